@@ -1,0 +1,24 @@
+//! Facts about EKS as tables, and the rules about one value.
+
+pub mod bootstrap;
+pub mod bottlerocket;
+mod cell;
+pub mod commands;
+pub mod ids;
+mod image;
+pub mod instance;
+pub mod kubelet;
+mod kubelet_table;
+pub mod label;
+pub mod nodeconfig;
+pub mod shape;
+mod target;
+mod version;
+
+pub use cell::{AmiMode, Os};
+pub use image::{Architecture, Image, Release, Variant};
+pub use target::Target;
+pub use version::{AmiRelease, Kubernetes};
+
+/// The most user data that EC2 takes, before base64.
+pub const USER_DATA_LIMIT: usize = 16_384;

@@ -1,0 +1,94 @@
+//! The OS families and the AMI modes. One OS in one mode is a cell.
+
+use crate::syntax::choices;
+
+choices! {
+    pub enum Os {
+        Al2023 = "al2023", "Amazon Linux 2023",
+            "EKS's default. nodeadm joins the node from a NodeConfig; commands are bash.";
+        Al2 = "al2", "Amazon Linux 2",
+            "Ended with Kubernetes 1.32. bootstrap.sh joins the node; commands are bash.";
+        Bottlerocket = "bottlerocket", "Bottlerocket",
+            "Settings in TOML, and no shell on the host. Commands run in a container, before the join only.";
+        Windows = "windows", "Windows Server",
+            "Start-EKSBootstrap.ps1 joins the node; commands are PowerShell 5.1. IPv4 clusters only.";
+        Ubuntu = "ubuntu", "Ubuntu",
+            "Canonical's EKS image, with the kubelet as a snap; commands are bash. EKS does not offer it itself.";
+    }
+}
+
+choices! {
+    pub enum AmiMode {
+        Managed = "managed", "Managed, EKS's AMI",
+            "A managed group on the AMI that EKS picks. EKS adds its own bootstrap after your commands.";
+        Custom = "custom", "Managed, your AMI",
+            "A managed group on an AMI that you name. EKS adds nothing, so the user data bootstraps the node.";
+        SelfManaged = "self-managed", "Self-managed",
+            "An Auto Scaling group on any AMI. The user data bootstraps the node, and you roll the group.";
+    }
+}
+
+impl Os {
+    /// The name in a sentence.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Al2023 => "AL2023",
+            Self::Al2 => "AL2",
+            Self::Bottlerocket => "Bottlerocket",
+            Self::Windows => "Windows",
+            Self::Ubuntu => "Ubuntu",
+        }
+    }
+
+    pub fn has_mode(self, mode: AmiMode) -> bool {
+        (self, mode) != (Self::Ubuntu, AmiMode::Managed)
+    }
+
+    pub fn has_cloud_init(self) -> bool {
+        matches!(self, Self::Al2023 | Self::Al2 | Self::Ubuntu)
+    }
+
+    pub fn has_bootstrap_sh(self) -> bool {
+        matches!(self, Self::Al2 | Self::Ubuntu)
+    }
+
+    pub fn kubelet_unit(self) -> &'static str {
+        match self {
+            Self::Ubuntu => "snap.kubelet-eks.daemon.service",
+            _ => "kubelet.service",
+        }
+    }
+
+    /// The disk that holds images and pods. Bottlerocket keeps its OS on another one.
+    pub fn data_device(self) -> &'static str {
+        match self {
+            Self::Al2023 | Self::Al2 => "/dev/xvda",
+            Self::Bottlerocket => "/dev/xvdb",
+            Self::Windows | Self::Ubuntu => "/dev/sda1",
+        }
+    }
+
+    /// In GiB.
+    pub fn default_disk_size(self) -> u32 {
+        if self == Self::Windows { 80 } else { 50 }
+    }
+
+    /// The size of the AMI's snapshot, below which EC2 refuses to launch.
+    pub fn least_disk_size(self) -> u32 {
+        match self {
+            Self::Windows => 50,
+            Self::Bottlerocket => 4,
+            _ => 20,
+        }
+    }
+
+    pub fn access_entry_type(self) -> &'static str {
+        if self == Self::Windows { "EC2_WINDOWS" } else { "EC2_LINUX" }
+    }
+}
+
+impl AmiMode {
+    pub fn is_managed_group(self) -> bool {
+        self != Self::SelfManaged
+    }
+}

@@ -1,0 +1,202 @@
+//! Commands that cannot do on a node what their author means.
+
+use super::{Os, Release};
+use crate::finding::{Finding, Rule};
+use crate::syntax::{Command, powershell, shell, shell_commands};
+
+/// Where a script runs.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub os: Os,
+    pub release: Option<Release>,
+    pub is_before_join: bool,
+    pub runs_every_boot: bool,
+}
+
+/// No rule fires without one of these, so other scripts need no parser.
+#[rustfmt::skip]
+const TRIGGERS: [&str; 17] = [
+    "reboot", "shutdown", "poweroff", "halt", "init", "bootstrap", "nodeadm", "kubelet",
+    "systemctl", "service", "yum", "dnf", "apt", "rpm", "useradd", "amazon-linux-extras", "<powershell",
+];
+
+const HOST_PROGRAMS: [&str; 8] =
+    ["yum", "dnf", "apt", "apt-get", "rpm", "systemctl", "service", "useradd"];
+
+pub fn review(script: &str, context: Context) -> Vec<Finding> {
+    let commands = if context.os == Os::Windows {
+        powershell::commands(script)
+    } else if shell::is_shell(script) && TRIGGERS.iter().any(|word| script.contains(word)) {
+        shell_commands::commands(script)
+    } else {
+        Vec::new()
+    };
+    let rules = [reboot, second_bootstrap, wrong_os];
+    let judge = |command: &Command| {
+        let finding = rules.iter().find_map(|rule| rule(command, context))?;
+        Some(finding.on_line(command.line))
+    };
+    wrong_language(script, context.os)
+        .into_iter()
+        .chain(commands.iter().filter_map(judge))
+        .collect()
+}
+
+fn wrong_language(script: &str, os: Os) -> Option<Finding> {
+    let start = script.trim_start();
+    let (cause, help) = if os == Os::Windows {
+        let is_bash = start.starts_with("#!") && shell::is_shell(start);
+        is_bash.then_some((
+            "this is a bash script, and Windows runs PowerShell",
+            "rewrite it in PowerShell",
+        ))?
+    } else if start.starts_with("<powershell>") {
+        ("this is PowerShell, and Linux runs bash", "rewrite it in bash, or choose Windows")
+    } else if start.starts_with("#cloud-config") || start.starts_with("MIME-Version:") {
+        (
+            "this is cloud-init data, which would run as bash and fail",
+            "move each part to `bootstrap.extra-parts`",
+        )
+    } else {
+        return None;
+    };
+    Some(Finding::error(Rule::WrongShell, cause).help(help).on_line(0))
+}
+
+fn reboot(command: &Command, context: Context) -> Option<Finding> {
+    if !context.is_before_join {
+        return None;
+    }
+    let program = command.program().to_lowercase();
+    let asks_agent = context.os == Os::Windows && program == "exit" && command.has("3010");
+    let reboots = match program.trim_end_matches(".exe") {
+        "reboot" | "poweroff" | "halt" | "restart-computer" | "stop-computer" => true,
+        "shutdown" => !(command.has("-c") || command.has("/a") || command.has("-k")),
+        "systemctl" | "apiclient" => {
+            ["reboot", "poweroff", "kexec"].iter().any(|verb| command.has(verb))
+        }
+        "init" | "telinit" => command.has("6") || command.has("0"),
+        "add-computer" | "rename-computer" | "install-windowsfeature" => command.has("-Restart"),
+        _ => asks_agent,
+    };
+    if !reboots {
+        return None;
+    }
+    // `shutdown -r +5` leaves the node time to join first.
+    let is_delayed = program == "shutdown"
+        && command.words.iter().any(|word| word.starts_with('+') && word != "+0");
+    let agent_resumes =
+        asks_agent && context.release.is_some_and(|release| release.number() != "2019");
+    let finding = if context.runs_every_boot {
+        Finding::warning(
+            Rule::Reboot,
+            "unless it is guarded, this reboots the node at every boot, for ever",
+        )
+        .help("reboot once, from `post`")
+    } else if is_delayed {
+        Finding::warning(
+            Rule::Reboot,
+            "if this fires before the bootstrap ends, the node never joins",
+        )
+        .help("reboot from `post`")
+    } else if agent_resumes {
+        Finding::warning(
+            Rule::Reboot,
+            "after this reboot `pre` runs again from its first line, at most five times",
+        )
+        .help("guard it, and make every earlier command safe to repeat")
+    } else {
+        Finding::error(
+            Rule::Reboot,
+            "user data does not resume after a reboot, so the node would never join",
+        )
+        .help("bake the change into the AMI, or reboot from `post`")
+    };
+    Some(finding)
+}
+
+fn second_bootstrap(command: &Command, context: Context) -> Option<Finding> {
+    let program = command.program();
+    let bootstraps = command.words.first().is_some_and(|path| path == "/etc/eks/bootstrap.sh")
+        || program.eq_ignore_ascii_case("Start-EKSBootstrap.ps1")
+        || program.eq_ignore_ascii_case("$EKSBootstrapScriptFile")
+        || (program == "nodeadm" && command.has("init"));
+    if bootstraps {
+        let message =
+            "the export already bootstraps the node, and a second run fails or undoes the first";
+        let help = "remove this call, and move its arguments to the `bootstrap` options";
+        return Some(Finding::error(Rule::SecondBootstrap, message).help(help));
+    }
+    let starts = ["start", "restart", "--now"].iter().any(|verb| command.has(verb));
+    let starts_kubelet = program == "systemctl"
+        && starts
+        && (command.has("kubelet") || command.has("kubelet.service"));
+    (starts_kubelet && context.is_before_join && context.os != Os::Bottlerocket).then(|| {
+        let message =
+            "this starts the kubelet before the bootstrap has set it up, so it fails or hangs";
+        let help =
+            "remove it: the kubelet starts after these commands, and reads your changes then";
+        Finding::warning(Rule::SecondBootstrap, message).help(help)
+    })
+}
+
+fn wrong_os(command: &Command, context: Context) -> Option<Finding> {
+    let program = command.program();
+    let lacks = |instead: &str| {
+        let message = format!("{} has no `{program}`, so this line fails", context.os.name());
+        Some(Finding::warning(Rule::WrongShell, message).help(format!("use {instead}")))
+    };
+    match (context.os, program) {
+        (Os::Windows, "&&" | "||" | "??") => {
+            let message = format!(
+                "`{program}` is PowerShell 7; on a node's 5.1 the whole script fails to parse"
+            );
+            Some(Finding::error(Rule::WrongShell, message).help("use `;` or `if`"))
+        }
+        (Os::Bottlerocket, _) if HOST_PROGRAMS.contains(&program) => {
+            let message = format!("`{program}` acts on the bootstrap container, not on the host");
+            let help = "change the host with `apiclient`, or under `bootstrap.bottlerocket`";
+            Some(Finding::warning(Rule::NotOnHost, message).help(help))
+        }
+        (Os::Ubuntu, "yum" | "dnf") => lacks("apt-get"),
+        (Os::Al2, "apt" | "apt-get" | "dnf") => lacks("yum"),
+        (Os::Al2023, "apt" | "apt-get" | "amazon-linux-extras") => lacks("dnf"),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::finding::Severity;
+
+    fn verdicts(script: &str, os: Os, release: Option<Release>) -> Vec<(Rule, Severity)> {
+        let context = Context { os, release, is_before_join: true, runs_every_boot: false };
+        review(script, context).iter().map(|finding| (finding.rule, finding.severity)).collect()
+    }
+
+    #[test]
+    fn a_reboot_counts_only_where_it_runs() {
+        assert_eq!(verdicts("echo reboot # reboot", Os::Al2, None), []);
+        assert_eq!(
+            verdicts("x || sudo shutdown -r now", Os::Al2, None),
+            [(Rule::Reboot, Severity::Error)]
+        );
+    }
+
+    #[test]
+    fn only_the_newer_windows_agent_resumes() {
+        let severity = |release| verdicts("exit 3010", Os::Windows, Some(release))[0].1;
+        assert_eq!(severity(Release::Core2019), Severity::Error);
+        assert_eq!(severity(Release::Core2022), Severity::Warning);
+    }
+
+    #[test]
+    fn a_script_of_the_operator_may_be_called_bootstrap() {
+        assert_eq!(verdicts("/opt/agent/bootstrap.sh", Os::Al2, None), []);
+        assert_eq!(
+            verdicts("/etc/eks/bootstrap.sh prod", Os::Al2, None)[0].0,
+            Rule::SecondBootstrap
+        );
+    }
+}

@@ -1,0 +1,298 @@
+//! Kubelet flags and config, read as the kubelet reads them.
+
+use std::fmt;
+
+use serde_json::Value;
+
+pub use super::kubelet_table::{
+    CPU_POLICY, GRACE_PERIODS, MEMORY_POLICY, RESERVED, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
+};
+use super::kubelet_table::{OWNED_BY_THE_AMI, REMOVED, Row, SETTINGS};
+use super::shape::{Shape, Sieve};
+use super::{Kubernetes, Os};
+use crate::finding::{Finding, KeyPath, Rule};
+use crate::syntax::json::Table;
+use crate::syntax::text;
+
+const FATAL: &str = "the kubelet would exit and the node would not join";
+
+/// One setting, under whichever names it has.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Names {
+    pub flag: Option<String>,
+    pub config: Option<String>,
+    pub bottlerocket: Option<&'static str>,
+    pub shape: Shape,
+}
+
+impl Names {
+    /// A flag outside the table has no other name, and takes any value.
+    pub fn of_flag(name: &str) -> Self {
+        let shape = removal(name).map_or(Shape::Any, |(_, shape)| shape);
+        let alone =
+            || Self { flag: Some(name.to_owned()), config: None, bottlerocket: None, shape };
+        Self::find(name, |row| row.0).unwrap_or_else(alone)
+    }
+
+    pub fn of_config(key: &str) -> Self {
+        let config = Some(key.to_owned());
+        let alone = Self { flag: None, config, bottlerocket: None, shape: Shape::Any };
+        Self::find(key, |row| row.1).unwrap_or(alone)
+    }
+
+    pub fn of_bottlerocket(key: &str) -> Option<Self> {
+        Self::find(key, |row| row.2)
+    }
+
+    fn find(name: &str, column: fn(&Row) -> &'static str) -> Option<Self> {
+        let row = SETTINGS.iter().find(|row| !name.is_empty() && column(row) == name)?;
+        let some = |name: &'static str| (!name.is_empty()).then_some(name);
+        let (flag, config) = (some(row.0).map(str::to_owned), some(row.1).map(str::to_owned));
+        Some(Self { flag, config, bottlerocket: some(row.2), shape: row.3 })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flag {
+    /// Without its dashes.
+    pub name: String,
+    pub value: String,
+}
+
+impl Flag {
+    pub fn new(name: &str, value: impl ToString) -> Self {
+        Self { name: name.to_owned(), value: value.to_string() }
+    }
+
+    /// The value as the config file would hold it.
+    pub fn data(&self) -> Value {
+        let read = Names::of_flag(&self.name).shape.read(&self.value);
+        read.unwrap_or_else(|| self.value.as_str().into())
+    }
+
+    /// What on its way through `os` would change this flag, if anything.
+    pub fn hazard(&self, os: Os) -> Option<String> {
+        let value = &self.value;
+        let is_lost = |c: char| match os {
+            Os::Bottlerocket => false,
+            _ if !c.is_ascii_graphic() || c == '"' || c == '\'' => true,
+            Os::Windows => false,
+            // The snap's launcher evaluates the arguments as bash.
+            Os::Ubuntu => "\\<>|&;()$`*?[]{}~!#".contains(c),
+            Os::Al2023 | Os::Al2 => c == '\\',
+        };
+        let is_specifier = |(_, after): (usize, &str)| {
+            after.starts_with(|c: char| c == '%' || c.is_alphanumeric())
+        };
+        let mut percents = value.match_indices('%').map(|(at, _)| (at, &value[at + 1..]));
+        let specifier = (os == Os::Al2 && percents.any(is_specifier)).then_some('%');
+        let character = value.chars().find(|&c| is_lost(c)).or(specifier)?;
+        Some(if character == ' ' { "a space".to_owned() } else { text::describe(character) })
+    }
+}
+
+impl fmt::Display for Flag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--{}={}", self.name, self.value)
+    }
+}
+
+/// What is known about the kubelet that will read some flags.
+pub struct Reader<'a> {
+    pub kubernetes: Option<Kubernetes>,
+    /// Flags that the operator vouches for.
+    pub allowed: &'a [String],
+}
+
+impl Reader<'_> {
+    /// Reads words, each with the place where it was typed. A faulty flag is left out.
+    pub fn flags(
+        &self,
+        words: &[(KeyPath, String)],
+        findings: &mut Vec<Finding>,
+    ) -> Vec<(KeyPath, Flag)> {
+        let mut flags = Vec::new();
+        let mut words = words.iter().peekable();
+        while let Some((path, word)) = words.next() {
+            let Some(spelt) =
+                word.strip_prefix("--").or(word.strip_prefix('-').filter(|w| w.starts_with('v')))
+            else {
+                findings.push(stray(word).at(path));
+                continue;
+            };
+            let (name, attached) =
+                spelt.split_once('=').map_or((spelt, None), |(n, v)| (n, Some(v)));
+            let name = name.replace('_', "-");
+            let shape = Names::of_flag(&name).shape;
+            let is_value = |word: &str| match shape {
+                // Joining `--flag false` is the only way to give the operator what they meant.
+                Shape::Bool => word == "true" || word == "false",
+                _ => !word.starts_with('-') || word.parse::<f64>().is_ok(),
+            };
+            let next = || words.next_if(|(_, word)| is_value(word)).map(|(_, word)| word.as_str());
+            let value = attached
+                .or_else(next)
+                .or(matches!(shape, Shape::Bool | Shape::Any).then_some("true"));
+            let verdict = self.judge(&name, value, shape).map(|finding| finding.at(path));
+            if !verdict.as_ref().is_some_and(Finding::is_error) {
+                flags.push((path.clone(), Flag::new(&name, value.unwrap_or_default())));
+            }
+            findings.extend(verdict);
+        }
+        flags
+    }
+
+    fn judge(&self, name: &str, value: Option<&str>, shape: Shape) -> Option<Finding> {
+        let invalid =
+            |cause: String| Finding::error(Rule::InvalidArgument, format!("{cause}, so {FATAL}"));
+        if shape == Shape::Any {
+            return self.judge_unknown(name);
+        }
+        let Some(value) = value else {
+            return Some(
+                invalid(format!("--{name} has no value")).help(format!("write --{name}=VALUE")),
+            );
+        };
+        if shape.read(value).is_none() {
+            let cause = format!("--{name} cannot be `{}`", text::excerpt(value));
+            return Some(invalid(cause).help(format!("it takes {}", flag_form(shape))));
+        }
+        if let Some((gone, _)) = removal(name) {
+            let message = format!("Kubernetes {gone} removed --{name}");
+            let finding = match self.kubernetes {
+                Some(version) if version < gone => return None,
+                Some(version) => {
+                    Finding::error(Rule::RemovedFlag, format!("{message}, so on {version} {FATAL}"))
+                }
+                None => {
+                    Finding::note(Rule::RemovedFlag, format!("{message}: from then on {FATAL}"))
+                }
+            };
+            return Some(finding.help("remove the flag"));
+        }
+        OWNED_BY_THE_AMI.contains(&name).then(|| {
+            let message = format!("the AMI sets --{name} itself; yours replaces it on every node");
+            Finding::warning(Rule::OwnedFlag, message).help("remove it, unless that is the aim")
+        })
+    }
+
+    fn judge_unknown(&self, name: &str) -> Option<Finding> {
+        let is_name =
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if is_name && self.allowed.iter().any(|allowed| allowed.trim_start_matches('-') == name) {
+            return None;
+        }
+        let shown = text::excerpt(name);
+        let near = Names::of_config(name)
+            .flag
+            .or_else(|| text::nearest(name, SETTINGS.iter().map(|row| row.0)).map(str::to_owned));
+        let help = match near {
+            _ if super::bootstrap::is_script_option(name) => {
+                "it belongs to bootstrap.sh: use its option in `bootstrap`, or `bootstrap-args`"
+                    .to_owned()
+            }
+            Some(near) => format!("did you mean --{near}?"),
+            None => {
+                "if it is newer than nodesmith, list it in `bootstrap.allow-unknown`".to_owned()
+            }
+        };
+        let finding = if is_name && self.kubernetes > Some(Kubernetes::NEWEST_KNOWN) {
+            let message =
+                format!("the kubelet had no --{shown} up to {}", Kubernetes::NEWEST_KNOWN);
+            Finding::warning(
+                Rule::InvalidArgument,
+                format!("{message}; if it still has none, {FATAL}"),
+            )
+        } else {
+            Finding::error(Rule::InvalidArgument, format!("there is no flag --{shown}, so {FATAL}"))
+        };
+        Some(finding.help(help))
+    }
+
+    /// Keeps the KubeletConfiguration keys that are known and well formed.
+    pub fn config(&self, table: &Table, path: &KeyPath, findings: &mut Vec<Finding>) -> Table {
+        let rows = SETTINGS.iter().filter(|row| !row.1.is_empty());
+        let fields: Vec<_> = rows.map(|row| (row.1, row.3)).collect();
+        let on_unknown = "the kubelet would ignore it without a word";
+        let mut sieve = Sieve { on_unknown, on_invalid: FATAL, allowed: self.allowed, findings };
+        let mut config = sieve.sift_record(&fields, table, path);
+        config.retain(|key, _| key != "apiVersion" && key != "kind");
+        config
+    }
+}
+
+fn removal(flag: &str) -> Option<(Kubernetes, Shape)> {
+    let row = REMOVED.iter().find(|(_, _, flags)| flags.contains(&flag))?;
+    Some((Kubernetes(row.0), row.1))
+}
+
+fn stray(word: &str) -> Finding {
+    let message = format!("`{}` is not a flag, so {FATAL}", text::excerpt(word));
+    Finding::error(Rule::InvalidArgument, message)
+        .help("write --name=value, with two plain hyphens")
+}
+
+fn flag_form(shape: Shape) -> String {
+    match shape {
+        THRESHOLDS => {
+            "signals and limits, such as memory.available<500Mi,nodefs.available<10%".to_owned()
+        }
+        Shape::Map(keys, values) => {
+            format!(
+                "KEY=VALUE pairs between commas: {}, then {}",
+                keys.describe(),
+                values.describe()
+            )
+        }
+        other => other.describe(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str, minor: u16) -> (Vec<String>, Vec<Rule>) {
+        let words: Vec<_> =
+            line.split(' ').map(|word| (KeyPath::default(), word.to_owned())).collect();
+        let mut findings = Vec::new();
+        let flags = Reader { kubernetes: Some(Kubernetes(minor)), allowed: &[] }
+            .flags(&words, &mut findings);
+        let flags = flags.iter().map(|(_, flag)| flag.to_string()).collect();
+        (flags, findings.iter().map(|finding| finding.rule).collect())
+    }
+
+    #[test]
+    fn every_spelling_becomes_name_equals_value() {
+        let (flags, rules) =
+            read("--max-pods 10 -v 2 --fail-swap-on false --seccomp-default --pod-max-pids -1", 33);
+        let expected = [
+            "--max-pods=10",
+            "--v=2",
+            "--fail-swap-on=false",
+            "--seccomp-default=true",
+            "--pod-max-pids=-1",
+        ];
+        assert_eq!((flags, rules), (expected.map(String::from).to_vec(), vec![]));
+    }
+
+    #[test]
+    fn a_removed_flag_is_an_error_from_its_version_on() {
+        assert_eq!(read("--container-runtime=remote", 26).1, []);
+        assert_eq!(read("--container-runtime=remote", 27).1, [Rule::RemovedFlag]);
+    }
+
+    #[test]
+    fn each_os_loses_its_own_characters() {
+        let loses = |value: &str| -> Vec<Os> {
+            Os::ALL
+                .iter()
+                .copied()
+                .filter(|&os| Flag::new("x", value).hazard(os).is_some())
+                .collect()
+        };
+        assert_eq!(loses("a<10%,b"), [Os::Ubuntu]);
+        assert_eq!(loses("%h"), [Os::Al2]);
+        assert_eq!(loses(r"C:\x"), [Os::Al2023, Os::Al2, Os::Ubuntu]);
+    }
+}

@@ -1,0 +1,163 @@
+//! Labels and taints, judged as the kubelet judges them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::finding::{Finding, Rule};
+use crate::syntax::{choices, text};
+
+const FATAL: &str = "so the kubelet would exit and the node would not join";
+
+const OPEN_DOMAINS: [&str; 2] = ["kubelet.kubernetes.io", "node.kubernetes.io"];
+const OPEN_LABELS: [&str; 10] = [
+    "kubernetes.io/hostname",
+    "kubernetes.io/arch",
+    "kubernetes.io/os",
+    "beta.kubernetes.io/arch",
+    "beta.kubernetes.io/os",
+    "beta.kubernetes.io/instance-type",
+    "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region",
+    "failure-domain.beta.kubernetes.io/zone",
+];
+
+pub fn check(key: &str, value: &str) -> Result<(), Finding> {
+    check_syntax(Rule::InvalidLabel, key, value)?;
+    let is_reserved = is_under(key, &["kubernetes.io", "k8s.io"])
+        && !is_under(key, &OPEN_DOMAINS)
+        && !OPEN_LABELS.contains(&key);
+    if is_reserved {
+        let name = key.rsplit('/').next().unwrap_or(key);
+        let message = format!("a node may not give itself the label `{key}`, {FATAL}");
+        let help = format!("use `node.kubernetes.io/{name}`, or a prefix of your own");
+        return Err(Finding::error(Rule::ReservedLabel, message).help(help));
+    }
+    Ok(())
+}
+
+/// Whether the key's prefix is one of `domains`, or a subdomain of one.
+pub fn is_under(key: &str, domains: &[&str]) -> bool {
+    let Some((prefix, _)) = key.split_once('/') else { return false };
+    let holds = |domain: &&str| {
+        prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    };
+    domains.iter().any(holds)
+}
+
+fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
+    const NAME: &str =
+        "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(p, name)| (Some(p), name));
+    let (part, typed, help) = if !prefix.is_none_or(is_subdomain) {
+        ("prefix", key, "write the part before the `/` as a lower-case DNS name")
+    } else if !is_name(name) {
+        ("key", key, NAME)
+    } else if !value.is_empty() && !is_name(value) {
+        ("value", value, NAME)
+    } else {
+        return Ok(());
+    };
+    let message = format!("`{}` is not a valid {part}, {FATAL}", text::excerpt(typed));
+    Err(Finding::error(rule, message).help(help))
+}
+
+fn is_name(name: &str) -> bool {
+    let is_end = |c: char| c.is_ascii_alphanumeric();
+    name.len() <= 63
+        && name.starts_with(is_end)
+        && name.ends_with(is_end)
+        && name.chars().all(|c| is_end(c) || "-_.".contains(c))
+}
+
+pub fn is_subdomain(name: &str) -> bool {
+    let is_end = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_part = |part: &str| {
+        part.starts_with(is_end)
+            && part.ends_with(is_end)
+            && part.chars().all(|c| is_end(c) || c == '-')
+    };
+    name.len() <= 253 && name.split('.').all(is_part)
+}
+
+choices! {
+    pub enum Effect {
+        NoSchedule = "NoSchedule", "NO_SCHEDULE", "New pods stay away.";
+        PreferNoSchedule = "PreferNoSchedule", "PREFER_NO_SCHEDULE", "New pods stay away if they can.";
+        NoExecute = "NoExecute", "NO_EXECUTE", "Running pods leave too.";
+    }
+}
+
+impl Effect {
+    /// As the EKS API spells it.
+    pub fn api_name(self) -> &'static str {
+        self.label()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: Effect,
+}
+
+impl Taint {
+    /// The kubelet refuses two taints with one key and effect.
+    pub fn collides_with(&self, other: &Self) -> bool {
+        self.key == other.key && self.effect == other.effect
+    }
+}
+
+impl FromStr for Taint {
+    type Err = Finding;
+
+    fn from_str(typed: &str) -> Result<Self, Finding> {
+        let (pair, effect) = typed.rsplit_once(':').unwrap_or((typed, ""));
+        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let Some(&effect) = Effect::ALL.iter().find(|known| known.id() == effect) else {
+            let nearest = text::nearest(effect, Effect::ALL.iter().map(|known| known.id()));
+            let message =
+                format!("the taint `{}` has no known effect, {FATAL}", text::excerpt(typed));
+            let help = format!(
+                "write `{}:{}`; the effects are NoSchedule, PreferNoSchedule and NoExecute",
+                text::excerpt(pair),
+                nearest.unwrap_or("NoSchedule")
+            );
+            return Err(Finding::error(Rule::InvalidTaint, message).help(help));
+        };
+        check_syntax(Rule::InvalidTaint, key, value)?;
+        Ok(Self { key: key.to_owned(), value: value.to_owned(), effect })
+    }
+}
+
+impl fmt::Display for Taint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let equals = if self.value.is_empty() { "" } else { "=" };
+        write!(f, "{}{equals}{}:{}", self.key, self.value, self.effect)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kubernetes_keeps_its_domains_but_for_the_open_ones() {
+        let rule = |key| check(key, "").err().map(|finding| finding.rule);
+        for key in ["node-role.kubernetes.io/worker", "kubernetes.io/role", "a.k8s.io/b"] {
+            assert_eq!(rule(key), Some(Rule::ReservedLabel), "{key}");
+        }
+        for key in ["a.node.kubernetes.io/b", "kubernetes.io/os", "notk8s.io/b", "kubernetes.io"] {
+            assert_eq!(rule(key), None, "{key}");
+        }
+        assert_eq!(rule("Example.com/a"), Some(Rule::InvalidLabel));
+    }
+
+    #[test]
+    fn the_api_spelling_of_an_effect_is_corrected() {
+        let finding = "a=b:NO_EXECUTE".parse::<Taint>().unwrap_err();
+        assert!(finding.help.starts_with("write `a=b:NoExecute`"), "{}", finding.help);
+        assert_eq!("a=:NoSchedule".parse::<Taint>().unwrap().to_string(), "a:NoSchedule");
+    }
+}

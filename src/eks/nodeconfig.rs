@@ -1,0 +1,57 @@
+//! nodeadm's NodeConfig, below `spec`.
+
+use super::shape::Shape::{self, *};
+use super::shape::{Sieve, TEXT_MAP, TEXTS};
+use crate::finding::{Finding, KeyPath};
+use crate::syntax::json::Table;
+
+pub const CONTENT_TYPE: &str = "application/node.eks.aws";
+pub const HEADER: &str = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n";
+
+const ANY_TABLE: Shape = Map(&Text, &Any);
+
+#[rustfmt::skip]
+const SPEC: &[(&str, Shape)] = &[
+    ("cluster", Record(&[
+        ("name", Text), ("apiServerEndpoint", Text), ("certificateAuthority", Base64), ("cidr", Text),
+        ("enableOutpost", Bool), ("id", Text),
+    ])),
+    ("containerd", Record(&[("config", Text), ("baseRuntimeSpec", ANY_TABLE)])),
+    ("featureGates", Record(&[("InstanceIdNodeName", Bool), ("FastImagePull", Bool)])),
+    ("instance", Record(&[
+        ("environment", Map(&Text, &TEXT_MAP)),
+        ("localStorage", Record(&[
+            ("strategy", OneOf(&["RAID0", "RAID10", "Mount"])),
+            ("mountPath", Text),
+            ("disabledMounts", List(&OneOf(&["Containerd", "PodLogs", "SOCI"]))),
+        ])),
+        ("network", Record(&[("nameservers", List(&Address)), ("domains", TEXTS)])),
+    ])),
+    ("kubelet", Record(&[("config", ANY_TABLE), ("flags", TEXTS), ("maxPodsExpression", Text)])),
+];
+
+/// The date of the first AMI that reads each key. An older one drops it without a word.
+pub const SINCE: &[(&str, u32)] = &[
+    ("kubelet.maxPodsExpression", 20_251_007),
+    ("containerd.baseRuntimeSpec", 20_240_615),
+    ("instance.localStorage", 20_240_227),
+    ("instance.localStorage.mountPath", 20_250_620),
+    ("instance.localStorage.disabledMounts", 20_250_620),
+    ("instance.environment", 20_251_007),
+    ("instance.network", 20_251_217),
+    ("featureGates.InstanceIdNodeName", 20_240_424),
+    ("featureGates.FastImagePull", 20_250_821),
+];
+
+pub const RAID10_SINCE: u32 = 20_250_228;
+
+pub fn sift(
+    spec: &Table,
+    path: &KeyPath,
+    allowed: &[String],
+    findings: &mut Vec<Finding>,
+) -> Table {
+    let on_unknown = "nodeadm would ignore it without a word";
+    let on_invalid = "nodeadm would fail and the node would not join";
+    Sieve { on_unknown, on_invalid, allowed, findings }.sift_record(SPEC, spec, path)
+}

@@ -1,0 +1,57 @@
+//! What an export can be written for.
+
+use crate::syntax::choices;
+
+choices! {
+    #[derive(Default)]
+    pub enum Target {
+        #[default]
+        UserData = "userdata", "User data", "The raw text for a launch template.";
+        UserDataBase64 = "userdata-base64", "User data, base64", "The same on one line, as the EC2 API takes it.";
+        Eksctl = "eksctl", "eksctl", "A ClusterConfig with one node group.";
+        Terraform = "terraform", "Terraform", "Plain resources: launch template, group, role and AMI look-up.";
+        Templatefile = "templatefile", "Terraform templatefile", "User data for templatefile(), with unknown values as its variables.";
+        TerraformAwsEks = "terraform-aws-eks", "terraform-aws-eks", "A call of that module's node group submodule.";
+        Cloudposse = "cloudposse", "cloudposse", "A call of cloudposse/eks-node-group. Managed groups only.";
+        InstanceManager = "instance-manager", "instance-manager", "A keikoproj InstanceGroup.";
+        Karpenter = "karpenter", "Karpenter", "An EC2NodeClass and a NodePool. The AMI mode is ignored.";
+    }
+}
+
+impl Target {
+    /// Whether the export is user data alone, with no group around it.
+    pub fn is_raw(self) -> bool {
+        matches!(self, Self::UserData | Self::UserDataBase64 | Self::Templatefile)
+    }
+
+    pub fn is_terraform(self) -> bool {
+        matches!(
+            self,
+            Self::Terraform | Self::Templatefile | Self::TerraformAwsEks | Self::Cloudposse
+        )
+    }
+
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::UserData => "txt",
+            Self::UserDataBase64 => "b64",
+            Self::Templatefile => "tftpl",
+            Self::Eksctl | Self::InstanceManager | Self::Karpenter => "yaml",
+            Self::Terraform | Self::TerraformAwsEks | Self::Cloudposse => "tf",
+        }
+    }
+
+    /// The oldest version that takes what we write.
+    pub fn needs(self) -> Option<&'static str> {
+        match self {
+            Self::UserData | Self::UserDataBase64 => None,
+            Self::Eksctl => Some("eksctl 0.199"),
+            Self::Terraform => Some("Terraform 1.5 and AWS provider 5.33"),
+            Self::Templatefile => Some("Terraform 1.0"),
+            Self::TerraformAwsEks => Some("terraform-aws-eks 21.0"),
+            Self::Cloudposse => Some("cloudposse/eks-node-group 3.4"),
+            Self::InstanceManager => Some("instance-manager 0.20"),
+            Self::Karpenter => Some("Karpenter 1.4"),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Findings are data: a rule says what is wrong and at which key, and lines are looked up last.
+
+mod key_path;
+mod rule;
+
+pub use key_path::{KeyPath, Segment};
+pub use rule::Rule;
+
+use crate::syntax::{secrets, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    /// The cause, and its consequence on the node.
+    pub message: String,
+    /// The fix.
+    pub help: String,
+    pub field: Option<KeyPath>,
+    /// The line within the field's text, from 0.
+    pub line: Option<usize>,
+}
+
+impl Finding {
+    pub fn error(rule: Rule, message: impl AsRef<str>) -> Self {
+        Self::new(rule, Severity::Error, message.as_ref())
+    }
+
+    pub fn warning(rule: Rule, message: impl AsRef<str>) -> Self {
+        Self::new(rule, Severity::Warning, message.as_ref())
+    }
+
+    pub fn note(rule: Rule, message: impl AsRef<str>) -> Self {
+        Self::new(rule, Severity::Note, message.as_ref())
+    }
+
+    fn new(rule: Rule, severity: Severity, message: &str) -> Self {
+        let message = safe_to_show(message);
+        Self { rule, severity, message, help: String::new(), field: None, line: None }
+    }
+
+    pub fn help(self, help: impl AsRef<str>) -> Self {
+        Self { help: safe_to_show(help.as_ref()), ..self }
+    }
+
+    pub fn at(self, field: impl Into<KeyPath>) -> Self {
+        Self { field: Some(field.into()), ..self }
+    }
+
+    pub fn on_line(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// Whether the finding is about `path`, or about something inside it.
+    pub fn is_about(&self, path: &KeyPath) -> bool {
+        self.field.as_ref().is_some_and(|field| field.starts_with(path))
+    }
+}
+
+/// Messages quote the operator's text, so every one is cleaned here rather than by each rule.
+fn safe_to_show(message: &str) -> String {
+    text::printable(&secrets::mask(message))
+}
+
+/// A value that breaks a rule of its own, such as a subnet id that is not one.
+pub fn invalid(value: &str, expected: &str, help: &str) -> Finding {
+    let value = text::excerpt(value);
+    Finding::error(Rule::InvalidValue, format!("`{value}` is not {expected}")).help(help)
+}

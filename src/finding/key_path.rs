@@ -1,0 +1,119 @@
+//! Paths into a preset, such as `bootstrap.labels."a.b/c"` and `group.subnets[1]`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::syntax::toml;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Segment {
+    Key(String),
+    Index(usize),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KeyPath(Vec<Segment>);
+
+impl KeyPath {
+    /// A path of bare keys, as our own tables write them.
+    pub fn dotted(path: &str) -> Self {
+        path.split('.').fold(Self::default(), |path, key| path.key(key))
+    }
+
+    pub fn key(&self, key: &str) -> Self {
+        self.join(&[Segment::Key(key.to_owned())])
+    }
+
+    pub fn index(&self, index: usize) -> Self {
+        self.join(&[Segment::Index(index)])
+    }
+
+    pub fn join(&self, more: &[Segment]) -> Self {
+        Self([&self.0, more].concat())
+    }
+
+    pub fn segments(&self) -> &[Segment] {
+        &self.0
+    }
+
+    pub fn starts_with(&self, prefix: &Self) -> bool {
+        self.0.starts_with(&prefix.0)
+    }
+
+    pub fn last_key(&self) -> &str {
+        let mut keys = self.0.iter().filter_map(|segment| match segment {
+            Segment::Key(key) => Some(key.as_str()),
+            Segment::Index(_) => None,
+        });
+        keys.next_back().unwrap_or_default()
+    }
+}
+
+impl From<&KeyPath> for KeyPath {
+    fn from(path: &KeyPath) -> Self {
+        path.clone()
+    }
+}
+
+impl fmt::Display for KeyPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, segment) in self.0.iter().enumerate() {
+            match segment {
+                Segment::Key(key) if position == 0 => f.write_str(&toml::key(key))?,
+                Segment::Key(key) => write!(f, ".{}", toml::key(key))?,
+                Segment::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl FromStr for KeyPath {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut path = Self::default();
+        let mut rest = text.trim();
+        loop {
+            let (key, after) = match rest.chars().next() {
+                Some(quote @ ('"' | '\'')) => {
+                    rest[1..].split_once(quote).ok_or("a quote is not closed")?
+                }
+                _ => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
+            };
+            if key.is_empty() {
+                return Err("a key is empty");
+            }
+            path = path.key(key);
+            rest = after;
+            while let Some(after) = rest.strip_prefix('[') {
+                let (index, after) = after.split_once(']').ok_or("a bracket is not closed")?;
+                path = path.index(index.parse().map_err(|_| "an index is not a number")?);
+                rest = after;
+            }
+            if rest.is_empty() {
+                return Ok(path);
+            }
+            rest = rest.strip_prefix('.').ok_or("a dot is missing between two keys")?;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_print_as_they_are_typed() {
+        for text in ["os", r#"bootstrap.labels."a.b/c""#, "setup[0].files[1].mode"] {
+            assert_eq!(text.parse::<KeyPath>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn broken_paths_are_refused() {
+        for text in ["", "a..b", "a.\"b", "a[x]", "a[1", "\"a\"b", "a."] {
+            assert!(text.parse::<KeyPath>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,4 @@
+pub mod eks;
+pub mod finding;
+pub mod syntax;
+pub mod system;

@@ -1,0 +1,72 @@
+//! Enums that people spell: one declaration gives the parser, the menu and the reference page.
+
+use super::text;
+use crate::finding::{Finding, invalid};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Choice {
+    /// The spelling in files and on the command line.
+    pub id: &'static str,
+    pub label: &'static str,
+    /// What choosing it means.
+    pub about: &'static str,
+}
+
+/// The position of the choice that `typed` spells, in any letter case.
+pub fn pick(choices: &[Choice], typed: &str) -> Result<usize, Finding> {
+    let wanted = typed.trim().replace('_', "-");
+    let matches = |choice: &Choice| choice.id.replace('_', "-").eq_ignore_ascii_case(&wanted);
+    choices.iter().position(matches).ok_or_else(|| {
+        let ids: Vec<_> = choices.iter().map(|choice| choice.id).collect();
+        let help = text::did_you_mean(typed, ids.iter().copied());
+        let expected = format!("one of {}", ids.join(", "));
+        invalid(typed, &expected, help.as_deref().unwrap_or("choose one of those"))
+    })
+}
+
+macro_rules! choices {
+    ($(#[$meta:meta])* pub enum $name:ident {
+        $($(#[$variant_meta:meta])* $variant:ident = $id:literal, $label:literal, $about:literal;)+
+    }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $(#[$meta])*
+        pub enum $name {
+            $($(#[$variant_meta])* $variant,)+
+        }
+
+        #[allow(dead_code, reason = "not every enum is shown in every way")]
+        impl $name {
+            pub const ALL: &'static [Self] = &[$(Self::$variant),+];
+            pub const CHOICES: &'static [$crate::syntax::Choice] =
+                &[$($crate::syntax::Choice { id: $id, label: $label, about: $about }),+];
+
+            pub fn id(self) -> &'static str {
+                Self::CHOICES[self as usize].id
+            }
+
+            pub fn label(self) -> &'static str {
+                Self::CHOICES[self as usize].label
+            }
+
+            pub fn about(self) -> &'static str {
+                Self::CHOICES[self as usize].about
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::finding::Finding;
+
+            fn from_str(typed: &str) -> Result<Self, Self::Err> {
+                $crate::syntax::pick(Self::CHOICES, typed).map(|position| Self::ALL[position])
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.id())
+            }
+        }
+    };
+}
+
+pub(crate) use choices;

@@ -1,0 +1,179 @@
+//! Writes HCL as `terraform fmt` would leave it.
+
+use super::template::Template;
+use super::{shell, text, toml, yaml};
+
+/// Keeps Terraform from reading `text` as a template.
+pub fn escape_template(text: &str) -> String {
+    text.replace("${", "$${").replace("%{", "%%{")
+}
+
+fn escape_quoted(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        '\n' => r"\n".to_owned(),
+        _ if c.is_control() => toml::unicode_escape(c),
+        _ => c.to_string(),
+    };
+    escape_template(&text.chars().map(escape).collect::<String>())
+}
+
+pub fn string(text: &str) -> String {
+    format!("\"{}\"", escape_quoted(text))
+}
+
+pub fn list(expressions: impl IntoIterator<Item = String>) -> String {
+    format!("[{}]", text::join(expressions, ", "))
+}
+
+pub fn strings(items: &[String]) -> String {
+    list(items.iter().map(|item| string(item)))
+}
+
+/// The body of a template file or a heredoc, with an expression in each hole.
+pub fn template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String) -> String {
+    text.render(escape_template, |hole| format!("${{{}}}", expression(hole)))
+}
+
+pub fn object_key(key: &str) -> String {
+    let is_name = key.starts_with(|c: char| c.is_ascii_alphabetic())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && !matches!(key, "for" | "null" | "true" | "false");
+    if is_name { key.to_owned() } else { string(key) }
+}
+
+/// A resource name made from any text.
+pub fn identifier(text: &str) -> String {
+    let name = text.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_lowercase();
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("nodes_{name}") }
+}
+
+#[derive(Default)]
+pub struct Writer {
+    text: String,
+    depth: usize,
+    /// Neighbouring attributes, held back until their `=` signs can be lined up.
+    attributes: Vec<(String, String)>,
+}
+
+impl Writer {
+    pub fn set(&mut self, name: &str, expression: impl ToString) {
+        self.attributes.push((name.to_owned(), expression.to_string()));
+    }
+
+    pub fn set_text(&mut self, name: &str, text: &str) {
+        self.set(name, string(text));
+    }
+
+    /// `body` is already escaped, and ends in a newline. It stays at column 0, because `<<-`
+    /// would change lines that hold only spaces.
+    pub fn set_heredoc(&mut self, name: &str, body: &str) {
+        let end = shell::marker("EOT", body);
+        self.set(name, format!("<<{end}\n{body}{end}"));
+    }
+
+    /// Writes nothing for an empty map.
+    pub fn set_map<'a>(
+        &mut self,
+        name: &str,
+        entries: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) {
+        let mut entries = entries.into_iter().peekable();
+        if entries.peek().is_some() {
+            self.block(&format!("{name} ="), |map| {
+                entries.for_each(|(key, value)| map.set_text(&object_key(key), value));
+            });
+        }
+    }
+
+    /// A block, with an empty line on either side.
+    pub fn block(&mut self, header: &str, body: impl FnOnce(&mut Self)) {
+        self.gap();
+        self.nest(&format!("{header} {{"), "}", body);
+        self.gap();
+    }
+
+    pub fn nest(&mut self, open: &str, close: &str, body: impl FnOnce(&mut Self)) {
+        self.line(open);
+        self.depth += 1;
+        body(self);
+        self.flush();
+        self.depth -= 1;
+        self.drop_gap();
+        if self.text.ends_with("{\n") && self.last_line().trim_start() == open {
+            self.text.pop();
+            self.text.push_str(close);
+            self.text.push('\n');
+        } else {
+            self.line(close);
+        }
+    }
+
+    /// A comment that stays attached to what follows it.
+    pub fn comment(&mut self, comment: &str) {
+        self.gap();
+        yaml::comment(comment).lines().for_each(|line| self.line(line));
+    }
+
+    /// An empty line, unless a block has just opened or a comment has just been written.
+    pub fn gap(&mut self) {
+        self.flush();
+        let last = self.last_line().trim_start();
+        if !(last.is_empty() || last.ends_with(['{', '[']) || last.starts_with('#')) {
+            self.text.push('\n');
+        }
+    }
+
+    pub fn line(&mut self, line: &str) {
+        self.flush();
+        self.text += &format!("{}{line}\n", "  ".repeat(self.depth));
+    }
+
+    pub fn finish(mut self) -> String {
+        self.flush();
+        self.drop_gap();
+        self.text
+    }
+
+    fn last_line(&self) -> &str {
+        self.text.lines().next_back().unwrap_or_default()
+    }
+
+    fn drop_gap(&mut self) {
+        if self.text.ends_with("\n\n") {
+            self.text.pop();
+        }
+    }
+
+    fn flush(&mut self) {
+        let attributes = std::mem::take(&mut self.attributes);
+        // Terraform counts what a reader sees as one character, so accents do not count.
+        let length = |name: &str| {
+            name.chars().filter(|&c| unicode_width::UnicodeWidthChar::width(c) != Some(0)).count()
+        };
+        let width = attributes.iter().map(|(name, _)| length(name)).max().unwrap_or(0);
+        for (name, expression) in attributes {
+            self.line(&format!("{name}{} = {expression}", " ".repeat(width - length(&name))));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attributes_line_up_and_blocks_stand_apart() {
+        let mut file = Writer::default();
+        file.block("data \"a\" \"b\"", |_| {});
+        file.comment("Why.");
+        file.block("c", |block| {
+            block.set("long_name", 1);
+            block.set_text("x", "${A} 5%${B}");
+            block.set_map("tags", [("a/b", "\"")]);
+        });
+        let expected = "data \"a\" \"b\" {}\n\n# Why.\nc {\n  long_name = 1\n  x         = \"$${A} 5%$${B}\"\n\n  \
+                        tags = {\n    \"a/b\" = \"\\\"\"\n  }\n}\n";
+        assert_eq!(file.finish(), expected);
+    }
+}

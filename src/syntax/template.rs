@@ -1,0 +1,84 @@
+//! Text with holes: values that are not known until a tool fills them in.
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Piece<H> {
+    Literal(String),
+    Hole(H),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template<H>(Vec<Piece<H>>);
+
+impl<H> Template<H> {
+    pub fn hole(hole: H) -> Self {
+        Self(vec![Piece::Hole(hole)])
+    }
+
+    /// Neighbouring literals are joined, so that an escaper sees `$` and `{` together.
+    pub fn push(&mut self, more: impl Into<Self>) {
+        for piece in more.into().0 {
+            match (self.0.last_mut(), piece) {
+                (Some(Piece::Literal(last)), Piece::Literal(text)) => last.push_str(&text),
+                (_, piece) => self.0.push(piece),
+            }
+        }
+    }
+
+    pub fn then(mut self, more: impl Into<Self>) -> Self {
+        self.push(more);
+        self
+    }
+
+    pub fn between(self, before: &str, after: &str) -> Self {
+        Self::from(before).then(self).then(after)
+    }
+
+    pub fn join(items: impl IntoIterator<Item = Self>, separator: &str) -> Self {
+        items.into_iter().reduce(|all, item| all.then(separator).then(item)).unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn holes(&self) -> impl Iterator<Item = &H> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Hole(hole) => Some(hole),
+            Piece::Literal(_) => None,
+        })
+    }
+
+    pub fn render(
+        &self,
+        escape: impl Fn(&str) -> String,
+        mut fill: impl FnMut(&H) -> String,
+    ) -> String {
+        let render = |piece: &Piece<H>| match piece {
+            Piece::Literal(text) => escape(text),
+            Piece::Hole(hole) => fill(hole),
+        };
+        self.0.iter().map(render).collect()
+    }
+
+    pub fn fill(&self, fill: impl FnMut(&H) -> String) -> String {
+        self.render(str::to_owned, fill)
+    }
+}
+
+impl<H> Default for Template<H> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<H> From<String> for Template<H> {
+    fn from(text: String) -> Self {
+        if text.is_empty() { Self::default() } else { Self(vec![Piece::Literal(text)]) }
+    }
+}
+
+impl<H> From<&str> for Template<H> {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}

@@ -1,0 +1,144 @@
+//! Writes TOML 1.0 in ASCII, within the subset that EKS can merge: bare table headers where
+//! the keys allow, and no `\"`.
+
+use serde_json::Value;
+
+use super::json::Table;
+use super::text;
+
+fn is_bare(key: &str) -> bool {
+    !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+}
+
+pub fn key(key: &str) -> String {
+    if is_bare(key) { key.to_owned() } else { string(key) }
+}
+
+pub fn string(value: &str) -> String {
+    if value.contains('"') && value.chars().all(|c| matches!(c, ' '..='~') && c != '\'') {
+        return format!("'{value}'");
+    }
+    let escape = |c: char| match c {
+        '\\' => r"\\".to_owned(),
+        '\n' => r"\n".to_owned(),
+        ' '..='~' if c != '"' => c.to_string(),
+        _ => unicode_escape(c),
+    };
+    format!("\"{}\"", value.chars().map(escape).collect::<String>())
+}
+
+/// The escape that TOML, YAML and HCL share.
+pub fn unicode_escape(character: char) -> String {
+    match u32::from(character) {
+        code @ ..=0xffff => format!("\\u{code:04X}"),
+        code => format!("\\U{code:08X}"),
+    }
+}
+
+fn inline(value: &Value) -> String {
+    match value {
+        Value::String(text) => string(text),
+        Value::Array(items) => format!("[{}]", text::join(items.iter().map(inline), ", ")),
+        Value::Object(table) if table.is_empty() => "{}".to_owned(),
+        Value::Object(table) => {
+            let pairs = table.iter().map(|(name, value)| pair(name, value));
+            format!("{{ {} }}", text::join(pairs, ", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+fn pair(name: &str, value: &Value) -> String {
+    format!("{} = {}", key(name), inline(value))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// A table under a quoted key is written inline, since EKS refuses quotes in a header.
+    BareHeaders,
+    /// Every table has a header and every value one line, for a merge by lines.
+    LinePerKey,
+}
+
+/// Writes `table` as it stands under the header `path`, which may be empty.
+pub fn write(path: &str, table: &Table, layout: Layout) -> String {
+    let mut sections = Vec::new();
+    collect(path, false, table, layout, &mut sections);
+    sections.join("\n")
+}
+
+fn collect(path: &str, in_array: bool, table: &Table, layout: Layout, sections: &mut Vec<String>) {
+    let has_header = |name: &str, value: &Value| match (value, layout) {
+        (Value::Object(_), Layout::LinePerKey) => true,
+        (Value::Object(_), Layout::BareHeaders) => is_bare(name),
+        (Value::Array(items), Layout::BareHeaders) => {
+            is_bare(name) && !items.is_empty() && items.iter().all(Value::is_object)
+        }
+        _ => false,
+    };
+    let (nested, plain): (Vec<_>, Vec<_>) =
+        table.iter().partition(|(name, value)| has_header(name, value));
+    let pairs: String = plain.iter().map(|(name, value)| pair(name, value) + "\n").collect();
+    match path {
+        _ if in_array => sections.push(format!("[[{path}]]\n{pairs}")),
+        _ if pairs.is_empty() && !nested.is_empty() => {}
+        "" => sections.push(pairs),
+        _ => sections.push(format!("[{path}]\n{pairs}")),
+    }
+    for (name, value) in nested {
+        let path = if path.is_empty() { key(name) } else { format!("{path}.{}", key(name)) };
+        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        for table in items.iter().filter_map(Value::as_object) {
+            collect(&path, value.is_array(), table, layout, sections);
+        }
+    }
+}
+
+/// A TOML item as plain data. A date stays the text that was typed.
+pub fn to_json(item: &toml_edit::Item) -> Value {
+    use toml_edit::{Item, TableLike};
+    let table = |table: &dyn TableLike| {
+        Value::Object(table.iter().map(|(key, item)| (key.to_owned(), to_json(item))).collect())
+    };
+    match item {
+        Item::None => Value::Null,
+        Item::Table(entries) => table(entries),
+        Item::ArrayOfTables(tables) => tables.iter().map(|entries| table(entries)).collect(),
+        Item::Value(value) => value_to_json(value),
+    }
+}
+
+fn value_to_json(value: &toml_edit::Value) -> Value {
+    use toml_edit::Value as Toml;
+    match value {
+        Toml::String(text) => text.value().as_str().into(),
+        Toml::Integer(number) => (*number.value()).into(),
+        Toml::Float(number) if number.value().is_finite() => (*number.value()).into(),
+        Toml::Float(number) => number.value().to_string().into(),
+        Toml::Boolean(flag) => (*flag.value()).into(),
+        Toml::Datetime(date) => date.value().to_string().into(),
+        Toml::Array(items) => items.iter().map(value_to_json).collect(),
+        Toml::InlineTable(entries) => Value::Object(
+            entries.iter().map(|(key, value)| (key.to_owned(), value_to_json(value))).collect(),
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn nothing_that_eks_cannot_merge_is_written() {
+        let data = json!({"a": {"b.c": {"d": "it's \"é\""}, "e": [{"f": "\"g\""}]}});
+        let written = write("settings", data.as_object().unwrap(), Layout::BareHeaders);
+        assert_eq!(
+            written,
+            "[settings.a]\n\"b.c\" = { d = \"it's \\u0022\\u00E9\\u0022\" }\n\n\
+             [[settings.a.e]]\nf = '\"g\"'\n"
+        );
+        assert_eq!(toml::from_str::<Value>(&written).unwrap()["settings"], data);
+    }
+}

@@ -1,0 +1,64 @@
+//! YAML that 1.1 and 1.2 readers agree on, in ASCII. The only module that knows serde-saphyr.
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_saphyr::DoubleQuoted;
+
+use super::json::Table;
+use super::{text, toml};
+
+pub fn write(table: &Table) -> String {
+    let options = serde_saphyr::ser_options! {
+        folded_wrap_chars: usize::MAX,
+        compact_list_indent: false,
+    };
+    // Writing plain data to a string has no way to fail.
+    let yaml = serde_saphyr::to_string_with_options(&Mapping(table), options).unwrap_or_default();
+    // What is not plain stands between double quotes, where an escape means the same.
+    let escape = |c| if text::is_plain(c) { c.to_string() } else { toml::unicode_escape(c) };
+    if yaml.chars().all(text::is_plain) { yaml } else { yaml.chars().map(escape).collect() }
+}
+
+/// Reads one document. An error is one line that names the place.
+pub fn read(yaml: &str) -> Result<Value, String> {
+    serde_saphyr::from_str(yaml).map_err(|error| error.without_snippet().to_string())
+}
+
+/// Comment lines that no character of `comment` can break out of.
+pub fn comment(comment: &str) -> String {
+    let breaks =
+        |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{fffe}'..='\u{ffff}');
+    let line = |line: &str| format!("# {line}").trim_end().to_owned() + "\n";
+    comment.trim_end().split(breaks).map(line).collect()
+}
+
+struct Mapping<'a>(&'a Table);
+struct Node<'a>(&'a Value);
+struct Scalar<'a>(&'a str);
+
+impl Serialize for Mapping<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (Scalar(key), Node(value))))
+    }
+}
+
+impl Serialize for Node<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::String(text) => Scalar(text).serialize(serializer),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Node)),
+            Value::Object(table) => Mapping(table).serialize(serializer),
+            other => other.serialize(serializer),
+        }
+    }
+}
+
+impl Serialize for Scalar<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0.chars().all(text::is_plain) && !self.0.starts_with([' ', '\t', '\n']) {
+            serializer.serialize_str(self.0)
+        } else {
+            DoubleQuoted(self.0).serialize(serializer)
+        }
+    }
+}

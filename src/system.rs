@@ -1,0 +1,6 @@
+//! The machine that nodesmith runs on.
+
+pub mod clipboard;
+pub mod editor;
+pub mod files;
+pub mod home;

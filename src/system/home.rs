@@ -1,0 +1,82 @@
+//! Where presets, themes and drafts are kept.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use etcetera::BaseStrategy;
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// `NODESMITH_HOME`, or `nodesmith` in the user's configuration folder.
+    pub fn locate() -> Result<Self> {
+        if let Some(folder) = std::env::var_os("NODESMITH_HOME").filter(|name| !name.is_empty()) {
+            return Ok(Self::at(folder));
+        }
+        let folders = etcetera::choose_base_strategy()
+            .context("cannot find your home folder; set NODESMITH_HOME to a folder for presets")?;
+        Ok(Self::at(folders.config_dir().join("nodesmith")))
+    }
+
+    pub fn at(folder: impl Into<PathBuf>) -> Self {
+        Self(folder.into())
+    }
+
+    pub fn presets(&self) -> Shelf {
+        Shelf(self.0.join("presets"))
+    }
+
+    pub fn themes(&self) -> Shelf {
+        Shelf(self.0.join("themes"))
+    }
+
+    pub fn drafts(&self) -> Shelf {
+        Shelf(self.0.join("drafts"))
+    }
+}
+
+/// A folder of TOML files, each known by its name.
+pub struct Shelf(PathBuf);
+
+impl Shelf {
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// Refuses a name that would leave the folder.
+    pub fn path(&self, name: &str) -> Result<PathBuf> {
+        let is_allowed = |c: char| c.is_alphanumeric() || "-_. ".contains(c);
+        ensure!(
+            name.starts_with(char::is_alphanumeric) && name.chars().all(is_allowed),
+            "`{name}` cannot be a name: start with a letter or digit, then use those, `-`, `_` and `.`"
+        );
+        Ok(self.0.join(format!("{name}.toml")))
+    }
+
+    /// Names and paths, sorted. A folder that does not exist yet is empty.
+    pub fn list(&self) -> Vec<(String, PathBuf)> {
+        let paths = std::fs::read_dir(&self.0).into_iter().flatten().flatten().map(|e| e.path());
+        let named = |path: PathBuf| {
+            let name = path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned();
+            Some((name, path))
+        };
+        let mut entries: Vec<_> = paths.filter_map(named).collect();
+        entries.sort();
+        entries
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_leave_its_folder() {
+        let presets = Home::at("home").presets();
+        for name in ["", "..", "../x", "a/b", "a\\b", "/etc/x", "c:x"] {
+            assert!(presets.path(name).is_err(), "{name}");
+        }
+        assert_eq!(presets.path("gpu-1.33").unwrap(), Path::new("home/presets/gpu-1.33.toml"));
+    }
+}
