@@ -1,4 +1,5 @@
 pub mod eks;
 pub mod finding;
+pub mod preset;
 pub mod syntax;
 pub mod system;

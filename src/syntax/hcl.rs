@@ -35,11 +35,20 @@ pub fn template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String)
     text.render(escape_template, |hole| format!("${{{}}}", expression(hole)))
 }
 
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+}
+
+pub fn is_variable_name(text: &str) -> bool {
+    const RESERVED: &str = "source version providers count for_each lifecycle depends_on locals";
+    is_name(text) && !RESERVED.split(' ').any(|word| word == text)
+}
+
 pub fn object_key(key: &str) -> String {
-    let is_name = key.starts_with(|c: char| c.is_ascii_alphabetic())
-        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && !matches!(key, "for" | "null" | "true" | "false");
-    if is_name { key.to_owned() } else { string(key) }
+    let is_bare =
+        is_name(key) && !key.contains('-') && !matches!(key, "for" | "null" | "true" | "false");
+    if is_bare { key.to_owned() } else { string(key) }
 }
 
 /// A resource name made from any text.

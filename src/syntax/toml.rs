@@ -94,21 +94,22 @@ fn collect(path: &str, in_array: bool, table: &Table, layout: Layout, sections: 
     }
 }
 
-/// A TOML item as plain data. A date stays the text that was typed.
+/// A TOML table as plain data. A date stays the text that was typed.
+pub fn to_table(table: &dyn toml_edit::TableLike) -> Table {
+    table.iter().map(|(key, item)| (key.to_owned(), to_json(item))).collect()
+}
+
 pub fn to_json(item: &toml_edit::Item) -> Value {
-    use toml_edit::{Item, TableLike};
-    let table = |table: &dyn TableLike| {
-        Value::Object(table.iter().map(|(key, item)| (key.to_owned(), to_json(item))).collect())
-    };
+    use toml_edit::Item;
     match item {
         Item::None => Value::Null,
-        Item::Table(entries) => table(entries),
-        Item::ArrayOfTables(tables) => tables.iter().map(|entries| table(entries)).collect(),
+        Item::Table(table) => to_table(table).into(),
+        Item::ArrayOfTables(tables) => tables.iter().map(|table| to_table(table)).collect(),
         Item::Value(value) => value_to_json(value),
     }
 }
 
-fn value_to_json(value: &toml_edit::Value) -> Value {
+pub fn value_to_json(value: &toml_edit::Value) -> Value {
     use toml_edit::Value as Toml;
     match value {
         Toml::String(text) => text.value().as_str().into(),
@@ -118,9 +119,7 @@ fn value_to_json(value: &toml_edit::Value) -> Value {
         Toml::Boolean(flag) => (*flag.value()).into(),
         Toml::Datetime(date) => date.value().to_string().into(),
         Toml::Array(items) => items.iter().map(value_to_json).collect(),
-        Toml::InlineTable(entries) => Value::Object(
-            entries.iter().map(|(key, value)| (key.to_owned(), value_to_json(value))).collect(),
-        ),
+        Toml::InlineTable(table) => to_table(table).into(),
     }
 }
 

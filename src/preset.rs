@@ -1,0 +1,20 @@
+//! What the operator asked for: the document that they edit, and the types that it lowers to.
+
+pub mod cluster_file;
+mod document;
+mod field;
+mod form;
+pub mod library;
+pub mod locate;
+mod lower;
+mod model;
+mod reader;
+pub mod schema;
+
+pub use document::{Document, Origin};
+pub use field::{Key, Kind, Scope};
+pub use lower::lower;
+pub use model::*;
+
+/// The version of the preset's keys, and of the user data that they render to.
+pub const FORMAT: u32 = 1;

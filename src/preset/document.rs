@@ -1,0 +1,357 @@
+//! The preset as a TOML document. The wizard, `--set`, undo and saving all edit this one value,
+//! so comments survive.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use toml_edit::{Array, Decor, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+
+use super::{FORMAT, Key, Kind, OnFailure, form};
+use crate::finding::{Finding, KeyPath, Rule, Segment};
+use crate::syntax::{text, toml};
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    toml: DocumentMut,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub name: String,
+    /// None for a built-in preset, or one that is not saved yet.
+    pub file: Option<PathBuf>,
+    /// Whether `{ file = "..." }` may leave the preset's repository.
+    pub allow_outside: bool,
+}
+
+impl Document {
+    /// The error comes with the bytes at fault.
+    pub fn parse(source: &str, origin: Origin) -> Result<Self, (Finding, Range<usize>)> {
+        let toml = source.parse::<DocumentMut>().map_err(|error| {
+            let message =
+                format!("this is not valid TOML: {}", error.message().replace('\n', "; "));
+            let help = "text goes between quotes, and a script between ''' and '''";
+            (Finding::error(Rule::Syntax, message).help(help), error.span().unwrap_or_default())
+        })?;
+        Ok(Self { toml, origin })
+    }
+
+    pub fn blank() -> Self {
+        let origin = Origin { name: "workers".to_owned(), ..Origin::default() };
+        let mut document = Self { toml: DocumentMut::new(), origin };
+        for key in Key::ALL.iter().filter(|key| !key.table().is_empty()) {
+            // Tables print in the order in which they were made, once they hold something.
+            document.toml.entry(key.table()).or_insert_with(new_table);
+        }
+        document.complete();
+        document.set_text(Key::Os, Key::Os.field().example);
+        document.set_text(Key::AmiMode, Key::AmiMode.field().example);
+        document
+    }
+
+    /// Writes down the two defaults that a reader of the file should not have to know.
+    pub fn complete(&mut self) {
+        for (key, default) in
+            [(Key::Format, FORMAT.to_string()), (Key::OnFailure, OnFailure::default().to_string())]
+        {
+            if self.text(key).is_empty() {
+                self.set_text(key, &default);
+            }
+        }
+    }
+
+    pub(super) fn root(&self) -> &Table {
+        self.toml.as_table()
+    }
+
+    pub fn get(&self, path: &KeyPath) -> Option<&Item> {
+        let step = |item, segment: &Segment| match segment {
+            Segment::Key(key) => Item::get(item, key),
+            Segment::Index(index) => Item::get(item, index),
+        };
+        path.segments().iter().try_fold(self.toml.as_item(), step)
+    }
+
+    /// The field as the form shows it.
+    pub fn text(&self, key: Key) -> String {
+        self.get(&key.path()).map(|item| key.kind().show(item)).unwrap_or_default()
+    }
+
+    /// Sets the field from text as the form takes it. Empty text removes it.
+    pub fn set_text(&mut self, key: Key, typed: &str) {
+        if typed.trim().is_empty() {
+            self.remove(&key.path());
+        } else {
+            self.put(&key.path(), key.kind().read(typed));
+        }
+    }
+
+    /// Sets a field, or a value inside one. The error says what is wrong with the path.
+    pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
+        let Some(key) = Key::holding(path) else {
+            let paths = Key::ALL.iter().map(|key| key.field().path);
+            let help = super::reader::suggest(path)
+                .or_else(|| text::did_you_mean(&path.to_string(), paths));
+            let help = help.unwrap_or_else(|| "`nodesmith schema` lists the keys".to_owned());
+            return Err(format!("`{path}` is not a key of a preset; {help}"));
+        };
+        let inside = &path.segments()[key.path().segments().len()..];
+        if inside.is_empty() {
+            self.set_text(key, typed);
+            return Ok(());
+        }
+        let value = match (key.kind(), inside) {
+            (Kind::Env, [Segment::Key(_)]) if form::read_entry(typed).is_inline_table() => {
+                form::read_entry(typed)
+            }
+            (Kind::Map | Kind::Env, [Segment::Key(_)])
+            | (Kind::Env, [Segment::Key(_), Segment::Key(_)])
+            | (Kind::Script, [Segment::Key(_)])
+            | (Kind::List | Kind::Args | Kind::Parts, [Segment::Index(_)]) => typed.into(),
+            (Kind::Table, [Segment::Key(_), ..]) => typed.parse().unwrap_or_else(|_| typed.into()),
+            (Kind::Map | Kind::Env, [Segment::Key(_), ..]) => {
+                return Err(format!(
+                    "a name with a dot goes between quotes, as in {key}.\"a.b/c\""
+                ));
+            }
+            _ => return Err(format!("`{key}` has nothing at `{path}`; set it whole")),
+        };
+        let is_text = self
+            .get(&key.path())
+            .is_some_and(|item| item.as_str().is_some_and(|text| !text.is_empty()));
+        if is_text && key.kind() != Kind::Script {
+            return Err(format!("`{key}` is written as text, so it can only be set whole"));
+        }
+        let placed = self.put(path, Item::Value(value));
+        placed
+            .then_some(())
+            .ok_or_else(|| format!("there is no item at `{path}`; set the list whole"))
+    }
+
+    /// Returns false if the path has an index that is out of range.
+    pub(super) fn put(&mut self, path: &KeyPath, mut new: Item) -> bool {
+        let Some((last, parents)) = path.segments().split_last() else { return false };
+        let Some(parent) = descend(self.toml.as_item_mut(), parents) else { return false };
+        let name = match last {
+            Segment::Key(name) => name,
+            Segment::Index(index) => {
+                let list = parent.as_array_mut().filter(|list| *index < list.len());
+                return list
+                    .zip(new.into_value().ok())
+                    .map(|(list, new)| list.replace(*index, new))
+                    .is_some();
+            }
+        };
+        let Some(table) = as_table(parent) else { return false };
+        let comment = comment_above(table, name);
+        if let Some(old) = table.get_mut(name) {
+            new = keeping_comments(std::mem::take(old), new);
+            *old = Item::Value("".into());
+        }
+        let is_header = new.as_table().is_some_and(|table| !table.is_dotted());
+        let was_header = table.get(name).is_some()
+            && table
+                .key(name)
+                .is_some_and(|key| key.leaf_decor().suffix().and_then(|s| s.as_str()) == Some(""));
+        match (new.as_table_mut().filter(|_| is_header), &comment) {
+            (Some(header), Some(comment)) if header.decor().prefix().is_none() => {
+                header.set_implicit(false);
+                header.decor_mut().set_prefix(comment.as_str());
+            }
+            _ => {}
+        }
+        match table.get_mut(name) {
+            Some(old) => *old = new,
+            None => drop(table.insert(name, new)),
+        }
+        if let Some(mut key) = table.key_mut(name).filter(|_| is_header || was_header) {
+            let prefix = comment.filter(|_| !is_header).unwrap_or_default();
+            *key.leaf_decor_mut() = Decor::new(prefix, if is_header { "" } else { " " });
+        }
+        true
+    }
+
+    /// A key with a comment stays, empty, so that the comment does.
+    pub fn remove(&mut self, path: &KeyPath) {
+        let (Some(old), Some((Segment::Key(name), parents))) =
+            (self.get(path), path.segments().split_last())
+        else {
+            return;
+        };
+        let after = old.as_value().and_then(|value| value.decor().suffix()?.as_str());
+        let has_comment_after = after.is_some_and(|after| after.contains('#'));
+        let Some(table) = descend(self.toml.as_item_mut(), parents).and_then(as_table) else {
+            return;
+        };
+        if has_comment_after || comment_above(table, name).is_some() {
+            self.put(path, toml_edit::value(""));
+        } else {
+            table.remove(name);
+        }
+    }
+}
+
+impl fmt::Display for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.toml.fmt(f)
+    }
+}
+
+fn new_table() -> Item {
+    let mut table = Table::new();
+    table.set_implicit(true);
+    Item::Table(table)
+}
+
+fn as_table(item: &mut Item) -> Option<&mut dyn TableLike> {
+    if !item.is_table_like() {
+        *item = toml_edit::value(InlineTable::new());
+    }
+    item.as_table_like_mut()
+}
+
+/// The item at `path`, with tables made on the way.
+fn descend<'a>(item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
+    path.iter().try_fold(item, |item, segment| match segment {
+        Segment::Index(index) => item.get_mut(index),
+        Segment::Key(key) => {
+            let table = as_table(item)?;
+            if !table.contains_key(key) {
+                table.insert(key, new_table());
+            }
+            table.get_mut(key)
+        }
+    })
+}
+
+fn comment_above(table: &dyn TableLike, name: &str) -> Option<String> {
+    let (key, item) = table.get_key_value(name)?;
+    let decor = item.as_table().map_or(key.leaf_decor(), Table::decor);
+    decor.prefix()?.as_str().filter(|prefix| prefix.contains('#')).map(str::to_owned)
+}
+
+/// `new`, with the layout and comments of whatever in `old` is still there.
+fn keeping_comments(mut old: Item, new: Item) -> Item {
+    match (&mut old, new) {
+        (Item::Table(old), Item::Table(mut new)) => {
+            new.set_position(old.position());
+            new.set_implicit(old.is_implicit());
+            *new.decor_mut() = old.decor().clone();
+            Item::Table(new)
+        }
+        (Item::Table(table), Item::Value(Value::InlineTable(entries))) => {
+            table.retain(|name, _| entries.contains_key(name));
+            for (name, value) in entries {
+                let entry = table.entry(&name).or_insert(Item::None);
+                *entry = keeping_comments(std::mem::take(entry), Item::Value(value));
+            }
+            old
+        }
+        (Item::Value(old), Item::Value(mut new)) => {
+            if let (Value::Array(old), Value::Array(new)) = (&*old, &mut new) {
+                keep_layout(old, new);
+            }
+            *new.decor_mut() = old.decor().clone();
+            Item::Value(new)
+        }
+        (_, new) => new,
+    }
+}
+
+/// In a list of one item a line, a comment belongs to the position, not to the value.
+fn keep_layout(old: &Array, new: &mut Array) {
+    let prefix = |item: &Value| {
+        item.decor().prefix().and_then(|p| p.as_str()).unwrap_or_default().to_owned()
+    };
+    let Some(indent) =
+        old.iter().find_map(|item| Some(prefix(item).rsplit_once('\n')?.1.to_owned()))
+    else {
+        return;
+    };
+    let stays = |item: &Value, new: &Array| {
+        new.iter().any(|other| toml::value_to_json(other) == toml::value_to_json(item))
+    };
+    let sources: Vec<_> = (new.iter().enumerate())
+        .map(|(index, item)| {
+            let same =
+                old.iter().find(|other| toml::value_to_json(other) == toml::value_to_json(item));
+            same.or(old.get(index).filter(|edited| !stays(edited, new))).map(prefix)
+        })
+        .collect();
+    for (item, source) in new.iter_mut().zip(sources) {
+        item.decor_mut().set_prefix(source.unwrap_or_else(|| format!("\n{indent}")));
+    }
+    new.set_trailing_comma(true);
+    new.set_trailing(old.trailing().as_str().filter(|end| end.contains('\n')).unwrap_or("\n"));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const COMMENTED: &str = "\
+os = \"al2\" # for now
+
+[bootstrap]
+# Why.
+max-pods = 20
+kubelet-args = [
+  # Big images.
+  \"--registry-qps=20\",
+]
+
+# Ours.
+[bootstrap.labels]
+team = \"data\" # asked for
+
+# Tuned.
+[bootstrap.kubelet-config]
+# Busy pods.
+podPidsLimit = 4096
+";
+
+    fn commented() -> Document {
+        Document::parse(COMMENTED, Origin::default()).unwrap()
+    }
+
+    #[test]
+    fn retyping_every_field_key_by_key_keeps_every_comment() {
+        let mut document = commented();
+        for key in [Key::Os, Key::MaxPods, Key::KubeletArgs, Key::Labels, Key::KubeletConfig] {
+            let text = document.text(key);
+            let start = if key == Key::Labels { "team=".len() } else { 1 };
+            (start..=text.len()).for_each(|length| document.set_text(key, &text[..length]));
+        }
+        assert_eq!(document.to_string(), COMMENTED);
+    }
+
+    #[test]
+    fn clearing_a_field_keeps_its_comment() {
+        let mut document = commented();
+        document.set_text(Key::MaxPods, "");
+        assert!(document.to_string().contains("# Why.\nmax-pods = \"\"\n"), "{document}");
+    }
+
+    #[test]
+    fn every_example_reads_back_from_the_file() {
+        let mut document = Document::blank();
+        Key::ALL.iter().for_each(|&key| document.set_text(key, key.field().example));
+        let saved = Document::parse(&document.to_string(), Origin::default()).unwrap();
+        for &key in Key::ALL {
+            assert_eq!(saved.text(key), key.field().example, "{document}");
+        }
+    }
+
+    #[test]
+    fn a_value_inside_a_field_can_be_set() {
+        let mut document = commented();
+        let mut assign = |path: &str, value| document.assign(&path.parse().unwrap(), value);
+        assert_eq!(assign("bootstrap.labels.\"a.b/c\"", "true"), Ok(()));
+        assert_eq!(assign("bootstrap.kubelet-config.kubeReserved.cpu", "100m"), Ok(()));
+        assert!(assign("bootstrap.kubelet-args[1]", "x").is_err());
+        assert!(assign("bootstrap.max-pod", "1").unwrap_err().contains("max-pods"));
+        assert_eq!(document.text(Key::Labels), "team=data\na.b/c=true");
+    }
+}

@@ -1,0 +1,245 @@
+//! The field table. It drives the form, its help, `--set`, the schema and the reference page.
+
+use super::{CapacityType, IpFamily, JoinTest, LocalStorage, OnFailure};
+use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant};
+use crate::finding::{KeyPath, Segment};
+use crate::syntax::Choice;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Text,
+    /// Between the two bounds, both included.
+    Integer(u32, u32),
+    Bool,
+    Choice(&'static [Choice]),
+    /// Words, typed with commas between them.
+    List,
+    /// Lines, each split as a shell would.
+    Args,
+    /// Text by name. A comma may stand between two entries.
+    Map,
+    /// Like a map, but a value may hold commas or be a reference.
+    Env,
+    /// Text, or `{ file = "..." }`.
+    Script,
+    /// Several scripts.
+    Parts,
+    /// Data for another program: a TOML table, or text in TOML, YAML or JSON.
+    Table,
+}
+
+/// What a field describes, which decides whether an export may do without it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The preset and its export.
+    Meta,
+    Cluster,
+    Group,
+    /// What happens on the node.
+    Node,
+}
+
+pub struct Field {
+    pub path: &'static str,
+    pub label: &'static str,
+    pub kind: Kind,
+    /// What holds when the field is not set.
+    pub default: &'static str,
+    /// A value as it would be typed into the form.
+    pub example: &'static str,
+    pub help: &'static str,
+}
+
+macro_rules! fields {
+    ($($key:ident = $path:literal, $label:literal, $kind:expr, $default:literal, $example:literal, $help:literal;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Key {
+            $($key,)+
+        }
+
+        impl Key {
+            pub const ALL: &'static [Self] = &[$(Self::$key),+];
+        }
+
+        const FIELDS: &[Field] = &[$(Field {
+            path: $path, label: $label, kind: $kind, default: $default, example: $example, help: $help,
+        }),+];
+    };
+}
+
+fields! {
+    Format = "format", "Format", Kind::Integer(1, u32::MAX), "1", "1",
+        "The version of these keys. One preset in one format always gives the same user data.";
+    Description = "description", "Description", Kind::Text, "", "General pool",
+        "One line, shown in the list of presets.";
+    Os = "os", "OS", Kind::Choice(Os::CHOICES), "", "al2023",
+        "The node's OS family.";
+    AmiMode = "ami-mode", "AMI mode", Kind::Choice(AmiMode::CHOICES), "", "managed",
+        "Who picks the AMI, and so who bootstraps the node.";
+
+    ClusterName = "cluster.name", "Cluster name", Kind::Text, "", "prod",
+        "The EKS cluster that the nodes join.";
+    Region = "cluster.region", "Region", Kind::Text, "", "eu-west-1",
+        "The cluster's region. GovCloud and China follow from it.";
+    Kubernetes = "cluster.kubernetes", "Kubernetes", Kind::Text, "", "1.32",
+        "The nodes' version. It picks the AMI, and decides which kubelet flags exist.";
+    Endpoint = "cluster.endpoint", "Endpoint", Kind::Text, "", "https://0123456789ABCDEF.gr7.eu-west-1.eks.amazonaws.com",
+        "The API server's URL. Needed where the user data bootstraps the node and the target cannot look it up.";
+    CertificateAuthority = "cluster.certificate-authority", "Certificate authority", Kind::Text, "", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCg==",
+        "The cluster's CA in base64, as describe-cluster prints it. It goes with the endpoint.";
+    ServiceCidr = "cluster.service-cidr", "Service CIDR", Kind::Text, "", "172.20.0.0/16",
+        "The range of the cluster's services, not of the VPC. The DNS address follows from it.";
+    IpFamily = "cluster.ip-family", "IP family", Kind::Choice(IpFamily::CHOICES), "from the service CIDR", "ipv4",
+        "The cluster's IP family.";
+    VpcId = "cluster.vpc-id", "VPC", Kind::Text, "", "vpc-0123456789abcdef0",
+        "For eksctl, on a cluster that eksctl did not create.";
+    ClusterSecurityGroup = "cluster.security-group", "Cluster security group", Kind::Text, "", "sg-0123456789abcdef0",
+        "The security group that EKS made for the cluster. Every node is put in it.";
+
+    AmiId = "group.ami-id", "AMI id", Kind::Text, "looked up", "ami-0123456789abcdef0",
+        "Your own AMI. Without one the target looks up the current EKS image.";
+    AmiRelease = "group.ami-release", "AMI release", Kind::Text, "the latest", "1.32.9-20251103",
+        "Pins one build: 1.33.0-20250620, Bottlerocket 1.44.0, Windows 1.33-2025.06.13, Ubuntu 20250620. Features that it lacks are refused.";
+    Release = "group.release", "OS release", Kind::Choice(Release::CHOICES), "2022, or 24.04", "2022",
+        "The Windows or Ubuntu release.";
+    Variant = "group.variant", "Variant", Kind::Choice(Variant::CHOICES), "from the instance types", "standard",
+        "The AMI's drivers and hardening.";
+    Architecture = "group.architecture", "Architecture", Kind::Choice(Architecture::CHOICES), "from the instance types", "x86_64",
+        "The AMI's processor type.";
+
+    GroupName = "group.name", "Group name", Kind::Text, "the preset's name", "workers",
+        "The name of the node group, and the stem of every resource's name.";
+    InstanceTypes = "group.instance-types", "Instance types", Kind::List, "", "m6i.large, m6a.large",
+        "In order of preference, all of one architecture.";
+    CapacityType = "group.capacity-type", "Capacity", Kind::Choice(CapacityType::CHOICES), "on-demand", "spot",
+        "How the instances are bought.";
+    MinSize = "group.min-size", "Minimum size", Kind::Integer(0, 100_000), "1", "0",
+        "The fewest nodes.";
+    DesiredSize = "group.desired-size", "Desired size", Kind::Integer(0, 100_000), "2", "3",
+        "The nodes at creation. Later applies leave the count to the autoscaler.";
+    MaxSize = "group.max-size", "Maximum size", Kind::Integer(1, 100_000), "the desired size", "10",
+        "The most nodes.";
+    Subnets = "group.subnets", "Subnets", Kind::List, "the cluster's", "subnet-0123456789abcdef0, subnet-0fedcba9876543210",
+        "Where the nodes run.";
+    SecurityGroups = "group.security-groups", "Security groups", Kind::List, "", "sg-0fedcba9876543210",
+        "Added to the cluster's security group.";
+    PrivateNetworking = "group.private-networking", "Private networking", Kind::Bool, "true", "false",
+        "Nodes get no public address, so their subnets need a NAT gateway or VPC endpoints.";
+    Role = "group.role", "Existing role", Kind::Text, "a new one", "arn:aws:iam::111122223333:role/nodes",
+        "The name or ARN of a node role. With it, no IAM is created.";
+    AccessEntry = "group.access-entry", "Access entry", Kind::Bool, "true for a new role", "false",
+        "Whether to map the role to the cluster, where EKS does not do it itself.";
+    DiskSize = "group.disk-size", "Disk size, GiB", Kind::Integer(1, 65_536), "50; 80 on Windows", "100",
+        "The encrypted gp3 volume that holds images and pods.";
+    KmsKey = "group.kms-key", "KMS key", Kind::Text, "the account's EBS key", "arn:aws:kms:eu-west-1:111122223333:key/0123abcd",
+        "Encrypts the disk. Its policy must let the Auto Scaling service role use it.";
+    ImdsHopLimit = "group.imds-hop-limit", "IMDS hop limit", Kind::Integer(1, 64), "2", "1",
+        "IMDSv2 is always required. With 1, pods cannot use the node's role.";
+    Tags = "group.tags", "Tags", Kind::Map, "", "team=data",
+        "For the group and its instances, as KEY=VALUE.";
+
+    MaxPods = "bootstrap.max-pods", "Max pods", Kind::Integer(0, 100_000), "by instance type", "8",
+        "The most pods on a node; 0 leaves it alone. `nodesmith max-pods TYPE` works it out.";
+    ClusterDnsIp = "bootstrap.cluster-dns-ip", "Cluster DNS IP", Kind::Text, "from the service CIDR", "169.254.20.10",
+        "The name server that pods use, such as a node-local cache.";
+    Labels = "bootstrap.labels", "Labels", Kind::Map, "", "team=data",
+        "Node labels, as KEY=VALUE. They are applied when the node registers.";
+    Taints = "bootstrap.taints", "Taints", Kind::List, "", "dedicated=data:NoSchedule",
+        "As key=value:Effect, with NoSchedule, PreferNoSchedule or NoExecute.";
+    KubeletArgs = "bootstrap.kubelet-args", "Kubelet args", Kind::Args, "", "--registry-qps=20",
+        "Kubelet flags. An option above beats the same flag here. On Bottlerocket they become settings.";
+    KubeletConfig = "bootstrap.kubelet-config", "Kubelet config", Kind::Table, "", "containerLogMaxFiles = 10",
+        "KubeletConfiguration keys, merged over the AMI's. A flag beats the same key here.";
+    ContainerdConfig = "bootstrap.containerd-config", "containerd config", Kind::Script, "", "[debug]\nlevel = \"warn\"",
+        "TOML, merged over the AMI's containerd config key by key.";
+    DockerConfigJson = "bootstrap.docker-config-json", "Docker config", Kind::Script, "", "{\"log-driver\": \"json-file\"}",
+        "Replaces Docker's daemon.json, on AL2 up to Kubernetes 1.23.";
+    BootstrapArgs = "bootstrap.bootstrap-args", "Bootstrap args", Kind::Args, "", "--aws-api-retry-attempts 5",
+        "More options for bootstrap.sh, or for Start-EKSBootstrap.ps1.";
+    LocalStorage = "bootstrap.local-storage", "Local storage", Kind::Choice(LocalStorage::CHOICES), "unused", "raid0",
+        "What to do with the instance's NVMe disks.";
+    NodeConfig = "bootstrap.nodeconfig", "NodeConfig", Kind::Table, "", "featureGates.FastImagePull = true",
+        "AL2023: any key of the NodeConfig below `spec`.";
+    Bottlerocket = "bootstrap.bottlerocket", "Bottlerocket settings", Kind::Table, "", "kernel.lockdown = \"integrity\"",
+        "Bottlerocket: any key below `settings`.";
+    ExtraParts = "bootstrap.extra-parts", "Extra cloud-init parts", Kind::Parts, "", "#!/bin/bash\necho first",
+        "Parts that run before `pre`. Each starts with #cloud-config, #cloud-boothook or a shebang.";
+    AllowUnknown = "bootstrap.allow-unknown", "Allow unknown", Kind::List, "", "someNewKey",
+        "Names of flags and keys that are newer than nodesmith, to pass on unchecked.";
+
+    Pre = "commands.pre", "Before the kubelet", Kind::Script, "", "mkdir /srv",
+        "Runs once, at first boot, before the kubelet starts. bash, or PowerShell on Windows.";
+    Post = "commands.post", "After the node joins", Kind::Script, "", "echo joined",
+        "Runs once, after the node has registered with the cluster. It never holds up the boot.";
+    EveryBoot = "commands.every-boot", "At every boot", Kind::Script, "", "echo booted",
+        "Runs after `pre`, then at each boot: before the kubelet, except after a Windows reboot.";
+    OnFailure = "commands.on-failure", "On failure", Kind::Choice(OnFailure::CHOICES), "stop", "continue",
+        "What a failed command does. A failed `post` or `every-boot` never blocks the join.";
+    PreTimeout = "commands.pre-timeout", "Pre time limit", Kind::Text, "none; 10m for every-boot", "5m",
+        "Ends `pre` and `every-boot`, as a failure, after this long.";
+    PostTimeout = "commands.post-timeout", "Post time limit", Kind::Text, "30m to join, then none", "15m",
+        "How long `post` waits for the join, and then how long it may run.";
+    PostWaitsFor = "commands.post-waits-for", "Post waits until", Kind::Choice(JoinTest::CHOICES), "registered", "ready",
+        "What counts as joined.";
+    Env = "commands.env", "Environment", Kind::Env, "", "STAGE=prod",
+        "Variables for every stage. A value is text, { ssm = \"/path\" } to read a secret at boot, or { var = \"name\" } for a Terraform variable.";
+
+    To = "export.to", "Target", Kind::Choice(Target::CHOICES), "userdata", "terraform",
+        "What to export when `--to` is not given.";
+    Fragment = "export.fragment", "Fragment only", Kind::Bool, "false", "true",
+        "Only the keys to paste into a group that you already have.";
+    ClusterModule = "export.terraform.cluster", "Cluster module", Kind::Text, "a data source", "module.eks",
+        "Terraform targets: take the cluster's values from this terraform-aws-eks call in the same root.";
+    Namespace = "export.instance-manager.namespace", "Namespace", Kind::Text, "instance-manager", "nodes",
+        "instance-manager: the namespace of the InstanceGroup.";
+}
+
+impl Key {
+    pub fn field(self) -> &'static Field {
+        &FIELDS[self as usize]
+    }
+
+    pub fn kind(self) -> Kind {
+        self.field().kind
+    }
+
+    pub fn path(self) -> KeyPath {
+        KeyPath::dotted(self.field().path)
+    }
+
+    /// The table that holds the field, or nothing at the top.
+    pub fn table(self) -> &'static str {
+        self.field().path.split_once('.').map_or("", |(table, _)| table)
+    }
+
+    pub fn scope(self) -> Scope {
+        match self.table() {
+            "cluster" => Scope::Cluster,
+            "group" => Scope::Group,
+            "bootstrap" | "commands" if self != Self::AllowUnknown => Scope::Node,
+            _ => Scope::Meta,
+        }
+    }
+
+    /// The field at `path`, or the one that `path` points into.
+    pub fn holding(path: &KeyPath) -> Option<Self> {
+        let holds = |key: &Self| {
+            let mut segments = path.segments().iter();
+            let is_next = |name| matches!(segments.next(), Some(Segment::Key(key)) if key == name);
+            key.field().path.split('.').all(is_next)
+        };
+        Self::ALL.iter().copied().find(holds)
+    }
+}
+
+impl From<Key> for KeyPath {
+    fn from(key: Key) -> Self {
+        key.path()
+    }
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.field().path)
+    }
+}

@@ -1,0 +1,119 @@
+//! Finds presets by path or name, and saves them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::locate::Located;
+use super::{Document, Origin};
+use crate::syntax::text;
+use crate::system::files::{self, Access};
+use crate::system::home::Home;
+
+macro_rules! built_in {
+    ($($name:literal),+ $(,)?) => {
+        &[$(($name, include_str!(concat!("../../presets/", $name, ".toml")))),+]
+    };
+}
+
+const BUILT_IN: &[(&str, &str)] = built_in![
+    "al2023-managed",
+    "al2023-gpu",
+    "al2023-self-managed",
+    "al2-managed",
+    "bottlerocket-managed",
+    "ubuntu-self-managed",
+    "windows-managed",
+    "windows-self-managed",
+];
+
+/// A preset's text, before it is parsed.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub origin: Origin,
+    pub text: String,
+}
+
+impl Source {
+    /// A path if it has a `/` or ends in `.toml`; otherwise a saved preset, then a built-in one.
+    pub fn find(wanted: &str, home: &Home) -> Result<Self> {
+        if is_path(wanted) {
+            return Self::read(Path::new(wanted));
+        }
+        let saved = home.presets().list();
+        if let Some((_, path)) = saved.iter().find(|(name, _)| name == wanted) {
+            return Self::read(path);
+        }
+        if let Some(source) = Self::built_in().find(|source| source.origin.name == wanted) {
+            return Ok(source);
+        }
+        let names = saved
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .chain(BUILT_IN.iter().map(|(name, _)| *name));
+        let file = [wanted.to_owned(), format!("{wanted}.toml")]
+            .into_iter()
+            .find(|file| Path::new(file).is_file());
+        let help = (file.map(|file| format!("for the file, write ./{file}")))
+            .or_else(|| text::did_you_mean(wanted, names))
+            .unwrap_or_else(|| "`nodesmith presets` lists them".to_owned());
+        bail!("there is no preset named `{wanted}`; {help}")
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self { text: files::read_text(path)?, origin: Origin::of_file(path) })
+    }
+
+    pub fn built_in() -> impl Iterator<Item = Self> {
+        BUILT_IN.iter().map(|(name, text)| Self {
+            origin: Origin { name: (*name).to_owned(), ..Origin::default() },
+            text: (*text).to_owned(),
+        })
+    }
+
+    pub fn parse(&self) -> Result<Document, Box<Located>> {
+        Document::parse(&self.text, self.origin.clone()).map_err(|(finding, span)| {
+            Box::new(Located::in_text(finding, &self.origin.label(), &self.text, span))
+        })
+    }
+}
+
+impl Origin {
+    pub fn of_file(path: &Path) -> Self {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Self { name, file: Some(path.to_owned()), allow_outside: false }
+    }
+
+    /// What messages call the preset.
+    pub fn label(&self) -> String {
+        self.file.as_ref().map_or_else(|| self.name.clone(), |file| file.display().to_string())
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.file.as_deref().map_or(Path::new("."), files::folder_of)
+    }
+
+    /// The path of a file that the preset names.
+    pub fn resolve(&self, file: &str) -> PathBuf {
+        self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(file)
+    }
+}
+
+fn is_path(wanted: &str) -> bool {
+    wanted.contains(std::path::is_separator) || wanted.ends_with(".toml")
+}
+
+/// Where a preset of this name, or at this path, is saved.
+pub fn path_for(wanted: &str, home: &Home) -> Result<PathBuf> {
+    if is_path(wanted) { Ok(files::typed_path(wanted)) } else { home.presets().path(wanted) }
+}
+
+/// Writes the document to `path`, which becomes its origin, and returns the text written.
+pub fn save(document: &mut Document, path: &Path) -> Result<String> {
+    document.complete();
+    let text = document.to_string();
+    files::write_with_folder(path, &text, Access::Usual)?;
+    document.origin =
+        Origin { allow_outside: document.origin.allow_outside, ..Origin::of_file(path) };
+    Ok(text)
+}

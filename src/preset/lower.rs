@@ -1,0 +1,148 @@
+//! From a document to a preset. It never fails: what is invalid is reported and left out, so the
+//! preview always has something to show.
+
+mod bootstrap;
+mod commands;
+
+use super::reader::{Reader, scalar};
+use super::{Cluster, Document, ExportOptions, FORMAT, Group, Key, Kind, Preset, Sizes};
+use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
+use crate::finding::{Finding, Rule, invalid};
+use crate::syntax::{hcl, text};
+
+pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
+    let mut reader = Reader::new(document);
+    if let Some(format) = reader.integer(Key::Format).filter(|&format| format > FORMAT) {
+        let message =
+            format!("this preset is in format {format}, and this nodesmith reads up to {FORMAT}");
+        reader.findings.push(
+            Finding::error(Rule::Unsupported, message).help("upgrade nodesmith").at(Key::Format),
+        );
+    }
+    let os = required(&mut reader, Key::Os).unwrap_or(Os::Al2023);
+    let mode = required(&mut reader, Key::AmiMode).unwrap_or(AmiMode::Managed);
+    let cluster = cluster(&mut reader);
+    let preset = Preset {
+        name: document.origin.name.clone(),
+        description: reader.one(Key::Description, |typed| Ok(typed.to_owned())),
+        os,
+        mode,
+        group: group(&mut reader, os, &document.origin.name),
+        bootstrap: bootstrap::lower(&mut reader, os, cluster.kubernetes),
+        commands: commands::lower(&mut reader, os),
+        export: export(&mut reader),
+        cluster,
+        given: std::mem::take(&mut reader.given),
+    };
+    (preset, reader.findings)
+}
+
+fn required<T: std::str::FromStr<Err = Finding>>(reader: &mut Reader, key: Key) -> Option<T> {
+    if let (false, Kind::Choice(choices)) = (reader.is_present(key), key.kind()) {
+        let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
+        let finding = Finding::error(Rule::MissingValue, format!("every preset needs `{key}`"));
+        reader
+            .findings
+            .push(finding.help(format!("set it, above the first table, to one of {ids}")).at(key));
+    }
+    reader.choice(key)
+}
+
+fn cluster(reader: &mut Reader) -> Cluster {
+    Cluster {
+        name: reader.one(Key::ClusterName, ids::cluster_name),
+        region: reader.one(Key::Region, ids::region),
+        kubernetes: reader.one(Key::Kubernetes, str::parse),
+        endpoint: reader.one(Key::Endpoint, ids::endpoint),
+        certificate_authority: reader.one(Key::CertificateAuthority, ids::certificate_authority),
+        service_cidr: reader.one(Key::ServiceCidr, ids::service_cidr),
+        ip_family: reader.choice(Key::IpFamily),
+        vpc_id: reader.one(Key::VpcId, ids::resource("vpc")),
+        security_group: reader.one(Key::ClusterSecurityGroup, ids::resource("sg")),
+    }
+}
+
+fn group(reader: &mut Reader, os: Os, preset_name: &str) -> Group {
+    let tag = |key: &str, item: &_| {
+        let value = scalar(item, Key::Tags)?;
+        ids::tag(key, &value).map(|()| value)
+    };
+    Group {
+        ami_id: reader.one(Key::AmiId, ids::resource("ami")),
+        ami_release: reader.one(Key::AmiRelease, |typed| AmiRelease::parse(typed, os)),
+        release: release(reader, os),
+        variant: reader.choice(Key::Variant),
+        architecture: reader.choice(Key::Architecture),
+        name: reader.one(Key::GroupName, ids::group_name).unwrap_or_else(|| name_from(preset_name)),
+        instance_types: reader.list(Key::InstanceTypes, ids::instance_type),
+        capacity_type: reader.choice(Key::CapacityType).unwrap_or_default(),
+        sizes: sizes(reader),
+        subnets: reader.list(Key::Subnets, ids::resource("subnet")),
+        security_groups: reader.list(Key::SecurityGroups, ids::resource("sg")),
+        private_networking: reader.switch(Key::PrivateNetworking).unwrap_or(true),
+        role: reader.one(Key::Role, ids::role),
+        access_entry: reader.switch(Key::AccessEntry),
+        disk_size: reader.integer(Key::DiskSize).unwrap_or(os.default_disk_size()),
+        kms_key: reader.one(Key::KmsKey, ids::kms_key),
+        imds_hop_limit: reader.integer(Key::ImdsHopLimit).unwrap_or(2),
+        tags: reader.map(Key::Tags, tag),
+    }
+}
+
+fn release(reader: &mut Reader, os: Os) -> Option<Release> {
+    let release: Release = reader.choice(Key::Release)?;
+    if release.os() == os {
+        return Some(release);
+    }
+    let message =
+        format!("{release} is a release of {}, and the OS is {}", release.os().name(), os.name());
+    let help = "remove it; to pin one build of an AMI, use `group.ami-release`";
+    reader.findings.push(Finding::error(Rule::Unsupported, message).help(help).at(Key::Release));
+    None
+}
+
+/// A name that every tool takes, made from a file's name.
+fn name_from(preset_name: &str) -> String {
+    let words =
+        preset_name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let name: String = text::join(words, "-").to_lowercase().chars().take(63).collect();
+    if name.is_empty() { "workers".to_owned() } else { name.trim_end_matches('-').to_owned() }
+}
+
+/// A size that is not given fits itself around those that are.
+fn sizes(reader: &mut Reader) -> Sizes {
+    let [min, desired, max] =
+        [Key::MinSize, Key::DesiredSize, Key::MaxSize].map(|key| reader.integer(key));
+    let min = min.unwrap_or(desired.unwrap_or(1).min(1));
+    let desired = desired.unwrap_or(max.unwrap_or(2).min(2).max(min));
+    let max = max.unwrap_or(desired.max(min).max(1));
+    if min > desired || desired > max {
+        let message = format!(
+            "the sizes are out of order (minimum {min}, desired {desired}, maximum {max}), so AWS would refuse the group"
+        );
+        let key = if min > desired { Key::MinSize } else { Key::MaxSize };
+        let help = "keep the desired size between the other two";
+        reader.findings.push(Finding::error(Rule::Conflict, message).help(help).at(key));
+    }
+    Sizes { min, desired, max }
+}
+
+fn export(reader: &mut Reader) -> ExportOptions {
+    let module = |typed: &str| {
+        let is_module = typed.strip_prefix("module.").is_some_and(hcl::is_name);
+        is_module
+            .then(|| typed.to_owned())
+            .ok_or_else(|| invalid(typed, "a module", "write it as module.eks"))
+    };
+    let namespace = |typed: &str| {
+        let is_valid = label::is_subdomain(typed) && !typed.contains('.');
+        let help = "use lower-case letters, digits and `-`";
+        is_valid.then(|| typed.to_owned()).ok_or_else(|| invalid(typed, "a namespace", help))
+    };
+    ExportOptions {
+        to: reader.choice(Key::To).unwrap_or_default(),
+        fragment: reader.switch(Key::Fragment).unwrap_or(false),
+        cluster_module: reader.one(Key::ClusterModule, module),
+        namespace: reader.one(Key::Namespace, namespace),
+    }
+}

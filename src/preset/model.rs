@@ -1,0 +1,277 @@
+//! A preset as types. Whatever is in here is valid by itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde_json::Value;
+
+use super::Key;
+use crate::eks::bootstrap::Argument;
+use crate::eks::instance::Instance;
+use crate::eks::kubelet::Flag;
+use crate::eks::label::Taint;
+use crate::eks::{
+    AmiMode, AmiRelease, Architecture, Image, Kubernetes, Os, Release, Target, Variant,
+};
+use crate::finding::KeyPath;
+use crate::syntax::choices;
+use crate::syntax::json::Table;
+
+#[derive(Clone, Debug)]
+pub struct Preset {
+    pub name: String,
+    pub description: Option<String>,
+    pub os: Os,
+    pub mode: AmiMode,
+    pub cluster: Cluster,
+    pub group: Group,
+    pub bootstrap: Bootstrap,
+    pub commands: Commands,
+    pub export: ExportOptions,
+    /// The fields that hold a value. Each needs a route.
+    pub given: BTreeSet<Key>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub name: Option<String>,
+    pub region: Option<String>,
+    pub kubernetes: Option<Kubernetes>,
+    pub endpoint: Option<String>,
+    pub certificate_authority: Option<String>,
+    pub service_cidr: Option<IpNet>,
+    pub ip_family: Option<IpFamily>,
+    pub vpc_id: Option<String>,
+    pub security_group: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub ami_id: Option<String>,
+    pub ami_release: Option<AmiRelease>,
+    pub release: Option<Release>,
+    pub variant: Option<Variant>,
+    pub architecture: Option<Architecture>,
+    /// The preset's own name, unless one is given.
+    pub name: String,
+    pub instance_types: Vec<String>,
+    pub capacity_type: CapacityType,
+    pub sizes: Sizes,
+    pub subnets: Vec<String>,
+    pub security_groups: Vec<String>,
+    pub private_networking: bool,
+    pub role: Option<String>,
+    pub access_entry: Option<bool>,
+    pub disk_size: u32,
+    pub kms_key: Option<String>,
+    pub imds_hop_limit: u32,
+    pub tags: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    pub min: u32,
+    pub desired: u32,
+    pub max: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Bootstrap {
+    pub max_pods: Option<u32>,
+    pub cluster_dns: Vec<IpAddr>,
+    pub labels: BTreeMap<String, String>,
+    pub taints: Vec<Taint>,
+    /// From wherever they were typed, the weakest first.
+    pub kubelet_flags: Vec<(KeyPath, Flag)>,
+    /// The same. Each path ends in its config key.
+    pub kubelet_config: Vec<(KeyPath, Value)>,
+    pub containerd_config: Option<String>,
+    pub docker_config: Option<Table>,
+    pub arguments: Vec<(KeyPath, Argument)>,
+    pub local_storage: Option<LocalStorage>,
+    pub nodeconfig: Table,
+    pub bottlerocket: Table,
+    pub extra_parts: Vec<ExtraPart>,
+    pub allow_unknown: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ExtraPart {
+    pub path: KeyPath,
+    pub kind: PartKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartKind {
+    Script,
+    Boothook,
+    CloudConfig,
+}
+
+#[derive(Clone, Debug)]
+pub struct Commands {
+    /// Each ends in a newline.
+    pub scripts: BTreeMap<Stage, String>,
+    pub on_failure: OnFailure,
+    /// In seconds.
+    pub pre_timeout: Option<u32>,
+    pub post_timeout: Option<u32>,
+    pub post_waits_for: JoinTest,
+    pub env: BTreeMap<String, EnvValue>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EnvValue {
+    Text(String),
+    /// The name of a Terraform variable.
+    Variable(String),
+    /// The name of an SSM parameter, read at boot.
+    Parameter(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct ExportOptions {
+    pub to: Target,
+    pub fragment: bool,
+    /// A call of terraform-aws-eks in the same root, such as `module.eks`.
+    pub cluster_module: Option<String>,
+    pub namespace: Option<String>,
+}
+
+choices! {
+    pub enum Stage {
+        Pre = "pre", "Before the kubelet", "Once, at first boot, before the kubelet starts.";
+        EveryBoot = "every-boot", "At every boot", "After pre, then at each boot.";
+        Post = "post", "After the node joins", "Once, after the node has registered.";
+    }
+}
+
+choices! {
+    #[derive(Default)]
+    pub enum OnFailure {
+        #[default]
+        Stop = "stop", "Stop", "A stage ends at its first failed command. If pre fails, the node does not join.";
+        Continue = "continue", "Continue", "Each stage runs to its end, and the node joins whatever happens.";
+    }
+}
+
+choices! {
+    #[derive(Default)]
+    pub enum JoinTest {
+        #[default]
+        Registered = "registered", "Registered", "The API server knows the node.";
+        Ready = "ready", "Ready", "The node is Ready too, which needs the CNI to be up.";
+    }
+}
+
+choices! {
+    pub enum IpFamily {
+        Ipv4 = "ipv4", "IPv4", "Pods and services have IPv4 addresses.";
+        Ipv6 = "ipv6", "IPv6", "Pods and services have IPv6 addresses. Not on Windows.";
+    }
+}
+
+choices! {
+    #[derive(Default)]
+    pub enum CapacityType {
+        #[default]
+        OnDemand = "on-demand", "On-demand", "Instances stay until you end them.";
+        Spot = "spot", "Spot", "Cheaper, and reclaimed at two minutes' notice. List several instance types.";
+    }
+}
+
+choices! {
+    pub enum LocalStorage {
+        Raid0 = "raid0", "RAID 0", "One striped array for the kubelet and containerd.";
+        Raid10 = "raid10", "RAID 10", "Striped and mirrored. It needs four disks.";
+        Mount = "mount", "Mount", "Each disk mounted by itself, for local volumes.";
+    }
+}
+
+impl Stage {
+    pub fn key(self) -> Key {
+        match self {
+            Self::Pre => Key::Pre,
+            Self::EveryBoot => Key::EveryBoot,
+            Self::Post => Key::Post,
+        }
+    }
+}
+
+impl Commands {
+    /// Every-boot holds the kubelet, and the wait for the join has to end, so both have a limit.
+    const EVERY_BOOT_LIMIT: u32 = 600;
+    const JOIN_LIMIT: u32 = 1800;
+
+    pub fn has(&self, stage: Stage) -> bool {
+        self.scripts.contains_key(&stage)
+    }
+
+    pub fn stops(&self) -> bool {
+        self.on_failure == OnFailure::Stop
+    }
+
+    /// In seconds.
+    pub fn limit(&self, stage: Stage) -> Option<u32> {
+        match stage {
+            Stage::Pre => self.pre_timeout,
+            Stage::EveryBoot => self.pre_timeout.or(Some(Self::EVERY_BOOT_LIMIT)),
+            Stage::Post => self.post_timeout,
+        }
+    }
+
+    pub fn join_limit(&self) -> u32 {
+        self.post_timeout.unwrap_or(Self::JOIN_LIMIT)
+    }
+
+    /// The SSM parameters that the node reads.
+    pub fn parameters(&self) -> BTreeSet<&str> {
+        let parameters = self.env.values().filter_map(|value| match value {
+            EnvValue::Parameter(name) if !self.scripts.is_empty() => Some(name.as_str()),
+            _ => None,
+        });
+        parameters.collect()
+    }
+}
+
+impl Cluster {
+    pub fn is_ipv6(&self) -> bool {
+        let by_range = || matches!(self.service_cidr, Some(IpNet::V6(_)));
+        self.ip_family.map_or_else(by_range, |family| family == IpFamily::Ipv6)
+    }
+}
+
+impl Group {
+    pub fn is_spot(&self) -> bool {
+        self.capacity_type == CapacityType::Spot
+    }
+
+    /// The instance types that our table knows.
+    pub fn instances(&self) -> impl Iterator<Item = Instance> {
+        self.instance_types.iter().filter_map(|name| Instance::named(name))
+    }
+}
+
+impl Preset {
+    /// The AMI's traits, with what is not given inferred from the instance types.
+    pub fn image(&self) -> Image {
+        let Self { os, group, .. } = self;
+        let architecture =
+            group.architecture.or_else(|| group.instances().find_map(|i| i.architecture));
+        let plain = Image {
+            os: *os,
+            architecture: architecture.unwrap_or(Architecture::X86),
+            variant: group.variant.unwrap_or(Variant::Standard),
+            release: group.release.or(Release::default_for(*os, self.cluster.kubernetes)),
+            pinned: group.ami_release.clone(),
+        };
+        let accelerator = group.instances().find_map(|instance| instance.accelerator);
+        let inferred = accelerator.filter(|_| group.variant.is_none());
+        inferred
+            .map(|variant| Image { variant, ..plain.clone() })
+            .filter(Image::exists)
+            .unwrap_or(plain)
+    }
+}

@@ -1,0 +1,312 @@
+//! Takes typed values out of a document, and reports those that it has to leave.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
+
+use toml_edit::{Item, TableLike, Value};
+
+use super::{Document, Key, Kind, form};
+use crate::finding::{Finding, KeyPath, Rule, invalid};
+use crate::syntax::json::{self, Table};
+use crate::syntax::shell::{self, Backslash};
+use crate::syntax::{text, toml};
+use crate::system::files;
+
+/// Other spellings of choices, as AWS and its tools use them.
+#[rustfmt::skip]
+const SYNONYMS: [(&str, &str); 7] = [
+    ("gpu", "nvidia"), ("amd64", "x86_64"), ("aarch64", "arm64"), ("self", "self-managed"),
+    ("2019-core", "2019"), ("2022-core", "2022"), ("2025-core", "2025"),
+];
+
+pub(super) struct Reader<'a> {
+    document: &'a Document,
+    pub findings: Vec<Finding>,
+    pub given: BTreeSet<Key>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(document: &'a Document) -> Self {
+        let mut reader = Self { document, findings: Vec::new(), given: BTreeSet::new() };
+        reader.check_keys(document.root(), &KeyPath::default());
+        reader
+    }
+
+    fn check_keys(&mut self, table: &dyn TableLike, path: &KeyPath) {
+        for (name, item) in table.iter() {
+            let path = path.key(name);
+            if Key::holding(&path).is_some() {
+                continue;
+            }
+            let is_table = Key::ALL.iter().any(|key| key.path().starts_with(&path));
+            match item.as_table_like() {
+                Some(inner) if is_table => self.check_keys(inner, &path),
+                None if is_table => {
+                    let finding =
+                        Finding::error(Rule::InvalidValue, format!("`{path}` is a table of keys"));
+                    self.findings.push(
+                        finding.help(format!("write [{path}], with its keys below it")).at(path),
+                    );
+                }
+                _ => {
+                    let message = format!(
+                        "`{}` is not a key of a preset, so nothing would read it",
+                        text::excerpt(name)
+                    );
+                    let help = suggest(&path).unwrap_or_else(|| {
+                        "remove it; `nodesmith schema` lists the keys".to_owned()
+                    });
+                    self.findings
+                        .push(Finding::error(Rule::UnknownKey, message).help(help).at(path));
+                }
+            }
+        }
+    }
+
+    /// The field's item, with text read as the form would read it. Empty means not set.
+    fn item(&self, key: Key) -> Option<Cow<'a, Item>> {
+        let item = self.document.get(&key.path())?;
+        match (item.as_str(), key.kind()) {
+            (Some(text), _) if text.trim().is_empty() => None,
+            (Some(text), Kind::List | Kind::Args | Kind::Map | Kind::Env | Kind::Parts) => {
+                Some(Cow::Owned(key.kind().read(text)))
+            }
+            _ => Some(Cow::Borrowed(item)),
+        }
+    }
+
+    pub fn is_present(&self, key: Key) -> bool {
+        self.item(key).is_some()
+    }
+
+    /// Notes that the field has a value, or why the value at `path` is left out.
+    pub fn keep<T>(&mut self, path: &KeyPath, read: Result<T, Finding>) -> Option<T> {
+        match read {
+            Ok(value) => {
+                self.given.extend(Key::holding(path));
+                Some(value)
+            }
+            Err(finding) => {
+                self.findings.push(finding.at(path));
+                None
+            }
+        }
+    }
+
+    pub fn one<T>(&mut self, key: Key, parse: impl Fn(&str) -> Result<T, Finding>) -> Option<T> {
+        let read = scalar(self.item(key)?.as_ref(), key).and_then(|typed| parse(typed.trim()));
+        self.keep(&key.path(), read)
+    }
+
+    pub fn choice<T: FromStr<Err = Finding>>(&mut self, key: Key) -> Option<T> {
+        self.one(key, |typed| {
+            let synonym = SYNONYMS.iter().find(|(other, _)| other.eq_ignore_ascii_case(typed));
+            typed.parse().or_else(|fault| synonym.and_then(|(_, id)| id.parse().ok()).ok_or(fault))
+        })
+    }
+
+    pub fn integer(&mut self, key: Key) -> Option<u32> {
+        let Kind::Integer(least, most) = key.kind() else { return None };
+        let expected = format!("a whole number from {least} to {most}");
+        self.one(key, |typed| {
+            let number = typed.replace('_', "").parse().ok().filter(|n| (least..=most).contains(n));
+            number.ok_or_else(|| invalid(typed, &expected, &for_example(key)))
+        })
+    }
+
+    pub fn switch(&mut self, key: Key) -> Option<bool> {
+        self.one(key, |typed| {
+            form::read_bool(typed).ok_or_else(|| invalid(typed, "true or false", &for_example(key)))
+        })
+    }
+
+    /// The items of a list, each with its path.
+    pub fn items(&mut self, key: Key) -> Vec<(KeyPath, Item)> {
+        let Some(item) = self.item(key) else { return Vec::new() };
+        let Some(items) = item.as_array() else {
+            self.findings.push(wrong_type(&item, key, "a list").at(key));
+            return Vec::new();
+        };
+        let located =
+            |(index, value): (usize, &Value)| (key.path().index(index), Item::Value(value.clone()));
+        items.iter().enumerate().map(located).collect()
+    }
+
+    /// A repeated item is read once.
+    pub fn list<T: PartialEq>(
+        &mut self,
+        key: Key,
+        parse: impl Fn(&str) -> Result<T, Finding>,
+    ) -> Vec<T> {
+        let mut list = Vec::new();
+        for (path, item) in self.items(key) {
+            let read = scalar(&item, key).and_then(|typed| parse(typed.trim()));
+            let value = self.keep(&path, read).filter(|value| !list.contains(value));
+            list.extend(value);
+        }
+        list
+    }
+
+    /// The words of an `-args` list, each with the path of its item.
+    pub fn words(&mut self, key: Key, backslash: Backslash) -> Vec<(KeyPath, String)> {
+        let mut words = Vec::new();
+        for (path, item) in self.items(key) {
+            let read = scalar(&item, key).and_then(|line| split(&line, backslash));
+            words.extend(
+                self.keep(&path, read).into_iter().flatten().map(|word| (path.clone(), word)),
+            );
+        }
+        words
+    }
+
+    pub fn map<T>(
+        &mut self,
+        key: Key,
+        parse: impl Fn(&str, &Item) -> Result<T, Finding>,
+    ) -> BTreeMap<String, T> {
+        let Some(item) = self.item(key) else { return BTreeMap::new() };
+        let Some(table) = item.as_table_like() else {
+            let twice = Finding::error(Rule::Conflict, "a name stands here twice")
+                .help("keep one of the two");
+            self.findings.push(
+                if item.is_str() { twice } else { wrong_type(&item, key, "a table") }.at(key),
+            );
+            return BTreeMap::new();
+        };
+        let read = |(name, item)| {
+            Some((String::from(name), self.keep(&key.path().key(name), parse(name, item))?))
+        };
+        table.iter().filter_map(read).collect()
+    }
+
+    pub fn script(&mut self, key: Key) -> Option<String> {
+        let item = self.item(key)?;
+        self.script_at(&key.path(), &item)
+    }
+
+    /// Text, or the text of the file that the item names, with LF line ends.
+    pub fn script_at(&mut self, path: &KeyPath, item: &Item) -> Option<String> {
+        let file = item
+            .as_table_like()
+            .filter(|table| table.len() == 1)
+            .and_then(|table| table.get("file")?.as_str());
+        let lines = item
+            .as_array()
+            .and_then(|lines| lines.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
+        let read = match (item.as_str(), file, lines) {
+            (Some(script), ..) => Ok(script.to_owned()),
+            (_, Some(file), _) => self.read_file(file),
+            (.., Some(lines)) => Ok(lines.join("\n")),
+            _ => Err(Finding::error(
+                Rule::InvalidValue,
+                format!("this is {}, not text", described(item)),
+            )
+            .help("write the text between ''' and ''', or { file = \"pre.sh\" }")),
+        };
+        let script = read.map(|script| script.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        if script.as_ref().is_ok_and(|script| script.trim().is_empty()) {
+            return None;
+        }
+        self.keep(path, script.map(|script| text::with_final_newline(&script)))
+    }
+
+    fn read_file(&self, file: &str) -> Result<String, Finding> {
+        let origin = &self.document.origin;
+        let (path, folder) = (origin.resolve(file), origin.folder());
+        let fault = |message: String| Finding::error(Rule::UnreadableFile, message);
+        if !origin.allow_outside
+            && files::is_within_repository(&path, folder).is_ok_and(|within| !within)
+        {
+            let message = format!(
+                "{} is outside the preset's repository, and would be copied into user data",
+                path.display()
+            );
+            return Err(fault(message).help("move it beside the preset, or pass --allow-outside"));
+        }
+        let help = "the path is relative to the preset's folder";
+        if path.exists() && !path.is_file() {
+            return Err(fault(format!("{} is not a file", path.display())).help(help));
+        }
+        files::read_text(&path).map_err(|error| fault(format!("{error:#}")).help(help))
+    }
+
+    /// Pass-through data. `wrapper` is the key that people paste along with it.
+    pub fn table(&mut self, key: Key, wrapper: &str) -> (KeyPath, Table) {
+        let read = match self.item(key).as_deref() {
+            None => Ok(Table::new()),
+            Some(item) => match (item.as_str(), item.as_table_like()) {
+                (Some(typed), _) => form::read_data(typed)
+                    .map_err(|cause| Finding::error(Rule::Syntax, cause).help(for_example(key))),
+                (_, Some(table)) => Ok(toml::to_table(table)),
+                _ => Err(wrong_type(item, key, "a table")),
+            },
+        };
+        if read.as_ref().is_ok_and(Table::is_empty) {
+            return (key.path(), Table::new());
+        }
+        let mut table = self.keep(&key.path(), read).unwrap_or_default();
+        let is_envelope = |name: &String| [wrapper, "apiVersion", "kind"].contains(&name.as_str());
+        match table.keys().all(is_envelope).then(|| json::take(&mut table, wrapper)).flatten() {
+            Some(serde_json::Value::Object(inner)) => (key.path().key(wrapper), inner),
+            Some(other) => (key.path(), Table::from_iter([(wrapper.to_owned(), other)])),
+            None => (key.path(), table),
+        }
+    }
+}
+
+/// A number or a switch counts as the text that was written.
+pub(super) fn scalar(item: &Item, key: Key) -> Result<String, Finding> {
+    match item.as_value() {
+        Some(value) if !value.is_array() && !value.is_inline_table() => {
+            Ok(form::show_scalar(value))
+        }
+        _ if item.is_table_like() && key.kind() == Kind::Map => Err(wrong_type(item, key, "text")
+            .help("a name with a dot goes between quotes: \"a.b/c\" = \"d\"")),
+        _ => Err(wrong_type(item, key, "a single value")),
+    }
+}
+
+pub(super) fn split(line: &str, backslash: Backslash) -> Result<Vec<String>, Finding> {
+    let expands = |after: &str| after.starts_with(|c: char| c.is_alphabetic() || "({_".contains(c));
+    if line.contains('`') || line.split('$').skip(1).any(expands) {
+        let message = format!(
+            "no shell expands `{}` on the node, so it would arrive as it stands",
+            text::excerpt(line)
+        );
+        return Err(Finding::error(Rule::UnsafeValue, message).help("write the value itself"));
+    }
+    shell::split(line, backslash)
+        .ok_or_else(|| invalid(line, "complete: a quote is left open", "close the quote"))
+}
+
+fn described(item: &Item) -> String {
+    let name = item.type_name();
+    format!("{} {name}", if name.starts_with(['a', 'i']) { "an" } else { "a" })
+}
+
+fn wrong_type(item: &Item, key: Key, expected: &str) -> Finding {
+    Finding::error(Rule::InvalidValue, format!("this is {}, not {expected}", described(item)))
+        .help(for_example(key))
+}
+
+fn for_example(key: Key) -> String {
+    format!("for example: {}", key.field().example.replace('\n', " "))
+}
+
+/// The key that an unknown one was meant to be: one beside it, or its namesake in another table.
+pub(super) fn suggest(unknown: &KeyPath) -> Option<String> {
+    let (name, depth) = (unknown.last_key(), unknown.segments().len().checked_sub(1)?);
+    let parent = &unknown.segments()[..depth];
+    let siblings = Key::ALL.iter().filter(|key| key.path().segments().starts_with(parent));
+    let siblings = siblings.filter_map(|key| key.field().path.split('.').nth(depth));
+    let leaf = |key: &&Key| key.field().path.rsplit('.').next().unwrap_or_default();
+    let elsewhere = |name: &str| {
+        let key = Key::ALL.iter().find(|key| leaf(key) == name)?;
+        let table = key.field().path.rsplit_once('.').map(|(table, _)| format!("under [{table}]"));
+        Some(format!("`{name}` belongs {}", table.as_deref().unwrap_or("above the first table")))
+    };
+    elsewhere(name)
+        .or_else(|| text::did_you_mean(name, siblings))
+        .or_else(|| elsewhere(text::nearest(name, Key::ALL.iter().map(|key| leaf(&key)))?))
+}

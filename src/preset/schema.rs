@@ -1,0 +1,46 @@
+//! The preset's JSON Schema, for editors.
+
+use serde_json::{Value, json};
+
+use super::{Key, Kind};
+use crate::syntax::json::{self, Table};
+
+pub fn schema() -> Value {
+    let mut root = Table::new();
+    json::put(&mut root, "$schema", "http://json-schema.org/draft-07/schema#");
+    json::put(&mut root, "title", "nodesmith preset");
+    json::put(&mut root, "required", json!([Key::Os.to_string(), Key::AmiMode.to_string()]));
+    for key in Key::ALL {
+        let mut path = String::new();
+        for name in key.field().path.split('.') {
+            json::put(&mut root, &format!("{path}type"), "object");
+            json::put(&mut root, &format!("{path}additionalProperties"), false);
+            path += &format!("properties.{name}.");
+        }
+        json::put(&mut root, &format!("{path}description"), key.field().help);
+        json::put(&mut root, path.trim_end_matches('.'), of_kind(key.kind()));
+    }
+    root.into()
+}
+
+fn of_kind(kind: Kind) -> Value {
+    let text = json!({"type": "string"});
+    let only = |name: &str| json!({"type": "object", "properties": {name: text}, "required": [name], "additionalProperties": false});
+    let script = json!({"oneOf": [text, only("file")]});
+    match kind {
+        Kind::Text => text,
+        Kind::Integer(least, most) => json!({"type": "integer", "minimum": least, "maximum": most}),
+        Kind::Bool => json!({"type": "boolean"}),
+        Kind::Choice(choices) => {
+            json!({"enum": choices.iter().map(|choice| choice.id).collect::<Vec<_>>()})
+        }
+        Kind::List | Kind::Args => json!({"type": "array", "items": text}),
+        Kind::Map => json!({"type": "object", "additionalProperties": text}),
+        Kind::Env => {
+            json!({"type": "object", "additionalProperties": {"oneOf": [text, only("ssm"), only("var")]}})
+        }
+        Kind::Script => script,
+        Kind::Parts => json!({"type": "array", "items": script}),
+        Kind::Table => json!({"type": ["object", "string"]}),
+    }
+}
