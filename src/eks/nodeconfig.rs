@@ -34,7 +34,7 @@ const SPEC: &[(&str, Shape)] = &[
 pub const SINCE: &[(&str, u32)] = &[
     ("kubelet.maxPodsExpression", 20_251_007),
     ("containerd.baseRuntimeSpec", 20_240_615),
-    ("instance.localStorage", 20_240_227),
+    ("instance.localStorage", LOCAL_STORAGE_SINCE),
     ("instance.localStorage.mountPath", 20_250_620),
     ("instance.localStorage.disabledMounts", 20_250_620),
     ("instance.environment", 20_251_007),
@@ -43,6 +43,7 @@ pub const SINCE: &[(&str, u32)] = &[
     ("featureGates.FastImagePull", 20_250_821),
 ];
 
+pub const LOCAL_STORAGE_SINCE: u32 = 20_240_227;
 pub const RAID10_SINCE: u32 = 20_250_228;
 
 pub fn sift(

@@ -34,6 +34,8 @@ crate::syntax::choices! {
             "The help names the nearest thing that works.";
         UpToYou = "up-to-you", "A setting that the export cannot hold",
             "Set it where the message says, or choose a target that carries it.";
+        Unused = "unused", "A field that changes nothing here",
+            "The message says why. Remove it, or leave it for another target.";
         Unrouted = "unrouted", "A field that the export lost",
             "A fault in nodesmith, which refuses to drop the field in silence. Please report it.";
         OsVersion = "os-version", "An OS that does not fit the Kubernetes version, or is out of support",

@@ -52,6 +52,14 @@ pub fn take(table: &mut Table, path: &str) -> Option<Value> {
     Some(value)
 }
 
+/// Like [`take`], for a value that is a table or absent.
+pub fn take_table(table: &mut Table, path: &str) -> Table {
+    match take(table, path) {
+        Some(Value::Object(inner)) => inner,
+        _ => Table::new(),
+    }
+}
+
 /// Sorted at every depth, so that reordering a preset changes no byte of the user data.
 pub fn sorted(mut table: Table) -> Table {
     table.sort_keys();

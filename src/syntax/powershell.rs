@@ -21,8 +21,12 @@ pub fn quote(value: &str) -> String {
     if value.chars().all(|c| matches!(c, ' '..='~')) && agent_tag(value).is_none() {
         format!("'{}'", value.replace('\'', "''"))
     } else {
-        format!("{DECODE_BEFORE}{}{DECODE_AFTER}", text::base64(value))
+        encode(value)
     }
+}
+
+pub fn encode(value: &str) -> String {
+    format!("{DECODE_BEFORE}{}{DECODE_AFTER}", text::base64(value))
 }
 
 /// Around base64, these make an expression whose value is the decoded text.

@@ -65,6 +65,20 @@ impl<H> Template<H> {
     }
 }
 
+impl<H: Clone> Template<H> {
+    /// `template` with each slot replaced. The slots are given in the order in which they stand.
+    pub fn splice(template: &str, slots: &[(&str, Self)]) -> Self {
+        let (mut spliced, mut rest) = (Self::default(), template);
+        for (slot, value) in slots {
+            if let Some((before, after)) = rest.split_once(slot) {
+                spliced = spliced.then(before).then(value.clone());
+                rest = after;
+            }
+        }
+        spliced.then(rest)
+    }
+}
+
 impl<H> Default for Template<H> {
     fn default() -> Self {
         Self(Vec::new())

@@ -18,6 +18,11 @@ pub fn string(value: &str) -> String {
     if value.contains('"') && value.chars().all(|c| matches!(c, ' '..='~') && c != '\'') {
         return format!("'{value}'");
     }
+    basic_string(value)
+}
+
+/// Between double quotes, where YAML reads it the same.
+pub fn basic_string(value: &str) -> String {
     let escape = |c: char| match c {
         '\\' => r"\\".to_owned(),
         '\n' => r"\n".to_owned(),

@@ -19,6 +19,16 @@ pub fn write(table: &Table) -> String {
     if yaml.chars().all(text::is_plain) { yaml } else { yaml.chars().map(escape).collect() }
 }
 
+/// The entries of `table` for a place `depth` spaces in, or nothing if it has none.
+pub fn indented(table: &Table, depth: usize) -> String {
+    let indent = |line: &str| format!("{}{line}", " ".repeat(if line == "\n" { 0 } else { depth }));
+    if table.is_empty() {
+        String::new()
+    } else {
+        write(table).split_inclusive('\n').map(indent).collect()
+    }
+}
+
 /// Reads one document. An error is one line that names the place.
 pub fn read(yaml: &str) -> Result<Value, String> {
     serde_saphyr::from_str(yaml).map_err(|error| error.without_snippet().to_string())

@@ -1,0 +1,160 @@
+//! The order in which a node does things, and where to look when it does not.
+
+use crate::eks::{AmiMode, Os};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Actor {
+    You,
+    Nodesmith,
+    Ami,
+    Eks,
+    Tool(&'static str),
+}
+
+impl Actor {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::You => "you",
+            Self::Nodesmith => "nodesmith",
+            Self::Ami => "AMI",
+            Self::Eks => "EKS",
+            Self::Tool(name) => name,
+        }
+    }
+}
+
+/// The points of a boot at which something can be made to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// cloud-init's boothooks and modules, and Bottlerocket's bootstrap commands.
+    Early,
+    BeforeBootstrap,
+    AfterJoin,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub what: String,
+    pub detail: String,
+    pub actor: Actor,
+}
+
+impl Step {
+    pub fn new(actor: Actor, what: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { what: what.into(), detail: detail.into(), actor }
+    }
+}
+
+enum Beat {
+    Ami(&'static str),
+    /// Done on the word of whoever supplies the cluster's details.
+    Bootstrap(&'static str),
+    Pieces(Moment),
+}
+
+fn beats(os: Os) -> &'static [Beat] {
+    use {Beat::*, Moment::*};
+    const JOIN: Beat = Ami("kubelet starts, node registers");
+    match os {
+        Os::Al2023 => &[
+            Bootstrap("nodeadm reads its config"),
+            Pieces(Early),
+            Pieces(BeforeBootstrap),
+            JOIN,
+            Pieces(AfterJoin),
+        ],
+        Os::Al2 | Os::Ubuntu => &[
+            Pieces(Early),
+            Pieces(BeforeBootstrap),
+            Bootstrap("bootstrap.sh runs"),
+            JOIN,
+            Pieces(AfterJoin),
+        ],
+        Os::Bottlerocket => {
+            &[Bootstrap("settings are applied"), Pieces(Early), Pieces(BeforeBootstrap), JOIN]
+        }
+        Os::Windows => &[
+            Pieces(BeforeBootstrap),
+            Bootstrap("Start-EKSBootstrap.ps1 runs"),
+            JOIN,
+            Pieces(AfterJoin),
+        ],
+    }
+}
+
+/// Pieces of one moment keep their order.
+pub fn order(os: Os, bootstrapper: Actor, pieces: &[(Moment, Step)]) -> Vec<Step> {
+    let steps = |beat: &Beat| match beat {
+        Beat::Ami(what) => vec![Step::new(Actor::Ami, *what, "")],
+        Beat::Bootstrap(what) => {
+            vec![Step::new(
+                bootstrapper,
+                *what,
+                format!("with the cluster's details from {}", bootstrapper.name()),
+            )]
+        }
+        Beat::Pieces(moment) => {
+            pieces.iter().filter(|(at, _)| at == moment).map(|(_, step)| step.clone()).collect()
+        }
+    };
+    beats(os).iter().flat_map(steps).collect()
+}
+
+/// What to look into, and how.
+pub fn where_to_look(os: Os) -> Vec<(&'static str, &'static str)> {
+    const COMMANDS: (&str, &str) = ("your commands", "/var/log/nodesmith.log");
+    const CLOUD_INIT: (&str, &str) = ("the bootstrap", "/var/log/cloud-init-output.log");
+    let on_the_node: &[_] = match os {
+        Os::Al2023 => &[
+            COMMANDS,
+            ("the bootstrap", "journalctl -u nodeadm-config -u nodeadm-run"),
+            ("the kubelet", "journalctl -u kubelet"),
+        ],
+        Os::Al2 => &[COMMANDS, CLOUD_INIT, ("the kubelet", "journalctl -u kubelet")],
+        Os::Ubuntu => {
+            &[COMMANDS, CLOUD_INIT, ("the kubelet", "journalctl -u snap.kubelet-eks.daemon")]
+        }
+        Os::Bottlerocket => &[
+            (
+                "your commands",
+                "journalctl -u bootstrap-containers@nodesmith, from the admin container",
+            ),
+            ("the kubelet", "journalctl -u kubelet, from the admin container"),
+        ],
+        Os::Windows => &[
+            ("your commands", r"C:\Program Files\nodesmith\*.log"),
+            ("the bootstrap", r"C:\ProgramData\Amazon\EC2Launch\log\agent.log"),
+            (
+                "the same on 2019",
+                r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
+            ),
+            ("the kubelet", "Get-WinEvent -ProviderName kubelet"),
+        ],
+    };
+    [&[("from outside", "aws ec2 get-console-output --latest --instance-id ID")], on_the_node]
+        .concat()
+}
+
+/// What user data cannot arrange.
+pub fn prerequisites(os: Os, mode: AmiMode) -> Vec<&'static str> {
+    let is_windows = os == Os::Windows;
+    let all = [
+        (true, "The subnets reach the API server, ECR and the EC2 API."),
+        (
+            !is_windows && mode == AmiMode::SelfManaged,
+            "The node role has an EC2_LINUX access entry, or a row in aws-auth.",
+        ),
+        (os == Os::Bottlerocket, "To run commands, the AMI is Bottlerocket 1.34 or later."),
+        (
+            is_windows,
+            "The node role has an EC2_WINDOWS access entry, or eks:kube-proxy-windows in aws-auth.",
+        ),
+        (
+            is_windows,
+            "Windows IPAM is on: enable-windows-ipam is \"true\" in the ConfigMap kube-system/amazon-vpc-cni.",
+        ),
+        (is_windows, "The cluster's role has the policy AmazonEKSVPCResourceController."),
+        (is_windows, "A Linux node or Fargate runs CoreDNS."),
+    ];
+    all.into_iter().filter_map(|(applies, what)| applies.then_some(what)).collect()
+}

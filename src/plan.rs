@@ -1,0 +1,163 @@
+//! A preset worked out for its cell and delivery: scripts, settings, and a route for each field.
+
+mod al2023;
+mod bootstrap_sh;
+mod bottlerocket;
+mod cloud_init;
+mod cluster;
+mod delivery;
+mod kubelet;
+mod ledger;
+mod options;
+mod review;
+mod runner;
+mod stages;
+mod systemd;
+mod transport;
+mod windows;
+
+pub use cluster::Hole;
+pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source};
+pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
+pub use ledger::{Fate, Ledger, Route};
+
+use crate::boot::{self, Moment, Step};
+use crate::eks::{Os, nodeconfig};
+use crate::preset::{Key, Preset};
+use crate::syntax::json::Table;
+use crate::syntax::mime::{self, Part};
+use crate::syntax::template::Template;
+use kubelet::Kubelet;
+
+/// How everything that we write starts, and how we know it again.
+pub const SIGNATURE: &str = "Written by nodesmith";
+
+pub type Text = Template<Hole>;
+
+/// An exporter places these pieces, and edits none of them.
+#[derive(Default)]
+pub struct Plan {
+    /// The operator's own cloud-init parts, which come first.
+    pub parts: Vec<Part<Hole>>,
+    /// Runs before the bootstrap, and ends in the call under [`Call::Ours`].
+    pub script: Text,
+    /// The call as a script of its own, or the arguments for the tool's call.
+    pub call: Text,
+    /// The NodeConfig, or Bottlerocket's TOML.
+    pub config: Text,
+    /// Bottlerocket's settings as data.
+    pub settings: Table,
+    pub fields: Fields,
+    pieces: Vec<(Moment, Step)>,
+}
+
+/// What each OS's planner works on.
+struct Job<'a> {
+    preset: &'a Preset,
+    delivery: &'a Delivery,
+    ledger: &'a mut Ledger,
+    plan: Plan,
+}
+
+pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> Plan {
+    let mut kubelet = Kubelet::resolve(preset, ledger);
+    review::review(preset, delivery, &kubelet, ledger);
+    let fields = kubelet.hand_over(delivery, ledger);
+    let mut job = Job { preset, delivery, ledger, plan: Plan { fields, ..Plan::default() } };
+    job.refuse_foreign_fields();
+    match preset.os {
+        Os::Al2023 => al2023::plan(&mut job, kubelet),
+        Os::Al2 | Os::Ubuntu => bootstrap_sh::plan(&mut job, kubelet),
+        Os::Bottlerocket => bottlerocket::plan(&mut job, kubelet),
+        Os::Windows => windows::plan(&mut job, kubelet),
+    }
+    stages::route(&mut job);
+    job.plan
+}
+
+/// Fields that only some OSes have, with what to do on the others.
+const ONLY_ON: [(Key, &[Os], &str); 7] = [
+    (
+        Key::ContainerdConfig,
+        &[Os::Al2023, Os::Al2, Os::Ubuntu],
+        "on Bottlerocket use `container-runtime` under `bootstrap.bottlerocket`; on Windows edit config.toml in `pre`",
+    ),
+    (
+        Key::DockerConfigJson,
+        &[Os::Al2],
+        "the runtime is containerd: use `bootstrap.containerd-config`",
+    ),
+    (
+        Key::BootstrapArgs,
+        &[Os::Al2, Os::Ubuntu, Os::Windows],
+        "it has no bootstrap script: use the options of `bootstrap`, or its own pass-through table",
+    ),
+    (
+        Key::LocalStorage,
+        &[Os::Al2023, Os::Al2, Os::Bottlerocket],
+        "format and mount the disks in `pre`",
+    ),
+    (Key::NodeConfig, &[Os::Al2023], "use the other options of `bootstrap`, or choose AL2023"),
+    (
+        Key::Bottlerocket,
+        &[Os::Bottlerocket],
+        "use the other options of `bootstrap`, or choose Bottlerocket",
+    ),
+    (
+        Key::ExtraParts,
+        &[Os::Al2023, Os::Al2, Os::Ubuntu],
+        "it has no cloud-init: move the commands to `pre`",
+    ),
+];
+
+impl Job<'_> {
+    fn refuse_foreign_fields(&mut self) {
+        let os = self.preset.os;
+        for (key, systems, help) in ONLY_ON {
+            if self.preset.given.contains(&key) && !systems.contains(&os) {
+                self.ledger.refuse(key, format!("{} would not read `{key}`", os.name()), help);
+            }
+        }
+    }
+
+    /// Where in the export the before script, the call and the config end up.
+    fn slots(&self) -> Slots {
+        self.delivery.slots
+    }
+
+    fn add_step(&mut self, moment: Moment, step: Step) {
+        self.plan.pieces.push((moment, step));
+    }
+}
+
+impl Plan {
+    /// Every cloud-init part, in order.
+    pub fn cloud_init_parts(&self) -> Vec<Part<Hole>> {
+        let ours = [(cloud_init::SCRIPT, &self.script), (nodeconfig::CONTENT_TYPE, &self.config)];
+        let ours = ours.into_iter().filter(|(_, body)| !body.is_empty());
+        self.parts
+            .iter()
+            .cloned()
+            .chain(ours.map(|(kind, body)| Part::plain(kind, body.clone())))
+            .collect()
+    }
+
+    /// The plan as one launch template's user data. It is empty if there is nothing to do.
+    pub fn user_data(&self, os: Os, delivery: &Delivery) -> Text {
+        let parts = self.cloud_init_parts();
+        match os {
+            _ if parts.is_empty() => Text::default(),
+            Os::Bottlerocket => Text::from(format!("# {SIGNATURE}.\n")).then(self.config.clone()),
+            Os::Windows => self.script.clone().between("<powershell>\n", "</powershell>\n"),
+            // Whoever adds a part of their own needs MIME to add it to.
+            Os::Al2 | Os::Ubuntu if delivery.call == Call::Ours && self.parts.is_empty() => {
+                self.script.clone()
+            }
+            _ => mime::multipart(parts),
+        }
+    }
+
+    pub fn boot_order(&self, os: Os, delivery: &Delivery) -> Vec<Step> {
+        boot::order(os, delivery.call.caller(), &self.pieces)
+    }
+}

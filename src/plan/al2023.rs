@@ -1,0 +1,114 @@
+//! AL2023: a script for the stages, and a NodeConfig for everything else.
+
+use serde_json::Value;
+
+use super::kubelet::Kubelet;
+use super::{CLUSTER_DNS, Hole, Job, MAX_PODS, Text, cloud_init, systemd};
+use crate::eks::{Os, nodeconfig};
+use crate::finding::{Finding, KeyPath, Rule};
+use crate::preset::{Key, LocalStorage};
+use crate::syntax::json::{self, Table};
+use crate::syntax::yaml;
+
+const CLUSTER: [(&str, Hole); 4] = [
+    ("name", Hole::ClusterName),
+    ("apiServerEndpoint", Hole::Endpoint),
+    ("certificateAuthority", Hole::CertificateAuthority),
+    ("cidr", Hole::ServiceCidr),
+];
+
+pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
+    cloud_init::add_parts(job);
+    job.plan.script = systemd::script(job, Vec::new());
+
+    let bootstrap = &job.preset.bootstrap;
+    let place = job.slots().config;
+    let mut spec = bootstrap.nodeconfig.clone();
+    check_pass_through(job, &spec, &kubelet);
+    if let Some(config) = &bootstrap.containerd_config {
+        put(job, &mut spec, "containerd.config", config.as_str(), Key::ContainerdConfig);
+    }
+    local_storage(job, &mut spec);
+
+    // EKS's own NodeConfig has both config keys, and only a flag is sure to beat it.
+    for setting in kubelet
+        .settings
+        .iter_mut()
+        .filter(|setting| setting.is(MAX_PODS) || setting.is(CLUSTER_DNS))
+    {
+        setting.as_flag = job.delivery.is_merged_by_eks();
+    }
+    let (flags, config) = kubelet.split(Os::Al2023, place, place, job.ledger);
+    json::put_some(&mut spec, "kubelet.config", config);
+    json::put_some(
+        &mut spec,
+        "kubelet.flags",
+        flags.iter().map(ToString::to_string).collect::<Value>(),
+    );
+    job.plan.config = document(job, json::sorted(spec));
+}
+
+fn check_pass_through(job: &mut Job, spec: &Table, kubelet: &Kubelet) {
+    if !job.preset.given.contains(&Key::NodeConfig) {
+        return;
+    }
+    job.ledger.carried(Key::NodeConfig, format!("the NodeConfig in {}", job.slots().config));
+    for (key, since) in nodeconfig::SINCE.iter().filter(|(key, _)| json::get(spec, key).is_some()) {
+        job.ledger.require_ami(pinned(job), *since, passed(key), "ignore it without a word");
+    }
+    let has_max_pods = job.delivery.is_merged_by_eks()
+        || kubelet.get(MAX_PODS).is_some()
+        || job.plan.fields.config.contains_key("maxPods");
+    if has_max_pods && json::get(spec, "kubelet.maxPodsExpression").is_some() {
+        let message = "max pods is also set as a number, by you or by EKS, and that wins; the expression only sizes the reserved memory";
+        let finding = Finding::warning(Rule::Overridden, message).help("use `bootstrap.max-pods`");
+        job.ledger.report(finding.at(passed("kubelet.maxPodsExpression")));
+    }
+}
+
+fn local_storage(job: &mut Job, spec: &mut Table) {
+    let Some(storage) = job.local_storage() else { return };
+    let (strategy, since) = match storage {
+        LocalStorage::Raid0 => ("RAID0", nodeconfig::LOCAL_STORAGE_SINCE),
+        LocalStorage::Raid10 => ("RAID10", nodeconfig::RAID10_SINCE),
+        LocalStorage::Mount => ("Mount", nodeconfig::LOCAL_STORAGE_SINCE),
+    };
+    job.ledger.require_ami(pinned(job), since, Key::LocalStorage, "not set up the disks");
+    put(job, spec, "instance.localStorage.strategy", strategy, Key::LocalStorage);
+}
+
+/// Sets a key from a typed option, which beats the same key in the pass-through table.
+fn put(job: &mut Job, spec: &mut Table, key: &str, value: &str, option: Key) {
+    if json::get(spec, key).is_some_and(|passed| passed != value) {
+        job.ledger.overridden(&passed(key), key, &option.path(), "its own value");
+    }
+    job.ledger.carried(option, format!("{key} of the NodeConfig in {}", job.slots().config));
+    json::put(spec, key, value);
+}
+
+fn passed(key: &str) -> KeyPath {
+    Key::NodeConfig.path().join(KeyPath::dotted(key).segments())
+}
+
+fn pinned(job: &Job) -> Option<u32> {
+    job.preset.group.ami_release.as_ref().map(|release| release.number)
+}
+
+fn document(job: &mut Job, mut spec: Table) -> Text {
+    let mut body = Text::default();
+    if job.delivery.call.is_ours() {
+        let mut cluster = json::take_table(&mut spec, "cluster");
+        body.push("  cluster:\n");
+        for (name, hole) in CLUSTER {
+            let value = job.cluster_value(hole, &mut cluster, name, &passed("cluster"));
+            body.push(value.between(&format!("    {name}: "), "\n"));
+        }
+        body.push(yaml::indented(&cluster, 4));
+    }
+    body.push(yaml::indented(&spec, 2));
+    if body.is_empty() {
+        body
+    } else {
+        Text::from(format!("{}spec:\n", nodeconfig::HEADER)).then(body)
+    }
+}

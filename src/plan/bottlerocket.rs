@@ -1,0 +1,320 @@
+//! Bottlerocket: one tree of settings, with the commands in a bootstrap container.
+
+use serde_json::{Value, json};
+
+use super::kubelet::{Kubelet, Setting};
+use super::runner::Runner;
+use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text};
+use crate::boot::{Actor, Moment, Step};
+use crate::eks::bottlerocket::{self, DEFAULT_IMAGE_SINCE};
+use crate::eks::kubelet::Names;
+use crate::finding::{Finding, KeyPath, Rule};
+use crate::preset::{Key, LocalStorage, Stage};
+use crate::syntax::json::{self, Table};
+use crate::syntax::text;
+use crate::syntax::toml::{self, Layout};
+
+/// The container's own folder, which outlives a reboot.
+const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
+const STOPS_THE_BOOT: &str = "refuse the whole document and stop the boot";
+
+const CLUSTER: [(&str, Hole); 3] = [
+    ("cluster-name", Hole::ClusterName),
+    ("api-server", Hole::Endpoint),
+    ("cluster-certificate", Hole::CertificateAuthority),
+];
+
+pub fn plan(job: &mut Job, kubelet: Kubelet) {
+    let mut settings = job.preset.bootstrap.bottlerocket.clone();
+    check_pass_through(job, &settings);
+    let mut kubernetes = json::take_table(&mut settings, "kubernetes");
+    // These are among the kubelet's settings by now, with any clash settled.
+    kubernetes.retain(|key, _| {
+        Names::of_bottlerocket(key).is_none() && key != "node-labels" && key != "node-taints"
+    });
+    for setting in kubelet.settings {
+        translate(job, &setting, &mut kubernetes);
+    }
+    let cluster = if job.delivery.call.is_ours() {
+        cluster_lines(job, &mut kubernetes)
+    } else {
+        Text::default()
+    };
+    set_by_apiclient(job, &mut kubernetes, &mut settings);
+    local_storage(job, &mut settings);
+    container(job, &mut settings);
+
+    let (kubernetes, mut settings) = (json::sorted(kubernetes), json::sorted(settings));
+    job.plan.config = document(cluster, &kubernetes, &settings);
+    if !kubernetes.is_empty() {
+        settings.shift_insert(0, "kubernetes".to_owned(), kubernetes.into());
+    }
+    job.plan.settings = settings;
+}
+
+fn check_pass_through(job: &mut Job, settings: &Table) {
+    if job.preset.given.contains(&Key::Bottlerocket) {
+        job.ledger.carried(Key::Bottlerocket, job.slots().config);
+    }
+    require_ami(job, settings, passed);
+    for (table, moment, what) in [
+        ("bootstrap-commands", Moment::Early, "command"),
+        ("bootstrap-containers", Moment::BeforeBootstrap, "container"),
+    ] {
+        for (name, entry) in
+            json::get(settings, table).and_then(Value::as_object).into_iter().flatten()
+        {
+            let path = passed(table).key(name);
+            if name.contains("nodesmith") {
+                job.ledger.refuse(
+                    &path,
+                    "nodesmith gives such names to its own entries",
+                    "choose another name",
+                );
+            }
+            let mut commands =
+                entry.get("commands").and_then(Value::as_array).into_iter().flatten();
+            if commands.any(|command| command.get(0).is_none_or(|program| program != "apiclient")) {
+                let reason = format!(
+                    "a bootstrap command can only be apiclient, so Bottlerocket would {STOPS_THE_BOOT}"
+                );
+                job.ledger.refuse(&path, reason, "run other programs from `pre`");
+            }
+            let order = if moment == Moment::Early {
+                "in the order of their names"
+            } else {
+                "at the same time as any other"
+            };
+            job.add_step(
+                moment,
+                Step::new(Actor::You, format!("your bootstrap {what} {name}"), order),
+            );
+        }
+    }
+}
+
+fn passed(key: &str) -> KeyPath {
+    Key::Bottlerocket.path().join(KeyPath::dotted(key).segments())
+}
+
+fn pinned(job: &Job) -> Option<u32> {
+    job.preset.group.ami_release.as_ref().map(|release| release.number)
+}
+
+fn require_ami(job: &mut Job, settings: &Table, source: impl Fn(&str) -> KeyPath) {
+    for (key, since) in
+        bottlerocket::SINCE.iter().filter(|(key, _)| json::get(settings, key).is_some())
+    {
+        job.ledger.require_ami(pinned(job), *since, source(key), STOPS_THE_BOOT);
+    }
+}
+
+fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
+    let Some(key) = setting.names.bottlerocket else {
+        let reason = format!(
+            "Bottlerocket has no setting for {}, and passes no flag or config to its kubelet",
+            setting.name()
+        );
+        return job.ledger.refuse(setting.source(), reason, "remove it, or choose AL2023");
+    };
+    let value = match setting.value.as_array().map(Vec::as_slice) {
+        Some([address]) if setting.is(CLUSTER_DNS) => address.clone(),
+        _ if setting.is(TAINTS) => {
+            let mut by_key = Table::new();
+            for taint in setting.taint_list() {
+                let values = by_key.entry(taint.key).or_insert(json!([])).as_array_mut();
+                values.into_iter().for_each(|values| {
+                    values.push(format!("{}:{}", taint.value, taint.effect).into())
+                });
+            }
+            by_key.into()
+        }
+        _ => bottlerocket::from_kubelet(key, setting.value.clone()),
+    };
+    // The kubelet takes some values that Bottlerocket does not.
+    let mut alone = Table::from_iter([("kubernetes".to_owned(), json!({ key: value }))]);
+    let mut findings = Vec::new();
+    alone = bottlerocket::sift(
+        &alone,
+        &KeyPath::default(),
+        &job.preset.bootstrap.allow_unknown,
+        &mut findings,
+    );
+    findings.into_iter().for_each(|finding| job.ledger.report(finding.at(setting.source())));
+    if Key::holding(&setting.source()) != Some(Key::Bottlerocket) {
+        require_ami(job, &alone, |_| setting.source());
+    }
+    let means = if (job.delivery.passes_setting)(key) { "" } else { ", set by apiclient," };
+    setting.carried(&format!("kubernetes.{key}{means} in {}", job.slots().config), job.ledger);
+    kubernetes.extend(json::take_table(&mut alone, "kubernetes"));
+}
+
+fn cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
+    let mut lines = Text::default();
+    for (name, hole) in CLUSTER {
+        let value = job.cluster_value(hole, kubernetes, name, &passed("kubernetes"));
+        lines.push(value.between(&format!("{name} = "), "\n"));
+    }
+    // Left to itself the node asks the EKS API, and failing that guesses an IPv4 address.
+    if !kubernetes.contains_key("cluster-dns-ip") {
+        let address = if job.preset.cluster.is_ipv6() {
+            Some(job.required(Hole::DnsAddress))
+        } else {
+            job.optional(Hole::DnsAddress)
+        };
+        lines.push(
+            address
+                .map(|address| address.between("cluster-dns-ip = \"", "\"\n"))
+                .unwrap_or_default(),
+        );
+    }
+    lines
+}
+
+/// Moves the settings that the tool would refuse or drop into a command that sets them at boot.
+fn set_by_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table) {
+    let (passed, late): (Table, Table) = std::mem::take(kubernetes)
+        .into_iter()
+        .partition(|(key, _)| (job.delivery.passes_setting)(key));
+    *kubernetes = passed;
+    if late.is_empty() {
+        return;
+    }
+    let late = json::sorted(late);
+    let is_simple =
+        |value: &Value| value.as_str().is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok());
+    let arguments: Vec<String> = if late.values().all(is_simple) {
+        late.iter().map(|(key, value)| format!("kubernetes.{key}={}", json::bare(value))).collect()
+    } else {
+        vec!["--json".to_owned(), json!({ "kubernetes": late }).to_string()]
+    };
+    let names = text::join(late.keys(), ", ");
+    if job.delivery.is_merged_by_eks() && arguments[0] == "--json" {
+        let reason = format!(
+            "{} does not pass on {names}, and EKS cannot merge the command that would set it",
+            job.delivery.target
+        );
+        let source = if job.preset.given.contains(&Key::ClusterDnsIp) {
+            Key::ClusterDnsIp
+        } else {
+            Key::Bottlerocket
+        };
+        job.ledger.refuse(source, reason, "export to terraform");
+    }
+    let command = [vec!["apiclient".to_owned(), "set".to_owned()], arguments].concat();
+    add_command(
+        job,
+        settings,
+        "000-nodesmith-settings",
+        json!({"commands": [command], "mode": "once", "essential": true}),
+        Key::AmiRelease,
+    );
+    job.add_step(
+        Moment::Early,
+        Step::new(Actor::Nodesmith, "apiclient sets what the tool cannot", names),
+    );
+}
+
+fn add_command(job: &mut Job, settings: &mut Table, name: &str, command: Value, source: Key) {
+    let added = Table::from_iter([("bootstrap-commands".to_owned(), json!({ name: command }))]);
+    require_ami(job, &added, |_| source.path());
+    json::merge(settings, added);
+}
+
+fn local_storage(job: &mut Job, settings: &mut Table) {
+    match job.local_storage() {
+        None => {}
+        Some(LocalStorage::Raid0) => {
+            let commands = json!([
+                ["apiclient", "ephemeral-storage", "init"],
+                [
+                    "apiclient",
+                    "ephemeral-storage",
+                    "bind",
+                    "--dirs",
+                    "/var/lib/containerd",
+                    "/var/lib/kubelet",
+                    "/var/log/pods"
+                ],
+            ]);
+            let command = json!({"commands": commands, "mode": "always", "essential": true});
+            add_command(job, settings, "000-nodesmith-storage", command, Key::LocalStorage);
+            job.ledger.carried(
+                Key::LocalStorage,
+                format!("a bootstrap command in {}", job.slots().config),
+            );
+            job.add_step(
+                Moment::Early,
+                Step::new(Actor::Nodesmith, "local disks are striped and mounted", "at each boot"),
+            );
+        }
+        Some(_) => job.ledger.refuse(
+            Key::LocalStorage,
+            "Bottlerocket can only stripe its local disks",
+            "use raid0, or mount them in `every-boot`",
+        ),
+    }
+}
+
+/// Containers run at the same time, so the two stages share one.
+fn container(job: &mut Job, settings: &mut Table) {
+    let commands = &job.preset.commands;
+    if commands.has(Stage::Post) {
+        let reason = "Bottlerocket has no hook after the join, so these commands would never run";
+        let instead =
+            "run them from a DaemonSet, or move them to `pre` if they do not need the cluster";
+        job.ledger.report(Finding::error(Rule::Unsupported, reason).help(instead).at(Key::Post));
+    }
+    let mut runner = Runner::new(FOLDER, None);
+    let stages: Vec<_> =
+        [Stage::Pre, Stage::EveryBoot].into_iter().filter(|stage| commands.has(*stage)).collect();
+    let Some(first) = stages.first() else { return };
+    stages.iter().for_each(|stage| runner.add_stage(job, *stage));
+    job.ledger.require_ami(
+        pinned(job),
+        DEFAULT_IMAGE_SINCE,
+        first.key(),
+        "have no image to run it in",
+    );
+
+    let mut script = format!(
+        "#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n{}\n",
+        runner.install(job).fill(|_| String::new())
+    );
+    let is_gate = commands.has(Stage::Pre) && commands.stops();
+    if commands.has(Stage::Pre) {
+        // Bottlerocket would try a failed container again after a reboot, and pre runs once.
+        let outcome =
+            if is_gate { format!("\n  touch {FOLDER}/pre.ok") } else { " || true".to_owned() };
+        script += &format!(
+            "if [ ! -e {FOLDER}/pre.started ]; then\n  touch {FOLDER}/pre.started\n  {}{outcome}\nfi\n",
+            runner.command(Stage::Pre.id())
+        );
+        script.extend(is_gate.then(|| format!("test -e {FOLDER}/pre.ok\n")));
+    }
+    if commands.has(Stage::EveryBoot) {
+        script += &format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
+    }
+    let mode = if commands.has(Stage::EveryBoot) { "always" } else { "once" };
+    let container = json!({"mode": mode, "essential": is_gate, "user-data": text::base64(script)});
+    json::put(settings, "bootstrap-containers.nodesmith", container);
+}
+
+/// Starts with `[settings.kubernetes]` or its sub-tables, so that it can also follow that header.
+fn document(cluster: Text, kubernetes: &Table, others: &Table) -> Text {
+    const HEADER: &str = "[settings.kubernetes]\n";
+    let write = |path, table: &Table| {
+        if table.is_empty() { String::new() } else { toml::write(path, table, Layout::BareHeaders) }
+    };
+    let own = write("settings.kubernetes", kubernetes);
+    let first = match own.strip_prefix(HEADER) {
+        _ if cluster.is_empty() => own.into(),
+        Some(keys) => cluster.between(HEADER, keys),
+        None if own.is_empty() => cluster.between(HEADER, ""),
+        None => cluster.between(HEADER, &format!("\n{own}")),
+    };
+    Text::join(
+        [first, write("settings", others).into()].into_iter().filter(|part| !part.is_empty()),
+        "\n",
+    )
+}

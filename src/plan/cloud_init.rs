@@ -1,0 +1,85 @@
+//! The operator's own cloud-init parts.
+
+use super::{Job, Parts};
+use crate::boot::{Actor, Moment, Step};
+use crate::preset::{ExtraPart, PartKind};
+use crate::syntax::mime::Part;
+use crate::syntax::shell;
+
+pub const SCRIPT: &str = "text/x-shellscript";
+
+pub fn add_parts(job: &mut Job) {
+    let parts = &job.preset.bootstrap.extra_parts;
+    for part in parts {
+        add_part(job, part);
+    }
+    // cloud-init goes by kind first, and by position only within a kind.
+    let kinds = [
+        (PartKind::Boothook, Moment::Early, "boothook", "at each boot"),
+        (
+            PartKind::CloudConfig,
+            Moment::Early,
+            "cloud-config",
+            "all but its runcmd, which follows every script",
+        ),
+        (
+            PartKind::Script,
+            Moment::BeforeBootstrap,
+            "script part",
+            "once; the boot goes on after a failure",
+        ),
+    ];
+    for (kind, moment, name, terms) in kinds {
+        for part in parts.iter().filter(|part| part.kind == kind) {
+            job.add_step(
+                moment,
+                Step::new(Actor::You, format!("your {name}"), format!("{}; {terms}", part.path)),
+            );
+        }
+    }
+}
+
+fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
+    let content_type = match kind {
+        PartKind::Script => SCRIPT,
+        PartKind::Boothook => "text/cloud-boothook",
+        PartKind::CloudConfig => "text/cloud-config",
+    };
+    let part = match (job.delivery.parts, kind) {
+        (Parts::None, PartKind::Script) => {
+            return job.ledger.carried(path, format!("a script in {}", job.slots().script));
+        }
+        (Parts::None, _) => {
+            let reason = format!(
+                "{} takes only scripts here, not a {content_type} part",
+                job.delivery.target
+            );
+            return job.ledger.refuse(path, reason, "do it in `pre`, or export to terraform");
+        }
+        _ if !job.must_encode(text, path) => Part::plain(content_type, text.as_str().into()),
+        (_, PartKind::Script) => Part::plain(content_type, decoding_stub(text).into()),
+        (_, PartKind::Boothook) => {
+            let script = text.split_once('\n').map_or("", |(_, script)| script);
+            Part::plain(content_type, format!("#cloud-boothook\n{}", decoding_stub(script)).into())
+        }
+        (Parts::Any, PartKind::CloudConfig) => Part::encoded(content_type, text),
+        (Parts::Unencoded, PartKind::CloudConfig) => {
+            let reason = "this part has to travel encoded, and whoever merges the user data may lose its encoding";
+            return job.ledger.refuse(
+                path,
+                reason,
+                r#"keep it ASCII: write "\u00e9" for é, or use `encoding: b64`"#,
+            );
+        }
+    };
+    job.ledger.carried(path, format!("a cloud-init part in {}", job.slots().script));
+    job.plan.parts.push(part);
+}
+
+/// An ASCII script that runs `script`.
+fn decoding_stub(script: &str) -> String {
+    let write = shell::write_encoded_file("\"$file\"", script);
+    format!(
+        "#!/bin/bash\nfile=$(mktemp -p /var/lib/cloud)\n{write}chmod 700 \"$file\"\nexec \"$file\"\n"
+    )
+}

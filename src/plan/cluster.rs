@@ -1,0 +1,108 @@
+//! The cluster's details: from the preset if it has them, and holes if not.
+
+use super::{Job, Source, Text};
+use crate::eks::ids;
+use crate::finding::{Finding, KeyPath, Rule};
+use crate::preset::{Cluster, Key};
+use crate::syntax::json::{self, Table};
+use crate::syntax::toml;
+
+/// A value that a tool fills in. What it holds is safe between any quotes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hole {
+    ClusterName,
+    Endpoint,
+    CertificateAuthority,
+    ServiceCidr,
+    DnsAddress,
+    /// The base64 of the variable of this name.
+    Variable(String),
+}
+
+impl Hole {
+    /// The field that would fill it.
+    pub fn key(&self) -> Key {
+        match self {
+            Self::ClusterName => Key::ClusterName,
+            Self::Endpoint => Key::Endpoint,
+            Self::CertificateAuthority => Key::CertificateAuthority,
+            Self::ServiceCidr | Self::DnsAddress => Key::ServiceCidr,
+            Self::Variable(_) => Key::Env,
+        }
+    }
+
+    pub fn value_in(&self, cluster: &Cluster) -> Option<String> {
+        match self {
+            Self::ClusterName => cluster.name.clone(),
+            Self::Endpoint => cluster.endpoint.clone(),
+            Self::CertificateAuthority => cluster.certificate_authority.clone(),
+            Self::ServiceCidr => cluster.service_cidr.map(|range| range.to_string()),
+            Self::DnsAddress => {
+                cluster.service_cidr.map(|range| ids::dns_address(range).to_string())
+            }
+            Self::Variable(_) => None,
+        }
+    }
+
+    /// For estimating the size of user data.
+    pub fn usual_length(&self) -> usize {
+        match self {
+            Self::CertificateAuthority => 1500,
+            Self::Endpoint | Self::Variable(_) => 80,
+            _ => 20,
+        }
+    }
+}
+
+impl Job<'_> {
+    pub(super) fn optional(&mut self, hole: Hole) -> Option<Text> {
+        match hole.value_in(&self.preset.cluster) {
+            Some(value) => {
+                self.ledger.carried(hole.key(), self.slots().call);
+                Some(value.into())
+            }
+            None => (self.delivery.source == Source::Lookup).then(|| Text::hole(hole)),
+        }
+    }
+
+    pub(super) fn required(&mut self, hole: Hole) -> Text {
+        self.optional(hole.clone()).unwrap_or_else(|| {
+            let help = "set it, load it from `aws eks describe-cluster` (--cluster-file), or export to terraform, which looks it up";
+            self.ledger.missing(hole.key(), "the node cannot join without it", help);
+            Text::hole(hole)
+        })
+    }
+
+    /// Both or neither: without them a bootstrap script asks the EKS API.
+    pub(super) fn endpoint_and_authority(&mut self) -> Option<(Text, Text)> {
+        let known = self.optional(Hole::Endpoint).or(self.optional(Hole::CertificateAuthority));
+        known.map(|_| (self.required(Hole::Endpoint), self.required(Hole::CertificateAuthority)))
+    }
+
+    pub(super) fn warn_of_guessed_dns(&mut self) {
+        let message = "without the service CIDR the node guesses it; if the cluster has a custom one, pods cannot resolve names";
+        let finding =
+            Finding::warning(Rule::DnsAddress, message).help("set `cluster.service-cidr`");
+        self.ledger.report(finding.at(Key::ServiceCidr));
+    }
+
+    /// The quoted value of a config key that the operator may also have set in `table`, which
+    /// stands at `path`. The value is taken out of the table.
+    pub(super) fn cluster_value(
+        &mut self,
+        hole: Hole,
+        table: &mut Table,
+        name: &str,
+        path: &KeyPath,
+    ) -> Text {
+        let own = hole.value_in(&self.preset.cluster);
+        match (table.shift_remove(name).as_ref().map(json::bare), own) {
+            (Some(passed), None) => return toml::basic_string(&passed).into(),
+            (Some(passed), Some(own)) if passed != own => {
+                self.ledger.overridden(&path.key(name), name, &hole.key().path(), "its own value");
+            }
+            _ => {}
+        }
+        self.required(hole).between("\"", "\"")
+    }
+}

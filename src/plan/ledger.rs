@@ -1,0 +1,117 @@
+//! Where each field ended up, and what the operator has to be told.
+
+use crate::finding::{Finding, KeyPath, Rule};
+use crate::preset::Key;
+use crate::syntax::choices;
+
+choices! {
+    pub enum Fate {
+        Carried = "carried", "Carried", "It is in the export.";
+        NotNeeded = "not-needed", "Not needed", "The node gets it from elsewhere, or nothing reads it.";
+        Overridden = "overridden", "Overridden", "Another field sets the same, and wins.";
+        UpToYou = "up-to-you", "Up to you", "The export cannot hold it, so you set it elsewhere.";
+        Refused = "refused", "Refused", "It cannot work, so nothing is exported.";
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Route {
+    pub key: Key,
+    pub fate: Fate,
+    /// The place that carries it, or the reason why none does.
+    pub detail: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    pub routes: Vec<Route>,
+    pub findings: Vec<Finding>,
+}
+
+impl Ledger {
+    pub fn route(&mut self, path: impl Into<KeyPath>, fate: Fate, detail: impl Into<String>) {
+        let route =
+            Key::holding(&path.into()).map(|key| Route { key, fate, detail: detail.into() });
+        self.routes.extend(route.filter(|route| !self.routes.contains(route)));
+    }
+
+    pub fn has_route(&self, key: Key) -> bool {
+        self.routes.iter().any(|route| route.key == key)
+    }
+
+    pub fn carried(&mut self, path: impl Into<KeyPath>, place: impl Into<String>) {
+        self.route(path, Fate::Carried, place);
+    }
+
+    /// A finding that decides a field's fate is its route too.
+    pub fn report(&mut self, finding: Finding) {
+        let fate = match finding.rule {
+            _ if finding.is_error() => Some(Fate::Refused),
+            Rule::UpToYou => Some(Fate::UpToYou),
+            Rule::Overridden => Some(Fate::Overridden),
+            Rule::Unused => Some(Fate::NotNeeded),
+            _ => None,
+        };
+        if let Some((fate, path)) = fate.zip(finding.field.as_ref()) {
+            self.route(path, fate, &finding.message);
+        }
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+
+    pub fn refuse(
+        &mut self,
+        path: impl Into<KeyPath>,
+        reason: impl AsRef<str>,
+        instead: impl AsRef<str>,
+    ) {
+        self.report(Finding::error(Rule::Unsupported, reason).help(instead).at(path));
+    }
+
+    pub fn up_to_you(
+        &mut self,
+        path: impl Into<KeyPath>,
+        reason: impl AsRef<str>,
+        task: impl AsRef<str>,
+    ) {
+        self.report(Finding::warning(Rule::UpToYou, reason).help(task).at(path));
+    }
+
+    pub fn unused(&mut self, path: impl Into<KeyPath>, reason: impl AsRef<str>) {
+        self.report(
+            Finding::note(Rule::Unused, reason).help("remove it, or leave it for later").at(path),
+        );
+    }
+
+    pub fn missing(&mut self, key: Key, need: impl AsRef<str>, help: impl AsRef<str>) {
+        let message = format!("`{key}` is not set, and {}", need.as_ref());
+        self.report(Finding::error(Rule::MissingValue, message).help(help).at(key));
+    }
+
+    /// Says that `winner` beats the value at `loser`.
+    pub fn overridden(&mut self, loser: &KeyPath, what: &str, winner: &KeyPath, value: &str) {
+        let message = format!("{what} is set twice, and `{winner}` wins with {value}");
+        self.report(
+            Finding::warning(Rule::Overridden, message).help("remove one of the two").at(loser),
+        );
+    }
+
+    /// Refuses a feature that came with AMI number `since`, if an older one is pinned.
+    pub fn require_ami(
+        &mut self,
+        pinned: Option<u32>,
+        since: u32,
+        path: impl Into<KeyPath>,
+        outcome: &str,
+    ) {
+        if pinned.is_some_and(|pinned| pinned < since) {
+            let first = if since < 1000 { format!("1.{since}.0") } else { format!("v{since}") };
+            let message =
+                format!("this came with the AMI {first}, so the pinned one would {outcome}");
+            self.report(
+                Finding::error(Rule::AmiTooOld, message).help("raise `group.ami-release`").at(path),
+            );
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Options of the `bootstrap` table that several OSes share.
+
+use super::{Job, Text};
+use crate::eks::bootstrap::Argument;
+use crate::finding::{Finding, KeyPath, Rule};
+use crate::preset::{Key, LocalStorage};
+
+impl Job<'_> {
+    /// What the node has to do with its disks, unless the tool sees to it.
+    pub(super) fn local_storage(&mut self) -> Option<LocalStorage> {
+        let storage = self.preset.bootstrap.local_storage?;
+        match self.delivery.raid0_field.filter(|_| storage == LocalStorage::Raid0) {
+            Some(field) => self.ledger.carried(Key::LocalStorage, field),
+            None => return Some(storage),
+        }
+        None
+    }
+
+    /// Adds `bootstrap-args` to `arguments`, each option once. Ours win, and then the last.
+    pub(super) fn add_raw_arguments(
+        &mut self,
+        arguments: &mut Vec<(String, Text)>,
+        place: &str,
+        quote: fn(&mut Self, &Argument, &KeyPath) -> String,
+    ) {
+        let ours = arguments.len();
+        for (path, argument) in self.preset.bootstrap.arguments.iter().rev() {
+            let value = Text::from(quote(self, argument, path));
+            let winner = arguments.iter().position(|(option, _)| *option == argument.option);
+            match winner {
+                Some(position) if arguments[position].1 != value => {
+                    let by_option = argument.preset_key().unwrap_or("bootstrap.max-pods");
+                    let winner = if position < ours {
+                        format!("`{by_option}`")
+                    } else {
+                        "the last".to_owned()
+                    };
+                    let message = format!("{} is set twice, and {winner} wins", argument.option);
+                    self.ledger.report(
+                        Finding::warning(Rule::Overridden, message)
+                            .help("remove this one")
+                            .at(path),
+                    );
+                    continue;
+                }
+                Some(_) => {}
+                None => arguments.insert(ours, (argument.option.clone(), value)),
+            }
+            self.ledger.carried(path, format!("an argument in {place}"));
+        }
+    }
+}

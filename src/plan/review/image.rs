@@ -1,0 +1,205 @@
+//! Whether the OS, the mode, the version and the instance types make an AMI that exists.
+
+use crate::eks::instance::{self, Instance};
+use crate::eks::{AmiMode, Image, Kubernetes, Os, Variant};
+use crate::finding::{Finding, Rule};
+use crate::plan::Delivery;
+use crate::preset::{Key, LocalStorage, Preset};
+use crate::syntax::text;
+
+pub fn review(preset: &Preset, delivery: &Delivery, findings: &mut Vec<Finding>) {
+    let image = preset.image();
+    findings.extend(mode(preset, delivery.mode));
+    findings.extend(version(preset, &image));
+    findings.extend(existence(preset, &image));
+    for (index, name) in preset.group.instance_types.iter().enumerate() {
+        let finding = match Instance::named(name) {
+            Some(instance) => fit(preset, &image, &instance),
+            None => {
+                let help = text::did_you_mean(name, instance::names())
+                    .unwrap_or_else(|| "check the spelling".to_owned());
+                Some(
+                    Finding::note(
+                        Rule::UnknownInstanceType,
+                        format!("{name} is not in the table, so nothing was checked against it"),
+                    )
+                    .help(help),
+                )
+            }
+        };
+        findings.extend(finding.map(|finding| finding.at(Key::InstanceTypes.path().index(index))));
+    }
+    findings.extend(preset.group.instances().find_map(|instance| local_storage(preset, &instance)));
+    let least = preset.os.least_disk_size();
+    if preset.group.disk_size < least && preset.group.ami_id.is_none() {
+        let message =
+            format!("the {} AMI takes {least} GiB, so no instance would launch", preset.os.name());
+        findings.push(
+            Finding::error(Rule::Conflict, message)
+                .help(format!("give it at least {least}"))
+                .at(Key::DiskSize),
+        );
+    }
+}
+
+fn mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
+    if !preset.os.has_mode(mode) {
+        let finding = Finding::error(
+            Rule::Unsupported,
+            format!("EKS has no {} AMI of its own", preset.os.name()),
+        );
+        return Some(
+            finding
+                .help("use the AMI mode `custom`, which is still a managed group")
+                .at(Key::AmiMode),
+        );
+    }
+    (mode == AmiMode::Managed && preset.group.ami_id.is_some()).then(|| {
+        let message = "with an AMI id EKS adds no bootstrap, and in the mode `managed` neither do we, so the node would not join";
+        Finding::error(Rule::Conflict, message).help("use the AMI mode `custom`, or pin EKS's AMI with `ami-release`").at(Key::AmiId)
+    })
+}
+
+fn version(preset: &Preset, image: &Image) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let kubernetes = preset.cluster.kubernetes;
+    let last = Kubernetes::LAST_WITH_AL2;
+    if preset.os == Os::Al2 {
+        let finding = match kubernetes.filter(|version| *version > last) {
+            None => Finding::note(
+                Rule::OsVersion,
+                format!("AL2 is out of support, and has no AMI after Kubernetes {last}"),
+            ),
+            Some(version) if preset.group.ami_id.is_some() => Finding::warning(
+                Rule::OsVersion,
+                format!(
+                    "AWS built no AL2 AMI after {last}, so yours must hold a kubelet for {version}"
+                ),
+            ),
+            Some(version) => Finding::error(
+                Rule::OsVersion,
+                format!("AL2 ended with Kubernetes {last}, so there is no AMI for {version}"),
+            ),
+        };
+        findings.push(finding.help("move to AL2023 or Bottlerocket").at(Key::Os));
+    }
+    let has_version_rules = !preset.bootstrap.kubelet_flags.is_empty()
+        || preset.os == Os::Ubuntu
+        || preset.group.release.is_some();
+    let Some(version) = kubernetes else {
+        let note = Finding::note(
+            Rule::VersionUnknown,
+            "without a Kubernetes version, flags and releases are not checked against one",
+        );
+        findings.extend(
+            has_version_rules.then(|| note.help("set `cluster.kubernetes`").at(Key::Kubernetes)),
+        );
+        return findings;
+    };
+    if version > Kubernetes::NEWEST_KNOWN {
+        let message = format!(
+            "nodesmith knows Kubernetes up to {}, so what changed since is not checked",
+            Kubernetes::NEWEST_KNOWN
+        );
+        findings.push(
+            Finding::note(Rule::VersionUnknown, message)
+                .help("read the kubelet's release notes")
+                .at(Key::Kubernetes),
+        );
+    }
+    if let Some(release) =
+        image.release.filter(|release| !release.runs(version) && preset.group.ami_id.is_none())
+    {
+        let finding = Finding::error(
+            Rule::OsVersion,
+            format!("there is no {} AMI for Kubernetes {version}", release.label()),
+        );
+        findings.push(finding.help("choose another release").at(Key::Release));
+    }
+    let pinned = image
+        .pinned
+        .as_ref()
+        .and_then(|release| release.eks_name.as_deref())
+        .filter(|_| preset.os != Os::Bottlerocket);
+    if let Some(other) = pinned
+        .and_then(|name| name.split('-').next()?.parse::<Kubernetes>().ok())
+        .filter(|other| *other != version)
+    {
+        let finding = Finding::error(
+            Rule::Conflict,
+            format!("this is a release for Kubernetes {other}, and the nodes are to run {version}"),
+        );
+        findings.push(finding.help(format!("pin a release for {version}")).at(Key::AmiRelease));
+    }
+    findings
+}
+
+fn existence(preset: &Preset, image: &Image) -> Option<Finding> {
+    if image.exists() || preset.group.ami_id.is_some() {
+        return None;
+    }
+    let key = [Key::Variant, Key::Architecture].into_iter().find(|key| preset.given.contains(key));
+    let message =
+        format!("there is no {} {} AMI for {}", image.variant, image.os.name(), image.architecture);
+    let rule = if key.is_some() { Rule::Unsupported } else { Rule::InstanceMismatch };
+    let help = "change the variant, the instance types or the OS, or name your own AMI in `ami-id`";
+    Some(Finding::error(rule, message).help(help).at(key.unwrap_or(Key::InstanceTypes)))
+}
+
+fn fit(preset: &Preset, image: &Image, instance: &Instance) -> Option<Finding> {
+    let name = instance.name;
+    let architecture = instance.architecture?;
+    if architecture != image.architecture {
+        let message = format!(
+            "{name} is {architecture} and the AMI is {}, so it would not launch",
+            image.architecture
+        );
+        return Some(
+            Finding::error(Rule::InstanceMismatch, message)
+                .help("keep one architecture in a group"),
+        );
+    }
+    let drivers = match image.variant {
+        Variant::Nvidia | Variant::NvidiaFips => Some(Variant::Nvidia),
+        Variant::Neuron => Some(Variant::Neuron),
+        Variant::Standard | Variant::Fips => None,
+    };
+    // Bottlerocket's standard AMI has the Neuron driver, and an AMI of the operator may have any.
+    let is_covered = preset.group.ami_id.is_some()
+        || (image.os == Os::Bottlerocket && instance.accelerator == Some(Variant::Neuron));
+    let message = match (instance.accelerator, drivers) {
+        (has, wanted) if has == wanted || is_covered => return None,
+        (Some(has), _) => format!(
+            "{name} has {} devices and the AMI no drivers for them, so pods could not use them",
+            has.label()
+        ),
+        (None, _) => format!(
+            "{name} has no device for the {} AMI's drivers, which may fail to start",
+            image.variant
+        ),
+    };
+    Some(
+        Finding::warning(Rule::InstanceMismatch, message)
+            .help("keep one kind of accelerator in a group, and set `group.variant` to match"),
+    )
+}
+
+fn local_storage(preset: &Preset, instance: &Instance) -> Option<Finding> {
+    let name = instance.name;
+    let finding = match (preset.bootstrap.local_storage?, instance.local_disks?) {
+        (_, 0) => Finding::warning(
+            Rule::InstanceMismatch,
+            format!("{name} has no local disks, so this does nothing there"),
+        ),
+        (LocalStorage::Raid10, disks @ 1..4) => Finding::error(
+            Rule::InstanceMismatch,
+            format!("RAID 10 takes four disks and {name} has {disks}, so the node would not join"),
+        ),
+        _ => return None,
+    };
+    Some(
+        finding
+            .help("choose instance types with more NVMe disks, or change the option")
+            .at(Key::LocalStorage),
+    )
+}

@@ -1,0 +1,71 @@
+//! Kubelet settings that are each valid and fail together.
+
+use serde_json::Value;
+
+use crate::finding::{Finding, Rule};
+use crate::plan::kubelet::{Kubelet, Setting};
+use crate::preset::{Key, Preset};
+use crate::syntax::duration;
+
+pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
+    let get = |key: &str| {
+        kubelet.settings.iter().find(|setting| setting.names.config.as_deref() == Some(key))
+    };
+    let mut conflict = |setting: &Setting, cause: String, help: &str| {
+        let message = format!("{cause}, so the kubelet would exit and the node would not join");
+        findings.push(Finding::error(Rule::Conflict, message).help(help).at(setting.source()));
+    };
+
+    let (high, low) = (get("imageGCHighThresholdPercent"), get("imageGCLowThresholdPercent"));
+    let percent = |setting: Option<&Setting>, default| {
+        setting.and_then(|setting| setting.value.as_u64()).unwrap_or(default)
+    };
+    let (start, stop) = (percent(high, 85), percent(low, 80));
+    if let Some(setting) = high.or(low).filter(|_| start <= stop) {
+        conflict(
+            setting,
+            format!("image clean-up would start at {start}% and stop at {stop}%"),
+            "set both thresholds, the high one above the low one",
+        );
+    }
+
+    let seconds = |setting: Option<&Setting>| {
+        setting.and_then(|setting| duration::seconds(setting.value.as_str()?)).unwrap_or(0.0)
+    };
+    let critical = get("shutdownGracePeriodCriticalPods");
+    if let Some(setting) =
+        critical.filter(|_| seconds(critical) > seconds(get("shutdownGracePeriod")))
+    {
+        conflict(
+            setting,
+            "critical pods get more time than the whole shutdown".to_owned(),
+            "raise `shutdownGracePeriod`",
+        );
+    }
+
+    if let Some((soft, Value::Object(signals))) =
+        get("evictionSoft").map(|soft| (soft, &soft.value))
+    {
+        let periods = get("evictionSoftGracePeriod");
+        for signal in signals
+            .keys()
+            .filter(|signal| periods.is_none_or(|periods| periods.value.get(signal).is_none()))
+        {
+            conflict(
+                soft,
+                format!("the soft limit on {signal} has no grace period"),
+                "add it to --eviction-soft-grace-period",
+            );
+        }
+    }
+
+    if preset.given.contains(&Key::AllowUnknown) {
+        let message =
+            format!("these are passed on unchecked: {}", preset.bootstrap.allow_unknown.join(", "));
+        findings.push(
+            Finding::note(Rule::Advice, message)
+                .help("make sure that the AMI knows them")
+                .at(Key::AllowUnknown),
+        );
+    }
+}

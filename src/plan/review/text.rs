@@ -1,0 +1,111 @@
+//! What the operator's text would do on the node, and what it would give away.
+
+use serde_json::Value;
+
+use crate::eks::commands::{self, Context};
+use crate::finding::{Finding, KeyPath, Rule};
+use crate::preset::{EnvValue, Key, PartKind, Preset, Stage};
+use crate::syntax::json::Table;
+use crate::syntax::{secrets, text};
+
+pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
+    let bootstrap = &preset.bootstrap;
+    let context = |is_before_join, runs_every_boot| Context {
+        os: preset.os,
+        release: preset.image().release,
+        is_before_join,
+        runs_every_boot,
+    };
+    let mut scripts = Vec::new();
+    for (&stage, script) in &preset.commands.scripts {
+        scripts.push((
+            stage.key().path(),
+            script,
+            Some(context(stage != Stage::Post, stage == Stage::EveryBoot)),
+        ));
+    }
+    for part in &bootstrap.extra_parts {
+        let is_shell = part.kind != PartKind::CloudConfig && preset.os.has_cloud_init();
+        scripts.push((
+            part.path.clone(),
+            &part.text,
+            is_shell.then(|| context(true, part.kind == PartKind::Boothook)),
+        ));
+        findings.extend(late_runcmd(part.kind, &part.text).map(|finding| finding.at(&part.path)));
+    }
+    scripts.extend(
+        bootstrap
+            .containerd_config
+            .iter()
+            .map(|config| (Key::ContainerdConfig.path(), config, None)),
+    );
+    for (path, script, context) in scripts {
+        let faults = context.map(|context| commands::review(script, context)).unwrap_or_default();
+        let leaks = secrets::find(script)
+            .into_iter()
+            .map(|found| secret(found.kind).on_line(text::line_at(script, found.span.start)));
+        findings.extend(faults.into_iter().chain(leaks).map(|finding| finding.at(&path)));
+    }
+
+    for (name, value) in &preset.commands.env {
+        if let EnvValue::Text(value) = value {
+            findings.extend(secret_in(&Key::Env.path().key(name), value));
+        }
+    }
+    let tables = [
+        (Key::NodeConfig, Some(&bootstrap.nodeconfig)),
+        (Key::Bottlerocket, Some(&bootstrap.bottlerocket)),
+        (Key::DockerConfigJson, bootstrap.docker_config.as_ref()),
+    ];
+    for (key, table) in tables {
+        table.into_iter().for_each(|table| secrets_in_table(table, &key.path(), findings));
+    }
+}
+
+/// cloud-init runs `runcmd` as a script whose name sorts after every part's.
+fn late_runcmd(kind: PartKind, part: &str) -> Option<Finding> {
+    let line = part
+        .lines()
+        .position(|line| line.starts_with("runcmd:"))
+        .filter(|_| kind == PartKind::CloudConfig)?;
+    let message = "runcmd runs after every script: after `pre`, even a failed one, and after any call of bootstrap.sh";
+    Some(
+        Finding::warning(Rule::Advice, message)
+            .help("move these commands to `pre` or `post`")
+            .on_line(line),
+    )
+}
+
+fn secret(kind: &str) -> Finding {
+    let message = format!(
+        "this looks like {kind}, and anyone who can describe the instance or its launch template can read user data"
+    );
+    Finding::warning(Rule::Secret, message)
+        .help("keep it in SSM, and read it at boot: env = { NAME = { ssm = \"/path\" } }")
+}
+
+fn secret_in(path: &KeyPath, value: &str) -> Option<Finding> {
+    let by_name = (secrets::is_secret_name(path.last_key()) && secrets::is_literal(value))
+        .then_some("a password or token");
+    secrets::find(value)
+        .first()
+        .map(|found| found.kind)
+        .or(by_name)
+        .map(|kind| secret(kind).at(path))
+}
+
+fn secrets_in_table(table: &Table, path: &KeyPath, findings: &mut Vec<Finding>) {
+    table.iter().for_each(|(key, value)| secrets_in_value(value, &path.key(key), findings));
+}
+
+fn secrets_in_value(value: &Value, path: &KeyPath, findings: &mut Vec<Finding>) {
+    match value {
+        Value::String(text) => findings.extend(secret_in(path, text)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(index, item)| secrets_in_value(item, &path.index(index), findings)),
+        Value::Object(table) => secrets_in_table(table, path, findings),
+        _ => {}
+    }
+}

@@ -1,0 +1,126 @@
+//! The before script of the cloud-init systems: the failure gate, `pre`, and the units that run
+//! the other stages.
+
+use super::runner::{Runner, body_of};
+use super::{Call, Job, Parts, SIGNATURE, Text};
+use crate::eks::Os;
+use crate::preset::{JoinTest, PartKind, Stage};
+use crate::syntax::{shell, text};
+
+pub const FOLDER: &str = "/var/lib/nodesmith";
+const LOG: &str = "/var/log/nodesmith.log";
+const UNITS: &str = "/etc/systemd/system";
+const WAIT: &str = "wait-for-node";
+
+const EVERY_BOOT_UNIT: &str = include_str!("templates/every-boot.service");
+const POST_UNIT: &str = include_str!("templates/post.service");
+const WAIT_FOR_NODE: &str = include_str!("templates/wait-for-node.sh");
+const GET_NODE_BY_CURL: &str = include_str!("templates/get-node-curl.sh");
+const GET_NODE_BY_KUBECTL: &str = include_str!("templates/get-node-kubectl.sh");
+
+/// Our script: the stages, then the sections that prepare or make the bootstrap call.
+pub fn script(job: &mut Job, bootstrap: Vec<Text>) -> Text {
+    let mut sections = stages(job);
+    sections.extend(bootstrap);
+    sections.retain(|section| !section.is_empty());
+    if sections.is_empty() {
+        return Text::default();
+    }
+    Text::from(header()).then(Text::join(sections, "\n"))
+}
+
+pub fn header() -> String {
+    format!("#!/bin/bash\n# {SIGNATURE}.\nset -e\n\n")
+}
+
+/// Commands that add `lines` to a unit.
+pub fn drop_in(unit: &str, name: &str, lines: &str) -> String {
+    let write = shell::write_file(&format!("{UNITS}/{unit}.d/{name}.conf"), lines);
+    format!("mkdir -p {UNITS}/{unit}.d\n{write}systemctl daemon-reload\n")
+}
+
+fn stages(job: &mut Job) -> Vec<Text> {
+    let preset = job.preset;
+    let commands = &preset.commands;
+    let mut runner = Runner::new(FOLDER, Some(LOG));
+    let mut first = String::new();
+    if job.delivery.parts == Parts::None {
+        let scripts =
+            preset.bootstrap.extra_parts.iter().filter(|part| part.kind == PartKind::Script);
+        for (part, number) in scripts.zip(1..) {
+            let name = format!("part-{number}");
+            runner.add_part(job, &name, &part.text, &part.path);
+            first += &format!("{} || true\n", runner.command(&name));
+        }
+    }
+    Stage::ALL.iter().for_each(|stage| runner.add_stage(job, *stage));
+    if commands.has(Stage::Post) {
+        runner.add_own(
+            WAIT,
+            &wait_for_node(preset.os, commands.post_waits_for),
+            commands.join_limit(),
+        );
+    }
+    if runner.is_empty() {
+        return Vec::new();
+    }
+
+    let gate = gated_unit(job).filter(|_| commands.has(Stage::Pre) && commands.stops());
+    if commands.has(Stage::Pre) {
+        first += &runner.command(Stage::Pre.id());
+        first += if commands.stops() { "\n" } else { " || true\n" };
+        first.extend(gate.map(|_| format!("touch {FOLDER}/pre.ok\n")));
+    }
+    let gate = gate.map(|unit| {
+        let drop_in =
+            drop_in(unit, "nodesmith-gate", &format!("[Unit]\nAssertPathExists={FOLDER}/pre.ok\n"));
+        format!("# The node joins only once pre has passed.\n{drop_in}")
+    });
+    let folders = format!("install -d -m 700 {FOLDER}\ninstall -m 600 /dev/null {LOG}\n");
+    vec![
+        gate.unwrap_or_default().into(),
+        Text::from(folders).then(runner.install(job)),
+        first.into(),
+        unit(job, Stage::EveryBoot).into(),
+        unit(job, Stage::Post).into(),
+    ]
+}
+
+/// The unit to hold back, where ending our script would not end the bootstrap. On AL2023 that is
+/// not the kubelet, for which nodeadm would wait without end.
+fn gated_unit(job: &Job) -> Option<&'static str> {
+    match (job.preset.os, job.delivery.call) {
+        (Os::Al2023, _) => Some("nodeadm-run.service"),
+        (_, Call::Ours | Call::WithOurArguments(_)) => None,
+        (os, _) => Some(os.kubelet_unit()),
+    }
+}
+
+fn unit(job: &Job, stage: Stage) -> String {
+    if !job.preset.commands.has(stage) {
+        return String::new();
+    }
+    let os = job.preset.os;
+    let name = format!("nodesmith-{stage}.service");
+    let nodeadm = if os == Os::Al2023 { " nodeadm-run.service" } else { "" };
+    let slots = [("KUBELET", os.kubelet_unit()), ("NODEADM", nodeadm), ("FOLDER", FOLDER)];
+    // Post is only enabled: the kubelet pulls it in, so it cannot start on a node that was stopped.
+    let (template, start) = match stage {
+        Stage::Post => (POST_UNIT, String::new()),
+        _ => (EVERY_BOOT_UNIT, format!("systemctl start {name} || true\n")),
+    };
+    let write = shell::write_file(&format!("{UNITS}/{name}"), &text::fill(template, &slots));
+    format!("{write}systemctl enable {name}\n{start}")
+}
+
+fn wait_for_node(os: Os, test: JoinTest) -> String {
+    let get_node = if os == Os::Ubuntu { GET_NODE_BY_KUBECTL } else { GET_NODE_BY_CURL };
+    let filter = match test {
+        JoinTest::Registered => "",
+        JoinTest::Ready => {
+            r#" | jq -e 'any(.status.conditions[]; .type == "Ready" and .status == "True")'"#
+        }
+    };
+    let script = WAIT_FOR_NODE.replace("#@GET_NODE@\n", body_of(get_node));
+    text::fill(&script, &[("KUBELET", os.kubelet_unit()), ("FILTER", filter)])
+}
