@@ -1,7 +1,15 @@
-pub mod boot;
-pub mod eks;
-pub mod finding;
-pub mod plan;
-pub mod preset;
-pub mod syntax;
-pub mod system;
+//! nodesmith builds the user data for Amazon EKS worker nodes.
+//!
+//! It is a program first. The library offers [`run`], which is the whole command line.
+
+mod boot;
+mod cli;
+mod eks;
+mod export;
+mod finding;
+mod plan;
+mod preset;
+mod syntax;
+mod system;
+
+pub use cli::run;

@@ -48,6 +48,17 @@ impl Architecture {
     }
 }
 
+impl Variant {
+    /// The accelerator that it has drivers for.
+    pub fn drivers(self) -> Option<Self> {
+        match self {
+            Self::Nvidia | Self::NvidiaFips => Some(Self::Nvidia),
+            Self::Neuron => Some(Self::Neuron),
+            Self::Standard | Self::Fips => None,
+        }
+    }
+}
+
 impl Release {
     pub fn default_for(os: Os, kubernetes: Option<Kubernetes>) -> Option<Self> {
         let fits = |release: &Self| kubernetes.is_none_or(|version| release.runs(version));

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde_json::Value;
+
 use crate::finding::{Finding, Rule};
+use crate::syntax::json::{self, Table};
 use crate::syntax::{choices, text};
 
 const FATAL: &str = "so the kubelet would exit and the node would not join";
@@ -103,6 +106,24 @@ pub struct Taint {
 }
 
 impl Taint {
+    pub fn share_a_key(taints: &[Self]) -> bool {
+        let keys: std::collections::BTreeSet<_> = taints.iter().map(|taint| &taint.key).collect();
+        keys.len() < taints.len()
+    }
+
+    /// As a Kubernetes object spells it.
+    pub fn to_json(&self) -> Value {
+        let mut taint = Table::new();
+        json::put(&mut taint, "key", self.key.as_str());
+        json::put_some(
+            &mut taint,
+            "value",
+            Some(self.value.as_str()).filter(|value| !value.is_empty()),
+        );
+        json::put(&mut taint, "effect", self.effect.id());
+        taint.into()
+    }
+
     /// The kubelet refuses two taints with one key and effect.
     pub fn collides_with(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::locate::Located;
-use super::{Document, Origin};
+use super::{Document, Key, Origin};
 use crate::syntax::text;
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
@@ -97,6 +97,43 @@ impl Origin {
     pub fn resolve(&self, file: &str) -> PathBuf {
         self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(file)
     }
+}
+
+/// A line of the list of presets.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub origin: Origin,
+    pub os: String,
+    pub mode: String,
+    /// Or why the preset cannot be read.
+    pub description: String,
+}
+
+impl Entry {
+    pub fn of_file(path: &Path) -> Self {
+        Self::new(Origin::of_file(path), Source::read(path).ok())
+    }
+
+    fn new(origin: Origin, source: Option<Source>) -> Self {
+        let document = source.and_then(|source| source.parse().ok());
+        let text = |key| document.as_ref().map(|document| document.text(key).replace('\n', " "));
+        let description =
+            text(Key::Description).unwrap_or_else(|| "(this file does not parse)".to_owned());
+        Self {
+            origin,
+            os: text(Key::Os).unwrap_or_default(),
+            mode: text(Key::AmiMode).unwrap_or_default(),
+            description,
+        }
+    }
+}
+
+/// The saved presets, then the built-in ones.
+pub fn list(home: &Home) -> Vec<Entry> {
+    let saved = home.presets().list().into_iter().map(|(_, path)| Entry::of_file(&path));
+    saved
+        .chain(Source::built_in().map(|source| Entry::new(source.origin.clone(), Some(source))))
+        .collect()
 }
 
 fn is_path(wanted: &str) -> bool {

@@ -1,5 +1,7 @@
 //! Writes HCL as `terraform fmt` would leave it.
 
+use std::collections::BTreeMap;
+
 use super::template::Template;
 use super::{shell, text, toml, yaml};
 
@@ -33,6 +35,24 @@ pub fn strings(items: &[String]) -> String {
 /// The body of a template file or a heredoc, with an expression in each hole.
 pub fn template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String) -> String {
     text.render(escape_template, |hole| format!("${{{}}}", expression(hole)))
+}
+
+/// The same between quotes, on one line.
+pub fn quoted_template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String) -> String {
+    format!("\"{}\"", text.render(escape_quoted, |hole| format!("${{{}}}", expression(hole))))
+}
+
+/// `body` is already escaped, and ends in a newline. It stays at column 0, because `<<-` would
+/// change lines that hold only spaces.
+pub fn heredoc(body: &str) -> String {
+    let end = shell::marker("EOT", body);
+    format!("<<{end}\n{body}{end}")
+}
+
+/// What stands for `expression` between quotes: a literal's text, or an interpolation.
+pub fn inside_string(expression: &str) -> String {
+    let literal = expression.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    literal.map_or_else(|| format!("${{{expression}}}"), str::to_owned)
 }
 
 pub fn is_name(text: &str) -> bool {
@@ -74,25 +94,31 @@ impl Writer {
         self.set(name, string(text));
     }
 
-    /// `body` is already escaped, and ends in a newline. It stays at column 0, because `<<-`
-    /// would change lines that hold only spaces.
-    pub fn set_heredoc(&mut self, name: &str, body: &str) {
-        let end = shell::marker("EOT", body);
-        self.set(name, format!("<<{end}\n{body}{end}"));
+    pub fn set_some(&mut self, name: &str, expression: Option<impl ToString>) {
+        expression.into_iter().for_each(|expression| self.set(name, expression));
     }
 
     /// Writes nothing for an empty map.
-    pub fn set_map<'a>(
-        &mut self,
-        name: &str,
-        entries: impl IntoIterator<Item = (&'a str, &'a str)>,
-    ) {
-        let mut entries = entries.into_iter().peekable();
-        if entries.peek().is_some() {
+    pub fn set_map(&mut self, name: &str, entries: &BTreeMap<String, String>) {
+        if !entries.is_empty() {
             self.block(&format!("{name} ="), |map| {
-                entries.for_each(|(key, value)| map.set_text(&object_key(key), value));
+                entries.iter().for_each(|(key, value)| map.set_text(&object_key(key), value));
             });
         }
+    }
+
+    /// A list with an object for each item. Writes nothing for an empty list.
+    pub fn objects<T>(&mut self, name: &str, items: &[T], mut body: impl FnMut(&T, &mut Self)) {
+        if items.is_empty() {
+            return;
+        }
+        self.gap();
+        self.nest(&format!("{name} = ["), "]", |list| {
+            for item in items {
+                list.nest("{", "},", |object| body(item, object));
+            }
+        });
+        self.gap();
     }
 
     /// A block, with an empty line on either side.
@@ -179,7 +205,7 @@ mod tests {
         file.block("c", |block| {
             block.set("long_name", 1);
             block.set_text("x", "${A} 5%${B}");
-            block.set_map("tags", [("a/b", "\"")]);
+            block.set_map("tags", &[("a/b".into(), "\"".into())].into());
         });
         let expected = "data \"a\" \"b\" {}\n\n# Why.\nc {\n  long_name = 1\n  x         = \"$${A} 5%$${B}\"\n\n  \
                         tags = {\n    \"a/b\" = \"\\\"\"\n  }\n}\n";

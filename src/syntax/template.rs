@@ -37,6 +37,13 @@ impl<H> Template<H> {
         items.into_iter().reduce(|all, item| all.then(separator).then(item)).unwrap_or_default()
     }
 
+    pub fn without_prefix(mut self, prefix: &str) -> Self {
+        if let Some(Piece::Literal(first)) = self.0.first_mut() {
+            *first = first.strip_prefix(prefix).unwrap_or(first).to_owned();
+        }
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

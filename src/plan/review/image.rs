@@ -159,15 +159,10 @@ fn fit(preset: &Preset, image: &Image, instance: &Instance) -> Option<Finding> {
                 .help("keep one architecture in a group"),
         );
     }
-    let drivers = match image.variant {
-        Variant::Nvidia | Variant::NvidiaFips => Some(Variant::Nvidia),
-        Variant::Neuron => Some(Variant::Neuron),
-        Variant::Standard | Variant::Fips => None,
-    };
     // Bottlerocket's standard AMI has the Neuron driver, and an AMI of the operator may have any.
     let is_covered = preset.group.ami_id.is_some()
         || (image.os == Os::Bottlerocket && instance.accelerator == Some(Variant::Neuron));
-    let message = match (instance.accelerator, drivers) {
+    let message = match (instance.accelerator, image.variant.drivers()) {
         (has, wanted) if has == wanted || is_covered => return None,
         (Some(has), _) => format!(
             "{name} has {} devices and the AMI no drivers for them, so pods could not use them",

@@ -1,0 +1,91 @@
+//! The command line: arguments, files and exit codes.
+
+mod edit;
+mod explain;
+mod export;
+mod input;
+mod max_pods;
+mod output;
+mod presets;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::preset::schema;
+use crate::system::clipboard;
+
+/// Builds the user data for Amazon EKS worker nodes.
+///
+/// What you typed runs, in the order shown, or nodesmith says why it cannot.
+/// With no command it opens the wizard.
+#[derive(Parser)]
+#[command(name = "nodesmith", version, max_term_width = 100, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 done, perhaps with warnings; 1 an error finding; 2 wrong usage or unreadable input.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Open a preset in the wizard
+    Edit(edit::Arguments),
+    /// Write a preset as user data, or for a tool
+    Export(export::Arguments),
+    /// Show the boot order, and where each field ends up
+    Explain(input::Arguments),
+    /// List the presets, or print one
+    Presets(presets::Arguments),
+    /// Work out how many pods an instance type has addresses for
+    MaxPods(max_pods::Arguments),
+    /// Print the JSON Schema of a preset
+    Schema,
+    #[command(name = clipboard::HOLD_COMMAND, hide = true)]
+    HoldClipboard,
+}
+
+/// How a command ended, when it could do its work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Outcome {
+    Done,
+    /// An error finding, or a difference.
+    Faulty,
+}
+
+/// Runs nodesmith as its binary does. The first argument is the program's name.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            // A closed pipe is no reason to fail.
+            let _ = usage.print();
+            return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
+        }
+    };
+    match dispatch(cli.command) {
+        Ok(Outcome::Done) => ExitCode::SUCCESS,
+        Ok(Outcome::Faulty) => ExitCode::from(1),
+        Err(error) => {
+            output::error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn dispatch(command: Option<Command>) -> Result<Outcome> {
+    match command.unwrap_or_else(|| Command::Edit(edit::Arguments::default())) {
+        Command::Edit(arguments) => edit::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
+        Command::Presets(arguments) => presets::run(&arguments),
+        Command::MaxPods(arguments) => max_pods::run(&arguments),
+        Command::Schema => {
+            output::print(&format!("{:#}\n", schema::schema())).map(|()| Outcome::Done)
+        }
+        Command::HoldClipboard => clipboard::hold().map(|()| Outcome::Done),
+    }
+}

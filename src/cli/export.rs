@@ -1,0 +1,83 @@
+//! `nodesmith export`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use similar::TextDiff;
+
+use super::{Outcome, input, output};
+use crate::export::{Export, compare};
+use crate::syntax::{secrets, text};
+use crate::system::clipboard;
+use crate::system::files::{self, Access};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: input::Arguments,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace a file even if nodesmith did not write it
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Copy to the clipboard instead of printing
+    #[arg(long)]
+    copy: bool,
+    /// Compare with this file instead of writing, and exit 1 if they differ
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["output", "copy"])]
+    check: Option<PathBuf>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Outcome> {
+    let Some((export, findings)) = arguments.input.export()? else { return Ok(Outcome::Faulty) };
+    output::findings(&findings);
+    if export.has_errors() {
+        let errors = export.findings.iter().filter(|finding| finding.is_error()).count();
+        output::tell(&format!(
+            "Nothing was exported, because of {}.",
+            text::count(errors, "error")
+        ));
+        return Ok(Outcome::Faulty);
+    }
+    if let Some(file) = &arguments.check {
+        return check(&export, file);
+    }
+    match arguments.output.as_deref().filter(|file| *file != Path::new("-")) {
+        Some(file) => {
+            let may_replace = arguments.force || compare::may_replace(file);
+            ensure!(
+                may_replace,
+                "{} was not written by nodesmith; choose another file, or pass --force",
+                file.display()
+            );
+            files::write(file, &export.text, Access::Usual)?;
+        }
+        None if arguments.copy => {}
+        None => output::print(&export.text)?,
+    }
+    if arguments.copy {
+        output::tell(&clipboard::copy(&export.text)?.describe("the export"));
+    }
+    Ok(Outcome::Done)
+}
+
+fn check(export: &Export, file: &Path) -> Result<Outcome> {
+    let name = file.display().to_string();
+    // A checkout on Windows changes the line ends, and nothing else.
+    let earlier = text::unix_lines(&files::read_text(file)?);
+    if earlier == export.text {
+        output::tell(&format!("{name} is up to date."));
+        return Ok(Outcome::Done);
+    }
+    let (old, new) = (secrets::mask(&earlier), secrets::mask(&export.text));
+    let difference =
+        TextDiff::from_lines(&old, &new).unified_diff().header(&name, "the export").to_string();
+    output::print(&text::printable(&difference))?;
+    output::tell(&if export.changes_user_data_of(&earlier) {
+        format!("{name} differs, and the user data changed: {}.", export.fate_of_nodes())
+    } else {
+        format!("{name} differs, but the user data is the same.")
+    });
+    Ok(Outcome::Faulty)
+}

@@ -1,0 +1,56 @@
+//! `nodesmith max-pods`
+
+use anyhow::Result;
+
+use super::{Outcome, output};
+use crate::eks::instance::{self, Instance, Networking};
+use crate::syntax::text;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Such as m6i.large
+    #[arg(value_name = "TYPE")]
+    instance_type: String,
+    /// The CNI assigns /28 prefixes instead of single addresses
+    #[arg(long)]
+    prefix_delegation: bool,
+    /// The CNI keeps pods off the first network interface
+    #[arg(long, conflicts_with = "windows")]
+    custom_networking: bool,
+    /// A Windows node, which uses one network interface
+    #[arg(long)]
+    windows: bool,
+    /// Leave out the cap that AWS advises: 110, or 250 above 30 vCPUs
+    #[arg(long)]
+    uncapped: bool,
+}
+
+/// Prints the number alone, so that a script can use it. The working goes to standard error.
+pub fn run(arguments: &Arguments) -> Result<Outcome> {
+    let name = arguments.instance_type.trim().to_lowercase();
+    let Some(instance) = Instance::named(&name) else {
+        let help = text::did_you_mean(&name, instance::names())
+            .unwrap_or_else(|| "it may be newer than nodesmith".to_owned());
+        output::tell(&text::printable(&format!("note: {name} is not in the table; {help}")));
+        return Ok(Outcome::Done);
+    };
+    let &Arguments { prefix_delegation, custom_networking, windows, uncapped, .. } = arguments;
+    let networking = Networking { prefix_delegation, custom_networking, windows };
+    let capacity = instance.pod_capacity(networking);
+    let pods = if uncapped { capacity } else { instance.max_pods(networking) };
+    output::print(&format!("{pods}\n"))?;
+
+    let interfaces = text::count(instance.interfaces as usize, "network interface");
+    let mut working = format!(
+        "{name} has {interfaces} of {} addresses: room for {capacity} pods",
+        instance.addresses_per_interface
+    );
+    if pods < capacity {
+        working += &format!(", capped at {pods} as AWS advises");
+    }
+    if prefix_delegation && !instance.takes_prefixes {
+        working += "; it is not a Nitro instance, so it takes no prefixes";
+    }
+    output::tell(&format!("{working}."));
+    Ok(Outcome::Done)
+}

@@ -1,0 +1,78 @@
+//! Results go to standard output, and everything else to standard error.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anyhow::{Context, Result};
+
+use crate::finding::Severity;
+use crate::preset::locate::Located;
+use crate::syntax::text;
+
+/// A reader that has seen enough, such as `head`, is no failure.
+pub fn print(result: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(result.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+pub fn tell(message: &str) {
+    // There is nowhere left to report a failure to.
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+pub fn error(error: &anyhow::Error) {
+    let message = text::printable(&format!("{error:#}"));
+    tell(&renderer().render(&[Group::with_title(Level::ERROR.primary_title(message))]));
+}
+
+pub fn findings(findings: &[Located]) {
+    let renderer = renderer();
+    findings.iter().for_each(|found| tell(&(renderer.render(&[report(found)]) + "\n")));
+}
+
+fn renderer() -> Renderer {
+    let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if wants_colour && io::stderr().is_terminal() { Renderer::styled() } else { Renderer::plain() }
+}
+
+fn report(Located { finding, file, excerpt }: &Located) -> Group<'_> {
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let field = finding.field.as_ref().map(|field| text::printable(&field.to_string()));
+    // A message that names its field already does not need it twice.
+    let field = field.filter(|field| !finding.message.contains(&format!("`{field}`")));
+    let title = field
+        .map_or_else(|| finding.message.clone(), |field| format!("{field}: {}", finding.message));
+    let group = Group::with_title(level.primary_title(title).id(finding.rule.id()));
+    let file = text::printable(file);
+    let group = match excerpt {
+        Some(excerpt) => {
+            let source =
+                Snippet::source(&excerpt.text).path(file).line_start(excerpt.line).fold(false);
+            group.element(source.annotation(AnnotationKind::Primary.span(excerpt.marked.clone())))
+        }
+        None => group.element(Origin::path(file)),
+    };
+    group.element(Level::HELP.message(&finding.help))
+}
+
+/// Rows with their columns lined up, each `indent` spaces in.
+pub fn table<const N: usize>(rows: &[[String; N]], indent: usize) -> String {
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..N).map(width).collect();
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{:width$}", text::printable(cell)));
+        format!("{}{}\n", " ".repeat(indent), text::join(cells, "  ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}

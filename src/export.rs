@@ -1,0 +1,122 @@
+//! From a document to the text for one target, with everything that the operator should know.
+
+mod cloudposse;
+pub mod compare;
+mod eksctl;
+mod group;
+mod instance_manager;
+mod job;
+mod karpenter;
+mod size;
+mod templatefile;
+mod terraform;
+mod terraform_aws_eks;
+mod userdata;
+
+pub use size::Size;
+
+use crate::boot::Step;
+use crate::eks::Target;
+use crate::finding::{Finding, Rule};
+use crate::plan::{self, Delivery, Fate, Ledger, Route};
+use crate::preset::{self, Document, Preset, Scope};
+use job::Job;
+
+#[derive(Clone, Debug)]
+pub struct Export {
+    /// Its `export` table says what was written.
+    pub preset: Preset,
+    /// While there are errors, as much as can be shown.
+    pub text: String,
+    pub findings: Vec<Finding>,
+    pub routes: Vec<Route>,
+    pub boot_order: Vec<Step>,
+    pub size: Size,
+}
+
+struct Exporter {
+    /// An error means that the tool cannot express the cell at all.
+    delivery: fn(&Preset) -> Result<Delivery, Finding>,
+    write: fn(&mut Job) -> String,
+}
+
+fn exporter(target: Target) -> Exporter {
+    match target {
+        Target::UserData => userdata::PLAIN,
+        Target::UserDataBase64 => userdata::BASE64,
+        Target::Eksctl => eksctl::EXPORTER,
+        Target::Terraform => terraform::EXPORTER,
+        Target::Templatefile => templatefile::EXPORTER,
+        Target::TerraformAwsEks => terraform_aws_eks::EXPORTER,
+        Target::Cloudposse => cloudposse::EXPORTER,
+        Target::InstanceManager => instance_manager::EXPORTER,
+        Target::Karpenter => karpenter::EXPORTER,
+    }
+}
+
+/// Exports for the target that the document names.
+pub fn export(document: &Document) -> Export {
+    let (preset, findings) = preset::lower(document);
+    let mut ledger = Ledger::default();
+    findings.into_iter().for_each(|finding| ledger.report(finding));
+    let Exporter { delivery, write } = exporter(preset.export.to);
+
+    // A refused cell is planned all the same, so that every finding comes at once.
+    let (delivery, refusal) = match delivery(&preset) {
+        Ok(delivery) => (delivery, None),
+        Err(refusal) => {
+            (Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", ""), Some(refusal))
+        }
+    };
+    let plan = plan::plan(&preset, &delivery, &mut ledger);
+    let mut job = Job { preset: &preset, delivery: &delivery, plan: &plan, ledger: &mut ledger };
+    let size = size::measure(&mut job);
+    let text = if let Some(refusal) = refusal {
+        ledger.routes.retain(|route| route.fate == Fate::Refused);
+        ledger.report(refusal);
+        String::new()
+    } else {
+        let text = write(&mut job);
+        complete_routes(&preset, &mut ledger);
+        text
+    };
+
+    let Ledger { mut routes, mut findings } = ledger;
+    routes.retain(|route| preset.given.contains(&route.key) || route.fate == Fate::Refused);
+    routes.sort();
+    findings.sort_by_key(|finding| finding.severity);
+    let boot_order = plan.boot_order(preset.os, &delivery);
+    Export { preset, text, findings, routes, boot_order, size }
+}
+
+/// The one check behind the promise: a field that no planner or exporter took is an error.
+fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
+    let has_group = !preset.export.to.is_raw() && !preset.export.fragment;
+    for &key in &preset.given {
+        match key.scope() {
+            _ if ledger.has_route(key) => {}
+            Scope::Meta => {}
+            Scope::Cluster => ledger.route(key, Fate::NotNeeded, "only checked, in this export"),
+            Scope::Group if !has_group => {
+                ledger.route(key, Fate::NotNeeded, "it describes the group, which you keep")
+            }
+            Scope::Group | Scope::Node => {
+                let finding = Finding::error(
+                    Rule::Unrouted,
+                    format!("nodesmith found no place for `{key}` in this export"),
+                );
+                ledger.report(finding.help("this is a fault in nodesmith: please report it, and try another target").at(key));
+            }
+        }
+    }
+}
+
+impl Export {
+    pub fn has_errors(&self) -> bool {
+        self.findings.iter().any(Finding::is_error)
+    }
+
+    pub fn target(&self) -> Target {
+        self.preset.export.to
+    }
+}

@@ -1,0 +1,128 @@
+//! A call of cloudposse/eks-node-group. Its four list inputs each change the AMI mode or drop
+//! text on some OS, so our own user data goes in whole.
+
+use super::Exporter;
+use super::job::Job;
+use super::terraform::{self, Role, Root};
+use crate::eks::{AmiMode, Target, Variant};
+use crate::finding::{Finding, Rule};
+use crate::plan::{Delivery, Hole, Slots};
+use crate::preset::{Key, Preset};
+use crate::syntax::hcl::{self, Writer};
+
+pub const EXPORTER: Exporter = Exporter { delivery, write };
+
+const OVERRIDE: &str = "userdata_override_base64";
+
+fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
+    let refusal = |key: Key, reason| {
+        Err(Finding::error(Rule::Unsupported, reason).help("export to terraform").at(key))
+    };
+    let image = preset.image();
+    match preset.mode {
+        AmiMode::SelfManaged => {
+            refusal(Key::AmiMode, "the cloudposse module makes managed groups only")
+        }
+        AmiMode::Managed if image.variant == Variant::NvidiaFips => {
+            refusal(Key::Variant, "the cloudposse module lacks this AMI type")
+        }
+        AmiMode::Managed if image.release.is_some_and(|release| release.number() == "2025") => {
+            refusal(Key::Release, "the cloudposse module lacks this AMI type")
+        }
+        mode => Ok(Delivery {
+            slots: Slots { script: OVERRIDE, call: OVERRIDE, config: OVERRIDE },
+            ..Delivery::raw(Target::Cloudposse, mode)
+                .with_group_fields("kubernetes_labels", "kubernetes_taints")
+        }),
+    }
+}
+
+fn write(job: &mut Job) -> String {
+    let mut root = Root::new(job.preset);
+    let mut out = Writer::default();
+    if job.is_fragment() {
+        let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
+        node(
+            job,
+            user_data.map(|text| format!("base64encode({}\n)", root.heredoc(&text))),
+            &mut out,
+        );
+        let usage = "Paste it into your call of the module, in place of its *_userdata and *_additional_options inputs.";
+        return root.fragment(job, usage, out);
+    }
+    let user_data = root.user_data(job, &mut out);
+    let role = Role::write_unless_the_module_can(job, &mut root, &mut out);
+    let group = &job.preset.group;
+    out.block(&format!("module \"{}\"", root.id), |call| {
+        call.set_text("source", "cloudposse/eks-node-group/aws");
+        call.set_text("version", "~> 3.4");
+        call.gap();
+        call.set_text("name", &group.name);
+        call.set("cluster_name", root.value(&Hole::ClusterName));
+        call.set("subnet_ids", root.subnets());
+        call.set_some(
+            "associated_security_group_ids",
+            (!group.security_groups.is_empty()).then(|| hcl::strings(&group.security_groups)),
+        );
+        call.set_some(
+            "node_role_arn",
+            role.map(|role| format!("[{}]", role.after_prerequisites(&role.arn))),
+        );
+        call.gap();
+        job.set_sizes(call);
+        call.set("instance_types", root.instance_types());
+        call.set("capacity_type", terraform::capacity_type(group));
+        call.gap();
+        image(job, &mut root, call);
+        call.gap();
+        call.set("metadata_http_put_response_hop_limit", group.imds_hop_limit);
+        call.block("block_device_map =", |map| {
+            map.block(&format!("{} =", hcl::string(job.preset.os.data_device())), |device| {
+                device.block("ebs =", |ebs| terraform::disk(group, ebs));
+            });
+        });
+        call.set_map("tags", &group.tags);
+        node(job, user_data, call);
+    });
+    job.carried(&[
+        (Key::GroupName, "name"),
+        (Key::ClusterName, "cluster_name"),
+        (Key::Subnets, "subnet_ids"),
+        (Key::SecurityGroups, "associated_security_group_ids"),
+        (Key::InstanceTypes, "instance_types"),
+        (Key::CapacityType, "capacity_type"),
+        (Key::ImdsHopLimit, "metadata_http_put_response_hop_limit"),
+        (Key::DiskSize, "block_device_map"),
+        (Key::KmsKey, "block_device_map"),
+        (Key::Tags, "tags"),
+    ]);
+    job.leave_addresses_to_the_subnets();
+    root.file(job, out)
+}
+
+fn image(job: &mut Job, root: &mut Root, call: &mut Writer) {
+    let preset = job.preset;
+    if preset.mode == AmiMode::Custom {
+        call.set_text("ami_type", "CUSTOM");
+        return call.set("ami_image_id", format!("[{}]", root.ami_id(job, "ami_image_id")));
+    }
+    call.set_some("ami_type", preset.image().ami_type().as_deref().map(hcl::string));
+    call.set_some(
+        "kubernetes_version",
+        preset.cluster.kubernetes.map(|version| format!("[\"{version}\"]")),
+    );
+    call.set_some(
+        "ami_release_version",
+        root.release_version().map(|release| format!("[{release}]")),
+    );
+    job.image_carried("ami_type and ami_release_version");
+    job.ledger.carried(Key::Kubernetes, "kubernetes_version");
+}
+
+fn node(job: &mut Job, user_data: Option<String>, call: &mut Writer) {
+    job.check_for_the_eks_api();
+    call.set_map("kubernetes_labels", &job.plan.fields.labels);
+    call.objects("kubernetes_taints", &job.plan.fields.taints, terraform::taint);
+    call.gap();
+    call.set_some(OVERRIDE, user_data.map(|encoded| format!("[{encoded}]")));
+}

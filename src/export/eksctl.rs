@@ -1,0 +1,352 @@
+//! An eksctl ClusterConfig.
+
+use serde_json::{Value, json};
+
+use super::Exporter;
+use super::job::{Job, literal};
+use crate::boot::Actor;
+use crate::eks::label::Taint;
+use crate::eks::{AmiMode, Architecture, Os, Target, Variant};
+use crate::finding::{Finding, Rule};
+use crate::plan::{
+    CLUSTER_DNS, Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Slots, Source, TAINTS,
+};
+use crate::preset::{Key, Preset};
+use crate::syntax::json::{Table, put, put_some};
+use crate::syntax::yaml;
+
+pub const EXPORTER: Exporter = Exporter { delivery, write };
+
+const PRE: &str = "preBootstrapCommands";
+const OVERRIDE: &str = "overrideBootstrapCommand";
+const SETTINGS: &str = "bottlerocket.settings";
+
+fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
+    let Preset { os, mode, bootstrap, .. } = preset;
+    let refusal = |key: Key, reason| {
+        Err(Finding::error(Rule::Unsupported, reason).help("export to terraform").at(key))
+    };
+    if (*os, *mode) == (Os::Windows, AmiMode::Custom) {
+        return refusal(Key::AmiMode, "eksctl takes no AMI for a managed Windows group");
+    }
+    if preset.cluster.is_ipv6() && *mode == AmiMode::SelfManaged {
+        return refusal(Key::AmiMode, "eksctl makes no self-managed group on an IPv6 cluster");
+    }
+
+    let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
+    let has_ami = preset.group.ami_id.is_some();
+    let (call, source) = match (os, mode) {
+        (_, AmiMode::Managed) => (Call::Theirs(Actor::Eks), Source::Nowhere),
+        // eksctl installs its helper for every AL2 group but a managed one.
+        (Os::Al2, AmiMode::Custom) => (Call::OursLater, Source::Nowhere),
+        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Call::OursLater, Source::Eksctl),
+        (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
+            (Call::OursLater, Source::Eksctl)
+        }
+        (Os::Windows, _) if has_arguments || !bootstrap.kubelet_config.is_empty() => {
+            (Call::OursLater, Source::Eksctl)
+        }
+        _ => (Call::Theirs(Actor::Tool("eksctl")), Source::Nowhere),
+    };
+
+    // On Bottlerocket eksctl writes one taint for each key, and for a custom AMI none at all.
+    let loses_taints = *os == Os::Bottlerocket
+        && (*mode == AmiMode::Custom
+            || (*mode == AmiMode::SelfManaged && Taint::share_a_key(&bootstrap.taints)));
+    let carrier = |name, is_lost| {
+        if is_lost || (call.is_ours() && source != Source::Eksctl) {
+            Carrier::FieldAndNode(name)
+        } else {
+            Carrier::Field(name)
+        }
+    };
+    let mut fields =
+        vec![(LABELS, carrier("labels", false)), (TAINTS, carrier("taints", loses_taints))];
+    if *mode == AmiMode::SelfManaged && !call.is_ours() {
+        fields.extend([
+            (MAX_PODS, Carrier::Field("maxPodsPerNode")),
+            (CLUSTER_DNS, Carrier::Field("clusterDNS")),
+        ]);
+    } else if (*os, *mode) == (Os::Bottlerocket, AmiMode::Managed) {
+        fields.push((MAX_PODS, Carrier::Field("maxPodsPerNode")));
+    }
+    Ok(Delivery {
+        call,
+        source,
+        slots: Slots {
+            script: PRE,
+            call: OVERRIDE,
+            config: if *os == Os::Bottlerocket { SETTINGS } else { OVERRIDE },
+        },
+        parts: Parts::None,
+        fields,
+        passes_setting: |key| {
+            ![
+                "cluster-name",
+                "api-server",
+                "cluster-certificate",
+                "cluster-dns-ip",
+                "node-labels",
+                "node-taints",
+            ]
+            .contains(&key)
+        },
+        ..Delivery::raw(Target::Eksctl, *mode)
+    })
+}
+
+fn write(job: &mut Job) -> String {
+    let list = if job.preset.mode.is_managed_group() { "managedNodeGroups" } else { "nodeGroups" };
+    let mut group = Table::new();
+    if job.is_fragment() {
+        job.state_rights();
+        node(job, &mut group);
+        let usage = format!(
+            "Paste it into an item of {list} whose amiFamily is {}.",
+            job.preset.image().eksctl_family()
+        );
+        return job.header(&usage) + &yaml::indented(&group, 0);
+    }
+
+    let cluster = &job.preset.cluster;
+    let mut file = Table::new();
+    put(&mut file, "apiVersion", "eksctl.io/v1alpha5");
+    put(&mut file, "kind", "ClusterConfig");
+    put(&mut file, "metadata.name", job.require(Key::ClusterName, cluster.name.as_deref()));
+    put(&mut file, "metadata.region", job.require(Key::Region, cluster.region.as_deref()));
+    put_some(&mut file, "metadata.version", cluster.kubernetes.map(|version| version.to_string()));
+    job.carried(&[
+        (Key::ClusterName, "metadata.name"),
+        (Key::Region, "metadata.region"),
+        (Key::Kubernetes, "metadata.version"),
+    ]);
+    job.check_for_the_eks_api();
+    vpc(job, &mut file);
+    identity(job, &mut group);
+    capacity(job, &mut group);
+    machine(job, &mut group);
+    iam(job, &mut group);
+    node(job, &mut group);
+    put(&mut file, list, json!([group]));
+
+    let mut usage = "Apply: eksctl create nodegroup -f FILE\neksctl skips a group that exists: to change one, give it a new name.".to_owned();
+    if cluster.vpc_id.is_none() {
+        usage +=
+            "\nIf eksctl did not create the cluster, also set vpc-id, security-group and subnets.";
+    }
+    job.header(&usage) + &yaml::write(&file)
+}
+
+/// What eksctl has to be told about a cluster that it did not create.
+fn vpc(job: &mut Job, file: &mut Table) {
+    let Preset { cluster, group, .. } = job.preset;
+    if cluster.is_ipv6() {
+        let key = if cluster.ip_family.is_some() { Key::IpFamily } else { Key::ServiceCidr };
+        put(file, "kubernetesNetworkConfig.ipFamily", "IPv6");
+        job.ledger.up_to_you(
+            key,
+            "eksctl adds groups to an IPv6 cluster only if it created that cluster",
+            "if it did not, export to terraform",
+        );
+    }
+    let Some(id) = &cluster.vpc_id else { return };
+    put(file, "vpc.id", id.as_str());
+    put_some(file, "vpc.securityGroup", cluster.security_group.clone());
+    let subnets: Table = group.subnets.iter().map(|id| (id.clone(), json!({"id": id}))).collect();
+    put_some(
+        file,
+        if group.private_networking { "vpc.subnets.private" } else { "vpc.subnets.public" },
+        subnets,
+    );
+    job.carried(&[(Key::VpcId, "vpc.id"), (Key::ClusterSecurityGroup, "vpc.securityGroup")]);
+    let lacking = [
+        (cluster.security_group.is_none(), Key::ClusterSecurityGroup, "its security group"),
+        (group.subnets.len() < 2, Key::Subnets, "two subnets"),
+    ];
+    for (_, key, what) in lacking.into_iter().filter(|(lacks, ..)| *lacks) {
+        let finding = Finding::warning(
+            Rule::MissingValue,
+            format!("unless eksctl created the cluster, it also needs {what}"),
+        );
+        job.ledger.report(finding.help(format!("set `{key}`")).at(key));
+    }
+}
+
+fn identity(job: &mut Job, item: &mut Table) {
+    let Preset { os, mode, group, .. } = job.preset;
+    if !mode.is_managed_group() && group.name.contains('_') {
+        job.ledger.refuse(
+            Key::GroupName,
+            "eksctl takes no `_` in the name of a self-managed group",
+            "use `-`",
+        );
+    }
+    put(item, "name", group.name.as_str());
+    put(item, "amiFamily", job.preset.image().eksctl_family());
+    job.carried(&[(Key::GroupName, "name"), (Key::Release, "amiFamily")]);
+    if let Some(id) = job.own_ami("ami") {
+        return put(item, "ami", id);
+    }
+    if *mode == AmiMode::Custom && *os != Os::Ubuntu {
+        let help = "set it, use the AMI mode `managed`, or export to terraform";
+        job.ledger.missing(Key::AmiId, "eksctl cannot look it up for a managed group", help);
+    }
+    if *mode == AmiMode::Managed {
+        put_some(item, "releaseVersion", job.eks_release());
+        job.ledger.carried(Key::AmiRelease, "releaseVersion");
+    } else if group.ami_release.is_some() {
+        job.ledger.refuse(
+            Key::AmiRelease,
+            "eksctl pins a release only in the AMI mode `managed`",
+            "set `group.ami-id` to that release's AMI",
+        );
+    }
+    inferred_image(job);
+}
+
+/// eksctl picks the architecture and the drivers from the instance types, whatever we ask.
+fn inferred_image(job: &mut Job) {
+    let (group, image) = (&job.preset.group, job.preset.image());
+    let drivers = group.instances().find_map(|instance| instance.accelerator);
+    let is_fips = matches!(image.variant, Variant::Fips | Variant::NvidiaFips);
+    let agreed = [
+        (
+            Key::Architecture,
+            !group.instance_types.is_empty() || image.architecture == Architecture::X86,
+        ),
+        (Key::Variant, image.variant.drivers() == drivers),
+    ];
+    for (key, agrees) in agreed.into_iter().filter(|(key, _)| job.preset.given.contains(key)) {
+        if !agrees {
+            let reason = format!(
+                "eksctl picks the AMI from the instance types, and would not pick this {}",
+                key.path().last_key()
+            );
+            job.ledger.refuse(key, reason, "list instance types that match, or set `group.ami-id`");
+        } else if key == Key::Variant && is_fips {
+            job.ledger.carried(key, "amiFamily");
+        } else {
+            job.ledger.unused(key, "eksctl picks the same from the instance types");
+        }
+    }
+}
+
+fn capacity(job: &mut Job, item: &mut Table) {
+    let group = &job.preset.group;
+    let types = group.instance_types.clone();
+    if types.is_empty() {
+        let finding =
+            Finding::warning(Rule::MissingValue, "without an instance type eksctl picks m5.large");
+        job.ledger.report(finding.help("set `group.instance-types`").at(Key::InstanceTypes));
+    }
+    if job.preset.mode.is_managed_group() {
+        put_some(item, "instanceTypes", types);
+        put_some(item, "spot", group.is_spot().then_some(true));
+        job.carried(&[(Key::InstanceTypes, "instanceTypes"), (Key::CapacityType, "spot")]);
+    } else if group.is_spot() || types.len() > 1 {
+        job.require(Key::InstanceTypes, types.first().map(String::as_str));
+        put(item, "instancesDistribution.instanceTypes", types);
+        put(item, "instancesDistribution.onDemandBaseCapacity", 0);
+        put(
+            item,
+            "instancesDistribution.onDemandPercentageAboveBaseCapacity",
+            if group.is_spot() { 0 } else { 100 },
+        );
+        put_some(
+            item,
+            "instancesDistribution.spotAllocationStrategy",
+            group.is_spot().then_some("price-capacity-optimized"),
+        );
+        job.carried(&[
+            (Key::InstanceTypes, "instancesDistribution"),
+            (Key::CapacityType, "instancesDistribution"),
+        ]);
+    } else {
+        put_some(item, "instanceType", types.first().cloned());
+        job.carried(&[
+            (Key::InstanceTypes, "instanceType"),
+            (Key::CapacityType, "eksctl's default"),
+        ]);
+    }
+    job.put_all(
+        item,
+        [
+            (Key::MinSize, "minSize", group.sizes.min.into()),
+            (Key::DesiredSize, "desiredCapacity", group.sizes.desired.into()),
+            (Key::MaxSize, "maxSize", group.sizes.max.into()),
+        ],
+    );
+}
+
+fn machine(job: &mut Job, item: &mut Table) {
+    let group = &job.preset.group;
+    if group.imds_hop_limit > 2 {
+        job.ledger.refuse(
+            Key::ImdsHopLimit,
+            "eksctl sets the hop limit to 1 or 2 only",
+            "use 2, or export to terraform",
+        );
+    }
+    job.put_all(
+        item,
+        [
+            (Key::PrivateNetworking, "privateNetworking", group.private_networking.into()),
+            (Key::Subnets, "subnets", json!(group.subnets)),
+            (Key::SecurityGroups, "securityGroups.attachIDs", json!(group.security_groups)),
+            (Key::DiskSize, "volumeSize", group.disk_size.into()),
+        ],
+    );
+    put(item, "volumeType", "gp3");
+    put(item, "volumeEncrypted", true);
+    job.put_all(item, [(Key::KmsKey, "volumeKmsKeyID", json!(group.kms_key))]);
+    put(item, "disableIMDSv1", true);
+    job.put_all(
+        item,
+        [
+            (
+                Key::ImdsHopLimit,
+                "disablePodIMDS",
+                (group.imds_hop_limit == 1).then_some(true).into(),
+            ),
+            (Key::Tags, "tags", json!(group.tags)),
+        ],
+    );
+}
+
+fn iam(job: &mut Job, item: &mut Table) {
+    let group = &job.preset.group;
+    let parameters = job.parameter_arns(job.partition());
+    if group.role.is_some() {
+        job.state_rights();
+        let arn = job.role_arn();
+        job.put_all(item, [(Key::Role, "iam.instanceRoleARN", arn.into())]);
+    } else if !parameters.is_empty() {
+        let statement =
+            json!({"Effect": "Allow", "Action": ["ssm:GetParameter"], "Resource": parameters});
+        put(item, "iam.attachPolicy", json!({"Version": "2012-10-17", "Statement": [statement]}));
+    }
+    match group.access_entry {
+        Some(false) => job.ledger.up_to_you(
+            Key::AccessEntry,
+            "eksctl and EKS map the role to the cluster themselves",
+            "to map it yourself, export to terraform",
+        ),
+        _ => job.ledger.route(Key::AccessEntry, Fate::NotNeeded, "eksctl maps the role itself"),
+    }
+}
+
+/// The keys that reach the node.
+fn node(job: &mut Job, item: &mut Table) {
+    let plan = job.plan;
+    let fields = &plan.fields;
+    put_some(item, "labels", json!(fields.labels));
+    put_some(item, "taints", fields.taints.iter().map(Taint::to_json).collect::<Value>());
+    put_some(item, "maxPodsPerNode", fields.config.get("maxPods").cloned());
+    put_some(item, "clusterDNS", job.single_dns_address());
+    if job.preset.os == Os::Bottlerocket {
+        return put_some(item, SETTINGS, plan.settings.clone());
+    }
+    put_some(item, PRE, (!plan.script.is_empty()).then(|| vec![literal(&plan.script)]));
+    let command = literal(&plan.call.clone().then(plan.config.clone()));
+    put_some(item, OVERRIDE, Some(command).filter(|command| !command.is_empty()));
+}

@@ -1,0 +1,119 @@
+//! Group fields that several tools take in the same way, or refuse for the same reason.
+
+use serde_json::Value;
+
+use super::job::Job;
+use crate::eks::label;
+use crate::finding::{Finding, Rule};
+use crate::preset::Key;
+use crate::syntax::hcl::Writer;
+use crate::syntax::json::{self, Table};
+
+/// The EKS API's limits, which are tighter than the kubelet's.
+const LONGEST_KEY: usize = 63;
+const MOST_TAINTS: usize = 50;
+
+impl<'a> Job<'a> {
+    /// Puts each value that is not empty at its path, which is also the field's route.
+    pub fn put_all<const N: usize>(&mut self, table: &mut Table, values: [(Key, &str, Value); N]) {
+        for (key, path, value) in values {
+            json::put_some(table, path, value);
+            self.ledger.carried(key, path);
+        }
+    }
+
+    /// The inputs that both Terraform modules have for the sizes.
+    pub fn set_sizes(&mut self, call: &mut Writer) {
+        let sizes = self.preset.group.sizes;
+        for (key, input, size) in [
+            (Key::MinSize, "min_size", sizes.min),
+            (Key::DesiredSize, "desired_size", sizes.desired),
+            (Key::MaxSize, "max_size", sizes.max),
+        ] {
+            call.set(input, size);
+            self.ledger.carried(key, input);
+        }
+    }
+
+    pub fn advise(&mut self, key: Key, fact: &str, help: &str) {
+        self.ledger.report(Finding::note(Rule::Advice, fact).help(help).at(key));
+    }
+
+    /// The group's name as that of a Kubernetes object.
+    pub fn object_name(&mut self) -> String {
+        let name = &self.preset.group.name;
+        if !label::is_subdomain(name) {
+            self.ledger.refuse(
+                Key::GroupName,
+                format!("`{name}` cannot name a Kubernetes object"),
+                "use lower-case letters, digits and `-`",
+            );
+        }
+        self.ledger.carried(Key::GroupName, "metadata.name");
+        name.clone()
+    }
+
+    /// The existing role, for a tool that cannot look its ARN up.
+    pub fn role_arn(&mut self) -> Option<&'a str> {
+        let role = self.preset.group.role.as_deref()?;
+        if !role.starts_with("arn:") {
+            self.ledger.refuse(
+                Key::Role,
+                format!("{} takes a role by its ARN, not by its name", self.delivery.target),
+                "write the role's ARN",
+            );
+        }
+        Some(role)
+    }
+
+    /// The DNS address, for a tool's field that takes only one.
+    pub fn single_dns_address(&mut self) -> Option<Value> {
+        let addresses = self.plan.fields.config.get("clusterDNS")?.as_array()?;
+        if addresses.len() > 1 {
+            let reason = format!("{} passes on one DNS address only", self.delivery.target);
+            self.ledger.refuse(Key::ClusterDnsIp, reason, "keep one, or export to terraform");
+        }
+        addresses.first().cloned()
+    }
+
+    /// For a tool that cannot say whether an instance gets a public address.
+    pub fn leave_addresses_to_the_subnets(&mut self) {
+        if self.is_given(Key::PrivateNetworking) {
+            let kind = if self.preset.group.private_networking { "private" } else { "public" };
+            let reason = format!(
+                "with {} the subnet decides whether a node gets a public address",
+                self.delivery.target
+            );
+            self.ledger.up_to_you(Key::PrivateNetworking, reason, format!("use {kind} subnets"));
+        }
+    }
+
+    /// Refuses labels and taints that the kubelet takes and a managed group does not.
+    pub fn check_for_the_eks_api(&mut self) {
+        if !self.preset.mode.is_managed_group() {
+            return;
+        }
+        let fields = &self.plan.fields;
+        let help = "shorten it, or use the AMI mode `self-managed`";
+        for (key, value) in &fields.labels {
+            let path = Key::Labels.path().key(key);
+            if key.len() > LONGEST_KEY {
+                self.ledger.refuse(path, format!("EKS takes label keys of {LONGEST_KEY} characters at the most, prefix included"), help);
+            } else if value.is_empty() {
+                let finding = Finding::warning(
+                    Rule::InvalidLabel,
+                    "the EKS API is documented to refuse a label with no value",
+                );
+                self.ledger.report(finding.help("give it one, such as \"true\"").at(path));
+            }
+        }
+        if fields.taints.len() > MOST_TAINTS
+            || fields.taints.iter().any(|taint| taint.key.len() > LONGEST_KEY)
+        {
+            let reason = format!(
+                "EKS takes {MOST_TAINTS} taints at the most, with keys of {LONGEST_KEY} characters at the most"
+            );
+            self.ledger.refuse(Key::Taints, reason, help);
+        }
+    }
+}

@@ -1,0 +1,334 @@
+//! A keikoproj instance-manager InstanceGroup.
+
+use serde_json::{Value, json};
+
+use super::Exporter;
+use super::job::{Job, literal};
+use crate::boot::Actor;
+use crate::eks::label::Taint;
+use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
+use crate::finding::{Finding, Rule};
+use crate::plan::{Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS};
+use crate::preset::{Key, Preset, Scope};
+use crate::syntax::json::{Table, put, put_some};
+use crate::syntax::{text, yaml};
+
+pub const EXPORTER: Exporter = Exporter { delivery, write };
+
+const STAGE: &str = "the PreBootstrap stage";
+
+/// The controller declares `[settings.kubernetes]` after our stage, so only its sub-tables fit.
+#[rustfmt::skip]
+const SUB_TABLES: [&str; 9] = [
+    "credential-providers", "eviction-hard", "eviction-soft", "eviction-soft-grace-period", "kube-reserved",
+    "memory-manager-reserved-memory", "static-pods", "system-reserved", "topology-manager-policy-options",
+];
+
+fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
+    let raw = Delivery::raw(Target::InstanceManager, preset.mode);
+    let os = preset.os;
+    match preset.mode {
+        AmiMode::Custom => {
+            let finding = Finding::error(
+                Rule::Unsupported,
+                "instance-manager takes no AMI for a managed group",
+            );
+            return Err(finding
+                .help("use the AMI mode `self-managed`, or export to terraform")
+                .at(Key::AmiMode));
+        }
+        AmiMode::Managed => {
+            return Ok(Delivery { fields: vec![(LABELS, Carrier::Field(NODE_LABELS))], ..raw });
+        }
+        AmiMode::SelfManaged => {}
+    }
+    let mut fields = vec![(LABELS, Carrier::Field("labels"))];
+    // On Bottlerocket it writes a key for each taint, and a key twice is not TOML.
+    if !(os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints)) {
+        fields.push((TAINTS, Carrier::Field("taints")));
+    }
+    // On AL2023 it ignores its own options, and writes no cluster details.
+    let is_nodeadm = os == Os::Al2023;
+    fields.extend((!is_nodeadm).then_some((MAX_PODS, Carrier::Field("bootstrapOptions.maxPods"))));
+    let config = if is_nodeadm { "the NodeConfigYaml stage" } else { STAGE };
+    Ok(Delivery {
+        call: if is_nodeadm { Call::Ours } else { Call::Theirs(Actor::Tool("instance-manager")) },
+        slots: Slots { script: STAGE, call: config, config },
+        parts: Parts::None,
+        fields,
+        flags_field: Some("bootstrapArguments"),
+        passes_setting: |key| SUB_TABLES.contains(&key),
+        ..raw
+    })
+}
+
+const NODE_LABELS: &str = "nodeLabels";
+
+fn write(job: &mut Job) -> String {
+    job.state_rights();
+    let is_managed = job.preset.mode == AmiMode::Managed;
+    let provisioner = if is_managed { "eks-managed" } else { "eks" };
+    let family = match job.preset.os {
+        Os::Al2023 => "amazonlinux2023",
+        Os::Al2 | Os::Ubuntu => "amazonlinux2",
+        other => other.id(),
+    };
+    let mut configuration = Table::new();
+    if !job.is_fragment() {
+        placement(job, &mut configuration);
+        if is_managed {
+            managed_machine(job, &mut configuration)
+        } else {
+            machine(job, &mut configuration)
+        }
+    }
+    if is_managed {
+        managed_node(job, &mut configuration)
+    } else {
+        node(job, &mut configuration)
+    }
+    if job.is_fragment() {
+        let usage = format!(
+            "Paste it under spec.{provisioner}.configuration of an InstanceGroup whose os-family is {family}."
+        );
+        return job.header(&usage) + &yaml::indented(&configuration, 0);
+    }
+
+    let Preset { group, export, .. } = job.preset;
+    let mut file = Table::new();
+    put(&mut file, "apiVersion", "instancemgr.keikoproj.io/v1alpha1");
+    put(&mut file, "kind", "InstanceGroup");
+    put(&mut file, "metadata.name", job.object_name());
+    put(&mut file, "metadata.namespace", export.namespace.as_deref().unwrap_or("instance-manager"));
+    put(&mut file, "metadata.annotations", json!({"instancemgr.keikoproj.io/os-family": family}));
+    put(&mut file, "spec.provisioner", provisioner);
+    put(&mut file, "spec.strategy.type", if is_managed { "managed" } else { "rollingUpdate" });
+    let mut spec = Table::new();
+    put_some(&mut spec, "type", (!is_managed).then_some("LaunchTemplate"));
+    job.put_all(
+        &mut spec,
+        [
+            (Key::MinSize, "minSize", group.sizes.min.into()),
+            (Key::MaxSize, "maxSize", group.sizes.max.into()),
+        ],
+    );
+    put(&mut spec, "configuration", configuration);
+    put(&mut file, &format!("spec.{provisioner}"), spec);
+    if job.is_given(Key::DesiredSize) {
+        job.ledger.up_to_you(
+            Key::DesiredSize,
+            "an InstanceGroup starts at its minimum size",
+            "raise `group.min-size`, or let the autoscaler grow it",
+        );
+    }
+    job.header("Apply: kubectl apply -f FILE") + &yaml::write(&file)
+}
+
+fn placement(job: &mut Job, configuration: &mut Table) {
+    let Preset { cluster, group, .. } = job.preset;
+    let name = job.require(Key::ClusterName, cluster.name.as_deref());
+    let instance_type =
+        job.require(Key::InstanceTypes, group.instance_types.first().map(String::as_str));
+    job.require(Key::Subnets, group.subnets.first().map(String::as_str));
+    let own = job.require(Key::ClusterSecurityGroup, cluster.security_group.as_deref());
+    let tags: Value =
+        group.tags.iter().map(|(key, value)| json!({"key": key, "value": value})).collect();
+    job.put_all(
+        configuration,
+        [
+            (Key::ClusterName, "clusterName", name.into()),
+            (Key::Subnets, "subnets", json!(group.subnets)),
+            (
+                Key::SecurityGroups,
+                "securityGroups",
+                json!([vec![own], group.security_groups.clone()].concat()),
+            ),
+            (Key::InstanceTypes, "instanceType", instance_type.into()),
+            (Key::Tags, "tags", tags),
+        ],
+    );
+    job.ledger.carried(Key::ClusterSecurityGroup, "securityGroups");
+    job.leave_addresses_to_the_subnets();
+    match group.access_entry {
+        Some(false) => job.ledger.up_to_you(
+            Key::AccessEntry,
+            "instance-manager maps the role in aws-auth itself",
+            "to map it yourself, export to terraform",
+        ),
+        _ => job.ledger.route(
+            Key::AccessEntry,
+            Fate::NotNeeded,
+            "instance-manager maps the role itself",
+        ),
+    }
+}
+
+fn machine(job: &mut Job, configuration: &mut Table) {
+    let Preset { os, group, .. } = job.preset;
+    put(configuration, "image", image(job));
+    if group.is_spot() || group.instance_types.len() > 1 {
+        let types: Value =
+            group.instance_types.iter().map(|name| json!({"type": name, "weight": 1})).collect();
+        let ratio = if group.is_spot() { 100 } else { 0 };
+        put(
+            configuration,
+            "mixedInstancesPolicy",
+            json!({"strategy": "CapacityOptimized", "spotRatio": ratio, "instanceTypes": types}),
+        );
+    }
+    job.ledger.carried(Key::CapacityType, "mixedInstancesPolicy");
+    let volume = json!({"name": os.data_device(), "type": "gp3", "size": group.disk_size, "encrypted": true, "deleteOnTermination": true});
+    let role = group.role.as_deref().map(ids::role_name);
+    job.put_all(configuration, [
+        (Key::DiskSize, "volumes", json!([volume])),
+        (Key::ImdsHopLimit, "metadataOptions", json!({"httpEndpoint": "enabled", "httpTokens": "required", "httpPutHopLimit": group.imds_hop_limit})),
+        (Key::Role, "roleName", role.into()),
+        (Key::Role, "instanceProfileName", role.into()),
+    ]);
+    if let Some(role) = role {
+        job.ledger.up_to_you(
+            Key::Role,
+            "instance-manager takes an existing role only with its instance profile",
+            format!("make sure that the profile is named {role} too"),
+        );
+    }
+    if group.kms_key.is_some() {
+        job.ledger.refuse(
+            Key::KmsKey,
+            "instance-manager has no field for a volume's key",
+            "make it the account's default EBS key, or export to terraform",
+        );
+    }
+}
+
+/// Its look-up knows the standard AL2 and Bottlerocket AMIs, and Windows 2019 Core.
+fn image(job: &mut Job) -> String {
+    if let Some(id) = job.own_ami("image") {
+        return id.to_owned();
+    }
+    let image = job.preset.image();
+    job.image_carried("image");
+    for key in job.given([Key::Variant, Key::Architecture]) {
+        job.ledger.unused(key, "instance-manager picks a standard AMI for the instance type");
+    }
+    match (image.os, image.release, image.pinned, image.variant, job.preset.cluster.kubernetes) {
+        (Os::Al2 | Os::Bottlerocket, _, None, Variant::Standard, _)
+        | (Os::Windows, Some(Release::Core2019), None, ..) => "latest".to_owned(),
+        (Os::Bottlerocket, _, Some(pinned), Variant::Standard, _) => {
+            format!("ssm://{}", pinned.name)
+        }
+        (Os::Al2, _, Some(pinned), Variant::Standard, Some(version)) => {
+            let flavour = if image.architecture == Architecture::Arm { "-arm64" } else { "" };
+            format!("ssm://amazon-eks{flavour}-node-{version}-{}", pinned.name)
+        }
+        _ => {
+            job.ledger.missing(
+                Key::AmiId,
+                "instance-manager cannot look this AMI up",
+                "set it, or export to terraform",
+            );
+            format!("<{}>", Key::AmiId)
+        }
+    }
+}
+
+fn node(job: &mut Job, configuration: &mut Table) {
+    let (plan, os) = (job.plan, job.preset.os);
+    let fields = &plan.fields;
+    put_some(configuration, "labels", json!(fields.labels));
+    put_some(configuration, "taints", fields.taints.iter().map(Taint::to_json).collect::<Value>());
+    put_some(configuration, "bootstrapOptions.maxPods", fields.config.get("maxPods").cloned());
+    put_some(
+        configuration,
+        "bootstrapArguments",
+        (!fields.flags.is_empty()).then(|| text::join(&fields.flags, " ")),
+    );
+
+    // The controller's lines follow in the same shell, and some of them fail as a matter of course.
+    let hand_back = if os.has_cloud_init() && !plan.script.is_empty() { "set +e\n" } else { "" };
+    let stages = [
+        ("nodesmith", "PreBootstrap", literal(&plan.script)),
+        ("nodesmith-end", "PreBootstrap", hand_back.to_owned()),
+        (
+            "nodesmith-config",
+            if os == Os::Al2023 { "NodeConfigYaml" } else { "PreBootstrap" },
+            literal(&plan.config),
+        ),
+    ];
+    let stages = stages.into_iter().filter(|(.., data)| !data.is_empty());
+    put_some(
+        configuration,
+        "userData",
+        stages
+            .map(|(name, stage, data)| json!({"name": name, "stage": stage, "data": data}))
+            .collect::<Value>(),
+    );
+}
+
+/// Its managed groups have no launch template, and so none of what one holds.
+fn managed_machine(job: &mut Job, configuration: &mut Table) {
+    let Preset { cluster, group, .. } = job.preset;
+    job.require(Key::Role, group.role.as_deref());
+    let (role, release) = (job.role_arn(), job.eks_release());
+    job.image_carried("amiType and releaseVersion");
+    put_some(configuration, "amiType", job.preset.image().ami_type());
+    job.put_all(
+        configuration,
+        [
+            (Key::AmiRelease, "releaseVersion", release.into()),
+            (
+                Key::Kubernetes,
+                "version",
+                cluster.kubernetes.map(|version| version.to_string()).into(),
+            ),
+            (Key::Role, "nodeRole", role.into()),
+            (Key::DiskSize, "volSize", group.disk_size.into()),
+        ],
+    );
+    let beyond = [
+        (Key::InstanceTypes, group.instance_types.len() > 1),
+        (Key::CapacityType, group.is_spot()),
+        (Key::KmsKey, true),
+        (Key::ImdsHopLimit, true),
+    ];
+    job.ledger.carried(Key::CapacityType, "the controller's default");
+    for (key, _) in
+        beyond.into_iter().filter(|(key, is_beyond)| *is_beyond && job.preset.given.contains(key))
+    {
+        job.ledger.refuse(
+            key,
+            "instance-manager's managed groups have no field for this",
+            SELF_MANAGED,
+        );
+    }
+    let reason =
+        "instance-manager's managed groups get EKS's defaults for disk encryption and IMDS";
+    job.ledger.up_to_you(
+        Key::AmiMode,
+        reason,
+        "turn on EBS encryption and IMDSv2 by default in the account",
+    );
+}
+
+const SELF_MANAGED: &str = "use the AMI mode `self-managed`, or export to terraform";
+
+fn managed_node(job: &mut Job, configuration: &mut Table) {
+    put_some(configuration, NODE_LABELS, json!(job.plan.fields.labels));
+    let is_lost = |route: &Route| {
+        route.key.scope() == Scope::Node
+            && route.fate == Fate::Carried
+            && route.detail != NODE_LABELS
+    };
+    let lost: Vec<_> = job.ledger.routes.extract_if(.., |route| is_lost(route)).collect();
+    for route in lost
+        .into_iter()
+        .filter(|route| route.key != Key::OnFailure && job.preset.given.contains(&route.key))
+    {
+        job.ledger.refuse(
+            route.key,
+            "instance-manager's managed groups take no user data and no taints",
+            SELF_MANAGED,
+        );
+    }
+    job.ledger.route(Key::OnFailure, Fate::NotNeeded, "no commands can run");
+}

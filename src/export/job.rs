@@ -1,0 +1,135 @@
+//! What every exporter works with.
+
+use crate::eks::{AmiRelease, ids};
+use crate::plan::{Delivery, Hole, Ledger, Plan, SIGNATURE, Text};
+use crate::preset::{Key, Preset};
+use crate::syntax::{text, yaml};
+
+pub struct Job<'a> {
+    pub preset: &'a Preset,
+    pub delivery: &'a Delivery,
+    pub plan: &'a Plan,
+    pub ledger: &'a mut Ledger,
+}
+
+/// Text for a target with no variables. A hole is left only beside an error that names it.
+pub fn literal(text: &Text) -> String {
+    text.fill(|hole: &Hole| format!("<{}>", hole.key()))
+}
+
+impl<'a> Job<'a> {
+    pub fn is_fragment(&self) -> bool {
+        self.preset.export.fragment
+    }
+
+    pub fn user_data(&self) -> Text {
+        self.plan.user_data(self.preset.os, self.delivery)
+    }
+
+    /// Records the places of fields that the exporter has written.
+    pub fn carried(&mut self, places: &[(Key, &str)]) {
+        places.iter().for_each(|(key, place)| self.ledger.carried(*key, *place));
+    }
+
+    pub fn is_given(&self, key: Key) -> bool {
+        self.preset.given.contains(&key)
+    }
+
+    /// Those of `keys` that the preset sets.
+    pub fn given<const N: usize>(&self, keys: [Key; N]) -> Vec<Key> {
+        keys.into_iter().filter(|key| self.is_given(*key)).collect()
+    }
+
+    /// A value that the tool cannot do without.
+    pub fn require(&mut self, key: Key, value: Option<&str>) -> String {
+        if value.is_none() {
+            let help = if key.table() == "cluster" {
+                "set it, or load it from `aws eks describe-cluster` (--cluster-file)"
+            } else {
+                "set it"
+            };
+            self.ledger.missing(key, format!("{} needs it", self.delivery.target), help);
+        }
+        value.map_or_else(|| format!("<{key}>"), str::to_owned)
+    }
+
+    /// The operator's own AMI, beside which the other image fields choose nothing.
+    pub fn own_ami(&mut self, place: &str) -> Option<&'a str> {
+        let id = self.preset.group.ami_id.as_deref()?;
+        self.ledger.carried(Key::AmiId, place);
+        for key in self.given([Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture]) {
+            if !self.ledger.has_route(key) {
+                self.ledger.unused(
+                    key,
+                    format!("`group.ami-id` picks the AMI, so `{key}` only serves the checks"),
+                );
+            }
+        }
+        Some(id)
+    }
+
+    /// Records that the image fields chose the AMI through `place`.
+    pub fn image_carried(&mut self, place: &str) {
+        self.carried(
+            &[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture]
+                .map(|key| (key, place)),
+        );
+    }
+
+    /// The pinned release as the EKS API names it, for a tool that cannot look that up.
+    pub fn eks_release(&mut self) -> Option<&'a str> {
+        let AmiRelease { eks_name, name, .. } = self.preset.group.ami_release.as_ref()?;
+        if eks_name.is_none() {
+            let reason = format!(
+                "{} needs the release as EKS names it, and `{name}` is only a part of that",
+                self.delivery.target
+            );
+            self.ledger.refuse(
+                Key::AmiRelease,
+                reason,
+                "write it whole, as 1.33.0-20250620 or 1.44.0-244cd3a5",
+            );
+        }
+        eks_name.as_deref()
+    }
+
+    /// The ARNs of the SSM parameters that the node reads.
+    pub fn parameter_arns(&self, partition: &str) -> Vec<String> {
+        let arn = |name: &str| {
+            format!("arn:{partition}:ssm:*:*:parameter/{}", name.trim_start_matches('/'))
+        };
+        self.preset.commands.parameters().into_iter().map(arn).collect()
+    }
+
+    pub fn partition(&self) -> &'static str {
+        ids::partition(self.preset.cluster.region.as_deref().unwrap_or_default())
+    }
+
+    /// For an export that does not own the node role: says which rights the role must have.
+    pub fn state_rights(&mut self) {
+        let parameters = self.preset.commands.parameters();
+        if !parameters.is_empty() {
+            let reason = "the node reads SSM at boot, and this export does not own its role";
+            let names = text::join(parameters, ", ");
+            let task = format!(
+                "allow the role ssm:GetParameter on {names}, and kms:Decrypt if they use a key of your own"
+            );
+            self.ledger.up_to_you(Key::Env, reason, task);
+        }
+    }
+
+    /// The comment at the top of a tool's file. `usage` says how to apply it.
+    pub fn header(&self, usage: &str) -> String {
+        let Preset { name, description, .. } = self.preset;
+        let needs =
+            self.delivery.target.needs().map(|version| format!("Needs {version} or later."));
+        let about = description.clone().filter(|_| !self.is_fragment());
+        let lines = [
+            Some(format!("{SIGNATURE} from the preset {name}. Edit the preset, not this text.")),
+            about,
+            needs,
+            Some(usage.to_owned()),
+        ];
+        yaml::comment(&text::join(lines.into_iter().flatten(), "\n"))
+    }
+}

@@ -1,0 +1,353 @@
+//! A Karpenter EC2NodeClass and NodePool.
+
+use serde_json::{Value, json};
+
+use super::Exporter;
+use super::job::{Job, literal};
+use crate::boot::Actor;
+use crate::eks::kubelet::Names;
+use crate::eks::label::{self, Effect, Taint};
+use crate::eks::{AmiMode, Os, Target, ids};
+use crate::finding::Finding;
+use crate::plan::{CLUSTER_DNS, Call, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
+use crate::preset::{Key, LocalStorage, Preset};
+use crate::syntax::json::{self, Table, put, put_some};
+use crate::syntax::yaml;
+
+pub const EXPORTER: Exporter = Exporter { delivery, write };
+
+const USER_DATA: &str = "spec.userData";
+
+/// The flags that `spec.kubelet` has a field for. Karpenter plans with them, so they go there.
+#[rustfmt::skip]
+const KUBELET: [&str; 12] = [
+    CLUSTER_DNS, MAX_PODS, "pods-per-core", "system-reserved", "kube-reserved", "eviction-hard", "eviction-soft",
+    "eviction-soft-grace-period", "eviction-max-pod-grace-period", "image-gc-high-threshold",
+    "image-gc-low-threshold", "cpu-cfs-quota",
+];
+
+/// Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and these of its keys are lost.
+#[rustfmt::skip]
+const DROPPED_SETTINGS: [&str; 19] = [
+    "authentication-mode", "bootstrap-token", "container-runtime-endpoint", "hostname-override",
+    "image-maximum-gc-age", "image-minimum-gc-age", "max-parallel-image-pulls", "memory-manager-reserved-memory",
+    "memory-reservation-policy", "memory-swap-behavior", "memory-throttling-factor", "node-ip",
+    "pod-infra-container-image", "provider-id", "reserved-cpus", "server-certificate", "server-key",
+    "standalone-mode", "static-pods-enabled",
+];
+
+/// Whether the node needs a bootstrap call that Karpenter cannot write.
+fn is_custom(preset: &Preset) -> bool {
+    let bootstrap = &preset.bootstrap;
+    let from_config = bootstrap
+        .kubelet_config
+        .iter()
+        .map(|(path, _)| Names::of_config(path.last_key()).flag.unwrap_or_default());
+    let mut flags =
+        bootstrap.kubelet_flags.iter().map(|(_, flag)| flag.name.clone()).chain(from_config);
+    let has_field =
+        |flag: String| KUBELET.contains(&flag.as_str()) || flag == LABELS || flag == TAINTS;
+    preset.os == Os::Ubuntu
+        || (preset.os == Os::Windows && !(flags.all(has_field) && bootstrap.arguments.is_empty()))
+}
+
+fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
+    let is_custom = is_custom(preset);
+    let carrier = if is_custom { Carrier::FieldAndNode } else { Carrier::Field };
+    let reaches_the_node = |flag: &&str| *flag != "pods-per-core" || preset.os != Os::Bottlerocket;
+    let mut fields: Vec<_> = KUBELET
+        .into_iter()
+        .filter(reaches_the_node)
+        .map(|flag| (flag, carrier("spec.kubelet")))
+        .collect();
+    fields.extend([(LABELS, carrier("the NodePool")), (TAINTS, carrier("the NodePool"))]);
+    let unregistered = Taint {
+        key: "karpenter.sh/unregistered".to_owned(),
+        value: String::new(),
+        effect: Effect::NoExecute,
+    };
+    Ok(Delivery {
+        call: if is_custom { Call::Ours } else { Call::Theirs(Actor::Tool("Karpenter")) },
+        slots: Slots { script: USER_DATA, call: USER_DATA, config: USER_DATA },
+        parts: if is_custom { Parts::Any } else { Parts::Unencoded },
+        fields,
+        raid0_field: Some("spec.instanceStorePolicy"),
+        passes_setting: |key| !DROPPED_SETTINGS.contains(&key),
+        startup_taint: is_custom.then_some(unregistered),
+        ..Delivery::raw(Target::Karpenter, AmiMode::SelfManaged)
+    })
+}
+
+fn write(job: &mut Job) -> String {
+    job.state_rights();
+    let mut class = Table::new();
+    if job.delivery.call.is_ours() {
+        let reason = "Karpenter cannot write this node's bootstrap call, so the class has amiFamily Custom and makes the call itself";
+        job.advise(
+            Key::Os,
+            reason,
+            "export again whenever the NodePool's labels, taints or kubelet settings change",
+        );
+        put(&mut class, "amiFamily", "Custom");
+    }
+    if job.is_fragment() {
+        node(job, &mut class);
+        let fields = &job.plan.fields;
+        for (key, is_set) in
+            [(Key::Labels, !fields.labels.is_empty()), (Key::Taints, !fields.taints.is_empty())]
+        {
+            if is_set {
+                job.ledger.up_to_you(
+                    key,
+                    "Karpenter takes these from the NodePool, which a fragment lacks",
+                    "set them under its spec.template",
+                );
+            }
+        }
+        return job.header("Paste it under the spec of your EC2NodeClass.")
+            + &yaml::indented(&class, 0);
+    }
+    image(job, &mut class);
+    placement(job, &mut class);
+    machine(job, &mut class);
+    node(job, &mut class);
+
+    let name = job.object_name();
+    let object = |version: &str, kind: &str, spec: Table| {
+        let mut object = Table::new();
+        put(&mut object, "apiVersion", version);
+        put(&mut object, "kind", kind);
+        put(&mut object, "metadata.name", name.as_str());
+        put(&mut object, "spec", spec);
+        yaml::write(&object)
+    };
+    let pool = object("karpenter.sh/v1", "NodePool", pool(job, &name));
+    format!(
+        "{}{}---\n{pool}",
+        job.header("Apply: kubectl apply -f FILE"),
+        object("karpenter.k8s.aws/v1", "EC2NodeClass", class)
+    )
+}
+
+fn image(job: &mut Job, class: &mut Table) {
+    let image = job.preset.image();
+    let family = match (image.os, image.release) {
+        (Os::Windows, Some(release)) => format!("Windows{}", release.number()),
+        (os, _) => os.name().to_owned(),
+    };
+    job.ledger.carried(Key::Architecture, "the NodePool's requirements");
+    // An alias picks the drivers by instance type, and knows no Ubuntu, FIPS or Windows Full.
+    let has_alias = !job.is_given(Key::Variant)
+        && image.release.is_none_or(|release| {
+            release.os() == Os::Windows
+                && release.id() == release.number()
+                && image.pinned.is_none()
+        });
+    let term = if let Some(id) = job.own_ami("amiSelectorTerms") {
+        json!({"id": id})
+    } else if has_alias {
+        let version = image.pinned.as_ref().map_or("latest", |release| &release.name);
+        if image.pinned.is_none() && image.os != Os::Windows {
+            job.advise(
+                Key::AmiRelease,
+                "with @latest Karpenter replaces every node at each AMI release",
+                "pin one with `group.ami-release`",
+            );
+        }
+        json!({"alias": format!("{}@{version}", family.to_lowercase())})
+    } else {
+        let kubernetes = job.preset.cluster.kubernetes.map(|version| version.to_string());
+        let parameter = image.id_parameter(&job.require(Key::Kubernetes, kubernetes.as_deref()));
+        if parameter.is_none() {
+            job.ledger.refuse(
+                Key::AmiRelease,
+                "Karpenter cannot pin a release of a Windows AMI",
+                "set `group.ami-id` to that release's AMI",
+            );
+        }
+        job.ledger.carried(Key::Kubernetes, "amiSelectorTerms");
+        json!({"ssmParameter": parameter.unwrap_or_default()})
+    };
+    if term.get("id").is_none() {
+        job.image_carried("amiSelectorTerms");
+    }
+    if term.get("alias").is_none() {
+        class.entry("amiFamily").or_insert(family.into());
+    }
+    put(class, "amiSelectorTerms", json!([term]));
+}
+
+fn placement(job: &mut Job, class: &mut Table) {
+    let Preset { cluster, group, os, .. } = job.preset;
+    let by_convention =
+        group.role.is_none() || group.subnets.is_empty() || cluster.security_group.is_none();
+    let cluster_name = if by_convention {
+        job.require(Key::ClusterName, cluster.name.as_deref())
+    } else {
+        String::new()
+    };
+    let role = group.role.as_deref().map(ids::role_name).map(str::to_owned).unwrap_or_else(|| {
+        let role = format!("KarpenterNodeRole-{cluster_name}");
+        job.ledger.up_to_you(
+            Key::Role,
+            format!("no role is set, so the class names {role}, as Karpenter's own set-up does"),
+            "if yours has another name, set `group.role`",
+        );
+        role
+    });
+    let by_id = |id: &String| json!({"id": id});
+    let mut subnets: Vec<_> = group.subnets.iter().map(by_id).collect();
+    if subnets.is_empty() {
+        let reason = format!(
+            "no subnets are set, so the class takes those tagged karpenter.sh/discovery={cluster_name}"
+        );
+        job.ledger.up_to_you(Key::Subnets, reason, "tag them, or set `group.subnets`");
+        subnets.push(json!({"tags": {"karpenter.sh/discovery": cluster_name}}));
+    }
+    // EKS puts this tag on the cluster's security group.
+    let own = cluster
+        .security_group
+        .as_ref()
+        .map_or_else(|| json!({"tags": {"aws:eks:cluster-name": cluster_name}}), by_id);
+    job.put_all(
+        class,
+        [
+            (Key::Role, "role", role.into()),
+            (Key::Subnets, "subnetSelectorTerms", subnets.into()),
+            (
+                Key::SecurityGroups,
+                "securityGroupSelectorTerms",
+                [own].into_iter().chain(group.security_groups.iter().map(by_id)).collect(),
+            ),
+            (
+                Key::PrivateNetworking,
+                "associatePublicIPAddress",
+                (!group.private_networking).into(),
+            ),
+        ],
+    );
+    job.ledger.carried(Key::ClusterSecurityGroup, "securityGroupSelectorTerms");
+    if by_convention {
+        job.ledger.carried(Key::ClusterName, "the selectors");
+    }
+    if job.is_given(Key::AccessEntry) {
+        job.ledger.up_to_you(
+            Key::AccessEntry,
+            "Karpenter does not map roles",
+            format!("give the role an access entry of type {}", os.access_entry_type()),
+        );
+    }
+}
+
+fn machine(job: &mut Job, class: &mut Table) {
+    let Preset { os, group, .. } = job.preset;
+    let volume = |device: &str, size: u32| {
+        let mut ebs = Table::new();
+        put(&mut ebs, "volumeSize", format!("{size}Gi"));
+        put(&mut ebs, "volumeType", "gp3");
+        put(&mut ebs, "encrypted", true);
+        put_some(&mut ebs, "kmsKeyID", group.kms_key.clone());
+        json!({"deviceName": device, "ebs": ebs})
+    };
+    let mut data = volume(os.data_device(), group.disk_size);
+    data["rootVolume"] = true.into();
+    // Our list replaces Karpenter's, which also holds the volume of Bottlerocket's OS.
+    let system = (*os == Os::Bottlerocket).then(|| volume("/dev/xvda", 4));
+    let options = json!({"httpEndpoint": "enabled", "httpTokens": "required", "httpPutResponseHopLimit": group.imds_hop_limit});
+    job.put_all(
+        class,
+        [
+            (Key::DiskSize, "blockDeviceMappings", system.into_iter().chain([data]).collect()),
+            (Key::ImdsHopLimit, "metadataOptions", options),
+            (Key::Tags, "tags", json!(group.tags)),
+        ],
+    );
+    job.ledger.carried(Key::KmsKey, "blockDeviceMappings");
+    let is_reserved = |key: &&String| {
+        [
+            "kubernetes.io/cluster",
+            "karpenter.sh/node",
+            "karpenter.k8s.aws/ec2nodeclass",
+            "eks:eks-cluster-name",
+        ]
+        .iter()
+        .any(|own| key.starts_with(own))
+    };
+    for key in group.tags.keys().filter(is_reserved) {
+        job.ledger.refuse(
+            Key::Tags.path().key(key),
+            "Karpenter sets this tag itself, and refuses a class that has it",
+            "remove it",
+        );
+    }
+}
+
+fn node(job: &mut Job, class: &mut Table) {
+    let (plan, os) = (job.plan, job.preset.os);
+    if job.preset.bootstrap.local_storage == Some(LocalStorage::Raid0) {
+        put(class, "instanceStorePolicy", "RAID0");
+    }
+    if os != Os::Al2023 && !job.delivery.call.is_ours() {
+        job.single_dns_address();
+    }
+    put_some(class, "kubelet", json::sorted(plan.fields.config.clone()));
+    // Karpenter adds the tags around a Windows script, with its own call inside them.
+    let user_data = if os == Os::Windows && !job.delivery.call.is_ours() {
+        plan.script.clone()
+    } else {
+        job.user_data()
+    };
+    put_some(class, "userData", (!user_data.is_empty()).then(|| literal(&user_data)));
+}
+
+fn pool(job: &mut Job, name: &str) -> Table {
+    let (Preset { os, group, .. }, fields) = (job.preset, &job.plan.fields);
+    for key in fields.labels.keys().filter(|key| {
+        label::is_under(key, &["karpenter.sh", "karpenter.k8s.aws"])
+            || *key == "kubernetes.io/hostname"
+    }) {
+        job.ledger.refuse(
+            Key::Labels.path().key(key),
+            format!("Karpenter sets `{key}` itself, and refuses a NodePool that has it"),
+            "remove it",
+        );
+    }
+    let requirements = [
+        ("kubernetes.io/os", json!([if *os == Os::Windows { "windows" } else { "linux" }])),
+        ("kubernetes.io/arch", json!([job.preset.image().architecture.go_name()])),
+        ("karpenter.sh/capacity-type", json!([group.capacity_type.id()])),
+        ("node.kubernetes.io/instance-type", json!(group.instance_types)),
+    ];
+    let requirements = requirements.into_iter().filter(|(_, values)| *values != json!([]));
+    let mut pool = Table::new();
+    put_some(&mut pool, "template.metadata.labels", json!(fields.labels));
+    put(
+        &mut pool,
+        "template.spec.nodeClassRef",
+        json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": name}),
+    );
+    put(
+        &mut pool,
+        "template.spec.requirements",
+        requirements
+            .map(|(key, values)| json!({"key": key, "operator": "In", "values": values}))
+            .collect::<Value>(),
+    );
+    put_some(
+        &mut pool,
+        "template.spec.taints",
+        fields.taints.iter().map(Taint::to_json).collect::<Value>(),
+    );
+    job.carried(&[
+        (Key::CapacityType, "the NodePool's requirements"),
+        (Key::InstanceTypes, "the NodePool's requirements"),
+    ]);
+    for key in job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]) {
+        job.ledger.up_to_you(
+            key,
+            "Karpenter counts no nodes: it launches what pending pods need",
+            "to cap the pool, set spec.limits on the NodePool",
+        );
+    }
+    pool
+}

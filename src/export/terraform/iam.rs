@@ -1,0 +1,218 @@
+//! The node role, its instance profile and its access entry.
+
+use super::Root;
+use crate::eks::{AmiMode, Os, ids};
+use crate::export::job::Job;
+use crate::plan::Hole;
+use crate::preset::{Key, Preset};
+use crate::syntax::hcl::{self, Writer};
+
+/// Expressions that refer to the role.
+#[derive(Default)]
+pub struct Role {
+    pub arn: String,
+    /// For a self-managed group only.
+    pub profile_arn: Option<String>,
+    /// What must exist before a node starts, though nothing refers to it.
+    pub prerequisites: Vec<String>,
+}
+
+impl Role {
+    /// For the caller of a module: writes the role only if the module's own would not do.
+    pub fn write_unless_the_module_can(
+        job: &mut Job,
+        root: &mut Root,
+        out: &mut Writer,
+    ) -> Option<Self> {
+        let Preset { os, mode, group, commands, .. } = job.preset;
+        let is_special = group.role.is_some()
+            || group.access_entry.is_some()
+            || !commands.parameters().is_empty()
+            || (*os, *mode) == (Os::Windows, AmiMode::Custom);
+        is_special.then(|| Self::write(job, root, out))
+    }
+
+    pub fn write(job: &mut Job, root: &mut Root, out: &mut Writer) -> Self {
+        let mut role = match &job.preset.group.role {
+            Some(existing) => Self::look_up(job, existing, &root.id, out),
+            None => Self::create(job, root, out),
+        };
+        role.prerequisites.extend(access_entry(job, root, out, &role.arn));
+        role
+    }
+
+    pub fn come_first(&self, dependent: &mut Writer) {
+        if !self.prerequisites.is_empty() {
+            dependent.gap();
+            dependent.set("depends_on", hcl::list(self.prerequisites.clone()));
+        }
+    }
+
+    /// `expression`, made to wait for the prerequisites. A module's `depends_on` would do that
+    /// too, but would put off its data sources, and it counts resources by them.
+    pub fn after_prerequisites(&self, expression: &str) -> String {
+        if self.prerequisites.is_empty() {
+            return expression.to_owned();
+        }
+        format!("[{expression}, {}][0]", self.prerequisites.join(", "))
+    }
+
+    fn look_up(job: &mut Job, existing: &str, id: &str, out: &mut Writer) -> Self {
+        job.state_rights();
+        job.ledger.carried(Key::Role, "the nodes' role");
+        let name = ids::role_name(existing);
+        let mut role = Self { arn: hcl::string(existing), ..Self::default() };
+        if !existing.starts_with("arn:") {
+            out.block(&format!("data \"aws_iam_role\" \"{id}\""), |source| {
+                source.set_text("name", name)
+            });
+            role.arn = format!("data.aws_iam_role.{id}.arn");
+        }
+        if !job.preset.mode.is_managed_group() {
+            out.block(&format!("data \"aws_iam_instance_profiles\" \"{id}\""), |source| {
+                source.set_text("role_name", name);
+                source.block("lifecycle", |lifecycle| {
+                    lifecycle.block("postcondition", |check| {
+                        check.set("condition", "length(self.arns) > 0");
+                        check.set_text(
+                            "error_message",
+                            "A self-managed group needs an instance profile that holds this role.",
+                        );
+                    });
+                });
+            });
+            role.profile_arn = Some(format!("sort(data.aws_iam_instance_profiles.{id}.arns)[0]"));
+        }
+        role
+    }
+
+    fn create(job: &mut Job, root: &mut Root, out: &mut Writer) -> Self {
+        let Preset { mode, cluster, group, .. } = job.preset;
+        let (id, partition) = (root.id.clone(), root.partition("partition"));
+        // IAM takes a prefix of 38 characters at the most.
+        let prefix = format!("{}-", group.name.chars().take(36).collect::<String>());
+        out.block(&format!("resource \"aws_iam_role\" \"{id}\""), |role| {
+            role.set_text("name_prefix", &prefix);
+            policy(
+                role,
+                "assume_role_policy",
+                &[vec![
+                    ("Action", hcl::string("sts:AssumeRole")),
+                    (
+                        "Principal",
+                        format!("{{ Service = \"ec2.{}\" }}", root.partition("dns_suffix")),
+                    ),
+                ]],
+            );
+        });
+        let mut managed = vec!["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryReadOnly"];
+        managed.extend((!cluster.is_ipv6()).then_some("AmazonEKS_CNI_Policy"));
+        out.block(&format!("resource \"aws_iam_role_policy_attachment\" \"{id}\""), |attachment| {
+            attachment.set(
+                "for_each",
+                format!("toset({})", hcl::list(managed.into_iter().map(hcl::string))),
+            );
+            attachment.set("role", format!("aws_iam_role.{id}.name"));
+            attachment
+                .set("policy_arn", format!("\"arn:{partition}:iam::aws:policy/${{each.value}}\""));
+        });
+        let mut role = Self {
+            arn: format!("aws_iam_role.{id}.arn"),
+            profile_arn: None,
+            prerequisites: vec![format!("aws_iam_role_policy_attachment.{id}")],
+        };
+
+        let rights = own_rights(job, &partition);
+        if !rights.is_empty() {
+            out.block(&format!("resource \"aws_iam_role_policy\" \"{id}\""), |inline| {
+                inline.set("role", format!("aws_iam_role.{id}.name"));
+                policy(inline, "policy", &rights);
+            });
+            role.prerequisites.push(format!("aws_iam_role_policy.{id}"));
+        }
+        if !mode.is_managed_group() {
+            out.block(&format!("resource \"aws_iam_instance_profile\" \"{id}\""), |profile| {
+                profile.set_text("name_prefix", &prefix);
+                profile.set("role", format!("aws_iam_role.{id}.name"));
+            });
+            role.profile_arn = Some(format!("aws_iam_instance_profile.{id}.arn"));
+        }
+        role
+    }
+}
+
+type Statement = Vec<(&'static str, String)>;
+
+/// The rights for which AWS has no managed policy.
+fn own_rights(job: &mut Job, partition: &str) -> Vec<Statement> {
+    let allow = |actions: &[&str], resources: Vec<String>| {
+        let resources = resources.into_iter().map(|arn| format!("\"{arn}\""));
+        vec![
+            ("Action", hcl::list(actions.iter().map(|action| hcl::string(action)))),
+            ("Resource", hcl::list(resources)),
+        ]
+    };
+    let mut rights = Vec::new();
+    if job.preset.cluster.is_ipv6() {
+        job.ledger.carried(Key::IpFamily, "the CNI's policy");
+        let cni = [
+            "ec2:AssignIpv6Addresses",
+            "ec2:DescribeInstances",
+            "ec2:DescribeInstanceTypes",
+            "ec2:DescribeNetworkInterfaces",
+            "ec2:DescribeSubnets",
+            "ec2:DescribeTags",
+        ];
+        rights.push(allow(&cni, vec!["*".to_owned()]));
+        rights.push(allow(
+            &["ec2:CreateTags"],
+            vec![format!("arn:{partition}:ec2:*:*:network-interface/*")],
+        ));
+    }
+    let parameters = job.parameter_arns(partition);
+    rights.extend((!parameters.is_empty()).then(|| allow(&["ssm:GetParameter"], parameters)));
+    rights
+}
+
+fn policy(out: &mut Writer, name: &str, statements: &[Statement]) {
+    out.gap();
+    out.nest(&format!("{name} = jsonencode({{"), "})", |document| {
+        document.set_text("Version", "2012-10-17");
+        document.objects("Statement", statements, |statement, object| {
+            object.set_text("Effect", "Allow");
+            statement.iter().for_each(|(name, value)| object.set(name, value));
+        });
+    });
+}
+
+fn access_entry(job: &mut Job, root: &mut Root, out: &mut Writer, arn: &str) -> Option<String> {
+    let Preset { os, mode, group, .. } = job.preset;
+    // EKS maps a managed group's role itself, but takes every custom AMI for Linux.
+    if mode.is_managed_group() && (*os, *mode) != (Os::Windows, AmiMode::Custom) {
+        if job.is_given(Key::AccessEntry) {
+            job.ledger.unused(Key::AccessEntry, "EKS maps the role of a managed group itself");
+        }
+        return None;
+    }
+    // An existing role usually has its entry, and a second one is an error.
+    if !group.access_entry.unwrap_or(group.role.is_none()) {
+        let key = if job.is_given(Key::AccessEntry) { Key::AccessEntry } else { Key::Role };
+        let task = format!(
+            "give it an access entry of type {}, or set `group.access-entry` to true",
+            os.access_entry_type()
+        );
+        job.ledger.up_to_you(
+            key,
+            "the nodes join only if their role is mapped to the cluster",
+            task,
+        );
+        return None;
+    }
+    job.ledger.carried(Key::AccessEntry, "aws_eks_access_entry");
+    out.block(&format!("resource \"aws_eks_access_entry\" \"{}\"", root.id), |entry| {
+        entry.set("cluster_name", root.value(&Hole::ClusterName));
+        entry.set("principal_arn", arn);
+        entry.set_text("type", os.access_entry_type());
+    });
+    Some(format!("aws_eks_access_entry.{}", root.id))
+}

@@ -1,0 +1,285 @@
+//! Expressions for the values that a preset may lack, and the declarations that they need.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::APPLY;
+use crate::export::job::Job;
+use crate::plan::{Hole, Text};
+use crate::preset::{Key, Preset};
+use crate::syntax::hcl::{self, Writer};
+use crate::syntax::yaml;
+
+/// A Terraform root in the making. Every name starts with `id`, so that two exports can share it.
+pub struct Root<'a> {
+    preset: &'a Preset,
+    pub id: String,
+    /// The type and description, by name.
+    variables: BTreeMap<String, (&'static str, &'static str)>,
+    lookups: BTreeSet<Lookup>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Lookup {
+    Partition,
+    Cluster,
+    Subnets,
+    /// With the expression for its name.
+    Parameter(String),
+}
+
+impl<'a> Root<'a> {
+    pub fn new(preset: &'a Preset) -> Self {
+        Self {
+            preset,
+            id: hcl::identifier(&preset.group.name),
+            variables: BTreeMap::new(),
+            lookups: BTreeSet::new(),
+        }
+    }
+
+    fn variable(&mut self, name: String, kind: &'static str, description: &'static str) -> String {
+        let reference = format!("var.{name}");
+        self.variables.insert(name, (kind, description));
+        reference
+    }
+
+    /// An output of the cluster's module, or an attribute of its data source.
+    fn of_cluster(&mut self, output: &str, attribute: &str) -> String {
+        match &self.preset.export.cluster_module {
+            Some(module) => format!("{module}.{output}"),
+            None => format!("{}.{attribute}", self.cluster_source()),
+        }
+    }
+
+    fn cluster_source(&mut self) -> String {
+        self.value(&Hole::ClusterName);
+        self.lookups.insert(Lookup::Cluster);
+        format!("data.aws_eks_cluster.{}", self.id)
+    }
+
+    pub fn ip_family(&self) -> &'static str {
+        if self.preset.cluster.is_ipv6() { "ipv6" } else { "ipv4" }
+    }
+
+    pub fn value(&mut self, hole: &Hole) -> String {
+        if let Some(known) = hole.value_in(&self.preset.cluster) {
+            return hcl::string(&known);
+        }
+        match hole {
+            Hole::ClusterName => match &self.preset.export.cluster_module {
+                Some(module) => format!("{module}.cluster_name"),
+                None => self.variable(
+                    format!("{}_cluster_name", self.id),
+                    "string",
+                    "The EKS cluster that the nodes join",
+                ),
+            },
+            Hole::Endpoint => self.of_cluster("cluster_endpoint", "endpoint"),
+            Hole::CertificateAuthority => self
+                .of_cluster("cluster_certificate_authority_data", "certificate_authority[0].data"),
+            Hole::ServiceCidr => self.of_cluster(
+                "cluster_service_cidr",
+                &format!("kubernetes_network_config[0].service_{}_cidr", self.ip_family()),
+            ),
+            Hole::DnsAddress => format!("cidrhost({}, 10)", self.value(&Hole::ServiceCidr)),
+            Hole::Variable(name) => format!(
+                "base64encode({})",
+                self.variable(name.clone(), "string", "For the nodes' commands")
+            ),
+        }
+    }
+
+    pub fn kubernetes(&mut self) -> String {
+        let known = self.preset.cluster.kubernetes.map(|version| hcl::string(&version.to_string()));
+        known.unwrap_or_else(|| self.of_cluster("cluster_version", "version"))
+    }
+
+    /// `attribute` is `partition` or `dns_suffix`, inside a string.
+    pub fn partition(&mut self, attribute: &str) -> String {
+        self.lookups.insert(Lookup::Partition);
+        format!("${{data.aws_partition.{}.{attribute}}}", self.id)
+    }
+
+    pub fn security_groups(&mut self) -> String {
+        let Preset { cluster, group, export, .. } = self.preset;
+        let own = cluster.security_group.as_deref().map(hcl::string);
+        let own = own.unwrap_or_else(|| {
+            self.of_cluster(
+                "cluster_primary_security_group_id",
+                "vpc_config[0].cluster_security_group_id",
+            )
+        });
+        // The module's own nodes, CoreDNS among them, admit only its node security group.
+        let shared = export
+            .cluster_module
+            .as_ref()
+            .map(|module| format!("try({module}.node_security_group_id, null)"));
+        let wrap = shared.is_some();
+        let list = hcl::list(
+            [own]
+                .into_iter()
+                .chain(shared)
+                .chain(group.security_groups.iter().map(|id| hcl::string(id))),
+        );
+        if wrap { format!("compact({list})") } else { list }
+    }
+
+    pub fn subnets(&mut self) -> String {
+        let group = &self.preset.group;
+        if !group.subnets.is_empty() {
+            hcl::strings(&group.subnets)
+        } else if self.preset.export.cluster_module.is_some() {
+            self.variable(format!("{}_subnet_ids", self.id), "list(string)", "Where the nodes run")
+        } else {
+            self.cluster_source();
+            self.lookups.insert(Lookup::Subnets);
+            format!("coalescelist(local.{0}_subnets, keys(data.aws_subnet.{0}))", self.id)
+        }
+    }
+
+    pub fn instance_types(&mut self) -> String {
+        match self.preset.group.instance_types.as_slice() {
+            [] => self.variable(
+                format!("{}_instance_types", self.id),
+                "list(string)",
+                "In order of preference",
+            ),
+            types => hcl::strings(types),
+        }
+    }
+
+    pub fn ami_id(&mut self, job: &mut Job, place: &str) -> String {
+        if let Some(id) = job.own_ami(place) {
+            return hcl::string(id);
+        }
+        job.image_carried("the AMI look-up");
+        job.ledger.carried(Key::Kubernetes, "the AMI look-up");
+        let name = self.preset.image().id_parameter(&hcl::inside_string(&self.kubernetes()));
+        if name.is_none() {
+            job.ledger.refuse(
+                Key::AmiRelease,
+                "AWS publishes no parameter for one release of a Windows AMI",
+                "set `group.ami-id` to that release's AMI",
+            );
+        }
+        self.parameter(name.unwrap_or_default())
+    }
+
+    /// The pinned release of a group on EKS's AMI.
+    pub fn release_version(&mut self) -> Option<String> {
+        let image = self.preset.image();
+        let whole = image.pinned.as_ref()?.eks_name.as_deref().map(hcl::string);
+        whole.or_else(|| {
+            let name = image.release_parameter(&hcl::inside_string(&self.kubernetes()))?;
+            Some(self.parameter(name))
+        })
+    }
+
+    fn parameter(&mut self, name: String) -> String {
+        self.lookups.insert(Lookup::Parameter(format!("\"{name}\"")));
+        format!("data.aws_ssm_parameter.{}_ami.insecure_value", self.id)
+    }
+
+    pub fn heredoc(&mut self, text: &Text) -> String {
+        hcl::heredoc(&hcl::template(text, |hole| self.value(hole)))
+    }
+
+    /// Writes the user data as a local, and returns the expression for its base64.
+    pub fn user_data(&mut self, job: &Job, out: &mut Writer) -> Option<String> {
+        let user_data = Some(job.user_data()).filter(|text| !text.is_empty())?;
+        let name = format!("{}_user_data", self.id);
+        out.block("locals", |locals| locals.set(&name, self.heredoc(&user_data)));
+        Some(format!("base64encode(local.{name})"))
+    }
+
+    /// The variables and data sources that the expressions so far refer to.
+    pub fn declarations(mut self) -> String {
+        let mut out = Writer::default();
+        let cluster_name =
+            self.lookups.contains(&Lookup::Cluster).then(|| self.value(&Hole::ClusterName));
+        for (name, (kind, description)) in &self.variables {
+            out.block(&format!("variable \"{name}\""), |variable| {
+                variable.set_text("description", description);
+                variable.set("type", kind);
+            });
+        }
+        let id = &self.id;
+        for lookup in &self.lookups {
+            match lookup {
+                Lookup::Partition => out.block(&format!("data \"aws_partition\" \"{id}\""), |_| {}),
+                Lookup::Cluster => {
+                    out.block(&format!("data \"aws_eks_cluster\" \"{id}\""), |source| {
+                        source.set_some("name", cluster_name.as_ref());
+                        self.check_ip_family(source);
+                    })
+                }
+                Lookup::Subnets => self.subnet_lookup(&mut out),
+                Lookup::Parameter(name) => out
+                    .block(&format!("data \"aws_ssm_parameter\" \"{id}_ami\""), |source| {
+                        source.set("name", name)
+                    }),
+            }
+        }
+        out.finish()
+    }
+
+    /// A preset that says nothing is planned for IPv4, which must not pass on an IPv6 cluster.
+    fn check_ip_family(&self, source: &mut Writer) {
+        if self.preset.cluster.ip_family.is_some() || self.preset.cluster.service_cidr.is_some() {
+            return;
+        }
+        source.block("lifecycle", |lifecycle| {
+            lifecycle.block("postcondition", |check| {
+                check.set("condition", "!contains(self.kubernetes_network_config[*].ip_family, \"ipv6\")");
+                check.set_text("error_message", "This is an IPv6 cluster. Set cluster.ip-family in the preset, and export again.");
+            });
+        });
+    }
+
+    fn subnet_lookup(&self, out: &mut Writer) {
+        let id = &self.id;
+        let (negation, kind) =
+            if self.preset.group.private_networking { ("!", "private") } else { ("", "public") };
+        out.block(&format!("data \"aws_subnet\" \"{id}\""), |source| {
+            source.set("for_each", format!("data.aws_eks_cluster.{id}.vpc_config[0].subnet_ids"));
+            source.set("id", "each.value");
+        });
+        out.block("locals", |locals| {
+            let chosen = format!("[for id, subnet in data.aws_subnet.{id} : id if {negation}subnet.map_public_ip_on_launch]");
+            locals.set(&format!("{id}_subnets"), chosen);
+        });
+        out.block(&format!("check \"{id}_subnets\""), |check| {
+            check.block("assert", |assert| {
+                assert.set("condition", format!("length(local.{id}_subnets) > 0"));
+                let message = format!("No subnet of the cluster looks {kind}, so all are used. Set group.subnets in the preset.");
+                assert.set_text("error_message", &message);
+            });
+        });
+    }
+
+    /// A whole file: the header, the provider, the declarations, then `body`.
+    pub fn file(self, job: &mut Job, body: Writer) -> String {
+        let mut provider = Writer::default();
+        if let (Some(region), None) =
+            (&self.preset.cluster.region, &self.preset.export.cluster_module)
+        {
+            provider.comment("Leave this out of a root that has the provider already.");
+            provider.block("provider \"aws\"", |block| block.set_text("region", region));
+            job.ledger.carried(Key::Region, "the provider");
+        }
+        let sections = [job.header(APPLY), provider.finish(), self.declarations(), body.finish()];
+        sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Keys to paste. What they need outside their block is in the comment above them.
+    pub fn fragment(self, job: &mut Job, usage: &str, body: Writer) -> String {
+        job.state_rights();
+        let needed = self.declarations();
+        let needed = if needed.is_empty() {
+            needed
+        } else {
+            yaml::comment(&format!("It refers to these, which go outside the block:\n\n{needed}"))
+        };
+        job.header(usage) + &needed + &body.finish()
+    }
+}

@@ -1,0 +1,268 @@
+//! A call of one of the node group submodules of terraform-aws-modules/eks.
+
+use super::Exporter;
+use super::job::Job;
+use super::terraform::{self, Role, Root};
+use crate::boot::Actor;
+use crate::eks::{AmiMode, Image, Os, Target, Variant};
+use crate::finding::{Finding, Rule};
+use crate::plan::{Call, Delivery, Hole, Parts, Slots, Source, Text};
+use crate::preset::{Key, Preset};
+use crate::syntax::hcl::{self, Writer};
+
+pub const EXPORTER: Exporter = Exporter { delivery, write };
+
+const TOOL: &str = "the module";
+const PRE: &str = "pre_bootstrap_user_data";
+const ARGUMENTS: &str = "bootstrap_extra_args";
+const PARTS: &str = "cloudinit_pre_nodeadm";
+/// The module sorts its parts as text, so an eleventh would run third. One of the ten is its own.
+const MOST_PARTS: usize = 9;
+
+fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
+    let raw =
+        Delivery::raw(Target::TerraformAwsEks, preset.mode).with_group_fields("labels", "taints");
+    let is_managed = preset.mode == AmiMode::Managed;
+    if is_managed && preset.image().variant == Variant::NvidiaFips {
+        let finding =
+            Finding::error(Rule::Unsupported, "the module has no template for this AMI type");
+        return Err(finding.help("export to terraform").at(Key::Variant));
+    }
+    let (call, script, config) = match preset.os {
+        Os::Al2023 => (Call::Theirs(Actor::Tool(TOOL)), PARTS, PARTS),
+        Os::Bottlerocket => (Call::Theirs(Actor::Tool(TOOL)), ARGUMENTS, ARGUMENTS),
+        Os::Al2 | Os::Ubuntu | Os::Windows => (Call::WithOurArguments(TOOL), PRE, PRE),
+    };
+    Ok(Delivery {
+        call: if is_managed { raw.call } else { call },
+        // In the root module's own map, a look-up of the cluster would be a cycle.
+        source: if preset.export.fragment { Source::Nowhere } else { Source::Lookup },
+        slots: Slots { script, call: ARGUMENTS, config },
+        parts: if preset.os == Os::Al2023 { Parts::Unencoded } else { Parts::None },
+        // The module writes these four, and a key twice is not TOML.
+        passes_setting: if is_managed {
+            |_| true
+        } else {
+            |key| {
+                !["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"]
+                    .contains(&key)
+            }
+        },
+        ..raw
+    })
+}
+
+fn write(job: &mut Job) -> String {
+    let mut root = Root::new(job.preset);
+    let mut out = Writer::default();
+    let is_managed_group = job.preset.mode.is_managed_group();
+    if job.is_fragment() {
+        node(job, &mut root, &mut out);
+        let map =
+            if is_managed_group { "eks_managed_node_groups" } else { "self_managed_node_groups" };
+        return root.fragment(
+            job,
+            &format!("Paste it into an entry of {map}. These keys are the same in version 20."),
+            out,
+        );
+    }
+    let role = Role::write_unless_the_module_can(job, &mut root, &mut out);
+    let submodule =
+        if is_managed_group { "eks-managed-node-group" } else { "self-managed-node-group" };
+    out.block(&format!("module \"{}\"", root.id), |call| {
+        call.set_text("source", &format!("terraform-aws-modules/eks/aws//modules/{submodule}"));
+        call.set_text("version", "~> 21.0");
+        call.gap();
+        cluster(job, &mut root, call);
+        call.gap();
+        capacity(job, &mut root, call);
+        call.gap();
+        iam(job, role.as_ref(), call);
+        machine(job, call);
+        image(job, &mut root, call);
+        node(job, &mut root, call);
+    });
+    root.file(job, out)
+}
+
+fn cluster(job: &mut Job, root: &mut Root, call: &mut Writer) {
+    let name = &job.preset.group.name;
+    call.set_text("name", name);
+    call.set_some("use_name_prefix", (name.len() > 36).then_some(false));
+    let mut values =
+        vec![("cluster_name", Hole::ClusterName), ("cluster_service_cidr", Hole::ServiceCidr)];
+    if job.preset.mode != AmiMode::Managed {
+        values.extend([
+            ("cluster_endpoint", Hole::Endpoint),
+            ("cluster_auth_base64", Hole::CertificateAuthority),
+        ]);
+    }
+    for (input, hole) in values {
+        call.set(input, root.value(&hole));
+        job.ledger.carried(hole.key(), input);
+    }
+    call.set_text("cluster_ip_family", root.ip_family());
+    call.set("kubernetes_version", root.kubernetes());
+    call.set("subnet_ids", root.subnets());
+    call.set("vpc_security_group_ids", root.security_groups());
+    job.carried(&[
+        (Key::GroupName, "name"),
+        (Key::IpFamily, "cluster_ip_family"),
+        (Key::Kubernetes, "kubernetes_version"),
+        (Key::Subnets, "subnet_ids"),
+        (Key::ClusterSecurityGroup, "vpc_security_group_ids"),
+        (Key::SecurityGroups, "vpc_security_group_ids"),
+    ]);
+}
+
+fn capacity(job: &mut Job, root: &mut Root, call: &mut Writer) {
+    let group = &job.preset.group;
+    job.set_sizes(call);
+    if job.preset.mode.is_managed_group() {
+        call.set("instance_types", root.instance_types());
+        call.set("capacity_type", terraform::capacity_type(group));
+        return job.carried(&[
+            (Key::InstanceTypes, "instance_types"),
+            (Key::CapacityType, "capacity_type"),
+        ]);
+    }
+    call.set("use_mixed_instances_policy", true);
+    call.block("mixed_instances_policy =", |policy| {
+        if group.is_spot() {
+            policy.block("instances_distribution =", terraform::spot_distribution);
+        }
+        policy.block("launch_template =", |template| {
+            template.set(
+                "override",
+                format!("[for type in {} : {{ instance_type = type }}]", root.instance_types()),
+            );
+        });
+    });
+    call.comment("By default the module replaces every node when the launch template changes.");
+    call.set("instance_refresh", "null");
+    job.carried(&[
+        (Key::InstanceTypes, "mixed_instances_policy"),
+        (Key::CapacityType, "mixed_instances_policy"),
+    ]);
+}
+
+fn iam(job: &Job, role: Option<&Role>, call: &mut Writer) {
+    let Some(role) = role else {
+        // The module's own prefix adds to the name, and IAM takes 38 characters.
+        return call.set_text(
+            "iam_role_name",
+            &job.preset.group.name.chars().take(36).collect::<String>(),
+        );
+    };
+    if let Some(profile) = &role.profile_arn {
+        call.set("create_iam_instance_profile", false);
+        call.set("iam_instance_profile_arn", role.after_prerequisites(profile));
+        call.set("create_access_entry", false);
+    } else {
+        call.set("create_iam_role", false);
+        call.set("iam_role_arn", role.after_prerequisites(&role.arn));
+    }
+}
+
+fn machine(job: &mut Job, call: &mut Writer) {
+    let Preset { os, group, .. } = job.preset;
+    call.objects("network_interfaces", &[()], |(), interface| {
+        interface.set("associate_public_ip_address", !group.private_networking);
+        interface.set("delete_on_termination", true);
+    });
+    call.block("block_device_mappings =", |mappings| {
+        mappings.block("data =", |mapping| {
+            mapping.set_text("device_name", os.data_device());
+            mapping.block("ebs =", |ebs| terraform::disk(group, ebs));
+        });
+    });
+    call.block("metadata_options =", |options| terraform::metadata_options(group, options));
+    call.set_map("tags", &group.tags);
+    job.carried(&[
+        (Key::PrivateNetworking, "network_interfaces"),
+        (Key::DiskSize, "block_device_mappings"),
+        (Key::KmsKey, "block_device_mappings"),
+        (Key::ImdsHopLimit, "metadata_options"),
+        (Key::Tags, "tags"),
+    ]);
+}
+
+fn image(job: &mut Job, root: &mut Root, call: &mut Writer) {
+    if job.preset.mode == AmiMode::Managed {
+        call.set_some("ami_release_version", root.release_version());
+        job.image_carried("ami_type and ami_release_version");
+    } else {
+        // Our own look-up, since the module's swaps Windows Core and Full.
+        call.set("ami_id", root.ami_id(job, "ami_id"));
+    }
+    // Left on, every AMI release would show as a change, and roll the group.
+    call.set_some(
+        "use_latest_ami_release_version",
+        job.preset.mode.is_managed_group().then_some(false),
+    );
+}
+
+/// The inputs that reach the node. The module drops each of the others on some OS.
+fn node(job: &mut Job, root: &mut Root, call: &mut Writer) {
+    let (plan, Preset { os, mode, .. }) = (job.plan, job.preset);
+    let is_managed = *mode == AmiMode::Managed;
+    // With an AMI id the type only picks the template, and Ubuntu's is AL2's.
+    let image = job.preset.image();
+    let template = Image {
+        os: if *os == Os::Ubuntu { Os::Al2 } else { *os },
+        variant: Variant::Standard,
+        ..image.clone()
+    };
+    call.set_some(
+        "ami_type",
+        if is_managed { image } else { template }.ami_type().as_deref().map(hcl::string),
+    );
+    call.set_some("enable_bootstrap_user_data", (*mode == AmiMode::Custom).then_some(true));
+
+    job.check_for_the_eks_api();
+    call.set_map("labels", &plan.fields.labels);
+    if !plan.fields.taints.is_empty() {
+        call.block("taints =", |taints| {
+            for taint in &plan.fields.taints {
+                taints.block(
+                    &format!("{} =", hcl::string(&format!("{}:{}", taint.key, taint.effect))),
+                    |entry| terraform::taint(taint, entry),
+                );
+            }
+        });
+    }
+
+    call.gap();
+    let mut set = |name: &str, text: &Text| {
+        call.set_some(name, (!text.is_empty()).then(|| root.heredoc(text)))
+    };
+    match os {
+        Os::Al2023 => {
+            let parts = plan.cloud_init_parts();
+            if parts.len() > MOST_PARTS {
+                let reason = format!(
+                    "the module would run more than {MOST_PARTS} parts out of order, and there are {}",
+                    parts.len()
+                );
+                job.ledger.refuse(Key::ExtraParts, reason, "join some of them");
+            }
+            call.objects(PARTS, &parts, |part, object| {
+                object.set_text("content_type", part.content_type);
+                object.set("content", root.heredoc(&part.body));
+            });
+        }
+        // The module has opened [settings.kubernetes], unless EKS writes that part.
+        Os::Bottlerocket if is_managed => set(ARGUMENTS, &plan.config),
+        Os::Bottlerocket => {
+            set(ARGUMENTS, &plan.config.clone().without_prefix("[settings.kubernetes]\n"))
+        }
+        Os::Windows if is_managed => set(PRE, &job.user_data()),
+        Os::Al2 | Os::Ubuntu | Os::Windows => {
+            set(PRE, &plan.script);
+            // On one line: a heredoc's final newline would cut the module's command in two.
+            let arguments = (!plan.call.is_empty())
+                .then(|| hcl::quoted_template(&plan.call, |hole| root.value(hole)));
+            call.set_some(ARGUMENTS, arguments);
+        }
+    }
+}

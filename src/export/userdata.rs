@@ -1,0 +1,33 @@
+//! Raw user data, plain or in base64.
+
+use super::Exporter;
+use super::job::{Job, literal};
+use crate::finding::{Finding, Rule};
+use crate::plan::{Delivery, Text};
+use crate::preset::Preset;
+use crate::syntax::text;
+
+pub const PLAIN: Exporter = Exporter { delivery, write: |job| literal(&user_data(job)) };
+pub const BASE64: Exporter = Exporter { delivery, write: base64 };
+
+pub fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
+    Ok(Delivery::raw(preset.export.to, preset.mode))
+}
+
+pub fn user_data(job: &mut Job) -> Text {
+    job.state_rights();
+    let user_data = job.user_data();
+    if user_data.is_empty() {
+        let note = Finding::note(
+            Rule::Advice,
+            "these nodes need no user data: EKS supplies all that they are to do",
+        );
+        job.ledger.report(note.help("leave the launch template's user data empty"));
+    }
+    user_data
+}
+
+fn base64(job: &mut Job) -> String {
+    let plain = literal(&user_data(job));
+    if plain.is_empty() { plain } else { text::base64(plain) + "\n" }
+}
