@@ -22,10 +22,12 @@ use crate::system::clipboard;
 /// What you typed runs, in the order shown, or nodesmith says why it cannot.
 /// With no command it opens the wizard.
 #[derive(Parser)]
-#[command(name = "nodesmith", version, max_term_width = 100, after_help = EXIT_CODES)]
+#[command(name = "nodesmith", version, max_term_width = 100, after_help = EXIT_CODES, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    wizard: edit::Options,
 }
 
 const EXIT_CODES: &str = "Exit codes: 0 done, perhaps with warnings; 1 an error finding; 2 wrong usage or unreadable input.";
@@ -66,7 +68,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
         }
     };
-    match dispatch(cli.command) {
+    match dispatch(cli.command.unwrap_or(Command::Edit(cli.wizard.into()))) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::Faulty) => ExitCode::from(1),
         Err(error) => {
@@ -76,8 +78,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     }
 }
 
-fn dispatch(command: Option<Command>) -> Result<Outcome> {
-    match command.unwrap_or_else(|| Command::Edit(edit::Arguments::default())) {
+fn dispatch(command: Command) -> Result<Outcome> {
+    match command {
         Command::Edit(arguments) => edit::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),

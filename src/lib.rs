@@ -11,5 +11,6 @@ mod plan;
 mod preset;
 mod syntax;
 mod system;
+mod tui;
 
 pub use cli::run;

@@ -1,6 +1,61 @@
+//! `nodesmith` and `nodesmith edit`
+
 use anyhow::Result;
-#[derive(clap::Args, Default)]
-pub struct Arguments {}
-pub fn run(_: &Arguments) -> Result<super::Outcome> {
-    Ok(super::Outcome::Done)
+
+use super::{Outcome, output};
+use crate::preset::library::Source;
+use crate::system::home::Home;
+use crate::tui::{self, App, Farewell, Theme};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A path (with a / or .toml), or the name of a saved or built-in preset
+    preset: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// default, dark, light, no-colour, or one of your own [env: NODESMITH_THEME]
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+    /// Let { file = "..." } name a file outside the preset's repository
+    #[arg(long)]
+    allow_outside: bool,
+}
+
+impl From<Options> for Arguments {
+    fn from(options: Options) -> Self {
+        Self { preset: None, options }
+    }
+}
+
+pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
+    let home = Home::locate()?;
+    let source = preset.as_deref().map(|wanted| Source::find(wanted, &home)).transpose()?;
+    let document = match source.as_ref().map(Source::parse).transpose() {
+        Ok(document) => document,
+        Err(fault) => {
+            output::findings(&[*fault]);
+            return Ok(Outcome::Faulty);
+        }
+    };
+    let theme = Theme::choose(options.theme.as_deref(), &home)?;
+    let Farewell { export, draft, command } =
+        tui::run(App::new(home, theme, document, options.allow_outside))?;
+    output::print(&export.unwrap_or_default())?;
+    match draft {
+        Some(Ok(())) => {
+            output::tell("Your unsaved changes are kept as a draft, which the start screen offers.")
+        }
+        // The text is all that is left of the work.
+        Some(Err((error, text))) => output::tell(&format!(
+            "No draft could be kept ({error:#}). This is the preset:\n\n{text}"
+        )),
+        None => command
+            .into_iter()
+            .for_each(|command| output::tell(&format!("To export it again: {command}"))),
+    }
+    Ok(Outcome::Done)
 }

@@ -1,0 +1,134 @@
+//! Menus and prompts.
+
+use std::path::PathBuf;
+
+use super::action::Action;
+use super::editor::Editor;
+use crate::preset::{Key, Origin};
+
+pub enum Dialog {
+    Menu(Menu),
+    Prompt(Box<Prompt>),
+}
+
+/// What choosing a menu item does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Pick {
+    Nothing,
+    Do(Action),
+    Ask(Question),
+    Set(Key, &'static str),
+    /// With the line of its text, from 0.
+    GoTo(Key, Option<usize>),
+    Theme(String),
+    New,
+    Open(Origin),
+    Resume(PathBuf),
+    DeleteDraft(PathBuf),
+    SaveOver(PathBuf),
+    WriteOver(PathBuf),
+}
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub label: String,
+    /// Beside the label.
+    pub detail: String,
+    /// Below the list, while the item is selected.
+    pub more: String,
+    pub pick: Pick,
+}
+
+impl Item {
+    pub fn new(label: impl Into<String>, detail: impl Into<String>, pick: Pick) -> Self {
+        Self { label: label.into(), detail: detail.into(), more: String::new(), pick }
+    }
+
+    pub fn with_more(self, more: impl Into<String>) -> Self {
+        Self { more: more.into(), ..self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Menu {
+    pub title: String,
+    pub items: Vec<Item>,
+    /// What has been typed, in a menu that narrows as one types.
+    pub filter: Option<String>,
+    /// Among the items shown.
+    pub selected: usize,
+}
+
+impl Menu {
+    pub fn new(title: impl Into<String>, items: Vec<Item>) -> Self {
+        Self { title: title.into(), items, filter: None, selected: 0 }
+    }
+
+    pub fn searchable(self) -> Self {
+        Self { filter: Some(String::new()), ..self }
+    }
+
+    /// The items that hold every word typed, those that hold them in the label first.
+    pub fn shown(&self) -> Vec<&Item> {
+        let filter = self.filter.as_deref().unwrap_or_default().to_lowercase();
+        let holds =
+            |text: &str| filter.split_whitespace().all(|word| text.to_lowercase().contains(word));
+        let mut shown: Vec<_> = self
+            .items
+            .iter()
+            .filter(|item| holds(&format!("{} {}", item.label, item.detail)))
+            .collect();
+        shown.sort_by_key(|item| !holds(&item.label));
+        shown
+    }
+
+    pub fn current(&self) -> Option<&Item> {
+        self.shown().get(self.selected).copied()
+    }
+
+    pub fn advance(&mut self, by: isize) {
+        self.selected =
+            self.selected.saturating_add_signed(by).min(self.shown().len().saturating_sub(1));
+    }
+
+    pub fn edit_filter(&mut self, edit: impl FnOnce(&mut String)) {
+        if let Some(filter) = &mut self.filter {
+            edit(filter);
+            self.selected = 0;
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Question {
+    SaveAs,
+    ExportFile,
+    ClusterFile,
+    PresetFile,
+}
+
+impl Question {
+    /// The title, and a hint.
+    pub fn wording(self) -> (&'static str, &'static str) {
+        match self {
+            Self::SaveAs => {
+                ("Save the preset as", "A name saves it among your presets; a path saves it there.")
+            }
+            Self::ExportFile => ("Write the export to", "A path, from the current folder."),
+            Self::ClusterFile => (
+                "Load the cluster from",
+                "A file made by: aws eks describe-cluster --name NAME > cluster.json",
+            ),
+            Self::PresetFile => ("Open the preset", "The path of a .toml file."),
+        }
+    }
+}
+
+pub struct Prompt {
+    pub question: Question,
+    pub editor: Editor,
+    /// What an empty answer stands for.
+    pub suggestion: String,
+    /// Why the last answer did not work.
+    pub fault: Option<String>,
+}

@@ -1,0 +1,48 @@
+//! Unsaved work on disk, so that no way of ending the wizard loses it.
+
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+
+use crate::preset::library::Source;
+use crate::preset::{Document, Origin};
+use crate::system::files::{self, Access};
+use crate::system::home::Home;
+
+const OF_FILE: &str = "# Draft of the file ";
+const OF_NAME: &str = "# Draft of ";
+
+/// A path that no other wizard uses. Names sort by age.
+pub fn new_path(home: &Home) -> PathBuf {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
+    home.drafts().folder().join(format!("{now}-{}.toml", std::process::id()))
+}
+
+/// The newest first.
+pub fn list(home: &Home) -> Vec<PathBuf> {
+    home.drafts().list().into_iter().rev().map(|(_, path)| path).collect()
+}
+
+pub fn write(path: &Path, document: &Document) -> Result<()> {
+    let origin = match &document.origin.file {
+        Some(file) => format!("{OF_FILE}{}", std::path::absolute(file)?.display()),
+        None => format!("{OF_NAME}{}", document.origin.name),
+    };
+    files::write_with_folder(
+        path,
+        &format!("{}\n{document}", origin.replace('\n', " ")),
+        Access::OwnerOnly,
+    )
+}
+
+pub fn read(path: &Path) -> Result<Source> {
+    let whole = files::read_text(path)?;
+    let (first, rest) = whole.split_once('\n').unwrap_or_default();
+    let origin = match (first.strip_prefix(OF_FILE), first.strip_prefix(OF_NAME)) {
+        (Some(file), _) => Origin::of_file(Path::new(file)),
+        (_, Some(name)) => Origin { name: name.to_owned(), ..Origin::default() },
+        _ => return Ok(Source { origin: Document::blank().origin, text: whole }),
+    };
+    Ok(Source { origin, text: rest.to_owned() })
+}

@@ -1,0 +1,96 @@
+//! A text field. Undo is the document's business, so the widget keeps no history.
+
+use std::cell::RefCell;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::style::Style;
+use ratatui_textarea::{CursorMove, TextArea, WrapMode};
+
+use crate::syntax::text;
+
+#[derive(Clone, Debug)]
+pub struct Editor {
+    /// The view dresses it in the theme, and it remembers how far it is scrolled.
+    pub area: RefCell<TextArea<'static>>,
+    pub is_multiline: bool,
+    /// A pasted CRLF arrives as Enter and Ctrl+J, and is one line break.
+    follows_enter: bool,
+}
+
+impl Editor {
+    /// The cursor starts at the end.
+    pub fn new(text: &str, is_multiline: bool) -> Self {
+        let mut area = TextArea::from(text.split('\n'));
+        area.set_max_histories(0);
+        area.set_hard_tab_indent(true);
+        area.set_cursor_line_style(Style::new());
+        area.move_cursor(CursorMove::Bottom);
+        area.move_cursor(CursorMove::End);
+        if is_multiline {
+            area.set_wrap_mode(WrapMode::Glyph);
+        }
+        Self { area: RefCell::new(area), is_multiline, follows_enter: false }
+    }
+
+    pub fn text(&self) -> String {
+        self.area.borrow().lines().join("\n")
+    }
+
+    /// The line and the column, from 0.
+    pub fn cursor(&self) -> (usize, usize) {
+        let cursor = self.area.borrow().cursor();
+        (cursor.0, cursor.1)
+    }
+
+    pub fn jump(&mut self, (line, column): (usize, usize)) {
+        let clamp = |number| u16::try_from(number).unwrap_or(u16::MAX);
+        self.area.get_mut().move_cursor(CursorMove::Jump(clamp(line), clamp(column)));
+    }
+
+    pub fn paste(&mut self, pasted: &str) {
+        let pasted = text::unix_lines(pasted);
+        self.area.get_mut().insert_str(if self.is_multiline {
+            pasted
+        } else {
+            pasted.trim_matches('\n').replace('\n', " ")
+        });
+    }
+
+    /// Returns whether the text changed.
+    pub fn press(&mut self, key: KeyEvent) -> bool {
+        const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
+        const ALT: KeyModifiers = KeyModifiers::ALT;
+        let follows_enter = std::mem::replace(&mut self.follows_enter, key.code == KeyCode::Enter);
+        let area = self.area.get_mut();
+        let movement = match (key.code, key.modifiers - KeyModifiers::SHIFT) {
+            (KeyCode::Char('j'), CONTROL) if follows_enter => return false,
+            (KeyCode::Enter, _) | (KeyCode::Char('j'), CONTROL) => {
+                return self.is_multiline && area.insert_str("\n");
+            }
+            (KeyCode::Tab, _) => return self.is_multiline && area.insert_str("\t"),
+            (KeyCode::Char('w'), CONTROL) | (KeyCode::Backspace, ALT) => return area.delete_word(),
+            (KeyCode::Backspace, _) | (KeyCode::Char('h'), CONTROL) => return area.delete_char(),
+            (KeyCode::Delete, _) | (KeyCode::Char('d'), CONTROL) => return area.delete_next_char(),
+            (KeyCode::Char('k'), CONTROL) => return area.delete_line_by_end(),
+            (KeyCode::Char('u'), CONTROL) => return area.delete_line_by_head(),
+            (KeyCode::Home, CONTROL) => CursorMove::Top,
+            (KeyCode::End, CONTROL) => CursorMove::Bottom,
+            (KeyCode::Home, _) | (KeyCode::Char('a'), CONTROL) => CursorMove::Head,
+            (KeyCode::End, _) | (KeyCode::Char('e'), CONTROL) => CursorMove::End,
+            (KeyCode::Left, CONTROL | ALT) | (KeyCode::Char('b'), ALT) => CursorMove::WordBack,
+            (KeyCode::Right, CONTROL | ALT) | (KeyCode::Char('f'), ALT) => CursorMove::WordForward,
+            (KeyCode::Left, _) => CursorMove::Back,
+            (KeyCode::Right, _) => CursorMove::Forward,
+            (KeyCode::Up, _) => CursorMove::Up,
+            (KeyCode::Down, _) => CursorMove::Down,
+            // Windows reports AltGr as both modifiers.
+            (KeyCode::Char(character), held) if held.is_empty() || held == CONTROL | ALT => {
+                area.insert_char(character);
+                return true;
+            }
+            _ => return false,
+        };
+        area.move_cursor(movement);
+        false
+    }
+}

@@ -1,0 +1,70 @@
+//! From terminal events to actions and typing.
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+
+use super::action::Action;
+use super::app::App;
+use super::dialog::Dialog;
+use super::step::Step;
+use super::update::{self, update};
+
+pub fn handle(app: &mut App, event: Event) {
+    match event {
+        Event::Key(key) if key.kind != KeyEventKind::Release => {
+            app.message = None;
+            press(app, key);
+        }
+        Event::Paste(pasted) => paste(app, &pasted),
+        _ => {}
+    }
+}
+
+fn press(app: &mut App, key: KeyEvent) {
+    let is_searching = matches!(&app.dialog, Some(Dialog::Menu(menu)) if menu.filter.is_some());
+    let is_prompted = matches!(app.dialog, Some(Dialog::Prompt(_)));
+    let is_typing = is_searching || is_prompted || (app.dialog.is_none() && app.typing.is_some());
+    // Where there is only one line, these keys have nothing to do but move on.
+    let has_lines = app.dialog.is_none()
+        && app.typing.as_ref().is_some_and(|typing| typing.key.kind().is_multiline());
+    let moves_on = !has_lines
+        && matches!(
+            key.code,
+            KeyCode::Enter | KeyCode::Tab | KeyCode::BackTab | KeyCode::Up | KeyCode::Down
+        );
+    if let Some(action) = Action::for_key(key, is_typing && !moves_on) {
+        return update(app, action);
+    }
+    let letter = key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty());
+    match (&mut app.dialog, &mut app.typing) {
+        (Some(Dialog::Prompt(prompt)), _) => drop(prompt.editor.press(key)),
+        (Some(Dialog::Menu(menu)), _) if key.code == KeyCode::Backspace => {
+            menu.edit_filter(|filter| _ = filter.pop())
+        }
+        (Some(Dialog::Menu(menu)), _) => menu.edit_filter(|filter| filter.extend(letter)),
+        (None, Some(typing)) => {
+            let changed = typing.editor.press(key);
+            typing.is_ahead |= changed;
+            typing.is_mid_word = changed && letter.is_some_and(|letter| letter != ' ');
+            typing.joins_last_step &= changed;
+        }
+        (None, None) => {
+            let number = letter
+                .and_then(|digit| digit.to_digit(10)?.checked_sub(1))
+                .filter(|_| app.start.is_none());
+            number
+                .and_then(|number| Step::ALL.get(number as usize))
+                .into_iter()
+                .for_each(|step| app.go_to_step(*step));
+        }
+    }
+}
+
+/// A paste is text, never keys, and one step of undo.
+fn paste(app: &mut App, pasted: &str) {
+    match &mut app.dialog {
+        Some(Dialog::Prompt(prompt)) => prompt.editor.paste(pasted),
+        Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.push_str(pasted.trim())),
+        None if app.start.is_some() => {}
+        None => update::paste(app, pasted),
+    }
+}

@@ -1,0 +1,65 @@
+//! Which lines of the export the focused field is the cause of, and how far the preview is scrolled.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use similar::{DiffTag, TextDiff};
+
+use super::session::Session;
+use crate::export;
+use crate::preset::{Key, Scope};
+
+#[derive(Default)]
+pub struct Preview {
+    pub marked: BTreeSet<usize>,
+    /// The first row shown. Only the view knows how lines wrap, so it has the last word.
+    pub top: Cell<usize>,
+    /// A line that the view is to bring into sight, once.
+    pub wanted: Cell<Option<usize>>,
+    /// The rows that the view last had room for.
+    pub height: Cell<usize>,
+    /// What the marks were worked out for: the revision, the field and the cursor's line.
+    subject: Option<(u64, Option<Key>, usize)>,
+}
+
+impl Preview {
+    pub fn follow(&mut self, session: &Session, focus: Option<Key>, cursor_line: usize) {
+        let subject = Some((session.revision, focus, cursor_line));
+        if std::mem::replace(&mut self.subject, subject) == subject {
+            return;
+        }
+        self.marked.clear();
+        let typed = focus.map(|key| session.document().text(key)).unwrap_or_default();
+        // The OS, the mode and the target are the cause of every line.
+        let Some(key) = focus.filter(|key| key.scope() != Scope::Meta && !typed.is_empty()) else {
+            return;
+        };
+        let mut without = session.document().clone();
+        without.set_text(key, "");
+        let (before, now) = (export::export(&without).text, &session.export().text);
+        let difference =
+            TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&before, now);
+        let added = difference.ops().iter().filter(|change| change.tag() != DiffTag::Equal);
+        self.marked = added.flat_map(|change| change.new_range()).collect();
+
+        // Our own lines come with a script, and the operator's are the ones to show.
+        let lines: Vec<_> = now.lines().collect();
+        let first = typed
+            .lines()
+            .enumerate()
+            .find(|(_, line)| !line.trim().is_empty() && !line.starts_with("#!"));
+        let own = first.and_then(|(offset, first)| {
+            let found = self.marked.iter().find(|number| {
+                lines.get(**number).is_some_and(|line| line.trim() == first.trim())
+            })?;
+            Some((found + cursor_line).saturating_sub(offset))
+        });
+        self.wanted.set(own.or(self.marked.first().copied()));
+    }
+
+    pub fn scroll(&self, pages: isize) {
+        let rows = isize::try_from(self.height.get().saturating_sub(2).max(1)).unwrap_or(1);
+        self.top.set(self.top.get().saturating_add_signed(pages * rows));
+    }
+}

@@ -1,0 +1,154 @@
+//! One preset being edited: its document, its history, and its export.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::draft;
+use crate::export::{self, Export};
+use crate::preset::{Document, Key, library};
+use crate::system::files;
+
+const UNDO_STEPS: usize = 500;
+
+pub struct Session {
+    document: Document,
+    export: OnceCell<Export>,
+    /// The document's text when it was opened or last saved.
+    clean: String,
+    /// The file's text at that time, to notice a change by someone else.
+    on_disk: Option<String>,
+    undo: Vec<Change>,
+    redo: Vec<Change>,
+    /// Counts changes, for what is cached elsewhere.
+    pub revision: u64,
+    draft: PathBuf,
+    drafted_revision: u64,
+}
+
+struct Change {
+    /// The document on the other side of the change.
+    document: Document,
+    key: Key,
+}
+
+impl Session {
+    pub fn new(document: Document, draft: PathBuf) -> Self {
+        let on_disk = document.origin.file.as_deref().and_then(|file| files::read_text(file).ok());
+        let (clean, export) = (document.to_string(), OnceCell::new());
+        Self {
+            document,
+            export,
+            clean,
+            on_disk,
+            undo: Vec::new(),
+            redo: Vec::new(),
+            revision: 0,
+            draft,
+            drafted_revision: 0,
+        }
+    }
+
+    /// For a document that came from a draft, and so is not what its file holds.
+    pub fn unsaved(self) -> Self {
+        Self { clean: String::new(), revision: 1, ..self }
+    }
+
+    pub fn document(&self) -> &Document {
+        &self.document
+    }
+
+    pub fn export(&self) -> &Export {
+        self.export.get_or_init(|| export::export(&self.document))
+    }
+
+    pub fn is_unsaved(&self) -> bool {
+        self.revision > 0 && self.document.to_string() != self.clean
+    }
+
+    /// Makes one step of undo out of `edit`, which is about `key`.
+    pub fn change<T>(&mut self, key: Key, edit: impl FnOnce(&mut Document) -> T) -> T {
+        let before = self.document.clone();
+        let result = edit(&mut self.document);
+        if before.to_string() != self.document.to_string() {
+            self.undo.drain(..self.undo.len().saturating_sub(UNDO_STEPS));
+            self.undo.push(Change { document: before, key });
+            self.redo.clear();
+            self.touch();
+        }
+        result
+    }
+
+    pub fn set(&mut self, key: Key, typed: &str) {
+        self.change(key, |document| document.set_text(key, typed));
+    }
+
+    /// Like [`Self::set`], as part of the last step if that was about the same field.
+    pub fn amend(&mut self, key: Key, typed: &str) {
+        if self.redo.is_empty() && self.undo.last().is_some_and(|last| last.key == key) {
+            self.document.set_text(key, typed);
+            self.touch();
+        } else {
+            self.set(key, typed);
+        }
+    }
+
+    /// Returns the field that changed back.
+    pub fn undo(&mut self) -> Option<Key> {
+        let back = self.undo.pop().map(|change| self.swap(change))?;
+        self.redo.push(back);
+        self.redo.last().map(|change| change.key)
+    }
+
+    pub fn redo(&mut self) -> Option<Key> {
+        let back = self.redo.pop().map(|change| self.swap(change))?;
+        self.undo.push(back);
+        self.undo.last().map(|change| change.key)
+    }
+
+    fn swap(&mut self, mut change: Change) -> Change {
+        // A save under another name is not undone.
+        change.document.origin = self.document.origin.clone();
+        std::mem::swap(&mut self.document, &mut change.document);
+        self.touch();
+        change
+    }
+
+    /// Forgets the export, which may also be stale because a script file changed.
+    pub fn touch(&mut self) {
+        self.export.take();
+        self.revision += 1;
+    }
+
+    /// Whether saving to `path` would replace text that this session has not seen.
+    pub fn would_replace(&self, path: &Path) -> bool {
+        let is_own = self.document.origin.file.as_deref() == Some(path);
+        path.exists() && !(is_own && files::read_text(path).ok() == self.on_disk)
+    }
+
+    pub fn save(&mut self, path: &Path) -> Result<()> {
+        self.clean = library::save(&mut self.document, path)?;
+        self.on_disk = Some(self.clean.clone());
+        self.touch();
+        Ok(())
+    }
+
+    /// Brings the draft up to date: there is one exactly while something is unsaved.
+    pub fn keep_draft(&mut self) -> Result<()> {
+        if self.drafted_revision == self.revision {
+            return Ok(());
+        }
+        if self.is_unsaved() {
+            draft::write(&self.draft, &self.document)?;
+        } else if self.draft.exists() {
+            std::fs::remove_file(&self.draft)?;
+        }
+        self.drafted_revision = self.revision;
+        Ok(())
+    }
+
+    pub fn draft_path(&self) -> &Path {
+        &self.draft
+    }
+}

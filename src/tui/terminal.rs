@@ -1,0 +1,97 @@
+//! Takes over the terminal, and gives it back on every way out.
+
+use std::io::{self, BufWriter, IsTerminal, Stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use crossterm::cursor::Show;
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::execute;
+use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::Frame;
+use ratatui::backend::CrosstermBackend;
+
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+pub struct Terminal(ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+
+impl Terminal {
+    pub fn enter() -> Result<Self> {
+        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        ensure!(
+            io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb,
+            "the wizard needs a terminal; in a script, use `nodesmith export PRESET`"
+        );
+        let report_panic = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            report_panic(panic);
+        }));
+        #[cfg(unix)]
+        restore_on_signals()?;
+        let terminal = Self::fresh()?;
+        take().context("cannot set up the terminal")?;
+        Ok(terminal)
+    }
+
+    fn fresh() -> io::Result<Self> {
+        ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
+            1 << 16,
+            io::stdout(),
+        )))
+        .map(Self)
+    }
+
+    pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> Result<()> {
+        self.0.draw(view).map(drop).context("cannot draw on the terminal")
+    }
+
+    /// Lets another program have the terminal for a while.
+    pub fn lend(&mut self, borrower: impl FnOnce()) -> Result<()> {
+        restore();
+        borrower();
+        // A fresh one knows that the screen is blank. The old one restores it as it goes.
+        *self = Self::fresh()?;
+        Ok(take()?)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+fn take() -> io::Result<()> {
+    IS_TAKEN.store(true, Ordering::SeqCst);
+    terminal::enable_raw_mode()?;
+    execute!(io::stdout(), EnterAlternateScreen)?;
+    // An old Windows console has no bracketed paste, and pasting works without it.
+    let _ = execute!(io::stdout(), EnableBracketedPaste);
+    Ok(())
+}
+
+/// Each step is tried, since the terminal may be half gone.
+fn restore() {
+    if IS_TAKEN.swap(false, Ordering::SeqCst) {
+        let _ = execute!(io::stdout(), DisableBracketedPaste);
+        let _ = execute!(io::stdout(), LeaveAlternateScreen, Show);
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+#[cfg(unix)]
+fn restore_on_signals() -> io::Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            // Ctrl+C in the operator's editor is meant for the editor.
+            if signal != SIGINT || IS_TAKEN.load(Ordering::SeqCst) {
+                restore();
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        }
+    });
+    Ok(())
+}

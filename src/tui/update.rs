@@ -1,0 +1,179 @@
+//! What each action does.
+
+mod dialogs;
+mod files;
+
+pub use files::edit_externally;
+
+use super::action::Action;
+use super::app::{App, Effect};
+use super::dialog::{Dialog, Question};
+use super::menus;
+use super::step::{Row, Step};
+use crate::eks::Target;
+use crate::preset::{Key, Kind};
+
+pub fn update(app: &mut App, action: Action) {
+    app.commit();
+    match action {
+        Action::Quit => app.effect = Some(Effect::Quit { print: false }),
+        _ if app.dialog.is_some() => dialogs::update(app, action),
+        Action::Help => app.dialog = Some(Dialog::Menu(menus::help())),
+        Action::Theme => app.dialog = Some(Dialog::Menu(menus::themes(&app.home))),
+        _ if app.start.is_some() => dialogs::update_start(app, action),
+
+        Action::Choose if app.typing.is_some() => app.stop_typing(),
+        Action::Choose => choose(app),
+        Action::Leave => {
+            app.stop_typing();
+            app.shows_preview_alone = false;
+        }
+        Action::Down => advance(app, 1),
+        Action::Up => advance(app, -1),
+        Action::NextStep => turn(app, 1),
+        Action::PreviousStep => turn(app, -1),
+        Action::Clear => clear(app),
+        Action::Undo | Action::Redo => travel(app, action),
+        Action::ExternalEditor => match app.row().typed_key() {
+            Some(key) => app.effect = Some(Effect::ExternalEditor(key)),
+            None => app.message = Some(Err("Go to a text field first.".to_owned())),
+        },
+
+        Action::NextTarget => retarget(app, 1),
+        Action::PreviousTarget => retarget(app, Target::ALL.len() - 1),
+        Action::TogglePreview => {
+            app.stop_typing();
+            app.shows_preview_alone ^= true;
+        }
+        Action::ScrollDown => app.preview.scroll(1),
+        Action::ScrollUp => app.preview.scroll(-1),
+        Action::Findings if app.session.export().findings.is_empty() => {
+            app.message = Some(Ok("There are no findings.".to_owned()))
+        }
+        Action::Findings => app.dialog = Some(Dialog::Menu(menus::findings(&app.session))),
+        Action::Palette => app.dialog = Some(Dialog::Menu(menus::palette())),
+        Action::Open => app.start = Some(menus::start(&app.home, app.session.draft_path())),
+
+        Action::LoadCluster => dialogs::ask(app, Question::ClusterFile),
+        Action::Save => files::save(app),
+        Action::SaveAs => dialogs::ask(app, Question::SaveAs),
+        Action::Copy | Action::Write | Action::Print => deliver(app, action),
+    }
+}
+
+fn choose(app: &mut App) {
+    match app.row() {
+        _ if app.shows_preview_alone => app.shows_preview_alone = false,
+        Row::Heading(_) => {}
+        Row::Button(action) => update(app, action),
+        Row::Choice(key, choice) => {
+            app.session.set(key, choice.id);
+            match app.rows.iter().position(|row| matches!(row, Row::Button(_))) {
+                Some(first_button) => app.focus = first_button,
+                None => turn(app, 1),
+            }
+        }
+        Row::Field(key) => match key.kind() {
+            Kind::Choice(choices) => {
+                app.dialog = Some(Dialog::Menu(menus::choices(&app.session, key, choices)))
+            }
+            Kind::Bool => {
+                let typed = app.session.document().text(key);
+                let is_on =
+                    if typed.is_empty() { key.field().default } else { &typed }.starts_with("true");
+                app.session.set(key, &(!is_on).to_string());
+            }
+            _ => app.start_typing(),
+        },
+    }
+}
+
+/// From one line being typed to the next, the typing goes on.
+fn advance(app: &mut App, by: isize) {
+    if app.shows_preview_alone {
+        return app.preview.top.set(app.preview.top.get().saturating_add_signed(by));
+    }
+    let was_typing = app.typing.is_some();
+    app.stop_typing();
+    let mut candidates = (1..).map_while(|distance| {
+        app.focus.checked_add_signed(by * distance).filter(|row| *row < app.rows.len())
+    });
+    app.focus =
+        candidates.find(|row| !matches!(app.rows[*row], Row::Heading(_))).unwrap_or(app.focus);
+    if was_typing && app.row().typed_key().is_some_and(|key| !key.kind().is_multiline()) {
+        app.start_typing();
+    }
+}
+
+fn turn(app: &mut App, by: isize) {
+    let step = (app.step as usize).checked_add_signed(by).and_then(|number| Step::ALL.get(number));
+    step.into_iter().for_each(|step| app.go_to_step(*step));
+}
+
+fn clear(app: &mut App) {
+    if let Row::Field(key) = app.row() {
+        app.stop_typing();
+        app.session.set(key, "");
+        app.message = Some(Ok(format!("Cleared. {} brings it back.", Action::Undo.key(false))));
+    }
+}
+
+/// Undoes or redoes, and shows where.
+fn travel(app: &mut App, action: Action) {
+    let changed = if action == Action::Undo { app.session.undo() } else { app.session.redo() };
+    let Some(key) = changed else {
+        app.message = Some(Ok(format!("There is nothing to {}.", action.binding().name)));
+        return;
+    };
+    let cursor =
+        app.typing.take().filter(|typing| typing.key == key).map(|typing| typing.editor.cursor());
+    if key != Key::To {
+        app.go_to_field(key);
+    }
+    if let Some(cursor) = cursor {
+        app.start_typing();
+        app.typing.iter_mut().for_each(|typing| typing.editor.jump(cursor));
+    }
+}
+
+fn retarget(app: &mut App, by: usize) {
+    let next = Target::ALL[(app.session.export().target() as usize + by) % Target::ALL.len()];
+    app.session.amend(Key::To, next.id());
+    app.preview.top.set(0);
+}
+
+/// Errors block the export, and nothing else.
+fn deliver(app: &mut App, action: Action) {
+    let export = app.session.export();
+    if export.has_errors() {
+        let mut menu = menus::findings(&app.session);
+        menu.title = "Fix the errors first".to_owned();
+        app.dialog = Some(Dialog::Menu(menu));
+        return;
+    }
+    match action {
+        Action::Copy if export.text.is_empty() => {
+            app.message =
+                Some(Ok("There is nothing to copy: these nodes need no user data.".to_owned()))
+        }
+        Action::Copy => app.effect = Some(Effect::Copy(export.text.clone())),
+        Action::Print => app.effect = Some(Effect::Quit { print: true }),
+        _ => dialogs::ask(app, Question::ExportFile),
+    }
+}
+
+pub fn paste(app: &mut App, pasted: &str) {
+    let was_typing = app.typing.is_some();
+    app.commit();
+    app.start_typing();
+    let Some(typing) = &mut app.typing else {
+        app.message = Some(Err("Go to a text field to paste.".to_owned()));
+        return;
+    };
+    if !was_typing && typing.key.kind().is_multiline() && !typing.editor.text().is_empty() {
+        typing.editor.paste("\n");
+    }
+    typing.editor.paste(pasted);
+    (typing.is_ahead, typing.is_mid_word, typing.joins_last_step) = (true, false, false);
+    app.commit();
+}

@@ -1,0 +1,117 @@
+//! Actions in a menu, a prompt or the start screen.
+
+use super::files;
+use crate::preset::Document;
+use crate::tui::action::Action;
+use crate::tui::app::App;
+use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, Question};
+use crate::tui::editor::Editor;
+use crate::tui::menus;
+use crate::tui::theme::Theme;
+
+pub fn update(app: &mut App, action: Action) {
+    match (app.dialog.take(), action) {
+        (None, _) | (_, Action::Leave) => {}
+        (Some(Dialog::Prompt(prompt)), Action::Choose) => answer(app, prompt),
+        (Some(Dialog::Menu(menu)), Action::Choose) => {
+            pick(app, menu.current().map_or(Pick::Nothing, |item| item.pick.clone()))
+        }
+        (Some(mut dialog), _) => {
+            if let Dialog::Menu(menu) = &mut dialog {
+                navigate(menu, action);
+            }
+            app.dialog = Some(dialog);
+        }
+    }
+}
+
+pub fn update_start(app: &mut App, action: Action) {
+    let Some(menu) = &mut app.start else { return };
+    match (action, menu.current().map_or(Pick::Nothing, |item| item.pick.clone())) {
+        (Action::Choose, chosen) => pick(app, chosen),
+        (Action::Leave, _) => app.start = None,
+        (Action::Open, _) => ask(app, Question::PresetFile),
+        (Action::Clear, Pick::Resume(path)) => {
+            let reason = "What it holds was never saved.".to_owned();
+            app.dialog = Some(Dialog::Menu(menus::confirm(
+                "Delete this draft?",
+                reason,
+                "Delete it",
+                Pick::DeleteDraft(path),
+            )));
+        }
+        _ => navigate(menu, action),
+    }
+}
+
+fn navigate(menu: &mut Menu, action: Action) {
+    menu.advance(match action {
+        Action::Down => 1,
+        Action::Up => -1,
+        Action::ScrollDown => 10,
+        Action::ScrollUp => -10,
+        _ => 0,
+    });
+}
+
+fn pick(app: &mut App, pick: Pick) {
+    let outcome = match pick {
+        Pick::Nothing => return,
+        Pick::Do(action) => return super::update(app, action),
+        Pick::Ask(question) => return ask(app, question),
+        Pick::Set(key, value) => return app.session.set(key, value),
+        Pick::New => return app.open(Document::blank(), |session| session),
+        Pick::GoTo(key, line) => {
+            app.go_to_field(key);
+            app.start_typing();
+            return app
+                .typing
+                .iter_mut()
+                .zip(line)
+                .for_each(|(typing, line)| typing.editor.jump((line, 0)));
+        }
+        Pick::Theme(name) => Theme::choose(Some(&name), &app.home).map(|theme| app.theme = theme),
+        Pick::Open(origin) => files::open(app, &origin),
+        Pick::Resume(path) => files::resume(app, &path),
+        Pick::DeleteDraft(path) => files::delete_draft(app, &path),
+        Pick::SaveOver(path) => files::save_over(app, &path),
+        Pick::WriteOver(path) => files::write_over(app, &path),
+    };
+    if let Err(error) = outcome {
+        app.report(Err(error));
+    }
+}
+
+pub fn ask(app: &mut App, question: Question) {
+    let export = app.session.export();
+    let suggestion = match question {
+        Question::SaveAs => export.preset.name.clone(),
+        Question::ExportFile => {
+            format!("{}.{}", export.preset.group.name, export.target().extension())
+        }
+        Question::ClusterFile => "cluster.json".to_owned(),
+        Question::PresetFile => String::new(),
+    };
+    app.dialog = Some(Dialog::Prompt(Box::new(Prompt {
+        question,
+        editor: Editor::new("", false),
+        suggestion,
+        fault: None,
+    })));
+}
+
+/// An answer that fails stays in the prompt, with the reason.
+fn answer(app: &mut App, mut prompt: Box<Prompt>) {
+    let typed = prompt.editor.text();
+    let typed = if typed.trim().is_empty() { prompt.suggestion.as_str() } else { typed.trim() };
+    let outcome = match prompt.question {
+        Question::SaveAs => files::save_as(app, typed),
+        Question::ExportFile => files::write(app, typed),
+        Question::ClusterFile => files::load_cluster(app, typed),
+        Question::PresetFile => files::open_path(app, typed),
+    };
+    if let Err(error) = outcome {
+        prompt.fault = Some(format!("{error:#}"));
+        app.dialog = Some(Dialog::Prompt(prompt));
+    }
+}

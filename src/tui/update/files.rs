@@ -1,0 +1,144 @@
+//! Actions that read or write files.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::dialogs;
+use crate::eks::Os;
+use crate::export::compare;
+use crate::preset::library::{self, Source};
+use crate::preset::{Document, Key, Kind, Origin, cluster_file};
+use crate::syntax::text;
+use crate::system::editor;
+use crate::system::files::{self, Access};
+use crate::tui::app::App;
+use crate::tui::dialog::{Dialog, Pick, Question};
+use crate::tui::session::Session;
+use crate::tui::{draft, menus};
+
+fn parse(source: &Source) -> Result<Document> {
+    source.parse().map_err(|fault| {
+        let line = fault.excerpt.map_or(1, |excerpt| excerpt.line);
+        anyhow!("{}:{line}: {}", fault.file, fault.finding.message)
+    })
+}
+
+pub fn open(app: &mut App, origin: &Origin) -> Result<()> {
+    let source = match &origin.file {
+        Some(file) => Source::read(file)?,
+        None => Source::built_in()
+            .find(|source| source.origin == *origin)
+            .context("there is no such preset")?,
+    };
+    app.open(parse(&source)?, |session| session);
+    Ok(())
+}
+
+pub fn open_path(app: &mut App, typed: &str) -> Result<()> {
+    open(app, &Origin::of_file(&files::typed_path(typed)))
+}
+
+/// The draft moves to a file of this wizard's, so that two wizards never write one.
+pub fn resume(app: &mut App, path: &Path) -> Result<()> {
+    app.open(parse(&draft::read(path)?)?, Session::unsaved);
+    app.session.keep_draft()?;
+    Ok(std::fs::remove_file(path)?)
+}
+
+pub fn delete_draft(app: &mut App, path: &Path) -> Result<()> {
+    std::fs::remove_file(path).with_context(|| format!("cannot delete {}", path.display()))?;
+    app.start = Some(menus::start(&app.home, app.session.draft_path()));
+    Ok(())
+}
+
+pub fn save(app: &mut App) {
+    let Some(file) = app.session.document().origin.file.clone() else {
+        return dialogs::ask(app, Question::SaveAs);
+    };
+    if let Err(error) = save_to(app, &file, "has changed since you opened it") {
+        app.report(Err(error));
+    }
+}
+
+pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
+    save_to(app, &library::path_for(typed, &app.home)?, "exists already")
+}
+
+fn save_to(app: &mut App, path: &Path, trouble: &str) -> Result<()> {
+    if !app.session.would_replace(path) {
+        return save_over(app, path);
+    }
+    confirm_replacing(app, path, trouble, Pick::SaveOver(path.to_owned()));
+    Ok(())
+}
+
+pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
+    app.session.save(path)?;
+    app.report(Ok(format!("Saved {}.", path.display())));
+    Ok(())
+}
+
+pub fn write(app: &mut App, typed: &str) -> Result<()> {
+    let path = files::typed_path(typed);
+    if compare::may_replace(&path) {
+        return write_over(app, &path);
+    }
+    confirm_replacing(app, &path, "was not written by nodesmith", Pick::WriteOver(path.clone()));
+    Ok(())
+}
+
+pub fn write_over(app: &mut App, path: &Path) -> Result<()> {
+    let export = app.session.export();
+    files::write(path, &export.text, Access::Usual)?;
+    app.report(Ok(format!("Wrote the {} export to {}.", export.target(), path.display())));
+    Ok(())
+}
+
+fn confirm_replacing(app: &mut App, path: &Path, trouble: &str, pick: Pick) {
+    let reason = format!("{} {trouble}.", path.display());
+    app.dialog =
+        Some(Dialog::Menu(menus::confirm("Replace the file?", reason, "Replace it", pick)));
+}
+
+pub fn load_cluster(app: &mut App, typed: &str) -> Result<()> {
+    let path = files::typed_path(typed);
+    ensure!(path.is_file(), "there is no file {}", path.display());
+    let loaded =
+        app.session.change(Key::ClusterName, |document| cluster_file::load(&path, document))?;
+    app.go_to_field(Key::ClusterName);
+    app.report(Ok(format!(
+        "Loaded {} from {}.",
+        text::count(loaded.len(), "value"),
+        path.display()
+    )));
+    Ok(())
+}
+
+/// A script that is kept in a file of its own is edited there.
+pub fn edit_externally(app: &mut App, key: Key) {
+    app.stop_typing();
+    let document = app.session.document();
+    let extension = match (key, key.kind()) {
+        (Key::DockerConfigJson, _) => "json",
+        (Key::ContainerdConfig, _) | (_, Kind::Table) => "toml",
+        (_, Kind::Script) if app.session.export().preset.os == Os::Windows => "ps1",
+        (_, Kind::Script | Kind::Parts) => "sh",
+        _ => "txt",
+    };
+    let outcome = match document
+        .get(&key.path())
+        .and_then(|item| item.get("file")?.as_str())
+        .filter(|_| key.kind() == Kind::Script)
+    {
+        Some(file) => {
+            editor::edit_file(&document.origin.resolve(file)).map(|()| app.session.touch())
+        }
+        None => editor::edit_text(&document.text(key), extension).map(|edited| {
+            app.session.set(key, if key.kind().is_multiline() { &edited } else { edited.trim() });
+        }),
+    };
+    if let Err(error) = outcome {
+        app.report(Err(error));
+    }
+}

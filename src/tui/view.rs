@@ -1,0 +1,165 @@
+//! Draws the app.
+
+mod bars;
+mod boot_order;
+mod commands;
+mod dialog;
+mod form;
+mod preview;
+mod start;
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::app::App;
+use super::editor::Editor;
+use super::step::Step;
+use super::theme::{Role, Theme};
+use crate::finding::Severity;
+use crate::syntax::{highlight, text};
+
+/// From this width on, the preview stands beside the form.
+const WIDE: u16 = 100;
+const SMALLEST: (u16, u16) = (40, 12);
+
+pub fn view(frame: &mut Frame, app: &App) {
+    let area = frame.area();
+    frame.render_widget(Block::new().style(app.theme.get(Role::Base)), area);
+    if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+        return lines(
+            frame,
+            area,
+            wrapped("The terminal is too small. Your work is safe.", area.width, Style::new()),
+        );
+    }
+    let [top, body, status, footer] = Layout::vertical([
+        Constraint::Length(2),
+        Constraint::Fill(1),
+        Constraint::Length(2),
+        Constraint::Length(1),
+    ])
+    .areas(area);
+    match &app.start {
+        Some(menu) => start::view(frame, top.union(body), app, menu),
+        None => {
+            bars::top(frame, top, app);
+            wizard(frame, body, app);
+        }
+    }
+    bars::status(frame, status, app);
+    bars::footer(frame, footer, app);
+    if let Some(open) = &app.dialog {
+        dialog::view(frame, top.union(body).union(status), app, open);
+    }
+}
+
+fn wizard(frame: &mut Frame, body: Rect, app: &App) {
+    if app.shows_preview_alone {
+        let rest = boot_order::below(frame, body, app, 8);
+        return preview::view(frame, rest, app);
+    }
+    let mut left = body;
+    if body.width >= WIDE {
+        let right;
+        [left, right] =
+            Layout::horizontal([Constraint::Length((body.width / 2).min(84)), Constraint::Fill(1)])
+                .areas(body);
+        preview::view(frame, right, app);
+    }
+    let rest = boot_order::below(frame, left, app, 20);
+    if app.step == Step::Commands {
+        commands::view(frame, rest, app);
+    } else {
+        form::view(frame, rest, app, 0);
+    }
+}
+
+pub fn symbol(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "✗",
+        Severity::Warning => "!",
+        Severity::Note => "i",
+    }
+}
+
+fn pane<'a>(theme: &Theme, title: &str, has_focus: bool) -> Block<'a> {
+    let (border, heading) =
+        if has_focus { (Role::Accent, Role::Accent) } else { (Role::Border, Role::Title) };
+    let title = Span::styled(format!(" {} ", clean(title)), theme.on_border(heading));
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(theme.get(border).not_bold())
+        .title(title)
+}
+
+/// Draws a pane, and returns the room inside it.
+fn inside(frame: &mut Frame, area: Rect, pane: Block) -> Rect {
+    let inner = pane.inner(area);
+    frame.render_widget(pane, area);
+    inner
+}
+
+fn lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
+    lines.into_iter().zip(area.rows()).for_each(|(line, row)| frame.render_widget(line, row));
+}
+
+fn editor(frame: &mut Frame, area: Rect, theme: &Theme, editor: &Editor, placeholder: &str) {
+    let mut widget = editor.area.borrow_mut();
+    widget.set_placeholder_text(placeholder.lines().next().unwrap_or_default());
+    widget.set_placeholder_style(theme.get(Role::Muted));
+    if editor.is_multiline {
+        widget.set_line_number_style(theme.get(Role::Muted));
+    }
+    frame.render_widget(&*widget, area);
+}
+
+/// One line of text that the terminal will not take for orders.
+fn clean(line: &str) -> String {
+    text::printable(line).replace('\t', "    ").replace('\n', " ")
+}
+
+fn highlighted(theme: &Theme, line: &str) -> Vec<Span<'static>> {
+    highlight::line(&clean(line))
+        .into_iter()
+        .map(|(token, piece)| Span::styled(piece.to_owned(), theme.of_token(token)))
+        .collect()
+}
+
+/// `text` on one line, with an ellipsis if it does not fit.
+fn fitted(text: &str, width: u16) -> String {
+    let text = clean(text);
+    if text.width() <= width.into() {
+        return text;
+    }
+    let mut room = usize::from(width).saturating_sub(1);
+    let fits = |character: &char| {
+        room.checked_sub(character.width().unwrap_or(0)).map(|left| room = left).is_some()
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
+    let mut lines: Vec<String> = Vec::new();
+    for paragraph in text.lines() {
+        let first = lines.len();
+        for word in clean(paragraph).split_whitespace() {
+            match lines[first..]
+                .last_mut()
+                .filter(|line| line.width() + word.width() < width.into())
+            {
+                Some(line) => *line += &format!(" {word}"),
+                None => lines.push(fitted(word, width)),
+            }
+        }
+    }
+    lines.into_iter().map(|line| Line::styled(line, style)).collect()
+}
+
+/// A count of rows or columns, as the terminal library takes it.
+fn cells(count: usize) -> u16 {
+    u16::try_from(count).unwrap_or(u16::MAX)
+}

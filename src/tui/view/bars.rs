@@ -1,0 +1,212 @@
+//! The lines above and below the panes.
+
+use ratatui::Frame;
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::{Line, Span};
+
+use super::{WIDE, cells, clean, fitted, lines, symbol, wrapped};
+use crate::finding::{Finding, Severity};
+use crate::preset::Key;
+use crate::syntax::text;
+use crate::tui::action::Action;
+use crate::tui::app::App;
+use crate::tui::dialog::Dialog;
+use crate::tui::step::Step;
+use crate::tui::theme::Role;
+
+pub fn top(frame: &mut Frame, area: Rect, app: &App) {
+    let (theme, export) = (&app.theme, app.session.export());
+    let preset = &export.preset;
+    let area = area.inner(Margin::new(1, 0));
+    let star = if app.session.is_unsaved() { "*" } else { "" };
+    let name = Span::styled(
+        format!("  {}{star}", fitted(&preset.name, area.width / 3)),
+        theme.get(Role::Title),
+    );
+    let cluster = preset
+        .cluster
+        .name
+        .iter()
+        .cloned()
+        .chain(preset.cluster.kubernetes.map(|version| version.to_string()));
+    let facts = [preset.os.name().to_owned(), preset.mode.to_string(), text::join(cluster, " ")];
+    let facts = text::join(facts.into_iter().filter(|fact| !fact.is_empty()), " · ");
+
+    let tab = |(step, number): (&Step, usize)| {
+        let is_its = |finding: &Finding| {
+            finding
+                .field
+                .as_ref()
+                .and_then(Key::holding)
+                .and_then(Step::holding)
+                .is_some_and(|(holder, _)| holder == *step)
+        };
+        let worst = export
+            .findings
+            .iter()
+            .find(|finding| finding.severity != Severity::Note && is_its(finding));
+        let mark = worst.map_or(Span::raw(" "), |finding| {
+            Span::styled(symbol(finding.severity), theme.of_severity(finding.severity))
+        });
+        let label = format!("{number} {}", step.label());
+        [
+            if *step == app.step {
+                Span::styled(format!("[{label}]"), theme.get(Role::Accent))
+            } else {
+                Span::raw(format!(" {label} "))
+            },
+            mark,
+        ]
+    };
+    let tabs: Line = Step::ALL.iter().zip(1..).flat_map(tab).collect();
+    lines(
+        frame,
+        area,
+        [Line::from(vec![Span::styled("nodesmith", theme.get(Role::Accent)), name]), tabs],
+    );
+    lines(
+        frame,
+        area,
+        [Line::styled(fitted(&facts, area.width / 2), theme.get(Role::Muted)).right_aligned()],
+    );
+}
+
+/// The last action's result, or else the finding that matters most here.
+pub fn status(frame: &mut Frame, area: Rect, app: &App) {
+    let (theme, area) = (&app.theme, area.inner(Margin::new(1, 0)));
+    if let Some(message) = &app.message {
+        let (text, role) = match message {
+            Ok(text) => (text.clone(), Role::Success),
+            Err(text) => (format!("{} {text}", symbol(Severity::Error)), Role::Error),
+        };
+        return lines(frame, area, wrapped(&text, area.width, theme.get(role)));
+    }
+    if app.start.is_some() {
+        return;
+    }
+    let findings = &app.session.export().findings;
+    let focused = app
+        .row()
+        .key()
+        .and_then(|key| findings.iter().find(|finding| finding.is_about(&key.path())));
+    let Some(finding) = focused.or(findings.first()) else {
+        return lines(frame, area, [Line::styled("✓ Ready to export.", theme.get(Role::Success))]);
+    };
+    let field = finding.field.as_ref().map(|path| {
+        Key::holding(path).map_or_else(|| path.to_string(), |key| key.field().label.to_owned())
+    });
+    let line = finding.line.map(|line| format!(", line {}", line + 1)).unwrap_or_default();
+    let place = field.map(|field| format!("{field}{line}: ")).unwrap_or_default();
+    let more = format!(
+        "  {}: {}",
+        Action::Findings.key(app.typing.is_some()),
+        text::count(findings.len(), "finding")
+    );
+    let style = theme.of_severity(finding.severity);
+    let message = format!("{} {place}{}", symbol(finding.severity), finding.message);
+    let first = wrapped(&message, area.width, style).into_iter().next().unwrap_or_default();
+    // The second line finishes the message before it starts on the fix.
+    let rest = clean(&message)
+        .split_whitespace()
+        .skip(first.to_string().split(' ').count())
+        .collect::<Vec<_>>()
+        .join(" ");
+    let rest = format!("  {rest}{}Fix: {}", if rest.is_empty() { "" } else { ". " }, finding.help);
+    let rest = fitted(&rest, area.width.saturating_sub(cells(more.len())));
+    lines(frame, area, [first, Line::styled(rest, style.not_bold())]);
+    lines(
+        frame,
+        area,
+        [Line::default(), Line::styled(more, theme.get(Role::Muted)).right_aligned()],
+    );
+}
+
+pub fn footer(frame: &mut Frame, area: Rect, app: &App) {
+    use Action::*;
+    let is_narrow = area.width < WIDE;
+    let (is_typing, hints): (_, &[_]) = match (&app.dialog, &app.start, &app.typing) {
+        (Some(Dialog::Prompt(_)), ..) => (false, &[(Choose, "confirm"), (Leave, "cancel")]),
+        (Some(Dialog::Menu(_)), ..) => {
+            (false, &[(Down, "move"), (Choose, "choose"), (Leave, "close")])
+        }
+        (_, Some(_), _) => (
+            false,
+            &[(Down, "move"), (Choose, "open"), (Theme, "theme"), (Help, "help"), (Quit, "quit")],
+        ),
+        (.., Some(_)) => (
+            true,
+            &[
+                (Leave, "done"),
+                (Save, "save"),
+                (Copy, "copy"),
+                (TogglePreview, "preview"),
+                (ExternalEditor, "$EDITOR"),
+                (Undo, "undo"),
+                (Help, "help"),
+                (NextTarget, "target"),
+                (Palette, "find"),
+                (Quit, "quit"),
+            ],
+        ),
+        _ if app.shows_preview_alone => (
+            false,
+            &[
+                (TogglePreview, "form"),
+                (Down, "scroll"),
+                (NextTarget, "target"),
+                (Copy, "copy"),
+                (Write, "write"),
+                (Save, "save"),
+                (Help, "help"),
+                (Quit, "quit"),
+            ],
+        ),
+        _ if is_narrow => (
+            false,
+            &[
+                (Choose, "edit"),
+                (NextStep, "steps"),
+                (TogglePreview, "preview"),
+                (Copy, "copy"),
+                (Save, "save"),
+                (Palette, "find"),
+                (Help, "help"),
+                (Quit, "quit"),
+            ],
+        ),
+        _ => (
+            false,
+            &[
+                (Choose, "edit"),
+                (Down, "fields"),
+                (NextStep, "steps"),
+                (NextTarget, "target"),
+                (Copy, "copy"),
+                (Write, "write"),
+                (Save, "save"),
+                (Palette, "find"),
+                (Help, "help"),
+                (Quit, "quit"),
+                (ScrollDown, "scroll"),
+                (Undo, "undo"),
+            ],
+        ),
+    };
+    let mut line = Line::default();
+    for (action, label) in hints {
+        let key = match action {
+            Down => "↑↓",
+            NextStep => "←→",
+            ScrollDown => "PgDn",
+            _ => action.key(is_typing),
+        };
+        let hint = [
+            Span::styled(format!(" {key}"), app.theme.get(Role::Accent)),
+            Span::styled(format!(" {label} "), app.theme.get(Role::Muted)),
+        ];
+        if line.width() + hint.iter().map(Span::width).sum::<usize>() <= area.width.into() {
+            line.spans.extend(hint);
+        }
+    }
+    frame.render_widget(line, area);
+}

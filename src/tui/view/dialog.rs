@@ -1,0 +1,115 @@
+//! Menus and prompts, over the rest.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Clear;
+use unicode_width::UnicodeWidthStr;
+
+use super::{cells, editor, fitted, inside, lines, pane, wrapped};
+use crate::tui::app::App;
+use crate::tui::dialog::{Dialog, Item, Menu, Prompt};
+use crate::tui::theme::{Role, Theme};
+
+const WIDTH: u16 = 96;
+
+pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
+    let width = WIDTH.min(screen.width.saturating_sub(2));
+    let (title, height) = match dialog {
+        Dialog::Menu(menu) => (menu.title.as_str(), menu_height(menu, width.saturating_sub(4))),
+        Dialog::Prompt(prompt) => (prompt.question.wording().0, 4),
+    };
+    let area = screen
+        .centered(Constraint::Length(width), Constraint::Length(height.saturating_add(2).min(30)));
+    frame.render_widget(Clear, area);
+    let inner = inside(frame, area, pane(&app.theme, title, true).style(app.theme.get(Role::Base)))
+        .inner(Margin::new(1, 0));
+    match dialog {
+        Dialog::Menu(open) => menu(frame, inner, &app.theme, open),
+        Dialog::Prompt(open) => prompt(frame, inner, &app.theme, open),
+    }
+}
+
+/// The room for the longest text below the list, so that the dialog keeps its size.
+fn more_height(menu: &Menu, width: u16) -> u16 {
+    let heights =
+        menu.items.iter().map(|item| wrapped(&item.more, width, Default::default()).len());
+    cells(heights.max().unwrap_or(0).min(6) + 1)
+}
+
+pub fn menu_height(menu: &Menu, width: u16) -> u16 {
+    cells(menu.items.len() + usize::from(menu.filter.is_some()))
+        .saturating_add(more_height(menu, width))
+}
+
+pub fn menu(frame: &mut Frame, area: Rect, theme: &Theme, menu: &Menu) {
+    let heights = [
+        Constraint::Length(menu.filter.is_some().into()),
+        Constraint::Fill(1),
+        Constraint::Length(more_height(menu, area.width).min(area.height / 2)),
+    ];
+    let [search, list, below] = Layout::vertical(heights).areas(area);
+    let typed = menu.filter.as_deref().unwrap_or_default();
+    let hint =
+        Span::styled(if typed.is_empty() { "type to search" } else { "" }, theme.get(Role::Muted));
+    lines(
+        frame,
+        search,
+        [Line::from(vec![
+            Span::raw(format!("> {}", fitted(typed, area.width))),
+            Span::styled(" ", theme.get(Role::Selected)),
+            hint,
+        ])],
+    );
+
+    let widest = |text: fn(&Item) -> &str| {
+        cells(menu.items.iter().map(|item| text(item).width()).max().unwrap_or(0))
+    };
+    let label_width = widest(|item| &item.label)
+        .min(area.width.saturating_sub(4 + widest(|item| &item.detail).min(area.width / 3)));
+    let line = |(index, item): (usize, &&Item)| {
+        let label = fitted(&item.label, label_width);
+        let label = format!(
+            "{label}{}  ",
+            " ".repeat(usize::from(label_width).saturating_sub(label.width()))
+        );
+        let detail = fitted(&item.detail, area.width.saturating_sub(label_width + 4));
+        if index == menu.selected {
+            Line::styled(format!("▸ {label}{detail}"), theme.get(Role::Selected))
+        } else {
+            Line::from(vec![
+                Span::raw(format!("  {label}")),
+                Span::styled(detail, theme.get(Role::Muted)),
+            ])
+        }
+    };
+    let shown = menu.shown();
+    let rows = usize::from(list.height);
+    let top = (menu.selected + 2).min(shown.len()).saturating_sub(rows).min(menu.selected);
+    lines(frame, list, shown.iter().enumerate().skip(top).map(line));
+
+    let hidden = shown.len().saturating_sub(top + rows);
+    let tail = if hidden > 0 { format!(" ↓ {hidden} more") } else { String::new() };
+    let rule = Line::styled(
+        "─".repeat(usize::from(below.width).saturating_sub(tail.width())) + &tail,
+        theme.get(Role::Border),
+    );
+    let more = menu.current().map_or("Nothing matches.", |item| &item.more);
+    lines(
+        frame,
+        below,
+        [rule].into_iter().chain(wrapped(more, below.width, theme.get(Role::Base))),
+    );
+}
+
+fn prompt(frame: &mut Frame, area: Rect, theme: &Theme, prompt: &Prompt) {
+    let [answer, _, below] =
+        Layout::vertical([Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)])
+            .areas(area);
+    editor(frame, answer, theme, &prompt.editor, &prompt.suggestion);
+    let (text, role) = prompt
+        .fault
+        .as_deref()
+        .map_or((prompt.question.wording().1, Role::Muted), |fault| (fault, Role::Error));
+    lines(frame, below, wrapped(text, below.width, theme.get(role)));
+}

@@ -1,0 +1,219 @@
+//! A step's rows, with help for the one in focus.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::text::{Line, Span};
+
+use super::{cells, editor, fitted, inside, lines, pane, symbol, wrapped};
+use crate::finding::Severity;
+use crate::preset::{Key, Kind};
+use crate::syntax::{Choice, text};
+use crate::tui::app::App;
+use crate::tui::step::Row;
+use crate::tui::theme::Role;
+
+/// Where values start.
+const VALUE_COLUMN: u16 = 27;
+const SHOWN_LINES: usize = 4;
+
+/// Shows the rows from `first` on.
+pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
+    let has_focus = app.focus >= first;
+    let inner =
+        inside(frame, area, pane(&app.theme, app.step.about(), has_focus && app.dialog.is_none()));
+    let help = if has_focus { help(app, inner.width.saturating_sub(2)) } else { Vec::new() };
+    let help_height =
+        if help.is_empty() { 0 } else { cells(help.len().max(2) + 1).min(inner.height / 3) };
+    let [list, below] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(help_height)]).areas(inner);
+    let rule = Line::styled("─".repeat(below.width.into()), app.theme.get(Role::Border));
+    lines(frame, below.inner(Margin::new(1, 0)), [rule].into_iter().chain(help));
+
+    let blocks: Vec<_> = (0..app.rows.len()).map(|index| row(app, index, list)).collect();
+    let mut top = app.first_row.get().min(app.focus.saturating_sub(1)).max(first);
+    let reach = (app.focus + 1).min(blocks.len() - 1);
+    while top < app.focus
+        && blocks[top..=reach].iter().map(Vec::len).sum::<usize>() > list.height.into()
+    {
+        top += 1;
+    }
+    app.first_row.set(top);
+
+    let mut rest = list;
+    let mut is_cut = false;
+    for (index, block) in blocks.into_iter().enumerate().skip(top) {
+        let own;
+        is_cut |= block.len() > rest.height.into();
+        [own, rest] =
+            Layout::vertical([Constraint::Length(cells(block.len())), Constraint::Fill(1)])
+                .areas(rest);
+        lines(frame, own, block);
+        if let Some(typing) = app.typing.as_ref().filter(|_| index == app.focus) {
+            let (down, right) = if typing.editor.is_multiline { (1, 3) } else { (0, VALUE_COLUMN) };
+            let field = Rect {
+                x: own.x + right,
+                y: own.y + down,
+                width: own.width.saturating_sub(right + 1),
+                height: own.height.saturating_sub(down),
+            };
+            editor(
+                frame,
+                field.intersection(own),
+                &app.theme,
+                &typing.editor,
+                typing.key.field().example,
+            );
+        }
+    }
+    let more = |arrow, is_there: bool| {
+        Line::styled(if is_there { arrow } else { "" }, app.theme.on_border(Role::Accent))
+            .right_aligned()
+    };
+    let edge = |y| Rect { y, height: 1, ..inner }.intersection(area);
+    frame.render_widget(
+        more(" ↑ more ", top > first).style(app.theme.get(Role::Base)),
+        edge(area.y),
+    );
+    frame.render_widget(
+        more(" ↓ more ", is_cut).style(app.theme.get(Role::Base)),
+        edge(area.bottom().saturating_sub(1)),
+    );
+}
+
+fn help(app: &App, width: u16) -> Vec<Line<'static>> {
+    let muted = app.theme.get(Role::Muted);
+    match (app.row(), obstacle(app, app.focus)) {
+        (Row::Choice(Key::Os | Key::AmiMode, _), _) | (Row::Heading(_), _) => Vec::new(),
+        (_, Some(reason)) => {
+            wrapped(&format!("Not here: {reason}."), width, app.theme.get(Role::Warning))
+        }
+        (Row::Choice(_, choice), _) => wrapped(choice.about, width, muted),
+        (Row::Field(key), _) => wrapped(key.field().help, width, muted),
+        (Row::Button(action), _) => {
+            wrapped(&format!("From any step, press {}.", action.key(false)), width, muted)
+        }
+    }
+}
+
+pub fn obstacle(app: &App, index: usize) -> Option<&str> {
+    app.obstacles.get(index)?.as_deref()
+}
+
+fn row(app: &App, index: usize, list: Rect) -> Vec<Line<'static>> {
+    let theme = &app.theme;
+    let has_focus = index == app.focus;
+    let pointer = Span::styled(if has_focus { " ▸ " } else { "   " }, theme.get(Role::Accent));
+    let label = |text: String| {
+        Span::styled(text, theme.get(if has_focus { Role::Accent } else { Role::Base }))
+    };
+    match app.rows[index] {
+        Row::Heading(text) => {
+            let gap = (!matches!(app.rows.first(), Some(Row::Choice(Key::AmiMode, _))))
+                .then(Line::default);
+            gap.into_iter()
+                .chain([Line::styled(format!(" {text}"), theme.get(Role::Title))])
+                .collect()
+        }
+        Row::Button(action) => {
+            let key = Span::styled(format!("  {}", action.key(false)), theme.get(Role::Muted));
+            vec![Line::from(vec![pointer, label(action.binding().about.to_owned()), key])]
+        }
+        Row::Choice(key, choice) => {
+            let dot = if app.is_chosen(app.rows[index]) { "●" } else { "○" };
+            let head = Line::from(vec![pointer, label(format!("{dot} {:22}", choice.label))]);
+            choice_lines(app, head, key, choice, obstacle(app, index), list)
+        }
+        Row::Field(key) => {
+            let findings = &app.session.export().findings;
+            let worst = findings.iter().find(|finding| {
+                finding.severity != Severity::Note && finding.is_about(&key.path())
+            });
+            let mark = worst.map_or(Span::raw("  "), |finding| {
+                Span::styled(
+                    format!("{} ", symbol(finding.severity)),
+                    theme.of_severity(finding.severity),
+                )
+            });
+            let head = Line::from(vec![pointer, label(format!("{:22}", key.field().label)), mark]);
+            field_lines(app, head, key, index, list)
+        }
+    }
+}
+
+fn choice_lines(
+    app: &App,
+    mut head: Line<'static>,
+    key: Key,
+    choice: &Choice,
+    obstacle: Option<&str>,
+    list: Rect,
+) -> Vec<Line<'static>> {
+    let (muted, warning) = (app.theme.get(Role::Muted), app.theme.get(Role::Warning));
+    let obstacle = obstacle.map(|reason| format!("{} {reason}", symbol(Severity::Error)));
+    if key == Key::To {
+        let style = if obstacle.is_some() { warning } else { muted };
+        head.push_span(Span::styled(
+            fitted(
+                obstacle.as_deref().unwrap_or(choice.about),
+                list.width.saturating_sub(VALUE_COLUMN + 1),
+            ),
+            style,
+        ));
+        return vec![head];
+    }
+    let width = list.width.saturating_sub(6);
+    let text = [
+        wrapped(choice.about, width, muted),
+        wrapped(&obstacle.unwrap_or_default(), width, warning),
+    ]
+    .concat();
+    let indented = text.into_iter().map(|line| Line::styled(format!("     {line}"), line.style));
+    let gap = (list.height >= 20).then(Line::default);
+    [head].into_iter().chain(indented).chain(gap).collect()
+}
+
+fn field_lines(
+    app: &App,
+    mut head: Line<'static>,
+    key: Key,
+    index: usize,
+    list: Rect,
+) -> Vec<Line<'static>> {
+    if let Some(typing) = app.typing.as_ref().filter(|_| index == app.focus) {
+        let wanted = typing.editor.area.borrow().lines().len() + 1;
+        let height = if typing.editor.is_multiline {
+            wanted.max(3).min(usize::from(list.height).saturating_sub(2).max(1))
+        } else {
+            0
+        };
+        return [vec![head], vec![Line::default(); height]].concat();
+    }
+    let width = list.width.saturating_sub(VALUE_COLUMN + 1);
+    let typed = app.session.document().text(key);
+    if typed.trim().is_empty() {
+        let instead = obstacle(app, index).map_or(key.field().default, |_| "not here");
+        head.push_span(Span::styled(fitted(instead, width), app.theme.get(Role::Muted).italic()));
+        return vec![head];
+    }
+    let typed = match key.kind() {
+        Kind::Choice(choices) => choices
+            .iter()
+            .find(|choice| choice.id == typed)
+            .map_or(typed, |choice| choice.label.to_owned()),
+        _ => typed,
+    };
+    let mut values: Vec<_> = typed
+        .lines()
+        .map(|line| Span::styled(fitted(line, width), app.theme.get(Role::String)))
+        .collect();
+    if values.len() > SHOWN_LINES {
+        let hidden = values.split_off(SHOWN_LINES - 1).len();
+        values.push(Span::styled(
+            format!("and {}", text::count(hidden, "more line")),
+            app.theme.get(Role::Muted),
+        ));
+    }
+    let heads =
+        [head].into_iter().chain(std::iter::repeat(Line::raw(" ".repeat(VALUE_COLUMN.into()))));
+    heads.zip(values).map(|(head, value)| head + value).collect()
+}

@@ -1,0 +1,32 @@
+//! The start screen.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::text::Line;
+
+use super::{dialog, inside, lines, pane};
+use crate::tui::app::App;
+use crate::tui::dialog::Menu;
+use crate::tui::theme::Role;
+
+pub fn view(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
+    const WIDTH: u16 = 78;
+    let theme = &app.theme;
+    let height = dialog::menu_height(menu, WIDTH - 4).saturating_add(6);
+    let area = screen.centered(Constraint::Length(WIDTH), Constraint::Length(height));
+    let [banner, list] = Layout::vertical([Constraint::Length(4), Constraint::Fill(1)]).areas(area);
+    lines(
+        frame,
+        banner.inner(Margin::new(2, 0)),
+        [
+            Line::styled("nodesmith", theme.get(Role::Accent)),
+            Line::raw("User data for Amazon EKS worker nodes."),
+            Line::styled(
+                "What you type runs, in the order shown, or nodesmith says why it cannot.",
+                theme.get(Role::Muted),
+            ),
+        ],
+    );
+    let inner = inside(frame, list, pane(theme, &menu.title, app.dialog.is_none()));
+    dialog::menu(frame, inner.inner(Margin::new(1, 0)), theme, menu);
+}
