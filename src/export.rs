@@ -11,6 +11,8 @@ mod size;
 mod templatefile;
 mod terraform;
 mod terraform_aws_eks;
+#[cfg(test)]
+pub mod tests;
 mod userdata;
 
 pub use size::Size;

@@ -7,6 +7,8 @@ mod cli;
 mod eks;
 mod export;
 mod finding;
+#[cfg(test)]
+mod manual;
 mod plan;
 mod preset;
 mod syntax;

@@ -17,7 +17,7 @@ mod transport;
 mod windows;
 
 pub use cluster::Hole;
-pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source};
+pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source, USER_DATA};
 pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
 pub use ledger::{Fate, Ledger, Route};
 

@@ -1,5 +1,7 @@
 //! Instance types, and how many pods each has addresses for.
 
+use std::sync::LazyLock;
+
 use super::{Architecture, Variant};
 
 /// Written by `scripts/instance_types.py`.
@@ -26,18 +28,22 @@ pub struct Networking {
     pub windows: bool,
 }
 
-fn rows() -> impl Iterator<Item = &'static str> {
-    TABLE.lines().filter(|line| !line.starts_with('#'))
+/// In the order of their names.
+static ROWS: LazyLock<Vec<&str>> =
+    LazyLock::new(|| TABLE.lines().filter(|line| !line.starts_with('#')).collect());
+
+fn name_in(row: &str) -> &str {
+    row.split_once('\t').map_or(row, |(name, _)| name)
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    rows().filter_map(|row| row.split('\t').next())
+    ROWS.iter().copied().map(name_in)
 }
 
 impl Instance {
     pub fn named(name: &str) -> Option<Self> {
-        let start = TABLE.find(&format!("\n{name}\t"))? + 1;
-        let columns: Vec<_> = TABLE[start..].lines().next()?.split('\t').collect();
+        let row = ROWS[ROWS.binary_search_by_key(&name, |row| name_in(row)).ok()?];
+        let columns: Vec<_> = row.split('\t').collect();
         let &[name, interfaces, addresses, vcpus, architecture, accelerator, hypervisor, disks] =
             columns.as_slice()
         else {

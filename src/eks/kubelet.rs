@@ -211,6 +211,9 @@ impl Reader<'_> {
 
     /// Keeps the KubeletConfiguration keys that are known and well formed.
     pub fn config(&self, table: &Table, path: &KeyPath, findings: &mut Vec<Finding>) -> Table {
+        if table.is_empty() {
+            return Table::new();
+        }
         let rows = SETTINGS.iter().filter(|row| !row.1.is_empty());
         let fields: Vec<_> = rows.map(|row| (row.1, row.3)).collect();
         let on_unknown = "the kubelet would ignore it without a word";

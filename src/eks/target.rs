@@ -10,7 +10,7 @@ choices! {
         UserDataBase64 = "userdata-base64", "User data, base64", "The same on one line, as the EC2 API takes it.";
         Eksctl = "eksctl", "eksctl", "A ClusterConfig with one node group.";
         Terraform = "terraform", "Terraform", "Plain resources: launch template, group, role and AMI look-up.";
-        Templatefile = "templatefile", "Terraform templatefile", "User data for templatefile(), with unknown values as its variables.";
+        Templatefile = "templatefile", "templatefile", "User data for templatefile(), with unknown values as its variables.";
         TerraformAwsEks = "terraform-aws-eks", "terraform-aws-eks", "A call of that module's node group submodule.";
         Cloudposse = "cloudposse", "cloudposse", "A call of cloudposse/eks-node-group. Managed groups only.";
         InstanceManager = "instance-manager", "instance-manager", "A keikoproj InstanceGroup.";

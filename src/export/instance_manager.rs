@@ -8,7 +8,9 @@ use crate::boot::Actor;
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Rule};
-use crate::plan::{Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS};
+use crate::plan::{
+    Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS, USER_DATA,
+};
 use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::{text, yaml};
@@ -314,18 +316,13 @@ const SELF_MANAGED: &str = "use the AMI mode `self-managed`, or export to terraf
 
 fn managed_node(job: &mut Job, configuration: &mut Table) {
     put_some(configuration, NODE_LABELS, json!(job.plan.fields.labels));
-    let is_lost = |route: &Route| {
-        route.key.scope() == Scope::Node
-            && route.fate == Fate::Carried
-            && route.detail != NODE_LABELS
-    };
-    let lost: Vec<_> = job.ledger.routes.extract_if(.., |route| is_lost(route)).collect();
-    for route in lost
-        .into_iter()
-        .filter(|route| route.key != Key::OnFailure && job.preset.given.contains(&route.key))
-    {
+    let is_in_user_data =
+        |route: &mut Route| route.fate == Fate::Carried && route.detail.contains(USER_DATA);
+    let lost: Vec<_> =
+        job.ledger.routes.extract_if(.., is_in_user_data).map(|route| route.key).collect();
+    for key in lost.into_iter().filter(|key| key.scope() == Scope::Node && *key != Key::OnFailure) {
         job.ledger.refuse(
-            route.key,
+            key,
             "instance-manager's managed groups take no user data and no taints",
             SELF_MANAGED,
         );

@@ -5,6 +5,9 @@ use crate::boot::Actor;
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target};
 
+/// The one slot of raw user data.
+pub const USER_DATA: &str = "the user data";
+
 #[derive(Clone, Debug)]
 pub struct Delivery {
     pub target: Target,
@@ -78,7 +81,6 @@ pub enum Carrier {
 impl Delivery {
     /// Our own user data in a launch template, which every target starts from.
     pub fn raw(target: Target, mode: AmiMode) -> Self {
-        const USER_DATA: &str = "the user data";
         let is_managed = mode == AmiMode::Managed;
         Self {
             target,

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use toml_edit::{Array, Decor, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::{FORMAT, Key, Kind, OnFailure, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
@@ -131,7 +131,7 @@ impl Document {
     }
 
     /// Returns false if the path has an index that is out of range.
-    pub(super) fn put(&mut self, path: &KeyPath, mut new: Item) -> bool {
+    pub(super) fn put(&mut self, path: &KeyPath, new: Item) -> bool {
         let Some((last, parents)) = path.segments().split_last() else { return false };
         let Some(parent) = descend(self.toml.as_item_mut(), parents) else { return false };
         let name = match last {
@@ -144,33 +144,7 @@ impl Document {
                     .is_some();
             }
         };
-        let Some(table) = as_table(parent) else { return false };
-        let comment = comment_above(table, name);
-        if let Some(old) = table.get_mut(name) {
-            new = keeping_comments(std::mem::take(old), new);
-            *old = Item::Value("".into());
-        }
-        let is_header = new.as_table().is_some_and(|table| !table.is_dotted());
-        let was_header = table.get(name).is_some()
-            && table
-                .key(name)
-                .is_some_and(|key| key.leaf_decor().suffix().and_then(|s| s.as_str()) == Some(""));
-        match (new.as_table_mut().filter(|_| is_header), &comment) {
-            (Some(header), Some(comment)) if header.decor().prefix().is_none() => {
-                header.set_implicit(false);
-                header.decor_mut().set_prefix(comment.as_str());
-            }
-            _ => {}
-        }
-        match table.get_mut(name) {
-            Some(old) => *old = new,
-            None => drop(table.insert(name, new)),
-        }
-        if let Some(mut key) = table.key_mut(name).filter(|_| is_header || was_header) {
-            let prefix = comment.filter(|_| !is_header).unwrap_or_default();
-            *key.leaf_decor_mut() = Decor::new(prefix, if is_header { "" } else { " " });
-        }
-        true
+        as_table(parent).map(|table| replace(table, name, new)).is_some()
     }
 
     /// A key with a comment stays, empty, so that the comment does.
@@ -224,6 +198,34 @@ fn descend<'a>(item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
             table.get_mut(key)
         }
     })
+}
+
+/// A comment above `key = value` is the key's, and one above `[key]` is the table's. It changes
+/// hands when half-typed text turns the one into the other.
+fn replace(table: &mut dyn TableLike, name: &str, new: Item) {
+    let comment = comment_above(table, name);
+    let Some((mut key, slot)) = table.get_key_value_mut(name) else {
+        table.insert(name, new);
+        return;
+    };
+    let was_header = is_header(slot);
+    *slot = keeping_comments(std::mem::take(slot), new);
+    if was_header == is_header(slot) {
+        return;
+    }
+    key.leaf_decor_mut().clear();
+    match (comment, slot.as_table_mut()) {
+        (Some(comment), Some(header)) => {
+            header.set_implicit(false);
+            header.decor_mut().set_prefix(comment);
+        }
+        (Some(comment), None) => key.leaf_decor_mut().set_prefix(comment),
+        (None, _) => {}
+    }
+}
+
+fn is_header(item: &Item) -> bool {
+    item.as_table().is_some_and(|table| !table.is_dotted())
 }
 
 fn comment_above(table: &dyn TableLike, name: &str) -> Option<String> {

@@ -1,8 +1,10 @@
 //! The field table. It drives the form, its help, `--set`, the schema and the reference page.
 
+use std::sync::LazyLock;
+
 use super::{CapacityType, IpFamily, JoinTest, LocalStorage, OnFailure};
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant};
-use crate::finding::{KeyPath, Segment};
+use crate::finding::KeyPath;
 use crate::syntax::Choice;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,6 +196,9 @@ fields! {
         "instance-manager: the namespace of the InstanceGroup.";
 }
 
+static PATHS: LazyLock<Vec<KeyPath>> =
+    LazyLock::new(|| FIELDS.iter().map(|field| KeyPath::dotted(field.path)).collect());
+
 impl Key {
     pub fn field(self) -> &'static Field {
         &FIELDS[self as usize]
@@ -204,7 +209,7 @@ impl Key {
     }
 
     pub fn path(self) -> KeyPath {
-        KeyPath::dotted(self.field().path)
+        PATHS[self as usize].clone()
     }
 
     /// The table that holds the field, or nothing at the top.
@@ -223,12 +228,12 @@ impl Key {
 
     /// The field at `path`, or the one that `path` points into.
     pub fn holding(path: &KeyPath) -> Option<Self> {
-        let holds = |key: &Self| {
-            let mut segments = path.segments().iter();
-            let is_next = |name| matches!(segments.next(), Some(Segment::Key(key)) if key == name);
-            key.field().path.split('.').all(is_next)
-        };
-        Self::ALL.iter().copied().find(holds)
+        PATHS.iter().position(|own| path.starts_with(own)).map(|position| Self::ALL[position])
+    }
+
+    /// Whether `path` is a table with fields in it.
+    pub fn is_table(path: &KeyPath) -> bool {
+        PATHS.iter().any(|own| own != path && own.starts_with(path))
     }
 }
 

@@ -39,7 +39,7 @@ impl<'a> Reader<'a> {
             if Key::holding(&path).is_some() {
                 continue;
             }
-            let is_table = Key::ALL.iter().any(|key| key.path().starts_with(&path));
+            let is_table = Key::is_table(&path);
             match item.as_table_like() {
                 Some(inner) if is_table => self.check_keys(inner, &path),
                 None if is_table => {

@@ -9,6 +9,7 @@ use super::step::Step;
 use super::theme::Theme;
 use super::view::symbol;
 use super::{draft, probe};
+use crate::finding::Finding;
 use crate::preset::{Key, library};
 use crate::syntax::Choice;
 use crate::system::home::Home;
@@ -104,7 +105,7 @@ pub fn palette() -> Menu {
 }
 
 pub fn findings(session: &Session) -> Menu {
-    let item = |finding: &crate::finding::Finding| {
+    let item = |finding: &Finding| {
         let key = finding.field.as_ref().and_then(Key::holding);
         let place = key.map_or_else(
             || finding.field.as_ref().map_or("Export".to_owned(), ToString::to_string),

@@ -1,1 +1,221 @@
+//! The wizard, driven by keys and seen on a test terminal.
 
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use tempfile::TempDir;
+
+use super::app::{App, Effect};
+use super::{Theme, input, view};
+use crate::preset::Key;
+use crate::system::home::Home;
+
+struct Wizard {
+    app: App,
+    folder: TempDir,
+}
+
+/// A key as the key table spells it.
+fn key(name: &str) -> Event {
+    use KeyCode::*;
+    let named = [
+        Enter, Esc, Tab, BackTab, Up, Down, Left, Right, Backspace, Delete, PageUp, PageDown, Home,
+        End,
+    ];
+    let (code, held) =
+        match (named.into_iter().find(|code| format!("{code:?}") == name), name.as_bytes()) {
+            (Some(code), _) => (code, KeyModifiers::NONE),
+            (_, [b'^', letter]) => {
+                (Char(letter.to_ascii_lowercase().into()), KeyModifiers::CONTROL)
+            }
+            (_, [b'F', digit]) => (F(digit - b'0'), KeyModifiers::NONE),
+            _ => (Char(name.parse().unwrap()), KeyModifiers::NONE),
+        };
+    Event::Key(KeyEvent::new(code, held))
+}
+
+impl Wizard {
+    fn new() -> Self {
+        Self::in_folder(tempfile::tempdir().unwrap())
+    }
+
+    fn in_folder(folder: TempDir) -> Self {
+        let home = Home::at(folder.path());
+        Self {
+            app: App::new(home.clone(), Theme::load("default", &home).unwrap(), None, false),
+            folder,
+        }
+    }
+
+    fn send(&mut self, event: Event) -> &mut Self {
+        input::handle(&mut self.app, event);
+        self.app.settle();
+        self
+    }
+
+    fn press(&mut self, keys: &str) -> &mut Self {
+        keys.split(' ').fold(self, |wizard, name| wizard.send(key(name)))
+    }
+
+    fn write(&mut self, text: &str) -> &mut Self {
+        text.chars().fold(self, |wizard, letter| wizard.send(key(&letter.to_string())))
+    }
+
+    fn paste(&mut self, text: &str) -> &mut Self {
+        self.send(Event::Paste(text.to_owned()))
+    }
+
+    fn text(&self, key: Key) -> String {
+        self.app.session.document().text(key)
+    }
+
+    fn screen(&self, width: u16, height: u16) -> String {
+        let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+        terminal.draw(|frame| view::view(frame, &self.app)).unwrap();
+        let rows = terminal.backend().buffer().content().chunks(width.into());
+        rows.map(|row| {
+            row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n"
+        })
+        .collect()
+    }
+}
+
+#[test]
+fn every_screen_at_both_sizes() {
+    let screens = [
+        ("start", "Down"),
+        ("1-os", "Enter"),
+        ("2-ami-mode", "2"),
+        ("3-cluster", "3 Down Enter p r o d Enter e u"),
+        ("4-options", "Esc 4 Down Down Down Down"),
+        ("5-commands", "5 Down"),
+        ("5-commands-typing", "Enter Enter l s"),
+        ("6-export", "Esc 6"),
+        ("preview", "t t p"),
+        ("findings", "Esc f"),
+        ("palette", "Esc : p o d s"),
+        ("help", "Esc ?"),
+    ];
+    for (width, height) in [(80, 24), (140, 40)] {
+        let mut wizard = Wizard::new();
+        for (name, keys) in screens {
+            let screen = wizard.press(keys).screen(width, height);
+            insta::with_settings!({ snapshot_path => "../../tests/snapshots/screens", prepend_module_to_snapshot => false, omit_expression => true }, {
+                insta::assert_snapshot!(format!("{width}x{height}-{name}"), screen);
+            });
+        }
+    }
+}
+
+#[test]
+fn a_paste_gives_the_same_text_bracketed_or_not() {
+    let script = "if x; then\n\techo é\nfi\n";
+    let mut bracketed = Wizard::new();
+    bracketed.press("Enter 5").paste(&script.replace('\n', "\r"));
+    let mut plain = Wizard::new();
+    plain
+        .press("Enter 5 Enter")
+        .write("if x; then")
+        .press("Enter ^J Tab")
+        .write("echo é")
+        .press("^J f i Enter");
+    assert_eq!([bracketed.text(Key::Pre), plain.text(Key::Pre)], [script; 2]);
+}
+
+#[test]
+fn undo_goes_back_a_word_a_paste_or_a_choice_at_a_time() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter Down Enter 5 Enter").write("one two").paste(" three\nfour");
+    for left in ["one two\n", "one \n", ""] {
+        assert_eq!(wizard.press("^Z").text(Key::Pre), left);
+    }
+    assert_eq!(wizard.press("^Z").text(Key::Os), "al2023");
+    assert_eq!(wizard.press("r r r r").text(Key::Pre), "one two three\nfour\n");
+}
+
+#[test]
+fn text_outlives_escape_and_an_os_that_refuses_it() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter 5 Down").paste("echo joined").press("Esc Esc 1 Down Down");
+    assert!(
+        wizard.screen(80, 24).contains("Bottlerocket has no hook after the join"),
+        "said before the choice"
+    );
+    assert_eq!(wizard.press("Enter").text(Key::Post), "echo joined\n");
+}
+
+#[test]
+fn errors_block_the_export_and_lead_to_their_line() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter 5").paste("true\nreboot\ntrue").press("Esc 1 y");
+    assert_eq!(wizard.app.effect, None);
+    wizard.press("Enter ^K ^Y");
+    assert_eq!(wizard.text(Key::Pre), "true\n\ntrue\n");
+    assert_eq!(wizard.app.effect, Some(Effect::Copy(wizard.app.session.export().text.clone())));
+}
+
+#[test]
+fn the_preview_shows_and_marks_the_line_being_typed() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter t t t 5").paste(&"true\n".repeat(60)).write("echo here");
+    assert!(wizard.screen(140, 40).contains("▌echo here"));
+}
+
+#[test]
+fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
+    let mut first = Wizard::new();
+    first.press("Enter 4 Enter").write("half").app.keep_draft();
+    let mut second = Wizard::in_folder(first.folder);
+    assert_eq!(second.press("Down Enter").text(Key::MaxPods), "half");
+    second.press("s Enter").app.keep_draft();
+    assert!(second.app.home.drafts().list().is_empty());
+}
+
+#[test]
+fn saving_asks_before_it_replaces_what_someone_else_wrote() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter s Enter");
+    let path = wizard.app.home.presets().path("workers").unwrap();
+    std::fs::write(&path, "theirs").unwrap();
+    wizard.press("s Enter");
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), "theirs");
+    wizard.press("s Down Enter");
+    assert!(std::fs::read_to_string(&path).unwrap().contains("on-failure = \"stop\""));
+}
+
+fn any_event() -> impl Strategy<Value = Event> {
+    let keys = "Enter Enter Enter Esc Esc Tab BackTab Up Down Down Down Left Right Backspace Delete PageUp PageDown Home End \
+                1 2 3 4 5 6 x u r t T p f o v é 日 = , ^Z ^R ^T ^K ^U ^W ^J F2 F3";
+    let pastes = vec![
+        "",
+        "a=b\r\nc",
+        "\u{1b}[2J\t\0",
+        "日本語日本語日本語日本語日本語日本語日本語日本語",
+        "[x]\ny = {",
+        "e\u{301}\u{200d}",
+    ];
+    prop_oneof![
+        9 => select(keys.split_whitespace().collect::<Vec<_>>()).prop_map(key),
+        1 => select(pastes).prop_map(|text| Event::Paste(text.to_owned())),
+    ]
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 8, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 0, ..Config::default() })]
+
+    #[test]
+    fn nothing_typed_at_any_size_panics_or_reaches_the_terminal_raw(events in prop::collection::vec((any_event(), 1..130u16, 1..45u16), 250)) {
+        let mut wizard = Wizard::new();
+        for (event, width, height) in events {
+            let screen = wizard.send(event).screen(width, height);
+            prop_assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));
+            // An answer could write outside the folder of this test.
+            if matches!(wizard.app.dialog, Some(super::dialog::Dialog::Prompt(_))) {
+                wizard.press("Esc");
+            }
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail};
 use ratatui::style::{Color, Modifier, Style};
 
-use crate::finding::Severity;
+use crate::finding::{Finding, Severity};
 use crate::syntax::highlight::Token;
 use crate::syntax::{choices, text};
 use crate::system::files;
@@ -83,9 +83,9 @@ impl Theme {
 
     fn patched(mut self, source: &str) -> Result<Self> {
         for (role, style) in source.parse::<toml::Table>()? {
-            let role: Role = role.parse().map_err(|fault: crate::finding::Finding| {
-                anyhow!("{}; {}", fault.message, fault.help)
-            })?;
+            let role: Role = role
+                .parse()
+                .map_err(|fault: Finding| anyhow!("{}; {}", fault.message, fault.help))?;
             let words = style
                 .as_str()
                 .with_context(|| format!("`{role}` is not text; write it as \"bold cyan\""))?;

@@ -89,7 +89,18 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
         .row()
         .key()
         .and_then(|key| findings.iter().find(|finding| finding.is_about(&key.path())));
-    let Some(finding) = focused.or(findings.first()) else {
+    let more = format!(
+        "  {}: {}",
+        Action::Findings.key(app.typing.is_some()),
+        text::count(findings.len(), "finding")
+    );
+    let counter =
+        Line::styled(if findings.is_empty() { "" } else { &more }, theme.get(Role::Muted))
+            .right_aligned();
+    lines(frame, area, [Line::default(), counter]);
+    let Some(finding) =
+        focused.or(findings.iter().find(|finding| finding.severity != Severity::Note))
+    else {
         return lines(frame, area, [Line::styled("✓ Ready to export.", theme.get(Role::Success))]);
     };
     let field = finding.field.as_ref().map(|path| {
@@ -97,11 +108,6 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
     });
     let line = finding.line.map(|line| format!(", line {}", line + 1)).unwrap_or_default();
     let place = field.map(|field| format!("{field}{line}: ")).unwrap_or_default();
-    let more = format!(
-        "  {}: {}",
-        Action::Findings.key(app.typing.is_some()),
-        text::count(findings.len(), "finding")
-    );
     let style = theme.of_severity(finding.severity);
     let message = format!("{} {place}{}", symbol(finding.severity), finding.message);
     let first = wrapped(&message, area.width, style).into_iter().next().unwrap_or_default();
@@ -113,12 +119,7 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
         .join(" ");
     let rest = format!("  {rest}{}Fix: {}", if rest.is_empty() { "" } else { ". " }, finding.help);
     let rest = fitted(&rest, area.width.saturating_sub(cells(more.len())));
-    lines(frame, area, [first, Line::styled(rest, style.not_bold())]);
-    lines(
-        frame,
-        area,
-        [Line::default(), Line::styled(more, theme.get(Role::Muted)).right_aligned()],
-    );
+    lines(frame, area, [first, Span::styled(rest, style.not_bold()).into()]);
 }
 
 pub fn footer(frame: &mut Frame, area: Rect, app: &App) {

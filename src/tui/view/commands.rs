@@ -1,10 +1,10 @@
 //! The Commands step: an editor for each stage, above the options that they share.
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{cells, editor, fitted, form, highlighted, inside, lines, pane, symbol};
+use super::{cells, editor, fitted, form, highlighted, inside, lines, pane, symbol, wrapped};
 use crate::finding::Severity;
 use crate::preset::Key;
 use crate::tui::app::App;
@@ -74,9 +74,9 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
             }
             None => (key.field().help.to_owned(), Role::Muted),
         };
-        let inner = inner.inner(ratatui::layout::Margin::new(1, 0));
+        let inner = inner.inner(Margin::new(1, 0));
         let text = if inner.height > 1 {
-            super::wrapped(&hint, inner.width, theme.get(role))
+            wrapped(&hint, inner.width, theme.get(role))
         } else {
             vec![Line::styled(fitted(&hint, inner.width), theme.get(role))]
         };

@@ -14,7 +14,7 @@ use crate::tui::theme::{Role, Theme};
 const WIDTH: u16 = 96;
 
 pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
-    let width = WIDTH.min(screen.width.saturating_sub(2));
+    let width = WIDTH.min(screen.width);
     let (title, height) = match dialog {
         Dialog::Menu(menu) => (menu.title.as_str(), menu_height(menu, width.saturating_sub(4))),
         Dialog::Prompt(prompt) => (prompt.question.wording().0, 4),
@@ -46,7 +46,10 @@ pub fn menu(frame: &mut Frame, area: Rect, theme: &Theme, menu: &Menu) {
     let heights = [
         Constraint::Length(menu.filter.is_some().into()),
         Constraint::Fill(1),
-        Constraint::Length(more_height(menu, area.width).min(area.height / 2)),
+        Constraint::Length(
+            more_height(menu, area.width)
+                .min(area.height.saturating_sub(cells(menu.items.len().min(4)))),
+        ),
     ];
     let [search, list, below] = Layout::vertical(heights).areas(area);
     let typed = menu.filter.as_deref().unwrap_or_default();

@@ -1,0 +1,296 @@
+//! Whole jobs in the real wizard, on a real pseudo-terminal.
+#![cfg(all(test, unix))]
+
+mod support;
+
+use std::io::{Read, Write};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use base64::Engine;
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
+use support::{BINARY, Folder, PERSONAL};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+struct Wizard<'a> {
+    folder: &'a Folder,
+    child: Box<dyn Child + Send + Sync>,
+    terminal: Box<dyn MasterPty + Send>,
+    keyboard: Box<dyn Write + Send>,
+    output: Receiver<Vec<u8>>,
+    written: Vec<u8>,
+    screen: vt100::Parser,
+}
+
+impl<'a> Wizard<'a> {
+    fn start(folder: &'a Folder, variables: &[(&str, &str)]) -> Self {
+        let pair = portable_pty::native_pty_system()
+            .openpty(PtySize { rows: 40, cols: 140, ..PtySize::default() })
+            .unwrap();
+        let mut command = CommandBuilder::new(BINARY);
+        command.cwd(folder.path(""));
+        command.env("NODESMITH_HOME", folder.path(""));
+        command.env("TERM", "xterm-256color");
+        PERSONAL.iter().for_each(|name| command.env_remove(name));
+        variables.iter().for_each(|(name, value)| command.env(name, value));
+        let child = pair.slave.spawn_command(command).unwrap();
+        let (sender, output) = mpsc::channel();
+        let mut reader = pair.master.try_clone_reader().unwrap();
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(length @ 1..) = reader.read(&mut buffer) {
+                _ = sender.send(buffer[..length].to_vec());
+            }
+        });
+        let (keyboard, screen) = (
+            pair.master.take_writer().unwrap(),
+            vt100::Parser::new(40.try_into().unwrap(), 140.try_into().unwrap(), 0),
+        );
+        let mut wizard = Self {
+            folder,
+            child,
+            terminal: pair.master,
+            keyboard,
+            output,
+            written: Vec::new(),
+            screen,
+        };
+        wizard.see("New preset");
+        wizard
+    }
+
+    fn read(&mut self) -> bool {
+        let Ok(bytes) = self.output.recv_timeout(PATIENCE) else { return false };
+        self.screen.process(&bytes);
+        self.written.extend(bytes);
+        true
+    }
+
+    fn see(&mut self, text: &str) -> &mut Self {
+        while !self.screen.screen().contents().contains(text) {
+            assert!(self.read(), "never saw {text:?} on\n{}", self.screen.screen().contents());
+        }
+        self
+    }
+
+    fn send(&mut self, keys: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Escape, spelt so that the key after it cannot be taken for Alt and that key.
+    fn leave(&mut self) -> &mut Self {
+        self.send("\x1b[27u")
+    }
+
+    /// A new preset, with the OS and the mode that many rows down, and the cluster loaded.
+    fn begin(&mut self, os: usize, mode: usize) -> &mut Self {
+        self.send(&format!("\r{}\r{}\r\r\r", "j".repeat(os), "j".repeat(mode)))
+            .see("Loaded 9 values")
+    }
+
+    /// Finds a field through the palette, and types into it.
+    fn fill(&mut self, field: &str, text: &str) -> &mut Self {
+        self.send(&format!(":{field}\r\x15{}", text.replace('\n', "\r"))).leave()
+    }
+
+    fn paste(&mut self, field: &str, text: &str) -> &mut Self {
+        self.send(&format!(":{field}\r\x1b[200~{text}\x1b[201~")).leave()
+    }
+
+    /// Saves, writes raw user data, eksctl and Terraform, and quits. The command line must then
+    /// give the same three from the saved preset.
+    fn finish(&mut self) -> [String; 3] {
+        self.send("sjob\r").see("Saved");
+        let files = [
+            ("", "userdata", "job.txt"),
+            ("tt", "eksctl", "job.yaml"),
+            ("t", "terraform", "job.tf"),
+        ];
+        let exports = files.map(|(keys, target, file)| {
+            self.send(&format!("{keys}w\r")).see(&format!("Wrote the {target} export"));
+            assert_eq!(
+                self.folder.read(file),
+                self.folder.run(&format!("export job --to {target}")).out
+            );
+            self.folder.read(file)
+        });
+        assert!(self.send("sq").see("To export it again: nodesmith export job").ended());
+        exports
+    }
+
+    /// Waits for the end, checks that the terminal is as it was, and says whether it was a success.
+    fn ended(&mut self) -> bool {
+        while self.read() {}
+        let screen = self.screen.screen();
+        assert!(!screen.alternate_screen() && !screen.bracketed_paste() && !screen.hide_cursor());
+        assert!(
+            format!("{:?}", self.terminal.get_termios().unwrap().local_flags).contains("ICANON")
+        );
+        self.child.wait().unwrap().success()
+    }
+}
+
+impl Drop for Wizard<'_> {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+    }
+}
+
+fn assert_in_order(export: &str, pieces: &[&str]) {
+    let mut rest = export;
+    for piece in pieces {
+        rest = rest
+            .split_once(piece)
+            .unwrap_or_else(|| panic!("no {piece:?} in its place in\n{export}"))
+            .1;
+    }
+}
+
+#[test]
+fn a_managed_al2023_group_gets_an_ops_user_after_the_join() {
+    let post = "useradd --create-home ops\n\
+                install -d -m 700 -o ops -g ops /home/ops/.ssh\n\
+                echo 'ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 ops@example.com' >/home/ops/.ssh/authorized_keys\n\
+                echo 'ops ALL=(ALL) NOPASSWD:ALL' >/etc/sudoers.d/ops";
+    let folder = Folder::new();
+    let mut wizard = Wizard::start(&folder, &[]);
+    wizard
+        .begin(0, 0)
+        .fill("commands.post", post)
+        .see("2 kubelet starts")
+        .see("3 your post commands");
+    for export in wizard.finish() {
+        let unit = ["After=kubelet.service", "run wait-for-node;", "run post'"];
+        assert_in_order(
+            &export,
+            &[vec!["/var/lib/nodesmith/post <<"], post.lines().collect(), unit.to_vec()].concat(),
+        );
+        assert!(!export.contains("secret"));
+    }
+}
+
+#[test]
+fn windows_runs_pre_once_before_one_bootstrap_and_post_after_the_join() {
+    let (pre, post) =
+        (r"New-Item -ItemType Directory C:\logs", "Write-Output \"joined as $env:COMPUTERNAME\"");
+    for (mode, calls) in [(0, [0, 0, 0]), (2, [1, 0, 1])] {
+        let folder = Folder::new();
+        let exports = Wizard::start(&folder, &[])
+            .begin(3, mode)
+            .paste("commands.pre", pre)
+            .paste("commands.post", post)
+            .finish();
+        // Where there is no call of ours, EKS or eksctl adds the only one.
+        for (export, calls) in exports.iter().zip(calls) {
+            let mut order = vec![
+                pre,
+                post,
+                "run.ps1\" pre",
+                "wait-for-node 1800",
+                "Start-ScheduledTask -TaskName nodesmith-post",
+            ];
+            order.extend((calls == 1).then_some("Start-EKSBootstrap.ps1"));
+            assert_in_order(export, &order);
+            let counts = [pre, "run.ps1\" pre", "Start-EKSBootstrap.ps1", "<persist>"]
+                .map(|text| export.matches(text).count());
+            assert_eq!(counts, [1, 1, calls, 0]);
+        }
+    }
+}
+
+#[test]
+fn one_set_of_options_on_three_systems() {
+    let systems: [(usize, &[&str]); 3] = [
+        (
+            1,
+            &[
+                "--dns-cluster-ip '10.0.0.1'",
+                "--use-max-pods false",
+                "'--max-pods=20 --eviction-hard=memory.available<300Mi'",
+                "--docker-config-json '{\"debug\":true}'",
+            ],
+        ),
+        (
+            3,
+            &[
+                "-DNSClusterIP '10.0.0.1'",
+                "-KubeletExtraArgs",
+                "'--max-pods=20 --eviction-hard=memory.available<300Mi'",
+            ],
+        ),
+        (
+            2,
+            &[
+                "cluster-dns-ip = \"10.0.0.1\"",
+                "max-pods = 20",
+                "[settings.kubernetes.eviction-hard]\n\"memory.available\" = \"300Mi\"",
+            ],
+        ),
+    ];
+    for (os, expected) in systems {
+        let folder = Folder::new();
+        let mut wizard = Wizard::start(&folder, &[]);
+        wizard.begin(os, 2).fill("bootstrap.max-pods", "20").fill("cluster-dns-ip", "10.0.0.1");
+        wizard
+            .fill("kubelet-args", "--max-pods 10 --eviction-hard memory.available<300Mi")
+            .see("`bootstrap.max-pods` wins with 20");
+        if os == 1 {
+            wizard
+                .fill("cluster.kubernetes", "1.23")
+                .fill("docker-config-json", "{\"debug\": true}");
+        }
+        let [user_data, eksctl, terraform] = wizard.finish();
+        let in_eksctl = if os == 2 {
+            &["clusterDNS: \"10.0.0.1\"", "maxPodsPerNode: 20", "memory.available: 300Mi"]
+        } else {
+            expected
+        };
+        for (export, expected) in
+            [(user_data, expected), (eksctl, in_eksctl), (terraform, expected)]
+        {
+            expected.iter().for_each(|piece| assert_in_order(&export, &[piece]));
+            assert!(!export.contains("max-pods=10"));
+        }
+    }
+}
+
+#[test]
+fn with_no_desktop_a_copy_goes_to_the_terminal_and_says_so() {
+    let folder = Folder::new();
+    let mut wizard = Wizard::start(&folder, &[("SSH_TTY", "/dev/pts/0")]);
+    wizard.send("j\ry").see("cannot confirm it");
+    let encoded =
+        base64::engine::general_purpose::STANDARD.encode(folder.run("export al2023-managed").out);
+    assert!(String::from_utf8_lossy(&wizard.written).contains(&format!("\x1b]52;c;{encoded}")));
+}
+
+#[test]
+fn an_editor_changes_the_text_only_if_it_succeeds() {
+    let folder = Folder::new();
+    folder
+        .write("editor.sh", "echo \"echo ${1##*.}\" >>\"$1\"; test ! -e second && touch second\n");
+    let mut wizard = Wizard::start(&folder, &[("EDITOR", "sh editor.sh")]);
+    wizard.send("\r5e").see("1 echo sh").send("e").see("your text is unchanged");
+    assert!(wizard.send("P").ended());
+    assert_eq!(wizard.screen.screen().contents().matches("echo sh").count(), 1);
+}
+
+#[test]
+fn a_signal_restores_the_terminal_and_the_draft_survives() {
+    let folder = Folder::new();
+    let mut wizard = Wizard::start(&folder, &[]);
+    // The draft is written after each frame, so a second frame proves the first one's.
+    wizard.send("\r5\recho kept").see("1 echo kept").send("\x1bOP").see("Keys");
+    let id = wizard.child.process_id().unwrap().to_string();
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", "kill -TERM $0", &id])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(!wizard.ended());
+    Wizard::start(&folder, &[]).see("Draft of workers").send("j\r5").see("1 echo kept");
+}
