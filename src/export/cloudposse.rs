@@ -4,6 +4,7 @@
 use super::Exporter;
 use super::job::Job;
 use super::terraform::{self, Role, Root};
+use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target, Variant};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Slots};
@@ -121,6 +122,14 @@ fn image(job: &mut Job, root: &mut Root, call: &mut Writer) {
 
 fn node(job: &mut Job, user_data: Option<String>, call: &mut Writer) {
     job.check_for_the_eks_api();
+    if Taint::share_a_key(&job.plan.fields.taints) {
+        let reason = "the cloudposse module makes a tag of each taint's key, and fails on a key that stands twice";
+        job.ledger.refuse(
+            Key::Taints,
+            reason,
+            "keep one taint for each key, or export to terraform",
+        );
+    }
     call.set_map("kubernetes_labels", &job.plan.fields.labels);
     call.objects("kubernetes_taints", &job.plan.fields.taints, terraform::taint);
     call.gap();

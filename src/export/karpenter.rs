@@ -290,6 +290,7 @@ fn node(job: &mut Job, class: &mut Table) {
     if os != Os::Al2023 && !job.delivery.call.is_ours() {
         job.single_dns_address();
     }
+    check_eviction(job);
     put_some(class, "kubelet", json::sorted(plan.fields.config.clone()));
     // Karpenter adds the tags around a Windows script, with its own call inside them.
     let user_data = if os == Os::Windows && !job.delivery.call.is_ours() {
@@ -298,6 +299,31 @@ fn node(job: &mut Job, class: &mut Table) {
         job.user_data()
     };
     put_some(class, "userData", (!user_data.is_empty()).then(|| literal(&user_data)));
+}
+
+/// The class's own rules, which are tighter than the kubelet's.
+fn check_eviction(job: &mut Job) {
+    let config = &job.plan.fields.config;
+    let signals =
+        |key: &str| config.get(key).and_then(Value::as_object).into_iter().flat_map(Table::keys);
+    let unpaired = signals("evictionSoftGracePeriod")
+        .find(|signal| !signals("evictionSoft").any(|soft| soft == *signal));
+    let unknown = signals("evictionHard")
+        .chain(signals("evictionSoft"))
+        .find(|signal| signal.starts_with("containerfs"));
+    let reason = match (unpaired, unknown) {
+        (Some(signal), _) => {
+            format!("Karpenter refuses a grace period for {signal} without a soft limit on it")
+        }
+        (_, Some(signal)) => format!("Karpenter refuses the signal {signal}"),
+        _ => return,
+    };
+    let key = job
+        .given([Key::KubeletArgs, Key::KubeletConfig])
+        .first()
+        .copied()
+        .unwrap_or(Key::Bottlerocket);
+    job.ledger.refuse(key, reason, "remove it");
 }
 
 fn pool(job: &mut Job, name: &str) -> Table {

@@ -71,7 +71,7 @@ fn write(job: &mut Job) -> String {
         if is_managed_group { "eks-managed-node-group" } else { "self-managed-node-group" };
     out.block(&format!("module \"{}\"", root.id), |call| {
         call.set_text("source", &format!("terraform-aws-modules/eks/aws//modules/{submodule}"));
-        call.set_text("version", "~> 21.0");
+        call.set_text("version", "~> 21.1");
         call.gap();
         cluster(job, &mut root, call);
         call.gap();
@@ -138,8 +138,8 @@ fn capacity(job: &mut Job, root: &mut Root, call: &mut Writer) {
             );
         });
     });
-    call.comment("By default the module replaces every node when the launch template changes.");
-    call.set("instance_refresh", "null");
+    call.comment("By default the module replaces every node when the launch template changes; null means that too.");
+    call.set("instance_refresh", "{}");
     job.carried(&[
         (Key::InstanceTypes, "mixed_instances_policy"),
         (Key::CapacityType, "mixed_instances_policy"),

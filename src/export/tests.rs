@@ -5,6 +5,7 @@ mod round_trip;
 mod routes;
 mod rules;
 mod snapshots;
+mod tools;
 
 use super::{Export, export};
 use crate::eks::{AmiMode, Os, Target};

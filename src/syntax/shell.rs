@@ -7,10 +7,14 @@ pub fn quote(word: &str) -> String {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_./:=,+@".contains(c);
     if !word.is_empty() && word.chars().all(is_bare) {
         word.to_owned()
-    } else if word.chars().all(|c| matches!(c, ' '..='~')) {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    } else {
+    } else if !word.chars().all(|c| matches!(c, ' '..='~')) {
         escape(word)
+    } else if word.contains(['$', '`', '\\', '\'']) {
+        // Between single quotes these would look like a mistake, to a reader and to ShellCheck.
+        let escaped = |c: char| if "$`\\\"".contains(c) { format!("\\{c}") } else { c.to_string() };
+        format!("\"{}\"", word.chars().map(escaped).collect::<String>())
+    } else {
+        format!("'{word}'")
     }
 }
 
