@@ -66,8 +66,18 @@ Sleep 2.5s
 Escape
 Sleep 300ms
 
+# A recipe in place of a script.
+Type "6a"
+Sleep 1.5s
+Type "kernel"
+Enter
+Type "vm.max_map_count=262144"
+Sleep 2s
+Escape
+Sleep 300ms
+
 # The same preset as Terraform, then saved.
-Type "6"
+Type "7"
 Sleep 1s
 Down
 Enter

@@ -4,6 +4,7 @@ pub mod bootstrap;
 pub mod bottlerocket;
 mod cell;
 pub mod commands;
+pub mod host;
 pub mod ids;
 mod image;
 pub mod instance;

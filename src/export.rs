@@ -1,5 +1,6 @@
 //! From a document to the text for one target, with everything that the operator should know.
 
+mod cloudformation;
 mod cloudposse;
 pub mod compare;
 mod eksctl;
@@ -7,6 +8,7 @@ mod group;
 mod instance_manager;
 mod job;
 mod karpenter;
+mod role;
 mod size;
 mod templatefile;
 mod terraform;
@@ -21,7 +23,7 @@ use crate::boot::Step;
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::plan::{self, Delivery, Fate, Ledger, Route};
-use crate::preset::{self, Document, Preset, Scope};
+use crate::preset::{self, Document, Entry, Key, Preset, Scope};
 use job::Job;
 
 #[derive(Clone, Debug)]
@@ -51,6 +53,7 @@ fn exporter(target: Target) -> Exporter {
         Target::Templatefile => templatefile::EXPORTER,
         Target::TerraformAwsEks => terraform_aws_eks::EXPORTER,
         Target::Cloudposse => cloudposse::EXPORTER,
+        Target::Cloudformation => cloudformation::EXPORTER,
         Target::InstanceManager => instance_manager::EXPORTER,
         Target::Karpenter => karpenter::EXPORTER,
     }
@@ -98,6 +101,10 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
         match key.scope() {
             _ if ledger.has_route(key) => {}
             Scope::Meta => {}
+            // A recipe's keys work together, and go where its blocks and settings went.
+            Scope::Node if let Some(shared) = route_of_recipe(key, ledger) => {
+                ledger.route(key, shared.fate, shared.detail)
+            }
             Scope::Cluster => ledger.route(key, Fate::NotNeeded, "only checked, in this export"),
             Scope::Group if !has_group => {
                 ledger.route(key, Fate::NotNeeded, "it describes the group, which you keep")
@@ -111,6 +118,11 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
             }
         }
     }
+}
+
+fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
+    let recipe = Entry::holding(&key.path())?;
+    ledger.routes.iter().find(|route| Entry::holding(&route.key.path()) == Some(recipe)).cloned()
 }
 
 impl Export {

@@ -6,7 +6,7 @@ use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
 use crate::finding::Rule;
-use crate::preset::{Key, Kind, schema};
+use crate::preset::{Entry, Field, Key, Kind, Place, Recipe, Section, schema};
 use crate::syntax::text;
 use crate::tui::Action;
 
@@ -41,10 +41,8 @@ fn assert_section(file: &str, name: &str, body: &str) {
     });
 }
 
-#[test]
-fn fields() {
-    let row = |key: &Key| {
-        let field = key.field();
+fn field_table<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
+    let row = |field: &Field| {
         let kind = match field.kind {
             Kind::Choice(choices) => code(&text::join(choices.iter().map(|choice| choice.id), " ")),
             Kind::Text => "text".to_owned(),
@@ -54,13 +52,47 @@ fn fields() {
             Kind::Map | Kind::Env | Kind::Table => "table".to_owned(),
             Kind::Script => "text or file".to_owned(),
             Kind::Parts => "list of texts or files".to_owned(),
+            Kind::Blocks => "list of tables".to_owned(),
         };
         vec![code(field.path), kind, field.default.to_owned(), field.help.to_owned()]
     };
+    table(&["Key", "Takes", "Default", "Meaning"], fields.map(row))
+}
+
+#[test]
+fn fields() {
+    let page = |field: &Field| match field.path {
+        path if path.starts_with("recipes.") => "docs/setup.md",
+        path if path.starts_with("export.cloudformation.") => "docs/cloudformation.md",
+        _ => "docs/presets.md",
+    };
+    for file in ["docs/presets.md", "docs/cloudformation.md"] {
+        assert_section(
+            file,
+            "fields",
+            &field_table(
+                Key::ALL.iter().map(|key| key.field()).filter(|field| page(field) == file),
+            ),
+        );
+    }
+    let entries = [Entry::Block(0)]
+        .into_iter()
+        .chain(Section::ALL.iter().map(|section| Entry::Element(0, *section, 0)));
+    let section = |entry: Entry| {
+        let fields = field_table(
+            entry
+                .places()
+                .into_iter()
+                .map(Place::field)
+                .filter(|field| field.path != "skip" && !field.path.ends_with(".enabled")),
+        );
+        format!("\n### {}\n\n{}\n\n{fields}", entry.label(), entry.about())
+    };
+    assert_section("docs/setup.md", "elements", &entries.map(section).collect::<String>());
     assert_section(
-        "docs/presets.md",
-        "fields",
-        &table(&["Key", "Takes", "Default", "Meaning"], Key::ALL.iter().map(row)),
+        "docs/setup.md",
+        "recipes",
+        &Recipe::ALL.iter().map(|recipe| section(Entry::Recipe(*recipe))).collect::<String>(),
     );
 }
 
@@ -87,7 +119,6 @@ fn keys() {
     );
 }
 
-#[test]
 fn targets() {
     let row = |target: &Target| {
         vec![
@@ -103,9 +134,10 @@ fn targets() {
     );
 }
 
-/// Found by exporting each cell with each kind of field.
+/// Found by exporting each cell with each kind of field. One test, since two would race on the page.
 #[test]
-fn support() {
+fn targets_and_support() {
+    targets();
     let targets: Vec<_> = Target::ALL
         .iter()
         .filter(|target| !target.is_raw() || **target == Target::UserData)

@@ -11,8 +11,11 @@ mod ledger;
 mod options;
 mod review;
 mod runner;
+pub mod setup;
+mod stack;
 mod stages;
 mod systemd;
+mod tasks;
 mod transport;
 mod windows;
 
@@ -20,6 +23,8 @@ pub use cluster::Hole;
 pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source, USER_DATA};
 pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
 pub use ledger::{Fate, Ledger, Route};
+pub use stack::Stack;
+pub use transport::hazard;
 
 use crate::boot::{self, Moment, Step};
 use crate::eks::{Os, nodeconfig};
@@ -49,6 +54,7 @@ pub struct Plan {
     pub settings: Table,
     pub fields: Fields,
     pieces: Vec<(Moment, Step)>,
+    last_step: Option<(Moment, Step)>,
 }
 
 /// What each OS's planner works on.
@@ -72,6 +78,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> Plan {
         Os::Windows => windows::plan(&mut job, kubelet),
     }
     stages::route(&mut job);
+    job.plan.pieces.extend(job.plan.last_step.take());
     job.plan
 }
 

@@ -1,5 +1,6 @@
 //! What the operator asked for: the document that they edit, and the types that it lowers to.
 
+mod attributes;
 pub mod cluster_file;
 mod document;
 mod field;
@@ -8,13 +9,18 @@ pub mod library;
 pub mod locate;
 mod lower;
 mod model;
+mod outline;
+mod place;
 mod reader;
 pub mod schema;
+pub mod setup;
 
+pub use attributes::Section;
 pub use document::{Document, Origin};
-pub use field::{Key, Kind, Scope};
+pub use field::{Field, Key, Kind, Scope};
 pub use lower::lower;
 pub use model::*;
+pub use place::{Entry, Place, Recipe};
 
 /// The version of the preset's keys, and of the user data that they render to.
 pub const FORMAT: u32 = 1;

@@ -11,6 +11,7 @@ pub mod powershell;
 pub mod secrets;
 pub mod shell;
 pub mod shell_commands;
+pub mod systemd;
 pub mod template;
 pub mod text;
 pub mod toml;

@@ -32,6 +32,8 @@ use crate::system::clipboard;
 use app::Effect;
 use terminal::Terminal;
 
+const PAUSE: Duration = Duration::from_millis(700);
+
 /// Runs until the operator quits. The terminal is restored however that happens.
 pub fn run(mut app: App) -> Result<Farewell> {
     let mut terminal = Terminal::enter()?;
@@ -39,6 +41,10 @@ pub fn run(mut app: App) -> Result<Farewell> {
         app.settle();
         terminal.draw(|frame| view::view(frame, &app))?;
         app.keep_draft();
+        if app.awaits_syntax_check() && !event::poll(PAUSE)? {
+            app.check_syntax();
+            continue;
+        }
         // A paste that is not bracketed arrives as keys, which are all taken before the next frame.
         loop {
             input::handle(&mut app, event::read().context("cannot read the terminal")?);
@@ -52,8 +58,8 @@ pub fn run(mut app: App) -> Result<Farewell> {
                 let what = format!("the {} export", app.session.export().target());
                 app.report(clipboard::copy(&text).map(|copied| copied.describe(&what)));
             }
-            Some(Effect::ExternalEditor(key)) => {
-                terminal.lend(|| update::edit_externally(&mut app, key))?
+            Some(Effect::ExternalEditor(place)) => {
+                terminal.lend(|| update::edit_externally(&mut app, place))?
             }
             Some(Effect::Quit { print }) => return Ok(app.farewell(print)),
         }

@@ -1,5 +1,6 @@
 //! Whole jobs in the real wizard, on a real pseudo-terminal.
-#![cfg(all(test, unix))]
+#![cfg(test)]
+#![cfg(unix)]
 
 mod support;
 

@@ -77,7 +77,10 @@ fn check(export: &Export, file: &Path) -> Result<Outcome> {
     output::tell(&if export.changes_user_data_of(&earlier) {
         format!("{name} differs, and the user data changed: {}.", export.fate_of_nodes())
     } else {
-        format!("{name} differs, but the user data is the same.")
+        format!(
+            "{name} differs, but the user data is the same. If the AMI, disk or network changed, {}.",
+            export.fate_of_nodes()
+        )
     });
     Ok(Outcome::Faulty)
 }

@@ -11,11 +11,14 @@ pub struct Context {
     pub release: Option<Release>,
     pub is_before_join: bool,
     pub runs_every_boot: bool,
+    /// Whether anything on the node may have fetched it.
+    pub installs_kubectl: bool,
 }
 
 /// No rule fires without one of these, so other scripts need no parser.
 #[rustfmt::skip]
-const TRIGGERS: [&str; 17] = [
+const TRIGGERS: [&str; 18] = [
+    "kubectl",
     "reboot", "shutdown", "poweroff", "halt", "init", "bootstrap", "nodeadm", "kubelet",
     "systemctl", "service", "yum", "dnf", "apt", "rpm", "useradd", "amazon-linux-extras", "<powershell",
 ];
@@ -31,15 +34,30 @@ pub fn review(script: &str, context: Context) -> Vec<Finding> {
     } else {
         Vec::new()
     };
-    let rules = [reboot, second_bootstrap, wrong_os];
-    let judge = |command: &Command| {
-        let finding = rules.iter().find_map(|rule| rule(command, context))?;
-        Some(finding.on_line(command.line))
+    let faults =
+        commands.iter().filter_map(|command| Some(judge(command, context)?.on_line(command.line)));
+    let stray_write =
+        (context.os == Os::Bottlerocket).then(|| write_in_the_container(script)).flatten();
+    wrong_language(script, context.os).into_iter().chain(faults).chain(stray_write).collect()
+}
+
+pub fn judge(command: &Command, context: Context) -> Option<Finding> {
+    [reboot, second_bootstrap, wrong_os].iter().find_map(|rule| rule(command, context))
+}
+
+fn write_in_the_container(script: &str) -> Option<Finding> {
+    let is_lost = |path: &str| {
+        ["/etc/", "/var/", "/opt/", "/mnt/", "/usr/", "/srv/"]
+            .iter()
+            .any(|folder| path.starts_with(folder))
     };
-    wrong_language(script, context.os)
-        .into_iter()
-        .chain(commands.iter().filter_map(judge))
-        .collect()
+    let (line, path) =
+        shell_commands::written_paths(script).into_iter().find(|(_, path)| is_lost(path))?;
+    let finding = Finding::warning(
+        Rule::NotOnHost,
+        format!("{path} is in the bootstrap container, and the host never sees it"),
+    );
+    Some(finding.help("the host's files are under /.bottlerocket/rootfs, and its /etc comes from settings").on_line(line))
 }
 
 fn wrong_language(script: &str, os: Os) -> Option<Finding> {
@@ -50,6 +68,11 @@ fn wrong_language(script: &str, os: Os) -> Option<Finding> {
             "this is a bash script, and Windows runs PowerShell",
             "rewrite it in PowerShell",
         ))?
+    } else if start.starts_with("#!") && !script.starts_with("#!") && !shell::is_shell(start) {
+        (
+            "a shebang counts only as the very first bytes, so bash would run this",
+            "remove the empty lines or spaces before it",
+        )
     } else if start.starts_with("<powershell>") {
         ("this is PowerShell, and Linux runs bash", "rewrite it in bash, or choose Windows")
     } else if start.starts_with("#cloud-config") || start.starts_with("MIME-Version:") {
@@ -128,8 +151,9 @@ fn second_bootstrap(command: &Command, context: Context) -> Option<Finding> {
         return Some(Finding::error(Rule::SecondBootstrap, message).help(help));
     }
     let starts = ["start", "restart", "--now"].iter().any(|verb| command.has(verb));
-    let starts_kubelet = program == "systemctl"
-        && starts
+    let on_windows =
+        ["start-service", "restart-service"].contains(&program.to_lowercase().as_str());
+    let starts_kubelet = (on_windows || program == "systemctl" && starts)
         && (command.has("kubelet") || command.has("kubelet.service"));
     (starts_kubelet && context.is_before_join && context.os != Os::Bottlerocket).then(|| {
         let message =
@@ -158,6 +182,9 @@ fn wrong_os(command: &Command, context: Context) -> Option<Finding> {
             let help = "change the host with `apiclient`, or under `bootstrap.bottlerocket`";
             Some(Finding::warning(Rule::NotOnHost, message).help(help))
         }
+        (Os::Al2 | Os::Al2023 | Os::Bottlerocket, "kubectl") if !context.installs_kubectl => {
+            lacks("a DaemonSet or Job, or install it first")
+        }
         (Os::Ubuntu, "yum" | "dnf") => lacks("apt-get"),
         (Os::Al2, "apt" | "apt-get" | "dnf") => lacks("yum"),
         (Os::Al2023, "apt" | "apt-get" | "amazon-linux-extras") => lacks("dnf"),
@@ -171,7 +198,13 @@ mod tests {
     use crate::finding::Severity;
 
     fn verdicts(script: &str, os: Os, release: Option<Release>) -> Vec<(Rule, Severity)> {
-        let context = Context { os, release, is_before_join: true, runs_every_boot: false };
+        let context = Context {
+            os,
+            release,
+            is_before_join: true,
+            runs_every_boot: false,
+            installs_kubectl: false,
+        };
         review(script, context).iter().map(|finding| (finding.rule, finding.severity)).collect()
     }
 

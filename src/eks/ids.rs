@@ -7,13 +7,13 @@ use ipnet::IpNet;
 use crate::finding::{Finding, invalid};
 use crate::syntax::text;
 
-type Checked = Result<String, Finding>;
+pub type Checked = Result<String, Finding>;
 
-fn made_of(text: &str, others: &str) -> bool {
+pub fn made_of(text: &str, others: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
 }
 
-fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Checked {
+pub fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Checked {
     if is_valid { Ok(typed.to_owned()) } else { Err(invalid(typed, expected, help)) }
 }
 

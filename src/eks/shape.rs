@@ -89,7 +89,9 @@ impl Sieve<'_> {
     ) -> Table {
         for (name, shape) in fields {
             if matches!(shape, Shape::Required(_)) && !table.contains_key(*name) {
-                let message = format!("`{name}` is missing, so {}", self.on_invalid);
+                let message = format!(
+                    "`{name}` is missing, and without it this entry does nothing or stops the boot"
+                );
                 let help = format!("add `{name}`, as {}", shape.describe());
                 self.findings.push(Finding::error(Rule::MissingValue, message).help(help).at(path));
             }

@@ -13,6 +13,7 @@ choices! {
         Templatefile = "templatefile", "templatefile", "User data for templatefile(), with unknown values as its variables.";
         TerraformAwsEks = "terraform-aws-eks", "terraform-aws-eks", "A call of that module's node group submodule.";
         Cloudposse = "cloudposse", "cloudposse", "A call of cloudposse/eks-node-group. Managed groups only.";
+        Cloudformation = "cloudformation", "CloudFormation", "A template with cfn-init, which waits until the nodes have joined.";
         InstanceManager = "instance-manager", "instance-manager", "A keikoproj InstanceGroup.";
         Karpenter = "karpenter", "Karpenter", "An EC2NodeClass and a NodePool. The AMI mode is ignored.";
     }
@@ -36,7 +37,7 @@ impl Target {
             Self::UserData => "txt",
             Self::UserDataBase64 => "b64",
             Self::Templatefile => "tftpl",
-            Self::Eksctl | Self::InstanceManager | Self::Karpenter => "yaml",
+            Self::Eksctl | Self::Cloudformation | Self::InstanceManager | Self::Karpenter => "yaml",
             Self::Terraform | Self::TerraformAwsEks | Self::Cloudposse => "tf",
         }
     }
@@ -44,7 +45,7 @@ impl Target {
     /// The oldest version that takes what we write.
     pub fn needs(self) -> Option<&'static str> {
         match self {
-            Self::UserData | Self::UserDataBase64 => None,
+            Self::UserData | Self::UserDataBase64 | Self::Cloudformation => None,
             Self::Eksctl => Some("eksctl 0.199"),
             Self::Terraform => Some("Terraform 1.5 and AWS provider 5.33"),
             Self::Templatefile => Some("Terraform 1.0"),

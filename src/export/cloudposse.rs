@@ -94,7 +94,7 @@ fn write(job: &mut Job) -> String {
         (Key::CapacityType, "capacity_type"),
         (Key::ImdsHopLimit, "metadata_http_put_response_hop_limit"),
         (Key::DiskSize, "block_device_map"),
-        (Key::KmsKey, "block_device_map"),
+        (Key::DiskKms, "block_device_map"),
         (Key::Tags, "tags"),
     ]);
     job.leave_addresses_to_the_subnets();

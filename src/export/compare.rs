@@ -7,13 +7,14 @@ use serde_json::Value;
 use super::Export;
 use crate::eks::{AmiMode, Target};
 use crate::plan::SIGNATURE;
+use crate::preset::Update;
 use crate::syntax::{text, yaml};
 use crate::system::files;
 
 /// The keys of tool files whose values end up in user data.
 #[rustfmt::skip]
-const NODE_KEYS: [&str; 11] = [
-    "preBootstrapCommands", "overrideBootstrapCommand", "bottlerocket", "maxPodsPerNode", "clusterDNS", "userData",
+const NODE_KEYS: [&str; 12] = [
+    "preBootstrapCommands", "overrideBootstrapCommand", "bottlerocket", "maxPodsPerNode", "clusterDNS", "userData", "UserData",
     "kubelet", "instanceStorePolicy", "bootstrapOptions", "bootstrapArguments", "bootstrap_extra_args",
 ];
 
@@ -70,6 +71,11 @@ impl Export {
                 "instance-manager replaces every node in a rolling update"
             }
             (Target::Cloudposse, _) => "the module replaces the whole node group",
+            (Target::Cloudformation, AmiMode::SelfManaged)
+                if self.preset.export.stack.update != Update::None =>
+            {
+                "CloudFormation replaces every node as the update policy says, without draining it"
+            }
             (_, AmiMode::SelfManaged) => {
                 "only new nodes get it; the others keep running until you start an instance refresh"
             }

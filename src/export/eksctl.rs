@@ -43,7 +43,11 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
             (Call::OursLater, Source::Eksctl)
         }
-        (Os::Windows, _) if has_arguments || !bootstrap.kubelet_config.is_empty() => {
+        (Os::Windows, _)
+            if has_arguments
+                || bootstrap.computed_flags.is_some()
+                || !bootstrap.kubelet_config.is_empty() =>
+        {
             (Call::OursLater, Source::Eksctl)
         }
         _ => (Call::Theirs(Actor::Tool("eksctl")), Source::Nowhere),
@@ -298,7 +302,7 @@ fn machine(job: &mut Job, item: &mut Table) {
     );
     put(item, "volumeType", "gp3");
     put(item, "volumeEncrypted", true);
-    job.put_all(item, [(Key::KmsKey, "volumeKmsKeyID", json!(group.kms_key))]);
+    job.put_all(item, [(Key::DiskKms, "volumeKmsKeyID", json!(group.kms_key))]);
     put(item, "disableIMDSv1", true);
     job.put_all(
         item,
@@ -315,15 +319,17 @@ fn machine(job: &mut Job, item: &mut Table) {
 
 fn iam(job: &mut Job, item: &mut Table) {
     let group = &job.preset.group;
-    let parameters = job.parameter_arns(job.partition());
+    let rights = job.reading_rights(job.partition());
     if group.role.is_some() {
         job.state_rights();
         let arn = job.role_arn();
         job.put_all(item, [(Key::Role, "iam.instanceRoleARN", arn.into())]);
-    } else if !parameters.is_empty() {
-        let statement =
-            json!({"Effect": "Allow", "Action": ["ssm:GetParameter"], "Resource": parameters});
-        put(item, "iam.attachPolicy", json!({"Version": "2012-10-17", "Statement": [statement]}));
+    } else if !rights.is_empty() {
+        let statements: Value = rights
+            .iter()
+            .map(|(actions, arns)| json!({"Effect": "Allow", "Action": actions, "Resource": arns}))
+            .collect();
+        put(item, "iam.attachPolicy", json!({"Version": "2012-10-17", "Statement": statements}));
     }
     match group.access_entry {
         Some(false) => job.ledger.up_to_you(

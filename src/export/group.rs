@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::job::Job;
 use crate::eks::label;
 use crate::finding::{Finding, Rule};
-use crate::preset::Key;
+use crate::preset::{Key, Preset};
 use crate::syntax::hcl::Writer;
 use crate::syntax::json::{self, Table};
 
@@ -32,6 +32,22 @@ impl<'a> Job<'a> {
         ] {
             call.set(input, size);
             self.ledger.carried(key, input);
+        }
+    }
+
+    /// Refuses the tag that marks a self-managed group as the cluster's, which the export sets.
+    pub fn guard_the_cluster_tag(&mut self) {
+        let Preset { cluster, group, .. } = self.preset;
+        let is_ours = |key: &&String| {
+            key.strip_prefix("kubernetes.io/cluster/")
+                .is_some_and(|name| cluster.name.as_ref().is_none_or(|own| own == name))
+        };
+        for key in group.tags.keys().filter(is_ours) {
+            self.ledger.refuse(
+                Key::Tags.path().key(key),
+                "the export sets the cluster's tag itself, to `owned`, and AWS takes a key once",
+                "remove it",
+            );
         }
     }
 

@@ -196,7 +196,7 @@ fn machine(job: &mut Job, configuration: &mut Table) {
     }
     if group.kms_key.is_some() {
         job.ledger.refuse(
-            Key::KmsKey,
+            Key::DiskKms,
             "instance-manager has no field for a volume's key",
             "make it the account's default EBS key, or export to terraform",
         );
@@ -290,7 +290,7 @@ fn managed_machine(job: &mut Job, configuration: &mut Table) {
     let beyond = [
         (Key::InstanceTypes, group.instance_types.len() > 1),
         (Key::CapacityType, group.is_spot()),
-        (Key::KmsKey, true),
+        (Key::DiskKms, true),
         (Key::ImdsHopLimit, true),
     ];
     job.ledger.carried(Key::CapacityType, "the controller's default");

@@ -1,6 +1,6 @@
 //! What every exporter works with.
 
-use crate::eks::{AmiRelease, ids};
+use crate::eks::AmiRelease;
 use crate::plan::{Delivery, Hole, Ledger, Plan, SIGNATURE, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::{text, yaml};
@@ -93,29 +93,17 @@ impl<'a> Job<'a> {
         eks_name.as_deref()
     }
 
-    /// The ARNs of the SSM parameters that the node reads.
-    pub fn parameter_arns(&self, partition: &str) -> Vec<String> {
-        let arn = |name: &str| {
-            format!("arn:{partition}:ssm:*:*:parameter/{}", name.trim_start_matches('/'))
-        };
-        self.preset.commands.parameters().into_iter().map(arn).collect()
-    }
-
-    pub fn partition(&self) -> &'static str {
-        ids::partition(self.preset.cluster.region.as_deref().unwrap_or_default())
-    }
-
-    /// For an export that does not own the node role: says which rights the role must have.
-    pub fn state_rights(&mut self) {
-        let parameters = self.preset.commands.parameters();
-        if !parameters.is_empty() {
-            let reason = "the node reads SSM at boot, and this export does not own its role";
-            let names = text::join(parameters, ", ");
-            let task = format!(
-                "allow the role ssm:GetParameter on {names}, and kms:Decrypt if they use a key of your own"
+    /// The name of the public SSM parameter that holds the AMI's id.
+    pub fn ami_parameter(&mut self, kubernetes: &str) -> String {
+        let name = self.preset.image().id_parameter(kubernetes);
+        if name.is_none() {
+            self.ledger.refuse(
+                Key::AmiRelease,
+                "AWS publishes no parameter for one release of a Windows AMI",
+                "set `group.ami-id` to that release's AMI",
             );
-            self.ledger.up_to_you(Key::Env, reason, task);
         }
+        name.unwrap_or_default()
     }
 
     /// The comment at the top of a tool's file. `usage` says how to apply it.

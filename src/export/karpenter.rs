@@ -48,7 +48,10 @@ fn is_custom(preset: &Preset) -> bool {
     let has_field =
         |flag: String| KUBELET.contains(&flag.as_str()) || flag == LABELS || flag == TAINTS;
     preset.os == Os::Ubuntu
-        || (preset.os == Os::Windows && !(flags.all(has_field) && bootstrap.arguments.is_empty()))
+        || (preset.os == Os::Windows
+            && !(flags.all(has_field)
+                && bootstrap.arguments.is_empty()
+                && bootstrap.computed_flags.is_none()))
 }
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
@@ -157,16 +160,9 @@ fn image(job: &mut Job, class: &mut Table) {
         json!({"alias": format!("{}@{version}", family.to_lowercase())})
     } else {
         let kubernetes = job.preset.cluster.kubernetes.map(|version| version.to_string());
-        let parameter = image.id_parameter(&job.require(Key::Kubernetes, kubernetes.as_deref()));
-        if parameter.is_none() {
-            job.ledger.refuse(
-                Key::AmiRelease,
-                "Karpenter cannot pin a release of a Windows AMI",
-                "set `group.ami-id` to that release's AMI",
-            );
-        }
+        let kubernetes = job.require(Key::Kubernetes, kubernetes.as_deref());
         job.ledger.carried(Key::Kubernetes, "amiSelectorTerms");
-        json!({"ssmParameter": parameter.unwrap_or_default()})
+        json!({"ssmParameter": job.ami_parameter(&kubernetes)})
     };
     if term.get("id").is_none() {
         job.image_carried("amiSelectorTerms");
@@ -262,7 +258,7 @@ fn machine(job: &mut Job, class: &mut Table) {
             (Key::Tags, "tags", json!(group.tags)),
         ],
     );
-    job.ledger.carried(Key::KmsKey, "blockDeviceMappings");
+    job.ledger.carried(Key::DiskKms, "blockDeviceMappings");
     let is_reserved = |key: &&String| {
         [
             "kubernetes.io/cluster",

@@ -4,6 +4,7 @@ use super::job::Job;
 use crate::eks::{Os, Target, USER_DATA_LIMIT};
 use crate::finding::{Finding, Rule};
 use crate::plan::Text;
+use crate::preset::setup::{Block, Content, File, Work};
 use crate::preset::{EnvValue, Key, Preset};
 use crate::syntax::json::Table;
 use crate::syntax::text;
@@ -90,6 +91,14 @@ fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
         (Key::Labels, bootstrap.labels.iter().map(|(key, value)| key.len() + value.len()).sum()),
         (Key::CertificateAuthority, cluster.certificate_authority.as_ref().map_or(0, String::len)),
     ];
+    let inline = |work: &Work| match work {
+        Work::File(File { content: Content::Bytes(bytes), .. }) => bytes.len(),
+        Work::Command(command) => command.script.as_ref().map_or(0, String::len),
+        _ => 0,
+    };
+    let of_block =
+        |block: &Block| Some((Key::holding(&block.source)?, block.works().map(inline).sum()));
+    pieces.extend(preset.setup.iter().filter_map(of_block));
     pieces.extend(commands.scripts.iter().map(|(stage, script)| (stage.key(), script.len())));
     pieces.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     pieces.into_iter().filter(|(_, bytes)| *bytes > 0).take(3).collect()

@@ -115,7 +115,7 @@ fn launch_template(
         Key::SecurityGroups,
         Key::ClusterSecurityGroup,
         Key::DiskSize,
-        Key::KmsKey,
+        Key::DiskKms,
         Key::ImdsHopLimit,
         Key::Tags,
     ];
@@ -173,6 +173,7 @@ fn node_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
 
 fn auto_scaling_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
     let group = &job.preset.group;
+    job.guard_the_cluster_tag();
     let template = format!("aws_launch_template.{}", root.id);
     let tag = |resource: &mut Writer, key: String, value: &str| {
         resource.block("tag", |tag| {

@@ -57,6 +57,13 @@ fn write(job: &mut Job) -> String {
     let mut out = Writer::default();
     let is_managed_group = job.preset.mode.is_managed_group();
     if job.is_fragment() {
+        // Without an AMI id the module would bootstrap twice, or pick the wrong Windows edition.
+        if job.preset.mode == AmiMode::Custom
+            || job.preset.mode == AmiMode::SelfManaged
+                && (job.is_given(Key::AmiId) || matches!(job.preset.os, Os::Windows | Os::Ubuntu))
+        {
+            out.set("ami_id", root.ami_id(job, "ami_id"));
+        }
         node(job, &mut root, &mut out);
         let map =
             if is_managed_group { "eks_managed_node_groups" } else { "self_managed_node_groups" };
@@ -181,7 +188,7 @@ fn machine(job: &mut Job, call: &mut Writer) {
     job.carried(&[
         (Key::PrivateNetworking, "network_interfaces"),
         (Key::DiskSize, "block_device_mappings"),
-        (Key::KmsKey, "block_device_mappings"),
+        (Key::DiskKms, "block_device_mappings"),
         (Key::ImdsHopLimit, "metadata_options"),
         (Key::Tags, "tags"),
     ]);

@@ -17,7 +17,7 @@ pub fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 pub fn user_data(job: &mut Job) -> Text {
     job.state_rights();
     let user_data = job.user_data();
-    if user_data.is_empty() {
+    if user_data.is_empty() && !job.ledger.findings.iter().any(Finding::is_error) {
         let note = Finding::note(
             Rule::Advice,
             "these nodes need no user data: EKS supplies all that they are to do",

@@ -29,6 +29,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         put(job, &mut spec, "containerd.config", config.as_str(), Key::ContainerdConfig);
     }
     local_storage(job, &mut spec);
+    job.add_settings(&mut spec, Key::NodeConfig, nodeconfig::SINCE, "ignore it without a word");
 
     // EKS's own NodeConfig has both config keys, and only a flag is sure to beat it.
     for setting in kubelet

@@ -1,7 +1,6 @@
 //! AL2 and Ubuntu: everything goes through `/etc/eks/bootstrap.sh`, whoever calls it.
 
 use super::kubelet::Kubelet;
-use super::runner::body_of;
 use super::systemd::{self, FOLDER};
 use super::{CLUSTER_DNS, Call, Hole, Job, MAX_PODS, Source, Text, cloud_init};
 use crate::eks::kubelet::Flag;
@@ -70,7 +69,10 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
             let reason = "on an IPv6 cluster Ubuntu's script overrides the DNS address, and here the tool calls it";
             job.ledger.refuse(Key::ClusterDnsIp, reason, "export to terraform");
         }
-        Call::WithOurArguments(_) => job.plan.call = words(with_flags(job, arguments, &flags), " "),
+        Call::WithOurArguments(_) => {
+            job.plan.call = words(with_flags(job, arguments, &flags), " ");
+            sections.push(job.shared_environment().into());
+        }
         Call::Theirs(_) => sections.push(patch(job, arguments, &flags)),
     }
     job.plan.script = systemd::script(job, sections);
@@ -206,7 +208,10 @@ fn invocation(
     let correction = dns_after_call.map(|address| {
         format!("# With IPv6 the script overrides the DNS address.\nsnap set kubelet-eks cluster-dns={address}\nsnap restart kubelet-eks\n")
     });
-    command.then("\n").then(correction.unwrap_or_default())
+    Text::from(job.shared_environment())
+        .then(command)
+        .then("\n")
+        .then(correction.unwrap_or_default())
 }
 
 /// Edits the script so that our arguments and flags follow those of a call that is not ours.
@@ -218,13 +223,16 @@ fn patch(job: &mut Job, arguments: Arguments, flags: &[Flag]) -> Text {
             &(text::join(flags, " ") + "\n"),
             &Key::KubeletArgs.path(),
         );
-        patch += &(flags + &text::fill(body_of(ADD_FLAGS), &[("FOLDER", FOLDER)]));
+        patch += &(flags + &text::fill(shell::body_of(ADD_FLAGS), &[("FOLDER", FOLDER)]));
     }
+    let mut preamble = job.shared_environment();
     if !arguments.is_empty() {
-        let line = words(arguments, " ").between("set -- \"$@\" ", "\n").fill(|_| String::new());
-        patch += &shell::write_file(&format!("{FOLDER}/arguments"), &line);
+        preamble += &words(arguments, " ").between("set -- \"$@\" ", "\n").fill(|_| String::new());
+    }
+    if !preamble.is_empty() {
+        patch += &shell::write_file(&format!("{FOLDER}/preamble"), &preamble);
         patch +=
-            &format!("sed -i --follow-symlinks '1r {FOLDER}/arguments' /etc/eks/bootstrap.sh\n");
+            &format!("sed -i --follow-symlinks '1r {FOLDER}/preamble' /etc/eks/bootstrap.sh\n");
     }
     if patch.is_empty() {
         return Text::default();
@@ -282,7 +290,9 @@ fn containerd_config(job: &mut Job) -> Text {
     job.ledger.carried(key, format!("merged into {template} by {}", job.slots().script));
     let config = text::with_final_newline(&toml::write("", &config, Layout::LinePerKey));
     let write = job.write_file(&format!("{FOLDER}/containerd.toml"), &config, &key.path());
-    let merge =
-        text::fill(body_of(MERGE_CONTAINERD_CONFIG), &[("FOLDER", FOLDER), ("TEMPLATE", template)]);
+    let merge = text::fill(
+        shell::body_of(MERGE_CONTAINERD_CONFIG),
+        &[("FOLDER", FOLDER), ("TEMPLATE", template)],
+    );
     format!("mkdir -p {FOLDER}\n{write}{merge}").into()
 }

@@ -8,7 +8,7 @@ use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::bottlerocket::{self, DEFAULT_IMAGE_SINCE};
 use crate::eks::kubelet::Names;
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::KeyPath;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
 use crate::syntax::text;
@@ -27,6 +27,7 @@ const CLUSTER: [(&str, Hole); 3] = [
 pub fn plan(job: &mut Job, kubelet: Kubelet) {
     let mut settings = job.preset.bootstrap.bottlerocket.clone();
     check_pass_through(job, &settings);
+    job.add_settings(&mut settings, Key::Bottlerocket, bottlerocket::SINCE, STOPS_THE_BOOT);
     let mut kubernetes = json::take_table(&mut settings, "kubernetes");
     // These are among the kubelet's settings by now, with any clash settled.
     kubernetes.retain(|key, _| {
@@ -45,7 +46,7 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     container(job, &mut settings);
 
     let (kubernetes, mut settings) = (json::sorted(kubernetes), json::sorted(settings));
-    job.plan.config = document(cluster, &kubernetes, &settings);
+    job.plan.config = document(cluster, &kubernetes, &settings).then(signal(job, &settings));
     if !kubernetes.is_empty() {
         settings.shift_insert(0, "kubernetes".to_owned(), kubernetes.into());
     }
@@ -258,31 +259,34 @@ fn local_storage(job: &mut Job, settings: &mut Table) {
 
 /// Containers run at the same time, so the two stages share one.
 fn container(job: &mut Job, settings: &mut Table) {
-    let commands = &job.preset.commands;
-    if commands.has(Stage::Post) {
-        let reason = "Bottlerocket has no hook after the join, so these commands would never run";
-        let instead =
-            "run them from a DaemonSet, or move them to `pre` if they do not need the cluster";
-        job.ledger.report(Finding::error(Rule::Unsupported, reason).help(instead).at(Key::Post));
+    let (preset, commands) = (job.preset, &job.preset.commands);
+    let sources = |stage: Stage| {
+        preset
+            .blocks(stage)
+            .map(|block| block.source.clone())
+            .chain(commands.scripts.get(&stage).map(|_| stage.key().path()))
+    };
+    for source in sources(Stage::Post) {
+        let reason = "Bottlerocket has no hook after the join, so this would never run";
+        job.ledger.refuse(
+            source,
+            reason,
+            "run it from a DaemonSet, or move it to `pre` if it does not need the cluster",
+        );
     }
     let mut runner = Runner::new(FOLDER, None);
     let stages: Vec<_> =
-        [Stage::Pre, Stage::EveryBoot].into_iter().filter(|stage| commands.has(*stage)).collect();
-    let Some(first) = stages.first() else { return };
+        [Stage::Pre, Stage::EveryBoot].into_iter().filter(|stage| preset.runs(*stage)).collect();
+    let Some(first) = stages.iter().flat_map(|stage| sources(*stage)).next() else { return };
     stages.iter().for_each(|stage| runner.add_stage(job, *stage));
-    job.ledger.require_ami(
-        pinned(job),
-        DEFAULT_IMAGE_SINCE,
-        first.key(),
-        "have no image to run it in",
-    );
+    job.ledger.require_ami(pinned(job), DEFAULT_IMAGE_SINCE, first, "have no image to run it in");
 
     let mut script = format!(
         "#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n{}\n",
         runner.install(job).fill(|_| String::new())
     );
-    let is_gate = commands.has(Stage::Pre) && commands.stops();
-    if commands.has(Stage::Pre) {
+    let is_gate = preset.runs(Stage::Pre) && commands.stops();
+    if preset.runs(Stage::Pre) {
         // Bottlerocket would try a failed container again after a reboot, and pre runs once.
         let outcome =
             if is_gate { format!("\n  touch {FOLDER}/pre.ok") } else { " || true".to_owned() };
@@ -292,12 +296,29 @@ fn container(job: &mut Job, settings: &mut Table) {
         );
         script.extend(is_gate.then(|| format!("test -e {FOLDER}/pre.ok\n")));
     }
-    if commands.has(Stage::EveryBoot) {
+    if preset.runs(Stage::EveryBoot) {
         script += &format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
     }
-    let mode = if commands.has(Stage::EveryBoot) { "always" } else { "once" };
+    let mode = if preset.runs(Stage::EveryBoot) { "always" } else { "once" };
     let container = json!({"mode": mode, "essential": is_gate, "user-data": text::base64(script)});
     json::put(settings, "bootstrap-containers.nodesmith", container);
+}
+
+/// Bottlerocket signals by itself, once it has booted.
+fn signal(job: &mut Job, settings: &Table) -> Text {
+    let Some(stack) = job.delivery.stack.as_ref().filter(|_| job.signals()) else {
+        return Text::default();
+    };
+    if settings.contains_key("cloudformation") {
+        job.ledger.refuse(
+            passed("cloudformation"),
+            "the template sets these itself",
+            "remove them",
+        );
+    }
+    let resource = format!("\"\nlogical-resource-id = \"{}\"\n", stack.resource);
+    Text::hole(Hole::StackName)
+        .between("\n[settings.cloudformation]\nshould-signal = true\nstack-name = \"", &resource)
 }
 
 /// Starts with `[settings.kubernetes]` or its sub-tables, so that it can also follow that header.

@@ -17,6 +17,10 @@ pub enum Hole {
     DnsAddress,
     /// The base64 of the variable of this name.
     Variable(String),
+    StackName,
+    Region,
+    UrlSuffix,
+    RoleName,
 }
 
 impl Hole {
@@ -28,6 +32,8 @@ impl Hole {
             Self::CertificateAuthority => Key::CertificateAuthority,
             Self::ServiceCidr | Self::DnsAddress => Key::ServiceCidr,
             Self::Variable(_) => Key::Env,
+            Self::StackName | Self::RoleName => Key::GroupName,
+            Self::Region | Self::UrlSuffix => Key::Region,
         }
     }
 
@@ -40,7 +46,7 @@ impl Hole {
             Self::DnsAddress => {
                 cluster.service_cidr.map(|range| ids::dns_address(range).to_string())
             }
-            Self::Variable(_) => None,
+            _ => None,
         }
     }
 

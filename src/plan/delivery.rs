@@ -1,6 +1,6 @@
 //! How a target brings a preset to the node.
 
-use super::{LABELS, TAINTS};
+use super::{LABELS, Stack, TAINTS};
 use crate::boot::Actor;
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target};
@@ -27,6 +27,7 @@ pub struct Delivery {
     pub passes_setting: fn(&str) -> bool,
     /// What the tool expects the node to register with.
     pub startup_taint: Option<Taint>,
+    pub stack: Option<Stack>,
 }
 
 /// Who bootstraps the node, and so who supplies the cluster's details.
@@ -98,6 +99,7 @@ impl Delivery {
             raid0_field: None,
             passes_setting: |_| true,
             startup_taint: None,
+            stack: None,
         }
     }
 

@@ -186,7 +186,22 @@ impl Kubelet {
                 kubelet.add(setting, ledger);
             }
         }
+        kubelet.release_reserved_cgroups(preset.os, ledger);
         kubelet
+    }
+
+    /// Amazon's AMIs reserve by cgroup, and the kubelet refuses that beside reserved CPUs.
+    fn release_reserved_cgroups(&mut self, os: Os, ledger: &mut Ledger) {
+        let Some(cpus) = self
+            .get("reserved-cpus")
+            .filter(|_| matches!(os, Os::Al2 | Os::Al2023))
+            .map(Setting::source)
+        else {
+            return;
+        };
+        for flag in ["kube-reserved-cgroup", "system-reserved-cgroup"] {
+            self.add(Setting::new(Names::of_flag(flag), "".into(), true, &cpus), ledger);
+        }
     }
 
     fn add(&mut self, setting: Setting, ledger: &mut Ledger) {

@@ -1,9 +1,12 @@
 //! Options of the `bootstrap` table that several OSes share.
 
+use serde_json::Value;
+
 use super::{Job, Text};
 use crate::eks::bootstrap::Argument;
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::{Key, LocalStorage};
+use crate::syntax::json::{self, Table};
 
 impl Job<'_> {
     /// What the node has to do with its disks, unless the tool sees to it.
@@ -14,6 +17,30 @@ impl Job<'_> {
             None => return Some(storage),
         }
         None
+    }
+
+    /// Merges what recipes set into the OS's config, whose pass-through field is `field`.
+    pub(super) fn add_settings(
+        &mut self,
+        config: &mut Table,
+        field: Key,
+        since: &[(&str, u32)],
+        if_too_old: &str,
+    ) {
+        let pinned = self.preset.group.ami_release.as_ref().map(|release| release.number);
+        for (source, key, value) in &self.preset.bootstrap.settings {
+            let passed = field.path().join(KeyPath::dotted(key).segments());
+            if let Some(loser) =
+                json::get(config, key).and_then(|old| first_clash(old, value, passed))
+            {
+                self.ledger.overridden(&loser, loser.last_key(), source, "its own value");
+            }
+            for (_, first) in since.iter().filter(|(newer, _)| key.starts_with(newer)) {
+                self.ledger.require_ami(pinned, *first, source, if_too_old);
+            }
+            self.ledger.carried(source, format!("{key} in {}", self.slots().config));
+            json::put(config, key, value.clone());
+        }
     }
 
     /// Adds `bootstrap-args` to `arguments`, each option once. Ours win, and then the last.
@@ -48,5 +75,14 @@ impl Job<'_> {
             }
             self.ledger.carried(path, format!("an argument in {place}"));
         }
+    }
+}
+
+fn first_clash(old: &Value, new: &Value, path: KeyPath) -> Option<KeyPath> {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            new.iter().find_map(|(key, new)| first_clash(old.get(key)?, new, path.key(key)))
+        }
+        _ => (old != new).then_some(path),
     }
 }

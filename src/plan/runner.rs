@@ -1,10 +1,10 @@
 //! The files that hold the operator's bash, and the script that runs each in its own process.
 
 use super::stages::Variable;
-use super::{Job, Text};
+use super::{Job, Text, setup};
 use crate::eks::Os;
 use crate::finding::KeyPath;
-use crate::preset::Stage;
+use crate::preset::{EnvValue, Stage};
 use crate::syntax::{shell, text};
 
 const RUN: &str = include_str!("templates/run.sh");
@@ -14,46 +14,65 @@ pub struct Runner {
     folder: &'static str,
     /// Without one, output goes to the journal.
     log: Option<&'static str>,
-    /// The commands that write the operator's files.
-    files: String,
+    /// The commands that write the files.
+    files: Text,
     cases: String,
 }
 
 impl Runner {
     pub fn new(folder: &'static str, log: Option<&'static str>) -> Self {
-        Self { folder, log, files: String::new(), cases: String::new() }
+        Self { folder, log, files: Text::default(), cases: String::new() }
     }
 
     pub fn is_empty(&self) -> bool {
         self.cases.is_empty()
     }
 
+    /// The stage's set-up, then its commands. Each has the stage's time limit.
     pub fn add_stage(&mut self, job: &mut Job, stage: Stage) {
         let commands = &job.preset.commands;
-        let Some(script) = commands.scripts.get(&stage) else { return };
-        let source = stage.key().path();
-        let interpreter = interpreter(job, script, commands.stops(), &source);
-        let setup = if commands.env.is_empty() { "" } else { "environment; " };
-        self.files += &job.write_file(&format!("{}/{stage}", self.folder), script, &source);
-        self.add_case(stage.id(), setup, commands.limit(stage), &interpreter);
+        let (source, limit) = (stage.key().path(), commands.limit(stage));
+        let environment = if commands.env.is_empty() { "" } else { "environment; " };
+        let script = commands.scripts.get(&stage);
+        let mut first = String::new();
+        if job.preset.blocks(stage).next().is_some() {
+            let name = script.map_or_else(|| stage.to_string(), |_| format!("{stage}-setup"));
+            let setup = job.cfn_init(stage).unwrap_or_else(|| setup::script(job, stage).into());
+            self.write(&name, setup);
+            self.add_case(&name, environment, limit, "/bin/bash");
+            first = format!(
+                "{}{}",
+                self.command(&name),
+                if commands.stops() { " || exit; " } else { "; " }
+            );
+        }
+        if let Some(script) = script {
+            let interpreter = interpreter(job, script, commands.stops(), &source);
+            self.files.push(job.write_file(&format!("{}/{stage}", self.folder), script, &source));
+            self.add_case(stage.id(), &(first + environment), limit, &interpreter);
+        }
     }
 
     /// A script that runs as cloud-init would run it: with no `-e` and no `env`.
     pub fn add_part(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
         let interpreter = interpreter(job, script, false, source);
-        self.files += &job.write_file(&format!("{}/{name}", self.folder), script, source);
+        self.files.push(job.write_file(&format!("{}/{name}", self.folder), script, source));
         self.add_case(name, "", None, &interpreter);
     }
 
-    pub fn add_own(&mut self, name: &str, script: &str, limit: u32) {
-        self.files += &shell::write_file(&format!("{}/{name}", self.folder), script);
-        self.add_case(name, "", Some(limit), "/bin/bash");
+    pub fn add_own(&mut self, name: &str, script: Text, limit: Option<u32>) {
+        self.write(name, script);
+        self.add_case(name, "", limit, "/bin/bash");
     }
 
-    fn add_case(&mut self, name: &str, setup: &str, limit: Option<u32>, interpreter: &str) {
+    fn write(&mut self, name: &str, script: Text) {
+        self.files.push(heredoc(&format!("{}/{name}", self.folder), script));
+    }
+
+    fn add_case(&mut self, name: &str, first: &str, limit: Option<u32>, interpreter: &str) {
         let limit = limit.map(|seconds| format!("timeout -k 10 {seconds} ")).unwrap_or_default();
         self.cases +=
-            &format!("    {name}) {setup}{limit}{interpreter} {}/{name} ;;\n", self.folder);
+            &format!("    {name}) {first}{limit}{interpreter} {}/{name} ;;\n", self.folder);
     }
 
     /// The command that runs what was added as `name`.
@@ -68,22 +87,26 @@ impl Runner {
         if job.preset.os == Os::Ubuntu {
             setup.push("PATH=$PATH:/snap/bin\n");
         }
+        setup.push(job.shared_environment());
         setup.push(environment(job));
-        let log = self.log.unwrap_or("the journal");
-        let run = text::fill(RUN, &[("LOG", log)]);
+        let run = text::fill(RUN, &[("LOG", self.log.unwrap_or("the journal"))]);
         let run = Text::splice(
             &run,
             &[("#@SETUP@\n", setup), ("#@CASES@\n", self.cases.as_str().into())],
         );
-        // No line of it can be the marker: each quoted value is on one line, after its name.
-        Text::from(self.files.as_str())
-            .then(run.between(&format!("cat >{}/run <<'EOF'\n", self.folder), "EOF\n"))
+        self.files.clone().then(heredoc(&format!("{}/run", self.folder), run))
     }
+}
+
+/// A command that writes one of our own scripts. No hole holds a line that could end it.
+fn heredoc(path: &str, script: Text) -> Text {
+    let end = shell::marker("EOF", &script.fill(|_| String::new()));
+    script.between(&format!("cat >{path} <<'{end}'\n"), &format!("{end}\n"))
 }
 
 /// The words of the shebang, so that a folder mounted noexec does no harm.
 fn interpreter(job: &mut Job, script: &str, stops: bool, source: &KeyPath) -> String {
-    let mut words = shell::shebang(script).unwrap_or_else(|| vec!["/bin/bash"]);
+    let mut words = shell::shebang(script.trim_start()).unwrap_or_else(|| vec!["/bin/bash"]);
     if stops && shell::is_shell(script) {
         // These end the options, and -e would then be taken for the script.
         words.retain(|word| !matches!(*word, "-" | "--"));
@@ -93,14 +116,15 @@ fn interpreter(job: &mut Job, script: &str, stops: bool, source: &KeyPath) -> St
 }
 
 fn environment(job: &mut Job) -> Text {
-    let commands = &job.preset.commands;
-    if commands.env.is_empty() || commands.scripts.is_empty() {
+    let env = &job.preset.commands.env;
+    if env.is_empty() || !job.preset.runs_anything() {
         return Text::default();
     }
     let mut lines = Text::default();
-    if !commands.parameters().is_empty() {
+    if env.values().any(|value| matches!(value, EnvValue::Parameter(_))) {
         let region = job.preset.cluster.region.as_ref().map(|region| format!("--region {region} "));
-        lines.push(text::fill(body_of(FROM_SSM), &[("REGION", &region.unwrap_or_default())]));
+        lines
+            .push(text::fill(shell::body_of(FROM_SSM), &[("REGION", &region.unwrap_or_default())]));
     }
     lines.push("environment() {\n");
     for (name, variable) in job.variables() {
@@ -115,9 +139,4 @@ fn environment(job: &mut Job) -> Text {
         });
     }
     lines.then("}\n")
-}
-
-/// A template without its first line, which is there for ShellCheck.
-pub fn body_of(template: &str) -> &str {
-    template.split_once('\n').map_or(template, |(_, body)| body)
 }

@@ -1,11 +1,11 @@
 //! What every OS does alike with the stages: their routes, their steps and their variables.
 
-use super::{Fate, Hole, Job, Text};
+use super::{Fate, Hole, Job, Text, setup};
 use crate::boot::{Actor, Moment, Step};
-use crate::eks::Os;
+use crate::eks::{Os, Target};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::{Commands, EnvValue, JoinTest, Key, Stage};
-use crate::syntax::{duration, text};
+use crate::syntax::{duration, powershell, shell, text};
 
 /// An `env` value in the form that a script sets it from.
 pub enum Variable {
@@ -34,8 +34,27 @@ impl Job<'_> {
         variables
     }
 
+    /// The lines that set what the bootstrap and the join test must see too.
+    pub(super) fn shared_environment(&self) -> String {
+        let line = |(name, value): (&String, &String)| match self.preset.os {
+            Os::Windows => format!("$env:{name} = {}\n", powershell::quote(value)),
+            _ => format!("export {name}={}\n", shell::quote(value)),
+        };
+        let shared = &self.preset.commands.shared_env;
+        // A lower-case twin refers to its upper-case one, which is sorted before it.
+        let twin = |(name, value): (&String, &String)| match shared.get(&name.to_uppercase()) {
+            Some(same) if same == value && *name != name.to_uppercase() => {
+                format!("export {name}=\"${}\"\n", name.to_uppercase())
+            }
+            _ => line((name, value)),
+        };
+        shared.iter().map(twin).collect()
+    }
+
     fn hole_for(&mut self, variable: &str, path: &KeyPath) -> Option<Text> {
-        let reason = if !self.delivery.target.is_terraform() {
+        let reason = if !self.delivery.target.is_terraform()
+            && self.delivery.target != Target::Cloudformation
+        {
             format!("{} has no variables to take `{variable}` from", self.delivery.target)
         } else if self.preset.os == Os::Bottlerocket {
             "Bottlerocket takes commands in base64, where no variable can be filled in".to_owned()
@@ -55,7 +74,7 @@ pub fn route(job: &mut Job) {
     let preset = job.preset;
     let commands = &preset.commands;
     let place = if preset.os == Os::Bottlerocket { job.slots().config } else { job.slots().script };
-    for (&stage, script) in &commands.scripts {
+    for &stage in Stage::ALL {
         let (moment, means) = match (stage, preset.os) {
             (Stage::Post, Os::Bottlerocket) => continue,
             (_, Os::Bottlerocket) => (Moment::BeforeBootstrap, "a bootstrap container"),
@@ -65,6 +84,8 @@ pub fn route(job: &mut Job) {
             (Stage::Post, Os::Windows) => (Moment::AfterJoin, "a scheduled task"),
             (Stage::Post, _) => (Moment::AfterJoin, "a systemd unit"),
         };
+        preset.blocks(stage).for_each(|block| setup::route(job, block, moment, place));
+        let Some(script) = commands.scripts.get(&stage) else { continue };
         job.ledger.carried(stage.key(), format!("{means} in {place}"));
         let detail =
             format!("{}; {}", text::count(script.lines().count(), "line"), terms(commands, stage));
@@ -79,7 +100,10 @@ pub fn route(job: &mut Job) {
         (Key::PostWaitsFor, &[Stage::Post]),
     ];
     for (key, stages) in readers.into_iter().filter(|(key, _)| preset.given.contains(key)) {
-        if stages.iter().any(|stage| commands.has(*stage)) {
+        let is_for_the_join = matches!(key, Key::PostTimeout | Key::PostWaitsFor)
+            && job.signals()
+            && preset.os != Os::Bottlerocket;
+        if is_for_the_join || stages.iter().any(|stage| preset.runs(*stage)) {
             job.ledger.carried(key, place);
         } else if key == Key::OnFailure && commands.stops() {
             job.ledger.route(key, Fate::NotNeeded, "there are no commands");

@@ -1,7 +1,7 @@
 //! The before script of the cloud-init systems: the failure gate, `pre`, and the units that run
 //! the other stages.
 
-use super::runner::{Runner, body_of};
+use super::runner::Runner;
 use super::{Call, Job, Parts, SIGNATURE, Text};
 use crate::eks::Os;
 use crate::preset::{JoinTest, PartKind, Stage};
@@ -54,19 +54,27 @@ fn stages(job: &mut Job) -> Vec<Text> {
         }
     }
     Stage::ALL.iter().for_each(|stage| runner.add_stage(job, *stage));
-    if commands.has(Stage::Post) {
+    if job.waits_for_join() {
         runner.add_own(
             WAIT,
-            &wait_for_node(preset.os, commands.post_waits_for),
-            commands.join_limit(),
+            wait_for_node(preset.os, commands.post_waits_for).into(),
+            Some(commands.join_limit()),
         );
+    }
+    if let Some(script) = job.signal_script(FOLDER) {
+        runner.add_own("signal", script, None);
+        let watch = format!(
+            "trap '[ $? = 0 ] || touch {FOLDER}/post.ended' EXIT\nsystemd-run --unit nodesmith-signal {}\n",
+            runner.command("signal")
+        );
+        first.insert_str(0, &watch);
     }
     if runner.is_empty() {
         return Vec::new();
     }
 
-    let gate = gated_unit(job).filter(|_| commands.has(Stage::Pre) && commands.stops());
-    if commands.has(Stage::Pre) {
+    let gate = gated_unit(job).filter(|_| preset.runs(Stage::Pre) && commands.stops());
+    if preset.runs(Stage::Pre) {
         first += &runner.command(Stage::Pre.id());
         first += if commands.stops() { "\n" } else { " || true\n" };
         first.extend(gate.map(|_| format!("touch {FOLDER}/pre.ok\n")));
@@ -81,8 +89,8 @@ fn stages(job: &mut Job) -> Vec<Text> {
         gate.unwrap_or_default().into(),
         Text::from(folders).then(runner.install(job)),
         first.into(),
-        unit(job, Stage::EveryBoot).into(),
-        unit(job, Stage::Post).into(),
+        every_boot_unit(job).into(),
+        post_unit(job).into(),
     ]
 }
 
@@ -96,21 +104,38 @@ fn gated_unit(job: &Job) -> Option<&'static str> {
     }
 }
 
-fn unit(job: &Job, stage: Stage) -> String {
-    if !job.preset.commands.has(stage) {
-        return String::new();
-    }
+fn unit(job: &Job, stage: Stage, template: &str, more: &[(&str, &str)]) -> String {
     let os = job.preset.os;
     let name = format!("nodesmith-{stage}.service");
     let nodeadm = if os == Os::Al2023 { " nodeadm-run.service" } else { "" };
-    let slots = [("KUBELET", os.kubelet_unit()), ("NODEADM", nodeadm), ("FOLDER", FOLDER)];
-    // Post is only enabled: the kubelet pulls it in, so it cannot start on a node that was stopped.
-    let (template, start) = match stage {
-        Stage::Post => (POST_UNIT, String::new()),
-        _ => (EVERY_BOOT_UNIT, format!("systemctl start {name} || true\n")),
-    };
+    let slots = [&[("KUBELET", os.kubelet_unit()), ("NODEADM", nodeadm), ("FOLDER", FOLDER)], more]
+        .concat();
     let write = shell::write_file(&format!("{UNITS}/{name}"), &text::fill(template, &slots));
-    format!("{write}systemctl enable {name}\n{start}")
+    format!("{write}systemctl enable {name}\n")
+}
+
+fn every_boot_unit(job: &Job) -> String {
+    if !job.preset.runs(Stage::EveryBoot) {
+        return String::new();
+    }
+    unit(job, Stage::EveryBoot, EVERY_BOOT_UNIT, &[])
+        + "systemctl start nodesmith-every-boot.service || true\n"
+}
+
+/// It is only enabled: the kubelet pulls it in, so it cannot start on a node that was stopped.
+fn post_unit(job: &Job) -> String {
+    if !job.waits_for_join() {
+        return String::new();
+    }
+    let mut steps = format!("bash {FOLDER}/run {WAIT}; touch {FOLDER}/post.started");
+    steps.extend(job.preset.runs(Stage::Post).then(|| format!("; bash {FOLDER}/run post")));
+    steps.extend(job.signals().then(|| format!("; touch {FOLDER}/post.ok")));
+    let finally = if job.signals() {
+        format!("ExecStopPost=/usr/bin/touch {FOLDER}/post.ended\n")
+    } else {
+        String::new()
+    };
+    unit(job, Stage::Post, POST_UNIT, &[("STEPS", &steps), ("FINALLY", &finally)])
 }
 
 fn wait_for_node(os: Os, test: JoinTest) -> String {
@@ -121,6 +146,6 @@ fn wait_for_node(os: Os, test: JoinTest) -> String {
             r#" | jq -e 'any(.status.conditions[]; .type == "Ready" and .status == "True")'"#
         }
     };
-    let script = WAIT_FOR_NODE.replace("#@GET_NODE@\n", body_of(get_node));
+    let script = WAIT_FOR_NODE.replace("#@GET_NODE@\n", shell::body_of(get_node));
     text::fill(&script, &[("KUBELET", os.kubelet_unit()), ("FILTER", filter)])
 }

@@ -1,20 +1,19 @@
 //! Windows: one PowerShell block, with the operator's text in files of its own.
 
 use super::kubelet::Kubelet;
-use super::stages::Variable;
-use super::{CLUSTER_DNS, Call, Hole, Job, SIGNATURE, Source, Text};
+use super::{CLUSTER_DNS, Call, Hole, Job, SIGNATURE, Source, Text, tasks};
 use crate::eks::Os;
-use crate::eks::bootstrap::Argument;
 use crate::eks::kubelet::Flag;
 use crate::finding::KeyPath;
-use crate::preset::{JoinTest, Key, Stage};
-use crate::syntax::powershell::{self, DECODE_AFTER, DECODE_BEFORE};
+use crate::preset::Key;
 use crate::syntax::text;
 
-const RUN: &str = include_str!("templates/run.ps1");
-const AFTER_JOIN: &str = include_str!("templates/after-join.ps1");
-const WAIT_FOR_NODE: &str = include_str!("templates/wait-for-node.ps1");
-const TASK: &str = include_str!("templates/task.ps1");
+/// Tells the waiting signal task if the script ends early, unless that is for a reboot.
+const ON_FAILURE_SIGNAL: &str = r#"$bootstrapped = $true
+} finally {
+  if (-not $bootstrapped -and $LASTEXITCODE -ne 3010) { Set-Content "$nodesmith\post.ended" '' }
+}
+"#;
 
 /// Parameters that the script also reads from a machine variable.
 const BY_VARIABLE: [(&str, &str); 2] =
@@ -26,104 +25,22 @@ type Parameters = Vec<(String, Text)>;
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     // The bootstrap rewrites the config file, so a flag is the only way in.
     kubelet.settings.iter_mut().for_each(|setting| setting.as_flag = true);
-    let mut sections = stages(job);
+    let (files, mut sections) = tasks::stages(job);
+    sections.push(job.shared_environment().into());
     match job.delivery.call {
         Call::Theirs(_) => sections.push(without_a_call(job, kubelet)),
         Call::WithOurArguments(_) => job.plan.call = words(parameters(job, kubelet), " "),
         Call::OursLater => job.plan.call = invocation(job, kubelet),
         Call::Ours => sections.push(invocation(job, kubelet)),
     }
-    sections.retain(|section| !section.is_empty());
-    if !sections.is_empty() {
-        job.plan.script = Text::from(format!("# {SIGNATURE}.\n")).then(Text::join(sections, "\n"));
+    let mut body = Text::join(sections.into_iter().filter(|section| !section.is_empty()), "\n");
+    if job.signals() {
+        body = body.between("try {\n", ON_FAILURE_SIGNAL);
     }
-}
-
-fn stages(job: &mut Job) -> Vec<Text> {
-    let commands = &job.preset.commands;
-    if commands.scripts.is_empty() {
-        return Vec::new();
+    let script = Text::join([files, body].into_iter().filter(|section| !section.is_empty()), "\n");
+    if !script.is_empty() {
+        job.plan.script = Text::from(format!("# {SIGNATURE}.\n")).then(script);
     }
-    // Unlike ProgramData, only administrators can write there.
-    let mut files = "$nodesmith = (New-Item -Force -ItemType Directory \"$env:ProgramFiles\\nodesmith\").FullName\n".to_owned();
-    for (stage, script) in &commands.scripts {
-        files += &job.write_file(&format!("$nodesmith\\{stage}.ps1"), script, &stage.key().path());
-    }
-    let limit =
-        |stage| commands.limit(stage).map(|seconds| format!(" {seconds}")).unwrap_or_default();
-    let run = |stage| {
-        format!(
-            "powershell.exe -NoProfile -ExecutionPolicy Bypass -File \"$nodesmith\\run.ps1\" {stage}{}\n",
-            limit(stage)
-        )
-    };
-    let task = |stage: Stage, file, arguments: &str| {
-        text::fill(TASK, &[("STAGE", stage.id()), ("FILE", file), ("ARGUMENTS", arguments)])
-    };
-    let start = |&stage: &Stage| match stage {
-        // 3010 is how a script asks the launch agent for a reboot.
-        Stage::Pre if commands.stops() => {
-            run(stage) + "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n"
-        }
-        Stage::Pre => run(stage) + "if ($LASTEXITCODE -eq 3010) { exit 3010 }\n",
-        Stage::EveryBoot => {
-            task(stage, "run.ps1", &format!(" {stage}{}", limit(stage))) + &run(stage)
-        }
-        Stage::Post => {
-            let limits = [commands.join_limit(), commands.limit(stage).unwrap_or(0)]
-                .map(|seconds| seconds.to_string());
-            let after_join =
-                text::fill(AFTER_JOIN, &[("JOIN_LIMIT", &limits[0]), ("LIMIT", &limits[1])]);
-            powershell::write_file(
-                "$nodesmith\\wait-for-node.ps1",
-                &wait_for_node(commands.post_waits_for),
-            ) + &powershell::write_file("$nodesmith\\after-join.ps1", &after_join)
-                + &task(stage, "after-join.ps1", "")
-                + "Start-ScheduledTask -TaskName nodesmith-post\n"
-        }
-    };
-    let mut sections = vec![
-        Text::from(files)
-            .then(runner(job).between("Set-Content \"$nodesmith\\run.ps1\" @'\n", "'@\n")),
-    ];
-    sections.extend(commands.scripts.keys().map(start).map(Text::from));
-    sections
-}
-
-fn runner(job: &mut Job) -> Text {
-    let invocation = if job.preset.commands.stops() {
-        "-Command `\"`$ErrorActionPreference = 'Stop'; & '$file.ps1'; exit `$LASTEXITCODE`\""
-    } else {
-        "-File `\"$file.ps1`\""
-    };
-    let mut environment = Text::default();
-    for (name, variable) in job.variables() {
-        let value = match variable {
-            Variable::Quoted(value) => value.into(),
-            Variable::Base64(value) => value.between(DECODE_BEFORE, DECODE_AFTER),
-            Variable::Parameter(path) => {
-                format!("(Get-SSMParameter -Name '{path}' -WithDecryption $true).Value").into()
-            }
-        };
-        environment.push(value.between(&format!("    $env:{name} = "), "\n"));
-    }
-    if !environment.is_empty() {
-        environment = environment.between("  if ($Stage -ne 'wait-for-node') {\n", "  }\n");
-    }
-    Text::splice(
-        &text::fill(RUN, &[("INVOCATION", invocation)]),
-        &[("#@ENVIRONMENT@\n", environment)],
-    )
-}
-
-fn wait_for_node(test: JoinTest) -> String {
-    let filter = match test {
-        JoinTest::Registered => "",
-        JoinTest::Ready => {
-            " -and (($node | Out-String | ConvertFrom-Json).status.conditions | Where-Object { $_.type -eq 'Ready' -and $_.status -eq 'True' })"
-        }
-    };
-    text::fill(WAIT_FOR_NODE, &[("FILTER", filter)])
 }
 
 /// What can still be set when EKS or a tool writes the call.
@@ -147,14 +64,23 @@ fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
         }
     }
 
-    let known_range = job.preset.cluster.service_cidr.map(|range| {
-        (
-            Key::ServiceCidr.path(),
-            Argument { option: "-ServiceCIDR".to_owned(), value: range.to_string() },
+    job.preset
+        .bootstrap
+        .computed_flags
+        .iter()
+        .for_each(|source| refuse(job, source, "flags that the node works out"));
+    // Without it the node guesses the range, and pods of a cluster with a custom one have no DNS.
+    let set = |variable: &str, value: Text| {
+        value.between(
+            &format!("[Environment]::SetEnvironmentVariable('{variable}', "),
+            ", 'Machine')\n",
         )
-    });
-    let mut lines = String::new();
-    for (path, argument) in job.preset.bootstrap.arguments.iter().chain(&known_range) {
+    };
+    let mut lines = job
+        .optional(Hole::ServiceCidr)
+        .map(|range| set(BY_VARIABLE[0].1, range.between("'", "'")))
+        .unwrap_or_default();
+    for (path, argument) in &job.preset.bootstrap.arguments {
         let Some((_, variable)) = BY_VARIABLE.iter().find(|(option, _)| *option == argument.option)
         else {
             refuse(job, path, &argument.option);
@@ -164,12 +90,9 @@ fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
             path,
             format!("the machine variable {variable}, set by {}", job.slots().script),
         );
-        lines += &format!(
-            "[Environment]::SetEnvironmentVariable('{variable}', {}, 'Machine')\n",
-            job.quote(&argument.value, path)
-        );
+        lines.push(set(variable, job.quote(&argument.value, path).into()));
     }
-    lines.into()
+    lines
 }
 
 fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
@@ -227,12 +150,19 @@ fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
 }
 
 fn extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
-    let ours = job.quote(&text::join(flags, " "), &Key::KubeletArgs.path());
-    match (job.delivery.source, flags) {
-        (Source::Eksctl, []) => Some("$KubeletExtraArgs".to_owned()),
-        (Source::Eksctl, _) => Some(format!("(\"$KubeletExtraArgs \" + {ours})")),
-        (_, []) => None,
-        _ => Some(ours),
+    let theirs = (job.delivery.source == Source::Eksctl).then(|| "$KubeletExtraArgs".to_owned());
+    let ours =
+        (!flags.is_empty()).then(|| job.quote(&text::join(flags, " "), &Key::KubeletArgs.path()));
+    let computed = job
+        .preset
+        .bootstrap
+        .computed_flags
+        .as_ref()
+        .map(|_| r#""$(Get-Content "$nodesmith\kubelet-flags")""#.to_owned());
+    match [theirs, ours, computed].into_iter().flatten().collect::<Vec<_>>().as_slice() {
+        [] => None,
+        [only] => Some(only.clone()),
+        several => Some(format!("({} -join ' ')", several.join(", "))),
     }
 }
 

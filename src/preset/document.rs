@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::{FORMAT, Key, Kind, OnFailure, form};
+use super::{Entry, FORMAT, Key, Kind, OnFailure, Place, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::{text, toml};
 
@@ -41,7 +41,7 @@ impl Document {
     pub fn blank() -> Self {
         let origin = Origin { name: "workers".to_owned(), ..Origin::default() };
         let mut document = Self { toml: DocumentMut::new(), origin };
-        for key in Key::ALL.iter().filter(|key| !key.table().is_empty()) {
+        for key in Key::ALL.iter().filter(|key| key.path().segments().len() > 1) {
             // Tables print in the order in which they were made, once they hold something.
             document.toml.entry(key.table()).or_insert_with(new_table);
         }
@@ -74,35 +74,62 @@ impl Document {
         path.segments().iter().try_fold(self.toml.as_item(), step)
     }
 
-    /// The field as the form shows it.
-    pub fn text(&self, key: Key) -> String {
-        self.get(&key.path()).map(|item| key.kind().show(item)).unwrap_or_default()
+    pub(super) fn get_mut(&mut self, path: &KeyPath) -> Option<&mut Item> {
+        self.get(path)?;
+        descend(self.toml.as_item_mut(), path.segments())
     }
 
-    /// Sets the field from text as the form takes it. Empty text removes it.
-    pub fn set_text(&mut self, key: Key, typed: &str) {
+    /// An element that is a bare string stands for its first attribute.
+    pub(super) fn at(&self, place: Place) -> Option<&Item> {
+        let bare = match place {
+            Place::Attribute(entry @ Entry::Element(..), _) if entry.first() == place => {
+                self.get(&entry.path()).filter(|item| item.is_str())
+            }
+            _ => None,
+        };
+        bare.or_else(|| self.get(&place.path()))
+    }
+
+    /// The value as the form shows it.
+    pub fn text(&self, place: impl Into<Place>) -> String {
+        let place = place.into();
+        self.at(place).map(|item| place.kind().show(item)).unwrap_or_default()
+    }
+
+    /// Sets the value from text as the form takes it. Empty text removes it.
+    pub fn set_text(&mut self, place: impl Into<Place>, typed: &str) {
+        let place = place.into();
+        if matches!(place, Place::Attribute(entry, _) if !self.add(entry)) {
+            return;
+        }
         if typed.trim().is_empty() {
-            self.remove(&key.path());
+            self.remove(&place.path());
         } else {
-            self.put(&key.path(), key.kind().read(typed));
+            self.put(&place.path(), place.kind().read(typed));
         }
     }
 
-    /// Sets a field, or a value inside one. The error says what is wrong with the path.
+    /// Sets a value, or one inside it. The error says what is wrong with the path.
     pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
-        let Some(key) = Key::holding(path) else {
+        let Some(place) = Place::holding(path) else {
             let paths = Key::ALL.iter().map(|key| key.field().path);
             let help = super::reader::suggest(path)
                 .or_else(|| text::did_you_mean(&path.to_string(), paths));
             let help = help.unwrap_or_else(|| "`nodesmith schema` lists the keys".to_owned());
             return Err(format!("`{path}` is not a key of a preset; {help}"));
         };
-        let inside = &path.segments()[key.path().segments().len()..];
+        if matches!(place, Place::Attribute(entry, _) if !self.add(entry)) {
+            return Err(format!(
+                "`{path}` is past the end of its list; a new item takes the next index"
+            ));
+        }
+        let key = place.path();
+        let inside = &path.segments()[key.segments().len()..];
         if inside.is_empty() {
-            self.set_text(key, typed);
+            self.set_text(place, typed);
             return Ok(());
         }
-        let value = match (key.kind(), inside) {
+        let value = match (place.kind(), inside) {
             (Kind::Env, [Segment::Key(_)]) if form::read_entry(typed).is_inline_table() => {
                 form::read_entry(typed)
             }
@@ -110,7 +137,10 @@ impl Document {
             | (Kind::Env, [Segment::Key(_), Segment::Key(_)])
             | (Kind::Script, [Segment::Key(_)])
             | (Kind::List | Kind::Args | Kind::Parts, [Segment::Index(_)]) => typed.into(),
-            (Kind::Table, [Segment::Key(_), ..]) => typed.parse().unwrap_or_else(|_| typed.into()),
+            (Kind::Table, [Segment::Key(_), ..])
+            | (Kind::Blocks, [Segment::Index(_), Segment::Key(_), ..]) => {
+                typed.parse().unwrap_or_else(|_| typed.into())
+            }
             (Kind::Map | Kind::Env, [Segment::Key(_), ..]) => {
                 return Err(format!(
                     "a name with a dot goes between quotes, as in {key}.\"a.b/c\""
@@ -118,10 +148,9 @@ impl Document {
             }
             _ => return Err(format!("`{key}` has nothing at `{path}`; set it whole")),
         };
-        let is_text = self
-            .get(&key.path())
-            .is_some_and(|item| item.as_str().is_some_and(|text| !text.is_empty()));
-        if is_text && key.kind() != Kind::Script {
+        let is_text =
+            self.get(&key).is_some_and(|item| item.as_str().is_some_and(|text| !text.is_empty()));
+        if is_text && place.kind() != Kind::Script {
             return Err(format!("`{key}` is written as text, so it can only be set whole"));
         }
         let placed = self.put(path, Item::Value(value));
@@ -262,31 +291,46 @@ fn keeping_comments(mut old: Item, new: Item) -> Item {
     }
 }
 
-/// In a list of one item a line, a comment belongs to the position, not to the value.
+/// In a list of one item a line, comments stay with their items. TOML keeps a comment that ends
+/// a line in the text before the next item.
 fn keep_layout(old: &Array, new: &mut Array) {
-    let prefix = |item: &Value| {
-        item.decor().prefix().and_then(|p| p.as_str()).unwrap_or_default().to_owned()
+    let before = |item: &Value| {
+        item.decor().prefix().and_then(|text| text.as_str()).unwrap_or_default().to_owned()
     };
-    let Some(indent) =
-        old.iter().find_map(|item| Some(prefix(item).rsplit_once('\n')?.1.to_owned()))
+    let last_suffix =
+        old.iter().last().and_then(|item| item.decor().suffix()?.as_str()).unwrap_or_default();
+    let gaps: Vec<_> = old
+        .iter()
+        .map(before)
+        .chain([format!("{last_suffix}{}", old.trailing().as_str().unwrap_or_default())])
+        .collect();
+    let Some(indent) = gaps[..old.len()].iter().find_map(|gap| Some(gap.rsplit_once('\n')?.1))
     else {
         return;
     };
-    let stays = |item: &Value, new: &Array| {
-        new.iter().any(|other| toml::value_to_json(other) == toml::value_to_json(item))
+    let halves = |gap: usize| gaps[gap].split_once('\n').unwrap_or(("", indent));
+    let position = |list: &Array, item: &Value| {
+        list.iter().position(|other| toml::value_to_json(other) == toml::value_to_json(item))
     };
-    let sources: Vec<_> = (new.iter().enumerate())
-        .map(|(index, item)| {
-            let same =
-                old.iter().find(|other| toml::value_to_json(other) == toml::value_to_json(item));
-            same.or(old.get(index).filter(|edited| !stays(edited, new))).map(prefix)
-        })
-        .collect();
-    for (item, source) in new.iter_mut().zip(sources) {
-        item.decor_mut().set_prefix(source.unwrap_or_else(|| format!("\n{indent}")));
+    // An item that is being retyped is known by its place.
+    let origin = |(index, item)| {
+        position(old, item)
+            .or(old.get(index).filter(|was| position(new, was).is_none()).map(|_| index))
+    };
+    let origins: Vec<_> = new.iter().enumerate().map(origin).collect();
+    let mut line_end = halves(0).0;
+    for (item, origin) in new.iter_mut().zip(origins) {
+        item.decor_mut().set_prefix(format!(
+            "{line_end}\n{}",
+            origin.map_or(indent, |origin| halves(origin).1)
+        ));
+        line_end = origin.map_or("", |origin| halves(origin + 1).0);
     }
     new.set_trailing_comma(true);
-    new.set_trailing(old.trailing().as_str().filter(|end| end.contains('\n')).unwrap_or("\n"));
+    new.set_trailing(format!(
+        "{line_end}\n{}",
+        gaps[old.len()].split_once('\n').map_or("", |(_, rest)| rest)
+    ));
 }
 
 #[cfg(test)]
@@ -327,6 +371,26 @@ podPidsLimit = 4096
             (start..=text.len()).for_each(|length| document.set_text(key, &text[..length]));
         }
         assert_eq!(document.to_string(), COMMENTED);
+    }
+
+    #[test]
+    fn a_comment_stays_beside_its_item() {
+        let file = |items: &str| format!("[group]\ninstance-types = [\n{items}]\n");
+        let mut document =
+            Document::parse(&file("  \"a\", # first\n  \"b\", # fallback\n"), Origin::default())
+                .unwrap();
+        document.set_text(Key::InstanceTypes, "b, c, a");
+        assert_eq!(document.to_string(), file("  \"b\", # fallback\n  \"c\",\n  \"a\", # first\n"));
+    }
+
+    #[test]
+    fn quotes_group_a_value_and_a_backslash_stays() {
+        let mut document = Document::blank();
+        document.set_text(Key::Env, r#"A="C:\temp\new dir""#);
+        assert_eq!(
+            document.get(&Key::Env.path().key("A")).and_then(Item::as_str),
+            Some(r"C:\temp\new dir")
+        );
     }
 
     #[test]

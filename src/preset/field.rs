@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{CapacityType, IpFamily, JoinTest, LocalStorage, OnFailure};
+use super::{CapacityType, IpFamily, JoinTest, LocalStorage, OnFailure, Signals, Update};
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant};
 use crate::finding::KeyPath;
 use crate::syntax::Choice;
@@ -28,6 +28,8 @@ pub enum Kind {
     Parts,
     /// Data for another program: a TOML table, or text in TOML, YAML or JSON.
     Table,
+    /// Set-up blocks, which have keys of their own.
+    Blocks,
 }
 
 /// What a field describes, which decides whether an export may do without it.
@@ -41,6 +43,7 @@ pub enum Scope {
     Node,
 }
 
+#[derive(Debug, PartialEq, Eq)]
 pub struct Field {
     pub path: &'static str,
     pub label: &'static str,
@@ -133,7 +136,7 @@ fields! {
         "Whether to map the role to the cluster, where EKS does not do it itself.";
     DiskSize = "group.disk-size", "Disk size, GiB", Kind::Integer(1, 65_536), "50; 80 on Windows", "100",
         "The encrypted gp3 volume that holds images and pods.";
-    KmsKey = "group.kms-key", "KMS key", Kind::Text, "the account's EBS key", "arn:aws:kms:eu-west-1:111122223333:key/0123abcd",
+    DiskKms = "group.kms-key", "KMS key", Kind::Text, "the account's EBS key", "arn:aws:kms:eu-west-1:111122223333:key/0123abcd",
         "Encrypts the disk. Its policy must let the Auto Scaling service role use it.";
     ImdsHopLimit = "group.imds-hop-limit", "IMDS hop limit", Kind::Integer(1, 64), "2", "1",
         "IMDSv2 is always required. With 1, pods cannot use the node's role.";
@@ -186,6 +189,46 @@ fields! {
     Env = "commands.env", "Environment", Kind::Env, "", "STAGE=prod",
         "Variables for every stage. A value is text, { ssm = \"/path\" } to read a secret at boot, or { var = \"name\" } for a Terraform variable.";
 
+    ProxyUrl = "recipes.proxy.url", "Proxy URL", Kind::Text, "", "http://proxy.example.com:3128",
+        "For HTTP and HTTPS. The node itself, instance metadata, private ranges and the API server go direct.";
+    NoProxy = "recipes.proxy.no-proxy", "Also direct", Kind::List, "", ".example.com",
+        "More hosts, domains and ranges that bypass the proxy, such as those of your VPC endpoints.";
+    ProxyEnabled = "recipes.proxy.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    Certificates = "recipes.private-ca.certificates", "Certificates", Kind::Script, "", "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----",
+        "One or more, in PEM. containerd trusts them too.";
+    PrivateCaEnabled = "recipes.private-ca.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    Mirrors = "recipes.registry-mirror.mirrors", "Mirrors", Kind::Map, "", "docker.io=https://mirror.example.com",
+        "REGISTRY=URL. The registry itself is tried if its mirror fails.";
+    MirrorEnabled = "recipes.registry-mirror.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    Sysctls = "recipes.kernel.sysctls", "Sysctls", Kind::Env, "", "net.core.somaxconn=4096",
+        "NAME=VALUE.";
+    Modules = "recipes.kernel.modules", "Modules", Kind::List, "", "ip_vs",
+        "Loaded before the sysctls are set.";
+    KernelEnabled = "recipes.kernel.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    KubeReserved = "recipes.reserved.kube", "For the kubelet", Kind::Map, "the AMI's", "memory=1Gi",
+        "cpu, memory, ephemeral-storage and pid. On Linux, those that you leave out keep the AMI's values.";
+    SystemReserved = "recipes.reserved.system", "For the OS", Kind::Map, "", "cpu=100m",
+        "The same four.";
+    EvictionHard = "recipes.reserved.eviction", "Evict below", Kind::Map, "the AMI's", "memory.available=300Mi",
+        "SIGNAL=AMOUNT. Pods are evicted at once when less is left.";
+    ReservedEnabled = "recipes.reserved.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    SshKeys = "recipes.operator.ssh-keys", "SSH keys", Kind::Args, "", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 ops@example.com",
+        "Public keys, one on each line. A security group has to admit port 22.";
+    OperatorName = "recipes.operator.name", "User name", Kind::Text, "ops", "oncall",
+        "On Bottlerocket, the user of the admin container.";
+    Sudo = "recipes.operator.sudo", "sudo", Kind::Bool, "true", "false",
+        "Whether the user may become root, without a password.";
+    OperatorEnabled = "recipes.operator.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    Images = "recipes.pre-pull.images", "Images", Kind::List, "", "public.ecr.aws/docker/library/alpine:3",
+        "Pulled after the join, one by one. Private ECR is read with the node's role.";
+    PrePullEnabled = "recipes.pre-pull.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    BootLabels = "recipes.boot-labels.labels", "Labels", Kind::Env, "", "example.com/zone-id=imds placement/availability-zone-id",
+        "KEY=COMMAND, where the command prints the value. `imds PATH` reads instance metadata.";
+    BootLabelsEnabled = "recipes.boot-labels.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
+
+    Setup = "setup", "Set-up", Kind::Blocks, "", "[{ commands = [\"true\"] }]",
+        "Blocks of packages, groups, users, sources, files, commands and services.";
+
     To = "export.to", "Target", Kind::Choice(Target::CHOICES), "userdata", "terraform",
         "What to export when `--to` is not given.";
     Fragment = "export.fragment", "Fragment only", Kind::Bool, "false", "true",
@@ -194,6 +237,39 @@ fields! {
         "Terraform targets: take the cluster's values from this terraform-aws-eks call in the same root.";
     Namespace = "export.instance-manager.namespace", "Namespace", Kind::Text, "instance-manager", "nodes",
         "instance-manager: the namespace of the InstanceGroup.";
+
+    SingleInstance = "export.cloudformation.single-instance", "One instance", Kind::Bool, "false", "true",
+        "One instance in place of a self-managed group, to try a preset.";
+    Signals = "export.cloudformation.signals", "Wait for", Kind::Choice(Signals::CHOICES), "all", "min-capacity",
+        "How many nodes must have joined before the stack is complete.";
+    SignalCount = "export.cloudformation.signal-count", "Or this many", Kind::Integer(0, 100_000), "", "1",
+        "A number of nodes, in place of `signals`.";
+    SignalTimeout = "export.cloudformation.signal-timeout", "Signal time limit", Kind::Text, "20m", "30m",
+        "From 5m to 12h. A node that has not joined sends FAILURE two minutes before it.";
+    MinSuccessPercent = "export.cloudformation.min-success-percent", "Must succeed, %", Kind::Integer(0, 100), "100", "80",
+        "The share of signals that has to be SUCCESS.";
+    IgnoreFailures = "export.cloudformation.ignore-failures", "Ignore failures", Kind::Bool, "false", "true",
+        "Always sends SUCCESS, so that a failed node stays to be looked at.";
+    Update = "export.cloudformation.update", "On a change", Kind::Choice(Update::CHOICES), "rolling", "replacing",
+        "How a self-managed group gets new nodes. CloudFormation drains no pods.";
+    MaxBatchSize = "export.cloudformation.max-batch-size", "Batch size", Kind::Integer(1, 100), "1", "2",
+        "The nodes that a rolling update, or EKS, replaces at once.";
+    MinInService = "export.cloudformation.min-in-service", "Keep in service", Kind::Integer(0, 100_000), "0", "1",
+        "The nodes that a rolling update keeps running. Below the maximum size.";
+    Pause = "export.cloudformation.pause", "Pause", Kind::Text, "the signal time limit", "10m",
+        "How long a rolling update waits for each batch, at most 1h.";
+    SuspendProcesses = "export.cloudformation.suspend-processes", "Suspend", Kind::List, "those that disturb it", "AZRebalance",
+        "The Auto Scaling processes that rest during a rolling update.";
+    CfnInit = "export.cloudformation.cfn-init", "Use cfn-init", Kind::Bool, "true", "false",
+        "Set-up goes in Init metadata, which does not count towards the 16 KB. Not on Ubuntu, on Bottlerocket or in managed groups.";
+    Fingerprint = "export.cloudformation.fingerprint", "Fingerprint", Kind::Bool, "true", "false",
+        "Puts a hash of the Init metadata in the user data, so that a change in it replaces the nodes.";
+    PrintLog = "export.cloudformation.print-log", "Copy cfn-init's log", Kind::Bool, "true", "false",
+        "Copies it into nodesmith's log.";
+    IncludeUrl = "export.cloudformation.include-url", "Pass --url", Kind::Bool, "false", "true",
+        "Gives cfn-init and cfn-signal the service's URL, for a region that they do not know.";
+    IncludeRole = "export.cloudformation.include-role", "Pass --role", Kind::Bool, "false", "true",
+        "Makes them sign with the node's role, not as members of the stack.";
 }
 
 static PATHS: LazyLock<Vec<KeyPath>> =
@@ -212,16 +288,18 @@ impl Key {
         PATHS[self as usize].clone()
     }
 
-    /// The table that holds the field, or nothing at the top.
+    /// The first key of its path.
     pub fn table(self) -> &'static str {
-        self.field().path.split_once('.').map_or("", |(table, _)| table)
+        self.field().path.split('.').next().unwrap_or_default()
     }
 
     pub fn scope(self) -> Scope {
         match self.table() {
             "cluster" => Scope::Cluster,
             "group" => Scope::Group,
-            "bootstrap" | "commands" if self != Self::AllowUnknown => Scope::Node,
+            "bootstrap" | "commands" | "recipes" | "setup" if self != Self::AllowUnknown => {
+                Scope::Node
+            }
             _ => Scope::Meta,
         }
     }

@@ -25,9 +25,10 @@ impl Kind {
         let read = match (self, as_toml) {
             (Self::Integer(..), _) => trimmed.parse::<i64>().ok().map(toml_edit::value),
             (Self::Bool, _) => read_bool(trimmed).map(toml_edit::value),
-            (Self::List | Self::Args | Self::Parts, Some(list @ Value::Array(_))) => {
-                Some(list.into())
-            }
+            (
+                Self::List | Self::Args | Self::Parts | Self::Blocks,
+                Some(list @ Value::Array(_)),
+            ) => Some(list.into()),
             (Self::Map | Self::Env | Self::Table, Some(table @ Value::InlineTable(_))) => {
                 Some(table.into())
             }
@@ -90,7 +91,7 @@ impl Kind {
         let Some(text) = item.as_str() else { return Self::Text.show(item) };
         let reads_back = read_entry(text).as_str() == Some(text)
             && !text.contains(|c: char| c.is_control() || (c == ',' && self == Self::Map));
-        if reads_back { text.to_owned() } else { toml::string(text) }
+        if reads_back { text.to_owned() } else { format!("\"\"{}\"\"", toml::basic_string(text)) }
     }
 }
 
@@ -107,13 +108,17 @@ pub(super) fn read_bool(typed: &str) -> Option<bool> {
     }
 }
 
-/// Text, unless it is a quoted string or an inline table.
+/// Text, or an inline table. Quotes around text only group it, so that a Windows path stays whole.
+/// Three of them make a TOML string, with its escapes.
 pub(super) fn read_entry(typed: &str) -> Value {
-    let spelt = typed.trim().parse::<Value>().ok();
-    let spelt = spelt.filter(|value| value.is_str() || value.is_inline_table());
-    spelt
-        .filter(|_| typed.trim().ends_with(['"', '\'', '}']))
-        .unwrap_or_else(|| typed.trim().into())
+    let typed = typed.trim();
+    let spelt =
+        typed.parse::<Value>().ok().filter(|_| typed.ends_with('}') || typed.ends_with(r#"""""#));
+    let inner = |quote| {
+        typed.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote))
+    };
+    let spelt = spelt.filter(|value| value.is_inline_table() || typed.starts_with(r#"""""#));
+    spelt.unwrap_or_else(|| inner('"').or(inner('\'')).unwrap_or(typed).into())
 }
 
 fn list<'a>(items: impl Iterator<Item = &'a str>) -> Item {

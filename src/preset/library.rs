@@ -18,6 +18,7 @@ macro_rules! built_in {
 
 const BUILT_IN: &[(&str, &str)] = built_in![
     "al2023-managed",
+    "al2023-enterprise",
     "al2023-gpu",
     "al2023-self-managed",
     "al2-managed",

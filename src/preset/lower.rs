@@ -3,6 +3,11 @@
 
 mod bootstrap;
 mod commands;
+mod elements;
+mod recipes;
+mod setup;
+mod stack;
+mod unit;
 
 use super::reader::{Reader, scalar};
 use super::{Cluster, Document, ExportOptions, FORMAT, Group, Key, Kind, Preset, Sizes};
@@ -22,7 +27,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     let os = required(&mut reader, Key::Os).unwrap_or(Os::Al2023);
     let mode = required(&mut reader, Key::AmiMode).unwrap_or(AmiMode::Managed);
     let cluster = cluster(&mut reader);
-    let preset = Preset {
+    let mut preset = Preset {
         name: document.origin.name.clone(),
         description: reader.one(Key::Description, |typed| Ok(typed.to_owned())),
         os,
@@ -32,8 +37,12 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         commands: commands::lower(&mut reader, os),
         export: export(&mut reader),
         cluster,
-        given: std::mem::take(&mut reader.given),
+        setup: Vec::new(),
+        given: Default::default(),
     };
+    recipes::lower(&mut reader, &mut preset);
+    preset.setup.extend(setup::lower(&mut reader, os));
+    preset.given = reader.given;
     (preset, reader.findings)
 }
 
@@ -83,7 +92,7 @@ fn group(reader: &mut Reader, os: Os, preset_name: &str) -> Group {
         role: reader.one(Key::Role, ids::role),
         access_entry: reader.switch(Key::AccessEntry),
         disk_size: reader.integer(Key::DiskSize).unwrap_or(os.default_disk_size()),
-        kms_key: reader.one(Key::KmsKey, ids::kms_key),
+        kms_key: reader.one(Key::DiskKms, ids::kms_key),
         imds_hop_limit: reader.integer(Key::ImdsHopLimit).unwrap_or(2),
         tags: reader.map(Key::Tags, tag),
     }
@@ -144,5 +153,6 @@ fn export(reader: &mut Reader) -> ExportOptions {
         fragment: reader.switch(Key::Fragment).unwrap_or(false),
         cluster_module: reader.one(Key::ClusterModule, module),
         namespace: reader.one(Key::Namespace, namespace),
+        stack: stack::lower(reader),
     }
 }

@@ -7,6 +7,7 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::Key;
+use super::setup::{Block, Download};
 use crate::eks::bootstrap::Argument;
 use crate::eks::instance::Instance;
 use crate::eks::kubelet::Flag;
@@ -28,6 +29,8 @@ pub struct Preset {
     pub group: Group,
     pub bootstrap: Bootstrap,
     pub commands: Commands,
+    /// Those of recipes, then the operator's own.
+    pub setup: Vec<Block>,
     pub export: ExportOptions,
     /// The fields that hold a value. Each needs a route.
     pub given: BTreeSet<Key>,
@@ -92,6 +95,10 @@ pub struct Bootstrap {
     pub local_storage: Option<LocalStorage>,
     pub nodeconfig: Table,
     pub bottlerocket: Table,
+    /// What recipes set in one of those two: their path, the key and its value.
+    pub settings: Vec<(KeyPath, &'static str, Value)>,
+    /// Set if a `pre` command leaves kubelet flags in a file for the bootstrap call.
+    pub computed_flags: Option<KeyPath>,
     pub extra_parts: Vec<ExtraPart>,
     pub allow_unknown: Vec<String>,
 }
@@ -120,6 +127,8 @@ pub struct Commands {
     pub post_timeout: Option<u32>,
     pub post_waits_for: JoinTest,
     pub env: BTreeMap<String, EnvValue>,
+    /// Not for the stages alone, but for the bootstrap and the join test too.
+    pub shared_env: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -138,6 +147,49 @@ pub struct ExportOptions {
     /// A call of terraform-aws-eks in the same root, such as `module.eks`.
     pub cluster_module: Option<String>,
     pub namespace: Option<String>,
+    pub stack: StackOptions,
+}
+
+/// Times are in seconds.
+#[derive(Clone, Debug)]
+pub struct StackOptions {
+    pub is_single_instance: bool,
+    pub signals: Signals,
+    pub signal_count: Option<u32>,
+    pub signal_timeout: u32,
+    pub min_success_percent: Option<u32>,
+    pub ignores_failures: bool,
+    pub update: Update,
+    pub max_batch_size: Option<u32>,
+    pub min_in_service: Option<u32>,
+    pub pause: Option<u32>,
+    pub suspend_processes: Vec<String>,
+    pub uses_cfn_init: bool,
+    pub has_fingerprint: bool,
+    pub prints_log: bool,
+    pub includes_url: bool,
+    pub includes_role: bool,
+}
+
+choices! {
+    #[derive(Default)]
+    pub enum Signals {
+        #[default]
+        All = "all", "All nodes", "The desired size.";
+        MinCapacity = "min-capacity", "The minimum", "The minimum size.";
+        None = "none", "No node", "Nodes send no signal, and the stack does not wait.";
+    }
+}
+
+choices! {
+    #[derive(Default)]
+    pub enum Update {
+        #[default]
+        Rolling = "rolling", "Rolling", "Nodes are replaced batch by batch.";
+        Replacing = "replacing", "Replacing", "A second group is made, and the first goes once that has joined.";
+        InstanceRefresh = "instance-refresh", "Instance refresh", "Auto Scaling replaces them, without waiting for signals.";
+        None = "none", "Nothing", "Only new nodes get the change.";
+    }
 }
 
 choices! {
@@ -190,6 +242,30 @@ choices! {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Right<'a> {
+    Parameter(&'a str),
+    Object(&'a str),
+}
+
+impl Right<'_> {
+    pub fn action(self) -> &'static str {
+        match self {
+            Self::Parameter(_) => "ssm:GetParameter",
+            Self::Object(_) => "s3:GetObject",
+        }
+    }
+
+    pub fn arn(self, partition: &str) -> String {
+        match self {
+            Self::Parameter(name) => {
+                format!("arn:{partition}:ssm:*:*:parameter/{}", name.trim_start_matches('/'))
+            }
+            Self::Object(object) => format!("arn:{partition}:s3:::{object}"),
+        }
+    }
+}
+
 impl Stage {
     pub fn key(self) -> Key {
         match self {
@@ -204,10 +280,6 @@ impl Commands {
     /// Every-boot holds the kubelet, and the wait for the join has to end, so both have a limit.
     const EVERY_BOOT_LIMIT: u32 = 600;
     const JOIN_LIMIT: u32 = 1800;
-
-    pub fn has(&self, stage: Stage) -> bool {
-        self.scripts.contains_key(&stage)
-    }
 
     pub fn stops(&self) -> bool {
         self.on_failure == OnFailure::Stop
@@ -224,15 +296,6 @@ impl Commands {
 
     pub fn join_limit(&self) -> u32 {
         self.post_timeout.unwrap_or(Self::JOIN_LIMIT)
-    }
-
-    /// The SSM parameters that the node reads.
-    pub fn parameters(&self) -> BTreeSet<&str> {
-        let parameters = self.env.values().filter_map(|value| match value {
-            EnvValue::Parameter(name) if !self.scripts.is_empty() => Some(name.as_str()),
-            _ => None,
-        });
-        parameters.collect()
     }
 }
 
@@ -255,6 +318,38 @@ impl Group {
 }
 
 impl Preset {
+    pub fn blocks(&self, stage: Stage) -> impl Iterator<Item = &Block> {
+        self.setup.iter().filter(move |block| block.stage == stage)
+    }
+
+    /// Whether the stage has commands or set-up.
+    pub fn runs(&self, stage: Stage) -> bool {
+        self.commands.scripts.contains_key(&stage) || self.blocks(stage).next().is_some()
+    }
+
+    pub fn runs_anything(&self) -> bool {
+        Stage::ALL.iter().any(|stage| self.runs(*stage))
+    }
+
+    /// What the node reads with its role: where that was asked for, and the right that it takes.
+    pub fn rights(&self) -> Vec<(KeyPath, Right<'_>)> {
+        let parameters = self.commands.env.iter().filter_map(|(name, value)| match value {
+            EnvValue::Parameter(path) if self.runs_anything() => {
+                Some((Key::Env.path().key(name), Right::Parameter(path)))
+            }
+            _ => None,
+        });
+        let objects =
+            self.setup.iter().flat_map(|block| &block.elements).filter_map(|element| match element
+                .work
+                .download()?
+            {
+                Download::S3(object) => Some((element.source.clone(), Right::Object(object))),
+                Download::Url(_) => None,
+            });
+        parameters.chain(objects).collect()
+    }
+
     /// The AMI's traits, with what is not given inferred from the instance types.
     pub fn image(&self) -> Image {
         let Self { os, group, .. } = self;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use toml_edit::{Item, TableLike, Value};
 
-use super::{Document, Key, Kind, form};
+use super::{Document, Key, Kind, Place, form};
 use crate::finding::{Finding, KeyPath, Rule, invalid};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::{self, Backslash};
@@ -21,7 +21,7 @@ const SYNONYMS: [(&str, &str); 7] = [
 ];
 
 pub(super) struct Reader<'a> {
-    document: &'a Document,
+    pub document: &'a Document,
     pub findings: Vec<Finding>,
     pub given: BTreeSet<Key>,
 }
@@ -65,19 +65,19 @@ impl<'a> Reader<'a> {
     }
 
     /// The field's item, with text read as the form would read it. Empty means not set.
-    fn item(&self, key: Key) -> Option<Cow<'a, Item>> {
-        let item = self.document.get(&key.path())?;
-        match (item.as_str(), key.kind()) {
+    fn item(&self, place: Place) -> Option<Cow<'a, Item>> {
+        let item = self.document.at(place)?;
+        match (item.as_str(), place.kind()) {
             (Some(text), _) if text.trim().is_empty() => None,
             (Some(text), Kind::List | Kind::Args | Kind::Map | Kind::Env | Kind::Parts) => {
-                Some(Cow::Owned(key.kind().read(text)))
+                Some(Cow::Owned(place.kind().read(text)))
             }
             _ => Some(Cow::Borrowed(item)),
         }
     }
 
-    pub fn is_present(&self, key: Key) -> bool {
-        self.item(key).is_some()
+    pub fn is_present(&self, place: impl Into<Place>) -> bool {
+        self.item(place.into()).is_some()
     }
 
     /// Notes that the field has a value, or why the value at `path` is left out.
@@ -94,54 +94,65 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn one<T>(&mut self, key: Key, parse: impl Fn(&str) -> Result<T, Finding>) -> Option<T> {
-        let read = scalar(self.item(key)?.as_ref(), key).and_then(|typed| parse(typed.trim()));
-        self.keep(&key.path(), read)
+    pub fn one<T>(
+        &mut self,
+        place: impl Into<Place>,
+        parse: impl Fn(&str) -> Result<T, Finding>,
+    ) -> Option<T> {
+        let place = place.into();
+        let read = scalar(self.item(place)?.as_ref(), place).and_then(|typed| parse(typed.trim()));
+        self.keep(&place.path(), read)
     }
 
-    pub fn choice<T: FromStr<Err = Finding>>(&mut self, key: Key) -> Option<T> {
-        self.one(key, |typed| {
+    pub fn choice<T: FromStr<Err = Finding>>(&mut self, place: impl Into<Place>) -> Option<T> {
+        self.one(place, |typed| {
             let synonym = SYNONYMS.iter().find(|(other, _)| other.eq_ignore_ascii_case(typed));
             typed.parse().or_else(|fault| synonym.and_then(|(_, id)| id.parse().ok()).ok_or(fault))
         })
     }
 
-    pub fn integer(&mut self, key: Key) -> Option<u32> {
-        let Kind::Integer(least, most) = key.kind() else { return None };
+    pub fn integer(&mut self, place: impl Into<Place>) -> Option<u32> {
+        let place = place.into();
+        let Kind::Integer(least, most) = place.kind() else { return None };
         let expected = format!("a whole number from {least} to {most}");
-        self.one(key, |typed| {
+        self.one(place, |typed| {
             let number = typed.replace('_', "").parse().ok().filter(|n| (least..=most).contains(n));
-            number.ok_or_else(|| invalid(typed, &expected, &for_example(key)))
+            number.ok_or_else(|| invalid(typed, &expected, &for_example(place)))
         })
     }
 
-    pub fn switch(&mut self, key: Key) -> Option<bool> {
-        self.one(key, |typed| {
-            form::read_bool(typed).ok_or_else(|| invalid(typed, "true or false", &for_example(key)))
+    pub fn switch(&mut self, place: impl Into<Place>) -> Option<bool> {
+        let place = place.into();
+        self.one(place, |typed| {
+            form::read_bool(typed)
+                .ok_or_else(|| invalid(typed, "true or false", &for_example(place)))
         })
     }
 
     /// The items of a list, each with its path.
-    pub fn items(&mut self, key: Key) -> Vec<(KeyPath, Item)> {
-        let Some(item) = self.item(key) else { return Vec::new() };
+    pub fn items(&mut self, place: impl Into<Place>) -> Vec<(KeyPath, Item)> {
+        let place = place.into();
+        let Some(item) = self.item(place) else { return Vec::new() };
         let Some(items) = item.as_array() else {
-            self.findings.push(wrong_type(&item, key, "a list").at(key));
+            self.findings.push(wrong_type(&item, place, "a list").at(place));
             return Vec::new();
         };
-        let located =
-            |(index, value): (usize, &Value)| (key.path().index(index), Item::Value(value.clone()));
+        let located = |(index, value): (usize, &Value)| {
+            (place.path().index(index), Item::Value(value.clone()))
+        };
         items.iter().enumerate().map(located).collect()
     }
 
     /// A repeated item is read once.
     pub fn list<T: PartialEq>(
         &mut self,
-        key: Key,
+        place: impl Into<Place>,
         parse: impl Fn(&str) -> Result<T, Finding>,
     ) -> Vec<T> {
+        let place = place.into();
         let mut list = Vec::new();
-        for (path, item) in self.items(key) {
-            let read = scalar(&item, key).and_then(|typed| parse(typed.trim()));
+        for (path, item) in self.items(place) {
+            let read = scalar(&item, place).and_then(|typed| parse(typed.trim()));
             let value = self.keep(&path, read).filter(|value| !list.contains(value));
             list.extend(value);
         }
@@ -149,10 +160,15 @@ impl<'a> Reader<'a> {
     }
 
     /// The words of an `-args` list, each with the path of its item.
-    pub fn words(&mut self, key: Key, backslash: Backslash) -> Vec<(KeyPath, String)> {
+    pub fn words(
+        &mut self,
+        place: impl Into<Place>,
+        backslash: Backslash,
+    ) -> Vec<(KeyPath, String)> {
+        let place = place.into();
         let mut words = Vec::new();
-        for (path, item) in self.items(key) {
-            let read = scalar(&item, key).and_then(|line| split(&line, backslash));
+        for (path, item) in self.items(place) {
+            let read = scalar(&item, place).and_then(|line| split(&line, backslash));
             words.extend(
                 self.keep(&path, read).into_iter().flatten().map(|word| (path.clone(), word)),
             );
@@ -162,27 +178,29 @@ impl<'a> Reader<'a> {
 
     pub fn map<T>(
         &mut self,
-        key: Key,
+        place: impl Into<Place>,
         parse: impl Fn(&str, &Item) -> Result<T, Finding>,
     ) -> BTreeMap<String, T> {
-        let Some(item) = self.item(key) else { return BTreeMap::new() };
+        let place = place.into();
+        let Some(item) = self.item(place) else { return BTreeMap::new() };
         let Some(table) = item.as_table_like() else {
             let twice = Finding::error(Rule::Conflict, "a name stands here twice")
                 .help("keep one of the two");
             self.findings.push(
-                if item.is_str() { twice } else { wrong_type(&item, key, "a table") }.at(key),
+                if item.is_str() { twice } else { wrong_type(&item, place, "a table") }.at(place),
             );
             return BTreeMap::new();
         };
         let read = |(name, item)| {
-            Some((String::from(name), self.keep(&key.path().key(name), parse(name, item))?))
+            Some((String::from(name), self.keep(&place.path().key(name), parse(name, item))?))
         };
         table.iter().filter_map(read).collect()
     }
 
-    pub fn script(&mut self, key: Key) -> Option<String> {
-        let item = self.item(key)?;
-        self.script_at(&key.path(), &item)
+    pub fn script(&mut self, place: impl Into<Place>) -> Option<String> {
+        let place = place.into();
+        let item = self.item(place)?;
+        self.script_at(&place.path(), &item)
     }
 
     /// Text, or the text of the file that the item names, with LF line ends.
@@ -196,7 +214,12 @@ impl<'a> Reader<'a> {
             .and_then(|lines| lines.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
         let read = match (item.as_str(), file, lines) {
             (Some(script), ..) => Ok(script.to_owned()),
-            (_, Some(file), _) => self.read_file(file),
+            (_, Some(file), _) => self.read_file(file).and_then(|bytes| {
+                text::decode(&bytes).map_err(|cause| {
+                    Finding::error(Rule::UnreadableFile, format!("{file}: {cause}"))
+                        .help("convert it")
+                })
+            }),
             (.., Some(lines)) => Ok(lines.join("\n")),
             _ => Err(Finding::error(
                 Rule::InvalidValue,
@@ -211,7 +234,7 @@ impl<'a> Reader<'a> {
         self.keep(path, script.map(|script| text::with_final_newline(&script)))
     }
 
-    fn read_file(&self, file: &str) -> Result<String, Finding> {
+    pub fn read_file(&self, file: &str) -> Result<Vec<u8>, Finding> {
         let origin = &self.document.origin;
         let (path, folder) = (origin.resolve(file), origin.folder());
         let fault = |message: String| Finding::error(Rule::UnreadableFile, message);
@@ -228,42 +251,46 @@ impl<'a> Reader<'a> {
         if path.exists() && !path.is_file() {
             return Err(fault(format!("{} is not a file", path.display())).help(help));
         }
-        files::read_text(&path).map_err(|error| fault(format!("{error:#}")).help(help))
+        files::read(&path).map_err(|error| fault(format!("{error:#}")).help(help))
     }
 
-    /// Pass-through data. `wrapper` is the key that people paste along with it.
-    pub fn table(&mut self, key: Key, wrapper: &str) -> (KeyPath, Table) {
-        let read = match self.item(key).as_deref() {
+    /// Pass-through data. `wrapper` is the place that people paste along with it.
+    pub fn table(&mut self, place: impl Into<Place>, wrapper: &str) -> (KeyPath, Table) {
+        let place = place.into();
+        let read = match self.item(place).as_deref() {
             None => Ok(Table::new()),
             Some(item) => match (item.as_str(), item.as_table_like()) {
                 (Some(typed), _) => form::read_data(typed)
-                    .map_err(|cause| Finding::error(Rule::Syntax, cause).help(for_example(key))),
+                    .map_err(|cause| Finding::error(Rule::Syntax, cause).help(for_example(place))),
                 (_, Some(table)) => Ok(toml::to_table(table)),
-                _ => Err(wrong_type(item, key, "a table")),
+                _ => Err(wrong_type(item, place, "a table")),
             },
         };
         if read.as_ref().is_ok_and(Table::is_empty) {
-            return (key.path(), Table::new());
+            return (place.path(), Table::new());
         }
-        let mut table = self.keep(&key.path(), read).unwrap_or_default();
+        let mut table = self.keep(&place.path(), read).unwrap_or_default();
         let is_envelope = |name: &String| [wrapper, "apiVersion", "kind"].contains(&name.as_str());
         match table.keys().all(is_envelope).then(|| json::take(&mut table, wrapper)).flatten() {
-            Some(serde_json::Value::Object(inner)) => (key.path().key(wrapper), inner),
-            Some(other) => (key.path(), Table::from_iter([(wrapper.to_owned(), other)])),
-            None => (key.path(), table),
+            Some(serde_json::Value::Object(inner)) => (place.path().key(wrapper), inner),
+            Some(other) => (place.path(), Table::from_iter([(wrapper.to_owned(), other)])),
+            None => (place.path(), table),
         }
     }
 }
 
 /// A number or a switch counts as the text that was written.
-pub(super) fn scalar(item: &Item, key: Key) -> Result<String, Finding> {
+pub(super) fn scalar(item: &Item, place: impl Into<Place>) -> Result<String, Finding> {
+    let place = place.into();
     match item.as_value() {
         Some(value) if !value.is_array() && !value.is_inline_table() => {
             Ok(form::show_scalar(value))
         }
-        _ if item.is_table_like() && key.kind() == Kind::Map => Err(wrong_type(item, key, "text")
-            .help("a name with a dot goes between quotes: \"a.b/c\" = \"d\"")),
-        _ => Err(wrong_type(item, key, "a single value")),
+        _ if item.is_table_like() && matches!(place.kind(), Kind::Map | Kind::Env) => {
+            Err(wrong_type(item, place, "text")
+                .help("a name with a dot goes between quotes: \"a.b/c\" = \"d\""))
+        }
+        _ => Err(wrong_type(item, place, "a single value")),
     }
 }
 
@@ -285,13 +312,13 @@ fn described(item: &Item) -> String {
     format!("{} {name}", if name.starts_with(['a', 'i']) { "an" } else { "a" })
 }
 
-fn wrong_type(item: &Item, key: Key, expected: &str) -> Finding {
+fn wrong_type(item: &Item, place: Place, expected: &str) -> Finding {
     Finding::error(Rule::InvalidValue, format!("this is {}, not {expected}", described(item)))
-        .help(for_example(key))
+        .help(for_example(place))
 }
 
-fn for_example(key: Key) -> String {
-    format!("for example: {}", key.field().example.replace('\n', " "))
+fn for_example(place: Place) -> String {
+    format!("for example: {}", place.field().example.replace('\n', " "))
 }
 
 /// The key that an unknown one was meant to be: one beside it, or its namesake in another table.

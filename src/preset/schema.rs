@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Key, Kind};
+use super::attributes::BLOCK;
+use super::{Field, Key, Kind, Section};
 use crate::syntax::json::{self, Table};
 
 pub fn schema() -> Value {
@@ -23,6 +24,15 @@ pub fn schema() -> Value {
     root.into()
 }
 
+fn of_record(fields: &[Field]) -> Value {
+    let property = |field: &Field| {
+        let mut schema = of_kind(field.kind);
+        schema["description"] = field.help.into();
+        (field.path, schema)
+    };
+    json!({"type": "object", "additionalProperties": false, "properties": fields.iter().map(property).collect::<Value>()})
+}
+
 fn of_kind(kind: Kind) -> Value {
     let text = json!({"type": "string"});
     let only = |name: &str| json!({"type": "object", "properties": {name: text}, "required": [name], "additionalProperties": false});
@@ -41,6 +51,13 @@ fn of_kind(kind: Kind) -> Value {
         }
         Kind::Script => script,
         Kind::Parts => json!({"type": "array", "items": script}),
+        Kind::Blocks => {
+            let mut block = of_record(BLOCK);
+            for section in Section::ALL {
+                block["properties"][section.id()] = json!({"type": "array", "items": {"oneOf": [text, of_record(section.attributes())]}});
+            }
+            json!({"type": "array", "items": block})
+        }
         Kind::Table => json!({"type": ["object", "string"]}),
     }
 }

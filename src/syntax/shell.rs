@@ -45,8 +45,8 @@ pub fn write_file(path: &str, body: &str) -> String {
     format!("cat >{path} <<'{end}'\n{body}{end}\n")
 }
 
-pub fn write_encoded_file(path: &str, body: &str) -> String {
-    format!("base64 -d >{path} <<'EOF'\n{}EOF\n", text::base64_lines(body.as_bytes()))
+pub fn write_encoded_file(path: &str, body: impl AsRef<[u8]>) -> String {
+    format!("base64 -d >{path} <<'EOF'\n{}EOF\n", text::base64_lines(body.as_ref()))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,6 +85,11 @@ pub fn split(line: &str, backslash: Backslash) -> Option<Vec<String>> {
     }
     words.extend(word);
     quote.is_none().then_some(words)
+}
+
+/// One of our templates without its first line, which is there for ShellCheck.
+pub fn body_of(template: &str) -> &str {
+    template.split_once('\n').map_or(template, |(_, body)| body)
 }
 
 /// The words of a script's `#!` line.

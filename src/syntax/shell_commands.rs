@@ -10,6 +10,27 @@ const WRAPPERS: [&str; 9] =
     ["sudo", "exec", "env", "nohup", "time", "timeout", "bash", "sh", "source"];
 
 pub fn commands(script: &str) -> Vec<Command> {
+    visit(script, "command", |node| {
+        Some(Command { line: node.start_position().row, words: words(node, script) })
+    })
+}
+
+/// The files and folders that the script plainly writes, each with its line.
+pub fn written_paths(script: &str) -> Vec<(usize, String)> {
+    let mut paths = visit(script, "file_redirect", |node| {
+        let (_, target) = script.get(node.byte_range())?.rsplit_once('>')?;
+        Some((node.start_position().row, target.trim().trim_matches(['"', '\'']).to_owned()))
+    });
+    let writers = commands(script).into_iter().filter(|command| {
+        ["cp", "install", "mkdir", "mv", "tee", "touch"].contains(&command.program())
+    });
+    paths.extend(writers.filter_map(|mut command| Some((command.line, command.words.pop()?))));
+    paths.sort();
+    paths
+}
+
+/// What `read` makes of each node of one kind, in the order of the text.
+fn visit<T>(script: &str, kind: &str, read: impl Fn(Node) -> Option<T>) -> Vec<T> {
     let mut parser = Parser::new();
     let ready = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
     let Some(tree) = ready.then(|| parser.parse(script, None)).flatten() else {
@@ -19,8 +40,8 @@ pub fn commands(script: &str) -> Vec<Command> {
     let mut pending = vec![tree.root_node()];
     let mut found = Vec::new();
     while let Some(node) = pending.pop() {
-        if node.kind() == "command" {
-            found.push(Command { line: node.start_position().row, words: words(node, script) });
+        if node.kind() == kind {
+            found.extend(read(node));
         }
         pending.extend(node.children(&mut node.walk()));
     }

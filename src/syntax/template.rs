@@ -48,6 +48,10 @@ impl<H> Template<H> {
         self.0.is_empty()
     }
 
+    pub fn pieces(&self) -> &[Piece<H>] {
+        &self.0
+    }
+
     pub fn holes(&self) -> impl Iterator<Item = &H> {
         self.0.iter().filter_map(|piece| match piece {
             Piece::Hole(hole) => Some(hole),

@@ -10,19 +10,27 @@ use crate::syntax::text;
 
 const MAX_BYTES: u64 = 4 << 20;
 
-pub fn read_text(path: &Path) -> Result<String> {
-    let read = || read_text_from(File::open(path)?);
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || read_within_limit(File::open(path)?);
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
+pub fn read_text(path: &Path) -> Result<String> {
+    text::decode(&read(path)?).map_err(|cause| anyhow!("cannot read {}: {cause}", path.display()))
+}
+
 pub fn read_text_from(source: impl Read) -> Result<String> {
+    text::decode(&read_within_limit(source)?).map_err(|cause| anyhow!(cause))
+}
+
+fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(
         bytes.len() as u64 <= MAX_BYTES,
         "it is over the limit of 4 MiB; is it the right file?"
     );
-    text::decode(&bytes).map_err(|cause| anyhow!(cause))
+    Ok(bytes)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -33,7 +33,11 @@ actions! {
     Up = "up", "", "Up k BackTab", "Go to the previous field";
     NextStep = "next-step", "", "Right l", "Go to the next step; a digit goes to that step";
     PreviousStep = "previous-step", "", "Left h", "Go to the previous step";
-    Clear = "clear", "", "x Delete", "Clear the field, or delete the draft";
+    Clear = "clear", "", "x Delete", "Clear the field, or remove the entry or draft";
+    Add = "add", "", "a", "Add a recipe, a block or an element";
+    SwitchOff = "switch-off", "", "d", "Switch the recipe or element off, or on again";
+    MoveUp = "move-up", "", "<", "Move the recipe or element up";
+    MoveDown = "move-down", "", ">", "Move the recipe or element down";
     Undo = "undo", "^Z", "u", "Undo";
     Redo = "redo", "^R", "r", "Redo";
     ExternalEditor = "editor", "^O", "e", "Edit the field in $EDITOR";

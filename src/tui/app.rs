@@ -11,8 +11,11 @@ use super::session::Session;
 use super::step::{Row, Step};
 use super::theme::Theme;
 use super::{draft, menus, probe};
-use crate::preset::{Document, Key, Kind};
+use crate::eks::Os;
+use crate::finding::{Finding, KeyPath, Rule};
+use crate::preset::{Document, Entry, Kind, Place, Stage};
 use crate::syntax::{shell, text};
+use crate::system::bash;
 use crate::system::home::Home;
 
 pub struct App {
@@ -23,13 +26,17 @@ pub struct App {
     pub start: Option<Menu>,
     pub session: Session,
     pub step: Step,
+    /// The recipe or element whose form stands in place of the Set-up list.
+    pub opened: Option<Entry>,
     pub rows: Vec<Row>,
     pub focus: usize,
     /// The first row that the form shows, which the view keeps so that the focus is in sight.
     pub first_row: Cell<usize>,
     /// For each row, why it cannot be used here.
     pub obstacles: Vec<Option<String>>,
-    probed: Option<(Step, u64)>,
+    probed: Option<(Vec<Row>, u64)>,
+    /// What bash thought of the scripts, at which revision.
+    pub syntax: (Option<u64>, Vec<Finding>),
     pub typing: Option<Typing>,
     pub dialog: Option<Dialog>,
     pub preview: Preview,
@@ -41,7 +48,7 @@ pub struct App {
 
 /// The focused field, while it is being edited.
 pub struct Typing {
-    pub key: Key,
+    pub place: Place,
     pub editor: Editor,
     /// The document has not been told yet.
     pub is_ahead: bool,
@@ -54,7 +61,7 @@ pub struct Typing {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Effect {
     Copy(String),
-    ExternalEditor(Key),
+    ExternalEditor(Place),
     Quit { print: bool },
 }
 
@@ -78,11 +85,13 @@ impl App {
             allow_outside,
             session,
             step: Step::Os,
-            rows: Step::Os.rows(),
+            opened: None,
+            rows: Vec::new(),
             focus: 0,
             first_row: Cell::new(0),
             obstacles: Vec::new(),
             probed: None,
+            syntax: Default::default(),
             typing: None,
             dialog: None,
             preview: Preview::default(),
@@ -90,15 +99,23 @@ impl App {
             message: None,
             effect: None,
         };
-        document.into_iter().for_each(|document| app.open(document, |session| session));
+        app.go_to_step(Step::Os);
+        document.into_iter().for_each(|document| app.open_file(document));
         app
+    }
+
+    /// Opens the document, and offers a draft of it that was left unsaved.
+    pub fn open_file(&mut self, document: Document) {
+        self.open(document, |session| session);
+        let file = self.session.document().origin.file.as_deref();
+        self.dialog = file.and_then(|file| menus::resume(&self.home, file)).map(Dialog::Menu);
     }
 
     pub fn open(&mut self, mut document: Document, adapt: fn(Session) -> Session) {
         self.keep_draft();
         document.origin.allow_outside = self.allow_outside;
         self.session = adapt(Session::new(document, draft::new_path(&self.home)));
-        (self.start, self.probed, self.preview) = (None, None, Preview::default());
+        (self.start, self.probed, self.preview, self.syntax) = Default::default();
         self.go_to_step(Step::Os);
     }
 
@@ -114,27 +131,47 @@ impl App {
 
     pub fn go_to_step(&mut self, step: Step) {
         self.stop_typing();
-        (self.step, self.rows, self.shows_preview_alone) = (step, step.rows(), false);
+        (self.step, self.opened, self.shows_preview_alone) = (step, None, false);
+        self.list_rows();
         self.focus = self.rows.iter().position(|row| self.is_chosen(*row)).unwrap_or(0);
         self.first_row.set(0);
     }
 
-    pub fn go_to_field(&mut self, key: Key) {
-        if let Some((step, row)) = Step::holding(key) {
-            self.go_to_step(step);
-            if matches!(self.rows[row], Row::Field(_)) {
-                self.focus = row;
-            }
-        }
+    /// Shows the value at `path`, in the form of its recipe or element if it has one.
+    pub fn go_to(&mut self, path: &KeyPath) {
+        let Some(step) = Step::holding(path) else { return };
+        self.go_to_step(step);
+        self.opened = Entry::holding(path);
+        self.list_rows();
+        let holds = |row: &Row| matches!(row, Row::Field(place) if path.starts_with(&place.path()));
+        self.focus = self.rows.iter().position(holds).unwrap_or(self.focus);
+    }
+
+    pub fn show_in_list(&mut self, entry: Entry) {
+        self.go_to_step(Step::Setup);
+        self.focus = self.rows.iter().position(|row| *row == Row::Entry(entry)).unwrap_or(0);
+    }
+
+    /// The Set-up step's rows change with the document.
+    pub fn list_rows(&mut self) {
+        let document = self.session.document();
+        self.opened = self.opened.filter(|entry| {
+            matches!(entry, Entry::Recipe(_)) || document.get(&entry.path()).is_some()
+        });
+        self.rows = match self.opened {
+            Some(entry) => entry.places().into_iter().map(Row::Field).collect(),
+            None => self.step.rows(document),
+        };
+        self.focus = self.focus.min(self.rows.len() - 1);
     }
 
     pub fn start_typing(&mut self) {
-        if let (None, Some(key)) = (&self.typing, self.row().typed_key()) {
-            let text = self.session.document().text(key);
+        if let (None, Some(place)) = (&self.typing, self.row().typed_place()) {
+            let text = self.session.document().text(place);
             let editor =
-                Editor::new(text.strip_suffix('\n').unwrap_or(&text), key.kind().is_multiline());
+                Editor::new(text.strip_suffix('\n').unwrap_or(&text), place.kind().is_multiline());
             self.typing = Some(Typing {
-                key,
+                place,
                 editor,
                 is_ahead: false,
                 is_mid_word: false,
@@ -152,16 +189,16 @@ impl App {
     /// Passes what has been typed on to the document.
     pub fn commit(&mut self) {
         let Some(typing) = self.typing.as_mut().filter(|typing| typing.is_ahead) else { return };
-        let is_script = matches!(typing.key.kind(), Kind::Script | Kind::Parts);
+        let is_script = matches!(typing.place.kind(), Kind::Script | Kind::Parts);
         let typed = if is_script {
             text::with_final_newline(&typing.editor.text())
         } else {
             typing.editor.text()
         };
         if typing.joins_last_step {
-            self.session.amend(typing.key, &typed);
+            self.session.amend(typing.place, &typed);
         } else {
-            self.session.set(typing.key, &typed);
+            self.session.set(typing.place, &typed);
         }
         (typing.is_ahead, typing.joins_last_step) = (false, typing.is_mid_word);
     }
@@ -173,17 +210,50 @@ impl App {
             return;
         }
         let cursor_line = self.typing.as_ref().map_or(0, |typing| typing.editor.cursor().0);
-        self.preview.follow(&self.session, self.row().key(), cursor_line);
+        self.list_rows();
+        self.preview.follow(&self.session, self.row(), cursor_line);
         // Probing exports many times, so it waits for the end of the typing.
-        let subject = Some((self.step, self.session.revision));
-        if self.probed != subject
-            && (self.typing.is_none() || self.probed.is_none_or(|(step, _)| step != self.step))
-        {
+        let is_stale = |(rows, revision): &(Vec<Row>, u64)| {
+            *rows != self.rows || (*revision != self.session.revision && self.typing.is_none())
+        };
+        if self.probed.as_ref().is_none_or(is_stale) {
             let (document, known) = (self.session.document(), &self.session.export().findings);
             self.obstacles =
                 self.rows.iter().map(|row| probe::of_row(document, known, *row)).collect();
-            self.probed = subject;
+            self.probed = Some((self.rows.clone(), self.session.revision));
         }
+    }
+
+    /// Whether bash has yet to see the scripts as they are now.
+    pub fn awaits_syntax_check(&self) -> bool {
+        self.start.is_none() && self.syntax.0 != Some(self.session.revision)
+    }
+
+    /// Starts a process for each script, so it waits for a pause in the typing.
+    pub fn check_syntax(&mut self) {
+        let preset = &self.session.export().preset;
+        let scripts = preset
+            .commands
+            .scripts
+            .iter()
+            .filter(|(_, script)| preset.os != Os::Windows && shell::is_shell(script));
+        let check = |(stage, script): (&Stage, &String)| {
+            let (line, complaint) = bash::syntax_error(script)?;
+            let finding = Finding::warning(
+                Rule::WrongShell,
+                format!("bash cannot read this ({complaint}), so the stage would fail"),
+            );
+            Some(finding.help("close what is open").at(stage.key()).on_line(line))
+        };
+        self.syntax = (Some(self.session.revision), scripts.filter_map(check).collect());
+    }
+
+    /// The export's findings, and bash's if they are current. The worst come first.
+    pub fn findings(&self) -> Vec<&Finding> {
+        let current = self.syntax.1.iter().filter(|_| self.syntax.0 == Some(self.session.revision));
+        let mut all: Vec<_> = current.chain(&self.session.export().findings).collect();
+        all.sort_by_key(|finding| finding.severity);
+        all
     }
 
     pub fn keep_draft(&mut self) {

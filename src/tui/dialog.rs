@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::action::Action;
 use super::editor::Editor;
-use crate::preset::{Key, Origin};
+use crate::finding::KeyPath;
+use crate::preset::{Entry, Origin, Place};
 
 pub enum Dialog {
     Menu(Menu),
@@ -17,9 +18,10 @@ pub enum Pick {
     Nothing,
     Do(Action),
     Ask(Question),
-    Set(Key, &'static str),
+    Set(Place, &'static str),
+    Add(Entry),
     /// With the line of its text, from 0.
-    GoTo(Key, Option<usize>),
+    GoTo(KeyPath, Option<usize>),
     Theme(String),
     New,
     Open(Origin),

@@ -25,7 +25,7 @@ fn press(app: &mut App, key: KeyEvent) {
     let is_typing = is_searching || is_prompted || (app.dialog.is_none() && app.typing.is_some());
     // Where there is only one line, these keys have nothing to do but move on.
     let has_lines = app.dialog.is_none()
-        && app.typing.as_ref().is_some_and(|typing| typing.key.kind().is_multiline());
+        && app.typing.as_ref().is_some_and(|typing| typing.place.kind().is_multiline());
     let moves_on = !has_lines
         && matches!(
             key.code,

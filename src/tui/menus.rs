@@ -1,16 +1,16 @@
 //! What each menu holds.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::action::Action;
 use super::dialog::{Item, Menu, Pick, Question};
 use super::session::Session;
-use super::step::Step;
+use super::step::{Step, label_of};
 use super::theme::Theme;
 use super::view::symbol;
 use super::{draft, probe};
 use crate::finding::Finding;
-use crate::preset::{Key, library};
+use crate::preset::{Entry, Key, Place, Recipe, Section, library};
 use crate::syntax::Choice;
 use crate::system::home::Home;
 
@@ -46,6 +46,20 @@ pub fn start(home: &Home, own_draft: &Path) -> Menu {
     Menu::new("Start", items)
 }
 
+/// The newest draft of the preset at `file`, if it has one.
+pub fn resume(home: &Home, file: &Path) -> Option<Menu> {
+    let is_its = |path: &PathBuf| {
+        draft::read(path).is_ok_and(|source| source.origin.file == std::path::absolute(file).ok())
+    };
+    let path = draft::list(home).into_iter().find(is_its)?;
+    let draft =
+        Item::new("Go on with the draft", format!("unsaved, {}", age(&path)), Pick::Resume(path));
+    let items = [draft, Item::new("Open the file", "", Pick::Nothing)].map(|item| {
+        item.with_more("The start screen offers the draft until you save or delete it.")
+    });
+    Some(Menu::new("This preset has unsaved changes", items.to_vec()))
+}
+
 fn age(path: &Path) -> String {
     let written = path.metadata().and_then(|metadata| metadata.modified()).ok();
     match written.and_then(|time| time.elapsed().ok()).unwrap_or_default().as_secs() / 60 {
@@ -56,25 +70,61 @@ fn age(path: &Path) -> String {
     }
 }
 
-pub fn choices(session: &Session, key: Key, choices: &'static [Choice]) -> Menu {
-    let (document, field) = (session.document(), key.field());
+pub fn choices(session: &Session, place: Place, choices: &'static [Choice]) -> Menu {
+    let (document, field) = (session.document(), place.field());
     let item = |choice: &Choice| match probe::obstacle(
         document,
         &session.export().findings,
-        key,
+        place,
         choice.id,
     ) {
-        None => Item::new(choice.label, "", Pick::Set(key, choice.id)).with_more(choice.about),
+        None => Item::new(choice.label, "", Pick::Set(place, choice.id)).with_more(choice.about),
         Some(reason) => {
-            Item::new(choice.label, "not here", Pick::Set(key, choice.id)).with_more(reason)
+            Item::new(choice.label, "not here", Pick::Set(place, choice.id)).with_more(reason)
         }
     };
     let mut items: Vec<_> = choices.iter().map(item).collect();
-    items.push(Item::new("Not set", field.default, Pick::Set(key, "")).with_more(field.help));
-    let selected = choices.iter().position(|choice| choice.id == document.text(key)).unwrap_or(0);
+    items.push(Item::new("Not set", field.default, Pick::Set(place, "")).with_more(field.help));
+    let selected = choices.iter().position(|choice| choice.id == document.text(place)).unwrap_or(0);
     let mut menu = Menu::new(field.label, items);
     menu.selected = selected;
     menu
+}
+
+/// Recipes, a new block, and elements for `block`, which is made if there is none.
+pub fn additions(session: &Session, block: usize) -> Menu {
+    let document = session.document();
+    let recipes = Recipe::ALL
+        .iter()
+        .filter(|recipe| !document.recipes().contains(recipe))
+        .map(|recipe| (Entry::Recipe(*recipe), "recipe"));
+    let element = |section: &Section| {
+        (
+            Entry::Element(
+                block,
+                *section,
+                document.count(&Entry::Block(block).path().key(section.id())),
+            ),
+            "element",
+        )
+    };
+    let new_block = (Entry::Block(document.count(&Key::Setup.path())), "");
+    let item = |(entry, kind): (Entry, &str)| {
+        let first = entry.first();
+        // A path that one OS refuses says nothing about files as such.
+        let example = if matches!(entry, Entry::Recipe(_)) { first.field().example } else { "x" };
+        match probe::obstacle(document, &session.export().findings, first, example) {
+            None => Item::new(entry.label(), kind, Pick::Add(entry)).with_more(entry.about()),
+            Some(reason) => {
+                Item::new(entry.label(), "not here", Pick::Add(entry)).with_more(reason)
+            }
+        }
+    };
+    Menu::new(
+        "Add",
+        recipes.chain(Section::ALL.iter().map(element)).chain([new_block]).map(item).collect(),
+    )
+    .searchable()
 }
 
 fn actions() -> impl Iterator<Item = Item> {
@@ -89,9 +139,9 @@ pub fn help() -> Menu {
 }
 
 pub fn palette() -> Menu {
-    let fields = Key::ALL.iter().filter(|key| Step::holding(**key).is_some());
+    let fields = Key::ALL.iter().filter(|key| Step::holding(&key.path()).is_some());
     let fields = fields.map(|key| {
-        Item::new(key.field().label, key.to_string(), Pick::GoTo(*key, None))
+        Item::new(label_of(&key.path()), key.to_string(), Pick::GoTo(key.path(), None))
             .with_more(key.field().help)
     });
     let is_movement = |item: &Item| {
@@ -104,19 +154,16 @@ pub fn palette() -> Menu {
     .searchable()
 }
 
-pub fn findings(session: &Session) -> Menu {
+pub fn findings(findings: Vec<&Finding>) -> Menu {
     let item = |finding: &Finding| {
-        let key = finding.field.as_ref().and_then(Key::holding);
-        let place = key.map_or_else(
-            || finding.field.as_ref().map_or("Export".to_owned(), ToString::to_string),
-            |key| key.field().label.to_owned(),
-        );
-        let pick = key.map_or(Pick::Nothing, |key| Pick::GoTo(key, finding.line));
+        let place = finding.field.as_ref().map_or("Export".to_owned(), label_of);
+        let pick =
+            finding.field.clone().map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line));
         let more = format!("{} [{}]\nFix: {}", finding.message, finding.rule, finding.help);
         Item::new(format!("{} {place}", symbol(finding.severity)), &finding.message, pick)
             .with_more(more)
     };
-    Menu::new("Findings", session.export().findings.iter().map(item).collect())
+    Menu::new("Findings", findings.into_iter().map(item).collect())
 }
 
 pub fn themes(home: &Home) -> Menu {
@@ -132,6 +179,6 @@ pub fn themes(home: &Home) -> Menu {
 
 /// The safe answer is selected.
 pub fn confirm(question: &str, reason: String, verb: &str, pick: Pick) -> Menu {
-    let items = [Item::new("Keep it", "", Pick::Nothing), Item::new(verb, "", pick)];
+    let items = [Item::new("Cancel", "", Pick::Nothing), Item::new(verb, "", pick)];
     Menu::new(question, items.map(|item| item.with_more(&reason)).to_vec())
 }

@@ -7,8 +7,9 @@ use std::time::Duration;
 use similar::{DiffTag, TextDiff};
 
 use super::session::Session;
+use super::step::Row;
 use crate::export;
-use crate::preset::{Key, Scope};
+use crate::preset::Scope;
 
 #[derive(Default)]
 pub struct Preview {
@@ -20,23 +21,26 @@ pub struct Preview {
     /// The rows that the view last had room for.
     pub height: Cell<usize>,
     /// What the marks were worked out for: the revision, the field and the cursor's line.
-    subject: Option<(u64, Option<Key>, usize)>,
+    subject: Option<(u64, Row, usize)>,
 }
 
 impl Preview {
-    pub fn follow(&mut self, session: &Session, focus: Option<Key>, cursor_line: usize) {
+    pub fn follow(&mut self, session: &Session, focus: Row, cursor_line: usize) {
         let subject = Some((session.revision, focus, cursor_line));
         if std::mem::replace(&mut self.subject, subject) == subject {
             return;
         }
         self.marked.clear();
-        let typed = focus.map(|key| session.document().text(key)).unwrap_or_default();
-        // The OS, the mode and the target are the cause of every line.
-        let Some(key) = focus.filter(|key| key.scope() != Scope::Meta && !typed.is_empty()) else {
-            return;
-        };
+        let typed = focus.place().map(|place| session.document().text(place)).unwrap_or_default();
         let mut without = session.document().clone();
-        without.set_text(key, "");
+        match focus {
+            Row::Entry(entry) => without.delete(entry),
+            // The OS, the mode and the target are the cause of every line.
+            Row::Field(place) if place.scope() != Scope::Meta && !typed.is_empty() => {
+                without.set_text(place, "")
+            }
+            _ => return,
+        }
         let (before, now) = (export::export(&without).text, &session.export().text);
         let difference =
             TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&before, now);

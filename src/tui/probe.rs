@@ -3,21 +3,27 @@
 use super::step::Row;
 use crate::export;
 use crate::finding::{Finding, Rule};
-use crate::preset::{Document, Key, Kind, Scope};
+use crate::preset::{Document, Key, Kind, Place, Scope};
 
-/// Why `key` cannot be `typed` here, if it cannot. `known` are the findings that hold already.
-pub fn obstacle(document: &Document, known: &[Finding], key: Key, typed: &str) -> Option<String> {
+/// Why `place` cannot be `typed` here, if it cannot. `known` are the findings that hold already.
+pub fn obstacle(
+    document: &Document,
+    known: &[Finding],
+    place: Place,
+    typed: &str,
+) -> Option<String> {
     let mut tried = document.clone();
-    tried.set_text(key, typed);
+    tried.set_text(place, typed);
     let is_obstacle = |finding: &Finding| {
         let is_refusal = matches!(finding.rule, Rule::Unsupported | Rule::OsVersion)
-            || (key, finding.rule) == (Key::AmiId, Rule::Conflict);
-        let is_caused = match key {
+            || (place, finding.rule) == (Key::AmiId.into(), Rule::Conflict);
+        let is_caused = match place {
             // The mode is the next question.
-            Key::Os if finding.is_about(&Key::AmiMode.path()) => false,
+            Place::Key(Key::Os) if finding.is_about(&Key::AmiMode.path()) => false,
+            Place::Attribute(entry, _) if finding.field == Some(entry.path()) => true,
             _ => {
-                finding.is_about(&key.path())
-                    || (key.scope() == Scope::Meta && !known.contains(finding))
+                finding.is_about(&place.path())
+                    || (place.scope() == Scope::Meta && !known.contains(finding))
             }
         };
         finding.is_error() && is_refusal && is_caused
@@ -28,15 +34,15 @@ pub fn obstacle(document: &Document, known: &[Finding], key: Key, typed: &str) -
 /// A field that holds something has its real findings instead.
 pub fn of_row(document: &Document, known: &[Finding], row: Row) -> Option<String> {
     match row {
-        Row::Choice(key, choice) => obstacle(document, known, key, choice.id),
-        Row::Field(key) if key.scope() != Scope::Meta && document.text(key).is_empty() => {
-            match key.kind() {
+        Row::Choice(key, choice) => obstacle(document, known, key.into(), choice.id),
+        Row::Field(place) if place.scope() != Scope::Meta && document.text(place).is_empty() => {
+            match place.kind() {
                 Kind::Choice(choices) => {
                     let obstacles =
-                        choices.iter().map(|choice| obstacle(document, known, key, choice.id));
+                        choices.iter().map(|choice| obstacle(document, known, place, choice.id));
                     obstacles.collect::<Option<Vec<_>>>()?.into_iter().next()
                 }
-                _ => obstacle(document, known, key, key.field().example),
+                _ => obstacle(document, known, place, place.field().example),
             }
         }
         _ => None,

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::draft;
 use crate::export::{self, Export};
-use crate::preset::{Document, Key, library};
+use crate::preset::{Document, Place, library};
 use crate::system::files;
 
 const UNDO_STEPS: usize = 500;
@@ -30,7 +30,7 @@ pub struct Session {
 struct Change {
     /// The document on the other side of the change.
     document: Document,
-    key: Key,
+    place: Place,
 }
 
 impl Session {
@@ -67,44 +67,44 @@ impl Session {
         self.revision > 0 && self.document.to_string() != self.clean
     }
 
-    /// Makes one step of undo out of `edit`, which is about `key`.
-    pub fn change<T>(&mut self, key: Key, edit: impl FnOnce(&mut Document) -> T) -> T {
+    /// Makes one step of undo out of `edit`, which is about `place`.
+    pub fn change<T>(&mut self, place: Place, edit: impl FnOnce(&mut Document) -> T) -> T {
         let before = self.document.clone();
         let result = edit(&mut self.document);
         if before.to_string() != self.document.to_string() {
             self.undo.drain(..self.undo.len().saturating_sub(UNDO_STEPS));
-            self.undo.push(Change { document: before, key });
+            self.undo.push(Change { document: before, place });
             self.redo.clear();
             self.touch();
         }
         result
     }
 
-    pub fn set(&mut self, key: Key, typed: &str) {
-        self.change(key, |document| document.set_text(key, typed));
+    pub fn set(&mut self, place: Place, typed: &str) {
+        self.change(place, |document| document.set_text(place, typed));
     }
 
     /// Like [`Self::set`], as part of the last step if that was about the same field.
-    pub fn amend(&mut self, key: Key, typed: &str) {
-        if self.redo.is_empty() && self.undo.last().is_some_and(|last| last.key == key) {
-            self.document.set_text(key, typed);
+    pub fn amend(&mut self, place: Place, typed: &str) {
+        if self.redo.is_empty() && self.undo.last().is_some_and(|last| last.place == place) {
+            self.document.set_text(place, typed);
             self.touch();
         } else {
-            self.set(key, typed);
+            self.set(place, typed);
         }
     }
 
     /// Returns the field that changed back.
-    pub fn undo(&mut self) -> Option<Key> {
+    pub fn undo(&mut self) -> Option<Place> {
         let back = self.undo.pop().map(|change| self.swap(change))?;
         self.redo.push(back);
-        self.redo.last().map(|change| change.key)
+        self.redo.last().map(|change| change.place)
     }
 
-    pub fn redo(&mut self) -> Option<Key> {
+    pub fn redo(&mut self) -> Option<Place> {
         let back = self.redo.pop().map(|change| self.swap(change))?;
         self.undo.push(back);
-        self.undo.last().map(|change| change.key)
+        self.undo.last().map(|change| change.place)
     }
 
     fn swap(&mut self, mut change: Change) -> Change {

@@ -1,7 +1,8 @@
 //! The wizard's steps, each a list of rows.
 
 use super::action::Action;
-use crate::preset::{Key, Kind};
+use crate::finding::KeyPath;
+use crate::preset::{Document, Entry, Key, Kind, Place};
 use crate::syntax::{Choice, choices};
 
 choices! {
@@ -11,6 +12,7 @@ choices! {
         Cluster = "cluster", "Cluster", "Where do the nodes go?";
         Options = "options", "Options", "How do they bootstrap?";
         Commands = "commands", "Commands", "How do the commands run?";
+        Setup = "set-up", "Set-up", "What else do the nodes need?";
         Export = "export", "Export", "What is it for?";
     }
 }
@@ -20,18 +22,19 @@ pub enum Row {
     Heading(&'static str),
     /// One of a field's choices, all of which are shown.
     Choice(Key, &'static Choice),
-    Field(Key),
+    Field(Place),
+    /// A recipe, a block or an element, which opens as a form.
+    Entry(Entry),
     Button(Action),
 }
 
 impl Step {
-    pub fn rows(self) -> Vec<Row> {
+    pub fn rows(self, document: &Document) -> Vec<Row> {
         let fields = |first, last| {
             Key::ALL
                 .iter()
-                .copied()
-                .filter(|key| (first..=last).contains(key))
-                .map(Row::Field)
+                .filter(|key| (first..=last).contains(*key))
+                .map(|key| Row::Field((*key).into()))
                 .collect()
         };
         let choices = |key: Key| match key.kind() {
@@ -59,6 +62,9 @@ impl Step {
                 fields(Key::NodeConfig, Key::AllowUnknown),
             ],
             Self::Commands => &[fields(Key::Pre, Key::Env)],
+            Self::Setup => {
+                &[buttons(&[Action::Add]), document.entries().into_iter().map(Row::Entry).collect()]
+            }
             Self::Export => &[
                 choices(Key::To),
                 heading("Take it with you"),
@@ -72,30 +78,65 @@ impl Step {
                 heading("More"),
                 fields(Key::Description, Key::Description),
                 fields(Key::Fragment, Key::Namespace),
+                heading("CloudFormation"),
+                fields(Key::SingleInstance, Key::IncludeRole),
             ],
         };
         sections.concat()
     }
 
-    /// The step and the row that show `key`.
-    pub fn holding(key: Key) -> Option<(Self, usize)> {
-        Self::ALL.iter().find_map(|step| {
-            Some((*step, step.rows().iter().position(|row| row.key() == Some(key))?))
+    /// The step that shows the value at `path`.
+    pub fn holding(path: &KeyPath) -> Option<Self> {
+        Some(match Key::holding(path) {
+            _ if Entry::holding(path).is_some() => Self::Setup,
+            None | Some(Key::Format) => return None,
+            Some(Key::Os) => Self::Os,
+            Some(key) if key == Key::AmiMode || (Key::AmiId..=Key::Architecture).contains(&key) => {
+                Self::AmiMode
+            }
+            Some(key) => match key.table() {
+                "cluster" | "group" => Self::Cluster,
+                "bootstrap" => Self::Options,
+                "commands" => Self::Commands,
+                "setup" => Self::Setup,
+                _ => Self::Export,
+            },
         })
     }
 }
 
 impl Row {
-    pub fn key(self) -> Option<Key> {
+    pub fn place(self) -> Option<Place> {
         match self {
-            Self::Choice(key, _) | Self::Field(key) => Some(key),
-            Self::Heading(_) | Self::Button(_) => None,
+            Self::Choice(key, _) => Some(key.into()),
+            Self::Field(place) => Some(place),
+            Self::Heading(_) | Self::Entry(_) | Self::Button(_) => None,
+        }
+    }
+
+    pub fn path(self) -> Option<KeyPath> {
+        if let Self::Entry(entry) = self {
+            Some(entry.path())
+        } else {
+            self.place().map(Place::path)
         }
     }
 
     /// The field, if it is edited by typing.
-    pub fn typed_key(self) -> Option<Key> {
-        self.key().filter(|key| !matches!(key.kind(), Kind::Choice(_) | Kind::Bool))
+    pub fn typed_place(self) -> Option<Place> {
+        self.place().filter(|place| !matches!(place.kind(), Kind::Choice(_) | Kind::Bool))
+    }
+}
+
+/// What the wizard calls the value at `path`.
+pub fn label_of(path: &KeyPath) -> String {
+    let field = Place::holding(path).map(|place| place.field().label);
+    match (Entry::holding(path), field) {
+        (Some(entry), Some(field)) if *path != entry.path() => {
+            format!("{}: {field}", entry.label())
+        }
+        (Some(entry), _) => entry.label().to_owned(),
+        (None, field) => field.map_or_else(|| path.to_string(), str::to_owned),
     }
 }
 
@@ -104,9 +145,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_field_but_the_format_has_a_row() {
-        let homeless: Vec<_> =
-            Key::ALL.iter().filter(|key| Step::holding(**key).is_none()).collect();
-        assert_eq!(homeless, [&Key::Format]);
+    fn every_field_but_the_format_has_a_row_in_its_step() {
+        let is_shown = |key: &&Key| match Step::holding(&key.path()) {
+            Some(Step::Setup) => true,
+            step => step.is_some_and(|step| {
+                step.rows(&Document::blank()).iter().any(|row| row.path() == Some(key.path()))
+            }),
+        };
+        assert_eq!(
+            Key::ALL.iter().filter(|key| !is_shown(key)).collect::<Vec<_>>(),
+            [&Key::Format]
+        );
     }
 }

@@ -93,7 +93,10 @@ fn every_screen_at_both_sizes() {
         ("4-options", "Esc 4 Down Down Down Down"),
         ("5-commands", "5 Down"),
         ("5-commands-typing", "Enter Enter l s"),
-        ("6-export", "Esc 6"),
+        ("6-set-up-add", "Esc 6 a"),
+        ("6-set-up-form", "f i l e Enter / a Enter"),
+        ("6-set-up", "Esc Esc"),
+        ("7-export", "x 7"),
         ("preview", "t t p"),
         ("findings", "Esc f"),
         ("palette", "Esc : p o d s"),
@@ -186,9 +189,54 @@ fn saving_asks_before_it_replaces_what_someone_else_wrote() {
     assert!(std::fs::read_to_string(&path).unwrap().contains("on-failure = \"stop\""));
 }
 
+#[test]
+fn set_up_is_added_edited_moved_switched_off_and_removed() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter 6");
+    for script in ["echo one", "echo two"] {
+        wizard.press("a").write("command").press("Enter").write(script).press("Esc Esc");
+    }
+    let order = |wizard: &mut Wizard| -> Vec<String> {
+        let text = &wizard.app.session.export().text;
+        text.lines()
+            .filter_map(|line| Some(line.strip_prefix("/bin/bash -e -c ")?.to_owned()))
+            .collect()
+    };
+    assert_eq!(order(&mut wizard), ["'echo one'", "'echo two'"]);
+    assert_eq!(order(wizard.press("<")), ["'echo two'", "'echo one'"]);
+    assert_eq!(order(wizard.press("d")), ["'echo one'"]);
+    assert_eq!(order(wizard.press("d Down x")), ["'echo two'"]);
+    assert_eq!(order(wizard.press("u")).len(), 2);
+
+    wizard.press("a").write("kernel").press("Enter").write("vm.max_map_count=1").press("Esc Esc");
+    wizard
+        .press("a")
+        .write("account")
+        .press("Enter")
+        .paste(Key::SshKeys.field().example)
+        .press("Esc Esc <");
+    let steps = wizard
+        .app
+        .session
+        .export()
+        .boot_order
+        .iter()
+        .filter_map(|step| step.what.strip_prefix("pre set-up: "));
+    assert_eq!(steps.collect::<Vec<_>>(), ["recipe operator", "recipe kernel", "block-1"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter 5").paste("echo \"x").app.check_syntax();
+    assert!(wizard.screen(80, 24).contains("line 1: bash cannot read this"));
+    assert!(!wizard.write("\"").screen(80, 24).contains("bash cannot"));
+}
+
 fn any_event() -> impl Strategy<Value = Event> {
     let keys = "Enter Enter Enter Esc Esc Tab BackTab Up Down Down Down Left Right Backspace Delete PageUp PageDown Home End \
-                1 2 3 4 5 6 x u r t T p f o v é 日 = , ^Z ^R ^T ^K ^U ^W ^J F2 F3";
+                1 2 3 4 5 6 6 7 a a d < > x u r t T p f o v é 日 = , ^Z ^R ^T ^K ^U ^W ^J F2 F3";
     let pastes = vec![
         "",
         "a=b\r\nc",

@@ -2,6 +2,7 @@
 
 mod dialogs;
 mod files;
+mod setup;
 
 pub use files::edit_externally;
 
@@ -15,6 +16,7 @@ use crate::preset::{Key, Kind};
 
 pub fn update(app: &mut App, action: Action) {
     app.commit();
+    app.list_rows();
     match action {
         Action::Quit => app.effect = Some(Effect::Quit { print: false }),
         _ if app.dialog.is_some() => dialogs::update(app, action),
@@ -24,6 +26,12 @@ pub fn update(app: &mut App, action: Action) {
 
         Action::Choose if app.typing.is_some() => app.stop_typing(),
         Action::Choose => choose(app),
+        Action::Leave
+            if let (Some(entry), None, false) =
+                (app.opened, &app.typing, app.shows_preview_alone) =>
+        {
+            app.show_in_list(entry)
+        }
         Action::Leave => {
             app.stop_typing();
             app.shows_preview_alone = false;
@@ -32,10 +40,14 @@ pub fn update(app: &mut App, action: Action) {
         Action::Up => advance(app, -1),
         Action::NextStep => turn(app, 1),
         Action::PreviousStep => turn(app, -1),
-        Action::Clear => clear(app),
+        Action::Clear if !matches!(app.row(), Row::Entry(_)) => clear(app),
+        Action::Add => setup::offer(app),
+        Action::Clear | Action::SwitchOff | Action::MoveUp | Action::MoveDown => {
+            setup::update(app, action)
+        }
         Action::Undo | Action::Redo => travel(app, action),
-        Action::ExternalEditor => match app.row().typed_key() {
-            Some(key) => app.effect = Some(Effect::ExternalEditor(key)),
+        Action::ExternalEditor => match app.row().typed_place() {
+            Some(place) => app.effect = Some(Effect::ExternalEditor(place)),
             None => app.message = Some(Err("Go to a text field first.".to_owned())),
         },
 
@@ -47,10 +59,10 @@ pub fn update(app: &mut App, action: Action) {
         }
         Action::ScrollDown => app.preview.scroll(1),
         Action::ScrollUp => app.preview.scroll(-1),
-        Action::Findings if app.session.export().findings.is_empty() => {
+        Action::Findings if app.findings().is_empty() => {
             app.message = Some(Ok("There are no findings.".to_owned()))
         }
-        Action::Findings => app.dialog = Some(Dialog::Menu(menus::findings(&app.session))),
+        Action::Findings => app.dialog = Some(Dialog::Menu(menus::findings(app.findings()))),
         Action::Palette => app.dialog = Some(Dialog::Menu(menus::palette())),
         Action::Open => app.start = Some(menus::start(&app.home, app.session.draft_path())),
 
@@ -65,23 +77,24 @@ fn choose(app: &mut App) {
     match app.row() {
         _ if app.shows_preview_alone => app.shows_preview_alone = false,
         Row::Heading(_) => {}
+        Row::Entry(entry) => app.go_to(&entry.path()),
         Row::Button(action) => update(app, action),
         Row::Choice(key, choice) => {
-            app.session.set(key, choice.id);
+            app.session.set(key.into(), choice.id);
             match app.rows.iter().position(|row| matches!(row, Row::Button(_))) {
                 Some(first_button) => app.focus = first_button,
                 None => turn(app, 1),
             }
         }
-        Row::Field(key) => match key.kind() {
+        Row::Field(place) => match place.kind() {
             Kind::Choice(choices) => {
-                app.dialog = Some(Dialog::Menu(menus::choices(&app.session, key, choices)))
+                app.dialog = Some(Dialog::Menu(menus::choices(&app.session, place, choices)))
             }
             Kind::Bool => {
-                let typed = app.session.document().text(key);
-                let is_on =
-                    if typed.is_empty() { key.field().default } else { &typed }.starts_with("true");
-                app.session.set(key, &(!is_on).to_string());
+                let typed = app.session.document().text(place);
+                let is_on = if typed.is_empty() { place.field().default } else { &typed }
+                    .starts_with("true");
+                app.session.set(place, &(!is_on).to_string());
             }
             _ => app.start_typing(),
         },
@@ -100,7 +113,7 @@ fn advance(app: &mut App, by: isize) {
     });
     app.focus =
         candidates.find(|row| !matches!(app.rows[*row], Row::Heading(_))).unwrap_or(app.focus);
-    if was_typing && app.row().typed_key().is_some_and(|key| !key.kind().is_multiline()) {
+    if was_typing && app.row().typed_place().is_some_and(|place| !place.kind().is_multiline()) {
         app.start_typing();
     }
 }
@@ -111,9 +124,9 @@ fn turn(app: &mut App, by: isize) {
 }
 
 fn clear(app: &mut App) {
-    if let Row::Field(key) = app.row() {
+    if let Row::Field(place) = app.row() {
         app.stop_typing();
-        app.session.set(key, "");
+        app.session.set(place, "");
         app.message = Some(Ok(format!("Cleared. {} brings it back.", Action::Undo.key(false))));
     }
 }
@@ -121,14 +134,17 @@ fn clear(app: &mut App) {
 /// Undoes or redoes, and shows where.
 fn travel(app: &mut App, action: Action) {
     let changed = if action == Action::Undo { app.session.undo() } else { app.session.redo() };
-    let Some(key) = changed else {
+    let Some(place) = changed else {
         app.message = Some(Ok(format!("There is nothing to {}.", action.binding().name)));
         return;
     };
-    let cursor =
-        app.typing.take().filter(|typing| typing.key == key).map(|typing| typing.editor.cursor());
-    if key != Key::To {
-        app.go_to_field(key);
+    let cursor = app
+        .typing
+        .take()
+        .filter(|typing| typing.place == place)
+        .map(|typing| typing.editor.cursor());
+    if place != Key::To.into() {
+        app.go_to(&place.path());
     }
     if let Some(cursor) = cursor {
         app.start_typing();
@@ -138,7 +154,7 @@ fn travel(app: &mut App, action: Action) {
 
 fn retarget(app: &mut App, by: usize) {
     let next = Target::ALL[(app.session.export().target() as usize + by) % Target::ALL.len()];
-    app.session.amend(Key::To, next.id());
+    app.session.amend(Key::To.into(), next.id());
     app.preview.top.set(0);
 }
 
@@ -146,7 +162,7 @@ fn retarget(app: &mut App, by: usize) {
 fn deliver(app: &mut App, action: Action) {
     let export = app.session.export();
     if export.has_errors() {
-        let mut menu = menus::findings(&app.session);
+        let mut menu = menus::findings(app.findings());
         menu.title = "Fix the errors first".to_owned();
         app.dialog = Some(Dialog::Menu(menu));
         return;
@@ -170,7 +186,7 @@ pub fn paste(app: &mut App, pasted: &str) {
         app.message = Some(Err("Go to a text field to paste.".to_owned()));
         return;
     };
-    if !was_typing && typing.key.kind().is_multiline() && !typing.editor.text().is_empty() {
+    if !was_typing && typing.place.kind().is_multiline() && !typing.editor.text().is_empty() {
         typing.editor.paste("\n");
     }
     typing.editor.paste(pasted);

@@ -4,6 +4,7 @@ mod bars;
 mod boot_order;
 mod commands;
 mod dialog;
+mod entry;
 mod form;
 mod preview;
 mod start;

@@ -24,10 +24,10 @@ impl Role {
         root: &mut Root,
         out: &mut Writer,
     ) -> Option<Self> {
-        let Preset { os, mode, group, commands, .. } = job.preset;
+        let Preset { os, mode, group, .. } = job.preset;
         let is_special = group.role.is_some()
             || group.access_entry.is_some()
-            || !commands.parameters().is_empty()
+            || !job.preset.rights().is_empty()
             || (*os, *mode) == (Os::Windows, AmiMode::Custom);
         is_special.then(|| Self::write(job, root, out))
     }
@@ -87,7 +87,7 @@ impl Role {
     }
 
     fn create(job: &mut Job, root: &mut Root, out: &mut Writer) -> Self {
-        let Preset { mode, cluster, group, .. } = job.preset;
+        let Preset { mode, group, .. } = job.preset;
         let (id, partition) = (root.id.clone(), root.partition("partition"));
         // IAM takes a prefix of 38 characters at the most.
         let prefix = format!("{}-", group.name.chars().take(36).collect::<String>());
@@ -105,8 +105,7 @@ impl Role {
                 ]],
             );
         });
-        let mut managed = vec!["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryReadOnly"];
-        managed.extend((!cluster.is_ipv6()).then_some("AmazonEKS_CNI_Policy"));
+        let managed = job.managed_policies();
         out.block(&format!("resource \"aws_iam_role_policy_attachment\" \"{id}\""), |attachment| {
             attachment.set(
                 "for_each",
@@ -143,35 +142,14 @@ impl Role {
 
 type Statement = Vec<(&'static str, String)>;
 
-/// The rights for which AWS has no managed policy.
 fn own_rights(job: &mut Job, partition: &str) -> Vec<Statement> {
-    let allow = |actions: &[&str], resources: Vec<String>| {
-        let resources = resources.into_iter().map(|arn| format!("\"{arn}\""));
+    let statement = |(actions, arns): (Vec<&str>, Vec<String>)| {
         vec![
-            ("Action", hcl::list(actions.iter().map(|action| hcl::string(action)))),
-            ("Resource", hcl::list(resources)),
+            ("Action", hcl::list(actions.into_iter().map(hcl::string))),
+            ("Resource", hcl::list(arns.iter().map(|arn| format!("\"{arn}\"")))),
         ]
     };
-    let mut rights = Vec::new();
-    if job.preset.cluster.is_ipv6() {
-        job.ledger.carried(Key::IpFamily, "the CNI's policy");
-        let cni = [
-            "ec2:AssignIpv6Addresses",
-            "ec2:DescribeInstances",
-            "ec2:DescribeInstanceTypes",
-            "ec2:DescribeNetworkInterfaces",
-            "ec2:DescribeSubnets",
-            "ec2:DescribeTags",
-        ];
-        rights.push(allow(&cni, vec!["*".to_owned()]));
-        rights.push(allow(
-            &["ec2:CreateTags"],
-            vec![format!("arn:{partition}:ec2:*:*:network-interface/*")],
-        ));
-    }
-    let parameters = job.parameter_arns(partition);
-    rights.extend((!parameters.is_empty()).then(|| allow(&["ssm:GetParameter"], parameters)));
-    rights
+    job.own_rights(partition).into_iter().map(statement).collect()
 }
 
 fn policy(out: &mut Writer, name: &str, statements: &[Statement]) {
@@ -186,33 +164,13 @@ fn policy(out: &mut Writer, name: &str, statements: &[Statement]) {
 }
 
 fn access_entry(job: &mut Job, root: &mut Root, out: &mut Writer, arn: &str) -> Option<String> {
-    let Preset { os, mode, group, .. } = job.preset;
-    // EKS maps a managed group's role itself, but takes every custom AMI for Linux.
-    if mode.is_managed_group() && (*os, *mode) != (Os::Windows, AmiMode::Custom) {
-        if job.is_given(Key::AccessEntry) {
-            job.ledger.unused(Key::AccessEntry, "EKS maps the role of a managed group itself");
-        }
+    if !job.needs_access_entry("aws_eks_access_entry") {
         return None;
     }
-    // An existing role usually has its entry, and a second one is an error.
-    if !group.access_entry.unwrap_or(group.role.is_none()) {
-        let key = if job.is_given(Key::AccessEntry) { Key::AccessEntry } else { Key::Role };
-        let task = format!(
-            "give it an access entry of type {}, or set `group.access-entry` to true",
-            os.access_entry_type()
-        );
-        job.ledger.up_to_you(
-            key,
-            "the nodes join only if their role is mapped to the cluster",
-            task,
-        );
-        return None;
-    }
-    job.ledger.carried(Key::AccessEntry, "aws_eks_access_entry");
     out.block(&format!("resource \"aws_eks_access_entry\" \"{}\"", root.id), |entry| {
         entry.set("cluster_name", root.value(&Hole::ClusterName));
         entry.set("principal_arn", arn);
-        entry.set_text("type", os.access_entry_type());
+        entry.set_text("type", job.preset.os.access_entry_type());
     });
     Some(format!("aws_eks_access_entry.{}", root.id))
 }

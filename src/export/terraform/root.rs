@@ -81,6 +81,8 @@ impl<'a> Root<'a> {
                 "cluster_service_cidr",
                 &format!("kubernetes_network_config[0].service_{}_cidr", self.ip_family()),
             ),
+            // Only the plan for a stack has these.
+            Hole::StackName | Hole::Region | Hole::UrlSuffix | Hole::RoleName => "null".to_owned(),
             Hole::DnsAddress => format!("cidrhost({}, 10)", self.value(&Hole::ServiceCidr)),
             Hole::Variable(name) => format!(
                 "base64encode({})",
@@ -154,15 +156,8 @@ impl<'a> Root<'a> {
         }
         job.image_carried("the AMI look-up");
         job.ledger.carried(Key::Kubernetes, "the AMI look-up");
-        let name = self.preset.image().id_parameter(&hcl::inside_string(&self.kubernetes()));
-        if name.is_none() {
-            job.ledger.refuse(
-                Key::AmiRelease,
-                "AWS publishes no parameter for one release of a Windows AMI",
-                "set `group.ami-id` to that release's AMI",
-            );
-        }
-        self.parameter(name.unwrap_or_default())
+        let name = job.ami_parameter(&hcl::inside_string(&self.kubernetes()));
+        self.parameter(name)
     }
 
     /// The pinned release of a group on EKS's AMI.

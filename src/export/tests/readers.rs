@@ -48,6 +48,12 @@ pub fn payloads(export: &Export) -> Vec<String> {
                 .flat_map(|attribute| heredocs(attribute.expr()))
                 .collect()
         }
+        Target::Cloudformation => {
+            let template: serde_yaml::Value = serde_yaml::from_str(text).unwrap();
+            let user_data = &template["Resources"]["LaunchTemplate"]["Properties"]["LaunchTemplateData"]
+                ["UserData"];
+            vec![yaml_strings(user_data).concat()]
+        }
         Target::Eksctl | Target::InstanceManager | Target::Karpenter => {
             let documents =
                 serde_yaml::Deserializer::from_str(text).map(serde::Deserialize::deserialize);

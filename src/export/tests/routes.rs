@@ -3,9 +3,9 @@
 use super::{Cell, cells, complete, errors, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::{Export, export};
-use crate::finding::{Rule, Severity};
+use crate::finding::{KeyPath, Rule, Severity};
 use crate::plan::Fate;
-use crate::preset::{Document, Key, Scope};
+use crate::preset::{Document, Entry, Key, Scope};
 
 /// A valid value for the field that differs from what [`complete`] has or implies.
 fn other_value(key: Key, os: Os) -> &'static str {
@@ -45,7 +45,13 @@ fn is_excused(key: Key, changed: &Export) -> bool {
 fn silent_fields(base: &Document, (os, _): Cell) -> Vec<Key> {
     let before = export(base);
     let is_silent = |key: &&Key| {
-        let after = export(&with(base, &[(**key, other_value(**key, os))]));
+        // A recipe's other keys mean something only beside its first.
+        let first =
+            Entry::holding(&key.path()).map(Entry::first).filter(|first| *first != (**key).into());
+        let mut base = base.clone();
+        first.into_iter().for_each(|first| base.set_text(first, first.field().example));
+        let before = first.map_or_else(|| before.clone(), |_| export(&base));
+        let after = export(&with(&base, &[(**key, other_value(**key, os))]));
         assert!(
             !after.findings.iter().any(|finding| finding.rule == Rule::Unrouted),
             "{:?}\n{base}",
@@ -84,6 +90,25 @@ fn changing_a_field_changes_the_export_or_a_finding_names_it() {
 #[test]
 fn the_same_holds_in_a_fragment_beside_commands() {
     assert_no_silent_field("true", "true");
+}
+
+#[test]
+fn each_option_of_the_template_changes_it_or_a_finding_names_it() {
+    let options = Key::ALL
+        .iter()
+        .filter(|key| key.path().starts_with(&KeyPath::dotted("export.cloudformation")));
+    for (cell, key) in cells().flat_map(|cell| options.clone().map(move |key| (cell, *key))) {
+        let base = with(
+            &complete(cell, Target::Cloudformation),
+            &[(Key::Setup, Key::Setup.field().example)],
+        );
+        let after = export(&with(&base, &[(key, key.field().example)]));
+        assert!(
+            after.text != export(&base).text
+                || after.findings.iter().any(|finding| finding.is_about(&key.path())),
+            "{key} {cell:?}"
+        );
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::{Cell, cells, complete, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::export;
-use crate::preset::{Document, Key};
+use crate::preset::{Document, Entry, Key, Recipe};
 
 /// Everything that the cell can do, at once.
 fn busy(cell @ (os, mode): Cell, target: Target) -> Document {
@@ -66,7 +66,9 @@ fn every_cell_in_every_target() {
 
 #[test]
 fn a_fragment_for_every_tool() {
-    for &target in Target::ALL.iter().filter(|target| !target.is_raw()) {
+    for &target in
+        Target::ALL.iter().filter(|target| !target.is_raw() && **target != Target::Cloudformation)
+    {
         let mode =
             if target == Target::InstanceManager { AmiMode::SelfManaged } else { AmiMode::Managed };
         let fields = [
@@ -83,6 +85,34 @@ fn a_fragment_for_every_tool() {
 }
 
 #[test]
+fn every_element_in_each_rendering() {
+    let linux = include_str!("../../../tests/fixtures/setup-linux.toml");
+    let windows = include_str!("../../../tests/fixtures/setup-windows.toml");
+    for (os, setup) in [(Os::Al2023, linux), (Os::Windows, windows)] {
+        for target in [Target::UserData, Target::Cloudformation] {
+            let base = complete((os, AmiMode::SelfManaged), target);
+            assert_snapshot(
+                &format!("setup-{target}-{os}"),
+                &Document::parse(&format!("{base}{setup}"), base.origin).unwrap(),
+            );
+        }
+    }
+}
+
+#[test]
+fn every_recipe_that_each_os_can_do() {
+    for &os in Os::ALL {
+        let mut document = complete((os, AmiMode::SelfManaged), Target::UserData);
+        for first in Recipe::ALL.iter().map(|recipe| Entry::Recipe(*recipe).first()) {
+            let mut tried = document.clone();
+            tried.set_text(first, first.field().example);
+            document = if export(&tried).has_errors() { document } else { tried };
+        }
+        assert_snapshot(&format!("recipes-{os}"), &document);
+    }
+}
+
+#[test]
 fn other_partitions_and_ipv6() {
     let secret = (Key::Env, "TOKEN={ ssm = \"/nodes/token\" }");
     let places: [(&str, &[_]); 3] = [
@@ -94,6 +124,7 @@ fn other_partitions_and_ipv6() {
         for (target, os) in [
             (Target::Eksctl, Os::Al2),
             (Target::Terraform, Os::Al2023),
+            (Target::Cloudformation, Os::Al2),
             (Target::UserData, Os::Bottlerocket),
         ] {
             assert_snapshot(

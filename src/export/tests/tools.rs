@@ -24,16 +24,23 @@ const WORKED_AROUND: &[Case] = &[
     (TerraformAwsEks, (Windows, SelfManaged), &[], "Windows_Server-2022-English-Core"),
     (TerraformAwsEks, (Ubuntu, SelfManaged), &[], "--dns-cluster-ip '172.20.0.10'"),
     (TerraformAwsEks, (Bottlerocket, SelfManaged), &[(Key::MaxPods, "8"), DNS], "<<EOT\nmax-pods = 8\n"),
+    (TerraformAwsEks, (Al2023, Custom), &[(Key::Fragment, "true")], "\"ami-0123456789abcdef0\""),
+    (UserData, (Al2023, Managed), &[(Key::KubeletConfig, "reservedSystemCPUs = '0'")], "- --system-reserved-cgroup=\n"),
     (Cloudposse, (Windows, Custom), &[], "\"EC2_WINDOWS\""),
     (InstanceManager, (Al2023, SelfManaged), &[(Key::MaxPods, "8")], "maxPods: 8\n"),
-    (InstanceManager, (Bottlerocket, SelfManaged), &[(Key::KubeletArgs, "--registry-qps=9")], r#"'{"kubernetes":{"registry-qps":9}}'"#),
-    (Karpenter, (Bottlerocket, Managed), &[(Key::KubeletArgs, "--reserved-cpus=0")], r#"'{"kubernetes":{"reserved-cpus":"0"}}'"#),
+    (InstanceManager, (Bottlerocket, SelfManaged), &[(Key::KubeletArgs, "--registry-qps=9")], r#"{"kubernetes":{"registry-qps":9}}"#),
+    (Karpenter, (Bottlerocket, Managed), &[(Key::KubeletArgs, "--reserved-cpus=0")], r#"{"kubernetes":{"reserved-cpus":"0"}}"#),
     (Karpenter, (Al2023, Managed), &[(Key::NodeConfig, "kubelet.config.maxPods = 8")], "  kubelet:\n    maxPods: 8\n"),
     (Karpenter, (Al2023, Managed), &[(Key::LocalStorage, "raid0")], "instanceStorePolicy: RAID0"),
 ];
 
 #[rustfmt::skip]
 const REFUSED: &[Case] = &[
+    (Terraform, (Al2, SelfManaged), &[(Key::Tags, "kubernetes.io/cluster/prod=shared")], "group.tags.\"kubernetes.io/cluster/prod\""),
+    (Cloudformation, (Al2, SelfManaged), &[(Key::SignalCount, "3")], "export.cloudformation.signal-count"),
+    (Cloudformation, (Al2, SelfManaged), &[(Key::MinInService, "2")], "export.cloudformation.min-in-service"),
+    (Cloudformation, (Al2, SelfManaged), &[(Key::SignalTimeout, "13h")], "export.cloudformation.signal-timeout"),
+    (Cloudformation, (Al2, SelfManaged), &[(Key::Setup, "[{ packages = ['p'], services = ['a', { name = 'b', restart-on = ['p'] }] }]")], "setup[0].services[1]"),
     (Cloudposse, (Al2023, Managed), &[ONE_KEY_TWICE], "bootstrap.taints"),
     (Eksctl, (Al2023, Managed), &[(Key::ExtraParts, "#cloud-config\npackages: [jq]")], "bootstrap.extra-parts[0]"),
     (Eksctl, (Al2023, SelfManaged), &[(Key::ServiceCidr, "fd00:1::/108")], "ami-mode"),
@@ -48,7 +55,8 @@ fn what_a_tool_would_lose_takes_another_way() {
     for (target, cell, fields, expected) in WORKED_AROUND {
         let export = export(&with(&complete(*cell, *target), fields));
         assert_eq!(errors(&export), [""; 0], "{target} {cell:?}");
-        assert!(export.text.contains(expected), "no {expected} in\n{}", export.text);
+        let unescaped = export.text.replace("\\\"", "\"");
+        assert!(unescaped.contains(expected), "no {expected} in\n{}", export.text);
     }
 }
 

@@ -10,6 +10,7 @@ use crate::finding::{Finding, Rule};
 use crate::plan::kubelet::{Kubelet, Setting};
 use crate::plan::{CLUSTER_DNS, MAX_PODS};
 use crate::preset::{Cluster, Key, Preset};
+use crate::syntax::text;
 
 pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
     let cluster = &preset.cluster;
@@ -30,13 +31,39 @@ pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
         );
         findings.push(finding.help("copy both from `aws eks describe-cluster`").at(Key::IpFamily));
     }
+    findings.extend(authority(cluster).into_iter().chain(region(cluster)));
     findings.extend(kubelet.get(CLUSTER_DNS).and_then(|setting| dns(cluster, setting)));
     findings.extend(kubelet.get(MAX_PODS).and_then(|setting| pods(preset, setting)));
-    for (key, arn) in [(Key::Role, &preset.group.role), (Key::KmsKey, &preset.group.kms_key)] {
+    for (key, arn) in [(Key::Role, &preset.group.role), (Key::DiskKms, &preset.group.kms_key)] {
         findings.extend(
             partition(cluster.region.as_deref(), arn.as_deref()).map(|finding| finding.at(key)),
         );
     }
+}
+
+fn authority(cluster: &Cluster) -> Option<Finding> {
+    let decoded = text::from_base64(cluster.certificate_authority.as_ref()?)?;
+    let cause = if decoded.starts_with(b"LS0t") {
+        "is encoded twice"
+    } else {
+        "does not decode to a certificate"
+    };
+    let finding = Finding::warning(
+        Rule::InvalidValue,
+        format!("this {cause}, so the node could not trust the API server"),
+    );
+    let help = "copy `certificateAuthority.data` from `aws eks describe-cluster` as it stands";
+    (!decoded.starts_with(b"-----BEGIN")).then(|| finding.help(help).at(Key::CertificateAuthority))
+}
+
+fn region(cluster: &Cluster) -> Option<Finding> {
+    let (region, endpoint) = cluster.region.as_ref().zip(cluster.endpoint.as_ref())?;
+    let other = endpoint.split('.').find(|label| ids::region(label).is_ok() && label != region)?;
+    let finding = Finding::warning(
+        Rule::Conflict,
+        format!("the endpoint is in {other}, and nodes in {region} cannot join it"),
+    );
+    Some(finding.help("copy both from `aws eks describe-cluster`").at(Key::Region))
 }
 
 fn dns(cluster: &Cluster, setting: &Setting) -> Option<Finding> {

@@ -72,6 +72,8 @@ pub fn lower(reader: &mut Reader, os: Os, kubernetes: Option<Kubernetes>) -> Boo
         local_storage: reader.choice(Key::LocalStorage),
         nodeconfig: spec,
         bottlerocket: bottlerocket::sift(&settings, &settings_path, &allowed, &mut reader.findings),
+        settings: Vec::new(),
+        computed_flags: None,
         extra_parts: extra_parts(reader),
         allow_unknown: allowed,
     }

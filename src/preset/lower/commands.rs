@@ -29,6 +29,7 @@ pub fn lower(reader: &mut Reader, os: Os) -> Commands {
         post_timeout: reader.one(Key::PostTimeout, timeout),
         post_waits_for: reader.choice(Key::PostWaitsFor).unwrap_or_default(),
         env: reader.map(Key::Env, |name, item| variable(name, item, os)),
+        shared_env: Default::default(),
     }
 }
 
@@ -48,7 +49,7 @@ fn untagged(reader: &mut Reader, stage: Stage, script: String) -> String {
     }
 }
 
-fn timeout(typed: &str) -> Result<u32, Finding> {
+pub fn timeout(typed: &str) -> Result<u32, Finding> {
     let seconds = duration::seconds(typed).or_else(|| typed.parse().ok());
     let seconds = seconds.filter(|seconds| (1.0..=LONGEST_TIMEOUT).contains(seconds));
     let help = "write it as 90s, 10m or 1h";
@@ -57,7 +58,7 @@ fn timeout(typed: &str) -> Result<u32, Finding> {
         .ok_or_else(|| invalid(typed, "a time from 1s to 24h", help))
 }
 
-fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
+pub fn variable_name(name: &str, os: Os) -> Result<(), Finding> {
     if !hcl::is_name(name) || name.contains('-') {
         return Err(invalid(
             name,
@@ -68,6 +69,11 @@ fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
     if os != Os::Windows && KEPT_BY_BASH.contains(&name) {
         return Err(invalid(name, "a variable that bash lets you set", "choose another name"));
     }
+    Ok(())
+}
+
+fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
+    variable_name(name, os)?;
     let Some(reference) = item.as_table_like() else {
         return text_value(name, scalar(item, Key::Env)?, os);
     };

@@ -1,6 +1,6 @@
 //! Actions in a menu, a prompt or the start screen.
 
-use super::files;
+use super::{files, setup};
 use crate::preset::Document;
 use crate::tui::action::Action;
 use crate::tui::app::App;
@@ -59,10 +59,11 @@ fn pick(app: &mut App, pick: Pick) {
         Pick::Nothing => return,
         Pick::Do(action) => return super::update(app, action),
         Pick::Ask(question) => return ask(app, question),
-        Pick::Set(key, value) => return app.session.set(key, value),
+        Pick::Set(place, value) => return app.session.set(place, value),
+        Pick::Add(entry) => return setup::add(app, entry),
         Pick::New => return app.open(Document::blank(), |session| session),
-        Pick::GoTo(key, line) => {
-            app.go_to_field(key);
+        Pick::GoTo(path, line) => {
+            app.go_to(&path);
             app.start_typing();
             return app
                 .typing

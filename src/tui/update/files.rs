@@ -7,8 +7,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::dialogs;
 use crate::eks::Os;
 use crate::export::compare;
+use crate::finding::Rule;
 use crate::preset::library::{self, Source};
-use crate::preset::{Document, Key, Kind, Origin, cluster_file};
+use crate::preset::{Document, Key, Kind, Origin, Place, cluster_file, lower};
 use crate::syntax::text;
 use crate::system::editor;
 use crate::system::files::{self, Access};
@@ -31,7 +32,7 @@ pub fn open(app: &mut App, origin: &Origin) -> Result<()> {
             .find(|source| source.origin == *origin)
             .context("there is no such preset")?,
     };
-    app.open(parse(&source)?, |session| session);
+    app.open_file(parse(&source)?);
     Ok(())
 }
 
@@ -62,7 +63,19 @@ pub fn save(app: &mut App) {
 }
 
 pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
-    save_to(app, &library::path_for(typed, &app.home)?, "exists already")
+    let path = library::path_for(typed, &app.home)?;
+    // A script file's path is relative to the preset, and would lead nowhere from another folder.
+    let mut moved = app.session.document().clone();
+    moved.origin.file = Some(path.clone());
+    let unreadable = |document| {
+        lower(document).1.iter().filter(|finding| finding.rule == Rule::UnreadableFile).count()
+    };
+    ensure!(
+        unreadable(&moved) <= unreadable(app.session.document()),
+        "the preset names files that are not beside {}; save it in their folder",
+        path.display()
+    );
+    save_to(app, &path, "exists already")
 }
 
 fn save_to(app: &mut App, path: &Path, trouble: &str) -> Result<()> {
@@ -104,9 +117,10 @@ fn confirm_replacing(app: &mut App, path: &Path, trouble: &str, pick: Pick) {
 pub fn load_cluster(app: &mut App, typed: &str) -> Result<()> {
     let path = files::typed_path(typed);
     ensure!(path.is_file(), "there is no file {}", path.display());
-    let loaded =
-        app.session.change(Key::ClusterName, |document| cluster_file::load(&path, document))?;
-    app.go_to_field(Key::ClusterName);
+    let loaded = app
+        .session
+        .change(Key::ClusterName.into(), |document| cluster_file::load(&path, document))?;
+    app.go_to(&Key::ClusterName.path());
     app.report(Ok(format!(
         "Loaded {} from {}.",
         text::count(loaded.len(), "value"),
@@ -116,26 +130,27 @@ pub fn load_cluster(app: &mut App, typed: &str) -> Result<()> {
 }
 
 /// A script that is kept in a file of its own is edited there.
-pub fn edit_externally(app: &mut App, key: Key) {
+pub fn edit_externally(app: &mut App, place: Place) {
     app.stop_typing();
     let document = app.session.document();
-    let extension = match (key, key.kind()) {
-        (Key::DockerConfigJson, _) => "json",
-        (Key::ContainerdConfig, _) | (_, Kind::Table) => "toml",
+    let extension = match (place, place.kind()) {
+        (Place::Key(Key::DockerConfigJson), _) => "json",
+        (Place::Key(Key::ContainerdConfig), _) | (_, Kind::Table) => "toml",
         (_, Kind::Script) if app.session.export().preset.os == Os::Windows => "ps1",
         (_, Kind::Script | Kind::Parts) => "sh",
         _ => "txt",
     };
     let outcome = match document
-        .get(&key.path())
+        .get(&place.path())
         .and_then(|item| item.get("file")?.as_str())
-        .filter(|_| key.kind() == Kind::Script)
+        .filter(|_| place.kind() == Kind::Script)
     {
         Some(file) => {
             editor::edit_file(&document.origin.resolve(file)).map(|()| app.session.touch())
         }
-        None => editor::edit_text(&document.text(key), extension).map(|edited| {
-            app.session.set(key, if key.kind().is_multiline() { &edited } else { edited.trim() });
+        None => editor::edit_text(&document.text(place), extension).map(|edited| {
+            app.session
+                .set(place, if place.kind().is_multiline() { &edited } else { edited.trim() });
         }),
     };
     if let Err(error) = outcome {

@@ -6,12 +6,11 @@ use ratatui::text::{Line, Span};
 
 use super::{WIDE, cells, clean, fitted, lines, symbol, wrapped};
 use crate::finding::{Finding, Severity};
-use crate::preset::Key;
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::dialog::Dialog;
-use crate::tui::step::Step;
+use crate::tui::step::{Step, label_of};
 use crate::tui::theme::Role;
 
 pub fn top(frame: &mut Frame, area: Rect, app: &App) {
@@ -32,19 +31,12 @@ pub fn top(frame: &mut Frame, area: Rect, app: &App) {
     let facts = [preset.os.name().to_owned(), preset.mode.to_string(), text::join(cluster, " ")];
     let facts = text::join(facts.into_iter().filter(|fact| !fact.is_empty()), " · ");
 
+    let findings = app.findings();
     let tab = |(step, number): (&Step, usize)| {
-        let is_its = |finding: &Finding| {
-            finding
-                .field
-                .as_ref()
-                .and_then(Key::holding)
-                .and_then(Step::holding)
-                .is_some_and(|(holder, _)| holder == *step)
-        };
-        let worst = export
-            .findings
-            .iter()
-            .find(|finding| finding.severity != Severity::Note && is_its(finding));
+        let is_its =
+            |finding: &Finding| finding.field.as_ref().and_then(Step::holding) == Some(*step);
+        let worst =
+            findings.iter().find(|finding| finding.severity != Severity::Note && is_its(finding));
         let mark = worst.map_or(Span::raw(" "), |finding| {
             Span::styled(symbol(finding.severity), theme.of_severity(finding.severity))
         });
@@ -84,11 +76,9 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
     if app.start.is_some() {
         return;
     }
-    let findings = &app.session.export().findings;
-    let focused = app
-        .row()
-        .key()
-        .and_then(|key| findings.iter().find(|finding| finding.is_about(&key.path())));
+    let findings = app.findings();
+    let focused =
+        app.row().path().and_then(|path| findings.iter().find(|finding| finding.is_about(&path)));
     let more = format!(
         "  {}: {}",
         Action::Findings.key(app.typing.is_some()),
@@ -103,9 +93,7 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
     else {
         return lines(frame, area, [Line::styled("✓ Ready to export.", theme.get(Role::Success))]);
     };
-    let field = finding.field.as_ref().map(|path| {
-        Key::holding(path).map_or_else(|| path.to_string(), |key| key.field().label.to_owned())
-    });
+    let field = finding.field.as_ref().map(label_of);
     let line = finding.line.map(|line| format!(", line {}", line + 1)).unwrap_or_default();
     let place = field.map(|field| format!("{field}{line}: ")).unwrap_or_default();
     let style = theme.of_severity(finding.severity);
@@ -162,6 +150,32 @@ pub fn footer(frame: &mut Frame, area: Rect, app: &App) {
                 (Quit, "quit"),
             ],
         ),
+        _ if app.opened.is_some() => (
+            false,
+            &[
+                (Choose, "edit"),
+                (Leave, "back"),
+                (Add, "add"),
+                (TogglePreview, "preview"),
+                (Save, "save"),
+                (Help, "help"),
+                (Quit, "quit"),
+            ],
+        ),
+        _ if app.step == Step::Setup => (
+            false,
+            &[
+                (Choose, "open"),
+                (Add, "add"),
+                (Clear, "remove"),
+                (SwitchOff, "off"),
+                (MoveUp, "move"),
+                (TogglePreview, "preview"),
+                (Save, "save"),
+                (Help, "help"),
+                (Quit, "quit"),
+            ],
+        ),
         _ if is_narrow => (
             false,
             &[
@@ -199,6 +213,7 @@ pub fn footer(frame: &mut Frame, area: Rect, app: &App) {
             Down => "↑↓",
             NextStep => "←→",
             ScrollDown => "PgDn",
+            MoveUp => "<>",
             _ => action.key(is_typing),
         };
         let hint = [

@@ -45,11 +45,8 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         (_, false) => "goes on after a failure",
     };
     let title = format!("{}{} · {policy}", if has_focus { "▸ " } else { "" }, key.field().label);
-    let findings: Vec<_> = export
-        .findings
-        .iter()
-        .filter(|finding| finding.severity != Severity::Note && finding.is_about(&key.path()))
-        .collect();
+    let mut findings = app.findings();
+    findings.retain(|finding| finding.severity != Severity::Note && finding.is_about(&key.path()));
     let mark = findings.first().map(|finding| {
         Span::styled(
             format!("{} ", symbol(finding.severity)),

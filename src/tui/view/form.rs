@@ -4,23 +4,32 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{cells, editor, fitted, inside, lines, pane, symbol, wrapped};
-use crate::finding::Severity;
-use crate::preset::{Key, Kind};
+use super::{cells, editor, entry, fitted, inside, lines, pane, symbol, wrapped};
+use crate::finding::{KeyPath, Severity};
+use crate::preset::{Entry, Key, Kind, Place};
 use crate::syntax::{Choice, text};
+use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::step::Row;
 use crate::tui::theme::Role;
 
 /// Where values start.
 const VALUE_COLUMN: u16 = 27;
+const ABOUT_SETUP: &str = "Declare a proxy, a CA, files, packages or services, in place of scripting them. Recipes run first, then blocks, then the stage's commands.";
 const SHOWN_LINES: usize = 4;
 
 /// Shows the rows from `first` on.
 pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
     let has_focus = app.focus >= first;
-    let inner =
-        inside(frame, area, pane(&app.theme, app.step.about(), has_focus && app.dialog.is_none()));
+    let inner = inside(
+        frame,
+        area,
+        pane(
+            &app.theme,
+            app.opened.map_or(app.step.about(), Entry::label),
+            has_focus && app.dialog.is_none(),
+        ),
+    );
     let help = if has_focus { help(app, inner.width.saturating_sub(2)) } else { Vec::new() };
     let help_height =
         if help.is_empty() { 0 } else { cells(help.len().max(2) + 1).min(inner.height / 3) };
@@ -61,7 +70,7 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
                 field.intersection(own),
                 &app.theme,
                 &typing.editor,
-                typing.key.field().example,
+                typing.place.field().example,
             );
         }
     }
@@ -88,7 +97,9 @@ fn help(app: &App, width: u16) -> Vec<Line<'static>> {
             wrapped(&format!("Not here: {reason}."), width, app.theme.get(Role::Warning))
         }
         (Row::Choice(_, choice), _) => wrapped(choice.about, width, muted),
-        (Row::Field(key), _) => wrapped(key.field().help, width, muted),
+        (Row::Field(place), _) => wrapped(place.field().help, width, muted),
+        (Row::Entry(entry), _) => wrapped(entry.about(), width, muted),
+        (Row::Button(Action::Add), _) => wrapped(ABOUT_SETUP, width, muted),
         (Row::Button(action), _) => {
             wrapped(&format!("From any step, press {}.", action.key(false)), width, muted)
         }
@@ -123,21 +134,37 @@ fn row(app: &App, index: usize, list: Rect) -> Vec<Line<'static>> {
             let head = Line::from(vec![pointer, label(format!("{dot} {:22}", choice.label))]);
             choice_lines(app, head, key, choice, obstacle(app, index), list)
         }
-        Row::Field(key) => {
-            let findings = &app.session.export().findings;
-            let worst = findings.iter().find(|finding| {
-                finding.severity != Severity::Note && finding.is_about(&key.path())
-            });
-            let mark = worst.map_or(Span::raw("  "), |finding| {
-                Span::styled(
-                    format!("{} ", symbol(finding.severity)),
-                    theme.of_severity(finding.severity),
-                )
-            });
-            let head = Line::from(vec![pointer, label(format!("{:22}", key.field().label)), mark]);
-            field_lines(app, head, key, index, list)
+        Row::Field(place) => {
+            let head = Line::from(vec![
+                pointer,
+                label(format!("{:22}", place.field().label)),
+                mark(app, &place.path()),
+            ]);
+            field_lines(app, head, place, index, list)
+        }
+        Row::Entry(entry) => {
+            let (name, summary) =
+                entry::describe(app, entry, list.width.saturating_sub(VALUE_COLUMN + 1));
+            vec![
+                [vec![pointer, label(format!("{name:22}")), mark(app, &entry.path())], summary]
+                    .concat()
+                    .into(),
+            ]
         }
     }
+}
+
+fn mark(app: &App, path: &KeyPath) -> Span<'static> {
+    let findings = &app.session.export().findings;
+    let worst = findings
+        .iter()
+        .find(|finding| finding.severity != Severity::Note && finding.is_about(path));
+    worst.map_or(Span::raw("  "), |finding| {
+        Span::styled(
+            format!("{} ", symbol(finding.severity)),
+            app.theme.of_severity(finding.severity),
+        )
+    })
 }
 
 fn choice_lines(
@@ -175,7 +202,7 @@ fn choice_lines(
 fn field_lines(
     app: &App,
     mut head: Line<'static>,
-    key: Key,
+    place: Place,
     index: usize,
     list: Rect,
 ) -> Vec<Line<'static>> {
@@ -189,13 +216,13 @@ fn field_lines(
         return [vec![head], vec![Line::default(); height]].concat();
     }
     let width = list.width.saturating_sub(VALUE_COLUMN + 1);
-    let typed = app.session.document().text(key);
+    let typed = app.session.document().text(place);
     if typed.trim().is_empty() {
-        let instead = obstacle(app, index).map_or(key.field().default, |_| "not here");
+        let instead = obstacle(app, index).map_or(place.field().default, |_| "not here");
         head.push_span(Span::styled(fitted(instead, width), app.theme.get(Role::Muted).italic()));
         return vec![head];
     }
-    let typed = match key.kind() {
+    let typed = match place.kind() {
         Kind::Choice(choices) => choices
             .iter()
             .find(|choice| choice.id == typed)

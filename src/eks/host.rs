@@ -1,0 +1,176 @@
+//! The forms of what set-up names on a node: paths, accounts, modes and downloads.
+
+use super::Os;
+use super::ids::{Checked, checked, made_of};
+use crate::finding::{Finding, Rule, invalid};
+
+/// Where a bootstrap container sees the host.
+const BOTTLEROCKET_ROOT: &str = "/.bottlerocket/rootfs";
+const BOTTLEROCKET_WRITABLE: [&str; 3] = ["/mnt/", "/var/lib/kubelet/", "/var/lib/containerd/"];
+
+/// A name with nothing in it that a program could take for an option or a second word.
+pub fn word(typed: &str) -> Checked {
+    let is_valid =
+        !typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_graphic() || c == ' ');
+    checked(typed, is_valid, "a name", "use plain ASCII, with no `-` first")
+}
+
+pub fn account(typed: &str) -> Checked {
+    let is_valid = made_of(typed, "-_")
+        && typed.len() <= 32
+        && typed.starts_with(|c: char| c.is_ascii_lowercase() || c == '_');
+    checked(
+        typed,
+        is_valid,
+        "the name of a user or group",
+        "start with a lower-case letter, then use letters, digits, `-` and `_`",
+    )
+}
+
+pub fn service(typed: &str, os: Os) -> Checked {
+    let is_valid = made_of(typed, if os == Os::Windows { "-_. $" } else { "-_.@:" })
+        && !typed.starts_with('-');
+    checked(typed, is_valid, "the name of a service", "write it as chronyd")
+}
+
+pub fn path(typed: &str, os: Os) -> Checked {
+    let (is_absolute, example) = match (os, typed.as_bytes()) {
+        (Os::Windows, bytes) => (
+            matches!(bytes, [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic()),
+            r"C:\agent",
+        ),
+        _ => (typed.starts_with('/'), "/opt/agent"),
+    };
+    let is_valid = is_absolute
+        && !typed.contains(char::is_control)
+        && !typed.split(['/', '\\']).any(|part| part == "..");
+    checked(typed, is_valid, "an absolute path", &format!("write it as {example}, with no `..`"))
+}
+
+/// A path that set-up may write. On Bottlerocket it comes back as the container sees it.
+pub fn writable_path(typed: &str, os: Os) -> Checked {
+    let path = path(typed, os)?;
+    if os != Os::Bottlerocket {
+        return Ok(path);
+    }
+    let on_host = path.strip_prefix(BOTTLEROCKET_ROOT).unwrap_or(&path);
+    if BOTTLEROCKET_WRITABLE.iter().any(|folder| on_host.starts_with(folder)) {
+        return Ok(format!("{BOTTLEROCKET_ROOT}{on_host}"));
+    }
+    let help = format!(
+        "write under {}, or use `bootstrap.bottlerocket`",
+        BOTTLEROCKET_WRITABLE.join(", ")
+    );
+    Err(Finding::error(
+        Rule::Unsupported,
+        format!("Bottlerocket does not let a container keep a file at {on_host}"),
+    )
+    .help(help))
+}
+
+/// `0644`, or cfn-init's `000644`. A bare `644` is read as octal too.
+pub fn mode(typed: &str) -> Result<u32, Finding> {
+    let digits = typed.strip_prefix("0o").unwrap_or(typed);
+    let mode = u32::from_str_radix(digits, 8)
+        .ok()
+        .filter(|mode| *mode <= 0o7777 && digits.len() >= 3 && made_of(digits, ""));
+    mode.ok_or_else(|| {
+        invalid(typed, "a mode in octal", "write it as \"0644\"; for a link, use `symlink`")
+    })
+}
+
+pub fn url(typed: &str) -> Checked {
+    let rest = typed.strip_prefix("https://").or(typed.strip_prefix("http://"));
+    let is_valid =
+        rest.is_some_and(|rest| made_of(rest, "-._~:/?#[]@!$&()*+,;=%") && !rest.starts_with('/'));
+    checked(typed, is_valid, "an http or https URL", "write it whole, with %20 for a space")
+}
+
+/// The bucket and the key.
+pub fn s3_object(typed: &str) -> Checked {
+    let object = typed.strip_prefix("s3://").unwrap_or_default();
+    let is_valid = object
+        .split_once('/')
+        .is_some_and(|(bucket, key)| made_of(bucket, "-.") && made_of(key, "-_./="));
+    checked(
+        typed,
+        is_valid,
+        "an S3 object",
+        "write s3://bucket/key, with letters, digits and `-_./=` in the key",
+    )
+    .map(|_| object.to_owned())
+}
+
+pub fn github_tarball(typed: &str) -> Checked {
+    let (repository, revision) = typed.split_once('@').unwrap_or((typed, "HEAD"));
+    let is_valid = made_of(repository, "-_./")
+        && repository.matches('/').count() == 1
+        && made_of(revision, "-_./");
+    checked(typed, is_valid, "a GitHub repository", "write it as owner/repository@v1.0")?;
+    Ok(format!("https://github.com/{repository}/tarball/{revision}"))
+}
+
+/// One item of a command's `argv`.
+pub fn argument(word: String, is_program: bool, os: Os) -> Checked {
+    if is_program && (word.is_empty() || word.contains('=') || word.starts_with('-'))
+        || word.contains('\0')
+    {
+        Err(invalid(
+            &word,
+            "a program or an argument",
+            "put the program first; variables go in `env`",
+        ))
+    } else if os == Os::Windows && (word.is_empty() || word.contains('"')) {
+        Err(Finding::error(
+            Rule::UnsafeValue,
+            "Windows PowerShell 5.1 drops an empty argument, and quotes inside one",
+        )
+        .help("use `run`"))
+    } else {
+        Ok(word)
+    }
+}
+
+/// An image's full name, which `ctr` insists on.
+pub fn image(typed: &str) -> Checked {
+    checked(
+        typed,
+        made_of(typed, "-_./:@") && !typed.starts_with('-'),
+        "the name of an image",
+        "write it as public.ecr.aws/docker/library/alpine:3",
+    )?;
+    let name = match typed.split_once('/') {
+        Some((registry, _)) if registry.contains(['.', ':']) || registry == "localhost" => {
+            typed.to_owned()
+        }
+        Some(_) => format!("docker.io/{typed}"),
+        None => format!("docker.io/library/{typed}"),
+    };
+    let has_tag = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
+    Ok(if has_tag { name } else { format!("{name}:latest") })
+}
+
+/// The region of a private ECR registry, or of an image in one.
+pub fn ecr_region(name: &str) -> Option<&str> {
+    let mut labels = name.split('/').next()?.split('.');
+    labels.find(|label| label.starts_with("ecr") && name.contains(".dkr.")).and(labels.next())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_image_names_are_completed() {
+        assert_eq!(image("alpine").unwrap(), "docker.io/library/alpine:latest");
+        assert_eq!(image("host:5000/a").unwrap(), "host:5000/a:latest");
+        assert_eq!(ecr_region("1.dkr.ecr.cn-north-1.amazonaws.com.cn/a:1"), Some("cn-north-1"));
+        assert_eq!(ecr_region("public.ecr.aws/a:1"), None);
+    }
+
+    #[test]
+    fn modes_are_octal_however_they_are_spelt() {
+        assert!(["644", "0644", "000644", "0o644"].iter().all(|typed| mode(typed) == Ok(0o644)));
+        assert!(["120777", "0898", "44", "+644"].iter().all(|typed| mode(typed).is_err()));
+    }
+}

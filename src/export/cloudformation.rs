@@ -1,0 +1,243 @@
+//! A CloudFormation template: a managed group, or a self-managed one that the stack waits for.
+
+mod iam;
+mod init;
+mod policies;
+mod template;
+
+use serde_json::{Value, json};
+
+use super::Exporter;
+use super::job::Job;
+use crate::eks::{AmiMode, Os, Target};
+use crate::finding::{Finding, Rule};
+use crate::plan::{Delivery, Hole, Source, Stack, Text};
+use crate::preset::{Key, Preset, Signals};
+use crate::syntax::json::{Table, put, put_some};
+use template::{Template, attribute, reference};
+
+pub const EXPORTER: Exporter = Exporter { delivery, write };
+
+const GROUP: &str = "NodeGroup";
+const INSTANCE: &str = "Node";
+const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
+
+fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
+    if preset.export.fragment {
+        let finding = Finding::error(
+            Rule::Unsupported,
+            "a template's user data, metadata and policies work only together",
+        );
+        return Err(finding
+            .help("export the whole template, or export to userdata")
+            .at(Key::Fragment));
+    }
+    let options = &preset.export.stack;
+    let has_init = options.uses_cfn_init && can_use_init(preset);
+    let stack = Stack {
+        resource: if options.is_single_instance { INSTANCE } else { GROUP },
+        init: has_init.then(|| {
+            if options.has_fingerprint { init::fingerprint(preset) } else { String::new() }
+        }),
+        patience: (options.signals != Signals::None).then(|| policies::patience(options)),
+    };
+    Ok(Delivery {
+        source: Source::Lookup,
+        // The instances of a managed group do not belong to the stack.
+        stack: (preset.mode == AmiMode::SelfManaged).then_some(stack),
+        ..Delivery::raw(Target::Cloudformation, preset.mode).with_group_fields("Labels", "Taints")
+    })
+}
+
+/// Only these AMIs have cfn-init.
+fn can_use_init(preset: &Preset) -> bool {
+    !preset.setup.is_empty() && matches!(preset.os, Os::Al2023 | Os::Al2 | Os::Windows)
+}
+
+fn write(job: &mut Job) -> String {
+    let mut template = Template::new(job.preset);
+    let role = iam::write(job, &mut template);
+    launch_template(job, &mut template, &role);
+    let (name, mut resource) = match &job.delivery.stack {
+        None => (GROUP, node_group(job, &mut template, &role)),
+        Some(stack) if stack.resource == INSTANCE => (INSTANCE, instance(job, &mut template)),
+        Some(_) => (GROUP, auto_scaling_group(job, &mut template)),
+    };
+    // Nothing refers to these, so nothing else makes the nodes wait for them.
+    put_some(&mut resource, "DependsOn", role.prerequisites.clone());
+    policies::write(job, &mut resource);
+    if job.delivery.stack.as_ref().is_some_and(|stack| stack.init.is_some()) {
+        put(&mut resource, "Metadata", init::metadata(job, &role.name));
+    }
+    template.add(name, resource);
+    let keys = [
+        Key::ClusterName,
+        Key::GroupName,
+        Key::InstanceTypes,
+        Key::CapacityType,
+        Key::Subnets,
+        Key::MinSize,
+        Key::DesiredSize,
+        Key::MaxSize,
+    ];
+    keys.into_iter()
+        .filter(|key| !job.ledger.has_route(*key))
+        .collect::<Vec<_>>()
+        .into_iter()
+        .for_each(|key| job.ledger.carried(key, name));
+    template.finish(job)
+}
+
+fn resource(kind: &str, properties: Table) -> Table {
+    Table::from_iter([
+        ("Type".to_owned(), kind.into()),
+        ("Properties".to_owned(), properties.into()),
+    ])
+}
+
+fn tags(job: &Job) -> impl Iterator<Item = Value> {
+    job.preset.group.tags.iter().map(|(key, value)| json!({"Key": key, "Value": value}))
+}
+
+fn launch_template(job: &mut Job, template: &mut Template, role: &iam::Role) {
+    let Preset { os, mode, group, .. } = job.preset;
+    let mut data = Table::new();
+    if *mode != AmiMode::Managed {
+        put(&mut data, "ImageId", template.ami_id(job));
+    }
+    put_some(&mut data, "IamInstanceProfile.Name", role.profile.clone());
+    let mut interface = json!({"DeviceIndex": 0, "AssociatePublicIpAddress": !group.private_networking, "Groups": template.security_groups()});
+    if job.delivery.stack.as_ref().is_some_and(|stack| stack.resource == INSTANCE) {
+        interface["SubnetId"] = template.first_subnet();
+    }
+    let mut ebs = json!({"VolumeSize": group.disk_size, "VolumeType": "gp3", "Encrypted": true, "DeleteOnTermination": true});
+    group.kms_key.iter().for_each(|key| ebs["KmsKeyId"] = key.as_str().into());
+    let tagged = |kind| json!({"ResourceType": kind, "Tags": tags(job).collect::<Value>()});
+    let specifications: Value =
+        ["instance", "volume"].into_iter().filter(|_| !group.tags.is_empty()).map(tagged).collect();
+    job.put_all(&mut data, [
+        (Key::PrivateNetworking, "NetworkInterfaces", json!([interface])),
+        (Key::DiskSize, "BlockDeviceMappings", json!([{"DeviceName": os.data_device(), "Ebs": ebs}])),
+        (Key::ImdsHopLimit, "MetadataOptions", json!({"HttpEndpoint": "enabled", "HttpTokens": "required", "HttpPutResponseHopLimit": group.imds_hop_limit})),
+        (Key::Tags, "TagSpecifications", specifications),
+    ]);
+    job.carried(&[
+        (Key::SecurityGroups, "NetworkInterfaces"),
+        (Key::ClusterSecurityGroup, "NetworkInterfaces"),
+        (Key::DiskKms, "BlockDeviceMappings"),
+    ]);
+    let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
+    put_some(
+        &mut data,
+        "UserData",
+        user_data.map(|text| json!({"Fn::Base64": template.text(&text, &role.name)})),
+    );
+    template.add(
+        LAUNCH_TEMPLATE,
+        resource(
+            "AWS::EC2::LaunchTemplate",
+            Table::from_iter([("LaunchTemplateData".to_owned(), data.into())]),
+        ),
+    );
+}
+
+/// A new version is what starts an update.
+fn launch_template_version(id_key: &str) -> Value {
+    json!({id_key: reference(LAUNCH_TEMPLATE), "Version": attribute(LAUNCH_TEMPLATE, "LatestVersionNumber")})
+}
+
+fn node_group(job: &mut Job, template: &mut Template, role: &iam::Role) -> Table {
+    let (preset, fields) = (job.preset, &job.plan.fields);
+    let group = &preset.group;
+    job.check_for_the_eks_api();
+    let mut properties = Table::new();
+    put(&mut properties, "ClusterName", template.value(&Hole::ClusterName));
+    put(&mut properties, "NodegroupName", group.name.as_str());
+    put(&mut properties, "NodeRole", role.arn.clone());
+    put(&mut properties, "Subnets", template.subnets());
+    put(&mut properties, "InstanceTypes", template.instance_types());
+    put(&mut properties, "CapacityType", if group.is_spot() { "SPOT" } else { "ON_DEMAND" });
+    if preset.mode == AmiMode::Managed {
+        put_some(&mut properties, "AmiType", preset.image().ami_type());
+        put_some(
+            &mut properties,
+            "Version",
+            preset.cluster.kubernetes.map(|version| version.to_string()),
+        );
+        put_some(&mut properties, "ReleaseVersion", job.eks_release());
+        job.image_carried(GROUP);
+        job.ledger.carried(Key::Kubernetes, GROUP);
+    }
+    put(
+        &mut properties,
+        "ScalingConfig",
+        json!({"MinSize": group.sizes.min, "DesiredSize": group.sizes.desired, "MaxSize": group.sizes.max}),
+    );
+    put_some(&mut properties, "UpdateConfig.MaxUnavailable", preset.export.stack.max_batch_size);
+    put(&mut properties, "LaunchTemplate", launch_template_version("Id"));
+    put_some(&mut properties, "Labels", json!(fields.labels));
+    let taints = fields.taints.iter().map(
+        |taint| json!({"Key": taint.key, "Value": taint.value, "Effect": taint.effect.api_name()}),
+    );
+    put_some(&mut properties, "Taints", taints.collect::<Value>());
+    put_some(&mut properties, "Tags", json!(group.tags));
+    resource("AWS::EKS::Nodegroup", properties)
+}
+
+fn own_tags(job: &mut Job, template: &mut Template) -> Vec<Value> {
+    job.guard_the_cluster_tag();
+    let name = (!job.preset.group.tags.contains_key("Name"))
+        .then(|| json!({"Key": "Name", "Value": job.preset.group.name}));
+    let owner = template
+        .text(&Text::hole(Hole::ClusterName).between("kubernetes.io/cluster/", ""), &Value::Null);
+    name.into_iter().chain([json!({"Key": owner, "Value": "owned"})]).chain(tags(job)).collect()
+}
+
+fn auto_scaling_group(job: &mut Job, template: &mut Template) -> Table {
+    let group = &job.preset.group;
+    let mut properties = Table::new();
+    put(&mut properties, "VPCZoneIdentifier", template.subnets());
+    for (name, size) in [
+        ("MinSize", group.sizes.min),
+        ("DesiredCapacity", group.sizes.desired),
+        ("MaxSize", group.sizes.max),
+    ] {
+        put(&mut properties, name, size.to_string());
+    }
+    let spot = json!({"OnDemandPercentageAboveBaseCapacity": 0, "SpotAllocationStrategy": "price-capacity-optimized"});
+    put_some(
+        &mut properties,
+        "MixedInstancesPolicy.InstancesDistribution",
+        group.is_spot().then_some(spot),
+    );
+    let overrides: Value =
+        template.instance_types().into_iter().map(|name| json!({"InstanceType": name})).collect();
+    let launch = json!({"LaunchTemplateSpecification": launch_template_version("LaunchTemplateId"), "Overrides": overrides});
+    put(&mut properties, "MixedInstancesPolicy.LaunchTemplate", launch);
+    let mut tags = own_tags(job, template);
+    tags.iter_mut().for_each(|tag| tag["PropagateAtLaunch"] = true.into());
+    put(&mut properties, "Tags", tags);
+    resource("AWS::AutoScaling::AutoScalingGroup", properties)
+}
+
+fn instance(job: &mut Job, template: &mut Template) -> Table {
+    let group = &job.preset.group;
+    let surplus = [
+        (Key::InstanceTypes, group.instance_types.len() > 1),
+        (Key::Subnets, group.subnets.len() > 1),
+        (Key::CapacityType, group.is_spot()),
+    ];
+    let surplus = surplus.into_iter().filter_map(|(key, is_surplus)| is_surplus.then_some(key));
+    for key in job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]).into_iter().chain(surplus)
+    {
+        job.ledger.unused(
+            key,
+            "the template has one on-demand instance, of the first type, in the first subnet",
+        );
+    }
+    let mut properties = Table::new();
+    put(&mut properties, "LaunchTemplate", launch_template_version("LaunchTemplateId"));
+    put_some(&mut properties, "InstanceType", template.instance_types().into_iter().next());
+    put(&mut properties, "Tags", own_tags(job, template));
+    resource("AWS::EC2::Instance", properties)
+}

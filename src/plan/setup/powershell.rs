@@ -1,0 +1,165 @@
+//! Set-up in Windows PowerShell 5.1. It has no here-string, since it stands inside one.
+
+use super::helpers_for;
+use crate::finding::KeyPath;
+use crate::plan::Job;
+use crate::preset::setup::{Block, Command, Content, Download, Element, Service, Work};
+use crate::syntax::{powershell, text};
+
+const HELPERS: &str = include_str!("../templates/setup.ps1");
+
+pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> String {
+    let body = text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
+    let scratch =
+        if body.contains("$new") { "$new = Join-Path $PSScriptRoot download.msi\n" } else { "" };
+    format!(
+        "$ErrorActionPreference = 'Stop'\n{}{scratch}\n{body}exit 0\n",
+        helpers_for(&body, HELPERS)
+    )
+}
+
+/// The text of the file that runs a command, or its test. cfn-init runs the same file.
+pub fn step(command: &Command, is_test: bool) -> String {
+    let mut step = "$ErrorActionPreference = 'Stop'\n".to_owned();
+    step.extend(
+        command
+            .env
+            .iter()
+            .map(|(name, value)| format!("$env:{name} = {}\n", powershell::quote(value))),
+    );
+    step.extend(
+        command
+            .cwd
+            .iter()
+            .map(|folder| format!("Set-Location -LiteralPath {}\n", powershell::quote(folder))),
+    );
+    step += &match (command.test.as_ref().filter(|_| is_test), &command.script) {
+        (Some(test), _) => format!(
+            "$result = & {{\n{test}\n}}\nif ($result -is [bool] -and -not $result) {{ exit 1 }}\n"
+        ),
+        // The empty line ends a command that was left open by a backtick.
+        (None, Some(script)) => format!("{script}\n"),
+        (None, None) => format!(
+            "& {}\n",
+            text::join(command.argv.iter().map(|word| powershell::quote(word)), " ")
+        ),
+    };
+    step + "exit $LASTEXITCODE\n"
+}
+
+fn block(job: &mut Job, block: &Block) -> String {
+    let mut lines = format!("'Set-up: {}'\n$restart = @{{}}\n", block.name);
+    for (position, Element { source, work }) in block.elements.iter().enumerate() {
+        let marks = text::join(
+            block.restarted_by(work).iter().map(|service| format!("$restart[{service}] = $true")),
+            "; ",
+        );
+        let mark = if marks.is_empty() { String::new() } else { format!("{marks}\n") };
+        lines += &match work {
+            Work::Package(package) if package.name.starts_with("http") => {
+                format!(
+                    "{}Install-Msi $new\n{mark}",
+                    download(job, &Download::Url(package.name.clone()), source)
+                )
+            }
+            Work::Package(package) => {
+                format!("Install-Msi {}\n{mark}", job.quote(&package.name, source))
+            }
+            Work::Source { path, from } => {
+                let strip = u8::from(from.is_github_tarball());
+                format!(
+                    "{}Expand-Source $new {} {strip}\n{mark}",
+                    download(job, from, source),
+                    job.quote(path, source)
+                )
+            }
+            Work::File(file) => {
+                let (before, bytes) = bytes(job, &file.content, source);
+                let write = format!("Set-FileBytes {} ({bytes})", job.quote(&file.path, source));
+                before
+                    + &if marks.is_empty() {
+                        format!("$null = {write}\n")
+                    } else {
+                        format!("if ({write}) {{ {marks} }}\n")
+                    }
+            }
+            Work::Command(command) => self::command(job, command, &mark, source),
+            Work::Service(service) => self::service(service, position),
+            // Lowering refuses these on Windows.
+            Work::Group { .. } | Work::User(_) => String::new(),
+        };
+    }
+    lines
+}
+
+fn download(job: &mut Job, from: &Download, source: &KeyPath) -> String {
+    match from {
+        Download::Url(url) => format!("Save-Url {} $new\n", job.quote(url, source)),
+        Download::S3(object) => {
+            let (bucket, key) = object.split_once('/').unwrap_or_default();
+            format!("$null = Read-S3Object -BucketName '{bucket}' -Key '{key}' -File $new\n")
+        }
+    }
+}
+
+/// Commands to run first, and an expression for the bytes.
+fn bytes(job: &mut Job, content: &Content, source: &KeyPath) -> (String, String) {
+    match content {
+        Content::Download(from) => {
+            (download(job, from, source), "[IO.File]::ReadAllBytes($new)".to_owned())
+        }
+        Content::Bytes(bytes) => match std::str::from_utf8(bytes) {
+            Ok(text) => (
+                String::new(),
+                format!("[Text.Encoding]::UTF8.GetBytes({})", lines(job, text, source)),
+            ),
+            Err(_) => {
+                (String::new(), format!("[Convert]::FromBase64String('{}')", text::base64(bytes)))
+            }
+        },
+    }
+}
+
+/// A string that may span lines.
+fn lines(job: &mut Job, text: &str, source: &KeyPath) -> String {
+    // A first `@` would follow our opening quote, and look like the end of a here-string.
+    if job.must_encode(text, source) || text.starts_with('@') {
+        powershell::encode(text)
+    } else {
+        format!("'{}'", text.replace('\'', "''"))
+    }
+}
+
+fn command(job: &mut Job, command: &Command, mark: &str, source: &KeyPath) -> String {
+    let invoke = |job: &mut Job, is_test| {
+        format!("Invoke-Step {}", lines(job, &step(command, is_test), source))
+    };
+    let mut lines = format!("$status = {}\n", invoke(job, false));
+    lines.extend((!command.ignores_errors).then_some("if ($status) { exit 1 }\n"));
+    lines += mark;
+    lines.extend(command.wait.map(|seconds| format!("Start-Sleep {seconds}\n")));
+    if command.test.is_some() {
+        format!("if (({}) -eq 0) {{\n{lines}}}\n", invoke(job, true))
+    } else {
+        lines
+    }
+}
+
+fn service(Service { name, enabled, running, restart_on }: &Service, position: usize) -> String {
+    let name = powershell::quote(name);
+    // As in cfn-init, not enabled means that it can still be started by hand.
+    let boot = enabled.map(|is_on| {
+        format!("Set-Service {name} -StartupType {}\n", if is_on { "Automatic" } else { "Manual" })
+    });
+    let state = running.map(|is_on| {
+        if is_on { format!("Start-Service {name}") } else { format!("Stop-Service {name} -Force") }
+    });
+    let now = match (restart_on.is_empty(), state) {
+        (true, state) => state,
+        (false, state) => Some(format!(
+            "if ($restart[{position}]) {{ Restart-Service {name} -Force }}{}",
+            state.map(|state| format!(" else {{ {state} }}")).unwrap_or_default()
+        )),
+    };
+    boot.unwrap_or_default() + &now.map(|line| line + "\n").unwrap_or_default()
+}

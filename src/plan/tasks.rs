@@ -1,0 +1,160 @@
+//! The stages on Windows: their files, their processes and their scheduled tasks.
+
+use super::stages::Variable;
+use super::{Job, Text, setup};
+use crate::preset::{JoinTest, Preset, Stage};
+use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
+use crate::syntax::text;
+
+const RUN: &str = include_str!("templates/run.ps1");
+const WAIT_FOR_NODE: &str = include_str!("templates/wait-for-node.ps1");
+const TASK: &str = include_str!("templates/task.ps1");
+
+/// Unlike ProgramData, only administrators can write there.
+const MAKE_FOLDER: &str = "$nodesmith = (New-Item -Force -ItemType Directory \"$env:ProgramFiles\\nodesmith\").FullName\n";
+
+/// The section that writes the files, and those that run or schedule each stage.
+pub fn stages(job: &mut Job) -> (Text, Vec<Text>) {
+    let preset = job.preset;
+    if !preset.runs_anything() && !job.signals() {
+        return Default::default();
+    }
+    let mut files = Text::from(MAKE_FOLDER);
+    for &stage in Stage::ALL {
+        if preset.blocks(stage).next().is_some() {
+            let script = job.cfn_init(stage).unwrap_or_else(|| setup::script(job, stage).into());
+            files.push(own_file(&format!("{stage}-setup"), script));
+        }
+        if let Some(script) = preset.commands.scripts.get(&stage) {
+            files.push(job.write_file(
+                &format!("$nodesmith\\{stage}.ps1"),
+                script,
+                &stage.key().path(),
+            ));
+        }
+    }
+    files.push(own_file("run", runner(job)));
+    if let Some(script) = job.signal_script("") {
+        files.push(
+            own_file("signal", script)
+                .then(task("signal", "run.ps1", " signal") + &start("signal")),
+        );
+    }
+
+    let mut sections = Vec::new();
+    let in_new_process = |call: &str| {
+        format!("powershell.exe -NoProfile -ExecutionPolicy Bypass -File \"$nodesmith\\{call}\n")
+    };
+    // 3010 is how a script asks the launch agent for a reboot.
+    let check = if preset.commands.stops() {
+        "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n"
+    } else {
+        "if ($LASTEXITCODE -eq 3010) { exit 3010 }\n"
+    };
+    sections.push(
+        runs(preset, Stage::Pre)
+            .iter()
+            .map(|run| in_new_process(&format!("run.ps1\" {run}")) + check)
+            .collect::<String>()
+            .into(),
+    );
+    if preset.runs(Stage::EveryBoot) {
+        let file = own_file("at-boot", in_sequence(preset, Stage::EveryBoot).into());
+        sections.push(
+            file.then(task("every-boot", "at-boot.ps1", "") + &in_new_process("at-boot.ps1\"")),
+        );
+    }
+    if job.waits_for_join() {
+        let wait = own_file("wait-for-node", wait_for_node(preset.commands.post_waits_for).into());
+        sections.push(
+            wait.then(own_file("after-join", after_join(job).into()))
+                .then(task("post", "after-join.ps1", "") + &start("post")),
+        );
+    }
+    (files, sections)
+}
+
+fn own_file(name: &str, script: Text) -> Text {
+    script.between(&format!("Set-Content \"$nodesmith\\{name}.ps1\" @'\n"), "'@\n")
+}
+
+fn task(name: &str, file: &str, arguments: &str) -> String {
+    text::fill(TASK, &[("STAGE", name), ("FILE", file), ("ARGUMENTS", arguments)])
+}
+
+fn start(task: &str) -> String {
+    format!("Start-ScheduledTask -TaskName nodesmith-{task}\n")
+}
+
+/// The arguments of `run.ps1` for the stage's set-up and for its commands.
+fn runs(preset: &Preset, stage: Stage) -> Vec<String> {
+    let limit =
+        preset.commands.limit(stage).map(|seconds| format!(" {seconds}")).unwrap_or_default();
+    let setup = preset.blocks(stage).next().map(|_| format!("{stage}-setup{limit}"));
+    setup
+        .into_iter()
+        .chain(preset.commands.scripts.get(&stage).map(|_| format!("{stage}{limit}")))
+        .collect()
+}
+
+fn in_sequence(preset: &Preset, stage: Stage) -> String {
+    let check =
+        if preset.commands.stops() { "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n" } else { "" };
+    runs(preset, stage)
+        .iter()
+        .map(|run| format!("& \"$PSScriptRoot\\run.ps1\" {run}\n{check}"))
+        .collect()
+}
+
+fn after_join(job: &Job) -> String {
+    let mark = |name| format!("Set-Content \"$PSScriptRoot\\post.{name}\" ''");
+    let wait = format!(
+        "& \"$PSScriptRoot\\run.ps1\" wait-for-node {}\nif ($LASTEXITCODE) {{ exit $LASTEXITCODE }}\n",
+        job.preset.commands.join_limit()
+    );
+    let steps = format!("{wait}{}\n{}", mark("started"), in_sequence(job.preset, Stage::Post));
+    let steps = if job.signals() {
+        format!("try {{\n{steps}{}\n}} finally {{ {} }}\n", mark("ok"), mark("ended"))
+    } else {
+        steps
+    };
+    format!("if (Test-Path \"$PSScriptRoot\\post.started\") {{ exit }}\n{steps}")
+}
+
+fn runner(job: &mut Job) -> Text {
+    let invocation = if job.preset.commands.stops() {
+        "-Command `\"`$ErrorActionPreference = 'Stop'; & '$file.ps1'; exit `$LASTEXITCODE`\""
+    } else {
+        "-File `\"$file.ps1`\""
+    };
+    let mut environment = Text::default();
+    for (name, variable) in job.variables() {
+        let value = match variable {
+            Variable::Quoted(value) => value.into(),
+            Variable::Base64(value) => value.between(DECODE_BEFORE, DECODE_AFTER),
+            Variable::Parameter(path) => {
+                format!("(Get-SSMParameter -Name '{path}' -WithDecryption $true).Value").into()
+            }
+        };
+        environment.push(value.between(&format!("    $env:{name} = "), "\n"));
+    }
+    if !environment.is_empty() {
+        environment =
+            environment.between("  if ($Stage -notin 'wait-for-node', 'signal') {\n", "  }\n");
+    }
+    let environment = Text::from(job.shared_environment()).then(environment);
+    Text::splice(
+        &text::fill(RUN, &[("INVOCATION", invocation)]),
+        &[("#@ENVIRONMENT@\n", environment)],
+    )
+}
+
+fn wait_for_node(test: JoinTest) -> String {
+    let filter = match test {
+        JoinTest::Registered => "",
+        JoinTest::Ready => {
+            " -and (($node | Out-String | ConvertFrom-Json).status.conditions | Where-Object { $_.type -eq 'Ready' -and $_.status -eq 'True' })"
+        }
+    };
+    text::fill(WAIT_FOR_NODE, &[("FILTER", filter)])
+}

@@ -1,0 +1,385 @@
+//! Lowers one element of a block. Links, pip, gem and generated units become files and commands,
+//! so that each renderer has less to agree on.
+
+use std::collections::BTreeMap;
+
+use super::commands::{timeout, variable_name};
+use super::unit;
+use crate::eks::{Os, host};
+use crate::finding::{Finding, Rule, invalid};
+use crate::preset::attributes::Manager;
+use crate::preset::reader::{Reader, scalar};
+use crate::preset::setup::{
+    Command, Content, Download, File, Installer, Package, Service, User, Work,
+};
+use crate::preset::{Entry, Place, Section};
+use crate::syntax::{json, shell, text};
+
+/// One element being read.
+pub struct Attributes<'a, 'b> {
+    pub reader: &'a mut Reader<'b>,
+    pub entry: Entry,
+    pub os: Os,
+}
+
+pub fn lower(reader: &mut Reader, entry: Entry, section: Section, os: Os) -> Option<Vec<Work>> {
+    let mut element = Attributes { reader, entry, os };
+    let lacks = match (os, section) {
+        (Os::Windows, Section::Groups | Section::Users) => {
+            Some("make local accounts in a command, with New-LocalUser")
+        }
+        (
+            Os::Bottlerocket,
+            Section::Packages | Section::Groups | Section::Users | Section::Services,
+        ) => Some("its root is read-only: use a host container or a DaemonSet"),
+        _ => None,
+    };
+    if let Some(instead) = lacks {
+        return element.fail(
+            None,
+            Rule::Unsupported,
+            &format!("{} has no {section} to set up", os.name()),
+            instead,
+        );
+    }
+    match section {
+        Section::Packages => element.package().map(|work| vec![work]),
+        Section::Groups => {
+            let gid = element.reader.integer(entry.at("gid"));
+            Some(vec![Work::Group { name: element.required("name", host::account)?, gid }])
+        }
+        Section::Users => element.user().map(|user| vec![Work::User(user)]),
+        Section::Sources => {
+            let (path, from) = (
+                element.required("path", |typed| host::writable_path(typed, os)),
+                element.only_one(&["url", "github", "s3"]),
+            );
+            Some(vec![Work::Source { path: path?, from: element.download(from?, true)? }])
+        }
+        Section::Files => element.file().map(|work| vec![work]),
+        Section::Commands => element.command().map(|command| vec![Work::Command(command)]),
+        Section::Services => element.service(),
+    }
+}
+
+impl Attributes<'_, '_> {
+    pub fn optional<T>(
+        &mut self,
+        name: &str,
+        parse: impl Fn(&str) -> Result<T, Finding>,
+    ) -> Option<T> {
+        self.reader.one(self.entry.at(name), parse)
+    }
+
+    fn required<T>(
+        &mut self,
+        name: &'static str,
+        parse: impl Fn(&str) -> Result<T, Finding>,
+    ) -> Option<T> {
+        self.only_one(&[name])?;
+        self.optional(name, parse)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.reader.is_present(self.entry.at(name))
+    }
+
+    pub fn fail<T>(
+        &mut self,
+        name: Option<&str>,
+        rule: Rule,
+        message: &str,
+        help: &str,
+    ) -> Option<T> {
+        let path = name.map_or_else(|| self.entry.path(), |name| self.entry.path().key(name));
+        self.reader.findings.push(Finding::error(rule, message).help(help).at(path));
+        None
+    }
+
+    /// Which of `names` is given.
+    fn only_one(&mut self, names: &[&'static str]) -> Option<&'static str> {
+        let given: Vec<_> = names.iter().copied().filter(|name| self.has(name)).collect();
+        // Empty text is a value only here, where it makes an empty file.
+        let is_empty_file = names[0] == "content"
+            && self.reader.document.get(&self.entry.path().key("content")).is_some();
+        let choices = text::join(names.iter().map(|name| format!("`{name}`")), ", ");
+        match given.as_slice() {
+            [one] => Some(one),
+            [] if is_empty_file => Some("content"),
+            [] if names.len() == 1 => self.fail(
+                Some(names[0]),
+                Rule::MissingValue,
+                &format!("this needs {choices}"),
+                "set it",
+            ),
+            [] => self.fail(
+                Some(names[0]),
+                Rule::MissingValue,
+                &format!("this needs one of {choices}"),
+                "set one",
+            ),
+            [_, second, ..] => self.fail(
+                Some(second),
+                Rule::Conflict,
+                &format!("only one of {choices} can count"),
+                "keep one",
+            ),
+        }
+    }
+
+    /// Refuses each of `names` that is given.
+    pub fn forbid(&mut self, names: &[&str], reason: &str) {
+        for name in names.iter().filter(|name| self.has(name)).collect::<Vec<_>>() {
+            self.fail::<()>(
+                Some(name),
+                Rule::Unsupported,
+                &format!("{reason}, so `{name}` would do nothing"),
+                "remove it",
+            );
+        }
+    }
+
+    pub fn variables(&mut self) -> BTreeMap<String, String> {
+        let (place, os) = (self.entry.at("env"), self.os);
+        self.reader.map(place, |name, item| {
+            variable_name(name, os)?;
+            let value = scalar(item, place)
+                .map_err(|fault| fault.help("only `commands.env` takes references"))?;
+            if value.contains('\0') {
+                Err(invalid(&value, "text that a variable can hold", "remove U+0000"))
+            } else {
+                Ok(value)
+            }
+        })
+    }
+
+    fn package(&mut self) -> Option<Work> {
+        let (name, version) =
+            (self.required("name", host::word)?, self.optional("version", host::word));
+        let native = match self.os {
+            Os::Windows => Manager::Msi,
+            Os::Ubuntu => Manager::Apt,
+            _ if name.ends_with(".rpm") => Manager::Rpm,
+            _ => Manager::Yum,
+        };
+        let manager = self.reader.choice(self.entry.at("manager")).unwrap_or(native);
+        let as_command = |argv: Vec<&str>| {
+            Some(Work::Command(Command {
+                name: Some(name.clone()),
+                argv: argv.into_iter().map(str::to_owned).collect(),
+                ..Command::default()
+            }))
+        };
+        let installer = match (manager, self.os) {
+            (Manager::Yum | Manager::Dnf, Os::Al2 | Os::Al2023) => Installer::Yum,
+            (Manager::Rpm, Os::Al2 | Os::Al2023) => Installer::Rpm,
+            (Manager::Apt, Os::Ubuntu) => Installer::Apt,
+            (Manager::Msi, Os::Windows) => Installer::Msi,
+            (Manager::Pip, os) if os != Os::Windows => {
+                let wanted =
+                    version.map_or_else(|| name.clone(), |version| format!("{name}=={version}"));
+                return as_command(vec!["python3", "-m", "pip", "install", &wanted]);
+            }
+            (Manager::Gem, os) if os != Os::Windows => {
+                return as_command(
+                    [
+                        vec!["gem", "install", &name],
+                        version.iter().flat_map(|version| ["--version", version]).collect(),
+                    ]
+                    .concat(),
+                );
+            }
+            _ => {
+                return self.fail(
+                    Some("manager"),
+                    Rule::Unsupported,
+                    &format!("{} has no {manager}", self.os.name()),
+                    &format!("use {native}"),
+                );
+            }
+        };
+        if matches!(installer, Installer::Rpm | Installer::Msi) {
+            self.forbid(&["version"], "a package file has one version");
+            let os = self.os;
+            self.optional("name", |typed| {
+                host::url(typed).or_else(|_| host::path(typed, os)).map_err(|_| {
+                    invalid(typed, "a URL or an absolute path", "name the package's file")
+                })
+            })?;
+        }
+        Some(Work::Package(Package { installer, name, version }))
+    }
+
+    fn user(&mut self) -> Option<User> {
+        let os = self.os;
+        Some(User {
+            uid: self.reader.integer(self.entry.at("uid")),
+            groups: self.reader.list(self.entry.at("groups"), host::account),
+            home: self.optional("home", |typed| host::path(typed, os)),
+            name: self.required("name", host::account)?,
+        })
+    }
+
+    fn download(&mut self, name: &str, is_archive: bool) -> Option<Download> {
+        self.optional(name, |typed| match name {
+            "s3" => host::s3_object(typed).map(Download::S3),
+            "github" => host::github_tarball(typed).map(Download::Url),
+            _ if is_archive
+                && typed.starts_with("https://github.com/")
+                && typed.contains("/zipball/") =>
+            {
+                Err(invalid(
+                    typed,
+                    "an archive that every target unpacks alike",
+                    "use `github`, or /tarball/ in the URL",
+                ))
+            }
+            _ => host::url(typed).map(Download::Url),
+        })
+    }
+
+    fn file(&mut self) -> Option<Work> {
+        let os = self.os;
+        let path = self.required("path", |typed| host::writable_path(typed, os));
+        let kind = self.only_one(&["content", "json", "file", "base64", "url", "s3", "symlink"])?;
+        match (os, kind) {
+            (Os::Windows, "symlink") => {
+                return self.fail(
+                    Some(kind),
+                    Rule::Unsupported,
+                    "set-up makes no links on Windows",
+                    "use New-Item in a command",
+                );
+            }
+            (Os::Windows, _) => {
+                self.forbid(&["owner", "group", "mode"], "Windows has access lists instead")
+            }
+            (Os::Bottlerocket, _) => {
+                self.forbid(&["owner", "group"], "the container does not know the host's accounts")
+            }
+            (_, "symlink") => {
+                self.forbid(&["owner", "group", "mode"], "a link has the rights of its target")
+            }
+            _ => {}
+        }
+        let content = match kind {
+            "symlink" => {
+                let (path, target) = (path?, self.optional(kind, |typed| Ok(typed.to_owned()))?);
+                let script = r#"mkdir -p "$(dirname "$1")" && ln -sfnT -- "$0" "$1""#;
+                let argv = ["/bin/sh", "-c", script, &target, &path].map(str::to_owned).to_vec();
+                return Some(Work::Command(Command {
+                    name: Some(path),
+                    argv,
+                    ..Command::default()
+                }));
+            }
+            "url" | "s3" => Content::Download(self.download(kind, false)?),
+            _ => Content::Bytes(self.bytes(self.entry.at(kind))?),
+        };
+        let (owner, group) =
+            (self.optional("owner", host::account), self.optional("group", host::account));
+        let mode = self.optional("mode", host::mode).unwrap_or(0o644);
+        if mode & 0o6000 != 0 && (owner.is_some() || group.is_some()) {
+            return self.fail(
+                Some("mode"),
+                Rule::Conflict,
+                "cfn-init loses a setuid or setgid bit when it sets the owner",
+                "set the mode in a command",
+            );
+        }
+        Some(Work::File(File { path: path?, content, owner, group, mode }))
+    }
+
+    fn bytes(&mut self, place: Place) -> Option<Vec<u8>> {
+        let item = self.reader.document.get(&place.path())?;
+        let local = item.get("file").and_then(|file| file.as_str());
+        let read = match (place.field().path, item.as_str(), local) {
+            ("json", ..) => Ok(format!(
+                "{:#}\n",
+                serde_json::Value::from(json::sorted(self.reader.table(place, "").1))
+            )
+            .into_bytes()),
+            ("content", _, Some(file)) | ("file", Some(file), _) => {
+                self.reader.read_file(file.trim())
+            }
+            ("content", Some(text), _) => Ok(text.as_bytes().to_vec()),
+            ("base64", Some(text), _) => {
+                text::from_base64(&text.split_whitespace().collect::<String>())
+                    .ok_or_else(|| invalid(text, "base64", "copy it whole, with its padding"))
+            }
+            _ => scalar(item, place).map(String::into_bytes),
+        };
+        self.reader.keep(&place.path(), read)
+    }
+
+    fn command(&mut self) -> Option<Command> {
+        let (entry, os) = (self.entry, self.os);
+        self.only_one(&["run", "argv"])?;
+        let mut argv = Vec::new();
+        for (path, item) in self.reader.items(entry.at("argv")) {
+            let read = scalar(&item, entry.at("argv"))
+                .and_then(|word| host::argument(word, argv.is_empty(), os));
+            argv.push(self.reader.keep(&path, read)?);
+        }
+        if os != Os::Windows {
+            self.forbid(&["wait"], "cfn-init waits on Windows only");
+        }
+        let command = Command {
+            name: self.optional("name", host::word),
+            script: self.script("run"),
+            argv,
+            env: self.variables(),
+            cwd: self.optional("cwd", |typed| host::path(typed, os)),
+            test: self.script("test"),
+            ignores_errors: self.reader.switch(entry.at("ignore-errors")).unwrap_or(false),
+            wait: self.optional("wait", timeout),
+        };
+        if command.script.is_none() && command.argv.is_empty() {
+            return self.fail(
+                None,
+                Rule::MissingValue,
+                "this command has nothing to run",
+                "set `run` or `argv`",
+            );
+        }
+        Some(command)
+    }
+
+    fn script(&mut self, name: &str) -> Option<String> {
+        let script = self.reader.script(self.entry.at(name))?;
+        let reason = if script.contains('\0') {
+            "a command cannot hold U+0000"
+        } else if !shell::is_shell(&script) {
+            "the shell runs this text, whatever its first line says"
+        } else {
+            return Some(script);
+        };
+        self.fail(
+            Some(name),
+            Rule::InvalidValue,
+            reason,
+            "write the script as a file, and run that",
+        )
+    }
+
+    fn service(&mut self) -> Option<Vec<Work>> {
+        let (entry, os) = (self.entry, self.os);
+        let name = self.required("name", |typed| host::service(typed, os))?;
+        let [enabled, running] =
+            ["enabled", "running"].map(|key| self.reader.switch(entry.at(key)));
+        let restart_on = self.reader.list(entry.at("restart-on"), |typed| Ok(typed.to_owned()));
+        // A service that is only named is wanted. One that says more gets no more than it says.
+        let default = (enabled.is_none()
+            && running.is_none()
+            && (restart_on.is_empty() || self.has("command")))
+        .then_some(true);
+        let mut works = unit::lower(self, &name);
+        works.push(Work::Service(Service {
+            name,
+            enabled: enabled.or(default),
+            running: running.or(default),
+            restart_on,
+        }));
+        Some(works)
+    }
+}

@@ -1,0 +1,90 @@
+//! Recipes become set-up blocks and settings here, under their own key paths. Nothing later on
+//! knows about them.
+
+mod access;
+mod images;
+mod network;
+mod tuning;
+
+use serde_json::Value;
+
+use super::setup::is_active;
+use crate::eks::Os;
+use crate::finding::{Finding, Rule};
+use crate::preset::reader::Reader;
+use crate::preset::setup::{Block, Element, Work};
+use crate::preset::{Entry, Key, Preset, Recipe, Stage};
+
+/// One recipe being lowered into a preset.
+struct Kitchen<'a, 'b> {
+    reader: &'a mut Reader<'b>,
+    preset: &'a mut Preset,
+    recipe: Recipe,
+    os: Os,
+}
+
+pub fn lower(reader: &mut Reader, preset: &mut Preset) {
+    for recipe in reader.document.recipes() {
+        let entry = Entry::Recipe(recipe);
+        if !is_active(reader, entry) {
+            continue;
+        }
+        let mut kitchen = Kitchen { os: preset.os, reader, preset, recipe };
+        match recipe {
+            Recipe::Proxy => network::proxy(&mut kitchen),
+            Recipe::PrivateCa => network::private_ca(&mut kitchen),
+            Recipe::RegistryMirror => images::registry_mirror(&mut kitchen),
+            Recipe::Kernel => tuning::kernel(&mut kitchen),
+            Recipe::Reserved => tuning::reserved(&mut kitchen),
+            Recipe::Operator => access::operator(&mut kitchen),
+            Recipe::PrePull => images::pre_pull(&mut kitchen),
+            Recipe::BootLabels => tuning::boot_labels(&mut kitchen),
+        }
+    }
+}
+
+impl Kitchen<'_, '_> {
+    /// Reports the recipe as incomplete, unless one of `keys` holds something.
+    fn needs(&mut self, keys: &[Key]) {
+        let is_faulty =
+            |key: &Key| self.reader.findings.iter().any(|finding| finding.is_about(&key.path()));
+        if !keys.iter().any(|key| self.reader.given.contains(key) || is_faulty(key)) {
+            let finding = Finding::error(
+                Rule::MissingValue,
+                format!("the recipe {} has nothing to work with", self.recipe),
+            );
+            self.reader.findings.push(
+                finding
+                    .help(format!(
+                        "set `{}`, for example to {}",
+                        keys[0],
+                        keys[0].field().example.replace('\n', " ")
+                    ))
+                    .at(keys[0]),
+            );
+        }
+    }
+
+    fn refuse(&mut self, key: Key, reason: &str, instead: &str) {
+        self.reader.findings.push(Finding::error(Rule::Unsupported, reason).help(instead).at(key));
+    }
+
+    /// Adds a block. `works` are in the order of their sections.
+    fn run(&mut self, stage: Stage, works: Vec<(Key, Work)>) {
+        let elements: Vec<_> =
+            works.into_iter().map(|(key, work)| Element { source: key.path(), work }).collect();
+        if let Some(source) = elements.first().map(|element| element.source.clone()) {
+            self.preset.setup.push(Block {
+                name: format!("recipe {}", self.recipe),
+                stage,
+                source,
+                elements,
+            });
+        }
+    }
+
+    /// Sets a key of the NodeConfig or of Bottlerocket's settings.
+    fn set(&mut self, source: Key, key: &'static str, value: Value) {
+        self.preset.bootstrap.settings.push((source.path(), key, value));
+    }
+}

@@ -1,0 +1,176 @@
+//! The proxy and the private CA.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::Kitchen;
+use crate::eks::{Os, host, ids};
+use crate::finding::{Finding, invalid};
+use crate::preset::setup::Work;
+use crate::preset::{Cluster, Key, Stage};
+use crate::syntax::{powershell, systemd, text};
+
+/// The node itself, instance metadata, and every range that a VPC or its services can have.
+#[rustfmt::skip]
+const DIRECT: [&str; 10] = [
+    "localhost", "127.0.0.1", "169.254.169.254", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10",
+    ".internal", ".svc", ".cluster.local",
+];
+const DIRECT_ON_IPV6: [&str; 4] = ["::1", "fd00:ec2::254", "fc00::/7", ".api.aws"];
+
+const WINDOWS_PROXY: &str = include_str!("proxy.ps1");
+
+fn exemptions(cluster: &Cluster, own: Vec<String>) -> Vec<String> {
+    let is_china =
+        cluster.region.as_deref().is_some_and(|region| ids::partition(region) == "aws-cn");
+    let api_servers = if is_china { ".eks.amazonaws.com.cn" } else { ".eks.amazonaws.com" };
+    let mut all: Vec<_> = DIRECT
+        .iter()
+        .chain([&api_servers])
+        .chain(DIRECT_ON_IPV6.iter().filter(|_| cluster.is_ipv6()))
+        .map(|name| (*name).to_owned())
+        .collect();
+    let api_server = cluster
+        .endpoint
+        .as_deref()
+        .map(|url| url.trim_start_matches("https://").trim_end_matches('/').to_owned());
+    let known = api_server
+        .filter(|name| !name.ends_with(api_servers))
+        .into_iter()
+        .chain(cluster.service_cidr.map(|range| range.to_string()));
+    for name in known.chain(own) {
+        all.extend(Some(name).filter(|name| !all.contains(name)));
+    }
+    all
+}
+
+pub fn proxy(kitchen: &mut Kitchen) {
+    const KEY: Key = Key::ProxyUrl;
+    let exemption = |typed: &str| {
+        ids::checked(
+            typed,
+            ids::made_of(typed, "-.:/"),
+            "a host, a domain or a range",
+            "write a domain as .example.com, with no *",
+        )
+    };
+    let (url, own) =
+        (kitchen.reader.one(KEY, host::url), kitchen.reader.list(Key::NoProxy, exemption));
+    kitchen.needs(&[KEY]);
+    let Some(url) = url else { return };
+    let direct = exemptions(&kitchen.preset.cluster, own);
+    let upper =
+        [("HTTP_PROXY", url.clone()), ("HTTPS_PROXY", url.clone()), ("NO_PROXY", direct.join(","))];
+    // curl reads only the lower-case http_proxy, and Windows has one variable for both spellings.
+    let lower = upper
+        .iter()
+        .filter(|_| kitchen.os != Os::Windows)
+        .map(|(name, value)| (name.to_lowercase(), value.clone()));
+    let variables: BTreeMap<_, _> = upper
+        .iter()
+        .map(|(name, value)| ((*name).to_owned(), value.clone()))
+        .chain(lower)
+        .collect();
+
+    match kitchen.os {
+        // nodeadm calls EC2 before any script runs, so only its own config is early enough.
+        Os::Al2023 => kitchen.set(KEY, "instance.environment.default", json!(variables)),
+        Os::Bottlerocket => {
+            kitchen.set(KEY, "network", json!({"https-proxy": url, "no-proxy": direct}))
+        }
+        Os::Al2 | Os::Ubuntu => {
+            let drop_in = format!("[Service]\n{}", systemd::environment(&variables));
+            let units = ["containerd.service", kitchen.os.kubelet_unit(), "sandbox-image.service"];
+            let files = units.iter().take(if kitchen.os == Os::Al2 { 3 } else { 2 }).map(|unit| {
+                Work::file(format!("/etc/systemd/system/{unit}.d/proxy.conf"), &drop_in, 0o600)
+            });
+            let reload =
+                Work::script("systemctl daemon-reload\nsystemctl try-restart containerd\n");
+            kitchen.run(Stage::Pre, files.chain([reload]).map(|work| (KEY, work)).collect());
+        }
+        Os::Windows => {
+            // WinHTTP takes patterns, and no ranges.
+            let patterns = direct
+                .iter()
+                .filter(|name| !name.contains('/'))
+                .map(|name| if name.starts_with('.') { format!("*{name}") } else { name.clone() });
+            let address = url
+                .split("://")
+                .last()
+                .and_then(|rest| rest.rsplit('@').next())
+                .unwrap_or_default()
+                .trim_end_matches('/');
+            let slots = [
+                ("SERVER", powershell::quote(address)),
+                ("BYPASS", powershell::quote(&text::join(patterns, ";"))),
+            ];
+            let script = text::fill(
+                WINDOWS_PROXY,
+                &slots.each_ref().map(|(name, value)| (*name, value.as_str())),
+            );
+            kitchen.run(Stage::Pre, vec![(KEY, Work::script(script))]);
+        }
+    }
+    kitchen.preset.commands.shared_env = variables;
+}
+
+/// Each certificate of a PEM text, without what stands between them.
+fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
+    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+    const END: &str = "-----END CERTIFICATE-----";
+    let fault = || {
+        invalid(
+            pem.trim(),
+            "certificates in PEM, and nothing else",
+            "give the CA's certificate, from BEGIN CERTIFICATE to END, and never its key",
+        )
+    };
+    let read = |section: &str| {
+        let der =
+            text::from_base64(&section.split_once(END)?.0.split_whitespace().collect::<String>())
+                .filter(|der| der.first() == Some(&0x30))?;
+        Some(format!(
+            "{BEGIN}\n{}{END}\n",
+            der.chunks(48).map(|line| text::base64(line) + "\n").collect::<String>()
+        ))
+    };
+    let all = pem.split(BEGIN).skip(1).map(read).collect::<Option<Vec<_>>>();
+    all.filter(|all| !all.is_empty() && !pem.contains("PRIVATE KEY")).ok_or_else(fault)
+}
+
+pub fn private_ca(kitchen: &mut Kitchen) {
+    const KEY: Key = Key::Certificates;
+    let read = kitchen.reader.script(KEY).map(|pem| certificates(&pem));
+    kitchen.needs(&[KEY]);
+    let Some(certificates) = read.and_then(|read| kitchen.reader.keep(&KEY.path(), read)) else {
+        return;
+    };
+    let (folder, command) = match kitchen.os {
+        Os::Bottlerocket => {
+            return kitchen.set(
+                KEY,
+                "pki.private-ca",
+                json!({"data": text::base64(certificates.concat()), "trusted": true}),
+            );
+        }
+        Os::Al2 | Os::Al2023 => (
+            "/etc/pki/ca-trust/source/anchors/",
+            "update-ca-trust extract\nsystemctl try-restart containerd\n",
+        ),
+        Os::Ubuntu => (
+            "/usr/local/share/ca-certificates/",
+            "update-ca-certificates\nsystemctl try-restart containerd\n",
+        ),
+        Os::Windows => (
+            r"C:\Program Files\nodesmith\",
+            "Get-Item 'C:\\Program Files\\nodesmith\\private-ca-*.crt' |\n  ForEach-Object { Import-Certificate -FilePath $_ -CertStoreLocation Cert:\\LocalMachine\\Root }\n",
+        ),
+    };
+    // Ubuntu and Windows read one certificate from each file.
+    let files = certificates
+        .into_iter()
+        .zip(1..)
+        .map(|(pem, number)| Work::file(format!("{folder}private-ca-{number}.crt"), pem, 0o644));
+    kitchen.run(Stage::Pre, files.chain([Work::script(command)]).map(|work| (KEY, work)).collect());
+}

@@ -1,0 +1,170 @@
+//! Lowers the `setup` list. What cfn-init would pass over in silence is an error here.
+
+use super::elements;
+use crate::eks::Os;
+use crate::finding::{Finding, KeyPath, Rule, invalid};
+use crate::preset::reader::Reader;
+use crate::preset::setup::{Block, Element, Work};
+use crate::preset::{Entry, Key, Section, Stage};
+use crate::syntax::text;
+
+pub fn lower(reader: &mut Reader, os: Os) -> Vec<Block> {
+    let mut blocks: Vec<Block> = Vec::new();
+    for index in 0..length(reader, &Key::Setup.path()) {
+        let Some(block) = block(reader, index, os) else { continue };
+        if blocks.iter().any(|earlier| earlier.name == block.name) {
+            let finding = Finding::error(
+                Rule::Conflict,
+                format!(
+                    "two blocks are named {}, and the log could not tell them apart",
+                    block.name
+                ),
+            );
+            reader.findings.push(finding.help("rename one").at(block.source.key("name")));
+        }
+        blocks.push(block);
+    }
+    blocks
+}
+
+fn length(reader: &mut Reader, path: &KeyPath) -> usize {
+    let is_list = |item: &toml_edit::Item| {
+        item.is_array() || item.is_array_of_tables() || item.as_str() == Some("")
+    };
+    if !reader.document.get(path).is_none_or(is_list) {
+        let header = if *path == Key::Setup.path() {
+            "setup".to_owned()
+        } else {
+            format!("setup.{}", path.last_key())
+        };
+        let finding = Finding::error(Rule::InvalidValue, format!("`{path}` is a list of tables"));
+        reader
+            .findings
+            .push(finding.help(format!("write [[{header}]], with two brackets")).at(path));
+    }
+    reader.document.count(path)
+}
+
+/// Reports the keys that the entry cannot have, and says whether it is to run.
+pub fn is_active(reader: &mut Reader, entry: Entry) -> bool {
+    let path = entry.path();
+    let mut known: Vec<_> = entry.places().iter().map(|place| place.field().path).collect();
+    match (reader.document.get(&path), entry) {
+        (_, Entry::Recipe(_)) => known.clear(),
+        (_, Entry::Block(_)) => known.extend(Section::ALL.iter().map(|section| section.id())),
+        _ => {}
+    }
+    let table = reader
+        .document
+        .get(&path)
+        .and_then(toml_edit::Item::as_table_like)
+        .filter(|_| !known.is_empty());
+    for (name, _) in
+        table.iter().flat_map(|table| table.iter()).filter(|(name, _)| !known.contains(name))
+    {
+        let help = text::did_you_mean(name, known.iter().copied())
+            .unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
+        let finding = Finding::error(
+            Rule::UnknownKey,
+            format!("nothing would read `{}`", text::excerpt(name)),
+        );
+        reader.findings.push(finding.help(help).at(path.key(name)));
+    }
+    let (switch, off) = entry.off_switch();
+    let is_off = reader.switch(switch) == Some(off);
+    if is_off {
+        reader.findings.push(
+            Finding::note(Rule::Unused, "this is switched off")
+                .help("switch it on, or remove it")
+                .at(switch),
+        );
+    }
+    !is_off
+}
+
+fn block(reader: &mut Reader, index: usize, os: Os) -> Option<Block> {
+    let entry = Entry::Block(index);
+    if !is_active(reader, entry) {
+        return None;
+    }
+    let name = reader.one(entry.at("name"), |typed| {
+        let is_valid = typed.len() <= 60
+            && typed.chars().all(|c| c.is_ascii_alphanumeric() || "-_. ".contains(c));
+        is_valid.then(|| typed.to_owned()).ok_or_else(|| {
+            invalid(typed, "a name for a block", "use letters, digits, spaces, `-`, `_` and `.`")
+        })
+    });
+    let stage = reader.choice(entry.at("stage")).unwrap_or(Stage::Pre);
+    let mut block = Block {
+        name: name.unwrap_or_else(|| format!("block-{}", index + 1)),
+        stage,
+        source: entry.path(),
+        elements: Vec::new(),
+    };
+    for &section in Section::ALL {
+        for position in 0..length(reader, &entry.path().key(section.id())) {
+            let entry = Entry::Element(index, section, position);
+            let works = is_active(reader, entry)
+                .then(|| elements::lower(reader, entry, section, os))
+                .flatten();
+            block.elements.extend(
+                works.into_iter().flatten().map(|work| Element { source: entry.path(), work }),
+            );
+        }
+    }
+    block.elements.sort_by_key(|element| element.work.rank());
+    reader.findings.extend(conflicts(&block));
+    if block.elements.is_empty()
+        && !reader
+            .findings
+            .iter()
+            .any(|finding| finding.is_error() && finding.is_about(&block.source))
+    {
+        reader.findings.push(
+            Finding::note(Rule::Unused, "this block has nothing to do")
+                .help("add an element")
+                .at(&block.source),
+        );
+    }
+    Some(block).filter(|block| !block.elements.is_empty())
+}
+
+fn conflicts(block: &Block) -> Vec<Finding> {
+    let identity = |work: &Work| match work {
+        Work::Group { name, .. } => Some(name.clone()),
+        Work::User(user) => Some(user.name.clone()),
+        Work::Service(service) => Some(service.name.clone()),
+        other => other.handle().map(str::to_owned),
+    };
+    let mut findings = Vec::new();
+    for (position, Element { source, work }) in block.elements.iter().enumerate() {
+        let is_twin =
+            |earlier: &Work| earlier.rank() == work.rank() && identity(earlier) == identity(work);
+        if let Some(name) = identity(work).filter(|_| block.works().take(position).any(is_twin)) {
+            let finding = Finding::error(
+                Rule::Conflict,
+                format!(
+                    "the {} {name} stands twice in this block, and only one would count",
+                    work.noun()
+                ),
+            );
+            findings.push(finding.help("keep one, or move the other to a later block").at(source));
+        }
+        let Work::Service(service) = work else { continue };
+        let handles = || block.works().filter_map(Work::handle);
+        for trigger in
+            service.restart_on.iter().filter(|trigger| !handles().any(|handle| handle == *trigger))
+        {
+            let finding = Finding::error(
+                Rule::Conflict,
+                format!(
+                    "nothing in this block is called `{trigger}`, so the restart would never happen"
+                ),
+            );
+            let help = text::did_you_mean(trigger, handles())
+                .unwrap_or_else(|| "put the service in the block that holds it".to_owned());
+            findings.push(finding.help(help).at(source.key("restart-on")));
+        }
+    }
+    findings
+}

@@ -1,0 +1,169 @@
+//! Where a value stands in a preset: at a fixed key, or inside a set-up block.
+
+use super::attributes::{BLOCK, Section};
+use super::field::Field;
+use super::{Key, Kind, Scope};
+use crate::finding::{KeyPath, Segment};
+use crate::syntax::choices;
+
+choices! {
+    pub enum Recipe {
+        Proxy = "proxy", "HTTP proxy", "For the bootstrap, the kubelet, containerd and your commands.";
+        PrivateCa = "private-ca", "Private CA", "Certificates that the node trusts.";
+        RegistryMirror = "registry-mirror", "Registry mirror", "Where containerd looks for images first.";
+        Kernel = "kernel", "Kernel settings", "Sysctls and modules, now and at every boot.";
+        Reserved = "reserved", "Reserved resources", "What pods must leave to the node, and when they are evicted.";
+        Operator = "operator", "Operator account", "A user who can log in with SSH keys.";
+        PrePull = "pre-pull", "Image pre-pull", "Images that are fetched as soon as the node has joined.";
+        BootLabels = "boot-labels", "Labels at boot", "Labels whose values only the node can work out.";
+    }
+}
+
+/// Something that can be added, moved, switched off and removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    Recipe(Recipe),
+    Block(usize),
+    Element(usize, Section, usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Key(Key),
+    Attribute(Entry, &'static Field),
+}
+
+impl Entry {
+    pub fn path(self) -> KeyPath {
+        match self {
+            Self::Recipe(recipe) => KeyPath::dotted("recipes").key(recipe.id()),
+            Self::Block(block) => Key::Setup.path().index(block),
+            Self::Element(block, section, index) => {
+                Self::Block(block).path().key(section.id()).index(index)
+            }
+        }
+    }
+
+    /// Its values. The first is the one that it cannot do without.
+    pub fn places(self) -> Vec<Place> {
+        let attributes = match self {
+            Self::Recipe(_) => {
+                let path = self.path();
+                return Key::ALL
+                    .iter()
+                    .filter(|key| key.path().starts_with(&path))
+                    .map(|key| Place::Key(*key))
+                    .collect();
+            }
+            Self::Block(_) => BLOCK,
+            Self::Element(_, section, _) => section.attributes(),
+        };
+        attributes.iter().map(|field| Place::Attribute(self, field)).collect()
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Recipe(recipe) => recipe.label(),
+            Self::Block(_) => "Block",
+            Self::Element(_, section, _) => section.label(),
+        }
+    }
+
+    pub fn about(self) -> &'static str {
+        match self {
+            Self::Recipe(recipe) => recipe.about(),
+            Self::Block(_) => "Elements that run together, before a stage's commands.",
+            Self::Element(_, section, _) => section.about(),
+        }
+    }
+
+    pub fn first(self) -> Place {
+        self.places()[0]
+    }
+
+    /// The value of this name. Our own code names only those that exist.
+    pub fn at(self, name: &str) -> Place {
+        let place = self
+            .places()
+            .into_iter()
+            .find(|place| place.field().path.rsplit('.').next() == Some(name));
+        debug_assert!(place.is_some(), "{self:?} has no {name}");
+        place.unwrap_or(Place::Key(Key::Setup))
+    }
+
+    /// The value that switches it off, and what that has to be.
+    pub fn off_switch(self) -> (Place, bool) {
+        if matches!(self, Self::Element(..)) {
+            (self.at("skip"), true)
+        } else {
+            (self.at("enabled"), false)
+        }
+    }
+
+    /// The innermost entry that `path` points into.
+    pub fn holding(path: &KeyPath) -> Option<Self> {
+        use Segment::{Index, Key as Name};
+        match path.segments() {
+            [Name(table), Name(recipe), ..] if table == "recipes" => {
+                Recipe::ALL.iter().find(|known| known.id() == recipe).copied().map(Self::Recipe)
+            }
+            [Name(list), Index(block), rest @ ..] if list == "setup" => Some(match rest {
+                [Name(section), Index(index), ..] => {
+                    let section = Section::ALL.iter().find(|known| known.id() == section);
+                    section.map_or(Self::Block(*block), |section| {
+                        Self::Element(*block, *section, *index)
+                    })
+                }
+                _ => Self::Block(*block),
+            }),
+            _ => None,
+        }
+    }
+}
+
+impl Place {
+    pub fn field(self) -> &'static Field {
+        match self {
+            Self::Key(key) => key.field(),
+            Self::Attribute(_, field) => field,
+        }
+    }
+
+    pub fn kind(self) -> Kind {
+        self.field().kind
+    }
+
+    pub fn path(self) -> KeyPath {
+        match self {
+            Self::Key(key) => key.path(),
+            Self::Attribute(entry, field) => entry.path().key(field.path),
+        }
+    }
+
+    pub fn scope(self) -> Scope {
+        match self {
+            Self::Key(key) => key.scope(),
+            Self::Attribute(..) => Scope::Node,
+        }
+    }
+
+    /// The value at `path`, or the one that `path` points into.
+    pub fn holding(path: &KeyPath) -> Option<Self> {
+        let mut attributes = Entry::holding(path).into_iter().flat_map(Entry::places);
+        attributes
+            .find(|place| path.starts_with(&place.path()))
+            .or(Key::holding(path).map(Self::Key))
+    }
+}
+
+impl From<Key> for Place {
+    fn from(key: Key) -> Self {
+        Self::Key(key)
+    }
+}
+
+impl From<Place> for KeyPath {
+    fn from(place: Place) -> Self {
+        place.path()
+    }
+}

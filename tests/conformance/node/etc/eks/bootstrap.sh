@@ -1,0 +1,29 @@
+#!/bin/bash
+# As far as it matters here, this behaves as the AMIs' script does: the last of a repeated option
+# wins, some keys of the config are overwritten, and it returns before the node has registered.
+set -eu
+while [ $# -gt 0 ]; do
+  case $1 in
+    --kubelet-extra-args) KUBELET_EXTRA_ARGS=$2 ;;
+    --dns-cluster-ip) dns=$2 ;;
+    --*) echo "$1 $2" >>/record/options ;;
+    *) name=${name:-$1} && shift && continue ;;
+  esac
+  shift 2
+done
+KUBELET_EXTRA_ARGS="${KUBELET_EXTRA_ARGS:-}"
+event bootstrap
+printenv NO_PROXY >/record/bootstrap-no-proxy || true
+write-kubeconfig /usr/local/bin/aws-iam-authenticator token -i "$name"
+
+mkdir -p /etc/kubernetes/kubelet
+jq -n --arg dns "${dns:-guessed}" '{clusterDNS: [$dns], evictionHard: {"nodefs.available": "10%"}}' \
+  >/etc/kubernetes/kubelet/kubelet-config.json
+unit=kubelet.service
+[ "$(cat /etc/system)" = ubuntu ] && unit=snap.kubelet-eks.daemon.service
+mkdir -p "/etc/systemd/system/$unit.d"
+printf "[Service]\nEnvironment='KUBELET_EXTRA_ARGS=%s'\n" "${KUBELET_EXTRA_ARGS:-}" \
+  >"/etc/systemd/system/$unit.d/30-extra-args.conf"
+systemctl daemon-reload
+systemctl enable "$unit"
+systemctl start "$unit"
