@@ -2,7 +2,6 @@
 
 import base64
 import itertools
-import re
 import subprocess
 
 import boto3
@@ -157,8 +156,8 @@ def test_the_signal_says_how_the_boot_ended(cell, fields, events):
 @each_group
 def test_no_join_by_the_deadline_is_a_failure(cell):
     def sooner(text):
-        assert '"$SECONDS" -gt 1080 ' in text
-        return re.sub(r"-gt 1080 ", "-gt 2 ", text)
+        assert "deadline=1080" in text
+        return text.replace("deadline=1080", "deadline=2")
 
     events = boot(cell, {"commands.post-timeout": "6s"}, sooner, registers=False)
     assert events == "set-up pre kubelet FAILURE"

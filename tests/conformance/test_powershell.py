@@ -137,7 +137,7 @@ def test_we_emit_nothing_that_5_1_lacks(server):
 
 SETUP = (ROOT / "tests/fixtures/setup-windows.toml").read_text()
 # Each script gets a drive C, and stand-ins that hide the commands of the same name.
-DRIVE = "Import-Module StandIns; $null = New-PSDrive C FileSystem $env:RECORD -Scope Global\n"
+DRIVE = "Import-Module StandIns; $null = New-PSDrive C FileSystem $env:RECORD -Scope Global -ErrorAction Ignore\n"
 
 
 def on_drive_c(script):
@@ -153,7 +153,7 @@ def test_set_up_does_each_element_and_restarts_only_on_a_change(server):
     (server.folder / "agent/done").write_text("kept by the test")
     assert server.reboot() == [*first, "start agent"]
     assert server.read("agent/done") == "kept by the test"
-    assert set(server.faults_for_5_1()) == {"Import-Module", "New-PSDrive Scope"}
+    assert set(server.faults_for_5_1()) == {"Import-Module", "New-PSDrive Scope ErrorAction"}
 
 
 def test_a_failed_set_up_command_blocks_the_join_unless_it_is_ignored(server):

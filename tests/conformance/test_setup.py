@@ -18,8 +18,8 @@ from test_shellcheck import complaints
 
 CELL = ("al2023", "self-managed")
 TEXT = json.dumps(HAZARDOUS)
-SERVE = """(cd /www && python3 -m http.server -b 127.0.0.1 80 2>/dev/null >&2 &)
-until curl -s localhost >/dev/null; do sleep 0.1; done"""
+SERVE = """(cd /www && python3 -m http.server -b 127.0.0.1 8080 2>/dev/null >&2 &)
+until curl -s 127.0.0.1:8080 >/dev/null; do sleep 0.1; done"""
 
 # Each case with the exit code that it should have.
 CASES = {
@@ -39,11 +39,11 @@ CASES = {
           {{ path = "/srv/data.json", json = {{ port = 1, on = true }} }},
           {{ path = "/srv/a-link", symlink = "/srv/plain" }},
           {{ path = "/srv/old", content = "new" }},
-          {{ path = "/srv/fetched", url = "http://localhost/app.zip" }},
+          {{ path = "/srv/fetched", url = "http://127.0.0.1:8080/app.zip" }},
         ]"""),
-    "a missing download": (1, 'files = [{ path = "/srv/a", url = "http://localhost/missing" }]'),
+    "a missing download": (1, 'sources = [{ path = "/srv", url = "http://127.0.0.1:8080/no.zip" }]'),
     "sources": (0, """
-        sources = [{ path = "/srv/z", url = "http://localhost/app.tar.gz" }, { path = "/srv/a", url = "http://localhost/app.zip" }]"""),
+        sources = [{ path = "/srv/z", url = "http://127.0.0.1:8080/app.tar.gz" }, { path = "/srv/a", url = "http://127.0.0.1:8080/app.zip" }]"""),
     "commands": (0, f"""
         commands = [
           {", ".join(f'"echo {number} >>/srv/order"' for number in range(12))},

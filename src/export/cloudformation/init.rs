@@ -223,7 +223,7 @@ impl Init {
         };
         present([
             ("command", argv(false)),
-            ("test", command.test.as_ref().map(|_| argv(true)).into()),
+            ("test", command.test.as_ref().map(|_| command_line(&argv(true), self.os)).into()),
             ("cwd", json!(command.cwd.as_ref().filter(|_| !is_windows))),
             ("ignoreErrors", command.ignores_errors.then_some("true").into()),
             // Left out, it is a minute after each command.
@@ -343,4 +343,14 @@ fn url(from: &Download) -> Value {
             format!("/{object}").into(),
         ]),
     }
+}
+
+/// A test has to be a string, which goes to sh or to cmd.exe.
+fn command_line(argv: &Value, os: Os) -> Value {
+    let quote = |word: String| match os {
+        _ if shell::quote(&word) == word => word,
+        Os::Windows => format!("\"{word}\""),
+        _ => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    text::join(argv.as_array().into_iter().flatten().map(json::bare).map(quote), " ").into()
 }

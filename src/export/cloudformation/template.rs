@@ -241,7 +241,7 @@ fn kept_literal(value: Value, references: &[String]) -> Value {
         Value::Array(items) => {
             items.into_iter().map(|item| kept_literal(item, references)).collect()
         }
-        Value::Object(table) => {
+        Value::Object(table) if !table.contains_key("Fn::Sub") => {
             table.into_iter().map(|(key, value)| (key, kept_literal(value, references))).collect()
         }
         other => other,

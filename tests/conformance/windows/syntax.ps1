@@ -8,6 +8,6 @@ foreach ($file in $args) {
   $tokens | Where-Object { "$($_.Kind)" -in $newer } | ForEach-Object { "operator $($_.Text)" }
   foreach ($command in $tree.FindAll({ $args[0] -is [CommandAst] -and $args[0].GetCommandName() -match '^\w+-\w+$' }, $true)) {
     $parameters = $command.CommandElements | Where-Object { $_ -is [CommandParameterAst] }
-    (@($command.GetCommandName()) + @($parameters.ParameterName)) -join ' '
+    (@($command.GetCommandName()) + @($parameters | ForEach-Object ParameterName)) -join ' '
   }
 }
