@@ -29,6 +29,8 @@ pub enum Moment {
     /// cloud-init's boothooks and modules, and Bottlerocket's bootstrap commands.
     Early,
     BeforeBootstrap,
+    /// Once the bootstrap call has returned, which says nothing about the join.
+    AfterBootstrap,
     AfterJoin,
 }
 
@@ -67,6 +69,7 @@ fn beats(os: Os) -> &'static [Beat] {
             Pieces(Early),
             Pieces(BeforeBootstrap),
             Bootstrap("bootstrap.sh runs"),
+            Pieces(AfterBootstrap),
             JOIN,
             Pieces(AfterJoin),
         ],
@@ -76,6 +79,7 @@ fn beats(os: Os) -> &'static [Beat] {
         Os::Windows => &[
             Pieces(BeforeBootstrap),
             Bootstrap("Start-EKSBootstrap.ps1 runs"),
+            Pieces(AfterBootstrap),
             JOIN,
             Pieces(AfterJoin),
         ],

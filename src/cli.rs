@@ -1,12 +1,15 @@
 //! The command line: arguments, files and exit codes.
 
+mod check;
 mod edit;
 mod explain;
 mod export;
+mod import;
 mod input;
 mod max_pods;
 mod output;
 mod presets;
+mod report;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -38,8 +41,14 @@ enum Command {
     Edit(edit::Arguments),
     /// Write a preset as user data, or for a tool
     Export(export::Arguments),
-    /// Show the boot order, and where each field ends up
-    Explain(input::Arguments),
+    /// Show the boot order of a preset or a file, and where each setting ends up
+    Explain(explain::Arguments),
+    /// Find faults in presets, user data and tool files
+    Check(check::Arguments),
+    /// Turn existing user data, or a tool's file, into a preset
+    Import(import::Arguments),
+    /// Move a preset or a file to another OS, with a report on every line
+    Migrate(import::Migration),
     /// List the presets, or print one
     Presets(presets::Arguments),
     /// Work out how many pods an instance type has addresses for
@@ -56,6 +65,8 @@ enum Outcome {
     Done,
     /// An error finding, or a difference.
     Faulty,
+    /// One input of several could not be read, which has been said.
+    Unreadable,
 }
 
 /// Runs nodesmith as its binary does. The first argument is the program's name.
@@ -71,6 +82,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     match dispatch(cli.command.unwrap_or(Command::Edit(cli.wizard.into()))) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::Faulty) => ExitCode::from(1),
+        Ok(Outcome::Unreadable) => ExitCode::from(2),
         Err(error) => {
             output::error(&error);
             ExitCode::from(2)
@@ -83,6 +95,9 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Edit(arguments) => edit::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Import(arguments) => import::import(&arguments),
+        Command::Migrate(arguments) => import::migrate(&arguments),
         Command::Presets(arguments) => presets::run(&arguments),
         Command::MaxPods(arguments) => max_pods::run(&arguments),
         Command::Schema => {

@@ -1,5 +1,6 @@
 //! Facts about EKS as tables, and the rules about one value.
 
+pub mod al2;
 pub mod bootstrap;
 pub mod bottlerocket;
 mod cell;
@@ -14,6 +15,7 @@ pub mod label;
 pub mod nodeconfig;
 pub mod shape;
 mod target;
+pub mod tools;
 mod version;
 
 pub use cell::{AmiMode, Os};
@@ -23,3 +25,6 @@ pub use version::{AmiRelease, Kubernetes};
 
 /// The most user data that EC2 takes, before base64.
 pub const USER_DATA_LIMIT: usize = 16_384;
+
+/// How everything that we write starts, and how we know it again.
+pub const SIGNATURE: &str = "Written by nodesmith";

@@ -94,6 +94,12 @@ pub fn export(document: &Document) -> Export {
     Export { preset, text, findings, routes, boot_order, size }
 }
 
+/// The text and the findings alone.
+pub fn render(document: &Document) -> (String, Vec<Finding>) {
+    let Export { text, findings, .. } = export(document);
+    (text, findings)
+}
+
 /// The one check behind the promise: a field that no planner or exporter took is an error.
 fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
     let has_group = !preset.export.to.is_raw() && !preset.export.fragment;

@@ -6,13 +6,24 @@ mod rule;
 pub use key_path::{KeyPath, Segment};
 pub use rule::Rule;
 
-use crate::syntax::{secrets, text};
+use crate::syntax::source::At;
+use crate::syntax::{secrets, text, unknown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     Error,
     Warning,
     Note,
+}
+
+impl Severity {
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +37,8 @@ pub struct Finding {
     pub field: Option<KeyPath>,
     /// The line within the field's text, from 0.
     pub line: Option<usize>,
+    /// For a finding about a file that is not a preset.
+    pub place: Option<At>,
 }
 
 impl Finding {
@@ -43,7 +56,7 @@ impl Finding {
 
     fn new(rule: Rule, severity: Severity, message: &str) -> Self {
         let message = safe_to_show(message);
-        Self { rule, severity, message, help: String::new(), field: None, line: None }
+        Self { rule, severity, message, help: String::new(), field: None, line: None, place: None }
     }
 
     pub fn help(self, help: impl AsRef<str>) -> Self {
@@ -58,6 +71,15 @@ impl Finding {
         Self { line: Some(line), ..self }
     }
 
+    pub fn there(self, place: Option<At>) -> Self {
+        Self { place, ..self }
+    }
+
+    /// The same, no graver than `severity`.
+    pub fn at_most(self, severity: Severity) -> Self {
+        Self { severity: self.severity.max(severity), ..self }
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
@@ -69,12 +91,20 @@ impl Finding {
 }
 
 /// Messages quote the operator's text, so every one is cleaned here rather than by each rule.
-fn safe_to_show(message: &str) -> String {
-    text::printable(&secrets::mask(message))
+pub fn safe_to_show(message: &str) -> String {
+    text::printable(&secrets::mask(&unknown::reveal(message)))
 }
 
 /// A value that breaks a rule of its own, such as a subnet id that is not one.
 pub fn invalid(value: &str, expected: &str, help: &str) -> Finding {
     let value = text::excerpt(value);
     Finding::error(Rule::InvalidValue, format!("`{value}` is not {expected}")).help(help)
+}
+
+pub fn secret(kind: &str) -> Finding {
+    let message = format!(
+        "this looks like {kind}, and anyone who can describe the instance or its launch template can read user data"
+    );
+    Finding::warning(Rule::Secret, message)
+        .help("keep it in SSM, and read it at boot: env = { NAME = { ssm = \"/path\" } }")
 }

@@ -3,14 +3,17 @@
 //! It is a program first. The library offers [`run`], which is the whole command line.
 
 mod boot;
+mod check;
 mod cli;
 mod eks;
 mod export;
 mod finding;
+mod import;
 #[cfg(test)]
 mod manual;
 mod plan;
 mod preset;
+mod read;
 mod syntax;
 mod system;
 mod tui;

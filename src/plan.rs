@@ -19,6 +19,7 @@ mod tasks;
 mod transport;
 mod windows;
 
+pub use crate::eks::SIGNATURE;
 pub use cluster::Hole;
 pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source, USER_DATA};
 pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
@@ -33,9 +34,6 @@ use crate::syntax::json::Table;
 use crate::syntax::mime::{self, Part};
 use crate::syntax::template::Template;
 use kubelet::Kubelet;
-
-/// How everything that we write starts, and how we know it again.
-pub const SIGNATURE: &str = "Written by nodesmith";
 
 pub type Text = Template<Hole>;
 

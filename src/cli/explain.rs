@@ -1,18 +1,119 @@
 //! `nodesmith explain`
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::{Outcome, input, output};
-use crate::boot;
+use super::input::{self, Facts, Opened};
+use super::{Outcome, output};
+use crate::boot::{self, Step};
+use crate::check;
 use crate::eks::USER_DATA_LIMIT;
 use crate::export::Export;
+use crate::finding::{Finding, safe_to_show};
+use crate::preset::locate::Located;
+use crate::read::{Cell, Group, Via};
 use crate::syntax::text;
 
-pub fn run(arguments: &input::Arguments) -> Result<Outcome> {
-    let Some((export, findings)) = arguments.export()? else { return Ok(Outcome::Faulty) };
-    output::findings(&findings);
-    output::print(&explanation(&export))?;
-    Ok(if export.has_errors() { Outcome::Faulty } else { Outcome::Done })
+#[derive(clap::Args)]
+#[command(mut_arg("preset", |preset| preset.value_name("PRESET-OR-FILE").help("A preset, user data or a tool's file; - is standard input")))]
+pub struct Arguments {
+    #[command(flatten)]
+    input: input::Arguments,
+    #[command(flatten)]
+    facts: Facts,
+}
+
+pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
+    let is_faulty = match input::open(&input.preset, facts.hints(input.allow_outside))? {
+        Opened::Preset(source) => {
+            let Some((export, findings)) = input.export_of(source, facts)? else {
+                return Ok(Outcome::Faulty);
+            };
+            output::findings(&findings);
+            output::print(&explanation(&export))?;
+            export.has_errors()
+        }
+        Opened::Groups(contents) => {
+            let findings = check::check(&contents, false);
+            ensure!(
+                !contents.groups.is_empty() || !findings.is_empty(),
+                "{} holds no EKS node group",
+                input.preset
+            );
+            let is_faulty = findings.iter().any(Finding::is_error);
+            output::findings(&Located::all(findings, &input.preset));
+            output::print(&text::join(
+                contents.groups.iter().map(|group| of_group(group, &input.preset)),
+                "\n",
+            ))?;
+            is_faulty
+        }
+    };
+    Ok(if is_faulty { Outcome::Faulty } else { Outcome::Done })
+}
+
+fn of_group(group: &Group, file: &str) -> String {
+    let cells = group.cells();
+    let Some(&(os, mode)) = cells.first() else { return String::new() };
+    let open = [
+        (cells.iter().any(|cell| cell.0 != os), "--os"),
+        (cells.iter().any(|cell| cell.1 != mode), "--ami-mode"),
+    ];
+    let flags =
+        text::join(open.iter().filter(|(is_open, _)| *is_open).map(|(_, flag)| flag), " and ");
+    let assumed = if flags.is_empty() {
+        flags
+    } else {
+        format!("The file does not show all of that: pass {flags}.\n")
+    };
+    let name = if group.name.is_empty() { file } else { &group.name };
+    let title = format!(
+        "{}: {}, {mode}, in {}\n{assumed}",
+        text::printable(name),
+        os.name(),
+        group.tool.label()
+    );
+    let dropped: Vec<_> = group
+        .dropped
+        .iter()
+        .filter_map(|piece| piece.at())
+        .map(|at| [at.input.to_owned(), format!("line {}", at.line + 1)])
+        .collect();
+    let sections = [
+        ("Never reaches the node", output::table(&dropped, 2)),
+        ("Kubelet settings", winners(group, (os, mode))),
+    ];
+    title + &page(&group.boot_order((os, mode)), sections.to_vec(), (os, mode), false)
+}
+
+fn winners(group: &Group, cell: Cell) -> String {
+    let mut all = group.settings(cell);
+    all.sort_by_key(|setting| setting.name.clone());
+    let rows = all.iter().map(|setting| {
+        let via = match setting.via {
+            Via::Config => "config",
+            Via::Field => "field",
+            Via::Flag => "flag",
+        };
+        let place =
+            setting.at.as_ref().map(|at| format!(", line {}", at.line + 1)).unwrap_or_default();
+        let verdict = match setting.beaten_by(&all) {
+            Some(_) => "loses",
+            None if all.iter().any(|other| {
+                other.beaten_by(&all).is_some_and(|winner| std::ptr::eq(winner, setting))
+            }) =>
+            {
+                "wins"
+            }
+            None => "",
+        };
+        [
+            safe_to_show(&setting.name),
+            text::excerpt(&setting.value),
+            format!("{via} from {}{place}", setting.actor.name()),
+            verdict.to_owned(),
+        ]
+    });
+    output::table(&rows.take(128).collect::<Vec<_>>(), 2)
 }
 
 fn explanation(export: &Export) -> String {
@@ -26,7 +127,27 @@ fn explanation(export: &Export) -> String {
         export.target(),
         export.size.bytes,
     );
-    let steps = export.boot_order.iter().zip(1..);
+    let route = |route: &crate::plan::Route| {
+        [route.key.to_string(), route.fate.label().to_lowercase(), route.detail.clone()]
+    };
+    let routes: Vec<_> = export.routes.iter().map(route).collect();
+    title
+        + &page(
+            &export.boot_order,
+            vec![("Routes", output::table(&routes, 2))],
+            (preset.os, preset.mode),
+            true,
+        )
+}
+
+/// The boot order, then `sections`, then what to do if it fails. Only a preset logs as we do.
+fn page(
+    boot_order: &[Step],
+    sections: Vec<(&str, String)>,
+    (os, mode): Cell,
+    is_preset: bool,
+) -> String {
+    let steps = boot_order.iter().zip(1..);
     let steps: Vec<_> = steps
         .map(|(step, number)| {
             [
@@ -37,27 +158,21 @@ fn explanation(export: &Export) -> String {
             ]
         })
         .collect();
-    let routes: Vec<_> = export
-        .routes
-        .iter()
-        .map(|route| {
-            [route.key.to_string(), route.fate.label().to_lowercase(), route.detail.clone()]
-        })
-        .collect();
-    let places: Vec<_> = boot::where_to_look(preset.os)
+    let places: Vec<_> = boot::where_to_look(os)
         .into_iter()
+        .filter(|(_, how)| is_preset || !how.contains("nodesmith"))
         .map(|(what, how)| [what.to_owned(), how.to_owned()])
         .collect();
-    let prerequisites: Vec<_> = boot::prerequisites(preset.os, preset.mode)
+    let prerequisites: Vec<_> = boot::prerequisites(os, mode)
         .into_iter()
         .map(|what| ["-".to_owned(), what.to_owned()])
         .collect();
-    let sections = [
-        ("Boot order", output::table(&steps, 2)),
-        ("Routes", output::table(&routes, 2)),
+    let last = [
         ("Where to look if it fails", output::table(&places, 2)),
         ("What must be true outside user data", output::table(&prerequisites, 2)),
     ];
-    let sections = sections.into_iter().filter(|(_, body)| !body.is_empty());
-    title + &sections.map(|(heading, body)| format!("\n{heading}\n{body}")).collect::<String>()
+    let all = [("Boot order", output::table(&steps, 2))].into_iter().chain(sections).chain(last);
+    all.filter(|(_, body)| !body.is_empty())
+        .map(|(heading, body)| format!("\n{heading}\n{body}"))
+        .collect()
 }

@@ -1,26 +1,30 @@
 //! The preset that a command works on, with what the flags change in it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use super::output;
-use crate::eks::Target;
+use crate::eks::{AmiMode, Kubernetes, Os, Target};
 use crate::export::{self, Export};
-use crate::finding::KeyPath;
+use crate::finding::{Finding, KeyPath};
 use crate::preset::library::Source;
 use crate::preset::locate::{Located, locate};
-use crate::preset::{Key, cluster_file};
+use crate::preset::{Document, Key, Origin, cluster_file};
+use crate::read::{Contents, Hints, Reader, Reading};
+use crate::syntax::Choice;
+use crate::system::files;
 use crate::system::home::Home;
 
 #[derive(clap::Args)]
 #[group(id = "input")]
 pub struct Arguments {
     /// A path (with a / or .toml), or the name of a saved or built-in preset
-    preset: String,
+    pub preset: String,
     /// What to write it for [default: the preset's export.to, or userdata]
-    #[arg(long, value_name = "TARGET", value_parser = targets(), ignore_case = true)]
+    #[arg(long, value_name = "TARGET", value_parser = one_of(Target::CHOICES), ignore_case = true)]
     to: Option<String>,
     /// Only the keys to paste into a group that already exists
     #[arg(long)]
@@ -33,11 +37,86 @@ pub struct Arguments {
     set: Vec<(KeyPath, String)>,
     /// Let { file = "..." } name a file outside the preset's repository
     #[arg(long)]
-    allow_outside: bool,
+    pub allow_outside: bool,
 }
 
-fn targets() -> PossibleValuesParser {
-    Target::CHOICES.iter().map(|target| PossibleValue::new(target.id).help(target.about)).into()
+/// What a file may not show.
+#[derive(clap::Args, Default)]
+pub struct Facts {
+    /// The nodes' OS
+    #[arg(long, value_parser = parsed::<Os>, long_help = "The nodes' OS: al2023, al2, bottlerocket, windows or ubuntu")]
+    pub os: Option<Os>,
+    /// managed, custom or self-managed
+    #[arg(long, value_name = "MODE", value_parser = parsed::<AmiMode>)]
+    pub ami_mode: Option<AmiMode>,
+    /// The nodes' version, such as 1.33, in place of any in the file
+    #[arg(long, value_name = "VERSION", value_parser = parsed::<Kubernetes>)]
+    kubernetes: Option<Kubernetes>,
+}
+
+impl Facts {
+    pub fn hints(&self, allow_outside: bool) -> Hints {
+        Hints { os: self.os, mode: self.ami_mode, kubernetes: self.kubernetes, allow_outside }
+    }
+
+    pub fn apply(&self, document: &mut Document) {
+        self.os.iter().for_each(|os| document.set_text(Key::Os, os.id()));
+        self.ami_mode.iter().for_each(|mode| document.set_text(Key::AmiMode, mode.id()));
+        self.kubernetes
+            .iter()
+            .for_each(|version| document.set_text(Key::Kubernetes, &version.to_string()));
+    }
+}
+
+pub fn one_of(choices: &'static [Choice]) -> PossibleValuesParser {
+    choices.iter().map(|choice| PossibleValue::new(choice.id).help(choice.about)).into()
+}
+
+pub fn parsed<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, String> {
+    typed.parse().map_err(|finding: Finding| format!("{}; {}", finding.message, finding.help))
+}
+
+/// The name and the bytes of a file, or of standard input.
+pub fn bytes_of(path: &Path) -> Result<(String, Vec<u8>)> {
+    if path == Path::new("-") {
+        let bytes = files::read_within_limit(std::io::stdin().lock())
+            .context("cannot read standard input")?;
+        return Ok(("-".to_owned(), bytes));
+    }
+    Ok((path.display().to_string(), files::read(path)?))
+}
+
+pub fn read(path: &Path, hints: Hints) -> Result<Reading> {
+    let (name, bytes) = bytes_of(path)?;
+    Reader::new(hints).read(&name, Some(path).filter(|_| name != "-"), &bytes)
+}
+
+pub enum Opened {
+    Preset(Source),
+    Groups(Contents),
+}
+
+/// A file of any kind, or else a saved or built-in preset of that name.
+pub fn open(wanted: &str, hints: Hints) -> Result<Opened> {
+    let (path, home) = (Path::new(wanted), Home::locate()?);
+    let is_file = wanted == "-"
+        || (path.exists()
+            && (wanted.contains(['.', '/', '\\']) || Source::find(wanted, &home).is_err()));
+    let mut source = match is_file.then(|| read(path, hints)).transpose()? {
+        // A preset that lacks its first keys is still better told so than taken for user data.
+        Some(Reading::Groups(contents))
+            if contents.is_for_eks
+                || !wanted.ends_with(".toml")
+                || hints.os.is_some()
+                || contents.has_settings() =>
+        {
+            return Ok(Opened::Groups(contents));
+        }
+        Some(Reading::Preset(text)) => Source { origin: Origin::of_file(path), text },
+        _ => Source::find(wanted, &home)?,
+    };
+    source.origin.allow_outside = hints.allow_outside;
+    Ok(Opened::Preset(source))
 }
 
 fn assignment(typed: &str) -> Result<(KeyPath, String), String> {
@@ -52,7 +131,14 @@ fn assignment(typed: &str) -> Result<(KeyPath, String), String> {
 impl Arguments {
     /// The export with its findings in their places. `None` means that a syntax error was printed.
     pub fn export(&self) -> Result<Option<(Export, Vec<Located>)>> {
-        let mut source = Source::find(&self.preset, &Home::locate()?)?;
+        self.export_of(Source::find(&self.preset, &Home::locate()?)?, &Facts::default())
+    }
+
+    pub fn export_of(
+        &self,
+        mut source: Source,
+        facts: &Facts,
+    ) -> Result<Option<(Export, Vec<Located>)>> {
         source.origin.allow_outside = self.allow_outside;
         let mut document = match source.parse() {
             Ok(document) => document,
@@ -61,6 +147,7 @@ impl Arguments {
                 return Ok(None);
             }
         };
+        facts.apply(&mut document);
         let mut elsewhere = Vec::new();
         if let Some(file) = &self.cluster_file {
             let loaded = cluster_file::load(file, &mut document)?;

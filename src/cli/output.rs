@@ -25,17 +25,25 @@ pub fn tell(message: &str) {
 
 pub fn error(error: &anyhow::Error) {
     let message = text::printable(&format!("{error:#}"));
-    tell(&renderer().render(&[Group::with_title(Level::ERROR.primary_title(message))]));
+    tell(
+        &renderer(&io::stderr()).render(&[Group::with_title(Level::ERROR.primary_title(message))]),
+    );
 }
 
 pub fn findings(findings: &[Located]) {
-    let renderer = renderer();
+    let renderer = renderer(&io::stderr());
     findings.iter().for_each(|found| tell(&(renderer.render(&[report(found)]) + "\n")));
 }
 
-fn renderer() -> Renderer {
+/// For standard output.
+pub fn rendered(findings: &[Located]) -> String {
+    let renderer = renderer(&io::stdout());
+    findings.iter().map(|found| renderer.render(&[report(found)]) + "\n\n").collect()
+}
+
+fn renderer(stream: &impl IsTerminal) -> Renderer {
     let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if wants_colour && io::stderr().is_terminal() { Renderer::styled() } else { Renderer::plain() }
+    if wants_colour && stream.is_terminal() { Renderer::styled() } else { Renderer::plain() }
 }
 
 fn report(Located { finding, file, excerpt }: &Located) -> Group<'_> {

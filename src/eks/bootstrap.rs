@@ -57,13 +57,40 @@ pub struct Argument {
 impl Argument {
     /// The preset key that says the same.
     pub fn preset_key(&self) -> Option<&'static str> {
-        let row = OPTIONS.iter().find(|row| row.0 == self.option);
-        row.map(|row| row.2).filter(|key| !key.is_empty())
+        preset_key(&self.option)
     }
+}
+
+pub fn preset_key(option: &str) -> Option<&'static str> {
+    OPTIONS.iter().find(|row| row.0 == option).map(|row| row.2).filter(|key| !key.is_empty())
+}
+
+/// The option that `word` spells. PowerShell takes any letter case, and a start that only one has.
+pub fn option_named(word: &str, is_windows: bool) -> Option<&'static str> {
+    let names =
+        || OPTIONS.iter().filter(|row| row.1.contains(&Os::Windows) == is_windows).map(|row| row.0);
+    let starts = |name: &&str| {
+        is_windows
+            && word.len() > 1
+            && name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+    };
+    names()
+        .find(|name| *name == word)
+        .or_else(|| names().find(starts).filter(|_| names().filter(starts).count() == 1))
+}
+
+/// The options of `bootstrap.sh`, each with the variable that it falls back to.
+pub fn variables() -> impl Iterator<Item = (&'static str, String)> {
+    let names = OPTIONS.iter().map(|row| row.0).filter(|name| name.starts_with("--"));
+    names.map(|name| (name, name[2..].trim_start_matches("aws-").to_uppercase().replace('-', "_")))
 }
 
 pub fn script_name(os: Os) -> &'static str {
     if os == Os::Windows { "Start-EKSBootstrap.ps1" } else { "bootstrap.sh" }
+}
+
+pub fn options(os: Os) -> impl Iterator<Item = &'static str> + Clone {
+    OPTIONS.iter().filter(move |row| row.1.contains(&os)).map(|row| row.0)
 }
 
 /// Whether `bootstrap.sh` has an option of this name, given without dashes.
@@ -102,7 +129,7 @@ fn argument(
     allowed: &[String],
 ) -> Result<Argument, Finding> {
     let fault = |cause: String| Finding::error(Rule::InvalidArgument, cause);
-    let known = || OPTIONS.iter().filter(|row| row.1.contains(&os)).map(|row| row.0);
+    let known = || options(os);
     let is_option =
         typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let is_typed = |name: &&str| name.trim_start_matches('-') == typed.trim_start_matches('-');
@@ -123,7 +150,7 @@ fn argument(
     Ok(Argument { option: option.to_owned(), value: value.to_owned() })
 }
 
-fn judge(argument: Argument, kubernetes: Option<Kubernetes>) -> Result<Argument, Finding> {
+pub fn judge(argument: Argument, kubernetes: Option<Kubernetes>) -> Result<Argument, Finding> {
     let Argument { option, value } = &argument;
     let fault = |cause: String, help| Err(Finding::error(Rule::InvalidArgument, cause).help(help));
     if SWITCHES.contains(&option.as_str()) && value != "true" && value != "false" {

@@ -40,6 +40,18 @@ impl Os {
         }
     }
 
+    /// The OS that the lower-case name of an AMI, a family or a parameter speaks of.
+    pub fn named_in(name: &str) -> Option<Self> {
+        #[rustfmt::skip]
+        const WORDS: [(&str, Os); 9] = [
+            ("bottlerocket", Os::Bottlerocket), ("windows", Os::Windows), ("ubuntu", Os::Ubuntu),
+            ("al2023", Os::Al2023), ("amazonlinux2023", Os::Al2023), ("al2", Os::Al2), ("amazonlinux2", Os::Al2),
+            ("amazoneksnode1.", Os::Al2), ("amazoneksgpunode", Os::Al2),
+        ];
+        let squashed = name.replace('-', "");
+        WORDS.iter().find(|(word, _)| squashed.contains(word)).map(|(_, os)| *os)
+    }
+
     pub fn has_mode(self, mode: AmiMode) -> bool {
         (self, mode) != (Self::Ubuntu, AmiMode::Managed)
     }

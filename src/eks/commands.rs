@@ -2,7 +2,8 @@
 
 use super::{Os, Release};
 use crate::finding::{Finding, Rule};
-use crate::syntax::{Command, powershell, shell, shell_commands};
+use crate::syntax::script::{self, Command};
+use crate::syntax::{shell, unknown};
 
 /// Where a script runs.
 #[derive(Clone, Copy)]
@@ -28,16 +29,18 @@ const HOST_PROGRAMS: [&str; 8] =
 
 pub fn review(script: &str, context: Context) -> Vec<Finding> {
     let commands = if context.os == Os::Windows {
-        powershell::commands(script)
-    } else if shell::is_shell(script) && TRIGGERS.iter().any(|word| script.contains(word)) {
-        shell_commands::commands(script)
+        script::from_powershell(script).commands
+    } else if shell::is_shell(script)
+        && (context.os == Os::Bottlerocket || TRIGGERS.iter().any(|word| script.contains(word)))
+    {
+        script::from_bash(script).commands
     } else {
         Vec::new()
     };
     let faults =
         commands.iter().filter_map(|command| Some(judge(command, context)?.on_line(command.line)));
     let stray_write =
-        (context.os == Os::Bottlerocket).then(|| write_in_the_container(script)).flatten();
+        (context.os == Os::Bottlerocket).then(|| write_in_the_container(&commands)).flatten();
     wrong_language(script, context.os).into_iter().chain(faults).chain(stray_write).collect()
 }
 
@@ -45,14 +48,16 @@ pub fn judge(command: &Command, context: Context) -> Option<Finding> {
     [reboot, second_bootstrap, wrong_os].iter().find_map(|rule| rule(command, context))
 }
 
-fn write_in_the_container(script: &str) -> Option<Finding> {
+pub fn write_in_the_container(commands: &[Command]) -> Option<Finding> {
     let is_lost = |path: &str| {
         ["/etc/", "/var/", "/opt/", "/mnt/", "/usr/", "/srv/"]
             .iter()
             .any(|folder| path.starts_with(folder))
     };
-    let (line, path) =
-        shell_commands::written_paths(script).into_iter().find(|(_, path)| is_lost(path))?;
+    let lost = |command: &Command| {
+        Some((command.line, command.written().into_iter().find(|path| is_lost(path))?.to_owned()))
+    };
+    let (line, path) = commands.iter().find_map(lost)?;
     let finding = Finding::warning(
         Rule::NotOnHost,
         format!("{path} is in the bootstrap container, and the host never sees it"),
@@ -86,7 +91,7 @@ fn wrong_language(script: &str, os: Os) -> Option<Finding> {
     Some(Finding::error(Rule::WrongShell, cause).help(help).on_line(0))
 }
 
-fn reboot(command: &Command, context: Context) -> Option<Finding> {
+pub fn reboot(command: &Command, context: Context) -> Option<Finding> {
     if !context.is_before_join {
         return None;
     }
@@ -138,12 +143,17 @@ fn reboot(command: &Command, context: Context) -> Option<Finding> {
     Some(finding)
 }
 
+/// Whether the command runs the OS's bootstrap script.
+pub fn is_bootstrap(command: &Command) -> bool {
+    let program = command.program();
+    command.words.first().is_some_and(|path| path == "/etc/eks/bootstrap.sh")
+        || program.eq_ignore_ascii_case("Start-EKSBootstrap.ps1")
+        || unknown::reveal(program).eq_ignore_ascii_case("$EKSBootstrapScriptFile")
+}
+
 fn second_bootstrap(command: &Command, context: Context) -> Option<Finding> {
     let program = command.program();
-    let bootstraps = command.words.first().is_some_and(|path| path == "/etc/eks/bootstrap.sh")
-        || program.eq_ignore_ascii_case("Start-EKSBootstrap.ps1")
-        || program.eq_ignore_ascii_case("$EKSBootstrapScriptFile")
-        || (program == "nodeadm" && command.has("init"));
+    let bootstraps = is_bootstrap(command) || (program == "nodeadm" && command.has("init"));
     if bootstraps {
         let message =
             "the export already bootstraps the node, and a second run fails or undoes the first";
@@ -164,7 +174,7 @@ fn second_bootstrap(command: &Command, context: Context) -> Option<Finding> {
     })
 }
 
-fn wrong_os(command: &Command, context: Context) -> Option<Finding> {
+pub fn wrong_os(command: &Command, context: Context) -> Option<Finding> {
     let program = command.program();
     let lacks = |instead: &str| {
         let message = format!("{} has no `{program}`, so this line fails", context.os.name());

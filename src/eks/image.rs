@@ -69,6 +69,20 @@ impl Release {
         }
     }
 
+    /// The release that the lower-case name of an AMI or a family speaks of.
+    pub fn named_in(name: &str) -> Option<Self> {
+        let is_other_edition = name.contains("full") || name.contains("pro");
+        let is_named = |release: &Self| {
+            name.replace('.', "").contains(&release.number().replace('.', ""))
+                && release.id().contains('-') == is_other_edition
+        };
+        Self::ALL
+            .iter()
+            .copied()
+            .filter(|release| Os::named_in(name) == Some(release.os()))
+            .find(is_named)
+    }
+
     pub fn os(self) -> Os {
         if self.id().contains('.') { Os::Ubuntu } else { Os::Windows }
     }

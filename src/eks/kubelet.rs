@@ -112,28 +112,15 @@ impl Reader<'_> {
         findings: &mut Vec<Finding>,
     ) -> Vec<(KeyPath, Flag)> {
         let mut flags = Vec::new();
-        let mut words = words.iter().peekable();
-        while let Some((path, word)) = words.next() {
-            let Some(spelt) =
-                word.strip_prefix("--").or(word.strip_prefix('-').filter(|w| w.starts_with('v')))
-            else {
-                findings.push(stray(word).at(path));
-                continue;
+        for paired in pair_up(words) {
+            let (path, name, value) = match paired {
+                Ok(flag) => flag,
+                Err((path, word)) => {
+                    findings.push(stray(word).at(path));
+                    continue;
+                }
             };
-            let (name, attached) =
-                spelt.split_once('=').map_or((spelt, None), |(n, v)| (n, Some(v)));
-            let name = name.replace('_', "-");
-            let shape = Names::of_flag(&name).shape;
-            let is_value = |word: &str| match shape {
-                // Joining `--flag false` is the only way to give the operator what they meant.
-                Shape::Bool => word == "true" || word == "false",
-                _ => !word.starts_with('-') || word.parse::<f64>().is_ok(),
-            };
-            let next = || words.next_if(|(_, word)| is_value(word)).map(|(_, word)| word.as_str());
-            let value = attached
-                .or_else(next)
-                .or(matches!(shape, Shape::Bool | Shape::Any).then_some("true"));
-            let verdict = self.judge(&name, value, shape).map(|finding| finding.at(path));
+            let verdict = self.judge(&name, value).map(|finding| finding.at(path));
             if !verdict.as_ref().is_some_and(Finding::is_error) {
                 flags.push((path.clone(), Flag::new(&name, value.unwrap_or_default())));
             }
@@ -142,7 +129,8 @@ impl Reader<'_> {
         flags
     }
 
-    fn judge(&self, name: &str, value: Option<&str>, shape: Shape) -> Option<Finding> {
+    pub fn judge(&self, name: &str, value: Option<&str>) -> Option<Finding> {
+        let shape = Names::of_flag(name).shape;
         let invalid =
             |cause: String| Finding::error(Rule::InvalidArgument, format!("{cause}, so {FATAL}"));
         if shape == Shape::Any {
@@ -224,12 +212,42 @@ impl Reader<'_> {
     }
 }
 
+/// A flag's place, name and value, or a word that belongs to no flag.
+pub type Paired<'a, P> = Result<(&'a P, String, Option<&'a str>), (&'a P, &'a str)>;
+
+/// Pairs words up as the kubelet does. Each word comes with its place.
+pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
+    let mut flags = Vec::new();
+    let mut words = words.iter().peekable();
+    while let Some((place, word)) = words.next() {
+        let Some(spelt) =
+            word.strip_prefix("--").or(word.strip_prefix('-').filter(|w| w.starts_with('v')))
+        else {
+            flags.push(Err((place, word.as_str())));
+            continue;
+        };
+        let (name, attached) = spelt.split_once('=').map_or((spelt, None), |(n, v)| (n, Some(v)));
+        let name = name.replace('_', "-");
+        let shape = Names::of_flag(&name).shape;
+        let is_value = |word: &str| match shape {
+            // Joining `--flag false` is the only way to give the operator what they meant.
+            Shape::Bool => word == "true" || word == "false",
+            _ => !word.starts_with('-') || word.parse::<f64>().is_ok(),
+        };
+        let next = || words.next_if(|(_, word)| is_value(word)).map(|(_, word)| word.as_str());
+        let value =
+            attached.or_else(next).or(matches!(shape, Shape::Bool | Shape::Any).then_some("true"));
+        flags.push(Ok((place, name, value)));
+    }
+    flags
+}
+
 fn removal(flag: &str) -> Option<(Kubernetes, Shape)> {
     let row = REMOVED.iter().find(|(_, _, flags)| flags.contains(&flag))?;
     Some((Kubernetes(row.0), row.1))
 }
 
-fn stray(word: &str) -> Finding {
+pub fn stray(word: &str) -> Finding {
     let message = format!("`{}` is not a flag, so {FATAL}", text::excerpt(word));
     Finding::error(Rule::InvalidArgument, message)
         .help("write --name=value, with two plain hyphens")

@@ -207,7 +207,7 @@ impl Shape {
     pub fn describe(self) -> String {
         match self {
             Self::Any => "a value".to_owned(),
-            Self::Text => "text".to_owned(),
+            Self::Text => "a string".to_owned(),
             Self::Bool => "true or false".to_owned(),
             Self::Integer(i64::MIN, _) => "a whole number".to_owned(),
             Self::Integer(least, most) if most >= i64::from(i32::MAX) => {

@@ -7,6 +7,7 @@ use super::job::{Job, literal};
 use crate::boot::Actor;
 use crate::eks::kubelet::Names;
 use crate::eks::label::{self, Effect, Taint};
+use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::{AmiMode, Os, Target, ids};
 use crate::finding::Finding;
 use crate::plan::{CLUSTER_DNS, Call, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
@@ -24,16 +25,6 @@ const KUBELET: [&str; 12] = [
     CLUSTER_DNS, MAX_PODS, "pods-per-core", "system-reserved", "kube-reserved", "eviction-hard", "eviction-soft",
     "eviction-soft-grace-period", "eviction-max-pod-grace-period", "image-gc-high-threshold",
     "image-gc-low-threshold", "cpu-cfs-quota",
-];
-
-/// Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and these of its keys are lost.
-#[rustfmt::skip]
-const DROPPED_SETTINGS: [&str; 19] = [
-    "authentication-mode", "bootstrap-token", "container-runtime-endpoint", "hostname-override",
-    "image-maximum-gc-age", "image-minimum-gc-age", "max-parallel-image-pulls", "memory-manager-reserved-memory",
-    "memory-reservation-policy", "memory-swap-behavior", "memory-throttling-factor", "node-ip",
-    "pod-infra-container-image", "provider-id", "reserved-cpus", "server-certificate", "server-key",
-    "standalone-mode", "static-pods-enabled",
 ];
 
 /// Whether the node needs a bootstrap call that Karpenter cannot write.
@@ -75,7 +66,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         parts: if is_custom { Parts::Any } else { Parts::Unencoded },
         fields,
         raid0_field: Some("spec.instanceStorePolicy"),
-        passes_setting: |key| !DROPPED_SETTINGS.contains(&key),
+        passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
         startup_taint: is_custom.then_some(unregistered),
         ..Delivery::raw(Target::Karpenter, AmiMode::SelfManaged)
     })

@@ -66,6 +66,44 @@ crate::syntax::choices! {
             "It arrives byte for byte. Remove the character named to keep the export readable.";
         TooLarge = "too-large", "User data at or over 16,384 bytes",
             "EC2 refuses more. Shorten the largest pieces, or fetch them at boot.";
+        DroppedInput = "dropped-input", "An input that the tool in between drops",
+            "It never reaches the node. The help names the input that does.";
+        WrongOrder = "wrong-order", "Commands that run at another time than their place suggests",
+            "They run too early or too late. `explain` shows the real order, and `import` puts them in a stage.";
+        Deadlock = "deadlock", "A script that waits for something that waits for the script",
+            "The node never joins. Run the commands from a unit or task, as the `post` stage does.";
+        SettingLost = "setting-lost", "A change that the bootstrap undoes or never sees",
+            "The node runs without it. The help names a way that holds.";
+        WrongFormat = "wrong-format", "User data written for another OS",
+            "The node cannot read it. Use the OS's own format, or `migrate`.";
+        MissingWrapper = "missing-wrapper", "User data without its MIME, shebang, tags or base64",
+            "It is refused, or nothing runs. Add what the message names.";
+        MimeStructure = "mime-structure", "A broken MIME document",
+            "cloud-init skips parts, and nodeadm refuses the whole. Keep an empty line after all headers, and one boundary.";
+        NonAscii = "non-ascii", "A character that does not survive MIME or the launch agent",
+            "cloud-init drops or changes the script. Use ASCII, or encode the text.";
+        NoBootstrap = "no-bootstrap", "Nothing joins the node to the cluster",
+            "EKS adds a bootstrap only in a managed group with no AMI id. Add the call, or the cluster's details.";
+        SplitArguments = "split-arguments", "A command that quoting or a newline cuts in two",
+            "The second half is lost. Quote the flags as one word, and end each line but the last with a backslash.";
+        Al2Idiom = "al2-idiom", "A file or script of AL2, used on AL2023",
+            "It is not there, or nothing reads it. Use a NodeConfig, or `migrate`.";
+        Unexpanded = "unexpanded", "A variable where nothing expands it, or where the wrong program does",
+            "The node gets the text itself. Write the value from a script, or escape it.";
+        HostDamage = "host-damage", "A change that breaks what the AMI prepared",
+            "The node is unusable, now or after an AMI release. The help names the safe way.";
+        UnstableBytes = "unstable-bytes", "User data that differs at every plan",
+            "Every apply replaces the nodes. Remove the time or the random value.";
+        ShellSyntax = "shell-syntax", "A script that bash cannot read",
+            "It stops at that line. Close what is open. `check` asks bash under `--syntax`.";
+        Unresolved = "unresolved", "Something that cannot be known from the file",
+            "It was not checked. To see it all, check the launch template that the tool made.";
+        Undecided = "undecided", "A verdict that depends on the OS or the AMI mode",
+            "The file does not show them. Pass `--os` and `--ami-mode`.";
+        Rewritten = "rewritten", "Text that an import or a migration changed",
+            "The message says what it became.";
+        NeedsYou = "needs-you", "Text that an import or a migration could not carry over",
+            "It is kept as a comment in the preset. Rewrite it, or delete it.";
         Advice = "advice", "Something to know",
             "Nothing is wrong.";
     }

@@ -157,7 +157,9 @@ fn cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
         lines.push(value.between(&format!("{name} = "), "\n"));
     }
     // Left to itself the node asks the EKS API, and failing that guesses an IPv4 address.
-    if !kubernetes.contains_key("cluster-dns-ip") {
+    if let Some(typed) = kubernetes.shift_remove("cluster-dns-ip") {
+        lines.push(toml::pair("cluster-dns-ip", &typed) + "\n");
+    } else {
         let address = if job.preset.cluster.is_ipv6() {
             Some(job.required(Hole::DnsAddress))
         } else {

@@ -187,6 +187,10 @@ impl Kubelet {
             }
         }
         kubelet.release_reserved_cgroups(preset.os, ledger);
+        // Typing an option as a flag, or the reverse, then changes no byte.
+        kubelet.settings.sort_by_key(|setting| {
+            [MAX_PODS, CLUSTER_DNS, LABELS, TAINTS].iter().position(|flag| setting.is(flag))
+        });
         kubelet
     }
 

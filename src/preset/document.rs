@@ -109,6 +109,20 @@ impl Document {
         }
     }
 
+    /// Sets a field from plain data. Null removes it.
+    pub fn set_data(&mut self, key: Key, data: &serde_json::Value) {
+        match key.kind().item(data) {
+            Some(item) => _ = self.put(&key.path(), item),
+            None => self.remove(&key.path()),
+        }
+    }
+
+    /// Adds lines that start with `#` below everything else.
+    pub fn append_comment(&mut self, comment: &str) {
+        let earlier = self.toml.trailing().as_str().unwrap_or_default().to_owned();
+        self.toml.set_trailing(earlier + comment);
+    }
+
     /// Sets a value, or one inside it. The error says what is wrong with the path.
     pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
         let Some(place) = Place::holding(path) else {

@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
 
 use super::Kind;
-use crate::syntax::{json, text, toml, yaml};
+use crate::syntax::{json, pick, text, toml, yaml};
 
 /// Stands between two parts in the form.
 const NEXT_PART: &str = "\n--- next part ---\n";
@@ -46,6 +46,31 @@ impl Kind {
         };
         let is_block = self == Self::Script || typed.contains('\n');
         read.unwrap_or_else(|| Item::Value(if is_block { block(typed) } else { typed.into() }))
+    }
+
+    /// The item for plain data, laid out as a person would write it. Nothing for null.
+    pub(super) fn item(self, data: &Json) -> Option<Item> {
+        Some(match (self, data) {
+            (_, Json::Null) => return None,
+            (Self::Script, Json::String(text)) => Item::Value(block(text)),
+            (Self::Table, Json::Object(table)) => {
+                let text = toml::write("", table, toml::Layout::BareHeaders);
+                self.read(&if text.starts_with('[') { format!("\n{text}") } else { text })
+            }
+            (Self::Blocks, Json::Array(blocks)) => {
+                let table = |block: &Json| {
+                    value(block).as_inline_table().cloned().map(InlineTable::into_table)
+                };
+                Item::ArrayOfTables(blocks.iter().filter_map(table).collect())
+            }
+            (Self::Choice(choices), Json::String(text))
+                if let Ok(position) = pick(choices, text) =>
+            {
+                toml_edit::value(choices[position].id)
+            }
+            (Self::Integer(..) | Self::Bool, Json::String(text)) => self.read(text),
+            _ => Item::Value(value(data)),
+        })
     }
 
     fn read_entries(self, typed: &str) -> Option<InlineTable> {
@@ -92,6 +117,26 @@ impl Kind {
         let reads_back = read_entry(text).as_str() == Some(text)
             && !text.contains(|c: char| c.is_control() || (c == ',' && self == Self::Map));
         if reads_back { text.to_owned() } else { format!("\"\"{}\"\"", toml::basic_string(text)) }
+    }
+}
+
+fn value(data: &Json) -> Value {
+    match data {
+        Json::String(text) if text.contains('\n') => block(text),
+        Json::Object(table) => {
+            Value::InlineTable(table.iter().map(|(key, data)| (key, value(data))).collect())
+        }
+        Json::Array(items) => {
+            let mut list: Array = items.iter().map(value).collect();
+            if items.len() > 1 && list.to_string().len() > 80 {
+                list.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n  "));
+                list.set_trailing_comma(true);
+                list.set_trailing("\n");
+            }
+            Value::Array(list)
+        }
+        Json::String(text) => text.into(),
+        other => other.to_string().parse().unwrap_or_else(|_| "".into()),
     }
 }
 

@@ -27,6 +27,27 @@ pub struct Excerpt {
 }
 
 impl Located {
+    /// Findings that carry their own places, in the order of the text. `file` is for those that have none.
+    pub fn all(mut findings: Vec<Finding>, file: &str) -> Vec<Self> {
+        findings.sort_by_key(|finding| {
+            finding.place.as_ref().map(|at| (at.file.name != file, at.file.name.clone(), at.line))
+        });
+        let locate = |finding: Finding| {
+            let Some(at) = finding.place.clone() else {
+                return Self { finding, file: file.to_owned(), excerpt: None };
+            };
+            let text = at.shown();
+            let marked = text.len() - text.trim_start().len()
+                ..text.trim_end().len().max(text.len() - text.trim_start().len());
+            Self {
+                finding,
+                file: at.file.name.clone(),
+                excerpt: Some(Excerpt { line: at.line + 1, text, marked }),
+            }
+        };
+        findings.into_iter().map(locate).collect()
+    }
+
     pub fn in_text(finding: Finding, file: &str, source: &str, span: Range<usize>) -> Self {
         let start = source.floor_char_boundary(span.start);
         let line_start = source[..start].rfind('\n').map_or(0, |newline| newline + 1);

@@ -278,8 +278,8 @@ impl Stage {
 
 impl Commands {
     /// Every-boot holds the kubelet, and the wait for the join has to end, so both have a limit.
-    const EVERY_BOOT_LIMIT: u32 = 600;
-    const JOIN_LIMIT: u32 = 1800;
+    pub const EVERY_BOOT_LIMIT: u32 = 600;
+    pub const JOIN_LIMIT: u32 = 1800;
 
     pub fn stops(&self) -> bool {
         self.on_failure == OnFailure::Stop

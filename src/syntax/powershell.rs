@@ -1,6 +1,6 @@
-//! Writing Windows PowerShell 5.1, and a scanner that tells code from strings and comments.
+//! Writing Windows PowerShell 5.1.
 
-use super::{Command, text};
+use super::text;
 
 /// Tags that the launch agent obeys wherever they stand, even inside a string.
 const AGENT_TAGS: [&str; 6] =
@@ -56,83 +56,9 @@ pub fn write_encoded_file(path: &str, body: &str) -> String {
     )
 }
 
-/// The commands of a script. `&&`, `||` and `??` come back as commands of one word.
-pub fn commands(script: &str) -> Vec<Command> {
-    let mut found: Vec<Command> = Vec::new();
-    let mut starts_command = true;
-    let mut line = 0;
-    let mut rest = script;
-    while !rest.is_empty() {
-        let (token, length) = next_token(rest);
-        let (source, after) = rest.split_at(length);
-        let word = source.trim_matches(['\'', '"']).to_owned();
-        match (token, found.last_mut()) {
-            (Token::Space, _) => {}
-            (Token::Break, _) => starts_command = true,
-            (Token::Word, Some(command)) if !starts_command => command.words.push(word),
-            (Token::Word | Token::Operator, _) => {
-                found.push(Command { line, words: vec![word] });
-                starts_command = token == Token::Operator;
-            }
-        }
-        line += source.matches('\n').count();
-        rest = after;
-    }
-    found
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Token {
-    Space,
-    Break,
-    Operator,
-    Word,
-}
-
-fn next_token(rest: &str) -> (Token, usize) {
-    let through = |from: usize, end: &str| {
-        rest[from..].find(end).map_or(rest.len(), |offset| from + offset + end.len())
-    };
-    match rest.as_bytes() {
-        [b'<', b'#', ..] => (Token::Space, through(2, "#>")),
-        [b'#', ..] => (Token::Space, rest.find('\n').unwrap_or(rest.len())),
-        [b'`', b'\n', ..] => (Token::Space, 2),
-        [b' ' | b'\t' | b'\r', ..] => (Token::Space, 1),
-        [b'@', b'\'', ..] => (Token::Word, through(2, "\n'@")),
-        [b'@', b'"', ..] => (Token::Word, through(2, "\n\"@")),
-        [b'\'', ..] => (Token::Word, through(1, "'")),
-        [b'"', ..] => (Token::Word, double_quoted_length(rest)),
-        [b'&', b'&', ..] | [b'|', b'|', ..] | [b'?', b'?', b' ', ..] => (Token::Operator, 2),
-        [b'\n' | b';' | b'|' | b'&' | b'{' | b'}' | b'(' | b')' | b'=', ..] => (Token::Break, 1),
-        _ => (Token::Word, rest.find(|c| " \t\r\n;|&{}()='\"".contains(c)).unwrap_or(rest.len())),
-    }
-}
-
-fn double_quoted_length(rest: &str) -> usize {
-    let mut escaped = false;
-    let closes = |byte: u8| {
-        let closes = byte == b'"' && !escaped;
-        escaped = byte == b'`' && !escaped;
-        closes
-    };
-    rest.bytes().skip(1).position(closes).map_or(rest.len(), |offset| offset + 2)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_what_runs_is_a_command() {
-        let script = "# Restart-Computer\nWrite-Host \"a`\" && b\"\n<# x\n#>\n\
-                      if ($a) { & 'C:\\b c\\d.exe' /r && e }";
-        let found = commands(script);
-        let programs: Vec<_> = found.iter().map(|c| (c.line, c.program())).collect();
-        assert_eq!(
-            programs,
-            [(1, "Write-Host"), (4, "if"), (4, "$a"), (4, "d.exe"), (4, "&&"), (4, "e")]
-        );
-    }
 
     #[test]
     fn agent_tags_are_found_in_any_case() {

@@ -67,7 +67,9 @@ pub fn is_literal(value: &str) -> bool {
     value.len() >= 6
         && !value.starts_with(['/', '-', '<', '{', '[', '(', '%', '@', '*', '.'])
         && !value.starts_with("arn:")
-        && !value.starts_with("Get-")
+        && !["Get-", "Invoke-", "Read-", "New-", "Convert"]
+            .iter()
+            .any(|verb| value.starts_with(verb))
         && !value.contains("://")
         && !value.contains("$(")
         && !value.contains("${")

@@ -62,7 +62,7 @@ pub fn printable(text: &str) -> String {
 
 /// The start of a value, short enough to quote in a message.
 pub fn excerpt(value: &str) -> String {
-    let masked = super::secrets::mask(value);
+    let masked = super::secrets::mask(&super::unknown::reveal(value));
     let start: String = masked.chars().take_while(|&c| c != '\n').take(70).collect();
     if start.len() < masked.len() { format!("{start}...") } else { start }
 }

@@ -53,7 +53,7 @@ fn inline(value: &Value) -> String {
     }
 }
 
-fn pair(name: &str, value: &Value) -> String {
+pub fn pair(name: &str, value: &Value) -> String {
     format!("{} = {}", key(name), inline(value))
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::syntax::text;
 
-const MAX_BYTES: u64 = 4 << 20;
+pub const MAX_BYTES: u64 = 4 << 20;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let read = || read_within_limit(File::open(path)?);
@@ -23,7 +23,7 @@ pub fn read_text_from(source: impl Read) -> Result<String> {
     text::decode(&read_within_limit(source)?).map_err(|cause| anyhow!(cause))
 }
 
-fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
+pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(

@@ -11,11 +11,10 @@ use super::session::Session;
 use super::step::{Row, Step};
 use super::theme::Theme;
 use super::{draft, menus, probe};
-use crate::eks::Os;
-use crate::finding::{Finding, KeyPath, Rule};
-use crate::preset::{Document, Entry, Kind, Place, Stage};
+use crate::check;
+use crate::finding::{Finding, KeyPath};
+use crate::preset::{Document, Entry, Kind, Place};
 use crate::syntax::{shell, text};
-use crate::system::bash;
 use crate::system::home::Home;
 
 pub struct App {
@@ -231,21 +230,8 @@ impl App {
 
     /// Starts a process for each script, so it waits for a pause in the typing.
     pub fn check_syntax(&mut self) {
-        let preset = &self.session.export().preset;
-        let scripts = preset
-            .commands
-            .scripts
-            .iter()
-            .filter(|(_, script)| preset.os != Os::Windows && shell::is_shell(script));
-        let check = |(stage, script): (&Stage, &String)| {
-            let (line, complaint) = bash::syntax_error(script)?;
-            let finding = Finding::warning(
-                Rule::WrongShell,
-                format!("bash cannot read this ({complaint}), so the stage would fail"),
-            );
-            Some(finding.help("close what is open").at(stage.key()).on_line(line))
-        };
-        self.syntax = (Some(self.session.revision), scripts.filter_map(check).collect());
+        self.syntax =
+            (Some(self.session.revision), check::syntax_of(&self.session.export().preset));
     }
 
     /// The export's findings, and bash's if they are current. The worst come first.

@@ -117,7 +117,7 @@ impl Init {
         let stem = block.name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let name = |config: Config| {
             let name = format!("{:02}-{stem}", self.configs.len() + 1);
-            self.configs.insert(name.clone(), without_backups(config.table, self.os).into());
+            self.configs.insert(name.clone(), with_files_mended(config.table, self.os).into());
             name
         };
         configs.into_iter().map(name).collect()
@@ -285,8 +285,9 @@ fn runs_after(last: &Work, next: &Work) -> bool {
     }
 }
 
-/// cfn-init leaves the old file as PATH.bak, which a folder that is read whole would pick up.
-fn without_backups(mut config: Table, os: Os) -> Table {
+/// cfn-init leaves the old file as PATH.bak, which a folder that is read whole would pick up. It
+/// also sets the owner after the mode, which clears a setuid bit.
+fn with_files_mended(mut config: Table, os: Os) -> Table {
     let files: Vec<_> = config
         .get("files")
         .and_then(Value::as_object)
@@ -299,9 +300,17 @@ fn without_backups(mut config: Table, os: Os) -> Table {
     if os != Os::Windows && !files.is_empty() {
         let remove =
             safe(["/bin/rm", "-f", "--"].map(str::to_owned).into_iter().chain(backups).collect());
-        let commands = [("000".to_owned(), json!({"command": remove}))]
-            .into_iter()
-            .chain(json::take_table(&mut config, "commands"));
+        let special = files.iter().enumerate().filter_map(|(number, path)| {
+            let mode = config["files"][path]["mode"]
+                .as_str()?
+                .strip_prefix("00")
+                .filter(|mode| !mode.starts_with('0'))?;
+            let chmod = safe(["/bin/chmod", mode, path].map(str::to_owned).to_vec());
+            Some((format!("000-{number:03}"), json!({"command": chmod})))
+        });
+        let first: Vec<_> =
+            [("000".to_owned(), json!({"command": remove}))].into_iter().chain(special).collect();
+        let commands = first.into_iter().chain(json::take_table(&mut config, "commands"));
         config.insert("commands".to_owned(), commands.collect());
     }
     let order = ["packages", "groups", "users", "sources", "files", "commands", "services"];

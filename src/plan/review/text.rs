@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use crate::eks::commands::{self, Context};
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, KeyPath, Rule, secret};
 use crate::preset::setup::{Content, Download, Element, File, Work};
 use crate::preset::{EnvValue, Key, PartKind, Preset, Stage};
 use crate::syntax::json::Table;
-use crate::syntax::{Command, secrets, shell, text};
+use crate::syntax::script::Command;
+use crate::syntax::{secrets, shell, text};
 
 pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
     let bootstrap = &preset.bootstrap;
@@ -134,8 +135,11 @@ fn review_element(
                     .map(|finding| finding.at(source.key("run")))
                     .collect(),
                 None => Vec::from_iter(
-                    commands::judge(&Command { line: 0, words: command.argv.clone() }, context)
-                        .map(|finding| finding.at(source)),
+                    commands::judge(
+                        &Command { words: command.argv.clone(), ..Command::default() },
+                        context,
+                    )
+                    .map(|finding| finding.at(source)),
                 ),
             };
             findings.extend(faults);
@@ -167,14 +171,6 @@ fn late_runcmd(kind: PartKind, part: &str) -> Option<Finding> {
             .help("move these commands to `pre` or `post`")
             .on_line(line),
     )
-}
-
-fn secret(kind: &str) -> Finding {
-    let message = format!(
-        "this looks like {kind}, and anyone who can describe the instance or its launch template can read user data"
-    );
-    Finding::warning(Rule::Secret, message)
-        .help("keep it in SSM, and read it at boot: env = { NAME = { ssm = \"/path\" } }")
 }
 
 fn secret_in(path: &KeyPath, value: &str) -> Option<Finding> {

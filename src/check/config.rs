@@ -1,0 +1,303 @@
+//! NodeConfig, Bottlerocket's settings and cloud-config, as their readers take them.
+
+use serde_json::Value;
+
+use super::Case;
+use crate::eks::{AmiMode, Os, bottlerocket, ids, nodeconfig, shape};
+use crate::finding::{Finding, KeyPath, Rule, Severity};
+use crate::preset::Key;
+use crate::read::{Kind, Piece};
+use crate::syntax::json::Table;
+use crate::syntax::tree::{self, Node};
+use crate::syntax::{script, unknown};
+
+pub fn review(case: &mut Case) {
+    for piece in
+        case.group.data.pieces.iter().filter(|piece| piece.is_typed() || piece.text.is_empty())
+    {
+        match (piece.kind, case.os) {
+            (Kind::NodeConfig, Os::Al2023)
+                if parses(case, piece, "YAML", "nodeadm fails and the node never joins") =>
+            {
+                node_config(case, piece)
+            }
+            (Kind::Settings, _)
+                if parses(
+                    case,
+                    piece,
+                    "TOML",
+                    "Bottlerocket stops the boot and the node never joins",
+                ) =>
+            {
+                settings(case, piece)
+            }
+            (Kind::CloudConfig, _) => _ = parses(case, piece, "YAML", "cloud-init skips all of it"),
+            _ => {}
+        }
+    }
+}
+
+fn parses(case: &mut Case, piece: &Piece, language: &str, outcome: &str) -> bool {
+    let Some(fault) = &piece.fault else { return true };
+    let line = fault.at.as_ref().map_or("", |at| at.text());
+    let is_template = piece.text.lines().any(|line| unknown::is_whole(line.trim()))
+        || (unknown::is_in(&piece.text) && line.contains('$'))
+        || line.contains("{{")
+        || line.contains("${");
+    let help = match language {
+        "TOML"
+            if fault.cause.contains("duplicate")
+                && case.group.tool != crate::eks::Target::UserData =>
+        {
+            "the tool has written this table or key already: put bare keys first, without the header"
+        }
+        "TOML" => {
+            "put a key with a `/` or a `.` in it, and any text, between quotes; give each table and key once"
+        }
+        _ => "fix the line shown, or the indentation above it",
+    };
+    let finding = match is_template {
+        true => Finding::note(Rule::Unresolved, format!("this does not read as {language} until its values are filled in, so it is not checked")).help("check the rendered text"),
+        false => Finding::error(Rule::Syntax, format!("this is not valid {language} ({}), so {outcome}", fault.cause)).help(help),
+    };
+    case.add(finding, fault.at.clone());
+    false
+}
+
+/// An empty value is how YAML leaves a key out.
+fn without_nulls(mut table: Table) -> Table {
+    table.retain(|_, value| !value.is_null());
+    for value in table.values_mut() {
+        if let Value::Object(inner) = value {
+            *inner = without_nulls(std::mem::take(inner));
+        }
+    }
+    table
+}
+
+/// Runs one of the preset's checks on `node`, and places what it finds.
+pub fn sift(
+    case: &mut Case,
+    node: &Node,
+    unknown_key: Severity,
+    check: impl FnOnce(&Table, &KeyPath, &mut Vec<Finding>),
+) {
+    let mut findings = Vec::new();
+    check(&without_nulls(node.to_table()), &KeyPath::default(), &mut findings);
+    for finding in findings {
+        let path = finding.field.clone().unwrap_or_default();
+        let value = node.toward(&path);
+        let is_open = value.entries().iter().any(|(key, _)| unknown::is_in(key));
+        if unknown::is_in(&path.to_string())
+            || unknown::is_in(value.str())
+            || is_placeholder(value.str())
+            || is_open
+        {
+            continue;
+        }
+        // A key that is like no other may just be newer than our tables.
+        let finding = match finding.rule {
+            Rule::UnknownKey if !finding.help.starts_with("did you mean") => finding.at_most(unknown_key).help("check where it stands and how it is spelt, or waive the rule if it is newer than nodesmith"),
+            _ => finding,
+        };
+        let message = if finding.rule == Rule::UnknownKey || path.segments().is_empty() {
+            finding.message.clone()
+        } else {
+            format!("{path}: {}", finding.message)
+        };
+        case.add(
+            Finding { message: crate::syntax::text::printable(&message), ..finding },
+            value.at.clone(),
+        );
+    }
+}
+
+/// Text that some step before the node is meant to replace.
+pub fn is_placeholder(text: &str) -> bool {
+    text.contains("${")
+        || text.contains("$(")
+        || text.contains("{{")
+        || text.starts_with('$')
+        || text.contains("=$")
+}
+
+fn unexpanded(case: &mut Case, piece: &Piece) {
+    let is_script = |node: &&Node| node.str().contains('\n') || node.str().starts_with("#!");
+    let values = piece.body().walk().into_iter().filter(|node| !is_script(node));
+    let Some(node) =
+        values.into_iter().find(|node| is_placeholder(node.str()) || node.str().contains('`'))
+    else {
+        return;
+    };
+    let reader = if piece.kind == Kind::Settings { "Bottlerocket" } else { "nodeadm" };
+    let message = format!(
+        "{reader} expands no variable or command, so the node gets `{}` as it stands",
+        crate::syntax::text::excerpt(node.str())
+    );
+    let is_shell = node.str().contains("$(") || node.str().contains('`');
+    let is_variable =
+        script::names_in(node.str()).next().is_some_and(|name| name == name.to_uppercase());
+    let finding = match is_shell {
+        true => Finding::error(Rule::Unexpanded, message).help("work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient"),
+        false => Finding::warning(Rule::Unexpanded, format!("{message}, unless a template step fills it in first")).help("check the rendered text, or write the value from a script"),
+    };
+    case.add(
+        if is_shell || is_variable { finding } else { finding.at_most(Severity::Note) },
+        node.at.clone(),
+    );
+}
+
+fn node_config(case: &mut Case, piece: &Piece) {
+    let (document, spec) = (piece.document(), piece.body());
+    if document.is_unknown() {
+        return;
+    }
+    let is_wrong = |(key, wanted): &(&str, &str)| {
+        document.key(key).str() != *wanted && !document.key(key).is_unknown()
+    };
+    if let Some((key, wanted)) = [("apiVersion", "node.eks.aws/v1alpha1"), ("kind", "NodeConfig")]
+        .iter()
+        .find(|header| is_wrong(header))
+    {
+        let at = document
+            .key(key)
+            .at
+            .clone()
+            .or(piece.at())
+            .or(piece.part.as_ref().and_then(|part| part.at.clone()));
+        return case.error(Rule::InvalidValue, at, format!("this NodeConfig is empty or lacks `{key}: {wanted}`, so nodeadm fails and the node never joins"), format!("write {key}: {wanted}"));
+    }
+    if let Some(second) = piece.documents.get(1) {
+        case.error(
+            Rule::DroppedInput,
+            second.at.clone(),
+            "nodeadm reads only the first YAML document of a part, so this one is dropped",
+            "give it a MIME part of its own",
+        );
+    }
+    let known = ["apiVersion", "kind", "metadata", "spec"];
+    for (key, value) in document
+        .entries()
+        .iter()
+        .filter(|(key, _)| !known.contains(&key.as_str()) && !unknown::is_in(key))
+    {
+        case.add(
+            shape::unknown(key, known.into_iter(), "nodeadm ignores it without a word")
+                .help("indent it under `spec`"),
+            value.at.clone(),
+        );
+    }
+    repeated_keys(case, document);
+    sift(case, spec, Severity::Error, |table, path, findings| {
+        drop(nodeconfig::sift(table, path, &[], findings))
+    });
+    unexpanded(case, piece);
+    service_range(case, spec.get("cluster.cidr"));
+    let containerd = spec.get("containerd.config");
+    match tree::from_toml(&containerd.text()) {
+        Err(fault) if !unknown::is_in(containerd.str()) => {
+            case.error(
+                Rule::Syntax,
+                fault.at,
+                format!(
+                    "containerd.config is not valid TOML ({}), so the node never joins",
+                    fault.cause
+                ),
+                "write it as in config.toml",
+            );
+        }
+        _ if containerd.str().contains(".registry.mirrors")
+            && !containerd.str().contains("config_path") =>
+        {
+            let message = "containerd refuses registry.mirrors beside the config_path that the AMI sets, and then runs no pod";
+            case.warning(
+                Rule::HostDamage,
+                containerd.at.clone(),
+                message,
+                "write /etc/containerd/certs.d/HOST/hosts.toml from a script",
+            );
+        }
+        _ => {}
+    }
+}
+
+fn repeated_keys(case: &mut Case, document: &Node) {
+    for map in document.walk() {
+        let mut later = std::collections::HashSet::new();
+        for (key, value) in map.entries().iter().rev().filter(|(key, _)| !later.insert(key)) {
+            case.error(Rule::DroppedInput, value.at.clone(), format!("`{key}` stands twice here, and nodeadm keeps only the last, so this one is dropped"), "merge the two");
+        }
+    }
+}
+
+fn service_range(case: &mut Case, cidr: &Node) {
+    let Some(typed) = cidr.known().filter(|typed| !is_placeholder(typed)) else { return };
+    let help = "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
+    match (ids::service_cidr(typed), case.group.field(Key::ServiceCidr).known()) {
+        (Err(finding), _) => case.add(
+            finding.help(help).at_most(if typed.contains('/') {
+                Severity::Warning
+            } else {
+                Severity::Error
+            }),
+            cidr.at.clone(),
+        ),
+        (Ok(_), Some(own)) if own != typed => {
+            case.error(Rule::DnsAddress, cidr.at.clone(), format!("the cluster's service CIDR is {own}, so with this one pods get a wrong DNS address"), help);
+        }
+        _ => {}
+    }
+}
+
+fn settings(case: &mut Case, piece: &Piece) {
+    let body = piece.body();
+    for (key, value) in piece
+        .document()
+        .entries()
+        .iter()
+        .filter(|(key, _)| key != "settings" && !unknown::is_in(key))
+    {
+        case.error(
+            Rule::DroppedInput,
+            value.at.clone(),
+            format!("Bottlerocket reads only the table `settings`, so `{key}` is dropped"),
+            "start its header with `settings.`",
+        );
+    }
+    sift(case, body, Severity::Warning, |table, path, findings| {
+        drop(bottlerocket::sift(table, path, &[], findings))
+    });
+    unexpanded(case, piece);
+    let commands = body
+        .key("bootstrap-commands")
+        .entries()
+        .iter()
+        .flat_map(|(_, entry)| entry.key("commands").items());
+    for command in commands.filter(|command| {
+        command.items().first().and_then(Node::known).is_some_and(|program| program != "apiclient")
+    }) {
+        case.error(
+            Rule::InvalidValue,
+            command.at.clone(),
+            "a bootstrap command can only be apiclient, so Bottlerocket stops the boot",
+            "run other programs from a bootstrap container",
+        );
+    }
+    if case.mode != AmiMode::Managed || case.group.is_merged {
+        return;
+    }
+    let code = |row: &str| row.split(" #").next().unwrap_or(row).trim().to_owned();
+    let is_quoted_header = |row: &str| row.starts_with("[settings") && row.contains(['"', '\'']);
+    if let Some(row) = piece.text.rows().find(|row| {
+        !row.trim_start().starts_with('#')
+            && (is_quoted_header(&code(row)) || code(row).contains("\\\""))
+    }) {
+        let message = "EKS cannot merge TOML with a quoted key in a header, or with an escaped quote, and refuses the launch template";
+        case.error(
+            Rule::Unsupported,
+            row.near(0),
+            message,
+            "use an inline table, or a '...' string",
+        );
+    }
+}

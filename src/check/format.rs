@@ -1,0 +1,225 @@
+//! Whether the OS can read the user data at all.
+
+use super::Case;
+use crate::eks::{Kubernetes, Os, USER_DATA_LIMIT};
+use crate::finding::{Finding, Rule};
+use crate::preset::Key;
+use crate::read::{Form, Kind, Piece};
+use crate::syntax::multipart::Flaw;
+use crate::syntax::{tree, unknown};
+
+/// Returns whether it can.
+pub fn review(case: &mut Case) -> bool {
+    cell(case);
+    let size = case.group.data.size();
+    if size > USER_DATA_LIMIT {
+        let message =
+            format!("the user data is {size} bytes, and EC2 refuses more than {USER_DATA_LIMIT}");
+        // What EKS merged in has been through EC2 already.
+        case.findings.extend((!case.group.is_merged).then(|| {
+            Finding::error(Rule::TooLarge, message)
+                .help("fetch the largest pieces at boot, or bake them into the AMI")
+        }));
+    }
+    match case.os {
+        Os::Bottlerocket => bottlerocket(case),
+        Os::Windows => windows(case),
+        _ => linux(case),
+    }
+}
+
+fn cell(case: &mut Case) {
+    let (group, version) = (case.group, case.group.field(Key::Kubernetes).at.clone());
+    if !case.os.has_mode(case.mode) {
+        case.error(
+            Rule::Unsupported,
+            None,
+            "EKS has no Ubuntu AMI of its own, so such a group is never `managed`",
+            "pass --ami-mode custom",
+        );
+    }
+    if case.os == Os::Al2 && group.kubernetes > Some(Kubernetes::LAST_WITH_AL2) {
+        let finding = Finding::error(
+            Rule::OsVersion,
+            format!("there is no AL2 AMI after Kubernetes {}", Kubernetes::LAST_WITH_AL2),
+        );
+        let finding = finding.help("move to AL2023 with `nodesmith migrate`");
+        // The nodes of an AMI that is named may be older than the cluster.
+        case.add(
+            if group.field(Key::AmiId).is_set() {
+                finding.at_most(crate::finding::Severity::Warning)
+            } else {
+                finding
+            },
+            version,
+        );
+    } else if group.os == Some(Os::Al2) {
+        let finding =
+            Finding::note(Rule::OsVersion, "EKS stopped publishing AL2 AMIs in November 2025");
+        case.add(finding.help("move to AL2023 with `nodesmith migrate`"), None);
+    }
+}
+
+/// The first piece that is written for another OS.
+fn foreign<'a>(case: &Case<'a>, native: &[Kind]) -> Option<&'a Piece> {
+    let is_foreign = |piece: &&Piece| {
+        !native.contains(&piece.kind)
+            && !matches!(piece.kind, Kind::Opaque | Kind::Inert)
+            && !piece.is_inner
+    };
+    case.group.data.pieces.iter().find(is_foreign)
+}
+
+fn wrong_format(case: &mut Case, piece: &Piece, reads: &str, outcome: &str) {
+    let is_mime = case.group.data.form == Form::Mime;
+    let (wrapper, at) = if is_mime && !case.os.has_cloud_init() {
+        ("MIME with ", case.group.data.text.near(0))
+    } else {
+        ("", piece.at())
+    };
+    let message = format!(
+        "{} reads {reads}, and this is {wrapper}{}, so {outcome}",
+        case.os.name(),
+        piece.kind.name()
+    );
+    case.error(
+        Rule::WrongFormat,
+        at,
+        message,
+        "write it for this OS, or convert it with `nodesmith migrate`",
+    );
+}
+
+fn bottlerocket(case: &mut Case) -> bool {
+    let data = &case.group.data;
+    let other = foreign(case, &[Kind::Settings])
+        .or(data.pieces.first().filter(|_| data.form == Form::Mime));
+    if let Some(piece) = other {
+        wrong_format(case, piece, "only TOML", "the boot stops");
+        return false;
+    }
+    let Some(piece) = data.of_kind(Kind::Inert).find(|piece| !unknown::is_in(&piece.text)) else {
+        return true;
+    };
+    match tree::from_toml(&piece.text) {
+        Ok(_) => case.error(
+            Rule::MissingWrapper,
+            piece.at(),
+            "this TOML has no `settings` table, so Bottlerocket stops the boot",
+            "start each header with `settings.`",
+        ),
+        Err(fault) => case.error(
+            Rule::WrongFormat,
+            fault.at,
+            format!(
+                "Bottlerocket reads only TOML, and this is none ({}), so the boot stops",
+                fault.cause
+            ),
+            "write settings under [settings.kubernetes]",
+        ),
+    }
+    false
+}
+
+fn windows(case: &mut Case) -> bool {
+    let data = &case.group.data;
+    if let Some(piece) = foreign(case, &[Kind::PowerShell, Kind::Batch])
+        .or(data.pieces.first().filter(|_| data.form == Form::Mime))
+    {
+        wrong_format(case, piece, "a <powershell> block", "nothing runs");
+        return false;
+    }
+    if let Some(piece) = data.of_kind(Kind::Inert).next() {
+        case.error(
+            Rule::MissingWrapper,
+            piece.at(),
+            "without <powershell> tags the launch agent runs none of this",
+            "put it between <powershell> and </powershell>",
+        );
+        return false;
+    }
+    if data.is_gzipped {
+        case.error(
+            Rule::WrongFormat,
+            None,
+            "the launch agent does not unpack gzip, so nothing runs",
+            "pass plain base64",
+        );
+    }
+    for (_, at) in data.flaws.iter().filter(|(flaw, _)| *flaw == Flaw::NotClosed) {
+        case.error(
+            Rule::MissingWrapper,
+            at.clone(),
+            "this <powershell> tag is never closed, so nothing runs",
+            "end the script with </powershell>",
+        );
+    }
+    let blocks: Vec<_> = data.of_kind(Kind::PowerShell).collect();
+    if let Some(second) = blocks.get(1) {
+        case.warning(
+            Rule::WrongFormat,
+            second.at(),
+            "with two <powershell> blocks the launch agent of Server 2019 runs neither",
+            "merge them into one",
+        );
+    }
+    let lower = data.text.to_ascii_lowercase();
+    if data.form == Form::Tags && blocks.len() == 1 && lower.matches("</powershell>").count() > 1 {
+        let at = lower.find("</powershell>").and_then(|offset| data.text.near(offset));
+        case.error(Rule::WrongFormat, at, "the launch agent ends the script at this first </powershell>, so what follows never runs", "remove the tags inside the block");
+    }
+    true
+}
+
+fn linux(case: &mut Case) -> bool {
+    let (data, is_al2023) = (&case.group.data, case.os == Os::Al2023);
+    let native = [Kind::Shell, Kind::Program, Kind::Boothook, Kind::CloudConfig, Kind::NodeConfig];
+    if let Some(piece) = foreign(case, &native) {
+        wrong_format(case, piece, "MIME, a script or cloud-config", "nothing runs");
+        return false;
+    }
+    if let Some(piece) = data.of_kind(Kind::NodeConfig).find(|piece| !is_al2023 && !piece.is_inner)
+    {
+        wrong_format(case, piece, "scripts, and has no nodeadm", "none of its settings apply");
+    }
+    let Some(piece) =
+        data.pieces.first().filter(|piece| data.form == Form::Bare && piece.kind != Kind::Opaque)
+    else {
+        return true;
+    };
+    if case.is_left_to_eks() {
+        let message = format!(
+            "EKS takes only MIME multipart for a managed group on its own AMI, and refuses {} alone",
+            piece.kind.name()
+        );
+        case.error(
+            Rule::MissingWrapper,
+            piece.at(),
+            message,
+            "wrap it in a MIME part, or set an AMI id if it bootstraps the node itself",
+        );
+    } else if piece.kind == Kind::Inert && crate::read::is_base64(&piece.text) {
+        case.warning(
+            Rule::MissingWrapper,
+            piece.at(),
+            "the user data is base64 twice over, which not every cloud-init decodes",
+            "encode it once",
+        );
+        return false;
+    } else if piece.kind == Kind::Inert {
+        let message = "with no shebang on its first line cloud-init does not take this for a script, so none of it runs";
+        case.error(Rule::MissingWrapper, piece.at(), message, "start it with #!/bin/bash");
+    } else if let Some(offset) = piece.text[..piece.text.floor_char_boundary(4096)]
+        .to_ascii_lowercase()
+        .find("mime-version:")
+    {
+        let message = "cloud-init takes any user data with these words near its start for MIME, so the script may not run";
+        case.warning(
+            Rule::MimeStructure,
+            piece.text.near(offset),
+            message,
+            "put the script in a MIME part",
+        );
+    }
+    true
+}

@@ -1,0 +1,199 @@
+//! Kubelet flags and config, labels and taints, wherever they were given.
+
+use super::Case;
+use super::config::{self, is_placeholder};
+use crate::boot::Actor;
+use crate::eks::kubelet::{self, Flag, Names};
+use crate::eks::label::{self, Taint};
+use crate::eks::shape::Shape;
+use crate::eks::{Os, Target};
+use crate::finding::{Finding, Rule, Severity};
+use crate::preset::Key;
+use crate::read::{Kind, Via};
+use crate::syntax::source::At;
+use crate::syntax::{text, unknown};
+
+pub fn review(case: &mut Case) {
+    let group = case.group;
+    let reader = kubelet::Reader { kubernetes: group.kubernetes, allowed: &[] };
+    for (_, words) in group.flag_lists().iter().filter(|(actor, _)| *actor == Actor::You) {
+        flags(case, &reader, words);
+    }
+    let typed = |kind| group.data.of_kind(kind).filter(|piece| piece.is_typed());
+    for node in typed(Kind::NodeConfig)
+        .map(|piece| piece.body().get("kubelet.config"))
+        .chain([group.field(Key::KubeletConfig)])
+    {
+        config::sift(case, node, Severity::Warning, |table, path, findings| {
+            drop(reader.config(table, path, findings))
+        });
+    }
+    // Karpenter gives a node its labels through the API, where the kubelet's limits do not hold.
+    let of_group =
+        group.field(Key::Labels).entries().iter().filter(|_| group.tool != Target::Karpenter);
+    for (key, value) in of_group.chain(
+        typed(Kind::Settings)
+            .flat_map(|piece| piece.body().get("kubernetes.node-labels").entries()),
+    ) {
+        if value.entries().is_empty() {
+            check_label(case, key, value.str(), value.at.clone());
+        }
+    }
+    check_taints(
+        case,
+        group
+            .field(Key::Taints)
+            .items()
+            .iter()
+            .map(|taint| (taint.at.clone(), taint.str().to_owned())),
+    );
+    for piece in typed(Kind::Settings) {
+        let by_key = piece
+            .body()
+            .get("kubernetes.node-taints")
+            .entries()
+            .iter()
+            .filter(|(_, values)| values.entries().is_empty());
+        check_taints(
+            case,
+            by_key.flat_map(|(key, values)| {
+                values
+                    .each()
+                    .iter()
+                    .map(move |value| (value.at.clone(), format!("{key}={}", value.str())))
+            }),
+        );
+    }
+    losers(case);
+}
+
+fn is_certain(text: &str) -> bool {
+    !unknown::is_in(text) && !is_placeholder(text)
+}
+
+fn check_label(case: &mut Case, key: &str, value: &str, at: Option<At>) {
+    // The prefix decides whether a label is reserved, whatever name is filled in after it.
+    let key = unknown::replace(key, |unknown| {
+        if key[..unknown.span.start].contains('/') { "x" } else { "${" }.to_owned()
+    });
+    if let Err(finding) = label::check(&key, if is_certain(value) { value } else { "" })
+        .or_else(|finding| if is_certain(&key) { Err(finding) } else { Ok(()) })
+    {
+        case.add(finding, at);
+    }
+}
+
+fn check_taints(case: &mut Case, taints: impl Iterator<Item = (Option<At>, String)>) {
+    let mut earlier: Vec<Taint> = Vec::new();
+    for (at, typed) in taints.filter(|(_, typed)| is_certain(typed) && !typed.is_empty()).take(256)
+    {
+        match typed.parse::<Taint>() {
+            Ok(taint) if earlier.iter().any(|other| other.collides_with(&taint)) => {
+                case.error(Rule::InvalidTaint, at, format!("a second taint has the key and effect of `{taint}`, so the kubelet exits and the node never joins"), "keep one of the two");
+            }
+            Ok(taint) => earlier.push(taint),
+            Err(finding) => case.add(finding, at),
+        }
+    }
+}
+
+fn flags(case: &mut Case, reader: &kubelet::Reader, words: &[(Option<At>, String)]) {
+    let is_switch = |word: &str| {
+        word.strip_prefix("--").is_some_and(|name| Names::of_flag(name).shape == Shape::Bool)
+    };
+    for [(at, flag), (_, value)] in words
+        .array_windows()
+        .filter(|[(_, flag), (_, value)]| is_switch(flag) && (value == "true" || value == "false"))
+    {
+        case.error(
+            Rule::InvalidArgument,
+            at.clone(),
+            format!("the kubelet takes `{value}` for a stray word, and exits"),
+            format!("write {flag}={value}"),
+        );
+    }
+    let is_open = words.iter().any(|(_, word)| !is_certain(word));
+    for paired in kubelet::pair_up(words) {
+        let (at, name, value) = match paired {
+            Ok((_, name, _)) if !is_certain(&name) => continue,
+            Ok(flag) => flag,
+            Err((at, word)) => {
+                case.findings.extend(
+                    (!is_open && !word.is_empty()).then(|| kubelet::stray(word).there(at.clone())),
+                );
+                continue;
+            }
+        };
+        let items = value.unwrap_or_default().split(',').filter(|item| !item.is_empty());
+        match name.as_str() {
+            "node-labels" => items
+                .map(|item| item.split_once('=').unwrap_or((item, "")))
+                .for_each(|(key, value)| check_label(case, key, value, at.clone())),
+            "register-with-taints" => {
+                check_taints(case, items.map(|item| (at.clone(), item.to_owned())))
+            }
+            _ => {
+                let is_filled_in = value.is_some_and(|value| !is_certain(value));
+                let verdict = reader
+                    .judge(&name, value)
+                    .filter(|_| !is_filled_in || Names::of_flag(&name).shape == Shape::Any);
+                let unsafe_value =
+                    || hazard(&Flag::new(&name, value.filter(|_| !is_filled_in)?), case.os);
+                verdict
+                    .map(|finding| for_a_file(finding, &name))
+                    .or_else(unsafe_value)
+                    .into_iter()
+                    .for_each(|finding| case.add(finding, at.clone()));
+            }
+        }
+    }
+}
+
+/// The same finding, without the advice that only fits a preset.
+fn for_a_file(finding: Finding, name: &str) -> Finding {
+    match finding.rule {
+        Rule::OwnedFlag => finding.at_most(Severity::Note),
+        _ if crate::eks::bootstrap::is_script_option(name) && finding.rule == Rule::InvalidArgument => {
+            finding.help(format!("--{name} is an option of bootstrap.sh, unknown to the kubelet: move it out of the kubelet's arguments"))
+        }
+        _ if finding.help.contains("allow-unknown") => finding.help("remove it, or waive the rule if it is newer than nodesmith"),
+        _ => finding,
+    }
+}
+
+fn hazard(flag: &Flag, os: Os) -> Option<Finding> {
+    // A quote or a backslash may be the operator's own way around this.
+    let hazard = flag.hazard(os).filter(|_| !flag.value.contains(['\'', '\\']))?;
+    let message =
+        format!("{hazard} in --{} does not reach the kubelet on {}", flag.name, os.name());
+    Some(Finding::warning(Rule::UnsafeValue, message).help("set it in the kubelet's config file"))
+}
+
+fn losers(case: &mut Case) {
+    let all = case.group.settings((case.os, case.mode));
+    for setting in
+        all.iter().take(512).filter(|setting| setting.actor == Actor::You && setting.at.is_some())
+    {
+        // A later config file is meant to change an earlier one.
+        let Some(winner) = setting.beaten_by(&all).filter(|winner| winner.via != Via::Config)
+        else {
+            continue;
+        };
+        let whose = match (&winner.at, winner.via) {
+            (Some(at), Via::Flag) => format!("the flag on line {}", at.line + 1),
+            (Some(at), _) => format!("the field on line {}", at.line + 1),
+            (None, _) => winner.actor.name().to_owned(),
+        };
+        let message = format!(
+            "{whose} sets {} to {}, which replaces this value",
+            setting.name,
+            text::excerpt(&winner.value)
+        );
+        let help = if winner.actor == Actor::You {
+            "give it once, with everything in it"
+        } else {
+            "set it where that one is set; `nodesmith explain` shows the winner"
+        };
+        case.warning(Rule::Overridden, setting.at.clone(), message, help);
+    }
+}

@@ -1,0 +1,101 @@
+//! What holds for a group's text in any cell: secrets, unknowns and syntax.
+
+use crate::eks::Os;
+use crate::finding::{Finding, Rule, secret};
+use crate::preset::{Key, Preset, Scope, Stage};
+use crate::read::{Group, Kind, Piece};
+use crate::syntax::unknown::{self, Until};
+use crate::syntax::{secrets, shell, text};
+use crate::system::bash;
+
+pub fn review(group: &Group, asks_bash: bool) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(unresolved(group));
+    for piece in group.data.pieces.iter().filter(|piece| piece.is_typed()) {
+        let is_listed_twice = piece.is_inner && !piece.label.starts_with("cfn-init");
+        let leaks = secrets::find(&piece.text)
+            .into_iter()
+            .filter(|found| !unknown::is_in(&piece.text[found.span.clone()]) && !is_listed_twice);
+        findings.extend(leaks.take(64).map(|found| {
+            secret(found.kind)
+                .help("fetch it at boot, from SSM or Secrets Manager")
+                .there(piece.text.near(found.span.start))
+        }));
+        findings.extend(outside_ascii(piece));
+        findings.extend(asks_bash.then(|| syntax(piece)).flatten());
+    }
+    findings
+}
+
+fn unresolved(group: &Group) -> Option<Finding> {
+    let fields = group
+        .fields
+        .iter()
+        .filter(|(key, _)| key.scope() == Scope::Node && *key != Key::LocalStorage);
+    let fields = fields.flat_map(|(_, node)| node.walk()).map(|node| node.text());
+    let texts: Vec<_> =
+        group.data.pieces.iter().map(|piece| piece.text.clone()).chain(fields).collect();
+    let mut unknowns = texts.iter().flat_map(|text| {
+        unknown::all(text).filter_map(|unknown| Some((text.at(unknown.span.start)?, unknown)))
+    });
+    let (at, first) = unknowns.find(|(_, unknown)| unknown.until == Until::Deploy)?;
+    let mut names = vec![first.expression];
+    for (_, unknown) in unknowns.filter(|(_, unknown)| unknown.until == Until::Deploy).take(256) {
+        names.extend((!names.contains(&unknown.expression)).then_some(unknown.expression));
+    }
+    let shown =
+        text::join(names.iter().take(3).map(|name| format!("`{}`", text::excerpt(name))), ", ");
+    let more =
+        if names.len() > 3 { format!(" and {} more", names.len() - 3) } else { String::new() };
+    let message = format!(
+        "{shown}{more} cannot be resolved from the files, so what goes there is not checked"
+    );
+    Some(
+        Finding::note(Rule::Unresolved, message)
+            .help("to check it all, pipe in `aws ec2 describe-launch-template-versions`")
+            .there(Some(at)),
+    )
+}
+
+fn outside_ascii(piece: &Piece) -> Option<Finding> {
+    let row = piece.text.rows().find(|row| {
+        piece.kind == Kind::PowerShell && !row.is_ascii() && !row.trim_start().starts_with('#')
+    })?;
+    let character = text::describe(row.chars().find(|c| !c.is_ascii())?);
+    let message = format!(
+        "PowerShell 5.1 may misread the non-ASCII character {character}, and fail to parse the whole script"
+    );
+    Some(Finding::warning(Rule::NonAscii, message).help("use ASCII").there(row.near(0)))
+}
+
+fn syntax(piece: &Piece) -> Option<Finding> {
+    let is_whole = !piece.text.lines().any(|line| unknown::is_whole(line.trim()));
+    (is_whole && matches!(piece.kind, Kind::Shell | Kind::Boothook)).then_some(())?;
+    let (line, complaint) = bash::syntax_error(&piece.text)?;
+    let finding = Finding::warning(
+        Rule::ShellSyntax,
+        format!("bash cannot read this ({complaint}), so the script stops here"),
+    );
+    Some(
+        finding
+            .help("close what is open")
+            .there(piece.text.rows().nth(line).and_then(|row| row.near(0))),
+    )
+}
+
+/// bash's verdict on each stage of a preset.
+pub fn syntax_of(preset: &Preset) -> Vec<Finding> {
+    let scripts = preset
+        .commands
+        .scripts
+        .iter()
+        .filter(|(_, script)| preset.os != Os::Windows && shell::is_shell(script));
+    let check = |(stage, script): (&Stage, &String)| {
+        let (line, complaint) = bash::syntax_error(script)?;
+        let finding = Finding::warning(
+            Rule::ShellSyntax,
+            format!("bash cannot read this ({complaint}), so the stage would fail"),
+        );
+        Some(finding.help("close what is open").at(stage.key()).on_line(line))
+    };
+    scripts.filter_map(check).collect()
+}

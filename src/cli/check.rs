@@ -1,0 +1,216 @@
+//! `nodesmith check`
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::input::{self, Facts};
+use super::report::{self, Format};
+use super::{Outcome, output};
+use crate::check::{self, waiver};
+use crate::export;
+use crate::finding::{Finding, Rule};
+use crate::preset::library::Source;
+use crate::preset::locate::{Located, locate};
+use crate::preset::{Key, Origin};
+use crate::read::{Reader, Reading};
+use crate::syntax::text;
+use crate::system::files;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Files, or folders to search; - is standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    facts: Facts,
+    /// What presets are checked for [default: each preset's export.to]
+    #[arg(long, value_name = "TARGET", value_parser = input::one_of(crate::eks::Target::CHOICES), ignore_case = true)]
+    to: Option<String>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Waive a rule; may be repeated, or a list with commas
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = input::parsed::<Rule>)]
+    ignore: Vec<Rule>,
+    /// Also ask `bash -n` about each script
+    #[arg(long)]
+    syntax: bool,
+    /// Let a file name others outside its repository
+    #[arg(long)]
+    allow_outside: bool,
+}
+
+/// Folders of other people's code, which no `.gitignore` may mention.
+const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", "cdk.out"];
+
+/// A file in a folder is read only if it has one of these in it, or is named like user data.
+#[rustfmt::skip]
+const MARKS: [&str; 16] = [
+    "ami-mode", "bootstrap.sh", "nodeadm", "NodeConfig", "EKSBootstrap", "settings.kubernetes", "eksctl.io/", "EC2NodeClass",
+    "InstanceGroup", "UserData", "AWS::EKS::Nodegroup", "node_group", "node-group", "aws_launch_", "_user_data", "by nodesmith",
+];
+const EXTENSIONS: [&str; 18] = [
+    "", "sh", "bash", "ps1", "txt", "toml", "yaml", "yml", "json", "tf", "tpl", "tftpl", "tmpl",
+    "template", "mime", "b64", "gz", "cfg",
+];
+
+struct Checked {
+    path: Option<PathBuf>,
+    findings: Vec<Located>,
+    included: Vec<PathBuf>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Outcome> {
+    let mut reader = Reader::new(arguments.facts.hints(arguments.allow_outside));
+    let (mut checked, mut outcome) = (Vec::new(), Outcome::Done);
+    for path in &arguments.paths {
+        let is_folder = path.is_dir();
+        for file in if is_folder { files_under(path) } else { vec![path.clone()] } {
+            match arguments.check(&mut reader, &file, is_folder) {
+                Ok(result) => checked.extend(result),
+                // The other files are still worth their findings.
+                Err(error) => {
+                    output::error(&error);
+                    outcome = Outcome::Unreadable;
+                }
+            }
+        }
+    }
+    // A template is judged as its Terraform fills it in, not alone.
+    let included: HashSet<_> = checked
+        .iter()
+        .flat_map(|file| &file.included)
+        .filter_map(|path| path.canonicalize().ok())
+        .collect();
+    let is_included = |file: &Checked| {
+        !included.is_empty()
+            && file
+                .path
+                .as_ref()
+                .and_then(|path| path.canonicalize().ok())
+                .is_some_and(|path| included.contains(&path))
+    };
+    let count = checked.len();
+    let findings =
+        checked.into_iter().filter(|file| !is_included(file)).flat_map(|file| file.findings);
+    let findings: Vec<_> =
+        findings.filter(|found| !arguments.ignore.contains(&found.finding.rule)).collect();
+    report::print(&findings, count, arguments.format)?;
+    let is_faulty = findings.iter().any(|found| found.finding.is_error());
+    Ok(if is_faulty && outcome == Outcome::Done { Outcome::Faulty } else { outcome })
+}
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.hidden(false).require_git(false).sort_by_file_path(Path::cmp);
+    walk.filter_entry(|entry| {
+        !SKIPPED.iter().any(|name| entry.file_name() == *name) || entry.depth() == 0
+    });
+    let files =
+        walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+    let is_candidate = |path: &PathBuf| {
+        EXTENSIONS
+            .iter()
+            .any(|known| path.extension().unwrap_or_default().eq_ignore_ascii_case(known))
+    };
+    files
+        .map(|entry| entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned())
+        .filter(is_candidate)
+        .collect()
+}
+
+fn is_named_like_user_data(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| {
+        name.to_string_lossy().to_lowercase().replace(['-', '_'], "").contains("userdata")
+    })
+}
+
+impl Arguments {
+    /// Nothing for a file that was only found in a folder, and is not about EKS nodes.
+    fn check(&self, reader: &mut Reader, path: &Path, is_found: bool) -> Result<Option<Checked>> {
+        let (name, bytes) = match input::bytes_of(path) {
+            Err(_)
+                if is_found && path.metadata().is_ok_and(|file| file.len() > files::MAX_BYTES) =>
+            {
+                return Ok(None);
+            }
+            read => read?,
+        };
+        let is_marked = || {
+            crate::read::text_of(&bytes).is_some_and(|text| {
+                MARKS.iter().any(|mark| text.contains(mark))
+                    || (reader.hints.os.is_some() && is_named_like_user_data(path))
+            })
+        };
+        if is_found && !is_marked() {
+            return Ok(None);
+        }
+        let path = Some(path).filter(|path| *path != Path::new("-"));
+        let (findings, included) = match reader.read(&name, path, &bytes)? {
+            Reading::Preset(text) => {
+                let origin =
+                    path.map_or_else(|| Origin { name, ..Origin::default() }, Origin::of_file);
+                (
+                    self.check_preset(Source {
+                        origin: Origin { allow_outside: self.allow_outside, ..origin },
+                        text,
+                    }),
+                    Vec::new(),
+                )
+            }
+            Reading::Groups(contents) => {
+                let is_user_data = reader.hints.os.is_some()
+                    && path.is_some_and(is_named_like_user_data)
+                    && !contents.groups.is_empty();
+                if is_found && !contents.is_for_eks && !is_user_data {
+                    return Ok(None);
+                }
+                let mut findings = check::check(&contents, self.syntax);
+                if contents.groups.is_empty() && findings.is_empty() {
+                    findings.push(
+                        Finding::note(Rule::Advice, "no EKS node group was found in this file")
+                            .help("name the file that declares the group, or its folder"),
+                    );
+                }
+                let whole = text::decode(&bytes).unwrap_or_default();
+                let is_waived = |finding: &Finding| match &finding.place {
+                    Some(at) => {
+                        waiver::waives(&at.file.text, finding.rule, Some(at.line))
+                            || waiver::waives_all(&whole, finding.rule)
+                    }
+                    None => waiver::waives(&whole, finding.rule, None),
+                };
+                findings.retain(|finding| !is_waived(finding));
+                (Located::all(findings, &name), contents.included)
+            }
+        };
+        Ok(Some(Checked { path: path.map(Path::to_owned), findings, included }))
+    }
+
+    fn check_preset(&self, source: Source) -> Vec<Located> {
+        let mut document = match source.parse() {
+            Ok(document) => document,
+            Err(fault) => return vec![*fault],
+        };
+        self.facts.apply(&mut document);
+        self.to.iter().for_each(|target| document.set_text(Key::To, target));
+        let export = export::export(&document);
+        let syntax = if self.syntax { check::syntax_of(&export.preset) } else { Vec::new() };
+        let mut findings = locate(&[export.findings, syntax].concat(), &source, &[]);
+        let line = |found: &Located| found.excerpt.as_ref().map(|excerpt| excerpt.line - 1);
+        let text_of = |found: &Located| {
+            Some(found)
+                .filter(|found| found.file != source.origin.label())
+                .and_then(|found| files::read_text(Path::new(&found.file)).ok())
+        };
+        findings.retain(|found| {
+            !waiver::waives(
+                &text_of(found).unwrap_or_else(|| source.text.clone()),
+                found.finding.rule,
+                line(found),
+            )
+        });
+        findings
+    }
+}

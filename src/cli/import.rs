@@ -1,0 +1,128 @@
+//! `nodesmith import` and `nodesmith migrate`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::input::{self, Facts};
+use super::{Outcome, output};
+use crate::eks::Os;
+use crate::export;
+use crate::import::{self, Imported, Report};
+use crate::preset::locate::Located;
+use crate::read::Reading;
+use crate::syntax::text;
+use crate::system::files::{self, Access};
+
+#[derive(clap::Args)]
+#[group(id = "source")]
+pub struct Arguments {
+    /// User data or a tool's file; - is standard input
+    file: String,
+    #[command(flatten)]
+    facts: Facts,
+    /// Which group, in a file that has several
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+    /// Write the preset to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Let the file name others outside its repository
+    #[arg(long)]
+    allow_outside: bool,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("file", |file| file.value_name("PRESET-OR-FILE").help("A preset, user data or a tool's file; - is standard input")))]
+pub struct Migration {
+    #[command(flatten)]
+    source: Arguments,
+    /// The OS to move to
+    #[arg(long, value_name = "OS", value_parser = input::parsed::<Os>)]
+    to_os: Os,
+}
+
+pub fn import(arguments: &Arguments) -> Result<Outcome> {
+    let name = &arguments.file;
+    let Reading::Groups(contents) =
+        input::read(Path::new(name), arguments.facts.hints(arguments.allow_outside))?
+    else {
+        bail!("{name} is a preset already; open it with `nodesmith edit`");
+    };
+    let group = import::choose(&contents, arguments.group.as_deref());
+    let imported = group
+        .and_then(|group| import::import(group, &export::render))
+        .with_context(|| format!("cannot import {name}"))?;
+    output::findings(&Located::all(
+        [imported.report.findings(), imported.findings.clone()].concat(),
+        name,
+    ));
+    arguments.deliver(&imported)
+}
+
+pub fn migrate(Migration { source: arguments, to_os }: &Migration) -> Result<Outcome> {
+    let name = &arguments.file;
+    let migrated = match input::open(name, arguments.facts.hints(arguments.allow_outside))? {
+        input::Opened::Preset(source) => match source.parse() {
+            Ok(document) => {
+                import::migrate_preset(&document, &source.text, *to_os, &export::render)
+            }
+            Err(fault) => {
+                output::findings(&[*fault]);
+                return Ok(Outcome::Faulty);
+            }
+        },
+        input::Opened::Groups(contents) => import::choose(&contents, arguments.group.as_deref())
+            .and_then(|group| import::migrate(group, *to_os, &export::render)),
+    };
+    let migrated = migrated.with_context(|| format!("cannot migrate {name}"))?;
+    output::findings(&Located::all(migrated.findings.clone(), name));
+    output::tell(account(&migrated.report, name).trim_end());
+    arguments.deliver(&migrated)
+}
+
+/// Every line under its heading, and after each run of lines the reason.
+fn account(report: &Report, name: &str) -> String {
+    let mut account = String::new();
+    for (heading, lines) in report.sections() {
+        account += &format!("{heading}: {}\n", text::count(lines.len(), "line"));
+        for run in lines.chunk_by(|a, b| a.why == b.why) {
+            for line in run {
+                let file = if line.at.file.name == name {
+                    String::new()
+                } else {
+                    format!("{}:", text::printable(&line.at.file.name))
+                };
+                account += &format!("  {file}{:>3} | {}\n", line.at.line + 1, line.at.shown());
+            }
+            account.extend(
+                (!run[0].why.is_empty())
+                    .then(|| format!("      = {}\n", crate::finding::safe_to_show(&run[0].why))),
+            );
+        }
+        account.push('\n');
+    }
+    account
+}
+
+impl Arguments {
+    fn deliver(&self, imported: &Imported) -> Result<Outcome> {
+        let preset = imported.document.to_string();
+        match self.output.as_deref().filter(|file| *file != Path::new("-")) {
+            Some(file) => {
+                let is_empty = file.metadata().is_ok_and(|metadata| metadata.len() == 0);
+                ensure!(
+                    self.force || !file.is_file() || is_empty,
+                    "{} exists; choose another file, or pass --force",
+                    file.display()
+                );
+                files::write(file, &preset, Access::Usual)?;
+            }
+            None => output::print(&preset)?,
+        }
+        Ok(Outcome::Done)
+    }
+}

@@ -1,0 +1,303 @@
+//! What people write in AL2's scripts, and the option that says the same on the next OS.
+
+use std::ops::Range;
+
+use super::draft::Draft;
+use super::report::Fate;
+use super::{jq, options, scripts};
+use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
+use crate::eks::{Os, bootstrap};
+use crate::preset::{Key, Stage};
+use crate::read::{Kind, Piece};
+use crate::syntax::script::Command;
+use crate::syntax::source::Mapped;
+use crate::syntax::tree::{self, Node};
+use crate::syntax::{shell, unknown};
+
+/// One statement at the top of a script.
+struct Statement<'a> {
+    text: Mapped,
+    commands: Vec<&'a Command>,
+    /// The file that `--containerd-config-file` names.
+    containerd_file: &'a str,
+}
+
+/// Takes a statement if it is this idiom, and says what it became.
+type Idiom = fn(&mut Draft, &Statement) -> Option<&'static str>;
+
+const IDIOMS: [Idiom; 5] =
+    [kubelet_edit, containerd_snippet, bootstrap_variables, local_disks, kernel_tuning];
+
+const NO_IMDS_V1: &str = "the exports require IMDSv2; send a token";
+
+/// Programs that an idiom may be made of, besides the one that does its work.
+const PLUMBING: [&str; 12] =
+    ["cat", "echo", "printf", "tee", "sponge", "mv", "cp", "mkdir", "rm", "jq", "mktemp", "chmod"];
+
+pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
+    let piece = Piece::new(Kind::Shell, draft.get(stage.key()).text(), "");
+    if !shell::is_shell(&piece.text) {
+        return;
+    }
+    let mut spans: Vec<_> = piece
+        .script
+        .commands
+        .iter()
+        .map(|command| &command.statement)
+        .chain(piece.script.assignments.iter().map(|set| &set.statement))
+        .cloned()
+        .collect();
+    spans.sort_by_key(|span| span.start);
+    spans.dedup();
+    let statement = |span: &Range<usize>| {
+        let commands =
+            piece.script.commands.iter().filter(|command| command.statement == *span).collect();
+        Statement { text: piece.text.slice(span.clone()), commands, containerd_file }
+    };
+    let (mut taken, mut scratch) = (Vec::<Range<usize>>::new(), Vec::new());
+    for span in spans.iter().take(2048) {
+        let statement = statement(span);
+        let is_certain = statement.text.starts_with("export")
+            || statement
+                .commands
+                .first()
+                .is_none_or(|first| first.span.start == span.start && first.flow.wait.is_none());
+        let became = IDIOMS
+            .iter()
+            .find_map(|idiom| is_certain.then(|| idiom(draft, &statement)).flatten())
+            .or_else(|| leftover(&statement, &scratch, !taken.is_empty()));
+        if let Some(became) = became {
+            scratch.extend(statement.commands.iter().flat_map(|command| command.outputs.clone()));
+            draft.rewrote(&statement.text, became);
+            taken.push(span.clone());
+        }
+    }
+    let unused = scripts::unused_after(&piece, &taken, &|_| false);
+    unused.iter().for_each(|span| {
+        draft.rewrote(
+            &piece.text.slice(span.clone()),
+            "only the lines that became options read this",
+        )
+    });
+    taken.extend(unused);
+
+    let mut edits: Vec<_> = taken.iter().map(|span| (span.clone(), String::new())).collect();
+    for span in spans.iter().take(2048).filter(|span| !taken.contains(span)) {
+        let statement = statement(span);
+        if let Some(why) = statement
+            .commands
+            .iter()
+            .find_map(|command| obstacle(command))
+            .filter(|_| draft.os == Os::Al2023)
+        {
+            draft.report.mark(statement.text.places(), Fate::NeedsYou, &why);
+            // What may work after all stays, below its comment.
+            let mark = if why == NO_IMDS_V1 { "" } else { "# " };
+            let commented: String =
+                statement.text.lines().map(|line| format!("\n{mark}{line}")).collect();
+            let is_last_on_its_line =
+                piece.text[span.end..].lines().next().is_none_or(|rest| rest.trim().is_empty());
+            edits.push((
+                span.clone(),
+                if is_last_on_its_line {
+                    format!("# NEEDS YOU: {why}.{commented}")
+                } else {
+                    format!("# NEEDS YOU: {why}.{commented}\ntrue")
+                },
+            ));
+        }
+    }
+    edits.sort_by_key(|(span, _)| span.start);
+    if !edits.is_empty() {
+        let edits: Vec<_> =
+            edits.iter().map(|(span, text)| (span.clone(), text.as_str())).collect();
+        let rest = scripts::without(&piece.text, &edits, 0..piece.text.len());
+        draft.take(stage.key());
+        let is_live =
+            rest.lines().any(|row| row.starts_with("# NEEDS YOU") || !scripts::is_idle(row));
+        if is_live { draft.put(stage.key(), rest.into()) } else { scripts::drop_idle(draft, &rest) }
+    }
+}
+
+impl Statement<'_> {
+    fn is_only(&self, also: &[&str]) -> bool {
+        self.commands.iter().all(|command| {
+            PLUMBING.contains(&command.program()) || also.contains(&command.program())
+        })
+    }
+
+    /// What it writes to a path that `is_wanted`, if all of that is known.
+    fn content(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Mapped> {
+        let writer =
+            self.commands.iter().find(|command| command.written().into_iter().any(&is_wanted))?;
+        let (_, text) = writer.printed().filter(|_| self.is_only(&[]))?;
+        Some(Mapped::on(text, self.text.near(0)))
+    }
+}
+
+fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+    statement.commands.iter().any(|command| command.mentions(KUBELET_CONFIG)).then_some(())?;
+    let filters = statement
+        .commands
+        .iter()
+        .filter(|command| command.program() == "jq" && statement.is_only(&[]));
+    let edits = filters
+        .map(|jq| jq::assigned(jq.operands().next()?, &statement.text.near(0)))
+        .collect::<Option<Vec<_>>>()
+        .filter(|edits| !edits.is_empty())?;
+    edits.into_iter().for_each(|config| options::kubelet_config(draft, config));
+    Some(
+        "this edit of the kubelet's config is now in `bootstrap.kubelet-config`, or its own option",
+    )
+}
+
+fn containerd_snippet(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+    let is_config = |path: &str| {
+        [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, statement.containerd_file].contains(&path)
+            || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
+    };
+    let text = statement
+        .content(is_config)
+        .filter(|text| !unknown::is_in(text) && tree::from_toml(text).is_ok())?;
+    // bootstrap.sh filled these in, and nodeadm has its own.
+    let is_of_the_ami = |row: &Mapped| {
+        row.contains("SANDBOX_IMAGE")
+            || ["version", "imports"].contains(&row.split([' ', '=']).next().unwrap_or_default())
+    };
+    options::containerd_config(draft, text.rows().filter(|row| !is_of_the_ami(row)).collect());
+    Some("this is now in `bootstrap.containerd-config`")
+}
+
+/// Exports for `bootstrap.sh`: in the script, in a file for it to read, or in the kubelet's unit.
+fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+    let is_theirs = |path: &str| {
+        path.starts_with("/etc/profile.d/")
+            || path == "/etc/environment"
+            || path.contains("kubelet.service.d/")
+    };
+    let text = statement
+        .content(is_theirs)
+        .or(statement.commands.is_empty().then(|| statement.text.clone()))?;
+    let as_export = |row: &str| match row
+        .trim()
+        .strip_prefix("Environment=")
+        .map(|pair| pair.trim_matches(['"', '\'']))
+        .and_then(|pair| pair.split_once('='))
+    {
+        Some((name, value)) => format!("export {name}={}\n", shell::quote(value)),
+        None if row.trim() == "[Service]" => String::new(),
+        None if text.lines().count() > 1 && statement.commands.is_empty() => row.to_owned(),
+        None if scripts::is_idle(row) => String::new(),
+        None => format!("export {}", row.trim_start().trim_start_matches("export ")),
+    };
+    let piece = Piece::call_with(text.map_rows(as_export), Mapped::default(), Os::Al2);
+    let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
+    let sets = &piece.script.assignments;
+    (!sets.is_empty()
+        && sets.iter().all(|set| names.contains(&set.name))
+        && piece.script.commands.len() == 1)
+        .then_some(())?;
+    // What was there before is the AMI's or EKS's, which they still add.
+    let text = piece.text.map_rows(|row| {
+        unknown::replace(row, |unknown| {
+            if unknown.expression.contains("KUBELET_EXTRA_ARGS") {
+                String::new()
+            } else {
+                unknown::word(unknown.until, &unknown.expression)
+            }
+        })
+        .replace("${KUBELET_EXTRA_ARGS}", "")
+        .replace("$KUBELET_EXTRA_ARGS", "")
+    });
+    let piece = Piece::call_with(text.typed(), Mapped::default(), Os::Al2);
+    piece.calls().for_each(|call| options::call(draft, &call));
+    Some("these variables of bootstrap.sh are now options")
+}
+
+fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+    let [command] = statement.commands.as_slice() else { return None };
+    let [strategy] = command.arguments() else { return None };
+    (command.program() == "setup-local-disks")
+        .then(|| draft.set(Key::LocalStorage, strategy, statement.text.near(0)))?;
+    Some("this is now `bootstrap.local-storage`")
+}
+
+/// On AL2023 these work as they are.
+fn kernel_tuning(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+    (draft.os == Os::Bottlerocket
+        && statement.is_only(&["sysctl", "modprobe"])
+        && !unknown::is_in(&statement.text))
+    .then_some(())?;
+    let given = |program| {
+        statement
+            .commands
+            .iter()
+            .filter(move |command| command.program() == program)
+            .flat_map(|command| command.operands())
+            .map(|word| format!("{word}\n"))
+    };
+    let written =
+        |folder| statement.content(|path| path.starts_with(folder)).map(|text| text.to_string());
+    let (sysctls, modules): (String, String) = (
+        given("sysctl").chain(written("/etc/sysctl")).collect(),
+        given("modprobe").chain(written("/etc/modules-load.d/")).collect(),
+    );
+    let at = statement.text.near(0);
+    let is_kernel = !sysctls.is_empty()
+        || !modules.is_empty()
+        || statement.commands.iter().any(|command| command.program() == "sysctl");
+    (is_kernel && !unknown::is_in(&sysctls) && !modules.contains('=') && !unknown::is_in(&modules))
+        .then_some(())?;
+    for (name, value) in sysctls
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.split_once('='))
+    {
+        draft.put(Key::Sysctls, Node::string(value.trim(), at.clone()).keyed(name.trim()));
+    }
+    modules
+        .lines()
+        .filter(|line| !scripts::is_idle(line))
+        .for_each(|module| draft.push(Key::Modules, Node::string(module.trim(), at.clone())));
+    Some("this is now in `recipes.kernel`")
+}
+
+/// A statement that only served an idiom.
+fn leftover(statement: &Statement, scratch: &[String], follows_one: bool) -> Option<&'static str> {
+    let serves = |command: &&Command| match command.program() {
+        "mv" | "cp" | "rm" | "cat" => {
+            command.operands().next().is_some_and(|path| scratch.iter().any(|own| own == path))
+        }
+        "mkdir" => command.operands().all(|path| path == "/etc/containerd/config.d"),
+        "sed" => {
+            command.mentions("/etc/eks/bootstrap.sh") && command.mentions("source /etc/profile.d")
+        }
+        "systemctl" => {
+            follows_one
+                && (command.has("kubelet") || command.has("kubelet.service"))
+                && command.has("restart")
+        }
+        _ => false,
+    };
+    (!statement.commands.is_empty() && statement.commands.iter().all(serves))
+        .then_some("this only served an edit that is now an option")
+}
+
+/// Why a command of AL2 cannot stay on AL2023.
+fn obstacle(command: &Command) -> Option<String> {
+    let is_imds_v1 = command.program() == "curl"
+        && command.mentions("169.254.169.254/latest/")
+        && !command.words.iter().any(|word| word.to_lowercase().contains("token"));
+    let edits_containerd = command.written().contains(&CONTAINERD_CONFIG);
+    match al2::idiom(command) {
+        Some((what, instead)) => Some(format!("AL2023 {what}; {instead}")),
+        None if command.program() == "amazon-linux-extras" => {
+            Some("AL2023 has no amazon-linux-extras; use dnf".to_owned())
+        }
+        None if is_imds_v1 => Some(NO_IMDS_V1.to_owned()),
+        None if edits_containerd => {
+            Some("nodeadm writes containerd's config; use `bootstrap.containerd-config`".to_owned())
+        }
+        None => None,
+    }
+}

@@ -1,0 +1,325 @@
+//! Moves a preset to another OS.
+
+use anyhow::{Result, ensure};
+
+use super::draft::Draft;
+use super::report::Fate;
+use super::{Imported, Render, idioms, options, scripts};
+use crate::eks::kubelet::Names;
+use crate::eks::{AmiMode, Os};
+use crate::finding::{Finding, KeyPath, Rule, Severity};
+use crate::preset::{self, Document, Key, Kind, Scope, Stage};
+use crate::read::{Group, Piece};
+use crate::syntax::source::{File, Mapped};
+use crate::syntax::text;
+use crate::syntax::tree::{self, Node};
+
+/// Options of `bootstrap.sh` that AL2023 and Bottlerocket have no need of.
+#[rustfmt::skip]
+const NEEDLESS: [&str; 7] = [
+    "--container-runtime containerd", "--use-max-pods true", "--enable-docker-bridge false", "--mount-bpf-fs",
+    "--aws-api-retry-attempts", "--pause-container-", "--enable-local-outpost false",
+];
+
+/// containerd's keys that Bottlerocket has under `container-runtime`, with `-` for `_`.
+const RUNTIME_KEYS: [&str; 4] = [
+    "max_container_log_line_size",
+    "max_concurrent_downloads",
+    "enable_unprivileged_ports",
+    "enable_unprivileged_icmp",
+];
+
+pub fn migrate(group: &Group, to: Os, render: Render) -> Result<Imported> {
+    let (mut draft, base) = (super::draft(group, render)?, Document::blank());
+    to_os(&mut draft, &base, to, render)?;
+    Ok(super::finish(draft, base, &group.name))
+}
+
+/// The preset keeps its comments, and every field that does not change.
+pub fn migrate_preset(
+    document: &Document,
+    source: &str,
+    to: Os,
+    render: Render,
+) -> Result<Imported> {
+    let (preset, file) =
+        (preset::lower(document).0, File::new(&document.origin.label(), text::unix_lines(source)));
+    let mut tree = tree::from_toml(&file.mapped()).unwrap_or_default();
+    let mut lines = file.mapped();
+    for key in Key::ALL {
+        let node = tree.get(key.field().path);
+        let own_file = node
+            .key("file")
+            .known()
+            .filter(|_| key.kind() == Kind::Script)
+            .map(|name| document.origin.resolve(name));
+        let loaded = match (own_file, key.kind()) {
+            (Some(path), _) => {
+                preset.commands.scripts.iter().find(|(stage, _)| stage.key() == *key).map(
+                    |(_, script)| {
+                        File::new(&path.display().to_string(), script.clone()).mapped().into()
+                    },
+                )
+            }
+            (_, Kind::Table) if !node.str().is_empty() => tree::from_toml(&node.text())
+                .ok()
+                .or_else(|| tree::from_yaml(&node.text()).ok()?.pop()),
+            _ => None,
+        };
+        if let Some(loaded) = loaded {
+            lines.push(Node::text(&loaded));
+            tree.take(key.field().path);
+            tree.merge(loaded.under(key.field().path));
+        }
+    }
+    let mut draft = Draft::new(tree, (preset.os, preset.mode));
+    draft.report.mark(lines.places(), Fate::Carried, "");
+    to_os(&mut draft, document, to, render)?;
+    let message =
+        "the nodes get another OS and other user data, so the first apply will replace them";
+    draft.findings.push(
+        Finding::note(Rule::Advice, message)
+            .help("a new group beside the old one lets you drain at your own pace"),
+    );
+    Ok(super::finish(draft, document.clone(), ""))
+}
+
+fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<()> {
+    let from = std::mem::replace(&mut draft.os, to);
+    ensure!(from != to, "it is for {} already", to.name());
+    let change = |draft: &mut Draft, key: Key, value: &str| {
+        let at = draft.take(key).at;
+        draft.set(key, value, at.clone());
+        draft.report.mark(&at, Fate::Rewritten, &format!("now {value}"));
+    };
+    change(draft, Key::Os, to.id());
+    if !to.has_mode(draft.mode) {
+        change(draft, Key::AmiMode, AmiMode::Custom.id());
+    }
+    for key in [Key::AmiId, Key::AmiRelease, Key::Release] {
+        draft.set_aside(
+            &key.path(),
+            &format!(
+                "this names an image of {}; without it the export looks up the current one of {}",
+                from.name(),
+                to.name()
+            ),
+        );
+    }
+    let ends_in_a_kubelet = matches!(to, Os::Al2023 | Os::Bottlerocket);
+    let containerd_file = if from.has_bootstrap_sh() || from == Os::Windows {
+        arguments(draft, from)
+    } else {
+        String::new()
+    };
+    if from.has_bootstrap_sh() && ends_in_a_kubelet {
+        [Stage::Pre, Stage::Post]
+            .into_iter()
+            .for_each(|stage| idioms::rewrite(draft, stage, &containerd_file));
+        arguments(draft, from);
+        needless_arguments(draft, &containerd_file);
+    }
+    pass_through(draft, from);
+    if to == Os::Bottlerocket {
+        containerd_settings(draft);
+    }
+    commands(draft, from);
+    // Taking one thing out can bring another to light.
+    for _ in 0..3 {
+        refusals(draft, base, render);
+    }
+    Ok(())
+}
+
+/// Turns the arguments that have an option into it. Returns the containerd config that they name.
+fn arguments(draft: &mut Draft, from: Os) -> String {
+    let typed = draft.take(Key::BootstrapArgs);
+    let piece = Piece::call_with(
+        Mapped::default(),
+        Mapped::join(typed.each().iter().map(Node::text), " "),
+        from,
+    );
+    piece.calls().for_each(|call| options::call(draft, &call));
+    let mut arguments = draft.get(Key::BootstrapArgs).items().iter();
+    arguments
+        .find_map(|argument| argument.str().strip_prefix("--containerd-config-file "))
+        .unwrap_or_default()
+        .to_owned()
+}
+
+fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
+    for argument in draft.take(Key::BootstrapArgs).items() {
+        let (option, value) = argument.str().split_once(' ').unwrap_or_default();
+        let in_cluster = |draft: &mut Draft, key: &str, value: serde_json::Value| {
+            draft.put(
+                Key::NodeConfig,
+                Node::from_json(&value, &argument.at).keyed(key).keyed("cluster"),
+            )
+        };
+        let why = match option {
+            _ if NEEDLESS.iter().any(|start| argument.str().starts_with(start)) => {
+                format!("{} needs no {option}", draft.os.name())
+            }
+            "--containerd-config-file"
+                if value == containerd_file && draft.get(Key::ContainerdConfig).is_set() =>
+            {
+                "that file is now `bootstrap.containerd-config`".to_owned()
+            }
+            "--use-max-pods" if draft.get(Key::MaxPods).is_set() => {
+                "`bootstrap.max-pods` says it all".to_owned()
+            }
+            "--use-max-pods" if !draft.comment().contains("max-pods") => {
+                draft.set(Key::MaxPods, "110", argument.at.clone());
+                "this left the kubelet's limit of 110 pods, which is now `bootstrap.max-pods`"
+                    .to_owned()
+            }
+            "--enable-local-outpost" | "--cluster-id" if draft.os == Os::Al2023 => {
+                if option == "--cluster-id" {
+                    in_cluster(draft, "id", value.into())
+                } else {
+                    in_cluster(draft, "enableOutpost", true.into())
+                }
+                "this is now in `bootstrap.nodeconfig`".to_owned()
+            }
+            _ => {
+                draft.needs_you(
+                    &argument.text(),
+                    &format!("{} has nothing like this option of bootstrap.sh", draft.os.name()),
+                );
+                continue;
+            }
+        };
+        draft.report.mark(&argument.at, Fate::Rewritten, &why);
+    }
+}
+
+/// Lifts what the old OS's own table holds into the options that every OS has.
+fn pass_through(draft: &mut Draft, from: Os) {
+    if from == Os::Al2023 {
+        let spec = draft.take(Key::NodeConfig);
+        options::node_config(draft, spec);
+    }
+    if from == Os::Bottlerocket {
+        let settings = draft.take(Key::Bottlerocket);
+        options::settings(draft, settings);
+        let mut settings = draft.take(Key::Bottlerocket);
+        for (key, value) in settings.key("kubernetes").entries().to_vec() {
+            let Some(config) = Names::of_bottlerocket(&key).and_then(|names| names.config) else {
+                continue;
+            };
+            draft.put(
+                Key::KubeletConfig,
+                settings.take(&format!("kubernetes.{key}")).keyed(&config),
+            );
+            draft.report.mark(
+                &value.places(),
+                Fate::Rewritten,
+                "this is now in `bootstrap.kubelet-config`",
+            );
+        }
+        draft.put(Key::Sysctls, settings.take("kernel.sysctl"));
+        draft.put(Key::Bottlerocket, settings);
+    }
+    // One flag an item, so that a flag which is refused takes no other with it.
+    let flags = draft.get(Key::KubeletArgs).clone();
+    if matches!(draft.os, Os::Bottlerocket | Os::Windows)
+        && flags.each().iter().any(|item| item.str().contains(' '))
+    {
+        draft.take(Key::KubeletArgs);
+        options::flags(draft, &options::words_of(&flags), None);
+    }
+}
+
+fn containerd_settings(draft: &mut Draft) {
+    let Ok(config) = tree::from_toml(&draft.get(Key::ContainerdConfig).text()) else { return };
+    let (typed, mut rest) = (draft.take(Key::ContainerdConfig), config.clone());
+    for (plugin, table) in config.key("plugins").entries() {
+        let path = KeyPath::dotted("plugins").key(plugin);
+        for key in RUNTIME_KEYS {
+            let value = rest.remove(path.key(key).segments()).unwrap_or_default();
+            draft.put(
+                Key::Bottlerocket,
+                Some(value)
+                    .filter(Node::is_set)
+                    .map(|value| value.keyed(&key.replace('_', "-")).keyed("container-runtime"))
+                    .unwrap_or_default(),
+            );
+        }
+        for (registry, mirror) in table.get("registry.mirrors").entries() {
+            if let [endpoint] = mirror.key("endpoint").items() {
+                draft.put(Key::Mirrors, endpoint.clone().keyed(registry));
+                rest.remove(path.key("registry").key("mirrors").key(registry).segments());
+            }
+        }
+    }
+    draft.report.mark(
+        &typed.places(),
+        Fate::Rewritten,
+        "these keys of containerd are now settings of Bottlerocket",
+    );
+    let is_left = rest.walk().iter().any(|node| !node.str().is_empty());
+    is_left.then(|| {
+        draft.needs_you(
+            &typed.text(),
+            "Bottlerocket has no setting for some of these keys of containerd",
+        )
+    });
+}
+
+/// Commands do not cross between bash, PowerShell and a host with no shell.
+fn commands(draft: &mut Draft, from: Os) {
+    let why = match (from, draft.os) {
+        (Os::Windows, _) => "this is PowerShell, and Linux runs bash",
+        (_, Os::Windows) => "this is bash, and Windows runs PowerShell",
+        (_, Os::Bottlerocket) => {
+            "on Bottlerocket commands run in a container, before the join, and do not reach the host"
+        }
+        (Os::Bottlerocket, _) => "this ran in a bootstrap container, and would now run on the host",
+        _ => return,
+    };
+    for stage in Stage::ALL {
+        let script = draft.take(stage.key()).text();
+        if script.lines().all(scripts::is_idle) {
+            scripts::drop_idle(draft, &script)
+        } else {
+            draft.needs_you(&script, why)
+        }
+    }
+    [Key::Setup, Key::Env, Key::PreTimeout, Key::PostTimeout, Key::PostWaitsFor]
+        .into_iter()
+        .for_each(|key| draft.set_aside(&key.path(), why));
+}
+
+/// Sets aside what the export refuses on the new OS, and points at the lines that it warns of.
+fn refusals(draft: &mut Draft, base: &Document, render: Render) {
+    let mut findings = render(&draft.written(base)).1;
+    // From the last, so that taking an item out of a list moves none that is still to come.
+    findings.sort_by_key(|finding| {
+        std::cmp::Reverse(
+            finding.field.as_ref().map(|path| (path.to_string().len(), path.to_string())),
+        )
+    });
+    findings.dedup_by_key(|finding| (finding.field.clone(), finding.line));
+    for finding in findings.into_iter().filter(|finding| finding.severity != Severity::Note) {
+        let Some((path, key)) =
+            finding.field.as_ref().and_then(|path| Some((path, Key::holding(path)?)))
+        else {
+            continue;
+        };
+        let why = format!("{}; {}", finding.message, finding.help);
+        match finding.line.filter(|_| key.kind() == Kind::Script) {
+            Some(line) => {
+                let row = draft.get(key).text().rows().nth(line).unwrap_or_default();
+                draft.report.mark(
+                    row.places().filter(|_| finding.rule != Rule::Secret),
+                    Fate::NeedsYou,
+                    &why,
+                );
+            }
+            None if finding.is_error() && (key.scope() == Scope::Node || key == Key::Variant) => {
+                draft.set_aside(path, &why)
+            }
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,374 @@
+//! Options, labels and taints, out of a tool's fields, a bootstrap call, a NodeConfig or settings.
+
+use super::draft::Draft;
+use super::report::Fate;
+use super::{own, scripts};
+use crate::eks::kubelet::{self, Names};
+use crate::eks::shape::Shape;
+use crate::eks::{AmiMode, Os, Target, bootstrap, ids};
+use crate::finding::KeyPath;
+use crate::preset::Key;
+use crate::read::{Argument, Call, Group, Kind, Piece, Words};
+use crate::syntax::source::{At, Mapped};
+use crate::syntax::toml::{self, Layout};
+use crate::syntax::tree::{Data, Node};
+use crate::syntax::unknown::{self, Until};
+use crate::syntax::{shell, tree};
+
+#[rustfmt::skip]
+const IN_NODE_CONFIG: [(Key, &str); 6] = [
+    (Key::ClusterName, "cluster.name"), (Key::Endpoint, "cluster.apiServerEndpoint"), (Key::CertificateAuthority, "cluster.certificateAuthority"),
+    (Key::ServiceCidr, "cluster.cidr"), (Key::ContainerdConfig, "containerd.config"), (Key::LocalStorage, "instance.localStorage.strategy"),
+];
+
+#[rustfmt::skip]
+const IN_SETTINGS: [(Key, &str); 6] = [
+    (Key::ClusterName, "kubernetes.cluster-name"), (Key::Endpoint, "kubernetes.api-server"),
+    (Key::CertificateAuthority, "kubernetes.cluster-certificate"), (Key::ClusterDnsIp, "kubernetes.cluster-dns-ip"),
+    (Key::MaxPods, "kubernetes.max-pods"), (Key::Labels, "kubernetes.node-labels"),
+];
+
+/// What eksctl's helper fills from the group's fields, which are imported themselves.
+#[rustfmt::skip]
+const FROM_EKSCTL: [&str; 9] = [
+    "KUBELET_EXTRA_ARGS", "NODE_LABELS", "NODE_TAINTS", "MAX_PODS", "CLUSTER_DNS", "CONTAINER_RUNTIME", "KubeletExtraArgs",
+    "DNSClusterIP", "ContainerRuntime",
+];
+
+pub fn fields(draft: &mut Draft, group: &Group) {
+    for (key, node) in &group.fields {
+        match key {
+            Key::KubeletArgs => flags(draft, &words_of(node), None),
+            Key::KubeletConfig => kubelet_config(draft, node.clone()),
+            Key::Taints => node.each().iter().for_each(|taint| draft.push(*key, taint.clone())),
+            _ => draft.put(*key, node.clone()),
+        }
+    }
+    if let Some(version) = group.kubernetes {
+        draft.set(Key::Kubernetes, &version.to_string(), group.field(Key::Kubernetes).at.clone());
+    }
+}
+
+/// The words of each item of a list of flags.
+pub fn words_of(list: &Node) -> Words {
+    let words = |item: &Node| {
+        let split = shell::split(item.str(), shell::Backslash::IsText)
+            .unwrap_or_else(|| vec![item.str().to_owned()]);
+        split
+            .into_iter()
+            .map(|word| {
+                (item.text().near(item.str().find(&word).unwrap_or(0)).or(item.at.clone()), word)
+            })
+            .collect::<Vec<_>>()
+    };
+    list.each().iter().flat_map(words).collect()
+}
+
+/// A piece that is data, and not a script.
+pub fn data(draft: &mut Draft, piece: &Piece) {
+    match piece.kind {
+        _ if piece.fault.is_some() => return,
+        Kind::NodeConfig if piece.is_from_eks => {
+            let mut spec = piece.body().clone();
+            spec.take("kubelet.config");
+            node_config(draft, spec);
+        }
+        Kind::NodeConfig => piece
+            .documents
+            .iter()
+            .for_each(|document| node_config(draft, document.key("spec").clone())),
+        Kind::Settings => settings(draft, piece.body().clone()),
+        Kind::CloudConfig => return cloud_config(draft, piece),
+        _ => return,
+    }
+    let is_read = |key: &str| ["apiVersion", "kind", "metadata", "spec", "settings"].contains(&key);
+    for (key, value) in
+        piece.documents.iter().flat_map(Node::entries).filter(|(key, _)| !is_read(key))
+    {
+        draft.report.mark(
+            &value.places(),
+            Fate::NeedsYou,
+            "the node ignored this key, which stands too high",
+        );
+        draft.keep(
+            &format!("{key}: {}", value.to_json()),
+            "NEEDS YOU: the node ignored this key, which stands too high.",
+        );
+    }
+    let values: Vec<_> = piece
+        .body()
+        .walk()
+        .iter()
+        .filter(|node| node.str().contains('\n'))
+        .flat_map(|node| node.places())
+        .collect();
+    let is_comment = |row: &Mapped| {
+        row.trim_start().starts_with('#')
+            && !row.contains(crate::eks::SIGNATURE)
+            && row.at(0).is_some_and(|at| !values.contains(&at))
+    };
+    draft
+        .keep(&piece.text.rows().filter(is_comment).collect::<Mapped>(), "Comments of the source:");
+}
+
+/// Its `runcmd` is imported as a script.
+fn cloud_config(draft: &mut Draft, piece: &Piece) {
+    let mut is_in_commands = false;
+    let stays = |row: &Mapped| {
+        is_in_commands = if row.starts_with(char::is_alphabetic) {
+            row.starts_with("runcmd")
+        } else {
+            is_in_commands
+        };
+        !is_in_commands
+    };
+    let rest: Mapped = piece.text.rows().filter(stays).collect();
+    if piece.document().entries().iter().any(|(key, _)| key != "runcmd") {
+        let marker = if rest.starts_with("#cloud-config") { "" } else { "#cloud-config\n" };
+        scripts::extra_part(draft, rest.between(marker, ""));
+    }
+}
+
+pub fn node_config(draft: &mut Draft, mut spec: Node) {
+    for (key, path) in IN_NODE_CONFIG {
+        match spec.take(path) {
+            config if key == Key::ContainerdConfig && config.is_set() => {
+                containerd_config(draft, config.text())
+            }
+            value => draft.put(key, value),
+        }
+    }
+    kubelet_config(draft, spec.take("kubelet.config"));
+    flags(draft, &words_of(&spec.take("kubelet.flags")), None);
+    draft.put(Key::NodeConfig, spec);
+}
+
+/// A second one is merged into the first.
+pub fn containerd_config(draft: &mut Draft, config: Mapped) {
+    let trees = [draft.get(Key::ContainerdConfig).text(), config.clone()]
+        .map(|text| tree::from_toml(&text));
+    match trees {
+        [Ok(mut earlier), Ok(later)] if earlier.is_set() => {
+            earlier.merge(later);
+            let merged = toml::write("", &earlier.to_table(), Layout::LinePerKey);
+            draft.set(Key::ContainerdConfig, &merged, config.near(0));
+        }
+        _ => draft.put(Key::ContainerdConfig, config.into()),
+    }
+}
+
+pub fn kubelet_config(draft: &mut Draft, mut config: Node) {
+    draft.put(Key::MaxPods, config.take("maxPods"));
+    draft.put(Key::ClusterDnsIp, config.take("clusterDNS"));
+    draft.put(Key::KubeletConfig, config);
+}
+
+pub fn settings(draft: &mut Draft, mut settings: Node) {
+    own::settings(draft, &mut settings);
+    IN_SETTINGS.into_iter().for_each(|(key, path)| draft.put(key, settings.take(path)));
+    for (key, values) in settings.take("kubernetes.node-taints").entries() {
+        let taint = |value: &Node| {
+            Node::string(format!("{key}={}", value.str()).replace("=:", ":"), value.at.clone())
+        };
+        values.each().iter().for_each(|value| draft.push(Key::Taints, taint(value)));
+    }
+    draft.put(Key::Bottlerocket, settings);
+}
+
+fn is_from_eksctl(draft: &Draft, value: &str) -> bool {
+    let name = unknown::reveal(value);
+    draft.tool == Target::Eksctl
+        && unknown::is_whole(value)
+        && FROM_EKSCTL.contains(&name.trim_matches(['$', '{', '}']))
+}
+
+/// `script` is where the flags were put together, which says how a label is computed.
+pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
+    for paired in kubelet::pair_up(words) {
+        let (at, name, value) = match paired {
+            Ok((_, _, Some(value))) | Err((_, value)) if is_from_eksctl(draft, value) => continue,
+            Ok((at, name, value)) => (at, name, value.unwrap_or_default()),
+            Err((at, word)) => {
+                draft.needs_you(
+                    &Mapped::on(word, at.clone()),
+                    "this kubelet argument is not a flag that can be read from the file",
+                );
+                continue;
+            }
+        };
+        let items = value
+            .split(',')
+            .filter(|item| !item.is_empty() && !is_from_eksctl(draft, item))
+            .collect::<Vec<_>>();
+        match name.as_str() {
+            "node-labels" => items.iter().for_each(|item| label(draft, item, at, script)),
+            "register-with-taints" => items.iter().for_each(|item| {
+                draft.push(Key::Taints, Node::string(item.replace("=:", ":"), at.clone()))
+            }),
+            "max-pods" => draft.set(Key::MaxPods, value, at.clone()),
+            "cluster-dns" => draft.set(Key::ClusterDnsIp, value, at.clone()),
+            _ => {
+                let flag = format!("--{name}={value}");
+                draft.push(
+                    Key::KubeletArgs,
+                    Node::string(
+                        if flag.contains([' ', '\'', '"']) { shell::quote(&flag) } else { flag },
+                        at.clone(),
+                    ),
+                );
+            }
+        }
+    }
+}
+
+fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>) {
+    let (key, value) = item.split_once('=').unwrap_or((item, ""));
+    let is_computed = unknown::is_in(value)
+        && unknown::all(value).all(|unknown| unknown.until == Until::Boot)
+        && !unknown::is_in(key);
+    match script.filter(|_| is_computed).and_then(|script| scripts::command_for(script, value)) {
+        Some(command) => {
+            draft.put(Key::BootLabels, Node::string(command, at.clone()).keyed(key));
+            draft.report.mark(
+                at,
+                Fate::Rewritten,
+                "a label that the node works out is now in `recipes.boot-labels`",
+            );
+        }
+        None => draft.put(Key::Labels, Node::string(value, at.clone()).keyed(key)),
+    }
+}
+
+pub fn call(draft: &mut Draft, call: &Call) {
+    let typed = |offset: usize| call.piece.text.at(offset);
+    let mut words = call.words.iter().peekable();
+    let name = words
+        .next_if(|(word, _)| !word.starts_with('-') && call.argument("cluster.name").is_none());
+    name.filter(|(_, offset)| typed(*offset).is_some())
+        .iter()
+        .for_each(|(name, offset)| draft.set(Key::ClusterName, name, typed(*offset)));
+    let is_last = |argument: &&Argument| {
+        call.arguments
+            .iter()
+            .rfind(|other| other.option == argument.option)
+            .is_some_and(|last| std::ptr::eq(last, *argument))
+    };
+    for argument in call.arguments.iter().filter(|argument| typed(argument.offset).is_some()) {
+        let (option, at, value) = (
+            argument.option,
+            call.place_of(argument),
+            argument.value.as_deref().unwrap_or_default(),
+        );
+        let key =
+            bootstrap::preset_key(option).and_then(|path| Key::holding(&KeyPath::dotted(path)));
+        match key {
+            _ if is_from_eksctl(draft, value) => {}
+            _ if !is_last(&argument)
+                && !call.arguments.iter().any(|other| {
+                    !std::ptr::eq(other, argument)
+                        && other.value.as_ref().is_some_and(|other| other.contains(value))
+                }) =>
+            {
+                draft.needs_you(
+                    &Mapped::on(format!("{option} {}", shell::quote(value)), at),
+                    "a later argument replaced this one, so it never applied",
+                );
+            }
+            _ if !is_last(&argument) => {}
+            Some(Key::KubeletArgs) => flags(draft, &call.kubelet_words(), Some(call.piece)),
+            Some(Key::ClusterDnsIp) | None if call.piece.is_from_eks => {}
+            Some(Key::ClusterDnsIp) if unknown::is_in(value) => draft.report.mark(
+                &at,
+                Fate::Rewritten,
+                "the DNS address follows from the service CIDR",
+            ),
+            Some(key) => draft.set(key, value, at),
+            None if draft.os == Os::Windows => draft.push(
+                Key::BootstrapArgs,
+                Node::string(
+                    format!("{option} '{value}'")
+                        .replace('\'', if value.contains(' ') { "'" } else { "" }),
+                    at,
+                ),
+            ),
+            None => draft.push(
+                Key::BootstrapArgs,
+                Node::string(
+                    format!(
+                        "{option} {}",
+                        if unknown::is_in(value) { value.to_owned() } else { shell::quote(value) }
+                    ),
+                    at,
+                ),
+            ),
+        }
+    }
+    if call.piece.is_from_eks {
+        draft.take(Key::MaxPods);
+    }
+    // Unquoted kubelet flags never reached the kubelet, but that is where they were meant to go.
+    let is_flag = |word: &str| {
+        word.strip_prefix("--").is_some_and(|flag| {
+            Names::of_flag(flag.split('=').next().unwrap_or(flag)).shape != Shape::Any
+        })
+    };
+    let (meant, strays): (Vec<_>, Vec<_>) = words
+        .map(|(word, offset)| (call.piece.place_of(word, *offset), word.clone()))
+        .partition(|(_, word)| is_flag(word) && word.contains('='));
+    flags(draft, &meant, Some(call.piece));
+    draft.report.mark(
+        meant.iter().flat_map(|(at, _)| at),
+        Fate::Rewritten,
+        "this kubelet flag was lost for want of quotes, and now applies",
+    );
+    let strays = Mapped::join(
+        strays
+            .into_iter()
+            .filter(|(_, word)| !word.is_empty())
+            .map(|(at, word)| Mapped::on(word, at)),
+        " ",
+    );
+    draft.needs_you(
+        &strays,
+        "these words of the bootstrap call are not options that can be read from the file",
+    );
+}
+
+/// Takes out what the export adds by itself.
+pub fn tidy(draft: &mut Draft, group: &Group) {
+    let keep = |draft: &mut Draft, key: Key, is_kept: &dyn Fn(&str, &Node) -> bool| {
+        let mut node = draft.take(key);
+        match &mut node.data {
+            Data::List(items) => items.retain(|item| is_kept("", item)),
+            Data::Map(entries) => entries.retain(|(name, value)| is_kept(name, value)),
+            _ => {}
+        }
+        draft.put(key, node);
+    };
+    let has_max_pods = draft.get(Key::MaxPods).is_set();
+    keep(draft, Key::BootstrapArgs, &|_, item| {
+        !(has_max_pods && item.str() == "--use-max-pods false")
+    });
+    keep(draft, Key::Taints, &|_, taint| {
+        group.tool != Target::Karpenter || !taint.str().starts_with("karpenter.sh/unregistered")
+    });
+    keep(draft, Key::Labels, &|name, _| {
+        !group.is_merged || !name.starts_with("eks.amazonaws.com/")
+    });
+    let derived = draft
+        .get(Key::ServiceCidr)
+        .known()
+        .and_then(|range| ids::service_cidr(range).ok())
+        .map(|range| ids::dns_address(range).to_string());
+    let is_by_eks = group.is_merged && draft.os == Os::Windows;
+    if is_by_eks
+        || (derived.as_deref() == draft.get(Key::ClusterDnsIp).known()
+            && draft.mode != AmiMode::Managed
+            && draft.os != Os::Al2023)
+    {
+        draft.take(Key::ClusterDnsIp);
+    }
+    if is_by_eks {
+        draft.take(Key::BootstrapArgs);
+    }
+}

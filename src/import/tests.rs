@@ -1,0 +1,249 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::report::Fate;
+use super::*;
+use crate::check::tests::{cases, contents};
+use crate::export::tests::{cells, complete, with};
+use crate::export::{export, render};
+use crate::preset::Origin;
+use crate::read::Hints;
+
+fn imported(text: &str, hints: Hints) -> Imported {
+    import(choose(&contents("file", text.as_bytes(), hints), None).unwrap(), &render).unwrap()
+}
+
+fn migrated(text: &str, to: Os) -> Imported {
+    let hints = Hints { os: Some(Os::Al2), ..Hints::default() };
+    migrate(choose(&contents("file", text.as_bytes(), hints), None).unwrap(), to, &render).unwrap()
+}
+
+/// The preset, then the lines that were not simply carried over.
+fn account(imported: &Imported) -> String {
+    let [_, (_, rewritten), (_, left)] = imported.report.sections();
+    let line =
+        |line: &&report::Line| format!("{:?} {}: {}\n", line.fate, line.at.line + 1, line.why);
+    let findings = imported.findings.iter().map(|finding| {
+        format!("{} {}: {}\n", finding.severity.id(), finding.rule, finding.message)
+    });
+    format!(
+        "{}\n---\n{}{}",
+        imported.document,
+        rewritten.iter().chain(&left).map(line).collect::<String>(),
+        findings.collect::<String>()
+    )
+}
+
+#[test]
+fn what_each_sample_becomes() {
+    let mut settings = insta::Settings::clone_current();
+    settings.set_snapshot_path("../../tests/snapshots/imports");
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    let samples = include_str!("../../tests/fixtures/imports.txt").split("=== ").skip(1);
+    for (title, text) in samples.filter_map(|sample| sample.split_once('\n')) {
+        let result = match title.split_once("-to-") {
+            Some((_, os)) => migrated(text, os.parse().unwrap()),
+            None => imported(text, Hints::default()),
+        };
+        settings.bind(|| insta::assert_snapshot!(title, account(&result)));
+    }
+}
+
+#[test]
+fn a_script_that_a_module_drops_or_runs_early_is_mended() {
+    let dropped = "module \"a\" {\nsource = \"terraform-aws-modules/eks/aws//modules/eks-managed-node-group\"\n\
+                   cluster_name = \"prod\"\npost_bootstrap_user_data = \"useradd ops\"\n}\n";
+    let early = |ami: &str| {
+        format!(
+            "module \"a\" {{\nsource = \"cloudposse/eks-node-group/aws\"\nversion = \"3.1.0\"\ncluster_name = \"prod\"\n\
+                 ami_type = \"{ami}\"\nafter_cluster_joining_userdata = [\"useradd ops\"]\n}}\n"
+        )
+    };
+    for source in [dropped.to_owned(), early("AL2_x86_64"), early("WINDOWS_CORE_2022_x86_64")] {
+        let Imported { document, findings, .. } = imported(&source, Hints::default());
+        assert_eq!(
+            (document.text(Key::Post).as_str(), document.text(Key::AmiMode).as_str()),
+            ("useradd ops\n", "managed")
+        );
+        assert!(findings.iter().any(|finding| finding.severity == Severity::Warning), "{source}");
+        let export = export(&document);
+        assert!(
+            !export.has_errors() && export.boot_order.last().unwrap().what == "your post commands",
+            "{:?}",
+            export.findings
+        );
+        let findings = crate::check::check(
+            &contents("export", export.text.as_bytes(), Hints::default()),
+            false,
+        );
+        assert!(findings.iter().all(|finding| finding.severity == Severity::Note), "{findings:?}");
+    }
+}
+
+/// Whatever is wrong with a file, a line that is said to be carried over is in the preset.
+#[test]
+fn no_command_vanishes_unmentioned() {
+    for case in cases() {
+        for group in contents("file", case.text.as_bytes(), case.hints)
+            .groups
+            .iter()
+            .filter(|group| open_systems(group).is_empty())
+        {
+            let Imported { document, report, .. } = import(group, &render).unwrap();
+            let preset =
+                Document::parse(&document.to_string(), Origin::default()).unwrap().to_string();
+            let sections = report.sections();
+            let fate = |at: &_| {
+                sections
+                    .iter()
+                    .flat_map(|(_, lines)| lines)
+                    .find(|line| line.at == *at)
+                    .map(|line| line.fate)
+            };
+            for row in group
+                .data
+                .pieces
+                .iter()
+                .chain(&group.dropped)
+                .filter(|piece| piece.is_script())
+                .flat_map(|piece| piece.text.typed().rows().collect::<Vec<_>>())
+            {
+                let is_there = crate::syntax::unknown::is_in(&row)
+                    || row.starts_with("#!")
+                    || preset.contains(row.trim());
+                assert!(
+                    is_there
+                        || fate(&row.near(0).unwrap()).is_some_and(|fate| fate > Fate::Carried),
+                    "{}: {}\n{preset}",
+                    case.title,
+                    row.as_str()
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
+    let source = "# Mine.\nos = \"al2\"\nami-mode = \"custom\"\n\n[group]\nami-id = \"ami-12345678\"\n\n[bootstrap]\nmax-pods = 20 # Why.\n\
+                  bootstrap-args = [\"--container-runtime containerd --dns-cluster-ip 10.0.0.2\"]\n";
+    let document = Document::parse(source, Origin::default()).unwrap();
+    let moved = migrate_preset(&document, source, Os::Al2023, &render).unwrap();
+    let lines = moved
+        .report
+        .sections()
+        .map(|(_, lines)| lines.iter().map(|line| line.at.line + 1).collect::<Vec<_>>());
+    assert_eq!(lines, [vec![1, 3, 5, 8, 9], vec![2, 10], vec![6]]);
+    assert!(
+        moved
+            .document
+            .to_string()
+            .contains("max-pods = 20 # Why.\ncluster-dns-ip = \"10.0.0.2\"\n"),
+        "{}",
+        moved.document
+    );
+}
+
+#[test]
+fn every_built_in_preset_moves_to_every_other_os() {
+    for source in preset::library::Source::built_in() {
+        let document = source.parse().unwrap();
+        for &os in Os::ALL.iter().filter(|os| os.id() != document.text(Key::Os)) {
+            let moved = migrate_preset(&document, &source.text, os, &render).unwrap().document;
+            let findings = export(&with(&moved, &[(Key::To, "terraform")])).findings;
+            let of_the_node = |finding: &&Finding| {
+                finding
+                    .field
+                    .as_ref()
+                    .and_then(Key::holding)
+                    .is_some_and(|key| key.scope() == Scope::Node)
+            };
+            assert_eq!(
+                findings.iter().filter(of_the_node).find(|finding| finding.is_error()),
+                None,
+                "{} to {os}",
+                source.origin.name
+            );
+        }
+    }
+}
+
+#[test]
+fn a_line_added_to_our_export_is_not_lost() {
+    let text = export(&with(
+        &complete((Os::Al2, AmiMode::SelfManaged), Target::UserData),
+        &[(Key::Pre, "date")],
+    ))
+    .text;
+    assert!(!imported(&text, Hints::default()).document.to_string().contains("NEEDS YOU"));
+    assert!(
+        imported(&(text + "touch /by-hand\n"), Hints::default())
+            .document
+            .to_string()
+            .contains("#   touch /by-hand")
+    );
+}
+
+#[rustfmt::skip]
+const OPTIONS: [(Key, &str); 22] = [
+    (Key::MaxPods, "8"), (Key::ClusterDnsIp, "169.254.20.10"), (Key::Labels, "b=1\na.example.com/c=on"),
+    (Key::Taints, "t=v:NoSchedule, a:NoExecute"), (Key::KubeletArgs, "--max-pods=7 --registry-qps 9\n--eviction-hard=memory.available<1Gi"),
+    (Key::KubeletConfig, "podPidsLimit = 5\nkubeReserved.cpu = '1'"), (Key::ContainerdConfig, "[debug]\nlevel = 'warn'\n"),
+    (Key::LocalStorage, "raid0"), (Key::BootstrapArgs, "--aws-api-retry-attempts 5"), (Key::BootstrapArgs, "-ExcludedSnatCIDRs 10.0.0.0/8,10.1.0.0/16"),
+    (Key::NodeConfig, "featureGates.FastImagePull = true"), (Key::Bottlerocket, "kernel.lockdown = 'integrity'"),
+    (Key::ExtraParts, "#!/bin/sh\ndate\n"), (Key::ExtraParts, "#cloud-config\npackages: [jq]\n"), (Key::OnFailure, "continue"),
+    (Key::PreTimeout, "5m"), (Key::PostTimeout, "90s"), (Key::PostWaitsFor, "ready"), (Key::Env, "S={ ssm = \"/s\" }\nT=it's \"$é\""),
+    (Key::Env, "V={ var = \"v\" }"), (Key::ServiceCidr, "fd00:1::/108"), (Key::Endpoint, ""),
+];
+
+#[rustfmt::skip]
+const FRAGMENTS: [&str; 16] = [
+    "echo ", "'", "\"", "$a ${b} $${c} %{d}", "`", "\\", "\n", "\nEOF\n", "\n  EOF2 \n", "é✓", "\n--NODESMITH\n", "</powershell>",
+    "\n'@\n", "#", "\t", "$(",
+];
+
+fn script() -> impl Strategy<Value = String> {
+    let text = prop::collection::vec(prop::sample::select(&FRAGMENTS[..]), 0..6)
+        .prop_map(|pieces| format!("x{}y\n", pieces.concat()));
+    prop_oneof![Just(String::new()), text]
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(5), failure_persistence: None, max_shrink_iters: 200, ..Config::default() })]
+
+    #[test]
+    fn our_own_export_comes_back_as_the_same_bytes(
+        cell in prop::sample::select(cells().collect::<Vec<_>>()),
+        target in prop::sample::select(Target::ALL),
+        options in prop::sample::subsequence(&OPTIONS[..], 0..8),
+        scripts in [script(), script(), script()],
+    ) {
+        let stages = [Key::Pre, Key::EveryBoot, Key::Post];
+        let fields = stages.into_iter().zip(scripts.iter().map(String::as_str)).chain(options);
+        let adding = |document, field| Some(with(&document, &[field])).filter(|more| !export(more).has_errors()).unwrap_or(document);
+        let document = fields.fold(complete(cell, target), adding);
+        let first = export(&document);
+        if first.has_errors() {
+            return Ok(());
+        }
+        let hints = Hints { os: Some(cell.0), mode: Some(cell.1), ..Hints::default() };
+        let read = contents(&format!("export.{}", target.extension()), first.text.as_bytes(), hints);
+        let back = import(&read.groups[0], &render).unwrap().document;
+        let back = with(&Document::parse(&back.to_string(), Origin::default()).unwrap(), &[(Key::To, target.id())]);
+        let second = export(&back);
+        prop_assert_eq!(&second.preset.commands.scripts, &first.preset.commands.scripts);
+        prop_assert!(first.preset.commands.scripts.is_empty() || back.text(Key::OnFailure) == document.text(Key::OnFailure));
+        prop_assert!(!back.to_string().contains("NEEDS YOU"), "{back}");
+        let user_data = |text: &str| {
+            let groups = contents(&format!("export.{}", target.extension()), text.as_bytes(), hints).groups;
+            let pieces = groups.iter().flat_map(|group| &group.data.pieces);
+            pieces.map(|piece| crate::syntax::unknown::replace(&piece.text, |_| String::new()) + &piece.body().to_json().to_string()).collect::<String>()
+        };
+        if target.is_raw() {
+            prop_assert_eq!(second.text, first.text);
+        } else {
+            prop_assert_eq!(user_data(&second.text), user_data(&first.text), "{}\n{:?}", back, second.findings);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! From the bytes of an existing file to its node groups, told apart by content.
+
+mod aws_cli;
+mod call;
+mod cloudformation;
+mod eksctl;
+mod envelope;
+mod group;
+mod instance_manager;
+mod karpenter;
+mod order;
+mod piece;
+mod settings;
+mod terraform;
+mod user_data;
+
+pub use call::{Argument, Call, Words};
+pub use group::{Cell, Group};
+pub use piece::{Kind, Piece};
+pub use settings::Via;
+pub use user_data::{Form, UserData, decoded};
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use crate::eks::{AmiMode, Kubernetes, Os, Target};
+use crate::finding::{Finding, Rule};
+use crate::syntax::multipart;
+use crate::syntax::source::{File, Mapped};
+use crate::syntax::tree::{self, Fault, Node};
+
+/// What the operator says about a file.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hints {
+    pub os: Option<Os>,
+    pub mode: Option<AmiMode>,
+    pub kubernetes: Option<Kubernetes>,
+    /// Whether a file may name others outside its repository.
+    pub allow_outside: bool,
+}
+
+pub enum Reading {
+    /// The text of one of our own presets.
+    Preset(String),
+    Groups(Contents),
+}
+
+#[derive(Default)]
+pub struct Contents {
+    pub groups: Vec<Group>,
+    /// About the file as a whole.
+    pub findings: Vec<Finding>,
+    /// Whether the file itself shows that it is for EKS nodes.
+    pub is_for_eks: bool,
+    /// The files that it pulls in.
+    pub included: Vec<PathBuf>,
+}
+
+/// Keeps what several files share: the other files of a Terraform root.
+#[derive(Default)]
+pub struct Reader {
+    pub hints: Hints,
+    roots: terraform::Roots,
+}
+
+/// Without one of these, YAML or JSON is no tool's file.
+const TOOL_MARKS: [&str; 8] = [
+    "eksctl.io/",
+    "instancemgr.keikoproj.io/",
+    "karpenter.k8s.aws/",
+    "karpenter.sh/",
+    "AWS::",
+    "LaunchTemplateData",
+    "UserData",
+    "LaunchTemplateVersions",
+];
+
+impl Contents {
+    pub fn has_settings(&self) -> bool {
+        self.groups.iter().any(|group| group.data.of_kind(Kind::Settings).next().is_some())
+    }
+}
+
+impl Reader {
+    pub fn new(hints: Hints) -> Self {
+        Self { hints, ..Self::default() }
+    }
+
+    /// `path` is where the bytes came from, if from a file. An error is input past a limit, or not text.
+    pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
+        self.read_any(name, path, bytes).with_context(|| format!("cannot read {name}"))
+    }
+
+    fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
+        let opened = envelope::open(bytes).map_err(|cause| anyhow!(cause))?;
+        let file = File::new(name, opened.text.clone());
+        let (text, start) = (file.mapped(), file.text.trim_start());
+        let is_user_data = ["#!", "#cloud-", "<"].iter().any(|mark| start.starts_with(mark))
+            || multipart::is_multipart(start);
+        let mut contents = if is_user_data {
+            None
+        } else if is_preset(start) {
+            return Ok(Reading::Preset(opened.text));
+        } else if terraform::is_terraform(name, start) {
+            Some(self.roots.read(&file, path, self.hints)?)
+        } else if TOOL_MARKS.iter().any(|mark| start.contains(mark)) {
+            tool_file(&text, self.hints)?
+        } else {
+            None
+        }
+        .unwrap_or_else(|| {
+            let text = if terraform::is_template(name, start) {
+                terraform::fill_template(&file)
+            } else {
+                text
+            };
+            let data = UserData {
+                is_gzipped: opened.is_gzipped,
+                packed_size: opened.packed_size,
+                ..UserData::read(&text)
+            };
+            let group = Group { data, ..Group::new(Target::UserData, "", None) };
+            Contents { is_for_eks: group.shows_eks(), groups: vec![group], ..Contents::default() }
+        });
+        for group in &mut contents.groups {
+            if let Some(limit) = group.data.past_limit() {
+                bail!("{limit}");
+            }
+            group.settle(self.hints);
+        }
+        Ok(Reading::Groups(contents))
+    }
+}
+
+/// The text inside any base64 and gzip, if the bytes are text at all.
+pub fn text_of(bytes: &[u8]) -> Option<String> {
+    envelope::open(bytes).ok().map(|opened| opened.text)
+}
+
+pub fn is_base64(text: &str) -> bool {
+    envelope::unwrap_base64(text).is_some()
+}
+
+fn is_preset(text: &str) -> bool {
+    let mut top = text.lines().take_while(|line| !line.starts_with('['));
+    let sets = |line: &str, key: &str| {
+        line.strip_prefix(key).is_some_and(|rest| rest.trim_start().starts_with('='))
+    };
+    let names_an_os = |line: &str| {
+        line.starts_with("os ")
+            && line.split(['"', '\'']).nth(1).is_some_and(|os| os.parse::<Os>().is_ok())
+    };
+    top.any(|line| sets(line.trim_start(), "ami-mode") || (sets(line, "os") && names_an_os(line)))
+}
+
+/// Nothing if the text is not a tool's after all.
+fn tool_file(text: &Mapped, hints: Hints) -> Result<Option<Contents>> {
+    let documents = match tree::from_yaml(text) {
+        Ok(documents) => documents,
+        Err(fault) if fault.is_past_limit => bail!("{}", fault.cause),
+        Err(fault) => return Ok(broken(text, &fault)),
+    };
+    // `kubectl get -o yaml` wraps several objects in a list.
+    let unwrapped = documents.iter().flat_map(|document| match document.key("kind").str() {
+        "List" => document.key("items").items(),
+        _ => std::slice::from_ref(document),
+    });
+    let documents: Vec<&Node> = unwrapped.collect();
+    let mut groups = karpenter::groups(&documents);
+    for document in &documents {
+        groups.extend(match document.key("kind").str() {
+            "ClusterConfig" => eksctl::groups(document, hints),
+            "InstanceGroup" => instance_manager::group(document).into_iter().collect(),
+            _ if document.key("Resources").is_set() => cloudformation::groups(document),
+            _ => aws_cli::groups(document),
+        });
+    }
+    let is_data = documents.iter().any(|document| {
+        !document.entries().is_empty() && document.key("kind").str() != "NodeConfig"
+    });
+    Ok(is_data.then(|| Contents { is_for_eks: !groups.is_empty(), groups, ..Contents::default() }))
+}
+
+fn broken(text: &str, fault: &Fault) -> Option<Contents> {
+    let first =
+        text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'))?;
+    let is_data = first.starts_with(['{', '-'])
+        || first.split_once(':').is_some_and(|(key, _)| !key.contains(' '));
+    if !is_data || Kind::of_text(text) != Kind::Inert {
+        return None;
+    }
+    let finding = if text.contains("{{") || text.contains("%{") {
+        Finding::note(
+            Rule::Unresolved,
+            "this is a template, which does not read as YAML until it is rendered",
+        )
+        .help("render it, and pipe the result to `nodesmith check -`")
+    } else {
+        Finding::error(Rule::Syntax, format!("this is not valid YAML or JSON: {}", fault.cause))
+            .help("fix the line shown, or the indentation above it")
+    };
+    let kinds =
+        ["kind: ClusterConfig", "kind: EC2NodeClass", "kind: InstanceGroup", "AWS::EKS::Nodegroup"];
+    let is_for_eks = kinds.iter().any(|kind| text.contains(kind));
+    Some(Contents {
+        findings: vec![finding.there(fault.at.clone())],
+        is_for_eks,
+        ..Contents::default()
+    })
+}

@@ -1,0 +1,36 @@
+//! The output of `aws ec2 describe-launch-template-versions` and `describe-instance-attribute`.
+
+use super::group::Group;
+use crate::eks::{AmiMode, Target};
+use crate::syntax::tree::Node;
+
+pub fn groups(document: &Node) -> Vec<Group> {
+    let versions = document.key("LaunchTemplateVersions").items();
+    let described = if versions.is_empty() { document.each() } else { versions };
+    described.iter().filter_map(group).collect()
+}
+
+fn group(described: &Node) -> Option<Group> {
+    let data = described.key("LaunchTemplateData").or(described);
+    let user_data = data.key("UserData");
+    if user_data.at.is_none() && !described.key("LaunchTemplateData").is_set() {
+        return None;
+    }
+    let name = described.key("LaunchTemplateName").or(described.key("InstanceId")).str();
+    let version = described.key("VersionNumber").known().map(|number| format!(":{number}"));
+    let mut group = Group::new(
+        Target::UserData,
+        &format!("{name}{}", version.unwrap_or_default()),
+        user_data.at.clone(),
+    );
+    group.set_base64(if user_data.entries().is_empty() && user_data.str().is_empty() {
+        Node::NULL
+    } else {
+        user_data.key("Value").or(user_data)
+    });
+    // Only a managed group can do without an image, and only it may not have a profile.
+    if described.key("LaunchTemplateData").is_set() && !data.key("ImageId").is_set() {
+        group.mode = Some(AmiMode::Managed);
+    }
+    Some(group)
+}

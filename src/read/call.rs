@@ -1,0 +1,137 @@
+//! A call of `bootstrap.sh` or `Start-EKSBootstrap.ps1`, read as that script reads it.
+
+use super::piece::{Kind, Piece};
+use crate::eks::{bootstrap, commands};
+use crate::syntax::script::{Assignment, Command};
+use crate::syntax::source::At;
+use crate::syntax::unknown;
+
+/// Stand-ins for the call that a tool writes.
+pub const SH: &str = "/etc/eks/bootstrap.sh cluster\n";
+pub const POWERSHELL: &str = "& 'Start-EKSBootstrap.ps1' -EKSClusterName cluster";
+
+pub type Words = Vec<(Option<At>, String)>;
+
+#[derive(Clone, Debug)]
+pub struct Call<'a> {
+    pub piece: &'a Piece,
+    pub command: &'a Command,
+    pub arguments: Vec<Argument>,
+    /// The words that are neither an option nor its value. The first is the cluster's name.
+    pub words: Vec<(String, usize)>,
+    /// Something unknown stands where options may be.
+    pub is_open: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    /// As the script spells it.
+    pub option: &'static str,
+    pub value: Option<String>,
+    pub offset: usize,
+    /// It came from the environment.
+    pub is_variable: bool,
+}
+
+impl Piece {
+    pub fn calls(&self) -> impl Iterator<Item = Call<'_>> {
+        self.script
+            .commands
+            .iter()
+            .filter(|command| commands::is_bootstrap(command))
+            .map(|command| Call::read(self, command))
+    }
+}
+
+impl<'a> Call<'a> {
+    fn read(piece: &'a Piece, command: &'a Command) -> Self {
+        let mut call =
+            Self { piece, command, arguments: Vec::new(), words: Vec::new(), is_open: false };
+        let is_windows = piece.kind == Kind::PowerShell;
+        for (option, variable) in bootstrap::variables().filter(|_| !is_windows) {
+            let set = piece.script.exported(&variable, command.span.end);
+            let value = |set: &Assignment| {
+                if set.is_conditional {
+                    unknown::word(unknown::Until::Boot, &format!("${variable}"))
+                } else {
+                    set.value.clone()
+                }
+            };
+            call.arguments.extend(set.map(|set| Argument {
+                option,
+                value: Some(value(set)),
+                offset: set.span.start,
+                is_variable: true,
+            }));
+        }
+        let is_redirection = |word: &str| {
+            is_windows
+                && word
+                    .trim_start_matches(|c: char| c == '*' || c.is_ascii_digit())
+                    .starts_with('>')
+        };
+        let mut words = command
+            .words
+            .iter()
+            .zip(command.offsets.iter().copied())
+            .skip(1)
+            .take_while(|(word, _)| !is_redirection(word))
+            .peekable();
+        while let Some((word, offset)) = words.next() {
+            let (name, attached) = word
+                .split_once(':')
+                .filter(|_| is_windows)
+                .map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
+            match bootstrap::option_named(name, is_windows) {
+                Some(option) => {
+                    let is_value = |(word, _): &(&String, usize)| {
+                        !is_windows || bootstrap::option_named(word, true).is_none()
+                    };
+                    let value = attached
+                        .filter(|value| !value.is_empty())
+                        .or_else(|| words.next_if(is_value).map(|(word, _)| word.as_str()));
+                    call.arguments.push(Argument {
+                        option,
+                        value: value.map(str::to_owned),
+                        offset,
+                        is_variable: false,
+                    });
+                }
+                None => {
+                    call.is_open |=
+                        unknown::is_whole(word) && (is_windows || !call.words.is_empty());
+                    call.words.push((word.clone(), offset));
+                }
+            }
+        }
+        call
+    }
+
+    /// The last one wins.
+    pub fn argument(&self, preset_key: &str) -> Option<&Argument> {
+        self.arguments
+            .iter()
+            .rfind(|argument| bootstrap::preset_key(argument.option) == Some(preset_key))
+    }
+
+    pub fn at(&self) -> Option<At> {
+        self.piece.text.near(self.command.span.start)
+    }
+
+    pub fn place_of(&self, argument: &Argument) -> Option<At> {
+        self.piece.text.near(argument.offset)
+    }
+
+    /// Whether the operator wrote it, and not a tool or EKS.
+    pub fn is_typed(&self) -> bool {
+        !self.piece.is_from_eks && self.piece.text.at(self.command.span.start).is_some()
+    }
+
+    /// The words that the kubelet gets, each with its place.
+    pub fn kubelet_words(&self) -> Words {
+        let Some(argument) = self.argument("bootstrap.kubelet-args") else { return Vec::new() };
+        let line = argument.value.as_deref().unwrap_or_default().replace("\\\n", " ");
+        let word = |word: &str| (self.piece.place_of(word, argument.offset), word.replace('"', ""));
+        line.split_whitespace().take(1024).map(word).collect()
+    }
+}

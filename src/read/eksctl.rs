@@ -1,0 +1,289 @@
+//! An eksctl ClusterConfig.
+
+use super::group::{Cell, Group};
+use super::piece::{Kind, Piece};
+use super::{Hints, call};
+use crate::eks::{AmiMode, Os, Target};
+use crate::finding::Rule;
+use crate::preset::Key;
+use crate::syntax::source::Mapped;
+use crate::syntax::tree::Node;
+use crate::syntax::{multipart, script};
+
+const PRE: &str = "preBootstrapCommands";
+const OVERRIDE: &str = "overrideBootstrapCommand";
+
+#[rustfmt::skip]
+const FIELDS: [(Key, &str); 16] = [
+    (Key::GroupName, "name"), (Key::InstanceTypes, "instanceType"), (Key::InstanceTypes, "instanceTypes"),
+    (Key::InstanceTypes, "instancesDistribution.instanceTypes"), (Key::MinSize, "minSize"),
+    (Key::DesiredSize, "desiredCapacity"), (Key::MaxSize, "maxSize"), (Key::Subnets, "subnets"),
+    (Key::SecurityGroups, "securityGroups.attachIDs"), (Key::DiskSize, "volumeSize"), (Key::DiskKms, "volumeKmsKeyID"),
+    (Key::Labels, "labels"), (Key::Tags, "tags"), (Key::AmiRelease, "releaseVersion"),
+    (Key::PrivateNetworking, "privateNetworking"), (Key::Role, "iam.instanceRoleARN"),
+];
+
+/// What an override has to pass on itself: the field, its key, and the names that would show that it does.
+#[rustfmt::skip]
+const PASSED_ON: [(&str, Key, [&str; 3]); 4] = [
+    ("labels", Key::Labels, ["KUBELET_EXTRA_ARGS", "NODE_LABELS", "--node-labels"]),
+    ("taints", Key::Taints, ["KUBELET_EXTRA_ARGS", "NODE_TAINTS", "--register-with-taints"]),
+    ("maxPodsPerNode", Key::MaxPods, ["KUBELET_EXTRA_ARGS", "MAX_PODS", "--max-pods"]),
+    ("clusterDNS", Key::ClusterDnsIp, ["DNS_CLUSTER_IP", "CLUSTER_DNS", "--dns-cluster-ip"]),
+];
+
+pub fn groups(config: &Node, hints: Hints) -> Vec<Group> {
+    let lists = [("nodeGroups", false), ("managedNodeGroups", true)];
+    let groups = lists.iter().flat_map(|(list, is_managed)| {
+        config.key(list).items().iter().map(move |node| group(config, node, *is_managed, hints))
+    });
+    groups.filter(|_| config.key("apiVersion").str().starts_with("eksctl.io/")).collect()
+}
+
+fn group(config: &Node, node: &Node, is_managed: bool, hints: Hints) -> Group {
+    let mut group = Group::new(Target::Eksctl, node.key("name").str(), node.at.clone());
+    for (key, path) in [
+        (Key::ClusterName, "metadata.name"),
+        (Key::Region, "metadata.region"),
+        (Key::Kubernetes, "metadata.version"),
+        (Key::VpcId, "vpc.id"),
+        (Key::ClusterSecurityGroup, "vpc.securityGroup"),
+        (Key::ServiceCidr, "kubernetesNetworkConfig.serviceIPv4CIDR"),
+        (Key::IpFamily, "kubernetesNetworkConfig.ipFamily"),
+    ] {
+        group.set(key, config.get(path));
+    }
+    group.set_all(
+        node,
+        &FIELDS,
+        &["amiFamily", "ami", "taints", "spot", "volumeType", "volumeEncrypted", "disableIMDSv1"],
+    );
+    group.set_taints(node.key("taints"));
+    group.set(
+        Key::CapacityType,
+        &Node::string(
+            if node.key("spot").is_true() { "spot" } else { "" },
+            node.key("spot").at.clone(),
+        ),
+    );
+    let (family, ami) = (node.key("amiFamily"), node.key("ami"));
+    let has_ami = ami.is_set() && !ami.str().starts_with("auto");
+    group.set(Key::AmiId, if has_ami { ami } else { Node::NULL });
+    group.set_image(family.str(), &family.at);
+    let calls_sh = node.key(OVERRIDE).str().contains("/etc/eks/bootstrap.sh");
+    if !family.is_set() && (has_ami || calls_sh) {
+        let help = "set amiFamily to the family of this AMI";
+        group.report(
+            Rule::MissingValue,
+            ami,
+            "with no amiFamily eksctl refuses an `ami`, or writes user data for AL2023",
+            help,
+        );
+    }
+    let default = if calls_sh { Os::Al2 } else { hints.os.unwrap_or(Os::Al2023) };
+    let Some(os) = group.os.or((!family.is_set()).then_some(default)).or(hints.os) else {
+        return group;
+    };
+    let mode = match is_managed {
+        false => AmiMode::SelfManaged,
+        true if has_ami => AmiMode::Custom,
+        true => AmiMode::Managed,
+    };
+    // For Ubuntu eksctl looks an AMI up and bootstraps it, so to EKS it is the operator's.
+    (group.os, group.mode) =
+        (Some(os), Some(if os.has_mode(mode) { mode } else { AmiMode::Custom }));
+    if node.key("launchTemplate").is_set() {
+        for name in [PRE, OVERRIDE, "maxPodsPerNode", "ami"]
+            .into_iter()
+            .filter(|name| node.key(name).is_set())
+        {
+            group.report(
+                Rule::Unsupported,
+                node.key(name),
+                format!("eksctl refuses {name} beside launchTemplate"),
+                "put it in that launch template",
+            );
+        }
+    }
+    for (name, key) in [
+        ("maxPodsPerNode", Key::MaxPods),
+        ("clusterDNS", Key::ClusterDnsIp),
+        ("kubeletExtraConfig", Key::KubeletConfig),
+    ] {
+        group.passes(name, node.key(name), (os, mode));
+        group.set(key, node.key(name));
+    }
+    assemble(&mut group, node, (os, mode));
+    group
+}
+
+fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {
+    let items = node.key(PRE).each().iter().map(|item| item.text().given_to(PRE));
+    let mut items: Vec<_> = items.collect();
+    if !group.passes(PRE, node.key(PRE), cell) {
+        items.drain(..).for_each(|item| group.keep_dropped(PRE, item, os));
+    }
+    let own = group.passed(OVERRIDE, node.key(OVERRIDE), node.key(OVERRIDE).text(), cell);
+    let has_settings = group.passes("bottlerocket", node.key("bottlerocket"), cell);
+    let is_left_to_eks = mode == AmiMode::Managed && os != Os::Ubuntu;
+    let script = |text: Mapped, name: &str| match (os, mode) {
+        (Os::Al2, AmiMode::Managed | AmiMode::Custom) => {
+            Piece::new(Kind::of_script(&text), text, name).in_part()
+        }
+        (Os::Al2023, _) => {
+            Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name).in_part()
+        }
+        _ => Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name),
+    };
+    match os {
+        Os::Bottlerocket => settings(
+            group,
+            if has_settings { node.get("bottlerocket.settings") } else { Node::NULL },
+            mode,
+        ),
+        Os::Windows => {
+            let call =
+                if own.is_empty() && !is_left_to_eks { call::POWERSHELL.into() } else { own };
+            group.data.add(Piece::new(
+                Kind::PowerShell,
+                Mapped::join(items.into_iter().chain([call]), "\n"),
+                PRE,
+            ));
+        }
+        Os::Al2023 => {
+            items.into_iter().for_each(|item| group.data.add(script(item, PRE)));
+            (!is_left_to_eks).then(|| group.data.add(Piece::tool_cluster()));
+            node_config(group, node.key(OVERRIDE), own);
+        }
+        Os::Al2 | Os::Ubuntu => {
+            items.into_iter().for_each(|item| group.data.add(script(item, PRE)));
+            if !own.is_empty() {
+                review_override(group, node, &own, cell);
+                group.data.add(script(own, OVERRIDE));
+            } else if group.field(Key::AmiId).is_set() {
+                group.report(
+                    Rule::NoBootstrap,
+                    node.key("ami"),
+                    format!(
+                        "eksctl refuses an `ami` of {} without an {OVERRIDE} that bootstraps it",
+                        os.name()
+                    ),
+                    "call /etc/eks/bootstrap.sh there",
+                );
+                group.data.add(Piece::tool_call());
+            } else if !is_left_to_eks {
+                group.data.add(Piece::tool_call());
+            }
+            // It gzips the cloud-config that it makes for these.
+            group.data.packed_size =
+                (os == Os::Ubuntu || mode == AmiMode::SelfManaged).then_some(0);
+        }
+    }
+}
+
+fn node_config(group: &mut Group, node: &Node, text: Mapped) {
+    let help = "give it the NodeConfig alone, and move scripts to preBootstrapCommands";
+    if multipart::is_multipart(&text) {
+        group.report(Rule::MimeStructure, node, "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost", help);
+        let inner = super::UserData::read(&text).pieces;
+        return group.dropped.extend(inner);
+    }
+    match Kind::of_text(&text) {
+        _ if text.is_empty() => {}
+        Kind::NodeConfig => group.data.add(Piece::new(Kind::NodeConfig, text, OVERRIDE)),
+        _ => {
+            group.report(
+                Rule::WrongFormat,
+                node,
+                format!(
+                    "on AL2023 {OVERRIDE} has to be a NodeConfig, so eksctl refuses this script"
+                ),
+                help,
+            );
+            group.keep_dropped(OVERRIDE, text, Os::Al2023);
+        }
+    }
+}
+
+fn review_override(group: &mut Group, node: &Node, text: &str, cell: Cell) {
+    let commands = script::from_bash(text).commands;
+    let uses = |name: &str| commands.iter().any(|command| command.program() == name);
+    if cell == (Os::Al2, AmiMode::Custom) && uses("bootstrap.helper.sh") {
+        let message = "eksctl installs no bootstrap.helper.sh in a managed AL2 group, so its variables are empty";
+        group.report(Rule::DroppedInput, node.key(OVERRIDE), message, "pass the values themselves");
+    }
+    if cell.1 != AmiMode::SelfManaged || uses("bootstrap.al2.sh") || uses("bootstrap.ubuntu.sh") {
+        return;
+    }
+    for (name, _, signs) in
+        PASSED_ON.iter().filter(|(_, key, _)| group.field(*key).is_set()).collect::<Vec<_>>()
+    {
+        let code = || text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        let passes = |sign: &&str| {
+            code().any(|line| {
+                if sign.starts_with('-') {
+                    line.contains(sign)
+                } else {
+                    script::names_in(line).any(|name| name == *sign)
+                }
+            })
+        };
+        if !signs.iter().any(passes) {
+            let help = format!(
+                "source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh, and pass ${} to bootstrap.sh in {}",
+                signs[1], signs[2]
+            );
+            group.report(
+                Rule::DroppedInput,
+                node.key(name),
+                format!("{OVERRIDE} does not pass on {name}, so the node never gets it"),
+                &help,
+            );
+        }
+    }
+    if node.key("kubeletExtraConfig").is_set()
+        && !text.contains("kubelet-extra.json")
+        && !text.contains("KUBELET_EXTRA_CONFIG")
+    {
+        let message =
+            format!("with {OVERRIDE} nothing merges kubeletExtraConfig, so it is dropped");
+        group.report(
+            Rule::DroppedInput,
+            node.key("kubeletExtraConfig"),
+            message,
+            "merge /etc/eksctl/kubelet-extra.json yourself, or pass flags",
+        );
+    }
+}
+
+fn settings(group: &mut Group, settings: &Node, mode: AmiMode) {
+    let owned: &[_] = match mode {
+        AmiMode::SelfManaged => &["node-labels", "node-taints", "max-pods"],
+        _ => &[
+            "node-labels",
+            "node-taints",
+            "cluster-dns-ip",
+            "cluster-name",
+            "api-server",
+            "cluster-certificate",
+        ],
+    };
+    for (key, value) in
+        settings.key("kubernetes").entries().iter().filter(|(key, _)| owned.contains(&key.as_str()))
+    {
+        group.report(
+            Rule::Unsupported,
+            value,
+            format!("eksctl refuses settings.kubernetes.{key}, which it writes itself"),
+            "use the group's own field",
+        );
+    }
+    settings.is_set().then(|| {
+        group.data.add(Piece::of_data(
+            Kind::Settings,
+            settings.clone().under("settings"),
+            "bottlerocket.settings",
+        ))
+    });
+    (mode != AmiMode::Managed).then(|| group.data.add(Piece::tool_settings()));
+}

@@ -1,0 +1,318 @@
+//! One node group, as a file describes it.
+
+use super::Hints;
+use super::call::Call;
+use super::cloudformation::InitRun;
+use super::piece::{Kind, Piece};
+use super::user_data::{Form, UserData};
+use crate::eks::label::Effect;
+use crate::eks::tools::{Fate, Input};
+use crate::eks::{AmiMode, Kubernetes, Os, Release, SIGNATURE, Target};
+use crate::finding::{Finding, Rule, Severity};
+use crate::preset::Key;
+use crate::syntax::source::{At, Mapped};
+use crate::syntax::tree::{Data, Node};
+use crate::syntax::unknown;
+
+pub type Cell = (Os, AmiMode);
+
+#[derive(Clone, Debug, Default)]
+pub struct Group {
+    pub name: String,
+    pub tool: Target,
+    pub at: Option<At>,
+    /// What the file states, or the operator says.
+    pub os: Option<Os>,
+    pub mode: Option<AmiMode>,
+    pub kubernetes: Option<Kubernetes>,
+    /// The tool's own fields, by the preset key that says the same.
+    pub fields: Vec<(Key, Node)>,
+    pub data: UserData,
+    /// Inputs that never reach the node.
+    pub dropped: Vec<Piece>,
+    pub init: Vec<InitRun>,
+    /// What the tool does wrong with this group.
+    pub findings: Vec<Finding>,
+    /// The tool's keys that no preset key stands for.
+    pub other_keys: Vec<String>,
+    /// The user data is what a node got, with what EKS adds already in it.
+    pub is_merged: bool,
+}
+
+impl Group {
+    pub(super) fn new(tool: Target, name: &str, at: Option<At>) -> Self {
+        Self { tool, name: unknown::reveal(name), at, ..Self::default() }
+    }
+
+    pub(super) fn set(&mut self, key: Key, node: &Node) {
+        self.fields.extend(node.is_set().then(|| (key, node.clone())));
+    }
+
+    /// Takes the fields at these dotted paths, and notes the keys of `source` that are left over.
+    pub(super) fn set_all(&mut self, source: &Node, paths: &[(Key, &str)], also_read: &[&str]) {
+        paths.iter().for_each(|(key, path)| self.set(*key, source.get(path)));
+        let is_read = |key: &str| {
+            Input::named(key).is_some()
+                || also_read.contains(&key)
+                || paths.iter().any(|(_, path)| path.split('.').next() == Some(key))
+        };
+        self.other_keys.extend(
+            source
+                .entries()
+                .iter()
+                .filter(|(key, _)| !is_read(key))
+                .map(|(key, _)| unknown::reveal(key)),
+        );
+    }
+
+    /// Takes a list or map of `{key, value, effect}`, or eksctl's map of `key: value:Effect`.
+    pub(super) fn set_taints(&mut self, taints: &Node) {
+        let spell = |(name, taint): (&str, &Node)| {
+            let typed = taint.key("effect").str();
+            let effect = Effect::ALL
+                .iter()
+                .find(|effect| effect.api_name() == typed)
+                .map_or(typed, |effect| effect.id());
+            let spelt = match taint.str() {
+                "" => format!("{}={}:{effect}", taint.key("key").str(), taint.key("value").str()),
+                short if taint.is_unknown() => short.to_owned(),
+                short if short.contains(':') => format!("{name}={short}"),
+                short => format!("{name}:{short}"),
+            };
+            Node::string(spelt.replace("=:", ":"), taint.at.clone())
+        };
+        let named = taints.entries().iter().map(|(name, taint)| (name.as_str(), taint));
+        let listed =
+            taints.each().iter().filter(|_| taints.entries().is_empty()).map(|taint| ("", taint));
+        self.set(
+            Key::Taints,
+            &Node::new(Data::List(named.chain(listed).map(spell).collect()), taints.at.clone()),
+        );
+    }
+
+    /// Reads what the name of an AMI type, a family, an alias or an SSM parameter tells.
+    pub(super) fn set_image(&mut self, name: &str, at: &Option<At>) {
+        let lower = unknown::replace(name, |_| String::new()).to_lowercase();
+        self.os = self.os.or(Os::named_in(&lower));
+        let version = lower.split(['/', '-', '_', ' ']).find_map(|word| word.parse().ok());
+        self.kubernetes = self.kubernetes.or(version.filter(|_| !lower.contains('@')));
+        let has = |word: &str| lower.contains(word);
+        let variant = match (has("nvidia") || has("gpu"), has("fips")) {
+            (true, true) => "nvidia-fips",
+            (true, false) => "nvidia",
+            (false, true) => "fips",
+            _ if has("neuron") => "neuron",
+            _ => "",
+        };
+        let release = Release::named_in(&lower).filter(|release| Some(release.os()) == self.os);
+        let architecture = if has("arm64") || has("arm_64") { "arm64" } else { "" };
+        for (key, value) in [
+            (Key::Variant, variant),
+            (Key::Release, release.map_or("", Release::id)),
+            (Key::Architecture, architecture),
+        ] {
+            self.set(key, &Node::string(value, at.clone()));
+        }
+    }
+
+    pub fn field(&self, key: Key) -> &Node {
+        self.fields.iter().rfind(|(own, _)| *own == key).map_or(Node::NULL, |(_, node)| node)
+    }
+
+    /// Whether the tool passes the input on, in this cell. If not, a finding says so.
+    pub(super) fn passes(&mut self, name: &str, node: &Node, (os, mode): Cell) -> bool {
+        let Some(input) = Input::named(name).filter(|_| node.is_set()) else {
+            return node.is_set();
+        };
+        // What is unknown may well be empty.
+        let certain = |finding: Finding| {
+            if node.is_unknown() { finding.at_most(Severity::Note) } else { finding }
+        };
+        self.findings
+            .extend(input.finding(os, mode).map(|finding| certain(finding).there(node.at.clone())));
+        matches!(input.fate(os, mode), Fate::Read | Fate::Early)
+    }
+
+    /// The text of an input if the tool passes it on. If not, it is kept aside as `kind`.
+    pub(super) fn passed(
+        &mut self,
+        name: &'static str,
+        node: &Node,
+        text: Mapped,
+        cell: Cell,
+    ) -> Mapped {
+        let text = text.given_to(name);
+        if self.passes(name, node, cell) {
+            return text;
+        }
+        self.keep_dropped(name, text, cell.0);
+        Mapped::default()
+    }
+
+    pub(super) fn keep_dropped(&mut self, name: &str, text: Mapped, os: Os) {
+        let is_arguments =
+            text.trim_start().starts_with('-') && !text.trim_start().starts_with("---");
+        if is_arguments && name.contains("kubelet") {
+            return self.set(Key::KubeletArgs, &text.into());
+        }
+        if is_arguments {
+            return self.dropped.push(Piece::call_with(Mapped::default(), text, os));
+        }
+        let kind = match Kind::of_text(&text) {
+            Kind::Inert if os == Os::Windows => Kind::PowerShell,
+            Kind::Inert => Kind::Shell,
+            kind => kind,
+        };
+        self.dropped.extend((!text.is_empty()).then(|| Piece::new(kind, text, name)));
+    }
+
+    pub(super) fn report(&mut self, rule: Rule, node: &Node, message: impl AsRef<str>, help: &str) {
+        self.findings.push(
+            Finding::error(rule, message).help(help).there(node.at.clone().or(self.at.clone())),
+        );
+    }
+
+    /// Takes the user data of a field that has to hold base64.
+    pub(super) fn set_base64(&mut self, node: &Node) {
+        self.data = UserData::from_base64(node).unwrap_or_else(|| {
+            if node.known().is_some() || node.str().contains('\n') {
+                self.report(
+                    Rule::MissingWrapper,
+                    node,
+                    "a launch template's user data has to be base64, so EC2 refuses this",
+                    "wrap it in base64encode() or Fn::Base64",
+                );
+            }
+            UserData::read(&node.text())
+        });
+    }
+
+    pub fn calls(&self) -> Vec<Call<'_>> {
+        let inert = self.data.of_kind(Kind::Inert);
+        self.data.scripts().into_iter().chain(inert).flat_map(Piece::calls).collect()
+    }
+
+    pub fn is_our_export(&self) -> bool {
+        let is_signed = |text: &str| {
+            text.lines().take(8).any(|line| {
+                line.starts_with(&format!("# {SIGNATURE}"))
+                    || line.ends_with("boundary=\"NODESMITH\"")
+            })
+        };
+        is_signed(&self.data.text)
+            || self.at.as_ref().is_some_and(|at| is_signed(&at.file.text))
+            || self.data.pieces.iter().any(|piece| is_signed(&piece.text))
+    }
+
+    pub fn shows_eks(&self) -> bool {
+        let is_for_eks = |piece: &Piece| match piece.kind {
+            Kind::NodeConfig => true,
+            Kind::Settings => piece.text.contains("settings.kubernetes"),
+            _ => {
+                piece.calls_bootstrap()
+                    || piece.script.commands.iter().any(|command| command.program() == "nodeadm")
+            }
+        };
+        self.data.pieces.iter().any(is_for_eks) || self.is_our_export()
+    }
+
+    /// Completes the group with what the operator says, and finds the part that EKS merged in.
+    pub(super) fn settle(&mut self, hints: Hints) {
+        let is_certain = self.mode == Some(AmiMode::Managed)
+            || (self.tool != Target::UserData && !self.field(Key::AmiId).is_set());
+        self.os = if is_certain { self.os.or(hints.os) } else { hints.os.or(self.os) };
+        self.mode = self.mode.or(hints.mode);
+        self.kubernetes = hints
+            .kubernetes
+            .or(self.field(Key::Kubernetes).known().and_then(|version| version.parse().ok()))
+            .or(self.kubernetes);
+        let could_be_merged =
+            self.tool == Target::UserData && self.mode.is_none_or(|mode| mode == AmiMode::Managed);
+        let is_eks = |piece: &&mut Piece| {
+            let has = |label: &str| piece.text.contains(&format!("eks.amazonaws.com/{label}"));
+            has("nodegroup-image")
+                && has("capacityType")
+                && (piece.kind == Kind::NodeConfig
+                    || piece.kind == Kind::Settings
+                    || piece.calls_bootstrap())
+        };
+        let is_bare_script =
+            self.data.form == Form::Bare && self.data.of_kind(Kind::Settings).next().is_none();
+        if let Some(piece) =
+            self.data.pieces.iter_mut().rfind(is_eks).filter(|_| could_be_merged && !is_bare_script)
+        {
+            let is_alone = piece.kind == Kind::NodeConfig
+                || (piece.kind == Kind::Shell && piece.script.commands.len() <= 2);
+            piece.is_from_eks = is_alone;
+            // On the other two, EKS writes into the operator's own text.
+            if is_alone || matches!(piece.kind, Kind::Settings | Kind::PowerShell) {
+                (self.mode, self.is_merged) = (Some(AmiMode::Managed), true);
+            }
+        }
+    }
+
+    /// The systems that the user data is written for, as far as it shows.
+    fn systems(&self) -> Vec<Os> {
+        let has = |kind| self.data.of_kind(kind).next().is_some();
+        let runs = |programs: &[&str]| {
+            let mut commands = self.data.pieces.iter().flat_map(|piece| &piece.script.commands);
+            commands.any(|command| {
+                programs.contains(&command.program()) && !command.flow.is_conditional
+            })
+        };
+        let is_ubuntu = runs(&["apt", "apt-get", "snap"])
+            || self.data.text.contains("snap.kubelet-eks")
+            || self.data.text.contains("/snap/bin");
+        let is_ours = self.is_our_export();
+        let is_amazon = runs(&["yum", "dnf", "amazon-linux-extras"]);
+        let linux = |systems: &[Os]| {
+            let fits = |os: &Os| is_ubuntu == is_amazon || (*os == Os::Ubuntu) == is_ubuntu;
+            systems.iter().copied().filter(fits).collect()
+        };
+        match self.os {
+            Some(os) => vec![os],
+            None if has(Kind::NodeConfig)
+                || (is_ours && self.data.text.contains("nodeadm-run.service")) =>
+            {
+                vec![Os::Al2023]
+            }
+            None if has(Kind::Settings) => vec![Os::Bottlerocket],
+            None if self.data.form == Form::Tags => vec![Os::Windows],
+            None if self.calls().iter().any(|call| !call.command.flow.is_conditional) => {
+                linux(&[Os::Al2, Os::Ubuntu])
+            }
+            None if is_ours
+                && ["/etc/eks/", "nodesmith-gate", "nodesmith-config", "every-boot.service"]
+                    .iter()
+                    .any(|mark| self.data.text.contains(mark)) =>
+            {
+                linux(&[Os::Al2, Os::Ubuntu])
+            }
+            None if runs(&["nodeadm"]) => vec![Os::Al2023],
+            None if self.data.pieces.iter().all(|piece| matches!(piece.kind, Kind::Opaque)) => {
+                Os::ALL.to_vec()
+            }
+            None => linux(&[Os::Al2023, Os::Al2, Os::Ubuntu]),
+        }
+    }
+
+    /// Every cell that the group may be in, the likeliest first.
+    pub fn cells(&self) -> Vec<Cell> {
+        let names_cluster = |piece: &Piece| {
+            piece.body().key("cluster").is_set()
+                || piece.body().get("kubernetes.api-server").is_set()
+        };
+        let bootstraps = !self.calls().is_empty() || self.data.pieces.iter().any(names_cluster);
+        let modes = match self.mode {
+            Some(mode) => vec![mode],
+            None if bootstraps => vec![AmiMode::SelfManaged, AmiMode::Custom, AmiMode::Managed],
+            None => AmiMode::ALL.to_vec(),
+        };
+        let systems = self.systems();
+        let all: Vec<_> =
+            modes.iter().flat_map(|mode| systems.iter().map(|os| (*os, *mode))).collect();
+        let possible: Vec<_> =
+            all.iter().copied().filter(|(os, mode)| os.has_mode(*mode)).collect();
+        if possible.is_empty() { all } else { possible }
+    }
+}

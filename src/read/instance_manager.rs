@@ -1,0 +1,158 @@
+//! A keikoproj InstanceGroup.
+
+use super::group::{Cell, Group};
+use super::piece::{Kind, Piece};
+use super::{call, user_data};
+use crate::eks::{AmiMode, Os, Target};
+use crate::finding::Rule;
+use crate::preset::Key;
+use crate::syntax::source::Mapped;
+use crate::syntax::text;
+use crate::syntax::tree::Node;
+
+const STAGES: [&str; 3] = ["PreBootstrap", "PostBootstrap", "NodeConfigYaml"];
+const FAMILIES: [&str; 4] = ["amazonlinux2", "amazonlinux2023", "bottlerocket", "windows"];
+
+/// The tables that the controller opens between the two stages.
+const OWN_TABLES: &str = "\n[settings.kubernetes]\n[settings.kubernetes.node-labels]\n[settings.kubernetes.node-taints]\n";
+
+#[rustfmt::skip]
+const FIELDS: [(Key, &str); 8] = [
+    (Key::ClusterName, "clusterName"), (Key::Subnets, "subnets"), (Key::SecurityGroups, "securityGroups"),
+    (Key::InstanceTypes, "instanceType"), (Key::Labels, "labels"), (Key::Labels, "nodeLabels"),
+    (Key::MaxPods, "bootstrapOptions.maxPods"), (Key::KubeletArgs, "bootstrapArguments"),
+];
+
+pub fn group(document: &Node) -> Option<Group> {
+    document.key("apiVersion").str().starts_with("instancemgr.keikoproj.io/").then_some(())?;
+    let provisioner = document.get("spec.provisioner").str().to_lowercase();
+    let mode = match provisioner.as_str() {
+        "eks" => AmiMode::SelfManaged,
+        "eks-managed" => AmiMode::Managed,
+        _ => return None,
+    };
+    let (name, spec) = (document.get("metadata.name"), document.key("spec").key(&provisioner));
+    let configuration = spec.key("configuration");
+    let mut group =
+        Group::new(Target::InstanceManager, name.str(), document.key("kind").at.clone());
+    for (key, node) in [
+        (Key::GroupName, name),
+        (Key::MinSize, spec.key("minSize")),
+        (Key::MaxSize, spec.key("maxSize")),
+    ] {
+        group.set(key, node);
+    }
+    group.set_all(configuration, &FIELDS, &["userData", "taints", "image", "amiType"]);
+    group.set_taints(configuration.key("taints"));
+    let image = configuration.key("image");
+    group.set(Key::AmiId, if image.str().starts_with("ami-") { image } else { Node::NULL });
+
+    let family = document.get("metadata.annotations").key("instancemgr.keikoproj.io/os-family");
+    if family.known().is_some_and(|family| !FAMILIES.contains(&family.to_lowercase().as_str())) {
+        let help = format!("write one of {}", FAMILIES.join(", "));
+        group.report(
+            Rule::DroppedInput,
+            family,
+            "instance-manager does not know this family, and writes user data for AL2",
+            &help,
+        );
+    } else {
+        group.set_image(family.or(configuration.key("amiType")).str(), &family.at);
+    }
+    let stages = configuration.key("userData").items();
+    let has_node_config =
+        stages.iter().any(|stage| stage.key("stage").str().eq_ignore_ascii_case(STAGES[2]));
+    let os = if has_node_config { Os::Al2023 } else { group.os.unwrap_or(Os::Al2) };
+    (group.os, group.mode) = (Some(os), Some(mode));
+    group.passes("maxPods", configuration.get("bootstrapOptions.maxPods"), (os, mode));
+    let arguments = configuration.key("bootstrapArguments");
+    if group.passes("bootstrapArguments", arguments, (os, mode)) && arguments.str().contains('\'') {
+        group.report(Rule::SplitArguments, arguments, "the controller puts bootstrapArguments between single quotes, so this quote splits them", "remove the quotes");
+    }
+    assemble(&mut group, stages, (os, mode));
+    Some(group)
+}
+
+fn assemble(group: &mut Group, stages: &[Node], cell @ (os, mode): Cell) {
+    let mut texts = [Mapped::default(), Mapped::default(), Mapped::default()];
+    for stage in stages {
+        let (name, data) = (stage.key("stage"), stage.key("data"));
+        let text = decoded(group, data);
+        let Some(position) = STAGES.iter().position(|known| known.eq_ignore_ascii_case(name.str()))
+        else {
+            let help = text::did_you_mean(name.str(), STAGES)
+                .unwrap_or_else(|| format!("the stages are {}", STAGES.join(", ")));
+            group.report(
+                Rule::DroppedInput,
+                name,
+                format!("instance-manager knows no stage `{}`, so this never runs", name.str()),
+                &help,
+            );
+            group.keep_dropped("userData", text, os);
+            continue;
+        };
+        let (text, earlier) =
+            (group.passed(STAGES[position], name, text, cell), &mut texts[position]);
+        let place = Node::from(earlier.after(earlier.len().saturating_sub(1)));
+        if position == 2 && !earlier.is_empty() {
+            group.report(
+                Rule::DroppedInput,
+                &Node::from(earlier.clone()),
+                "only the last NodeConfigYaml stage counts, so this one is dropped",
+                "merge the two",
+            );
+            group.keep_dropped(STAGES[2], std::mem::take(earlier), os);
+        } else if !earlier.is_empty() && !earlier.ends_with('\n') {
+            group.report(Rule::SplitArguments, &place, "stages are glued together, and this one has no final newline, so the next starts on its last line", "write the stage as a `|` block");
+        }
+        *earlier = std::mem::take(earlier).with_final_newline().then(text);
+    }
+    let [pre, post, config] = texts.map(Mapped::with_final_newline);
+    let data = &mut group.data;
+    match os {
+        _ if mode == AmiMode::Managed => {}
+        Os::Al2023 => {
+            let script = |text: Mapped, name| {
+                Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name).in_part()
+            };
+            [(pre, STAGES[0]), (post, STAGES[1])]
+                .into_iter()
+                .filter(|(text, _)| !text.is_empty())
+                .for_each(|(text, name)| data.add(script(text, name)));
+            (!config.is_empty()).then(|| data.add(Piece::new(Kind::NodeConfig, config, STAGES[2])));
+        }
+        Os::Bottlerocket => {
+            data.add(Piece::new(Kind::Settings, pre.then(OWN_TABLES).then(post), "userData"));
+            data.add(Piece::tool_settings());
+        }
+        Os::Windows => data.add(Piece::new(
+            Kind::PowerShell,
+            pre.then(call::POWERSHELL).then("\n").then(post),
+            "userData",
+        )),
+        _ => data.add(Piece::new(
+            Kind::Shell,
+            pre.between("#!/bin/bash\n", call::SH).then(post),
+            "userData",
+        )),
+    }
+}
+
+/// The controller decodes whatever looks like base64.
+fn decoded(group: &mut Group, data: &Node) -> Mapped {
+    let Some(bytes) = text::from_base64(data.str()).filter(|bytes| !bytes.is_empty()) else {
+        return data.text();
+    };
+    match String::from_utf8(bytes).ok().filter(|text| text.contains([' ', '\n'])) {
+        Some(text) => user_data::decoded(text, data.at.as_ref()),
+        None => {
+            group.report(
+                Rule::DroppedInput,
+                data,
+                "this looks like base64, so instance-manager decodes it to garbage",
+                "write it as a `|` block, which ends in a newline",
+            );
+            data.text()
+        }
+    }
+}

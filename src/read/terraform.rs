@@ -1,0 +1,213 @@
+//! Terraform: a file in its root, and the node groups that it declares.
+
+mod cloudposse;
+mod evaluate;
+mod functions;
+mod plain;
+mod template;
+mod terraform_aws_eks;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use hcl_edit::structure::{Block, Body};
+
+use super::group::Group;
+use super::{Contents, Hints};
+use crate::finding::{Finding, Rule, Severity};
+use crate::preset::Key;
+use crate::syntax::source::{File, Mapped};
+use crate::syntax::tree::Node;
+use crate::syntax::{text, unknown};
+use crate::system::files;
+use evaluate::{Root, Scope};
+
+/// Functions whose result differs at each plan.
+const UNSTABLE: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
+
+pub struct Source {
+    file: Arc<File>,
+    body: Body,
+}
+
+/// The files of each folder, parsed once.
+#[derive(Default)]
+pub struct Roots(HashMap<PathBuf, Vec<(PathBuf, Rc<Source>)>>);
+
+pub fn is_terraform(name: &str, text: &str) -> bool {
+    let opens = |line: &str| {
+        ["resource \"", "module \""].iter().any(|start| line.starts_with(start))
+            && line.contains('{')
+    };
+    name.ends_with(".tf") || text.lines().any(opens)
+}
+
+/// Whether user data has yet to go through `templatefile()`.
+pub fn is_template(name: &str, text: &str) -> bool {
+    let has_directive = ["%{ if", "%{if", "%{ for", "%{~"].iter().any(|mark| text.contains(mark));
+    let is_ours = text.contains("${cluster_")
+        && (text.contains("NODESMITH") || text.contains(crate::eks::SIGNATURE));
+    [".tftpl", ".tpl", ".tmpl"].iter().any(|extension| name.ends_with(extension))
+        || has_directive
+        || is_ours
+}
+
+/// A template on its own, with each of its variables unknown.
+pub fn fill_template(file: &Arc<File>) -> Mapped {
+    let root = Root::new(Vec::new(), None, false);
+    Scope::new(&root, file.clone())
+        .render(file.clone(), Node::NULL)
+        .unwrap_or_else(|| file.mapped())
+}
+
+fn parse(file: &Arc<File>) -> Result<Rc<Source>, hcl_edit::parser::Error> {
+    let body = hcl_edit::parser::parse_body(&template::hide_escapes(&file.text))?;
+    Ok(Rc::new(Source { file: file.clone(), body }))
+}
+
+impl Roots {
+    pub fn read(
+        &mut self,
+        file: &Arc<File>,
+        path: Option<&Path>,
+        hints: Hints,
+    ) -> Result<Contents> {
+        let own = match parse(file) {
+            Ok(own) => own,
+            Err(error) if error.message().contains("at most") => {
+                bail!("it is past a limit: {}", error.message())
+            }
+            Err(error) => {
+                let finding = Finding::error(
+                    Rule::Syntax,
+                    format!("this is not valid HCL: {}", error.message()),
+                );
+                let finding = finding
+                    .help("`terraform validate` says more")
+                    .there(Some(file.at(error.location().offset())));
+                let is_for_eks = ["eks_managed_node_groups", "aws_eks_node_group", "node-group"]
+                    .iter()
+                    .any(|mark| file.text.contains(mark));
+                return Ok(Contents { findings: vec![finding], is_for_eks, ..Contents::default() });
+            }
+        };
+        let folder = path.map(files::folder_of);
+        let is_holder =
+            |block: &Block| block.has_ident("module") || plain::is_part_of_a_group(block);
+        let siblings = folder
+            .filter(|_| own.body.blocks().any(is_holder))
+            .map(|folder| self.files_in(folder))
+            .unwrap_or_default();
+        let siblings = siblings
+            .iter()
+            .filter(|(sibling, _)| sibling.file_name() != path.and_then(Path::file_name));
+        let sources = [own.clone()].into_iter().chain(siblings.map(|(_, source)| source.clone()));
+        let root = Root::new(sources.collect(), folder, hints.allow_outside);
+
+        let mut contents = Contents { groups: plain::groups(&root, &own), ..Contents::default() };
+        for block in own.body.get_blocks("module") {
+            for (name, call) in Scope::new(&root, file.clone()).instances(block) {
+                contents.groups.extend(
+                    terraform_aws_eks::groups(&root, &name, &call, hints)
+                        .or_else(|| cloudposse::group(&name, &call, hints))
+                        .unwrap_or_else(|| {
+                            contents.findings.extend(unknown_module(&call));
+                            Vec::new()
+                        }),
+                );
+            }
+        }
+        for group in &mut contents.groups {
+            let image = group.field(Key::AmiId).clone();
+            group.set_image(&root.describe(&image), &image.at);
+            group.findings.extend(unstable(group));
+        }
+        contents.is_for_eks = !contents.groups.is_empty() || !contents.findings.is_empty();
+        contents.findings.extend(root.findings.take().into_iter().filter(|_| contents.is_for_eks));
+        contents.included = root.included.take();
+        Ok(contents)
+    }
+
+    fn files_in(&mut self, folder: &Path) -> &[(PathBuf, Rc<Source>)] {
+        let source = |path: PathBuf| {
+            let text = text::unix_lines(&files::read_text(&path).ok()?);
+            let name = path.strip_prefix(".").unwrap_or(&path).display().to_string();
+            Some((path, parse(&File::new(&name, text)).ok()?))
+        };
+        self.0.entry(folder.to_owned()).or_insert_with(|| {
+            let paths =
+                std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+            let mut paths: Vec<_> = paths
+                .filter(|path| {
+                    path.is_file() && path.extension().is_some_and(|extension| extension == "tf")
+                })
+                .collect();
+            paths.sort();
+            paths.into_iter().filter_map(source).collect()
+        })
+    }
+}
+
+/// A module that takes the inputs of one that we know may do anything with them.
+fn unknown_module(call: &Node) -> Option<Finding> {
+    let is_known = |key: &str| {
+        key.ends_with("_managed_node_groups") || crate::eks::tools::Input::named(key).is_some()
+    };
+    let (name, input) = call.entries().iter().find(|(key, _)| is_known(key))?;
+    let message = format!(
+        "nodesmith does not know the module `{}`, so what becomes of {name} is not checked",
+        call.key("source").str()
+    );
+    Some(
+        Finding::note(Rule::Unresolved, message)
+            .help("check the launch template that it makes")
+            .there(input.at.clone()),
+    )
+}
+
+fn unstable(group: &Group) -> Option<Finding> {
+    group.data.pieces.iter().find_map(|piece| {
+        let is_unstable = |unknown: &unknown::Unknown| {
+            UNSTABLE.iter().any(|call| unknown.expression.contains(call))
+        };
+        let found = unknown::all(&piece.text).find(is_unstable)?;
+        let message = format!(
+            "`{}` changes the user data at every plan, and each change replaces the nodes",
+            found.expression
+        );
+        let finding = Finding::error(Rule::UnstableBytes, message)
+            .help("remove it, or work it out on the node");
+        Some(finding.at_most(Severity::Warning).there(piece.text.near(found.span.start)))
+    })
+}
+
+/// The major and minor version that a constraint or a git ref holds a module to. Nothing means the latest.
+fn pinned(call: &Node) -> Option<(u32, Option<u32>)> {
+    let from_ref = call
+        .key("source")
+        .str()
+        .split_once("ref=")
+        .map(|(_, name)| name.trim_start_matches("tags/"));
+    let constraints = from_ref.unwrap_or(call.key("version").str()).split(',').map(str::trim);
+    let bound = |constraint: &str| {
+        let version = constraint.trim_start_matches(['~', '>', '<', '=', ' ', 'v']);
+        let numbers: Vec<u32> =
+            version.split('.').map_while(|number| number.parse().ok()).collect();
+        match (
+            &constraint[..constraint.len() - version.len()].trim_end_matches(['v', ' ']),
+            numbers.as_slice(),
+        ) {
+            (&"" | &"=" | &"<=", [major, minor, ..]) | (&"~>", [major, minor, _]) => {
+                Some((*major, Some(*minor)))
+            }
+            (&"<", [major] | [major, 0] | [major, 0, 0]) => Some((major.checked_sub(1)?, None)),
+            (&"<", [major, minor, ..]) => Some((*major, minor.checked_sub(1))),
+            (&"~>" | &"" | &"=", [major, ..]) => Some((*major, None)),
+            _ => None,
+        }
+    };
+    constraints.filter_map(bound).min()
+}

@@ -1,0 +1,166 @@
+//! cloudposse/eks-node-group.
+
+use super::pinned;
+use crate::eks::{AmiMode, Os, Target};
+use crate::finding::Rule;
+use crate::preset::Key;
+use crate::read::group::Group;
+use crate::read::piece::{Kind, Piece};
+use crate::read::user_data::UserData;
+use crate::read::{Hints, call};
+use crate::syntax::source::Mapped;
+use crate::syntax::tree::Node;
+
+const BEFORE: &str = "before_cluster_joining_userdata";
+const AFTER: &str = "after_cluster_joining_userdata";
+const KUBELET: &str = "kubelet_additional_options";
+const BOOTSTRAP: &str = "bootstrap_additional_options";
+const OVERRIDE: &str = "userdata_override_base64";
+const LISTS: [(&str, &str); 4] = [(BEFORE, "\n"), (AFTER, "\n"), (KUBELET, " "), (BOOTSTRAP, " ")];
+
+#[rustfmt::skip]
+const FIELDS: [(Key, &str); 9] = [
+    (Key::GroupName, "name"), (Key::ClusterName, "cluster_name"), (Key::InstanceTypes, "instance_types"),
+    (Key::Subnets, "subnet_ids"), (Key::MinSize, "min_size"), (Key::DesiredSize, "desired_size"), (Key::MaxSize, "max_size"),
+    (Key::CapacityType, "capacity_type"), (Key::Labels, "kubernetes_labels"),
+];
+
+/// Nothing if the call is of another module.
+pub fn group(name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
+    let source = call.key("source").str();
+    ["cloudposse/eks-node-group/aws", "cloudposse/terraform-aws-eks-node-group"]
+        .iter()
+        .any(|name| source.contains(name))
+        .then_some(())?;
+    let mut group = Group::new(Target::Cloudposse, name, call.at.clone());
+    let only = |name: &str| call.key(name).each().first().unwrap_or(Node::NULL);
+    group.set_all(
+        call,
+        &FIELDS,
+        &[
+            "source",
+            "version",
+            "ami_type",
+            "ami_image_id",
+            "kubernetes_version",
+            "kubernetes_taints",
+            OVERRIDE,
+        ],
+    );
+    group.set(Key::Kubernetes, only("kubernetes_version"));
+    group.set(Key::AmiId, only("ami_image_id"));
+    group.set_taints(call.key("kubernetes_taints"));
+    let ami_type = call.key("ami_type");
+    group.set_image(if ami_type.is_set() { ami_type.str() } else { "AL2_x86_64" }, &ami_type.at);
+
+    // These make the module pin an AMI, so that EKS adds nothing. Up to 3.1 the after script did not.
+    let is_older = pinned(call).is_some_and(|(major, minor)| {
+        major < 3 || (major == 3 && minor.is_some_and(|minor| minor <= 1))
+    });
+    let pins = [KUBELET, BOOTSTRAP]
+        .iter()
+        .chain((!is_older).then_some(&AFTER))
+        .any(|name| call.key(name).is_set());
+    let is_pinned =
+        only("ami_image_id").is_set() || (pins && matches!(group.os, Some(Os::Al2 | Os::Windows)));
+    let mode = if is_pinned { AmiMode::Custom } else { AmiMode::Managed };
+    group.mode = Some(mode).filter(|_| !call.key("ami_image_id").is_unknown());
+
+    let written_for =
+        if ami_type.is_unknown() { hints.os } else { Some(group.os.unwrap_or(Os::Ubuntu)) };
+    let text = |(name, separator): (&'static str, &str)| {
+        Mapped::join(call.key(name).each().iter().map(Node::text), separator).given_to(name)
+    };
+    let replacement =
+        ["launch_template_id", OVERRIDE].into_iter().find(|name| call.key(name).is_set());
+    match (replacement, written_for) {
+        (Some(replacement), _) => {
+            for list in LISTS.into_iter().filter(|(name, _)| call.key(name).is_set()) {
+                let message =
+                    format!("with {replacement} the module drops {} without a word", list.0);
+                group.report(Rule::DroppedInput, call.key(list.0), message, "keep one of the two");
+                group.keep_dropped(list.0, text(list), group.os.unwrap_or(Os::Al2));
+            }
+            group.set_base64(&if replacement == OVERRIDE {
+                only(OVERRIDE).clone()
+            } else {
+                Node::unknown(replacement, call.at.clone())
+            });
+        }
+        (None, Some(os)) => {
+            let texts =
+                LISTS.map(|list| group.passed(list.0, call.key(list.0), text(list), (os, mode)));
+            assemble(&mut group, call, texts, os);
+        }
+        (None, None) => group.data = UserData::read(&ami_type.text()),
+    }
+    Some(vec![group])
+}
+
+fn assemble(
+    group: &mut Group,
+    call: &Node,
+    [before, after, kubelet, arguments]: [Mapped; 4],
+    os: Os,
+) {
+    if let Some(flag) =
+        ["--node-labels", "--node-taints"].into_iter().find(|flag| kubelet.contains(flag))
+    {
+        group.report(
+            Rule::Unsupported,
+            call.key(KUBELET),
+            format!("the module refuses {flag} in {KUBELET}"),
+            "use kubernetes_labels and kubernetes_taints",
+        );
+    }
+    let has_call = !(after.is_empty() && kubelet.is_empty() && arguments.is_empty());
+    if before.is_empty() && !has_call {
+        return;
+    }
+    // The finding about the after script tells of the second bootstrap too.
+    group.is_merged = !after.is_empty() && group.mode == Some(AmiMode::Managed);
+    let (before, after) = (before.with_final_newline(), after.with_final_newline());
+    let script = match os {
+        Os::Windows => {
+            let call = Mapped::from(format!("{} ", call::POWERSHELL))
+                .then(arguments)
+                .then(kubelet.between(" -KubeletExtraArgs \"", "\"\n"));
+            return group.data.add(Piece::new(
+                Kind::PowerShell,
+                before.then(call).then(after),
+                BEFORE,
+            ));
+        }
+        Os::Al2 if has_call => {
+            if arguments.contains("--kubelet-extra-args") && !kubelet.is_empty() {
+                group.report(
+                    Rule::DroppedInput,
+                    call.key(KUBELET),
+                    format!(
+                        "--kubelet-extra-args in {BOOTSTRAP} replaces {KUBELET}, which is dropped"
+                    ),
+                    "keep one of the two",
+                );
+            }
+            let flags = if kubelet.is_empty() {
+                kubelet
+            } else {
+                kubelet.between("export KUBELET_EXTRA_ARGS=\"", "\"\n")
+            };
+            before
+                .then(flags)
+                .then(arguments.between(&format!("{} ", call::SH.trim_end()), "\n"))
+                .then(after)
+        }
+        _ => {
+            // On AL2023 each flag becomes one item of a NodeConfig.
+            group.set(Key::KubeletArgs, &kubelet.into());
+            before
+        }
+    };
+    (!script.is_empty()).then(|| {
+        group
+            .data
+            .add(Piece::new(Kind::Shell, script.between("#!/bin/bash\n", ""), BEFORE).in_part())
+    });
+}

@@ -1,0 +1,423 @@
+//! Works out what is static in a root. Anything else becomes an unknown that names its expression.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use hcl_edit::Span;
+use hcl_edit::expr::{
+    BinaryOp, BinaryOperator, Expression, ForExpr, ObjectKey, Traversal, TraversalOperator,
+    UnaryOperator,
+};
+use hcl_edit::structure::{Block, Body, Structure};
+use serde_json::Value;
+
+use super::{Source, functions, template};
+use crate::finding::Finding;
+use crate::syntax::source::{At, File, Mapped};
+use crate::syntax::tree::{Data, MAX_DEPTH, Node};
+use crate::syntax::unknown;
+
+/// The bytes that one file's values may add up to, since locals can double each other.
+const BUDGET: usize = 96 << 20;
+const MOST_INSTANCES: usize = 256;
+
+pub struct Root {
+    /// The file being read comes first.
+    pub sources: Vec<Rc<Source>>,
+    pub folder: Option<PathBuf>,
+    pub allow_outside: bool,
+    pub included: RefCell<Vec<PathBuf>>,
+    pub findings: RefCell<Vec<Finding>>,
+    /// Nothing while a value is being worked out, which ends a cycle.
+    named: RefCell<HashMap<String, Option<Node>>>,
+    spent: Cell<usize>,
+    depth: Cell<usize>,
+}
+
+#[derive(Clone)]
+pub struct Scope<'a> {
+    pub root: &'a Root,
+    pub file: Arc<File>,
+    bindings: Vec<Rc<(String, Node)>>,
+}
+
+impl Root {
+    pub fn new(sources: Vec<Rc<Source>>, folder: Option<&Path>, allow_outside: bool) -> Self {
+        let (included, findings, named, spent, depth) = Default::default();
+        Self {
+            sources,
+            folder: folder.map(Path::to_owned),
+            allow_outside,
+            included,
+            findings,
+            named,
+            spent,
+            depth,
+        }
+    }
+
+    /// Every block of a kind and a type, with its name and its scope.
+    pub fn blocks<'a>(
+        &'a self,
+        kind: &'a str,
+        of_type: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a Block, Scope<'a>)> {
+        let blocks = self
+            .sources
+            .iter()
+            .flat_map(move |source| source.body.get_blocks(kind).map(move |block| (source, block)));
+        blocks.filter_map(move |(source, block)| match block.labels.as_slice() {
+            [own, name] if own.as_str() == of_type => {
+                Some((name.as_str(), block, Scope::new(self, source.file.clone())))
+            }
+            _ => None,
+        })
+    }
+
+    fn once(&self, name: String, work_out: impl FnOnce() -> Option<Node>) -> Option<Node> {
+        if let Some(known) = self.named.borrow().get(&name) {
+            return known.clone();
+        }
+        self.named.borrow_mut().insert(name.clone(), None);
+        let value = work_out();
+        self.named.borrow_mut().insert(name, value.clone());
+        value
+    }
+
+    fn local(&self, name: &str) -> Option<Node> {
+        self.once(format!("local.{name}"), || {
+            self.sources.iter().find_map(|source| {
+                let attribute = source
+                    .body
+                    .get_blocks("locals")
+                    .find_map(|block| block.body.get_attribute(name))?;
+                Some(Scope::new(self, source.file.clone()).value(&attribute.value))
+            })
+        })
+    }
+
+    /// The arguments of a data source or a resource.
+    pub fn arguments(&self, kind: &str, of_type: &str, name: &str) -> Option<Node> {
+        self.once(format!("{kind}.{of_type}.{name}"), || {
+            let (_, block, scope) = self.blocks(kind, of_type).find(|(own, ..)| *own == name)?;
+            Some(scope.body(&block.body, scope.at(block)))
+        })
+    }
+
+    /// What an AMI id is looked up by.
+    pub fn describe(&self, image: &Node) -> String {
+        let source = |unknown: unknown::Unknown| {
+            let mut path = unknown.expression.split_once("data.")?.1.split(['.', '[']);
+            let arguments = self.arguments("data", path.next()?, path.next()?)?;
+            Some(arguments.walk().iter().map(|node| format!("{} ", node.str())).collect::<String>())
+        };
+        unknown::all(image.str()).filter_map(source).collect()
+    }
+
+    pub fn afford(&self, bytes: usize) -> bool {
+        self.spent.update(|spent| spent.saturating_add(bytes));
+        self.spent.get() < BUDGET
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(root: &'a Root, file: Arc<File>) -> Self {
+        Self { root, file, bindings: Vec::new() }
+    }
+
+    pub fn with(&self, name: &str, value: Node) -> Self {
+        let mut scope = self.clone();
+        scope.bindings.push(Rc::new((name.to_owned(), value)));
+        scope
+    }
+
+    pub fn at(&self, spanned: &dyn Span) -> Option<At> {
+        spanned.span().map(|span| self.file.at(span.start))
+    }
+
+    pub fn unknown(&self, spanned: &dyn Span) -> Node {
+        let source = spanned.span().and_then(|span| self.file.text.get(span)).unwrap_or("...");
+        let source = &source[..source.floor_char_boundary(300)];
+        Node::unknown(&source.split_whitespace().collect::<Vec<_>>().join(" "), self.at(spanned))
+    }
+
+    /// The key and the value of each item, if the collection is known.
+    pub fn items_of(&self, collection: &Expression) -> Option<Vec<(Node, Node)>> {
+        let collection = self.value(collection);
+        let named = |(key, value): &(String, Node)| {
+            (!unknown::is_whole(key)).then(|| (Node::string(key, value.at.clone()), value.clone()))
+        };
+        match &collection.data {
+            Data::Map(entries) => entries.iter().map(named).collect(),
+            Data::List(items) if !items.iter().any(functions::is_more) => Some(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(index, item)| (Node::from_json(&index.into(), &None), item.clone()))
+                    .collect(),
+            ),
+            _ => None,
+        }
+    }
+
+    /// A scope for each value of a `for_each`, or one in which `name` is unknown.
+    fn each(&self, body: &Body, name: &str) -> Vec<(String, Self)> {
+        let Some(items) =
+            body.get_attribute("for_each").and_then(|attribute| self.items_of(&attribute.value))
+        else {
+            return vec![(String::new(), self.clone())];
+        };
+        let scope = |(key, value): (Node, Node)| {
+            let key = if matches!(key.data, Data::Literal(..)) && name == "each" {
+                value.clone()
+            } else {
+                key
+            };
+            let suffix = format!("[{}]", key.str());
+            (
+                suffix,
+                self.with(
+                    name,
+                    Node::new(
+                        Data::Map(vec![("key".to_owned(), key), ("value".to_owned(), value)]),
+                        None,
+                    ),
+                ),
+            )
+        };
+        items.into_iter().take(MOST_INSTANCES).map(scope).collect()
+    }
+
+    /// Each instance of a resource or a module call, with its name.
+    pub fn instances(&self, block: &Block) -> Vec<(String, Node)> {
+        let name = block.labels.last().map_or("", |label| label.as_str());
+        let instance = |(suffix, scope): (String, Self)| {
+            (format!("{name}{suffix}"), scope.body(&block.body, self.at(block)))
+        };
+        let instances = self.each(&block.body, "each").into_iter().map(instance);
+        instances
+            .filter(|(_, body)| {
+                body.key("count").str() != "0" && body.key("create").str() != "false"
+            })
+            .collect()
+    }
+
+    /// Nested blocks of one name read as a list.
+    fn body(&self, body: &Body, at: Option<At>) -> Node {
+        let mut entries: Vec<(String, Node)> = Vec::new();
+        for structure in body.iter() {
+            let block = match structure {
+                Structure::Attribute(attribute) if attribute.has_key("for_each") => continue,
+                Structure::Attribute(attribute) => {
+                    entries.push((
+                        attribute.key.to_string(),
+                        self.entry(&attribute.value, self.at(attribute)),
+                    ));
+                    continue;
+                }
+                Structure::Block(block) => block,
+            };
+            let (name, bodies) =
+                match (block.labels.first(), block.body.get_blocks("content").next()) {
+                    (Some(name), Some(content))
+                        if block.has_ident("dynamic") && self.root.afford(4096) =>
+                    {
+                        let scopes = self.each(&block.body, name.as_str()).into_iter();
+                        (
+                            name.as_str(),
+                            scopes
+                                .map(|(_, scope)| scope.body(&content.body, self.at(block)))
+                                .collect(),
+                        )
+                    }
+                    _ => (block.ident.as_str(), vec![self.body(&block.body, self.at(block))]),
+                };
+            match entries.iter_mut().rfind(|(key, _)| key == name) {
+                Some((_, Node { data: Data::List(earlier), .. })) => earlier.extend(bodies),
+                _ => entries.push((name.to_owned(), Node::new(Data::List(bodies), self.at(block)))),
+            }
+        }
+        Node::new(Data::Map(entries), at)
+    }
+
+    fn entry(&self, value: &Expression, at: Option<At>) -> Node {
+        Node { at, ..self.value(value) }
+    }
+
+    pub fn value(&self, expression: &Expression) -> Node {
+        self.root.depth.update(|depth| depth + 1);
+        let is_affordable = self.root.depth.get() <= MAX_DEPTH && self.root.afford(256);
+        let value = is_affordable.then(|| self.known(expression)).flatten();
+        self.root.depth.update(|depth| depth - 1);
+        value
+            .filter(|value| self.root.afford(value.weight()) && value.depth() <= MAX_DEPTH)
+            .unwrap_or_else(|| self.unknown(expression))
+    }
+
+    pub fn truth(&self, expression: &Expression) -> Option<bool> {
+        self.value(expression).str().parse().ok()
+    }
+
+    fn known(&self, expression: &Expression) -> Option<Node> {
+        let at = self.at(expression);
+        let literal = |value: Value| Node::from_json(&value, &at).data;
+        let data = match expression {
+            Expression::Null(_) => Data::Null,
+            Expression::Bool(flag) => literal((*flag.value()).into()),
+            Expression::Number(number) => Data::Literal(
+                number.value().to_string().parse().ok()?,
+                self.file.text.get(expression.span()?)?.to_owned(),
+            ),
+            Expression::String(text) => {
+                Data::Text(Mapped::on(template::show_escapes(text), at.clone()))
+            }
+            Expression::StringTemplate(elements) => {
+                match elements.as_single_element().and_then(|only| only.as_interpolation()) {
+                    Some(only) => return Some(self.value(&only.expr)),
+                    None => Data::Text(self.fill(elements.iter(), false)),
+                }
+            }
+            Expression::HeredocTemplate(heredoc) => {
+                Data::Text(self.fill(heredoc.template.iter(), true))
+            }
+            Expression::Array(items) => {
+                Data::List(items.iter().map(|item| self.value(item)).collect())
+            }
+            Expression::Object(object) => {
+                let entry = |(key, value): (&ObjectKey, &hcl_edit::expr::ObjectValue)| {
+                    let name = match key {
+                        ObjectKey::Ident(name) => name.as_str().to_owned(),
+                        ObjectKey::Expression(name) => self.value(name).str().to_owned(),
+                    };
+                    (name, self.entry(value.expr(), self.at(key)))
+                };
+                Data::Map(object.iter().map(entry).collect())
+            }
+            Expression::Parenthesis(inner) => return Some(self.value(inner.inner())),
+            Expression::Variable(name) => return self.bound(name.as_str()),
+            Expression::Conditional(choice) => {
+                return Some(self.value(if self.truth(&choice.cond_expr)? {
+                    &choice.true_expr
+                } else {
+                    &choice.false_expr
+                }));
+            }
+            Expression::FuncCall(call) if !call.args.expand_final() => {
+                let arguments: Vec<_> =
+                    call.args.iter().map(|argument| self.value(argument)).collect();
+                functions::call(self, call.name.name.as_str(), &arguments, &at)?
+            }
+            Expression::Traversal(traversal) => return self.traverse(traversal),
+            Expression::UnaryOp(operation) if *operation.operator.value() == UnaryOperator::Not => {
+                literal((!self.truth(&operation.expr)?).into())
+            }
+            Expression::BinaryOp(operation) => literal(self.compare(operation)?.into()),
+            Expression::ForExpr(each) => self.comprehend(each)?,
+            _ => return None,
+        };
+        Some(Node::new(data, at))
+    }
+
+    fn bound(&self, name: &str) -> Option<Node> {
+        self.bindings.iter().rfind(|binding| binding.0 == name).map(|binding| binding.1.clone())
+    }
+
+    fn compare(&self, BinaryOp { lhs_expr, operator, rhs_expr, .. }: &BinaryOp) -> Option<bool> {
+        let certain = |side: &Expression| {
+            Some(self.value(side).to_json()).filter(|value| !unknown::is_in(&value.to_string()))
+        };
+        match operator.value() {
+            BinaryOperator::Eq => Some(certain(lhs_expr)? == certain(rhs_expr)?),
+            BinaryOperator::NotEq => Some(certain(lhs_expr)? != certain(rhs_expr)?),
+            BinaryOperator::And => Some(self.truth(lhs_expr)? && self.truth(rhs_expr)?),
+            BinaryOperator::Or => Some(self.truth(lhs_expr)? || self.truth(rhs_expr)?),
+            _ => None,
+        }
+    }
+
+    pub fn looping(&self, key: Option<&str>, value: &str, item: (Node, Node)) -> Self {
+        self.with(key.unwrap_or(""), item.0).with(value, item.1)
+    }
+
+    fn comprehend(&self, each: &ForExpr) -> Option<Data> {
+        let (mut items, mut entries, intro) = (Vec::new(), Vec::new(), &each.intro);
+        for item in self.items_of(&intro.collection_expr).filter(|_| !each.grouping)? {
+            let scope = self.looping(
+                intro.key_var.as_ref().map(|key| key.as_str()),
+                intro.value_var.as_str(),
+                item,
+            );
+            self.root.afford(256).then_some(())?;
+            match (
+                &each.key_expr,
+                each.cond.as_ref().map_or(Some(true), |condition| scope.truth(&condition.expr))?,
+            ) {
+                (_, false) => {}
+                (Some(key), true) => {
+                    entries.push((scope.value(key).str().to_owned(), scope.value(&each.value_expr)))
+                }
+                (None, true) => items.push(scope.value(&each.value_expr)),
+            }
+        }
+        Some(if each.key_expr.is_some() { Data::Map(entries) } else { Data::List(items) })
+    }
+
+    fn traverse(&self, traversal: &Traversal) -> Option<Node> {
+        let step = |operator: &TraversalOperator| match operator {
+            TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
+            TraversalOperator::Index(index) => self.value(index).known().map(str::to_owned),
+            TraversalOperator::LegacyIndex(index) => Some(index.value().to_string()),
+            _ => None,
+        };
+        let steps = traversal
+            .operators
+            .iter()
+            .map(|operator| step(operator))
+            .collect::<Option<Vec<_>>>()?;
+        let steps: Vec<_> = steps.iter().map(String::as_str).collect();
+        let name = traversal
+            .expr
+            .as_variable()
+            .map(|name| name.as_str())
+            .filter(|name| self.bindings.iter().all(|binding| binding.0 != *name));
+        let (start, rest) = match (name, steps.as_slice()) {
+            (None, rest) => (self.value(&traversal.expr), rest),
+            (Some("local"), [name, rest @ ..]) => (self.root.local(name)?, rest),
+            (Some("path"), ["module" | "root" | "cwd"]) => {
+                return Some(Node::string(".", self.at(traversal)));
+            }
+            (Some("data"), [of_type, name, .., "rendered"]) => {
+                return functions::rendered(
+                    self,
+                    of_type,
+                    &self.root.arguments("data", of_type, name)?,
+                );
+            }
+            (Some(of_type), [name, .., "rendered"]) => {
+                return functions::rendered(
+                    self,
+                    of_type,
+                    &self.root.arguments("resource", of_type, name)?,
+                );
+            }
+            _ => return None,
+        };
+        let inside = |node: &'_ Node, step: &&str| -> Option<Node> {
+            match &node.data {
+                Data::List(items) => items.get(step.parse::<usize>().ok()?).cloned(),
+                Data::Map(entries)
+                    if node.key(step).at.is_none()
+                        && !entries.iter().any(|(key, _)| key == step) =>
+                {
+                    Some(Node::default())
+                }
+                Data::Map(_) => Some(node.key(step).clone()),
+                _ => None,
+            }
+        };
+        rest.iter().try_fold(start, |node, step| inside(&node, step))
+    }
+}

@@ -1,0 +1,140 @@
+//! Terraform's template language, in strings, heredocs and files.
+
+use std::sync::Arc;
+
+use hcl_edit::Span;
+use hcl_edit::template::{Directive, Element, Strip, Template};
+
+use super::evaluate::Scope;
+use crate::syntax::source::{File, Mapped};
+use crate::syntax::tree::Node;
+
+/// The parser misreads `$$${`, so escapes are hidden from it, in characters of the same length.
+const ESCAPES: [(&str, &str, &str); 2] = [("$${", "\u{fdd0}", "${"), ("%%{", "\u{fdd1}", "%{")];
+
+pub fn hide_escapes(text: &str) -> String {
+    ESCAPES.iter().fold(text.to_owned(), |text, (escape, hidden, _)| text.replace(escape, hidden))
+}
+
+pub fn show_escapes(text: &str) -> String {
+    ESCAPES.iter().fold(text.to_owned(), |text, (_, hidden, meaning)| text.replace(hidden, meaning))
+}
+
+/// Whether an element trims the text before it, and the text after it.
+fn strips(element: &Element) -> (bool, bool) {
+    let (first, last) = match element {
+        Element::Literal(_) => (Strip::None, Strip::None),
+        Element::Interpolation(value) => (value.strip, value.strip),
+        Element::Directive(directive) => match directive.as_ref() {
+            Directive::If(choice) => (choice.if_expr.strip, choice.endif_expr.strip),
+            Directive::For(each) => (each.for_expr.strip, each.endfor_expr.strip),
+        },
+    };
+    (first.strip_start(), last.strip_end())
+}
+
+/// A `~` trims the neighbouring line only, with its newline.
+fn trimmed(text: Mapped, start: bool, end: bool) -> Mapped {
+    let first = text.split_inclusive('\n').next().unwrap_or_default();
+    let text = text.after(if start { first.len() - first.trim_start().len() } else { 0 });
+    let last = text.split_inclusive('\n').next_back().unwrap_or_default();
+    text.slice(0..text.len() - if end { last.len() - last.trim_end().len() } else { 0 })
+}
+
+impl Scope<'_> {
+    /// A file as `templatefile` renders it. Nothing if it does not parse.
+    pub fn render(&self, file: Arc<File>, variables: &Node) -> Option<Mapped> {
+        let template = hcl_edit::parser::parse_template(&hide_escapes(&file.text)).ok()?;
+        let bind = |scope: Self, (name, value): &(String, Node)| scope.with(name, value.clone());
+        Some(
+            variables
+                .entries()
+                .iter()
+                .fold(Self::new(self.root, file), bind)
+                .fill(template.iter(), true),
+        )
+    }
+
+    /// `has_lines` is false in a quoted string, whose newlines are escapes.
+    pub fn fill<'e>(&self, elements: impl Iterator<Item = &'e Element>, has_lines: bool) -> Mapped {
+        self.fill_between(&elements.collect::<Vec<_>>(), has_lines, (false, false))
+    }
+
+    fn fill_between(&self, elements: &[&Element], has_lines: bool, outer: (bool, bool)) -> Mapped {
+        let filled = |(position, element): (usize, &&Element)| match element {
+            Element::Literal(text) => {
+                let at = self.at(text);
+                let text = Mapped::from_lines(show_escapes(text), |row| {
+                    at.as_ref().map(|at| at.down(if has_lines { row } else { 0 }))
+                });
+                let start =
+                    position.checked_sub(1).map_or(outer.0, |before| strips(elements[before]).1);
+                let end = elements.get(position + 1).map_or(outer.1, |after| strips(after).0);
+                if self.root.afford(4 * text.len()) {
+                    trimmed(text, start, end)
+                } else {
+                    self.unknown(*element).text()
+                }
+            }
+            Element::Interpolation(value) => self.value(&value.expr).text(),
+            Element::Directive(directive) => {
+                self.directive(directive, has_lines).unwrap_or_else(|| {
+                    let keyword = directive
+                        .span()
+                        .or(element.span())
+                        .and_then(|span| self.file.text.get(span)?.split('}').next());
+                    let unknown = Node::unknown(
+                        keyword.unwrap_or("if").trim_matches(['%', '{', '~', ' ']),
+                        self.at(*element),
+                    )
+                    .text();
+                    if has_lines && strips(element).1 {
+                        unknown.with_final_newline()
+                    } else {
+                        unknown
+                    }
+                })
+            }
+        };
+        elements.iter().enumerate().map(filled).collect()
+    }
+
+    fn directive(&self, directive: &Directive, has_lines: bool) -> Option<Mapped> {
+        let inside = |scope: &Self, template: &Template, open: Strip, close: Strip| {
+            scope.fill_between(
+                &template.iter().collect::<Vec<_>>(),
+                has_lines,
+                (open.strip_end(), close.strip_start()),
+            )
+        };
+        match directive {
+            Directive::If(choice) => {
+                let (then, end) = (&choice.if_expr, choice.endif_expr.strip);
+                Some(match (self.truth(&then.cond_expr)?, &choice.else_expr) {
+                    (true, otherwise) => inside(
+                        self,
+                        &then.template,
+                        then.strip,
+                        otherwise.as_ref().map_or(end, |otherwise| otherwise.strip),
+                    ),
+                    (false, Some(otherwise)) => {
+                        inside(self, &otherwise.template, otherwise.strip, end)
+                    }
+                    (false, None) => Mapped::default(),
+                })
+            }
+            Directive::For(each) => {
+                let (head, end) = (&each.for_expr, each.endfor_expr.strip);
+                let round = |item| {
+                    let scope = self.looping(
+                        head.key_var.as_ref().map(|key| key.as_str()),
+                        head.value_var.as_str(),
+                        item,
+                    );
+                    self.root.afford(256).then(|| inside(&scope, &head.template, head.strip, end))
+                };
+                self.items_of(&head.collection_expr)?.into_iter().map(round).collect()
+            }
+        }
+    }
+}

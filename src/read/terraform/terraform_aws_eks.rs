@@ -1,0 +1,417 @@
+//! terraform-aws-modules/eks, as the root module or as one of its submodules.
+
+use super::evaluate::{Root, Scope};
+use super::{functions, pinned};
+use crate::eks::tools::Input;
+use crate::eks::{AmiMode, Kubernetes, Os, Target};
+use crate::finding::{Finding, Rule};
+use crate::preset::Key;
+use crate::read::group::{Cell, Group};
+use crate::read::piece::{Kind, Piece};
+use crate::read::user_data::{Form, UserData};
+use crate::read::{Hints, call};
+use crate::syntax::source::Mapped;
+use crate::syntax::tree::{Data, Node};
+use crate::syntax::{text, unknown};
+
+const PRE: &str = "pre_bootstrap_user_data";
+const POST: &str = "post_bootstrap_user_data";
+const ARGUMENTS: &str = "bootstrap_extra_args";
+const PARTS: [&str; 2] = ["cloudinit_pre_nodeadm", "cloudinit_post_nodeadm"];
+const SWITCH: &str = "enable_bootstrap_user_data";
+const TEMPLATE: &str = "user_data_template_path";
+
+/// The keys that the module writes before the operator's.
+const OWN_SETTINGS: [&str; 4] =
+    ["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"];
+
+#[rustfmt::skip]
+const FIELDS: [(Key, &str); 18] = [
+    (Key::GroupName, "name"), (Key::ClusterName, "cluster_name"), (Key::Kubernetes, "cluster_version"),
+    (Key::Kubernetes, "kubernetes_version"), (Key::Endpoint, "cluster_endpoint"), (Key::CertificateAuthority, "cluster_auth_base64"),
+    (Key::ServiceCidr, "cluster_service_cidr"), (Key::IpFamily, "cluster_ip_family"), (Key::AmiId, "ami_id"),
+    (Key::InstanceTypes, "instance_type"), (Key::InstanceTypes, "instance_types"), (Key::Subnets, "subnet_ids"),
+    (Key::MinSize, "min_size"), (Key::DesiredSize, "desired_size"), (Key::MaxSize, "max_size"),
+    (Key::CapacityType, "capacity_type"), (Key::AmiRelease, "ami_release_version"), (Key::Tags, "tags"),
+];
+
+#[rustfmt::skip]
+const OF_THE_ROOT: [(Key, &str); 9] = [
+    (Key::ClusterName, "name"), (Key::ClusterName, "cluster_name"), (Key::Kubernetes, "cluster_version"),
+    (Key::Kubernetes, "kubernetes_version"), (Key::ServiceCidr, "service_ipv4_cidr"), (Key::ServiceCidr, "cluster_service_ipv4_cidr"),
+    (Key::IpFamily, "ip_family"), (Key::IpFamily, "cluster_ip_family"), (Key::Subnets, "subnet_ids"),
+];
+
+struct Module<'a> {
+    root: &'a Root,
+    /// The root module's call, for a group in one of its maps.
+    cluster: &'a Node,
+    major: u32,
+    is_managed: bool,
+    hints: Hints,
+}
+
+/// Nothing if the call is of another module.
+pub fn groups(root: &Root, name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
+    let source = call.key("source").str().split('?').next()?.trim_end_matches('/');
+    let local = root
+        .folder
+        .as_deref()
+        .filter(|_| source.starts_with('.'))
+        .map(|folder| folder.join(source));
+    let is_copy = local.is_some_and(|folder| {
+        folder.join("modules/_user_data").is_dir() || folder.join("../_user_data").is_dir()
+    });
+    let names = ["terraform-aws-modules/eks/aws", "terraform-aws-modules/terraform-aws-eks"];
+    (is_copy || names.iter().any(|name| source.contains(name))).then_some(())?;
+    let is_older = call
+        .entries()
+        .iter()
+        .any(|(key, _)| key == "cluster_version" || key.ends_with("_node_group_defaults"));
+    let major = pinned(call).map_or(if is_older { 20 } else { 21 }, |(major, _)| major);
+    let module = |cluster, is_managed| Module { root, cluster, major, is_managed, hints };
+    Some(match source.rsplit('/').next()? {
+        _ if major < 18 => return None,
+        "eks-managed-node-group" => vec![module(Node::NULL, true).group(name, call)],
+        "self-managed-node-group" => vec![module(Node::NULL, false).group(name, call)],
+        "_user_data" => vec![
+            module(Node::NULL, call.key("is_eks_managed_node_group").str() != "false")
+                .group(name, call),
+        ],
+        _ => [("eks_managed", true), ("self_managed", false)]
+            .iter()
+            .flat_map(|(kind, is_managed)| module(call, *is_managed).listed(kind))
+            .collect(),
+    })
+}
+
+impl Module<'_> {
+    fn listed(&self, kind: &str) -> Vec<Group> {
+        let (map, defaults) = (
+            self.cluster.key(&format!("{kind}_node_groups")),
+            self.cluster.key(&format!("{kind}_node_group_defaults")),
+        );
+        let whole = [(map.str().to_owned(), map.clone())];
+        let group = |(name, own): &(String, Node)| {
+            // A key of the group replaces the default whole.
+            let inherited = defaults.entries().iter().filter(|(key, _)| own.key(key).at.is_none());
+            let entries = inherited.chain(own.entries()).cloned().collect();
+            self.group(
+                name,
+                &if own.is_unknown() {
+                    own.clone()
+                } else {
+                    Node::new(Data::Map(entries), own.at.clone())
+                },
+            )
+        };
+        let entries = if map.is_unknown() { &whole[..] } else { map.entries() };
+        entries
+            .iter()
+            .filter(|(_, own)| own.key("create").str() != "false")
+            .take(256)
+            .map(group)
+            .collect()
+    }
+
+    fn group(&self, name: &str, inputs: &Node) -> Group {
+        let mut group = Group::new(Target::TerraformAwsEks, name, inputs.at.clone());
+        group.set(
+            Key::GroupName,
+            &Node::string(if self.cluster.is_set() { name } else { "" }, inputs.at.clone()),
+        );
+        OF_THE_ROOT.iter().for_each(|(key, path)| group.set(*key, self.cluster.key(path)));
+        group.set_all(
+            inputs,
+            &FIELDS,
+            &["source", "version", "ami_type", "platform", "labels", "taints", SWITCH, TEMPLATE],
+        );
+        group.set(Key::Labels, inputs.key("labels"));
+        group.set_taints(inputs.key("taints"));
+        self.discarded(&mut group, inputs);
+
+        let (ami_type, ami) = (inputs.key("ami_type"), inputs.key("ami_id"));
+        group.set_image(ami_type.str(), &ami_type.at);
+        let by_platform = Os::named_in(inputs.key("platform").str()).unwrap_or(Os::Al2);
+        let written_for = match group.os {
+            _ if ami_type.is_unknown() => self.hints.os,
+            _ if self.major < 20 => Some(by_platform),
+            Some(os) => Some(os),
+            None if self.major == 20 => Some(by_platform),
+            None => Some(Os::Al2023),
+        };
+        let is_on = !self.is_managed || inputs.key(SWITCH).is_true();
+        group.mode = match self.is_managed {
+            false => Some(AmiMode::SelfManaged),
+            // Either may be null or false at plan time.
+            true if inputs.key(SWITCH).is_unknown()
+                || (!is_on
+                    && ami.is_unknown()
+                    && !unknown::reveal(ami.str()).starts_with("${data.")) =>
+            {
+                None
+            }
+            true if ami.is_set()
+                || (is_on && inputs.key("source").str().ends_with("_user_data")) =>
+            {
+                Some(AmiMode::Custom)
+            }
+            true => Some(AmiMode::Managed),
+        };
+        // The image tells the OS better than the type does, which only picks the template.
+        group.os = Os::named_in(&self.root.describe(ami).to_lowercase()).or(group.os).or(
+            match group.mode {
+                Some(AmiMode::Managed)
+                    if self.major <= 20 && !ami_type.is_set() && by_platform == Os::Al2 =>
+                {
+                    self.default_of_eks(&group)
+                }
+                _ => written_for.filter(|_| ami_type.str() != "CUSTOM"),
+            },
+        );
+        let mode = if is_on { AmiMode::SelfManaged } else { AmiMode::Managed };
+        match written_for.filter(|_| !inputs.key(SWITCH).is_unknown() || !self.is_managed) {
+            _ if ["use_custom_launch_template", "create_launch_template"]
+                .iter()
+                .any(|key| inputs.key(key).str() == "false") =>
+            {
+                without_launch_template(&mut group, inputs);
+            }
+            _ if inputs.key(TEMPLATE).is_set() => {
+                self.own_template(&mut group, inputs, is_on, ami_type.str().starts_with("AL2023"))
+            }
+            Some(os) => assemble(&mut group, inputs, (os, mode)),
+            None => group.data = UserData::read(&ami_type.or(inputs.key(SWITCH)).text()),
+        }
+        group
+    }
+
+    /// With no AMI type, EKS picks AL2023 from Kubernetes 1.30 on.
+    fn default_of_eks(&self, group: &Group) -> Option<Os> {
+        let version = self
+            .hints
+            .kubernetes
+            .or(group.field(Key::Kubernetes).known().and_then(|version| version.parse().ok()))?;
+        Some(if version >= Kubernetes(30) { Os::Al2023 } else { Os::Al2 })
+    }
+
+    /// A map of groups takes any key without a word.
+    fn discarded(&self, group: &mut Group, inputs: &Node) {
+        let known =
+            [PRE, POST, ARGUMENTS, PARTS[0], PARTS[1], SWITCH, TEMPLATE, "labels", "taints"];
+        let looks_like_ours = |key: &str| {
+            ["userdata", "user_data", "bootstrap", "nodeadm", "kubelet", "label", "taint"]
+                .iter()
+                .any(|word| key.contains(word))
+        };
+        for (key, value) in inputs
+            .entries()
+            .iter()
+            .filter(|(key, value)| self.cluster.is_set() && value.is_set() && looks_like_ours(key))
+        {
+            let (what, help) = match key.as_str() {
+                "labels" | "taints" if !self.is_managed => {
+                    ("a self-managed group", "pass them to the kubelet as flags".to_owned())
+                }
+                key if known.contains(&key) => continue,
+                key => {
+                    group.dropped.push(Piece::new(Kind::Opaque, value.text(), key));
+                    (
+                        "a group",
+                        text::did_you_mean(key, known)
+                            .unwrap_or_else(|| format!("use {PRE}, {ARGUMENTS} or {}", PARTS[0])),
+                    )
+                }
+            };
+            group.report(
+                Rule::DroppedInput,
+                value,
+                format!("{what} has no input {key}, and Terraform drops it without a word"),
+                &help,
+            );
+        }
+    }
+
+    fn own_template(&self, group: &mut Group, inputs: &Node, is_on: bool, is_al2023: bool) {
+        let path = inputs.key(TEMPLATE);
+        let given = [PRE, POST, ARGUMENTS]
+            .map(|name| (name.to_owned(), Node::from(inputs.key(name).text().given_to(name))));
+        let variables =
+            [&given[..], &[(SWITCH.to_owned(), Node::from_json(&is_on.into(), &None))]].concat();
+        let scope = path.at.as_ref().map(|at| Scope::new(self.root, at.file.clone()));
+        let rendered = scope.and_then(|scope| {
+            functions::call(
+                &scope,
+                "templatefile",
+                &[path.clone(), Node::new(Data::Map(variables), None)],
+                &path.at,
+            )
+        });
+        let text = rendered
+            .map_or_else(|| Node::unknown(TEMPLATE, path.at.clone()), |data| Node::new(data, None))
+            .text();
+        group.data = if is_al2023 && is_on {
+            let part = Node::new(
+                Data::Map(vec![
+                    ("content".to_owned(), text.into()),
+                    (
+                        "content_type".to_owned(),
+                        Node::string(crate::eks::nodeconfig::CONTENT_TYPE, None),
+                    ),
+                ]),
+                path.at.clone(),
+            );
+            let parts =
+                [inputs.key(PARTS[0]).each(), &[part], inputs.key(PARTS[1]).each()].concat();
+            UserData::read(&functions::multipart(&parts))
+        } else if is_al2023 && inputs.key(PARTS[0]).is_set() {
+            UserData::read(&functions::multipart(inputs.key(PARTS[0]).each()))
+        } else {
+            UserData::read(&text)
+        };
+    }
+}
+
+fn without_launch_template(group: &mut Group, inputs: &Node) {
+    for (name, node) in
+        inputs.entries().iter().filter(|(name, node)| Input::named(name).is_some() && node.is_set())
+    {
+        let message =
+            format!("the module makes no launch template here, so it drops {name} without a word");
+        group.report(
+            Rule::DroppedInput,
+            node,
+            message,
+            "let the module create the launch template",
+        );
+        let texts = node.each().iter().map(|part| {
+            part.key("content")
+                .or(part)
+                .text()
+                .given_to(Input::named(name).map_or("", |input| input.name))
+        });
+        texts.for_each(|text| group.keep_dropped(name, text, group.os.unwrap_or(Os::Al2023)));
+    }
+    if inputs.key("launch_template_id").is_set() {
+        (group.mode, group.data) = (
+            group.mode.filter(|mode| *mode == AmiMode::SelfManaged),
+            UserData::read(&Node::unknown("launch_template_id", group.at.clone()).text()),
+        );
+    }
+}
+
+/// `cell` says which template the module renders, and whether that has the bootstrap in it.
+fn assemble(group: &mut Group, inputs: &Node, cell @ (os, mode): Cell) {
+    let [pre, post, arguments] = [PRE, POST, ARGUMENTS]
+        .map(|name| group.passed(name, inputs.key(name), inputs.key(name).text(), cell));
+    let [before, after] = PARTS.map(|name| parts(group, name, inputs.key(name), cell));
+    let is_on = mode != AmiMode::Managed;
+    let is_glued = |text: &Mapped| {
+        !text.is_empty()
+            && !text.ends_with('\n')
+            && !unknown::is_in(text.lines().last().unwrap_or_default())
+    };
+    if is_on && is_glued(&pre) {
+        let message = format!(
+            "{PRE} has no final newline, so the module's next line becomes part of your last one"
+        );
+        group.report(
+            Rule::SplitArguments,
+            inputs.key(PRE),
+            message,
+            "end it with \\n, or use a heredoc",
+        );
+    }
+    let is_cut = is_on
+        && os != Os::Bottlerocket
+        && arguments.replace("\\\n", "").replace("`\n", "").contains('\n');
+    if is_cut {
+        let message = format!(
+            "a newline in {ARGUMENTS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
+        );
+        group.report(
+            Rule::SplitArguments,
+            inputs.key(ARGUMENTS),
+            message,
+            "write it on one line, or wrap it in trimspace()",
+        );
+    }
+    let arguments =
+        if is_cut { arguments.map_rows(|row| row.replace('\n', " ")) } else { arguments };
+    let (pre, post) = (pre.with_final_newline(), post.with_final_newline());
+    let call = |start: &str, end: &str| {
+        Mapped::from(format!("{} ", start.trim_end())).then(arguments.clone()).then(end)
+    };
+    let text = match os {
+        Os::Al2023 => return nodeadm(group, inputs, [before, after], is_on),
+        Os::Bottlerocket if is_on => {
+            let own: String = OWN_SETTINGS.map(|key| format!("{key} = '{}'\n", Node::unknown(key, None).str())).concat();
+            arguments.between(&format!("[settings.kubernetes]\n{own}"), "")
+        }
+        Os::Bottlerocket => arguments,
+        Os::Windows if is_on => pre.then(call(call::POWERSHELL, "\n")).then(post).between("<powershell>\n", "</powershell>\n"),
+        Os::Windows => pre,
+        _ if is_on => pre.between("#!/bin/bash\nset -e\n", "").then(call(call::SH, "\n")).then(post),
+        _ if pre.is_empty() => pre,
+        _ => pre.between("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: text/x-shellscript\n\n", "\n--//--\n"),
+    };
+    group.data = UserData::read(&text);
+    if os == Os::Bottlerocket && !text.is_empty() {
+        group.data.pieces = vec![Piece::new(Kind::Settings, text, ARGUMENTS)];
+    }
+}
+
+fn parts(group: &mut Group, name: &'static str, list: &Node, cell: Cell) -> Vec<Node> {
+    let labelled = |part: &Node| {
+        let content = Node::from(part.key("content").text().given_to(name)).under("content");
+        let mut part = if part.is_unknown() {
+            Node::new(Data::Map(Vec::new()), part.at.clone())
+        } else {
+            part.clone()
+        };
+        part.merge(content);
+        part
+    };
+    let parts: Vec<_> = list.each().iter().map(labelled).collect();
+    if group.passes(name, list, cell) {
+        return parts;
+    }
+    parts.iter().for_each(|part| group.keep_dropped(name, part.key("content").text(), cell.0));
+    Vec::new()
+}
+
+fn nodeadm(group: &mut Group, inputs: &Node, [before, after]: [Vec<Node>; 2], is_on: bool) {
+    let is_script = |part: &&Node| {
+        matches!(
+            Kind::of_text(part.key("content").str()),
+            Kind::Shell | Kind::Program | Kind::Inert
+        )
+    };
+    if let Some(script) = after.iter().find(is_script) {
+        let message = format!(
+            "a script in {} runs before the kubelet starts, since nodeadm waits for every script",
+            PARTS[1]
+        );
+        let finding = Finding::warning(Rule::WrongOrder, message)
+            .help("`nodesmith import` makes it a `post` stage, which runs after the join");
+        group
+            .findings
+            .push(finding.there(script.key("content").or(inputs.key(PARTS[1])).at.clone()));
+    }
+    let parts = [before, after].concat();
+    if parts.len() + usize::from(is_on) > 10 {
+        let message = "the module sorts more than ten parts by their numbers as text, so the eleventh comes third";
+        group.findings.push(
+            Finding::warning(Rule::WrongOrder, message)
+                .help("merge some parts")
+                .there(inputs.key(PARTS[0]).or(inputs).at.clone()),
+        );
+    }
+    if !parts.is_empty() {
+        group.data = UserData::read(&functions::multipart(&parts));
+    }
+    if is_on {
+        group.data.form = Form::Mime;
+        group.data.add(Piece::tool_cluster());
+    }
+}

@@ -1,0 +1,207 @@
+//! User data as its pieces, in the order in which a node takes them.
+
+use super::envelope;
+use super::piece::{Kind, Piece};
+use crate::syntax::multipart::{self, Flaw, MAX_PARTS, Message, Part};
+use crate::syntax::source::{At, File, Mapped};
+use crate::syntax::tree::{Data, Node};
+use crate::syntax::unknown;
+
+/// How deep a part may be a message of its own.
+const NESTED_MESSAGES: usize = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Form {
+    /// A tool puts the pieces together, in the form that the OS needs.
+    #[default]
+    Assembled,
+    Empty,
+    Bare,
+    Mime,
+    /// For the Windows launch agent.
+    Tags,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct UserData {
+    pub form: Form,
+    pub pieces: Vec<Piece>,
+    pub flaws: Vec<(Flaw, Option<At>)>,
+    /// The whole of it, where it was read from one text.
+    pub text: Mapped,
+    pub is_gzipped: bool,
+    pub packed_size: Option<usize>,
+    /// The launch agent's `<persist>true</persist>`.
+    pub persist: Option<At>,
+    /// Why an encoded value could not be opened.
+    pub refusal: Option<String>,
+}
+
+impl UserData {
+    pub fn read(text: &Mapped) -> Self {
+        let mut data = Self { text: text.clone(), ..Self::default() };
+        let lower = text.to_ascii_lowercase();
+        if text.trim().is_empty() {
+            data.form = Form::Empty;
+        } else if multipart::is_multipart(text) {
+            data.form = Form::Mime;
+            data.add_message(multipart::read(text), NESTED_MESSAGES);
+        } else if !text.starts_with("#!")
+            && Kind::of_text(text) != Kind::Settings
+            && (lower.contains("<powershell>") || lower.trim_start().starts_with("<script>"))
+        {
+            data.form = Form::Tags;
+            data.add_blocks(text, &lower);
+        } else {
+            data.form = Form::Bare;
+            data.add(Piece::new(Kind::of_text(text), text.clone(), "the user data"));
+        }
+        data
+    }
+
+    /// The value of a field that holds base64. Nothing if it does not.
+    pub fn from_base64(node: &Node) -> Option<Self> {
+        if let Data::Encoded { text, is_gzipped } = &node.data {
+            // The size after gzip is the tool's to know.
+            return Some(Self {
+                is_gzipped: *is_gzipped,
+                packed_size: is_gzipped.then_some(0),
+                ..Self::read(text)
+            });
+        }
+        if node.is_unknown() || !node.is_set() {
+            return Some(Self::read(&node.text()));
+        }
+        Some(match envelope::open(&envelope::unwrap_base64(node.str())?) {
+            Ok(opened) => {
+                let text = decoded(opened.text, node.at.as_ref());
+                Self {
+                    is_gzipped: opened.is_gzipped,
+                    packed_size: opened.packed_size,
+                    ..Self::read(&text)
+                }
+            }
+            Err(cause) => Self { refusal: Some(cause), ..Self::default() },
+        })
+    }
+
+    pub fn add(&mut self, piece: Piece) {
+        let inner = piece.inner();
+        self.pieces.push(piece);
+        self.pieces.extend(inner);
+    }
+
+    fn add_message(&mut self, message: Message, depth: usize) {
+        self.flaws.extend(message.flaws);
+        for part in message.parts {
+            match part.nested().filter(|_| depth > 0) {
+                _ if self.pieces.iter().filter(|piece| !piece.is_inner).count() > MAX_PARTS => {
+                    return;
+                }
+                Some(inner) => {
+                    let first = self.pieces.len();
+                    self.add_message(inner, depth - 1);
+                    // nodeadm does not look inside.
+                    let hidden = self.pieces[first..]
+                        .iter_mut()
+                        .filter(|piece| piece.kind == Kind::NodeConfig && !piece.is_inner);
+                    hidden.for_each(|piece| piece.kind = Kind::Inert);
+                }
+                None => self.add_part(part),
+            }
+        }
+    }
+
+    pub fn add_part(&mut self, mut part: Part) {
+        let is_packed = part.is_base64 || part.content_type == crate::eks::nodeconfig::CONTENT_TYPE;
+        match is_packed
+            .then(|| envelope::unwrap_base64(&part.body))
+            .flatten()
+            .map(|bytes| envelope::open(&bytes))
+        {
+            Some(Ok(opened)) => {
+                (part.body, part.is_base64) = (decoded(opened.text, part.at.as_ref()), true)
+            }
+            Some(Err(cause)) => self.refusal = Some(cause),
+            None => {}
+        }
+        let number = self.pieces.iter().filter(|piece| piece.part.is_some()).count() + 1;
+        let label = part.file_name.clone().unwrap_or_else(|| format!("part-{number:03}"));
+        let piece = Piece::new(Kind::of_part(&part), std::mem::take(&mut part.body), label);
+        self.add(Piece { part: Some(part), ..piece });
+    }
+
+    /// The agent runs a batch block first, wherever it stands, and ends a block at the first closing tag.
+    fn add_blocks(&mut self, text: &Mapped, lower: &str) {
+        for (tag, kind) in [("script", Kind::Batch), ("powershell", Kind::PowerShell)] {
+            let (open, close, mut from) = (format!("<{tag}>"), format!("</{tag}>"), 0);
+            while let Some(start) = lower[from..].find(&open).map(|start| from + start + open.len())
+            {
+                let end = lower[start..].find(&close).map(|end| start + end);
+                from = end.unwrap_or(text.len());
+                let start = start + usize::from(text[start..].starts_with('\n'));
+                if end.is_some() || kind == Kind::PowerShell {
+                    self.flaws.extend(
+                        end.is_none()
+                            .then(|| (Flaw::NotClosed, text.near(start.saturating_sub(1)))),
+                    );
+                    self.add(Piece::new(kind, text.slice(start..from), open.as_str()));
+                }
+                if self.pieces.len() > MAX_PARTS {
+                    return;
+                }
+            }
+        }
+        let persist = lower
+            .find("<persist>")
+            .filter(|at| lower[*at + "<persist>".len()..].trim_start().starts_with("true"));
+        self.persist = persist.and_then(|offset| text.near(offset));
+    }
+
+    /// The scripts in the order in which they run, which for cloud-init is that of their names.
+    pub fn scripts(&self) -> Vec<&Piece> {
+        let mut scripts: Vec<_> = self.pieces.iter().filter(|piece| piece.is_script()).collect();
+        let is_named = scripts.iter().all(|piece| {
+            piece.is_inner || piece.part.as_ref().is_some_and(|part| part.at.is_some())
+        });
+        scripts.sort_by_key(|piece| {
+            (
+                !piece.is_every_boot(),
+                (is_named && self.form != Form::Bare || piece.label == "runcmd")
+                    .then_some(piece.label.as_str())
+                    .filter(|_| !piece.is_every_boot()),
+            )
+        });
+        scripts
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Piece> {
+        self.pieces.iter().filter(move |piece| piece.kind == kind)
+    }
+
+    /// The bytes that EC2 counts, at the least.
+    pub fn size(&self) -> usize {
+        let known = |text: &str| unknown::replace(text, |_| String::new()).len();
+        let pieces = || {
+            self.pieces.iter().filter(|piece| !piece.is_inner).map(|piece| known(&piece.text)).sum()
+        };
+        self.packed_size
+            .unwrap_or_else(|| if self.text.is_empty() { pieces() } else { known(&self.text) })
+    }
+
+    pub fn past_limit(&self) -> Option<String> {
+        let too_many = self.pieces.iter().filter(|piece| !piece.is_inner).count() > MAX_PARTS;
+        let faults = self.pieces.iter().filter_map(|piece| piece.fault.as_ref());
+        let too_deep =
+            faults.filter(|fault| fault.is_past_limit).map(|fault| fault.cause.clone()).next();
+        (too_many.then(|| format!("it has more than the limit of {MAX_PARTS} parts")))
+            .or(too_deep)
+            .or(self.refusal.clone())
+    }
+}
+
+/// Inside base64, a line is that of the decoded text.
+pub fn decoded(text: String, outer: Option<&At>) -> Mapped {
+    let Some(outer) = outer else { return text.into() };
+    File::new(&outer.file.name, text).mapped().given_to(outer.input)
+}

@@ -1,0 +1,129 @@
+//! What a bash or PowerShell script does, as far as can be told without running it.
+
+mod bash;
+mod expand;
+mod powershell;
+
+pub use bash::{is_expanded, read as from_bash};
+pub use expand::names_in;
+pub use powershell::read as from_powershell;
+
+use std::ops::Range;
+
+#[derive(Clone, Debug, Default)]
+pub struct Script {
+    pub commands: Vec<Command>,
+    pub assignments: Vec<Assignment>,
+    /// The parser got lost somewhere, so something that seems to be missing may not be.
+    pub has_gaps: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Command {
+    /// From 0.
+    pub line: usize,
+    /// With its redirections and heredoc.
+    pub span: Range<usize>,
+    /// The statement at the top of the script that holds it.
+    pub statement: Range<usize>,
+    /// The program and its arguments. Variables are filled in, or else are unknowns.
+    pub words: Vec<String>,
+    /// Where each word starts.
+    pub offsets: Vec<usize>,
+    pub flow: Flow,
+    /// The files that its output is redirected to.
+    pub outputs: Vec<String>,
+    /// A heredoc or here-string, or what `echo` pipes to it, with its offset.
+    pub input: Option<(usize, String)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flow {
+    /// Under a condition, in a loop or in a function.
+    pub is_conditional: bool,
+    /// Something looks at its status, so a failure does not end the script.
+    pub is_tested: bool,
+    pub is_background: bool,
+    pub wait: Option<Wait>,
+}
+
+/// A loop that repeats a command until it succeeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Endless,
+    Bounded,
+}
+
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub name: String,
+    pub value: String,
+    pub span: Range<usize>,
+    pub statement: Range<usize>,
+    pub is_exported: bool,
+    pub is_conditional: bool,
+}
+
+impl Script {
+    /// What a program started at `offset` finds in its environment under `name`.
+    pub fn exported(&self, name: &str, offset: usize) -> Option<&Assignment> {
+        let mut earlier = self.assignments.iter().rev().filter(|set| set.span.start < offset);
+        earlier.find(|set| set.name == name).filter(|set| set.is_exported)
+    }
+}
+
+impl Command {
+    /// The program's name, without its folder.
+    pub fn program(&self) -> &str {
+        self.words.first().and_then(|word| word.rsplit(['/', '\\']).next()).unwrap_or_default()
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        self.words.get(1..).unwrap_or_default()
+    }
+
+    pub fn has(&self, argument: &str) -> bool {
+        self.arguments().iter().any(|word| word.eq_ignore_ascii_case(argument))
+    }
+
+    pub fn mentions(&self, text: &str) -> bool {
+        self.words.iter().any(|word| word.contains(text))
+    }
+
+    /// The arguments that are not options.
+    pub fn operands(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.arguments().iter().map(String::as_str).filter(|word| !word.starts_with('-'))
+    }
+
+    /// The files and folders that it plainly writes.
+    pub fn written(&self) -> Vec<&str> {
+        let edits = |word: &String| {
+            word.starts_with("--in-place")
+                || (!word.starts_with("--") && word.starts_with('-') && word.contains('i'))
+        };
+        let operands: Vec<_> = match self.program() {
+            "tee" | "sponge" | "touch" | "mkdir" => self.operands().collect(),
+            "cp" | "mv" | "install" | "Set-Content" | "Add-Content" => {
+                self.operands().next_back().into_iter().collect()
+            }
+            "sed" if self.arguments().iter().any(edits) => self.operands().skip(1).collect(),
+            _ => Vec::new(),
+        };
+        self.outputs.iter().map(String::as_str).chain(operands).collect()
+    }
+
+    /// What it prints, where that is plain to see, with its offset.
+    pub fn printed(&self) -> Option<(usize, String)> {
+        match self.program() {
+            "echo" | "printf" => {
+                let is_option =
+                    |word: &&String| ["-e", "-n", "-en", "-ne"].contains(&word.as_str());
+                let words: Vec<_> =
+                    self.arguments().iter().skip_while(is_option).map(String::as_str).collect();
+                Some((self.span.start, words.join(" ") + "\n"))
+            }
+            "cat" | "tee" => self.input.clone(),
+            _ => None,
+        }
+    }
+}

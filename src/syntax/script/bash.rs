@@ -1,0 +1,509 @@
+//! The commands that a bash script runs. Comments, strings and heredocs are not commands.
+
+use std::collections::HashSet;
+use std::ops::{ControlFlow, Range};
+
+use tree_sitter::{Node, ParseOptions, Parser, Tree};
+
+use super::expand::{Place, Variables};
+use super::{Assignment, Command, Flow, Script, Wait};
+use crate::syntax::unknown::{self, Until};
+
+/// Programs that run their arguments as a command.
+const WRAPPERS: [&str; 11] =
+    ["sudo", "exec", "env", "nohup", "setsid", "time", "timeout", "bash", "sh", "source", "."];
+
+/// How many times `bash -c` is followed into its text.
+const NESTED_SHELLS: usize = 2;
+
+pub fn read(text: &str) -> Script {
+    read_within(text, NESTED_SHELLS)
+}
+
+fn read_within(text: &str, shells: usize) -> Script {
+    let Some(tree) = parse(text) else { return Script { has_gaps: true, ..Script::default() } };
+    let script = Script { has_gaps: tree.root_node().has_error(), ..Script::default() };
+    let mut walk =
+        Walk { text, shells, script, variables: Variables::default(), exported: HashSet::new() };
+    // A stack of our own, since the operator chooses how deep the tree is.
+    let mut pending = vec![(tree.root_node(), Context::default())];
+    while let Some((node, context)) = pending.pop() {
+        let inside = walk.visit(node, context);
+        pending.extend(inside.into_iter().rev());
+    }
+    walk.script
+}
+
+/// Whether bash would expand a `$NAME` that stood at each offset.
+pub fn is_expanded(text: &str, offsets: &[usize]) -> Vec<bool> {
+    let tree = parse(text);
+    let is_literal = |node: Node| match node.kind() {
+        "raw_string" | "ansi_c_string" => true,
+        "heredoc_redirect" => {
+            child(node, "heredoc_start").is_some_and(|start| is_quoted(source(text, start)))
+        }
+        _ => false,
+    };
+    let expands = |offset: &usize| {
+        let node = tree
+            .as_ref()
+            .and_then(|tree| tree.root_node().descendant_for_byte_range(*offset, offset + 1));
+        node.is_some() && !std::iter::successors(node, Node::parent).take(3).any(is_literal)
+    };
+    offsets.iter().map(expands).collect()
+}
+
+/// The grammar ends a heredoc at any line that starts like its marker, and bash only at the marker
+/// alone. Such a line is disguised, and the text parsed again.
+fn parse(text: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    let mut bytes = text.as_bytes().to_vec();
+    // A count of steps, unlike a clock, gives every machine the same answer.
+    let mut patience = 200 + text.len() / 4;
+    for _ in 0..16 {
+        let mut progress = |_: &_| {
+            patience = patience.saturating_sub(1);
+            if patience == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        let tree = parser.parse_with_options(
+            &mut |offset, _| bytes.get(offset..).unwrap_or_default(),
+            None,
+            Some(options),
+        )?;
+        match text
+            .contains("<<")
+            .then(|| early_end(&tree, text))
+            .flatten()
+            .and_then(|offset| bytes.get_mut(offset))
+        {
+            Some(byte) => *byte = b'~',
+            None => return Some(tree),
+        }
+    }
+    None
+}
+
+fn early_end(tree: &Tree, text: &str) -> Option<usize> {
+    let mut pending = vec![tree.root_node()];
+    while let Some(node) = pending.pop() {
+        let end = (node.kind() == "heredoc_redirect").then(|| child(node, "heredoc_end")).flatten();
+        if let Some(end) = end.filter(|end| !source(text, *end).trim().is_empty()) {
+            let marker = source(text, end).trim();
+            let start = end.start_byte() + source(text, end).find(marker)?;
+            let line = text[line_start(text, start)..].split('\n').next()?;
+            let line =
+                if child(node, "<<-").is_some() { line.trim_start_matches('\t') } else { line };
+            // `EOF)` closes a substitution too.
+            if line
+                .strip_prefix(marker)
+                .is_none_or(|rest| !rest.is_empty() && !rest.starts_with(')'))
+            {
+                return Some(start);
+            }
+        }
+        pending.extend(children(node).into_iter().rev());
+    }
+    None
+}
+
+fn source<'a>(text: &'a str, node: Node) -> &'a str {
+    text.get(node.byte_range()).unwrap_or_default()
+}
+
+fn line_start(text: &str, offset: usize) -> usize {
+    text.as_bytes()[..offset.min(text.len())]
+        .iter()
+        .rposition(|byte| *byte == b'\n')
+        .map_or(0, |at| at + 1)
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.children(&mut node.walk()).collect()
+}
+
+fn child<'a>(node: Node<'a>, kind: &str) -> Option<Node<'a>> {
+    node.children(&mut node.walk()).find(|child| child.kind() == kind)
+}
+
+fn field<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
+    node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+fn is_quoted(marker: &str) -> bool {
+    marker.contains(['\'', '"', '\\'])
+}
+
+#[derive(Clone, Default)]
+struct Context<'a> {
+    flow: Flow,
+    statement: Range<usize>,
+    /// The statement whose redirections apply to this node's last command.
+    redirected: Option<Node<'a>>,
+    is_piped_to: bool,
+}
+
+struct Walk<'a> {
+    text: &'a str,
+    shells: usize,
+    script: Script,
+    variables: Variables,
+    exported: HashSet<String>,
+}
+
+impl Walk<'_> {
+    /// Returns the nodes inside, each with the terms on which it runs.
+    fn visit<'t>(&mut self, node: Node<'t>, outer: Context<'t>) -> Vec<(Node<'t>, Context<'t>)> {
+        let kind = node.kind();
+        match kind {
+            "command" => self.command(node, &outer),
+            "declaration_command" => self.declaration(node, &outer),
+            "variable_assignment" if !outer.is_piped_to => self.assignment(node, &outer, false),
+            "for_statement" => field(node, "variable")
+                .iter()
+                .for_each(|name| self.forget(source(self.text, *name))),
+            "function_definition" if !self.is_called(node) => return Vec::new(),
+            _ => {}
+        }
+        let inside = children(node);
+        let last = inside.iter().rposition(Node::is_named);
+
+        let has_ampersand =
+            |position: usize| inside.get(position + 1).is_some_and(|next| next.kind() == "&");
+        let conditions = if kind.ends_with("_statement") || kind == "elif_clause" {
+            field(node, "condition")
+        } else {
+            Vec::new()
+        };
+        let wait = matches!(kind, "while_statement" | "for_statement" | "c_style_for_statement")
+            .then(|| self.wait_of(node));
+        let context = |(position, inner): (usize, &Node<'t>)| {
+            let mut context = Context { redirected: None, is_piped_to: false, ..outer.clone() };
+            let (flow, is_condition) = (&mut context.flow, conditions.contains(inner));
+            flow.is_background |= has_ampersand(position);
+            flow.is_tested |=
+                is_condition || kind == "negated_command" || (kind == "list" && position == 0);
+            flow.is_conditional |= match kind {
+                "list" => position > 0,
+                "if_statement" => !is_condition,
+                "case_statement" | "function_definition" | "do_group" => true,
+                _ => false,
+            };
+            match wait {
+                Some((wait, _)) if is_condition => flow.wait = wait,
+                Some((_, wait)) => flow.wait = wait,
+                None => {}
+            }
+            match kind {
+                "program" => context.statement = inner.byte_range(),
+                "redirected_statement" if position == 0 => context.redirected = Some(node),
+                "pipeline" | "list" | "negated_command" if Some(position) == last => {
+                    context.redirected = outer.redirected
+                }
+                _ => {}
+            }
+            // An assignment in front of a command, or in a declaration, has been dealt with.
+            context.is_piped_to = (kind == "pipeline" && position > 0)
+                || (kind.ends_with("command") && inner.kind() == "variable_assignment");
+            (*inner, context)
+        };
+        inside
+            .iter()
+            .enumerate()
+            .filter(|(_, inner)| inner.child_count() > 0)
+            .map(context)
+            .collect()
+    }
+
+    fn is_called(&self, function: Node) -> bool {
+        let name = field(function, "name").first().map_or("", |name| source(self.text, *name));
+        let is_name_part = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+        let is_use = |(offset, _): (usize, &str)| {
+            let (before, after) = (&self.text[..offset], &self.text[offset + name.len()..]);
+            let is_word = !before.ends_with(is_name_part) && !after.starts_with(is_name_part);
+            is_word
+                && !function.byte_range().contains(&offset)
+                && !before[line_start(before, offset)..].trim_start().starts_with('#')
+        };
+        // Searching a huge script for each of its functions would take too long.
+        self.text.len() > 1 << 16 || self.text.match_indices(name).any(is_use)
+    }
+
+    /// What a loop is to a command in its condition, and to one in its body.
+    fn wait_of(&self, node: Node) -> (Option<Wait>, Option<Wait>) {
+        let whole = source(self.text, node);
+        let whole = &whole[..whole.floor_char_boundary(4096)];
+        let condition =
+            field(node, "condition").first().map_or("", |first| source(self.text, *first));
+        let gives_up = ["break", "exit", "return"].iter().any(|word| whole.contains(word));
+        let counts =
+            ["||", "&&", "-lt", "-le", "-gt", "-ge"].iter().any(|word| condition.contains(word));
+        let wait = Some(if gives_up || counts { Wait::Bounded } else { Wait::Endless });
+        let is_until = whole.starts_with("until") != condition.starts_with('!');
+        (
+            (is_until || condition.starts_with('[')).then_some(wait).flatten(),
+            gives_up.then_some(Wait::Bounded),
+        )
+    }
+
+    fn expand(&self, node: Node, place: Place) -> Vec<String> {
+        match node.kind() {
+            "process_substitution" => vec![unknown::word(Until::Boot, source(self.text, node))],
+            _ => self.variables.expand(source(self.text, node), place),
+        }
+    }
+
+    fn forget(&mut self, name: &str) {
+        self.variables.values.remove(name);
+    }
+
+    fn declaration(&mut self, node: Node, context: &Context) {
+        let whole = source(self.text, node);
+        let is_export = whole.starts_with("export") || whole.starts_with("declare -x");
+        for inner in children(node) {
+            let name = source(self.text, inner);
+            if inner.kind() == "variable_assignment" {
+                self.assignment(inner, context, is_export);
+            } else if inner.kind() == "variable_name" && is_export {
+                let value = self.variables.expand(&format!("${name}"), Place::Value).concat();
+                self.record(name, value, inner, context, true);
+            }
+        }
+    }
+
+    fn assignment(&mut self, node: Node, context: &Context, is_export: bool) {
+        let name = field(node, "name").first().map_or("", |name| source(self.text, *name));
+        let value = field(node, "value").pop();
+        let is_array = value.is_some_and(|value| value.kind() == "array");
+        let mut values = match value {
+            Some(array) if is_array => {
+                let items = children(array)
+                    .into_iter()
+                    .filter(|item| item.is_named() && item.kind() != "comment");
+                items.flat_map(|item| self.expand(item, Place::Argument)).collect()
+            }
+            _ => vec![
+                value.map(|value| self.expand(value, Place::Value).concat()).unwrap_or_default(),
+            ],
+        };
+        if child(node, "+=").is_some() {
+            let earlier = self.variables.expand(&format!("\"${{{name}[@]}}\""), Place::Argument);
+            values = if is_array {
+                [earlier, values].concat()
+            } else {
+                vec![earlier.concat() + &values.concat()]
+            };
+        }
+        self.record(name, values.join(" "), node, context, is_export);
+        if context.flow.is_conditional {
+            self.forget(name);
+        } else {
+            self.variables.values.insert(name.to_owned(), values);
+        }
+    }
+
+    fn record(
+        &mut self,
+        name: &str,
+        value: String,
+        node: Node,
+        context: &Context,
+        is_export: bool,
+    ) {
+        self.exported.extend(is_export.then(|| name.to_owned()));
+        self.script.assignments.push(Assignment {
+            name: name.to_owned(),
+            value,
+            span: node.byte_range(),
+            statement: context.statement.clone(),
+            is_exported: self.exported.contains(name),
+            is_conditional: context.flow.is_conditional,
+        });
+    }
+
+    fn command(&mut self, node: Node, context: &Context) {
+        let end = context.redirected.unwrap_or(node).end_byte();
+        let mut command = Command {
+            line: node.start_position().row,
+            span: node.start_byte()..end,
+            statement: context.statement.clone(),
+            flow: context.flow,
+            ..Command::default()
+        };
+        for word in field(node, "name").into_iter().chain(field(node, "argument")) {
+            self.add_word(&mut command, word);
+        }
+        for inner in
+            children(node).into_iter().chain(context.redirected.map(children).unwrap_or_default())
+        {
+            self.redirect(&mut command, inner);
+        }
+        for prefix in
+            children(node).into_iter().filter(|inner| inner.kind() == "variable_assignment")
+        {
+            let (name, value) = source(self.text, prefix).split_once('=').unwrap_or_default();
+            self.record(
+                name,
+                self.variables.expand(value, Place::Value).concat(),
+                prefix,
+                context,
+                true,
+            );
+        }
+        if context.is_piped_to && command.input.is_none() {
+            command.input = self.script.commands.last().and_then(Command::printed);
+        }
+        if ["read", "mapfile", "readarray"].contains(&command.program()) {
+            command.operands().for_each(|name| self.forget(name));
+        }
+        if command.program() == "eval" {
+            self.script.has_gaps = true;
+        }
+        let inner = unwrap(&mut command).filter(|_| self.shells > 0);
+        let inner = inner.map(|text| read_within(&text, self.shells - 1)).unwrap_or_default();
+        self.script.has_gaps |= inner.has_gaps;
+        let placed = |inner: Command| Command {
+            offsets: vec![command.span.start; inner.words.len()],
+            flow: Flow {
+                is_conditional: inner.flow.is_conditional || command.flow.is_conditional,
+                is_background: inner.flow.is_background || command.flow.is_background,
+                wait: inner.flow.wait.map(|_| Wait::Bounded),
+                ..inner.flow
+            },
+            words: inner.words,
+            outputs: inner.outputs,
+            input: inner.input.map(|(_, text)| (command.span.start, text)),
+            ..command.clone()
+        };
+        let inner: Vec<_> = inner.commands.into_iter().take(256).map(placed).collect();
+        self.script.commands.push(command);
+        self.script.commands.extend(inner);
+    }
+
+    fn add_word(&self, command: &mut Command, node: Node) {
+        command.words.extend(self.expand(node, Place::Argument));
+        command.offsets.resize(command.words.len(), node.start_byte());
+    }
+
+    fn redirect(&self, command: &mut Command, node: Node) {
+        match node.kind() {
+            "file_redirect" => {
+                let operator = source(self.text, node).trim_start_matches(['&', '1']);
+                let targets = field(node, "destination");
+                if let Some(target) = targets
+                    .first()
+                    .filter(|_| operator.starts_with('>') && !operator.starts_with(">&"))
+                {
+                    command.outputs.push(self.expand(*target, Place::Value).concat());
+                }
+                // The grammar takes the arguments that follow a redirection for more of its targets.
+                targets.into_iter().skip(1).for_each(|word| self.add_word(command, word));
+            }
+            "herestring_redirect" => {
+                let text =
+                    children(node).pop().map(|word| self.expand(word, Place::Value).concat());
+                command.input = text.map(|text| (node.start_byte(), text + "\n"));
+            }
+            "heredoc_redirect" => {
+                field(node, "argument").into_iter().for_each(|word| self.add_word(command, word));
+                field(node, "redirect").into_iter().for_each(|inner| self.redirect(command, inner));
+                command.input = self.heredoc(node);
+            }
+            _ => {}
+        }
+    }
+
+    fn heredoc(&self, node: Node) -> Option<(usize, String)> {
+        let marker = child(node, "heredoc_start")?;
+        let start = marker.end_byte() + self.text.get(marker.end_byte()..)?.find('\n')? + 1;
+        let end = child(node, "heredoc_end").filter(|end| end.end_byte() > end.start_byte());
+        let body = self
+            .text
+            .get(start..end.map_or(self.text.len(), |end| line_start(self.text, end.end_byte())))?;
+        let strips_tabs = child(node, "<<-").is_some();
+        let body: String = body
+            .split_inclusive('\n')
+            .map(|line| line.trim_start_matches(|c| strips_tabs && c == '\t'))
+            .collect();
+        let is_literal = is_quoted(source(self.text, marker));
+        Some((
+            start,
+            if is_literal { body } else { self.variables.expand(&body, Place::Heredoc).concat() },
+        ))
+    }
+}
+
+/// Takes off the programs that only run another. Returns the text that a shell is given to run.
+fn unwrap(command: &mut Command) -> Option<String> {
+    let is_wrapper = |word: &str| WRAPPERS.contains(&word.rsplit('/').next().unwrap_or(word));
+    if !command.words.first().is_some_and(|word| is_wrapper(word)) {
+        return None;
+    }
+    let is_shell = |word: &String| word.ends_with("sh") && is_wrapper(word);
+    let has_text =
+        |pair: &[String]| is_shell(&pair[0]) && pair[1].starts_with('-') && pair[1].ends_with('c');
+    command.flow.is_background |= command.program() == "setsid" && command.has("-f");
+    if let Some(shell) = command.words.windows(2).position(has_text) {
+        return command.words.get(shell + 2).cloned();
+    }
+    let is_option = |word: &str| {
+        word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+    };
+    let Some(program) = command.words.iter().position(|word| !is_wrapper(word) && !is_option(word))
+    else {
+        return command
+            .input
+            .clone()
+            .filter(|_| command.words.iter().any(is_shell))
+            .map(|(_, text)| text);
+    };
+    command.words.drain(..program);
+    command.offsets.drain(..program);
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(script: &str) -> Vec<String> {
+        read(script)
+            .commands
+            .iter()
+            .map(|command| unknown::reveal(&command.words.join("|")))
+            .collect()
+    }
+
+    #[test]
+    fn only_what_runs_is_a_command() {
+        let script = "# reboot\necho 'reboot'\ncat <<E\n  E\nEh\nreboot\nE\nf() { halt; }\nif x; then sudo -n /sbin/reboot; fi\n";
+        assert_eq!(words(script), ["echo|reboot", "cat", "x", "/sbin/reboot"]);
+        assert_eq!(words("bash -ec 'a b'")[1], "a|b");
+    }
+
+    #[test]
+    fn variables_are_filled_in_only_where_they_are_certain() {
+        let script = "A='1 2'\nA+=\" $(z)\"\nL=(x \"y z\")\nB=1\nif t; then B=2; fi\nrun $A \"$A\" \"${L[@]}\" $B $'\\x41' >f last\n";
+        assert_eq!(words(script).pop().unwrap(), "run|1|2|$(z)|1 2 $(z)|x|y z|$B|A|last");
+    }
+
+    #[test]
+    fn a_heredoc_reaches_the_file_that_it_is_piped_to() {
+        let command = read("A=1\ncat <<E | sudo tee -a /f\n  $A \\$A\nE\n").commands.pop().unwrap();
+        assert_eq!(
+            (command.written(), command.printed().unwrap().1.as_str()),
+            (vec!["/f"], "  1 $A\n")
+        );
+    }
+
+    #[test]
+    fn waits_are_told_from_other_loops() {
+        let wait = |script| read(script).commands[0].flow.wait;
+        assert_eq!(wait("until a; do b; done"), Some(Wait::Endless));
+        assert_eq!(wait("while ! a; do b; done"), Some(Wait::Endless));
+        assert_eq!(wait("for i in 1 2; do a && break; done"), Some(Wait::Bounded));
+        assert_eq!(wait("while a; do b; done"), None);
+        assert!(read("(until a; do b; done) &").commands[0].flow.is_background);
+    }
+}

@@ -1,0 +1,187 @@
+//! bash's quotes and expansions, on one word or one heredoc.
+
+use std::collections::HashMap;
+
+use crate::syntax::unknown::{self, Until};
+
+/// A variable that doubles itself must not fill the memory.
+const LONGEST_VALUE: usize = 1 << 16;
+
+#[derive(Default)]
+pub struct Variables {
+    /// An array has any number of values, and anything else one.
+    pub values: HashMap<String, Vec<String>>,
+    /// The bytes that expansions have produced.
+    spent: std::cell::Cell<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Argument,
+    /// The right side of an assignment, which is not split.
+    Value,
+    Heredoc,
+}
+
+#[derive(Default)]
+struct Words {
+    done: Vec<String>,
+    open: Option<String>,
+}
+
+impl Words {
+    fn push(&mut self, text: &str) {
+        self.open.get_or_insert_default().push_str(text);
+    }
+
+    fn push_apart<'a>(&mut self, pieces: impl Iterator<Item = &'a str>, keeps_empty: bool) {
+        for (position, piece) in pieces.enumerate() {
+            self.done.extend(self.open.take_if(|_| position > 0));
+            if keeps_empty || !piece.is_empty() {
+                self.push(piece);
+            }
+        }
+    }
+}
+
+impl Variables {
+    pub fn expand(&self, source: &str, place: Place) -> Vec<String> {
+        let (mut words, mut rest) = (Words::default(), source);
+        let mut is_quoted = place == Place::Heredoc;
+        while let Some(first) = rest.chars().next() {
+            let mut length = first.len_utf8();
+            let next = rest[length..].chars().next();
+            match (first, next) {
+                ('\\', Some('\n')) => length = 2,
+                ('\\', Some(next))
+                    if !is_quoted
+                        || "$`\\".contains(next)
+                        || (next == '"' && place != Place::Heredoc) =>
+                {
+                    length += next.len_utf8();
+                    words.push(&rest[1..length]);
+                }
+                ('"', _) if place != Place::Heredoc => {
+                    is_quoted ^= true;
+                    words.push("");
+                }
+                ('\'', _) if !is_quoted => {
+                    let text = rest[1..].split('\'').next().unwrap_or_default();
+                    length = rest.len().min(text.len() + 2);
+                    words.push(text);
+                }
+                ('$', Some('\'')) if !is_quoted => {
+                    length = through(rest, 2, b'\'');
+                    words.push(&unescape(rest[2..length].strip_suffix('\'').unwrap_or_default()));
+                }
+                ('$' | '`', _) if let Some(end) = expansion_length(rest) => {
+                    length = end;
+                    let values = self.look_up(&rest[..end]);
+                    if place != Place::Argument {
+                        words.push(&values.join(" "));
+                    } else if is_quoted {
+                        words.push_apart(values.iter().map(String::as_str), true);
+                    } else {
+                        words.push_apart(values.join(" ").split([' ', '\t', '\n']), false);
+                    }
+                }
+                _ => words.push(&rest[..length]),
+            }
+            rest = &rest[length..];
+        }
+        words.done.extend(words.open);
+        words.done
+    }
+
+    fn look_up(&self, expansion: &str) -> Vec<String> {
+        let inner = expansion.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        let name = inner.or(expansion.strip_prefix('$')).unwrap_or_default();
+        let size = |values: &Vec<String>| values.iter().map(|value| value.len() + 1).sum::<usize>();
+        let is_affordable = |values: &&Vec<String>| {
+            self.spent.update(|spent| spent + size(values).min(LONGEST_VALUE));
+            size(values) < LONGEST_VALUE && self.spent.get() < 64 * LONGEST_VALUE
+        };
+        let known = self
+            .values
+            .get(name.trim_end_matches("[@]").trim_end_matches("[*]"))
+            .filter(is_affordable);
+        match known {
+            Some(values) if name.ends_with("[@]") => values.clone(),
+            Some(values) if name.ends_with("[*]") => vec![values.join(" ")],
+            Some(values) => values.iter().take(1).cloned().collect(),
+            None => vec![unknown::word(Until::Boot, expansion)],
+        }
+    }
+}
+
+fn is_name_part(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+
+/// The names of the variables that `text` may read, in bash or in PowerShell.
+pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+    let names = text.match_indices(['$', '@']).map(|(offset, _)| {
+        let rest = text[offset + 1..].trim_start_matches(['{', '#', '!']);
+        &rest[..rest.find(|c| !is_name_part(c)).unwrap_or(rest.len())]
+    });
+    names.filter(|name| !name.is_empty())
+}
+
+fn expansion_length(rest: &str) -> Option<usize> {
+    Some(match rest.as_bytes() {
+        [b'`', ..] => through(rest, 1, b'`'),
+        [b'$', b'(', ..] => balanced(rest, b'(', b')'),
+        [b'$', b'{', ..] => balanced(rest, b'{', b'}'),
+        [b'$', b'0'..=b'9' | b'@' | b'*' | b'#' | b'?' | b'$' | b'!' | b'-', ..] => 2,
+        [b'$', next, ..] if is_name_part(char::from(*next)) => {
+            1 + rest[1..].find(|c| !is_name_part(c)).unwrap_or(rest.len() - 1)
+        }
+        _ => return None,
+    })
+}
+
+/// The length up to and with the first `end` that no backslash escapes.
+fn through(text: &str, from: usize, end: u8) -> usize {
+    let mut is_escaped = false;
+    let closes = |byte: u8| {
+        let closes = byte == end && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        closes
+    };
+    text.bytes().skip(from).position(closes).map_or(text.len(), |offset| from + offset + 1)
+}
+
+fn balanced(text: &str, open: u8, close: u8) -> usize {
+    let (mut depth, mut offset) = (0, 1);
+    while let Some(&byte) = text.as_bytes().get(offset) {
+        offset = match byte {
+            b'\\' => offset + 2,
+            b'\'' | b'"' => through(text, offset + 1, byte),
+            _ => offset + 1,
+        };
+        depth += i32::from(byte == open) - i32::from(byte == close);
+        if depth == 0 {
+            return offset;
+        }
+    }
+    text.len()
+}
+
+/// The inside of `$'...'`.
+fn unescape(escaped: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), escaped.as_bytes());
+    loop {
+        let hex =
+            rest.get(2..4).and_then(|hex| u8::from_str_radix(str::from_utf8(hex).ok()?, 16).ok());
+        let (byte, length) = match (rest, hex) {
+            ([], _) => return String::from_utf8_lossy(&bytes).into_owned(),
+            ([b'\\', b'x', ..], Some(byte)) => (byte, 4),
+            ([b'\\', b'n', ..], _) => (b'\n', 2),
+            ([b'\\', b't', ..], _) => (b'\t', 2),
+            ([b'\\', byte @ (b'\\' | b'\'' | b'"'), ..], _) => (*byte, 2),
+            ([byte, ..], _) => (*byte, 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+}

@@ -1,0 +1,438 @@
+//! The commands of a PowerShell script, by a scanner that tells code from strings and comments.
+//! `&&`, `||` and `??` come back as commands of one word.
+
+use std::collections::HashMap;
+
+use super::{Assignment, Command, Flow, Script, Wait};
+use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
+use crate::syntax::text;
+use crate::syntax::tree::MAX_DEPTH;
+use crate::syntax::unknown::{self, Until};
+
+const LONGEST_VALUE: usize = 1 << 14;
+
+/// One argument: a value, or several between commas.
+#[derive(Clone, Default)]
+struct Item {
+    values: Vec<String>,
+    offset: usize,
+    /// It is neither quoted nor a variable, so at the start of a statement it names a command.
+    is_bare: bool,
+}
+
+#[derive(Default)]
+struct Scanner<'a> {
+    text: &'a str,
+    offset: usize,
+    line: usize,
+    /// Only a statement's first word ends at an `=`.
+    statement_start: usize,
+    script: Script,
+    /// By lower-case name. A hash table is its keys, as parameters, and values in turn.
+    variables: HashMap<String, Vec<String>>,
+    /// The bytes that variables have produced, which a script could double without end.
+    spent: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Context {
+    flow: Flow,
+    depth: usize,
+    is_hash_table: bool,
+}
+
+pub fn read(text: &str) -> Script {
+    let mut scanner = Scanner { text, ..Scanner::default() };
+    while scanner.offset < text.len() {
+        scanner.block(Context::default());
+    }
+    scanner.script.commands.sort_by_key(|command| command.span.start);
+    scanner.script
+}
+
+impl<'a> Scanner<'a> {
+    fn rest(&self) -> &'a str {
+        &self.text[self.offset..]
+    }
+
+    fn take(&mut self, length: usize) -> &'a str {
+        let taken = &self.rest()[..self.rest().ceil_char_boundary(length)];
+        self.offset += taken.len();
+        self.line += taken.matches('\n').count();
+        taken
+    }
+
+    fn through(&mut self, from: usize, end: &str) -> &'a str {
+        let rest = self.rest();
+        self.take(rest[from..].find(end).map_or(rest.len(), |offset| from + offset + end.len()))
+    }
+
+    fn skip_space(&mut self, also_lines: bool) {
+        loop {
+            let rest = self.rest();
+            match rest.as_bytes() {
+                [b'<', b'#', ..] => self.through(2, "#>"),
+                [b'#', ..] => self.take(rest.find('\n').unwrap_or(rest.len())),
+                [b'`', b'\n', ..] => self.take(2),
+                [b' ' | b'\t' | b'\r', ..] => self.take(1),
+                [b'\n' | b';', ..] if also_lines => self.take(1),
+                _ => return,
+            };
+        }
+    }
+
+    /// Reads up to and with a closing bracket. Returns the items of its statements.
+    fn block(&mut self, context: Context) -> Vec<Item> {
+        let mut items = Vec::new();
+        loop {
+            self.skip_space(true);
+            if self.rest().is_empty() || self.rest().starts_with([')', '}']) {
+                self.take(1);
+                return items;
+            }
+            let (start, commands, assignments) =
+                (self.offset, self.script.commands.len(), self.script.assignments.len());
+            items.extend(self.statement(context));
+            if context.depth == 0 {
+                let statement = start..start + self.text[start..self.offset].trim_end().len();
+                self.script.commands[commands..]
+                    .iter_mut()
+                    .for_each(|command| command.statement = statement.clone());
+                self.script.assignments[assignments..]
+                    .iter_mut()
+                    .for_each(|set| set.statement = statement.clone());
+            }
+        }
+    }
+
+    fn statement(&mut self, context: Context) -> Vec<Item> {
+        let (start, mut target, mut items) = (self.offset, None, Vec::<Item>::new());
+        self.statement_start = start;
+        let (mut line, mut first, mut is_call, mut is_piped) = (self.line, start, false, false);
+        loop {
+            self.skip_space(false);
+            match self.rest().as_bytes() {
+                [] | [b'\n' | b';' | b')' | b'}', ..] => break,
+                [b'&', b'&', ..] | [b'|', b'|', ..] | [b'?', b'?', b' ', ..] => {
+                    self.emit(&std::mem::take(&mut items), line, first, context);
+                    let offset = self.offset;
+                    let operator =
+                        Item { values: vec![self.take(2).to_owned()], offset, is_bare: true };
+                    self.emit(&[operator], self.line, offset, context);
+                    (line, first) = (self.line, self.offset);
+                }
+                [b'|', ..] => {
+                    self.emit(&std::mem::take(&mut items), line, first, context);
+                    self.take(1);
+                    self.skip_space(true);
+                    (line, first, is_piped) = (self.line, self.offset, true);
+                }
+                [b'&', ..] | [b'.', b' ', ..] if items.is_empty() => {
+                    is_call = !self.take(1).is_empty()
+                }
+                [b'=', ..] | [b'+', b'=', ..] if target.is_none() && items.len() == 1 => {
+                    let name = self.text[start..self.offset].rsplit(']').next().unwrap_or_default();
+                    let name = name.trim().trim_matches(['$', '\'', '"']).to_owned();
+                    let appends = self.through(0, "=").len() == 2;
+                    items = if appends {
+                        vec![
+                            items.remove(0),
+                            Item { values: vec!["+".to_owned()], ..Item::default() },
+                        ]
+                    } else {
+                        Vec::new()
+                    };
+                    (target, first) = (Some(name), self.offset);
+                }
+                _ => {
+                    let keyword = items
+                        .last()
+                        .map(|word| word.values.concat().to_lowercase())
+                        .unwrap_or_default();
+                    let wait = self.wait_after(&keyword).or(context.flow.wait);
+                    let inner = Context { flow: Flow { wait, ..context.flow }, ..context };
+                    items.extend(self.list(inner, keyword == "try" || keyword == "finally"));
+                }
+            }
+        }
+        let is_command = is_call
+            || items.first().is_some_and(|first| {
+                first.is_bare && first.values.concat().parse::<f64>().is_err()
+            });
+        if is_command || (target.is_none() && context.depth == 0) {
+            self.emit(&items, line, first, context);
+        }
+        let Some(name) = target else { return items };
+        let value = evaluate(&items).filter(|_| !is_call && !is_piped);
+        let value = value.unwrap_or_else(|| self.computed(first));
+        if context.is_hash_table {
+            return vec![Item {
+                values: vec![format!("-{name}"), value.join(",")],
+                ..Item::default()
+            }];
+        }
+        self.assign(name, value, start, context);
+        Vec::new()
+    }
+
+    /// Whether the condition that comes next is repeated until it holds.
+    fn wait_after(&self, keyword: &str) -> Option<Wait> {
+        let rest = Some(self.rest())
+            .filter(|rest| ["while", "until"].contains(&keyword) && rest.starts_with('('))?;
+        let body = rest[..rest.floor_char_boundary(1024)].split('}').next()?.to_lowercase();
+        let has = |text: &str, words: &[&str]| words.iter().any(|word| text.contains(word));
+        let is_negated =
+            has(body.split('{').next()?, &["-ne", "-not", "!", "$null -eq", "-eq $null"]);
+        let gives_up =
+            has(&body, &["break", "exit", "return", "throw", "-lt", "-le", "-gt", "-ge"]);
+        (is_negated == (keyword == "while")).then_some(if gives_up {
+            Wait::Bounded
+        } else {
+            Wait::Endless
+        })
+    }
+
+    fn computed(&self, start: usize) -> Vec<String> {
+        let source = self.text[start..self.offset].trim();
+        vec![unknown::word(Until::Boot, &source[..source.floor_char_boundary(400)])]
+    }
+
+    fn assign(&mut self, name: String, values: Vec<String>, start: usize, context: Context) {
+        let (is_conditional, key) = (context.flow.is_conditional, name.to_lowercase());
+        let (value, span) = (values.join(","), start..self.offset);
+        let is_certain =
+            !is_conditional || self.variables.get(&key).is_none_or(|earlier| *earlier == values);
+        // A table that is added to later is no longer known whole.
+        self.variables.remove(key.split(['.', '[']).next().unwrap_or_default());
+        if is_certain && value.len() < LONGEST_VALUE {
+            self.variables.insert(key, values);
+        }
+        self.script.assignments.push(Assignment {
+            name,
+            value,
+            statement: span.clone(),
+            span,
+            is_exported: false,
+            is_conditional,
+        });
+    }
+
+    fn emit(&mut self, items: &[Item], line: usize, start: usize, context: Context) {
+        let (words, offsets) =
+            items.iter().map(|item| (item.values.join(","), item.offset)).unzip();
+        let command = Command {
+            line,
+            span: start..self.offset,
+            words,
+            offsets,
+            flow: context.flow,
+            ..Command::default()
+        };
+        self.script.commands.extend((!items.is_empty()).then_some(command));
+    }
+
+    /// Values between commas are one item. A splatted table and a method's arguments are several.
+    fn list(&mut self, context: Context, is_certain: bool) -> Vec<Item> {
+        let (offset, rest) = (self.offset, self.rest());
+        let apart = |values: Vec<String>| {
+            values.into_iter().map(move |value| Item {
+                values: vec![value],
+                offset,
+                is_bare: false,
+            })
+        };
+        if rest.strip_prefix('@').is_some_and(|name| name.starts_with(char::is_alphabetic)) {
+            self.take(1);
+            return apart(self.variable(offset)).collect();
+        }
+        let is_bare = !rest.starts_with(['$', '\'', '"', '(', '@', '{']);
+        let mut item = Item { values: self.value(context, is_certain), offset, is_bare };
+        if is_bare && self.rest().starts_with('(') {
+            return [item].into_iter().chain(apart(self.value(context, is_certain))).collect();
+        }
+        while self.rest().trim_start_matches(' ').starts_with(',') {
+            self.through(0, ",");
+            self.skip_space(true);
+            if self.rest().starts_with([')', '}']) {
+                break;
+            }
+            item.values.extend(self.value(context, is_certain));
+        }
+        vec![item]
+    }
+
+    fn value(&mut self, context: Context, is_certain: bool) -> Vec<String> {
+        let (start, rest) = (self.offset, self.rest());
+        let encoded = rest.strip_prefix(DECODE_BEFORE).and_then(|rest| {
+            rest.split_once('\'').filter(|(_, after)| after.starts_with(&DECODE_AFTER[1..]))
+        });
+        if let Some((base64, bytes)) =
+            encoded.and_then(|(base64, _)| Some((base64, text::from_base64(base64)?)))
+        {
+            self.take(DECODE_BEFORE.len() + base64.len() + DECODE_AFTER.len());
+            return vec![String::from_utf8_lossy(&bytes).into_owned()];
+        }
+        let inner =
+            Context { depth: context.depth + 1, is_hash_table: rest.starts_with("@{"), ..context };
+        let values = match rest.as_bytes() {
+            [b'(' | b'{', ..] | [b'@' | b'$', b'(', ..] | [b'@', b'{', ..]
+                if inner.depth > MAX_DEPTH =>
+            {
+                self.script.has_gaps = true;
+                vec![self.take(1).to_owned()]
+            }
+            [b'{', ..] => {
+                self.take(1);
+                self.block(Context {
+                    flow: Flow {
+                        is_conditional: context.flow.is_conditional || !is_certain,
+                        ..context.flow
+                    },
+                    ..inner
+                });
+                return vec!["{}".to_owned()];
+            }
+            [b'@', b'{', ..] => {
+                self.take(2);
+                self.block(inner).into_iter().flat_map(|item| item.values).collect()
+            }
+            [b'(', ..] | [b'@' | b'$', b'(', ..] => {
+                self.through(0, "(");
+                evaluate(&self.block(inner)).unwrap_or_else(|| self.computed(start))
+            }
+            [b'@', quote @ (b'\'' | b'"'), ..] => {
+                let body = self.through(2, if *quote == b'"' { "\n\"@" } else { "\n'@" });
+                let body = body.split_once('\n').map_or("", |(_, body)| body);
+                vec![body.rsplit_once('\n').map_or("", |(body, _)| body).to_owned()]
+            }
+            [b'$', ..] if self.is_lone_variable() => {
+                self.take(1);
+                self.variable(start)
+            }
+            _ => return vec![self.word(inner)],
+        };
+        // A property, an index or a method makes it something else.
+        if !self.rest().starts_with(['.', '[']) {
+            return values;
+        }
+        self.statement_start = self.offset;
+        self.word(inner);
+        self.computed(start)
+    }
+
+    fn is_lone_variable(&self) -> bool {
+        let after = self.rest()[1..].trim_start_matches(is_name_part);
+        !after.starts_with(['\\', '/', '{', '-', '$'])
+    }
+
+    fn variable(&mut self, start: usize) -> Vec<String> {
+        let rest = self.rest();
+        let name = if rest.starts_with('{') {
+            self.through(0, "}")
+        } else {
+            self.take(rest.find(|c| !is_name_part(c)).unwrap_or(rest.len()))
+        };
+        let known = self
+            .variables
+            .get(&name.trim_matches(['{', '}']).to_lowercase())
+            .filter(|_| self.spent < 256 * LONGEST_VALUE);
+        self.spent += known.map_or(0, |values| values.iter().map(|value| value.len() + 8).sum());
+        known.cloned().unwrap_or_else(|| self.computed(start))
+    }
+
+    /// Bare text, strings and variables with no space between them.
+    fn word(&mut self, inner: Context) -> String {
+        let (start, mut word, mut is_quoted) = (self.offset, String::new(), false);
+        while let Some(first) = self.rest().chars().next() {
+            let (offset, rest) = (self.offset, self.rest());
+            let is_operator =
+                start == self.statement_start && (first == '=' || rest.starts_with("+="));
+            match first {
+                '"' if is_quoted && rest.starts_with("\"\"") => word += &self.take(2)[1..],
+                '"' => is_quoted ^= !self.take(1).is_empty(),
+                '`' if is_quoted || !rest.starts_with("`\n") => match &self.take(2)[1..] {
+                    "n" => word.push('\n'),
+                    escaped => word += escaped,
+                },
+                '$' if rest.starts_with("$(") && inner.depth <= MAX_DEPTH => {
+                    self.take(2);
+                    word += &evaluate(&self.block(inner))
+                        .unwrap_or_else(|| self.computed(offset))
+                        .join(" ");
+                }
+                '$' if rest[1..].starts_with(|c| c == '{' || is_name_part(c)) => {
+                    self.take(1);
+                    word += &self.variable(offset).join(" ");
+                }
+                '\'' if !is_quoted => {
+                    word += self.through(1, "'")[1..].trim_end_matches('\'');
+                    word.extend(self.rest().starts_with('\'').then_some('\''));
+                }
+                '&' if word.ends_with('>') => word += self.take(1),
+                _ if !is_quoted
+                    && offset > start
+                    && (" \t\r\n;|&{}(),`".contains(first) || is_operator) =>
+                {
+                    break;
+                }
+                _ => word += self.take(1),
+            }
+        }
+        self.script.has_gaps |= is_quoted;
+        word
+    }
+}
+
+fn is_name_part(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_' || character == ':'
+}
+
+/// The value of the few expressions that people build arguments with.
+fn evaluate(items: &[Item]) -> Option<Vec<String>> {
+    let is = |item: &Item, word: &str| item.values.concat().eq_ignore_ascii_case(word);
+    match items {
+        [program, folder, name] if is(program, "Join-Path") => {
+            Some(vec![format!("{}\\{}", folder.values.concat(), name.values.concat())])
+        }
+        [first, ..] if first.is_bare && first.values.concat().parse::<f64>().is_err() => None,
+        [list, operator, separator] if is(operator, "-join") => {
+            Some(vec![list.values.join(&separator.values.concat())])
+        }
+        [_, _, ..] if items.iter().skip(1).step_by(2).all(|item| is(item, "+")) => {
+            Some(vec![items.iter().step_by(2).map(|item| item.values.concat()).collect()])
+        }
+        _ if items.iter().skip(1).any(|item| item.is_bare) => None,
+        _ => Some(items.iter().flat_map(|item| item.values.clone()).collect()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_runs_is_a_command() {
+        let script = "# Restart-Computer\nWrite-Host \"a`\" && b\"\n<# x\n#>\nif ($a) { & 'C:\\b c\\d.exe' /r && e }";
+        let found = read(script).commands;
+        let programs: Vec<_> =
+            found.iter().map(|c| (c.line, c.program(), c.flow.is_conditional)).collect();
+        assert_eq!(
+            programs,
+            [
+                (1, "Write-Host", false),
+                (4, "if", false),
+                (4, "d.exe", true),
+                (4, "&&", true),
+                (4, "e", true)
+            ]
+        );
+    }
+
+    #[test]
+    fn variables_splatting_and_joins_are_followed() {
+        let script = "[string]$Dir = \"$env:X\\EKS\"\n$more = @{ B = 'it''s'\n C = 1 }\n\
+                      & \"$dir\\go.ps1\" -A ($u, 'x' -join ' ') `\n @more -D 'a', 'b' -E (Get-Date) 3>&1";
+        let words = unknown::reveal(&read(script).commands[0].words.join("|"));
+        assert_eq!(words, r"$env:X\EKS\go.ps1|-A|$u x|-B|it's|-C|1|-D|a,b|-E|(Get-Date)|3>&1");
+    }
+}

@@ -1,0 +1,250 @@
+//! Text that remembers where each of its lines was typed, through any cutting and joining.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::{secrets, text};
+
+const LONGEST_SHOWN: usize = 130;
+
+/// A file's text, or the decoded text of an encoded value in it.
+pub struct File {
+    pub name: String,
+    pub text: String,
+    starts: Vec<usize>,
+    /// Masked as a whole, since one line of a private key does not show what it is.
+    masked: OnceLock<String>,
+}
+
+/// A line that the operator would edit.
+#[derive(Clone)]
+pub struct At {
+    pub file: Arc<File>,
+    /// From 0.
+    pub line: usize,
+    /// The input of a tool that the line was given to, if any.
+    pub input: &'static str,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Mapped {
+    text: String,
+    /// Where the text from each offset on comes from. What a tool adds comes from nowhere.
+    marks: Vec<(usize, Option<At>)>,
+}
+
+fn line_starts(text: &str) -> impl Iterator<Item = usize> {
+    let later = text.match_indices('\n').map(|(offset, _)| offset + 1);
+    [0].into_iter().chain(later).filter(|start| *start < text.len())
+}
+
+impl File {
+    pub fn new(name: &str, text: String) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.to_owned(),
+            starts: line_starts(&text).collect(),
+            text,
+            masked: OnceLock::new(),
+        })
+    }
+
+    pub fn line(&self, line: usize) -> &str {
+        let start = self.starts.get(line).copied().unwrap_or(self.text.len());
+        self.text[start..].lines().next().unwrap_or_default()
+    }
+
+    pub fn at(self: &Arc<Self>, offset: usize) -> At {
+        let line = self.starts.partition_point(|start| *start <= offset).saturating_sub(1);
+        At { file: self.clone(), line, input: "" }
+    }
+
+    pub fn mapped(self: &Arc<Self>) -> Mapped {
+        Mapped::from_lines(self.text.clone(), |line| Some(self.at(0).down(line)))
+    }
+}
+
+impl At {
+    pub fn down(&self, lines: usize) -> Self {
+        Self { line: self.line + lines, ..self.clone() }
+    }
+
+    pub fn text(&self) -> &str {
+        self.file.line(self.line)
+    }
+
+    /// The start of the line, safe to print.
+    pub fn shown(&self) -> String {
+        let masked = self.file.masked.get_or_init(|| secrets::mask(&self.file.text));
+        let start = self
+            .file
+            .starts
+            .get(self.line)
+            .and_then(|start| masked.get(*start..))
+            .unwrap_or_default();
+        let line: String = start.chars().take_while(|c| *c != '\n').take(LONGEST_SHOWN).collect();
+        text::printable(&if line.chars().count() == LONGEST_SHOWN { line + "..." } else { line })
+    }
+}
+
+impl PartialEq for At {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.file, &other.file) && self.line == other.line
+    }
+}
+
+impl Eq for At {}
+
+impl fmt::Debug for At {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file.name, self.line + 1)
+    }
+}
+
+impl Mapped {
+    pub fn from_lines(text: String, mut place: impl FnMut(usize) -> Option<At>) -> Self {
+        let marks = line_starts(&text).enumerate().map(|(line, start)| (start, place(line)));
+        Self { marks: marks.collect(), text }
+    }
+
+    /// Text that was typed on one line, however many it has.
+    pub fn on(text: impl Into<String>, at: Option<At>) -> Self {
+        Self::from_lines(text.into(), |_| at.clone())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    fn mark(&self, offset: usize) -> usize {
+        self.marks.partition_point(|(start, _)| *start <= offset).saturating_sub(1)
+    }
+
+    pub fn at(&self, offset: usize) -> Option<At> {
+        self.marks.get(self.mark(offset))?.1.clone()
+    }
+
+    /// The place of `offset`, or else of the last typed text before it, or else of any.
+    pub fn near(&self, offset: usize) -> Option<At> {
+        let (before, after) = self.marks.split_at(self.marks.len().min(self.mark(offset) + 1));
+        before.iter().rev().chain(after).find_map(|(_, at)| at.clone())
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = &At> {
+        self.marks.iter().filter_map(|(_, at)| at.as_ref())
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        let Some(text) = self.text.get(range.clone()).filter(|text| !text.is_empty()) else {
+            return Self::default();
+        };
+        let marks = &self.marks[self.mark(range.start)..=self.mark(range.end - 1)];
+        let moved =
+            |(start, at): &(usize, Option<At>)| (start.saturating_sub(range.start), at.clone());
+        Self { text: text.to_owned(), marks: marks.iter().map(moved).collect() }
+    }
+
+    pub fn after(&self, offset: usize) -> Self {
+        self.slice(offset..self.len())
+    }
+
+    pub fn trimmed(&self) -> Self {
+        self.slice(self.len() - self.trim_start().len()..self.trim_end().len())
+    }
+
+    /// Each line with its newline.
+    pub fn rows(&self) -> impl Iterator<Item = Self> {
+        let row = |start: usize| {
+            let length = self.text[start..].find('\n').map_or(self.len() - start, |end| end + 1);
+            self.slice(start..start + length)
+        };
+        line_starts(&self.text).map(row)
+    }
+
+    /// The text, less what a tool added.
+    pub fn typed(&self) -> Self {
+        let ends = self.marks.iter().skip(1).map(|(start, _)| *start).chain([self.len()]);
+        let runs = self.marks.iter().zip(ends).filter(|((_, at), _)| at.is_some());
+        runs.map(|((start, _), end)| self.slice(*start..end)).collect()
+    }
+
+    pub fn push(&mut self, more: impl Into<Self>) {
+        let (more, shift) = (more.into(), self.len());
+        self.marks.extend(more.marks.into_iter().map(|(start, at)| (start + shift, at)));
+        self.text.push_str(&more.text);
+    }
+
+    pub fn then(mut self, more: impl Into<Self>) -> Self {
+        self.push(more);
+        self
+    }
+
+    pub fn between(self, before: &str, after: &str) -> Self {
+        Self::on(before, None).then(self).then(after)
+    }
+
+    /// A separator counts as typed with the item before it.
+    pub fn join(items: impl IntoIterator<Item = Self>, separator: &str) -> Self {
+        items.into_iter().reduce(|all, item| all.extended(separator).then(item)).unwrap_or_default()
+    }
+
+    pub fn with_final_newline(self) -> Self {
+        if self.is_empty() || self.ends_with('\n') { self } else { self.extended("\n") }
+    }
+
+    fn extended(self, more: &str) -> Self {
+        let at = self.at(self.len());
+        self.then(Self::on(more, at))
+    }
+
+    /// Changes each line on its own.
+    pub fn map_rows(&self, change: impl Fn(&str) -> String) -> Self {
+        self.rows().map(|row| Self::on(change(&row), row.near(0))).collect()
+    }
+
+    pub fn given_to(mut self, input: &'static str) -> Self {
+        self.marks.iter_mut().flat_map(|(_, at)| at).for_each(|at| at.input = input);
+        self
+    }
+}
+
+impl std::ops::Deref for Mapped {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
+impl From<&str> for Mapped {
+    fn from(text: &str) -> Self {
+        Self::on(text, None)
+    }
+}
+
+impl From<String> for Mapped {
+    fn from(text: String) -> Self {
+        Self::on(text, None)
+    }
+}
+
+impl FromIterator<Self> for Mapped {
+    fn from_iter<I: IntoIterator<Item = Self>>(pieces: I) -> Self {
+        pieces.into_iter().fold(Self::default(), Self::then)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_keeps_its_place_through_cutting_and_joining() {
+        let typed = File::new("f", "a\nbé\nc".to_owned()).mapped();
+        let wrapped = typed.after(3).between("tool\n", "tool");
+        let lines: Vec<_> = wrapped.rows().map(|row| row.at(0).map(|at| at.line)).collect();
+        assert_eq!(lines, [None, Some(1), Some(2)]);
+        assert_eq!(wrapped.typed().as_str(), "é\nc");
+        assert_eq!(wrapped.near(wrapped.len()).unwrap().text(), "c");
+    }
+}

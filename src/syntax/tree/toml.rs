@@ -1,0 +1,74 @@
+//! TOML as a tree.
+
+use std::ops::Range;
+
+use toml_edit::{Item, TableLike, Value};
+
+use super::{Data, Fault, Node};
+use crate::syntax::source::Mapped;
+use crate::syntax::{toml, unknown};
+
+pub fn read(source: &Mapped) -> Result<Node, Fault> {
+    let quoted = unknown::is_in(source).then(|| source.map_rows(quote_unknown));
+    let source = quoted.as_ref().unwrap_or(source);
+    let document = toml_edit::Document::parse(source.as_str()).map_err(|error| {
+        Fault::new(
+            error.message().replace('\n', "; "),
+            source.near(error.span().map_or(0, |span| span.start)),
+        )
+    })?;
+    Ok(Node::new(table(document.as_table(), source), None))
+}
+
+/// An unknown may stand where a number, a list or whole lines will be.
+fn quote_unknown(row: &str) -> String {
+    match row.split_once('=') {
+        _ if unknown::is_whole(row.trim()) => format!("{0} = '{0}'\n", row.trim()),
+        Some((key, value)) if unknown::is_whole(value.trim()) => {
+            format!("{key}= '{}'\n", value.trim())
+        }
+        _ => row.to_owned(),
+    }
+}
+
+fn table(table: &dyn TableLike, source: &Mapped) -> Data {
+    let entry = |(name, item): (&str, &Item)| {
+        let span = table.key(name).and_then(toml_edit::Key::span).or(item.span());
+        let data = match item {
+            Item::None => Data::Null,
+            Item::Value(inner) => value(inner, source).data,
+            Item::Table(inner) => self::table(inner, source),
+            Item::ArrayOfTables(tables) => Data::List(
+                tables
+                    .iter()
+                    .map(|inner| node(self::table(inner, source), inner.span(), source))
+                    .collect(),
+            ),
+        };
+        (name.to_owned(), node(data, span, source))
+    };
+    Data::Map(table.iter().map(entry).collect())
+}
+
+fn node(data: Data, span: Option<Range<usize>>, source: &Mapped) -> Node {
+    Node::new(data, span.and_then(|span| source.at(span.start)))
+}
+
+fn value(value: &Value, source: &Mapped) -> Node {
+    let written = source.slice(value.span().unwrap_or_default());
+    let data = match value {
+        Value::Array(items) => {
+            Data::List(items.iter().map(|item| self::value(item, source)).collect())
+        }
+        Value::InlineTable(inner) => table(inner, source),
+        Value::String(text) => {
+            // A newline straight after the opening quotes is not part of the string.
+            let skipped = usize::from(written.get(3..4) == Some("\n"));
+            let rows: Vec<_> = written.rows().skip(skipped).map(|row| row.at(0)).collect();
+            let place = |row: usize| rows.get(row).or(rows.last()).cloned().flatten();
+            Data::Text(Mapped::from_lines(text.value().clone(), place))
+        }
+        other => Data::Literal(toml::value_to_json(other), written.to_string()),
+    };
+    node(data, value.span(), source)
+}

@@ -1,0 +1,184 @@
+//! YAML, and so JSON, as the YAML 1.1 readers of Kubernetes and CloudFormation see it.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, Tag};
+
+use super::{Data, Fault, MAX_DEPTH, Node};
+use crate::syntax::source::{At, Mapped};
+
+/// What aliases may copy, so that a small file cannot fill the memory.
+const ALIAS_BUDGET: usize = 32 << 20;
+
+/// A list or map that has not ended.
+struct Open {
+    is_map: bool,
+    /// In a map, keys and values in turn.
+    nodes: Vec<Node>,
+    at: Option<At>,
+    anchor: usize,
+    function: Option<String>,
+}
+
+/// Every document that is not empty.
+pub fn read(source: &Mapped) -> Result<Vec<Node>, Fault> {
+    let rows: Vec<_> = source.rows().map(|row| row.near(0)).collect();
+    let place = |line: usize| rows.get(line.saturating_sub(1)).or(rows.last()).cloned().flatten();
+    let (mut documents, mut open) = (Vec::new(), Vec::<Open>::new());
+    let (mut anchors, mut copied) = (HashMap::<usize, Node>::new(), 0);
+    for event in Parser::new_from_str(source) {
+        let (event, span) =
+            event.map_err(|error| Fault::new(error.info(), place(error.marker().line())))?;
+        let at = place(span.start.line());
+        let (node, anchor, function) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => (
+                scalar(&value, style, tag.is_some(), span, &place),
+                anchor_id,
+                function(tag.as_deref()),
+            ),
+            Event::SequenceStart { anchor_id, ref tag, .. }
+            | Event::MappingStart { anchor_id, ref tag, .. } => {
+                if open.len() >= MAX_DEPTH {
+                    return Err(Fault::new(
+                        format!("it nests deeper than the limit of {MAX_DEPTH}"),
+                        at,
+                    ));
+                }
+                let (is_map, function) =
+                    (matches!(event, Event::MappingStart { .. }), function(tag.as_deref()));
+                open.push(Open { is_map, nodes: Vec::new(), at, anchor: anchor_id, function });
+                continue;
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(Open { is_map, nodes, at, anchor, function }) = open.pop() else {
+                    continue;
+                };
+                (
+                    Node::new(if is_map { map(nodes)? } else { Data::List(nodes) }, at),
+                    anchor,
+                    function,
+                )
+            }
+            Event::Alias { anchor_id, .. } => {
+                let node = anchors.get(&anchor_id).cloned().unwrap_or_default();
+                if open.len() + node.depth() > 2 * MAX_DEPTH {
+                    return Err(Fault::new(
+                        format!("it nests deeper than the limit of {MAX_DEPTH}"),
+                        at,
+                    ));
+                }
+                copied += node.weight();
+                (node, 0, None)
+            }
+            _ => continue,
+        };
+        let node = match function {
+            Some(name) => Node::new(Data::Map(vec![(name, node.clone())]), node.at),
+            None => node,
+        };
+        if anchor > 0 {
+            copied += node.weight();
+            anchors.insert(anchor, node.clone());
+        }
+        if copied > ALIAS_BUDGET {
+            return Err(Fault::new("its aliases copy more than the limit of 32 MiB", node.at));
+        }
+        match open.last_mut() {
+            Some(parent) => parent.nodes.push(node),
+            None => documents.extend(node.is_set().then_some(node)),
+        }
+    }
+    Ok(documents)
+}
+
+/// CloudFormation's `!Sub x` is short for `Fn::Sub: x`.
+fn function(tag: Option<&Tag>) -> Option<String> {
+    let name = tag.filter(|tag| tag.handle() == "!")?.suffix();
+    Some(if ["Ref", "Condition"].contains(&name) { name.to_owned() } else { format!("Fn::{name}") })
+}
+
+fn scalar(
+    value: &str,
+    style: ScalarStyle,
+    is_tagged: bool,
+    span: Span,
+    place: &dyn Fn(usize) -> Option<At>,
+) -> Node {
+    let line = span.start.line();
+    if let Some(data) =
+        (matches!(style, ScalarStyle::Plain { .. }) && !is_tagged).then(|| typed(value)).flatten()
+    {
+        return Node::new(data, place(line));
+    }
+    // A block's span starts at its first line that is not empty.
+    let empty_lines = value.len() - value.trim_start_matches('\n').len();
+    let row = |row: usize| match style {
+        ScalarStyle::Literal { .. } => place((line + row).saturating_sub(empty_lines)),
+        _ => place(line),
+    };
+    Node::new(Data::Text(Mapped::from_lines(value.to_owned(), row)), place(line))
+}
+
+fn typed(plain: &str) -> Option<Data> {
+    let is_decimal =
+        plain.len() < 30 && plain.chars().all(|c| c.is_ascii_digit() || "+-.eE".contains(c));
+    let value: Value = match plain {
+        "" | "~" | "null" | "Null" | "NULL" => return Some(Data::Null),
+        "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => true.into(),
+        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
+        _ if !is_decimal => return None,
+        _ if let Ok(integer) = plain.parse::<i64>() => integer.into(),
+        _ => plain.parse::<f64>().ok().filter(|number| number.is_finite())?.into(),
+    };
+    Some(Data::Literal(value, plain.to_owned()))
+}
+
+fn map(nodes: Vec<Node>) -> Result<Data, Fault> {
+    let (mut inherited, mut entries) = (Vec::new(), Vec::new());
+    let mut nodes = nodes.into_iter();
+    while let (Some(key), Some(value)) = (nodes.next(), nodes.next()) {
+        match key.str() {
+            _ if matches!(key.data, Data::List(_) | Data::Map(_)) => {
+                return Err(Fault::new("a key is not text", key.at));
+            }
+            "<<" => inherited.extend(value.each().iter().flat_map(Node::entries).cloned()),
+            name => entries.push((name.to_owned(), Node::new(value.data, key.at.clone()))),
+        }
+    }
+    if !inherited.is_empty() {
+        let mut taken: std::collections::HashSet<_> =
+            entries.iter().map(|(key, _)| key.clone()).collect();
+        inherited.retain(|(key, _)| taken.insert(key.clone()));
+    }
+    inherited.extend(entries);
+    Ok(Data::Map(inherited))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::source::File;
+
+    fn documents(text: &str) -> Result<Vec<Node>, Fault> {
+        read(&File::new("f", text.to_owned()).mapped())
+    }
+
+    #[test]
+    fn anchors_tags_and_blocks_keep_their_lines() {
+        let read = documents("a: &a {x: 1.30, y: on}\nb:\n  <<: *a\n  y: !Sub |\n\n    one\n    two\n---\nc: |\n  three\n").unwrap();
+        assert_eq!(read[0].get("b.x").str(), "1.30");
+        assert!(read[0].get("a.y").is_true());
+        let script = read[0].get("b.y.Fn::Sub").text();
+        assert_eq!(script.at(script.find("two").unwrap()).unwrap().text(), "    two");
+        assert_eq!(read[1].key("c").text().at(0).unwrap().text(), "  three");
+    }
+
+    #[test]
+    fn bombs_are_past_a_limit() {
+        let copies = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
+        let bomb = "a0: &a0 x\n".to_owned() + &(1..12).map(copies).collect::<String>();
+        assert!(documents(&bomb).unwrap_err().is_past_limit);
+        assert!(documents(&"[".repeat(100_000)).unwrap_err().is_past_limit);
+    }
+}
