@@ -8,6 +8,8 @@ mod cli;
 mod eks;
 mod export;
 mod finding;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod import;
 #[cfg(test)]
 mod manual;

@@ -110,17 +110,16 @@ impl Reader {
             None
         }
         .unwrap_or_else(|| {
-            let text = if terraform::is_template(name, start) {
-                terraform::fill_template(&file)
-            } else {
-                text
+            let (tool, text) = match terraform::is_template(name, start) {
+                true => (Target::Templatefile, terraform::fill_template(&file)),
+                false => (Target::UserData, text),
             };
             let data = UserData {
                 is_gzipped: opened.is_gzipped,
                 packed_size: opened.packed_size,
                 ..UserData::read(&text)
             };
-            let group = Group { data, ..Group::new(Target::UserData, "", None) };
+            let group = Group { data, ..Group::new(tool, "", None) };
             Contents { is_for_eks: group.shows_eks(), groups: vec![group], ..Contents::default() }
         });
         for group in &mut contents.groups {

@@ -45,10 +45,7 @@ fn parses(case: &mut Case, piece: &Piece, language: &str, outcome: &str) -> bool
         || line.contains("{{")
         || line.contains("${");
     let help = match language {
-        "TOML"
-            if fault.cause.contains("duplicate")
-                && case.group.tool != crate::eks::Target::UserData =>
-        {
+        "TOML" if fault.cause.contains("duplicate") && !case.group.tool.is_raw() => {
             "the tool has written this table or key already: put bare keys first, without the header"
         }
         "TOML" => {

@@ -280,7 +280,11 @@ pub fn settings(draft: &mut Draft, settings: &mut Node) {
 pub fn verify(draft: &mut Draft, group: &Group, render: Render) {
     let (text, _) = render(&draft.written(&Document::blank()));
     let hints = Hints { os: Some(draft.os), mode: Some(draft.mode), ..Hints::default() };
-    let again = match Reader::new(hints).read("", None, text.as_bytes()) {
+    let again = match Reader::new(hints).read(
+        &format!("export.{}", draft.tool.extension()),
+        None,
+        text.as_bytes(),
+    ) {
         Ok(Reading::Groups(contents)) => contents.groups,
         _ => Vec::new(),
     };

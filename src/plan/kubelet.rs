@@ -187,10 +187,12 @@ impl Kubelet {
             }
         }
         kubelet.release_reserved_cgroups(preset.os, ledger);
-        // Typing an option as a flag, or the reverse, then changes no byte.
+        // Reordering flags, or typing one as an option, then changes no byte.
+        let last = [MAX_PODS, CLUSTER_DNS, LABELS, TAINTS];
         kubelet.settings.sort_by_key(|setting| {
-            [MAX_PODS, CLUSTER_DNS, LABELS, TAINTS].iter().position(|flag| setting.is(flag))
+            (last.iter().position(|flag| setting.is(flag)), setting.names.flag.clone())
         });
+        kubelet.settings.iter_mut().for_each(|setting| setting.value.sort_all_objects());
         kubelet
     }
 

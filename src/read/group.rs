@@ -219,7 +219,7 @@ impl Group {
     /// Completes the group with what the operator says, and finds the part that EKS merged in.
     pub(super) fn settle(&mut self, hints: Hints) {
         let is_certain = self.mode == Some(AmiMode::Managed)
-            || (self.tool != Target::UserData && !self.field(Key::AmiId).is_set());
+            || (!self.tool.is_raw() && !self.field(Key::AmiId).is_set());
         self.os = if is_certain { self.os.or(hints.os) } else { hints.os.or(self.os) };
         self.mode = self.mode.or(hints.mode);
         self.kubernetes = hints
@@ -227,7 +227,7 @@ impl Group {
             .or(self.field(Key::Kubernetes).known().and_then(|version| version.parse().ok()))
             .or(self.kubernetes);
         let could_be_merged =
-            self.tool == Target::UserData && self.mode.is_none_or(|mode| mode == AmiMode::Managed);
+            self.tool.is_raw() && self.mode.is_none_or(|mode| mode == AmiMode::Managed);
         let is_eks = |piece: &&mut Piece| {
             let has = |label: &str| piece.text.contains(&format!("eks.amazonaws.com/{label}"));
             has("nodegroup-image")

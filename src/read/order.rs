@@ -3,7 +3,7 @@
 use super::group::{Cell, Group};
 use super::piece::{Kind, Piece};
 use crate::boot::{self, Actor, Moment, Step};
-use crate::eks::{AmiMode, Os, Target};
+use crate::eks::{AmiMode, Os};
 use crate::syntax::source::Mapped;
 
 impl Group {
@@ -13,7 +13,7 @@ impl Group {
             || self.data.pieces.iter().any(|piece| piece.text.is_empty() && piece.body().is_set());
         match mode {
             AmiMode::Managed => Actor::Eks,
-            _ if is_by_tool && self.tool != Target::UserData => Actor::Tool(self.tool.label()),
+            _ if is_by_tool && !self.tool.is_raw() => Actor::Tool(self.tool.label()),
             _ => Actor::You,
         }
     }
@@ -63,7 +63,7 @@ impl Group {
                 .extend(step(piece, piece.text.slice(0..start), terms).map(|step| (moment, step)));
             let is_doubled = call.is_some()
                 && mode == AmiMode::Managed
-                && !(self.is_merged && self.tool == Target::UserData && self.calls().len() == 1);
+                && !(self.is_merged && self.tool.is_raw() && self.calls().len() == 1);
             let own_call = call.as_ref().filter(|_| is_doubled).map(|call| {
                 Step::new(
                     if call.is_typed() { Actor::You } else { Actor::Tool(self.tool.label()) },

@@ -48,7 +48,7 @@ pub fn is_terraform(name: &str, text: &str) -> bool {
 /// Whether user data has yet to go through `templatefile()`.
 pub fn is_template(name: &str, text: &str) -> bool {
     let has_directive = ["%{ if", "%{if", "%{ for", "%{~"].iter().any(|mark| text.contains(mark));
-    let is_ours = text.contains("${cluster_")
+    let is_ours = (text.contains("${cluster_") || text.contains("${base64encode("))
         && (text.contains("NODESMITH") || text.contains(crate::eks::SIGNATURE));
     [".tftpl", ".tpl", ".tmpl"].iter().any(|extension| name.ends_with(extension))
         || has_directive

@@ -1,0 +1,41 @@
+//! What the targets under `fuzz/` run. It exists only in their builds.
+
+use crate::eks::Os;
+use crate::preset::locate::Located;
+use crate::preset::{Document, Origin};
+use crate::read::{Hints, Reader, Reading};
+use crate::{check, export, import};
+
+/// Takes `bytes` through everything that reads a file. `start` steers them to one reader.
+pub fn file(start: &str, bytes: &[u8]) {
+    let bytes = [start.as_bytes(), bytes].concat();
+    let to = Os::ALL[bytes.len() % Os::ALL.len()];
+    match Reader::new(Hints::default()).read("input", None, &bytes) {
+        Ok(Reading::Groups(contents)) => {
+            Located::all(check::check(&contents, false), "input");
+            for group in contents.groups.iter().take(2) {
+                group.cells().into_iter().take(1).for_each(|cell| drop(group.boot_order(cell)));
+                let results = [
+                    import::import(group, &export::render),
+                    import::migrate(group, to, &export::render),
+                ];
+                results
+                    .into_iter()
+                    .flatten()
+                    .for_each(|imported| assert_parses(&imported.document));
+            }
+        }
+        Ok(Reading::Preset(text)) => {
+            let document = Document::parse(&text, Origin::default());
+            let migrated = document.ok().and_then(|document| {
+                import::migrate_preset(&document, &text, to, &export::render).ok()
+            });
+            migrated.iter().for_each(|migrated| assert_parses(&migrated.document));
+        }
+        Err(_) => {}
+    }
+}
+
+fn assert_parses(document: &Document) {
+    assert!(Document::parse(&document.to_string(), Origin::default()).is_ok(), "{document}");
+}
