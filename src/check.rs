@@ -77,9 +77,9 @@ pub fn check_group(group: &Group, asks_bash: bool) -> Vec<Finding> {
         .find_map(|(cell, findings)| Some(undecided(group, *cell, findings.iter().find(is_open)?)));
     let mut findings = [group.findings.clone(), certain, text::review(group, asks_bash)].concat();
     findings.extend(open);
-    findings
-        .iter_mut()
-        .for_each(|finding| finding.place = finding.place.take().or(group.at.clone()));
+    findings.iter_mut().for_each(|finding| {
+        finding.place = finding.place.take().or(group.at.clone().map(Box::new))
+    });
     findings
 }
 
@@ -122,7 +122,7 @@ fn undecided(group: &Group, (os, mode): Cell, finding: &Finding) -> Finding {
     );
     Finding::note(Rule::Undecided, message)
         .help(format!("pass {flags}"))
-        .there(finding.place.clone())
+        .there(finding.place.as_deref().cloned())
 }
 
 impl<'a> Case<'a> {

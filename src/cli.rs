@@ -9,13 +9,14 @@ mod input;
 mod max_pods;
 mod output;
 mod presets;
+mod reference;
 mod report;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::preset::schema;
 use crate::system::clipboard;
@@ -55,6 +56,10 @@ enum Command {
     MaxPods(max_pods::Arguments),
     /// Print the JSON Schema of a preset
     Schema,
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
     #[command(name = clipboard::HOLD_COMMAND, hide = true)]
     HoldClipboard,
 }
@@ -103,6 +108,8 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Schema => {
             output::print(&format!("{:#}\n", schema::schema())).map(|()| Outcome::Done)
         }
+        Command::Completions { shell } => reference::completions(Cli::command(), shell),
+        Command::Man => reference::man(Cli::command()),
         Command::HoldClipboard => clipboard::hold().map(|()| Outcome::Done),
     }
 }

@@ -37,8 +37,8 @@ pub struct Finding {
     pub field: Option<KeyPath>,
     /// The line within the field's text, from 0.
     pub line: Option<usize>,
-    /// For a finding about a file that is not a preset.
-    pub place: Option<At>,
+    /// For a finding about a file that is not a preset. Boxed, as findings travel in `Result`s.
+    pub place: Option<Box<At>>,
 }
 
 impl Finding {
@@ -72,7 +72,7 @@ impl Finding {
     }
 
     pub fn there(self, place: Option<At>) -> Self {
-        Self { place, ..self }
+        Self { place: place.map(Box::new), ..self }
     }
 
     /// The same, no graver than `severity`.

@@ -8,7 +8,7 @@ use crate::export::tests::{cells, complete, with};
 use crate::finding::Rule;
 use crate::preset::{Entry, Field, Key, Kind, Place, Recipe, Section, schema};
 use crate::syntax::text;
-use crate::tui::Action;
+use crate::tui::{Action, works_anywhere};
 
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| {
@@ -110,12 +110,21 @@ fn rules() {
 fn keys() {
     let row = |action: &Action| {
         let binding = action.binding();
-        vec![binding.about.to_owned(), code(binding.plain), code(binding.chords)]
+        let keys = |anywhere| {
+            code(&text::join(
+                binding.keys.split(' ').filter(|key| works_anywhere(key) == anywhere),
+                " ",
+            ))
+        };
+        vec![binding.about.to_owned(), code(binding.name), keys(false), keys(true)]
     };
     assert_section(
         "docs/wizard.md",
         "keys",
-        &table(&["Action", "Outside a text field", "Anywhere"], Action::ALL.iter().map(row)),
+        &table(
+            &["Action", "Name", "Outside a text field", "Anywhere"],
+            Action::ALL.iter().map(row),
+        ),
     );
 }
 

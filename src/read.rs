@@ -77,8 +77,10 @@ const TOOL_MARKS: [&str; 8] = [
 ];
 
 impl Contents {
-    pub fn has_settings(&self) -> bool {
-        self.groups.iter().any(|group| group.data.of_kind(Kind::Settings).next().is_some())
+    /// A preset that lacks its first keys is better told so than taken for user data.
+    pub fn may_be_a_preset(&self, name: &str) -> bool {
+        let has_settings = |group: &Group| group.data.of_kind(Kind::Settings).next().is_some();
+        name.ends_with(".toml") && !self.is_for_eks && !self.groups.iter().any(has_settings)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The machine that nodesmith runs on.
 
+pub mod aws;
 pub mod bash;
 pub mod clipboard;
 pub mod editor;

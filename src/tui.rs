@@ -6,10 +6,13 @@ mod dialog;
 mod draft;
 mod editor;
 mod input;
+mod keys;
 mod menus;
+mod mouse;
 mod preview;
 mod probe;
 mod session;
+mod settings;
 mod step;
 mod terminal;
 #[cfg(test)]
@@ -18,10 +21,11 @@ mod theme;
 mod update;
 mod view;
 
-#[cfg(test)]
-pub use action::Action;
 pub use app::{App, Farewell};
+pub use settings::Settings;
 pub use theme::Theme;
+#[cfg(test)]
+pub use {action::Action, keys::works_anywhere};
 
 use std::time::Duration;
 
@@ -33,15 +37,21 @@ use app::Effect;
 use terminal::Terminal;
 
 const PAUSE: Duration = Duration::from_millis(700);
+/// How often a running `aws` is looked at.
+const GLANCE: Duration = Duration::from_millis(100);
 
 /// Runs until the operator quits. The terminal is restored however that happens.
 pub fn run(mut app: App) -> Result<Farewell> {
-    let mut terminal = Terminal::enter()?;
+    let mut terminal = Terminal::enter(app.settings.has_mouse)?;
     loop {
         app.settle();
         terminal.draw(|frame| view::view(frame, &app))?;
         app.keep_draft();
-        if app.awaits_syntax_check() && !event::poll(PAUSE)? {
+        if app.request.is_some() && !event::poll(GLANCE)? {
+            update::hear_aws(&mut app);
+            continue;
+        }
+        if app.awaits_syntax_check() && app.request.is_none() && !event::poll(PAUSE)? {
             app.check_syntax();
             continue;
         }

@@ -136,12 +136,12 @@ fn check_says_whether_nodes_would_be_replaced() {
         let (disk, script) = (check("--set group.disk-size=99"), check("--set commands.pre=date"));
         assert_eq!((disk.code, script.code), (1, 1));
         assert!(
-            disk.err.contains("the user data is the same") && disk.out.contains("99"),
+            disk.err.contains("The user data is the same") && disk.out.contains("99"),
             "{}",
             disk.err
         );
         assert!(
-            script.err.contains("the user data changed") && script.err.contains(fate),
+            script.err.contains("The user data changed") && script.err.contains(fate),
             "{}",
             script.err
         );

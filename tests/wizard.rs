@@ -209,7 +209,7 @@ fn one_set_of_options_on_three_systems() {
             &[
                 "--dns-cluster-ip '10.0.0.1'",
                 "--use-max-pods false",
-                "'--max-pods=20 --eviction-hard=memory.available<300Mi'",
+                "'--eviction-hard=memory.available<300Mi --max-pods=20'",
                 "--docker-config-json '{\"debug\":true}'",
             ],
         ),
@@ -218,7 +218,7 @@ fn one_set_of_options_on_three_systems() {
             &[
                 "-DNSClusterIP '10.0.0.1'",
                 "-KubeletExtraArgs",
-                "'--max-pods=20 --eviction-hard=memory.available<300Mi'",
+                "'--eviction-hard=memory.available<300Mi --max-pods=20'",
             ],
         ),
         (

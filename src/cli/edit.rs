@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Outcome, output};
 use crate::preset::library::Source;
 use crate::system::home::Home;
-use crate::tui::{self, App, Farewell, Theme};
+use crate::tui::{self, App, Farewell, Settings, Theme};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -41,9 +41,10 @@ pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
             return Ok(Outcome::Faulty);
         }
     };
-    let theme = Theme::choose(options.theme.as_deref(), &home)?;
+    let settings = Settings::load(&home)?;
+    let theme = Theme::choose(options.theme.as_deref(), settings.theme.as_deref(), &home)?;
     let Farewell { export, draft, command } =
-        tui::run(App::new(home, theme, document, options.allow_outside))?;
+        tui::run(App::new(home, theme, settings, document, options.allow_outside))?;
     output::print(&export.unwrap_or_default())?;
     match draft {
         Some(Ok(())) => {

@@ -74,13 +74,6 @@ fn check(export: &Export, file: &Path) -> Result<Outcome> {
     let difference =
         TextDiff::from_lines(&old, &new).unified_diff().header(&name, "the export").to_string();
     output::print(&text::printable(&difference))?;
-    output::tell(&if export.changes_user_data_of(&earlier) {
-        format!("{name} differs, and the user data changed: {}.", export.fate_of_nodes())
-    } else {
-        format!(
-            "{name} differs, but the user data is the same. If the AMI, disk or network changed, {}.",
-            export.fate_of_nodes()
-        )
-    });
+    output::tell(&format!("{name} differs. {}", export.consequence(&earlier)));
     Ok(Outcome::Faulty)
 }

@@ -103,12 +103,8 @@ pub fn open(wanted: &str, hints: Hints) -> Result<Opened> {
         || (path.exists()
             && (wanted.contains(['.', '/', '\\']) || Source::find(wanted, &home).is_err()));
     let mut source = match is_file.then(|| read(path, hints)).transpose()? {
-        // A preset that lacks its first keys is still better told so than taken for user data.
         Some(Reading::Groups(contents))
-            if contents.is_for_eks
-                || !wanted.ends_with(".toml")
-                || hints.os.is_some()
-                || contents.has_settings() =>
+            if hints.os.is_some() || !contents.may_be_a_preset(wanted) =>
         {
             return Ok(Opened::Groups(contents));
         }

@@ -44,6 +44,50 @@ pub fn review(script: &str, context: Context) -> Vec<Finding> {
     wrong_language(script, context.os).into_iter().chain(faults).chain(stray_write).collect()
 }
 
+/// Lines that look harmless, and fail a script that runs with `-e`.
+pub fn fails_under_errexit(script: &str) -> Vec<Finding> {
+    let is_marker = |word: &str| ["EOF", "EOT", "EOM", "EOS", "END"].contains(&word.trim());
+    let last = script
+        .lines()
+        .rfind(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
+        .unwrap_or_default();
+    let ends_in_a_test = ["[ ", "[[ ", "test ", "grep "].iter().any(|test| last.starts_with(test))
+        && last.contains("&&")
+        && !last.contains("||");
+    // Most markers end a heredoc, and counting them is cheaper than parsing.
+    let has_spare_marker = script.lines().filter(|line| is_marker(line)).count()
+        > script.replace("<<<", "").matches("<<").count();
+    if !(ends_in_a_test || has_spare_marker) || !shell::is_shell(script) {
+        return Vec::new();
+    }
+    let commands = script::from_bash(script).commands;
+    let stray = commands
+        .iter()
+        .filter(|command| matches!(command.words.as_slice(), [word] if is_marker(word)))
+        .map(|command| {
+            let message = format!(
+                "no heredoc is open here, so {} runs as a command, and its failure ends the stage",
+                command.program()
+            );
+            Finding::warning(Rule::HiddenFailure, message)
+                .help("remove the line")
+                .on_line(command.line)
+        });
+    let is_last = |command: &&Command| {
+        ends_in_a_test
+            && script[command.statement.clone()].trim() == last.trim()
+            && command.flow.is_conditional
+    };
+    let test = commands.last().filter(is_last).map(|command| {
+        let message =
+            "when this test is false the script ends with its status, which counts as a failure";
+        Finding::warning(Rule::HiddenFailure, message)
+            .help("write it as `if ...; then ...; fi`")
+            .on_line(command.line)
+    });
+    stray.chain(test).collect()
+}
+
 pub fn judge(command: &Command, context: Context) -> Option<Finding> {
     [reboot, second_bootstrap, wrong_os].iter().find_map(|rule| rule(command, context))
 }

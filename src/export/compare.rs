@@ -35,8 +35,18 @@ fn is_ours(file: &str) -> bool {
 }
 
 impl Export {
-    /// Whether the nodes of `earlier` got other user data than these will.
-    pub fn changes_user_data_of(&self, earlier: &str) -> bool {
+    /// What applying this does to the nodes that were made from `earlier`, which differs.
+    pub fn consequence(&self, earlier: &str) -> String {
+        match self.changes_user_data_of(earlier) {
+            true => format!("The user data changed: {}.", self.fate_of_nodes()),
+            false => format!(
+                "The user data is the same. If the AMI, disk or network changed, {}.",
+                self.fate_of_nodes()
+            ),
+        }
+    }
+
+    fn changes_user_data_of(&self, earlier: &str) -> bool {
         self.node_part(earlier) != self.node_part(&self.text)
     }
 

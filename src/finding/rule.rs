@@ -60,6 +60,8 @@ crate::syntax::choices! {
             "Commands run in a container. Use `apiclient`, or paths under `/.bottlerocket/rootfs`.";
         WrongShell = "wrong-shell", "Commands written for another shell",
             "Linux nodes run bash, and Windows nodes run Windows PowerShell 5.1.";
+        HiddenFailure = "hidden-failure", "A line that looks harmless, and fails under `stop`",
+            "The stage fails, and after `pre` the node does not join. Remove a stray marker; write a last test as `if`.";
         Secret = "secret", "Text that looks like a secret",
             "Anyone who can describe the instance or its launch template can read user data. Fetch the secret at boot.";
         Encoded = "encoded", "Text that travels encoded",

@@ -39,7 +39,8 @@ pub fn load(path: &Path, document: &mut Document) -> Result<Vec<Key>> {
     })
 }
 
-fn apply(answer: &str, document: &mut Document) -> Result<Vec<Key>> {
+/// Like [`load`], from the text.
+pub fn apply(answer: &str, document: &mut Document) -> Result<Vec<Key>> {
     let answer: Value = if answer.trim_start().starts_with('{') {
         serde_json::from_str(answer)?
     } else {

@@ -1,4 +1,4 @@
-//! Where presets, themes and drafts are kept.
+//! Where presets, themes, drafts and settings are kept.
 
 use std::path::{Path, PathBuf};
 
@@ -21,6 +21,10 @@ impl Home {
 
     pub fn at(folder: impl Into<PathBuf>) -> Self {
         Self(folder.into())
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.0.join("settings.toml")
     }
 
     pub fn presets(&self) -> Shelf {

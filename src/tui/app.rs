@@ -4,10 +4,13 @@ use std::cell::Cell;
 
 use anyhow::Result;
 
+use super::action::Action;
 use super::dialog::{Dialog, Menu};
 use super::editor::Editor;
+use super::mouse::Hits;
 use super::preview::Preview;
 use super::session::Session;
+use super::settings::Settings;
 use super::step::{Row, Step};
 use super::theme::Theme;
 use super::{draft, menus, probe};
@@ -15,12 +18,17 @@ use crate::check;
 use crate::finding::{Finding, KeyPath};
 use crate::preset::{Document, Entry, Kind, Place};
 use crate::syntax::{shell, text};
+use crate::system::aws::Request;
 use crate::system::home::Home;
 
 pub struct App {
     pub home: Home,
     pub theme: Theme,
+    pub settings: Settings,
     pub allow_outside: bool,
+    pub hits: Hits,
+    /// The `aws` CLI, while it is being waited for.
+    pub request: Option<Request>,
     /// While this is set, it is the whole screen.
     pub start: Option<Menu>,
     pub session: Session,
@@ -75,13 +83,22 @@ pub struct Farewell {
 
 impl App {
     /// Without a document it begins at the start screen.
-    pub fn new(home: Home, theme: Theme, document: Option<Document>, allow_outside: bool) -> Self {
+    pub fn new(
+        home: Home,
+        theme: Theme,
+        settings: Settings,
+        document: Option<Document>,
+        allow_outside: bool,
+    ) -> Self {
         let session = Session::new(Document::blank(), draft::new_path(&home));
         let mut app = Self {
-            start: Some(menus::start(&home, session.draft_path())),
+            start: Some(menus::start(&home, session.draft_path(), &settings.keys)),
             home,
             theme,
+            settings,
             allow_outside,
+            hits: Hits::default(),
+            request: None,
             session,
             step: Step::Os,
             opened: None,
@@ -114,8 +131,17 @@ impl App {
         self.keep_draft();
         document.origin.allow_outside = self.allow_outside;
         self.session = adapt(Session::new(document, draft::new_path(&self.home)));
-        (self.start, self.probed, self.preview, self.syntax) = Default::default();
+        (self.start, self.probed, self.preview, self.syntax, self.request) = Default::default();
         self.go_to_step(Step::Os);
+    }
+
+    pub fn show_start(&mut self) {
+        self.start = Some(menus::start(&self.home, self.session.draft_path(), &self.settings.keys));
+    }
+
+    /// The key to show for an action, outside a text field.
+    pub fn key(&self, action: Action) -> &str {
+        self.settings.keys.of(action, false)
     }
 
     pub fn row(&self) -> Row {

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use super::action::Action;
 use super::editor::Editor;
+use super::update::Opening;
+use crate::eks::Os;
 use crate::finding::KeyPath;
 use crate::preset::{Entry, Origin, Place};
 
@@ -26,6 +28,10 @@ pub enum Pick {
     New,
     Open(Origin),
     Resume(PathBuf),
+    Import(Opening),
+    Migrate(Os),
+    /// Adds the instance type, or takes it out.
+    Instance(&'static str),
     DeleteDraft(PathBuf),
     SaveOver(PathBuf),
     WriteOver(PathBuf),
@@ -106,7 +112,8 @@ pub enum Question {
     SaveAs,
     ExportFile,
     ClusterFile,
-    PresetFile,
+    ClusterName,
+    Open,
 }
 
 impl Question {
@@ -121,7 +128,14 @@ impl Question {
                 "Load the cluster from",
                 "A file made by: aws eks describe-cluster --name NAME > cluster.json",
             ),
-            Self::PresetFile => ("Open the preset", "The path of a .toml file."),
+            Self::ClusterName => (
+                "Ask aws about the cluster",
+                "Its name, then its region if that is not your default. Runs: aws eks describe-cluster",
+            ),
+            Self::Open => (
+                "Open or import",
+                "The path of a preset, user data or a tool's file. Or paste the text itself.",
+            ),
         }
     }
 }

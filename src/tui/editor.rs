@@ -47,6 +47,21 @@ impl Editor {
         self.area.get_mut().move_cursor(CursorMove::Jump(clamp(line), clamp(column)));
     }
 
+    /// Puts the cursor at a row and column of the screen, counted from the editor's corner.
+    pub fn click(&mut self, (row, column): (u16, u16)) {
+        let area = self.area.borrow();
+        let (top, left) = area.scroll_offset();
+        let column = (usize::from(left) + usize::from(column)).saturating_sub(self.gutter());
+        let cursor = area.screen_to_data(usize::from(top) + usize::from(row), column);
+        drop(area);
+        self.jump((cursor.0, cursor.1));
+    }
+
+    /// The columns that the line numbers take.
+    pub fn gutter(&self) -> usize {
+        if self.is_multiline { self.area.borrow().lines().len().to_string().len() + 2 } else { 0 }
+    }
+
     pub fn paste(&mut self, pasted: &str) {
         let pasted = text::unix_lines(pasted);
         self.area.get_mut().insert_str(if self.is_multiline {

@@ -2,11 +2,12 @@
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::action::Action;
 use super::app::App;
-use super::dialog::Dialog;
+use super::dialog::{Dialog, Question};
+use super::mouse;
 use super::step::Step;
 use super::update::{self, update};
+use crate::read;
 
 pub fn handle(app: &mut App, event: Event) {
     match event {
@@ -15,6 +16,7 @@ pub fn handle(app: &mut App, event: Event) {
             press(app, key);
         }
         Event::Paste(pasted) => paste(app, &pasted),
+        Event::Mouse(event) => mouse::handle(app, event),
         _ => {}
     }
 }
@@ -31,7 +33,7 @@ fn press(app: &mut App, key: KeyEvent) {
             key.code,
             KeyCode::Enter | KeyCode::Tab | KeyCode::BackTab | KeyCode::Up | KeyCode::Down
         );
-    if let Some(action) = Action::for_key(key, is_typing && !moves_on) {
+    if let Some(action) = app.settings.keys.action(key, is_typing && !moves_on) {
         return update(app, action);
     }
     let letter = key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty());
@@ -61,10 +63,14 @@ fn press(app: &mut App, key: KeyEvent) {
 
 /// A paste is text, never keys, and one step of undo.
 fn paste(app: &mut App, pasted: &str) {
+    let is_path = !pasted.trim().contains(['\n', '\r']) && !read::is_base64(pasted);
     match &mut app.dialog {
-        Some(Dialog::Prompt(prompt)) => prompt.editor.paste(pasted),
+        Some(Dialog::Prompt(prompt)) if prompt.question != Question::Open || is_path => {
+            prompt.editor.paste(pasted)
+        }
+        Some(Dialog::Prompt(_)) => update::open_paste(app, pasted),
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.push_str(pasted.trim())),
-        None if app.start.is_some() => {}
+        None if app.start.is_some() => update::open_paste(app, pasted),
         None => update::paste(app, pasted),
     }
 }

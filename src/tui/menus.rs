@@ -4,18 +4,22 @@ use std::path::{Path, PathBuf};
 
 use super::action::Action;
 use super::dialog::{Item, Menu, Pick, Question};
+use super::keys::Keys;
 use super::session::Session;
 use super::step::{Step, label_of};
 use super::theme::Theme;
 use super::view::symbol;
 use super::{draft, probe};
+use crate::eks::Os;
+use crate::eks::instance::{self, Instance, Networking};
 use crate::finding::Finding;
-use crate::preset::{Entry, Key, Place, Recipe, Section, library};
+use crate::import::Imported;
+use crate::preset::{Entry, Key, Place, Preset, Recipe, Section, library};
 use crate::syntax::Choice;
 use crate::system::home::Home;
 
 /// `own_draft` is the draft of the preset that is open, which is no news to its author.
-pub fn start(home: &Home, own_draft: &Path) -> Menu {
+pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
     let mut items =
         vec![Item::new("New preset", "", Pick::New).with_more("Start from the defaults.")];
     for path in draft::list(home).into_iter().filter(|path| path != own_draft) {
@@ -27,7 +31,7 @@ pub fn start(home: &Home, own_draft: &Path) -> Menu {
         );
         items.push(item.with_more(format!(
             "Go on where you left off. {} deletes it.",
-            Action::Clear.key(false)
+            keys.of(Action::Clear, false)
         )));
     }
     for entry in library::list(home) {
@@ -39,10 +43,8 @@ pub fn start(home: &Home, own_draft: &Path) -> Menu {
         );
         items.push(item.with_more(entry.description));
     }
-    items.push(
-        Item::new("Open a file", "", Pick::Ask(Question::PresetFile))
-            .with_more("A preset anywhere on this machine."),
-    );
+    let more = "A preset, or what you have today: user data, eksctl, Terraform, CloudFormation, Karpenter. You can also just paste it here.";
+    items.push(Item::new("Open or import a file", "", Pick::Ask(Question::Open)).with_more(more));
     Menu::new("Start", items)
 }
 
@@ -127,18 +129,24 @@ pub fn additions(session: &Session, block: usize) -> Menu {
     .searchable()
 }
 
-fn actions() -> impl Iterator<Item = Item> {
-    Action::ALL
-        .iter()
-        .map(|action| Item::new(action.binding().about, action.all_keys(), Pick::Do(*action)))
+fn actions(keys: &Keys) -> impl Iterator<Item = Item> {
+    let item =
+        |action: &Action| Item::new(action.binding().about, keys.all(*action), Pick::Do(*action));
+    Action::ALL.iter().map(item)
 }
 
-pub fn help() -> Menu {
-    let more = "In a text field: ^A and ^E go to the ends of the line; ^W, ^U and ^K delete a word, back and forward.";
-    Menu::new("Keys", actions().map(|item| item.with_more(more)).collect()).searchable()
+pub fn help(keys: &Keys) -> Menu {
+    let editing = "In a text field: ^A and ^E go to the ends of the line; ^W, ^U and ^K delete a word, back and forward.";
+    let item = |(item, action): (Item, &Action)| {
+        item.with_more(format!(
+            "In settings.toml this action is `{}`.\n{editing}",
+            action.binding().name
+        ))
+    };
+    Menu::new("Keys", actions(keys).zip(Action::ALL).map(item).collect()).searchable()
 }
 
-pub fn palette() -> Menu {
+pub fn palette(keys: &Keys) -> Menu {
     let fields = Key::ALL.iter().filter(|key| Step::holding(&key.path()).is_some());
     let fields = fields.map(|key| {
         Item::new(label_of(&key.path()), key.to_string(), Pick::GoTo(key.path(), None))
@@ -149,7 +157,7 @@ pub fn palette() -> Menu {
     };
     Menu::new(
         "Go to a field, or do something",
-        fields.chain(actions().filter(|item| !is_movement(item))).collect(),
+        fields.chain(actions(keys).filter(|item| !is_movement(item))).collect(),
     )
     .searchable()
 }
@@ -167,7 +175,7 @@ pub fn findings(findings: Vec<&Finding>) -> Menu {
 }
 
 pub fn themes(home: &Home) -> Menu {
-    let more = "For this run. To keep it, set NODESMITH_THEME.";
+    let more = "It is kept in settings.toml.";
     Menu::new(
         "Theme",
         Theme::names(home)
@@ -175,6 +183,64 @@ pub fn themes(home: &Home) -> Menu {
             .map(|name| Item::new(&name, "", Pick::Theme(name.clone())).with_more(more))
             .collect(),
     )
+}
+
+pub fn systems(from: Os) -> Menu {
+    let more = "Options are carried over, and known idioms rewritten. What needs you is listed, and kept as a comment. Undo takes it all back.";
+    let item = |os: &Os| Item::new(os.label(), "", Pick::Migrate(*os)).with_more(more);
+    Menu::new(
+        format!("Move from {} to", from.name()),
+        Os::ALL.iter().filter(|os| **os != from).map(item).collect(),
+    )
+}
+
+/// What an import or a migration did, the gravest first.
+pub fn account(what: &str, imported: &Imported) -> Menu {
+    let mut findings = [imported.findings.clone(), imported.report.findings()].concat();
+    findings.sort_by_key(|finding| finding.severity);
+    let item = |finding: &Finding| {
+        let source = finding
+            .place
+            .as_ref()
+            .map(|at| format!("\n{}: {}", at.line + 1, at.shown().trim()))
+            .unwrap_or_default();
+        Item::new(symbol(finding.severity), &finding.message, Pick::Nothing)
+            .with_more(format!("{}; {}.{source}", finding.message, finding.help))
+    };
+    let counts = imported
+        .report
+        .sections()
+        .map(|(heading, lines)| format!("{} {}", lines.len(), heading.to_lowercase()));
+    Menu::new(format!("{what}: {}", counts.join(", ")), findings.iter().map(item).collect())
+}
+
+pub fn instances(preset: &Preset) -> Menu {
+    let networking = Networking { windows: preset.os == Os::Windows, ..Networking::default() };
+    let item = |instance: Instance| {
+        let is_chosen = preset.group.instance_types.iter().any(|own| own == instance.name);
+        let vcpus = instance.vcpus.map(|vcpus| format!("{vcpus} vCPU")).unwrap_or_default();
+        let (processor, accelerator) = (
+            instance.architecture.map_or("", |own| own.id()),
+            instance.accelerator.map_or("", |own| own.id()),
+        );
+        let detail = format!(
+            "{:3} pods  {vcpus:>9}  {processor:6}  {accelerator}",
+            instance.max_pods(networking)
+        );
+        (
+            !is_chosen,
+            Item::new(
+                format!("{} {}", if is_chosen { "●" } else { " " }, instance.name),
+                detail,
+                Pick::Instance(instance.name),
+            ),
+        )
+    };
+    let mut items: Vec<_> = instance::names().filter_map(Instance::named).map(item).collect();
+    items.sort_by_key(|(is_other, _)| *is_other);
+    let more = "Enter adds the type, or takes it out. Pods are without prefix delegation.";
+    Menu::new("Instance types", items.into_iter().map(|(_, item)| item.with_more(more)).collect())
+        .searchable()
 }
 
 /// The safe answer is selected.

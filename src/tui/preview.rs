@@ -20,12 +20,33 @@ pub struct Preview {
     pub wanted: Cell<Option<usize>>,
     /// The rows that the view last had room for.
     pub height: Cell<usize>,
+    /// Whether the view last drew it beside the form.
+    pub is_beside: Cell<bool>,
+    /// It shows the difference from the saved preset, and not the export.
+    pub compares: bool,
+    /// That difference, and the revision that it is of.
+    difference: Option<(u64, String)>,
     /// What the marks were worked out for: the revision, the field and the cursor's line.
     subject: Option<(u64, Row, usize)>,
 }
 
 impl Preview {
+    /// The text on show.
+    pub fn text<'a>(&'a self, session: &'a Session) -> &'a str {
+        self.difference
+            .as_ref()
+            .filter(|_| self.compares)
+            .map_or(&session.export().text, |(_, text)| text)
+    }
+
     pub fn follow(&mut self, session: &Session, focus: Row, cursor_line: usize) {
+        if self.compares {
+            if self.difference.as_ref().is_none_or(|(revision, _)| *revision != session.revision) {
+                self.difference = Some((session.revision, difference(session)));
+            }
+            (self.marked, self.subject) = Default::default();
+            return;
+        }
         let subject = Some((session.revision, focus, cursor_line));
         if std::mem::replace(&mut self.subject, subject) == subject {
             return;
@@ -66,4 +87,19 @@ impl Preview {
         let rows = isize::try_from(self.height.get().saturating_sub(2).max(1)).unwrap_or(1);
         self.top.set(self.top.get().saturating_add_signed(pages * rows));
     }
+}
+
+/// What applying the export would do, then the lines that differ.
+fn difference(session: &Session) -> String {
+    let (saved, export) = (session.saved_export(), session.export());
+    if saved == export.text {
+        return "The export is the same as that of the saved preset.\n".to_owned();
+    }
+    let lines =
+        TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&saved, &export.text);
+    format!(
+        "{}\n\n{}",
+        export.consequence(&saved),
+        lines.unified_diff().missing_newline_hint(false)
+    )
 }

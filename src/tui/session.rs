@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::draft;
 use crate::export::{self, Export};
-use crate::preset::{Document, Place, library};
+use crate::preset::{Document, Key, Place, library};
 use crate::system::files;
 
 const UNDO_STEPS: usize = 500;
@@ -61,6 +61,18 @@ impl Session {
 
     pub fn export(&self) -> &Export {
         self.export.get_or_init(|| export::export(&self.document))
+    }
+
+    /// What the preset as it was saved, or else as it was opened, exports for today's target.
+    pub fn saved_export(&self) -> String {
+        let text = self.on_disk.as_deref().unwrap_or(&self.clean);
+        let Ok(mut saved) = Document::parse(text, self.document.origin.clone()) else {
+            return String::new();
+        };
+        [Key::To, Key::Fragment]
+            .into_iter()
+            .for_each(|key| saved.set_text(key, &self.document.text(key)));
+        if text.is_empty() { String::new() } else { export::export(&saved).text }
     }
 
     pub fn is_unsaved(&self) -> bool {

@@ -51,10 +51,12 @@ impl Step {
                 &[choices(Key::AmiMode), heading("The AMI"), fields(Key::AmiId, Key::Architecture)]
             }
             Self::Cluster => &[
-                buttons(&[Action::LoadCluster]),
+                buttons(&[Action::LoadCluster, Action::AskAws]),
                 fields(Key::ClusterName, Key::ClusterSecurityGroup),
                 heading("The group"),
-                fields(Key::GroupName, Key::Tags),
+                fields(Key::GroupName, Key::InstanceTypes),
+                buttons(&[Action::InstanceTypes]),
+                fields(Key::CapacityType, Key::Tags),
             ],
             Self::Options => &[
                 fields(Key::MaxPods, Key::LocalStorage),

@@ -5,18 +5,29 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use crossterm::cursor::Show;
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
-use crossterm::execute;
-use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+};
+use crossterm::terminal::{
+    self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen,
+    LeaveAlternateScreen,
+};
+use crossterm::{execute, queue};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
+
+/// Without the motion of the pointer, which would wake us for nothing.
+#[cfg(unix)]
+const NO_MOTION: &str = "\x1b[?1003l\x1b[?1002l\x1b[?1000h";
 
 pub struct Terminal(ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>);
 
 impl Terminal {
-    pub fn enter() -> Result<Self> {
+    pub fn enter(has_mouse: bool) -> Result<Self> {
+        HAS_MOUSE.store(has_mouse, Ordering::SeqCst);
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
         ensure!(
             io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb,
@@ -43,7 +54,11 @@ impl Terminal {
     }
 
     pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> Result<()> {
-        self.0.draw(view).map(drop).context("cannot draw on the terminal")
+        // A terminal that knows these marks shows no half-drawn frame.
+        let _ = queue!(self.0.backend_mut(), BeginSynchronizedUpdate);
+        let drawn = self.0.draw(view).map(drop);
+        let _ = execute!(self.0.backend_mut(), EndSynchronizedUpdate);
+        drawn.context("cannot draw on the terminal")
     }
 
     /// Lets another program have the terminal for a while.
@@ -68,12 +83,18 @@ fn take() -> io::Result<()> {
     execute!(io::stdout(), EnterAlternateScreen)?;
     // An old Windows console has no bracketed paste, and pasting works without it.
     let _ = execute!(io::stdout(), EnableBracketedPaste);
+    if HAS_MOUSE.load(Ordering::SeqCst) {
+        execute!(io::stdout(), EnableMouseCapture)?;
+        #[cfg(unix)]
+        execute!(io::stdout(), crossterm::style::Print(NO_MOTION))?;
+    }
     Ok(())
 }
 
 /// Each step is tried, since the terminal may be half gone.
 fn restore() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
+        let _ = execute!(io::stdout(), EndSynchronizedUpdate, DisableMouseCapture);
         let _ = execute!(io::stdout(), DisableBracketedPaste);
         let _ = execute!(io::stdout(), LeaveAlternateScreen, Show);
         let _ = terminal::disable_raw_mode();

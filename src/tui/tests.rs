@@ -1,6 +1,8 @@
 //! The wizard, driven by keys and seen on a test terminal.
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{
+    Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
@@ -9,7 +11,7 @@ use ratatui::backend::TestBackend;
 use tempfile::TempDir;
 
 use super::app::{App, Effect};
-use super::{Theme, input, view};
+use super::{Settings, Theme, input, view};
 use crate::preset::Key;
 use crate::system::home::Home;
 
@@ -37,6 +39,12 @@ fn key(name: &str) -> Event {
     Event::Key(KeyEvent::new(code, held))
 }
 
+const CLICK: MouseEventKind = MouseEventKind::Down(MouseButton::Left);
+
+fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {
+    Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })
+}
+
 impl Wizard {
     fn new() -> Self {
         Self::in_folder(tempfile::tempdir().unwrap())
@@ -45,7 +53,13 @@ impl Wizard {
     fn in_folder(folder: TempDir) -> Self {
         let home = Home::at(folder.path());
         Self {
-            app: App::new(home.clone(), Theme::load("default", &home).unwrap(), None, false),
+            app: App::new(
+                home.clone(),
+                Theme::load("default", &home).unwrap(),
+                Settings::load(&home).unwrap(),
+                None,
+                false,
+            ),
             folder,
         }
     }
@@ -66,6 +80,21 @@ impl Wizard {
 
     fn paste(&mut self, text: &str) -> &mut Self {
         self.send(Event::Paste(text.to_owned()))
+    }
+
+    /// Sends a mouse event to where `text` is on a wide screen.
+    fn point(&mut self, kind: MouseEventKind, text: &str) -> &mut Self {
+        let screen = self.screen(140, 40);
+        let found = screen
+            .lines()
+            .zip(0..)
+            .find_map(|(line, row)| Some((row, line.split_once(text)?.0.chars().count())));
+        let (row, column) = found.unwrap_or_else(|| panic!("no {text} in\n{screen}"));
+        self.send(mouse(kind, column as u16, row))
+    }
+
+    fn click(&mut self, text: &str) -> &mut Self {
+        self.point(CLICK, text)
     }
 
     fn text(&self, key: Key) -> String {
@@ -89,7 +118,7 @@ fn every_screen_at_both_sizes() {
         ("start", "Down"),
         ("1-os", "Enter"),
         ("2-ami-mode", "2"),
-        ("3-cluster", "3 Down Enter p r o d Enter e u"),
+        ("3-cluster", "3 Down Down Enter p r o d Enter e u"),
         ("4-options", "Esc 4 Down Down Down Down"),
         ("5-commands", "5 Down"),
         ("5-commands-typing", "Enter Enter l s"),
@@ -101,6 +130,10 @@ fn every_screen_at_both_sizes() {
         ("findings", "Esc f"),
         ("palette", "Esc : p o d s"),
         ("help", "Esc ?"),
+        ("instance-types", "Esc i m 7 g . l"),
+        ("changes", "Enter D"),
+        ("migrate", "Esc m"),
+        ("migrated", "Down Enter"),
     ];
     for (width, height) in [(80, 24), (140, 40)] {
         let mut wizard = Wizard::new();
@@ -234,19 +267,118 @@ fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
     assert!(!wizard.write("\"").screen(80, 24).contains("bash cannot"));
 }
 
+#[test]
+fn the_mouse_reaches_steps_fields_text_targets_and_menus() {
+    let mut wizard = Wizard::new();
+    wizard
+        .click("New preset")
+        .click("Bottlerocket")
+        .click("1 OS")
+        .click("Amazon Linux 2023")
+        .click("5 Commands");
+    wizard
+        .click("After the node joins")
+        .paste(&format!("echo zebra\n{}", "date\n".repeat(9)))
+        .click("zebra")
+        .write("at ");
+    assert!(wizard.text(Key::Post).starts_with("echo at zebra\n"));
+    wizard.click("eksctl").press("Esc").click("Post waits until").click("Ready");
+    assert_eq!([wizard.text(Key::To), wizard.text(Key::PostWaitsFor)], ["eksctl", "ready"]);
+    wizard.screen(140, 40);
+    let top = wizard.app.preview.top.get();
+    assert_eq!(wizard.point(MouseEventKind::ScrollUp, "Preview").app.preview.top.get(), top - 3);
+}
+
+#[test]
+fn a_paste_on_the_start_screen_is_imported_after_its_questions() {
+    let mut wizard = Wizard::new();
+    wizard.paste("MIME-Version: 1.0\rContent-Type: multipart/mixed; boundary=b\r\r--b\r\r#!/bin/sh\rdate\r--b--\r");
+    assert!(wizard.screen(80, 24).contains("Which OS is it for?"));
+    wizard.press("Down Enter Esc");
+    assert_eq!([wizard.text(Key::Os), wizard.text(Key::Pre)], ["al2", "date\n"]);
+
+    let path = wizard.folder.path().join("cluster.yaml");
+    let groups = "nodeGroups: [{name: a}, {name: b, labels: {c: d}}]";
+    std::fs::write(&path, format!("apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n{groups}"))
+        .unwrap();
+    wizard.press("o o").paste(path.to_str().unwrap()).press("Enter Down Enter");
+    assert_eq!([wizard.text(Key::GroupName), wizard.text(Key::Labels)], ["b", "c=d"]);
+    assert!(wizard.app.session.is_unsaved());
+}
+
+#[test]
+fn a_migration_is_one_step_of_undo() {
+    let mut wizard = Wizard::new();
+    wizard
+        .press("Enter Down Enter 5")
+        .paste("export KUBELET_EXTRA_ARGS=--max-pods=9\ndate")
+        .press("Esc");
+    let before = wizard.app.session.document().to_string();
+    wizard.press("m Enter Esc");
+    assert_eq!(
+        [Key::Os, Key::MaxPods, Key::Pre].map(|key| wizard.text(key)),
+        ["al2023", "9", "date\n"]
+    );
+    assert_eq!(wizard.press("u").app.session.document().to_string(), before);
+}
+
+#[test]
+fn the_comparison_says_whether_nodes_would_be_replaced() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter t t t s Enter D");
+    assert!(wizard.screen(140, 40).contains("the same as that of the saved preset"));
+    wizard.press("i").write("m5.large").press("Enter");
+    assert!(wizard.screen(140, 40).contains("The user data is the same"));
+    wizard.press("5").paste("date");
+    assert!(wizard.screen(140, 40).contains("The user data changed: EKS drains and replaces"));
+}
+
+#[test]
+fn settings_remap_keys_and_keep_the_theme() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(
+        folder.path().join("settings.toml"),
+        "\u{feff}[keys]\r\ntheme = 'Z' # Mine.\r\n",
+    )
+    .unwrap();
+    let mut wizard = Wizard::in_folder(folder);
+    assert!(wizard.screen(80, 24).contains("Z theme"));
+    wizard.press("Z Down Enter");
+    assert_eq!(Settings::load(&wizard.app.home).unwrap().theme.as_deref(), Some("dark"));
+    assert!(std::fs::read_to_string(wizard.app.home.settings()).unwrap().contains("# Mine."));
+}
+
+#[test]
+fn two_wizards_keep_a_draft_each() {
+    let mut first = Wizard::new();
+    let mut second = Wizard::new();
+    second.app =
+        App::new(first.app.home.clone(), first.app.theme.clone(), Settings::default(), None, false);
+    for (wizard, pods) in [(&mut first, "11"), (&mut second, "22")] {
+        wizard.press("Enter 4 Enter").write(pods).app.keep_draft();
+    }
+    first.press("^S Enter").app.keep_draft();
+    let drafts = first.app.home.drafts().list();
+    assert!(
+        matches!(drafts.as_slice(), [(_, path)] if std::fs::read_to_string(path).unwrap().contains("22"))
+    );
+}
+
 fn any_event() -> impl Strategy<Value = Event> {
     let keys = "Enter Enter Enter Esc Esc Tab BackTab Up Down Down Down Left Right Backspace Delete PageUp PageDown Home End \
-                1 2 3 4 5 6 6 7 a a d < > x u r t T p f o v é 日 = , ^Z ^R ^T ^K ^U ^W ^J F2 F3";
+                1 2 3 4 5 6 6 7 a a d < > x u r t T p f o v i m D é 日 = , ^Z ^R ^T ^K ^U ^W ^J F2 F3";
     let pastes = vec![
         "",
         "a=b\r\nc",
         "\u{1b}[2J\t\0",
         "日本語日本語日本語日本語日本語日本語日本語日本語",
         "[x]\ny = {",
+        "#!/bin/bash\n/etc/eks/bootstrap.sh a",
         "e\u{301}\u{200d}",
     ];
     prop_oneof![
         9 => select(keys.split_whitespace().collect::<Vec<_>>()).prop_map(key),
+        3 => (select(vec![CLICK, CLICK, MouseEventKind::ScrollUp, MouseEventKind::ScrollDown]), 0..110u16, 0..30u16).prop_map(|(kind, column, row)| mouse(kind, column, row)),
         1 => select(pastes).prop_map(|text| Event::Paste(text.to_owned())),
     ]
 }

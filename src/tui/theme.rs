@@ -43,10 +43,12 @@ pub struct Theme([Style; Role::ALL.len()]);
 
 impl Theme {
     /// `NO_COLOR` beats any choice: the terminal library obeys it whatever the theme says.
-    pub fn choose(name: Option<&str>, home: &Home) -> Result<Self> {
+    pub fn choose(name: Option<&str>, kept: Option<&str>, home: &Home) -> Result<Self> {
         let set = |variable| std::env::var(variable).ok().filter(|value| !value.is_empty());
-        let chosen =
-            Self::load(name.or(set("NODESMITH_THEME").as_deref()).unwrap_or(DEFAULT), home)?;
+        let chosen = Self::load(
+            name.or(set("NODESMITH_THEME").as_deref()).or(kept).unwrap_or(DEFAULT),
+            home,
+        )?;
         if set("NO_COLOR").is_some() { Self::load(NO_COLOUR, home) } else { Ok(chosen) }
     }
 

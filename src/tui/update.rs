@@ -1,10 +1,14 @@
 //! What each action does.
 
+mod cluster;
 mod dialogs;
 mod files;
+mod imports;
 mod setup;
 
+pub use cluster::hear_aws;
 pub use files::edit_externally;
+pub use imports::Opening;
 
 use super::action::Action;
 use super::app::{App, Effect};
@@ -20,7 +24,7 @@ pub fn update(app: &mut App, action: Action) {
     match action {
         Action::Quit => app.effect = Some(Effect::Quit { print: false }),
         _ if app.dialog.is_some() => dialogs::update(app, action),
-        Action::Help => app.dialog = Some(Dialog::Menu(menus::help())),
+        Action::Help => app.dialog = Some(Dialog::Menu(menus::help(&app.settings.keys))),
         Action::Theme => app.dialog = Some(Dialog::Menu(menus::themes(&app.home))),
         _ if app.start.is_some() => dialogs::update_start(app, action),
 
@@ -32,7 +36,9 @@ pub fn update(app: &mut App, action: Action) {
         {
             app.show_in_list(entry)
         }
+        Action::Leave if app.typing.is_none() && app.request.is_some() => app.request = None,
         Action::Leave => {
+            app.preview.compares &= app.typing.is_some();
             app.stop_typing();
             app.shows_preview_alone = false;
         }
@@ -63,8 +69,22 @@ pub fn update(app: &mut App, action: Action) {
             app.message = Some(Ok("There are no findings.".to_owned()))
         }
         Action::Findings => app.dialog = Some(Dialog::Menu(menus::findings(app.findings()))),
-        Action::Palette => app.dialog = Some(Dialog::Menu(menus::palette())),
-        Action::Open => app.start = Some(menus::start(&app.home, app.session.draft_path())),
+        Action::Palette => app.dialog = Some(Dialog::Menu(menus::palette(&app.settings.keys))),
+        Action::Open => app.show_start(),
+        Action::Diff => {
+            app.stop_typing();
+            app.preview.compares ^= true;
+            app.preview.top.set(0);
+            // With no room beside the form, the comparison takes its place.
+            app.shows_preview_alone = app.preview.compares && !app.preview.is_beside.get();
+        }
+        Action::Migrate => {
+            app.dialog = Some(Dialog::Menu(menus::systems(app.session.export().preset.os)))
+        }
+        Action::InstanceTypes => {
+            app.dialog = Some(Dialog::Menu(menus::instances(&app.session.export().preset)))
+        }
+        Action::AskAws => dialogs::ask(app, Question::ClusterName),
 
         Action::LoadCluster => dialogs::ask(app, Question::ClusterFile),
         Action::Save => files::save(app),
@@ -127,7 +147,7 @@ fn clear(app: &mut App) {
     if let Row::Field(place) = app.row() {
         app.stop_typing();
         app.session.set(place, "");
-        app.message = Some(Ok(format!("Cleared. {} brings it back.", Action::Undo.key(false))));
+        app.message = Some(Ok(format!("Cleared. {} brings it back.", app.key(Action::Undo))));
     }
 }
 
@@ -175,6 +195,14 @@ fn deliver(app: &mut App, action: Action) {
         Action::Copy => app.effect = Some(Effect::Copy(export.text.clone())),
         Action::Print => app.effect = Some(Effect::Quit { print: true }),
         _ => dialogs::ask(app, Question::ExportFile),
+    }
+}
+
+/// Text that is pasted where a file would be opened.
+pub fn open_paste(app: &mut App, pasted: &str) {
+    app.dialog = None;
+    if let Err(error) = imports::open_paste(app, pasted) {
+        app.report(Err(error));
     }
 }
 

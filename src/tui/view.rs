@@ -5,6 +5,7 @@ mod boot_order;
 mod commands;
 mod dialog;
 mod entry;
+mod footer;
 mod form;
 mod preview;
 mod start;
@@ -16,8 +17,10 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::action::Action;
 use super::app::App;
 use super::editor::Editor;
+use super::mouse::Hit;
 use super::step::Step;
 use super::theme::{Role, Theme};
 use crate::finding::Severity;
@@ -29,6 +32,8 @@ const SMALLEST: (u16, u16) = (40, 12);
 
 pub fn view(frame: &mut Frame, app: &App) {
     let area = frame.area();
+    app.hits.clear();
+    app.preview.is_beside.set(area.width >= WIDE);
     frame.render_widget(Block::new().style(app.theme.get(Role::Base)), area);
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         return lines(
@@ -52,8 +57,9 @@ pub fn view(frame: &mut Frame, app: &App) {
         }
     }
     bars::status(frame, status, app);
-    bars::footer(frame, footer, app);
+    footer::view(frame, footer, app);
     if let Some(open) = &app.dialog {
+        app.hits.add(top.union(body).union(status), Hit::Action(Action::Leave));
         dialog::view(frame, top.union(body).union(status), app, open);
     }
 }
@@ -108,7 +114,9 @@ fn lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line
     lines.into_iter().zip(area.rows()).for_each(|(line, row)| frame.render_widget(line, row));
 }
 
-fn editor(frame: &mut Frame, area: Rect, theme: &Theme, editor: &Editor, placeholder: &str) {
+fn editor(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, placeholder: &str) {
+    let (theme, gutter) = (&app.theme, cells(editor.gutter()));
+    app.hits.add(area, Hit::Editor);
     let mut widget = editor.area.borrow_mut();
     widget.set_placeholder_text(placeholder.lines().next().unwrap_or_default());
     widget.set_placeholder_style(theme.get(Role::Muted));
@@ -116,6 +124,26 @@ fn editor(frame: &mut Frame, area: Rect, theme: &Theme, editor: &Editor, placeho
         widget.set_line_number_style(theme.get(Role::Muted));
     }
     frame.render_widget(&*widget, area);
+    if editor.is_multiline && !widget.is_empty() {
+        area.rows().for_each(|row| highlight_row(frame, row, gutter, theme));
+    }
+}
+
+/// The widget has no hook for colours, so they go onto what it drew.
+fn highlight_row(frame: &mut Frame, row: Rect, gutter: u16, theme: &Theme) {
+    let buffer = frame.buffer_mut();
+    let positions: Vec<_> = row.intersection(buffer.area).positions().skip(gutter.into()).collect();
+    let drawn: String = positions
+        .iter()
+        .map(|&position| buffer[position].symbol().chars().next().unwrap_or(' '))
+        .collect();
+    let styles = highlight::line(&drawn)
+        .into_iter()
+        .flat_map(|(token, piece)| piece.chars().map(move |_| theme.of_token(token)));
+    positions
+        .into_iter()
+        .zip(styles)
+        .for_each(|(position, style)| _ = buffer[position].set_style(style));
 }
 
 /// One line of text that the terminal will not take for orders.

@@ -84,6 +84,8 @@ const CASES: &[Case] = &[
     ((Al2023, Managed), &[(Region, "cn-north-1"), (Role, "arn:aws:iam::1:role/a")], Error, Rule::Conflict, "group.role"),
     ((Al2023, SelfManaged), &[(Pre, "dnf -y update\nreboot")], Error, Rule::Reboot, "commands.pre"),
     ((Al2023, SelfManaged), &[(Pre, "echo é")], Note, Rule::Encoded, "commands.pre"),
+    ((Al2023, Managed), &[(Pre, "cat <<EOF\na\nEOF\nEOF")], Warning, Rule::HiddenFailure, "commands.pre"),
+    ((Al2023, Managed), &[(Pre, "[ -b /dev/a ] && mkfs /dev/a\n# Done.")], Warning, Rule::HiddenFailure, "commands.pre"),
     ((Al2023, SelfManaged), &[(Pre, "true"), (Env, "DB_PASSWORD=hunter2hunter2")], Warning, Rule::Secret, "commands.env.DB_PASSWORD"),
     ((Al2023, SelfManaged), &[(Pre, "true"), (Env, "A={ var = \"a\" }")], Error, Rule::Unsupported, "commands.env.A"),
     ((Al2023, SelfManaged), &[(Pre, "true"), (Env, "A={ ssm = \"/a\" }")], Warning, Rule::UpToYou, "commands.env.A"),
@@ -148,7 +150,7 @@ fn labels_and_taints_from_everywhere_become_one_flag_each() {
     let text = user_data((Al2, SelfManaged), &fields).text;
     assert!(
         text.contains(
-            "'--register-with-taints=u:NoExecute,t=typed:NoSchedule --node-labels=a=typed,b=flag'"
+            "'--node-labels=a=typed,b=flag --register-with-taints=u:NoExecute,t=typed:NoSchedule'"
         ),
         "{text}"
     );

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::eks::Os;
 use crate::eks::commands::{self, Context};
 use crate::finding::{Finding, KeyPath, Rule, secret};
 use crate::preset::setup::{Content, Download, Element, File, Work};
@@ -43,6 +44,13 @@ pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
                     .help("remove the -e, or set `on-failure` to stop")
                     .at(stage.key())
                     .on_line(0),
+            );
+        }
+        if preset.commands.stops() && preset.os != Os::Windows {
+            findings.extend(
+                commands::fails_under_errexit(script)
+                    .into_iter()
+                    .map(|finding| finding.at(stage.key())),
             );
         }
         scripts.push((

@@ -1,12 +1,15 @@
 //! Actions in a menu, a prompt or the start screen.
 
-use super::{files, setup};
-use crate::preset::Document;
+use super::{cluster, files, imports, setup};
+use crate::preset::{Document, Key};
+use crate::syntax::text;
+use crate::system::files::typed_path;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, Question};
 use crate::tui::editor::Editor;
 use crate::tui::menus;
+use crate::tui::settings::Settings;
 use crate::tui::theme::Theme;
 
 pub fn update(app: &mut App, action: Action) {
@@ -30,7 +33,7 @@ pub fn update_start(app: &mut App, action: Action) {
     match (action, menu.current().map_or(Pick::Nothing, |item| item.pick.clone())) {
         (Action::Choose, chosen) => pick(app, chosen),
         (Action::Leave, _) => app.start = None,
-        (Action::Open, _) => ask(app, Question::PresetFile),
+        (Action::Open, _) => ask(app, Question::Open),
         (Action::Clear, Pick::Resume(path)) => {
             let reason = "What it holds was never saved.".to_owned();
             app.dialog = Some(Dialog::Menu(menus::confirm(
@@ -71,7 +74,13 @@ fn pick(app: &mut App, pick: Pick) {
                 .zip(line)
                 .for_each(|(typing, line)| typing.editor.jump((line, 0)));
         }
-        Pick::Theme(name) => Theme::choose(Some(&name), &app.home).map(|theme| app.theme = theme),
+        Pick::Theme(name) => Theme::choose(Some(&name), None, &app.home).and_then(|theme| {
+            app.theme = theme;
+            Settings::keep_theme(&app.home, &name)
+        }),
+        Pick::Instance(name) => return toggle_instance(app, name),
+        Pick::Import(opening) => imports::open(app, opening),
+        Pick::Migrate(os) => imports::migrate(app, os),
         Pick::Open(origin) => files::open(app, &origin),
         Pick::Resume(path) => files::resume(app, &path),
         Pick::DeleteDraft(path) => files::delete_draft(app, &path),
@@ -83,6 +92,18 @@ fn pick(app: &mut App, pick: Pick) {
     }
 }
 
+fn toggle_instance(app: &mut App, name: &str) {
+    let typed = app.session.document().text(Key::InstanceTypes);
+    let mut types: Vec<_> = typed.split([',', ' ']).filter(|own| !own.is_empty()).collect();
+    match types.iter().position(|own| *own == name) {
+        Some(position) => _ = types.remove(position),
+        None => types.push(name),
+    }
+    app.stop_typing();
+    app.session.set(Key::InstanceTypes.into(), &text::join(types, ", "));
+    app.go_to(&Key::InstanceTypes.path());
+}
+
 pub fn ask(app: &mut App, question: Question) {
     let export = app.session.export();
     let suggestion = match question {
@@ -91,7 +112,8 @@ pub fn ask(app: &mut App, question: Question) {
             format!("{}.{}", export.preset.group.name, export.target().extension())
         }
         Question::ClusterFile => "cluster.json".to_owned(),
-        Question::PresetFile => String::new(),
+        Question::ClusterName => export.preset.cluster.name.clone().unwrap_or_default(),
+        Question::Open => String::new(),
     };
     app.dialog = Some(Dialog::Prompt(Box::new(Prompt {
         question,
@@ -108,8 +130,9 @@ fn answer(app: &mut App, mut prompt: Box<Prompt>) {
     let outcome = match prompt.question {
         Question::SaveAs => files::save_as(app, typed),
         Question::ExportFile => files::write(app, typed),
-        Question::ClusterFile => files::load_cluster(app, typed),
-        Question::PresetFile => files::open_path(app, typed),
+        Question::ClusterFile => cluster::load_file(app, typed),
+        Question::ClusterName => cluster::ask_aws(app, typed),
+        Question::Open => imports::open_file(app, &typed_path(typed)),
     };
     if let Err(error) = outcome {
         prompt.fault = Some(format!("{error:#}"));

@@ -9,8 +9,7 @@ use crate::eks::Os;
 use crate::export::compare;
 use crate::finding::Rule;
 use crate::preset::library::{self, Source};
-use crate::preset::{Document, Key, Kind, Origin, Place, cluster_file, lower};
-use crate::syntax::text;
+use crate::preset::{Document, Key, Kind, Origin, Place, lower};
 use crate::system::editor;
 use crate::system::files::{self, Access};
 use crate::tui::app::App;
@@ -18,7 +17,7 @@ use crate::tui::dialog::{Dialog, Pick, Question};
 use crate::tui::session::Session;
 use crate::tui::{draft, menus};
 
-fn parse(source: &Source) -> Result<Document> {
+pub fn parse(source: &Source) -> Result<Document> {
     source.parse().map_err(|fault| {
         let line = fault.excerpt.map_or(1, |excerpt| excerpt.line);
         anyhow!("{}:{line}: {}", fault.file, fault.finding.message)
@@ -36,10 +35,6 @@ pub fn open(app: &mut App, origin: &Origin) -> Result<()> {
     Ok(())
 }
 
-pub fn open_path(app: &mut App, typed: &str) -> Result<()> {
-    open(app, &Origin::of_file(&files::typed_path(typed)))
-}
-
 /// The draft moves to a file of this wizard's, so that two wizards never write one.
 pub fn resume(app: &mut App, path: &Path) -> Result<()> {
     app.open(parse(&draft::read(path)?)?, Session::unsaved);
@@ -49,7 +44,7 @@ pub fn resume(app: &mut App, path: &Path) -> Result<()> {
 
 pub fn delete_draft(app: &mut App, path: &Path) -> Result<()> {
     std::fs::remove_file(path).with_context(|| format!("cannot delete {}", path.display()))?;
-    app.start = Some(menus::start(&app.home, app.session.draft_path()));
+    app.show_start();
     Ok(())
 }
 
@@ -112,21 +107,6 @@ fn confirm_replacing(app: &mut App, path: &Path, trouble: &str, pick: Pick) {
     let reason = format!("{} {trouble}.", path.display());
     app.dialog =
         Some(Dialog::Menu(menus::confirm("Replace the file?", reason, "Replace it", pick)));
-}
-
-pub fn load_cluster(app: &mut App, typed: &str) -> Result<()> {
-    let path = files::typed_path(typed);
-    ensure!(path.is_file(), "there is no file {}", path.display());
-    let loaded = app
-        .session
-        .change(Key::ClusterName.into(), |document| cluster_file::load(&path, document))?;
-    app.go_to(&Key::ClusterName.path());
-    app.report(Ok(format!(
-        "Loaded {} from {}.",
-        text::count(loaded.len(), "value"),
-        path.display()
-    )));
-    Ok(())
 }
 
 /// A script that is kept in a file of its own is edited there.

@@ -46,7 +46,7 @@ pub fn update(app: &mut App, action: Action) {
         }
         Action::Clear => {
             app.session.change(list, |document| document.delete(entry));
-            app.message = Some(Ok(format!("Removed. {} brings it back.", Action::Undo.key(false))));
+            app.message = Some(Ok(format!("Removed. {} brings it back.", app.key(Action::Undo))));
             return;
         }
         _ => app.session.change(list, |document| {

@@ -1,15 +1,15 @@
-//! The lines above and below the panes.
+//! The lines above the panes, and the status below them.
 
 use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{WIDE, cells, clean, fitted, lines, symbol, wrapped};
+use super::{cells, clean, fitted, lines, symbol, wrapped};
 use crate::finding::{Finding, Severity};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::dialog::Dialog;
+use crate::tui::mouse::Hit;
 use crate::tui::step::{Step, label_of};
 use crate::tui::theme::Role;
 
@@ -51,6 +51,11 @@ pub fn top(frame: &mut Frame, area: Rect, app: &App) {
         ]
     };
     let tabs: Line = Step::ALL.iter().zip(1..).flat_map(tab).collect();
+    let widths = tabs.spans.chunks(2).map(|tab| tab.iter().map(Span::width).sum());
+    app.hits.add_along(
+        Rect { y: area.y + 1, ..area },
+        widths.zip(Step::ALL.iter().map(|step| Hit::Step(*step))),
+    );
     lines(
         frame,
         area,
@@ -76,12 +81,20 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
     if app.start.is_some() {
         return;
     }
+    if app.request.is_some() {
+        let text = format!(
+            "Asking aws about the cluster. Go on meanwhile; {} gives up.",
+            app.key(Action::Leave)
+        );
+        return lines(frame, area, wrapped(&text, area.width, theme.get(Role::Accent)));
+    }
+    app.hits.add(area, Hit::Action(Action::Findings));
     let findings = app.findings();
     let focused =
         app.row().path().and_then(|path| findings.iter().find(|finding| finding.is_about(&path)));
     let more = format!(
         "  {}: {}",
-        Action::Findings.key(app.typing.is_some()),
+        app.settings.keys.of(Action::Findings, app.typing.is_some()),
         text::count(findings.len(), "finding")
     );
     let counter =
@@ -108,121 +121,4 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
     let rest = format!("  {rest}{}Fix: {}", if rest.is_empty() { "" } else { ". " }, finding.help);
     let rest = fitted(&rest, area.width.saturating_sub(cells(more.len())));
     lines(frame, area, [first, Span::styled(rest, style.not_bold()).into()]);
-}
-
-pub fn footer(frame: &mut Frame, area: Rect, app: &App) {
-    use Action::*;
-    let is_narrow = area.width < WIDE;
-    let (is_typing, hints): (_, &[_]) = match (&app.dialog, &app.start, &app.typing) {
-        (Some(Dialog::Prompt(_)), ..) => (false, &[(Choose, "confirm"), (Leave, "cancel")]),
-        (Some(Dialog::Menu(_)), ..) => {
-            (false, &[(Down, "move"), (Choose, "choose"), (Leave, "close")])
-        }
-        (_, Some(_), _) => (
-            false,
-            &[(Down, "move"), (Choose, "open"), (Theme, "theme"), (Help, "help"), (Quit, "quit")],
-        ),
-        (.., Some(_)) => (
-            true,
-            &[
-                (Leave, "done"),
-                (Save, "save"),
-                (Copy, "copy"),
-                (TogglePreview, "preview"),
-                (ExternalEditor, "$EDITOR"),
-                (Undo, "undo"),
-                (Help, "help"),
-                (NextTarget, "target"),
-                (Palette, "find"),
-                (Quit, "quit"),
-            ],
-        ),
-        _ if app.shows_preview_alone => (
-            false,
-            &[
-                (TogglePreview, "form"),
-                (Down, "scroll"),
-                (NextTarget, "target"),
-                (Copy, "copy"),
-                (Write, "write"),
-                (Save, "save"),
-                (Help, "help"),
-                (Quit, "quit"),
-            ],
-        ),
-        _ if app.opened.is_some() => (
-            false,
-            &[
-                (Choose, "edit"),
-                (Leave, "back"),
-                (Add, "add"),
-                (TogglePreview, "preview"),
-                (Save, "save"),
-                (Help, "help"),
-                (Quit, "quit"),
-            ],
-        ),
-        _ if app.step == Step::Setup => (
-            false,
-            &[
-                (Choose, "open"),
-                (Add, "add"),
-                (Clear, "remove"),
-                (SwitchOff, "off"),
-                (MoveUp, "move"),
-                (TogglePreview, "preview"),
-                (Save, "save"),
-                (Help, "help"),
-                (Quit, "quit"),
-            ],
-        ),
-        _ if is_narrow => (
-            false,
-            &[
-                (Choose, "edit"),
-                (NextStep, "steps"),
-                (TogglePreview, "preview"),
-                (Copy, "copy"),
-                (Save, "save"),
-                (Palette, "find"),
-                (Help, "help"),
-                (Quit, "quit"),
-            ],
-        ),
-        _ => (
-            false,
-            &[
-                (Choose, "edit"),
-                (Down, "fields"),
-                (NextStep, "steps"),
-                (NextTarget, "target"),
-                (Copy, "copy"),
-                (Write, "write"),
-                (Save, "save"),
-                (Palette, "find"),
-                (Help, "help"),
-                (Quit, "quit"),
-                (ScrollDown, "scroll"),
-                (Undo, "undo"),
-            ],
-        ),
-    };
-    let mut line = Line::default();
-    for (action, label) in hints {
-        let key = match action {
-            Down => "↑↓",
-            NextStep => "←→",
-            ScrollDown => "PgDn",
-            MoveUp => "<>",
-            _ => action.key(is_typing),
-        };
-        let hint = [
-            Span::styled(format!(" {key}"), app.theme.get(Role::Accent)),
-            Span::styled(format!(" {label} "), app.theme.get(Role::Muted)),
-        ];
-        if line.width() + hint.iter().map(Span::width).sum::<usize>() <= area.width.into() {
-            line.spans.extend(hint);
-        }
-    }
-    frame.render_widget(line, area);
 }

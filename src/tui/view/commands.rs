@@ -5,9 +5,10 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::{cells, editor, fitted, form, highlighted, inside, lines, pane, symbol, wrapped};
-use crate::finding::Severity;
+use crate::finding::{Finding, Severity};
 use crate::preset::Key;
 use crate::tui::app::App;
+use crate::tui::mouse::Hit;
 use crate::tui::theme::Role;
 
 const SCRIPTS: [Key; 3] = [Key::Pre, Key::Post, Key::EveryBoot];
@@ -58,8 +59,12 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         area,
         pane(theme, &title, has_focus && app.dialog.is_none()).title(mark.unwrap_or_default()),
     );
+    if !(has_focus && app.typing.is_some()) {
+        app.hits.add(area, Hit::Row(index));
+    }
     if let Some(typing) = app.typing.as_ref().filter(|_| has_focus) {
-        return editor(frame, inner, theme, &typing.editor, key.field().help);
+        editor(frame, inner, app, &typing.editor, key.field().help);
+        return mark_lines(frame, inner, app, &findings, typing.editor.gutter());
     }
 
     let script = app.session.document().text(key);
@@ -101,5 +106,22 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
             total,
             Rect { y: inner.bottom(), height: 1, ..inner }.intersection(area),
         );
+    }
+}
+
+/// Puts each finding's symbol beside the number that the editor drew for its line.
+fn mark_lines(frame: &mut Frame, area: Rect, app: &App, findings: &[&Finding], gutter: usize) {
+    let buffer = frame.buffer_mut();
+    for row in area.intersection(buffer.area).rows() {
+        let number: String =
+            row.positions().take(gutter).map(|position| buffer[position].symbol()).collect();
+        let line = number.trim().parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+        if let Some(finding) =
+            findings.iter().find(|finding| line.is_some() && finding.line == line)
+        {
+            buffer[row.as_position()]
+                .set_symbol(symbol(finding.severity))
+                .set_style(app.theme.of_severity(finding.severity).not_dim());
+        }
     }
 }

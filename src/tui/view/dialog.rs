@@ -9,7 +9,8 @@ use unicode_width::UnicodeWidthStr;
 use super::{cells, editor, fitted, inside, lines, pane, wrapped};
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Item, Menu, Prompt};
-use crate::tui::theme::{Role, Theme};
+use crate::tui::mouse::Hit;
+use crate::tui::theme::Role;
 
 const WIDTH: u16 = 96;
 
@@ -22,18 +23,19 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
     let area = screen
         .centered(Constraint::Length(width), Constraint::Length(height.saturating_add(2).min(30)));
     frame.render_widget(Clear, area);
+    app.hits.add(area, Hit::Blank);
     let inner = inside(frame, area, pane(&app.theme, title, true).style(app.theme.get(Role::Base)))
         .inner(Margin::new(1, 0));
     match dialog {
-        Dialog::Menu(open) => menu(frame, inner, &app.theme, open),
-        Dialog::Prompt(open) => prompt(frame, inner, &app.theme, open),
+        Dialog::Menu(open) => menu(frame, inner, app, open),
+        Dialog::Prompt(open) => prompt(frame, inner, app, open),
     }
 }
 
 /// The room for the longest text below the list, so that the dialog keeps its size.
 fn more_height(menu: &Menu, width: u16) -> u16 {
-    let heights =
-        menu.items.iter().map(|item| wrapped(&item.more, width, Default::default()).len());
+    let texts = menu.items.chunk_by(|a, b| a.more == b.more).map(|alike| &alike[0].more);
+    let heights = texts.map(|more| wrapped(more, width, Default::default()).len());
     cells(heights.max().unwrap_or(0).min(6) + 1)
 }
 
@@ -42,7 +44,8 @@ pub fn menu_height(menu: &Menu, width: u16) -> u16 {
         .saturating_add(more_height(menu, width))
 }
 
-pub fn menu(frame: &mut Frame, area: Rect, theme: &Theme, menu: &Menu) {
+pub fn menu(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
+    let theme = &app.theme;
     let heights = [
         Constraint::Length(menu.filter.is_some().into()),
         Constraint::Fill(1),
@@ -90,6 +93,7 @@ pub fn menu(frame: &mut Frame, area: Rect, theme: &Theme, menu: &Menu) {
     let rows = usize::from(list.height);
     let top = (menu.selected + 2).min(shown.len()).saturating_sub(rows).min(menu.selected);
     lines(frame, list, shown.iter().enumerate().skip(top).map(line));
+    list.rows().zip(top..shown.len()).for_each(|(row, index)| app.hits.add(row, Hit::Item(index)));
 
     let hidden = shown.len().saturating_sub(top + rows);
     let tail = if hidden > 0 { format!(" ↓ {hidden} more") } else { String::new() };
@@ -105,11 +109,12 @@ pub fn menu(frame: &mut Frame, area: Rect, theme: &Theme, menu: &Menu) {
     );
 }
 
-fn prompt(frame: &mut Frame, area: Rect, theme: &Theme, prompt: &Prompt) {
+fn prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
+    let theme = &app.theme;
     let [answer, _, below] =
         Layout::vertical([Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)])
             .areas(area);
-    editor(frame, answer, theme, &prompt.editor, &prompt.suggestion);
+    editor(frame, answer, app, &prompt.editor, &prompt.suggestion);
     let (text, role) = prompt
         .fault
         .as_deref()

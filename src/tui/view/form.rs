@@ -10,6 +10,7 @@ use crate::preset::{Entry, Key, Kind, Place};
 use crate::syntax::{Choice, text};
 use crate::tui::action::Action;
 use crate::tui::app::App;
+use crate::tui::mouse::Hit;
 use crate::tui::step::Row;
 use crate::tui::theme::Role;
 
@@ -57,6 +58,7 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
             Layout::vertical([Constraint::Length(cells(block.len())), Constraint::Fill(1)])
                 .areas(rest);
         lines(frame, own, block);
+        app.hits.add(own, Hit::Row(index));
         if let Some(typing) = app.typing.as_ref().filter(|_| index == app.focus) {
             let (down, right) = if typing.editor.is_multiline { (1, 3) } else { (0, VALUE_COLUMN) };
             let field = Rect {
@@ -68,7 +70,7 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
             editor(
                 frame,
                 field.intersection(own),
-                &app.theme,
+                app,
                 &typing.editor,
                 typing.place.field().example,
             );
@@ -101,7 +103,7 @@ fn help(app: &App, width: u16) -> Vec<Line<'static>> {
         (Row::Entry(entry), _) => wrapped(entry.about(), width, muted),
         (Row::Button(Action::Add), _) => wrapped(ABOUT_SETUP, width, muted),
         (Row::Button(action), _) => {
-            wrapped(&format!("From any step, press {}.", action.key(false)), width, muted)
+            wrapped(&format!("From any step, press {}.", app.key(action)), width, muted)
         }
     }
 }
@@ -126,7 +128,7 @@ fn row(app: &App, index: usize, list: Rect) -> Vec<Line<'static>> {
                 .collect()
         }
         Row::Button(action) => {
-            let key = Span::styled(format!("  {}", action.key(false)), theme.get(Role::Muted));
+            let key = Span::styled(format!("  {}", app.key(action)), theme.get(Role::Muted));
             vec![Line::from(vec![pointer, label(action.binding().about.to_owned()), key])]
         }
         Row::Choice(key, choice) => {

@@ -10,15 +10,22 @@ use crate::eks::{Target, USER_DATA_LIMIT};
 use crate::export::Export;
 use crate::finding::Rule;
 use crate::tui::app::App;
+use crate::tui::mouse::Hit;
 use crate::tui::theme::{Role, Theme};
 
 pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let (theme, export, preview) = (&app.theme, app.session.export(), &app.preview);
-    let block = pane(theme, "Preview", app.shows_preview_alone)
-        .title(targets(theme, export.target(), usize::from(area.width).saturating_sub(14)))
-        .title_bottom(meter(theme, export).right_aligned());
-    let inner = inside(frame, area, block);
-    if export.text.is_empty() {
+    let (title, text) =
+        (if preview.compares { "Changes" } else { "Preview" }, preview.text(&app.session));
+    let tabs = targets(theme, export.target(), usize::from(area.width).saturating_sub(14));
+    let block = pane(theme, title, app.shows_preview_alone)
+        .title(tabs.iter().map(|(_, tab)| tab.clone()).collect::<Line>());
+    let inner = inside(frame, area, block.title_bottom(meter(theme, export).right_aligned()));
+    app.hits.add(area, Hit::Preview);
+    let tabs = tabs.iter().map(|(target, tab)| (tab.width(), Hit::Target(*target)));
+    // The corner, the title between its spaces, and the gap after it.
+    app.hits.add_along(area, [(title.len() + 4, Hit::Preview)].into_iter().chain(tabs));
+    if text.is_empty() {
         let why = export.findings.first().map(|finding| {
             format!("Nothing to show: {}.\nFix: {}.", finding.message, finding.help)
         });
@@ -34,12 +41,10 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
         (usize::from(inner.width).saturating_sub(1).max(1), usize::from(inner.height));
     let rows_of =
         |line: &str| (line.chars().count() + 3 * line.matches('\t').count()).div_ceil(width).max(1);
-    let starts = export
-        .text
-        .lines()
-        .scan(0, |next, line| Some(std::mem::replace(next, *next + rows_of(line))));
+    let starts =
+        text.lines().scan(0, |next, line| Some(std::mem::replace(next, *next + rows_of(line))));
     let starts: Vec<usize> = starts.collect();
-    let total: usize = export.text.lines().map(rows_of).sum();
+    let total: usize = text.lines().map(rows_of).sum();
     let mut top = preview.top.get();
     if let Some(wanted) = preview
         .wanted
@@ -54,12 +59,14 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     preview.height.set(height);
 
     let first = starts.partition_point(|start| *start <= top).saturating_sub(1);
-    let rows = export.text.lines().enumerate().skip(first).flat_map(|(number, line)| {
+    let rows = text.lines().enumerate().skip(first).flat_map(|(number, line)| {
         let gutter = Span::styled(
             if preview.marked.contains(&number) { "▌" } else { " " },
             theme.get(Role::Accent),
         );
-        let spans = if export.target() == Target::UserDataBase64 {
+        let spans = if preview.compares {
+            vec![Span::styled(clean(line), theme.get(role_of_change(line)))]
+        } else if export.target() == Target::UserDataBase64 {
             vec![Span::raw(clean(line))]
         } else {
             highlighted(theme, line)
@@ -81,6 +88,16 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     }
 }
 
+fn role_of_change(line: &str) -> Role {
+    match line.chars().next() {
+        Some('+') => Role::Success,
+        Some('-') => Role::Error,
+        Some('@') => Role::Muted,
+        Some(' ') => Role::Base,
+        _ => Role::Warning,
+    }
+}
+
 /// Breaks a line into rows of `width` characters, so that no byte of the export is out of sight.
 fn fold(spans: Vec<Span<'static>>, width: usize) -> Vec<Vec<Span<'static>>> {
     let (mut rows, mut row, mut room) = (Vec::new(), Vec::new(), width);
@@ -99,7 +116,7 @@ fn fold(spans: Vec<Span<'static>>, width: usize) -> Vec<Vec<Span<'static>>> {
 }
 
 /// The current target among as many of its neighbours as fit.
-fn targets(theme: &Theme, current: Target, room: usize) -> Line<'static> {
+fn targets(theme: &Theme, current: Target, room: usize) -> Vec<(Target, Span<'static>)> {
     let width = |shown: &[Target]| shown.iter().map(|target| target.id().len() + 2).sum::<usize>();
     let position = current as usize;
     let last = (position + 1).min(Target::ALL.len() - 1);
@@ -112,7 +129,10 @@ fn targets(theme: &Theme, current: Target, room: usize) -> Line<'static> {
         true => Span::styled(format!("[{target}]"), theme.on_border(Role::Accent)),
         false => Span::styled(format!(" {target} "), theme.on_border(Role::Muted)),
     };
-    Target::ALL[first..end.unwrap_or(position + 1)].iter().map(tab).collect()
+    Target::ALL[first..end.unwrap_or(position + 1)]
+        .iter()
+        .map(|target| (*target, tab(target)))
+        .collect()
 }
 
 fn meter(theme: &Theme, export: &Export) -> Line<'static> {

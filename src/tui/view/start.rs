@@ -28,5 +28,5 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
         ],
     );
     let inner = inside(frame, list, pane(theme, &menu.title, app.dialog.is_none()));
-    dialog::menu(frame, inner.inner(Margin::new(1, 0)), theme, menu);
+    dialog::menu(frame, inner.inner(Margin::new(1, 0)), app, menu);
 }

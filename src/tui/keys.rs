@@ -1,0 +1,153 @@
+//! The keys in force: the table's, with the operator's own in place of some.
+
+use anyhow::{Result, bail, ensure};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::action::Action;
+use crate::syntax::text;
+
+/// These type nothing, so like a chord they work inside a text field too.
+const NEVER_TYPED: [&str; 4] = ["Esc", "PageUp", "PageDown", "Insert"];
+const TYPED: [&str; 11] =
+    ["Enter", "Space", "Tab", "BackTab", "Up", "Down", "Left", "Right", "Delete", "Home", "End"];
+
+/// For each action, its keys as the table spells them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Keys(Vec<Vec<String>>);
+
+impl Default for Keys {
+    fn default() -> Self {
+        Self(
+            Action::ALL
+                .iter()
+                .map(|action| action.binding().keys.split(' ').map(str::to_owned).collect())
+                .collect(),
+        )
+    }
+}
+
+pub fn works_anywhere(key: &str) -> bool {
+    NEVER_TYPED.contains(&key) || (key.len() > 1 && key.starts_with(['^', 'F']))
+}
+
+impl Keys {
+    /// Each pair is an action's name and its keys, between spaces. A key leaves the action that had it.
+    pub fn remapped<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+        let (mut keys, mut given) = (Self::default(), Vec::new());
+        for (name, typed) in pairs {
+            let names = Action::ALL.iter().map(|action| action.binding().name);
+            let Some(position) = names
+                .clone()
+                .position(|known| known.eq_ignore_ascii_case(&name.trim().replace('_', "-")))
+            else {
+                bail!(
+                    "there is no action `{name}`; {}",
+                    text::did_you_mean(name, names)
+                        .unwrap_or("the help screen lists them".to_owned())
+                );
+            };
+            let own = typed.split_whitespace().map(read).collect::<Result<Vec<_>>>()?;
+            if let Some(key) = own.iter().find(|key| given.contains(*key)) {
+                bail!("`{key}` is given to two actions");
+            }
+            given.extend(own.clone());
+            keys.0.iter_mut().for_each(|others| others.retain(|key| !own.contains(key)));
+            keys.0[position] = own;
+        }
+        for action in [Action::Choose, Action::Leave, Action::Quit] {
+            ensure!(
+                !keys.0[action as usize].is_empty(),
+                "`{}` is left with no key",
+                action.binding().name
+            );
+        }
+        Ok(keys)
+    }
+
+    pub fn action(&self, key: KeyEvent, is_typing: bool) -> Option<Action> {
+        let pressed = Some(spell(key)).filter(|pressed| !is_typing || works_anywhere(pressed))?;
+        self.0.iter().position(|keys| keys.contains(&pressed)).map(|position| Action::ALL[position])
+    }
+
+    /// The key to show for an action. Nothing if it has none that works here.
+    pub fn of(&self, action: Action, is_typing: bool) -> &str {
+        self.0[action as usize]
+            .iter()
+            .find(|key| !is_typing || works_anywhere(key))
+            .map_or("", |key| key)
+    }
+
+    pub fn all(&self, action: Action) -> String {
+        self.0[action as usize].join(" ")
+    }
+}
+
+/// A key as people write it, in the table's spelling.
+fn read(typed: &str) -> Result<String> {
+    let lower = typed.to_lowercase();
+    let held = ["^", "ctrl+", "ctrl-"].iter().find_map(|prefix| lower.strip_prefix(prefix));
+    let named = NEVER_TYPED.iter().chain(&TYPED).find(|name| name.eq_ignore_ascii_case(typed));
+    Ok(match (held.map(str::as_bytes), named) {
+        (Some([b'i' | b'j' | b'm']), _) => bail!("a terminal sends `{typed}` for Tab or Enter"),
+        (Some([letter @ b'a'..=b'z']), _) => {
+            format!("^{}", char::from(letter.to_ascii_uppercase()))
+        }
+        (_, Some(name)) => (*name).to_owned(),
+        _ if lower
+            .strip_prefix('f')
+            .and_then(|number| number.parse().ok())
+            .is_some_and(|number: u8| (1..=12).contains(&number)) =>
+        {
+            typed.to_uppercase()
+        }
+        _ if typed.parse::<char>().is_ok_and(|key| !key.is_ascii_digit()) => typed.to_owned(),
+        _ => bail!(
+            "`{}` is not a key; write a character other than a digit, ^S, F5 or a name such as PageDown",
+            text::excerpt(typed)
+        ),
+    })
+}
+
+fn spell(key: KeyEvent) -> String {
+    match (key.code, key.modifiers - KeyModifiers::SHIFT) {
+        (KeyCode::Char(' '), KeyModifiers::NONE) => "Space".to_owned(),
+        (KeyCode::Char(letter), KeyModifiers::NONE) => letter.to_string(),
+        (KeyCode::Char(letter), KeyModifiers::CONTROL) => {
+            format!("^{}", letter.to_ascii_uppercase())
+        }
+        (KeyCode::F(number), _) => format!("F{number}"),
+        (other, _) => format!("{other:?}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_is_bound_twice_and_every_action_has_a_plain_one() {
+        let all = Keys::default().0;
+        let unique: std::collections::HashSet<_> = all.iter().flatten().collect();
+        assert_eq!(unique.len(), all.iter().flatten().count());
+        assert!(all.iter().all(|keys| keys.iter().any(|key| !key.starts_with(['^', 'F']))));
+    }
+
+    #[test]
+    fn a_remapped_key_leaves_its_old_action_and_mistakes_are_named() {
+        let keys = Keys::remapped([("Save", "ctrl+w y")].into_iter()).unwrap();
+        assert_eq!(
+            (keys.all(Action::Save).as_str(), keys.all(Action::Copy).as_str()),
+            ("^W y", "^Y")
+        );
+        let faults = [
+            ("sav", "x", "did you mean `save`"),
+            ("save", "Hyper", "not a key"),
+            ("save", "Esc", "`leave` is left with no key"),
+        ];
+        for (name, key, fault) in faults {
+            assert!(
+                Keys::remapped([(name, key)].into_iter()).unwrap_err().to_string().contains(fault)
+            );
+        }
+    }
+}

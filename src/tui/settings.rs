@@ -1,0 +1,80 @@
+//! The operator's `settings.toml`: the theme, the mouse and the keys.
+
+use anyhow::{Context, Result, bail};
+use toml_edit::DocumentMut;
+
+use super::keys::Keys;
+use crate::syntax::text;
+use crate::system::files::{self, Access};
+use crate::system::home::Home;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub theme: Option<String>,
+    pub has_mouse: bool,
+    pub keys: Keys,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { theme: None, has_mouse: true, keys: Keys::default() }
+    }
+}
+
+fn document(home: &Home) -> Result<DocumentMut> {
+    let path = home.settings();
+    Ok(if path.exists() { files::read_text(&path)?.parse()? } else { DocumentMut::new() })
+}
+
+impl Settings {
+    pub fn load(home: &Home) -> Result<Self> {
+        document(home)
+            .and_then(|document| Self::read(&document))
+            .with_context(|| format!("cannot use {}", home.settings().display()))
+    }
+
+    fn read(document: &DocumentMut) -> Result<Self> {
+        let mut settings = Self::default();
+        for (name, value) in document.iter() {
+            match name {
+                "theme" => {
+                    settings.theme = Some(
+                        value
+                            .as_str()
+                            .context("`theme` is not text; write it as \"dark\"")?
+                            .trim()
+                            .to_owned(),
+                    )
+                }
+                "mouse" => {
+                    settings.has_mouse = value.as_bool().context("`mouse` is not true or false")?
+                }
+                "keys" => {
+                    let table = value.as_table_like().context("`keys` is not a table")?;
+                    let pairs = table
+                        .iter()
+                        .map(|(action, keys)| Some((action, keys.as_str()?)))
+                        .collect::<Option<Vec<_>>>();
+                    settings.keys = Keys::remapped(
+                        pairs
+                            .context("a value under `keys` is not text; write it as \"s ^S\"")?
+                            .into_iter(),
+                    )?;
+                }
+                _ => bail!(
+                    "`{name}` is not a setting; {}",
+                    text::did_you_mean(name, ["theme", "mouse", "keys"])
+                        .unwrap_or("there are theme, mouse and keys".to_owned())
+                ),
+            }
+        }
+        Ok(settings)
+    }
+
+    /// The rest of the file stays as it is.
+    pub fn keep_theme(home: &Home, name: &str) -> Result<()> {
+        let mut document = document(home)?;
+        document["theme"] = toml_edit::value(name);
+        files::write_with_folder(&home.settings(), &document.to_string(), Access::Usual)
+    }
+}

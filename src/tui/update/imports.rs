@@ -1,0 +1,100 @@
+//! Opening what is not a preset, and moving to another OS.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+
+use super::files;
+use crate::eks::Os;
+use crate::export;
+use crate::import::{self, Imported};
+use crate::preset::library::Source;
+use crate::preset::{Document, Key, Origin};
+use crate::read::{Hints, Reader, Reading};
+use crate::tui::app::App;
+use crate::tui::dialog::{Dialog, Item, Menu, Pick};
+use crate::tui::menus;
+use crate::tui::session::Session;
+
+/// A file or a paste, with the answers given so far.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Opening {
+    path: Option<PathBuf>,
+    bytes: Rc<[u8]>,
+    group: Option<usize>,
+    os: Option<Os>,
+}
+
+pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
+    let bytes = crate::system::files::read(path)?.into();
+    open(app, Opening { path: Some(path.to_owned()), bytes, group: None, os: None })
+}
+
+pub fn open_paste(app: &mut App, pasted: &str) -> Result<()> {
+    open(app, Opening { path: None, bytes: pasted.as_bytes().into(), group: None, os: None })
+}
+
+/// Opens it, or asks the next question.
+pub fn open(app: &mut App, opening: Opening) -> Result<()> {
+    let path = opening.path.as_deref();
+    let name = path.map_or("the paste".to_owned(), |path| path.display().to_string());
+    let hints = Hints { os: opening.os, allow_outside: app.allow_outside, ..Hints::default() };
+    let contents = match (Reader::new(hints).read(&name, path, &opening.bytes)?, path) {
+        (Reading::Groups(contents), _) if !contents.may_be_a_preset(&name) => contents,
+        (Reading::Preset(text), None) => {
+            app.open(
+                files::parse(&Source { origin: Document::blank().origin, text })?,
+                Session::unsaved,
+            );
+            return Ok(());
+        }
+        (_, path) => return files::open(app, &Origin::of_file(path.unwrap_or(Path::new("")))),
+    };
+    let mut ask =
+        |title: &str, items: Vec<Item>| app.dialog = Some(Dialog::Menu(Menu::new(title, items)));
+    let group = match opening.group.and_then(|index| contents.groups.get(index)) {
+        Some(group) => group,
+        None if contents.groups.len() > 1 => {
+            let item = |(index, group): (usize, &crate::read::Group)| {
+                Item::new(
+                    &group.name,
+                    group.os.map_or("", Os::name),
+                    Pick::Import(Opening { group: Some(index), ..opening.clone() }),
+                )
+            };
+            ask("Which group?", contents.groups.iter().enumerate().map(item).collect());
+            return Ok(());
+        }
+        None => import::choose(&contents, None)?,
+    };
+    let systems = import::open_systems(group);
+    if !systems.is_empty() {
+        let item = |os: Os| {
+            Item::new(os.label(), "", Pick::Import(Opening { os: Some(os), ..opening.clone() }))
+                .with_more("The text does not show it.")
+        };
+        ask("Which OS is it for?", systems.into_iter().map(item).collect());
+        return Ok(());
+    }
+    let imported = import::import(group, &export::render)?;
+    app.open(imported.document.clone(), Session::unsaved);
+    show(app, &format!("Imported {name}"), &imported);
+    Ok(())
+}
+
+pub fn migrate(app: &mut App, to: Os) -> Result<()> {
+    let document = app.session.document();
+    if document.text(Key::Os).is_empty() {
+        bail!("choose an OS to move from first");
+    }
+    let migrated = import::migrate_preset(document, &document.to_string(), to, &export::render)?;
+    app.stop_typing();
+    app.session.change(Key::Os.into(), |document| *document = migrated.document.clone());
+    show(app, &format!("Moved to {}", to.name()), &migrated);
+    Ok(())
+}
+
+fn show(app: &mut App, what: &str, imported: &Imported) {
+    app.dialog = Some(Dialog::Menu(menus::account(what, imported)));
+}
