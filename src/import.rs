@@ -1,5 +1,6 @@
 //! From a group that was read to a preset, and from one OS to another, with an account of every line.
 
+mod assignments;
 mod draft;
 mod idioms;
 mod init;

@@ -3,7 +3,7 @@
 
 mod support;
 
-use support::{COMPLETE, Folder};
+use support::{COMPLETE, Folder, Run};
 
 #[test]
 fn every_finding_comes_at_once_with_its_line_and_nothing_is_written() {
@@ -238,4 +238,29 @@ fn every_command_in_the_manual_runs() {
         }
     }
     assert!(count > 10);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_closed_pipe_is_quiet_and_a_full_disk_is_an_error() {
+    let folder = Folder::new();
+    for line in ["export complete.toml --to terraform", "check complete.toml", "schema", "man"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let run = Run::of(folder.command(line).stdout(writer));
+        assert!(run.code == 0 && !run.err.contains("pipe"), "{line}: {}", run.err);
+
+        let full = std::fs::File::create("/dev/full").unwrap();
+        let run = Run::of(folder.command(line).stdout(full));
+        assert!(run.code == 2 && run.err.contains("No space left"), "{line}: {}", run.err);
+    }
+}
+
+#[test]
+fn completions_and_the_manual_page_know_the_flags() {
+    let folder = Folder::new();
+    for line in ["completions bash", "completions zsh", "completions fish", "man"] {
+        let text = folder.run(line).out.replace("\\-", "-");
+        assert!(text.contains("cluster-file") && text.contains("to-os"), "{line}");
+    }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::draft::Draft;
 use super::report::Fate;
-use super::{jq, options, scripts};
+use super::{assignments, jq, options, scripts};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
 use crate::eks::{Os, bootstrap};
 use crate::preset::{Key, Stage};
@@ -72,7 +72,7 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
             taken.push(span.clone());
         }
     }
-    let unused = scripts::unused_after(&piece, &taken, &|_| false);
+    let unused = assignments::unused_after(&piece, &taken, &|_| false);
     unused.iter().for_each(|span| {
         draft.rewrote(
             &piece.text.slice(span.clone()),

@@ -1,5 +1,6 @@
 //! Options, labels and taints, out of a tool's fields, a bootstrap call, a NodeConfig or settings.
 
+use super::assignments;
 use super::draft::Draft;
 use super::report::Fate;
 use super::{own, scripts};
@@ -226,7 +227,8 @@ fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>)
     let is_computed = unknown::is_in(value)
         && unknown::all(value).all(|unknown| unknown.until == Until::Boot)
         && !unknown::is_in(key);
-    match script.filter(|_| is_computed).and_then(|script| scripts::command_for(script, value)) {
+    match script.filter(|_| is_computed).and_then(|script| assignments::command_for(script, value))
+    {
         Some(command) => {
             draft.put(Key::BootLabels, Node::string(command, at.clone()).keyed(key));
             draft.report.mark(

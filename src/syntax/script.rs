@@ -2,10 +2,12 @@
 
 mod bash;
 mod expand;
+mod grammar;
 mod powershell;
 
-pub use bash::{is_expanded, read as from_bash};
+pub use bash::read as from_bash;
 pub use expand::names_in;
+pub use grammar::is_expanded;
 pub use powershell::read as from_powershell;
 
 use std::ops::Range;

@@ -1,6 +1,7 @@
 //! A folder of its own for each run of the real binary.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use tempfile::TempDir;
 
@@ -43,16 +44,26 @@ impl Folder {
     }
 
     /// `line` is split at spaces.
-    pub fn run(&self, line: &str) -> Run {
-        let mut command = std::process::Command::new(BINARY);
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(BINARY);
         command
             .args(line.split_whitespace())
             .current_dir(self.path(""))
             .env("NODESMITH_HOME", self.path(""));
         PERSONAL.iter().for_each(|name| _ = command.env_remove(name));
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Run {
+        Run::of(&mut self.command(line))
+    }
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run {
+        Self {
             code: output.status.code().unwrap(),
             out: text(output.stdout),
             err: text(output.stderr),

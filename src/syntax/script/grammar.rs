@@ -1,0 +1,106 @@
+//! The syntax tree of a bash script.
+
+use std::ops::ControlFlow;
+
+use tree_sitter::{Node, ParseOptions, Parser, Tree};
+
+/// The grammar ends a heredoc at any line that starts like its marker, and bash only at the marker
+/// alone. Such a line is disguised, and the text parsed again.
+pub fn parse(text: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    let mut bytes = text.as_bytes().to_vec();
+    // A count of steps, unlike a clock, gives every machine the same answer.
+    let mut patience = 200 + text.len() / 4;
+    for _ in 0..16 {
+        let mut progress = |_: &_| {
+            patience = patience.saturating_sub(1);
+            if patience == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        let tree = parser.parse_with_options(
+            &mut |offset, _| bytes.get(offset..).unwrap_or_default(),
+            None,
+            Some(options),
+        )?;
+        match text
+            .contains("<<")
+            .then(|| early_end(&tree, text))
+            .flatten()
+            .and_then(|offset| bytes.get_mut(offset))
+        {
+            Some(byte) => *byte = b'~',
+            None => return Some(tree),
+        }
+    }
+    None
+}
+
+fn early_end(tree: &Tree, text: &str) -> Option<usize> {
+    let mut pending = vec![tree.root_node()];
+    while let Some(node) = pending.pop() {
+        let end = (node.kind() == "heredoc_redirect").then(|| child(node, "heredoc_end")).flatten();
+        if let Some(end) = end.filter(|end| !source(text, *end).trim().is_empty()) {
+            let marker = source(text, end).trim();
+            let start = end.start_byte() + source(text, end).find(marker)?;
+            let line = text[line_start(text, start)..].split('\n').next()?;
+            let line =
+                if child(node, "<<-").is_some() { line.trim_start_matches('\t') } else { line };
+            // `EOF)` closes a substitution too.
+            if line
+                .strip_prefix(marker)
+                .is_none_or(|rest| !rest.is_empty() && !rest.starts_with(')'))
+            {
+                return Some(start);
+            }
+        }
+        pending.extend(children(node).into_iter().rev());
+    }
+    None
+}
+
+/// Whether bash would expand a `$NAME` that stood at each offset.
+pub fn is_expanded(text: &str, offsets: &[usize]) -> Vec<bool> {
+    let tree = parse(text);
+    let is_literal = |node: Node| match node.kind() {
+        "raw_string" | "ansi_c_string" => true,
+        "heredoc_redirect" => {
+            child(node, "heredoc_start").is_some_and(|start| is_quoted(source(text, start)))
+        }
+        _ => false,
+    };
+    let expands = |offset: &usize| {
+        let node = tree
+            .as_ref()
+            .and_then(|tree| tree.root_node().descendant_for_byte_range(*offset, offset + 1));
+        node.is_some() && !std::iter::successors(node, Node::parent).take(3).any(is_literal)
+    };
+    offsets.iter().map(expands).collect()
+}
+
+pub fn source<'a>(text: &'a str, node: Node) -> &'a str {
+    text.get(node.byte_range()).unwrap_or_default()
+}
+
+pub fn line_start(text: &str, offset: usize) -> usize {
+    text.as_bytes()[..offset.min(text.len())]
+        .iter()
+        .rposition(|byte| *byte == b'\n')
+        .map_or(0, |at| at + 1)
+}
+
+pub fn children(node: Node) -> Vec<Node> {
+    node.children(&mut node.walk()).collect()
+}
+
+pub fn child<'a>(node: Node<'a>, kind: &str) -> Option<Node<'a>> {
+    node.children(&mut node.walk()).find(|child| child.kind() == kind)
+}
+
+pub fn field<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
+    node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+pub fn is_quoted(marker: &str) -> bool {
+    marker.contains(['\'', '"', '\\'])
+}
