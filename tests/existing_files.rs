@@ -106,7 +106,9 @@ fn json_and_sarif_keep_their_fields() {
     let check = |format: &str| {
         let run = Run::of(
             folder
-                .command(&format!("check --os al2 --ami-mode custom --format {format}"))
+                .command(&format!(
+                    "check --ami-mode custom --ignore os-version,undecided --format {format}"
+                ))
                 .arg("my boot.sh"),
         );
         serde_json::from_str::<Value>(&run.out).unwrap()

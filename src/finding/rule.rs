@@ -3,7 +3,7 @@
 crate::syntax::choices! {
     pub enum Rule {
         Syntax = "syntax", "The file does not parse",
-            "The preset is not valid TOML. Fix the line shown.";
+            "Nothing can read it. Fix the line shown.";
         UnknownKey = "unknown-key", "A key that nothing reads",
             "The node would ignore the key or refuse to boot. Fix the spelling, or list a key that is newer than nodesmith in `bootstrap.allow-unknown`.";
         InvalidValue = "invalid-value", "A value of the wrong form",

@@ -2,9 +2,9 @@
 
 import base64
 import subprocess
+import tomllib
 
 import pytest
-import tomllib
 from carriers import CARRIERS, user_data
 from machine import Node
 from product import HAZARDOUS, LINUX, export, name, pairs

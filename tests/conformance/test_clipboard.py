@@ -2,10 +2,10 @@
 
 import os
 import subprocess
-import time
 
 import pytest
 from product import BINARY, PRESET, need
+from tmux import Tmux
 
 EXPORT = [BINARY, "export", PRESET, "--to=eksctl", "--set=description=Café ✓"]
 
@@ -21,35 +21,14 @@ def display():
     server.wait()
 
 
-class Tmux:
-    def __init__(self, folder, clipboard, environment):
-        need("tmux")
-        (folder / "conf").write_text(f"set -g set-clipboard {clipboard}\n")
-        self.command = ["tmux", "-u", "-S", folder / "socket", "-f", folder / "conf"]
-        self.environment = environment | {"NODESMITH_HOME": str(folder)}
-
-    def __call__(self, *arguments):
-        command = [*self.command, *arguments]
-        return subprocess.run(command, env=self.environment, capture_output=True).stdout
-
-    def see(self, text):
-        deadline = time.monotonic() + 30
-        while text not in (screen := self("capture-pane", "-p").decode()):
-            assert time.monotonic() < deadline, screen
-            time.sleep(0.05)
-
-    def copy_in_the_wizard(self, claim):
-        """Returns tmux's own buffer, once the wizard has exited and the terminal has closed."""
-        self("new-session", "-d", "-x120", "-y30", f"{BINARY} edit al2023-managed; echo ended; cat")
-        try:
-            self.see("Preview")
-            self("send-keys", "y")
-            self.see(claim)
-            self("send-keys", "q")
-            self.see("ended")
-            return self("show-buffer")
-        finally:
-            self("kill-server")
+def copy_in_the_wizard(tmux, claim):
+    """Returns tmux's own buffer, once the wizard has exited and the terminal has closed."""
+    with tmux.wizard():
+        tmux("send-keys", "y")
+        tmux.see(claim)
+        tmux("send-keys", "q")
+        tmux.see("ended")
+        return tmux("show-buffer")
 
 
 def paste(environment):
@@ -68,13 +47,13 @@ def test_the_command_line_on_a_desktop(display):
 
 
 def test_the_wizard_on_a_desktop(display, tmp_path):
-    Tmux(tmp_path, "off", display).copy_in_the_wizard("Copied the userdata export")
+    copy_in_the_wizard(Tmux(tmp_path, display, "off"), "Copied the userdata export")
     assert paste(display) == exported()
 
 
 def test_the_wizard_through_the_terminal(tmp_path):
-    assert Tmux(tmp_path, "on", os.environ).copy_in_the_wizard("cannot confirm") == exported()
+    assert copy_in_the_wizard(Tmux(tmp_path, os.environ, "on"), "cannot confirm") == exported()
 
 
 def test_a_planted_deaf_terminal_gets_nothing_and_no_copy_is_claimed(tmp_path):
-    assert Tmux(tmp_path, "external", os.environ).copy_in_the_wizard("cannot confirm") == b""
+    assert copy_in_the_wizard(Tmux(tmp_path, os.environ, "external"), "cannot confirm") == b""

@@ -3,12 +3,12 @@
 import json
 import os
 import subprocess
+import tomllib
 from functools import cache
 from pathlib import Path
 
 import jsonschema
 import pytest
-import tomllib
 import yaml
 from carriers import CARRIERS, NODECONFIG, parts_of, user_data
 from product import BINARY, CELLS, ROOT, busy, export, name, pairs

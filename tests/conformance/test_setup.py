@@ -6,10 +6,10 @@ import json
 import stat
 import subprocess
 import tarfile
+import tomllib
 import zipfile
 
 import pytest
-import tomllib
 import yaml
 from carriers import NODECONFIG, by_cloudformation, parts_of, user_data
 from machine import Node

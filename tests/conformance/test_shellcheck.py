@@ -3,9 +3,9 @@
 import base64
 import re
 import subprocess
+import tomllib
 
 import pytest
-import tomllib
 from carriers import CARRIERS, SCRIPT, parts_of, user_data
 from product import LINUX, busy, export, name, need, pairs
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 
 use crate::eks::ids;
-use crate::preset::{Document, Key, cluster_file};
+use crate::preset::{Document, Key, Scope, cluster_file};
 use crate::syntax::text;
 use crate::system::aws::Request;
 use crate::system::files;
@@ -51,7 +51,7 @@ pub fn hear_aws(app: &mut App) {
     app.request = None;
     app.commit();
     // An editor that is open on one of these fields would write its old text back.
-    app.typing.take_if(|typing| typing.place.scope() == crate::preset::Scope::Cluster);
+    app.typing.take_if(|typing| typing.place.scope() == Scope::Cluster);
     let outcome = answer
         .and_then(|answer| load(app, "aws", |document| cluster_file::apply(&answer, document)));
     app.report(outcome);

@@ -1,0 +1,79 @@
+//! `export` beside Terraform, and `check` beside ShellCheck.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::timing::{median, peak_megabytes};
+use crate::{BINARY, samples};
+
+/// As the EKS modules render user data: each part from a template, joined by the cloudinit provider.
+const ROOT: &str = r#"
+data "cloudinit_config" "node" {
+  gzip          = false
+  base64_encode = false
+  part {
+    content = templatefile("user-data.tftpl", {})
+  }
+}
+
+output "user_data" {
+  value = data.cloudinit_config.node.rendered
+}
+"#;
+
+fn command(folder: &Path, program: &str, line: &str) -> Command {
+    let mut command = Command::new(program);
+    command.args(line.split(' ')).current_dir(folder);
+    command
+}
+
+pub fn export(folder: &Path) -> Result<()> {
+    fs::write(folder.join("nodes.toml"), samples::preset(&samples::script(1024, 0)))?;
+    let ours = median(300, &mut command(folder, BINARY, "export nodes.toml"))?;
+    println!("  nodesmith export: {ours:.2} ms");
+
+    median(
+        1,
+        &mut command(folder, BINARY, "export nodes.toml --to templatefile -o user-data.tftpl"),
+    )?;
+    fs::write(folder.join("main.tf"), ROOT)?;
+    median(1, &mut command(folder, "terraform", "init"))?;
+    let theirs = median(11, &mut command(folder, "terraform", "plan"))?;
+    println!("  terraform plan: {theirs:.0} ms, {:.0} times as long", theirs / ours);
+    Ok(())
+}
+
+pub fn check(folder: &Path) -> Result<()> {
+    let mut names = Vec::new();
+    for count in [2000, 4000, 8000] {
+        for number in names.len()..count {
+            let body = samples::script(1000 + number % 900, number);
+            let call =
+                "/etc/eks/bootstrap.sh prod --kubelet-extra-args \"--node-labels=zone=$ZONE\"";
+            names.push(format!("node-{number}.sh"));
+            fs::write(folder.join(&names[number]), format!("#!/bin/bash\nset -e\n{body}{call}\n"))?;
+        }
+        let mut check = command(folder, BINARY, "check --os al2");
+        let (ours, memory) = (median(5, check.args(&names))?, memory_of(&mut check)?);
+        println!("  nodesmith check, {count} scripts: {ours:.0} ms, {memory:.0} MB");
+        if count == 2000 {
+            let theirs = median(1, command(folder, "shellcheck", "--severity=error").args(&names))?;
+            println!("  shellcheck, the same: {theirs:.0} ms, {:.0} times as long", theirs / ours);
+        }
+    }
+    Ok(())
+}
+
+fn memory_of(command: &mut Command) -> Result<f64> {
+    let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn()?, 0.0);
+    while let Some(so_far) = peak_megabytes(child.id()) {
+        peak = so_far;
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    ensure!(child.wait()?.success(), "{command:?} failed");
+    Ok(peak)
+}

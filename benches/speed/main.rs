@@ -1,0 +1,33 @@
+//! Times the real binary from outside, beside its peers. `benches/run` installs those.
+
+mod commands;
+mod samples;
+mod timing;
+mod wizard;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_nodesmith");
+
+/// It prints its figures, and has an empty folder to work in.
+type Benchmark = fn(&Path) -> Result<()>;
+
+const BENCHMARKS: [(&str, Benchmark); 4] = [
+    ("export", commands::export),
+    ("keystroke", wizard::keystroke),
+    ("start", wizard::start),
+    ("check", commands::check),
+];
+
+fn main() -> Result<()> {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, benchmark) in BENCHMARKS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            println!("{name}");
+            benchmark(tempfile::tempdir()?.path())?;
+        }
+    }
+    Ok(())
+}
