@@ -14,6 +14,9 @@ pub mod waiver;
 
 pub use text::syntax_of;
 
+use std::collections::HashSet;
+
+use crate::eks::commands::is_bootstrap;
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule, Severity};
 use crate::read::{Cell, Contents, Group, Piece};
@@ -39,15 +42,19 @@ struct Step<'a> {
 /// `asks_bash` adds bash's own verdict on each script, at the cost of a process.
 pub fn check(contents: &Contents, asks_bash: bool) -> Vec<Finding> {
     let of_groups = contents.groups.iter().flat_map(|group| check_group(group, asks_bash));
-    let mut findings: Vec<Finding> = Vec::new();
-    let mut seen = std::collections::HashSet::new();
-    for finding in contents.findings.iter().cloned().chain(of_groups) {
-        // Groups that share a default or a file share its faults.
-        if seen.insert((finding.message.clone(), format!("{:?}", finding.place))) {
-            findings.push(finding);
+    let is_waived = |finding: &Finding| match &finding.place {
+        Some(at) => {
+            waiver::waives(&at.file.text, finding.rule, Some(at.line))
+                || waiver::waives_all(&contents.text, finding.rule)
         }
-    }
-    findings
+        None => waiver::waives(&contents.text, finding.rule, None),
+    };
+    // Groups that share a default or a file share its faults.
+    let mut seen = HashSet::new();
+    let is_new =
+        |finding: &Finding| seen.insert((finding.message.clone(), format!("{:?}", finding.place)));
+    let all = contents.findings.iter().cloned().chain(of_groups);
+    all.filter(is_new).filter(|finding| !is_waived(finding)).collect()
 }
 
 /// What holds in every cell that the group may be in, and one note for what holds in some.
@@ -178,7 +185,7 @@ impl<'a> Case<'a> {
             .collect();
         let first_call = all
             .iter()
-            .position(|(_, command)| crate::eks::commands::is_bootstrap(command))
+            .position(|(_, command)| is_bootstrap(command))
             .filter(|_| self.os != Os::Al2023);
         // With no call in sight, nothing can be said to come before it.
         let limit =

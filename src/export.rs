@@ -61,6 +61,13 @@ fn exporter(target: Target) -> Exporter {
 
 /// Exports for the target that the document names.
 pub fn export(document: &Document) -> Export {
+    let sketch = sketch(document);
+    let about_commands = plan::review_commands(&sketch.preset);
+    sketch.with(about_commands)
+}
+
+/// The export without the findings about its commands, which take most of the time.
+pub fn sketch(document: &Document) -> Export {
     let (preset, findings) = preset::lower(document);
     let mut ledger = Ledger::default();
     findings.into_iter().for_each(|finding| ledger.report(finding));
@@ -86,12 +93,9 @@ pub fn export(document: &Document) -> Export {
         text
     };
 
-    let Ledger { mut routes, mut findings } = ledger;
-    routes.retain(|route| preset.given.contains(&route.key) || route.fate == Fate::Refused);
-    routes.sort();
-    findings.sort_by_key(|finding| finding.severity);
+    let Ledger { routes, findings } = ledger;
     let boot_order = plan.boot_order(preset.os, &delivery);
-    Export { preset, text, findings, routes, boot_order, size }
+    Export { preset, text, findings, routes, boot_order, size }.with(Vec::new())
 }
 
 /// The text and the findings alone.
@@ -132,6 +136,17 @@ fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
 }
 
 impl Export {
+    pub fn with(self, more: Vec<Finding>) -> Self {
+        let mut ledger = Ledger { routes: self.routes, findings: self.findings };
+        more.into_iter().for_each(|finding| ledger.report(finding));
+        let Ledger { mut routes, mut findings } = ledger;
+        routes
+            .retain(|route| self.preset.given.contains(&route.key) || route.fate == Fate::Refused);
+        routes.sort();
+        findings.sort_by_key(|finding| finding.severity);
+        Self { routes, findings, ..self }
+    }
+
     pub fn has_errors(&self) -> bool {
         self.findings.iter().any(Finding::is_error)
     }

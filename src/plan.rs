@@ -24,6 +24,7 @@ pub use cluster::Hole;
 pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source, USER_DATA};
 pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
 pub use ledger::{Fate, Ledger, Route};
+pub use review::review_commands;
 pub use stack::Stack;
 pub use transport::hazard;
 

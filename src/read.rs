@@ -55,6 +55,8 @@ pub struct Contents {
     pub is_for_eks: bool,
     /// The files that it pulls in.
     pub included: Vec<PathBuf>,
+    /// Its own text, decoded.
+    pub text: String,
 }
 
 /// Keeps what several files share: the other files of a Terraform root.
@@ -130,7 +132,7 @@ impl Reader {
             }
             group.settle(self.hints);
         }
-        Ok(Reading::Groups(contents))
+        Ok(Reading::Groups(Contents { text: opened.text, ..contents }))
     }
 }
 

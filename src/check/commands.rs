@@ -28,10 +28,11 @@ pub fn review(case: &mut Case) {
     });
     let units: Vec<_> =
         steps.iter().filter(|step| step.writes(".service")).take(64).copied().collect();
+    let release = case.group.field(Key::Release).known().and_then(|typed| typed.parse().ok());
     for &step in &steps {
         let context = Context {
             os: case.os,
-            release: case.group.field(Key::Release).str().parse().ok(),
+            release,
             is_before_join: step.is_before_bootstrap,
             runs_every_boot: step.piece.is_every_boot(),
             installs_kubectl: !is_stock,

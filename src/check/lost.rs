@@ -114,7 +114,7 @@ fn overwritten(case: &Case, step: Step, is_patched: bool) -> Option<Finding> {
 fn written_variable(case: &Case, step: Step, is_patched: bool) -> Option<Finding> {
     let content = step.content();
     let is_outranked = |name: &str| name == "KUBELET_EXTRA_ARGS" || name == "DNS_CLUSTER_IP";
-    let sets = |name: &String| {
+    let sets = |name: &&str| {
         content
             .lines()
             .any(|line| line.trim().trim_start_matches("export ").starts_with(&format!("{name}=")))
@@ -148,11 +148,10 @@ fn variables(case: &mut Case) {
             command.words.first().is_some_and(|path| path.ends_with(".sh"))
                 && !crate::eks::commands::is_bootstrap(command)
         });
-        let sets = piece
-            .script
-            .assignments
-            .iter()
-            .filter(|set| names.contains(&set.name) && !set.is_conditional && !runs_more);
+        let sets =
+            piece.script.assignments.iter().filter(|set| {
+                names.contains(&set.name.as_str()) && !set.is_conditional && !runs_more
+            });
         for set in sets
             .take(32)
             .filter(|set| !is_read(&set.name) && piece.text.at(set.span.start).is_some())

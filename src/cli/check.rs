@@ -1,7 +1,9 @@
 //! `nodesmith check`
 
 use std::collections::HashSet;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use anyhow::Result;
 
@@ -15,7 +17,6 @@ use crate::preset::library::Source;
 use crate::preset::locate::{Located, locate};
 use crate::preset::{Key, Origin};
 use crate::read::{Reader, Reading};
-use crate::syntax::text;
 use crate::system::files;
 
 #[derive(clap::Args)]
@@ -55,6 +56,9 @@ const EXTENSIONS: [&str; 18] = [
     "template", "mime", "b64", "gz", "cfg",
 ];
 
+/// That of Linux's main thread, on which the limit of nesting is tested.
+const STACK: usize = 8 << 20;
+
 struct Checked {
     path: Option<PathBuf>,
     findings: Vec<Located>,
@@ -62,18 +66,18 @@ struct Checked {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let mut reader = Reader::new(arguments.facts.hints(arguments.allow_outside));
+    let files = arguments.paths.iter().flat_map(|path| match path.is_dir() {
+        true => files_under(path).into_iter().map(|file| (file, true)).collect(),
+        false => vec![(path.clone(), false)],
+    });
     let (mut checked, mut outcome) = (Vec::new(), Outcome::Done);
-    for path in &arguments.paths {
-        let is_folder = path.is_dir();
-        for file in if is_folder { files_under(path) } else { vec![path.clone()] } {
-            match arguments.check(&mut reader, &file, is_folder) {
-                Ok(result) => checked.extend(result),
-                // The other files are still worth their findings.
-                Err(error) => {
-                    output::error(&error);
-                    outcome = Outcome::Unreadable;
-                }
+    for result in arguments.check_all(&files.collect::<Vec<_>>())? {
+        match result {
+            Ok(file) => checked.extend(file),
+            // The other files are still worth their findings.
+            Err(error) => {
+                output::error(&error);
+                outcome = Outcome::Unreadable;
             }
         }
     }
@@ -127,6 +131,27 @@ fn is_named_like_user_data(path: &Path) -> bool {
 }
 
 impl Arguments {
+    /// Each core takes a run of neighbours, since the files of a Terraform root share their work.
+    fn check_all(&self, files: &[(PathBuf, bool)]) -> Result<Vec<Result<Option<Checked>>>> {
+        let check_run = |run: &[(PathBuf, bool)]| {
+            let mut reader = Reader::new(self.facts.hints(self.allow_outside));
+            Vec::from_iter(
+                run.iter().map(|(file, is_found)| self.check(&mut reader, file, *is_found)),
+            )
+        };
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        thread::scope(|scope| {
+            let start = |run| {
+                thread::Builder::new().stack_size(STACK).spawn_scoped(scope, move || check_run(run))
+            };
+            let workers = files.chunks(files.len().div_ceil(cores).max(1)).map(start);
+            let workers = workers.collect::<Result<Vec<_>, _>>()?.into_iter();
+            Ok(workers
+                .flat_map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .collect())
+        })
+    }
+
     /// Nothing for a file that was only found in a folder, and is not about EKS nodes.
     fn check(&self, reader: &mut Reader, path: &Path, is_found: bool) -> Result<Option<Checked>> {
         let (name, bytes) = match input::bytes_of(path) {
@@ -167,21 +192,12 @@ impl Arguments {
                     return Ok(None);
                 }
                 let mut findings = check::check(&contents, self.syntax);
-                if contents.groups.is_empty() && findings.is_empty() {
+                if contents.groups.is_empty() && contents.findings.is_empty() {
                     findings.push(
                         Finding::note(Rule::Advice, "no EKS node group was found in this file")
                             .help("name the file that declares the group, or its folder"),
                     );
                 }
-                let whole = text::decode(&bytes).unwrap_or_default();
-                let is_waived = |finding: &Finding| match &finding.place {
-                    Some(at) => {
-                        waiver::waives(&at.file.text, finding.rule, Some(at.line))
-                            || waiver::waives_all(&whole, finding.rule)
-                    }
-                    None => waiver::waives(&whole, finding.rule, None),
-                };
-                findings.retain(|finding| !is_waived(finding));
                 (Located::all(findings, &name), contents.included)
             }
         };

@@ -1,5 +1,7 @@
 //! The options of `bootstrap.sh` and of `Start-EKSBootstrap.ps1`.
 
+use std::sync::LazyLock;
+
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::text;
@@ -80,9 +82,14 @@ pub fn option_named(word: &str, is_windows: bool) -> Option<&'static str> {
 }
 
 /// The options of `bootstrap.sh`, each with the variable that it falls back to.
-pub fn variables() -> impl Iterator<Item = (&'static str, String)> {
-    let names = OPTIONS.iter().map(|row| row.0).filter(|name| name.starts_with("--"));
-    names.map(|name| (name, name[2..].trim_start_matches("aws-").to_uppercase().replace('-', "_")))
+pub fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+    static VARIABLES: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
+        let variable =
+            |name: &str| name[2..].trim_start_matches("aws-").to_uppercase().replace('-', "_");
+        let names = OPTIONS.iter().map(|row| row.0).filter(|name| name.starts_with("--"));
+        names.map(|name| (name, variable(name))).collect()
+    });
+    VARIABLES.iter().map(|(option, variable)| (*option, variable.as_str()))
 }
 
 pub fn script_name(os: Os) -> &'static str {

@@ -190,9 +190,11 @@ pub fn reboot(command: &Command, context: Context) -> Option<Finding> {
 /// Whether the command runs the OS's bootstrap script.
 pub fn is_bootstrap(command: &Command) -> bool {
     let program = command.program();
+    let is_the_variable = |name: &str| name.eq_ignore_ascii_case("$EKSBootstrapScriptFile");
     command.words.first().is_some_and(|path| path == "/etc/eks/bootstrap.sh")
         || program.eq_ignore_ascii_case("Start-EKSBootstrap.ps1")
-        || unknown::reveal(program).eq_ignore_ascii_case("$EKSBootstrapScriptFile")
+        || is_the_variable(program)
+        || (unknown::is_whole(program) && is_the_variable(&unknown::reveal(program)))
 }
 
 fn second_bootstrap(command: &Command, context: Context) -> Option<Finding> {

@@ -194,7 +194,7 @@ fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<&'sta
     let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
     let sets = &piece.script.assignments;
     (!sets.is_empty()
-        && sets.iter().all(|set| names.contains(&set.name))
+        && sets.iter().all(|set| names.contains(&set.name.as_str()))
         && piece.script.commands.len() == 1)
         .then_some(())?;
     // What was there before is the AMI's or EKS's, which they still add.

@@ -1,9 +1,12 @@
 //! Rules that need more than one field.
 
+mod commands;
 mod image;
 mod kubelet;
 mod network;
-mod text;
+mod secrets;
+
+pub use commands::review as review_commands;
 
 use super::kubelet::Kubelet;
 use super::{Delivery, Ledger};
@@ -14,6 +17,6 @@ pub fn review(preset: &Preset, delivery: &Delivery, settings: &Kubelet, ledger: 
     image::review(preset, delivery, &mut findings);
     network::review(preset, settings, &mut findings);
     kubelet::review(preset, settings, &mut findings);
-    text::review(preset, &mut findings);
+    secrets::review(preset, &mut findings);
     findings.into_iter().for_each(|finding| ledger.report(finding));
 }

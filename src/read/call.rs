@@ -49,7 +49,7 @@ impl<'a> Call<'a> {
             Self { piece, command, arguments: Vec::new(), words: Vec::new(), is_open: false };
         let is_windows = piece.kind == Kind::PowerShell;
         for (option, variable) in bootstrap::variables().filter(|_| !is_windows) {
-            let set = piece.script.exported(&variable, command.span.end);
+            let set = piece.script.exported(variable, command.span.end);
             let value = |set: &Assignment| {
                 if set.is_conditional {
                     unknown::word(unknown::Until::Boot, &format!("${variable}"))

@@ -77,7 +77,9 @@ impl Script {
 impl Command {
     /// The program's name, without its folder.
     pub fn program(&self) -> &str {
-        self.words.first().and_then(|word| word.rsplit(['/', '\\']).next()).unwrap_or_default()
+        let path = self.words.first().map_or("", String::as_str);
+        let slash = path.bytes().rposition(|byte| matches!(byte, b'/' | b'\\'));
+        &path[slash.map_or(0, |slash| slash + 1)..]
     }
 
     pub fn arguments(&self) -> &[String] {

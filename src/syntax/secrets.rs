@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::text::offsets_of;
+
 pub struct Secret {
     pub kind: &'static str,
     pub span: Range<usize>,
@@ -58,8 +60,13 @@ pub fn mask(text: &str) -> String {
 
 /// Whether a variable or key of this name would hold a secret.
 pub fn is_secret_name(name: &str) -> bool {
-    let name = name.to_lowercase().replace(['_', '-'], "");
-    NAME_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    NAME_ENDINGS.iter().any(|ending| {
+        let letters = name.bytes().rev().filter(|byte| !matches!(byte, b'_' | b'-'));
+        letters
+            .map(|letter| letter.to_ascii_lowercase())
+            .take(ending.len())
+            .eq(ending.bytes().rev())
+    })
 }
 
 /// Whether a value is the secret itself, and not a way to fetch it.
@@ -86,16 +93,17 @@ fn is_name_part(c: char) -> bool {
 }
 
 fn private_keys(text: &str) -> impl Iterator<Item = Secret> {
-    text.match_indices("PRIVATE KEY-----").filter_map(|(offset, header)| {
+    const HEADER: &str = "PRIVATE KEY-----";
+    offsets_of(text, HEADER).filter_map(|offset| {
         let opens = text[..offset].rsplit("-----").next()?.starts_with("BEGIN");
-        let span = run_of(text, offset + header.len(), |c| c != '-');
+        let span = run_of(text, offset + HEADER.len(), |c| c != '-');
         (opens && span.len() > 16).then_some(Secret { kind: "a private key", span })
     })
 }
 
 fn tokens(text: &str) -> impl Iterator<Item = Secret> {
     TOKENS.into_iter().flat_map(move |(prefix, length, kind)| {
-        text.match_indices(prefix).filter_map(move |(offset, _)| {
+        offsets_of(text, prefix).filter_map(move |offset| {
             // Inside base64, such as a certificate, a prefix turns up by chance.
             if text[..offset].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '+') {
                 return None;
@@ -109,7 +117,7 @@ fn tokens(text: &str) -> impl Iterator<Item = Secret> {
 }
 
 fn url_passwords(text: &str) -> impl Iterator<Item = Secret> {
-    text.match_indices("://").filter_map(|(offset, _)| {
+    offsets_of(text, "://").filter_map(|offset| {
         let authority = run_of(text, offset + 3, |c| !c.is_whitespace() && !"/\"'".contains(c));
         let (user, _) = text[authority.clone()].rsplit_once('@')?;
         let span = authority.start + user.find(':')? + 1..authority.start + user.len();

@@ -127,6 +127,12 @@ pub fn fill(template: &str, slots: &[(&str, &str)]) -> String {
     filled + rest
 }
 
+/// Where `word` stands. Asking first whether it does at all is many times quicker.
+pub fn offsets_of<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> {
+    let found = text.contains(word).then(|| text.match_indices(word));
+    found.into_iter().flatten().map(|(offset, _)| offset)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use super::text;
+
 const START: &str = "Unknown0x";
 const END: char = 'Z';
 
@@ -22,12 +24,13 @@ pub struct Unknown {
 }
 
 pub fn word(until: Until, expression: &str) -> String {
-    let hex: String = reveal(expression).bytes().map(|byte| format!("{byte:02x}")).collect();
+    let digits = |byte: u8| [byte >> 4, byte & 15].map(|half| char::from_digit(half.into(), 16));
+    let hex: String = reveal(expression).bytes().flat_map(digits).flatten().collect();
     format!("{START}{}{hex}{END}", until as u8)
 }
 
 pub fn is_in(text: &str) -> bool {
-    text.contains(START) && all(text).next().is_some()
+    all(text).next().is_some()
 }
 
 pub fn is_whole(text: &str) -> bool {
@@ -35,7 +38,7 @@ pub fn is_whole(text: &str) -> bool {
 }
 
 pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
-    text.match_indices(START).filter_map(|(start, _)| {
+    text::offsets_of(text, START).filter_map(|start| {
         let rest = &text[start + START.len()..];
         let digits = &rest[..rest.find(|c: char| !c.is_ascii_hexdigit())?];
         rest[digits.len()..].strip_prefix(END)?;

@@ -211,8 +211,13 @@ impl App {
         self.typing = None;
     }
 
-    /// Passes what has been typed on to the document.
+    /// Makes the document and its findings current, as any action needs them.
     pub fn commit(&mut self) {
+        self.session.catch_up();
+        self.pass_on_typing();
+    }
+
+    fn pass_on_typing(&mut self) {
         let Some(typing) = self.typing.as_mut().filter(|typing| typing.is_ahead) else { return };
         let is_script = matches!(typing.place.kind(), Kind::Script | Kind::Parts);
         let typed = if is_script {
@@ -230,7 +235,10 @@ impl App {
 
     /// Brings everything that is derived up to date, ready for a frame.
     pub fn settle(&mut self) {
-        self.commit();
+        if self.typing.as_ref().is_some_and(|typing| typing.is_ahead) {
+            self.session.hurry();
+        }
+        self.pass_on_typing();
         if self.start.is_some() {
             return;
         }
@@ -256,6 +264,7 @@ impl App {
 
     /// Starts a process for each script, so it waits for a pause in the typing.
     pub fn check_syntax(&mut self) {
+        self.session.catch_up();
         self.syntax =
             (Some(self.session.revision), check::syntax_of(&self.session.export().preset));
     }

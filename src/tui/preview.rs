@@ -62,7 +62,7 @@ impl Preview {
             }
             _ => return,
         }
-        let (before, now) = (export::export(&without).text, &session.export().text);
+        let (before, now) = (export::sketch(&without).text, &session.export().text);
         let difference =
             TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&before, now);
         let added = difference.ops().iter().filter(|change| change.tag() != DiffTag::Equal);

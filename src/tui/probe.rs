@@ -28,7 +28,7 @@ pub fn obstacle(
         };
         finding.is_error() && is_refusal && is_caused
     };
-    export::export(&tried).findings.into_iter().find(is_obstacle).map(|finding| finding.message)
+    export::sketch(&tried).findings.into_iter().find(is_obstacle).map(|finding| finding.message)
 }
 
 /// A field that holds something has its real findings instead.

@@ -1,20 +1,28 @@
 //! One preset being edited: its document, its history, and its export.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::draft;
 use crate::export::{self, Export};
+use crate::finding::Finding;
+use crate::plan;
 use crate::preset::{Document, Key, Place, library};
 use crate::system::files;
 
 const UNDO_STEPS: usize = 500;
+/// Bytes of commands that can be parsed in about a millisecond.
+const READ_AT_EVERY_KEY: usize = 2048;
 
 pub struct Session {
     document: Document,
     export: OnceCell<Export>,
+    /// The findings about the commands, as they were last read.
+    about_commands: RefCell<Vec<Finding>>,
+    /// While set, the commands are not read again.
+    is_hurried: bool,
     /// The document's text when it was opened or last saved.
     clean: String,
     /// The file's text at that time, to notice a change by someone else.
@@ -40,6 +48,8 @@ impl Session {
         Self {
             document,
             export,
+            about_commands: RefCell::default(),
+            is_hurried: false,
             clean,
             on_disk,
             undo: Vec::new(),
@@ -60,7 +70,25 @@ impl Session {
     }
 
     pub fn export(&self) -> &Export {
-        self.export.get_or_init(|| export::export(&self.document))
+        self.export.get_or_init(|| {
+            let sketch = export::sketch(&self.document);
+            if !self.is_hurried {
+                self.about_commands.replace(plan::review_commands(&sketch.preset));
+            }
+            sketch.with(self.about_commands.borrow().clone())
+        })
+    }
+
+    /// Keeps typing quick in a long script, by leaving its findings as they are for now.
+    pub fn hurry(&mut self) {
+        let scripts = &self.export().preset.commands.scripts;
+        self.is_hurried = scripts.values().map(String::len).sum::<usize>() > READ_AT_EVERY_KEY;
+    }
+
+    pub fn catch_up(&mut self) {
+        if std::mem::take(&mut self.is_hurried) {
+            self.export.take();
+        }
     }
 
     /// What the preset as it was saved, or else as it was opened, exports for today's target.
@@ -72,7 +100,7 @@ impl Session {
         [Key::To, Key::Fragment]
             .into_iter()
             .for_each(|key| saved.set_text(key, &self.document.text(key)));
-        if text.is_empty() { String::new() } else { export::export(&saved).text }
+        if text.is_empty() { String::new() } else { export::sketch(&saved).text }
     }
 
     pub fn is_unsaved(&self) -> bool {

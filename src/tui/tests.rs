@@ -268,6 +268,19 @@ fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
 }
 
 #[test]
+fn a_long_script_is_read_at_a_pause_and_before_any_action() {
+    let finishes: [fn(&mut Wizard); 2] =
+        [|wizard| wizard.app.check_syntax(), |wizard| _ = wizard.press("^Y")];
+    for finish in finishes {
+        let mut wizard = Wizard::new();
+        wizard.press("Enter 5").paste(&"date\n".repeat(500)).write("reboot");
+        assert!(!wizard.app.session.export().has_errors());
+        finish(&mut wizard);
+        assert!(wizard.app.session.export().has_errors() && wizard.app.effect.is_none());
+    }
+}
+
+#[test]
 fn the_mouse_reaches_steps_fields_text_targets_and_menus() {
     let mut wizard = Wizard::new();
     wizard
