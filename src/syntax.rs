@@ -2,6 +2,7 @@
 //! Nothing here knows about EKS.
 
 mod choice;
+pub mod diff;
 pub mod duration;
 pub mod hcl;
 pub mod highlight;

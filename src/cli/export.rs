@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use similar::TextDiff;
 
 use super::{Outcome, input, output};
 use crate::export::{Export, compare};
-use crate::syntax::{secrets, text};
+use crate::syntax::{diff, secrets, text};
 use crate::system::clipboard;
 use crate::system::files::{self, Access};
 
@@ -71,8 +70,7 @@ fn check(export: &Export, file: &Path) -> Result<Outcome> {
         return Ok(Outcome::Done);
     }
     let (old, new) = (secrets::mask(&earlier), secrets::mask(&export.text));
-    let difference =
-        TextDiff::from_lines(&old, &new).unified_diff().header(&name, "the export").to_string();
+    let difference = format!("--- {name}\n+++ the export\n{}", diff::unified(&old, &new));
     output::print(&text::printable(&difference))?;
     output::tell(&format!("{name} differs. {}", export.consequence(&earlier)));
     Ok(Outcome::Faulty)

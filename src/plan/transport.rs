@@ -15,7 +15,9 @@ pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
     }
     let lower = body.to_ascii_lowercase();
     let phrase = |phrase: &str| {
-        lower.find(phrase).map(|offset| (offset, format!("`{}`", &body[offset..][..phrase.len()])))
+        text::offsets_of(&lower, phrase)
+            .next()
+            .map(|offset| (offset, format!("`{}`", &body[offset..][..phrase.len()])))
     };
     let reference = phrase("{{resolve:");
     if os == Os::Windows {

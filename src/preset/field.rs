@@ -66,7 +66,7 @@ macro_rules! fields {
             pub const ALL: &'static [Self] = &[$(Self::$key),+];
         }
 
-        const FIELDS: &[Field] = &[$(Field {
+        static FIELDS: &[Field] = &[$(Field {
             path: $path, label: $label, kind: $kind, default: $default, example: $example, help: $help,
         }),+];
     };

@@ -21,7 +21,8 @@ impl Kind {
     /// half-typed text has a home, and lowering says what is wrong with it.
     pub(super) fn read(self, typed: &str) -> Item {
         let trimmed = typed.trim();
-        let as_toml = trimmed.parse::<Value>().ok();
+        let as_toml =
+            trimmed.starts_with(['[', '{']).then(|| trimmed.parse::<Value>().ok()).flatten();
         let read = match (self, as_toml) {
             (Self::Integer(..), _) => trimmed.parse::<i64>().ok().map(toml_edit::value),
             (Self::Bool, _) => read_bool(trimmed).map(toml_edit::value),

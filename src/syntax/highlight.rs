@@ -27,14 +27,14 @@ pub fn line(line: &str) -> Vec<(Token, &str)> {
     if is_heading {
         return vec![(Token::Keyword, line)];
     }
-    let mut pieces = Vec::new();
+    let mut pieces: Vec<(Token, &str)> = Vec::new();
     let mut rest = line;
     while !rest.is_empty() {
         let before = &line[..line.len() - rest.len()];
         let (token, length) = next_token(before, rest);
-        let (piece, after) = rest.split_at(length);
-        pieces.push((token, piece));
-        rest = after;
+        let joined = pieces.pop_if(|(last, _)| *last == token).map_or(0, |(_, last)| last.len());
+        pieces.push((token, &line[before.len() - joined..before.len() + length]));
+        rest = &rest[length..];
     }
     pieces
 }

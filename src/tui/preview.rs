@@ -2,14 +2,12 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::time::Duration;
-
-use similar::{DiffTag, TextDiff};
 
 use super::session::Session;
 use super::step::Row;
 use crate::export;
 use crate::preset::Scope;
+use crate::syntax::diff;
 
 #[derive(Default)]
 pub struct Preview {
@@ -28,6 +26,8 @@ pub struct Preview {
     difference: Option<(u64, String)>,
     /// What the marks were worked out for: the revision, the field and the cursor's line.
     subject: Option<(u64, Row, usize)>,
+    /// The preset without that field, and its export. Typing in the field changes neither.
+    without: (String, String),
 }
 
 impl Preview {
@@ -62,11 +62,12 @@ impl Preview {
             }
             _ => return,
         }
-        let (before, now) = (export::sketch(&without).text, &session.export().text);
-        let difference =
-            TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&before, now);
-        let added = difference.ops().iter().filter(|change| change.tag() != DiffTag::Equal);
-        self.marked = added.flat_map(|change| change.new_range()).collect();
+        let rest = without.to_string();
+        if self.without.0 != rest {
+            self.without = (rest, export::sketch(&without).text);
+        }
+        let now = &session.export().text;
+        self.marked = diff::added_lines(&self.without.1, now).into_iter().collect();
 
         // Our own lines come with a script, and the operator's are the ones to show.
         let lines: Vec<_> = now.lines().collect();
@@ -95,11 +96,5 @@ fn difference(session: &Session) -> String {
     if saved == export.text {
         return "The export is the same as that of the saved preset.\n".to_owned();
     }
-    let lines =
-        TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&saved, &export.text);
-    format!(
-        "{}\n\n{}",
-        export.consequence(&saved),
-        lines.unified_diff().missing_newline_hint(false)
-    )
+    format!("{}\n\n{}", export.consequence(&saved), diff::unified(&saved, &export.text))
 }

@@ -28,13 +28,17 @@ use crate::syntax::{highlight, text};
 
 /// From this width on, the preview stands beside the form.
 const WIDE: u16 = 100;
+/// Stands beside the lines of the preview that the focused field made.
+const MARK: &str = "▌";
 const SMALLEST: (u16, u16) = (40, 12);
 
 pub fn view(frame: &mut Frame, app: &App) {
     let area = frame.area();
     app.hits.clear();
     app.preview.is_beside.set(area.width >= WIDE);
-    frame.render_widget(Block::new().style(app.theme.get(Role::Base)), area);
+    if app.theme.get(Role::Base) != Style::new() {
+        frame.buffer_mut().set_style(area, app.theme.get(Role::Base));
+    }
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         return lines(
             frame,
@@ -111,16 +115,36 @@ fn inside(frame: &mut Frame, area: Rect, pane: Block) -> Rect {
 }
 
 fn lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
-    lines.into_iter().zip(area.rows()).for_each(|(line, row)| frame.render_widget(line, row));
+    for (line, row) in lines.into_iter().zip(area.intersection(frame.area()).rows()) {
+        let is_plain = |span: &Span| span.content == MARK || span.content.bytes().all(is_one_cell);
+        if line.style != Style::new()
+            || line.alignment.is_some()
+            || !line.spans.iter().all(is_plain)
+        {
+            frame.render_widget(line, row);
+            continue;
+        }
+        // Most of a frame is such text, which needs no search for graphemes and their widths.
+        let styled =
+            line.spans.iter().flat_map(|span| span.content.chars().map(|c| (c, span.style)));
+        for (position, (character, style)) in row.positions().zip(styled) {
+            frame.buffer_mut()[position].set_char(character).set_style(style);
+        }
+    }
+}
+
+fn is_one_cell(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~')
 }
 
 fn editor(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, placeholder: &str) {
     let (theme, gutter) = (&app.theme, cells(editor.gutter()));
     app.hits.add(area, Hit::Editor);
-    let mut widget = editor.area.borrow_mut();
+    let mut widget = editor.widget();
     widget.set_placeholder_text(placeholder.lines().next().unwrap_or_default());
     widget.set_placeholder_style(theme.get(Role::Muted));
-    if editor.is_multiline {
+    // Setting it lays the whole text out again.
+    if editor.is_multiline && widget.line_number_style() != Some(theme.get(Role::Muted)) {
         widget.set_line_number_style(theme.get(Role::Muted));
     }
     frame.render_widget(&*widget, area);
@@ -148,6 +172,9 @@ fn highlight_row(frame: &mut Frame, row: Rect, gutter: u16, theme: &Theme) {
 
 /// One line of text that the terminal will not take for orders.
 fn clean(line: &str) -> String {
+    if line.bytes().all(is_one_cell) {
+        return line.to_owned();
+    }
     text::printable(line).replace('\t', "    ").replace('\n', " ")
 }
 

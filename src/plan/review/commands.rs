@@ -1,5 +1,6 @@
 //! What the operator's commands would do on the node.
 
+use super::secrets;
 use crate::eks::Os;
 use crate::eks::commands::{self, Context};
 use crate::finding::{Finding, Rule};
@@ -25,7 +26,8 @@ pub fn review(preset: &Preset) -> Vec<Finding> {
     for (&stage, script) in &preset.commands.scripts {
         let faults =
             failures(preset, script).into_iter().chain(commands::review(script, context(stage)));
-        findings.extend(faults.map(|finding| finding.at(stage.key())));
+        findings
+            .extend(faults.chain(secrets::by_line(script)).map(|finding| finding.at(stage.key())));
     }
     for part in &preset.bootstrap.extra_parts {
         let faults = match part.kind {

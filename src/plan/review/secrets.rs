@@ -16,15 +16,11 @@ pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
     for (source, _, value) in &bootstrap.settings {
         findings.extend(secret_in(source, &value.to_string()));
     }
-    let scripts = commands.scripts.iter().map(|(stage, script)| (stage.key().path(), script));
     let parts = bootstrap.extra_parts.iter().map(|part| (part.path.clone(), &part.text));
     let config =
         bootstrap.containerd_config.iter().map(|text| (Key::ContainerdConfig.path(), text));
-    for (path, lines) in scripts.chain(parts).chain(config) {
-        for found in secrets::find(lines) {
-            findings
-                .push(secret(found.kind).at(&path).on_line(text::line_at(lines, found.span.start)));
-        }
+    for (path, lines) in parts.chain(config) {
+        findings.extend(by_line(lines).map(|finding| finding.at(&path)));
     }
     for (name, value) in &commands.env {
         if let EnvValue::Text(value) = value {
@@ -39,6 +35,11 @@ pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
     for (key, table) in tables {
         table.into_iter().for_each(|table| secrets_in_table(table, &key.path(), findings));
     }
+}
+
+pub fn by_line(lines: &str) -> impl Iterator<Item = Finding> {
+    let found = secrets::find(lines).into_iter();
+    found.map(|found| secret(found.kind).on_line(text::line_at(lines, found.span.start)))
 }
 
 fn texts_of(work: &Work) -> Vec<String> {

@@ -209,7 +209,7 @@ fn field_lines(
     list: Rect,
 ) -> Vec<Line<'static>> {
     if let Some(typing) = app.typing.as_ref().filter(|_| index == app.focus) {
-        let wanted = typing.editor.area.borrow().lines().len() + 1;
+        let wanted = typing.editor.widget().lines().len() + 1;
         let height = if typing.editor.is_multiline {
             wanted.max(3).min(usize::from(list.height).saturating_sub(2).max(1))
         } else {

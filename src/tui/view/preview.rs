@@ -5,7 +5,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
 
-use super::{clean, highlighted, inside, lines, pane, wrapped};
+use super::{MARK, clean, highlighted, inside, lines, pane, wrapped};
 use crate::eks::{Target, USER_DATA_LIMIT};
 use crate::export::Export;
 use crate::finding::Rule;
@@ -39,12 +39,17 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
 
     let (width, height) =
         (usize::from(inner.width).saturating_sub(1).max(1), usize::from(inner.height));
-    let rows_of =
-        |line: &str| (line.chars().count() + 3 * line.matches('\t').count()).div_ceil(width).max(1);
-    let starts =
-        text.lines().scan(0, |next, line| Some(std::mem::replace(next, *next + rows_of(line))));
-    let starts: Vec<usize> = starts.collect();
-    let total: usize = text.lines().map(rows_of).sum();
+    let rows_of = |line: &str| {
+        let tabs = line.bytes().filter(|byte| *byte == b'\t').count();
+        (line.chars().count() + 3 * tabs).div_ceil(width).max(1)
+    };
+    let mut total = 0;
+    let start_of = |line| {
+        let start = total;
+        total += rows_of(line);
+        start
+    };
+    let starts: Vec<usize> = text.lines().map(start_of).collect();
     let mut top = preview.top.get();
     if let Some(wanted) = preview
         .wanted
@@ -61,7 +66,7 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let first = starts.partition_point(|start| *start <= top).saturating_sub(1);
     let rows = text.lines().enumerate().skip(first).flat_map(|(number, line)| {
         let gutter = Span::styled(
-            if preview.marked.contains(&number) { "▌" } else { " " },
+            if preview.marked.contains(&number) { MARK } else { " " },
             theme.get(Role::Accent),
         );
         let spans = if preview.compares {
@@ -102,6 +107,11 @@ fn role_of_change(line: &str) -> Role {
 fn fold(spans: Vec<Span<'static>>, width: usize) -> Vec<Vec<Span<'static>>> {
     let (mut rows, mut row, mut room) = (Vec::new(), Vec::new(), width);
     for span in spans {
+        if span.content.len() <= room {
+            room -= span.content.chars().count();
+            row.push(span);
+            continue;
+        }
         let mut rest = span.content.as_ref();
         while let Some((cut, _)) = rest.char_indices().nth(room) {
             row.push(Span::styled(rest[..cut].to_owned(), span.style));
