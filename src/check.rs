@@ -22,6 +22,7 @@ use crate::finding::{Finding, Rule, Severity};
 use crate::read::{Cell, Contents, Group, Piece};
 use crate::syntax::script::Command;
 use crate::syntax::source::At;
+use crate::syntax::text::join;
 
 /// One group, taken to be in one cell.
 struct Case<'a> {
@@ -113,7 +114,7 @@ fn undecided(group: &Group, (os, mode): Cell, finding: &Finding) -> Finding {
     let cells = group.cells();
     let is_open = [cells.iter().any(|cell| cell.0 != os), cells.iter().any(|cell| cell.1 != mode)];
     let open = |words: [String; 2], separator| {
-        crate::syntax::text::join(
+        join(
             words.into_iter().zip(is_open).filter(|(_, is_open)| *is_open).map(|(word, _)| word),
             separator,
         )

@@ -124,7 +124,11 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
                     Rule::Unrouted,
                     format!("nodesmith found no place for `{key}` in this export"),
                 );
-                ledger.report(finding.help("this is a fault in nodesmith: please report it, and try another target").at(key));
+                ledger.report(
+                    finding
+                        .help("this is a fault in nodesmith: please report it, and try another target")
+                        .at(key),
+                );
             }
         }
     }

@@ -1,4 +1,5 @@
-//! From a group that was read to a preset, and from one OS to another, with an account of every line.
+//! From a group that was read to a preset, and from one OS to another, with an account of every
+//! line.
 
 mod assignments;
 mod draft;
@@ -22,6 +23,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::{self, Document, Key, Scope};
 use crate::read::{Cell, Contents, Form, Group, Kind};
+use crate::syntax::multipart::Flaw;
 use crate::syntax::text;
 use crate::syntax::tree::Node;
 use draft::Draft;
@@ -62,7 +64,8 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
     }
 }
 
-/// The systems to choose from, where the group does not show its own. A call of `bootstrap.sh` means AL2.
+/// The systems to choose from, where the group does not show its own. A call of `bootstrap.sh`
+/// means AL2.
 pub fn open_systems(group: &Group) -> Vec<Os> {
     let cells = group.cells();
     let systems: Vec<_> = Os::ALL
@@ -225,11 +228,7 @@ impl Draft {
                 draft.needs_you(&piece.text.typed(), &why);
             }
         }
-        let skipped = group
-            .data
-            .flaws
-            .iter()
-            .filter(|(flaw, _)| *flaw == crate::syntax::multipart::Flaw::TextAfterClose);
+        let skipped = group.data.flaws.iter().filter(|(flaw, _)| *flaw == Flaw::TextAfterClose);
         for at in skipped.filter_map(|(_, at)| at.as_ref()) {
             let rest =
                 group.data.text.rows().skip_while(|row| row.at(0).as_ref() != Some(at)).collect();

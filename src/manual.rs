@@ -143,7 +143,8 @@ fn targets() {
     );
 }
 
-/// Found by exporting each cell with each kind of field. One test, since two would race on the page.
+/// Found by exporting each cell with each kind of field. One test, since two would race on the
+/// page.
 #[test]
 fn targets_and_support() {
     targets();

@@ -91,7 +91,8 @@ impl Reader {
         Self { hints, ..Self::default() }
     }
 
-    /// `path` is where the bytes came from, if from a file. An error is input past a limit, or not text.
+    /// `path` is where the bytes came from, if from a file. An error is input past a limit, or not
+    /// text.
     pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
         self.read_any(name, path, bytes).with_context(|| format!("cannot read {name}"))
     }

@@ -64,6 +64,7 @@ fn a_folder_is_searched_for_what_is_about_eks_and_not_ignored() {
         folder.write(&format!("repo/{name}"), REBOOTS);
     }
     folder.write("repo/deploy.sh", "#!/bin/bash\n./bootstrap.sh\nreboot\n");
+    folder.write("repo/packer.json", "{\n  \"copy\": [\n    \"build/nodeadm\"\n  ]\n}\n");
     folder.write("repo/logo.txt", [0xff, 0, 0xfe, 1]);
     assert_eq!(findings(&folder, "repo"), ["repo/nodes/boot.sh:3 reboot"]);
 }

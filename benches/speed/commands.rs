@@ -10,7 +10,8 @@ use anyhow::{Result, ensure};
 use crate::timing::{median, peak_megabytes};
 use crate::{BINARY, samples};
 
-/// As the EKS modules render user data: each part from a template, joined by the cloudinit provider.
+/// As the EKS modules render user data: each part from a template, joined by the cloudinit
+/// provider.
 const ROOT: &str = r#"
 data "cloudinit_config" "node" {
   gzip          = false

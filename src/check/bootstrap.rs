@@ -1,9 +1,10 @@
 //! That the node is bootstrapped exactly once, and with arguments that the script takes.
 
 use super::Case;
+use crate::eks::commands::is_bootstrap;
 use crate::eks::kubelet::Names;
 use crate::eks::shape::Shape;
-use crate::eks::{AmiMode, Kubernetes, Os, bootstrap};
+use crate::eks::{AmiMode, Kubernetes, Os, Target, bootstrap};
 use crate::finding::{Finding, Rule, Severity};
 use crate::read::{Call, Form, Kind, Piece};
 use crate::syntax::script::Command;
@@ -20,11 +21,7 @@ pub fn review(case: &mut Case) {
     let calls = case.group.calls();
     match case.os {
         Os::Al2023 => {
-            for step in case
-                .steps()
-                .into_iter()
-                .filter(|step| crate::eks::commands::is_bootstrap(step.command))
-            {
+            for step in case.steps().into_iter().filter(|step| is_bootstrap(step.command)) {
                 let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, since nodeadm joins the node, so these arguments never apply";
                 case.blame(
                     step,
@@ -105,7 +102,7 @@ fn nothing_joins(case: &mut Case, lack: &str, help: &str) {
             Finding::error(Rule::NoBootstrap, format!("{why}, and {lack}, so the node never joins"))
         }
     };
-    let help = if case.group.tool == crate::eks::Target::TerraformAwsEks {
+    let help = if case.group.tool == Target::TerraformAwsEks {
         "set enable_bootstrap_user_data = true"
     } else {
         help
@@ -144,11 +141,31 @@ fn cluster(case: &mut Case, kind: Kind, table: &str, keys: &[&str]) {
     let help = format!("set {names} under {prefix}.{table}");
     match pieces.iter().map(|piece| piece.body().key(table)).find(|_| missing.len() < keys.len()) {
         Some(_) if case.group.data.of_kind(Kind::Opaque).next().is_some() => {}
-        Some(node) => case.error(Rule::MissingValue, node.at.clone(), format!("{prefix}.{table} is missing {names}, so the kubelet never starts and the node never joins"), help),
-        None if kind == Kind::NodeConfig && !case.steps().iter().any(|step| step.command.program() == "nodeadm" || step.command.mentions("nodeadm")) && case.group.data.of_kind(Kind::Opaque).next().is_none() && case.group.data.form != Form::Empty => {
+        Some(node) => case.error(
+            Rule::MissingValue,
+            node.at.clone(),
+            format!("{prefix}.{table} is missing {names}, so the kubelet never starts and the node never joins"),
+            help,
+        ),
+        None if kind == Kind::NodeConfig
+            && !case.steps().iter().any(|step| {
+                step.command.program() == "nodeadm" || step.command.mentions("nodeadm")
+            })
+            && case.group.data.of_kind(Kind::Opaque).next().is_none()
+            && case.group.data.form != Form::Empty =>
+        {
             let why = "EKS supplies the cluster's details only to a managed group with no AMI id, and no NodeConfig here has them";
-            let help = if case.group.tool == crate::eks::Target::TerraformAwsEks { "set enable_bootstrap_user_data = true" } else { &help };
-            case.error(Rule::NoBootstrap, None, format!("{why} ({names} are missing), so the bootstrap fails and the node never joins"), help);
+            let help = if case.group.tool == Target::TerraformAwsEks {
+                "set enable_bootstrap_user_data = true"
+            } else {
+                &help
+            };
+            case.error(
+                Rule::NoBootstrap,
+                None,
+                format!("{why} ({names} are missing), so the bootstrap fails and the node never joins"),
+                help,
+            );
         }
         None => nothing_joins(case, &format!("the cluster's details are missing ({names})"), &help),
     }
@@ -319,7 +336,12 @@ fn arguments(case: &mut Case, call: &Call) {
     }
     let is_complete = !case.findings.iter().any(Finding::is_error);
     if has("cluster.endpoint") != has("cluster.certificate-authority") && is_complete {
-        case.warning(Rule::MissingValue, call.at(), format!("{script} takes the endpoint and the CA only as a pair, so it asks the EKS API for both"), "pass both, or neither");
+        case.warning(
+            Rule::MissingValue,
+            call.at(),
+            format!("{script} takes the endpoint and the CA only as a pair, so it asks the EKS API for both"),
+            "pass both, or neither",
+        );
     } else if has("cluster.endpoint")
         && !has("bootstrap.cluster-dns-ip")
         && !has("cluster.service-cidr")

@@ -2,7 +2,7 @@
 
 use super::{Case, Step};
 use crate::eks::commands::{self, Context};
-use crate::eks::{AmiMode, Os};
+use crate::eks::{AmiMode, Os, bootstrap};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::read::Kind;
@@ -160,23 +160,52 @@ fn early_start(case: &Case, step: Step) -> Option<Finding> {
     let starts = ["start", "restart", "--now"].iter().any(|verb| command.has(verb))
         && command.program() == "systemctl";
     let finding = match (case.os, command.program()) {
-        (Os::Al2023, "nodeadm") if command.has("init") && !command.has("run") && !command.has("--skip=run") => {
-            Finding::warning(Rule::WrongOrder, "the AMI runs nodeadm itself after every script; `nodeadm init` here starts the kubelet early, which can cost pods their network")
-                .help("put the NodeConfig in a MIME part, or write it to /etc/eks/nodeadm.d")
+        (Os::Al2023, "nodeadm")
+            if command.has("init") && !command.has("run") && !command.has("--skip=run") =>
+        {
+            Finding::warning(
+                Rule::WrongOrder,
+                "the AMI runs nodeadm itself after every script; `nodeadm init` here starts the kubelet early, which can cost pods their network",
+            )
+            .help("put the NodeConfig in a MIME part, or write it to /etc/eks/nodeadm.d")
         }
-        (Os::Al2 | Os::Ubuntu, "nodeadm") => Finding::error(Rule::WrongFormat, format!("{} has no nodeadm, so this fails", case.os.name())).help("call /etc/eks/bootstrap.sh"),
-        (Os::Al2023, "cfn-signal") if !command.flow.is_background => {
-            Finding::warning(Rule::WrongOrder, "on AL2023 every script runs before the kubelet starts, so this signal says nothing about the join").help(FROM_A_UNIT)
+        (Os::Al2 | Os::Ubuntu, "nodeadm") => Finding::error(
+            Rule::WrongFormat,
+            format!("{} has no nodeadm, so this fails", case.os.name()),
+        )
+        .help("call /etc/eks/bootstrap.sh"),
+        (Os::Al2023, "cfn-signal") if !command.flow.is_background => Finding::warning(
+            Rule::WrongOrder,
+            "on AL2023 every script runs before the kubelet starts, so this signal says nothing about the join",
+        )
+        .help(FROM_A_UNIT),
+        (Os::Al2023, "ctr" | "nerdctl" | "crictl")
+            if command.has("pull") && !command.flow.is_background =>
+        {
+            Finding::note(
+                Rule::WrongOrder,
+                "every script runs before the kubelet starts, wherever the NodeConfig stands, so the join waits for this pull",
+            )
+            .help(FROM_A_UNIT)
         }
-        (Os::Al2023, "ctr" | "nerdctl" | "crictl") if command.has("pull") && !command.flow.is_background => {
-            Finding::note(Rule::WrongOrder, "every script runs before the kubelet starts, wherever the NodeConfig stands, so the join waits for this pull").help(FROM_A_UNIT)
+        (Os::Al2, "update-ca-trust")
+            if step.is_before_bootstrap && !step.piece.text.contains("restart containerd") =>
+        {
+            Finding::note(
+                Rule::WrongOrder,
+                "containerd is running by now, and does not see a new CA until it restarts",
+            )
+            .help("add `systemctl restart containerd`")
         }
-        (Os::Al2, "update-ca-trust") if step.is_before_bootstrap && !step.piece.text.contains("restart containerd") => {
-            Finding::note(Rule::WrongOrder, "containerd is running by now, and does not see a new CA until it restarts").help("add `systemctl restart containerd`")
-        }
-        _ if starts && step.is_before_bootstrap && (command.has("kubelet") || command.has("kubelet.service")) => {
-            Finding::warning(Rule::WrongOrder, "this starts the kubelet before the bootstrap has set it up")
-                .help("remove it: the kubelet starts after these commands, and reads your changes then")
+        _ if starts
+            && step.is_before_bootstrap
+            && (command.has("kubelet") || command.has("kubelet.service")) =>
+        {
+            Finding::warning(
+                Rule::WrongOrder,
+                "this starts the kubelet before the bootstrap has set it up",
+            )
+            .help("remove it: the kubelet starts after these commands, and reads your changes then")
         }
         _ => return None,
     };
@@ -187,9 +216,7 @@ fn early_start(case: &Case, step: Step) -> Option<Finding> {
 fn cut_in_two(step: Step) -> Option<Finding> {
     let first = step.command.words.first()?;
     let is_option = match step.piece.kind {
-        Kind::PowerShell => {
-            crate::eks::bootstrap::option_named(first, true).is_some_and(|_| first.len() > 4)
-        }
+        Kind::PowerShell => bootstrap::option_named(first, true).is_some_and(|_| first.len() > 4),
         _ => {
             first.starts_with("--")
                 && first[2..].starts_with(char::is_alphabetic)

@@ -9,7 +9,7 @@ use crate::preset::Key;
 use crate::read::{Kind, Piece};
 use crate::syntax::json::Table;
 use crate::syntax::tree::{self, Node};
-use crate::syntax::{script, unknown};
+use crate::syntax::{script, text, unknown};
 
 pub fn review(case: &mut Case) {
     for piece in
@@ -54,8 +54,16 @@ fn parses(case: &mut Case, piece: &Piece, language: &str, outcome: &str) -> bool
         _ => "fix the line shown, or the indentation above it",
     };
     let finding = match is_template {
-        true => Finding::note(Rule::Unresolved, format!("this does not read as {language} until its values are filled in, so it is not checked")).help("check the rendered text"),
-        false => Finding::error(Rule::Syntax, format!("this is not valid {language} ({}), so {outcome}", fault.cause)).help(help),
+        true => Finding::note(
+            Rule::Unresolved,
+            format!("this does not read as {language} until its values are filled in, so it is not checked"),
+        )
+        .help("check the rendered text"),
+        false => Finding::error(
+            Rule::Syntax,
+            format!("this is not valid {language} ({}), so {outcome}", fault.cause),
+        )
+        .help(help),
     };
     case.add(finding, fault.at.clone());
     false
@@ -94,7 +102,9 @@ pub fn sift(
         }
         // A key that is like no other may just be newer than our tables.
         let finding = match finding.rule {
-            Rule::UnknownKey if !finding.help.starts_with("did you mean") => finding.at_most(unknown_key).help("check where it stands and how it is spelt, or waive the rule if it is newer than nodesmith"),
+            Rule::UnknownKey if !finding.help.starts_with("did you mean") => finding
+                .at_most(unknown_key)
+                .help("check where it stands and how it is spelt, or waive the rule if it is newer than nodesmith"),
             _ => finding,
         };
         let message = if finding.rule == Rule::UnknownKey || path.segments().is_empty() {
@@ -102,10 +112,7 @@ pub fn sift(
         } else {
             format!("{path}: {}", finding.message)
         };
-        case.add(
-            Finding { message: crate::syntax::text::printable(&message), ..finding },
-            value.at.clone(),
-        );
+        case.add(Finding { message: text::printable(&message), ..finding }, value.at.clone());
     }
 }
 
@@ -129,14 +136,19 @@ fn unexpanded(case: &mut Case, piece: &Piece) {
     let reader = if piece.kind == Kind::Settings { "Bottlerocket" } else { "nodeadm" };
     let message = format!(
         "{reader} expands no variable or command, so the node gets `{}` as it stands",
-        crate::syntax::text::excerpt(node.str())
+        text::excerpt(node.str())
     );
     let is_shell = node.str().contains("$(") || node.str().contains('`');
     let is_variable =
         script::names_in(node.str()).next().is_some_and(|name| name == name.to_uppercase());
     let finding = match is_shell {
-        true => Finding::error(Rule::Unexpanded, message).help("work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient"),
-        false => Finding::warning(Rule::Unexpanded, format!("{message}, unless a template step fills it in first")).help("check the rendered text, or write the value from a script"),
+        true => Finding::error(Rule::Unexpanded, message)
+            .help("work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient"),
+        false => Finding::warning(
+            Rule::Unexpanded,
+            format!("{message}, unless a template step fills it in first"),
+        )
+        .help("check the rendered text, or write the value from a script"),
     };
     case.add(
         if is_shell || is_variable { finding } else { finding.at_most(Severity::Note) },
@@ -162,7 +174,12 @@ fn node_config(case: &mut Case, piece: &Piece) {
             .clone()
             .or(piece.at())
             .or(piece.part.as_ref().and_then(|part| part.at.clone()));
-        return case.error(Rule::InvalidValue, at, format!("this NodeConfig is empty or lacks `{key}: {wanted}`, so nodeadm fails and the node never joins"), format!("write {key}: {wanted}"));
+        return case.error(
+            Rule::InvalidValue,
+            at,
+            format!("this NodeConfig is empty or lacks `{key}: {wanted}`, so nodeadm fails and the node never joins"),
+            format!("write {key}: {wanted}"),
+        );
     }
     if let Some(second) = piece.documents.get(1) {
         case.error(
@@ -222,7 +239,12 @@ fn repeated_keys(case: &mut Case, document: &Node) {
     for map in document.walk() {
         let mut later = std::collections::HashSet::new();
         for (key, value) in map.entries().iter().rev().filter(|(key, _)| !later.insert(key)) {
-            case.error(Rule::DroppedInput, value.at.clone(), format!("`{key}` stands twice here, and nodeadm keeps only the last, so this one is dropped"), "merge the two");
+            case.error(
+                Rule::DroppedInput,
+                value.at.clone(),
+                format!("`{key}` stands twice here, and nodeadm keeps only the last, so this one is dropped"),
+                "merge the two",
+            );
         }
     }
 }
@@ -240,7 +262,12 @@ fn service_range(case: &mut Case, cidr: &Node) {
             cidr.at.clone(),
         ),
         (Ok(_), Some(own)) if own != typed => {
-            case.error(Rule::DnsAddress, cidr.at.clone(), format!("the cluster's service CIDR is {own}, so with this one pods get a wrong DNS address"), help);
+            case.error(
+                Rule::DnsAddress,
+                cidr.at.clone(),
+                format!("the cluster's service CIDR is {own}, so with this one pods get a wrong DNS address"),
+                help,
+            );
         }
         _ => {}
     }

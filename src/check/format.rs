@@ -2,9 +2,9 @@
 
 use super::Case;
 use crate::eks::{Kubernetes, Os, USER_DATA_LIMIT};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
-use crate::read::{Form, Kind, Piece};
+use crate::read::{self, Form, Kind, Piece};
 use crate::syntax::multipart::Flaw;
 use crate::syntax::{tree, unknown};
 
@@ -47,7 +47,7 @@ fn cell(case: &mut Case) {
         // The nodes of an AMI that is named may be older than the cluster.
         case.add(
             if group.field(Key::AmiId).is_set() {
-                finding.at_most(crate::finding::Severity::Warning)
+                finding.at_most(Severity::Warning)
             } else {
                 finding
             },
@@ -166,7 +166,12 @@ fn windows(case: &mut Case) -> bool {
     let lower = data.text.to_ascii_lowercase();
     if data.form == Form::Tags && blocks.len() == 1 && lower.matches("</powershell>").count() > 1 {
         let at = lower.find("</powershell>").and_then(|offset| data.text.near(offset));
-        case.error(Rule::WrongFormat, at, "the launch agent ends the script at this first </powershell>, so what follows never runs", "remove the tags inside the block");
+        case.error(
+            Rule::WrongFormat,
+            at,
+            "the launch agent ends the script at this first </powershell>, so what follows never runs",
+            "remove the tags inside the block",
+        );
     }
     true
 }
@@ -198,7 +203,7 @@ fn linux(case: &mut Case) -> bool {
             message,
             "wrap it in a MIME part, or set an AMI id if it bootstraps the node itself",
         );
-    } else if piece.kind == Kind::Inert && crate::read::is_base64(&piece.text) {
+    } else if piece.kind == Kind::Inert && read::is_base64(&piece.text) {
         case.warning(
             Rule::MissingWrapper,
             piece.at(),

@@ -6,7 +6,7 @@ use crate::boot::Actor;
 use crate::eks::kubelet::{self, Flag, Names};
 use crate::eks::label::{self, Taint};
 use crate::eks::shape::Shape;
-use crate::eks::{Os, Target};
+use crate::eks::{Os, Target, bootstrap};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::read::{Kind, Via};
@@ -89,7 +89,12 @@ fn check_taints(case: &mut Case, taints: impl Iterator<Item = (Option<At>, Strin
     {
         match typed.parse::<Taint>() {
             Ok(taint) if earlier.iter().any(|other| other.collides_with(&taint)) => {
-                case.error(Rule::InvalidTaint, at, format!("a second taint has the key and effect of `{taint}`, so the kubelet exits and the node never joins"), "keep one of the two");
+                case.error(
+                    Rule::InvalidTaint,
+                    at,
+                    format!("a second taint has the key and effect of `{taint}`, so the kubelet exits and the node never joins"),
+                    "keep one of the two",
+                );
             }
             Ok(taint) => earlier.push(taint),
             Err(finding) => case.add(finding, at),
@@ -153,10 +158,12 @@ fn flags(case: &mut Case, reader: &kubelet::Reader, words: &[(Option<At>, String
 fn for_a_file(finding: Finding, name: &str) -> Finding {
     match finding.rule {
         Rule::OwnedFlag => finding.at_most(Severity::Note),
-        _ if crate::eks::bootstrap::is_script_option(name) && finding.rule == Rule::InvalidArgument => {
+        _ if bootstrap::is_script_option(name) && finding.rule == Rule::InvalidArgument => {
             finding.help(format!("--{name} is an option of bootstrap.sh, unknown to the kubelet: move it out of the kubelet's arguments"))
         }
-        _ if finding.help.contains("allow-unknown") => finding.help("remove it, or waive the rule if it is newer than nodesmith"),
+        _ if finding.help.contains("allow-unknown") => {
+            finding.help("remove it, or waive the rule if it is newer than nodesmith")
+        }
         _ => finding,
     }
 }

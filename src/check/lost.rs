@@ -2,7 +2,7 @@
 
 use super::{Case, Step};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
-use crate::eks::{AmiMode, Kubernetes, Os, bootstrap};
+use crate::eks::{AmiMode, Kubernetes, Os, bootstrap, commands};
 use crate::finding::{Finding, Rule, Severity};
 use crate::read::Kind;
 use crate::syntax::script;
@@ -40,7 +40,7 @@ pub fn review(case: &mut Case) {
 
 fn on_al2023(step: Step) -> Option<Finding> {
     if let Some((what, instead)) =
-        al2::idiom(step.command).filter(|_| !crate::eks::commands::is_bootstrap(step.command))
+        al2::idiom(step.command).filter(|_| !commands::is_bootstrap(step.command))
     {
         return Some(
             Finding::error(
@@ -130,8 +130,13 @@ fn written_variable(case: &Case, step: Step, is_patched: bool) -> Option<Finding
     } else {
         "EKS calls bootstrap.sh from another process, which never reads"
     };
-    (case.mode == AmiMode::Managed && !is_rewired && (step.writes("/etc/profile") || step.writes("/etc/environment") || is_patched))
-        .then(|| Finding::warning(Rule::SettingLost, format!("{cause} {name}, so the setting is lost")).help("set an AMI id and call bootstrap.sh yourself, or let `nodesmith export` patch the script"))
+    (case.mode == AmiMode::Managed
+        && !is_rewired
+        && (step.writes("/etc/profile") || step.writes("/etc/environment") || is_patched))
+        .then(|| {
+            Finding::warning(Rule::SettingLost, format!("{cause} {name}, so the setting is lost"))
+                .help("set an AMI id and call bootstrap.sh yourself, or let `nodesmith export` patch the script")
+        })
 }
 
 fn variables(case: &mut Case) {
@@ -146,7 +151,7 @@ fn variables(case: &mut Case) {
         let is_read = |name: &str| script::names_in(&piece.text).any(|read| read == name);
         let runs_more = piece.script.commands.iter().any(|command| {
             command.words.first().is_some_and(|path| path.ends_with(".sh"))
-                && !crate::eks::commands::is_bootstrap(command)
+                && !commands::is_bootstrap(command)
         });
         let sets =
             piece.script.assignments.iter().filter(|set| {
@@ -172,7 +177,12 @@ fn variables(case: &mut Case) {
                 let message = format!(
                     "bootstrap.sh does not run later in this script, and no other process sees an export of {name}, so the setting is lost"
                 );
-                case.warning(Rule::SettingLost, at, message, "set an AMI id and call bootstrap.sh yourself, or let `nodesmith export` patch the script");
+                case.warning(
+                    Rule::SettingLost,
+                    at,
+                    message,
+                    "set an AMI id and call bootstrap.sh yourself, or let `nodesmith export` patch the script",
+                );
             } else if call
                 .is_some_and(|call| piece.script.exported(name, call.command.span.end).is_none())
             {

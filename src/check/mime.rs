@@ -224,7 +224,8 @@ fn order(case: &mut Case) {
             );
             let matters = !piece.is_inner
                 || written[position + 1..].iter().any(|later| later.calls_bootstrap());
-            let finding = Finding::warning(Rule::WrongOrder, message).help("name the parts so that they sort as written, or name none; move runcmd to a script");
+            let finding = Finding::warning(Rule::WrongOrder, message)
+                .help("name the parts so that they sort as written, or name none; move runcmd to a script");
             case.add(finding.at_most(if matters { Severity::Warning } else { Severity::Note }), at);
         } else if case.os == Os::Al2 && case.is_left_to_eks() && piece.label.as_str() > "part-999" {
             let message = format!(

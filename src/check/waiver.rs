@@ -2,7 +2,8 @@
 
 use crate::finding::Rule;
 
-/// Whether `text` waives `rule` for the line `line`, from 0. A finding with no line is waived by any comment.
+/// Whether `text` waives `rule` for the line `line`, from 0. A finding with no line is waived by
+/// any comment.
 pub fn waives(text: &str, rule: Rule, line: Option<usize>) -> bool {
     if !text.contains("nodesmith:") {
         return false;

@@ -11,12 +11,13 @@ use super::input::{self, Facts};
 use super::report::{self, Format};
 use super::{Outcome, output};
 use crate::check::{self, waiver};
+use crate::eks::Target;
 use crate::export;
 use crate::finding::{Finding, Rule};
 use crate::preset::library::Source;
 use crate::preset::locate::{Located, locate};
 use crate::preset::{Key, Origin};
-use crate::read::{Reader, Reading};
+use crate::read::{self, Reader, Reading};
 use crate::system::files;
 
 #[derive(clap::Args)]
@@ -27,7 +28,7 @@ pub struct Arguments {
     #[command(flatten)]
     facts: Facts,
     /// What presets are checked for [default: each preset's export.to]
-    #[arg(long, value_name = "TARGET", value_parser = input::one_of(crate::eks::Target::CHOICES), ignore_case = true)]
+    #[arg(long, value_name = "TARGET", value_parser = input::one_of(Target::CHOICES), ignore_case = true)]
     to: Option<String>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -163,7 +164,7 @@ impl Arguments {
             read => read?,
         };
         let is_marked = || {
-            crate::read::text_of(&bytes).is_some_and(|text| {
+            read::text_of(&bytes).is_some_and(|text| {
                 MARKS.iter().any(|mark| text.contains(mark))
                     || (reader.hints.os.is_some() && is_named_like_user_data(path))
             })

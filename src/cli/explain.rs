@@ -9,6 +9,7 @@ use crate::check;
 use crate::eks::USER_DATA_LIMIT;
 use crate::export::Export;
 use crate::finding::{Finding, safe_to_show};
+use crate::plan::Route;
 use crate::preset::locate::Located;
 use crate::read::{Cell, Group, Via};
 use crate::syntax::text;
@@ -127,7 +128,7 @@ fn explanation(export: &Export) -> String {
         export.target(),
         export.size.bytes,
     );
-    let route = |route: &crate::plan::Route| {
+    let route = |route: &Route| {
         [route.key.to_string(), route.fate.label().to_lowercase(), route.detail.clone()]
     };
     let routes: Vec<_> = export.routes.iter().map(route).collect();

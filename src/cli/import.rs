@@ -7,12 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use super::input::{self, Facts};
 use super::{Outcome, output};
 use crate::eks::Os;
-use crate::export;
 use crate::import::{self, Imported, Report};
 use crate::preset::locate::Located;
 use crate::read::Reading;
 use crate::syntax::text;
 use crate::system::files::{self, Access};
+use crate::{export, finding};
 
 #[derive(clap::Args)]
 #[group(id = "source")]
@@ -52,6 +52,10 @@ pub fn import(arguments: &Arguments) -> Result<Outcome> {
     else {
         bail!("{name} is a preset already; open it with `nodesmith edit`");
     };
+    ensure!(
+        !contents.text.trim().is_empty(),
+        "{name} is empty; did the command that wrote it fail?"
+    );
     let group = import::choose(&contents, arguments.group.as_deref());
     let imported = group
         .and_then(|group| import::import(group, &export::render))
@@ -100,7 +104,7 @@ fn account(report: &Report, name: &str) -> String {
             }
             account.extend(
                 (!run[0].why.is_empty())
-                    .then(|| format!("      = {}\n", crate::finding::safe_to_show(&run[0].why))),
+                    .then(|| format!("      = {}\n", finding::safe_to_show(&run[0].why))),
             );
         }
         account.push('\n');

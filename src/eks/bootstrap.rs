@@ -142,14 +142,24 @@ fn argument(
     let is_typed = |name: &&str| name.trim_start_matches('-') == typed.trim_start_matches('-');
     let vouched =
         allowed.iter().map(String::as_str).find(is_typed).filter(|_| is_option).map(|_| typed);
-    let option = known().find(|name| name.eq_ignore_ascii_case(typed)).or(vouched).ok_or_else(|| {
-        let outcome = if os == Os::Windows { "the node would not join" } else { "it would be ignored without a word" };
-        let script = script_name(os);
-        let help = text::did_you_mean(typed, known()).unwrap_or_else(|| {
-            "put kubelet flags in `kubelet-args`; list an option of your own AMI in `bootstrap.allow-unknown`".to_owned()
-        });
-        fault(format!("{script} on {} has no option `{}`, so {outcome}", os.name(), text::excerpt(typed))).help(help)
-    })?;
+    let option =
+        known().find(|name| name.eq_ignore_ascii_case(typed)).or(vouched).ok_or_else(|| {
+            let outcome = if os == Os::Windows {
+                "the node would not join"
+            } else {
+                "it would be ignored without a word"
+            };
+            let script = script_name(os);
+            let help = text::did_you_mean(typed, known()).unwrap_or_else(|| {
+                "put kubelet flags in `kubelet-args`; list an option of your own AMI in `bootstrap.allow-unknown`".to_owned()
+            });
+            fault(format!(
+                "{script} on {} has no option `{}`, so {outcome}",
+                os.name(),
+                text::excerpt(typed)
+            ))
+            .help(help)
+        })?;
     let value = value.ok_or_else(|| {
         fault(format!("{option} has no value, so it would swallow the next option"))
             .help(format!("write {option} VALUE"))

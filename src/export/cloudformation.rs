@@ -7,8 +7,8 @@ mod template;
 
 use serde_json::{Value, json};
 
-use super::Exporter;
 use super::job::Job;
+use super::{Exporter, group};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Source, Stack, Text};
@@ -70,17 +70,8 @@ fn write(job: &mut Job) -> String {
         put(&mut resource, "Metadata", init::metadata(job, &role.name));
     }
     template.add(name, resource);
-    let keys = [
-        Key::ClusterName,
-        Key::GroupName,
-        Key::InstanceTypes,
-        Key::CapacityType,
-        Key::Subnets,
-        Key::MinSize,
-        Key::DesiredSize,
-        Key::MaxSize,
-    ];
-    keys.into_iter()
+    group::KEYS
+        .into_iter()
         .filter(|key| !job.ledger.has_route(*key))
         .collect::<Vec<_>>()
         .into_iter()

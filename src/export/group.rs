@@ -9,6 +9,18 @@ use crate::preset::{Key, Preset};
 use crate::syntax::hcl::Writer;
 use crate::syntax::json::{self, Table};
 
+/// What goes on the group's own resource, and not in its launch template.
+pub const KEYS: [Key; 8] = [
+    Key::ClusterName,
+    Key::GroupName,
+    Key::InstanceTypes,
+    Key::CapacityType,
+    Key::Subnets,
+    Key::MinSize,
+    Key::DesiredSize,
+    Key::MaxSize,
+];
+
 /// The EKS API's limits, which are tighter than the kubelet's.
 const LONGEST_KEY: usize = 63;
 const MOST_TAINTS: usize = 50;
@@ -114,7 +126,11 @@ impl<'a> Job<'a> {
         for (key, value) in &fields.labels {
             let path = Key::Labels.path().key(key);
             if key.len() > LONGEST_KEY {
-                self.ledger.refuse(path, format!("EKS takes label keys of {LONGEST_KEY} characters at the most, prefix included"), help);
+                self.ledger.refuse(
+                    path,
+                    format!("EKS takes label keys of {LONGEST_KEY} characters at the most, prefix included"),
+                    help,
+                );
             } else if value.is_empty() {
                 let finding = Finding::warning(
                     Rule::InvalidLabel,

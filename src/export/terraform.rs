@@ -7,7 +7,7 @@ pub use iam::Role;
 pub use root::Root;
 
 use super::job::Job;
-use super::{Exporter, userdata};
+use super::{Exporter, group, userdata};
 use crate::eks::AmiMode;
 use crate::eks::label::Taint;
 use crate::finding::Finding;
@@ -122,17 +122,6 @@ fn launch_template(
     job.carried(&keys.map(|key| (key, "aws_launch_template")));
 }
 
-const GROUP_KEYS: [Key; 8] = [
-    Key::ClusterName,
-    Key::GroupName,
-    Key::InstanceTypes,
-    Key::CapacityType,
-    Key::Subnets,
-    Key::MinSize,
-    Key::DesiredSize,
-    Key::MaxSize,
-];
-
 fn node_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
     let (preset, fields) = (job.preset, &job.plan.fields);
     let group = &preset.group;
@@ -168,7 +157,7 @@ fn node_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
         resource.set_map("tags", &group.tags);
         leave_size_to_the_autoscaler(resource, "scaling_config[0].desired_size", role);
     });
-    job.carried(&GROUP_KEYS.map(|key| (key, "aws_eks_node_group")));
+    job.carried(&group::KEYS.map(|key| (key, "aws_eks_node_group")));
 }
 
 fn auto_scaling_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
@@ -217,7 +206,7 @@ fn auto_scaling_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &R
         group.tags.iter().for_each(|(key, value)| tag(resource, hcl::string(key), value));
         leave_size_to_the_autoscaler(resource, "desired_capacity", role);
     });
-    job.carried(&GROUP_KEYS.map(|key| (key, "aws_autoscaling_group")));
+    job.carried(&group::KEYS.map(|key| (key, "aws_autoscaling_group")));
 }
 
 fn leave_size_to_the_autoscaler(resource: &mut Writer, size: &str, role: &Role) {

@@ -9,6 +9,8 @@ mod tools;
 
 use super::{Export, export};
 use crate::eks::{AmiMode, Os, Target};
+use crate::finding::Severity;
+use crate::preset::library::Source;
 use crate::preset::{Document, Key, Origin};
 
 pub type Cell = (Os, AmiMode);
@@ -63,13 +65,11 @@ fn there_are_fourteen_cells() {
 
 #[test]
 fn every_built_in_preset_exports_without_a_warning() {
-    for source in crate::preset::library::Source::built_in() {
+    for source in Source::built_in() {
         let document = with(&source.parse().unwrap(), &[(Key::To, "terraform")]);
         let findings = export(&document).findings;
-        let loud: Vec<_> = findings
-            .iter()
-            .filter(|finding| finding.severity != crate::finding::Severity::Note)
-            .collect();
+        let loud: Vec<_> =
+            findings.iter().filter(|finding| finding.severity != Severity::Note).collect();
         assert!(loud.is_empty(), "{}: {loud:?}", source.origin.name);
     }
 }

@@ -1,6 +1,7 @@
 //! Rule ids. Scripts depend on them: add to this table, and rename nothing.
 
-crate::syntax::choices! {
+use crate::syntax;
+syntax::choices! {
     pub enum Rule {
         Syntax = "syntax", "The file does not parse",
             "Nothing can read it. Fix the line shown.";

@@ -50,7 +50,8 @@ pub fn command_for(piece: &Piece, value: &str) -> Option<String> {
     (is_whole && !steps.iter().any(is_deployed)).then(|| steps.join("; "))
 }
 
-/// The assignments that only the `removed` statements read, or that `feeds` them through the environment.
+/// The assignments that only the `removed` statements read, or that `feeds` them through the
+/// environment.
 pub fn unused_after(
     piece: &Piece,
     removed: &[Range<usize>],

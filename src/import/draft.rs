@@ -118,7 +118,10 @@ impl Draft {
                 Data::Map(entries.into_iter().filter_map(entry).collect())
             }
             _ if unknown::is_in(&node.text()) && key.scope() == Scope::Node => {
-                self.needs_you(&Mapped::on(format!("{path} = {}", node.text().as_str()), at), "this is only known at deploy or boot time, so it cannot be a literal in a preset");
+                self.needs_you(
+                    &Mapped::on(format!("{path} = {}", node.text().as_str()), at),
+                    "this is only known at deploy or boot time, so it cannot be a literal in a preset",
+                );
                 return None;
             }
             _ if unknown::is_in(&node.text()) => {

@@ -7,10 +7,12 @@ use super::report::Fate;
 use crate::eks::Os;
 use crate::preset::{Key, Stage};
 use crate::read::Group;
+use crate::syntax::powershell;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{Data, Node};
 
-/// A section, the attribute that each entry's name becomes, and the other attributes with cfn-init's names.
+/// A section, the attribute that each entry's name becomes, and the other attributes with
+/// cfn-init's names.
 type Section = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
 
 #[rustfmt::skip]
@@ -156,7 +158,7 @@ fn attribute(os: Os, entry: &Node, name: &'static str, value: &Node) -> (&'stati
         "run" | "test" if os == Os::Windows => (
             name,
             Node::string(
-                format!("cmd.exe /c {}", crate::syntax::powershell::quote(value.str())),
+                format!("cmd.exe /c {}", powershell::quote(value.str())),
                 value.at.clone(),
             ),
         ),

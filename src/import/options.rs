@@ -6,7 +6,7 @@ use super::report::Fate;
 use super::{own, scripts};
 use crate::eks::kubelet::{self, Names};
 use crate::eks::shape::Shape;
-use crate::eks::{AmiMode, Os, Target, bootstrap, ids};
+use crate::eks::{AmiMode, Os, SIGNATURE, Target, bootstrap, ids};
 use crate::finding::KeyPath;
 use crate::preset::Key;
 use crate::read::{Argument, Call, Group, Kind, Piece, Words};
@@ -105,7 +105,7 @@ pub fn data(draft: &mut Draft, piece: &Piece) {
         .collect();
     let is_comment = |row: &Mapped| {
         row.trim_start().starts_with('#')
-            && !row.contains(crate::eks::SIGNATURE)
+            && !row.contains(SIGNATURE)
             && row.at(0).is_some_and(|at| !values.contains(&at))
     };
     draft

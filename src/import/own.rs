@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use super::{Render, options, scripts};
-use crate::eks::{Os, SIGNATURE};
+use crate::eks::{Os, SIGNATURE, Target};
 use crate::preset::{Commands, Document, JoinTest, Key, OnFailure, Stage};
 use crate::read::{self, Group, Hints, Kind, Piece, Reader, Reading};
 use crate::syntax::source::Mapped;
@@ -270,7 +270,7 @@ pub fn settings(draft: &mut Draft, settings: &mut Node) {
             _ => {}
         }
     }
-    if draft.tool == crate::eks::Target::Cloudformation {
+    if draft.tool == Target::Cloudformation {
         settings.take("cloudformation");
     }
 }

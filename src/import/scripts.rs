@@ -14,7 +14,7 @@ use crate::read::{Call, Group, Kind, Piece};
 use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Node;
-use crate::syntax::unknown;
+use crate::syntax::{hcl, unknown};
 use crate::syntax::{shell, text};
 
 /// What a script would do to its neighbours, if they shared a process.
@@ -172,7 +172,8 @@ fn isolated(text: Mapped) -> Mapped {
     if leaks { text.between("(\n", ")\n") } else { text }
 }
 
-/// Writes each unknown out. A Terraform variable becomes one of `env`, where the shell would expand it.
+/// Writes each unknown out. A Terraform variable becomes one of `env`, where the shell would expand
+/// it.
 fn spell_out(draft: &mut Draft, text: Mapped, has_env: bool) -> Mapped {
     let unknowns: Vec<_> = unknown::all(&text).collect();
     let offsets: Vec<_> = unknowns.iter().map(|unknown| unknown.span.start).collect();
@@ -185,7 +186,7 @@ fn spell_out(draft: &mut Draft, text: Mapped, has_env: bool) -> Mapped {
         let variable = unknown
             .expression
             .strip_prefix("var.")
-            .filter(|name| is_usable && crate::syntax::hcl::is_name(name) && !name.contains('-'));
+            .filter(|name| is_usable && hcl::is_name(name) && !name.contains('-'));
         let written = match variable {
             Some(name) => {
                 draft.put(Key::Env, Node::string(name, own.near(0)).keyed("var").keyed(name));

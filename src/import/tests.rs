@@ -3,11 +3,13 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::report::Fate;
 use super::*;
+use crate::check;
 use crate::check::tests::{cases, contents};
 use crate::export::tests::{cells, complete, with};
 use crate::export::{export, render};
 use crate::preset::Origin;
 use crate::read::Hints;
+use crate::syntax::unknown;
 
 fn imported(text: &str, hints: Hints) -> Imported {
     import(choose(&contents("file", text.as_bytes(), hints), None).unwrap(), &render).unwrap()
@@ -73,10 +75,8 @@ fn a_script_that_a_module_drops_or_runs_early_is_mended() {
             "{:?}",
             export.findings
         );
-        let findings = crate::check::check(
-            &contents("export", export.text.as_bytes(), Hints::default()),
-            false,
-        );
+        let findings =
+            check::check(&contents("export", export.text.as_bytes(), Hints::default()), false);
         assert!(findings.iter().all(|finding| finding.severity == Severity::Note), "{findings:?}");
     }
 }
@@ -109,9 +109,8 @@ fn no_command_vanishes_unmentioned() {
                 .filter(|piece| piece.is_script())
                 .flat_map(|piece| piece.text.typed().rows().collect::<Vec<_>>())
             {
-                let is_there = crate::syntax::unknown::is_in(&row)
-                    || row.starts_with("#!")
-                    || preset.contains(row.trim());
+                let is_there =
+                    unknown::is_in(&row) || row.starts_with("#!") || preset.contains(row.trim());
                 assert!(
                     is_there
                         || fate(&row.near(0).unwrap()).is_some_and(|fate| fate > Fate::Carried),
@@ -238,7 +237,7 @@ proptest! {
         let user_data = |text: &str| {
             let groups = contents(&format!("export.{}", target.extension()), text.as_bytes(), hints).groups;
             let pieces = groups.iter().flat_map(|group| &group.data.pieces);
-            pieces.map(|piece| crate::syntax::unknown::replace(&piece.text, |_| String::new()) + &piece.body().to_json().to_string()).collect::<String>()
+            pieces.map(|piece| unknown::replace(&piece.text, |_| String::new()) + &piece.body().to_json().to_string()).collect::<String>()
         };
         if target.is_raw() {
             prop_assert_eq!(second.text, first.text);

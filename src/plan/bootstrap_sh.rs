@@ -205,9 +205,8 @@ fn invocation(
     if !arguments.is_empty() {
         command.push(words(arguments, NEXT_LINE).between(NEXT_LINE, ""));
     }
-    let correction = dns_after_call.map(|address| {
-        format!("# With IPv6 the script overrides the DNS address.\nsnap set kubelet-eks cluster-dns={address}\nsnap restart kubelet-eks\n")
-    });
+    let correction = dns_after_call
+        .map(|address| format!("# With IPv6 the script overrides the DNS address.\nsnap set kubelet-eks cluster-dns={address}\nsnap restart kubelet-eks\n"));
     Text::from(job.shared_environment())
         .then(command)
         .then("\n")

@@ -27,7 +27,8 @@ pub struct Excerpt {
 }
 
 impl Located {
-    /// Findings that carry their own places, in the order of the text. `file` is for those that have none.
+    /// Findings that carry their own places, in the order of the text. `file` is for those that
+    /// have none.
     pub fn all(mut findings: Vec<Finding>, file: &str) -> Vec<Self> {
         findings.sort_by_key(|finding| {
             finding.place.as_ref().map(|at| (at.file.name != file, at.file.name.clone(), at.line))

@@ -23,7 +23,8 @@ const FIELDS: [(Key, &str); 16] = [
     (Key::PrivateNetworking, "privateNetworking"), (Key::Role, "iam.instanceRoleARN"),
 ];
 
-/// What an override has to pass on itself: the field, its key, and the names that would show that it does.
+/// What an override has to pass on itself: the field, its key, and the names that would show that
+/// it does.
 #[rustfmt::skip]
 const PASSED_ON: [(&str, Key, [&str; 3]); 4] = [
     ("labels", Key::Labels, ["KUBELET_EXTRA_ARGS", "NODE_LABELS", "--node-labels"]),
@@ -184,7 +185,12 @@ fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {
 fn node_config(group: &mut Group, node: &Node, text: Mapped) {
     let help = "give it the NodeConfig alone, and move scripts to preBootstrapCommands";
     if multipart::is_multipart(&text) {
-        group.report(Rule::MimeStructure, node, "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost", help);
+        group.report(
+            Rule::MimeStructure,
+            node,
+            "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost",
+            help,
+        );
         let inner = super::UserData::read(&text).pieces;
         return group.dropped.extend(inner);
     }

@@ -29,6 +29,11 @@ pub fn open(bytes: &[u8]) -> Result<Opened, String> {
             continue;
         }
         let text = text::decode(&bytes)?;
+        if text.trim_start().starts_with("```") {
+            return Err(
+                "it starts with Markdown's ```; remove the two lines of the fence".to_owned()
+            );
+        }
         match unwrap_base64(&text) {
             Some(inner) => bytes = inner,
             None => return Ok(Opened { text: text::unix_lines(&text), ..opened }),

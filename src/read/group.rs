@@ -10,6 +10,7 @@ use crate::eks::tools::{Fate, Input};
 use crate::eks::{AmiMode, Kubernetes, Os, Release, SIGNATURE, Target};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
+use crate::syntax::script::Command;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{Data, Node};
 use crate::syntax::unknown;
@@ -205,13 +206,12 @@ impl Group {
     }
 
     pub fn shows_eks(&self) -> bool {
+        let runs_nodeadm =
+            |command: &Command| command.program() == "nodeadm" && command.has("init");
         let is_for_eks = |piece: &Piece| match piece.kind {
             Kind::NodeConfig => true,
             Kind::Settings => piece.text.contains("settings.kubernetes"),
-            _ => {
-                piece.calls_bootstrap()
-                    || piece.script.commands.iter().any(|command| command.program() == "nodeadm")
-            }
+            _ => piece.calls_bootstrap() || piece.script.commands.iter().any(runs_nodeadm),
         };
         self.data.pieces.iter().any(is_for_eks) || self.is_our_export()
     }

@@ -67,7 +67,12 @@ pub fn group(document: &Node) -> Option<Group> {
     group.passes("maxPods", configuration.get("bootstrapOptions.maxPods"), (os, mode));
     let arguments = configuration.key("bootstrapArguments");
     if group.passes("bootstrapArguments", arguments, (os, mode)) && arguments.str().contains('\'') {
-        group.report(Rule::SplitArguments, arguments, "the controller puts bootstrapArguments between single quotes, so this quote splits them", "remove the quotes");
+        group.report(
+            Rule::SplitArguments,
+            arguments,
+            "the controller puts bootstrapArguments between single quotes, so this quote splits them",
+            "remove the quotes",
+        );
     }
     assemble(&mut group, stages, (os, mode));
     Some(group)
@@ -103,7 +108,12 @@ fn assemble(group: &mut Group, stages: &[Node], cell @ (os, mode): Cell) {
             );
             group.keep_dropped(STAGES[2], std::mem::take(earlier), os);
         } else if !earlier.is_empty() && !earlier.ends_with('\n') {
-            group.report(Rule::SplitArguments, &place, "stages are glued together, and this one has no final newline, so the next starts on its last line", "write the stage as a `|` block");
+            group.report(
+                Rule::SplitArguments,
+                &place,
+                "stages are glued together, and this one has no final newline, so the next starts on its last line",
+                "write the stage as a `|` block",
+            );
         }
         *earlier = std::mem::take(earlier).with_final_newline().then(text);
     }

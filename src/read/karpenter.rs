@@ -166,7 +166,12 @@ fn bottlerocket(group: &mut Group, text: &Mapped) {
             let message = format!(
                 "Karpenter does not know settings.kubernetes.{key}, and drops it with only a line in its log"
             );
-            group.report(Rule::DroppedInput, value, message, "set it with apiclient in a bootstrap command, as `nodesmith export --to karpenter` does");
+            group.report(
+                Rule::DroppedInput,
+                value,
+                message,
+                "set it with apiclient in a bootstrap command, as `nodesmith export --to karpenter` does",
+            );
         } else if (key == "cluster-dns-ip" || key.ends_with("-threshold-percent"))
             && !matches!(value.data, Data::Text(_))
         {

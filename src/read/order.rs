@@ -3,8 +3,9 @@
 use super::group::{Cell, Group};
 use super::piece::{Kind, Piece};
 use crate::boot::{self, Actor, Moment, Step};
-use crate::eks::{AmiMode, Os};
+use crate::eks::{AmiMode, Os, SIGNATURE};
 use crate::syntax::source::Mapped;
+use crate::syntax::tree::Node;
 
 impl Group {
     /// Who supplies the cluster's details.
@@ -86,8 +87,7 @@ impl Group {
                 .map(|step| (rest, step)),
             );
             is_after |= call.is_some() && !is_doubled;
-            let is_ours =
-                piece.text.contains(crate::eks::SIGNATURE) && piece.text.contains("wait-for-node");
+            let is_ours = piece.text.contains(SIGNATURE) && piece.text.contains("wait-for-node");
             pieces.extend(is_ours.then(|| {
                 (
                     Moment::AfterJoin,
@@ -109,7 +109,7 @@ impl Group {
                 .flat_map(|piece| piece.body().key(table).entries())
                 .collect();
             entries.sort_by_key(|(name, _)| name);
-            let step = |(name, entry): &(String, crate::syntax::tree::Node)| {
+            let step = |(name, entry): &(String, Node)| {
                 let mode = Some(entry.key("mode").str())
                     .filter(|mode| !mode.is_empty())
                     .unwrap_or("off, so it never runs");

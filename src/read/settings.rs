@@ -5,6 +5,7 @@ use super::group::{Cell, Group};
 use super::piece::Kind;
 use crate::boot::Actor;
 use crate::eks::kubelet::{self, Names};
+use crate::eks::shape::Shape;
 use crate::eks::{AmiMode, Os, Target};
 use crate::preset::Key;
 use crate::syntax::source::At;
@@ -156,8 +157,7 @@ impl Setting {
     /// The stronger setting of `all` that replaces this one with another value.
     pub fn beaten_by<'a>(&self, all: &'a [Self]) -> Option<&'a Self> {
         let winner = all.iter().rfind(|other| other.name == self.name)?;
-        let is_table =
-            matches!(Names::of_flag(&self.name).shape, crate::eks::shape::Shape::Map(..));
+        let is_table = matches!(Names::of_flag(&self.name).shape, Shape::Map(..));
         // Tables merge among flags and among config files. Only a flag over a file replaces one.
         let merges = MERGED.contains(&self.name.as_str())
             || (is_table && (self.via == Via::Flag) == (winner.via == Via::Flag))

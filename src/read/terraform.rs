@@ -17,6 +17,8 @@ use hcl_edit::structure::{Block, Body};
 
 use super::group::Group;
 use super::{Contents, Hints};
+use crate::eks::SIGNATURE;
+use crate::eks::tools::Input;
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::syntax::source::{File, Mapped};
@@ -49,7 +51,7 @@ pub fn is_terraform(name: &str, text: &str) -> bool {
 pub fn is_template(name: &str, text: &str) -> bool {
     let has_directive = ["%{ if", "%{if", "%{ for", "%{~"].iter().any(|mark| text.contains(mark));
     let is_ours = (text.contains("${cluster_") || text.contains("${base64encode("))
-        && (text.contains("NODESMITH") || text.contains(crate::eks::SIGNATURE));
+        && (text.contains("NODESMITH") || text.contains(SIGNATURE));
     [".tftpl", ".tpl", ".tmpl"].iter().any(|extension| name.ends_with(extension))
         || has_directive
         || is_ours
@@ -153,9 +155,7 @@ impl Roots {
 
 /// A module that takes the inputs of one that we know may do anything with them.
 fn unknown_module(call: &Node) -> Option<Finding> {
-    let is_known = |key: &str| {
-        key.ends_with("_managed_node_groups") || crate::eks::tools::Input::named(key).is_some()
-    };
+    let is_known = |key: &str| key.ends_with("_managed_node_groups") || Input::named(key).is_some();
     let (name, input) = call.entries().iter().find(|(key, _)| is_known(key))?;
     let message = format!(
         "nodesmith does not know the module `{}`, so what becomes of {name} is not checked",
@@ -184,7 +184,8 @@ fn unstable(group: &Group) -> Option<Finding> {
     })
 }
 
-/// The major and minor version that a constraint or a git ref holds a module to. Nothing means the latest.
+/// The major and minor version that a constraint or a git ref holds a module to. Nothing means the
+/// latest.
 fn pinned(call: &Node) -> Option<(u32, Option<u32>)> {
     let from_ref = call
         .key("source")

@@ -2,6 +2,7 @@
 
 use super::envelope;
 use super::piece::{Kind, Piece};
+use crate::eks::nodeconfig;
 use crate::syntax::multipart::{self, Flaw, MAX_PARTS, Message, Part};
 use crate::syntax::source::{At, File, Mapped};
 use crate::syntax::tree::{Data, Node};
@@ -113,7 +114,7 @@ impl UserData {
     }
 
     pub fn add_part(&mut self, mut part: Part) {
-        let is_packed = part.is_base64 || part.content_type == crate::eks::nodeconfig::CONTENT_TYPE;
+        let is_packed = part.is_base64 || part.content_type == nodeconfig::CONTENT_TYPE;
         match is_packed
             .then(|| envelope::unwrap_base64(&part.body))
             .flatten()
@@ -131,7 +132,8 @@ impl UserData {
         self.add(Piece { part: Some(part), ..piece });
     }
 
-    /// The agent runs a batch block first, wherever it stands, and ends a block at the first closing tag.
+    /// The agent runs a batch block first, wherever it stands, and ends a block at the first
+    /// closing tag.
     fn add_blocks(&mut self, text: &Mapped, lower: &str) {
         for (tag, kind) in [("script", Kind::Batch), ("powershell", Kind::PowerShell)] {
             let (open, close, mut from) = (format!("<{tag}>"), format!("</{tag}>"), 0);

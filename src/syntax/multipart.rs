@@ -1,4 +1,5 @@
-//! Reading MIME multipart. Unlike a mail reader it forgives nothing in silence, since nodeadm does not.
+//! Reading MIME multipart. Unlike a mail reader it forgives nothing in silence, since nodeadm does
+//! not.
 
 use super::source::{At, Mapped};
 

@@ -151,7 +151,8 @@ impl App {
     /// Whether a choice is the one in force, be it by default.
     pub fn is_chosen(&self, row: Row) -> bool {
         let preset = &self.session.export().preset;
-        matches!(row, Row::Choice(_, choice) if [preset.os.id(), preset.mode.id(), preset.export.to.id()].contains(&choice.id))
+        let in_force = [preset.os.id(), preset.mode.id(), preset.export.to.id()];
+        matches!(row, Row::Choice(_, choice) if in_force.contains(&choice.id))
     }
 
     pub fn go_to_step(&mut self, step: Step) {

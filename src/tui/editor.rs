@@ -12,7 +12,8 @@ use crate::syntax::text;
 pub struct Editor {
     /// The view dresses it in the theme, and it remembers how far it is scrolled.
     area: RefCell<TextArea<'static>>,
-    /// Typed, and not yet inserted. Each insertion lays out the whole text, and a paste may come as keys.
+    /// Typed, and not yet inserted. Each insertion lays out the whole text, and a paste may come as
+    /// keys.
     waiting: RefCell<String>,
     pub is_multiline: bool,
     /// A pasted CRLF arrives as Enter and Ctrl+J, and is one line break.

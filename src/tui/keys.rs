@@ -31,7 +31,8 @@ pub fn works_anywhere(key: &str) -> bool {
 }
 
 impl Keys {
-    /// Each pair is an action's name and its keys, between spaces. A key leaves the action that had it.
+    /// Each pair is an action's name and its keys, between spaces. A key leaves the action that had
+    /// it.
     pub fn remapped<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let (mut keys, mut given) = (Self::default(), Vec::new());
         for (name, typed) in pairs {

@@ -1,4 +1,5 @@
-//! Clicks and the wheel. The view notes what it drew where, and an event goes to the last thing drawn there.
+//! Clicks and the wheel. The view notes what it drew where, and an event goes to the last thing
+//! drawn there.
 
 use std::cell::RefCell;
 

@@ -1,4 +1,5 @@
-//! Which lines of the export the focused field is the cause of, and how far the preview is scrolled.
+//! Which lines of the export the focused field is the cause of, and how far the preview is
+//! scrolled.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;

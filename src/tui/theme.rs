@@ -60,7 +60,9 @@ impl Theme {
                 .patched(&files::read_text(&path)?)
                 .with_context(|| format!("cannot use the theme {}", path.display()));
         }
-        let Some((_, source)) = BUILT_IN.iter().find(|(built_in, _)| *built_in == name) else {
+        let Some((_, source)) =
+            BUILT_IN.iter().find(|(built_in, _)| built_in.eq_ignore_ascii_case(name))
+        else {
             bail!(
                 "there is no theme `{name}`; choose one of {}, or add it to {}",
                 Self::names(home).join(", "),

@@ -203,7 +203,8 @@ impl Init {
                 ))
                 .into();
             }
-            // A string would go to cmd.exe, so PowerShell gets a file. Without the mark it reads ANSI.
+            // A string would go to cmd.exe, so PowerShell gets a file. Without the mark it reads
+            // ANSI.
             let path = format!(
                 r"C:\Program Files\nodesmith\init\{position:03}-{key}{}.ps1",
                 if is_test { "-test" } else { "" }

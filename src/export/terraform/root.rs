@@ -225,8 +225,14 @@ impl<'a> Root<'a> {
         }
         source.block("lifecycle", |lifecycle| {
             lifecycle.block("postcondition", |check| {
-                check.set("condition", "!contains(self.kubernetes_network_config[*].ip_family, \"ipv6\")");
-                check.set_text("error_message", "This is an IPv6 cluster. Set cluster.ip-family in the preset, and export again.");
+                check.set(
+                    "condition",
+                    "!contains(self.kubernetes_network_config[*].ip_family, \"ipv6\")",
+                );
+                check.set_text(
+                    "error_message",
+                    "This is an IPv6 cluster. Set cluster.ip-family in the preset, and export again.",
+                );
             });
         });
     }
@@ -246,7 +252,8 @@ impl<'a> Root<'a> {
         out.block(&format!("check \"{id}_subnets\""), |check| {
             check.block("assert", |assert| {
                 assert.set("condition", format!("length(local.{id}_subnets) > 0"));
-                let message = format!("No subnet of the cluster looks {kind}, so all are used. Set group.subnets in the preset.");
+                let message =
+                    format!("No subnet of the cluster looks {kind}, so all are used. Set group.subnets in the preset.");
                 assert.set_text("error_message", &message);
             });
         });

@@ -4,8 +4,8 @@ use super::{Cell, cells, complete, errors, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::{Export, export};
 use crate::finding::{KeyPath, Rule, Severity};
-use crate::plan::Fate;
-use crate::preset::{Document, Entry, Key, Scope};
+use crate::plan::{Fate, Ledger};
+use crate::preset::{self, Document, Entry, Key, Scope};
 
 /// A valid value for the field that differs from what [`complete`] has or implies.
 fn other_value(key: Key, os: Os) -> &'static str {
@@ -114,9 +114,9 @@ fn each_option_of_the_template_changes_it_or_a_finding_names_it() {
 #[test]
 fn a_field_that_nothing_takes_is_an_error() {
     let (mut preset, _) =
-        crate::preset::lower(&complete((Os::Al2023, AmiMode::Managed), Target::UserData));
+        preset::lower(&complete((Os::Al2023, AmiMode::Managed), Target::UserData));
     preset.given.insert(Key::MaxPods);
-    let mut ledger = crate::plan::Ledger::default();
+    let mut ledger = Ledger::default();
     crate::export::complete_routes(&preset, &mut ledger);
     assert!(ledger.findings.iter().any(|finding| finding.rule == Rule::Unrouted && finding.is_about(&Key::MaxPods.path())));
 }

@@ -3,7 +3,7 @@
 use super::{complete, errors, with};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Ubuntu, Windows};
-use crate::eks::Target;
+use crate::eks::{Target, USER_DATA_LIMIT};
 use crate::export::{Export, export};
 use crate::finding::Severity::{Error, Note, Warning};
 use crate::finding::{Rule, Severity};
@@ -118,7 +118,7 @@ fn each_fault_is_reported_at_its_field() {
 #[test]
 fn the_limit_is_exact_where_nothing_is_added() {
     let with_padding = |length| user_data((Al2, SelfManaged), &[(Pre, &"#".repeat(length))]);
-    let room = crate::eks::USER_DATA_LIMIT - with_padding(1).text.len() + 1;
+    let room = USER_DATA_LIMIT - with_padding(1).text.len() + 1;
     assert_eq!(errors(&with_padding(room)), [""; 0]);
     let finding = with_padding(room + 1).findings.remove(0);
     assert_eq!((finding.rule, finding.severity), (Rule::TooLarge, Error));

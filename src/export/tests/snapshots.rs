@@ -3,6 +3,7 @@
 use super::{Cell, cells, complete, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::export;
+use crate::finding::Finding;
 use crate::preset::{Document, Entry, Key, Recipe};
 
 /// Everything that the cell can do, at once.
@@ -36,7 +37,7 @@ fn busy(cell @ (os, mode): Cell, target: Target) -> Document {
 
 fn assert_snapshot(name: &str, document: &Document) {
     let export = export(document);
-    let line = |finding: &crate::finding::Finding| {
+    let line = |finding: &Finding| {
         format!(
             "{:?} [{}] {}: {}\n",
             finding.severity,

@@ -56,7 +56,9 @@ fn mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
     }
     (mode == AmiMode::Managed && preset.group.ami_id.is_some()).then(|| {
         let message = "with an AMI id EKS adds no bootstrap, and in the mode `managed` neither do we, so the node would not join";
-        Finding::error(Rule::Conflict, message).help("use the AMI mode `custom`, or pin EKS's AMI with `ami-release`").at(Key::AmiId)
+        Finding::error(Rule::Conflict, message)
+            .help("use the AMI mode `custom`, or pin EKS's AMI with `ami-release`")
+            .at(Key::AmiId)
     })
 }
 

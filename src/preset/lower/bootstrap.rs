@@ -114,13 +114,15 @@ fn taints(reader: &mut Reader) -> Vec<Taint> {
     let mut taints: Vec<Taint> = Vec::new();
     for (path, item) in reader.items(Key::Taints) {
         let read = scalar(&item, Key::Taints).and_then(|typed| typed.trim().parse::<Taint>());
-        let read = read.and_then(|taint| match taints.iter().find(|other| other.collides_with(&taint)) {
-            None => Ok(taint),
-            Some(other) => {
-                let message = format!("`{other}` has the same key and effect, so the kubelet would exit and the node would not join");
-                Err(Finding::error(Rule::InvalidTaint, message).help("keep one of the two"))
-            }
-        });
+        let read =
+            read.and_then(|taint| match taints.iter().find(|other| other.collides_with(&taint)) {
+                None => Ok(taint),
+                Some(other) => {
+                    let message =
+                        format!("`{other}` has the same key and effect, so the kubelet would exit and the node would not join");
+                    Err(Finding::error(Rule::InvalidTaint, message).help("keep one of the two"))
+                }
+            });
         taints.extend(reader.keep(&path, read));
     }
     taints

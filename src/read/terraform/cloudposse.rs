@@ -53,7 +53,8 @@ pub fn group(name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
     let ami_type = call.key("ami_type");
     group.set_image(if ami_type.is_set() { ami_type.str() } else { "AL2_x86_64" }, &ami_type.at);
 
-    // These make the module pin an AMI, so that EKS adds nothing. Up to 3.1 the after script did not.
+    // These make the module pin an AMI, so that EKS adds nothing. Up to 3.1 the after script did
+    // not.
     let is_older = pinned(call).is_some_and(|(major, minor)| {
         major < 3 || (major == 3 && minor.is_some_and(|minor| minor <= 1))
     });

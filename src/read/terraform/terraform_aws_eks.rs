@@ -3,7 +3,7 @@
 use super::evaluate::{Root, Scope};
 use super::{functions, pinned};
 use crate::eks::tools::Input;
-use crate::eks::{AmiMode, Kubernetes, Os, Target};
+use crate::eks::{AmiMode, Kubernetes, Os, Target, nodeconfig};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::read::group::{Cell, Group};
@@ -254,10 +254,7 @@ impl Module<'_> {
             let part = Node::new(
                 Data::Map(vec![
                     ("content".to_owned(), text.into()),
-                    (
-                        "content_type".to_owned(),
-                        Node::string(crate::eks::nodeconfig::CONTENT_TYPE, None),
-                    ),
+                    ("content_type".to_owned(), Node::string(nodeconfig::CONTENT_TYPE, None)),
                 ]),
                 path.at.clone(),
             );
@@ -345,15 +342,23 @@ fn assemble(group: &mut Group, inputs: &Node, cell @ (os, mode): Cell) {
     let text = match os {
         Os::Al2023 => return nodeadm(group, inputs, [before, after], is_on),
         Os::Bottlerocket if is_on => {
-            let own: String = OWN_SETTINGS.map(|key| format!("{key} = '{}'\n", Node::unknown(key, None).str())).concat();
+            let own: String = OWN_SETTINGS
+                .map(|key| format!("{key} = '{}'\n", Node::unknown(key, None).str()))
+                .concat();
             arguments.between(&format!("[settings.kubernetes]\n{own}"), "")
         }
         Os::Bottlerocket => arguments,
-        Os::Windows if is_on => pre.then(call(call::POWERSHELL, "\n")).then(post).between("<powershell>\n", "</powershell>\n"),
+        Os::Windows if is_on => pre
+            .then(call(call::POWERSHELL, "\n"))
+            .then(post)
+            .between("<powershell>\n", "</powershell>\n"),
         Os::Windows => pre,
-        _ if is_on => pre.between("#!/bin/bash\nset -e\n", "").then(call(call::SH, "\n")).then(post),
+        _ if is_on => {
+            pre.between("#!/bin/bash\nset -e\n", "").then(call(call::SH, "\n")).then(post)
+        }
         _ if pre.is_empty() => pre,
-        _ => pre.between("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: text/x-shellscript\n\n", "\n--//--\n"),
+        _ => pre
+            .between("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: text/x-shellscript\n\n", "\n--//--\n"),
     };
     group.data = UserData::read(&text);
     if os == Os::Bottlerocket && !text.is_empty() {

@@ -297,7 +297,8 @@ impl Walk<'_> {
                 {
                     command.outputs.push(self.expand(*target, Place::Value).concat());
                 }
-                // The grammar takes the arguments that follow a redirection for more of its targets.
+                // The grammar takes the arguments that follow a redirection for more of its
+                // targets.
                 targets.into_iter().skip(1).for_each(|word| self.add_word(command, word));
             }
             "herestring_redirect" => {

@@ -166,7 +166,8 @@ mod tests {
 
     #[test]
     fn anchors_tags_and_blocks_keep_their_lines() {
-        let read = documents("a: &a {x: 1.30, y: on}\nb:\n  <<: *a\n  y: !Sub |\n\n    one\n    two\n---\nc: |\n  three\n").unwrap();
+        let read =
+            documents("a: &a {x: 1.30, y: on}\nb:\n  <<: *a\n  y: !Sub |\n\n    one\n    two\n---\nc: |\n  three\n").unwrap();
         assert_eq!(read[0].get("b.x").str(), "1.30");
         assert!(read[0].get("a.y").is_true());
         let script = read[0].get("b.y.Fn::Sub").text();

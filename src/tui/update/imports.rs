@@ -11,7 +11,7 @@ use crate::export;
 use crate::import::{self, Imported};
 use crate::preset::library::Source;
 use crate::preset::{Document, Key, Origin};
-use crate::read::{Hints, Reader, Reading};
+use crate::read::{Group, Hints, Reader, Reading};
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Item, Menu, Pick};
 use crate::tui::menus;
@@ -56,7 +56,7 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
     let group = match opening.group.and_then(|index| contents.groups.get(index)) {
         Some(group) => group,
         None if contents.groups.len() > 1 => {
-            let item = |(index, group): (usize, &crate::read::Group)| {
+            let item = |(index, group): (usize, &Group)| {
                 Item::new(
                     &group.name,
                     group.os.map_or("", Os::name),
