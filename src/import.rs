@@ -158,7 +158,8 @@ fn assume(draft: &mut Draft, cells: &[Cell]) {
     ];
     for (_, message, flag) in assumed.into_iter().filter(|(is_open, ..)| *is_open) {
         draft.findings.push(
-            Finding::note(Rule::Undecided, message).help(format!("pass {flag} if that is wrong")),
+            Finding::note(Rule::Undecided, message)
+                .help(format!("if that is wrong, pass {flag} or change it in the preset")),
         );
     }
 }

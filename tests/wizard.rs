@@ -5,6 +5,7 @@
 mod support;
 
 use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -279,19 +280,17 @@ fn an_editor_changes_the_text_only_if_it_succeeds() {
 }
 
 #[test]
-fn a_signal_restores_the_terminal_and_the_draft_survives() {
-    let folder = Folder::new();
-    let mut wizard = Wizard::start(&folder, &[]);
-    // The draft is written after each frame, so a second frame proves the first one's.
-    wizard.send("\r5\recho kept").see("1 echo kept").send("\x1bOP").see("Keys");
-    let id = wizard.child.process_id().unwrap().to_string();
-    assert!(
-        std::process::Command::new("sh")
-            .args(["-c", "kill -TERM $0", &id])
-            .status()
-            .unwrap()
-            .success()
-    );
-    assert!(!wizard.ended());
-    Wizard::start(&folder, &[]).see("Draft of workers").send("j\r5").see("1 echo kept");
+fn a_private_draft_survives_any_signal_and_the_terminal_is_restored_if_it_can_be() {
+    for signal in ["TERM", "HUP", "KILL"] {
+        let folder = Folder::new();
+        let mut wizard = Wizard::start(&folder, &[]);
+        // The draft is written after each frame, so a second frame proves the first one's.
+        wizard.send("\r5\recho kept").see("1 echo kept").send("\x1bOP").see("Keys");
+        let kill = format!("kill -{signal} {}", wizard.child.process_id().unwrap());
+        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(signal == "KILL" || !wizard.ended());
+        let draft = std::fs::read_dir(folder.path("drafts")).unwrap().next().unwrap().unwrap();
+        assert_eq!(draft.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        Wizard::start(&folder, &[]).see("Draft of workers").send("j\r5").see("1 echo kept");
+    }
 }

@@ -13,7 +13,7 @@ use crate::syntax::text;
 pub fn edit_text(original: &str, extension: &str) -> Result<String> {
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     let path = folder.path().join(format!("nodesmith.{extension}"));
-    files::write(&path, original, files::Access::OwnerOnly)?;
+    files::write(&path, original, files::Access::Scratch)?;
     edit_file(&path)?;
     Ok(text::unix_lines(&files::read_text(&path)?))
 }

@@ -37,7 +37,8 @@ pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
 pub enum Access {
     /// What the file had, or what the umask gives.
     Usual,
-    OwnerOnly,
+    /// For the owner only. It does not wait for the disk, since a draft is written at each key.
+    Scratch,
 }
 
 pub fn write(path: &Path, contents: &str, access: Access) -> Result<()> {
@@ -69,7 +70,9 @@ fn replace(path: &Path, contents: &str, access: Access) -> io::Result<()> {
         file.as_file().set_permissions(metadata.permissions())?;
     }
     file.as_file_mut().write_all(contents.as_bytes())?;
-    file.as_file().sync_all()?;
+    if access != Access::Scratch {
+        file.as_file().sync_all()?;
+    }
     file.persist(&path).map(drop).map_err(|failure| failure.error)
 }
 
@@ -102,7 +105,7 @@ mod tests {
     fn a_rewrite_keeps_the_mode_and_the_link() {
         let folder = tempfile::tempdir().unwrap();
         let (file, link) = (folder.path().join("file"), folder.path().join("link"));
-        write(&file, "old", Access::OwnerOnly).unwrap();
+        write(&file, "old", Access::Scratch).unwrap();
         symlink(&file, &link).unwrap();
         write(&link, "new", Access::Usual).unwrap();
         assert_eq!(fs::read_to_string(&file).unwrap(), "new");

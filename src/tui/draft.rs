@@ -32,7 +32,7 @@ pub fn write(path: &Path, document: &Document) -> Result<()> {
     files::write_with_folder(
         path,
         &format!("{}\n{document}", origin.replace('\n', " ")),
-        Access::OwnerOnly,
+        Access::Scratch,
     )
 }
 

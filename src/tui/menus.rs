@@ -227,8 +227,9 @@ pub fn instances(preset: &Preset) -> Menu {
             "{:3} pods  {vcpus:>9}  {processor:6}  {accelerator}",
             instance.max_pods(networking)
         );
+        let family = instance.name.split('.').next();
         (
-            !is_chosen,
+            (!is_chosen, family, instance.vcpus),
             Item::new(
                 format!("{} {}", if is_chosen { "●" } else { " " }, instance.name),
                 detail,
@@ -237,7 +238,7 @@ pub fn instances(preset: &Preset) -> Menu {
         )
     };
     let mut items: Vec<_> = instance::names().filter_map(Instance::named).map(item).collect();
-    items.sort_by_key(|(is_other, _)| *is_other);
+    items.sort_by_key(|(order, _)| *order);
     let more = "Enter adds the type, or takes it out. Pods are without prefix delegation.";
     Menu::new("Instance types", items.into_iter().map(|(_, item)| item.with_more(more)).collect())
         .searchable()

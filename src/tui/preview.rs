@@ -8,7 +8,11 @@ use super::session::Session;
 use super::step::Row;
 use crate::export;
 use crate::preset::Scope;
-use crate::syntax::diff;
+use crate::read;
+use crate::syntax::{diff, text};
+
+/// The columns that the preview has beside the form.
+const NARROWEST: usize = 46;
 
 #[derive(Default)]
 pub struct Preview {
@@ -97,5 +101,8 @@ fn difference(session: &Session) -> String {
     if saved == export.text {
         return "The export is the same as that of the saved preset.\n".to_owned();
     }
-    format!("{}\n\n{}", export.consequence(&saved), diff::unified(&saved, &export.text))
+    let consequence = text::wrap(&export.consequence(&saved), NARROWEST).join("\n");
+    // base64 is one line, which would differ as a whole.
+    let readable = |text: &str| read::text_of(text.as_bytes()).unwrap_or_default();
+    format!("{consequence}\n\n{}", diff::unified(&readable(&saved), &readable(&export.text)))
 }

@@ -344,6 +344,7 @@ fn the_comparison_says_whether_nodes_would_be_replaced() {
     assert!(wizard.screen(140, 40).contains("The user data is the same"));
     wizard.press("5").paste("date");
     assert!(wizard.screen(140, 40).contains("The user data changed: EKS drains and replaces"));
+    assert!(wizard.press("Esc T T").screen(140, 60).contains("+#!/bin/bash"));
 }
 
 #[test]

@@ -75,6 +75,7 @@ pub fn update(app: &mut App, action: Action) {
             app.stop_typing();
             app.preview.compares ^= true;
             app.preview.top.set(0);
+            app.preview.wanted.take();
             // With no room beside the form, the comparison takes its place.
             app.shows_preview_alone = app.preview.compares && !app.preview.is_beside.get();
         }

@@ -199,20 +199,8 @@ fn fitted(text: &str, width: u16) -> String {
 }
 
 fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
-    let mut lines: Vec<String> = Vec::new();
-    for paragraph in text.lines() {
-        let first = lines.len();
-        for word in clean(paragraph).split_whitespace() {
-            match lines[first..]
-                .last_mut()
-                .filter(|line| line.width() + word.width() < width.into())
-            {
-                Some(line) => *line += &format!(" {word}"),
-                None => lines.push(fitted(word, width)),
-            }
-        }
-    }
-    lines.into_iter().map(|line| Line::styled(line, style)).collect()
+    let lines = text.lines().flat_map(|paragraph| text::wrap(&clean(paragraph), width.into()));
+    lines.map(|line| Line::styled(fitted(&line, width), style)).collect()
 }
 
 /// A count of rows or columns, as the terminal library takes it.

@@ -92,10 +92,11 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
     let findings = app.findings();
     let focused =
         app.row().path().and_then(|path| findings.iter().find(|finding| finding.is_about(&path)));
+    let are_notes = findings.iter().all(|finding| finding.severity == Severity::Note);
     let more = format!(
         "  {}: {}",
         app.settings.keys.of(Action::Findings, app.typing.is_some()),
-        text::count(findings.len(), "finding")
+        text::count(findings.len(), if are_notes { "note" } else { "finding" })
     );
     let counter =
         Line::styled(if findings.is_empty() { "" } else { &more }, theme.get(Role::Muted))

@@ -2,6 +2,7 @@
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Clear;
 use unicode_width::UnicodeWidthStr;
@@ -22,6 +23,7 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
     };
     let area = screen
         .centered(Constraint::Length(width), Constraint::Length(height.saturating_add(2).min(30)));
+    frame.buffer_mut().set_style(screen, Modifier::DIM);
     frame.render_widget(Clear, area);
     app.hits.add(area, Hit::Blank);
     let inner = inside(frame, area, pane(&app.theme, title, true).style(app.theme.get(Role::Base)))

@@ -103,7 +103,12 @@ fn help(app: &App, width: u16) -> Vec<Line<'static>> {
         (Row::Entry(entry), _) => wrapped(entry.about(), width, muted),
         (Row::Button(Action::Add), _) => wrapped(ABOUT_SETUP, width, muted),
         (Row::Button(action), _) => {
-            wrapped(&format!("From any step, press {}.", app.key(action)), width, muted)
+            let about = match action {
+                Action::LoadCluster => "Make the file with: aws eks describe-cluster --name NAME. ",
+                Action::AskAws => "It uses your AWS credentials, and only reads. ",
+                _ => "",
+            };
+            wrapped(&format!("{about}From any step, press {}.", app.key(action)), width, muted)
         }
     }
 }
