@@ -1,5 +1,6 @@
 //! Finds the faults in a group that was read from a file. A file for each family of rules.
 
+mod arguments;
 mod bootstrap;
 mod commands;
 mod config;
@@ -18,7 +19,7 @@ use std::collections::HashSet;
 
 use crate::eks::commands::is_bootstrap;
 use crate::eks::{AmiMode, Os};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, MOST_FINDINGS, Rule, Severity};
 use crate::read::{Cell, Contents, Group, Piece};
 use crate::syntax::script::Command;
 use crate::syntax::source::At;
@@ -106,7 +107,7 @@ fn in_cell(group: &Group, (os, mode): Cell) -> Vec<Finding> {
         .iter()
         .for_each(|review| review(&mut case));
     }
-    case.findings.truncate(500);
+    case.findings.truncate(MOST_FINDINGS);
     case.findings
 }
 

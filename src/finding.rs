@@ -9,6 +9,9 @@ pub use rule::Rule;
 use crate::syntax::source::At;
 use crate::syntax::{secrets, text, unknown};
 
+/// About one text. Nobody reads more, and a huge file must not take minutes.
+pub const MOST_FINDINGS: usize = 500;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     Error,

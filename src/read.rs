@@ -17,7 +17,7 @@ mod user_data;
 pub use call::{Argument, Call, Words};
 pub use group::{Cell, Group};
 pub use piece::{Kind, Piece};
-pub use settings::Via;
+pub use settings::{Setting, Via};
 pub use user_data::{Form, UserData, decoded};
 
 use std::path::{Path, PathBuf};

@@ -3,7 +3,7 @@
 use super::{Case, Step};
 use crate::eks::commands::{self, Context};
 use crate::eks::{AmiMode, Os, bootstrap};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, MOST_FINDINGS, Rule, Severity};
 use crate::preset::Key;
 use crate::read::Kind;
 use crate::syntax::script::Wait;
@@ -30,6 +30,9 @@ pub fn review(case: &mut Case) {
         steps.iter().filter(|step| step.writes(".service")).take(64).copied().collect();
     let release = case.group.field(Key::Release).known().and_then(|typed| typed.parse().ok());
     for &step in &steps {
+        if case.findings.len() > MOST_FINDINGS {
+            break;
+        }
         let context = Context {
             os: case.os,
             release,
@@ -43,7 +46,8 @@ pub fn review(case: &mut Case) {
         let found = waiting
             .or_else(|| reboot(case, step, context))
             .or_else(|| early_start(case, step))
-            .or_else(|| cut_in_two(step));
+            .or_else(|| cut_in_two(step))
+            .or_else(|| emptied(step));
         match (found, other_os) {
             // Nothing of a script runs if any of it fails to parse.
             (None, Some(finding)) if finding.is_error() => case.add(finding, step.at()),
@@ -115,13 +119,15 @@ fn wait(case: &Case, step: Step, units: &[Step]) -> Option<Finding> {
             Finding::error(Rule::Deadlock, message).help("use `systemctl start --no-block`"),
         );
     }
-    let is_started_by_hand = step
-        .piece
-        .script
-        .commands
-        .iter()
-        .any(|other| other.program() == "nodeadm" && other.has("init"));
-    let finding = match command.flow.wait.filter(|_| needs_kubelet(step) && !is_started_by_hand)? {
+    let is_started_by_hand = || {
+        let mut others = step.piece.script.commands.iter();
+        others.any(|other| other.program() == "nodeadm" && other.has("init"))
+    };
+    let finding = match command
+        .flow
+        .wait
+        .filter(|_| needs_kubelet(step) && !is_started_by_hand())?
+    {
         Wait::Endless => Finding::error(
             Rule::Deadlock,
             format!(
@@ -237,6 +243,22 @@ fn cut_in_two(step: Step) -> Option<Finding> {
         Finding::error(Rule::SplitArguments, message)
             .help(format!("continue that line with a {mark}, and nothing after it"))
     })
+}
+
+/// The shell empties the file behind `>` before the program opens it.
+fn emptied(step: Step) -> Option<Finding> {
+    let command = step.command;
+    let is_filter = ["jq", "yq", "sed", "awk", "grep", "cat", "sort"].contains(&command.program());
+    let path = command.outputs.iter().find(|path| {
+        is_filter && !path.starts_with("/dev/") && command.arguments().contains(path)
+    })?;
+    let message = format!(
+        "the shell empties {path} before {} reads it, so all that it held is lost",
+        command.program()
+    );
+    let finding = Finding::error(Rule::HostDamage, message)
+        .help("write to another file, then move that into place");
+    (!step.piece.text.get(command.span.clone())?.contains(">>")).then_some(finding)
 }
 
 fn damage(case: &Case, step: Step, saves_images: bool) -> Option<Finding> {

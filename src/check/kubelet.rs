@@ -7,9 +7,9 @@ use crate::eks::kubelet::{self, Flag, Names};
 use crate::eks::label::{self, Taint};
 use crate::eks::shape::Shape;
 use crate::eks::{Os, Target, bootstrap};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, MOST_FINDINGS, Rule, Severity};
 use crate::preset::Key;
-use crate::read::{Kind, Via};
+use crate::read::{Kind, Piece, Setting, Via};
 use crate::syntax::source::At;
 use crate::syntax::{text, unknown};
 
@@ -64,7 +64,29 @@ pub fn review(case: &mut Case) {
             }),
         );
     }
-    losers(case);
+    let all = group.settings((case.os, case.mode));
+    losers(case, &all);
+    clean_up(case, &all);
+}
+
+fn clean_up(case: &mut Case, all: &[Setting]) {
+    let winner = |name| {
+        all.iter()
+            .rev()
+            .take(512)
+            .find(|setting| setting.name == name && setting.beaten_by(all).is_none())
+    };
+    let (high, low) = (winner("image-gc-high-threshold"), winner("image-gc-low-threshold"));
+    // A script may set the other one in a file, which is not read here.
+    let edits = |piece: &Piece| piece.is_script() && piece.text.contains("ThresholdPercent");
+    let percent =
+        |setting: Option<&Setting>| setting.map(|setting| setting.value.parse()).transpose();
+    if let (Ok(start), Ok(stop), Some(setting)) = (percent(high), percent(low), high.or(low))
+        && !case.group.data.pieces.iter().any(edits)
+        && let Some(finding) = kubelet::clean_up_conflict(start, stop)
+    {
+        case.add(finding, setting.at.clone());
+    }
 }
 
 fn is_certain(text: &str) -> bool {
@@ -118,7 +140,7 @@ fn flags(case: &mut Case, reader: &kubelet::Reader, words: &[(Option<At>, String
         );
     }
     let is_open = words.iter().any(|(_, word)| !is_certain(word));
-    for paired in kubelet::pair_up(words) {
+    for paired in kubelet::pair_up(words).into_iter().take(MOST_FINDINGS) {
         let (at, name, value) = match paired {
             Ok((_, name, _)) if !is_certain(&name) => continue,
             Ok(flag) => flag,
@@ -176,14 +198,12 @@ fn hazard(flag: &Flag, os: Os) -> Option<Finding> {
     Some(Finding::warning(Rule::UnsafeValue, message).help("set it in the kubelet's config file"))
 }
 
-fn losers(case: &mut Case) {
-    let all = case.group.settings((case.os, case.mode));
+fn losers(case: &mut Case, all: &[Setting]) {
     for setting in
         all.iter().take(512).filter(|setting| setting.actor == Actor::You && setting.at.is_some())
     {
         // A later config file is meant to change an earlier one.
-        let Some(winner) = setting.beaten_by(&all).filter(|winner| winner.via != Via::Config)
-        else {
+        let Some(winner) = setting.beaten_by(all).filter(|winner| winner.via != Via::Config) else {
             continue;
         };
         let whose = match (&winner.at, winner.via) {

@@ -1,7 +1,7 @@
 //! What holds for a group's text in any cell: secrets, unknowns and syntax.
 
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, secret};
+use crate::finding::{Finding, Rule, Severity, secret};
 use crate::preset::{Key, Preset, Scope, Stage};
 use crate::read::{Group, Kind, Piece};
 use crate::syntax::unknown::{self, Until};
@@ -21,7 +21,7 @@ pub fn review(group: &Group, asks_bash: bool) -> Vec<Finding> {
                 .there(piece.text.near(found.span.start))
         }));
         findings.extend(outside_ascii(piece));
-        findings.extend(asks_bash.then(|| syntax(piece)).flatten());
+        findings.extend(endless_heredoc(piece).or_else(|| asks_bash.then(|| syntax(piece))?));
     }
     findings
 }
@@ -65,6 +65,16 @@ fn outside_ascii(piece: &Piece) -> Option<Finding> {
         "PowerShell 5.1 may misread the non-ASCII character {character}, and fail to parse the whole script"
     );
     Some(Finding::warning(Rule::NonAscii, message).help("use ASCII").there(row.near(0)))
+}
+
+fn endless_heredoc(piece: &Piece) -> Option<Finding> {
+    let offset = piece.script.false_end.filter(|_| piece.is_script())?;
+    let at = piece.text.at(offset)?;
+    let message = "the spaces around this marker keep it from ending its heredoc, so the rest of the script is taken for text and never runs";
+    let finding = Finding::error(Rule::ShellSyntax, message)
+        .help("put the marker alone at the start of its line");
+    let is_last = piece.text[offset..].trim().lines().count() == 1;
+    Some(finding.at_most(if is_last { Severity::Warning } else { Severity::Error }).there(Some(at)))
 }
 
 fn syntax(piece: &Piece) -> Option<Finding> {

@@ -24,9 +24,13 @@ const IDIOMS: [(&str, &str, &str); 6] = [
 /// What AL2023 makes of a command that was written for AL2, and what to do instead.
 pub fn idiom(command: &Command) -> Option<(&'static str, &'static str)> {
     let only_looks = ["echo", "printf", "test", "ls", "grep"].contains(&command.program());
+    // After a `cd`, the config goes by its name alone.
+    let is_named = |word: &str, path: &str| {
+        word == path || (path == KUBELET_CONFIG && word == "kubelet-config.json")
+    };
     let touches = |path: &str| {
         command.written().contains(&path)
-            || (!only_looks && command.words.iter().any(|word| word == path))
+            || (!only_looks && command.words.iter().any(|word| is_named(word, path)))
     };
     let is_drop_in = command
         .written()

@@ -1,7 +1,7 @@
 //! Commands that cannot do on a node what their author means.
 
 use super::{Os, Release};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, MOST_FINDINGS, Rule};
 use crate::syntax::script::{self, Command};
 use crate::syntax::{shell, unknown};
 
@@ -41,7 +41,8 @@ pub fn review(script: &str, context: Context) -> Vec<Finding> {
         commands.iter().filter_map(|command| Some(judge(command, context)?.on_line(command.line)));
     let stray_write =
         (context.os == Os::Bottlerocket).then(|| write_in_the_container(&commands)).flatten();
-    wrong_language(script, context.os).into_iter().chain(faults).chain(stray_write).collect()
+    let all = wrong_language(script, context.os).into_iter().chain(faults).chain(stray_write);
+    all.take(MOST_FINDINGS).collect()
 }
 
 /// Lines that look harmless, and fail a script that runs with `-e`.
@@ -85,7 +86,7 @@ pub fn fails_under_errexit(script: &str) -> Vec<Finding> {
             .help("write it as `if ...; then ...; fi`")
             .on_line(command.line)
     });
-    stray.chain(test).collect()
+    stray.chain(test).take(MOST_FINDINGS).collect()
 }
 
 pub fn judge(command: &Command, context: Context) -> Option<Finding> {

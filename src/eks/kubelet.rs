@@ -269,6 +269,14 @@ fn flag_form(shape: Shape) -> String {
     }
 }
 
+/// The two thresholds of image clean-up, where they are set.
+pub fn clean_up_conflict(high: Option<u64>, low: Option<u64>) -> Option<Finding> {
+    let (start, stop) = (high.unwrap_or(85), low.unwrap_or(80));
+    let message = format!("image clean-up would start at {start}% and stop at {stop}%, so {FATAL}");
+    let help = "set both thresholds, the high one above the low one";
+    (start <= stop).then(|| Finding::error(Rule::Conflict, message).help(help))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -95,6 +95,18 @@ const INPUTS: &[Input] = &[
     input(InstanceManager, "maxPods", Setting, |os, _| read_if(os != Al2023, Dropped), "set kubelet.config.maxPods in a NodeConfigYaml stage"),
 ];
 
+/// Those of a managed or an unmanaged node group.
+pub const EKSCTL_KEYS: &str = "
+    additionalVolumes ami amiFamily asgMetricsCollection asgSuspendProcesses availabilityZones
+    bottlerocket capacityReservation classicLoadBalancerNames clusterDNS containerRuntime cpuCredits
+    desiredCapacity disableIMDSv1 disablePodIMDS ebsOptimized efaEnabled enableDetailedMonitoring
+    enclaveEnabled iam instanceMarketOptions instanceName instancePrefix instanceSelector
+    instanceType instanceTypes instancesDistribution kubeletExtraConfig labels launchTemplate
+    localZones maxInstanceLifetime maxPodsPerNode maxSize minSize name nodeRepairConfig outpostARN
+    overrideBootstrapCommand placement preBootstrapCommands privateNetworking propagateASGTags
+    releaseVersion securityGroups spot ssh subnets tags taints targetGroupARNs updateConfig
+    volumeEncrypted volumeIOPS volumeKmsKeyID volumeName volumeSize volumeThroughput volumeType";
+
 /// Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and these of its keys are lost.
 #[rustfmt::skip]
 pub const DROPPED_BY_KARPENTER: [&str; 19] = [

@@ -66,7 +66,13 @@ pub fn unused_after(
         let is_alone = source.trim_start_matches("export ").len() == set.span.len()
             && !gone.contains(&set.statement);
         let was_used = feeds(set) || (in_gone > 0 && !set.is_exported) || name == "lasterror";
+        let is_a_default = piece
+            .script
+            .assignments
+            .iter()
+            .any(|other| other.is_conditional && other.name == set.name);
         if is_alone
+            && !is_a_default
             && was_used
             && count(&piece.text) == in_gone + count(source)
             && is_literal_or_kept(set)

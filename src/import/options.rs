@@ -124,6 +124,13 @@ fn cloud_config(draft: &mut Draft, piece: &Piece) {
         !is_in_commands
     };
     let rest: Mapped = piece.text.rows().filter(stays).collect();
+    let calls = rest
+        .rows()
+        .filter(|row| row.contains("/etc/eks/bootstrap.sh") && !row.trim_start().starts_with('#'));
+    draft.needs_you(
+        &calls.collect(),
+        "the export bootstraps the node itself; take this out of the cloud-config part, and set its arguments as options",
+    );
     if piece.document().entries().iter().any(|(key, _)| key != "runcmd") {
         let marker = if rest.starts_with("#cloud-config") { "" } else { "#cloud-config\n" };
         scripts::extra_part(draft, rest.between(marker, ""));
@@ -255,7 +262,7 @@ pub fn call(draft: &mut Draft, call: &Call) {
             .rfind(|other| other.option == argument.option)
             .is_some_and(|last| std::ptr::eq(last, *argument))
     };
-    for argument in call.arguments.iter().filter(|argument| typed(argument.offset).is_some()) {
+    for argument in call.arguments.iter().filter(|argument| argument.is_typed) {
         let (option, at, value) = (
             argument.option,
             call.place_of(argument),

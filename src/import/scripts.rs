@@ -20,6 +20,10 @@ use crate::syntax::{shell, text};
 /// What a script would do to its neighbours, if they shared a process.
 const LEAKS: [&str; 9] = ["exit", "exec", "cd", "set", "trap", "umask", "return", "shopt", "pushd"];
 
+/// What may stand beside a bootstrap call, and go with it.
+const REPORTING: [&str; 7] = ["exit", "true", "tee", "echo", "logger", "Out-Null", "Out-File"];
+const GIVING_UP: [&str; 4] = ["shutdown", "poweroff", "halt", "reboot"];
+
 /// The part of one script that goes to one stage.
 struct Chunk {
     stage: Stage,
@@ -196,6 +200,11 @@ fn spell_out(draft: &mut Draft, text: Mapped, has_env: bool) -> Mapped {
                 );
                 format!("${{{name}}}")
             }
+            None if unknown.is_directive() => {
+                let why = "this part of the template depends on values that are only known at deploy time, and is left out";
+                draft.needs_you(&Mapped::on(unknown.expression.clone(), own.near(0)), why);
+                String::new()
+            }
             None => {
                 let message = format!(
                     "`{}` was filled in at deploy time, and now stands in the script as plain text",
@@ -259,12 +268,16 @@ fn replaced(
                 other.statement == command.statement && !command.span.contains(&other.span.start)
             })
         };
+        let gives_up = |other: &Command| GIVING_UP.contains(&other.program());
         if command.span.start == command.statement.start
-            && others().all(|other| {
-                ["exit", "true", "tee", "echo", "logger", "Out-Null", "Out-File"]
-                    .contains(&other.program())
-            })
+            && others().all(|other| gives_up(other) || REPORTING.contains(&other.program()))
         {
+            if others().any(gives_up) {
+                draft.needs_you(
+                    &whole,
+                    "the export does not stop the instance when its bootstrap fails",
+                );
+            }
             spans.push((command.statement.clone(), ""));
         } else {
             draft.needs_you(&whole, "the bootstrap call stood among other commands, and is now the export's; the rest runs before it");
@@ -364,13 +377,14 @@ fn split(draft: &mut Draft, group: &Group, piece: &Piece, is_after: bool) -> Vec
     } else {
         first
     };
-    let shared = needed_by(piece, &second, cut)
-        .into_iter()
-        .map(|set| piece.text.slice(set.statement.clone()).with_final_newline());
+    let shared = state_for(piece, &second, cut).into_iter();
+    let shared = shared.map(|statement| piece.text.slice(statement).with_final_newline());
     let second = if second.trim().is_empty() {
         second
     } else {
-        shared.collect::<Mapped>().typed().then(second)
+        let shared = shared.collect::<Mapped>().typed();
+        draft.rewrote(&shared, "`post` has a process of its own, so this runs again there");
+        shared.then(second)
     };
     warn_of_functions(draft, &first, &second);
 
@@ -398,6 +412,22 @@ fn split(draft: &mut Draft, group: &Group, piece: &Piece, is_after: bool) -> Vec
         Chunk { stage: stage(&first, is_after), text: first, is_gate },
         Chunk { stage: stage(&second, true), text: second, is_gate: false },
     ]
+}
+
+/// The statements before `cut` that set up what `later` relies on: its variables and its folder.
+fn state_for(piece: &Piece, later: &str, cut: usize) -> Vec<Range<usize>> {
+    let moves = piece.script.commands.iter().filter(|command| {
+        matches!(command.program(), "cd" | "Set-Location")
+            && command.span.start == command.statement.start
+            && command.span.end <= cut
+            && command.span.end >= command.statement.end
+    });
+    let moves: Vec<_> = moves.map(|command| command.statement.clone()).collect();
+    let read = text::join(moves.iter().map(|span| &piece.text[span.clone()]).chain([later]), "\n");
+    let mut all: Vec<_> =
+        needed_by(piece, &read, cut).iter().map(|set| set.statement.clone()).chain(moves).collect();
+    all.sort_by_key(|span| span.start);
+    all
 }
 
 /// Stages share no process, so a function of one is not there in the next.

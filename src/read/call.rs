@@ -29,6 +29,8 @@ pub struct Argument {
     pub option: &'static str,
     pub value: Option<String>,
     pub offset: usize,
+    /// Whether the operator wrote any of it. A tool may write the option, and take the value from them.
+    pub is_typed: bool,
     /// It came from the environment.
     pub is_variable: bool,
 }
@@ -48,6 +50,7 @@ impl<'a> Call<'a> {
         let mut call =
             Self { piece, command, arguments: Vec::new(), words: Vec::new(), is_open: false };
         let is_windows = piece.kind == Kind::PowerShell;
+        let is_typed = |span| piece.text.slice(span).places().next().is_some();
         for (option, variable) in bootstrap::variables().filter(|_| !is_windows) {
             let set = piece.script.exported(variable, command.span.end);
             let value = |set: &Assignment| {
@@ -61,6 +64,7 @@ impl<'a> Call<'a> {
                 option,
                 value: Some(value(set)),
                 offset: set.span.start,
+                is_typed: is_typed(set.span.clone()),
                 is_variable: true,
             }));
         }
@@ -90,10 +94,12 @@ impl<'a> Call<'a> {
                     let value = attached
                         .filter(|value| !value.is_empty())
                         .or_else(|| words.next_if(is_value).map(|(word, _)| word.as_str()));
+                    let end = words.peek().map_or(command.span.end, |(_, next)| *next);
                     call.arguments.push(Argument {
                         option,
                         value: value.map(str::to_owned),
                         offset,
+                        is_typed: piece.text.at(offset).is_some() || is_typed(offset..end),
                         is_variable: false,
                     });
                 }

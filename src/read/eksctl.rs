@@ -3,12 +3,13 @@
 use super::group::{Cell, Group};
 use super::piece::{Kind, Piece};
 use super::{Hints, call};
+use crate::eks::tools::EKSCTL_KEYS;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Node;
-use crate::syntax::{multipart, script};
+use crate::syntax::{multipart, script, text};
 
 const PRE: &str = "preBootstrapCommands";
 const OVERRIDE: &str = "overrideBootstrapCommand";
@@ -59,6 +60,7 @@ fn group(config: &Node, node: &Node, is_managed: bool, hints: Hints) -> Group {
         &FIELDS,
         &["amiFamily", "ami", "taints", "spot", "volumeType", "volumeEncrypted", "disableIMDSv1"],
     );
+    typos(&mut group, node);
     group.set_taints(node.key("taints"));
     group.set(
         Key::CapacityType,
@@ -116,6 +118,19 @@ fn group(config: &Node, node: &Node, is_managed: bool, hints: Hints) -> Group {
     }
     assemble(&mut group, node, (os, mode));
     group
+}
+
+/// A key that is far from all known ones may be newer than they are.
+fn typos(group: &mut Group, node: &Node) {
+    let known = || EKSCTL_KEYS.split_whitespace();
+    for (key, value) in
+        node.entries().iter().take(256).filter(|(key, _)| !known().any(|own| own == key))
+    {
+        if let Some(meant) = known().find(|own| text::is_typo_of(key, own)) {
+            let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
+            group.report(Rule::UnknownKey, value, message, &format!("did you mean `{meant}`?"));
+        }
+    }
 }
 
 fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {

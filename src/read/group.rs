@@ -1,5 +1,7 @@
 //! One node group, as a file describes it.
 
+use std::collections::BTreeSet;
+
 use super::Hints;
 use super::call::Call;
 use super::cloudformation::InitRun;
@@ -64,6 +66,18 @@ impl Group {
                 .filter(|(key, _)| !is_read(key))
                 .map(|(key, _)| unknown::reveal(key)),
         );
+        // Reading one key of a table does not read its others.
+        let tables: BTreeSet<_> =
+            paths.iter().filter_map(|(_, path)| Some(path.split_once('.')?.0)).collect();
+        for table in tables.into_iter().filter(|table| !also_read.contains(table)) {
+            let inner = source
+                .key(table)
+                .entries()
+                .iter()
+                .map(|(key, _)| format!("{table}.{}", unknown::reveal(key)));
+            self.other_keys
+                .extend(inner.filter(|key| !paths.iter().any(|(_, path)| path.starts_with(key))));
+        }
     }
 
     /// Takes a list or map of `{key, value, effect}`, or eksctl's map of `key: value:Effect`.
@@ -296,16 +310,21 @@ impl Group {
         }
     }
 
-    /// Every cell that the group may be in, the likeliest first.
-    pub fn cells(&self) -> Vec<Cell> {
+    pub(super) fn bootstraps(&self) -> bool {
         let names_cluster = |piece: &Piece| {
             piece.body().key("cluster").is_set()
                 || piece.body().get("kubernetes.api-server").is_set()
         };
-        let bootstraps = !self.calls().is_empty() || self.data.pieces.iter().any(names_cluster);
+        !self.calls().is_empty() || self.data.pieces.iter().any(names_cluster)
+    }
+
+    /// Every cell that the group may be in, the likeliest first.
+    pub fn cells(&self) -> Vec<Cell> {
         let modes = match self.mode {
             Some(mode) => vec![mode],
-            None if bootstraps => vec![AmiMode::SelfManaged, AmiMode::Custom, AmiMode::Managed],
+            None if self.bootstraps() => {
+                vec![AmiMode::SelfManaged, AmiMode::Custom, AmiMode::Managed]
+            }
             None => AmiMode::ALL.to_vec(),
         };
         let systems = self.systems();

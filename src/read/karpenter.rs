@@ -44,6 +44,8 @@ fn group(class: &Node, pool: &Node) -> Group {
         (Key::AmiId, "amiSelectorTerms.id"),
     ];
     group.set_all(spec, &fields, &["amiFamily", "userData"]);
+    group.set_all(pool.key("spec"), &[], &["template"]);
+    group.set_all(template.key("spec"), &[], &["nodeClassRef", "requirements", "taints"]);
     group.set(Key::Labels, template.get("metadata.labels"));
     group.set_taints(template.get("spec.taints"));
     let wanted = |key: &str| {
@@ -68,6 +70,8 @@ fn group(class: &Node, pool: &Node) -> Group {
     let image =
         alias.or(spec.get("amiSelectorTerms.ssmParameter")).or(spec.get("amiSelectorTerms.name"));
     group.set_image(&format!("{} {}", family.str(), image.str()), &family.or(image).at);
+    let pinned = alias.str().split_once("@v").map_or("", |(_, release)| release);
+    group.set(Key::AmiRelease, &Node::string(pinned, alias.at.clone()));
     let text = user_data.text().given_to("userData");
     match group.os.filter(|_| family.str() != "Custom") {
         None if family.str() == "Custom" => group.data = UserData::read(&text),

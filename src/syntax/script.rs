@@ -18,6 +18,8 @@ pub struct Script {
     pub assignments: Vec<Assignment>,
     /// The parser got lost somewhere, so something that seems to be missing may not be.
     pub has_gaps: bool,
+    /// Where a line looks like the end of a heredoc that in fact never ends.
+    pub false_end: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -23,6 +23,13 @@ pub struct Unknown {
     pub span: Range<usize>,
 }
 
+impl Unknown {
+    /// A whole `if` or `for` of a template, with its body.
+    pub fn is_directive(&self) -> bool {
+        self.expression.starts_with("%{")
+    }
+}
+
 pub fn word(until: Until, expression: &str) -> String {
     let digits = |byte: u8| [byte >> 4, byte & 15].map(|half| char::from_digit(half.into(), 16));
     let hex: String = reveal(expression).bytes().flat_map(digits).flatten().collect();
@@ -66,6 +73,7 @@ pub fn replace(text: &str, mut with: impl FnMut(&Unknown) -> String) -> String {
 /// The text as it was typed.
 pub fn reveal(text: &str) -> String {
     replace(text, |unknown| match unknown.until {
+        Until::Deploy if unknown.is_directive() => unknown.expression.clone(),
         Until::Deploy => format!("${{{}}}", unknown.expression),
         Until::Boot => unknown.expression.clone(),
     })

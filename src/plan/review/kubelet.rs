@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::eks::kubelet::clean_up_conflict;
 use crate::finding::{Finding, Rule};
 use crate::plan::kubelet::{Kubelet, Setting};
 use crate::preset::{Key, Preset};
@@ -11,23 +12,15 @@ pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
     let get = |key: &str| {
         kubelet.settings.iter().find(|setting| setting.names.config.as_deref() == Some(key))
     };
+    let (high, low) = (get("imageGCHighThresholdPercent"), get("imageGCLowThresholdPercent"));
+    let percent = |setting: Option<&Setting>| setting?.value.as_u64();
+    let fault = clean_up_conflict(percent(high), percent(low)).zip(high.or(low));
+    findings.extend(fault.map(|(finding, setting)| finding.at(setting.source())));
+
     let mut conflict = |setting: &Setting, cause: String, help: &str| {
         let message = format!("{cause}, so the kubelet would exit and the node would not join");
         findings.push(Finding::error(Rule::Conflict, message).help(help).at(setting.source()));
     };
-
-    let (high, low) = (get("imageGCHighThresholdPercent"), get("imageGCLowThresholdPercent"));
-    let percent = |setting: Option<&Setting>, default| {
-        setting.and_then(|setting| setting.value.as_u64()).unwrap_or(default)
-    };
-    let (start, stop) = (percent(high, 85), percent(low, 80));
-    if let Some(setting) = high.or(low).filter(|_| start <= stop) {
-        conflict(
-            setting,
-            format!("image clean-up would start at {start}% and stop at {stop}%"),
-            "set both thresholds, the high one above the low one",
-        );
-    }
 
     let seconds = |setting: Option<&Setting>| {
         setting.and_then(|setting| duration::seconds(setting.value.as_str()?)).unwrap_or(0.0)

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::finding::{Finding, KeyPath, secret};
+use crate::finding::{Finding, KeyPath, MOST_FINDINGS, secret};
 use crate::preset::setup::{Content, Download, Element, File, Work};
 use crate::preset::{EnvValue, Key, Preset};
 use crate::syntax::json::Table;
@@ -38,7 +38,7 @@ pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
 }
 
 pub fn by_line(lines: &str) -> impl Iterator<Item = Finding> {
-    let found = secrets::find(lines).into_iter();
+    let found = secrets::find(lines).into_iter().take(MOST_FINDINGS);
     found.map(|found| secret(found.kind).on_line(text::line_at(lines, found.span.start)))
 }
 

@@ -77,8 +77,13 @@ pub fn groups(root: &Root, own: &Source) -> Vec<Group> {
             }
             _ => group.set_base64(user_data),
         }
-        let is_for_eks = owner.is_some_and(|owner| owner.2)
-            || root.describe(template.key("image_id")).to_lowercase().contains("eks");
+        let is_managed = owner.is_some_and(|owner| owner.2);
+        // Only an image of one's own explains a bootstrap in a managed group.
+        if is_managed && group.mode.is_none() && group.bootstraps() {
+            group.mode = Some(AmiMode::Custom);
+        }
+        let is_for_eks =
+            is_managed || root.describe(template.key("image_id")).to_lowercase().contains("eks");
         groups.extend((is_for_eks || group.shows_eks()).then_some(group));
     }
     let alone =

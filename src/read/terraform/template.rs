@@ -79,15 +79,12 @@ impl Scope<'_> {
             Element::Interpolation(value) => self.value(&value.expr).text(),
             Element::Directive(directive) => {
                 self.directive(directive, has_lines).unwrap_or_else(|| {
-                    let keyword = directive
+                    let source = directive
                         .span()
                         .or(element.span())
-                        .and_then(|span| self.file.text.get(span)?.split('}').next());
-                    let unknown = Node::unknown(
-                        keyword.unwrap_or("if").trim_matches(['%', '{', '~', ' ']),
-                        self.at(*element),
-                    )
-                    .text();
+                        .and_then(|span| self.file.text.get(span));
+                    let unknown =
+                        Node::unknown(source.unwrap_or("%{ if }"), self.at(*element)).text();
                     if has_lines && strips(element).1 {
                         unknown.with_final_newline()
                     } else {

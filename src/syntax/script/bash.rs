@@ -6,13 +6,17 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::expand::{Place, Variables};
-use super::grammar::{child, children, field, is_quoted, line_start, parse, source};
+use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
 use super::{Assignment, Command, Flow, Script, Wait};
 use crate::syntax::unknown::{self, Until};
 
 /// Programs that run their arguments as a command.
 const WRAPPERS: [&str; 11] =
     ["sudo", "exec", "env", "nohup", "setsid", "time", "timeout", "bash", "sh", "source", "."];
+
+/// Sourcing one of these leaves the operator's own variables alone.
+const STOCK_FILES: [&str; 4] =
+    ["bootstrap.helper.sh", "/etc/os-release", "/etc/profile", "/etc/environment"];
 
 /// How many times `bash -c` is followed into its text.
 const NESTED_SHELLS: usize = 2;
@@ -22,8 +26,10 @@ pub fn read(text: &str) -> Script {
 }
 
 fn read_within(text: &str, shells: usize) -> Script {
-    let Some(tree) = parse(text) else { return Script { has_gaps: true, ..Script::default() } };
-    let script = Script { has_gaps: tree.root_node().has_error(), ..Script::default() };
+    let Some(Parsed { tree, false_end }) = parse(text) else {
+        return Script { has_gaps: true, ..Script::default() };
+    };
+    let script = Script { has_gaps: tree.root_node().has_error(), false_end, ..Script::default() };
     let mut walk =
         Walk { text, shells, script, variables: Variables::default(), exported: HashSet::new() };
     // A stack of our own, since the operator chooses how deep the tree is.
@@ -254,9 +260,7 @@ impl Walk<'_> {
         if context.is_piped_to && command.input.is_none() {
             command.input = self.script.commands.last().and_then(Command::printed);
         }
-        if ["read", "mapfile", "readarray"].contains(&command.program()) {
-            command.operands().for_each(|name| self.forget(name));
-        }
+        self.unsettle(&command, node, context);
         if command.program() == "eval" {
             self.script.has_gaps = true;
         }
@@ -279,6 +283,31 @@ impl Walk<'_> {
         let inner: Vec<_> = inner.commands.into_iter().take(256).map(placed).collect();
         self.script.commands.push(command);
         self.script.commands.extend(inner);
+    }
+
+    /// Notes the variables that a command may set to something that cannot be seen from here.
+    fn unsettle(&mut self, command: &Command, node: Node, context: &Context) {
+        let is_stock = || STOCK_FILES.iter().any(|file| command.mentions(file));
+        let mut names: Vec<_> = match command.program() {
+            "read" | "mapfile" | "readarray" => command.operands().map(str::to_owned).collect(),
+            "source" | "." | "eval" if !is_stock() => {
+                self.variables.values.keys().cloned().collect()
+            }
+            _ => return,
+        };
+        names.sort();
+        let context =
+            Context { flow: Flow { is_conditional: true, ..context.flow }, ..context.clone() };
+        for name in names {
+            self.forget(&name);
+            self.record(
+                &name,
+                unknown::word(Until::Boot, &format!("${name}")),
+                node,
+                &context,
+                false,
+            );
+        }
     }
 
     fn add_word(&self, command: &mut Command, node: Node) {

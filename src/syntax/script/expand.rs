@@ -124,7 +124,10 @@ pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
         let rest = text[offset + 1..].trim_start_matches(['{', '#', '!']);
         &rest[..rest.find(|c| !is_name_part(c)).unwrap_or(rest.len())]
     });
-    names.filter(|name| !name.is_empty())
+    // In arithmetic a name needs no `$`.
+    let sums = text.split("((").skip(1).filter_map(|rest| Some(rest.split_once("))")?.0));
+    let counted = sums.flat_map(|sum| sum.split(|c| !is_name_part(c) && c != '$'));
+    names.chain(counted.filter(|name| !name.contains('$'))).filter(|name| !name.is_empty())
 }
 
 fn expansion_length(rest: &str) -> Option<usize> {

@@ -4,14 +4,21 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
+pub struct Parsed {
+    pub tree: Tree,
+    /// See [`super::Script::false_end`].
+    pub false_end: Option<usize>,
+}
+
 /// The grammar ends a heredoc at any line that starts like its marker, and bash only at the marker
 /// alone. Such a line is disguised, and the text parsed again.
-pub fn parse(text: &str) -> Option<Tree> {
+pub fn parse(text: &str) -> Option<Parsed> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let mut bytes = text.as_bytes().to_vec();
     // A count of steps, unlike a clock, gives every machine the same answer.
     let mut patience = 200 + text.len() / 4;
+    let mut false_end = None;
     for _ in 0..16 {
         let mut progress = |_: &_| {
             patience = patience.saturating_sub(1);
@@ -23,20 +30,21 @@ pub fn parse(text: &str) -> Option<Tree> {
             None,
             Some(options),
         )?;
-        match text
-            .contains("<<")
-            .then(|| early_end(&tree, text))
-            .flatten()
-            .and_then(|offset| bytes.get_mut(offset))
-        {
-            Some(byte) => *byte = b'~',
-            None => return Some(tree),
-        }
+        let Some((offset, marker)) = text.contains("<<").then(|| early_end(&tree, text)).flatten()
+        else {
+            return Some(Parsed { tree, false_end });
+        };
+        *bytes.get_mut(offset)? = b'~';
+        let mut lines = text[offset..].lines();
+        let is_meant = lines.next().is_some_and(|line| line.trim() == marker);
+        let ends_later =
+            lines.any(|line| line.trim_start_matches('\t').trim_end_matches([')', '"']) == marker);
+        false_end = false_end.or((is_meant && !ends_later).then_some(offset));
     }
     None
 }
 
-fn early_end(tree: &Tree, text: &str) -> Option<usize> {
+fn early_end<'a>(tree: &Tree, text: &'a str) -> Option<(usize, &'a str)> {
     let mut pending = vec![tree.root_node()];
     while let Some(node) = pending.pop() {
         let end = (node.kind() == "heredoc_redirect").then(|| child(node, "heredoc_end")).flatten();
@@ -51,7 +59,7 @@ fn early_end(tree: &Tree, text: &str) -> Option<usize> {
                 .strip_prefix(marker)
                 .is_none_or(|rest| !rest.is_empty() && !rest.starts_with(')'))
             {
-                return Some(start);
+                return Some((start, marker));
             }
         }
         pending.extend(children(node).into_iter().rev());
@@ -61,7 +69,7 @@ fn early_end(tree: &Tree, text: &str) -> Option<usize> {
 
 /// Whether bash would expand a `$NAME` that stood at each offset.
 pub fn is_expanded(text: &str, offsets: &[usize]) -> Vec<bool> {
-    let tree = parse(text);
+    let tree = parse(text).map(|parsed| parsed.tree);
     let is_literal = |node: Node| match node.kind() {
         "raw_string" | "ansi_c_string" => true,
         "heredoc_redirect" => {

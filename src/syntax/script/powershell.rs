@@ -194,7 +194,17 @@ impl<'a> Scanner<'a> {
 
     fn computed(&self, start: usize) -> Vec<String> {
         let source = self.text[start..self.offset].trim();
-        vec![unknown::word(Until::Boot, &source[..source.floor_char_boundary(400)])]
+        let source = &source[..source.floor_char_boundary(400)];
+        // So that it is still code where it comes to stand in a string.
+        let is_variable =
+            source.strip_prefix('$').is_some_and(|name| name.chars().all(is_name_part));
+        let code = match source {
+            _ if is_variable || (source.starts_with("$(") && source.ends_with(')')) => {
+                source.to_owned()
+            }
+            _ => format!("$({source})"),
+        };
+        vec![unknown::word(Until::Boot, &code)]
     }
 
     fn assign(&mut self, name: String, values: Vec<String>, start: usize, context: Context) {
@@ -433,6 +443,6 @@ mod tests {
         let script = "[string]$Dir = \"$env:X\\EKS\"\n$more = @{ B = 'it''s'\n C = 1 }\n\
                       & \"$dir\\go.ps1\" -A ($u, 'x' -join ' ') `\n @more -D 'a', 'b' -E (Get-Date) 3>&1";
         let words = unknown::reveal(&read(script).commands[0].words.join("|"));
-        assert_eq!(words, r"$env:X\EKS\go.ps1|-A|$u x|-B|it's|-C|1|-D|a,b|-E|(Get-Date)|3>&1");
+        assert_eq!(words, r"$env:X\EKS\go.ps1|-A|$u x|-B|it's|-C|1|-D|a,b|-E|$((Get-Date))|3>&1");
     }
 }
