@@ -22,7 +22,7 @@ pub use user_data::{Form, UserData, decoded};
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::eks::{AmiMode, Kubernetes, Os, Target};
 use crate::finding::{Finding, Rule};
@@ -65,6 +65,9 @@ pub struct Reader {
     pub hints: Hints,
     roots: terraform::Roots,
 }
+
+/// Groups in a file, and items in one list of a group.
+const MOST_ITEMS: usize = 2048;
 
 /// Without one of these, YAML or JSON is no tool's file.
 const TOOL_MARKS: [&str; 8] = [
@@ -127,7 +130,18 @@ impl Reader {
             let group = Group { data, ..Group::new(tool, "", None) };
             Contents { is_for_eks: group.shows_eks(), groups: vec![group], ..Contents::default() }
         });
+        ensure!(
+            contents.groups.len() <= MOST_ITEMS,
+            "it has more than the limit of {MOST_ITEMS} groups"
+        );
         for group in &mut contents.groups {
+            let documents = group.data.pieces.iter().flat_map(|piece| &piece.documents);
+            let mut nodes =
+                documents.chain(group.fields.iter().map(|(_, node)| node)).flat_map(Node::walk);
+            ensure!(
+                nodes.all(|node| node.items().len() <= MOST_ITEMS),
+                "it has a list of more than the limit of {MOST_ITEMS} items"
+            );
             if let Some(limit) = group.data.past_limit() {
                 bail!("{limit}");
             }

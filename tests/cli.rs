@@ -43,6 +43,10 @@ fn bad_input_gets_one_message_and_its_exit_code() {
     folder.write("syntax.toml", "os = \"al2\"\nami-mode = managed\n");
     folder.write("latin1.toml", b"os = \"al2\"\n# caf\xe9\n");
     folder.write("fenced.txt", "```sh\n#!/bin/sh\n```\n");
+    folder.write(
+        "flags.yaml",
+        format!("kind: NodeConfig\nspec: {{kubelet: {{flags: [{}]}}}}", "a,".repeat(3000)),
+    );
     folder.write("huge.toml", "#".repeat(5 << 20));
     let cases = [
         ("export syntax.toml", 1, "syntax.toml:2:"),
@@ -61,6 +65,7 @@ fn bad_input_gets_one_message_and_its_exit_code() {
         ("export al2023-managed --copy", 2, "no desktop clipboard and no terminal"),
         ("export al2023-self-managed --to userdata", 1, "`cluster.endpoint` is not set"),
         ("explain ./fenced.txt", 2, "Markdown"),
+        ("import flags.yaml", 2, "limit of 2048 items"),
         ("import -", 2, "is empty"),
         ("--theme nope", 2, "there is no theme `nope`"),
         ("", 2, "the wizard needs a terminal"),

@@ -23,6 +23,9 @@ const BENCHMARKS: [(&str, Benchmark); 4] = [
 
 fn main() -> Result<()> {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if wanted == [wizard::CONTROL] {
+        return wizard::control();
+    }
     for (name, benchmark) in BENCHMARKS {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             println!("{name}");

@@ -1,5 +1,7 @@
 //! The wizard on a pseudo-terminal, timed up to the mark that ends each frame.
 
+use std::collections::BTreeSet;
+use std::hint::black_box;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::thread::sleep;
@@ -11,6 +13,9 @@ use portable_pty::{Child, CommandBuilder, PtySize};
 use crate::timing::{Times, cpu_time, milliseconds, peak_megabytes};
 use crate::{BINARY, samples};
 
+/// The argument that makes this program the control.
+pub const CONTROL: &str = "be-the-control";
+const KEYS: usize = 300;
 const END_OF_FRAME: &[u8] = b"\x1b[?2026l";
 const TYPED: &str = "echo \"node $HOSTNAME is ready\" | tee -a /var/log/set-up.log\r";
 /// As fast as a held key repeats.
@@ -29,9 +34,13 @@ struct Wizard {
 
 impl Wizard {
     fn start(folder: &Path, arguments: &[&str]) -> Result<Self> {
+        Self::start_program(Path::new(BINARY), folder, arguments)
+    }
+
+    fn start_program(program: &Path, folder: &Path, arguments: &[&str]) -> Result<Self> {
         let size = PtySize { cols: 200, rows: 60, ..PtySize::default() };
         let pair = portable_pty::native_pty_system().openpty(size)?;
-        let mut command = CommandBuilder::new(BINARY);
+        let mut command = CommandBuilder::new(program);
         command.args(arguments);
         command.cwd(folder);
         command.env("NODESMITH_HOME", folder);
@@ -66,7 +75,9 @@ impl Drop for Wizard {
 }
 
 /// Types at the end of a long `pre`, with each target in the preview.
-pub fn keystroke(_: &Path) -> Result<()> {
+pub fn keystroke(folder: &Path) -> Result<()> {
+    let mut control = Wizard::start_program(&std::env::current_exe()?, folder, &[CONTROL])?;
+    report("control", &Times::of(KEYS, |_| control.press(b'a'))?);
     for kilobytes in [16, 160] {
         for target in TARGETS {
             let mode = if target == "instance-manager" { "self-managed" } else { "managed" };
@@ -78,18 +89,31 @@ pub fn keystroke(_: &Path) -> Result<()> {
             let mut wizard = Wizard::start(folder.path(), &["edit", "nodes.toml"])?;
             b"5\r".iter().try_for_each(|key| wizard.press(*key).map(drop))?;
             let times =
-                Times::of(300, |count| wizard.press(TYPED.as_bytes()[count % TYPED.len()]))?;
+                Times::of(KEYS, |count| wizard.press(TYPED.as_bytes()[count % TYPED.len()]))?;
             ensure!(
                 has_draft_with(folder.path(), "is ready")?,
                 "the keys did not reach the script"
             );
-            let (median, worst) = (times.percentile(50), times.percentile(99));
-            println!(
-                "  {kilobytes} KB, {target}: median {median:.2} ms, 99th percentile {worst:.2} ms"
-            );
+            report(&format!("{kilobytes} KB, {target}"), &times);
         }
     }
     Ok(())
+}
+
+fn report(what: &str, times: &Times) {
+    let [least, median, worst] = [1, 50, 99].map(|percent| times.percentile(percent));
+    println!("  {what}: 1st percentile {least:.1} ms, median {median:.1} ms, 99th {worst:.1} ms");
+}
+
+/// Answers each key after the same work, so any spread in its times is the machine's.
+pub fn control() -> Result<()> {
+    crossterm::terminal::enable_raw_mode()?;
+    let (mut keyboard, mut screen) = (std::io::stdin(), std::io::stdout());
+    loop {
+        screen.write_all(END_OF_FRAME).and_then(|()| screen.flush())?;
+        keyboard.read_exact(&mut [0])?;
+        black_box((0..10_000).map(|number| number.to_string()).collect::<BTreeSet<_>>());
+    }
 }
 
 fn has_draft_with(home: &Path, text: &str) -> Result<bool> {

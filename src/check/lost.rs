@@ -4,7 +4,7 @@ use super::{Case, Step};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
 use crate::eks::{AmiMode, Kubernetes, Os, bootstrap, commands};
 use crate::finding::{Finding, Rule, Severity};
-use crate::read::Kind;
+use crate::read::{Call, Kind};
 use crate::syntax::script;
 
 /// nodeadm writes these again at every boot.
@@ -12,7 +12,7 @@ const GENERATED: [&str; 3] =
     [CONTAINERD_CONFIG, "/etc/kubernetes/kubelet/config.json", "/etc/eks/kubelet/environment"];
 
 pub fn review(case: &mut Case) {
-    let steps = case.steps();
+    let (steps, calls) = (case.steps(), case.group.calls());
     let is_patched = steps.iter().any(|step| step.writes("/etc/eks/bootstrap.sh"));
     let mut told = Vec::new();
     for &step in &steps {
@@ -26,7 +26,7 @@ pub fn review(case: &mut Case) {
                 )
                 .help("pass flags in -KubeletExtraArgs")
             }),
-            _ => overwritten(case, step, is_patched)
+            _ => overwritten(case, &calls, step, is_patched)
                 .or_else(|| written_variable(case, step, is_patched)),
         };
         // An edit is several commands, and one word about it is enough.
@@ -57,8 +57,7 @@ fn on_al2023(step: Step) -> Option<Finding> {
     Some(Finding::warning(Rule::SettingLost, message).help("set it in the NodeConfig"))
 }
 
-fn overwritten(case: &Case, step: Step, is_patched: bool) -> Option<Finding> {
-    let calls = case.group.calls();
+fn overwritten(case: &Case, calls: &[Call], step: Step, is_patched: bool) -> Option<Finding> {
     let passes = |option: &str, value: &str| {
         calls.iter().any(|call| {
             call.is_open

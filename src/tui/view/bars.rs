@@ -64,7 +64,8 @@ pub fn top(frame: &mut Frame, area: Rect, app: &App) {
     lines(
         frame,
         area,
-        [Line::styled(fitted(&facts, area.width / 2), theme.get(Role::Muted)).right_aligned()],
+        [Span::styled(fitted(&facts, area.width / 2), theme.get(Role::Muted))
+            .into_right_aligned_line()],
     );
 }
 
