@@ -284,8 +284,14 @@ fn a_private_draft_survives_any_signal_and_the_terminal_is_restored_if_it_can_be
     for signal in ["TERM", "HUP", "KILL"] {
         let folder = Folder::new();
         let mut wizard = Wizard::start(&folder, &[]);
-        // The draft is written after each frame, so a second frame proves the first one's.
-        wizard.send("\r5\recho kept").see("1 echo kept").send("\x1bOP").see("Keys");
+        // Once a dialog is open, the draft is complete before the next key is read.
+        wizard
+            .send("\r5\recho kept")
+            .see("1 echo kept")
+            .send("\x1bOP")
+            .see("Keys")
+            .send("palette")
+            .see("> palette");
         let kill = format!("kill -{signal} {}", wizard.child.process_id().unwrap());
         assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         assert!(signal == "KILL" || !wizard.ended());

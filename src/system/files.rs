@@ -37,7 +37,7 @@ pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
 pub enum Access {
     /// What the file had, or what the umask gives.
     Usual,
-    /// For the owner only. It does not wait for the disk, since a draft is written at each key.
+    /// For the owner only, and not flushed, since a draft is written at each key.
     Scratch,
 }
 

@@ -279,7 +279,11 @@ impl App {
     }
 
     pub fn keep_draft(&mut self) {
-        if let Err(error) = self.session.keep_draft() {
+        let is_mid_typing =
+            self.typing.is_some() && self.dialog.is_none() && self.awaits_syntax_check();
+        let kept =
+            if is_mid_typing { self.session.start_draft() } else { self.session.keep_draft() };
+        if let Err(error) = kept {
             self.message.get_or_insert(Err(format!("No draft is being kept: {error:#}")));
         }
     }

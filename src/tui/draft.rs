@@ -1,9 +1,11 @@
 //! Unsaved work on disk, so that no way of ending the wizard loses it.
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use crate::preset::library::Source;
 use crate::preset::{Document, Origin};
@@ -24,16 +26,44 @@ pub fn list(home: &Home) -> Vec<PathBuf> {
     home.drafts().list().into_iter().rev().map(|(_, path)| path).collect()
 }
 
-pub fn write(path: &Path, document: &Document) -> Result<()> {
-    let origin = match &document.origin.file {
-        Some(file) => format!("{OF_FILE}{}", std::path::absolute(file)?.display()),
-        None => format!("{OF_NAME}{}", document.origin.name),
-    };
-    files::write_with_folder(
-        path,
-        &format!("{}\n{document}", origin.replace('\n', " ")),
-        Access::Scratch,
-    )
+/// Writes on a thread of its own, so that a slow disk does not hold up the typing.
+#[derive(Default)]
+pub struct Writer(Option<(Sender<String>, JoinHandle<Result<()>>)>);
+
+impl Writer {
+    /// An error may be that of an earlier write.
+    pub fn write(&mut self, path: &Path, document: &Document) -> Result<()> {
+        let origin = match &document.origin.file {
+            Some(file) => format!("{OF_FILE}{}", std::path::absolute(file)?.display()),
+            None => format!("{OF_NAME}{}", document.origin.name),
+        };
+        let (texts, _) = self.0.get_or_insert_with(|| {
+            let ((sender, texts), path) = (mpsc::channel::<String>(), path.to_owned());
+            let write_newest = move || {
+                texts.iter().try_for_each(|text| {
+                    let newest = texts.try_iter().last().unwrap_or(text);
+                    files::write_with_folder(&path, &newest, Access::Scratch)
+                })
+            };
+            (sender, thread::spawn(write_newest))
+        });
+        let text = format!("{}\n{document}", origin.replace('\n', " "));
+        texts.send(text).or_else(|_| self.finish())
+    }
+
+    /// Waits until all is written.
+    pub fn finish(&mut self) -> Result<()> {
+        let Some((texts, thread)) = self.0.take() else { return Ok(()) };
+        drop(texts);
+        thread.join().unwrap_or_else(|_| Err(anyhow!("the draft could not be written")))
+    }
+}
+
+impl Drop for Writer {
+    /// Even a panic waits for the last keys.
+    fn drop(&mut self) {
+        let _ = self.finish();
+    }
 }
 
 pub fn read(path: &Path) -> Result<Source> {

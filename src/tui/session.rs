@@ -32,7 +32,9 @@ pub struct Session {
     /// Counts changes, for what is cached elsewhere.
     pub revision: u64,
     draft: PathBuf,
-    drafted_revision: u64,
+    /// Nothing after a write has failed.
+    drafted_revision: Option<u64>,
+    writer: draft::Writer,
 }
 
 struct Change {
@@ -56,7 +58,8 @@ impl Session {
             redo: Vec::new(),
             revision: 0,
             draft,
-            drafted_revision: 0,
+            drafted_revision: Some(0),
+            writer: draft::Writer::default(),
         }
     }
 
@@ -176,15 +179,24 @@ impl Session {
 
     /// Brings the draft up to date: there is one exactly while something is unsaved.
     pub fn keep_draft(&mut self) -> Result<()> {
-        if self.drafted_revision == self.revision {
+        self.start_draft()?;
+        self.writer.finish().inspect_err(|_| self.drafted_revision = None)
+    }
+
+    /// The same, without waiting for the disk.
+    pub fn start_draft(&mut self) -> Result<()> {
+        if self.drafted_revision == Some(self.revision) {
             return Ok(());
         }
         if self.is_unsaved() {
-            draft::write(&self.draft, &self.document)?;
-        } else if self.draft.exists() {
-            std::fs::remove_file(&self.draft)?;
+            self.writer.write(&self.draft, &self.document)?;
+        } else {
+            self.writer.finish()?;
+            if self.draft.exists() {
+                std::fs::remove_file(&self.draft)?;
+            }
         }
-        self.drafted_revision = self.revision;
+        self.drafted_revision = Some(self.revision);
         Ok(())
     }
 

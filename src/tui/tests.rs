@@ -203,10 +203,10 @@ fn the_preview_shows_and_marks_the_line_being_typed() {
 #[test]
 fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
     let mut first = Wizard::new();
-    first.press("Enter 4 Enter").write("half").app.keep_draft();
+    first.press("Enter 4 Enter").write("half").app.session.keep_draft().unwrap();
     let mut second = Wizard::in_folder(first.folder);
     assert_eq!(second.press("Down Enter").text(Key::MaxPods), "half");
-    second.press("s Enter").app.keep_draft();
+    second.press("s Enter").app.session.keep_draft().unwrap();
     assert!(second.app.home.drafts().list().is_empty());
 }
 
@@ -363,15 +363,25 @@ fn settings_remap_keys_and_keep_the_theme() {
 }
 
 #[test]
+fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
+    let mut wizard = Wizard::new();
+    std::fs::write(wizard.app.home.drafts().folder(), "not a folder").unwrap();
+    wizard.press("Enter 5").paste("echo kept").press("Esc").app.keep_draft();
+    assert!(wizard.screen(140, 40).contains("No draft is being kept"));
+    let Some(Err((_, text))) = wizard.app.farewell(false).draft else { panic!("it was kept") };
+    assert!(text.contains("echo kept"));
+}
+
+#[test]
 fn two_wizards_keep_a_draft_each() {
     let mut first = Wizard::new();
     let mut second = Wizard::new();
     second.app =
         App::new(first.app.home.clone(), first.app.theme.clone(), Settings::default(), None, false);
     for (wizard, pods) in [(&mut first, "11"), (&mut second, "22")] {
-        wizard.press("Enter 4 Enter").write(pods).app.keep_draft();
+        wizard.press("Enter 4 Enter").write(pods).app.session.keep_draft().unwrap();
     }
-    first.press("^S Enter").app.keep_draft();
+    first.press("^S Enter").app.session.keep_draft().unwrap();
     let drafts = first.app.home.drafts().list();
     assert!(
         matches!(drafts.as_slice(), [(_, path)] if std::fs::read_to_string(path).unwrap().contains("22"))
