@@ -112,8 +112,7 @@ fn in_cell(group: &Group, (os, mode): Cell) -> Vec<Finding> {
 }
 
 fn undecided(group: &Group, (os, mode): Cell, finding: &Finding) -> Finding {
-    let cells = group.cells();
-    let is_open = [cells.iter().any(|cell| cell.0 != os), cells.iter().any(|cell| cell.1 != mode)];
+    let is_open = group.may_differ_from((os, mode));
     let open = |words: [String; 2], separator| {
         join(
             words.into_iter().zip(is_open).filter(|(_, is_open)| *is_open).map(|(word, _)| word),

@@ -96,9 +96,7 @@ fn wait(case: &Case, step: Step, units: &[Step]) -> Option<Finding> {
     } else {
         "the bootstrap starts the kubelet only after these commands"
     };
-    let starts = command.program() == "systemctl"
-        && ["start", "restart", "--now"].iter().any(|verb| command.has(verb))
-        && !command.has("--no-block");
+    let starts = commands::starts_a_unit(command) && !command.has("--no-block");
     let follows_us = |unit: &&Step| {
         let is_started = command
             .operands()
@@ -119,10 +117,7 @@ fn wait(case: &Case, step: Step, units: &[Step]) -> Option<Finding> {
             Finding::error(Rule::Deadlock, message).help("use `systemctl start --no-block`"),
         );
     }
-    let is_started_by_hand = || {
-        let mut others = step.piece.script.commands.iter();
-        others.any(|other| other.program() == "nodeadm" && other.has("init"))
-    };
+    let is_started_by_hand = || step.piece.script.commands.iter().any(commands::is_nodeadm_init);
     let finding = match command
         .flow
         .wait
@@ -163,8 +158,6 @@ fn reboot(case: &Case, step: Step, context: Context) -> Option<Finding> {
 
 fn early_start(case: &Case, step: Step) -> Option<Finding> {
     let command = step.command;
-    let starts = ["start", "restart", "--now"].iter().any(|verb| command.has(verb))
-        && command.program() == "systemctl";
     let finding = match (case.os, command.program()) {
         (Os::Al2023, "nodeadm")
             if command.has("init") && !command.has("run") && !command.has("--skip=run") =>
@@ -203,9 +196,7 @@ fn early_start(case: &Case, step: Step) -> Option<Finding> {
             )
             .help("add `systemctl restart containerd`")
         }
-        _ if starts
-            && step.is_before_bootstrap
-            && (command.has("kubelet") || command.has("kubelet.service")) =>
+        _ if step.is_before_bootstrap && commands::starts_a_unit(command) && commands::names_the_kubelet(command) =>
         {
             Finding::warning(
                 Rule::WrongOrder,

@@ -53,14 +53,9 @@ pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
 }
 
 fn of_group(group: &Group, file: &str) -> String {
-    let cells = group.cells();
-    let Some(&(os, mode)) = cells.first() else { return String::new() };
-    let open = [
-        (cells.iter().any(|cell| cell.0 != os), "--os"),
-        (cells.iter().any(|cell| cell.1 != mode), "--ami-mode"),
-    ];
-    let flags =
-        text::join(open.iter().filter(|(is_open, _)| *is_open).map(|(_, flag)| flag), " and ");
+    let Some(&(os, mode)) = group.cells().first() else { return String::new() };
+    let flags = ["--os", "--ami-mode"].into_iter().zip(group.may_differ_from((os, mode)));
+    let flags = text::join(flags.filter(|(_, is_open)| *is_open).map(|(flag, _)| flag), " and ");
     let assumed = if flags.is_empty() {
         flags
     } else {

@@ -198,20 +198,30 @@ pub fn is_bootstrap(command: &Command) -> bool {
         || (unknown::is_whole(program) && is_the_variable(&unknown::reveal(program)))
 }
 
+pub fn is_nodeadm_init(command: &Command) -> bool {
+    command.program() == "nodeadm" && command.has("init")
+}
+
+pub fn starts_a_unit(command: &Command) -> bool {
+    command.program() == "systemctl"
+        && ["start", "restart", "--now"].iter().any(|verb| command.has(verb))
+}
+
+pub fn names_the_kubelet(command: &Command) -> bool {
+    command.has("kubelet") || command.has("kubelet.service")
+}
+
 fn second_bootstrap(command: &Command, context: Context) -> Option<Finding> {
     let program = command.program();
-    let bootstraps = is_bootstrap(command) || (program == "nodeadm" && command.has("init"));
-    if bootstraps {
+    if is_bootstrap(command) || is_nodeadm_init(command) {
         let message =
             "the export already bootstraps the node, and a second run fails or undoes the first";
         let help = "remove this call, and move its arguments to the `bootstrap` options";
         return Some(Finding::error(Rule::SecondBootstrap, message).help(help));
     }
-    let starts = ["start", "restart", "--now"].iter().any(|verb| command.has(verb));
     let on_windows =
         ["start-service", "restart-service"].contains(&program.to_lowercase().as_str());
-    let starts_kubelet = (on_windows || program == "systemctl" && starts)
-        && (command.has("kubelet") || command.has("kubelet.service"));
+    let starts_kubelet = (on_windows || starts_a_unit(command)) && names_the_kubelet(command);
     (starts_kubelet && context.is_before_join && context.os != Os::Bottlerocket).then(|| {
         let message =
             "this starts the kubelet before the bootstrap has set it up, so it fails or hangs";

@@ -98,7 +98,7 @@ syntax::choices! {
         UnstableBytes = "unstable-bytes", "User data that differs at every plan",
             "Every apply replaces the nodes. Remove the time or the random value.";
         ShellSyntax = "shell-syntax", "A script that bash cannot read",
-            "It stops at that line. Close what is open. `check` asks bash under `--syntax`.";
+            "It stops at that line. Close what is open. `check` finds a heredoc that never ends by itself, and asks bash about the rest under `--syntax`.";
         Unresolved = "unresolved", "Something that cannot be known from the file",
             "It was not checked. To see it all, check the launch template that the tool made.";
         Undecided = "undecided", "A verdict that depends on the OS or the AMI mode",

@@ -6,6 +6,7 @@ use super::draft::Draft;
 use super::report::Fate;
 use super::{assignments, jq, options, scripts};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
+use crate::eks::commands::names_the_kubelet;
 use crate::eks::{Os, bootstrap};
 use crate::preset::{Key, Stage};
 use crate::read::{Kind, Piece};
@@ -272,11 +273,7 @@ fn leftover(statement: &Statement, scratch: &[String], follows_one: bool) -> Opt
         "sed" => {
             command.mentions("/etc/eks/bootstrap.sh") && command.mentions("source /etc/profile.d")
         }
-        "systemctl" => {
-            follows_one
-                && (command.has("kubelet") || command.has("kubelet.service"))
-                && command.has("restart")
-        }
+        "systemctl" => follows_one && names_the_kubelet(command) && command.has("restart"),
         _ => false,
     };
     (!statement.commands.is_empty() && statement.commands.iter().all(serves))

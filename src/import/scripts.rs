@@ -228,11 +228,7 @@ fn has_errexit(piece: &Piece, before: usize) -> bool {
                 && set.value.eq_ignore_ascii_case("stop")
         });
     }
-    let has = |word: &str, sign: char| {
-        word.starts_with(sign) && !word.starts_with("--") && word.contains('e')
-    };
-    let at_first =
-        shell::shebang(&piece.text).is_some_and(|words| words.iter().any(|word| has(word, '-')));
+    let at_first = shell::has_errexit_in_shebang(&piece.text);
     let earlier = piece
         .script
         .commands
@@ -240,13 +236,15 @@ fn has_errexit(piece: &Piece, before: usize) -> bool {
         .filter(|command| command.span.start < before && !command.flow.is_conditional);
     earlier.fold(at_first, |is_on, command| match command.program() {
         "set"
-            if command.arguments().iter().any(|word| has(word, '+'))
+            if command.arguments().iter().any(|word| shell::is_errexit(word, '+'))
                 || (command.has("+o") && command.has("errexit")) =>
         {
             false
         }
         "set" => {
-            is_on || command.has("errexit") || command.arguments().iter().any(|word| has(word, '-'))
+            is_on
+                || command.has("errexit")
+                || command.arguments().iter().any(|word| shell::is_errexit(word, '-'))
         }
         _ => is_on,
     })

@@ -7,12 +7,12 @@ use super::call::Call;
 use super::cloudformation::InitRun;
 use super::piece::{Kind, Piece};
 use super::user_data::{Form, UserData};
+use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
 use crate::eks::tools::{Fate, Input};
 use crate::eks::{AmiMode, Kubernetes, Os, Release, SIGNATURE, Target};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
-use crate::syntax::script::Command;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{Data, Node};
 use crate::syntax::unknown;
@@ -220,12 +220,10 @@ impl Group {
     }
 
     pub fn shows_eks(&self) -> bool {
-        let runs_nodeadm =
-            |command: &Command| command.program() == "nodeadm" && command.has("init");
         let is_for_eks = |piece: &Piece| match piece.kind {
             Kind::NodeConfig => true,
             Kind::Settings => piece.text.contains("settings.kubernetes"),
-            _ => piece.calls_bootstrap() || piece.script.commands.iter().any(runs_nodeadm),
+            _ => piece.calls_bootstrap() || piece.script.commands.iter().any(is_nodeadm_init),
         };
         self.data.pieces.iter().any(is_for_eks) || self.is_our_export()
     }
@@ -316,6 +314,12 @@ impl Group {
                 || piece.body().get("kubernetes.api-server").is_set()
         };
         !self.calls().is_empty() || self.data.pieces.iter().any(names_cluster)
+    }
+
+    /// Whether the group may have another OS than this cell's, and whether another mode.
+    pub fn may_differ_from(&self, (os, mode): Cell) -> [bool; 2] {
+        let cells = self.cells();
+        [cells.iter().any(|cell| cell.0 != os), cells.iter().any(|cell| cell.1 != mode)]
     }
 
     /// Every cell that the group may be in, the likeliest first.

@@ -98,6 +98,15 @@ pub fn shebang(script: &str) -> Option<Vec<&str>> {
     (!words.is_empty()).then_some(words)
 }
 
+/// Whether `word` is a run of options with `e` in it. `sign` is `-` to switch them on, `+` off.
+pub fn is_errexit(word: &str, sign: char) -> bool {
+    word.starts_with(sign) && !word.starts_with("--") && word.contains('e')
+}
+
+pub fn has_errexit_in_shebang(script: &str) -> bool {
+    shebang(script).is_some_and(|words| words.iter().any(|word| is_errexit(word, '-')))
+}
+
 /// Whether a script is for bash or sh. One with no shebang is taken to be.
 pub fn is_shell(script: &str) -> bool {
     shebang(script).is_none_or(|words| {

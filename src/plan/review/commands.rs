@@ -52,11 +52,9 @@ fn failures(preset: &Preset, script: &str) -> Vec<Finding> {
     if preset.commands.stops() && preset.os != Os::Windows {
         return commands::fails_under_errexit(script);
     }
-    let has_errexit =
-        |word: &&str| word.starts_with('-') && !word.starts_with("--") && word.contains('e');
     let stops_anyway = !preset.commands.stops()
         && shell::is_shell(script)
-        && shell::shebang(script).is_some_and(|words| words.iter().any(has_errexit));
+        && shell::has_errexit_in_shebang(script);
     let message =
         "with -e in its shebang this script stops at a failure, although the node then joins";
     let help = "remove the -e, or set `on-failure` to stop";
