@@ -54,7 +54,13 @@ fn group(class: &Node, pool: &Node) -> Group {
             .find(|rule| rule.key("key").str() == key && rule.key("operator").str() == "In")
             .map_or(Node::NULL, |rule| rule.key("values"))
     };
-    group.set(Key::InstanceTypes, wanted("node.kubernetes.io/instance-type"));
+    let types = wanted("node.kubernetes.io/instance-type");
+    group.set(Key::InstanceTypes, types);
+    let others = template.get("spec.requirements").items().iter();
+    let others = others.filter(|rule| !(types.is_set() && std::ptr::eq(rule.key("values"), types)));
+    group
+        .other_keys
+        .extend(others.map(|rule| format!("the requirement {}", rule.key("key").str())));
     let ids = |terms: &str| {
         spec.key(terms)
             .items()
