@@ -37,6 +37,7 @@ struct Cli {
 const EXIT_CODES: &str = "Exit codes: 0 done, perhaps with warnings; 1 an error finding; 2 wrong usage or unreadable input.";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Open a preset in the wizard
     Edit(edit::Arguments),
@@ -111,5 +112,22 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Completions { shell } => reference::completions(Cli::command(), shell),
         Command::Man => reference::man(Cli::command()),
         Command::HoldClipboard => clipboard::hold().map(|()| Outcome::Done),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_keeps_its_summary_once_its_arguments_are_added() {
+        let summaries = |command: &clap::Command| -> Vec<_> {
+            let summary = |command: &clap::Command| command.get_about().map(ToString::to_string);
+            command.get_subcommands().map(summary).collect()
+        };
+        let mut command = Cli::command().disable_help_subcommand(true);
+        let listed = summaries(&command);
+        command.build();
+        assert_eq!(summaries(&command), listed);
     }
 }

@@ -5,6 +5,7 @@ mod app;
 mod dialog;
 mod draft;
 mod editor;
+mod fold;
 mod input;
 mod keys;
 mod menus;

@@ -40,7 +40,7 @@ pub struct Arguments {
     pub allow_outside: bool,
 }
 
-/// What a file may not show.
+// What a file may not show. clap would take a doc comment for that of the command.
 #[derive(clap::Args, Default)]
 pub struct Facts {
     /// The nodes' OS

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use crate::syntax::toml;
 
@@ -12,12 +13,12 @@ pub enum Segment {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct KeyPath(Vec<Segment>);
+pub struct KeyPath(Arc<[Segment]>);
 
 impl KeyPath {
     /// A path of bare keys, as our own tables write them.
     pub fn dotted(path: &str) -> Self {
-        path.split('.').fold(Self::default(), |path, key| path.key(key))
+        Self(path.split('.').map(|key| Segment::Key(key.to_owned())).collect())
     }
 
     pub fn key(&self, key: &str) -> Self {
@@ -29,7 +30,7 @@ impl KeyPath {
     }
 
     pub fn join(&self, more: &[Segment]) -> Self {
-        Self([&self.0, more].concat())
+        Self(self.0.iter().chain(more).cloned().collect())
     }
 
     pub fn segments(&self) -> &[Segment] {

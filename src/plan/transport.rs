@@ -10,7 +10,8 @@ const BOUNDARIES: [&str; 5] = ["--NODESMITH", "--//", "--MIMEBOUNDARY", "--/:/++
 
 /// The first thing in `body` that some layer on the way would change or obey, and its offset.
 pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
-    if let Some((offset, character)) = body.char_indices().find(|(_, c)| !text::is_plain(*c)) {
+    if !text::is_all_plain(body) {
+        let (offset, character) = body.char_indices().find(|(_, c)| !text::is_plain(*c))?;
         return Some((offset, text::describe(character)));
     }
     let lower = body.to_ascii_lowercase();
@@ -26,14 +27,12 @@ pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
             .or(powershell::here_string_end(body).map(|offset| (offset, "`'@`".to_owned())))
             .or(reference);
     }
-    let boundary = |(offset, _): (usize, &str)| {
-        let is_first = offset == 0 || body[..offset].ends_with('\n');
-        let boundary = BOUNDARIES
-            .iter()
-            .find(|boundary| is_first && body[offset..].starts_with(**boundary))?;
+    let boundary = |boundary: &&str| {
+        let is_first = |offset: &usize| *offset == 0 || body[..*offset].ends_with('\n');
+        let offset = text::offsets_of(body, boundary).find(is_first)?;
         Some((offset, format!("the MIME boundary `{boundary}`")))
     };
-    body.match_indices("--").find_map(boundary).or(phrase("mime-version:")).or(reference)
+    BOUNDARIES.iter().filter_map(boundary).min().or(phrase("mime-version:")).or(reference)
 }
 
 impl Job<'_> {

@@ -26,9 +26,14 @@ fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String
         .ok_or_else(|| "the UTF-16 in it is broken; save the file as UTF-8".to_owned())
 }
 
+pub fn without_crlf(text: &str) -> String {
+    // Looking for one byte is many times quicker than replacing nothing.
+    if text.contains('\r') { text.replace("\r\n", "\n") } else { text.to_owned() }
+}
+
 /// Turns CRLF, and the lone CR that terminals send in a paste, into LF.
 pub fn unix_lines(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    without_crlf(text).replace('\r', "\n")
 }
 
 pub fn with_final_newline(text: &str) -> String {
@@ -38,6 +43,11 @@ pub fn with_final_newline(text: &str) -> String {
 /// Whether a character passes unchanged through every format that we write.
 pub fn is_plain(character: char) -> bool {
     matches!(character, ' '..='~' | '\n' | '\t')
+}
+
+/// Whether every character is. Without an early exit, this checks many bytes at a time.
+pub fn is_all_plain(text: &str) -> bool {
+    text.bytes().fold(true, |all, byte| all & is_plain(byte.into()))
 }
 
 /// Names a character so that an invisible one can be found: `é (U+00E9)`.

@@ -16,7 +16,7 @@ pub fn write(table: &Table) -> String {
     let yaml = serde_saphyr::to_string_with_options(&Mapping(table), options).unwrap_or_default();
     // What is not plain stands between double quotes, where an escape means the same.
     let escape = |c| if text::is_plain(c) { c.to_string() } else { toml::unicode_escape(c) };
-    if yaml.chars().all(text::is_plain) { yaml } else { yaml.chars().map(escape).collect() }
+    if text::is_all_plain(&yaml) { yaml } else { yaml.chars().map(escape).collect() }
 }
 
 /// The entries of `table` for a place `depth` spaces in, or nothing if it has none.
@@ -65,7 +65,7 @@ impl Serialize for Node<'_> {
 
 impl Serialize for Scalar<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0.chars().all(text::is_plain) && !self.0.starts_with([' ', '\t', '\n']) {
+        if text::is_all_plain(self.0) && !self.0.starts_with([' ', '\t', '\n']) {
             serializer.serialize_str(self.0)
         } else {
             DoubleQuoted(self.0).serialize(serializer)

@@ -295,7 +295,7 @@ impl App {
     pub fn farewell(mut self, print: bool) -> Farewell {
         self.commit();
         let kept =
-            self.session.keep_draft().map_err(|error| (error, self.session.document().to_string()));
+            self.session.keep_draft().map_err(|error| (error, self.session.text().to_owned()));
         let (export, is_unsaved) = (self.session.export(), self.session.is_unsaved());
         let file = self
             .session

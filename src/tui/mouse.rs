@@ -24,7 +24,10 @@ pub enum Hit {
     /// Of the open menu, among the items shown.
     Item(usize),
     Action(Action),
-    Editor,
+    /// Its text starts after the columns of the gutter.
+    Editor {
+        gutter: u16,
+    },
     Preview,
     /// Something that takes a click and does nothing with it.
     Blank,
@@ -72,7 +75,7 @@ pub fn handle(app: &mut App, event: MouseEvent) {
     }
 }
 
-fn click(app: &mut App, hit: Hit, within: (u16, u16)) {
+fn click(app: &mut App, hit: Hit, (row, column): (u16, u16)) {
     // What was drawn may be gone: several events can come before the next frame.
     let is_in_the_form = app.dialog.is_none() && app.start.is_none();
     match hit {
@@ -100,8 +103,10 @@ fn click(app: &mut App, hit: Hit, within: (u16, u16)) {
             app.focus = index;
             update(app, Action::Choose);
         }
-        Hit::Editor => app.typing.iter_mut().for_each(|typing| typing.editor.click(within)),
-        Hit::Row(_) | Hit::Preview | Hit::Blank => {}
+        Hit::Editor { gutter } if let Some(typing) = &mut app.typing => {
+            typing.editor.click((row, column.saturating_sub(gutter)))
+        }
+        Hit::Row(_) | Hit::Editor { .. } | Hit::Preview | Hit::Blank => {}
     }
 }
 
@@ -110,9 +115,8 @@ fn scroll(app: &mut App, hit: Hit, notches: isize) {
         (Hit::Preview | Hit::Target(_), _) => {
             app.preview.top.update(|top| top.saturating_add_signed(notches * LINES_A_NOTCH))
         }
-        (Hit::Editor, Some(typing)) if app.dialog.is_none() => {
-            let (line, column) = typing.editor.cursor();
-            typing.editor.jump((line.saturating_add_signed(notches * LINES_A_NOTCH), column));
+        (Hit::Editor { .. }, Some(typing)) if app.dialog.is_none() => {
+            typing.editor.descend(notches * LINES_A_NOTCH)
         }
         (Hit::Row(_) | Hit::Item(_) | Hit::Blank, _) => {
             update(app, if notches > 0 { Action::Down } else { Action::Up })

@@ -22,7 +22,7 @@ pub struct Preview {
     /// A line that the view is to bring into sight, once.
     pub wanted: Cell<Option<usize>>,
     /// The rows that the view last had room for.
-    pub height: Cell<usize>,
+    height: Cell<usize>,
     /// Whether the view last drew it beside the form.
     pub is_beside: Cell<bool>,
     /// It shows the difference from the saved preset, and not the export.
@@ -87,6 +87,16 @@ impl Preview {
             Some((found + cursor_line).saturating_sub(offset))
         });
         self.wanted.set(own.or(self.marked.first().copied()));
+    }
+
+    /// Settles the first of `total` rows to show, with the `wanted` one in sight.
+    pub fn scroll_to(&self, wanted: Option<usize>, total: usize, height: usize) -> usize {
+        let top = self.top.get();
+        let hidden = wanted.filter(|row| !(top..top + height.saturating_sub(2)).contains(row));
+        let top = hidden.map_or(top, |row| row.saturating_sub(height / 3));
+        self.top.set(top.min(total.saturating_sub(height)));
+        self.height.set(height);
+        self.top.get()
     }
 
     pub fn scroll(&self, pages: isize) {

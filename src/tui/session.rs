@@ -18,6 +18,8 @@ const READ_AT_EVERY_KEY: usize = 2048;
 
 pub struct Session {
     document: Document,
+    /// The document as its file would hold it.
+    text: OnceCell<String>,
     export: OnceCell<Export>,
     /// The findings about the commands, as they were last read.
     about_commands: RefCell<Vec<Finding>>,
@@ -46,10 +48,11 @@ struct Change {
 impl Session {
     pub fn new(document: Document, draft: PathBuf) -> Self {
         let on_disk = document.origin.file.as_deref().and_then(|file| files::read_text(file).ok());
-        let (clean, export) = (document.to_string(), OnceCell::new());
+        let clean = document.to_string();
         Self {
             document,
-            export,
+            text: OnceCell::new(),
+            export: OnceCell::new(),
             about_commands: RefCell::default(),
             is_hurried: false,
             clean,
@@ -70,6 +73,10 @@ impl Session {
 
     pub fn document(&self) -> &Document {
         &self.document
+    }
+
+    pub fn text(&self) -> &str {
+        self.text.get_or_init(|| self.document.to_string())
     }
 
     pub fn export(&self) -> &Export {
@@ -107,18 +114,20 @@ impl Session {
     }
 
     pub fn is_unsaved(&self) -> bool {
-        self.revision > 0 && self.document.to_string() != self.clean
+        self.revision > 0 && self.text() != self.clean
     }
 
     /// Makes one step of undo out of `edit`, which is about `place`.
     pub fn change<T>(&mut self, place: Place, edit: impl FnOnce(&mut Document) -> T) -> T {
         let before = self.document.clone();
+        let text = self.text.take().unwrap_or_else(|| before.to_string());
         let result = edit(&mut self.document);
-        if before.to_string() != self.document.to_string() {
+        if text != self.text() {
             self.undo.drain(..self.undo.len().saturating_sub(UNDO_STEPS));
             self.undo.push(Change { document: before, place });
             self.redo.clear();
-            self.touch();
+            self.export.take();
+            self.revision += 1;
         }
         result
     }
@@ -160,6 +169,7 @@ impl Session {
 
     /// Forgets the export, which may also be stale because a script file changed.
     pub fn touch(&mut self) {
+        self.text.take();
         self.export.take();
         self.revision += 1;
     }

@@ -58,7 +58,9 @@ fn authority(cluster: &Cluster) -> Option<Finding> {
 
 fn region(cluster: &Cluster) -> Option<Finding> {
     let (region, endpoint) = cluster.region.as_ref().zip(cluster.endpoint.as_ref())?;
-    let other = endpoint.split('.').find(|label| ids::region(label).is_ok() && label != region)?;
+    let other = endpoint
+        .split('.')
+        .find(|label| label != region && label.contains('-') && ids::region(label).is_ok())?;
     let finding = Finding::warning(
         Rule::Conflict,
         format!("the endpoint is in {other}, and nodes in {region} cannot join it"),

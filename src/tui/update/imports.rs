@@ -88,7 +88,7 @@ pub fn migrate(app: &mut App, to: Os) -> Result<()> {
     if document.text(Key::Os).is_empty() {
         bail!("choose an OS to move from first");
     }
-    let migrated = import::migrate_preset(document, &document.to_string(), to, &export::render)?;
+    let migrated = import::migrate_preset(document, app.session.text(), to, &export::render)?;
     app.stop_typing();
     app.session.change(Key::Os.into(), |document| *document = migrated.document.clone());
     show(app, &format!("Moved to {}", to.name()), &migrated);

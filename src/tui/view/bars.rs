@@ -4,11 +4,13 @@ use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{cells, clean, fitted, lines, symbol, wrapped};
+use super::draw::{cells, fitted, lines, wrapped};
+use super::symbol;
 use crate::finding::{Finding, Severity};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
+use crate::tui::fold::clean;
 use crate::tui::mouse::Hit;
 use crate::tui::step::{Step, label_of};
 use crate::tui::theme::Role;

@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{cells, fitted, inside, lines, pane};
+use super::draw::{cells, fitted, lines, pane};
 use crate::boot::{Actor, Step};
 use crate::tui::app::App;
 use crate::tui::theme::Role;
@@ -18,7 +18,7 @@ pub fn below(frame: &mut Frame, area: Rect, app: &App, least: u16) -> Rect {
     }
     let [rest, own] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(area);
-    let inner = inside(frame, own, pane(&app.theme, "Boot order", false)).inner(Margin::new(1, 0));
+    let inner = pane(frame, own, &app.theme, "Boot order", false).inner.inner(Margin::new(1, 0));
     let line = |(step, number): (&Step, usize)| {
         let is_yours = step.actor == Actor::You;
         let head = format!("{number} {:32}", step.what);

@@ -7,7 +7,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Clear;
 use unicode_width::UnicodeWidthStr;
 
-use super::{cells, editor, fitted, inside, lines, pane, wrapped};
+use super::draw::{cells, fitted, lines, pane, wrapped};
+use super::editor;
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Item, Menu, Prompt};
 use crate::tui::mouse::Hit;
@@ -26,8 +27,8 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
     frame.buffer_mut().set_style(screen, Modifier::DIM);
     frame.render_widget(Clear, area);
     app.hits.add(area, Hit::Blank);
-    let inner = inside(frame, area, pane(&app.theme, title, true).style(app.theme.get(Role::Base)))
-        .inner(Margin::new(1, 0));
+    frame.buffer_mut().set_style(area, app.theme.get(Role::Base));
+    let inner = pane(frame, area, &app.theme, title, true).inner.inner(Margin::new(1, 0));
     match dialog {
         Dialog::Menu(open) => menu(frame, inner, app, open),
         Dialog::Prompt(open) => prompt(frame, inner, app, open),
@@ -116,7 +117,7 @@ fn prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
     let [answer, _, below] =
         Layout::vertical([Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)])
             .areas(area);
-    editor(frame, answer, app, &prompt.editor, &prompt.suggestion);
+    editor::view(frame, answer, app, &prompt.editor, &prompt.suggestion, &[]);
     let (text, role) = prompt
         .fault
         .as_deref()

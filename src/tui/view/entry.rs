@@ -2,7 +2,7 @@
 
 use ratatui::text::Span;
 
-use super::{cells, fitted};
+use super::draw::{cells, fitted};
 use crate::preset::{Entry, Stage};
 use crate::tui::app::App;
 use crate::tui::theme::Role;

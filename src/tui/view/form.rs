@@ -4,7 +4,8 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{cells, editor, entry, fitted, inside, lines, pane, symbol, wrapped};
+use super::draw::{Pane, cells, fitted, lines, pane, wrapped};
+use super::{editor, entry, symbol};
 use crate::finding::{KeyPath, Severity};
 use crate::preset::{Entry, Key, Kind, Place};
 use crate::syntax::{Choice, text};
@@ -22,15 +23,9 @@ const SHOWN_LINES: usize = 4;
 /// Shows the rows from `first` on.
 pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
     let has_focus = app.focus >= first;
-    let inner = inside(
-        frame,
-        area,
-        pane(
-            &app.theme,
-            app.opened.map_or(app.step.about(), Entry::label),
-            has_focus && app.dialog.is_none(),
-        ),
-    );
+    let title = app.opened.map_or(app.step.about(), Entry::label);
+    let Pane { inner, top: above, bottom } =
+        pane(frame, area, &app.theme, title, has_focus && app.dialog.is_none());
     let help = if has_focus { help(app, inner.width.saturating_sub(2)) } else { Vec::new() };
     let help_height =
         if help.is_empty() { 0 } else { cells(help.len().max(2) + 1).min(inner.height / 3) };
@@ -67,28 +62,15 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
                 width: own.width.saturating_sub(right + 1),
                 height: own.height.saturating_sub(down),
             };
-            editor(
-                frame,
-                field.intersection(own),
-                app,
-                &typing.editor,
-                typing.place.field().example,
-            );
+            let example = typing.place.field().example;
+            editor::view(frame, field.intersection(own), app, &typing.editor, example, &[]);
         }
     }
-    let more = |arrow, is_there: bool| {
-        Line::styled(if is_there { arrow } else { "" }, app.theme.on_border(Role::Accent))
-            .right_aligned()
-    };
-    let edge = |y| Rect { y, height: 1, ..inner }.intersection(area);
-    frame.render_widget(
-        more(" ↑ more ", top > first).style(app.theme.get(Role::Base)),
-        edge(area.y),
-    );
-    frame.render_widget(
-        more(" ↓ more ", is_cut).style(app.theme.get(Role::Base)),
-        edge(area.bottom().saturating_sub(1)),
-    );
+    for (edge, arrow, is_more) in [(above, " ↑ more ", top > first), (bottom, " ↓ more ", is_cut)]
+    {
+        let arrow = Span::styled(arrow, app.theme.on_border(Role::Accent));
+        lines(frame, edge, is_more.then(|| arrow.into_right_aligned_line()));
+    }
 }
 
 fn help(app: &App, width: u16) -> Vec<Line<'static>> {
@@ -214,7 +196,7 @@ fn field_lines(
     list: Rect,
 ) -> Vec<Line<'static>> {
     if let Some(typing) = app.typing.as_ref().filter(|_| index == app.focus) {
-        let wanted = typing.editor.widget().lines().len() + 1;
+        let wanted = typing.editor.lines().count() + 1;
         let height = if typing.editor.is_multiline {
             wanted.max(3).min(usize::from(list.height).saturating_sub(2).max(1))
         } else {

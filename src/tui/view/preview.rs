@@ -2,29 +2,33 @@
 
 use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::style::Style;
+use ratatui::text::Span;
 use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
 
-use super::{MARK, clean, highlighted, inside, lines, pane, wrapped};
+use super::draw::{Pane, lines, pane, wrapped};
+use super::listing;
 use crate::eks::{Target, USER_DATA_LIMIT};
 use crate::export::Export;
 use crate::finding::Rule;
 use crate::tui::app::App;
+use crate::tui::fold::{Folded, Spot};
 use crate::tui::mouse::Hit;
 use crate::tui::theme::{Role, Theme};
+
+/// Stands beside the lines that the focused field made.
+const MARK: &str = "▌";
 
 pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let (theme, export, preview) = (&app.theme, app.session.export(), &app.preview);
     let (title, text) =
         (if preview.compares { "Changes" } else { "Preview" }, preview.text(&app.session));
     let tabs = targets(theme, export.target(), usize::from(area.width).saturating_sub(14));
-    let block = pane(theme, title, app.shows_preview_alone)
-        .title(tabs.iter().map(|(_, tab)| tab.clone()).collect::<Line>());
-    let inner = inside(frame, area, block.title_bottom(meter(theme, export).right_aligned()));
+    let Pane { inner, top, bottom } = pane(frame, area, theme, title, app.shows_preview_alone);
     app.hits.add(area, Hit::Preview);
-    let tabs = tabs.iter().map(|(target, tab)| (tab.width(), Hit::Target(*target)));
-    // The corner, the title between its spaces, and the gap after it.
-    app.hits.add_along(area, [(title.len() + 4, Hit::Preview)].into_iter().chain(tabs));
+    app.hits.add_along(top, tabs.iter().map(|(target, tab)| (tab.width(), Hit::Target(*target))));
+    lines(frame, top, [tabs.into_iter().map(|(_, tab)| tab).collect()]);
+    lines(frame, bottom, [meter(theme, export).into_right_aligned_line()]);
     if text.is_empty() {
         let why = export.findings.first().map(|finding| {
             format!("Nothing to show: {}.\nFix: {}.", finding.message, finding.help)
@@ -37,50 +41,20 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
         return lines(frame, inner, wrapped(why, inner.width, theme.get(Role::Muted)));
     }
 
-    let (width, height) =
-        (usize::from(inner.width).saturating_sub(1).max(1), usize::from(inner.height));
-    let rows_of = |line: &str| {
-        let tabs = line.bytes().filter(|byte| *byte == b'\t').count();
-        (line.chars().count() + 3 * tabs).div_ceil(width).max(1)
+    let folded = Folded::new(text.lines(), inner.width.saturating_sub(1).into());
+    let (total, height) = (folded.rows.len(), usize::from(inner.height));
+    let wanted = preview.wanted.take().map(|line| folded.position_of(Spot { line, offset: 0 }).0);
+    let top = preview.scroll_to(wanted, total, height);
+    let gutter = |line: usize, _| {
+        let mark = if preview.marked.contains(&line) { MARK } else { " " };
+        Span::styled(mark, theme.get(Role::Accent))
     };
-    let mut total = 0;
-    let start_of = |line| {
-        let start = total;
-        total += rows_of(line);
-        start
+    let paint = |line| match export.target() {
+        _ if preview.compares => vec![(theme.get(role_of_change(line)), line)],
+        Target::UserDataBase64 => vec![(Style::new(), line)],
+        _ => listing::highlighted(theme, line),
     };
-    let starts: Vec<usize> = text.lines().map(start_of).collect();
-    let mut top = preview.top.get();
-    if let Some(wanted) = preview
-        .wanted
-        .take()
-        .and_then(|line| starts.get(line))
-        .filter(|row| !(top..top + height.saturating_sub(2)).contains(row))
-    {
-        top = wanted.saturating_sub(height / 3);
-    }
-    top = top.min(total.saturating_sub(height));
-    preview.top.set(top);
-    preview.height.set(height);
-
-    let first = starts.partition_point(|start| *start <= top).saturating_sub(1);
-    let rows = text.lines().enumerate().skip(first).flat_map(|(number, line)| {
-        let gutter = Span::styled(
-            if preview.marked.contains(&number) { MARK } else { " " },
-            theme.get(Role::Accent),
-        );
-        let spans = if preview.compares {
-            vec![Span::styled(clean(line), theme.get(role_of_change(line)))]
-        } else if export.target() == Target::UserDataBase64 {
-            vec![Span::raw(clean(line))]
-        } else {
-            highlighted(theme, line)
-        };
-        fold(spans, width)
-            .into_iter()
-            .map(move |row| [gutter.clone()].into_iter().chain(row).collect::<Line>())
-    });
-    lines(frame, inner, rows.skip(top - starts[first]));
+    lines(frame, inner, listing::rows(&folded, top, gutter, paint));
     if total > height {
         let bar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
             .begin_symbol(None)
@@ -103,28 +77,6 @@ fn role_of_change(line: &str) -> Role {
     }
 }
 
-/// Breaks a line into rows of `width` characters, so that no byte of the export is out of sight.
-fn fold(spans: Vec<Span<'static>>, width: usize) -> Vec<Vec<Span<'static>>> {
-    let (mut rows, mut row, mut room) = (Vec::new(), Vec::new(), width);
-    for span in spans {
-        if span.content.len() <= room {
-            room -= span.content.chars().count();
-            row.push(span);
-            continue;
-        }
-        let mut rest = span.content.as_ref();
-        while let Some((cut, _)) = rest.char_indices().nth(room) {
-            row.push(Span::styled(rest[..cut].to_owned(), span.style));
-            rows.push(std::mem::take(&mut row));
-            (rest, room) = (&rest[cut..], width);
-        }
-        room -= rest.chars().count();
-        row.push(Span::styled(rest.to_owned(), span.style));
-    }
-    rows.push(row);
-    rows
-}
-
 /// The current target among as many of its neighbours as fit.
 fn targets(theme: &Theme, current: Target, room: usize) -> Vec<(Target, Span<'static>)> {
     let width = |shown: &[Target]| shown.iter().map(|target| target.id().len() + 2).sum::<usize>();
@@ -145,7 +97,7 @@ fn targets(theme: &Theme, current: Target, room: usize) -> Vec<(Target, Span<'st
         .collect()
 }
 
-fn meter(theme: &Theme, export: &Export) -> Line<'static> {
+fn meter(theme: &Theme, export: &Export) -> Span<'static> {
     const CELLS: usize = 8;
     let bytes = export.size.bytes;
     let filled = (bytes * CELLS).div_ceil(USER_DATA_LIMIT).min(CELLS);
@@ -161,5 +113,5 @@ fn meter(theme: &Theme, export: &Export) -> Line<'static> {
         "·".repeat(CELLS - filled),
         bytes as f64 / 1024.0
     );
-    Line::styled(text, theme.on_border(role))
+    Span::styled(text, theme.on_border(role))
 }

@@ -4,7 +4,8 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
-use super::{dialog, inside, lines, pane};
+use super::dialog;
+use super::draw::{lines, pane};
 use crate::tui::app::App;
 use crate::tui::dialog::Menu;
 use crate::tui::theme::Role;
@@ -27,6 +28,6 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
             ),
         ],
     );
-    let inner = inside(frame, list, pane(theme, &menu.title, app.dialog.is_none()));
+    let inner = pane(frame, list, theme, &menu.title, app.dialog.is_none()).inner;
     dialog::menu(frame, inner.inner(Margin::new(1, 0)), app, menu);
 }

@@ -1,0 +1,109 @@
+//! Lines broken into rows of a width, so that no character is out of sight.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use crate::syntax::text;
+
+/// Whether each byte takes one cell. Most text is such, and needs no search for graphemes.
+pub fn is_narrow(text: &str) -> bool {
+    // Without an early exit, this checks many bytes at a time.
+    text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'))
+}
+
+/// One line of text that the terminal will not take for orders.
+pub fn clean(line: &str) -> Cow<'_, str> {
+    if is_narrow(line) {
+        return line.into();
+    }
+    text::printable(line).replace('\t', "    ").replace('\n', " ").into()
+}
+
+/// Where each grapheme starts, and the cells that it takes.
+fn graphemes(text: &str) -> impl Iterator<Item = (usize, usize)> {
+    text.grapheme_indices(true).map(|(offset, grapheme)| (offset, clean(grapheme).width()))
+}
+
+/// A place in the text. The offset counts bytes of the line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spot {
+    pub line: usize,
+    pub offset: usize,
+}
+
+pub struct Folded<'a> {
+    pub lines: Vec<&'a str>,
+    /// The line of each row, and the part of it that the row shows. It is never empty.
+    pub rows: Vec<(usize, Range<usize>)>,
+}
+
+impl<'a> Folded<'a> {
+    pub fn new(lines: impl Iterator<Item = &'a str>, width: usize) -> Self {
+        let (mut lines, width) = (Vec::from_iter(lines), width.max(1));
+        lines.resize(lines.len().max(1), "");
+        let mut rows = Vec::with_capacity(lines.len());
+        for (number, line) in lines.iter().enumerate() {
+            let (mut start, mut used) = (0, 0);
+            let mut cut = |end| rows.push((number, std::mem::replace(&mut start, end)..end));
+            if is_narrow(line) {
+                (width..line.len()).step_by(width).for_each(&mut cut);
+            } else {
+                for (offset, cells) in graphemes(line) {
+                    if used > 0 && used + cells > width {
+                        cut(offset);
+                        used = 0;
+                    }
+                    used += cells;
+                }
+            }
+            cut(line.len());
+        }
+        Self { lines, rows }
+    }
+
+    /// The row and the column at which `spot` is shown.
+    pub fn position_of(&self, spot: Spot) -> (usize, usize) {
+        let starts_by =
+            |(line, part): &(usize, Range<usize>)| (*line, part.start) <= (spot.line, spot.offset);
+        let row = self.rows.partition_point(starts_by).saturating_sub(1);
+        let (line, part) = &self.rows[row];
+        let before = self.lines[*line].get(part.start..spot.offset).unwrap_or_default();
+        (row, clean(before).width())
+    }
+
+    /// What is shown at a row and a column, or else nearest to them.
+    pub fn spot_at(&self, (row, column): (usize, usize)) -> Spot {
+        let (line, part) = self.rows[row.min(self.rows.len() - 1)].clone();
+        let (whole, mut used) = (self.lines[line], 0);
+        let reaches = |(offset, cells): &(usize, usize)| {
+            used += cells;
+            // The end of a row that goes on is the start of the next.
+            let is_last = whole[part.start + offset..part.end].graphemes(true).nth(1).is_none();
+            used > column || (is_last && part.end < whole.len())
+        };
+        let found = graphemes(&whole[part.clone()]).find(reaches);
+        Spot { line, offset: found.map_or(part.end, |(offset, _)| part.start + offset) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_break_by_cells_and_every_spot_is_found_again() {
+        let folded = Folded::new(["abcdefg", "", "a日本e\u{301}\t"].into_iter(), 4);
+        let rows = folded.rows.iter().map(|(line, part)| &folded.lines[*line][part.clone()]);
+        assert_eq!(Vec::from_iter(rows), ["abcd", "efg", "", "a日", "本e\u{301}", "\t"]);
+        for (line, text) in folded.lines.iter().enumerate() {
+            for offset in graphemes(text).map(|(offset, _)| offset).chain([text.len()]) {
+                let spot = Spot { line, offset };
+                assert_eq!(folded.spot_at(folded.position_of(spot)), spot);
+            }
+        }
+        assert_eq!(folded.spot_at((0, 99)), Spot { line: 0, offset: 3 });
+    }
+}

@@ -1,0 +1,66 @@
+//! Text of many lines, as the preview and the editors show it. Only the rows in sight cost time.
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::symbol;
+use crate::finding::Finding;
+use crate::syntax::highlight;
+use crate::tui::fold::{Folded, clean};
+use crate::tui::theme::{Role, Theme};
+
+/// A line in pieces that join up to it, each with its style.
+pub type Painted<'a> = Vec<(Style, &'a str)>;
+
+pub fn highlighted<'a>(theme: &Theme, line: &'a str) -> Painted<'a> {
+    highlight::line(line).into_iter().map(|(token, piece)| (theme.of_token(token), piece)).collect()
+}
+
+/// The rows from `top` on. `gutter` gets the number of the line, and whether it starts in this row.
+pub fn rows<'a>(
+    folded: &Folded<'a>,
+    top: usize,
+    gutter: impl Fn(usize, bool) -> Span<'a>,
+    paint: impl Fn(&'a str) -> Painted<'a>,
+) -> impl Iterator<Item = Line<'a>> {
+    let mut painted = (None, Painted::new());
+    folded.rows.iter().skip(top).map(move |(number, part)| {
+        if painted.0 != Some(number) {
+            painted = (Some(number), paint(folded.lines[*number]));
+        }
+        let (mut spans, mut start) = (vec![gutter(*number, part.start == 0)], 0);
+        for (style, piece) in &painted.1 {
+            let end = start + piece.len();
+            let shown = start.max(part.start)..end.min(part.end);
+            if !shown.is_empty() {
+                spans.push(Span::styled(clean(&folded.lines[*number][shown]), *style));
+            }
+            start = end;
+        }
+        spans.into()
+    })
+}
+
+/// The columns that the numbers of `count` lines take.
+pub fn numbers_width(count: usize) -> usize {
+    count.to_string().len() + 2
+}
+
+/// A script's rows, with the number of each line and the symbol of its finding.
+pub fn script<'a>(
+    theme: &Theme,
+    folded: &Folded<'a>,
+    top: usize,
+    findings: &[&Finding],
+) -> impl Iterator<Item = Line<'a>> {
+    let digits = numbers_width(folded.lines.len()) - 2;
+    let gutter = move |line: usize, is_first: bool| {
+        let (mark, style) = match findings.iter().find(|finding| finding.line == Some(line)) {
+            _ if !is_first => return Span::raw(" ".repeat(digits + 2)),
+            Some(finding) => (symbol(finding.severity), theme.of_severity(finding.severity)),
+            None => (" ", theme.get(Role::Muted)),
+        };
+        Span::styled(format!("{mark}{:digits$} ", line + 1), style)
+    };
+    rows(folded, top, gutter, |line| highlighted(theme, line))
+}
