@@ -26,6 +26,18 @@ output "user_data" {
 }
 "#;
 
+/// terraform-aws-eks also checks its inputs in a resource of a second provider.
+const VALIDATION: &str = r#"
+resource "null_resource" "inputs" {
+  lifecycle {
+    precondition {
+      condition     = fileexists("user-data.tftpl")
+      error_message = "There is no template."
+    }
+  }
+}
+"#;
+
 fn command(folder: &Path, program: &str, line: &str) -> Command {
     let mut command = Command::new(program);
     command.args(line.split(' ')).current_dir(folder);
@@ -34,17 +46,20 @@ fn command(folder: &Path, program: &str, line: &str) -> Command {
 
 pub fn export(folder: &Path) -> Result<()> {
     fs::write(folder.join("nodes.toml"), samples::preset(&samples::script(1024, 0)))?;
-    let ours = median(300, &mut command(folder, BINARY, "export nodes.toml"))?;
-    println!("  nodesmith export: {ours:.2} ms");
-
     median(
         1,
         &mut command(folder, BINARY, "export nodes.toml --to templatefile -o user-data.tftpl"),
     )?;
-    fs::write(folder.join("main.tf"), ROOT)?;
-    median(1, &mut command(folder, "terraform", "init"))?;
-    let theirs = median(11, &mut command(folder, "terraform", "plan"))?;
-    println!("  terraform plan: {theirs:.0} ms, {:.0} times as long", theirs / ours);
+    for (providers, more) in [("cloudinit", ""), ("cloudinit and null", VALIDATION)] {
+        fs::write(folder.join("main.tf"), [ROOT, more].concat())?;
+        median(1, &mut command(folder, "terraform", "init"))?;
+        let theirs = median(11, &mut command(folder, "terraform", "plan"))?;
+        // Timed beside each plan, since the machine's speed drifts.
+        let ours = median(300, &mut command(folder, BINARY, "export nodes.toml"))?;
+        let ratio = theirs / ours;
+        println!("  nodesmith export: {ours:.2} ms");
+        println!("  terraform plan with {providers}: {theirs:.0} ms, {ratio:.0} times as long");
+    }
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use crate::{BINARY, samples};
 
 /// The argument that makes this program the control.
 pub const CONTROL: &str = "be-the-control";
-const KEYS: usize = 300;
+const KEYS: usize = 500;
 const END_OF_FRAME: &[u8] = b"\x1b[?2026l";
 const TYPED: &str = "echo \"node $HOSTNAME is ready\" | tee -a /var/log/set-up.log\r";
 /// As fast as a held key repeats.

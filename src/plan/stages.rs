@@ -87,8 +87,11 @@ pub fn route(job: &mut Job) {
         preset.blocks(stage).for_each(|block| setup::route(job, block, moment, place));
         let Some(script) = commands.scripts.get(&stage) else { continue };
         job.ledger.carried(stage.key(), format!("{means} in {place}"));
-        let detail =
-            format!("{}; {}", text::count(script.lines().count(), "line"), terms(commands, stage));
+        let detail = format!(
+            "{}; {}",
+            text::count(text::lines(script).count(), "line"),
+            terms(commands, stage)
+        );
         job.add_step(moment, Step::new(Actor::You, format!("your {stage} commands"), detail));
     }
 

@@ -227,7 +227,8 @@ impl<'a> Reader<'a> {
             )
             .help("write the text between ''' and ''', or { file = \"pre.sh\" }")),
         };
-        let script = read.map(|script| text::without_crlf(script.trim_start_matches('\u{feff}')));
+        let script =
+            read.map(|script| text::replace(script.trim_start_matches('\u{feff}'), "\r\n", "\n"));
         if script.as_ref().is_ok_and(|script| script.trim().is_empty()) {
             return None;
         }

@@ -7,7 +7,7 @@ use super::{shell, text, toml, yaml};
 
 /// Keeps Terraform from reading `text` as a template.
 pub fn escape_template(text: &str) -> String {
-    text.replace("${", "$${").replace("%{", "%%{")
+    text::replace(&text::replace(text, "${", "$${"), "%{", "%%{")
 }
 
 fn escape_quoted(text: &str) -> String {

@@ -41,10 +41,9 @@ pub fn line(line: &str) -> Vec<(Token, &str)> {
 
 fn next_token(before: &str, rest: &str) -> (Token, usize) {
     let through = |end: char| rest[1..].find(end).map(|offset| offset + 2);
-    let is_word = |c: char| c.is_alphanumeric() || "_-./".contains(c);
+    let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/');
     let word_from =
         |start: usize| rest[start..].find(|c| !is_word(c)).map_or(rest.len(), |n| start + n);
-    let is_first = before.trim_start_matches([' ', '\t', '-']).is_empty();
     match rest.chars().next().unwrap_or(' ') {
         '#' if before.is_empty() || before.ends_with([' ', '\t']) => (Token::Comment, rest.len()),
         quote @ ('"' | '\'') => through(quote).map_or((Token::Plain, 1), |n| (Token::String, n)),
@@ -52,6 +51,7 @@ fn next_token(before: &str, rest: &str) -> (Token, usize) {
         '$' => (Token::Variable, word_from(1)),
         first if is_word(first) => {
             let (word, after) = rest.split_at(word_from(0));
+            let is_first = before.trim_start_matches([' ', '\t', '-']).is_empty();
             let names_value =
                 after == ":" || after.starts_with(": ") || after.trim_start().starts_with('=');
             let token = match word {
@@ -65,6 +65,7 @@ fn next_token(before: &str, rest: &str) -> (Token, usize) {
             };
             (token, word.len())
         }
+        ' ' => (Token::Plain, rest.len() - rest.trim_start_matches(' ').len()),
         other => (Token::Plain, other.len_utf8()),
     }
 }

@@ -32,11 +32,8 @@ pub fn escape(word: &str) -> String {
 
 /// `stem`, or `stem` and a number, such that no line of `body` could end a heredoc with it.
 pub fn marker(stem: &str, body: &str) -> String {
-    if !body.contains(stem) {
-        return stem.to_owned();
-    }
     let taken: std::collections::HashSet<_> =
-        body.lines().map(str::trim).filter(|line| line.starts_with(stem)).collect();
+        text::lines(body).map(str::trim).filter(|line| line.starts_with(stem)).collect();
     let numbered = (2..).map(|number: usize| format!("{stem}{number}"));
     let mut candidates = std::iter::once(stem.to_owned()).chain(numbered);
     candidates.find(|candidate| !taken.contains(candidate.as_str())).unwrap_or_default()

@@ -26,14 +26,9 @@ fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String
         .ok_or_else(|| "the UTF-16 in it is broken; save the file as UTF-8".to_owned())
 }
 
-pub fn without_crlf(text: &str) -> String {
-    // Looking for one byte is many times quicker than replacing nothing.
-    if text.contains('\r') { text.replace("\r\n", "\n") } else { text.to_owned() }
-}
-
 /// Turns CRLF, and the lone CR that terminals send in a paste, into LF.
 pub fn unix_lines(text: &str) -> String {
-    without_crlf(text).replace('\r', "\n")
+    replace(&replace(text, "\r\n", "\n"), "\r", "\n")
 }
 
 pub fn with_final_newline(text: &str) -> String {
@@ -80,7 +75,7 @@ pub fn excerpt(value: &str) -> String {
 
 /// The line, from 0, that holds the byte at `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
-    text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()
 }
 
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -156,10 +151,28 @@ pub fn fill(template: &str, slots: &[(&str, &str)]) -> String {
     filled + rest
 }
 
-/// Where `word` stands. Asking first whether it does at all is many times quicker.
+// The wizard goes over a whole export at each key. These three search many bytes at a time, and so
+// take a fraction of the time of their namesakes in `str`.
+
 pub fn offsets_of<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> {
-    let found = text.contains(word).then(|| text.match_indices(word));
-    found.into_iter().flatten().map(|(offset, _)| offset)
+    memchr::memmem::find_iter(text.as_bytes(), word)
+}
+
+pub fn replace(text: &str, old: &str, new: &str) -> String {
+    let (mut replaced, mut done) = (String::with_capacity(text.len()), 0);
+    for offset in offsets_of(text, old) {
+        replaced.extend([&text[done..offset], new]);
+        done = offset + old.len();
+    }
+    replaced + &text[done..]
+}
+
+/// Only LF ends one.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let last = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain(last);
+    ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
 }
 
 #[cfg(test)]
@@ -186,6 +199,14 @@ mod tests {
     #[test]
     fn a_value_that_looks_like_a_slot_stays_text() {
         assert_eq!(fill("a@b @X@ @Y@", &[("X", "@Y@"), ("Y", "y")]), "a@b @Y@ y");
+    }
+
+    #[test]
+    fn the_quick_searches_agree_with_those_of_str() {
+        for text in ["", "\n", "a", "é$${\n\n${", "${${\n"] {
+            assert!(lines(text).eq(text.lines()), "{text}");
+            assert_eq!(replace(text, "${", "$${"), text.replace("${", "$${"));
+        }
     }
 
     #[test]

@@ -32,10 +32,10 @@ pub struct Writer(Option<(Sender<String>, JoinHandle<Result<()>>)>);
 
 impl Writer {
     /// An error may be that of an earlier write.
-    pub fn write(&mut self, path: &Path, document: &Document) -> Result<()> {
-        let origin = match &document.origin.file {
+    pub fn write(&mut self, path: &Path, origin: &Origin, preset: &str) -> Result<()> {
+        let origin = match &origin.file {
             Some(file) => format!("{OF_FILE}{}", std::path::absolute(file)?.display()),
-            None => format!("{OF_NAME}{}", document.origin.name),
+            None => format!("{OF_NAME}{}", origin.name),
         };
         let (texts, _) = self.0.get_or_insert_with(|| {
             let ((sender, texts), path) = (mpsc::channel::<String>(), path.to_owned());
@@ -47,7 +47,7 @@ impl Writer {
             };
             (sender, thread::spawn(write_newest))
         });
-        let text = format!("{}\n{document}", origin.replace('\n', " "));
+        let text = format!("{}\n{preset}", origin.replace('\n', " "));
         texts.send(text).or_else(|_| self.finish())
     }
 

@@ -2,7 +2,6 @@
 //! scrolled.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
 
 use super::session::Session;
 use super::step::Row;
@@ -16,7 +15,8 @@ const NARROWEST: usize = 46;
 
 #[derive(Default)]
 pub struct Preview {
-    pub marked: BTreeSet<usize>,
+    /// In order.
+    pub marked: Vec<usize>,
     /// The first row shown. Only the view knows how lines wrap, so it has the last word.
     pub top: Cell<usize>,
     /// A line that the view is to bring into sight, once.
@@ -72,10 +72,10 @@ impl Preview {
             self.without = (rest, export::sketch(&without).text);
         }
         let now = &session.export().text;
-        self.marked = diff::added_lines(&self.without.1, now).into_iter().collect();
+        self.marked = diff::added_lines(&self.without.1, now);
 
         // Our own lines come with a script, and the operator's are the ones to show.
-        let lines: Vec<_> = now.lines().collect();
+        let lines: Vec<_> = text::lines(now).collect();
         let first = typed
             .lines()
             .enumerate()

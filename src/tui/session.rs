@@ -199,7 +199,8 @@ impl Session {
             return Ok(());
         }
         if self.is_unsaved() {
-            self.writer.write(&self.draft, &self.document)?;
+            let text = self.text().to_owned();
+            self.writer.write(&self.draft, &self.document.origin, &text)?;
         } else {
             self.writer.finish()?;
             if self.draft.exists() {

@@ -194,10 +194,7 @@ impl<'a> Template<'a> {
         put_some(&mut file, "Parameters", self.parameters);
         put(&mut file, "Resources", kept_literal(self.resources.into(), &names));
         // Some of the service's calls give anything else back as `?`.
-        let text: String = (job.header(&usage) + &yaml::write(&file))
-            .chars()
-            .map(|c| if c.is_ascii() { c } else { '?' })
-            .collect();
+        let text = job.header(&usage).replace(|c: char| !c.is_ascii(), "?") + &yaml::write(&file);
         if text.len() > LIMIT {
             let finding = Finding::error(
                 Rule::TooLarge,
@@ -231,11 +228,10 @@ fn parameter_name(variable: &str) -> String {
 fn kept_literal(value: Value, references: &[String]) -> Value {
     match value {
         Value::String(text) => {
-            let cuts = text
-                .match_indices("${")
-                .filter(|(at, _)| references.iter().any(|name| text[*at..].starts_with(name)));
-            let cuts: Vec<_> =
-                [0].into_iter().chain(cuts.map(|(at, _)| at + 1)).chain([text.len()]).collect();
+            let is_reference =
+                |at: &usize| references.iter().any(|name| text[*at..].starts_with(name));
+            let cuts = text::offsets_of(&text, "${").filter(is_reference).map(|at| at + 1);
+            let cuts: Vec<_> = [0].into_iter().chain(cuts).chain([text.len()]).collect();
             joined(cuts.windows(2).map(|piece| text[piece[0]..piece[1]].into()).collect())
         }
         Value::Array(items) => {

@@ -61,9 +61,9 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// Returns the nodes inside, each with the terms on which it runs.
     fn visit<'t>(&mut self, node: Node<'t>, outer: Context<'t>) -> Vec<(Node<'t>, Context<'t>)> {
-        let kind = node.kind();
+        let (kind, inside) = (node.kind(), children(node));
         match kind {
-            "command" => self.command(node, &outer),
+            "command" => self.command(node, &inside, &outer),
             "declaration_command" => self.declaration(node, &outer),
             "variable_assignment" if !outer.is_piped_to => self.assignment(node, &outer, false),
             "for_statement" => field(node, "variable")
@@ -72,7 +72,6 @@ impl Walk<'_> {
             "function_definition" if !self.is_called(node) => return Vec::new(),
             _ => {}
         }
-        let inside = children(node);
         let last = inside.iter().rposition(Node::is_named);
 
         let has_ampersand =
@@ -228,7 +227,7 @@ impl Walk<'_> {
         });
     }
 
-    fn command(&mut self, node: Node, context: &Context) {
+    fn command(&mut self, node: Node, inside: &[Node], context: &Context) {
         let end = context.redirected.unwrap_or(node).end_byte();
         let mut command = Command {
             line: node.start_position().row,
@@ -240,22 +239,12 @@ impl Walk<'_> {
         for word in field(node, "name").into_iter().chain(field(node, "argument")) {
             self.add_word(&mut command, word);
         }
-        for inner in
-            children(node).into_iter().chain(context.redirected.map(children).unwrap_or_default())
-        {
-            self.redirect(&mut command, inner);
-        }
-        for prefix in
-            children(node).into_iter().filter(|inner| inner.kind() == "variable_assignment")
-        {
+        let redirections = context.redirected.map(children).unwrap_or_default();
+        inside.iter().chain(&redirections).for_each(|inner| self.redirect(&mut command, *inner));
+        for &prefix in inside.iter().filter(|inner| inner.kind() == "variable_assignment") {
             let (name, value) = source(self.text, prefix).split_once('=').unwrap_or_default();
-            self.record(
-                name,
-                self.variables.expand(value, Place::Value).concat(),
-                prefix,
-                context,
-                true,
-            );
+            let value = self.variables.expand(value, Place::Value).concat();
+            self.record(name, value, prefix, context, true);
         }
         if context.is_piped_to && command.input.is_none() {
             command.input = self.script.commands.last().and_then(Command::printed);

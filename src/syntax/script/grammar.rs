@@ -4,6 +4,8 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
+use crate::syntax::text::offsets_of;
+
 pub struct Parsed {
     pub tree: Tree,
     /// See [`super::Script::false_end`].
@@ -30,8 +32,7 @@ pub fn parse(text: &str) -> Option<Parsed> {
             None,
             Some(options),
         )?;
-        let Some((offset, marker)) = text.contains("<<").then(|| early_end(&tree, text)).flatten()
-        else {
+        let Some((offset, marker)) = early_end(&tree, text) else {
             return Some(Parsed { tree, false_end });
         };
         *bytes.get_mut(offset)? = b'~';
@@ -44,27 +45,21 @@ pub fn parse(text: &str) -> Option<Parsed> {
     None
 }
 
+/// The first heredoc that the grammar ends too soon: where, and its marker.
 fn early_end<'a>(tree: &Tree, text: &'a str) -> Option<(usize, &'a str)> {
-    let mut pending = vec![tree.root_node()];
-    while let Some(node) = pending.pop() {
-        let end = (node.kind() == "heredoc_redirect").then(|| child(node, "heredoc_end")).flatten();
-        if let Some(end) = end.filter(|end| !source(text, *end).trim().is_empty()) {
-            let marker = source(text, end).trim();
-            let start = end.start_byte() + source(text, end).find(marker)?;
-            let line = text[line_start(text, start)..].split('\n').next()?;
-            let line =
-                if child(node, "<<-").is_some() { line.trim_start_matches('\t') } else { line };
-            // `EOF)` closes a substitution too.
-            if line
-                .strip_prefix(marker)
-                .is_none_or(|rest| !rest.is_empty() && !rest.starts_with(')'))
-            {
-                return Some((start, marker));
-            }
-        }
-        pending.extend(children(node).into_iter().rev());
-    }
-    None
+    offsets_of(text, "<<").find_map(|offset| {
+        let operator = tree.root_node().descendant_for_byte_range(offset, offset + 2)?;
+        let heredoc = matches!(operator.kind(), "<<" | "<<-").then(|| operator.parent())??;
+        let end = child(heredoc, "heredoc_end")?;
+        let marker = Some(source(text, end).trim()).filter(|marker| !marker.is_empty())?;
+        let start = end.start_byte() + source(text, end).find(marker)?;
+        let line = text[line_start(text, start)..].split('\n').next()?;
+        let line = line.trim_start_matches(|c| c == '\t' && operator.kind() == "<<-");
+        // `EOF)` closes a substitution too.
+        let is_end =
+            line.strip_prefix(marker).is_some_and(|rest| rest.is_empty() || rest.starts_with(')'));
+        (!is_end).then_some((start, marker))
+    })
 }
 
 /// Whether bash would expand a `$NAME` that stood at each offset.
