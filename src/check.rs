@@ -86,9 +86,9 @@ pub fn check_group(group: &Group, asks_bash: bool) -> Vec<Finding> {
         .find_map(|(cell, findings)| Some(undecided(group, *cell, findings.iter().find(is_open)?)));
     let mut findings = [group.findings.clone(), certain, text::review(group, asks_bash)].concat();
     findings.extend(open);
-    findings.iter_mut().for_each(|finding| {
-        finding.place = finding.place.take().or(group.at.clone().map(Box::new))
-    });
+    for finding in findings.iter_mut() {
+        finding.place = finding.place.take().or(group.at.clone().map(Box::new));
+    }
     findings
 }
 

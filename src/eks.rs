@@ -28,3 +28,9 @@ pub const USER_DATA_LIMIT: usize = 16_384;
 
 /// How everything that we write starts, and how we know it again.
 pub const SIGNATURE: &str = "Written by nodesmith";
+
+/// Whether a line near the top of a text shows that we wrote it.
+pub fn is_signature(line: &str) -> bool {
+    line.strip_prefix("# ").is_some_and(|comment| comment.starts_with(SIGNATURE))
+        || line.ends_with("boundary=\"NODESMITH\"")
+}

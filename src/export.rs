@@ -70,7 +70,9 @@ pub fn export(document: &Document) -> Export {
 pub fn sketch(document: &Document) -> Export {
     let (preset, findings) = preset::lower(document);
     let mut ledger = Ledger::default();
-    findings.into_iter().for_each(|finding| ledger.report(finding));
+    for finding in findings {
+        ledger.report(finding);
+    }
     let Exporter { delivery, write } = exporter(preset.export.to);
 
     // A refused cell is planned all the same, so that every finding comes at once.
@@ -120,15 +122,10 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
                 ledger.route(key, Fate::NotNeeded, "it describes the group, which you keep")
             }
             Scope::Group | Scope::Node => {
-                let finding = Finding::error(
-                    Rule::Unrouted,
-                    format!("nodesmith found no place for `{key}` in this export"),
-                );
-                ledger.report(
-                    finding
-                        .help("this is a fault in nodesmith: please report it, and try another target")
-                        .at(key),
-                );
+                let message = format!("nodesmith found no place for `{key}` in this export");
+                let finding = Finding::error(Rule::Unrouted, message);
+                let help = "this is a fault in nodesmith: please report it, and try another target";
+                ledger.report(finding.help(help).at(key));
             }
         }
     }
@@ -142,7 +139,9 @@ fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
 impl Export {
     pub fn with(self, more: Vec<Finding>) -> Self {
         let mut ledger = Ledger { routes: self.routes, findings: self.findings };
-        more.into_iter().for_each(|finding| ledger.report(finding));
+        for finding in more {
+            ledger.report(finding);
+        }
         let Ledger { mut routes, mut findings } = ledger;
         routes
             .retain(|route| self.preset.given.contains(&route.key) || route.fate == Fate::Refused);

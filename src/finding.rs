@@ -20,6 +20,11 @@ pub enum Severity {
 }
 
 impl Severity {
+    /// An error if the fault is certain, and else a warning.
+    pub fn error_if(is_certain: bool) -> Self {
+        if is_certain { Self::Error } else { Self::Warning }
+    }
+
     pub fn id(self) -> &'static str {
         match self {
             Self::Error => "error",
@@ -46,19 +51,19 @@ pub struct Finding {
 
 impl Finding {
     pub fn error(rule: Rule, message: impl AsRef<str>) -> Self {
-        Self::new(rule, Severity::Error, message.as_ref())
+        Self::new(rule, Severity::Error, message)
     }
 
     pub fn warning(rule: Rule, message: impl AsRef<str>) -> Self {
-        Self::new(rule, Severity::Warning, message.as_ref())
+        Self::new(rule, Severity::Warning, message)
     }
 
     pub fn note(rule: Rule, message: impl AsRef<str>) -> Self {
-        Self::new(rule, Severity::Note, message.as_ref())
+        Self::new(rule, Severity::Note, message)
     }
 
-    fn new(rule: Rule, severity: Severity, message: &str) -> Self {
-        let message = safe_to_show(message);
+    pub fn new(rule: Rule, severity: Severity, message: impl AsRef<str>) -> Self {
+        let message = safe_to_show(message.as_ref());
         Self { rule, severity, message, help: String::new(), field: None, line: None, place: None }
     }
 

@@ -19,10 +19,9 @@ pub fn file(start: &str, bytes: &[u8]) {
                     import::import(group, &export::render),
                     import::migrate(group, to, &export::render),
                 ];
-                results
-                    .into_iter()
-                    .flatten()
-                    .for_each(|imported| assert_parses(&imported.document));
+                for imported in results.into_iter().flatten() {
+                    assert_parses(&imported.document);
+                }
             }
         }
         Ok(Reading::Preset(text)) => {
@@ -30,7 +29,9 @@ pub fn file(start: &str, bytes: &[u8]) {
             let migrated = document.ok().and_then(|document| {
                 import::migrate_preset(&document, &text, to, &export::render).ok()
             });
-            migrated.iter().for_each(|migrated| assert_parses(&migrated.document));
+            for migrated in migrated.iter() {
+                assert_parses(&migrated.document);
+            }
         }
         Err(_) => {}
     }

@@ -11,6 +11,7 @@ mod options;
 mod own;
 mod report;
 mod scripts;
+mod split;
 #[cfg(test)]
 mod tests;
 
@@ -115,11 +116,10 @@ fn draft(group: &Group, render: Render) -> Result<Draft> {
             "these keys of the group are not in the preset: {}",
             text::join(&group.other_keys, ", ")
         );
-        draft.findings.push(
-            Finding::note(Rule::Advice, message)
-                .help("to keep them, export with --fragment into the group that you have")
-                .there(group.at.clone()),
-        );
+        let help = "to keep them, export with --fragment into the group that you have";
+        draft
+            .findings
+            .push(Finding::note(Rule::Advice, message).help(help).there(group.at.clone()));
     }
     if group.data.pieces.iter().any(own::is_ours) {
         own::verify(&mut draft, group, render);
@@ -157,10 +157,8 @@ fn assume(draft: &mut Draft, cells: &[Cell]) {
         ),
     ];
     for (_, message, flag) in assumed.into_iter().filter(|(is_open, ..)| *is_open) {
-        draft.findings.push(
-            Finding::note(Rule::Undecided, message)
-                .help(format!("if that is wrong, pass {flag} or change it in the preset")),
-        );
+        let help = format!("if that is wrong, pass {flag} or change it in the preset");
+        draft.findings.push(Finding::note(Rule::Undecided, message).help(help));
     }
 }
 
@@ -203,11 +201,8 @@ impl Draft {
             draft.set(Key::To, group.tool.id(), None);
         }
         if matches!(group.data.form, Form::Mime | Form::Tags) {
-            draft.report.mark(
-                group.data.text.places(),
-                Fate::Framing,
-                "the export writes its own MIME and tags",
-            );
+            let why = "the export writes its own MIME and tags";
+            draft.report.mark(group.data.text.places(), Fate::Framing, why);
         }
         for piece in group.data.pieces.iter().chain(&group.dropped) {
             let lines =

@@ -131,6 +131,11 @@ impl Job<'_> {
         self.delivery.slots
     }
 
+    /// The number of the AMI release that the preset pins.
+    fn pinned(&self) -> Option<u32> {
+        self.preset.group.ami_release.as_ref().map(|release| release.number)
+    }
+
     fn add_step(&mut self, moment: Moment, step: Step) {
         self.plan.pieces.push((moment, step));
     }

@@ -2,6 +2,7 @@
 
 mod attributes;
 pub mod cluster_file;
+mod comments;
 mod document;
 mod field;
 mod form;

@@ -2,12 +2,14 @@
 
 mod aws_cli;
 mod call;
+mod cell;
 mod cloudformation;
 mod eksctl;
 mod envelope;
 mod group;
 mod instance_manager;
 mod karpenter;
+mod kind;
 mod order;
 mod piece;
 mod settings;
@@ -15,12 +17,15 @@ mod terraform;
 mod user_data;
 
 pub use call::{Argument, Call, Words};
-pub use group::{Cell, Group};
-pub use piece::{Kind, Piece};
+pub use cell::Cell;
+pub use group::Group;
+pub use kind::Kind;
+pub use piece::Piece;
 pub use settings::{Setting, Via};
 pub use user_data::{Form, UserData, decoded};
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
@@ -103,33 +108,21 @@ impl Reader {
     fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
         let opened = envelope::open(bytes).map_err(|cause| anyhow!(cause))?;
         let file = File::new(name, opened.text.clone());
-        let (text, start) = (file.mapped(), file.text.trim_start());
+        let start = file.text.trim_start();
         let is_user_data = ["#!", "#cloud-", "<"].iter().any(|mark| start.starts_with(mark))
             || multipart::is_multipart(start);
-        let mut contents = if is_user_data {
+        let of_a_tool = if is_user_data {
             None
         } else if is_preset(start) {
             return Ok(Reading::Preset(opened.text));
         } else if terraform::is_terraform(name, start) {
             Some(self.roots.read(&file, path, self.hints)?)
         } else if TOOL_MARKS.iter().any(|mark| start.contains(mark)) {
-            tool_file(&text, self.hints)?
+            tool_file(&file.mapped(), self.hints)?
         } else {
             None
-        }
-        .unwrap_or_else(|| {
-            let (tool, text) = match terraform::is_template(name, start) {
-                true => (Target::Templatefile, terraform::fill_template(&file)),
-                false => (Target::UserData, text),
-            };
-            let data = UserData {
-                is_gzipped: opened.is_gzipped,
-                packed_size: opened.packed_size,
-                ..UserData::read(&text)
-            };
-            let group = Group { data, ..Group::new(tool, "", None) };
-            Contents { is_for_eks: group.shows_eks(), groups: vec![group], ..Contents::default() }
-        });
+        };
+        let mut contents = of_a_tool.unwrap_or_else(|| user_data(&file, &opened));
         ensure!(
             contents.groups.len() <= MOST_ITEMS,
             "it has more than the limit of {MOST_ITEMS} groups"
@@ -149,6 +142,18 @@ impl Reader {
         }
         Ok(Reading::Groups(Contents { text: opened.text, ..contents }))
     }
+}
+
+fn user_data(file: &Arc<File>, opened: &envelope::Opened) -> Contents {
+    let (tool, text) = if terraform::is_template(&file.name, &file.text) {
+        (Target::Templatefile, terraform::fill_template(file))
+    } else {
+        (Target::UserData, file.mapped())
+    };
+    let (is_gzipped, packed_size) = (opened.is_gzipped, opened.packed_size);
+    let data = UserData { is_gzipped, packed_size, ..UserData::read(&text) };
+    let group = Group { data, ..Group::new(tool, "", None) };
+    Contents { is_for_eks: group.shows_eks(), groups: vec![group], ..Contents::default() }
 }
 
 /// The text inside any base64 and gzip, if the bytes are text at all.

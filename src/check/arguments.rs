@@ -1,108 +1,85 @@
 //! That the bootstrap script takes the arguments of a call, as they were meant.
 
 use super::Case;
-use crate::eks::kubelet::Names;
-use crate::eks::shape::Shape;
-use crate::eks::{Kubernetes, Os, bootstrap};
+use crate::eks::{Kubernetes, Os, bootstrap, kubelet};
 use crate::finding::{Finding, Rule, Severity};
-use crate::read::Call;
-use crate::syntax::{script, text, unknown};
+use crate::read::{Argument, Call};
+use crate::syntax::{script, spelling, text, unknown};
 
 pub fn review(case: &mut Case, call: &Call) {
-    let (os, script) = (case.os, bootstrap::script_name(case.os));
     for (position, argument) in call.arguments.iter().enumerate() {
-        let (option, at) = (argument.option, call.place_of(argument));
-        let Some(value) = &argument.value else {
-            case.error(
-                Rule::InvalidArgument,
-                at,
-                format!("{option} has no value, so {script} fails"),
-                "quote the value, which may be empty",
-            );
-            continue;
-        };
-        let later = call.arguments[position + 1..].iter().find(|later| later.option == option);
-        if later
-            .and_then(|later| later.value.as_ref())
-            .is_some_and(|later| !later.contains(value.as_str()))
-        {
-            case.warning(
-                Rule::Overridden,
-                at,
-                format!("a later {option} replaces this value whole"),
-                "give it once, with everything in it",
-            );
-        } else if os == Os::Ubuntu
-            && !bootstrap::options(os).any(|known| known == option)
-            && call.is_typed()
-        {
-            case.warning(
-                Rule::InvalidArgument,
-                at,
-                format!(
-                    "Ubuntu's {script} may have no {option}, and then ignores it without a word"
-                ),
-                "check the script in your image",
-            );
-        } else if option == "--docker-config-json"
-            && case.group.kubernetes > Some(Kubernetes::LAST_WITH_DOCKER)
-        {
-            case.warning(
-                Rule::SettingLost,
-                at,
-                "these nodes run containerd, so the Docker config is ignored",
-                "write a file under /etc/containerd/config.d",
-            );
-        } else if bootstrap::option_named(value, os == Os::Windows).is_some()
-            && !option.ends_with("args")
-        {
-            case.error(
-                Rule::SplitArguments,
-                at,
-                format!("{option} has no value of its own, and swallows {value}"),
-                "give it a value, between quotes if it may be empty",
-            );
-        } else if let Some(finding) = unexpanded(call, value) {
-            case.add(finding, at);
-        } else if !unknown::is_in(value) {
-            let typed = bootstrap::Argument { option: option.to_owned(), value: value.clone() };
-            bootstrap::judge(typed, case.group.kubernetes)
-                .err()
-                .into_iter()
-                .for_each(|finding| case.add(finding, at.clone()));
+        if let Some(finding) = judge(case, call, position) {
+            case.add(finding, call.place_of(argument));
         }
     }
     words(case, call);
-    let has = |key| call.argument(key).is_some();
-    if !call.is_typed() || call.is_open {
-        return;
+    if call.is_typed() && !call.is_open {
+        completeness(case, call);
     }
-    let is_complete = !case.findings.iter().any(Finding::is_error);
-    if has("cluster.endpoint") != has("cluster.certificate-authority") && is_complete {
-        case.warning(
-            Rule::MissingValue,
-            call.at(),
-            format!("{script} takes the endpoint and the CA only as a pair, so it asks the EKS API for both"),
-            "pass both, or neither",
+}
+
+fn judge(case: &Case, call: &Call, position: usize) -> Option<Finding> {
+    let (os, script) = (case.os, bootstrap::script_name(case.os));
+    let Argument { option, value, .. } = &call.arguments[position];
+    let Some(value) = value else {
+        let message = format!("{option} has no value, so {script} fails");
+        return Some(
+            Finding::error(Rule::InvalidArgument, message)
+                .help("quote the value, which may be empty"),
         );
-    } else if has("cluster.endpoint")
-        && !has("bootstrap.cluster-dns-ip")
-        && !has("cluster.service-cidr")
-        && !call.command.mentions("--cluster-dns")
+    };
+    let later = call.arguments[position + 1..].iter().find(|later| later.option == *option);
+    let later = later.and_then(|later| later.value.as_ref());
+    let has_docker = case.group.kubernetes <= Some(Kubernetes::LAST_WITH_DOCKER);
+    let is_an_option = bootstrap::option_named(value, os == Os::Windows).is_some();
+    Some(if later.is_some_and(|later| !later.contains(value)) {
+        let message = format!("a later {option} replaces this value whole");
+        Finding::warning(Rule::Overridden, message).help("give it once, with everything in it")
+    } else if os == Os::Ubuntu
+        && call.is_typed()
+        && !bootstrap::options(os).any(|known| known == *option)
     {
+        let message =
+            format!("Ubuntu's {script} may have no {option}, and then ignores it without a word");
+        Finding::warning(Rule::InvalidArgument, message).help("check the script in your image")
+    } else if *option == "--docker-config-json" && !has_docker {
+        let message = "these nodes run containerd, so the Docker config is ignored";
+        Finding::warning(Rule::SettingLost, message)
+            .help("write a file under /etc/containerd/config.d")
+    } else if is_an_option && !option.ends_with("args") {
+        let message = format!("{option} has no value of its own, and swallows {value}");
+        Finding::error(Rule::SplitArguments, message)
+            .help("give it a value, between quotes if it may be empty")
+    } else if let Some(finding) = unexpanded(call, value) {
+        finding
+    } else {
+        let typed = bootstrap::Argument { option: (*option).to_owned(), value: value.clone() };
+        bootstrap::judge(typed, case.group.kubernetes).err().filter(|_| !unknown::is_in(value))?
+    })
+}
+
+fn completeness(case: &mut Case, call: &Call) {
+    let (script, has) = (bootstrap::script_name(case.os), |key| call.argument(key).is_some());
+    let has_dns = has("bootstrap.cluster-dns-ip")
+        || has("cluster.service-cidr")
+        || call.command.mentions("--cluster-dns");
+    let is_sound = !case.findings.iter().any(Finding::is_error);
+    if has("cluster.endpoint") != has("cluster.certificate-authority") && is_sound {
+        let message = format!(
+            "{script} takes the endpoint and the CA only as a pair, so it asks the EKS API for both"
+        );
+        case.warning(Rule::MissingValue, call.at(), message, "pass both, or neither");
+    } else if has("cluster.endpoint") && !has_dns {
         let message = format!(
             "given the endpoint and CA, {script} guesses the cluster DNS address; with a custom service CIDR the node joins and its pods cannot resolve names"
         );
-        case.add(
-            Finding::note(Rule::DnsAddress, message).help("pass the DNS cluster IP too"),
-            call.at(),
-        );
+        let finding = Finding::note(Rule::DnsAddress, message);
+        case.add(finding.help("pass the DNS cluster IP too"), call.at());
     }
 }
 
 /// The words that no option took.
 fn words(case: &mut Case, call: &Call) {
-    let (is_windows, script) = (case.os == Os::Windows, bootstrap::script_name(case.os));
     let is_name = |word: &str| !word.starts_with('-') && call.argument("cluster.name").is_none();
     let mut words = call.words.iter().peekable();
     let has_name = words.next_if(|(word, _)| is_name(word)).is_some()
@@ -114,84 +91,57 @@ fn words(case: &mut Case, call: &Call) {
         follows_unknown |= is_unknown;
         !is_unknown && !word.is_empty() && (word.starts_with('-') || !follows_unknown)
     };
-    let Some((word, offset)) = words.find(is_stray) else {
-        if !has_name && !call.is_open {
-            case.error(
-                Rule::MissingValue,
-                call.at(),
-                format!("{script} is given no cluster name, so it fails"),
-                "pass the name first",
-            );
-        }
-        return;
-    };
-    let (at, shown, name) = (
-        call.piece.place_of(word, *offset),
-        text::excerpt(word),
-        word.split('=').next().unwrap_or(word),
-    );
-    let follows_flags = call
-        .argument("bootstrap.kubelet-args")
-        .filter(|flags| !flags.is_variable && flags.offset < *offset);
-    let is_kubelet_flag =
-        name.strip_prefix("--").is_some_and(|name| Names::of_flag(name).shape != Shape::Any);
+    if let Some((word, offset)) = words.find(is_stray) {
+        let finding = stray(case.os, call, (word, *offset), has_name);
+        case.findings
+            .extend(finding.map(|finding| finding.there(call.piece.place_of(word, *offset))));
+    } else if !has_name && !call.is_open {
+        let message =
+            format!("{} is given no cluster name, so it fails", bootstrap::script_name(case.os));
+        case.error(Rule::MissingValue, call.at(), message, "pass the name first");
+    }
+}
+
+fn stray(os: Os, call: &Call, (word, offset): (&str, usize), has_name: bool) -> Option<Finding> {
+    let (is_windows, script) = (os == Os::Windows, bootstrap::script_name(os));
+    let (shown, name) = (text::excerpt(word), word.split('=').next().unwrap_or(word));
+    let flags = call.argument("bootstrap.kubelet-args");
+    let follows_flags = flags.is_some_and(|flags| !flags.is_variable && flags.offset < offset);
+    let is_kubelet_flag = kubelet::is_flag(word);
     let outcome = match (is_windows, has_name) {
         (true, _) => "the call fails or binds it to another parameter, and the node never joins",
         (false, true) => "it is dropped without a word",
         (false, false) => "it is taken for the cluster's name, and the node never joins",
     };
     let flags = if is_windows { "-KubeletExtraArgs" } else { "--kubelet-extra-args" };
-    if is_kubelet_flag && follows_flags.is_some() {
+    Some(if is_kubelet_flag && follows_flags {
         let message = format!(
             "the kubelet flags after {flags} are not quoted as one word, so {script} gets `{shown}` itself and {outcome}"
         );
-        case.error(Rule::SplitArguments, at, message, "put all of them between one pair of quotes");
+        Finding::error(Rule::SplitArguments, message)
+            .help("put all of them between one pair of quotes")
     } else if bootstrap::option_named(name, is_windows).is_some() {
-        case.error(
-            Rule::InvalidArgument,
-            at,
-            format!("{script} does not understand {name}=VALUE, so {outcome}"),
-            "write a space in place of the `=`",
-        );
+        let message = format!("{script} does not understand {name}=VALUE, so {outcome}");
+        Finding::error(Rule::InvalidArgument, message).help("write a space in place of the `=`")
     } else if word.starts_with('-') {
-        let help =
-            text::did_you_mean(name, bootstrap::options(case.os)).filter(|_| !is_kubelet_flag);
-        let finding = Finding::error(
-            Rule::InvalidArgument,
-            format!("{script} has no option {name}, so {outcome}"),
-        );
+        let meant =
+            spelling::did_you_mean(name, bootstrap::options(os)).filter(|_| !is_kubelet_flag);
         // The script of the operator's own image may have more.
-        let limit = if help.is_none() && !is_kubelet_flag && has_name && !is_windows {
-            Severity::Warning
-        } else {
-            Severity::Error
-        };
-        case.add(
-            finding
-                .help(help.unwrap_or_else(|| format!("a kubelet flag goes inside {flags}")))
-                .at_most(limit),
-            at,
-        );
+        let is_certain = meant.is_some() || is_kubelet_flag || !has_name || is_windows;
+        let message = format!("{script} has no option {name}, so {outcome}");
+        let help = meant.unwrap_or_else(|| format!("a kubelet flag goes inside {flags}"));
+        Finding::new(Rule::InvalidArgument, Severity::error_if(is_certain), message).help(help)
     } else if !is_windows
         || call.argument("cluster.name").is_none()
         || word.contains(['/', '\\', '='])
     {
-        let finding = Finding::error(
-            Rule::SplitArguments,
-            format!("`{shown}` is a stray argument of {script}, so {outcome}"),
-        );
-        let limit = if word.contains(['/', '=']) || follows_flags.is_some() {
-            Severity::Error
-        } else {
-            Severity::Warning
-        };
-        case.add(
-            finding
-                .help("quote it with its option, or start a new line if it is a command")
-                .at_most(limit),
-            at,
-        );
-    }
+        let severity = Severity::error_if(word.contains(['/', '=']) || follows_flags);
+        let message = format!("`{shown}` is a stray argument of {script}, so {outcome}");
+        let help = "quote it with its option, or start a new line if it is a command";
+        Finding::new(Rule::SplitArguments, severity, message).help(help)
+    } else {
+        return None;
+    })
 }
 
 /// Single quotes keep the shell from filling a value in, and nothing after it does.
@@ -204,7 +154,6 @@ fn unexpanded(call: &Call, value: &str) -> Option<Finding> {
         "nothing expands a variable or command between single quotes, so the node gets `{}` as it stands",
         text::excerpt(value)
     );
-    let finding = Finding::error(Rule::Unexpanded, message).help("use double quotes");
-    let severity = if is_certain { Severity::Error } else { Severity::Warning };
-    (value.contains('$') && (is_certain || is_likely)).then(|| finding.at_most(severity))
+    let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
+    (value.contains('$') && (is_certain || is_likely)).then(|| finding.help("use double quotes"))
 }

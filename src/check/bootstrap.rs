@@ -2,7 +2,7 @@
 
 use super::{Case, arguments};
 use crate::eks::commands::is_bootstrap;
-use crate::eks::{AmiMode, Os, Target, bootstrap};
+use crate::eks::{AmiMode, Os, Target, bootstrap, bottlerocket, nodeconfig};
 use crate::finding::{Finding, Rule, Severity};
 use crate::read::{Call, Form, Kind, Piece};
 use crate::syntax::script::Command;
@@ -16,32 +16,24 @@ const RUNNERS: [&str; 14] = [
 ];
 
 pub fn review(case: &mut Case) {
-    let calls = case.group.calls();
     match case.os {
         Os::Al2023 => {
             for step in case.steps().into_iter().filter(|step| is_bootstrap(step.command)) {
                 let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, since nodeadm joins the node, so these arguments never apply";
-                case.blame(
-                    step,
-                    Finding::error(Rule::Al2Idiom, message)
-                        .help("put them in a NodeConfig; `nodesmith migrate` does that"),
-                );
+                let help = "put them in a NodeConfig; `nodesmith migrate` does that";
+                case.blame(step, Finding::error(Rule::Al2Idiom, message).help(help));
             }
-            cluster(
-                case,
-                Kind::NodeConfig,
-                "cluster",
-                &["name", "apiServerEndpoint", "certificateAuthority", "cidr"],
-            );
+            cluster(case, Kind::NodeConfig, "spec.cluster", &nodeconfig::CLUSTER_KEYS);
         }
-        Os::Bottlerocket => cluster(
-            case,
-            Kind::Settings,
-            "kubernetes",
-            &["cluster-name", "api-server", "cluster-certificate"],
-        ),
-        _ => {
-            count(case, &calls);
+        Os::Bottlerocket => {
+            cluster(case, Kind::Settings, "settings.kubernetes", &bottlerocket::CLUSTER_KEYS)
+        }
+        Os::Al2 | Os::Ubuntu | Os::Windows => {
+            let calls = case.group.calls();
+            no_call(case, &calls);
+            second_call(case, &calls);
+            repeated_call(case, &calls);
+            early_exit(case);
             calls.iter().take(16).for_each(|call| arguments::review(case, call));
         }
     }
@@ -100,167 +92,143 @@ fn nothing_joins(case: &mut Case, lack: &str, help: &str) {
             Finding::error(Rule::NoBootstrap, format!("{why}, and {lack}, so the node never joins"))
         }
     };
-    let help = if case.group.tool == Target::TerraformAwsEks {
-        "set enable_bootstrap_user_data = true"
-    } else {
-        help
-    };
+    report_no_bootstrap(case, finding, help);
+}
+
+fn report_no_bootstrap(case: &mut Case, finding: Finding, help: &str) {
+    let has_a_switch = case.group.tool == Target::TerraformAwsEks;
+    let help = if has_a_switch { "set enable_bootstrap_user_data = true" } else { help };
     case.add(finding.help(help), None);
 }
 
-fn cluster(case: &mut Case, kind: Kind, table: &str, keys: &[&str]) {
-    let pieces: Vec<_> = case.group.data.of_kind(kind).filter(|piece| !piece.is_inner).collect();
-    let is_given = |key: &&str| {
-        pieces.iter().any(|piece| {
-            piece.documents.iter().any(|document| {
-                document
-                    .get(if kind == Kind::Settings { "settings" } else { "spec" })
-                    .key(table)
-                    .key(key)
-                    .is_set()
-            })
-        })
-    };
-    let missing: Vec<_> = keys.iter().copied().filter(|key| !is_given(key)).collect();
+/// That the documents of this kind have `keys` in the table at `path`.
+fn cluster(case: &mut Case, kind: Kind, path: &str, keys: &[&str]) {
+    let data = &case.group.data;
+    let pieces: Vec<_> = data.of_kind(kind).filter(|piece| !piece.is_inner).collect();
+    let documents = || pieces.iter().flat_map(|piece| &piece.documents);
+    let is_missing = |key: &&str| !documents().any(|document| document.get(path).key(key).is_set());
+    let missing: Vec<_> = keys.iter().copied().filter(is_missing).collect();
     // A broken document has a finding of its own.
-    let is_broken = case.group.data.pieces.iter().any(|piece| piece.fault.is_some())
-        || case.findings.iter().any(|finding| {
-            finding.is_error() && matches!(finding.rule, Rule::MimeStructure | Rule::DroppedInput)
-        });
-    if case.mode == AmiMode::Managed
-        || missing.is_empty()
-        || is_broken
-        || pieces.iter().any(|piece| piece.body().get("kubernetes.standalone-mode").is_true())
-    {
+    let breaks = |finding: &Finding| {
+        finding.is_error() && matches!(finding.rule, Rule::MimeStructure | Rule::DroppedInput)
+    };
+    let is_broken =
+        data.pieces.iter().any(|piece| piece.fault.is_some()) || case.findings.iter().any(breaks);
+    let is_standalone =
+        pieces.iter().any(|piece| piece.body().get("kubernetes.standalone-mode").is_true());
+    if case.mode == AmiMode::Managed || missing.is_empty() || is_broken || is_standalone {
         return;
     }
-    let (prefix, names) =
-        (if kind == Kind::Settings { "settings" } else { "spec" }, missing.join(", "));
-    let help = format!("set {names} under {prefix}.{table}");
-    match pieces.iter().map(|piece| piece.body().key(table)).find(|_| missing.len() < keys.len()) {
-        Some(_) if case.group.data.of_kind(Kind::Opaque).next().is_some() => {}
-        Some(node) => case.error(
-            Rule::MissingValue,
-            node.at.clone(),
-            format!("{prefix}.{table} is missing {names}, so the kubelet never starts and the node never joins"),
-            help,
-        ),
-        None if kind == Kind::NodeConfig
-            && !case.steps().iter().any(|step| {
-                step.command.program() == "nodeadm" || step.command.mentions("nodeadm")
-            })
-            && case.group.data.of_kind(Kind::Opaque).next().is_none()
-            && case.group.data.form != Form::Empty =>
-        {
-            let why = "EKS supplies the cluster's details only to a managed group with no AMI id, and no NodeConfig here has them";
-            let help = if case.group.tool == Target::TerraformAwsEks {
-                "set enable_bootstrap_user_data = true"
-            } else {
-                &help
-            };
-            case.error(
-                Rule::NoBootstrap,
-                None,
-                format!("{why} ({names} are missing), so the bootstrap fails and the node never joins"),
-                help,
+    let (names, is_opaque) = (missing.join(", "), data.of_kind(Kind::Opaque).next().is_some());
+    let help = format!("set {names} under {path}");
+    let runs_nodeadm = || case.steps().iter().any(|step| step.command.mentions("nodeadm"));
+    match pieces.first().filter(|_| missing.len() < keys.len()) {
+        Some(_) if is_opaque => {}
+        Some(piece) => {
+            let message = format!(
+                "{path} is missing {names}, so the kubelet never starts and the node never joins"
             );
+            case.error(Rule::MissingValue, piece.document().get(path).at.clone(), message, help);
+        }
+        None if kind == Kind::NodeConfig
+            && !is_opaque
+            && data.form != Form::Empty
+            && !runs_nodeadm() =>
+        {
+            let message = format!(
+                "EKS supplies the cluster's details only to a managed group with no AMI id, and no NodeConfig here has them ({names} are missing), so the bootstrap fails and the node never joins"
+            );
+            report_no_bootstrap(case, Finding::error(Rule::NoBootstrap, message), &help);
         }
         None => nothing_joins(case, &format!("the cluster's details are missing ({names})"), &help),
     }
 }
 
-fn count(case: &mut Case, calls: &[Call]) {
+fn no_call(case: &mut Case, calls: &[Call]) {
     let script = bootstrap::script_name(case.os);
-    if calls.is_empty()
-        && case.mode != AmiMode::Managed
-        && case.group.data.of_kind(Kind::NodeConfig).all(|piece| piece.is_inner)
-    {
-        nothing_joins(
-            case,
-            &format!("nothing calls {script}"),
-            &format!("call {script} with the cluster's name"),
-        );
+    // One that stands here has a finding of its own.
+    let has_node_config = case.group.data.of_kind(Kind::NodeConfig).any(|piece| !piece.is_inner);
+    if calls.is_empty() && case.mode != AmiMode::Managed && !has_node_config {
+        let help = format!("call {script} with the cluster's name");
+        nothing_joins(case, &format!("nothing calls {script}"), &help);
     }
-    let certain: Vec<_> = calls.iter().filter(|call| !call.command.flow.is_conditional).collect();
-    let typed = calls.iter().rfind(|call| {
-        call.is_typed() && !(case.group.is_merged && case.os == Os::Windows && calls.len() == 1)
-    });
-    let other = match certain.iter().find(|call| !call.is_typed()) {
+}
+
+fn certain<'a>(calls: &'a [Call]) -> impl Iterator<Item = &'a Call<'a>> {
+    calls.iter().filter(|call| !call.command.flow.is_conditional)
+}
+
+fn second_call(case: &mut Case, calls: &[Call]) {
+    let is_that_of_eks = case.group.is_merged && case.os == Os::Windows && calls.len() == 1;
+    let typed = calls.iter().rfind(|call| call.is_typed() && !is_that_of_eks);
+    let cause = match certain(calls).find(|call| !call.is_typed()) {
+        _ if calls.is_empty() => return,
         _ if case.is_left_to_eks() => "EKS appends its own call",
+        _ if typed.is_none() => return,
         Some(call) if call.piece.is_from_eks => "EKS appends its own call",
-        Some(_) if typed.is_some() => "the tool writes a call of its own",
-        _ if certain.len() > 1 => "it is called earlier too",
-        _ => "",
+        Some(_) => "the tool writes a call of its own",
+        None if certain(calls).count() > 1 => "it is called earlier too",
+        None => return,
     };
-    if !other.is_empty() && !calls.is_empty() && (typed.is_some() || case.is_left_to_eks()) {
-        let finding = Finding::error(
-            Rule::SecondBootstrap,
-            format!(
-                "{script} runs twice, because {other}, and the kubelet starts with the labels and taints of the first"
-            ),
-        );
-        let is_certain = typed.is_none_or(|call| !call.command.flow.is_conditional);
-        let help = if case.mode == AmiMode::Managed {
-            "remove this bootstrap, or set an AMI id so that EKS adds none"
-        } else {
-            "keep one call"
-        };
-        case.add(
-            finding.help(help).at_most(if is_certain {
-                Severity::Error
-            } else {
-                Severity::Warning
-            }),
-            typed.and_then(Call::at),
-        );
-    }
-    let is_unguarded = |call: &&&Call| {
-        !call.piece.script.commands.iter().any(|command| {
-            command.span.start < call.command.span.start
-                && matches!(command.program(), "exit" | "return")
-        })
+    let message = format!(
+        "{} runs twice, because {cause}, and the kubelet starts with the labels and taints of the first",
+        bootstrap::script_name(case.os)
+    );
+    let help = match case.mode {
+        AmiMode::Managed => "remove this bootstrap, or set an AMI id so that EKS adds none",
+        _ => "keep one call",
     };
-    if let Some(at) = case
-        .group
-        .data
-        .persist
-        .clone()
-        .filter(|_| case.is_left_to_eks() || certain.iter().any(|call| is_unguarded(&call)))
+    let severity = Severity::error_if(typed.is_none_or(|call| !call.command.flow.is_conditional));
+    case.add(
+        Finding::new(Rule::SecondBootstrap, severity, message).help(help),
+        typed.and_then(Call::at),
+    );
+}
+
+fn repeated_call(case: &mut Case, calls: &[Call]) {
+    let is_unguarded = |call: &Call| {
+        let mut earlier = call
+            .piece
+            .script
+            .commands
+            .iter()
+            .filter(|other| other.span.start < call.command.span.start);
+        !earlier.any(|command| matches!(command.program(), "exit" | "return"))
+    };
+    if let Some(tag) = &case.group.data.persist
+        && (case.is_left_to_eks() || certain(calls).any(is_unguarded))
     {
-        let finding = Finding::warning(
-            Rule::SecondBootstrap,
-            "with <persist> the bootstrap runs again at every boot, rewrites its config and then fails",
-        );
-        let limit = if certain.is_empty() { Severity::Note } else { Severity::Warning };
-        case.add(
-            finding
-                .help("remove the tag, or call it only while there is no kubelet service")
-                .at_most(limit),
-            certain.first().and_then(|call| call.at()).or(Some(at)),
-        );
+        let first = certain(calls).next();
+        let severity = if first.is_some() { Severity::Warning } else { Severity::Note };
+        let message = "with <persist> the bootstrap runs again at every boot, rewrites its config and then fails";
+        let help = "remove the tag, or call it only while there is no kubelet service";
+        let finding = Finding::new(Rule::SecondBootstrap, severity, message).help(help);
+        case.add(finding, first.and_then(Call::at).or(Some(tag.clone())));
     }
-    for call in certain.iter().filter(|call| call.piece.is_every_boot()) {
+    for call in certain(calls).filter(|call| call.piece.is_every_boot()) {
+        let message = "this piece runs at every boot, and the bootstrap with it";
         case.warning(
             Rule::SecondBootstrap,
             call.at(),
-            "this piece runs at every boot, and the bootstrap with it",
+            message,
             "move the call to an ordinary script",
         );
     }
-    for step in case.steps().into_iter().filter(|step| {
-        step.is_before_bootstrap
-            && step.command.program() == "exit"
-            && step.command.span == step.command.statement
-    }) {
-        let is_cut_off =
-            step.piece.calls_bootstrap() || (case.os == Os::Windows && case.is_left_to_eks());
-        if is_cut_off && !step.command.has("3010") {
-            case.error(
-                Rule::NoBootstrap,
-                step.at(),
-                format!("this ends the script before {script} runs, so the node never joins"),
-                "remove the exit",
-            );
+}
+
+fn early_exit(case: &mut Case) {
+    for step in case.steps().into_iter().filter(|step| step.is_before_bootstrap) {
+        let command = step.command;
+        let exits = command.program() == "exit"
+            && command.span == command.statement
+            && !command.has("3010");
+        if exits
+            && (step.piece.calls_bootstrap() || (case.os == Os::Windows && case.is_left_to_eks()))
+        {
+            let script = bootstrap::script_name(case.os);
+            let message =
+                format!("this ends the script before {script} runs, so the node never joins");
+            case.error(Rule::NoBootstrap, step.at(), message, "remove the exit");
         }
     }
 }

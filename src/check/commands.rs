@@ -1,8 +1,8 @@
 //! Commands that hang the boot, cut it short, or harm the node.
 
-use super::{Case, Step};
+use super::{Case, Step, config};
 use crate::eks::commands::{self, Context};
-use crate::eks::{AmiMode, Os, bootstrap};
+use crate::eks::{AmiMode, Os, bootstrap, kubelet};
 use crate::finding::{Finding, MOST_FINDINGS, Rule, Severity};
 use crate::preset::Key;
 use crate::read::Kind;
@@ -11,10 +11,6 @@ use crate::syntax::unknown;
 
 const FROM_A_UNIT: &str =
     "run it from a unit or task that starts with the kubelet, as a preset's `post` stage does";
-
-/// The kubelet exits unless these hold.
-const PROTECTED_SYSCTLS: [(&str, &str); 3] =
-    [("vm.overcommit_memory", "1"), ("kernel.panic", "10"), ("kernel.panic_on_oops", "1")];
 
 pub fn review(case: &mut Case) {
     let steps = case.steps();
@@ -196,7 +192,9 @@ fn early_start(case: &Case, step: Step) -> Option<Finding> {
             )
             .help("add `systemctl restart containerd`")
         }
-        _ if step.is_before_bootstrap && commands::starts_a_unit(command) && commands::names_the_kubelet(command) =>
+        _ if step.is_before_bootstrap
+            && commands::starts_a_unit(command)
+            && commands::names_the_kubelet(command) =>
         {
             Finding::warning(
                 Rule::WrongOrder,
@@ -260,28 +258,20 @@ fn damage(case: &Case, step: Step, saves_images: bool) -> Option<Finding> {
         || (step.writes("/etc/fstab") && content.split_whitespace().nth(1).is_some_and(is_store));
     if mounts && case.os == Os::Al2023 && !saves_images {
         let message = "a mount on /var/lib/containerd hides the pause image that the AMI has there, so no pod starts";
-        return Some(
-            Finding::error(Rule::HostDamage, message)
-                .help("copy the folder onto the volume before you mount it"),
-        );
+        let help = "copy the folder onto the volume before you mount it";
+        return Some(Finding::error(Rule::HostDamage, message).help(help));
     }
     if step.writes("containerd")
         && content.contains(".registry.mirrors")
         && !content.contains("version")
     {
-        let message = "containerd refuses registry.mirrors beside the config_path that the AMI sets, and then runs no pod";
-        return Some(
-            Finding::warning(Rule::HostDamage, message)
-                .help("write /etc/containerd/certs.d/HOST/hosts.toml"),
-        );
+        return Some(config::mirrors_beside_hosts());
     }
     if command.program() == "sed" && step.writes("/etc/eks/containerd/containerd-config.toml") {
         let message =
             "this patch relies on the layout of the AMI's file, which a release may change";
-        return Some(
-            Finding::note(Rule::HostDamage, message)
-                .help("write a file under /etc/containerd/config.d"),
-        );
+        let help = "write a file under /etc/containerd/config.d";
+        return Some(Finding::note(Rule::HostDamage, message).help(help));
     }
     let settings = if command.program() == "sysctl" {
         command.arguments().join("\n")
@@ -290,11 +280,10 @@ fn damage(case: &Case, step: Step, saves_images: bool) -> Option<Finding> {
     } else {
         return None;
     };
+    let pairs = settings.lines().filter_map(|line| line.split_once('='));
     let (name, wanted) =
-        settings.lines().filter_map(|line| line.split_once('=')).find_map(|(name, value)| {
-            PROTECTED_SYSCTLS.iter().find(|(own, wanted)| {
-                *own == name.trim() && value.trim() != *wanted && !unknown::is_in(value)
-            })
+        pairs.filter(|(_, value)| !unknown::is_in(value)).find_map(|(name, value)| {
+            Some((name.trim(), kubelet::insists_on(name.trim(), value.trim())?))
         })?;
     let is_checked = case.os == Os::Al2023
         && !case.group.data.pieces.iter().any(|piece| {
@@ -324,11 +313,7 @@ fn late_proxy(case: &mut Case, steps: &[Step]) {
     };
     if let Some(step) = steps.iter().find(for_the_node).filter(|_| !is_set_in_time) {
         let message = "nodeadm-config calls EC2 before any script runs, so this proxy comes too late for it, and with no VPC endpoint it times out";
-        case.warning(
-            Rule::WrongOrder,
-            step.at(),
-            message,
-            "set the proxy in instance.environment.default of the NodeConfig",
-        );
+        let help = "set the proxy in instance.environment.default of the NodeConfig";
+        case.warning(Rule::WrongOrder, step.at(), message, help);
     }
 }

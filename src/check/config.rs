@@ -15,24 +15,19 @@ pub fn review(case: &mut Case) {
     for piece in
         case.group.data.pieces.iter().filter(|piece| piece.is_typed() || piece.text.is_empty())
     {
-        match (piece.kind, case.os) {
-            (Kind::NodeConfig, Os::Al2023)
-                if parses(case, piece, "YAML", "nodeadm fails and the node never joins") =>
-            {
-                node_config(case, piece)
+        let (language, outcome, rules): (_, _, fn(&mut Case, &Piece)) = match (piece.kind, case.os)
+        {
+            (Kind::NodeConfig, Os::Al2023) => {
+                ("YAML", "nodeadm fails and the node never joins", node_config)
             }
-            (Kind::Settings, _)
-                if parses(
-                    case,
-                    piece,
-                    "TOML",
-                    "Bottlerocket stops the boot and the node never joins",
-                ) =>
-            {
-                settings(case, piece)
+            (Kind::Settings, _) => {
+                ("TOML", "Bottlerocket stops the boot and the node never joins", settings)
             }
-            (Kind::CloudConfig, _) => _ = parses(case, piece, "YAML", "cloud-init skips all of it"),
-            _ => {}
+            (Kind::CloudConfig, _) => ("YAML", "cloud-init skips all of it", |_, _| {}),
+            _ => continue,
+        };
+        if parses(case, piece, language, outcome) {
+            rules(case, piece);
         }
     }
 }
@@ -53,17 +48,14 @@ fn parses(case: &mut Case, piece: &Piece, language: &str, outcome: &str) -> bool
         }
         _ => "fix the line shown, or the indentation above it",
     };
-    let finding = match is_template {
-        true => Finding::note(
-            Rule::Unresolved,
-            format!("this does not read as {language} until its values are filled in, so it is not checked"),
-        )
-        .help("check the rendered text"),
-        false => Finding::error(
-            Rule::Syntax,
-            format!("this is not valid {language} ({}), so {outcome}", fault.cause),
-        )
-        .help(help),
+    let finding = if is_template {
+        let message = format!(
+            "this does not read as {language} until its values are filled in, so it is not checked"
+        );
+        Finding::note(Rule::Unresolved, message).help("check the rendered text")
+    } else {
+        let message = format!("this is not valid {language} ({}), so {outcome}", fault.cause);
+        Finding::error(Rule::Syntax, message).help(help)
     };
     case.add(finding, fault.at.clone());
     false
@@ -141,19 +133,16 @@ fn unexpanded(case: &mut Case, piece: &Piece) {
     let is_shell = node.str().contains("$(") || node.str().contains('`');
     let is_variable =
         script::names_in(node.str()).next().is_some_and(|name| name == name.to_uppercase());
-    let finding = match is_shell {
-        true => Finding::error(Rule::Unexpanded, message)
-            .help("work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient"),
-        false => Finding::warning(
-            Rule::Unexpanded,
-            format!("{message}, unless a template step fills it in first"),
-        )
-        .help("check the rendered text, or write the value from a script"),
+    let finding = if is_shell {
+        let help = "work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
+        Finding::error(Rule::Unexpanded, message).help(help)
+    } else {
+        let severity = if is_variable { Severity::Warning } else { Severity::Note };
+        let message = format!("{message}, unless a template step fills it in first");
+        let help = "check the rendered text, or write the value from a script";
+        Finding::new(Rule::Unexpanded, severity, message).help(help)
     };
-    case.add(
-        if is_shell || is_variable { finding } else { finding.at_most(Severity::Note) },
-        node.at.clone(),
-    );
+    case.add(finding, node.at.clone());
 }
 
 fn node_config(case: &mut Case, piece: &Piece) {
@@ -174,20 +163,16 @@ fn node_config(case: &mut Case, piece: &Piece) {
             .clone()
             .or(piece.at())
             .or(piece.part.as_ref().and_then(|part| part.at.clone()));
-        return case.error(
-            Rule::InvalidValue,
-            at,
-            format!("this NodeConfig is empty or lacks `{key}: {wanted}`, so nodeadm fails and the node never joins"),
-            format!("write {key}: {wanted}"),
+        let message = format!(
+            "this NodeConfig is empty or lacks `{key}: {wanted}`, so nodeadm fails and the node never joins"
         );
+        return case.error(Rule::InvalidValue, at, message, format!("write {key}: {wanted}"));
     }
     if let Some(second) = piece.documents.get(1) {
-        case.error(
-            Rule::DroppedInput,
-            second.at.clone(),
-            "nodeadm reads only the first YAML document of a part, so this one is dropped",
-            "give it a MIME part of its own",
-        );
+        let message =
+            "nodeadm reads only the first YAML document of a part, so this one is dropped";
+        let help = "give it a MIME part of its own";
+        case.error(Rule::DroppedInput, second.at.clone(), message, help);
     }
     let known = ["apiVersion", "kind", "metadata", "spec"];
     for (key, value) in document
@@ -207,44 +192,41 @@ fn node_config(case: &mut Case, piece: &Piece) {
     });
     unexpanded(case, piece);
     service_range(case, spec.get("cluster.cidr"));
-    let containerd = spec.get("containerd.config");
+    containerd(case, spec.get("containerd.config"));
+}
+
+fn containerd(case: &mut Case, containerd: &Node) {
     match tree::from_toml(&containerd.text()) {
         Err(fault) if !unknown::is_in(containerd.str()) => {
-            case.error(
-                Rule::Syntax,
-                fault.at,
-                format!(
-                    "containerd.config is not valid TOML ({}), so the node never joins",
-                    fault.cause
-                ),
-                "write it as in config.toml",
+            let message = format!(
+                "containerd.config is not valid TOML ({}), so the node never joins",
+                fault.cause
             );
+            case.error(Rule::Syntax, fault.at, message, "write it as in config.toml");
         }
         _ if containerd.str().contains(".registry.mirrors")
             && !containerd.str().contains("config_path") =>
         {
-            let message = "containerd refuses registry.mirrors beside the config_path that the AMI sets, and then runs no pod";
-            case.warning(
-                Rule::HostDamage,
-                containerd.at.clone(),
-                message,
-                "write /etc/containerd/certs.d/HOST/hosts.toml from a script",
-            );
+            case.add(mirrors_beside_hosts(), containerd.at.clone());
         }
         _ => {}
     }
+}
+
+pub fn mirrors_beside_hosts() -> Finding {
+    let message = "containerd refuses registry.mirrors beside the config_path that the AMI sets, and then runs no pod";
+    Finding::warning(Rule::HostDamage, message)
+        .help("write /etc/containerd/certs.d/HOST/hosts.toml from a script")
 }
 
 fn repeated_keys(case: &mut Case, document: &Node) {
     for map in document.walk() {
         let mut later = std::collections::HashSet::new();
         for (key, value) in map.entries().iter().rev().filter(|(key, _)| !later.insert(key)) {
-            case.error(
-                Rule::DroppedInput,
-                value.at.clone(),
-                format!("`{key}` stands twice here, and nodeadm keeps only the last, so this one is dropped"),
-                "merge the two",
+            let message = format!(
+                "`{key}` stands twice here, and nodeadm keeps only the last, so this one is dropped"
             );
+            case.error(Rule::DroppedInput, value.at.clone(), message, "merge the two");
         }
     }
 }
@@ -253,21 +235,15 @@ fn service_range(case: &mut Case, cidr: &Node) {
     let Some(typed) = cidr.known().filter(|typed| !is_placeholder(typed)) else { return };
     let help = "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
     match (ids::service_cidr(typed), case.group.field(Key::ServiceCidr).known()) {
-        (Err(finding), _) => case.add(
-            finding.help(help).at_most(if typed.contains('/') {
-                Severity::Warning
-            } else {
-                Severity::Error
-            }),
-            cidr.at.clone(),
-        ),
+        (Err(finding), _) => {
+            let severity = Severity::error_if(!typed.contains('/'));
+            case.add(finding.help(help).at_most(severity), cidr.at.clone());
+        }
         (Ok(_), Some(own)) if own != typed => {
-            case.error(
-                Rule::DnsAddress,
-                cidr.at.clone(),
-                format!("the cluster's service CIDR is {own}, so with this one pods get a wrong DNS address"),
-                help,
+            let message = format!(
+                "the cluster's service CIDR is {own}, so with this one pods get a wrong DNS address"
             );
+            case.error(Rule::DnsAddress, cidr.at.clone(), message, help);
         }
         _ => {}
     }
@@ -281,12 +257,10 @@ fn settings(case: &mut Case, piece: &Piece) {
         .iter()
         .filter(|(key, _)| key != "settings" && !unknown::is_in(key))
     {
-        case.error(
-            Rule::DroppedInput,
-            value.at.clone(),
-            format!("Bottlerocket reads only the table `settings`, so `{key}` is dropped"),
-            "start its header with `settings.`",
-        );
+        let message =
+            format!("Bottlerocket reads only the table `settings`, so `{key}` is dropped");
+        let help = "start its header with `settings.`";
+        case.error(Rule::DroppedInput, value.at.clone(), message, help);
     }
     sift(case, body, Severity::Warning, |table, path, findings| {
         drop(bottlerocket::sift(table, path, &[], findings))
@@ -300,12 +274,9 @@ fn settings(case: &mut Case, piece: &Piece) {
     for command in commands.filter(|command| {
         command.items().first().and_then(Node::known).is_some_and(|program| program != "apiclient")
     }) {
-        case.error(
-            Rule::InvalidValue,
-            command.at.clone(),
-            "a bootstrap command can only be apiclient, so Bottlerocket stops the boot",
-            "run other programs from a bootstrap container",
-        );
+        let message = "a bootstrap command can only be apiclient, so Bottlerocket stops the boot";
+        let help = "run other programs from a bootstrap container";
+        case.error(Rule::InvalidValue, command.at.clone(), message, help);
     }
     if case.mode != AmiMode::Managed || case.group.is_merged {
         return;
@@ -317,11 +288,7 @@ fn settings(case: &mut Case, piece: &Piece) {
             && (is_quoted_header(&code(row)) || code(row).contains("\\\""))
     }) {
         let message = "EKS cannot merge TOML with a quoted key in a header, or with an escaped quote, and refuses the launch template";
-        case.error(
-            Rule::Unsupported,
-            row.near(0),
-            message,
-            "use an inline table, or a '...' string",
-        );
+        let help = "use an inline table, or a '...' string";
+        case.error(Rule::Unsupported, row.near(0), message, help);
     }
 }

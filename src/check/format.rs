@@ -31,18 +31,12 @@ pub fn review(case: &mut Case) -> bool {
 fn cell(case: &mut Case) {
     let (group, version) = (case.group, case.group.field(Key::Kubernetes).at.clone());
     if !case.os.has_mode(case.mode) {
-        case.error(
-            Rule::Unsupported,
-            None,
-            "EKS has no Ubuntu AMI of its own, so such a group is never `managed`",
-            "pass --ami-mode custom",
-        );
+        let message = "EKS has no Ubuntu AMI of its own, so such a group is never `managed`";
+        case.error(Rule::Unsupported, None, message, "pass --ami-mode custom");
     }
     if case.os == Os::Al2 && group.kubernetes > Some(Kubernetes::LAST_WITH_AL2) {
-        let finding = Finding::error(
-            Rule::OsVersion,
-            format!("there is no AL2 AMI after Kubernetes {}", Kubernetes::LAST_WITH_AL2),
-        );
+        let message = format!("there is no AL2 AMI after Kubernetes {}", Kubernetes::LAST_WITH_AL2);
+        let finding = Finding::error(Rule::OsVersion, message);
         let finding = finding.help("move to AL2023 with `nodesmith migrate`");
         // The nodes of an AMI that is named may be older than the cluster.
         case.add(
@@ -82,12 +76,8 @@ fn wrong_format(case: &mut Case, piece: &Piece, reads: &str, outcome: &str) {
         case.os.name(),
         piece.kind.name()
     );
-    case.error(
-        Rule::WrongFormat,
-        at,
-        message,
-        "write it for this OS, or convert it with `nodesmith migrate`",
-    );
+    let help = "write it for this OS, or convert it with `nodesmith migrate`";
+    case.error(Rule::WrongFormat, at, message, help);
 }
 
 fn bottlerocket(case: &mut Case) -> bool {
@@ -130,48 +120,29 @@ fn windows(case: &mut Case) -> bool {
         return false;
     }
     if let Some(piece) = data.of_kind(Kind::Inert).next() {
-        case.error(
-            Rule::MissingWrapper,
-            piece.at(),
-            "without <powershell> tags the launch agent runs none of this",
-            "put it between <powershell> and </powershell>",
-        );
+        let message = "without <powershell> tags the launch agent runs none of this";
+        let help = "put it between <powershell> and </powershell>";
+        case.error(Rule::MissingWrapper, piece.at(), message, help);
         return false;
     }
     if data.is_gzipped {
-        case.error(
-            Rule::WrongFormat,
-            None,
-            "the launch agent does not unpack gzip, so nothing runs",
-            "pass plain base64",
-        );
+        let message = "the launch agent does not unpack gzip, so nothing runs";
+        case.error(Rule::WrongFormat, None, message, "pass plain base64");
     }
     for (_, at) in data.flaws.iter().filter(|(flaw, _)| *flaw == Flaw::NotClosed) {
-        case.error(
-            Rule::MissingWrapper,
-            at.clone(),
-            "this <powershell> tag is never closed, so nothing runs",
-            "end the script with </powershell>",
-        );
+        let message = "this <powershell> tag is never closed, so nothing runs";
+        case.error(Rule::MissingWrapper, at.clone(), message, "end the script with </powershell>");
     }
     let blocks: Vec<_> = data.of_kind(Kind::PowerShell).collect();
     if let Some(second) = blocks.get(1) {
-        case.warning(
-            Rule::WrongFormat,
-            second.at(),
-            "with two <powershell> blocks the launch agent of Server 2019 runs neither",
-            "merge them into one",
-        );
+        let message = "with two <powershell> blocks the launch agent of Server 2019 runs neither";
+        case.warning(Rule::WrongFormat, second.at(), message, "merge them into one");
     }
     let lower = data.text.to_ascii_lowercase();
     if data.form == Form::Tags && blocks.len() == 1 && lower.matches("</powershell>").count() > 1 {
         let at = lower.find("</powershell>").and_then(|offset| data.text.near(offset));
-        case.error(
-            Rule::WrongFormat,
-            at,
-            "the launch agent ends the script at this first </powershell>, so what follows never runs",
-            "remove the tags inside the block",
-        );
+        let message = "the launch agent ends the script at this first </powershell>, so what follows never runs";
+        case.error(Rule::WrongFormat, at, message, "remove the tags inside the block");
     }
     true
 }
@@ -197,19 +168,11 @@ fn linux(case: &mut Case) -> bool {
             "EKS takes only MIME multipart for a managed group on its own AMI, and refuses {} alone",
             piece.kind.name()
         );
-        case.error(
-            Rule::MissingWrapper,
-            piece.at(),
-            message,
-            "wrap it in a MIME part, or set an AMI id if it bootstraps the node itself",
-        );
+        let help = "wrap it in a MIME part, or set an AMI id if it bootstraps the node itself";
+        case.error(Rule::MissingWrapper, piece.at(), message, help);
     } else if piece.kind == Kind::Inert && read::is_base64(&piece.text) {
-        case.warning(
-            Rule::MissingWrapper,
-            piece.at(),
-            "the user data is base64 twice over, which not every cloud-init decodes",
-            "encode it once",
-        );
+        let message = "the user data is base64 twice over, which not every cloud-init decodes";
+        case.warning(Rule::MissingWrapper, piece.at(), message, "encode it once");
         return false;
     } else if piece.kind == Kind::Inert {
         let message = "with no shebang on its first line cloud-init does not take this for a script, so none of it runs";
@@ -219,12 +182,8 @@ fn linux(case: &mut Case) -> bool {
         .find("mime-version:")
     {
         let message = "cloud-init takes any user data with these words near its start for MIME, so the script may not run";
-        case.warning(
-            Rule::MimeStructure,
-            piece.text.near(offset),
-            message,
-            "put the script in a MIME part",
-        );
+        let help = "put the script in a MIME part";
+        case.warning(Rule::MimeStructure, piece.text.near(offset), message, help);
     }
     true
 }

@@ -11,6 +11,7 @@ use crate::finding::{Finding, MOST_FINDINGS, Rule, Severity};
 use crate::preset::Key;
 use crate::read::{Kind, Piece, Setting, Via};
 use crate::syntax::source::At;
+use crate::syntax::tree::Node;
 use crate::syntax::{text, unknown};
 
 pub fn review(case: &mut Case) {
@@ -29,40 +30,24 @@ pub fn review(case: &mut Case) {
         });
     }
     // Karpenter gives a node its labels through the API, where the kubelet's limits do not hold.
-    let of_group =
-        group.field(Key::Labels).entries().iter().filter(|_| group.tool != Target::Karpenter);
-    for (key, value) in of_group.chain(
-        typed(Kind::Settings)
-            .flat_map(|piece| piece.body().get("kubernetes.node-labels").entries()),
-    ) {
-        if value.entries().is_empty() {
-            check_label(case, key, value.str(), value.at.clone());
-        }
+    if group.tool != Target::Karpenter {
+        check_labels(case, group.field(Key::Labels));
     }
-    check_taints(
-        case,
-        group
-            .field(Key::Taints)
-            .items()
-            .iter()
-            .map(|taint| (taint.at.clone(), taint.str().to_owned())),
-    );
     for piece in typed(Kind::Settings) {
-        let by_key = piece
-            .body()
-            .get("kubernetes.node-taints")
-            .entries()
-            .iter()
-            .filter(|(_, values)| values.entries().is_empty());
-        check_taints(
-            case,
-            by_key.flat_map(|(key, values)| {
+        check_labels(case, piece.body().get("kubernetes.node-labels"));
+    }
+    let taints = group.field(Key::Taints).items().iter();
+    check_taints(case, taints.map(|taint| (taint.at.clone(), taint.str().to_owned())));
+    for piece in typed(Kind::Settings) {
+        let by_key = piece.body().get("kubernetes.node-taints").entries().iter();
+        let taints =
+            by_key.filter(|(_, values)| values.entries().is_empty()).flat_map(|(key, values)| {
                 values
                     .each()
                     .iter()
                     .map(move |value| (value.at.clone(), format!("{key}={}", value.str())))
-            }),
-        );
+            });
+        check_taints(case, taints);
     }
     let all = group.settings((case.os, case.mode));
     losers(case, &all);
@@ -93,6 +78,12 @@ fn is_certain(text: &str) -> bool {
     !unknown::is_in(text) && !is_placeholder(text)
 }
 
+fn check_labels(case: &mut Case, labels: &Node) {
+    for (key, value) in labels.entries().iter().filter(|(_, value)| value.entries().is_empty()) {
+        check_label(case, key, value.str(), value.at.clone());
+    }
+}
+
 fn check_label(case: &mut Case, key: &str, value: &str, at: Option<At>) {
     // The prefix decides whether a label is reserved, whatever name is filled in after it.
     let key = unknown::replace(key, |unknown| {
@@ -111,12 +102,10 @@ fn check_taints(case: &mut Case, taints: impl Iterator<Item = (Option<At>, Strin
     {
         match typed.parse::<Taint>() {
             Ok(taint) if earlier.iter().any(|other| other.collides_with(&taint)) => {
-                case.error(
-                    Rule::InvalidTaint,
-                    at,
-                    format!("a second taint has the key and effect of `{taint}`, so the kubelet exits and the node never joins"),
-                    "keep one of the two",
+                let message = format!(
+                    "a second taint has the key and effect of `{taint}`, so the kubelet exits and the node never joins"
                 );
+                case.error(Rule::InvalidTaint, at, message, "keep one of the two");
             }
             Ok(taint) => earlier.push(taint),
             Err(finding) => case.add(finding, at),
@@ -132,12 +121,8 @@ fn flags(case: &mut Case, reader: &kubelet::Reader, words: &[(Option<At>, String
         .array_windows()
         .filter(|[(_, flag), (_, value)]| is_switch(flag) && (value == "true" || value == "false"))
     {
-        case.error(
-            Rule::InvalidArgument,
-            at.clone(),
-            format!("the kubelet takes `{value}` for a stray word, and exits"),
-            format!("write {flag}={value}"),
-        );
+        let message = format!("the kubelet takes `{value}` for a stray word, and exits");
+        case.error(Rule::InvalidArgument, at.clone(), message, format!("write {flag}={value}"));
     }
     let is_open = words.iter().any(|(_, word)| !is_certain(word));
     for paired in kubelet::pair_up(words).into_iter().take(MOST_FINDINGS) {
@@ -166,11 +151,11 @@ fn flags(case: &mut Case, reader: &kubelet::Reader, words: &[(Option<At>, String
                     .filter(|_| !is_filled_in || Names::of_flag(&name).shape == Shape::Any);
                 let unsafe_value =
                     || hazard(&Flag::new(&name, value.filter(|_| !is_filled_in)?), case.os);
-                verdict
-                    .map(|finding| for_a_file(finding, &name))
-                    .or_else(unsafe_value)
-                    .into_iter()
-                    .for_each(|finding| case.add(finding, at.clone()));
+                if let Some(finding) =
+                    verdict.map(|finding| for_a_file(finding, &name)).or_else(unsafe_value)
+                {
+                    case.add(finding, at.clone());
+                }
             }
         }
     }

@@ -42,13 +42,8 @@ fn on_al2023(step: Step) -> Option<Finding> {
     if let Some((what, instead)) =
         al2::idiom(step.command).filter(|_| !commands::is_bootstrap(step.command))
     {
-        return Some(
-            Finding::error(
-                Rule::Al2Idiom,
-                format!("AL2023 {what}, so this changes nothing or fails"),
-            )
-            .help(instead),
-        );
+        let message = format!("AL2023 {what}, so this changes nothing or fails");
+        return Some(Finding::error(Rule::Al2Idiom, message).help(instead));
     }
     let path = step.command.written().into_iter().find(|path| GENERATED.contains(path))?;
     let message = format!(
@@ -74,21 +69,14 @@ fn overwritten(case: &Case, calls: &[Call], step: Step, is_patched: bool) -> Opt
         && !has_docker
         && !passes("--containerd-config-file", CONTAINERD_CONFIG)
     {
-        let finding = Finding::error(
-            Rule::SettingLost,
-            format!(
-                "bootstrap.sh overwrites {CONTAINERD_CONFIG} with its own template, so this earlier edit is lost"
-            ),
+        let message = format!(
+            "bootstrap.sh overwrites {CONTAINERD_CONFIG} with its own template, so this earlier edit is lost"
         );
+        let finding = Finding::error(Rule::SettingLost, message);
         let limit =
             if case.os == Os::Al2 && !is_patched { Severity::Error } else { Severity::Warning };
-        return Some(
-            finding
-                .help(
-                    "write a file under /etc/containerd/config.d, or pass --containerd-config-file",
-                )
-                .at_most(limit),
-        );
+        let help = "write a file under /etc/containerd/config.d, or pass --containerd-config-file";
+        return Some(finding.help(help).at_most(limit));
     }
     let edits = matches!(step.command.program(), "jq" | "sed" | "yq")
         && step.command.mentions(KUBELET_CONFIG)
@@ -103,10 +91,8 @@ fn overwritten(case: &Case, calls: &[Call], step: Step, is_patched: bool) -> Opt
     let message = format!(
         "bootstrap.sh overwrites or outranks {key} in kubelet-config.json, so this earlier edit is lost"
     );
-    Some(
-        Finding::warning(Rule::SettingLost, message)
-            .help("pass it as a kubelet flag in --kubelet-extra-args"),
-    )
+    let help = "pass it as a kubelet flag in --kubelet-extra-args";
+    Some(Finding::warning(Rule::SettingLost, message).help(help))
 }
 
 /// Variables for the bootstrap, put in a file that it does not read or that EKS's flags outrank.
@@ -166,31 +152,19 @@ fn variables(case: &mut Case) {
                 let message = format!(
                     "nodeadm reads no {name}, which belongs to AL2's bootstrap.sh, so it changes nothing"
                 );
-                case.warning(
-                    Rule::Al2Idiom,
-                    at,
-                    message,
-                    "set it in a NodeConfig; `nodesmith migrate` does that",
-                );
+                let help = "set it in a NodeConfig; `nodesmith migrate` does that";
+                case.warning(Rule::Al2Idiom, at, message, help);
             } else if call.is_none() {
                 let message = format!(
                     "bootstrap.sh does not run later in this script, and no other process sees an export of {name}, so the setting is lost"
                 );
-                case.warning(
-                    Rule::SettingLost,
-                    at,
-                    message,
-                    "set an AMI id and call bootstrap.sh yourself, or let `nodesmith export` patch the script",
-                );
+                let help = "set an AMI id and call bootstrap.sh yourself, or let `nodesmith export` patch the script";
+                case.warning(Rule::SettingLost, at, message, help);
             } else if call
                 .is_some_and(|call| piece.script.exported(name, call.command.span.end).is_none())
             {
-                case.warning(
-                    Rule::SettingLost,
-                    at,
-                    format!("{name} is not exported, so bootstrap.sh never sees it"),
-                    format!("write `export {name}=...`"),
-                );
+                let message = format!("{name} is not exported, so bootstrap.sh never sees it");
+                case.warning(Rule::SettingLost, at, message, format!("write `export {name}=...`"));
             }
         }
     }

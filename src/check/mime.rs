@@ -24,17 +24,14 @@ pub fn review(case: &mut Case) {
     for piece in data.pieces.iter().filter(|piece| piece.is_typed() && !piece.is_inner) {
         shebang(case, piece);
         if piece.part.is_some() {
-            part(case, piece);
+            content_type(case, piece);
+            outside_ascii(case, piece);
         }
     }
     order(case);
     if data.is_gzipped && case.is_left_to_eks() {
-        case.warning(
-            Rule::MissingWrapper,
-            None,
-            "EKS has to read the MIME of a managed group, and may refuse it in gzip",
-            "pass plain base64",
-        );
+        let message = "EKS has to read the MIME of a managed group, and may refuse it in gzip";
+        case.warning(Rule::MissingWrapper, None, message, "pass plain base64");
     }
 }
 
@@ -117,27 +114,18 @@ fn shebang(case: &mut Case, piece: &Piece) {
         ),
         false => ("this script has no shebang", "start it with #!/bin/bash"),
     };
-    case.error(
-        Rule::MissingWrapper,
-        piece.at(),
-        format!("{cause}, so it fails with an exec format error"),
-        help,
-    );
+    let message = format!("{cause}, so it fails with an exec format error");
+    case.error(Rule::MissingWrapper, piece.at(), message, help);
 }
 
-fn part(case: &mut Case, piece: &Piece) {
+fn content_type(case: &mut Case, piece: &Piece) {
     let Some(part) = &piece.part else { return };
     if piece.kind == Kind::Inert
         && !piece.text.trim().is_empty()
         && !part.content_type.contains("multipart")
     {
-        let (given, looks) = (
-            Some(part.content_type.as_str())
-                .filter(|given| !given.is_empty())
-                .unwrap_or("text/plain"),
-            Kind::of_text(&piece.text),
-        );
-        let (cause, help) = match looks {
+        let given = if part.content_type.is_empty() { "text/plain" } else { &part.content_type };
+        let (cause, help) = match Kind::of_text(&piece.text) {
             _ if given == nodeconfig::CONTENT_TYPE => (
                 "nodeadm does not look inside a nested multipart".to_owned(),
                 "move the part to the outer document",
@@ -151,22 +139,19 @@ fn part(case: &mut Case, piece: &Piece) {
                 "set its content type to text/x-shellscript, and start it with #!/bin/bash",
             ),
         };
-        case.error(
-            Rule::DroppedInput,
-            part.at.clone().or(piece.at()),
-            format!("{cause}, so it is dropped"),
-            help,
-        );
+        let message = format!("{cause}, so it is dropped");
+        case.error(Rule::DroppedInput, part.at.clone().or(piece.at()), message, help);
     }
     if piece.kind == Kind::Shell && Kind::of_text(&piece.text) == Kind::NodeConfig {
-        case.error(
-            Rule::DroppedInput,
-            piece.at(),
-            "this NodeConfig is labelled a script, so nodeadm never reads it",
-            "set its content type to application/node.eks.aws",
-        );
+        let message = "this NodeConfig is labelled a script, so nodeadm never reads it";
+        let help = "set its content type to application/node.eks.aws";
+        case.error(Rule::DroppedInput, piece.at(), message, help);
     }
-    if part.is_base64 || matches!(piece.kind, Kind::NodeConfig | Kind::Inert) {
+}
+
+fn outside_ascii(case: &mut Case, piece: &Piece) {
+    let is_encoded = piece.part.as_ref().is_some_and(|part| part.is_base64);
+    if is_encoded || matches!(piece.kind, Kind::NodeConfig | Kind::Inert) {
         return;
     }
     let is_comment = |offset: usize| {
@@ -211,12 +196,8 @@ fn order(case: &mut Case) {
                 "a later part has the file name {} too, and replaces this one",
                 piece.label
             );
-            case.error(
-                Rule::DroppedInput,
-                at,
-                message,
-                "give each part a name of its own, or none",
-            );
+            let help = "give each part a name of its own, or none";
+            case.error(Rule::DroppedInput, at, message, help);
         } else if let Some(first) = later.find(|later| later.label < piece.label) {
             let message = format!(
                 "cloud-init runs scripts in the order of their file names, so {} runs after {}, which is written below it",
@@ -232,11 +213,8 @@ fn order(case: &mut Case) {
                 "{} sorts after EKS's own part, so it may run after the bootstrap",
                 piece.label
             );
-            case.add(
-                Finding::note(Rule::WrongOrder, message)
-                    .help("to run before it, use a script part with no file name"),
-                at,
-            );
+            let help = "to run before it, use a script part with no file name";
+            case.add(Finding::note(Rule::WrongOrder, message).help(help), at);
         }
     }
 }

@@ -92,7 +92,7 @@ fn each_case_gets_exactly_its_findings() {
 fn files_as_people_save_them_read_the_same() {
     use std::io::Write;
 
-    use crate::syntax::text::{base64, base64_lines};
+    use crate::syntax::encoding::{base64, base64_lines};
     for case in cases() {
         let (text, windows) = (case.text.as_bytes(), case.text.replace('\n', "\r\n"));
         let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

@@ -16,9 +16,8 @@ pub fn review(group: &Group, asks_bash: bool) -> Vec<Finding> {
             .into_iter()
             .filter(|found| !unknown::is_in(&piece.text[found.span.clone()]) && !is_listed_twice);
         findings.extend(leaks.take(64).map(|found| {
-            secret(found.kind)
-                .help("fetch it at boot, from SSM or Secrets Manager")
-                .there(piece.text.near(found.span.start))
+            let help = "fetch it at boot, from SSM or Secrets Manager";
+            secret(found.kind).help(help).there(piece.text.near(found.span.start))
         }));
         findings.extend(outside_ascii(piece));
         findings.extend(endless_heredoc(piece).or_else(|| asks_bash.then(|| syntax(piece))?));
@@ -49,11 +48,8 @@ fn unresolved(group: &Group) -> Option<Finding> {
     let message = format!(
         "{shown}{more} cannot be resolved from the files, so what goes there is not checked"
     );
-    Some(
-        Finding::note(Rule::Unresolved, message)
-            .help("to check it all, pipe in `aws ec2 describe-launch-template-versions`")
-            .there(Some(at)),
-    )
+    let help = "to check it all, pipe in `aws ec2 describe-launch-template-versions`";
+    Some(Finding::note(Rule::Unresolved, message).help(help).there(Some(at)))
 }
 
 fn outside_ascii(piece: &Piece) -> Option<Finding> {
@@ -78,18 +74,18 @@ fn endless_heredoc(piece: &Piece) -> Option<Finding> {
 }
 
 fn syntax(piece: &Piece) -> Option<Finding> {
-    let is_whole = !piece.text.lines().any(|line| unknown::is_whole(line.trim()));
-    (is_whole && matches!(piece.kind, Kind::Shell | Kind::Boothook)).then_some(())?;
-    let (line, complaint) = bash::syntax_error(&piece.text)?;
-    let finding = Finding::warning(
-        Rule::ShellSyntax,
-        format!("bash cannot read this ({complaint}), so the script stops here"),
-    );
-    Some(
-        finding
-            .help("close what is open")
-            .there(piece.text.rows().nth(line).and_then(|row| row.near(0))),
-    )
+    let has_unknown_lines = piece.text.lines().any(|line| unknown::is_whole(line.trim()));
+    if has_unknown_lines || !matches!(piece.kind, Kind::Shell | Kind::Boothook) {
+        return None;
+    }
+    let (line, finding) = ask_bash(&piece.text, "the script stops here")?;
+    Some(finding.there(piece.text.rows().nth(line).and_then(|row| row.near(0))))
+}
+
+fn ask_bash(script: &str, outcome: &str) -> Option<(usize, Finding)> {
+    let (line, complaint) = bash::syntax_error(script)?;
+    let message = format!("bash cannot read this ({complaint}), so {outcome}");
+    Some((line, Finding::warning(Rule::ShellSyntax, message).help("close what is open")))
 }
 
 /// bash's verdict on each stage of a preset.
@@ -100,12 +96,8 @@ pub fn syntax_of(preset: &Preset) -> Vec<Finding> {
         .iter()
         .filter(|(_, script)| preset.os != Os::Windows && shell::is_shell(script));
     let check = |(stage, script): (&Stage, &String)| {
-        let (line, complaint) = bash::syntax_error(script)?;
-        let finding = Finding::warning(
-            Rule::ShellSyntax,
-            format!("bash cannot read this ({complaint}), so the stage would fail"),
-        );
-        Some(finding.help("close what is open").at(stage.key()).on_line(line))
+        let (line, finding) = ask_bash(script, "the stage would fail")?;
+        Some(finding.at(stage.key()).on_line(line))
     };
     scripts.filter_map(check).collect()
 }

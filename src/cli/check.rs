@@ -7,6 +7,7 @@ use std::thread;
 
 use anyhow::Result;
 
+use super::folder::{files_under, is_named_like_user_data, may_be_about_nodes};
 use super::input::{self, Facts};
 use super::report::{self, Format};
 use super::{Outcome, output};
@@ -43,20 +44,6 @@ pub struct Arguments {
     allow_outside: bool,
 }
 
-/// Folders of other people's code, which no `.gitignore` may mention.
-const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", "cdk.out"];
-
-/// A file in a folder is read only if it has one of these in it, or is named like user data.
-#[rustfmt::skip]
-const MARKS: [&str; 16] = [
-    "ami-mode", "bootstrap.sh", "nodeadm", "NodeConfig", "EKSBootstrap", "settings.kubernetes", "eksctl.io/", "EC2NodeClass",
-    "InstanceGroup", "UserData", "AWS::EKS::Nodegroup", "node_group", "node-group", "aws_launch_", "_user_data", "by nodesmith",
-];
-const EXTENSIONS: [&str; 18] = [
-    "", "sh", "bash", "ps1", "txt", "toml", "yaml", "yml", "json", "tf", "tpl", "tftpl", "tmpl",
-    "template", "mime", "b64", "gz", "cfg",
-];
-
 /// That of Linux's main thread, on which the limit of nesting is tested.
 const STACK: usize = 8 << 20;
 
@@ -67,9 +54,12 @@ struct Checked {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let files = arguments.paths.iter().flat_map(|path| match path.is_dir() {
-        true => files_under(path).into_iter().map(|file| (file, true)).collect(),
-        false => vec![(path.clone(), false)],
+    let files = arguments.paths.iter().flat_map(|path| {
+        if path.is_dir() {
+            files_under(path).into_iter().map(|file| (file, true)).collect()
+        } else {
+            vec![(path.clone(), false)]
+        }
     });
     let (mut checked, mut outcome) = (Vec::new(), Outcome::Done);
     for result in arguments.check_all(&files.collect::<Vec<_>>())? {
@@ -106,31 +96,6 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     Ok(if is_faulty && outcome == Outcome::Done { Outcome::Faulty } else { outcome })
 }
 
-fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let mut walk = ignore::WalkBuilder::new(folder);
-    walk.hidden(false).require_git(false).sort_by_file_path(Path::cmp);
-    walk.filter_entry(|entry| {
-        !SKIPPED.iter().any(|name| entry.file_name() == *name) || entry.depth() == 0
-    });
-    let files =
-        walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    let is_candidate = |path: &PathBuf| {
-        EXTENSIONS
-            .iter()
-            .any(|known| path.extension().unwrap_or_default().eq_ignore_ascii_case(known))
-    };
-    files
-        .map(|entry| entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned())
-        .filter(is_candidate)
-        .collect()
-}
-
-fn is_named_like_user_data(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| {
-        name.to_string_lossy().to_lowercase().replace(['-', '_'], "").contains("userdata")
-    })
-}
-
 impl Arguments {
     /// Each core takes a run of neighbours, since the files of a Terraform root share their work.
     fn check_all(&self, files: &[(PathBuf, bool)]) -> Result<Vec<Result<Option<Checked>>>> {
@@ -163,13 +128,9 @@ impl Arguments {
             }
             read => read?,
         };
-        let is_marked = || {
-            read::text_of(&bytes).is_some_and(|text| {
-                MARKS.iter().any(|mark| text.contains(mark))
-                    || (reader.hints.os.is_some() && is_named_like_user_data(path))
-            })
-        };
-        if is_found && !is_marked() {
+        let is_user_data = reader.hints.os.is_some() && is_named_like_user_data(path);
+        let is_marked = |text: String| is_user_data || may_be_about_nodes(&text);
+        if is_found && !read::text_of(&bytes).is_some_and(is_marked) {
             return Ok(None);
         }
         let path = Some(path).filter(|path| *path != Path::new("-"));
@@ -177,27 +138,19 @@ impl Arguments {
             Reading::Preset(text) => {
                 let origin =
                     path.map_or_else(|| Origin { name, ..Origin::default() }, Origin::of_file);
-                (
-                    self.check_preset(Source {
-                        origin: Origin { allow_outside: self.allow_outside, ..origin },
-                        text,
-                    }),
-                    Vec::new(),
-                )
+                let origin = Origin { allow_outside: self.allow_outside, ..origin };
+                (self.check_preset(Source { origin, text }), Vec::new())
             }
             Reading::Groups(contents) => {
-                let is_user_data = reader.hints.os.is_some()
-                    && path.is_some_and(is_named_like_user_data)
-                    && !contents.groups.is_empty();
-                if is_found && !contents.is_for_eks && !is_user_data {
+                if is_found && !contents.is_for_eks && (!is_user_data || contents.groups.is_empty())
+                {
                     return Ok(None);
                 }
                 let mut findings = check::check(&contents, self.syntax);
                 if contents.groups.is_empty() && contents.findings.is_empty() {
-                    findings.push(
-                        Finding::note(Rule::Advice, "no EKS node group was found in this file")
-                            .help("name the file that declares the group, or its folder"),
-                    );
+                    let message = "no EKS node group was found in this file";
+                    let help = "name the file that declares the group, or its folder";
+                    findings.push(Finding::note(Rule::Advice, message).help(help));
                 }
                 (Located::all(findings, &name), contents.included)
             }
@@ -211,7 +164,9 @@ impl Arguments {
             Err(fault) => return vec![*fault],
         };
         self.facts.apply(&mut document);
-        self.to.iter().for_each(|target| document.set_text(Key::To, target));
+        for target in self.to.iter() {
+            document.set_text(Key::To, target);
+        }
         let export = export::export(&document);
         let syntax = if self.syntax { check::syntax_of(&export.preset) } else { Vec::new() };
         let mut findings = locate(&[export.findings, syntax].concat(), &source, &[]);

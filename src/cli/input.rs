@@ -60,11 +60,15 @@ impl Facts {
     }
 
     pub fn apply(&self, document: &mut Document) {
-        self.os.iter().for_each(|os| document.set_text(Key::Os, os.id()));
-        self.ami_mode.iter().for_each(|mode| document.set_text(Key::AmiMode, mode.id()));
-        self.kubernetes
-            .iter()
-            .for_each(|version| document.set_text(Key::Kubernetes, &version.to_string()));
+        for os in self.os.iter() {
+            document.set_text(Key::Os, os.id());
+        }
+        for mode in self.ami_mode.iter() {
+            document.set_text(Key::AmiMode, mode.id());
+        }
+        for version in self.kubernetes.iter() {
+            document.set_text(Key::Kubernetes, &version.to_string());
+        }
     }
 }
 

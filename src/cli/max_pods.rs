@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Outcome, output};
 use crate::eks::instance::{self, Instance, Networking};
-use crate::syntax::text;
+use crate::syntax::{spelling, text};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,7 +29,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let name = arguments.instance_type.trim().to_lowercase();
     let Some(instance) = Instance::named(&name) else {
-        let help = text::did_you_mean(&name, instance::names())
+        let help = spelling::did_you_mean(&name, instance::names())
             .unwrap_or_else(|| "it may be newer than nodesmith".to_owned());
         output::tell(&text::printable(&format!("note: {name} is not in the table; {help}")));
         return Ok(Outcome::Done);

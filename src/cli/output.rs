@@ -32,7 +32,9 @@ pub fn error(error: &anyhow::Error) {
 
 pub fn findings(findings: &[Located]) {
     let renderer = renderer(&io::stderr());
-    findings.iter().for_each(|found| tell(&(renderer.render(&[report(found)]) + "\n")));
+    for found in findings.iter() {
+        tell(&(renderer.render(&[report(found)]) + "\n"));
+    }
 }
 
 /// For standard output.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
-use crate::syntax::text;
+use crate::syntax::{spelling, text};
 
 /// The option, the OSes whose script has it, and the preset key that stands for it.
 #[rustfmt::skip]
@@ -150,7 +150,7 @@ fn argument(
                 "it would be ignored without a word"
             };
             let script = script_name(os);
-            let help = text::did_you_mean(typed, known()).unwrap_or_else(|| {
+            let help = spelling::did_you_mean(typed, known()).unwrap_or_else(|| {
                 "put kubelet flags in `kubelet-args`; list an option of your own AMI in `bootstrap.allow-unknown`".to_owned()
             });
             fault(format!(

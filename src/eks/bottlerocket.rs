@@ -10,6 +10,9 @@ use super::shape::{COUNT, INTEGER, PERCENT, Sieve, TEXT_MAP, TEXTS};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::json::{self, Table};
 
+/// The keys below `kubernetes` without which a node cannot join.
+pub const CLUSTER_KEYS: [&str; 3] = ["cluster-name", "api-server", "cluster-certificate"];
+
 const MODE: Shape = Required(&OneOf(&["once", "always", "off"]));
 const LIMIT: Shape = Required(&Either(&INTEGER, &OneOf(&["unlimited"])));
 const ANY_TABLE: Shape = Map(&Text, &Any);
@@ -127,6 +130,16 @@ pub const SINCE: &[(&str, u32)] = &[
 
 /// The first minor version with a default image for bootstrap containers.
 pub const DEFAULT_IMAGE_SINCE: u32 = 34;
+
+/// Whether whoever bootstraps the node writes this key of `kubernetes`.
+pub fn is_about_the_cluster(key: &str) -> bool {
+    CLUSTER_KEYS.contains(&key) || key == "cluster-dns-ip"
+}
+
+/// Whether the key of `kubernetes` holds the node's labels or its taints.
+pub fn is_for_scheduling(key: &str) -> bool {
+    key == "node-labels" || key == "node-taints"
+}
 
 pub fn sift(
     settings: &Table,

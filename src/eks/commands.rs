@@ -103,10 +103,8 @@ pub fn write_in_the_container(commands: &[Command]) -> Option<Finding> {
         Some((command.line, command.written().into_iter().find(|path| is_lost(path))?.to_owned()))
     };
     let (line, path) = commands.iter().find_map(lost)?;
-    let finding = Finding::warning(
-        Rule::NotOnHost,
-        format!("{path} is in the bootstrap container, and the host never sees it"),
-    );
+    let message = format!("{path} is in the bootstrap container, and the host never sees it");
+    let finding = Finding::warning(Rule::NotOnHost, message);
     Some(finding.help("the host's files are under /.bottlerocket/rootfs, and its /etc comes from settings").on_line(line))
 }
 

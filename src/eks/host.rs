@@ -19,12 +19,8 @@ pub fn account(typed: &str) -> Checked {
     let is_valid = made_of(typed, "-_")
         && typed.len() <= 32
         && typed.starts_with(|c: char| c.is_ascii_lowercase() || c == '_');
-    checked(
-        typed,
-        is_valid,
-        "the name of a user or group",
-        "start with a lower-case letter, then use letters, digits, `-` and `_`",
-    )
+    let help = "start with a lower-case letter, then use letters, digits, `-` and `_`";
+    checked(typed, is_valid, "the name of a user or group", help)
 }
 
 pub fn service(typed: &str, os: Os) -> Checked {
@@ -61,11 +57,8 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
         "write under {}, or use `bootstrap.bottlerocket`",
         BOTTLEROCKET_WRITABLE.join(", ")
     );
-    Err(Finding::error(
-        Rule::Unsupported,
-        format!("Bottlerocket does not let a container keep a file at {on_host}"),
-    )
-    .help(help))
+    let message = format!("Bottlerocket does not let a container keep a file at {on_host}");
+    Err(Finding::error(Rule::Unsupported, message).help(help))
 }
 
 /// `0644`, or cfn-init's `000644`. A bare `644` is read as octal too.
@@ -92,13 +85,8 @@ pub fn s3_object(typed: &str) -> Checked {
     let is_valid = object
         .split_once('/')
         .is_some_and(|(bucket, key)| made_of(bucket, "-.") && made_of(key, "-_./="));
-    checked(
-        typed,
-        is_valid,
-        "an S3 object",
-        "write s3://bucket/key, with letters, digits and `-_./=` in the key",
-    )
-    .map(|_| object.to_owned())
+    let help = "write s3://bucket/key, with letters, digits and `-_./=` in the key";
+    checked(typed, is_valid, "an S3 object", help).map(|_| object.to_owned())
 }
 
 pub fn github_tarball(typed: &str) -> Checked {
@@ -115,17 +103,11 @@ pub fn argument(word: String, is_program: bool, os: Os) -> Checked {
     if is_program && (word.is_empty() || word.contains('=') || word.starts_with('-'))
         || word.contains('\0')
     {
-        Err(invalid(
-            &word,
-            "a program or an argument",
-            "put the program first; variables go in `env`",
-        ))
+        let help = "put the program first; variables go in `env`";
+        Err(invalid(&word, "a program or an argument", help))
     } else if os == Os::Windows && (word.is_empty() || word.contains('"')) {
-        Err(Finding::error(
-            Rule::UnsafeValue,
-            "Windows PowerShell 5.1 drops an empty argument, and quotes inside one",
-        )
-        .help("use `run`"))
+        let message = "Windows PowerShell 5.1 drops an empty argument, and quotes inside one";
+        Err(Finding::error(Rule::UnsafeValue, message).help("use `run`"))
     } else {
         Ok(word)
     }
@@ -133,11 +115,12 @@ pub fn argument(word: String, is_program: bool, os: Os) -> Checked {
 
 /// An image's full name, which `ctr` insists on.
 pub fn image(typed: &str) -> Checked {
+    let help = "write it as public.ecr.aws/docker/library/alpine:3";
     checked(
         typed,
         made_of(typed, "-_./:@") && !typed.starts_with('-'),
         "the name of an image",
-        "write it as public.ecr.aws/docker/library/alpine:3",
+        help,
     )?;
     let name = match typed.split_once('/') {
         Some((registry, _)) if registry.contains(['.', ':']) || registry == "localhost" => {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use crate::finding::{Finding, invalid};
-use crate::syntax::text;
+use crate::syntax::{encoding, text};
 
 pub type Checked = Result<String, Finding>;
 
@@ -72,11 +72,11 @@ pub fn endpoint(typed: &str) -> Checked {
 /// Base64 as EKS gives it. Wrapped base64, and the PEM text itself, come out the same.
 pub fn certificate_authority(typed: &str) -> Checked {
     if typed.starts_with("-----BEGIN CERTIFICATE-----") {
-        return Ok(text::base64(text::with_final_newline(&text::unix_lines(typed))));
+        return Ok(encoding::base64(text::with_final_newline(&text::unix_lines(typed))));
     }
     let joined: String = typed.split_whitespace().collect();
     let help = "copy `certificateAuthority.data` from `aws eks describe-cluster`, whole";
-    checked(&joined, text::from_base64(&joined).is_some(), "base64", help)
+    checked(&joined, encoding::from_base64(&joined).is_some(), "base64", help)
 }
 
 pub fn service_cidr(typed: &str) -> Result<IpNet, Finding> {

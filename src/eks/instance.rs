@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{Architecture, Variant};
-use crate::syntax::text;
+use crate::syntax::scan;
 
 /// Written by `scripts/instance_types.py`.
 const TABLE: &str = include_str!("instance_types.tsv");
@@ -31,7 +31,7 @@ pub struct Networking {
 
 /// In the order of their names.
 static ROWS: LazyLock<Vec<&str>> =
-    LazyLock::new(|| text::lines(TABLE).filter(|line| !line.starts_with('#')).collect());
+    LazyLock::new(|| scan::lines(TABLE).filter(|line| !line.starts_with('#')).collect());
 
 fn name_in(row: &str) -> &str {
     row.split_once('\t').map_or(row, |(name, _)| name)

@@ -12,9 +12,19 @@ use super::shape::{Shape, Sieve};
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::json::Table;
-use crate::syntax::text;
+use crate::syntax::{spelling, text};
 
 const FATAL: &str = "the kubelet would exit and the node would not join";
+
+/// The AMIs set protectKernelDefaults, with which the kubelet exits on any other value.
+const PROTECTED_SYSCTLS: [(&str, &str); 6] = [
+    ("vm.overcommit_memory", "1"),
+    ("vm.panic_on_oom", "0"),
+    ("kernel.panic", "10"),
+    ("kernel.panic_on_oops", "1"),
+    ("kernel.keys.root_maxkeys", "1000000"),
+    ("kernel.keys.root_maxbytes", "25000000"),
+];
 
 /// One setting, under whichever names it has.
 #[derive(Clone, Debug, PartialEq)]
@@ -171,9 +181,9 @@ impl Reader<'_> {
             return None;
         }
         let shown = text::excerpt(name);
-        let near = Names::of_config(name)
-            .flag
-            .or_else(|| text::nearest(name, SETTINGS.iter().map(|row| row.0)).map(str::to_owned));
+        let near = Names::of_config(name).flag.or_else(|| {
+            spelling::nearest(name, SETTINGS.iter().map(|row| row.0)).map(str::to_owned)
+        });
         let help = match near {
             _ if super::bootstrap::is_script_option(name) => {
                 "it belongs to bootstrap.sh: use its option in `bootstrap`, or `bootstrap-args`"
@@ -247,6 +257,12 @@ fn removal(flag: &str) -> Option<(Kubernetes, Shape)> {
     Some((Kubernetes(row.0), row.1))
 }
 
+/// Whether `word` is one of the kubelet's flags, with or without a value.
+pub fn is_flag(word: &str) -> bool {
+    let name = word.split('=').next().and_then(|flag| flag.strip_prefix("--"));
+    name.is_some_and(|name| Names::of_flag(name).shape != Shape::Any)
+}
+
 pub fn stray(word: &str) -> Finding {
     let message = format!("`{}` is not a flag, so {FATAL}", text::excerpt(word));
     Finding::error(Rule::InvalidArgument, message)
@@ -267,6 +283,12 @@ fn flag_form(shape: Shape) -> String {
         }
         other => other.describe(),
     }
+}
+
+/// The value that the kubelet insists on for this sysctl, if `value` is another.
+pub fn insists_on(sysctl: &str, value: &str) -> Option<&'static str> {
+    let differs = |(name, wanted): &(&str, &str)| *name == sysctl && *wanted != value;
+    PROTECTED_SYSCTLS.into_iter().find(differs).map(|(_, wanted)| wanted)
 }
 
 /// The two thresholds of image clean-up, where they are set.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::finding::{Finding, Rule};
 use crate::syntax::json::{self, Table};
-use crate::syntax::{choices, text};
+use crate::syntax::{choices, spelling, text};
 
 const FATAL: &str = "so the kubelet would exit and the node would not join";
 
@@ -137,7 +137,7 @@ impl FromStr for Taint {
         let (pair, effect) = typed.rsplit_once(':').unwrap_or((typed, ""));
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         let Some(&effect) = Effect::ALL.iter().find(|known| known.id() == effect) else {
-            let nearest = text::nearest(effect, Effect::ALL.iter().map(|known| known.id()));
+            let nearest = spelling::nearest(effect, Effect::ALL.iter().map(|known| known.id()));
             let message =
                 format!("the taint `{}` has no known effect, {FATAL}", text::excerpt(typed));
             let help = format!(

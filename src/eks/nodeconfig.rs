@@ -8,6 +8,9 @@ use crate::syntax::json::Table;
 pub const CONTENT_TYPE: &str = "application/node.eks.aws";
 pub const HEADER: &str = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n";
 
+/// The keys below `cluster` without which a node cannot join.
+pub const CLUSTER_KEYS: [&str; 4] = ["name", "apiServerEndpoint", "certificateAuthority", "cidr"];
+
 const ANY_TABLE: Shape = Map(&Text, &Any);
 
 #[rustfmt::skip]

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::json::{self, Table};
-use crate::syntax::{duration, text};
+use crate::syntax::{duration, encoding, spelling, text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
@@ -128,7 +128,7 @@ impl Sieve<'_> {
 
 pub fn unknown<'a>(key: &str, known: impl Iterator<Item = &'a str>, consequence: &str) -> Finding {
     let vouch = "if it is newer than nodesmith, list it in `bootstrap.allow-unknown`";
-    let help = text::did_you_mean(key, known).unwrap_or_else(|| vouch.to_owned());
+    let help = spelling::did_you_mean(key, known).unwrap_or_else(|| vouch.to_owned());
     let message = format!("`{}` is not a known key, so {consequence}", text::excerpt(key));
     Finding::error(Rule::UnknownKey, message).help(help)
 }
@@ -148,7 +148,7 @@ impl Shape {
             Self::Duration => text(&|text| text == "0" || duration::seconds(text).is_some()),
             Self::Quantity => text(&is_quantity),
             Self::Threshold => text(&|text| is_quantity(text) || is_percentage(text)),
-            Self::Base64 => text(&|text| text::from_base64(text).is_some()),
+            Self::Base64 => text(&|text| encoding::from_base64(text).is_some()),
             Self::Address => text(&|text| text.parse::<IpAddr>().is_ok()),
             Self::Id => text(&|text| {
                 (1..=76).contains(&text.len())

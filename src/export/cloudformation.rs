@@ -24,10 +24,8 @@ const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if preset.export.fragment {
-        let finding = Finding::error(
-            Rule::Unsupported,
-            "a template's user data, metadata and policies work only together",
-        );
+        let message = "a template's user data, metadata and policies work only together";
+        let finding = Finding::error(Rule::Unsupported, message);
         return Err(finding
             .help("export the whole template, or export to userdata")
             .at(Key::Fragment));
@@ -102,7 +100,9 @@ fn launch_template(job: &mut Job, template: &mut Template, role: &iam::Role) {
         interface["SubnetId"] = template.first_subnet();
     }
     let mut ebs = json!({"VolumeSize": group.disk_size, "VolumeType": "gp3", "Encrypted": true, "DeleteOnTermination": true});
-    group.kms_key.iter().for_each(|key| ebs["KmsKeyId"] = key.as_str().into());
+    for key in group.kms_key.iter() {
+        ebs["KmsKeyId"] = key.as_str().into();
+    }
     let tagged = |kind| json!({"ResourceType": kind, "Tags": tags(job).collect::<Value>()});
     let specifications: Value =
         ["instance", "volume"].into_iter().filter(|_| !group.tags.is_empty()).map(tagged).collect();
@@ -206,7 +206,9 @@ fn auto_scaling_group(job: &mut Job, template: &mut Template) -> Table {
     let launch = json!({"LaunchTemplateSpecification": launch_template_version("LaunchTemplateId"), "Overrides": overrides});
     put(&mut properties, "MixedInstancesPolicy.LaunchTemplate", launch);
     let mut tags = own_tags(job, template);
-    tags.iter_mut().for_each(|tag| tag["PropagateAtLaunch"] = true.into());
+    for tag in tags.iter_mut() {
+        tag["PropagateAtLaunch"] = true.into();
+    }
     put(&mut properties, "Tags", tags);
     resource("AWS::AutoScaling::AutoScalingGroup", properties)
 }
@@ -221,10 +223,9 @@ fn instance(job: &mut Job, template: &mut Template) -> Table {
     let surplus = surplus.into_iter().filter_map(|(key, is_surplus)| is_surplus.then_some(key));
     for key in job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]).into_iter().chain(surplus)
     {
-        job.ledger.unused(
-            key,
-            "the template has one on-demand instance, of the first type, in the first subnet",
-        );
+        let reason =
+            "the template has one on-demand instance, of the first type, in the first subnet";
+        job.ledger.unused(key, reason);
     }
     let mut properties = Table::new();
     put(&mut properties, "LaunchTemplate", launch_template_version("LaunchTemplateId"));

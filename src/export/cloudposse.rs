@@ -124,11 +124,8 @@ fn node(job: &mut Job, user_data: Option<String>, call: &mut Writer) {
     job.check_for_the_eks_api();
     if Taint::share_a_key(&job.plan.fields.taints) {
         let reason = "the cloudposse module makes a tag of each taint's key, and fails on a key that stands twice";
-        job.ledger.refuse(
-            Key::Taints,
-            reason,
-            "keep one taint for each key, or export to terraform",
-        );
+        let instead = "keep one taint for each key, or export to terraform";
+        job.ledger.refuse(Key::Taints, reason, instead);
     }
     call.set_map("kubernetes_labels", &job.plan.fields.labels);
     call.objects("kubernetes_taints", &job.plan.fields.taints, terraform::taint);

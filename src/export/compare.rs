@@ -5,10 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Export;
-use crate::eks::{AmiMode, Target};
-use crate::plan::SIGNATURE;
+use crate::eks::{AmiMode, Target, is_signature};
 use crate::preset::Update;
-use crate::syntax::{text, yaml};
+use crate::syntax::{encoding, yaml};
 use crate::system::files;
 
 /// The keys of tool files whose values end up in user data.
@@ -24,14 +23,10 @@ pub fn may_replace(path: &Path) -> bool {
 }
 
 fn is_ours(file: &str) -> bool {
-    let decoded =
-        text::from_base64(file.trim()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let decoded = encoding::from_base64(file.trim())
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let file = decoded.as_deref().unwrap_or(file);
-    let mut start = file.lines().take(2);
-    file.trim().is_empty()
-        || start.any(|line| {
-            line.starts_with(&format!("# {SIGNATURE}")) || line.ends_with("boundary=\"NODESMITH\"")
-        })
+    file.trim().is_empty() || file.lines().take(2).any(is_signature)
 }
 
 impl Export {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Exporter;
 use super::job::{Job, literal};
 use crate::boot::Actor;
+use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
@@ -84,17 +85,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         },
         parts: Parts::None,
         fields,
-        passes_setting: |key| {
-            ![
-                "cluster-name",
-                "api-server",
-                "cluster-certificate",
-                "cluster-dns-ip",
-                "node-labels",
-                "node-taints",
-            ]
-            .contains(&key)
-        },
+        passes_setting: |key| !is_about_the_cluster(key) && !is_for_scheduling(key),
         ..Delivery::raw(Target::Eksctl, *mode)
     })
 }
@@ -147,11 +138,8 @@ fn vpc(job: &mut Job, file: &mut Table) {
     if cluster.is_ipv6() {
         let key = if cluster.ip_family.is_some() { Key::IpFamily } else { Key::ServiceCidr };
         put(file, "kubernetesNetworkConfig.ipFamily", "IPv6");
-        job.ledger.up_to_you(
-            key,
-            "eksctl adds groups to an IPv6 cluster only if it created that cluster",
-            "if it did not, export to terraform",
-        );
+        let reason = "eksctl adds groups to an IPv6 cluster only if it created that cluster";
+        job.ledger.up_to_you(key, reason, "if it did not, export to terraform");
     }
     let Some(id) = &cluster.vpc_id else { return };
     put(file, "vpc.id", id.as_str());
@@ -168,10 +156,8 @@ fn vpc(job: &mut Job, file: &mut Table) {
         (group.subnets.len() < 2, Key::Subnets, "two subnets"),
     ];
     for (_, key, what) in lacking.into_iter().filter(|(lacks, ..)| *lacks) {
-        let finding = Finding::warning(
-            Rule::MissingValue,
-            format!("unless eksctl created the cluster, it also needs {what}"),
-        );
+        let message = format!("unless eksctl created the cluster, it also needs {what}");
+        let finding = Finding::warning(Rule::MissingValue, message);
         job.ledger.report(finding.help(format!("set `{key}`")).at(key));
     }
 }
@@ -179,11 +165,8 @@ fn vpc(job: &mut Job, file: &mut Table) {
 fn identity(job: &mut Job, item: &mut Table) {
     let Preset { os, mode, group, .. } = job.preset;
     if !mode.is_managed_group() && group.name.contains('_') {
-        job.ledger.refuse(
-            Key::GroupName,
-            "eksctl takes no `_` in the name of a self-managed group",
-            "use `-`",
-        );
+        let reason = "eksctl takes no `_` in the name of a self-managed group";
+        job.ledger.refuse(Key::GroupName, reason, "use `-`");
     }
     put(item, "name", group.name.as_str());
     put(item, "amiFamily", job.preset.image().eksctl_family());
@@ -199,11 +182,8 @@ fn identity(job: &mut Job, item: &mut Table) {
         put_some(item, "releaseVersion", job.eks_release());
         job.ledger.carried(Key::AmiRelease, "releaseVersion");
     } else if group.ami_release.is_some() {
-        job.ledger.refuse(
-            Key::AmiRelease,
-            "eksctl pins a release only in the AMI mode `managed`",
-            "set `group.ami-id` to that release's AMI",
-        );
+        let reason = "eksctl pins a release only in the AMI mode `managed`";
+        job.ledger.refuse(Key::AmiRelease, reason, "set `group.ami-id` to that release's AMI");
     }
     inferred_image(job);
 }
@@ -285,11 +265,8 @@ fn capacity(job: &mut Job, item: &mut Table) {
 fn machine(job: &mut Job, item: &mut Table) {
     let group = &job.preset.group;
     if group.imds_hop_limit > 2 {
-        job.ledger.refuse(
-            Key::ImdsHopLimit,
-            "eksctl sets the hop limit to 1 or 2 only",
-            "use 2, or export to terraform",
-        );
+        let reason = "eksctl sets the hop limit to 1 or 2 only";
+        job.ledger.refuse(Key::ImdsHopLimit, reason, "use 2, or export to terraform");
     }
     job.put_all(
         item,

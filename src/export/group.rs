@@ -55,11 +55,9 @@ impl<'a> Job<'a> {
                 .is_some_and(|name| cluster.name.as_ref().is_none_or(|own| own == name))
         };
         for key in group.tags.keys().filter(is_ours) {
-            self.ledger.refuse(
-                Key::Tags.path().key(key),
-                "the export sets the cluster's tag itself, to `owned`, and AWS takes a key once",
-                "remove it",
-            );
+            let reason =
+                "the export sets the cluster's tag itself, to `owned`, and AWS takes a key once";
+            self.ledger.refuse(Key::Tags.path().key(key), reason, "remove it");
         }
     }
 
@@ -71,11 +69,8 @@ impl<'a> Job<'a> {
     pub fn object_name(&mut self) -> String {
         let name = &self.preset.group.name;
         if !label::is_subdomain(name) {
-            self.ledger.refuse(
-                Key::GroupName,
-                format!("`{name}` cannot name a Kubernetes object"),
-                "use lower-case letters, digits and `-`",
-            );
+            let reason = format!("`{name}` cannot name a Kubernetes object");
+            self.ledger.refuse(Key::GroupName, reason, "use lower-case letters, digits and `-`");
         }
         self.ledger.carried(Key::GroupName, "metadata.name");
         name.clone()
@@ -85,11 +80,9 @@ impl<'a> Job<'a> {
     pub fn role_arn(&mut self) -> Option<&'a str> {
         let role = self.preset.group.role.as_deref()?;
         if !role.starts_with("arn:") {
-            self.ledger.refuse(
-                Key::Role,
-                format!("{} takes a role by its ARN, not by its name", self.delivery.target),
-                "write the role's ARN",
-            );
+            let reason =
+                format!("{} takes a role by its ARN, not by its name", self.delivery.target);
+            self.ledger.refuse(Key::Role, reason, "write the role's ARN");
         }
         Some(role)
     }
@@ -126,16 +119,13 @@ impl<'a> Job<'a> {
         for (key, value) in &fields.labels {
             let path = Key::Labels.path().key(key);
             if key.len() > LONGEST_KEY {
-                self.ledger.refuse(
-                    path,
-                    format!("EKS takes label keys of {LONGEST_KEY} characters at the most, prefix included"),
-                    help,
+                let reason = format!(
+                    "EKS takes label keys of {LONGEST_KEY} characters at the most, prefix included"
                 );
+                self.ledger.refuse(path, reason, help);
             } else if value.is_empty() {
-                let finding = Finding::warning(
-                    Rule::InvalidLabel,
-                    "the EKS API is documented to refuse a label with no value",
-                );
+                let message = "the EKS API is documented to refuse a label with no value";
+                let finding = Finding::warning(Rule::InvalidLabel, message);
                 self.ledger.report(finding.help("give it one, such as \"true\"").at(path));
             }
         }

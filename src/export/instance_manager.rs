@@ -31,10 +31,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let os = preset.os;
     match preset.mode {
         AmiMode::Custom => {
-            let finding = Finding::error(
-                Rule::Unsupported,
-                "instance-manager takes no AMI for a managed group",
-            );
+            let message = "instance-manager takes no AMI for a managed group";
+            let finding = Finding::error(Rule::Unsupported, message);
             return Err(finding
                 .help("use the AMI mode `self-managed`, or export to terraform")
                 .at(Key::AmiMode));
@@ -117,11 +115,9 @@ fn write(job: &mut Job) -> String {
     put(&mut spec, "configuration", configuration);
     put(&mut file, &format!("spec.{provisioner}"), spec);
     if job.is_given(Key::DesiredSize) {
-        job.ledger.up_to_you(
-            Key::DesiredSize,
-            "an InstanceGroup starts at its minimum size",
-            "raise `group.min-size`, or let the autoscaler grow it",
-        );
+        let reason = "an InstanceGroup starts at its minimum size";
+        let task = "raise `group.min-size`, or let the autoscaler grow it";
+        job.ledger.up_to_you(Key::DesiredSize, reason, task);
     }
     job.header("Apply: kubectl apply -f FILE") + &yaml::write(&file)
 }
@@ -188,18 +184,14 @@ fn machine(job: &mut Job, configuration: &mut Table) {
         (Key::Role, "instanceProfileName", role.into()),
     ]);
     if let Some(role) = role {
-        job.ledger.up_to_you(
-            Key::Role,
-            "instance-manager takes an existing role only with its instance profile",
-            format!("make sure that the profile is named {role} too"),
-        );
+        let reason = "instance-manager takes an existing role only with its instance profile";
+        let task = format!("make sure that the profile is named {role} too");
+        job.ledger.up_to_you(Key::Role, reason, task);
     }
     if group.kms_key.is_some() {
-        job.ledger.refuse(
-            Key::DiskKms,
-            "instance-manager has no field for a volume's key",
-            "make it the account's default EBS key, or export to terraform",
-        );
+        let reason = "instance-manager has no field for a volume's key";
+        let instead = "make it the account's default EBS key, or export to terraform";
+        job.ledger.refuse(Key::DiskKms, reason, instead);
     }
 }
 
@@ -224,11 +216,8 @@ fn image(job: &mut Job) -> String {
             format!("ssm://amazon-eks{flavour}-node-{version}-{}", pinned.name)
         }
         _ => {
-            job.ledger.missing(
-                Key::AmiId,
-                "instance-manager cannot look this AMI up",
-                "set it, or export to terraform",
-            );
+            let need = "instance-manager cannot look this AMI up";
+            job.ledger.missing(Key::AmiId, need, "set it, or export to terraform");
             format!("<{}>", Key::AmiId)
         }
     }
@@ -297,19 +286,13 @@ fn managed_machine(job: &mut Job, configuration: &mut Table) {
     for (key, _) in
         beyond.into_iter().filter(|(key, is_beyond)| *is_beyond && job.preset.given.contains(key))
     {
-        job.ledger.refuse(
-            key,
-            "instance-manager's managed groups have no field for this",
-            SELF_MANAGED,
-        );
+        let reason = "instance-manager's managed groups have no field for this";
+        job.ledger.refuse(key, reason, SELF_MANAGED);
     }
     let reason =
         "instance-manager's managed groups get EKS's defaults for disk encryption and IMDS";
-    job.ledger.up_to_you(
-        Key::AmiMode,
-        reason,
-        "turn on EBS encryption and IMDSv2 by default in the account",
-    );
+    let task = "turn on EBS encryption and IMDSv2 by default in the account";
+    job.ledger.up_to_you(Key::AmiMode, reason, task);
 }
 
 const SELF_MANAGED: &str = "use the AMI mode `self-managed`, or export to terraform";
@@ -321,11 +304,8 @@ fn managed_node(job: &mut Job, configuration: &mut Table) {
     let lost: Vec<_> =
         job.ledger.routes.extract_if(.., is_in_user_data).map(|route| route.key).collect();
     for key in lost.into_iter().filter(|key| key.scope() == Scope::Node && *key != Key::OnFailure) {
-        job.ledger.refuse(
-            key,
-            "instance-manager's managed groups take no user data and no taints",
-            SELF_MANAGED,
-        );
+        let reason = "instance-manager's managed groups take no user data and no taints";
+        job.ledger.refuse(key, reason, SELF_MANAGED);
     }
     job.ledger.route(Key::OnFailure, Fate::NotNeeded, "no commands can run");
 }

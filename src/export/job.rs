@@ -28,7 +28,9 @@ impl<'a> Job<'a> {
 
     /// Records the places of fields that the exporter has written.
     pub fn carried(&mut self, places: &[(Key, &str)]) {
-        places.iter().for_each(|(key, place)| self.ledger.carried(*key, *place));
+        for (key, place) in places.iter() {
+            self.ledger.carried(*key, *place);
+        }
     }
 
     pub fn is_given(&self, key: Key) -> bool {
@@ -59,10 +61,9 @@ impl<'a> Job<'a> {
         self.ledger.carried(Key::AmiId, place);
         for key in self.given([Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture]) {
             if !self.ledger.has_route(key) {
-                self.ledger.unused(
-                    key,
-                    format!("`group.ami-id` picks the AMI, so `{key}` only serves the checks"),
-                );
+                let reason =
+                    format!("`group.ami-id` picks the AMI, so `{key}` only serves the checks");
+                self.ledger.unused(key, reason);
             }
         }
         Some(id)
@@ -84,11 +85,8 @@ impl<'a> Job<'a> {
                 "{} needs the release as EKS names it, and `{name}` is only a part of that",
                 self.delivery.target
             );
-            self.ledger.refuse(
-                Key::AmiRelease,
-                reason,
-                "write it whole, as 1.33.0-20250620 or 1.44.0-244cd3a5",
-            );
+            let instead = "write it whole, as 1.33.0-20250620 or 1.44.0-244cd3a5";
+            self.ledger.refuse(Key::AmiRelease, reason, instead);
         }
         eks_name.as_deref()
     }
@@ -97,11 +95,8 @@ impl<'a> Job<'a> {
     pub fn ami_parameter(&mut self, kubernetes: &str) -> String {
         let name = self.preset.image().id_parameter(kubernetes);
         if name.is_none() {
-            self.ledger.refuse(
-                Key::AmiRelease,
-                "AWS publishes no parameter for one release of a Windows AMI",
-                "set `group.ami-id` to that release's AMI",
-            );
+            let reason = "AWS publishes no parameter for one release of a Windows AMI";
+            self.ledger.refuse(Key::AmiRelease, reason, "set `group.ami-id` to that release's AMI");
         }
         name.unwrap_or_default()
     }

@@ -77,11 +77,8 @@ fn write(job: &mut Job) -> String {
     let mut class = Table::new();
     if job.delivery.call.is_ours() {
         let reason = "Karpenter cannot write this node's bootstrap call, so the class has amiFamily Custom and makes the call itself";
-        job.advise(
-            Key::Os,
-            reason,
-            "export again whenever the NodePool's labels, taints or kubelet settings change",
-        );
+        let help = "export again whenever the NodePool's labels, taints or kubelet settings change";
+        job.advise(Key::Os, reason, help);
         put(&mut class, "amiFamily", "Custom");
     }
     if job.is_fragment() {
@@ -91,11 +88,8 @@ fn write(job: &mut Job) -> String {
             [(Key::Labels, !fields.labels.is_empty()), (Key::Taints, !fields.taints.is_empty())]
         {
             if is_set {
-                job.ledger.up_to_you(
-                    key,
-                    "Karpenter takes these from the NodePool, which a fragment lacks",
-                    "set them under its spec.template",
-                );
+                let reason = "Karpenter takes these from the NodePool, which a fragment lacks";
+                job.ledger.up_to_you(key, reason, "set them under its spec.template");
             }
         }
         return job.header("Paste it under the spec of your EC2NodeClass.")
@@ -142,11 +136,8 @@ fn image(job: &mut Job, class: &mut Table) {
     } else if has_alias {
         let version = image.pinned.as_ref().map_or("latest", |release| &release.name);
         if image.pinned.is_none() && image.os != Os::Windows {
-            job.advise(
-                Key::AmiRelease,
-                "with @latest Karpenter replaces every node at each AMI release",
-                "pin one with `group.ami-release`",
-            );
+            let fact = "with @latest Karpenter replaces every node at each AMI release";
+            job.advise(Key::AmiRelease, fact, "pin one with `group.ami-release`");
         }
         json!({"alias": format!("{}@{version}", family.to_lowercase())})
     } else {
@@ -175,11 +166,9 @@ fn placement(job: &mut Job, class: &mut Table) {
     };
     let role = group.role.as_deref().map(ids::role_name).map(str::to_owned).unwrap_or_else(|| {
         let role = format!("KarpenterNodeRole-{cluster_name}");
-        job.ledger.up_to_you(
-            Key::Role,
-            format!("no role is set, so the class names {role}, as Karpenter's own set-up does"),
-            "if yours has another name, set `group.role`",
-        );
+        let reason =
+            format!("no role is set, so the class names {role}, as Karpenter's own set-up does");
+        job.ledger.up_to_you(Key::Role, reason, "if yours has another name, set `group.role`");
         role
     });
     let by_id = |id: &String| json!({"id": id});
@@ -218,11 +207,9 @@ fn placement(job: &mut Job, class: &mut Table) {
         job.ledger.carried(Key::ClusterName, "the selectors");
     }
     if job.is_given(Key::AccessEntry) {
-        job.ledger.up_to_you(
-            Key::AccessEntry,
-            "Karpenter does not map roles",
-            format!("give the role an access entry of type {}", os.access_entry_type()),
-        );
+        let reason = "Karpenter does not map roles";
+        let task = format!("give the role an access entry of type {}", os.access_entry_type());
+        job.ledger.up_to_you(Key::AccessEntry, reason, task);
     }
 }
 
@@ -261,11 +248,8 @@ fn machine(job: &mut Job, class: &mut Table) {
         .any(|own| key.starts_with(own))
     };
     for key in group.tags.keys().filter(is_reserved) {
-        job.ledger.refuse(
-            Key::Tags.path().key(key),
-            "Karpenter sets this tag itself, and refuses a class that has it",
-            "remove it",
-        );
+        let reason = "Karpenter sets this tag itself, and refuses a class that has it";
+        job.ledger.refuse(Key::Tags.path().key(key), reason, "remove it");
     }
 }
 
@@ -319,11 +303,8 @@ fn pool(job: &mut Job, name: &str) -> Table {
         label::is_under(key, &["karpenter.sh", "karpenter.k8s.aws"])
             || *key == "kubernetes.io/hostname"
     }) {
-        job.ledger.refuse(
-            Key::Labels.path().key(key),
-            format!("Karpenter sets `{key}` itself, and refuses a NodePool that has it"),
-            "remove it",
-        );
+        let reason = format!("Karpenter sets `{key}` itself, and refuses a NodePool that has it");
+        job.ledger.refuse(Key::Labels.path().key(key), reason, "remove it");
     }
     let requirements = [
         ("kubernetes.io/os", json!([if *os == Os::Windows { "windows" } else { "linux" }])),
@@ -356,11 +337,8 @@ fn pool(job: &mut Job, name: &str) -> Table {
         (Key::InstanceTypes, "the NodePool's requirements"),
     ]);
     for key in job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]) {
-        job.ledger.up_to_you(
-            key,
-            "Karpenter counts no nodes: it launches what pending pods need",
-            "to cap the pool, set spec.limits on the NodePool",
-        );
+        let reason = "Karpenter counts no nodes: it launches what pending pods need";
+        job.ledger.up_to_you(key, reason, "to cap the pool, set spec.limits on the NodePool");
     }
     pool
 }

@@ -62,11 +62,8 @@ impl Job<'_> {
                 right.action(),
                 right.arn(self.partition())
             );
-            self.ledger.up_to_you(
-                path,
-                "the node reads this at boot, and the export does not own its role",
-                task,
-            );
+            let reason = "the node reads this at boot, and the export does not own its role";
+            self.ledger.up_to_you(path, reason, task);
         }
     }
 
@@ -87,11 +84,8 @@ impl Job<'_> {
                 "give it an access entry of type {}, or set `group.access-entry` to true",
                 os.access_entry_type()
             );
-            self.ledger.up_to_you(
-                key,
-                "the nodes join only if their role is mapped to the cluster",
-                task,
-            );
+            let reason = "the nodes join only if their role is mapped to the cluster";
+            self.ledger.up_to_you(key, reason, task);
             return false;
         }
         self.ledger.carried(Key::AccessEntry, place);

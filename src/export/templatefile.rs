@@ -49,12 +49,7 @@ fn write(job: &mut Job) -> String {
             .map(|needed| format!("\n\n{}", needed.trim_end())),
     );
     let needs = job.delivery.target.needs().unwrap_or_default();
-    job.ledger.report(
-        Finding::note(
-            Rule::Advice,
-            format!("save this as {file}, and call it like this, with {needs} or later"),
-        )
-        .help(call),
-    );
+    let message = format!("save this as {file}, and call it like this, with {needs} or later");
+    job.ledger.report(Finding::note(Rule::Advice, message).help(call));
     template
 }

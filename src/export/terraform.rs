@@ -153,7 +153,9 @@ fn node_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
             template.set("version", format!("aws_launch_template.{}.latest_version", root.id));
         });
         resource.set_map("labels", &fields.labels);
-        fields.taints.iter().for_each(|one| resource.block("taint", |block| taint(one, block)));
+        for one in fields.taints.iter() {
+            resource.block("taint", |block| taint(one, block));
+        }
         resource.set_map("tags", &group.tags);
         leave_size_to_the_autoscaler(resource, "scaling_config[0].desired_size", role);
     });
@@ -203,7 +205,9 @@ fn auto_scaling_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &R
             ),
             "owned",
         );
-        group.tags.iter().for_each(|(key, value)| tag(resource, hcl::string(key), value));
+        for (key, value) in group.tags.iter() {
+            tag(resource, hcl::string(key), value);
+        }
         leave_size_to_the_autoscaler(resource, "desired_capacity", role);
     });
     job.carried(&group::KEYS.map(|key| (key, "aws_autoscaling_group")));

@@ -4,6 +4,7 @@ use super::Exporter;
 use super::job::Job;
 use super::terraform::{self, Role, Root};
 use crate::boot::Actor;
+use crate::eks::bottlerocket::is_about_the_cluster;
 use crate::eks::{AmiMode, Image, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Call, Delivery, Hole, Parts, Slots, Source, Text};
@@ -40,14 +41,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         slots: Slots { script, call: ARGUMENTS, config },
         parts: if preset.os == Os::Al2023 { Parts::Unencoded } else { Parts::None },
         // The module writes these four, and a key twice is not TOML.
-        passes_setting: if is_managed {
-            |_| true
-        } else {
-            |key| {
-                !["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"]
-                    .contains(&key)
-            }
-        },
+        passes_setting: if is_managed { |_| true } else { |key| !is_about_the_cluster(key) },
         ..raw
     })
 }

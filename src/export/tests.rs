@@ -24,7 +24,9 @@ pub fn cells() -> impl Iterator<Item = Cell> {
 
 pub fn with(document: &Document, fields: &[(Key, &str)]) -> Document {
     let mut document = document.clone();
-    fields.iter().for_each(|(key, typed)| document.set_text(*key, typed));
+    for (key, typed) in fields.iter() {
+        document.set_text(*key, typed);
+    }
     document
 }
 

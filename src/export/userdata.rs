@@ -5,7 +5,7 @@ use super::job::{Job, literal};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Text};
 use crate::preset::Preset;
-use crate::syntax::text;
+use crate::syntax::encoding;
 
 pub const PLAIN: Exporter = Exporter { delivery, write: |job| literal(&user_data(job)) };
 pub const BASE64: Exporter = Exporter { delivery, write: base64 };
@@ -18,10 +18,8 @@ pub fn user_data(job: &mut Job) -> Text {
     job.state_rights();
     let user_data = job.user_data();
     if user_data.is_empty() && !job.ledger.findings.iter().any(Finding::is_error) {
-        let note = Finding::note(
-            Rule::Advice,
-            "these nodes need no user data: EKS supplies all that they are to do",
-        );
+        let message = "these nodes need no user data: EKS supplies all that they are to do";
+        let note = Finding::note(Rule::Advice, message);
         job.ledger.report(note.help("leave the launch template's user data empty"));
     }
     user_data
@@ -29,5 +27,5 @@ pub fn user_data(job: &mut Job) -> Text {
 
 fn base64(job: &mut Job) -> String {
     let plain = literal(&user_data(job));
-    if plain.is_empty() { plain } else { text::base64(plain) + "\n" }
+    if plain.is_empty() { plain } else { encoding::base64(plain) + "\n" }
 }

@@ -51,7 +51,7 @@ impl Draft {
         self.report.mark(&node.places(), Fate::Carried, "");
         let node = match key.kind() {
             Kind::List | Kind::Args | Kind::Parts | Kind::Blocks => {
-                Node::new(Data::List(node.each().to_vec()), node.at)
+                Node::list(node.each().to_vec(), node.at)
             }
             Kind::Text | Kind::Choice(_) if node.items().is_empty() => {
                 Node { at: node.at.clone(), ..node.text().into() }
@@ -70,7 +70,7 @@ impl Draft {
                         },
                     )
                 };
-                Node::new(Data::Map(node.entries().iter().map(as_text).collect()), node.at)
+                Node::map(node.entries().iter().map(as_text), node.at.clone())
             }
             _ => node,
         };
@@ -91,7 +91,7 @@ impl Draft {
             let at = items.first().unwrap_or(&item).at.clone();
             items.extend(self.known(key, &key.path(), item));
             self.changed.insert(key);
-            self.tree.merge(Node::new(Data::List(items), at).under(key.field().path));
+            self.tree.merge(Node::list(items, at).under(key.field().path));
         }
     }
 
@@ -118,18 +118,14 @@ impl Draft {
                 Data::Map(entries.into_iter().filter_map(entry).collect())
             }
             _ if unknown::is_in(&node.text()) && key.scope() == Scope::Node => {
-                self.needs_you(
-                    &Mapped::on(format!("{path} = {}", node.text().as_str()), at),
-                    "this is only known at deploy or boot time, so it cannot be a literal in a preset",
-                );
+                let why = "this is only known at deploy or boot time, so it cannot be a literal in a preset";
+                self.needs_you(&Mapped::on(format!("{path} = {}", node.text().as_str()), at), why);
                 return None;
             }
             _ if unknown::is_in(&node.text()) => {
-                self.report.mark(
-                    &at,
-                    Fate::Rewritten,
-                    "what is not a literal is left unset, for the export to look up or ask for",
-                );
+                let why =
+                    "what is not a literal is left unset, for the export to look up or ask for";
+                self.report.mark(&at, Fate::Rewritten, why);
                 return None;
             }
             data => data,
@@ -162,7 +158,9 @@ impl Draft {
         // Taking the field and putting it back drops the tables that are left empty.
         if let Some(key) = Key::holding(path) {
             let rest = self.tree.take(key.field().path);
-            rest.is_set().then(|| self.tree.merge(rest.under(key.field().path)));
+            if rest.is_set() {
+                self.tree.merge(rest.under(key.field().path));
+            }
         }
         self.changed.extend(Key::holding(path));
         self.report.mark(&node.places(), Fate::NeedsYou, why);
@@ -203,11 +201,9 @@ impl Draft {
         }
         // A recipe's header alone would ask for its keys.
         let is_empty = |recipe: &Recipe| !self.tree.key("recipes").key(recipe.id()).is_set();
-        document
-            .recipes()
-            .into_iter()
-            .filter(is_empty)
-            .for_each(|recipe| document.delete(Entry::Recipe(recipe)));
+        for recipe in document.recipes().into_iter().filter(is_empty) {
+            document.delete(Entry::Recipe(recipe));
+        }
         document
     }
 }

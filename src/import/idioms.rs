@@ -10,13 +10,14 @@ use crate::eks::commands::names_the_kubelet;
 use crate::eks::{Os, bootstrap};
 use crate::preset::{Key, Stage};
 use crate::read::{Kind, Piece};
-use crate::syntax::script::Command;
+use crate::syntax::script::{Command, Script};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{self, Node};
 use crate::syntax::{shell, unknown};
 
 /// One statement at the top of a script.
 struct Statement<'a> {
+    span: Range<usize>,
     text: Mapped,
     commands: Vec<&'a Command>,
     /// The file that `--containerd-config-file` names.
@@ -40,87 +41,87 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
     if !shell::is_shell(&piece.text) {
         return;
     }
-    let mut spans: Vec<_> = piece
-        .script
-        .commands
-        .iter()
-        .map(|command| &command.statement)
-        .chain(piece.script.assignments.iter().map(|set| &set.statement))
-        .cloned()
-        .collect();
+    let statements = statements(&piece, containerd_file);
+    let taken = take_idioms(draft, &piece, &statements);
+    let left = statements.iter().filter(|statement| !taken.contains(&statement.span));
+    let comments: Vec<_> =
+        left.filter_map(|statement| comment_out(draft, &piece, statement)).collect();
+    let removals = taken.into_iter().map(|span| (span, ""));
+    let mut edits: Vec<_> =
+        removals.chain(comments.iter().map(|(span, text)| (span.clone(), text.as_str()))).collect();
+    if edits.is_empty() {
+        return;
+    }
+    edits.sort_by_key(|(span, _)| span.start);
+    let rest = scripts::without(&piece.text, &edits, 0..piece.text.len());
+    draft.take(stage.key());
+    let is_live = rest.lines().any(|row| row.starts_with("# NEEDS YOU") || !scripts::is_idle(row));
+    if is_live { draft.put(stage.key(), rest.into()) } else { scripts::drop_idle(draft, &rest) }
+}
+
+fn statements<'a>(piece: &'a Piece, containerd_file: &'a str) -> Vec<Statement<'a>> {
+    let Script { commands, assignments, .. } = &piece.script;
+    let mut spans: Vec<_> = commands.iter().map(|command| &command.statement).collect();
+    spans.extend(assignments.iter().map(|set| &set.statement));
     spans.sort_by_key(|span| span.start);
     spans.dedup();
-    let statement = |span: &Range<usize>| {
-        let commands =
-            piece.script.commands.iter().filter(|command| command.statement == *span).collect();
-        Statement { text: piece.text.slice(span.clone()), commands, containerd_file }
+    let statement = |span: &Range<usize>| Statement {
+        span: span.clone(),
+        text: piece.text.slice(span.clone()),
+        commands: commands.iter().filter(|command| command.statement == *span).collect(),
+        containerd_file,
     };
-    let (mut taken, mut scratch) = (Vec::<Range<usize>>::new(), Vec::new());
-    for span in spans.iter().take(2048) {
-        let statement = statement(span);
-        let is_certain = statement.text.starts_with("export")
-            || statement
-                .commands
-                .first()
-                .is_none_or(|first| first.span.start == span.start && first.flow.wait.is_none());
-        let became = IDIOMS
-            .iter()
-            .find_map(|idiom| is_certain.then(|| idiom(draft, &statement)).flatten())
-            .or_else(|| leftover(&statement, &scratch, !taken.is_empty()));
-        if let Some(became) = became {
+    spans.into_iter().take(2048).map(statement).collect()
+}
+
+/// Returns the statements that became options, and those that only served them.
+fn take_idioms(draft: &mut Draft, piece: &Piece, statements: &[Statement]) -> Vec<Range<usize>> {
+    let (mut taken, mut scratch) = (Vec::new(), Vec::new());
+    for statement in statements {
+        let idioms = if statement.is_certain() { IDIOMS.as_slice() } else { &[] };
+        let became = idioms.iter().find_map(|idiom| idiom(draft, statement));
+        if let Some(became) = became.or_else(|| leftover(statement, &scratch, !taken.is_empty())) {
             scratch.extend(statement.commands.iter().flat_map(|command| command.outputs.clone()));
             draft.rewrote(&statement.text, became);
-            taken.push(span.clone());
+            taken.push(statement.span.clone());
         }
     }
-    let unused = assignments::unused_after(&piece, &taken, &|_| false);
-    unused.iter().for_each(|span| {
+    for span in assignments::unused_after(piece, &taken, &|_| false) {
         draft.rewrote(
             &piece.text.slice(span.clone()),
             "only the lines that became options read this",
-        )
-    });
-    taken.extend(unused);
+        );
+        taken.push(span);
+    }
+    taken
+}
 
-    let mut edits: Vec<_> = taken.iter().map(|span| (span.clone(), String::new())).collect();
-    for span in spans.iter().take(2048).filter(|span| !taken.contains(span)) {
-        let statement = statement(span);
-        if let Some(why) = statement
-            .commands
-            .iter()
-            .find_map(|command| obstacle(command))
-            .filter(|_| draft.os == Os::Al2023)
-        {
-            draft.report.mark(statement.text.places(), Fate::NeedsYou, &why);
-            // What may work after all stays, below its comment.
-            let mark = if why == NO_IMDS_V1 { "" } else { "# " };
-            let commented: String =
-                statement.text.lines().map(|line| format!("\n{mark}{line}")).collect();
-            let is_last_on_its_line =
-                piece.text[span.end..].lines().next().is_none_or(|rest| rest.trim().is_empty());
-            edits.push((
-                span.clone(),
-                if is_last_on_its_line {
-                    format!("# NEEDS YOU: {why}.{commented}")
-                } else {
-                    format!("# NEEDS YOU: {why}.{commented}\ntrue")
-                },
-            ));
-        }
-    }
-    edits.sort_by_key(|(span, _)| span.start);
-    if !edits.is_empty() {
-        let edits: Vec<_> =
-            edits.iter().map(|(span, text)| (span.clone(), text.as_str())).collect();
-        let rest = scripts::without(&piece.text, &edits, 0..piece.text.len());
-        draft.take(stage.key());
-        let is_live =
-            rest.lines().any(|row| row.starts_with("# NEEDS YOU") || !scripts::is_idle(row));
-        if is_live { draft.put(stage.key(), rest.into()) } else { scripts::drop_idle(draft, &rest) }
-    }
+/// What stands in place of a statement that cannot stay on AL2023.
+fn comment_out(
+    draft: &mut Draft,
+    piece: &Piece,
+    statement: &Statement,
+) -> Option<(Range<usize>, String)> {
+    let Statement { span, text, commands, .. } = statement;
+    let why = commands.iter().copied().find_map(obstacle).filter(|_| draft.os == Os::Al2023)?;
+    draft.report.mark(text.places(), Fate::NeedsYou, &why);
+    // What may work after all stays, below its comment.
+    let mark = if why == NO_IMDS_V1 { "" } else { "# " };
+    let commented: String = text.lines().map(|line| format!("\n{mark}{line}")).collect();
+    let ends_its_line =
+        piece.text[span.end..].lines().next().is_none_or(|rest| rest.trim().is_empty());
+    let filler = if ends_its_line { "" } else { "\ntrue" };
+    Some((span.clone(), format!("# NEEDS YOU: {why}.{commented}{filler}")))
 }
 
 impl Statement<'_> {
+    /// Whether it runs, and just once.
+    fn is_certain(&self) -> bool {
+        let is_plain =
+            |first: &&Command| first.span.start == self.span.start && first.flow.wait.is_none();
+        self.text.starts_with("export") || self.commands.first().is_none_or(is_plain)
+    }
+
     fn is_only(&self, also: &[&str]) -> bool {
         self.commands.iter().all(|command| {
             PLUMBING.contains(&command.program()) || also.contains(&command.program())
@@ -146,7 +147,9 @@ fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str
         .map(|jq| jq::assigned(jq.operands().next()?, &statement.text.near(0)))
         .collect::<Option<Vec<_>>>()
         .filter(|edits| !edits.is_empty())?;
-    edits.into_iter().for_each(|config| options::kubelet_config(draft, config));
+    for config in edits {
+        options::kubelet_config(draft, config);
+    }
     Some(
         "this edit of the kubelet's config is now in `bootstrap.kubelet-config`, or its own option",
     )
@@ -256,10 +259,9 @@ fn kernel_tuning(draft: &mut Draft, statement: &Statement) -> Option<&'static st
     {
         draft.put(Key::Sysctls, Node::string(value.trim(), at.clone()).keyed(name.trim()));
     }
-    modules
-        .lines()
-        .filter(|line| !scripts::is_idle(line))
-        .for_each(|module| draft.push(Key::Modules, Node::string(module.trim(), at.clone())));
+    for module in modules.lines().filter(|line| !scripts::is_idle(line)) {
+        draft.push(Key::Modules, Node::string(module.trim(), at.clone()));
+    }
     Some("this is now in `recipes.kernel`")
 }
 

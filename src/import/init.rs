@@ -9,7 +9,7 @@ use crate::preset::{Key, Stage};
 use crate::read::Group;
 use crate::syntax::powershell;
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::{Data, Node};
+use crate::syntax::tree::Node;
 
 /// A section, the attribute that each entry's name becomes, and the other attributes with
 /// cfn-init's names.
@@ -31,14 +31,11 @@ fn map(entries: Vec<(&str, Node)>, like: &Node) -> Node {
     let entries = entries
         .into_iter()
         .filter(|(key, node)| node.is_set() || (*key == "content" && node.at.is_some()));
-    Node::new(
-        Data::Map(entries.map(|(key, node)| (key.to_owned(), node)).collect()),
-        like.at.clone(),
-    )
+    Node::map(entries.map(|(key, node)| (key.to_owned(), node)), like.at.clone())
 }
 
 fn list(items: Vec<Node>) -> Node {
-    Node::new(Data::List(items), None)
+    Node::list(items, None)
 }
 
 pub fn import(draft: &mut Draft, group: &Group) {
@@ -125,12 +122,13 @@ fn elements(draft: &mut Draft, &(section, first, attributes): &Section, entries:
                 || attributes.iter().any(|(_, theirs)| *theirs == key)
         };
         for (key, value) in entry.entries().iter().filter(|(key, _)| !is_read(key)) {
+            let why = "set-up has nothing like this key of cfn-init";
             draft.needs_you(
                 &Mapped::on(
                     format!("{section}.{name}.{key} = {}", value.to_json()),
                     value.at.clone(),
                 ),
-                "set-up has nothing like this key of cfn-init",
+                why,
             );
         }
         map(own, entry)

@@ -77,10 +77,8 @@ pub fn migrate_preset(
     to_os(&mut draft, document, to, render)?;
     let message =
         "the nodes get another OS and other user data, so the first apply will replace them";
-    draft.findings.push(
-        Finding::note(Rule::Advice, message)
-            .help("a new group beside the old one lets you drain at your own pace"),
-    );
+    let help = "a new group beside the old one lets you drain at your own pace";
+    draft.findings.push(Finding::note(Rule::Advice, message).help(help));
     Ok(super::finish(draft, document.clone(), ""))
 }
 
@@ -97,14 +95,12 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<(
         change(draft, Key::AmiMode, AmiMode::Custom.id());
     }
     for key in [Key::AmiId, Key::AmiRelease, Key::Release] {
-        draft.set_aside(
-            &key.path(),
-            &format!(
-                "this names an image of {}; without it the export looks up the current one of {}",
-                from.name(),
-                to.name()
-            ),
+        let why = format!(
+            "this names an image of {}; without it the export looks up the current one of {}",
+            from.name(),
+            to.name()
         );
+        draft.set_aside(&key.path(), &why);
     }
     let ends_in_a_kubelet = matches!(to, Os::Al2023 | Os::Bottlerocket);
     let containerd_file = if from.has_bootstrap_sh() || from == Os::Windows {
@@ -113,9 +109,9 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<(
         String::new()
     };
     if from.has_bootstrap_sh() && ends_in_a_kubelet {
-        [Stage::Pre, Stage::Post]
-            .into_iter()
-            .for_each(|stage| idioms::rewrite(draft, stage, &containerd_file));
+        for stage in [Stage::Pre, Stage::Post] {
+            idioms::rewrite(draft, stage, &containerd_file);
+        }
         arguments(draft, from);
         needless_arguments(draft, &containerd_file);
     }
@@ -182,10 +178,9 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
                 "this is now in `bootstrap.nodeconfig`".to_owned()
             }
             _ => {
-                draft.needs_you(
-                    &argument.text(),
-                    &format!("{} has nothing like this option of bootstrap.sh", draft.os.name()),
-                );
+                let why =
+                    format!("{} has nothing like this option of bootstrap.sh", draft.os.name());
+                draft.needs_you(&argument.text(), &why);
                 continue;
             }
         };
@@ -211,11 +206,8 @@ fn pass_through(draft: &mut Draft, from: Os) {
                 Key::KubeletConfig,
                 settings.take(&format!("kubernetes.{key}")).keyed(&config),
             );
-            draft.report.mark(
-                &value.places(),
-                Fate::Rewritten,
-                "this is now in `bootstrap.kubelet-config`",
-            );
+            let why = "this is now in `bootstrap.kubelet-config`";
+            draft.report.mark(&value.places(), Fate::Rewritten, why);
         }
         draft.put(Key::Sysctls, settings.take("kernel.sysctl"));
         draft.put(Key::Bottlerocket, settings);
@@ -252,18 +244,13 @@ fn containerd_settings(draft: &mut Draft) {
             }
         }
     }
-    draft.report.mark(
-        &typed.places(),
-        Fate::Rewritten,
-        "these keys of containerd are now settings of Bottlerocket",
-    );
+    let why = "these keys of containerd are now settings of Bottlerocket";
+    draft.report.mark(&typed.places(), Fate::Rewritten, why);
     let is_left = rest.walk().iter().any(|node| !node.str().is_empty());
-    is_left.then(|| {
-        draft.needs_you(
-            &typed.text(),
-            "Bottlerocket has no setting for some of these keys of containerd",
-        )
-    });
+    if is_left {
+        let why = "Bottlerocket has no setting for some of these keys of containerd";
+        draft.needs_you(&typed.text(), why);
+    }
 }
 
 /// Commands do not cross between bash, PowerShell and a host with no shell.
@@ -285,9 +272,9 @@ fn commands(draft: &mut Draft, from: Os) {
             draft.needs_you(&script, why)
         }
     }
-    [Key::Setup, Key::Env, Key::PreTimeout, Key::PostTimeout, Key::PostWaitsFor]
-        .into_iter()
-        .for_each(|key| draft.set_aside(&key.path(), why));
+    for key in [Key::Setup, Key::Env, Key::PreTimeout, Key::PostTimeout, Key::PostWaitsFor] {
+        draft.set_aside(&key.path(), why);
+    }
 }
 
 /// Sets aside what the export refuses on the new OS, and points at the lines that it warns of.

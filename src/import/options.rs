@@ -4,8 +4,7 @@ use super::assignments;
 use super::draft::Draft;
 use super::report::Fate;
 use super::{own, scripts};
-use crate::eks::kubelet::{self, Names};
-use crate::eks::shape::Shape;
+use crate::eks::kubelet::{self};
 use crate::eks::{AmiMode, Os, SIGNATURE, Target, bootstrap, ids};
 use crate::finding::KeyPath;
 use crate::preset::Key;
@@ -86,11 +85,8 @@ pub fn data(draft: &mut Draft, piece: &Piece) {
     for (key, value) in
         piece.documents.iter().flat_map(Node::entries).filter(|(key, _)| !is_read(key))
     {
-        draft.report.mark(
-            &value.places(),
-            Fate::NeedsYou,
-            "the node ignored this key, which stands too high",
-        );
+        let why = "the node ignored this key, which stands too high";
+        draft.report.mark(&value.places(), Fate::NeedsYou, why);
         draft.keep(
             &format!("{key}: {}", value.to_json()),
             "NEEDS YOU: the node ignored this key, which stands too high.",
@@ -127,10 +123,8 @@ fn cloud_config(draft: &mut Draft, piece: &Piece) {
     let calls = rest
         .rows()
         .filter(|row| row.contains("/etc/eks/bootstrap.sh") && !row.trim_start().starts_with('#'));
-    draft.needs_you(
-        &calls.collect(),
-        "the export bootstraps the node itself; take this out of the cloud-config part, and set its arguments as options",
-    );
+    let why = "the export bootstraps the node itself; take this out of the cloud-config part, and set its arguments as options";
+    draft.needs_you(&calls.collect(), why);
     if piece.document().entries().iter().any(|(key, _)| key != "runcmd") {
         let marker = if rest.starts_with("#cloud-config") { "" } else { "#cloud-config\n" };
         scripts::extra_part(draft, rest.between(marker, ""));
@@ -173,12 +167,16 @@ pub fn kubelet_config(draft: &mut Draft, mut config: Node) {
 
 pub fn settings(draft: &mut Draft, mut settings: Node) {
     own::settings(draft, &mut settings);
-    IN_SETTINGS.into_iter().for_each(|(key, path)| draft.put(key, settings.take(path)));
+    for (key, path) in IN_SETTINGS {
+        draft.put(key, settings.take(path));
+    }
     for (key, values) in settings.take("kubernetes.node-taints").entries() {
         let taint = |value: &Node| {
             Node::string(format!("{key}={}", value.str()).replace("=:", ":"), value.at.clone())
         };
-        values.each().iter().for_each(|value| draft.push(Key::Taints, taint(value)));
+        for value in values.each().iter() {
+            draft.push(Key::Taints, taint(value));
+        }
     }
     draft.put(Key::Bottlerocket, settings);
 }
@@ -197,10 +195,8 @@ pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
             Ok((_, _, Some(value))) | Err((_, value)) if is_from_eksctl(draft, value) => continue,
             Ok((at, name, value)) => (at, name, value.unwrap_or_default()),
             Err((at, word)) => {
-                draft.needs_you(
-                    &Mapped::on(word, at.clone()),
-                    "this kubelet argument is not a flag that can be read from the file",
-                );
+                let why = "this kubelet argument is not a flag that can be read from the file";
+                draft.needs_you(&Mapped::on(word, at.clone()), why);
                 continue;
             }
         };
@@ -238,109 +234,86 @@ fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>)
     {
         Some(command) => {
             draft.put(Key::BootLabels, Node::string(command, at.clone()).keyed(key));
-            draft.report.mark(
-                at,
-                Fate::Rewritten,
-                "a label that the node works out is now in `recipes.boot-labels`",
-            );
+            let why = "a label that the node works out is now in `recipes.boot-labels`";
+            draft.report.mark(at, Fate::Rewritten, why);
         }
         None => draft.put(Key::Labels, Node::string(value, at.clone()).keyed(key)),
     }
 }
 
 pub fn call(draft: &mut Draft, call: &Call) {
-    let typed = |offset: usize| call.piece.text.at(offset);
-    let mut words = call.words.iter().peekable();
-    let name = words
-        .next_if(|(word, _)| !word.starts_with('-') && call.argument("cluster.name").is_none());
-    name.filter(|(_, offset)| typed(*offset).is_some())
-        .iter()
-        .for_each(|(name, offset)| draft.set(Key::ClusterName, name, typed(*offset)));
-    let is_last = |argument: &&Argument| {
-        call.arguments
-            .iter()
-            .rfind(|other| other.option == argument.option)
-            .is_some_and(|last| std::ptr::eq(last, *argument))
-    };
-    for argument in call.arguments.iter().filter(|argument| argument.is_typed) {
-        let (option, at, value) = (
-            argument.option,
-            call.place_of(argument),
-            argument.value.as_deref().unwrap_or_default(),
-        );
-        let key =
-            bootstrap::preset_key(option).and_then(|path| Key::holding(&KeyPath::dotted(path)));
-        match key {
-            _ if is_from_eksctl(draft, value) => {}
-            _ if !is_last(&argument)
-                && !call.arguments.iter().any(|other| {
-                    !std::ptr::eq(other, argument)
-                        && other.value.as_ref().is_some_and(|other| other.contains(value))
-                }) =>
-            {
-                draft.needs_you(
-                    &Mapped::on(format!("{option} {}", shell::quote(value)), at),
-                    "a later argument replaced this one, so it never applied",
-                );
-            }
-            _ if !is_last(&argument) => {}
-            Some(Key::KubeletArgs) => flags(draft, &call.kubelet_words(), Some(call.piece)),
-            Some(Key::ClusterDnsIp) | None if call.piece.is_from_eks => {}
-            Some(Key::ClusterDnsIp) if unknown::is_in(value) => draft.report.mark(
-                &at,
-                Fate::Rewritten,
-                "the DNS address follows from the service CIDR",
-            ),
-            Some(key) => draft.set(key, value, at),
-            None if draft.os == Os::Windows => draft.push(
-                Key::BootstrapArgs,
-                Node::string(
-                    format!("{option} '{value}'")
-                        .replace('\'', if value.contains(' ') { "'" } else { "" }),
-                    at,
-                ),
-            ),
-            None => draft.push(
-                Key::BootstrapArgs,
-                Node::string(
-                    format!(
-                        "{option} {}",
-                        if unknown::is_in(value) { value.to_owned() } else { shell::quote(value) }
-                    ),
-                    at,
-                ),
-            ),
+    let mut words = call.words.as_slice();
+    if let [(name, offset), rest @ ..] = words
+        && !name.starts_with('-')
+        && call.argument("cluster.name").is_none()
+    {
+        words = rest;
+        if let Some(at) = call.piece.text.at(*offset) {
+            draft.set(Key::ClusterName, name, Some(at));
         }
+    }
+    for position in 0..call.arguments.len() {
+        argument(draft, call, position);
     }
     if call.piece.is_from_eks {
         draft.take(Key::MaxPods);
     }
-    // Unquoted kubelet flags never reached the kubelet, but that is where they were meant to go.
-    let is_flag = |word: &str| {
-        word.strip_prefix("--").is_some_and(|flag| {
-            Names::of_flag(flag.split('=').next().unwrap_or(flag)).shape != Shape::Any
-        })
-    };
-    let (meant, strays): (Vec<_>, Vec<_>) = words
-        .map(|(word, offset)| (call.piece.place_of(word, *offset), word.clone()))
-        .partition(|(_, word)| is_flag(word) && word.contains('='));
-    flags(draft, &meant, Some(call.piece));
-    draft.report.mark(
-        meant.iter().flat_map(|(at, _)| at),
-        Fate::Rewritten,
-        "this kubelet flag was lost for want of quotes, and now applies",
-    );
-    let strays = Mapped::join(
-        strays
-            .into_iter()
-            .filter(|(_, word)| !word.is_empty())
-            .map(|(at, word)| Mapped::on(word, at)),
-        " ",
-    );
-    draft.needs_you(
-        &strays,
-        "these words of the bootstrap call are not options that can be read from the file",
-    );
+    let place =
+        |(word, offset): &(String, usize)| (call.piece.place_of(word, *offset), word.clone());
+    stray_words(draft, call.piece, words.iter().map(place).collect());
+}
+
+fn argument(draft: &mut Draft, call: &Call, position: usize) {
+    let own = &call.arguments[position];
+    let (option, at, value) =
+        (own.option, call.place_of(own), own.value.as_deref().unwrap_or_default());
+    if !own.is_typed || is_from_eksctl(draft, value) {
+        return;
+    }
+    if call.arguments[position + 1..].iter().any(|later| later.option == option) {
+        let holds_it = |other: &Argument| {
+            !std::ptr::eq(other, own)
+                && other.value.as_ref().is_some_and(|other| other.contains(value))
+        };
+        if !call.arguments.iter().any(holds_it) {
+            let why = "a later argument replaced this one, so it never applied";
+            draft.needs_you(&Mapped::on(format!("{option} {}", shell::quote(value)), at), why);
+        }
+        return;
+    }
+    match bootstrap::preset_key(option).and_then(|path| Key::holding(&KeyPath::dotted(path))) {
+        Some(Key::KubeletArgs) => flags(draft, &call.kubelet_words(), Some(call.piece)),
+        Some(Key::ClusterDnsIp) | None if call.piece.is_from_eks => {}
+        Some(Key::ClusterDnsIp) if unknown::is_in(value) => {
+            draft.report.mark(
+                &at,
+                Fate::Rewritten,
+                "the DNS address follows from the service CIDR",
+            );
+        }
+        Some(key) => draft.set(key, value, at),
+        None => {
+            let word = match draft.os {
+                Os::Windows if value.contains(' ') => format!("'{value}'"),
+                Os::Windows => value.replace('\'', ""),
+                _ if unknown::is_in(value) => value.to_owned(),
+                _ => shell::quote(value),
+            };
+            draft.push(Key::BootstrapArgs, Node::string(format!("{option} {word}"), at));
+        }
+    }
+}
+
+/// Unquoted kubelet flags never reached the kubelet, but that is where they were meant to go.
+fn stray_words(draft: &mut Draft, script: &Piece, words: Words) {
+    let is_flag = |(_, word): &(_, String)| kubelet::is_flag(word) && word.contains('=');
+    let (meant, strays): (Words, Words) = words.into_iter().partition(is_flag);
+    flags(draft, &meant, Some(script));
+    let why = "this kubelet flag was lost for want of quotes, and now applies";
+    draft.report.mark(meant.iter().flat_map(|(at, _)| at), Fate::Rewritten, why);
+    let strays = strays.into_iter().filter(|(_, word)| !word.is_empty());
+    let why = "these words of the bootstrap call are not options that can be read from the file";
+    draft.needs_you(&Mapped::join(strays.map(|(at, word)| Mapped::on(word, at)), " "), why);
 }
 
 /// Takes out what the export adds by itself.

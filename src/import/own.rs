@@ -6,8 +6,8 @@ use crate::eks::{Os, SIGNATURE, Target};
 use crate::preset::{Commands, Document, JoinTest, Key, OnFailure, Stage};
 use crate::read::{self, Group, Hints, Kind, Piece, Reader, Reading};
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::{self, Data, Node};
-use crate::syntax::{duration, shell, text, unknown};
+use crate::syntax::tree::{self, Node};
+use crate::syntax::{duration, encoding, shell, unknown};
 
 /// The files that a script of ours writes, by their names.
 struct Files(Vec<(String, Mapped)>);
@@ -32,19 +32,18 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
         } else {
             (setup, commands)
         };
-        commands.into_iter().for_each(|script| draft.put(stage.key(), script.clone().into()));
+        if let Some(script) = commands {
+            draft.put(stage.key(), script.clone().into());
+        }
         // What cfn-init ran comes from the template's metadata.
         if let Some(setup) = setup.filter(|setup| !setup.contains("cfn-init")) {
             let block = [
                 ("stage", Node::string(stage.id(), None)),
-                ("commands", Node::new(Data::List(vec![setup.clone().into()]), None)),
+                ("commands", Node::list([setup.clone().into()], None)),
             ];
             draft.push(
                 Key::Setup,
-                Node::new(
-                    Data::Map(block.map(|(key, node)| (key.to_owned(), node)).to_vec()),
-                    setup.near(0),
-                ),
+                Node::map(block.map(|(key, node)| (key.to_owned(), node)).to_vec(), setup.near(0)),
             );
             draft
                 .rewrote(setup, "set-up and recipes come back as the script that they rendered to");
@@ -53,7 +52,8 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
     if let Some(run) = files.get("run") {
         let runner = Piece::new(piece.kind, run.clone(), "");
         environment(draft, &runner);
-        terms(draft, piece, run, &files);
+        time_limits(draft, piece, run, &files);
+        failure_policy(draft, piece, run);
     }
     bootstrap(draft, piece, &files);
 }
@@ -64,8 +64,8 @@ impl Files {
             path.rsplit(['/', '\\']).next().unwrap_or(path).trim_end_matches(".ps1").to_owned()
         };
         let decode = |base64: &str, offset| {
-            let bytes = text::from_base64(&base64.replace('\n', ""))?;
-            Some(read::decoded(text::decode(&bytes).ok()?, piece.text.near(offset).as_ref()))
+            let bytes = encoding::from_base64(&base64.replace('\n', ""))?;
+            Some(read::decoded(encoding::decode(&bytes).ok()?, piece.text.near(offset).as_ref()))
         };
         let encoded = piece.script.commands.iter().filter_map(|command| match command.program() {
             "base64" => Some((
@@ -148,21 +148,26 @@ fn environment(draft: &mut Draft, runner: &Piece) {
         .filter(|command| command.program() == "aws")
         .flat_map(|command| command.words.array_windows())
         .find(|[option, _]| option == "--region");
-    region.into_iter().for_each(|[_, region]| draft.set(Key::Region, region, None));
+    if let Some([_, region]) = region {
+        draft.set(Key::Region, region, None);
+    }
 }
 
-/// The failure policy and the time limits.
-fn terms(draft: &mut Draft, piece: &Piece, run: &str, files: &Files) {
-    let case =
-        |name: &str| run.lines().find_map(|line| line.strip_prefix(&format!("    {name}) ")));
+/// How the runner's `case` runs `name`.
+fn case<'a>(run: &'a str, name: &str) -> Option<&'a str> {
+    run.lines().find_map(|line| line.strip_prefix(&format!("    {name}) ")))
+}
+
+fn time_limits(draft: &mut Draft, piece: &Piece, run: &str, files: &Files) {
     let launchers = [
         &*piece.text,
         files.get("at-boot").map_or("", |text| text),
         files.get("after-join").map_or("", |text| text),
     ];
     let limit = |name: &str| -> Option<u32> {
-        let on_linux =
-            case(name).and_then(|case| case.split_once("timeout -k 10 ")).map(|(_, rest)| rest);
+        let on_linux = case(run, name)
+            .and_then(|case| case.split_once("timeout -k 10 "))
+            .map(|(_, rest)| rest);
         let on_windows = || {
             launchers
                 .iter()
@@ -173,7 +178,7 @@ fn terms(draft: &mut Draft, piece: &Piece, run: &str, files: &Files) {
         on_linux.or_else(on_windows)?.split(' ').next()?.parse().ok()
     };
     let limit = |stage: Stage| limit(stage.id()).or_else(|| limit(&format!("{stage}-setup")));
-    let join = case("wait-for-node").or(files.get("after-join").map(|text| text.as_str()));
+    let join = case(run, "wait-for-node").or(files.get("after-join").map(|text| text.as_str()));
     let join = join
         .and_then(|text| text.split([' ', '\n']).filter_map(|word| word.parse().ok()).next_back());
     let limits = [
@@ -189,11 +194,16 @@ fn terms(draft: &mut Draft, piece: &Piece, run: &str, files: &Files) {
         ),
     ];
     for (key, seconds) in limits {
-        seconds.into_iter().for_each(|seconds| draft.set(key, &duration::spell(seconds), None));
+        if let Some(seconds) = seconds {
+            draft.set(key, &duration::spell(seconds), None);
+        }
     }
     if files.get("wait-for-node").is_some_and(|wait| wait.contains("Ready")) {
         draft.set(Key::PostWaitsFor, JoinTest::Ready.id(), None);
     }
+}
+
+fn failure_policy(draft: &mut Draft, piece: &Piece, run: &str) {
     let runs_pre = piece
         .script
         .commands
@@ -201,7 +211,7 @@ fn terms(draft: &mut Draft, piece: &Piece, run: &str, files: &Files) {
         .find(|command| command.program() == "run" && command.has("pre"));
     let goes_on = |stage: &Stage| {
         let is_shell = draft.get(stage.key()).known().is_some_and(shell::is_shell);
-        case(stage.id())
+        case(run, stage.id())
             .is_some_and(|case| (is_shell && !case.contains(" -e /")) || case.contains("-setup; "))
     };
     let continues = match runs_pre {
@@ -221,20 +231,20 @@ fn bootstrap(draft: &mut Draft, piece: &Piece, files: &Files) {
         text.find("set -- \"$@\" ").map(|start| text.after(start + "set -- \"$@\" ".len()))
     });
     let added = preamble.map(|arguments| Piece::call_with(Mapped::default(), arguments, draft.os));
-    piece
-        .calls()
-        .chain(added.iter().flat_map(Piece::calls))
-        .for_each(|call| options::call(draft, &call));
+    for call in piece.calls().chain(added.iter().flat_map(Piece::calls)) {
+        options::call(draft, &call);
+    }
     if let Some(flags) = files.get("kubelet-flags") {
         options::flags(draft, &options::words_of(&flags.clone().into()), None);
     }
     let config =
         files.get("kubelet-config.json").and_then(|json| tree::from_yaml(json).ok()?.pop());
-    config.into_iter().for_each(|config| options::kubelet_config(draft, config));
-    files
-        .get("containerd.toml")
-        .into_iter()
-        .for_each(|config| options::containerd_config(draft, config.clone()));
+    if let Some(config) = config {
+        options::kubelet_config(draft, config);
+    }
+    if let Some(config) = files.get("containerd.toml") {
+        options::containerd_config(draft, config.clone());
+    }
     for command in &piece.script.commands {
         let at = piece.text.near(command.span.start);
         match command.arguments() {
@@ -251,11 +261,11 @@ fn bootstrap(draft: &mut Draft, piece: &Piece, files: &Files) {
 /// Takes our own entries out of Bottlerocket's settings.
 pub fn settings(draft: &mut Draft, settings: &mut Node) {
     let container = settings.take("bootstrap-containers.nodesmith");
-    let script = text::from_base64(container.key("user-data").str())
+    let script = encoding::from_base64(container.key("user-data").str())
         .and_then(|bytes| String::from_utf8(bytes).ok());
-    script.into_iter().for_each(|script| {
-        import(draft, &Piece::new(Kind::Shell, read::decoded(script, container.at.as_ref()), ""))
-    });
+    if let Some(script) = script {
+        import(draft, &Piece::new(Kind::Shell, read::decoded(script, container.at.as_ref()), ""));
+    }
     let storage = settings.take("bootstrap-commands.000-nodesmith-storage");
     if storage.is_set() {
         draft.set(Key::LocalStorage, "raid0", storage.at);
@@ -311,9 +321,7 @@ pub fn verify(draft: &mut Draft, group: &Group, render: Render) {
                 && !setup.contains(row.trim())
                 && row.at(0).is_some_and(|at| !calls.contains(&at))
         };
-        draft.needs_you(
-            &piece.text.rows().filter(is_lost).collect(),
-            "the preset does not export this line, which was edited in or came from a recipe",
-        );
+        let why = "the preset does not export this line, which was edited in or came from a recipe";
+        draft.needs_you(&piece.text.rows().filter(is_lost).collect(), why);
     }
 }

@@ -55,7 +55,7 @@ fn check_pass_through(job: &mut Job, spec: &Table, kubelet: &Kubelet) {
     }
     job.ledger.carried(Key::NodeConfig, format!("the NodeConfig in {}", job.slots().config));
     for (key, since) in nodeconfig::SINCE.iter().filter(|(key, _)| json::get(spec, key).is_some()) {
-        job.ledger.require_ami(pinned(job), *since, passed(key), "ignore it without a word");
+        job.ledger.require_ami(job.pinned(), *since, passed(key), "ignore it without a word");
     }
     let has_max_pods = job.delivery.is_merged_by_eks()
         || kubelet.get(MAX_PODS).is_some()
@@ -74,7 +74,7 @@ fn local_storage(job: &mut Job, spec: &mut Table) {
         LocalStorage::Raid10 => ("RAID10", nodeconfig::RAID10_SINCE),
         LocalStorage::Mount => ("Mount", nodeconfig::LOCAL_STORAGE_SINCE),
     };
-    job.ledger.require_ami(pinned(job), since, Key::LocalStorage, "not set up the disks");
+    job.ledger.require_ami(job.pinned(), since, Key::LocalStorage, "not set up the disks");
     put(job, spec, "instance.localStorage.strategy", strategy, Key::LocalStorage);
 }
 
@@ -89,10 +89,6 @@ fn put(job: &mut Job, spec: &mut Table, key: &str, value: &str, option: Key) {
 
 fn passed(key: &str) -> KeyPath {
     Key::NodeConfig.path().join(KeyPath::dotted(key).segments())
-}
-
-fn pinned(job: &Job) -> Option<u32> {
-    job.preset.group.ami_release.as_ref().map(|release| release.number)
 }
 
 fn document(job: &mut Job, mut spec: Table) -> Text {

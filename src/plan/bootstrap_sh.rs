@@ -269,11 +269,8 @@ fn containerd_config(job: &mut Job) -> Text {
     let Some(typed) = &bootstrap.containerd_config else { return Text::default() };
     if bootstrap.arguments.iter().any(|(_, argument)| argument.option == "--containerd-config-file")
     {
-        job.ledger.refuse(
-            key,
-            "--containerd-config-file replaces the whole config, and this with it",
-            "keep one of the two",
-        );
+        let reason = "--containerd-config-file replaces the whole config, and this with it";
+        job.ledger.refuse(key, reason, "keep one of the two");
     } else if typed.contains("io.containerd.cri.v1.") {
         let reason = "this AMI's config is in version 2, so containerd would ignore version 3 keys";
         job.ledger.refuse(key, reason, "use the keys under `io.containerd.grpc.v1.cri`");

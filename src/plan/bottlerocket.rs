@@ -11,8 +11,8 @@ use crate::eks::kubelet::Names;
 use crate::finding::KeyPath;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
-use crate::syntax::text;
 use crate::syntax::toml::{self, Layout};
+use crate::syntax::{encoding, text};
 
 /// The container's own folder, which outlives a reboot.
 const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
@@ -31,7 +31,7 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     let mut kubernetes = json::take_table(&mut settings, "kubernetes");
     // These are among the kubelet's settings by now, with any clash settled.
     kubernetes.retain(|key, _| {
-        Names::of_bottlerocket(key).is_none() && key != "node-labels" && key != "node-taints"
+        Names::of_bottlerocket(key).is_none() && !bottlerocket::is_for_scheduling(key)
     });
     for setting in kubelet.settings {
         translate(job, &setting, &mut kubernetes);
@@ -67,11 +67,8 @@ fn check_pass_through(job: &mut Job, settings: &Table) {
         {
             let path = passed(table).key(name);
             if name.contains("nodesmith") {
-                job.ledger.refuse(
-                    &path,
-                    "nodesmith gives such names to its own entries",
-                    "choose another name",
-                );
+                let reason = "nodesmith gives such names to its own entries";
+                job.ledger.refuse(&path, reason, "choose another name");
             }
             let mut commands =
                 entry.get("commands").and_then(Value::as_array).into_iter().flatten();
@@ -98,15 +95,11 @@ fn passed(key: &str) -> KeyPath {
     Key::Bottlerocket.path().join(KeyPath::dotted(key).segments())
 }
 
-fn pinned(job: &Job) -> Option<u32> {
-    job.preset.group.ami_release.as_ref().map(|release| release.number)
-}
-
 fn require_ami(job: &mut Job, settings: &Table, source: impl Fn(&str) -> KeyPath) {
     for (key, since) in
         bottlerocket::SINCE.iter().filter(|(key, _)| json::get(settings, key).is_some())
     {
-        job.ledger.require_ami(pinned(job), *since, source(key), STOPS_THE_BOOT);
+        job.ledger.require_ami(job.pinned(), *since, source(key), STOPS_THE_BOOT);
     }
 }
 
@@ -124,9 +117,9 @@ fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
             let mut by_key = Table::new();
             for taint in setting.taint_list() {
                 let values = by_key.entry(taint.key).or_insert(json!([])).as_array_mut();
-                values.into_iter().for_each(|values| {
-                    values.push(format!("{}:{}", taint.value, taint.effect).into())
-                });
+                if let Some(values) = values {
+                    values.push(format!("{}:{}", taint.value, taint.effect).into());
+                }
             }
             by_key.into()
         }
@@ -141,7 +134,9 @@ fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
         &job.preset.bootstrap.allow_unknown,
         &mut findings,
     );
-    findings.into_iter().for_each(|finding| job.ledger.report(finding.at(setting.source())));
+    for finding in findings {
+        job.ledger.report(finding.at(setting.source()));
+    }
     if Key::holding(&setting.source()) != Some(Key::Bottlerocket) {
         require_ami(job, &alone, |_| setting.source());
     }
@@ -270,18 +265,18 @@ fn container(job: &mut Job, settings: &mut Table) {
     };
     for source in sources(Stage::Post) {
         let reason = "Bottlerocket has no hook after the join, so this would never run";
-        job.ledger.refuse(
-            source,
-            reason,
-            "run it from a DaemonSet, or move it to `pre` if it does not need the cluster",
-        );
+        let instead =
+            "run it from a DaemonSet, or move it to `pre` if it does not need the cluster";
+        job.ledger.refuse(source, reason, instead);
     }
     let mut runner = Runner::new(FOLDER, None);
     let stages: Vec<_> =
         [Stage::Pre, Stage::EveryBoot].into_iter().filter(|stage| preset.runs(*stage)).collect();
     let Some(first) = stages.iter().flat_map(|stage| sources(*stage)).next() else { return };
-    stages.iter().for_each(|stage| runner.add_stage(job, *stage));
-    job.ledger.require_ami(pinned(job), DEFAULT_IMAGE_SINCE, first, "have no image to run it in");
+    for stage in stages.iter() {
+        runner.add_stage(job, *stage);
+    }
+    job.ledger.require_ami(job.pinned(), DEFAULT_IMAGE_SINCE, first, "have no image to run it in");
 
     let mut script = format!(
         "#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n{}\n",
@@ -302,7 +297,8 @@ fn container(job: &mut Job, settings: &mut Table) {
         script += &format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
     }
     let mode = if preset.runs(Stage::EveryBoot) { "always" } else { "once" };
-    let container = json!({"mode": mode, "essential": is_gate, "user-data": text::base64(script)});
+    let container =
+        json!({"mode": mode, "essential": is_gate, "user-data": encoding::base64(script)});
     json::put(settings, "bootstrap-containers.nodesmith", container);
 }
 
@@ -312,11 +308,8 @@ fn signal(job: &mut Job, settings: &Table) -> Text {
         return Text::default();
     };
     if settings.contains_key("cloudformation") {
-        job.ledger.refuse(
-            passed("cloudformation"),
-            "the template sets these itself",
-            "remove them",
-        );
+        let reason = "the template sets these itself";
+        job.ledger.refuse(passed("cloudformation"), reason, "remove them");
     }
     let resource = format!("\"\nlogical-resource-id = \"{}\"\n", stack.resource);
     Text::hole(Hole::StackName)

@@ -90,7 +90,9 @@ impl Setting {
     }
 
     pub fn carried(&self, place: &str, ledger: &mut Ledger) {
-        self.sources.iter().for_each(|source| ledger.carried(source, place));
+        for source in self.sources.iter() {
+            ledger.carried(source, place);
+        }
     }
 
     /// Adds a stronger value: tables and repeated list flags merge, and anything else replaces.
@@ -192,7 +194,9 @@ impl Kubelet {
         kubelet.settings.sort_by_key(|setting| {
             (last.iter().position(|flag| setting.is(flag)), setting.names.flag.clone())
         });
-        kubelet.settings.iter_mut().for_each(|setting| setting.value.sort_all_objects());
+        for setting in kubelet.settings.iter_mut() {
+            setting.value.sort_all_objects();
+        }
         kubelet
     }
 
@@ -249,10 +253,9 @@ impl Kubelet {
                     let task = format!(
                         "set the {what} on the node group, or export to eksctl or terraform"
                     );
-                    setting
-                        .sources
-                        .iter()
-                        .for_each(|source| ledger.up_to_you(source, &reason, &task));
+                    for source in setting.sources.iter() {
+                        ledger.up_to_you(source, &reason, &task);
+                    }
                 }
             }
             matches!(carrier, None | Some(Carrier::FieldAndNode(_)))
@@ -290,14 +293,11 @@ impl Kubelet {
                 }
                 (_, hazard, Some(key)) => {
                     if let Some(hazard) = hazard {
-                        let note = Finding::note(
-                            Rule::UnsafeValue,
-                            format!("{hazard}, so it travels as `{key}` in the config file"),
-                        );
-                        ledger.report(
-                            note.help("move it to `bootstrap.kubelet-config` to say so")
-                                .at(setting.source()),
-                        );
+                        let message =
+                            format!("{hazard}, so it travels as `{key}` in the config file");
+                        let note = Finding::note(Rule::UnsafeValue, message);
+                        let help = "move it to `bootstrap.kubelet-config` to say so";
+                        ledger.report(note.help(help).at(setting.source()));
                     }
                     setting.carried(&format!("the kubelet config in {config_place}"), ledger);
                     config.insert(key, setting.value);
@@ -313,11 +313,8 @@ impl Kubelet {
                         "{} has no flag, and the bootstrap rewrites the config file",
                         setting.name()
                     );
-                    ledger.refuse(
-                        setting.source(),
-                        reason,
-                        "bake it into the AMI's config template",
-                    );
+                    let instead = "bake it into the AMI's config template";
+                    ledger.refuse(setting.source(), reason, instead);
                 }
             }
         }

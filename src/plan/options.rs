@@ -27,7 +27,7 @@ impl Job<'_> {
         since: &[(&str, u32)],
         if_too_old: &str,
     ) {
-        let pinned = self.preset.group.ami_release.as_ref().map(|release| release.number);
+        let pinned = self.pinned();
         for (source, key, value) in &self.preset.bootstrap.settings {
             let passed = field.path().join(KeyPath::dotted(key).segments());
             if let Some(loser) =

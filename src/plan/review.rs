@@ -18,5 +18,7 @@ pub fn review(preset: &Preset, delivery: &Delivery, settings: &Kubelet, ledger: 
     network::review(preset, settings, &mut findings);
     kubelet::review(preset, settings, &mut findings);
     secrets::review(preset, &mut findings);
-    findings.into_iter().for_each(|finding| ledger.report(finding));
+    for finding in findings {
+        ledger.report(finding);
+    }
 }

@@ -26,9 +26,9 @@ pub(super) fn route(job: &mut Job, block: &Block, moment: Moment, place: &str) {
     } else {
         place
     };
-    block.elements.iter().for_each(|element| {
-        job.ledger.carried(&element.source, format!("{}, in {place}", block.name))
-    });
+    for element in block.elements.iter() {
+        job.ledger.carried(&element.source, format!("{}, in {place}", block.name));
+    }
     let kinds = block.elements.chunk_by(|a, b| a.work.rank() == b.work.rank());
     let detail =
         text::join(kinds.map(|alike| text::count(alike.len(), alike[0].work.noun())), ", then ");

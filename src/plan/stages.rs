@@ -5,7 +5,7 @@ use crate::boot::{Actor, Moment, Step};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::{Commands, EnvValue, JoinTest, Key, Stage};
-use crate::syntax::{duration, powershell, shell, text};
+use crate::syntax::{duration, powershell, scan, shell, text};
 
 /// An `env` value in the form that a script sets it from.
 pub enum Variable {
@@ -61,11 +61,9 @@ impl Job<'_> {
         } else {
             return Some(Text::hole(Hole::Variable(variable.to_owned())));
         };
-        self.ledger.refuse(
-            path,
-            reason,
-            format!("read it at boot with {{ ssm = \"/path\" }}, or pass --set {path}=VALUE"),
-        );
+        let instead =
+            format!("read it at boot with {{ ssm = \"/path\" }}, or pass --set {path}=VALUE");
+        self.ledger.refuse(path, reason, instead);
         None
     }
 }
@@ -89,7 +87,7 @@ pub fn route(job: &mut Job) {
         job.ledger.carried(stage.key(), format!("{means} in {place}"));
         let detail = format!(
             "{}; {}",
-            text::count(text::lines(script).count(), "line"),
+            text::count(scan::lines(script).count(), "line"),
             terms(commands, stage)
         );
         job.add_step(moment, Step::new(Actor::You, format!("your {stage} commands"), detail));
@@ -111,10 +109,8 @@ pub fn route(job: &mut Job) {
         } else if key == Key::OnFailure && commands.stops() {
             job.ledger.route(key, Fate::NotNeeded, "there are no commands");
         } else if key == Key::Env {
-            let finding = Finding::warning(
-                Rule::Unused,
-                "there are no commands to read these; the kubelet and pods never do",
-            );
+            let message = "there are no commands to read these; the kubelet and pods never do";
+            let finding = Finding::warning(Rule::Unused, message);
             job.ledger.report(finding.help("add commands, or remove the variables").at(key));
         } else {
             job.ledger.unused(key, format!("`{key}` has no commands to apply to"));

@@ -53,7 +53,9 @@ fn stages(job: &mut Job) -> Vec<Text> {
             first += &format!("{} || true\n", runner.command(&name));
         }
     }
-    Stage::ALL.iter().for_each(|stage| runner.add_stage(job, *stage));
+    for stage in Stage::ALL.iter() {
+        runner.add_stage(job, *stage);
+    }
     if job.waits_for_join() {
         runner.add_own(
             WAIT,

@@ -3,7 +3,7 @@
 use super::Job;
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule};
-use crate::syntax::{powershell, shell, text};
+use crate::syntax::{powershell, scan, shell, text};
 
 /// Our own MIME boundary, and those of the tools that wrap our script.
 const BOUNDARIES: [&str; 5] = ["--NODESMITH", "--//", "--MIMEBOUNDARY", "--/:/+++", "--BOUNDARY"];
@@ -16,7 +16,7 @@ pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
     }
     let lower = body.to_ascii_lowercase();
     let phrase = |phrase: &str| {
-        text::offsets_of(&lower, phrase)
+        scan::offsets_of(&lower, phrase)
             .next()
             .map(|offset| (offset, format!("`{}`", &body[offset..][..phrase.len()])))
     };
@@ -29,7 +29,7 @@ pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
     }
     let boundary = |boundary: &&str| {
         let is_first = |offset: &usize| *offset == 0 || body[..*offset].ends_with('\n');
-        let offset = text::offsets_of(body, boundary).find(is_first)?;
+        let offset = scan::offsets_of(body, boundary).find(is_first)?;
         Some((offset, format!("the MIME boundary `{boundary}`")))
     };
     BOUNDARIES.iter().filter_map(boundary).min().or(phrase("mime-version:")).or(reference)
@@ -43,7 +43,7 @@ impl Job<'_> {
             format!("{what} would not survive as plain user data, so this text travels encoded");
         let note = Finding::note(Rule::Encoded, message)
             .help("it arrives byte for byte; without that it stays readable");
-        self.ledger.report(note.at(source).on_line(text::line_at(body, offset)));
+        self.ledger.report(note.at(source).on_line(scan::line_at(body, offset)));
         true
     }
 

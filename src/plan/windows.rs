@@ -24,7 +24,9 @@ type Parameters = Vec<(String, Text)>;
 
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     // The bootstrap rewrites the config file, so a flag is the only way in.
-    kubelet.settings.iter_mut().for_each(|setting| setting.as_flag = true);
+    for setting in kubelet.settings.iter_mut() {
+        setting.as_flag = true;
+    }
     let (files, mut sections) = tasks::stages(job);
     sections.push(job.shared_environment().into());
     match job.delivery.call {
@@ -50,25 +52,22 @@ fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
         let reason = format!(
             "{caller} writes the bootstrap call of these Windows nodes, and has no place for {what}"
         );
-        job.ledger.refuse(
-            path,
-            reason,
-            "use the AMI mode `custom` or `self-managed` with the target terraform",
-        );
+        let instead = "use the AMI mode `custom` or `self-managed` with the target terraform";
+        job.ledger.refuse(path, reason, instead);
     };
     if let Some(field) = job.delivery.flags_field {
         (job.plan.fields.flags, _) = kubelet.split(Os::Windows, field, field, job.ledger);
     } else {
         for setting in &kubelet.settings {
-            setting.sources.iter().for_each(|source| refuse(job, source, &setting.name()));
+            for source in setting.sources.iter() {
+                refuse(job, source, &setting.name());
+            }
         }
     }
 
-    job.preset
-        .bootstrap
-        .computed_flags
-        .iter()
-        .for_each(|source| refuse(job, source, "flags that the node works out"));
+    for source in job.preset.bootstrap.computed_flags.iter() {
+        refuse(job, source, "flags that the node works out");
+    }
     // Without it the node guesses the range, and pods of a cluster with a custom one have no DNS.
     let set = |variable: &str, value: Text| {
         value.between(

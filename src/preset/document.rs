@@ -5,11 +5,12 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
+use super::comments::{comment_above, replace};
 use super::{Entry, FORMAT, Key, Kind, OnFailure, Place, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
-use crate::syntax::{text, toml};
+use crate::syntax::spelling;
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -128,7 +129,7 @@ impl Document {
         let Some(place) = Place::holding(path) else {
             let paths = Key::ALL.iter().map(|key| key.field().path);
             let help = super::reader::suggest(path)
-                .or_else(|| text::did_you_mean(&path.to_string(), paths));
+                .or_else(|| spelling::did_you_mean(&path.to_string(), paths));
             let help = help.unwrap_or_else(|| "`nodesmith schema` lists the keys".to_owned());
             return Err(format!("`{path}` is not a key of a preset; {help}"));
         };
@@ -243,110 +244,6 @@ fn descend<'a>(item: &'a mut Item, path: &[Segment]) -> Option<&'a mut Item> {
     })
 }
 
-/// A comment above `key = value` is the key's, and one above `[key]` is the table's. It changes
-/// hands when half-typed text turns the one into the other.
-fn replace(table: &mut dyn TableLike, name: &str, new: Item) {
-    let comment = comment_above(table, name);
-    let Some((mut key, slot)) = table.get_key_value_mut(name) else {
-        table.insert(name, new);
-        return;
-    };
-    let was_header = is_header(slot);
-    *slot = keeping_comments(std::mem::take(slot), new);
-    if was_header == is_header(slot) {
-        return;
-    }
-    key.leaf_decor_mut().clear();
-    match (comment, slot.as_table_mut()) {
-        (Some(comment), Some(header)) => {
-            header.set_implicit(false);
-            header.decor_mut().set_prefix(comment);
-        }
-        (Some(comment), None) => key.leaf_decor_mut().set_prefix(comment),
-        (None, _) => {}
-    }
-}
-
-fn is_header(item: &Item) -> bool {
-    item.as_table().is_some_and(|table| !table.is_dotted())
-}
-
-fn comment_above(table: &dyn TableLike, name: &str) -> Option<String> {
-    let (key, item) = table.get_key_value(name)?;
-    let decor = item.as_table().map_or(key.leaf_decor(), Table::decor);
-    decor.prefix()?.as_str().filter(|prefix| prefix.contains('#')).map(str::to_owned)
-}
-
-/// `new`, with the layout and comments of whatever in `old` is still there.
-fn keeping_comments(mut old: Item, new: Item) -> Item {
-    match (&mut old, new) {
-        (Item::Table(old), Item::Table(mut new)) => {
-            new.set_position(old.position());
-            new.set_implicit(old.is_implicit());
-            *new.decor_mut() = old.decor().clone();
-            Item::Table(new)
-        }
-        (Item::Table(table), Item::Value(Value::InlineTable(entries))) => {
-            table.retain(|name, _| entries.contains_key(name));
-            for (name, value) in entries {
-                let entry = table.entry(&name).or_insert(Item::None);
-                *entry = keeping_comments(std::mem::take(entry), Item::Value(value));
-            }
-            old
-        }
-        (Item::Value(old), Item::Value(mut new)) => {
-            if let (Value::Array(old), Value::Array(new)) = (&*old, &mut new) {
-                keep_layout(old, new);
-            }
-            *new.decor_mut() = old.decor().clone();
-            Item::Value(new)
-        }
-        (_, new) => new,
-    }
-}
-
-/// In a list of one item a line, comments stay with their items. TOML keeps a comment that ends
-/// a line in the text before the next item.
-fn keep_layout(old: &Array, new: &mut Array) {
-    let before = |item: &Value| {
-        item.decor().prefix().and_then(|text| text.as_str()).unwrap_or_default().to_owned()
-    };
-    let last_suffix =
-        old.iter().last().and_then(|item| item.decor().suffix()?.as_str()).unwrap_or_default();
-    let gaps: Vec<_> = old
-        .iter()
-        .map(before)
-        .chain([format!("{last_suffix}{}", old.trailing().as_str().unwrap_or_default())])
-        .collect();
-    let Some(indent) = gaps[..old.len()].iter().find_map(|gap| Some(gap.rsplit_once('\n')?.1))
-    else {
-        return;
-    };
-    let halves = |gap: usize| gaps[gap].split_once('\n').unwrap_or(("", indent));
-    let position = |list: &Array, item: &Value| {
-        list.iter().position(|other| toml::value_to_json(other) == toml::value_to_json(item))
-    };
-    // An item that is being retyped is known by its place.
-    let origin = |(index, item)| {
-        position(old, item)
-            .or(old.get(index).filter(|was| position(new, was).is_none()).map(|_| index))
-    };
-    let origins: Vec<_> = new.iter().enumerate().map(origin).collect();
-    let mut line_end = halves(0).0;
-    for (item, origin) in new.iter_mut().zip(origins) {
-        item.decor_mut().set_prefix(format!(
-            "{line_end}\n{}",
-            origin.map_or(indent, |origin| halves(origin).1)
-        ));
-        line_end = origin.map_or("", |origin| halves(origin + 1).0);
-    }
-    new.set_trailing_comma(true);
-    new.set_trailing(format!(
-        "{line_end}\n{}",
-        gaps[old.len()].split_once('\n').map_or("", |(_, rest)| rest)
-    ));
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -417,7 +314,9 @@ podPidsLimit = 4096
     #[test]
     fn every_example_reads_back_from_the_file() {
         let mut document = Document::blank();
-        Key::ALL.iter().for_each(|&key| document.set_text(key, key.field().example));
+        for &key in Key::ALL.iter() {
+            document.set_text(key, key.field().example);
+        }
         let saved = Document::parse(&document.to_string(), Origin::default()).unwrap();
         for &key in Key::ALL {
             assert_eq!(saved.text(key), key.field().example, "{document}");

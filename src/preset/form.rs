@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
 
 use super::Kind;
-use crate::syntax::{json, pick, text, toml, yaml};
+use crate::syntax::{json, pick, scan, text, toml, yaml};
 
 /// Stands between two parts in the form.
 const NEXT_PART: &str = "\n--- next part ---\n";
@@ -130,7 +130,9 @@ fn value(data: &Json) -> Value {
         Json::Array(items) => {
             let mut list: Array = items.iter().map(value).collect();
             if items.len() > 1 && list.to_string().len() > 80 {
-                list.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n  "));
+                for item in list.iter_mut() {
+                    item.decor_mut().set_prefix("\n  ");
+                }
                 list.set_trailing_comma(true);
                 list.set_trailing("\n");
             }
@@ -211,7 +213,7 @@ pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
     let toml_fault = match typed.parse::<DocumentMut>() {
         Ok(document) => return Ok(toml::to_table(document.as_table())),
         Err(error) => {
-            let line = text::line_at(typed, error.span().map_or(0, |span| span.start)) + 1;
+            let line = scan::line_at(typed, error.span().map_or(0, |span| span.start)) + 1;
             format!("line {line} is not TOML: {}", error.message())
         }
     };

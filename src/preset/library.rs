@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::locate::Located;
 use super::{Document, Key, Origin};
-use crate::syntax::text;
+use crate::syntax::spelling;
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
 
@@ -56,7 +56,7 @@ impl Source {
             .into_iter()
             .find(|file| Path::new(file).is_file());
         let help = (file.map(|file| format!("for the file, write ./{file}")))
-            .or_else(|| text::did_you_mean(wanted, names))
+            .or_else(|| spelling::did_you_mean(wanted, names))
             .unwrap_or_else(|| "`nodesmith presets` lists them".to_owned());
         bail!("there is no preset named `{wanted}`; {help}")
     }

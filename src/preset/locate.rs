@@ -6,7 +6,7 @@ use toml_edit::Item;
 
 use super::library::Source;
 use crate::finding::{Finding, KeyPath, Segment};
-use crate::syntax::{secrets, text};
+use crate::syntax::{scan, secrets, text};
 use crate::system::files;
 
 #[derive(Clone, Debug)]
@@ -61,7 +61,7 @@ impl Located {
         } else {
             0..text.len()
         };
-        let excerpt = Excerpt { line: text::line_at(source, start) + 1, text, marked };
+        let excerpt = Excerpt { line: scan::line_at(source, start) + 1, text, marked };
         Self { finding, file: file.to_owned(), excerpt: Some(excerpt) }
     }
 }

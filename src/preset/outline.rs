@@ -159,7 +159,9 @@ fn print_in_order(item: &mut Item) {
         };
         for table in tables {
             each(table);
-            table.iter_mut().for_each(|(_, inner)| visit(inner, each));
+            for (_, inner) in table.iter_mut() {
+                visit(inner, each);
+            }
         }
     }
     let mut positions = Vec::new();

@@ -10,7 +10,7 @@ use super::{Document, Key, Kind, Place, form};
 use crate::finding::{Finding, KeyPath, Rule, invalid};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::{self, Backslash};
-use crate::syntax::{text, toml};
+use crate::syntax::{encoding, scan, spelling, text, toml};
 use crate::system::files;
 
 /// Other spellings of choices, as AWS and its tools use them.
@@ -215,7 +215,7 @@ impl<'a> Reader<'a> {
         let read = match (item.as_str(), file, lines) {
             (Some(script), ..) => Ok(script.to_owned()),
             (_, Some(file), _) => self.read_file(file).and_then(|bytes| {
-                text::decode(&bytes).map_err(|cause| {
+                encoding::decode(&bytes).map_err(|cause| {
                     Finding::error(Rule::UnreadableFile, format!("{file}: {cause}"))
                         .help("convert it")
                 })
@@ -228,7 +228,7 @@ impl<'a> Reader<'a> {
             .help("write the text between ''' and ''', or { file = \"pre.sh\" }")),
         };
         let script =
-            read.map(|script| text::replace(script.trim_start_matches('\u{feff}'), "\r\n", "\n"));
+            read.map(|script| scan::replace(script.trim_start_matches('\u{feff}'), "\r\n", "\n"));
         if script.as_ref().is_ok_and(|script| script.trim().is_empty()) {
             return None;
         }
@@ -335,6 +335,6 @@ pub(super) fn suggest(unknown: &KeyPath) -> Option<String> {
         Some(format!("`{name}` belongs {}", table.as_deref().unwrap_or("above the first table")))
     };
     elsewhere(name)
-        .or_else(|| text::did_you_mean(name, siblings))
-        .or_else(|| elsewhere(text::nearest(name, Key::ALL.iter().map(|key| leaf(&key)))?))
+        .or_else(|| spelling::did_you_mean(name, siblings))
+        .or_else(|| elsewhere(spelling::nearest(name, Key::ALL.iter().map(|key| leaf(&key)))?))
 }

@@ -1,8 +1,10 @@
 //! A call of `bootstrap.sh` or `Start-EKSBootstrap.ps1`, read as that script reads it.
 
-use super::piece::{Kind, Piece};
+use std::ops::Range;
+
+use super::{Kind, Piece};
 use crate::eks::{bootstrap, commands};
-use crate::syntax::script::{Assignment, Command};
+use crate::syntax::script::Command;
 use crate::syntax::source::At;
 use crate::syntax::unknown;
 
@@ -50,67 +52,65 @@ impl<'a> Call<'a> {
         let mut call =
             Self { piece, command, arguments: Vec::new(), words: Vec::new(), is_open: false };
         let is_windows = piece.kind == Kind::PowerShell;
-        let is_typed = |span| piece.text.slice(span).places().next().is_some();
-        for (option, variable) in bootstrap::variables().filter(|_| !is_windows) {
-            let set = piece.script.exported(variable, command.span.end);
-            let value = |set: &Assignment| {
-                if set.is_conditional {
-                    unknown::word(unknown::Until::Boot, &format!("${variable}"))
-                } else {
-                    set.value.clone()
-                }
-            };
-            call.arguments.extend(set.map(|set| Argument {
-                option,
-                value: Some(value(set)),
-                offset: set.span.start,
-                is_typed: is_typed(set.span.clone()),
-                is_variable: true,
-            }));
+        if !is_windows {
+            call.read_variables();
         }
+        call.read_words(is_windows);
+        call
+    }
+
+    fn has_typed(&self, span: Range<usize>) -> bool {
+        self.piece.text.slice(span).places().next().is_some()
+    }
+
+    fn read_variables(&mut self) {
+        for (option, variable) in bootstrap::variables() {
+            let Some(set) = self.piece.script.exported(variable, self.command.span.end) else {
+                continue;
+            };
+            let value = if set.is_conditional {
+                unknown::word(unknown::Until::Boot, &format!("${variable}"))
+            } else {
+                set.value.clone()
+            };
+            self.arguments.push(Argument {
+                option,
+                value: Some(value),
+                offset: set.span.start,
+                is_typed: self.has_typed(set.span.clone()),
+                is_variable: true,
+            });
+        }
+    }
+
+    fn read_words(&mut self, is_windows: bool) {
         let is_redirection = |word: &str| {
             is_windows
                 && word
                     .trim_start_matches(|c: char| c == '*' || c.is_ascii_digit())
                     .starts_with('>')
         };
-        let mut words = command
-            .words
-            .iter()
-            .zip(command.offsets.iter().copied())
-            .skip(1)
-            .take_while(|(word, _)| !is_redirection(word))
-            .peekable();
+        let is_value = |(word, _): &(&String, usize)| {
+            !is_windows || bootstrap::option_named(word, true).is_none()
+        };
+        let words = self.command.words.iter().zip(self.command.offsets.iter().copied());
+        let mut words = words.skip(1).take_while(|(word, _)| !is_redirection(word)).peekable();
         while let Some((word, offset)) = words.next() {
-            let (name, attached) = word
-                .split_once(':')
-                .filter(|_| is_windows)
-                .map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
-            match bootstrap::option_named(name, is_windows) {
-                Some(option) => {
-                    let is_value = |(word, _): &(&String, usize)| {
-                        !is_windows || bootstrap::option_named(word, true).is_none()
-                    };
-                    let value = attached
-                        .filter(|value| !value.is_empty())
-                        .or_else(|| words.next_if(is_value).map(|(word, _)| word.as_str()));
-                    let end = words.peek().map_or(command.span.end, |(_, next)| *next);
-                    call.arguments.push(Argument {
-                        option,
-                        value: value.map(str::to_owned),
-                        offset,
-                        is_typed: piece.text.at(offset).is_some() || is_typed(offset..end),
-                        is_variable: false,
-                    });
-                }
-                None => {
-                    call.is_open |=
-                        unknown::is_whole(word) && (is_windows || !call.words.is_empty());
-                    call.words.push((word.clone(), offset));
-                }
-            }
+            let (name, attached) =
+                word.split_once(':').filter(|_| is_windows).unwrap_or((word, ""));
+            let Some(option) = bootstrap::option_named(name, is_windows) else {
+                self.is_open |= unknown::is_whole(word) && (is_windows || !self.words.is_empty());
+                self.words.push((word.clone(), offset));
+                continue;
+            };
+            let value = match attached {
+                "" => words.next_if(is_value).map(|(word, _)| word.clone()),
+                _ => Some(attached.to_owned()),
+            };
+            let end = words.peek().map_or(self.command.span.end, |(_, next)| *next);
+            let is_typed = self.piece.text.at(offset).is_some() || self.has_typed(offset..end);
+            self.arguments.push(Argument { option, value, offset, is_typed, is_variable: false });
         }
-        call
     }
 
     /// The last one wins.

@@ -1,18 +1,36 @@
 //! An eksctl ClusterConfig.
 
-use super::group::{Cell, Group};
-use super::piece::{Kind, Piece};
+use super::{Cell, Group};
 use super::{Hints, call};
+use super::{Kind, Piece};
+use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::tools::EKSCTL_KEYS;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Node;
-use crate::syntax::{multipart, script, text};
+use crate::syntax::{multipart, script, spelling};
 
 const PRE: &str = "preBootstrapCommands";
 const OVERRIDE: &str = "overrideBootstrapCommand";
+
+const OF_THE_CLUSTER: [(Key, &str); 7] = [
+    (Key::ClusterName, "metadata.name"),
+    (Key::Region, "metadata.region"),
+    (Key::Kubernetes, "metadata.version"),
+    (Key::VpcId, "vpc.id"),
+    (Key::ClusterSecurityGroup, "vpc.securityGroup"),
+    (Key::ServiceCidr, "kubernetesNetworkConfig.serviceIPv4CIDR"),
+    (Key::IpFamily, "kubernetesNetworkConfig.ipFamily"),
+];
+
+/// Fields that eksctl passes on in some cells only.
+const OF_THE_KUBELET: [(Key, &str); 3] = [
+    (Key::MaxPods, "maxPodsPerNode"),
+    (Key::ClusterDnsIp, "clusterDNS"),
+    (Key::KubeletConfig, "kubeletExtraConfig"),
+];
 
 #[rustfmt::skip]
 const FIELDS: [(Key, &str); 16] = [
@@ -44,80 +62,60 @@ pub fn groups(config: &Node, hints: Hints) -> Vec<Group> {
 
 fn group(config: &Node, node: &Node, is_managed: bool, hints: Hints) -> Group {
     let mut group = Group::new(Target::Eksctl, node.key("name").str(), node.at.clone());
-    for (key, path) in [
-        (Key::ClusterName, "metadata.name"),
-        (Key::Region, "metadata.region"),
-        (Key::Kubernetes, "metadata.version"),
-        (Key::VpcId, "vpc.id"),
-        (Key::ClusterSecurityGroup, "vpc.securityGroup"),
-        (Key::ServiceCidr, "kubernetesNetworkConfig.serviceIPv4CIDR"),
-        (Key::IpFamily, "kubernetesNetworkConfig.ipFamily"),
-    ] {
+    for (key, path) in OF_THE_CLUSTER {
         group.set(key, config.get(path));
     }
-    group.set_all(
-        node,
-        &FIELDS,
-        &["amiFamily", "ami", "taints", "spot", "volumeType", "volumeEncrypted", "disableIMDSv1"],
-    );
+    let also_read =
+        ["amiFamily", "ami", "taints", "spot", "volumeType", "volumeEncrypted", "disableIMDSv1"];
+    group.set_all(node, &FIELDS, &also_read);
     typos(&mut group, node);
     group.set_taints(node.key("taints"));
-    group.set(
-        Key::CapacityType,
-        &Node::string(
-            if node.key("spot").is_true() { "spot" } else { "" },
-            node.key("spot").at.clone(),
-        ),
-    );
-    let (family, ami) = (node.key("amiFamily"), node.key("ami"));
-    let has_ami = ami.is_set() && !ami.str().starts_with("auto");
-    group.set(Key::AmiId, if has_ami { ami } else { Node::NULL });
-    group.set_image(family.str(), &family.at);
-    let calls_sh = node.key(OVERRIDE).str().contains("/etc/eks/bootstrap.sh");
-    if !family.is_set() && (has_ami || calls_sh) {
-        let help = "set amiFamily to the family of this AMI";
-        group.report(
-            Rule::MissingValue,
-            ami,
-            "with no amiFamily eksctl refuses an `ami`, or writes user data for AL2023",
-            help,
-        );
+    if node.key("spot").is_true() {
+        group.set_text(Key::CapacityType, "spot", &node.key("spot").at);
     }
-    let default = if calls_sh { Os::Al2 } else { hints.os.unwrap_or(Os::Al2023) };
-    let Some(os) = group.os.or((!family.is_set()).then_some(default)).or(hints.os) else {
-        return group;
-    };
-    let mode = match is_managed {
-        false => AmiMode::SelfManaged,
-        true if has_ami => AmiMode::Custom,
-        true => AmiMode::Managed,
+    let Some(os) = image(&mut group, node, hints) else { return group };
+    let mode = match (is_managed, group.field(Key::AmiId).is_set()) {
+        (false, _) => AmiMode::SelfManaged,
+        (true, true) => AmiMode::Custom,
+        (true, false) => AmiMode::Managed,
     };
     // For Ubuntu eksctl looks an AMI up and bootstraps it, so to EKS it is the operator's.
     (group.os, group.mode) =
         (Some(os), Some(if os.has_mode(mode) { mode } else { AmiMode::Custom }));
-    if node.key("launchTemplate").is_set() {
-        for name in [PRE, OVERRIDE, "maxPodsPerNode", "ami"]
-            .into_iter()
-            .filter(|name| node.key(name).is_set())
-        {
+    for name in [PRE, OVERRIDE, "maxPodsPerNode", "ami"] {
+        if node.key("launchTemplate").is_set() && node.key(name).is_set() {
+            let message = format!("eksctl refuses {name} beside launchTemplate");
             group.report(
                 Rule::Unsupported,
                 node.key(name),
-                format!("eksctl refuses {name} beside launchTemplate"),
+                message,
                 "put it in that launch template",
             );
         }
     }
-    for (name, key) in [
-        ("maxPodsPerNode", Key::MaxPods),
-        ("clusterDNS", Key::ClusterDnsIp),
-        ("kubeletExtraConfig", Key::KubeletConfig),
-    ] {
+    for (key, name) in OF_THE_KUBELET {
         group.passes(name, node.key(name), (os, mode));
         group.set(key, node.key(name));
     }
     assemble(&mut group, node, (os, mode));
     group
+}
+
+/// Returns the OS that eksctl writes user data for, if that can be told.
+fn image(group: &mut Group, node: &Node, hints: Hints) -> Option<Os> {
+    let (family, ami) = (node.key("amiFamily"), node.key("ami"));
+    let has_ami = ami.is_set() && !ami.str().starts_with("auto");
+    group.set(Key::AmiId, if has_ami { ami } else { Node::NULL });
+    group.set_image(family.str(), &family.at);
+    if family.is_set() {
+        return group.os.or(hints.os);
+    }
+    let calls_sh = node.key(OVERRIDE).str().contains("/etc/eks/bootstrap.sh");
+    if has_ami || calls_sh {
+        let message = "with no amiFamily eksctl refuses an `ami`, or writes user data for AL2023";
+        group.report(Rule::MissingValue, ami, message, "set amiFamily to the family of this AMI");
+    }
+    Some(if calls_sh { Os::Al2 } else { hints.os.unwrap_or(Os::Al2023) })
 }
 
 /// A key that is far from all known ones may be newer than they are.
@@ -126,7 +124,7 @@ fn typos(group: &mut Group, node: &Node) {
     for (key, value) in
         node.entries().iter().take(256).filter(|(key, _)| !known().any(|own| own == key))
     {
-        if let Some(meant) = known().find(|own| text::is_typo_of(key, own)) {
+        if let Some(meant) = known().find(|own| spelling::is_typo_of(key, own)) {
             let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
             group.report(Rule::UnknownKey, value, message, &format!("did you mean `{meant}`?"));
         }
@@ -167,25 +165,28 @@ fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {
             ));
         }
         Os::Al2023 => {
-            items.into_iter().for_each(|item| group.data.add(script(item, PRE)));
-            (!is_left_to_eks).then(|| group.data.add(Piece::tool_cluster()));
+            for item in items {
+                group.data.add(script(item, PRE));
+            }
+            if !is_left_to_eks {
+                group.data.add(Piece::tool_cluster());
+            }
             node_config(group, node.key(OVERRIDE), own);
         }
         Os::Al2 | Os::Ubuntu => {
-            items.into_iter().for_each(|item| group.data.add(script(item, PRE)));
+            for item in items {
+                group.data.add(script(item, PRE));
+            }
             if !own.is_empty() {
                 review_override(group, node, &own, cell);
                 group.data.add(script(own, OVERRIDE));
             } else if group.field(Key::AmiId).is_set() {
-                group.report(
-                    Rule::NoBootstrap,
-                    node.key("ami"),
-                    format!(
-                        "eksctl refuses an `ami` of {} without an {OVERRIDE} that bootstraps it",
-                        os.name()
-                    ),
-                    "call /etc/eks/bootstrap.sh there",
+                let message = format!(
+                    "eksctl refuses an `ami` of {} without an {OVERRIDE} that bootstraps it",
+                    os.name()
                 );
+                let help = "call /etc/eks/bootstrap.sh there";
+                group.report(Rule::NoBootstrap, node.key("ami"), message, help);
                 group.data.add(Piece::tool_call());
             } else if !is_left_to_eks {
                 group.data.add(Piece::tool_call());
@@ -200,12 +201,8 @@ fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {
 fn node_config(group: &mut Group, node: &Node, text: Mapped) {
     let help = "give it the NodeConfig alone, and move scripts to preBootstrapCommands";
     if multipart::is_multipart(&text) {
-        group.report(
-            Rule::MimeStructure,
-            node,
-            "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost",
-            help,
-        );
+        let message = "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost";
+        group.report(Rule::MimeStructure, node, message, help);
         let inner = super::UserData::read(&text).pieces;
         return group.dropped.extend(inner);
     }
@@ -213,14 +210,10 @@ fn node_config(group: &mut Group, node: &Node, text: Mapped) {
         _ if text.is_empty() => {}
         Kind::NodeConfig => group.data.add(Piece::new(Kind::NodeConfig, text, OVERRIDE)),
         _ => {
-            group.report(
-                Rule::WrongFormat,
-                node,
-                format!(
-                    "on AL2023 {OVERRIDE} has to be a NodeConfig, so eksctl refuses this script"
-                ),
-                help,
+            let message = format!(
+                "on AL2023 {OVERRIDE} has to be a NodeConfig, so eksctl refuses this script"
             );
+            group.report(Rule::WrongFormat, node, message, help);
             group.keep_dropped(OVERRIDE, text, Os::Al2023);
         }
     }
@@ -254,12 +247,8 @@ fn review_override(group: &mut Group, node: &Node, text: &str, cell: Cell) {
                 "source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh, and pass ${} to bootstrap.sh in {}",
                 signs[1], signs[2]
             );
-            group.report(
-                Rule::DroppedInput,
-                node.key(name),
-                format!("{OVERRIDE} does not pass on {name}, so the node never gets it"),
-                &help,
-            );
+            let message = format!("{OVERRIDE} does not pass on {name}, so the node never gets it");
+            group.report(Rule::DroppedInput, node.key(name), message, &help);
         }
     }
     if node.key("kubeletExtraConfig").is_set()
@@ -268,43 +257,30 @@ fn review_override(group: &mut Group, node: &Node, text: &str, cell: Cell) {
     {
         let message =
             format!("with {OVERRIDE} nothing merges kubeletExtraConfig, so it is dropped");
-        group.report(
-            Rule::DroppedInput,
-            node.key("kubeletExtraConfig"),
-            message,
-            "merge /etc/eksctl/kubelet-extra.json yourself, or pass flags",
-        );
+        let help = "merge /etc/eksctl/kubelet-extra.json yourself, or pass flags";
+        group.report(Rule::DroppedInput, node.key("kubeletExtraConfig"), message, help);
     }
 }
 
 fn settings(group: &mut Group, settings: &Node, mode: AmiMode) {
-    let owned: &[_] = match mode {
-        AmiMode::SelfManaged => &["node-labels", "node-taints", "max-pods"],
-        _ => &[
-            "node-labels",
-            "node-taints",
-            "cluster-dns-ip",
-            "cluster-name",
-            "api-server",
-            "cluster-certificate",
-        ],
+    let is_owned = |key: &str| match mode {
+        _ if is_for_scheduling(key) => true,
+        AmiMode::SelfManaged => key == "max-pods",
+        _ => is_about_the_cluster(key),
     };
-    for (key, value) in
-        settings.key("kubernetes").entries().iter().filter(|(key, _)| owned.contains(&key.as_str()))
+    for (key, value) in settings.key("kubernetes").entries().iter().filter(|(key, _)| is_owned(key))
     {
-        group.report(
-            Rule::Unsupported,
-            value,
-            format!("eksctl refuses settings.kubernetes.{key}, which it writes itself"),
-            "use the group's own field",
-        );
+        let message = format!("eksctl refuses settings.kubernetes.{key}, which it writes itself");
+        group.report(Rule::Unsupported, value, message, "use the group's own field");
     }
-    settings.is_set().then(|| {
+    if settings.is_set() {
         group.data.add(Piece::of_data(
             Kind::Settings,
             settings.clone().under("settings"),
             "bottlerocket.settings",
-        ))
-    });
-    (mode != AmiMode::Managed).then(|| group.data.add(Piece::tool_settings()));
+        ));
+    }
+    if mode != AmiMode::Managed {
+        group.data.add(Piece::tool_settings());
+    }
 }

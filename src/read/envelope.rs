@@ -4,7 +4,7 @@ use std::io::Read;
 
 use flate2::read::MultiGzDecoder;
 
-use crate::syntax::text;
+use crate::syntax::{encoding, text};
 use crate::system::files::MAX_BYTES;
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
@@ -28,7 +28,7 @@ pub fn open(bytes: &[u8]) -> Result<Opened, String> {
             bytes = gunzip(&bytes)?;
             continue;
         }
-        let text = text::decode(&bytes)?;
+        let text = encoding::decode(&bytes)?;
         if text.trim_start().starts_with("```") {
             return Err(
                 "it starts with Markdown's ```; remove the two lines of the fence".to_owned()
@@ -65,8 +65,8 @@ pub fn unwrap_base64(text: &str) -> Option<Vec<u8>> {
     }
     let joined: String = inner.replace("\\r", "").replace("\\n", "").split_whitespace().collect();
     let bare = joined.trim_end_matches('=');
-    let bytes = text::from_base64(&format!("{bare}{}", "=".repeat((4 - bare.len() % 4) % 4)))?;
+    let bytes = encoding::from_base64(&format!("{bare}{}", "=".repeat((4 - bare.len() % 4) % 4)))?;
     let is_text =
         |text: String| !text.contains(|c: char| c.is_control() && !"\t\r\n\x1b".contains(c));
-    (bytes.starts_with(&GZIP) || text::decode(&bytes).is_ok_and(is_text)).then_some(bytes)
+    (bytes.starts_with(&GZIP) || encoding::decode(&bytes).is_ok_and(is_text)).then_some(bytes)
 }

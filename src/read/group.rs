@@ -2,22 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use super::Hints;
+use super::Cell;
 use super::call::Call;
 use super::cloudformation::InitRun;
-use super::piece::{Kind, Piece};
-use super::user_data::{Form, UserData};
+use super::user_data::UserData;
+use super::{Kind, Piece};
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
 use crate::eks::tools::{Fate, Input};
-use crate::eks::{AmiMode, Kubernetes, Os, Release, SIGNATURE, Target};
+use crate::eks::{AmiMode, Kubernetes, Os, Release, Target, is_signature};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::syntax::source::{At, Mapped};
-use crate::syntax::tree::{Data, Node};
+use crate::syntax::tree::Node;
 use crate::syntax::unknown;
-
-pub type Cell = (Os, AmiMode);
 
 #[derive(Clone, Debug, Default)]
 pub struct Group {
@@ -53,7 +51,9 @@ impl Group {
 
     /// Takes the fields at these dotted paths, and notes the keys of `source` that are left over.
     pub(super) fn set_all(&mut self, source: &Node, paths: &[(Key, &str)], also_read: &[&str]) {
-        paths.iter().for_each(|(key, path)| self.set(*key, source.get(path)));
+        for (key, path) in paths.iter() {
+            self.set(*key, source.get(path));
+        }
         let is_read = |key: &str| {
             Input::named(key).is_some()
                 || also_read.contains(&key)
@@ -99,10 +99,7 @@ impl Group {
         let named = taints.entries().iter().map(|(name, taint)| (name.as_str(), taint));
         let listed =
             taints.each().iter().filter(|_| taints.entries().is_empty()).map(|taint| ("", taint));
-        self.set(
-            Key::Taints,
-            &Node::new(Data::List(named.chain(listed).map(spell).collect()), taints.at.clone()),
-        );
+        self.set(Key::Taints, &Node::list(named.chain(listed).map(spell), taints.at.clone()));
     }
 
     /// Reads what the name of an AMI type, a family, an alias or an SSM parameter tells.
@@ -121,13 +118,14 @@ impl Group {
         };
         let release = Release::named_in(&lower).filter(|release| Some(release.os()) == self.os);
         let architecture = if has("arm64") || has("arm_64") { "arm64" } else { "" };
-        for (key, value) in [
-            (Key::Variant, variant),
-            (Key::Release, release.map_or("", Release::id)),
-            (Key::Architecture, architecture),
-        ] {
-            self.set(key, &Node::string(value, at.clone()));
-        }
+        self.set_text(Key::Variant, variant, at);
+        self.set_text(Key::Release, release.map_or("", Release::id), at);
+        self.set_text(Key::Architecture, architecture, at);
+    }
+
+    /// Takes a value that the file only implies. Empty text stands for none.
+    pub(super) fn set_text(&mut self, key: Key, value: &str, at: &Option<At>) {
+        self.set(key, &Node::string(value, at.clone()));
     }
 
     pub fn field(&self, key: Key) -> &Node {
@@ -208,12 +206,7 @@ impl Group {
     }
 
     pub fn is_our_export(&self) -> bool {
-        let is_signed = |text: &str| {
-            text.lines().take(8).any(|line| {
-                line.starts_with(&format!("# {SIGNATURE}"))
-                    || line.ends_with("boundary=\"NODESMITH\"")
-            })
-        };
+        let is_signed = |text: &str| text.lines().take(8).any(is_signature);
         is_signed(&self.data.text)
             || self.at.as_ref().is_some_and(|at| is_signed(&at.file.text))
             || self.data.pieces.iter().any(|piece| is_signed(&piece.text))
@@ -226,116 +219,5 @@ impl Group {
             _ => piece.calls_bootstrap() || piece.script.commands.iter().any(is_nodeadm_init),
         };
         self.data.pieces.iter().any(is_for_eks) || self.is_our_export()
-    }
-
-    /// Completes the group with what the operator says, and finds the part that EKS merged in.
-    pub(super) fn settle(&mut self, hints: Hints) {
-        let is_certain = self.mode == Some(AmiMode::Managed)
-            || (!self.tool.is_raw() && !self.field(Key::AmiId).is_set());
-        self.os = if is_certain { self.os.or(hints.os) } else { hints.os.or(self.os) };
-        self.mode = self.mode.or(hints.mode);
-        self.kubernetes = hints
-            .kubernetes
-            .or(self.field(Key::Kubernetes).known().and_then(|version| version.parse().ok()))
-            .or(self.kubernetes);
-        let could_be_merged =
-            self.tool.is_raw() && self.mode.is_none_or(|mode| mode == AmiMode::Managed);
-        let is_eks = |piece: &&mut Piece| {
-            let has = |label: &str| piece.text.contains(&format!("eks.amazonaws.com/{label}"));
-            has("nodegroup-image")
-                && has("capacityType")
-                && (piece.kind == Kind::NodeConfig
-                    || piece.kind == Kind::Settings
-                    || piece.calls_bootstrap())
-        };
-        let is_bare_script =
-            self.data.form == Form::Bare && self.data.of_kind(Kind::Settings).next().is_none();
-        if let Some(piece) =
-            self.data.pieces.iter_mut().rfind(is_eks).filter(|_| could_be_merged && !is_bare_script)
-        {
-            let is_alone = piece.kind == Kind::NodeConfig
-                || (piece.kind == Kind::Shell && piece.script.commands.len() <= 2);
-            piece.is_from_eks = is_alone;
-            // On the other two, EKS writes into the operator's own text.
-            if is_alone || matches!(piece.kind, Kind::Settings | Kind::PowerShell) {
-                (self.mode, self.is_merged) = (Some(AmiMode::Managed), true);
-            }
-        }
-    }
-
-    /// The systems that the user data is written for, as far as it shows.
-    fn systems(&self) -> Vec<Os> {
-        let has = |kind| self.data.of_kind(kind).next().is_some();
-        let runs = |programs: &[&str]| {
-            let mut commands = self.data.pieces.iter().flat_map(|piece| &piece.script.commands);
-            commands.any(|command| {
-                programs.contains(&command.program()) && !command.flow.is_conditional
-            })
-        };
-        let is_ubuntu = runs(&["apt", "apt-get", "snap"])
-            || self.data.text.contains("snap.kubelet-eks")
-            || self.data.text.contains("/snap/bin");
-        let is_ours = self.is_our_export();
-        let is_amazon = runs(&["yum", "dnf", "amazon-linux-extras"]);
-        let linux = |systems: &[Os]| {
-            let fits = |os: &Os| is_ubuntu == is_amazon || (*os == Os::Ubuntu) == is_ubuntu;
-            systems.iter().copied().filter(fits).collect()
-        };
-        match self.os {
-            Some(os) => vec![os],
-            None if has(Kind::NodeConfig)
-                || (is_ours && self.data.text.contains("nodeadm-run.service")) =>
-            {
-                vec![Os::Al2023]
-            }
-            None if has(Kind::Settings) => vec![Os::Bottlerocket],
-            None if self.data.form == Form::Tags => vec![Os::Windows],
-            None if self.calls().iter().any(|call| !call.command.flow.is_conditional) => {
-                linux(&[Os::Al2, Os::Ubuntu])
-            }
-            None if is_ours
-                && ["/etc/eks/", "nodesmith-gate", "nodesmith-config", "every-boot.service"]
-                    .iter()
-                    .any(|mark| self.data.text.contains(mark)) =>
-            {
-                linux(&[Os::Al2, Os::Ubuntu])
-            }
-            None if runs(&["nodeadm"]) => vec![Os::Al2023],
-            None if self.data.pieces.iter().all(|piece| matches!(piece.kind, Kind::Opaque)) => {
-                Os::ALL.to_vec()
-            }
-            None => linux(&[Os::Al2023, Os::Al2, Os::Ubuntu]),
-        }
-    }
-
-    pub(super) fn bootstraps(&self) -> bool {
-        let names_cluster = |piece: &Piece| {
-            piece.body().key("cluster").is_set()
-                || piece.body().get("kubernetes.api-server").is_set()
-        };
-        !self.calls().is_empty() || self.data.pieces.iter().any(names_cluster)
-    }
-
-    /// Whether the group may have another OS than this cell's, and whether another mode.
-    pub fn may_differ_from(&self, (os, mode): Cell) -> [bool; 2] {
-        let cells = self.cells();
-        [cells.iter().any(|cell| cell.0 != os), cells.iter().any(|cell| cell.1 != mode)]
-    }
-
-    /// Every cell that the group may be in, the likeliest first.
-    pub fn cells(&self) -> Vec<Cell> {
-        let modes = match self.mode {
-            Some(mode) => vec![mode],
-            None if self.bootstraps() => {
-                vec![AmiMode::SelfManaged, AmiMode::Custom, AmiMode::Managed]
-            }
-            None => AmiMode::ALL.to_vec(),
-        };
-        let systems = self.systems();
-        let all: Vec<_> =
-            modes.iter().flat_map(|mode| systems.iter().map(|os| (*os, *mode))).collect();
-        let possible: Vec<_> =
-            all.iter().copied().filter(|(os, mode)| os.has_mode(*mode)).collect();
-        if possible.is_empty() { all } else { possible }
     }
 }

@@ -1,14 +1,14 @@
 //! A keikoproj InstanceGroup.
 
-use super::group::{Cell, Group};
-use super::piece::{Kind, Piece};
+use super::{Cell, Group};
+use super::{Kind, Piece};
 use super::{call, user_data};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
-use crate::syntax::text;
 use crate::syntax::tree::Node;
+use crate::syntax::{encoding, spelling};
 
 const STAGES: [&str; 3] = ["PreBootstrap", "PostBootstrap", "NodeConfigYaml"];
 const FAMILIES: [&str; 4] = ["amazonlinux2", "amazonlinux2023", "bottlerocket", "windows"];
@@ -50,12 +50,8 @@ pub fn group(document: &Node) -> Option<Group> {
     let family = document.get("metadata.annotations").key("instancemgr.keikoproj.io/os-family");
     if family.known().is_some_and(|family| !FAMILIES.contains(&family.to_lowercase().as_str())) {
         let help = format!("write one of {}", FAMILIES.join(", "));
-        group.report(
-            Rule::DroppedInput,
-            family,
-            "instance-manager does not know this family, and writes user data for AL2",
-            &help,
-        );
+        let message = "instance-manager does not know this family, and writes user data for AL2";
+        group.report(Rule::DroppedInput, family, message, &help);
     } else {
         group.set_image(family.or(configuration.key("amiType")).str(), &family.at);
     }
@@ -67,32 +63,26 @@ pub fn group(document: &Node) -> Option<Group> {
     group.passes("maxPods", configuration.get("bootstrapOptions.maxPods"), (os, mode));
     let arguments = configuration.key("bootstrapArguments");
     if group.passes("bootstrapArguments", arguments, (os, mode)) && arguments.str().contains('\'') {
-        group.report(
-            Rule::SplitArguments,
-            arguments,
-            "the controller puts bootstrapArguments between single quotes, so this quote splits them",
-            "remove the quotes",
-        );
+        let message = "the controller puts bootstrapArguments between single quotes, so this quote splits them";
+        group.report(Rule::SplitArguments, arguments, message, "remove the quotes");
     }
     assemble(&mut group, stages, (os, mode));
     Some(group)
 }
 
-fn assemble(group: &mut Group, stages: &[Node], cell @ (os, mode): Cell) {
+/// The text of each of the three stages, as the controller glues it together.
+fn glued(group: &mut Group, stages: &[Node], cell @ (os, _): Cell) -> [Mapped; 3] {
     let mut texts = [Mapped::default(), Mapped::default(), Mapped::default()];
     for stage in stages {
         let (name, data) = (stage.key("stage"), stage.key("data"));
         let text = decoded(group, data);
         let Some(position) = STAGES.iter().position(|known| known.eq_ignore_ascii_case(name.str()))
         else {
-            let help = text::did_you_mean(name.str(), STAGES)
+            let help = spelling::did_you_mean(name.str(), STAGES)
                 .unwrap_or_else(|| format!("the stages are {}", STAGES.join(", ")));
-            group.report(
-                Rule::DroppedInput,
-                name,
-                format!("instance-manager knows no stage `{}`, so this never runs", name.str()),
-                &help,
-            );
+            let message =
+                format!("instance-manager knows no stage `{}`, so this never runs", name.str());
+            group.report(Rule::DroppedInput, name, message, &help);
             group.keep_dropped("userData", text, os);
             continue;
         };
@@ -100,68 +90,60 @@ fn assemble(group: &mut Group, stages: &[Node], cell @ (os, mode): Cell) {
             (group.passed(STAGES[position], name, text, cell), &mut texts[position]);
         let place = Node::from(earlier.after(earlier.len().saturating_sub(1)));
         if position == 2 && !earlier.is_empty() {
+            let message = "only the last NodeConfigYaml stage counts, so this one is dropped";
             group.report(
                 Rule::DroppedInput,
                 &Node::from(earlier.clone()),
-                "only the last NodeConfigYaml stage counts, so this one is dropped",
+                message,
                 "merge the two",
             );
             group.keep_dropped(STAGES[2], std::mem::take(earlier), os);
         } else if !earlier.is_empty() && !earlier.ends_with('\n') {
-            group.report(
-                Rule::SplitArguments,
-                &place,
-                "stages are glued together, and this one has no final newline, so the next starts on its last line",
-                "write the stage as a `|` block",
-            );
+            let message = "stages are glued together, and this one has no final newline, so the next starts on its last line";
+            group.report(Rule::SplitArguments, &place, message, "write the stage as a `|` block");
         }
         *earlier = std::mem::take(earlier).with_final_newline().then(text);
     }
-    let [pre, post, config] = texts.map(Mapped::with_final_newline);
-    let data = &mut group.data;
-    match os {
-        _ if mode == AmiMode::Managed => {}
+    texts.map(Mapped::with_final_newline)
+}
+
+fn assemble(group: &mut Group, stages: &[Node], cell @ (os, mode): Cell) {
+    let [pre, post, config] = glued(group, stages, cell);
+    let (kind, text) = match os {
+        _ if mode == AmiMode::Managed => return,
         Os::Al2023 => {
-            let script = |text: Mapped, name| {
-                Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name).in_part()
-            };
-            [(pre, STAGES[0]), (post, STAGES[1])]
-                .into_iter()
-                .filter(|(text, _)| !text.is_empty())
-                .for_each(|(text, name)| data.add(script(text, name)));
-            (!config.is_empty()).then(|| data.add(Piece::new(Kind::NodeConfig, config, STAGES[2])));
+            for (text, name) in
+                [pre, post].into_iter().zip(STAGES).filter(|(text, _)| !text.is_empty())
+            {
+                let script = Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name);
+                group.data.add(script.in_part());
+            }
+            if !config.is_empty() {
+                group.data.add(Piece::new(Kind::NodeConfig, config, STAGES[2]));
+            }
+            return;
         }
-        Os::Bottlerocket => {
-            data.add(Piece::new(Kind::Settings, pre.then(OWN_TABLES).then(post), "userData"));
-            data.add(Piece::tool_settings());
-        }
-        Os::Windows => data.add(Piece::new(
-            Kind::PowerShell,
-            pre.then(call::POWERSHELL).then("\n").then(post),
-            "userData",
-        )),
-        _ => data.add(Piece::new(
-            Kind::Shell,
-            pre.between("#!/bin/bash\n", call::SH).then(post),
-            "userData",
-        )),
+        Os::Bottlerocket => (Kind::Settings, pre.then(OWN_TABLES)),
+        Os::Windows => (Kind::PowerShell, pre.then(call::POWERSHELL).then("\n")),
+        Os::Al2 | Os::Ubuntu => (Kind::Shell, pre.between("#!/bin/bash\n", call::SH)),
+    };
+    group.data.add(Piece::new(kind, text.then(post), "userData"));
+    if os == Os::Bottlerocket {
+        group.data.add(Piece::tool_settings());
     }
 }
 
 /// The controller decodes whatever looks like base64.
 fn decoded(group: &mut Group, data: &Node) -> Mapped {
-    let Some(bytes) = text::from_base64(data.str()).filter(|bytes| !bytes.is_empty()) else {
+    let Some(bytes) = encoding::from_base64(data.str()).filter(|bytes| !bytes.is_empty()) else {
         return data.text();
     };
     match String::from_utf8(bytes).ok().filter(|text| text.contains([' ', '\n'])) {
         Some(text) => user_data::decoded(text, data.at.as_ref()),
         None => {
-            group.report(
-                Rule::DroppedInput,
-                data,
-                "this looks like base64, so instance-manager decodes it to garbage",
-                "write it as a `|` block, which ends in a newline",
-            );
+            let message = "this looks like base64, so instance-manager decodes it to garbage";
+            let help = "write it as a `|` block, which ends in a newline";
+            group.report(Rule::DroppedInput, data, message, help);
             data.text()
         }
     }

@@ -2,14 +2,22 @@
 
 use super::call;
 use super::group::Group;
-use super::piece::{Kind, Piece};
 use super::user_data::{Form, UserData};
+use super::{Kind, Piece};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{self, Data, Node};
+
+const FIELDS: [(Key, &str); 5] = [
+    (Key::Role, "role"),
+    (Key::Tags, "tags"),
+    (Key::KubeletConfig, "kubelet"),
+    (Key::LocalStorage, "instanceStorePolicy"),
+    (Key::AmiId, "amiSelectorTerms.id"),
+];
 
 pub fn groups(documents: &[&Node]) -> Vec<Group> {
     let of_kind =
@@ -28,89 +36,73 @@ pub fn groups(documents: &[&Node]) -> Vec<Group> {
 }
 
 fn group(class: &Node, pool: &Node) -> Group {
-    let (spec, template, name) = (
-        class.key("spec"),
-        pool.get("spec.template"),
-        pool.get("metadata.name").or(class.get("metadata.name")),
-    );
+    let (spec, name) =
+        (class.key("spec"), pool.get("metadata.name").or(class.get("metadata.name")));
     let mut group = Group::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
     group.mode = Some(AmiMode::SelfManaged);
     group.set(Key::GroupName, name);
-    let fields = [
-        (Key::Role, "role"),
-        (Key::Tags, "tags"),
-        (Key::KubeletConfig, "kubelet"),
-        (Key::LocalStorage, "instanceStorePolicy"),
-        (Key::AmiId, "amiSelectorTerms.id"),
-    ];
-    group.set_all(spec, &fields, &["amiFamily", "userData"]);
-    group.set_all(pool.key("spec"), &[], &["template"]);
+    group.set_all(spec, &FIELDS, &["amiFamily", "userData"]);
+    node_pool(&mut group, pool.key("spec"));
+    let subnets = spec.key("subnetSelectorTerms").items().iter().map(|term| term.key("id").clone());
+    group.set(Key::Subnets, &Node::list(subnets.filter(Node::is_set), spec.at.clone()));
+
+    let (family, terms) = (spec.key("amiFamily"), spec.key("amiSelectorTerms"));
+    let alias = terms.get("alias");
+    let image = alias.or(terms.get("ssmParameter")).or(terms.get("name"));
+    group.set_image(&format!("{} {}", family.str(), image.str()), &family.or(image).at);
+    let pinned = alias.str().split_once("@v").map_or("", |(_, release)| release);
+    group.set_text(Key::AmiRelease, pinned, &alias.at);
+
+    let user_data = spec.key("userData");
+    let text = user_data.text().given_to("userData");
+    match group.os {
+        _ if family.str() == "Custom" => custom(&mut group, user_data, &text),
+        None => {
+            let unknown = Node::unknown("amiFamily", family.or(spec).at.clone());
+            group.data = UserData::read(&unknown.text());
+        }
+        Some(Os::Bottlerocket) => bottlerocket(&mut group, &text),
+        Some(Os::Windows) => windows(&mut group, user_data, text),
+        Some(os) => linux(&mut group, user_data, text, os),
+    }
+    group
+}
+
+fn node_pool(group: &mut Group, spec: &Node) {
+    let template = spec.key("template");
+    group.set_all(spec, &[], &["template"]);
     group.set_all(template.key("spec"), &[], &["nodeClassRef", "requirements", "taints"]);
     group.set(Key::Labels, template.get("metadata.labels"));
     group.set_taints(template.get("spec.taints"));
-    let wanted = |key: &str| {
-        let mut requirements = template.get("spec.requirements").items().iter();
-        requirements
-            .find(|rule| rule.key("key").str() == key && rule.key("operator").str() == "In")
-            .map_or(Node::NULL, |rule| rule.key("values"))
-    };
-    let types = wanted("node.kubernetes.io/instance-type");
-    group.set(Key::InstanceTypes, types);
-    let others = template.get("spec.requirements").items().iter();
-    let others = others.filter(|rule| !(types.is_set() && std::ptr::eq(rule.key("values"), types)));
-    group
-        .other_keys
-        .extend(others.map(|rule| format!("the requirement {}", rule.key("key").str())));
-    let ids = |terms: &str| {
-        spec.key(terms)
-            .items()
-            .iter()
-            .map(|term| term.key("id").clone())
-            .filter(Node::is_set)
-            .collect()
-    };
-    group.set(Key::Subnets, &Node::new(Data::List(ids("subnetSelectorTerms")), spec.at.clone()));
-
-    let (family, alias, user_data) =
-        (spec.key("amiFamily"), spec.get("amiSelectorTerms.alias"), spec.key("userData"));
-    let image =
-        alias.or(spec.get("amiSelectorTerms.ssmParameter")).or(spec.get("amiSelectorTerms.name"));
-    group.set_image(&format!("{} {}", family.str(), image.str()), &family.or(image).at);
-    let pinned = alias.str().split_once("@v").map_or("", |(_, release)| release);
-    group.set(Key::AmiRelease, &Node::string(pinned, alias.at.clone()));
-    let text = user_data.text().given_to("userData");
-    match group.os.filter(|_| family.str() != "Custom") {
-        None if family.str() == "Custom" => group.data = UserData::read(&text),
-        None => {
-            group.data =
-                UserData::read(&Node::unknown("amiFamily", family.or(spec).at.clone()).text())
-        }
-        Some(Os::Bottlerocket) => bottlerocket(&mut group, &text),
-        Some(Os::Windows) => {
-            if text.to_ascii_lowercase().contains("</powershell>") {
-                let message = "Karpenter adds the <powershell> tags itself, so your closing tag cuts off its bootstrap and the node never joins";
-                group.report(Rule::WrongFormat, user_data, message, "remove the tags");
+    for rule in template.get("spec.requirements").items() {
+        let (key, values) = (rule.key("key").str(), rule.key("values"));
+        match (rule.key("operator").str(), key, values.items()) {
+            ("In", "node.kubernetes.io/instance-type", [_, ..]) => {
+                group.set(Key::InstanceTypes, values)
             }
-            group.data.add(Piece::new(
-                Kind::PowerShell,
-                text.with_final_newline().then(call::POWERSHELL),
-                "userData",
-            ));
+            _ => group.other_keys.push(format!("the requirement {key}")),
         }
-        Some(os) => linux(&mut group, user_data, text, os),
     }
-    if group.data.form != Form::Assembled
-        && !group.data.text.contains("karpenter.sh/unregistered")
-        && !group.calls().is_empty()
-    {
+}
+
+fn custom(group: &mut Group, node: &Node, text: &Mapped) {
+    group.data = UserData::read(text);
+    if !group.data.text.contains("karpenter.sh/unregistered") && !group.calls().is_empty() {
         let message = "with amiFamily Custom the user data has to register the taint karpenter.sh/unregistered:NoExecute, or pods may start before Karpenter is ready";
-        group.findings.push(
-            Finding::warning(Rule::MissingValue, message)
-                .help("add it to --register-with-taints")
-                .there(user_data.at.clone()),
-        );
+        let finding = Finding::warning(Rule::MissingValue, message);
+        group
+            .findings
+            .push(finding.help("add it to --register-with-taints").there(node.at.clone()));
     }
-    group
+}
+
+fn windows(group: &mut Group, node: &Node, text: Mapped) {
+    if text.to_ascii_lowercase().contains("</powershell>") {
+        let message = "Karpenter adds the <powershell> tags itself, so your closing tag cuts off its bootstrap and the node never joins";
+        group.report(Rule::WrongFormat, node, message, "remove the tags");
+    }
+    let script = text.with_final_newline().then(call::POWERSHELL);
+    group.data.add(Piece::new(Kind::PowerShell, script, "userData"));
 }
 
 fn linux(group: &mut Group, node: &Node, text: Mapped, os: Os) {
@@ -134,23 +126,15 @@ fn linux(group: &mut Group, node: &Node, text: Mapped, os: Os) {
             .find(|part| part.is_base64);
         if let Some(at) = encoded.filter(|_| os == Os::Al2023).map(|part| part.at.clone()) {
             let message = "on AL2023 Karpenter keeps only a part's Content-Type, so this base64 is never decoded";
-            group.report(
-                Rule::DroppedInput,
-                &Node::new(Data::Null, at),
-                message,
-                "write the part as plain text",
-            );
+            let help = "write the part as plain text";
+            group.report(Rule::DroppedInput, &Node::new(Data::Null, at), message, help);
         }
     } else if os == Os::Al2023 && Kind::of_text(&text) == Kind::NodeConfig {
         group.data.add(Piece::new(Kind::NodeConfig, text, "userData"));
     } else if os == Os::Al2023 && text.starts_with("#!") && text.contains(": ") && is_map() {
         let message = "this script also reads as a YAML map, so Karpenter labels it a NodeConfig and it never runs";
-        group.report(
-            Rule::DroppedInput,
-            node,
-            message,
-            "wrap it in MIME, as a text/x-shellscript part",
-        );
+        let help = "wrap it in MIME, as a text/x-shellscript part";
+        group.report(Rule::DroppedInput, node, message, help);
         group.keep_dropped("userData", text, os);
     } else if !text.is_empty() {
         let kind =
@@ -166,33 +150,24 @@ fn bottlerocket(group: &mut Group, text: &Mapped) {
     let piece = Piece::new(kind, text.clone(), "userData");
     for (key, value) in piece.body().key("kubernetes").entries() {
         if key == "node-taints" {
-            group.report(
-                Rule::DroppedInput,
-                value,
-                "Karpenter replaces node-taints with the NodePool's, so these are dropped",
-                "move them to the NodePool",
-            );
+            let message =
+                "Karpenter replaces node-taints with the NodePool's, so these are dropped";
+            group.report(Rule::DroppedInput, value, message, "move them to the NodePool");
         } else if DROPPED_BY_KARPENTER.contains(&key.as_str()) {
             let message = format!(
                 "Karpenter does not know settings.kubernetes.{key}, and drops it with only a line in its log"
             );
-            group.report(
-                Rule::DroppedInput,
-                value,
-                message,
-                "set it with apiclient in a bootstrap command, as `nodesmith export --to karpenter` does",
-            );
+            let help = "set it with apiclient in a bootstrap command, as `nodesmith export --to karpenter` does";
+            group.report(Rule::DroppedInput, value, message, help);
         } else if (key == "cluster-dns-ip" || key.ends_with("-threshold-percent"))
             && !matches!(value.data, Data::Text(_))
         {
-            group.report(
-                Rule::InvalidValue,
-                value,
-                format!("Karpenter takes {key} only as a string, and launches no node"),
-                "write one value between quotes",
-            );
+            let message = format!("Karpenter takes {key} only as a string, and launches no node");
+            group.report(Rule::InvalidValue, value, message, "write one value between quotes");
         }
     }
-    (!text.is_empty()).then(|| group.data.add(piece));
+    if !text.is_empty() {
+        group.data.add(piece);
+    }
     group.data.add(Piece::tool_settings());
 }

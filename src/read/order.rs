@@ -1,7 +1,7 @@
 //! The boot order of a group that was read.
 
-use super::group::{Cell, Group};
-use super::piece::{Kind, Piece};
+use super::{Call, Kind, Piece};
+use super::{Cell, Group};
 use crate::boot::{self, Actor, Moment, Step};
 use crate::eks::{AmiMode, Os, SIGNATURE};
 use crate::syntax::source::Mapped;
@@ -19,111 +19,94 @@ impl Group {
         }
     }
 
-    pub fn boot_order(&self, (os, mode): Cell) -> Vec<Step> {
-        let (mut pieces, mut is_after) = (Vec::new(), false);
-        let step = |piece: &Piece, text: Mapped, terms: &str| {
-            let text = text.typed();
-            let (first, last) = (text.trimmed().near(0)?, text.trimmed().places().last()?.clone());
-            let name = if first.input.is_empty() || piece.is_inner {
-                piece.label.as_str()
-            } else {
-                first.input
-            };
-            let lines = if first.line >= last.line {
-                format!("line {}", first.line + 1)
-            } else {
-                format!("lines {}-{}", first.line + 1, last.line + 1)
-            };
-            Some(Step::new(
-                Actor::You,
-                format!("your {}", name.trim_start_matches("the ")),
-                format!("{lines}{terms}"),
-            ))
-        };
-        let early = self
-            .data
-            .of_kind(Kind::CloudConfig)
-            .filter_map(|piece| step(piece, piece.text.clone(), "; all but its runcmd"));
-        pieces.extend(early.map(|step| (Moment::Early, step)));
+    pub fn boot_order(&self, cell @ (os, mode): Cell) -> Vec<Step> {
+        let configs = self.data.of_kind(Kind::CloudConfig);
+        let configs = configs.filter_map(|piece| step(piece, &piece.text, "; all but its runcmd"));
+        let mut steps: Vec<_> = configs.map(|step| (Moment::Early, step)).collect();
+        let mut has_bootstrapped = false;
         for piece in self.data.scripts().into_iter().filter(|piece| !piece.is_from_eks) {
-            let call = piece.calls().next().filter(|_| os != Os::Al2023);
-            let (start, end) = call.as_ref().map_or((piece.text.len(), piece.text.len()), |call| {
-                (call.command.statement.start, call.command.statement.end)
-            });
-            let follows_eks = (os, mode) == (Os::Al2, AmiMode::Managed)
+            let follows_eks = cell == (Os::Al2, AmiMode::Managed)
                 && piece.label.as_str() > "part-999"
                 && piece.label != "the user data";
-            let moment =
-                if is_after || follows_eks { Moment::AfterBootstrap } else { piece.moment() };
-            let terms = if piece.is_every_boot() || self.data.persist.is_some() {
-                "; at every boot"
-            } else {
-                ""
-            };
-            pieces
-                .extend(step(piece, piece.text.slice(0..start), terms).map(|step| (moment, step)));
-            let is_doubled = call.is_some()
-                && mode == AmiMode::Managed
-                && !(self.is_merged && self.tool.is_raw() && self.calls().len() == 1);
-            let own_call = call.as_ref().filter(|_| is_doubled).map(|call| {
-                Step::new(
-                    if call.is_typed() { Actor::You } else { Actor::Tool(self.tool.label()) },
-                    "a first bootstrap runs",
-                    "and EKS's own follows it",
-                )
-            });
-            pieces.extend(own_call.map(|step| (Moment::BeforeBootstrap, step)));
-            let rest = if is_doubled { Moment::BeforeBootstrap } else { Moment::AfterBootstrap };
-            pieces.extend(
-                step(
-                    piece,
-                    piece.text.after(end),
-                    if is_doubled {
-                        ""
-                    } else {
-                        "; the kubelet is starting, and the node may not have joined"
-                    },
-                )
-                .map(|step| (rest, step)),
-            );
-            is_after |= call.is_some() && !is_doubled;
-            let is_ours = piece.text.contains(SIGNATURE) && piece.text.contains("wait-for-node");
-            pieces.extend(is_ours.then(|| {
-                (
+            let is_late = has_bootstrapped || follows_eks;
+            let moment = if is_late { Moment::AfterBootstrap } else { piece.moment() };
+            let is_repeated = piece.is_every_boot() || self.data.persist.is_some();
+            let terms = if is_repeated { "; at every boot" } else { "" };
+            let call = piece.calls().next().filter(|_| os != Os::Al2023);
+            let end = call.as_ref().map_or(piece.text.len(), |call| call.command.statement.start);
+            steps.extend(step(piece, &piece.text.slice(0..end), terms).map(|step| (moment, step)));
+            if let Some(call) = call {
+                has_bootstrapped |= self.add_from_the_call(&call, mode, &mut steps);
+            }
+            if piece.text.contains(SIGNATURE) && piece.text.contains("wait-for-node") {
+                let means = "from a unit or task that the script installs";
+                steps.push((
                     Moment::AfterJoin,
-                    Step::new(
-                        Actor::Nodesmith,
-                        "the post stage",
-                        "from a unit or task that the script installs",
-                    ),
-                )
-            }));
+                    Step::new(Actor::Nodesmith, "the post stage", means),
+                ));
+            }
         }
-        for (table, moment) in [
-            ("bootstrap-commands", Moment::Early),
-            ("bootstrap-containers", Moment::BeforeBootstrap),
-        ] {
-            let mut entries: Vec<_> = self
-                .data
-                .of_kind(Kind::Settings)
-                .flat_map(|piece| piece.body().key(table).entries())
-                .collect();
-            entries.sort_by_key(|(name, _)| name);
-            let step = |(name, entry): &(String, Node)| {
-                let mode = Some(entry.key("mode").str())
-                    .filter(|mode| !mode.is_empty())
-                    .unwrap_or("off, so it never runs");
-                (
-                    moment,
-                    Step::new(
-                        Actor::You,
-                        format!("your {} {name}", table.replace('-', " ").trim_end_matches('s')),
-                        format!("mode {mode}"),
-                    ),
-                )
-            };
-            pieces.extend(entries.into_iter().map(step));
-        }
-        boot::order(os, self.bootstrapper(mode), &pieces)
+        steps.extend(self.of_bottlerocket("command", Moment::Early));
+        steps.extend(self.of_bottlerocket("container", Moment::BeforeBootstrap));
+        boot::order(os, self.bootstrapper(mode), &steps)
     }
+
+    /// Adds the rest of the call's script. Returns whether no call of EKS's is still to come.
+    fn add_from_the_call(
+        &self,
+        call: &Call,
+        mode: AmiMode,
+        steps: &mut Vec<(Moment, Step)>,
+    ) -> bool {
+        let is_that_of_eks = self.is_merged && self.tool.is_raw() && self.calls().len() == 1;
+        let is_last = mode != AmiMode::Managed || is_that_of_eks;
+        let (moment, terms) = if is_last {
+            (Moment::AfterBootstrap, "; the kubelet is starting, and the node may not have joined")
+        } else {
+            let actor = if call.is_typed() { Actor::You } else { Actor::Tool(self.tool.label()) };
+            let first = Step::new(actor, "a first bootstrap runs", "and EKS's own follows it");
+            steps.push((Moment::BeforeBootstrap, first));
+            (Moment::BeforeBootstrap, "")
+        };
+        let rest = call.piece.text.after(call.command.statement.end);
+        steps.extend(step(call.piece, &rest, terms).map(|step| (moment, step)));
+        is_last
+    }
+
+    /// Its bootstrap commands or containers, in the order of their names.
+    fn of_bottlerocket(&self, kind: &str, moment: Moment) -> Vec<(Moment, Step)> {
+        let (table, settings) = (format!("bootstrap-{kind}s"), self.data.of_kind(Kind::Settings));
+        let mut entries: Vec<_> =
+            settings.flat_map(|piece| piece.body().key(&table).entries()).collect();
+        entries.sort_by_key(|(name, _)| name);
+        let step = |(name, entry): &(String, Node)| {
+            let mode = match entry.key("mode").str() {
+                "" => "off, so it never runs",
+                mode => mode,
+            };
+            (
+                moment,
+                Step::new(
+                    Actor::You,
+                    format!("your bootstrap {kind} {name}"),
+                    format!("mode {mode}"),
+                ),
+            )
+        };
+        entries.into_iter().map(step).collect()
+    }
+}
+
+/// The operator's lines of `text`, which is all or part of `piece`, if there are any.
+fn step(piece: &Piece, text: &Mapped, terms: &str) -> Option<Step> {
+    let text = text.typed().trimmed();
+    let (first, last) = (text.near(0)?, text.places().last()?);
+    let name = if first.input.is_empty() || piece.is_inner { &piece.label } else { first.input };
+    let lines = if first.line >= last.line {
+        format!("line {}", first.line + 1)
+    } else {
+        format!("lines {}-{}", first.line + 1, last.line + 1)
+    };
+    let what = format!("your {}", name.trim_start_matches("the "));
+    Some(Step::new(Actor::You, what, lines + terms))
 }

@@ -1,33 +1,13 @@
 //! One thing in user data that a node runs or reads.
 
-use crate::boot::Moment;
-use crate::eks::{Os, commands, nodeconfig};
+use super::Kind;
+use crate::boot::{Actor, Moment};
+use crate::eks::{Os, bottlerocket, commands, nodeconfig};
 use crate::syntax::multipart::Part;
 use crate::syntax::script::{self, Script};
 use crate::syntax::source::{At, Mapped};
-use crate::syntax::tree::{self, Data, Fault, Node};
+use crate::syntax::tree::{self, Fault, Node};
 use crate::syntax::{shell, unknown};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
-    Shell,
-    /// A script for another interpreter.
-    Program,
-    /// Runs early, at each boot.
-    Boothook,
-    CloudConfig,
-    NodeConfig,
-    /// Bottlerocket's TOML.
-    Settings,
-    PowerShell,
-    /// A `<script>` block.
-    Batch,
-    /// Something that we cannot see into, such as `#include`.
-    Opaque,
-    /// Text that nothing on a node acts on.
-    #[default]
-    Inert,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Piece {
@@ -45,105 +25,6 @@ pub struct Piece {
     pub is_from_eks: bool,
     /// It stands inside another piece, or in a template's metadata.
     pub is_inner: bool,
-}
-
-impl Kind {
-    /// What cloud-init, nodeadm or Bottlerocket takes text for that has no content type.
-    pub fn of_text(text: &str) -> Self {
-        let start = text.trim_start();
-        let mut lines = text.lines().map(str::trim_end);
-        let is_setting = |line: &str| {
-            ["[settings.", "[settings]", "[[settings.", "settings."]
-                .iter()
-                .any(|mark| line.trim_start().starts_with(mark))
-        };
-        match start {
-            _ if start.starts_with("#!") => Self::of_script(start),
-            _ if start.starts_with("#cloud-boothook") => Self::Boothook,
-            _ if ["#cloud-config-archive", "#include", "## template:"]
-                .iter()
-                .any(|mark| start.starts_with(mark)) =>
-            {
-                Self::Opaque
-            }
-            _ if start.starts_with("#cloud-config") => Self::CloudConfig,
-            _ if text.lines().next().is_some_and(unknown::is_whole)
-                || unknown::is_whole(text.trim()) =>
-            {
-                Self::Opaque
-            }
-            _ if is_node_config(text) => Self::NodeConfig,
-            _ if lines.any(is_setting) && !text.contains("<<") => Self::Settings,
-            _ if start.starts_with("version:") && text.contains("task:") => Self::Opaque,
-            _ => Self::Inert,
-        }
-    }
-
-    pub fn of_script(text: &str) -> Self {
-        if shell::is_shell(text.trim_start()) { Self::Shell } else { Self::Program }
-    }
-
-    pub fn of_part(part: &Part) -> Self {
-        let sniffed = Self::of_text(&part.body);
-        match part.content_type.as_str() {
-            nodeconfig::CONTENT_TYPE => Self::NodeConfig,
-            "text/x-shellscript" if matches!(sniffed, Self::CloudConfig | Self::Boothook) => {
-                sniffed
-            }
-            "text/cloud-config" => Self::CloudConfig,
-            "text/cloud-boothook" => Self::Boothook,
-            kind if kind.starts_with("text/x-shellscript") => Self::of_script(&part.body),
-            "" | "text/plain" | "text/x-not-multipart"
-                if !matches!(sniffed, Self::NodeConfig | Self::Settings) =>
-            {
-                sniffed
-            }
-            kind if ["include", "jinja", "part-handler", "archive", "gzip", "jsonp"]
-                .iter()
-                .any(|word| kind.contains(word)) =>
-            {
-                Self::Opaque
-            }
-            kind if !kind.contains('/') && !kind.is_empty() => Self::Opaque,
-            _ => Self::Inert,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Shell | Self::Program => "a script",
-            Self::Boothook => "a boothook",
-            Self::CloudConfig => "cloud-config",
-            Self::NodeConfig => "a NodeConfig",
-            Self::Settings => "Bottlerocket's TOML",
-            Self::PowerShell => "PowerShell",
-            Self::Batch => "a batch script",
-            Self::Opaque | Self::Inert => "text",
-        }
-    }
-}
-
-/// A NodeConfig of its own, and not one that a script writes.
-fn is_node_config(text: &str) -> bool {
-    let mut lines = text
-        .lines()
-        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', '-']))
-        .peekable();
-    let first = lines.peek().copied().unwrap_or_default();
-    let indent = &first[..first.len() - first.trim_start().len()];
-    let names_it = |line: &str| line.contains("node.eks.aws/") || line.contains("NodeConfig");
-    let is_header = |line: &str| {
-        ["apiVersion", "kind"]
-            .iter()
-            .any(|key| line.strip_prefix(indent).is_some_and(|line| line.starts_with(key)))
-    };
-    match first.trim_start() {
-        json if json.starts_with('{') => names_it(text),
-        yaml => {
-            ["apiVersion", "kind", "spec", "metadata"].iter().any(|key| yaml.starts_with(key))
-                && lines.any(|line| is_header(line) && names_it(line))
-        }
-    }
 }
 
 impl Piece {
@@ -184,35 +65,23 @@ impl Piece {
         } else {
             (Kind::Shell, super::call::SH.trim_end())
         };
-        Self::new(
-            kind,
-            variables
-                .with_final_newline()
-                .then(arguments.trimmed().between(&format!("{call} "), "\n")),
-            "",
-        )
+        let call = arguments.trimmed().between(&format!("{call} "), "\n");
+        Self::new(kind, variables.with_final_newline().then(call), "")
     }
 
     /// The NodeConfig in which a tool names the cluster.
     pub fn tool_cluster() -> Self {
-        let keys = ["name", "apiServerEndpoint", "certificateAuthority", "cidr"];
-        let cluster = keys.map(|key| (key.to_owned(), Node::unknown(key, None)));
-        Self::of_data(
-            Kind::NodeConfig,
-            Node::new(Data::Map(cluster.to_vec()), None).under("spec.cluster"),
-            "the cluster's details",
-        )
+        Self::naming_the_cluster(Kind::NodeConfig, "spec.cluster", &nodeconfig::CLUSTER_KEYS)
     }
 
     /// The settings in which a tool names the cluster.
     pub fn tool_settings() -> Self {
-        let cluster = ["cluster-name", "api-server", "cluster-certificate"]
-            .map(|key| (key.to_owned(), Node::unknown(key, None)));
-        Self::of_data(
-            Kind::Settings,
-            Node::new(Data::Map(cluster.to_vec()), None).under("settings.kubernetes"),
-            "the cluster's details",
-        )
+        Self::naming_the_cluster(Kind::Settings, "settings.kubernetes", &bottlerocket::CLUSTER_KEYS)
+    }
+
+    fn naming_the_cluster(kind: Kind, table: &str, keys: &[&str]) -> Self {
+        let cluster = Node::map(keys.iter().map(|key| (key, Node::unknown(key, None))), None);
+        Self::of_data(kind, cluster.under(table), "the cluster's details")
     }
 
     /// The same, as the MIME part that a tool makes of it.
@@ -227,6 +96,10 @@ impl Piece {
     /// Whether the operator wrote any of it.
     pub fn is_typed(&self) -> bool {
         !self.is_from_eks && self.text.places().next().is_some()
+    }
+
+    pub fn author(&self) -> Actor {
+        if self.is_from_eks { Actor::Eks } else { Actor::You }
     }
 
     pub fn document(&self) -> &Node {
@@ -286,18 +159,11 @@ impl Piece {
                 }
                 _ => (*command.written().first()?, command.input.clone()?),
             };
-            let rows: Vec<_> = self
-                .text
-                .slice(offset..command.statement.end)
-                .rows()
-                .map(|row| row.near(0))
-                .collect();
-            Some((
-                path,
-                Mapped::from_lines(text, |row| {
-                    rows.get(row).cloned().flatten().or_else(|| self.text.near(offset))
-                }),
-            ))
+            let source = self.text.slice(offset..command.statement.end);
+            let rows: Vec<_> = source.rows().map(|row| row.near(0)).collect();
+            let place =
+                |row: usize| rows.get(row).cloned().flatten().or_else(|| self.text.near(offset));
+            Some((path, Mapped::from_lines(text, place)))
         })
     }
 
@@ -311,16 +177,10 @@ impl Piece {
 
     /// The scripts and NodeConfigs inside it: `bootcmd`, `runcmd` and drop-ins.
     pub fn inner(&self) -> Vec<Self> {
-        let line = |item: &Node| match item.items() {
-            [] => item.text(),
-            words => Mapped::join(
-                words.iter().map(|word| Mapped::on(shell::quote(word.str()), word.at.clone())),
-                " ",
-            ),
-        };
         let commands = |(key, kind): (&str, Kind)| {
             let items = self.document().key(key).items();
-            let text: Mapped = items.iter().map(|item| line(item).with_final_newline()).collect();
+            let text: Mapped =
+                items.iter().map(|item| command_line(item).with_final_newline()).collect();
             (self.kind == Kind::CloudConfig && !items.is_empty())
                 .then(|| Self::new(kind, text, key))
         };
@@ -330,5 +190,14 @@ impl Piece {
         let listed =
             [("bootcmd", Kind::Boothook), ("runcmd", Kind::Shell)].into_iter().filter_map(commands);
         listed.chain(drop_ins.take(64)).map(|piece| Self { is_inner: true, ..piece }).collect()
+    }
+}
+
+/// A command that is given as text, or as a list of words.
+pub fn command_line(command: &Node) -> Mapped {
+    let quoted = |word: &Node| Mapped::on(shell::quote(word.str()), word.at.clone());
+    match command.items() {
+        [] => command.text(),
+        words => Mapped::join(words.iter().map(quoted), " "),
     }
 }

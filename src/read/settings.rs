@@ -1,8 +1,8 @@
 //! The kubelet settings of a group, wherever they were given, from the weakest to the strongest.
 
 use super::call::Words;
-use super::group::{Cell, Group};
-use super::piece::Kind;
+use super::{Cell, Group};
+use super::{Form, Kind, Piece};
 use crate::boot::Actor;
 use crate::eks::kubelet::{self, Names};
 use crate::eks::shape::Shape;
@@ -10,7 +10,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::preset::Key;
 use crate::syntax::source::At;
 use crate::syntax::tree::Node;
-use crate::syntax::{json, unknown};
+use crate::syntax::{json, text, unknown};
 
 /// The ways in, from the weakest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,122 +38,112 @@ const MERGED: [&str; 2] = ["node-labels", "feature-gates"];
 impl Group {
     /// Each list of kubelet flags, as words with their places.
     pub fn flag_lists(&self) -> Vec<(Actor, Words)> {
-        let words = |item: &Node| -> Vec<_> {
-            let text = item.text();
-            let word = |word: &str| {
-                (
-                    text.near(text.find(word).unwrap_or(0)).or(item.at.clone()),
-                    word.replace(['"', '\''], ""),
-                )
-            };
-            text.split_whitespace().take(1024).map(word).collect()
+        let of_config = |piece: &Piece| {
+            let flags = piece.body().get("kubelet.flags").items();
+            (piece.author(), flags.iter().flat_map(words).collect())
         };
-        let actor = |is_from_eks| if is_from_eks { Actor::Eks } else { Actor::You };
-        let configs = self.data.of_kind(Kind::NodeConfig).map(|piece| {
-            (
-                actor(piece.is_from_eks),
-                piece.body().get("kubelet.flags").items().iter().flat_map(words).collect(),
-            )
-        });
-        let calls = self.calls();
-        let calls = calls.iter().map(|call| (actor(call.piece.is_from_eks), call.kubelet_words()));
-        configs.chain(calls).chain([(Actor::You, words(self.field(Key::KubeletArgs)))]).collect()
+        let mut lists: Vec<_> = self.data.of_kind(Kind::NodeConfig).map(of_config).collect();
+        lists.extend(self.calls().iter().map(|call| (call.piece.author(), call.kubelet_words())));
+        lists.push((Actor::You, words(self.field(Key::KubeletArgs))));
+        lists
     }
 
-    pub fn settings(&self, (os, mode): Cell) -> Vec<Setting> {
-        let mut all = Vec::new();
-        let mut add = |names: Names, node: &Node, via, actor| {
-            let value = names.shape.spell(&node.to_json());
-            all.extend(names.flag.or(names.config).map(|name| Setting {
-                name,
-                value,
-                via,
-                actor,
-                at: node.at.clone(),
-            }));
-        };
-        for piece in self.data.pieces.iter().filter(|piece| piece.is_typed() || piece.is_from_eks) {
-            let actor = if piece.is_from_eks { Actor::Eks } else { Actor::You };
-            let body = piece.body();
-            body.get("kubelet.config")
-                .entries()
-                .iter()
-                .for_each(|(key, node)| add(Names::of_config(key), node, Via::Config, actor));
-            let settings = body.key("kubernetes").entries().iter();
-            settings
-                .filter_map(|(key, node)| Some((Names::of_bottlerocket(key)?, node)))
-                .for_each(|(names, node)| add(names, node, Via::Config, actor));
-        }
-        let config = self.field(Key::KubeletConfig).entries();
-        config
-            .iter()
-            .for_each(|(key, node)| add(Names::of_config(key), node, Via::Field, Actor::You));
-        for (key, flag) in [(Key::MaxPods, "max-pods"), (Key::ClusterDnsIp, "cluster-dns")] {
-            self.field(key)
-                .each()
-                .iter()
-                .for_each(|node| add(Names::of_flag(flag), node, Via::Field, Actor::You));
-        }
-        for call in self.calls() {
-            let Some(dns) = call.argument("bootstrap.cluster-dns-ip") else { continue };
-            let actor = if call.piece.is_from_eks { Actor::Eks } else { Actor::You };
-            add(
-                Names::of_flag("cluster-dns"),
-                &Node::string(dns.value.clone().unwrap_or_default(), call.place_of(dns)),
-                Via::Field,
-                actor,
-            );
-        }
-        let labels = self.field(Key::Labels);
-        let pairs = labels
-            .entries()
-            .iter()
-            .map(|(key, value)| format!("{key}={}", json::bare(&value.to_json())));
-        let taints = self.field(Key::Taints).items().iter().map(|taint| taint.str().to_owned());
-        for (flag, items, key) in [
-            ("node-labels", pairs.collect::<Vec<_>>(), Key::Labels),
-            ("register-with-taints", taints.collect(), Key::Taints),
-        ] {
-            let node = Node::string(items.join(","), self.field(key).at.clone());
-            node.is_set().then(|| add(Names::of_flag(flag), &node, Via::Field, Actor::You));
-        }
-
-        let supplied = |actor, via| Setting {
-            name: "max-pods".to_owned(),
-            value: "its own figure".to_owned(),
-            via,
-            actor,
-            at: None,
-        };
-        let is_given = self.field(Key::MaxPods).is_set()
-            || self.field(Key::KubeletConfig).key("maxPods").is_set();
-        if self.tool == Target::Karpenter && !is_given && self.data.form == super::Form::Assembled {
-            all.push(supplied(Actor::Tool("Karpenter"), Via::Field));
-        } else if (os, mode) == (Os::Al2, AmiMode::Managed)
-            && !is_given
-            && !self.is_merged
-            && !self.data.text.contains("/kubelet-flags")
-        {
-            all.push(supplied(Actor::Eks, Via::Flag));
-        }
+    pub fn settings(&self, cell: Cell) -> Vec<Setting> {
+        let mut all = self.settings_of_configs();
+        all.extend(self.settings_of_fields());
+        all.extend(self.supplied_max_pods(cell));
         for (actor, words) in self.flag_lists() {
             for (at, name, value) in kubelet::pair_up(&words).into_iter().flatten() {
-                all.push(Setting {
-                    name,
-                    value: value.unwrap_or_default().to_owned(),
-                    via: Via::Flag,
-                    actor,
-                    at: at.clone(),
-                });
+                let value = value.unwrap_or_default().to_owned();
+                all.push(Setting { name, value, via: Via::Flag, actor, at: at.clone() });
             }
         }
         all.retain(|setting| !unknown::is_in(&setting.name));
         all.sort_by_key(|setting| setting.via);
         all
     }
+
+    fn settings_of_configs(&self) -> Vec<Setting> {
+        let mut all = Vec::new();
+        for piece in self.data.pieces.iter().filter(|piece| piece.is_typed() || piece.is_from_eks) {
+            let mut add =
+                |names, node| all.push(Setting::new(names, node, Via::Config, piece.author()));
+            for (key, node) in piece.body().get("kubelet.config").entries() {
+                add(Names::of_config(key), node);
+            }
+            for (key, node) in piece.body().key("kubernetes").entries() {
+                if let Some(names) = Names::of_bottlerocket(key) {
+                    add(names, node);
+                }
+            }
+        }
+        all
+    }
+
+    fn settings_of_fields(&self) -> Vec<Setting> {
+        let field =
+            |flag, node: &Node, actor| Setting::new(Names::of_flag(flag), node, Via::Field, actor);
+        let config = |(key, node): &(String, Node)| {
+            Setting::new(Names::of_config(key), node, Via::Field, Actor::You)
+        };
+        let mut all: Vec<_> = self.field(Key::KubeletConfig).entries().iter().map(config).collect();
+        for (key, flag) in [(Key::MaxPods, "max-pods"), (Key::ClusterDnsIp, "cluster-dns")] {
+            all.extend(self.field(key).each().iter().map(|node| field(flag, node, Actor::You)));
+        }
+        for call in self.calls() {
+            let Some(dns) = call.argument("bootstrap.cluster-dns-ip") else { continue };
+            let node = Node::string(dns.value.clone().unwrap_or_default(), call.place_of(dns));
+            all.push(field("cluster-dns", &node, call.piece.author()));
+        }
+        let (labels, taints) = (self.field(Key::Labels), self.field(Key::Taints));
+        let pair =
+            |(key, value): &(String, Node)| format!("{key}={}", json::bare(&value.to_json()));
+        let lists = [
+            ("node-labels", labels, text::join(labels.entries().iter().map(pair), ",")),
+            ("register-with-taints", taints, text::join(taints.items().iter().map(Node::str), ",")),
+        ];
+        for (flag, node, list) in lists.into_iter().filter(|(.., list)| !list.is_empty()) {
+            all.push(field(flag, &Node::string(list, node.at.clone()), Actor::You));
+        }
+        all
+    }
+
+    /// Where the group has no field for it, these two work it out.
+    fn supplied_max_pods(&self, cell: Cell) -> Option<Setting> {
+        let is_given = self.field(Key::MaxPods).is_set()
+            || self.field(Key::KubeletConfig).key("maxPods").is_set();
+        let is_patched = self.data.text.contains("/kubelet-flags");
+        let (actor, via) = match (self.tool, cell) {
+            _ if is_given => return None,
+            (Target::Karpenter, _) if self.data.form == Form::Assembled => {
+                (Actor::Tool("Karpenter"), Via::Field)
+            }
+            (_, (Os::Al2, AmiMode::Managed)) if !self.is_merged && !is_patched => {
+                (Actor::Eks, Via::Flag)
+            }
+            _ => return None,
+        };
+        let (name, value) = ("max-pods".to_owned(), "its own figure".to_owned());
+        Some(Setting { name, value, via, actor, at: None })
+    }
+}
+
+fn words(item: &Node) -> Words {
+    let text = item.text();
+    let word = |word: &str| {
+        let at = text.near(text.find(word).unwrap_or(0)).or(item.at.clone());
+        (at, word.replace(['"', '\''], ""))
+    };
+    text.split_whitespace().take(1024).map(word).collect()
 }
 
 impl Setting {
+    fn new(names: Names, node: &Node, via: Via, actor: Actor) -> Self {
+        let value = names.shape.spell(&node.to_json());
+        let name = names.flag.or(names.config).unwrap_or_default();
+        Self { name, value, via, actor, at: node.at.clone() }
+    }
+
     /// The stronger setting of `all` that replaces this one with another value.
     pub fn beaten_by<'a>(&self, all: &'a [Self]) -> Option<&'a Self> {
         let winner = all.iter().rfind(|other| other.name == self.name)?;

@@ -83,10 +83,8 @@ impl Roots {
                 bail!("it is past a limit: {}", error.message())
             }
             Err(error) => {
-                let finding = Finding::error(
-                    Rule::Syntax,
-                    format!("this is not valid HCL: {}", error.message()),
-                );
+                let message = format!("this is not valid HCL: {}", error.message());
+                let finding = Finding::error(Rule::Syntax, message);
                 let finding = finding
                     .help("`terraform validate` says more")
                     .there(Some(file.at(error.location().offset())));
@@ -161,11 +159,8 @@ fn unknown_module(call: &Node) -> Option<Finding> {
         "nodesmith does not know the module `{}`, so what becomes of {name} is not checked",
         call.key("source").str()
     );
-    Some(
-        Finding::note(Rule::Unresolved, message)
-            .help("check the launch template that it makes")
-            .there(input.at.clone()),
-    )
+    let help = "check the launch template that it makes";
+    Some(Finding::note(Rule::Unresolved, message).help(help).there(input.at.clone()))
 }
 
 fn unstable(group: &Group) -> Option<Finding> {

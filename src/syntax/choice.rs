@@ -1,6 +1,6 @@
 //! Enums that people spell: one declaration gives the parser, the menu and the reference page.
 
-use super::text;
+use super::spelling;
 use crate::finding::{Finding, invalid};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub fn pick(choices: &[Choice], typed: &str) -> Result<usize, Finding> {
     let matches = |choice: &Choice| choice.id.replace('_', "-").eq_ignore_ascii_case(&wanted);
     choices.iter().position(matches).ok_or_else(|| {
         let ids: Vec<_> = choices.iter().map(|choice| choice.id).collect();
-        let help = text::did_you_mean(typed, ids.iter().copied());
+        let help = spelling::did_you_mean(typed, ids.iter().copied());
         let expected = format!("one of {}", ids.join(", "));
         invalid(typed, &expected, help.as_deref().unwrap_or("choose one of those"))
     })

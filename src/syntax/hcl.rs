@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::template::Template;
-use super::{shell, text, toml, yaml};
+use super::{scan, shell, text, toml, yaml};
 
 /// Keeps Terraform from reading `text` as a template.
 pub fn escape_template(text: &str) -> String {
-    text::replace(&text::replace(text, "${", "$${"), "%{", "%%{")
+    scan::replace(&scan::replace(text, "${", "$${"), "%{", "%%{")
 }
 
 fn escape_quoted(text: &str) -> String {
@@ -95,14 +95,18 @@ impl Writer {
     }
 
     pub fn set_some(&mut self, name: &str, expression: Option<impl ToString>) {
-        expression.into_iter().for_each(|expression| self.set(name, expression));
+        if let Some(expression) = expression {
+            self.set(name, expression);
+        }
     }
 
     /// Writes nothing for an empty map.
     pub fn set_map(&mut self, name: &str, entries: &BTreeMap<String, String>) {
         if !entries.is_empty() {
             self.block(&format!("{name} ="), |map| {
-                entries.iter().for_each(|(key, value)| map.set_text(&object_key(key), value));
+                for (key, value) in entries.iter() {
+                    map.set_text(&object_key(key), value);
+                }
             });
         }
     }

@@ -1,7 +1,7 @@
 //! MIME multipart in the form that both cloud-init and the stricter nodeadm accept.
 
+use super::encoding;
 use super::template::Template;
-use super::text;
 
 const BOUNDARY: &str = "NODESMITH";
 
@@ -19,7 +19,7 @@ impl<H> Part<H> {
     }
 
     pub fn encoded(content_type: &'static str, body: &str) -> Self {
-        Self { content_type, body: text::base64_lines(body.as_bytes()).into(), is_base64: true }
+        Self { content_type, body: encoding::base64_lines(body.as_bytes()).into(), is_base64: true }
     }
 }
 

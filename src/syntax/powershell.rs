@@ -1,6 +1,6 @@
 //! Writing Windows PowerShell 5.1.
 
-use super::text;
+use super::encoding;
 
 /// Tags that the launch agent obeys wherever they stand, even inside a string.
 const AGENT_TAGS: [&str; 6] =
@@ -26,7 +26,7 @@ pub fn quote(value: &str) -> String {
 }
 
 pub fn encode(value: &str) -> String {
-    format!("{DECODE_BEFORE}{}{DECODE_AFTER}", text::base64(value))
+    format!("{DECODE_BEFORE}{}{DECODE_AFTER}", encoding::base64(value))
 }
 
 /// Around base64, these make an expression whose value is the decoded text.
@@ -49,7 +49,7 @@ pub fn write_file(path: &str, body: &str) -> String {
 
 /// With a byte order mark, without which 5.1 reads the file as ANSI.
 pub fn write_encoded_file(path: &str, body: &str) -> String {
-    let encoded = text::base64_lines(format!("\u{feff}{body}").as_bytes());
+    let encoded = encoding::base64_lines(format!("\u{feff}{body}").as_bytes());
     format!(
         "[IO.File]::WriteAllBytes((New-Item -Force \"{path}\").FullName, \
          [Convert]::FromBase64String(@'\n{encoded}'@))\n"

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::text::offsets_of;
+use super::scan::offsets_of;
 
 pub struct Secret {
     pub kind: &'static str,

@@ -1,6 +1,6 @@
 //! Writing bash, and splitting a line into words.
 
-use super::text;
+use super::{encoding, scan};
 
 /// One word that bash reads back as `word`, in plain ASCII on one line.
 pub fn quote(word: &str) -> String {
@@ -33,7 +33,7 @@ pub fn escape(word: &str) -> String {
 /// `stem`, or `stem` and a number, such that no line of `body` could end a heredoc with it.
 pub fn marker(stem: &str, body: &str) -> String {
     let taken: std::collections::HashSet<_> =
-        text::lines(body).map(str::trim).filter(|line| line.starts_with(stem)).collect();
+        scan::lines(body).map(str::trim).filter(|line| line.starts_with(stem)).collect();
     let numbered = (2..).map(|number: usize| format!("{stem}{number}"));
     let mut candidates = std::iter::once(stem.to_owned()).chain(numbered);
     candidates.find(|candidate| !taken.contains(candidate.as_str())).unwrap_or_default()
@@ -46,7 +46,7 @@ pub fn write_file(path: &str, body: &str) -> String {
 }
 
 pub fn write_encoded_file(path: &str, body: impl AsRef<[u8]>) -> String {
-    format!("base64 -d >{path} <<'EOF'\n{}EOF\n", text::base64_lines(body.as_ref()))
+    format!("base64 -d >{path} <<'EOF'\n{}EOF\n", encoding::base64_lines(body.as_ref()))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,30 +1,8 @@
-//! Plain text: decoding it as people save it, and showing it safely.
+//! Plain text: its line ends, and showing it safely.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use unicode_width::UnicodeWidthStr;
 
-/// Reads UTF-8, or the UTF-16 that a PowerShell redirect writes, and drops a byte order mark.
-pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => decode_utf16(bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, _, ..] => decode_utf16(bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let before = &bytes[..error.utf8_error().valid_up_to()];
-            let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
-            format!("line {line} is not UTF-8; save the file as UTF-8")
-        })?,
-    };
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-    text.ok()
-        .filter(|_| odd.is_empty())
-        .ok_or_else(|| "the UTF-16 in it is broken; save the file as UTF-8".to_owned())
-}
+use super::scan::replace;
 
 /// Turns CRLF, and the lone CR that terminals send in a paste, into LF.
 pub fn unix_lines(text: &str) -> String {
@@ -73,33 +51,6 @@ pub fn excerpt(value: &str) -> String {
     if start.len() < masked.len() { format!("{start}...") } else { start }
 }
 
-/// The line, from 0, that holds the byte at `offset`.
-pub fn line_at(text: &str, offset: usize) -> usize {
-    memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()
-}
-
-pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let squash = |word: &str| word.to_lowercase().replace(['-', '_', ' '], "");
-    let typed = squash(&excerpt(typed));
-    let score = |candidate: &'a str| {
-        let squashed = squash(candidate);
-        let edits = strsim::normalized_damerau_levenshtein(&typed, &squashed);
-        ((edits + strsim::jaro_winkler(&typed, &squashed)) / 2.0, candidate)
-    };
-    let close = known.into_iter().map(score).filter(|(score, _)| *score > 0.66);
-    close.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
-}
-
-/// One slip apart. A key that differs in case alone is the same to Go's JSON reader.
-pub fn is_typo_of(typed: &str, meant: &str) -> bool {
-    typed.len().abs_diff(meant.len()) < 2
-        && strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) == 1
-}
-
-pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    nearest(typed, known).map(|candidate| format!("did you mean `{candidate}`?"))
-}
-
 /// Lines of at most `width` columns, broken between words.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
@@ -121,19 +72,6 @@ pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) ->
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
-pub fn base64(bytes: impl AsRef<[u8]>) -> String {
-    STANDARD.encode(bytes)
-}
-
-/// Base64 in lines of 76, each with its newline.
-pub fn base64_lines(bytes: &[u8]) -> String {
-    bytes.chunks(57).map(|chunk| base64(chunk) + "\n").collect()
-}
-
-pub fn from_base64(text: &str) -> Option<Vec<u8>> {
-    STANDARD.decode(text).ok()
-}
-
 /// Fills the `@NAME@` slots of one of our own script templates, in one pass, so that a value
 /// which looks like a slot stays text.
 pub fn fill(template: &str, slots: &[(&str, &str)]) -> String {
@@ -151,62 +89,13 @@ pub fn fill(template: &str, slots: &[(&str, &str)]) -> String {
     filled + rest
 }
 
-// The wizard goes over a whole export at each key. These three search many bytes at a time, and so
-// take a fraction of the time of their namesakes in `str`.
-
-pub fn offsets_of<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> {
-    memchr::memmem::find_iter(text.as_bytes(), word)
-}
-
-pub fn replace(text: &str, old: &str, new: &str) -> String {
-    let (mut replaced, mut done) = (String::with_capacity(text.len()), 0);
-    for offset in offsets_of(text, old) {
-        replaced.extend([&text[done..offset], new]);
-        done = offset + old.len();
-    }
-    replaced + &text[done..]
-}
-
-/// Only LF ends one.
-pub fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let last = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
-    let mut start = 0;
-    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain(last);
-    ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn windows_encodings_read_as_utf8_does() {
-        let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-        assert_eq!(decode(&utf16("\u{feff}os = 'é'")).unwrap(), "os = 'é'");
-        assert_eq!(decode(&utf16("os = 'é'")).unwrap(), "os = 'é'");
-        assert_eq!(decode("\u{feff}os".as_bytes()).unwrap(), "os");
-        assert!(decode(b"a\nb\xe9").unwrap_err().starts_with("line 2"));
-    }
-
-    #[test]
-    fn suggestions_forgive_case_and_separators_but_not_anything() {
-        let known = ["max-pods", "labels", "cluster-dns-ip"];
-        assert_eq!(nearest("maxPods", known), Some("max-pods"));
-        assert_eq!(nearest("lables", known), Some("labels"));
-        assert_eq!(nearest("zebra", known), None);
-    }
-
-    #[test]
     fn a_value_that_looks_like_a_slot_stays_text() {
         assert_eq!(fill("a@b @X@ @Y@", &[("X", "@Y@"), ("Y", "y")]), "a@b @Y@ y");
-    }
-
-    #[test]
-    fn the_quick_searches_agree_with_those_of_str() {
-        for text in ["", "\n", "a", "é$${\n\n${", "${${\n"] {
-            assert!(lines(text).eq(text.lines()), "{text}");
-            assert_eq!(replace(text, "${", "$${"), text.replace("${", "$${"));
-        }
     }
 
     #[test]

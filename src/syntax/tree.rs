@@ -57,6 +57,17 @@ impl Node {
         Self::new(Data::Text(Mapped::on(text, at.clone())), at)
     }
 
+    pub fn list(items: impl IntoIterator<Item = Self>, at: Option<At>) -> Self {
+        Self::new(Data::List(items.into_iter().collect()), at)
+    }
+
+    pub fn map<K: ToString>(entries: impl IntoIterator<Item = (K, Self)>, at: Option<At>) -> Self {
+        Self::new(
+            Data::Map(entries.into_iter().map(|(k, node)| (k.to_string(), node)).collect()),
+            at,
+        )
+    }
+
     pub fn unknown(expression: &str, at: Option<At>) -> Self {
         Self::string(unknown::word(Until::Deploy, expression), at)
     }
@@ -171,7 +182,7 @@ impl Node {
                 Mapped::on(unknown::word(Until::Deploy, &expression), self.at.clone())
             }
             Data::Encoded { text, .. } => {
-                Mapped::on(super::text::base64(text.as_str()), self.at.clone())
+                Mapped::on(super::encoding::base64(text.as_str()), self.at.clone())
             }
             _ => Mapped::on(self.str(), self.at.clone()),
         }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::text;
+use super::scan;
 
 const START: &str = "Unknown0x";
 const END: char = 'Z';
@@ -45,7 +45,7 @@ pub fn is_whole(text: &str) -> bool {
 }
 
 pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
-    text::offsets_of(text, START).filter_map(|start| {
+    scan::offsets_of(text, START).filter_map(|start| {
         let rest = &text[start + START.len()..];
         let digits = &rest[..rest.find(|c: char| !c.is_ascii_hexdigit())?];
         rest[digits.len()..].strip_prefix(END)?;

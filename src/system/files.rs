@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::syntax::text;
+use crate::syntax::encoding;
 
 pub const MAX_BYTES: u64 = 4 << 20;
 
@@ -16,11 +16,12 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    text::decode(&read(path)?).map_err(|cause| anyhow!("cannot read {}: {cause}", path.display()))
+    encoding::decode(&read(path)?)
+        .map_err(|cause| anyhow!("cannot read {}: {cause}", path.display()))
 }
 
 pub fn read_text_from(source: impl Read) -> Result<String> {
-    text::decode(&read_within_limit(source)?).map_err(|cause| anyhow!(cause))
+    encoding::decode(&read_within_limit(source)?).map_err(|cause| anyhow!(cause))
 }
 
 pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {

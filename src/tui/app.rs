@@ -116,7 +116,9 @@ impl App {
             effect: None,
         };
         app.go_to_step(Step::Os);
-        document.into_iter().for_each(|document| app.open_file(document));
+        if let Some(document) = document {
+            app.open_file(document);
+        }
         app
     }
 

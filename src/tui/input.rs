@@ -53,10 +53,9 @@ fn press(app: &mut App, key: KeyEvent) {
             let number = letter
                 .and_then(|digit| digit.to_digit(10)?.checked_sub(1))
                 .filter(|_| app.start.is_none());
-            number
-                .and_then(|number| Step::ALL.get(number as usize))
-                .into_iter()
-                .for_each(|step| app.go_to_step(*step));
+            if let Some(step) = number.and_then(|number| Step::ALL.get(number as usize)) {
+                app.go_to_step(*step);
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::action::Action;
-use crate::syntax::text;
+use crate::syntax::{spelling, text};
 
 /// These type nothing, so like a chord they work inside a text field too.
 const NEVER_TYPED: [&str; 4] = ["Esc", "PageUp", "PageDown", "Insert"];
@@ -43,7 +43,7 @@ impl Keys {
             else {
                 bail!(
                     "there is no action `{name}`; {}",
-                    text::did_you_mean(name, names)
+                    spelling::did_you_mean(name, names)
                         .unwrap_or("the help screen lists them".to_owned())
                 );
             };
@@ -52,7 +52,9 @@ impl Keys {
                 bail!("`{key}` is given to two actions");
             }
             given.extend(own.clone());
-            keys.0.iter_mut().for_each(|others| others.retain(|key| !own.contains(key)));
+            for others in keys.0.iter_mut() {
+                others.retain(|key| !own.contains(key));
+            }
             keys.0[position] = own;
         }
         for action in [Action::Choose, Action::Leave, Action::Quit] {

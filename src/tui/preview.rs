@@ -8,7 +8,7 @@ use super::step::Row;
 use crate::export;
 use crate::preset::Scope;
 use crate::read;
-use crate::syntax::{diff, text};
+use crate::syntax::{diff, scan, text};
 
 /// The columns that the preview has beside the form.
 const NARROWEST: usize = 46;
@@ -75,7 +75,7 @@ impl Preview {
         self.marked = diff::added_lines(&self.without.1, now);
 
         // Our own lines come with a script, and the operator's are the ones to show.
-        let lines: Vec<_> = text::lines(now).collect();
+        let lines: Vec<_> = scan::lines(now).collect();
         let first = typed
             .lines()
             .enumerate()

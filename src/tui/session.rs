@@ -107,9 +107,9 @@ impl Session {
         let Ok(mut saved) = Document::parse(text, self.document.origin.clone()) else {
             return String::new();
         };
-        [Key::To, Key::Fragment]
-            .into_iter()
-            .for_each(|key| saved.set_text(key, &self.document.text(key)));
+        for key in [Key::To, Key::Fragment] {
+            saved.set_text(key, &self.document.text(key));
+        }
         if text.is_empty() { String::new() } else { export::sketch(&saved).text }
     }
 

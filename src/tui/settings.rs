@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use toml_edit::DocumentMut;
 
 use super::keys::Keys;
-use crate::syntax::text;
+use crate::syntax::spelling;
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
 
@@ -63,7 +63,7 @@ impl Settings {
                 }
                 _ => bail!(
                     "`{name}` is not a setting; {}",
-                    text::did_you_mean(name, ["theme", "mouse", "keys"])
+                    spelling::did_you_mean(name, ["theme", "mouse", "keys"])
                         .unwrap_or("there are theme, mouse and keys".to_owned())
                 ),
             }

@@ -141,7 +141,9 @@ fn advance(app: &mut App, by: isize) {
 
 fn turn(app: &mut App, by: isize) {
     let step = (app.step as usize).checked_add_signed(by).and_then(|number| Step::ALL.get(number));
-    step.into_iter().for_each(|step| app.go_to_step(*step));
+    if let Some(step) = step {
+        app.go_to_step(*step);
+    }
 }
 
 fn clear(app: &mut App) {
@@ -169,7 +171,9 @@ fn travel(app: &mut App, action: Action) {
     }
     if let Some(cursor) = cursor {
         app.start_typing();
-        app.typing.iter_mut().for_each(|typing| typing.editor.jump(cursor));
+        for typing in app.typing.iter_mut() {
+            typing.editor.jump(cursor);
+        }
     }
 }
 

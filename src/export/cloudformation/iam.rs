@@ -61,11 +61,8 @@ fn existing_role(job: &mut Job, template: &mut Template, existing: &str) -> Role
     job.ledger.carried(Key::Role, "the nodes' role");
     let actions = stack_actions(job);
     if !actions.is_empty() {
-        job.ledger.up_to_you(
-            Key::Role,
-            "the nodes call their stack, and this template does not own their role",
-            format!("allow it {}", actions.join(" and ")),
-        );
+        let reason = "the nodes call their stack, and this template does not own their role";
+        job.ledger.up_to_you(Key::Role, reason, format!("allow it {}", actions.join(" and ")));
     }
     let is_arn = existing.starts_with("arn:");
     let profile = job.delivery.stack.as_ref().map(|_| {

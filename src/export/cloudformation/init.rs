@@ -13,7 +13,7 @@ use crate::preset::setup::{
 };
 use crate::preset::{Preset, Stage};
 use crate::syntax::json::{self, Table, put, put_some};
-use crate::syntax::{shell, text};
+use crate::syntax::{encoding, shell, text};
 
 const AUTHENTICATION: &str = "S3";
 const WAIT_FOR_RPM: &str =
@@ -34,11 +34,8 @@ pub fn metadata(job: &mut Job, role_name: &Value) -> Table {
         let reason = format!(
             "to keep your order cfn-init needs a new config before this service, and would then miss a change of `{trigger}`"
         );
-        job.ledger.refuse(
-            source,
-            reason,
-            "give the service and what restarts it a block of their own",
-        );
+        let instead = "give the service and what restarts it a block of their own";
+        job.ledger.refuse(source, reason, instead);
     }
     let downloads = job.preset.setup.iter().flat_map(Block::works).filter_map(Work::download);
     let mut buckets: Vec<_> = downloads
@@ -112,7 +109,9 @@ impl Init {
                 configs.push(Config::default());
             }
             let position = self.configs.len() + configs.len();
-            configs.last_mut().into_iter().for_each(|config| self.add(config, element, position));
+            if let Some(config) = configs.last_mut() {
+                self.add(config, element, position);
+            }
         }
         let stem = block.name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let name = |config: Config| {
@@ -320,7 +319,9 @@ fn with_files_mended(mut config: Table, os: Os) -> Table {
 
 fn present<const N: usize>(entries: [(&str, Value); N]) -> Value {
     let mut table = Table::new();
-    entries.into_iter().for_each(|(key, value)| put_some(&mut table, key, value));
+    for (key, value) in entries {
+        put_some(&mut table, key, value);
+    }
     table.into()
 }
 
@@ -329,7 +330,7 @@ fn inline(bytes: &[u8], os: Os) -> Value {
     match std::str::from_utf8(bytes) {
         Ok("") => json!({"content": "\n", "encoding": "base64"}),
         Ok(text) if plan::hazard(text, os).is_none() => json!({"content": text}),
-        _ => json!({"content": text::base64(bytes), "encoding": "base64"}),
+        _ => json!({"content": encoding::base64(bytes), "encoding": "base64"}),
     }
 }
 

@@ -57,14 +57,11 @@ pub fn write(job: &mut Job, resource: &mut Table) {
             (None, _) => group.sizes.desired,
         };
         if count > group.sizes.desired && !options.is_single_instance {
-            conflict(
-                job,
-                Key::SignalCount,
-                format!(
-                    "the group starts with {}, so the stack would wait in vain",
-                    text::count(group.sizes.desired as usize, "node")
-                ),
+            let message = format!(
+                "the group starts with {}, so the stack would wait in vain",
+                text::count(group.sizes.desired as usize, "node")
             );
+            conflict(job, Key::SignalCount, message);
         }
         put(
             resource,
@@ -79,11 +76,8 @@ pub fn write(job: &mut Job, resource: &mut Table) {
         );
         if *os == Os::Bottlerocket {
             let reason = "Bottlerocket's own signal says that it booted with no failed unit, not that the node joined";
-            job.ledger.up_to_you(
-                Key::Signals,
-                reason,
-                "check with kubectl that the nodes are there",
-            );
+            let task = "check with kubectl that the nodes are there";
+            job.ledger.up_to_you(Key::Signals, reason, task);
         }
     }
     if !options.is_single_instance {
@@ -104,11 +98,9 @@ fn update_policy(job: &mut Job, resource: &mut Table, waits: bool) {
         }
         Update::Rolling => {
             if options.min_in_service >= Some(group.sizes.max) {
-                conflict(
-                    job,
-                    Key::MinInService,
-                    format!("with a maximum size of {} no node could be replaced", group.sizes.max),
-                );
+                let message =
+                    format!("with a maximum size of {} no node could be replaced", group.sizes.max);
+                conflict(job, Key::MinInService, message);
             }
             let suspended: Value = if options.suspend_processes.is_empty() {
                 json!(DISTURBING)
@@ -140,11 +132,8 @@ fn update_policy(job: &mut Job, resource: &mut Table, waits: bool) {
         true,
     );
     if options.update != Update::None {
-        job.advise(
-            Key::Update,
-            "CloudFormation replaces nodes without draining their pods",
-            "run a termination handler, or use a managed group",
-        );
+        let fact = "CloudFormation replaces nodes without draining their pods";
+        job.advise(Key::Update, fact, "run a termination handler, or use a managed group");
     }
 }
 

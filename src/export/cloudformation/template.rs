@@ -8,7 +8,7 @@ use crate::plan::{Hole, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::template::Piece;
-use crate::syntax::{text, yaml};
+use crate::syntax::{scan, text, yaml};
 
 /// Above this, a template has to go through S3.
 const INLINE_LIMIT: usize = 51_200;
@@ -196,10 +196,8 @@ impl<'a> Template<'a> {
         // Some of the service's calls give anything else back as `?`.
         let text = job.header(&usage).replace(|c: char| !c.is_ascii(), "?") + &yaml::write(&file);
         if text.len() > LIMIT {
-            let finding = Finding::error(
-                Rule::TooLarge,
-                "the template is over CloudFormation's limit of 1 MB",
-            );
+            let message = "the template is over CloudFormation's limit of 1 MB";
+            let finding = Finding::error(Rule::TooLarge, message);
             job.ledger
                 .findings
                 .push(finding.help("fetch the largest files from S3").at(Key::Setup));
@@ -230,7 +228,7 @@ fn kept_literal(value: Value, references: &[String]) -> Value {
         Value::String(text) => {
             let is_reference =
                 |at: &usize| references.iter().any(|name| text[*at..].starts_with(name));
-            let cuts = text::offsets_of(&text, "${").filter(is_reference).map(|at| at + 1);
+            let cuts = scan::offsets_of(&text, "${").filter(is_reference).map(|at| at + 1);
             let cuts: Vec<_> = [0].into_iter().chain(cuts).chain([text.len()]).collect();
             joined(cuts.windows(2).map(|piece| text[piece[0]..piece[1]].into()).collect())
         }

@@ -158,7 +158,9 @@ fn policy(out: &mut Writer, name: &str, statements: &[Statement]) {
         document.set_text("Version", "2012-10-17");
         document.objects("Statement", statements, |statement, object| {
             object.set_text("Effect", "Allow");
-            statement.iter().for_each(|(name, value)| object.set(name, value));
+            for (name, value) in statement.iter() {
+                object.set(name, value);
+            }
         });
     });
 }

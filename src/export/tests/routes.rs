@@ -49,7 +49,9 @@ fn silent_fields(base: &Document, (os, _): Cell) -> Vec<Key> {
         let first =
             Entry::holding(&key.path()).map(Entry::first).filter(|first| *first != (**key).into());
         let mut base = base.clone();
-        first.into_iter().for_each(|first| base.set_text(first, first.field().example));
+        if let Some(first) = first {
+            base.set_text(first, first.field().example);
+        }
         let before = first.map_or_else(|| before.clone(), |_| export(&base));
         let after = export(&with(&base, &[(**key, other_value(**key, os))]));
         assert!(

@@ -91,9 +91,6 @@ fn of_element(Element { source, work }: &Element, context: Context) -> Vec<Findi
 fn late_runcmd(part: &str) -> Option<Finding> {
     let line = part.lines().position(|line| line.starts_with("runcmd:"))?;
     let message = "runcmd runs after every script: after `pre`, even a failed one, and after any call of bootstrap.sh";
-    Some(
-        Finding::warning(Rule::Advice, message)
-            .help("move these commands to `pre` or `post`")
-            .on_line(line),
-    )
+    let help = "move these commands to `pre` or `post`";
+    Some(Finding::warning(Rule::Advice, message).help(help).on_line(line))
 }

@@ -5,7 +5,7 @@ use crate::eks::{AmiMode, Image, Kubernetes, Os, Variant};
 use crate::finding::{Finding, Rule};
 use crate::plan::Delivery;
 use crate::preset::{Key, LocalStorage, Preset};
-use crate::syntax::text;
+use crate::syntax::spelling;
 
 pub fn review(preset: &Preset, delivery: &Delivery, findings: &mut Vec<Finding>) {
     let image = preset.image();
@@ -16,15 +16,11 @@ pub fn review(preset: &Preset, delivery: &Delivery, findings: &mut Vec<Finding>)
         let finding = match Instance::named(name) {
             Some(instance) => fit(preset, &image, &instance),
             None => {
-                let help = text::did_you_mean(name, instance::names())
+                let help = spelling::did_you_mean(name, instance::names())
                     .unwrap_or_else(|| "check the spelling".to_owned());
-                Some(
-                    Finding::note(
-                        Rule::UnknownInstanceType,
-                        format!("{name} is not in the table, so nothing was checked against it"),
-                    )
-                    .help(help),
-                )
+                let message =
+                    format!("{name} is not in the table, so nothing was checked against it");
+                Some(Finding::note(Rule::UnknownInstanceType, message).help(help))
             }
         };
         findings.extend(finding.map(|finding| finding.at(Key::InstanceTypes.path().index(index))));
@@ -34,25 +30,17 @@ pub fn review(preset: &Preset, delivery: &Delivery, findings: &mut Vec<Finding>)
     if preset.group.disk_size < least && preset.group.ami_id.is_none() {
         let message =
             format!("the {} AMI takes {least} GiB, so no instance would launch", preset.os.name());
-        findings.push(
-            Finding::error(Rule::Conflict, message)
-                .help(format!("give it at least {least}"))
-                .at(Key::DiskSize),
-        );
+        let help = format!("give it at least {least}");
+        findings.push(Finding::error(Rule::Conflict, message).help(help).at(Key::DiskSize));
     }
 }
 
 fn mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
     if !preset.os.has_mode(mode) {
-        let finding = Finding::error(
-            Rule::Unsupported,
-            format!("EKS has no {} AMI of its own", preset.os.name()),
-        );
-        return Some(
-            finding
-                .help("use the AMI mode `custom`, which is still a managed group")
-                .at(Key::AmiMode),
-        );
+        let message = format!("EKS has no {} AMI of its own", preset.os.name());
+        let finding = Finding::error(Rule::Unsupported, message);
+        let help = "use the AMI mode `custom`, which is still a managed group";
+        return Some(finding.help(help).at(Key::AmiMode));
     }
     (mode == AmiMode::Managed && preset.group.ami_id.is_some()).then(|| {
         let message = "with an AMI id EKS adds no bootstrap, and in the mode `managed` neither do we, so the node would not join";
@@ -89,10 +77,9 @@ fn version(preset: &Preset, image: &Image) -> Vec<Finding> {
         || preset.os == Os::Ubuntu
         || preset.group.release.is_some();
     let Some(version) = kubernetes else {
-        let note = Finding::note(
-            Rule::VersionUnknown,
-            "without a Kubernetes version, flags and releases are not checked against one",
-        );
+        let message =
+            "without a Kubernetes version, flags and releases are not checked against one";
+        let note = Finding::note(Rule::VersionUnknown, message);
         findings.extend(
             has_version_rules.then(|| note.help("set `cluster.kubernetes`").at(Key::Kubernetes)),
         );
@@ -103,19 +90,14 @@ fn version(preset: &Preset, image: &Image) -> Vec<Finding> {
             "nodesmith knows Kubernetes up to {}, so what changed since is not checked",
             Kubernetes::NEWEST_KNOWN
         );
-        findings.push(
-            Finding::note(Rule::VersionUnknown, message)
-                .help("read the kubelet's release notes")
-                .at(Key::Kubernetes),
-        );
+        let help = "read the kubelet's release notes";
+        findings.push(Finding::note(Rule::VersionUnknown, message).help(help).at(Key::Kubernetes));
     }
     if let Some(release) =
         image.release.filter(|release| !release.runs(version) && preset.group.ami_id.is_none())
     {
-        let finding = Finding::error(
-            Rule::OsVersion,
-            format!("there is no {} AMI for Kubernetes {version}", release.label()),
-        );
+        let message = format!("there is no {} AMI for Kubernetes {version}", release.label());
+        let finding = Finding::error(Rule::OsVersion, message);
         findings.push(finding.help("choose another release").at(Key::Release));
     }
     let pinned = image
@@ -127,10 +109,9 @@ fn version(preset: &Preset, image: &Image) -> Vec<Finding> {
         .and_then(|name| name.split('-').next()?.parse::<Kubernetes>().ok())
         .filter(|other| *other != version)
     {
-        let finding = Finding::error(
-            Rule::Conflict,
-            format!("this is a release for Kubernetes {other}, and the nodes are to run {version}"),
-        );
+        let message =
+            format!("this is a release for Kubernetes {other}, and the nodes are to run {version}");
+        let finding = Finding::error(Rule::Conflict, message);
         findings.push(finding.help(format!("pin a release for {version}")).at(Key::AmiRelease));
     }
     findings
@@ -156,10 +137,8 @@ fn fit(preset: &Preset, image: &Image, instance: &Instance) -> Option<Finding> {
             "{name} is {architecture} and the AMI is {}, so it would not launch",
             image.architecture
         );
-        return Some(
-            Finding::error(Rule::InstanceMismatch, message)
-                .help("keep one architecture in a group"),
-        );
+        let help = "keep one architecture in a group";
+        return Some(Finding::error(Rule::InstanceMismatch, message).help(help));
     }
     // Bottlerocket's standard AMI has the Neuron driver, and an AMI of the operator may have any.
     let is_covered = preset.group.ami_id.is_some()
@@ -175,10 +154,8 @@ fn fit(preset: &Preset, image: &Image, instance: &Instance) -> Option<Finding> {
             image.variant
         ),
     };
-    Some(
-        Finding::warning(Rule::InstanceMismatch, message)
-            .help("keep one kind of accelerator in a group, and set `group.variant` to match"),
-    )
+    let help = "keep one kind of accelerator in a group, and set `group.variant` to match";
+    Some(Finding::warning(Rule::InstanceMismatch, message).help(help))
 }
 
 fn local_storage(preset: &Preset, instance: &Instance) -> Option<Finding> {
@@ -194,9 +171,6 @@ fn local_storage(preset: &Preset, instance: &Instance) -> Option<Finding> {
         ),
         _ => return None,
     };
-    Some(
-        finding
-            .help("choose instance types with more NVMe disks, or change the option")
-            .at(Key::LocalStorage),
-    )
+    let help = "choose instance types with more NVMe disks, or change the option";
+    Some(finding.help(help).at(Key::LocalStorage))
 }

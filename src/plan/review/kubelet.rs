@@ -29,10 +29,11 @@ pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
     if let Some(setting) =
         critical.filter(|_| seconds(critical) > seconds(get("shutdownGracePeriod")))
     {
+        let message = "raise `shutdownGracePeriod`";
         conflict(
             setting,
             "critical pods get more time than the whole shutdown".to_owned(),
-            "raise `shutdownGracePeriod`",
+            message,
         );
     }
 
@@ -44,21 +45,15 @@ pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
             .keys()
             .filter(|signal| periods.is_none_or(|periods| periods.value.get(signal).is_none()))
         {
-            conflict(
-                soft,
-                format!("the soft limit on {signal} has no grace period"),
-                "add it to --eviction-soft-grace-period",
-            );
+            let message = "add it to --eviction-soft-grace-period";
+            conflict(soft, format!("the soft limit on {signal} has no grace period"), message);
         }
     }
 
     if preset.given.contains(&Key::AllowUnknown) {
         let message =
             format!("these are passed on unchecked: {}", preset.bootstrap.allow_unknown.join(", "));
-        findings.push(
-            Finding::note(Rule::Advice, message)
-                .help("make sure that the AMI knows them")
-                .at(Key::AllowUnknown),
-        );
+        let help = "make sure that the AMI knows them";
+        findings.push(Finding::note(Rule::Advice, message).help(help).at(Key::AllowUnknown));
     }
 }

@@ -10,25 +10,21 @@ use crate::finding::{Finding, Rule};
 use crate::plan::kubelet::{Kubelet, Setting};
 use crate::plan::{CLUSTER_DNS, MAX_PODS};
 use crate::preset::{Cluster, Key, Preset};
-use crate::syntax::text;
+use crate::syntax::encoding;
 
 pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
     let cluster = &preset.cluster;
     if preset.os == Os::Windows && cluster.is_ipv6() {
         let key = if cluster.ip_family.is_some() { Key::IpFamily } else { Key::ServiceCidr };
-        let finding = Finding::error(
-            Rule::Unsupported,
-            "EKS has no IPv6 on Windows, so pods would get no network",
-        );
+        let message = "EKS has no IPv6 on Windows, so pods would get no network";
+        let finding = Finding::error(Rule::Unsupported, message);
         findings.push(finding.help("join Windows nodes to an IPv4 cluster").at(key));
     }
     if let Some(range) =
         cluster.service_cidr.filter(|range| matches!(range, IpNet::V6(_)) != cluster.is_ipv6())
     {
-        let finding = Finding::error(
-            Rule::Conflict,
-            format!("the service CIDR {range} is of the other IP family"),
-        );
+        let message = format!("the service CIDR {range} is of the other IP family");
+        let finding = Finding::error(Rule::Conflict, message);
         findings.push(finding.help("copy both from `aws eks describe-cluster`").at(Key::IpFamily));
     }
     findings.extend(authority(cluster).into_iter().chain(region(cluster)));
@@ -42,16 +38,14 @@ pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
 }
 
 fn authority(cluster: &Cluster) -> Option<Finding> {
-    let decoded = text::from_base64(cluster.certificate_authority.as_ref()?)?;
+    let decoded = encoding::from_base64(cluster.certificate_authority.as_ref()?)?;
     let cause = if decoded.starts_with(b"LS0t") {
         "is encoded twice"
     } else {
         "does not decode to a certificate"
     };
-    let finding = Finding::warning(
-        Rule::InvalidValue,
-        format!("this {cause}, so the node could not trust the API server"),
-    );
+    let message = format!("this {cause}, so the node could not trust the API server");
+    let finding = Finding::warning(Rule::InvalidValue, message);
     let help = "copy `certificateAuthority.data` from `aws eks describe-cluster` as it stands";
     (!decoded.starts_with(b"-----BEGIN")).then(|| finding.help(help).at(Key::CertificateAuthority))
 }
@@ -61,10 +55,8 @@ fn region(cluster: &Cluster) -> Option<Finding> {
     let other = endpoint
         .split('.')
         .find(|label| label != region && label.contains('-') && ids::region(label).is_ok())?;
-    let finding = Finding::warning(
-        Rule::Conflict,
-        format!("the endpoint is in {other}, and nodes in {region} cannot join it"),
-    );
+    let message = format!("the endpoint is in {other}, and nodes in {region} cannot join it");
+    let finding = Finding::warning(Rule::Conflict, message);
     Some(finding.help("copy both from `aws eks describe-cluster`").at(Key::Region))
 }
 

@@ -6,7 +6,7 @@ use crate::finding::{Finding, KeyPath, MOST_FINDINGS, secret};
 use crate::preset::setup::{Content, Download, Element, File, Work};
 use crate::preset::{EnvValue, Key, Preset};
 use crate::syntax::json::Table;
-use crate::syntax::{secrets, text};
+use crate::syntax::{scan, secrets};
 
 pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
     let Preset { bootstrap, commands, setup, .. } = preset;
@@ -33,13 +33,15 @@ pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
         (Key::DockerConfigJson, bootstrap.docker_config.as_ref()),
     ];
     for (key, table) in tables {
-        table.into_iter().for_each(|table| secrets_in_table(table, &key.path(), findings));
+        if let Some(table) = table {
+            secrets_in_table(table, &key.path(), findings);
+        }
     }
 }
 
 pub fn by_line(lines: &str) -> impl Iterator<Item = Finding> {
     let found = secrets::find(lines).into_iter().take(MOST_FINDINGS);
-    found.map(|found| secret(found.kind).on_line(text::line_at(lines, found.span.start)))
+    found.map(|found| secret(found.kind).on_line(scan::line_at(lines, found.span.start)))
 }
 
 fn texts_of(work: &Work) -> Vec<String> {
@@ -73,7 +75,9 @@ fn secret_in(path: &KeyPath, value: &str) -> Option<Finding> {
 }
 
 fn secrets_in_table(table: &Table, path: &KeyPath, findings: &mut Vec<Finding>) {
-    table.iter().for_each(|(key, value)| secrets_in_value(value, &path.key(key), findings));
+    for (key, value) in table.iter() {
+        secrets_in_value(value, &path.key(key), findings);
+    }
 }
 
 fn secrets_in_value(value: &Value, path: &KeyPath, findings: &mut Vec<Finding>) {

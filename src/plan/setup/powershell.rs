@@ -4,7 +4,7 @@ use super::helpers_for;
 use crate::finding::KeyPath;
 use crate::plan::Job;
 use crate::preset::setup::{Block, Command, Content, Download, Element, Service, Work};
-use crate::syntax::{powershell, text};
+use crate::syntax::{encoding, powershell, text};
 
 const HELPERS: &str = include_str!("../templates/setup.ps1");
 
@@ -113,9 +113,10 @@ fn bytes(job: &mut Job, content: &Content, source: &KeyPath) -> (String, String)
                 String::new(),
                 format!("[Text.Encoding]::UTF8.GetBytes({})", lines(job, text, source)),
             ),
-            Err(_) => {
-                (String::new(), format!("[Convert]::FromBase64String('{}')", text::base64(bytes)))
-            }
+            Err(_) => (
+                String::new(),
+                format!("[Convert]::FromBase64String('{}')", encoding::base64(bytes)),
+            ),
         },
     }
 }

@@ -10,7 +10,7 @@ use crate::preset::reader::{Reader, scalar, split};
 use crate::preset::{Bootstrap, ExtraPart, Key, PartKind};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::Backslash;
-use crate::syntax::{text, yaml};
+use crate::syntax::{scan, yaml};
 
 type Words = Vec<(KeyPath, String)>;
 
@@ -133,7 +133,7 @@ fn containerd_config(reader: &mut Reader) -> Option<String> {
     let fault = |message: String| Finding::error(Rule::InvalidValue, message);
     let read = match config.parse::<toml_edit::DocumentMut>() {
         Err(error) => {
-            let line = text::line_at(&config, error.span().map_or(0, |span| span.start));
+            let line = scan::line_at(&config, error.span().map_or(0, |span| span.start));
             let message =
                 format!("this is not TOML ({}), so the node would not join", error.message());
             Err(fault(message).help("write it as in /etc/containerd/config.toml").on_line(line))

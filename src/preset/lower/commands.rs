@@ -60,11 +60,8 @@ pub fn timeout(typed: &str) -> Result<u32, Finding> {
 
 pub fn variable_name(name: &str, os: Os) -> Result<(), Finding> {
     if !hcl::is_name(name) || name.contains('-') {
-        return Err(invalid(
-            name,
-            "a name for a variable",
-            "use letters, digits and `_`, and no digit first",
-        ));
+        let help = "use letters, digits and `_`, and no digit first";
+        return Err(invalid(name, "a name for a variable", help));
     }
     if os != Os::Windows && KEPT_BY_BASH.contains(&name) {
         return Err(invalid(name, "a variable that bash lets you set", "choose another name"));

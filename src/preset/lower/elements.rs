@@ -13,7 +13,7 @@ use crate::preset::setup::{
     Command, Content, Download, File, Installer, Package, Service, User, Work,
 };
 use crate::preset::{Entry, Place, Section};
-use crate::syntax::{json, shell, text};
+use crate::syntax::{encoding, json, shell, text};
 
 /// One element being read.
 pub struct Attributes<'a, 'b> {
@@ -35,12 +35,8 @@ pub fn lower(reader: &mut Reader, entry: Entry, section: Section, os: Os) -> Opt
         _ => None,
     };
     if let Some(instead) = lacks {
-        return element.fail(
-            None,
-            Rule::Unsupported,
-            &format!("{} has no {section} to set up", os.name()),
-            instead,
-        );
+        let message = format!("{} has no {section} to set up", os.name());
+        return element.fail(None, Rule::Unsupported, &message, instead);
     }
     match section {
         Section::Packages => element.package().map(|work| vec![work]),
@@ -190,10 +186,11 @@ impl Attributes<'_, '_> {
                 );
             }
             _ => {
+                let message = format!("{} has no {manager}", self.os.name());
                 return self.fail(
                     Some("manager"),
                     Rule::Unsupported,
-                    &format!("{} has no {manager}", self.os.name()),
+                    &message,
                     &format!("use {native}"),
                 );
             }
@@ -228,11 +225,8 @@ impl Attributes<'_, '_> {
                 && typed.starts_with("https://github.com/")
                 && typed.contains("/zipball/") =>
             {
-                Err(invalid(
-                    typed,
-                    "an archive that every target unpacks alike",
-                    "use `github`, or /tarball/ in the URL",
-                ))
+                let help = "use `github`, or /tarball/ in the URL";
+                Err(invalid(typed, "an archive that every target unpacks alike", help))
             }
             _ => host::url(typed).map(Download::Url),
         })
@@ -244,10 +238,11 @@ impl Attributes<'_, '_> {
         let kind = self.only_one(&["content", "json", "file", "base64", "url", "s3", "symlink"])?;
         match (os, kind) {
             (Os::Windows, "symlink") => {
+                let message = "set-up makes no links on Windows";
                 return self.fail(
                     Some(kind),
                     Rule::Unsupported,
-                    "set-up makes no links on Windows",
+                    message,
                     "use New-Item in a command",
                 );
             }
@@ -280,12 +275,8 @@ impl Attributes<'_, '_> {
             (self.optional("owner", host::account), self.optional("group", host::account));
         let mode = self.optional("mode", host::mode).unwrap_or(0o644);
         if mode & 0o6000 != 0 && (owner.is_some() || group.is_some()) {
-            return self.fail(
-                Some("mode"),
-                Rule::Conflict,
-                "cfn-init loses a setuid or setgid bit when it sets the owner",
-                "set the mode in a command",
-            );
+            let message = "cfn-init loses a setuid or setgid bit when it sets the owner";
+            return self.fail(Some("mode"), Rule::Conflict, message, "set the mode in a command");
         }
         Some(Work::File(File { path: path?, content, owner, group, mode }))
     }
@@ -304,7 +295,7 @@ impl Attributes<'_, '_> {
             }
             ("content", Some(text), _) => Ok(text.as_bytes().to_vec()),
             ("base64", Some(text), _) => {
-                text::from_base64(&text.split_whitespace().collect::<String>())
+                encoding::from_base64(&text.split_whitespace().collect::<String>())
                     .ok_or_else(|| invalid(text, "base64", "copy it whole, with its padding"))
             }
             _ => scalar(item, place).map(String::into_bytes),
@@ -335,12 +326,8 @@ impl Attributes<'_, '_> {
             wait: self.optional("wait", timeout),
         };
         if command.script.is_none() && command.argv.is_empty() {
-            return self.fail(
-                None,
-                Rule::MissingValue,
-                "this command has nothing to run",
-                "set `run` or `argv`",
-            );
+            let message = "this command has nothing to run";
+            return self.fail(None, Rule::MissingValue, message, "set `run` or `argv`");
         }
         Some(command)
     }
@@ -354,12 +341,8 @@ impl Attributes<'_, '_> {
         } else {
             return Some(script);
         };
-        self.fail(
-            Some(name),
-            Rule::InvalidValue,
-            reason,
-            "write the script as a file, and run that",
-        )
+        let help = "write the script as a file, and run that";
+        self.fail(Some(name), Rule::InvalidValue, reason, help)
     }
 
     fn service(&mut self) -> Option<Vec<Work>> {

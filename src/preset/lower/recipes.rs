@@ -49,19 +49,14 @@ impl Kitchen<'_, '_> {
         let is_faulty =
             |key: &Key| self.reader.findings.iter().any(|finding| finding.is_about(&key.path()));
         if !keys.iter().any(|key| self.reader.given.contains(key) || is_faulty(key)) {
-            let finding = Finding::error(
-                Rule::MissingValue,
-                format!("the recipe {} has nothing to work with", self.recipe),
+            let message = format!("the recipe {} has nothing to work with", self.recipe);
+            let finding = Finding::error(Rule::MissingValue, message);
+            let help = format!(
+                "set `{}`, for example to {}",
+                keys[0],
+                keys[0].field().example.replace('\n', " ")
             );
-            self.reader.findings.push(
-                finding
-                    .help(format!(
-                        "set `{}`, for example to {}",
-                        keys[0],
-                        keys[0].field().example.replace('\n', " ")
-                    ))
-                    .at(keys[0]),
-            );
+            self.reader.findings.push(finding.help(help).at(keys[0]));
         }
     }
 

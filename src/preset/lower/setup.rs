@@ -6,20 +6,18 @@ use crate::finding::{Finding, KeyPath, Rule, invalid};
 use crate::preset::reader::Reader;
 use crate::preset::setup::{Block, Element, Work};
 use crate::preset::{Entry, Key, Section, Stage};
-use crate::syntax::text;
+use crate::syntax::{spelling, text};
 
 pub fn lower(reader: &mut Reader, os: Os) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     for index in 0..length(reader, &Key::Setup.path()) {
         let Some(block) = block(reader, index, os) else { continue };
         if blocks.iter().any(|earlier| earlier.name == block.name) {
-            let finding = Finding::error(
-                Rule::Conflict,
-                format!(
-                    "two blocks are named {}, and the log could not tell them apart",
-                    block.name
-                ),
+            let message = format!(
+                "two blocks are named {}, and the log could not tell them apart",
+                block.name
             );
+            let finding = Finding::error(Rule::Conflict, message);
             reader.findings.push(finding.help("rename one").at(block.source.key("name")));
         }
         blocks.push(block);
@@ -62,22 +60,19 @@ pub fn is_active(reader: &mut Reader, entry: Entry) -> bool {
     for (name, _) in
         table.iter().flat_map(|table| table.iter()).filter(|(name, _)| !known.contains(name))
     {
-        let help = text::did_you_mean(name, known.iter().copied())
+        let help = spelling::did_you_mean(name, known.iter().copied())
             .unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
-        let finding = Finding::error(
-            Rule::UnknownKey,
-            format!("nothing would read `{}`", text::excerpt(name)),
-        );
+        let message = format!("nothing would read `{}`", text::excerpt(name));
+        let finding = Finding::error(Rule::UnknownKey, message);
         reader.findings.push(finding.help(help).at(path.key(name)));
     }
     let (switch, off) = entry.off_switch();
     let is_off = reader.switch(switch) == Some(off);
     if is_off {
-        reader.findings.push(
-            Finding::note(Rule::Unused, "this is switched off")
-                .help("switch it on, or remove it")
-                .at(switch),
-        );
+        let help = "switch it on, or remove it";
+        reader
+            .findings
+            .push(Finding::note(Rule::Unused, "this is switched off").help(help).at(switch));
     }
     !is_off
 }
@@ -120,11 +115,10 @@ fn block(reader: &mut Reader, index: usize, os: Os) -> Option<Block> {
             .iter()
             .any(|finding| finding.is_error() && finding.is_about(&block.source))
     {
-        reader.findings.push(
-            Finding::note(Rule::Unused, "this block has nothing to do")
-                .help("add an element")
-                .at(&block.source),
-        );
+        let message = "this block has nothing to do";
+        reader
+            .findings
+            .push(Finding::note(Rule::Unused, message).help("add an element").at(&block.source));
     }
     Some(block).filter(|block| !block.elements.is_empty())
 }
@@ -141,13 +135,11 @@ fn conflicts(block: &Block) -> Vec<Finding> {
         let is_twin =
             |earlier: &Work| earlier.rank() == work.rank() && identity(earlier) == identity(work);
         if let Some(name) = identity(work).filter(|_| block.works().take(position).any(is_twin)) {
-            let finding = Finding::error(
-                Rule::Conflict,
-                format!(
-                    "the {} {name} stands twice in this block, and only one would count",
-                    work.noun()
-                ),
+            let message = format!(
+                "the {} {name} stands twice in this block, and only one would count",
+                work.noun()
             );
+            let finding = Finding::error(Rule::Conflict, message);
             findings.push(finding.help("keep one, or move the other to a later block").at(source));
         }
         let Work::Service(service) = work else { continue };
@@ -155,13 +147,11 @@ fn conflicts(block: &Block) -> Vec<Finding> {
         for trigger in
             service.restart_on.iter().filter(|trigger| !handles().any(|handle| handle == *trigger))
         {
-            let finding = Finding::error(
-                Rule::Conflict,
-                format!(
-                    "nothing in this block is called `{trigger}`, so the restart would never happen"
-                ),
+            let message = format!(
+                "nothing in this block is called `{trigger}`, so the restart would never happen"
             );
-            let help = text::did_you_mean(trigger, handles())
+            let finding = Finding::error(Rule::Conflict, message);
+            let help = spelling::did_you_mean(trigger, handles())
                 .unwrap_or_else(|| "put the service in the block that holds it".to_owned());
             findings.push(finding.help(help).at(source.key("restart-on")));
         }

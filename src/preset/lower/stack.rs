@@ -26,11 +26,8 @@ pub fn lower(reader: &mut Reader) -> StackOptions {
     let process = |typed: &str| {
         let known = PROCESSES.iter().find(|name| name.eq_ignore_ascii_case(typed));
         known.map(|name| (*name).to_owned()).ok_or_else(|| {
-            invalid(
-                typed,
-                "an Auto Scaling process",
-                &format!("choose from {}", PROCESSES.join(", ")),
-            )
+            let help = format!("choose from {}", PROCESSES.join(", "));
+            invalid(typed, "an Auto Scaling process", &help)
         })
     };
     StackOptions {

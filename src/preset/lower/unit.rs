@@ -35,12 +35,8 @@ fn unit(service: &mut Attributes) -> Option<String> {
             .ok_or_else(|| invalid(typed, "complete: a quote is left open", "close the quote"))
     })?;
     if !words.first().is_some_and(|program| program.starts_with('/')) {
-        return service.fail(
-            Some("command"),
-            Rule::InvalidValue,
-            "systemd on AL2 takes only a program's absolute path",
-            "start it with /",
-        );
+        let message = "systemd on AL2 takes only a program's absolute path";
+        return service.fail(Some("command"), Rule::InvalidValue, message, "start it with /");
     }
     if let Some(operator) =
         words.iter().find(|word| ["|", "&&", "||", ";", ">", ">>", "&"].contains(&word.as_str()))

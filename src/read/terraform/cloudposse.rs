@@ -5,9 +5,9 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::preset::Key;
 use crate::read::group::Group;
-use crate::read::piece::{Kind, Piece};
 use crate::read::user_data::UserData;
 use crate::read::{Hints, call};
+use crate::read::{Kind, Piece};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Node;
 
@@ -25,45 +25,33 @@ const FIELDS: [(Key, &str); 9] = [
     (Key::CapacityType, "capacity_type"), (Key::Labels, "kubernetes_labels"),
 ];
 
+const ALSO_READ: [&str; 7] = [
+    "source",
+    "version",
+    "ami_type",
+    "ami_image_id",
+    "kubernetes_version",
+    "kubernetes_taints",
+    OVERRIDE,
+];
+
 /// Nothing if the call is of another module.
 pub fn group(name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
     let source = call.key("source").str();
-    ["cloudposse/eks-node-group/aws", "cloudposse/terraform-aws-eks-node-group"]
-        .iter()
-        .any(|name| source.contains(name))
-        .then_some(())?;
+    let names = ["cloudposse/eks-node-group/aws", "cloudposse/terraform-aws-eks-node-group"];
+    if !names.iter().any(|name| source.contains(name)) {
+        return None;
+    }
     let mut group = Group::new(Target::Cloudposse, name, call.at.clone());
     let only = |name: &str| call.key(name).each().first().unwrap_or(Node::NULL);
-    group.set_all(
-        call,
-        &FIELDS,
-        &[
-            "source",
-            "version",
-            "ami_type",
-            "ami_image_id",
-            "kubernetes_version",
-            "kubernetes_taints",
-            OVERRIDE,
-        ],
-    );
+    group.set_all(call, &FIELDS, &ALSO_READ);
     group.set(Key::Kubernetes, only("kubernetes_version"));
     group.set(Key::AmiId, only("ami_image_id"));
     group.set_taints(call.key("kubernetes_taints"));
     let ami_type = call.key("ami_type");
     group.set_image(if ami_type.is_set() { ami_type.str() } else { "AL2_x86_64" }, &ami_type.at);
 
-    // These make the module pin an AMI, so that EKS adds nothing. Up to 3.1 the after script did
-    // not.
-    let is_older = pinned(call).is_some_and(|(major, minor)| {
-        major < 3 || (major == 3 && minor.is_some_and(|minor| minor <= 1))
-    });
-    let pins = [KUBELET, BOOTSTRAP]
-        .iter()
-        .chain((!is_older).then_some(&AFTER))
-        .any(|name| call.key(name).is_set());
-    let is_pinned =
-        only("ami_image_id").is_set() || (pins && matches!(group.os, Some(Os::Al2 | Os::Windows)));
+    let is_pinned = only("ami_image_id").is_set() || pins_an_ami(call, group.os);
     let mode = if is_pinned { AmiMode::Custom } else { AmiMode::Managed };
     group.mode = Some(mode).filter(|_| !call.key("ami_image_id").is_unknown());
 
@@ -98,6 +86,17 @@ pub fn group(name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
     Some(vec![group])
 }
 
+/// Some inputs make the module pin an AMI, so that EKS adds nothing. Up to 3.1 the after script did
+/// not.
+fn pins_an_ami(call: &Node, os: Option<Os>) -> bool {
+    let is_older = pinned(call).is_some_and(|(major, minor)| {
+        major < 3 || (major == 3 && minor.is_some_and(|minor| minor <= 1))
+    });
+    let has = |name| call.key(name).is_set();
+    matches!(os, Some(Os::Al2 | Os::Windows))
+        && (has(KUBELET) || has(BOOTSTRAP) || (has(AFTER) && !is_older))
+}
+
 fn assemble(
     group: &mut Group,
     call: &Node,
@@ -107,12 +106,9 @@ fn assemble(
     if let Some(flag) =
         ["--node-labels", "--node-taints"].into_iter().find(|flag| kubelet.contains(flag))
     {
-        group.report(
-            Rule::Unsupported,
-            call.key(KUBELET),
-            format!("the module refuses {flag} in {KUBELET}"),
-            "use kubernetes_labels and kubernetes_taints",
-        );
+        let message = format!("the module refuses {flag} in {KUBELET}");
+        let help = "use kubernetes_labels and kubernetes_taints";
+        group.report(Rule::Unsupported, call.key(KUBELET), message, help);
     }
     let has_call = !(after.is_empty() && kubelet.is_empty() && arguments.is_empty());
     if before.is_empty() && !has_call {
@@ -134,14 +130,10 @@ fn assemble(
         }
         Os::Al2 if has_call => {
             if arguments.contains("--kubelet-extra-args") && !kubelet.is_empty() {
-                group.report(
-                    Rule::DroppedInput,
-                    call.key(KUBELET),
-                    format!(
-                        "--kubelet-extra-args in {BOOTSTRAP} replaces {KUBELET}, which is dropped"
-                    ),
-                    "keep one of the two",
+                let message = format!(
+                    "--kubelet-extra-args in {BOOTSTRAP} replaces {KUBELET}, which is dropped"
                 );
+                group.report(Rule::DroppedInput, call.key(KUBELET), message, "keep one of the two");
             }
             let flags = if kubelet.is_empty() {
                 kubelet
@@ -159,9 +151,9 @@ fn assemble(
             before
         }
     };
-    (!script.is_empty()).then(|| {
+    if !script.is_empty() {
         group
             .data
-            .add(Piece::new(Kind::Shell, script.between("#!/bin/bash\n", ""), BEFORE).in_part())
-    });
+            .add(Piece::new(Kind::Shell, script.between("#!/bin/bash\n", ""), BEFORE).in_part());
+    }
 }

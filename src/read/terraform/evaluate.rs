@@ -177,16 +177,7 @@ impl<'a> Scope<'a> {
                 key
             };
             let suffix = format!("[{}]", key.str());
-            (
-                suffix,
-                self.with(
-                    name,
-                    Node::new(
-                        Data::Map(vec![("key".to_owned(), key), ("value".to_owned(), value)]),
-                        None,
-                    ),
-                ),
-            )
+            (suffix, self.with(name, Node::map([("key", key), ("value", value)], None)))
         };
         items.into_iter().take(MOST_INSTANCES).map(scope).collect()
     }
@@ -237,10 +228,10 @@ impl<'a> Scope<'a> {
                 };
             match entries.iter_mut().rfind(|(key, _)| key == name) {
                 Some((_, Node { data: Data::List(earlier), .. })) => earlier.extend(bodies),
-                _ => entries.push((name.to_owned(), Node::new(Data::List(bodies), self.at(block)))),
+                _ => entries.push((name.to_owned(), Node::list(bodies, self.at(block)))),
             }
         }
-        Node::new(Data::Map(entries), at)
+        Node::map(entries, at)
     }
 
     fn entry(&self, value: &Expression, at: Option<At>) -> Node {

@@ -7,7 +7,7 @@ use crate::finding::{Finding, Rule};
 use crate::read::user_data;
 use crate::syntax::source::{At, File, Mapped};
 use crate::syntax::tree::{Data, Node};
-use crate::syntax::{text, unknown, yaml};
+use crate::syntax::{encoding, text, unknown, yaml};
 use crate::system::files;
 
 /// Marks the item of a list that stands for any number of further ones.
@@ -34,7 +34,7 @@ pub fn call(scope: &Scope, name: &str, arguments: &[Node], at: &Option<At>) -> O
             Data::Text(text.clone())
         }
         ("base64decode", [text]) => Data::Text(user_data::decoded(
-            String::from_utf8(text::from_base64(text.known()?)?).ok()?,
+            String::from_utf8(encoding::from_base64(text.known()?)?).ok()?,
             at.as_ref(),
         )),
         (
@@ -70,6 +70,12 @@ pub fn call(scope: &Scope, name: &str, arguments: &[Node], at: &Option<At>) -> O
         ("yamlencode", [value]) if !value.entries().is_empty() => {
             written(yaml::write(&value.to_table()))
         }
+        _ => return on_collections(name, arguments),
+    })
+}
+
+fn on_collections(name: &str, arguments: &[Node]) -> Option<Data> {
+    Some(match (name, arguments) {
         ("concat", lists) => Data::List(lists.iter().flat_map(items).collect()),
         ("flatten", [list]) if !list.is_unknown() => {
             Data::List(list.items().iter().flat_map(|item| item.each().to_vec()).collect())
@@ -126,10 +132,8 @@ fn open(scope: &Scope, path: &Node) -> Option<Arc<File>> {
     let full: std::path::PathBuf = folder.join(path.known()?).components().collect();
     let name = full.strip_prefix(".").unwrap_or(&full).display().to_string();
     let unread = |cause: &str, help: &str| {
-        let finding = Finding::note(
-            Rule::Unresolved,
-            format!("{name} {cause}, so what it holds is not checked"),
-        );
+        let message = format!("{name} {cause}, so what it holds is not checked");
+        let finding = Finding::note(Rule::Unresolved, message);
         root.findings.borrow_mut().push(finding.help(help).there(path.at.clone()));
         None
     };

@@ -8,7 +8,7 @@ use crate::eks::{AmiMode, Target};
 use crate::preset::Key;
 use crate::read::group::Group;
 use crate::read::user_data::UserData;
-use crate::syntax::tree::{Data, Node};
+use crate::syntax::tree::Node;
 use crate::syntax::unknown;
 
 const TEMPLATES: [&str; 2] = ["aws_launch_template", "aws_launch_configuration"];
@@ -123,9 +123,7 @@ fn group(name: &str, template: &Node, owner: Option<(&Node, bool)>) -> Group {
         .map(|each| each.key("instance_type").clone());
     group.set(
         Key::InstanceTypes,
-        template
-            .key("instance_type")
-            .or(&Node::new(Data::List(overrides.collect()), body.at.clone())),
+        template.key("instance_type").or(&Node::list(overrides, body.at.clone())),
     );
     group.set(Key::AmiId, image);
     group.set(Key::DiskSize, template.get("block_device_mappings.ebs.volume_size"));

@@ -6,13 +6,13 @@ use crate::eks::tools::Input;
 use crate::eks::{AmiMode, Kubernetes, Os, Target, nodeconfig};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
-use crate::read::group::{Cell, Group};
-use crate::read::piece::{Kind, Piece};
 use crate::read::user_data::{Form, UserData};
+use crate::read::{Cell, Group};
 use crate::read::{Hints, call};
+use crate::read::{Kind, Piece};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{Data, Node};
-use crate::syntax::{text, unknown};
+use crate::syntax::{spelling, unknown};
 
 const PRE: &str = "pre_bootstrap_user_data";
 const POST: &str = "post_bootstrap_user_data";
@@ -95,15 +95,8 @@ impl Module<'_> {
         let group = |(name, own): &(String, Node)| {
             // A key of the group replaces the default whole.
             let inherited = defaults.entries().iter().filter(|(key, _)| own.key(key).at.is_none());
-            let entries = inherited.chain(own.entries()).cloned().collect();
-            self.group(
-                name,
-                &if own.is_unknown() {
-                    own.clone()
-                } else {
-                    Node::new(Data::Map(entries), own.at.clone())
-                },
-            )
+            let whole = Node::map(inherited.chain(own.entries()).cloned(), own.at.clone());
+            self.group(name, if own.is_unknown() { own } else { &whole })
         };
         let entries = if map.is_unknown() { &whole[..] } else { map.entries() };
         entries
@@ -120,7 +113,9 @@ impl Module<'_> {
             Key::GroupName,
             &Node::string(if self.cluster.is_set() { name } else { "" }, inputs.at.clone()),
         );
-        OF_THE_ROOT.iter().for_each(|(key, path)| group.set(*key, self.cluster.key(path)));
+        for (key, path) in OF_THE_ROOT.iter() {
+            group.set(*key, self.cluster.key(path));
+        }
         group.set_all(
             inputs,
             &FIELDS,
@@ -141,42 +136,22 @@ impl Module<'_> {
             None => Some(Os::Al2023),
         };
         let is_on = !self.is_managed || inputs.key(SWITCH).is_true();
-        group.mode = match self.is_managed {
-            false => Some(AmiMode::SelfManaged),
-            // Either may be null or false at plan time.
-            true if inputs.key(SWITCH).is_unknown()
-                || (!is_on
-                    && ami.is_unknown()
-                    && !unknown::reveal(ami.str()).starts_with("${data.")) =>
-            {
-                None
-            }
-            true if ami.is_set()
-                || (is_on && inputs.key("source").str().ends_with("_user_data")) =>
-            {
-                Some(AmiMode::Custom)
-            }
-            true => Some(AmiMode::Managed),
+        group.mode = self.mode(inputs);
+        let is_left_to_eks =
+            group.mode == Some(AmiMode::Managed) && self.major <= 20 && !ami_type.is_set();
+        let default = if is_left_to_eks && by_platform == Os::Al2 {
+            self.default_of_eks(&group)
+        } else {
+            written_for.filter(|_| ami_type.str() != "CUSTOM")
         };
         // The image tells the OS better than the type does, which only picks the template.
-        group.os = Os::named_in(&self.root.describe(ami).to_lowercase()).or(group.os).or(
-            match group.mode {
-                Some(AmiMode::Managed)
-                    if self.major <= 20 && !ami_type.is_set() && by_platform == Os::Al2 =>
-                {
-                    self.default_of_eks(&group)
-                }
-                _ => written_for.filter(|_| ami_type.str() != "CUSTOM"),
-            },
-        );
+        group.os = Os::named_in(&self.root.describe(ami).to_lowercase()).or(group.os).or(default);
+        let has_no_template = ["use_custom_launch_template", "create_launch_template"]
+            .iter()
+            .any(|key| inputs.key(key).str() == "false");
         let mode = if is_on { AmiMode::SelfManaged } else { AmiMode::Managed };
         match written_for.filter(|_| !inputs.key(SWITCH).is_unknown() || !self.is_managed) {
-            _ if ["use_custom_launch_template", "create_launch_template"]
-                .iter()
-                .any(|key| inputs.key(key).str() == "false") =>
-            {
-                without_launch_template(&mut group, inputs);
-            }
+            _ if has_no_template => without_launch_template(&mut group, inputs),
             _ if inputs.key(TEMPLATE).is_set() => {
                 self.own_template(&mut group, inputs, is_on, ami_type.str().starts_with("AL2023"))
             }
@@ -184,6 +159,21 @@ impl Module<'_> {
             None => group.data = UserData::read(&ami_type.or(inputs.key(SWITCH)).text()),
         }
         group
+    }
+
+    fn mode(&self, inputs: &Node) -> Option<AmiMode> {
+        let (ami, switch) = (inputs.key("ami_id"), inputs.key(SWITCH));
+        let may_be_null = ami.is_unknown() && !unknown::reveal(ami.str()).starts_with("${data.");
+        let has_no_group = inputs.key("source").str().ends_with("_user_data");
+        if !self.is_managed {
+            Some(AmiMode::SelfManaged)
+        } else if switch.is_unknown() || (may_be_null && !switch.is_true()) {
+            None
+        } else if ami.is_set() || (switch.is_true() && has_no_group) {
+            Some(AmiMode::Custom)
+        } else {
+            Some(AmiMode::Managed)
+        }
     }
 
     /// With no AMI type, EKS picks AL2023 from Kubernetes 1.30 on.
@@ -218,17 +208,14 @@ impl Module<'_> {
                     group.dropped.push(Piece::new(Kind::Opaque, value.text(), key));
                     (
                         "a group",
-                        text::did_you_mean(key, known)
+                        spelling::did_you_mean(key, known)
                             .unwrap_or_else(|| format!("use {PRE}, {ARGUMENTS} or {}", PARTS[0])),
                     )
                 }
             };
-            group.report(
-                Rule::DroppedInput,
-                value,
-                format!("{what} has no input {key}, and Terraform drops it without a word"),
-                &help,
-            );
+            let message =
+                format!("{what} has no input {key}, and Terraform drops it without a word");
+            group.report(Rule::DroppedInput, value, message, &help);
         }
     }
 
@@ -243,7 +230,7 @@ impl Module<'_> {
             functions::call(
                 &scope,
                 "templatefile",
-                &[path.clone(), Node::new(Data::Map(variables), None)],
+                &[path.clone(), Node::map(variables, None)],
                 &path.at,
             )
         });
@@ -251,11 +238,11 @@ impl Module<'_> {
             .map_or_else(|| Node::unknown(TEMPLATE, path.at.clone()), |data| Node::new(data, None))
             .text();
         group.data = if is_al2023 && is_on {
-            let part = Node::new(
-                Data::Map(vec![
-                    ("content".to_owned(), text.into()),
-                    ("content_type".to_owned(), Node::string(nodeconfig::CONTENT_TYPE, None)),
-                ]),
+            let part = Node::map(
+                [
+                    ("content", text.into()),
+                    ("content_type", Node::string(nodeconfig::CONTENT_TYPE, None)),
+                ],
                 path.at.clone(),
             );
             let parts =
@@ -275,12 +262,8 @@ fn without_launch_template(group: &mut Group, inputs: &Node) {
     {
         let message =
             format!("the module makes no launch template here, so it drops {name} without a word");
-        group.report(
-            Rule::DroppedInput,
-            node,
-            message,
-            "let the module create the launch template",
-        );
+        let help = "let the module create the launch template";
+        group.report(Rule::DroppedInput, node, message, help);
         let texts = node.each().iter().map(|part| {
             part.key("content")
                 .or(part)
@@ -303,38 +286,8 @@ fn assemble(group: &mut Group, inputs: &Node, cell @ (os, mode): Cell) {
         .map(|name| group.passed(name, inputs.key(name), inputs.key(name).text(), cell));
     let [before, after] = PARTS.map(|name| parts(group, name, inputs.key(name), cell));
     let is_on = mode != AmiMode::Managed;
-    let is_glued = |text: &Mapped| {
-        !text.is_empty()
-            && !text.ends_with('\n')
-            && !unknown::is_in(text.lines().last().unwrap_or_default())
-    };
-    if is_on && is_glued(&pre) {
-        let message = format!(
-            "{PRE} has no final newline, so the module's next line becomes part of your last one"
-        );
-        group.report(
-            Rule::SplitArguments,
-            inputs.key(PRE),
-            message,
-            "end it with \\n, or use a heredoc",
-        );
-    }
-    let is_cut = is_on
-        && os != Os::Bottlerocket
-        && arguments.replace("\\\n", "").replace("`\n", "").contains('\n');
-    if is_cut {
-        let message = format!(
-            "a newline in {ARGUMENTS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
-        );
-        group.report(
-            Rule::SplitArguments,
-            inputs.key(ARGUMENTS),
-            message,
-            "write it on one line, or wrap it in trimspace()",
-        );
-    }
     let arguments =
-        if is_cut { arguments.map_rows(|row| row.replace('\n', " ")) } else { arguments };
+        if is_on { review_seams(group, inputs, &pre, arguments, os) } else { arguments };
     let (pre, post) = (pre.with_final_newline(), post.with_final_newline());
     let call = |start: &str, end: &str| {
         Mapped::from(format!("{} ", start.trim_end())).then(arguments.clone()).then(end)
@@ -366,6 +319,38 @@ fn assemble(group: &mut Group, inputs: &Node, cell @ (os, mode): Cell) {
     }
 }
 
+/// Where the operator's text meets the module's own lines. Returns the arguments as they were meant.
+fn review_seams(
+    group: &mut Group,
+    inputs: &Node,
+    pre: &Mapped,
+    arguments: Mapped,
+    os: Os,
+) -> Mapped {
+    let is_glued = |text: &Mapped| {
+        !text.is_empty()
+            && !text.ends_with('\n')
+            && !unknown::is_in(text.lines().last().unwrap_or_default())
+    };
+    if is_glued(pre) {
+        let message = format!(
+            "{PRE} has no final newline, so the module's next line becomes part of your last one"
+        );
+        let help = "end it with \\n, or use a heredoc";
+        group.report(Rule::SplitArguments, inputs.key(PRE), message, help);
+    }
+    let is_cut =
+        os != Os::Bottlerocket && arguments.replace("\\\n", "").replace("`\n", "").contains('\n');
+    if is_cut {
+        let message = format!(
+            "a newline in {ARGUMENTS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
+        );
+        let help = "write it on one line, or wrap it in trimspace()";
+        group.report(Rule::SplitArguments, inputs.key(ARGUMENTS), message, help);
+    }
+    if is_cut { arguments.map_rows(|row| row.replace('\n', " ")) } else { arguments }
+}
+
 fn parts(group: &mut Group, name: &'static str, list: &Node, cell: Cell) -> Vec<Node> {
     let labelled = |part: &Node| {
         let content = Node::from(part.key("content").text().given_to(name)).under("content");
@@ -381,7 +366,9 @@ fn parts(group: &mut Group, name: &'static str, list: &Node, cell: Cell) -> Vec<
     if group.passes(name, list, cell) {
         return parts;
     }
-    parts.iter().for_each(|part| group.keep_dropped(name, part.key("content").text(), cell.0));
+    for part in parts.iter() {
+        group.keep_dropped(name, part.key("content").text(), cell.0);
+    }
     Vec::new()
 }
 

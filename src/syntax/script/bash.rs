@@ -325,8 +325,12 @@ impl Walk<'_> {
                 command.input = text.map(|text| (node.start_byte(), text + "\n"));
             }
             "heredoc_redirect" => {
-                field(node, "argument").into_iter().for_each(|word| self.add_word(command, word));
-                field(node, "redirect").into_iter().for_each(|inner| self.redirect(command, inner));
+                for word in field(node, "argument") {
+                    self.add_word(command, word);
+                }
+                for inner in field(node, "redirect") {
+                    self.redirect(command, inner);
+                }
                 command.input = self.heredoc(node);
             }
             _ => {}

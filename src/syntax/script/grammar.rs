@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
-use crate::syntax::text::offsets_of;
+use crate::syntax::scan::offsets_of;
 
 pub struct Parsed {
     pub tree: Tree,
@@ -47,19 +47,32 @@ pub fn parse(text: &str) -> Option<Parsed> {
 
 /// The first heredoc that the grammar ends too soon: where, and its marker.
 fn early_end<'a>(tree: &Tree, text: &'a str) -> Option<(usize, &'a str)> {
-    offsets_of(text, "<<").find_map(|offset| {
-        let operator = tree.root_node().descendant_for_byte_range(offset, offset + 2)?;
-        let heredoc = matches!(operator.kind(), "<<" | "<<-").then(|| operator.parent())??;
-        let end = child(heredoc, "heredoc_end")?;
-        let marker = Some(source(text, end).trim()).filter(|marker| !marker.is_empty())?;
-        let start = end.start_byte() + source(text, end).find(marker)?;
-        let line = text[line_start(text, start)..].split('\n').next()?;
-        let line = line.trim_start_matches(|c| c == '\t' && operator.kind() == "<<-");
-        // `EOF)` closes a substitution too.
-        let is_end =
-            line.strip_prefix(marker).is_some_and(|rest| rest.is_empty() || rest.starts_with(')'));
-        (!is_end).then_some((start, marker))
-    })
+    let operators: Vec<_> = offsets_of(text, "<<").collect();
+    let has_operator = |node: &Node| {
+        let next = operators.partition_point(|offset| *offset < node.start_byte());
+        operators.get(next).is_some_and(|offset| *offset < node.end_byte())
+    };
+    let mut pending = Vec::from_iter(Some(tree.root_node()).filter(has_operator));
+    while let Some(node) = pending.pop() {
+        if let Some(found) =
+            (node.kind() == "heredoc_redirect").then(|| false_end(node, text)).flatten()
+        {
+            return Some(found);
+        }
+        pending.extend(children(node).into_iter().rev().filter(has_operator));
+    }
+    None
+}
+
+fn false_end<'a>(heredoc: Node, text: &'a str) -> Option<(usize, &'a str)> {
+    let end = child(heredoc, "heredoc_end")?;
+    let marker = Some(source(text, end).trim()).filter(|marker| !marker.is_empty())?;
+    let start = end.start_byte() + source(text, end).find(marker)?;
+    let line = text[line_start(text, start)..].split('\n').next()?;
+    let line = if child(heredoc, "<<-").is_some() { line.trim_start_matches('\t') } else { line };
+    // `EOF)` closes a substitution too.
+    let rest = line.strip_prefix(marker).filter(|rest| rest.is_empty() || rest.starts_with(')'));
+    rest.is_none().then_some((start, marker))
 }
 
 /// Whether bash would expand a `$NAME` that stood at each offset.

@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use super::{Assignment, Command, Flow, Script, Wait};
+use crate::syntax::encoding;
 use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
-use crate::syntax::text;
 use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
 
@@ -95,12 +95,12 @@ impl<'a> Scanner<'a> {
             items.extend(self.statement(context));
             if context.depth == 0 {
                 let statement = start..start + self.text[start..self.offset].trim_end().len();
-                self.script.commands[commands..]
-                    .iter_mut()
-                    .for_each(|command| command.statement = statement.clone());
-                self.script.assignments[assignments..]
-                    .iter_mut()
-                    .for_each(|set| set.statement = statement.clone());
+                for command in self.script.commands[commands..].iter_mut() {
+                    command.statement = statement.clone();
+                }
+                for set in self.script.assignments[assignments..].iter_mut() {
+                    set.statement = statement.clone();
+                }
             }
         }
     }
@@ -277,7 +277,7 @@ impl<'a> Scanner<'a> {
             rest.split_once('\'').filter(|(_, after)| after.starts_with(&DECODE_AFTER[1..]))
         });
         if let Some((base64, bytes)) =
-            encoded.and_then(|(base64, _)| Some((base64, text::from_base64(base64)?)))
+            encoded.and_then(|(base64, _)| Some((base64, encoding::from_base64(base64)?)))
         {
             self.take(DECODE_BEFORE.len() + base64.len() + DECODE_AFTER.len());
             return vec![String::from_utf8_lossy(&bytes).into_owned()];

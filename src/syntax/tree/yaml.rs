@@ -74,7 +74,7 @@ pub fn read(source: &Mapped) -> Result<Vec<Node>, Fault> {
             _ => continue,
         };
         let node = match function {
-            Some(name) => Node::new(Data::Map(vec![(name, node.clone())]), node.at),
+            Some(name) => Node::map([(name, node.clone())], node.at),
             None => node,
         };
         if anchor > 0 {

@@ -35,10 +35,9 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     };
     let areas = Layout::vertical(SCRIPTS.iter().enumerate().map(script_height).chain([options]))
         .split(area);
-    SCRIPTS
-        .iter()
-        .enumerate()
-        .for_each(|(index, key)| script(frame, areas[index], app, index, *key));
+    for (index, key) in SCRIPTS.iter().enumerate() {
+        script(frame, areas[index], app, index, *key);
+    }
     form::view(frame, areas[SCRIPTS.len()], app, SCRIPTS.len());
 }
 

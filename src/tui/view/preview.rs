@@ -11,7 +11,7 @@ use super::listing;
 use crate::eks::{Target, USER_DATA_LIMIT};
 use crate::export::Export;
 use crate::finding::Rule;
-use crate::syntax::text;
+use crate::syntax::scan;
 use crate::tui::app::App;
 use crate::tui::fold::{Folded, Spot};
 use crate::tui::mouse::Hit;
@@ -42,7 +42,7 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
         return lines(frame, inner, wrapped(why, inner.width, theme.get(Role::Muted)));
     }
 
-    let folded = Folded::new(text::lines(text), inner.width.saturating_sub(1).into());
+    let folded = Folded::new(scan::lines(text), inner.width.saturating_sub(1).into());
     let (total, height) = (folded.rows.len(), usize::from(inner.height));
     let wanted = preview.wanted.take().map(|line| folded.position_of(Spot { line, offset: 0 }).0);
     let top = preview.scroll_to(wanted, total, height);

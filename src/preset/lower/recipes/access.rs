@@ -7,7 +7,7 @@ use crate::eks::{Os, host};
 use crate::finding::{Finding, invalid};
 use crate::preset::setup::Work;
 use crate::preset::{Key, Stage};
-use crate::syntax::{shell, text};
+use crate::syntax::{encoding, shell, text};
 
 const ADD_USER: &str = include_str!("add-user.sh");
 
@@ -16,9 +16,10 @@ fn public_key(typed: &str) -> Result<String, Finding> {
     let kind =
         words.find(|word| ["ssh-", "ecdsa-", "sk-"].iter().any(|prefix| word.starts_with(prefix)));
     // The key's own bytes start with the name of its kind.
-    let is_whole = kind.zip(words.next().and_then(text::from_base64)).is_some_and(|(kind, key)| {
-        key.get(4..).is_some_and(|rest| rest.starts_with(kind.as_bytes()))
-    });
+    let is_whole =
+        kind.zip(words.next().and_then(encoding::from_base64)).is_some_and(|(kind, key)| {
+            key.get(4..).is_some_and(|rest| rest.starts_with(kind.as_bytes()))
+        });
     let is_valid = is_whole && !typed.contains(char::is_control);
     is_valid
         .then(|| typed.to_owned())
@@ -49,7 +50,7 @@ pub fn operator(kitchen: &mut Kitchen) {
             kitchen.set(
                 KEY,
                 "host-containers.admin",
-                json!({"enabled": true, "user-data": text::base64(account.to_string())}),
+                json!({"enabled": true, "user-data": encoding::base64(account.to_string())}),
             );
         }
         _ => {

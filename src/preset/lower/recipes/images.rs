@@ -33,11 +33,8 @@ pub fn registry_mirror(kitchen: &mut Kitchen) {
             "name the mirror in the images of your pods",
         ),
         Os::Bottlerocket if mirrors.keys().any(|registry| host::ecr_region(registry).is_some()) => {
-            kitchen.refuse(
-                KEY,
-                "Bottlerocket ignores a mirror of a private ECR registry",
-                "remove that one",
-            );
+            let reason = "Bottlerocket ignores a mirror of a private ECR registry";
+            kitchen.refuse(KEY, reason, "remove that one");
         }
         Os::Bottlerocket => {
             let list: Value = mirrors
@@ -71,11 +68,9 @@ pub fn pre_pull(kitchen: &mut Kitchen) {
     kitchen.needs(&[KEY]);
     let os = kitchen.os;
     if os == Os::Bottlerocket {
-        return kitchen.refuse(
-            KEY,
-            "Bottlerocket has no hook after the join",
-            "pull them from a DaemonSet, or snapshot a data volume that has them",
-        );
+        let reason = "Bottlerocket has no hook after the join";
+        let instead = "pull them from a DaemonSet, or snapshot a data volume that has them";
+        return kitchen.refuse(KEY, reason, instead);
     }
     let pull = |image: &String| {
         let login = host::ecr_region(image).map(|region| match os {

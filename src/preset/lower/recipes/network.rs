@@ -9,7 +9,7 @@ use crate::eks::{Os, host, ids};
 use crate::finding::{Finding, invalid};
 use crate::preset::setup::Work;
 use crate::preset::{Cluster, Key, Stage};
-use crate::syntax::{powershell, systemd, text};
+use crate::syntax::{encoding, powershell, systemd, text};
 
 /// The node itself, instance metadata, and every range that a VPC or its services can have.
 #[rustfmt::skip]
@@ -120,19 +120,17 @@ fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
     const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
     const END: &str = "-----END CERTIFICATE-----";
     let fault = || {
-        invalid(
-            pem.trim(),
-            "certificates in PEM, and nothing else",
-            "give the CA's certificate, from BEGIN CERTIFICATE to END, and never its key",
-        )
+        let help = "give the CA's certificate, from BEGIN CERTIFICATE to END, and never its key";
+        invalid(pem.trim(), "certificates in PEM, and nothing else", help)
     };
     let read = |section: &str| {
-        let der =
-            text::from_base64(&section.split_once(END)?.0.split_whitespace().collect::<String>())
-                .filter(|der| der.first() == Some(&0x30))?;
+        let der = encoding::from_base64(
+            &section.split_once(END)?.0.split_whitespace().collect::<String>(),
+        )
+        .filter(|der| der.first() == Some(&0x30))?;
         Some(format!(
             "{BEGIN}\n{}{END}\n",
-            der.chunks(48).map(|line| text::base64(line) + "\n").collect::<String>()
+            der.chunks(48).map(|line| encoding::base64(line) + "\n").collect::<String>()
         ))
     };
     let all = pem.split(BEGIN).skip(1).map(read).collect::<Option<Vec<_>>>();
@@ -151,7 +149,7 @@ pub fn private_ca(kitchen: &mut Kitchen) {
             return kitchen.set(
                 KEY,
                 "pki.private-ca",
-                json!({"data": text::base64(certificates.concat()), "trusted": true}),
+                json!({"data": encoding::base64(certificates.concat()), "trusted": true}),
             );
         }
         Os::Al2 | Os::Al2023 => (

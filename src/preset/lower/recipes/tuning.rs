@@ -13,16 +13,6 @@ use crate::preset::setup::Work;
 use crate::preset::{Key, Stage};
 use crate::syntax::{powershell, shell, text};
 
-/// The AMIs set protectKernelDefaults, with which the kubelet exits on any other value.
-const KUBELET_INSISTS_ON: [(&str, &str); 6] = [
-    ("vm.overcommit_memory", "1"),
-    ("vm.panic_on_oom", "0"),
-    ("kernel.panic", "10"),
-    ("kernel.panic_on_oops", "1"),
-    ("kernel.keys.root_maxkeys", "1000000"),
-    ("kernel.keys.root_maxbytes", "25000000"),
-];
-
 fn sysctl(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     let is_name = ids::made_of(name, "._-/")
         && name.contains(['.', '/'])
@@ -30,9 +20,7 @@ fn sysctl(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
         && !name.contains("..");
     ids::checked(name, is_name, "the name of a sysctl", "write it as net.core.somaxconn")?;
     let value = scalar(item, Key::Sysctls)?;
-    if let Some((_, wanted)) =
-        KUBELET_INSISTS_ON.iter().find(|(known, wanted)| *known == name && *wanted != value)
-    {
+    if let Some(wanted) = kubelet::insists_on(name, &value) {
         let message =
             format!("the kubelet exits unless {name} is {wanted}, so the node would not join");
         return Err(Finding::error(Rule::Conflict, message).help("remove it"));
@@ -62,11 +50,8 @@ pub fn kernel(kitchen: &mut Kitchen) {
     for (key, _) in given.into_iter().filter(|(_, is_given)| *is_given) {
         let (file, text, apply) = match (kitchen.os, key) {
             (Os::Windows, _) => {
-                kitchen.refuse(
-                    key,
-                    "Windows has no sysctls or kernel modules",
-                    "set registry values in `pre`",
-                );
+                let reason = "Windows has no sysctls or kernel modules";
+                kitchen.refuse(key, reason, "set registry values in `pre`");
                 continue;
             }
             (Os::Bottlerocket, Key::Sysctls) => {
@@ -114,11 +99,8 @@ pub fn reserved(kitchen: &mut Kitchen) {
             let amount = scalar(item, key)?;
             let check = |shape: &Shape, typed: &str| {
                 shape.read(typed).ok_or_else(|| {
-                    invalid(
-                        typed,
-                        &shape.describe(),
-                        &format!("for example: {}", key.field().example),
-                    )
+                    let help = format!("for example: {}", key.field().example);
+                    invalid(typed, &shape.describe(), &help)
                 })
             };
             check(names, name).and(check(amounts, &amount))
@@ -169,12 +151,10 @@ pub fn boot_labels(kitchen: &mut Kitchen) {
             .as_ref()
             .is_some_and(|release| release.number < NODEADM_D_SINCE)
     {
-        let finding = Finding::error(
-            Rule::AmiTooOld,
-            format!(
-                "nodeadm reads labels from a script since v{NODEADM_D_SINCE}, so the pinned AMI would ignore them"
-            ),
+        let message = format!(
+            "nodeadm reads labels from a script since v{NODEADM_D_SINCE}, so the pinned AMI would ignore them"
         );
+        let finding = Finding::error(Rule::AmiTooOld, message);
         kitchen.reader.findings.push(finding.help("raise `group.ami-release`").at(KEY));
     }
     let lines = |quote: fn(&str) -> String, verb| {

@@ -1,0 +1,122 @@
+//! Which OS and AMI mode a group may have, as far as its file and the operator say.
+
+use super::{Form, Group, Hints, Kind, Piece};
+use crate::eks::{AmiMode, Os};
+use crate::preset::Key;
+
+pub type Cell = (Os, AmiMode);
+
+impl Group {
+    /// Completes the group with what the operator says, and finds the part that EKS merged in.
+    pub(super) fn settle(&mut self, hints: Hints) {
+        let is_certain = self.mode == Some(AmiMode::Managed)
+            || (!self.tool.is_raw() && !self.field(Key::AmiId).is_set());
+        self.os = if is_certain { self.os.or(hints.os) } else { hints.os.or(self.os) };
+        self.mode = self.mode.or(hints.mode);
+        let stated = self.field(Key::Kubernetes).known().and_then(|version| version.parse().ok());
+        self.kubernetes = hints.kubernetes.or(stated).or(self.kubernetes);
+        self.find_the_part_of_eks();
+    }
+
+    fn find_the_part_of_eks(&mut self) {
+        let could_be_merged =
+            self.tool.is_raw() && self.mode.is_none_or(|mode| mode == AmiMode::Managed);
+        let is_eks = |piece: &&mut Piece| {
+            let has = |label: &str| piece.text.contains(&format!("eks.amazonaws.com/{label}"));
+            has("nodegroup-image")
+                && has("capacityType")
+                && (piece.kind == Kind::NodeConfig
+                    || piece.kind == Kind::Settings
+                    || piece.calls_bootstrap())
+        };
+        let is_bare_script =
+            self.data.form == Form::Bare && self.data.of_kind(Kind::Settings).next().is_none();
+        if let Some(piece) =
+            self.data.pieces.iter_mut().rfind(is_eks).filter(|_| could_be_merged && !is_bare_script)
+        {
+            let is_alone = piece.kind == Kind::NodeConfig
+                || (piece.kind == Kind::Shell && piece.script.commands.len() <= 2);
+            piece.is_from_eks = is_alone;
+            // On the other two, EKS writes into the operator's own text.
+            if is_alone || matches!(piece.kind, Kind::Settings | Kind::PowerShell) {
+                (self.mode, self.is_merged) = (Some(AmiMode::Managed), true);
+            }
+        }
+    }
+
+    /// The systems that the user data is written for, as far as it shows.
+    fn systems(&self) -> Vec<Os> {
+        let has = |kind| self.data.of_kind(kind).next().is_some();
+        let runs = |programs: &[&str]| {
+            let mut commands = self.data.pieces.iter().flat_map(|piece| &piece.script.commands);
+            commands.any(|command| {
+                programs.contains(&command.program()) && !command.flow.is_conditional
+            })
+        };
+        let is_ubuntu = runs(&["apt", "apt-get", "snap"])
+            || self.data.text.contains("snap.kubelet-eks")
+            || self.data.text.contains("/snap/bin");
+        let is_ours = self.is_our_export();
+        let is_amazon = runs(&["yum", "dnf", "amazon-linux-extras"]);
+        let linux = |systems: &[Os]| {
+            let fits = |os: &Os| is_ubuntu == is_amazon || (*os == Os::Ubuntu) == is_ubuntu;
+            systems.iter().copied().filter(fits).collect()
+        };
+        match self.os {
+            Some(os) => vec![os],
+            None if has(Kind::NodeConfig)
+                || (is_ours && self.data.text.contains("nodeadm-run.service")) =>
+            {
+                vec![Os::Al2023]
+            }
+            None if has(Kind::Settings) => vec![Os::Bottlerocket],
+            None if self.data.form == Form::Tags => vec![Os::Windows],
+            None if self.calls().iter().any(|call| !call.command.flow.is_conditional) => {
+                linux(&[Os::Al2, Os::Ubuntu])
+            }
+            None if is_ours
+                && ["/etc/eks/", "nodesmith-gate", "nodesmith-config", "every-boot.service"]
+                    .iter()
+                    .any(|mark| self.data.text.contains(mark)) =>
+            {
+                linux(&[Os::Al2, Os::Ubuntu])
+            }
+            None if runs(&["nodeadm"]) => vec![Os::Al2023],
+            None if self.data.pieces.iter().all(|piece| matches!(piece.kind, Kind::Opaque)) => {
+                Os::ALL.to_vec()
+            }
+            None => linux(&[Os::Al2023, Os::Al2, Os::Ubuntu]),
+        }
+    }
+
+    pub(super) fn bootstraps(&self) -> bool {
+        let names_cluster = |piece: &Piece| {
+            piece.body().key("cluster").is_set()
+                || piece.body().get("kubernetes.api-server").is_set()
+        };
+        !self.calls().is_empty() || self.data.pieces.iter().any(names_cluster)
+    }
+
+    /// Whether the group may have another OS than this cell's, and whether another mode.
+    pub fn may_differ_from(&self, (os, mode): Cell) -> [bool; 2] {
+        let cells = self.cells();
+        [cells.iter().any(|cell| cell.0 != os), cells.iter().any(|cell| cell.1 != mode)]
+    }
+
+    /// Every cell that the group may be in, the likeliest first.
+    pub fn cells(&self) -> Vec<Cell> {
+        let modes = match self.mode {
+            Some(mode) => vec![mode],
+            None if self.bootstraps() => {
+                vec![AmiMode::SelfManaged, AmiMode::Custom, AmiMode::Managed]
+            }
+            None => AmiMode::ALL.to_vec(),
+        };
+        let systems = self.systems();
+        let all: Vec<_> =
+            modes.iter().flat_map(|mode| systems.iter().map(|os| (*os, *mode))).collect();
+        let possible: Vec<_> =
+            all.iter().copied().filter(|(os, mode)| os.has_mode(*mode)).collect();
+        if possible.is_empty() { all } else { possible }
+    }
+}

@@ -1,0 +1,134 @@
+//! What cfn-init runs, and what it never gets to.
+
+use super::Template;
+use crate::finding::{Finding, Rule};
+use crate::read::piece::command_line;
+use crate::read::{Form, Group, Kind, Piece, UserData};
+use crate::syntax::script::Command;
+use crate::syntax::source::At;
+use crate::syntax::tree::Node;
+use crate::syntax::unknown;
+
+const INIT: &str = "AWS::CloudFormation::Init";
+
+/// One call of cfn-init.
+#[derive(Clone, Debug)]
+pub struct InitRun {
+    pub at: Option<At>,
+    /// The config sets that it asks for.
+    pub sets: String,
+    pub configs: Vec<(String, Node)>,
+}
+
+impl Template<'_> {
+    /// `own` are the resources of the group, whose configs are meant to run.
+    pub fn init(&mut self, group: &mut Group, own: [&Node; 2]) {
+        group.init = calls(&group.data).into_iter().map(|(at, call)| self.run(&call, at)).collect();
+        for resource in own {
+            self.report_unused(group, resource.key("Metadata").key(INIT));
+        }
+        for (name, config) in group.init.iter().flat_map(|run| &run.configs) {
+            self.commands(&mut group.data, name, config);
+        }
+    }
+
+    fn run(&mut self, call: &Command, at: Option<At>) -> InitRun {
+        let resource = option(call, ["-r", "--resource"]).unwrap_or_default();
+        let init = self.resolve(self.root.key("Resources").key(resource).key("Metadata").key(INIT));
+        let sets = option(call, ["-c", "--configsets"]).unwrap_or("default").to_owned();
+        let mut names = Vec::new();
+        sets.split(',').for_each(|set| expand(&init, set.trim(), 8, &mut names));
+        let missing =
+            names.iter().find(|name| init.key(name).at.is_none() && !unknown::is_in(name));
+        if let Some(name) = missing.filter(|_| !unknown::is_in(resource)) {
+            let message = format!(
+                "the resource that cfn-init is given has no Init config or config set `{name}`, so none of it runs"
+            );
+            let help = "check --resource and --configsets against the Metadata";
+            self.findings
+                .push(Finding::error(Rule::DroppedInput, message).help(help).there(at.clone()));
+        }
+        let configs = names.iter().map(|name| (name.clone(), init.key(name).clone()));
+        InitRun { at, sets, configs: configs.filter(|(_, config)| config.is_set()).collect() }
+    }
+
+    fn report_unused(&mut self, group: &Group, init: &Node) {
+        for (name, config) in init.entries() {
+            let runs_it = |run: &InitRun| {
+                unknown::is_in(&run.sets) || run.configs.iter().any(|(own, _)| own == name)
+            };
+            let is_for_updates = group.data.text.contains("cfn-hup")
+                || config.walk().iter().any(|node| node.str().contains("cfn-hup"));
+            if name != "configSets" && !group.init.iter().any(runs_it) && !is_for_updates {
+                let message = format!(
+                    "no call of cfn-init in the user data asks for the config `{name}`, so it never runs"
+                );
+                let finding = Finding::warning(Rule::DroppedInput, message);
+                let help = "put it in the config set that cfn-init is given";
+                self.findings.push(finding.help(help).there(config.at.clone()));
+            }
+        }
+    }
+
+    /// cfn-init runs a config's commands in the order of their names.
+    fn commands(&mut self, data: &mut UserData, config_name: &str, config: &Node) {
+        let mut commands: Vec<_> = config.key("commands").entries().iter().collect();
+        if let Some([(first, _), (second, node)]) =
+            commands.array_windows().find(|[a, b]| a.0 > b.0)
+        {
+            let message =
+                format!("cfn-init sorts commands by name, so `{second}` runs before `{first}`");
+            let finding = Finding::warning(Rule::WrongOrder, message);
+            self.findings
+                .push(finding.help("number them, with leading zeros").there(node.at.clone()));
+        }
+        commands.sort_by_key(|(name, _)| name);
+        let kind = if data.form == Form::Tags { Kind::Batch } else { Kind::Shell };
+        for (name, command) in commands.into_iter().take(256) {
+            let label = format!("cfn-init {config_name}.{name}");
+            let piece = Piece::new(kind, command_line(command.key("command")), label);
+            data.pieces.push(Piece { is_inner: true, ..piece });
+        }
+    }
+}
+
+fn calls(data: &UserData) -> Vec<(Option<At>, Command)> {
+    // One of our own scripts runs it from a file that it writes.
+    let written: Vec<_> =
+        data.pieces.iter().flat_map(|piece| piece.written_scripts("cfn-init")).collect();
+    let mut calls = Vec::new();
+    for piece in data.pieces.iter().chain(&written) {
+        let is_init = |command: &&Command| command.program().trim_end_matches(".exe") == "cfn-init";
+        let own = piece.script.commands.iter().filter(is_init).take(16 - calls.len());
+        calls.extend(own.map(|command| (piece.text.near(command.span.start), command.clone())));
+    }
+    calls
+}
+
+fn option<'a>(command: &'a Command, names: [&str; 2]) -> Option<&'a str> {
+    let apart = command
+        .words
+        .array_windows()
+        .find(|[name, _]| names.contains(&name.as_str()))
+        .map(|[_, value]| value.as_str());
+    apart.or_else(|| {
+        command.words.iter().find_map(|word| word.strip_prefix(names[1])?.strip_prefix('='))
+    })
+}
+
+/// The configs of a set, in order. With no sets, `default` is the config named `config`.
+fn expand(init: &Node, set: &str, depth: usize, names: &mut Vec<String>) {
+    let members = init.key("configSets").key(set);
+    if !members.is_set() {
+        return names.push(if set == "default" { "config" } else { set }.to_owned());
+    }
+    for member in members.each() {
+        match member.key("ConfigSet").known() {
+            _ if names.len() > 256 || depth == 0 => {
+                return names.push(unknown::word(unknown::Until::Deploy, set));
+            }
+            Some(inner) => expand(init, inner, depth - 1, names),
+            None => names.push(member.str().to_owned()),
+        }
+    }
+}

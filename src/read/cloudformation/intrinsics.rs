@@ -1,0 +1,84 @@
+//! The intrinsic functions that people build user data with.
+
+use super::Template;
+use crate::finding::{Finding, Rule};
+use crate::syntax::source::{At, Mapped};
+use crate::syntax::tree::{Data, Node};
+
+impl Template<'_> {
+    /// The node with its intrinsic functions worked out, or made unknowns.
+    pub fn resolve(&mut self, node: &Node) -> Node {
+        let at = node.at.clone();
+        match (node.entries(), &node.data) {
+            ([(name, argument)], _) if name == "Ref" || name.starts_with("Fn::") => {
+                self.call(name, argument, at)
+            }
+            (_, Data::Map(entries)) => {
+                Node::map(entries.iter().map(|(key, value)| (key, self.resolve(value))), at)
+            }
+            (_, Data::List(items)) => Node::list(items.iter().map(|item| self.resolve(item)), at),
+            _ => node.clone(),
+        }
+    }
+
+    fn call(&mut self, function: &str, argument: &Node, at: Option<At>) -> Node {
+        let data = match (function, argument.items()) {
+            ("Ref", _) if argument.str() == "AWS::NoValue" => Data::Null,
+            ("Ref", _) => return Node::unknown(argument.str(), at),
+            ("Fn::Base64", _) => {
+                Data::Encoded { text: self.resolve(argument).text(), is_gzipped: false }
+            }
+            ("Fn::Sub", [text, variables]) => Data::Text(self.substitute(&text.text(), variables)),
+            ("Fn::Sub", []) if !argument.str().is_empty() => {
+                Data::Text(self.substitute(&argument.text(), Node::NULL))
+            }
+            ("Fn::Join", [separator, items])
+                if !items.items().is_empty() && separator.str().len() < 64 =>
+            {
+                let texts = items.items().iter().map(|item| self.resolve(item).text());
+                Data::Text(Mapped::join(texts, separator.str()))
+            }
+            _ => return Node::unknown(function, at),
+        };
+        Node::new(data, at)
+    }
+
+    fn substitute(&mut self, text: &Mapped, variables: &Node) -> Mapped {
+        let (mut filled, mut done, variables) = (Mapped::default(), 0, self.resolve(variables));
+        while let Some((before, rest)) = text[done..].split_once("${")
+            && let Some((inside, _)) = rest.split_once('}')
+        {
+            let (start, name) = (done + before.len(), inside.trim());
+            let (value, at) = (variables.key(name), text.at(start));
+            filled.push(text.slice(done..start));
+            done = start + "${}".len() + inside.len();
+            if let Some(literal) = name.strip_prefix('!') {
+                filled.push(Mapped::on(format!("${{{literal}}}"), at));
+            } else if value.is_set() && filled.len() < 1 << 20 {
+                filled.push(value.text());
+            } else {
+                if value.at.is_none() && !self.may_declare(name) {
+                    self.findings.push(undeclared(name).there(at.clone()));
+                }
+                filled.push(Node::unknown(name, at).text());
+            }
+        }
+        filled.then(text.after(done))
+    }
+
+    fn may_declare(&self, name: &str) -> bool {
+        let first = name.split('.').next().unwrap_or_default();
+        let declares = |section| self.root.key(section).key(first).is_set();
+        name.starts_with("AWS::")
+            || declares("Parameters")
+            || declares("Resources")
+            || self.root.key("Transform").is_set()
+    }
+}
+
+fn undeclared(name: &str) -> Finding {
+    let message =
+        format!("`{name}` is no parameter or resource, so CloudFormation refuses this Fn::Sub");
+    Finding::error(Rule::Unexpanded, message)
+        .help(format!("for a shell variable, write ${{!{name}}}"))
+}

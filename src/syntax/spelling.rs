@@ -1,0 +1,38 @@
+//! What a mistyped name was meant to be.
+
+use super::text::excerpt;
+
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let squash = |word: &str| word.to_lowercase().replace(['-', '_', ' '], "");
+    let typed = squash(&excerpt(typed));
+    let score = |candidate: &'a str| {
+        let squashed = squash(candidate);
+        let edits = strsim::normalized_damerau_levenshtein(&typed, &squashed);
+        ((edits + strsim::jaro_winkler(&typed, &squashed)) / 2.0, candidate)
+    };
+    let close = known.into_iter().map(score).filter(|(score, _)| *score > 0.66);
+    close.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
+
+/// One slip apart. A key that differs in case alone is the same to Go's JSON reader.
+pub fn is_typo_of(typed: &str, meant: &str) -> bool {
+    typed.len().abs_diff(meant.len()) < 2
+        && strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) == 1
+}
+
+pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    nearest(typed, known).map(|candidate| format!("did you mean `{candidate}`?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suggestions_forgive_case_and_separators_but_not_anything() {
+        let known = ["max-pods", "labels", "cluster-dns-ip"];
+        assert_eq!(nearest("maxPods", known), Some("max-pods"));
+        assert_eq!(nearest("lables", known), Some("labels"));
+        assert_eq!(nearest("zebra", known), None);
+    }
+}
