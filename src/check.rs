@@ -25,6 +25,15 @@ use crate::syntax::script::Command;
 use crate::syntax::source::At;
 use crate::syntax::text::join;
 
+const FAMILIES: [fn(&mut Case); 6] = [
+    mime::review,
+    bootstrap::review,
+    commands::review,
+    lost::review,
+    config::review,
+    kubelet::review,
+];
+
 /// One group, taken to be in one cell.
 struct Case<'a> {
     group: &'a Group,
@@ -86,7 +95,7 @@ pub fn check_group(group: &Group, asks_bash: bool) -> Vec<Finding> {
         .find_map(|(cell, findings)| Some(undecided(group, *cell, findings.iter().find(is_open)?)));
     let mut findings = [group.findings.clone(), certain, text::review(group, asks_bash)].concat();
     findings.extend(open);
-    for finding in findings.iter_mut() {
+    for finding in &mut findings {
         finding.place = finding.place.take().or(group.at.clone().map(Box::new));
     }
     findings
@@ -96,16 +105,9 @@ fn in_cell(group: &Group, (os, mode): Cell) -> Vec<Finding> {
     let mut case = Case { group, os, mode, findings: Vec::new() };
     // Once the node cannot read the text at all, nothing in it is worth a word.
     if format::review(&mut case) {
-        [
-            mime::review,
-            bootstrap::review,
-            commands::review,
-            lost::review,
-            config::review,
-            kubelet::review,
-        ]
-        .iter()
-        .for_each(|review| review(&mut case));
+        for review in FAMILIES {
+            review(&mut case);
+        }
     }
     case.findings.truncate(MOST_FINDINGS);
     case.findings

@@ -27,7 +27,8 @@ use crate::system::clipboard;
 /// What you typed runs, in the order shown, or nodesmith says why it cannot.
 /// With no command it opens the wizard.
 #[derive(Parser)]
-#[command(name = "nodesmith", version, max_term_width = 100, after_help = EXIT_CODES, args_conflicts_with_subcommands = true)]
+#[command(name = "nodesmith", version, max_term_width = 100, after_help = EXIT_CODES)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,

@@ -29,7 +29,7 @@ pub fn file(start: &str, bytes: &[u8]) {
             let migrated = document.ok().and_then(|document| {
                 import::migrate_preset(&document, &text, to, &export::render).ok()
             });
-            for migrated in migrated.iter() {
+            if let Some(migrated) = migrated {
                 assert_parses(&migrated.document);
             }
         }

@@ -168,17 +168,11 @@ fn finish(mut draft: Draft, mut document: Document, name: &str) -> Imported {
         document.origin.name =
             name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     }
-    for finding in
-        preset::lower(&draft.written(&document)).1.into_iter().rev().filter(Finding::is_error)
-    {
-        let Some(path) = finding
-            .field
-            .clone()
-            .filter(|path| Key::holding(path).is_some_and(|key| draft.has_changed(key)))
-        else {
-            continue;
-        };
-        if Key::holding(&path).is_some_and(|key| key.scope() == Scope::Node) {
+    let (_, findings) = preset::lower(&draft.written(&document));
+    for finding in findings.into_iter().rev().filter(Finding::is_error) {
+        let path = finding.field.clone().unwrap_or_default();
+        let Some(key) = Key::holding(&path).filter(|key| draft.has_changed(*key)) else { continue };
+        if key.scope() == Scope::Node {
             let at = draft.tree.toward(&path).at.clone();
             draft.findings.push(finding.at_most(Severity::Warning).there(at));
         } else {

@@ -47,11 +47,13 @@ pub fn review(case: &mut Case) {
         match (found, other_os) {
             // Nothing of a script runs if any of it fails to parse.
             (None, Some(finding)) if finding.is_error() => case.add(finding, step.at()),
-            (found, other_os) => found
-                .or(other_os)
-                .or_else(|| damage(case, step, saves_images))
-                .into_iter()
-                .for_each(|finding| case.blame(step, finding)),
+            (found, other_os) => {
+                if let Some(finding) =
+                    found.or(other_os).or_else(|| damage(case, step, saves_images))
+                {
+                    case.blame(step, finding);
+                }
+            }
         }
     }
     if case.os == Os::Al2023 {

@@ -12,9 +12,8 @@ use crate::syntax::tree::{self, Node};
 use crate::syntax::{script, text, unknown};
 
 pub fn review(case: &mut Case) {
-    for piece in
-        case.group.data.pieces.iter().filter(|piece| piece.is_typed() || piece.text.is_empty())
-    {
+    let is_ours_to_judge = |piece: &&Piece| piece.is_typed() || piece.text.is_empty();
+    for piece in case.group.data.pieces.iter().filter(is_ours_to_judge) {
         let (language, outcome, rules): (_, _, fn(&mut Case, &Piece)) = match (piece.kind, case.os)
         {
             (Kind::NodeConfig, Os::Al2023) => {
@@ -175,11 +174,7 @@ fn node_config(case: &mut Case, piece: &Piece) {
         case.error(Rule::DroppedInput, second.at.clone(), message, help);
     }
     let known = ["apiVersion", "kind", "metadata", "spec"];
-    for (key, value) in document
-        .entries()
-        .iter()
-        .filter(|(key, _)| !known.contains(&key.as_str()) && !unknown::is_in(key))
-    {
+    for (key, value) in other_keys(document, &known) {
         case.add(
             shape::unknown(key, known.into_iter(), "nodeadm ignores it without a word")
                 .help("indent it under `spec`"),
@@ -193,6 +188,10 @@ fn node_config(case: &mut Case, piece: &Piece) {
     unexpanded(case, piece);
     service_range(case, spec.get("cluster.cidr"));
     containerd(case, spec.get("containerd.config"));
+}
+
+fn other_keys<'a>(map: &'a Node, known: &[&str]) -> impl Iterator<Item = &'a (String, Node)> {
+    map.entries().iter().filter(|(key, _)| !known.contains(&key.as_str()) && !unknown::is_in(key))
 }
 
 fn containerd(case: &mut Case, containerd: &Node) {
@@ -251,12 +250,7 @@ fn service_range(case: &mut Case, cidr: &Node) {
 
 fn settings(case: &mut Case, piece: &Piece) {
     let body = piece.body();
-    for (key, value) in piece
-        .document()
-        .entries()
-        .iter()
-        .filter(|(key, _)| key != "settings" && !unknown::is_in(key))
-    {
+    for (key, value) in other_keys(piece.document(), &["settings"]) {
         let message =
             format!("Bottlerocket reads only the table `settings`, so `{key}` is dropped");
         let help = "start its header with `settings.`";
@@ -271,9 +265,10 @@ fn settings(case: &mut Case, piece: &Piece) {
         .entries()
         .iter()
         .flat_map(|(_, entry)| entry.key("commands").items());
-    for command in commands.filter(|command| {
+    let is_another = |command: &&Node| {
         command.items().first().and_then(Node::known).is_some_and(|program| program != "apiclient")
-    }) {
+    };
+    for command in commands.filter(is_another) {
         let message = "a bootstrap command can only be apiclient, so Bottlerocket stops the boot";
         let help = "run other programs from a bootstrap container";
         case.error(Rule::InvalidValue, command.at.clone(), message, help);

@@ -21,10 +21,8 @@ pub fn review(case: &mut Case) {
         flags(case, &reader, words);
     }
     let typed = |kind| group.data.of_kind(kind).filter(|piece| piece.is_typed());
-    for node in typed(Kind::NodeConfig)
-        .map(|piece| piece.body().get("kubelet.config"))
-        .chain([group.field(Key::KubeletConfig)])
-    {
+    let configs = typed(Kind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
+    for node in configs.chain([group.field(Key::KubeletConfig)]) {
         config::sift(case, node, Severity::Warning, |table, path, findings| {
             drop(reader.config(table, path, findings))
         });
@@ -98,8 +96,8 @@ fn check_label(case: &mut Case, key: &str, value: &str, at: Option<At>) {
 
 fn check_taints(case: &mut Case, taints: impl Iterator<Item = (Option<At>, String)>) {
     let mut earlier: Vec<Taint> = Vec::new();
-    for (at, typed) in taints.filter(|(_, typed)| is_certain(typed) && !typed.is_empty()).take(256)
-    {
+    let certain = taints.filter(|(_, typed)| is_certain(typed) && !typed.is_empty());
+    for (at, typed) in certain.take(256) {
         match typed.parse::<Taint>() {
             Ok(taint) if earlier.iter().any(|other| other.collides_with(&taint)) => {
                 let message = format!(
@@ -117,10 +115,10 @@ fn flags(case: &mut Case, reader: &kubelet::Reader, words: &[(Option<At>, String
     let is_switch = |word: &str| {
         word.strip_prefix("--").is_some_and(|name| Names::of_flag(name).shape == Shape::Bool)
     };
-    for [(at, flag), (_, value)] in words
-        .array_windows()
-        .filter(|[(_, flag), (_, value)]| is_switch(flag) && (value == "true" || value == "false"))
-    {
+    let is_split = |[(_, flag), (_, value)]: &&[(_, String); 2]| {
+        is_switch(flag) && (value == "true" || value == "false")
+    };
+    for [(at, flag), (_, value)] in words.array_windows().filter(is_split) {
         let message = format!("the kubelet takes `{value}` for a stray word, and exits");
         case.error(Rule::InvalidArgument, at.clone(), message, format!("write {flag}={value}"));
     }
@@ -184,9 +182,8 @@ fn hazard(flag: &Flag, os: Os) -> Option<Finding> {
 }
 
 fn losers(case: &mut Case, all: &[Setting]) {
-    for setting in
-        all.iter().take(512).filter(|setting| setting.actor == Actor::You && setting.at.is_some())
-    {
+    let is_typed = |setting: &&Setting| setting.actor == Actor::You && setting.at.is_some();
+    for setting in all.iter().take(512).filter(is_typed) {
         // A later config file is meant to change an earlier one.
         let Some(winner) = setting.beaten_by(all).filter(|winner| winner.via != Via::Config) else {
             continue;

@@ -126,13 +126,8 @@ fn written_variable(case: &Case, step: Step, is_patched: bool) -> Option<Finding
 
 fn variables(case: &mut Case) {
     let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
-    for piece in case
-        .group
-        .data
-        .scripts()
-        .into_iter()
-        .filter(|piece| piece.is_typed() && piece.kind != Kind::PowerShell)
-    {
+    let scripts = case.group.data.scripts().into_iter();
+    for piece in scripts.filter(|piece| piece.is_typed() && piece.kind != Kind::PowerShell) {
         let is_read = |name: &str| script::names_in(&piece.text).any(|read| read == name);
         let runs_more = piece.script.commands.iter().any(|command| {
             command.words.first().is_some_and(|path| path.ends_with(".sh"))
@@ -142,10 +137,8 @@ fn variables(case: &mut Case) {
             piece.script.assignments.iter().filter(|set| {
                 names.contains(&set.name.as_str()) && !set.is_conditional && !runs_more
             });
-        for set in sets
-            .take(32)
-            .filter(|set| !is_read(&set.name) && piece.text.at(set.span.start).is_some())
-        {
+        let typed = sets.take(32).filter(|set| piece.text.at(set.span.start).is_some());
+        for set in typed.filter(|set| !is_read(&set.name)) {
             let (name, at) = (&set.name, piece.text.near(set.span.start));
             let call = piece.calls().find(|call| call.command.span.end > set.span.start);
             if case.os == Os::Al2023 {

@@ -164,7 +164,7 @@ impl Arguments {
             Err(fault) => return vec![*fault],
         };
         self.facts.apply(&mut document);
-        for target in self.to.iter() {
+        if let Some(target) = &self.to {
             document.set_text(Key::To, target);
         }
         let export = export::export(&document);

@@ -54,9 +54,10 @@ pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
         Some(Err((error, text))) => output::tell(&format!(
             "No draft could be kept ({error:#}). This is the preset:\n\n{text}"
         )),
-        None => command
-            .into_iter()
-            .for_each(|command| output::tell(&format!("To export it again: {command}"))),
+        None if let Some(command) = command => {
+            output::tell(&format!("To export it again: {command}"))
+        }
+        None => {}
     }
     Ok(Outcome::Done)
 }

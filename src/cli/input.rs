@@ -60,13 +60,13 @@ impl Facts {
     }
 
     pub fn apply(&self, document: &mut Document) {
-        for os in self.os.iter() {
+        if let Some(os) = self.os {
             document.set_text(Key::Os, os.id());
         }
-        for mode in self.ami_mode.iter() {
+        if let Some(mode) = self.ami_mode {
             document.set_text(Key::AmiMode, mode.id());
         }
-        for version in self.kubernetes.iter() {
+        if let Some(version) = self.kubernetes {
             document.set_text(Key::Kubernetes, &version.to_string());
         }
     }

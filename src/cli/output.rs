@@ -32,7 +32,7 @@ pub fn error(error: &anyhow::Error) {
 
 pub fn findings(findings: &[Located]) {
     let renderer = renderer(&io::stderr());
-    for found in findings.iter() {
+    for found in findings {
         tell(&(renderer.render(&[report(found)]) + "\n"));
     }
 }

@@ -6,6 +6,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 
 use super::{Outcome, output};
+use crate::syntax::text;
 
 pub fn completions(mut command: Command, shell: Shell) -> Result<Outcome> {
     let mut script = Vec::new();
@@ -35,14 +36,9 @@ pub fn man(command: Command) -> Result<Outcome> {
         ]
         .iter()
         .try_for_each(|render| render(&own, &mut section))?;
-        let body = String::from_utf8_lossy(&section)
-            .lines()
-            .map(
-                |line| {
-                    if line.starts_with(".SH") { ".PP\n".to_owned() } else { format!("{line}\n") }
-                },
-            )
-            .collect::<String>();
+        let section = String::from_utf8_lossy(&section);
+        let lines = section.lines().map(|line| if line.starts_with(".SH") { ".PP" } else { line });
+        let body = text::join(lines, "\n") + "\n";
         page.extend(
             format!(".SH \"NODESMITH {}\"\n{body}", subcommand.get_name().to_uppercase()).bytes(),
         );

@@ -59,7 +59,13 @@ fn entry(Located { finding, file, excerpt }: &Located) -> Value {
 }
 
 fn sarif(findings: &[Located]) -> Value {
-    let rule = |rule: &Rule| json!({"id": rule.id(), "shortDescription": {"text": rule.label()}, "help": {"text": rule.about()}});
+    let rule = |rule: &Rule| {
+        json!({
+            "id": rule.id(),
+            "shortDescription": {"text": rule.label()},
+            "help": {"text": rule.about()},
+        })
+    };
     let result = |Located { finding, file, excerpt }: &Located| {
         let escape = |byte: u8| {
             if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) {
@@ -79,7 +85,11 @@ fn sarif(findings: &[Located]) -> Value {
             "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
         })
     };
-    let driver = json!({"name": "nodesmith", "version": env!("CARGO_PKG_VERSION"), "rules": Value::from_iter(Rule::ALL.iter().map(rule))});
+    let driver = json!({
+        "name": "nodesmith",
+        "version": env!("CARGO_PKG_VERSION"),
+        "rules": Value::from_iter(Rule::ALL.iter().map(rule)),
+    });
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

@@ -46,6 +46,10 @@ impl Architecture {
     pub fn go_name(self) -> &'static str {
         if self == Self::X86 { "amd64" } else { "arm64" }
     }
+
+    pub fn of_go(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|architecture| architecture.go_name() == name)
+    }
 }
 
 impl Variant {

@@ -68,12 +68,11 @@ fn write(job: &mut Job) -> String {
         put(&mut resource, "Metadata", init::metadata(job, &role.name));
     }
     template.add(name, resource);
-    group::KEYS
-        .into_iter()
-        .filter(|key| !job.ledger.has_route(*key))
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|key| job.ledger.carried(key, name));
+    for key in group::KEYS {
+        if !job.ledger.has_route(key) {
+            job.ledger.carried(key, name);
+        }
+    }
     template.finish(job)
 }
 
@@ -89,34 +88,12 @@ fn tags(job: &Job) -> impl Iterator<Item = Value> {
 }
 
 fn launch_template(job: &mut Job, template: &mut Template, role: &iam::Role) {
-    let Preset { os, mode, group, .. } = job.preset;
     let mut data = Table::new();
-    if *mode != AmiMode::Managed {
+    if job.preset.mode != AmiMode::Managed {
         put(&mut data, "ImageId", template.ami_id(job));
     }
     put_some(&mut data, "IamInstanceProfile.Name", role.profile.clone());
-    let mut interface = json!({"DeviceIndex": 0, "AssociatePublicIpAddress": !group.private_networking, "Groups": template.security_groups()});
-    if job.delivery.stack.as_ref().is_some_and(|stack| stack.resource == INSTANCE) {
-        interface["SubnetId"] = template.first_subnet();
-    }
-    let mut ebs = json!({"VolumeSize": group.disk_size, "VolumeType": "gp3", "Encrypted": true, "DeleteOnTermination": true});
-    for key in group.kms_key.iter() {
-        ebs["KmsKeyId"] = key.as_str().into();
-    }
-    let tagged = |kind| json!({"ResourceType": kind, "Tags": tags(job).collect::<Value>()});
-    let specifications: Value =
-        ["instance", "volume"].into_iter().filter(|_| !group.tags.is_empty()).map(tagged).collect();
-    job.put_all(&mut data, [
-        (Key::PrivateNetworking, "NetworkInterfaces", json!([interface])),
-        (Key::DiskSize, "BlockDeviceMappings", json!([{"DeviceName": os.data_device(), "Ebs": ebs}])),
-        (Key::ImdsHopLimit, "MetadataOptions", json!({"HttpEndpoint": "enabled", "HttpTokens": "required", "HttpPutResponseHopLimit": group.imds_hop_limit})),
-        (Key::Tags, "TagSpecifications", specifications),
-    ]);
-    job.carried(&[
-        (Key::SecurityGroups, "NetworkInterfaces"),
-        (Key::ClusterSecurityGroup, "NetworkInterfaces"),
-        (Key::DiskKms, "BlockDeviceMappings"),
-    ]);
+    machine(job, template, &mut data);
     let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
     put_some(
         &mut data,
@@ -132,9 +109,62 @@ fn launch_template(job: &mut Job, template: &mut Template, role: &iam::Role) {
     );
 }
 
+fn machine(job: &mut Job, template: &mut Template, data: &mut Table) {
+    let Preset { os, group, .. } = job.preset;
+    let mut interface = json!({
+        "DeviceIndex": 0,
+        "AssociatePublicIpAddress": !group.private_networking,
+        "Groups": template.security_groups(),
+    });
+    if job.delivery.stack.as_ref().is_some_and(|stack| stack.resource == INSTANCE) {
+        interface["SubnetId"] = template.first_subnet();
+    }
+    let mut ebs = json!({
+        "VolumeSize": group.disk_size,
+        "VolumeType": "gp3",
+        "Encrypted": true,
+        "DeleteOnTermination": true,
+    });
+    if let Some(key) = &group.kms_key {
+        ebs["KmsKeyId"] = key.as_str().into();
+    }
+    let tagged = |kind| json!({"ResourceType": kind, "Tags": tags(job).collect::<Value>()});
+    let specifications: Value =
+        ["instance", "volume"].into_iter().filter(|_| !group.tags.is_empty()).map(tagged).collect();
+    job.put_all(
+        data,
+        [
+            (Key::PrivateNetworking, "NetworkInterfaces", json!([interface])),
+            (
+                Key::DiskSize,
+                "BlockDeviceMappings",
+                json!([{"DeviceName": os.data_device(), "Ebs": ebs}]),
+            ),
+            (
+                Key::ImdsHopLimit,
+                "MetadataOptions",
+                json!({
+                    "HttpEndpoint": "enabled",
+                    "HttpTokens": "required",
+                    "HttpPutResponseHopLimit": group.imds_hop_limit,
+                }),
+            ),
+            (Key::Tags, "TagSpecifications", specifications),
+        ],
+    );
+    job.carried(&[
+        (Key::SecurityGroups, "NetworkInterfaces"),
+        (Key::ClusterSecurityGroup, "NetworkInterfaces"),
+        (Key::DiskKms, "BlockDeviceMappings"),
+    ]);
+}
+
 /// A new version is what starts an update.
 fn launch_template_version(id_key: &str) -> Value {
-    json!({id_key: reference(LAUNCH_TEMPLATE), "Version": attribute(LAUNCH_TEMPLATE, "LatestVersionNumber")})
+    json!({
+        id_key: reference(LAUNCH_TEMPLATE),
+        "Version": attribute(LAUNCH_TEMPLATE, "LatestVersionNumber"),
+    })
 }
 
 fn node_group(job: &mut Job, template: &mut Template, role: &iam::Role) -> Table {
@@ -162,7 +192,11 @@ fn node_group(job: &mut Job, template: &mut Template, role: &iam::Role) -> Table
     put(
         &mut properties,
         "ScalingConfig",
-        json!({"MinSize": group.sizes.min, "DesiredSize": group.sizes.desired, "MaxSize": group.sizes.max}),
+        json!({
+            "MinSize": group.sizes.min,
+            "DesiredSize": group.sizes.desired,
+            "MaxSize": group.sizes.max,
+        }),
     );
     put_some(&mut properties, "UpdateConfig.MaxUnavailable", preset.export.stack.max_batch_size);
     put(&mut properties, "LaunchTemplate", launch_template_version("Id"));
@@ -195,7 +229,10 @@ fn auto_scaling_group(job: &mut Job, template: &mut Template) -> Table {
     ] {
         put(&mut properties, name, size.to_string());
     }
-    let spot = json!({"OnDemandPercentageAboveBaseCapacity": 0, "SpotAllocationStrategy": "price-capacity-optimized"});
+    let spot = json!({
+        "OnDemandPercentageAboveBaseCapacity": 0,
+        "SpotAllocationStrategy": "price-capacity-optimized",
+    });
     put_some(
         &mut properties,
         "MixedInstancesPolicy.InstancesDistribution",
@@ -203,10 +240,13 @@ fn auto_scaling_group(job: &mut Job, template: &mut Template) -> Table {
     );
     let overrides: Value =
         template.instance_types().into_iter().map(|name| json!({"InstanceType": name})).collect();
-    let launch = json!({"LaunchTemplateSpecification": launch_template_version("LaunchTemplateId"), "Overrides": overrides});
+    let launch = json!({
+        "LaunchTemplateSpecification": launch_template_version("LaunchTemplateId"),
+        "Overrides": overrides,
+    });
     put(&mut properties, "MixedInstancesPolicy.LaunchTemplate", launch);
     let mut tags = own_tags(job, template);
-    for tag in tags.iter_mut() {
+    for tag in &mut tags {
         tag["PropagateAtLaunch"] = true.into();
     }
     put(&mut properties, "Tags", tags);
@@ -221,8 +261,8 @@ fn instance(job: &mut Job, template: &mut Template) -> Table {
         (Key::CapacityType, group.is_spot()),
     ];
     let surplus = surplus.into_iter().filter_map(|(key, is_surplus)| is_surplus.then_some(key));
-    for key in job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]).into_iter().chain(surplus)
-    {
+    let sizes = job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]);
+    for key in sizes.into_iter().chain(surplus) {
         let reason =
             "the template has one on-demand instance, of the first type, in the first subnet";
         job.ledger.unused(key, reason);

@@ -34,26 +34,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         return refusal(Key::AmiMode, "eksctl makes no self-managed group on an IPv6 cluster");
     }
 
-    let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
-    let has_ami = preset.group.ami_id.is_some();
-    let (call, source) = match (os, mode) {
-        (_, AmiMode::Managed) => (Call::Theirs(Actor::Eks), Source::Nowhere),
-        // eksctl installs its helper for every AL2 group but a managed one.
-        (Os::Al2, AmiMode::Custom) => (Call::OursLater, Source::Nowhere),
-        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Call::OursLater, Source::Eksctl),
-        (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
-            (Call::OursLater, Source::Eksctl)
-        }
-        (Os::Windows, _)
-            if has_arguments
-                || bootstrap.computed_flags.is_some()
-                || !bootstrap.kubelet_config.is_empty() =>
-        {
-            (Call::OursLater, Source::Eksctl)
-        }
-        _ => (Call::Theirs(Actor::Tool("eksctl")), Source::Nowhere),
-    };
-
+    let (call, source) = bootstrap_call(preset);
     // On Bottlerocket eksctl writes one taint for each key, and for a custom AMI none at all.
     let loses_taints = *os == Os::Bottlerocket
         && (*mode == AmiMode::Custom
@@ -88,6 +69,29 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         passes_setting: |key| !is_about_the_cluster(key) && !is_for_scheduling(key),
         ..Delivery::raw(Target::Eksctl, *mode)
     })
+}
+
+fn bootstrap_call(preset: &Preset) -> (Call, Source) {
+    let Preset { os, mode, bootstrap, .. } = preset;
+    let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
+    let has_ami = preset.group.ami_id.is_some();
+    match (os, mode) {
+        (_, AmiMode::Managed) => (Call::Theirs(Actor::Eks), Source::Nowhere),
+        // eksctl installs its helper for every AL2 group but a managed one.
+        (Os::Al2, AmiMode::Custom) => (Call::OursLater, Source::Nowhere),
+        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Call::OursLater, Source::Eksctl),
+        (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
+            (Call::OursLater, Source::Eksctl)
+        }
+        (Os::Windows, _)
+            if has_arguments
+                || bootstrap.computed_flags.is_some()
+                || !bootstrap.kubelet_config.is_empty() =>
+        {
+            (Call::OursLater, Source::Eksctl)
+        }
+        _ => (Call::Theirs(Actor::Tool("eksctl")), Source::Nowhere),
+    }
 }
 
 fn write(job: &mut Job) -> String {

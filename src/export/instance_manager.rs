@@ -175,14 +175,31 @@ fn machine(job: &mut Job, configuration: &mut Table) {
         );
     }
     job.ledger.carried(Key::CapacityType, "mixedInstancesPolicy");
-    let volume = json!({"name": os.data_device(), "type": "gp3", "size": group.disk_size, "encrypted": true, "deleteOnTermination": true});
+    let volume = json!({
+        "name": os.data_device(),
+        "type": "gp3",
+        "size": group.disk_size,
+        "encrypted": true,
+        "deleteOnTermination": true,
+    });
     let role = group.role.as_deref().map(ids::role_name);
-    job.put_all(configuration, [
-        (Key::DiskSize, "volumes", json!([volume])),
-        (Key::ImdsHopLimit, "metadataOptions", json!({"httpEndpoint": "enabled", "httpTokens": "required", "httpPutHopLimit": group.imds_hop_limit})),
-        (Key::Role, "roleName", role.into()),
-        (Key::Role, "instanceProfileName", role.into()),
-    ]);
+    job.put_all(
+        configuration,
+        [
+            (Key::DiskSize, "volumes", json!([volume])),
+            (
+                Key::ImdsHopLimit,
+                "metadataOptions",
+                json!({
+                    "httpEndpoint": "enabled",
+                    "httpTokens": "required",
+                    "httpPutHopLimit": group.imds_hop_limit,
+                }),
+            ),
+            (Key::Role, "roleName", role.into()),
+            (Key::Role, "instanceProfileName", role.into()),
+        ],
+    );
     if let Some(role) = role {
         let reason = "instance-manager takes an existing role only with its instance profile";
         let task = format!("make sure that the profile is named {role} too");
@@ -283,9 +300,8 @@ fn managed_machine(job: &mut Job, configuration: &mut Table) {
         (Key::ImdsHopLimit, true),
     ];
     job.ledger.carried(Key::CapacityType, "the controller's default");
-    for (key, _) in
-        beyond.into_iter().filter(|(key, is_beyond)| *is_beyond && job.preset.given.contains(key))
-    {
+    let beyond = beyond.into_iter().filter_map(|(key, is_beyond)| is_beyond.then_some(key));
+    for key in beyond.filter(|key| job.preset.given.contains(key)) {
         let reason = "instance-manager's managed groups have no field for this";
         job.ledger.refuse(key, reason, SELF_MANAGED);
     }

@@ -28,7 +28,7 @@ impl<'a> Job<'a> {
 
     /// Records the places of fields that the exporter has written.
     pub fn carried(&mut self, places: &[(Key, &str)]) {
-        for (key, place) in places.iter() {
+        for (key, place) in places {
             self.ledger.carried(*key, *place);
         }
     }

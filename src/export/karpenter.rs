@@ -227,7 +227,11 @@ fn machine(job: &mut Job, class: &mut Table) {
     data["rootVolume"] = true.into();
     // Our list replaces Karpenter's, which also holds the volume of Bottlerocket's OS.
     let system = (*os == Os::Bottlerocket).then(|| volume("/dev/xvda", 4));
-    let options = json!({"httpEndpoint": "enabled", "httpTokens": "required", "httpPutResponseHopLimit": group.imds_hop_limit});
+    let options = json!({
+        "httpEndpoint": "enabled",
+        "httpTokens": "required",
+        "httpPutResponseHopLimit": group.imds_hop_limit,
+    });
     job.put_all(
         class,
         [

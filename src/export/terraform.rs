@@ -153,7 +153,7 @@ fn node_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
             template.set("version", format!("aws_launch_template.{}.latest_version", root.id));
         });
         resource.set_map("labels", &fields.labels);
-        for one in fields.taints.iter() {
+        for one in &fields.taints {
             resource.block("taint", |block| taint(one, block));
         }
         resource.set_map("tags", &group.tags);
@@ -205,7 +205,7 @@ fn auto_scaling_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &R
             ),
             "owned",
         );
-        for (key, value) in group.tags.iter() {
+        for (key, value) in &group.tags {
             tag(resource, hcl::string(key), value);
         }
         leave_size_to_the_autoscaler(resource, "desired_capacity", role);

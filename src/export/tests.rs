@@ -24,7 +24,7 @@ pub fn cells() -> impl Iterator<Item = Cell> {
 
 pub fn with(document: &Document, fields: &[(Key, &str)]) -> Document {
     let mut document = document.clone();
-    for (key, typed) in fields.iter() {
+    for (key, typed) in fields {
         document.set_text(*key, typed);
     }
     document

@@ -138,7 +138,9 @@ impl Statement<'_> {
 }
 
 fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
-    statement.commands.iter().any(|command| command.mentions(KUBELET_CONFIG)).then_some(())?;
+    if !statement.commands.iter().any(|command| command.mentions(KUBELET_CONFIG)) {
+        return None;
+    }
     let filters = statement
         .commands
         .iter()
@@ -197,10 +199,10 @@ fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<&'sta
     let piece = Piece::call_with(text.map_rows(as_export), Mapped::default(), Os::Al2);
     let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
     let sets = &piece.script.assignments;
-    (!sets.is_empty()
-        && sets.iter().all(|set| names.contains(&set.name.as_str()))
-        && piece.script.commands.len() == 1)
-        .then_some(())?;
+    let are_all_known = sets.iter().all(|set| names.contains(&set.name.as_str()));
+    if sets.is_empty() || !are_all_known || piece.script.commands.len() != 1 {
+        return None;
+    }
     // What was there before is the AMI's or EKS's, which they still add.
     let text = piece.text.map_rows(|row| {
         unknown::replace(row, |unknown| {
@@ -221,17 +223,19 @@ fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<&'sta
 fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
     let [command] = statement.commands.as_slice() else { return None };
     let [strategy] = command.arguments() else { return None };
-    (command.program() == "setup-local-disks")
-        .then(|| draft.set(Key::LocalStorage, strategy, statement.text.near(0)))?;
+    if command.program() != "setup-local-disks" {
+        return None;
+    }
+    draft.set(Key::LocalStorage, strategy, statement.text.near(0));
     Some("this is now `bootstrap.local-storage`")
 }
 
 /// On AL2023 these work as they are.
 fn kernel_tuning(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
-    (draft.os == Os::Bottlerocket
-        && statement.is_only(&["sysctl", "modprobe"])
-        && !unknown::is_in(&statement.text))
-    .then_some(())?;
+    let is_plain = statement.is_only(&["sysctl", "modprobe"]) && !unknown::is_in(&statement.text);
+    if draft.os != Os::Bottlerocket || !is_plain {
+        return None;
+    }
     let given = |program| {
         statement
             .commands
@@ -250,13 +254,11 @@ fn kernel_tuning(draft: &mut Draft, statement: &Statement) -> Option<&'static st
     let is_kernel = !sysctls.is_empty()
         || !modules.is_empty()
         || statement.commands.iter().any(|command| command.program() == "sysctl");
-    (is_kernel && !unknown::is_in(&sysctls) && !modules.contains('=') && !unknown::is_in(&modules))
-        .then_some(())?;
-    for (name, value) in sysctls
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .filter_map(|line| line.split_once('='))
-    {
+    if !is_kernel || unknown::is_in(&sysctls) || unknown::is_in(&modules) || modules.contains('=') {
+        return None;
+    }
+    let lines = sysctls.lines().filter(|line| !line.starts_with('#'));
+    for (name, value) in lines.filter_map(|line| line.split_once('=')) {
         draft.put(Key::Sysctls, Node::string(value.trim(), at.clone()).keyed(name.trim()));
     }
     for module in modules.lines().filter(|line| !scripts::is_idle(line)) {

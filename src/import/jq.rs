@@ -46,7 +46,9 @@ fn steps(filter: &str) -> Option<Vec<&str>> {
 
 /// The keys of `.a."b.c"["d"]`.
 fn keys(path: &str) -> Option<Vec<&str>> {
-    path.starts_with('.').then_some(())?;
+    if !path.starts_with('.') {
+        return None;
+    }
     let pieces = path.split('"').enumerate().flat_map(|(position, piece)| match position % 2 {
         0 => piece
             .split(['.', '[', ']'])
@@ -70,7 +72,10 @@ fn constant(value: &str, at: &Option<At>) -> Option<Node> {
         )
         .collect();
     let node = tree::from_yaml(&Mapped::on(spaced, at.clone())).ok()?.pop()?;
-    let is_constant = |node: &&Node| !matches!(&node.data, Data::Text(text) if !value.contains(&format!("\"{}\"", text.as_str())));
+    let is_constant = |node: &&Node| match &node.data {
+        Data::Text(text) => value.contains(&format!("\"{}\"", text.as_str())),
+        _ => true,
+    };
     node.walk().iter().all(is_constant).then_some(node)
 }
 

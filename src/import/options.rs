@@ -82,9 +82,8 @@ pub fn data(draft: &mut Draft, piece: &Piece) {
         _ => return,
     }
     let is_read = |key: &str| ["apiVersion", "kind", "metadata", "spec", "settings"].contains(&key);
-    for (key, value) in
-        piece.documents.iter().flat_map(Node::entries).filter(|(key, _)| !is_read(key))
-    {
+    let entries = piece.documents.iter().flat_map(Node::entries);
+    for (key, value) in entries.filter(|(key, _)| !is_read(key)) {
         let why = "the node ignored this key, which stands too high";
         draft.report.mark(&value.places(), Fate::NeedsYou, why);
         draft.keep(
@@ -174,7 +173,7 @@ pub fn settings(draft: &mut Draft, mut settings: Node) {
         let taint = |value: &Node| {
             Node::string(format!("{key}={}", value.str()).replace("=:", ":"), value.at.clone())
         };
-        for value in values.each().iter() {
+        for value in values.each() {
             draft.push(Key::Taints, taint(value));
         }
     }

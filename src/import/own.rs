@@ -107,20 +107,10 @@ fn environment(draft: &mut Draft, runner: &Piece) {
         let expression = unknown::all(line).next()?.expression;
         Some(expression.trim_end_matches(')').rsplit(['(', '.']).next()?.to_owned())
     };
-    for set in runner
-        .script
-        .assignments
-        .iter()
-        .filter(|set| set.is_conditional && (set.is_exported || set.name.starts_with("env:")))
-    {
-        let (source, at) = (
-            runner
-                .text
-                .get(set.statement.clone())
-                .and(runner.text.get(set.span.clone()))
-                .unwrap_or_default(),
-            runner.text.near(set.span.start),
-        );
+    let in_function = runner.script.assignments.iter().filter(|set| set.is_conditional);
+    for set in in_function.filter(|set| set.is_exported || set.name.starts_with("env:")) {
+        let source = runner.text.get(set.span.clone()).unwrap_or_default();
+        let at = runner.text.near(set.span.start);
         let line = runner.text[..set.span.end].lines().next_back().unwrap_or_default();
         match source.split_once("(Get-SSMParameter -Name '").filter(|_| unknown::is_in(&set.value))
         {

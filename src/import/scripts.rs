@@ -23,9 +23,8 @@ pub fn import(draft: &mut Draft, group: &Group) {
     let (mut chunks, mut is_after) = (Vec::new(), false);
     let ran = group.data.scripts().into_iter().chain(group.data.of_kind(Kind::Inert));
     let dropped = group.dropped.iter().filter(|piece| piece.is_script());
-    for (piece, did_run) in
-        ran.map(|piece| (piece, true)).chain(dropped.map(|piece| (piece, false)))
-    {
+    let pieces = ran.map(|piece| (piece, true)).chain(dropped.map(|piece| (piece, false)));
+    for (piece, did_run) in pieces {
         let follows_eks =
             (draft.os, draft.mode) == (Os::Al2, AmiMode::Managed) && piece.label == "runcmd";
         match piece.kind {
@@ -87,7 +86,7 @@ fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
     let stops = chunks.iter().any(|chunk| chunk.is_gate);
     let (idle, chunks): (Vec<_>, Vec<_>) =
         chunks.into_iter().partition(|chunk| chunk.text.lines().all(is_idle));
-    for chunk in idle.iter() {
+    for chunk in &idle {
         drop_idle(draft, &chunk.text);
     }
     if !chunks.is_empty() {

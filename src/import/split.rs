@@ -99,7 +99,8 @@ fn as_post(draft: &mut Draft, piece: &Piece, rest: Mapped, cut: usize) -> Mapped
 
 /// Takes out the statements that the export has its own version of.
 fn edits(draft: &mut Draft, group: &Group, piece: &Piece, calls: &[Call]) -> Vec<Edit> {
-    let mut edits: Vec<_> = calls.iter().map(|call| take_call(draft, call)).collect();
+    let statements = calls.chunk_by(|a, b| a.command.statement == b.command.statement);
+    let mut edits: Vec<_> = statements.flat_map(|calls| take_calls(draft, calls)).collect();
     for command in &piece.script.commands {
         let is_plain =
             command.span.start == command.statement.start && !command.flow.is_conditional;
@@ -121,29 +122,36 @@ fn edits(draft: &mut Draft, group: &Group, piece: &Piece, calls: &[Call]) -> Vec
     edits
 }
 
-fn take_call(draft: &mut Draft, call: &Call) -> Edit {
+/// Of several calls in one statement only one runs, so their options are not merged.
+fn take_calls(draft: &mut Draft, calls: &[Call]) -> Vec<Edit> {
+    let Some(call @ Call { piece, command, .. }) = calls.first() else { return Vec::new() };
     options::call(draft, call);
-    let Call { piece, command, .. } = call;
-    let whole = piece.text.slice(command.statement.clone());
     let is_beside = |other: &&Command| {
         other.statement == command.statement && !command.span.contains(&other.span.start)
     };
     let others = || piece.script.commands.iter().filter(is_beside).map(Command::program);
     let stands_alone = command.span.start == command.statement.start
         && others().all(|program| GIVING_UP.contains(&program) || REPORTING.contains(&program));
-    if !stands_alone {
-        let why = "the bootstrap call stood among other commands, and is now the export's; the rest runs before it";
-        draft.needs_you(&whole, why);
-    } else if others().any(|program| GIVING_UP.contains(&program)) {
-        draft.needs_you(&whole, "the export does not stop the instance when its bootstrap fails");
+    let trouble = if calls.len() > 1 {
+        Some("a preset bootstraps in one way, and has the options of the first of these calls")
+    } else if !stands_alone {
+        Some(
+            "the bootstrap call stood among other commands, and is now the export's; the rest runs before it",
+        )
+    } else {
+        let gives_up = others().any(|program| GIVING_UP.contains(&program));
+        gives_up.then_some("the export does not stop the instance when its bootstrap fails")
+    };
+    if let Some(why) = trouble {
+        draft.needs_you(&piece.text.slice(command.statement.clone()), why);
     }
     let why = "the export calls the bootstrap, with these arguments as options";
     draft.rewrote(&piece.text.slice(command.span.clone()), why);
-    match piece.kind {
-        _ if stands_alone => (command.statement.clone(), ""),
-        Kind::PowerShell => (command.span.clone(), "$null"),
-        _ => (command.span.clone(), "true"),
+    if stands_alone {
+        return vec![(command.statement.clone(), "")];
     }
+    let nothing = if piece.kind == Kind::PowerShell { "$null" } else { "true" };
+    calls.iter().map(|call| (call.command.span.clone(), nothing)).collect()
 }
 
 fn why_needless(command: &Command, group: &Group) -> Option<&'static str> {

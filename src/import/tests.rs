@@ -209,40 +209,69 @@ fn script() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(5), failure_persistence: None, max_shrink_iters: 200, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(5),
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..Config::default()
+    })]
 
     #[test]
     fn our_own_export_comes_back_as_the_same_bytes(
-        cell in prop::sample::select(cells().collect::<Vec<_>>()),
+        cell in prop::sample::select(Vec::from_iter(cells())),
         target in prop::sample::select(Target::ALL),
         options in prop::sample::subsequence(&OPTIONS[..], 0..8),
         scripts in [script(), script(), script()],
     ) {
         let stages = [Key::Pre, Key::EveryBoot, Key::Post];
         let fields = stages.into_iter().zip(scripts.iter().map(String::as_str)).chain(options);
-        let adding = |document, field| Some(with(&document, &[field])).filter(|more| !export(more).has_errors()).unwrap_or(document);
+        let adding = |document, field| {
+            Some(with(&document, &[field]))
+                .filter(|more| !export(more).has_errors())
+                .unwrap_or(document)
+        };
         let document = fields.fold(complete(cell, target), adding);
         let first = export(&document);
         if first.has_errors() {
             return Ok(());
         }
         let hints = Hints { os: Some(cell.0), mode: Some(cell.1), ..Hints::default() };
-        let read = contents(&format!("export.{}", target.extension()), first.text.as_bytes(), hints);
+        let read =
+            contents(&format!("export.{}", target.extension()), first.text.as_bytes(), hints);
         let back = import(&read.groups[0], &render).unwrap().document;
-        let back = with(&Document::parse(&back.to_string(), Origin::default()).unwrap(), &[(Key::To, target.id())]);
+        let back = with(
+            &Document::parse(&back.to_string(), Origin::default()).unwrap(),
+            &[(Key::To, target.id())],
+        );
         let second = export(&back);
         prop_assert_eq!(&second.preset.commands.scripts, &first.preset.commands.scripts);
-        prop_assert!(first.preset.commands.scripts.is_empty() || back.text(Key::OnFailure) == document.text(Key::OnFailure));
+        prop_assert!(
+            first.preset.commands.scripts.is_empty()
+                || back.text(Key::OnFailure) == document.text(Key::OnFailure)
+        );
         prop_assert!(!back.to_string().contains("NEEDS YOU"), "{back}");
         let user_data = |text: &str| {
-            let groups = contents(&format!("export.{}", target.extension()), text.as_bytes(), hints).groups;
+            let groups =
+                contents(&format!("export.{}", target.extension()), text.as_bytes(), hints).groups;
             let pieces = groups.iter().flat_map(|group| &group.data.pieces);
-            pieces.map(|piece| unknown::replace(&piece.text, |_| String::new()) + &piece.body().to_json().to_string()).collect::<String>()
+            pieces
+                .map(|piece| {
+                    unknown::replace(&piece.text, |_| String::new())
+                        + &piece.body().to_json().to_string()
+                })
+                .collect::<String>()
         };
         if target.is_raw() {
             prop_assert_eq!(second.text, first.text);
         } else {
-            prop_assert_eq!(user_data(&second.text), user_data(&first.text), "{}\n{:?}", back, second.findings);
+            prop_assert_eq!(
+                user_data(&second.text),
+                user_data(&first.text),
+                "{}\n{:?}",
+                back,
+                second.findings
+            );
         }
     }
 }

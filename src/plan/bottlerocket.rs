@@ -62,9 +62,8 @@ fn check_pass_through(job: &mut Job, settings: &Table) {
         ("bootstrap-commands", Moment::Early, "command"),
         ("bootstrap-containers", Moment::BeforeBootstrap, "container"),
     ] {
-        for (name, entry) in
-            json::get(settings, table).and_then(Value::as_object).into_iter().flatten()
-        {
+        let entries = json::get(settings, table).and_then(Value::as_object);
+        for (name, entry) in entries.into_iter().flatten() {
             let path = passed(table).key(name);
             if name.contains("nodesmith") {
                 let reason = "nodesmith gives such names to its own entries";
@@ -96,9 +95,8 @@ fn passed(key: &str) -> KeyPath {
 }
 
 fn require_ami(job: &mut Job, settings: &Table, source: impl Fn(&str) -> KeyPath) {
-    for (key, since) in
-        bottlerocket::SINCE.iter().filter(|(key, _)| json::get(settings, key).is_some())
-    {
+    let is_set = |(key, _): &&(&str, u32)| json::get(settings, key).is_some();
+    for (key, since) in bottlerocket::SINCE.iter().filter(is_set) {
         job.ledger.require_ami(job.pinned(), *since, source(key), STOPS_THE_BOOT);
     }
 }
@@ -273,7 +271,7 @@ fn container(job: &mut Job, settings: &mut Table) {
     let stages: Vec<_> =
         [Stage::Pre, Stage::EveryBoot].into_iter().filter(|stage| preset.runs(*stage)).collect();
     let Some(first) = stages.iter().flat_map(|stage| sources(*stage)).next() else { return };
-    for stage in stages.iter() {
+    for stage in &stages {
         runner.add_stage(job, *stage);
     }
     job.ledger.require_ami(job.pinned(), DEFAULT_IMAGE_SINCE, first, "have no image to run it in");

@@ -90,7 +90,7 @@ impl Setting {
     }
 
     pub fn carried(&self, place: &str, ledger: &mut Ledger) {
-        for source in self.sources.iter() {
+        for source in &self.sources {
             ledger.carried(source, place);
         }
     }
@@ -194,7 +194,7 @@ impl Kubelet {
         kubelet.settings.sort_by_key(|setting| {
             (last.iter().position(|flag| setting.is(flag)), setting.names.flag.clone())
         });
-        for setting in kubelet.settings.iter_mut() {
+        for setting in &mut kubelet.settings {
             setting.value.sort_all_objects();
         }
         kubelet
@@ -253,7 +253,7 @@ impl Kubelet {
                     let task = format!(
                         "set the {what} on the node group, or export to eksctl or terraform"
                     );
-                    for source in setting.sources.iter() {
+                    for source in &setting.sources {
                         ledger.up_to_you(source, &reason, &task);
                     }
                 }

@@ -26,7 +26,7 @@ pub(super) fn route(job: &mut Job, block: &Block, moment: Moment, place: &str) {
     } else {
         place
     };
-    for element in block.elements.iter() {
+    for element in &block.elements {
         job.ledger.carried(&element.source, format!("{}, in {place}", block.name));
     }
     let kinds = block.elements.chunk_by(|a, b| a.work.rank() == b.work.rank());

@@ -53,7 +53,7 @@ fn stages(job: &mut Job) -> Vec<Text> {
             first += &format!("{} || true\n", runner.command(&name));
         }
     }
-    for stage in Stage::ALL.iter() {
+    for stage in Stage::ALL {
         runner.add_stage(job, *stage);
     }
     if job.waits_for_join() {

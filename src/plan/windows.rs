@@ -24,7 +24,7 @@ type Parameters = Vec<(String, Text)>;
 
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     // The bootstrap rewrites the config file, so a flag is the only way in.
-    for setting in kubelet.settings.iter_mut() {
+    for setting in &mut kubelet.settings {
         setting.as_flag = true;
     }
     let (files, mut sections) = tasks::stages(job);
@@ -59,13 +59,13 @@ fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
         (job.plan.fields.flags, _) = kubelet.split(Os::Windows, field, field, job.ledger);
     } else {
         for setting in &kubelet.settings {
-            for source in setting.sources.iter() {
+            for source in &setting.sources {
                 refuse(job, source, &setting.name());
             }
         }
     }
 
-    for source in job.preset.bootstrap.computed_flags.iter() {
+    if let Some(source) = &job.preset.bootstrap.computed_flags {
         refuse(job, source, "flags that the node works out");
     }
     // Without it the node guesses the range, and pods of a cluster with a custom one have no DNS.

@@ -314,7 +314,7 @@ podPidsLimit = 4096
     #[test]
     fn every_example_reads_back_from_the_file() {
         let mut document = Document::blank();
-        for &key in Key::ALL.iter() {
+        for &key in Key::ALL {
             document.set_text(key, key.field().example);
         }
         let saved = Document::parse(&document.to_string(), Origin::default()).unwrap();

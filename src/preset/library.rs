@@ -102,7 +102,7 @@ impl Origin {
 
 /// A line of the list of presets.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct Listed {
     pub origin: Origin,
     pub os: String,
     pub mode: String,
@@ -110,7 +110,7 @@ pub struct Entry {
     pub description: String,
 }
 
-impl Entry {
+impl Listed {
     pub fn of_file(path: &Path) -> Self {
         Self::new(Origin::of_file(path), Source::read(path).ok())
     }
@@ -130,10 +130,10 @@ impl Entry {
 }
 
 /// The saved presets, then the built-in ones.
-pub fn list(home: &Home) -> Vec<Entry> {
-    let saved = home.presets().list().into_iter().map(|(_, path)| Entry::of_file(&path));
+pub fn list(home: &Home) -> Vec<Listed> {
+    let saved = home.presets().list().into_iter().map(|(_, path)| Listed::of_file(&path));
     saved
-        .chain(Source::built_in().map(|source| Entry::new(source.origin.clone(), Some(source))))
+        .chain(Source::built_in().map(|source| Listed::new(source.origin.clone(), Some(source))))
         .collect()
 }
 

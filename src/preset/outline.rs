@@ -1,6 +1,6 @@
 //! Lists, adds, moves and removes a document's recipes, blocks and elements.
 
-use toml_edit::{ArrayOfTables, InlineTable, Item, Table};
+use toml_edit::{ArrayOfTables, InlineTable, Item, Table, Value};
 
 use super::{Document, Entry, Key, Recipe, Section, form};
 use crate::finding::KeyPath;
@@ -69,25 +69,24 @@ impl Document {
         }
         match self.get_mut(&list) {
             Some(Item::ArrayOfTables(tables)) => tables.push(Table::new()),
-            other => other
-                .and_then(Item::as_array_mut)
-                .into_iter()
-                .for_each(|items| items.push(InlineTable::new())),
+            Some(Item::Value(Value::Array(items))) => items.push(InlineTable::new()),
+            _ => {}
         }
         true
     }
 
     pub fn delete(&mut self, entry: Entry) {
         let Some((list, index)) = position(entry) else {
-            let (recipes, path) = (self.get_mut(&KeyPath::dotted("recipes")), entry.path());
-            return recipes
-                .and_then(Item::as_table_like_mut)
-                .into_iter()
-                .for_each(|recipes| _ = recipes.remove(path.last_key()));
+            if let Some(recipes) =
+                self.get_mut(&KeyPath::dotted("recipes")).and_then(Item::as_table_like_mut)
+            {
+                recipes.remove(entry.path().last_key());
+            }
+            return;
         };
         match self.get_mut(&list) {
             Some(Item::ArrayOfTables(tables)) if index < tables.len() => _ = tables.remove(index),
-            Some(Item::Value(toml_edit::Value::Array(items))) if index < items.len() => {
+            Some(Item::Value(Value::Array(items))) if index < items.len() => {
                 _ = items.remove(index)
             }
             _ => {}

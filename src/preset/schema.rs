@@ -30,12 +30,23 @@ fn of_record(fields: &[Field]) -> Value {
         schema["description"] = field.help.into();
         (field.path, schema)
     };
-    json!({"type": "object", "additionalProperties": false, "properties": fields.iter().map(property).collect::<Value>()})
+    json!({
+        "type": "object",
+        "additionalProperties": false,
+        "properties": fields.iter().map(property).collect::<Value>(),
+    })
 }
 
 fn of_kind(kind: Kind) -> Value {
     let text = json!({"type": "string"});
-    let only = |name: &str| json!({"type": "object", "properties": {name: text}, "required": [name], "additionalProperties": false});
+    let only = |name: &str| {
+        json!({
+            "type": "object",
+            "properties": {name: text},
+            "required": [name],
+            "additionalProperties": false,
+        })
+    };
     let script = json!({"oneOf": [text, only("file")]});
     match kind {
         Kind::Text => text,
@@ -47,14 +58,20 @@ fn of_kind(kind: Kind) -> Value {
         Kind::List | Kind::Args => json!({"type": "array", "items": text}),
         Kind::Map => json!({"type": "object", "additionalProperties": text}),
         Kind::Env => {
-            json!({"type": "object", "additionalProperties": {"oneOf": [text, only("ssm"), only("var")]}})
+            json!({
+                "type": "object",
+                "additionalProperties": {"oneOf": [text, only("ssm"), only("var")]},
+            })
         }
         Kind::Script => script,
         Kind::Parts => json!({"type": "array", "items": script}),
         Kind::Blocks => {
             let mut block = of_record(BLOCK);
             for section in Section::ALL {
-                block["properties"][section.id()] = json!({"type": "array", "items": {"oneOf": [text, of_record(section.attributes())]}});
+                block["properties"][section.id()] = json!({
+                    "type": "array",
+                    "items": {"oneOf": [text, of_record(section.attributes())]},
+                });
             }
             json!({"type": "array", "items": block})
         }

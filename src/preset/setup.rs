@@ -140,6 +140,10 @@ impl Work {
             [usize::from(self.rank())]
     }
 
+    pub fn installer(&self) -> Option<Installer> {
+        if let Self::Package(package) = self { Some(package.installer) } else { None }
+    }
+
     pub fn download(&self) -> Option<&Download> {
         match self {
             Self::Source { from, .. }
@@ -165,7 +169,8 @@ impl Work {
 impl Download {
     /// GitHub wraps a tree in a folder whose name nobody can know, which is left out.
     pub fn is_github_tarball(&self) -> bool {
-        matches!(self, Self::Url(url) if url.starts_with("https://github.com/") && url.contains("/tarball/"))
+        let Self::Url(url) = self else { return false };
+        url.starts_with("https://github.com/") && url.contains("/tarball/")
     }
 }
 
@@ -176,7 +181,11 @@ impl Block {
 
     /// The positions of the services that a change of `work` restarts.
     pub fn restarted_by(&self, work: &Work) -> Vec<usize> {
-        let restarts = |other: &Work| matches!(other, Work::Service(service) if service.restart_on.iter().any(|name| Some(name.as_str()) == work.handle()));
+        let is_trigger = |name: &String| Some(name.as_str()) == work.handle();
+        let restarts = |other: &Work| match other {
+            Work::Service(service) => service.restart_on.iter().any(is_trigger),
+            _ => false,
+        };
         self.works()
             .enumerate()
             .filter(|(_, other)| restarts(other))

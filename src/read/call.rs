@@ -31,7 +31,7 @@ pub struct Argument {
     pub option: &'static str,
     pub value: Option<String>,
     pub offset: usize,
-    /// Whether the operator wrote any of it. A tool may write the option, and take the value from them.
+    /// Whether the operator wrote any of it. A tool may write the option, with their value.
     pub is_typed: bool,
     /// It came from the environment.
     pub is_variable: bool,

@@ -71,9 +71,7 @@ impl Group {
             }
             None if has(Kind::Settings) => vec![Os::Bottlerocket],
             None if self.data.form == Form::Tags => vec![Os::Windows],
-            None if self.calls().iter().any(|call| !call.command.flow.is_conditional) => {
-                linux(&[Os::Al2, Os::Ubuntu])
-            }
+            None if self.relies_on_bootstrap_sh() => linux(&[Os::Al2, Os::Ubuntu]),
             None if is_ours
                 && ["/etc/eks/", "nodesmith-gate", "nodesmith-config", "every-boot.service"]
                     .iter()
@@ -87,6 +85,12 @@ impl Group {
             }
             None => linux(&[Os::Al2023, Os::Al2, Os::Ubuntu]),
         }
+    }
+
+    /// A script for several systems calls it under a condition, and names nodeadm too.
+    fn relies_on_bootstrap_sh(&self) -> bool {
+        let names_nodeadm = self.data.pieces.iter().any(|piece| piece.text.contains("nodeadm"));
+        self.calls().iter().any(|call| !call.command.flow.is_conditional || !names_nodeadm)
     }
 
     pub(super) fn bootstraps(&self) -> bool {

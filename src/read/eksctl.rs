@@ -121,9 +121,8 @@ fn image(group: &mut Group, node: &Node, hints: Hints) -> Option<Os> {
 /// A key that is far from all known ones may be newer than they are.
 fn typos(group: &mut Group, node: &Node) {
     let known = || EKSCTL_KEYS.split_whitespace();
-    for (key, value) in
-        node.entries().iter().take(256).filter(|(key, _)| !known().any(|own| own == key))
-    {
+    let entries = node.entries().iter().take(256);
+    for (key, value) in entries.filter(|(key, _)| !known().any(|own| own == key)) {
         if let Some(meant) = known().find(|own| spelling::is_typo_of(key, own)) {
             let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
             group.report(Rule::UnknownKey, value, message, &format!("did you mean `{meant}`?"));
@@ -140,15 +139,6 @@ fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {
     let own = group.passed(OVERRIDE, node.key(OVERRIDE), node.key(OVERRIDE).text(), cell);
     let has_settings = group.passes("bottlerocket", node.key("bottlerocket"), cell);
     let is_left_to_eks = mode == AmiMode::Managed && os != Os::Ubuntu;
-    let script = |text: Mapped, name: &str| match (os, mode) {
-        (Os::Al2, AmiMode::Managed | AmiMode::Custom) => {
-            Piece::new(Kind::of_script(&text), text, name).in_part()
-        }
-        (Os::Al2023, _) => {
-            Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name).in_part()
-        }
-        _ => Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name),
-    };
     match os {
         Os::Bottlerocket => settings(
             group,
@@ -166,7 +156,7 @@ fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {
         }
         Os::Al2023 => {
             for item in items {
-                group.data.add(script(item, PRE));
+                group.data.add(script(item, PRE, cell));
             }
             if !is_left_to_eks {
                 group.data.add(Piece::tool_cluster());
@@ -175,27 +165,47 @@ fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {
         }
         Os::Al2 | Os::Ubuntu => {
             for item in items {
-                group.data.add(script(item, PRE));
+                group.data.add(script(item, PRE, cell));
             }
             if !own.is_empty() {
                 review_override(group, node, &own, cell);
-                group.data.add(script(own, OVERRIDE));
-            } else if group.field(Key::AmiId).is_set() {
-                let message = format!(
-                    "eksctl refuses an `ami` of {} without an {OVERRIDE} that bootstraps it",
-                    os.name()
-                );
-                let help = "call /etc/eks/bootstrap.sh there";
-                group.report(Rule::NoBootstrap, node.key("ami"), message, help);
-                group.data.add(Piece::tool_call());
+                group.data.add(script(own, OVERRIDE, cell));
             } else if !is_left_to_eks {
-                group.data.add(Piece::tool_call());
+                own_call(group, node, os);
             }
             // It gzips the cloud-config that it makes for these.
             group.data.packed_size =
                 (os == Os::Ubuntu || mode == AmiMode::SelfManaged).then_some(0);
         }
     }
+}
+
+fn script(text: Mapped, name: &str, cell: Cell) -> Piece {
+    let in_bash = |text: Mapped| Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name);
+    match cell {
+        (Os::Al2, AmiMode::Managed | AmiMode::Custom) => {
+            Piece::new(Kind::of_script(&text), text, name).in_part()
+        }
+        (Os::Al2023, _) => in_bash(text).in_part(),
+        _ => in_bash(text),
+    }
+}
+
+/// eksctl writes the call only for an AMI that it picks.
+fn own_call(group: &mut Group, node: &Node, os: Os) {
+    if group.field(Key::AmiId).is_set() {
+        let message = format!(
+            "eksctl refuses an `ami` of {} without an {OVERRIDE} that bootstraps it",
+            os.name()
+        );
+        group.report(
+            Rule::NoBootstrap,
+            node.key("ami"),
+            message,
+            "call /etc/eks/bootstrap.sh there",
+        );
+    }
+    group.data.add(Piece::tool_call());
 }
 
 fn node_config(group: &mut Group, node: &Node, text: Mapped) {
@@ -229,9 +239,8 @@ fn review_override(group: &mut Group, node: &Node, text: &str, cell: Cell) {
     if cell.1 != AmiMode::SelfManaged || uses("bootstrap.al2.sh") || uses("bootstrap.ubuntu.sh") {
         return;
     }
-    for (name, _, signs) in
-        PASSED_ON.iter().filter(|(_, key, _)| group.field(*key).is_set()).collect::<Vec<_>>()
-    {
+    let given = PASSED_ON.iter().filter(|(_, key, _)| group.field(*key).is_set());
+    for (name, _, signs) in Vec::from_iter(given) {
         let code = || text.lines().filter(|line| !line.trim_start().starts_with('#'));
         let passes = |sign: &&str| {
             code().any(|line| {

@@ -51,7 +51,7 @@ impl Group {
 
     /// Takes the fields at these dotted paths, and notes the keys of `source` that are left over.
     pub(super) fn set_all(&mut self, source: &Node, paths: &[(Key, &str)], also_read: &[&str]) {
-        for (key, path) in paths.iter() {
+        for (key, path) in paths {
             self.set(*key, source.get(path));
         }
         let is_read = |key: &str| {

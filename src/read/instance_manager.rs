@@ -24,7 +24,9 @@ const FIELDS: [(Key, &str); 8] = [
 ];
 
 pub fn group(document: &Node) -> Option<Group> {
-    document.key("apiVersion").str().starts_with("instancemgr.keikoproj.io/").then_some(())?;
+    if !document.key("apiVersion").str().starts_with("instancemgr.keikoproj.io/") {
+        return None;
+    }
     let provisioner = document.get("spec.provisioner").str().to_lowercase();
     let mode = match provisioner.as_str() {
         "eks" => AmiMode::SelfManaged,

@@ -5,7 +5,7 @@ use super::group::Group;
 use super::user_data::{Form, UserData};
 use super::{Kind, Piece};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
-use crate::eks::{AmiMode, Os, Target};
+use crate::eks::{AmiMode, Architecture, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
@@ -80,6 +80,16 @@ fn node_pool(group: &mut Group, spec: &Node) {
             ("In", "node.kubernetes.io/instance-type", [_, ..]) => {
                 group.set(Key::InstanceTypes, values)
             }
+            ("In", "karpenter.sh/capacity-type", [only]) if only.str() != "reserved" => {
+                group.set(Key::CapacityType, only)
+            }
+            ("In", "kubernetes.io/arch", [only])
+                if let Some(own) = Architecture::of_go(only.str()) =>
+            {
+                group.set_text(Key::Architecture, own.id(), &only.at);
+            }
+            // The OS of the class says the same.
+            ("In", "kubernetes.io/os", [_]) => {}
             _ => group.other_keys.push(format!("the requirement {key}")),
         }
     }

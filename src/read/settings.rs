@@ -66,8 +66,11 @@ impl Group {
     fn settings_of_configs(&self) -> Vec<Setting> {
         let mut all = Vec::new();
         for piece in self.data.pieces.iter().filter(|piece| piece.is_typed() || piece.is_from_eks) {
-            let mut add =
-                |names, node| all.push(Setting::new(names, node, Via::Config, piece.author()));
+            let mut add = |names, node: &Node| {
+                let actor =
+                    if node.at.is_some() { piece.author() } else { Actor::Tool(self.tool.label()) };
+                all.push(Setting::new(names, node, Via::Config, actor));
+            };
             for (key, node) in piece.body().get("kubelet.config").entries() {
                 add(Names::of_config(key), node);
             }

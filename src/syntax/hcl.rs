@@ -104,7 +104,7 @@ impl Writer {
     pub fn set_map(&mut self, name: &str, entries: &BTreeMap<String, String>) {
         if !entries.is_empty() {
             self.block(&format!("{name} ="), |map| {
-                for (key, value) in entries.iter() {
+                for (key, value) in entries {
                     map.set_text(&object_key(key), value);
                 }
             });

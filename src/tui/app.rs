@@ -137,6 +137,10 @@ impl App {
         self.go_to_step(Step::Os);
     }
 
+    pub fn show(&mut self, menu: Menu) {
+        self.dialog = Some(Dialog::Menu(menu));
+    }
+
     pub fn show_start(&mut self) {
         self.start = Some(menus::start(&self.home, self.session.draft_path(), &self.settings.keys));
     }

@@ -52,7 +52,7 @@ impl Keys {
                 bail!("`{key}` is given to two actions");
             }
             given.extend(own.clone());
-            for others in keys.0.iter_mut() {
+            for others in &mut keys.0 {
                 others.retain(|key| !own.contains(key));
             }
             keys.0[position] = own;

@@ -408,10 +408,18 @@ fn any_event() -> impl Strategy<Value = Event> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 8, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 0, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 8,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..Config::default()
+    })]
 
     #[test]
-    fn nothing_typed_at_any_size_panics_or_reaches_the_terminal_raw(events in prop::collection::vec((any_event(), 1..130u16, 1..45u16), 250)) {
+    fn nothing_typed_at_any_size_panics_or_reaches_the_terminal_raw(
+        events in prop::collection::vec((any_event(), 1..130u16, 1..45u16), 250),
+    ) {
         let mut wizard = Wizard::new();
         for (event, width, height) in events {
             let screen = wizard.send(event).screen(width, height);

@@ -12,7 +12,7 @@ pub use imports::Opening;
 
 use super::action::Action;
 use super::app::{App, Effect};
-use super::dialog::{Dialog, Question};
+use super::dialog::Question;
 use super::menus;
 use super::step::{Row, Step};
 use crate::eks::Target;
@@ -24,24 +24,13 @@ pub fn update(app: &mut App, action: Action) {
     match action {
         Action::Quit => app.effect = Some(Effect::Quit { print: false }),
         _ if app.dialog.is_some() => dialogs::update(app, action),
-        Action::Help => app.dialog = Some(Dialog::Menu(menus::help(&app.settings.keys))),
-        Action::Theme => app.dialog = Some(Dialog::Menu(menus::themes(&app.home))),
+        Action::Help => app.show(menus::help(&app.settings.keys)),
+        Action::Theme => app.show(menus::themes(&app.home)),
         _ if app.start.is_some() => dialogs::update_start(app, action),
 
         Action::Choose if app.typing.is_some() => app.stop_typing(),
         Action::Choose => choose(app),
-        Action::Leave
-            if let (Some(entry), None, false) =
-                (app.opened, &app.typing, app.shows_preview_alone) =>
-        {
-            app.show_in_list(entry)
-        }
-        Action::Leave if app.typing.is_none() && app.request.is_some() => app.request = None,
-        Action::Leave => {
-            app.preview.compares &= app.typing.is_some();
-            app.stop_typing();
-            app.shows_preview_alone = false;
-        }
+        Action::Leave => leave(app),
         Action::Down => advance(app, 1),
         Action::Up => advance(app, -1),
         Action::NextStep => turn(app, 1),
@@ -68,23 +57,12 @@ pub fn update(app: &mut App, action: Action) {
         Action::Findings if app.findings().is_empty() => {
             app.message = Some(Ok("There are no findings.".to_owned()))
         }
-        Action::Findings => app.dialog = Some(Dialog::Menu(menus::findings(app.findings()))),
-        Action::Palette => app.dialog = Some(Dialog::Menu(menus::palette(&app.settings.keys))),
+        Action::Findings => app.show(menus::findings(app.findings())),
+        Action::Palette => app.show(menus::palette(&app.settings.keys)),
         Action::Open => app.show_start(),
-        Action::Diff => {
-            app.stop_typing();
-            app.preview.compares ^= true;
-            app.preview.top.set(0);
-            app.preview.wanted.take();
-            // With no room beside the form, the comparison takes its place.
-            app.shows_preview_alone = app.preview.compares && !app.preview.is_beside.get();
-        }
-        Action::Migrate => {
-            app.dialog = Some(Dialog::Menu(menus::systems(app.session.export().preset.os)))
-        }
-        Action::InstanceTypes => {
-            app.dialog = Some(Dialog::Menu(menus::instances(&app.session.export().preset)))
-        }
+        Action::Diff => compare(app),
+        Action::Migrate => app.show(menus::systems(app.session.export().preset.os)),
+        Action::InstanceTypes => app.show(menus::instances(&app.session.export().preset)),
         Action::AskAws => dialogs::ask(app, Question::ClusterName),
 
         Action::LoadCluster => dialogs::ask(app, Question::ClusterFile),
@@ -92,6 +70,26 @@ pub fn update(app: &mut App, action: Action) {
         Action::SaveAs => dialogs::ask(app, Question::SaveAs),
         Action::Copy | Action::Write | Action::Print => deliver(app, action),
     }
+}
+
+/// One thing at a time, from the innermost.
+fn leave(app: &mut App) {
+    if app.typing.is_some() {
+        app.stop_typing();
+    } else if let (Some(entry), false) = (app.opened, app.shows_preview_alone) {
+        app.show_in_list(entry);
+    } else if app.request.take().is_none() {
+        (app.preview.compares, app.shows_preview_alone) = (false, false);
+    }
+}
+
+fn compare(app: &mut App) {
+    app.stop_typing();
+    app.preview.compares ^= true;
+    app.preview.top.set(0);
+    app.preview.wanted.take();
+    // With no room beside the form, the comparison takes its place.
+    app.shows_preview_alone = app.preview.compares && !app.preview.is_beside.get();
 }
 
 fn choose(app: &mut App) {
@@ -108,9 +106,7 @@ fn choose(app: &mut App) {
             }
         }
         Row::Field(place) => match place.kind() {
-            Kind::Choice(choices) => {
-                app.dialog = Some(Dialog::Menu(menus::choices(&app.session, place, choices)))
-            }
+            Kind::Choice(choices) => app.show(menus::choices(&app.session, place, choices)),
             Kind::Bool => {
                 let typed = app.session.document().text(place);
                 let is_on = if typed.is_empty() { place.field().default } else { &typed }
@@ -171,7 +167,7 @@ fn travel(app: &mut App, action: Action) {
     }
     if let Some(cursor) = cursor {
         app.start_typing();
-        for typing in app.typing.iter_mut() {
+        if let Some(typing) = &mut app.typing {
             typing.editor.jump(cursor);
         }
     }
@@ -189,7 +185,7 @@ fn deliver(app: &mut App, action: Action) {
     if export.has_errors() {
         let mut menu = menus::findings(app.findings());
         menu.title = "Fix the errors first".to_owned();
-        app.dialog = Some(Dialog::Menu(menu));
+        app.show(menu);
         return;
     }
     match action {

@@ -87,7 +87,13 @@ fn existing_role(job: &mut Job, template: &mut Template, existing: &str) -> Role
 fn new_role(job: &mut Job, template: &mut Template) -> Role {
     let document =
         |statements: Vec<Value>| json!({"Version": "2012-10-17", "Statement": statements});
-    let allow = |actions: Vec<&str>, resources: Value| json!({"Effect": "Allow", "Action": actions, "Resource": resources});
+    let allow = |actions: Vec<&str>, resources: Value| {
+        json!({
+            "Effect": "Allow",
+            "Action": actions,
+            "Resource": resources,
+        })
+    };
     let rights = job
         .own_rights(PARTITION)
         .into_iter()
@@ -99,7 +105,11 @@ fn new_role(job: &mut Job, template: &mut Template) -> Role {
             .map(|actions| allow(actions, reference("AWS::StackId"))),
     );
 
-    let trust = json!({"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": substituted("ec2.${AWS::URLSuffix}")}});
+    let trust = json!({
+        "Effect": "Allow",
+        "Action": "sts:AssumeRole",
+        "Principal": {"Service": substituted("ec2.${AWS::URLSuffix}")},
+    });
     let managed = job
         .managed_policies()
         .into_iter()

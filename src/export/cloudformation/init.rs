@@ -94,9 +94,7 @@ impl Init {
     /// Returns the names of the block's configs.
     fn block(&mut self, block: &Block) -> Vec<String> {
         let mut configs = vec![Config::default()];
-        if block.works().any(
-            |work| matches!(work, Work::Package(package) if package.installer != Installer::Msi),
-        ) {
+        if block.works().filter_map(Work::installer).any(|installer| installer != Installer::Msi) {
             configs[0].command(json!({"command": ["/bin/bash", "-c", WAIT_FOR_RPM]}));
             configs.push(Config::default());
         }
@@ -271,7 +269,7 @@ impl Config<'_> {
 
 /// Whether cfn-init, given both in one config, would leave what running `next` after `last` leaves.
 fn runs_after(last: &Work, next: &Work) -> bool {
-    let is = |work: &Work, installer| matches!(work, Work::Package(package) if package.installer == installer);
+    let is = |work: &Work, installer| work.installer() == Some(installer);
     match (last, next) {
         // An rpm is a command to cfn-init, and so comes late in its config.
         _ if is(last, Installer::Rpm) => is(next, Installer::Rpm) || next.rank() >= 5,

@@ -86,7 +86,9 @@ impl<'a> Template<'a> {
                 }
             }
             Hole::Variable(name) => {
-                json!({"Fn::Base64": self.parameter(&parameter_name(name), "String", "For the nodes' commands")})
+                let value =
+                    self.parameter(&parameter_name(name), "String", "For the nodes' commands");
+                json!({"Fn::Base64": value})
             }
             Hole::StackName => reference("AWS::StackName"),
             Hole::Region => reference("AWS::Region"),

@@ -158,7 +158,7 @@ fn policy(out: &mut Writer, name: &str, statements: &[Statement]) {
         document.set_text("Version", "2012-10-17");
         document.objects("Statement", statements, |statement, object| {
             object.set_text("Effect", "Allow");
-            for (name, value) in statement.iter() {
+            for (name, value) in statement {
                 object.set(name, value);
             }
         });

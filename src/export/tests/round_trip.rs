@@ -46,9 +46,14 @@ proptest! {
     #![proptest_config(config(600))]
 
     #[test]
-    fn a_script_reaches_its_file(text in awkward(), cell in select(cells().collect::<Vec<_>>()), target in select(Target::ALL)) {
+    fn a_script_reaches_its_file(
+        text in awkward(),
+        cell in select(Vec::from_iter(cells())),
+        target in select(Target::ALL),
+    ) {
         let script = format!("x {text}\n");
-        let export = export(&saved_and_opened(&with(&complete(cell, target), &[(Key::Pre, &script)])));
+        let export =
+            export(&saved_and_opened(&with(&complete(cell, target), &[(Key::Pre, &script)])));
         if !export.has_errors() {
             prop_assert!(readers::payloads(&export).iter().all(|payload| payload.is_ascii()));
             prop_assert_eq!(readers::pre_file(&readers::script(&export)), script);
@@ -61,35 +66,62 @@ proptest! {
 
     #[cfg(unix)]
     #[test]
-    fn bash_reads_a_variable_as_it_was_typed(text in awkward().prop_filter("no NUL", |text| !text.contains('\0'))) {
-        let mut document = with(&complete((Os::Al2, AmiMode::Managed), Target::Terraform), &[(Key::Pre, "true")]);
+    fn bash_reads_a_variable_as_it_was_typed(
+        text in awkward().prop_filter("no NUL", |text| !text.contains('\0')),
+    ) {
+        let mut document =
+            with(&complete((Os::Al2, AmiMode::Managed), Target::Terraform), &[(Key::Pre, "true")]);
         document.assign(&Key::Env.path().key("V"), &text).unwrap();
         let script = readers::script(&export(&saved_and_opened(&document)));
         let line = script.lines().find(|line| line.starts_with("  export V=")).unwrap();
-        let bash = std::process::Command::new("bash").args(["-c", &format!("{line}; printf %s \"$V\"")]).output().unwrap();
+        let bash = std::process::Command::new("bash")
+            .args(["-c", &format!("{line}; printf %s \"$V\"")])
+            .output()
+            .unwrap();
         prop_assert_eq!(String::from_utf8(bash.stdout).unwrap(), text);
     }
 
     #[test]
-    fn settings_stay_text_in_toml_and_yaml(text in awkward(), target in select(vec![Target::UserData, Target::Eksctl, Target::Terraform])) {
+    fn settings_stay_text_in_toml_and_yaml(
+        text in awkward(),
+        target in select(vec![Target::UserData, Target::Eksctl, Target::Terraform]),
+    ) {
         let data = |path: &str| format!("{path} = {}", toml::Value::from(text.as_str()));
-        let document = with(&complete((Os::Bottlerocket, AmiMode::SelfManaged), target), &[(Key::Bottlerocket, &data("motd"))]);
-        let motd = |payload: &String| Some(payload.parse::<toml::Table>().ok()?.get("settings")?["motd"].as_str()?.to_owned());
+        let document = with(
+            &complete((Os::Bottlerocket, AmiMode::SelfManaged), target),
+            &[(Key::Bottlerocket, &data("motd"))],
+        );
+        let motd = |payload: &String| {
+            Some(payload.parse::<toml::Table>().ok()?.get("settings")?["motd"].as_str()?.to_owned())
+        };
         let payloads = readers::payloads(&export(&document));
-        prop_assert!(payloads.contains(&text) || payloads.iter().filter_map(motd).any(|motd| motd == text));
+        prop_assert!(
+            payloads.contains(&text) || payloads.iter().filter_map(motd).any(|motd| motd == text)
+        );
 
         let fields = [(Key::NodeConfig, data("instance.environment.default.V"))];
-        let document = with(&complete((Os::Al2023, AmiMode::SelfManaged), Target::UserData), &[(fields[0].0, &fields[0].1)]);
+        let document = with(
+            &complete((Os::Al2023, AmiMode::SelfManaged), Target::UserData),
+            &[(fields[0].0, &fields[0].1)],
+        );
         let user_data = export(&document).text;
         prop_assert!(user_data.is_ascii());
-        let part = mailparse::parse_mail(user_data.as_bytes()).unwrap().subparts[0].get_body().unwrap();
+        let part =
+            mailparse::parse_mail(user_data.as_bytes()).unwrap().subparts[0].get_body().unwrap();
         let config: serde_yaml::Value = serde_yaml::from_str(&part).unwrap();
-        prop_assert_eq!(config["spec"]["instance"]["environment"]["default"]["V"].as_str(), Some(text.as_str()));
+        prop_assert_eq!(
+            config["spec"]["instance"]["environment"]["default"]["V"].as_str(),
+            Some(text.as_str())
+        );
     }
 
     #[test]
-    fn tags_and_descriptions_stay_text(text in awkward(), target in select(vec![Target::Eksctl, Target::Terraform])) {
-        let mut document = with(&complete((Os::Al2023, AmiMode::Managed), target), &[(Key::Description, &text)]);
+    fn tags_and_descriptions_stay_text(
+        text in awkward(),
+        target in select(vec![Target::Eksctl, Target::Terraform]),
+    ) {
+        let mut document =
+            with(&complete((Os::Al2023, AmiMode::Managed), target), &[(Key::Description, &text)]);
         document.assign(&Key::Tags.path().key("k"), &text).unwrap();
         let export = export(&document);
         let tag = if target == Target::Eksctl {
@@ -98,8 +130,15 @@ proptest! {
         } else {
             use hcl::eval::Evaluate;
             let file = hcl::parse(&export.text).unwrap();
-            let tags = file.blocks().flat_map(|block| block.body().attributes()).find(|attribute| attribute.key() == "tags").unwrap();
-            tags.expr().evaluate(&hcl::eval::Context::new()).unwrap().as_object().unwrap()["k"].as_str().unwrap().to_owned()
+            let tags = file
+                .blocks()
+                .flat_map(|block| block.body().attributes())
+                .find(|attribute| attribute.key() == "tags")
+                .unwrap();
+            tags.expr().evaluate(&hcl::eval::Context::new()).unwrap().as_object().unwrap()["k"]
+                .as_str()
+                .unwrap()
+                .to_owned()
         };
         prop_assert_eq!(tag, text);
     }
@@ -109,7 +148,12 @@ proptest! {
     #![proptest_config(config(600))]
 
     #[test]
-    fn any_text_in_any_field_leaves_a_document_that_opens(text in awkward(), key in select(Key::ALL), cell in select(cells().collect::<Vec<_>>()), target in select(Target::ALL)) {
+    fn any_text_in_any_field_leaves_a_document_that_opens(
+        text in awkward(),
+        key in select(Key::ALL),
+        cell in select(Vec::from_iter(cells())),
+        target in select(Target::ALL),
+    ) {
         let document = with(&complete(cell, target), &[(key, &text)]);
         let mut reopened = saved_and_opened(&document);
         reopened.origin = document.origin.clone();

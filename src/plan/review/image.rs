@@ -2,7 +2,7 @@
 
 use crate::eks::instance::{self, Instance};
 use crate::eks::{AmiMode, Image, Kubernetes, Os, Variant};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Severity};
 use crate::plan::Delivery;
 use crate::preset::{Key, LocalStorage, Preset};
 use crate::syntax::spelling;
@@ -10,7 +10,8 @@ use crate::syntax::spelling;
 pub fn review(preset: &Preset, delivery: &Delivery, findings: &mut Vec<Finding>) {
     let image = preset.image();
     findings.extend(mode(preset, delivery.mode));
-    findings.extend(version(preset, &image));
+    findings.extend([end_of_al2(preset), unknown_version(preset)].into_iter().flatten());
+    findings.extend([release(preset, &image), pinned(preset, &image)].into_iter().flatten());
     findings.extend(existence(preset, &image));
     for (index, name) in preset.group.instance_types.iter().enumerate() {
         let finding = match Instance::named(name) {
@@ -50,71 +51,68 @@ fn mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
     })
 }
 
-fn version(preset: &Preset, image: &Image) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let kubernetes = preset.cluster.kubernetes;
+fn end_of_al2(preset: &Preset) -> Option<Finding> {
     let last = Kubernetes::LAST_WITH_AL2;
-    if preset.os == Os::Al2 {
-        let finding = match kubernetes.filter(|version| *version > last) {
-            None => Finding::note(
-                Rule::OsVersion,
-                format!("AL2 is out of support, and has no AMI after Kubernetes {last}"),
+    let (severity, message) = match preset.cluster.kubernetes.filter(|version| *version > last) {
+        _ if preset.os != Os::Al2 => return None,
+        None => (
+            Severity::Note,
+            format!("AL2 is out of support, and has no AMI after Kubernetes {last}"),
+        ),
+        Some(version) if preset.group.ami_id.is_some() => (
+            Severity::Warning,
+            format!(
+                "AWS built no AL2 AMI after {last}, so yours must hold a kubelet for {version}"
             ),
-            Some(version) if preset.group.ami_id.is_some() => Finding::warning(
-                Rule::OsVersion,
-                format!(
-                    "AWS built no AL2 AMI after {last}, so yours must hold a kubelet for {version}"
-                ),
-            ),
-            Some(version) => Finding::error(
-                Rule::OsVersion,
-                format!("AL2 ended with Kubernetes {last}, so there is no AMI for {version}"),
-            ),
-        };
-        findings.push(finding.help("move to AL2023 or Bottlerocket").at(Key::Os));
-    }
+        ),
+        Some(version) => (
+            Severity::Error,
+            format!("AL2 ended with Kubernetes {last}, so there is no AMI for {version}"),
+        ),
+    };
+    let finding = Finding::new(Rule::OsVersion, severity, message);
+    Some(finding.help("move to AL2023 or Bottlerocket").at(Key::Os))
+}
+
+fn unknown_version(preset: &Preset) -> Option<Finding> {
+    let newest = Kubernetes::NEWEST_KNOWN;
     let has_version_rules = !preset.bootstrap.kubelet_flags.is_empty()
         || preset.os == Os::Ubuntu
         || preset.group.release.is_some();
-    let Some(version) = kubernetes else {
-        let message =
-            "without a Kubernetes version, flags and releases are not checked against one";
-        let note = Finding::note(Rule::VersionUnknown, message);
-        findings.extend(
-            has_version_rules.then(|| note.help("set `cluster.kubernetes`").at(Key::Kubernetes)),
-        );
-        return findings;
+    let note = match preset.cluster.kubernetes {
+        None if has_version_rules => {
+            let message =
+                "without a Kubernetes version, flags and releases are not checked against one";
+            Finding::note(Rule::VersionUnknown, message).help("set `cluster.kubernetes`")
+        }
+        Some(version) if version > newest => {
+            let message = format!(
+                "nodesmith knows Kubernetes up to {newest}, so what changed since is not checked"
+            );
+            Finding::note(Rule::VersionUnknown, message).help("read the kubelet's release notes")
+        }
+        _ => return None,
     };
-    if version > Kubernetes::NEWEST_KNOWN {
-        let message = format!(
-            "nodesmith knows Kubernetes up to {}, so what changed since is not checked",
-            Kubernetes::NEWEST_KNOWN
-        );
-        let help = "read the kubelet's release notes";
-        findings.push(Finding::note(Rule::VersionUnknown, message).help(help).at(Key::Kubernetes));
-    }
-    if let Some(release) =
-        image.release.filter(|release| !release.runs(version) && preset.group.ami_id.is_none())
-    {
+    Some(note.at(Key::Kubernetes))
+}
+
+fn release(preset: &Preset, image: &Image) -> Option<Finding> {
+    let (release, version) = image.release.zip(preset.cluster.kubernetes)?;
+    (!release.runs(version) && preset.group.ami_id.is_none()).then(|| {
         let message = format!("there is no {} AMI for Kubernetes {version}", release.label());
-        let finding = Finding::error(Rule::OsVersion, message);
-        findings.push(finding.help("choose another release").at(Key::Release));
-    }
-    let pinned = image
-        .pinned
-        .as_ref()
-        .and_then(|release| release.eks_name.as_deref())
-        .filter(|_| preset.os != Os::Bottlerocket);
-    if let Some(other) = pinned
-        .and_then(|name| name.split('-').next()?.parse::<Kubernetes>().ok())
-        .filter(|other| *other != version)
-    {
+        Finding::error(Rule::OsVersion, message).help("choose another release").at(Key::Release)
+    })
+}
+
+fn pinned(preset: &Preset, image: &Image) -> Option<Finding> {
+    let (name, version) = (image.pinned.as_ref()?.eks_name.as_ref()?, preset.cluster.kubernetes?);
+    let other: Kubernetes = name.split('-').next()?.parse().ok()?;
+    (other != version && preset.os != Os::Bottlerocket).then(|| {
         let message =
             format!("this is a release for Kubernetes {other}, and the nodes are to run {version}");
         let finding = Finding::error(Rule::Conflict, message);
-        findings.push(finding.help(format!("pin a release for {version}")).at(Key::AmiRelease));
-    }
-    findings
+        finding.help(format!("pin a release for {version}")).at(Key::AmiRelease)
+    })
 }
 
 fn existence(preset: &Preset, image: &Image) -> Option<Finding> {

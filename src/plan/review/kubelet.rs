@@ -41,10 +41,9 @@ pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
         get("evictionSoft").map(|soft| (soft, &soft.value))
     {
         let periods = get("evictionSoftGracePeriod");
-        for signal in signals
-            .keys()
-            .filter(|signal| periods.is_none_or(|periods| periods.value.get(signal).is_none()))
-        {
+        let has_period =
+            |signal: &String| periods.is_some_and(|all| all.value.get(signal).is_some());
+        for signal in signals.keys().filter(|signal| !has_period(signal)) {
             let message = "add it to --eviction-soft-grace-period";
             conflict(soft, format!("the soft limit on {signal} has no grace period"), message);
         }

@@ -54,7 +54,8 @@ fn region(cluster: &Cluster) -> Option<Finding> {
     let (region, endpoint) = cluster.region.as_ref().zip(cluster.endpoint.as_ref())?;
     let other = endpoint
         .split('.')
-        .find(|label| label != region && label.contains('-') && ids::region(label).is_ok())?;
+        .filter(|label| label.contains('-'))
+        .find(|label| label != region && ids::region(label).is_ok())?;
     let message = format!("the endpoint is in {other}, and nodes in {region} cannot join it");
     let finding = Finding::warning(Rule::Conflict, message);
     Some(finding.help("copy both from `aws eks describe-cluster`").at(Key::Region))

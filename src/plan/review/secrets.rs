@@ -75,7 +75,7 @@ fn secret_in(path: &KeyPath, value: &str) -> Option<Finding> {
 }
 
 fn secrets_in_table(table: &Table, path: &KeyPath, findings: &mut Vec<Finding>) {
-    for (key, value) in table.iter() {
+    for (key, value) in table {
         secrets_in_value(value, &path.key(key), findings);
     }
 }

@@ -46,10 +46,7 @@ fn block(job: &mut Job, block: &Block) -> String {
     {
         lines += "restart=()\n";
     }
-    if block
-        .works()
-        .any(|work| matches!(work, Work::Package(package) if package.installer == Installer::Apt))
-    {
+    if block.works().any(|work| work.installer() == Some(Installer::Apt)) {
         lines += &format!("with_retries {APT} update\n");
     }
     for (position, Element { source, work }) in block.elements.iter().enumerate() {

@@ -57,9 +57,8 @@ pub fn is_active(reader: &mut Reader, entry: Entry) -> bool {
         .get(&path)
         .and_then(toml_edit::Item::as_table_like)
         .filter(|_| !known.is_empty());
-    for (name, _) in
-        table.iter().flat_map(|table| table.iter()).filter(|(name, _)| !known.contains(name))
-    {
+    let names = table.iter().flat_map(|table| table.iter()).map(|(name, _)| name);
+    for name in names.filter(|name| !known.contains(name)) {
         let help = spelling::did_you_mean(name, known.iter().copied())
             .unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
         let message = format!("nothing would read `{}`", text::excerpt(name));
@@ -144,9 +143,8 @@ fn conflicts(block: &Block) -> Vec<Finding> {
         }
         let Work::Service(service) = work else { continue };
         let handles = || block.works().filter_map(Work::handle);
-        for trigger in
-            service.restart_on.iter().filter(|trigger| !handles().any(|handle| handle == *trigger))
-        {
+        let is_unknown = |trigger: &&String| !handles().any(|handle| handle == *trigger);
+        for trigger in service.restart_on.iter().filter(is_unknown) {
             let message = format!(
                 "nothing in this block is called `{trigger}`, so the restart would never happen"
             );

@@ -199,7 +199,7 @@ impl<'a> Scope<'a> {
     /// Nested blocks of one name read as a list.
     fn body(&self, body: &Body, at: Option<At>) -> Node {
         let mut entries: Vec<(String, Node)> = Vec::new();
-        for structure in body.iter() {
+        for structure in body {
             let block = match structure {
                 Structure::Attribute(attribute) if attribute.has_key("for_each") => continue,
                 Structure::Attribute(attribute) => {
@@ -341,7 +341,9 @@ impl<'a> Scope<'a> {
                 intro.value_var.as_str(),
                 item,
             );
-            self.root.afford(256).then_some(())?;
+            if !self.root.afford(256) {
+                return None;
+            }
             match (
                 &each.key_expr,
                 each.cond.as_ref().map_or(Some(true), |condition| scope.truth(&condition.expr))?,

@@ -159,7 +159,9 @@ pub fn rendered(scope: &Scope, of_type: &str, arguments: &Node) -> Option<Node> 
             file.map_or(Some(template), |file| scope.render(file, arguments.key("vars")))?.into(),
         );
     }
-    of_type.ends_with("cloudinit_config").then_some(())?;
+    if !of_type.ends_with("cloudinit_config") {
+        return None;
+    }
     let text = multipart(arguments.key("part").items());
     let is_on = |key| arguments.key(key).str() != "false";
     let data = if is_on("base64_encode") {

@@ -63,7 +63,9 @@ pub fn groups(root: &Root, name: &str, call: &Node, hints: Hints) -> Option<Vec<
         folder.join("modules/_user_data").is_dir() || folder.join("../_user_data").is_dir()
     });
     let names = ["terraform-aws-modules/eks/aws", "terraform-aws-modules/terraform-aws-eks"];
-    (is_copy || names.iter().any(|name| source.contains(name))).then_some(())?;
+    if !is_copy && !names.iter().any(|name| source.contains(name)) {
+        return None;
+    }
     let is_older = call
         .entries()
         .iter()
@@ -113,7 +115,7 @@ impl Module<'_> {
             Key::GroupName,
             &Node::string(if self.cluster.is_set() { name } else { "" }, inputs.at.clone()),
         );
-        for (key, path) in OF_THE_ROOT.iter() {
+        for (key, path) in &OF_THE_ROOT {
             group.set(*key, self.cluster.key(path));
         }
         group.set_all(
@@ -194,11 +196,8 @@ impl Module<'_> {
                 .iter()
                 .any(|word| key.contains(word))
         };
-        for (key, value) in inputs
-            .entries()
-            .iter()
-            .filter(|(key, value)| self.cluster.is_set() && value.is_set() && looks_like_ours(key))
-        {
+        let given = inputs.entries().iter().filter(|(_, value)| value.is_set());
+        for (key, value) in given.filter(|(key, _)| self.cluster.is_set() && looks_like_ours(key)) {
             let (what, help) = match key.as_str() {
                 "labels" | "taints" if !self.is_managed => {
                     ("a self-managed group", "pass them to the kubelet as flags".to_owned())
@@ -257,19 +256,14 @@ impl Module<'_> {
 }
 
 fn without_launch_template(group: &mut Group, inputs: &Node) {
-    for (name, node) in
-        inputs.entries().iter().filter(|(name, node)| Input::named(name).is_some() && node.is_set())
-    {
+    for (name, node) in inputs.entries().iter().filter(|(_, node)| node.is_set()) {
+        let Some(input) = Input::named(name) else { continue };
         let message =
             format!("the module makes no launch template here, so it drops {name} without a word");
         let help = "let the module create the launch template";
         group.report(Rule::DroppedInput, node, message, help);
-        let texts = node.each().iter().map(|part| {
-            part.key("content")
-                .or(part)
-                .text()
-                .given_to(Input::named(name).map_or("", |input| input.name))
-        });
+        let texts =
+            node.each().iter().map(|part| part.key("content").or(part).text().given_to(input.name));
         texts.for_each(|text| group.keep_dropped(name, text, group.os.unwrap_or(Os::Al2023)));
     }
     if inputs.key("launch_template_id").is_set() {
@@ -366,7 +360,7 @@ fn parts(group: &mut Group, name: &'static str, list: &Node, cell: Cell) -> Vec<
     if group.passes(name, list, cell) {
         return parts;
     }
-    for part in parts.iter() {
+    for part in &parts {
         group.keep_dropped(name, part.key("content").text(), cell.0);
     }
     Vec::new()

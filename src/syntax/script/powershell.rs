@@ -20,6 +20,12 @@ struct Item {
     is_bare: bool,
 }
 
+impl Item {
+    fn names_a_command(&self) -> bool {
+        self.is_bare && self.values.concat().parse::<f64>().is_err()
+    }
+}
+
 #[derive(Default)]
 struct Scanner<'a> {
     text: &'a str,
@@ -95,10 +101,10 @@ impl<'a> Scanner<'a> {
             items.extend(self.statement(context));
             if context.depth == 0 {
                 let statement = start..start + self.text[start..self.offset].trim_end().len();
-                for command in self.script.commands[commands..].iter_mut() {
+                for command in &mut self.script.commands[commands..] {
                     command.statement = statement.clone();
                 }
-                for set in self.script.assignments[assignments..].iter_mut() {
+                for set in &mut self.script.assignments[assignments..] {
                     set.statement = statement.clone();
                 }
             }
@@ -134,31 +140,20 @@ impl<'a> Scanner<'a> {
                     let name = self.text[start..self.offset].rsplit(']').next().unwrap_or_default();
                     let name = name.trim().trim_matches(['$', '\'', '"']).to_owned();
                     let appends = self.through(0, "=").len() == 2;
-                    items = if appends {
-                        vec![
-                            items.remove(0),
-                            Item { values: vec!["+".to_owned()], ..Item::default() },
-                        ]
+                    if appends {
+                        items.push(Item { values: vec!["+".to_owned()], ..Item::default() });
                     } else {
-                        Vec::new()
-                    };
+                        items.clear();
+                    }
                     (target, first) = (Some(name), self.offset);
                 }
                 _ => {
-                    let keyword = items
-                        .last()
-                        .map(|word| word.values.concat().to_lowercase())
-                        .unwrap_or_default();
-                    let wait = self.wait_after(&keyword).or(context.flow.wait);
-                    let inner = Context { flow: Flow { wait, ..context.flow }, ..context };
-                    items.extend(self.list(inner, keyword == "try" || keyword == "finally"));
+                    let after = self.list_after(items.last(), context);
+                    items.extend(after);
                 }
             }
         }
-        let is_command = is_call
-            || items.first().is_some_and(|first| {
-                first.is_bare && first.values.concat().parse::<f64>().is_err()
-            });
+        let is_command = is_call || items.first().is_some_and(Item::names_a_command);
         if is_command || (target.is_none() && context.depth == 0) {
             self.emit(&items, line, first, context);
         }
@@ -173,6 +168,14 @@ impl<'a> Scanner<'a> {
         }
         self.assign(name, value, start, context);
         Vec::new()
+    }
+
+    /// The next item, on the terms that a keyword before it sets.
+    fn list_after(&mut self, before: Option<&Item>, context: Context) -> Vec<Item> {
+        let keyword = before.map(|word| word.values.concat().to_lowercase()).unwrap_or_default();
+        let wait = self.wait_after(&keyword).or(context.flow.wait);
+        let inner = Context { flow: Flow { wait, ..context.flow }, ..context };
+        self.list(inner, keyword == "try" || keyword == "finally")
     }
 
     /// Whether the condition that comes next is repeated until it holds.
@@ -404,7 +407,7 @@ fn evaluate(items: &[Item]) -> Option<Vec<String>> {
         [program, folder, name] if is(program, "Join-Path") => {
             Some(vec![format!("{}\\{}", folder.values.concat(), name.values.concat())])
         }
-        [first, ..] if first.is_bare && first.values.concat().parse::<f64>().is_err() => None,
+        [first, ..] if first.names_a_command() => None,
         [list, operator, separator] if is(operator, "-join") => {
             Some(vec![list.values.join(&separator.values.concat())])
         }

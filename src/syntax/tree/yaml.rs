@@ -40,10 +40,7 @@ pub fn read(source: &Mapped) -> Result<Vec<Node>, Fault> {
             Event::SequenceStart { anchor_id, ref tag, .. }
             | Event::MappingStart { anchor_id, ref tag, .. } => {
                 if open.len() >= MAX_DEPTH {
-                    return Err(Fault::new(
-                        format!("it nests deeper than the limit of {MAX_DEPTH}"),
-                        at,
-                    ));
+                    return Err(too_deep(at));
                 }
                 let (is_map, function) =
                     (matches!(event, Event::MappingStart { .. }), function(tag.as_deref()));
@@ -54,19 +51,13 @@ pub fn read(source: &Mapped) -> Result<Vec<Node>, Fault> {
                 let Some(Open { is_map, nodes, at, anchor, function }) = open.pop() else {
                     continue;
                 };
-                (
-                    Node::new(if is_map { map(nodes)? } else { Data::List(nodes) }, at),
-                    anchor,
-                    function,
-                )
+                let data = if is_map { map(nodes)? } else { Data::List(nodes) };
+                (Node::new(data, at), anchor, function)
             }
             Event::Alias { anchor_id, .. } => {
                 let node = anchors.get(&anchor_id).cloned().unwrap_or_default();
                 if open.len() + node.depth() > 2 * MAX_DEPTH {
-                    return Err(Fault::new(
-                        format!("it nests deeper than the limit of {MAX_DEPTH}"),
-                        at,
-                    ));
+                    return Err(too_deep(at));
                 }
                 copied += node.weight();
                 (node, 0, None)
@@ -90,6 +81,10 @@ pub fn read(source: &Mapped) -> Result<Vec<Node>, Fault> {
         }
     }
     Ok(documents)
+}
+
+fn too_deep(at: Option<At>) -> Fault {
+    Fault::new(format!("it nests deeper than the limit of {MAX_DEPTH}"), at)
 }
 
 /// CloudFormation's `!Sub x` is short for `Fn::Sub: x`.

@@ -36,12 +36,12 @@ pub fn update_start(app: &mut App, action: Action) {
         (Action::Open, _) => ask(app, Question::Open),
         (Action::Clear, Pick::Resume(path)) => {
             let reason = "What it holds was never saved.".to_owned();
-            app.dialog = Some(Dialog::Menu(menus::confirm(
+            app.show(menus::confirm(
                 "Delete this draft?",
                 reason,
                 "Delete it",
                 Pick::DeleteDraft(path),
-            )));
+            ));
         }
         _ => navigate(menu, action),
     }
@@ -68,11 +68,10 @@ fn pick(app: &mut App, pick: Pick) {
         Pick::GoTo(path, line) => {
             app.go_to(&path);
             app.start_typing();
-            return app
-                .typing
-                .iter_mut()
-                .zip(line)
-                .for_each(|(typing, line)| typing.editor.jump((line, 0)));
+            if let (Some(typing), Some(line)) = (&mut app.typing, line) {
+                typing.editor.jump((line, 0));
+            }
+            return;
         }
         Pick::Theme(name) => Theme::choose(Some(&name), None, &app.home).and_then(|theme| {
             app.theme = theme;

@@ -13,7 +13,7 @@ use crate::preset::{Document, Key, Kind, Origin, Place, lower};
 use crate::system::editor;
 use crate::system::files::{self, Access};
 use crate::tui::app::App;
-use crate::tui::dialog::{Dialog, Pick, Question};
+use crate::tui::dialog::{Pick, Question};
 use crate::tui::session::Session;
 use crate::tui::{draft, menus};
 
@@ -105,8 +105,7 @@ pub fn write_over(app: &mut App, path: &Path) -> Result<()> {
 
 fn confirm_replacing(app: &mut App, path: &Path, trouble: &str, pick: Pick) {
     let reason = format!("{} {trouble}.", path.display());
-    app.dialog =
-        Some(Dialog::Menu(menus::confirm("Replace the file?", reason, "Replace it", pick)));
+    app.show(menus::confirm("Replace the file?", reason, "Replace it", pick));
 }
 
 /// A script that is kept in a file of its own is edited there.

@@ -13,7 +13,7 @@ use crate::preset::library::Source;
 use crate::preset::{Document, Key, Origin};
 use crate::read::{Group, Hints, Reader, Reading};
 use crate::tui::app::App;
-use crate::tui::dialog::{Dialog, Item, Menu, Pick};
+use crate::tui::dialog::{Item, Menu, Pick};
 use crate::tui::menus;
 use crate::tui::session::Session;
 
@@ -51,8 +51,7 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
         }
         (_, path) => return files::open(app, &Origin::of_file(path.unwrap_or(Path::new("")))),
     };
-    let mut ask =
-        |title: &str, items: Vec<Item>| app.dialog = Some(Dialog::Menu(Menu::new(title, items)));
+    let mut ask = |title: &str, items: Vec<Item>| app.show(Menu::new(title, items));
     let group = match opening.group.and_then(|index| contents.groups.get(index)) {
         Some(group) => group,
         None if contents.groups.len() > 1 => {
@@ -96,5 +95,5 @@ pub fn migrate(app: &mut App, to: Os) -> Result<()> {
 }
 
 fn show(app: &mut App, what: &str, imported: &Imported) {
-    app.dialog = Some(Dialog::Menu(menus::account(what, imported)));
+    app.show(menus::account(what, imported));
 }

@@ -3,7 +3,6 @@
 use crate::preset::{Entry, Key};
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::dialog::Dialog;
 use crate::tui::menus;
 use crate::tui::step::{Row, Step};
 
@@ -18,7 +17,7 @@ pub fn offer(app: &mut App) {
         Some(Entry::Block(block) | Entry::Element(block, ..)) => block,
         _ => last,
     };
-    app.dialog = Some(Dialog::Menu(menus::additions(&app.session, block)));
+    app.show(menus::additions(&app.session, block));
 }
 
 pub fn add(app: &mut App, entry: Entry) {

@@ -89,30 +89,20 @@ pub fn proxy(kitchen: &mut Kitchen) {
                 Work::script("systemctl daemon-reload\nsystemctl try-restart containerd\n");
             kitchen.run(Stage::Pre, files.chain([reload]).map(|work| (KEY, work)).collect());
         }
-        Os::Windows => {
-            // WinHTTP takes patterns, and no ranges.
-            let patterns = direct
-                .iter()
-                .filter(|name| !name.contains('/'))
-                .map(|name| if name.starts_with('.') { format!("*{name}") } else { name.clone() });
-            let address = url
-                .split("://")
-                .last()
-                .and_then(|rest| rest.rsplit('@').next())
-                .unwrap_or_default()
-                .trim_end_matches('/');
-            let slots = [
-                ("SERVER", powershell::quote(address)),
-                ("BYPASS", powershell::quote(&text::join(patterns, ";"))),
-            ];
-            let script = text::fill(
-                WINDOWS_PROXY,
-                &slots.each_ref().map(|(name, value)| (*name, value.as_str())),
-            );
-            kitchen.run(Stage::Pre, vec![(KEY, Work::script(script))]);
-        }
+        Os::Windows => kitchen.run(Stage::Pre, vec![(KEY, Work::script(winhttp(&url, &direct)))]),
     }
     kitchen.preset.commands.shared_env = variables;
+}
+
+/// The script that sets WinHTTP's proxy, which takes patterns, and no ranges.
+fn winhttp(url: &str, direct: &[String]) -> String {
+    let pattern =
+        |name: &String| if name.starts_with('.') { format!("*{name}") } else { name.clone() };
+    let patterns = direct.iter().filter(|name| !name.contains('/')).map(pattern);
+    let address = url.rsplit("://").next().and_then(|rest| rest.rsplit('@').next());
+    let server = powershell::quote(address.unwrap_or_default().trim_end_matches('/'));
+    let bypass = powershell::quote(&text::join(patterns, ";"));
+    text::fill(WINDOWS_PROXY, &[("SERVER", &server), ("BYPASS", &bypass)])
 }
 
 /// Each certificate of a PEM text, without what stands between them.
