@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow};
 
@@ -14,9 +14,6 @@ use crate::system::home::Home;
 
 const OF_FILE: &str = "# Draft of the file ";
 const OF_NAME: &str = "# Draft of ";
-
-/// The terminal has a frame to paint first, and a write would compete with it for a core.
-const LULL: Duration = Duration::from_millis(3);
 
 /// A path that no other wizard uses. Names sort by age.
 pub fn new_path(home: &Home) -> PathBuf {
@@ -44,8 +41,7 @@ impl Writer {
             let ((sender, texts), path) = (mpsc::channel::<String>(), path.to_owned());
             let write_newest = move || {
                 texts.iter().try_for_each(|text| {
-                    let later = texts.recv_timeout(LULL).into_iter().chain(texts.try_iter());
-                    let newest = later.last().unwrap_or(text);
+                    let newest = texts.try_iter().last().unwrap_or(text);
                     files::write_with_folder(&path, &newest, Access::Scratch)
                 })
             };
