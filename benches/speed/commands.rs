@@ -28,11 +28,15 @@ output "user_data" {
 
 /// terraform-aws-eks also checks its inputs in a resource of a second provider.
 const VALIDATION: &str = r#"
+variable "cluster" {
+  default = "prod"
+}
+
 resource "null_resource" "inputs" {
   lifecycle {
     precondition {
-      condition     = fileexists("user-data.tftpl")
-      error_message = "There is no template."
+      condition     = var.cluster != ""
+      error_message = "The cluster has no name."
     }
   }
 }
