@@ -15,7 +15,8 @@ use crate::{BINARY, samples};
 
 /// The argument that makes this program the control.
 pub const CONTROL: &str = "be-the-control";
-const KEYS: usize = 500;
+/// Enough that a few stalls of the machine do not decide the 99th percentile.
+const KEYS: usize = 1500;
 const END_OF_FRAME: &[u8] = b"\x1b[?2026l";
 const TYPED: &str = "echo \"node $HOSTNAME is ready\" | tee -a /var/log/set-up.log\r";
 /// As fast as a held key repeats.
@@ -78,7 +79,7 @@ impl Drop for Wizard {
 pub fn keystroke(folder: &Path) -> Result<()> {
     let mut control = Wizard::start_program(&std::env::current_exe()?, folder, &[CONTROL])?;
     report("control", &Times::of(KEYS, |_| control.press(b'a'))?);
-    for kilobytes in [16, 160] {
+    for (kilobytes, keys) in [(16, KEYS), (160, KEYS / 5)] {
         for target in TARGETS {
             let mode = if target == "instance-manager" { "self-managed" } else { "managed" };
             let preset = samples::preset(&samples::script(kilobytes * 1024, 0))
@@ -89,7 +90,7 @@ pub fn keystroke(folder: &Path) -> Result<()> {
             let mut wizard = Wizard::start(folder.path(), &["edit", "nodes.toml"])?;
             b"5\r".iter().try_for_each(|key| wizard.press(*key).map(drop))?;
             let times =
-                Times::of(KEYS, |count| wizard.press(TYPED.as_bytes()[count % TYPED.len()]))?;
+                Times::of(keys, |count| wizard.press(TYPED.as_bytes()[count % TYPED.len()]))?;
             ensure!(
                 has_draft_with(folder.path(), "is ready")?,
                 "the keys did not reach the script"
