@@ -15,7 +15,7 @@ use crate::{BINARY, samples};
 
 /// The argument that makes this program the control.
 pub const CONTROL: &str = "be-the-control";
-/// Enough that a few stalls of the machine do not decide the 99th percentile.
+/// The 99th percentile rests on the slowest fifteen.
 const KEYS: usize = 1500;
 const END_OF_FRAME: &[u8] = b"\x1b[?2026l";
 const TYPED: &str = "echo \"node $HOSTNAME is ready\" | tee -a /var/log/set-up.log\r";

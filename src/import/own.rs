@@ -41,10 +41,7 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
                 ("stage", Node::string(stage.id(), None)),
                 ("commands", Node::list([setup.clone().into()], None)),
             ];
-            draft.push(
-                Key::Setup,
-                Node::map(block.map(|(key, node)| (key.to_owned(), node)).to_vec(), setup.near(0)),
-            );
+            draft.push(Key::Setup, Node::map(block, setup.near(0)));
             draft
                 .rewrote(setup, "set-up and recipes come back as the script that they rendered to");
         }

@@ -1,8 +1,6 @@
 //! An eksctl ClusterConfig.
 
-use super::{Cell, Group};
-use super::{Hints, call};
-use super::{Kind, Piece};
+use super::{Cell, Group, Hints, Kind, Piece, call};
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::tools::EKSCTL_KEYS;
 use crate::eks::{AmiMode, Os, Target};

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Cell;
 use super::call::Call;
 use super::cloudformation::InitRun;
 use super::user_data::UserData;
-use super::{Kind, Piece};
+use super::{Cell, Kind, Piece};
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
 use crate::eks::tools::{Fate, Input};

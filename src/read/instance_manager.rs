@@ -1,8 +1,6 @@
 //! A keikoproj InstanceGroup.
 
-use super::{Cell, Group};
-use super::{Kind, Piece};
-use super::{call, user_data};
+use super::{Cell, Group, Kind, Piece, call, user_data};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::preset::Key;

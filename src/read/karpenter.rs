@@ -1,9 +1,8 @@
 //! Karpenter's EC2NodeClass, with the NodePools that use it.
 
-use super::call;
 use super::group::Group;
 use super::user_data::{Form, UserData};
-use super::{Kind, Piece};
+use super::{Kind, Piece, call};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::{AmiMode, Architecture, Os, Target};
 use crate::finding::{Finding, Rule};

@@ -1,7 +1,6 @@
 //! The boot order of a group that was read.
 
-use super::{Call, Kind, Piece};
-use super::{Cell, Group};
+use super::{Call, Cell, Group, Kind, Piece};
 use crate::boot::{self, Actor, Moment, Step};
 use crate::eks::{AmiMode, Os, SIGNATURE};
 use crate::syntax::source::Mapped;

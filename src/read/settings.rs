@@ -1,8 +1,7 @@
 //! The kubelet settings of a group, wherever they were given, from the weakest to the strongest.
 
 use super::call::Words;
-use super::{Cell, Group};
-use super::{Form, Kind, Piece};
+use super::{Cell, Form, Group, Kind, Piece};
 use crate::boot::Actor;
 use crate::eks::kubelet::{self, Names};
 use crate::eks::shape::Shape;

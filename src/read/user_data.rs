@@ -1,7 +1,6 @@
 //! User data as its pieces, in the order in which a node takes them.
 
-use super::envelope;
-use super::{Kind, Piece};
+use super::{Kind, Piece, envelope};
 use crate::eks::nodeconfig;
 use crate::syntax::multipart::{self, Flaw, MAX_PARTS, Message, Part};
 use crate::syntax::source::{At, File, Mapped};

@@ -32,11 +32,7 @@ pub struct Writer(Option<(Sender<String>, JoinHandle<Result<()>>)>);
 
 impl Writer {
     /// An error may be that of an earlier write.
-    pub fn write(&mut self, path: &Path, origin: &Origin, preset: &str) -> Result<()> {
-        let origin = match &origin.file {
-            Some(file) => format!("{OF_FILE}{}", std::path::absolute(file)?.display()),
-            None => format!("{OF_NAME}{}", origin.name),
-        };
+    pub fn write(&mut self, path: &Path, text: String) -> Result<()> {
         let (texts, _) = self.0.get_or_insert_with(|| {
             let ((sender, texts), path) = (mpsc::channel::<String>(), path.to_owned());
             let write_newest = move || {
@@ -47,7 +43,6 @@ impl Writer {
             };
             (sender, thread::spawn(write_newest))
         });
-        let text = format!("{}\n{preset}", origin.replace('\n', " "));
         texts.send(text).or_else(|_| self.finish())
     }
 
@@ -64,6 +59,15 @@ impl Drop for Writer {
     fn drop(&mut self) {
         let _ = self.finish();
     }
+}
+
+/// The preset, under a line from which [`read`] learns where it came from.
+pub fn text(origin: &Origin, preset: &str) -> Result<String> {
+    let origin = match &origin.file {
+        Some(file) => format!("{OF_FILE}{}", std::path::absolute(file)?.display()),
+        None => format!("{OF_NAME}{}", origin.name),
+    };
+    Ok(format!("{}\n{preset}", origin.replace('\n', " ")))
 }
 
 pub fn read(path: &Path) -> Result<Source> {

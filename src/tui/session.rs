@@ -199,8 +199,8 @@ impl Session {
             return Ok(());
         }
         if self.is_unsaved() {
-            let text = self.text().to_owned();
-            self.writer.write(&self.draft, &self.document.origin, &text)?;
+            let text = draft::text(&self.document.origin, self.text())?;
+            self.writer.write(&self.draft, text)?;
         } else {
             self.writer.finish()?;
             if self.draft.exists() {

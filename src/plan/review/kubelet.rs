@@ -29,12 +29,8 @@ pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
     if let Some(setting) =
         critical.filter(|_| seconds(critical) > seconds(get("shutdownGracePeriod")))
     {
-        let message = "raise `shutdownGracePeriod`";
-        conflict(
-            setting,
-            "critical pods get more time than the whole shutdown".to_owned(),
-            message,
-        );
+        let help = "raise `shutdownGracePeriod`";
+        conflict(setting, "critical pods get more time than the whole shutdown".to_owned(), help);
     }
 
     if let Some((soft, Value::Object(signals))) =
@@ -44,8 +40,8 @@ pub fn review(preset: &Preset, kubelet: &Kubelet, findings: &mut Vec<Finding>) {
         let has_period =
             |signal: &String| periods.is_some_and(|all| all.value.get(signal).is_some());
         for signal in signals.keys().filter(|signal| !has_period(signal)) {
-            let message = "add it to --eviction-soft-grace-period";
-            conflict(soft, format!("the soft limit on {signal} has no grace period"), message);
+            let help = "add it to --eviction-soft-grace-period";
+            conflict(soft, format!("the soft limit on {signal} has no grace period"), help);
         }
     }
 

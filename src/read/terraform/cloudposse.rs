@@ -6,8 +6,7 @@ use crate::finding::Rule;
 use crate::preset::Key;
 use crate::read::group::Group;
 use crate::read::user_data::UserData;
-use crate::read::{Hints, call};
-use crate::read::{Kind, Piece};
+use crate::read::{Hints, Kind, Piece, call};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Node;
 
