@@ -2,6 +2,7 @@
 
 mod action;
 mod app;
+mod canvas;
 mod dialog;
 mod draft;
 mod editor;
@@ -12,6 +13,7 @@ mod menus;
 mod mouse;
 mod preview;
 mod probe;
+mod screen;
 mod session;
 mod settings;
 mod step;
@@ -46,7 +48,7 @@ pub fn run(mut app: App) -> Result<Farewell> {
     let mut terminal = Terminal::enter(app.settings.has_mouse)?;
     loop {
         app.settle();
-        terminal.draw(|frame| view::view(frame, &app))?;
+        terminal.draw(|canvas| view::view(canvas, &app))?;
         app.keep_draft();
         if app.request.is_some() && !event::poll(GLANCE)? {
             update::hear_aws(&mut app);

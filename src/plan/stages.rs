@@ -87,7 +87,7 @@ pub fn route(job: &mut Job) {
         job.ledger.carried(stage.key(), format!("{means} in {place}"));
         let detail = format!(
             "{}; {}",
-            text::count(scan::lines(script).count(), "line"),
+            text::count(scan::count_lines(script), "line"),
             terms(commands, stage)
         );
         job.add_step(moment, Step::new(Actor::You, format!("your {stage} commands"), detail));

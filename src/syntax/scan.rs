@@ -22,6 +22,21 @@ pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
 }
 
+/// The lines that hold `word`, which has no line end.
+pub fn lines_with<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = &'a str> {
+    let mut done = 0;
+    offsets_of(text, word).filter_map(move |offset| {
+        let start = text.get(done..offset)?.rfind('\n').map_or(done, |end| done + end + 1);
+        let line = lines(&text[start..]).next()?;
+        done = start + line.len() + 1;
+        Some(line)
+    })
+}
+
+pub fn count_lines(text: &str) -> usize {
+    text.len().checked_sub(1).map_or(0, |last| line_at(text, last) + 1)
+}
+
 /// The line, from 0, that holds the byte at `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()
@@ -33,8 +48,10 @@ mod tests {
 
     #[test]
     fn the_quick_searches_agree_with_those_of_str() {
-        for text in ["", "\n", "a", "é$${\n\n${", "${${\n"] {
+        for text in ["", "\n", "a", "é$${\n\n${", "${${\n", "a\n${\n${ ${\nb${"] {
             assert!(lines(text).eq(text.lines()), "{text}");
+            assert_eq!(count_lines(text), text.lines().count(), "{text}");
+            assert!(lines_with(text, "${").eq(text.lines().filter(|line| line.contains("${"))));
             assert_eq!(replace(text, "${", "$${"), text.replace("${", "$${"));
         }
     }

@@ -32,8 +32,7 @@ pub fn escape(word: &str) -> String {
 
 /// `stem`, or `stem` and a number, such that no line of `body` could end a heredoc with it.
 pub fn marker(stem: &str, body: &str) -> String {
-    let taken: std::collections::HashSet<_> =
-        scan::lines(body).map(str::trim).filter(|line| line.starts_with(stem)).collect();
+    let taken: std::collections::HashSet<_> = scan::lines_with(body, stem).map(str::trim).collect();
     let numbered = (2..).map(|number: usize| format!("{stem}{number}"));
     let mut candidates = std::iter::once(stem.to_owned()).chain(numbered);
     candidates.find(|candidate| !taken.contains(candidate.as_str())).unwrap_or_default()

@@ -75,14 +75,13 @@ impl Preview {
         self.marked = diff::added_lines(&self.without.1, now);
 
         // Our own lines come with a script, and the operator's are the ones to show.
-        let lines: Vec<_> = scan::lines(now).collect();
         let first = typed
             .lines()
             .enumerate()
             .find(|(_, line)| !line.trim().is_empty() && !line.starts_with("#!"));
         let own = first.and_then(|(offset, first)| {
-            let found = self.marked.iter().find(|number| {
-                lines.get(**number).is_some_and(|line| line.trim() == first.trim())
+            let (found, _) = scan::lines(now).enumerate().find(|(number, line)| {
+                line.trim() == first.trim() && self.marked.binary_search(number).is_ok()
             })?;
             Some((found + cursor_line).saturating_sub(offset))
         });

@@ -1,10 +1,10 @@
 //! Takes over the terminal, and gives it back on every way out.
 
-use std::io::{self, BufWriter, IsTerminal, Stdout};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
-use crossterm::cursor::Show;
+use crossterm::cursor::{Hide, Show};
 use crossterm::event::{
     DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
 };
@@ -13,8 +13,10 @@ use crossterm::terminal::{
     LeaveAlternateScreen,
 };
 use crossterm::{execute, queue};
-use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
+
+use super::canvas::Canvas;
+use super::screen::Screen;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
@@ -23,7 +25,7 @@ static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 #[cfg(unix)]
 const NO_MOTION: &str = "\x1b[?1003l\x1b[?1002l\x1b[?1000h";
 
-pub struct Terminal(ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+pub struct Terminal(Screen<CrosstermBackend<BufWriter<Stdout>>>);
 
 impl Terminal {
     pub fn enter(has_mouse: bool) -> Result<Self> {
@@ -40,33 +42,29 @@ impl Terminal {
         }));
         #[cfg(unix)]
         restore_on_signals()?;
-        let terminal = Self::fresh()?;
+        let terminal = Self::fresh();
         take().context("cannot set up the terminal")?;
         Ok(terminal)
     }
 
-    fn fresh() -> io::Result<Self> {
-        ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(
-            1 << 16,
-            io::stdout(),
-        )))
-        .map(Self)
+    fn fresh() -> Self {
+        Self(Screen::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()))))
     }
 
-    pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> Result<()> {
+    pub fn draw(&mut self, view: impl FnOnce(&mut Canvas)) -> Result<()> {
         // A terminal that knows these marks shows no half-drawn frame.
-        let _ = queue!(self.0.backend_mut(), BeginSynchronizedUpdate);
-        let drawn = self.0.draw(view).map(drop);
-        let _ = execute!(self.0.backend_mut(), EndSynchronizedUpdate);
-        drawn.context("cannot draw on the terminal")
+        let _ = queue!(self.0.backend, BeginSynchronizedUpdate);
+        let drawn = self.0.draw(view);
+        let _ = queue!(self.0.backend, EndSynchronizedUpdate);
+        drawn.and_then(|()| self.0.backend.flush()).context("cannot draw on the terminal")
     }
 
     /// Lets another program have the terminal for a while.
     pub fn lend(&mut self, borrower: impl FnOnce()) -> Result<()> {
         restore();
         borrower();
-        // A fresh one knows that the screen is blank. The old one restores it as it goes.
-        *self = Self::fresh()?;
+        // A fresh one draws all of its first frame.
+        *self = Self::fresh();
         Ok(take()?)
     }
 }
@@ -80,7 +78,7 @@ impl Drop for Terminal {
 fn take() -> io::Result<()> {
     IS_TAKEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
-    execute!(io::stdout(), EnterAlternateScreen)?;
+    execute!(io::stdout(), EnterAlternateScreen, Hide)?;
     // An old Windows console has no bracketed paste, and pasting works without it.
     let _ = execute!(io::stdout(), EnableBracketedPaste);
     if HAS_MOUSE.load(Ordering::SeqCst) {

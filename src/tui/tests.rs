@@ -6,11 +6,11 @@ use crossterm::event::{
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use tempfile::TempDir;
 
 use super::app::{App, Effect};
+use super::screen::Screen;
 use super::{Settings, Theme, input, view};
 use crate::preset::Key;
 use crate::system::home::Home;
@@ -102,9 +102,9 @@ impl Wizard {
     }
 
     fn screen(&self, width: u16, height: u16) -> String {
-        let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-        terminal.draw(|frame| view::view(frame, &self.app)).unwrap();
-        let rows = terminal.backend().buffer().content().chunks(width.into());
+        let mut screen = Screen::new(TestBackend::new(width, height));
+        screen.draw(|canvas| view::view(canvas, &self.app)).unwrap();
+        let rows = screen.backend.buffer().content().chunks(width.into());
         rows.map(|row| {
             row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n"
         })

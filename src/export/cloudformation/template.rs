@@ -194,7 +194,9 @@ impl<'a> Template<'a> {
         let mut file = Table::new();
         put(&mut file, "AWSTemplateFormatVersion", "2010-09-09");
         put_some(&mut file, "Parameters", self.parameters);
-        put(&mut file, "Resources", kept_literal(self.resources.into(), &names));
+        let mut resources = self.resources.into();
+        keep_literal(&mut resources, &names);
+        put(&mut file, "Resources", resources);
         // Some of the service's calls give anything else back as `?`.
         let text = job.header(&usage).replace(|c: char| !c.is_ascii(), "?") + &yaml::write(&file);
         if text.len() > LIMIT {
@@ -225,21 +227,23 @@ fn parameter_name(variable: &str) -> String {
 }
 
 /// Cuts text that looks like a reference in two, or it would be taken for a forgotten `Fn::Sub`.
-fn kept_literal(value: Value, references: &[String]) -> Value {
+fn keep_literal(value: &mut Value, references: &[String]) {
+    let inside = |value| keep_literal(value, references);
     match value {
         Value::String(text) => {
             let is_reference =
                 |at: &usize| references.iter().any(|name| text[*at..].starts_with(name));
-            let cuts = scan::offsets_of(&text, "${").filter(is_reference).map(|at| at + 1);
+            let cuts = scan::offsets_of(text, "${").filter(is_reference).map(|at| at + 1);
             let cuts: Vec<_> = [0].into_iter().chain(cuts).chain([text.len()]).collect();
-            joined(cuts.windows(2).map(|piece| text[piece[0]..piece[1]].into()).collect())
+            if cuts.len() > 2 {
+                *value =
+                    joined(cuts.windows(2).map(|piece| text[piece[0]..piece[1]].into()).collect())
+            }
         }
-        Value::Array(items) => {
-            items.into_iter().map(|item| kept_literal(item, references)).collect()
-        }
+        Value::Array(items) => items.iter_mut().for_each(inside),
         Value::Object(table) if !table.contains_key("Fn::Sub") => {
-            table.into_iter().map(|(key, value)| (key, kept_literal(value, references))).collect()
+            table.values_mut().for_each(inside)
         }
-        other => other,
+        _ => {}
     }
 }

@@ -1,21 +1,21 @@
 //! The lines above the panes, and the status below them.
 
-use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{cells, fitted, lines, wrapped};
+use super::draw::{fitted, wrapped};
 use super::symbol;
 use crate::finding::{Finding, Severity};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
+use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::clean;
 use crate::tui::mouse::Hit;
 use crate::tui::step::{Step, label_of};
 use crate::tui::theme::Role;
 
-pub fn top(frame: &mut Frame, area: Rect, app: &App) {
+pub fn top(canvas: &mut Canvas, area: Rect, app: &App) {
     let (theme, export) = (&app.theme, app.session.export());
     let preset = &export.preset;
     let area = area.inner(Margin::new(1, 0));
@@ -58,13 +58,11 @@ pub fn top(frame: &mut Frame, area: Rect, app: &App) {
         Rect { y: area.y + 1, ..area },
         widths.zip(Step::ALL.iter().map(|step| Hit::Step(*step))),
     );
-    lines(
-        frame,
+    canvas.lines(
         area,
         [Line::from(vec![Span::styled("nodesmith", theme.get(Role::Accent)), name]), tabs],
     );
-    lines(
-        frame,
+    canvas.lines(
         area,
         [Span::styled(fitted(&facts, area.width / 2), theme.get(Role::Muted))
             .into_right_aligned_line()],
@@ -72,14 +70,14 @@ pub fn top(frame: &mut Frame, area: Rect, app: &App) {
 }
 
 /// The last action's result, or else the finding that matters most here.
-pub fn status(frame: &mut Frame, area: Rect, app: &App) {
+pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
     let (theme, area) = (&app.theme, area.inner(Margin::new(1, 0)));
     if let Some(message) = &app.message {
         let (text, role) = match message {
             Ok(text) => (text.clone(), Role::Success),
             Err(text) => (format!("{} {text}", symbol(Severity::Error)), Role::Error),
         };
-        return lines(frame, area, wrapped(&text, area.width, theme.get(role)));
+        return canvas.lines(area, wrapped(&text, area.width, theme.get(role)));
     }
     if app.start.is_some() {
         return;
@@ -89,7 +87,7 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
             "Asking aws about the cluster. Go on meanwhile; {} gives up.",
             app.key(Action::Leave)
         );
-        return lines(frame, area, wrapped(&text, area.width, theme.get(Role::Accent)));
+        return canvas.lines(area, wrapped(&text, area.width, theme.get(Role::Accent)));
     }
     app.hits.add(area, Hit::Action(Action::Findings));
     let findings = app.findings();
@@ -104,11 +102,11 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
     let counter =
         Line::styled(if findings.is_empty() { "" } else { &more }, theme.get(Role::Muted))
             .right_aligned();
-    lines(frame, area, [Line::default(), counter]);
+    canvas.lines(area, [Line::default(), counter]);
     let Some(finding) =
         focused.or(findings.iter().find(|finding| finding.severity != Severity::Note))
     else {
-        return lines(frame, area, [Line::styled("✓ Ready to export.", theme.get(Role::Success))]);
+        return canvas.lines(area, [Line::styled("✓ Ready to export.", theme.get(Role::Success))]);
     };
     let field = finding.field.as_ref().map(label_of);
     let line = finding.line.map(|line| format!(", line {}", line + 1)).unwrap_or_default();
@@ -124,5 +122,5 @@ pub fn status(frame: &mut Frame, area: Rect, app: &App) {
         .join(" ");
     let rest = format!("  {rest}{}Fix: {}", if rest.is_empty() { "" } else { ". " }, finding.help);
     let rest = fitted(&rest, area.width.saturating_sub(cells(more.len())));
-    lines(frame, area, [first, Span::styled(rest, style.not_bold()).into()]);
+    canvas.lines(area, [first, Span::styled(rest, style.not_bold()).into()]);
 }

@@ -1,16 +1,16 @@
 //! The boot order pane.
 
-use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{cells, fitted, lines, pane};
+use super::draw::{fitted, pane};
 use crate::boot::{Actor, Step};
 use crate::tui::app::App;
+use crate::tui::canvas::{Canvas, cells};
 use crate::tui::theme::Role;
 
 /// Draws at the bottom of `area`, if that leaves `least` rows, and returns what is left.
-pub fn below(frame: &mut Frame, area: Rect, app: &App, least: u16) -> Rect {
+pub fn below(canvas: &mut Canvas, area: Rect, app: &App, least: u16) -> Rect {
     let steps = &app.session.export().boot_order;
     let height = cells(steps.len() + 2);
     if area.height < height.saturating_add(least) {
@@ -18,7 +18,7 @@ pub fn below(frame: &mut Frame, area: Rect, app: &App, least: u16) -> Rect {
     }
     let [rest, own] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(area);
-    let inner = pane(frame, own, &app.theme, "Boot order", false).inner.inner(Margin::new(1, 0));
+    let inner = pane(canvas, own, &app.theme, "Boot order", false).inner.inner(Margin::new(1, 0));
     let line = |(step, number): (&Step, usize)| {
         let is_yours = step.actor == Actor::You;
         let head = format!("{number} {:32}", step.what);
@@ -28,6 +28,6 @@ pub fn below(frame: &mut Frame, area: Rect, app: &App, least: u16) -> Rect {
         let style = app.theme.get(if is_yours { Role::Title } else { Role::Base });
         Line::from(vec![Span::styled(head, style), Span::styled(tail, app.theme.get(Role::Muted))])
     };
-    lines(frame, inner, steps.iter().zip(1..).map(line));
+    canvas.lines(inner, steps.iter().zip(1..).map(line));
     rest
 }

@@ -1,14 +1,14 @@
 //! The Commands step: an editor for each stage, above the options that they share.
 
-use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Pane, cells, fitted, lines, pane, wrapped};
+use super::draw::{Pane, fitted, pane, wrapped};
 use super::{editor, form, listing, symbol};
 use crate::finding::{Finding, Severity};
 use crate::preset::Key;
 use crate::tui::app::App;
+use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::Folded;
 use crate::tui::mouse::Hit;
 use crate::tui::theme::Role;
@@ -16,7 +16,7 @@ use crate::tui::theme::Role;
 const SCRIPTS: [Key; 3] = [Key::Pre, Key::Post, Key::EveryBoot];
 const ROOMY: u16 = 26;
 
-pub fn view(frame: &mut Frame, area: Rect, app: &App) {
+pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     let on_script = app.focus < SCRIPTS.len();
     let is_roomy = area.height >= ROOMY;
     let script_height = |(index, key): (usize, &Key)| {
@@ -36,12 +36,12 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let areas = Layout::vertical(SCRIPTS.iter().enumerate().map(script_height).chain([options]))
         .split(area);
     for (index, key) in SCRIPTS.iter().enumerate() {
-        script(frame, areas[index], app, index, *key);
+        script(canvas, areas[index], app, index, *key);
     }
-    form::view(frame, areas[SCRIPTS.len()], app, SCRIPTS.len());
+    form::view(canvas, areas[SCRIPTS.len()], app, SCRIPTS.len());
 }
 
-fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
+fn script(canvas: &mut Canvas, area: Rect, app: &App, index: usize, key: Key) {
     let (theme, export) = (&app.theme, app.session.export());
     let has_focus = index == app.focus;
     let policy = match (key, export.preset.commands.stops()) {
@@ -53,16 +53,16 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
     let mut findings = app.findings();
     findings.retain(|finding| finding.severity != Severity::Note && finding.is_about(&key.path()));
     let Pane { inner, top, bottom } =
-        pane(frame, area, theme, &title, has_focus && app.dialog.is_none());
+        pane(canvas, area, theme, &title, has_focus && app.dialog.is_none());
     if let Some(&&Finding { severity, .. }) = findings.first() {
         let style = theme.on_border(Role::Base).patch(theme.of_severity(severity));
-        lines(frame, top, [Span::styled(format!("{} ", symbol(severity)), style).into()]);
+        canvas.lines(top, [Span::styled(format!("{} ", symbol(severity)), style).into()]);
     }
     if !(has_focus && app.typing.is_some()) {
         app.hits.add(area, Hit::Row(index));
     }
     if let Some(typing) = app.typing.as_ref().filter(|_| has_focus) {
-        return editor::view(frame, inner, app, &typing.editor, key.field().help, &findings);
+        return editor::view(canvas, inner, app, &typing.editor, key.field().help, &findings);
     }
 
     let script = app.session.document().text(key);
@@ -80,13 +80,13 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         } else {
             vec![Line::styled(fitted(&hint, inner.width), theme.get(role))]
         };
-        return lines(frame, inner, text);
+        return canvas.lines(inner, text);
     }
     let count = script.lines().count();
     let folded = Folded::new(script.lines(), usize::MAX);
-    lines(frame, inner, listing::script(theme, &folded, 0, &findings));
+    canvas.lines(inner, listing::script(theme, &folded, 0, &findings));
     if count > inner.height.into() {
         let total = Span::styled(format!(" {count} lines "), theme.on_border(Role::Muted));
-        lines(frame, bottom, [total.into_right_aligned_line()]);
+        canvas.lines(bottom, [total.into_right_aligned_line()]);
     }
 }

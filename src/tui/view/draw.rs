@@ -1,7 +1,5 @@
 //! What every panel draws with: panes, and lines of text.
 
-use ratatui::Frame;
-use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::symbols::border::ROUNDED;
@@ -9,7 +7,8 @@ use ratatui::text::{Line, Span};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::syntax::text;
-use crate::tui::fold::{clean, is_narrow};
+use crate::tui::canvas::{Canvas, cells};
+use crate::tui::fold::clean;
 use crate::tui::theme::{Role, Theme};
 
 /// The parts of a pane that is drawn.
@@ -20,56 +19,30 @@ pub struct Pane {
     pub bottom: Rect,
 }
 
-/// ratatui's `Block` would go over every cell inside too.
-pub fn pane(frame: &mut Frame, area: Rect, theme: &Theme, title: &str, has_focus: bool) -> Pane {
-    let area = area.intersection(frame.area());
+pub fn pane(canvas: &mut Canvas, area: Rect, theme: &Theme, title: &str, has_focus: bool) -> Pane {
+    let area = area.intersection(canvas.area());
     let (border, heading) =
         if has_focus { (Role::Accent, Role::Accent) } else { (Role::Border, Role::Title) };
     let style = theme.get(border).not_bold();
-    for row in area.rows() {
-        let (left, middle, right) = match row.y {
-            y if y == area.top() => (ROUNDED.top_left, ROUNDED.horizontal_top, ROUNDED.top_right),
-            y if y + 1 < area.bottom() => (ROUNDED.vertical_left, "", ROUNDED.vertical_right),
-            _ => (ROUNDED.bottom_left, ROUNDED.horizontal_bottom, ROUNDED.bottom_right),
-        };
-        let mut put =
-            |x, symbol| _ = frame.buffer_mut()[(x, row.y)].set_symbol(symbol).set_style(style);
-        if !middle.is_empty() {
-            (row.left()..row.right()).for_each(|x| put(x, middle));
+    let [first, last] = [area.top(), area.bottom().saturating_sub(1)]
+        .map(|y| Rect { y, height: 1, ..area }.intersection(area));
+    let (top, bottom) = (first.inner(Margin::new(1, 0)), last.inner(Margin::new(1, 0)));
+    for (rows, left, right) in [
+        (area, ROUNDED.vertical_left, ROUNDED.vertical_right),
+        (last, ROUNDED.bottom_left, ROUNDED.bottom_right),
+        (first, ROUNDED.top_left, ROUNDED.top_right),
+    ] {
+        for (x, symbol) in [(rows.left(), left), (rows.right().saturating_sub(1), right)] {
+            canvas.fill(Rect { x, width: 1, ..rows }.intersection(area), symbol, style);
         }
-        put(row.left(), left);
-        put(row.right() - 1, right);
     }
-    let edge = |y| Rect { y, height: 1, ..area }.inner(Margin::new(1, 0)).intersection(area);
-    let (top, bottom) = (edge(area.top()), edge(area.bottom().saturating_sub(1)));
+    canvas.fill(top, ROUNDED.horizontal_top, style);
+    canvas.fill(bottom, ROUNDED.horizontal_bottom, style);
     let title = Span::styled(format!(" {} ", clean(title)), theme.on_border(heading));
     let taken = cells(title.width() + 1).min(top.width);
-    lines(frame, top, [title.into()]);
+    canvas.lines(top, [title.into()]);
     let top = Rect { x: top.x + taken, width: top.width - taken, ..top };
     Pane { inner: area.inner(Margin::new(1, 1)), top, bottom }
-}
-
-pub fn lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
-    for (row, line) in area.intersection(frame.area()).rows().zip(lines) {
-        if line.style != Style::new() || line.alignment.is_some() {
-            frame.render_widget(line, row);
-        } else {
-            line.spans.iter().fold(row.x, |x, own| span(frame.buffer_mut(), row, x, own));
-        }
-    }
-}
-
-/// Draws from column `x` of `row`, and returns the column after it.
-fn span(buffer: &mut Buffer, row: Rect, x: u16, span: &Span) -> u16 {
-    let room = row.right() - x;
-    if room == 0 || !is_narrow(&span.content) {
-        return buffer.set_span(x, row.y, span, room).0;
-    }
-    let (start, length) = (buffer.index_of(x, row.y), cells(span.content.len()).min(room));
-    for (offset, cell) in buffer.content[start..][..length.into()].iter_mut().enumerate() {
-        cell.set_symbol(&span.content[offset..=offset]).set_style(span.style);
-    }
-    x + length
 }
 
 /// `text` on one line, with an ellipsis if it does not fit.
@@ -88,9 +61,4 @@ pub fn fitted(text: &str, width: u16) -> String {
 pub fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
     let lines = text.lines().flat_map(|paragraph| text::wrap(&clean(paragraph), width.into()));
     lines.map(|line| Line::styled(fitted(&line, width), style)).collect()
-}
-
-/// A count of rows or columns, as the terminal library takes it.
-pub fn cells(count: usize) -> u16 {
-    u16::try_from(count).unwrap_or(u16::MAX)
 }

@@ -2,9 +2,10 @@
 
 use ratatui::text::Span;
 
-use super::draw::{cells, fitted};
+use super::draw::fitted;
 use crate::preset::{Entry, Stage};
 use crate::tui::app::App;
+use crate::tui::canvas::cells;
 use crate::tui::theme::Role;
 
 /// The entry's name, and what it holds.

@@ -1,12 +1,12 @@
 //! The keys that matter most right now, as many as fit.
 
-use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::WIDE;
 use crate::tui::action::Action::{self, *};
 use crate::tui::app::App;
+use crate::tui::canvas::Canvas;
 use crate::tui::dialog::Dialog;
 use crate::tui::mouse::Hit;
 use crate::tui::step::Step;
@@ -51,7 +51,7 @@ fn hints(app: &App, is_narrow: bool) -> &'static [(Action, &'static str)] {
     }
 }
 
-pub fn view(frame: &mut Frame, area: Rect, app: &App) {
+pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     let is_typing = app.typing.is_some() && app.dialog.is_none() && app.start.is_none();
     let (mut line, mut hits) = (Line::default(), Vec::new());
     for (action, label) in hints(app, area.width < WIDE) {
@@ -68,5 +68,5 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
         }
     }
     app.hits.add_along(area, hits);
-    frame.render_widget(line, area);
+    canvas.lines(area, [line]);
 }

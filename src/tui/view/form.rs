@@ -1,16 +1,16 @@
 //! A step's rows, with help for the one in focus.
 
-use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Pane, cells, fitted, lines, pane, wrapped};
+use super::draw::{Pane, fitted, pane, wrapped};
 use super::{editor, entry, symbol};
 use crate::finding::{KeyPath, Severity};
 use crate::preset::{Entry, Key, Kind, Place};
 use crate::syntax::{Choice, text};
 use crate::tui::action::Action;
 use crate::tui::app::App;
+use crate::tui::canvas::{Canvas, cells};
 use crate::tui::mouse::Hit;
 use crate::tui::step::Row;
 use crate::tui::theme::Role;
@@ -21,18 +21,18 @@ const ABOUT_SETUP: &str = "Declare a proxy, a CA, files, packages or services, i
 const SHOWN_LINES: usize = 4;
 
 /// Shows the rows from `first` on.
-pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
+pub fn view(canvas: &mut Canvas, area: Rect, app: &App, first: usize) {
     let has_focus = app.focus >= first;
     let title = app.opened.map_or(app.step.about(), Entry::label);
     let Pane { inner, top: above, bottom } =
-        pane(frame, area, &app.theme, title, has_focus && app.dialog.is_none());
+        pane(canvas, area, &app.theme, title, has_focus && app.dialog.is_none());
     let help = if has_focus { help(app, inner.width.saturating_sub(2)) } else { Vec::new() };
     let help_height =
         if help.is_empty() { 0 } else { cells(help.len().max(2) + 1).min(inner.height / 3) };
     let [list, below] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(help_height)]).areas(inner);
     let rule = Line::styled("─".repeat(below.width.into()), app.theme.get(Role::Border));
-    lines(frame, below.inner(Margin::new(1, 0)), [rule].into_iter().chain(help));
+    canvas.lines(below.inner(Margin::new(1, 0)), [rule].into_iter().chain(help));
 
     let blocks: Vec<_> = (0..app.rows.len()).map(|index| row(app, index, list)).collect();
     let mut top = app.first_row.get().min(app.focus.saturating_sub(1)).max(first);
@@ -52,7 +52,7 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
         [own, rest] =
             Layout::vertical([Constraint::Length(cells(block.len())), Constraint::Fill(1)])
                 .areas(rest);
-        lines(frame, own, block);
+        canvas.lines(own, block);
         app.hits.add(own, Hit::Row(index));
         if let Some(typing) = app.typing.as_ref().filter(|_| index == app.focus) {
             let (down, right) = if typing.editor.is_multiline { (1, 3) } else { (0, VALUE_COLUMN) };
@@ -63,13 +63,13 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
                 height: own.height.saturating_sub(down),
             };
             let example = typing.place.field().example;
-            editor::view(frame, field.intersection(own), app, &typing.editor, example, &[]);
+            editor::view(canvas, field.intersection(own), app, &typing.editor, example, &[]);
         }
     }
     for (edge, arrow, is_more) in [(above, " ↑ more ", top > first), (bottom, " ↓ more ", is_cut)]
     {
         let arrow = Span::styled(arrow, app.theme.on_border(Role::Accent));
-        lines(frame, edge, is_more.then(|| arrow.into_right_aligned_line()));
+        canvas.lines(edge, is_more.then(|| arrow.into_right_aligned_line()));
     }
 }
 

@@ -1,18 +1,18 @@
 //! The preview pane: the export itself, its target and its size.
 
-use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
-use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
+use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState, StatefulWidget};
 
-use super::draw::{Pane, lines, pane, wrapped};
+use super::draw::{Pane, pane, wrapped};
 use super::listing;
 use crate::eks::{Target, USER_DATA_LIMIT};
 use crate::export::Export;
 use crate::finding::Rule;
 use crate::syntax::scan;
 use crate::tui::app::App;
+use crate::tui::canvas::Canvas;
 use crate::tui::fold::{Folded, Spot};
 use crate::tui::mouse::Hit;
 use crate::tui::theme::{Role, Theme};
@@ -20,16 +20,16 @@ use crate::tui::theme::{Role, Theme};
 /// Stands beside the lines that the focused field made.
 const MARK: &str = "▌";
 
-pub fn view(frame: &mut Frame, area: Rect, app: &App) {
+pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     let (theme, export, preview) = (&app.theme, app.session.export(), &app.preview);
     let (title, text) =
         (if preview.compares { "Changes" } else { "Preview" }, preview.text(&app.session));
     let tabs = targets(theme, export.target(), usize::from(area.width).saturating_sub(14));
-    let Pane { inner, top, bottom } = pane(frame, area, theme, title, app.shows_preview_alone);
+    let Pane { inner, top, bottom } = pane(canvas, area, theme, title, app.shows_preview_alone);
     app.hits.add(area, Hit::Preview);
     app.hits.add_along(top, tabs.iter().map(|(target, tab)| (tab.width(), Hit::Target(*target))));
-    lines(frame, top, [tabs.into_iter().map(|(_, tab)| tab).collect()]);
-    lines(frame, bottom, [meter(theme, export).into_right_aligned_line()]);
+    canvas.lines(top, [tabs.into_iter().map(|(_, tab)| tab).collect()]);
+    canvas.lines(bottom, [meter(theme, export).into_right_aligned_line()]);
     if text.is_empty() {
         let why = export.findings.first().map(|finding| {
             format!("Nothing to show: {}.\nFix: {}.", finding.message, finding.help)
@@ -39,7 +39,7 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
             .as_deref()
             .unwrap_or("No user data is needed yet: EKS supplies all that these nodes are to do.");
         let inner = inner.inner(Margin::new(2, 1));
-        return lines(frame, inner, wrapped(why, inner.width, theme.get(Role::Muted)));
+        return canvas.lines(inner, wrapped(why, inner.width, theme.get(Role::Muted)));
     }
 
     let folded = Folded::new(scan::lines(text), inner.width.saturating_sub(1).into());
@@ -55,7 +55,7 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
         Target::UserDataBase64 => vec![(Style::new(), line)],
         _ => listing::highlighted(theme, line),
     };
-    lines(frame, inner, listing::rows(&folded, top, gutter, paint));
+    canvas.lines(inner, listing::rows(&folded, top, gutter, paint));
     if total > height {
         let bar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
             .begin_symbol(None)
@@ -64,7 +64,8 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
             .thumb_symbol("┃");
         let mut state =
             ScrollbarState::new(total - height + 1).position(top).viewport_content_length(height);
-        frame.render_stateful_widget(bar, area.inner(Margin::new(0, 1)), &mut state);
+        let edge = Rect { x: inner.right(), width: 1, ..inner };
+        canvas.widget(edge, |edge, buffer| bar.render(edge, buffer, &mut state));
     }
 }
 
