@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::draft::Draft;
 use super::report::Fate;
-use super::{assignments, jq, options, scripts};
+use super::{assignments, jq, options, scripts, split};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
 use crate::eks::commands::names_the_kubelet;
 use crate::eks::{Os, bootstrap};
@@ -53,7 +53,7 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
         return;
     }
     edits.sort_by_key(|(span, _)| span.start);
-    let rest = scripts::without(&piece.text, &edits, 0..piece.text.len());
+    let rest = split::without(&piece.text, &edits, 0..piece.text.len());
     draft.take(stage.key());
     let is_live = rest.lines().any(|row| row.starts_with("# NEEDS YOU") || !scripts::is_idle(row));
     if is_live { draft.put(stage.key(), rest.into()) } else { scripts::drop_idle(draft, &rest) }

@@ -1,7 +1,5 @@
 //! The commands of a group, sorted into stages.
 
-use std::ops::Range;
-
 use super::draft::Draft;
 use super::report::Fate;
 use super::split::{Chunk, split};
@@ -200,23 +198,4 @@ fn spell_out(draft: &mut Draft, text: Mapped, has_env: bool) -> Mapped {
         done = unknown.span.end;
     }
     spelt.then(text.after(done))
-}
-
-/// `text` with each span replaced. A statement that had a line to itself takes the line with it.
-pub fn without(text: &Mapped, spans: &[(Range<usize>, &str)], within: Range<usize>) -> Mapped {
-    let (mut rest, mut done) = (Mapped::default(), within.start);
-    for (span, instead) in spans.iter().filter(|(span, _)| within.contains(&span.start)) {
-        if span.start < done {
-            continue;
-        }
-        let after = text[span.end..].trim_start_matches([' ', '\t', ';']);
-        let starts_line =
-            text[..span.start].trim_end_matches([' ', '\t']).ends_with('\n') || span.start == 0;
-        let after = after.strip_prefix('\n').filter(|_| starts_line).unwrap_or(after);
-        rest = rest
-            .then(text.slice(done..span.start))
-            .then(Mapped::on(*instead, text.near(span.start)));
-        done = if instead.is_empty() { text.len() - after.len() } else { span.end };
-    }
-    rest.then(text.slice(done.min(within.end)..within.end))
 }

@@ -58,7 +58,7 @@ fn next_token(before: &str, rest: &str) -> (Token, usize) {
                 _ if is_first && names_value => Token::Key,
                 "true" | "false" => Token::Number,
                 _ if word.bytes().all(|byte| byte.is_ascii_digit()) => Token::Number,
-                _ if KEYWORDS.contains(&word) && (is_first || before.ends_with("; ")) => {
+                _ if (is_first || before.ends_with("; ")) && KEYWORDS.contains(&word) => {
                     Token::Keyword
                 }
                 _ => Token::Plain,

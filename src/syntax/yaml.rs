@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use serde_saphyr::DoubleQuoted;
+use serde_saphyr::{DoubleQuoted, LitStr};
 
 use super::json::Table;
 use super::{text, toml};
@@ -55,6 +55,10 @@ impl Serialize for Mapping<'_> {
 impl Serialize for Node<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
+            // The library would choose this style too, after reading a long script once more.
+            Value::String(text) if text.contains('\n') && !needs_quotes(text) => {
+                LitStr(text).serialize(serializer)
+            }
             Value::String(text) => Scalar(text).serialize(serializer),
             Value::Array(items) => serializer.collect_seq(items.iter().map(Node)),
             Value::Object(table) => Mapping(table).serialize(serializer),
@@ -65,10 +69,14 @@ impl Serialize for Node<'_> {
 
 impl Serialize for Scalar<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if text::is_all_plain(self.0) && !self.0.starts_with([' ', '\t', '\n']) {
-            serializer.serialize_str(self.0)
-        } else {
+        if needs_quotes(self.0) {
             DoubleQuoted(self.0).serialize(serializer)
+        } else {
+            serializer.serialize_str(self.0)
         }
     }
+}
+
+fn needs_quotes(text: &str) -> bool {
+    !text::is_all_plain(text) || text.starts_with([' ', '\t', '\n'])
 }

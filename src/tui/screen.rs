@@ -36,3 +36,30 @@ impl<B: Backend> Screen<B> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ratatui::backend::TestBackend;
+    use ratatui::buffer::Buffer;
+    use ratatui::layout::Rect;
+    use ratatui::style::{Style, Stylize};
+    use ratatui::text::Line;
+
+    use super::*;
+
+    #[test]
+    fn strokes_cover_each_other_and_stop_at_the_edge() {
+        let mut screen = Screen::new(TestBackend::new(6, 3));
+        let view = |canvas: &mut Canvas| {
+            canvas.fill(Rect::new(0, 0, 9, 9), ".", Style::new());
+            let spans = Line::from(vec!["é".red(), "ab".into(), "c日".into()]);
+            canvas.lines(Rect::new(1, 0, 9, 2), [spans, Line::raw("end").right_aligned()]);
+            canvas.tint(Rect::new(0, 2, 4, 1), Style::new().dim());
+            canvas.erase(Rect::new(2, 2, 9, 9));
+        };
+        screen.draw(view).unwrap();
+        let first = Line::from(vec![".".into(), "é".red(), "abc.".into()]);
+        let expected = Buffer::with_lines([first, "...end".into(), "..".dim().into()]);
+        screen.backend.assert_buffer(&expected);
+    }
+}

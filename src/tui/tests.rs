@@ -97,6 +97,13 @@ impl Wizard {
         self.point(CLICK, text)
     }
 
+    /// A random answer could write outside the folder of the test.
+    fn leave_any_prompt(&mut self) {
+        if matches!(self.app.dialog, Some(super::dialog::Dialog::Prompt(_))) {
+            self.press("Esc");
+        }
+    }
+
     fn text(&self, key: Key) -> String {
         self.app.session.document().text(key)
     }
@@ -424,10 +431,26 @@ proptest! {
         for (event, width, height) in events {
             let screen = wizard.send(event).screen(width, height);
             prop_assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));
-            // An answer could write outside the folder of this test.
-            if matches!(wizard.app.dialog, Some(super::dialog::Dialog::Prompt(_))) {
-                wizard.press("Esc");
+            wizard.leave_any_prompt();
+        }
+    }
+
+    #[test]
+    fn a_screen_that_gets_only_the_changes_shows_the_whole_frame(
+        events in prop::collection::vec((any_event(), 0..20u16), 60),
+    ) {
+        let (mut wizard, mut kept) = (Wizard::new(), Screen::new(TestBackend::new(110, 30)));
+        for (event, chance) in events {
+            if chance < 2 {
+                kept.backend.resize(80 + 30 * chance, 24 + 6 * chance);
             }
+            let area = kept.backend.buffer().area;
+            let mut fresh = Screen::new(TestBackend::new(area.width, area.height));
+            wizard.send(event).leave_any_prompt();
+            for screen in [&mut kept, &mut fresh] {
+                screen.draw(|canvas| view::view(canvas, &wizard.app)).unwrap();
+            }
+            prop_assert_eq!(kept.backend.buffer().diff(fresh.backend.buffer()), []);
         }
     }
 }
