@@ -1,11 +1,10 @@
 //! The wizard, driven by keys and seen on a test terminal.
 
+mod screens;
+
 use crossterm::event::{
     Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
 };
-use proptest::prelude::*;
-use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed};
 use ratatui::backend::TestBackend;
 use tempfile::TempDir;
 
@@ -116,40 +115,6 @@ impl Wizard {
             row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n"
         })
         .collect()
-    }
-}
-
-#[test]
-fn every_screen_at_both_sizes() {
-    let screens = [
-        ("start", "Down"),
-        ("1-os", "Enter"),
-        ("2-ami-mode", "2"),
-        ("3-cluster", "3 Down Down Enter p r o d Enter e u"),
-        ("4-options", "Esc 4 Down Down Down Down"),
-        ("5-commands", "5 Down"),
-        ("5-commands-typing", "Enter Enter l s"),
-        ("6-set-up-add", "Esc 6 a"),
-        ("6-set-up-form", "f i l e Enter / a Enter"),
-        ("6-set-up", "Esc Esc"),
-        ("7-export", "x 7"),
-        ("preview", "t t p"),
-        ("findings", "Esc f"),
-        ("palette", "Esc : p o d s"),
-        ("help", "Esc ?"),
-        ("instance-types", "Esc i m 7 g . l"),
-        ("changes", "Enter D"),
-        ("migrate", "Esc m"),
-        ("migrated", "Down Enter"),
-    ];
-    for (width, height) in [(80, 24), (140, 40)] {
-        let mut wizard = Wizard::new();
-        for (name, keys) in screens {
-            let screen = wizard.press(keys).screen(width, height);
-            insta::with_settings!({ snapshot_path => "../../tests/snapshots/screens", prepend_module_to_snapshot => false, omit_expression => true }, {
-                insta::assert_snapshot!(format!("{width}x{height}-{name}"), screen);
-            });
-        }
     }
 }
 
@@ -393,64 +358,4 @@ fn two_wizards_keep_a_draft_each() {
     assert!(
         matches!(drafts.as_slice(), [(_, path)] if std::fs::read_to_string(path).unwrap().contains("22"))
     );
-}
-
-fn any_event() -> impl Strategy<Value = Event> {
-    let keys = "Enter Enter Enter Esc Esc Tab BackTab Up Down Down Down Left Right Backspace Delete PageUp PageDown Home End \
-                1 2 3 4 5 6 6 7 a a d < > x u r t T p f o v i m D é 日 = , ^Z ^R ^T ^K ^U ^W ^J F2 F3";
-    let pastes = vec![
-        "",
-        "a=b\r\nc",
-        "\u{1b}[2J\t\0",
-        "日本語日本語日本語日本語日本語日本語日本語日本語",
-        "[x]\ny = {",
-        "#!/bin/bash\n/etc/eks/bootstrap.sh a",
-        "e\u{301}\u{200d}",
-    ];
-    prop_oneof![
-        9 => select(keys.split_whitespace().collect::<Vec<_>>()).prop_map(key),
-        3 => (select(vec![CLICK, CLICK, MouseEventKind::ScrollUp, MouseEventKind::ScrollDown]), 0..110u16, 0..30u16).prop_map(|(kind, column, row)| mouse(kind, column, row)),
-        1 => select(pastes).prop_map(|text| Event::Paste(text.to_owned())),
-    ]
-}
-
-proptest! {
-    #![proptest_config(Config {
-        cases: 8,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        max_shrink_iters: 0,
-        ..Config::default()
-    })]
-
-    #[test]
-    fn nothing_typed_at_any_size_panics_or_reaches_the_terminal_raw(
-        events in prop::collection::vec((any_event(), 1..130u16, 1..45u16), 250),
-    ) {
-        let mut wizard = Wizard::new();
-        for (event, width, height) in events {
-            let screen = wizard.send(event).screen(width, height);
-            prop_assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));
-            wizard.leave_any_prompt();
-        }
-    }
-
-    #[test]
-    fn a_screen_that_gets_only_the_changes_shows_the_whole_frame(
-        events in prop::collection::vec((any_event(), 0..20u16), 60),
-    ) {
-        let (mut wizard, mut kept) = (Wizard::new(), Screen::new(TestBackend::new(110, 30)));
-        for (event, chance) in events {
-            if chance < 2 {
-                kept.backend.resize(80 + 30 * chance, 24 + 6 * chance);
-            }
-            let area = kept.backend.buffer().area;
-            let mut fresh = Screen::new(TestBackend::new(area.width, area.height));
-            wizard.send(event).leave_any_prompt();
-            for screen in [&mut kept, &mut fresh] {
-                screen.draw(|canvas| view::view(canvas, &wizard.app)).unwrap();
-            }
-            prop_assert_eq!(kept.backend.buffer().diff(fresh.backend.buffer()), []);
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! The lines above the panes, and the status below them.
 
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::draw::{fitted, wrapped};
@@ -16,14 +16,19 @@ use crate::tui::step::{Step, label_of};
 use crate::tui::theme::Role;
 
 pub fn top(canvas: &mut Canvas, area: Rect, app: &App) {
-    let (theme, export) = (&app.theme, app.session.export());
-    let preset = &export.preset;
-    let area = area.inner(Margin::new(1, 0));
+    let [first, second] =
+        Layout::vertical([Constraint::Length(1); 2]).areas(area.inner(Margin::new(1, 0)));
+    heading(canvas, first, app);
+    // At 80 columns, the last step's mark needs the margin.
+    steps(canvas, Rect { width: second.width + 1, ..second }, app);
+}
+
+fn heading(canvas: &mut Canvas, area: Rect, app: &App) {
+    let (theme, preset) = (&app.theme, &app.session.export().preset);
     let star = if app.session.is_unsaved() { "*" } else { "" };
-    let name = Span::styled(
-        format!("  {}{star}", fitted(&preset.name, area.width / 3)),
-        theme.get(Role::Title),
-    );
+    let name = format!("  {}{star}", fitted(&preset.name, area.width / 3));
+    let title = Span::styled("nodesmith", theme.get(Role::Accent))
+        + Span::styled(name, theme.get(Role::Title));
     let cluster = preset
         .cluster
         .name
@@ -32,8 +37,15 @@ pub fn top(canvas: &mut Canvas, area: Rect, app: &App) {
         .chain(preset.cluster.kubernetes.map(|version| version.to_string()));
     let facts = [preset.os.name().to_owned(), preset.mode.to_string(), text::join(cluster, " ")];
     let facts = text::join(facts.into_iter().filter(|fact| !fact.is_empty()), " · ");
+    let facts = fitted(&facts, area.width.saturating_sub(cells(title.width() + 2)));
+    canvas.lines(area, [title]);
+    canvas.lines(area, [Span::styled(facts, theme.get(Role::Muted)).into_right_aligned_line()]);
+}
 
-    let findings = app.findings();
+/// Where there is no room for every name, the other steps keep only their numbers.
+fn steps(canvas: &mut Canvas, area: Rect, app: &App) {
+    let (theme, findings) = (&app.theme, app.findings());
+    let names: usize = Step::ALL.iter().map(|step| "[1 ]!".len() + step.label().len()).sum();
     let tab = |(step, number): (&Step, usize)| {
         let is_its =
             |finding: &Finding| finding.field.as_ref().and_then(Step::holding) == Some(*step);
@@ -42,31 +54,19 @@ pub fn top(canvas: &mut Canvas, area: Rect, app: &App) {
         let mark = worst.map_or(Span::raw(" "), |finding| {
             Span::styled(symbol(finding.severity), theme.of_severity(finding.severity))
         });
-        let label = format!("{number} {}", step.label());
-        [
-            if *step == app.step {
-                Span::styled(format!("[{label}]"), theme.get(Role::Accent))
-            } else {
-                Span::raw(format!(" {label} "))
-            },
-            mark,
-        ]
+        let label = match (*step == app.step, names <= area.width.into()) {
+            (true, _) => {
+                Span::styled(format!("[{number} {}]", step.label()), theme.get(Role::Accent))
+            }
+            (false, true) => Span::raw(format!(" {number} {} ", step.label())),
+            (false, false) => Span::raw(format!(" {number}")),
+        };
+        [label, mark]
     };
     let tabs: Line = Step::ALL.iter().zip(1..).flat_map(tab).collect();
     let widths = tabs.spans.chunks(2).map(|tab| tab.iter().map(Span::width).sum());
-    app.hits.add_along(
-        Rect { y: area.y + 1, ..area },
-        widths.zip(Step::ALL.iter().map(|step| Hit::Step(*step))),
-    );
-    canvas.lines(
-        area,
-        [Line::from(vec![Span::styled("nodesmith", theme.get(Role::Accent)), name]), tabs],
-    );
-    canvas.lines(
-        area,
-        [Span::styled(fitted(&facts, area.width / 2), theme.get(Role::Muted))
-            .into_right_aligned_line()],
-    );
+    app.hits.add_along(area, widths.zip(Step::ALL.iter().map(|step| Hit::Step(*step))));
+    canvas.lines(area, [tabs]);
 }
 
 /// The last action's result, or else the finding that matters most here.

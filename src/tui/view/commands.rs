@@ -15,20 +15,22 @@ use crate::tui::theme::Role;
 
 const SCRIPTS: [Key; 3] = [Key::Pre, Key::Post, Key::EveryBoot];
 const ROOMY: u16 = 26;
+/// With fewer rows than this, the pane in focus stands alone.
+const SHARED: u16 = 18;
 
 pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     let on_script = app.focus < SCRIPTS.len();
-    let is_roomy = area.height >= ROOMY;
+    let (is_roomy, is_alone) = (area.height >= ROOMY, area.height < SHARED);
     let script_height = |(index, key): (usize, &Key)| {
         if index == app.focus {
             return Constraint::Fill(1);
         }
         let most = if is_roomy { 4 } else { 1 };
         let shown = app.session.document().text(*key).lines().take(most).count().max(1);
-        Constraint::Length(cells(shown + 2))
+        Constraint::Length(if is_alone { 0 } else { cells(shown + 2) })
     };
     // On a small screen the editor takes the room of the options.
-    let options = match (on_script, app.typing.is_some() && !is_roomy) {
+    let options = match (on_script, is_alone || app.typing.is_some() && !is_roomy) {
         (false, _) => Constraint::Fill(1),
         (true, true) => Constraint::Length(0),
         (true, false) => Constraint::Length(cells(app.rows.len() - SCRIPTS.len() + 2)),

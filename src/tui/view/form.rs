@@ -26,13 +26,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App, first: usize) {
     let title = app.opened.map_or(app.step.about(), Entry::label);
     let Pane { inner, top: above, bottom } =
         pane(canvas, area, &app.theme, title, has_focus && app.dialog.is_none());
-    let help = if has_focus { help(app, inner.width.saturating_sub(2)) } else { Vec::new() };
-    let help_height =
-        if help.is_empty() { 0 } else { cells(help.len().max(2) + 1).min(inner.height / 3) };
-    let [list, below] =
-        Layout::vertical([Constraint::Fill(1), Constraint::Length(help_height)]).areas(inner);
-    let rule = Line::styled("─".repeat(below.width.into()), app.theme.get(Role::Border));
-    canvas.lines(below.inner(Margin::new(1, 0)), [rule].into_iter().chain(help));
+    let list = if has_focus { help_below(canvas, inner, app) } else { inner };
 
     let blocks: Vec<_> = (0..app.rows.len()).map(|index| row(app, index, list)).collect();
     let mut top = app.first_row.get().min(app.focus.saturating_sub(1)).max(first);
@@ -71,6 +65,20 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App, first: usize) {
         let arrow = Span::styled(arrow, app.theme.on_border(Role::Accent));
         canvas.lines(edge, is_more.then(|| arrow.into_right_aligned_line()));
     }
+}
+
+/// Draws at the bottom of `area`, in at most half of it, and returns what is left.
+fn help_below(canvas: &mut Canvas, area: Rect, app: &App) -> Rect {
+    let help = help(app, area.width.saturating_sub(2));
+    if help.is_empty() {
+        return area;
+    }
+    let height = cells(help.len().max(2) + 1).min(area.height / 2);
+    let [rest, own] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(area);
+    let rule = Line::styled("─".repeat(own.width.into()), app.theme.get(Role::Border));
+    canvas.lines(own.inner(Margin::new(1, 0)), [rule].into_iter().chain(help));
+    rest
 }
 
 fn help(app: &App, width: u16) -> Vec<Line<'static>> {
