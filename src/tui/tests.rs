@@ -6,6 +6,7 @@ use crossterm::event::{
     Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
 };
 use ratatui::backend::TestBackend;
+use ratatui::buffer::Buffer;
 use tempfile::TempDir;
 
 use super::app::{App, Effect};
@@ -107,10 +108,15 @@ impl Wizard {
         self.app.session.document().text(key)
     }
 
-    fn screen(&self, width: u16, height: u16) -> String {
+    fn cells(&self, width: u16, height: u16) -> Buffer {
         let mut screen = Screen::new(TestBackend::new(width, height));
         screen.draw(|canvas| view::view(canvas, &self.app)).unwrap();
-        let rows = screen.backend.buffer().content().chunks(width.into());
+        screen.backend.buffer().clone()
+    }
+
+    fn screen(&self, width: u16, height: u16) -> String {
+        let cells = self.cells(width, height);
+        let rows = cells.content().chunks(width.into());
         rows.map(|row| {
             row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n"
         })

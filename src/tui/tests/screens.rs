@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use ratatui::backend::TestBackend;
+use ratatui::style::{Color, Modifier};
 
 use super::{CLICK, Wizard, key, mouse};
 use crate::syntax::text;
@@ -86,6 +87,14 @@ fn the_help_of_every_field_is_whole_at_80x24() {
     }
 }
 
+#[test]
+fn the_fix_is_not_dimmed_by_the_counter_beside_it() {
+    let mut wizard = Wizard::new();
+    let cells = wizard.press("Enter 5").paste("reboot").cells(80, 24);
+    let first = &cells[(3, 22)];
+    assert_eq!((first.fg, first.modifier), (Color::Red, Modifier::empty()));
+}
+
 fn any_event() -> impl Strategy<Value = Event> {
     let keys = "Enter Enter Enter Esc Esc Tab BackTab Up Down Down Down Left Right Backspace Delete PageUp PageDown Home End \
                 1 2 3 4 5 6 6 7 a a d < > x u r t T p f o v i m D é 日 = , ^Z ^R ^T ^K ^U ^W ^J F2 F3";
@@ -136,12 +145,10 @@ proptest! {
                 kept.backend.resize(80 + 30 * chance, 24 + 6 * chance);
             }
             let area = kept.backend.buffer().area;
-            let mut fresh = Screen::new(TestBackend::new(area.width, area.height));
             wizard.send(event).leave_any_prompt();
-            for screen in [&mut kept, &mut fresh] {
-                screen.draw(|canvas| view::view(canvas, &wizard.app)).unwrap();
-            }
-            prop_assert_eq!(kept.backend.buffer().diff(fresh.backend.buffer()), []);
+            kept.draw(|canvas| view::view(canvas, &wizard.app)).unwrap();
+            let whole = wizard.cells(area.width, area.height);
+            prop_assert_eq!(kept.backend.buffer().diff(&whole), []);
         }
     }
 }

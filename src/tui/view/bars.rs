@@ -100,9 +100,8 @@ pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
         text::count(findings.len(), if are_notes { "note" } else { "finding" })
     );
     let counter =
-        Line::styled(if findings.is_empty() { "" } else { &more }, theme.get(Role::Muted))
-            .right_aligned();
-    canvas.lines(area, [Line::default(), counter]);
+        Span::styled(if findings.is_empty() { "" } else { &more }, theme.get(Role::Muted));
+    canvas.lines(area, [Line::default(), counter.into_right_aligned_line()]);
     let Some(finding) =
         focused.or(findings.iter().find(|finding| finding.severity != Severity::Note))
     else {
