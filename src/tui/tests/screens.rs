@@ -70,6 +70,14 @@ fn the_step_and_the_focus_are_in_sight_on_the_smallest_screens() {
 }
 
 #[test]
+fn the_mark_of_the_last_step_fits_at_80_columns() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter :").write("must succeed").press("Enter").write("101").press("Enter");
+    let screen = wizard.screen(80, 24);
+    assert!(screen.contains("6 Set-up  [7 Export]✗"), "{screen}");
+}
+
+#[test]
 fn the_help_of_every_field_is_whole_at_80x24() {
     let mut wizard = Wizard::new();
     wizard.press("Enter");
