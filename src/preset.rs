@@ -25,3 +25,6 @@ pub use place::{Entry, Place, Recipe};
 
 /// The version of the preset's keys, and of the user data that they render to.
 pub const FORMAT: u32 = 1;
+
+/// The format of a preset that names none. It never changes, so that such a preset keeps its bytes.
+const UNSTATED_FORMAT: u32 = 1;

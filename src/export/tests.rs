@@ -1,10 +1,11 @@
 //! The guarantees of every export, over every cell and target.
 
+mod findings;
+mod format_1;
 mod readers;
 mod round_trip;
 mod routes;
 mod rules;
-mod snapshots;
 mod tools;
 
 use super::{Export, export};

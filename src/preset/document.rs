@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::comments::{comment_above, replace};
-use super::{Entry, FORMAT, Key, Kind, OnFailure, Place, form};
+use super::{Entry, FORMAT, Key, Kind, OnFailure, Place, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
 
@@ -46,6 +46,7 @@ impl Document {
             // Tables print in the order in which they were made, once they hold something.
             document.toml.entry(key.table()).or_insert_with(new_table);
         }
+        document.set_text(Key::Format, &FORMAT.to_string());
         document.complete();
         document.set_text(Key::Os, Key::Os.field().example);
         document.set_text(Key::AmiMode, Key::AmiMode.field().example);
@@ -54,9 +55,10 @@ impl Document {
 
     /// Writes down the two defaults that a reader of the file should not have to know.
     pub fn complete(&mut self) {
-        for (key, default) in
-            [(Key::Format, FORMAT.to_string()), (Key::OnFailure, OnFailure::default().to_string())]
-        {
+        for (key, default) in [
+            (Key::Format, UNSTATED_FORMAT.to_string()),
+            (Key::OnFailure, OnFailure::default().to_string()),
+        ] {
             if self.text(key).is_empty() {
                 self.set_text(key, &default);
             }

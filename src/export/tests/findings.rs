@@ -1,0 +1,54 @@
+//! The findings of a busy preset in every cell and target.
+
+use super::{Cell, cells, complete, with};
+use crate::eks::{AmiMode, Os, Target};
+use crate::export::export;
+use crate::finding::Finding;
+use crate::preset::{Document, Key};
+
+/// Everything that the cell can do, at once.
+fn busy(cell @ (os, mode): Cell, target: Target) -> Document {
+    let mut fields = vec![
+        (Key::Labels, "team=data\nexample.com/on=on"),
+        (Key::Taints, "dedicated=data:NoSchedule"),
+        (Key::Env, "STAGE=it's $live"),
+        (
+            Key::Pre,
+            if os == Os::Windows {
+                "Write-Output \"pre ${env:STAGE}\""
+            } else {
+                "echo \"pre ${STAGE}\""
+            },
+        ),
+        (Key::EveryBoot, "echo booted"),
+    ];
+    if os != Os::Bottlerocket {
+        fields.push((Key::Post, "echo joined"));
+    }
+    if (os, mode) != (Os::Windows, AmiMode::Managed) {
+        fields.extend([
+            (Key::MaxPods, "8"),
+            (Key::ClusterDnsIp, "169.254.20.10"),
+            (Key::KubeletArgs, "--registry-qps 20"),
+        ]);
+    }
+    with(&complete(cell, target), &fields)
+}
+
+#[test]
+fn what_each_cell_is_told_in_each_target() {
+    let mut told = String::new();
+    for &target in Target::ALL.iter().filter(|target| **target != Target::UserDataBase64) {
+        for cell @ (os, mode) in cells() {
+            told += &format!("{target}, {os}, {mode}\n");
+            for finding in export(&busy(cell, target)).findings {
+                let Finding { severity, rule, message, .. } = &finding;
+                let key = finding.field.clone().unwrap_or_default();
+                told += &format!("  {}[{rule}] {key}: {message}\n", severity.id());
+            }
+        }
+    }
+    insta::with_settings!({ snapshot_path => "../../../tests/snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!("findings-of-each-cell", told);
+    });
+}
