@@ -1,9 +1,8 @@
 //! Findings are data: a rule says what is wrong and at which key, and lines are looked up last.
 
-mod key_path;
 mod rule;
 
-pub use key_path::{KeyPath, Segment};
+pub use crate::syntax::key_path::{KeyPath, Segment};
 pub use rule::Rule;
 
 use crate::syntax::source::At;

@@ -26,7 +26,7 @@ use crate::preset::{self, Document, Key, Scope};
 use crate::read::{Cell, Contents, Form, Group, Kind};
 use crate::syntax::multipart::Flaw;
 use crate::syntax::text;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use draft::Draft;
 use report::Fate;
 
@@ -187,7 +187,7 @@ fn finish(mut draft: Draft, mut document: Document, name: &str) -> Imported {
 
 impl Draft {
     fn of_group(group: &Group, (os, mode): Cell) -> Self {
-        let mut draft = Self::new(Node::default(), (os, mode));
+        let mut draft = Self::new(Tree::default(), (os, mode));
         draft.tool = group.tool;
         draft.set(Key::Os, os.id(), None);
         draft.set(Key::AmiMode, mode.id(), None);
@@ -200,7 +200,7 @@ impl Draft {
         }
         for piece in group.data.pieces.iter().chain(&group.dropped) {
             let lines =
-                piece.text.places().cloned().chain(piece.documents.iter().flat_map(Node::places));
+                piece.text.places().cloned().chain(piece.documents.iter().flat_map(Tree::places));
             draft.report.mark(lines.collect::<Vec<_>>().iter(), Fate::Carried, "");
             if piece.is_from_eks {
                 draft.report.mark(

@@ -33,7 +33,7 @@ use crate::eks::{AmiMode, Kubernetes, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::syntax::multipart;
 use crate::syntax::source::{File, Mapped};
-use crate::syntax::tree::{self, Fault, Node};
+use crate::syntax::tree::{self, Fault, Tree};
 
 /// What the operator says about a file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -130,7 +130,7 @@ impl Reader {
         for group in &mut contents.groups {
             let documents = group.data.pieces.iter().flat_map(|piece| &piece.documents);
             let mut nodes =
-                documents.chain(group.fields.iter().map(|(_, node)| node)).flat_map(Node::walk);
+                documents.chain(group.fields.iter().map(|(_, node)| node)).flat_map(Tree::walk);
             ensure!(
                 nodes.all(|node| node.items().len() <= MOST_ITEMS),
                 "it has a list of more than the limit of {MOST_ITEMS} items"
@@ -189,7 +189,7 @@ fn tool_file(text: &Mapped, hints: Hints) -> Result<Option<Contents>> {
         "List" => document.key("items").items(),
         _ => std::slice::from_ref(document),
     });
-    let documents: Vec<&Node> = unwrapped.collect();
+    let documents: Vec<&Tree> = unwrapped.collect();
     let mut groups = karpenter::groups(&documents);
     for document in &documents {
         groups.extend(match document.key("kind").str() {

@@ -8,6 +8,7 @@ pub mod encoding;
 pub mod hcl;
 pub mod highlight;
 pub mod json;
+pub mod key_path;
 pub mod mime;
 pub mod multipart;
 pub mod powershell;

@@ -8,7 +8,7 @@ use crate::finding::{Finding, KeyPath, Rule, Severity};
 use crate::preset::Key;
 use crate::read::{Kind, Piece};
 use crate::syntax::json::Table;
-use crate::syntax::tree::{self, Node};
+use crate::syntax::tree::{self, Tree};
 use crate::syntax::{script, text, unknown};
 
 pub fn review(case: &mut Case) {
@@ -74,7 +74,7 @@ fn without_nulls(mut table: Table) -> Table {
 /// Runs one of the preset's checks on `node`, and places what it finds.
 pub fn sift(
     case: &mut Case,
-    node: &Node,
+    node: &Tree,
     unknown_key: Severity,
     check: impl FnOnce(&Table, &KeyPath, &mut Vec<Finding>),
 ) {
@@ -117,7 +117,7 @@ pub fn is_placeholder(text: &str) -> bool {
 }
 
 fn unexpanded(case: &mut Case, piece: &Piece) {
-    let is_script = |node: &&Node| node.str().contains('\n') || node.str().starts_with("#!");
+    let is_script = |node: &&Tree| node.str().contains('\n') || node.str().starts_with("#!");
     let values = piece.body().walk().into_iter().filter(|node| !is_script(node));
     let Some(node) =
         values.into_iter().find(|node| is_placeholder(node.str()) || node.str().contains('`'))
@@ -190,11 +190,11 @@ fn node_config(case: &mut Case, piece: &Piece) {
     containerd(case, spec.get("containerd.config"));
 }
 
-fn other_keys<'a>(map: &'a Node, known: &[&str]) -> impl Iterator<Item = &'a (String, Node)> {
+fn other_keys<'a>(map: &'a Tree, known: &[&str]) -> impl Iterator<Item = &'a (String, Tree)> {
     map.entries().iter().filter(|(key, _)| !known.contains(&key.as_str()) && !unknown::is_in(key))
 }
 
-fn containerd(case: &mut Case, containerd: &Node) {
+fn containerd(case: &mut Case, containerd: &Tree) {
     match tree::from_toml(&containerd.text()) {
         Err(fault) if !unknown::is_in(containerd.str()) => {
             let message = format!(
@@ -218,7 +218,7 @@ pub fn mirrors_beside_hosts() -> Finding {
         .help("write /etc/containerd/certs.d/HOST/hosts.toml from a script")
 }
 
-fn repeated_keys(case: &mut Case, document: &Node) {
+fn repeated_keys(case: &mut Case, document: &Tree) {
     for map in document.walk() {
         let mut later = std::collections::HashSet::new();
         for (key, value) in map.entries().iter().rev().filter(|(key, _)| !later.insert(key)) {
@@ -230,7 +230,7 @@ fn repeated_keys(case: &mut Case, document: &Node) {
     }
 }
 
-fn service_range(case: &mut Case, cidr: &Node) {
+fn service_range(case: &mut Case, cidr: &Tree) {
     let Some(typed) = cidr.known().filter(|typed| !is_placeholder(typed)) else { return };
     let help = "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
     match (ids::service_cidr(typed), case.group.field(Key::ServiceCidr).known()) {
@@ -265,8 +265,8 @@ fn settings(case: &mut Case, piece: &Piece) {
         .entries()
         .iter()
         .flat_map(|(_, entry)| entry.key("commands").items());
-    let is_another = |command: &&Node| {
-        command.items().first().and_then(Node::known).is_some_and(|program| program != "apiclient")
+    let is_another = |command: &&Tree| {
+        command.items().first().and_then(Tree::known).is_some_and(|program| program != "apiclient")
     };
     for command in commands.filter(is_another) {
         let message = "a bootstrap command can only be apiclient, so Bottlerocket stops the boot";

@@ -11,7 +11,7 @@ use crate::finding::{Finding, MOST_FINDINGS, Rule, Severity};
 use crate::preset::Key;
 use crate::read::{Kind, Piece, Setting, Via};
 use crate::syntax::source::At;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 
 pub fn review(case: &mut Case) {
@@ -76,7 +76,7 @@ fn is_certain(text: &str) -> bool {
     !unknown::is_in(text) && !is_placeholder(text)
 }
 
-fn check_labels(case: &mut Case, labels: &Node) {
+fn check_labels(case: &mut Case, labels: &Tree) {
     for (key, value) in labels.entries().iter().filter(|(_, value)| value.entries().is_empty()) {
         check_label(case, key, value.str(), value.at.clone());
     }

@@ -8,11 +8,11 @@ use crate::finding::{Finding, KeyPath};
 use crate::preset::{Document, Entry, Key, Kind, Recipe, Scope};
 use crate::read::Cell;
 use crate::syntax::source::{At, Mapped};
-use crate::syntax::tree::{Data, Node};
+use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{json, text, unknown, yaml};
 
 pub struct Draft {
-    pub tree: Node,
+    pub tree: Tree,
     pub os: Os,
     pub mode: AmiMode,
     pub tool: Target,
@@ -24,16 +24,16 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(tree: Node, (os, mode): Cell) -> Self {
+    pub fn new(tree: Tree, (os, mode): Cell) -> Self {
         let (tool, report, findings, changed, aside) = Default::default();
         Self { tree, os, mode, tool, report, findings, changed, aside }
     }
 
-    pub fn get(&self, key: Key) -> &Node {
+    pub fn get(&self, key: Key) -> &Tree {
         key.field().path.split('.').fold(&self.tree, |node, name| node.key(name))
     }
 
-    pub fn take(&mut self, key: Key) -> Node {
+    pub fn take(&mut self, key: Key) -> Tree {
         self.changed.extend(self.get(key).is_set().then_some(key));
         self.tree.take(key.field().path)
     }
@@ -43,45 +43,45 @@ impl Draft {
     }
 
     pub fn set(&mut self, key: Key, value: &str, at: Option<At>) {
-        self.put(key, Node::string(value, at));
+        self.put(key, Tree::string(value, at));
     }
 
     /// Tables merge, and anything else replaces. What is unknown is left out, and said to be.
-    pub fn put(&mut self, key: Key, node: Node) {
+    pub fn put(&mut self, key: Key, node: Tree) {
         self.report.mark(&node.places(), Fate::Carried, "");
         let node = match key.kind() {
             Kind::List | Kind::Args | Kind::Parts | Kind::Blocks => {
-                Node::list(node.each().to_vec(), node.at)
+                Tree::list(node.each().to_vec(), node.at)
             }
             Kind::Text | Kind::Choice(_) if node.items().is_empty() => {
-                Node { at: node.at.clone(), ..node.text().into() }
+                Tree { at: node.at.clone(), ..node.text().into() }
             }
             Kind::Text => {
-                Node::string(text::join(node.items().iter().map(Node::str), ","), node.at)
+                Tree::string(text::join(node.items().iter().map(Tree::str), ","), node.at)
             }
             Kind::Map | Kind::Env if !node.is_unknown() => {
-                let as_text = |(name, value): &(String, Node)| {
+                let as_text = |(name, value): &(String, Tree)| {
                     (
                         name.clone(),
                         if value.entries().is_empty() {
-                            Node::string(value.str(), value.at.clone())
+                            Tree::string(value.str(), value.at.clone())
                         } else {
                             value.clone()
                         },
                     )
                 };
-                Node::map(node.entries().iter().map(as_text), node.at.clone())
+                Tree::map(node.entries().iter().map(as_text), node.at.clone())
             }
             _ => node,
         };
-        if let Some(node) = self.known(key, &key.path(), node).filter(Node::is_set) {
+        if let Some(node) = self.known(key, &key.path(), node).filter(Tree::is_set) {
             self.changed.insert(key);
             self.tree.merge(node.under(key.field().path));
         }
     }
 
     /// Adds to a list, unless it is there.
-    pub fn push(&mut self, key: Key, item: Node) {
+    pub fn push(&mut self, key: Key, item: Tree) {
         let mut items = self.get(key).each().to_vec();
         self.report.mark(&item.places(), Fate::Carried, "");
         if key.kind() == Kind::Blocks
@@ -91,11 +91,11 @@ impl Draft {
             let at = items.first().unwrap_or(&item).at.clone();
             items.extend(self.known(key, &key.path(), item));
             self.changed.insert(key);
-            self.tree.merge(Node::list(items, at).under(key.field().path));
+            self.tree.merge(Tree::list(items, at).under(key.field().path));
         }
     }
 
-    fn known(&mut self, key: Key, path: &KeyPath, node: Node) -> Option<Node> {
+    fn known(&mut self, key: Key, path: &KeyPath, node: Tree) -> Option<Tree> {
         let at = node.at.clone();
         let data = match node.data {
             Data::Null => return None,
@@ -104,9 +104,9 @@ impl Draft {
                 items.into_iter().filter_map(|item| self.known(key, path, item)).collect(),
             ),
             Data::Map(entries) => {
-                let entry = |(name, value): (String, Node)| {
+                let entry = |(name, value): (String, Tree)| {
                     let value = if unknown::is_in(&name) && !unknown::is_in(value.str()) {
-                        Node::string(&name, value.at)
+                        Tree::string(&name, value.at)
                     } else {
                         value
                     };
@@ -130,7 +130,7 @@ impl Draft {
             }
             data => data,
         };
-        Some(Node::new(data, at))
+        Some(Tree::new(data, at))
     }
 
     pub fn rewrote(&mut self, text: &Mapped, why: &str) {

@@ -12,7 +12,7 @@ use crate::preset::{Key, Stage};
 use crate::read::{Kind, Piece};
 use crate::syntax::script::{Command, Script};
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::{self, Node};
+use crate::syntax::tree::{self, Tree};
 use crate::syntax::{shell, unknown};
 
 /// One statement at the top of a script.
@@ -259,10 +259,10 @@ fn kernel_tuning(draft: &mut Draft, statement: &Statement) -> Option<&'static st
     }
     let lines = sysctls.lines().filter(|line| !line.starts_with('#'));
     for (name, value) in lines.filter_map(|line| line.split_once('=')) {
-        draft.put(Key::Sysctls, Node::string(value.trim(), at.clone()).keyed(name.trim()));
+        draft.put(Key::Sysctls, Tree::string(value.trim(), at.clone()).keyed(name.trim()));
     }
     for module in modules.lines().filter(|line| !scripts::is_idle(line)) {
-        draft.push(Key::Modules, Node::string(module.trim(), at.clone()));
+        draft.push(Key::Modules, Tree::string(module.trim(), at.clone()));
     }
     Some("this is now in `recipes.kernel`")
 }

@@ -9,7 +9,7 @@ use crate::preset::{Key, Stage};
 use crate::read::Group;
 use crate::syntax::powershell;
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 
 /// A section, the attribute that each entry's name becomes, and the other attributes with
 /// cfn-init's names.
@@ -27,15 +27,15 @@ const SECTIONS: [Section; 6] = [
 
 const TRIGGERS: [&str; 4] = ["files", "sources", "packages", "commands"];
 
-fn map(entries: Vec<(&str, Node)>, like: &Node) -> Node {
+fn map(entries: Vec<(&str, Tree)>, like: &Tree) -> Tree {
     let entries = entries
         .into_iter()
         .filter(|(key, node)| node.is_set() || (*key == "content" && node.at.is_some()));
-    Node::map(entries.map(|(key, node)| (key.to_owned(), node)), like.at.clone())
+    Tree::map(entries.map(|(key, node)| (key.to_owned(), node)), like.at.clone())
 }
 
-fn list(items: Vec<Node>) -> Node {
-    Node::list(items, None)
+fn list(items: Vec<Tree>) -> Tree {
+    Tree::list(items, None)
 }
 
 pub fn import(draft: &mut Draft, group: &Group) {
@@ -46,8 +46,8 @@ pub fn import(draft: &mut Draft, group: &Group) {
         let stage = run.sets.parse().unwrap_or(if is_after { Stage::Post } else { Stage::Pre });
         for (name, config) in &run.configs {
             let mut block = vec![
-                ("name", Node::string(name, config.at.clone())),
-                ("stage", Node::string(stage.id(), None)),
+                ("name", Tree::string(name, config.at.clone())),
+                ("stage", Tree::string(stage.id(), None)),
                 ("packages", packages(draft, config.key("packages"))),
             ];
             block.extend(
@@ -60,7 +60,7 @@ pub fn import(draft: &mut Draft, group: &Group) {
     }
 }
 
-fn packages(draft: &mut Draft, by_manager: &Node) -> Node {
+fn packages(draft: &mut Draft, by_manager: &Tree) -> Tree {
     let mut packages = Vec::new();
     for (manager, entries) in by_manager.entries() {
         let manager = [("python", "pip"), ("rubygems", "gem")]
@@ -68,18 +68,18 @@ fn packages(draft: &mut Draft, by_manager: &Node) -> Node {
             .find(|(theirs, _)| theirs == manager)
             .map_or(manager.as_str(), |(_, ours)| ours);
         for (name, value) in entries.entries() {
-            let (name, at) = (Node::string(name, value.at.clone()), value.at.clone());
+            let (name, at) = (Tree::string(name, value.at.clone()), value.at.clone());
             let (name, version) = if ["rpm", "msi"].contains(&manager) {
-                (value, Node::NULL)
+                (value, Tree::NULL)
             } else {
-                (&name, value.each().last().unwrap_or(Node::NULL))
+                (&name, value.each().last().unwrap_or(Tree::NULL))
             };
             draft.report.mark(&at, Fate::Carried, "");
             packages.push(map(
                 vec![
                     ("name", name.clone()),
                     ("version", version.text().into()),
-                    ("manager", Node::string(manager, at)),
+                    ("manager", Tree::string(manager, at)),
                 ],
                 value,
             ));
@@ -88,7 +88,7 @@ fn packages(draft: &mut Draft, by_manager: &Node) -> Node {
     list(packages)
 }
 
-fn elements(draft: &mut Draft, &(section, first, attributes): &Section, entries: &Node) -> Node {
+fn elements(draft: &mut Draft, &(section, first, attributes): &Section, entries: &Tree) -> Tree {
     let mut named: Vec<_> = match section {
         "services" => entries.entries().iter().flat_map(|(_, by_name)| by_name.entries()).collect(),
         _ => entries.entries().iter().collect(),
@@ -100,14 +100,14 @@ fn elements(draft: &mut Draft, &(section, first, attributes): &Section, entries:
             .iter()
             .any(|script| entry.key("command").str().contains(script))
     });
-    let element = |(name, entry): &(String, Node)| {
-        let mut own = vec![(first, Node::string(name, entry.at.clone()))];
+    let element = |(name, entry): &(String, Tree)| {
+        let mut own = vec![(first, Tree::string(name, entry.at.clone()))];
         own.extend(
             attributes
                 .iter()
                 .map(|(ours, theirs)| attribute(draft.os, entry, ours, entry.key(theirs))),
         );
-        own.push(("url", if section == "sources" { entry.clone() } else { Node::default() }));
+        own.push(("url", if section == "sources" { entry.clone() } else { Tree::default() }));
         let triggers = TRIGGERS
             .iter()
             .flat_map(|kind| entry.key(kind).walk())
@@ -137,10 +137,10 @@ fn elements(draft: &mut Draft, &(section, first, attributes): &Section, entries:
 }
 
 /// The attribute's name and value in a preset.
-fn attribute(os: Os, entry: &Node, name: &'static str, value: &Node) -> (&'static str, Node) {
+fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'static str, Tree) {
     let typed = |text: &str| {
         serde_json::from_str::<Value>(&text.to_lowercase())
-            .map_or_else(|_| value.clone(), |json| Node::from_json(&json, &value.at))
+            .map_or_else(|_| value.clone(), |json| Tree::from_json(&json, &value.at))
     };
     let mode = format!("{:0>6}", entry.key("mode").str());
     let is_link = mode.starts_with("120");
@@ -149,19 +149,19 @@ fn attribute(os: Os, entry: &Node, name: &'static str, value: &Node) -> (&'stati
         "content" if is_link => ("symlink", value.clone()),
         "content" if !value.entries().is_empty() => ("json", value.clone()),
         "content" if entry.key("encoding").str() == "base64" => ("base64", value.text().into()),
-        "mode" if is_link => (name, Node::default()),
-        "mode" => (name, Node::string(mode.get(2..).unwrap_or(&mode), value.at.clone())),
+        "mode" if is_link => (name, Tree::default()),
+        "mode" => (name, Tree::string(mode.get(2..).unwrap_or(&mode), value.at.clone())),
         "run" if !value.items().is_empty() => ("argv", value.clone()),
         // A string went to cmd.exe.
         "run" | "test" if os == Os::Windows => (
             name,
-            Node::string(
+            Tree::string(
                 format!("cmd.exe /c {}", powershell::quote(value.str())),
                 value.at.clone(),
             ),
         ),
-        "wait" if value.str() == "0" => (name, Node::default()),
-        "wait" => (name, Node::string(format!("{}s", value.str()), value.at.clone())),
+        "wait" if value.str() == "0" => (name, Tree::default()),
+        "wait" => (name, Tree::string(format!("{}s", value.str()), value.at.clone())),
         "gid" | "uid" | "ignore-errors" | "enabled" | "running" => (name, typed(value.str())),
         _ => (name, value.clone()),
     }

@@ -1,12 +1,12 @@
 //! The few jq filters that only assign constants, as the data that they assign.
 
 use crate::syntax::source::{At, Mapped};
-use crate::syntax::tree::{self, Data, Node};
+use crate::syntax::tree::{self, Data, Tree};
 use crate::syntax::unknown;
 
 /// Nothing if the filter does anything else.
-pub fn assigned(filter: &str, at: &Option<At>) -> Option<Node> {
-    let mut all = Node::default();
+pub fn assigned(filter: &str, at: &Option<At>) -> Option<Tree> {
+    let mut all = Tree::default();
     for step in steps(filter).filter(|_| !unknown::is_in(filter))? {
         let start = step.find(['=', '+', '*'])?;
         let (path, value) = (
@@ -61,7 +61,7 @@ fn keys(path: &str) -> Option<Vec<&str>> {
 }
 
 /// jq's objects may have bare keys, as YAML's may.
-fn constant(value: &str, at: &Option<At>) -> Option<Node> {
+fn constant(value: &str, at: &Option<At>) -> Option<Tree> {
     let spaced: String = value
         .split('"')
         .enumerate()
@@ -72,7 +72,7 @@ fn constant(value: &str, at: &Option<At>) -> Option<Node> {
         )
         .collect();
     let node = tree::from_yaml(&Mapped::on(spaced, at.clone())).ok()?.pop()?;
-    let is_constant = |node: &&Node| match &node.data {
+    let is_constant = |node: &&Tree| match &node.data {
         Data::Text(text) => value.contains(&format!("\"{}\"", text.as_str())),
         _ => true,
     };

@@ -12,7 +12,7 @@ use crate::preset::{self, Document, Key, Kind, Scope, Stage};
 use crate::read::{Group, Piece};
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::text;
-use crate::syntax::tree::{self, Node};
+use crate::syntax::tree::{self, Tree};
 
 /// Options of `bootstrap.sh` that AL2023 and Bottlerocket have no need of.
 #[rustfmt::skip]
@@ -67,7 +67,7 @@ pub fn migrate_preset(
             _ => None,
         };
         if let Some(loaded) = loaded {
-            lines.push(Node::text(&loaded));
+            lines.push(Tree::text(&loaded));
             tree.take(key.field().path);
             tree.merge(loaded.under(key.field().path));
         }
@@ -132,7 +132,7 @@ fn arguments(draft: &mut Draft, from: Os) -> String {
     let typed = draft.take(Key::BootstrapArgs);
     let piece = Piece::call_with(
         Mapped::default(),
-        Mapped::join(typed.each().iter().map(Node::text), " "),
+        Mapped::join(typed.each().iter().map(Tree::text), " "),
         from,
     );
     piece.calls().for_each(|call| options::call(draft, &call));
@@ -149,7 +149,7 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
         let in_cluster = |draft: &mut Draft, key: &str, value: serde_json::Value| {
             draft.put(
                 Key::NodeConfig,
-                Node::from_json(&value, &argument.at).keyed(key).keyed("cluster"),
+                Tree::from_json(&value, &argument.at).keyed(key).keyed("cluster"),
             )
         };
         let why = match option {
@@ -232,7 +232,7 @@ fn containerd_settings(draft: &mut Draft) {
             draft.put(
                 Key::Bottlerocket,
                 Some(value)
-                    .filter(Node::is_set)
+                    .filter(Tree::is_set)
                     .map(|value| value.keyed(&key.replace('_', "-")).keyed("container-runtime"))
                     .unwrap_or_default(),
             );

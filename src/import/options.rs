@@ -10,7 +10,7 @@ use crate::preset::Key;
 use crate::read::{Argument, Call, Group, Kind, Piece, Words};
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::toml::{self, Layout};
-use crate::syntax::tree::{Data, Node};
+use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown::{self, Until};
 use crate::syntax::{shell, tree};
 
@@ -49,8 +49,8 @@ pub fn fields(draft: &mut Draft, group: &Group) {
 }
 
 /// The words of each item of a list of flags.
-pub fn words_of(list: &Node) -> Words {
-    let words = |item: &Node| {
+pub fn words_of(list: &Tree) -> Words {
+    let words = |item: &Tree| {
         let split = shell::split(item.str(), shell::Backslash::IsText)
             .unwrap_or_else(|| vec![item.str().to_owned()]);
         split
@@ -81,7 +81,7 @@ pub fn data(draft: &mut Draft, piece: &Piece) {
         _ => return,
     }
     let is_read = |key: &str| ["apiVersion", "kind", "metadata", "spec", "settings"].contains(&key);
-    let entries = piece.documents.iter().flat_map(Node::entries);
+    let entries = piece.documents.iter().flat_map(Tree::entries);
     for (key, value) in entries.filter(|(key, _)| !is_read(key)) {
         let why = "the node ignored this key, which stands too high";
         draft.report.mark(&value.places(), Fate::NeedsYou, why);
@@ -129,7 +129,7 @@ fn cloud_config(draft: &mut Draft, piece: &Piece) {
     }
 }
 
-pub fn node_config(draft: &mut Draft, mut spec: Node) {
+pub fn node_config(draft: &mut Draft, mut spec: Tree) {
     for (key, path) in IN_NODE_CONFIG {
         match spec.take(path) {
             config if key == Key::ContainerdConfig && config.is_set() => {
@@ -157,20 +157,20 @@ pub fn containerd_config(draft: &mut Draft, config: Mapped) {
     }
 }
 
-pub fn kubelet_config(draft: &mut Draft, mut config: Node) {
+pub fn kubelet_config(draft: &mut Draft, mut config: Tree) {
     draft.put(Key::MaxPods, config.take("maxPods"));
     draft.put(Key::ClusterDnsIp, config.take("clusterDNS"));
     draft.put(Key::KubeletConfig, config);
 }
 
-pub fn settings(draft: &mut Draft, mut settings: Node) {
+pub fn settings(draft: &mut Draft, mut settings: Tree) {
     own::settings(draft, &mut settings);
     for (key, path) in IN_SETTINGS {
         draft.put(key, settings.take(path));
     }
     for (key, values) in settings.take("kubernetes.node-taints").entries() {
-        let taint = |value: &Node| {
-            Node::string(format!("{key}={}", value.str()).replace("=:", ":"), value.at.clone())
+        let taint = |value: &Tree| {
+            Tree::string(format!("{key}={}", value.str()).replace("=:", ":"), value.at.clone())
         };
         for value in values.each() {
             draft.push(Key::Taints, taint(value));
@@ -205,7 +205,7 @@ pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
         match name.as_str() {
             "node-labels" => items.iter().for_each(|item| label(draft, item, at, script)),
             "register-with-taints" => items.iter().for_each(|item| {
-                draft.push(Key::Taints, Node::string(item.replace("=:", ":"), at.clone()))
+                draft.push(Key::Taints, Tree::string(item.replace("=:", ":"), at.clone()))
             }),
             "max-pods" => draft.set(Key::MaxPods, value, at.clone()),
             "cluster-dns" => draft.set(Key::ClusterDnsIp, value, at.clone()),
@@ -213,7 +213,7 @@ pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
                 let flag = format!("--{name}={value}");
                 draft.push(
                     Key::KubeletArgs,
-                    Node::string(
+                    Tree::string(
                         if flag.contains([' ', '\'', '"']) { shell::quote(&flag) } else { flag },
                         at.clone(),
                     ),
@@ -231,11 +231,11 @@ fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>)
     match script.filter(|_| is_computed).and_then(|script| assignments::command_for(script, value))
     {
         Some(command) => {
-            draft.put(Key::BootLabels, Node::string(command, at.clone()).keyed(key));
+            draft.put(Key::BootLabels, Tree::string(command, at.clone()).keyed(key));
             let why = "a label that the node works out is now in `recipes.boot-labels`";
             draft.report.mark(at, Fate::Rewritten, why);
         }
-        None => draft.put(Key::Labels, Node::string(value, at.clone()).keyed(key)),
+        None => draft.put(Key::Labels, Tree::string(value, at.clone()).keyed(key)),
     }
 }
 
@@ -297,7 +297,7 @@ fn argument(draft: &mut Draft, call: &Call, position: usize) {
                 _ if unknown::is_in(value) => value.to_owned(),
                 _ => shell::quote(value),
             };
-            draft.push(Key::BootstrapArgs, Node::string(format!("{option} {word}"), at));
+            draft.push(Key::BootstrapArgs, Tree::string(format!("{option} {word}"), at));
         }
     }
 }
@@ -316,7 +316,7 @@ fn stray_words(draft: &mut Draft, script: &Piece, words: Words) {
 
 /// Takes out what the export adds by itself.
 pub fn tidy(draft: &mut Draft, group: &Group) {
-    let keep = |draft: &mut Draft, key: Key, is_kept: &dyn Fn(&str, &Node) -> bool| {
+    let keep = |draft: &mut Draft, key: Key, is_kept: &dyn Fn(&str, &Tree) -> bool| {
         let mut node = draft.take(key);
         match &mut node.data {
             Data::List(items) => items.retain(|item| is_kept("", item)),

@@ -6,7 +6,7 @@ use crate::eks::{Os, SIGNATURE, Target};
 use crate::preset::{Commands, Document, JoinTest, Key, OnFailure, Stage};
 use crate::read::{self, Group, Hints, Kind, Piece, Reader, Reading};
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::{self, Node};
+use crate::syntax::tree::{self, Tree};
 use crate::syntax::{duration, encoding, shell, unknown};
 
 /// The files that a script of ours writes, by their names.
@@ -38,10 +38,10 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
         // What cfn-init ran comes from the template's metadata.
         if let Some(setup) = setup.filter(|setup| !setup.contains("cfn-init")) {
             let block = [
-                ("stage", Node::string(stage.id(), None)),
-                ("commands", Node::list([setup.clone().into()], None)),
+                ("stage", Tree::string(stage.id(), None)),
+                ("commands", Tree::list([setup.clone().into()], None)),
             ];
-            draft.push(Key::Setup, Node::map(block, setup.near(0)));
+            draft.push(Key::Setup, Tree::map(block, setup.near(0)));
             draft
                 .rewrote(setup, "set-up and recipes come back as the script that they rendered to");
         }
@@ -99,7 +99,7 @@ impl Files {
 
 fn environment(draft: &mut Draft, runner: &Piece) {
     let mut put =
-        |name: &str, value: Node| draft.put(Key::Env, value.keyed(name.trim_start_matches("env:")));
+        |name: &str, value: Tree| draft.put(Key::Env, value.keyed(name.trim_start_matches("env:")));
     let variable = |line: &str| {
         let expression = unknown::all(line).next()?.expression;
         Some(expression.trim_end_matches(')').rsplit(['(', '.']).next()?.to_owned())
@@ -113,19 +113,19 @@ fn environment(draft: &mut Draft, runner: &Piece) {
         {
             Some((_, path)) => put(
                 &set.name,
-                Node::string(path.split('\'').next().unwrap_or_default(), at).keyed("ssm"),
+                Tree::string(path.split('\'').next().unwrap_or_default(), at).keyed("ssm"),
             ),
             None if let Some(name) = variable(line) => {
-                put(&set.name, Node::string(name, at).keyed("var"))
+                put(&set.name, Tree::string(name, at).keyed("var"))
             }
-            None => put(&set.name, Node::string(&set.value, at)),
+            None => put(&set.name, Tree::string(&set.value, at)),
         }
     }
     for command in &runner.script.commands {
         if let [program, name, path] = command.words.as_slice()
             && program == "from_ssm"
         {
-            put(name, Node::string(path, runner.text.near(command.span.start)).keyed("ssm"));
+            put(name, Tree::string(path, runner.text.near(command.span.start)).keyed("ssm"));
         }
     }
     let region = runner
@@ -239,14 +239,14 @@ fn bootstrap(draft: &mut Draft, piece: &Piece, files: &Files) {
                 draft.set(Key::ServiceCidr, range, at)
             }
             [name, ranges, _] if name == "EXCLUDED_SNAT_CIDRS" => draft
-                .push(Key::BootstrapArgs, Node::string(format!("-ExcludedSnatCIDRs {ranges}"), at)),
+                .push(Key::BootstrapArgs, Tree::string(format!("-ExcludedSnatCIDRs {ranges}"), at)),
             _ => {}
         }
     }
 }
 
 /// Takes our own entries out of Bottlerocket's settings.
-pub fn settings(draft: &mut Draft, settings: &mut Node) {
+pub fn settings(draft: &mut Draft, settings: &mut Tree) {
     let container = settings.take("bootstrap-containers.nodesmith");
     let script = encoding::from_base64(container.key("user-data").str())
         .and_then(|bytes| String::from_utf8(bytes).ok());
@@ -258,11 +258,11 @@ pub fn settings(draft: &mut Draft, settings: &mut Node) {
         draft.set(Key::LocalStorage, "raid0", storage.at);
     }
     let late = settings.take("bootstrap-commands.000-nodesmith-settings");
-    for word in late.key("commands").items().iter().flat_map(Node::items) {
+    for word in late.key("commands").items().iter().flat_map(Tree::items) {
         match (serde_json::from_str::<serde_json::Value>(word.str()), word.str().split_once('=')) {
-            (Ok(json), _) => settings.merge(Node::from_json(&json, &word.at)),
+            (Ok(json), _) => settings.merge(Tree::from_json(&json, &word.at)),
             (_, Some((path, value))) => {
-                settings.merge(Node::string(value, word.at.clone()).under(path))
+                settings.merge(Tree::string(value, word.at.clone()).under(path))
             }
             _ => {}
         }

@@ -10,7 +10,7 @@ use crate::read::{Group, Kind, Piece};
 use crate::syntax::script::{self, Command};
 use crate::syntax::shell;
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, unknown};
 
 /// What a script would do to its neighbours, if they shared a process.
@@ -174,7 +174,7 @@ fn spell_out(draft: &mut Draft, text: Mapped, has_env: bool) -> Mapped {
             .filter(|name| is_usable && hcl::is_name(name) && !name.contains('-'));
         let written = match variable {
             Some(name) => {
-                draft.put(Key::Env, Node::string(name, own.near(0)).keyed("var").keyed(name));
+                draft.put(Key::Env, Tree::string(name, own.near(0)).keyed("var").keyed(name));
                 let why = "a Terraform variable now reaches the script through `commands.env`";
                 draft.rewrote(&own, why);
                 format!("${{{name}}}")

@@ -2,15 +2,15 @@
 
 use super::group::Group;
 use crate::eks::{AmiMode, Target};
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 
-pub fn groups(document: &Node) -> Vec<Group> {
+pub fn groups(document: &Tree) -> Vec<Group> {
     let versions = document.key("LaunchTemplateVersions").items();
     let described = if versions.is_empty() { document.each() } else { versions };
     described.iter().filter_map(group).collect()
 }
 
-fn group(described: &Node) -> Option<Group> {
+fn group(described: &Tree) -> Option<Group> {
     let data = described.key("LaunchTemplateData").or(described);
     let user_data = data.key("UserData");
     if user_data.at.is_none() && !described.key("LaunchTemplateData").is_set() {
@@ -24,7 +24,7 @@ fn group(described: &Node) -> Option<Group> {
         user_data.at.clone(),
     );
     group.set_base64(if user_data.entries().is_empty() && user_data.str().is_empty() {
-        Node::NULL
+        Tree::NULL
     } else {
         user_data.key("Value").or(user_data)
     });

@@ -9,7 +9,7 @@ use super::Group;
 use crate::eks::{AmiMode, Target};
 use crate::finding::Finding;
 use crate::preset::Key;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
 #[rustfmt::skip]
@@ -27,16 +27,16 @@ const AUTO_SCALING: [(Key, &str); 4] = [
 ];
 
 struct Template<'a> {
-    root: &'a Node,
+    root: &'a Tree,
     findings: Vec<Finding>,
 }
 
-pub fn groups(root: &Node) -> Vec<Group> {
+pub fn groups(root: &Tree) -> Vec<Group> {
     let resources = root.key("Resources").entries();
     let of_type = |kind: &'static str| {
         resources.iter().filter(move |(_, resource)| resource.key("Type").str() == kind)
     };
-    let refers = |resource: &Node, name: &str| {
+    let refers = |resource: &Tree, name: &str| {
         resource.key("Properties").walk().iter().any(|node| node.key("Ref").str() == name)
     };
     let holders =
@@ -48,12 +48,12 @@ pub fn groups(root: &Node) -> Vec<Group> {
     let mut groups = Vec::new();
     for (name, holder) in holders.into_iter().flat_map(of_type).take(256) {
         let owner = owners.into_iter().flat_map(of_type).find(|(_, owner)| refers(owner, name));
-        let (name, owner) = owner.map_or((name, Node::NULL), |(name, owner)| (name, owner));
+        let (name, owner) = owner.map_or((name, Tree::NULL), |(name, owner)| (name, owner));
         groups.extend(group(name, holder, owner));
     }
     for (name, owner) in of_type("AWS::EKS::Nodegroup") {
         if !owner.get("Properties.LaunchTemplate").is_set() {
-            groups.extend(group(name, Node::NULL, owner));
+            groups.extend(group(name, Tree::NULL, owner));
         }
     }
     groups
@@ -61,7 +61,7 @@ pub fn groups(root: &Node) -> Vec<Group> {
 
 impl Template<'_> {
     /// Nothing if the instances are not EKS nodes.
-    fn group(mut self, name: &str, holder: &Node, owner: &Node) -> Option<Group> {
+    fn group(mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<Group> {
         let written = holder.get("Properties.LaunchTemplateData").or(holder.key("Properties"));
         let (data, properties) = (self.resolve(written), self.resolve(owner.key("Properties")));
         let mut group = Group::new(
@@ -83,15 +83,15 @@ impl Template<'_> {
             if is_managed { &NODEGROUP } else { &AUTO_SCALING },
             &["LaunchTemplate", "AmiType", "Taints"],
         );
-        let lower = |taint: &Node| {
+        let lower = |taint: &Tree| {
             let entries = taint.entries().iter();
-            Node::map(
+            Tree::map(
                 entries.map(|(key, value)| (key.to_lowercase(), value.clone())),
                 taint.at.clone(),
             )
         };
         let taints = properties.key("Taints");
-        group.set_taints(&Node::list(taints.items().iter().map(lower), taints.at.clone()));
+        group.set_taints(&Tree::list(taints.items().iter().map(lower), taints.at.clone()));
         group.set(Key::AmiId, image);
         group.set(Key::InstanceTypes, data.key("InstanceType"));
         let defaults = unknown::all(image.str()).map(|parameter| {

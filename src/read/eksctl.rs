@@ -7,7 +7,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::{multipart, script, spelling};
 
 const PRE: &str = "preBootstrapCommands";
@@ -50,7 +50,7 @@ const PASSED_ON: [(&str, Key, [&str; 3]); 4] = [
     ("clusterDNS", Key::ClusterDnsIp, ["DNS_CLUSTER_IP", "CLUSTER_DNS", "--dns-cluster-ip"]),
 ];
 
-pub fn groups(config: &Node, hints: Hints) -> Vec<Group> {
+pub fn groups(config: &Tree, hints: Hints) -> Vec<Group> {
     let lists = [("nodeGroups", false), ("managedNodeGroups", true)];
     let groups = lists.iter().flat_map(|(list, is_managed)| {
         config.key(list).items().iter().map(move |node| group(config, node, *is_managed, hints))
@@ -58,7 +58,7 @@ pub fn groups(config: &Node, hints: Hints) -> Vec<Group> {
     groups.filter(|_| config.key("apiVersion").str().starts_with("eksctl.io/")).collect()
 }
 
-fn group(config: &Node, node: &Node, is_managed: bool, hints: Hints) -> Group {
+fn group(config: &Tree, node: &Tree, is_managed: bool, hints: Hints) -> Group {
     let mut group = Group::new(Target::Eksctl, node.key("name").str(), node.at.clone());
     for (key, path) in OF_THE_CLUSTER {
         group.set(key, config.get(path));
@@ -100,10 +100,10 @@ fn group(config: &Node, node: &Node, is_managed: bool, hints: Hints) -> Group {
 }
 
 /// Returns the OS that eksctl writes user data for, if that can be told.
-fn image(group: &mut Group, node: &Node, hints: Hints) -> Option<Os> {
+fn image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
     let (family, ami) = (node.key("amiFamily"), node.key("ami"));
     let has_ami = ami.is_set() && !ami.str().starts_with("auto");
-    group.set(Key::AmiId, if has_ami { ami } else { Node::NULL });
+    group.set(Key::AmiId, if has_ami { ami } else { Tree::NULL });
     group.set_image(family.str(), &family.at);
     if family.is_set() {
         return group.os.or(hints.os);
@@ -117,7 +117,7 @@ fn image(group: &mut Group, node: &Node, hints: Hints) -> Option<Os> {
 }
 
 /// A key that is far from all known ones may be newer than they are.
-fn typos(group: &mut Group, node: &Node) {
+fn typos(group: &mut Group, node: &Tree) {
     let known = || EKSCTL_KEYS.split_whitespace();
     let entries = node.entries().iter().take(256);
     for (key, value) in entries.filter(|(key, _)| !known().any(|own| own == key)) {
@@ -128,7 +128,7 @@ fn typos(group: &mut Group, node: &Node) {
     }
 }
 
-fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {
+fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
     let items = node.key(PRE).each().iter().map(|item| item.text().given_to(PRE));
     let mut items: Vec<_> = items.collect();
     if !group.passes(PRE, node.key(PRE), cell) {
@@ -140,7 +140,7 @@ fn assemble(group: &mut Group, node: &Node, cell @ (os, mode): Cell) {
     match os {
         Os::Bottlerocket => settings(
             group,
-            if has_settings { node.get("bottlerocket.settings") } else { Node::NULL },
+            if has_settings { node.get("bottlerocket.settings") } else { Tree::NULL },
             mode,
         ),
         Os::Windows => {
@@ -190,7 +190,7 @@ fn script(text: Mapped, name: &str, cell: Cell) -> Piece {
 }
 
 /// eksctl writes the call only for an AMI that it picks.
-fn own_call(group: &mut Group, node: &Node, os: Os) {
+fn own_call(group: &mut Group, node: &Tree, os: Os) {
     if group.field(Key::AmiId).is_set() {
         let message = format!(
             "eksctl refuses an `ami` of {} without an {OVERRIDE} that bootstraps it",
@@ -206,7 +206,7 @@ fn own_call(group: &mut Group, node: &Node, os: Os) {
     group.data.add(Piece::tool_call());
 }
 
-fn node_config(group: &mut Group, node: &Node, text: Mapped) {
+fn node_config(group: &mut Group, node: &Tree, text: Mapped) {
     let help = "give it the NodeConfig alone, and move scripts to preBootstrapCommands";
     if multipart::is_multipart(&text) {
         let message = "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost";
@@ -227,7 +227,7 @@ fn node_config(group: &mut Group, node: &Node, text: Mapped) {
     }
 }
 
-fn review_override(group: &mut Group, node: &Node, text: &str, cell: Cell) {
+fn review_override(group: &mut Group, node: &Tree, text: &str, cell: Cell) {
     let commands = script::from_bash(text).commands;
     let uses = |name: &str| commands.iter().any(|command| command.program() == name);
     if cell == (Os::Al2, AmiMode::Custom) && uses("bootstrap.helper.sh") {
@@ -269,7 +269,7 @@ fn review_override(group: &mut Group, node: &Node, text: &str, cell: Cell) {
     }
 }
 
-fn settings(group: &mut Group, settings: &Node, mode: AmiMode) {
+fn settings(group: &mut Group, settings: &Tree, mode: AmiMode) {
     let is_owned = |key: &str| match mode {
         _ if is_for_scheduling(key) => true,
         AmiMode::SelfManaged => key == "max-pods",

@@ -13,7 +13,7 @@ use crate::eks::{AmiMode, Kubernetes, Os, Release, Target, is_signature};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::syntax::source::{At, Mapped};
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
 #[derive(Clone, Debug, Default)]
@@ -26,7 +26,7 @@ pub struct Group {
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
     /// The tool's own fields, by the preset key that says the same.
-    pub fields: Vec<(Key, Node)>,
+    pub fields: Vec<(Key, Tree)>,
     pub data: UserData,
     /// Inputs that never reach the node.
     pub dropped: Vec<Piece>,
@@ -44,12 +44,12 @@ impl Group {
         Self { tool, name: unknown::reveal(name), at, ..Self::default() }
     }
 
-    pub(super) fn set(&mut self, key: Key, node: &Node) {
+    pub(super) fn set(&mut self, key: Key, node: &Tree) {
         self.fields.extend(node.is_set().then(|| (key, node.clone())));
     }
 
     /// Takes the fields at these dotted paths, and notes the keys of `source` that are left over.
-    pub(super) fn set_all(&mut self, source: &Node, paths: &[(Key, &str)], also_read: &[&str]) {
+    pub(super) fn set_all(&mut self, source: &Tree, paths: &[(Key, &str)], also_read: &[&str]) {
         for (key, path) in paths {
             self.set(*key, source.get(path));
         }
@@ -80,8 +80,8 @@ impl Group {
     }
 
     /// Takes a list or map of `{key, value, effect}`, or eksctl's map of `key: value:Effect`.
-    pub(super) fn set_taints(&mut self, taints: &Node) {
-        let spell = |(name, taint): (&str, &Node)| {
+    pub(super) fn set_taints(&mut self, taints: &Tree) {
+        let spell = |(name, taint): (&str, &Tree)| {
             let typed = taint.key("effect").str();
             let effect = Effect::ALL
                 .iter()
@@ -93,12 +93,12 @@ impl Group {
                 short if short.contains(':') => format!("{name}={short}"),
                 short => format!("{name}:{short}"),
             };
-            Node::string(spelt.replace("=:", ":"), taint.at.clone())
+            Tree::string(spelt.replace("=:", ":"), taint.at.clone())
         };
         let named = taints.entries().iter().map(|(name, taint)| (name.as_str(), taint));
         let listed =
             taints.each().iter().filter(|_| taints.entries().is_empty()).map(|taint| ("", taint));
-        self.set(Key::Taints, &Node::list(named.chain(listed).map(spell), taints.at.clone()));
+        self.set(Key::Taints, &Tree::list(named.chain(listed).map(spell), taints.at.clone()));
     }
 
     /// Reads what the name of an AMI type, a family, an alias or an SSM parameter tells.
@@ -124,15 +124,15 @@ impl Group {
 
     /// Takes a value that the file only implies. Empty text stands for none.
     pub(super) fn set_text(&mut self, key: Key, value: &str, at: &Option<At>) {
-        self.set(key, &Node::string(value, at.clone()));
+        self.set(key, &Tree::string(value, at.clone()));
     }
 
-    pub fn field(&self, key: Key) -> &Node {
-        self.fields.iter().rfind(|(own, _)| *own == key).map_or(Node::NULL, |(_, node)| node)
+    pub fn field(&self, key: Key) -> &Tree {
+        self.fields.iter().rfind(|(own, _)| *own == key).map_or(Tree::NULL, |(_, node)| node)
     }
 
     /// Whether the tool passes the input on, in this cell. If not, a finding says so.
-    pub(super) fn passes(&mut self, name: &str, node: &Node, (os, mode): Cell) -> bool {
+    pub(super) fn passes(&mut self, name: &str, node: &Tree, (os, mode): Cell) -> bool {
         let Some(input) = Input::named(name).filter(|_| node.is_set()) else {
             return node.is_set();
         };
@@ -149,7 +149,7 @@ impl Group {
     pub(super) fn passed(
         &mut self,
         name: &'static str,
-        node: &Node,
+        node: &Tree,
         text: Mapped,
         cell: Cell,
     ) -> Mapped {
@@ -178,14 +178,14 @@ impl Group {
         self.dropped.extend((!text.is_empty()).then(|| Piece::new(kind, text, name)));
     }
 
-    pub(super) fn report(&mut self, rule: Rule, node: &Node, message: impl AsRef<str>, help: &str) {
+    pub(super) fn report(&mut self, rule: Rule, node: &Tree, message: impl AsRef<str>, help: &str) {
         self.findings.push(
             Finding::error(rule, message).help(help).there(node.at.clone().or(self.at.clone())),
         );
     }
 
     /// Takes the user data of a field that has to hold base64.
-    pub(super) fn set_base64(&mut self, node: &Node) {
+    pub(super) fn set_base64(&mut self, node: &Tree) {
         self.data = UserData::from_base64(node).unwrap_or_else(|| {
             if node.known().is_some() || node.str().contains('\n') {
                 self.report(

@@ -5,7 +5,7 @@ use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::{encoding, spelling};
 
 const STAGES: [&str; 3] = ["PreBootstrap", "PostBootstrap", "NodeConfigYaml"];
@@ -21,7 +21,7 @@ const FIELDS: [(Key, &str); 8] = [
     (Key::MaxPods, "bootstrapOptions.maxPods"), (Key::KubeletArgs, "bootstrapArguments"),
 ];
 
-pub fn group(document: &Node) -> Option<Group> {
+pub fn group(document: &Tree) -> Option<Group> {
     if !document.key("apiVersion").str().starts_with("instancemgr.keikoproj.io/") {
         return None;
     }
@@ -45,7 +45,7 @@ pub fn group(document: &Node) -> Option<Group> {
     group.set_all(configuration, &FIELDS, &["userData", "taints", "image", "amiType"]);
     group.set_taints(configuration.key("taints"));
     let image = configuration.key("image");
-    group.set(Key::AmiId, if image.str().starts_with("ami-") { image } else { Node::NULL });
+    group.set(Key::AmiId, if image.str().starts_with("ami-") { image } else { Tree::NULL });
 
     let family = document.get("metadata.annotations").key("instancemgr.keikoproj.io/os-family");
     if family.known().is_some_and(|family| !FAMILIES.contains(&family.to_lowercase().as_str())) {
@@ -71,7 +71,7 @@ pub fn group(document: &Node) -> Option<Group> {
 }
 
 /// The text of each of the three stages, as the controller glues it together.
-fn glued(group: &mut Group, stages: &[Node], cell @ (os, _): Cell) -> [Mapped; 3] {
+fn glued(group: &mut Group, stages: &[Tree], cell @ (os, _): Cell) -> [Mapped; 3] {
     let mut texts = [Mapped::default(), Mapped::default(), Mapped::default()];
     for stage in stages {
         let (name, data) = (stage.key("stage"), stage.key("data"));
@@ -88,12 +88,12 @@ fn glued(group: &mut Group, stages: &[Node], cell @ (os, _): Cell) -> [Mapped; 3
         };
         let (text, earlier) =
             (group.passed(STAGES[position], name, text, cell), &mut texts[position]);
-        let place = Node::from(earlier.after(earlier.len().saturating_sub(1)));
+        let place = Tree::from(earlier.after(earlier.len().saturating_sub(1)));
         if position == 2 && !earlier.is_empty() {
             let message = "only the last NodeConfigYaml stage counts, so this one is dropped";
             group.report(
                 Rule::DroppedInput,
-                &Node::from(earlier.clone()),
+                &Tree::from(earlier.clone()),
                 message,
                 "merge the two",
             );
@@ -107,7 +107,7 @@ fn glued(group: &mut Group, stages: &[Node], cell @ (os, _): Cell) -> [Mapped; 3
     texts.map(Mapped::with_final_newline)
 }
 
-fn assemble(group: &mut Group, stages: &[Node], cell @ (os, mode): Cell) {
+fn assemble(group: &mut Group, stages: &[Tree], cell @ (os, mode): Cell) {
     let [pre, post, config] = glued(group, stages, cell);
     let (kind, text) = match os {
         _ if mode == AmiMode::Managed => return,
@@ -134,7 +134,7 @@ fn assemble(group: &mut Group, stages: &[Node], cell @ (os, mode): Cell) {
 }
 
 /// The controller decodes whatever looks like base64.
-fn decoded(group: &mut Group, data: &Node) -> Mapped {
+fn decoded(group: &mut Group, data: &Tree) -> Mapped {
     let Some(bytes) = encoding::from_base64(data.str()).filter(|bytes| !bytes.is_empty()) else {
         return data.text();
     };

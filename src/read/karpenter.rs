@@ -8,7 +8,7 @@ use crate::eks::{AmiMode, Architecture, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::{self, Data, Node};
+use crate::syntax::tree::{self, Data, Tree};
 
 const FIELDS: [(Key, &str); 5] = [
     (Key::Role, "role"),
@@ -18,23 +18,23 @@ const FIELDS: [(Key, &str); 5] = [
     (Key::AmiId, "amiSelectorTerms.id"),
 ];
 
-pub fn groups(documents: &[&Node]) -> Vec<Group> {
+pub fn groups(documents: &[&Tree]) -> Vec<Group> {
     let of_kind =
         |kind| documents.iter().copied().filter(move |document| document.key("kind").str() == kind);
-    let groups_of = |class: &Node| {
-        let uses = |pool: &&Node| {
+    let groups_of = |class: &Tree| {
+        let uses = |pool: &&Tree| {
             pool.get("spec.template.spec.nodeClassRef.name").str()
                 == class.get("metadata.name").str()
         };
         let mut groups: Vec<_> =
             of_kind("NodePool").filter(uses).take(64).map(|pool| group(class, pool)).collect();
-        groups.extend(groups.is_empty().then(|| group(class, Node::NULL)));
+        groups.extend(groups.is_empty().then(|| group(class, Tree::NULL)));
         groups
     };
     of_kind("EC2NodeClass").flat_map(groups_of).collect()
 }
 
-fn group(class: &Node, pool: &Node) -> Group {
+fn group(class: &Tree, pool: &Tree) -> Group {
     let (spec, name) =
         (class.key("spec"), pool.get("metadata.name").or(class.get("metadata.name")));
     let mut group = Group::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
@@ -43,7 +43,7 @@ fn group(class: &Node, pool: &Node) -> Group {
     group.set_all(spec, &FIELDS, &["amiFamily", "userData"]);
     node_pool(&mut group, pool.key("spec"));
     let subnets = spec.key("subnetSelectorTerms").items().iter().map(|term| term.key("id").clone());
-    group.set(Key::Subnets, &Node::list(subnets.filter(Node::is_set), spec.at.clone()));
+    group.set(Key::Subnets, &Tree::list(subnets.filter(Tree::is_set), spec.at.clone()));
 
     let (family, terms) = (spec.key("amiFamily"), spec.key("amiSelectorTerms"));
     let alias = terms.get("alias");
@@ -57,7 +57,7 @@ fn group(class: &Node, pool: &Node) -> Group {
     match group.os {
         _ if family.str() == "Custom" => custom(&mut group, user_data, &text),
         None => {
-            let unknown = Node::unknown("amiFamily", family.or(spec).at.clone());
+            let unknown = Tree::unknown("amiFamily", family.or(spec).at.clone());
             group.data = UserData::read(&unknown.text());
         }
         Some(Os::Bottlerocket) => bottlerocket(&mut group, &text),
@@ -67,7 +67,7 @@ fn group(class: &Node, pool: &Node) -> Group {
     group
 }
 
-fn node_pool(group: &mut Group, spec: &Node) {
+fn node_pool(group: &mut Group, spec: &Tree) {
     let template = spec.key("template");
     group.set_all(spec, &[], &["template"]);
     group.set_all(template.key("spec"), &[], &["nodeClassRef", "requirements", "taints"]);
@@ -94,7 +94,7 @@ fn node_pool(group: &mut Group, spec: &Node) {
     }
 }
 
-fn custom(group: &mut Group, node: &Node, text: &Mapped) {
+fn custom(group: &mut Group, node: &Tree, text: &Mapped) {
     group.data = UserData::read(text);
     if !group.data.text.contains("karpenter.sh/unregistered") && !group.calls().is_empty() {
         let message = "with amiFamily Custom the user data has to register the taint karpenter.sh/unregistered:NoExecute, or pods may start before Karpenter is ready";
@@ -105,7 +105,7 @@ fn custom(group: &mut Group, node: &Node, text: &Mapped) {
     }
 }
 
-fn windows(group: &mut Group, node: &Node, text: Mapped) {
+fn windows(group: &mut Group, node: &Tree, text: Mapped) {
     if text.to_ascii_lowercase().contains("</powershell>") {
         let message = "Karpenter adds the <powershell> tags itself, so your closing tag cuts off its bootstrap and the node never joins";
         group.report(Rule::WrongFormat, node, message, "remove the tags");
@@ -114,7 +114,7 @@ fn windows(group: &mut Group, node: &Node, text: Mapped) {
     group.data.add(Piece::new(Kind::PowerShell, script, "userData"));
 }
 
-fn linux(group: &mut Group, node: &Node, text: Mapped, os: Os) {
+fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
     let is_mime = ["MIME-Version:", "Content-Type:"]
         .iter()
         .any(|header| text.trim_start().starts_with(header));
@@ -136,7 +136,7 @@ fn linux(group: &mut Group, node: &Node, text: Mapped, os: Os) {
         if let Some(at) = encoded.filter(|_| os == Os::Al2023).map(|part| part.at.clone()) {
             let message = "on AL2023 Karpenter keeps only a part's Content-Type, so this base64 is never decoded";
             let help = "write the part as plain text";
-            group.report(Rule::DroppedInput, &Node::new(Data::Null, at), message, help);
+            group.report(Rule::DroppedInput, &Tree::new(Data::Null, at), message, help);
         }
     } else if os == Os::Al2023 && Kind::of_text(&text) == Kind::NodeConfig {
         group.data.add(Piece::new(Kind::NodeConfig, text, "userData"));

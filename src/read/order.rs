@@ -4,7 +4,7 @@ use super::{Call, Cell, Group, Kind, Piece};
 use crate::boot::{self, Actor, Moment, Step};
 use crate::eks::{AmiMode, Os, SIGNATURE};
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 
 impl Group {
     /// Who supplies the cluster's details.
@@ -78,7 +78,7 @@ impl Group {
         let mut entries: Vec<_> =
             settings.flat_map(|piece| piece.body().key(&table).entries()).collect();
         entries.sort_by_key(|(name, _)| name);
-        let step = |(name, entry): &(String, Node)| {
+        let step = |(name, entry): &(String, Tree)| {
             let mode = match entry.key("mode").str() {
                 "" => "off, so it never runs",
                 mode => mode,

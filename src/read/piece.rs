@@ -6,7 +6,7 @@ use crate::eks::{Os, bottlerocket, commands, nodeconfig};
 use crate::syntax::multipart::Part;
 use crate::syntax::script::{self, Script};
 use crate::syntax::source::{At, Mapped};
-use crate::syntax::tree::{self, Fault, Node};
+use crate::syntax::tree::{self, Fault, Tree};
 use crate::syntax::{shell, unknown};
 
 #[derive(Clone, Debug, Default)]
@@ -19,7 +19,7 @@ pub struct Piece {
     pub part: Option<Part>,
     pub script: Script,
     /// For NodeConfig and cloud-config, each YAML document. For settings, the TOML.
-    pub documents: Vec<Node>,
+    pub documents: Vec<Tree>,
     pub fault: Option<Fault>,
     /// EKS added it to a managed group's user data.
     pub is_from_eks: bool,
@@ -48,7 +48,7 @@ impl Piece {
     }
 
     /// A NodeConfig or settings that a tool takes as data, not as text.
-    pub fn of_data(kind: Kind, document: Node, label: &str) -> Self {
+    pub fn of_data(kind: Kind, document: Tree, label: &str) -> Self {
         let text = Mapped::on(" ", document.at.clone());
         Self { kind, text, label: label.to_owned(), documents: vec![document], ..Self::default() }
     }
@@ -80,7 +80,7 @@ impl Piece {
     }
 
     fn naming_the_cluster(kind: Kind, table: &str, keys: &[&str]) -> Self {
-        let cluster = Node::map(keys.iter().map(|key| (key, Node::unknown(key, None))), None);
+        let cluster = Tree::map(keys.iter().map(|key| (key, Tree::unknown(key, None))), None);
         Self::of_data(kind, cluster.under(table), "the cluster's details")
     }
 
@@ -102,12 +102,12 @@ impl Piece {
         if self.is_from_eks { Actor::Eks } else { Actor::You }
     }
 
-    pub fn document(&self) -> &Node {
-        self.documents.first().unwrap_or(Node::NULL)
+    pub fn document(&self) -> &Tree {
+        self.documents.first().unwrap_or(Tree::NULL)
     }
 
     /// What a NodeConfig or Bottlerocket's TOML holds.
-    pub fn body(&self) -> &Node {
+    pub fn body(&self) -> &Tree {
         self.document().key(if self.kind == Kind::Settings { "settings" } else { "spec" })
     }
 
@@ -194,8 +194,8 @@ impl Piece {
 }
 
 /// A command that is given as text, or as a list of words.
-pub fn command_line(command: &Node) -> Mapped {
-    let quoted = |word: &Node| Mapped::on(shell::quote(word.str()), word.at.clone());
+pub fn command_line(command: &Tree) -> Mapped {
+    let quoted = |word: &Tree| Mapped::on(shell::quote(word.str()), word.at.clone());
     match command.items() {
         [] => command.text(),
         words => Mapped::join(words.iter().map(quoted), " "),

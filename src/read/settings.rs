@@ -8,7 +8,7 @@ use crate::eks::shape::Shape;
 use crate::eks::{AmiMode, Os, Target};
 use crate::preset::Key;
 use crate::syntax::source::At;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::{json, text, unknown};
 
 /// The ways in, from the weakest.
@@ -65,7 +65,7 @@ impl Group {
     fn settings_of_configs(&self) -> Vec<Setting> {
         let mut all = Vec::new();
         for piece in self.data.pieces.iter().filter(|piece| piece.is_typed() || piece.is_from_eks) {
-            let mut add = |names, node: &Node| {
+            let mut add = |names, node: &Tree| {
                 let actor =
                     if node.at.is_some() { piece.author() } else { Actor::Tool(self.tool.label()) };
                 all.push(Setting::new(names, node, Via::Config, actor));
@@ -84,8 +84,8 @@ impl Group {
 
     fn settings_of_fields(&self) -> Vec<Setting> {
         let field =
-            |flag, node: &Node, actor| Setting::new(Names::of_flag(flag), node, Via::Field, actor);
-        let config = |(key, node): &(String, Node)| {
+            |flag, node: &Tree, actor| Setting::new(Names::of_flag(flag), node, Via::Field, actor);
+        let config = |(key, node): &(String, Tree)| {
             Setting::new(Names::of_config(key), node, Via::Field, Actor::You)
         };
         let mut all: Vec<_> = self.field(Key::KubeletConfig).entries().iter().map(config).collect();
@@ -94,18 +94,18 @@ impl Group {
         }
         for call in self.calls() {
             let Some(dns) = call.argument("bootstrap.cluster-dns-ip") else { continue };
-            let node = Node::string(dns.value.clone().unwrap_or_default(), call.place_of(dns));
+            let node = Tree::string(dns.value.clone().unwrap_or_default(), call.place_of(dns));
             all.push(field("cluster-dns", &node, call.piece.author()));
         }
         let (labels, taints) = (self.field(Key::Labels), self.field(Key::Taints));
         let pair =
-            |(key, value): &(String, Node)| format!("{key}={}", json::bare(&value.to_json()));
+            |(key, value): &(String, Tree)| format!("{key}={}", json::bare(&value.to_json()));
         let lists = [
             ("node-labels", labels, text::join(labels.entries().iter().map(pair), ",")),
-            ("register-with-taints", taints, text::join(taints.items().iter().map(Node::str), ",")),
+            ("register-with-taints", taints, text::join(taints.items().iter().map(Tree::str), ",")),
         ];
         for (flag, node, list) in lists.into_iter().filter(|(.., list)| !list.is_empty()) {
-            all.push(field(flag, &Node::string(list, node.at.clone()), Actor::You));
+            all.push(field(flag, &Tree::string(list, node.at.clone()), Actor::You));
         }
         all
     }
@@ -130,7 +130,7 @@ impl Group {
     }
 }
 
-fn words(item: &Node) -> Words {
+fn words(item: &Tree) -> Words {
     let text = item.text();
     let word = |word: &str| {
         let at = text.near(text.find(word).unwrap_or(0)).or(item.at.clone());
@@ -140,7 +140,7 @@ fn words(item: &Node) -> Words {
 }
 
 impl Setting {
-    fn new(names: Names, node: &Node, via: Via, actor: Actor) -> Self {
+    fn new(names: Names, node: &Tree, via: Via, actor: Actor) -> Self {
         let value = names.shape.spell(&node.to_json());
         let name = names.flag.or(names.config).unwrap_or_default();
         Self { name, value, via, actor, at: node.at.clone() }

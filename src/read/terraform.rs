@@ -22,7 +22,7 @@ use crate::eks::tools::Input;
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::syntax::source::{File, Mapped};
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 use crate::system::files;
 use evaluate::{Root, Scope};
@@ -61,7 +61,7 @@ pub fn is_template(name: &str, text: &str) -> bool {
 pub fn fill_template(file: &Arc<File>) -> Mapped {
     let root = Root::new(Vec::new(), None, false);
     Scope::new(&root, file.clone())
-        .render(file.clone(), Node::NULL)
+        .render(file.clone(), Tree::NULL)
         .unwrap_or_else(|| file.mapped())
 }
 
@@ -152,7 +152,7 @@ impl Roots {
 }
 
 /// A module that takes the inputs of one that we know may do anything with them.
-fn unknown_module(call: &Node) -> Option<Finding> {
+fn unknown_module(call: &Tree) -> Option<Finding> {
     let is_known = |key: &str| key.ends_with("_managed_node_groups") || Input::named(key).is_some();
     let (name, input) = call.entries().iter().find(|(key, _)| is_known(key))?;
     let message = format!(
@@ -181,7 +181,7 @@ fn unstable(group: &Group) -> Option<Finding> {
 
 /// The major and minor version that a constraint or a git ref holds a module to. Nothing means the
 /// latest.
-fn pinned(call: &Node) -> Option<(u32, Option<u32>)> {
+fn pinned(call: &Tree) -> Option<(u32, Option<u32>)> {
     let from_ref = call
         .key("source")
         .str()

@@ -4,7 +4,7 @@ use super::{Kind, Piece, envelope};
 use crate::eks::nodeconfig;
 use crate::syntax::multipart::{self, Flaw, MAX_PARTS, Message, Part};
 use crate::syntax::source::{At, File, Mapped};
-use crate::syntax::tree::{Data, Node};
+use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
 /// How deep a part may be a message of its own.
@@ -60,7 +60,7 @@ impl UserData {
     }
 
     /// The value of a field that holds base64. Nothing if it does not.
-    pub fn from_base64(node: &Node) -> Option<Self> {
+    pub fn from_base64(node: &Tree) -> Option<Self> {
         if let Data::Encoded { text, is_gzipped } = &node.data {
             // The size after gzip is the tool's to know.
             return Some(Self {

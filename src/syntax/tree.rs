@@ -8,14 +8,14 @@ pub use yaml::read as from_yaml;
 
 use serde_json::Value;
 
+use super::key_path::{KeyPath, Segment};
 use super::source::{At, Mapped};
 use super::unknown::{self, Until};
-use crate::finding::{KeyPath, Segment};
 
 pub const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Debug, Default)]
-pub struct Node {
+pub struct Tree {
     pub data: Data,
     /// For an entry of a map, the line of its key.
     pub at: Option<At>,
@@ -33,9 +33,9 @@ pub enum Data {
         text: Mapped,
         is_gzipped: bool,
     },
-    List(Vec<Node>),
+    List(Vec<Tree>),
     /// A key that is an unknown stands for any further keys.
-    Map(Vec<(String, Node)>),
+    Map(Vec<(String, Tree)>),
 }
 
 /// Why a text does not read as a tree.
@@ -46,7 +46,7 @@ pub struct Fault {
     pub is_past_limit: bool,
 }
 
-impl Node {
+impl Tree {
     pub const NULL: &'static Self = &Self { data: Data::Null, at: None };
 
     pub fn new(data: Data, at: Option<At>) -> Self {
@@ -63,7 +63,7 @@ impl Node {
 
     pub fn map<K: ToString>(entries: impl IntoIterator<Item = (K, Self)>, at: Option<At>) -> Self {
         Self::new(
-            Data::Map(entries.into_iter().map(|(k, node)| (k.to_string(), node)).collect()),
+            Data::Map(entries.into_iter().map(|(k, tree)| (k.to_string(), tree)).collect()),
             at,
         )
     }
@@ -73,13 +73,13 @@ impl Node {
     }
 
     pub fn from_json(value: &Value, at: &Option<At>) -> Self {
-        let node = |value| Self::from_json(value, at);
+        let tree = |value| Self::from_json(value, at);
         let data = match value {
             Value::Null => Data::Null,
             Value::String(text) => Data::Text(Mapped::on(text, at.clone())),
-            Value::Array(items) => Data::List(items.iter().map(node).collect()),
+            Value::Array(items) => Data::List(items.iter().map(tree).collect()),
             Value::Object(table) => {
-                Data::Map(table.iter().map(|(key, value)| (key.clone(), node(value))).collect())
+                Data::Map(table.iter().map(|(key, value)| (key.clone(), tree(value))).collect())
             }
             other => Data::Literal(other.clone(), other.to_string()),
         };
@@ -89,7 +89,7 @@ impl Node {
     /// Null where there is no such key. Every key of an unknown is that unknown.
     pub fn key(&self, key: &str) -> &Self {
         let find = |wanted: &dyn Fn(&str) -> bool| {
-            self.entries().iter().rev().find(|(name, _)| wanted(name)).map(|(_, node)| node)
+            self.entries().iter().rev().find(|(name, _)| wanted(name)).map(|(_, tree)| tree)
         };
         let open = || find(&unknown::is_whole).or(self.is_unknown().then_some(self));
         find(&|name| name == key).or_else(open).unwrap_or(Self::NULL)
@@ -97,23 +97,23 @@ impl Node {
 
     /// Follows a dotted path. A list of one, which is how a nested block reads, is stepped over.
     pub fn get(&self, path: &str) -> &Self {
-        path.split('.').fold(self, |node, key| node.items().first().unwrap_or(node).key(key))
+        path.split('.').fold(self, |tree, key| tree.items().first().unwrap_or(tree).key(key))
     }
 
-    /// The deepest node on the way to `path`.
+    /// The deepest tree on the way to `path`.
     pub fn toward(&self, path: &KeyPath) -> &Self {
-        let mut node = self;
+        let mut tree = self;
         for segment in path.segments() {
             let next = match segment {
                 Segment::Key(key) => {
-                    Some(node.key(key)).filter(|next| next.at.is_some() || next.is_set())
+                    Some(tree.key(key)).filter(|next| next.at.is_some() || next.is_set())
                 }
-                Segment::Index(index) => node.items().get(*index),
+                Segment::Index(index) => tree.items().get(*index),
             };
             let Some(next) = next else { break };
-            node = next;
+            tree = next;
         }
-        node
+        tree
     }
 
     pub fn or<'a>(&'a self, other: &'a Self) -> &'a Self {
@@ -195,34 +195,34 @@ impl Node {
             Data::Literal(value, _) => value.clone(),
             Data::List(items) => items.iter().map(Self::to_json).collect(),
             Data::Map(entries) => {
-                entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect()
+                entries.iter().map(|(key, tree)| (key.clone(), tree.to_json())).collect()
             }
         }
     }
 
     pub fn to_table(&self) -> super::json::Table {
-        self.entries().iter().map(|(key, node)| (key.clone(), node.to_json())).collect()
+        self.entries().iter().map(|(key, tree)| (key.clone(), tree.to_json())).collect()
     }
 
-    /// This node, then every node inside it.
+    /// This tree, then every tree inside it.
     pub fn walk(&self) -> Vec<&Self> {
-        let inside = self.items().iter().chain(self.entries().iter().map(|(_, node)| node));
+        let inside = self.items().iter().chain(self.entries().iter().map(|(_, tree)| tree));
         [self].into_iter().chain(inside.flat_map(Self::walk)).collect()
     }
 
     /// About the bytes that a copy takes.
     pub fn weight(&self) -> usize {
-        let own = |node: &Self| match &node.data {
+        let own = |tree: &Self| match &tree.data {
             Data::Text(text) | Data::Encoded { text, .. } => {
                 64 + text.len() + 48 * text.places().count()
             }
-            _ => 64 + node.entries().iter().map(|(key, _)| key.len()).sum::<usize>(),
+            _ => 64 + tree.entries().iter().map(|(key, _)| key.len()).sum::<usize>(),
         };
         self.walk().into_iter().map(own).sum()
     }
 
     pub fn depth(&self) -> usize {
-        let inside = self.items().iter().chain(self.entries().iter().map(|(_, node)| node));
+        let inside = self.items().iter().chain(self.entries().iter().map(|(_, tree)| tree));
         1 + inside.map(Self::depth).max().unwrap_or(0)
     }
 
@@ -230,10 +230,10 @@ impl Node {
     pub fn merge(&mut self, later: Self) {
         match (&mut self.data, later.data) {
             (Data::Map(entries), Data::Map(more)) => {
-                for (key, node) in more {
+                for (key, tree) in more {
                     match entries.iter_mut().find(|(name, _)| *name == key) {
-                        Some((_, earlier)) => earlier.merge(node),
-                        None => entries.push((key, node)),
+                        Some((_, earlier)) => earlier.merge(tree),
+                        None => entries.push((key, tree)),
                     }
                 }
             }
@@ -241,7 +241,7 @@ impl Node {
         }
     }
 
-    /// This node, under the keys of a dotted path.
+    /// This tree, under the keys of a dotted path.
     pub fn under(self, path: &str) -> Self {
         path.rsplit('.').fold(self, Self::keyed)
     }
@@ -274,9 +274,9 @@ impl Node {
 
     /// Every line that the value stands on.
     pub fn places(&self) -> Vec<At> {
-        let own = |node: &Self| match &node.data {
-            Data::Text(text) => node.at.iter().chain(text.places()).cloned().collect(),
-            _ => Vec::from_iter(node.at.clone()),
+        let own = |tree: &Self| match &tree.data {
+            Data::Text(text) => tree.at.iter().chain(text.places()).cloned().collect(),
+            _ => Vec::from_iter(tree.at.clone()),
         };
         self.walk().into_iter().flat_map(own).collect()
     }
@@ -299,7 +299,7 @@ impl Node {
     }
 }
 
-impl From<Mapped> for Node {
+impl From<Mapped> for Tree {
     fn from(text: Mapped) -> Self {
         let at = text.near(0);
         Self::new(Data::Text(text), at)

@@ -43,16 +43,16 @@ pub fn comment(comment: &str) -> String {
 }
 
 struct Mapping<'a>(&'a Table);
-struct Node<'a>(&'a Value);
+struct Tree<'a>(&'a Value);
 struct Scalar<'a>(&'a str);
 
 impl Serialize for Mapping<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (Scalar(key), Node(value))))
+        serializer.collect_map(self.0.iter().map(|(key, value)| (Scalar(key), Tree(value))))
     }
 }
 
-impl Serialize for Node<'_> {
+impl Serialize for Tree<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             // The library would choose this style too, after reading a long script once more.
@@ -60,7 +60,7 @@ impl Serialize for Node<'_> {
                 LitStr(text).serialize(serializer)
             }
             Value::String(text) => Scalar(text).serialize(serializer),
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Node)),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Tree)),
             Value::Object(table) => Mapping(table).serialize(serializer),
             other => other.serialize(serializer),
         }

@@ -6,7 +6,7 @@ use crate::read::piece::command_line;
 use crate::read::{Form, Group, Kind, Piece, UserData};
 use crate::syntax::script::Command;
 use crate::syntax::source::At;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
 const INIT: &str = "AWS::CloudFormation::Init";
@@ -17,12 +17,12 @@ pub struct InitRun {
     pub at: Option<At>,
     /// The config sets that it asks for.
     pub sets: String,
-    pub configs: Vec<(String, Node)>,
+    pub configs: Vec<(String, Tree)>,
 }
 
 impl Template<'_> {
     /// `own` are the resources of the group, whose configs are meant to run.
-    pub fn init(&mut self, group: &mut Group, own: [&Node; 2]) {
+    pub fn init(&mut self, group: &mut Group, own: [&Tree; 2]) {
         group.init = calls(&group.data).into_iter().map(|(at, call)| self.run(&call, at)).collect();
         for resource in own {
             self.report_unused(group, resource.key("Metadata").key(INIT));
@@ -52,7 +52,7 @@ impl Template<'_> {
         InitRun { at, sets, configs: configs.filter(|(_, config)| config.is_set()).collect() }
     }
 
-    fn report_unused(&mut self, group: &Group, init: &Node) {
+    fn report_unused(&mut self, group: &Group, init: &Tree) {
         for (name, config) in init.entries() {
             let runs_it = |run: &InitRun| {
                 unknown::is_in(&run.sets) || run.configs.iter().any(|(own, _)| own == name)
@@ -71,7 +71,7 @@ impl Template<'_> {
     }
 
     /// cfn-init runs a config's commands in the order of their names.
-    fn commands(&mut self, data: &mut UserData, config_name: &str, config: &Node) {
+    fn commands(&mut self, data: &mut UserData, config_name: &str, config: &Tree) {
         let mut commands: Vec<_> = config.key("commands").entries().iter().collect();
         if let Some([(first, _), (second, node)]) =
             commands.array_windows().find(|[a, b]| a.0 > b.0)
@@ -117,7 +117,7 @@ fn option<'a>(command: &'a Command, names: [&str; 2]) -> Option<&'a str> {
 }
 
 /// The configs of a set, in order. With no sets, `default` is the config named `config`.
-fn expand(init: &Node, set: &str, depth: usize, names: &mut Vec<String>) {
+fn expand(init: &Tree, set: &str, depth: usize, names: &mut Vec<String>) {
     let members = init.key("configSets").key(set);
     if !members.is_set() {
         return names.push(if set == "default" { "config" } else { set }.to_owned());

@@ -3,34 +3,34 @@
 use super::Template;
 use crate::finding::{Finding, Rule};
 use crate::syntax::source::{At, Mapped};
-use crate::syntax::tree::{Data, Node};
+use crate::syntax::tree::{Data, Tree};
 
 impl Template<'_> {
     /// The node with its intrinsic functions worked out, or made unknowns.
-    pub fn resolve(&mut self, node: &Node) -> Node {
+    pub fn resolve(&mut self, node: &Tree) -> Tree {
         let at = node.at.clone();
         match (node.entries(), &node.data) {
             ([(name, argument)], _) if name == "Ref" || name.starts_with("Fn::") => {
                 self.call(name, argument, at)
             }
             (_, Data::Map(entries)) => {
-                Node::map(entries.iter().map(|(key, value)| (key, self.resolve(value))), at)
+                Tree::map(entries.iter().map(|(key, value)| (key, self.resolve(value))), at)
             }
-            (_, Data::List(items)) => Node::list(items.iter().map(|item| self.resolve(item)), at),
+            (_, Data::List(items)) => Tree::list(items.iter().map(|item| self.resolve(item)), at),
             _ => node.clone(),
         }
     }
 
-    fn call(&mut self, function: &str, argument: &Node, at: Option<At>) -> Node {
+    fn call(&mut self, function: &str, argument: &Tree, at: Option<At>) -> Tree {
         let data = match (function, argument.items()) {
             ("Ref", _) if argument.str() == "AWS::NoValue" => Data::Null,
-            ("Ref", _) => return Node::unknown(argument.str(), at),
+            ("Ref", _) => return Tree::unknown(argument.str(), at),
             ("Fn::Base64", _) => {
                 Data::Encoded { text: self.resolve(argument).text(), is_gzipped: false }
             }
             ("Fn::Sub", [text, variables]) => Data::Text(self.substitute(&text.text(), variables)),
             ("Fn::Sub", []) if !argument.str().is_empty() => {
-                Data::Text(self.substitute(&argument.text(), Node::NULL))
+                Data::Text(self.substitute(&argument.text(), Tree::NULL))
             }
             ("Fn::Join", [separator, items])
                 if !items.items().is_empty() && separator.str().len() < 64 =>
@@ -38,12 +38,12 @@ impl Template<'_> {
                 let texts = items.items().iter().map(|item| self.resolve(item).text());
                 Data::Text(Mapped::join(texts, separator.str()))
             }
-            _ => return Node::unknown(function, at),
+            _ => return Tree::unknown(function, at),
         };
-        Node::new(data, at)
+        Tree::new(data, at)
     }
 
-    fn substitute(&mut self, text: &Mapped, variables: &Node) -> Mapped {
+    fn substitute(&mut self, text: &Mapped, variables: &Tree) -> Mapped {
         let (mut filled, mut done, variables) = (Mapped::default(), 0, self.resolve(variables));
         while let Some((before, rest)) = text[done..].split_once("${")
             && let Some((inside, _)) = rest.split_once('}')
@@ -60,7 +60,7 @@ impl Template<'_> {
                 if value.at.is_none() && !self.may_declare(name) {
                     self.findings.push(undeclared(name).there(at.clone()));
                 }
-                filled.push(Node::unknown(name, at).text());
+                filled.push(Tree::unknown(name, at).text());
             }
         }
         filled.then(text.after(done))

@@ -8,7 +8,7 @@ use crate::read::group::Group;
 use crate::read::user_data::UserData;
 use crate::read::{Hints, Kind, Piece, call};
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 
 const BEFORE: &str = "before_cluster_joining_userdata";
 const AFTER: &str = "after_cluster_joining_userdata";
@@ -35,14 +35,14 @@ const ALSO_READ: [&str; 7] = [
 ];
 
 /// Nothing if the call is of another module.
-pub fn group(name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
+pub fn group(name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
     let source = call.key("source").str();
     let names = ["cloudposse/eks-node-group/aws", "cloudposse/terraform-aws-eks-node-group"];
     if !names.iter().any(|name| source.contains(name)) {
         return None;
     }
     let mut group = Group::new(Target::Cloudposse, name, call.at.clone());
-    let only = |name: &str| call.key(name).each().first().unwrap_or(Node::NULL);
+    let only = |name: &str| call.key(name).each().first().unwrap_or(Tree::NULL);
     group.set_all(call, &FIELDS, &ALSO_READ);
     group.set(Key::Kubernetes, only("kubernetes_version"));
     group.set(Key::AmiId, only("ami_image_id"));
@@ -57,7 +57,7 @@ pub fn group(name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
     let written_for =
         if ami_type.is_unknown() { hints.os } else { Some(group.os.unwrap_or(Os::Ubuntu)) };
     let text = |(name, separator): (&'static str, &str)| {
-        Mapped::join(call.key(name).each().iter().map(Node::text), separator).given_to(name)
+        Mapped::join(call.key(name).each().iter().map(Tree::text), separator).given_to(name)
     };
     let replacement =
         ["launch_template_id", OVERRIDE].into_iter().find(|name| call.key(name).is_set());
@@ -72,7 +72,7 @@ pub fn group(name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
             group.set_base64(&if replacement == OVERRIDE {
                 only(OVERRIDE).clone()
             } else {
-                Node::unknown(replacement, call.at.clone())
+                Tree::unknown(replacement, call.at.clone())
             });
         }
         (None, Some(os)) => {
@@ -87,7 +87,7 @@ pub fn group(name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
 
 /// Some inputs make the module pin an AMI, so that EKS adds nothing. Up to 3.1 the after script did
 /// not.
-fn pins_an_ami(call: &Node, os: Option<Os>) -> bool {
+fn pins_an_ami(call: &Tree, os: Option<Os>) -> bool {
     let is_older = pinned(call).is_some_and(|(major, minor)| {
         major < 3 || (major == 3 && minor.is_some_and(|minor| minor <= 1))
     });
@@ -98,7 +98,7 @@ fn pins_an_ami(call: &Node, os: Option<Os>) -> bool {
 
 fn assemble(
     group: &mut Group,
-    call: &Node,
+    call: &Tree,
     [before, after, kubelet, arguments]: [Mapped; 4],
     os: Os,
 ) {

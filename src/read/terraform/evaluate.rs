@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::{Source, functions, template};
 use crate::finding::Finding;
 use crate::syntax::source::{At, File, Mapped};
-use crate::syntax::tree::{Data, MAX_DEPTH, Node};
+use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 
 /// The bytes that one file's values may add up to, since locals can double each other.
@@ -32,7 +32,7 @@ pub struct Root {
     pub included: RefCell<Vec<PathBuf>>,
     pub findings: RefCell<Vec<Finding>>,
     /// Nothing while a value is being worked out, which ends a cycle.
-    named: RefCell<HashMap<String, Option<Node>>>,
+    named: RefCell<HashMap<String, Option<Tree>>>,
     spent: Cell<usize>,
     depth: Cell<usize>,
 }
@@ -41,7 +41,7 @@ pub struct Root {
 pub struct Scope<'a> {
     pub root: &'a Root,
     pub file: Arc<File>,
-    bindings: Vec<Rc<(String, Node)>>,
+    bindings: Vec<Rc<(String, Tree)>>,
 }
 
 impl Root {
@@ -77,7 +77,7 @@ impl Root {
         })
     }
 
-    fn once(&self, name: String, work_out: impl FnOnce() -> Option<Node>) -> Option<Node> {
+    fn once(&self, name: String, work_out: impl FnOnce() -> Option<Tree>) -> Option<Tree> {
         if let Some(known) = self.named.borrow().get(&name) {
             return known.clone();
         }
@@ -87,7 +87,7 @@ impl Root {
         value
     }
 
-    fn local(&self, name: &str) -> Option<Node> {
+    fn local(&self, name: &str) -> Option<Tree> {
         self.once(format!("local.{name}"), || {
             self.sources.iter().find_map(|source| {
                 let attribute = source
@@ -100,7 +100,7 @@ impl Root {
     }
 
     /// The arguments of a data source or a resource.
-    pub fn arguments(&self, kind: &str, of_type: &str, name: &str) -> Option<Node> {
+    pub fn arguments(&self, kind: &str, of_type: &str, name: &str) -> Option<Tree> {
         self.once(format!("{kind}.{of_type}.{name}"), || {
             let (_, block, scope) = self.blocks(kind, of_type).find(|(own, ..)| *own == name)?;
             Some(scope.body(&block.body, scope.at(block)))
@@ -108,7 +108,7 @@ impl Root {
     }
 
     /// What an AMI id is looked up by.
-    pub fn describe(&self, image: &Node) -> String {
+    pub fn describe(&self, image: &Tree) -> String {
         let source = |unknown: unknown::Unknown| {
             let mut path = unknown.expression.split_once("data.")?.1.split(['.', '[']);
             let arguments = self.arguments("data", path.next()?, path.next()?)?;
@@ -128,7 +128,7 @@ impl<'a> Scope<'a> {
         Self { root, file, bindings: Vec::new() }
     }
 
-    pub fn with(&self, name: &str, value: Node) -> Self {
+    pub fn with(&self, name: &str, value: Tree) -> Self {
         let mut scope = self.clone();
         scope.bindings.push(Rc::new((name.to_owned(), value)));
         scope
@@ -138,17 +138,17 @@ impl<'a> Scope<'a> {
         spanned.span().map(|span| self.file.at(span.start))
     }
 
-    pub fn unknown(&self, spanned: &dyn Span) -> Node {
+    pub fn unknown(&self, spanned: &dyn Span) -> Tree {
         let source = spanned.span().and_then(|span| self.file.text.get(span)).unwrap_or("...");
         let source = &source[..source.floor_char_boundary(300)];
-        Node::unknown(&source.split_whitespace().collect::<Vec<_>>().join(" "), self.at(spanned))
+        Tree::unknown(&source.split_whitespace().collect::<Vec<_>>().join(" "), self.at(spanned))
     }
 
     /// The key and the value of each item, if the collection is known.
-    pub fn items_of(&self, collection: &Expression) -> Option<Vec<(Node, Node)>> {
+    pub fn items_of(&self, collection: &Expression) -> Option<Vec<(Tree, Tree)>> {
         let collection = self.value(collection);
-        let named = |(key, value): &(String, Node)| {
-            (!unknown::is_whole(key)).then(|| (Node::string(key, value.at.clone()), value.clone()))
+        let named = |(key, value): &(String, Tree)| {
+            (!unknown::is_whole(key)).then(|| (Tree::string(key, value.at.clone()), value.clone()))
         };
         match &collection.data {
             Data::Map(entries) => entries.iter().map(named).collect(),
@@ -156,7 +156,7 @@ impl<'a> Scope<'a> {
                 items
                     .iter()
                     .enumerate()
-                    .map(|(index, item)| (Node::from_json(&index.into(), &None), item.clone()))
+                    .map(|(index, item)| (Tree::from_json(&index.into(), &None), item.clone()))
                     .collect(),
             ),
             _ => None,
@@ -170,20 +170,20 @@ impl<'a> Scope<'a> {
         else {
             return vec![(String::new(), self.clone())];
         };
-        let scope = |(key, value): (Node, Node)| {
+        let scope = |(key, value): (Tree, Tree)| {
             let key = if matches!(key.data, Data::Literal(..)) && name == "each" {
                 value.clone()
             } else {
                 key
             };
             let suffix = format!("[{}]", key.str());
-            (suffix, self.with(name, Node::map([("key", key), ("value", value)], None)))
+            (suffix, self.with(name, Tree::map([("key", key), ("value", value)], None)))
         };
         items.into_iter().take(MOST_INSTANCES).map(scope).collect()
     }
 
     /// Each instance of a resource or a module call, with its name.
-    pub fn instances(&self, block: &Block) -> Vec<(String, Node)> {
+    pub fn instances(&self, block: &Block) -> Vec<(String, Tree)> {
         let name = block.labels.last().map_or("", |label| label.as_str());
         let instance = |(suffix, scope): (String, Self)| {
             (format!("{name}{suffix}"), scope.body(&block.body, self.at(block)))
@@ -197,8 +197,8 @@ impl<'a> Scope<'a> {
     }
 
     /// Nested blocks of one name read as a list.
-    fn body(&self, body: &Body, at: Option<At>) -> Node {
-        let mut entries: Vec<(String, Node)> = Vec::new();
+    fn body(&self, body: &Body, at: Option<At>) -> Tree {
+        let mut entries: Vec<(String, Tree)> = Vec::new();
         for structure in body {
             let block = match structure {
                 Structure::Attribute(attribute) if attribute.has_key("for_each") => continue,
@@ -227,18 +227,18 @@ impl<'a> Scope<'a> {
                     _ => (block.ident.as_str(), vec![self.body(&block.body, self.at(block))]),
                 };
             match entries.iter_mut().rfind(|(key, _)| key == name) {
-                Some((_, Node { data: Data::List(earlier), .. })) => earlier.extend(bodies),
-                _ => entries.push((name.to_owned(), Node::list(bodies, self.at(block)))),
+                Some((_, Tree { data: Data::List(earlier), .. })) => earlier.extend(bodies),
+                _ => entries.push((name.to_owned(), Tree::list(bodies, self.at(block)))),
             }
         }
-        Node::map(entries, at)
+        Tree::map(entries, at)
     }
 
-    fn entry(&self, value: &Expression, at: Option<At>) -> Node {
-        Node { at, ..self.value(value) }
+    fn entry(&self, value: &Expression, at: Option<At>) -> Tree {
+        Tree { at, ..self.value(value) }
     }
 
-    pub fn value(&self, expression: &Expression) -> Node {
+    pub fn value(&self, expression: &Expression) -> Tree {
         self.root.depth.update(|depth| depth + 1);
         let is_affordable = self.root.depth.get() <= MAX_DEPTH && self.root.afford(256);
         let value = is_affordable.then(|| self.known(expression)).flatten();
@@ -252,9 +252,9 @@ impl<'a> Scope<'a> {
         self.value(expression).str().parse().ok()
     }
 
-    fn known(&self, expression: &Expression) -> Option<Node> {
+    fn known(&self, expression: &Expression) -> Option<Tree> {
         let at = self.at(expression);
-        let literal = |value: Value| Node::from_json(&value, &at).data;
+        let literal = |value: Value| Tree::from_json(&value, &at).data;
         let data = match expression {
             Expression::Null(_) => Data::Null,
             Expression::Bool(flag) => literal((*flag.value()).into()),
@@ -309,10 +309,10 @@ impl<'a> Scope<'a> {
             Expression::ForExpr(each) => self.comprehend(each)?,
             _ => return None,
         };
-        Some(Node::new(data, at))
+        Some(Tree::new(data, at))
     }
 
-    fn bound(&self, name: &str) -> Option<Node> {
+    fn bound(&self, name: &str) -> Option<Tree> {
         self.bindings.iter().rfind(|binding| binding.0 == name).map(|binding| binding.1.clone())
     }
 
@@ -329,7 +329,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub fn looping(&self, key: Option<&str>, value: &str, item: (Node, Node)) -> Self {
+    pub fn looping(&self, key: Option<&str>, value: &str, item: (Tree, Tree)) -> Self {
         self.with(key.unwrap_or(""), item.0).with(value, item.1)
     }
 
@@ -358,7 +358,7 @@ impl<'a> Scope<'a> {
         Some(if each.key_expr.is_some() { Data::Map(entries) } else { Data::List(items) })
     }
 
-    fn traverse(&self, traversal: &Traversal) -> Option<Node> {
+    fn traverse(&self, traversal: &Traversal) -> Option<Tree> {
         let step = |operator: &TraversalOperator| match operator {
             TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
             TraversalOperator::Index(index) => self.value(index).known().map(str::to_owned),
@@ -380,7 +380,7 @@ impl<'a> Scope<'a> {
             (None, rest) => (self.value(&traversal.expr), rest),
             (Some("local"), [name, rest @ ..]) => (self.root.local(name)?, rest),
             (Some("path"), ["module" | "root" | "cwd"]) => {
-                return Some(Node::string(".", self.at(traversal)));
+                return Some(Tree::string(".", self.at(traversal)));
             }
             (Some("data"), [of_type, name, .., "rendered"]) => {
                 return functions::rendered(
@@ -398,14 +398,14 @@ impl<'a> Scope<'a> {
             }
             _ => return None,
         };
-        let inside = |node: &'_ Node, step: &&str| -> Option<Node> {
+        let inside = |node: &'_ Tree, step: &&str| -> Option<Tree> {
             match &node.data {
                 Data::List(items) => items.get(step.parse::<usize>().ok()?).cloned(),
                 Data::Map(entries)
                     if node.key(step).at.is_none()
                         && !entries.iter().any(|(key, _)| key == step) =>
                 {
-                    Some(Node::default())
+                    Some(Tree::default())
                 }
                 Data::Map(_) => Some(node.key(step).clone()),
                 _ => None,

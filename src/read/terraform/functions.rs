@@ -6,19 +6,19 @@ use super::evaluate::Scope;
 use crate::finding::{Finding, Rule};
 use crate::read::user_data;
 use crate::syntax::source::{At, File, Mapped};
-use crate::syntax::tree::{Data, Node};
+use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{encoding, text, unknown, yaml};
 use crate::system::files;
 
 /// Marks the item of a list that stands for any number of further ones.
 const MORE: &str = "more of ";
 
-pub fn is_more(item: &Node) -> bool {
+pub fn is_more(item: &Tree) -> bool {
     unknown::all(item.str()).any(|unknown| unknown.expression.starts_with(MORE))
 }
 
 /// Nothing if the result cannot be known.
-pub fn call(scope: &Scope, name: &str, arguments: &[Node], at: &Option<At>) -> Option<Data> {
+pub fn call(scope: &Scope, name: &str, arguments: &[Tree], at: &Option<At>) -> Option<Data> {
     let encoded = |text, is_gzipped| Data::Encoded { text, is_gzipped };
     let written = |text: String| Data::Text(Mapped::on(text, at.clone()));
     let is_affordable = |a: usize, b: usize| scope.root.afford(a.saturating_mul(b));
@@ -30,7 +30,7 @@ pub fn call(scope: &Scope, name: &str, arguments: &[Node], at: &Option<At>) -> O
         }
         ("base64encode", [text]) => encoded(text.text(), false),
         ("base64gzip", [text]) => encoded(text.text(), true),
-        ("base64decode", [Node { data: Data::Encoded { text, is_gzipped: false }, .. }]) => {
+        ("base64decode", [Tree { data: Data::Encoded { text, is_gzipped: false }, .. }]) => {
             Data::Text(text.clone())
         }
         ("base64decode", [text]) => Data::Text(user_data::decoded(
@@ -63,7 +63,7 @@ pub fn call(scope: &Scope, name: &str, arguments: &[Node], at: &Option<At>) -> O
         ("join", [separator, list])
             if !list.is_unknown() && is_affordable(list.items().len(), separator.str().len()) =>
         {
-            Data::Text(Mapped::join(list.items().iter().map(Node::text), separator.str()))
+            Data::Text(Mapped::join(list.items().iter().map(Tree::text), separator.str()))
         }
         ("format", [pattern, values @ ..]) => Data::Text(format(&pattern.text(), values)?),
         ("jsonencode", [value]) if !value.is_unknown() => written(value.to_json().to_string()),
@@ -74,7 +74,7 @@ pub fn call(scope: &Scope, name: &str, arguments: &[Node], at: &Option<At>) -> O
     })
 }
 
-fn on_collections(name: &str, arguments: &[Node]) -> Option<Data> {
+fn on_collections(name: &str, arguments: &[Tree]) -> Option<Data> {
     Some(match (name, arguments) {
         ("concat", lists) => Data::List(lists.iter().flat_map(items).collect()),
         ("flatten", [list]) if !list.is_unknown() => {
@@ -96,16 +96,16 @@ fn on_collections(name: &str, arguments: &[Node]) -> Option<Data> {
     })
 }
 
-fn items(list: &Node) -> Vec<Node> {
+fn items(list: &Tree) -> Vec<Tree> {
     match unknown::all(list.str()).next() {
         Some(unknown) => {
-            vec![Node::unknown(&format!("{MORE}{}", unknown.expression), list.at.clone())]
+            vec![Tree::unknown(&format!("{MORE}{}", unknown.expression), list.at.clone())]
         }
         None => list.items().to_vec(),
     }
 }
 
-fn merged(mut entries: Vec<(String, Node)>, map: &Node) -> Vec<(String, Node)> {
+fn merged(mut entries: Vec<(String, Tree)>, map: &Tree) -> Vec<(String, Tree)> {
     let later: std::collections::HashSet<_> = map.entries().iter().map(|(key, _)| key).collect();
     entries.retain(|(key, _)| !later.contains(key));
     entries.extend(map.entries().iter().cloned());
@@ -113,7 +113,7 @@ fn merged(mut entries: Vec<(String, Node)>, map: &Node) -> Vec<(String, Node)> {
     entries
 }
 
-fn format(pattern: &Mapped, values: &[Node]) -> Option<Mapped> {
+fn format(pattern: &Mapped, values: &[Tree]) -> Option<Mapped> {
     let (mut filled, mut done, mut values) = (Mapped::default(), 0, values.iter());
     while let Some(start) = pattern[done..].find('%').map(|start| done + start) {
         filled.push(pattern.slice(done..start));
@@ -127,7 +127,7 @@ fn format(pattern: &Mapped, values: &[Node]) -> Option<Mapped> {
     Some(filled.then(pattern.after(done)))
 }
 
-fn open(scope: &Scope, path: &Node) -> Option<Arc<File>> {
+fn open(scope: &Scope, path: &Tree) -> Option<Arc<File>> {
     let (root, folder) = (scope.root, scope.root.folder.as_deref()?);
     let full: std::path::PathBuf = folder.join(path.known()?).components().collect();
     let name = full.strip_prefix(".").unwrap_or(&full).display().to_string();
@@ -151,7 +151,7 @@ fn open(scope: &Scope, path: &Node) -> Option<Arc<File>> {
 }
 
 /// The attribute `rendered` of the cloudinit and template providers.
-pub fn rendered(scope: &Scope, of_type: &str, arguments: &Node) -> Option<Node> {
+pub fn rendered(scope: &Scope, of_type: &str, arguments: &Tree) -> Option<Tree> {
     if of_type == "template_file" {
         let template = arguments.key("template").text();
         let file = template.near(0).map(|at| at.file).filter(|file| file.text == template.as_str());
@@ -169,13 +169,13 @@ pub fn rendered(scope: &Scope, of_type: &str, arguments: &Node) -> Option<Node> 
     } else {
         Data::Text(text)
     };
-    Some(Node::new(data, arguments.at.clone()))
+    Some(Tree::new(data, arguments.at.clone()))
 }
 
 /// The message that the cloudinit provider makes of parts.
-pub fn multipart(parts: &[Node]) -> Mapped {
+pub fn multipart(parts: &[Tree]) -> Mapped {
     const BOUNDARY: &str = "MIMEBOUNDARY";
-    let part = |part: &Node| {
+    let part = |part: &Tree| {
         let name = part
             .key("filename")
             .known()

@@ -8,7 +8,7 @@ use crate::eks::{AmiMode, Target};
 use crate::preset::Key;
 use crate::read::group::Group;
 use crate::read::user_data::UserData;
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
 const TEMPLATES: [&str; 2] = ["aws_launch_template", "aws_launch_configuration"];
@@ -59,7 +59,7 @@ pub fn groups(root: &Root, own: &Source) -> Vec<Group> {
         .collect();
     let mut groups = Vec::new();
     for (address, name, template) in templates.iter().take(256) {
-        let refers = |node: &&Node| {
+        let refers = |node: &&Tree| {
             unknown::all(node.str()).any(|unknown| {
                 [".", "["]
                     .iter()
@@ -88,12 +88,12 @@ pub fn groups(root: &Root, own: &Source) -> Vec<Group> {
     }
     let alone =
         resources(MANAGED, true).filter(|(_, _, body)| !body.key("launch_template").is_set());
-    groups.extend(alone.map(|(_, name, body)| group(&name, Node::NULL, Some((&body, true)))));
+    groups.extend(alone.map(|(_, name, body)| group(&name, Tree::NULL, Some((&body, true)))));
     groups
 }
 
-fn group(name: &str, template: &Node, owner: Option<(&Node, bool)>) -> Group {
-    let body = owner.map_or(Node::NULL, |(body, _)| body);
+fn group(name: &str, template: &Tree, owner: Option<(&Tree, bool)>) -> Group {
+    let body = owner.map_or(Tree::NULL, |(body, _)| body);
     let mut group = Group::new(
         Target::Terraform,
         name,
@@ -123,7 +123,7 @@ fn group(name: &str, template: &Node, owner: Option<(&Node, bool)>) -> Group {
         .map(|each| each.key("instance_type").clone());
     group.set(
         Key::InstanceTypes,
-        template.key("instance_type").or(&Node::list(overrides, body.at.clone())),
+        template.key("instance_type").or(&Tree::list(overrides, body.at.clone())),
     );
     group.set(Key::AmiId, image);
     group.set(Key::DiskSize, template.get("block_device_mappings.ebs.volume_size"));

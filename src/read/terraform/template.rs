@@ -7,7 +7,7 @@ use hcl_edit::template::{Directive, Element, Strip, Template};
 
 use super::evaluate::Scope;
 use crate::syntax::source::{File, Mapped};
-use crate::syntax::tree::Node;
+use crate::syntax::tree::Tree;
 
 /// The parser misreads `$$${`, so escapes are hidden from it, in characters of the same length.
 const ESCAPES: [(&str, &str, &str); 2] = [("$${", "\u{fdd0}", "${"), ("%%{", "\u{fdd1}", "%{")];
@@ -43,9 +43,9 @@ fn trimmed(text: Mapped, start: bool, end: bool) -> Mapped {
 
 impl Scope<'_> {
     /// A file as `templatefile` renders it. Nothing if it does not parse.
-    pub fn render(&self, file: Arc<File>, variables: &Node) -> Option<Mapped> {
+    pub fn render(&self, file: Arc<File>, variables: &Tree) -> Option<Mapped> {
         let template = hcl_edit::parser::parse_template(&hide_escapes(&file.text)).ok()?;
-        let bind = |scope: Self, (name, value): &(String, Node)| scope.with(name, value.clone());
+        let bind = |scope: Self, (name, value): &(String, Tree)| scope.with(name, value.clone());
         Some(
             variables
                 .entries()
@@ -84,7 +84,7 @@ impl Scope<'_> {
                         .or(element.span())
                         .and_then(|span| self.file.text.get(span));
                     let unknown =
-                        Node::unknown(source.unwrap_or("%{ if }"), self.at(*element)).text();
+                        Tree::unknown(source.unwrap_or("%{ if }"), self.at(*element)).text();
                     if has_lines && strips(element).1 {
                         unknown.with_final_newline()
                     } else {

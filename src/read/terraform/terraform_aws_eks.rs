@@ -9,7 +9,7 @@ use crate::preset::Key;
 use crate::read::user_data::{Form, UserData};
 use crate::read::{Cell, Group, Hints, Kind, Piece, call};
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::{Data, Node};
+use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{spelling, unknown};
 
 const PRE: &str = "pre_bootstrap_user_data";
@@ -43,14 +43,14 @@ const OF_THE_ROOT: [(Key, &str); 9] = [
 struct Module<'a> {
     root: &'a Root,
     /// The root module's call, for a group in one of its maps.
-    cluster: &'a Node,
+    cluster: &'a Tree,
     major: u32,
     is_managed: bool,
     hints: Hints,
 }
 
 /// Nothing if the call is of another module.
-pub fn groups(root: &Root, name: &str, call: &Node, hints: Hints) -> Option<Vec<Group>> {
+pub fn groups(root: &Root, name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
     let source = call.key("source").str().split('?').next()?.trim_end_matches('/');
     let local = root
         .folder
@@ -72,10 +72,10 @@ pub fn groups(root: &Root, name: &str, call: &Node, hints: Hints) -> Option<Vec<
     let module = |cluster, is_managed| Module { root, cluster, major, is_managed, hints };
     Some(match source.rsplit('/').next()? {
         _ if major < 18 => return None,
-        "eks-managed-node-group" => vec![module(Node::NULL, true).group(name, call)],
-        "self-managed-node-group" => vec![module(Node::NULL, false).group(name, call)],
+        "eks-managed-node-group" => vec![module(Tree::NULL, true).group(name, call)],
+        "self-managed-node-group" => vec![module(Tree::NULL, false).group(name, call)],
         "_user_data" => vec![
-            module(Node::NULL, call.key("is_eks_managed_node_group").str() != "false")
+            module(Tree::NULL, call.key("is_eks_managed_node_group").str() != "false")
                 .group(name, call),
         ],
         _ => [("eks_managed", true), ("self_managed", false)]
@@ -92,10 +92,10 @@ impl Module<'_> {
             self.cluster.key(&format!("{kind}_node_group_defaults")),
         );
         let whole = [(map.str().to_owned(), map.clone())];
-        let group = |(name, own): &(String, Node)| {
+        let group = |(name, own): &(String, Tree)| {
             // A key of the group replaces the default whole.
             let inherited = defaults.entries().iter().filter(|(key, _)| own.key(key).at.is_none());
-            let whole = Node::map(inherited.chain(own.entries()).cloned(), own.at.clone());
+            let whole = Tree::map(inherited.chain(own.entries()).cloned(), own.at.clone());
             self.group(name, if own.is_unknown() { own } else { &whole })
         };
         let entries = if map.is_unknown() { &whole[..] } else { map.entries() };
@@ -107,11 +107,11 @@ impl Module<'_> {
             .collect()
     }
 
-    fn group(&self, name: &str, inputs: &Node) -> Group {
+    fn group(&self, name: &str, inputs: &Tree) -> Group {
         let mut group = Group::new(Target::TerraformAwsEks, name, inputs.at.clone());
         group.set(
             Key::GroupName,
-            &Node::string(if self.cluster.is_set() { name } else { "" }, inputs.at.clone()),
+            &Tree::string(if self.cluster.is_set() { name } else { "" }, inputs.at.clone()),
         );
         for (key, path) in &OF_THE_ROOT {
             group.set(*key, self.cluster.key(path));
@@ -161,7 +161,7 @@ impl Module<'_> {
         group
     }
 
-    fn mode(&self, inputs: &Node) -> Option<AmiMode> {
+    fn mode(&self, inputs: &Tree) -> Option<AmiMode> {
         let (ami, switch) = (inputs.key("ami_id"), inputs.key(SWITCH));
         let may_be_null = ami.is_unknown() && !unknown::reveal(ami.str()).starts_with("${data.");
         let has_no_group = inputs.key("source").str().ends_with("_user_data");
@@ -186,7 +186,7 @@ impl Module<'_> {
     }
 
     /// A map of groups takes any key without a word.
-    fn discarded(&self, group: &mut Group, inputs: &Node) {
+    fn discarded(&self, group: &mut Group, inputs: &Tree) {
         let known =
             [PRE, POST, ARGUMENTS, PARTS[0], PARTS[1], SWITCH, TEMPLATE, "labels", "taints"];
         let looks_like_ours = |key: &str| {
@@ -216,29 +216,29 @@ impl Module<'_> {
         }
     }
 
-    fn own_template(&self, group: &mut Group, inputs: &Node, is_on: bool, is_al2023: bool) {
+    fn own_template(&self, group: &mut Group, inputs: &Tree, is_on: bool, is_al2023: bool) {
         let path = inputs.key(TEMPLATE);
         let given = [PRE, POST, ARGUMENTS]
-            .map(|name| (name.to_owned(), Node::from(inputs.key(name).text().given_to(name))));
+            .map(|name| (name.to_owned(), Tree::from(inputs.key(name).text().given_to(name))));
         let variables =
-            [&given[..], &[(SWITCH.to_owned(), Node::from_json(&is_on.into(), &None))]].concat();
+            [&given[..], &[(SWITCH.to_owned(), Tree::from_json(&is_on.into(), &None))]].concat();
         let scope = path.at.as_ref().map(|at| Scope::new(self.root, at.file.clone()));
         let rendered = scope.and_then(|scope| {
             functions::call(
                 &scope,
                 "templatefile",
-                &[path.clone(), Node::map(variables, None)],
+                &[path.clone(), Tree::map(variables, None)],
                 &path.at,
             )
         });
         let text = rendered
-            .map_or_else(|| Node::unknown(TEMPLATE, path.at.clone()), |data| Node::new(data, None))
+            .map_or_else(|| Tree::unknown(TEMPLATE, path.at.clone()), |data| Tree::new(data, None))
             .text();
         group.data = if is_al2023 && is_on {
-            let part = Node::map(
+            let part = Tree::map(
                 [
                     ("content", text.into()),
-                    ("content_type", Node::string(nodeconfig::CONTENT_TYPE, None)),
+                    ("content_type", Tree::string(nodeconfig::CONTENT_TYPE, None)),
                 ],
                 path.at.clone(),
             );
@@ -253,7 +253,7 @@ impl Module<'_> {
     }
 }
 
-fn without_launch_template(group: &mut Group, inputs: &Node) {
+fn without_launch_template(group: &mut Group, inputs: &Tree) {
     for (name, node) in inputs.entries().iter().filter(|(_, node)| node.is_set()) {
         let Some(input) = Input::named(name) else { continue };
         let message =
@@ -267,13 +267,13 @@ fn without_launch_template(group: &mut Group, inputs: &Node) {
     if inputs.key("launch_template_id").is_set() {
         (group.mode, group.data) = (
             group.mode.filter(|mode| *mode == AmiMode::SelfManaged),
-            UserData::read(&Node::unknown("launch_template_id", group.at.clone()).text()),
+            UserData::read(&Tree::unknown("launch_template_id", group.at.clone()).text()),
         );
     }
 }
 
 /// `cell` says which template the module renders, and whether that has the bootstrap in it.
-fn assemble(group: &mut Group, inputs: &Node, cell @ (os, mode): Cell) {
+fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
     let [pre, post, arguments] = [PRE, POST, ARGUMENTS]
         .map(|name| group.passed(name, inputs.key(name), inputs.key(name).text(), cell));
     let [before, after] = PARTS.map(|name| parts(group, name, inputs.key(name), cell));
@@ -288,7 +288,7 @@ fn assemble(group: &mut Group, inputs: &Node, cell @ (os, mode): Cell) {
         Os::Al2023 => return nodeadm(group, inputs, [before, after], is_on),
         Os::Bottlerocket if is_on => {
             let own: String = OWN_SETTINGS
-                .map(|key| format!("{key} = '{}'\n", Node::unknown(key, None).str()))
+                .map(|key| format!("{key} = '{}'\n", Tree::unknown(key, None).str()))
                 .concat();
             arguments.between(&format!("[settings.kubernetes]\n{own}"), "")
         }
@@ -314,7 +314,7 @@ fn assemble(group: &mut Group, inputs: &Node, cell @ (os, mode): Cell) {
 /// Where the operator's text meets the module's own lines. Returns the arguments as they were meant.
 fn review_seams(
     group: &mut Group,
-    inputs: &Node,
+    inputs: &Tree,
     pre: &Mapped,
     arguments: Mapped,
     os: Os,
@@ -343,11 +343,11 @@ fn review_seams(
     if is_cut { arguments.map_rows(|row| row.replace('\n', " ")) } else { arguments }
 }
 
-fn parts(group: &mut Group, name: &'static str, list: &Node, cell: Cell) -> Vec<Node> {
-    let labelled = |part: &Node| {
-        let content = Node::from(part.key("content").text().given_to(name)).under("content");
+fn parts(group: &mut Group, name: &'static str, list: &Tree, cell: Cell) -> Vec<Tree> {
+    let labelled = |part: &Tree| {
+        let content = Tree::from(part.key("content").text().given_to(name)).under("content");
         let mut part = if part.is_unknown() {
-            Node::new(Data::Map(Vec::new()), part.at.clone())
+            Tree::new(Data::Map(Vec::new()), part.at.clone())
         } else {
             part.clone()
         };
@@ -364,8 +364,8 @@ fn parts(group: &mut Group, name: &'static str, list: &Node, cell: Cell) -> Vec<
     Vec::new()
 }
 
-fn nodeadm(group: &mut Group, inputs: &Node, [before, after]: [Vec<Node>; 2], is_on: bool) {
-    let is_script = |part: &&Node| {
+fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], is_on: bool) {
+    let is_script = |part: &&Tree| {
         matches!(
             Kind::of_text(part.key("content").str()),
             Kind::Shell | Kind::Program | Kind::Inert

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use toml_edit::{Item, TableLike, Value};
 
-use super::{Data, Fault, Node};
+use super::{Data, Fault, Tree};
 use crate::syntax::source::Mapped;
 use crate::syntax::{toml, unknown};
 
-pub fn read(source: &Mapped) -> Result<Node, Fault> {
+pub fn read(source: &Mapped) -> Result<Tree, Fault> {
     let quoted = unknown::is_in(source).then(|| source.map_rows(quote_unknown));
     let source = quoted.as_ref().unwrap_or(source);
     let document = toml_edit::Document::parse(source.as_str()).map_err(|error| {
@@ -17,7 +17,7 @@ pub fn read(source: &Mapped) -> Result<Node, Fault> {
             source.near(error.span().map_or(0, |span| span.start)),
         )
     })?;
-    Ok(Node::new(table(document.as_table(), source), None))
+    Ok(Tree::new(table(document.as_table(), source), None))
 }
 
 /// An unknown may stand where a number, a list or whole lines will be.
@@ -50,11 +50,11 @@ fn table(table: &dyn TableLike, source: &Mapped) -> Data {
     Data::Map(table.iter().map(entry).collect())
 }
 
-fn node(data: Data, span: Option<Range<usize>>, source: &Mapped) -> Node {
-    Node::new(data, span.and_then(|span| source.at(span.start)))
+fn node(data: Data, span: Option<Range<usize>>, source: &Mapped) -> Tree {
+    Tree::new(data, span.and_then(|span| source.at(span.start)))
 }
 
-fn value(value: &Value, source: &Mapped) -> Node {
+fn value(value: &Value, source: &Mapped) -> Tree {
     let written = source.slice(value.span().unwrap_or_default());
     let data = match value {
         Value::Array(items) => {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, Tag};
 
-use super::{Data, Fault, MAX_DEPTH, Node};
+use super::{Data, Fault, MAX_DEPTH, Tree};
 use crate::syntax::source::{At, Mapped};
 
 /// What aliases may copy, so that a small file cannot fill the memory.
@@ -15,18 +15,18 @@ const ALIAS_BUDGET: usize = 32 << 20;
 struct Open {
     is_map: bool,
     /// In a map, keys and values in turn.
-    nodes: Vec<Node>,
+    nodes: Vec<Tree>,
     at: Option<At>,
     anchor: usize,
     function: Option<String>,
 }
 
 /// Every document that is not empty.
-pub fn read(source: &Mapped) -> Result<Vec<Node>, Fault> {
+pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
     let rows: Vec<_> = source.rows().map(|row| row.near(0)).collect();
     let place = |line: usize| rows.get(line.saturating_sub(1)).or(rows.last()).cloned().flatten();
     let (mut documents, mut open) = (Vec::new(), Vec::<Open>::new());
-    let (mut anchors, mut copied) = (HashMap::<usize, Node>::new(), 0);
+    let (mut anchors, mut copied) = (HashMap::<usize, Tree>::new(), 0);
     for event in Parser::new_from_str(source) {
         let (event, span) =
             event.map_err(|error| Fault::new(error.info(), place(error.marker().line())))?;
@@ -52,7 +52,7 @@ pub fn read(source: &Mapped) -> Result<Vec<Node>, Fault> {
                     continue;
                 };
                 let data = if is_map { map(nodes)? } else { Data::List(nodes) };
-                (Node::new(data, at), anchor, function)
+                (Tree::new(data, at), anchor, function)
             }
             Event::Alias { anchor_id, .. } => {
                 let node = anchors.get(&anchor_id).cloned().unwrap_or_default();
@@ -65,7 +65,7 @@ pub fn read(source: &Mapped) -> Result<Vec<Node>, Fault> {
             _ => continue,
         };
         let node = match function {
-            Some(name) => Node::map([(name, node.clone())], node.at),
+            Some(name) => Tree::map([(name, node.clone())], node.at),
             None => node,
         };
         if anchor > 0 {
@@ -99,12 +99,12 @@ fn scalar(
     is_tagged: bool,
     span: Span,
     place: &dyn Fn(usize) -> Option<At>,
-) -> Node {
+) -> Tree {
     let line = span.start.line();
     if let Some(data) =
         (matches!(style, ScalarStyle::Plain { .. }) && !is_tagged).then(|| typed(value)).flatten()
     {
-        return Node::new(data, place(line));
+        return Tree::new(data, place(line));
     }
     // A block's span starts at its first line that is not empty.
     let empty_lines = value.len() - value.trim_start_matches('\n').len();
@@ -112,7 +112,7 @@ fn scalar(
         ScalarStyle::Literal { .. } => place((line + row).saturating_sub(empty_lines)),
         _ => place(line),
     };
-    Node::new(Data::Text(Mapped::from_lines(value.to_owned(), row)), place(line))
+    Tree::new(Data::Text(Mapped::from_lines(value.to_owned(), row)), place(line))
 }
 
 fn typed(plain: &str) -> Option<Data> {
@@ -129,7 +129,7 @@ fn typed(plain: &str) -> Option<Data> {
     Some(Data::Literal(value, plain.to_owned()))
 }
 
-fn map(nodes: Vec<Node>) -> Result<Data, Fault> {
+fn map(nodes: Vec<Tree>) -> Result<Data, Fault> {
     let (mut inherited, mut entries) = (Vec::new(), Vec::new());
     let mut nodes = nodes.into_iter();
     while let (Some(key), Some(value)) = (nodes.next(), nodes.next()) {
@@ -137,8 +137,8 @@ fn map(nodes: Vec<Node>) -> Result<Data, Fault> {
             _ if matches!(key.data, Data::List(_) | Data::Map(_)) => {
                 return Err(Fault::new("a key is not text", key.at));
             }
-            "<<" => inherited.extend(value.each().iter().flat_map(Node::entries).cloned()),
-            name => entries.push((name.to_owned(), Node::new(value.data, key.at.clone()))),
+            "<<" => inherited.extend(value.each().iter().flat_map(Tree::entries).cloned()),
+            name => entries.push((name.to_owned(), Tree::new(value.data, key.at.clone()))),
         }
     }
     if !inherited.is_empty() {
@@ -155,7 +155,7 @@ mod tests {
     use super::*;
     use crate::syntax::source::File;
 
-    fn documents(text: &str) -> Result<Vec<Node>, Fault> {
+    fn documents(text: &str) -> Result<Vec<Tree>, Fault> {
         read(&File::new("f", text.to_owned()).mapped())
     }
 

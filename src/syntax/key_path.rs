@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::syntax::toml;
+use super::toml;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Segment {
