@@ -22,8 +22,9 @@ use anyhow::{Result, bail};
 
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule, Severity};
+use crate::node::Kind;
 use crate::preset::{self, Document, Key, Scope};
-use crate::read::{Cell, Contents, Form, Group, Kind};
+use crate::read::{Cell, Contents, Form, Group};
 use crate::syntax::multipart::Flaw;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;

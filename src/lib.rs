@@ -13,6 +13,7 @@ pub mod fuzz;
 mod import;
 #[cfg(test)]
 mod manual;
+mod node;
 mod plan;
 mod preset;
 mod read;

@@ -1,7 +1,6 @@
 //! From the bytes of an existing file to its node groups, told apart by content.
 
 mod aws_cli;
-mod call;
 mod cell;
 mod cloudformation;
 mod eksctl;
@@ -9,18 +8,13 @@ mod envelope;
 mod group;
 mod instance_manager;
 mod karpenter;
-mod kind;
 mod order;
-mod piece;
 mod settings;
 mod terraform;
 mod user_data;
 
-pub use call::{Argument, Call, Words};
 pub use cell::Cell;
 pub use group::Group;
-pub use kind::Kind;
-pub use piece::Piece;
 pub use settings::{Setting, Via};
 pub use user_data::{Form, UserData, decoded};
 
@@ -31,6 +25,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::eks::{AmiMode, Kubernetes, Os, Target};
 use crate::finding::{Finding, Rule};
+use crate::node::Kind;
 use crate::syntax::multipart;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::{self, Fault, Tree};

@@ -3,7 +3,7 @@
 use super::Case;
 use crate::eks::{Kubernetes, Os, bootstrap, kubelet};
 use crate::finding::{Finding, Rule, Severity};
-use crate::read::{Argument, Call};
+use crate::node::{Argument, Call};
 use crate::syntax::{script, spelling, text, unknown};
 
 pub fn review(case: &mut Case, call: &Call) {

@@ -4,7 +4,8 @@ use super::{Case, arguments};
 use crate::eks::commands::is_bootstrap;
 use crate::eks::{AmiMode, Os, Target, bootstrap, bottlerocket, nodeconfig};
 use crate::finding::{Finding, Rule, Severity};
-use crate::read::{Call, Form, Kind, Piece};
+use crate::node::{Call, Kind, Piece};
+use crate::read::Form;
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 

@@ -4,8 +4,8 @@ use super::{Case, Step, config};
 use crate::eks::commands::{self, Context};
 use crate::eks::{AmiMode, Os, bootstrap, kubelet};
 use crate::finding::{Finding, MOST_FINDINGS, Rule, Severity};
+use crate::node::Kind;
 use crate::preset::Key;
-use crate::read::Kind;
 use crate::syntax::script::Wait;
 use crate::syntax::unknown;
 

@@ -3,8 +3,9 @@
 use super::Case;
 use crate::eks::{Kubernetes, Os, USER_DATA_LIMIT};
 use crate::finding::{Finding, Rule, Severity};
+use crate::node::{Kind, Piece};
 use crate::preset::Key;
-use crate::read::{self, Form, Kind, Piece};
+use crate::read::{self, Form};
 use crate::syntax::multipart::Flaw;
 use crate::syntax::{tree, unknown};
 

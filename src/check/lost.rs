@@ -4,7 +4,7 @@ use super::{Case, Step};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
 use crate::eks::{AmiMode, Kubernetes, Os, bootstrap, commands};
 use crate::finding::{Finding, Rule, Severity};
-use crate::read::{Call, Kind};
+use crate::node::{Call, Kind};
 use crate::syntax::script;
 
 /// nodeadm writes these again at every boot.

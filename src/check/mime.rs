@@ -3,7 +3,8 @@
 use super::Case;
 use crate::eks::{AmiMode, Os, Target, nodeconfig};
 use crate::finding::{Finding, Rule, Severity};
-use crate::read::{Form, Kind, Piece};
+use crate::node::{Kind, Piece};
+use crate::read::Form;
 use crate::syntax::multipart::Flaw;
 use crate::syntax::{text, unknown};
 

@@ -2,8 +2,9 @@
 
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity, secret};
+use crate::node::{Kind, Piece};
 use crate::preset::{Key, Preset, Scope, Stage};
-use crate::read::{Group, Kind, Piece};
+use crate::read::Group;
 use crate::syntax::unknown::{self, Until};
 use crate::syntax::{secrets, shell, text};
 use crate::system::bash;

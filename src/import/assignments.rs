@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::read::Piece;
+use crate::node::Piece;
 use crate::syntax::script::{self, Assignment};
 use crate::syntax::unknown::{self, Until};
 

@@ -3,8 +3,9 @@
 use super::draft::Draft;
 use super::{Render, options, scripts};
 use crate::eks::{Os, SIGNATURE, Target};
+use crate::node::{Kind, Piece};
 use crate::preset::{Commands, Document, JoinTest, Key, OnFailure, Stage};
-use crate::read::{self, Group, Hints, Kind, Piece, Reader, Reading};
+use crate::read::{self, Group, Hints, Reader, Reading};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::{duration, encoding, shell, unknown};

@@ -1,7 +1,8 @@
 //! Which OS and AMI mode a group may have, as far as its file and the operator say.
 
-use super::{Form, Group, Hints, Kind, Piece};
+use super::{Form, Group, Hints};
 use crate::eks::{AmiMode, Os};
+use crate::node::{Kind, Piece};
 use crate::preset::Key;
 
 pub type Cell = (Os, AmiMode);

@@ -1,10 +1,11 @@
 //! An eksctl ClusterConfig.
 
-use super::{Cell, Group, Hints, Kind, Piece, call};
+use super::{Cell, Group, Hints};
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::tools::EKSCTL_KEYS;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
+use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::call::Call;
+use super::Cell;
 use super::cloudformation::InitRun;
 use super::user_data::UserData;
-use super::{Cell, Kind, Piece};
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
 use crate::eks::tools::{Fate, Input};
 use crate::eks::{AmiMode, Kubernetes, Os, Release, Target, is_signature};
 use crate::finding::{Finding, Rule, Severity};
+use crate::node::Call;
+use crate::node::{Kind, Piece};
 use crate::preset::Key;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::Tree;

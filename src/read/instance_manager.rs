@@ -1,8 +1,9 @@
 //! A keikoproj InstanceGroup.
 
-use super::{Cell, Group, Kind, Piece, call, user_data};
+use super::{Cell, Group, user_data};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
+use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;

@@ -2,10 +2,10 @@
 
 use super::group::Group;
 use super::user_data::{Form, UserData};
-use super::{Kind, Piece, call};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::{AmiMode, Architecture, Os, Target};
 use crate::finding::{Finding, Rule};
+use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{self, Data, Tree};

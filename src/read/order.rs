@@ -1,8 +1,9 @@
 //! The boot order of a group that was read.
 
-use super::{Call, Cell, Group, Kind, Piece};
+use super::{Cell, Group};
 use crate::boot::{self, Actor, Moment, Step};
 use crate::eks::{AmiMode, Os, SIGNATURE};
+use crate::node::{Call, Kind, Piece};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 

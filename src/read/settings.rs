@@ -1,11 +1,12 @@
 //! The kubelet settings of a group, wherever they were given, from the weakest to the strongest.
 
-use super::call::Words;
-use super::{Cell, Form, Group, Kind, Piece};
+use super::{Cell, Form, Group};
 use crate::boot::Actor;
 use crate::eks::kubelet::{self, Names};
 use crate::eks::shape::Shape;
 use crate::eks::{AmiMode, Os, Target};
+use crate::node::Words;
+use crate::node::{Kind, Piece};
 use crate::preset::Key;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;

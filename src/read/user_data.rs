@@ -1,7 +1,8 @@
 //! User data as its pieces, in the order in which a node takes them.
 
-use super::{Kind, Piece, envelope};
+use super::envelope;
 use crate::eks::nodeconfig;
+use crate::node::{Kind, Piece};
 use crate::syntax::multipart::{self, Flaw, MAX_PARTS, Message, Part};
 use crate::syntax::source::{At, File, Mapped};
 use crate::syntax::tree::{Data, Tree};

@@ -2,8 +2,9 @@
 
 use super::Template;
 use crate::finding::{Finding, Rule};
-use crate::read::piece::command_line;
-use crate::read::{Form, Group, Kind, Piece, UserData};
+use crate::node::command_line;
+use crate::node::{Kind, Piece};
+use crate::read::{Form, Group, UserData};
 use crate::syntax::script::Command;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;

@@ -3,10 +3,11 @@
 use super::pinned;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
+use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
+use crate::read::Hints;
 use crate::read::group::Group;
 use crate::read::user_data::UserData;
-use crate::read::{Hints, Kind, Piece, call};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 
