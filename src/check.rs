@@ -54,7 +54,7 @@ struct Step<'a> {
 /// `asks_bash` adds bash's own verdict on each script, at the cost of a process.
 pub fn check(contents: &Contents, asks_bash: bool) -> Vec<Finding> {
     let of_groups = contents.groups.iter().flat_map(|group| check_group(group, asks_bash));
-    let is_waived = |finding: &Finding| match &finding.place {
+    let is_waived = |finding: &Finding| match &finding.location.place {
         Some(at) => {
             waiver::waives(&at.file.text, finding.rule, Some(at.line))
                 || waiver::waives_all(&contents.text, finding.rule)
@@ -63,8 +63,9 @@ pub fn check(contents: &Contents, asks_bash: bool) -> Vec<Finding> {
     };
     // Groups that share a default or a file share its faults.
     let mut seen = HashSet::new();
-    let is_new =
-        |finding: &Finding| seen.insert((finding.message.clone(), format!("{:?}", finding.place)));
+    let is_new = |finding: &Finding| {
+        seen.insert((finding.message.clone(), format!("{:?}", finding.location.place)))
+    };
     let all = contents.findings.iter().cloned().chain(of_groups);
     all.filter(is_new).filter(|finding| !is_waived(finding)).collect()
 }
@@ -76,7 +77,9 @@ pub fn check_group(group: &Group, asks_bash: bool) -> Vec<Finding> {
     let twin = |finding: &Finding, others: &[Finding]| {
         others
             .iter()
-            .find(|other| other.rule == finding.rule && other.place == finding.place)
+            .find(|other| {
+                other.rule == finding.rule && other.location.place == finding.location.place
+            })
             .map(|other| other.severity)
     };
     let mildest = |finding: &Finding| {
@@ -97,7 +100,7 @@ pub fn check_group(group: &Group, asks_bash: bool) -> Vec<Finding> {
     let mut findings = [group.findings.clone(), certain, text::review(group, asks_bash)].concat();
     findings.extend(open);
     for finding in &mut findings {
-        finding.place = finding.place.take().or(group.at.clone().map(Box::new));
+        finding.location.place = finding.location.place.take().or(group.at.clone().map(Box::new));
     }
     findings
 }
@@ -133,12 +136,12 @@ fn undecided(group: &Group, (os, mode): Cell, finding: &Finding) -> Finding {
     );
     Finding::note(Rule::Undecided, message)
         .help(format!("pass {flags}"))
-        .there(finding.place.as_deref().cloned())
+        .there(finding.place().cloned())
 }
 
 impl<'a> Case<'a> {
     fn add(&mut self, finding: Finding, at: Option<At>) {
-        self.findings.push(Finding { field: None, line: None, ..finding }.there(at));
+        self.findings.push(finding.there(at));
     }
 
     fn error(

@@ -1,11 +1,13 @@
-//! Findings are data: a rule says what is wrong and at which key, and lines are looked up last.
+//! Findings are data: a rule id, a severity, a location, the consequence and the fix.
 
+mod location;
 mod rule;
 
 pub use crate::syntax::key_path::{KeyPath, Segment};
+pub use location::Location;
 pub use rule::Rule;
 
-use crate::syntax::source::At;
+use crate::syntax::source::{At, File};
 use crate::syntax::{secrets, text, unknown};
 
 /// About one text. Nobody reads more, and a huge file must not take minutes.
@@ -41,11 +43,9 @@ pub struct Finding {
     pub message: String,
     /// The fix.
     pub help: String,
-    pub field: Option<KeyPath>,
-    /// The line within the field's text, from 0.
-    pub line: Option<usize>,
-    /// For a finding about a file that is not a preset. Boxed, as findings travel in `Result`s.
-    pub place: Option<Box<At>>,
+    pub location: Location,
+    /// The id that a release gave this fault in some inputs. Either id waives it.
+    pub former_rule: Option<Rule>,
 }
 
 impl Finding {
@@ -63,23 +63,55 @@ impl Finding {
 
     pub fn new(rule: Rule, severity: Severity, message: impl AsRef<str>) -> Self {
         let message = safe_to_show(message.as_ref());
-        Self { rule, severity, message, help: String::new(), field: None, line: None, place: None }
+        Self {
+            rule,
+            severity,
+            message,
+            help: String::new(),
+            location: Location::default(),
+            former_rule: None,
+        }
     }
 
     pub fn help(self, help: impl AsRef<str>) -> Self {
         Self { help: safe_to_show(help.as_ref()), ..self }
     }
 
-    pub fn at(self, field: impl Into<KeyPath>) -> Self {
-        Self { field: Some(field.into()), ..self }
+    /// Places the finding at a key of a preset. One that is at a line of that key's text stays there.
+    pub fn at(self, key: impl Into<KeyPath>) -> Self {
+        let key = key.into();
+        if self.key() == Some(&key) { self } else { Self { location: key.into(), ..self } }
     }
 
-    pub fn on_line(self, line: usize) -> Self {
-        Self { line: Some(line), ..self }
+    /// Places the finding at the line of `offset` in the text that a key of a preset holds.
+    pub fn in_value(self, key: impl Into<KeyPath>, text: &str, offset: usize) -> Self {
+        self.there(Some(File::of_value(key.into(), text).at(offset)))
     }
 
     pub fn there(self, place: Option<At>) -> Self {
-        Self { place: place.map(Box::new), ..self }
+        Self { location: place.map(Location::from).unwrap_or_default(), ..self }
+    }
+
+    pub fn formerly(self, rule: Rule) -> Self {
+        Self { former_rule: Some(rule), ..self }
+    }
+
+    /// The ids that waive it.
+    pub fn rules(&self) -> impl Iterator<Item = Rule> {
+        [self.rule].into_iter().chain(self.former_rule)
+    }
+
+    pub fn key(&self) -> Option<&KeyPath> {
+        self.location.key.as_ref()
+    }
+
+    pub fn place(&self) -> Option<&At> {
+        self.location.place.as_deref()
+    }
+
+    /// From 0, in the file or in the text of the key.
+    pub fn line(&self) -> Option<usize> {
+        self.place().map(|at| at.line)
     }
 
     /// The same, no graver than `severity`.
@@ -93,7 +125,7 @@ impl Finding {
 
     /// Whether the finding is about `path`, or about something inside it.
     pub fn is_about(&self, path: &KeyPath) -> bool {
-        self.field.as_ref().is_some_and(|field| field.starts_with(path))
+        self.key().is_some_and(|key| key.starts_with(path))
     }
 }
 

@@ -49,7 +49,7 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
         ([], _) if let Some(fault) = contents.findings.first() => {
             bail!(
                 "{}{}",
-                fault.place.as_ref().map(|at| format!("{at:?}: ")).unwrap_or_default(),
+                fault.place().map(|at| format!("{at:?}: ")).unwrap_or_default(),
                 fault.message
             )
         }
@@ -171,7 +171,7 @@ fn finish(mut draft: Draft, mut document: Document, name: &str) -> Imported {
     }
     let (_, findings) = preset::lower(&draft.written(&document));
     for finding in findings.into_iter().rev().filter(Finding::is_error) {
-        let path = finding.field.clone().unwrap_or_default();
+        let path = finding.key().cloned().unwrap_or_default();
         let Some(key) = Key::holding(&path).filter(|key| draft.has_changed(*key)) else { continue };
         if key.scope() == Scope::Node {
             let at = draft.tree.toward(&path).at.clone();

@@ -102,7 +102,10 @@ impl Reader {
 
     fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
         let opened = envelope::open(bytes).map_err(|cause| anyhow!(cause))?;
-        let file = File::new(name, opened.text.clone());
+        let file = match File::from_bytes(name, bytes) {
+            Ok(file) if file.text == opened.text => file,
+            _ => File::decoded(name, opened.text.clone(), None),
+        };
         let start = file.text.trim_start();
         let is_user_data = ["#!", "#cloud-", "<"].iter().any(|mark| start.starts_with(mark))
             || multipart::is_multipart(start);

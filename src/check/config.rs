@@ -81,7 +81,7 @@ pub fn sift(
     let mut findings = Vec::new();
     check(&without_nulls(node.to_table()), &KeyPath::default(), &mut findings);
     for finding in findings {
-        let path = finding.field.clone().unwrap_or_default();
+        let path = finding.key().cloned().unwrap_or_default();
         let value = node.toward(&path);
         let is_open = value.entries().iter().any(|(key, _)| unknown::is_in(key));
         if unknown::is_in(&path.to_string())

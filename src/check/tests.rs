@@ -28,7 +28,7 @@ fn loud(bytes: &[u8], hints: Hints) -> Vec<Finding> {
 /// The line, from 1, and the rule.
 fn verdict(findings: &[Finding]) -> Vec<(usize, String)> {
     let entry = |finding: &Finding| {
-        (finding.place.as_ref().map_or(0, |at| at.line + 1), finding.rule.id().to_owned())
+        (finding.place().map_or(0, |at| at.line + 1), finding.rule.id().to_owned())
     };
     let mut verdict: Vec<_> = findings.iter().map(entry).collect();
     verdict.sort();
@@ -180,7 +180,7 @@ fn every_export_of_ours_passes() {
                 format!(
                     "{target} {cell:?}: {} {:?}",
                     finding.message,
-                    finding.place.as_ref().map(|at| at.text())
+                    finding.place().map(|at| at.text())
                 )
             }));
         }

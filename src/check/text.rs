@@ -5,6 +5,7 @@ use crate::finding::{Finding, Rule, Severity, secret};
 use crate::node::{Kind, Piece};
 use crate::preset::{Key, Preset, Scope, Stage};
 use crate::read::Group;
+use crate::syntax::source::File;
 use crate::syntax::unknown::{self, Until};
 use crate::syntax::{secrets, shell, text};
 use crate::system::bash;
@@ -98,7 +99,7 @@ pub fn syntax_of(preset: &Preset) -> Vec<Finding> {
         .filter(|(_, script)| preset.os != Os::Windows && shell::is_shell(script));
     let check = |(stage, script): (&Stage, &String)| {
         let (line, finding) = ask_bash(script, "the stage would fail")?;
-        Some(finding.at(stage.key()).on_line(line))
+        Some(finding.there(Some(File::of_value(stage.key().path(), script).at(0).down(line))))
     };
     scripts.filter_map(check).collect()
 }

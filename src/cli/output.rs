@@ -54,7 +54,7 @@ fn report(Located { finding, file, excerpt }: &Located) -> Group<'_> {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let field = finding.field.as_ref().map(|field| text::printable(&field.to_string()));
+    let field = finding.key().map(|field| text::printable(&field.to_string()));
     // A message that names its field already does not need it twice.
     let field = field.filter(|field| !finding.message.contains(&format!("`{field}`")));
     let title = field

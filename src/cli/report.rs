@@ -54,7 +54,7 @@ fn entry(Located { finding, file, excerpt }: &Located) -> Value {
         "help": finding.help,
         "file": file,
         "line": excerpt.as_ref().map(|excerpt| excerpt.line),
-        "field": finding.field.as_ref().map(ToString::to_string),
+        "field": finding.key().map(ToString::to_string),
     })
 }
 

@@ -1,7 +1,7 @@
 //! Commands that cannot do on a node what their author means.
 
 use super::{Os, Release};
-use crate::finding::{Finding, MOST_FINDINGS, Rule};
+use crate::finding::{Finding, KeyPath, MOST_FINDINGS, Rule};
 use crate::syntax::script::{self, Command};
 use crate::syntax::{shell, unknown};
 
@@ -27,7 +27,7 @@ const TRIGGERS: [&str; 18] = [
 const HOST_PROGRAMS: [&str; 8] =
     ["yum", "dnf", "apt", "apt-get", "rpm", "systemctl", "service", "useradd"];
 
-pub fn review(script: &str, context: Context) -> Vec<Finding> {
+pub fn review(key: &KeyPath, script: &str, context: Context) -> Vec<Finding> {
     let commands = if context.os == Os::Windows {
         script::from_powershell(script).commands
     } else if shell::is_shell(script)
@@ -37,16 +37,22 @@ pub fn review(script: &str, context: Context) -> Vec<Finding> {
     } else {
         Vec::new()
     };
-    let faults =
-        commands.iter().filter_map(|command| Some(judge(command, context)?.on_line(command.line)));
-    let stray_write =
-        (context.os == Os::Bottlerocket).then(|| write_in_the_container(&commands)).flatten();
-    let all = wrong_language(script, context.os).into_iter().chain(faults).chain(stray_write);
+    let faults = commands.iter().filter_map(|command| {
+        Some(judge(command, context)?.in_value(key, script, command.span.start))
+    });
+    let stray_write = (context.os == Os::Bottlerocket)
+        .then(|| write_in_the_container(key, script, &commands))
+        .flatten();
+    let all = wrong_language(script, context.os)
+        .map(|finding| finding.in_value(key, script, 0))
+        .into_iter()
+        .chain(faults)
+        .chain(stray_write);
     all.take(MOST_FINDINGS).collect()
 }
 
 /// Lines that look harmless, and fail a script that runs with `-e`.
-pub fn fails_under_errexit(script: &str) -> Vec<Finding> {
+pub fn fails_under_errexit(key: &KeyPath, script: &str) -> Vec<Finding> {
     let is_marker = |word: &str| ["EOF", "EOT", "EOM", "EOS", "END"].contains(&word.trim());
     let last = script
         .lines()
@@ -70,9 +76,11 @@ pub fn fails_under_errexit(script: &str) -> Vec<Finding> {
                 "no heredoc is open here, so {} runs as a command, and its failure ends the stage",
                 command.program()
             );
-            Finding::warning(Rule::HiddenFailure, message)
-                .help("remove the line")
-                .on_line(command.line)
+            Finding::warning(Rule::HiddenFailure, message).help("remove the line").in_value(
+                key,
+                script,
+                command.span.start,
+            )
         });
     let is_last = |command: &&Command| {
         ends_in_a_test
@@ -84,7 +92,7 @@ pub fn fails_under_errexit(script: &str) -> Vec<Finding> {
             "when this test is false the script ends with its status, which counts as a failure";
         Finding::warning(Rule::HiddenFailure, message)
             .help("write it as `if ...; then ...; fi`")
-            .on_line(command.line)
+            .in_value(key, script, command.span.start)
     });
     stray.chain(test).take(MOST_FINDINGS).collect()
 }
@@ -93,19 +101,26 @@ pub fn judge(command: &Command, context: Context) -> Option<Finding> {
     [reboot, second_bootstrap, wrong_os].iter().find_map(|rule| rule(command, context))
 }
 
-pub fn write_in_the_container(commands: &[Command]) -> Option<Finding> {
+pub fn write_in_the_container(
+    key: &KeyPath,
+    script: &str,
+    commands: &[Command],
+) -> Option<Finding> {
     let is_lost = |path: &str| {
         ["/etc/", "/var/", "/opt/", "/mnt/", "/usr/", "/srv/"]
             .iter()
             .any(|folder| path.starts_with(folder))
     };
     let lost = |command: &Command| {
-        Some((command.line, command.written().into_iter().find(|path| is_lost(path))?.to_owned()))
+        Some((
+            command.span.start,
+            command.written().into_iter().find(|path| is_lost(path))?.to_owned(),
+        ))
     };
-    let (line, path) = commands.iter().find_map(lost)?;
+    let (offset, path) = commands.iter().find_map(lost)?;
     let message = format!("{path} is in the bootstrap container, and the host never sees it");
     let finding = Finding::warning(Rule::NotOnHost, message);
-    Some(finding.help("the host's files are under /.bottlerocket/rootfs, and its /etc comes from settings").on_line(line))
+    Some(finding.help("the host's files are under /.bottlerocket/rootfs, and its /etc comes from settings").in_value(key, script, offset))
 }
 
 fn wrong_language(script: &str, os: Os) -> Option<Finding> {
@@ -131,7 +146,7 @@ fn wrong_language(script: &str, os: Os) -> Option<Finding> {
     } else {
         return None;
     };
-    Some(Finding::error(Rule::WrongShell, cause).help(help).on_line(0))
+    Some(Finding::error(Rule::WrongShell, cause).help(help))
 }
 
 pub fn reboot(command: &Command, context: Context) -> Option<Finding> {
@@ -270,7 +285,10 @@ mod tests {
             runs_every_boot: false,
             installs_kubectl: false,
         };
-        review(script, context).iter().map(|finding| (finding.rule, finding.severity)).collect()
+        review(&KeyPath::default(), script, context)
+            .iter()
+            .map(|finding| (finding.rule, finding.severity))
+            .collect()
     }
 
     #[test]

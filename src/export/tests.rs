@@ -56,7 +56,7 @@ fn errors(export: &Export) -> Vec<String> {
     let errors = export.findings.iter().filter(|finding| finding.is_error());
     errors
         .map(|finding| {
-            format!("{}: {}", finding.field.clone().unwrap_or_default(), finding.message)
+            format!("{}: {}", finding.key().cloned().unwrap_or_default(), finding.message)
         })
         .collect()
 }

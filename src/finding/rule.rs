@@ -107,6 +107,8 @@ syntax::choices! {
             "The message says what it became.";
         NeedsYou = "needs-you", "Text that an import or a migration could not carry over",
             "It is kept as a comment in the preset. Rewrite it, or delete it.";
+        NotChecked = "not-checked", "Something that was met and not judged",
+            "No finding about it means nothing. The message names the limit or the cause.";
         Advice = "advice", "Something to know",
             "Nothing is wrong.";
     }

@@ -283,19 +283,16 @@ fn refusals(draft: &mut Draft, base: &Document, render: Render) {
     let mut findings = render(&draft.written(base)).1;
     // From the last, so that taking an item out of a list moves none that is still to come.
     findings.sort_by_key(|finding| {
-        std::cmp::Reverse(
-            finding.field.as_ref().map(|path| (path.to_string().len(), path.to_string())),
-        )
+        std::cmp::Reverse(finding.key().map(|path| (path.to_string().len(), path.to_string())))
     });
-    findings.dedup_by_key(|finding| (finding.field.clone(), finding.line));
+    findings.dedup_by_key(|finding| (finding.key().cloned(), finding.line()));
     for finding in findings.into_iter().filter(|finding| finding.severity != Severity::Note) {
-        let Some((path, key)) =
-            finding.field.as_ref().and_then(|path| Some((path, Key::holding(path)?)))
+        let Some((path, key)) = finding.key().and_then(|path| Some((path, Key::holding(path)?)))
         else {
             continue;
         };
         let why = format!("{}; {}", finding.message, finding.help);
-        match finding.line.filter(|_| key.kind() == Kind::Script) {
+        match finding.line().filter(|_| key.kind() == Kind::Script) {
             Some(line) => {
                 let row = draft.get(key).text().rows().nth(line).unwrap_or_default();
                 draft.report.mark(

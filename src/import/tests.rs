@@ -152,11 +152,7 @@ fn every_built_in_preset_moves_to_every_other_os() {
             let moved = migrate_preset(&document, &source.text, os, &render).unwrap().document;
             let findings = export(&with(&moved, &[(Key::To, "terraform")])).findings;
             let of_the_node = |finding: &&Finding| {
-                finding
-                    .field
-                    .as_ref()
-                    .and_then(Key::holding)
-                    .is_some_and(|key| key.scope() == Scope::Node)
+                finding.key().and_then(Key::holding).is_some_and(|key| key.scope() == Scope::Node)
             };
             assert_eq!(
                 findings.iter().filter(of_the_node).find(|finding| finding.is_error()),

@@ -52,7 +52,7 @@ impl Ledger {
             Rule::Unused => Some(Fate::NotNeeded),
             _ => None,
         };
-        if let Some((fate, path)) = fate.zip(finding.field.as_ref()) {
+        if let Some((fate, path)) = fate.zip(finding.key()) {
             self.route(path, fate, &finding.message);
         }
         if !self.findings.contains(&finding) {

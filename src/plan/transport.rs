@@ -43,7 +43,7 @@ impl Job<'_> {
             format!("{what} would not survive as plain user data, so this text travels encoded");
         let note = Finding::note(Rule::Encoded, message)
             .help("it arrives byte for byte; without that it stays readable");
-        self.ledger.report(note.at(source).on_line(scan::line_at(body, offset)));
+        self.ledger.report(note.in_value(source, body, offset));
         true
     }
 

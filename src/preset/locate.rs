@@ -31,10 +31,10 @@ impl Located {
     /// have none.
     pub fn all(mut findings: Vec<Finding>, file: &str) -> Vec<Self> {
         findings.sort_by_key(|finding| {
-            finding.place.as_ref().map(|at| (at.file.name != file, at.file.name.clone(), at.line))
+            finding.place().map(|at| (at.file.name != file, at.file.name.clone(), at.line))
         });
         let locate = |finding: Finding| {
-            let Some(at) = finding.place.clone() else {
+            let Some(at) = finding.location.place.clone() else {
                 return Self { finding, file: file.to_owned(), excerpt: None };
             };
             let text = at.shown();
@@ -91,7 +91,7 @@ pub fn locate(
 
 fn in_preset(finding: &Finding, root: &Item, source: &Source) -> Option<Located> {
     let (mut item, mut span) = (root, None);
-    for segment in finding.field.as_ref()?.segments() {
+    for segment in finding.key()?.segments() {
         let (key, inner) = match segment {
             Segment::Key(key) => {
                 item.as_table_like().and_then(|table| table.get_key_value(key)).unzip()
@@ -106,7 +106,7 @@ fn in_preset(finding: &Finding, root: &Item, source: &Source) -> Option<Located>
         };
         item = inner;
     }
-    let in_script = finding.line.and_then(|line| in_script(finding, item, line, source));
+    let in_script = finding.line().and_then(|line| in_script(finding, item, line, source));
     in_script.or_else(|| {
         Some(Located::in_text(finding.clone(), &source.origin.label(), &source.text, span?))
     })

@@ -38,6 +38,8 @@ pub struct Group {
     pub other_keys: Vec<String>,
     /// The user data is what a node got, with what EKS adds already in it.
     pub is_merged: bool,
+    /// Whether the instance metadata service demands a token (IMDSv2), if the file shows that.
+    pub requires_metadata_token: Option<bool>,
 }
 
 impl Group {

@@ -23,7 +23,7 @@ use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::Tree;
-use crate::syntax::{text, unknown};
+use crate::syntax::unknown;
 use crate::system::files;
 use evaluate::{Root, Scope};
 
@@ -133,9 +133,9 @@ impl Roots {
 
     fn files_in(&mut self, folder: &Path) -> &[(PathBuf, Rc<Source>)] {
         let source = |path: PathBuf| {
-            let text = text::unix_lines(&files::read_text(&path).ok()?);
+            let bytes = files::read(&path).ok()?;
             let name = path.strip_prefix(".").unwrap_or(&path).display().to_string();
-            Some((path, parse(&File::new(&name, text)).ok()?))
+            Some((path, parse(&File::from_bytes(&name, &bytes).ok()?).ok()?))
         };
         self.0.entry(folder.to_owned()).or_insert_with(|| {
             let paths =

@@ -205,5 +205,5 @@ impl UserData {
 /// Inside base64, a line is that of the decoded text.
 pub fn decoded(text: String, outer: Option<&At>) -> Mapped {
     let Some(outer) = outer else { return text.into() };
-    File::new(&outer.file.name, text).mapped().given_to(outer.input)
+    File::decoded(&outer.file.name, text, Some(outer)).mapped().given_to(outer.input)
 }

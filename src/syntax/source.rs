@@ -1,31 +1,10 @@
 //! Text that remembers where each of its lines was typed, through any cutting and joining.
 
-use std::fmt;
+mod place;
+
+pub use place::{At, File};
+
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
-
-use super::{secrets, text};
-
-const LONGEST_SHOWN: usize = 130;
-
-/// A file's text, or the decoded text of an encoded value in it.
-pub struct File {
-    pub name: String,
-    pub text: String,
-    starts: Vec<usize>,
-    /// Masked as a whole, since one line of a private key does not show what it is.
-    masked: OnceLock<String>,
-}
-
-/// A line that the operator would edit.
-#[derive(Clone)]
-pub struct At {
-    pub file: Arc<File>,
-    /// From 0.
-    pub line: usize,
-    /// The input of a tool that the line was given to, if any.
-    pub input: &'static str,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Mapped {
@@ -37,68 +16,6 @@ pub struct Mapped {
 fn line_starts(text: &str) -> impl Iterator<Item = usize> {
     let later = text.match_indices('\n').map(|(offset, _)| offset + 1);
     [0].into_iter().chain(later).filter(|start| *start < text.len())
-}
-
-impl File {
-    pub fn new(name: &str, text: String) -> Arc<Self> {
-        Arc::new(Self {
-            name: name.to_owned(),
-            starts: line_starts(&text).collect(),
-            text,
-            masked: OnceLock::new(),
-        })
-    }
-
-    pub fn line(&self, line: usize) -> &str {
-        let start = self.starts.get(line).copied().unwrap_or(self.text.len());
-        self.text[start..].lines().next().unwrap_or_default()
-    }
-
-    pub fn at(self: &Arc<Self>, offset: usize) -> At {
-        let line = self.starts.partition_point(|start| *start <= offset).saturating_sub(1);
-        At { file: self.clone(), line, input: "" }
-    }
-
-    pub fn mapped(self: &Arc<Self>) -> Mapped {
-        Mapped::from_lines(self.text.clone(), |line| Some(self.at(0).down(line)))
-    }
-}
-
-impl At {
-    pub fn down(&self, lines: usize) -> Self {
-        Self { line: self.line + lines, ..self.clone() }
-    }
-
-    pub fn text(&self) -> &str {
-        self.file.line(self.line)
-    }
-
-    /// The start of the line, safe to print.
-    pub fn shown(&self) -> String {
-        let masked = self.file.masked.get_or_init(|| secrets::mask(&self.file.text));
-        let start = self
-            .file
-            .starts
-            .get(self.line)
-            .and_then(|start| masked.get(*start..))
-            .unwrap_or_default();
-        let line: String = start.chars().take_while(|c| *c != '\n').take(LONGEST_SHOWN).collect();
-        text::printable(&if line.chars().count() == LONGEST_SHOWN { line + "..." } else { line })
-    }
-}
-
-impl PartialEq for At {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.file, &other.file) && self.line == other.line
-    }
-}
-
-impl Eq for At {}
-
-impl fmt::Debug for At {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file.name, self.line + 1)
-    }
 }
 
 impl Mapped {
@@ -128,6 +45,18 @@ impl Mapped {
     pub fn near(&self, offset: usize) -> Option<At> {
         let (before, after) = self.marks.split_at(self.marks.len().min(self.mark(offset) + 1));
         before.iter().rev().chain(after).find_map(|(_, at)| at.clone())
+    }
+
+    /// The place of the first line of `range`, narrowed to that text where the file has it as it
+    /// stands here.
+    pub fn place_of(&self, range: Range<usize>) -> Option<At> {
+        let at = self.near(range.start)?;
+        let wanted = self.text.get(range.clone()).and_then(|text| text.lines().next());
+        let Some(wanted) = wanted.map(str::trim_end).filter(|wanted| !wanted.is_empty()) else {
+            return Some(at);
+        };
+        let before = self.text[..range.start].rsplit('\n').next().unwrap_or_default();
+        Some(at.narrowed(wanted, before.matches(wanted).count()))
     }
 
     pub fn places(&self) -> impl Iterator<Item = &At> {

@@ -164,9 +164,9 @@ pub fn palette(keys: &Keys) -> Menu {
 
 pub fn findings(findings: Vec<&Finding>) -> Menu {
     let item = |finding: &Finding| {
-        let place = finding.field.as_ref().map_or("Export".to_owned(), label_of);
+        let place = finding.key().map_or("Export".to_owned(), label_of);
         let pick =
-            finding.field.clone().map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line));
+            finding.key().cloned().map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line()));
         let more = format!("{} [{}]\nFix: {}", finding.message, finding.rule, finding.help);
         Item::new(format!("{} {place}", symbol(finding.severity)), &finding.message, pick)
             .with_more(more)
@@ -200,8 +200,7 @@ pub fn account(what: &str, imported: &Imported) -> Menu {
     findings.sort_by_key(|finding| finding.severity);
     let item = |finding: &Finding| {
         let source = finding
-            .place
-            .as_ref()
+            .place()
             .map(|at| format!("\n{}: {}", at.line + 1, at.shown().trim()))
             .unwrap_or_default();
         Item::new(symbol(finding.severity), &finding.message, Pick::Nothing)

@@ -20,7 +20,7 @@ pub fn obstacle(
         let is_caused = match place {
             // The mode is the next question.
             Place::Key(Key::Os) if finding.is_about(&Key::AmiMode.path()) => false,
-            Place::Attribute(entry, _) if finding.field == Some(entry.path()) => true,
+            Place::Attribute(entry, _) if finding.location.key == Some(entry.path()) => true,
             _ => {
                 finding.is_about(&place.path())
                     || (place.scope() == Scope::Meta && !known.contains(finding))

@@ -43,7 +43,7 @@ fn what_each_cell_is_told_in_each_target() {
             told += &format!("{target}, {os}, {mode}\n");
             for finding in export(&busy(cell, target)).findings {
                 let Finding { severity, rule, message, .. } = &finding;
-                let key = finding.field.clone().unwrap_or_default();
+                let key = finding.key().cloned().unwrap_or_default();
                 told += &format!("  {}[{rule}] {key}: {message}\n", severity.id());
             }
         }

@@ -101,7 +101,7 @@ fn each_fault_is_reported_at_its_field() {
         let findings = user_data(*cell, fields).findings;
         let found = findings
             .iter()
-            .find(|finding| finding.rule == *rule && finding.field == path.parse().ok());
+            .find(|finding| finding.rule == *rule && finding.location.key == path.parse().ok());
         assert_eq!(
             found.map(|finding| finding.severity),
             Some(*severity),

@@ -3,7 +3,7 @@
 use super::secrets;
 use crate::eks::Os;
 use crate::eks::commands::{self, Context};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::setup::{Element, Work};
 use crate::preset::{Key, PartKind, Preset, Stage};
 use crate::syntax::script::Command;
@@ -24,17 +24,24 @@ pub fn review(preset: &Preset) -> Vec<Finding> {
     };
     let mut findings = Vec::new();
     for (&stage, script) in &preset.commands.scripts {
-        let faults =
-            failures(preset, script).into_iter().chain(commands::review(script, context(stage)));
-        findings
-            .extend(faults.chain(secrets::by_line(script)).map(|finding| finding.at(stage.key())));
+        let key = &stage.key().path();
+        let faults = failures(preset, key, script).into_iter().chain(commands::review(
+            key,
+            script,
+            context(stage),
+        ));
+        findings.extend(
+            faults.chain(secrets::by_line(key, script)).map(|finding| finding.at(stage.key())),
+        );
     }
     for part in &preset.bootstrap.extra_parts {
         let faults = match part.kind {
-            PartKind::CloudConfig => Vec::from_iter(late_runcmd(&part.text)),
+            PartKind::CloudConfig => Vec::from_iter(late_runcmd(&part.path, &part.text)),
             _ if !preset.os.has_cloud_init() => Vec::new(),
-            PartKind::Boothook => commands::review(&part.text, context(Stage::EveryBoot)),
-            _ => commands::review(&part.text, context(Stage::Pre)),
+            PartKind::Boothook => {
+                commands::review(&part.path, &part.text, context(Stage::EveryBoot))
+            }
+            _ => commands::review(&part.path, &part.text, context(Stage::Pre)),
         };
         findings.extend(faults.into_iter().map(|finding| finding.at(&part.path)));
     }
@@ -48,9 +55,9 @@ pub fn review(preset: &Preset) -> Vec<Finding> {
 }
 
 /// Where the script would end otherwise than `on-failure` suggests.
-fn failures(preset: &Preset, script: &str) -> Vec<Finding> {
+fn failures(preset: &Preset, key: &KeyPath, script: &str) -> Vec<Finding> {
     if preset.commands.stops() && preset.os != Os::Windows {
-        return commands::fails_under_errexit(script);
+        return commands::fails_under_errexit(key, script);
     }
     let stops_anyway = !preset.commands.stops()
         && shell::is_shell(script)
@@ -59,14 +66,15 @@ fn failures(preset: &Preset, script: &str) -> Vec<Finding> {
         "with -e in its shebang this script stops at a failure, although the node then joins";
     let help = "remove the -e, or set `on-failure` to stop";
     Vec::from_iter(
-        stops_anyway.then(|| Finding::warning(Rule::Conflict, message).help(help).on_line(0)),
+        stops_anyway
+            .then(|| Finding::warning(Rule::Conflict, message).help(help).in_value(key, script, 0)),
     )
 }
 
 fn of_element(Element { source, work }: &Element, context: Context) -> Vec<Finding> {
     match work {
         Work::Command(command) if let Some(script) = &command.script => {
-            let faults = commands::review(script, context).into_iter();
+            let faults = commands::review(&source.key("run"), script, context).into_iter();
             faults.map(|finding| finding.at(source.key("run"))).collect()
         }
         Work::Command(command) => {
@@ -88,9 +96,9 @@ fn of_element(Element { source, work }: &Element, context: Context) -> Vec<Findi
 }
 
 /// cloud-init runs `runcmd` as a script whose name sorts after every part's.
-fn late_runcmd(part: &str) -> Option<Finding> {
-    let line = part.lines().position(|line| line.starts_with("runcmd:"))?;
+fn late_runcmd(key: &KeyPath, part: &str) -> Option<Finding> {
+    let offset = part.find("\nruncmd:")? + 1;
     let message = "runcmd runs after every script: after `pre`, even a failed one, and after any call of bootstrap.sh";
     let help = "move these commands to `pre` or `post`";
-    Some(Finding::warning(Rule::Advice, message).help(help).on_line(line))
+    Some(Finding::warning(Rule::Advice, message).help(help).in_value(key, part, offset))
 }

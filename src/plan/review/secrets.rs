@@ -6,7 +6,7 @@ use crate::finding::{Finding, KeyPath, MOST_FINDINGS, secret};
 use crate::preset::setup::{Content, Download, Element, File, Work};
 use crate::preset::{EnvValue, Key, Preset};
 use crate::syntax::json::Table;
-use crate::syntax::{scan, secrets};
+use crate::syntax::secrets;
 
 pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
     let Preset { bootstrap, commands, setup, .. } = preset;
@@ -20,7 +20,7 @@ pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
     let config =
         bootstrap.containerd_config.iter().map(|text| (Key::ContainerdConfig.path(), text));
     for (path, lines) in parts.chain(config) {
-        findings.extend(by_line(lines).map(|finding| finding.at(&path)));
+        findings.extend(by_line(&path, lines));
     }
     for (name, value) in &commands.env {
         if let EnvValue::Text(value) = value {
@@ -39,9 +39,9 @@ pub fn review(preset: &Preset, findings: &mut Vec<Finding>) {
     }
 }
 
-pub fn by_line(lines: &str) -> impl Iterator<Item = Finding> {
+pub fn by_line(key: &KeyPath, lines: &str) -> impl Iterator<Item = Finding> {
     let found = secrets::find(lines).into_iter().take(MOST_FINDINGS);
-    found.map(|found| secret(found.kind).on_line(scan::line_at(lines, found.span.start)))
+    found.map(move |found| secret(found.kind).in_value(key, lines, found.span.start))
 }
 
 fn texts_of(work: &Work) -> Vec<String> {

@@ -10,7 +10,8 @@ use crate::preset::reader::{Reader, scalar, split};
 use crate::preset::{Bootstrap, ExtraPart, Key, PartKind};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::Backslash;
-use crate::syntax::{scan, yaml};
+use crate::syntax::source::File;
+use crate::syntax::yaml;
 
 type Words = Vec<(KeyPath, String)>;
 
@@ -133,10 +134,14 @@ fn containerd_config(reader: &mut Reader) -> Option<String> {
     let fault = |message: String| Finding::error(Rule::InvalidValue, message);
     let read = match config.parse::<toml_edit::DocumentMut>() {
         Err(error) => {
-            let line = scan::line_at(&config, error.span().map_or(0, |span| span.start));
+            let offset = error.span().map_or(0, |span| span.start);
             let message =
                 format!("this is not TOML ({}), so the node would not join", error.message());
-            Err(fault(message).help("write it as in /etc/containerd/config.toml").on_line(line))
+            Err(fault(message).help("write it as in /etc/containerd/config.toml").in_value(
+                Key::ContainerdConfig,
+                &config,
+                offset,
+            ))
         }
         Ok(_)
             if config.contains("io.containerd.grpc.v1.cri")
@@ -159,7 +164,8 @@ fn docker_config(reader: &mut Reader) -> Option<Table> {
         let message = format!("this is not a JSON object ({error}), so Docker would not start");
         let finding = Finding::error(Rule::InvalidValue, message)
             .help("write it as in /etc/docker/daemon.json");
-        finding.on_line(error.line().saturating_sub(1))
+        let start = File::of_value(Key::DockerConfigJson.path(), &config).at(0);
+        finding.there(Some(start.down(error.line().saturating_sub(1))))
     });
     reader.keep(&Key::DockerConfigJson.path(), read)
 }

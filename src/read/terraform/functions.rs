@@ -143,11 +143,12 @@ fn open(scope: &Scope, path: &Tree) -> Option<Arc<File>> {
     if !root.allow_outside && !files::is_within_repository(&full, folder).unwrap_or(false) {
         return unread("is outside the repository", "pass --allow-outside to read it");
     }
-    let Some(text) = files::read_text(&full).ok().filter(|text| root.afford(text.len())) else {
+    let file = files::read(&full).ok().and_then(|bytes| File::from_bytes(&name, &bytes).ok());
+    let Some(file) = file.filter(|file| root.afford(file.text.len())) else {
         return unread("cannot be read as text", "check it on its own");
     };
     root.included.borrow_mut().push(full);
-    Some(File::new(&name, text::unix_lines(&text)))
+    Some(file)
 }
 
 /// The attribute `rendered` of the cloudinit and template providers.

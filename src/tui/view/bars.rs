@@ -47,8 +47,7 @@ fn steps(canvas: &mut Canvas, area: Rect, app: &App) {
     let (theme, findings) = (&app.theme, app.findings());
     let names: usize = Step::ALL.iter().map(|step| "[1 ]!".len() + step.label().len()).sum();
     let tab = |(step, number): (&Step, usize)| {
-        let is_its =
-            |finding: &Finding| finding.field.as_ref().and_then(Step::holding) == Some(*step);
+        let is_its = |finding: &Finding| finding.key().and_then(Step::holding) == Some(*step);
         let worst =
             findings.iter().find(|finding| finding.severity != Severity::Note && is_its(finding));
         let mark = worst.map_or(Span::raw(" "), |finding| {
@@ -107,8 +106,8 @@ pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
     else {
         return canvas.lines(area, [Line::styled("✓ Ready to export.", theme.get(Role::Success))]);
     };
-    let field = finding.field.as_ref().map(label_of);
-    let line = finding.line.map(|line| format!(", line {}", line + 1)).unwrap_or_default();
+    let field = finding.key().map(label_of);
+    let line = finding.line().map(|line| format!(", line {}", line + 1)).unwrap_or_default();
     let place = field.map(|field| format!("{field}{line}: ")).unwrap_or_default();
     let style = theme.of_severity(finding.severity);
     let message = format!("{} {place}{}", symbol(finding.severity), finding.message);

@@ -55,7 +55,7 @@ pub fn script<'a>(
 ) -> impl Iterator<Item = Line<'a>> {
     let digits = numbers_width(folded.lines.len()) - 2;
     let gutter = move |line: usize, is_first: bool| {
-        let (mark, style) = match findings.iter().find(|finding| finding.line == Some(line)) {
+        let (mark, style) = match findings.iter().find(|finding| finding.line() == Some(line)) {
             _ if !is_first => return Span::raw(" ".repeat(digits + 2)),
             Some(finding) => (symbol(finding.severity), theme.of_severity(finding.severity)),
             None => (" ", theme.get(Role::Muted)),
