@@ -19,7 +19,7 @@ pub mod tools;
 mod version;
 
 pub use cell::{AmiMode, Os};
-pub use image::{Architecture, Image, Release, Variant};
+pub use image::{Architecture, Image, PublishedAmi, Release, Variant};
 pub use target::Target;
 pub use version::{AmiRelease, Kubernetes};
 

@@ -1,5 +1,9 @@
 //! The AMIs that exist, and what each tool calls them.
 
+mod published;
+
+pub use published::PublishedAmi;
+
 use std::ops::RangeInclusive;
 
 use super::{AmiRelease, Kubernetes, Os};

@@ -1,6 +1,7 @@
 //! The output of `aws ec2 describe-launch-template-versions` and `describe-instance-attribute`.
 
 use super::group::Group;
+use super::machine;
 use crate::eks::{AmiMode, Target};
 use crate::syntax::tree::Tree;
 
@@ -32,5 +33,8 @@ fn group(described: &Tree) -> Option<Group> {
     if described.key("LaunchTemplateData").is_set() && !data.key("ImageId").is_set() {
         group.mode = Some(AmiMode::Managed);
     }
+    group.requires_metadata_token = machine::requires_token(data.get("MetadataOptions.HttpTokens"));
+    group.set_release_named_in(data.key("ImageId").str(), &data.key("ImageId").at);
+    group.set_disk_size(machine::ec2_disks(data));
     Some(group)
 }

@@ -5,7 +5,7 @@ mod intrinsics;
 
 pub use init::InitRun;
 
-use super::Group;
+use super::{Group, machine};
 use crate::eks::{AmiMode, Target};
 use crate::finding::Finding;
 use crate::preset::Key;
@@ -13,11 +13,12 @@ use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
 #[rustfmt::skip]
-const NODEGROUP: [(Key, &str); 10] = [
+const NODEGROUP: [(Key, &str); 12] = [
     (Key::ClusterName, "ClusterName"), (Key::GroupName, "NodegroupName"), (Key::Kubernetes, "Version"),
     (Key::InstanceTypes, "InstanceTypes"), (Key::Subnets, "Subnets"), (Key::Labels, "Labels"),
     (Key::CapacityType, "CapacityType"), (Key::MinSize, "ScalingConfig.MinSize"),
     (Key::DesiredSize, "ScalingConfig.DesiredSize"), (Key::MaxSize, "ScalingConfig.MaxSize"),
+    (Key::AmiRelease, "ReleaseVersion"), (Key::DiskSize, "DiskSize"),
 ];
 const AUTO_SCALING: [(Key, &str); 4] = [
     (Key::MinSize, "MinSize"),
@@ -104,10 +105,31 @@ impl Template<'_> {
             defaults.collect::<String>()
         );
         group.set_image(&hint, &image.at);
+        group.set_release_named_in(image.str(), &image.at);
+        group.set_disk_size(machine::ec2_disks(&data));
+        group.requires_metadata_token =
+            machine::requires_token(data.get("MetadataOptions.HttpTokens"));
+        if is_managed {
+            self.resolve_cluster_name(&mut group, owner);
+        } else {
+            group.set_cluster_from_tags(
+                properties.key("Tags").items().iter().map(|tag| tag.key("Key")),
+            );
+        }
         group.set_base64(data.key("UserData"));
         self.init(&mut group, [holder, owner]);
         group.findings.extend(self.findings);
         (is_managed || hint.contains("eks") || hint.contains("EKS") || group.shows_eks())
             .then_some(group)
+    }
+
+    /// A `Ref` of a cluster in the same template is that cluster's name.
+    fn resolve_cluster_name(&self, group: &mut Group, owner: &Tree) {
+        let cluster = self.root.key("Resources").key(owner.get("Properties.ClusterName.Ref").str());
+        let name = cluster.get("Properties.Name");
+        if cluster.key("Type").str() == "AWS::EKS::Cluster" && name.known().is_some() {
+            group.fields.retain(|(key, _)| *key != Key::ClusterName);
+            group.set(Key::ClusterName, name);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! An eksctl ClusterConfig.
 
-use super::{Cell, Group, Hints};
+use super::{Cell, Group, Hints, machine};
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::tools::EKSCTL_KEYS;
 use crate::eks::{AmiMode, Os, Target};
@@ -68,6 +68,7 @@ fn group(config: &Tree, node: &Tree, is_managed: bool, hints: Hints) -> Group {
         ["amiFamily", "ami", "taints", "spot", "volumeType", "volumeEncrypted", "disableIMDSv1"];
     group.set_all(node, &FIELDS, &also_read);
     typos(&mut group, node);
+    group.requires_metadata_token = requires_token(node);
     group.set_taints(node.key("taints"));
     if node.key("spot").is_true() {
         group.set_text(Key::CapacityType, "spot", &node.key("spot").at);
@@ -98,6 +99,19 @@ fn group(config: &Tree, node: &Tree, is_managed: bool, hints: Hints) -> Group {
     }
     assemble(&mut group, node, (os, mode));
     group
+}
+
+/// Either key turns IMDSv1 off, and `disableIMDSv1` is on by default.
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cfn/builder/nodegroup.go>
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/defaults.go>
+fn requires_token(node: &Tree) -> Option<bool> {
+    if node.key("launchTemplate").is_set() {
+        return None;
+    }
+    Some(
+        machine::flag(node.key("disableIMDSv1"), true)?
+            || machine::flag(node.key("disablePodIMDS"), false)?,
+    )
 }
 
 /// Returns the OS that eksctl writes user data for, if that can be told.

@@ -1,5 +1,6 @@
 //! A keikoproj InstanceGroup.
 
+use super::machine::{self, Disk};
 use super::{Cell, Group, user_data};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
@@ -16,10 +17,11 @@ const FAMILIES: [&str; 4] = ["amazonlinux2", "amazonlinux2023", "bottlerocket", 
 const OWN_TABLES: &str = "\n[settings.kubernetes]\n[settings.kubernetes.node-labels]\n[settings.kubernetes.node-taints]\n";
 
 #[rustfmt::skip]
-const FIELDS: [(Key, &str); 8] = [
+const FIELDS: [(Key, &str); 10] = [
     (Key::ClusterName, "clusterName"), (Key::Subnets, "subnets"), (Key::SecurityGroups, "securityGroups"),
     (Key::InstanceTypes, "instanceType"), (Key::Labels, "labels"), (Key::Labels, "nodeLabels"),
     (Key::MaxPods, "bootstrapOptions.maxPods"), (Key::KubeletArgs, "bootstrapArguments"),
+    (Key::AmiRelease, "releaseVersion"), (Key::DiskSize, "volSize"),
 ];
 
 pub fn group(document: &Tree) -> Option<Group> {
@@ -61,6 +63,7 @@ pub fn group(document: &Tree) -> Option<Group> {
         stages.iter().any(|stage| stage.key("stage").str().eq_ignore_ascii_case(STAGES[2]));
     let os = if has_node_config { Os::Al2023 } else { group.os.unwrap_or(Os::Al2) };
     (group.os, group.mode) = (Some(os), Some(mode));
+    instances(&mut group, configuration);
     group.passes("maxPods", configuration.get("bootstrapOptions.maxPods"), (os, mode));
     let arguments = configuration.key("bootstrapArguments");
     if group.passes("bootstrapArguments", arguments, (os, mode)) && arguments.str().contains('\'') {
@@ -69,6 +72,25 @@ pub fn group(document: &Tree) -> Option<Group> {
     }
     assemble(&mut group, stages, (os, mode));
     Some(group)
+}
+
+/// The controller has no defaults of its own for these.
+/// <https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go>
+fn instances(group: &mut Group, configuration: &Tree) {
+    group.requires_metadata_token =
+        machine::requires_token(configuration.get("metadataOptions.httpTokens"));
+    let volumes = configuration.key("volumes").items().iter();
+    group.set_disk_size(
+        volumes.map(|volume| Disk { device: volume.key("name").str(), size: volume.key("size") }),
+    );
+    let image = configuration.key("image");
+    match image.str().strip_prefix("ssm://") {
+        Some(version) if version.starts_with("1.") => {
+            group.set_text(Key::AmiRelease, version, &image.at);
+        }
+        Some(name) => group.set_release_named_in(name, &image.at),
+        None => {}
+    }
 }
 
 /// The text of each of the three stages, as the controller glues it together.

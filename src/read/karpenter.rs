@@ -1,6 +1,7 @@
 //! Karpenter's EC2NodeClass, with the NodePools that use it.
 
 use super::group::Group;
+use super::machine::{self, Disk};
 use super::user_data::{Form, UserData};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::{AmiMode, Architecture, Os, Target};
@@ -49,8 +50,13 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     let alias = terms.get("alias");
     let image = alias.or(terms.get("ssmParameter")).or(terms.get("name"));
     group.set_image(&format!("{} {}", family.str(), image.str()), &family.or(image).at);
-    let pinned = alias.str().split_once("@v").map_or("", |(_, release)| release);
-    group.set_text(Key::AmiRelease, pinned, &alias.at);
+    let version = alias.str().split_once('@').map_or("", |(_, version)| version);
+    let pinned = version.trim_start_matches('v');
+    if pinned.starts_with(|first: char| first.is_ascii_digit()) {
+        group.set_text(Key::AmiRelease, pinned, &alias.at);
+    }
+    group.set_release_named_in(image.str(), &image.at);
+    instances(&mut group, spec);
 
     let user_data = spec.key("userData");
     let text = user_data.text().given_to("userData");
@@ -65,6 +71,48 @@ fn group(class: &Tree, pool: &Tree) -> Group {
         Some(os) => linux(&mut group, user_data, text, os),
     }
     group
+}
+
+fn instances(group: &mut Group, spec: &Tree) {
+    // The class requires a token by default.
+    // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go
+    let tokens = spec.get("metadataOptions.httpTokens");
+    group.requires_metadata_token =
+        if tokens.is_set() { machine::requires_token(tokens) } else { Some(true) };
+
+    let mappings = spec.key("blockDeviceMappings").items();
+    let disks = mappings.iter().map(|mapping| Disk {
+        device: mapping.key("deviceName").str(),
+        size: mapping.get("ebs.volumeSize"),
+    });
+    let size = match mappings.iter().find(|mapping| mapping.key("rootVolume").is_true()) {
+        Some(marked) => marked.get("ebs.volumeSize"),
+        None => machine::data_disk(group.os, disks),
+    };
+    if let Some(gibibytes) = gibibytes(size.str()) {
+        group.set(Key::DiskSize, &Tree::from_json(&gibibytes.into(), &size.at));
+    }
+
+    // EKS puts this tag on the cluster's security group. Other tags follow only a convention.
+    let terms = spec.key("securityGroupSelectorTerms").items();
+    if let [only] = terms
+        && only.key("tags").key("aws:eks:cluster-name").str() != "*"
+    {
+        group.set(Key::ClusterName, only.key("tags").key("aws:eks:cluster-name"));
+    }
+}
+
+/// A volume's size, such as `100Gi` or `1T`, rounded up to whole GiB.
+fn gibibytes(quantity: &str) -> Option<u64> {
+    let (number, unit) = quantity.split_at(quantity.find(['G', 'T'])?);
+    let bytes: u64 = match unit {
+        "Gi" => 1 << 30,
+        "Ti" => 1 << 40,
+        "G" => 1_000_000_000,
+        "T" => 1_000_000_000_000,
+        _ => return None,
+    };
+    Some(number.parse::<u64>().ok()?.checked_mul(bytes)?.div_ceil(1 << 30))
 }
 
 fn node_pool(group: &mut Group, spec: &Tree) {

@@ -1,6 +1,7 @@
 //! Terraform: a file in its root, and the node groups that it declares.
 
 mod cloudposse;
+mod cluster;
 mod evaluate;
 mod functions;
 mod plain;
@@ -110,19 +111,23 @@ impl Roots {
         let mut contents = Contents { groups: plain::groups(&root, &own), ..Contents::default() };
         for block in own.body.get_blocks("module") {
             for (name, call) in Scope::new(&root, file.clone()).instances(block) {
-                contents.groups.extend(
-                    terraform_aws_eks::groups(&root, &name, &call, hints)
-                        .or_else(|| cloudposse::group(&name, &call, hints))
-                        .unwrap_or_else(|| {
-                            contents.findings.extend(unknown_module(&call));
-                            Vec::new()
-                        }),
-                );
+                let groups = terraform_aws_eks::groups(&root, &name, &call, hints)
+                    .or_else(|| cloudposse::group(&name, &call, hints));
+                let Some(mut groups) = groups else {
+                    contents.findings.extend(unknown_module(&call));
+                    continue;
+                };
+                let region = cluster::region(&root, &call);
+                groups.iter_mut().for_each(|group| group.set(Key::Region, &region));
+                contents.groups.extend(groups);
             }
         }
         for group in &mut contents.groups {
             let image = group.field(Key::AmiId).clone();
-            group.set_image(&root.describe(&image), &image.at);
+            let names = root.describe(&image);
+            group.set_image(&names, &image.at);
+            group.set_release_named_in(&format!("{names} {}", image.str()), &image.at);
+            cluster::resolve_name(&root, group);
             group.findings.extend(unstable(group));
         }
         contents.is_for_eks = !contents.groups.is_empty() || !contents.findings.is_empty();

@@ -7,6 +7,7 @@ use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::read::Hints;
 use crate::read::group::Group;
+use crate::read::machine::{self, Disk};
 use crate::read::user_data::UserData;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
@@ -25,11 +26,12 @@ const FIELDS: [(Key, &str); 9] = [
     (Key::CapacityType, "capacity_type"), (Key::Labels, "kubernetes_labels"),
 ];
 
-const ALSO_READ: [&str; 7] = [
+const ALSO_READ: [&str; 8] = [
     "source",
     "version",
     "ami_type",
     "ami_image_id",
+    "ami_release_version",
     "kubernetes_version",
     "kubernetes_taints",
     OVERRIDE,
@@ -50,6 +52,8 @@ pub fn group(name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
     group.set_taints(call.key("kubernetes_taints"));
     let ami_type = call.key("ami_type");
     group.set_image(if ami_type.is_set() { ami_type.str() } else { "AL2_x86_64" }, &ami_type.at);
+    group.set(Key::AmiRelease, only("ami_release_version"));
+    instances(&mut group, call);
 
     let is_pinned = only("ami_image_id").is_set() || pins_an_ami(call, group.os);
     let mode = if is_pinned { AmiMode::Custom } else { AmiMode::Managed };
@@ -84,6 +88,27 @@ pub fn group(name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
         (None, None) => group.data = UserData::read(&ami_type.text()),
     }
     Some(vec![group])
+}
+
+/// The module's launch template requires a token by default.
+/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
+fn instances(group: &mut Group, call: &Tree) {
+    if call.key("launch_template_id").is_set() {
+        return;
+    }
+    // Releases before 2.0 have another input for this, and another default.
+    if pinned(call).is_none_or(|(major, _)| major >= 2) {
+        group.requires_metadata_token =
+            machine::flag(call.key("metadata_http_tokens_required"), true);
+    }
+    let listed = call.key("block_device_mappings").items().iter().map(|mapping| Disk {
+        device: mapping.key("device_name").str(),
+        size: mapping.key("volume_size"),
+    });
+    let mapped = call.key("block_device_map").entries().iter();
+    group.set_disk_size(listed.chain(
+        mapped.map(|(device, mapping)| Disk { device, size: mapping.get("ebs.volume_size") }),
+    ));
 }
 
 /// Some inputs make the module pin an AMI, so that EKS adds nothing. Up to 3.1 the after script did

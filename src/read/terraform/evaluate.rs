@@ -77,7 +77,20 @@ impl Root {
         })
     }
 
-    fn once(&self, name: String, work_out: impl FnOnce() -> Option<Tree>) -> Option<Tree> {
+    /// Every block of a kind that has one label, such as `module`, with that label and its scope.
+    pub fn labelled<'a>(
+        &'a self,
+        kind: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a Block, Scope<'a>)> {
+        self.sources.iter().flat_map(move |source| {
+            source.body.get_blocks(kind).filter_map(move |block| {
+                Some((block.labels.first()?.as_str(), block, Scope::new(self, source.file.clone())))
+            })
+        })
+    }
+
+    /// Works a named value out the first time that it is asked for.
+    pub fn once(&self, name: String, work_out: impl FnOnce() -> Option<Tree>) -> Option<Tree> {
         if let Some(known) = self.named.borrow().get(&name) {
             return known.clone();
         }

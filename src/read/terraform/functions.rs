@@ -7,7 +7,7 @@ use crate::finding::{Finding, Rule};
 use crate::read::user_data;
 use crate::syntax::source::{At, File, Mapped};
 use crate::syntax::tree::{Data, Tree};
-use crate::syntax::{encoding, text, unknown, yaml};
+use crate::syntax::{encoding, unknown, yaml};
 use crate::system::files;
 
 /// Marks the item of a list that stands for any number of further ones.

@@ -2,11 +2,12 @@
 
 use hcl_edit::structure::Block;
 
-use super::Source;
 use super::evaluate::Root;
+use super::{Source, cluster};
 use crate::eks::{AmiMode, Target};
 use crate::preset::Key;
 use crate::read::group::Group;
+use crate::read::machine::{self, Disk};
 use crate::read::user_data::UserData;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
@@ -15,11 +16,11 @@ const TEMPLATES: [&str; 2] = ["aws_launch_template", "aws_launch_configuration"]
 const MANAGED: &str = "aws_eks_node_group";
 
 #[rustfmt::skip]
-const NODE_GROUP: [(Key, &str); 11] = [
+const NODE_GROUP: [(Key, &str); 12] = [
     (Key::ClusterName, "cluster_name"), (Key::GroupName, "node_group_name"), (Key::Kubernetes, "version"),
     (Key::InstanceTypes, "instance_types"), (Key::Subnets, "subnet_ids"), (Key::Labels, "labels"),
     (Key::CapacityType, "capacity_type"), (Key::AmiRelease, "release_version"), (Key::MinSize, "scaling_config.min_size"),
-    (Key::DesiredSize, "scaling_config.desired_size"), (Key::MaxSize, "scaling_config.max_size"),
+    (Key::DesiredSize, "scaling_config.desired_size"), (Key::MaxSize, "scaling_config.max_size"), (Key::DiskSize, "disk_size"),
 ];
 const AUTO_SCALING: [(Key, &str); 4] = [
     (Key::MinSize, "min_size"),
@@ -68,7 +69,7 @@ pub fn groups(root: &Root, own: &Source) -> Vec<Group> {
         };
         let owner = owners.iter().find(|(_, body, _)| body.walk().iter().any(refers));
         let mut group =
-            group(name, template, owner.map(|(_, body, is_managed)| (body, *is_managed)));
+            group(root, name, template, owner.map(|(_, body, is_managed)| (body, *is_managed)));
         let user_data = template.key("user_data_base64").or(template.key("user_data"));
         match UserData::from_base64(user_data) {
             // A launch configuration takes plain text too.
@@ -88,11 +89,11 @@ pub fn groups(root: &Root, own: &Source) -> Vec<Group> {
     }
     let alone =
         resources(MANAGED, true).filter(|(_, _, body)| !body.key("launch_template").is_set());
-    groups.extend(alone.map(|(_, name, body)| group(&name, Tree::NULL, Some((&body, true)))));
+    groups.extend(alone.map(|(_, name, body)| group(root, &name, Tree::NULL, Some((&body, true)))));
     groups
 }
 
-fn group(name: &str, template: &Tree, owner: Option<(&Tree, bool)>) -> Group {
+fn group(root: &Root, name: &str, template: &Tree, owner: Option<(&Tree, bool)>) -> Group {
     let body = owner.map_or(Tree::NULL, |(body, _)| body);
     let mut group = Group::new(
         Target::Terraform,
@@ -126,8 +127,28 @@ fn group(name: &str, template: &Tree, owner: Option<(&Tree, bool)>) -> Group {
         template.key("instance_type").or(&Tree::list(overrides, body.at.clone())),
     );
     group.set(Key::AmiId, image);
-    group.set(Key::DiskSize, template.get("block_device_mappings.ebs.volume_size"));
+    group.set(Key::Region, &cluster::region(root, template.or(body)));
+    group.set_cluster_from_tags(body.key("tag").items().iter().map(|tag| tag.key("key")));
+    let options = template.key("metadata_options");
+    if !is_dynamic(options) {
+        group.requires_metadata_token = machine::requires_token(options.get("http_tokens"));
+    }
     group.set_taints(body.key("taint"));
     group.set_image(body.key("ami_type").str(), &body.key("ami_type").at);
+    group.set_image(&root.describe(image), &image.at);
+    group.set_disk_size(disks(template.key("block_device_mappings").items()));
     group
+}
+
+/// Block device mappings, as the AWS provider and terraform-aws-eks spell them.
+pub fn disks<'a>(mappings: impl IntoIterator<Item = &'a Tree>) -> impl Iterator<Item = Disk<'a>> {
+    mappings.into_iter().map(|mapping| Disk {
+        device: mapping.key("device_name").str(),
+        size: mapping.get("ebs.volume_size"),
+    })
+}
+
+/// A `dynamic` block may have no instance at all.
+fn is_dynamic(block: &Tree) -> bool {
+    block.at.as_ref().is_some_and(|at| at.text().trim_start().starts_with("dynamic"))
 }

@@ -1,14 +1,14 @@
 //! terraform-aws-modules/eks, as the root module or as one of its submodules.
 
 use super::evaluate::{Root, Scope};
-use super::{functions, pinned};
+use super::{functions, pinned, plain};
 use crate::eks::tools::Input;
 use crate::eks::{AmiMode, Kubernetes, Os, Target, nodeconfig};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::read::user_data::{Form, UserData};
-use crate::read::{Cell, Group, Hints};
+use crate::read::{Cell, Group, Hints, machine};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{spelling, unknown};
@@ -150,6 +150,7 @@ impl Module<'_> {
         let has_no_template = ["use_custom_launch_template", "create_launch_template"]
             .iter()
             .any(|key| inputs.key(key).str() == "false");
+        self.instances(&mut group, inputs);
         let mode = if is_on { AmiMode::SelfManaged } else { AmiMode::Managed };
         match written_for.filter(|_| !inputs.key(SWITCH).is_unknown() || !self.is_managed) {
             _ if has_no_template => without_launch_template(&mut group, inputs),
@@ -160,6 +161,25 @@ impl Module<'_> {
             None => group.data = UserData::read(&ami_type.or(inputs.key(SWITCH)).text()),
         }
         group
+    }
+
+    /// The module's launch template requires a token unless `metadata_options` is given. From 21 on
+    /// that also holds for options that leave `http_tokens` out.
+    /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/node_groups.tf>
+    /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/variables.tf>
+    fn instances(&self, group: &mut Group, inputs: &Tree) {
+        let switches = ["use_custom_launch_template", "create_launch_template"];
+        if switches.iter().any(|name| machine::flag(inputs.key(name), true) != Some(true)) {
+            return group.set(Key::DiskSize, inputs.key("disk_size"));
+        }
+        let mappings = inputs.key("block_device_mappings");
+        let named = mappings.entries().iter().map(|(_, mapping)| mapping);
+        group.set_disk_size(plain::disks(named.chain(mappings.items())));
+        let options = inputs.key("metadata_options");
+        let tokens = options.key("http_tokens");
+        let is_default = options.at.is_none() || (self.major >= 21 && !tokens.is_set());
+        group.requires_metadata_token =
+            if is_default { Some(true) } else { machine::requires_token(tokens) };
     }
 
     fn mode(&self, inputs: &Tree) -> Option<AmiMode> {
