@@ -6,4 +6,4 @@ mod piece;
 
 pub use call::{Argument, Call, Words};
 pub use kind::Kind;
-pub use piece::{Piece, command_line};
+pub use piece::{CommandList, Piece, command_line};

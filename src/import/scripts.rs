@@ -5,7 +5,7 @@ use super::report::Fate;
 use super::split::{Chunk, split};
 use super::{options, own};
 use crate::eks::{AmiMode, Os};
-use crate::node::{Kind, Piece};
+use crate::node::{CommandList, Kind, Piece};
 use crate::preset::{Key, OnFailure, Stage};
 use crate::read::Group;
 use crate::syntax::script::{self, Command};
@@ -24,16 +24,16 @@ pub fn import(draft: &mut Draft, group: &Group) {
     let dropped = group.dropped.iter().filter(|piece| piece.is_script());
     let pieces = ran.map(|piece| (piece, true)).chain(dropped.map(|piece| (piece, false)));
     for (piece, did_run) in pieces {
-        let follows_eks =
-            (draft.os, draft.mode) == (Os::Al2, AmiMode::Managed) && piece.label == "runcmd";
+        let follows_eks = (draft.os, draft.mode) == (Os::Al2, AmiMode::Managed)
+            && piece.list == Some(CommandList::Runcmd);
         match piece.kind {
             _ if own::is_ours(piece) => own::import(draft, piece),
             _ if piece.is_from_eks || is_ours && piece.calls_bootstrap() => {
                 piece.calls().for_each(|call| options::call(draft, &call))
             }
             _ if !piece.is_typed()
-                || piece.label == "bootcmd"
-                || (piece.label.starts_with("cfn-init") && !piece.calls_bootstrap()) => {}
+                || piece.list == Some(CommandList::Bootcmd)
+                || (piece.list == Some(CommandList::CfnInit) && !piece.calls_bootstrap()) => {}
             Kind::Inert if piece.text.trim().is_empty() => {}
             Kind::Inert
                 if piece.part.is_some() && Kind::of_text(&piece.text) == Kind::NodeConfig =>

@@ -25,6 +25,15 @@ pub struct Piece {
     pub is_from_eks: bool,
     /// It stands inside another piece, or in a template's metadata.
     pub is_inner: bool,
+    /// The list that its commands were taken from, if they were not written as a script.
+    pub list: Option<CommandList>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommandList {
+    Bootcmd,
+    Runcmd,
+    CfnInit,
 }
 
 impl Piece {
@@ -177,18 +186,22 @@ impl Piece {
 
     /// The scripts and NodeConfigs inside it: `bootcmd`, `runcmd` and drop-ins.
     pub fn inner(&self) -> Vec<Self> {
-        let commands = |(key, kind): (&str, Kind)| {
+        let commands = |(key, kind, list): (&str, Kind, CommandList)| {
             let items = self.document().key(key).items();
             let text: Mapped =
                 items.iter().map(|item| command_line(item).with_final_newline()).collect();
             (self.kind == Kind::CloudConfig && !items.is_empty())
-                .then(|| Self::new(kind, text, key))
+                .then(|| Self { list: Some(list), ..Self::new(kind, text, key) })
         };
         let drop_ins =
             self.written_files().filter(|(path, _)| path.starts_with("/etc/eks/nodeadm.d/"));
         let drop_ins = drop_ins.map(|(_, text)| Self::new(Kind::NodeConfig, text, "nodeadm.d"));
-        let listed =
-            [("bootcmd", Kind::Boothook), ("runcmd", Kind::Shell)].into_iter().filter_map(commands);
+        let listed = [
+            ("bootcmd", Kind::Boothook, CommandList::Bootcmd),
+            ("runcmd", Kind::Shell, CommandList::Runcmd),
+        ]
+        .into_iter()
+        .filter_map(commands);
         listed.chain(drop_ins.take(64)).map(|piece| Self { is_inner: true, ..piece }).collect()
     }
 }

@@ -3,7 +3,7 @@
 use super::Template;
 use crate::finding::{Finding, Rule};
 use crate::node::command_line;
-use crate::node::{Kind, Piece};
+use crate::node::{CommandList, Kind, Piece};
 use crate::read::{Form, Group, UserData};
 use crate::syntax::script::Command;
 use crate::syntax::source::At;
@@ -88,7 +88,7 @@ impl Template<'_> {
         for (name, command) in commands.into_iter().take(256) {
             let label = format!("cfn-init {config_name}.{name}");
             let piece = Piece::new(kind, command_line(command.key("command")), label);
-            data.pieces.push(Piece { is_inner: true, ..piece });
+            data.pieces.push(Piece { is_inner: true, list: Some(CommandList::CfnInit), ..piece });
         }
     }
 }
