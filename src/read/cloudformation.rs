@@ -93,6 +93,7 @@ impl Template<'_> {
         };
         let taints = properties.key("Taints");
         group.set_taints(&Tree::list(taints.items().iter().map(lower), taints.at.clone()));
+        group.set_all(&data, &[], &["ImageId", "InstanceType", "UserData"]);
         group.set(Key::AmiId, image);
         group.set(Key::InstanceTypes, data.key("InstanceType"));
         let defaults = unknown::all(image.str()).map(|parameter| {

@@ -36,6 +36,8 @@ pub struct Group {
     pub findings: Vec<Finding>,
     /// The tool's keys that no preset key stands for.
     pub other_keys: Vec<String>,
+    /// The keys of the group and of its launch template as they were written, less the user data.
+    pub written: Vec<(String, Tree)>,
     /// The user data is what a node got, with what EKS adds already in it.
     pub is_merged: bool,
     /// Whether the instance metadata service demands a token (IMDSv2), if the file shows that.
@@ -56,6 +58,8 @@ impl Group {
         for (key, path) in paths {
             self.set(*key, source.get(path));
         }
+        let written = source.entries().iter().filter(|(key, _)| Input::named(key).is_none());
+        self.written.extend(written.cloned());
         let is_read = |key: &str| {
             Input::named(key).is_some()
                 || also_read.contains(&key)

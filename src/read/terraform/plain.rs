@@ -117,6 +117,20 @@ fn group(root: &Root, name: &str, template: &Tree, owner: Option<(&Tree, bool)>)
         if is_managed { &NODE_GROUP } else { &AUTO_SCALING },
         &["launch_template", "ami_type", "taint", "depends_on", "lifecycle"],
     );
+    group.set_all(
+        template,
+        &[],
+        &[
+            "image_id",
+            "instance_type",
+            "user_data",
+            "user_data_base64",
+            "name",
+            "name_prefix",
+            "lifecycle",
+            "depends_on",
+        ],
+    );
     let overrides = body
         .get("mixed_instances_policy.launch_template.override")
         .items()

@@ -122,6 +122,8 @@ impl Module<'_> {
             &FIELDS,
             &["source", "version", "ami_type", "platform", "labels", "taints", SWITCH, TEMPLATE],
         );
+        // Version 21 lowered the default. An import reads `metadata_options` over it.
+        group.set_text(Key::ImdsHopLimit, if self.major >= 21 { "1" } else { "" }, &None);
         group.set(Key::Labels, inputs.key("labels"));
         group.set_taints(inputs.key("taints"));
         self.discarded(&mut group, inputs);
