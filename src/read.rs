@@ -10,6 +10,7 @@ mod image;
 mod instance_manager;
 mod karpenter;
 mod machine;
+mod not_text;
 mod order;
 mod settings;
 mod terraform;

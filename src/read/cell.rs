@@ -17,6 +17,7 @@ impl Group {
         let stated = self.field(Key::Kubernetes).known().and_then(|version| version.parse().ok());
         self.kubernetes = hints.kubernetes.or(stated).or(self.kubernetes);
         self.find_the_part_of_eks();
+        self.review_cloud_config_lists();
     }
 
     fn find_the_part_of_eks(&mut self) {

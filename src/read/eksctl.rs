@@ -144,6 +144,10 @@ fn typos(group: &mut Group, node: &Tree) {
 }
 
 fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
+    for item in node.key(PRE).each() {
+        group.expect_text(PRE, item, "eksctl");
+    }
+    group.expect_text(OVERRIDE, node.key(OVERRIDE), "eksctl");
     let items = node.key(PRE).each().iter().map(|item| item.text().given_to(PRE));
     let mut items: Vec<_> = items.collect();
     if !group.passes(PRE, node.key(PRE), cell) {

@@ -98,6 +98,7 @@ fn glued(group: &mut Group, stages: &[Tree], cell @ (os, _): Cell) -> [Mapped; 3
     let mut texts = [Mapped::default(), Mapped::default(), Mapped::default()];
     for stage in stages {
         let (name, data) = (stage.key("stage"), stage.key("data"));
+        group.expect_text("data", data, "instance-manager");
         let text = decoded(group, data);
         let Some(position) = STAGES.iter().position(|known| known.eq_ignore_ascii_case(name.str()))
         else {

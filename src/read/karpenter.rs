@@ -59,6 +59,7 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     instances(&mut group, spec);
 
     let user_data = spec.key("userData");
+    group.expect_text("userData", user_data, "Karpenter");
     let text = user_data.text().given_to("userData");
     match group.os {
         _ if family.str() == "Custom" => custom(&mut group, user_data, &text),

@@ -1,0 +1,56 @@
+//! Commands that YAML reads as something other than text, such as `- echo note: hello`.
+
+use super::Group;
+use crate::finding::Rule;
+use crate::node::{Kind, Piece};
+use crate::syntax::source::Mapped;
+use crate::syntax::tree::{Data, Fault, Tree};
+use crate::syntax::unknown;
+
+impl Group {
+    /// Reports `value` of the key `name` if it is a map or a list, where `tool` takes only text.
+    pub(super) fn expect_text(&mut self, name: &str, value: &Tree, tool: &str) {
+        let shape = match value.data {
+            Data::Map(_) => "a map",
+            Data::List(_) => "a list",
+            _ => return,
+        };
+        let cause =
+            format!("YAML reads this value of {name} as {shape}, and {tool} takes only text");
+        self.report_misread(value, cause, "put it between quotes, or write it as a `|` block");
+    }
+
+    /// cloud-init runs none of a list if one item is neither text nor a list of words:
+    /// `shellify` in https://github.com/canonical/cloud-init/blob/main/cloudinit/util.py
+    pub(super) fn review_cloud_config_lists(&mut self) {
+        let mut lists = Vec::new();
+        for piece in self.data.of_kind(Kind::CloudConfig) {
+            for name in ["bootcmd", "runcmd"] {
+                lists.push((name, piece.document().key(name).clone()));
+            }
+        }
+        for (name, list) in lists {
+            if list.is_set() && list.items().is_empty() && !unknown::is_in(list.str()) {
+                let cause = format!("{name} is not a list, and cloud-init takes only a list");
+                self.report_misread(&list, cause, "start each command with `- `");
+            }
+            for item in list.items() {
+                for word in item.each() {
+                    self.expect_text(name, word, "cloud-init");
+                }
+            }
+        }
+    }
+
+    /// The lines are also kept among the dropped inputs, for an import to account for.
+    fn report_misread(&mut self, value: &Tree, cause: String, help: &str) {
+        let message = format!("{cause}, so it does not run as it was typed");
+        self.report(Rule::InvalidValue, value, message, help);
+        let mut places = value.places();
+        places.dedup();
+        let lines = places.into_iter().map(|at| Mapped::on(format!("{}\n", at.text()), Some(at)));
+        let fault = Fault { cause, at: value.at.clone(), is_past_limit: false };
+        let piece = Piece::new(Kind::Opaque, lines.collect(), "");
+        self.dropped.push(Piece { fault: Some(fault), ..piece });
+    }
+}
