@@ -4,6 +4,7 @@ use super::{Form, Group, Hints};
 use crate::eks::{AmiMode, Os};
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
+use crate::syntax::tree::Tree;
 
 pub type Cell = (Os, AmiMode);
 
@@ -21,28 +22,25 @@ impl Group {
     }
 
     fn find_the_part_of_eks(&mut self) {
-        let could_be_merged =
-            self.tool.is_raw() && self.mode.is_none_or(|mode| mode == AmiMode::Managed);
-        let is_eks = |piece: &&mut Piece| {
-            let has = |label: &str| piece.text.contains(&format!("eks.amazonaws.com/{label}"));
-            has("nodegroup-image")
-                && has("capacityType")
-                && (piece.kind == Kind::NodeConfig
-                    || piece.kind == Kind::Settings
-                    || piece.calls_bootstrap())
-        };
+        let is_managed = self.mode == Some(AmiMode::Managed);
+        let could_be_merged = self.tool.is_raw() && (is_managed || self.mode.is_none());
         let is_bare_script =
             self.data.form == Form::Bare && self.data.of_kind(Kind::Settings).next().is_none();
-        if let Some(piece) =
-            self.data.pieces.iter_mut().rfind(is_eks).filter(|_| could_be_merged && !is_bare_script)
-        {
-            let is_alone = piece.kind == Kind::NodeConfig
-                || (piece.kind == Kind::Shell && piece.script.commands.len() <= 2);
-            piece.is_from_eks = is_alone;
-            // On the other two, EKS writes into the operator's own text.
-            if is_alone || matches!(piece.kind, Kind::Settings | Kind::PowerShell) {
-                (self.mode, self.is_merged) = (Some(AmiMode::Managed), true);
-            }
+        if !could_be_merged || is_bare_script {
+            return;
+        }
+        let Some(piece) = self.data.pieces.iter_mut().rfind(|piece| has_labels_of_eks(piece))
+        else {
+            return;
+        };
+        piece.is_from_eks = match piece.kind {
+            Kind::NodeConfig => is_managed || is_node_config_of_eks(piece),
+            Kind::Shell => is_script_of_eks(piece),
+            _ => false,
+        };
+        // On Bottlerocket and Windows, EKS writes into the operator's own text.
+        if piece.is_from_eks || matches!(piece.kind, Kind::Settings | Kind::PowerShell) {
+            (self.mode, self.is_merged) = (Some(AmiMode::Managed), true);
         }
     }
 
@@ -125,4 +123,48 @@ impl Group {
             all.iter().copied().filter(|(os, mode)| os.has_mode(*mode)).collect();
         if possible.is_empty() { all } else { possible }
     }
+}
+
+/// Operators copy these labels into calls of their own, so they alone do not show the author.
+fn has_labels_of_eks(piece: &Piece) -> bool {
+    piece.text.contains("eks.amazonaws.com/nodegroup-image")
+        && piece.text.contains("eks.amazonaws.com/capacityType")
+        && (matches!(piece.kind, Kind::NodeConfig | Kind::Settings) || piece.calls_bootstrap())
+}
+
+/// Whether the script holds nothing but what EKS writes for AL2. One such script is quoted in
+/// https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2297
+fn is_script_of_eks(piece: &Piece) -> bool {
+    const VARIABLES: [&str; 3] = ["B64_CLUSTER_CA", "API_SERVER_URL", "K8S_CLUSTER_DNS_IP"];
+    const OPTIONS: [&str; 7] = [
+        "--kubelet-extra-args",
+        "--b64-cluster-ca",
+        "--apiserver-endpoint",
+        "--dns-cluster-ip",
+        "--use-max-pods",
+        "--ip-family",
+        "--service-ipv6-cidr",
+    ];
+    const FLAGS: [&str; 3] = ["--node-labels=", "--register-with-taints=", "--max-pods="];
+    let ([first, _], Some(call)) = (piece.script.commands.as_slice(), piece.calls().next()) else {
+        return false;
+    };
+    let flags = call.kubelet_words();
+    first.words == ["set", "-ex"]
+        && call.command.outputs.is_empty()
+        && piece.script.assignments.iter().all(|set| VARIABLES.contains(&set.name.as_str()))
+        && call.arguments.iter().all(|argument| OPTIONS.contains(&argument.option))
+        && flags.iter().all(|(_, flag)| FLAGS.iter().any(|start| flag.starts_with(start)))
+}
+
+fn is_node_config_of_eks(piece: &Piece) -> bool {
+    let spec = piece.body();
+    piece.documents.len() == 1
+        && spec.key("cluster").is_set()
+        && has_only(spec, &["cluster", "kubelet"])
+        && has_only(spec.get("kubelet.config"), &["maxPods", "clusterDNS"])
+}
+
+fn has_only(map: &Tree, keys: &[&str]) -> bool {
+    map.entries().iter().all(|(key, _)| keys.contains(&key.as_str()))
 }
