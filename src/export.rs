@@ -24,7 +24,7 @@ use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::plan::{self, Delivery, Fate, Ledger, Route};
 use crate::preset::{self, Document, Entry, Key, Preset, Scope};
-use job::Job;
+use job::ExportJob;
 
 #[derive(Clone, Debug)]
 pub struct Export {
@@ -41,7 +41,7 @@ pub struct Export {
 struct Exporter {
     /// An error means that the tool cannot express the cell at all.
     delivery: fn(&Preset) -> Result<Delivery, Finding>,
-    write: fn(&mut Job) -> String,
+    write: fn(&mut ExportJob) -> String,
 }
 
 fn exporter(target: Target) -> Exporter {
@@ -83,7 +83,8 @@ pub fn sketch(document: &Document) -> Export {
         }
     };
     let plan = plan::plan(&preset, &delivery, &mut ledger);
-    let mut job = Job { preset: &preset, delivery: &delivery, plan: &plan, ledger: &mut ledger };
+    let mut job =
+        ExportJob { preset: &preset, delivery: &delivery, plan: &plan, ledger: &mut ledger };
     let size = size::measure(&mut job);
     let text = if let Some(refusal) = refusal {
         ledger.routes.retain(|route| route.fate == Fate::Refused);

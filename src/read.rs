@@ -66,7 +66,7 @@ pub struct Contents {
 #[derive(Default)]
 pub struct Reader {
     pub hints: Hints,
-    roots: terraform::Roots,
+    roots: terraform::Folders,
 }
 
 /// Groups in a file, and items in one list of a group.

@@ -4,7 +4,7 @@ use super::AmiMode::{self, Managed, SelfManaged};
 use super::Os::{self, Al2, Al2023, Bottlerocket, Ubuntu, Windows};
 use super::Target::{self, Cloudposse, Eksctl, InstanceManager, TerraformAwsEks};
 use crate::finding::{Finding, Rule};
-use Fate::{Dropped, Early, Read, Refused};
+use Handling::{Dropped, Early, Read, Refused};
 use Promise::{After, Before, Setting};
 
 /// What an input's name leads the operator to expect.
@@ -16,7 +16,7 @@ pub enum Promise {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Handling {
     Read,
     /// It runs, but before the kubelet.
     Early,
@@ -29,7 +29,7 @@ pub struct Input {
     pub name: &'static str,
     pub promise: Promise,
     /// `Managed` means that the tool leaves the bootstrap to EKS.
-    fate: fn(Os, AmiMode) -> Fate,
+    handling: fn(Os, AmiMode) -> Handling,
     instead: &'static str,
 }
 
@@ -39,13 +39,13 @@ const fn input(
     tool: Target,
     name: &'static str,
     promise: Promise,
-    fate: fn(Os, AmiMode) -> Fate,
+    handling: fn(Os, AmiMode) -> Handling,
     instead: &'static str,
 ) -> Input {
-    Input { tool, name, promise, fate, instead }
+    Input { tool, name, promise, handling, instead }
 }
 
-fn read_if(is_read: bool, otherwise: Fate) -> Fate {
+fn read_if(is_read: bool, otherwise: Handling) -> Handling {
     if is_read { Read } else { otherwise }
 }
 
@@ -123,20 +123,20 @@ impl Input {
         INPUTS.iter().find(|input| input.name == name)
     }
 
-    pub fn fate(&self, os: Os, mode: AmiMode) -> Fate {
-        (self.fate)(os, mode)
+    pub fn handling(&self, os: Os, mode: AmiMode) -> Handling {
+        (self.handling)(os, mode)
     }
 
     pub fn finding(&self, os: Os, mode: AmiMode) -> Option<Finding> {
         let (Self { tool, name, .. }, system) = (self, os.name());
-        let terms = if self.fate(os, SelfManaged) == self.fate(os, mode) {
+        let terms = if self.handling(os, SelfManaged) == self.handling(os, mode) {
             ""
         } else if mode == Managed {
             " when EKS bootstraps the node"
         } else {
             " in this kind of group"
         };
-        let finding = match self.fate(os, mode) {
+        let finding = match self.handling(os, mode) {
             Read => return None,
             Early => Finding::error(
                 Rule::WrongOrder,

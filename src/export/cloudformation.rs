@@ -7,14 +7,14 @@ mod template;
 
 use serde_json::{Value, json};
 
-use super::job::Job;
+use super::job::ExportJob;
 use super::{Exporter, group};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Source, Stack, Text};
 use crate::preset::{Key, Preset, Signals};
 use crate::syntax::json::{Table, put, put_some};
-use template::{Template, attribute, reference};
+use template::{StackTemplate, attribute, reference};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
@@ -52,8 +52,8 @@ fn can_use_init(preset: &Preset) -> bool {
     !preset.setup.is_empty() && matches!(preset.os, Os::Al2023 | Os::Al2 | Os::Windows)
 }
 
-fn write(job: &mut Job) -> String {
-    let mut template = Template::new(job.preset);
+fn write(job: &mut ExportJob) -> String {
+    let mut template = StackTemplate::new(job.preset);
     let role = iam::write(job, &mut template);
     launch_template(job, &mut template, &role);
     let (name, mut resource) = match &job.delivery.stack {
@@ -83,11 +83,11 @@ fn resource(kind: &str, properties: Table) -> Table {
     ])
 }
 
-fn tags(job: &Job) -> impl Iterator<Item = Value> {
+fn tags(job: &ExportJob) -> impl Iterator<Item = Value> {
     job.preset.group.tags.iter().map(|(key, value)| json!({"Key": key, "Value": value}))
 }
 
-fn launch_template(job: &mut Job, template: &mut Template, role: &iam::Role) {
+fn launch_template(job: &mut ExportJob, template: &mut StackTemplate, role: &iam::RoleReferences) {
     let mut data = Table::new();
     if job.preset.mode != AmiMode::Managed {
         put(&mut data, "ImageId", template.ami_id(job));
@@ -109,7 +109,7 @@ fn launch_template(job: &mut Job, template: &mut Template, role: &iam::Role) {
     );
 }
 
-fn machine(job: &mut Job, template: &mut Template, data: &mut Table) {
+fn machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) {
     let Preset { os, group, .. } = job.preset;
     let mut interface = json!({
         "DeviceIndex": 0,
@@ -167,7 +167,11 @@ fn launch_template_version(id_key: &str) -> Value {
     })
 }
 
-fn node_group(job: &mut Job, template: &mut Template, role: &iam::Role) -> Table {
+fn node_group(
+    job: &mut ExportJob,
+    template: &mut StackTemplate,
+    role: &iam::RoleReferences,
+) -> Table {
     let (preset, fields) = (job.preset, &job.plan.fields);
     let group = &preset.group;
     job.check_for_the_eks_api();
@@ -209,7 +213,7 @@ fn node_group(job: &mut Job, template: &mut Template, role: &iam::Role) -> Table
     resource("AWS::EKS::Nodegroup", properties)
 }
 
-fn own_tags(job: &mut Job, template: &mut Template) -> Vec<Value> {
+fn own_tags(job: &mut ExportJob, template: &mut StackTemplate) -> Vec<Value> {
     job.guard_the_cluster_tag();
     let name = (!job.preset.group.tags.contains_key("Name"))
         .then(|| json!({"Key": "Name", "Value": job.preset.group.name}));
@@ -218,7 +222,7 @@ fn own_tags(job: &mut Job, template: &mut Template) -> Vec<Value> {
     name.into_iter().chain([json!({"Key": owner, "Value": "owned"})]).chain(tags(job)).collect()
 }
 
-fn auto_scaling_group(job: &mut Job, template: &mut Template) -> Table {
+fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
     let group = &job.preset.group;
     let mut properties = Table::new();
     put(&mut properties, "VPCZoneIdentifier", template.subnets());
@@ -253,7 +257,7 @@ fn auto_scaling_group(job: &mut Job, template: &mut Template) -> Table {
     resource("AWS::AutoScaling::AutoScalingGroup", properties)
 }
 
-fn instance(job: &mut Job, template: &mut Template) -> Table {
+fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
     let group = &job.preset.group;
     let surplus = [
         (Key::InstanceTypes, group.instance_types.len() > 1),

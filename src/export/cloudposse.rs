@@ -2,8 +2,8 @@
 //! text on some OS, so our own user data goes in whole.
 
 use super::Exporter;
-use super::job::Job;
-use super::terraform::{self, Role, Root};
+use super::job::ExportJob;
+use super::terraform::{self, RoleExpressions, Root};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target, Variant};
 use crate::finding::{Finding, Rule};
@@ -38,7 +38,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     }
 }
 
-fn write(job: &mut Job) -> String {
+fn write(job: &mut ExportJob) -> String {
     let mut root = Root::new(job.preset);
     let mut out = Writer::default();
     if job.is_fragment() {
@@ -52,7 +52,7 @@ fn write(job: &mut Job) -> String {
         return root.fragment(job, usage, out);
     }
     let user_data = root.user_data(job, &mut out);
-    let role = Role::write_unless_the_module_can(job, &mut root, &mut out);
+    let role = RoleExpressions::write_unless_the_module_can(job, &mut root, &mut out);
     let group = &job.preset.group;
     out.block(&format!("module \"{}\"", root.id), |call| {
         call.set_text("source", "cloudposse/eks-node-group/aws");
@@ -101,7 +101,7 @@ fn write(job: &mut Job) -> String {
     root.file(job, out)
 }
 
-fn image(job: &mut Job, root: &mut Root, call: &mut Writer) {
+fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let preset = job.preset;
     if preset.mode == AmiMode::Custom {
         call.set_text("ami_type", "CUSTOM");
@@ -120,7 +120,7 @@ fn image(job: &mut Job, root: &mut Root, call: &mut Writer) {
     job.ledger.carried(Key::Kubernetes, "kubernetes_version");
 }
 
-fn node(job: &mut Job, user_data: Option<String>, call: &mut Writer) {
+fn node(job: &mut ExportJob, user_data: Option<String>, call: &mut Writer) {
     job.check_for_the_eks_api();
     if Taint::share_a_key(&job.plan.fields.taints) {
         let reason = "the cloudposse module makes a tag of each taint's key, and fails on a key that stands twice";

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::{Job, literal};
+use super::job::{ExportJob, literal};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::label::Taint;
@@ -94,7 +94,7 @@ fn bootstrap_call(preset: &Preset) -> (Call, Source) {
     }
 }
 
-fn write(job: &mut Job) -> String {
+fn write(job: &mut ExportJob) -> String {
     let list = if job.preset.mode.is_managed_group() { "managedNodeGroups" } else { "nodeGroups" };
     let mut group = Table::new();
     if job.is_fragment() {
@@ -137,7 +137,7 @@ fn write(job: &mut Job) -> String {
 }
 
 /// What eksctl has to be told about a cluster that it did not create.
-fn vpc(job: &mut Job, file: &mut Table) {
+fn vpc(job: &mut ExportJob, file: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     if cluster.is_ipv6() {
         let key = if cluster.ip_family.is_some() { Key::IpFamily } else { Key::ServiceCidr };
@@ -166,7 +166,7 @@ fn vpc(job: &mut Job, file: &mut Table) {
     }
 }
 
-fn identity(job: &mut Job, item: &mut Table) {
+fn identity(job: &mut ExportJob, item: &mut Table) {
     let Preset { os, mode, group, .. } = job.preset;
     if !mode.is_managed_group() && group.name.contains('_') {
         let reason = "eksctl takes no `_` in the name of a self-managed group";
@@ -193,7 +193,7 @@ fn identity(job: &mut Job, item: &mut Table) {
 }
 
 /// eksctl picks the architecture and the drivers from the instance types, whatever we ask.
-fn inferred_image(job: &mut Job) {
+fn inferred_image(job: &mut ExportJob) {
     let (group, image) = (&job.preset.group, job.preset.image());
     let drivers = group.instances().find_map(|instance| instance.accelerator);
     let is_fips = matches!(image.variant, Variant::Fips | Variant::NvidiaFips);
@@ -219,7 +219,7 @@ fn inferred_image(job: &mut Job) {
     }
 }
 
-fn capacity(job: &mut Job, item: &mut Table) {
+fn capacity(job: &mut ExportJob, item: &mut Table) {
     let group = &job.preset.group;
     let types = group.instance_types.clone();
     if types.is_empty() {
@@ -266,7 +266,7 @@ fn capacity(job: &mut Job, item: &mut Table) {
     );
 }
 
-fn machine(job: &mut Job, item: &mut Table) {
+fn machine(job: &mut ExportJob, item: &mut Table) {
     let group = &job.preset.group;
     if group.imds_hop_limit > 2 {
         let reason = "eksctl sets the hop limit to 1 or 2 only";
@@ -298,7 +298,7 @@ fn machine(job: &mut Job, item: &mut Table) {
     );
 }
 
-fn iam(job: &mut Job, item: &mut Table) {
+fn iam(job: &mut ExportJob, item: &mut Table) {
     let group = &job.preset.group;
     let rights = job.reading_rights(job.partition());
     if group.role.is_some() {
@@ -323,7 +323,7 @@ fn iam(job: &mut Job, item: &mut Table) {
 }
 
 /// The keys that reach the node.
-fn node(job: &mut Job, item: &mut Table) {
+fn node(job: &mut ExportJob, item: &mut Table) {
     let plan = job.plan;
     let fields = &plan.fields;
     put_some(item, "labels", json!(fields.labels));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::job::Job;
+use super::job::ExportJob;
 use crate::eks::label;
 use crate::finding::{Finding, Rule};
 use crate::preset::{Key, Preset};
@@ -25,7 +25,7 @@ pub const KEYS: [Key; 8] = [
 const LONGEST_KEY: usize = 63;
 const MOST_TAINTS: usize = 50;
 
-impl<'a> Job<'a> {
+impl<'a> ExportJob<'a> {
     /// Puts each value that is not empty at its path, which is also the field's route.
     pub fn put_all<const N: usize>(&mut self, table: &mut Table, values: [(Key, &str, Value); N]) {
         for (key, path, value) in values {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::{Job, literal};
+use super::job::{ExportJob, literal};
 use crate::boot::Actor;
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
@@ -64,7 +64,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 
 const NODE_LABELS: &str = "nodeLabels";
 
-fn write(job: &mut Job) -> String {
+fn write(job: &mut ExportJob) -> String {
     job.state_rights();
     let is_managed = job.preset.mode == AmiMode::Managed;
     let provisioner = if is_managed { "eks-managed" } else { "eks" };
@@ -122,7 +122,7 @@ fn write(job: &mut Job) -> String {
     job.header("Apply: kubectl apply -f FILE") + &yaml::write(&file)
 }
 
-fn placement(job: &mut Job, configuration: &mut Table) {
+fn placement(job: &mut ExportJob, configuration: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     let name = job.require(Key::ClusterName, cluster.name.as_deref());
     let instance_type =
@@ -161,7 +161,7 @@ fn placement(job: &mut Job, configuration: &mut Table) {
     }
 }
 
-fn machine(job: &mut Job, configuration: &mut Table) {
+fn machine(job: &mut ExportJob, configuration: &mut Table) {
     let Preset { os, group, .. } = job.preset;
     put(configuration, "image", image(job));
     if group.is_spot() || group.instance_types.len() > 1 {
@@ -213,7 +213,7 @@ fn machine(job: &mut Job, configuration: &mut Table) {
 }
 
 /// Its look-up knows the standard AL2 and Bottlerocket AMIs, and Windows 2019 Core.
-fn image(job: &mut Job) -> String {
+fn image(job: &mut ExportJob) -> String {
     if let Some(id) = job.own_ami("image") {
         return id.to_owned();
     }
@@ -240,7 +240,7 @@ fn image(job: &mut Job) -> String {
     }
 }
 
-fn node(job: &mut Job, configuration: &mut Table) {
+fn node(job: &mut ExportJob, configuration: &mut Table) {
     let (plan, os) = (job.plan, job.preset.os);
     let fields = &plan.fields;
     put_some(configuration, "labels", json!(fields.labels));
@@ -274,7 +274,7 @@ fn node(job: &mut Job, configuration: &mut Table) {
 }
 
 /// Its managed groups have no launch template, and so none of what one holds.
-fn managed_machine(job: &mut Job, configuration: &mut Table) {
+fn managed_machine(job: &mut ExportJob, configuration: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     job.require(Key::Role, group.role.as_deref());
     let (role, release) = (job.role_arn(), job.eks_release());
@@ -313,7 +313,7 @@ fn managed_machine(job: &mut Job, configuration: &mut Table) {
 
 const SELF_MANAGED: &str = "use the AMI mode `self-managed`, or export to terraform";
 
-fn managed_node(job: &mut Job, configuration: &mut Table) {
+fn managed_node(job: &mut ExportJob, configuration: &mut Table) {
     put_some(configuration, NODE_LABELS, json!(job.plan.fields.labels));
     let is_in_user_data =
         |route: &mut Route| route.fate == Fate::Carried && route.detail.contains(USER_DATA);

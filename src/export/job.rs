@@ -5,7 +5,7 @@ use crate::plan::{Delivery, Hole, Ledger, Plan, SIGNATURE, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::{text, yaml};
 
-pub struct Job<'a> {
+pub struct ExportJob<'a> {
     pub preset: &'a Preset,
     pub delivery: &'a Delivery,
     pub plan: &'a Plan,
@@ -17,7 +17,7 @@ pub fn literal(text: &Text) -> String {
     text.fill(|hole: &Hole| format!("<{}>", hole.key()))
 }
 
-impl<'a> Job<'a> {
+impl<'a> ExportJob<'a> {
     pub fn is_fragment(&self) -> bool {
         self.preset.export.fragment
     }

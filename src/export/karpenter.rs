@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::{Job, literal};
+use super::job::{ExportJob, literal};
 use crate::boot::Actor;
 use crate::eks::kubelet::Names;
 use crate::eks::label::{self, Effect, Taint};
@@ -72,7 +72,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-fn write(job: &mut Job) -> String {
+fn write(job: &mut ExportJob) -> String {
     job.state_rights();
     let mut class = Table::new();
     if job.delivery.call.is_ours() {
@@ -117,7 +117,7 @@ fn write(job: &mut Job) -> String {
     )
 }
 
-fn image(job: &mut Job, class: &mut Table) {
+fn image(job: &mut ExportJob, class: &mut Table) {
     let image = job.preset.image();
     let family = match (image.os, image.release) {
         (Os::Windows, Some(release)) => format!("Windows{}", release.number()),
@@ -155,7 +155,7 @@ fn image(job: &mut Job, class: &mut Table) {
     put(class, "amiSelectorTerms", json!([term]));
 }
 
-fn placement(job: &mut Job, class: &mut Table) {
+fn placement(job: &mut ExportJob, class: &mut Table) {
     let Preset { cluster, group, os, .. } = job.preset;
     let by_convention =
         group.role.is_none() || group.subnets.is_empty() || cluster.security_group.is_none();
@@ -213,7 +213,7 @@ fn placement(job: &mut Job, class: &mut Table) {
     }
 }
 
-fn machine(job: &mut Job, class: &mut Table) {
+fn machine(job: &mut ExportJob, class: &mut Table) {
     let Preset { os, group, .. } = job.preset;
     let volume = |device: &str, size: u32| {
         let mut ebs = Table::new();
@@ -257,7 +257,7 @@ fn machine(job: &mut Job, class: &mut Table) {
     }
 }
 
-fn node(job: &mut Job, class: &mut Table) {
+fn node(job: &mut ExportJob, class: &mut Table) {
     let (plan, os) = (job.plan, job.preset.os);
     if job.preset.bootstrap.local_storage == Some(LocalStorage::Raid0) {
         put(class, "instanceStorePolicy", "RAID0");
@@ -277,7 +277,7 @@ fn node(job: &mut Job, class: &mut Table) {
 }
 
 /// The class's own rules, which are tighter than the kubelet's.
-fn check_eviction(job: &mut Job) {
+fn check_eviction(job: &mut ExportJob) {
     let config = &job.plan.fields.config;
     let signals =
         |key: &str| config.get(key).and_then(Value::as_object).into_iter().flat_map(Table::keys);
@@ -301,7 +301,7 @@ fn check_eviction(job: &mut Job) {
     job.ledger.refuse(key, reason, "remove it");
 }
 
-fn pool(job: &mut Job, name: &str) -> Table {
+fn pool(job: &mut ExportJob, name: &str) -> Table {
     let (Preset { os, group, .. }, fields) = (job.preset, &job.plan.fields);
     for key in fields.labels.keys().filter(|key| {
         label::is_under(key, &["karpenter.sh", "karpenter.k8s.aws"])

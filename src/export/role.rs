@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::job::Job;
+use super::job::ExportJob;
 use crate::eks::{AmiMode, Os, ids};
 use crate::preset::{Key, Preset, Right};
 
 /// Actions, and the ARNs that they are allowed on.
-pub type Statement = (Vec<&'static str>, Vec<String>);
+pub type Grant = (Vec<&'static str>, Vec<String>);
 
 /// AWS's policy for the CNI is for IPv4 only.
 #[rustfmt::skip]
@@ -16,7 +16,7 @@ const IPV6_CNI: [&str; 6] = [
     "ec2:DescribeSubnets", "ec2:DescribeTags",
 ];
 
-impl Job<'_> {
+impl ExportJob<'_> {
     pub fn partition(&self) -> &'static str {
         ids::partition(self.preset.cluster.region.as_deref().unwrap_or_default())
     }
@@ -30,7 +30,7 @@ impl Job<'_> {
     }
 
     /// The rights to what the preset reads at boot.
-    pub fn reading_rights(&self, partition: &str) -> Vec<Statement> {
+    pub fn reading_rights(&self, partition: &str) -> Vec<Grant> {
         let rights: BTreeSet<_> =
             self.preset.rights().into_iter().map(|(_, right)| right).collect();
         let rights: Vec<_> = rights.into_iter().collect();
@@ -41,7 +41,7 @@ impl Job<'_> {
     }
 
     /// Every right for which AWS has no managed policy.
-    pub fn own_rights(&mut self, partition: &str) -> Vec<Statement> {
+    pub fn own_rights(&mut self, partition: &str) -> Vec<Grant> {
         let mut rights = Vec::new();
         if self.preset.cluster.is_ipv6() {
             self.ledger.carried(Key::IpFamily, "the CNI's policy");

@@ -1,6 +1,6 @@
 //! Whether the user data fits.
 
-use super::job::Job;
+use super::job::ExportJob;
 use crate::eks::{Os, Target, USER_DATA_LIMIT};
 use crate::finding::{Finding, Rule};
 use crate::plan::Text;
@@ -20,7 +20,7 @@ pub struct Size {
     pub is_estimate: bool,
 }
 
-pub fn measure(job: &mut Job) -> Size {
+pub fn measure(job: &mut ExportJob) -> Size {
     let whole = job.user_data().then(job.plan.call.clone());
     let certain = whole.fill(|_| String::new()).len();
     let is_added_to = !job.delivery.call.is_ours()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::job::Job;
+use super::job::ExportJob;
 use super::terraform::Root;
 use super::{Exporter, userdata};
 use crate::finding::{Finding, Rule};
@@ -19,7 +19,7 @@ const OWN_NAMES: [(Hole, &str); 5] = [
     (Hole::DnsAddress, "cluster_dns_ip"),
 ];
 
-fn write(job: &mut Job) -> String {
+fn write(job: &mut ExportJob) -> String {
     let mut root = Root::new(job.preset);
     let mut variables = BTreeMap::new();
     let template = hcl::template(&userdata::user_data(job), |hole| match hole {

@@ -3,10 +3,10 @@
 mod iam;
 mod root;
 
-pub use iam::Role;
+pub use iam::RoleExpressions;
 pub use root::Root;
 
-use super::job::Job;
+use super::job::ExportJob;
 use super::{Exporter, group, userdata};
 use crate::eks::AmiMode;
 use crate::eks::label::Taint;
@@ -24,7 +24,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(if preset.export.fragment { raw } else { raw.with_group_fields("labels", "taint") })
 }
 
-fn write(job: &mut Job) -> String {
+fn write(job: &mut ExportJob) -> String {
     let mut root = Root::new(job.preset);
     let mut out = Writer::default();
     if job.is_fragment() {
@@ -35,7 +35,7 @@ fn write(job: &mut Job) -> String {
         return root.fragment(job, "Paste it into your aws_launch_template.", out);
     }
     let user_data = root.user_data(job, &mut out);
-    let role = Role::write(job, &mut root, &mut out);
+    let role = RoleExpressions::write(job, &mut root, &mut out);
     launch_template(job, &mut root, &mut out, &role, user_data);
     if job.preset.mode.is_managed_group() {
         node_group(job, &mut root, &mut out, &role);
@@ -76,10 +76,10 @@ pub fn spot_distribution(distribution: &mut Writer) {
 }
 
 fn launch_template(
-    job: &mut Job,
+    job: &mut ExportJob,
     root: &mut Root,
     out: &mut Writer,
-    role: &Role,
+    role: &RoleExpressions,
     user_data: Option<String>,
 ) {
     let Preset { os, mode, group, .. } = job.preset;
@@ -122,7 +122,7 @@ fn launch_template(
     job.carried(&keys.map(|key| (key, "aws_launch_template")));
 }
 
-fn node_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
+fn node_group(job: &mut ExportJob, root: &mut Root, out: &mut Writer, role: &RoleExpressions) {
     let (preset, fields) = (job.preset, &job.plan.fields);
     let group = &preset.group;
     job.check_for_the_eks_api();
@@ -162,7 +162,12 @@ fn node_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
     job.carried(&group::KEYS.map(|key| (key, "aws_eks_node_group")));
 }
 
-fn auto_scaling_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &Role) {
+fn auto_scaling_group(
+    job: &mut ExportJob,
+    root: &mut Root,
+    out: &mut Writer,
+    role: &RoleExpressions,
+) {
     let group = &job.preset.group;
     job.guard_the_cluster_tag();
     let template = format!("aws_launch_template.{}", root.id);
@@ -213,7 +218,7 @@ fn auto_scaling_group(job: &mut Job, root: &mut Root, out: &mut Writer, role: &R
     job.carried(&group::KEYS.map(|key| (key, "aws_autoscaling_group")));
 }
 
-fn leave_size_to_the_autoscaler(resource: &mut Writer, size: &str, role: &Role) {
+fn leave_size_to_the_autoscaler(resource: &mut Writer, size: &str, role: &RoleExpressions) {
     resource.comment("The autoscaler owns the size from here on.");
     resource.block("lifecycle", |lifecycle| lifecycle.set("ignore_changes", format!("[{size}]")));
     role.come_first(resource);

@@ -1,8 +1,8 @@
 //! A call of one of the node group submodules of terraform-aws-modules/eks.
 
 use super::Exporter;
-use super::job::Job;
-use super::terraform::{self, Role, Root};
+use super::job::ExportJob;
+use super::terraform::{self, RoleExpressions, Root};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
 use crate::eks::{AmiMode, Image, Os, Target, Variant};
@@ -46,7 +46,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-fn write(job: &mut Job) -> String {
+fn write(job: &mut ExportJob) -> String {
     let mut root = Root::new(job.preset);
     let mut out = Writer::default();
     let is_managed_group = job.preset.mode.is_managed_group();
@@ -67,7 +67,7 @@ fn write(job: &mut Job) -> String {
             out,
         );
     }
-    let role = Role::write_unless_the_module_can(job, &mut root, &mut out);
+    let role = RoleExpressions::write_unless_the_module_can(job, &mut root, &mut out);
     let submodule =
         if is_managed_group { "eks-managed-node-group" } else { "self-managed-node-group" };
     out.block(&format!("module \"{}\"", root.id), |call| {
@@ -86,7 +86,7 @@ fn write(job: &mut Job) -> String {
     root.file(job, out)
 }
 
-fn cluster(job: &mut Job, root: &mut Root, call: &mut Writer) {
+fn cluster(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let name = &job.preset.group.name;
     call.set_text("name", name);
     call.set_some("use_name_prefix", (name.len() > 36).then_some(false));
@@ -116,7 +116,7 @@ fn cluster(job: &mut Job, root: &mut Root, call: &mut Writer) {
     ]);
 }
 
-fn capacity(job: &mut Job, root: &mut Root, call: &mut Writer) {
+fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let group = &job.preset.group;
     job.set_sizes(call);
     if job.preset.mode.is_managed_group() {
@@ -147,7 +147,7 @@ fn capacity(job: &mut Job, root: &mut Root, call: &mut Writer) {
     ]);
 }
 
-fn iam(job: &Job, role: Option<&Role>, call: &mut Writer) {
+fn iam(job: &ExportJob, role: Option<&RoleExpressions>, call: &mut Writer) {
     let Some(role) = role else {
         // The module's own prefix adds to the name, and IAM takes 38 characters.
         return call.set_text(
@@ -165,7 +165,7 @@ fn iam(job: &Job, role: Option<&Role>, call: &mut Writer) {
     }
 }
 
-fn machine(job: &mut Job, call: &mut Writer) {
+fn machine(job: &mut ExportJob, call: &mut Writer) {
     let Preset { os, group, .. } = job.preset;
     call.objects("network_interfaces", &[()], |(), interface| {
         interface.set("associate_public_ip_address", !group.private_networking);
@@ -188,7 +188,7 @@ fn machine(job: &mut Job, call: &mut Writer) {
     ]);
 }
 
-fn image(job: &mut Job, root: &mut Root, call: &mut Writer) {
+fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     if job.preset.mode == AmiMode::Managed {
         call.set_some("ami_release_version", root.release_version());
         job.image_carried("ami_type and ami_release_version");
@@ -204,7 +204,7 @@ fn image(job: &mut Job, root: &mut Root, call: &mut Writer) {
 }
 
 /// The inputs that reach the node. The module drops each of the others on some OS.
-fn node(job: &mut Job, root: &mut Root, call: &mut Writer) {
+fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let (plan, Preset { os, mode, .. }) = (job.plan, job.preset);
     let is_managed = *mode == AmiMode::Managed;
     // With an AMI id the type only picks the template, and Ubuntu's is AL2's.

@@ -1,7 +1,7 @@
 //! Raw user data, plain or in base64.
 
 use super::Exporter;
-use super::job::{Job, literal};
+use super::job::{ExportJob, literal};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Text};
 use crate::preset::Preset;
@@ -14,7 +14,7 @@ pub fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(Delivery::raw(preset.export.to, preset.mode))
 }
 
-pub fn user_data(job: &mut Job) -> Text {
+pub fn user_data(job: &mut ExportJob) -> Text {
     job.state_rights();
     let user_data = job.user_data();
     if user_data.is_empty() && !job.ledger.findings.iter().any(Finding::is_error) {
@@ -25,7 +25,7 @@ pub fn user_data(job: &mut Job) -> Text {
     user_data
 }
 
-fn base64(job: &mut Job) -> String {
+fn base64(job: &mut ExportJob) -> String {
     let plain = literal(&user_data(job));
     if plain.is_empty() { plain } else { encoding::base64(plain) + "\n" }
 }

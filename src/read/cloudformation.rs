@@ -27,7 +27,7 @@ const AUTO_SCALING: [(Key, &str); 4] = [
     (Key::Subnets, "VPCZoneIdentifier"),
 ];
 
-struct Template<'a> {
+struct Resolver<'a> {
     root: &'a Tree,
     findings: Vec<Finding>,
 }
@@ -45,7 +45,7 @@ pub fn groups(root: &Tree) -> Vec<Group> {
     let owners =
         ["AWS::EKS::Nodegroup", "AWS::AutoScaling::AutoScalingGroup", "AWS::EC2::Instance"];
     let group =
-        |name, holder, owner| Template { root, findings: Vec::new() }.group(name, holder, owner);
+        |name, holder, owner| Resolver { root, findings: Vec::new() }.group(name, holder, owner);
     let mut groups = Vec::new();
     for (name, holder) in holders.into_iter().flat_map(of_type).take(256) {
         let owner = owners.into_iter().flat_map(of_type).find(|(_, owner)| refers(owner, name));
@@ -60,7 +60,7 @@ pub fn groups(root: &Tree) -> Vec<Group> {
     groups
 }
 
-impl Template<'_> {
+impl Resolver<'_> {
     /// Nothing if the instances are not EKS nodes.
     fn group(mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<Group> {
         let written = holder.get("Properties.LaunchTemplateData").or(holder.key("Properties"));

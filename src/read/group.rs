@@ -7,7 +7,7 @@ use super::cloudformation::InitRun;
 use super::user_data::UserData;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
-use crate::eks::tools::{Fate, Input};
+use crate::eks::tools::{Handling, Input};
 use crate::eks::{AmiMode, Kubernetes, Os, Release, Target, is_signature};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::Call;
@@ -149,7 +149,7 @@ impl Group {
         };
         self.findings
             .extend(input.finding(os, mode).map(|finding| certain(finding).there(node.at.clone())));
-        matches!(input.fate(os, mode), Fate::Read | Fate::Early)
+        matches!(input.handling(os, mode), Handling::Read | Handling::Early)
     }
 
     /// The text of an input if the tool passes it on. If not, it is kept aside as `kind`.

@@ -26,19 +26,19 @@ use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::system::files;
-use evaluate::{Root, Scope};
+use evaluate::{Configuration, Evaluator};
 
 /// Functions whose result differs at each plan.
 const UNSTABLE: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
 
-pub struct Source {
+pub struct ParsedFile {
     file: Arc<File>,
     body: Body,
 }
 
 /// The files of each folder, parsed once.
 #[derive(Default)]
-pub struct Roots(HashMap<PathBuf, Vec<(PathBuf, Rc<Source>)>>);
+pub struct Folders(HashMap<PathBuf, Vec<(PathBuf, Rc<ParsedFile>)>>);
 
 pub fn is_terraform(name: &str, text: &str) -> bool {
     let opens = |line: &str| {
@@ -60,18 +60,18 @@ pub fn is_template(name: &str, text: &str) -> bool {
 
 /// A template on its own, with each of its variables unknown.
 pub fn fill_template(file: &Arc<File>) -> Mapped {
-    let root = Root::new(Vec::new(), None, false);
-    Scope::new(&root, file.clone())
+    let root = Configuration::new(Vec::new(), None, false);
+    Evaluator::new(&root, file.clone())
         .render(file.clone(), Tree::NULL)
         .unwrap_or_else(|| file.mapped())
 }
 
-fn parse(file: &Arc<File>) -> Result<Rc<Source>, hcl_edit::parser::Error> {
+fn parse(file: &Arc<File>) -> Result<Rc<ParsedFile>, hcl_edit::parser::Error> {
     let body = hcl_edit::parser::parse_body(&template::hide_escapes(&file.text))?;
-    Ok(Rc::new(Source { file: file.clone(), body }))
+    Ok(Rc::new(ParsedFile { file: file.clone(), body }))
 }
 
-impl Roots {
+impl Folders {
     pub fn read(
         &mut self,
         file: &Arc<File>,
@@ -106,11 +106,11 @@ impl Roots {
             .iter()
             .filter(|(sibling, _)| sibling.file_name() != path.and_then(Path::file_name));
         let sources = [own.clone()].into_iter().chain(siblings.map(|(_, source)| source.clone()));
-        let root = Root::new(sources.collect(), folder, hints.allow_outside);
+        let root = Configuration::new(sources.collect(), folder, hints.allow_outside);
 
         let mut contents = Contents { groups: plain::groups(&root, &own), ..Contents::default() };
         for block in own.body.get_blocks("module") {
-            for (name, call) in Scope::new(&root, file.clone()).instances(block) {
+            for (name, call) in Evaluator::new(&root, file.clone()).instances(block) {
                 let groups = terraform_aws_eks::groups(&root, &name, &call, hints)
                     .or_else(|| cloudposse::group(&name, &call, hints));
                 let Some(mut groups) = groups else {
@@ -136,7 +136,7 @@ impl Roots {
         Ok(contents)
     }
 
-    fn files_in(&mut self, folder: &Path) -> &[(PathBuf, Rc<Source>)] {
+    fn files_in(&mut self, folder: &Path) -> &[(PathBuf, Rc<ParsedFile>)] {
         let source = |path: PathBuf| {
             let bytes = files::read(&path).ok()?;
             let name = path.strip_prefix(".").unwrap_or(&path).display().to_string();

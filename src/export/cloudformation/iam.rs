@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::resource;
-use super::template::{Template, attribute, reference};
+use super::template::{StackTemplate, attribute, reference};
 use crate::eks::ids;
-use crate::export::job::Job;
+use crate::export::job::ExportJob;
 use crate::plan::Hole;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
@@ -13,7 +13,7 @@ use crate::syntax::json::{Table, put, put_some};
 pub const ROLE: &str = "NodeRole";
 const PARTITION: &str = "${AWS::Partition}";
 
-pub struct Role {
+pub struct RoleReferences {
     pub name: Value,
     pub arn: Value,
     /// The name of the instance profile, for a self-managed group.
@@ -25,7 +25,7 @@ fn substituted(text: &str) -> Value {
     if text.contains("${") { json!({"Fn::Sub": text}) } else { text.into() }
 }
 
-pub fn write(job: &mut Job, template: &mut Template) -> Role {
+pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences {
     let Preset { os, group, .. } = job.preset;
     let mut role = match &group.role {
         Some(existing) => existing_role(job, template, existing),
@@ -43,7 +43,7 @@ pub fn write(job: &mut Job, template: &mut Template) -> Role {
 }
 
 /// The calls that the node makes to its own stack.
-fn stack_actions(job: &Job) -> Vec<&'static str> {
+fn stack_actions(job: &ExportJob) -> Vec<&'static str> {
     let stack = job.delivery.stack.iter();
     let reads = stack
         .clone()
@@ -56,7 +56,11 @@ fn stack_actions(job: &Job) -> Vec<&'static str> {
         .collect()
 }
 
-fn existing_role(job: &mut Job, template: &mut Template, existing: &str) -> Role {
+fn existing_role(
+    job: &mut ExportJob,
+    template: &mut StackTemplate,
+    existing: &str,
+) -> RoleReferences {
     job.state_rights();
     job.ledger.carried(Key::Role, "the nodes' role");
     let actions = stack_actions(job);
@@ -72,7 +76,7 @@ fn existing_role(job: &mut Job, template: &mut Template, existing: &str) -> Role
             "The name of the instance profile that holds the role",
         )
     });
-    Role {
+    RoleReferences {
         name: ids::role_name(existing).into(),
         arn: if is_arn {
             existing.into()
@@ -84,7 +88,7 @@ fn existing_role(job: &mut Job, template: &mut Template, existing: &str) -> Role
     }
 }
 
-fn new_role(job: &mut Job, template: &mut Template) -> Role {
+fn new_role(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences {
     let document =
         |statements: Vec<Value>| json!({"Version": "2012-10-17", "Statement": statements});
     let allow = |actions: Vec<&str>, resources: Value| {
@@ -135,5 +139,10 @@ fn new_role(job: &mut Job, template: &mut Template) -> Role {
         );
         reference("InstanceProfile")
     });
-    Role { name: reference(ROLE), arn: attribute(ROLE, "Arn"), profile, prerequisites: Vec::new() }
+    RoleReferences {
+        name: reference(ROLE),
+        arn: attribute(ROLE, "Arn"),
+        profile,
+        prerequisites: Vec::new(),
+    }
 }

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::template::{joined, reference};
 use crate::eks::Os;
-use crate::export::job::Job;
+use crate::export::job::ExportJob;
 use crate::finding::KeyPath;
 use crate::plan::{self, setup};
 use crate::preset::setup::{
@@ -28,7 +28,7 @@ pub fn fingerprint(preset: &Preset) -> String {
     )
 }
 
-pub fn metadata(job: &mut Job, role_name: &Value) -> Table {
+pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
     let init = Init::of(job.preset);
     for (source, trigger) in &init.separated {
         let reason = format!(

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::eks::Os;
-use crate::export::job::Job;
+use crate::export::job::ExportJob;
 use crate::finding::{Finding, Rule};
 use crate::preset::{Key, Preset, Signals, StackOptions, Update};
 use crate::syntax::json::{Table, put, put_some};
@@ -43,7 +43,7 @@ fn iso_8601(seconds: u32) -> String {
     )
 }
 
-pub fn write(job: &mut Job, resource: &mut Table) {
+pub fn write(job: &mut ExportJob, resource: &mut Table) {
     report_unused(job);
     let Some(stack) = &job.delivery.stack else { return };
     let Preset { os, group, export, .. } = job.preset;
@@ -85,7 +85,7 @@ pub fn write(job: &mut Job, resource: &mut Table) {
     }
 }
 
-fn update_policy(job: &mut Job, resource: &mut Table, waits: bool) {
+fn update_policy(job: &mut ExportJob, resource: &mut Table, waits: bool) {
     let Preset { group, export, .. } = job.preset;
     let options = &export.stack;
     match options.update {
@@ -137,14 +137,14 @@ fn update_policy(job: &mut Job, resource: &mut Table, waits: bool) {
     }
 }
 
-fn conflict(job: &mut Job, key: Key, message: String) {
+fn conflict(job: &mut ExportJob, key: Key, message: String) {
     job.ledger.report(
         Finding::error(Rule::Conflict, message).help("lower it, or make the group larger").at(key),
     );
 }
 
 /// Names the options that this template has no use for.
-fn report_unused(job: &mut Job) {
+fn report_unused(job: &mut ExportJob) {
     let (Preset { os, export, .. }, stack) = (job.preset, job.delivery.stack.as_ref());
     let options = &export.stack;
     let (signals, has_init) = (

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::export::job::Job;
+use crate::export::job::ExportJob;
 use crate::finding::{Finding, Rule};
 use crate::plan::{Hole, Text};
 use crate::preset::{Key, Preset};
@@ -30,13 +30,13 @@ pub fn joined(pieces: Vec<Value>) -> Value {
     }
 }
 
-pub struct Template<'a> {
+pub struct StackTemplate<'a> {
     preset: &'a Preset,
     parameters: Table,
     resources: Table,
 }
 
-impl<'a> Template<'a> {
+impl<'a> StackTemplate<'a> {
     pub fn new(preset: &'a Preset) -> Self {
         Self { preset, parameters: Table::new(), resources: Table::new() }
     }
@@ -146,7 +146,7 @@ impl<'a> Template<'a> {
         }
     }
 
-    pub fn ami_id(&mut self, job: &mut Job) -> Value {
+    pub fn ami_id(&mut self, job: &mut ExportJob) -> Value {
         if let Some(id) = job.own_ami("ImageId") {
             return id.into();
         }
@@ -168,7 +168,7 @@ impl<'a> Template<'a> {
         value
     }
 
-    pub fn finish(self, job: &mut Job) -> String {
+    pub fn finish(self, job: &mut ExportJob) -> String {
         let preset = self.preset;
         let mut usage = format!(
             "Apply: aws cloudformation deploy --template-file FILE --stack-name {}",

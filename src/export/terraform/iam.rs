@@ -2,14 +2,14 @@
 
 use super::Root;
 use crate::eks::{AmiMode, Os, ids};
-use crate::export::job::Job;
+use crate::export::job::ExportJob;
 use crate::plan::Hole;
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 
 /// Expressions that refer to the role.
 #[derive(Default)]
-pub struct Role {
+pub struct RoleExpressions {
     pub arn: String,
     /// For a self-managed group only.
     pub profile_arn: Option<String>,
@@ -17,10 +17,10 @@ pub struct Role {
     pub prerequisites: Vec<String>,
 }
 
-impl Role {
+impl RoleExpressions {
     /// For the caller of a module: writes the role only if the module's own would not do.
     pub fn write_unless_the_module_can(
-        job: &mut Job,
+        job: &mut ExportJob,
         root: &mut Root,
         out: &mut Writer,
     ) -> Option<Self> {
@@ -32,7 +32,7 @@ impl Role {
         is_special.then(|| Self::write(job, root, out))
     }
 
-    pub fn write(job: &mut Job, root: &mut Root, out: &mut Writer) -> Self {
+    pub fn write(job: &mut ExportJob, root: &mut Root, out: &mut Writer) -> Self {
         let mut role = match &job.preset.group.role {
             Some(existing) => Self::look_up(job, existing, &root.id, out),
             None => Self::create(job, root, out),
@@ -57,7 +57,7 @@ impl Role {
         format!("[{expression}, {}][0]", self.prerequisites.join(", "))
     }
 
-    fn look_up(job: &mut Job, existing: &str, id: &str, out: &mut Writer) -> Self {
+    fn look_up(job: &mut ExportJob, existing: &str, id: &str, out: &mut Writer) -> Self {
         job.state_rights();
         job.ledger.carried(Key::Role, "the nodes' role");
         let name = ids::role_name(existing);
@@ -86,7 +86,7 @@ impl Role {
         role
     }
 
-    fn create(job: &mut Job, root: &mut Root, out: &mut Writer) -> Self {
+    fn create(job: &mut ExportJob, root: &mut Root, out: &mut Writer) -> Self {
         let Preset { mode, group, .. } = job.preset;
         let (id, partition) = (root.id.clone(), root.partition("partition"));
         // IAM takes a prefix of 38 characters at the most.
@@ -140,9 +140,9 @@ impl Role {
     }
 }
 
-type Statement = Vec<(&'static str, String)>;
+type StatementAttributes = Vec<(&'static str, String)>;
 
-fn own_rights(job: &mut Job, partition: &str) -> Vec<Statement> {
+fn own_rights(job: &mut ExportJob, partition: &str) -> Vec<StatementAttributes> {
     let statement = |(actions, arns): (Vec<&str>, Vec<String>)| {
         vec![
             ("Action", hcl::list(actions.into_iter().map(hcl::string))),
@@ -152,7 +152,7 @@ fn own_rights(job: &mut Job, partition: &str) -> Vec<Statement> {
     job.own_rights(partition).into_iter().map(statement).collect()
 }
 
-fn policy(out: &mut Writer, name: &str, statements: &[Statement]) {
+fn policy(out: &mut Writer, name: &str, statements: &[StatementAttributes]) {
     out.gap();
     out.nest(&format!("{name} = jsonencode({{"), "})", |document| {
         document.set_text("Version", "2012-10-17");
@@ -165,7 +165,12 @@ fn policy(out: &mut Writer, name: &str, statements: &[Statement]) {
     });
 }
 
-fn access_entry(job: &mut Job, root: &mut Root, out: &mut Writer, arn: &str) -> Option<String> {
+fn access_entry(
+    job: &mut ExportJob,
+    root: &mut Root,
+    out: &mut Writer,
+    arn: &str,
+) -> Option<String> {
     if !job.needs_access_entry("aws_eks_access_entry") {
         return None;
     }

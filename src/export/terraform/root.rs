@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::APPLY;
-use crate::export::job::Job;
+use crate::export::job::ExportJob;
 use crate::plan::{Hole, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
@@ -150,7 +150,7 @@ impl<'a> Root<'a> {
         }
     }
 
-    pub fn ami_id(&mut self, job: &mut Job, place: &str) -> String {
+    pub fn ami_id(&mut self, job: &mut ExportJob, place: &str) -> String {
         if let Some(id) = job.own_ami(place) {
             return hcl::string(id);
         }
@@ -180,7 +180,7 @@ impl<'a> Root<'a> {
     }
 
     /// Writes the user data as a local, and returns the expression for its base64.
-    pub fn user_data(&mut self, job: &Job, out: &mut Writer) -> Option<String> {
+    pub fn user_data(&mut self, job: &ExportJob, out: &mut Writer) -> Option<String> {
         let user_data = Some(job.user_data()).filter(|text| !text.is_empty())?;
         let name = format!("{}_user_data", self.id);
         out.block("locals", |locals| locals.set(&name, self.heredoc(&user_data)));
@@ -260,7 +260,7 @@ impl<'a> Root<'a> {
     }
 
     /// A whole file: the header, the provider, the declarations, then `body`.
-    pub fn file(self, job: &mut Job, body: Writer) -> String {
+    pub fn file(self, job: &mut ExportJob, body: Writer) -> String {
         let mut provider = Writer::default();
         if let (Some(region), None) =
             (&self.preset.cluster.region, &self.preset.export.cluster_module)
@@ -274,7 +274,7 @@ impl<'a> Root<'a> {
     }
 
     /// Keys to paste. What they need outside their block is in the comment above them.
-    pub fn fragment(self, job: &mut Job, usage: &str, body: Writer) -> String {
+    pub fn fragment(self, job: &mut ExportJob, usage: &str, body: Writer) -> String {
         job.state_rights();
         let needed = self.declarations();
         let needed = if needed.is_empty() {

@@ -1,6 +1,6 @@
 //! What cfn-init runs, and what it never gets to.
 
-use super::Template;
+use super::Resolver;
 use crate::finding::{Finding, Rule};
 use crate::node::command_line;
 use crate::node::{CommandList, Kind, Piece};
@@ -21,7 +21,7 @@ pub struct InitRun {
     pub configs: Vec<(String, Tree)>,
 }
 
-impl Template<'_> {
+impl Resolver<'_> {
     /// `own` are the resources of the group, whose configs are meant to run.
     pub fn init(&mut self, group: &mut Group, own: [&Tree; 2]) {
         group.init = calls(&group.data).into_iter().map(|(at, call)| self.run(&call, at)).collect();

@@ -1,11 +1,11 @@
 //! The intrinsic functions that people build user data with.
 
-use super::Template;
+use super::Resolver;
 use crate::finding::{Finding, Rule};
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{Data, Tree};
 
-impl Template<'_> {
+impl Resolver<'_> {
     /// The node with its intrinsic functions worked out, or made unknowns.
     pub fn resolve(&mut self, node: &Tree) -> Tree {
         let at = node.at.clone();

@@ -1,13 +1,13 @@
 //! What the rest of a root says about a group's cluster.
 
-use super::evaluate::Root;
+use super::evaluate::Configuration;
 use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
 /// Follows `aws_eks_cluster.x.name` or `module.x.cluster_name` to the name that the root gives.
-pub fn resolve_name(root: &Root, group: &mut Group) {
+pub fn resolve_name(root: &Configuration, group: &mut Group) {
     let name = group.field(Key::ClusterName);
     let Some(reference) = unknown::all(name.str()).next().filter(|_| name.is_unknown()) else {
         return;
@@ -30,15 +30,15 @@ pub fn resolve_name(root: &Root, group: &mut Group) {
 }
 
 /// Only terraform-aws-eks is known to give its cluster the name that it is given.
-fn name_in_module(root: &Root, label: &str) -> Option<Tree> {
-    let (_, block, scope) = root.labelled("module").find(|(own, ..)| *own == label)?;
-    let argument = |name| Some(scope.value(&block.body.get_attribute(name)?.value));
+fn name_in_module(root: &Configuration, label: &str) -> Option<Tree> {
+    let (_, block, evaluator) = root.labelled("module").find(|(own, ..)| *own == label)?;
+    let argument = |name| Some(evaluator.value(&block.body.get_attribute(name)?.value));
     argument("source").filter(|source| source.str().ends_with("terraform-aws-modules/eks/aws"))?;
     argument("name").or_else(|| argument("cluster_name"))
 }
 
 /// The region of a resource or a module call: its own, or else that of the default provider.
-pub fn region(root: &Root, arguments: &Tree) -> Tree {
+pub fn region(root: &Configuration, arguments: &Tree) -> Tree {
     if arguments.key("region").is_set() {
         return arguments.key("region").clone();
     }
@@ -46,10 +46,10 @@ pub fn region(root: &Root, arguments: &Tree) -> Tree {
         return Tree::default();
     }
     root.once("provider.aws".to_owned(), || {
-        let (_, block, scope) = root
+        let (_, block, evaluator) = root
             .labelled("provider")
             .find(|(name, block, _)| *name == "aws" && !block.body.has_attribute("alias"))?;
-        Some(scope.value(&block.body.get_attribute("region")?.value))
+        Some(evaluator.value(&block.body.get_attribute("region")?.value))
     })
     .filter(|region| region.known().is_some())
     .unwrap_or_default()

@@ -14,7 +14,7 @@ use hcl_edit::expr::{
 use hcl_edit::structure::{Block, Body, Structure};
 use serde_json::Value;
 
-use super::{Source, functions, template};
+use super::{ParsedFile, functions, template};
 use crate::finding::Finding;
 use crate::syntax::source::{At, File, Mapped};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
@@ -24,9 +24,9 @@ use crate::syntax::unknown;
 const BUDGET: usize = 96 << 20;
 const MOST_INSTANCES: usize = 256;
 
-pub struct Root {
+pub struct Configuration {
     /// The file being read comes first.
-    pub sources: Vec<Rc<Source>>,
+    pub sources: Vec<Rc<ParsedFile>>,
     pub folder: Option<PathBuf>,
     pub allow_outside: bool,
     pub included: RefCell<Vec<PathBuf>>,
@@ -38,14 +38,14 @@ pub struct Root {
 }
 
 #[derive(Clone)]
-pub struct Scope<'a> {
-    pub root: &'a Root,
+pub struct Evaluator<'a> {
+    pub root: &'a Configuration,
     pub file: Arc<File>,
     bindings: Vec<Rc<(String, Tree)>>,
 }
 
-impl Root {
-    pub fn new(sources: Vec<Rc<Source>>, folder: Option<&Path>, allow_outside: bool) -> Self {
+impl Configuration {
+    pub fn new(sources: Vec<Rc<ParsedFile>>, folder: Option<&Path>, allow_outside: bool) -> Self {
         let (included, findings, named, spent, depth) = Default::default();
         Self {
             sources,
@@ -59,32 +59,36 @@ impl Root {
         }
     }
 
-    /// Every block of a kind and a type, with its name and its scope.
+    /// Every block of a kind and a type, with its name and its evaluator.
     pub fn blocks<'a>(
         &'a self,
         kind: &'a str,
         of_type: &'a str,
-    ) -> impl Iterator<Item = (&'a str, &'a Block, Scope<'a>)> {
+    ) -> impl Iterator<Item = (&'a str, &'a Block, Evaluator<'a>)> {
         let blocks = self
             .sources
             .iter()
             .flat_map(move |source| source.body.get_blocks(kind).map(move |block| (source, block)));
         blocks.filter_map(move |(source, block)| match block.labels.as_slice() {
             [own, name] if own.as_str() == of_type => {
-                Some((name.as_str(), block, Scope::new(self, source.file.clone())))
+                Some((name.as_str(), block, Evaluator::new(self, source.file.clone())))
             }
             _ => None,
         })
     }
 
-    /// Every block of a kind that has one label, such as `module`, with that label and its scope.
+    /// Every block of a kind that has one label, such as `module`, with that label and its evaluator.
     pub fn labelled<'a>(
         &'a self,
         kind: &'a str,
-    ) -> impl Iterator<Item = (&'a str, &'a Block, Scope<'a>)> {
+    ) -> impl Iterator<Item = (&'a str, &'a Block, Evaluator<'a>)> {
         self.sources.iter().flat_map(move |source| {
             source.body.get_blocks(kind).filter_map(move |block| {
-                Some((block.labels.first()?.as_str(), block, Scope::new(self, source.file.clone())))
+                Some((
+                    block.labels.first()?.as_str(),
+                    block,
+                    Evaluator::new(self, source.file.clone()),
+                ))
             })
         })
     }
@@ -107,7 +111,7 @@ impl Root {
                     .body
                     .get_blocks("locals")
                     .find_map(|block| block.body.get_attribute(name))?;
-                Some(Scope::new(self, source.file.clone()).value(&attribute.value))
+                Some(Evaluator::new(self, source.file.clone()).value(&attribute.value))
             })
         })
     }
@@ -115,8 +119,9 @@ impl Root {
     /// The arguments of a data source or a resource.
     pub fn arguments(&self, kind: &str, of_type: &str, name: &str) -> Option<Tree> {
         self.once(format!("{kind}.{of_type}.{name}"), || {
-            let (_, block, scope) = self.blocks(kind, of_type).find(|(own, ..)| *own == name)?;
-            Some(scope.body(&block.body, scope.at(block)))
+            let (_, block, evaluator) =
+                self.blocks(kind, of_type).find(|(own, ..)| *own == name)?;
+            Some(evaluator.body(&block.body, evaluator.at(block)))
         })
     }
 
@@ -130,21 +135,21 @@ impl Root {
         unknown::all(image.str()).filter_map(source).collect()
     }
 
-    pub fn afford(&self, bytes: usize) -> bool {
+    pub fn spend(&self, bytes: usize) -> bool {
         self.spent.update(|spent| spent.saturating_add(bytes));
         self.spent.get() < BUDGET
     }
 }
 
-impl<'a> Scope<'a> {
-    pub fn new(root: &'a Root, file: Arc<File>) -> Self {
+impl<'a> Evaluator<'a> {
+    pub fn new(root: &'a Configuration, file: Arc<File>) -> Self {
         Self { root, file, bindings: Vec::new() }
     }
 
     pub fn with(&self, name: &str, value: Tree) -> Self {
-        let mut scope = self.clone();
-        scope.bindings.push(Rc::new((name.to_owned(), value)));
-        scope
+        let mut evaluator = self.clone();
+        evaluator.bindings.push(Rc::new((name.to_owned(), value)));
+        evaluator
     }
 
     pub fn at(&self, spanned: &dyn Span) -> Option<At> {
@@ -176,14 +181,14 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// A scope for each value of a `for_each`, or one in which `name` is unknown.
+    /// An evaluator for each value of a `for_each`, or one in which `name` is unknown.
     fn each(&self, body: &Body, name: &str) -> Vec<(String, Self)> {
         let Some(items) =
             body.get_attribute("for_each").and_then(|attribute| self.items_of(&attribute.value))
         else {
             return vec![(String::new(), self.clone())];
         };
-        let scope = |(key, value): (Tree, Tree)| {
+        let evaluator = |(key, value): (Tree, Tree)| {
             let key = if matches!(key.data, Data::Literal(..)) && name == "each" {
                 value.clone()
             } else {
@@ -192,14 +197,14 @@ impl<'a> Scope<'a> {
             let suffix = format!("[{}]", key.str());
             (suffix, self.with(name, Tree::map([("key", key), ("value", value)], None)))
         };
-        items.into_iter().take(MOST_INSTANCES).map(scope).collect()
+        items.into_iter().take(MOST_INSTANCES).map(evaluator).collect()
     }
 
     /// Each instance of a resource or a module call, with its name.
     pub fn instances(&self, block: &Block) -> Vec<(String, Tree)> {
         let name = block.labels.last().map_or("", |label| label.as_str());
-        let instance = |(suffix, scope): (String, Self)| {
-            (format!("{name}{suffix}"), scope.body(&block.body, self.at(block)))
+        let instance = |(suffix, evaluator): (String, Self)| {
+            (format!("{name}{suffix}"), evaluator.body(&block.body, self.at(block)))
         };
         let instances = self.each(&block.body, "each").into_iter().map(instance);
         instances
@@ -227,13 +232,13 @@ impl<'a> Scope<'a> {
             let (name, bodies) =
                 match (block.labels.first(), block.body.get_blocks("content").next()) {
                     (Some(name), Some(content))
-                        if block.has_ident("dynamic") && self.root.afford(4096) =>
+                        if block.has_ident("dynamic") && self.root.spend(4096) =>
                     {
-                        let scopes = self.each(&block.body, name.as_str()).into_iter();
+                        let evaluators = self.each(&block.body, name.as_str()).into_iter();
                         (
                             name.as_str(),
-                            scopes
-                                .map(|(_, scope)| scope.body(&content.body, self.at(block)))
+                            evaluators
+                                .map(|(_, evaluator)| evaluator.body(&content.body, self.at(block)))
                                 .collect(),
                         )
                     }
@@ -253,11 +258,11 @@ impl<'a> Scope<'a> {
 
     pub fn value(&self, expression: &Expression) -> Tree {
         self.root.depth.update(|depth| depth + 1);
-        let is_affordable = self.root.depth.get() <= MAX_DEPTH && self.root.afford(256);
-        let value = is_affordable.then(|| self.known(expression)).flatten();
+        let is_within_budget = self.root.depth.get() <= MAX_DEPTH && self.root.spend(256);
+        let value = is_within_budget.then(|| self.known(expression)).flatten();
         self.root.depth.update(|depth| depth - 1);
         value
-            .filter(|value| self.root.afford(value.weight()) && value.depth() <= MAX_DEPTH)
+            .filter(|value| self.root.spend(value.weight()) && value.depth() <= MAX_DEPTH)
             .unwrap_or_else(|| self.unknown(expression))
     }
 
@@ -349,23 +354,26 @@ impl<'a> Scope<'a> {
     fn comprehend(&self, each: &ForExpr) -> Option<Data> {
         let (mut items, mut entries, intro) = (Vec::new(), Vec::new(), &each.intro);
         for item in self.items_of(&intro.collection_expr).filter(|_| !each.grouping)? {
-            let scope = self.looping(
+            let evaluator = self.looping(
                 intro.key_var.as_ref().map(|key| key.as_str()),
                 intro.value_var.as_str(),
                 item,
             );
-            if !self.root.afford(256) {
+            if !self.root.spend(256) {
                 return None;
             }
             match (
                 &each.key_expr,
-                each.cond.as_ref().map_or(Some(true), |condition| scope.truth(&condition.expr))?,
+                each.cond
+                    .as_ref()
+                    .map_or(Some(true), |condition| evaluator.truth(&condition.expr))?,
             ) {
                 (_, false) => {}
-                (Some(key), true) => {
-                    entries.push((scope.value(key).str().to_owned(), scope.value(&each.value_expr)))
-                }
-                (None, true) => items.push(scope.value(&each.value_expr)),
+                (Some(key), true) => entries.push((
+                    evaluator.value(key).str().to_owned(),
+                    evaluator.value(&each.value_expr),
+                )),
+                (None, true) => items.push(evaluator.value(&each.value_expr)),
             }
         }
         Some(if each.key_expr.is_some() { Data::Map(entries) } else { Data::List(items) })

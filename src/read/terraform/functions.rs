@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::evaluate::Scope;
+use super::evaluate::Evaluator;
 use crate::finding::{Finding, Rule};
 use crate::read::user_data;
 use crate::syntax::source::{At, File, Mapped};
@@ -18,15 +18,20 @@ pub fn is_more(item: &Tree) -> bool {
 }
 
 /// Nothing if the result cannot be known.
-pub fn call(scope: &Scope, name: &str, arguments: &[Tree], at: &Option<At>) -> Option<Data> {
+pub fn call(
+    evaluator: &Evaluator,
+    name: &str,
+    arguments: &[Tree],
+    at: &Option<At>,
+) -> Option<Data> {
     let encoded = |text, is_gzipped| Data::Encoded { text, is_gzipped };
     let written = |text: String| Data::Text(Mapped::on(text, at.clone()));
-    let is_affordable = |a: usize, b: usize| scope.root.afford(a.saturating_mul(b));
+    let is_within_budget = |a: usize, b: usize| evaluator.root.spend(a.saturating_mul(b));
     Some(match (name, arguments) {
-        ("file", [path]) => Data::Text(open(scope, path)?.mapped()),
-        ("filebase64", [path]) => encoded(open(scope, path)?.mapped(), false),
+        ("file", [path]) => Data::Text(open(evaluator, path)?.mapped()),
+        ("filebase64", [path]) => encoded(open(evaluator, path)?.mapped(), false),
         ("templatefile", [path, variables]) => {
-            Data::Text(scope.render(open(scope, path)?, variables)?)
+            Data::Text(evaluator.render(open(evaluator, path)?, variables)?)
         }
         ("base64encode", [text]) => encoded(text.text(), false),
         ("base64gzip", [text]) => encoded(text.text(), true),
@@ -49,11 +54,12 @@ pub fn call(scope: &Scope, name: &str, arguments: &[Tree], at: &Option<At>) -> O
         ("upper", [text]) => written(text.known()?.to_uppercase()),
         ("indent", [width, text]) => {
             let spaces = " ".repeat(width.str().parse::<u8>().ok()?.into());
-            is_affordable(text.str().lines().count(), spaces.len())
+            is_within_budget(text.str().lines().count(), spaces.len())
                 .then(|| Data::Text(Mapped::join(text.text().rows(), &spaces)))?
         }
         ("replace", [text, old, new])
-            if !old.str().starts_with('/') && is_affordable(text.str().len(), new.str().len()) =>
+            if !old.str().starts_with('/')
+                && is_within_budget(text.str().len(), new.str().len()) =>
         {
             let old = old.known().filter(|old| {
                 !old.trim_end_matches('\n').contains('\n') && !unknown::is_in(text.str())
@@ -61,7 +67,8 @@ pub fn call(scope: &Scope, name: &str, arguments: &[Tree], at: &Option<At>) -> O
             Data::Text(text.text().map_rows(|row| row.replace(old, new.str())))
         }
         ("join", [separator, list])
-            if !list.is_unknown() && is_affordable(list.items().len(), separator.str().len()) =>
+            if !list.is_unknown()
+                && is_within_budget(list.items().len(), separator.str().len()) =>
         {
             Data::Text(Mapped::join(list.items().iter().map(Tree::text), separator.str()))
         }
@@ -127,8 +134,8 @@ fn format(pattern: &Mapped, values: &[Tree]) -> Option<Mapped> {
     Some(filled.then(pattern.after(done)))
 }
 
-fn open(scope: &Scope, path: &Tree) -> Option<Arc<File>> {
-    let (root, folder) = (scope.root, scope.root.folder.as_deref()?);
+fn open(evaluator: &Evaluator, path: &Tree) -> Option<Arc<File>> {
+    let (root, folder) = (evaluator.root, evaluator.root.folder.as_deref()?);
     let full: std::path::PathBuf = folder.join(path.known()?).components().collect();
     let name = full.strip_prefix(".").unwrap_or(&full).display().to_string();
     let unread = |cause: &str, help: &str| {
@@ -144,7 +151,7 @@ fn open(scope: &Scope, path: &Tree) -> Option<Arc<File>> {
         return unread("is outside the repository", "pass --allow-outside to read it");
     }
     let file = files::read(&full).ok().and_then(|bytes| File::from_bytes(&name, &bytes).ok());
-    let Some(file) = file.filter(|file| root.afford(file.text.len())) else {
+    let Some(file) = file.filter(|file| root.spend(file.text.len())) else {
         return unread("cannot be read as text", "check it on its own");
     };
     root.included.borrow_mut().push(full);
@@ -152,12 +159,13 @@ fn open(scope: &Scope, path: &Tree) -> Option<Arc<File>> {
 }
 
 /// The attribute `rendered` of the cloudinit and template providers.
-pub fn rendered(scope: &Scope, of_type: &str, arguments: &Tree) -> Option<Tree> {
+pub fn rendered(evaluator: &Evaluator, of_type: &str, arguments: &Tree) -> Option<Tree> {
     if of_type == "template_file" {
         let template = arguments.key("template").text();
         let file = template.near(0).map(|at| at.file).filter(|file| file.text == template.as_str());
         return Some(
-            file.map_or(Some(template), |file| scope.render(file, arguments.key("vars")))?.into(),
+            file.map_or(Some(template), |file| evaluator.render(file, arguments.key("vars")))?
+                .into(),
         );
     }
     if !of_type.ends_with("cloudinit_config") {

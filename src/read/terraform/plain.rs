@@ -2,8 +2,8 @@
 
 use hcl_edit::structure::Block;
 
-use super::evaluate::Root;
-use super::{Source, cluster};
+use super::evaluate::Configuration;
+use super::{ParsedFile, cluster};
 use crate::eks::{AmiMode, Target};
 use crate::preset::Key;
 use crate::read::group::Group;
@@ -37,13 +37,13 @@ pub fn is_part_of_a_group(block: &Block) -> bool {
 }
 
 /// A group belongs to the file of its launch template, if it has one.
-pub fn groups(root: &Root, own: &Source) -> Vec<Group> {
+pub fn groups(root: &Configuration, own: &ParsedFile) -> Vec<Group> {
     let resources = |of_type: &'static str, only_own: bool| {
-        let blocks = root.blocks("resource", of_type).filter(move |(_, _, scope)| {
-            !only_own || std::sync::Arc::ptr_eq(&scope.file, &own.file)
+        let blocks = root.blocks("resource", of_type).filter(move |(_, _, evaluator)| {
+            !only_own || std::sync::Arc::ptr_eq(&evaluator.file, &own.file)
         });
-        blocks.flat_map(move |(label, block, scope)| {
-            scope
+        blocks.flat_map(move |(label, block, evaluator)| {
+            evaluator
                 .instances(block)
                 .into_iter()
                 .map(move |(name, body)| (format!("{of_type}.{label}"), name, body))
@@ -93,7 +93,7 @@ pub fn groups(root: &Root, own: &Source) -> Vec<Group> {
     groups
 }
 
-fn group(root: &Root, name: &str, template: &Tree, owner: Option<(&Tree, bool)>) -> Group {
+fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<(&Tree, bool)>) -> Group {
     let body = owner.map_or(Tree::NULL, |(body, _)| body);
     let mut group = Group::new(
         Target::Terraform,

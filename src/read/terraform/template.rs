@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hcl_edit::Span;
 use hcl_edit::template::{Directive, Element, Strip, Template};
 
-use super::evaluate::Scope;
+use super::evaluate::Evaluator;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::Tree;
 
@@ -41,11 +41,12 @@ fn trimmed(text: Mapped, start: bool, end: bool) -> Mapped {
     text.slice(0..text.len() - if end { last.len() - last.trim_end().len() } else { 0 })
 }
 
-impl Scope<'_> {
+impl Evaluator<'_> {
     /// A file as `templatefile` renders it. Nothing if it does not parse.
     pub fn render(&self, file: Arc<File>, variables: &Tree) -> Option<Mapped> {
         let template = hcl_edit::parser::parse_template(&hide_escapes(&file.text)).ok()?;
-        let bind = |scope: Self, (name, value): &(String, Tree)| scope.with(name, value.clone());
+        let bind =
+            |evaluator: Self, (name, value): &(String, Tree)| evaluator.with(name, value.clone());
         Some(
             variables
                 .entries()
@@ -70,7 +71,7 @@ impl Scope<'_> {
                 let start =
                     position.checked_sub(1).map_or(outer.0, |before| strips(elements[before]).1);
                 let end = elements.get(position + 1).map_or(outer.1, |after| strips(after).0);
-                if self.root.afford(4 * text.len()) {
+                if self.root.spend(4 * text.len()) {
                     trimmed(text, start, end)
                 } else {
                     self.unknown(*element).text()
@@ -97,8 +98,8 @@ impl Scope<'_> {
     }
 
     fn directive(&self, directive: &Directive, has_lines: bool) -> Option<Mapped> {
-        let inside = |scope: &Self, template: &Template, open: Strip, close: Strip| {
-            scope.fill_between(
+        let inside = |evaluator: &Self, template: &Template, open: Strip, close: Strip| {
+            evaluator.fill_between(
                 &template.iter().collect::<Vec<_>>(),
                 has_lines,
                 (open.strip_end(), close.strip_start()),
@@ -123,12 +124,14 @@ impl Scope<'_> {
             Directive::For(each) => {
                 let (head, end) = (&each.for_expr, each.endfor_expr.strip);
                 let round = |item| {
-                    let scope = self.looping(
+                    let evaluator = self.looping(
                         head.key_var.as_ref().map(|key| key.as_str()),
                         head.value_var.as_str(),
                         item,
                     );
-                    self.root.afford(256).then(|| inside(&scope, &head.template, head.strip, end))
+                    self.root
+                        .spend(256)
+                        .then(|| inside(&evaluator, &head.template, head.strip, end))
                 };
                 self.items_of(&head.collection_expr)?.into_iter().map(round).collect()
             }

@@ -1,6 +1,6 @@
 //! terraform-aws-modules/eks, as the root module or as one of its submodules.
 
-use super::evaluate::{Root, Scope};
+use super::evaluate::{Configuration, Evaluator};
 use super::{functions, pinned, plain};
 use crate::eks::tools::Input;
 use crate::eks::{AmiMode, Kubernetes, Os, Target, nodeconfig};
@@ -42,7 +42,7 @@ const OF_THE_ROOT: [(Key, &str); 9] = [
 ];
 
 struct Module<'a> {
-    root: &'a Root,
+    root: &'a Configuration,
     /// The root module's call, for a group in one of its maps.
     cluster: &'a Tree,
     major: u32,
@@ -51,7 +51,7 @@ struct Module<'a> {
 }
 
 /// Nothing if the call is of another module.
-pub fn groups(root: &Root, name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
+pub fn groups(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
     let source = call.key("source").str().split('?').next()?.trim_end_matches('/');
     let local = root
         .folder
@@ -245,10 +245,10 @@ impl Module<'_> {
             .map(|name| (name.to_owned(), Tree::from(inputs.key(name).text().given_to(name))));
         let variables =
             [&given[..], &[(SWITCH.to_owned(), Tree::from_json(&is_on.into(), &None))]].concat();
-        let scope = path.at.as_ref().map(|at| Scope::new(self.root, at.file.clone()));
-        let rendered = scope.and_then(|scope| {
+        let evaluator = path.at.as_ref().map(|at| Evaluator::new(self.root, at.file.clone()));
+        let rendered = evaluator.and_then(|evaluator| {
             functions::call(
-                &scope,
+                &evaluator,
                 "templatefile",
                 &[path.clone(), Tree::map(variables, None)],
                 &path.at,
