@@ -1,0 +1,96 @@
+//! The feature gates that each version of the kubelet accepts.
+
+use std::sync::LazyLock;
+
+use super::Kubernetes;
+use crate::syntax::scan;
+
+/// Written by `scripts/feature_gates.py` from each release of
+/// <https://github.com/kubernetes/kubernetes/blob/master/pkg/features/kube_features.go> and of the
+/// gates that it registers from apiserver, client-go and component-base. A gate that a patch release
+/// added counts for the whole minor version. 1.37 was read shortly before its release.
+const TABLE: &str = include_str!("feature_gates.tsv");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gate {
+    pub name: &'static str,
+    /// The first version that knows it, or [`Kubernetes::OLDEST`] if it is older than that.
+    pub first: Kubernetes,
+    /// The last version that knows it. `None` if the newest one still does.
+    pub last: Option<Kubernetes>,
+    /// It is on by default from this version to its last. A gate that was once on by default and
+    /// was then turned off has `None`.
+    pub on_since: Option<Kubernetes>,
+    /// From this version on, the kubelet refuses any other value than this one.
+    pub locked: Option<(Kubernetes, bool)>,
+}
+
+/// The rows are sorted by name.
+static ROWS: LazyLock<Vec<&str>> =
+    LazyLock::new(|| scan::lines(TABLE).filter(|line| !line.starts_with('#')).collect());
+
+fn name_in(row: &str) -> &str {
+    row.split_once('\t').map_or(row, |(name, _)| name)
+}
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    ROWS.iter().copied().map(name_in)
+}
+
+fn version(minor: &str) -> Option<Kubernetes> {
+    minor.parse().ok().map(Kubernetes)
+}
+
+impl Gate {
+    pub fn named(name: &str) -> Option<Self> {
+        let row = ROWS[ROWS.binary_search_by_key(&name, |row| name_in(row)).ok()?];
+        let columns: Vec<_> = row.split('\t').collect();
+        let &[name, first, last, on_since, locked_since, locked_to] = columns.as_slice() else {
+            return None;
+        };
+        Some(Self {
+            name,
+            first: version(first)?,
+            last: version(last),
+            on_since: version(on_since),
+            locked: version(locked_since).zip(locked_to.parse().ok()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_reads_and_keeps_its_versions_in_order() {
+        for name in names() {
+            let gate = Gate::named(name).unwrap();
+            let last = gate.last.unwrap_or(Kubernetes(u16::MAX));
+            for version in gate.on_since.into_iter().chain(gate.locked.map(|(since, _)| since)) {
+                assert!((gate.first..=last).contains(&version), "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_gate_is_followed_from_its_start_to_its_removal() {
+        let expected = Gate {
+            name: "KubeletCredentialProviders",
+            first: Kubernetes(20),
+            last: Some(Kubernetes(27)),
+            on_since: Some(Kubernetes(24)),
+            locked: Some((Kubernetes(26), true)),
+        };
+        assert_eq!(Gate::named(expected.name), Some(expected));
+    }
+
+    #[test]
+    fn gates_of_other_packages_and_the_two_groups_are_known() {
+        for name in ["AllAlpha", "AllBeta", "WatchListClient", "ContextualLogging", "WatchList"] {
+            assert!(Gate::named(name).is_some(), "{name}");
+        }
+        assert!(Gate::named("CustomCPUCFSQuotaPeriod").is_some());
+        assert_eq!(Gate::named("CPUCFSQuotaPeriod"), None, "that is only its name in Go");
+    }
+}
