@@ -14,6 +14,7 @@ pub mod kubelet;
 mod kubelet_table;
 pub mod label;
 pub mod nodeconfig;
+pub mod releases;
 pub mod shape;
 mod target;
 pub mod tools;
