@@ -18,6 +18,10 @@ pub struct Script {
     pub assignments: Vec<Assignment>,
     /// The parser got lost somewhere, so something that seems to be missing may not be.
     pub has_gaps: bool,
+    /// A limit was reached or the parser gave up, so a part of the script was not read.
+    pub is_cut_short: bool,
+    /// bash may judge the syntax otherwise than the parser did, so only bash can say.
+    pub has_doubts: bool,
     /// Where a line looks like the end of a heredoc that in fact never ends.
     pub false_end: Option<usize>,
 }

@@ -27,9 +27,15 @@ pub fn read(text: &str) -> Script {
 
 fn read_within(text: &str, shells: usize) -> Script {
     let Some(Parsed { tree, false_end }) = parse(text) else {
-        return Script { has_gaps: true, ..Script::default() };
+        return Script {
+            has_gaps: true,
+            is_cut_short: true,
+            has_doubts: true,
+            ..Script::default()
+        };
     };
-    let script = Script { has_gaps: tree.root_node().has_error(), false_end, ..Script::default() };
+    let has_gaps = tree.root_node().has_error();
+    let script = Script { has_gaps, has_doubts: has_gaps, false_end, ..Script::default() };
     let mut walk =
         Walk { text, shells, script, variables: Variables::default(), exported: HashSet::new() };
     // A stack of our own, since the operator chooses how deep the tree is.
