@@ -1,11 +1,16 @@
 //! What each tool does with the inputs that end up in user data.
 
-use super::AmiMode::{self, Managed, SelfManaged};
+pub mod names;
+
+use super::AmiMode::{self, Custom, Managed, SelfManaged};
 use super::Os::{self, Al2, Al2023, Bottlerocket, Ubuntu, Windows};
-use super::Target::{self, Cloudposse, Eksctl, InstanceManager, TerraformAwsEks};
+use super::Target::{
+    self, Cloudformation, Cloudposse, Eksctl, InstanceManager, Karpenter, TerraformAwsEks,
+};
 use crate::finding::{Finding, Rule};
 use Handling::{Dropped, Early, Read, Refused};
-use Promise::{After, Before, Setting};
+use Promise::{After, Before, ClusterDetail, Setting};
+use names::*;
 
 /// What an input's name leads the operator to expect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +18,8 @@ pub enum Promise {
     Before,
     After,
     Setting,
+    /// A value of the cluster, which the tool copies into its own part of the user data.
+    ClusterDetail,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,77 +32,228 @@ pub enum Handling {
 }
 
 pub struct Input {
-    tool: Target,
+    pub tool: Target,
+    /// A key, a dotted path of keys, or the name of a stage.
     pub name: &'static str,
     pub promise: Promise,
     /// `Managed` means that the tool leaves the bootstrap to EKS.
     handling: fn(Os, AmiMode) -> Handling,
+    /// The help for a cell in which it is not read.
     instead: &'static str,
 }
 
 const AFTER_JOIN: &str = "`nodesmith import` makes it a `post` stage, which runs after the join";
 
-const fn input(
-    tool: Target,
-    name: &'static str,
-    promise: Promise,
-    handling: fn(Os, AmiMode) -> Handling,
-    instead: &'static str,
-) -> Input {
-    Input { tool, name, promise, handling, instead }
-}
-
-fn read_if(is_read: bool, otherwise: Handling) -> Handling {
-    if is_read { Read } else { otherwise }
-}
-
-#[rustfmt::skip]
 const INPUTS: &[Input] = &[
-    input(TerraformAwsEks, "pre_bootstrap_user_data", Before, |os, _| read_if(matches!(os, Al2 | Windows), Dropped),
-        "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket a bootstrap container"),
-    input(TerraformAwsEks, "post_bootstrap_user_data", After, |os, mode| read_if(matches!(os, Al2 | Windows) && mode != Managed, Dropped), AFTER_JOIN),
-    input(TerraformAwsEks, "bootstrap_extra_args", Setting, |os, mode| read_if(os == Bottlerocket || (os != Al2023 && mode != Managed), Dropped),
-        "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; elsewhere it needs ami_id and enable_bootstrap_user_data"),
-    input(TerraformAwsEks, "cloudinit_pre_nodeadm", Before, |os, _| read_if(os == Al2023, Dropped),
-        "set ami_type to an AL2023 type, or use pre_bootstrap_user_data"),
-    input(TerraformAwsEks, "cloudinit_post_nodeadm", After, |os, mode| read_if(os == Al2023 && mode != Managed, Dropped),
-        "move a NodeConfig to cloudinit_pre_nodeadm; `nodesmith import` makes a script a `post` stage"),
-
-    input(Cloudposse, "before_cluster_joining_userdata", Before, |os, _| read_if(!matches!(os, Bottlerocket | Ubuntu), Refused),
-        "use userdata_override_base64"),
-    input(Cloudposse, "after_cluster_joining_userdata", After, |os, mode| match os {
-        Al2 | Windows => read_if(mode != Managed, Early),
-        _ => Refused,
-    }, AFTER_JOIN),
-    input(Cloudposse, "kubelet_additional_options", Setting, |os, _| read_if(!matches!(os, Bottlerocket | Ubuntu), Refused),
-        "use userdata_override_base64"),
-    input(Cloudposse, "bootstrap_additional_options", Setting, |os, _| read_if(matches!(os, Al2 | Windows), Refused),
-        "use userdata_override_base64"),
-
-    input(Eksctl, "preBootstrapCommands", Before, |os, _| read_if(os != Bottlerocket, Refused),
-        "use a bootstrap container under bottlerocket.settings"),
-    input(Eksctl, "overrideBootstrapCommand", Setting,
-        |os, mode| read_if(os == Al2023 || (os != Bottlerocket && mode != Managed && (os != Windows || mode == SelfManaged)), Refused),
-        "a managed group takes it only on Linux with an `ami`; use preBootstrapCommands"),
-    input(Eksctl, "maxPodsPerNode", Setting, |os, mode| match (os, mode) {
-        (_, AmiMode::Custom) => Refused,
-        _ => read_if((os, mode) != (Windows, Managed), Dropped),
-    }, "pass --max-pods in overrideBootstrapCommand, which on Windows needs a self-managed group"),
-    input(Eksctl, "kubeletExtraConfig", Setting, |os, mode| read_if(mode == SelfManaged && !matches!(os, Bottlerocket | Windows), Refused),
-        "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket its settings"),
-    input(Eksctl, "clusterDNS", Setting, |_, mode| read_if(mode == SelfManaged, Refused), "move the group to nodeGroups"),
-    input(Eksctl, "bottlerocket", Setting, |os, mode| read_if(os == Bottlerocket, if mode == SelfManaged { Refused } else { Dropped }),
-        "set amiFamily to Bottlerocket, or remove it"),
-
-    input(InstanceManager, "PreBootstrap", Before, |_, mode| read_if(mode != Managed, Dropped), "use the provisioner `eks`"),
-    input(InstanceManager, "PostBootstrap", After, |os, mode| if mode == Managed { Dropped } else { read_if(os != Al2023, Early) }, AFTER_JOIN),
-    input(InstanceManager, "NodeConfigYaml", Setting, |_, mode| read_if(mode != Managed, Dropped), "use the provisioner `eks`"),
-    input(InstanceManager, "bootstrapArguments", Setting, |os, _| read_if(matches!(os, Al2 | Windows), Dropped),
-        "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket its settings"),
-    input(InstanceManager, "maxPods", Setting, |os, _| read_if(os != Al2023, Dropped), "set kubelet.config.maxPods in a NodeConfigYaml stage"),
+    // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/_user_data/main.tf
+    // https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v21.19.0/templates
+    Input {
+        tool: TerraformAwsEks,
+        name: PRE_BOOTSTRAP_USER_DATA,
+        promise: Before,
+        handling: |os, _| match os {
+            Al2 | Windows => Read,
+            _ => Dropped,
+        },
+        instead: "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket a bootstrap container",
+    },
+    Input {
+        tool: TerraformAwsEks,
+        name: POST_BOOTSTRAP_USER_DATA,
+        promise: After,
+        handling: |os, mode| match (os, mode) {
+            (Al2 | Windows, Custom | SelfManaged) => Read,
+            _ => Dropped,
+        },
+        instead: AFTER_JOIN,
+    },
+    Input {
+        tool: TerraformAwsEks,
+        name: BOOTSTRAP_EXTRA_ARGS,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (Bottlerocket, _) => Read,
+            (Al2023, _) | (_, Managed) => Dropped,
+            _ => Read,
+        },
+        instead: "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; elsewhere it needs ami_id and enable_bootstrap_user_data",
+    },
+    Input {
+        tool: TerraformAwsEks,
+        name: PRE_NODEADM,
+        promise: Before,
+        handling: |os, _| if os == Al2023 { Read } else { Dropped },
+        instead: "set ami_type to an AL2023 type, or use pre_bootstrap_user_data",
+    },
+    Input {
+        tool: TerraformAwsEks,
+        name: POST_NODEADM,
+        promise: After,
+        handling: |os, mode| match (os, mode) {
+            (Al2023, Custom | SelfManaged) => Read,
+            _ => Dropped,
+        },
+        instead: "move a NodeConfig to cloudinit_pre_nodeadm; `nodesmith import` makes a script a `post` stage",
+    },
+    Input::always_read(TerraformAwsEks, CLUSTER_ENDPOINT, ClusterDetail),
+    Input::always_read(TerraformAwsEks, CLUSTER_AUTH, ClusterDetail),
+    // https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf
+    // https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf
+    Input {
+        tool: Cloudposse,
+        name: BEFORE_JOINING,
+        promise: Before,
+        handling: |os, _| match os {
+            Bottlerocket | Ubuntu => Refused,
+            _ => Read,
+        },
+        instead: "use userdata_override_base64",
+    },
+    Input {
+        tool: Cloudposse,
+        name: AFTER_JOINING,
+        promise: After,
+        handling: |os, mode| match (os, mode) {
+            (Al2 | Windows, Managed) => Early,
+            (Al2 | Windows, _) => Read,
+            _ => Refused,
+        },
+        instead: AFTER_JOIN,
+    },
+    Input {
+        tool: Cloudposse,
+        name: KUBELET_OPTIONS,
+        promise: Setting,
+        handling: |os, _| match os {
+            Bottlerocket | Ubuntu => Refused,
+            _ => Read,
+        },
+        instead: "use userdata_override_base64",
+    },
+    Input {
+        tool: Cloudposse,
+        name: BOOTSTRAP_OPTIONS,
+        promise: Setting,
+        handling: |os, _| match os {
+            Al2 | Windows => Read,
+            _ => Refused,
+        },
+        instead: "use userdata_override_base64",
+    },
+    Input::always_read(Cloudposse, USERDATA_OVERRIDE, Setting),
+    // https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/validation.go
+    // https://github.com/eksctl-io/eksctl/tree/main/pkg/nodebootstrap
+    Input {
+        tool: Eksctl,
+        name: PRE_COMMANDS,
+        promise: Before,
+        handling: |os, _| if os == Bottlerocket { Refused } else { Read },
+        instead: "use a bootstrap container under bottlerocket.settings",
+    },
+    Input {
+        tool: Eksctl,
+        name: OVERRIDE_COMMAND,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (Al2023, _) => Read,
+            (Bottlerocket, _) | (_, Managed) | (Windows, Custom) => Refused,
+            _ => Read,
+        },
+        instead: "a managed group takes it only on Linux with an `ami`; use preBootstrapCommands",
+    },
+    Input {
+        tool: Eksctl,
+        name: MAX_PODS_PER_NODE,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (_, Custom) => Refused,
+            (Windows, Managed) => Dropped,
+            _ => Read,
+        },
+        instead: "pass --max-pods in overrideBootstrapCommand, which on Windows needs a self-managed group",
+    },
+    Input {
+        tool: Eksctl,
+        name: KUBELET_EXTRA_CONFIG,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (Al2023 | Al2 | Ubuntu, SelfManaged) => Read,
+            _ => Refused,
+        },
+        instead: "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket its settings",
+    },
+    Input {
+        tool: Eksctl,
+        name: EKSCTL_DNS,
+        promise: Setting,
+        handling: |_, mode| if mode == SelfManaged { Read } else { Refused },
+        instead: "move the group to nodeGroups",
+    },
+    Input {
+        tool: Eksctl,
+        name: EKSCTL_BOTTLEROCKET,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (Bottlerocket, _) => Read,
+            (_, SelfManaged) => Refused,
+            _ => Dropped,
+        },
+        instead: "set amiFamily to Bottlerocket, or remove it",
+    },
+    // https://github.com/keikoproj/instance-manager/blob/master/controllers/provisioners/eks/helpers.go
+    Input::always_read(InstanceManager, STAGE_LIST, Setting),
+    Input {
+        tool: InstanceManager,
+        name: PRE_STAGE,
+        promise: Before,
+        handling: |_, mode| if mode == Managed { Dropped } else { Read },
+        instead: "use the provisioner `eks`",
+    },
+    Input {
+        tool: InstanceManager,
+        name: POST_STAGE,
+        promise: After,
+        handling: |os, mode| match (os, mode) {
+            (_, Managed) => Dropped,
+            (Al2023, _) => Early,
+            _ => Read,
+        },
+        instead: AFTER_JOIN,
+    },
+    Input {
+        tool: InstanceManager,
+        name: NODE_CONFIG_STAGE,
+        promise: Setting,
+        handling: |_, mode| if mode == Managed { Dropped } else { Read },
+        instead: "use the provisioner `eks`",
+    },
+    Input {
+        tool: InstanceManager,
+        name: BOOTSTRAP_ARGUMENTS,
+        promise: Setting,
+        handling: |os, _| match os {
+            Al2 | Windows => Read,
+            _ => Dropped,
+        },
+        instead: "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket its settings",
+    },
+    Input {
+        tool: InstanceManager,
+        name: MAX_PODS_OPTION,
+        promise: Setting,
+        handling: |os, _| if os == Al2023 { Dropped } else { Read },
+        instead: "set kubelet.config.maxPods in a NodeConfigYaml stage",
+    },
+    // https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily/bootstrap
+    Input::always_read(Karpenter, CLASS_USER_DATA, Setting),
+    Input::always_read(Karpenter, CLASS_KUBELET, Setting),
+    Input::always_read(Karpenter, INSTANCE_STORE_POLICY, Setting),
+    // https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-properties-ec2-launchtemplate-launchtemplatedata.html
+    Input::always_read(Cloudformation, TEMPLATE_USER_DATA, Setting),
 ];
 
-/// Those of a managed or an unmanaged node group.
+/// The keys of eksctl's managed and self-managed node groups.
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/types.go>
 pub const EKSCTL_KEYS: &str = "
     additionalVolumes ami amiFamily asgMetricsCollection asgSuspendProcesses availabilityZones
     bottlerocket capacityReservation classicLoadBalancerNames clusterDNS containerRuntime cpuCredits
@@ -108,6 +266,7 @@ pub const EKSCTL_KEYS: &str = "
     volumeEncrypted volumeIOPS volumeKmsKeyID volumeName volumeSize volumeThroughput volumeType";
 
 /// Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and these of its keys are lost.
+/// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/amifamily/bootstrap/bottlerocketsettings.go>
 #[rustfmt::skip]
 pub const DROPPED_BY_KARPENTER: [&str; 19] = [
     "authentication-mode", "bootstrap-token", "container-runtime-endpoint", "hostname-override",
@@ -118,9 +277,23 @@ pub const DROPPED_BY_KARPENTER: [&str; 19] = [
 ];
 
 impl Input {
-    /// No two tools use one name.
+    const fn always_read(tool: Target, name: &'static str, promise: Promise) -> Self {
+        Self { tool, name, promise, handling: |_, _| Read, instead: "" }
+    }
+
+    /// An input that holds the operator's text or settings. Where two tools use one name, they
+    /// handle it alike.
     pub fn named(name: &str) -> Option<&'static Self> {
-        INPUTS.iter().find(|input| input.name == name)
+        INPUTS.iter().find(|input| input.name == name && input.promise != ClusterDetail)
+    }
+
+    pub fn of(tool: Target) -> impl Iterator<Item = &'static Self> {
+        INPUTS.iter().filter(move |input| input.tool == tool)
+    }
+
+    /// Whether the tool does what the input of this name promises, in this cell.
+    pub fn is_read(name: &str, os: Os, mode: AmiMode) -> bool {
+        Self::named(name).is_some_and(|input| input.handling(os, mode) == Read)
     }
 
     pub fn handling(&self, os: Os, mode: AmiMode) -> Handling {

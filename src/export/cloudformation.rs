@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::job::ExportJob;
 use super::{Exporter, group};
+use crate::eks::tools::names::TEMPLATE_USER_DATA;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Source, Stack, Text};
@@ -97,7 +98,7 @@ fn launch_template(job: &mut ExportJob, template: &mut StackTemplate, role: &iam
     let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
     put_some(
         &mut data,
-        "UserData",
+        TEMPLATE_USER_DATA,
         user_data.map(|text| json!({"Fn::Base64": template.text(&text, &role.name)})),
     );
     template.add(

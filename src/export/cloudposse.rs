@@ -5,6 +5,7 @@ use super::Exporter;
 use super::job::ExportJob;
 use super::terraform::{self, RoleExpressions, Root};
 use crate::eks::label::Taint;
+use crate::eks::tools::names::USERDATA_OVERRIDE;
 use crate::eks::{AmiMode, Target, Variant};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Slots};
@@ -12,8 +13,6 @@ use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
-
-const OVERRIDE: &str = "userdata_override_base64";
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let refusal = |key: Key, reason| {
@@ -31,7 +30,11 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             refusal(Key::Release, "the cloudposse module lacks this AMI type")
         }
         mode => Ok(Delivery {
-            slots: Slots { script: OVERRIDE, call: OVERRIDE, config: OVERRIDE },
+            slots: Slots {
+                script: USERDATA_OVERRIDE,
+                call: USERDATA_OVERRIDE,
+                config: USERDATA_OVERRIDE,
+            },
             ..Delivery::raw(Target::Cloudposse, mode)
                 .with_group_fields("kubernetes_labels", "kubernetes_taints")
         }),
@@ -130,5 +133,5 @@ fn node(job: &mut ExportJob, user_data: Option<String>, call: &mut Writer) {
     call.set_map("kubernetes_labels", &job.plan.fields.labels);
     call.objects("kubernetes_taints", &job.plan.fields.taints, terraform::taint);
     call.gap();
-    call.set_some(OVERRIDE, user_data.map(|encoded| format!("[{encoded}]")));
+    call.set_some(USERDATA_OVERRIDE, user_data.map(|encoded| format!("[{encoded}]")));
 }

@@ -5,28 +5,25 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Export;
+use crate::eks::tools::Input;
 use crate::eks::{AmiMode, Target, is_signature};
 use crate::preset::Update;
 use crate::syntax::{encoding, yaml};
 use crate::system::files;
-
-/// The keys of tool files whose values end up in user data.
-#[rustfmt::skip]
-const NODE_KEYS: [&str; 12] = [
-    "preBootstrapCommands", "overrideBootstrapCommand", "bottlerocket", "maxPodsPerNode", "clusterDNS", "userData", "UserData",
-    "kubelet", "instanceStorePolicy", "bootstrapOptions", "bootstrapArguments", "bootstrap_extra_args",
-];
 
 /// Whether writing to `path` would lose nothing but an earlier export.
 pub fn may_replace(path: &Path) -> bool {
     !path.is_file() || files::read_text(path).is_ok_and(|file| is_ours(&file))
 }
 
+/// The first line of a script is its shebang or its tag, so the signature may be the second.
+const SIGNATURE_LINES: usize = 2;
+
 fn is_ours(file: &str) -> bool {
     let decoded = encoding::from_base64(file.trim())
         .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let file = decoded.as_deref().unwrap_or(file);
-    file.trim().is_empty() || file.lines().take(2).any(is_signature)
+    file.trim().is_empty() || file.lines().take(SIGNATURE_LINES).any(is_signature)
 }
 
 impl Export {
@@ -49,15 +46,19 @@ impl Export {
         match self.target() {
             Target::UserDataBase64 => vec![file.split_whitespace().collect()],
             target if target.is_raw() => vec![file.to_owned()],
-            target if target.is_terraform() => heredocs(file),
+            target if target.is_terraform() => terraform_part(file, target),
             target => {
+                // The first key of a dotted name stands for the whole table.
+                let mut keys: Vec<_> =
+                    Input::of(target).filter_map(|input| input.name.split('.').next()).collect();
                 // Where a tool bootstraps the node, it writes labels and taints into the user data.
-                let has_labels =
-                    target == Target::Karpenter || self.preset.mode != AmiMode::Managed;
+                if target == Target::Karpenter || self.preset.mode != AmiMode::Managed {
+                    keys.extend(["labels", "taints"]);
+                }
                 let mut found = Vec::new();
-                let documents =
-                    file.split("\n---\n").filter_map(|document| yaml::read(document).ok());
-                documents.for_each(|document| collect(&document, has_labels, &mut found));
+                for document in file.split("\n---\n").flat_map(yaml::read) {
+                    collect(&document, &keys, &mut found);
+                }
                 found
             }
         }
@@ -91,17 +92,16 @@ impl Export {
     }
 }
 
-fn collect(value: &Value, has_labels: bool, found: &mut Vec<String>) {
+/// Finds the values of these keys, at any depth.
+fn collect(value: &Value, keys: &[&str], found: &mut Vec<String>) {
     match value {
-        Value::Array(items) => items.iter().for_each(|item| collect(item, has_labels, found)),
+        Value::Array(items) => items.iter().for_each(|item| collect(item, keys, found)),
         Value::Object(table) => {
             for (key, value) in table {
-                if NODE_KEYS.contains(&key.as_str())
-                    || (has_labels && (key == "labels" || key == "taints"))
-                {
+                if keys.contains(&key.as_str()) {
                     found.push(format!("{key}={value}"));
                 } else {
-                    collect(value, has_labels, found);
+                    collect(value, keys, found);
                 }
             }
         }
@@ -110,8 +110,7 @@ fn collect(value: &Value, has_labels: bool, found: &mut Vec<String>) {
 }
 
 /// The lines of a Terraform file that are user data, or that a module writes into it.
-fn heredocs(file: &str) -> Vec<String> {
-    const INPUTS: [&str; 2] = ["cluster_endpoint", "cluster_auth_base64"];
+fn terraform_part(file: &str, target: Target) -> Vec<String> {
     let mut found = Vec::new();
     let mut lines = file.lines();
     while let Some(line) = lines.next() {
@@ -122,9 +121,16 @@ fn heredocs(file: &str) -> Vec<String> {
             value.split_once("<<").filter(|(_, marker)| marker.starts_with("EOT"))
         {
             found.extend(lines.by_ref().take_while(|line| *line != marker).map(str::to_owned));
-        } else if NODE_KEYS.contains(&name.trim()) || INPUTS.contains(&name.trim()) {
+        } else if Input::of(target).any(|input| input.name == name.trim())
+            && !refers_to_a_local(value)
+        {
             found.push(value.to_owned());
         }
     }
     found
+}
+
+/// The text of such a value is in the local's heredoc, and the local is named after the group.
+fn refers_to_a_local(value: &str) -> bool {
+    value.contains("base64encode(local.")
 }

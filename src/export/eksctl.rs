@@ -7,6 +7,8 @@ use super::job::{ExportJob, literal};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::label::Taint;
+use crate::eks::tools::Input;
+use crate::eks::tools::names::{EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS};
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
 use crate::plan::{
@@ -18,8 +20,6 @@ use crate::syntax::yaml;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
-const PRE: &str = "preBootstrapCommands";
-const OVERRIDE: &str = "overrideBootstrapCommand";
 const SETTINGS: &str = "bottlerocket.settings";
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
@@ -48,21 +48,21 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     };
     let mut fields =
         vec![(LABELS, carrier("labels", false)), (TAINTS, carrier("taints", loses_taints))];
-    if *mode == AmiMode::SelfManaged && !call.is_ours() {
-        fields.extend([
-            (MAX_PODS, Carrier::Field("maxPodsPerNode")),
-            (CLUSTER_DNS, Carrier::Field("clusterDNS")),
-        ]);
-    } else if (*os, *mode) == (Os::Bottlerocket, AmiMode::Managed) {
-        fields.push((MAX_PODS, Carrier::Field("maxPodsPerNode")));
+    // In a managed group on Amazon Linux, our own part of the user data sets max pods.
+    if !call.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
+        for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, EKSCTL_DNS)] {
+            if Input::is_read(name, *os, *mode) {
+                fields.push((flag, Carrier::Field(name)));
+            }
+        }
     }
     Ok(Delivery {
         call,
         source,
         slots: Slots {
-            script: PRE,
-            call: OVERRIDE,
-            config: if *os == Os::Bottlerocket { SETTINGS } else { OVERRIDE },
+            script: PRE_COMMANDS,
+            call: OVERRIDE_COMMAND,
+            config: if *os == Os::Bottlerocket { SETTINGS } else { OVERRIDE_COMMAND },
         },
         parts: Parts::None,
         fields,
@@ -328,12 +328,12 @@ fn node(job: &mut ExportJob, item: &mut Table) {
     let fields = &plan.fields;
     put_some(item, "labels", json!(fields.labels));
     put_some(item, "taints", fields.taints.iter().map(Taint::to_json).collect::<Value>());
-    put_some(item, "maxPodsPerNode", fields.config.get("maxPods").cloned());
-    put_some(item, "clusterDNS", job.single_dns_address());
+    put_some(item, MAX_PODS_PER_NODE, fields.config.get("maxPods").cloned());
+    put_some(item, EKSCTL_DNS, job.single_dns_address());
     if job.preset.os == Os::Bottlerocket {
         return put_some(item, SETTINGS, plan.settings.clone());
     }
-    put_some(item, PRE, (!plan.script.is_empty()).then(|| vec![literal(&plan.script)]));
+    put_some(item, PRE_COMMANDS, (!plan.script.is_empty()).then(|| vec![literal(&plan.script)]));
     let command = literal(&plan.call.clone().then(plan.config.clone()));
-    put_some(item, OVERRIDE, Some(command).filter(|command| !command.is_empty()));
+    put_some(item, OVERRIDE_COMMAND, Some(command).filter(|command| !command.is_empty()));
 }

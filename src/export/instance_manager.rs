@@ -6,6 +6,10 @@ use super::Exporter;
 use super::job::{ExportJob, literal};
 use crate::boot::Actor;
 use crate::eks::label::Taint;
+use crate::eks::tools::Input;
+use crate::eks::tools::names::{
+    BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, PRE_STAGE, STAGE_LIST,
+};
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Rule};
 use crate::plan::{
@@ -47,16 +51,18 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     if !(os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints)) {
         fields.push((TAINTS, Carrier::Field("taints")));
     }
-    // On AL2023 it ignores its own options, and writes no cluster details.
+    if Input::is_read(MAX_PODS_OPTION, os, preset.mode) {
+        fields.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
+    }
+    // On AL2023 it writes no cluster details.
     let is_nodeadm = os == Os::Al2023;
-    fields.extend((!is_nodeadm).then_some((MAX_PODS, Carrier::Field("bootstrapOptions.maxPods"))));
     let config = if is_nodeadm { "the NodeConfigYaml stage" } else { STAGE };
     Ok(Delivery {
         call: if is_nodeadm { Call::Ours } else { Call::Theirs(Actor::Tool("instance-manager")) },
         slots: Slots { script: STAGE, call: config, config },
         parts: Parts::None,
         fields,
-        flags_field: Some("bootstrapArguments"),
+        flags_field: Some(BOOTSTRAP_ARGUMENTS),
         passes_setting: |key| SUB_TABLES.contains(&key),
         ..raw
     })
@@ -245,28 +251,28 @@ fn node(job: &mut ExportJob, configuration: &mut Table) {
     let fields = &plan.fields;
     put_some(configuration, "labels", json!(fields.labels));
     put_some(configuration, "taints", fields.taints.iter().map(Taint::to_json).collect::<Value>());
-    put_some(configuration, "bootstrapOptions.maxPods", fields.config.get("maxPods").cloned());
+    put_some(configuration, MAX_PODS_OPTION, fields.config.get("maxPods").cloned());
     put_some(
         configuration,
-        "bootstrapArguments",
+        BOOTSTRAP_ARGUMENTS,
         (!fields.flags.is_empty()).then(|| text::join(&fields.flags, " ")),
     );
 
     // The controller's lines follow in the same shell, and some of them fail as a matter of course.
     let hand_back = if os.has_cloud_init() && !plan.script.is_empty() { "set +e\n" } else { "" };
     let stages = [
-        ("nodesmith", "PreBootstrap", literal(&plan.script)),
-        ("nodesmith-end", "PreBootstrap", hand_back.to_owned()),
+        ("nodesmith", PRE_STAGE, literal(&plan.script)),
+        ("nodesmith-end", PRE_STAGE, hand_back.to_owned()),
         (
             "nodesmith-config",
-            if os == Os::Al2023 { "NodeConfigYaml" } else { "PreBootstrap" },
+            if os == Os::Al2023 { NODE_CONFIG_STAGE } else { PRE_STAGE },
             literal(&plan.config),
         ),
     ];
     let stages = stages.into_iter().filter(|(.., data)| !data.is_empty());
     put_some(
         configuration,
-        "userData",
+        STAGE_LIST,
         stages
             .map(|(name, stage, data)| json!({"name": name, "stage": stage, "data": data}))
             .collect::<Value>(),

@@ -8,6 +8,7 @@ use crate::boot::Actor;
 use crate::eks::kubelet::Names;
 use crate::eks::label::{self, Effect, Taint};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
+use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::eks::{AmiMode, Os, Target, ids};
 use crate::finding::Finding;
 use crate::plan::{CLUSTER_DNS, Call, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
@@ -260,20 +261,20 @@ fn machine(job: &mut ExportJob, class: &mut Table) {
 fn node(job: &mut ExportJob, class: &mut Table) {
     let (plan, os) = (job.plan, job.preset.os);
     if job.preset.bootstrap.local_storage == Some(LocalStorage::Raid0) {
-        put(class, "instanceStorePolicy", "RAID0");
+        put(class, INSTANCE_STORE_POLICY, "RAID0");
     }
     if os != Os::Al2023 && !job.delivery.call.is_ours() {
         job.single_dns_address();
     }
     check_eviction(job);
-    put_some(class, "kubelet", json::sorted(plan.fields.config.clone()));
+    put_some(class, CLASS_KUBELET, json::sorted(plan.fields.config.clone()));
     // Karpenter adds the tags around a Windows script, with its own call inside them.
     let user_data = if os == Os::Windows && !job.delivery.call.is_ours() {
         plan.script.clone()
     } else {
         job.user_data()
     };
-    put_some(class, "userData", (!user_data.is_empty()).then(|| literal(&user_data)));
+    put_some(class, CLASS_USER_DATA, (!user_data.is_empty()).then(|| literal(&user_data)));
 }
 
 /// The class's own rules, which are tighter than the kubelet's.

@@ -9,6 +9,9 @@ use crate::preset::{EnvValue, Key, Preset};
 use crate::syntax::json::Table;
 use crate::syntax::text;
 
+/// How many of the largest pieces a finding about the size names.
+const NAMED_PIECES: usize = 3;
+
 /// What EKS or a tool adds to the user data, most of it the cluster's CA.
 const ADDED_BY_OTHERS: usize = 2600;
 const NEAR_THE_LIMIT: usize = USER_DATA_LIMIT * 9 / 10;
@@ -101,5 +104,5 @@ fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
     pieces.extend(preset.setup.iter().filter_map(of_block));
     pieces.extend(commands.scripts.iter().map(|(stage, script)| (stage.key(), script.len())));
     pieces.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
-    pieces.into_iter().filter(|(_, bytes)| *bytes > 0).take(3).collect()
+    pieces.into_iter().filter(|(_, bytes)| *bytes > 0).take(NAMED_PIECES).collect()
 }

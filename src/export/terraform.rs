@@ -15,6 +15,10 @@ use crate::plan::{Delivery, Hole};
 use crate::preset::{Group, Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 
+/// Terraform adds a dash and 26 digits to a prefix, and the name of a node group or a role has room
+/// for 63 or 64 characters.
+pub const LONGEST_NAME_PREFIX: usize = 36;
+
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 pub const APPLY: &str = "Apply: terraform init && terraform apply";

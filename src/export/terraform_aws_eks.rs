@@ -2,9 +2,13 @@
 
 use super::Exporter;
 use super::job::ExportJob;
-use super::terraform::{self, RoleExpressions, Root};
+use super::terraform::{self, LONGEST_NAME_PREFIX, RoleExpressions, Root};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
+use crate::eks::tools::Input;
+use crate::eks::tools::names::{
+    BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
+};
 use crate::eks::{AmiMode, Image, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Call, Delivery, Hole, Parts, Slots, Source, Text};
@@ -14,9 +18,6 @@ use crate::syntax::hcl::{self, Writer};
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 const TOOL: &str = "the module";
-const PRE: &str = "pre_bootstrap_user_data";
-const ARGUMENTS: &str = "bootstrap_extra_args";
-const PARTS: &str = "cloudinit_pre_nodeadm";
 /// The module sorts its parts as text, so an eleventh would run third. One of the ten is its own.
 const MOST_PARTS: usize = 9;
 
@@ -29,21 +30,30 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             Finding::error(Rule::Unsupported, "the module has no template for this AMI type");
         return Err(finding.help("export to terraform").at(Key::Variant));
     }
-    let (call, script, config) = match preset.os {
-        Os::Al2023 => (Call::Theirs(Actor::Tool(TOOL)), PARTS, PARTS),
-        Os::Bottlerocket => (Call::Theirs(Actor::Tool(TOOL)), ARGUMENTS, ARGUMENTS),
-        Os::Al2 | Os::Ubuntu | Os::Windows => (Call::WithOurArguments(TOOL), PRE, PRE),
+    let template = template_os(preset.os);
+    let slot = [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]
+        .into_iter()
+        .find(|name| Input::is_read(name, template, preset.mode))
+        .unwrap_or(BOOTSTRAP_EXTRA_ARGS);
+    let call = match template {
+        Os::Al2023 | Os::Bottlerocket => Call::Theirs(Actor::Tool(TOOL)),
+        Os::Al2 | Os::Ubuntu | Os::Windows => Call::WithOurArguments(TOOL),
     };
     Ok(Delivery {
         call: if is_managed { raw.call } else { call },
         // In the root module's own map, a look-up of the cluster would be a cycle.
         source: if preset.export.fragment { Source::Nowhere } else { Source::Lookup },
-        slots: Slots { script, call: ARGUMENTS, config },
-        parts: if preset.os == Os::Al2023 { Parts::Unencoded } else { Parts::None },
+        slots: Slots { script: slot, call: BOOTSTRAP_EXTRA_ARGS, config: slot },
+        parts: if slot == PRE_NODEADM { Parts::Unencoded } else { Parts::None },
         // The module writes these four, and a key twice is not TOML.
         passes_setting: if is_managed { |_| true } else { |key| !is_about_the_cluster(key) },
         ..raw
     })
+}
+
+/// The OS whose template the module renders. It has none for Ubuntu, which takes AL2's.
+fn template_os(os: Os) -> Os {
+    if os == Os::Ubuntu { Os::Al2 } else { os }
 }
 
 fn write(job: &mut ExportJob) -> String {
@@ -89,13 +99,13 @@ fn write(job: &mut ExportJob) -> String {
 fn cluster(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let name = &job.preset.group.name;
     call.set_text("name", name);
-    call.set_some("use_name_prefix", (name.len() > 36).then_some(false));
+    call.set_some("use_name_prefix", (name.len() > LONGEST_NAME_PREFIX).then_some(false));
     let mut values =
         vec![("cluster_name", Hole::ClusterName), ("cluster_service_cidr", Hole::ServiceCidr)];
     if job.preset.mode != AmiMode::Managed {
         values.extend([
-            ("cluster_endpoint", Hole::Endpoint),
-            ("cluster_auth_base64", Hole::CertificateAuthority),
+            (CLUSTER_ENDPOINT, Hole::Endpoint),
+            (CLUSTER_AUTH, Hole::CertificateAuthority),
         ]);
     }
     for (input, hole) in values {
@@ -149,10 +159,9 @@ fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
 
 fn iam(job: &ExportJob, role: Option<&RoleExpressions>, call: &mut Writer) {
     let Some(role) = role else {
-        // The module's own prefix adds to the name, and IAM takes 38 characters.
         return call.set_text(
             "iam_role_name",
-            &job.preset.group.name.chars().take(36).collect::<String>(),
+            &job.preset.group.name.chars().take(LONGEST_NAME_PREFIX).collect::<String>(),
         );
     };
     if let Some(profile) = &role.profile_arn {
@@ -207,13 +216,9 @@ fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
 fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let (plan, Preset { os, mode, .. }) = (job.plan, job.preset);
     let is_managed = *mode == AmiMode::Managed;
-    // With an AMI id the type only picks the template, and Ubuntu's is AL2's.
+    // With an AMI id the type only picks the template.
     let image = job.preset.image();
-    let template = Image {
-        os: if *os == Os::Ubuntu { Os::Al2 } else { *os },
-        variant: Variant::Standard,
-        ..image.clone()
-    };
+    let template = Image { os: template_os(*os), variant: Variant::Standard, ..image.clone() };
     call.set_some(
         "ami_type",
         if is_managed { image } else { template }.ami_type().as_deref().map(hcl::string),
@@ -247,23 +252,24 @@ fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
                 );
                 job.ledger.refuse(Key::ExtraParts, reason, "join some of them");
             }
-            call.objects(PARTS, &parts, |part, object| {
+            call.objects(PRE_NODEADM, &parts, |part, object| {
                 object.set_text("content_type", part.content_type);
                 object.set("content", root.heredoc(&part.body));
             });
         }
         // The module has opened [settings.kubernetes], unless EKS writes that part.
-        Os::Bottlerocket if is_managed => set(ARGUMENTS, &plan.config),
-        Os::Bottlerocket => {
-            set(ARGUMENTS, &plan.config.clone().without_prefix("[settings.kubernetes]\n"))
-        }
-        Os::Windows if is_managed => set(PRE, &job.user_data()),
+        Os::Bottlerocket if is_managed => set(BOOTSTRAP_EXTRA_ARGS, &plan.config),
+        Os::Bottlerocket => set(
+            BOOTSTRAP_EXTRA_ARGS,
+            &plan.config.clone().without_prefix("[settings.kubernetes]\n"),
+        ),
+        Os::Windows if is_managed => set(PRE_BOOTSTRAP_USER_DATA, &job.user_data()),
         Os::Al2 | Os::Ubuntu | Os::Windows => {
-            set(PRE, &plan.script);
+            set(PRE_BOOTSTRAP_USER_DATA, &plan.script);
             // On one line: a heredoc's final newline would cut the module's command in two.
             let arguments = (!plan.call.is_empty())
                 .then(|| hcl::quoted_template(&plan.call, |hole| root.value(hole)));
-            call.set_some(ARGUMENTS, arguments);
+            call.set_some(BOOTSTRAP_EXTRA_ARGS, arguments);
         }
     }
 }

@@ -6,6 +6,7 @@ mod intrinsics;
 pub use init::InitRun;
 
 use super::{Group, machine};
+use crate::eks::tools::names::TEMPLATE_USER_DATA;
 use crate::eks::{AmiMode, Target};
 use crate::finding::Finding;
 use crate::preset::Key;
@@ -68,7 +69,7 @@ impl Resolver<'_> {
         let mut group = Group::new(
             Target::Cloudformation,
             name,
-            written.key("UserData").or(owner).or(holder).at.clone(),
+            written.key(TEMPLATE_USER_DATA).or(owner).or(holder).at.clone(),
         );
         let image = data.key("ImageId");
         let is_managed = owner.key("Type").str() == "AWS::EKS::Nodegroup";
@@ -93,7 +94,7 @@ impl Resolver<'_> {
         };
         let taints = properties.key("Taints");
         group.set_taints(&Tree::list(taints.items().iter().map(lower), taints.at.clone()));
-        group.set_all(&data, &[], &["ImageId", "InstanceType", "UserData"]);
+        group.set_all(&data, &[], &["ImageId", "InstanceType", TEMPLATE_USER_DATA]);
         group.set(Key::AmiId, image);
         group.set(Key::InstanceTypes, data.key("InstanceType"));
         let defaults = unknown::all(image.str()).map(|parameter| {
@@ -117,7 +118,7 @@ impl Resolver<'_> {
                 properties.key("Tags").items().iter().map(|tag| tag.key("Key")),
             );
         }
-        group.set_base64(data.key("UserData"));
+        group.set_base64(data.key(TEMPLATE_USER_DATA));
         self.init(&mut group, [holder, owner]);
         group.findings.extend(self.findings);
         (is_managed || hint.contains("eks") || hint.contains("EKS") || group.shows_eks())

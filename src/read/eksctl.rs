@@ -3,6 +3,10 @@
 use super::{Cell, Group, Hints, machine};
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::tools::EKSCTL_KEYS;
+use crate::eks::tools::names::{
+    EKSCTL_BOTTLEROCKET, EKSCTL_DNS, KUBELET_EXTRA_CONFIG, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
+    PRE_COMMANDS,
+};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
@@ -10,9 +14,6 @@ use crate::preset::Key;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{multipart, script, spelling};
-
-const PRE: &str = "preBootstrapCommands";
-const OVERRIDE: &str = "overrideBootstrapCommand";
 
 const OF_THE_CLUSTER: [(Key, &str); 7] = [
     (Key::ClusterName, "metadata.name"),
@@ -26,9 +27,9 @@ const OF_THE_CLUSTER: [(Key, &str); 7] = [
 
 /// Fields that eksctl passes on in some cells only.
 const OF_THE_KUBELET: [(Key, &str); 3] = [
-    (Key::MaxPods, "maxPodsPerNode"),
-    (Key::ClusterDnsIp, "clusterDNS"),
-    (Key::KubeletConfig, "kubeletExtraConfig"),
+    (Key::MaxPods, MAX_PODS_PER_NODE),
+    (Key::ClusterDnsIp, EKSCTL_DNS),
+    (Key::KubeletConfig, KUBELET_EXTRA_CONFIG),
 ];
 
 #[rustfmt::skip]
@@ -41,15 +42,35 @@ const FIELDS: [(Key, &str); 16] = [
     (Key::PrivateNetworking, "privateNetworking"), (Key::Role, "iam.instanceRoleARN"),
 ];
 
-/// What an override has to pass on itself: the field, its key, and the names that would show that
-/// it does.
+/// A field that reaches the node only if the override passes it on to bootstrap.sh.
+struct PassedOn {
+    name: &'static str,
+    key: Key,
+    /// The helper's variable that holds it.
+    variable: &'static str,
+    /// Another variable that carries it.
+    other_variable: &'static str,
+    flag: &'static str,
+}
+
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/assets/scripts/bootstrap.helper.sh>
 #[rustfmt::skip]
-const PASSED_ON: [(&str, Key, [&str; 3]); 4] = [
-    ("labels", Key::Labels, ["KUBELET_EXTRA_ARGS", "NODE_LABELS", "--node-labels"]),
-    ("taints", Key::Taints, ["KUBELET_EXTRA_ARGS", "NODE_TAINTS", "--register-with-taints"]),
-    ("maxPodsPerNode", Key::MaxPods, ["KUBELET_EXTRA_ARGS", "MAX_PODS", "--max-pods"]),
-    ("clusterDNS", Key::ClusterDnsIp, ["DNS_CLUSTER_IP", "CLUSTER_DNS", "--dns-cluster-ip"]),
+const PASSED_ON: [PassedOn; 4] = [
+    PassedOn { name: "labels", key: Key::Labels, variable: "NODE_LABELS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--node-labels" },
+    PassedOn { name: "taints", key: Key::Taints, variable: "NODE_TAINTS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--register-with-taints" },
+    PassedOn { name: MAX_PODS_PER_NODE, key: Key::MaxPods, variable: "MAX_PODS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--max-pods" },
+    PassedOn { name: EKSCTL_DNS, key: Key::ClusterDnsIp, variable: "CLUSTER_DNS", other_variable: "DNS_CLUSTER_IP", flag: "--dns-cluster-ip" },
 ];
+
+impl PassedOn {
+    fn is_passed_by(&self, script: &str) -> bool {
+        script.lines().filter(|line| !line.trim_start().starts_with('#')).any(|line| {
+            line.contains(self.flag)
+                || script::names_in(line)
+                    .any(|name| name == self.variable || name == self.other_variable)
+        })
+    }
+}
 
 pub fn groups(config: &Tree, hints: Hints) -> Vec<Group> {
     let lists = [("nodeGroups", false), ("managedNodeGroups", true)];
@@ -82,7 +103,7 @@ fn group(config: &Tree, node: &Tree, is_managed: bool, hints: Hints) -> Group {
     // For Ubuntu eksctl looks an AMI up and bootstraps it, so to EKS it is the operator's.
     (group.os, group.mode) =
         (Some(os), Some(if os.has_mode(mode) { mode } else { AmiMode::Custom }));
-    for name in [PRE, OVERRIDE, "maxPodsPerNode", "ami"] {
+    for name in [PRE_COMMANDS, OVERRIDE_COMMAND, MAX_PODS_PER_NODE, "ami"] {
         if node.key("launchTemplate").is_set() && node.key(name).is_set() {
             let message = format!("eksctl refuses {name} beside launchTemplate");
             group.report(
@@ -123,7 +144,7 @@ fn image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
     if family.is_set() {
         return group.os.or(hints.os);
     }
-    let calls_sh = node.key(OVERRIDE).str().contains("/etc/eks/bootstrap.sh");
+    let calls_sh = node.key(OVERRIDE_COMMAND).str().contains("/etc/eks/bootstrap.sh");
     if has_ami || calls_sh {
         let message = "with no amiFamily eksctl refuses an `ami`, or writes user data for AL2023";
         group.report(Rule::MissingValue, ami, message, "set amiFamily to the family of this AMI");
@@ -144,17 +165,22 @@ fn typos(group: &mut Group, node: &Tree) {
 }
 
 fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
-    for item in node.key(PRE).each() {
-        group.expect_text(PRE, item, "eksctl");
+    for item in node.key(PRE_COMMANDS).each() {
+        group.expect_text(PRE_COMMANDS, item, "eksctl");
     }
-    group.expect_text(OVERRIDE, node.key(OVERRIDE), "eksctl");
-    let items = node.key(PRE).each().iter().map(|item| item.text().given_to(PRE));
+    group.expect_text(OVERRIDE_COMMAND, node.key(OVERRIDE_COMMAND), "eksctl");
+    let items = node.key(PRE_COMMANDS).each().iter().map(|item| item.text().given_to(PRE_COMMANDS));
     let mut items: Vec<_> = items.collect();
-    if !group.passes(PRE, node.key(PRE), cell) {
-        items.drain(..).for_each(|item| group.keep_dropped(PRE, item, os));
+    if !group.passes(PRE_COMMANDS, node.key(PRE_COMMANDS), cell) {
+        items.drain(..).for_each(|item| group.keep_dropped(PRE_COMMANDS, item, os));
     }
-    let own = group.passed(OVERRIDE, node.key(OVERRIDE), node.key(OVERRIDE).text(), cell);
-    let has_settings = group.passes("bottlerocket", node.key("bottlerocket"), cell);
+    let own = group.passed(
+        OVERRIDE_COMMAND,
+        node.key(OVERRIDE_COMMAND),
+        node.key(OVERRIDE_COMMAND).text(),
+        cell,
+    );
+    let has_settings = group.passes(EKSCTL_BOTTLEROCKET, node.key(EKSCTL_BOTTLEROCKET), cell);
     let is_left_to_eks = mode == AmiMode::Managed && os != Os::Ubuntu;
     match os {
         Os::Bottlerocket => settings(
@@ -168,25 +194,25 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
             group.data.add(Piece::new(
                 Kind::PowerShell,
                 Mapped::join(items.into_iter().chain([call]), "\n"),
-                PRE,
+                PRE_COMMANDS,
             ));
         }
         Os::Al2023 => {
             for item in items {
-                group.data.add(script(item, PRE, cell));
+                group.data.add(script(item, PRE_COMMANDS, cell));
             }
             if !is_left_to_eks {
                 group.data.add(Piece::tool_cluster());
             }
-            node_config(group, node.key(OVERRIDE), own);
+            node_config(group, node.key(OVERRIDE_COMMAND), own);
         }
         Os::Al2 | Os::Ubuntu => {
             for item in items {
-                group.data.add(script(item, PRE, cell));
+                group.data.add(script(item, PRE_COMMANDS, cell));
             }
             if !own.is_empty() {
                 review_override(group, node, &own, cell);
-                group.data.add(script(own, OVERRIDE, cell));
+                group.data.add(script(own, OVERRIDE_COMMAND, cell));
             } else if !is_left_to_eks {
                 own_call(group, node, os);
             }
@@ -212,7 +238,7 @@ fn script(text: Mapped, name: &str, cell: Cell) -> Piece {
 fn own_call(group: &mut Group, node: &Tree, os: Os) {
     if group.field(Key::AmiId).is_set() {
         let message = format!(
-            "eksctl refuses an `ami` of {} without an {OVERRIDE} that bootstraps it",
+            "eksctl refuses an `ami` of {} without an {OVERRIDE_COMMAND} that bootstraps it",
             os.name()
         );
         group.report(
@@ -235,13 +261,13 @@ fn node_config(group: &mut Group, node: &Tree, text: Mapped) {
     }
     match Kind::of_text(&text) {
         _ if text.is_empty() => {}
-        Kind::NodeConfig => group.data.add(Piece::new(Kind::NodeConfig, text, OVERRIDE)),
+        Kind::NodeConfig => group.data.add(Piece::new(Kind::NodeConfig, text, OVERRIDE_COMMAND)),
         _ => {
             let message = format!(
-                "on AL2023 {OVERRIDE} has to be a NodeConfig, so eksctl refuses this script"
+                "on AL2023 {OVERRIDE_COMMAND} has to be a NodeConfig, so eksctl refuses this script"
             );
             group.report(Rule::WrongFormat, node, message, help);
-            group.keep_dropped(OVERRIDE, text, Os::Al2023);
+            group.keep_dropped(OVERRIDE_COMMAND, text, Os::Al2023);
         }
     }
 }
@@ -251,40 +277,34 @@ fn review_override(group: &mut Group, node: &Tree, text: &str, cell: Cell) {
     let uses = |name: &str| commands.iter().any(|command| command.program() == name);
     if cell == (Os::Al2, AmiMode::Custom) && uses("bootstrap.helper.sh") {
         let message = "eksctl installs no bootstrap.helper.sh in a managed AL2 group, so its variables are empty";
-        group.report(Rule::DroppedInput, node.key(OVERRIDE), message, "pass the values themselves");
+        group.report(
+            Rule::DroppedInput,
+            node.key(OVERRIDE_COMMAND),
+            message,
+            "pass the values themselves",
+        );
     }
     if cell.1 != AmiMode::SelfManaged || uses("bootstrap.al2.sh") || uses("bootstrap.ubuntu.sh") {
         return;
     }
-    let given = PASSED_ON.iter().filter(|(_, key, _)| group.field(*key).is_set());
-    for (name, _, signs) in Vec::from_iter(given) {
-        let code = || text.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let passes = |sign: &&str| {
-            code().any(|line| {
-                if sign.starts_with('-') {
-                    line.contains(sign)
-                } else {
-                    script::names_in(line).any(|name| name == *sign)
-                }
-            })
-        };
-        if !signs.iter().any(passes) {
+    for field @ PassedOn { name, key, variable, flag, .. } in &PASSED_ON {
+        if group.field(*key).is_set() && !field.is_passed_by(text) {
             let help = format!(
-                "source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh, and pass ${} to bootstrap.sh in {}",
-                signs[1], signs[2]
+                "source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh, and pass ${variable} to bootstrap.sh in {flag}"
             );
-            let message = format!("{OVERRIDE} does not pass on {name}, so the node never gets it");
+            let message =
+                format!("{OVERRIDE_COMMAND} does not pass on {name}, so the node never gets it");
             group.report(Rule::DroppedInput, node.key(name), message, &help);
         }
     }
-    if node.key("kubeletExtraConfig").is_set()
+    if node.key(KUBELET_EXTRA_CONFIG).is_set()
         && !text.contains("kubelet-extra.json")
         && !text.contains("KUBELET_EXTRA_CONFIG")
     {
         let message =
-            format!("with {OVERRIDE} nothing merges kubeletExtraConfig, so it is dropped");
+            format!("with {OVERRIDE_COMMAND} nothing merges kubeletExtraConfig, so it is dropped");
         let help = "merge /etc/eksctl/kubelet-extra.json yourself, or pass flags";
-        group.report(Rule::DroppedInput, node.key("kubeletExtraConfig"), message, help);
+        group.report(Rule::DroppedInput, node.key(KUBELET_EXTRA_CONFIG), message, help);
     }
 }
 

@@ -2,6 +2,9 @@
 
 use super::machine::{self, Disk};
 use super::{Cell, Group, user_data};
+use crate::eks::tools::names::{
+    BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, POST_STAGE, PRE_STAGE, STAGE_LIST,
+};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
@@ -10,7 +13,7 @@ use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{encoding, spelling};
 
-const STAGES: [&str; 3] = ["PreBootstrap", "PostBootstrap", "NodeConfigYaml"];
+const STAGES: [&str; 3] = [PRE_STAGE, POST_STAGE, NODE_CONFIG_STAGE];
 const FAMILIES: [&str; 4] = ["amazonlinux2", "amazonlinux2023", "bottlerocket", "windows"];
 
 /// The tables that the controller opens between the two stages.
@@ -20,7 +23,7 @@ const OWN_TABLES: &str = "\n[settings.kubernetes]\n[settings.kubernetes.node-lab
 const FIELDS: [(Key, &str); 10] = [
     (Key::ClusterName, "clusterName"), (Key::Subnets, "subnets"), (Key::SecurityGroups, "securityGroups"),
     (Key::InstanceTypes, "instanceType"), (Key::Labels, "labels"), (Key::Labels, "nodeLabels"),
-    (Key::MaxPods, "bootstrapOptions.maxPods"), (Key::KubeletArgs, "bootstrapArguments"),
+    (Key::MaxPods, MAX_PODS_OPTION), (Key::KubeletArgs, BOOTSTRAP_ARGUMENTS),
     (Key::AmiRelease, "releaseVersion"), (Key::DiskSize, "volSize"),
 ];
 
@@ -45,7 +48,7 @@ pub fn group(document: &Tree) -> Option<Group> {
     ] {
         group.set(key, node);
     }
-    group.set_all(configuration, &FIELDS, &["userData", "taints", "image", "amiType"]);
+    group.set_all(configuration, &FIELDS, &[STAGE_LIST, "taints", "image", "amiType"]);
     group.set_taints(configuration.key("taints"));
     let image = configuration.key("image");
     group.set(Key::AmiId, if image.str().starts_with("ami-") { image } else { Tree::NULL });
@@ -58,15 +61,15 @@ pub fn group(document: &Tree) -> Option<Group> {
     } else {
         group.set_image(family.or(configuration.key("amiType")).str(), &family.at);
     }
-    let stages = configuration.key("userData").items();
+    let stages = configuration.key(STAGE_LIST).items();
     let has_node_config =
-        stages.iter().any(|stage| stage.key("stage").str().eq_ignore_ascii_case(STAGES[2]));
+        stages.iter().any(|stage| stage.key("stage").str().eq_ignore_ascii_case(NODE_CONFIG_STAGE));
     let os = if has_node_config { Os::Al2023 } else { group.os.unwrap_or(Os::Al2) };
     (group.os, group.mode) = (Some(os), Some(mode));
     instances(&mut group, configuration);
-    group.passes("maxPods", configuration.get("bootstrapOptions.maxPods"), (os, mode));
-    let arguments = configuration.key("bootstrapArguments");
-    if group.passes("bootstrapArguments", arguments, (os, mode)) && arguments.str().contains('\'') {
+    group.passes(MAX_PODS_OPTION, configuration.get(MAX_PODS_OPTION), (os, mode));
+    let arguments = configuration.key(BOOTSTRAP_ARGUMENTS);
+    if group.passes(BOOTSTRAP_ARGUMENTS, arguments, (os, mode)) && arguments.str().contains('\'') {
         let message = "the controller puts bootstrapArguments between single quotes, so this quote splits them";
         group.report(Rule::SplitArguments, arguments, message, "remove the quotes");
     }
@@ -107,13 +110,13 @@ fn glued(group: &mut Group, stages: &[Tree], cell @ (os, _): Cell) -> [Mapped; 3
             let message =
                 format!("instance-manager knows no stage `{}`, so this never runs", name.str());
             group.report(Rule::DroppedInput, name, message, &help);
-            group.keep_dropped("userData", text, os);
+            group.keep_dropped(STAGE_LIST, text, os);
             continue;
         };
         let (text, earlier) =
             (group.passed(STAGES[position], name, text, cell), &mut texts[position]);
         let place = Tree::from(earlier.after(earlier.len().saturating_sub(1)));
-        if position == 2 && !earlier.is_empty() {
+        if STAGES[position] == NODE_CONFIG_STAGE && !earlier.is_empty() {
             let message = "only the last NodeConfigYaml stage counts, so this one is dropped";
             group.report(
                 Rule::DroppedInput,
@@ -121,7 +124,7 @@ fn glued(group: &mut Group, stages: &[Tree], cell @ (os, _): Cell) -> [Mapped; 3
                 message,
                 "merge the two",
             );
-            group.keep_dropped(STAGES[2], std::mem::take(earlier), os);
+            group.keep_dropped(NODE_CONFIG_STAGE, std::mem::take(earlier), os);
         } else if !earlier.is_empty() && !earlier.ends_with('\n') {
             let message = "stages are glued together, and this one has no final newline, so the next starts on its last line";
             group.report(Rule::SplitArguments, &place, message, "write the stage as a `|` block");
@@ -143,7 +146,7 @@ fn assemble(group: &mut Group, stages: &[Tree], cell @ (os, mode): Cell) {
                 group.data.add(script.in_part());
             }
             if !config.is_empty() {
-                group.data.add(Piece::new(Kind::NodeConfig, config, STAGES[2]));
+                group.data.add(Piece::new(Kind::NodeConfig, config, NODE_CONFIG_STAGE));
             }
             return;
         }
@@ -151,7 +154,7 @@ fn assemble(group: &mut Group, stages: &[Tree], cell @ (os, mode): Cell) {
         Os::Windows => (Kind::PowerShell, pre.then(call::POWERSHELL).then("\n")),
         Os::Al2 | Os::Ubuntu => (Kind::Shell, pre.between("#!/bin/bash\n", call::SH)),
     };
-    group.data.add(Piece::new(kind, text.then(post), "userData"));
+    group.data.add(Piece::new(kind, text.then(post), STAGE_LIST));
     if os == Os::Bottlerocket {
         group.data.add(Piece::tool_settings());
     }

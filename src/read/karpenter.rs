@@ -4,6 +4,7 @@ use super::group::Group;
 use super::machine::{self, Disk};
 use super::user_data::{Form, UserData};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
+use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::eks::{AmiMode, Architecture, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece, call};
@@ -14,8 +15,8 @@ use crate::syntax::tree::{self, Data, Tree};
 const FIELDS: [(Key, &str); 5] = [
     (Key::Role, "role"),
     (Key::Tags, "tags"),
-    (Key::KubeletConfig, "kubelet"),
-    (Key::LocalStorage, "instanceStorePolicy"),
+    (Key::KubeletConfig, CLASS_KUBELET),
+    (Key::LocalStorage, INSTANCE_STORE_POLICY),
     (Key::AmiId, "amiSelectorTerms.id"),
 ];
 
@@ -41,7 +42,7 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     let mut group = Group::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
     group.mode = Some(AmiMode::SelfManaged);
     group.set(Key::GroupName, name);
-    group.set_all(spec, &FIELDS, &["amiFamily", "userData"]);
+    group.set_all(spec, &FIELDS, &["amiFamily", CLASS_USER_DATA]);
     node_pool(&mut group, pool.key("spec"));
     let subnets = spec.key("subnetSelectorTerms").items().iter().map(|term| term.key("id").clone());
     group.set(Key::Subnets, &Tree::list(subnets.filter(Tree::is_set), spec.at.clone()));
@@ -58,9 +59,9 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     group.set_release_named_in(image.str(), &image.at);
     instances(&mut group, spec);
 
-    let user_data = spec.key("userData");
-    group.expect_text("userData", user_data, "Karpenter");
-    let text = user_data.text().given_to("userData");
+    let user_data = spec.key(CLASS_USER_DATA);
+    group.expect_text(CLASS_USER_DATA, user_data, "Karpenter");
+    let text = user_data.text().given_to(CLASS_USER_DATA);
     match group.os {
         _ if family.str() == "Custom" => custom(&mut group, user_data, &text),
         None => {
@@ -160,7 +161,7 @@ fn windows(group: &mut Group, node: &Tree, text: Mapped) {
         group.report(Rule::WrongFormat, node, message, "remove the tags");
     }
     let script = text.with_final_newline().then(call::POWERSHELL);
-    group.data.add(Piece::new(Kind::PowerShell, script, "userData"));
+    group.data.add(Piece::new(Kind::PowerShell, script, CLASS_USER_DATA));
 }
 
 fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
@@ -188,16 +189,16 @@ fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
             group.report(Rule::DroppedInput, &Tree::new(Data::Null, at), message, help);
         }
     } else if os == Os::Al2023 && Kind::of_text(&text) == Kind::NodeConfig {
-        group.data.add(Piece::new(Kind::NodeConfig, text, "userData"));
+        group.data.add(Piece::new(Kind::NodeConfig, text, CLASS_USER_DATA));
     } else if os == Os::Al2023 && text.starts_with("#!") && text.contains(": ") && is_map() {
         let message = "this script also reads as a YAML map, so Karpenter labels it a NodeConfig and it never runs";
         let help = "wrap it in MIME, as a text/x-shellscript part";
         group.report(Rule::DroppedInput, node, message, help);
-        group.keep_dropped("userData", text, os);
+        group.keep_dropped(CLASS_USER_DATA, text, os);
     } else if !text.is_empty() {
         let kind =
             Some(Kind::of_text(&text)).filter(|kind| *kind != Kind::Inert).unwrap_or(Kind::Shell);
-        group.data.add(Piece::new(kind, text, "userData").in_part());
+        group.data.add(Piece::new(kind, text, CLASS_USER_DATA).in_part());
     }
     group.data.add(if os == Os::Al2023 { Piece::tool_cluster() } else { Piece::tool_call() });
 }
@@ -205,7 +206,7 @@ fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
 fn bottlerocket(group: &mut Group, text: &Mapped) {
     let kind =
         Some(Kind::of_text(text)).filter(|kind| *kind != Kind::Inert).unwrap_or(Kind::Settings);
-    let piece = Piece::new(kind, text.clone(), "userData");
+    let piece = Piece::new(kind, text.clone(), CLASS_USER_DATA);
     for (key, value) in piece.body().key("kubernetes").entries() {
         if key == "node-taints" {
             let message =

@@ -158,7 +158,10 @@ impl Folders {
 
 /// A module that takes the inputs of one that we know may do anything with them.
 fn unknown_module(call: &Tree) -> Option<Finding> {
-    let is_known = |key: &str| key.ends_with("_managed_node_groups") || Input::named(key).is_some();
+    let is_known = |key: &str| {
+        key.ends_with("_managed_node_groups")
+            || Input::named(key).is_some_and(|input| input.tool.is_terraform())
+    };
     let (name, input) = call.entries().iter().find(|(key, _)| is_known(key))?;
     let message = format!(
         "nodesmith does not know the module `{}`, so what becomes of {name} is not checked",

@@ -81,11 +81,12 @@ pub fn write(job: &mut ExportJob, resource: &mut Table) {
         }
     }
     if !options.is_single_instance {
-        update_policy(job, resource, waits);
+        update_policy(job, resource);
     }
 }
 
-fn update_policy(job: &mut ExportJob, resource: &mut Table, waits: bool) {
+fn update_policy(job: &mut ExportJob, resource: &mut Table) {
+    let waits = job.delivery.stack.as_ref().is_some_and(|stack| stack.patience.is_some());
     let Preset { group, export, .. } = job.preset;
     let options = &export.stack;
     match options.update {

@@ -90,7 +90,8 @@ impl RoleExpressions {
         let Preset { mode, group, .. } = job.preset;
         let (id, partition) = (root.id.clone(), root.partition("partition"));
         // IAM takes a prefix of 38 characters at the most.
-        let prefix = format!("{}-", group.name.chars().take(36).collect::<String>());
+        let prefix =
+            format!("{}-", group.name.chars().take(super::LONGEST_NAME_PREFIX).collect::<String>());
         out.block(&format!("resource \"aws_iam_role\" \"{id}\""), |role| {
             role.set_text("name_prefix", &prefix);
             policy(

@@ -1,6 +1,9 @@
 //! cloudposse/eks-node-group.
 
 use super::pinned;
+use crate::eks::tools::names::{
+    AFTER_JOINING, BEFORE_JOINING, BOOTSTRAP_OPTIONS, KUBELET_OPTIONS, USERDATA_OVERRIDE,
+};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
@@ -12,12 +15,12 @@ use crate::read::user_data::UserData;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 
-const BEFORE: &str = "before_cluster_joining_userdata";
-const AFTER: &str = "after_cluster_joining_userdata";
-const KUBELET: &str = "kubelet_additional_options";
-const BOOTSTRAP: &str = "bootstrap_additional_options";
-const OVERRIDE: &str = "userdata_override_base64";
-const LISTS: [(&str, &str); 4] = [(BEFORE, "\n"), (AFTER, "\n"), (KUBELET, " "), (BOOTSTRAP, " ")];
+const LISTS: [(&str, &str); 4] = [
+    (BEFORE_JOINING, "\n"),
+    (AFTER_JOINING, "\n"),
+    (KUBELET_OPTIONS, " "),
+    (BOOTSTRAP_OPTIONS, " "),
+];
 
 #[rustfmt::skip]
 const FIELDS: [(Key, &str); 9] = [
@@ -34,7 +37,7 @@ const ALSO_READ: [&str; 8] = [
     "ami_release_version",
     "kubernetes_version",
     "kubernetes_taints",
-    OVERRIDE,
+    USERDATA_OVERRIDE,
 ];
 
 /// Nothing if the call is of another module.
@@ -65,7 +68,7 @@ pub fn group(name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
         Mapped::join(call.key(name).each().iter().map(Tree::text), separator).given_to(name)
     };
     let replacement =
-        ["launch_template_id", OVERRIDE].into_iter().find(|name| call.key(name).is_set());
+        ["launch_template_id", USERDATA_OVERRIDE].into_iter().find(|name| call.key(name).is_set());
     match (replacement, written_for) {
         (Some(replacement), _) => {
             for list in LISTS.into_iter().filter(|(name, _)| call.key(name).is_set()) {
@@ -74,8 +77,8 @@ pub fn group(name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
                 group.report(Rule::DroppedInput, call.key(list.0), message, "keep one of the two");
                 group.keep_dropped(list.0, text(list), group.os.unwrap_or(Os::Al2));
             }
-            group.set_base64(&if replacement == OVERRIDE {
-                only(OVERRIDE).clone()
+            group.set_base64(&if replacement == USERDATA_OVERRIDE {
+                only(USERDATA_OVERRIDE).clone()
             } else {
                 Tree::unknown(replacement, call.at.clone())
             });
@@ -119,7 +122,7 @@ fn pins_an_ami(call: &Tree, os: Option<Os>) -> bool {
     });
     let has = |name| call.key(name).is_set();
     matches!(os, Some(Os::Al2 | Os::Windows))
-        && (has(KUBELET) || has(BOOTSTRAP) || (has(AFTER) && !is_older))
+        && (has(KUBELET_OPTIONS) || has(BOOTSTRAP_OPTIONS) || (has(AFTER_JOINING) && !is_older))
 }
 
 fn assemble(
@@ -131,9 +134,9 @@ fn assemble(
     if let Some(flag) =
         ["--node-labels", "--node-taints"].into_iter().find(|flag| kubelet.contains(flag))
     {
-        let message = format!("the module refuses {flag} in {KUBELET}");
+        let message = format!("the module refuses {flag} in {KUBELET_OPTIONS}");
         let help = "use kubernetes_labels and kubernetes_taints";
-        group.report(Rule::Unsupported, call.key(KUBELET), message, help);
+        group.report(Rule::Unsupported, call.key(KUBELET_OPTIONS), message, help);
     }
     let has_call = !(after.is_empty() && kubelet.is_empty() && arguments.is_empty());
     if before.is_empty() && !has_call {
@@ -150,15 +153,20 @@ fn assemble(
             return group.data.add(Piece::new(
                 Kind::PowerShell,
                 before.then(call).then(after),
-                BEFORE,
+                BEFORE_JOINING,
             ));
         }
         Os::Al2 if has_call => {
             if arguments.contains("--kubelet-extra-args") && !kubelet.is_empty() {
                 let message = format!(
-                    "--kubelet-extra-args in {BOOTSTRAP} replaces {KUBELET}, which is dropped"
+                    "--kubelet-extra-args in {BOOTSTRAP_OPTIONS} replaces {KUBELET_OPTIONS}, which is dropped"
                 );
-                group.report(Rule::DroppedInput, call.key(KUBELET), message, "keep one of the two");
+                group.report(
+                    Rule::DroppedInput,
+                    call.key(KUBELET_OPTIONS),
+                    message,
+                    "keep one of the two",
+                );
             }
             let flags = if kubelet.is_empty() {
                 kubelet
@@ -177,8 +185,8 @@ fn assemble(
         }
     };
     if !script.is_empty() {
-        group
-            .data
-            .add(Piece::new(Kind::Shell, script.between("#!/bin/bash\n", ""), BEFORE).in_part());
+        group.data.add(
+            Piece::new(Kind::Shell, script.between("#!/bin/bash\n", ""), BEFORE_JOINING).in_part(),
+        );
     }
 }

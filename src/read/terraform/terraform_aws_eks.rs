@@ -3,6 +3,10 @@
 use super::evaluate::{Configuration, Evaluator};
 use super::{functions, pinned, plain};
 use crate::eks::tools::Input;
+use crate::eks::tools::names::{
+    BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, POST_BOOTSTRAP_USER_DATA, POST_NODEADM,
+    PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
+};
 use crate::eks::{AmiMode, Kubernetes, Os, Target, nodeconfig};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece, call};
@@ -13,10 +17,6 @@ use crate::syntax::source::Mapped;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{spelling, unknown};
 
-const PRE: &str = "pre_bootstrap_user_data";
-const POST: &str = "post_bootstrap_user_data";
-const ARGUMENTS: &str = "bootstrap_extra_args";
-const PARTS: [&str; 2] = ["cloudinit_pre_nodeadm", "cloudinit_post_nodeadm"];
 const SWITCH: &str = "enable_bootstrap_user_data";
 const TEMPLATE: &str = "user_data_template_path";
 
@@ -27,7 +27,7 @@ const OWN_SETTINGS: [&str; 4] =
 #[rustfmt::skip]
 const FIELDS: [(Key, &str); 18] = [
     (Key::GroupName, "name"), (Key::ClusterName, "cluster_name"), (Key::Kubernetes, "cluster_version"),
-    (Key::Kubernetes, "kubernetes_version"), (Key::Endpoint, "cluster_endpoint"), (Key::CertificateAuthority, "cluster_auth_base64"),
+    (Key::Kubernetes, "kubernetes_version"), (Key::Endpoint, CLUSTER_ENDPOINT), (Key::CertificateAuthority, CLUSTER_AUTH),
     (Key::ServiceCidr, "cluster_service_cidr"), (Key::IpFamily, "cluster_ip_family"), (Key::AmiId, "ami_id"),
     (Key::InstanceTypes, "instance_type"), (Key::InstanceTypes, "instance_types"), (Key::Subnets, "subnet_ids"),
     (Key::MinSize, "min_size"), (Key::DesiredSize, "desired_size"), (Key::MaxSize, "max_size"),
@@ -210,8 +210,17 @@ impl Module<'_> {
 
     /// A map of groups takes any key without a word.
     fn discarded(&self, group: &mut Group, inputs: &Tree) {
-        let known =
-            [PRE, POST, ARGUMENTS, PARTS[0], PARTS[1], SWITCH, TEMPLATE, "labels", "taints"];
+        let known = [
+            PRE_BOOTSTRAP_USER_DATA,
+            POST_BOOTSTRAP_USER_DATA,
+            BOOTSTRAP_EXTRA_ARGS,
+            PRE_NODEADM,
+            POST_NODEADM,
+            SWITCH,
+            TEMPLATE,
+            "labels",
+            "taints",
+        ];
         let looks_like_ours = |key: &str| {
             ["userdata", "user_data", "bootstrap", "nodeadm", "kubelet", "label", "taint"]
                 .iter()
@@ -229,7 +238,7 @@ impl Module<'_> {
                     (
                         "a group",
                         spelling::did_you_mean(key, known)
-                            .unwrap_or_else(|| format!("use {PRE}, {ARGUMENTS} or {}", PARTS[0])),
+                            .unwrap_or_else(|| format!("use {PRE_BOOTSTRAP_USER_DATA}, {BOOTSTRAP_EXTRA_ARGS} or {PRE_NODEADM}")),
                     )
                 }
             };
@@ -241,7 +250,7 @@ impl Module<'_> {
 
     fn own_template(&self, group: &mut Group, inputs: &Tree, is_on: bool, is_al2023: bool) {
         let path = inputs.key(TEMPLATE);
-        let given = [PRE, POST, ARGUMENTS]
+        let given = [PRE_BOOTSTRAP_USER_DATA, POST_BOOTSTRAP_USER_DATA, BOOTSTRAP_EXTRA_ARGS]
             .map(|name| (name.to_owned(), Tree::from(inputs.key(name).text().given_to(name))));
         let variables =
             [&given[..], &[(SWITCH.to_owned(), Tree::from_json(&is_on.into(), &None))]].concat();
@@ -266,10 +275,10 @@ impl Module<'_> {
                 path.at.clone(),
             );
             let parts =
-                [inputs.key(PARTS[0]).each(), &[part], inputs.key(PARTS[1]).each()].concat();
+                [inputs.key(PRE_NODEADM).each(), &[part], inputs.key(POST_NODEADM).each()].concat();
             UserData::read(&functions::multipart(&parts))
-        } else if is_al2023 && inputs.key(PARTS[0]).is_set() {
-            UserData::read(&functions::multipart(inputs.key(PARTS[0]).each()))
+        } else if is_al2023 && inputs.key(PRE_NODEADM).is_set() {
+            UserData::read(&functions::multipart(inputs.key(PRE_NODEADM).each()))
         } else {
             UserData::read(&text)
         };
@@ -297,9 +306,11 @@ fn without_launch_template(group: &mut Group, inputs: &Tree) {
 
 /// `cell` says which template the module renders, and whether that has the bootstrap in it.
 fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
-    let [pre, post, arguments] = [PRE, POST, ARGUMENTS]
-        .map(|name| group.passed(name, inputs.key(name), inputs.key(name).text(), cell));
-    let [before, after] = PARTS.map(|name| parts(group, name, inputs.key(name), cell));
+    let [pre, post, arguments] =
+        [PRE_BOOTSTRAP_USER_DATA, POST_BOOTSTRAP_USER_DATA, BOOTSTRAP_EXTRA_ARGS]
+            .map(|name| group.passed(name, inputs.key(name), inputs.key(name).text(), cell));
+    let [before, after] =
+        [PRE_NODEADM, POST_NODEADM].map(|name| parts(group, name, inputs.key(name), cell));
     let is_on = mode != AmiMode::Managed;
     let arguments =
         if is_on { review_seams(group, inputs, &pre, arguments, os) } else { arguments };
@@ -330,7 +341,7 @@ fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
     };
     group.data = UserData::read(&text);
     if os == Os::Bottlerocket && !text.is_empty() {
-        group.data.pieces = vec![Piece::new(Kind::Settings, text, ARGUMENTS)];
+        group.data.pieces = vec![Piece::new(Kind::Settings, text, BOOTSTRAP_EXTRA_ARGS)];
     }
 }
 
@@ -349,19 +360,19 @@ fn review_seams(
     };
     if is_glued(pre) {
         let message = format!(
-            "{PRE} has no final newline, so the module's next line becomes part of your last one"
+            "{PRE_BOOTSTRAP_USER_DATA} has no final newline, so the module's next line becomes part of your last one"
         );
         let help = "end it with \\n, or use a heredoc";
-        group.report(Rule::SplitArguments, inputs.key(PRE), message, help);
+        group.report(Rule::SplitArguments, inputs.key(PRE_BOOTSTRAP_USER_DATA), message, help);
     }
     let is_cut =
         os != Os::Bottlerocket && arguments.replace("\\\n", "").replace("`\n", "").contains('\n');
     if is_cut {
         let message = format!(
-            "a newline in {ARGUMENTS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
+            "a newline in {BOOTSTRAP_EXTRA_ARGS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
         );
         let help = "write it on one line, or wrap it in trimspace()";
-        group.report(Rule::SplitArguments, inputs.key(ARGUMENTS), message, help);
+        group.report(Rule::SplitArguments, inputs.key(BOOTSTRAP_EXTRA_ARGS), message, help);
     }
     if is_cut { arguments.map_rows(|row| row.replace('\n', " ")) } else { arguments }
 }
@@ -396,14 +407,13 @@ fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], is
     };
     if let Some(script) = after.iter().find(is_script) {
         let message = format!(
-            "a script in {} runs before the kubelet starts, since nodeadm waits for every script",
-            PARTS[1]
+            "a script in {POST_NODEADM} runs before the kubelet starts, since nodeadm waits for every script"
         );
         let finding = Finding::warning(Rule::WrongOrder, message)
             .help("`nodesmith import` makes it a `post` stage, which runs after the join");
         group
             .findings
-            .push(finding.there(script.key("content").or(inputs.key(PARTS[1])).at.clone()));
+            .push(finding.there(script.key("content").or(inputs.key(POST_NODEADM)).at.clone()));
     }
     let parts = [before, after].concat();
     if parts.len() + usize::from(is_on) > 10 {
@@ -411,7 +421,7 @@ fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], is
         group.findings.push(
             Finding::warning(Rule::WrongOrder, message)
                 .help("merge some parts")
-                .there(inputs.key(PARTS[0]).or(inputs).at.clone()),
+                .there(inputs.key(PRE_NODEADM).or(inputs).at.clone()),
         );
     }
     if !parts.is_empty() {
