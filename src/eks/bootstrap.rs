@@ -6,42 +6,53 @@ use super::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::{spelling, text};
 
-/// The option, the OSes whose script has it, and the preset key that stands for it.
+struct ScriptOption {
+    /// With its dashes.
+    name: &'static str,
+    /// The OSes whose script has it.
+    oses: &'static [Os],
+    /// The key of a preset that says the same.
+    preset_key: Option<&'static str>,
+}
+
+/// AL2: <https://github.com/awslabs/amazon-eks-ami/blob/v20251209/templates/al2/runtime/bootstrap.sh>.
+/// Ubuntu's script is a fork of an earlier version of that one, and has no public repository.
+/// Windows: <https://docs.aws.amazon.com/eks/latest/userguide/eks-optimized-windows-ami.html>.
 #[rustfmt::skip]
-const OPTIONS: &[(&str, &[Os], &str)] = {
+const OPTIONS: &[ScriptOption] = {
     const BOTH: &[Os] = &[Os::Al2, Os::Ubuntu];
     const AL2: &[Os] = &[Os::Al2];
     const WINDOWS: &[Os] = &[Os::Windows];
     &[
-        ("--apiserver-endpoint", BOTH, "cluster.endpoint"),
-        ("--aws-api-retry-attempts", BOTH, ""),
-        ("--b64-cluster-ca", BOTH, "cluster.certificate-authority"),
-        ("--cluster-id", AL2, ""),
-        ("--container-runtime", BOTH, ""),
-        ("--containerd-config-file", AL2, ""),
-        ("--dns-cluster-ip", BOTH, "bootstrap.cluster-dns-ip"),
-        ("--docker-config-json", BOTH, "bootstrap.docker-config-json"),
-        ("--enable-docker-bridge", BOTH, ""),
-        ("--enable-local-outpost", AL2, ""),
-        ("--ip-family", BOTH, "cluster.ip-family"),
-        ("--kubelet-extra-args", BOTH, "bootstrap.kubelet-args"),
-        ("--local-disks", AL2, "bootstrap.local-storage"),
-        ("--mount-bpf-fs", AL2, ""),
-        ("--pause-container-account", BOTH, ""),
-        ("--pause-container-version", BOTH, ""),
-        ("--service-ipv4-cidr", AL2, "cluster.service-cidr"),
-        ("--service-ipv6-cidr", BOTH, "cluster.service-cidr"),
-        ("--use-max-pods", BOTH, ""),
-        ("-APIServerEndpoint", WINDOWS, "cluster.endpoint"),
-        ("-Base64ClusterCA", WINDOWS, "cluster.certificate-authority"),
-        ("-ContainerRuntime", WINDOWS, ""),
-        ("-DNSClusterIP", WINDOWS, "bootstrap.cluster-dns-ip"),
-        ("-EKSClusterName", WINDOWS, "cluster.name"),
-        ("-Endpoint", WINDOWS, ""),
-        ("-ExcludedSnatCIDRs", WINDOWS, ""),
-        ("-KubeletExtraArgs", WINDOWS, "bootstrap.kubelet-args"),
-        ("-KubeProxyExtraArgs", WINDOWS, ""),
-        ("-ServiceCIDR", WINDOWS, "cluster.service-cidr"),
+        ScriptOption { name: "--apiserver-endpoint", oses: BOTH, preset_key: Some("cluster.endpoint") },
+        ScriptOption { name: "--aws-api-retry-attempts", oses: BOTH, preset_key: None },
+        ScriptOption { name: "--b64-cluster-ca", oses: BOTH, preset_key: Some("cluster.certificate-authority") },
+        ScriptOption { name: "--cluster-id", oses: AL2, preset_key: None },
+        ScriptOption { name: "--container-runtime", oses: BOTH, preset_key: None },
+        ScriptOption { name: "--containerd-config-file", oses: AL2, preset_key: None },
+        ScriptOption { name: "--dns-cluster-ip", oses: BOTH, preset_key: Some("bootstrap.cluster-dns-ip") },
+        ScriptOption { name: "--docker-config-json", oses: BOTH, preset_key: Some("bootstrap.docker-config-json") },
+        ScriptOption { name: "--enable-docker-bridge", oses: BOTH, preset_key: None },
+        ScriptOption { name: "--enable-local-outpost", oses: AL2, preset_key: None },
+        ScriptOption { name: "--ip-family", oses: BOTH, preset_key: Some("cluster.ip-family") },
+        ScriptOption { name: "--kubelet-extra-args", oses: BOTH, preset_key: Some("bootstrap.kubelet-args") },
+        ScriptOption { name: "--local-disks", oses: AL2, preset_key: Some("bootstrap.local-storage") },
+        ScriptOption { name: "--mount-bpf-fs", oses: AL2, preset_key: None },
+        ScriptOption { name: "--pause-container-account", oses: BOTH, preset_key: None },
+        ScriptOption { name: "--pause-container-version", oses: BOTH, preset_key: None },
+        ScriptOption { name: "--service-ipv4-cidr", oses: AL2, preset_key: Some("cluster.service-cidr") },
+        ScriptOption { name: "--service-ipv6-cidr", oses: BOTH, preset_key: Some("cluster.service-cidr") },
+        ScriptOption { name: "--use-max-pods", oses: BOTH, preset_key: None },
+        ScriptOption { name: "-APIServerEndpoint", oses: WINDOWS, preset_key: Some("cluster.endpoint") },
+        ScriptOption { name: "-Base64ClusterCA", oses: WINDOWS, preset_key: Some("cluster.certificate-authority") },
+        ScriptOption { name: "-ContainerRuntime", oses: WINDOWS, preset_key: None },
+        ScriptOption { name: "-DNSClusterIP", oses: WINDOWS, preset_key: Some("bootstrap.cluster-dns-ip") },
+        ScriptOption { name: "-EKSClusterName", oses: WINDOWS, preset_key: Some("cluster.name") },
+        ScriptOption { name: "-Endpoint", oses: WINDOWS, preset_key: None },
+        ScriptOption { name: "-ExcludedSnatCIDRs", oses: WINDOWS, preset_key: None },
+        ScriptOption { name: "-KubeletExtraArgs", oses: WINDOWS, preset_key: Some("bootstrap.kubelet-args") },
+        ScriptOption { name: "-KubeProxyExtraArgs", oses: WINDOWS, preset_key: None },
+        ScriptOption { name: "-ServiceCIDR", oses: WINDOWS, preset_key: Some("cluster.service-cidr") },
     ]
 };
 
@@ -64,13 +75,17 @@ impl Argument {
 }
 
 pub fn preset_key(option: &str) -> Option<&'static str> {
-    OPTIONS.iter().find(|row| row.0 == option).map(|row| row.2).filter(|key| !key.is_empty())
+    OPTIONS.iter().find(|row| row.name == option)?.preset_key
 }
 
 /// The option that `word` spells. PowerShell takes any letter case, and a start that only one has.
 pub fn option_named(word: &str, is_windows: bool) -> Option<&'static str> {
-    let names =
-        || OPTIONS.iter().filter(|row| row.1.contains(&Os::Windows) == is_windows).map(|row| row.0);
+    let names = || {
+        OPTIONS
+            .iter()
+            .filter(|row| row.oses.contains(&Os::Windows) == is_windows)
+            .map(|row| row.name)
+    };
     let starts = |name: &&str| {
         is_windows
             && word.len() > 1
@@ -86,7 +101,7 @@ pub fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     static VARIABLES: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
         let variable =
             |name: &str| name[2..].trim_start_matches("aws-").to_uppercase().replace('-', "_");
-        let names = OPTIONS.iter().map(|row| row.0).filter(|name| name.starts_with("--"));
+        let names = OPTIONS.iter().map(|row| row.name).filter(|name| name.starts_with("--"));
         names.map(|name| (name, variable(name))).collect()
     });
     VARIABLES.iter().map(|(option, variable)| (*option, variable.as_str()))
@@ -97,12 +112,12 @@ pub fn script_name(os: Os) -> &'static str {
 }
 
 pub fn options(os: Os) -> impl Iterator<Item = &'static str> + Clone {
-    OPTIONS.iter().filter(move |row| row.1.contains(&os)).map(|row| row.0)
+    OPTIONS.iter().filter(move |row| row.oses.contains(&os)).map(|row| row.name)
 }
 
 /// Whether `bootstrap.sh` has an option of this name, given without dashes.
 pub fn is_script_option(name: &str) -> bool {
-    OPTIONS.iter().any(|row| row.0.strip_prefix("--") == Some(name))
+    OPTIONS.iter().any(|row| row.name.strip_prefix("--") == Some(name))
 }
 
 /// Pairs words up as options and values. `--option=value` is split, since neither script does.

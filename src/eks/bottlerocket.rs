@@ -22,6 +22,7 @@ const CREDENTIALS: Shape = List(&Record(&[
     ("registry", Text), ("username", Text), ("password", Text), ("identitytoken", Text), ("auth", Base64),
 ]));
 
+/// <https://github.com/bottlerocket-os/bottlerocket-settings-sdk/blob/develop/bottlerocket-settings-models/settings-extensions/kubernetes/src/lib.rs>
 #[rustfmt::skip]
 const KUBERNETES: &[(&str, Shape)] = &[
     ("allowed-unsafe-sysctls", TEXTS), ("api-server", Text),
@@ -67,6 +68,7 @@ const KUBERNETES: &[(&str, Shape)] = &[
     ])),
 ];
 
+/// <https://github.com/bottlerocket-os/bottlerocket-settings-sdk/tree/develop/bottlerocket-settings-models/settings-extensions>
 #[rustfmt::skip]
 const SETTINGS: &[(&str, Shape)] = &[
     ("kubernetes", Record(KUBERNETES)),
@@ -109,6 +111,7 @@ const SETTINGS: &[(&str, Shape)] = &[
 ];
 
 /// The minor version that first takes each key. An older one refuses the whole document.
+/// From <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/settings>.
 pub const SINCE: &[(&str, u32)] = &[
     ("bootstrap-commands", 22),
     ("container-runtime.concurrent-download-chunk-size", 47),
@@ -128,7 +131,8 @@ pub const SINCE: &[(&str, u32)] = &[
     ("ntp.options", 20),
 ];
 
-/// The first minor version with a default image for bootstrap containers.
+/// The first minor version with a default image for bootstrap containers. See
+/// <https://github.com/bottlerocket-os/bottlerocket/pull/4349>.
 pub const DEFAULT_IMAGE_SINCE: u32 = 34;
 
 /// Whether whoever bootstraps the node writes this key of `kubernetes`.

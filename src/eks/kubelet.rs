@@ -7,7 +7,7 @@ use serde_json::Value;
 pub use super::kubelet_table::{
     CPU_POLICY, GRACE_PERIODS, MEMORY_POLICY, RESERVED, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
 };
-use super::kubelet_table::{OWNED_BY_THE_AMI, REMOVED, Row, SETTINGS};
+use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, SETTINGS};
 use super::shape::{Shape, Sieve};
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
@@ -41,24 +41,23 @@ impl Names {
         let shape = removal(name).map_or(Shape::Any, |(_, shape)| shape);
         let alone =
             || Self { flag: Some(name.to_owned()), config: None, bottlerocket: None, shape };
-        Self::find(name, |row| row.0).unwrap_or_else(alone)
+        Self::find(name, |row| row.flag).unwrap_or_else(alone)
     }
 
     pub fn of_config(key: &str) -> Self {
         let config = Some(key.to_owned());
         let alone = Self { flag: None, config, bottlerocket: None, shape: Shape::Any };
-        Self::find(key, |row| row.1).unwrap_or(alone)
+        Self::find(key, |row| row.config).unwrap_or(alone)
     }
 
     pub fn of_bottlerocket(key: &str) -> Option<Self> {
-        Self::find(key, |row| row.2)
+        Self::find(key, |row| row.bottlerocket)
     }
 
-    fn find(name: &str, column: fn(&Row) -> &'static str) -> Option<Self> {
-        let row = SETTINGS.iter().find(|row| !name.is_empty() && column(row) == name)?;
-        let some = |name: &'static str| (!name.is_empty()).then_some(name);
-        let (flag, config) = (some(row.0).map(str::to_owned), some(row.1).map(str::to_owned));
-        Some(Self { flag, config, bottlerocket: some(row.2), shape: row.3 })
+    fn find(name: &str, column: fn(&KubeletSetting) -> Option<&'static str>) -> Option<Self> {
+        let row = SETTINGS.iter().find(|row| column(row) == Some(name))?;
+        let (flag, config) = (row.flag.map(str::to_owned), row.config.map(str::to_owned));
+        Some(Self { flag, config, bottlerocket: row.bottlerocket, shape: row.shape })
     }
 }
 
@@ -182,7 +181,7 @@ impl Reader<'_> {
         }
         let shown = text::excerpt(name);
         let near = Names::of_config(name).flag.or_else(|| {
-            spelling::nearest(name, SETTINGS.iter().map(|row| row.0)).map(str::to_owned)
+            spelling::nearest(name, SETTINGS.iter().filter_map(|row| row.flag)).map(str::to_owned)
         });
         let help = match near {
             _ if super::bootstrap::is_script_option(name) => {
@@ -212,8 +211,8 @@ impl Reader<'_> {
         if table.is_empty() {
             return Table::new();
         }
-        let rows = SETTINGS.iter().filter(|row| !row.1.is_empty());
-        let fields: Vec<_> = rows.map(|row| (row.1, row.3)).collect();
+        let fields: Vec<_> =
+            SETTINGS.iter().filter_map(|row| Some((row.config?, row.shape))).collect();
         let on_unknown = "the kubelet would ignore it without a word";
         let mut sieve = Sieve { on_unknown, on_invalid: FATAL, allowed: self.allowed, findings };
         let mut config = sieve.sift_record(&fields, table, path);
@@ -253,8 +252,8 @@ pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
 }
 
 fn removal(flag: &str) -> Option<(Kubernetes, Shape)> {
-    let row = REMOVED.iter().find(|(_, _, flags)| flags.contains(&flag))?;
-    Some((Kubernetes(row.0), row.1))
+    let row = REMOVED.iter().find(|row| row.flags.contains(&flag))?;
+    Some((Kubernetes(row.since), row.shape))
 }
 
 /// Whether `word` is one of the kubelet's flags, with or without a value.

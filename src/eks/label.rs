@@ -11,6 +11,8 @@ use crate::syntax::{choices, spelling, text};
 
 const FATAL: &str = "so the kubelet would exit and the node would not join";
 
+/// A node may give itself these labels, and those under these domains, though Kubernetes owns them.
+/// <https://github.com/kubernetes/kubelet/blob/master/pkg/apis/well_known_labels.go>
 const OPEN_DOMAINS: [&str; 2] = ["kubelet.kubernetes.io", "node.kubernetes.io"];
 const OPEN_LABELS: [&str; 10] = [
     "kubernetes.io/hostname",
@@ -48,6 +50,7 @@ pub fn is_under(key: &str, domains: &[&str]) -> bool {
     domains.iter().any(holds)
 }
 
+/// <https://kubernetes.io/docs/concepts/overview/working-with-objects/labels/#syntax-and-character-set>
 fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
     const NAME: &str =
         "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";

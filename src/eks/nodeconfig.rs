@@ -13,6 +13,7 @@ pub const CLUSTER_KEYS: [&str; 4] = ["name", "apiServerEndpoint", "certificateAu
 
 const ANY_TABLE: Shape = Map(&Text, &Any);
 
+/// <https://github.com/awslabs/amazon-eks-ami/blob/v20260724/nodeadm/api/v1alpha1/nodeconfig_types.go>
 #[rustfmt::skip]
 const SPEC: &[(&str, Shape)] = &[
     ("cluster", Record(&[
@@ -34,6 +35,7 @@ const SPEC: &[(&str, Shape)] = &[
 ];
 
 /// The date of the first AMI that reads each key. An older one drops it without a word.
+/// From the history of the file that [`SPEC`] names.
 pub const SINCE: &[(&str, u32)] = &[
     ("kubelet.maxPodsExpression", 20_251_007),
     ("containerd.baseRuntimeSpec", 20_240_615),

@@ -13,7 +13,8 @@ from product import ROOT, busy, export, need, run
 CELL = ("al2023", "self-managed")
 VERSION = {"cluster.kubernetes": "1.34"}
 TABLE = (ROOT / "src/eks/kubelet_table.rs").read_text()
-ROWS = re.findall(r'^    \("([^"]*)", "([^"]*)", "[^"]*", (.*)\),$', TABLE, re.MULTILINE)
+ROW = r'^    setting\((.*?)\)(?:\.flag\("(.*?)"\))?(?:\.config\("(.*?)"\))?(?:\.bottlerocket.*)?,$'
+ROWS = [(flag, key, shape) for shape, flag, key in re.findall(ROW, TABLE, re.MULTILINE)]
 NEWER_KEYS = {"defaultPodSysctls", "memoryReservationPolicy", "tlsCurvePreferences"}
 
 # A value of each shape in the table, as a flag and as config.
