@@ -16,7 +16,7 @@ struct ScriptOption {
 }
 
 /// AL2: <https://github.com/awslabs/amazon-eks-ami/blob/v20251209/templates/al2/runtime/bootstrap.sh>.
-/// Ubuntu's script is a fork of an earlier version of that one, and has no public repository.
+/// Ubuntu's options were read from a third party's copy of its script.
 /// Windows: <https://docs.aws.amazon.com/eks/latest/userguide/eks-optimized-windows-ami.html>.
 #[rustfmt::skip]
 const OPTIONS: &[ScriptOption] = {

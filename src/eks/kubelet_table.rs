@@ -202,19 +202,8 @@ pub const SETTINGS: &[KubeletSetting] = &[
     setting(Text).flag("windows-priorityclass"),
     setting(Bool).flag("windows-service"),
 
-    // Flags of the cAdvisor inside the kubelet.
-    setting(COUNT).flag("application-metrics-count-limit"),
-    setting(Text).flag("boot-id-file"),
-    setting(Text).flag("container-hints"),
-    setting(Text).flag("containerd"),
-    setting(Text).flag("containerd-namespace"),
-    setting(Bool).flag("enable-load-reader"),
-    setting(Text).flag("event-storage-age-limit"),
-    setting(Text).flag("event-storage-event-limit"),
-    setting(Duration).flag("global-housekeeping-interval"),
+    // The one flag that is left of the cAdvisor inside the kubelet.
     setting(Duration).flag("housekeeping-interval"),
-    setting(Bool).flag("log-cadvisor-usage"),
-    setting(Text).flag("machine-id-file"),
 
     // Config keys with no flag.
     setting(OneOf(&["kubelet.config.k8s.io/v1beta1"])).config("apiVersion"),
@@ -260,11 +249,19 @@ pub const SETTINGS: &[KubeletSetting] = &[
 /// From each release of <https://github.com/kubernetes/kubernetes/tree/master/cmd/kubelet/app/options>.
 #[rustfmt::skip]
 pub const REMOVED: &[Removal] = &[
+    Removal { since: 21, shape: Bool, flags: &["enable-cadvisor-json-endpoints"] },
+    Removal { since: 22, shape: Bool, flags: &["redirect-container-streaming"] },
+    Removal { since: 22, shape: Number, flags: &["chaos-chance"] },
+    Removal { since: 23, shape: Text, flags: &["experimental-bootstrap-kubeconfig", "seccomp-profile-root"] },
     Removal { since: 24, shape: Text, flags: &[
         "network-plugin", "network-plugin-mtu", "cni-bin-dir", "cni-conf-dir", "cni-cache-dir",
         "docker-endpoint", "image-pull-progress-deadline", "dynamic-config-dir", "non-masquerade-cidr",
+        "docker", "docker-env-metadata-whitelist", "docker-root", "docker-tls-ca", "docker-tls-cert", "docker-tls-key",
     ] },
-    Removal { since: 24, shape: Bool, flags: &["experimental-check-node-capabilities-before-mount", "experimental-logging-sanitization"] },
+    Removal { since: 24, shape: Bool, flags: &[
+        "experimental-check-node-capabilities-before-mount", "experimental-logging-sanitization",
+        "docker-only", "docker-tls", "really-crash-for-testing",
+    ] },
     Removal { since: 25, shape: Bool, flags: &["experimental-kernel-memcg-notification"] },
     Removal { since: 26, shape: Text, flags: &["log-dir", "log-file", "log-file-max-size", "log-backtrace-at", "stderrthreshold"] },
     Removal { since: 26, shape: Bool, flags: &["logtostderr", "alsologtostderr", "add-dir-header", "one-output", "skip-headers", "skip-log-headers"] },
@@ -276,6 +273,15 @@ pub const REMOVED: &[Removal] = &[
     Removal { since: 34, shape: Text, flags: &["cloud-config"] },
     Removal { since: 34, shape: Bool, flags: &["register-schedulable"] },
     Removal { since: 35, shape: Text, flags: &["pod-infra-container-image"] },
+    // The flags of cAdvisor: <https://github.com/kubernetes/kubernetes/pull/139870>.
+    Removal { since: 37, shape: Text, flags: &[
+        "boot-id-file", "container-hints", "containerd", "containerd-namespace", "event-storage-age-limit",
+        "event-storage-event-limit", "machine-id-file", "storage-driver-db", "storage-driver-host",
+        "storage-driver-password", "storage-driver-table", "storage-driver-user",
+    ] },
+    Removal { since: 37, shape: Bool, flags: &["enable-load-reader", "log-cadvisor-usage", "storage-driver-secure"] },
+    Removal { since: 37, shape: Duration, flags: &["global-housekeeping-interval", "storage-driver-buffer-duration"] },
+    Removal { since: 37, shape: COUNT, flags: &["application-metrics-count-limit"] },
 ];
 
 /// Flags that every AMI works out for itself, most of them node by node. See

@@ -13,7 +13,7 @@ pub struct Kubernetes(pub u16);
 impl Kubernetes {
     pub const OLDEST: Self = Self(19);
     /// The newest version that our tables were checked against.
-    pub const NEWEST_KNOWN: Self = Self(35);
+    pub const NEWEST_KNOWN: Self = Self(37);
     pub const LAST_WITH_AL2: Self = Self(32);
     pub const LAST_WITH_DOCKER: Self = Self(23);
 }

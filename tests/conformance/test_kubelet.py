@@ -133,9 +133,10 @@ def test_our_flags_are_the_kubelet_s_flags():
     usage = subprocess.run(["kubelet", "--help"], capture_output=True, text=True).stdout
     theirs = set(re.findall(r"^\s+(?:-\w, )?--(\S+)", usage, re.MULTILINE))
     ours = {row[0] for row in ROWS if row[0] and not row[0].startswith("windows-")}
-    assert ours <= theirs
-    unlisted = {flag for flag in theirs - ours if not flag.startswith("storage-driver-")}
-    assert unlisted == {"help", "version", "pod-infra-container-image"}
+    for since, flags in re.findall(r"since: (\d+), .*?flags: &\[(.*?)\]", TABLE, re.DOTALL):
+        if int(since) > 34:
+            ours |= set(re.findall(r'"(.*?)"', flags))
+    assert ours == theirs - {"help", "version"}
 
 
 def test_the_shapes_in_our_table_parse():
@@ -149,7 +150,7 @@ def test_the_shapes_in_our_table_parse():
     )
     flags = [f"--{flag}={value}" for flag, value in samples(0) if not flag.startswith(own_grammar)]
     config = {key: value for key, value in samples(1) if key not in NEWER_KEYS}
-    assert len(flags) > 100
+    assert len(flags) > 90
     assert len(config) > 90
     # The values make no sense together, which the kubelet says only once it has read them all.
     assert "failed to parse kubelet flag" not in kubelet(flags)
