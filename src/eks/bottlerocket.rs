@@ -95,7 +95,7 @@ const SETTINGS: &[(&str, Shape)] = &[
     ]))),
     ("kernel", Record(&[
         ("sysctl", TEXT_MAP), ("lockdown", OneOf(&["none", "integrity", "confidentiality"])),
-        ("modules", Map(&Text, &Record(&[("allowed", Bool), ("autoload", Bool)]))),
+        ("modules", Map(&Text, &Record(&[("allowed", Bool), ("autoload", Bool)]))), ("hugepages", ANY_TABLE),
     ])),
     ("motd", Text),
     ("network", Record(&[("https-proxy", Text), ("no-proxy", TEXTS), ("hostname", Text), ("hosts", List(&Any))])),
@@ -108,6 +108,7 @@ const SETTINGS: &[(&str, Shape)] = &[
     ("aws", ANY_TABLE), ("boot", ANY_TABLE), ("container-runtime-plugins", ANY_TABLE),
     ("image-verifier-plugins", ANY_TABLE), ("kubelet-device-plugins", ANY_TABLE), ("metrics", ANY_TABLE),
     ("nvidia-container-runtime", ANY_TABLE), ("oci-hooks", ANY_TABLE), ("updates", ANY_TABLE),
+    ("kubelet-dra-drivers", ANY_TABLE), ("measurement", ANY_TABLE),
 ];
 
 /// The minor version that first takes each key. An older one refuses the whole document.
