@@ -1,9 +1,12 @@
 //! Findings are data: a rule id, a severity, a location, the consequence and the fix.
 
+mod choice;
 mod location;
 mod rule;
 
 pub use crate::syntax::key_path::{KeyPath, Segment};
+pub(crate) use choice::choices;
+pub use choice::{Choice, pick};
 pub use location::Location;
 pub use rule::Rule;
 

@@ -1,7 +1,6 @@
 //! Quoting, writing and reading of the languages that user data passes through.
-//! Nothing here knows about EKS.
+//! Nothing here knows about EKS, or about findings.
 
-mod choice;
 pub mod diff;
 pub mod duration;
 pub mod encoding;
@@ -25,6 +24,3 @@ pub mod toml;
 pub mod tree;
 pub mod unknown;
 pub mod yaml;
-
-pub(crate) use choice::choices;
-pub use choice::{Choice, pick};

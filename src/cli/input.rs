@@ -9,12 +9,11 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use super::output;
 use crate::eks::{AmiMode, Kubernetes, Os, Target};
 use crate::export::{self, Export};
-use crate::finding::{Finding, KeyPath};
+use crate::finding::{Choice, Finding, KeyPath};
 use crate::preset::library::Source;
 use crate::preset::locate::{Located, locate};
 use crate::preset::{Document, Key, Origin, cluster_file};
 use crate::read::{Contents, Hints, Reader, Reading};
-use crate::syntax::Choice;
 use crate::system::files;
 use crate::system::home::Home;
 

@@ -1,6 +1,6 @@
 //! The OS families and the AMI modes. One OS in one mode is a cell.
 
-use crate::syntax::choices;
+use crate::finding::choices;
 
 choices! {
     pub enum Os {

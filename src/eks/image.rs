@@ -7,7 +7,7 @@ pub use published::PublishedAmi;
 use std::ops::RangeInclusive;
 
 use super::{AmiRelease, Kubernetes, Os};
-use crate::syntax::choices;
+use crate::finding::choices;
 
 choices! {
     pub enum Architecture {

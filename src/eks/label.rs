@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, choices};
 use crate::syntax::json::{self, Table};
-use crate::syntax::{choices, spelling, text};
+use crate::syntax::{spelling, text};
 
 const FATAL: &str = "so the kubelet would exit and the node would not join";
 

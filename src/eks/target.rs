@@ -1,6 +1,6 @@
 //! What an export can be written for.
 
-use crate::syntax::choices;
+use crate::finding::choices;
 
 choices! {
     #[derive(Default)]

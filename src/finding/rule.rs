@@ -1,7 +1,6 @@
 //! Rule ids. Scripts depend on them: add to this table, and rename nothing.
 
-use crate::syntax;
-syntax::choices! {
+super::choices! {
     pub enum Rule {
         Syntax = "syntax", "The file does not parse",
             "Nothing can read it. Fix the line shown.";

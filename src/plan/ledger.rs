@@ -1,8 +1,7 @@
 //! Where each field ended up, and what the operator has to be told.
 
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, KeyPath, Rule, choices};
 use crate::preset::Key;
-use crate::syntax::choices;
 
 choices! {
     pub enum Fate {

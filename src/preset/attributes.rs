@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use super::{Kind, Stage};
-use crate::syntax::choices;
+use crate::finding::choices;
 
 choices! {
     pub enum Section {

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use super::{CapacityType, IpFamily, JoinTest, LocalStorage, OnFailure, Signals, Update};
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant};
-use crate::finding::KeyPath;
-use crate::syntax::Choice;
+use crate::finding::{Choice, KeyPath};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

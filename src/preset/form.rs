@@ -4,7 +4,8 @@ use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
 
 use super::Kind;
-use crate::syntax::{json, pick, scan, text, toml, yaml};
+use crate::finding::pick;
+use crate::syntax::{json, scan, text, toml, yaml};
 
 /// Stands between two parts in the form.
 const NEXT_PART: &str = "\n--- next part ---\n";

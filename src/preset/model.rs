@@ -15,8 +15,7 @@ use crate::eks::label::Taint;
 use crate::eks::{
     AmiMode, AmiRelease, Architecture, Image, Kubernetes, Os, Release, Target, Variant,
 };
-use crate::finding::KeyPath;
-use crate::syntax::choices;
+use crate::finding::{KeyPath, choices};
 use crate::syntax::json::Table;
 
 #[derive(Clone, Debug)]

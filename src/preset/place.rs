@@ -3,8 +3,7 @@
 use super::attributes::{BLOCK, Section};
 use super::field::Field;
 use super::{Key, Kind, Scope};
-use crate::finding::{KeyPath, Segment};
-use crate::syntax::choices;
+use crate::finding::{KeyPath, Segment, choices};
 
 choices! {
     pub enum Recipe {

@@ -12,10 +12,9 @@ use super::view::symbol;
 use super::{draft, probe};
 use crate::eks::Os;
 use crate::eks::instance::{self, Instance, Networking};
-use crate::finding::Finding;
+use crate::finding::{Choice, Finding};
 use crate::import::Imported;
 use crate::preset::{Entry, Key, Place, Preset, Recipe, Section, library};
-use crate::syntax::Choice;
 use crate::system::home::Home;
 
 /// `own_draft` is the draft of the preset that is open, which is no news to its author.

@@ -1,9 +1,8 @@
 //! The wizard's steps, each a list of rows.
 
 use super::action::Action;
-use crate::finding::KeyPath;
+use crate::finding::{Choice, KeyPath, choices};
 use crate::preset::{Document, Entry, Key, Kind, Place};
-use crate::syntax::{Choice, choices};
 
 choices! {
     pub enum Step {

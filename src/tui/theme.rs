@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, anyhow, bail};
 use ratatui::style::{Color, Modifier, Style};
 
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Severity, choices};
 use crate::syntax::highlight::Token;
-use crate::syntax::{choices, text};
+use crate::syntax::text;
 use crate::system::files;
 use crate::system::home::Home;
 

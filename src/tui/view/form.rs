@@ -5,9 +5,9 @@ use ratatui::text::{Line, Span};
 
 use super::draw::{Pane, fitted, pane, wrapped};
 use super::{editor, entry, symbol};
-use crate::finding::{KeyPath, Severity};
+use crate::finding::{Choice, KeyPath, Severity};
 use crate::preset::{Entry, Key, Kind, Place};
-use crate::syntax::{Choice, text};
+use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};

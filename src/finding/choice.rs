@@ -1,7 +1,7 @@
 //! Enums that people spell: one declaration gives the parser, the menu and the reference page.
 
-use super::spelling;
-use crate::finding::{Finding, invalid};
+use super::{Finding, invalid};
+use crate::syntax::spelling;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Choice {
@@ -37,8 +37,8 @@ macro_rules! choices {
         #[allow(dead_code, reason = "not every enum is shown in every way")]
         impl $name {
             pub const ALL: &'static [Self] = &[$(Self::$variant),+];
-            pub const CHOICES: &'static [$crate::syntax::Choice] =
-                &[$($crate::syntax::Choice { id: $id, label: $label, about: $about }),+];
+            pub const CHOICES: &'static [$crate::finding::Choice] =
+                &[$($crate::finding::Choice { id: $id, label: $label, about: $about }),+];
 
             pub fn id(self) -> &'static str {
                 Self::CHOICES[self as usize].id
@@ -57,7 +57,7 @@ macro_rules! choices {
             type Err = $crate::finding::Finding;
 
             fn from_str(typed: &str) -> Result<Self, Self::Err> {
-                $crate::syntax::pick(Self::CHOICES, typed).map(|position| Self::ALL[position])
+                $crate::finding::pick(Self::CHOICES, typed).map(|position| Self::ALL[position])
             }
         }
 
