@@ -1,5 +1,7 @@
 //! terraform-aws-modules/eks, as the root module or as one of its submodules.
 
+mod templates;
+
 use super::evaluate::{Configuration, Evaluator};
 use super::{functions, pinned, plain};
 use crate::eks::tools::Input;
@@ -8,21 +10,16 @@ use crate::eks::tools::names::{
     PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
 };
 use crate::eks::{AmiMode, Kubernetes, Os, Target, nodeconfig};
-use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Piece, call};
+use crate::finding::Rule;
+use crate::node::{Kind, Piece};
 use crate::preset::Key;
-use crate::read::user_data::{Form, UserData};
-use crate::read::{Cell, Group, Hints, machine};
-use crate::syntax::source::Mapped;
-use crate::syntax::tree::{Data, Tree};
+use crate::read::user_data::UserData;
+use crate::read::{Group, Hints, machine};
+use crate::syntax::tree::Tree;
 use crate::syntax::{spelling, unknown};
 
 const SWITCH: &str = "enable_bootstrap_user_data";
 const TEMPLATE: &str = "user_data_template_path";
-
-/// The keys that the module writes before the operator's.
-const OWN_SETTINGS: [&str; 4] =
-    ["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"];
 
 #[rustfmt::skip]
 const FIELDS: [(Key, &str); 18] = [
@@ -159,7 +156,7 @@ impl Module<'_> {
             _ if inputs.key(TEMPLATE).is_set() => {
                 self.own_template(&mut group, inputs, is_on, ami_type.str().starts_with("AL2023"))
             }
-            Some(os) => assemble(&mut group, inputs, (os, mode)),
+            Some(os) => templates::assemble(&mut group, inputs, (os, mode)),
             None => group.data = UserData::read(&ami_type.or(inputs.key(SWITCH)).text()),
         }
         group
@@ -301,134 +298,5 @@ fn without_launch_template(group: &mut Group, inputs: &Tree) {
             group.mode.filter(|mode| *mode == AmiMode::SelfManaged),
             UserData::read(&Tree::unknown("launch_template_id", group.at.clone()).text()),
         );
-    }
-}
-
-/// `cell` says which template the module renders, and whether that has the bootstrap in it.
-fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
-    let [pre, post, arguments] =
-        [PRE_BOOTSTRAP_USER_DATA, POST_BOOTSTRAP_USER_DATA, BOOTSTRAP_EXTRA_ARGS]
-            .map(|name| group.passed(name, inputs.key(name), inputs.key(name).text(), cell));
-    let [before, after] =
-        [PRE_NODEADM, POST_NODEADM].map(|name| parts(group, name, inputs.key(name), cell));
-    let is_on = mode != AmiMode::Managed;
-    let arguments =
-        if is_on { review_seams(group, inputs, &pre, arguments, os) } else { arguments };
-    let (pre, post) = (pre.with_final_newline(), post.with_final_newline());
-    let call = |start: &str, end: &str| {
-        Mapped::from(format!("{} ", start.trim_end())).then(arguments.clone()).then(end)
-    };
-    let text = match os {
-        Os::Al2023 => return nodeadm(group, inputs, [before, after], is_on),
-        Os::Bottlerocket if is_on => {
-            let own: String = OWN_SETTINGS
-                .map(|key| format!("{key} = '{}'\n", Tree::unknown(key, None).str()))
-                .concat();
-            arguments.between(&format!("[settings.kubernetes]\n{own}"), "")
-        }
-        Os::Bottlerocket => arguments,
-        Os::Windows if is_on => pre
-            .then(call(call::POWERSHELL, "\n"))
-            .then(post)
-            .between("<powershell>\n", "</powershell>\n"),
-        Os::Windows => pre,
-        _ if is_on => {
-            pre.between("#!/bin/bash\nset -e\n", "").then(call(call::SH, "\n")).then(post)
-        }
-        _ if pre.is_empty() => pre,
-        _ => pre
-            .between("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n--//\nContent-Type: text/x-shellscript\n\n", "\n--//--\n"),
-    };
-    group.data = UserData::read(&text);
-    if os == Os::Bottlerocket && !text.is_empty() {
-        group.data.pieces = vec![Piece::new(Kind::Settings, text, BOOTSTRAP_EXTRA_ARGS)];
-    }
-}
-
-/// Where the operator's text meets the module's own lines. Returns the arguments as they were meant.
-fn review_seams(
-    group: &mut Group,
-    inputs: &Tree,
-    pre: &Mapped,
-    arguments: Mapped,
-    os: Os,
-) -> Mapped {
-    let is_glued = |text: &Mapped| {
-        !text.is_empty()
-            && !text.ends_with('\n')
-            && !unknown::is_in(text.lines().last().unwrap_or_default())
-    };
-    if is_glued(pre) {
-        let message = format!(
-            "{PRE_BOOTSTRAP_USER_DATA} has no final newline, so the module's next line becomes part of your last one"
-        );
-        let help = "end it with \\n, or use a heredoc";
-        group.report(Rule::SplitArguments, inputs.key(PRE_BOOTSTRAP_USER_DATA), message, help);
-    }
-    let is_cut =
-        os != Os::Bottlerocket && arguments.replace("\\\n", "").replace("`\n", "").contains('\n');
-    if is_cut {
-        let message = format!(
-            "a newline in {BOOTSTRAP_EXTRA_ARGS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
-        );
-        let help = "write it on one line, or wrap it in trimspace()";
-        group.report(Rule::SplitArguments, inputs.key(BOOTSTRAP_EXTRA_ARGS), message, help);
-    }
-    if is_cut { arguments.map_rows(|row| row.replace('\n', " ")) } else { arguments }
-}
-
-fn parts(group: &mut Group, name: &'static str, list: &Tree, cell: Cell) -> Vec<Tree> {
-    let labelled = |part: &Tree| {
-        let content = Tree::from(part.key("content").text().given_to(name)).under("content");
-        let mut part = if part.is_unknown() {
-            Tree::new(Data::Map(Vec::new()), part.at.clone())
-        } else {
-            part.clone()
-        };
-        part.merge(content);
-        part
-    };
-    let parts: Vec<_> = list.each().iter().map(labelled).collect();
-    if group.passes(name, list, cell) {
-        return parts;
-    }
-    for part in &parts {
-        group.keep_dropped(name, part.key("content").text(), cell.0);
-    }
-    Vec::new()
-}
-
-fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], is_on: bool) {
-    let is_script = |part: &&Tree| {
-        matches!(
-            Kind::of_text(part.key("content").str()),
-            Kind::Shell | Kind::Program | Kind::Inert
-        )
-    };
-    if let Some(script) = after.iter().find(is_script) {
-        let message = format!(
-            "a script in {POST_NODEADM} runs before the kubelet starts, since nodeadm waits for every script"
-        );
-        let finding = Finding::warning(Rule::WrongOrder, message)
-            .help("`nodesmith import` makes it a `post` stage, which runs after the join");
-        group
-            .findings
-            .push(finding.there(script.key("content").or(inputs.key(POST_NODEADM)).at.clone()));
-    }
-    let parts = [before, after].concat();
-    if parts.len() + usize::from(is_on) > 10 {
-        let message = "the module sorts more than ten parts by their numbers as text, so the eleventh comes third";
-        group.findings.push(
-            Finding::warning(Rule::WrongOrder, message)
-                .help("merge some parts")
-                .there(inputs.key(PRE_NODEADM).or(inputs).at.clone()),
-        );
-    }
-    if !parts.is_empty() {
-        group.data = UserData::read(&functions::multipart(&parts));
-    }
-    if is_on {
-        group.data.form = Form::Mime;
-        group.data.add(Piece::tool_cluster());
     }
 }
