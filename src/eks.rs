@@ -21,7 +21,7 @@ pub mod tools;
 mod version;
 
 pub use cell::{AmiMode, Os};
-pub use image::{Architecture, Image, PublishedAmi, Release, Variant};
+pub use image::{Architecture, Image, PublishedAmi, Release, Spelling, Variant, Vocabulary};
 pub use target::Target;
 pub use version::{AmiRelease, Kubernetes};
 

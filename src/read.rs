@@ -10,6 +10,7 @@ mod image;
 mod instance_manager;
 mod karpenter;
 mod machine;
+mod node_group_api;
 mod not_text;
 mod order;
 mod settings;

@@ -1,8 +1,10 @@
 //! The AMIs that exist, and what each tool calls them.
 
 mod published;
+mod vocabulary;
 
 pub use published::PublishedAmi;
+pub use vocabulary::{Spelling, Vocabulary};
 
 use std::ops::RangeInclusive;
 
@@ -177,6 +179,13 @@ impl Image {
             (Os::Bottlerocket, _) => format!("Bottlerocket{}", if is_fips { "Fips" } else { "" }),
             (Os::Al2, _) => "AmazonLinux2".to_owned(),
             _ => "AmazonLinux2023".to_owned(),
+        }
+    }
+
+    pub fn karpenter_family(&self) -> String {
+        match (self.os, self.release) {
+            (Os::Windows, Some(release)) => format!("Windows{}", release.number()),
+            (os, _) => os.name().to_owned(),
         }
     }
 

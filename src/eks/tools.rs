@@ -1,5 +1,7 @@
 //! What each tool does with the inputs that end up in user data.
 
+pub mod launch_template;
+pub mod modules;
 pub mod names;
 
 use super::AmiMode::{self, Custom, Managed, SelfManaged};

@@ -5,8 +5,9 @@ use super::Exporter;
 use super::job::ExportJob;
 use super::terraform::{self, RoleExpressions, Root};
 use crate::eks::label::Taint;
+use crate::eks::tools::modules::Interface;
 use crate::eks::tools::names::USERDATA_OVERRIDE;
-use crate::eks::{AmiMode, Target, Variant};
+use crate::eks::{AmiMode, Target};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Slots};
 use crate::preset::{Key, Preset};
@@ -23,11 +24,9 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         AmiMode::SelfManaged => {
             refusal(Key::AmiMode, "the cloudposse module makes managed groups only")
         }
-        AmiMode::Managed if image.variant == Variant::NvidiaFips => {
-            refusal(Key::Variant, "the cloudposse module lacks this AMI type")
-        }
-        AmiMode::Managed if image.release.is_some_and(|release| release.number() == "2025") => {
-            refusal(Key::Release, "the cloudposse module lacks this AMI type")
+        AmiMode::Managed if Interface::CloudposseAmiTypes.lacks_ami_type(&image) => {
+            let key = if image.release.is_some() { Key::Release } else { Key::Variant };
+            refusal(key, "the cloudposse module lacks this AMI type")
         }
         mode => Ok(Delivery {
             slots: Slots {

@@ -120,10 +120,7 @@ fn write(job: &mut ExportJob) -> String {
 
 fn image(job: &mut ExportJob, class: &mut Table) {
     let image = job.preset.image();
-    let family = match (image.os, image.release) {
-        (Os::Windows, Some(release)) => format!("Windows{}", release.number()),
-        (os, _) => os.name().to_owned(),
-    };
+    let family = image.karpenter_family();
     job.ledger.carried(Key::Architecture, "the NodePool's requirements");
     // An alias picks the drivers by instance type, and knows no Ubuntu, FIPS or Windows Full.
     let has_alias = !job.is_given(Key::Variant)

@@ -6,6 +6,7 @@ use super::terraform::{self, LONGEST_NAME_PREFIX, RoleExpressions, Root};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
 use crate::eks::tools::Input;
+use crate::eks::tools::modules::Interface;
 use crate::eks::tools::names::{
     BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
 };
@@ -25,7 +26,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let raw =
         Delivery::raw(Target::TerraformAwsEks, preset.mode).with_group_fields("labels", "taints");
     let is_managed = preset.mode == AmiMode::Managed;
-    if is_managed && preset.image().variant == Variant::NvidiaFips {
+    if is_managed && Interface::TemplateAmiTypes.lacks_ami_type(&preset.image()) {
         let finding =
             Finding::error(Rule::Unsupported, "the module has no template for this AMI type");
         return Err(finding.help("export to terraform").at(Key::Variant));

@@ -5,7 +5,10 @@ mod intrinsics;
 
 pub use init::InitRun;
 
-use super::{Group, machine};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::node_group_api::{self, Launch};
+use super::{Group, UserData, machine};
 use crate::eks::tools::names::TEMPLATE_USER_DATA;
 use crate::eks::{AmiMode, Target};
 use crate::finding::Finding;
@@ -28,42 +31,65 @@ const AUTO_SCALING: [(Key, &str); 4] = [
     (Key::Subnets, "VPCZoneIdentifier"),
 ];
 
+const NODEGROUP_TYPE: &str = "AWS::EKS::Nodegroup";
+/// The resources that hold user data.
+const HOLDERS: [&str; 3] =
+    ["AWS::EC2::LaunchTemplate", "AWS::AutoScaling::LaunchConfiguration", "AWS::EC2::Instance"];
+/// The resources that launch instances from a holder.
+const OWNERS: [&str; 3] =
+    [NODEGROUP_TYPE, "AWS::AutoScaling::AutoScalingGroup", "AWS::EC2::Instance"];
+
 struct Resolver<'a> {
     root: &'a Tree,
     findings: Vec<Finding>,
 }
 
 pub fn groups(root: &Tree) -> Vec<Group> {
-    let resources = root.key("Resources").entries();
-    let of_type = |kind: &'static str| {
-        resources.iter().filter(move |(_, resource)| resource.key("Type").str() == kind)
-    };
-    let refers = |resource: &Tree, name: &str| {
-        resource.key("Properties").walk().iter().any(|node| node.key("Ref").str() == name)
-    };
-    let holders =
-        ["AWS::EC2::LaunchTemplate", "AWS::AutoScaling::LaunchConfiguration", "AWS::EC2::Instance"];
-    let owners =
-        ["AWS::EKS::Nodegroup", "AWS::AutoScaling::AutoScalingGroup", "AWS::EC2::Instance"];
-    let group =
-        |name, holder, owner| Resolver { root, findings: Vec::new() }.group(name, holder, owner);
-    let mut groups = Vec::new();
-    for (name, holder) in holders.into_iter().flat_map(of_type).take(256) {
-        let owner = owners.into_iter().flat_map(of_type).find(|(_, owner)| refers(owner, name));
-        let (name, owner) = owner.map_or((name, Tree::NULL), |(name, owner)| (name, owner));
-        groups.extend(group(name, holder, owner));
+    let mut users: HashMap<&str, Vec<&(String, Tree)>> = HashMap::new();
+    for owner in resources(root, &OWNERS) {
+        for name in references(&owner.1) {
+            users.entry(name).or_default().push(owner);
+        }
     }
-    for (name, owner) in of_type("AWS::EKS::Nodegroup") {
-        if !owner.get("Properties.LaunchTemplate").is_set() {
-            groups.extend(group(name, Tree::NULL, owner));
+    let mut resolver = Resolver { root, findings: Vec::new() };
+    let mut groups = Vec::new();
+    let mut holders = HashSet::new();
+    for (name, holder) in resources(root, &HOLDERS) {
+        holders.insert(name.as_str());
+        match users.get(name.as_str()) {
+            None => groups.extend(resolver.group(name, holder, Tree::NULL)),
+            Some(owners) => {
+                for (name, owner) in owners {
+                    groups.extend(resolver.group(name, holder, owner));
+                }
+            }
+        }
+    }
+    for (name, owner) in resources(root, &[NODEGROUP_TYPE]) {
+        if !references(owner).iter().any(|name| holders.contains(name)) {
+            groups.extend(resolver.group(name, Tree::NULL, owner));
         }
     }
     groups
 }
 
+/// The resources of these types, in the order of the types.
+fn resources<'a>(root: &'a Tree, types: &'a [&str]) -> impl Iterator<Item = &'a (String, Tree)> {
+    let all = root.key("Resources").entries();
+    types.iter().flat_map(move |of_type| {
+        all.iter().filter(move |(_, resource)| resource.key("Type").str() == *of_type)
+    })
+}
+
+/// The names that a resource's properties give to `Ref`.
+fn references(resource: &Tree) -> BTreeSet<&str> {
+    let nodes = resource.key("Properties").walk();
+    nodes.into_iter().filter_map(|node| node.key("Ref").known()).collect()
+}
+
 impl Resolver<'_> {
     /// Nothing if the instances are not EKS nodes.
-    fn group(mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<Group> {
+    fn group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<Group> {
         let written = holder.get("Properties.LaunchTemplateData").or(holder.key("Properties"));
         let (data, properties) = (self.resolve(written), self.resolve(owner.key("Properties")));
         let mut group = Group::new(
@@ -72,7 +98,7 @@ impl Resolver<'_> {
             written.key(TEMPLATE_USER_DATA).or(owner).or(holder).at.clone(),
         );
         let image = data.key("ImageId");
-        let is_managed = owner.key("Type").str() == "AWS::EKS::Nodegroup";
+        let is_managed = owner.key("Type").str() == NODEGROUP_TYPE;
         group.mode = match is_managed {
             true => Some(if image.is_set() { AmiMode::Custom } else { AmiMode::Managed }),
             false if owner.is_set() || holder.key("Type").str() != "AWS::EC2::LaunchTemplate" => {
@@ -113,14 +139,35 @@ impl Resolver<'_> {
             machine::requires_token(data.get("MetadataOptions.HttpTokens"));
         if is_managed {
             self.resolve_cluster_name(&mut group, owner);
+            // Under `Fn::If` there may be no template, or another one.
+            let is_chosen =
+                properties.get("LaunchTemplate.Id").str() == Tree::unknown("Fn::If", None).str();
+            let launch = match properties.key("LaunchTemplate").entries() {
+                [] => Launch::MayHaveNoTemplate,
+                _ if image.is_set() && !image.is_unknown() && !is_chosen => {
+                    Launch::HasTemplateWithAmi
+                }
+                _ => Launch::HasTemplate,
+            };
+            node_group_api::review(
+                &mut group,
+                &properties,
+                &node_group_api::CLOUDFORMATION,
+                launch,
+            );
         } else {
             group.set_cluster_from_tags(
                 properties.key("Tags").items().iter().map(|tag| tag.key("Key")),
             );
         }
         group.set_base64(data.key(TEMPLATE_USER_DATA));
+        let template = properties.key("LaunchTemplate");
+        if !holder.is_set() && template.is_set() {
+            let elsewhere = Tree::unknown("LaunchTemplate", template.at.clone());
+            (group.mode, group.data) = (None, UserData::read(&elsewhere.text()));
+        }
         self.init(&mut group, [holder, owner]);
-        group.findings.extend(self.findings);
+        group.findings.append(&mut self.findings);
         (is_managed || hint.contains("eks") || hint.contains("EKS") || group.shows_eks())
             .then_some(group)
     }

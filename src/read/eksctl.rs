@@ -1,13 +1,13 @@
 //! An eksctl ClusterConfig.
 
-use super::{Cell, Group, Hints, machine};
+use super::{Cell, Group, Hints, image, machine};
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::tools::EKSCTL_KEYS;
 use crate::eks::tools::names::{
     EKSCTL_BOTTLEROCKET, EKSCTL_DNS, KUBELET_EXTRA_CONFIG, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
     PRE_COMMANDS,
 };
-use crate::eks::{AmiMode, Os, Target};
+use crate::eks::{AmiMode, Os, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
@@ -40,6 +40,14 @@ const FIELDS: [(Key, &str); 16] = [
     (Key::SecurityGroups, "securityGroups.attachIDs"), (Key::DiskSize, "volumeSize"), (Key::DiskKms, "volumeKmsKeyID"),
     (Key::Labels, "labels"), (Key::Tags, "tags"), (Key::AmiRelease, "releaseVersion"),
     (Key::PrivateNetworking, "privateNetworking"), (Key::Role, "iam.instanceRoleARN"),
+];
+
+/// eksctl refuses these in a managed group that names a launch template.
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/validation.go>
+#[rustfmt::skip]
+const OF_THE_LAUNCH_TEMPLATE: [&str; 9] = [
+    PRE_COMMANDS, OVERRIDE_COMMAND, MAX_PODS_PER_NODE, "ami", "instanceType", "volumeSize", "instanceName",
+    "instancePrefix", "placement",
 ];
 
 /// A field that reaches the node only if the override passes it on to bootstrap.sh.
@@ -94,7 +102,7 @@ fn group(config: &Tree, node: &Tree, is_managed: bool, hints: Hints) -> Group {
     if node.key("spot").is_true() {
         group.set_text(Key::CapacityType, "spot", &node.key("spot").at);
     }
-    let Some(os) = image(&mut group, node, hints) else { return group };
+    let Some(os) = read_image(&mut group, node, hints) else { return group };
     let mode = match (is_managed, group.field(Key::AmiId).is_set()) {
         (false, _) => AmiMode::SelfManaged,
         (true, true) => AmiMode::Custom,
@@ -103,7 +111,7 @@ fn group(config: &Tree, node: &Tree, is_managed: bool, hints: Hints) -> Group {
     // For Ubuntu eksctl looks an AMI up and bootstraps it, so to EKS it is the operator's.
     (group.os, group.mode) =
         (Some(os), Some(if os.has_mode(mode) { mode } else { AmiMode::Custom }));
-    for name in [PRE_COMMANDS, OVERRIDE_COMMAND, MAX_PODS_PER_NODE, "ami"] {
+    for name in OF_THE_LAUNCH_TEMPLATE {
         if node.key("launchTemplate").is_set() && node.key(name).is_set() {
             let message = format!("eksctl refuses {name} beside launchTemplate");
             group.report(
@@ -136,11 +144,16 @@ fn requires_token(node: &Tree) -> Option<bool> {
 }
 
 /// Returns the OS that eksctl writes user data for, if that can be told.
-fn image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
+fn read_image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
     let (family, ami) = (node.key("amiFamily"), node.key("ami"));
     let has_ami = ami.is_set() && !ami.str().starts_with("auto");
     group.set(Key::AmiId, if has_ami { ami } else { Tree::NULL });
-    group.set_image(family.str(), &family.at);
+    group.set_image(image::meant(Vocabulary::EksctlFamily, family), &family.at);
+    group.findings.extend(image::misspelling(Vocabulary::EksctlFamily, "amiFamily", family));
+    if has_ami && node.key("releaseVersion").is_set() {
+        let message = "eksctl refuses releaseVersion beside an `ami`";
+        group.report(Rule::Unsupported, node.key("releaseVersion"), message, "keep one of the two");
+    }
     if family.is_set() {
         return group.os.or(hints.os);
     }

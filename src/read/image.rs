@@ -1,10 +1,12 @@
 //! The AMI that a file asks for.
 
 use super::Group;
-use crate::eks::PublishedAmi;
+use crate::eks::{Os, PublishedAmi, Spelling, Vocabulary};
+use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
 use crate::syntax::source::At;
-use crate::syntax::unknown;
+use crate::syntax::tree::Tree;
+use crate::syntax::{text, unknown};
 
 /// The published AMI that all of these names or parameters select. Other words are passed over.
 pub fn published(names: &str) -> Option<PublishedAmi> {
@@ -23,4 +25,71 @@ impl Group {
         let release = published(names).and_then(|ami| ami.release);
         self.set_text(Key::AmiRelease, &release.unwrap_or_default(), at);
     }
+}
+
+/// Templates fill values in with marks such as `${x}`, `{{ x }}` and `<x>`.
+pub fn is_plain(value: &str) -> bool {
+    value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.@".contains(c))
+}
+
+/// The finding about a word that the tool does not have. `name` is the input that holds it.
+pub fn misspelling(vocabulary: Vocabulary, name: &str, node: &Tree) -> Option<Finding> {
+    let typed = node.known().filter(|typed| is_plain(typed))?;
+    let refuser = match vocabulary {
+        Vocabulary::AmiType => "EKS",
+        Vocabulary::EksctlFamily => "eksctl",
+        Vocabulary::KarpenterFamily | Vocabulary::KarpenterAlias => "Karpenter",
+    };
+    let shown = text::excerpt(typed);
+    let finding = match vocabulary.spelling_of(typed) {
+        Spelling::Right => return None,
+        Spelling::Mistaken { meant } => {
+            let case = if meant.eq_ignore_ascii_case(typed) { " in this letter case" } else { "" };
+            let message =
+                format!("{refuser} has no {name} `{shown}`{case}, so no node starts as intended");
+            Finding::error(Rule::InvalidValue, message).help(format!("did you mean `{meant}`?"))
+        }
+        Spelling::Unknown { nearest } => {
+            let message = format!(
+                "nodesmith knows no {name} `{shown}`; unless it is a new one, {refuser} refuses it"
+            );
+            match nearest {
+                Some(nearest) => Finding::warning(Rule::InvalidValue, message)
+                    .help(format!("did you mean `{nearest}`?")),
+                // It resembles nothing, so it is likelier a placeholder than a slip.
+                None => Finding::note(Rule::InvalidValue, message)
+                    .help(format!("the known ones are {}", text::join(vocabulary.words(), ", "))),
+            }
+        }
+    };
+    Some(finding.there(node.at.clone()))
+}
+
+/// The word that was meant, so that one slip gets one finding.
+pub fn meant(vocabulary: Vocabulary, node: &Tree) -> &str {
+    match node.known().map(|typed| vocabulary.spelling_of(typed)) {
+        Some(Spelling::Mistaken { meant }) => meant,
+        _ => node.str(),
+    }
+}
+
+/// The finding about user data for one OS on the published AMI of another. `name` is the input
+/// that picks the user data.
+pub fn contradiction(name: &str, written_for: Os, of_the_ami: Os) -> Option<Finding> {
+    if written_for == of_the_ami
+        || (written_for.has_bootstrap_sh() && of_the_ami.has_bootstrap_sh())
+    {
+        return None;
+    }
+    let (chosen, actual) = (written_for.name(), of_the_ami.name());
+    let message = format!(
+        "{name} picks user data for {chosen}, but the AMI is of the {actual} family, so the node never joins"
+    );
+    // Canonical may come to ship nodeadm.
+    let is_certain = (written_for, of_the_ami) != (Os::Al2023, Os::Ubuntu);
+    let fitting = if of_the_ami == Os::Ubuntu { Os::Al2.name() } else { actual };
+    Some(
+        Finding::new(Rule::Conflict, Severity::error_if(is_certain), message)
+            .help(format!("set {name} for {fitting}, or select an AMI of {chosen}")),
+    )
 }

@@ -1,11 +1,11 @@
 //! A keikoproj InstanceGroup.
 
 use super::machine::{self, Disk};
-use super::{Cell, Group, user_data};
+use super::{Cell, Group, image, user_data};
 use crate::eks::tools::names::{
     BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, POST_STAGE, PRE_STAGE, STAGE_LIST,
 };
-use crate::eks::{AmiMode, Os, Target};
+use crate::eks::{AmiMode, Os, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
@@ -53,14 +53,18 @@ pub fn group(document: &Tree) -> Option<Group> {
     let image = configuration.key("image");
     group.set(Key::AmiId, if image.str().starts_with("ami-") { image } else { Tree::NULL });
 
+    let ami_type = configuration.key("amiType");
     let family = document.get("metadata.annotations").key("instancemgr.keikoproj.io/os-family");
     if family.known().is_some_and(|family| !FAMILIES.contains(&family.to_lowercase().as_str())) {
-        let help = format!("write one of {}", FAMILIES.join(", "));
+        let help = spelling::did_you_mean(family.str(), FAMILIES)
+            .unwrap_or_else(|| format!("write one of {}", FAMILIES.join(", ")));
         let message = "instance-manager does not know this family, and writes user data for AL2";
         group.report(Rule::DroppedInput, family, message, &help);
     } else {
-        group.set_image(family.or(configuration.key("amiType")).str(), &family.at);
+        let meant = image::meant(Vocabulary::AmiType, ami_type);
+        group.set_image(if family.is_set() { family.str() } else { meant }, &family.at);
     }
+    group.findings.extend(image::misspelling(Vocabulary::AmiType, "amiType", ami_type));
     let stages = configuration.key(STAGE_LIST).items();
     let has_node_config =
         stages.iter().any(|stage| stage.key("stage").str().eq_ignore_ascii_case(NODE_CONFIG_STAGE));
@@ -91,7 +95,14 @@ fn instances(group: &mut Group, configuration: &Tree) {
         Some(version) if version.starts_with("1.") => {
             group.set_text(Key::AmiRelease, version, &image.at);
         }
-        Some(name) => group.set_release_named_in(name, &image.at),
+        Some(name) => {
+            group.set_release_named_in(name, &image.at);
+            let finding = group
+                .os
+                .zip(image::published(name))
+                .and_then(|(os, ami)| image::contradiction("os-family", os, ami.os));
+            group.findings.extend(finding.map(|finding| finding.there(image.at.clone())));
+        }
         None => {}
     }
 }

@@ -1,11 +1,14 @@
 //! Karpenter's EC2NodeClass, with the NodePools that use it.
 
+mod selector;
+
 use super::group::Group;
+use super::image;
 use super::machine::{self, Disk};
 use super::user_data::{Form, UserData};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
-use crate::eks::{AmiMode, Architecture, Os, Target};
+use crate::eks::{AmiMode, Architecture, Os, Target, Vocabulary};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
@@ -47,23 +50,17 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     let subnets = spec.key("subnetSelectorTerms").items().iter().map(|term| term.key("id").clone());
     group.set(Key::Subnets, &Tree::list(subnets.filter(Tree::is_set), spec.at.clone()));
 
-    let (family, terms) = (spec.key("amiFamily"), spec.key("amiSelectorTerms"));
-    let alias = terms.get("alias");
-    let image = alias.or(terms.get("ssmParameter")).or(terms.get("name"));
-    group.set_image(&format!("{} {}", family.str(), image.str()), &family.or(image).at);
-    let version = alias.str().split_once('@').map_or("", |(_, version)| version);
-    let pinned = version.trim_start_matches('v');
-    if pinned.starts_with(|first: char| first.is_ascii_digit()) {
-        group.set_text(Key::AmiRelease, pinned, &alias.at);
-    }
-    group.set_release_named_in(image.str(), &image.at);
+    let family = spec.key("amiFamily");
+    selector::read(&mut group, class);
     instances(&mut group, spec);
 
     let user_data = spec.key(CLASS_USER_DATA);
     group.expect_text(CLASS_USER_DATA, user_data, "Karpenter");
     let text = user_data.text().given_to(CLASS_USER_DATA);
     match group.os {
-        _ if family.str() == "Custom" => custom(&mut group, user_data, &text),
+        _ if image::meant(Vocabulary::KarpenterFamily, family) == "Custom" => {
+            custom(&mut group, user_data, &text)
+        }
         None => {
             let unknown = Tree::unknown("amiFamily", family.or(spec).at.clone());
             group.data = UserData::read(&unknown.text());

@@ -4,6 +4,8 @@ mod cloudposse;
 mod cluster;
 mod evaluate;
 mod functions;
+mod inputs;
+mod pin;
 mod plain;
 mod template;
 mod terraform_aws_eks;
@@ -111,15 +113,16 @@ impl Folders {
         let mut contents = Contents { groups: plain::groups(&root, &own), ..Contents::default() };
         for block in own.body.get_blocks("module") {
             for (name, call) in Evaluator::new(&root, file.clone()).instances(block) {
-                let groups = terraform_aws_eks::groups(&root, &name, &call, hints)
-                    .or_else(|| cloudposse::group(&name, &call, hints));
-                let Some(mut groups) = groups else {
+                let called = terraform_aws_eks::read(&root, &name, &call, hints)
+                    .or_else(|| cloudposse::read(&root, &name, &call, hints));
+                let Some(Contents { mut groups, findings, .. }) = called else {
                     contents.findings.extend(unknown_module(&call));
                     continue;
                 };
                 let region = cluster::region(&root, &call);
                 groups.iter_mut().for_each(|group| group.set(Key::Region, &region));
                 contents.groups.extend(groups);
+                contents.findings.extend(findings);
             }
         }
         for group in &mut contents.groups {
@@ -185,33 +188,4 @@ fn unstable(group: &Group) -> Option<Finding> {
             .help("remove it, or work it out on the node");
         Some(finding.at_most(Severity::Warning).there(piece.text.near(found.span.start)))
     })
-}
-
-/// The major and minor version that a constraint or a git ref holds a module to. Nothing means the
-/// latest.
-fn pinned(call: &Tree) -> Option<(u32, Option<u32>)> {
-    let from_ref = call
-        .key("source")
-        .str()
-        .split_once("ref=")
-        .map(|(_, name)| name.trim_start_matches("tags/"));
-    let constraints = from_ref.unwrap_or(call.key("version").str()).split(',').map(str::trim);
-    let bound = |constraint: &str| {
-        let version = constraint.trim_start_matches(['~', '>', '<', '=', ' ', 'v']);
-        let numbers: Vec<u32> =
-            version.split('.').map_while(|number| number.parse().ok()).collect();
-        match (
-            &constraint[..constraint.len() - version.len()].trim_end_matches(['v', ' ']),
-            numbers.as_slice(),
-        ) {
-            (&"" | &"=" | &"<=", [major, minor, ..]) | (&"~>", [major, minor, _]) => {
-                Some((*major, Some(*minor)))
-            }
-            (&"<", [major] | [major, 0] | [major, 0, 0]) => Some((major.checked_sub(1)?, None)),
-            (&"<", [major, minor, ..]) => Some((*major, minor.checked_sub(1))),
-            (&"~>" | &"" | &"=", [major, ..]) => Some((*major, None)),
-            _ => None,
-        }
-    };
-    constraints.filter_map(bound).min()
 }

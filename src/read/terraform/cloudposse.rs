@@ -1,17 +1,21 @@
 //! cloudposse/eks-node-group.
 
-use super::pinned;
+use super::evaluate::Configuration;
+use super::inputs;
+use super::pin::Pin;
+use crate::eks::tools::launch_template::LaunchTemplate;
+use crate::eks::tools::modules::{Interface, ModuleVersion};
 use crate::eks::tools::names::{
     AFTER_JOINING, BEFORE_JOINING, BOOTSTRAP_OPTIONS, KUBELET_OPTIONS, USERDATA_OVERRIDE,
 };
-use crate::eks::{AmiMode, Os, Target};
+use crate::eks::{AmiMode, Os, Spelling, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
-use crate::read::Hints;
 use crate::read::group::Group;
 use crate::read::machine::{self, Disk};
 use crate::read::user_data::UserData;
+use crate::read::{Contents, Hints, image};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 
@@ -41,12 +45,22 @@ const ALSO_READ: [&str; 8] = [
 ];
 
 /// Nothing if the call is of another module.
-pub fn group(name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
+pub fn read(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Option<Contents> {
     let source = call.key("source").str();
     let names = ["cloudposse/eks-node-group/aws", "cloudposse/terraform-aws-eks-node-group"];
     if !names.iter().any(|name| source.contains(name)) {
         return None;
     }
+    let pin = Pin::of(call, Interface::CloudposseCall);
+    let findings = inputs::refused(call, Interface::CloudposseCall, pin);
+    Some(Contents {
+        groups: vec![group(root, name, call, pin, hints)],
+        findings,
+        ..Contents::default()
+    })
+}
+
+fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) -> Group {
     let mut group = Group::new(Target::Cloudposse, name, call.at.clone());
     let only = |name: &str| call.key(name).each().first().unwrap_or(Tree::NULL);
     group.set_all(call, &FIELDS, &ALSO_READ);
@@ -54,11 +68,17 @@ pub fn group(name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
     group.set(Key::AmiId, only("ami_image_id"));
     group.set_taints(call.key("kubernetes_taints"));
     let ami_type = call.key("ami_type");
-    group.set_image(if ami_type.is_set() { ami_type.str() } else { "AL2_x86_64" }, &ami_type.at);
+    let meant = image::meant(Vocabulary::AmiType, ami_type);
+    group.set_image(if ami_type.is_set() { meant } else { "AL2_x86_64" }, &ami_type.at);
+    group.findings.extend(match Vocabulary::AmiType.spelling_of(ami_type.str()) {
+        Spelling::Right => inputs::lacking_ami_type(ami_type, Interface::CloudposseAmiTypes, pin),
+        _ => image::misspelling(Vocabulary::AmiType, "ami_type", ami_type),
+    });
     group.set(Key::AmiRelease, only("ami_release_version"));
-    instances(&mut group, call);
+    instances(&mut group, call, pin);
+    review_inputs(&mut group, call);
 
-    let is_pinned = only("ami_image_id").is_set() || pins_an_ami(call, group.os);
+    let is_pinned = only("ami_image_id").is_set() || pins_an_ami(call, pin, group.os);
     let mode = if is_pinned { AmiMode::Custom } else { AmiMode::Managed };
     group.mode = Some(mode).filter(|_| !call.key("ami_image_id").is_unknown());
 
@@ -86,21 +106,29 @@ pub fn group(name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
         (None, Some(os)) => {
             let texts =
                 LISTS.map(|list| group.passed(list.0, call.key(list.0), text(list), (os, mode)));
+            let ami = only("ami_image_id");
+            let finding = root
+                .published_ami(ami)
+                .filter(|_| texts.iter().any(|text| !text.is_empty()))
+                .and_then(|published| image::contradiction("ami_type", os, published.os));
+            group
+                .findings
+                .extend(finding.map(|finding| finding.there(ami_type.or(ami).at.clone())));
             assemble(&mut group, call, texts, os);
         }
         (None, None) => group.data = UserData::read(&ami_type.text()),
     }
-    Some(vec![group])
+    group
 }
 
 /// The module's launch template requires a token by default.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
-fn instances(group: &mut Group, call: &Tree) {
+fn instances(group: &mut Group, call: &Tree, pin: Pin) {
     if call.key("launch_template_id").is_set() {
         return;
     }
     // Releases before 2.0 have another input for this, and another default.
-    if pinned(call).is_none_or(|(major, _)| major >= 2) {
+    if pin.version.major >= 2 {
         group.requires_metadata_token =
             machine::flag(call.key("metadata_http_tokens_required"), true);
     }
@@ -114,12 +142,31 @@ fn instances(group: &mut Group, call: &Tree) {
     ));
 }
 
-/// Some inputs make the module pin an AMI, so that EKS adds nothing. Up to 3.1 the after script did
-/// not.
-fn pins_an_ami(call: &Tree, os: Option<Os>) -> bool {
-    let is_older = pinned(call).is_some_and(|(major, minor)| {
-        major < 3 || (major == 3 && minor.is_some_and(|minor| minor <= 1))
-    });
+/// Reports the inputs that another one makes the module leave out.
+/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/main.tf>
+/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/variables-deprecated.tf>
+fn review_inputs(group: &mut Group, call: &Tree) {
+    for (name, value) in call.entries().iter().filter(|(_, value)| value.is_set()) {
+        let rivals = [
+            LaunchTemplate::Existing
+                .drops(Target::Cloudposse, name)
+                .then_some("launch_template_id"),
+            (name == "ami_release_version").then_some("ami_image_id"),
+            (name == "block_device_map").then_some("block_device_mappings"),
+        ];
+        // A list that cannot be known as a whole may be empty.
+        let given = rivals.into_iter().flatten().find(|rival| !call.key(rival).items().is_empty());
+        if let Some(rival) = given {
+            let condition = format!("with {rival}");
+            group.findings.push(inputs::dropped(name, value, &condition, "keep one of the two"));
+        }
+    }
+}
+
+/// Some inputs make the module pin an AMI, so that EKS adds nothing. Up to 3.1.0 the after script did
+/// not. <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
+fn pins_an_ami(call: &Tree, pin: Pin, os: Option<Os>) -> bool {
+    let is_older = pin.version < ModuleVersion::new(3, 1, 1);
     let has = |name| call.key(name).is_set();
     matches!(os, Some(Os::Al2 | Os::Windows))
         && (has(KUBELET_OPTIONS) || has(BOOTSTRAP_OPTIONS) || (has(AFTER_JOINING) && !is_older))

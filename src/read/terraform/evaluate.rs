@@ -15,7 +15,9 @@ use hcl_edit::structure::{Block, Body, Structure};
 use serde_json::Value;
 
 use super::{ParsedFile, functions, template};
+use crate::eks::PublishedAmi;
 use crate::finding::Finding;
+use crate::read::image;
 use crate::syntax::source::{At, File, Mapped};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
 use crate::syntax::unknown;
@@ -133,6 +135,15 @@ impl Configuration {
             Some(arguments.walk().iter().map(|node| format!("{} ", node.str())).collect::<String>())
         };
         unknown::all(image.str()).filter_map(source).collect()
+    }
+
+    /// The published AMI that an id is surely looked up by. An expression that chooses between
+    /// several ids has none.
+    pub fn published_ami(&self, id: &Tree) -> Option<PublishedAmi> {
+        let expression = unknown::reveal(id.str());
+        let is_one_look_up =
+            expression.matches("data.").count() == 1 && !expression.contains(['?', ',']);
+        image::published(&self.describe(id)).filter(|_| is_one_look_up)
     }
 
     pub fn spend(&self, bytes: usize) -> bool {

@@ -1,18 +1,25 @@
 //! Launch templates and configurations, with the groups that use them.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
 use hcl_edit::structure::Block;
 
 use super::evaluate::Configuration;
 use super::{ParsedFile, cluster};
-use crate::eks::{AmiMode, Target};
+use crate::eks::{AmiMode, Target, Vocabulary};
+use crate::finding::Rule;
 use crate::preset::Key;
 use crate::read::group::Group;
+use crate::read::image;
 use crate::read::machine::{self, Disk};
+use crate::read::node_group_api::{self, Launch};
 use crate::read::user_data::UserData;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
-const TEMPLATES: [&str; 2] = ["aws_launch_template", "aws_launch_configuration"];
+const TEMPLATES: [&str; 2] = ["aws_launch_template", LAUNCH_CONFIGURATION];
+const LAUNCH_CONFIGURATION: &str = "aws_launch_configuration";
 const MANAGED: &str = "aws_eks_node_group";
 
 #[rustfmt::skip]
@@ -36,72 +43,153 @@ pub fn is_part_of_a_group(block: &Block) -> bool {
         .is_some_and(|of_type| of_type.as_str() == MANAGED || TEMPLATES.contains(&of_type.as_str()))
 }
 
-/// A group belongs to the file of its launch template, if it has one.
+/// One instance of a resource.
+struct Resource {
+    of_type: &'static str,
+    /// As other resources refer to it, such as `aws_launch_template.nodes`.
+    address: String,
+    /// Its label, and its key in a `for_each`.
+    name: String,
+    body: Tree,
+}
+
+impl Resource {
+    fn is_managed_group(&self) -> bool {
+        self.of_type == MANAGED
+    }
+
+    fn key(&self) -> Option<&str> {
+        self.name.split_once('[')?.1.strip_suffix(']')
+    }
+
+    /// The addresses of the launch templates and configurations that it refers to.
+    fn templates(&self) -> BTreeSet<String> {
+        let mut addresses = BTreeSet::new();
+        for reference in self.body.walk().into_iter().flat_map(|node| unknown::all(node.str())) {
+            let steps: Vec<_> = reference
+                .expression
+                .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+                .collect();
+            for [of_type, label] in steps.array_windows() {
+                addresses.extend(TEMPLATES.contains(of_type).then(|| format!("{of_type}.{label}")));
+            }
+        }
+        addresses
+    }
+}
+
+/// The resources of these types, in one file or in all.
+fn resources(
+    root: &Configuration,
+    types: &[&'static str],
+    file: Option<&ParsedFile>,
+) -> Vec<Resource> {
+    let mut found = Vec::new();
+    for &of_type in types {
+        for (label, block, evaluator) in root.blocks("resource", of_type) {
+            if file.is_some_and(|own| !Arc::ptr_eq(&evaluator.file, &own.file)) {
+                continue;
+            }
+            for (name, body) in evaluator.instances(block) {
+                found.push(Resource { of_type, address: format!("{of_type}.{label}"), name, body });
+            }
+        }
+    }
+    found
+}
+
+/// A group belongs to the file of its launch template, if the root declares that.
 pub fn groups(root: &Configuration, own: &ParsedFile) -> Vec<Group> {
-    let resources = |of_type: &'static str, only_own: bool| {
-        let blocks = root.blocks("resource", of_type).filter(move |(_, _, evaluator)| {
-            !only_own || std::sync::Arc::ptr_eq(&evaluator.file, &own.file)
-        });
-        blocks.flat_map(move |(label, block, evaluator)| {
-            evaluator
-                .instances(block)
-                .into_iter()
-                .map(move |(name, body)| (format!("{of_type}.{label}"), name, body))
-        })
-    };
-    let templates: Vec<_> = TEMPLATES.iter().flat_map(|of_type| resources(of_type, true)).collect();
-    let owners = [(MANAGED, true), ("aws_autoscaling_group", false)]
-        .into_iter()
-        .filter(|_| !templates.is_empty());
-    let owners: Vec<_> = owners
-        .flat_map(|(of_type, is_managed)| {
-            resources(of_type, false).map(move |(_, name, body)| (name, body, is_managed))
+    let templates = resources(root, &TEMPLATES, Some(own));
+    let owner_types: &[_] =
+        if templates.is_empty() { &[] } else { &[MANAGED, "aws_autoscaling_group"] };
+    let owners = resources(root, owner_types, None);
+    let mut users: HashMap<String, Vec<&Resource>> = HashMap::new();
+    for owner in &owners {
+        for address in owner.templates() {
+            users.entry(address).or_default().push(owner);
+        }
+    }
+
+    let mut groups = Vec::new();
+    for template in &templates {
+        let users = users.get(&template.address).map_or(&[][..], Vec::as_slice);
+        if !root.spend(users.len()) {
+            break;
+        }
+        let owners = owners_of(template, users);
+        groups.extend(with_template(root, &template.name, template, owners.first().copied()));
+        for owner in owners.iter().skip(1).take_while(|_| root.spend(template.body.weight())) {
+            groups.extend(with_template(root, &owner.name, template, Some(owner)));
+        }
+    }
+
+    let declared: HashSet<_> = TEMPLATES
+        .iter()
+        .flat_map(|of_type| {
+            root.blocks("resource", of_type).map(move |(label, ..)| format!("{of_type}.{label}"))
         })
         .collect();
-    let mut groups = Vec::new();
-    for (address, name, template) in templates.iter().take(256) {
-        let refers = |node: &&Tree| {
-            unknown::all(node.str()).any(|unknown| {
-                [".", "["]
-                    .iter()
-                    .any(|next| unknown.expression.contains(&format!("{address}{next}")))
-            })
-        };
-        let owner = owners.iter().find(|(_, body, _)| body.walk().iter().any(refers));
-        let mut group =
-            group(root, name, template, owner.map(|(_, body, is_managed)| (body, *is_managed)));
-        let user_data = template.key("user_data_base64").or(template.key("user_data"));
-        match UserData::from_base64(user_data) {
-            // A launch configuration takes plain text too.
-            None if address.starts_with(TEMPLATES[1]) => {
-                group.data = UserData::read(&user_data.text())
-            }
-            _ => group.set_base64(user_data),
+    for owner in resources(root, &[MANAGED], Some(own)) {
+        let template = owner.body.key("launch_template");
+        if !template.is_set() {
+            groups.push(group(root, &owner.name, Tree::NULL, Some(&owner)));
+        } else if !owner.templates().iter().any(|address| declared.contains(address)) {
+            let mut group = group(root, &owner.name, Tree::NULL, Some(&owner));
+            let elsewhere = Tree::unknown("launch_template", template.at.clone());
+            (group.mode, group.data) = (None, UserData::read(&elsewhere.text()));
+            groups.push(group);
         }
-        let is_managed = owner.is_some_and(|owner| owner.2);
-        // Only an image of one's own explains a bootstrap in a managed group.
-        if is_managed && group.mode.is_none() && group.bootstraps() {
-            group.mode = Some(AmiMode::Custom);
-        }
-        let is_for_eks =
-            is_managed || root.describe(template.key("image_id")).to_lowercase().contains("eks");
-        groups.extend((is_for_eks || group.shows_eks()).then_some(group));
     }
-    let alone =
-        resources(MANAGED, true).filter(|(_, _, body)| !body.key("launch_template").is_set());
-    groups.extend(alone.map(|(_, name, body)| group(root, &name, Tree::NULL, Some((&body, true)))));
     groups
 }
 
-fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<(&Tree, bool)>) -> Group {
-    let body = owner.map_or(Tree::NULL, |(body, _)| body);
+/// An instance of a template with `for_each` goes with the users of its own key. Where the keys
+/// differ, it is not known which takes which, and the first stands for all.
+fn owners_of<'a>(template: &Resource, users: &[&'a Resource]) -> Vec<&'a Resource> {
+    let Some(key) = template.key() else { return users.to_vec() };
+    let paired: Vec<_> = users.iter().copied().filter(|user| user.key() == Some(key)).collect();
+    if paired.is_empty() { Vec::from_iter(users.first().copied()) } else { paired }
+}
+
+/// Nothing if the instances are not EKS nodes.
+fn with_template(
+    root: &Configuration,
+    name: &str,
+    template: &Resource,
+    owner: Option<&Resource>,
+) -> Option<Group> {
+    let mut group = group(root, name, &template.body, owner);
+    let user_data = template.body.key("user_data_base64").or(template.body.key("user_data"));
+    match UserData::from_base64(user_data) {
+        // A launch configuration takes plain text too.
+        None if template.of_type == LAUNCH_CONFIGURATION => {
+            group.data = UserData::read(&user_data.text())
+        }
+        _ => group.set_base64(user_data),
+    }
+    // A conflict with an owner that only stands for the real one proves nothing.
+    if owner.is_some_and(|owner| template.key().is_some_and(|key| owner.key() != Some(key))) {
+        group.findings.retain(|finding| finding.rule != Rule::Conflict);
+    }
+    let is_managed = owner.is_some_and(Resource::is_managed_group);
+    // Only an image of one's own explains a bootstrap in a managed group.
+    if is_managed && group.mode.is_none() && group.bootstraps() {
+        group.mode = Some(AmiMode::Custom);
+    }
+    let image = root.describe(template.body.key("image_id")).to_lowercase();
+    (is_managed || image.contains("eks") || group.shows_eks()).then_some(group)
+}
+
+fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resource>) -> Group {
+    let body = owner.map_or(Tree::NULL, |owner| &owner.body);
     let mut group = Group::new(
         Target::Terraform,
         name,
         template.key("user_data").or(template).or(body).at.clone(),
     );
     let image = template.key("image_id");
-    group.mode = owner.map(|(_, is_managed)| match is_managed {
+    group.mode = owner.map(|owner| match owner.is_managed_group() {
         true if image.is_set() => AmiMode::Custom,
         true => AmiMode::Managed,
         false => AmiMode::SelfManaged,
@@ -111,7 +199,7 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<(&Tree
         !unknown.expression.contains("data.") || unknown.expression.contains("null")
     });
     group.mode = group.mode.filter(|mode| *mode != AmiMode::Custom || !may_be_null);
-    let is_managed = owner.is_some_and(|(_, is_managed)| is_managed);
+    let is_managed = owner.is_some_and(Resource::is_managed_group);
     group.set_all(
         body,
         if is_managed { &NODE_GROUP } else { &AUTO_SCALING },
@@ -148,9 +236,25 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<(&Tree
         group.requires_metadata_token = machine::requires_token(options.get("http_tokens"));
     }
     group.set_taints(body.key("taint"));
-    group.set_image(body.key("ami_type").str(), &body.key("ami_type").at);
+    let ami_type = body.key("ami_type");
+    group.set_image(image::meant(Vocabulary::AmiType, ami_type), &ami_type.at);
     group.set_image(&root.describe(image), &image.at);
     group.set_disk_size(disks(template.key("block_device_mappings").items()));
+    if is_managed {
+        let block = body.key("launch_template");
+        let is_chosen = unknown::reveal(block.get("id").or(block.get("name")).str()).contains('?');
+        let launch = if !block.is_set() || is_dynamic(block) {
+            Launch::MayHaveNoTemplate
+        } else if group.mode == Some(AmiMode::Custom)
+            && !is_chosen
+            && !unknown::reveal(image.str()).contains('?')
+        {
+            Launch::HasTemplateWithAmi
+        } else {
+            Launch::HasTemplate
+        };
+        node_group_api::review(&mut group, body, &node_group_api::TERRAFORM, launch);
+    }
     group
 }
 

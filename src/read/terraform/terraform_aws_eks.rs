@@ -1,25 +1,48 @@
 //! terraform-aws-modules/eks, as the root module or as one of its submodules.
 
+mod ami_type;
+mod launch_template;
 mod templates;
 
+use std::collections::HashSet;
+
 use super::evaluate::{Configuration, Evaluator};
-use super::{functions, pinned, plain};
+use super::pin::Pin;
+use super::{functions, inputs};
 use crate::eks::tools::Input;
+use crate::eks::tools::launch_template::LaunchTemplate;
+use crate::eks::tools::modules::Interface;
 use crate::eks::tools::names::{
     BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, POST_BOOTSTRAP_USER_DATA, POST_NODEADM,
     PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
 };
-use crate::eks::{AmiMode, Kubernetes, Os, Target, nodeconfig};
-use crate::finding::Rule;
+use crate::eks::{AmiMode, Kubernetes, Os, Target, Vocabulary, nodeconfig};
+use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
 use crate::read::user_data::UserData;
-use crate::read::{Group, Hints, machine};
+use crate::read::{Contents, Group, Hints, image};
 use crate::syntax::tree::Tree;
-use crate::syntax::{spelling, unknown};
+use crate::syntax::unknown;
+use ami_type::TemplateChoice;
+use launch_template::{keep_aside, mapped_size};
 
 const SWITCH: &str = "enable_bootstrap_user_data";
 const TEMPLATE: &str = "user_data_template_path";
+const USER_DATA_MODULE: &str = "_user_data";
+const FIRST_READ_MAJOR: u32 = 18;
+
+const ALSO_READ: [&str; 9] = [
+    "source",
+    "version",
+    "ami_type",
+    "platform",
+    "labels",
+    "taints",
+    "disk_size",
+    SWITCH,
+    TEMPLATE,
+];
 
 #[rustfmt::skip]
 const FIELDS: [(Key, &str); 18] = [
@@ -38,154 +61,251 @@ const OF_THE_ROOT: [(Key, &str); 9] = [
     (Key::IpFamily, "ip_family"), (Key::IpFamily, "cluster_ip_family"), (Key::Subnets, "subnet_ids"),
 ];
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum GroupKind {
+    Managed,
+    SelfManaged,
+}
+
 struct Module<'a> {
     root: &'a Configuration,
     /// The root module's call, for a group in one of its maps.
     cluster: &'a Tree,
-    major: u32,
-    is_managed: bool,
+    pin: Pin,
+    kind: GroupKind,
     hints: Hints,
 }
 
-/// Nothing if the call is of another module.
-pub fn groups(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Option<Vec<Group>> {
-    let source = call.key("source").str().split('?').next()?.trim_end_matches('/');
-    let local = root
-        .folder
-        .as_deref()
-        .filter(|_| source.starts_with('.'))
-        .map(|folder| folder.join(source));
-    let is_copy = local.is_some_and(|folder| {
-        folder.join("modules/_user_data").is_dir() || folder.join("../_user_data").is_dir()
-    });
-    let names = ["terraform-aws-modules/eks/aws", "terraform-aws-modules/terraform-aws-eks"];
-    if !is_copy && !names.iter().any(|name| source.contains(name)) {
-        return None;
+impl GroupKind {
+    /// How the root module's inputs for this kind start.
+    fn prefix(self) -> &'static str {
+        if self == Self::Managed { "eks_managed" } else { "self_managed" }
     }
-    let is_older = call
-        .entries()
-        .iter()
-        .any(|(key, _)| key == "cluster_version" || key.ends_with("_node_group_defaults"));
-    let major = pinned(call).map_or(if is_older { 20 } else { 21 }, |(major, _)| major);
-    let module = |cluster, is_managed| Module { root, cluster, major, is_managed, hints };
-    Some(match source.rsplit('/').next()? {
-        _ if major < 18 => return None,
-        "eks-managed-node-group" => vec![module(Tree::NULL, true).group(name, call)],
-        "self-managed-node-group" => vec![module(Tree::NULL, false).group(name, call)],
-        "_user_data" => vec![
-            module(Tree::NULL, call.key("is_eks_managed_node_group").str() != "false")
-                .group(name, call),
-        ],
-        _ => [("eks_managed", true), ("self_managed", false)]
-            .iter()
-            .flat_map(|(kind, is_managed)| module(call, *is_managed).listed(kind))
-            .collect(),
-    })
+}
+
+/// The folder of the module that a source names, which is empty for the root module.
+fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a str> {
+    let source = source.split('?').next()?.trim_end_matches('/');
+    if let Some(local) = root.folder.as_ref().filter(|_| source.starts_with('.')) {
+        let copy = local.join(source);
+        if copy.join("modules/_user_data").is_dir() {
+            return Some("");
+        }
+        return source.rsplit('/').next().filter(|_| copy.join("../_user_data").is_dir());
+    }
+    let names = ["terraform-aws-modules/eks/aws", "terraform-aws-modules/terraform-aws-eks"];
+    let (_, rest) = names.iter().find_map(|name| source.split_once(name))?;
+    let rest = rest.trim_start_matches(".git");
+    rest.rsplit('/').next().filter(|_| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Nothing if the call is of another module.
+pub fn read(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Option<Contents> {
+    let folder = folder_in_module(root, call.key("source").str())?;
+    let is_for_self_managed = call.key("is_eks_managed_node_group").str() == "false";
+    let (interface, kind) = match folder {
+        "eks-managed-node-group" => (Interface::ManagedCall, Some(GroupKind::Managed)),
+        "self-managed-node-group" => (Interface::SelfManagedCall, Some(GroupKind::SelfManaged)),
+        USER_DATA_MODULE if is_for_self_managed => {
+            (Interface::SelfManagedCall, Some(GroupKind::SelfManaged))
+        }
+        USER_DATA_MODULE => (Interface::ManagedCall, Some(GroupKind::Managed)),
+        _ => (Interface::Cluster, None),
+    };
+    let pin = Pin::of(call, interface);
+    let mut contents = Contents::default();
+    // The table has no arguments of the other submodules.
+    if folder.is_empty() || (kind.is_some() && folder != USER_DATA_MODULE) {
+        contents.findings = inputs::refused(call, interface, pin);
+    }
+    if pin.version.major < FIRST_READ_MAJOR {
+        contents.findings.extend(unread_groups(call, pin));
+    } else if let Some(kind) = kind {
+        let module = Module { root, cluster: Tree::NULL, pin, kind, hints };
+        contents.groups.push(module.group(name, call));
+    } else {
+        for kind in [GroupKind::Managed, GroupKind::SelfManaged] {
+            contents.groups.extend(Module { root, cluster: call, pin, kind, hints }.listed());
+        }
+    }
+    Some(contents)
+}
+
+/// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v17.24.0/variables.tf>
+fn unread_groups(call: &Tree, pin: Pin) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for name in ["node_groups", "worker_groups", "worker_groups_launch_template"] {
+        if call.key(name).is_set() {
+            let message = format!(
+                "nodesmith reads the groups of this module from version {FIRST_READ_MAJOR} on, so the {name} of version {} are not checked",
+                pin.version
+            );
+            let finding = Finding::note(Rule::NotChecked, message)
+                .help("pipe in the output of `aws ec2 describe-launch-template-versions`");
+            findings.push(finding.there(call.key(name).at.clone()));
+        }
+    }
+    findings
 }
 
 impl Module<'_> {
-    fn listed(&self, kind: &str) -> Vec<Group> {
-        let (map, defaults) = (
-            self.cluster.key(&format!("{kind}_node_groups")),
-            self.cluster.key(&format!("{kind}_node_group_defaults")),
-        );
-        let whole = [(map.str().to_owned(), map.clone())];
-        let group = |(name, own): &(String, Tree)| {
-            // A key of the group replaces the default whole.
-            let inherited = defaults.entries().iter().filter(|(key, _)| own.key(key).at.is_none());
-            let whole = Tree::map(inherited.chain(own.entries()).cloned(), own.at.clone());
-            self.group(name, if own.is_unknown() { own } else { &whole })
-        };
-        let entries = if map.is_unknown() { &whole[..] } else { map.entries() };
-        entries
-            .iter()
-            .filter(|(_, own)| own.key("create").str() != "false")
-            .take(256)
-            .map(group)
-            .collect()
+    fn defaults(&self) -> &Tree {
+        self.cluster.key(&format!("{}_node_group_defaults", self.kind.prefix()))
     }
 
-    fn group(&self, name: &str, inputs: &Tree) -> Group {
-        let mut group = Group::new(Target::TerraformAwsEks, name, inputs.at.clone());
-        group.set(
-            Key::GroupName,
-            &Tree::string(if self.cluster.is_set() { name } else { "" }, inputs.at.clone()),
-        );
+    fn listed(&self) -> Vec<Group> {
+        let map = self.cluster.key(&format!("{}_node_groups", self.kind.prefix()));
+        if map.is_unknown() {
+            return vec![self.group(map.str(), map)];
+        }
+        let mut groups = Vec::new();
+        for (name, own) in map.entries() {
+            if own.key("create").str() == "false" {
+                continue;
+            }
+            // A key of the group replaces the default whole.
+            let defaults = self.defaults().entries().iter();
+            let inherited = defaults.filter(|(key, _)| own.key(key).at.is_none());
+            let whole = Tree::map(inherited.chain(own.entries()).cloned(), own.at.clone());
+            groups.push(self.group(name, if own.is_unknown() { own } else { &whole }));
+        }
+        groups
+    }
+
+    fn group(&self, name: &str, written: &Tree) -> Group {
+        let mut group = Group::new(Target::TerraformAwsEks, name, written.at.clone());
+        if self.cluster.is_set() {
+            group.set_text(Key::GroupName, name, &written.at);
+        }
         for (key, path) in &OF_THE_ROOT {
             group.set(*key, self.cluster.key(path));
         }
-        group.set_all(
-            inputs,
-            &FIELDS,
-            &["source", "version", "ami_type", "platform", "labels", "taints", SWITCH, TEMPLATE],
-        );
-        // Version 21 lowered the default. An import reads `metadata_options` over it.
-        group.set_text(Key::ImdsHopLimit, if self.major >= 21 { "1" } else { "" }, &None);
-        group.set(Key::Labels, inputs.key("labels"));
-        group.set_taints(inputs.key("taints"));
-        self.discarded(&mut group, inputs);
+        group.set_all(written, &FIELDS, &ALSO_READ);
+        group.set(Key::Labels, written.key("labels"));
+        group.set_taints(written.key("taints"));
+        let ami_type = written.key("ami_type");
+        group.set_image(image::meant(Vocabulary::AmiType, ami_type), &ami_type.at);
 
-        let (ami_type, ami) = (inputs.key("ami_type"), inputs.key("ami_id"));
-        group.set_image(ami_type.str(), &ami_type.at);
-        let by_platform = Os::named_in(inputs.key("platform").str()).unwrap_or(Os::Al2);
-        let written_for = match group.os {
-            _ if ami_type.is_unknown() => self.hints.os,
-            _ if self.major < 20 => Some(by_platform),
-            Some(os) => Some(os),
-            None if self.major == 20 => Some(by_platform),
-            None => Some(Os::Al2023),
-        };
-        let is_on = !self.is_managed || inputs.key(SWITCH).is_true();
+        let inputs = &self.taken(&mut group, written);
+        let choice = self.template_choice(inputs);
         group.mode = self.mode(inputs);
-        let is_left_to_eks =
-            group.mode == Some(AmiMode::Managed) && self.major <= 20 && !ami_type.is_set();
-        let default = if is_left_to_eks && by_platform == Os::Al2 {
-            self.default_of_eks(&group)
-        } else {
-            written_for.filter(|_| ami_type.str() != "CUSTOM")
-        };
-        // The image tells the OS better than the type does, which only picks the template.
-        group.os = Os::named_in(&self.root.describe(ami).to_lowercase()).or(group.os).or(default);
-        let has_no_template = ["use_custom_launch_template", "create_launch_template"]
-            .iter()
-            .any(|key| inputs.key(key).str() == "false");
-        self.instances(&mut group, inputs);
-        let mode = if is_on { AmiMode::SelfManaged } else { AmiMode::Managed };
-        match written_for.filter(|_| !inputs.key(SWITCH).is_unknown() || !self.is_managed) {
-            _ if has_no_template => without_launch_template(&mut group, inputs),
-            _ if inputs.key(TEMPLATE).is_set() => {
-                self.own_template(&mut group, inputs, is_on, ami_type.str().starts_with("AL2023"))
+        group.os = self.os_of_the_ami(&group, inputs, choice.os);
+        self.review_ami_type(&mut group, inputs);
+        self.review_release(&mut group, inputs);
+
+        let template = self.launch_template(inputs);
+        let (plain, mapped) = (inputs.key("disk_size"), mapped_size(group.os, inputs));
+        let is_plain = template == Some(LaunchTemplate::OfEks);
+        group.set(Key::DiskSize, if is_plain { plain.or(mapped) } else { mapped.or(plain) });
+        if let Some(template) = template {
+            self.review_inputs(&mut group, inputs, template);
+        }
+        match template {
+            Some(LaunchTemplate::OfTheModule) => {
+                group.requires_metadata_token = self.requires_token(inputs);
+                self.user_data(&mut group, inputs, choice);
             }
-            Some(os) => templates::assemble(&mut group, inputs, (os, mode)),
-            None => group.data = UserData::read(&ami_type.or(inputs.key(SWITCH)).text()),
+            Some(other) => self.drop_user_data(&mut group, inputs, other),
+            None => self.user_data(&mut group, inputs, choice),
         }
         group
     }
 
-    /// The module's launch template requires a token unless `metadata_options` is given. From 21 on
-    /// that also holds for options that leave `http_tokens` out.
-    /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/node_groups.tf>
-    /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/variables.tf>
-    fn instances(&self, group: &mut Group, inputs: &Tree) {
-        let switches = ["use_custom_launch_template", "create_launch_template"];
-        if switches.iter().any(|name| machine::flag(inputs.key(name), true) != Some(true)) {
-            return group.set(Key::DiskSize, inputs.key("disk_size"));
+    /// The inputs that this version takes. The others of a listed group are reported here, and
+    /// those of a submodule's call with the call.
+    fn taken(&self, group: &mut Group, written: &Tree) -> Tree {
+        let interface = match (self.kind, self.cluster.is_set()) {
+            (GroupKind::Managed, true) => Interface::ManagedEntry,
+            (GroupKind::Managed, false) => Interface::ManagedCall,
+            (GroupKind::SelfManaged, true) => Interface::SelfManagedEntry,
+            (GroupKind::SelfManaged, false) => Interface::SelfManagedCall,
+        };
+        if written.is_unknown() || is_user_data_module(written) {
+            return written.clone();
         }
-        let mappings = inputs.key("block_device_mappings");
-        let named = mappings.entries().iter().map(|(_, mapping)| mapping);
-        group.set_disk_size(plain::disks(named.chain(mappings.items())));
-        let options = inputs.key("metadata_options");
-        let tokens = options.key("http_tokens");
-        let is_default = options.at.is_none() || (self.major >= 21 && !tokens.is_set());
-        group.requires_metadata_token =
-            if is_default { Some(true) } else { machine::requires_token(tokens) };
+        let absent = inputs::absent(written, interface, self.pin);
+        for input in absent.iter().filter(|input| input.value.is_set()) {
+            group.findings.extend(self.cluster.is_set().then(|| input.as_key_of_a_group()));
+            if let Some(known) = Input::named(input.name) {
+                keep_aside(group, known, input.value);
+            } else if input.is_for_the_node() && !ALSO_READ.contains(&input.name) {
+                group.dropped.push(Piece::new(Kind::Opaque, input.value.text(), input.name));
+            }
+        }
+        let names: HashSet<_> = absent.iter().map(|input| input.name).collect();
+        let taken = written.entries().iter().filter(|(name, _)| !names.contains(name.as_str()));
+        Tree::map(taken.cloned(), written.at.clone())
+    }
+
+    /// An AMI's name tells the OS better than the type, which beside it only picks the template.
+    fn os_of_the_ami(&self, group: &Group, inputs: &Tree, template: Option<Os>) -> Option<Os> {
+        let ami_type = inputs.key("ami_type");
+        let is_left_to_eks = group.mode == Some(AmiMode::Managed)
+            && self.pin.version.major <= 20
+            && !ami_type.is_set();
+        let default = if is_left_to_eks && template == Some(Os::Al2) {
+            self.default_of_eks(group)
+        } else {
+            template.filter(|_| ami_type.str() != "CUSTOM")
+        };
+        let names = self.root.describe(inputs.key("ami_id"));
+        Os::named_in(&names.to_lowercase()).or(group.os).or(default)
+    }
+
+    /// Whether the module's user data joins the node, rather than EKS's.
+    fn bootstraps(&self, inputs: &Tree) -> bool {
+        self.kind == GroupKind::SelfManaged || inputs.key(SWITCH).is_true()
+    }
+
+    fn user_data(&self, group: &mut Group, inputs: &Tree, choice: TemplateChoice) {
+        if inputs.key(TEMPLATE).is_set() {
+            return self.own_template(group, inputs);
+        }
+        let is_open = self.kind == GroupKind::Managed && inputs.key(SWITCH).is_unknown();
+        let Some(os) = choice.os.filter(|_| !is_open) else {
+            let open = ["ami_type", "platform", SWITCH].map(|name| inputs.key(name));
+            let cause = open.into_iter().find(|input| input.is_unknown()).unwrap_or(Tree::NULL);
+            group.data = UserData::read(&cause.text());
+            return;
+        };
+        let mode = if self.bootstraps(inputs) { AmiMode::SelfManaged } else { AmiMode::Managed };
+        let earlier = group.findings.len();
+        templates::assemble(group, inputs, (os, mode));
+        if mode == AmiMode::SelfManaged {
+            self.review_bootstrap(group, inputs, os, &choice);
+        }
+        if let Some(remedy) = choice.remedy {
+            for finding in &mut group.findings[earlier..] {
+                if matches!(finding.rule, Rule::DroppedInput | Rule::Conflict) {
+                    finding.help.clone_from(&remedy);
+                }
+            }
+        }
+    }
+
+    /// Reports a bootstrap of the module's that is for another OS than the AMI's.
+    fn review_bootstrap(&self, group: &mut Group, inputs: &Tree, os: Os, choice: &TemplateChoice) {
+        let (ami, ami_type) = (inputs.key("ami_id"), inputs.key("ami_type"));
+        let by_type =
+            Os::named_in(&ami_type.str().to_lowercase()).filter(|_| choice.remedy.is_some());
+        let picker = if self.pin.version < ami_type::FIRST_BY_TYPE || by_type.is_some() {
+            "platform"
+        } else {
+            "ami_type"
+        };
+        let actual = self.root.published_ami(ami).map(|published| published.os).or(by_type);
+        if let Some(finding) = actual.and_then(|actual| image::contradiction(picker, os, actual)) {
+            group.findings.push(finding.there(ami_type.or(ami).at.clone()));
+            // The user data is judged for the OS that it was written for, so that this is said once.
+            group.os = Some(os);
+        }
     }
 
     fn mode(&self, inputs: &Tree) -> Option<AmiMode> {
         let (ami, switch) = (inputs.key("ami_id"), inputs.key(SWITCH));
         let may_be_null = ami.is_unknown() && !unknown::reveal(ami.str()).starts_with("${data.");
-        let has_no_group = inputs.key("source").str().ends_with("_user_data");
-        if !self.is_managed {
+        let has_no_group = is_user_data_module(inputs);
+        if self.kind == GroupKind::SelfManaged {
             Some(AmiMode::SelfManaged)
         } else if switch.is_unknown() || (may_be_null && !switch.is_true()) {
             None
@@ -197,6 +317,7 @@ impl Module<'_> {
     }
 
     /// With no AMI type, EKS picks AL2023 from Kubernetes 1.30 on.
+    /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
     fn default_of_eks(&self, group: &Group) -> Option<Os> {
         let version = self
             .hints
@@ -205,47 +326,9 @@ impl Module<'_> {
         Some(if version >= Kubernetes(30) { Os::Al2023 } else { Os::Al2 })
     }
 
-    /// A map of groups takes any key without a word.
-    fn discarded(&self, group: &mut Group, inputs: &Tree) {
-        let known = [
-            PRE_BOOTSTRAP_USER_DATA,
-            POST_BOOTSTRAP_USER_DATA,
-            BOOTSTRAP_EXTRA_ARGS,
-            PRE_NODEADM,
-            POST_NODEADM,
-            SWITCH,
-            TEMPLATE,
-            "labels",
-            "taints",
-        ];
-        let looks_like_ours = |key: &str| {
-            ["userdata", "user_data", "bootstrap", "nodeadm", "kubelet", "label", "taint"]
-                .iter()
-                .any(|word| key.contains(word))
-        };
-        let given = inputs.entries().iter().filter(|(_, value)| value.is_set());
-        for (key, value) in given.filter(|(key, _)| self.cluster.is_set() && looks_like_ours(key)) {
-            let (what, help) = match key.as_str() {
-                "labels" | "taints" if !self.is_managed => {
-                    ("a self-managed group", "pass them to the kubelet as flags".to_owned())
-                }
-                key if known.contains(&key) => continue,
-                key => {
-                    group.dropped.push(Piece::new(Kind::Opaque, value.text(), key));
-                    (
-                        "a group",
-                        spelling::did_you_mean(key, known)
-                            .unwrap_or_else(|| format!("use {PRE_BOOTSTRAP_USER_DATA}, {BOOTSTRAP_EXTRA_ARGS} or {PRE_NODEADM}")),
-                    )
-                }
-            };
-            let message =
-                format!("{what} has no input {key}, and Terraform drops it without a word");
-            group.report(Rule::DroppedInput, value, message, &help);
-        }
-    }
-
-    fn own_template(&self, group: &mut Group, inputs: &Tree, is_on: bool, is_al2023: bool) {
+    fn own_template(&self, group: &mut Group, inputs: &Tree) {
+        let is_on = self.bootstraps(inputs);
+        let is_al2023 = inputs.key("ami_type").str().starts_with("AL2023");
         let path = inputs.key(TEMPLATE);
         let given = [PRE_BOOTSTRAP_USER_DATA, POST_BOOTSTRAP_USER_DATA, BOOTSTRAP_EXTRA_ARGS]
             .map(|name| (name.to_owned(), Tree::from(inputs.key(name).text().given_to(name))));
@@ -282,21 +365,7 @@ impl Module<'_> {
     }
 }
 
-fn without_launch_template(group: &mut Group, inputs: &Tree) {
-    for (name, node) in inputs.entries().iter().filter(|(_, node)| node.is_set()) {
-        let Some(input) = Input::named(name) else { continue };
-        let message =
-            format!("the module makes no launch template here, so it drops {name} without a word");
-        let help = "let the module create the launch template";
-        group.report(Rule::DroppedInput, node, message, help);
-        let texts =
-            node.each().iter().map(|part| part.key("content").or(part).text().given_to(input.name));
-        texts.for_each(|text| group.keep_dropped(name, text, group.os.unwrap_or(Os::Al2023)));
-    }
-    if inputs.key("launch_template_id").is_set() {
-        (group.mode, group.data) = (
-            group.mode.filter(|mode| *mode == AmiMode::SelfManaged),
-            UserData::read(&Tree::unknown("launch_template_id", group.at.clone()).text()),
-        );
-    }
+/// The submodule that renders user data and makes no group.
+fn is_user_data_module(call: &Tree) -> bool {
+    call.key("source").str().contains(USER_DATA_MODULE)
 }
