@@ -107,7 +107,7 @@ impl Absent<'_> {
             );
             Finding::error(Rule::UnknownKey, message)
         } else {
-            let is_likely = !is_unlisted || self.meant().is_some();
+            let is_likely = self.meant().is_some();
             let message = format!(
                 "nodesmith knows no input {name} in version {} of the module; if the one that is installed lacks it too, Terraform refuses the call",
                 pin.version
@@ -126,7 +126,10 @@ impl Absent<'_> {
             _ => ("a self-managed group", Interface::ManagedEntry),
         };
         let is_unlisted = self.availability == Availability::Unlisted;
-        let severity = if self.is_for_the_node() && (pin.is_stated || is_unlisted) {
+        let severity = if !pin.is_stated && !is_unlisted {
+            // The version is a guess, and the one that is installed may have the key.
+            if self.is_for_the_node() { Severity::Warning } else { Severity::Note }
+        } else if self.is_for_the_node() {
             Severity::Error
         } else if !is_unlisted || other_kind.has(name, pin.version) || self.meant().is_some() {
             Severity::Warning

@@ -29,12 +29,22 @@ impl Pin {
 /// The newest major version among those that have the most of the call's arguments.
 fn best_fit(call: &Tree, interface: Interface) -> ModuleVersion {
     let majors = interface.oldest_major()..=interface.newest().major;
-    majors
-        .map(ModuleVersion::last_of)
-        .max_by_key(|version| {
-            call.entries().iter().filter(|(name, _)| interface.has(name, *version)).count()
-        })
-        .unwrap_or(interface.newest())
+    let maps = [
+        (Interface::ManagedEntry, call.key("eks_managed_node_groups")),
+        (Interface::SelfManagedEntry, call.key("self_managed_node_groups")),
+    ];
+    // The arguments come first, since Terraform refuses a wrong one and drops a group's wrong key.
+    let fit = |version: &ModuleVersion| {
+        let in_groups = maps.iter().flat_map(|(interface, map)| {
+            map.entries().iter().map(|(_, group)| count_taken(group, *interface, *version))
+        });
+        (count_taken(call, interface, *version), in_groups.sum::<usize>())
+    };
+    majors.map(ModuleVersion::last_of).max_by_key(fit).unwrap_or(interface.newest())
+}
+
+fn count_taken(inputs: &Tree, interface: Interface, version: ModuleVersion) -> usize {
+    inputs.entries().iter().filter(|(name, _)| interface.has(name, version)).count()
 }
 
 /// `terraform init` installs the newest version that the constraints allow.

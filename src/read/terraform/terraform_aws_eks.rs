@@ -249,7 +249,8 @@ impl Module<'_> {
             template.filter(|_| ami_type.str() != "CUSTOM")
         };
         let names = self.root.describe(inputs.key("ami_id"));
-        Os::named_in(&names.to_lowercase()).or(group.os).or(default)
+        let is_type_idle = inputs.key("platform").is_set() && inputs.key("ami_id").is_set();
+        Os::named_in(&names.to_lowercase()).or(group.os.filter(|_| !is_type_idle)).or(default)
     }
 
     /// Whether the module's user data joins the node, rather than EKS's.

@@ -38,7 +38,10 @@ impl Module<'_> {
         let (meant, version) = (image::meant(Vocabulary::AmiType, ami_type), self.pin.version);
         let by_type = Os::named_in(&meant.to_lowercase());
         let availability = Interface::TemplateAmiTypes.availability(meant, version);
-        let goes_by_platform = self.falls_back() && availability != Availability::Present;
+        // Where the release is a guess, one that still reads `platform` is the likelier.
+        let trusts_platform = platform.is_set() && !self.pin.is_stated;
+        let goes_by_platform =
+            trusts_platform || (self.falls_back() && availability != Availability::Present);
         if (ami_type.is_unknown() && version >= FIRST_BY_TYPE)
             || (goes_by_platform && platform.is_unknown())
         {
@@ -49,14 +52,18 @@ impl Module<'_> {
             return TemplateChoice { os: by_type.or(Some(default)), remedy: None };
         }
         let os = platform_os(given);
-        let remedy = by_type.filter(|own| *own != os).map(|own| {
-            let cause =
-                format!("version {version} of the module goes by `platform` for this ami_type");
-            match availability {
-                Availability::AddedIn(later) => format!("{cause}: move to {later} or later"),
-                _ => format!("{cause}: set it to \"{own}\""),
-            }
-        });
+        // Beside an AMI id and a platform the type does nothing, and is often just a default.
+        let is_idle = platform.is_set() && given.key("ami_id").is_set();
+        let remedy =
+            by_type.filter(|own| *own != os && !is_idle && self.pin.is_stated).map(|own| {
+                let cause =
+                    format!("version {version} of the module goes by `platform` for this ami_type");
+                match availability {
+                    Availability::AddedIn(later) => format!("{cause}: move to {later} or later"),
+                    _ if own == Os::Al2 => format!("{cause}: set it to \"linux\""),
+                    _ => format!("{cause}: set it to \"{own}\""),
+                }
+            });
         TemplateChoice { os: Some(os), remedy }
     }
 
@@ -81,7 +88,11 @@ impl Module<'_> {
             group.findings.extend(lacking.map(|finding| finding.at_most(limit)));
         }
         let platform = given.key("platform");
-        if platform.known().is_some() && !ami_type.is_set() && platform_os(given) != Os::Al2 {
+        if self.pin.is_stated
+            && platform.known().is_some()
+            && !ami_type.is_set()
+            && platform_os(given) != Os::Al2
+        {
             let message = "from version 20.14 a self-managed group ignores platform, so the node gets the user data of AL2";
             let finding = Finding::warning(Rule::DroppedInput, message).help("set ami_type");
             group.findings.push(finding.there(platform.at.clone()));
