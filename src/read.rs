@@ -1,6 +1,7 @@
 //! From the bytes of an existing file to its node groups, told apart by content.
 
 mod aws_cli;
+mod budget;
 mod cell;
 mod cloudformation;
 mod eksctl;

@@ -7,6 +7,7 @@ pub use init::InitRun;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::budget::Budget;
 use super::node_group_api::{self, Launch};
 use super::{Group, UserData, machine};
 use crate::eks::tools::names::TEMPLATE_USER_DATA;
@@ -42,6 +43,7 @@ const OWNERS: [&str; 3] =
 struct Resolver<'a> {
     root: &'a Tree,
     findings: Vec<Finding>,
+    budget: Budget,
 }
 
 pub fn groups(root: &Tree) -> Vec<Group> {
@@ -51,7 +53,7 @@ pub fn groups(root: &Tree) -> Vec<Group> {
             users.entry(name).or_default().push(owner);
         }
     }
-    let mut resolver = Resolver { root, findings: Vec::new() };
+    let mut resolver = Resolver { root, findings: Vec::new(), budget: Budget::default() };
     let mut groups = Vec::new();
     let mut holders = HashSet::new();
     for (name, holder) in resources(root, &HOLDERS) {
@@ -70,6 +72,8 @@ pub fn groups(root: &Tree) -> Vec<Group> {
             groups.extend(resolver.group(name, Tree::NULL, owner));
         }
     }
+    let at = root.key("Resources").at.clone();
+    groups.extend(resolver.budget.unread_groups(Target::Cloudformation, at));
     groups
 }
 
@@ -90,6 +94,9 @@ fn references(resource: &Tree) -> BTreeSet<&str> {
 impl Resolver<'_> {
     /// Nothing if the instances are not EKS nodes.
     fn group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<Group> {
+        if self.budget.is_used_up() || !self.budget.spend(holder.weight() + owner.weight()) {
+            return None;
+        }
         let written = holder.get("Properties.LaunchTemplateData").or(holder.key("Properties"));
         let (data, properties) = (self.resolve(written), self.resolve(owner.key("Properties")));
         let mut group = Group::new(

@@ -168,8 +168,7 @@ fn read_image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
 /// A key that is far from all known ones may be newer than they are.
 fn typos(group: &mut Group, node: &Tree) {
     let known = || EKSCTL_KEYS.split_whitespace();
-    let entries = node.entries().iter().take(256);
-    for (key, value) in entries.filter(|(key, _)| !known().any(|own| own == key)) {
+    for (key, value) in node.entries().iter().filter(|(key, _)| !known().any(|own| own == key)) {
         if let Some(meant) = known().find(|own| spelling::is_typo_of(key, own)) {
             let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
             group.report(Rule::UnknownKey, value, message, &format!("did you mean `{meant}`?"));

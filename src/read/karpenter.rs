@@ -2,6 +2,9 @@
 
 mod selector;
 
+use std::collections::HashMap;
+
+use super::budget::Budget;
 use super::group::Group;
 use super::image;
 use super::machine::{self, Disk};
@@ -24,19 +27,25 @@ const FIELDS: [(Key, &str); 5] = [
 ];
 
 pub fn groups(documents: &[&Tree]) -> Vec<Group> {
-    let of_kind =
-        |kind| documents.iter().copied().filter(move |document| document.key("kind").str() == kind);
-    let groups_of = |class: &Tree| {
-        let uses = |pool: &&Tree| {
-            pool.get("spec.template.spec.nodeClassRef.name").str()
-                == class.get("metadata.name").str()
-        };
-        let mut groups: Vec<_> =
-            of_kind("NodePool").filter(uses).take(64).map(|pool| group(class, pool)).collect();
-        groups.extend(groups.is_empty().then(|| group(class, Tree::NULL)));
-        groups
-    };
-    of_kind("EC2NodeClass").flat_map(groups_of).collect()
+    let mut pools: HashMap<&str, Vec<&Tree>> = HashMap::new();
+    for pool in documents.iter().filter(|document| document.key("kind").str() == "NodePool") {
+        let class = pool.get("spec.template.spec.nodeClassRef.name").str();
+        pools.entry(class).or_default().push(pool);
+    }
+    let (budget, mut groups) = (Budget::default(), Vec::new());
+    for class in documents.iter().filter(|document| document.key("kind").str() == "EC2NodeClass") {
+        let users = pools.get(class.get("metadata.name").str());
+        let weight = class.weight();
+        for pool in users.map_or(&[Tree::NULL][..], Vec::as_slice) {
+            if !budget.spend(weight + pool.weight()) {
+                groups
+                    .extend(budget.unread_groups(Target::Karpenter, class.key("kind").at.clone()));
+                return groups;
+            }
+            groups.push(group(class, pool));
+        }
+    }
+    groups
 }
 
 fn group(class: &Tree, pool: &Tree) -> Group {

@@ -68,6 +68,13 @@ pub fn fill_template(file: &Arc<File>) -> Mapped {
         .unwrap_or_else(|| file.mapped())
 }
 
+/// Whether a file that cannot be read in full is likely to declare nodes.
+fn mentions_nodes(text: &str) -> bool {
+    ["_managed_node_groups", "aws_eks_node_group", "node-group", "/etc/eks/", "node.eks.aws"]
+        .iter()
+        .any(|mark| text.contains(mark))
+}
+
 fn parse(file: &Arc<File>) -> Result<Rc<ParsedFile>, hcl_edit::parser::Error> {
     let body = hcl_edit::parser::parse_body(&template::hide_escapes(&file.text))?;
     Ok(Rc::new(ParsedFile { file: file.clone(), body }))
@@ -82,6 +89,7 @@ impl Folders {
     ) -> Result<Contents> {
         let own = match parse(file) {
             Ok(own) => own,
+            // hcl-edit has no error kind for its limits, so only its words tell them from bad syntax.
             Err(error) if error.message().contains("at most") => {
                 bail!("it is past a limit: {}", error.message())
             }
@@ -91,9 +99,7 @@ impl Folders {
                 let finding = finding
                     .help("`terraform validate` says more")
                     .there(Some(file.at(error.location().offset())));
-                let is_for_eks = ["eks_managed_node_groups", "aws_eks_node_group", "node-group"]
-                    .iter()
-                    .any(|mark| file.text.contains(mark));
+                let is_for_eks = mentions_nodes(&file.text);
                 return Ok(Contents { findings: vec![finding], is_for_eks, ..Contents::default() });
             }
         };
@@ -134,6 +140,9 @@ impl Folders {
             group.findings.extend(unstable(group));
         }
         contents.is_for_eks = !contents.groups.is_empty() || !contents.findings.is_empty();
+        let cuts = root.cuts(file.at(0));
+        contents.is_for_eks |= !cuts.is_empty() && mentions_nodes(&file.text);
+        root.findings.borrow_mut().extend(cuts);
         contents.findings.extend(root.findings.take().into_iter().filter(|_| contents.is_for_eks));
         contents.included = root.included.take();
         Ok(contents)

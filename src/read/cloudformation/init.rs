@@ -1,16 +1,20 @@
 //! What cfn-init runs, and what it never gets to.
 
+use std::collections::HashSet;
+
 use super::Resolver;
 use crate::finding::{Finding, Rule};
 use crate::node::command_line;
 use crate::node::{CommandList, Kind, Piece};
+use crate::read::budget;
 use crate::read::{Form, Group, UserData};
 use crate::syntax::script::Command;
 use crate::syntax::source::At;
-use crate::syntax::tree::Tree;
+use crate::syntax::tree::{MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 
 const INIT: &str = "AWS::CloudFormation::Init";
+const MOST_CONFIGS: usize = 4096;
 
 /// One call of cfn-init.
 #[derive(Clone, Debug)]
@@ -21,24 +25,52 @@ pub struct InitRun {
     pub configs: Vec<(String, Tree)>,
 }
 
+/// The names of the configs that config sets stand for. Sets can double each other, or form a cycle.
+#[derive(Default)]
+struct Expansion {
+    /// For the call that is being read.
+    names: Vec<String>,
+    /// Over all the calls of a group.
+    count: usize,
+    is_cut: bool,
+}
+
 impl Resolver<'_> {
     /// `own` are the resources of the group, whose configs are meant to run.
     pub fn init(&mut self, group: &mut Group, own: [&Tree; 2]) {
-        group.init = calls(&group.data).into_iter().map(|(at, call)| self.run(&call, at)).collect();
-        for resource in own {
-            self.report_unused(group, resource.key("Metadata").key(INIT));
+        let mut expansion = Expansion::default();
+        for (at, call) in calls(&group.data) {
+            group.init.push(self.run(&call, at.clone(), &mut expansion));
+            if expansion.is_cut {
+                let limit = format!(
+                    "cfn-init runs more than {MOST_CONFIGS} configs, or sets nested more than {MAX_DEPTH} deep"
+                );
+                self.findings.push(budget::cut(&limit, "the later ones are", at));
+            }
+            if expansion.is_cut || self.budget.is_used_up() {
+                break;
+            }
+        }
+        // A config that was not reached may well be used.
+        if !expansion.is_cut && !self.budget.is_used_up() {
+            for resource in own {
+                self.report_unused(group, resource.key("Metadata").key(INIT));
+            }
         }
         for (name, config) in group.init.iter().flat_map(|run| &run.configs) {
             self.commands(&mut group.data, name, config);
         }
     }
 
-    fn run(&mut self, call: &Command, at: Option<At>) -> InitRun {
+    fn run(&mut self, call: &Command, at: Option<At>, expansion: &mut Expansion) -> InitRun {
         let resource = option(call, ["-r", "--resource"]).unwrap_or_default();
         let init = self.resolve(self.root.key("Resources").key(resource).key("Metadata").key(INIT));
         let sets = option(call, ["-c", "--configsets"]).unwrap_or("default").to_owned();
-        let mut names = Vec::new();
-        sets.split(',').for_each(|set| expand(&init, set.trim(), 8, &mut names));
+        self.budget.spend(init.weight());
+        for set in sets.split(',') {
+            expansion.add(&init, set.trim(), 0);
+        }
+        let names = std::mem::take(&mut expansion.names);
         let missing =
             names.iter().find(|name| init.key(name).at.is_none() && !unknown::is_in(name));
         if let Some(name) = missing.filter(|_| !unknown::is_in(resource)) {
@@ -49,18 +81,27 @@ impl Resolver<'_> {
             self.findings
                 .push(Finding::error(Rule::DroppedInput, message).help(help).there(at.clone()));
         }
-        let configs = names.iter().map(|name| (name.clone(), init.key(name).clone()));
-        InitRun { at, sets, configs: configs.filter(|(_, config)| config.is_set()).collect() }
+        let mut configs = Vec::new();
+        for name in names {
+            let config = init.key(&name);
+            if config.is_set() && !self.budget.is_used_up() && self.budget.spend(config.weight()) {
+                configs.push((name, config.clone()));
+            }
+        }
+        InitRun { at, sets, configs }
     }
 
     fn report_unused(&mut self, group: &Group, init: &Tree) {
+        if group.init.iter().any(|run| unknown::is_in(&run.sets))
+            || group.data.text.contains("cfn-hup")
+        {
+            return;
+        }
+        let used: HashSet<_> =
+            group.init.iter().flat_map(|run| &run.configs).map(|(name, _)| name).collect();
         for (name, config) in init.entries() {
-            let runs_it = |run: &InitRun| {
-                unknown::is_in(&run.sets) || run.configs.iter().any(|(own, _)| own == name)
-            };
-            let is_for_updates = group.data.text.contains("cfn-hup")
-                || config.walk().iter().any(|node| node.str().contains("cfn-hup"));
-            if name != "configSets" && !group.init.iter().any(runs_it) && !is_for_updates {
+            let is_for_updates = config.walk().iter().any(|node| node.str().contains("cfn-hup"));
+            if name != "configSets" && !used.contains(name) && !is_for_updates {
                 let message = format!(
                     "no call of cfn-init in the user data asks for the config `{name}`, so it never runs"
                 );
@@ -85,7 +126,7 @@ impl Resolver<'_> {
         }
         commands.sort_by_key(|(name, _)| name);
         let kind = if data.form == Form::Tags { Kind::Batch } else { Kind::Shell };
-        for (name, command) in commands.into_iter().take(256) {
+        for (name, command) in commands {
             let label = format!("cfn-init {config_name}.{name}");
             let piece = Piece::new(kind, command_line(command.key("command")), label);
             data.pieces.push(Piece { is_inner: true, list: Some(CommandList::CfnInit), ..piece });
@@ -100,7 +141,7 @@ fn calls(data: &UserData) -> Vec<(Option<At>, Command)> {
     let mut calls = Vec::new();
     for piece in data.pieces.iter().chain(&written) {
         let is_init = |command: &&Command| command.program().trim_end_matches(".exe") == "cfn-init";
-        let own = piece.script.commands.iter().filter(is_init).take(16 - calls.len());
+        let own = piece.script.commands.iter().filter(is_init);
         calls.extend(own.map(|command| (piece.text.near(command.span.start), command.clone())));
     }
     calls
@@ -117,19 +158,28 @@ fn option<'a>(command: &'a Command, names: [&str; 2]) -> Option<&'a str> {
     })
 }
 
-/// The configs of a set, in order. With no sets, `default` is the config named `config`.
-fn expand(init: &Tree, set: &str, depth: usize, names: &mut Vec<String>) {
-    let members = init.key("configSets").key(set);
-    if !members.is_set() {
-        return names.push(if set == "default" { "config" } else { set }.to_owned());
-    }
-    for member in members.each() {
-        match member.key("ConfigSet").known() {
-            _ if names.len() > 256 || depth == 0 => {
-                return names.push(unknown::word(unknown::Until::Deploy, set));
+impl Expansion {
+    /// Adds the configs of a set, in order. With no sets, `default` is the config named `config`.
+    fn add(&mut self, init: &Tree, set: &str, depth: usize) {
+        let members = init.key("configSets").key(set);
+        if !members.is_set() {
+            return self.push(if set == "default" { "config" } else { set });
+        }
+        self.is_cut |= depth > MAX_DEPTH;
+        for member in members.each() {
+            match member.key("ConfigSet").known() {
+                _ if self.is_cut => return,
+                Some(inner) => self.add(init, inner, depth + 1),
+                None => self.push(member.str()),
             }
-            Some(inner) => expand(init, inner, depth - 1, names),
-            None => names.push(member.str().to_owned()),
+        }
+    }
+
+    fn push(&mut self, name: &str) {
+        self.count += 1;
+        self.is_cut |= self.count > MOST_CONFIGS;
+        if !self.is_cut {
+            self.names.push(name.to_owned());
         }
     }
 }

@@ -33,7 +33,10 @@ impl Resolver<'_> {
                 Data::Text(self.substitute(&argument.text(), Tree::NULL))
             }
             ("Fn::Join", [separator, items])
-                if !items.items().is_empty() && separator.str().len() < 64 =>
+                if !items.items().is_empty()
+                    && self
+                        .budget
+                        .spend(separator.str().len().saturating_mul(items.items().len())) =>
             {
                 let texts = items.items().iter().map(|item| self.resolve(item).text());
                 Data::Text(Mapped::join(texts, separator.str()))
@@ -54,7 +57,7 @@ impl Resolver<'_> {
             done = start + "${}".len() + inside.len();
             if let Some(literal) = name.strip_prefix('!') {
                 filled.push(Mapped::on(format!("${{{literal}}}"), at));
-            } else if value.is_set() && filled.len() < 1 << 20 {
+            } else if value.is_set() && self.budget.spend(value.weight()) {
                 filled.push(value.text());
             } else {
                 if value.at.is_none() && !self.may_declare(name) {

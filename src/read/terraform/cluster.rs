@@ -1,5 +1,7 @@
 //! What the rest of a root says about a group's cluster.
 
+use std::rc::Rc;
+
 use super::evaluate::Configuration;
 use crate::preset::Key;
 use crate::read::Group;
@@ -52,5 +54,6 @@ pub fn region(root: &Configuration, arguments: &Tree) -> Tree {
         Some(evaluator.value(&block.body.get_attribute("region")?.value))
     })
     .filter(|region| region.known().is_some())
+    .map(Rc::unwrap_or_clone)
     .unwrap_or_default()
 }

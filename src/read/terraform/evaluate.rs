@@ -14,18 +14,20 @@ use hcl_edit::expr::{
 use hcl_edit::structure::{Block, Body, Structure};
 use serde_json::Value;
 
+use super::template::Layout;
 use super::{ParsedFile, functions, template};
 use crate::eks::PublishedAmi;
 use crate::finding::Finding;
+use crate::read::budget::{self, Budget, STEP};
 use crate::read::image;
 use crate::syntax::source::{At, File, Mapped};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 
-/// The bytes that one file's values may add up to, since locals can double each other.
-const BUDGET: usize = 96 << 20;
-const MOST_INSTANCES: usize = 256;
+/// An unknown holds no more than this many bytes of its expression.
+const LONGEST_EXPRESSION: usize = 300;
 
+/// The files of one Terraform folder, and the values that have been worked out from them.
 pub struct Configuration {
     /// The file being read comes first.
     pub sources: Vec<Rc<ParsedFile>>,
@@ -33,12 +35,15 @@ pub struct Configuration {
     pub allow_outside: bool,
     pub included: RefCell<Vec<PathBuf>>,
     pub findings: RefCell<Vec<Finding>>,
-    /// Nothing while a value is being worked out, which ends a cycle.
-    named: RefCell<HashMap<String, Option<Tree>>>,
-    spent: Cell<usize>,
+    /// A value is `None` while it is being worked out, so that a cycle ends.
+    named: RefCell<HashMap<String, Option<Rc<Tree>>>>,
+    budget: Budget,
     depth: Cell<usize>,
+    /// The first expression that went past the limit on depth.
+    too_deep: RefCell<Option<At>>,
 }
 
+/// Works out the expressions of one file, with the names that loops and templates have bound.
 #[derive(Clone)]
 pub struct Evaluator<'a> {
     pub root: &'a Configuration,
@@ -48,7 +53,7 @@ pub struct Evaluator<'a> {
 
 impl Configuration {
     pub fn new(sources: Vec<Rc<ParsedFile>>, folder: Option<&Path>, allow_outside: bool) -> Self {
-        let (included, findings, named, spent, depth) = Default::default();
+        let (included, findings, named, budget, depth, too_deep) = Default::default();
         Self {
             sources,
             folder: folder.map(Path::to_owned),
@@ -56,8 +61,9 @@ impl Configuration {
             included,
             findings,
             named,
-            spent,
+            budget,
             depth,
+            too_deep,
         }
     }
 
@@ -96,17 +102,17 @@ impl Configuration {
     }
 
     /// Works a named value out the first time that it is asked for.
-    pub fn once(&self, name: String, work_out: impl FnOnce() -> Option<Tree>) -> Option<Tree> {
+    pub fn once(&self, name: String, work_out: impl FnOnce() -> Option<Tree>) -> Option<Rc<Tree>> {
         if let Some(known) = self.named.borrow().get(&name) {
             return known.clone();
         }
         self.named.borrow_mut().insert(name.clone(), None);
-        let value = work_out();
+        let value = work_out().map(Rc::new);
         self.named.borrow_mut().insert(name, value.clone());
         value
     }
 
-    fn local(&self, name: &str) -> Option<Tree> {
+    fn local(&self, name: &str) -> Option<Rc<Tree>> {
         self.once(format!("local.{name}"), || {
             self.sources.iter().find_map(|source| {
                 let attribute = source
@@ -119,7 +125,7 @@ impl Configuration {
     }
 
     /// The arguments of a data source or a resource.
-    pub fn arguments(&self, kind: &str, of_type: &str, name: &str) -> Option<Tree> {
+    pub fn arguments(&self, kind: &str, of_type: &str, name: &str) -> Option<Rc<Tree>> {
         self.once(format!("{kind}.{of_type}.{name}"), || {
             let (_, block, evaluator) =
                 self.blocks(kind, of_type).find(|(own, ..)| *own == name)?;
@@ -147,8 +153,15 @@ impl Configuration {
     }
 
     pub fn spend(&self, bytes: usize) -> bool {
-        self.spent.update(|spent| spent.saturating_add(bytes));
-        self.spent.get() < BUDGET
+        self.budget.spend(bytes)
+    }
+
+    /// The warnings about the limits that cut the evaluation short.
+    pub fn cuts(&self, start_of_file: At) -> Vec<Finding> {
+        let limit =
+            format!("this value is nested, or refers onward, more than {MAX_DEPTH} levels deep");
+        let too_deep = self.too_deep.take().map(|at| budget::cut(&limit, "it is", Some(at)));
+        self.budget.finding(Some(start_of_file)).into_iter().chain(too_deep).collect()
     }
 }
 
@@ -169,7 +182,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn unknown(&self, spanned: &dyn Span) -> Tree {
         let source = spanned.span().and_then(|span| self.file.text.get(span)).unwrap_or("...");
-        let source = &source[..source.floor_char_boundary(300)];
+        let source = &source[..source.floor_char_boundary(LONGEST_EXPRESSION)];
         Tree::unknown(&source.split_whitespace().collect::<Vec<_>>().join(" "), self.at(spanned))
     }
 
@@ -208,7 +221,7 @@ impl<'a> Evaluator<'a> {
             let suffix = format!("[{}]", key.str());
             (suffix, self.with(name, Tree::map([("key", key), ("value", value)], None)))
         };
-        items.into_iter().take(MOST_INSTANCES).map(evaluator).collect()
+        items.into_iter().map(evaluator).collect()
     }
 
     /// Each instance of a resource or a module call, with its name.
@@ -217,7 +230,11 @@ impl<'a> Evaluator<'a> {
         let instance = |(suffix, evaluator): (String, Self)| {
             (format!("{name}{suffix}"), evaluator.body(&block.body, self.at(block)))
         };
-        let instances = self.each(&block.body, "each").into_iter().map(instance);
+        let instances = self
+            .each(&block.body, "each")
+            .into_iter()
+            .take_while(|_| self.root.spend(STEP))
+            .map(instance);
         instances
             .filter(|(_, body)| {
                 body.key("count").str() != "0" && body.key("create").str() != "false"
@@ -243,12 +260,13 @@ impl<'a> Evaluator<'a> {
             let (name, bodies) =
                 match (block.labels.first(), block.body.get_blocks("content").next()) {
                     (Some(name), Some(content))
-                        if block.has_ident("dynamic") && self.root.spend(4096) =>
+                        if block.has_ident("dynamic") && self.root.spend(STEP) =>
                     {
                         let evaluators = self.each(&block.body, name.as_str()).into_iter();
                         (
                             name.as_str(),
                             evaluators
+                                .take_while(|_| self.root.spend(STEP))
                                 .map(|(_, evaluator)| evaluator.body(&content.body, self.at(block)))
                                 .collect(),
                         )
@@ -268,13 +286,26 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn value(&self, expression: &Expression) -> Tree {
+        if !self.root.spend(STEP) {
+            return self.unknown(expression);
+        }
+        if self.root.depth.get() >= MAX_DEPTH {
+            return self.too_deep(expression);
+        }
         self.root.depth.update(|depth| depth + 1);
-        let is_within_budget = self.root.depth.get() <= MAX_DEPTH && self.root.spend(256);
-        let value = is_within_budget.then(|| self.known(expression)).flatten();
+        let value = self.known(expression);
         self.root.depth.update(|depth| depth - 1);
-        value
-            .filter(|value| self.root.spend(value.weight()) && value.depth() <= MAX_DEPTH)
-            .unwrap_or_else(|| self.unknown(expression))
+        match value.filter(|value| self.root.spend(value.weight())) {
+            Some(value) if value.depth() > MAX_DEPTH => self.too_deep(expression),
+            Some(value) => value,
+            None => self.unknown(expression),
+        }
+    }
+
+    fn too_deep(&self, expression: &Expression) -> Tree {
+        let first = self.root.too_deep.take().or(self.at(expression));
+        self.root.too_deep.replace(first);
+        self.unknown(expression)
     }
 
     pub fn truth(&self, expression: &Expression) -> Option<bool> {
@@ -297,11 +328,11 @@ impl<'a> Evaluator<'a> {
             Expression::StringTemplate(elements) => {
                 match elements.as_single_element().and_then(|only| only.as_interpolation()) {
                     Some(only) => return Some(self.value(&only.expr)),
-                    None => Data::Text(self.fill(elements.iter(), false)),
+                    None => Data::Text(self.fill(elements.iter(), Layout::Quoted)),
                 }
             }
             Expression::HeredocTemplate(heredoc) => {
-                Data::Text(self.fill(heredoc.template.iter(), true))
+                Data::Text(self.fill(heredoc.template.iter(), Layout::Lines))
             }
             Expression::Array(items) => {
                 Data::List(items.iter().map(|item| self.value(item)).collect())
@@ -370,7 +401,7 @@ impl<'a> Evaluator<'a> {
                 intro.value_var.as_str(),
                 item,
             );
-            if !self.root.spend(256) {
+            if !self.root.spend(STEP) {
                 return None;
             }
             match (
@@ -409,7 +440,7 @@ impl<'a> Evaluator<'a> {
             .map(|name| name.as_str())
             .filter(|name| self.bindings.iter().all(|binding| binding.0 != *name));
         let (start, rest) = match (name, steps.as_slice()) {
-            (None, rest) => (self.value(&traversal.expr), rest),
+            (None, rest) => (Rc::new(self.value(&traversal.expr)), rest),
             (Some("local"), [name, rest @ ..]) => (self.root.local(name)?, rest),
             (Some("path"), ["module" | "root" | "cwd"]) => {
                 return Some(Tree::string(".", self.at(traversal)));
@@ -418,31 +449,27 @@ impl<'a> Evaluator<'a> {
                 return functions::rendered(
                     self,
                     of_type,
-                    &self.root.arguments("data", of_type, name)?,
+                    &*self.root.arguments("data", of_type, name)?,
                 );
             }
             (Some(of_type), [name, .., "rendered"]) => {
                 return functions::rendered(
                     self,
                     of_type,
-                    &self.root.arguments("resource", of_type, name)?,
+                    &*self.root.arguments("resource", of_type, name)?,
                 );
             }
             _ => return None,
         };
-        let inside = |node: &'_ Tree, step: &&str| -> Option<Tree> {
-            match &node.data {
-                Data::List(items) => items.get(step.parse::<usize>().ok()?).cloned(),
-                Data::Map(entries)
-                    if node.key(step).at.is_none()
-                        && !entries.iter().any(|(key, _)| key == step) =>
-                {
-                    Some(Tree::default())
-                }
-                Data::Map(_) => Some(node.key(step).clone()),
-                _ => None,
-            }
-        };
-        rest.iter().try_fold(start, |node, step| inside(&node, step))
+        rest.iter().try_fold(&*start, |node, step| inside(node, step)).cloned()
+    }
+}
+
+/// One step into a list or a map. A key that a map lacks is null.
+fn inside<'a>(node: &'a Tree, step: &str) -> Option<&'a Tree> {
+    match &node.data {
+        Data::List(items) => items.get(step.parse::<usize>().ok()?),
+        Data::Map(_) => Some(node.key(step)),
+        _ => None,
     }
 }

@@ -6,6 +6,7 @@ use hcl_edit::Span;
 use hcl_edit::template::{Directive, Element, Strip, Template};
 
 use super::evaluate::Evaluator;
+use crate::read::budget::STEP;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::Tree;
 
@@ -20,8 +21,22 @@ pub fn show_escapes(text: &str) -> String {
     ESCAPES.iter().fold(text.to_owned(), |text, (_, hidden, meaning)| text.replace(hidden, meaning))
 }
 
-/// Whether an element trims the text before it, and the text after it.
-fn strips(element: &Element) -> (bool, bool) {
+/// Whether a text is written on lines of its own, or in a quoted string whose newlines are escapes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    Lines,
+    Quoted,
+}
+
+/// The sides on which a `~` takes white space away.
+#[derive(Clone, Copy, Default)]
+struct Trim {
+    start: bool,
+    end: bool,
+}
+
+/// An element's `start` trims the text before it, and its `end` the text after it.
+fn strips(element: &Element) -> Trim {
     let (first, last) = match element {
         Element::Literal(_) => (Strip::None, Strip::None),
         Element::Interpolation(value) => (value.strip, value.strip),
@@ -30,11 +45,11 @@ fn strips(element: &Element) -> (bool, bool) {
             Directive::For(each) => (each.for_expr.strip, each.endfor_expr.strip),
         },
     };
-    (first.strip_start(), last.strip_end())
+    Trim { start: first.strip_start(), end: last.strip_end() }
 }
 
 /// A `~` trims the neighbouring line only, with its newline.
-fn trimmed(text: Mapped, start: bool, end: bool) -> Mapped {
+fn trimmed(text: Mapped, Trim { start, end }: Trim) -> Mapped {
     let first = text.split_inclusive('\n').next().unwrap_or_default();
     let text = text.after(if start { first.len() - first.trim_start().len() } else { 0 });
     let last = text.split_inclusive('\n').next_back().unwrap_or_default();
@@ -52,41 +67,41 @@ impl Evaluator<'_> {
                 .entries()
                 .iter()
                 .fold(Self::new(self.root, file), bind)
-                .fill(template.iter(), true),
+                .fill(template.iter(), Layout::Lines),
         )
     }
 
-    /// `has_lines` is false in a quoted string, whose newlines are escapes.
-    pub fn fill<'e>(&self, elements: impl Iterator<Item = &'e Element>, has_lines: bool) -> Mapped {
-        self.fill_between(&elements.collect::<Vec<_>>(), has_lines, (false, false))
+    pub fn fill<'e>(&self, elements: impl Iterator<Item = &'e Element>, layout: Layout) -> Mapped {
+        self.fill_between(&elements.collect::<Vec<_>>(), layout, Trim::default())
     }
 
-    fn fill_between(&self, elements: &[&Element], has_lines: bool, outer: (bool, bool)) -> Mapped {
+    fn fill_between(&self, elements: &[&Element], layout: Layout, outer: Trim) -> Mapped {
         let filled = |(position, element): (usize, &&Element)| match element {
             Element::Literal(text) => {
                 let at = self.at(text);
                 let text = Mapped::from_lines(show_escapes(text), |row| {
-                    at.as_ref().map(|at| at.down(if has_lines { row } else { 0 }))
+                    at.as_ref().map(|at| at.down(if layout == Layout::Lines { row } else { 0 }))
                 });
-                let start =
-                    position.checked_sub(1).map_or(outer.0, |before| strips(elements[before]).1);
-                let end = elements.get(position + 1).map_or(outer.1, |after| strips(after).0);
+                let start = position
+                    .checked_sub(1)
+                    .map_or(outer.start, |before| strips(elements[before]).end);
+                let end = elements.get(position + 1).map_or(outer.end, |after| strips(after).start);
                 if self.root.spend(4 * text.len()) {
-                    trimmed(text, start, end)
+                    trimmed(text, Trim { start, end })
                 } else {
                     self.unknown(*element).text()
                 }
             }
             Element::Interpolation(value) => self.value(&value.expr).text(),
             Element::Directive(directive) => {
-                self.directive(directive, has_lines).unwrap_or_else(|| {
+                self.directive(directive, layout).unwrap_or_else(|| {
                     let source = directive
                         .span()
                         .or(element.span())
                         .and_then(|span| self.file.text.get(span));
                     let unknown =
                         Tree::unknown(source.unwrap_or("%{ if }"), self.at(*element)).text();
-                    if has_lines && strips(element).1 {
+                    if layout == Layout::Lines && strips(element).end {
                         unknown.with_final_newline()
                     } else {
                         unknown
@@ -97,12 +112,12 @@ impl Evaluator<'_> {
         elements.iter().enumerate().map(filled).collect()
     }
 
-    fn directive(&self, directive: &Directive, has_lines: bool) -> Option<Mapped> {
+    fn directive(&self, directive: &Directive, layout: Layout) -> Option<Mapped> {
         let inside = |evaluator: &Self, template: &Template, open: Strip, close: Strip| {
             evaluator.fill_between(
                 &template.iter().collect::<Vec<_>>(),
-                has_lines,
-                (open.strip_end(), close.strip_start()),
+                layout,
+                Trim { start: open.strip_end(), end: close.strip_start() },
             )
         };
         match directive {
@@ -130,7 +145,7 @@ impl Evaluator<'_> {
                         item,
                     );
                     self.root
-                        .spend(256)
+                        .spend(STEP)
                         .then(|| inside(&evaluator, &head.template, head.strip, end))
                 };
                 self.items_of(&head.collection_expr)?.into_iter().map(round).collect()

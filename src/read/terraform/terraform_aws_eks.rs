@@ -167,6 +167,9 @@ impl Module<'_> {
             let defaults = self.defaults().entries().iter();
             let inherited = defaults.filter(|(key, _)| own.key(key).at.is_none());
             let whole = Tree::map(inherited.chain(own.entries()).cloned(), own.at.clone());
+            if !self.root.spend(whole.weight()) {
+                break;
+            }
             groups.push(self.group(name, if own.is_unknown() { own } else { &whole }));
         }
         groups

@@ -1,0 +1,161 @@
+//! The bound on the work that one file can cause, and the finding when a limit cuts a file short.
+//!
+//! A small file can stand for a great deal of text: locals double each other, and many groups
+//! share one script.
+
+use std::cell::Cell;
+
+use super::{Group, UserData};
+use crate::eks::Target;
+use crate::finding::{Finding, Rule};
+use crate::syntax::source::At;
+use crate::syntax::tree::Tree;
+
+const MEBIBYTES: usize = 96;
+
+/// What a step costs that copies no text, so that a loop of such steps ends too.
+pub const STEP: usize = 256;
+
+/// Counts the bytes of the values that a reader has worked out.
+#[derive(Default)]
+pub struct Budget {
+    spent: Cell<usize>,
+}
+
+impl Budget {
+    /// Whether the work may go ahead. After one refusal, all further work is refused.
+    pub fn spend(&self, bytes: usize) -> bool {
+        self.spent.update(|spent| spent.saturating_add(bytes));
+        !self.is_used_up()
+    }
+
+    pub fn is_used_up(&self) -> bool {
+        self.spent.get() >= MEBIBYTES << 20
+    }
+
+    pub fn finding(&self, at: Option<At>) -> Option<Finding> {
+        let limit = format!("the values of this file add up to more than {MEBIBYTES} MiB");
+        self.is_used_up().then(|| cut(&limit, "the rest is", at))
+    }
+
+    /// A group that stands for those that the budget did not reach.
+    pub fn unread_groups(&self, tool: Target, at: Option<At>) -> Option<Group> {
+        let findings = vec![self.finding(at.clone())?];
+        let data = UserData::read(&Tree::unknown("the other groups", at.clone()).text());
+        Some(Group { findings, data, ..Group::new(tool, "", at) })
+    }
+}
+
+/// The warning that a limit left something unread. `what` ends in its verb.
+pub fn cut(limit: &str, what: &str, at: Option<At>) -> Finding {
+    Finding::warning(Rule::NotChecked, format!("{limit}, so {what} not checked"))
+        .help("split the file, or check the launch template that it makes")
+        .there(at)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::check::tests::contents;
+    use crate::finding::{Rule, Severity};
+    use crate::read::{Contents, Hints};
+
+    const MODULE: &str = "module \"a\" {\nsource = \"terraform-aws-modules/eks/aws\"\n";
+    const CLASS: &str =
+        "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {name: c}\n";
+
+    fn read(text: &str) -> Contents {
+        contents("file", text.as_bytes(), Hints::default())
+    }
+
+    fn many(count: usize, line: impl Fn(usize) -> String) -> String {
+        (0..count).map(line).collect()
+    }
+
+    fn reports(contents: &Contents, rule: Rule) -> bool {
+        let of_groups = contents.groups.iter().flat_map(|group| &group.findings);
+        let mut all = contents.findings.iter().chain(of_groups);
+        all.any(|finding| finding.rule == rule && finding.severity != Severity::Note)
+    }
+
+    fn pools(count: usize) -> String {
+        let spec = "{template: {spec: {nodeClassRef: {name: c}}}}";
+        many(count, |n| format!("---\nkind: NodePool\nmetadata: {{name: p{n}}}\nspec: {spec}\n"))
+    }
+
+    fn with_init(init: &str, script: &str) -> String {
+        format!(
+            "Resources:\n  T:\n    Type: AWS::EC2::LaunchTemplate\n    Metadata: {{AWS::CloudFormation::Init: {{{init}}}}}\n    Properties: {{LaunchTemplateData: {{UserData: {{Fn::Base64: \"#!/bin/bash\\n{script}/etc/eks/bootstrap.sh a\"}}}}}}\n"
+        )
+    }
+
+    #[test]
+    fn every_group_of_a_long_file_is_read() {
+        let entries = many(300, |n| format!("g{n} = {{}}\n"));
+        let holder =
+            "Type: AWS::EC2::LaunchTemplate, Properties: {LaunchTemplateData: {ImageId: eks}}";
+        let files = [
+            format!("{MODULE}eks_managed_node_groups = {{\n{entries}}}\n}}\n"),
+            format!("resource \"aws_eks_node_group\" \"a\" {{\nfor_each = {{\n{entries}}}\n}}\n"),
+            many(300, |n| {
+                format!(
+                    "resource \"aws_launch_template\" \"t{n}\" {{\nuser_data = base64encode(\"#!/bin/bash\\n/etc/eks/bootstrap.sh a\")\n}}\n"
+                )
+            }),
+            "Resources:\n".to_owned() + &many(300, |n| format!("  T{n}: {{{holder}}}\n")),
+            CLASS.to_owned() + &pools(300),
+        ];
+        for file in files {
+            let contents = read(&file);
+            assert_eq!(contents.groups.len(), 300, "{}", &file[..80]);
+            assert!(!reports(&contents, Rule::NotChecked));
+        }
+    }
+
+    #[test]
+    fn every_key_of_an_eksctl_group_is_read() {
+        let keys = many(300, |n| format!("    key{n}: 1\n"));
+        let file = format!(
+            "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nnodeGroups:\n  - name: a\n{keys}    lables: {{}}\n"
+        );
+        assert!(reports(&read(&file), Rule::UnknownKey));
+    }
+
+    #[test]
+    fn every_call_and_command_of_cfn_init_is_read() {
+        let commands = many(300, |n| format!("c{n:03}: {{command: date}},"));
+        let calls = "cfn-init -r T\\n".repeat(20);
+        let contents = read(&with_init(&format!("config: {{commands: {{{commands}}}}}"), &calls));
+        assert_eq!(contents.groups[0].init.len(), 20);
+        assert!(contents.groups[0].data.pieces.len() > 20 * 300);
+        assert!(!reports(&contents, Rule::NotChecked));
+    }
+
+    #[test]
+    fn a_limit_that_cuts_a_file_short_says_so() {
+        let doubling = many(40, |n| format!("l{} = \"${{local.l{n}}}${{local.l{n}}}\"\n", n + 1));
+        let chain = many(80, |n| format!("l{} = local.l{n}\n", n + 1));
+        let using = |locals: &str, last: usize| {
+            format!(
+                "locals {{\nl0 = \"x\"\n{locals}}}\n{MODULE}eks_managed_node_groups = {{ a = {{ name = local.l{last} }} }}\n}}\n"
+            )
+        };
+        let sets =
+            many(20, |n| format!("s{n}: [{{ConfigSet: s{0}}}, {{ConfigSet: s{0}}}],", n + 1));
+        let (long, items) = ("x".repeat(200_000), "a,".repeat(1000));
+        let files = [
+            using(&doubling, 40),
+            using(&chain, 80),
+            with_init("configSets: {a: [{ConfigSet: a}]}", "cfn-init -r T -c a\\n"),
+            with_init(
+                &format!("configSets: {{{sets} s20: [c]}}, c: {{}}"),
+                "cfn-init -r T -c s0\\n",
+            ),
+            with_init(&format!("config: {{Fn::Join: [{long}, [{items}]]}}"), "cfn-init -r T\\n"),
+            format!("{CLASS}spec: {{tags: {{a: {long}}}}}\n{}", pools(1000)),
+        ];
+        for (number, file) in files.iter().enumerate() {
+            let contents = read(file);
+            assert!(contents.is_for_eks && reports(&contents, Rule::NotChecked), "file {number}");
+        }
+    }
+}
