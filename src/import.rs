@@ -29,14 +29,14 @@ use crate::syntax::multipart::Flaw;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
 use draft::Draft;
-use report::Fate;
+use report::Disposition;
 
 /// Exports a preset: its text, and its findings. An import is judged by what it exports to.
 pub type Render<'a> = &'a dyn Fn(&Document) -> (String, Vec<Finding>);
 
 pub struct Imported {
     pub document: Document,
-    /// What the operator should know, apart from the fate of each line.
+    /// What the operator should know, apart from the disposition of each line.
     pub findings: Vec<Finding>,
     pub report: Report,
 }
@@ -197,16 +197,16 @@ impl Draft {
         }
         if matches!(group.data.form, Form::Mime | Form::Tags) {
             let why = "the export writes its own MIME and tags";
-            draft.report.mark(group.data.text.places(), Fate::Framing, why);
+            draft.report.mark(group.data.text.places(), Disposition::Framing, why);
         }
         for piece in group.data.pieces.iter().chain(&group.dropped) {
             let lines =
                 piece.text.places().cloned().chain(piece.documents.iter().flat_map(Tree::places));
-            draft.report.mark(lines.collect::<Vec<_>>().iter(), Fate::Carried, "");
+            draft.report.mark(lines.collect::<Vec<_>>().iter(), Disposition::Carried, "");
             if piece.is_from_eks {
                 draft.report.mark(
                     piece.text.places(),
-                    Fate::Rewritten,
+                    Disposition::Rewritten,
                     "EKS adds this part itself",
                 );
             } else if piece.kind == Kind::Opaque || piece.fault.is_some() {

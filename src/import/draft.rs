@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::report::{Fate, Report};
+use super::report::{Disposition, Report};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath};
 use crate::preset::{Document, Entry, Key, Kind, Recipe, Scope};
@@ -48,7 +48,7 @@ impl Draft {
 
     /// Tables merge, and anything else replaces. What is unknown is left out, and said to be.
     pub fn put(&mut self, key: Key, node: Tree) {
-        self.report.mark(&node.places(), Fate::Carried, "");
+        self.report.mark(&node.places(), Disposition::Carried, "");
         let node = match key.kind() {
             Kind::List | Kind::Args | Kind::Parts | Kind::Blocks => {
                 Tree::list(node.each().to_vec(), node.at)
@@ -83,7 +83,7 @@ impl Draft {
     /// Adds to a list, unless it is there.
     pub fn push(&mut self, key: Key, item: Tree) {
         let mut items = self.get(key).each().to_vec();
-        self.report.mark(&item.places(), Fate::Carried, "");
+        self.report.mark(&item.places(), Disposition::Carried, "");
         if key.kind() == Kind::Blocks
             || key.kind() == Kind::Parts
             || items.iter().all(|earlier| earlier.str() != item.str())
@@ -125,7 +125,7 @@ impl Draft {
             _ if unknown::is_in(&node.text()) => {
                 let why =
                     "what is not a literal is left unset, for the export to look up or ask for";
-                self.report.mark(&at, Fate::Rewritten, why);
+                self.report.mark(&at, Disposition::Rewritten, why);
                 return None;
             }
             data => data,
@@ -134,11 +134,11 @@ impl Draft {
     }
 
     pub fn rewrote(&mut self, text: &Mapped, why: &str) {
-        self.report.mark(text.places(), Fate::Rewritten, why);
+        self.report.mark(text.places(), Disposition::Rewritten, why);
     }
 
     pub fn needs_you(&mut self, text: &Mapped, why: &str) {
-        self.report.mark(text.places(), Fate::NeedsYou, why);
+        self.report.mark(text.places(), Disposition::NeedsYou, why);
         self.keep(text, &format!("NEEDS YOU: {why}."));
     }
 
@@ -163,7 +163,7 @@ impl Draft {
             }
         }
         self.changed.extend(Key::holding(path));
-        self.report.mark(&node.places(), Fate::NeedsYou, why);
+        self.report.mark(&node.places(), Disposition::NeedsYou, why);
         let value = json::bare(&node.to_json());
         self.keep(
             &if value.contains('\n') {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::draft::Draft;
-use super::report::Fate;
+use super::report::Disposition;
 use super::{assignments, jq, options, scripts, split};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
 use crate::eks::commands::names_the_kubelet;
@@ -16,7 +16,7 @@ use crate::syntax::tree::{self, Tree};
 use crate::syntax::{shell, unknown};
 
 /// One statement at the top of a script.
-struct Statement<'a> {
+struct ScriptStatement<'a> {
     span: Range<usize>,
     text: Mapped,
     commands: Vec<&'a Command>,
@@ -25,7 +25,7 @@ struct Statement<'a> {
 }
 
 /// Takes a statement if it is this idiom, and says what it became.
-type Idiom = fn(&mut Draft, &Statement) -> Option<&'static str>;
+type Idiom = fn(&mut Draft, &ScriptStatement) -> Option<&'static str>;
 
 const IDIOMS: [Idiom; 5] =
     [kubelet_edit, containerd_snippet, bootstrap_variables, local_disks, kernel_tuning];
@@ -59,13 +59,13 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
     if is_live { draft.put(stage.key(), rest.into()) } else { scripts::drop_idle(draft, &rest) }
 }
 
-fn statements<'a>(piece: &'a Piece, containerd_file: &'a str) -> Vec<Statement<'a>> {
+fn statements<'a>(piece: &'a Piece, containerd_file: &'a str) -> Vec<ScriptStatement<'a>> {
     let Script { commands, assignments, .. } = &piece.script;
     let mut spans: Vec<_> = commands.iter().map(|command| &command.statement).collect();
     spans.extend(assignments.iter().map(|set| &set.statement));
     spans.sort_by_key(|span| span.start);
     spans.dedup();
-    let statement = |span: &Range<usize>| Statement {
+    let statement = |span: &Range<usize>| ScriptStatement {
         span: span.clone(),
         text: piece.text.slice(span.clone()),
         commands: commands.iter().filter(|command| command.statement == *span).collect(),
@@ -75,7 +75,11 @@ fn statements<'a>(piece: &'a Piece, containerd_file: &'a str) -> Vec<Statement<'
 }
 
 /// Returns the statements that became options, and those that only served them.
-fn take_idioms(draft: &mut Draft, piece: &Piece, statements: &[Statement]) -> Vec<Range<usize>> {
+fn take_idioms(
+    draft: &mut Draft,
+    piece: &Piece,
+    statements: &[ScriptStatement],
+) -> Vec<Range<usize>> {
     let (mut taken, mut scratch) = (Vec::new(), Vec::new());
     for statement in statements {
         let idioms = if statement.is_certain() { IDIOMS.as_slice() } else { &[] };
@@ -100,11 +104,11 @@ fn take_idioms(draft: &mut Draft, piece: &Piece, statements: &[Statement]) -> Ve
 fn comment_out(
     draft: &mut Draft,
     piece: &Piece,
-    statement: &Statement,
+    statement: &ScriptStatement,
 ) -> Option<(Range<usize>, String)> {
-    let Statement { span, text, commands, .. } = statement;
+    let ScriptStatement { span, text, commands, .. } = statement;
     let why = commands.iter().copied().find_map(obstacle).filter(|_| draft.os == Os::Al2023)?;
-    draft.report.mark(text.places(), Fate::NeedsYou, &why);
+    draft.report.mark(text.places(), Disposition::NeedsYou, &why);
     // What may work after all stays, below its comment.
     let mark = if why == NO_IMDS_V1 { "" } else { "# " };
     let commented: String = text.lines().map(|line| format!("\n{mark}{line}")).collect();
@@ -114,7 +118,7 @@ fn comment_out(
     Some((span.clone(), format!("# NEEDS YOU: {why}.{commented}{filler}")))
 }
 
-impl Statement<'_> {
+impl ScriptStatement<'_> {
     /// Whether it runs, and just once.
     fn is_certain(&self) -> bool {
         let is_plain =
@@ -137,7 +141,7 @@ impl Statement<'_> {
     }
 }
 
-fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+fn kubelet_edit(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
     if !statement.commands.iter().any(|command| command.mentions(KUBELET_CONFIG)) {
         return None;
     }
@@ -157,7 +161,7 @@ fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str
     )
 }
 
-fn containerd_snippet(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+fn containerd_snippet(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
     let is_config = |path: &str| {
         [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, statement.containerd_file].contains(&path)
             || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
@@ -175,7 +179,7 @@ fn containerd_snippet(draft: &mut Draft, statement: &Statement) -> Option<&'stat
 }
 
 /// Exports for `bootstrap.sh`: in the script, in a file for it to read, or in the kubelet's unit.
-fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+fn bootstrap_variables(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
     let is_theirs = |path: &str| {
         path.starts_with("/etc/profile.d/")
             || path == "/etc/environment"
@@ -220,7 +224,7 @@ fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<&'sta
     Some("these variables of bootstrap.sh are now options")
 }
 
-fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+fn local_disks(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
     let [command] = statement.commands.as_slice() else { return None };
     let [strategy] = command.arguments() else { return None };
     if command.program() != "setup-local-disks" {
@@ -231,7 +235,7 @@ fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<&'static str>
 }
 
 /// On AL2023 these work as they are.
-fn kernel_tuning(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+fn kernel_tuning(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
     let is_plain = statement.is_only(&["sysctl", "modprobe"]) && !unknown::is_in(&statement.text);
     if draft.os != Os::Bottlerocket || !is_plain {
         return None;
@@ -268,7 +272,11 @@ fn kernel_tuning(draft: &mut Draft, statement: &Statement) -> Option<&'static st
 }
 
 /// A statement that only served an idiom.
-fn leftover(statement: &Statement, scratch: &[String], follows_one: bool) -> Option<&'static str> {
+fn leftover(
+    statement: &ScriptStatement,
+    scratch: &[String],
+    follows_one: bool,
+) -> Option<&'static str> {
     let serves = |command: &&Command| match command.program() {
         "mv" | "cp" | "rm" | "cat" => {
             command.operands().next().is_some_and(|path| scratch.iter().any(|own| own == path))

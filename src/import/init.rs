@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::draft::Draft;
-use super::report::Fate;
+use super::report::Disposition;
 use crate::eks::Os;
 use crate::preset::{Key, Stage};
 use crate::read::Group;
@@ -13,10 +13,10 @@ use crate::syntax::tree::Tree;
 
 /// A section, the attribute that each entry's name becomes, and the other attributes with
 /// cfn-init's names.
-type Section = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
+type InitSection = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
 
 #[rustfmt::skip]
-const SECTIONS: [Section; 6] = [
+const SECTIONS: [InitSection; 6] = [
     ("groups", "name", &[("gid", "gid")]),
     ("users", "name", &[("uid", "uid"), ("groups", "groups"), ("home", "homeDir")]),
     ("sources", "path", &[]),
@@ -74,7 +74,7 @@ fn packages(draft: &mut Draft, by_manager: &Tree) -> Tree {
             } else {
                 (&name, value.each().last().unwrap_or(Tree::NULL))
             };
-            draft.report.mark(&at, Fate::Carried, "");
+            draft.report.mark(&at, Disposition::Carried, "");
             packages.push(map(
                 vec![
                     ("name", name.clone()),
@@ -88,7 +88,11 @@ fn packages(draft: &mut Draft, by_manager: &Tree) -> Tree {
     list(packages)
 }
 
-fn elements(draft: &mut Draft, &(section, first, attributes): &Section, entries: &Tree) -> Tree {
+fn elements(
+    draft: &mut Draft,
+    &(section, first, attributes): &InitSection,
+    entries: &Tree,
+) -> Tree {
     let mut named: Vec<_> = match section {
         "services" => entries.entries().iter().flat_map(|(_, by_name)| by_name.entries()).collect(),
         _ => entries.entries().iter().collect(),

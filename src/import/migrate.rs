@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::draft::Draft;
-use super::report::Fate;
+use super::report::Disposition;
 use super::{Imported, Render, idioms, options, scripts};
 use crate::eks::kubelet::Names;
 use crate::eks::{AmiMode, Os};
@@ -74,7 +74,7 @@ pub fn migrate_preset(
         }
     }
     let mut draft = Draft::new(tree, (preset.os, preset.mode));
-    draft.report.mark(lines.places(), Fate::Carried, "");
+    draft.report.mark(lines.places(), Disposition::Carried, "");
     to_os(&mut draft, document, to, render)?;
     let message =
         "the nodes get another OS and other user data, so the first apply will replace them";
@@ -89,7 +89,7 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<(
     let change = |draft: &mut Draft, key: Key, value: &str| {
         let at = draft.take(key).at;
         draft.set(key, value, at.clone());
-        draft.report.mark(&at, Fate::Rewritten, &format!("now {value}"));
+        draft.report.mark(&at, Disposition::Rewritten, &format!("now {value}"));
     };
     change(draft, Key::Os, to.id());
     if !to.has_mode(draft.mode) {
@@ -185,7 +185,7 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
                 continue;
             }
         };
-        draft.report.mark(&argument.at, Fate::Rewritten, &why);
+        draft.report.mark(&argument.at, Disposition::Rewritten, &why);
     }
 }
 
@@ -208,7 +208,7 @@ fn pass_through(draft: &mut Draft, from: Os) {
                 settings.take(&format!("kubernetes.{key}")).keyed(&config),
             );
             let why = "this is now in `bootstrap.kubelet-config`";
-            draft.report.mark(&value.places(), Fate::Rewritten, why);
+            draft.report.mark(&value.places(), Disposition::Rewritten, why);
         }
         draft.put(Key::Sysctls, settings.take("kernel.sysctl"));
         draft.put(Key::Bottlerocket, settings);
@@ -246,7 +246,7 @@ fn containerd_settings(draft: &mut Draft) {
         }
     }
     let why = "these keys of containerd are now settings of Bottlerocket";
-    draft.report.mark(&typed.places(), Fate::Rewritten, why);
+    draft.report.mark(&typed.places(), Disposition::Rewritten, why);
     let is_left = rest.walk().iter().any(|node| !node.str().is_empty());
     if is_left {
         let why = "Bottlerocket has no setting for some of these keys of containerd";
@@ -297,7 +297,7 @@ fn refusals(draft: &mut Draft, base: &Document, render: Render) {
                 let row = draft.get(key).text().rows().nth(line).unwrap_or_default();
                 draft.report.mark(
                     row.places().filter(|_| finding.rule != Rule::Secret),
-                    Fate::NeedsYou,
+                    Disposition::NeedsYou,
                     &why,
                 );
             }

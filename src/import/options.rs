@@ -2,7 +2,7 @@
 
 use super::assignments;
 use super::draft::Draft;
-use super::report::Fate;
+use super::report::Disposition;
 use super::{own, scripts};
 use crate::eks::{AmiMode, Os, SIGNATURE, Target, bootstrap, ids, kubelet};
 use crate::finding::KeyPath;
@@ -85,7 +85,7 @@ pub fn data(draft: &mut Draft, piece: &Piece) {
     let entries = piece.documents.iter().flat_map(Tree::entries);
     for (key, value) in entries.filter(|(key, _)| !is_read(key)) {
         let why = "the node ignored this key, which stands too high";
-        draft.report.mark(&value.places(), Fate::NeedsYou, why);
+        draft.report.mark(&value.places(), Disposition::NeedsYou, why);
         draft.keep(
             &format!("{key}: {}", value.to_json()),
             "NEEDS YOU: the node ignored this key, which stands too high.",
@@ -234,7 +234,7 @@ fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>)
         Some(command) => {
             draft.put(Key::BootLabels, Tree::string(command, at.clone()).keyed(key));
             let why = "a label that the node works out is now in `recipes.boot-labels`";
-            draft.report.mark(at, Fate::Rewritten, why);
+            draft.report.mark(at, Disposition::Rewritten, why);
         }
         None => draft.put(Key::Labels, Tree::string(value, at.clone()).keyed(key)),
     }
@@ -286,7 +286,7 @@ fn argument(draft: &mut Draft, call: &Call, position: usize) {
         Some(Key::ClusterDnsIp) if unknown::is_in(value) => {
             draft.report.mark(
                 &at,
-                Fate::Rewritten,
+                Disposition::Rewritten,
                 "the DNS address follows from the service CIDR",
             );
         }
@@ -309,7 +309,7 @@ fn stray_words(draft: &mut Draft, script: &Piece, words: Words) {
     let (meant, strays): (Words, Words) = words.into_iter().partition(is_flag);
     flags(draft, &meant, Some(script));
     let why = "this kubelet flag was lost for want of quotes, and now applies";
-    draft.report.mark(meant.iter().flat_map(|(at, _)| at), Fate::Rewritten, why);
+    draft.report.mark(meant.iter().flat_map(|(at, _)| at), Disposition::Rewritten, why);
     let strays = strays.into_iter().filter(|(_, word)| !word.is_empty());
     let why = "these words of the bootstrap call are not options that can be read from the file";
     draft.needs_you(&Mapped::join(strays.map(|(at, word)| Mapped::on(word, at)), " "), why);

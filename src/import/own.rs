@@ -11,14 +11,14 @@ use crate::syntax::tree::{self, Tree};
 use crate::syntax::{duration, encoding, shell, unknown};
 
 /// The files that a script of ours writes, by their names.
-struct Files(Vec<(String, Mapped)>);
+struct WrittenFiles(Vec<(String, Mapped)>);
 
 pub fn is_ours(piece: &Piece) -> bool {
     piece.is_script() && piece.text.lines().take(8).any(|line| line == format!("# {SIGNATURE}."))
 }
 
 pub fn import(draft: &mut Draft, piece: &Piece) {
-    let files = Files::of(piece);
+    let files = WrittenFiles::of(piece);
     for (_, part) in files.0.iter().filter(|(name, _)| name.starts_with("part-")) {
         scripts::extra_part(draft, part.clone());
     }
@@ -56,7 +56,7 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
     bootstrap(draft, piece, &files);
 }
 
-impl Files {
+impl WrittenFiles {
     fn of(piece: &Piece) -> Self {
         let name = |path: &str| {
             path.rsplit(['/', '\\']).next().unwrap_or(path).trim_end_matches(".ps1").to_owned()
@@ -146,7 +146,7 @@ fn case<'a>(run: &'a str, name: &str) -> Option<&'a str> {
     run.lines().find_map(|line| line.strip_prefix(&format!("    {name}) ")))
 }
 
-fn time_limits(draft: &mut Draft, piece: &Piece, run: &str, files: &Files) {
+fn time_limits(draft: &mut Draft, piece: &Piece, run: &str, files: &WrittenFiles) {
     let launchers = [
         &*piece.text,
         files.get("at-boot").map_or("", |text| text),
@@ -214,7 +214,7 @@ fn failure_policy(draft: &mut Draft, piece: &Piece, run: &str) {
     );
 }
 
-fn bootstrap(draft: &mut Draft, piece: &Piece, files: &Files) {
+fn bootstrap(draft: &mut Draft, piece: &Piece, files: &WrittenFiles) {
     let preamble = files.get("preamble").and_then(|text| {
         text.find("set -- \"$@\" ").map(|start| text.after(start + "set -- \"$@\" ".len()))
     });

@@ -1,7 +1,7 @@
 //! The commands of a group, sorted into stages.
 
 use super::draft::Draft;
-use super::report::Fate;
+use super::report::Disposition;
 use super::split::{Chunk, split};
 use super::{options, own};
 use crate::eks::{AmiMode, Os};
@@ -131,7 +131,7 @@ fn plain(draft: &mut Draft, text: &Mapped) -> Mapped {
         text.rows().next().unwrap_or_default(),
         words.iter().filter(|word| word.len() > 1 && word.starts_with('-') && **word != "-S"),
     );
-    draft.report.mark(first.places(), Fate::Carried, "");
+    draft.report.mark(first.places(), Disposition::Carried, "");
     let set = Mapped::on(
         options.map(|option| format!("set {option}\n")).collect::<String>(),
         first.at(0),

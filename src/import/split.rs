@@ -28,7 +28,7 @@ pub struct Chunk {
 }
 
 /// A part of the script, and what stands in its place.
-type Edit = (Range<usize>, &'static str);
+type Replacement = (Range<usize>, &'static str);
 
 pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, is_after: bool) -> [Chunk; 2] {
     let calls: Vec<_> = piece.calls().collect();
@@ -117,7 +117,7 @@ fn as_post(draft: &mut Draft, piece: &Piece, rest: Mapped, cut: usize) -> Mapped
 }
 
 /// Takes out the statements that the export has its own version of.
-fn edits(draft: &mut Draft, group: &Group, piece: &Piece, calls: &[Call]) -> Vec<Edit> {
+fn edits(draft: &mut Draft, group: &Group, piece: &Piece, calls: &[Call]) -> Vec<Replacement> {
     let statements = calls.chunk_by(|a, b| a.command.statement == b.command.statement);
     let mut edits: Vec<_> = statements.flat_map(|calls| take_calls(draft, calls)).collect();
     for command in &piece.script.commands {
@@ -142,7 +142,7 @@ fn edits(draft: &mut Draft, group: &Group, piece: &Piece, calls: &[Call]) -> Vec
 }
 
 /// Of several calls in one statement only one runs, so their options are not merged.
-fn take_calls(draft: &mut Draft, calls: &[Call]) -> Vec<Edit> {
+fn take_calls(draft: &mut Draft, calls: &[Call]) -> Vec<Replacement> {
     let Some(call @ Call { piece, command, .. }) = calls.first() else { return Vec::new() };
     options::call(draft, call);
     let is_beside = |other: &&Command| {

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::report::Fate;
+use super::report::Disposition;
 use super::*;
 use crate::check;
 use crate::check::tests::{cases, contents};
@@ -23,8 +23,9 @@ fn migrated(text: &str, to: Os) -> Imported {
 /// The preset, then the lines that were not simply carried over.
 fn account(imported: &Imported) -> String {
     let [_, (_, rewritten), (_, left)] = imported.report.sections();
-    let line =
-        |line: &&report::Line| format!("{:?} {}: {}\n", line.fate, line.at.line + 1, line.why);
+    let line = |line: &&report::ReportLine| {
+        format!("{:?} {}: {}\n", line.disposition, line.at.line + 1, line.why)
+    };
     let findings = imported.findings.iter().map(|finding| {
         format!("{} {}: {}\n", finding.severity.id(), finding.rule, finding.message)
     });
@@ -94,12 +95,12 @@ fn no_command_vanishes_unmentioned() {
             let preset =
                 Document::parse(&document.to_string(), Origin::default()).unwrap().to_string();
             let sections = report.sections();
-            let fate = |at: &_| {
+            let disposition = |at: &_| {
                 sections
                     .iter()
                     .flat_map(|(_, lines)| lines)
                     .find(|line| line.at == *at)
-                    .map(|line| line.fate)
+                    .map(|line| line.disposition)
             };
             for row in group
                 .data
@@ -113,7 +114,8 @@ fn no_command_vanishes_unmentioned() {
                     unknown::is_in(&row) || row.starts_with("#!") || preset.contains(row.trim());
                 assert!(
                     is_there
-                        || fate(&row.near(0).unwrap()).is_some_and(|fate| fate > Fate::Carried),
+                        || disposition(&row.near(0).unwrap())
+                            .is_some_and(|disposition| disposition > Disposition::Carried),
                     "{}: {}\n{preset}",
                     case.title,
                     row.as_str()
