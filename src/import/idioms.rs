@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::draft::Draft;
 use super::report::Disposition;
-use super::{assignments, jq, options, scripts, split};
+use super::{assignments, jq, options, script_text};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
 use crate::eks::commands::names_the_kubelet;
 use crate::eks::{Os, bootstrap};
@@ -53,10 +53,11 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
         return;
     }
     edits.sort_by_key(|(span, _)| span.start);
-    let rest = split::without(&piece.text, &edits, 0..piece.text.len());
+    let rest = script_text::without(&piece.text, &edits, 0..piece.text.len());
     draft.take(stage.key());
-    let is_live = rest.lines().any(|row| row.starts_with("# NEEDS YOU") || !scripts::is_idle(row));
-    if is_live { draft.put(stage.key(), rest.into()) } else { scripts::drop_idle(draft, &rest) }
+    let is_live =
+        rest.lines().any(|row| row.starts_with("# NEEDS YOU") || !script_text::is_idle(row));
+    if is_live { draft.put(stage.key(), rest.into()) } else { script_text::drop_idle(draft, &rest) }
 }
 
 fn statements<'a>(piece: &'a Piece, containerd_file: &'a str) -> Vec<ScriptStatement<'a>> {
@@ -197,7 +198,7 @@ fn bootstrap_variables(draft: &mut Draft, statement: &ScriptStatement) -> Option
         Some((name, value)) => format!("export {name}={}\n", shell::quote(value)),
         None if row.trim() == "[Service]" => String::new(),
         None if text.lines().count() > 1 && statement.commands.is_empty() => row.to_owned(),
-        None if scripts::is_idle(row) => String::new(),
+        None if script_text::is_idle(row) => String::new(),
         None => format!("export {}", row.trim_start().trim_start_matches("export ")),
     };
     let piece = Piece::call_with(text.map_rows(as_export), Mapped::default(), Os::Al2);
@@ -265,7 +266,7 @@ fn kernel_tuning(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'sta
     for (name, value) in lines.filter_map(|line| line.split_once('=')) {
         draft.put(Key::Sysctls, Tree::string(value.trim(), at.clone()).keyed(name.trim()));
     }
-    for module in modules.lines().filter(|line| !scripts::is_idle(line)) {
+    for module in modules.lines().filter(|line| !script_text::is_idle(line)) {
         draft.push(Key::Modules, Tree::string(module.trim(), at.clone()));
     }
     Some("this is now in `recipes.kernel`")

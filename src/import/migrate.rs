@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use super::draft::Draft;
+use super::draft::{Draft, Render};
+use super::finish::{Imported, finish};
 use super::report::Disposition;
-use super::{Imported, Render, idioms, options, scripts};
+use super::{from_group, idioms, options, script_text};
 use crate::eks::kubelet::Names;
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, KeyPath, Rule, Severity};
@@ -31,9 +32,9 @@ const RUNTIME_KEYS: [&str; 4] = [
 ];
 
 pub fn migrate(group: &Group, to: Os, render: Render) -> Result<Imported> {
-    let (mut draft, base) = (super::draft(group, render)?, Document::blank());
+    let (mut draft, base) = (from_group::draft(group, render)?, Document::blank());
     to_os(&mut draft, &base, to, render)?;
-    Ok(super::finish(draft, base, &group.name))
+    Ok(finish(draft, base, &group.name))
 }
 
 /// The preset keeps its comments, and every field that does not change.
@@ -80,7 +81,7 @@ pub fn migrate_preset(
         "the nodes get another OS and other user data, so the first apply will replace them";
     let help = "a new group beside the old one lets you drain at your own pace";
     draft.findings.push(Finding::note(Rule::Advice, message).help(help));
-    Ok(super::finish(draft, document.clone(), ""))
+    Ok(finish(draft, document.clone(), ""))
 }
 
 fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<()> {
@@ -267,8 +268,8 @@ fn commands(draft: &mut Draft, from: Os) {
     };
     for stage in Stage::ALL {
         let script = draft.take(stage.key()).text();
-        if script.lines().all(scripts::is_idle) {
-            scripts::drop_idle(draft, &script)
+        if script.lines().all(script_text::is_idle) {
+            script_text::drop_idle(draft, &script)
         } else {
             draft.needs_you(&script, why)
         }

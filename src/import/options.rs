@@ -3,10 +3,9 @@
 use super::assignments;
 use super::draft::Draft;
 use super::report::Disposition;
-use super::{own, scripts};
-use crate::eks::{AmiMode, Os, SIGNATURE, Target, bootstrap, ids, kubelet};
+use crate::eks::{AmiMode, Os, Target, bootstrap, ids, kubelet};
 use crate::finding::KeyPath;
-use crate::node::{Argument, Call, Kind, Piece, Words};
+use crate::node::{Argument, Call, Piece, Words};
 use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::source::{At, Mapped};
@@ -64,72 +63,6 @@ pub fn words_of(list: &Tree) -> Words {
     list.each().iter().flat_map(words).collect()
 }
 
-/// A piece that is data, and not a script.
-pub fn data(draft: &mut Draft, piece: &Piece) {
-    match piece.kind {
-        _ if piece.fault.is_some() => return,
-        Kind::NodeConfig if piece.is_from_eks => {
-            let mut spec = piece.body().clone();
-            spec.take("kubelet.config");
-            node_config(draft, spec);
-        }
-        Kind::NodeConfig => piece
-            .documents
-            .iter()
-            .for_each(|document| node_config(draft, document.key("spec").clone())),
-        Kind::Settings => settings(draft, piece.body().clone()),
-        Kind::CloudConfig => return cloud_config(draft, piece),
-        _ => return,
-    }
-    let is_read = |key: &str| ["apiVersion", "kind", "metadata", "spec", "settings"].contains(&key);
-    let entries = piece.documents.iter().flat_map(Tree::entries);
-    for (key, value) in entries.filter(|(key, _)| !is_read(key)) {
-        let why = "the node ignored this key, which stands too high";
-        draft.report.mark(&value.places(), Disposition::NeedsYou, why);
-        draft.keep(
-            &format!("{key}: {}", value.to_json()),
-            "NEEDS YOU: the node ignored this key, which stands too high.",
-        );
-    }
-    let values: Vec<_> = piece
-        .body()
-        .walk()
-        .iter()
-        .filter(|node| node.str().contains('\n'))
-        .flat_map(|node| node.places())
-        .collect();
-    let is_comment = |row: &Mapped| {
-        row.trim_start().starts_with('#')
-            && !row.contains(SIGNATURE)
-            && row.at(0).is_some_and(|at| !values.contains(&at))
-    };
-    draft
-        .keep(&piece.text.rows().filter(is_comment).collect::<Mapped>(), "Comments of the source:");
-}
-
-/// Its `runcmd` is imported as a script.
-fn cloud_config(draft: &mut Draft, piece: &Piece) {
-    let mut is_in_commands = false;
-    let stays = |row: &Mapped| {
-        is_in_commands = if row.starts_with(char::is_alphabetic) {
-            row.starts_with("runcmd")
-        } else {
-            is_in_commands
-        };
-        !is_in_commands
-    };
-    let rest: Mapped = piece.text.rows().filter(stays).collect();
-    let calls = rest
-        .rows()
-        .filter(|row| row.contains("/etc/eks/bootstrap.sh") && !row.trim_start().starts_with('#'));
-    let why = "the export bootstraps the node itself; take this out of the cloud-config part, and set its arguments as options";
-    draft.needs_you(&calls.collect(), why);
-    if piece.document().entries().iter().any(|(key, _)| key != "runcmd") {
-        let marker = if rest.starts_with("#cloud-config") { "" } else { "#cloud-config\n" };
-        scripts::extra_part(draft, rest.between(marker, ""));
-    }
-}
-
 pub fn node_config(draft: &mut Draft, mut spec: Tree) {
     for (key, path) in IN_NODE_CONFIG {
         match spec.take(path) {
@@ -165,7 +98,6 @@ pub fn kubelet_config(draft: &mut Draft, mut config: Tree) {
 }
 
 pub fn settings(draft: &mut Draft, mut settings: Tree) {
-    own::settings(draft, &mut settings);
     for (key, path) in IN_SETTINGS {
         draft.put(key, settings.take(path));
     }

@@ -1,7 +1,7 @@
 //! Our own exports, taken apart again.
 
-use super::draft::Draft;
-use super::{Render, options, scripts};
+use super::draft::{Draft, Render};
+use super::{options, script_text};
 use crate::eks::{Os, SIGNATURE, Target};
 use crate::node::{Kind, Piece};
 use crate::preset::{Commands, Document, JoinTest, Key, OnFailure, Stage};
@@ -20,7 +20,7 @@ pub fn is_ours(piece: &Piece) -> bool {
 pub fn import(draft: &mut Draft, piece: &Piece) {
     let files = WrittenFiles::of(piece);
     for (_, part) in files.0.iter().filter(|(name, _)| name.starts_with("part-")) {
-        scripts::extra_part(draft, part.clone());
+        script_text::extra_part(draft, part.clone());
     }
     for &stage in Stage::ALL {
         let (setup, commands) = (files.get(&format!("{stage}-setup")), files.get(stage.id()));

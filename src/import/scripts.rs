@@ -2,8 +2,9 @@
 
 use super::draft::Draft;
 use super::report::Disposition;
+use super::script_text::{drop_idle, extra_part, is_idle, spell_out};
 use super::split::{Chunk, split};
-use super::{options, own};
+use super::{configs, options, own};
 use crate::eks::{AmiMode, Os};
 use crate::node::{CommandList, Kind, Piece};
 use crate::preset::{Key, OnFailure, Stage};
@@ -11,8 +12,6 @@ use crate::read::Group;
 use crate::syntax::script::{self, Command};
 use crate::syntax::shell;
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::Tree;
-use crate::syntax::{hcl, unknown};
 
 /// What a script would do to its neighbours, if they shared a process.
 const LEAKS: [&str; 9] = ["exit", "exec", "cd", "set", "trap", "umask", "return", "shopt", "pushd"];
@@ -38,7 +37,7 @@ pub fn import(draft: &mut Draft, group: &Group) {
             Kind::Inert
                 if piece.part.is_some() && Kind::of_text(&piece.text) == Kind::NodeConfig =>
             {
-                options::data(draft, &Piece::new(Kind::NodeConfig, piece.text.clone(), ""));
+                configs::import(draft, &Piece::new(Kind::NodeConfig, piece.text.clone(), ""));
                 draft.rewrote(&piece.text, "nodeadm never read this NodeConfig, which now applies");
             }
             Kind::Boothook if piece.text.starts_with("#cloud-boothook") => {
@@ -55,30 +54,6 @@ pub fn import(draft: &mut Draft, group: &Group) {
         is_after |= did_run && piece.calls_bootstrap() && draft.os != Os::Al2023;
     }
     join(draft, chunks);
-}
-
-/// Whether a line does nothing that outlasts its script.
-pub fn is_idle(row: &str) -> bool {
-    let row = row.trim();
-    row.is_empty()
-        || row.starts_with('#')
-        || (row.starts_with("set -") && !row.contains([';', '&', '|']))
-        || row.starts_with("$ErrorActionPreference")
-}
-
-/// Accounts for a script of idle lines only.
-pub fn drop_idle(draft: &mut Draft, script: &Mapped) {
-    draft.rewrote(script, "no commands are left for these lines to apply to");
-    let comments: Mapped = script
-        .rows()
-        .filter(|row| row.trim_start().starts_with('#') && !row.starts_with("#!"))
-        .collect();
-    draft.keep(&comments, "Comments of the source:");
-}
-
-pub fn extra_part(draft: &mut Draft, text: Mapped) {
-    let text = spell_out(draft, text.with_final_newline(), false);
-    draft.push(Key::ExtraParts, text.into());
 }
 
 fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
@@ -156,47 +131,4 @@ fn isolated(text: Mapped) -> Mapped {
         .any(|command| LEAKS.contains(&command.program()) || is_exec(command))
         || script.assignments.iter().any(|set| set.is_exported);
     if leaks { text.between("(\n", ")\n") } else { text }
-}
-
-/// Writes each unknown out. A Terraform variable becomes one of `env`, where the shell would expand
-/// it.
-fn spell_out(draft: &mut Draft, text: Mapped, has_env: bool) -> Mapped {
-    let unknowns: Vec<_> = unknown::all(&text).collect();
-    let offsets: Vec<_> = unknowns.iter().map(|unknown| unknown.span.start).collect();
-    let expands =
-        if unknowns.is_empty() { Vec::new() } else { script::is_expanded(&text, &offsets) };
-    let (mut spelt, mut done) = (Mapped::default(), 0);
-    for (unknown, expands) in unknowns.iter().zip(expands) {
-        let own = text.slice(unknown.span.clone());
-        let is_usable = has_env && expands && draft.os.has_cloud_init() && shell::is_shell(&text);
-        let variable = unknown
-            .expression
-            .strip_prefix("var.")
-            .filter(|name| is_usable && hcl::is_name(name) && !name.contains('-'));
-        let written = match variable {
-            Some(name) => {
-                draft.put(Key::Env, Tree::string(name, own.near(0)).keyed("var").keyed(name));
-                let why = "a Terraform variable now reaches the script through `commands.env`";
-                draft.rewrote(&own, why);
-                format!("${{{name}}}")
-            }
-            None if unknown.is_directive() => {
-                let why = "this part of the template depends on values that are only known at deploy time, and is left out";
-                draft.needs_you(&Mapped::on(unknown.expression.clone(), own.near(0)), why);
-                String::new()
-            }
-            None => {
-                let message = format!(
-                    "`{}` was filled in at deploy time, and now stands in the script as plain text",
-                    unknown.expression
-                );
-                draft.needs_you(&Mapped::on(unknown::reveal(&own), own.near(0)), &message);
-                unknown::reveal(&own)
-            }
-        };
-        spelt =
-            spelt.then(text.slice(done..unknown.span.start)).then(Mapped::on(written, own.near(0)));
-        done = unknown.span.end;
-    }
-    spelt.then(text.after(done))
 }

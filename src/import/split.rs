@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::assignments::{needed_by, unused_after};
 use super::draft::Draft;
 use super::options;
+use super::script_text::without;
 use crate::eks::tools::{Input, Promise};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule};
@@ -73,25 +74,6 @@ pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, is_after: bool) ->
         Chunk { stage, text: first, is_gate },
         Chunk { stage: Stage::Post, text: second, is_gate: false },
     ]
-}
-
-/// `text` with each span replaced. A statement that had a line to itself takes the line with it.
-pub fn without(text: &Mapped, spans: &[(Range<usize>, &str)], within: Range<usize>) -> Mapped {
-    let (mut rest, mut done) = (Mapped::default(), within.start);
-    for (span, instead) in spans.iter().filter(|(span, _)| within.contains(&span.start)) {
-        if span.start < done {
-            continue;
-        }
-        let after = text[span.end..].trim_start_matches([' ', '\t', ';']);
-        let starts_line =
-            text[..span.start].trim_end_matches([' ', '\t']).ends_with('\n') || span.start == 0;
-        let after = after.strip_prefix('\n').filter(|_| starts_line).unwrap_or(after);
-        rest = rest
-            .then(text.slice(done..span.start))
-            .then(Mapped::on(*instead, text.near(span.start)));
-        done = if instead.is_empty() { text.len() - after.len() } else { span.end };
-    }
-    rest.then(text.slice(done.min(within.end)..within.end))
 }
 
 fn in_powershell(batch: Mapped) -> Mapped {

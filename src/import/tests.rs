@@ -5,9 +5,11 @@ use super::report::Disposition;
 use super::*;
 use crate::check;
 use crate::check::tests::{cases, contents};
+use crate::eks::{AmiMode, Os, Target};
 use crate::export::tests::{cells, complete, with};
 use crate::export::{export, render};
-use crate::preset::Origin;
+use crate::finding::{Finding, Severity};
+use crate::preset::{self, Origin, Scope};
 use crate::read::Hints;
 use crate::syntax::unknown;
 
