@@ -15,6 +15,7 @@ mod kubelet_table;
 pub mod label;
 pub mod nodeconfig;
 pub mod releases;
+pub mod scaffolding;
 pub mod shape;
 mod target;
 pub mod tools;

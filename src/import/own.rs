@@ -2,6 +2,9 @@
 
 use super::draft::{Draft, Render};
 use super::{options, script_text};
+use crate::eks::scaffolding::{
+    self, ADD_ARGUMENTS, AFTER_JOIN, AT_BOOT, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
+};
 use crate::eks::{Os, SIGNATURE, Target};
 use crate::node::{Kind, Piece};
 use crate::preset::{Commands, Document, JoinTest, Key, OnFailure, Stage};
@@ -19,13 +22,14 @@ pub fn is_ours(piece: &Piece) -> bool {
 
 pub fn import(draft: &mut Draft, piece: &Piece) {
     let files = WrittenFiles::of(piece);
-    for (_, part) in files.0.iter().filter(|(name, _)| name.starts_with("part-")) {
+    for (_, part) in files.0.iter().filter(|(name, _)| name.starts_with(scaffolding::PART_PREFIX)) {
         script_text::extra_part(draft, part.clone());
     }
     for &stage in Stage::ALL {
-        let (setup, commands) = (files.get(&format!("{stage}-setup")), files.get(stage.id()));
+        let (setup, commands) =
+            (files.get(&format!("{stage}{SETUP_SUFFIX}")), files.get(stage.id()));
         let is_setup = |script: &&Mapped| {
-            script.contains("Set-up: ") && script.contains("set -eo pipefail")
+            script.contains(scaffolding::SETUP_HEADING) && script.contains("set -eo pipefail")
                 || script.contains(" -v -c ") && script.contains("cfn-init")
         };
         let (setup, commands) = if setup.is_none() && commands.as_ref().is_some_and(is_setup) {
@@ -47,7 +51,7 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
                 .rewrote(setup, "set-up and recipes come back as the script that they rendered to");
         }
     }
-    if let Some(run) = files.get("run") {
+    if let Some(run) = files.get(RUNNER) {
         let runner = Piece::new(piece.kind, run.clone(), "");
         environment(draft, &runner);
         time_limits(draft, piece, run, &files);
@@ -110,8 +114,7 @@ fn environment(draft: &mut Draft, runner: &Piece) {
         let source = runner.text.get(set.span.clone()).unwrap_or_default();
         let at = runner.text.near(set.span.start);
         let line = runner.text[..set.span.end].lines().next_back().unwrap_or_default();
-        match source.split_once("(Get-SSMParameter -Name '").filter(|_| unknown::is_in(&set.value))
-        {
+        match source.split_once(scaffolding::GET_PARAMETER).filter(|_| unknown::is_in(&set.value)) {
             Some((_, path)) => put(
                 &set.name,
                 Tree::string(path.split('\'').next().unwrap_or_default(), at).keyed("ssm"),
@@ -124,7 +127,7 @@ fn environment(draft: &mut Draft, runner: &Piece) {
     }
     for command in &runner.script.commands {
         if let [program, name, path] = command.words.as_slice()
-            && program == "from_ssm"
+            && program == scaffolding::FROM_SSM
         {
             put(name, Tree::string(path, runner.text.near(command.span.start)).keyed("ssm"));
         }
@@ -149,24 +152,25 @@ fn case<'a>(run: &'a str, name: &str) -> Option<&'a str> {
 fn time_limits(draft: &mut Draft, piece: &Piece, run: &str, files: &WrittenFiles) {
     let launchers = [
         &*piece.text,
-        files.get("at-boot").map_or("", |text| text),
-        files.get("after-join").map_or("", |text| text),
+        files.get(AT_BOOT).map_or("", |text| text),
+        files.get(AFTER_JOIN).map_or("", |text| text),
     ];
     let limit = |name: &str| -> Option<u32> {
         let on_linux = case(run, name)
-            .and_then(|case| case.split_once("timeout -k 10 "))
+            .and_then(|case| case.split_once(scaffolding::TIME_LIMIT))
             .map(|(_, rest)| rest);
         let on_windows = || {
             launchers
                 .iter()
                 .flat_map(|text| text.lines())
                 .filter(|line| line.starts_with(['&', 'p']))
-                .find_map(|line| Some(line.rsplit_once(&format!("\\run.ps1\" {name} "))?.1))
+                .find_map(|line| Some(line.rsplit_once(&format!("\\{RUNNER}.ps1\" {name} "))?.1))
         };
         on_linux.or_else(on_windows)?.split(' ').next()?.parse().ok()
     };
-    let limit = |stage: Stage| limit(stage.id()).or_else(|| limit(&format!("{stage}-setup")));
-    let join = case(run, "wait-for-node").or(files.get("after-join").map(|text| text.as_str()));
+    let limit =
+        |stage: Stage| limit(stage.id()).or_else(|| limit(&format!("{stage}{SETUP_SUFFIX}")));
+    let join = case(run, WAIT_FOR_NODE).or(files.get(AFTER_JOIN).map(|text| text.as_str()));
     let join = join
         .and_then(|text| text.split([' ', '\n']).filter_map(|word| word.parse().ok()).next_back());
     let limits = [
@@ -186,7 +190,7 @@ fn time_limits(draft: &mut Draft, piece: &Piece, run: &str, files: &WrittenFiles
             draft.set(key, &duration::spell(seconds), None);
         }
     }
-    if files.get("wait-for-node").is_some_and(|wait| wait.contains("Ready")) {
+    if files.get(WAIT_FOR_NODE).is_some_and(|wait| wait.contains("Ready")) {
         draft.set(Key::PostWaitsFor, JoinTest::Ready.id(), None);
     }
 }
@@ -196,11 +200,12 @@ fn failure_policy(draft: &mut Draft, piece: &Piece, run: &str) {
         .script
         .commands
         .iter()
-        .find(|command| command.program() == "run" && command.has("pre"));
+        .find(|command| command.program() == RUNNER && command.has("pre"));
     let goes_on = |stage: &Stage| {
         let is_shell = draft.get(stage.key()).known().is_some_and(shell::is_shell);
-        case(run, stage.id())
-            .is_some_and(|case| (is_shell && !case.contains(" -e /")) || case.contains("-setup; "))
+        case(run, stage.id()).is_some_and(|case| {
+            (is_shell && !case.contains(" -e /")) || case.contains(&format!("{SETUP_SUFFIX}; "))
+        })
     };
     let continues = match runs_pre {
         _ if draft.os == Os::Windows => !run.contains("-Command"),
@@ -215,31 +220,31 @@ fn failure_policy(draft: &mut Draft, piece: &Piece, run: &str) {
 }
 
 fn bootstrap(draft: &mut Draft, piece: &Piece, files: &WrittenFiles) {
-    let preamble = files.get("preamble").and_then(|text| {
-        text.find("set -- \"$@\" ").map(|start| text.after(start + "set -- \"$@\" ".len()))
+    let preamble = files.get(scaffolding::PREAMBLE).and_then(|text| {
+        text.find(ADD_ARGUMENTS).map(|start| text.after(start + ADD_ARGUMENTS.len()))
     });
     let added = preamble.map(|arguments| Piece::call_with(Mapped::default(), arguments, draft.os));
     for call in piece.calls().chain(added.iter().flat_map(Piece::calls)) {
         options::call(draft, &call);
     }
-    if let Some(flags) = files.get("kubelet-flags") {
+    if let Some(flags) = files.get(scaffolding::KUBELET_FLAGS) {
         options::flags(draft, &options::words_of(&flags.clone().into()), None);
     }
     let config =
-        files.get("kubelet-config.json").and_then(|json| tree::from_yaml(json).ok()?.pop());
+        files.get(scaffolding::KUBELET_CONFIG).and_then(|json| tree::from_yaml(json).ok()?.pop());
     if let Some(config) = config {
         options::kubelet_config(draft, config);
     }
-    if let Some(config) = files.get("containerd.toml") {
+    if let Some(config) = files.get(scaffolding::CONTAINERD_CONFIG) {
         options::containerd_config(draft, config.clone());
     }
     for command in &piece.script.commands {
         let at = piece.text.near(command.span.start);
         match command.arguments() {
-            [name, range, _] if name == "SERVICE_IPV4_CIDR" => {
+            [name, range, _] if name == scaffolding::SERVICE_CIDR_VARIABLE => {
                 draft.set(Key::ServiceCidr, range, at)
             }
-            [name, ranges, _] if name == "EXCLUDED_SNAT_CIDRS" => draft
+            [name, ranges, _] if name == scaffolding::EXCLUDED_SNAT_VARIABLE => draft
                 .push(Key::BootstrapArgs, Tree::string(format!("-ExcludedSnatCIDRs {ranges}"), at)),
             _ => {}
         }
@@ -248,17 +253,17 @@ fn bootstrap(draft: &mut Draft, piece: &Piece, files: &WrittenFiles) {
 
 /// Takes our own entries out of Bottlerocket's settings.
 pub fn settings(draft: &mut Draft, settings: &mut Tree) {
-    let container = settings.take("bootstrap-containers.nodesmith");
+    let container = settings.take(scaffolding::BOOTSTRAP_CONTAINER);
     let script = encoding::from_base64(container.key("user-data").str())
         .and_then(|bytes| String::from_utf8(bytes).ok());
     if let Some(script) = script {
         import(draft, &Piece::new(Kind::Shell, read::decoded(script, container.at.as_ref()), ""));
     }
-    let storage = settings.take("bootstrap-commands.000-nodesmith-storage");
+    let storage = settings.take(&format!("bootstrap-commands.{}", scaffolding::STORAGE_COMMAND));
     if storage.is_set() {
         draft.set(Key::LocalStorage, "raid0", storage.at);
     }
-    let late = settings.take("bootstrap-commands.000-nodesmith-settings");
+    let late = settings.take(&format!("bootstrap-commands.{}", scaffolding::SETTINGS_COMMAND));
     for word in late.key("commands").items().iter().flat_map(Tree::items) {
         match (serde_json::from_str::<serde_json::Value>(word.str()), word.str().split_once('=')) {
             (Ok(json), _) => settings.merge(Tree::from_json(&json, &word.at)),
@@ -299,11 +304,12 @@ pub fn verify(draft: &mut Draft, group: &Group, render: Render) {
             })
             .collect();
         let is_lost = |row: &Mapped| {
-            let is_scaffolding = ["-setup", "cfn-", "Fingerprint", "SetEnvironmentVariable"]
-                .iter()
-                .any(|mark| row.contains(mark))
-                || unknown::is_in(row)
-                || row.starts_with("    ") && row.ends_with(";;\n");
+            let is_scaffolding =
+                [SETUP_SUFFIX, "cfn-", scaffolding::FINGERPRINT, "SetEnvironmentVariable"]
+                    .iter()
+                    .any(|mark| row.contains(mark))
+                    || unknown::is_in(row)
+                    || row.starts_with("    ") && row.ends_with(";;\n");
             !is_scaffolding
                 && !lines.contains(&plain(row))
                 && !setup.contains(row.trim())

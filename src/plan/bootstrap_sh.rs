@@ -4,6 +4,9 @@ use super::kubelet::Kubelet;
 use super::systemd::{self, FOLDER};
 use super::{CLUSTER_DNS, Call, Hole, Job, MAX_PODS, Source, Text, cloud_init};
 use crate::eks::kubelet::Flag;
+use crate::eks::scaffolding::{
+    ADD_ARGUMENTS, CONTAINERD_CONFIG, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
+};
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
@@ -218,7 +221,7 @@ fn patch(job: &mut Job, arguments: Arguments, flags: &[Flag]) -> Text {
     let mut patch = String::new();
     if !flags.is_empty() {
         let flags = job.write_file(
-            &format!("{FOLDER}/kubelet-flags"),
+            &format!("{FOLDER}/{KUBELET_FLAGS}"),
             &(text::join(flags, " ") + "\n"),
             &Key::KubeletArgs.path(),
         );
@@ -226,12 +229,12 @@ fn patch(job: &mut Job, arguments: Arguments, flags: &[Flag]) -> Text {
     }
     let mut preamble = job.shared_environment();
     if !arguments.is_empty() {
-        preamble += &words(arguments, " ").between("set -- \"$@\" ", "\n").fill(|_| String::new());
+        preamble += &words(arguments, " ").between(ADD_ARGUMENTS, "\n").fill(|_| String::new());
     }
     if !preamble.is_empty() {
-        patch += &shell::write_file(&format!("{FOLDER}/preamble"), &preamble);
+        patch += &shell::write_file(&format!("{FOLDER}/{PREAMBLE}"), &preamble);
         patch +=
-            &format!("sed -i --follow-symlinks '1r {FOLDER}/preamble' /etc/eks/bootstrap.sh\n");
+            &format!("sed -i --follow-symlinks '1r {FOLDER}/{PREAMBLE}' /etc/eks/bootstrap.sh\n");
     }
     if patch.is_empty() {
         return Text::default();
@@ -249,11 +252,7 @@ fn kubelet_config(job: &mut Job, config: &Table) -> Text {
     let merge = format!("{FOLDER}/merge-kubelet-config");
     let commands = [
         format!("mkdir -p {FOLDER}\n"),
-        job.write_file(
-            &format!("{FOLDER}/kubelet-config.json"),
-            &config,
-            &Key::KubeletConfig.path(),
-        ),
+        job.write_file(&format!("{FOLDER}/{KUBELET_CONFIG}"), &config, &Key::KubeletConfig.path()),
         shell::write_file(&merge, &text::fill(MERGE_KUBELET_CONFIG, &[("FOLDER", FOLDER)])),
         systemd::drop_in(
             job.preset.os.kubelet_unit(),
@@ -285,7 +284,7 @@ fn containerd_config(job: &mut Job) -> Text {
     };
     job.ledger.carried(key, format!("merged into {template} by {}", job.slots().script));
     let config = text::with_final_newline(&toml::write("", &config, Layout::LinePerKey));
-    let write = job.write_file(&format!("{FOLDER}/containerd.toml"), &config, &key.path());
+    let write = job.write_file(&format!("{FOLDER}/{CONTAINERD_CONFIG}"), &config, &key.path());
     let merge = text::fill(
         shell::body_of(MERGE_CONTAINERD_CONFIG),
         &[("FOLDER", FOLDER), ("TEMPLATE", template)],

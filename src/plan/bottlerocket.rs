@@ -8,6 +8,7 @@ use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::bottlerocket::{self, DEFAULT_IMAGE_SINCE};
 use crate::eks::kubelet::Names;
+use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
 use crate::finding::KeyPath;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
@@ -201,7 +202,7 @@ fn set_by_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table)
     add_command(
         job,
         settings,
-        "000-nodesmith-settings",
+        SETTINGS_COMMAND,
         json!({"commands": [command], "mode": "once", "essential": true}),
         Key::AmiRelease,
     );
@@ -234,7 +235,7 @@ fn local_storage(job: &mut Job, settings: &mut Table) {
                 ],
             ]);
             let command = json!({"commands": commands, "mode": "always", "essential": true});
-            add_command(job, settings, "000-nodesmith-storage", command, Key::LocalStorage);
+            add_command(job, settings, STORAGE_COMMAND, command, Key::LocalStorage);
             job.ledger.carried(
                 Key::LocalStorage,
                 format!("a bootstrap command in {}", job.slots().config),
@@ -297,7 +298,7 @@ fn container(job: &mut Job, settings: &mut Table) {
     let mode = if preset.runs(Stage::EveryBoot) { "always" } else { "once" };
     let container =
         json!({"mode": mode, "essential": is_gate, "user-data": encoding::base64(script)});
-    json::put(settings, "bootstrap-containers.nodesmith", container);
+    json::put(settings, BOOTSTRAP_CONTAINER, container);
 }
 
 /// Bottlerocket signals by itself, once it has booted.

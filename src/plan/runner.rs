@@ -3,12 +3,13 @@
 use super::stages::Variable;
 use super::{Job, Text, setup};
 use crate::eks::Os;
+use crate::eks::scaffolding::{FROM_SSM, RUNNER, SETUP_SUFFIX, TIME_LIMIT};
 use crate::finding::KeyPath;
 use crate::preset::{EnvValue, Stage};
 use crate::syntax::{shell, text};
 
 const RUN: &str = include_str!("templates/run.sh");
-const FROM_SSM: &str = include_str!("templates/from-ssm.sh");
+const FROM_SSM_FUNCTION: &str = include_str!("templates/from-ssm.sh");
 
 pub struct Runner {
     folder: &'static str,
@@ -36,7 +37,8 @@ impl Runner {
         let script = commands.scripts.get(&stage);
         let mut first = String::new();
         if job.preset.blocks(stage).next().is_some() {
-            let name = script.map_or_else(|| stage.to_string(), |_| format!("{stage}-setup"));
+            let name =
+                script.map_or_else(|| stage.to_string(), |_| format!("{stage}{SETUP_SUFFIX}"));
             let setup = job.cfn_init(stage).unwrap_or_else(|| setup::script(job, stage).into());
             self.write(&name, setup);
             self.add_case(&name, environment, limit, "/bin/bash");
@@ -70,14 +72,14 @@ impl Runner {
     }
 
     fn add_case(&mut self, name: &str, first: &str, limit: Option<u32>, interpreter: &str) {
-        let limit = limit.map(|seconds| format!("timeout -k 10 {seconds} ")).unwrap_or_default();
+        let limit = limit.map(|seconds| format!("{TIME_LIMIT}{seconds} ")).unwrap_or_default();
         self.cases +=
             &format!("    {name}) {first}{limit}{interpreter} {}/{name} ;;\n", self.folder);
     }
 
     /// The command that runs what was added as `name`.
     pub fn command(&self, name: &str) -> String {
-        format!("/bin/bash {}/run {name}", self.folder)
+        format!("/bin/bash {}/{RUNNER} {name}", self.folder)
     }
 
     /// The commands that write every file.
@@ -94,7 +96,7 @@ impl Runner {
             &run,
             &[("#@SETUP@\n", setup), ("#@CASES@\n", self.cases.as_str().into())],
         );
-        self.files.clone().then(heredoc(&format!("{}/run", self.folder), run))
+        self.files.clone().then(heredoc(&format!("{}/{RUNNER}", self.folder), run))
     }
 }
 
@@ -123,14 +125,16 @@ fn environment(job: &mut Job) -> Text {
     let mut lines = Text::default();
     if env.values().any(|value| matches!(value, EnvValue::Parameter(_))) {
         let region = job.preset.cluster.region.as_ref().map(|region| format!("--region {region} "));
-        lines
-            .push(text::fill(shell::body_of(FROM_SSM), &[("REGION", &region.unwrap_or_default())]));
+        lines.push(text::fill(
+            shell::body_of(FROM_SSM_FUNCTION),
+            &[("REGION", &region.unwrap_or_default())],
+        ));
     }
     lines.push("environment() {\n");
     for (name, variable) in job.variables() {
         lines.push(match variable {
             Variable::Quoted(value) => format!("  export {name}={value}\n").into(),
-            Variable::Parameter(path) => format!("  from_ssm {name} {path}\n").into(),
+            Variable::Parameter(path) => format!("  {FROM_SSM} {name} {path}\n").into(),
             // `read` keeps the final newlines that $(...) would drop.
             Variable::Base64(value) => value.between(
                 &format!("  IFS= read -rd '' {name} < <(base64 -d <<<'"),

@@ -4,17 +4,17 @@
 use super::runner::Runner;
 use super::{Call, Job, Parts, SIGNATURE, Text};
 use crate::eks::Os;
+use crate::eks::scaffolding::{PART_PREFIX, RUNNER, WAIT_FOR_NODE};
 use crate::preset::{JoinTest, PartKind, Stage};
 use crate::syntax::{shell, text};
 
 pub const FOLDER: &str = "/var/lib/nodesmith";
 const LOG: &str = "/var/log/nodesmith.log";
 const UNITS: &str = "/etc/systemd/system";
-const WAIT: &str = "wait-for-node";
 
 const EVERY_BOOT_UNIT: &str = include_str!("templates/every-boot.service");
 const POST_UNIT: &str = include_str!("templates/post.service");
-const WAIT_FOR_NODE: &str = include_str!("templates/wait-for-node.sh");
+const WAIT_SCRIPT: &str = include_str!("templates/wait-for-node.sh");
 const GET_NODE_BY_CURL: &str = include_str!("templates/get-node-curl.sh");
 const GET_NODE_BY_KUBECTL: &str = include_str!("templates/get-node-kubectl.sh");
 
@@ -48,7 +48,7 @@ fn stages(job: &mut Job) -> Vec<Text> {
         let scripts =
             preset.bootstrap.extra_parts.iter().filter(|part| part.kind == PartKind::Script);
         for (part, number) in scripts.zip(1..) {
-            let name = format!("part-{number}");
+            let name = format!("{PART_PREFIX}{number}");
             runner.add_part(job, &name, &part.text, &part.path);
             first += &format!("{} || true\n", runner.command(&name));
         }
@@ -58,7 +58,7 @@ fn stages(job: &mut Job) -> Vec<Text> {
     }
     if job.waits_for_join() {
         runner.add_own(
-            WAIT,
+            WAIT_FOR_NODE,
             wait_for_node(preset.os, commands.post_waits_for).into(),
             Some(commands.join_limit()),
         );
@@ -129,8 +129,8 @@ fn post_unit(job: &Job) -> String {
     if !job.waits_for_join() {
         return String::new();
     }
-    let mut steps = format!("bash {FOLDER}/run {WAIT}; touch {FOLDER}/post.started");
-    steps.extend(job.preset.runs(Stage::Post).then(|| format!("; bash {FOLDER}/run post")));
+    let mut steps = format!("bash {FOLDER}/{RUNNER} {WAIT_FOR_NODE}; touch {FOLDER}/post.started");
+    steps.extend(job.preset.runs(Stage::Post).then(|| format!("; bash {FOLDER}/{RUNNER} post")));
     steps.extend(job.signals().then(|| format!("; touch {FOLDER}/post.ok")));
     let finally = if job.signals() {
         format!("ExecStopPost=/usr/bin/touch {FOLDER}/post.ended\n")
@@ -148,6 +148,6 @@ fn wait_for_node(os: Os, test: JoinTest) -> String {
             r#" | jq -e 'any(.status.conditions[]; .type == "Ready" and .status == "True")'"#
         }
     };
-    let script = WAIT_FOR_NODE.replace("#@GET_NODE@\n", shell::body_of(get_node));
+    let script = WAIT_SCRIPT.replace("#@GET_NODE@\n", shell::body_of(get_node));
     text::fill(&script, &[("KUBELET", os.kubelet_unit()), ("FILTER", filter)])
 }

@@ -2,12 +2,15 @@
 
 use super::stages::Variable;
 use super::{Job, Text, setup};
+use crate::eks::scaffolding::{
+    AFTER_JOIN, AT_BOOT, GET_PARAMETER, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
+};
 use crate::preset::{JoinTest, Preset, Stage};
 use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
 use crate::syntax::text;
 
 const RUN: &str = include_str!("templates/run.ps1");
-const WAIT_FOR_NODE: &str = include_str!("templates/wait-for-node.ps1");
+const WAIT_SCRIPT: &str = include_str!("templates/wait-for-node.ps1");
 const TASK: &str = include_str!("templates/task.ps1");
 
 /// Unlike ProgramData, only administrators can write there.
@@ -23,7 +26,7 @@ pub fn stages(job: &mut Job) -> (Text, Vec<Text>) {
     for &stage in Stage::ALL {
         if preset.blocks(stage).next().is_some() {
             let script = job.cfn_init(stage).unwrap_or_else(|| setup::script(job, stage).into());
-            files.push(own_file(&format!("{stage}-setup"), script));
+            files.push(own_file(&format!("{stage}{SETUP_SUFFIX}"), script));
         }
         if let Some(script) = preset.commands.scripts.get(&stage) {
             files.push(job.write_file(
@@ -33,7 +36,7 @@ pub fn stages(job: &mut Job) -> (Text, Vec<Text>) {
             ));
         }
     }
-    files.push(own_file("run", runner(job)));
+    files.push(own_file(RUNNER, runner(job)));
     if let Some(script) = job.signal_script("") {
         files.push(
             own_file("signal", script)
@@ -59,15 +62,15 @@ pub fn stages(job: &mut Job) -> (Text, Vec<Text>) {
             .into(),
     );
     if preset.runs(Stage::EveryBoot) {
-        let file = own_file("at-boot", in_sequence(preset, Stage::EveryBoot).into());
+        let file = own_file(AT_BOOT, in_sequence(preset, Stage::EveryBoot).into());
         sections.push(
             file.then(task("every-boot", "at-boot.ps1", "") + &in_new_process("at-boot.ps1\"")),
         );
     }
     if job.waits_for_join() {
-        let wait = own_file("wait-for-node", wait_for_node(preset.commands.post_waits_for).into());
+        let wait = own_file(WAIT_FOR_NODE, wait_for_node(preset.commands.post_waits_for).into());
         sections.push(
-            wait.then(own_file("after-join", after_join(job).into()))
+            wait.then(own_file(AFTER_JOIN, after_join(job).into()))
                 .then(task("post", "after-join.ps1", "") + &start("post")),
         );
     }
@@ -90,7 +93,7 @@ fn start(task: &str) -> String {
 fn runs(preset: &Preset, stage: Stage) -> Vec<String> {
     let limit =
         preset.commands.limit(stage).map(|seconds| format!(" {seconds}")).unwrap_or_default();
-    let setup = preset.blocks(stage).next().map(|_| format!("{stage}-setup{limit}"));
+    let setup = preset.blocks(stage).next().map(|_| format!("{stage}{SETUP_SUFFIX}{limit}"));
     setup
         .into_iter()
         .chain(preset.commands.scripts.get(&stage).map(|_| format!("{stage}{limit}")))
@@ -109,7 +112,7 @@ fn in_sequence(preset: &Preset, stage: Stage) -> String {
 fn after_join(job: &Job) -> String {
     let mark = |name| format!("Set-Content \"$PSScriptRoot\\post.{name}\" ''");
     let wait = format!(
-        "& \"$PSScriptRoot\\run.ps1\" wait-for-node {}\nif ($LASTEXITCODE) {{ exit $LASTEXITCODE }}\n",
+        "& \"$PSScriptRoot\\run.ps1\" {WAIT_FOR_NODE} {}\nif ($LASTEXITCODE) {{ exit $LASTEXITCODE }}\n",
         job.preset.commands.join_limit()
     );
     let steps = format!("{wait}{}\n{}", mark("started"), in_sequence(job.preset, Stage::Post));
@@ -133,7 +136,7 @@ fn runner(job: &mut Job) -> Text {
             Variable::Quoted(value) => value.into(),
             Variable::Base64(value) => value.between(DECODE_BEFORE, DECODE_AFTER),
             Variable::Parameter(path) => {
-                format!("(Get-SSMParameter -Name '{path}' -WithDecryption $true).Value").into()
+                format!("{GET_PARAMETER}{path}' -WithDecryption $true).Value").into()
             }
         };
         environment.push(value.between(&format!("    $env:{name} = "), "\n"));
@@ -156,5 +159,5 @@ fn wait_for_node(test: JoinTest) -> String {
             " -and (($node | Out-String | ConvertFrom-Json).status.conditions | Where-Object { $_.type -eq 'Ready' -and $_.status -eq 'True' })"
         }
     };
-    text::fill(WAIT_FOR_NODE, &[("FILTER", filter)])
+    text::fill(WAIT_SCRIPT, &[("FILTER", filter)])
 }

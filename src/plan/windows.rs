@@ -4,6 +4,7 @@ use super::kubelet::Kubelet;
 use super::{CLUSTER_DNS, Call, Hole, Job, SIGNATURE, Source, Text, tasks};
 use crate::eks::Os;
 use crate::eks::kubelet::Flag;
+use crate::eks::scaffolding::{EXCLUDED_SNAT_VARIABLE, SERVICE_CIDR_VARIABLE};
 use crate::finding::KeyPath;
 use crate::preset::Key;
 use crate::syntax::text;
@@ -17,7 +18,7 @@ const ON_FAILURE_SIGNAL: &str = r#"$bootstrapped = $true
 
 /// Parameters that the script also reads from a machine variable.
 const BY_VARIABLE: [(&str, &str); 2] =
-    [("-ServiceCIDR", "SERVICE_IPV4_CIDR"), ("-ExcludedSnatCIDRs", "EXCLUDED_SNAT_CIDRS")];
+    [("-ServiceCIDR", SERVICE_CIDR_VARIABLE), ("-ExcludedSnatCIDRs", EXCLUDED_SNAT_VARIABLE)];
 
 /// Parameters with their quoted values.
 type Parameters = Vec<(String, Text)>;

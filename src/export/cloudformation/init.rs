@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::template::{joined, reference};
 use crate::eks::Os;
+use crate::eks::scaffolding::FINGERPRINT;
 use crate::export::job::ExportJob;
 use crate::finding::KeyPath;
 use crate::plan::{self, setup};
@@ -23,7 +24,7 @@ const WAIT_FOR_RPM: &str =
 pub fn fingerprint(preset: &Preset) -> String {
     let digest = Sha256::digest(Value::from(Init::of(preset).finish()).to_string());
     format!(
-        "# Fingerprint: {}\n",
+        "{FINGERPRINT}{}\n",
         text::join(digest[..8].iter().map(|byte| format!("{byte:02x}")), "")
     )
 }

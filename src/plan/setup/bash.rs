@@ -1,6 +1,7 @@
 //! Set-up in bash.
 
 use super::helpers_for;
+use crate::eks::scaffolding::SETUP_HEADING;
 use crate::finding::KeyPath;
 use crate::plan::Job;
 use crate::preset::setup::{
@@ -39,7 +40,7 @@ pub fn argv(command: &Command, script: Option<&str>) -> Vec<String> {
 }
 
 fn block(job: &mut Job, block: &Block) -> String {
-    let mut lines = format!("echo {}\n", shell::quote(&format!("Set-up: {}", block.name)));
+    let mut lines = format!("echo {}\n", shell::quote(&format!("{SETUP_HEADING}{}", block.name)));
     if block
         .works()
         .any(|work| matches!(work, Work::Service(service) if !service.restart_on.is_empty()))

@@ -1,6 +1,7 @@
 //! Set-up in Windows PowerShell 5.1. It has no here-string, since it stands inside one.
 
 use super::helpers_for;
+use crate::eks::scaffolding::SETUP_HEADING;
 use crate::finding::KeyPath;
 use crate::plan::Job;
 use crate::preset::setup::{Block, Command, Content, Download, Element, Service, Work};
@@ -48,7 +49,7 @@ pub fn step(command: &Command, is_test: bool) -> String {
 }
 
 fn block(job: &mut Job, block: &Block) -> String {
-    let mut lines = format!("'Set-up: {}'\n$restart = @{{}}\n", block.name);
+    let mut lines = format!("'{SETUP_HEADING}{}'\n$restart = @{{}}\n", block.name);
     for (position, Element { source, work }) in block.elements.iter().enumerate() {
         let marks = text::join(
             block.restarted_by(work).iter().map(|service| format!("$restart[{service}] = $true")),
