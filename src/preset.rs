@@ -10,6 +10,7 @@ pub mod library;
 pub mod locate;
 mod lower;
 mod model;
+mod needs_you;
 mod outline;
 mod place;
 mod reader;
@@ -21,6 +22,7 @@ pub use document::{Document, Origin};
 pub use field::{Field, Key, Kind, Scope};
 pub use lower::lower;
 pub use model::*;
+pub use needs_you::NEEDS_YOU;
 pub use place::{Entry, Place, Recipe};
 
 /// The version of the preset's keys, and of the user data that they render to.

@@ -10,7 +10,7 @@ mod stack;
 mod unit;
 
 use super::reader::{Reader, scalar};
-use super::{Cluster, Document, ExportOptions, FORMAT, Group, Key, Kind, Preset, Sizes};
+use super::{Cluster, Document, ExportOptions, FORMAT, Group, Key, Kind, Preset, Sizes, needs_you};
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
 use crate::finding::{Finding, Rule, invalid};
 use crate::syntax::{hcl, text};
@@ -42,6 +42,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     };
     recipes::lower(&mut reader, &mut preset);
     preset.setup.extend(setup::lower(&mut reader, os));
+    reader.findings.extend(needs_you::open_comments(document, &preset));
     preset.given = reader.given;
     (preset, reader.findings)
 }

@@ -1,0 +1,48 @@
+//! The `NEEDS YOU` comments that an import or a migration leaves in a preset.
+
+use std::collections::HashSet;
+
+use super::{Document, Preset};
+use crate::finding::{Finding, Rule};
+use crate::syntax::scan;
+use crate::syntax::source::File;
+
+/// How such a comment starts, after its `# `.
+pub const NEEDS_YOU: &str = "NEEDS YOU";
+
+/// A warning for each comment. One inside a stage is at that line of the stage's script, which may
+/// be a file of its own. Any other is at its line of the document.
+pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
+    let (mut findings, mut in_scripts) = (Vec::new(), HashSet::new());
+    for (stage, script) in &preset.commands.scripts {
+        for (offset, reason) in comments_in(script) {
+            findings.push(warning(reason).in_value(stage.key(), script, offset));
+            in_scripts.insert(reason);
+        }
+    }
+    let text = document.to_string();
+    let mut file = None;
+    for (offset, reason) in comments_in(&text).filter(|(_, reason)| !in_scripts.contains(reason)) {
+        let file = file.get_or_insert_with(|| File::new(&document.origin.label(), text.clone()));
+        findings.push(warning(reason).there(Some(file.at(offset))));
+    }
+    findings
+}
+
+/// The offset of each comment, and the rest of its line.
+fn comments_in(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    scan::offsets_of(text, NEEDS_YOU).filter_map(|offset| {
+        let before = text[..offset].trim_end_matches(' ').strip_suffix('#')?;
+        let line_start = before.trim_end_matches([' ', '\t']);
+        let reason = text[offset + NEEDS_YOU.len()..].lines().next().unwrap_or_default();
+        (line_start.is_empty() || line_start.ends_with('\n')).then_some((offset, reason))
+    })
+}
+
+fn warning(reason: &str) -> Finding {
+    let reason = reason.trim_start_matches(':').trim().trim_end_matches('.');
+    let separator = if reason.is_empty() { "" } else { ": " };
+    let message = format!("a {NEEDS_YOU} comment is still open{separator}{reason}");
+    Finding::warning(Rule::NeedsYou, message)
+        .help("deal with it, then delete the comment from the preset's file")
+}
