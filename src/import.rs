@@ -4,20 +4,25 @@
 mod assignments;
 mod configs;
 mod draft;
+mod environment;
 mod finish;
+mod framing;
 mod from_group;
+mod group_keys;
 mod idioms;
 mod init;
 mod jq;
 mod migrate;
 mod options;
 mod own;
+mod removals;
 mod report;
 mod script_text;
 mod scripts;
 mod split;
 #[cfg(test)]
 mod tests;
+mod tool_defaults;
 
 pub use finish::Imported;
 pub use from_group::open_systems;
@@ -26,6 +31,7 @@ pub use report::Report;
 
 use anyhow::{Result, bail};
 
+use crate::finding::safe_to_show;
 use crate::preset::{Document, Key};
 use crate::read::{Contents, Group};
 use crate::syntax::text;
@@ -35,7 +41,7 @@ use finish::finish;
 /// The group of that name, or the only one.
 pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Group> {
     let names = || contents.groups.iter().map(|group| group.name.as_str());
-    let listed = text::join(names(), ", ");
+    let listed = safe_to_show(&text::join(names(), ", "));
     match (contents.groups.as_slice(), wanted) {
         ([], _) if let Some(fault) = contents.findings.first() => {
             bail!(

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use super::input::{self, Facts};
 use super::{Outcome, output};
 use crate::eks::Os;
+use crate::export;
 use crate::import::{self, Imported, Report};
 use crate::preset::locate::Located;
 use crate::read::Reading;
 use crate::syntax::text;
 use crate::system::files::{self, Access};
-use crate::{export, finding};
 
 #[derive(clap::Args)]
 #[group(id = "source")]
@@ -102,10 +102,7 @@ fn account(report: &Report, name: &str) -> String {
                 };
                 account += &format!("  {file}{:>3} | {}\n", line.at.line + 1, line.at.shown());
             }
-            account.extend(
-                (!run[0].why.is_empty())
-                    .then(|| format!("      = {}\n", finding::safe_to_show(&run[0].why))),
-            );
+            account.extend((!run[0].why.is_empty()).then(|| format!("      = {}\n", run[0].why)));
         }
         account.push('\n');
     }

@@ -1,80 +1,129 @@
 //! The pieces that are data: NodeConfig, Bottlerocket's settings and cloud-config.
 
-use super::draft::Draft;
-use super::report::Disposition;
+use std::collections::HashMap;
+
+use super::draft::{Draft, is_scalar};
+use super::report::line_id;
 use super::script_text::extra_part;
 use super::{options, own};
 use crate::eks::SIGNATURE;
 use crate::node::{Kind, Piece};
-use crate::syntax::source::Mapped;
-use crate::syntax::tree::Tree;
+use crate::preset::Key;
+use crate::syntax::source::{At, Mapped};
+use crate::syntax::tree::{self, Tree};
 
-/// A piece that is data, and not a script.
+/// Does nothing with a piece of another kind.
 pub fn import(draft: &mut Draft, piece: &Piece) {
     match piece.kind {
-        _ if piece.fault.is_some() => return,
-        Kind::NodeConfig if piece.is_from_eks => {
-            let mut spec = piece.body().clone();
-            spec.take("kubelet.config");
-            options::node_config(draft, spec);
-        }
-        Kind::NodeConfig => piece
-            .documents
-            .iter()
-            .for_each(|document| options::node_config(draft, document.key("spec").clone())),
-        Kind::Settings => {
-            let mut settings = piece.body().clone();
-            own::settings(draft, &mut settings);
-            options::settings(draft, settings);
-        }
-        Kind::CloudConfig => return cloud_config(draft, piece),
-        _ => return,
+        Kind::NodeConfig => node_config(draft, piece),
+        Kind::Settings => settings(draft, piece),
+        Kind::CloudConfig => cloud_config(draft, piece),
+        _ => {}
     }
-    let is_read = |key: &str| ["apiVersion", "kind", "metadata", "spec", "settings"].contains(&key);
-    let entries = piece.documents.iter().flat_map(Tree::entries);
-    for (key, value) in entries.filter(|(key, _)| !is_read(key)) {
-        let why = "the node ignored this key, which stands too high";
-        draft.report.mark(&value.places(), Disposition::NeedsYou, why);
-        draft.keep(
-            &format!("{key}: {}", value.to_json()),
-            "NEEDS YOU: the node ignored this key, which stands too high.",
-        );
-    }
-    let values: Vec<_> = piece
-        .body()
-        .walk()
-        .iter()
-        .filter(|node| node.str().contains('\n'))
-        .flat_map(|node| node.places())
-        .collect();
-    let is_comment = |row: &Mapped| {
-        row.trim_start().starts_with('#')
-            && !row.contains(SIGNATURE)
-            && row.at(0).is_some_and(|at| !values.contains(&at))
-    };
-    draft
-        .keep(&piece.text.rows().filter(is_comment).collect::<Mapped>(), "Comments of the source:");
 }
 
-/// Its `runcmd` is imported as a script.
+fn node_config(draft: &mut Draft, piece: &Piece) {
+    for document in &piece.documents {
+        draft.report.expect(&places_of_values(document));
+        let mut rest = document.clone();
+        let mut spec = rest.take("spec");
+        if piece.is_from_eks {
+            options::max_pods_of_eks(draft, &spec.take("kubelet.config.maxPods"));
+            draft.leave_to_eks(&Key::ClusterDnsIp, &spec.take("kubelet.config.clusterDNS"));
+        }
+        options::node_config(draft, spec);
+        for header in ["apiVersion", "kind"] {
+            draft.report.carried(&rest.take(header).places());
+        }
+        ignored_keys(draft, &rest);
+    }
+    layout(draft, &piece.text, &piece.documents);
+}
+
+fn settings(draft: &mut Draft, piece: &Piece) {
+    draft.report.expect(&places_of_values(piece.document()));
+    let mut rest = piece.document().clone();
+    let mut settings = rest.take("settings");
+    own::settings(draft, &mut settings);
+    options::settings(draft, settings);
+    ignored_keys(draft, &rest);
+    layout(draft, &piece.text, &piece.documents);
+}
+
+fn ignored_keys(draft: &mut Draft, document: &Tree) {
+    for (key, value) in document.entries().iter().filter(|(_, value)| value.is_set()) {
+        draft.needs_you_for(key, value, "the node ignored this key at the top level");
+    }
+}
+
+/// Its `runcmd` is imported as a script, and the rest stays a part.
 fn cloud_config(draft: &mut Draft, piece: &Piece) {
+    let mut others = piece.document().clone();
+    others.take("runcmd");
+    if !others.is_set() {
+        return layout(draft, &piece.text, &piece.documents);
+    }
+    let (mut commands, mut rest) = (Mapped::default(), Mapped::default());
     let mut is_in_commands = false;
-    let stays = |row: &Mapped| {
-        is_in_commands = if row.starts_with(char::is_alphabetic) {
-            row.starts_with("runcmd")
-        } else {
-            is_in_commands
-        };
-        !is_in_commands
-    };
-    let rest: Mapped = piece.text.rows().filter(stays).collect();
+    for row in piece.text.rows() {
+        if row.starts_with(|c: char| c.is_alphabetic() || c == '"' || c == '\'') {
+            let key = row.split(':').next().unwrap_or_default();
+            is_in_commands = key.trim_matches(['"', '\'', ' ']) == "runcmd";
+        }
+        if is_in_commands { commands.push(row) } else { rest.push(row) }
+    }
+    let is_cut_cleanly = tree::from_yaml(&rest)
+        .is_ok_and(|read| read.first().is_some_and(|first| first.to_json() == others.to_json()));
+    if is_cut_cleanly {
+        layout(draft, &commands, &piece.documents);
+    } else {
+        // With flow style or an alias the lines cannot be cut apart, and JSON is YAML too.
+        layout(draft, &piece.text, &piece.documents);
+        draft.report.rewritten(&others.places(), "these keys are now JSON, apart from `runcmd`");
+        rest = Mapped::on(others.to_json().to_string(), others.at.clone());
+    }
     let calls = rest
         .rows()
         .filter(|row| row.contains("/etc/eks/bootstrap.sh") && !row.trim_start().starts_with('#'));
     let why = "the export bootstraps the node itself; take this out of the cloud-config part, and set its arguments as options";
     draft.needs_you(&calls.collect(), why);
-    if piece.document().entries().iter().any(|(key, _)| key != "runcmd") {
-        let marker = if rest.starts_with("#cloud-config") { "" } else { "#cloud-config\n" };
-        extra_part(draft, rest.between(marker, ""));
+    let marker = if rest.starts_with("#cloud-config") { "" } else { "#cloud-config\n" };
+    extra_part(draft, rest.between(marker, ""));
+}
+
+fn values_in(document: &Tree) -> impl Iterator<Item = &Tree> {
+    document.walk().into_iter().filter(|node| node.is_set() && is_scalar(node))
+}
+
+pub fn places_of_values(document: &Tree) -> Vec<At> {
+    values_in(document).flat_map(Tree::places).collect()
+}
+
+/// Accounts for the lines of `text` that hold no value, such as a table's header, and keeps its
+/// comments. A line with a value is left for whoever takes that value.
+fn layout(draft: &mut Draft, text: &Mapped, documents: &[Tree]) {
+    let mut values: HashMap<_, Vec<&str>> = HashMap::new();
+    for value in documents.iter().flat_map(values_in) {
+        let text = value.text();
+        // A block's own place is that of its key, which holds none of its text.
+        for at in text.places() {
+            values.entry(line_id(at)).or_default().push(value.str());
+        }
     }
+    for row in text.rows() {
+        let on_this_line = row.near(0).and_then(|at| values.get(&line_id(&at)));
+        draft.report.carried(row.places().filter(|at| !values.contains_key(&line_id(at))));
+        if let Some(comment) = comment_in(&row, on_this_line.map_or(&[], Vec::as_slice)) {
+            draft.keep_comments(comment);
+        }
+    }
+}
+
+/// The comment that ends `row`, unless that text is part of one of the `values`.
+fn comment_in<'a>(row: &'a str, values: &[&str]) -> Option<&'a str> {
+    let start = if row.starts_with('#') { 0 } else { row.find(" #").or(row.find("\t#"))? };
+    let comment = row[start..].trim();
+    let bare = comment.trim_end_matches(['"', '\'', ',', ']', '}', ' ']);
+    let is_a_comment = !values.iter().any(|value| value.contains(bare));
+    (is_a_comment && !comment.contains(SIGNATURE) && comment != "#cloud-config").then_some(comment)
 }

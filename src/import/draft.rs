@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::report::{Disposition, Report};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath};
-use crate::preset::{Document, Entry, Key, Kind, Recipe, Scope};
+use crate::preset::{Document, Entry, Key, Kind, NEEDS_YOU, Recipe, Scope};
 use crate::read::Cell;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{Data, Tree};
@@ -14,28 +16,50 @@ use crate::syntax::{json, text, unknown, yaml};
 /// Exports a preset: its text, and its findings. An import is judged by what it exports to.
 pub type Render<'a> = &'a dyn Fn(&Document) -> (String, Vec<Finding>);
 
+pub const WRONG_SHAPE: &str = "the preset's key for this takes a value of another shape";
+
 pub struct Draft {
     pub tree: Tree,
     pub os: Os,
     pub mode: AmiMode,
     pub tool: Target,
+    /// The source is an export of ours, so the next export writes its look-ups again.
+    pub is_of_our_export: bool,
     pub report: Report,
     pub findings: Vec<Finding>,
     changed: BTreeSet<Key>,
-    /// Text that the preset keeps only as a comment, under its reason.
-    aside: Vec<(String, String)>,
+    /// The fields that were given a value which is not known from the file.
+    unresolved: BTreeSet<Key>,
+    comments: Vec<KeptText>,
+}
+
+/// Text that the preset keeps only as a comment.
+struct KeptText {
+    heading: String,
+    text: String,
 }
 
 impl Draft {
     pub fn new(tree: Tree, (os, mode): Cell) -> Self {
-        let (tool, report, findings, changed, aside) = Default::default();
-        Self { tree, os, mode, tool, report, findings, changed, aside }
+        Self {
+            tree,
+            os,
+            mode,
+            tool: Target::default(),
+            is_of_our_export: false,
+            report: Report::default(),
+            findings: Vec::new(),
+            changed: BTreeSet::new(),
+            unresolved: BTreeSet::new(),
+            comments: Vec::new(),
+        }
     }
 
     pub fn get(&self, key: Key) -> &Tree {
         key.field().path.split('.').fold(&self.tree, |node, name| node.key(name))
     }
 
+    /// Whoever takes a value has to put it back, or to say what became of it.
     pub fn take(&mut self, key: Key) -> Tree {
         self.changed.extend(self.get(key).is_set().then_some(key));
         self.tree.take(key.field().path)
@@ -45,168 +69,254 @@ impl Draft {
         self.changed.contains(&key)
     }
 
+    pub fn is_unresolved(&self, key: Key) -> bool {
+        self.unresolved.contains(&key)
+    }
+
     pub fn set(&mut self, key: Key, value: &str, at: Option<At>) {
         self.put(key, Tree::string(value, at));
     }
 
-    /// Tables merge, and anything else replaces. What is unknown is left out, and said to be.
-    pub fn put(&mut self, key: Key, node: Tree) {
-        self.report.mark(&node.places(), Disposition::Carried, "");
-        let node = match key.kind() {
-            Kind::List | Kind::Args | Kind::Parts | Kind::Blocks => {
-                Tree::list(node.each().to_vec(), node.at)
-            }
-            Kind::Text | Kind::Choice(_) if node.items().is_empty() => {
-                Tree { at: node.at.clone(), ..node.text().into() }
-            }
-            Kind::Text => {
-                Tree::string(text::join(node.items().iter().map(Tree::str), ","), node.at)
-            }
-            Kind::Map | Kind::Env if !node.is_unknown() => {
-                let as_text = |(name, value): &(String, Tree)| {
-                    (
-                        name.clone(),
-                        if value.entries().is_empty() {
-                            Tree::string(value.str(), value.at.clone())
-                        } else {
-                            value.clone()
-                        },
-                    )
-                };
-                Tree::map(node.entries().iter().map(as_text), node.at.clone())
-            }
-            _ => node,
-        };
-        if let Some(node) = self.known(key, &key.path(), node).filter(Tree::is_set) {
-            self.changed.insert(key);
-            self.tree.merge(node.under(key.field().path));
+    /// Tables merge, and anything else replaces. A value that is unknown, of the wrong shape or
+    /// replaced is kept as a comment.
+    pub fn put(&mut self, key: Key, value: Tree) {
+        if !fits(key.kind(), &value) {
+            return self.needs_you_for(&key.path(), &value, WRONG_SHAPE);
+        }
+        self.report.carried(&value.places());
+        let value = self.known(key, &key.path(), shaped(key.kind(), value));
+        let Some(value) = value.filter(Tree::is_set) else { return };
+        self.keep_replaced(replaced(&key.path(), self.get(key), &value));
+        self.changed.insert(key);
+        self.tree.merge(value.under(key.field().path));
+    }
+
+    /// Merges two tables that one field holds as text. What is replaced is kept as a comment.
+    pub fn merged(&mut self, path: &KeyPath, mut earlier: Tree, later: Tree) -> Tree {
+        self.keep_replaced(replaced(path, &earlier, &later));
+        earlier.merge(later);
+        earlier
+    }
+
+    fn keep_replaced(&mut self, values: Vec<(KeyPath, Tree)>) {
+        for (path, value) in values {
+            let why = "this is given twice, and the preset has the other value";
+            self.needs_you_for(&path, &value, why);
         }
     }
 
-    /// Adds to a list, unless it is there.
+    /// Adds to a list. Only blocks and parts are added a second time.
     pub fn push(&mut self, key: Key, item: Tree) {
-        let mut items = self.get(key).each().to_vec();
-        self.report.mark(&item.places(), Disposition::Carried, "");
-        if key.kind() == Kind::Blocks
-            || key.kind() == Kind::Parts
-            || items.iter().all(|earlier| earlier.str() != item.str())
-        {
-            let at = items.first().unwrap_or(&item).at.clone();
-            items.extend(self.known(key, &key.path(), item));
-            self.changed.insert(key);
-            self.tree.merge(Tree::list(items, at).under(key.field().path));
+        self.report.carried(&item.places());
+        let may_repeat = matches!(key.kind(), Kind::Blocks | Kind::Parts);
+        if !may_repeat && self.get(key).each().iter().any(|earlier| earlier.str() == item.str()) {
+            return;
         }
+        let mut items = self.get(key).each().to_vec();
+        let at = items.first().unwrap_or(&item).at.clone();
+        items.extend(self.known(key, &key.path(), item));
+        self.changed.insert(key);
+        self.tree.merge(Tree::list(items, at).under(key.field().path));
     }
 
-    fn known(&mut self, key: Key, path: &KeyPath, node: Tree) -> Option<Tree> {
-        let at = node.at.clone();
-        let data = match node.data {
+    /// `value` without the parts that are not known from the file.
+    fn known(&mut self, key: Key, path: &KeyPath, value: Tree) -> Option<Tree> {
+        if value.at.is_none() && value.is_unknown() {
+            return None;
+        }
+        if unknown::is_in(&value.text()) {
+            self.leave_unset(key, path, &value);
+            return None;
+        }
+        let data = match value.data {
             Data::Null => return None,
-            _ if at.is_none() && node.is_unknown() => return None,
             Data::List(items) => Data::List(
                 items.into_iter().filter_map(|item| self.known(key, path, item)).collect(),
             ),
             Data::Map(entries) => {
-                let entry = |(name, value): (String, Tree)| {
-                    let value = if unknown::is_in(&name) && !unknown::is_in(value.str()) {
-                        Tree::string(&name, value.at)
-                    } else {
-                        value
-                    };
-                    Some((
-                        name.clone(),
-                        self.known(key, &path.key(&unknown::reveal(&name)), value)?,
-                    ))
-                };
-                Data::Map(entries.into_iter().filter_map(entry).collect())
-            }
-            _ if unknown::is_in(&node.text()) && key.scope() == Scope::Node => {
-                let why = "this is only known at deploy or boot time, so it cannot be a literal in a preset";
-                self.needs_you(&Mapped::on(format!("{path} = {}", node.text().as_str()), at), why);
-                return None;
-            }
-            _ if unknown::is_in(&node.text()) => {
-                let why =
-                    "what is not a literal is left unset, for the export to look up or ask for";
-                self.report.mark(&at, Disposition::Rewritten, why);
-                return None;
+                let mut known = Vec::new();
+                for (name, value) in entries {
+                    let path = path.key(&unknown::reveal(&name));
+                    if unknown::is_in(&name) {
+                        self.leave_unset(key, &path, &value);
+                    } else if let Some(value) = self.known(key, &path, value) {
+                        known.push((name, value));
+                    }
+                }
+                Data::Map(known)
             }
             data => data,
         };
-        Some(Tree::new(data, at))
+        Some(Tree::new(data, value.at))
+    }
+
+    fn leave_unset(&mut self, key: Key, path: &KeyPath, value: &Tree) {
+        self.unresolved.insert(key);
+        let is_looked_up = key.scope() == Scope::Cluster || key == Key::Subnets;
+        if key.scope() == Scope::Node || !(is_looked_up || self.is_of_our_export) {
+            let why =
+                "this is only known at deploy or boot time, so it cannot be a literal in a preset";
+            return self.needs_you_for(path, value, why);
+        }
+        if key.scope() == Scope::Cluster && self.get(key).is_set() {
+            let why = "the preset has the literal that the file gives for this elsewhere";
+            return self.report.rewritten(&value.at, why);
+        }
+        let why = "what is not a literal is left unset, for the export to look up or ask for";
+        self.report.rewritten(&value.at, why);
+        if !self.is_of_our_export {
+            self.keep(
+                &assignment(path, value),
+                "Left unset, for the export to look up or ask for:",
+            );
+        }
     }
 
     pub fn rewrote(&mut self, text: &Mapped, why: &str) {
-        self.report.mark(text.places(), Disposition::Rewritten, why);
+        self.report.rewritten(text.places(), why);
     }
 
     pub fn needs_you(&mut self, text: &Mapped, why: &str) {
         self.report.mark(text.places(), Disposition::NeedsYou, why);
-        self.keep(text, &format!("NEEDS YOU: {why}."));
+        self.keep(text, &format!("{NEEDS_YOU}: {why}."));
+    }
+
+    /// Keeps `name = value` as a comment that needs the operator.
+    pub fn needs_you_for(&mut self, name: &impl ToString, value: &Tree, why: &str) {
+        self.report.mark(&value.places(), Disposition::NeedsYou, why);
+        self.keep(&assignment(name, value), &format!("{NEEDS_YOU}: {why}."));
     }
 
     /// Keeps text as a comment below the preset.
     pub fn keep(&mut self, text: &str, heading: &str) {
+        if text.trim().is_empty() {
+            return;
+        }
         let text = text::with_final_newline(&unknown::reveal(text.trim_matches('\n')));
-        match self.aside.iter_mut().find(|(own, _)| own == heading) {
-            _ if text.trim().is_empty() => {}
-            Some((_, earlier)) => *earlier += &text,
-            None => self.aside.push((heading.to_owned(), text)),
+        let heading = unknown::reveal(heading);
+        match self.comments.iter_mut().find(|comment| comment.heading == heading) {
+            Some(comment) => comment.text += &text,
+            None => self.comments.push(KeptText { heading, text }),
         }
     }
 
-    /// Takes the value at `path` out of the preset, and keeps it as a comment.
-    pub fn set_aside(&mut self, path: &KeyPath, why: &str) {
-        let Some(node) = self.tree.remove(path.segments()) else { return };
+    /// Keeps the operator's comments that have no place beside a value.
+    pub fn keep_comments(&mut self, comments: &str) {
+        self.keep(comments, "Comments of the source:");
+    }
+
+    /// Keeps a value that EKS gives to the nodes of a managed group by itself.
+    pub fn leave_to_eks(&mut self, name: &impl ToString, value: &Tree) {
+        if value.is_set() {
+            self.report.rewritten(&value.places(), "EKS adds this itself");
+            self.keep(&assignment(name, value), "Left to EKS, which adds these itself:");
+        }
+    }
+
+    /// Takes the value at `path` out of the preset, and keeps it as a comment. Returns whether
+    /// there was one.
+    pub fn set_aside(&mut self, path: &KeyPath, why: &str) -> bool {
+        let Some(value) = self.tree.remove(path.segments()) else { return false };
         // Taking the field and putting it back drops the tables that are left empty.
         if let Some(key) = Key::holding(path) {
             let rest = self.tree.take(key.field().path);
             if rest.is_set() {
                 self.tree.merge(rest.under(key.field().path));
             }
+            self.changed.insert(key);
         }
-        self.changed.extend(Key::holding(path));
-        self.report.mark(&node.places(), Disposition::NeedsYou, why);
-        let value = json::bare(&node.to_json());
-        self.keep(
-            &if value.contains('\n') {
-                format!("{path} =\n{value}")
-            } else {
-                format!("{path} = {value}")
-            },
-            &format!("NEEDS YOU: {why}."),
-        );
+        self.needs_you_for(path, &value, why);
+        true
     }
 
+    /// The comment lines that go below the preset.
     pub fn comment(&self) -> String {
-        let indented = |text: &str| {
-            text.lines()
-                .map(|line| format!("  {}\n", text::printable(line).replace('\t', "    ")))
-                .collect::<String>()
-        };
-        self.aside
-            .iter()
-            .map(|(heading, text)| {
-                format!("\n{}", yaml::comment(&format!("{heading}\n{}", indented(text))))
-            })
-            .collect()
+        let mut all = String::new();
+        for KeptText { heading, text } in &self.comments {
+            let mut block = format!("{heading}\n");
+            for line in text.lines() {
+                block += &format!("  {}\n", text::printable(line).replace('\t', "    "));
+            }
+            all += &format!("\n{}", yaml::comment(&block));
+        }
+        all
     }
 
     /// `base`, with the fields that have changed.
     pub fn written(&self, base: &Document) -> Document {
         let mut document = base.clone();
         for &key in &self.changed {
-            let node = self.get(key);
-            document.set_data(
-                key,
-                &if node.is_set() { node.to_json() } else { serde_json::Value::Null },
-            );
+            let value = self.get(key);
+            document.set_data(key, &if value.is_set() { value.to_json() } else { Value::Null });
         }
-        // A recipe's header alone would ask for its keys.
+        // A recipe's header with no keys below it would be an error.
         let is_empty = |recipe: &Recipe| !self.tree.key("recipes").key(recipe.id()).is_set();
         for recipe in document.recipes().into_iter().filter(is_empty) {
             document.delete(Entry::Recipe(recipe));
         }
         document
     }
+}
+
+pub fn is_scalar(value: &Tree) -> bool {
+    value.entries().is_empty() && value.items().is_empty()
+}
+
+/// Whether a field of this kind can hold all of `value`.
+fn fits(kind: Kind, value: &Tree) -> bool {
+    match kind {
+        _ if !value.is_set() || value.is_unknown() => true,
+        Kind::Text | Kind::Choice(_) => value.each().iter().all(is_scalar),
+        Kind::Map | Kind::Env => {
+            !value.entries().is_empty()
+                && value.entries().iter().all(|(_, entry)| entry.items().is_empty())
+        }
+        _ => true,
+    }
+}
+
+/// `value` in the form that a field of this kind has.
+fn shaped(kind: Kind, value: Tree) -> Tree {
+    match kind {
+        Kind::List | Kind::Args | Kind::Parts | Kind::Blocks => {
+            Tree::list(value.each().to_vec(), value.at)
+        }
+        Kind::Text | Kind::Choice(_) if value.items().is_empty() => as_text(&value),
+        Kind::Text => Tree::string(text::join(value.items().iter().map(Tree::str), ","), value.at),
+        Kind::Map | Kind::Env if !value.is_unknown() => {
+            let entries = value.entries().iter().map(|(name, entry)| {
+                (name, if is_scalar(entry) { as_text(entry) } else { entry.clone() })
+            });
+            Tree::map(entries, value.at.clone())
+        }
+        _ => value,
+    }
+}
+
+fn as_text(scalar: &Tree) -> Tree {
+    Tree { at: scalar.at.clone(), ..scalar.text().into() }
+}
+
+/// The operator's values in `earlier` that a merge of `later` would change.
+fn replaced(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)> {
+    if !earlier.entries().is_empty() && matches!(later.data, Data::Map(_)) {
+        let entries = later.entries().iter();
+        return entries
+            .flat_map(|(name, value)| replaced(&path.key(name), earlier.key(name), value))
+            .collect();
+    }
+    let is_changed = earlier.is_set()
+        && earlier.at.is_some()
+        && !spelling(earlier).eq_ignore_ascii_case(&spelling(later));
+    if is_changed { vec![(path.clone(), earlier.clone())] } else { Vec::new() }
+}
+
+fn spelling(value: &Tree) -> String {
+    json::bare(&value.to_json())
+}
+
+fn assignment(name: &impl ToString, value: &Tree) -> String {
+    let value = spelling(value);
+    let separator = if value.contains('\n') { '\n' } else { ' ' };
+    format!("{} ={separator}{value}", name.to_string())
 }

@@ -4,21 +4,35 @@ use super::draft::Draft;
 use super::report::Report;
 use crate::finding::{Finding, Severity};
 use crate::preset::{self, Document, Key, Scope};
+use crate::syntax::source::Mapped;
 
 pub struct Imported {
     pub document: Document,
-    /// What the operator should know, apart from the disposition of each line.
+    /// What the operator should know, apart from what became of each line.
     pub findings: Vec<Finding>,
     pub report: Report,
 }
 
-/// Writes the draft into `document`. A value of the group that a preset cannot hold is left out.
+/// Writes the draft into `document`. An empty `name` leaves the document's own.
 pub fn finish(mut draft: Draft, mut document: Document, name: &str) -> Imported {
     if !name.is_empty() {
         document.origin.name =
             name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     }
-    let (_, findings) = preset::lower(&draft.written(&document));
+    for at in draft.report.unclaimed() {
+        let line = Mapped::on(at.text(), Some(at.clone()));
+        draft.needs_you(&line, "nothing in the preset stands for this");
+    }
+    review(&mut draft, &document);
+    let mut document = draft.written(&document);
+    document.append_comment(&draft.comment());
+    draft.findings.dedup();
+    Imported { document, findings: draft.findings, report: draft.report }
+}
+
+/// An invalid value for the node stays, with a warning. One for the group is set aside.
+fn review(draft: &mut Draft, base: &Document) {
+    let (_, findings) = preset::lower(&draft.written(base));
     for finding in findings.into_iter().rev().filter(Finding::is_error) {
         let path = finding.key().cloned().unwrap_or_default();
         let Some(key) = Key::holding(&path).filter(|key| draft.has_changed(*key)) else { continue };
@@ -29,8 +43,4 @@ pub fn finish(mut draft: Draft, mut document: Document, name: &str) -> Imported 
             draft.set_aside(&path, &finding.message);
         }
     }
-    let mut document = draft.written(&document);
-    document.append_comment(&draft.comment());
-    draft.findings.dedup();
-    Imported { document, findings: draft.findings, report: draft.report }
 }

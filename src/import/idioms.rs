@@ -1,5 +1,6 @@
 //! What people write in AL2's scripts, and the option that says the same on the next OS.
 
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::draft::Draft;
@@ -8,8 +9,9 @@ use super::{assignments, jq, options, script_text};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
 use crate::eks::commands::names_the_kubelet;
 use crate::eks::{Os, bootstrap};
+use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece};
-use crate::preset::{Key, Stage};
+use crate::preset::{Key, NEEDS_YOU, Stage};
 use crate::syntax::script::{Command, Script};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{self, Tree};
@@ -30,7 +32,17 @@ type Idiom = fn(&mut Draft, &ScriptStatement) -> Option<&'static str>;
 const IDIOMS: [Idiom; 5] =
     [kubelet_edit, containerd_snippet, bootstrap_variables, local_disks, kernel_tuning];
 
-const NO_IMDS_V1: &str = "the exports require IMDSv2; send a token";
+/// Each idiom merges into the draft, so the work grows faster than the script. User data of 16,384
+/// bytes cannot hold more statements than this.
+const MOST_STATEMENTS: usize = 8192;
+
+/// Why a statement of AL2 needs the operator on AL2023.
+enum Obstacle {
+    /// It cannot work there, for this reason.
+    Certain(String),
+    /// It reads instance metadata with no token that can be seen, and may work after all.
+    NoToken,
+}
 
 /// Programs that an idiom may be made of, besides the one that does its work.
 const PLUMBING: [&str; 12] =
@@ -41,9 +53,20 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
     if !shell::is_shell(&piece.text) {
         return;
     }
-    let statements = statements(&piece, containerd_file);
+    let mut statements = statements(&piece, containerd_file);
+    if let Some(first_left) = statements.get(MOST_STATEMENTS) {
+        let message = format!(
+            "only the first {MOST_STATEMENTS} statements of `{stage}` were looked at, and the rest may not work on {}",
+            draft.os.name()
+        );
+        let finding =
+            Finding::warning(Rule::NotChecked, message).help("migrate the script in parts");
+        draft.findings.push(finding.there(first_left.text.near(0)));
+        statements.truncate(MOST_STATEMENTS);
+    }
     let taken = take_idioms(draft, &piece, &statements);
-    let left = statements.iter().filter(|statement| !taken.contains(&statement.span));
+    let starts: HashSet<_> = taken.iter().map(|span| span.start).collect();
+    let left = statements.iter().filter(|statement| !starts.contains(&statement.span.start));
     let comments: Vec<_> =
         left.filter_map(|statement| comment_out(draft, &piece, statement)).collect();
     let removals = taken.into_iter().map(|span| (span, ""));
@@ -55,24 +78,25 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
     edits.sort_by_key(|(span, _)| span.start);
     let rest = script_text::without(&piece.text, &edits, 0..piece.text.len());
     draft.take(stage.key());
-    let is_live =
-        rest.lines().any(|row| row.starts_with("# NEEDS YOU") || !script_text::is_idle(row));
+    let is_live = !comments.is_empty() || rest.lines().any(|row| !script_text::is_idle(row));
     if is_live { draft.put(stage.key(), rest.into()) } else { script_text::drop_idle(draft, &rest) }
 }
 
 fn statements<'a>(piece: &'a Piece, containerd_file: &'a str) -> Vec<ScriptStatement<'a>> {
     let Script { commands, assignments, .. } = &piece.script;
-    let mut spans: Vec<_> = commands.iter().map(|command| &command.statement).collect();
-    spans.extend(assignments.iter().map(|set| &set.statement));
-    spans.sort_by_key(|span| span.start);
-    spans.dedup();
-    let statement = |span: &Range<usize>| ScriptStatement {
-        span: span.clone(),
-        text: piece.text.slice(span.clone()),
-        commands: commands.iter().filter(|command| command.statement == *span).collect(),
-        containerd_file,
-    };
-    spans.into_iter().take(2048).map(statement).collect()
+    let mut by_span: BTreeMap<_, Vec<&Command>> = BTreeMap::new();
+    for set in assignments {
+        by_span.entry((set.statement.start, set.statement.end)).or_default();
+    }
+    for command in commands {
+        by_span.entry((command.statement.start, command.statement.end)).or_default().push(command);
+    }
+    let mut statements = Vec::new();
+    for ((start, end), commands) in by_span {
+        let text = piece.text.slice(start..end);
+        statements.push(ScriptStatement { span: start..end, text, commands, containerd_file });
+    }
+    statements
 }
 
 /// Returns the statements that became options, and those that only served them.
@@ -85,13 +109,13 @@ fn take_idioms(
     for statement in statements {
         let idioms = if statement.is_certain() { IDIOMS.as_slice() } else { &[] };
         let became = idioms.iter().find_map(|idiom| idiom(draft, statement));
-        if let Some(became) = became.or_else(|| leftover(statement, &scratch, !taken.is_empty())) {
+        if let Some(became) = became.or_else(|| leftover(statement, &scratch, &taken)) {
             scratch.extend(statement.commands.iter().flat_map(|command| command.outputs.clone()));
             draft.rewrote(&statement.text, became);
             taken.push(statement.span.clone());
         }
     }
-    for span in assignments::unused_after(piece, &taken, &|_| false) {
+    for span in assignments::unused_after(piece, &taken, &HashSet::new()) {
         draft.rewrote(
             &piece.text.slice(span.clone()),
             "only the lines that became options read this",
@@ -108,15 +132,18 @@ fn comment_out(
     statement: &ScriptStatement,
 ) -> Option<(Range<usize>, String)> {
     let ScriptStatement { span, text, commands, .. } = statement;
-    let why = commands.iter().copied().find_map(obstacle).filter(|_| draft.os == Os::Al2023)?;
-    draft.report.mark(text.places(), Disposition::NeedsYou, &why);
-    // What may work after all stays, below its comment.
-    let mark = if why == NO_IMDS_V1 { "" } else { "# " };
+    let obstacle =
+        commands.iter().copied().find_map(obstacle).filter(|_| draft.os == Os::Al2023)?;
+    let (why, mark) = match &obstacle {
+        Obstacle::Certain(why) => (why.as_str(), "# "),
+        Obstacle::NoToken => ("the exports require IMDSv2; send a token", ""),
+    };
+    draft.report.mark(text.places(), Disposition::NeedsYou, why);
     let commented: String = text.lines().map(|line| format!("\n{mark}{line}")).collect();
     let ends_its_line =
         piece.text[span.end..].lines().next().is_none_or(|rest| rest.trim().is_empty());
     let filler = if ends_its_line { "" } else { "\ntrue" };
-    Some((span.clone(), format!("# NEEDS YOU: {why}.{commented}{filler}")))
+    Some((span.clone(), format!("# {NEEDS_YOU}: {why}.{commented}{filler}")))
 }
 
 impl ScriptStatement<'_> {
@@ -170,7 +197,7 @@ fn containerd_snippet(draft: &mut Draft, statement: &ScriptStatement) -> Option<
     let text = statement
         .content(is_config)
         .filter(|text| !unknown::is_in(text) && tree::from_toml(text).is_ok())?;
-    // bootstrap.sh filled these in, and nodeadm has its own.
+    // bootstrap.sh filled these lines in, and nodeadm writes its own.
     let is_of_the_ami = |row: &Mapped| {
         row.contains("SANDBOX_IMAGE")
             || ["version", "imports"].contains(&row.split([' ', '=']).next().unwrap_or_default())
@@ -208,7 +235,7 @@ fn bootstrap_variables(draft: &mut Draft, statement: &ScriptStatement) -> Option
     if sets.is_empty() || !are_all_known || piece.script.commands.len() != 1 {
         return None;
     }
-    // What was there before is the AMI's or EKS's, which they still add.
+    // The variable's earlier value held the flags of the AMI or of EKS, which add them anyway.
     let text = piece.text.map_rows(|row| {
         unknown::replace(row, |unknown| {
             if unknown.expression.contains("KUBELET_EXTRA_ARGS") {
@@ -235,7 +262,7 @@ fn local_disks(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'stati
     Some("this is now `bootstrap.local-storage`")
 }
 
-/// On AL2023 these work as they are.
+/// `sysctl` and `modprobe` become the kernel recipe on Bottlerocket. On AL2023 they work as they are.
 fn kernel_tuning(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
     let is_plain = statement.is_only(&["sysctl", "modprobe"]) && !unknown::is_in(&statement.text);
     if draft.os != Os::Bottlerocket || !is_plain {
@@ -272,11 +299,11 @@ fn kernel_tuning(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'sta
     Some("this is now in `recipes.kernel`")
 }
 
-/// A statement that only served an idiom.
+/// Takes a statement that only served the `taken` ones, which wrote the `scratch` files.
 fn leftover(
     statement: &ScriptStatement,
     scratch: &[String],
-    follows_one: bool,
+    taken: &[Range<usize>],
 ) -> Option<&'static str> {
     let serves = |command: &&Command| match command.program() {
         "mv" | "cp" | "rm" | "cat" => {
@@ -286,28 +313,28 @@ fn leftover(
         "sed" => {
             command.mentions("/etc/eks/bootstrap.sh") && command.mentions("source /etc/profile.d")
         }
-        "systemctl" => follows_one && names_the_kubelet(command) && command.has("restart"),
+        "systemctl" => !taken.is_empty() && names_the_kubelet(command) && command.has("restart"),
         _ => false,
     };
     (!statement.commands.is_empty() && statement.commands.iter().all(serves))
         .then_some("this only served an edit that is now an option")
 }
 
-/// Why a command of AL2 cannot stay on AL2023.
-fn obstacle(command: &Command) -> Option<String> {
+fn obstacle(command: &Command) -> Option<Obstacle> {
     let is_imds_v1 = command.program() == "curl"
         && command.mentions("169.254.169.254/latest/")
         && !command.words.iter().any(|word| word.to_lowercase().contains("token"));
     let edits_containerd = command.written().contains(&CONTAINERD_CONFIG);
-    match al2::idiom(command) {
-        Some((what, instead)) => Some(format!("AL2023 {what}; {instead}")),
+    let why = match al2::idiom(command) {
+        Some((what, instead)) => format!("AL2023 {what}; {instead}"),
         None if command.program() == "amazon-linux-extras" => {
-            Some("AL2023 has no amazon-linux-extras; use dnf".to_owned())
+            "AL2023 has no amazon-linux-extras; use dnf".to_owned()
         }
-        None if is_imds_v1 => Some(NO_IMDS_V1.to_owned()),
+        None if is_imds_v1 => return Some(Obstacle::NoToken),
         None if edits_containerd => {
-            Some("nodeadm writes containerd's config; use `bootstrap.containerd-config`".to_owned())
+            "nodeadm writes containerd's config; use `bootstrap.containerd-config`".to_owned()
         }
-        None => None,
-    }
+        None => return None,
+    };
+    Some(Obstacle::Certain(why))
 }

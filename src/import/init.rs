@@ -2,28 +2,39 @@
 
 use serde_json::Value;
 
+use super::configs::places_of_values;
 use super::draft::Draft;
-use super::report::Disposition;
-use crate::eks::Os;
+use crate::eks::{Os, commands};
+use crate::node::command_line;
 use crate::preset::{Key, Stage};
 use crate::read::Group;
-use crate::syntax::powershell;
-use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
+use crate::syntax::{powershell, script};
 
-/// A section, the attribute that each entry's name becomes, and the other attributes with
-/// cfn-init's names.
-type InitSection = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
+struct InitSection {
+    name: &'static str,
+    /// The attribute that each entry's name becomes.
+    named_by: &'static str,
+    /// The other attributes, each as a preset and then as cfn-init calls it.
+    attributes: &'static [(&'static str, &'static str)],
+}
 
 #[rustfmt::skip]
 const SECTIONS: [InitSection; 6] = [
-    ("groups", "name", &[("gid", "gid")]),
-    ("users", "name", &[("uid", "uid"), ("groups", "groups"), ("home", "homeDir")]),
-    ("sources", "path", &[]),
-    ("files", "path", &[("content", "content"), ("url", "source"), ("owner", "owner"), ("group", "group"), ("mode", "mode")]),
-    ("commands", "name", &[("run", "command"), ("env", "env"), ("cwd", "cwd"), ("test", "test"), ("ignore-errors", "ignoreErrors"), ("wait", "waitAfterCompletion")]),
-    ("services", "name", &[("enabled", "enabled"), ("running", "ensureRunning")]),
+    InitSection { name: "groups", named_by: "name", attributes: &[("gid", "gid")] },
+    InitSection { name: "users", named_by: "name", attributes: &[("uid", "uid"), ("groups", "groups"), ("home", "homeDir")] },
+    InitSection { name: "sources", named_by: "path", attributes: &[] },
+    InitSection { name: "files", named_by: "path", attributes: &[
+        ("content", "content"), ("url", "source"), ("owner", "owner"), ("group", "group"), ("mode", "mode"),
+    ] },
+    InitSection { name: "commands", named_by: "name", attributes: &[
+        ("run", "command"), ("env", "env"), ("cwd", "cwd"), ("test", "test"), ("ignore-errors", "ignoreErrors"),
+        ("wait", "waitAfterCompletion"),
+    ] },
+    InitSection { name: "services", named_by: "name", attributes: &[("enabled", "enabled"), ("running", "ensureRunning")] },
 ];
+
+const NO_SUCH_KEY: &str = "set-up has nothing like this key of cfn-init";
 
 const TRIGGERS: [&str; 4] = ["files", "sources", "packages", "commands"];
 
@@ -45,16 +56,20 @@ pub fn import(draft: &mut Draft, group: &Group) {
             run.at.as_ref().zip(call.as_ref()).is_some_and(|(own, call)| own.line > call.line);
         let stage = run.sets.parse().unwrap_or(if is_after { Stage::Post } else { Stage::Pre });
         for (name, config) in &run.configs {
+            draft.report.expect(&places_of_values(config));
+            for (key, value) in config.entries() {
+                if key != "packages" && !SECTIONS.iter().any(|section| section.name == key) {
+                    draft.needs_you_for(key, value, NO_SUCH_KEY);
+                }
+            }
             let mut block = vec![
                 ("name", Tree::string(name, config.at.clone())),
                 ("stage", Tree::string(stage.id(), None)),
                 ("packages", packages(draft, config.key("packages"))),
             ];
-            block.extend(
-                SECTIONS
-                    .iter()
-                    .map(|section| (section.0, elements(draft, section, config.key(section.0)))),
-            );
+            for section in &SECTIONS {
+                block.push((section.name, elements(draft, section, config.key(section.name))));
+            }
             draft.push(Key::Setup, map(block, config));
         }
     }
@@ -74,7 +89,11 @@ fn packages(draft: &mut Draft, by_manager: &Tree) -> Tree {
             } else {
                 (&name, value.each().last().unwrap_or(Tree::NULL))
             };
-            draft.report.mark(&at, Disposition::Carried, "");
+            if value.items().len() > 1 {
+                let why = "set-up installs one version of a package, and has the last of these";
+                draft.needs_you_for(&name.str(), value, why);
+            }
+            draft.report.carried(&value.places());
             packages.push(map(
                 vec![
                     ("name", name.clone()),
@@ -88,56 +107,71 @@ fn packages(draft: &mut Draft, by_manager: &Tree) -> Tree {
     list(packages)
 }
 
-fn elements(
-    draft: &mut Draft,
-    &(section, first, attributes): &InitSection,
-    entries: &Tree,
-) -> Tree {
-    let mut named: Vec<_> = match section {
+fn elements(draft: &mut Draft, section: &InitSection, entries: &Tree) -> Tree {
+    let mut named: Vec<_> = match section.name {
         "services" => entries.entries().iter().flat_map(|(_, by_name)| by_name.entries()).collect(),
         _ => entries.entries().iter().collect(),
     };
     named.sort_by_key(|(name, _)| name);
-    // A call of the bootstrap has become options.
-    named.retain(|(_, entry)| {
-        !["bootstrap.sh", "Start-EKSBootstrap"]
-            .iter()
-            .any(|script| entry.key("command").str().contains(script))
-    });
-    let element = |(name, entry): &(String, Tree)| {
-        let mut own = vec![(first, Tree::string(name, entry.at.clone()))];
-        own.extend(
-            attributes
-                .iter()
-                .map(|(ours, theirs)| attribute(draft.os, entry, ours, entry.key(theirs))),
-        );
-        own.push(("url", if section == "sources" { entry.clone() } else { Tree::default() }));
-        let triggers = TRIGGERS
-            .iter()
-            .flat_map(|kind| entry.key(kind).walk())
-            .filter(|node| !node.str().is_empty());
-        own.push((
-            "restart-on",
-            list(triggers.filter(|_| section == "services").cloned().collect()),
-        ));
-        let is_read = |key: &str| {
-            key == "encoding"
-                || TRIGGERS.contains(&key)
-                || attributes.iter().any(|(_, theirs)| *theirs == key)
-        };
-        for (key, value) in entry.entries().iter().filter(|(key, _)| !is_read(key)) {
-            let why = "set-up has nothing like this key of cfn-init";
-            draft.needs_you(
-                &Mapped::on(
-                    format!("{section}.{name}.{key} = {}", value.to_json()),
-                    value.at.clone(),
-                ),
-                why,
-            );
+    let mut elements = Vec::new();
+    for (name, entry) in named {
+        if section.name == "commands" && calls_bootstrap(draft.os, entry) {
+            bootstrap_command(draft, name, entry);
+        } else {
+            elements.push(element(draft, section, name, entry));
         }
-        map(own, entry)
-    };
-    list(named.into_iter().map(element).collect())
+    }
+    list(elements)
+}
+
+fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
+    let command = command_line(entry.key("command"));
+    if os == Os::Windows {
+        return command.to_lowercase().contains("start-eksbootstrap");
+    }
+    script::from_bash(&command).commands.iter().any(commands::is_bootstrap)
+}
+
+/// On Linux the command itself is imported as a script. On Windows it is cmd.exe's, which is not
+/// read.
+fn bootstrap_command(draft: &mut Draft, name: &str, entry: &Tree) {
+    for (key, value) in entry.entries() {
+        if key != "command" || draft.os == Os::Windows {
+            let why = "the export calls the bootstrap itself, without this key of cfn-init";
+            draft.needs_you_for(&format!("commands.{name}.{key}"), value, why);
+        } else {
+            draft.report.carried(&value.at);
+        }
+    }
+}
+
+fn element(draft: &mut Draft, section: &InitSection, name: &str, entry: &Tree) -> Tree {
+    let mut own = vec![(section.named_by, Tree::string(name, entry.at.clone()))];
+    for (ours, theirs) in section.attributes {
+        own.push(attribute(draft.os, entry, ours, entry.key(theirs)));
+    }
+    if section.name == "sources" {
+        own.push(("url", entry.clone()));
+    }
+    if section.name == "services" {
+        let triggers = TRIGGERS.iter().flat_map(|kind| triggers_in(entry.key(kind)));
+        own.push(("restart-on", list(triggers.cloned().collect())));
+    }
+    for (key, value) in entry.entries() {
+        let is_read = (section.name == "files" && key == "encoding")
+            || (section.name == "services" && TRIGGERS.contains(&key.as_str()))
+            || section.attributes.iter().any(|(_, theirs)| theirs == key);
+        if is_read {
+            draft.report.carried(&value.places());
+        } else {
+            draft.needs_you_for(&format!("{}.{name}.{key}", section.name), value, NO_SUCH_KEY);
+        }
+    }
+    map(own, entry)
+}
+
+fn triggers_in(names: &Tree) -> impl Iterator<Item = &Tree> {
+    names.walk().into_iter().filter(|name| !name.str().is_empty())
 }
 
 /// The attribute's name and value in a preset.
@@ -156,7 +190,7 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
         "mode" if is_link => (name, Tree::default()),
         "mode" => (name, Tree::string(mode.get(2..).unwrap_or(&mode), value.at.clone())),
         "run" if !value.items().is_empty() => ("argv", value.clone()),
-        // A string went to cmd.exe.
+        // On Windows cfn-init gives a string to cmd.exe.
         "run" | "test" if os == Os::Windows => (
             name,
             Tree::string(

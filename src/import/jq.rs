@@ -4,7 +4,7 @@ use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{self, Data, Tree};
 use crate::syntax::unknown;
 
-/// Nothing if the filter does anything else.
+/// The data that `filter` assigns. There is none if the filter does anything else.
 pub fn assigned(filter: &str, at: &Option<At>) -> Option<Tree> {
     let mut all = Tree::default();
     for step in steps(filter).filter(|_| !unknown::is_in(filter))? {
@@ -44,7 +44,7 @@ fn steps(filter: &str) -> Option<Vec<&str>> {
     Some(steps)
 }
 
-/// The keys of `.a."b.c"["d"]`.
+/// The keys of `.a."b.c"["d"]`. A path that would nest too deep is left to the operator.
 fn keys(path: &str) -> Option<Vec<&str>> {
     if !path.starts_with('.') {
         return None;
@@ -57,7 +57,7 @@ fn keys(path: &str) -> Option<Vec<&str>> {
             .collect(),
         _ => vec![Some(piece)],
     });
-    pieces.collect::<Option<Vec<_>>>().filter(|keys| keys.len() < 16)
+    pieces.collect::<Option<Vec<_>>>().filter(|keys| keys.len() < tree::MAX_DEPTH / 2)
 }
 
 /// jq's objects may have bare keys, as YAML's may.

@@ -1,10 +1,11 @@
 //! Moves a preset to another OS.
 
+use std::cmp::Reverse;
+
 use anyhow::{Result, ensure};
 
 use super::draft::{Draft, Render};
 use super::finish::{Imported, finish};
-use super::report::Disposition;
 use super::{from_group, idioms, options, script_text};
 use crate::eks::kubelet::Names;
 use crate::eks::{AmiMode, Os};
@@ -75,7 +76,8 @@ pub fn migrate_preset(
         }
     }
     let mut draft = Draft::new(tree, (preset.os, preset.mode));
-    draft.report.mark(lines.places(), Disposition::Carried, "");
+    // The new preset starts as a copy of the old one, so every line is taken.
+    draft.report.carried(lines.places());
     to_os(&mut draft, document, to, render)?;
     let message =
         "the nodes get another OS and other user data, so the first apply will replace them";
@@ -87,11 +89,6 @@ pub fn migrate_preset(
 fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<()> {
     let from = std::mem::replace(&mut draft.os, to);
     ensure!(from != to, "it is for {} already", to.name());
-    let change = |draft: &mut Draft, key: Key, value: &str| {
-        let at = draft.take(key).at;
-        draft.set(key, value, at.clone());
-        draft.report.mark(&at, Disposition::Rewritten, &format!("now {value}"));
-    };
     change(draft, Key::Os, to.id());
     if !to.has_mode(draft.mode) {
         change(draft, Key::AmiMode, AmiMode::Custom.id());
@@ -122,11 +119,14 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<(
         containerd_settings(draft);
     }
     commands(draft, from);
-    // Taking one thing out can bring another to light.
-    for _ in 0..3 {
-        refusals(draft, base, render);
-    }
+    refusals(draft, base, render);
     Ok(())
+}
+
+fn change(draft: &mut Draft, key: Key, value: &str) {
+    let at = draft.take(key).at;
+    draft.set(key, value, at.clone());
+    draft.report.rewritten(&at, &format!("now {value}"));
 }
 
 /// Turns the arguments that have an option into it. Returns the containerd config that they name.
@@ -156,6 +156,7 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
         };
         let why = match option {
             _ if NEEDLESS.iter().any(|start| argument.str().starts_with(start)) => {
+                draft.keep(argument.str(), &format!("Not needed on {}:", draft.os.name()));
                 format!("{} needs no {option}", draft.os.name())
             }
             "--containerd-config-file"
@@ -164,9 +165,9 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
                 "that file is now `bootstrap.containerd-config`".to_owned()
             }
             "--use-max-pods" if draft.get(Key::MaxPods).is_set() => {
-                "`bootstrap.max-pods` says it all".to_owned()
+                "`bootstrap.max-pods` makes this needless".to_owned()
             }
-            "--use-max-pods" if !draft.comment().contains("max-pods") => {
+            "--use-max-pods" if !draft.is_unresolved(Key::MaxPods) => {
                 draft.set(Key::MaxPods, "110", argument.at.clone());
                 "this left the kubelet's limit of 110 pods, which is now `bootstrap.max-pods`"
                     .to_owned()
@@ -186,7 +187,7 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
                 continue;
             }
         };
-        draft.report.mark(&argument.at, Disposition::Rewritten, &why);
+        draft.report.rewritten(&argument.at, &why);
     }
 }
 
@@ -209,7 +210,7 @@ fn pass_through(draft: &mut Draft, from: Os) {
                 settings.take(&format!("kubernetes.{key}")).keyed(&config),
             );
             let why = "this is now in `bootstrap.kubelet-config`";
-            draft.report.mark(&value.places(), Disposition::Rewritten, why);
+            draft.report.rewritten(&value.places(), why);
         }
         draft.put(Key::Sysctls, settings.take("kernel.sysctl"));
         draft.put(Key::Bottlerocket, settings);
@@ -220,7 +221,7 @@ fn pass_through(draft: &mut Draft, from: Os) {
         && flags.each().iter().any(|item| item.str().contains(' '))
     {
         draft.take(Key::KubeletArgs);
-        options::flags(draft, &options::words_of(&flags), None);
+        options::flag_list(draft, &flags);
     }
 }
 
@@ -247,7 +248,7 @@ fn containerd_settings(draft: &mut Draft) {
         }
     }
     let why = "these keys of containerd are now settings of Bottlerocket";
-    draft.report.mark(&typed.places(), Disposition::Rewritten, why);
+    draft.report.rewritten(&typed.places(), why);
     let is_left = rest.walk().iter().any(|node| !node.str().is_empty());
     if is_left {
         let why = "Bottlerocket has no setting for some of these keys of containerd";
@@ -281,31 +282,46 @@ fn commands(draft: &mut Draft, from: Os) {
 
 /// Sets aside what the export refuses on the new OS, and points at the lines that it warns of.
 fn refusals(draft: &mut Draft, base: &Document, render: Render) {
-    let mut findings = render(&draft.written(base)).1;
-    // From the last, so that taking an item out of a list moves none that is still to come.
-    findings.sort_by_key(|finding| {
-        std::cmp::Reverse(finding.key().map(|path| (path.to_string().len(), path.to_string())))
-    });
-    findings.dedup_by_key(|finding| (finding.key().cloned(), finding.line()));
-    for finding in findings.into_iter().filter(|finding| finding.severity != Severity::Note) {
-        let Some((path, key)) = finding.key().and_then(|path| Some((path, Key::holding(path)?)))
-        else {
-            continue;
-        };
-        let why = format!("{}; {}", finding.message, finding.help);
-        match finding.line().filter(|_| key.kind() == Kind::Script) {
-            Some(line) => {
-                let row = draft.get(key).text().rows().nth(line).unwrap_or_default();
-                draft.report.mark(
-                    row.places().filter(|_| finding.rule != Rule::Secret),
-                    Disposition::NeedsYou,
-                    &why,
-                );
-            }
-            None if finding.is_error() && (key.scope() == Scope::Node || key == Key::Variant) => {
-                draft.set_aside(path, &why)
-            }
-            None => {}
+    let mut findings = complaints(draft, base, render);
+    // Taking one value out can make the export refuse another.
+    while set_aside_refused(draft, &findings) {
+        findings = complaints(draft, base, render);
+    }
+    for finding in findings.iter().rev().filter(|finding| finding.rule != Rule::Secret) {
+        if let Some((key, line)) = script_line(finding) {
+            let row = draft.get(key).text().rows().nth(line).unwrap_or_default();
+            draft.needs_you(&row, &format!("{}; {}", finding.message, finding.help));
         }
     }
+}
+
+/// The export's errors and warnings, one for each place. The last item of a list comes first, so
+/// that taking it out moves none that is still to come.
+fn complaints(draft: &Draft, base: &Document, render: Render) -> Vec<Finding> {
+    let mut findings = render(&draft.written(base)).1;
+    findings.retain(|finding| finding.severity != Severity::Note && finding.rule != Rule::NeedsYou);
+    findings.sort_by_cached_key(|finding| {
+        let path = finding.key().map(ToString::to_string).unwrap_or_default();
+        (Reverse((path.len(), path, finding.line())), finding.severity)
+    });
+    findings.dedup_by_key(|finding| (finding.key().cloned(), finding.line()));
+    findings
+}
+
+/// Returns whether anything was set aside.
+fn set_aside_refused(draft: &mut Draft, findings: &[Finding]) -> bool {
+    let mut has_changed = false;
+    for finding in findings.iter().filter(|finding| finding.is_error()) {
+        let Some(path) = finding.key().filter(|_| script_line(finding).is_none()) else { continue };
+        if Key::holding(path).is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant) {
+            has_changed |= draft.set_aside(path, &format!("{}; {}", finding.message, finding.help));
+        }
+    }
+    has_changed
+}
+
+/// The script and its line, if the finding is about one.
+fn script_line(finding: &Finding) -> Option<(Key, usize)> {
+    let key = Key::holding(finding.key()?).filter(|key| key.kind() == Kind::Script)?;
+    Some((key, finding.line()?))
 }

@@ -1,8 +1,7 @@
 //! Options, labels and taints, out of a tool's fields, a bootstrap call, a NodeConfig or settings.
 
 use super::assignments;
-use super::draft::Draft;
-use super::report::Disposition;
+use super::draft::{Draft, WRONG_SHAPE, is_scalar};
 use crate::eks::{AmiMode, Os, Target, bootstrap, ids, kubelet};
 use crate::finding::KeyPath;
 use crate::node::{Argument, Call, Piece, Words};
@@ -10,7 +9,7 @@ use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::toml::{self, Layout};
-use crate::syntax::tree::{Data, Tree};
+use crate::syntax::tree::Tree;
 use crate::syntax::unknown::{self, Until};
 use crate::syntax::{shell, tree};
 
@@ -35,60 +34,80 @@ const FROM_EKSCTL: [&str; 9] = [
 ];
 
 pub fn fields(draft: &mut Draft, group: &Group) {
-    for (key, node) in &group.fields {
+    for (key, value) in &group.fields {
         match key {
-            Key::KubeletArgs => flags(draft, &words_of(node), None),
-            Key::KubeletConfig => kubelet_config(draft, node.clone()),
-            Key::Taints => node.each().iter().for_each(|taint| draft.push(*key, taint.clone())),
-            _ => draft.put(*key, node.clone()),
+            Key::KubeletArgs => flag_list(draft, value),
+            Key::KubeletConfig => kubelet_config(draft, value.clone()),
+            Key::Taints => value.each().iter().for_each(|taint| draft.push(*key, taint.clone())),
+            Key::Labels | Key::Tags => draft.put(*key, value.clone()),
+            // A reader may give a field several times, from the general to the particular.
+            _ if std::ptr::eq(value, group.field(*key)) => draft.put(*key, value.clone()),
+            _ => {}
         }
     }
     if let Some(version) = group.kubernetes {
+        draft.take(Key::Kubernetes);
         draft.set(Key::Kubernetes, &version.to_string(), group.field(Key::Kubernetes).at.clone());
     }
 }
 
-/// The words of each item of a list of flags.
-pub fn words_of(list: &Tree) -> Words {
-    let words = |item: &Tree| {
-        let split = shell::split(item.str(), shell::Backslash::IsText)
-            .unwrap_or_else(|| vec![item.str().to_owned()]);
-        split
-            .into_iter()
-            .map(|word| {
-                (item.text().near(item.str().find(&word).unwrap_or(0)).or(item.at.clone()), word)
-            })
-            .collect::<Vec<_>>()
-    };
-    list.each().iter().flat_map(words).collect()
+/// Takes a list of kubelet flags, whose items may each hold several words.
+pub fn flag_list(draft: &mut Draft, list: &Tree) {
+    let mut words = Words::new();
+    for item in list.each() {
+        if !is_scalar(item) {
+            draft.needs_you_for(&Key::KubeletArgs, item, WRONG_SHAPE);
+            continue;
+        }
+        draft.report.carried(&item.places());
+        let text = item.text();
+        let split = shell::split(&text, shell::Backslash::IsText);
+        for word in split.unwrap_or_else(|| vec![text.to_string()]) {
+            words.push((text.near(text.find(&word).unwrap_or(0)).or(item.at.clone()), word));
+        }
+    }
+    flags(draft, &words, None);
+}
+
+/// A copy of EKS's part with another figure cannot be told from the real one, so the operator has
+/// to decide.
+pub fn max_pods_of_eks(draft: &mut Draft, value: &Tree) {
+    if value.is_set() {
+        let why = "this is taken for the figure that EKS works out, and is left to EKS; set it if it was your choice";
+        draft.needs_you_for(&Key::MaxPods, value, why);
+    }
 }
 
 pub fn node_config(draft: &mut Draft, mut spec: Tree) {
     for (key, path) in IN_NODE_CONFIG {
         match spec.take(path) {
-            config if key == Key::ContainerdConfig && config.is_set() => {
+            config if key == Key::ContainerdConfig && !config.str().is_empty() => {
                 containerd_config(draft, config.text())
             }
             value => draft.put(key, value),
         }
     }
     kubelet_config(draft, spec.take("kubelet.config"));
-    flags(draft, &words_of(&spec.take("kubelet.flags")), None);
+    flag_list(draft, &spec.take("kubelet.flags"));
     draft.put(Key::NodeConfig, spec);
 }
 
-/// A second one is merged into the first.
+/// A second config is merged into the first.
 pub fn containerd_config(draft: &mut Draft, config: Mapped) {
-    let trees = [draft.get(Key::ContainerdConfig).text(), config.clone()]
-        .map(|text| tree::from_toml(&text));
-    match trees {
-        [Ok(mut earlier), Ok(later)] if earlier.is_set() => {
-            earlier.merge(later);
-            let merged = toml::write("", &earlier.to_table(), Layout::LinePerKey);
-            draft.set(Key::ContainerdConfig, &merged, config.near(0));
-        }
-        _ => draft.put(Key::ContainerdConfig, config.into()),
+    let first = draft.get(Key::ContainerdConfig).text();
+    let (Ok(earlier), Ok(later), false) =
+        (tree::from_toml(&first), tree::from_toml(&config), first.is_empty())
+    else {
+        return draft.put(Key::ContainerdConfig, config.into());
+    };
+    draft.take(Key::ContainerdConfig);
+    draft.report.carried(config.places());
+    for line in first.lines().chain(config.lines()).filter(|line| line.trim().starts_with('#')) {
+        draft.keep_comments(line);
     }
+    let merged = draft.merged(&Key::ContainerdConfig.path(), earlier, later);
+    let merged = toml::write("", &merged.to_table(), Layout::LinePerKey);
+    draft.set(Key::ContainerdConfig, &merged, config.near(0));
 }
 
 pub fn kubelet_config(draft: &mut Draft, mut config: Tree) {
@@ -102,11 +121,9 @@ pub fn settings(draft: &mut Draft, mut settings: Tree) {
         draft.put(key, settings.take(path));
     }
     for (key, values) in settings.take("kubernetes.node-taints").entries() {
-        let taint = |value: &Tree| {
-            Tree::string(format!("{key}={}", value.str()).replace("=:", ":"), value.at.clone())
-        };
-        for value in values.each() {
-            draft.push(Key::Taints, taint(value));
+        for value in values.each().iter().filter(|value| is_scalar(value)) {
+            let taint = format!("{key}={}", value.str()).replace("=:", ":");
+            draft.push(Key::Taints, Tree::string(taint, value.at.clone()));
         }
     }
     draft.put(Key::Bottlerocket, settings);
@@ -166,7 +183,7 @@ fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>)
         Some(command) => {
             draft.put(Key::BootLabels, Tree::string(command, at.clone()).keyed(key));
             let why = "a label that the node works out is now in `recipes.boot-labels`";
-            draft.report.mark(at, Disposition::Rewritten, why);
+            draft.report.rewritten(at, why);
         }
         None => draft.put(Key::Labels, Tree::string(value, at.clone()).keyed(key)),
     }
@@ -183,11 +200,15 @@ pub fn call(draft: &mut Draft, call: &Call) {
             draft.set(Key::ClusterName, name, Some(at));
         }
     }
+    let own_max_pods =
+        if call.piece.is_from_eks { draft.take(Key::MaxPods) } else { Tree::default() };
     for position in 0..call.arguments.len() {
         argument(draft, call, position);
     }
     if call.piece.is_from_eks {
-        draft.take(Key::MaxPods);
+        let max_pods = draft.take(Key::MaxPods);
+        max_pods_of_eks(draft, &max_pods);
+        draft.put(Key::MaxPods, own_max_pods);
     }
     let place =
         |(word, offset): &(String, usize)| (call.piece.place_of(word, *offset), word.clone());
@@ -214,13 +235,11 @@ fn argument(draft: &mut Draft, call: &Call, position: usize) {
     }
     match bootstrap::preset_key(option).and_then(|path| Key::holding(&KeyPath::dotted(path))) {
         Some(Key::KubeletArgs) => flags(draft, &call.kubelet_words(), Some(call.piece)),
-        Some(Key::ClusterDnsIp) | None if call.piece.is_from_eks => {}
-        Some(Key::ClusterDnsIp) if unknown::is_in(value) => {
-            draft.report.mark(
-                &at,
-                Disposition::Rewritten,
-                "the DNS address follows from the service CIDR",
-            );
+        Some(Key::ClusterDnsIp) | None if call.piece.is_from_eks => {
+            draft.leave_to_eks(&option, &Tree::string(value, at));
+        }
+        Some(Key::ClusterDnsIp) if unknown::is_in(value) && draft.is_of_our_export => {
+            draft.report.rewritten(&at, "the DNS address follows from the service CIDR");
         }
         Some(key) => draft.set(key, value, at),
         None => {
@@ -241,47 +260,50 @@ fn stray_words(draft: &mut Draft, script: &Piece, words: Words) {
     let (meant, strays): (Words, Words) = words.into_iter().partition(is_flag);
     flags(draft, &meant, Some(script));
     let why = "this kubelet flag was lost for want of quotes, and now applies";
-    draft.report.mark(meant.iter().flat_map(|(at, _)| at), Disposition::Rewritten, why);
+    draft.report.rewritten(meant.iter().flat_map(|(at, _)| at), why);
     let strays = strays.into_iter().filter(|(_, word)| !word.is_empty());
     let why = "these words of the bootstrap call are not options that can be read from the file";
     draft.needs_you(&Mapped::join(strays.map(|(at, word)| Mapped::on(word, at)), " "), why);
 }
 
-/// Takes out what the export adds by itself.
+/// Takes out what the export, the tool or EKS adds by itself.
 pub fn tidy(draft: &mut Draft, group: &Group) {
-    let keep = |draft: &mut Draft, key: Key, is_kept: &dyn Fn(&str, &Tree) -> bool| {
-        let mut node = draft.take(key);
-        match &mut node.data {
-            Data::List(items) => items.retain(|item| is_kept("", item)),
-            Data::Map(entries) => entries.retain(|(name, value)| is_kept(name, value)),
-            _ => {}
+    if draft.get(Key::MaxPods).is_set() {
+        remove_items(draft, Key::BootstrapArgs, |argument| argument == "--use-max-pods false");
+    }
+    if group.tool == Target::Karpenter {
+        remove_items(draft, Key::Taints, |taint| taint.starts_with("karpenter.sh/unregistered"));
+    }
+    if group.is_merged {
+        for (name, value) in draft.take(Key::Labels).entries() {
+            if name.starts_with("eks.amazonaws.com/") {
+                draft.leave_to_eks(name, value);
+            } else {
+                draft.put(Key::Labels, value.clone().keyed(name));
+            }
         }
-        draft.put(key, node);
-    };
-    let has_max_pods = draft.get(Key::MaxPods).is_set();
-    keep(draft, Key::BootstrapArgs, &|_, item| {
-        !(has_max_pods && item.str() == "--use-max-pods false")
-    });
-    keep(draft, Key::Taints, &|_, taint| {
-        group.tool != Target::Karpenter || !taint.str().starts_with("karpenter.sh/unregistered")
-    });
-    keep(draft, Key::Labels, &|name, _| {
-        !group.is_merged || !name.starts_with("eks.amazonaws.com/")
-    });
-    let derived = draft
-        .get(Key::ServiceCidr)
-        .known()
-        .and_then(|range| ids::service_cidr(range).ok())
-        .map(|range| ids::dns_address(range).to_string());
-    let is_by_eks = group.is_merged && draft.os == Os::Windows;
-    if is_by_eks
-        || (derived.as_deref() == draft.get(Key::ClusterDnsIp).known()
-            && draft.mode != AmiMode::Managed
-            && draft.os != Os::Al2023)
-    {
+    }
+    if group.is_merged && draft.os == Os::Windows && group.tool.is_raw() {
+        for key in [Key::ClusterDnsIp, Key::BootstrapArgs] {
+            let value = draft.take(key);
+            draft.leave_to_eks(&key, &value);
+        }
+    } else if has_default_dns_address(draft) {
         draft.take(Key::ClusterDnsIp);
     }
-    if is_by_eks {
-        draft.take(Key::BootstrapArgs);
-    }
+}
+
+fn remove_items(draft: &mut Draft, key: Key, is_removed: fn(&str) -> bool) {
+    let list = draft.take(key);
+    let kept = list.items().iter().filter(|item| !is_removed(item.str()));
+    draft.put(key, Tree::list(kept.cloned(), list.at.clone()));
+}
+
+/// Whether the export works out the same address from the service CIDR.
+fn has_default_dns_address(draft: &Draft) -> bool {
+    let range = draft.get(Key::ServiceCidr).known().and_then(|range| ids::service_cidr(range).ok());
+    let derived = range.map(|range| ids::dns_address(range).to_string());
+    derived.as_deref() == draft.get(Key::ClusterDnsIp).known()
+        && draft.mode != AmiMode::Managed
+        && draft.os != Os::Al2023
 }

@@ -1,5 +1,7 @@
 //! Our own exports, taken apart again.
 
+use std::collections::HashSet;
+
 use super::draft::{Draft, Render};
 use super::{options, script_text};
 use crate::eks::scaffolding::{
@@ -16,11 +18,17 @@ use crate::syntax::{duration, encoding, shell, unknown};
 /// The files that a script of ours writes, by their names.
 struct WrittenFiles(Vec<(String, Mapped)>);
 
+/// Our signature stands within this many lines of a script's start.
+const SIGNATURE_LINES: usize = 8;
+
 pub fn is_ours(piece: &Piece) -> bool {
-    piece.is_script() && piece.text.lines().take(8).any(|line| line == format!("# {SIGNATURE}."))
+    piece.is_script()
+        && piece.text.lines().take(SIGNATURE_LINES).any(|line| line == format!("# {SIGNATURE}."))
 }
 
+/// Takes every line. `verify` then finds those that the preset does not export again.
 pub fn import(draft: &mut Draft, piece: &Piece) {
+    draft.report.carried(piece.text.places());
     let files = WrittenFiles::of(piece);
     for (_, part) in files.0.iter().filter(|(name, _)| name.starts_with(scaffolding::PART_PREFIX)) {
         script_text::extra_part(draft, part.clone());
@@ -228,7 +236,7 @@ fn bootstrap(draft: &mut Draft, piece: &Piece, files: &WrittenFiles) {
         options::call(draft, &call);
     }
     if let Some(flags) = files.get(scaffolding::KUBELET_FLAGS) {
-        options::flags(draft, &options::words_of(&flags.clone().into()), None);
+        options::flag_list(draft, &flags.clone().into());
     }
     let config =
         files.get(scaffolding::KUBELET_CONFIG).and_then(|json| tree::from_yaml(json).ok()?.pop());
@@ -257,13 +265,16 @@ pub fn settings(draft: &mut Draft, settings: &mut Tree) {
     let script = encoding::from_base64(container.key("user-data").str())
         .and_then(|bytes| String::from_utf8(bytes).ok());
     if let Some(script) = script {
+        draft.report.carried(&container.places());
         import(draft, &Piece::new(Kind::Shell, read::decoded(script, container.at.as_ref()), ""));
     }
     let storage = settings.take(&format!("bootstrap-commands.{}", scaffolding::STORAGE_COMMAND));
     if storage.is_set() {
+        draft.report.carried(&storage.places());
         draft.set(Key::LocalStorage, "raid0", storage.at);
     }
     let late = settings.take(&format!("bootstrap-commands.{}", scaffolding::SETTINGS_COMMAND));
+    draft.report.carried(&late.places());
     for word in late.key("commands").items().iter().flat_map(Tree::items) {
         match (serde_json::from_str::<serde_json::Value>(word.str()), word.str().split_once('=')) {
             (Ok(json), _) => settings.merge(Tree::from_json(&json, &word.at)),
@@ -274,48 +285,63 @@ pub fn settings(draft: &mut Draft, settings: &mut Tree) {
         }
     }
     if draft.tool == Target::Cloudformation {
-        settings.take("cloudformation");
+        let why = "the `cloudformation` target signals by itself, once the node has joined";
+        draft.report.rewritten(&settings.take("cloudformation").places(), why);
     }
 }
 
 /// Exports the draft and reads that back. A line of ours that is then missing was edited by hand,
 /// or belongs to a recipe.
 pub fn verify(draft: &mut Draft, group: &Group, render: Render) {
+    let ours: Vec<_> =
+        group.data.pieces.iter().chain(&group.dropped).filter(|piece| is_ours(piece)).collect();
+    if ours.is_empty() {
+        return;
+    }
+    let exported = exported_lines(draft, render);
+    for piece in ours {
+        let in_calls: Vec<_> = piece
+            .calls()
+            .flat_map(|call| Tree::from(piece.text.slice(call.command.span.clone())).places())
+            .collect();
+        for row in piece.text.rows() {
+            let is_typed = row.at(0).is_some_and(|at| !in_calls.contains(&at));
+            if is_typed && !exported.contains(&comparable(&row)) && !may_change(draft, &row) {
+                let why = "the preset does not export this line, which was edited in or came from a recipe";
+                draft.needs_you(&row, why);
+            }
+        }
+    }
+}
+
+/// The lines of the draft's user data and of its set-up.
+fn exported_lines(draft: &Draft, render: Render) -> HashSet<String> {
     let (text, _) = render(&draft.written(&Document::blank()));
     let hints = Hints { os: Some(draft.os), mode: Some(draft.mode), ..Hints::default() };
-    let again = match Reader::new(hints).read(
-        &format!("export.{}", draft.tool.extension()),
-        None,
-        text.as_bytes(),
-    ) {
+    let name = format!("export.{}", draft.tool.extension());
+    let groups = match Reader::new(hints).read(&name, None, text.as_bytes()) {
         Ok(Reading::Groups(contents)) => contents.groups,
         _ => Vec::new(),
     };
-    let plain = |line: &str| unknown::replace(line.trim(), |_| String::new());
-    let pieces = again.iter().flat_map(|group| &group.data.pieces);
-    let lines: std::collections::HashSet<_> =
-        pieces.flat_map(|piece| piece.text.lines().map(plain)).collect();
-    let setup: String = draft.get(Key::Setup).walk().iter().map(|node| node.str()).collect();
-    for piece in group.data.pieces.iter().filter(|piece| is_ours(piece)) {
-        let calls: Vec<_> = piece
-            .calls()
-            .flat_map(|call| {
-                piece.text.slice(call.command.span.clone()).places().cloned().collect::<Vec<_>>()
-            })
-            .collect();
-        let is_lost = |row: &Mapped| {
-            let is_scaffolding =
-                [SETUP_SUFFIX, "cfn-", scaffolding::FINGERPRINT, "SetEnvironmentVariable"]
-                    .iter()
-                    .any(|mark| row.contains(mark))
-                    || unknown::is_in(row)
-                    || row.starts_with("    ") && row.ends_with(";;\n");
-            !is_scaffolding
-                && !lines.contains(&plain(row))
-                && !setup.contains(row.trim())
-                && row.at(0).is_some_and(|at| !calls.contains(&at))
-        };
-        let why = "the preset does not export this line, which was edited in or came from a recipe";
-        draft.needs_you(&piece.text.rows().filter(is_lost).collect(), why);
-    }
+    let pieces =
+        groups.iter().flat_map(|group| &group.data.pieces).map(|piece| piece.text.as_str());
+    let setup = draft.get(Key::Setup).walk().into_iter().map(Tree::str);
+    pieces.chain(setup).flat_map(str::lines).map(comparable).collect()
+}
+
+fn comparable(line: &str) -> String {
+    unknown::replace(line.trim(), |_| String::new())
+}
+
+/// Whether this is a line of the scaffolding that depends on how the set-up was written, or on
+/// whether a value of the cluster was known.
+fn may_change(draft: &Draft, row: &str) -> bool {
+    let names_setup =
+        Stage::ALL.iter().any(|stage| row.contains(&format!("{stage}{SETUP_SUFFIX}")));
+    let is_case_of_the_runner = row.starts_with("    ") && row.ends_with(";;\n");
+    let is_of_the_stack = draft.tool == Target::Cloudformation
+        && (row.contains("cfn-") || row.starts_with(scaffolding::FINGERPRINT));
+    let sets_a_parameter = row.contains(scaffolding::SERVICE_CIDR_VARIABLE)
+        || row.contains(scaffolding::EXCLUDED_SNAT_VARIABLE);
+    names_setup || is_case_of_the_runner || is_of_the_stack || sets_a_parameter
 }

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, safe_to_show};
 use crate::syntax::source::At;
 
-/// From the mildest. A line has the gravest disposition of anything on it.
+/// From the mildest. A line keeps the gravest of these that anything on it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Disposition {
+    /// Every line starts so, and needs the operator unless something takes it.
+    Unclaimed,
     /// Headers and tags, which count as rewritten.
     Framing,
     Carried,
@@ -20,28 +22,43 @@ pub enum Disposition {
 pub struct ReportLine {
     pub at: At,
     pub disposition: Disposition,
+    /// The reason, with its secrets masked.
     pub why: String,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     lines: Vec<ReportLine>,
-    positions: HashMap<(usize, usize), usize>,
+    /// The index in `lines`, by the line's id.
+    positions: HashMap<LineId, usize>,
 }
 
+/// The address of a text, and the number of a line in it.
+pub type LineId = (usize, usize);
+
 impl Report {
+    pub(super) fn expect<'a>(&mut self, places: impl IntoIterator<Item = &'a At>) {
+        self.mark(places, Disposition::Unclaimed, "");
+    }
+
+    pub(super) fn carried<'a>(&mut self, places: impl IntoIterator<Item = &'a At>) {
+        self.mark(places, Disposition::Carried, "");
+    }
+
+    pub(super) fn rewritten<'a>(&mut self, places: impl IntoIterator<Item = &'a At>, why: &str) {
+        self.mark(places, Disposition::Rewritten, why);
+    }
+
     pub(super) fn mark<'a>(
         &mut self,
         places: impl IntoIterator<Item = &'a At>,
         disposition: Disposition,
         why: &str,
     ) {
+        let why = if why.is_empty() { String::new() } else { safe_to_show(why) };
         for at in places.into_iter().filter(|at| !at.text().trim().is_empty()) {
-            let line = ReportLine { at: at.clone(), disposition, why: why.to_owned() };
-            let position = *self
-                .positions
-                .entry((Arc::as_ptr(&at.file).addr(), at.line))
-                .or_insert(self.lines.len());
+            let line = ReportLine { at: at.clone(), disposition, why: why.clone() };
+            let position = *self.positions.entry(line_id(at)).or_insert(self.lines.len());
             match self.lines.get_mut(position) {
                 Some(earlier) if earlier.disposition < disposition => *earlier = line,
                 Some(_) => {}
@@ -50,41 +67,48 @@ impl Report {
         }
     }
 
+    /// The lines that nothing has taken so far.
+    pub(super) fn unclaimed(&self) -> Vec<At> {
+        self.lines_of(&[Disposition::Unclaimed]).iter().map(|line| line.at.clone()).collect()
+    }
+
     /// The three headings, each with its lines in the order of the input.
     pub fn sections(&self) -> [(&'static str, Vec<&ReportLine>); 3] {
-        let section = |(heading, dispositions): (&'static str, &[Disposition])| {
-            let mut lines: Vec<_> =
-                self.lines.iter().filter(|line| dispositions.contains(&line.disposition)).collect();
-            lines.sort_by_key(|line| (&line.at.file.name, line.at.line));
-            (heading, lines)
-        };
         [
-            ("Carried over", &[Disposition::Carried][..]),
-            ("Rewritten", &[Disposition::Framing, Disposition::Rewritten]),
-            ("Needs you", &[Disposition::NeedsYou]),
+            ("Carried over", self.lines_of(&[Disposition::Carried])),
+            ("Rewritten", self.lines_of(&[Disposition::Framing, Disposition::Rewritten])),
+            ("Needs you", self.lines_of(&[Disposition::Unclaimed, Disposition::NeedsYou])),
         ]
-        .map(section)
     }
 
     /// One finding for each run of lines that was changed or left out for one reason.
     pub fn findings(&self) -> Vec<Finding> {
-        let [_, (_, rewritten), (_, left)] = self.sections();
-        let lines: Vec<_> = rewritten
-            .into_iter()
-            .filter(|line| line.disposition != Disposition::Framing)
-            .chain(left)
-            .collect();
-        let finding = |run: &[&ReportLine]| {
-            let more =
-                if run.len() > 1 { format!(" ({} lines)", run.len()) } else { String::new() };
-            let message = format!("{}{more}", run[0].why);
-            let finding = match run[0].disposition {
-                Disposition::NeedsYou => Finding::warning(Rule::NeedsYou, message)
-                    .help("it is a comment in the preset: rewrite it, or delete it"),
-                _ => Finding::note(Rule::Rewritten, message).help("nothing is lost"),
-            };
-            finding.there(Some(run[0].at.clone()))
-        };
-        lines.chunk_by(|a, b| a.why == b.why).map(finding).collect()
+        let lines = [Disposition::Rewritten, Disposition::NeedsYou]
+            .map(|disposition| self.lines_of(&[disposition]))
+            .concat();
+        lines.chunk_by(|a, b| a.why == b.why).map(finding_for).collect()
     }
+
+    fn lines_of(&self, dispositions: &[Disposition]) -> Vec<&ReportLine> {
+        let mut lines: Vec<_> =
+            self.lines.iter().filter(|line| dispositions.contains(&line.disposition)).collect();
+        lines.sort_by_key(|line| (&line.at.file.name, line.at.line));
+        lines
+    }
+}
+
+pub fn line_id(at: &At) -> LineId {
+    (Arc::as_ptr(&at.file).addr(), at.line)
+}
+
+fn finding_for(run: &[&ReportLine]) -> Finding {
+    let more = if run.len() > 1 { format!(" ({} lines)", run.len()) } else { String::new() };
+    let message = format!("{}{more}", run[0].why);
+    let finding = if run[0].disposition == Disposition::NeedsYou {
+        Finding::warning(Rule::NeedsYou, message)
+            .help("it is a comment in the preset: deal with it, then delete the comment")
+    } else {
+        Finding::note(Rule::Rewritten, message).help("compare it with the preset")
+    };
+    finding.there(Some(run[0].at.clone()))
 }

@@ -8,27 +8,30 @@ use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, script, shell, unknown};
 
+/// Where a script goes. Only a stage gets the variables of `commands.env`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Destination {
+    Stage,
+    ExtraPart,
+}
+
 /// Whether a line does nothing that outlasts its script.
 pub fn is_idle(row: &str) -> bool {
     let row = row.trim();
-    row.is_empty()
-        || row.starts_with('#')
-        || (row.starts_with("set -") && !row.contains([';', '&', '|']))
-        || row.starts_with("$ErrorActionPreference")
+    let is_a_switch = row.starts_with("set -") || row.starts_with("$ErrorActionPreference");
+    row.is_empty() || row.starts_with('#') || (is_a_switch && !row.contains([';', '&', '|']))
 }
 
 /// Accounts for a script of idle lines only.
 pub fn drop_idle(draft: &mut Draft, script: &Mapped) {
     draft.rewrote(script, "no commands are left for these lines to apply to");
-    let comments: Mapped = script
-        .rows()
-        .filter(|row| row.trim_start().starts_with('#') && !row.starts_with("#!"))
-        .collect();
-    draft.keep(&comments, "Comments of the source:");
+    for line in script.lines().filter(|line| !line.starts_with("#!")) {
+        draft.keep_comments(line.find('#').map_or("", |start| &line[start..]));
+    }
 }
 
 pub fn extra_part(draft: &mut Draft, text: Mapped) {
-    let text = spell_out(draft, text.with_final_newline(), false);
+    let text = spell_out(draft, text.with_final_newline(), Destination::ExtraPart);
     draft.push(Key::ExtraParts, text.into());
 }
 
@@ -53,7 +56,9 @@ pub fn without(text: &Mapped, spans: &[(Range<usize>, &str)], within: Range<usiz
 
 /// Writes each unknown out. A Terraform variable becomes one of `env`, where the shell would expand
 /// it.
-pub fn spell_out(draft: &mut Draft, text: Mapped, has_env: bool) -> Mapped {
+pub fn spell_out(draft: &mut Draft, text: Mapped, destination: Destination) -> Mapped {
+    let has_env =
+        destination == Destination::Stage && draft.os.has_cloud_init() && shell::is_shell(&text);
     let unknowns: Vec<_> = unknown::all(&text).collect();
     let offsets: Vec<_> = unknowns.iter().map(|unknown| unknown.span.start).collect();
     let expands =
@@ -61,7 +66,7 @@ pub fn spell_out(draft: &mut Draft, text: Mapped, has_env: bool) -> Mapped {
     let (mut spelt, mut done) = (Mapped::default(), 0);
     for (unknown, expands) in unknowns.iter().zip(expands) {
         let own = text.slice(unknown.span.clone());
-        let is_usable = has_env && expands && draft.os.has_cloud_init() && shell::is_shell(&text);
+        let is_usable = has_env && expands;
         let variable = unknown
             .expression
             .strip_prefix("var.")

@@ -1,9 +1,8 @@
 //! The commands of a group, sorted into stages.
 
 use super::draft::Draft;
-use super::report::Disposition;
-use super::script_text::{drop_idle, extra_part, is_idle, spell_out};
-use super::split::{Chunk, split};
+use super::script_text::{Destination, drop_idle, extra_part, is_idle, spell_out};
+use super::split::{Chunk, ScriptStart, split};
 use super::{configs, options, own};
 use crate::eks::{AmiMode, Os};
 use crate::node::{CommandList, Kind, Piece};
@@ -13,47 +12,68 @@ use crate::syntax::script::{self, Command};
 use crate::syntax::shell;
 use crate::syntax::source::Mapped;
 
-/// What a script would do to its neighbours, if they shared a process.
+/// The commands with which a script would disturb its neighbours, if they shared a process.
 const LEAKS: [&str; 9] = ["exit", "exec", "cd", "set", "trap", "umask", "return", "shopt", "pushd"];
 
 pub fn import(draft: &mut Draft, group: &Group) {
-    let is_ours = group.is_our_export();
-    let (mut chunks, mut is_after) = (Vec::new(), false);
-    let ran = group.data.scripts().into_iter().chain(group.data.of_kind(Kind::Inert));
-    let dropped = group.dropped.iter().filter(|piece| piece.is_script());
-    let pieces = ran.map(|piece| (piece, true)).chain(dropped.map(|piece| (piece, false)));
-    for (piece, did_run) in pieces {
+    let (mut chunks, mut has_bootstrapped) = (Vec::new(), false);
+    for piece in group.data.scripts().into_iter().chain(group.data.of_kind(Kind::Inert)) {
         let follows_eks = (draft.os, draft.mode) == (Os::Al2, AmiMode::Managed)
             && piece.list == Some(CommandList::Runcmd);
-        match piece.kind {
-            _ if own::is_ours(piece) => own::import(draft, piece),
-            _ if piece.is_from_eks || is_ours && piece.calls_bootstrap() => {
-                piece.calls().for_each(|call| options::call(draft, &call))
-            }
-            _ if !piece.is_typed()
-                || piece.list == Some(CommandList::Bootcmd)
-                || (piece.list == Some(CommandList::CfnInit) && !piece.calls_bootstrap()) => {}
-            Kind::Inert if piece.text.trim().is_empty() => {}
-            Kind::Inert
-                if piece.part.is_some() && Kind::of_text(&piece.text) == Kind::NodeConfig =>
-            {
-                configs::import(draft, &Piece::new(Kind::NodeConfig, piece.text.clone(), ""));
-                draft.rewrote(&piece.text, "nodeadm never read this NodeConfig, which now applies");
-            }
-            Kind::Boothook if piece.text.starts_with("#cloud-boothook") => {
-                extra_part(draft, piece.text.clone())
-            }
-            Kind::Boothook => {
-                extra_part(draft, piece.text.clone().between("#cloud-boothook\n", ""))
-            }
-            _ if is_ours && !piece.is_inner && piece.text.starts_with("#!") => {
-                extra_part(draft, piece.text.clone())
-            }
-            _ => chunks.extend(split(draft, group, piece, did_run && (is_after || follows_eks))),
-        }
-        is_after |= did_run && piece.calls_bootstrap() && draft.os != Os::Al2023;
+        let start = if has_bootstrapped || follows_eks {
+            ScriptStart::AfterBootstrap
+        } else {
+            ScriptStart::BeforeBootstrap
+        };
+        chunks.extend(import_piece(draft, group, piece, start));
+        has_bootstrapped |= piece.calls_bootstrap() && draft.os != Os::Al2023;
+    }
+    for piece in group.dropped.iter().filter(|piece| piece.is_script()) {
+        chunks.extend(import_piece(draft, group, piece, ScriptStart::BeforeBootstrap));
     }
     join(draft, chunks);
+}
+
+/// Returns what is left of the piece for the stages.
+fn import_piece(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart) -> Vec<Chunk> {
+    let is_imported_elsewhere = match piece.list {
+        Some(CommandList::Bootcmd) => true,
+        Some(CommandList::CfnInit) => !piece.calls_bootstrap(),
+        Some(CommandList::Runcmd) | None => false,
+    };
+    match piece.kind {
+        _ if own::is_ours(piece) => own::import(draft, piece),
+        _ if piece.is_from_eks => {
+            piece.calls().for_each(|call| options::call(draft, &call));
+            draft.rewrote(&piece.text, "EKS adds this part itself");
+            for line in piece.text.lines().filter(|line| !line.starts_with("#!")) {
+                draft.keep_comments(line.find('#').map_or("", |start| &line[start..]));
+            }
+        }
+        _ if !piece.is_typed() || is_imported_elsewhere => {}
+        Kind::Inert if piece.text.trim().is_empty() => {}
+        Kind::Inert if piece.part.is_some() && Kind::of_text(&piece.text) == Kind::NodeConfig => {
+            let config = Piece::new(Kind::NodeConfig, piece.text.clone(), "");
+            if config.fault.is_none() {
+                configs::import(draft, &config);
+                draft.rewrote(&piece.text, "nodeadm never read this NodeConfig, which now applies");
+            }
+        }
+        Kind::Boothook => {
+            let is_marked = piece.text.starts_with("#cloud-boothook");
+            let marker = if is_marked { "" } else { "#cloud-boothook\n" };
+            extra_part(draft, piece.text.clone().between(marker, ""));
+        }
+        _ if draft.is_of_our_export
+            && !piece.is_inner
+            && !piece.calls_bootstrap()
+            && piece.text.starts_with("#!") =>
+        {
+            extra_part(draft, piece.text.clone());
+        }
+        _ => return split(draft, group, piece, start).into(),
+    }
+    Vec::new()
 }
 
 fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
@@ -70,7 +90,7 @@ fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
             None,
         );
     }
-    // A script whose failure blocked nothing must not start to.
+    // Under `stop`, a script whose failure blocked nothing stays a part, so that it still cannot.
     let is_apart = |chunk: &Chunk| {
         stops && !chunk.is_gate && chunk.stage == Stage::Pre && draft.os.has_cloud_init()
     };
@@ -88,12 +108,13 @@ fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
         let is_shared = texts.len() > 1 && draft.os != Os::Windows;
         let text: Mapped =
             texts.into_iter().map(|text| if is_shared { isolated(text) } else { text }).collect();
-        let text = spell_out(draft, text, true);
-        draft.put(stage.key(), text.into());
+        let text = spell_out(draft, text, Destination::Stage);
+        let earlier = draft.take(stage.key()).text();
+        draft.put(stage.key(), earlier.then(text).into());
     }
 }
 
-/// Without the shebang of bash, which a stage has anyway. Its options become a `set` line.
+/// The script without a shell's shebang, which a stage does not need. Its options become `set` lines.
 fn plain(draft: &mut Draft, text: &Mapped) -> Mapped {
     let text = text.after(text.len() - text.trim_start_matches('\n').len());
     let text = text.slice(0..text.trim_end_matches('\n').len()).with_final_newline();
@@ -106,7 +127,7 @@ fn plain(draft: &mut Draft, text: &Mapped) -> Mapped {
         text.rows().next().unwrap_or_default(),
         words.iter().filter(|word| word.len() > 1 && word.starts_with('-') && **word != "-S"),
     );
-    draft.report.mark(first.places(), Disposition::Carried, "");
+    draft.report.carried(first.places());
     let set = Mapped::on(
         options.map(|option| format!("set {option}\n")).collect::<String>(),
         first.at(0),
@@ -115,7 +136,7 @@ fn plain(draft: &mut Draft, text: &Mapped) -> Mapped {
     set.then(rest.after(rest.len() - rest.trim_start_matches('\n').len()))
 }
 
-/// Each script had a process of its own.
+/// The script in a process of its own, as it had before, if it could disturb its neighbours.
 fn isolated(text: Mapped) -> Mapped {
     if let Some(interpreter) = shell::shebang(&text).map(|words| words.join(" ")) {
         let end = shell::marker("EOF", &text);

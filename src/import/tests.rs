@@ -1,3 +1,5 @@
+mod losses;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
