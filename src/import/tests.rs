@@ -1,4 +1,5 @@
 mod losses;
+mod markers;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
