@@ -4,9 +4,10 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{cells, complete, readers, with};
+use super::{Cell, cells, complete, errors, readers, with};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::export;
+use crate::finding::Rule;
 use crate::preset::{Document, Key, Origin};
 
 #[rustfmt::skip]
@@ -34,6 +35,21 @@ fn awkward() -> impl Strategy<Value = String> {
         .prop_filter("a doubled marker", is_readable)
 }
 
+/// Random text is rarely a sound script. These errors say so, and the text has to arrive all the
+/// same.
+const ABOUT_THE_COMMANDS: [Rule; 4] =
+    [Rule::ShellSyntax, Rule::WrongShell, Rule::NonAscii, Rule::Unexpanded];
+
+/// Whether the target has a place for commands in this cell.
+fn takes_commands(target: Target, (os, mode): Cell) -> bool {
+    match target {
+        Target::Cloudposse => mode != AmiMode::SelfManaged,
+        Target::InstanceManager => mode == AmiMode::SelfManaged,
+        Target::Eksctl => (os, mode) != (Os::Windows, AmiMode::Custom),
+        _ => true,
+    }
+}
+
 fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
@@ -54,7 +70,13 @@ proptest! {
         let script = format!("x {text}\n");
         let export =
             export(&saved_and_opened(&with(&complete(cell, target), &[(Key::Pre, &script)])));
-        if !export.has_errors() {
+        let rules = export.findings.iter().filter(|finding| finding.is_error());
+        let mut rules: Vec<_> = rules.map(|finding| finding.rule).collect();
+        rules.retain(|rule| !ABOUT_THE_COMMANDS.contains(rule));
+        if !takes_commands(target, cell) {
+            prop_assert!(rules.contains(&Rule::Unsupported), "{rules:?}");
+        } else {
+            prop_assert_eq!(rules, []);
             prop_assert!(readers::payloads(&export).iter().all(|payload| payload.is_ascii()));
             prop_assert_eq!(readers::pre_file(&readers::script(&export)), script);
         }
@@ -157,6 +179,11 @@ proptest! {
         let document = with(&complete(cell, target), &[(key, &text)]);
         let mut reopened = saved_and_opened(&document);
         reopened.origin = document.origin.clone();
-        prop_assert_eq!(export(&reopened).text, export(&document).text);
+        let (before, after) = (export(&document), export(&reopened));
+        prop_assert_eq!(errors(&after), errors(&before));
+        prop_assert_eq!(&after.text, &before.text);
+        // No text makes an exporter lose a field, or write nothing without an error.
+        prop_assert!(after.findings.iter().all(|finding| finding.rule != Rule::Unrouted));
+        prop_assert!(after.has_errors() || after.target().is_raw() || !after.text.is_empty());
     }
 }
