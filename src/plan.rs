@@ -21,7 +21,7 @@ mod windows;
 
 pub use crate::eks::SIGNATURE;
 pub use cluster::Hole;
-pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source, USER_DATA};
+pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source};
 pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
 pub use ledger::{Fate, Ledger, Route};
 pub use review::review_commands;

@@ -94,7 +94,11 @@ impl Release {
     }
 
     pub fn os(self) -> Os {
-        if self.id().contains('.') { Os::Ubuntu } else { Os::Windows }
+        use Release::*;
+        match self {
+            Core2019 | Full2019 | Core2022 | Full2022 | Core2025 | Full2025 => Os::Windows,
+            _ => Os::Ubuntu,
+        }
     }
 
     /// `2022` or `24.04`.
@@ -102,6 +106,7 @@ impl Release {
         self.id().split('-').next().unwrap_or_default()
     }
 
+    /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go>
     pub fn runs(self, kubernetes: Kubernetes) -> bool {
         let versions: RangeInclusive<u16> = match self.number() {
             "20.04" => 21..=29,
@@ -115,11 +120,15 @@ impl Release {
     }
 
     fn edition(self) -> &'static str {
-        if self.id().ends_with("-full") { "Full" } else { "Core" }
+        if matches!(self, Self::Full2019 | Self::Full2022 | Self::Full2025) {
+            "Full"
+        } else {
+            "Core"
+        }
     }
 
     fn is_pro(self) -> bool {
-        self.id().ends_with("-pro")
+        matches!(self, Self::FocalPro | Self::JammyPro | Self::NoblePro | Self::ResolutePro)
     }
 }
 
@@ -201,6 +210,8 @@ impl Image {
         Some(format!("{}/{leaf}", self.parameter_folder(kubernetes)?))
     }
 
+    /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go>
+    /// <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily>
     fn parameter_folder(&self, kubernetes: &str) -> Option<String> {
         let Self { architecture, variant, .. } = self;
         let pinned = self.pinned.as_ref().map(|release| release.name.as_str());

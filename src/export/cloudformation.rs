@@ -15,7 +15,7 @@ use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Source, Stack, Text};
 use crate::preset::{Key, Preset, Signals};
 use crate::syntax::json::{Table, put, put_some};
-use template::{StackTemplate, attribute, reference};
+use template::{StackTemplate, attribute, reference, resource};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
@@ -75,13 +75,6 @@ fn write(job: &mut ExportJob) -> String {
         }
     }
     template.finish(job)
-}
-
-fn resource(kind: &str, properties: Table) -> Table {
-    Table::from_iter([
-        ("Type".to_owned(), kind.into()),
-        ("Properties".to_owned(), properties.into()),
-    ])
 }
 
 fn tags(job: &ExportJob) -> impl Iterator<Item = Value> {
@@ -160,7 +153,7 @@ fn machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) 
     ]);
 }
 
-/// A new version is what starts an update.
+/// Refers to the latest version of the launch template, since a new version starts an update.
 fn launch_template_version(id_key: &str) -> Value {
     json!({
         id_key: reference(LAUNCH_TEMPLATE),

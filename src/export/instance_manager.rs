@@ -12,9 +12,7 @@ use crate::eks::tools::names::{
 };
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Rule};
-use crate::plan::{
-    Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS, USER_DATA,
-};
+use crate::plan::{Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS};
 use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::{text, yaml};
@@ -22,6 +20,8 @@ use crate::syntax::{text, yaml};
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 const STAGE: &str = "the PreBootstrap stage";
+const NODE_LABELS: &str = "nodeLabels";
+const SELF_MANAGED: &str = "use the AMI mode `self-managed`, or export to terraform";
 
 /// The controller declares `[settings.kubernetes]` after our stage, so only its sub-tables fit.
 #[rustfmt::skip]
@@ -37,9 +37,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         AmiMode::Custom => {
             let message = "instance-manager takes no AMI for a managed group";
             let finding = Finding::error(Rule::Unsupported, message);
-            return Err(finding
-                .help("use the AMI mode `self-managed`, or export to terraform")
-                .at(Key::AmiMode));
+            return Err(finding.help(SELF_MANAGED).at(Key::AmiMode));
         }
         AmiMode::Managed => {
             return Ok(Delivery { fields: vec![(LABELS, Carrier::Field(NODE_LABELS))], ..raw });
@@ -68,11 +66,10 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-const NODE_LABELS: &str = "nodeLabels";
-
 fn write(job: &mut ExportJob) -> String {
     job.state_rights();
     let is_managed = job.preset.mode == AmiMode::Managed;
+    let lost = if is_managed { undo_user_data(job) } else { Vec::new() };
     let provisioner = if is_managed { "eks-managed" } else { "eks" };
     let family = match job.preset.os {
         Os::Al2023 => "amazonlinux2023",
@@ -89,7 +86,7 @@ fn write(job: &mut ExportJob) -> String {
         }
     }
     if is_managed {
-        managed_node(job, &mut configuration)
+        managed_node(job, &mut configuration, lost)
     } else {
         node(job, &mut configuration)
     }
@@ -218,7 +215,7 @@ fn machine(job: &mut ExportJob, configuration: &mut Table) {
     }
 }
 
-/// Its look-up knows the standard AL2 and Bottlerocket AMIs, and Windows 2019 Core.
+/// instance-manager can look up only the standard AL2 and Bottlerocket AMIs, and Windows 2019 Core.
 fn image(job: &mut ExportJob) -> String {
     if let Some(id) = job.own_ami("image") {
         return id.to_owned();
@@ -258,7 +255,8 @@ fn node(job: &mut ExportJob, configuration: &mut Table) {
         (!fields.flags.is_empty()).then(|| text::join(&fields.flags, " ")),
     );
 
-    // The controller's lines follow in the same shell, and some of them fail as a matter of course.
+    // The controller's lines follow in the same shell. Some of them fail on a sound node, so
+    // `set -e` must end here.
     let hand_back = if os.has_cloud_init() && !plan.script.is_empty() { "set +e\n" } else { "" };
     let stages = [
         ("nodesmith", PRE_STAGE, literal(&plan.script)),
@@ -279,7 +277,7 @@ fn node(job: &mut ExportJob, configuration: &mut Table) {
     );
 }
 
-/// Its managed groups have no launch template, and so none of what one holds.
+/// instance-manager's managed groups have no launch template, so its settings cannot be carried.
 fn managed_machine(job: &mut ExportJob, configuration: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     job.require(Key::Role, group.role.as_deref());
@@ -317,14 +315,15 @@ fn managed_machine(job: &mut ExportJob, configuration: &mut Table) {
     job.ledger.up_to_you(Key::AmiMode, reason, task);
 }
 
-const SELF_MANAGED: &str = "use the AMI mode `self-managed`, or export to terraform";
+/// Takes back the routes that the plan made through user data, which a managed group lacks. That is
+/// all of them but the labels'.
+fn undo_user_data(job: &mut ExportJob) -> Vec<Key> {
+    let is_lost = |route: &mut Route| route.fate == Fate::Carried && route.detail != NODE_LABELS;
+    job.ledger.routes.extract_if(.., is_lost).map(|route| route.key).collect()
+}
 
-fn managed_node(job: &mut ExportJob, configuration: &mut Table) {
+fn managed_node(job: &mut ExportJob, configuration: &mut Table, lost: Vec<Key>) {
     put_some(configuration, NODE_LABELS, json!(job.plan.fields.labels));
-    let is_in_user_data =
-        |route: &mut Route| route.fate == Fate::Carried && route.detail.contains(USER_DATA);
-    let lost: Vec<_> =
-        job.ledger.routes.extract_if(.., is_in_user_data).map(|route| route.key).collect();
     for key in lost.into_iter().filter(|key| key.scope() == Scope::Node && *key != Key::OnFailure) {
         let reason = "instance-manager's managed groups take no user data and no taints";
         job.ledger.refuse(key, reason, SELF_MANAGED);

@@ -19,7 +19,7 @@ const NEAR_THE_LIMIT: usize = USER_DATA_LIMIT * 9 / 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
     pub bytes: usize,
-    /// Someone adds to the text, or fills values into it.
+    /// EKS or the tool adds to the text or fills values into it, so the size is not exact.
     pub is_estimate: bool,
 }
 

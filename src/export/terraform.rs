@@ -3,7 +3,7 @@
 mod iam;
 mod root;
 
-pub use iam::RoleExpressions;
+pub use iam::{LONGEST_NAME_PREFIX, RoleExpressions};
 pub use root::Root;
 
 use super::job::ExportJob;
@@ -14,10 +14,6 @@ use crate::finding::Finding;
 use crate::plan::{Delivery, Hole};
 use crate::preset::{Group, Key, Preset};
 use crate::syntax::hcl::{self, Writer};
-
-/// Terraform adds a dash and 26 digits to a prefix, and the name of a node group or a role has room
-/// for 63 or 64 characters.
-pub const LONGEST_NAME_PREFIX: usize = 36;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 

@@ -81,14 +81,21 @@ impl PassedOn {
 }
 
 pub fn groups(config: &Tree, hints: Hints) -> Vec<Group> {
-    let lists = [("nodeGroups", false), ("managedNodeGroups", true)];
-    let groups = lists.iter().flat_map(|(list, is_managed)| {
-        config.key(list).items().iter().map(move |node| group(config, node, *is_managed, hints))
-    });
-    groups.filter(|_| config.key("apiVersion").str().starts_with("eksctl.io/")).collect()
+    let mut groups = Vec::new();
+    if config.key("apiVersion").str().starts_with("eksctl.io/") {
+        for (list, mode) in
+            [("nodeGroups", AmiMode::SelfManaged), ("managedNodeGroups", AmiMode::Managed)]
+        {
+            groups.extend(
+                config.key(list).items().iter().map(|node| group(config, node, mode, hints)),
+            );
+        }
+    }
+    groups
 }
 
-fn group(config: &Tree, node: &Tree, is_managed: bool, hints: Hints) -> Group {
+/// `of_the_list` is the mode that the group has unless it names an AMI.
+fn group(config: &Tree, node: &Tree, of_the_list: AmiMode, hints: Hints) -> Group {
     let mut group = Group::new(Target::Eksctl, node.key("name").str(), node.at.clone());
     for (key, path) in OF_THE_CLUSTER {
         group.set(key, config.get(path));
@@ -103,10 +110,9 @@ fn group(config: &Tree, node: &Tree, is_managed: bool, hints: Hints) -> Group {
         group.set_text(Key::CapacityType, "spot", &node.key("spot").at);
     }
     let Some(os) = read_image(&mut group, node, hints) else { return group };
-    let mode = match (is_managed, group.field(Key::AmiId).is_set()) {
-        (false, _) => AmiMode::SelfManaged,
-        (true, true) => AmiMode::Custom,
-        (true, false) => AmiMode::Managed,
+    let mode = match of_the_list {
+        AmiMode::Managed if group.field(Key::AmiId).is_set() => AmiMode::Custom,
+        mode => mode,
     };
     // For Ubuntu eksctl looks an AMI up and bootstraps it, so to EKS it is the operator's.
     (group.os, group.mode) =
@@ -165,7 +171,7 @@ fn read_image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
     Some(if calls_sh { Os::Al2 } else { hints.os.unwrap_or(Os::Al2023) })
 }
 
-/// A key that is far from all known ones may be newer than they are.
+/// Reports only keys that are one slip from a known key. Any other may be newer than our list.
 fn typos(group: &mut Group, node: &Tree) {
     let known = || EKSCTL_KEYS.split_whitespace();
     for (key, value) in node.entries().iter().filter(|(key, _)| !known().any(|own| own == key)) {

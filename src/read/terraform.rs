@@ -62,7 +62,7 @@ pub fn is_template(name: &str, text: &str) -> bool {
 
 /// A template on its own, with each of its variables unknown.
 pub fn fill_template(file: &Arc<File>) -> Mapped {
-    let root = Configuration::new(Vec::new(), None, false);
+    let root = Configuration::new(Vec::new(), None, Hints::default());
     Evaluator::new(&root, file.clone())
         .render(file.clone(), Tree::NULL)
         .unwrap_or_else(|| file.mapped())
@@ -114,7 +114,7 @@ impl Folders {
             .iter()
             .filter(|(sibling, _)| sibling.file_name() != path.and_then(Path::file_name));
         let sources = [own.clone()].into_iter().chain(siblings.map(|(_, source)| source.clone()));
-        let root = Configuration::new(sources.collect(), folder, hints.allow_outside);
+        let root = Configuration::new(sources.collect(), folder, hints);
 
         let mut contents = Contents { groups: plain::groups(&root, &own), ..Contents::default() };
         for block in own.body.get_blocks("module") {

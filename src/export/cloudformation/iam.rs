@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::resource;
-use super::template::{StackTemplate, attribute, reference};
+use super::template::{StackTemplate, attribute, reference, resource};
 use crate::eks::ids;
 use crate::export::job::ExportJob;
 use crate::plan::Hole;

@@ -128,7 +128,7 @@ impl Init {
         position: usize,
     ) {
         let (section, key, value) = match work {
-            // cfn-init takes an rpm that it cannot read for installed.
+            // cfn-init treats an rpm that it cannot read as already installed.
             Work::Package(Package { installer: Installer::Rpm, name, .. }) => (
                 "commands".to_owned(),
                 config.next_command(),
@@ -201,8 +201,8 @@ impl Init {
                 ))
                 .into();
             }
-            // A string would go to cmd.exe, so PowerShell gets a file. Without the mark it reads
-            // ANSI.
+            // A string would go to cmd.exe, so PowerShell gets a file. Without a byte order mark,
+            // PowerShell reads the file as ANSI.
             let path = format!(
                 r"C:\Program Files\nodesmith\init\{position:03}-{key}{}.ps1",
                 if is_test { "-test" } else { "" }
@@ -225,7 +225,7 @@ impl Init {
             ("test", command.test.as_ref().map(|_| command_line(&argv(true), self.os)).into()),
             ("cwd", json!(command.cwd.as_ref().filter(|_| !is_windows))),
             ("ignoreErrors", command.ignores_errors.then_some("true").into()),
-            // Left out, it is a minute after each command.
+            // By default cfn-init waits a minute after each command on Windows.
             (
                 "waitAfterCompletion",
                 is_windows.then(|| command.wait.unwrap_or(0).to_string()).into(),
@@ -268,7 +268,8 @@ impl Config<'_> {
     }
 }
 
-/// Whether cfn-init, given both in one config, would leave what running `next` after `last` leaves.
+/// Whether the two can share a config: cfn-init must give the same result as running `last` and
+/// then `next`.
 fn runs_after(last: &Work, next: &Work) -> bool {
     let is = |work: &Work, installer| work.installer() == Some(installer);
     match (last, next) {
@@ -324,7 +325,8 @@ fn present<const N: usize>(entries: [(&str, Value); N]) -> Value {
     table.into()
 }
 
-/// Always a string: the service would turn the numbers of a JSON object into text.
+/// The content is always a string, since CloudFormation would turn the numbers of a JSON object
+/// into text.
 fn inline(bytes: &[u8], os: Os) -> Value {
     match std::str::from_utf8(bytes) {
         Ok("") => json!({"content": "\n", "encoding": "base64"}),
@@ -333,7 +335,7 @@ fn inline(bytes: &[u8], os: Os) -> Value {
     }
 }
 
-/// The same command, in ASCII that the service will not take for a dynamic reference.
+/// The same command, in ASCII that CloudFormation will not take for a dynamic reference.
 fn safe(argv: Vec<String>) -> Vec<String> {
     if argv.iter().all(|word| plan::hazard(word, Os::Al2023).is_none()) {
         return argv;

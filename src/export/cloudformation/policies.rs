@@ -23,7 +23,8 @@ fn pause(options: &StackOptions) -> u32 {
     options.pause.unwrap_or(options.signal_timeout.min(LONGEST_PAUSE))
 }
 
-/// A node cannot tell a creation from an update, so it keeps to the shorter wait.
+/// A node cannot tell whether the stack is being created or updated, so it uses the shorter of the
+/// two time limits.
 pub fn patience(options: &StackOptions) -> u32 {
     let rolls = options.update == Update::Rolling && !options.is_single_instance;
     if rolls { options.signal_timeout.min(pause(options)) } else { options.signal_timeout }

@@ -10,9 +10,16 @@ use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::template::Piece;
 use crate::syntax::{scan, text, yaml};
 
-/// Above this, a template has to go through S3.
+/// A template of more bytes than this has to go through S3.
 const INLINE_LIMIT: usize = 51_200;
 const LIMIT: usize = 1_000_000;
+
+pub fn resource(kind: &str, properties: Table) -> Table {
+    Table::from_iter([
+        ("Type".to_owned(), kind.into()),
+        ("Properties".to_owned(), properties.into()),
+    ])
+}
 
 pub fn reference(name: &str) -> Value {
     json!({"Ref": name})
@@ -22,7 +29,7 @@ pub fn attribute(resource: &str, name: &str) -> Value {
     json!({"Fn::GetAtt": [resource, name]})
 }
 
-/// `Fn::Join`, unlike `Fn::Sub`, gives no character of the text a meaning.
+/// Uses `Fn::Join`, which has no special characters, whereas `Fn::Sub` would expand `${`.
 pub fn joined(pieces: Vec<Value>) -> Value {
     match <[Value; 1]>::try_from(pieces) {
         Ok([only]) => only,
@@ -197,7 +204,7 @@ impl<'a> StackTemplate<'a> {
         let mut resources = self.resources.into();
         keep_literal(&mut resources, &names);
         put(&mut file, "Resources", resources);
-        // Some of the service's calls give anything else back as `?`.
+        // Some CloudFormation calls return other characters as `?`.
         let text = job.header(&usage).replace(|c: char| !c.is_ascii(), "?") + &yaml::write(&file);
         if text.len() > LIMIT {
             let message = "the template is over CloudFormation's limit of 1 MB";

@@ -7,11 +7,15 @@ use crate::plan::Hole;
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 
+/// With our dash and Terraform's 26 digits, this fits the 63 characters of a node group's name and
+/// the 64 of a role's.
+pub const LONGEST_NAME_PREFIX: usize = 36;
+
 /// Expressions that refer to the role.
 #[derive(Default)]
 pub struct RoleExpressions {
     pub arn: String,
-    /// For a self-managed group only.
+    /// Only a self-managed group has an instance profile.
     pub profile_arn: Option<String>,
     /// What must exist before a node starts, though nothing refers to it.
     pub prerequisites: Vec<String>,
@@ -89,9 +93,8 @@ impl RoleExpressions {
     fn create(job: &mut ExportJob, root: &mut Root, out: &mut Writer) -> Self {
         let Preset { mode, group, .. } = job.preset;
         let (id, partition) = (root.id.clone(), root.partition("partition"));
-        // IAM takes a prefix of 38 characters at the most.
         let prefix =
-            format!("{}-", group.name.chars().take(super::LONGEST_NAME_PREFIX).collect::<String>());
+            format!("{}-", group.name.chars().take(LONGEST_NAME_PREFIX).collect::<String>());
         out.block(&format!("resource \"aws_iam_role\" \"{id}\""), |role| {
             role.set_text("name_prefix", &prefix);
             policy(

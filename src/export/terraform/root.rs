@@ -9,11 +9,12 @@ use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 use crate::syntax::yaml;
 
-/// A Terraform root in the making. Every name starts with `id`, so that two exports can share it.
+/// The Terraform root that an export writes. Every name in it starts with `id`, so that two exports
+/// can be in one folder.
 pub struct Root<'a> {
     preset: &'a Preset,
     pub id: String,
-    /// The type and description, by name.
+    /// The type and the description of each variable, by its name.
     variables: BTreeMap<String, (&'static str, &'static str)>,
     lookups: BTreeSet<Lookup>,
 }
@@ -81,7 +82,7 @@ impl<'a> Root<'a> {
                 "cluster_service_cidr",
                 &format!("kubernetes_network_config[0].service_{}_cidr", self.ip_family()),
             ),
-            // Only the plan for a stack has these.
+            // These holes occur only in a plan for CloudFormation.
             Hole::StackName | Hole::Region | Hole::UrlSuffix | Hole::RoleName => "null".to_owned(),
             Hole::DnsAddress => format!("cidrhost({}, 10)", self.value(&Hole::ServiceCidr)),
             Hole::Variable(name) => format!(
@@ -218,7 +219,7 @@ impl<'a> Root<'a> {
         out.finish()
     }
 
-    /// A preset that says nothing is planned for IPv4, which must not pass on an IPv6 cluster.
+    /// A preset without an IP family is planned for IPv4, so the plan must fail on an IPv6 cluster.
     fn check_ip_family(&self, source: &mut Writer) {
         if self.preset.cluster.ip_family.is_some() || self.preset.cluster.service_cidr.is_some() {
             return;

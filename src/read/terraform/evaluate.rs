@@ -19,7 +19,7 @@ use super::{ParsedFile, functions, template};
 use crate::eks::PublishedAmi;
 use crate::finding::Finding;
 use crate::read::budget::{self, Budget, STEP};
-use crate::read::image;
+use crate::read::{Hints, image};
 use crate::syntax::source::{At, File, Mapped};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
 use crate::syntax::unknown;
@@ -52,12 +52,12 @@ pub struct Evaluator<'a> {
 }
 
 impl Configuration {
-    pub fn new(sources: Vec<Rc<ParsedFile>>, folder: Option<&Path>, allow_outside: bool) -> Self {
+    pub fn new(sources: Vec<Rc<ParsedFile>>, folder: Option<&Path>, hints: Hints) -> Self {
         let (included, findings, named, budget, depth, too_deep) = Default::default();
         Self {
             sources,
             folder: folder.map(Path::to_owned),
-            allow_outside,
+            allow_outside: hints.allow_outside,
             included,
             findings,
             named,
@@ -133,7 +133,7 @@ impl Configuration {
         })
     }
 
-    /// What an AMI id is looked up by.
+    /// The texts in the data sources that an AMI id comes from: names, filters and SSM parameters.
     pub fn describe(&self, image: &Tree) -> String {
         let source = |unknown: unknown::Unknown| {
             let mut path = unknown.expression.split_once("data.")?.1.split(['.', '[']);
@@ -421,18 +421,19 @@ impl<'a> Evaluator<'a> {
         Some(if each.key_expr.is_some() { Data::Map(entries) } else { Data::List(items) })
     }
 
-    fn traverse(&self, traversal: &Traversal) -> Option<Tree> {
-        let step = |operator: &TraversalOperator| match operator {
+    /// The key or the index that one step of a traversal names, if it is known.
+    fn step(&self, operator: &TraversalOperator) -> Option<String> {
+        match operator {
             TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
             TraversalOperator::Index(index) => self.value(index).known().map(str::to_owned),
             TraversalOperator::LegacyIndex(index) => Some(index.value().to_string()),
             _ => None,
-        };
-        let steps = traversal
-            .operators
-            .iter()
-            .map(|operator| step(operator))
-            .collect::<Option<Vec<_>>>()?;
+        }
+    }
+
+    fn traverse(&self, traversal: &Traversal) -> Option<Tree> {
+        let steps = traversal.operators.iter().map(|operator| self.step(operator));
+        let steps = steps.collect::<Option<Vec<_>>>()?;
         let steps: Vec<_> = steps.iter().map(String::as_str).collect();
         let name = traversal
             .expr

@@ -34,7 +34,7 @@ pub fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
         Mapped::from(format!("{} ", start.trim_end())).then(arguments.clone()).then(end)
     };
     let text = match os {
-        Os::Al2023 => return nodeadm(group, inputs, [before, after], is_on),
+        Os::Al2023 => return nodeadm(group, inputs, [before, after], mode),
         Os::Bottlerocket if is_on => {
             let own: String = OWN_SETTINGS
                 .map(|key| format!("{key} = '{}'\n", Tree::unknown(key, None).str()))
@@ -60,7 +60,8 @@ pub fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
     }
 }
 
-/// Where the operator's text meets the module's own lines. Returns the arguments as they were meant.
+/// Reports newlines that break the script where the operator's text meets the module's. Returns
+/// the arguments as they were meant.
 fn review_seams(
     group: &mut Group,
     inputs: &Tree,
@@ -113,7 +114,8 @@ fn parts(group: &mut Group, name: &'static str, list: &Tree, cell: Cell) -> Vec<
     Vec::new()
 }
 
-fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], is_on: bool) {
+fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], mode: AmiMode) {
+    let is_on = mode != AmiMode::Managed;
     let is_script = |part: &&Tree| {
         matches!(
             Kind::of_text(part.key("content").str()),
