@@ -1,6 +1,24 @@
 //! The order in which a node does things, and where to look when it does not.
 
 use crate::eks::{AmiMode, Os};
+use crate::finding::choices;
+
+choices! {
+    pub enum Stage {
+        Pre = "pre", "Before the kubelet", "Once, at first boot, before the kubelet starts.";
+        EveryBoot = "every-boot", "At every boot", "After pre, then at each boot.";
+        Post = "post", "After the node joins", "Once, after the node has registered.";
+    }
+}
+
+choices! {
+    #[derive(Default)]
+    pub enum OnFailure {
+        #[default]
+        Stop = "stop", "Stop", "A stage ends at its first failed command. If pre fails, the node does not join.";
+        Continue = "continue", "Continue", "Each stage runs to its end, and the node joins whatever happens.";
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Actor {

@@ -6,6 +6,8 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::Value;
 
+pub use crate::boot::{OnFailure, Stage};
+
 use super::Key;
 use super::setup::{Block, Download};
 use crate::eks::bootstrap::Argument;
@@ -188,23 +190,6 @@ choices! {
         Replacing = "replacing", "Replacing", "A second group is made, and the first goes once that has joined.";
         InstanceRefresh = "instance-refresh", "Instance refresh", "Auto Scaling replaces them, without waiting for signals.";
         None = "none", "Nothing", "Only new nodes get the change.";
-    }
-}
-
-choices! {
-    pub enum Stage {
-        Pre = "pre", "Before the kubelet", "Once, at first boot, before the kubelet starts.";
-        EveryBoot = "every-boot", "At every boot", "After pre, then at each boot.";
-        Post = "post", "After the node joins", "Once, after the node has registered.";
-    }
-}
-
-choices! {
-    #[derive(Default)]
-    pub enum OnFailure {
-        #[default]
-        Stop = "stop", "Stop", "A stage ends at its first failed command. If pre fails, the node does not join.";
-        Continue = "continue", "Continue", "Each stage runs to its end, and the node joins whatever happens.";
     }
 }
 
