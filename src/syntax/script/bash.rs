@@ -259,6 +259,7 @@ impl Walk<'_> {
         if command.program() == "eval" {
             self.script.has_gaps = true;
         }
+        let is_timed = command.words.iter().any(|word| word == "timeout");
         let inner = unwrap(&mut command).filter(|_| self.shells > 0);
         let inner = inner.map(|text| read_within(&text, self.shells - 1)).unwrap_or_default();
         self.script.has_gaps |= inner.has_gaps;
@@ -267,7 +268,7 @@ impl Walk<'_> {
             flow: Flow {
                 is_conditional: inner.flow.is_conditional || command.flow.is_conditional,
                 is_background: inner.flow.is_background || command.flow.is_background,
-                wait: inner.flow.wait.map(|_| Wait::Bounded),
+                wait: inner.flow.wait.map(|wait| if is_timed { Wait::Bounded } else { wait }),
                 ..inner.flow
             },
             words: inner.words,
@@ -363,6 +364,21 @@ impl Walk<'_> {
     }
 }
 
+/// The text of `bash OPTIONS -c TEXT`.
+fn text_after_c(words: &[String], is_shell: impl Fn(&String) -> bool) -> Option<&str> {
+    let mut rest = words.iter().skip_while(|word| !is_shell(word)).skip(1);
+    while let Some(option) = rest.next().filter(|word| word.starts_with('-')) {
+        match option.chars().next_back() {
+            _ if option.starts_with("--") => {}
+            Some('c') => return rest.next().map(String::as_str),
+            // `-o pipefail` has a value.
+            Some('o' | 'O') => _ = rest.next(),
+            _ => {}
+        }
+    }
+    None
+}
+
 /// Takes off the programs that only run another. Returns the text that a shell is given to run.
 fn unwrap(command: &mut Command) -> Option<String> {
     let is_wrapper = |word: &str| WRAPPERS.contains(&word.rsplit('/').next().unwrap_or(word));
@@ -370,11 +386,9 @@ fn unwrap(command: &mut Command) -> Option<String> {
         return None;
     }
     let is_shell = |word: &String| word.ends_with("sh") && is_wrapper(word);
-    let has_text =
-        |pair: &[String]| is_shell(&pair[0]) && pair[1].starts_with('-') && pair[1].ends_with('c');
     command.flow.is_background |= command.program() == "setsid" && command.has("-f");
-    if let Some(shell) = command.words.windows(2).position(has_text) {
-        return command.words.get(shell + 2).cloned();
+    if let Some(text) = text_after_c(&command.words, is_shell) {
+        return Some(text.to_owned());
     }
     let is_option = |word: &str| {
         word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
