@@ -5,6 +5,7 @@ pub mod bootstrap;
 pub mod bottlerocket;
 mod cell;
 pub mod commands;
+pub mod defaults;
 pub mod feature_gates;
 pub mod host;
 pub mod ids;

@@ -64,6 +64,11 @@ impl Os {
         matches!(self, Self::Al2 | Self::Ubuntu)
     }
 
+    /// Whether a script joins the node, and not a config that the AMI reads by itself.
+    pub fn has_bootstrap_script(self) -> bool {
+        self.has_bootstrap_sh() || self == Self::Windows
+    }
+
     pub fn kubelet_unit(self) -> &'static str {
         match self {
             Self::Ubuntu => "snap.kubelet-eks.daemon.service",

@@ -1,10 +1,11 @@
 //! A call of `bootstrap.sh` or `Start-EKSBootstrap.ps1`, read as that script reads it.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::{Kind, Piece};
 use crate::eks::{bootstrap, commands};
-use crate::syntax::script::Command;
+use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::source::At;
 use crate::syntax::unknown;
 
@@ -38,6 +39,33 @@ pub struct Argument {
 }
 
 impl Piece {
+    /// The operator's assignments to variables of `bootstrap.sh` that nothing else here can read.
+    pub fn bootstrap_variables(&self) -> Vec<&Assignment> {
+        let mut sets: Vec<_> = self
+            .script
+            .assignments
+            .iter()
+            .filter(|set| {
+                !set.is_conditional
+                    && bootstrap::variables().any(|(_, name)| name == set.name)
+                    && self.text.at(set.span.start).is_some()
+            })
+            .collect();
+        if sets.is_empty() || self.kind == Kind::PowerShell || self.runs_another_script() {
+            return Vec::new();
+        }
+        let read: HashSet<_> = script::names_in(&self.text).collect();
+        sets.retain(|set| !read.contains(set.name.as_str()));
+        sets
+    }
+
+    fn runs_another_script(&self) -> bool {
+        self.script.commands.iter().any(|command| {
+            command.words.first().is_some_and(|path| path.ends_with(".sh"))
+                && !commands::is_bootstrap(command)
+        })
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = Call<'_>> {
         self.script
             .commands
@@ -121,7 +149,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn at(&self) -> Option<At> {
-        self.piece.text.near(self.command.span.start)
+        self.piece.text.place_of(self.command.span.clone())
     }
 
     pub fn place_of(&self, argument: &Argument) -> Option<At> {
@@ -138,6 +166,6 @@ impl<'a> Call<'a> {
         let Some(argument) = self.argument("bootstrap.kubelet-args") else { return Vec::new() };
         let line = argument.value.as_deref().unwrap_or_default().replace("\\\n", " ");
         let word = |word: &str| (self.piece.place_of(word, argument.offset), word.replace('"', ""));
-        line.split_whitespace().take(1024).map(word).collect()
+        line.split_whitespace().map(word).collect()
     }
 }

@@ -1,13 +1,19 @@
 //! One thing in user data that a node runs or reads.
 
 use super::Kind;
-use crate::boot::{Actor, Moment};
-use crate::eks::{Os, bottlerocket, commands, nodeconfig};
+use crate::boot::{Actor, Moment, OnFailure, Stage};
+use crate::eks::{Os, bottlerocket, commands, is_signature, nodeconfig};
 use crate::syntax::multipart::Part;
-use crate::syntax::script::{self, Script};
+use crate::syntax::script::{self, Command, Script};
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{self, Fault, Tree};
-use crate::syntax::{shell, unknown};
+use crate::syntax::{shell, text, unknown};
+
+const LINES_BEFORE_SIGNATURE: usize = 8;
+
+/// How far a word is looked for after the start of its command, in bytes. Past it, a finding points
+/// at the command itself.
+const LONGEST_COMMAND: usize = 8192;
 
 #[derive(Clone, Debug, Default)]
 pub struct Piece {
@@ -25,6 +31,10 @@ pub struct Piece {
     pub is_from_eks: bool,
     /// It stands inside another piece, or in a template's metadata.
     pub is_inner: bool,
+    /// Set if nodesmith runs it, in a process of its own.
+    pub stage: Option<Stage>,
+    /// For the commands of a stage: whether nodesmith ends them at the first that fails.
+    pub on_failure: Option<OnFailure>,
     /// The list that its commands were taken from, if they were not written as a script.
     pub list: Option<CommandList>,
 }
@@ -54,6 +64,30 @@ impl Piece {
             _ => Script::default(),
         };
         Self { text, ..piece }
+    }
+
+    /// A script that nodesmith runs in a stage.
+    pub fn of_stage(stage: Stage, text: Mapped, os: Os) -> Self {
+        let kind = if os == Os::Windows { Kind::PowerShell } else { Kind::of_script(&text) };
+        Self { stage: Some(stage), is_inner: true, ..Self::new(kind, text, stage.id()) }
+    }
+
+    /// Set-up that installs an RPM by its name, as the plainest command that does the same.
+    pub fn installing(stage: Stage, package: &str, at: Option<At>) -> Self {
+        let command = format!("yum -y install {}\n", shell::quote(package));
+        Self::of_stage(stage, Mapped::on(command, at), Os::Al2023)
+    }
+
+    /// Set-up that writes a file on Linux, likewise.
+    pub fn writing(stage: Stage, path: &str, content: &str, at: Option<At>) -> Self {
+        let command = shell::write_file(&shell::quote(path), &text::with_final_newline(content));
+        Self::of_stage(stage, Mapped::on(command, at), Os::Al2023)
+    }
+
+    /// The same piece, where it runs only if some test succeeds.
+    pub fn under_a_condition(mut self) -> Self {
+        self.script.commands.iter_mut().for_each(|command| command.flow.is_conditional = true);
+        self
     }
 
     /// A NodeConfig or settings that a tool takes as data, not as text.
@@ -127,8 +161,22 @@ impl Piece {
         )
     }
 
+    /// Whether it is the scaffolding of an export of ours, which names its author near the top.
+    pub fn is_ours(&self) -> bool {
+        self.is_script() && self.text.lines().take(LINES_BEFORE_SIGNATURE).any(is_signature)
+    }
+
+    pub fn stops_on_failure(&self) -> bool {
+        self.on_failure == Some(OnFailure::Stop)
+    }
+
+    pub fn is_runcmd(&self) -> bool {
+        self.list == Some(CommandList::Runcmd)
+    }
+
     pub fn is_every_boot(&self) -> bool {
         self.kind == Kind::Boothook
+            || self.stage == Some(Stage::EveryBoot)
             || self.part.as_ref().is_some_and(|part| part.content_type.ends_with("per-boot"))
     }
 
@@ -150,29 +198,38 @@ impl Piece {
             .get(..unknown::all(word).next().map_or(word.len(), |first| first.span.start))
             .unwrap_or_default();
         let (before, after) = self.text.split_at_checked(offset).unwrap_or_default();
+        let rest_of_command = &after[..after.floor_char_boundary(LONGEST_COMMAND)];
         let find = |word: &str| {
-            after[..after.floor_char_boundary(8192)]
-                .find(word)
-                .map(|found| offset + found)
-                .or_else(|| before.rfind(word))
+            let later = rest_of_command.find(word).map(|found| offset + found);
+            later.or_else(|| before.rfind(word)).map(|start| start..start + word.len())
         };
-        self.text.near(find(word).or_else(|| find(word.split_once('=')?.1)).unwrap_or(offset))
+        let found = find(word).or_else(|| find(word.split_once('=')?.1));
+        self.text.place_of(found.unwrap_or(offset..offset))
     }
 
     /// The files that it writes from a heredoc or a here-string, by path.
     pub fn written_files(&self) -> impl Iterator<Item = (&str, Mapped)> {
-        self.script.commands.iter().filter_map(|command| {
-            let (path, (offset, text)) = match command.words.as_slice() {
-                [program, path, text] if program == "Set-Content" => {
-                    (path.as_str(), (command.offsets[2] + "@'\n".len(), format!("{text}\n")))
-                }
-                _ => (*command.written().first()?, command.input.clone()?),
-            };
-            let source = self.text.slice(offset..command.statement.end);
-            let rows: Vec<_> = source.rows().map(|row| row.near(0)).collect();
-            let place =
-                |row: usize| rows.get(row).cloned().flatten().or_else(|| self.text.near(offset));
-            Some((path, Mapped::from_lines(text, place)))
+        self.script.commands.iter().filter_map(|command| match command.words.as_slice() {
+            [program, path, text] if program == "Set-Content" => {
+                let offset = command.offsets[2] + "@'\n".len();
+                Some((path.as_str(), self.placed(format!("{text}\n"), offset)))
+            }
+            _ => Some((*command.written().first()?, self.input_of(command)?)),
+        })
+    }
+
+    /// The heredoc of one of its commands.
+    pub fn input_of(&self, command: &Command) -> Option<Mapped> {
+        let (offset, text) = command.input.clone()?;
+        Some(self.placed(text, offset))
+    }
+
+    /// `text`, whose lines stand one after another from `offset` on.
+    fn placed(&self, text: String, offset: usize) -> Mapped {
+        let rest = self.text.get(offset..).unwrap_or_default();
+        let mut starts = rest.match_indices('\n').map(|(end, _)| offset + end + 1);
+        Mapped::from_lines(text, |line| {
+            self.text.near(if line == 0 { offset } else { starts.next().unwrap_or(offset) })
         })
     }
 
@@ -181,7 +238,7 @@ impl Piece {
         let files = self
             .written_files()
             .filter(|(_, text)| text.contains(word) && !text.trim_start().starts_with('['));
-        files.take(16).map(|(path, text)| Self::new(self.kind, text, path)).collect()
+        files.map(|(path, text)| Self::new(self.kind, text, path)).collect()
     }
 
     /// The scripts and NodeConfigs inside it: `bootcmd`, `runcmd` and drop-ins.
@@ -202,7 +259,7 @@ impl Piece {
         ]
         .into_iter()
         .filter_map(commands);
-        listed.chain(drop_ins.take(64)).map(|piece| Self { is_inner: true, ..piece }).collect()
+        listed.chain(drop_ins).map(|piece| Self { is_inner: true, ..piece }).collect()
     }
 }
 

@@ -51,6 +51,11 @@ pub fn excerpt(value: &str) -> String {
     if start.len() < masked.len() { format!("{start}...") } else { start }
 }
 
+/// Whether some step before the node is meant to replace a part of the text.
+pub fn is_placeholder(text: &str) -> bool {
+    text.starts_with('$') || ["${", "$(", "{{", "=$"].iter().any(|mark| text.contains(mark))
+}
+
 /// Lines of at most `width` columns, broken between words.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();

@@ -1,0 +1,54 @@
+//! The operator's part of containerd's config, which is merged over the AMI's.
+//!
+//! <https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/containerd/config.go>
+
+use super::Node;
+use crate::syntax::tree::{self, Tree};
+
+/// Config version 2 has every CRI setting in this plugin's table.
+pub const VERSION_2_TABLE: &str = "io.containerd.grpc.v1.cri";
+const VERSION_3_IMAGES: &str = "io.containerd.cri.v1.images";
+const VERSION_3_RUNTIME: &str = "io.containerd.cri.v1.runtime";
+
+pub struct Config(Tree);
+
+impl Config {
+    /// Text that is not TOML has a finding of its own, and is left out.
+    pub fn of(node: &Node) -> Self {
+        let texts = node.typed_values("containerd.config").map(Tree::text);
+        let mut merged = Tree::default();
+        for text in texts.chain([node.containerd_config.clone()]).filter(|text| !text.is_empty()) {
+            if let Ok(config) = tree::from_toml(&text) {
+                merged.merge(config);
+            }
+        }
+        Self(merged)
+    }
+
+    /// A key at the top of the file.
+    pub fn top(&self, key: &str) -> &Tree {
+        self.0.key(key)
+    }
+
+    pub fn plugin(&self, name: &str) -> &Tree {
+        self.0.key("plugins").key(name)
+    }
+
+    /// The table that makes nodeadm start from its version 3 template, if there is one.
+    pub fn version_3_table(&self) -> Option<&Tree> {
+        let tables = [VERSION_3_IMAGES, VERSION_3_RUNTIME].map(|name| self.plugin(name));
+        tables.into_iter().find(|table| table.at.is_some() && !table.is_unknown())
+    }
+
+    /// A setting about images, by its dotted paths in the two versions of the config.
+    pub fn image_setting(&self, in_version_2: &str, in_version_3: &str) -> &Tree {
+        match self.version_3_table() {
+            Some(_) => self.plugin(VERSION_3_IMAGES).get(in_version_3),
+            None => self.plugin(VERSION_2_TABLE).get(in_version_2),
+        }
+    }
+
+    pub fn registry(&self) -> &Tree {
+        self.image_setting("registry", "registry")
+    }
+}
