@@ -1,0 +1,90 @@
+//! A reboot before the join.
+
+use super::{Check, Definition, Example, Input};
+use crate::boot::Stage;
+use crate::eks::Os;
+use crate::finding::{Finding, Rule, Severity};
+use crate::node::{Node, Run};
+use crate::syntax::script::Command;
+
+pub const RULE: Definition = Definition {
+    rule: Rule::Reboot,
+    summary: "A reboot before the join",
+    explanation: "User data does not resume after a reboot. Bake the change into the AMI, or reboot from `post`.",
+    sources: &["https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/user-data.html"],
+    checks: &[Check::EachCommand(before_the_join)],
+    examples: &[
+        Example {
+            input: Input::Commands(Os::Al2),
+            faulty: "
+yum update -y
+reboot",
+            sound: "yum update -y",
+        },
+        Example {
+            input: Input::Commands(Os::Windows),
+            faulty: "Restart-Computer -Force",
+            sound: "Restart-Service W32Time",
+        },
+    ],
+};
+
+/// The exit code with which a script asks Windows' launch agent for a reboot.
+const REBOOT_REQUEST: &str = "3010";
+
+fn before_the_join(node: &Node, run: Run) -> Option<Finding> {
+    let Run { piece, command, .. } = run;
+    let asks_agent = node.os == Os::Windows
+        && command.program().eq_ignore_ascii_case("exit")
+        && command.has(REBOOT_REQUEST);
+    if !run.is_before_bootstrap || !(asks_agent || reboots(command)) {
+        return None;
+    }
+    // `shutdown -r +5` leaves the node time to join first.
+    let is_delayed = command.program() == "shutdown"
+        && command.words.iter().any(|word| word.starts_with('+') && word != "+0");
+    let agent_resumes =
+        asks_agent && node.machine.release.is_some_and(|release| release.number() != "2019");
+    // nodeadm's units run at every boot, unless an unfinished `pre` holds them back.
+    let is_gate = piece.stage == Some(Stage::Pre) && piece.stops_on_failure();
+    let (severity, message) = if piece.is_every_boot() {
+        (Severity::Warning, "unless it is guarded, this reboots the node at every boot, for ever")
+    } else if is_delayed {
+        (Severity::Warning, "if this fires before the bootstrap ends, the node never joins")
+    } else if agent_resumes {
+        (
+            Severity::Warning,
+            "after this reboot the script runs again from its first line, at most five times",
+        )
+    } else if node.os == Os::Al2023 && !is_gate {
+        (
+            Severity::Warning,
+            "scripts do not resume after a reboot, so whatever follows this never runs",
+        )
+    } else {
+        (Severity::Error, "user data does not resume after a reboot, so the node would never join")
+    };
+    let help = if agent_resumes {
+        "guard it, and make every earlier command safe to repeat"
+    } else {
+        "bake the change into the AMI, or reboot once the node has joined, as from `post`"
+    };
+    let is_planned = node.persist.is_some() || command.flow.is_background;
+    Some(
+        Finding::new(Rule::Reboot, if is_planned { Severity::Note } else { severity }, message)
+            .help(help),
+    )
+}
+
+fn reboots(command: &Command) -> bool {
+    match command.program().to_lowercase().trim_end_matches(".exe") {
+        "reboot" | "poweroff" | "halt" | "restart-computer" | "stop-computer" => true,
+        "shutdown" => !(command.has("-c") || command.has("/a") || command.has("-k")),
+        "systemctl" | "apiclient" => {
+            ["reboot", "poweroff", "kexec"].iter().any(|verb| command.has(verb))
+        }
+        "init" | "telinit" => command.has("6") || command.has("0"),
+        "add-computer" | "rename-computer" | "install-windowsfeature" => command.has("-Restart"),
+        _ => false,
+    }
+}
