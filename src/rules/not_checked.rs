@@ -1,0 +1,41 @@
+//! What was met and could not be judged.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::Os;
+use crate::finding::{Finding, Rule};
+use crate::node::Node;
+
+pub const RULE: Definition = Definition {
+    rule: Rule::NotChecked,
+    summary: "Something that was met and not judged",
+    explanation: "That it has no other finding means nothing. It is a warning where a limit cut the work short, and else a note. The message names the cause.",
+    sources: &[],
+    checks: &[Check::Node(cut_scripts)],
+    examples: &[Example {
+        input: Input::Commands(Os::Al2023),
+        faulty: "
+bash <<'A'
+bash <<'B'
+bash <<'C'
+bash <<'D'
+bash <<'E'
+reboot
+E
+D
+C
+B
+A",
+        sound: "
+bash <<'A'
+mkdir -p /srv/scratch
+A",
+    }],
+};
+
+fn cut_scripts(node: &Node) -> Vec<Finding> {
+    let message = "this script is too long or too deeply nested to be read whole, so some of its commands are not checked";
+    let finding =
+        Finding::warning(Rule::NotChecked, message).help("split it, or check its parts one by one");
+    let cut = node.typed_scripts().filter(|piece| piece.script.is_cut_short);
+    cut.map(|piece| finding.clone().there(piece.at())).collect()
+}

@@ -1,0 +1,59 @@
+//! A command that a missing line continuation cuts in two. Quoting in a call of the bootstrap is
+//! judged where the call is read.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::Os;
+use crate::eks::bootstrap;
+use crate::finding::{Finding, Rule};
+use crate::node::{Kind, Node, Run};
+
+pub const RULE: Definition = Definition {
+    rule: Rule::SplitArguments,
+    summary: "A command that quoting or a newline cuts in two",
+    explanation: "The second half is lost. Quote the flags as one word, and end each line but the last with a backslash.",
+    sources: &[
+        "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1153",
+        "https://github.com/awslabs/amazon-eks-ami/issues/29",
+    ],
+    checks: &[Check::EachCommand(cut_in_two)],
+    examples: &[
+        Example {
+            input: Input::Commands(Os::Al2023),
+            faulty: "
+useradd ops
+  --create-home",
+            sound: r#"
+useradd ops \
+  --create-home"#,
+        },
+        Example {
+            input: Input::File("--os al2 --ami-mode custom"),
+            faulty: "
+#!/bin/bash
+/etc/eks/bootstrap.sh prod --kubelet-extra-args --v=2 --max-pods=20",
+            sound: "
+#!/bin/bash
+/etc/eks/bootstrap.sh prod --kubelet-extra-args '--v=2 --max-pods=20'",
+        },
+    ],
+};
+
+/// A line that starts with an option is the second half of the line above.
+fn cut_in_two(_: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
+    let first = command.words.first().filter(|first| first.starts_with('-'))?;
+    let (is_option, mark) = if piece.kind == Kind::PowerShell {
+        (first.len() > 4 && bootstrap::option_named(first, true).is_some(), "backtick")
+    } else {
+        // In a broken MIME document the line may be a boundary.
+        let may_be_a_boundary = piece.part.is_some() && piece.text.contains("Content-Type:");
+        let is_long =
+            first.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic));
+        (is_long && !piece.script.has_gaps && !may_be_a_boundary, "backslash")
+    };
+    let option = first.split('=').next()?;
+    let message = format!(
+        "the line above does not end in a {mark}, so `{option}` runs as a command of its own and the option is lost"
+    );
+    let help = format!("continue that line with a {mark}, and nothing after it");
+    is_option.then(|| Finding::error(Rule::SplitArguments, message).help(help))
+}

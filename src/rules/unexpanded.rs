@@ -1,0 +1,114 @@
+//! Variables that nothing fills in.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::Os;
+use crate::finding::{Finding, Rule, Severity};
+use crate::node::{Kind, Node, Piece};
+use crate::syntax::tree::Tree;
+use crate::syntax::{scan, script, text};
+
+pub const RULE: Definition = Definition {
+    rule: Rule::Unexpanded,
+    summary: "A variable where nothing expands it, or where the wrong program does",
+    explanation: "The node gets the text itself. Write the value from a script, or escape it.",
+    sources: &["https://github.com/aws/karpenter-provider-aws/issues/8178"],
+    checks: &[Check::Node(terraform_references), Check::Node(in_configs)],
+    examples: &[
+        Example {
+            input: Input::Commands(Os::Al2023),
+            faulty: r#"echo "proxy=${var.proxy}" >>/etc/dnf/dnf.conf"#,
+            sound: r#"echo "proxy=${PROXY}" >>/etc/dnf/dnf.conf"#,
+        },
+        Example {
+            input: Input::Settings,
+            faulty: r#"
+[settings]
+motd = "Welcome to $(hostname)""#,
+            sound: r#"
+[settings]
+motd = "Welcome""#,
+        },
+    ],
+};
+
+/// How a reference starts in Terraform.
+const TERRAFORM_REFERENCES: [&str; 5] = ["${var.", "${local.", "${module.", "${data.", "${each."];
+
+/// The scaffolding holds each stage as text, and the stages are judged by themselves.
+fn terraform_references(node: &Node) -> Vec<Finding> {
+    node.typed_scripts().filter(|piece| !piece.is_ours()).flat_map(in_script).collect()
+}
+
+fn in_script(piece: &Piece) -> Vec<Finding> {
+    let text = &piece.text;
+    let mut offsets: Vec<_> =
+        TERRAFORM_REFERENCES.iter().flat_map(|start| scan::offsets_of(text, start)).collect();
+    offsets.retain(|offset| {
+        let before = text[..*offset].rsplit('\n').next().unwrap_or_default();
+        !before.trim_start().starts_with('#') && !before.ends_with(['\\', '`', '$'])
+    });
+    let is_bash = matches!(piece.kind, Kind::Shell | Kind::Boothook);
+    let expanded = if is_bash && !offsets.is_empty() {
+        script::is_expanded(text, &offsets)
+    } else {
+        vec![false; offsets.len()]
+    };
+    let mut findings = Vec::new();
+    for (offset, is_expanded) in offsets.into_iter().zip(expanded) {
+        let end = text[offset..].find(['}', '\n']).map_or(text.len(), |length| offset + length + 1);
+        let reference = text::excerpt(text[offset..end].trim_end());
+        let outcome = if is_expanded {
+            "bash fails on it as a bad substitution"
+        } else {
+            "the node never gets its value"
+        };
+        let message =
+            format!("`{reference}` is Terraform's, and nothing fills it in here, so {outcome}");
+        let help = "pass it to templatefile(); in a preset, write env = { NAME = { var = \"name\" } } and use $NAME";
+        // Between single quotes a script may be writing Terraform on purpose.
+        let severity = Severity::error_if(is_expanded || !text.contains(".tf"));
+        findings.push(
+            Finding::new(Rule::Unexpanded, severity, message)
+                .help(help)
+                .there(text.place_of(offset..end)),
+        );
+    }
+    findings
+}
+
+fn in_configs(node: &Node) -> Vec<Finding> {
+    let reader = if node.os == Os::Bottlerocket { "Bottlerocket" } else { "nodeadm" };
+    let typed = node.configs().filter(|piece| piece.is_typed());
+    typed
+        .filter_map(|piece| {
+            piece.body().walk().into_iter().find_map(|value| in_value(value, reader))
+        })
+        .collect()
+}
+
+fn in_value(value: &Tree, reader: &str) -> Option<Finding> {
+    let typed = value.str();
+    let is_script = typed.contains('\n') || typed.starts_with("#!");
+    if is_script || !(text::is_placeholder(typed) || typed.contains('`')) {
+        return None;
+    }
+    let message = format!(
+        "{reader} expands no variable or command, so the node gets `{}` as it stands",
+        text::excerpt(typed)
+    );
+    let finding = if typed.contains("$(") || typed.contains('`') {
+        let help = "work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
+        Finding::error(Rule::Unexpanded, message).help(help)
+    } else {
+        let is_variable =
+            script::names_in(typed).next().is_some_and(|name| name == name.to_uppercase());
+        let severity = if is_variable { Severity::Warning } else { Severity::Note };
+        Finding::new(
+            Rule::Unexpanded,
+            severity,
+            format!("{message}, unless a template step fills it in first"),
+        )
+        .help("check the rendered text, or write the value from a script")
+    };
+    Some(finding.there(value.at.clone()))
+}
