@@ -1,0 +1,69 @@
+//! Habits of AL2 that AL2023 ignores or fails on.
+
+use super::{Check, Definition, Example, Input, unless_guarded};
+use crate::eks::Os;
+use crate::eks::{al2, commands};
+use crate::finding::{Finding, Rule};
+use crate::node::{Node, Run};
+
+pub const RULE: Definition = Definition {
+    rule: Rule::Al2Idiom,
+    summary: "A file or script of AL2, used on AL2023",
+    explanation: "It is not there, or nothing reads it. Use a NodeConfig, or `migrate`.",
+    sources: &[
+        "https://github.com/awslabs/amazon-eks-ami/issues/1885",
+        "https://github.com/aws/karpenter-provider-aws/issues/6251",
+        "https://github.com/aws/karpenter-provider-aws/issues/8178",
+    ],
+    checks: &[Check::EachEdit(files), Check::Node(variables)],
+    examples: &[
+        Example {
+            input: Input::Commands(Os::Al2023),
+            faulty: "sed -i s/20/30/ /etc/kubernetes/kubelet/kubelet-config.json",
+            sound: "sed -i s/20/30/ /etc/chrony.conf",
+        },
+        Example {
+            input: Input::Commands(Os::Al2023),
+            faulty: "/etc/eks/bootstrap.sh prod",
+            sound: "mkdir -p /srv/scratch",
+        },
+        Example {
+            input: Input::Commands(Os::Al2023),
+            faulty: "export KUBELET_EXTRA_ARGS=--v=4",
+            sound: "export LOG_LEVEL=4",
+        },
+    ],
+};
+
+fn files(node: &Node, run: Run) -> Option<Finding> {
+    if node.os != Os::Al2023 {
+        return None;
+    }
+    let finding = if commands::is_bootstrap(run.command) {
+        let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, since nodeadm joins the node, so these arguments never apply";
+        Finding::error(Rule::Al2Idiom, message)
+            .help("put them in a NodeConfig; `nodesmith migrate` does that")
+            .formerly(Rule::SecondBootstrap)
+    } else {
+        let (what, instead) = al2::idiom(run.command)?;
+        Finding::error(Rule::Al2Idiom, format!("AL2023 {what}, so this changes nothing or fails"))
+            .help(instead)
+    };
+    Some(unless_guarded(run, finding))
+}
+
+fn variables(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for piece in node.typed_scripts().filter(|_| node.os == Os::Al2023) {
+        for set in piece.bootstrap_variables() {
+            let message = format!(
+                "nodeadm reads no {}, which belongs to AL2's bootstrap.sh, so it changes nothing",
+                set.name
+            );
+            let finding = Finding::warning(Rule::Al2Idiom, message)
+                .help("set it in a NodeConfig; `nodesmith migrate` does that");
+            findings.push(finding.there(piece.text.place_of(set.span.clone())));
+        }
+    }
+    findings
+}

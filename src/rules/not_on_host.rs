@@ -1,0 +1,45 @@
+//! Commands that act on Bottlerocket's bootstrap container, where the host was meant.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::Os;
+use crate::finding::{Finding, Rule};
+use crate::node::{Node, Run};
+
+pub const RULE: Definition = Definition {
+    rule: Rule::NotOnHost,
+    summary: "A command that cannot reach a Bottlerocket host",
+    explanation: "Commands run in a container. Use `apiclient`, or paths under `/.bottlerocket/rootfs`.",
+    sources: &["https://github.com/bottlerocket-os/bottlerocket-bootstrap-container"],
+    checks: &[Check::EachCommand(program), Check::EachEdit(written_file)],
+    examples: &[Example {
+        input: Input::Commands(Os::Bottlerocket),
+        faulty: "mkdir -p /mnt/cache",
+        sound: "mkdir -p /.bottlerocket/rootfs/mnt/cache",
+    }],
+};
+
+const HOST_PROGRAMS: [&str; 8] =
+    ["yum", "dnf", "apt", "apt-get", "rpm", "systemctl", "service", "useradd"];
+const HOST_FOLDERS: [&str; 6] = ["/etc/", "/var/", "/opt/", "/mnt/", "/usr/", "/srv/"];
+
+fn program(node: &Node, run: Run) -> Option<Finding> {
+    let program = run.command.program();
+    (node.os == Os::Bottlerocket && HOST_PROGRAMS.contains(&program)).then(|| {
+        Finding::warning(
+            Rule::NotOnHost,
+            format!("`{program}` acts on the bootstrap container, not on the host"),
+        )
+        .help("change the host with `apiclient`, or with a setting")
+    })
+}
+
+fn written_file(node: &Node, run: Run) -> Option<Finding> {
+    if node.os != Os::Bottlerocket {
+        return None;
+    }
+    let mut paths = run.command.written().into_iter();
+    let path = paths.find(|path| HOST_FOLDERS.iter().any(|folder| path.starts_with(folder)))?;
+    let message = format!("{path} is in the bootstrap container, and the host never sees it");
+    let help = "the host's files are under /.bottlerocket/rootfs, and its /etc comes from settings";
+    Some(Finding::warning(Rule::NotOnHost, message).help(help))
+}
