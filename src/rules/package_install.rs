@@ -1,0 +1,109 @@
+//! A package install that cannot succeed without a person, or on this AMI.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::Os;
+use crate::finding::{Finding, Rule};
+use crate::node::{Node, Run};
+use crate::syntax::script::Command;
+use crate::syntax::unknown;
+
+pub const RULE: Definition = Definition {
+    rule: Rule::PackageInstall,
+    summary: "A package install that waits for a yes, or conflicts with what AL2023 has",
+    explanation: "Nothing is installed, and the command fails. Add `-y`; on AL2023 leave out `curl` and `gnupg2`, or add `--allowerasing`.",
+    sources: &[
+        "https://github.com/amazonlinux/amazon-linux-2023/issues/416",
+        "https://github.com/amazonlinux/amazon-linux-2023/issues/791",
+    ],
+    checks: &[Check::EachCommand(no_yes), Check::EachCommand(minimal_package)],
+    examples: &[
+        Example {
+            input: Input::Commands(Os::Al2023),
+            faulty: "dnf install htop",
+            sound: "dnf install -y htop",
+        },
+        Example {
+            input: Input::Commands(Os::Al2023),
+            faulty: "dnf install -y curl htop",
+            sound: "dnf install -y htop",
+        },
+    ],
+};
+
+/// AL2023 comes with the `-minimal` build of each of these, which conflicts with the full one.
+const MINIMAL_ON_AL2023: [&str; 6] =
+    ["curl", "curl-full", "libcurl", "libcurl-full", "gnupg2", "gnupg2-full"];
+
+/// The subcommand, if it is one that asks before it changes packages.
+fn asking_verb(command: &Command) -> Option<&str> {
+    let verbs: &[&str] = match command.program() {
+        "yum" | "dnf" => &[
+            "install",
+            "localinstall",
+            "groupinstall",
+            "reinstall",
+            "remove",
+            "erase",
+            "update",
+            "upgrade",
+            "downgrade",
+            "swap",
+        ],
+        "apt" | "apt-get" => {
+            &["install", "remove", "purge", "upgrade", "dist-upgrade", "full-upgrade"]
+        }
+        _ => return None,
+    };
+    command.operands().find(|word| verbs.contains(word))
+}
+
+fn no_yes(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
+    let (program, verb) = (command.program(), asking_verb(command)?);
+    let is_native =
+        node.os.has_cloud_init() && program.starts_with("apt") == (node.os == Os::Ubuntu);
+    let before = piece.text.get(..command.span.start)?.trim_end();
+    let is_piped_to = before.ends_with('|') && !before.ends_with("||");
+    let is_answered = command.arguments().iter().any(|word| may_say_yes(word))
+        || is_piped_to
+        || command.input.is_some()
+        || ["assumeyes", "Assume-Yes"]
+            .iter()
+            .any(|setting| node.pieces().any(|piece| piece.text.contains(setting)));
+    let message = format!(
+        "`{program} {verb}` asks before it changes packages, and nobody is there to say yes, so it gives up"
+    );
+    (is_native && !is_answered)
+        .then(|| Finding::warning(Rule::PackageInstall, message).help("add -y"))
+}
+
+fn may_say_yes(word: &str) -> bool {
+    match (word.strip_prefix("--"), word.strip_prefix('-')) {
+        (Some(option), _) => {
+            option.contains("yes") || ["assumeno", "help", "dry-run"].contains(&option)
+        }
+        // apt takes -qq for a yes.
+        (_, Some(letters)) => letters.contains('y') || letters.contains("qq"),
+        _ => unknown::is_whole(word),
+    }
+}
+
+fn minimal_package(node: &Node, Run { command, .. }: Run) -> Option<Finding> {
+    if node.os != Os::Al2023
+        || !matches!(command.program(), "yum" | "dnf")
+        || asking_verb(command) != Some("install")
+    {
+        return None;
+    }
+    let package = command.operands().find(|word| MINIMAL_ON_AL2023.contains(word))?;
+    let is_swapped = node.runs().any(|other| {
+        other.command.has("--allowerasing")
+            || (other.command.has("swap") && other.command.mentions("-minimal"))
+    });
+    let message = format!(
+        "AL2023 comes with a minimal {package}, which conflicts with this package, so nothing of this command is installed"
+    );
+    (!is_swapped && !command.has("--skip-broken")).then(|| {
+        Finding::warning(Rule::PackageInstall, message)
+            .help(format!("leave {package} out, since the program is there, or add --allowerasing"))
+    })
+}
