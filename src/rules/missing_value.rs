@@ -1,0 +1,77 @@
+//! A value that the export or the node needs. The cluster's details are judged where they are read.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::label::UNREGISTERED;
+use crate::eks::{Os, Target};
+use crate::finding::{Finding, Rule};
+use crate::node::{Kind, Node};
+
+pub const RULE: Definition = Definition {
+    rule: Rule::MissingValue,
+    summary: "A value that the export or the node needs",
+    explanation: "Set it. A preset can also load the cluster with `--cluster-file`, or choose a target that looks it up.",
+    sources: &[
+        "https://github.com/aws/karpenter-provider-aws/issues/6821",
+        "https://github.com/awslabs/amazon-eks-ami/issues/1678",
+    ],
+    checks: &[Check::Node(unregistered_taint)],
+    examples: &[
+        Example {
+            input: Input::Preset,
+            faulty: r#"
+os = "al2"
+ami-mode = "self-managed""#,
+            sound: r#"
+os = "al2"
+ami-mode = "self-managed"
+cluster.name = "prod""#,
+        },
+        Example {
+            input: Input::File("--os al2"),
+            faulty: "
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: { name: web }
+spec:
+  amiFamily: Custom
+  amiSelectorTerms: [{ id: ami-0123456789abcdef0 }]
+  userData: |
+    #!/bin/bash
+    /etc/eks/bootstrap.sh prod",
+            sound: r#"
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: { name: web }
+spec:
+  amiFamily: Custom
+  amiSelectorTerms: [{ id: ami-0123456789abcdef0 }]
+  userData: |
+    #!/bin/bash
+    /etc/eks/bootstrap.sh prod --kubelet-extra-args \
+      --register-with-taints=karpenter.sh/unregistered:NoExecute"#,
+        },
+    ],
+};
+
+fn unregistered_taint(node: &Node) -> Vec<Finding> {
+    if node.tool != Target::Karpenter || node.completed_by.is_some() || node.has_unknown_settings {
+        return Vec::new();
+    }
+    let has_taint = node.pieces().any(|piece| piece.text.contains(UNREGISTERED))
+        || node.kubelet.iter().any(|setting| setting.value.contains(UNREGISTERED));
+    let joins = node.pieces().find(|piece| {
+        piece.calls_bootstrap() || matches!(piece.kind, Kind::NodeConfig | Kind::Settings)
+    });
+    let Some(piece) = joins.filter(|_| !has_taint && !node.has_opaque_pieces()) else {
+        return Vec::new();
+    };
+    let message = format!(
+        "with amiFamily Custom the user data has to register the taint {UNREGISTERED}:NoExecute, or pods may start before Karpenter is ready"
+    );
+    let help = if node.os == Os::Bottlerocket {
+        "add it to settings.kubernetes.node-taints"
+    } else {
+        "add it to --register-with-taints"
+    };
+    vec![Finding::warning(Rule::MissingValue, message).help(help).there(piece.at())]
+}

@@ -1,0 +1,113 @@
+//! A setting that a stronger one replaces.
+
+use super::{Check, Definition, Example, Input};
+use crate::boot::Actor;
+use crate::eks::Target;
+use crate::finding::{Finding, Rule};
+use crate::node::Node;
+use crate::node::kubelet::{self, Via};
+use crate::syntax::text;
+
+pub const RULE: Definition = Definition {
+    rule: Rule::Overridden,
+    summary: "One setting given twice",
+    explanation: "The message names the winner. Remove the other.",
+    sources: &[
+        "https://github.com/awslabs/amazon-eks-ami/issues/2540",
+        "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2183",
+    ],
+    checks: &[Check::Node(kubelet_settings), Check::Node(max_pods_expression)],
+    examples: &[
+        Example {
+            input: Input::NodeConfig,
+            faulty: r#"
+kubelet:
+  maxPodsExpression: "max_pods - 4"
+  config: { maxPods: 20 }"#,
+            sound: r#"
+kubelet:
+  maxPodsExpression: "max_pods - 4""#,
+        },
+        Example {
+            input: Input::File("--os al2023 --ami-mode managed"),
+            faulty: r#"
+MIME-Version: 1.0
+Content-Type: multipart/mixed; boundary="B"
+
+--B
+Content-Type: application/node.eks.aws
+
+apiVersion: node.eks.aws/v1alpha1
+kind: NodeConfig
+spec:
+  kubelet:
+    config: { registryPullQPS: 10 }
+    flags: ["--registry-qps=20"]
+--B--"#,
+            sound: r#"
+MIME-Version: 1.0
+Content-Type: multipart/mixed; boundary="B"
+
+--B
+Content-Type: application/node.eks.aws
+
+apiVersion: node.eks.aws/v1alpha1
+kind: NodeConfig
+spec:
+  kubelet:
+    flags: ["--registry-qps=20"]
+--B--"#,
+        },
+    ],
+};
+
+fn kubelet_settings(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (setting, winner) in node.kubelet.iter().zip(kubelet::winners(&node.kubelet)) {
+        // A later config file is meant to change an earlier one.
+        let Some(winner) = winner.filter(|winner| setting.is_typed() && winner.via != Via::Config)
+        else {
+            continue;
+        };
+        let whose = match (&winner.at, winner.via) {
+            (Some(at), Via::Flag) => format!("the flag on line {}", at.line + 1),
+            (Some(at), _) => format!("the field on line {}", at.line + 1),
+            (None, _) => winner.actor.name().to_owned(),
+        };
+        let message = format!(
+            "{whose} sets {} to {}, which replaces this value",
+            setting.name,
+            text::excerpt(&winner.value)
+        );
+        let help = if winner.actor == Actor::You {
+            "give it once, with everything in it"
+        } else {
+            "set it where that one is set; `nodesmith explain` shows the winner"
+        };
+        findings
+            .push(Finding::warning(Rule::Overridden, message).help(help).there(setting.at.clone()));
+    }
+    findings
+}
+
+fn max_pods_expression(node: &Node) -> Vec<Finding> {
+    let Some(expression) = node.typed_values("kubelet.maxPodsExpression").next_back() else {
+        return Vec::new();
+    };
+    let is_typed =
+        node.kubelet.iter().any(|setting| setting.name == "max-pods" && setting.is_typed());
+    let (who, help) = match node.completed_by {
+        _ if is_typed => ("you also set", "keep one of the two"),
+        Some(Actor::Eks) => {
+            ("EKS always sets", "pass the kubelet flag --max-pods, as `bootstrap.max-pods` does")
+        }
+        Some(_) if node.tool == Target::Karpenter => {
+            ("Karpenter always sets", "set spec.kubelet.maxPods, as `bootstrap.max-pods` does")
+        }
+        _ => return Vec::new(),
+    };
+    let message = format!(
+        "{who} maxPods as a number, and that wins; maxPodsExpression only sizes the reserved memory"
+    );
+    vec![Finding::warning(Rule::Overridden, message).help(help).there(expression.at.clone())]
+}

@@ -1,0 +1,64 @@
+//! More pods than the smallest instance has addresses for.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::Os;
+use crate::eks::instance::Networking;
+use crate::finding::{Finding, Rule, Severity};
+use crate::node::Node;
+use crate::node::kubelet::Merged;
+
+pub const RULE: Definition = Definition {
+    rule: Rule::TooManyPods,
+    summary: "More pods than the instance has addresses",
+    explanation: "The extra pods stay in ContainerCreating. Lower `max-pods`. It is a note where prefix delegation would give enough addresses, and else a warning.",
+    sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-increase-ip-addresses.html"],
+    checks: &[Check::Node(max_pods)],
+    examples: &[Example {
+        input: Input::Preset,
+        faulty: r#"
+os = "al2023"
+ami-mode = "managed"
+export.to = "terraform"
+group.instance-types = ["m4.large"]
+bootstrap.max-pods = 110"#,
+        sound: r#"
+os = "al2023"
+ami-mode = "managed"
+export.to = "terraform"
+group.instance-types = ["m4.large"]
+bootstrap.max-pods = 20"#,
+    }],
+};
+
+fn max_pods(node: &Node) -> Vec<Finding> {
+    let plain = Networking { windows: node.os == Os::Windows, ..Networking::default() };
+    let smallest = node
+        .machine
+        .instances()
+        .map(|(_, instance)| instance)
+        .min_by_key(|instance| instance.pod_capacity(plain));
+    let Some(smallest) = smallest.filter(|_| !node.is_ipv6()) else { return Vec::new() };
+    let kubelet = Merged::of(node, node.kubernetes);
+    let Some(setting) = kubelet.strongest("maxPods").filter(|setting| setting.is_typed()) else {
+        return Vec::new();
+    };
+    let capacity = smallest.pod_capacity(plain);
+    let Some(wanted) = setting.value.parse::<u32>().ok().filter(|wanted| *wanted > capacity) else {
+        return Vec::new();
+    };
+    let with_prefixes = smallest.pod_capacity(Networking { prefix_delegation: true, ..plain });
+    // Prefix delegation is a setting of the CNI, which no node's input shows.
+    let (severity, help) = if wanted <= with_prefixes {
+        (Severity::Note, format!("lower it to {capacity}, unless the CNI has prefix delegation on"))
+    } else {
+        (
+            Severity::Warning,
+            format!("lower it to {capacity}; even prefix delegation gives only {with_prefixes}"),
+        )
+    };
+    let message = format!(
+        "{} has addresses for {capacity} pods, not {wanted}; the rest would stay in ContainerCreating",
+        smallest.name
+    );
+    vec![Finding::new(Rule::TooManyPods, severity, message).help(help).there(setting.at.clone())]
+}

@@ -1,0 +1,39 @@
+//! What an OS cannot do at all. What a target cannot write is refused by its exporter.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::Os;
+use crate::finding::{Finding, Rule};
+use crate::node::Node;
+
+pub const RULE: Definition = Definition {
+    rule: Rule::Unsupported,
+    summary: "Something that this OS, mode or target cannot do",
+    explanation: "The help names the nearest thing that works.",
+    sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-ipv6.html"],
+    checks: &[Check::Node(ipv6_on_windows)],
+    examples: &[Example {
+        input: Input::Preset,
+        faulty: r#"
+os = "bottlerocket"
+ami-mode = "managed"
+export.to = "terraform"
+commands.post = "echo joined""#,
+        sound: r#"
+os = "bottlerocket"
+ami-mode = "managed"
+export.to = "terraform"
+commands.pre = "echo booting""#,
+    }],
+};
+
+fn ipv6_on_windows(node: &Node) -> Vec<Finding> {
+    let finding = Finding::error(
+        Rule::Unsupported,
+        "EKS has no IPv6 on Windows, so pods would get no network",
+    );
+    let at = node.cluster.ip_family.or(node.service_cidr()).at.clone();
+    Vec::from_iter(
+        (node.os == Os::Windows && node.is_ipv6())
+            .then(|| finding.help("join Windows nodes to an IPv4 cluster").there(at)),
+    )
+}
