@@ -1,0 +1,46 @@
+//! An instance type that our table lacks.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::instance::{self, Instance};
+use crate::finding::{Finding, Rule};
+use crate::node::Node;
+use crate::syntax::{spelling, text};
+
+pub const RULE: Definition = Definition {
+    rule: Rule::UnknownInstanceType,
+    summary: "An instance type that is not in the table",
+    explanation: "Check the spelling. A type newer than nodesmith still works, unchecked.",
+    sources: &[],
+    checks: &[Check::Node(names)],
+    examples: &[Example {
+        input: Input::Preset,
+        faulty: r#"
+os = "al2023"
+ami-mode = "managed"
+export.to = "terraform"
+group.instance-types = ["m6i.larg"]"#,
+        sound: r#"
+os = "al2023"
+ami-mode = "managed"
+export.to = "terraform"
+group.instance-types = ["m6i.large"]"#,
+    }],
+};
+
+fn names(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for value in node.machine.instance_types.each() {
+        let Some(name) = value.known().filter(|name| Instance::named(name).is_none()) else {
+            continue;
+        };
+        let help = spelling::did_you_mean(name, instance::names());
+        let message = format!(
+            "{} is not in the table, so nothing was checked against it",
+            text::excerpt(name)
+        );
+        let note = Finding::note(Rule::UnknownInstanceType, message)
+            .help(help.as_deref().unwrap_or("check the spelling"));
+        findings.push(note.there(value.at.clone()));
+    }
+    findings
+}

@@ -1,0 +1,68 @@
+//! Rules that could not be applied for want of a Kubernetes version.
+
+use super::{Check, Definition, Example, Input};
+use crate::eks::{Kubernetes, Os};
+use crate::finding::{Finding, Rule};
+use crate::node::Node;
+use crate::node::kubelet::Via;
+
+pub const RULE: Definition = Definition {
+    rule: Rule::VersionUnknown,
+    summary: "Version rules were not applied",
+    explanation: "Set `cluster.kubernetes`, or pass `--kubernetes`, to have flags, feature gates and AMIs checked against it.",
+    sources: &[],
+    checks: &[Check::Node(version)],
+    examples: &[Example {
+        input: Input::Preset,
+        faulty: r#"
+os = "al2023"
+ami-mode = "managed"
+export.to = "terraform"
+bootstrap.kubelet-args = ["--registry-qps=20"]"#,
+        sound: r#"
+os = "al2023"
+ami-mode = "managed"
+export.to = "terraform"
+cluster.kubernetes = "1.34"
+bootstrap.kubelet-args = ["--registry-qps=20"]"#,
+    }],
+};
+
+/// Every version has these flags.
+const LASTING_FLAGS: [&str; 4] = ["node-labels", "register-with-taints", "max-pods", "cluster-dns"];
+
+fn version(node: &Node) -> Vec<Finding> {
+    let newest = Kubernetes::NEWEST_KNOWN;
+    let (message, help) = match node.kubernetes {
+        None if depends_on_version(node) => (
+            "without a Kubernetes version, flags and releases are not checked against one"
+                .to_owned(),
+            "set `cluster.kubernetes`, or pass --kubernetes",
+        ),
+        Some(version) if version > newest => (
+            format!(
+                "nodesmith knows Kubernetes up to {newest}, so what changed since is not checked"
+            ),
+            "read the kubelet's release notes",
+        ),
+        _ => return Vec::new(),
+    };
+    vec![
+        Finding::note(Rule::VersionUnknown, message)
+            .help(help)
+            .there(node.cluster.version.at.clone()),
+    ]
+}
+
+fn depends_on_version(node: &Node) -> bool {
+    let mut typed = node
+        .kubelet
+        .iter()
+        .filter(|setting| setting.is_typed() && !LASTING_FLAGS.contains(&setting.name.as_str()));
+    typed.any(|setting| setting.via == Via::Flag || setting.name == "feature-gates")
+        || node.machine.pinned.known().is_some()
+        || node
+            .machine
+            .release
+            .is_some_and(|release| release.os() == Os::Ubuntu || release.number() == "2025")
+}
