@@ -1,0 +1,254 @@
+//! Rules about how a file hands things to the node: its wrapper, and the tool in between. nodesmith
+//! writes those itself for a preset, so their checks are in `check/` and `read/`.
+
+use crate::eks::Os;
+use crate::finding::Rule;
+use crate::rules::{Definition, Example, Input};
+
+pub const RULES: &[Definition] = &[
+    Definition {
+        rule: Rule::DroppedInput,
+        summary: "An input that the tool in between drops",
+        explanation: "It never reaches the node. The help names the input that does.",
+        sources: &[
+            "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3186",
+            "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2780",
+            "https://github.com/aws/karpenter-provider-aws/issues/6350",
+        ],
+        checks: &[],
+        examples: &[Example {
+            input: Input::File(""),
+            faulty: r#"
+module "eks" {
+  source             = "terraform-aws-modules/eks/aws"
+  version            = "~> 21.0"
+  name               = "prod"
+  kubernetes_version = "1.32"
+
+  eks_managed_node_groups = {
+    web = {
+      ami_type                = "AL2023_x86_64_STANDARD"
+      pre_bootstrap_user_data = "useradd ops"
+    }
+  }
+}"#,
+            sound: r#"
+module "eks" {
+  source             = "terraform-aws-modules/eks/aws"
+  version            = "~> 21.0"
+  name               = "prod"
+  kubernetes_version = "1.32"
+
+  eks_managed_node_groups = {
+    web = {
+      ami_type                = "AL2_x86_64"
+      pre_bootstrap_user_data = "useradd ops"
+    }
+  }
+}"#,
+        }],
+    },
+    Definition {
+        rule: Rule::WrongFormat,
+        summary: "User data written for another OS",
+        explanation: "The node cannot read it. Use the OS's own format, or `migrate`.",
+        sources: &[
+            "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3476",
+            "https://github.com/aws/karpenter-provider-aws/issues/8220",
+        ],
+        checks: &[],
+        examples: &[
+            Example {
+                input: Input::File("--os bottlerocket --ami-mode managed"),
+                faulty: "
+#!/bin/bash
+sysctl -w vm.max_map_count=262144",
+                sound: r#"
+[settings.kernel.sysctl]
+"vm.max_map_count" = "262144""#,
+            },
+            Example {
+                input: Input::Commands(Os::Al2),
+                faulty: "nodeadm init",
+                sound: "mkdir -p /srv/scratch",
+            },
+        ],
+    },
+    Definition {
+        rule: Rule::MissingWrapper,
+        summary: "User data without its MIME, shebang, tags or base64",
+        explanation: "It is refused, or nothing runs. Add what the message names.",
+        sources: &[
+            "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1875",
+            "https://github.com/eksctl-io/eksctl/issues/3208",
+        ],
+        checks: &[],
+        examples: &[Example {
+            input: Input::File("--os al2023 --ami-mode managed"),
+            faulty: "
+#!/bin/bash
+mkdir /srv/scratch",
+            sound: r#"
+MIME-Version: 1.0
+Content-Type: multipart/mixed; boundary="B"
+
+--B
+Content-Type: text/x-shellscript
+
+#!/bin/bash
+mkdir /srv/scratch
+--B--"#,
+        }],
+    },
+    Definition {
+        rule: Rule::MimeStructure,
+        summary: "A broken MIME document",
+        explanation: "cloud-init skips parts, and nodeadm refuses the whole. Keep an empty line after all headers, and one boundary.",
+        sources: &[
+            "https://github.com/awslabs/amazon-eks-ami/issues/2318",
+            "https://github.com/aws/karpenter-provider-aws/issues/2098",
+        ],
+        checks: &[],
+        examples: &[Example {
+            input: Input::File("--os al2023 --ami-mode managed"),
+            faulty: r#"
+MIME-Version: 1.0
+Content-Type: multipart/mixed; boundary="B"
+
+--B
+Content-Type: text/x-shellscript
+#!/bin/bash
+mkdir /srv/scratch
+--B--"#,
+            sound: r#"
+MIME-Version: 1.0
+Content-Type: multipart/mixed; boundary="B"
+
+--B
+Content-Type: text/x-shellscript
+
+#!/bin/bash
+mkdir /srv/scratch
+--B--"#,
+        }],
+    },
+    Definition {
+        rule: Rule::NonAscii,
+        summary: "A character that does not survive MIME or the launch agent",
+        explanation: "cloud-init drops or changes the script. Use ASCII, or encode the text.",
+        sources: &["https://github.com/canonical/cloud-init/blob/main/cloudinit/user_data.py"],
+        checks: &[],
+        examples: &[Example {
+            input: Input::File("--os al2023 --ami-mode managed"),
+            faulty: "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n--B\nContent-Type: text/x-shellscript\n\n#!/bin/bash\necho \"Caf\u{e9}\"\n--B--",
+            sound: r#"
+MIME-Version: 1.0
+Content-Type: multipart/mixed; boundary="B"
+
+--B
+Content-Type: text/x-shellscript
+
+#!/bin/bash
+echo "Cafe"
+--B--"#,
+        }],
+    },
+    Definition {
+        rule: Rule::NoBootstrap,
+        summary: "Nothing joins the node to the cluster",
+        explanation: "EKS adds a bootstrap only in a managed group with no AMI id. Add the call, or the cluster's details.",
+        sources: &[
+            "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/1740",
+            "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2738",
+        ],
+        checks: &[],
+        examples: &[Example {
+            input: Input::File("--os al2 --ami-mode custom"),
+            faulty: "
+#!/bin/bash
+mkdir /srv/scratch",
+            sound: "
+#!/bin/bash
+mkdir /srv/scratch
+/etc/eks/bootstrap.sh prod",
+        }],
+    },
+    Definition {
+        rule: Rule::UnstableBytes,
+        summary: "User data that differs at every plan",
+        explanation: "Every apply replaces the nodes. Remove the time or the random value.",
+        sources: &["https://github.com/aws-ia/terraform-aws-eks-blueprints/issues/1597"],
+        checks: &[],
+        examples: &[Example {
+            input: Input::File("--os al2 --ami-mode custom"),
+            faulty: r#"
+resource "aws_launch_template" "web" {
+  image_id = "ami-0123456789abcdef0"
+  user_data = base64encode(<<-EOT
+    #!/bin/bash
+    echo ${timestamp()} >/etc/built
+    /etc/eks/bootstrap.sh prod
+  EOT
+  )
+}"#,
+            sound: r#"
+resource "aws_launch_template" "web" {
+  image_id = "ami-0123456789abcdef0"
+  user_data = base64encode(<<-EOT
+    #!/bin/bash
+    echo $(date) >/etc/built
+    /etc/eks/bootstrap.sh prod
+  EOT
+  )
+}"#,
+        }],
+    },
+    Definition {
+        rule: Rule::Unresolved,
+        summary: "Something that cannot be known from the file",
+        explanation: "It was not checked. To see it all, check the launch template that the tool made.",
+        sources: &[],
+        checks: &[],
+        examples: &[Example {
+            input: Input::File("--os al2 --ami-mode custom"),
+            faulty: r#"
+resource "aws_launch_template" "web" {
+  image_id = "ami-0123456789abcdef0"
+  user_data = base64encode(<<-EOT
+    #!/bin/bash
+    echo ${var.build} >/etc/built
+    /etc/eks/bootstrap.sh prod
+  EOT
+  )
+}"#,
+            sound: r#"
+resource "aws_launch_template" "web" {
+  image_id = "ami-0123456789abcdef0"
+  user_data = base64encode(<<-EOT
+    #!/bin/bash
+    echo 17 >/etc/built
+    /etc/eks/bootstrap.sh prod
+  EOT
+  )
+}"#,
+        }],
+    },
+    Definition {
+        rule: Rule::Undecided,
+        summary: "A verdict that depends on the OS or the AMI mode",
+        explanation: "The file does not show them. Pass `--os` and `--ami-mode`.",
+        sources: &[],
+        checks: &[],
+        examples: &[Example {
+            input: Input::File(""),
+            faulty: "
+#!/bin/bash
+mkdir /srv/scratch",
+            sound: r#"
+[settings.kubernetes]
+cluster-name = "prod"
+api-server = "https://example.com"
+cluster-certificate = "LS0tLS1CRUdJTg==""#,
+        }],
+    },
+];
