@@ -1,145 +1,139 @@
-//! Finds the faults in a group that was read from a file. A file for each family of rules.
+//! Judges the groups of a file. The faults of the envelope and of the tool are found here, a file
+//! for each kind. The node that comes out of them goes to the rulebook.
 
 mod arguments;
 mod bootstrap;
-mod commands;
-mod config;
+mod documents;
 mod format;
-mod kubelet;
-mod lost;
 mod mime;
 #[cfg(test)]
 pub mod tests;
 mod text;
-pub mod waiver;
+mod values;
 
-pub use text::syntax_of;
+use std::collections::{HashMap, HashSet};
 
-use std::collections::HashSet;
-
-use crate::eks::commands::is_bootstrap;
 use crate::eks::{AmiMode, Os};
-use crate::finding::{Finding, MOST_FINDINGS, Rule, Severity};
-use crate::node::Piece;
-use crate::read::{Cell, Contents, Group};
-use crate::syntax::script::Command;
+use crate::finding::{self, Finding, Rule, Severity};
+use crate::node::Node;
+use crate::read::{Cell, Contents, Group, Question};
+use crate::rules::{self, AskBash};
 use crate::syntax::source::At;
 use crate::syntax::text::join;
 
-const FAMILIES: [fn(&mut Case); 6] = [
-    mime::review,
-    bootstrap::review,
-    commands::review,
-    lost::review,
-    config::review,
-    kubelet::review,
-];
+/// The most user data that is judged, in bytes. It is 16 times what EC2 takes, which leaves room
+/// for gzip.
+const MOST_JUDGED: usize = 256 << 10;
+
+const ENVELOPE: [fn(&mut Review); 4] =
+    [mime::review, bootstrap::review, documents::review, values::review];
 
 /// One group, taken to be in one cell.
-struct Case<'a> {
+struct Review<'a> {
     group: &'a Group,
+    node: &'a Node<'a>,
     os: Os,
     mode: AmiMode,
     findings: Vec<Finding>,
 }
 
-/// A command that the operator wrote.
-#[derive(Clone, Copy)]
-struct Step<'a> {
-    piece: &'a Piece,
-    command: &'a Command,
-    is_before_bootstrap: bool,
-}
-
-/// `asks_bash` adds bash's own verdict on each script, at the cost of a process.
-pub fn check(contents: &Contents, asks_bash: bool) -> Vec<Finding> {
-    let of_groups = contents.groups.iter().flat_map(|group| check_group(group, asks_bash));
-    let is_waived = |finding: &Finding| match &finding.location.place {
-        Some(at) => {
-            waiver::waives(&at.file.text, finding.rule, Some(at.line))
-                || waiver::waives_all(&contents.text, finding.rule)
-        }
-        None => waiver::waives(&contents.text, finding.rule, None),
-    };
+pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
+    let mut all = contents.findings.clone();
+    all.extend(contents.groups.iter().flat_map(|group| check_group(group, ask_bash)));
     // Groups that share a default or a file share its faults.
     let mut seen = HashSet::new();
-    let is_new = |finding: &Finding| {
-        seen.insert((finding.message.clone(), format!("{:?}", finding.location.place)))
-    };
-    let all = contents.findings.iter().cloned().chain(of_groups);
-    all.filter(is_new).filter(|finding| !is_waived(finding)).collect()
+    all.retain(|finding| seen.insert((finding.message.clone(), format!("{:?}", finding.place()))));
+    all.retain(|finding| !finding.is_waived_in_place() && !finding.is_waived_in(&contents.text));
+    all
 }
 
-/// What holds in every cell that the group may be in, and one note for what holds in some.
-pub fn check_group(group: &Group, asks_bash: bool) -> Vec<Finding> {
-    let verdicts: Vec<_> =
-        group.cells().into_iter().map(|cell| (cell, in_cell(group, cell))).collect();
-    let twin = |finding: &Finding, others: &[Finding]| {
-        others
-            .iter()
-            .find(|other| {
-                other.rule == finding.rule && other.location.place == finding.location.place
-            })
-            .map(|other| other.severity)
-    };
-    let mildest = |finding: &Finding| {
-        let mut others = verdicts.iter().skip(1).map(|(_, others)| twin(finding, others));
-        others.try_fold(finding.severity, |mildest, other| Some(mildest.max(other?)))
-    };
-    let first = verdicts.first().map_or(&[][..], |(_, findings)| findings);
-    let certain: Vec<_> = first
-        .iter()
-        .filter_map(|finding| Some(finding.clone().at_most(mildest(finding)?)))
-        .collect();
-    let is_open = |finding: &&Finding| {
-        finding.severity != Severity::Note && twin(finding, &certain).is_none()
-    };
-    let open = verdicts
-        .iter()
-        .find_map(|(cell, findings)| Some(undecided(group, *cell, findings.iter().find(is_open)?)));
-    let mut findings = [group.findings.clone(), certain, text::review(group, asks_bash)].concat();
-    findings.extend(open);
-    for finding in &mut findings {
-        finding.location.place = finding.location.place.take().or(group.at.clone().map(Box::new));
+pub fn check_group(group: &Group, ask_bash: AskBash) -> Vec<Finding> {
+    let mut findings = group.findings.clone();
+    let cells = group.cells();
+    let verdicts: Vec<_> = cells.iter().map(|cell| (*cell, in_cell(group, *cell))).collect();
+    findings.extend(in_every_cell(group, &verdicts));
+    findings.extend(text::review(group));
+    // bash gives the same verdict in every cell, so it is asked once.
+    if let Some(cell) = cells.first().filter(|_| text::may_need_bash(group, ask_bash)) {
+        findings.extend(rules::review_syntax(&group.node(*cell), ask_bash));
+    }
+    finding::keep_readable(&mut findings);
+    for finding in findings.iter_mut().filter(|finding| finding.place().is_none()) {
+        finding.location = group.at.clone().map(Into::into).unwrap_or_default();
     }
     findings
 }
 
-fn in_cell(group: &Group, (os, mode): Cell) -> Vec<Finding> {
-    let mut case = Case { group, os, mode, findings: Vec::new() };
+fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
+    let size: usize = group
+        .data
+        .pieces
+        .iter()
+        .filter(|piece| !piece.is_inner)
+        .map(|piece| piece.text.len())
+        .sum();
+    let node = if size > MOST_JUDGED { Node::new(os, mode, group.tool) } else { group.node(cell) };
+    let mut review = Review { group, node: &node, os, mode, findings: Vec::new() };
     // Once the node cannot read the text at all, nothing in it is worth a word.
-    if format::review(&mut case) {
-        for review in FAMILIES {
-            review(&mut case);
-        }
+    if !format::review(&mut review) {
+        return review.findings;
     }
-    case.findings.truncate(MOST_FINDINGS);
-    case.findings
+    if size > MOST_JUDGED {
+        let message = format!(
+            "the user data is over the limit of {} KiB, so what it holds is not checked",
+            MOST_JUDGED >> 10
+        );
+        review.warning(Rule::NotChecked, None, message, "check its scripts one by one");
+        return review.findings;
+    }
+    for family in ENVELOPE {
+        family(&mut review);
+    }
+    review.findings.extend(rules::review(&node, AskBash::Never));
+    review.findings
 }
 
-fn undecided(group: &Group, (os, mode): Cell, finding: &Finding) -> Finding {
-    let is_open = group.may_differ_from((os, mode));
-    let open = |words: [String; 2], separator| {
-        join(
-            words.into_iter().zip(is_open).filter(|(_, is_open)| *is_open).map(|(word, _)| word),
-            separator,
-        )
-    };
-    let (what, flags) = (
-        open(["OS".to_owned(), "AMI mode".to_owned()], " and "),
-        open(["--os".to_owned(), "--ami-mode".to_owned()], " and "),
-    );
-    let example = open([format!("--os {os}"), format!("--ami-mode {mode}")], " ");
+/// What holds in every cell that the group may be in, and one note for what holds in some.
+fn in_every_cell(group: &Group, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Finding> {
+    let identity = |finding: &Finding| (finding.rule, format!("{:?}", finding.place()));
+    let Some(((_, first), others)) = verdicts.split_first() else { return Vec::new() };
+    let mut certain = first.clone();
+    for (_, findings) in others {
+        let severities: HashMap<_, _> =
+            findings.iter().rev().map(|finding| (identity(finding), finding.severity)).collect();
+        certain = certain
+            .into_iter()
+            .filter_map(|finding| {
+                let severity = *severities.get(&identity(&finding))?;
+                Some(finding.at_most(severity))
+            })
+            .collect();
+    }
+    let told: HashSet<_> = certain.iter().map(identity).collect();
+    let open = verdicts.iter().find_map(|(cell, findings)| {
+        let mut loud = findings.iter().filter(|finding| finding.severity != Severity::Note);
+        Some(undecided(group, *cell, loud.find(|finding| !told.contains(&identity(finding)))?))
+    });
+    certain.extend(open);
+    certain
+}
+
+fn undecided(group: &Group, cell: Cell, finding: &Finding) -> Finding {
+    let open = group.open_questions(cell);
+    let list = |word: fn(&Question) -> String, separator| join(open.iter().map(word), separator);
+    let what = list(|question| question.subject.to_owned(), " and ");
+    let example = list(|question| format!("{} {}", question.flag, question.assumed), " ");
     let message = format!(
         "the verdict depends on the {what}, which this file does not show; with {example}, {}",
         finding.message
     );
+    let flags = list(|question| question.flag.to_owned(), " and ");
     Finding::note(Rule::Undecided, message)
         .help(format!("pass {flags}"))
         .there(finding.place().cloned())
 }
 
-impl<'a> Case<'a> {
+impl Review<'_> {
     fn add(&mut self, finding: Finding, at: Option<At>) {
         self.findings.push(finding.there(at));
     }
@@ -164,70 +158,7 @@ impl<'a> Case<'a> {
         self.add(Finding::warning(rule, message).help(help), at);
     }
 
-    /// A command that may never run is no certain fault.
-    fn blame(&mut self, step: Step, finding: Finding) {
-        let limit = match finding.rule {
-            _ if !step.command.flow.is_conditional => Severity::Error,
-            // One script for several systems asks which one it is on.
-            Rule::Al2Idiom
-            | Rule::WrongShell
-            | Rule::WrongFormat
-            | Rule::SecondBootstrap
-            | Rule::WrongOrder => Severity::Note,
-            _ => Severity::Warning,
-        };
-        self.add(finding.at_most(limit), step.at());
-    }
-
     fn is_left_to_eks(&self) -> bool {
         self.mode == AmiMode::Managed && !self.group.is_merged
-    }
-
-    /// The operator's commands, in the order in which they run.
-    fn steps(&self) -> Vec<Step<'a>> {
-        let scripts = self.group.data.scripts();
-        let all: Vec<_> = scripts
-            .iter()
-            .flat_map(|piece| piece.script.commands.iter().map(move |command| (*piece, command)))
-            .collect();
-        let first_call = all
-            .iter()
-            .position(|(_, command)| is_bootstrap(command))
-            .filter(|_| self.os != Os::Al2023);
-        // With no call in sight, nothing can be said to come before it.
-        let limit =
-            first_call.unwrap_or(if self.os == Os::Al2023 || self.mode == AmiMode::Managed {
-                usize::MAX
-            } else {
-                0
-            });
-        let step = |(position, (piece, command))| Step {
-            piece,
-            command,
-            is_before_bootstrap: position < limit,
-        };
-        let is_typed = |step: &Step| {
-            !step.piece.is_from_eks && step.piece.text.at(step.command.span.start).is_some()
-        };
-        all.into_iter().enumerate().map(step).filter(is_typed).collect()
-    }
-}
-
-impl Step<'_> {
-    fn at(self) -> Option<At> {
-        self.piece.text.near(self.command.span.start)
-    }
-
-    fn writes(self, path: &str) -> bool {
-        self.command.written().iter().any(|written| written.contains(path))
-    }
-
-    /// What it writes to a file, if that is plain to see.
-    fn content(self) -> String {
-        self.command
-            .printed()
-            .filter(|_| !self.command.written().is_empty())
-            .map(|(_, text)| text)
-            .unwrap_or_default()
     }
 }

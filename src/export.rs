@@ -21,9 +21,11 @@ pub use size::Size;
 
 use crate::boot::Step;
 use crate::eks::Target;
-use crate::finding::{Finding, Rule};
+use crate::finding::{self, Finding, Rule};
+use crate::node::Node;
 use crate::plan::{self, Delivery, Fate, Ledger, Route};
-use crate::preset::{self, Document, Entry, Key, Preset, Scope};
+use crate::preset::{self, Document, Entry, Key, Preset, Scope, Waivers};
+use crate::rules::{self, AskBash};
 use job::ExportJob;
 
 #[derive(Clone, Debug)]
@@ -36,6 +38,7 @@ pub struct Export {
     pub routes: Vec<Route>,
     pub boot_order: Vec<Step>,
     pub size: Size,
+    bare_node: Node<'static>,
 }
 
 struct Exporter {
@@ -61,12 +64,24 @@ fn exporter(target: Target) -> Exporter {
 
 /// Exports for the target that the document names.
 pub fn export(document: &Document) -> Export {
-    let sketch = sketch(document);
-    let about_commands = plan::review_commands(&sketch.preset);
-    sketch.with(about_commands)
+    export_ignoring(document, &[], AskBash::InDoubt)
 }
 
-/// The export without the findings about its commands, which take most of the time.
+pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash) -> Export {
+    let sketch = sketch(document);
+    let verdict = rules::review(&sketch.node(), ask_bash);
+    sketch.judged(verdict, &Waivers::of(document, ignored))
+}
+
+/// The export as far as its settings decide, for trying many values quickly.
+pub fn without_scripts(document: &Document) -> Export {
+    let sketch = sketch(document);
+    let verdict = rules::review(&sketch.bare_node, AskBash::Never);
+    sketch.with(verdict)
+}
+
+/// The export before the rulebook has seen it, which takes most of the time. Its errors are
+/// refusals: the text lacks something that the preset asks for.
 pub fn sketch(document: &Document) -> Export {
     let (preset, findings) = preset::lower(document);
     let mut ledger = Ledger::default();
@@ -82,7 +97,7 @@ pub fn sketch(document: &Document) -> Export {
             (Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", ""), Some(refusal))
         }
     };
-    let plan = plan::plan(&preset, &delivery, &mut ledger);
+    let (plan, bare_node) = plan::plan(&preset, &delivery, &mut ledger);
     let mut job =
         ExportJob { preset: &preset, delivery: &delivery, plan: &plan, ledger: &mut ledger };
     let size = size::measure(&mut job);
@@ -98,7 +113,7 @@ pub fn sketch(document: &Document) -> Export {
 
     let Ledger { routes, findings } = ledger;
     let boot_order = plan.boot_order(preset.os, &delivery);
-    Export { preset, text, findings, routes, boot_order, size }.with(Vec::new())
+    Export { preset, text, findings, routes, boot_order, size, bare_node }.with(Vec::new())
 }
 
 /// The text and the findings alone.
@@ -138,7 +153,24 @@ fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
 }
 
 impl Export {
-    pub fn with(self, more: Vec<Finding>) -> Self {
+    /// What one machine is given.
+    pub fn node(&self) -> Node<'static> {
+        plan::with_scripts(self.bare_node.clone(), &self.preset)
+    }
+
+    /// Completes a sketch with the rulebook's verdict on its node, less what is waived.
+    pub fn judged(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
+        self.findings.retain(|finding| finding.is_error() || !waivers.cover(finding));
+        for refusal in self.findings.iter_mut().filter(|finding| waivers.cover(finding)) {
+            refusal.help +=
+                "; no waiver lifts this, since the export would lack what you asked for";
+        }
+        verdict.retain(|finding| !waivers.cover(finding));
+        finding::keep_readable(&mut verdict);
+        self.with(verdict)
+    }
+
+    fn with(self, more: Vec<Finding>) -> Self {
         let mut ledger = Ledger { routes: self.routes, findings: self.findings };
         for finding in more {
             ledger.report(finding);

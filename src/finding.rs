@@ -3,18 +3,20 @@
 mod choice;
 mod location;
 mod rule;
+mod waiver;
 
 pub use crate::syntax::key_path::{KeyPath, Segment};
 pub(crate) use choice::choices;
 pub use choice::{Choice, pick};
 pub use location::Location;
 pub use rule::Rule;
+pub use waiver::has_waivers;
 
 use crate::syntax::source::{At, File};
 use crate::syntax::{secrets, text, unknown};
 
-/// About one text. Nobody reads more, and a huge file must not take minutes.
-pub const MOST_FINDINGS: usize = 500;
+/// For one group or preset. Nobody reads more, and a huge file must not take minutes.
+const MOST_FINDINGS: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -104,6 +106,10 @@ impl Finding {
         [self.rule].into_iter().chain(self.former_rule)
     }
 
+    pub fn is_one_of(&self, rules: &[Rule]) -> bool {
+        self.rules().any(|rule| rules.contains(&rule))
+    }
+
     pub fn key(&self) -> Option<&KeyPath> {
         self.location.key.as_ref()
     }
@@ -132,6 +138,18 @@ impl Finding {
     }
 }
 
+/// Keeps the gravest findings of a list that is too long to read, and says that it did.
+pub fn keep_readable(findings: &mut Vec<Finding>) {
+    if findings.len() > MOST_FINDINGS {
+        let message =
+            format!("only the gravest {MOST_FINDINGS} of {} findings are shown", findings.len());
+        findings.sort_by_key(|finding| finding.severity);
+        findings.truncate(MOST_FINDINGS);
+        findings
+            .push(Finding::warning(Rule::NotChecked, message).help("mend these, and check again"));
+    }
+}
+
 /// Messages quote the operator's text, so every one is cleaned here rather than by each rule.
 pub fn safe_to_show(message: &str) -> String {
     text::printable(&secrets::mask(&unknown::reveal(message)))
@@ -141,12 +159,4 @@ pub fn safe_to_show(message: &str) -> String {
 pub fn invalid(value: &str, expected: &str, help: &str) -> Finding {
     let value = text::excerpt(value);
     Finding::error(Rule::InvalidValue, format!("`{value}` is not {expected}")).help(help)
-}
-
-pub fn secret(kind: &str) -> Finding {
-    let message = format!(
-        "this looks like {kind}, and anyone who can describe the instance or its launch template can read user data"
-    );
-    Finding::warning(Rule::Secret, message)
-        .help("keep it in SSM, and read it at boot: env = { NAME = { ssm = \"/path\" } }")
 }

@@ -4,6 +4,7 @@ use crate::eks::Os;
 use crate::preset::locate::Located;
 use crate::preset::{Document, Origin};
 use crate::read::{Hints, Reader, Reading};
+use crate::rules::AskBash;
 use crate::{check, export, import};
 
 /// Takes `bytes` through everything that reads a file. `start` steers them to one reader.
@@ -12,7 +13,7 @@ pub fn file(start: &str, bytes: &[u8]) {
     let to = Os::ALL[bytes.len() % Os::ALL.len()];
     match Reader::new(Hints::default()).read("input", None, &bytes) {
         Ok(Reading::Groups(contents)) => {
-            Located::all(check::check(&contents, false), "input");
+            Located::all(check::check(&contents, AskBash::InDoubt), "input");
             for group in contents.groups.iter().take(2) {
                 group.cells().into_iter().take(1).for_each(|cell| drop(group.boot_order(cell)));
                 let results = [

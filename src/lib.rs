@@ -17,6 +17,7 @@ mod node;
 mod plan;
 mod preset;
 mod read;
+mod rules;
 mod syntax;
 mod system;
 mod tui;

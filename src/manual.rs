@@ -5,9 +5,9 @@ use std::path::Path;
 use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
-use crate::finding::Rule;
 use crate::preset::{Entry, Field, Key, Kind, Place, Recipe, Section, schema};
-use crate::syntax::text;
+use crate::rules::{self, Definition};
+use crate::syntax::{diff, text};
 use crate::tui::{Action, works_anywhere};
 
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
@@ -98,12 +98,30 @@ fn fields() {
 
 #[test]
 fn rules() {
-    let row = |rule: &Rule| vec![code(rule.id()), rule.label().to_owned(), rule.about().to_owned()];
-    assert_section(
-        "docs/rules.md",
-        "rules",
-        &table(&["Rule", "Cause", "Consequence and fix"], Rule::ALL.iter().map(row)),
-    );
+    let row =
+        |entry: &Definition| vec![format!("[`{0}`](#{0})", entry.rule), entry.summary.to_owned()];
+    let index = table(&["Rule", "Cause"], rules::definitions().into_iter().map(row));
+    let entries: String = rules::definitions().into_iter().map(rule_entry).collect();
+    assert_section("docs/rules.md", "rules", &(index + &entries));
+}
+
+fn rule_entry(
+    Definition { rule, summary, explanation, sources, examples, .. }: &Definition,
+) -> String {
+    let mut entry = format!("\n### {rule}\n\n{summary}. {explanation}\n");
+    if let Some(example) = examples.first() {
+        let change =
+            diff::unified(&format!("{}\n", example.faulty()), &format!("{}\n", example.sound()));
+        let lines = text::join(change.lines().filter(|line| !line.starts_with("@@")), "\n");
+        entry += &format!("\n{}:\n\n```diff\n{lines}\n```\n", example.input.describe());
+    }
+    if !sources.is_empty() {
+        entry += &format!(
+            "\nSources: {}\n",
+            text::join(sources.iter().map(|url| format!("<{url}>")), ", ")
+        );
+    }
+    entry
 }
 
 #[test]

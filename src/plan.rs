@@ -8,8 +8,9 @@ mod cluster;
 mod delivery;
 mod kubelet;
 mod ledger;
+mod node;
 mod options;
-mod review;
+mod refusals;
 mod runner;
 pub mod setup;
 mod stack;
@@ -24,12 +25,13 @@ pub use cluster::Hole;
 pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source};
 pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
 pub use ledger::{Fate, Ledger, Route};
-pub use review::review_commands;
+pub use node::with_scripts;
 pub use stack::Stack;
 pub use transport::hazard;
 
 use crate::boot::{self, Moment, Step};
 use crate::eks::{Os, nodeconfig};
+use crate::node::Node;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
 use crate::syntax::mime::{self, Part};
@@ -62,13 +64,16 @@ struct Job<'a> {
     delivery: &'a Delivery,
     ledger: &'a mut Ledger,
     plan: Plan,
+    node: Node<'static>,
 }
 
-pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> Plan {
+/// The node has no scripts yet: [`with_scripts`] adds them.
+pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan, Node<'static>) {
     let mut kubelet = Kubelet::resolve(preset, ledger);
-    review::review(preset, delivery, &kubelet, ledger);
+    refusals::report(preset, delivery.mode, ledger);
+    let node = node::bare(preset, delivery, &kubelet);
     let fields = kubelet.hand_over(delivery, ledger);
-    let mut job = Job { preset, delivery, ledger, plan: Plan { fields, ..Plan::default() } };
+    let mut job = Job { preset, delivery, ledger, plan: Plan { fields, ..Plan::default() }, node };
     job.refuse_foreign_fields();
     match preset.os {
         Os::Al2023 => al2023::plan(&mut job, kubelet),
@@ -78,7 +83,7 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> Plan {
     }
     stages::route(&mut job);
     job.plan.pieces.extend(job.plan.last_step.take());
-    job.plan
+    (job.plan, job.node)
 }
 
 /// Fields that only some OSes have, with what to do on the others.
@@ -129,11 +134,6 @@ impl Job<'_> {
     /// Where in the export the before script, the call and the config end up.
     fn slots(&self) -> Slots {
         self.delivery.slots
-    }
-
-    /// The number of the AMI release that the preset pins.
-    fn pinned(&self) -> Option<u32> {
-        self.preset.group.ami_release.as_ref().map(|release| release.number)
     }
 
     fn add_step(&mut self, moment: Moment, step: Step) {

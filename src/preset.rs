@@ -16,6 +16,7 @@ mod place;
 mod reader;
 pub mod schema;
 pub mod setup;
+mod waivers;
 
 pub use attributes::Section;
 pub use document::{Document, Origin};
@@ -24,6 +25,7 @@ pub use lower::lower;
 pub use model::*;
 pub use needs_you::NEEDS_YOU;
 pub use place::{Entry, Place, Recipe};
+pub use waivers::Waivers;
 
 /// The version of the preset's keys, and of the user data that they render to.
 pub const FORMAT: u32 = 1;

@@ -11,16 +11,18 @@ mod image;
 mod instance_manager;
 mod karpenter;
 mod machine;
+mod node;
 mod node_group_api;
 mod not_text;
+mod opened;
 mod order;
 mod settings;
 mod terraform;
 mod user_data;
 
-pub use cell::Cell;
+pub use cell::{Cell, Question};
 pub use group::Group;
-pub use settings::{Setting, Via};
+pub use opened::WrittenFiles;
 pub use user_data::{Form, UserData, decoded};
 
 use std::path::{Path, PathBuf};

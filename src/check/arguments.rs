@@ -1,25 +1,25 @@
 //! That the bootstrap script takes the arguments of a call, as they were meant.
 
-use super::Case;
+use super::Review;
 use crate::eks::{Kubernetes, Os, bootstrap, kubelet};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Argument, Call};
 use crate::syntax::{script, spelling, text, unknown};
 
-pub fn review(case: &mut Case, call: &Call) {
+pub fn review(review: &mut Review, call: &Call) {
     for (position, argument) in call.arguments.iter().enumerate() {
-        if let Some(finding) = judge(case, call, position) {
-            case.add(finding, call.place_of(argument));
+        if let Some(finding) = judge(review, call, position) {
+            review.add(finding, call.place_of(argument));
         }
     }
-    words(case, call);
+    words(review, call);
     if call.is_typed() && !call.is_open {
-        completeness(case, call);
+        completeness(review, call);
     }
 }
 
-fn judge(case: &Case, call: &Call, position: usize) -> Option<Finding> {
-    let (os, script) = (case.os, bootstrap::script_name(case.os));
+fn judge(review: &Review, call: &Call, position: usize) -> Option<Finding> {
+    let (os, script) = (review.os, bootstrap::script_name(review.os));
     let Argument { option, value, .. } = &call.arguments[position];
     let Some(value) = value else {
         let message = format!("{option} has no value, so {script} fails");
@@ -30,7 +30,7 @@ fn judge(case: &Case, call: &Call, position: usize) -> Option<Finding> {
     };
     let later = call.arguments[position + 1..].iter().find(|later| later.option == *option);
     let later = later.and_then(|later| later.value.as_ref());
-    let has_docker = case.group.kubernetes <= Some(Kubernetes::LAST_WITH_DOCKER);
+    let has_docker = review.group.kubernetes <= Some(Kubernetes::LAST_WITH_DOCKER);
     let is_an_option = bootstrap::option_named(value, os == Os::Windows).is_some();
     Some(if later.is_some_and(|later| !later.contains(value)) {
         let message = format!("a later {option} replaces this value whole");
@@ -54,32 +54,32 @@ fn judge(case: &Case, call: &Call, position: usize) -> Option<Finding> {
         finding
     } else {
         let typed = bootstrap::Argument { option: (*option).to_owned(), value: value.clone() };
-        bootstrap::judge(typed, case.group.kubernetes).err().filter(|_| !unknown::is_in(value))?
+        bootstrap::judge(typed, review.group.kubernetes).err().filter(|_| !unknown::is_in(value))?
     })
 }
 
-fn completeness(case: &mut Case, call: &Call) {
-    let (script, has) = (bootstrap::script_name(case.os), |key| call.argument(key).is_some());
+fn completeness(review: &mut Review, call: &Call) {
+    let (script, has) = (bootstrap::script_name(review.os), |key| call.argument(key).is_some());
     let has_dns = has("bootstrap.cluster-dns-ip")
         || has("cluster.service-cidr")
         || call.command.mentions("--cluster-dns");
-    let is_sound = !case.findings.iter().any(Finding::is_error);
+    let is_sound = !review.findings.iter().any(Finding::is_error);
     if has("cluster.endpoint") != has("cluster.certificate-authority") && is_sound {
         let message = format!(
             "{script} takes the endpoint and the CA only as a pair, so it asks the EKS API for both"
         );
-        case.warning(Rule::MissingValue, call.at(), message, "pass both, or neither");
+        review.warning(Rule::MissingValue, call.at(), message, "pass both, or neither");
     } else if has("cluster.endpoint") && !has_dns {
         let message = format!(
             "given the endpoint and CA, {script} guesses the cluster DNS address; with a custom service CIDR the node joins and its pods cannot resolve names"
         );
         let finding = Finding::note(Rule::DnsAddress, message);
-        case.add(finding.help("pass the DNS cluster IP too"), call.at());
+        review.add(finding.help("pass the DNS cluster IP too"), call.at());
     }
 }
 
 /// The words that no option took.
-fn words(case: &mut Case, call: &Call) {
+fn words(review: &mut Review, call: &Call) {
     let is_name = |word: &str| !word.starts_with('-') && call.argument("cluster.name").is_none();
     let mut words = call.words.iter().peekable();
     let has_name = words.next_if(|(word, _)| is_name(word)).is_some()
@@ -92,13 +92,14 @@ fn words(case: &mut Case, call: &Call) {
         !is_unknown && !word.is_empty() && (word.starts_with('-') || !follows_unknown)
     };
     if let Some((word, offset)) = words.find(is_stray) {
-        let finding = stray(case.os, call, (word, *offset), has_name);
-        case.findings
+        let finding = stray(review.os, call, (word, *offset), has_name);
+        review
+            .findings
             .extend(finding.map(|finding| finding.there(call.piece.place_of(word, *offset))));
     } else if !has_name && !call.is_open {
         let message =
-            format!("{} is given no cluster name, so it fails", bootstrap::script_name(case.os));
-        case.error(Rule::MissingValue, call.at(), message, "pass the name first");
+            format!("{} is given no cluster name, so it fails", bootstrap::script_name(review.os));
+        review.error(Rule::MissingValue, call.at(), message, "pass the name first");
     }
 }
 
@@ -147,7 +148,7 @@ fn stray(os: Os, call: &Call, (word, offset): (&str, usize), has_name: bool) -> 
 /// Single quotes keep the shell from filling a value in, and nothing after it does.
 fn unexpanded(call: &Call, value: &str) -> Option<Finding> {
     let is_set = |name| call.piece.script.assignments.iter().any(|set| set.name == name);
-    let is_certain = value.contains("$(") || script::names_in(value).take(64).any(is_set);
+    let is_certain = value.contains("$(") || script::names_in(value).any(is_set);
     // Anything else in braces may be a placeholder, for a step before the node.
     let is_likely = value.split('$').skip(1).any(|rest| rest.starts_with(char::is_alphabetic));
     let message = format!(

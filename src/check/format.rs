@@ -1,105 +1,84 @@
 //! Whether the OS can read the user data at all.
 
-use super::Case;
-use crate::eks::{Kubernetes, Os, USER_DATA_LIMIT};
-use crate::finding::{Finding, Rule, Severity};
+use super::Review;
+use crate::eks::{Os, USER_DATA_LIMIT};
+use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece};
-use crate::preset::Key;
 use crate::read::{self, Form};
 use crate::syntax::multipart::Flaw;
 use crate::syntax::{tree, unknown};
 
+/// The bytes in which cloud-init looks for a MIME header: `convert_string` in its `user_data.py`.
+const SNIFFED_BY_CLOUD_INIT: usize = 4096;
+
 /// Returns whether it can.
-pub fn review(case: &mut Case) -> bool {
-    cell(case);
-    let size = case.group.data.size();
+pub fn review(review: &mut Review) -> bool {
+    if !review.os.has_mode(review.mode) {
+        let message = "EKS has no Ubuntu AMI of its own, so such a group is never `managed`";
+        review.error(Rule::Unsupported, None, message, "pass --ami-mode custom");
+    }
+    let size = review.group.data.size();
     if size > USER_DATA_LIMIT {
         let message =
             format!("the user data is {size} bytes, and EC2 refuses more than {USER_DATA_LIMIT}");
         // What EKS merged in has been through EC2 already.
-        case.findings.extend((!case.group.is_merged).then(|| {
+        review.findings.extend((!review.group.is_merged).then(|| {
             Finding::error(Rule::TooLarge, message)
                 .help("fetch the largest pieces at boot, or bake them into the AMI")
         }));
     }
-    match case.os {
-        Os::Bottlerocket => bottlerocket(case),
-        Os::Windows => windows(case),
-        _ => linux(case),
-    }
-}
-
-fn cell(case: &mut Case) {
-    let (group, version) = (case.group, case.group.field(Key::Kubernetes).at.clone());
-    if !case.os.has_mode(case.mode) {
-        let message = "EKS has no Ubuntu AMI of its own, so such a group is never `managed`";
-        case.error(Rule::Unsupported, None, message, "pass --ami-mode custom");
-    }
-    if case.os == Os::Al2 && group.kubernetes > Some(Kubernetes::LAST_WITH_AL2) {
-        let message = format!("there is no AL2 AMI after Kubernetes {}", Kubernetes::LAST_WITH_AL2);
-        let finding = Finding::error(Rule::OsVersion, message);
-        let finding = finding.help("move to AL2023 with `nodesmith migrate`");
-        // The nodes of an AMI that is named may be older than the cluster.
-        case.add(
-            if group.field(Key::AmiId).is_set() {
-                finding.at_most(Severity::Warning)
-            } else {
-                finding
-            },
-            version,
-        );
-    } else if group.os == Some(Os::Al2) {
-        let finding =
-            Finding::note(Rule::OsVersion, "EKS stopped publishing AL2 AMIs in November 2025");
-        case.add(finding.help("move to AL2023 with `nodesmith migrate`"), None);
+    match review.os {
+        Os::Bottlerocket => bottlerocket(review),
+        Os::Windows => windows(review),
+        _ => linux(review),
     }
 }
 
 /// The first piece that is written for another OS.
-fn foreign<'a>(case: &Case<'a>, native: &[Kind]) -> Option<&'a Piece> {
+fn foreign<'a>(review: &Review<'a>, native: &[Kind]) -> Option<&'a Piece> {
     let is_foreign = |piece: &&Piece| {
         !native.contains(&piece.kind)
             && !matches!(piece.kind, Kind::Opaque | Kind::Inert)
             && !piece.is_inner
     };
-    case.group.data.pieces.iter().find(is_foreign)
+    review.group.data.pieces.iter().find(is_foreign)
 }
 
-fn wrong_format(case: &mut Case, piece: &Piece, reads: &str, outcome: &str) {
-    let is_mime = case.group.data.form == Form::Mime;
-    let (wrapper, at) = if is_mime && !case.os.has_cloud_init() {
-        ("MIME with ", case.group.data.text.near(0))
+fn wrong_format(review: &mut Review, piece: &Piece, reads: &str, outcome: &str) {
+    let is_mime = review.group.data.form == Form::Mime;
+    let (wrapper, at) = if is_mime && !review.os.has_cloud_init() {
+        ("MIME with ", review.group.data.text.near(0))
     } else {
         ("", piece.at())
     };
     let message = format!(
         "{} reads {reads}, and this is {wrapper}{}, so {outcome}",
-        case.os.name(),
+        review.os.name(),
         piece.kind.name()
     );
     let help = "write it for this OS, or convert it with `nodesmith migrate`";
-    case.error(Rule::WrongFormat, at, message, help);
+    review.error(Rule::WrongFormat, at, message, help);
 }
 
-fn bottlerocket(case: &mut Case) -> bool {
-    let data = &case.group.data;
-    let other = foreign(case, &[Kind::Settings])
+fn bottlerocket(review: &mut Review) -> bool {
+    let data = &review.group.data;
+    let other = foreign(review, &[Kind::Settings])
         .or(data.pieces.first().filter(|_| data.form == Form::Mime));
     if let Some(piece) = other {
-        wrong_format(case, piece, "only TOML", "the boot stops");
+        wrong_format(review, piece, "only TOML", "the boot stops");
         return false;
     }
     let Some(piece) = data.of_kind(Kind::Inert).find(|piece| !unknown::is_in(&piece.text)) else {
         return true;
     };
     match tree::from_toml(&piece.text) {
-        Ok(_) => case.error(
+        Ok(_) => review.error(
             Rule::MissingWrapper,
             piece.at(),
             "this TOML has no `settings` table, so Bottlerocket stops the boot",
             "start each header with `settings.`",
         ),
-        Err(fault) => case.error(
+        Err(fault) => review.error(
             Rule::WrongFormat,
             fault.at,
             format!(
@@ -112,79 +91,84 @@ fn bottlerocket(case: &mut Case) -> bool {
     false
 }
 
-fn windows(case: &mut Case) -> bool {
-    let data = &case.group.data;
-    if let Some(piece) = foreign(case, &[Kind::PowerShell, Kind::Batch])
+fn windows(review: &mut Review) -> bool {
+    let data = &review.group.data;
+    if let Some(piece) = foreign(review, &[Kind::PowerShell, Kind::Batch])
         .or(data.pieces.first().filter(|_| data.form == Form::Mime))
     {
-        wrong_format(case, piece, "a <powershell> block", "nothing runs");
+        wrong_format(review, piece, "a <powershell> block", "nothing runs");
         return false;
     }
     if let Some(piece) = data.of_kind(Kind::Inert).next() {
         let message = "without <powershell> tags the launch agent runs none of this";
         let help = "put it between <powershell> and </powershell>";
-        case.error(Rule::MissingWrapper, piece.at(), message, help);
+        review.error(Rule::MissingWrapper, piece.at(), message, help);
         return false;
     }
     if data.is_gzipped {
         let message = "the launch agent does not unpack gzip, so nothing runs";
-        case.error(Rule::WrongFormat, None, message, "pass plain base64");
+        review.error(Rule::WrongFormat, None, message, "pass plain base64");
     }
     for (_, at) in data.flaws.iter().filter(|(flaw, _)| *flaw == Flaw::NotClosed) {
         let message = "this <powershell> tag is never closed, so nothing runs";
-        case.error(Rule::MissingWrapper, at.clone(), message, "end the script with </powershell>");
+        review.error(
+            Rule::MissingWrapper,
+            at.clone(),
+            message,
+            "end the script with </powershell>",
+        );
     }
     let blocks: Vec<_> = data.of_kind(Kind::PowerShell).collect();
     if let Some(second) = blocks.get(1) {
         let message = "with two <powershell> blocks the launch agent of Server 2019 runs neither";
-        case.warning(Rule::WrongFormat, second.at(), message, "merge them into one");
+        review.warning(Rule::WrongFormat, second.at(), message, "merge them into one");
     }
     let lower = data.text.to_ascii_lowercase();
     if data.form == Form::Tags && blocks.len() == 1 && lower.matches("</powershell>").count() > 1 {
         let at = lower.find("</powershell>").and_then(|offset| data.text.near(offset));
         let message = "the launch agent ends the script at this first </powershell>, so what follows never runs";
-        case.error(Rule::WrongFormat, at, message, "remove the tags inside the block");
+        review.error(Rule::WrongFormat, at, message, "remove the tags inside the block");
     }
     true
 }
 
-fn linux(case: &mut Case) -> bool {
-    let (data, is_al2023) = (&case.group.data, case.os == Os::Al2023);
+fn linux(review: &mut Review) -> bool {
+    let (data, is_al2023) = (&review.group.data, review.os == Os::Al2023);
     let native = [Kind::Shell, Kind::Program, Kind::Boothook, Kind::CloudConfig, Kind::NodeConfig];
-    if let Some(piece) = foreign(case, &native) {
-        wrong_format(case, piece, "MIME, a script or cloud-config", "nothing runs");
+    if let Some(piece) = foreign(review, &native) {
+        wrong_format(review, piece, "MIME, a script or cloud-config", "nothing runs");
         return false;
     }
     if let Some(piece) = data.of_kind(Kind::NodeConfig).find(|piece| !is_al2023 && !piece.is_inner)
     {
-        wrong_format(case, piece, "scripts, and has no nodeadm", "none of its settings apply");
+        wrong_format(review, piece, "scripts, and has no nodeadm", "none of its settings apply");
     }
     let Some(piece) =
         data.pieces.first().filter(|piece| data.form == Form::Bare && piece.kind != Kind::Opaque)
     else {
         return true;
     };
-    if case.is_left_to_eks() {
+    if review.is_left_to_eks() {
         let message = format!(
             "EKS takes only MIME multipart for a managed group on its own AMI, and refuses {} alone",
             piece.kind.name()
         );
         let help = "wrap it in a MIME part, or set an AMI id if it bootstraps the node itself";
-        case.error(Rule::MissingWrapper, piece.at(), message, help);
+        review.error(Rule::MissingWrapper, piece.at(), message, help);
     } else if piece.kind == Kind::Inert && read::is_base64(&piece.text) {
         let message = "the user data is base64 twice over, which not every cloud-init decodes";
-        case.warning(Rule::MissingWrapper, piece.at(), message, "encode it once");
+        review.warning(Rule::MissingWrapper, piece.at(), message, "encode it once");
         return false;
     } else if piece.kind == Kind::Inert {
         let message = "with no shebang on its first line cloud-init does not take this for a script, so none of it runs";
-        case.error(Rule::MissingWrapper, piece.at(), message, "start it with #!/bin/bash");
-    } else if let Some(offset) = piece.text[..piece.text.floor_char_boundary(4096)]
+        review.error(Rule::MissingWrapper, piece.at(), message, "start it with #!/bin/bash");
+    } else if let Some(offset) = piece.text[..piece.text.floor_char_boundary(SNIFFED_BY_CLOUD_INIT)]
         .to_ascii_lowercase()
         .find("mime-version:")
     {
         let message = "cloud-init takes any user data with these words near its start for MIME, so the script may not run";
         let help = "put the script in a MIME part";
-        case.warning(Rule::MimeStructure, piece.text.near(offset), message, help);
+        review.warning(Rule::MimeStructure, piece.text.near(offset), message, help);
     }
     true
 }

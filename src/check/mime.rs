@@ -1,16 +1,16 @@
 //! The structure of MIME, and what cloud-init makes of each part.
 
-use super::Case;
+use super::Review;
 use crate::eks::{AmiMode, Os, Target, nodeconfig};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece};
 use crate::read::Form;
 use crate::syntax::multipart::Flaw;
 use crate::syntax::{text, unknown};
 
-pub fn review(case: &mut Case) {
-    let data = &case.group.data;
-    if !case.os.has_cloud_init() {
+pub fn review(review: &mut Review) {
+    let data = &review.group.data;
+    if !review.os.has_cloud_init() {
         return;
     }
     for (flaw, at) in &data.flaws {
@@ -18,40 +18,43 @@ pub fn review(case: &mut Case) {
         let is_hidden = *flaw != Flaw::TextAfterClose
             && data.text.lines().any(|line| unknown::is_whole(line.trim()))
             && at.as_ref().is_some_and(|at| at.text().contains('{'));
-        if let Some(finding) = structure(case, *flaw).filter(|_| !is_hidden) {
-            case.add(finding, at.clone());
+        if let Some(finding) = structure(review, *flaw).filter(|_| !is_hidden) {
+            review.add(finding, at.clone());
         }
     }
     for piece in data.pieces.iter().filter(|piece| piece.is_typed() && !piece.is_inner) {
-        shebang(case, piece);
+        shebang(review, piece);
         if piece.part.is_some() {
-            content_type(case, piece);
-            outside_ascii(case, piece);
+            content_type(review, piece);
+            outside_ascii(review, piece);
         }
     }
-    order(case);
-    if data.is_gzipped && case.is_left_to_eks() {
+    order(review);
+    if data.is_gzipped && review.is_left_to_eks() {
         let message = "EKS has to read the MIME of a managed group, and may refuse it in gzip";
-        case.warning(Rule::MissingWrapper, None, message, "pass plain base64");
+        review.warning(Rule::MissingWrapper, None, message, "pass plain base64");
     }
 }
 
-fn structure(case: &Case, flaw: Flaw) -> Option<Finding> {
-    let strict = match case.os {
-        _ if case.group.tool == Target::Karpenter && case.group.data.form == Form::Assembled => {
+fn structure(review: &Review, flaw: Flaw) -> Option<Finding> {
+    let strict = match review.os {
+        _ if review.group.tool == Target::Karpenter
+            && review.group.data.form == Form::Assembled =>
+        {
             Some("Karpenter refuses the whole document and launches no node")
         }
         Os::Al2023 => Some("nodeadm refuses the whole document and the node never joins"),
         _ => None,
     };
-    let has_scripts = case.group.data.form == Form::Mime && !case.group.data.scripts().is_empty();
+    let has_scripts =
+        review.group.data.form == Form::Mime && !review.group.data.scripts().is_empty();
     let (cause, outcome, help) = match flaw {
         Flaw::LeadingSpace => (
             "the MIME headers do not start at the first byte",
             strict.unwrap_or("cloud-init sees no parts"),
             "remove the empty lines or spaces before them",
         ),
-        Flaw::NoVersion if has_scripts && case.mode != AmiMode::Managed => (
+        Flaw::NoVersion if has_scripts && review.mode != AmiMode::Managed => (
             "the header MIME-Version is missing",
             "cloud-init runs no script",
             "start with MIME-Version: 1.0",
@@ -97,8 +100,8 @@ fn structure(case: &Case, flaw: Flaw) -> Option<Finding> {
 }
 
 /// AL2's cloud-init hands a script to a shell, and the others execute it.
-fn shebang(case: &mut Case, piece: &Piece) {
-    if case.os == Os::Al2
+fn shebang(review: &mut Review, piece: &Piece) {
+    if review.os == Os::Al2
         || !matches!(piece.kind, Kind::Shell | Kind::Program)
         || piece.text.starts_with("#!")
         || piece.text.trim().is_empty()
@@ -116,10 +119,10 @@ fn shebang(case: &mut Case, piece: &Piece) {
         false => ("this script has no shebang", "start it with #!/bin/bash"),
     };
     let message = format!("{cause}, so it fails with an exec format error");
-    case.error(Rule::MissingWrapper, piece.at(), message, help);
+    review.error(Rule::MissingWrapper, piece.at(), message, help);
 }
 
-fn content_type(case: &mut Case, piece: &Piece) {
+fn content_type(review: &mut Review, piece: &Piece) {
     let Some(part) = &piece.part else { return };
     if piece.kind == Kind::Inert
         && !piece.text.trim().is_empty()
@@ -141,16 +144,16 @@ fn content_type(case: &mut Case, piece: &Piece) {
             ),
         };
         let message = format!("{cause}, so it is dropped");
-        case.error(Rule::DroppedInput, part.at.clone().or(piece.at()), message, help);
+        review.error(Rule::DroppedInput, part.at.clone().or(piece.at()), message, help);
     }
     if piece.kind == Kind::Shell && Kind::of_text(&piece.text) == Kind::NodeConfig {
         let message = "this NodeConfig is labelled a script, so nodeadm never reads it";
         let help = "set its content type to application/node.eks.aws";
-        case.error(Rule::DroppedInput, piece.at(), message, help);
+        review.error(Rule::DroppedInput, piece.at(), message, help);
     }
 }
 
-fn outside_ascii(case: &mut Case, piece: &Piece) {
+fn outside_ascii(review: &mut Review, piece: &Piece) {
     let is_encoded = piece.part.as_ref().is_some_and(|part| part.is_base64);
     if is_encoded || matches!(piece.kind, Kind::NodeConfig | Kind::Inert) {
         return;
@@ -168,25 +171,24 @@ fn outside_ascii(case: &mut Case, piece: &Piece) {
             "the non-ASCII character {} in a MIME part makes cloud-init drop the whole script",
             text::describe(character)
         );
-        case.error(Rule::NonAscii, piece.text.near(offset), message, help);
+        review.error(Rule::NonAscii, piece.text.near(offset), message, help);
     } else if let Some((offset, character)) = others.find(|(offset, _)| !is_comment(*offset)) {
         let message = format!(
             "cloud-init turns the non-ASCII character {} in a MIME part into the text \\u{:04x}",
             text::describe(character),
             u32::from(character)
         );
-        case.warning(Rule::NonAscii, piece.text.near(offset), message, help);
+        review.warning(Rule::NonAscii, piece.text.near(offset), message, help);
     }
 }
 
 /// cloud-init runs scripts in the order of their file names.
-fn order(case: &mut Case) {
-    let data = &case.group.data;
+fn order(review: &mut Review) {
+    let data = &review.group.data;
     let is_sorted = |piece: &&Piece| {
         piece.is_script()
             && !piece.is_every_boot()
-            && (piece.part.as_ref().is_some_and(|part| part.at.is_some())
-                || piece.label == "runcmd")
+            && (piece.part.as_ref().is_some_and(|part| part.at.is_some()) || piece.is_runcmd())
     };
     let written: Vec<_> = data.pieces.iter().filter(is_sorted).collect();
     for (position, piece) in written.iter().enumerate() {
@@ -198,24 +200,26 @@ fn order(case: &mut Case) {
                 piece.label
             );
             let help = "give each part a name of its own, or none";
-            case.error(Rule::DroppedInput, at, message, help);
-        } else if let Some(first) = later.find(|later| later.label < piece.label) {
+            review.error(Rule::DroppedInput, at, message, help);
+        } else if let Some(first) =
+            later.find(|later| later.label < piece.label && !piece.is_runcmd())
+        {
             let message = format!(
                 "cloud-init runs scripts in the order of their file names, so {} runs after {}, which is written below it",
                 piece.label, first.label
             );
-            let matters = !piece.is_inner
-                || written[position + 1..].iter().any(|later| later.calls_bootstrap());
-            let finding = Finding::warning(Rule::WrongOrder, message)
-                .help("name the parts so that they sort as written, or name none; move runcmd to a script");
-            case.add(finding.at_most(if matters { Severity::Warning } else { Severity::Note }), at);
-        } else if case.os == Os::Al2 && case.is_left_to_eks() && piece.label.as_str() > "part-999" {
+            let help = "name the parts so that they sort as written, or name none";
+            review.warning(Rule::WrongOrder, at, message, help);
+        } else if review.os == Os::Al2
+            && review.is_left_to_eks()
+            && piece.label.as_str() > "part-999"
+        {
             let message = format!(
                 "{} sorts after EKS's own part, so it may run after the bootstrap",
                 piece.label
             );
             let help = "to run before it, use a script part with no file name";
-            case.add(Finding::note(Rule::WrongOrder, message).help(help), at);
+            review.add(Finding::note(Rule::WrongOrder, message).help(help), at);
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::export::tests::{cells, complete, with};
 use crate::finding::{Finding, Severity};
 use crate::preset::Key;
 use crate::read::{Contents, Hints, Reader, Reading};
+use crate::rules::AskBash;
 
 pub fn contents(name: &str, bytes: &[u8], hints: Hints) -> Contents {
     match Reader::new(hints).read(name, None, bytes).unwrap() {
@@ -20,7 +21,7 @@ pub fn contents(name: &str, bytes: &[u8], hints: Hints) -> Contents {
 }
 
 fn loud(bytes: &[u8], hints: Hints) -> Vec<Finding> {
-    let mut findings = check(&contents("case", bytes, hints), false);
+    let mut findings = check(&contents("case", bytes, hints), AskBash::InDoubt);
     findings.retain(|finding| finding.severity != Severity::Note);
     findings
 }

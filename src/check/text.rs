@@ -1,30 +1,27 @@
-//! What holds for a group's text in any cell: secrets, unknowns and syntax.
+//! What holds for a group's text in any cell.
 
-use crate::eks::Os;
-use crate::finding::{Finding, Rule, Severity, secret};
+use std::collections::HashSet;
+
+use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece};
-use crate::preset::{Key, Preset, Scope, Stage};
+use crate::preset::{Key, Scope};
 use crate::read::Group;
-use crate::syntax::source::File;
+use crate::rules::AskBash;
+use crate::syntax::text;
 use crate::syntax::unknown::{self, Until};
-use crate::syntax::{secrets, shell, text};
-use crate::system::bash;
 
-pub fn review(group: &Group, asks_bash: bool) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(unresolved(group));
-    for piece in group.data.pieces.iter().filter(|piece| piece.is_typed()) {
-        let is_listed_twice = piece.is_inner && !piece.label.starts_with("cfn-init");
-        let leaks = secrets::find(&piece.text)
-            .into_iter()
-            .filter(|found| !unknown::is_in(&piece.text[found.span.clone()]) && !is_listed_twice);
-        findings.extend(leaks.take(64).map(|found| {
-            let help = "fetch it at boot, from SSM or Secrets Manager";
-            secret(found.kind).help(help).there(piece.text.near(found.span.start))
-        }));
-        findings.extend(outside_ascii(piece));
-        findings.extend(endless_heredoc(piece).or_else(|| asks_bash.then(|| syntax(piece))?));
-    }
-    findings
+/// How many unknown values a note names. It counts the others.
+const UNKNOWNS_NAMED: usize = 3;
+
+pub fn review(group: &Group) -> Vec<Finding> {
+    let typed = group.data.pieces.iter().filter(|piece| piece.is_typed());
+    unresolved(group).into_iter().chain(typed.filter_map(outside_ascii)).collect()
+}
+
+/// Most files are spared the making of one more node.
+pub fn may_need_bash(group: &Group, ask_bash: AskBash) -> bool {
+    let mut pieces = group.data.pieces.iter().chain(group.opened.scripts());
+    ask_bash == AskBash::Always || pieces.any(|piece| piece.script.has_doubts)
 }
 
 fn unresolved(group: &Group) -> Option<Finding> {
@@ -39,14 +36,17 @@ fn unresolved(group: &Group) -> Option<Finding> {
         unknown::all(text).filter_map(|unknown| Some((text.at(unknown.span.start)?, unknown)))
     });
     let (at, first) = unknowns.find(|(_, unknown)| unknown.until == Until::Deploy)?;
+    let mut seen = HashSet::from([first.expression.clone()]);
     let mut names = vec![first.expression];
-    for (_, unknown) in unknowns.filter(|(_, unknown)| unknown.until == Until::Deploy).take(256) {
-        names.extend((!names.contains(&unknown.expression)).then_some(unknown.expression));
+    for (_, unknown) in unknowns.filter(|(_, unknown)| unknown.until == Until::Deploy) {
+        names.extend(seen.insert(unknown.expression.clone()).then_some(unknown.expression));
     }
-    let shown =
-        text::join(names.iter().take(3).map(|name| format!("`{}`", text::excerpt(name))), ", ");
-    let more =
-        if names.len() > 3 { format!(" and {} more", names.len() - 3) } else { String::new() };
+    let named = names.iter().take(UNKNOWNS_NAMED).map(|name| format!("`{}`", text::excerpt(name)));
+    let shown = text::join(named, ", ");
+    let more = match names.len().saturating_sub(UNKNOWNS_NAMED) {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
     let message = format!(
         "{shown}{more} cannot be resolved from the files, so what goes there is not checked"
     );
@@ -63,43 +63,4 @@ fn outside_ascii(piece: &Piece) -> Option<Finding> {
         "PowerShell 5.1 may misread the non-ASCII character {character}, and fail to parse the whole script"
     );
     Some(Finding::warning(Rule::NonAscii, message).help("use ASCII").there(row.near(0)))
-}
-
-fn endless_heredoc(piece: &Piece) -> Option<Finding> {
-    let offset = piece.script.false_end.filter(|_| piece.is_script())?;
-    let at = piece.text.at(offset)?;
-    let message = "the spaces around this marker keep it from ending its heredoc, so the rest of the script is taken for text and never runs";
-    let finding = Finding::error(Rule::ShellSyntax, message)
-        .help("put the marker alone at the start of its line");
-    let is_last = piece.text[offset..].trim().lines().count() == 1;
-    Some(finding.at_most(if is_last { Severity::Warning } else { Severity::Error }).there(Some(at)))
-}
-
-fn syntax(piece: &Piece) -> Option<Finding> {
-    let has_unknown_lines = piece.text.lines().any(|line| unknown::is_whole(line.trim()));
-    if has_unknown_lines || !matches!(piece.kind, Kind::Shell | Kind::Boothook) {
-        return None;
-    }
-    let (line, finding) = ask_bash(&piece.text, "the script stops here")?;
-    Some(finding.there(piece.text.rows().nth(line).and_then(|row| row.near(0))))
-}
-
-fn ask_bash(script: &str, outcome: &str) -> Option<(usize, Finding)> {
-    let (line, complaint) = bash::syntax_error(script)?;
-    let message = format!("bash cannot read this ({complaint}), so {outcome}");
-    Some((line, Finding::warning(Rule::ShellSyntax, message).help("close what is open")))
-}
-
-/// bash's verdict on each stage of a preset.
-pub fn syntax_of(preset: &Preset) -> Vec<Finding> {
-    let scripts = preset
-        .commands
-        .scripts
-        .iter()
-        .filter(|(_, script)| preset.os != Os::Windows && shell::is_shell(script));
-    let check = |(stage, script): (&Stage, &String)| {
-        let (line, finding) = ask_bash(script, "the stage would fail")?;
-        Some(finding.there(Some(File::of_value(stage.key().path(), script).at(0).down(line))))
-    };
-    scripts.filter_map(check).collect()
 }

@@ -8,17 +8,18 @@ use std::thread;
 use anyhow::Result;
 
 use super::folder::{files_under, is_named_like_user_data, may_be_about_nodes};
-use super::input::{self, Facts};
+use super::input::{self, Facts, Ignored};
 use super::report::{self, Format};
 use super::{Outcome, output};
-use crate::check::{self, waiver};
+use crate::check;
 use crate::eks::Target;
 use crate::export;
 use crate::finding::{Finding, Rule};
 use crate::preset::library::Source;
 use crate::preset::locate::{Located, locate};
-use crate::preset::{Key, Origin};
+use crate::preset::{Key, Origin, Waivers};
 use crate::read::{self, Reader, Reading};
+use crate::rules::AskBash;
 use crate::system::files;
 
 #[derive(clap::Args)]
@@ -33,10 +34,9 @@ pub struct Arguments {
     to: Option<String>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Waive a rule; may be repeated, or a list with commas
-    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = input::parsed::<Rule>)]
-    ignore: Vec<Rule>,
-    /// Also ask `bash -n` about each script
+    #[command(flatten)]
+    ignore: Ignored,
+    /// Ask `bash -n` about every script, and not only where nodesmith has doubts
     #[arg(long)]
     syntax: bool,
     /// Let a file name others outside its repository
@@ -90,7 +90,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let findings =
         checked.into_iter().filter(|file| !is_included(file)).flat_map(|file| file.findings);
     let findings: Vec<_> =
-        findings.filter(|found| !arguments.ignore.contains(&found.finding.rule)).collect();
+        findings.filter(|found| !found.finding.is_one_of(&arguments.ignore.rules)).collect();
     report::print(&findings, count, arguments.format)?;
     let is_faulty = findings.iter().any(|found| found.finding.is_error());
     Ok(if is_faulty && outcome == Outcome::Done { Outcome::Faulty } else { outcome })
@@ -146,7 +146,7 @@ impl Arguments {
                 {
                     return Ok(None);
                 }
-                let mut findings = check::check(&contents, self.syntax);
+                let mut findings = check::check(&contents, self.ask_bash());
                 if contents.groups.is_empty() && contents.findings.is_empty() {
                     let message = "no EKS node group was found in this file";
                     let help = "name the file that declares the group, or its folder";
@@ -167,22 +167,17 @@ impl Arguments {
         if let Some(target) = &self.to {
             document.set_text(Key::To, target);
         }
-        let export = export::export(&document);
-        let syntax = if self.syntax { check::syntax_of(&export.preset) } else { Vec::new() };
-        let mut findings = locate(&[export.findings, syntax].concat(), &source, &[]);
-        let line = |found: &Located| found.excerpt.as_ref().map(|excerpt| excerpt.line - 1);
-        let text_of = |found: &Located| {
-            Some(found)
-                .filter(|found| found.file != source.origin.label())
-                .and_then(|found| files::read_text(Path::new(&found.file)).ok())
-        };
-        findings.retain(|found| {
-            !waiver::waives(
-                &text_of(found).unwrap_or_else(|| source.text.clone()),
-                found.finding.rule,
-                line(found),
-            )
-        });
-        findings
+        let mut findings =
+            export::export_ignoring(&document, &self.ignore.rules, self.ask_bash()).findings;
+        // Nothing is exported here, so a refusal can be waived too.
+        let waivers = Waivers::of(&document, &self.ignore.rules);
+        findings.retain(|finding| !waivers.cover(finding));
+        let mut located = locate(&findings, &source, &[]);
+        located.retain(|found| !found.finding.is_waived_in_place());
+        located
+    }
+
+    fn ask_bash(&self) -> AskBash {
+        if self.syntax { AskBash::Always } else { AskBash::InDoubt }
     }
 }

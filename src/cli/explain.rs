@@ -1,5 +1,7 @@
 //! `nodesmith explain`
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 
 use super::input::{self, Facts, Opened};
@@ -9,9 +11,11 @@ use crate::check;
 use crate::eks::USER_DATA_LIMIT;
 use crate::export::Export;
 use crate::finding::{Finding, safe_to_show};
+use crate::node::kubelet::{self, Via};
 use crate::plan::Route;
 use crate::preset::locate::Located;
-use crate::read::{Cell, Group, Via};
+use crate::read::{Cell, Group};
+use crate::rules::AskBash;
 use crate::syntax::text;
 
 #[derive(clap::Args)]
@@ -34,7 +38,8 @@ pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
             export.has_errors()
         }
         Opened::Groups(contents) => {
-            let findings = check::check(&contents, false);
+            let mut findings = check::check(&contents, AskBash::InDoubt);
+            findings.retain(|finding| !finding.is_one_of(&input.ignore.rules));
             ensure!(
                 !contents.groups.is_empty() || !findings.is_empty(),
                 "{} holds no EKS node group",
@@ -54,8 +59,7 @@ pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
 
 fn of_group(group: &Group, file: &str) -> String {
     let Some(&(os, mode)) = group.cells().first() else { return String::new() };
-    let flags = ["--os", "--ami-mode"].into_iter().zip(group.may_differ_from((os, mode)));
-    let flags = text::join(flags.filter(|(_, is_open)| *is_open).map(|(flag, _)| flag), " and ");
+    let flags = text::join(group.open_questions((os, mode)).iter().map(|open| open.flag), " and ");
     let assumed = if flags.is_empty() {
         flags
     } else {
@@ -84,7 +88,10 @@ fn of_group(group: &Group, file: &str) -> String {
 fn winners(group: &Group, cell: Cell) -> String {
     let mut all = group.settings(cell);
     all.sort_by_key(|setting| setting.name.clone());
-    let rows = all.iter().map(|setting| {
+    let winners = kubelet::winners(&all);
+    let winning: HashSet<_> =
+        winners.iter().flatten().map(|winner| std::ptr::from_ref(*winner)).collect();
+    let rows = all.iter().zip(&winners).map(|(setting, winner)| {
         let via = match setting.via {
             Via::Config => "config",
             Via::Field => "field",
@@ -92,14 +99,9 @@ fn winners(group: &Group, cell: Cell) -> String {
         };
         let place =
             setting.at.as_ref().map(|at| format!(", line {}", at.line + 1)).unwrap_or_default();
-        let verdict = match setting.beaten_by(&all) {
+        let verdict = match winner {
             Some(_) => "loses",
-            None if all.iter().any(|other| {
-                other.beaten_by(&all).is_some_and(|winner| std::ptr::eq(winner, setting))
-            }) =>
-            {
-                "wins"
-            }
+            None if winning.contains(&std::ptr::from_ref(setting)) => "wins",
             None => "",
         };
         [
@@ -109,7 +111,7 @@ fn winners(group: &Group, cell: Cell) -> String {
             verdict.to_owned(),
         ]
     });
-    output::table(&rows.take(128).collect::<Vec<_>>(), 2)
+    output::table(&rows.collect::<Vec<_>>(), 2)
 }
 
 fn explanation(export: &Export) -> String {

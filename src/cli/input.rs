@@ -9,11 +9,12 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use super::output;
 use crate::eks::{AmiMode, Kubernetes, Os, Target};
 use crate::export::{self, Export};
-use crate::finding::{Choice, Finding, KeyPath};
+use crate::finding::{Choice, Finding, KeyPath, Rule};
 use crate::preset::library::Source;
 use crate::preset::locate::{Located, locate};
 use crate::preset::{Document, Key, Origin, cluster_file};
 use crate::read::{Contents, Hints, Reader, Reading};
+use crate::rules::AskBash;
 use crate::system::files;
 use crate::system::home::Home;
 
@@ -34,9 +35,18 @@ pub struct Arguments {
     /// Change a field, such as bootstrap.max-pods=58; a list is replaced whole
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     set: Vec<(KeyPath, String)>,
+    #[command(flatten)]
+    pub ignore: Ignored,
     /// Let { file = "..." } name a file outside the preset's repository
     #[arg(long)]
     pub allow_outside: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Ignored {
+    /// Waive a rule; may be repeated, or a list with commas
+    #[arg(long = "ignore", value_name = "RULE", value_delimiter = ',', value_parser = parsed::<Rule>)]
+    pub rules: Vec<Rule>,
 }
 
 // What a file may not show. clap would take a doc comment for that of the command.
@@ -163,7 +173,7 @@ impl Arguments {
         if self.fragment {
             document.set_text(Key::Fragment, "true");
         }
-        let export = export::export(&document);
+        let export = export::export_ignoring(&document, &self.ignore.rules, AskBash::InDoubt);
         let findings = locate(&export.findings, &source, &elsewhere);
         Ok(Some((export, findings)))
     }

@@ -48,7 +48,7 @@ fn renderer(stream: &impl IsTerminal) -> Renderer {
     if wants_colour && stream.is_terminal() { Renderer::styled() } else { Renderer::plain() }
 }
 
-fn report(Located { finding, file, excerpt }: &Located) -> Group<'_> {
+fn report(Located { finding, file }: &Located) -> Group<'_> {
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -61,11 +61,11 @@ fn report(Located { finding, file, excerpt }: &Located) -> Group<'_> {
         .map_or_else(|| finding.message.clone(), |field| format!("{field}: {}", finding.message));
     let group = Group::with_title(level.primary_title(title).id(finding.rule.id()));
     let file = text::printable(file);
-    let group = match excerpt {
-        Some(excerpt) => {
-            let source =
-                Snippet::source(&excerpt.text).path(file).line_start(excerpt.line).fold(false);
-            group.element(source.annotation(AnnotationKind::Primary.span(excerpt.marked.clone())))
+    let group = match finding.place() {
+        Some(at) => {
+            let (line, marked) = at.excerpt();
+            let source = Snippet::source(line).path(file).line_start(at.line + 1).fold(false);
+            group.element(source.annotation(AnnotationKind::Primary.span(marked)))
         }
         None => group.element(Origin::path(file)),
     };

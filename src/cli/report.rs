@@ -1,11 +1,14 @@
 //! The findings of `check`, for people, scripts and code scanners.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::output;
-use crate::finding::{Rule, Severity};
+use crate::finding::{Finding, Rule, Severity};
 use crate::preset::locate::Located;
+use crate::rules;
 use crate::syntax::{json, text};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -46,27 +49,33 @@ fn summary(findings: &[Located], files: usize) -> String {
     )
 }
 
-fn entry(Located { finding, file, excerpt }: &Located) -> Value {
+fn saved_span(finding: &Finding) -> Option<Range<usize>> {
+    finding.place()?.saved_span()
+}
+
+fn entry(Located { finding, file }: &Located) -> Value {
     json!({
         "rule": finding.rule.id(),
         "severity": finding.severity.id(),
         "message": finding.message,
         "help": finding.help,
         "file": file,
-        "line": excerpt.as_ref().map(|excerpt| excerpt.line),
+        "line": finding.line().map(|line| line + 1),
         "field": finding.key().map(ToString::to_string),
+        "span": saved_span(finding).map(|span| json!({"start": span.start, "end": span.end})),
     })
 }
 
 fn sarif(findings: &[Located]) -> Value {
     let rule = |rule: &Rule| {
+        let definition = rules::definition(*rule);
         json!({
             "id": rule.id(),
-            "shortDescription": {"text": rule.label()},
-            "help": {"text": rule.about()},
+            "shortDescription": {"text": definition.map(|definition| definition.summary)},
+            "help": {"text": definition.map(|definition| definition.explanation)},
         })
     };
-    let result = |Located { finding, file, excerpt }: &Located| {
+    let result = |Located { finding, file }: &Located| {
         let escape = |byte: u8| {
             if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) {
                 char::from(byte).to_string()
@@ -76,7 +85,10 @@ fn sarif(findings: &[Located]) -> Value {
         };
         let uri: String = file.replace('\\', "/").bytes().map(escape).collect();
         // GitHub shows no result without a line.
-        let region = json!({"startLine": excerpt.as_ref().map_or(1, |excerpt| excerpt.line)});
+        let mut region = json!({"startLine": finding.line().unwrap_or(0) + 1});
+        if let Some(span) = saved_span(finding) {
+            (region["byteOffset"], region["byteLength"]) = (span.start.into(), span.len().into());
+        }
         json!({
             "ruleId": finding.rule.id(),
             "ruleIndex": finding.rule as usize,

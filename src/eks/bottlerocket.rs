@@ -6,7 +6,7 @@ use super::kubelet::{
     CPU_POLICY, GRACE_PERIODS, MEMORY_POLICY, RESERVED, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
 };
 use super::shape::Shape::{self, *};
-use super::shape::{COUNT, INTEGER, PERCENT, Sieve, TEXT_MAP, TEXTS};
+use super::shape::{COUNT, INTEGER, Newer, PERCENT, Sieve, TEXT_MAP, TEXTS};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::json::{self, Table};
 
@@ -146,14 +146,9 @@ pub fn is_for_scheduling(key: &str) -> bool {
     key == "node-labels" || key == "node-taints"
 }
 
-pub fn sift(
-    settings: &Table,
-    path: &KeyPath,
-    allowed: &[String],
-    findings: &mut Vec<Finding>,
-) -> Table {
+pub fn sift(settings: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
     let fatal = "Bottlerocket would refuse the whole document and stop the boot";
-    Sieve { on_unknown: fatal, on_invalid: fatal, allowed, findings }
+    Sieve { on_unknown: fatal, on_invalid: fatal, newer, findings }
         .sift_record(SETTINGS, settings, path)
 }
 

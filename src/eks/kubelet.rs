@@ -8,7 +8,7 @@ pub use super::kubelet_table::{
     CPU_POLICY, GRACE_PERIODS, MEMORY_POLICY, RESERVED, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
 };
 use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, SETTINGS};
-use super::shape::{Shape, Sieve};
+use super::shape::{Newer, Shape, Sieve};
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::json::Table;
@@ -109,8 +109,7 @@ impl fmt::Display for Flag {
 /// What is known about the kubelet that will read some flags.
 pub struct Reader<'a> {
     pub kubernetes: Option<Kubernetes>,
-    /// Flags that the operator vouches for.
-    pub allowed: &'a [String],
+    pub newer: Newer<'a>,
 }
 
 impl Reader<'_> {
@@ -169,14 +168,14 @@ impl Reader<'_> {
         }
         OWNED_BY_THE_AMI.contains(&name).then(|| {
             let message = format!("the AMI sets --{name} itself; yours replaces it on every node");
-            Finding::warning(Rule::OwnedFlag, message).help("remove it, unless that is the aim")
+            Finding::note(Rule::OwnedFlag, message).help("remove it, unless that is the aim")
         })
     }
 
     fn judge_unknown(&self, name: &str) -> Option<Finding> {
         let is_name =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        if is_name && self.allowed.iter().any(|allowed| allowed.trim_start_matches('-') == name) {
+        if is_name && self.newer.is_vouched_for(name) {
             return None;
         }
         let shown = text::excerpt(name);
@@ -185,13 +184,12 @@ impl Reader<'_> {
         });
         let help = match near {
             _ if super::bootstrap::is_script_option(name) => {
-                "it belongs to bootstrap.sh: use its option in `bootstrap`, or `bootstrap-args`"
-                    .to_owned()
+                format!(
+                    "--{name} is an option of bootstrap.sh, unknown to the kubelet: move it out of the kubelet's arguments"
+                )
             }
             Some(near) => format!("did you mean --{near}?"),
-            None => {
-                "if it is newer than nodesmith, list it in `bootstrap.allow-unknown`".to_owned()
-            }
+            None => self.newer.help().to_owned(),
         };
         let finding = if is_name && self.kubernetes > Some(Kubernetes::NEWEST_KNOWN) {
             let message =
@@ -214,7 +212,7 @@ impl Reader<'_> {
         let fields: Vec<_> =
             SETTINGS.iter().filter_map(|row| Some((row.config?, row.shape))).collect();
         let on_unknown = "the kubelet would ignore it without a word";
-        let mut sieve = Sieve { on_unknown, on_invalid: FATAL, allowed: self.allowed, findings };
+        let mut sieve = Sieve { on_unknown, on_invalid: FATAL, newer: self.newer, findings };
         let mut config = sieve.sift_record(&fields, table, path);
         config.retain(|key, _| key != "apiVersion" && key != "kind");
         config
@@ -284,18 +282,18 @@ fn flag_form(shape: Shape) -> String {
     }
 }
 
-/// The value that the kubelet insists on for this sysctl, if `value` is another.
-pub fn insists_on(sysctl: &str, value: &str) -> Option<&'static str> {
-    let differs = |(name, wanted): &(&str, &str)| *name == sysctl && *wanted != value;
-    PROTECTED_SYSCTLS.into_iter().find(differs).map(|(_, wanted)| wanted)
-}
-
-/// The two thresholds of image clean-up, where they are set.
-pub fn clean_up_conflict(high: Option<u64>, low: Option<u64>) -> Option<Finding> {
-    let (start, stop) = (high.unwrap_or(85), low.unwrap_or(80));
-    let message = format!("image clean-up would start at {start}% and stop at {stop}%, so {FATAL}");
-    let help = "set both thresholds, the high one above the low one";
-    (start <= stop).then(|| Finding::error(Rule::Conflict, message).help(help))
+/// Refuses a value of a sysctl on which the kubelet exits.
+pub fn check_sysctl(name: &str, value: &str) -> Result<(), Finding> {
+    match PROTECTED_SYSCTLS.iter().find(|(protected, _)| *protected == name) {
+        Some((_, wanted)) if *wanted != value => {
+            let message =
+                format!("the kubelet exits unless {name} is {wanted}, so the node never joins");
+            Err(Finding::error(Rule::HostDamage, message)
+                .help("leave it as the AMI sets it")
+                .formerly(Rule::Conflict))
+        }
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]
@@ -306,7 +304,7 @@ mod tests {
         let words: Vec<_> =
             line.split(' ').map(|word| (KeyPath::default(), word.to_owned())).collect();
         let mut findings = Vec::new();
-        let flags = Reader { kubernetes: Some(Kubernetes(minor)), allowed: &[] }
+        let flags = Reader { kubernetes: Some(Kubernetes(minor)), newer: Newer::Listed(&[]) }
             .flags(&words, &mut findings);
         let flags = flags.iter().map(|(_, flag)| flag.to_string()).collect();
         (flags, findings.iter().map(|finding| finding.rule).collect())

@@ -9,6 +9,9 @@ use crate::finding::{Finding, Rule, choices};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{spelling, text};
 
+/// The key of the taint that Karpenter expects on a new node, and takes off once it is ready.
+pub const UNREGISTERED: &str = "karpenter.sh/unregistered";
+
 const FATAL: &str = "so the kubelet would exit and the node would not join";
 
 /// A node may give itself these labels, and those under these domains, though Kubernetes owns them.

@@ -1,7 +1,7 @@
 //! nodeadm's NodeConfig, below `spec`.
 
 use super::shape::Shape::{self, *};
-use super::shape::{Sieve, TEXT_MAP, TEXTS};
+use super::shape::{Newer, Sieve, TEXT_MAP, TEXTS};
 use crate::finding::{Finding, KeyPath};
 use crate::syntax::json::Table;
 
@@ -51,13 +51,8 @@ pub const SINCE: &[(&str, u32)] = &[
 pub const LOCAL_STORAGE_SINCE: u32 = 20_240_227;
 pub const RAID10_SINCE: u32 = 20_250_228;
 
-pub fn sift(
-    spec: &Table,
-    path: &KeyPath,
-    allowed: &[String],
-    findings: &mut Vec<Finding>,
-) -> Table {
+pub fn sift(spec: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
     let on_unknown = "nodeadm would ignore it without a word";
     let on_invalid = "nodeadm would fail and the node would not join";
-    Sieve { on_unknown, on_invalid, allowed, findings }.sift_record(SPEC, spec, path)
+    Sieve { on_unknown, on_invalid, newer, findings }.sift_record(SPEC, spec, path)
 }

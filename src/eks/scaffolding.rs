@@ -20,6 +20,9 @@ pub const FINGERPRINT: &str = "# Fingerprint: ";
 /// Starts the words that limit a stage's time on Linux. The seconds follow.
 pub const TIME_LIMIT: &str = "timeout -k 10 ";
 
+/// The first command of the script that decodes an extra part, and runs it.
+pub const DECODING_STUB: &str = "file=$(mktemp -p /var/lib/cloud)";
+
 /// The shell function that reads a variable from SSM.
 pub const FROM_SSM: &str = "from_ssm";
 /// Starts the PowerShell expression that reads a variable from SSM. The path follows.

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, KeyPath, Rule, Severity};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{duration, encoding, spelling, text};
 
@@ -41,14 +41,40 @@ pub const PERCENT: Shape = Shape::Integer(0, 100);
 pub const TEXTS: Shape = Shape::List(&Shape::Text);
 pub const TEXT_MAP: Shape = Shape::Map(&Shape::Text, &Shape::Text);
 
+/// What becomes of a name that is like none in our tables, and so may just be newer than they are.
+#[derive(Clone, Copy)]
+pub enum Newer<'a> {
+    /// A preset has to list it in `bootstrap.allow-unknown`. These are the names there.
+    Listed(&'a [String]),
+    /// A file has no such list, and gets a finding of this severity.
+    Reported(Severity),
+}
+
+impl Newer<'_> {
+    /// A flag may be listed with its dashes.
+    pub fn is_vouched_for(self, name: &str) -> bool {
+        matches!(self, Self::Listed(names) if names.iter().any(|own| own.trim_start_matches('-') == name.trim_start_matches('-')))
+    }
+
+    pub fn help(self) -> &'static str {
+        match self {
+            Self::Listed(_) => {
+                "if it is newer than nodesmith, list it in `bootstrap.allow-unknown`"
+            }
+            Self::Reported(_) => {
+                "check where it stands and how it is spelt, or waive the rule if it is newer than nodesmith"
+            }
+        }
+    }
+}
+
 /// Checks data for one program, and keeps what that program would take.
 pub struct Sieve<'a> {
     /// What the program does with a key that it does not know.
     pub on_unknown: &'static str,
     /// What it does with a value of the wrong shape.
     pub on_invalid: &'static str,
-    /// Keys that the operator vouches for.
-    pub allowed: &'a [String],
+    pub newer: Newer<'a>,
     pub findings: &'a mut Vec<Finding>,
 }
 
@@ -98,9 +124,10 @@ impl Sieve<'_> {
         }
         let sift = |(key, value): (&String, &Value)| {
             let known = fields.iter().find(|(name, _)| name == key).map(|(_, shape)| *shape);
-            let Some(shape) = known.or(self.allowed.contains(key).then_some(Shape::Any)) else {
+            let Some(shape) = known.or(self.newer.is_vouched_for(key).then_some(Shape::Any)) else {
                 let names = fields.iter().map(|(name, _)| *name);
-                self.findings.push(unknown(key, names, self.on_unknown).at(path.key(key)));
+                self.findings
+                    .push(unknown(key, names, self.on_unknown, self.newer).at(path.key(key)));
                 return None;
             };
             Some((key.clone(), self.sift(shape, value, &path.key(key))?))
@@ -126,11 +153,19 @@ impl Sieve<'_> {
     }
 }
 
-pub fn unknown<'a>(key: &str, known: impl Iterator<Item = &'a str>, consequence: &str) -> Finding {
-    let vouch = "if it is newer than nodesmith, list it in `bootstrap.allow-unknown`";
-    let help = spelling::did_you_mean(key, known).unwrap_or_else(|| vouch.to_owned());
+pub fn unknown<'a>(
+    key: &str,
+    known: impl Iterator<Item = &'a str>,
+    consequence: &str,
+    newer: Newer,
+) -> Finding {
     let message = format!("`{}` is not a known key, so {consequence}", text::excerpt(key));
-    Finding::error(Rule::UnknownKey, message).help(help)
+    let finding = Finding::error(Rule::UnknownKey, message);
+    match (spelling::did_you_mean(key, known), newer) {
+        (Some(meant), _) => finding.help(meant),
+        (None, Newer::Reported(severity)) => finding.at_most(severity).help(newer.help()),
+        (None, Newer::Listed(_)) => finding.help(newer.help()),
+    }
 }
 
 impl Shape {
@@ -265,8 +300,12 @@ mod tests {
             Shape::Record(&[("count", COUNT), ("sizes", Shape::List(&Shape::Quantity))]);
         let mut findings = Vec::new();
         let allowed = ["new".to_owned()];
-        let mut sieve =
-            Sieve { on_unknown: "", on_invalid: "", allowed: &allowed, findings: &mut findings };
+        let mut sieve = Sieve {
+            on_unknown: "",
+            on_invalid: "",
+            newer: Newer::Listed(&allowed),
+            findings: &mut findings,
+        };
         let data = json!({"count": "5", "sizes": ["1Gi", "300mi", 2], "Count": 1, "new": true});
         let kept = sieve.sift(SHAPE, &data, &KeyPath::dotted("a"));
         assert_eq!(kept, Some(json!({"sizes": ["1Gi"], "new": true})));

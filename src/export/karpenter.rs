@@ -57,7 +57,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         .collect();
     fields.extend([(LABELS, carrier("the NodePool")), (TAINTS, carrier("the NodePool"))]);
     let unregistered = Taint {
-        key: "karpenter.sh/unregistered".to_owned(),
+        key: label::UNREGISTERED.to_owned(),
         value: String::new(),
         effect: Effect::NoExecute,
     };

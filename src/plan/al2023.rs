@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::kubelet::{Kubelet, Setting};
 use super::{CLUSTER_DNS, Hole, Job, MAX_PODS, Text, cloud_init, systemd};
 use crate::eks::{Os, nodeconfig};
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::KeyPath;
 use crate::preset::{Key, LocalStorage};
 use crate::syntax::json::{self, Table};
 use crate::syntax::yaml;
@@ -24,12 +24,12 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     let bootstrap = &job.preset.bootstrap;
     let place = job.slots().config;
     let mut spec = bootstrap.nodeconfig.clone();
-    check_pass_through(job, &spec, &kubelet);
+    pass_through(job, &spec);
     if let Some(config) = &bootstrap.containerd_config {
         put(job, &mut spec, "containerd.config", config.as_str(), Key::ContainerdConfig);
     }
     local_storage(job, &mut spec);
-    job.add_settings(&mut spec, Key::NodeConfig, nodeconfig::SINCE, "ignore it without a word");
+    job.add_settings(&mut spec, Key::NodeConfig);
 
     // EKS's own NodeConfig has both config keys, and only a flag is sure to beat it.
     let is_set_by_eks = |setting: &&mut Setting| setting.is(MAX_PODS) || setting.is(CLUSTER_DNS);
@@ -46,32 +46,33 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     job.plan.config = document(job, json::sorted(spec));
 }
 
-fn check_pass_through(job: &mut Job, spec: &Table, kubelet: &Kubelet) {
-    if !job.preset.given.contains(&Key::NodeConfig) {
-        return;
+fn pass_through(job: &mut Job, spec: &Table) {
+    if job.preset.given.contains(&Key::NodeConfig) {
+        job.ledger.carried(Key::NodeConfig, format!("the NodeConfig in {}", job.slots().config));
     }
-    job.ledger.carried(Key::NodeConfig, format!("the NodeConfig in {}", job.slots().config));
-    for (key, since) in nodeconfig::SINCE.iter().filter(|(key, _)| json::get(spec, key).is_some()) {
-        job.ledger.require_ami(job.pinned(), *since, passed(key), "ignore it without a word");
+    // The preset's own fields replace these.
+    let mut given = spec.clone();
+    if job.delivery.call.is_ours() {
+        for (name, hole) in CLUSTER {
+            if hole.value_in(&job.preset.cluster).is_some() {
+                json::take(&mut given, &format!("cluster.{name}"));
+            }
+        }
     }
-    let has_max_pods = job.delivery.is_merged_by_eks()
-        || kubelet.get(MAX_PODS).is_some()
-        || job.plan.fields.config.contains_key("maxPods");
-    if has_max_pods && json::get(spec, "kubelet.maxPodsExpression").is_some() {
-        let message = "max pods is also set as a number, by you or by EKS, and that wins; the expression only sizes the reserved memory";
-        let finding = Finding::warning(Rule::Overridden, message).help("use `bootstrap.max-pods`");
-        job.ledger.report(finding.at(passed("kubelet.maxPodsExpression")));
+    if job.preset.bootstrap.containerd_config.is_some() {
+        json::take(&mut given, "containerd.config");
     }
+    job.give_table(Key::NodeConfig, &given);
 }
 
 fn local_storage(job: &mut Job, spec: &mut Table) {
     let Some(storage) = job.local_storage() else { return };
-    let (strategy, since) = match storage {
-        LocalStorage::Raid0 => ("RAID0", nodeconfig::LOCAL_STORAGE_SINCE),
-        LocalStorage::Raid10 => ("RAID10", nodeconfig::RAID10_SINCE),
-        LocalStorage::Mount => ("Mount", nodeconfig::LOCAL_STORAGE_SINCE),
+    let strategy = match storage {
+        LocalStorage::Raid0 => "RAID0",
+        LocalStorage::Raid10 => "RAID10",
+        LocalStorage::Mount => "Mount",
     };
-    job.ledger.require_ami(job.pinned(), since, Key::LocalStorage, "not set up the disks");
+    job.give_value(Key::LocalStorage, "instance.localStorage.strategy", &strategy.into());
     put(job, spec, "instance.localStorage.strategy", strategy, Key::LocalStorage);
 }
 

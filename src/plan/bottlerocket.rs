@@ -6,9 +6,10 @@ use super::kubelet::{Kubelet, Setting};
 use super::runner::Runner;
 use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text};
 use crate::boot::{Actor, Moment, Step};
-use crate::eks::bottlerocket::{self, DEFAULT_IMAGE_SINCE};
+use crate::eks::bottlerocket;
 use crate::eks::kubelet::Names;
 use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
+use crate::eks::shape::Newer;
 use crate::finding::KeyPath;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
@@ -17,7 +18,6 @@ use crate::syntax::{encoding, text};
 
 /// The container's own folder, which outlives a reboot.
 const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
-const STOPS_THE_BOOT: &str = "refuse the whole document and stop the boot";
 
 const CLUSTER: [(&str, Hole); 3] = [
     ("cluster-name", Hole::ClusterName),
@@ -28,7 +28,7 @@ const CLUSTER: [(&str, Hole); 3] = [
 pub fn plan(job: &mut Job, kubelet: Kubelet) {
     let mut settings = job.preset.bootstrap.bottlerocket.clone();
     check_pass_through(job, &settings);
-    job.add_settings(&mut settings, Key::Bottlerocket, bottlerocket::SINCE, STOPS_THE_BOOT);
+    job.add_settings(&mut settings, Key::Bottlerocket);
     let mut kubernetes = json::take_table(&mut settings, "kubernetes");
     // These are among the kubelet's settings by now, with any clash settled.
     kubernetes.retain(|key, _| {
@@ -58,25 +58,24 @@ fn check_pass_through(job: &mut Job, settings: &Table) {
     if job.preset.given.contains(&Key::Bottlerocket) {
         job.ledger.carried(Key::Bottlerocket, job.slots().config);
     }
-    require_ami(job, settings, passed);
+    // The preset's own fields replace these.
+    let mut given = settings.clone();
+    for (name, hole) in CLUSTER {
+        if job.delivery.call.is_ours() && hole.value_in(&job.preset.cluster).is_some() {
+            json::take(&mut given, &format!("kubernetes.{name}"));
+        }
+    }
+    job.give_table(Key::Bottlerocket, &given);
     for (table, moment, what) in [
         ("bootstrap-commands", Moment::Early, "command"),
         ("bootstrap-containers", Moment::BeforeBootstrap, "container"),
     ] {
         let entries = json::get(settings, table).and_then(Value::as_object);
-        for (name, entry) in entries.into_iter().flatten() {
+        for name in entries.into_iter().flat_map(Table::keys) {
             let path = passed(table).key(name);
             if name.contains("nodesmith") {
                 let reason = "nodesmith gives such names to its own entries";
                 job.ledger.refuse(&path, reason, "choose another name");
-            }
-            let mut commands =
-                entry.get("commands").and_then(Value::as_array).into_iter().flatten();
-            if commands.any(|command| command.get(0).is_none_or(|program| program != "apiclient")) {
-                let reason = format!(
-                    "a bootstrap command can only be apiclient, so Bottlerocket would {STOPS_THE_BOOT}"
-                );
-                job.ledger.refuse(&path, reason, "run other programs from `pre`");
             }
             let order = if moment == Moment::Early {
                 "in the order of their names"
@@ -93,13 +92,6 @@ fn check_pass_through(job: &mut Job, settings: &Table) {
 
 fn passed(key: &str) -> KeyPath {
     Key::Bottlerocket.path().join(KeyPath::dotted(key).segments())
-}
-
-fn require_ami(job: &mut Job, settings: &Table, source: impl Fn(&str) -> KeyPath) {
-    let is_set = |(key, _): &&(&str, u32)| json::get(settings, key).is_some();
-    for (key, since) in bottlerocket::SINCE.iter().filter(is_set) {
-        job.ledger.require_ami(job.pinned(), *since, source(key), STOPS_THE_BOOT);
-    }
 }
 
 fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
@@ -130,14 +122,18 @@ fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     alone = bottlerocket::sift(
         &alone,
         &KeyPath::default(),
-        &job.preset.bootstrap.allow_unknown,
+        Newer::Listed(&job.preset.bootstrap.allow_unknown),
         &mut findings,
     );
     for finding in findings {
         job.ledger.report(finding.at(setting.source()));
     }
     if Key::holding(&setting.source()) != Some(Key::Bottlerocket) {
-        require_ami(job, &alone, |_| setting.source());
+        job.give_value(
+            setting.source(),
+            "kubernetes",
+            alone.get("kubernetes").unwrap_or(&Value::Null),
+        );
     }
     let means = if (job.delivery.passes_setting)(key) { "" } else { ", set by apiclient," };
     setting.carried(&format!("kubernetes.{key}{means} in {}", job.slots().config), job.ledger);
@@ -214,7 +210,7 @@ fn set_by_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table)
 
 fn add_command(job: &mut Job, settings: &mut Table, name: &str, command: Value, source: Key) {
     let added = Table::from_iter([("bootstrap-commands".to_owned(), json!({ name: command }))]);
-    require_ami(job, &added, |_| source.path());
+    job.give_value(source, "bootstrap-commands", &added["bootstrap-commands"]);
     json::merge(settings, added);
 }
 
@@ -275,7 +271,11 @@ fn container(job: &mut Job, settings: &mut Table) {
     for stage in &stages {
         runner.add_stage(job, *stage);
     }
-    job.ledger.require_ami(job.pinned(), DEFAULT_IMAGE_SINCE, first, "have no image to run it in");
+    job.give_value(
+        first,
+        "bootstrap-containers.nodesmith",
+        &json!({"essential": commands.stops()}),
+    );
 
     let mut script = format!(
         "#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n{}\n",

@@ -2,6 +2,7 @@
 
 use super::{Job, Parts};
 use crate::boot::{Actor, Moment, Step};
+use crate::eks::scaffolding::DECODING_STUB;
 use crate::preset::{ExtraPart, PartKind};
 use crate::syntax::mime::Part;
 use crate::syntax::shell;
@@ -79,7 +80,5 @@ fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
 /// An ASCII script that runs `script`.
 fn decoding_stub(script: &str) -> String {
     let write = shell::write_encoded_file("\"$file\"", script);
-    format!(
-        "#!/bin/bash\nfile=$(mktemp -p /var/lib/cloud)\n{write}chmod 700 \"$file\"\nexec \"$file\"\n"
-    )
+    format!("#!/bin/bash\n{DECODING_STUB}\n{write}chmod 700 \"$file\"\nexec \"$file\"\n")
 }

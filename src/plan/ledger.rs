@@ -95,22 +95,4 @@ impl Ledger {
             Finding::warning(Rule::Overridden, message).help("remove one of the two").at(loser),
         );
     }
-
-    /// Refuses a feature that came with AMI number `since`, if an older one is pinned.
-    pub fn require_ami(
-        &mut self,
-        pinned: Option<u32>,
-        since: u32,
-        path: impl Into<KeyPath>,
-        outcome: &str,
-    ) {
-        if pinned.is_some_and(|pinned| pinned < since) {
-            let first = if since < 1000 { format!("1.{since}.0") } else { format!("v{since}") };
-            let message =
-                format!("this came with the AMI {first}, so the pinned one would {outcome}");
-            self.report(
-                Finding::error(Rule::AmiTooOld, message).help("raise `group.ami-release`").at(path),
-            );
-        }
-    }
 }

@@ -20,14 +20,7 @@ impl Job<'_> {
     }
 
     /// Merges what recipes set into the OS's config, whose pass-through field is `field`.
-    pub(super) fn add_settings(
-        &mut self,
-        config: &mut Table,
-        field: Key,
-        since: &[(&str, u32)],
-        if_too_old: &str,
-    ) {
-        let pinned = self.pinned();
+    pub(super) fn add_settings(&mut self, config: &mut Table, field: Key) {
         for (source, key, value) in &self.preset.bootstrap.settings {
             let passed = field.path().join(KeyPath::dotted(key).segments());
             if let Some(loser) =
@@ -35,9 +28,7 @@ impl Job<'_> {
             {
                 self.ledger.overridden(&loser, loser.last_key(), source, "its own value");
             }
-            for (_, first) in since.iter().filter(|(newer, _)| key.starts_with(newer)) {
-                self.ledger.require_ami(pinned, *first, source, if_too_old);
-            }
+            self.give_value(source, key, value);
             self.ledger.carried(source, format!("{key} in {}", self.slots().config));
             json::put(config, key, value.clone());
         }

@@ -1,29 +1,22 @@
-//! Turns a finding's key path into a file and a line.
+//! Turns a location in a preset's keys into a span of the file that the operator would edit.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use toml_edit::Item;
 
 use super::library::Source;
 use crate::finding::{Finding, KeyPath, Segment};
-use crate::syntax::{scan, secrets, text};
+use crate::syntax::source::{At, File};
+use crate::syntax::text;
 use crate::system::files;
 
+/// A finding whose place, if it has one, is in a saved file.
 #[derive(Clone, Debug)]
 pub struct Located {
     pub finding: Finding,
-    /// Where the operator would edit.
+    /// Where the operator would edit: a file, or the flag that gave the value.
     pub file: String,
-    pub excerpt: Option<Excerpt>,
-}
-
-/// A line of the file that is safe to print.
-#[derive(Clone, Debug)]
-pub struct Excerpt {
-    /// From 1.
-    pub line: usize,
-    pub text: String,
-    pub marked: Range<usize>,
 }
 
 impl Located {
@@ -33,36 +26,16 @@ impl Located {
         findings.sort_by_key(|finding| {
             finding.place().map(|at| (at.file.name != file, at.file.name.clone(), at.line))
         });
-        let locate = |finding: Finding| {
-            let Some(at) = finding.location.place.clone() else {
-                return Self { finding, file: file.to_owned(), excerpt: None };
-            };
-            let text = at.shown();
-            let marked = text.len() - text.trim_start().len()
-                ..text.trim_end().len().max(text.len() - text.trim_start().len());
-            Self {
-                finding,
-                file: at.file.name.clone(),
-                excerpt: Some(Excerpt { line: at.line + 1, text, marked }),
-            }
-        };
-        findings.into_iter().map(locate).collect()
+        findings.into_iter().map(|finding| Self::new(finding, file)).collect()
     }
 
     pub fn in_text(finding: Finding, file: &str, source: &str, span: Range<usize>) -> Self {
-        let start = source.floor_char_boundary(span.start);
-        let line_start = source[..start].rfind('\n').map_or(0, |newline| newline + 1);
-        let line = source[line_start..].lines().next().unwrap_or_default();
-        let text = text::printable(&secrets::mask(line));
-        let marked = if text == line {
-            let column =
-                |offset: usize| line.floor_char_boundary(offset.saturating_sub(line_start));
-            column(start)..column(span.end.max(start))
-        } else {
-            0..text.len()
-        };
-        let excerpt = Excerpt { line: scan::line_at(source, start) + 1, text, marked };
-        Self { finding, file: file.to_owned(), excerpt: Some(excerpt) }
+        Self::new(finding.there(Some(File::new(file, source.to_owned()).at_span(span))), file)
+    }
+
+    fn new(finding: Finding, file: &str) -> Self {
+        let file = finding.place().map_or(file, |at| &at.file.name).to_owned();
+        Self { finding, file }
     }
 }
 
@@ -72,26 +45,43 @@ pub fn locate(
     source: &Source,
     elsewhere: &[(KeyPath, String)],
 ) -> Vec<Located> {
-    let parsed = toml_edit::Document::parse(source.text.as_str()).ok();
-    let place = |finding: &Finding| {
-        let unplaced = |file: String| Located { finding: finding.clone(), file, excerpt: None };
-        if let Some((_, origin)) = elsewhere.iter().rev().find(|(path, _)| finding.is_about(path)) {
-            return unplaced(origin.clone());
-        }
-        let placed =
-            parsed.as_ref().and_then(|parsed| in_preset(finding, parsed.as_item(), source));
-        placed.unwrap_or_else(|| unplaced(source.origin.label()))
-    };
-    let mut located: Vec<_> = findings.iter().map(place).collect();
-    located.sort_by_key(|found| {
-        (found.finding.severity, found.excerpt.as_ref().map(|excerpt| excerpt.line))
-    });
+    if findings.is_empty() {
+        return Vec::new();
+    }
+    let (file, mut located) = (saved_file(source), Vec::new());
+    let parsed = toml_edit::Document::parse(file.text.as_str()).ok();
+    for finding in findings {
+        let outside = elsewhere.iter().rev().find(|(path, _)| finding.is_about(path));
+        let place = match &parsed {
+            _ if outside.is_some() => None,
+            Some(parsed) if finding.key().is_some() => {
+                in_preset(finding, parsed.as_item(), &file, source)
+            }
+            _ => finding.place().map(|at| file.at(0).down(at.line)),
+        };
+        let mut finding = finding.clone();
+        finding.location.place = place.map(Box::new);
+        located.push(Located::new(finding, outside.map_or(&file.name, |(_, origin)| origin)));
+    }
+    located.sort_by_key(|found| (found.finding.severity, found.finding.line()));
     located
 }
 
-fn in_preset(finding: &Finding, root: &Item, source: &Source) -> Option<Located> {
-    let (mut item, mut span) = (root, None);
-    for segment in finding.key()?.segments() {
+/// The preset's file with the bytes that it was saved with, as far as those are known.
+fn saved_file(source: &Source) -> Arc<File> {
+    let (name, text) = (source.origin.label(), text::unix_lines(&source.text));
+    let path = source.origin.file.as_deref().filter(|path| path.is_file());
+    let saved = path.and_then(|path| File::from_bytes(&name, &files::read(path).ok()?).ok());
+    saved.filter(|saved| saved.text == text).unwrap_or_else(|| File::decoded(&name, text, None))
+}
+
+/// Each item on the way to `path`, with the bytes of its key and its value.
+pub(super) fn items_toward<'a>(
+    root: &'a Item,
+    path: &KeyPath,
+) -> Vec<(&'a Item, Option<Range<usize>>)> {
+    let (mut item, mut found) = (root, Vec::new());
+    for segment in path.segments() {
         let (key, inner) = match segment {
             Segment::Key(key) => {
                 item.as_table_like().and_then(|table| table.get_key_value(key)).unzip()
@@ -100,43 +90,55 @@ fn in_preset(finding: &Finding, root: &Item, source: &Source) -> Option<Located>
         };
         let Some(inner) = inner else { break };
         let value = inner.span().filter(|_| inner.is_value());
-        span = match (key.and_then(toml_edit::Key::span), value) {
+        let span = match (key.and_then(toml_edit::Key::span), value) {
             (Some(key), Some(value)) => Some(key.start..value.end.max(key.end)),
-            (key, value) => key.or(value).or(inner.span()).or(span),
+            (key, value) => key.or(value).or(inner.span()),
         };
+        found.push((inner, span));
         item = inner;
     }
-    let in_script = finding.line().and_then(|line| in_script(finding, item, line, source));
-    in_script.or_else(|| {
-        Some(Located::in_text(finding.clone(), &source.origin.label(), &source.text, span?))
-    })
+    found
 }
 
-/// The place of a line inside a script, which is in the preset or in a file of its own.
-fn in_script(finding: &Finding, item: &Item, line: usize, source: &Source) -> Option<Located> {
-    if let Some(file) = item.get("file").and_then(Item::as_str) {
-        let path = source.origin.resolve(file);
-        let script = files::read_text(&path).ok()?;
-        return Some(Located::in_text(
-            finding.clone(),
-            &path.display().to_string(),
-            &script,
-            line_span(&script, line)?,
-        ));
-    }
-    let span = item.span()?;
-    let written = source.text.get(span.clone())?;
-    // A newline straight after the opening quotes is not part of the string.
-    let skipped = usize::from(written.get(3..).is_some_and(|rest| rest.starts_with(['\r', '\n'])));
-    let lines_match =
-        written.matches('\n').count() == item.as_str()?.matches('\n').count() + skipped;
-    let inner = line_span(written, line + skipped).filter(|_| lines_match)?;
-    let span = span.start + inner.start..span.start + inner.end;
-    Some(Located::in_text(finding.clone(), &source.origin.label(), &source.text, span))
+fn in_preset(finding: &Finding, root: &Item, file: &Arc<File>, source: &Source) -> Option<At> {
+    let items = items_toward(root, finding.key()?);
+    let in_text = finding
+        .place()
+        .zip(items.last())
+        .and_then(|(at, (item, _))| in_value(at, item, file, source));
+    in_text.or_else(|| Some(file.at_span(items.into_iter().rev().find_map(|(_, span)| span)?)))
 }
 
-fn line_span(text: &str, line: usize) -> Option<Range<usize>> {
-    let start: usize = text.split_inclusive('\n').take(line).map(str::len).sum();
-    let content = text.get(start..)?.lines().next()?;
-    Some(start + content.len() - content.trim_start().len()..start + content.len())
+/// The place of a line of a value's text, which is in the preset or in a file of its own.
+fn in_value(at: &At, item: &Item, preset: &Arc<File>, source: &Source) -> Option<At> {
+    let line = if let Some(name) = item.get("file").and_then(Item::as_str) {
+        let path = source.origin.resolve(name);
+        let script =
+            File::from_bytes(&path.display().to_string(), &files::read(&path).ok()?).ok()?;
+        // Some values lose their leading empty lines on the way.
+        script
+            .at(0)
+            .down(at.line + empty_lines(&script.text).saturating_sub(empty_lines(&at.file.text)))
+    } else if let Some(lines) = item.as_array() {
+        preset.at_span(lines.get(at.line)?.span()?)
+    } else {
+        let (span, value) = (item.span()?, item.as_str()?);
+        let written = preset.text.get(span.clone())?;
+        // A newline straight after the opening quotes is not part of the string.
+        let skipped = usize::from(written.get(3..).is_some_and(|rest| rest.starts_with('\n')));
+        let lost = empty_lines(value).saturating_sub(empty_lines(&at.file.text));
+        if written.matches('\n').count() != value.matches('\n').count() + skipped {
+            return None;
+        }
+        preset.at(span.start).down(skipped + lost + at.line)
+    };
+    let (columns, text) = (at.columns(), at.text());
+    let wanted = text.get(columns.clone()).filter(|wanted| !wanted.is_empty());
+    Some(wanted.map_or(line.clone(), |wanted| {
+        line.narrowed(wanted, text[..columns.start].matches(wanted).count())
+    }))
+}
+
+fn empty_lines(text: &str) -> usize {
+    text.len() - text.trim_start_matches('\n').len()
 }

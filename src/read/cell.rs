@@ -1,5 +1,6 @@
 //! Which OS and AMI mode a group may have, as far as its file and the operator say.
 
+use super::opened::Opened;
 use super::{Form, Group, Hints};
 use crate::eks::{AmiMode, Os};
 use crate::node::{Kind, Piece};
@@ -7,6 +8,14 @@ use crate::preset::Key;
 use crate::syntax::tree::Tree;
 
 pub type Cell = (Os, AmiMode);
+
+/// Something about a group that its file does not show.
+pub struct Question {
+    pub subject: &'static str,
+    /// The flag that answers it.
+    pub flag: &'static str,
+    pub assumed: &'static str,
+}
 
 impl Group {
     /// Completes the group with what the operator says, and finds the part that EKS merged in.
@@ -19,6 +28,7 @@ impl Group {
         self.kubernetes = hints.kubernetes.or(stated).or(self.kubernetes);
         self.find_the_part_of_eks();
         self.review_cloud_config_lists();
+        self.opened = Opened::of(&self.data, &self.init);
     }
 
     fn find_the_part_of_eks(&mut self) {
@@ -101,10 +111,16 @@ impl Group {
         !self.calls().is_empty() || self.data.pieces.iter().any(names_cluster)
     }
 
-    /// Whether the group may have another OS than this cell's, and whether another mode.
-    pub fn may_differ_from(&self, (os, mode): Cell) -> [bool; 2] {
-        let cells = self.cells();
-        [cells.iter().any(|cell| cell.0 != os), cells.iter().any(|cell| cell.1 != mode)]
+    /// What the file leaves open, if the group is taken to be in this cell.
+    pub fn open_questions(&self, (os, mode): Cell) -> Vec<Question> {
+        let (cells, mut open) = (self.cells(), Vec::new());
+        if cells.iter().any(|(other, _)| *other != os) {
+            open.push(Question { subject: "OS", flag: "--os", assumed: os.id() });
+        }
+        if cells.iter().any(|(_, other)| *other != mode) {
+            open.push(Question { subject: "AMI mode", flag: "--ami-mode", assumed: mode.id() });
+        }
+        open
     }
 
     /// Every cell that the group may be in, the likeliest first.

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::Cell;
 use super::cloudformation::InitRun;
+use super::opened::Opened;
 use super::user_data::UserData;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
 use crate::eks::tools::{Handling, Input};
-use crate::eks::{AmiMode, Kubernetes, Os, Release, Target, is_signature};
+use crate::eks::{AmiMode, Architecture, Kubernetes, Os, Release, Target, is_signature};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::Call;
 use crate::node::{Kind, Piece};
@@ -26,9 +27,13 @@ pub struct Group {
     pub os: Option<Os>,
     pub mode: Option<AmiMode>,
     pub kubernetes: Option<Kubernetes>,
+    /// That of the AMI, if its name or type tells.
+    pub architecture: Option<Architecture>,
     /// The tool's own fields, by the preset key that says the same.
     pub fields: Vec<(Key, Tree)>,
     pub data: UserData,
+    /// What the pieces only write to files or hand to a container.
+    pub opened: Opened,
     /// Inputs that never reach the node.
     pub dropped: Vec<Piece>,
     pub init: Vec<InitRun>,
@@ -123,7 +128,11 @@ impl Group {
             _ => "",
         };
         let release = Release::named_in(&lower).filter(|release| Some(release.os()) == self.os);
-        let architecture = if has("arm64") || has("arm_64") { "arm64" } else { "" };
+        let is_arm = has("arm64") || has("arm_64");
+        let is_x86 = has("x86_64") || has("amd64");
+        let named = is_arm.then_some(Architecture::Arm).or(is_x86.then_some(Architecture::X86));
+        self.architecture = self.architecture.or(named);
+        let architecture = if is_arm { "arm64" } else { "" };
         self.set_text(Key::Variant, variant, at);
         self.set_text(Key::Release, release.map_or("", Release::id), at);
         self.set_text(Key::Architecture, architecture, at);

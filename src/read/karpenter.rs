@@ -12,7 +12,7 @@ use super::user_data::{Form, UserData};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::eks::{AmiMode, Architecture, Os, Target, Vocabulary};
-use crate::finding::{Finding, Rule};
+use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::syntax::source::Mapped;
@@ -68,7 +68,7 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     let text = user_data.text().given_to(CLASS_USER_DATA);
     match group.os {
         _ if image::meant(Vocabulary::KarpenterFamily, family) == "Custom" => {
-            custom(&mut group, user_data, &text)
+            group.data = UserData::read(&text)
         }
         None => {
             let unknown = Tree::unknown("amiFamily", family.or(spec).at.clone());
@@ -147,17 +147,6 @@ fn node_pool(group: &mut Group, spec: &Tree) {
             ("In", "kubernetes.io/os", [_]) => {}
             _ => group.other_keys.push(format!("the requirement {key}")),
         }
-    }
-}
-
-fn custom(group: &mut Group, node: &Tree, text: &Mapped) {
-    group.data = UserData::read(text);
-    if !group.data.text.contains("karpenter.sh/unregistered") && !group.calls().is_empty() {
-        let message = "with amiFamily Custom the user data has to register the taint karpenter.sh/unregistered:NoExecute, or pods may start before Karpenter is ready";
-        let finding = Finding::warning(Rule::MissingValue, message);
-        group
-            .findings
-            .push(finding.help("add it to --register-with-taints").there(node.at.clone()));
     }
 }
 

@@ -3,37 +3,13 @@
 use super::{Cell, Form, Group};
 use crate::boot::Actor;
 use crate::eks::kubelet::{self, Names};
-use crate::eks::shape::Shape;
 use crate::eks::{AmiMode, Os, Target};
 use crate::node::Words;
+use crate::node::kubelet::{Setting, Via};
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
-use crate::syntax::source::At;
-use crate::syntax::tree::Tree;
+use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{json, text, unknown};
-
-/// The ways in, from the weakest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Via {
-    Config,
-    /// A field of the tool, which it writes after the operator's config.
-    Field,
-    Flag,
-}
-
-#[derive(Clone, Debug)]
-pub struct Setting {
-    /// The flag without its dashes, or the config key if there is no flag.
-    pub name: String,
-    /// As a flag would spell it.
-    pub value: String,
-    pub via: Via,
-    pub actor: Actor,
-    pub at: Option<At>,
-}
-
-/// These add to an earlier value, where the others replace it.
-const MERGED: [&str; 2] = ["node-labels", "feature-gates"];
 
 impl Group {
     /// Each list of kubelet flags, as words with their places.
@@ -45,7 +21,13 @@ impl Group {
         let mut lists: Vec<_> = self.data.of_kind(Kind::NodeConfig).map(of_config).collect();
         lists.extend(self.calls().iter().map(|call| (call.piece.author(), call.kubelet_words())));
         lists.push((Actor::You, words(self.field(Key::KubeletArgs))));
+        lists.push((Actor::You, words(&self.opened.kubelet_flags)));
         lists
+    }
+
+    /// The kubelet configs that are given outside a NodeConfig.
+    pub fn kubelet_configs(&self) -> impl Iterator<Item = &Tree> {
+        [self.field(Key::KubeletConfig), &self.opened.kubelet_config].into_iter()
     }
 
     pub fn settings(&self, cell: Cell) -> Vec<Setting> {
@@ -54,13 +36,28 @@ impl Group {
         all.extend(self.supplied_max_pods(cell));
         for (actor, words) in self.flag_lists() {
             for (at, name, value) in kubelet::pair_up(&words).into_iter().flatten() {
-                let value = value.unwrap_or_default().to_owned();
-                all.push(Setting { name, value, via: Via::Flag, actor, at: at.clone() });
+                all.push(
+                    Setting::spelt(&name, value.unwrap_or_default(), Via::Flag, actor)
+                        .typed_at(at.clone()),
+                );
             }
         }
         all.retain(|setting| !unknown::is_in(&setting.name));
         all.sort_by_key(|setting| setting.via);
         all
+    }
+
+    pub(super) fn has_unknown_settings(&self) -> bool {
+        let lists = self.flag_lists();
+        let mut words = lists.iter().flat_map(|(_, words)| words);
+        let in_parts =
+            self.data.of_kind(Kind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
+        let mut configs = in_parts.chain(self.kubelet_configs());
+        words.any(|(_, word)| unknown::is_whole(word))
+            || configs.any(|config| {
+                config.is_unknown() || config.entries().iter().any(|(key, _)| unknown::is_in(key))
+            })
+            || self.calls().iter().any(|call| call.is_open)
     }
 
     fn settings_of_configs(&self) -> Vec<Setting> {
@@ -71,7 +68,9 @@ impl Group {
                     if node.at.is_some() { piece.author() } else { Actor::Tool(self.tool.label()) };
                 all.push(Setting::new(names, node, Via::Config, actor));
             };
-            for (key, node) in piece.body().get("kubelet.config").entries() {
+            // An empty value is how YAML leaves a key out.
+            let config = piece.body().get("kubelet.config").entries().iter();
+            for (key, node) in config.filter(|(_, value)| !matches!(value.data, Data::Null)) {
                 add(Names::of_config(key), node);
             }
             for (key, node) in piece.body().key("kubernetes").entries() {
@@ -89,7 +88,7 @@ impl Group {
         let config = |(key, node): &(String, Tree)| {
             Setting::new(Names::of_config(key), node, Via::Field, Actor::You)
         };
-        let mut all: Vec<_> = self.field(Key::KubeletConfig).entries().iter().map(config).collect();
+        let mut all: Vec<_> = self.kubelet_configs().flat_map(Tree::entries).map(config).collect();
         for (key, flag) in [(Key::MaxPods, "max-pods"), (Key::ClusterDnsIp, "cluster-dns")] {
             all.extend(self.field(key).each().iter().map(|node| field(flag, node, Actor::You)));
         }
@@ -115,7 +114,7 @@ impl Group {
     fn supplied_max_pods(&self, cell: Cell) -> Option<Setting> {
         let is_given = self.field(Key::MaxPods).is_set()
             || self.field(Key::KubeletConfig).key("maxPods").is_set();
-        let is_patched = self.data.text.contains("/kubelet-flags");
+        let is_patched = self.opened.kubelet_flags.is_set();
         let (actor, via) = match (self.tool, cell) {
             _ if is_given => return None,
             (Target::Karpenter, _) if self.data.form == Form::Assembled => {
@@ -126,38 +125,17 @@ impl Group {
             }
             _ => return None,
         };
-        let (name, value) = ("max-pods".to_owned(), "its own figure".to_owned());
-        Some(Setting { name, value, via, actor, at: None })
+        Some(Setting::spelt("max-pods", "its own figure", via, actor))
     }
 }
 
 fn words(item: &Tree) -> Words {
     let text = item.text();
-    let word = |word: &str| {
-        let at = text.near(text.find(word).unwrap_or(0)).or(item.at.clone());
-        (at, word.replace(['"', '\''], ""))
-    };
-    text.split_whitespace().take(1024).map(word).collect()
-}
-
-impl Setting {
-    fn new(names: Names, node: &Tree, via: Via, actor: Actor) -> Self {
-        let value = names.shape.spell(&node.to_json());
-        let name = names.flag.or(names.config).unwrap_or_default();
-        Self { name, value, via, actor, at: node.at.clone() }
+    let (mut words, mut end) = (Words::new(), 0);
+    for word in text.split_whitespace() {
+        let start = end + text[end..].find(word).unwrap_or(0);
+        end = start + word.len();
+        words.push((text.place_of(start..end).or(item.at.clone()), word.replace(['"', '\''], "")));
     }
-
-    /// The stronger setting of `all` that replaces this one with another value.
-    pub fn beaten_by<'a>(&self, all: &'a [Self]) -> Option<&'a Self> {
-        let winner = all.iter().rfind(|other| other.name == self.name)?;
-        let is_table = matches!(Names::of_flag(&self.name).shape, Shape::Map(..));
-        // Tables merge among flags and among config files. Only a flag over a file replaces one.
-        let merges = MERGED.contains(&self.name.as_str())
-            || (is_table && (self.via == Via::Flag) == (winner.via == Via::Flag))
-            || (self.name == "cluster-dns" && self.via == Via::Flag)
-            || (self.name == "register-with-taints" && self.via == Via::Field);
-        let is_kept =
-            self.value.split(',').all(|item| winner.value.split(',').any(|kept| kept == item));
-        (!merges && !is_kept && !unknown::is_in(&winner.value)).then_some(winner)
-    }
+    words
 }

@@ -160,21 +160,24 @@ impl UserData {
         self.persist = persist.and_then(|offset| text.near(offset));
     }
 
-    /// The scripts in the order in which they run, which for cloud-init is that of their names.
+    /// The scripts in the order in which they run.
     pub fn scripts(&self) -> Vec<&Piece> {
-        let mut scripts: Vec<_> = self.pieces.iter().filter(|piece| piece.is_script()).collect();
-        let is_named = scripts.iter().all(|piece| {
-            piece.is_inner || piece.part.as_ref().is_some_and(|part| part.at.is_some())
+        self.script_order().into_iter().map(|position| &self.pieces[position]).collect()
+    }
+
+    /// The positions of those among the pieces. cloud-init runs scripts in the order of their names.
+    pub fn script_order(&self) -> Vec<usize> {
+        let mut scripts: Vec<_> =
+            self.pieces.iter().enumerate().filter(|(_, piece)| piece.is_script()).collect();
+        let are_named = self.form != Form::Bare
+            && scripts.iter().all(|(_, piece)| {
+                piece.is_inner || piece.part.as_ref().is_some_and(|part| part.at.is_some())
+            });
+        scripts.sort_by_key(|(_, piece)| {
+            let is_sorted = !piece.is_every_boot() && (are_named || piece.is_runcmd());
+            (!piece.is_every_boot(), is_sorted.then_some(piece.label.as_str()))
         });
-        scripts.sort_by_key(|piece| {
-            (
-                !piece.is_every_boot(),
-                (is_named && self.form != Form::Bare || piece.label == "runcmd")
-                    .then_some(piece.label.as_str())
-                    .filter(|_| !piece.is_every_boot()),
-            )
-        });
-        scripts
+        scripts.into_iter().map(|(position, _)| position).collect()
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Piece> {

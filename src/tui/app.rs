@@ -14,7 +14,6 @@ use super::settings::Settings;
 use super::step::{Row, Step};
 use super::theme::Theme;
 use super::{draft, menus, probe};
-use crate::check;
 use crate::finding::{Finding, KeyPath};
 use crate::preset::{Document, Entry, Kind, Place};
 use crate::syntax::{shell, text};
@@ -272,8 +271,7 @@ impl App {
     /// Starts a process for each script, so it waits for a pause in the typing.
     pub fn check_syntax(&mut self) {
         self.session.catch_up();
-        self.syntax =
-            (Some(self.session.revision), check::syntax_of(&self.session.export().preset));
+        self.syntax = (Some(self.session.revision), self.session.syntax_findings());
     }
 
     /// The export's findings, and bash's if they are current. The worst come first.

@@ -28,7 +28,11 @@ pub fn obstacle(
         };
         finding.is_error() && is_refusal && is_caused
     };
-    export::sketch(&tried).findings.into_iter().find(is_obstacle).map(|finding| finding.message)
+    export::without_scripts(&tried)
+        .findings
+        .into_iter()
+        .find(is_obstacle)
+        .map(|finding| finding.message)
 }
 
 /// A field that holds something has its real findings instead.

@@ -7,9 +7,10 @@ use anyhow::Result;
 
 use super::draft;
 use crate::export::{self, Export};
-use crate::finding::Finding;
-use crate::plan;
+use crate::finding::{Finding, Rule};
+use crate::preset::Waivers;
 use crate::preset::{Document, Key, Place, library};
+use crate::rules::{self, AskBash};
 use crate::system::files;
 
 const UNDO_STEPS: usize = 500;
@@ -21,8 +22,8 @@ pub struct Session {
     /// The document as its file would hold it.
     text: OnceCell<String>,
     export: OnceCell<Export>,
-    /// The findings about the commands, as they were last read.
-    about_commands: RefCell<Vec<Finding>>,
+    /// The rulebook's findings, as of the last time that it was asked.
+    verdict: RefCell<Vec<Finding>>,
     /// While set, the commands are not read again.
     is_hurried: bool,
     /// The document's text when it was opened or last saved.
@@ -53,7 +54,7 @@ impl Session {
             document,
             text: OnceCell::new(),
             export: OnceCell::new(),
-            about_commands: RefCell::default(),
+            verdict: RefCell::default(),
             is_hurried: false,
             clean,
             on_disk,
@@ -83,9 +84,9 @@ impl Session {
         self.export.get_or_init(|| {
             let sketch = export::sketch(&self.document);
             if !self.is_hurried {
-                self.about_commands.replace(plan::review_commands(&sketch.preset));
+                self.verdict.replace(rules::review(&sketch.node(), AskBash::Never));
             }
-            sketch.with(self.about_commands.borrow().clone())
+            sketch.judged(self.verdict.borrow().clone(), &Waivers::of(&self.document, &[]))
         })
     }
 
@@ -99,6 +100,14 @@ impl Session {
         if std::mem::take(&mut self.is_hurried) {
             self.export.take();
         }
+    }
+
+    /// bash's verdict on each script, which takes a process for each.
+    pub fn syntax_findings(&self) -> Vec<Finding> {
+        let mut findings = rules::review_syntax(&self.export().node(), AskBash::Always);
+        let waivers = Waivers::of(&self.document, &[]);
+        findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
+        findings
     }
 
     /// What the preset as it was saved, or else as it was opened, exports for today's target.

@@ -19,9 +19,9 @@ const CASES: &[Case] = &[
     ((Al2, Custom), &[(KubeletArgs, "--v=2\n--container-runtime=remote")], Error, Rule::RemovedFlag, "bootstrap.kubelet-args[1]"),
     ((Al2, Custom), &[(Kubernetes, ""), (KubeletArgs, "--container-runtime=remote")], Note, Rule::RemovedFlag, "bootstrap.kubelet-args[0]"),
     ((Al2023, Custom), &[(KubeletArgs, "--max-pod=3")], Error, Rule::InvalidArgument, "bootstrap.kubelet-args[0]"),
-    ((Al2023, Custom), &[(KubeletArgs, "--node-ip=10.0.0.1")], Warning, Rule::OwnedFlag, "bootstrap.kubelet-args[0]"),
+    ((Al2023, Custom), &[(KubeletArgs, "--node-ip=10.0.0.1")], Note, Rule::OwnedFlag, "bootstrap.kubelet-args[0]"),
     ((Al2023, Custom), &[(KubeletArgs, "--root-dir='/a b'")], Error, Rule::UnsafeValue, "bootstrap.kubelet-args[0]"),
-    ((Al2, Custom), &[(KubeletArgs, "--node-labels=id=$(hostname)")], Error, Rule::UnsafeValue, "bootstrap.kubelet-args[0]"),
+    ((Al2, Custom), &[(KubeletArgs, "--node-labels=id=$(hostname)")], Error, Rule::Unexpanded, "bootstrap.kubelet-args[0]"),
     ((Ubuntu, Custom), &[(KubeletArgs, "--eviction-hard=memory.available<1Gi")], Note, Rule::UnsafeValue, "bootstrap.kubelet-args[0]"),
     ((Al2023, Custom), &[(KubeletArgs, "--image-gc-high-threshold=70")], Error, Rule::Conflict, "bootstrap.kubelet-args[0]"),
     ((Al2023, Custom), &[(KubeletConfig, "evictionSoft: {memory.available: 1Gi}")], Error, Rule::Conflict, "bootstrap.kubelet-config.evictionSoft"),
@@ -39,7 +39,7 @@ const CASES: &[Case] = &[
     ((Al2023, Custom), &[(Pre, "\n#!/usr/bin/python3\nprint()")], Error, Rule::WrongShell, "commands.pre"),
     ((Al2023, Managed), &[(Post, "kubectl label node a b=c")], Warning, Rule::WrongShell, "commands.post"),
     ((Al2023, Managed), &[(OnFailure, "continue"), (Pre, "#!/bin/bash -xe")], Warning, Rule::Conflict, "commands.pre"),
-    ((Windows, Managed), &[(Pre, "Start-Service kubelet")], Warning, Rule::SecondBootstrap, "commands.pre"),
+    ((Windows, Managed), &[(Pre, "Start-Service kubelet")], Warning, Rule::WrongOrder, "commands.pre"),
     ((Al2, Custom), &[(CertificateAuthority, "TFMwdExTMUM=")], Warning, Rule::InvalidValue, "cluster.certificate-authority"),
     ((Al2, Custom), &[(Region, "us-east-1")], Warning, Rule::Conflict, "cluster.region"),
     ((Al2, Custom), &[(Setup, "[{ file = [] }]")], Error, Rule::UnknownKey, "setup[0].file"),
@@ -55,12 +55,12 @@ const CASES: &[Case] = &[
     ((Al2, Custom), &[(Setup, "[{ commands = [{ argv = ['reboot'] }] }]")], Error, Rule::Reboot, "setup[0].commands[0]"),
     ((Al2, Custom), &[(Setup, "[{ services = [{ name = 'a', restart-on = ['/b'] }] }]")], Error, Rule::Conflict, "setup[0].services[0].restart-on"),
     ((Al2, Custom), &[(Setup, "[{ services = [{ name = 'a', command = 'a' }] }]")], Error, Rule::InvalidValue, "setup[0].services[0].command"),
-    ((Al2023, Custom), &[(Setup, "[{ services = ['kubelet'] }]")], Error, Rule::SecondBootstrap, "setup[0].services[0]"),
+    ((Al2023, Custom), &[(Setup, "[{ services = ['kubelet'] }]")], Warning, Rule::WrongOrder, "setup[0].services[0]"),
     ((Windows, Custom), &[(Setup, "[{ users = ['a'] }]")], Error, Rule::Unsupported, "setup[0].users[0]"),
     ((Windows, Custom), &[(Setup, "[{ files = [{ path = 'C:/a', content = 'x', mode = '0600' }] }]")], Error, Rule::Unsupported, "setup[0].files[0].mode"),
     ((Bottlerocket, Custom), &[(Setup, "[{ files = [{ path = '/etc/a', content = 'x' }] }]")], Error, Rule::Unsupported, "setup[0].files[0].path"),
     ((Bottlerocket, Custom), &[(Setup, "[{ stage = 'post', commands = ['x'] }]")], Error, Rule::Unsupported, "setup[0]"),
-    ((Al2023, Managed), &[(Sysctls, "vm.overcommit_memory=0")], Error, Rule::Conflict, "recipes.kernel.sysctls.\"vm.overcommit_memory\""),
+    ((Al2023, Managed), &[(Sysctls, "vm.overcommit_memory=0")], Error, Rule::HostDamage, "recipes.kernel.sysctls.\"vm.overcommit_memory\""),
     ((Al2023, Managed), &[(NoProxy, ".a")], Error, Rule::MissingValue, "recipes.proxy.url"),
     ((Al2023, Managed), &[(AmiRelease, "v20250101"), (ProxyUrl, "http://p:1")], Error, Rule::AmiTooOld, "recipes.proxy.url"),
     ((Al2, Managed), &[(ProxyUrl, "http://me:hunter2hunter2@p:1")], Warning, Rule::Secret, "recipes.proxy.url"),
@@ -78,7 +78,7 @@ const CASES: &[Case] = &[
     ((Al2023, Managed), &[(InstanceTypes, "m6i.large, m7g.large")], Error, Rule::InstanceMismatch, "group.instance-types[1]"),
     ((Al2023, Managed), &[(InstanceTypes, "z99.large")], Note, Rule::UnknownInstanceType, "group.instance-types[0]"),
     ((Al2023, Managed), &[(AmiId, "ami-1")], Error, Rule::Conflict, "group.ami-id"),
-    ((Al2023, Managed), &[(MaxPods, "30")], Warning, Rule::TooManyPods, "bootstrap.max-pods"),
+    ((Al2023, Managed), &[(MaxPods, "30")], Note, Rule::TooManyPods, "bootstrap.max-pods"),
     ((Al2023, Managed), &[(MinSize, "3"), (MaxSize, "2")], Error, Rule::Conflict, "group.max-size"),
     ((Al2023, Managed), &[(Taints, "a:NoSchedule")], Warning, Rule::UpToYou, "bootstrap.taints"),
     ((Al2023, Managed), &[(Region, "cn-north-1"), (Role, "arn:aws:iam::1:role/a")], Error, Rule::Conflict, "group.role"),
@@ -97,22 +97,22 @@ fn user_data(cell: super::Cell, fields: &[(Key, &str)]) -> Export {
 
 #[test]
 fn each_fault_is_reported_at_its_field() {
+    let mut wrong = Vec::new();
     for (cell, fields, severity, rule, path) in CASES {
         let findings = user_data(*cell, fields).findings;
-        let found = findings
-            .iter()
-            .find(|finding| finding.rule == *rule && finding.location.key == path.parse().ok());
-        assert_eq!(
-            found.map(|finding| finding.severity),
-            Some(*severity),
-            "{fields:?}: {findings:#?}"
-        );
+        let path = path.parse().ok();
+        let found =
+            findings.iter().find(|finding| finding.rule == *rule && finding.location.key == path);
+        if found.map(|finding| finding.severity) != Some(*severity) {
+            wrong.push(format!("{fields:?}: {findings:?}"));
+        }
         assert!(
             findings
                 .iter()
                 .all(|finding| !finding.help.is_empty() && finding.rule != Rule::Unrouted)
         );
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::eks::bootstrap::{self, Argument};
 use crate::eks::label::{self, Taint};
+use crate::eks::shape::Newer;
 use crate::eks::{Kubernetes, Os, bottlerocket, ids, kubelet, nodeconfig};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::reader::{Reader, scalar, split};
@@ -18,7 +19,8 @@ type Words = Vec<(KeyPath, String)>;
 pub fn lower(reader: &mut Reader, os: Os, kubernetes: Option<Kubernetes>) -> Bootstrap {
     let allowed = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
     let backslash = if os == Os::Windows { Backslash::IsText } else { Backslash::Escapes };
-    let kubelet = kubelet::Reader { kubernetes, allowed: &allowed };
+    let newer = Newer::Listed(&allowed);
+    let kubelet = kubelet::Reader { kubernetes, newer };
 
     let words = reader.words(Key::BootstrapArgs, backslash);
     let mut arguments = if os.has_bootstrap_sh() || os == Os::Windows {
@@ -27,7 +29,7 @@ pub fn lower(reader: &mut Reader, os: Os, kubernetes: Option<Kubernetes>) -> Boo
         Vec::new()
     };
     let (spec_path, spec) = reader.table(Key::NodeConfig, "spec");
-    let mut spec = nodeconfig::sift(&spec, &spec_path, &allowed, &mut reader.findings);
+    let mut spec = nodeconfig::sift(&spec, &spec_path, newer, &mut reader.findings);
     let (settings_path, settings) = reader.table(Key::Bottlerocket, "settings");
 
     // Kubelet settings hide in three other fields. Gathering them lets one rule settle clashes.
@@ -72,7 +74,7 @@ pub fn lower(reader: &mut Reader, os: Os, kubernetes: Option<Kubernetes>) -> Boo
         arguments,
         local_storage: reader.choice(Key::LocalStorage),
         nodeconfig: spec,
-        bottlerocket: bottlerocket::sift(&settings, &settings_path, &allowed, &mut reader.findings),
+        bottlerocket: bottlerocket::sift(&settings, &settings_path, newer, &mut reader.findings),
         settings: Vec::new(),
         computed_flags: None,
         extra_parts: extra_parts(reader),
@@ -131,7 +133,8 @@ fn taints(reader: &mut Reader) -> Vec<Taint> {
 
 fn containerd_config(reader: &mut Reader) -> Option<String> {
     let config = reader.script(Key::ContainerdConfig)?;
-    let fault = |message: String| Finding::error(Rule::InvalidValue, message);
+    let fault =
+        |message: String| Finding::error(Rule::Syntax, message).formerly(Rule::InvalidValue);
     let read = match config.parse::<toml_edit::DocumentMut>() {
         Err(error) => {
             let offset = error.span().map_or(0, |span| span.start);
@@ -142,16 +145,6 @@ fn containerd_config(reader: &mut Reader) -> Option<String> {
                 &config,
                 offset,
             ))
-        }
-        Ok(_)
-            if config.contains("io.containerd.grpc.v1.cri")
-                && config.contains("io.containerd.cri.v1.") =>
-        {
-            let message =
-                "this mixes version 2 and version 3 keys, so containerd would ignore some"
-                    .to_owned();
-            Err(fault(message)
-                .help("use `io.containerd.grpc.v1.cri` throughout: it works on every AMI"))
         }
         Ok(_) => Ok(config),
     };
@@ -188,10 +181,12 @@ fn part_kind(part: &str) -> Result<PartKind, Finding> {
         "#cloud-boothook" => Ok(PartKind::Boothook),
         "#cloud-config" => match yaml::read(part) {
             Ok(_) => Ok(PartKind::CloudConfig),
-            Err(cause) => fault(
-                &format!("this is not YAML ({cause}), so cloud-init would skip it"),
-                "fix the YAML",
-            ),
+            Err(cause) => {
+                let message = format!("this is not YAML ({cause}), so cloud-init would skip it");
+                Err(Finding::error(Rule::Syntax, message)
+                    .formerly(Rule::InvalidValue)
+                    .help("fix the YAML"))
+            }
         },
         _ if part.contains("kind: NodeConfig") => fault(
             "a second NodeConfig would merge with ours unchecked",

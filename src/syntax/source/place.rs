@@ -86,7 +86,7 @@ impl File {
         self.text[self.start_of(line)..].lines().next().unwrap_or_default()
     }
 
-    pub fn start_of(&self, line: usize) -> usize {
+    fn start_of(&self, line: usize) -> usize {
         self.starts.get(line).copied().unwrap_or(self.text.len())
     }
 
@@ -180,10 +180,24 @@ impl At {
     }
 
     /// The whole line with its secrets masked, byte for byte.
-    pub fn masked(&self) -> &str {
+    fn masked(&self) -> &str {
         let masked = self.file.masked.get_or_init(|| secrets::mask(&self.file.text));
         let rest = masked.get(self.file.start_of(self.line)..).unwrap_or_default();
         rest.lines().next().unwrap_or_default()
+    }
+
+    /// The line, safe to print, and the bytes of it that are meant.
+    pub fn excerpt(&self) -> (String, Range<usize>) {
+        let (masked, columns) = (self.masked(), self.columns());
+        let shown =
+            if columns.start < LONGEST_SHOWN { self.shown() } else { text::printable(masked) };
+        // A control character is shown as a longer one.
+        let position = |column: usize| {
+            let before = &masked[..masked.floor_char_boundary(column)];
+            shown.floor_char_boundary(text::printable(before).len())
+        };
+        let marked = position(columns.start)..position(columns.end);
+        (shown, marked)
     }
 
     /// The start of the line, safe to print.

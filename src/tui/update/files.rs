@@ -19,7 +19,7 @@ use crate::tui::{draft, menus};
 
 pub fn parse(source: &Source) -> Result<Document> {
     source.parse().map_err(|fault| {
-        let line = fault.excerpt.map_or(1, |excerpt| excerpt.line);
+        let line = fault.finding.line().unwrap_or(0) + 1;
         anyhow!("{}:{line}: {}", fault.file, fault.finding.message)
     })
 }

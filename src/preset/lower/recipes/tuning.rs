@@ -20,11 +20,7 @@ fn sysctl(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
         && !name.contains("..");
     ids::checked(name, is_name, "the name of a sysctl", "write it as net.core.somaxconn")?;
     let value = scalar(item, Key::Sysctls)?;
-    if let Some(wanted) = kubelet::insists_on(name, &value) {
-        let message =
-            format!("the kubelet exits unless {name} is {wanted}, so the node would not join");
-        return Err(Finding::error(Rule::Conflict, message).help("remove it"));
-    }
+    kubelet::check_sysctl(name, &value)?;
     ids::checked(
         &value,
         !value.is_empty() && !value.contains('\n'),
