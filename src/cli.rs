@@ -12,6 +12,7 @@ mod output;
 mod presets;
 mod reference;
 mod report;
+mod rule;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -53,6 +54,8 @@ enum Command {
     Import(import::Arguments),
     /// Move a preset or a file to another OS, with a report on every line
     Migrate(import::Migration),
+    /// Print a rule with its examples, or list the rules
+    Rule(rule::Arguments),
     /// List the presets, or print one
     Presets(presets::Arguments),
     /// Work out how many pods an instance type has addresses for
@@ -106,6 +109,7 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Check(arguments) => check::run(&arguments),
         Command::Import(arguments) => import::import(&arguments),
         Command::Migrate(arguments) => import::migrate(&arguments),
+        Command::Rule(arguments) => rule::run(&arguments),
         Command::Presets(arguments) => presets::run(&arguments),
         Command::MaxPods(arguments) => max_pods::run(&arguments),
         Command::Schema => {
