@@ -7,30 +7,19 @@ use super::{options, script_text};
 use crate::eks::scaffolding::{
     self, ADD_ARGUMENTS, AFTER_JOIN, AT_BOOT, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
 };
-use crate::eks::{Os, SIGNATURE, Target};
+use crate::eks::{Os, Target};
 use crate::node::{Kind, Piece};
 use crate::preset::{Commands, Document, JoinTest, Key, OnFailure, Stage};
-use crate::read::{self, Group, Hints, Reader, Reading};
+use crate::read::{self, Group, Hints, Reader, Reading, WrittenFiles};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::{duration, encoding, shell, unknown};
-
-/// The files that a script of ours writes, by their names.
-struct WrittenFiles(Vec<(String, Mapped)>);
-
-/// Our signature stands within this many lines of a script's start.
-const SIGNATURE_LINES: usize = 8;
-
-pub fn is_ours(piece: &Piece) -> bool {
-    piece.is_script()
-        && piece.text.lines().take(SIGNATURE_LINES).any(|line| line == format!("# {SIGNATURE}."))
-}
 
 /// Takes every line. `verify` then finds those that the preset does not export again.
 pub fn import(draft: &mut Draft, piece: &Piece) {
     draft.report.carried(piece.text.places());
     let files = WrittenFiles::of(piece);
-    for (_, part) in files.0.iter().filter(|(name, _)| name.starts_with(scaffolding::PART_PREFIX)) {
+    for part in files.parts() {
         script_text::extra_part(draft, part.clone());
     }
     for &stage in Stage::ALL {
@@ -66,48 +55,6 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
         failure_policy(draft, piece, run);
     }
     bootstrap(draft, piece, &files);
-}
-
-impl WrittenFiles {
-    fn of(piece: &Piece) -> Self {
-        let name = |path: &str| {
-            path.rsplit(['/', '\\']).next().unwrap_or(path).trim_end_matches(".ps1").to_owned()
-        };
-        let decode = |base64: &str, offset| {
-            let bytes = encoding::from_base64(&base64.replace('\n', ""))?;
-            Some(read::decoded(encoding::decode(&bytes).ok()?, piece.text.near(offset).as_ref()))
-        };
-        let encoded = piece.script.commands.iter().filter_map(|command| match command.program() {
-            "base64" => Some((
-                name(command.outputs.first()?),
-                decode(&command.input.as_ref()?.1, command.span.start)?,
-            )),
-            "[IO.File]::WriteAllBytes" => {
-                let source = piece.text.get(command.span.clone())?;
-                Some((
-                    name(source.split('"').nth(1)?),
-                    decode(source.split_once("@'")?.1.split_once("'@")?.0, command.span.start)?,
-                ))
-            }
-            _ => None,
-        });
-        let plain = piece
-            .written_files()
-            .filter(|(path, _)| !path.starts_with("/etc/"))
-            .map(|(path, text)| (name(path), text));
-        let mut files: Vec<_> = plain.collect();
-        for (name, text) in encoded {
-            match files.iter_mut().find(|(own, _)| *own == name) {
-                Some((_, own)) => *own = text,
-                None => files.push((name, text)),
-            }
-        }
-        Self(files)
-    }
-
-    fn get(&self, name: &str) -> Option<&Mapped> {
-        self.0.iter().find(|(own, _)| own == name).map(|(_, text)| text)
-    }
 }
 
 fn environment(draft: &mut Draft, runner: &Piece) {
@@ -294,7 +241,7 @@ pub fn settings(draft: &mut Draft, settings: &mut Tree) {
 /// or belongs to a recipe.
 pub fn verify(draft: &mut Draft, group: &Group, render: Render) {
     let ours: Vec<_> =
-        group.data.pieces.iter().chain(&group.dropped).filter(|piece| is_ours(piece)).collect();
+        group.data.pieces.iter().chain(&group.dropped).filter(|piece| piece.is_ours()).collect();
     if ours.is_empty() {
         return;
     }

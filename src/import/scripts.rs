@@ -42,7 +42,7 @@ fn import_piece(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptSt
         Some(CommandList::Runcmd) | None => false,
     };
     match piece.kind {
-        _ if own::is_ours(piece) => own::import(draft, piece),
+        _ if piece.is_ours() => own::import(draft, piece),
         _ if piece.is_from_eks => {
             piece.calls().for_each(|call| options::call(draft, &call));
             draft.rewrote(&piece.text, "EKS adds this part itself");

@@ -14,6 +14,7 @@ use crate::export::{export, render};
 use crate::finding::{Finding, Severity};
 use crate::preset::{self, Origin, Scope};
 use crate::read::Hints;
+use crate::rules::AskBash;
 use crate::syntax::unknown;
 
 fn imported(text: &str, hints: Hints) -> Imported {
@@ -81,8 +82,10 @@ fn a_script_that_a_module_drops_or_runs_early_is_mended() {
             "{:?}",
             export.findings
         );
-        let findings =
-            check::check(&contents("export", export.text.as_bytes(), Hints::default()), false);
+        let findings = check::check(
+            &contents("export", export.text.as_bytes(), Hints::default()),
+            AskBash::InDoubt,
+        );
         assert!(findings.iter().all(|finding| finding.severity == Severity::Note), "{findings:?}");
     }
 }
