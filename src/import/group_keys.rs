@@ -27,6 +27,9 @@ const PUBLIC_ADDRESSES: [&str; 5] = [
     "associatePublicIPAddress",
 ];
 
+/// Where a managed group names its node role.
+const ROLES: [&str; 2] = ["node_role_arn", "NodeRole"];
+
 /// Keys that a reader looks at, although a preset cannot hold every value of theirs.
 const PARTLY_READ: [&str; 5] = [
     "volumeType",
@@ -53,6 +56,9 @@ pub fn import(draft: &mut Draft, group: &Group) {
         PUBLIC_ADDRESSES.iter().map(|path| written.get(path)).find(|own| own.is_true())
     {
         draft.put(Key::PrivateNetworking, Tree::from_json(&false.into(), &public.at));
+    }
+    if let Some(role) = ROLES.iter().map(|key| written.key(key)).find(|own| own.known().is_some()) {
+        draft.put(Key::Role, role.clone());
     }
     if draft.is_of_our_export {
         return name_other_keys(draft, group);
@@ -105,6 +111,7 @@ fn is_in_the_export(draft: &Draft, name: &str, value: &Tree) -> bool {
         _ if !value.is_set() => true,
         ("volumesize" | "size" | "disksize", _) => is_in(Key::DiskSize),
         ("id", _) => is_in(Key::Subnets) || is_in(Key::AmiId),
+        ("noderolearn" | "noderole", _) => is_in(Key::Role),
         ("alias", _) => draft.tool == Target::Karpenter,
         (name, _) if name.ends_with("hoplimit") => true,
         ("devicename" | "name", device) => device == draft.os.data_device(),

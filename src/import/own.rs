@@ -290,5 +290,8 @@ fn may_change(draft: &Draft, row: &str) -> bool {
         && (row.contains("cfn-") || row.starts_with(scaffolding::FINGERPRINT));
     let sets_a_parameter = row.contains(scaffolding::SERVICE_CIDR_VARIABLE)
         || row.contains(scaffolding::EXCLUDED_SNAT_VARIABLE);
-    names_setup || is_case_of_the_runner || is_of_the_stack || sets_a_parameter
+    // A heredoc's end marker is chosen so that it is not in the text, which now has more in it.
+    let writes_setup = draft.get(Key::Setup).is_set()
+        && Stage::ALL.iter().any(|stage| row.contains(&format!("/nodesmith/{stage} <<'")));
+    writes_setup || names_setup || is_case_of_the_runner || is_of_the_stack || sets_a_parameter
 }
