@@ -35,19 +35,20 @@ pub fn command_for(piece: &Piece, value: &str) -> Option<String> {
     };
     let mut steps: Vec<_> =
         needed.iter().map(|set| piece.text[set.statement.clone()].replace("\\\n", "")).collect();
-    let calls_own = |step: &String| {
-        piece
-            .text
-            .lines()
-            .filter_map(|line| line.trim_start_matches("function ").split_once("()"))
-            .any(|(name, _)| step.contains(&format!("({}", name.trim())))
-    };
     steps.push(format!("echo \"{spelt}\""));
     let is_whole = script::names_in(&spelt).all(is_bound)
-        && !steps.iter().any(|step| step.contains('\n') || calls_own(step));
-    let is_deployed =
-        |step: &String| unknown::all(step).any(|unknown| unknown.until == Until::Deploy);
-    (is_whole && !steps.iter().any(is_deployed)).then(|| steps.join("; "))
+        && !steps.iter().any(|step| step.contains('\n') || calls_own_function(piece, step));
+    let needs_the_tool =
+        steps.iter().flat_map(|step| unknown::all(step)).any(|own| own.until == Until::Deploy);
+    (is_whole && !needs_the_tool).then(|| steps.join("; "))
+}
+
+/// Whether `step` runs a function of the script, which a label's command would not have.
+fn calls_own_function(piece: &Piece, step: &str) -> bool {
+    let lines = piece.text.lines();
+    let mut functions =
+        lines.filter_map(|line| line.trim_start_matches("function ").split_once("()"));
+    functions.any(|(name, _)| step.contains(&format!("({}", name.trim())))
 }
 
 /// The variables in the environment of the command at `span`, with those in front of it.

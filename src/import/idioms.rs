@@ -160,6 +160,16 @@ impl ScriptStatement<'_> {
         })
     }
 
+    /// The operands that it gives to `program`, a line each, and the text that it writes to a path
+    /// that starts with `folder`.
+    fn lines_for(&self, program: &str, folder: &str) -> String {
+        let mut lines = String::new();
+        for command in self.commands.iter().filter(|command| command.program() == program) {
+            lines.extend(command.operands().map(|word| format!("{word}\n")));
+        }
+        lines + &self.content(|path| path.starts_with(folder)).unwrap_or_default()
+    }
+
     /// What it writes to a path that `is_wanted`, if all of that is known.
     fn content(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Mapped> {
         let writer =
@@ -208,48 +218,51 @@ fn containerd_snippet(draft: &mut Draft, statement: &ScriptStatement) -> Option<
 
 /// Exports for `bootstrap.sh`: in the script, in a file for it to read, or in the kubelet's unit.
 fn bootstrap_variables(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
-    let is_theirs = |path: &str| {
-        path.starts_with("/etc/profile.d/")
-            || path == "/etc/environment"
-            || path.contains("kubelet.service.d/")
+    let exports = match statement.content(is_file_of_variables) {
+        Some(text) => text.map_rows(as_export),
+        None if !statement.commands.is_empty() => return None,
+        None if statement.text.lines().count() > 1 => statement.text.clone(),
+        None => statement.text.map_rows(as_export),
     };
-    let text = statement
-        .content(is_theirs)
-        .or(statement.commands.is_empty().then(|| statement.text.clone()))?;
-    let as_export = |row: &str| match row
-        .trim()
-        .strip_prefix("Environment=")
-        .map(|pair| pair.trim_matches(['"', '\'']))
-        .and_then(|pair| pair.split_once('='))
-    {
-        Some((name, value)) => format!("export {name}={}\n", shell::quote(value)),
-        None if row.trim() == "[Service]" => String::new(),
-        None if text.lines().count() > 1 && statement.commands.is_empty() => row.to_owned(),
-        None if script_text::is_idle(row) => String::new(),
-        None => format!("export {}", row.trim_start().trim_start_matches("export ")),
-    };
-    let piece = Piece::call_with(text.map_rows(as_export), Mapped::default(), Os::Al2);
+    let piece = Piece::call_with(exports, Mapped::default(), Os::Al2);
     let names: Vec<_> = bootstrap::variables().map(|(_, name)| name).collect();
     let sets = &piece.script.assignments;
     let are_all_known = sets.iter().all(|set| names.contains(&set.name.as_str()));
     if sets.is_empty() || !are_all_known || piece.script.commands.len() != 1 {
         return None;
     }
-    // The variable's earlier value held the flags of the AMI or of EKS, which add them anyway.
-    let text = piece.text.map_rows(|row| {
-        unknown::replace(row, |unknown| {
-            if unknown.expression.contains("KUBELET_EXTRA_ARGS") {
-                String::new()
-            } else {
-                unknown::word(unknown.until, &unknown.expression)
-            }
-        })
-        .replace("${KUBELET_EXTRA_ARGS}", "")
-        .replace("$KUBELET_EXTRA_ARGS", "")
-    });
+    let text = piece.text.map_rows(without_earlier_flags);
     let piece = Piece::call_with(text.typed(), Mapped::default(), Os::Al2);
     piece.calls().for_each(|call| options::call(draft, &call));
     Some("these variables of bootstrap.sh are now options")
+}
+
+fn is_file_of_variables(path: &str) -> bool {
+    path.starts_with("/etc/profile.d/")
+        || path == "/etc/environment"
+        || path.contains("kubelet.service.d/")
+}
+
+/// A line of a shell's or a unit's file of variables, as an `export`.
+fn as_export(row: &str) -> String {
+    let pair = row.trim().strip_prefix("Environment=").map(|pair| pair.trim_matches(['"', '\'']));
+    match pair.and_then(|pair| pair.split_once('=')) {
+        Some((name, value)) => format!("export {name}={}\n", shell::quote(value)),
+        None if row.trim() == "[Service]" || script_text::is_idle(row) => String::new(),
+        None => format!("export {}", row.trim_start().trim_start_matches("export ")),
+    }
+}
+
+/// The variable's earlier value held the flags of the AMI or of EKS, which add them anyway.
+fn without_earlier_flags(row: &str) -> String {
+    let row = unknown::replace(row, |unknown| {
+        if unknown.expression.contains("KUBELET_EXTRA_ARGS") {
+            String::new()
+        } else {
+            unknown::word(unknown.until, &unknown.expression)
+        }
+    });
+    row.replace("${KUBELET_EXTRA_ARGS}", "").replace("$KUBELET_EXTRA_ARGS", "")
 }
 
 fn local_disks(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
@@ -268,20 +281,8 @@ fn kernel_tuning(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'sta
     if draft.os != Os::Bottlerocket || !is_plain {
         return None;
     }
-    let given = |program| {
-        statement
-            .commands
-            .iter()
-            .filter(move |command| command.program() == program)
-            .flat_map(|command| command.operands())
-            .map(|word| format!("{word}\n"))
-    };
-    let written =
-        |folder| statement.content(|path| path.starts_with(folder)).map(|text| text.to_string());
-    let (sysctls, modules): (String, String) = (
-        given("sysctl").chain(written("/etc/sysctl")).collect(),
-        given("modprobe").chain(written("/etc/modules-load.d/")).collect(),
-    );
+    let sysctls = statement.lines_for("sysctl", "/etc/sysctl");
+    let modules = statement.lines_for("modprobe", "/etc/modules-load.d/");
     let at = statement.text.near(0);
     let is_kernel = !sysctls.is_empty()
         || !modules.is_empty()

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 
 use super::draft::{Draft, Render};
 use super::finish::{Imported, finish};
@@ -11,7 +12,7 @@ use crate::eks::kubelet::Names;
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, KeyPath, Rule, Severity};
 use crate::node::Piece;
-use crate::preset::{self, Document, Key, Kind, Scope, Stage};
+use crate::preset::{self, Document, Key, Kind, Preset, Scope, Stage};
 use crate::read::Group;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::text;
@@ -50,26 +51,7 @@ pub fn migrate_preset(
     let mut tree = tree::from_toml(&file.mapped()).unwrap_or_default();
     let mut lines = file.mapped();
     for key in Key::ALL {
-        let node = tree.get(key.field().path);
-        let own_file = node
-            .key("file")
-            .known()
-            .filter(|_| key.kind() == Kind::Script)
-            .map(|name| document.origin.resolve(name));
-        let loaded = match (own_file, key.kind()) {
-            (Some(path), _) => {
-                preset.commands.scripts.iter().find(|(stage, _)| stage.key() == *key).map(
-                    |(_, script)| {
-                        File::new(&path.display().to_string(), script.clone()).mapped().into()
-                    },
-                )
-            }
-            (_, Kind::Table) if !node.str().is_empty() => tree::from_toml(&node.text())
-                .ok()
-                .or_else(|| tree::from_yaml(&node.text()).ok()?.pop()),
-            _ => None,
-        };
-        if let Some(loaded) = loaded {
+        if let Some(loaded) = load(*key, tree.get(key.field().path), document, &preset) {
             lines.push(Tree::text(&loaded));
             tree.take(key.field().path);
             tree.merge(loaded.under(key.field().path));
@@ -84,6 +66,22 @@ pub fn migrate_preset(
     let help = "a new group beside the old one lets you drain at your own pace";
     draft.findings.push(Finding::note(Rule::Advice, message).help(help));
     Ok(finish(draft, document.clone(), ""))
+}
+
+/// The script that `value` names a file for, or the table that it holds as text.
+fn load(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<Tree> {
+    match key.kind() {
+        Kind::Script => {
+            let path = document.origin.resolve(value.key("file").known()?);
+            let (_, script) =
+                preset.commands.scripts.iter().find(|(stage, _)| stage.key() == key)?;
+            Some(File::new(&path.display().to_string(), script.clone()).mapped().into())
+        }
+        Kind::Table if !value.str().is_empty() => tree::from_toml(&value.text())
+            .ok()
+            .or_else(|| tree::from_yaml(&value.text()).ok()?.pop()),
+        _ => None,
+    }
 }
 
 fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<()> {
@@ -101,13 +99,13 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<(
         );
         draft.set_aside(&key.path(), &why);
     }
-    let ends_in_a_kubelet = matches!(to, Os::Al2023 | Os::Bottlerocket);
+    let has_no_bootstrap_script = matches!(to, Os::Al2023 | Os::Bottlerocket);
     let containerd_file = if from.has_bootstrap_sh() || from == Os::Windows {
         arguments(draft, from)
     } else {
         String::new()
     };
-    if from.has_bootstrap_sh() && ends_in_a_kubelet {
+    if from.has_bootstrap_sh() && has_no_bootstrap_script {
         for stage in [Stage::Pre, Stage::Post] {
             idioms::rewrite(draft, stage, &containerd_file);
         }
@@ -148,12 +146,6 @@ fn arguments(draft: &mut Draft, from: Os) -> String {
 fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
     for argument in draft.take(Key::BootstrapArgs).items() {
         let (option, value) = argument.str().split_once(' ').unwrap_or_default();
-        let in_cluster = |draft: &mut Draft, key: &str, value: serde_json::Value| {
-            draft.put(
-                Key::NodeConfig,
-                Tree::from_json(&value, &argument.at).keyed(key).keyed("cluster"),
-            )
-        };
         let why = match option {
             _ if NEEDLESS.iter().any(|start| argument.str().starts_with(start)) => {
                 draft.keep(argument.str(), &format!("Not needed on {}:", draft.os.name()));
@@ -173,11 +165,12 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
                     .to_owned()
             }
             "--enable-local-outpost" | "--cluster-id" if draft.os == Os::Al2023 => {
-                if option == "--cluster-id" {
-                    in_cluster(draft, "id", value.into())
+                let cluster = if option == "--cluster-id" {
+                    json!({"cluster": {"id": value}})
                 } else {
-                    in_cluster(draft, "enableOutpost", true.into())
-                }
+                    json!({"cluster": {"enableOutpost": true}})
+                };
+                draft.put(Key::NodeConfig, Tree::from_json(&cluster, &argument.at));
                 "this is now in `bootstrap.nodeconfig`".to_owned()
             }
             _ => {
@@ -215,7 +208,7 @@ fn pass_through(draft: &mut Draft, from: Os) {
         draft.put(Key::Sysctls, settings.take("kernel.sysctl"));
         draft.put(Key::Bottlerocket, settings);
     }
-    // One flag an item, so that a flag which is refused takes no other with it.
+    // Each flag gets an item of its own, so that a flag which is refused takes no other with it.
     let flags = draft.get(Key::KubeletArgs).clone();
     if matches!(draft.os, Os::Bottlerocket | Os::Windows)
         && flags.each().iter().any(|item| item.str().contains(' '))
@@ -231,14 +224,10 @@ fn containerd_settings(draft: &mut Draft) {
     for (plugin, table) in config.key("plugins").entries() {
         let path = KeyPath::dotted("plugins").key(plugin);
         for key in RUNTIME_KEYS {
-            let value = rest.remove(path.key(key).segments()).unwrap_or_default();
-            draft.put(
-                Key::Bottlerocket,
-                Some(value)
-                    .filter(Tree::is_set)
-                    .map(|value| value.keyed(&key.replace('_', "-")).keyed("container-runtime"))
-                    .unwrap_or_default(),
-            );
+            if let Some(value) = rest.remove(path.key(key).segments()).filter(Tree::is_set) {
+                let setting = value.keyed(&key.replace('_', "-")).keyed("container-runtime");
+                draft.put(Key::Bottlerocket, setting);
+            }
         }
         for (registry, mirror) in table.get("registry.mirrors").entries() {
             if let [endpoint] = mirror.key("endpoint").items() {

@@ -11,6 +11,7 @@ use crate::eks::{Os, Target};
 use crate::node::{Kind, Piece};
 use crate::preset::{Commands, Document, JoinTest, Key, OnFailure, Stage};
 use crate::read::{self, Group, Hints, Reader, Reading, WrittenFiles};
+use crate::syntax::script::Assignment;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::{duration, encoding, shell, unknown};
@@ -23,30 +24,7 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
         script_text::extra_part(draft, part.clone());
     }
     for &stage in Stage::ALL {
-        let (setup, commands) =
-            (files.get(&format!("{stage}{SETUP_SUFFIX}")), files.get(stage.id()));
-        let is_setup = |script: &&Mapped| {
-            script.contains(scaffolding::SETUP_HEADING) && script.contains("set -eo pipefail")
-                || script.contains(" -v -c ") && script.contains("cfn-init")
-        };
-        let (setup, commands) = if setup.is_none() && commands.as_ref().is_some_and(is_setup) {
-            (commands, None)
-        } else {
-            (setup, commands)
-        };
-        if let Some(script) = commands {
-            draft.put(stage.key(), script.clone().into());
-        }
-        // What cfn-init ran comes from the template's metadata.
-        if let Some(setup) = setup.filter(|setup| !setup.contains("cfn-init")) {
-            let block = [
-                ("stage", Tree::string(stage.id(), None)),
-                ("commands", Tree::list([setup.clone().into()], None)),
-            ];
-            draft.push(Key::Setup, Tree::map(block, setup.near(0)));
-            draft
-                .rewrote(setup, "set-up and recipes come back as the script that they rendered to");
-        }
+        stage_files(draft, stage, &files);
     }
     if let Some(run) = files.get(RUNNER) {
         let runner = Piece::new(piece.kind, run.clone(), "");
@@ -57,34 +35,44 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
     bootstrap(draft, piece, &files);
 }
 
+fn stage_files(draft: &mut Draft, stage: Stage, files: &WrittenFiles) {
+    let (mut setup, mut commands) =
+        (files.get(&format!("{stage}{SETUP_SUFFIX}")), files.get(stage.id()));
+    // In a stage with no commands, the set-up has the stage's own file.
+    if setup.is_none() && commands.is_some_and(|script| is_setup(script)) {
+        setup = commands.take();
+    }
+    if let Some(script) = commands {
+        draft.put(stage.key(), script.clone().into());
+    }
+    // What cfn-init ran comes from the template's metadata.
+    if let Some(setup) = setup.filter(|setup| !setup.contains("cfn-init")) {
+        let block = [
+            ("stage", Tree::string(stage.id(), None)),
+            ("commands", Tree::list([setup.clone().into()], None)),
+        ];
+        draft.push(Key::Setup, Tree::map(block, setup.near(0)));
+        draft.rewrote(setup, "set-up and recipes come back as the script that they rendered to");
+    }
+}
+
+fn is_setup(script: &str) -> bool {
+    (script.contains(scaffolding::SETUP_HEADING) && script.contains("set -eo pipefail"))
+        || (script.contains(" -v -c ") && script.contains("cfn-init"))
+}
+
+/// Reads `commands.env` back from the runner.
 fn environment(draft: &mut Draft, runner: &Piece) {
-    let mut put =
-        |name: &str, value: Tree| draft.put(Key::Env, value.keyed(name.trim_start_matches("env:")));
-    let variable = |line: &str| {
-        let expression = unknown::all(line).next()?.expression;
-        Some(expression.trim_end_matches(')').rsplit(['(', '.']).next()?.to_owned())
-    };
     let in_function = runner.script.assignments.iter().filter(|set| set.is_conditional);
     for set in in_function.filter(|set| set.is_exported || set.name.starts_with("env:")) {
-        let source = runner.text.get(set.span.clone()).unwrap_or_default();
-        let at = runner.text.near(set.span.start);
-        let line = runner.text[..set.span.end].lines().next_back().unwrap_or_default();
-        match source.split_once(scaffolding::GET_PARAMETER).filter(|_| unknown::is_in(&set.value)) {
-            Some((_, path)) => put(
-                &set.name,
-                Tree::string(path.split('\'').next().unwrap_or_default(), at).keyed("ssm"),
-            ),
-            None if let Some(name) = variable(line) => {
-                put(&set.name, Tree::string(name, at).keyed("var"))
-            }
-            None => put(&set.name, Tree::string(&set.value, at)),
-        }
+        draft.put(Key::Env, env_value(runner, set).keyed(set.name.trim_start_matches("env:")));
     }
     for command in &runner.script.commands {
         if let [program, name, path] = command.words.as_slice()
             && program == scaffolding::FROM_SSM
         {
-            put(name, Tree::string(path, runner.text.near(command.span.start)).keyed("ssm"));
+            let path = Tree::string(path, runner.text.near(command.span.start));
+            draft.put(Key::Env, path.keyed("ssm").keyed(name));
         }
     }
     let region = runner
@@ -99,55 +87,58 @@ fn environment(draft: &mut Draft, runner: &Piece) {
     }
 }
 
-/// How the runner's `case` runs `name`.
+fn env_value(runner: &Piece, set: &Assignment) -> Tree {
+    let at = runner.text.near(set.span.start);
+    let source = runner.text.get(set.span.clone()).unwrap_or_default();
+    if let Some((_, rest)) = source.split_once(scaffolding::GET_PARAMETER)
+        && unknown::is_in(&set.value)
+    {
+        return Tree::string(rest.split('\'').next().unwrap_or_default(), at).keyed("ssm");
+    }
+    let line = runner.text[..set.span.end].lines().next_back().unwrap_or_default();
+    let Some(filled_in) = unknown::all(line).next() else { return Tree::string(&set.value, at) };
+    let name = filled_in.expression.trim_end_matches(')').rsplit(['(', '.']).next();
+    Tree::string(name.unwrap_or_default(), at).keyed("var")
+}
+
+/// The commands with which the runner's `case` runs `name`.
 fn case<'a>(run: &'a str, name: &str) -> Option<&'a str> {
     run.lines().find_map(|line| line.strip_prefix(&format!("    {name}) ")))
 }
 
 fn time_limits(draft: &mut Draft, piece: &Piece, run: &str, files: &WrittenFiles) {
-    let launchers = [
-        &*piece.text,
-        files.get(AT_BOOT).map_or("", |text| text),
-        files.get(AFTER_JOIN).map_or("", |text| text),
-    ];
-    let limit = |name: &str| -> Option<u32> {
-        let on_linux = case(run, name)
-            .and_then(|case| case.split_once(scaffolding::TIME_LIMIT))
-            .map(|(_, rest)| rest);
-        let on_windows = || {
-            launchers
-                .iter()
-                .flat_map(|text| text.lines())
-                .filter(|line| line.starts_with(['&', 'p']))
-                .find_map(|line| Some(line.rsplit_once(&format!("\\{RUNNER}.ps1\" {name} "))?.1))
-        };
-        on_linux.or_else(on_windows)?.split(' ').next()?.parse().ok()
-    };
-    let limit =
-        |stage: Stage| limit(stage.id()).or_else(|| limit(&format!("{stage}{SETUP_SUFFIX}")));
-    let join = case(run, WAIT_FOR_NODE).or(files.get(AFTER_JOIN).map(|text| text.as_str()));
+    let [pre, every_boot, post] = [Stage::Pre, Stage::EveryBoot, Stage::Post].map(|stage| {
+        let names = [stage.to_string(), format!("{stage}{SETUP_SUFFIX}")];
+        names.iter().find_map(|name| time_limit(name, piece, run, files))
+    });
+    let join = case(run, WAIT_FOR_NODE).or(files.get(AFTER_JOIN).map(Mapped::as_str));
     let join = join
         .and_then(|text| text.split([' ', '\n']).filter_map(|word| word.parse().ok()).next_back());
-    let limits = [
-        (
-            Key::PreTimeout,
-            limit(Stage::Pre)
-                .or(limit(Stage::EveryBoot)
-                    .filter(|seconds| *seconds != Commands::EVERY_BOOT_LIMIT)),
-        ),
-        (
-            Key::PostTimeout,
-            limit(Stage::Post).or(join.filter(|seconds| *seconds != Commands::JOIN_LIMIT)),
-        ),
-    ];
-    for (key, seconds) in limits {
-        if let Some(seconds) = seconds {
-            draft.set(key, &duration::spell(seconds), None);
-        }
+    if let Some(seconds) = pre.or(every_boot.filter(|own| *own != Commands::EVERY_BOOT_LIMIT)) {
+        draft.set(Key::PreTimeout, &duration::spell(seconds), None);
+    }
+    if let Some(seconds) = post.or(join.filter(|own| *own != Commands::JOIN_LIMIT)) {
+        draft.set(Key::PostTimeout, &duration::spell(seconds), None);
     }
     if files.get(WAIT_FOR_NODE).is_some_and(|wait| wait.contains("Ready")) {
         draft.set(Key::PostWaitsFor, JoinTest::Ready.id(), None);
     }
+}
+
+/// The seconds that the file `name` may run. On Linux the runner has them, and on Windows each call
+/// of the runner.
+fn time_limit(name: &str, piece: &Piece, run: &str, files: &WrittenFiles) -> Option<u32> {
+    let callers = [Some(&piece.text), files.get(AT_BOOT), files.get(AFTER_JOIN)];
+    let (_, rest) = match case(run, name) {
+        Some(case) => case.split_once(scaffolding::TIME_LIMIT)?,
+        None => callers
+            .into_iter()
+            .flatten()
+            .flat_map(|text| text.lines())
+            .filter(|line| line.starts_with(['&', 'p']))
+            .find_map(|line| line.rsplit_once(&format!("\\{RUNNER}.ps1\" {name} ")))?,
+    };
+    rest.split(' ').next()?.parse().ok()
 }
 
 fn failure_policy(draft: &mut Draft, piece: &Piece, run: &str) {
@@ -156,22 +147,22 @@ fn failure_policy(draft: &mut Draft, piece: &Piece, run: &str) {
         .commands
         .iter()
         .find(|command| command.program() == RUNNER && command.has("pre"));
-    let goes_on = |stage: &Stage| {
-        let is_shell = draft.get(stage.key()).known().is_some_and(shell::is_shell);
-        case(run, stage.id()).is_some_and(|case| {
-            (is_shell && !case.contains(" -e /")) || case.contains(&format!("{SETUP_SUFFIX}; "))
-        })
-    };
     let continues = match runs_pre {
         _ if draft.os == Os::Windows => !run.contains("-Command"),
         Some(command) => command.flow.is_tested,
-        None => Stage::ALL.iter().any(goes_on),
+        None => Stage::ALL.iter().any(|stage| goes_on_after_a_failure(draft, run, *stage)),
     };
     draft.set(
         Key::OnFailure,
         if continues { OnFailure::Continue } else { OnFailure::Stop }.id(),
         None,
     );
+}
+
+fn goes_on_after_a_failure(draft: &Draft, run: &str, stage: Stage) -> bool {
+    let Some(case) = case(run, stage.id()) else { return false };
+    let is_shell = draft.get(stage.key()).known().is_some_and(shell::is_shell);
+    (is_shell && !case.contains(" -e /")) || case.contains(&format!("{SETUP_SUFFIX}; "))
 }
 
 fn bootstrap(draft: &mut Draft, piece: &Piece, files: &WrittenFiles) {

@@ -115,14 +115,16 @@ fn has_errexit(piece: &Piece, before: usize) -> bool {
                 && set.value.eq_ignore_ascii_case("stop")
         });
     }
-    let switches = |set: &Command| {
-        let has_sign = |sign| set.arguments().iter().any(|word| shell::is_errexit(word, sign));
-        let is_off = has_sign('+') || (set.has("+o") && set.has("errexit"));
-        (is_off || has_sign('-') || set.has("errexit")).then_some(!is_off)
-    };
     let earlier = piece.script.commands.iter().filter(|command| command.span.start < before);
     let sets = earlier.filter(|command| command.program() == "set" && !command.flow.is_conditional);
-    sets.rev().find_map(switches).unwrap_or_else(|| shell::has_errexit_in_shebang(&piece.text))
+    sets.rev().find_map(errexit_after).unwrap_or_else(|| shell::has_errexit_in_shebang(&piece.text))
+}
+
+/// Whether errexit is on after this `set` command, if it switches that.
+fn errexit_after(set: &Command) -> Option<bool> {
+    let has_sign = |sign| set.arguments().iter().any(|word| shell::is_errexit(word, sign));
+    let is_off = has_sign('+') || (set.has("+o") && set.has("errexit"));
+    (is_off || has_sign('-') || set.has("errexit")).then_some(!is_off)
 }
 
 /// The statements before `cut` that set up what `later` relies on: the variables that it names,
