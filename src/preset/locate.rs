@@ -57,7 +57,7 @@ pub fn locate(
             Some(parsed) if finding.key().is_some() => {
                 in_preset(finding, parsed.as_item(), &file, source)
             }
-            _ => finding.place().map(|at| file.at(0).down(at.line)),
+            _ => finding.place().and_then(|at| same_line(&file, at)),
         };
         let mut finding = finding.clone();
         finding.location.place = place.map(Box::new);
@@ -65,6 +65,13 @@ pub fn locate(
     }
     located.sort_by_key(|found| (found.finding.severity, found.finding.line()));
     located
+}
+
+/// The line of `file` that `at` is in the document. A flag such as `--set` may have moved it there.
+fn same_line(file: &Arc<File>, at: &At) -> Option<At> {
+    let earlier = at.file.text.lines().take(at.line).filter(|line| *line == at.text()).count();
+    let mut alike = file.text.lines().enumerate().filter(|(_, line)| *line == at.text());
+    Some(file.at(0).down(alike.nth(earlier)?.0))
 }
 
 /// The preset's file with the bytes that it was saved with, as far as those are known.

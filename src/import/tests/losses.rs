@@ -5,6 +5,8 @@ use crate::eks::{AmiMode, Os};
 use crate::export::export;
 use crate::finding::{Finding, Rule, Severity};
 use crate::import::Imported;
+use crate::preset::library::Source;
+use crate::preset::locate::locate;
 use crate::preset::{Document, Key, Origin};
 use crate::read::Hints;
 
@@ -182,6 +184,19 @@ fn an_open_comment_is_a_warning_at_its_line_until_it_is_removed() {
     );
     assert_eq!([in_script.severity, below.severity], [Severity::Warning; 2]);
     assert!(open_comments(&text.replace("# NEEDS YOU", "# No longer NEEDS YOU")).is_empty());
+}
+
+#[test]
+fn an_open_comment_keeps_its_line_when_a_flag_adds_keys() {
+    let text = "os = \"al2023\"\nami-mode = \"managed\"\n\n# NEEDS YOU: a.\n\n# NEEDS YOU: a.\n";
+    let source = Source { origin: Origin::default(), text: text.to_owned() };
+    let mut document = source.parse().unwrap();
+    document.set_text(Key::MaxPods, "20");
+    let located = locate(&open_comments(&document.to_string()), &source, &[]);
+    assert_eq!(
+        Vec::from_iter(located.iter().map(|found| found.finding.line())),
+        [Some(3), Some(5)]
+    );
 }
 
 fn open_comments(preset: &str) -> Vec<Finding> {
