@@ -114,7 +114,7 @@ impl ModuleVersion {
         Self::new(major, Self::OPEN, Self::OPEN)
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.split('.').map(|number| number.parse().ok());
         Some(Self::new(numbers.next()??, numbers.next()??, numbers.next()??))
     }

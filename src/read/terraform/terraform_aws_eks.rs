@@ -2,6 +2,7 @@
 
 mod ami_type;
 mod launch_template;
+mod source;
 mod templates;
 
 use std::collections::HashSet;
@@ -83,25 +84,9 @@ impl GroupKind {
     }
 }
 
-/// The folder of the module that a source names, which is empty for the root module.
-fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a str> {
-    let source = source.split('?').next()?.trim_end_matches('/');
-    if let Some(local) = root.folder.as_ref().filter(|_| source.starts_with('.')) {
-        let copy = local.join(source);
-        if copy.join("modules/_user_data").is_dir() {
-            return Some("");
-        }
-        return source.rsplit('/').next().filter(|_| copy.join("../_user_data").is_dir());
-    }
-    let names = ["terraform-aws-modules/eks/aws", "terraform-aws-modules/terraform-aws-eks"];
-    let (_, rest) = names.iter().find_map(|name| source.split_once(name))?;
-    let rest = rest.trim_start_matches(".git");
-    rest.rsplit('/').next().filter(|_| rest.is_empty() || rest.starts_with('/'))
-}
-
 /// Nothing if the call is of another module.
 pub fn read(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Option<Contents> {
-    let folder = folder_in_module(root, call.key("source").str())?;
+    let folder = source::folder_in_module(root, call.key("source").str())?;
     let is_for_self_managed = call.key("is_eks_managed_node_group").str() == "false";
     let (interface, kind) = match folder {
         "eks-managed-node-group" => (Interface::ManagedCall, Some(GroupKind::Managed)),
@@ -112,7 +97,7 @@ pub fn read(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Opti
         USER_DATA_MODULE => (Interface::ManagedCall, Some(GroupKind::Managed)),
         _ => (Interface::Cluster, None),
     };
-    let pin = Pin::of(call, interface);
+    let pin = source::pin_of_copy(root, call, folder).unwrap_or_else(|| Pin::of(call, interface));
     let mut contents = Contents::default();
     // The table has no arguments of the other submodules.
     if folder.is_empty() || (kind.is_some() && folder != USER_DATA_MODULE) {

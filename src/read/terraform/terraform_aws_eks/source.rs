@@ -1,0 +1,56 @@
+//! Whether the `source` of a call is this module, and what a local copy tells about its version.
+
+use crate::eks::tools::modules::ModuleVersion;
+use crate::read::terraform::evaluate::Configuration;
+use crate::read::terraform::pin::Pin;
+use crate::syntax::tree::Tree;
+use crate::system::files;
+
+/// The folder of the module that a source names, which is empty for the root module.
+pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a str> {
+    let source = source.split('?').next()?.trim_end_matches('/');
+    if let Some(local) = root.folder.as_ref().filter(|_| source.starts_with('.')) {
+        let copy = local.join(source);
+        if copy.join("modules/_user_data").is_dir() {
+            return Some("");
+        }
+        return source.rsplit('/').next().filter(|_| copy.join("../_user_data").is_dir());
+    }
+    let names = ["terraform-aws-modules/eks/aws", "terraform-aws-modules/terraform-aws-eks"];
+    let (_, rest) = names.iter().find_map(|name| source.split_once(name))?;
+    let rest = rest.trim_start_matches(".git");
+    rest.rsplit('/').next().filter(|_| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The version at the top of a local copy's change log. It is no promise, as copies get edited.
+pub fn pin_of_copy(root: &Configuration, call: &Tree, folder: &str) -> Option<Pin> {
+    let source = call.key("source").known().filter(|source| source.starts_with('.'))?;
+    let own = root.folder.as_deref()?;
+    let log =
+        own.join(source).join(if folder.is_empty() { "." } else { "../.." }).join("CHANGELOG.md");
+    let version = root.once(format!("change log {source}"), || {
+        if !root.allow_outside && !files::is_within_repository(&log, own).ok()? {
+            return None;
+        }
+        Some(Tree::string(newest_in_change_log(&files::read_text(&log).ok()?)?, None))
+    })?;
+    Some(Pin { version: ModuleVersion::parse(version.str())?, is_stated: false })
+}
+
+/// The headings look like `## [21.19.0](...)`.
+fn newest_in_change_log(log: &str) -> Option<&str> {
+    log.lines()
+        .filter(|line| line.starts_with('#'))
+        .filter_map(|line| line.split(['[', ']']).nth(1))
+        .map(|name| name.trim_start_matches('v'))
+        .find(|name| ModuleVersion::parse(name).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_change_log_starts_with_the_newest_version() {
+        let log = "# Changelog\n\n## [Unreleased]\n### [18.31.2](url) (date)\n## [18.31.1](url)\n";
+        assert_eq!(super::newest_in_change_log(log), Some("18.31.2"));
+    }
+}
