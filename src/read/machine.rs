@@ -59,3 +59,60 @@ impl Group {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::check::tests::contents;
+    use crate::preset::Key;
+    use crate::read::{Group, Hints};
+
+    const CLASS: &str = "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nspec: ";
+    const EKSCTL: &str = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmanagedNodeGroups: ";
+
+    fn group(file: &str) -> Group {
+        contents("file", file.as_bytes(), Hints::default()).groups.remove(0)
+    }
+
+    fn in_module(version: &str, keys: &str) -> String {
+        format!(
+            "module \"a\" {{\nsource = \"terraform-aws-modules/eks/aws\"\nversion = \"{version}\"\neks_managed_node_groups = {{ a = {{ {keys} }} }}\n}}\n"
+        )
+    }
+
+    #[test]
+    fn the_token_follows_the_file_and_then_the_default_of_its_tool() {
+        let partial = "metadata_options = { http_endpoint = \"enabled\" }";
+        for (file, expected) in [
+            (in_module("20.0.0", ""), Some(true)),
+            (in_module("20.0.0", partial), None),
+            (in_module("21.0.0", partial), Some(true)),
+            (in_module("21.0.0", "metadata_options = var.options"), None),
+            (in_module("21.0.0", "use_custom_launch_template = false"), None),
+            (format!("{EKSCTL}[{{name: a}}]"), Some(true)),
+            (format!("{EKSCTL}[{{disableIMDSv1: false}}]"), Some(false)),
+            (format!("{EKSCTL}[{{launchTemplate: {{id: a}}}}]"), None),
+            (format!("{CLASS}{{}}"), Some(true)),
+            (format!("{CLASS}{{metadataOptions: {{httpTokens: optional}}}}"), Some(false)),
+        ] {
+            assert_eq!(group(&file).requires_metadata_token, expected, "{file}");
+        }
+    }
+
+    #[test]
+    fn the_cluster_the_release_and_the_disk_are_found_where_the_file_states_them() {
+        let root = "provider \"aws\" { region = \"eu-west-1\" }
+resource \"aws_eks_cluster\" \"a\" { name = \"prod\" }
+resource \"aws_eks_node_group\" \"a\" { cluster_name = aws_eks_cluster.a.name }\n";
+        let class = format!(
+            "{CLASS}{{amiSelectorTerms: [{{name: amazon-eks-node-1.30-v20240625}}], blockDeviceMappings: [{{deviceName: /dev/xvda, ebs: {{volumeSize: 1Ti}}}}]}}"
+        );
+        for (file, key, expected) in [
+            (root, Key::Region, "eu-west-1"),
+            (root, Key::ClusterName, "prod"),
+            (&class, Key::AmiRelease, "v20240625"),
+            (&class, Key::DiskSize, "1024"),
+        ] {
+            assert_eq!(group(file).field(key).str(), expected, "{key}");
+        }
+    }
+}

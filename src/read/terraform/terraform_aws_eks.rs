@@ -194,7 +194,8 @@ impl Module<'_> {
         }
         match template {
             Some(LaunchTemplate::OfTheModule) => {
-                group.requires_metadata_token = self.requires_token(inputs);
+                group.requires_metadata_token =
+                    self.requires_token(inputs).filter(|_| !is_user_data_module(inputs));
                 self.user_data(&mut group, inputs, choice);
             }
             Some(other) => self.drop_user_data(&mut group, inputs, other),
