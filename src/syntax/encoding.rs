@@ -2,27 +2,39 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+const SAVE_AS_UTF8: &str = "save the file as UTF-8";
 
 /// Reads UTF-8, or the UTF-16 that a PowerShell redirect writes, and drops a byte order mark.
+/// The error says why the bytes are not text.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => decode_utf16(bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, _, ..] => decode_utf16(bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let before = &bytes[..error.utf8_error().valid_up_to()];
-            let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
-            format!("line {line} is not UTF-8; save the file as UTF-8")
-        })?,
+    let encoding = match bytes {
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
+            return Err(format!("it is UTF-32; {SAVE_AS_UTF8}"));
+        }
+        // With no byte order mark, UTF-16 shows by the zero bytes of its first two characters.
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => UTF_16LE,
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, _, ..] => UTF_16BE,
+        _ => UTF_8,
     };
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    match encoding.decode_without_bom_handling_and_without_replacement(bytes) {
+        Some(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        None => Err(format!("{}; {SAVE_AS_UTF8}", why_unreadable(bytes, encoding))),
+    }
 }
 
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-    text.ok()
-        .filter(|_| odd.is_empty())
-        .ok_or_else(|| "the UTF-16 in it is broken; save the file as UTF-8".to_owned())
+fn why_unreadable(bytes: &[u8], encoding: &'static Encoding) -> String {
+    if encoding == UTF_8 {
+        let (before, after) = bytes.split_at(Encoding::utf8_valid_up_to(bytes));
+        let line = memchr::memchr_iter(b'\n', before).count() + 1;
+        let byte = after.first().copied().unwrap_or_default();
+        format!("line {line} is not UTF-8, because of the byte 0x{byte:02X}")
+    } else if bytes.len().is_multiple_of(2) {
+        "it is UTF-16 with half of a surrogate pair in it".to_owned()
+    } else {
+        "it is UTF-16 with an odd number of bytes, as if it was cut short or added to".to_owned()
+    }
 }
 
 pub fn base64(bytes: impl AsRef<[u8]>) -> String {
@@ -48,6 +60,20 @@ mod tests {
         assert_eq!(decode(&utf16("\u{feff}os = 'é'")).unwrap(), "os = 'é'");
         assert_eq!(decode(&utf16("os = 'é'")).unwrap(), "os = 'é'");
         assert_eq!(decode("\u{feff}os".as_bytes()).unwrap(), "os");
-        assert!(decode(b"a\nb\xe9").unwrap_err().starts_with("line 2"));
+        assert_eq!(decode(b"\0o\0s").unwrap(), "os");
+        assert_eq!(decode(b"\xfe\xff\0o").unwrap(), "o");
+    }
+
+    #[test]
+    fn what_cannot_be_read_says_why() {
+        let cases: [(&[u8], &str); 4] = [
+            (b"a\nb\xe9", "line 2 is not UTF-8, because of the byte 0xE9"),
+            (b"\xff\xfea\0\n", "it is UTF-16 with an odd number of bytes"),
+            (b"\xff\xfe\0\xd8a\0", "it is UTF-16 with half of a surrogate pair"),
+            (b"\xff\xfe\0\0a\0\0\0", "it is UTF-32"),
+        ];
+        for (bytes, cause) in cases {
+            assert!(decode(bytes).unwrap_err().starts_with(cause), "{cause}");
+        }
     }
 }
