@@ -43,6 +43,7 @@ pub enum Data {
 pub struct Fault {
     pub cause: String,
     pub at: Option<At>,
+    /// The text may be sound, and is only more than we read.
     pub is_past_limit: bool,
 }
 
@@ -307,10 +308,15 @@ impl From<Mapped> for Tree {
 }
 
 impl Fault {
-    fn new(cause: impl Into<String>, at: Option<At>) -> Self {
-        let cause: String = cause.into();
-        let is_past_limit =
-            ["recursion", "the limit of", "limit exceeded"].iter().any(|word| cause.contains(word));
-        Self { cause, at, is_past_limit }
+    fn malformed(cause: impl Into<String>, at: Option<At>) -> Self {
+        Self { cause: cause.into(), at, is_past_limit: false }
+    }
+
+    fn past_limit(cause: impl Into<String>, at: Option<At>) -> Self {
+        Self { cause: cause.into(), at, is_past_limit: true }
+    }
+
+    fn too_deep(limit: usize, at: Option<At>) -> Self {
+        Self::past_limit(format!("it nests deeper than the limit of {limit}"), at)
     }
 }

@@ -3,21 +3,45 @@
 use std::ops::Range;
 
 use toml_edit::{Item, TableLike, Value};
+use toml_parser::lexer::TokenKind;
 
 use super::{Data, Fault, Tree};
 use crate::syntax::source::Mapped;
 use crate::syntax::{toml, unknown};
 
+/// toml_edit gives up on anything deeper, with an error like that for any other fault.
+const PARSER_DEPTH: usize = 79;
+
 pub fn read(source: &Mapped) -> Result<Tree, Fault> {
     let quoted = unknown::is_in(source).then(|| source.map_rows(quote_unknown));
     let source = quoted.as_ref().unwrap_or(source);
     let document = toml_edit::Document::parse(source.as_str()).map_err(|error| {
-        Fault::new(
-            error.message().replace('\n', "; "),
-            source.near(error.span().map_or(0, |span| span.start)),
-        )
+        let at = source.near(error.span().map_or(0, |span| span.start));
+        if depth(source) > PARSER_DEPTH {
+            Fault::too_deep(PARSER_DEPTH, at)
+        } else {
+            Fault::malformed(error.message().replace('\n', "; "), at)
+        }
     })?;
     Ok(Tree::new(table(document.as_table(), source), None))
+}
+
+/// The most brackets that are open at once, or the most parts of one dotted key.
+fn depth(text: &str) -> usize {
+    let (mut brackets, mut parts, mut deepest) = (0_usize, 1, 0);
+    for token in toml_parser::Source::new(text).lex() {
+        match token.kind() {
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => brackets += 1,
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
+                brackets = brackets.saturating_sub(1);
+            }
+            TokenKind::Dot => parts += 1,
+            TokenKind::Equals | TokenKind::Comma | TokenKind::Newline => parts = 1,
+            _ => {}
+        }
+        deepest = deepest.max(brackets).max(parts);
+    }
+    deepest
 }
 
 /// An unknown may stand where a number, a list or whole lines will be.
@@ -71,4 +95,23 @@ fn value(value: &Value, source: &Mapped) -> Tree {
         other => Data::Literal(toml::value_to_json(other), written.to_string()),
     };
     node(data, value.span(), source)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::source::File;
+
+    #[test]
+    fn sound_toml_is_refused_only_as_past_a_limit() {
+        let fault = |text: String| read(&File::new("f", text).mapped()).err();
+        for depth in [1, 78, 79, 80, 81, 82, 500] {
+            let list = format!("a = {}{}", "[".repeat(depth), "]".repeat(depth));
+            let key = format!("a{} = 1", ".a".repeat(depth));
+            for fault in [list, key].into_iter().filter_map(fault) {
+                assert!(fault.is_past_limit && depth >= PARSER_DEPTH, "{depth}: {fault:?}");
+            }
+        }
+        assert!(!fault("recursion = 1\nrecursion = 2".to_owned()).unwrap().is_past_limit);
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, Tag};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, Tag};
 
 use super::{Data, Fault, MAX_DEPTH, Tree};
 use crate::syntax::source::{At, Mapped};
@@ -28,8 +28,7 @@ pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
     let (mut documents, mut open) = (Vec::new(), Vec::<Open>::new());
     let (mut anchors, mut copied) = (HashMap::<usize, Tree>::new(), 0);
     for event in Parser::new_from_str(source) {
-        let (event, span) =
-            event.map_err(|error| Fault::new(error.info(), place(error.marker().line())))?;
+        let (event, span) = event.map_err(|error| fault(&error, place(error.marker().line())))?;
         let at = place(span.start.line());
         let (node, anchor, function) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => (
@@ -40,7 +39,7 @@ pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
             Event::SequenceStart { anchor_id, ref tag, .. }
             | Event::MappingStart { anchor_id, ref tag, .. } => {
                 if open.len() >= MAX_DEPTH {
-                    return Err(too_deep(at));
+                    return Err(Fault::too_deep(MAX_DEPTH, at));
                 }
                 let (is_map, function) =
                     (matches!(event, Event::MappingStart { .. }), function(tag.as_deref()));
@@ -57,7 +56,7 @@ pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
             Event::Alias { anchor_id, .. } => {
                 let node = anchors.get(&anchor_id).cloned().unwrap_or_default();
                 if open.len() + node.depth() > 2 * MAX_DEPTH {
-                    return Err(too_deep(at));
+                    return Err(Fault::too_deep(MAX_DEPTH, at));
                 }
                 copied += node.weight();
                 (node, 0, None)
@@ -73,7 +72,10 @@ pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
             anchors.insert(anchor, node.clone());
         }
         if copied > ALIAS_BUDGET {
-            return Err(Fault::new("its aliases copy more than the limit of 32 MiB", node.at));
+            return Err(Fault::past_limit(
+                "its aliases copy more than the limit of 32 MiB",
+                node.at,
+            ));
         }
         match open.last_mut() {
             Some(parent) => parent.nodes.push(node),
@@ -83,8 +85,15 @@ pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
     Ok(documents)
 }
 
-fn too_deep(at: Option<At>) -> Fault {
-    Fault::new(format!("it nests deeper than the limit of {MAX_DEPTH}"), at)
+fn fault(error: &ScanError, at: Option<At>) -> Fault {
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => Fault::too_deep(MAX_DEPTH, at),
+        ErrorKind::AnchorCountOverflow
+        | ErrorKind::DirectiveByteLimitExceeded { .. }
+        | ErrorKind::InputByteLimitExceeded { .. }
+        | ErrorKind::TooManyReservedDirectiveParams { .. } => Fault::past_limit(error.info(), at),
+        _ => Fault::malformed(error.info(), at),
+    }
 }
 
 /// CloudFormation's `!Sub x` is short for `Fn::Sub: x`.
@@ -135,7 +144,7 @@ fn map(nodes: Vec<Tree>) -> Result<Data, Fault> {
     while let (Some(key), Some(value)) = (nodes.next(), nodes.next()) {
         match key.str() {
             _ if matches!(key.data, Data::List(_) | Data::Map(_)) => {
-                return Err(Fault::new("a key is not text", key.at));
+                return Err(Fault::malformed("a key is not text", key.at));
             }
             "<<" => inherited.extend(value.each().iter().flat_map(Tree::entries).cloned()),
             name => entries.push((name.to_owned(), Tree::new(value.data, key.at.clone()))),
