@@ -5,6 +5,16 @@ use super::source::{At, Mapped};
 
 pub const MAX_PARTS: usize = 256;
 
+/// One of the first headers must show that a text is MIME. Further down, a line that looks like such
+/// a header is more likely part of a YAML file that holds user data.
+const TELLING_HEADERS: usize = 8;
+
+/// How far into a message or a part its headers are looked for. Real ones take a few hundred bytes.
+const LONGEST_HEADERS: usize = 4 << 10;
+
+/// How far into a part a message of its own is looked for. It is all that EC2 takes as user data.
+const LONGEST_PART: usize = 16 << 10;
+
 #[derive(Clone, Debug, Default)]
 pub struct Part {
     /// In lower case, without its parameters.
@@ -44,7 +54,8 @@ fn header(line: &str) -> Option<(String, &str)> {
 }
 
 pub fn is_multipart(text: &str) -> bool {
-    let headers = text.trim_start().lines().take(8).map_while(|line| header(line.trim_start()));
+    let headers =
+        text.trim_start().lines().take(TELLING_HEADERS).map_while(|line| header(line.trim_start()));
     headers.into_iter().any(|(name, value)| {
         name == "mime-version"
             || (name == "content-type" && value.to_lowercase().starts_with("multipart/"))
@@ -58,7 +69,7 @@ pub fn read(text: &Mapped) -> Message {
     if start > 0 {
         message.flaws.push((Flaw::LeadingSpace, text.near(0)));
     }
-    if !text[..text.floor_char_boundary(4096)].to_lowercase().contains("mime-version:") {
+    if !text[..text.floor_char_boundary(LONGEST_HEADERS)].to_lowercase().contains("mime-version:") {
         message.flaws.push((Flaw::NoVersion, text.near(start)));
     }
     let whole = message.part(&text.after(start), Flaw::NoBlankLine);
@@ -122,7 +133,7 @@ impl Message {
     fn is_nested(&self, body: &str, start: Option<usize>) -> bool {
         let part = start.map_or("", |start| &body[start..]);
         self.flaws.len() > MAX_PARTS
-            || part[..part.floor_char_boundary(1 << 14)].contains("boundary=")
+            || part[..part.floor_char_boundary(LONGEST_PART)].contains("boundary=")
     }
 
     fn part(&mut self, text: &Mapped, no_blank_line: Flaw) -> Part {
@@ -190,9 +201,10 @@ impl Part {
 }
 
 fn starts_with_type(text: &str) -> bool {
+    const HEADER: &str = "content-type:";
     text.trim_start_matches([' ', '\t'])
-        .get(..13)
-        .is_some_and(|start| start.eq_ignore_ascii_case("content-type:"))
+        .get(..HEADER.len())
+        .is_some_and(|start| start.eq_ignore_ascii_case(HEADER))
 }
 
 fn is_parameter(pair: &str) -> bool {

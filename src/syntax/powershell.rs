@@ -6,10 +6,12 @@ use super::encoding;
 const AGENT_TAGS: [&str; 6] =
     ["powershell", "script", "persist", "detach", "runaslocalsystem", "powershellarguments"];
 
+const LONGEST_TAG: usize = "</powershellarguments>".len();
+
 /// The first launch agent tag in `text`, with its offset.
 pub fn agent_tag(text: &str) -> Option<(usize, &str)> {
     text.match_indices('<').find_map(|(start, _)| {
-        let length = text[start..].bytes().take(24).position(|byte| byte == b'>')?;
+        let length = text[start..].bytes().take(LONGEST_TAG).position(|byte| byte == b'>')?;
         let tag = &text[start..=start + length];
         let name = tag[1..length].trim_start_matches('/');
         AGENT_TAGS.iter().any(|known| name.eq_ignore_ascii_case(known)).then_some((start, tag))

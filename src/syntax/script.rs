@@ -12,6 +12,12 @@ pub use powershell::read as from_powershell;
 
 use std::ops::Range;
 
+/// The longest value of a variable that is filled in. It is four times what EC2 takes as user data.
+const LONGEST_VALUE: usize = 64 << 10;
+
+/// What all the variables of a script may come to. One that doubles itself must not fill the memory.
+const MOST_EXPANDED_BYTES: usize = 4 << 20;
+
 #[derive(Clone, Debug, Default)]
 pub struct Script {
     pub commands: Vec<Command>,
@@ -73,6 +79,11 @@ pub struct Assignment {
 }
 
 impl Script {
+    /// Notes that a limit kept a part of the script from being read.
+    fn cut_short(&mut self) {
+        (self.is_cut_short, self.has_gaps) = (true, true);
+    }
+
     /// What a program started at `offset` finds in its environment under `name`.
     pub fn exported(&self, name: &str, offset: usize) -> Option<&Assignment> {
         let mut earlier = self.assignments.iter().rev().filter(|set| set.span.start < offset);

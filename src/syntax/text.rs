@@ -4,6 +4,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::scan::replace;
 
+/// The characters of a value that a message quotes. Dots show that there are more.
+const LONGEST_EXCERPT: usize = 70;
+
 /// Turns CRLF, and the lone CR that terminals send in a paste, into LF.
 pub fn unix_lines(text: &str) -> String {
     replace(&replace(text, "\r\n", "\n"), "\r", "\n")
@@ -47,7 +50,7 @@ pub fn printable(text: &str) -> String {
 /// The start of a value, short enough to quote in a message.
 pub fn excerpt(value: &str) -> String {
     let masked = super::secrets::mask(&super::unknown::reveal(value));
-    let start: String = masked.chars().take_while(|&c| c != '\n').take(70).collect();
+    let start: String = masked.chars().take_while(|&c| c != '\n').take(LONGEST_EXCERPT).collect();
     if start.len() < masked.len() { format!("{start}...") } else { start }
 }
 

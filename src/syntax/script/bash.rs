@@ -1,5 +1,6 @@
 //! The commands that a bash script runs. Comments, strings and heredocs are not commands.
 
+use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -8,6 +9,7 @@ use tree_sitter::Node;
 use super::expand::{Place, Variables};
 use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
 use super::{Assignment, Command, Flow, Script, Wait};
+use crate::syntax::scan::offsets_of;
 use crate::syntax::unknown::{self, Until};
 
 /// Programs that run their arguments as a command.
@@ -19,13 +21,20 @@ const STOCK_FILES: [&str; 4] =
     ["bootstrap.helper.sh", "/etc/os-release", "/etc/profile", "/etc/environment"];
 
 /// How many times `bash -c` is followed into its text.
-const NESTED_SHELLS: usize = 2;
+const MOST_NESTED_SHELLS: usize = 4;
+
+/// In a longer script every function is taken to be called, since searching for each takes too long.
+const LONGEST_SEARCHED_FOR_CALLS: usize = 64 << 10;
+
+/// The words that leave a loop early.
+const LOOP_EXITS: [&str; 3] = ["break", "exit", "return"];
 
 pub fn read(text: &str) -> Script {
-    read_within(text, NESTED_SHELLS)
+    read_within(text, MOST_NESTED_SHELLS, &Cell::new(0))
 }
 
-fn read_within(text: &str, shells: usize) -> Script {
+/// A script and the shells inside it share one count of `expanded_bytes`.
+fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> Script {
     let Some(Parsed { tree, false_end }) = parse(text) else {
         return Script {
             has_gaps: true,
@@ -35,14 +44,23 @@ fn read_within(text: &str, shells: usize) -> Script {
         };
     };
     let has_gaps = tree.root_node().has_error();
-    let script = Script { has_gaps, has_doubts: has_gaps, false_end, ..Script::default() };
-    let mut walk =
-        Walk { text, shells, script, variables: Variables::default(), exported: HashSet::new() };
+    let mut walk = Walk {
+        text,
+        shells_left,
+        script: Script { has_gaps, has_doubts: has_gaps, false_end, ..Script::default() },
+        variables: Variables { expanded_bytes: expanded_bytes.clone(), ..Variables::default() },
+        exported: HashSet::new(),
+        loop_exits: OnceCell::new(),
+    };
     // A stack of our own, since the operator chooses how deep the tree is.
     let mut pending = vec![(tree.root_node(), Context::default())];
     while let Some((node, context)) = pending.pop() {
         let inside = walk.visit(node, context);
         pending.extend(inside.into_iter().rev());
+    }
+    expanded_bytes.set(walk.variables.expanded_bytes.get());
+    if walk.variables.is_cut_short.get() {
+        walk.script.cut_short();
     }
     walk.script
 }
@@ -58,10 +76,12 @@ struct Context<'a> {
 
 struct Walk<'a> {
     text: &'a str,
-    shells: usize,
+    shells_left: usize,
     script: Script,
     variables: Variables,
     exported: HashSet<String>,
+    /// The offsets of the [`LOOP_EXITS`], in order.
+    loop_exits: OnceCell<Vec<usize>>,
 }
 
 impl Walk<'_> {
@@ -137,17 +157,26 @@ impl Walk<'_> {
                 && !function.byte_range().contains(&offset)
                 && !before[line_start(before, offset)..].trim_start().starts_with('#')
         };
-        // Searching a huge script for each of its functions would take too long.
-        self.text.len() > 1 << 16 || self.text.match_indices(name).any(is_use)
+        self.text.len() > LONGEST_SEARCHED_FOR_CALLS || self.text.match_indices(name).any(is_use)
+    }
+
+    fn has_loop_exit(&self, node: Node) -> bool {
+        let exits = self.loop_exits.get_or_init(|| {
+            let mut exits: Vec<_> =
+                LOOP_EXITS.iter().flat_map(|word| offsets_of(self.text, word)).collect();
+            exits.sort_unstable();
+            exits
+        });
+        let next = exits.partition_point(|offset| *offset < node.start_byte());
+        exits.get(next).is_some_and(|offset| *offset < node.end_byte())
     }
 
     /// What a loop is to a command in its condition, and to one in its body.
     fn wait_of(&self, node: Node) -> (Option<Wait>, Option<Wait>) {
         let whole = source(self.text, node);
-        let whole = &whole[..whole.floor_char_boundary(4096)];
         let condition =
             field(node, "condition").first().map_or("", |first| source(self.text, *first));
-        let gives_up = ["break", "exit", "return"].iter().any(|word| whole.contains(word));
+        let gives_up = self.has_loop_exit(node);
         let counts =
             ["||", "&&", "-lt", "-le", "-gt", "-ge"].iter().any(|word| condition.contains(word));
         let wait = Some(if gives_up || counts { Wait::Bounded } else { Wait::Endless });
@@ -259,26 +288,37 @@ impl Walk<'_> {
         if command.program() == "eval" {
             self.script.has_gaps = true;
         }
-        let is_timed = command.words.iter().any(|word| word == "timeout");
-        let inner = unwrap(&mut command).filter(|_| self.shells > 0);
-        let inner = inner.map(|text| read_within(&text, self.shells - 1)).unwrap_or_default();
-        self.script.has_gaps |= inner.has_gaps;
+        let inner = unwrap(&mut command).map(|text| self.inner_commands(&text, &command));
+        self.script.commands.push(command);
+        self.script.commands.extend(inner.unwrap_or_default());
+    }
+
+    /// The commands of the `text` that `shell` is given to run, each placed at that command.
+    fn inner_commands(&mut self, text: &str, shell: &Command) -> Vec<Command> {
+        let Some(shells_left) = self.shells_left.checked_sub(1) else {
+            self.script.cut_short();
+            return Vec::new();
+        };
+        let script = read_within(text, shells_left, &self.variables.expanded_bytes);
+        self.script.has_gaps |= script.has_gaps;
+        self.script.is_cut_short |= script.is_cut_short;
+        let is_timed = shell.words.iter().any(|word| word == "timeout");
         let placed = |inner: Command| Command {
-            offsets: vec![command.span.start; inner.words.len()],
+            line: shell.line,
+            span: shell.span.clone(),
+            statement: shell.statement.clone(),
+            offsets: vec![shell.span.start; inner.words.len()],
             flow: Flow {
-                is_conditional: inner.flow.is_conditional || command.flow.is_conditional,
-                is_background: inner.flow.is_background || command.flow.is_background,
+                is_conditional: inner.flow.is_conditional || shell.flow.is_conditional,
+                is_background: inner.flow.is_background || shell.flow.is_background,
                 wait: inner.flow.wait.map(|wait| if is_timed { Wait::Bounded } else { wait }),
                 ..inner.flow
             },
             words: inner.words,
             outputs: inner.outputs,
-            input: inner.input.map(|(_, text)| (command.span.start, text)),
-            ..command.clone()
+            input: inner.input.map(|(_, text)| (shell.span.start, text)),
         };
-        let inner: Vec<_> = inner.commands.into_iter().take(256).map(placed).collect();
-        self.script.commands.push(command);
-        self.script.commands.extend(inner);
+        script.commands.into_iter().map(placed).collect()
     }
 
     /// Notes the variables that a command may set to something that cannot be seen from here.
@@ -438,6 +478,27 @@ mod tests {
             (command.written(), command.printed().unwrap().1.as_str()),
             (vec!["/f"], "  1 $A\n")
         );
+    }
+
+    #[test]
+    fn a_long_script_is_read_to_its_end() {
+        let script = read(&format!("bash -c '{}last'", "a\n".repeat(1000)));
+        assert_eq!(script.commands.last().unwrap().program(), "last");
+        let script = read(&format!("until a; do\n{}break; done", "echo again\n".repeat(1000)));
+        assert_eq!(script.commands[0].flow.wait, Some(Wait::Bounded));
+        let script = read(&format!("cat <<E\n{}E\nlast\n", "Either\n".repeat(100)));
+        assert_eq!(script.commands.last().unwrap().program(), "last");
+        assert!(!script.is_cut_short);
+    }
+
+    #[test]
+    fn each_limit_says_that_it_cut() {
+        let nest =
+            |depth| (0..depth).fold("a".to_owned(), |text, n| format!("sh <<E{n}\n{text}\nE{n}"));
+        assert!(!read(&nest(MOST_NESTED_SHELLS)).is_cut_short);
+        assert!(read(&nest(MOST_NESTED_SHELLS + 1)).is_cut_short);
+        assert!(read(&format!("A=a\n{}", "A=$A$A\n".repeat(40))).is_cut_short);
+        assert!(read(&format!("cat <<E\n{}E\n", "Either\n".repeat(1000))).is_cut_short);
     }
 
     #[test]

@@ -1,18 +1,19 @@
 //! bash's quotes and expansions, on one word or one heredoc.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
+use super::{LONGEST_VALUE, MOST_EXPANDED_BYTES};
 use crate::syntax::unknown::{self, Until};
-
-/// A variable that doubles itself must not fill the memory.
-const LONGEST_VALUE: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Variables {
     /// An array has any number of values, and anything else one.
     pub values: HashMap<String, Vec<String>>,
     /// The bytes that expansions have produced.
-    spent: std::cell::Cell<usize>,
+    pub expanded_bytes: Cell<usize>,
+    /// A value was too long to fill in, and was taken as unknown.
+    pub is_cut_short: Cell<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,22 +94,26 @@ impl Variables {
         words.done
     }
 
+    /// Counts the values as expanded, and says whether the limits allow them.
+    fn count_within_limits(&self, values: &[String]) -> bool {
+        let size: usize = values.iter().map(|value| value.len() + 1).sum();
+        self.expanded_bytes.update(|bytes| bytes + size.min(LONGEST_VALUE));
+        let fits = size < LONGEST_VALUE && self.expanded_bytes.get() < MOST_EXPANDED_BYTES;
+        self.is_cut_short.update(|is_cut_short| is_cut_short || !fits);
+        fits
+    }
+
     fn look_up(&self, expansion: &str) -> Vec<String> {
         let inner = expansion.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
         let name = inner.or(expansion.strip_prefix('$')).unwrap_or_default();
-        let size = |values: &Vec<String>| values.iter().map(|value| value.len() + 1).sum::<usize>();
-        let is_affordable = |values: &&Vec<String>| {
-            self.spent.update(|spent| spent + size(values).min(LONGEST_VALUE));
-            size(values) < LONGEST_VALUE && self.spent.get() < 64 * LONGEST_VALUE
-        };
         let known = self
             .values
             .get(name.trim_end_matches("[@]").trim_end_matches("[*]"))
-            .filter(is_affordable);
+            .filter(|values| self.count_within_limits(values));
         match known {
             Some(values) if name.ends_with("[@]") => values.clone(),
             Some(values) if name.ends_with("[*]") => vec![values.join(" ")],
-            Some(values) => values.iter().take(1).cloned().collect(),
+            Some(values) => values.first().cloned().into_iter().collect(),
             None => vec![unknown::word(Until::Boot, expansion)],
         }
     }

@@ -6,6 +6,17 @@ use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
 use crate::syntax::scan::offsets_of;
 
+/// How many lines that only look like the end of a heredoc are put right. Each takes a new parse.
+const MOST_FALSE_ENDS: usize = 256;
+
+/// The parser reports its progress every hundred steps, and real scripts take a few steps a byte.
+/// A count of steps, unlike a clock, gives every machine the same answer.
+const BYTES_PER_PROGRESS_REPORT: usize = 4;
+const SPARE_PROGRESS_REPORTS: usize = 2000;
+
+/// An offset in a heredoc is in the content, which is in the body, which is in the redirection.
+const HEREDOC_LEVELS: usize = 3;
+
 pub struct Parsed {
     pub tree: Tree,
     /// See [`super::Script::false_end`].
@@ -13,18 +24,17 @@ pub struct Parsed {
 }
 
 /// The grammar ends a heredoc at any line that starts like its marker, and bash only at the marker
-/// alone. Such a line is disguised, and the text parsed again.
+/// alone. Such a line is disguised, and the text parsed again. `None` if that takes too long.
 pub fn parse(text: &str) -> Option<Parsed> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let mut bytes = text.as_bytes().to_vec();
-    // A count of steps, unlike a clock, gives every machine the same answer.
-    let mut patience = 200 + text.len() / 4;
+    let mut reports_left = SPARE_PROGRESS_REPORTS + text.len() / BYTES_PER_PROGRESS_REPORT;
     let mut false_end = None;
-    for _ in 0..16 {
+    for _ in 0..=MOST_FALSE_ENDS {
         let mut progress = |_: &_| {
-            patience = patience.saturating_sub(1);
-            if patience == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            reports_left = reports_left.saturating_sub(1);
+            if reports_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let options = ParseOptions::new().progress_callback(&mut progress);
         let tree = parser.parse_with_options(
@@ -89,7 +99,8 @@ pub fn is_expanded(text: &str, offsets: &[usize]) -> Vec<bool> {
         let node = tree
             .as_ref()
             .and_then(|tree| tree.root_node().descendant_for_byte_range(*offset, offset + 1));
-        node.is_some() && !std::iter::successors(node, Node::parent).take(3).any(is_literal)
+        node.is_some()
+            && !std::iter::successors(node, Node::parent).take(HEREDOC_LEVELS).any(is_literal)
     };
     offsets.iter().map(expands).collect()
 }

@@ -3,13 +3,14 @@
 
 use std::collections::HashMap;
 
-use super::{Assignment, Command, Flow, Script, Wait};
+use super::{Assignment, Command, Flow, LONGEST_VALUE, MOST_EXPANDED_BYTES, Script, Wait};
 use crate::syntax::encoding;
 use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
 use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
 
-const LONGEST_VALUE: usize = 1 << 14;
+/// What an item of a list is counted as beyond its text, so that empty items are not free.
+const BYTES_PER_ITEM: usize = 8;
 
 /// One argument: a value, or several between commas.
 #[derive(Clone, Default)]
@@ -36,8 +37,8 @@ struct Scanner<'a> {
     script: Script,
     /// By lower-case name. A hash table is its keys, as parameters, and values in turn.
     variables: HashMap<String, Vec<String>>,
-    /// The bytes that variables have produced, which a script could double without end.
-    spent: usize,
+    /// The bytes that have been copied or read again, which a script could double without end.
+    expanded_bytes: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -66,6 +67,19 @@ impl<'a> Scanner<'a> {
         self.offset += taken.len();
         self.line += taken.matches('\n').count();
         taken
+    }
+
+    /// Counts `bytes` as expanded, and says whether the limit allows them.
+    fn count_within_limit(&mut self, bytes: usize) -> bool {
+        self.expanded_bytes += bytes;
+        if !self.is_within_limit() {
+            self.script.cut_short();
+        }
+        self.is_within_limit()
+    }
+
+    fn is_within_limit(&self) -> bool {
+        self.expanded_bytes < MOST_EXPANDED_BYTES
     }
 
     fn through(&mut self, from: usize, end: &str) -> &'a str {
@@ -179,10 +193,11 @@ impl<'a> Scanner<'a> {
     }
 
     /// Whether the condition that comes next is repeated until it holds.
-    fn wait_after(&self, keyword: &str) -> Option<Wait> {
+    fn wait_after(&mut self, keyword: &str) -> Option<Wait> {
         let rest = Some(self.rest())
             .filter(|rest| ["while", "until"].contains(&keyword) && rest.starts_with('('))?;
-        let body = rest[..rest.floor_char_boundary(1024)].split('}').next()?.to_lowercase();
+        let body = self.is_within_limit().then(|| rest.split('}').next())??.to_lowercase();
+        self.count_within_limit(body.len());
         let has = |text: &str, words: &[&str]| words.iter().any(|word| text.contains(word));
         let is_negated =
             has(body.split('{').next()?, &["-ne", "-not", "!", "$null -eq", "-eq $null"]);
@@ -195,9 +210,9 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    fn computed(&self, start: usize) -> Vec<String> {
+    fn computed(&mut self, start: usize) -> Vec<String> {
         let source = self.text[start..self.offset].trim();
-        let source = &source[..source.floor_char_boundary(400)];
+        let source = if self.count_within_limit(source.len()) { source } else { "..." };
         // So that it is still code where it comes to stand in a string.
         let is_variable =
             source.strip_prefix('$').is_some_and(|name| name.chars().all(is_name_part));
@@ -217,7 +232,9 @@ impl<'a> Scanner<'a> {
             !is_conditional || self.variables.get(&key).is_none_or(|earlier| *earlier == values);
         // A table that is added to later is no longer known whole.
         self.variables.remove(key.split(['.', '[']).next().unwrap_or_default());
-        if is_certain && value.len() < LONGEST_VALUE {
+        if is_certain && value.len() >= LONGEST_VALUE {
+            self.script.cut_short();
+        } else if is_certain {
             self.variables.insert(key, values);
         }
         self.script.assignments.push(Assignment {
@@ -291,7 +308,7 @@ impl<'a> Scanner<'a> {
             [b'(' | b'{', ..] | [b'@' | b'$', b'(', ..] | [b'@', b'{', ..]
                 if inner.depth > MAX_DEPTH =>
             {
-                self.script.has_gaps = true;
+                self.script.cut_short();
                 vec![self.take(1).to_owned()]
             }
             [b'{', ..] => {
@@ -345,12 +362,11 @@ impl<'a> Scanner<'a> {
         } else {
             self.take(rest.find(|c| !is_name_part(c)).unwrap_or(rest.len()))
         };
-        let known = self
-            .variables
-            .get(&name.trim_matches(['{', '}']).to_lowercase())
-            .filter(|_| self.spent < 256 * LONGEST_VALUE);
-        self.spent += known.map_or(0, |values| values.iter().map(|value| value.len() + 8).sum());
-        known.cloned().unwrap_or_else(|| self.computed(start))
+        let key = name.trim_matches(['{', '}']).to_lowercase();
+        let known = self.is_within_limit().then(|| self.variables.get(&key).cloned()).flatten();
+        let Some(values) = known else { return self.computed(start) };
+        self.count_within_limit(values.iter().map(|value| value.len() + BYTES_PER_ITEM).sum());
+        values
     }
 
     /// Bare text, strings and variables with no space between them.
@@ -367,7 +383,11 @@ impl<'a> Scanner<'a> {
                     "n" => word.push('\n'),
                     escaped => word += escaped,
                 },
-                '$' if rest.starts_with("$(") && inner.depth <= MAX_DEPTH => {
+                '$' if rest.starts_with("$(") && inner.depth > MAX_DEPTH => {
+                    self.script.cut_short();
+                    word += self.take(1);
+                }
+                '$' if rest.starts_with("$(") => {
                     self.take(2);
                     word += &evaluate(&self.block(inner))
                         .unwrap_or_else(|| self.computed(offset))
@@ -439,6 +459,16 @@ mod tests {
                 (4, "e", true)
             ]
         );
+    }
+
+    #[test]
+    fn a_long_expression_is_kept_whole_and_each_limit_says_that_it_cut() {
+        let expression = format!("Get-Thing {}", "a".repeat(2000));
+        let script = read(&format!("$x = {expression}"));
+        assert_eq!(unknown::reveal(&script.assignments[0].value), format!("$({expression})"));
+        assert!(!script.is_cut_short);
+        assert!(read(&"(".repeat(MAX_DEPTH + 2)).is_cut_short);
+        assert!(read(&format!("$a = 'a'\n{}", "$a = \"$a$a\"\n".repeat(40))).is_cut_short);
     }
 
     #[test]
