@@ -1,6 +1,7 @@
 //! What a bash or PowerShell script does, as far as can be told without running it.
 
 mod bash;
+mod doubts;
 mod expand;
 mod grammar;
 mod powershell;

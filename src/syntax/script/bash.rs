@@ -8,7 +8,7 @@ use tree_sitter::Node;
 
 use super::expand::{Place, Variables};
 use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
-use super::{Assignment, Command, Flow, Script, Wait};
+use super::{Assignment, Command, Flow, Script, Wait, doubts};
 use crate::syntax::scan::offsets_of;
 use crate::syntax::unknown::{self, Until};
 
@@ -44,10 +44,11 @@ fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> 
         };
     };
     let has_gaps = tree.root_node().has_error();
+    let has_doubts = false_end.is_some() || doubts::are_raised_by(&tree, text);
     let mut walk = Walk {
         text,
         shells_left,
-        script: Script { has_gaps, has_doubts: has_gaps, false_end, ..Script::default() },
+        script: Script { has_gaps, has_doubts, false_end, ..Script::default() },
         variables: Variables { expanded_bytes: expanded_bytes.clone(), ..Variables::default() },
         exported: HashSet::new(),
         loop_exits: OnceCell::new(),
