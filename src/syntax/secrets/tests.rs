@@ -1,0 +1,172 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::syntax::encoding::{base64, base64_lines};
+
+const SECRET: &str = "Zq7hunterX9pw";
+
+/// `@` stands for the secret.
+const REPORTED: &[&str] = &[
+    "export DB_PASSWORD='@'",
+    "TOKEN=@ run",
+    "login --password @ x",
+    "login --password=@ x",
+    "login --password \\\n  @",
+    r#"argv = ["a", "--token", "@"]"#,
+    r#"["a","--token","@"]"#,
+    "argv = [\n  '--token',\n  '@',\n]",
+    "args:\n  - --token\n  - @\n",
+    r#"{"apiKey": "@"}"#,
+    r#"{"apiKey":"@"}"#,
+    r#"json = { password = "@" }"#,
+    r#""{\"password\": \"@\"}""#,
+    "a:\n  password: @\n  b: c",
+    "- token: @ # for now",
+    "a: {password: @, b: c}",
+    "password:\n  @\nb: c",
+    "password: |\n  @\nb: c",
+    "\"password\":\n  \"@\"",
+    "password = '''\n@'''",
+    "- name: DB_PASSWORD\n  value: @",
+    "curl -fsS -u bob:@ https://example.com",
+    "curl \\\n  --user='bob:@' https://example.com",
+    r#"argv = ["curl", "-u", "bob:@"]"#,
+    "curl -H 'Authorization: Bearer @' https://example.com",
+    r#"-Headers (Authorization = "Basic @")"#,
+    r#"curl -H "X-Api-Key: @" https://example.com"#,
+    "docker login -u bob -p @ example.com",
+    "echo 'bob:@' | chpasswd",
+    "echo -n @ | docker login --password-stdin",
+    "$p = ConvertTo-SecureString '@' -AsPlainText",
+    "Join-Thing -Password '@'",
+];
+
+const ONLY_MASKED: &[&str] = &[
+    "DB_PASS=@",
+    "register -ActivationCode @",
+    "server-key = \"@\"",
+    "tool -u bob:@",
+    "password = \"%@\"",
+    "password = \"a\\\"@\"",
+    "SECRET=/@",
+    "PASSWORD=@${suffix}",
+    "password: two words @",
+];
+
+#[test]
+fn a_secret_is_found_and_masked_in_each_form() {
+    for form in REPORTED {
+        let text = form.replace('@', SECRET);
+        let found: Vec<_> = find(&text).into_iter().map(|secret| &text[secret.span]).collect();
+        assert_eq!(found, [SECRET], "{text}");
+        assert_eq!(mask(&text), form.replace('@', &"*".repeat(SECRET.len())));
+    }
+}
+
+#[test]
+fn what_may_be_a_secret_is_masked() {
+    for text in ONLY_MASKED.iter().map(|form| form.replace('@', SECRET)) {
+        assert!(!mask(&text).contains("hunter"), "{text}");
+    }
+}
+
+#[test]
+fn secrets_with_a_shape_are_masked_in_place() {
+    for (text, masked) in [
+        ("id AKIAIOSFODNN7EXAMPLE.", "id AKIA****************."),
+        ("PASSWORD='é unter2'", "PASSWORD='*********'"),
+        ("curl http://bob:pw@proxy:3128", "curl http://bob:**@proxy:3128"),
+        ("x eyJhbGc.eyJzdWI.c2ln y", "x eyJhbGc.************ y"),
+        (r#"{"auth": "Ym9iOnB3"}"#, r#"{"auth": "********"}"#),
+        (
+            "-----BEGIN RSA PRIVATE KEY-----\nDEK-Info: a\nMIIEowIBAA\n-----END RSA PRIVATE KEY-----",
+            "-----BEGIN RSA PRIVATE KEY-----\n***********\n**********\n-----END RSA PRIVATE KEY-----",
+        ),
+    ] {
+        assert_eq!(find(text).len(), 1, "{text}");
+        assert_eq!(mask(text), masked);
+    }
+}
+
+#[test]
+fn base64_is_masked_only_with_a_secret_in_it() {
+    let script = format!("{}TOKEN={SECRET}\n", "echo one more line\n".repeat(9));
+    let wrapped = base64_lines(script.as_bytes());
+    let utf16: Vec<_> = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for encoded in [
+        base64(&script),
+        base64(format!("user-data = \"{}\"", base64(&script))),
+        base64(utf16),
+        wrapped.replace('\n', "\n    "),
+        wrapped,
+    ] {
+        let masked = mask(&format!("\"{encoded}\""));
+        assert!(!masked.contains(char::is_alphanumeric), "{masked}");
+    }
+    let harmless = base64_lines("echo one more line\n".repeat(9).as_bytes());
+    assert_eq!(mask(&harmless), harmless);
+}
+
+#[test]
+fn ways_to_fetch_a_secret_are_left_alone() {
+    for text in [
+        "TOKEN=$(curl -X PUT http://169.254.169.254/latest/api/token)",
+        "curl -H \"X-aws-ec2-metadata-token: $TOKEN\"",
+        "curl -H \"Authorization: Bearer ${TOKEN}\" -u \"bob:$PASSWORD\"",
+        "aws ecr get-login-password | login --password-stdin",
+        "echo \"$PASSWORD\" | docker login -u AWS --password-stdin",
+        "PASSWORD=\"${1}\" TOKEN_FILE=abcdefgh SECRET=/run/secret",
+        "PASSWORD=\"\" OTHER=\"abcdef\" TOKEN= command",
+        "TOKEN=\ncommand",
+        "http_tokens = \"required\"\nhttp_token = \"required\"",
+        "API_TOKEN = { ssm = \"/fleet/token\" }",
+        "token = \"https://example.com/token\"",
+        "echo 'ops ALL=(ALL) NOPASSWD:ALL'",
+        "echo 'ops ALL=(ALL) NOPASSWD: ALL'",
+        "lock_passwd: false\nsecret:\n  secretName: registry\ntoken:\nnext: value",
+        "docker run -u 1000:1000 -p 8080:80 image; date -u +%H:%M",
+        r#"data "aws_ecrpublic_authorization_token" "token" {}"#,
+        "- key: dedicated\n  value: gpu",
+        "a request with no token: the service refuses it, and --token has no value",
+        "ssh-ed25519 AAAAC3NzaASIA1lZDI1NTE5AAAAIOMQQNKVZRM0SDG6 ops@example.com",
+    ] {
+        assert_eq!(mask(text), text);
+    }
+}
+
+#[test]
+fn the_name_of_a_secret_is_not_reported() {
+    for text in [
+        "SECRET=prod/db/password",
+        "imagePullSecret: registry-login",
+        "password: !Ref DatabasePassword",
+        "token = fetch_token()",
+        "token = response.text",
+        "docker run --user nobody:nogroup image",
+        "echo Enter the password: please",
+    ] {
+        assert!(find(text).is_empty(), "{text}");
+    }
+}
+
+#[test]
+fn a_long_line_of_names_is_read_once() {
+    for piece in ["token=", "key=", "token:\"", "ghp_", ".eyJ", "token=/", "{token: ", "token=\"$"]
+    {
+        assert_eq!(mask(&piece.repeat(20_000)).len(), piece.len() * 20_000);
+    }
+}
+
+proptest! {
+    /// No text may be refused, and offsets into it must hold.
+    #[test]
+    fn masking_keeps_every_line_and_its_length(
+        text in r#"(token|password|key|--token|-u|-p|login|curl|echo|value|chpasswd|Zq7hunterX9pw|[ \n\r:=,|>{}$"'\\é\u{a0}-]){0,24}"#,
+    ) {
+        let masked = mask(&text);
+        prop_assert!(masked.split('\n').map(str::len).eq(text.split('\n').map(str::len)));
+        for secret in find(&text) {
+            prop_assert!(masked[secret.span].chars().all(|c| c == '*' || c == '\n'));
+        }
+    }
+}
