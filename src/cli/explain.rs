@@ -106,7 +106,7 @@ fn winners(group: &Group, cell: Cell) -> String {
         };
         [
             safe_to_show(&setting.name),
-            text::excerpt(&setting.value),
+            text::excerpt_of(&setting.name, &setting.value),
             format!("{via} from {}{place}", setting.actor.name()),
             verdict.to_owned(),
         ]

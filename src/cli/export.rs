@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::{Outcome, input, output};
 use crate::export::{Export, compare};
-use crate::syntax::{diff, secrets, text};
+use crate::syntax::{diff, text};
 use crate::system::clipboard;
 use crate::system::files::{self, Access};
 
@@ -69,8 +69,8 @@ fn check(export: &Export, file: &Path) -> Result<Outcome> {
         output::tell(&format!("{name} is up to date."));
         return Ok(Outcome::Done);
     }
-    let (old, new) = (secrets::mask(&earlier), secrets::mask(&export.text));
-    let difference = format!("--- {name}\n+++ the export\n{}", diff::unified(&old, &new));
+    let difference =
+        format!("--- {name}\n+++ the export\n{}", diff::unified(&earlier, &export.text));
     output::print(&text::printable(&difference))?;
     output::tell(&format!("{name} differs. {}", export.consequence(&earlier)));
     Ok(Outcome::Faulty)

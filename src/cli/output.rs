@@ -5,9 +5,9 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anyhow::{Context, Result};
 
-use crate::finding::Severity;
+use crate::finding::{Severity, safe_to_show};
 use crate::preset::locate::Located;
-use crate::syntax::text;
+use crate::syntax::{secrets, text};
 
 /// A reader that has seen enough, such as `head`, is no failure.
 pub fn print(result: &str) -> Result<()> {
@@ -24,7 +24,7 @@ pub fn tell(message: &str) {
 }
 
 pub fn error(error: &anyhow::Error) {
-    let message = text::printable(&format!("{error:#}"));
+    let message = safe_to_show(&format!("{error:#}"));
     tell(
         &renderer(&io::stderr()).render(&[Group::with_title(Level::ERROR.primary_title(message))]),
     );
@@ -81,7 +81,7 @@ pub fn table<const N: usize>(rows: &[[String; N]], indent: usize) -> String {
         let cells = row
             .iter()
             .zip(&widths)
-            .map(|(cell, width)| format!("{:width$}", text::printable(cell)));
+            .map(|(cell, width)| format!("{:width$}", text::printable(&secrets::mask(cell))));
         format!("{}{}\n", " ".repeat(indent), text::join(cells, "  ").trim_end())
     };
     rows.iter().map(line).collect()

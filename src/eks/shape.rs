@@ -101,7 +101,7 @@ impl Sieve<'_> {
             }
             _ if shape.fits(value) => Some(value.clone()),
             _ => {
-                self.findings.push(self.mismatch(shape, value).at(path));
+                self.findings.push(self.mismatch(shape, value, path.last_key()).at(path));
                 None
             }
         }
@@ -135,7 +135,7 @@ impl Sieve<'_> {
         table.iter().filter_map(sift).collect()
     }
 
-    fn mismatch(&self, shape: Shape, value: &Value) -> Finding {
+    fn mismatch(&self, shape: Shape, value: &Value, key: &str) -> Finding {
         let typed = json::bare(value);
         let help = if value.is_string() && shape.read(&typed).is_some_and(|read| !read.is_string())
         {
@@ -147,7 +147,7 @@ impl Sieve<'_> {
         } else {
             format!("write {}", shape.describe())
         };
-        let shown = text::excerpt(&value.to_string());
+        let shown = text::excerpt_of(key, &value.to_string());
         let message = format!("{shown} is not {}, so {}", shape.describe(), self.on_invalid);
         Finding::error(Rule::InvalidValue, message).help(help)
     }

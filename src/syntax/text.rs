@@ -59,6 +59,11 @@ pub fn is_placeholder(text: &str) -> bool {
     text.starts_with('$') || ["${", "$(", "{{", "=$"].iter().any(|mark| text.contains(mark))
 }
 
+/// The same, for a value that is shown apart from its name, which may say that it is a secret.
+pub fn excerpt_of(name: &str, value: &str) -> String {
+    excerpt(&super::secrets::mask_value(name, &super::unknown::reveal(value)))
+}
+
 /// Lines of at most `width` columns, broken between words.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();

@@ -16,7 +16,7 @@ use super::theme::Theme;
 use super::{draft, menus, probe};
 use crate::finding::{Finding, KeyPath};
 use crate::preset::{Document, Entry, Kind, Place};
-use crate::syntax::{shell, text};
+use crate::syntax::{secrets, shell, text};
 use crate::system::aws::Request;
 use crate::system::home::Home;
 
@@ -293,7 +293,7 @@ impl App {
     }
 
     pub fn report(&mut self, result: Result<String>) {
-        self.message = Some(result.map_err(|error| format!("{error:#}")));
+        self.message = Some(result.map_err(|error| secrets::mask(&format!("{error:#}"))));
     }
 
     pub fn farewell(mut self, print: bool) -> Farewell {

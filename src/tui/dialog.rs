@@ -8,6 +8,7 @@ use super::update::Opening;
 use crate::eks::Os;
 use crate::finding::KeyPath;
 use crate::preset::{Entry, Origin, Place};
+use crate::syntax::secrets;
 
 pub enum Dialog {
     Menu(Menu),
@@ -37,6 +38,7 @@ pub enum Pick {
     WriteOver(PathBuf),
 }
 
+/// Its texts may quote the operator's, so secrets in them are masked.
 #[derive(Clone, Debug)]
 pub struct Item {
     pub label: String,
@@ -48,12 +50,13 @@ pub struct Item {
 }
 
 impl Item {
-    pub fn new(label: impl Into<String>, detail: impl Into<String>, pick: Pick) -> Self {
-        Self { label: label.into(), detail: detail.into(), more: String::new(), pick }
+    pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, pick: Pick) -> Self {
+        let (label, detail) = (secrets::mask(label.as_ref()), secrets::mask(detail.as_ref()));
+        Self { label, detail, more: String::new(), pick }
     }
 
-    pub fn with_more(self, more: impl Into<String>) -> Self {
-        Self { more: more.into(), ..self }
+    pub fn with_more(self, more: impl AsRef<str>) -> Self {
+        Self { more: secrets::mask(more.as_ref()), ..self }
     }
 }
 

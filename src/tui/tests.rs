@@ -326,6 +326,17 @@ fn the_comparison_says_whether_nodes_would_be_replaced() {
 }
 
 #[test]
+fn the_comparison_and_the_dialogs_mask_a_secret() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter s Enter 5").paste("register --token Zq7hunterX9pw").press("Esc 1 D");
+    let screen = wizard.screen(140, 60);
+    assert!(screen.contains("+register --token *************"), "{screen}");
+    assert!(!screen.contains("hunter"), "{screen}");
+    let screen = wizard.press("o o").write("TOKEN=Zq7hunterX9pw").press("Enter").screen(140, 60);
+    assert!(screen.contains("cannot read TOKEN=*************"), "{screen}");
+}
+
+#[test]
 fn settings_remap_keys_and_keep_the_theme() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(

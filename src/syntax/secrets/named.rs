@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Confidence, PASSWORD, Secret, is_name_part, run_of};
 use crate::syntax::encoding;
+use crate::syntax::powershell::DECODE_BEFORE;
 
 const PASSWORD_ENDINGS: [&str; 3] = ["password", "passwd", "passphrase"];
 const TOKEN_ENDINGS: [&str; 7] =
@@ -118,12 +119,24 @@ pub fn find(text: &str) -> Vec<Secret> {
         if is_vague {
             vague_end = value.span.end;
         }
-        if let Some(confidence) = judge(text, span, &value) {
+        if let Some(confidence) = judge(text, span.clone(), &value) {
+            found.extend(rest_of_word(text, span, &value));
             offset = offset.max(value.span.end);
             found.push(Secret { kind: PASSWORD, span: value.span, confidence });
         }
     }
     found
+}
+
+/// In `'NAME=two words'`, the value goes on to the closing quote.
+fn rest_of_word(text: &str, name: Range<usize>, value: &Value) -> Option<Secret> {
+    let quote = text[..name.start].chars().next_back().filter(|c| "\"'".contains(*c))?;
+    let is_assignment = !text[name.start..].starts_with('-') && value.span.start == name.end + 1;
+    is_assignment.then(|| Secret {
+        kind: PASSWORD,
+        span: until_quote(text, value.span.end, quote, &["'\\''"]),
+        confidence: Confidence::Possible,
+    })
 }
 
 fn judge(text: &str, name: Range<usize>, value: &Value) -> Option<Confidence> {
@@ -164,9 +177,14 @@ fn starts_an_entry(before: &str) -> bool {
 }
 
 fn value_after(text: &str, name: Range<usize>) -> Option<Value> {
+    // Between `$'` and `'`, the equals sign may be spelt in hex.
+    if let Some(rest) = text[name.end..].strip_prefix("\\x3d") {
+        let span = until_quote(text, text.len() - rest.len(), '\'', &[]);
+        return Some(Value { span, joint: Joint::Equals, is_quoted: true });
+    }
     let (joint, rest) = joint_after(text, name.clone())?;
     let start = text.len() - rest.len();
-    if let Some(span) = quoted(text, start) {
+    if let Some(span) = quoted(text, start + usize::from(rest.starts_with('['))) {
         return Some(Value { span, joint, is_quoted: true });
     }
     if rest.starts_with(['{', '[']) {
@@ -184,9 +202,12 @@ fn value_after(text: &str, name: Range<usize>) -> Option<Value> {
 /// The joint, and the text from the value on.
 fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
     const SPACE: [char; 2] = [' ', '\t'];
+    // `SetEnvironmentVariable('NAME', 'value')`
+    let is_first_argument =
+        text[..name.start].ends_with("('") || text[..name.start].ends_with("(\"");
     let (name, touching) = (&text[name.clone()], &text[name.end..]);
     let unescaped = touching.trim_start_matches('\\');
-    let closed = unescaped.strip_prefix(['"', '\'']);
+    let closed = unescaped.strip_prefix("''").or(unescaped.strip_prefix(['"', '\'']));
     let rest = closed.unwrap_or(touching).trim_start_matches(SPACE);
     if let Some(after) = rest.strip_prefix('=') {
         // In a shell, `NAME= word` sets nothing.
@@ -206,6 +227,10 @@ fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
     }
     let is_parameter =
         name.strip_prefix('-').is_some_and(|name| name.starts_with(char::is_uppercase));
+    if is_first_argument && rest.starts_with(',') {
+        return Some((Joint::Argument, rest[1..].trim_start()))
+            .filter(|(_, value)| value.starts_with(['"', '\'']));
+    }
     if !name.contains("--") && !is_parameter {
         return None;
     }
@@ -234,21 +259,44 @@ fn past_space(text: &str) -> &str {
 
 /// The inside of the string that starts at `start`, which may itself be inside a string.
 fn quoted(text: &str, start: usize) -> Option<Range<usize>> {
-    let rest = text[start..].trim_start_matches('\\');
-    let quote = rest.chars().next().filter(|c| "\"'".contains(*c))?;
-    let opening = text.len() - rest.len();
-    if rest.starts_with("\"\"\"") || rest.starts_with("'''") {
-        let inside = rest[3..].trim_start();
-        return Some(literal_from(text, text.len() - inside.len(), |c| c != quote));
+    let written = &text[start..];
+    // These are how bash and PowerShell are given text outside ASCII.
+    if let Some(inside) = written.strip_prefix("$'").or(written.strip_prefix(DECODE_BEFORE)) {
+        return Some(until_quote(text, text.len() - inside.len(), '\'', &["\\\\", "\\'"]));
     }
-    let is_nested = opening > start;
-    let mut is_escaped = false;
-    Some(literal_from(text, opening + 1, |c| {
-        let ends = c == '\n'
-            || if is_nested { c == '\\' || c == quote } else { c == quote && !is_escaped };
-        is_escaped = c == '\\' && quote == '"' && !is_escaped;
-        !ends
-    }))
+    let rest = written.trim_start_matches('\\');
+    let quote = rest.chars().next().filter(|c| "\"'".contains(*c))?;
+    let inside = text.len() - rest.len() + 1;
+    Some(if rest.starts_with("\"\"\"") || rest.starts_with("'''") {
+        literal_from(text, text.len() - rest[3..].trim_start().len(), |c| c != quote)
+    } else if rest.strip_prefix("''").is_some_and(|after| {
+        after.starts_with(|c: char| !c.is_whitespace() && !",;)]}\"".contains(c))
+    }) {
+        // PowerShell doubles the quotes of a string inside a string.
+        until_quote(text, inside + 1, quote, &["''''"])
+    } else if rest.len() < written.len() {
+        literal_from(text, inside, |c| c != quote && c != '\\' && c != '\n')
+    } else if quote == '"' {
+        until_quote(text, inside, quote, &["\\\\", "\\\""])
+    } else {
+        until_quote(text, inside, quote, &["'\\''", "''"])
+    })
+}
+
+/// Up to the closing quote or the end of the line. A quote that is part of one of the `escapes` does
+/// not close.
+fn until_quote(text: &str, start: usize, quote: char, escapes: &[&str]) -> Range<usize> {
+    let (mut offset, mut escape_end) = (start, start);
+    literal_from(text, start, |c| {
+        let is_escape =
+            |escape: &&&str| offset >= escape_end && text[offset..].starts_with(**escape);
+        if let Some(escape) = escapes.iter().find(is_escape) {
+            escape_end = offset + escape.len();
+        }
+        let belongs = c != '\n' && (c != quote || offset < escape_end);
+        offset += c.len_utf8();
+        belongs
+    })
 }
 
 /// A plain scalar to the end of its line, or the indented lines below its key.

@@ -38,6 +38,7 @@ const REPORTED: &[&str] = &[
     "echo 'bob:@' | chpasswd",
     "echo -n @ | docker login --password-stdin",
     "$p = ConvertTo-SecureString '@' -AsPlainText",
+    "[Environment]::SetEnvironmentVariable('API_TOKEN', '@', 'Machine')",
     "Join-Thing -Password '@'",
 ];
 
@@ -49,6 +50,13 @@ const ONLY_MASKED: &[&str] = &[
     "password = \"%@\"",
     "password = \"a\\\"@\"",
     "SECRET=/@",
+    "env 'PASSWORD=two words @' run",
+    r"env $'PASSWORD\x3d\xc3\xa9 @' run",
+    "run '$env:PASSWORD = ''@'''",
+    "& ''register'' ''--token'' ''@''",
+    r"PASSWORD='it'\''s @'",
+    r"PASSWORD=$'\xc3\xa9@'",
+    "$env:PASSWORD = 'it''s @'",
     "PASSWORD=@${suffix}",
     "password: two words @",
 ];
@@ -118,6 +126,7 @@ fn ways_to_fetch_a_secret_are_left_alone() {
         "PASSWORD=\"${1}\" TOKEN_FILE=abcdefgh SECRET=/run/secret",
         "PASSWORD=\"\" OTHER=\"abcdef\" TOKEN= command",
         "TOKEN=\ncommand",
+        "password = '' # none yet",
         "http_tokens = \"required\"\nhttp_token = \"required\"",
         "API_TOKEN = { ssm = \"/fleet/token\" }",
         "token = \"https://example.com/token\"",

@@ -2,7 +2,7 @@
 
 use super::{cluster, files, imports, setup};
 use crate::preset::{Document, Key};
-use crate::syntax::text;
+use crate::syntax::{secrets, text};
 use crate::system::files::typed_path;
 use crate::tui::action::Action;
 use crate::tui::app::App;
@@ -134,7 +134,7 @@ fn answer(app: &mut App, mut prompt: Box<Prompt>) {
         Question::Open => imports::open_file(app, &typed_path(typed)),
     };
     if let Err(error) = outcome {
-        prompt.fault = Some(format!("{error:#}"));
+        prompt.fault = Some(secrets::mask(&format!("{error:#}")));
         app.dialog = Some(Dialog::Prompt(prompt));
     }
 }

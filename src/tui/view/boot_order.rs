@@ -5,6 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::draw::{fitted, pane};
 use crate::boot::{Actor, Step};
+use crate::syntax::secrets;
 use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::theme::Role;
@@ -24,7 +25,8 @@ pub fn below(canvas: &mut Canvas, area: Rect, app: &App, least: u16) -> Rect {
         let head = format!("{number} {:32}", step.what);
         let tail =
             format!("{:5} {}", step.actor.name(), if is_yours { step.detail.as_str() } else { "" });
-        let tail = fitted(tail.trim_end(), inner.width.saturating_sub(cells(head.len())));
+        let tail =
+            fitted(secrets::mask(&tail).trim_end(), inner.width.saturating_sub(cells(head.len())));
         let style = app.theme.get(if is_yours { Role::Title } else { Role::Base });
         Line::from(vec![Span::styled(head, style), Span::styled(tail, app.theme.get(Role::Muted))])
     };

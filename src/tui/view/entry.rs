@@ -4,6 +4,7 @@ use ratatui::text::Span;
 
 use super::draw::fitted;
 use crate::preset::{Entry, Stage};
+use crate::syntax::secrets;
 use crate::tui::app::App;
 use crate::tui::canvas::cells;
 use crate::tui::theme::Role;
@@ -34,7 +35,8 @@ pub fn describe(app: &App, entry: Entry, width: u16) -> (String, Vec<Span<'stati
     let is_off = document.is_off(entry)
         || matches!(entry, Entry::Element(block, ..) if document.is_off(Entry::Block(block)));
     let (state, role) = if is_off { ("off: ", Role::Muted) } else { ("", Role::String) };
-    let summary = fitted(summary.trim_end(), width.saturating_sub(cells(state.len())));
+    let summary =
+        fitted(secrets::mask(&summary).trim_end(), width.saturating_sub(cells(state.len())));
     (
         name,
         vec![
