@@ -118,27 +118,11 @@ impl Resolver<'_> {
             if is_managed { &NODEGROUP } else { &AUTO_SCALING },
             &["LaunchTemplate", "AmiType", "Taints"],
         );
-        let lower = |taint: &Tree| {
-            let entries = taint.entries().iter();
-            Tree::map(
-                entries.map(|(key, value)| (key.to_lowercase(), value.clone())),
-                taint.at.clone(),
-            )
-        };
-        let taints = properties.key("Taints");
-        group.set_taints(&Tree::list(taints.items().iter().map(lower), taints.at.clone()));
+        set_taints(&mut group, properties.key("Taints"));
         group.set_all(&data, &[], &["ImageId", "InstanceType", TEMPLATE_USER_DATA]);
         group.set(Key::AmiId, image);
         group.set(Key::InstanceTypes, data.key("InstanceType"));
-        let defaults = unknown::all(image.str()).map(|parameter| {
-            self.root.key("Parameters").key(&parameter.expression).key("Default").str()
-        });
-        let hint = format!(
-            "{} {} {}",
-            properties.key("AmiType").str(),
-            image.str(),
-            defaults.collect::<String>()
-        );
+        let hint = self.words_about_the_ami(&properties, image);
         group.set_image(&hint, &image.at);
         group.set_release_named_in(image.str(), &image.at);
         group.set_disk_size(machine::ec2_disks(&data));
@@ -146,22 +130,8 @@ impl Resolver<'_> {
             machine::requires_token(data.get("MetadataOptions.HttpTokens"));
         if is_managed {
             self.resolve_cluster_name(&mut group, owner);
-            // Under `Fn::If` there may be no template, or another one.
-            let is_chosen =
-                properties.get("LaunchTemplate.Id").str() == Tree::unknown("Fn::If", None).str();
-            let launch = match properties.key("LaunchTemplate").entries() {
-                [] => Launch::MayHaveNoTemplate,
-                _ if image.is_set() && !image.is_unknown() && !is_chosen => {
-                    Launch::HasTemplateWithAmi
-                }
-                _ => Launch::HasTemplate,
-            };
-            node_group_api::review(
-                &mut group,
-                &properties,
-                &node_group_api::CLOUDFORMATION,
-                launch,
-            );
+            let names = &node_group_api::CLOUDFORMATION;
+            node_group_api::review(&mut group, &properties, names, launch(&properties, image));
         } else {
             group.set_cluster_from_tags(
                 properties.key("Tags").items().iter().map(|tag| tag.key("Key")),
@@ -179,6 +149,19 @@ impl Resolver<'_> {
             .then_some(group)
     }
 
+    /// The AMI type and the AMI, with the defaults of the parameters in it.
+    fn words_about_the_ami(&self, properties: &Tree, image: &Tree) -> String {
+        let defaults = unknown::all(image.str()).map(|parameter| {
+            self.root.key("Parameters").key(&parameter.expression).key("Default").str()
+        });
+        format!(
+            "{} {} {}",
+            properties.key("AmiType").str(),
+            image.str(),
+            defaults.collect::<String>()
+        )
+    }
+
     /// A `Ref` of a cluster in the same template is that cluster's name.
     fn resolve_cluster_name(&self, group: &mut Group, owner: &Tree) {
         let cluster = self.root.key("Resources").key(owner.get("Properties.ClusterName.Ref").str());
@@ -187,5 +170,25 @@ impl Resolver<'_> {
             group.fields.retain(|(key, _)| *key != Key::ClusterName);
             group.set(Key::ClusterName, name);
         }
+    }
+}
+
+/// CloudFormation spells the keys of a taint with capitals.
+fn set_taints(group: &mut Group, taints: &Tree) {
+    let lowered = taints.items().iter().map(|taint| {
+        let entries = taint.entries().iter();
+        Tree::map(entries.map(|(key, value)| (key.to_lowercase(), value.clone())), taint.at.clone())
+    });
+    group.set_taints(&Tree::list(lowered, taints.at.clone()));
+}
+
+/// Under `Fn::If` there may be no template, or another one.
+fn launch(properties: &Tree, image: &Tree) -> Launch {
+    let template = properties.key("LaunchTemplate");
+    let is_chosen = template.key("Id").str() == Tree::unknown("Fn::If", None).str();
+    match template.entries() {
+        [] => Launch::MayHaveNoTemplate,
+        _ if image.is_set() && !image.is_unknown() && !is_chosen => Launch::HasTemplateWithAmi,
+        _ => Launch::HasTemplate,
     }
 }

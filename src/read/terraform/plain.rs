@@ -36,6 +36,11 @@ const AUTO_SCALING: [(Key, &str); 4] = [
     (Key::Subnets, "vpc_zone_identifier"),
 ];
 
+#[rustfmt::skip]
+const READ_IN_A_TEMPLATE: [&str; 8] = [
+    "image_id", "instance_type", "user_data", "user_data_base64", "name", "name_prefix", "lifecycle", "depends_on",
+];
+
 pub fn is_part_of_a_group(block: &Block) -> bool {
     block
         .labels
@@ -205,20 +210,7 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
         if is_managed { &NODE_GROUP } else { &AUTO_SCALING },
         &["launch_template", "ami_type", "taint", "depends_on", "lifecycle"],
     );
-    group.set_all(
-        template,
-        &[],
-        &[
-            "image_id",
-            "instance_type",
-            "user_data",
-            "user_data_base64",
-            "name",
-            "name_prefix",
-            "lifecycle",
-            "depends_on",
-        ],
-    );
+    group.set_all(template, &[], &READ_IN_A_TEMPLATE);
     let overrides = body
         .get("mixed_instances_policy.launch_template.override")
         .items()
@@ -241,21 +233,23 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
     group.set_image(&root.describe(image), &image.at);
     group.set_disk_size(disks(template.key("block_device_mappings").items()));
     if is_managed {
-        let block = body.key("launch_template");
-        let is_chosen = unknown::reveal(block.get("id").or(block.get("name")).str()).contains('?');
-        let launch = if !block.is_set() || is_dynamic(block) {
-            Launch::MayHaveNoTemplate
-        } else if group.mode == Some(AmiMode::Custom)
-            && !is_chosen
-            && !unknown::reveal(image.str()).contains('?')
-        {
-            Launch::HasTemplateWithAmi
-        } else {
-            Launch::HasTemplate
-        };
+        let launch = launch(&group, body.key("launch_template"));
         node_group_api::review(&mut group, body, &node_group_api::TERRAFORM, launch);
     }
     group
+}
+
+/// A condition or a function may choose another template, or leave the AMI out.
+fn launch(group: &Group, block: &Tree) -> Launch {
+    let choices = [block.get("id"), block.get("name"), group.field(Key::AmiId)];
+    let is_computed = choices.iter().any(|value| unknown::reveal(value.str()).contains(['?', '(']));
+    if !block.is_set() || is_dynamic(block) {
+        Launch::MayHaveNoTemplate
+    } else if group.mode == Some(AmiMode::Custom) && !is_computed {
+        Launch::HasTemplateWithAmi
+    } else {
+        Launch::HasTemplate
+    }
 }
 
 /// Block device mappings, as the AWS provider and terraform-aws-eks spell them.
