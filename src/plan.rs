@@ -22,7 +22,7 @@ mod windows;
 
 pub use crate::eks::SIGNATURE;
 pub use cluster::Hole;
-pub use delivery::{Call, Carrier, Delivery, Parts, Slots, Source};
+pub use delivery::{Call, Carrier, Delivery, Parts, Slots, ValueOrigin};
 pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
 pub use ledger::{Fate, Ledger, Route};
 pub use node::with_scripts;
@@ -34,7 +34,7 @@ use crate::eks::{Os, nodeconfig};
 use crate::node::Node;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
-use crate::syntax::mime::{self, Part};
+use crate::syntax::mime::{self, OutgoingPart};
 use crate::syntax::template::Template;
 use kubelet::Kubelet;
 
@@ -44,7 +44,7 @@ pub type Text = Template<Hole>;
 #[derive(Default)]
 pub struct Plan {
     /// The operator's own cloud-init parts, which come first.
-    pub parts: Vec<Part<Hole>>,
+    pub parts: Vec<OutgoingPart<Hole>>,
     /// Runs before the bootstrap, and ends in the call under [`Call::Ours`].
     pub script: Text,
     /// The call as a script of its own, or the arguments for the tool's call.
@@ -143,13 +143,13 @@ impl Job<'_> {
 
 impl Plan {
     /// Every cloud-init part, in order.
-    pub fn cloud_init_parts(&self) -> Vec<Part<Hole>> {
+    pub fn cloud_init_parts(&self) -> Vec<OutgoingPart<Hole>> {
         let ours = [(cloud_init::SCRIPT, &self.script), (nodeconfig::CONTENT_TYPE, &self.config)];
         let ours = ours.into_iter().filter(|(_, body)| !body.is_empty());
         self.parts
             .iter()
             .cloned()
-            .chain(ours.map(|(kind, body)| Part::plain(kind, body.clone())))
+            .chain(ours.map(|(kind, body)| OutgoingPart::plain(kind, body.clone())))
             .collect()
     }
 

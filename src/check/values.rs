@@ -18,8 +18,10 @@ use crate::syntax::{text, unknown};
 
 pub fn review(review: &mut Review) {
     let group = review.group;
-    let reader =
-        kubelet::Reader { kubernetes: group.kubernetes, newer: Newer::Reported(Severity::Warning) };
+    let reader = kubelet::FlagReader {
+        kubernetes: group.kubernetes,
+        newer: Newer::Reported(Severity::Warning),
+    };
     for (_, words) in group.flag_lists().iter().filter(|(actor, _)| *actor == Actor::You) {
         flags(review, &reader, words);
     }
@@ -91,7 +93,7 @@ fn check_taints(review: &mut Review, taints: impl Iterator<Item = (Option<At>, S
     }
 }
 
-fn flags(review: &mut Review, reader: &kubelet::Reader, words: &[(Option<At>, String)]) {
+fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<At>, String)]) {
     let is_switch = |word: &str| {
         word.strip_prefix("--").is_some_and(|name| Names::of_flag(name).shape == Shape::Bool)
     };

@@ -107,12 +107,12 @@ impl fmt::Display for Flag {
 }
 
 /// What is known about the kubelet that will read some flags.
-pub struct Reader<'a> {
+pub struct FlagReader<'a> {
     pub kubernetes: Option<Kubernetes>,
     pub newer: Newer<'a>,
 }
 
-impl Reader<'_> {
+impl FlagReader<'_> {
     /// Reads words, each with the place where it was typed. A faulty flag is left out.
     pub fn flags(
         &self,
@@ -304,7 +304,7 @@ mod tests {
         let words: Vec<_> =
             line.split(' ').map(|word| (KeyPath::default(), word.to_owned())).collect();
         let mut findings = Vec::new();
-        let flags = Reader { kubernetes: Some(Kubernetes(minor)), newer: Newer::Listed(&[]) }
+        let flags = FlagReader { kubernetes: Some(Kubernetes(minor)), newer: Newer::Listed(&[]) }
             .flags(&words, &mut findings);
         let flags = flags.iter().map(|(_, flag)| flag.to_string()).collect();
         (flags, findings.iter().map(|finding| finding.rule).collect())

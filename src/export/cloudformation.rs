@@ -12,7 +12,7 @@ use super::{Exporter, group};
 use crate::eks::tools::names::TEMPLATE_USER_DATA;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule};
-use crate::plan::{Delivery, Hole, Source, Stack, Text};
+use crate::plan::{Delivery, Hole, Stack, Text, ValueOrigin};
 use crate::preset::{Key, Preset, Signals};
 use crate::syntax::json::{Table, put, put_some};
 use template::{StackTemplate, attribute, reference, resource};
@@ -41,7 +41,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         patience: (options.signals != Signals::None).then(|| policies::patience(options)),
     };
     Ok(Delivery {
-        source: Source::Lookup,
+        source: ValueOrigin::Lookup,
         // The instances of a managed group do not belong to the stack.
         stack: (preset.mode == AmiMode::SelfManaged).then_some(stack),
         ..Delivery::raw(Target::Cloudformation, preset.mode).with_group_fields("Labels", "Taints")

@@ -12,7 +12,7 @@ use crate::eks::tools::names::{EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, 
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
 use crate::plan::{
-    CLUSTER_DNS, Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Slots, Source, TAINTS,
+    CLUSTER_DNS, Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Slots, TAINTS, ValueOrigin,
 };
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
@@ -40,7 +40,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         && (*mode == AmiMode::Custom
             || (*mode == AmiMode::SelfManaged && Taint::share_a_key(&bootstrap.taints)));
     let carrier = |name, is_lost| {
-        if is_lost || (call.is_ours() && source != Source::Eksctl) {
+        if is_lost || (call.is_ours() && source != ValueOrigin::Eksctl) {
             Carrier::FieldAndNode(name)
         } else {
             Carrier::Field(name)
@@ -71,26 +71,26 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-fn bootstrap_call(preset: &Preset) -> (Call, Source) {
+fn bootstrap_call(preset: &Preset) -> (Call, ValueOrigin) {
     let Preset { os, mode, bootstrap, .. } = preset;
     let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
     let has_ami = preset.group.ami_id.is_some();
     match (os, mode) {
-        (_, AmiMode::Managed) => (Call::Theirs(Actor::Eks), Source::Nowhere),
+        (_, AmiMode::Managed) => (Call::Theirs(Actor::Eks), ValueOrigin::Nowhere),
         // eksctl installs its helper for every AL2 group but a managed one.
-        (Os::Al2, AmiMode::Custom) => (Call::OursLater, Source::Nowhere),
-        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Call::OursLater, Source::Eksctl),
+        (Os::Al2, AmiMode::Custom) => (Call::OursLater, ValueOrigin::Nowhere),
+        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Call::OursLater, ValueOrigin::Eksctl),
         (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
-            (Call::OursLater, Source::Eksctl)
+            (Call::OursLater, ValueOrigin::Eksctl)
         }
         (Os::Windows, _)
             if has_arguments
                 || bootstrap.computed_flags.is_some()
                 || !bootstrap.kubelet_config.is_empty() =>
         {
-            (Call::OursLater, Source::Eksctl)
+            (Call::OursLater, ValueOrigin::Eksctl)
         }
-        _ => (Call::Theirs(Actor::Tool("eksctl")), Source::Nowhere),
+        _ => (Call::Theirs(Actor::Tool("eksctl")), ValueOrigin::Nowhere),
     }
 }
 

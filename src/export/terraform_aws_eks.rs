@@ -12,7 +12,7 @@ use crate::eks::tools::names::{
 };
 use crate::eks::{AmiMode, Image, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
-use crate::plan::{Call, Delivery, Hole, Parts, Slots, Source, Text};
+use crate::plan::{Call, Delivery, Hole, Parts, Slots, Text, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 
@@ -43,7 +43,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(Delivery {
         call: if is_managed { raw.call } else { call },
         // In the root module's own map, a look-up of the cluster would be a cycle.
-        source: if preset.export.fragment { Source::Nowhere } else { Source::Lookup },
+        source: if preset.export.fragment { ValueOrigin::Nowhere } else { ValueOrigin::Lookup },
         slots: Slots { script: slot, call: BOOTSTRAP_EXTRA_ARGS, config: slot },
         parts: if slot == PRE_NODEADM { Parts::Unencoded } else { Parts::None },
         // The module writes these four, and a key twice is not TOML.

@@ -8,7 +8,7 @@ use crate::node::{Argument, Call, Piece, Words};
 use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::source::{At, Mapped};
-use crate::syntax::toml::{self, Layout};
+use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown::{self, Until};
 use crate::syntax::{shell, tree};
@@ -106,7 +106,7 @@ pub fn containerd_config(draft: &mut Draft, config: Mapped) {
         draft.keep_comments(line);
     }
     let merged = draft.merged(&Key::ContainerdConfig.path(), earlier, later);
-    let merged = toml::write("", &merged.to_table(), Layout::LinePerKey);
+    let merged = toml::write("", &merged.to_table(), TableLayout::LinePerKey);
     draft.set(Key::ContainerdConfig, &merged, config.near(0));
 }
 

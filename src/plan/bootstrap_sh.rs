@@ -2,7 +2,7 @@
 
 use super::kubelet::Kubelet;
 use super::systemd::{self, FOLDER};
-use super::{CLUSTER_DNS, Call, Hole, Job, MAX_PODS, Source, Text, cloud_init};
+use super::{CLUSTER_DNS, Call, Hole, Job, MAX_PODS, Text, ValueOrigin, cloud_init};
 use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{
     ADD_ARGUMENTS, CONTAINERD_CONFIG, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
@@ -11,7 +11,7 @@ use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::syntax::json::{self, Table};
-use crate::syntax::toml::{self, Layout};
+use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::{shell, text};
 
 const ADD_FLAGS: &str = include_str!("templates/add-kubelet-flags.sh");
@@ -82,7 +82,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 }
 
 fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> Arguments {
-    let (call, from_eksctl) = (job.delivery.call, job.delivery.source == Source::Eksctl);
+    let (call, from_eksctl) = (job.delivery.call, job.delivery.source == ValueOrigin::Eksctl);
     let quoted = |value: Text| value.between("'", "'");
     let mut arguments = Vec::new();
     let mut skips_lookup = matches!(call, Call::WithOurArguments(_));
@@ -174,8 +174,8 @@ fn has_docker(job: &mut Job) -> bool {
 fn with_flags(job: &mut Job, mut arguments: Arguments, flags: &[Flag]) -> Arguments {
     let ours = job.quote(&text::join(flags, " "), &Key::KubeletArgs.path());
     let value = match (job.delivery.source, flags) {
-        (Source::Eksctl, []) => "\"$KUBELET_EXTRA_ARGS\"".to_owned(),
-        (Source::Eksctl, _) => format!("\"$KUBELET_EXTRA_ARGS \"{ours}"),
+        (ValueOrigin::Eksctl, []) => "\"$KUBELET_EXTRA_ARGS\"".to_owned(),
+        (ValueOrigin::Eksctl, _) => format!("\"$KUBELET_EXTRA_ARGS \"{ours}"),
         (_, []) => return arguments,
         _ => ours,
     };
@@ -199,7 +199,7 @@ fn invocation(
     const NEXT_LINE: &str = " \\\n  ";
     // The name goes first: the script takes any word that it does not know for the name.
     let mut command = match job.delivery.source {
-        Source::Eksctl => {
+        ValueOrigin::Eksctl => {
             Text::from(format!("{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""))
         }
         _ => job.required(Hole::ClusterName).between("/etc/eks/bootstrap.sh '", "'"),
@@ -283,7 +283,7 @@ fn containerd_config(job: &mut Job) -> Text {
         _ => "/etc/eks/containerd/containerd-config.toml",
     };
     job.ledger.carried(key, format!("merged into {template} by {}", job.slots().script));
-    let config = text::with_final_newline(&toml::write("", &config, Layout::LinePerKey));
+    let config = text::with_final_newline(&toml::write("", &config, TableLayout::LinePerKey));
     let write = job.write_file(&format!("{FOLDER}/{CONTAINERD_CONFIG}"), &config, &key.path());
     let merge = text::fill(
         shell::body_of(MERGE_CONTAINERD_CONFIG),

@@ -13,7 +13,7 @@ use crate::eks::shape::Newer;
 use crate::finding::KeyPath;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
-use crate::syntax::toml::{self, Layout};
+use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::{encoding, text};
 
 /// The container's own folder, which outlives a reboot.
@@ -319,7 +319,11 @@ fn signal(job: &mut Job, settings: &Table) -> Text {
 fn document(cluster: Text, kubernetes: &Table, others: &Table) -> Text {
     const HEADER: &str = "[settings.kubernetes]\n";
     let write = |path, table: &Table| {
-        if table.is_empty() { String::new() } else { toml::write(path, table, Layout::BareHeaders) }
+        if table.is_empty() {
+            String::new()
+        } else {
+            toml::write(path, table, TableLayout::BareHeaders)
+        }
     };
     let own = write("settings.kubernetes", kubernetes);
     let first = match own.strip_prefix(HEADER) {

@@ -4,7 +4,7 @@ use super::{Job, Parts};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::scaffolding::DECODING_STUB;
 use crate::preset::{ExtraPart, PartKind};
-use crate::syntax::mime::Part;
+use crate::syntax::mime::OutgoingPart;
 use crate::syntax::shell;
 
 pub const SCRIPT: &str = "text/x-shellscript";
@@ -57,13 +57,18 @@ fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
             );
             return job.ledger.refuse(path, reason, "do it in `pre`, or export to terraform");
         }
-        _ if !job.must_encode(text, path) => Part::plain(content_type, text.as_str().into()),
-        (_, PartKind::Script) => Part::plain(content_type, decoding_stub(text).into()),
+        _ if !job.must_encode(text, path) => {
+            OutgoingPart::plain(content_type, text.as_str().into())
+        }
+        (_, PartKind::Script) => OutgoingPart::plain(content_type, decoding_stub(text).into()),
         (_, PartKind::Boothook) => {
             let script = text.split_once('\n').map_or("", |(_, script)| script);
-            Part::plain(content_type, format!("#cloud-boothook\n{}", decoding_stub(script)).into())
+            OutgoingPart::plain(
+                content_type,
+                format!("#cloud-boothook\n{}", decoding_stub(script)).into(),
+            )
         }
-        (Parts::Any, PartKind::CloudConfig) => Part::encoded(content_type, text),
+        (Parts::Any, PartKind::CloudConfig) => OutgoingPart::encoded(content_type, text),
         (Parts::Unencoded, PartKind::CloudConfig) => {
             let reason = "this part has to travel encoded, and whoever merges the user data may lose its encoding";
             return job.ledger.refuse(

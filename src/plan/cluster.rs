@@ -1,6 +1,6 @@
 //! The cluster's details: from the preset if it has them, and holes if not.
 
-use super::{Job, Source, Text};
+use super::{Job, Text, ValueOrigin};
 use crate::eks::ids;
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::{Cluster, Key};
@@ -67,7 +67,7 @@ impl Job<'_> {
                 self.ledger.carried(hole.key(), self.slots().call);
                 Some(value.into())
             }
-            None => (self.delivery.source == Source::Lookup).then(|| Text::hole(hole)),
+            None => (self.delivery.source == ValueOrigin::Lookup).then(|| Text::hole(hole)),
         }
     }
 

@@ -13,7 +13,7 @@ pub struct Delivery {
     pub target: Target,
     pub mode: AmiMode,
     pub call: Call,
-    pub source: Source,
+    pub source: ValueOrigin,
     pub slots: Slots,
     pub parts: Parts,
     /// The settings that are the tool's business, by the name of their kubelet flag.
@@ -44,7 +44,7 @@ pub enum Call {
 
 /// Where a cluster value comes from when the preset lacks it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum ValueOrigin {
     Nowhere,
     /// The tool fills a hole.
     Lookup,
@@ -87,7 +87,7 @@ impl Delivery {
             target,
             mode,
             call: if is_managed { Call::Theirs(Actor::Eks) } else { Call::Ours },
-            source: if target.is_terraform() { Source::Lookup } else { Source::Nowhere },
+            source: if target.is_terraform() { ValueOrigin::Lookup } else { ValueOrigin::Nowhere },
             slots: Slots { script: USER_DATA, call: USER_DATA, config: USER_DATA },
             parts: if is_managed { Parts::Unencoded } else { Parts::Any },
             fields: if is_managed {

@@ -1,7 +1,7 @@
 //! Windows: one PowerShell block, with the operator's text in files of its own.
 
 use super::kubelet::Kubelet;
-use super::{CLUSTER_DNS, Call, Hole, Job, SIGNATURE, Source, Text, tasks};
+use super::{CLUSTER_DNS, Call, Hole, Job, SIGNATURE, Text, ValueOrigin, tasks};
 use crate::eks::Os;
 use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{EXCLUDED_SNAT_VARIABLE, SERVICE_CIDR_VARIABLE};
@@ -97,7 +97,7 @@ fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
 
 fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
     let place = job.slots().call;
-    let from_eksctl = job.delivery.source == Source::Eksctl;
+    let from_eksctl = job.delivery.source == ValueOrigin::Eksctl;
     let quoted = |value: Text| value.between("'", "'");
     let mut parameters: Vec<(&str, Text)> = Vec::new();
     if from_eksctl {
@@ -150,7 +150,8 @@ fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
 }
 
 fn extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
-    let theirs = (job.delivery.source == Source::Eksctl).then(|| "$KubeletExtraArgs".to_owned());
+    let theirs =
+        (job.delivery.source == ValueOrigin::Eksctl).then(|| "$KubeletExtraArgs".to_owned());
     let ours =
         (!flags.is_empty()).then(|| job.quote(&text::join(flags, " "), &Key::KubeletArgs.path()));
     let computed = job

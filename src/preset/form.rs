@@ -56,7 +56,7 @@ impl Kind {
             (_, Json::Null) => return None,
             (Self::Script, Json::String(text)) => Item::Value(block(text)),
             (Self::Table, Json::Object(table)) => {
-                let text = toml::write("", table, toml::Layout::BareHeaders);
+                let text = toml::write("", table, toml::TableLayout::BareHeaders);
                 self.read(&if text.starts_with('[') { format!("\n{text}") } else { text })
             }
             (Self::Blocks, Json::Array(blocks)) => {

@@ -9,14 +9,14 @@ mod setup;
 mod stack;
 mod unit;
 
-use super::reader::{Reader, scalar};
+use super::reader::{FieldReader, scalar};
 use super::{Cluster, Document, ExportOptions, FORMAT, Group, Key, Kind, Preset, Sizes, needs_you};
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
 use crate::finding::{Finding, Rule, invalid};
 use crate::syntax::{hcl, text};
 
 pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
-    let mut reader = Reader::new(document);
+    let mut reader = FieldReader::new(document);
     if let Some(format) = reader.integer(Key::Format).filter(|&format| format > FORMAT) {
         let message =
             format!("this preset is in format {format}, and this nodesmith reads up to {FORMAT}");
@@ -47,7 +47,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     (preset, reader.findings)
 }
 
-fn required<T: std::str::FromStr<Err = Finding>>(reader: &mut Reader, key: Key) -> Option<T> {
+fn required<T: std::str::FromStr<Err = Finding>>(reader: &mut FieldReader, key: Key) -> Option<T> {
     if let (false, Kind::Choice(choices)) = (reader.is_present(key), key.kind()) {
         let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
         let finding = Finding::error(Rule::MissingValue, format!("every preset needs `{key}`"));
@@ -58,7 +58,7 @@ fn required<T: std::str::FromStr<Err = Finding>>(reader: &mut Reader, key: Key) 
     reader.choice(key)
 }
 
-fn cluster(reader: &mut Reader) -> Cluster {
+fn cluster(reader: &mut FieldReader) -> Cluster {
     Cluster {
         name: reader.one(Key::ClusterName, ids::cluster_name),
         region: reader.one(Key::Region, ids::region),
@@ -72,7 +72,7 @@ fn cluster(reader: &mut Reader) -> Cluster {
     }
 }
 
-fn group(reader: &mut Reader, os: Os, preset_name: &str) -> Group {
+fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> Group {
     let tag = |key: &str, item: &_| {
         let value = scalar(item, Key::Tags)?;
         ids::tag(key, &value).map(|()| value)
@@ -99,7 +99,7 @@ fn group(reader: &mut Reader, os: Os, preset_name: &str) -> Group {
     }
 }
 
-fn release(reader: &mut Reader, os: Os) -> Option<Release> {
+fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
     let release: Release = reader.choice(Key::Release)?;
     if release.os() == os {
         return Some(release);
@@ -120,7 +120,7 @@ fn name_from(preset_name: &str) -> String {
 }
 
 /// A size that is not given fits itself around those that are.
-fn sizes(reader: &mut Reader) -> Sizes {
+fn sizes(reader: &mut FieldReader) -> Sizes {
     let [min, desired, max] =
         [Key::MinSize, Key::DesiredSize, Key::MaxSize].map(|key| reader.integer(key));
     let min = min.unwrap_or(desired.unwrap_or(1).min(1));
@@ -137,7 +137,7 @@ fn sizes(reader: &mut Reader) -> Sizes {
     Sizes { min, desired, max }
 }
 
-fn export(reader: &mut Reader) -> ExportOptions {
+fn export(reader: &mut FieldReader) -> ExportOptions {
     let module = |typed: &str| {
         let is_module = typed.strip_prefix("module.").is_some_and(hcl::is_name);
         is_module

@@ -20,13 +20,13 @@ const SYNONYMS: [(&str, &str); 7] = [
     ("2019-core", "2019"), ("2022-core", "2022"), ("2025-core", "2025"),
 ];
 
-pub(super) struct Reader<'a> {
+pub(super) struct FieldReader<'a> {
     pub document: &'a Document,
     pub findings: Vec<Finding>,
     pub given: BTreeSet<Key>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> FieldReader<'a> {
     pub fn new(document: &'a Document) -> Self {
         let mut reader = Self { document, findings: Vec::new(), given: BTreeSet::new() };
         reader.check_keys(document.root(), &KeyPath::default());

@@ -7,13 +7,13 @@ const BOUNDARY: &str = "NODESMITH";
 
 /// Parts have no file name: cloud-init runs scripts in the order of their names.
 #[derive(Clone, Debug)]
-pub struct Part<H> {
+pub struct OutgoingPart<H> {
     pub content_type: &'static str,
     pub body: Template<H>,
     pub is_base64: bool,
 }
 
-impl<H> Part<H> {
+impl<H> OutgoingPart<H> {
     pub fn plain(content_type: &'static str, body: Template<H>) -> Self {
         Self { content_type, body, is_base64: false }
     }
@@ -24,7 +24,7 @@ impl<H> Part<H> {
 }
 
 /// No line of a part may start with `--NODESMITH`: callers encode such text.
-pub fn multipart<H>(parts: Vec<Part<H>>) -> Template<H> {
+pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
     let mut message = Template::from(format!(
         "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n"
     ));

@@ -1,24 +1,26 @@
 //! Text with holes: values that are not known until a tool fills them in.
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Piece<H> {
+pub enum TemplatePiece<H> {
     Literal(String),
     Hole(H),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Template<H>(Vec<Piece<H>>);
+pub struct Template<H>(Vec<TemplatePiece<H>>);
 
 impl<H> Template<H> {
     pub fn hole(hole: H) -> Self {
-        Self(vec![Piece::Hole(hole)])
+        Self(vec![TemplatePiece::Hole(hole)])
     }
 
     /// Neighbouring literals are joined, so that an escaper sees `$` and `{` together.
     pub fn push(&mut self, more: impl Into<Self>) {
         for piece in more.into().0 {
             match (self.0.last_mut(), piece) {
-                (Some(Piece::Literal(last)), Piece::Literal(text)) => last.push_str(&text),
+                (Some(TemplatePiece::Literal(last)), TemplatePiece::Literal(text)) => {
+                    last.push_str(&text)
+                }
                 (_, piece) => self.0.push(piece),
             }
         }
@@ -38,7 +40,7 @@ impl<H> Template<H> {
     }
 
     pub fn without_prefix(mut self, prefix: &str) -> Self {
-        if let Some(Piece::Literal(first)) = self.0.first_mut() {
+        if let Some(TemplatePiece::Literal(first)) = self.0.first_mut() {
             *first = first.strip_prefix(prefix).unwrap_or(first).to_owned();
         }
         self
@@ -48,14 +50,14 @@ impl<H> Template<H> {
         self.0.is_empty()
     }
 
-    pub fn pieces(&self) -> &[Piece<H>] {
+    pub fn pieces(&self) -> &[TemplatePiece<H>] {
         &self.0
     }
 
     pub fn holes(&self) -> impl Iterator<Item = &H> {
         self.0.iter().filter_map(|piece| match piece {
-            Piece::Hole(hole) => Some(hole),
-            Piece::Literal(_) => None,
+            TemplatePiece::Hole(hole) => Some(hole),
+            TemplatePiece::Literal(_) => None,
         })
     }
 
@@ -64,9 +66,9 @@ impl<H> Template<H> {
         escape: impl Fn(&str) -> String,
         mut fill: impl FnMut(&H) -> String,
     ) -> String {
-        let render = |piece: &Piece<H>| match piece {
-            Piece::Literal(text) => escape(text),
-            Piece::Hole(hole) => fill(hole),
+        let render = |piece: &TemplatePiece<H>| match piece {
+            TemplatePiece::Literal(text) => escape(text),
+            TemplatePiece::Hole(hole) => fill(hole),
         };
         self.0.iter().map(render).collect()
     }
@@ -98,7 +100,7 @@ impl<H> Default for Template<H> {
 
 impl<H> From<String> for Template<H> {
     fn from(text: String) -> Self {
-        if text.is_empty() { Self::default() } else { Self(vec![Piece::Literal(text)]) }
+        if text.is_empty() { Self::default() } else { Self(vec![TemplatePiece::Literal(text)]) }
     }
 }
 

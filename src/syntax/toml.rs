@@ -58,7 +58,7 @@ pub fn pair(name: &str, value: &Value) -> String {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
+pub enum TableLayout {
     /// A table under a quoted key is written inline, since EKS refuses quotes in a header.
     BareHeaders,
     /// Every table has a header and every value one line, for a merge by lines.
@@ -66,17 +66,23 @@ pub enum Layout {
 }
 
 /// Writes `table` as it stands under the header `path`, which may be empty.
-pub fn write(path: &str, table: &Table, layout: Layout) -> String {
+pub fn write(path: &str, table: &Table, layout: TableLayout) -> String {
     let mut sections = Vec::new();
     collect(path, false, table, layout, &mut sections);
     sections.join("\n")
 }
 
-fn collect(path: &str, in_array: bool, table: &Table, layout: Layout, sections: &mut Vec<String>) {
+fn collect(
+    path: &str,
+    in_array: bool,
+    table: &Table,
+    layout: TableLayout,
+    sections: &mut Vec<String>,
+) {
     let has_header = |name: &str, value: &Value| match (value, layout) {
-        (Value::Object(_), Layout::LinePerKey) => true,
-        (Value::Object(_), Layout::BareHeaders) => is_bare(name),
-        (Value::Array(items), Layout::BareHeaders) => {
+        (Value::Object(_), TableLayout::LinePerKey) => true,
+        (Value::Object(_), TableLayout::BareHeaders) => is_bare(name),
+        (Value::Array(items), TableLayout::BareHeaders) => {
             is_bare(name) && !items.is_empty() && items.iter().all(Value::is_object)
         }
         _ => false,
@@ -137,7 +143,7 @@ mod tests {
     #[test]
     fn nothing_that_eks_cannot_merge_is_written() {
         let data = json!({"a": {"b.c": {"d": "it's \"é\""}, "e": [{"f": "\"g\""}]}});
-        let written = write("settings", data.as_object().unwrap(), Layout::BareHeaders);
+        let written = write("settings", data.as_object().unwrap(), TableLayout::BareHeaders);
         assert_eq!(
             written,
             "[settings.a]\n\"b.c\" = { d = \"it's \\u0022\\u00E9\\u0022\" }\n\n\

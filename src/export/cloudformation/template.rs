@@ -7,7 +7,7 @@ use crate::finding::{Finding, Rule};
 use crate::plan::{Hole, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
-use crate::syntax::template::Piece;
+use crate::syntax::template::TemplatePiece;
 use crate::syntax::{scan, text, yaml};
 
 /// A template of more bytes than this has to go through S3.
@@ -108,9 +108,9 @@ impl<'a> StackTemplate<'a> {
         let mut pieces: Vec<Value> = Vec::new();
         for piece in text.pieces() {
             let value = match piece {
-                Piece::Literal(literal) => literal.as_str().into(),
-                Piece::Hole(Hole::RoleName) => role_name.clone(),
-                Piece::Hole(hole) => self.value(hole),
+                TemplatePiece::Literal(literal) => literal.as_str().into(),
+                TemplatePiece::Hole(Hole::RoleName) => role_name.clone(),
+                TemplatePiece::Hole(hole) => self.value(hole),
             };
             match (pieces.last_mut(), value) {
                 (Some(Value::String(last)), Value::String(more)) => last.push_str(&more),

@@ -55,7 +55,7 @@ fn block(job: &mut Job, block: &Block) -> String {
             block.restarted_by(work).iter().map(|service| format!("restart[{service}]=yes")),
             " ",
         );
-        let mut writer = Writer { job, source, changed };
+        let mut writer = BashWriter { job, source, changed };
         lines += &match work {
             Work::Package(package) => writer.package(package),
             Work::Group { name, gid } => format!("ensure_group {name} {}\n", id(*gid)),
@@ -94,14 +94,14 @@ fn id(id: Option<u32>) -> String {
 }
 
 /// Writes one element.
-struct Writer<'a, 'b> {
+struct BashWriter<'a, 'b> {
     job: &'a mut Job<'b>,
     source: &'a KeyPath,
     /// The assignments that mark its services for a restart.
     changed: String,
 }
 
-impl Writer<'_, '_> {
+impl BashWriter<'_, '_> {
     fn quote(&mut self, word: &str) -> String {
         self.job.quote(word, self.source)
     }

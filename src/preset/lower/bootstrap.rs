@@ -7,7 +7,7 @@ use crate::eks::label::{self, Taint};
 use crate::eks::shape::Newer;
 use crate::eks::{Kubernetes, Os, bottlerocket, ids, kubelet, nodeconfig};
 use crate::finding::{Finding, KeyPath, Rule};
-use crate::preset::reader::{Reader, scalar, split};
+use crate::preset::reader::{FieldReader, scalar, split};
 use crate::preset::{Bootstrap, ExtraPart, Key, PartKind};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::Backslash;
@@ -16,11 +16,11 @@ use crate::syntax::yaml;
 
 type Words = Vec<(KeyPath, String)>;
 
-pub fn lower(reader: &mut Reader, os: Os, kubernetes: Option<Kubernetes>) -> Bootstrap {
+pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -> Bootstrap {
     let allowed = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
     let backslash = if os == Os::Windows { Backslash::IsText } else { Backslash::Escapes };
     let newer = Newer::Listed(&allowed);
-    let kubelet = kubelet::Reader { kubernetes, newer };
+    let kubelet = kubelet::FlagReader { kubernetes, newer };
 
     let words = reader.words(Key::BootstrapArgs, backslash);
     let mut arguments = if os.has_bootstrap_sh() || os == Os::Windows {
@@ -84,7 +84,7 @@ pub fn lower(reader: &mut Reader, os: Os, kubernetes: Option<Kubernetes>) -> Boo
 
 /// Takes out the bootstrap arguments that are kubelet flags in disguise.
 fn kubelet_words(
-    reader: &mut Reader,
+    reader: &mut FieldReader,
     arguments: &mut Vec<(KeyPath, Argument)>,
     backslash: Backslash,
 ) -> Words {
@@ -102,7 +102,7 @@ fn kubelet_words(
     words
 }
 
-fn flag_words(reader: &mut Reader, flags: Option<Value>, path: &KeyPath) -> Words {
+fn flag_words(reader: &mut FieldReader, flags: Option<Value>, path: &KeyPath) -> Words {
     let mut words = Words::new();
     for (index, line) in flags.iter().filter_map(Value::as_array).flatten().enumerate() {
         let path = path.index(index);
@@ -113,7 +113,7 @@ fn flag_words(reader: &mut Reader, flags: Option<Value>, path: &KeyPath) -> Word
     words
 }
 
-fn taints(reader: &mut Reader) -> Vec<Taint> {
+fn taints(reader: &mut FieldReader) -> Vec<Taint> {
     let mut taints: Vec<Taint> = Vec::new();
     for (path, item) in reader.items(Key::Taints) {
         let read = scalar(&item, Key::Taints).and_then(|typed| typed.trim().parse::<Taint>());
@@ -131,7 +131,7 @@ fn taints(reader: &mut Reader) -> Vec<Taint> {
     taints
 }
 
-fn containerd_config(reader: &mut Reader) -> Option<String> {
+fn containerd_config(reader: &mut FieldReader) -> Option<String> {
     let config = reader.script(Key::ContainerdConfig)?;
     let fault =
         |message: String| Finding::error(Rule::Syntax, message).formerly(Rule::InvalidValue);
@@ -151,7 +151,7 @@ fn containerd_config(reader: &mut Reader) -> Option<String> {
     reader.keep(&Key::ContainerdConfig.path(), read)
 }
 
-fn docker_config(reader: &mut Reader) -> Option<Table> {
+fn docker_config(reader: &mut FieldReader) -> Option<Table> {
     let config = reader.script(Key::DockerConfigJson)?;
     let read = serde_json::from_str::<Table>(&config).map_err(|error| {
         let message = format!("this is not a JSON object ({error}), so Docker would not start");
@@ -163,7 +163,7 @@ fn docker_config(reader: &mut Reader) -> Option<Table> {
     reader.keep(&Key::DockerConfigJson.path(), read)
 }
 
-fn extra_parts(reader: &mut Reader) -> Vec<ExtraPart> {
+fn extra_parts(reader: &mut FieldReader) -> Vec<ExtraPart> {
     let mut parts = Vec::new();
     for (path, item) in reader.items(Key::ExtraParts) {
         let Some(script) = reader.script_at(&path, &item) else { continue };

@@ -4,7 +4,7 @@ use toml_edit::Item;
 
 use crate::eks::{Os, ids};
 use crate::finding::{Finding, Rule, invalid};
-use crate::preset::reader::{Reader, scalar};
+use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::{Commands, EnvValue, Key, Stage};
 use crate::syntax::{duration, hcl};
 
@@ -17,7 +17,7 @@ const KEPT_BY_BASH: [&str; 13] = [
     "SHELLOPTS", "UID", "_",
 ];
 
-pub fn lower(reader: &mut Reader, os: Os) -> Commands {
+pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
     let script = |stage: &Stage| {
         let script = reader.script(stage.key())?;
         Some((*stage, if os == Os::Windows { untagged(reader, *stage, script) } else { script }))
@@ -34,7 +34,7 @@ pub fn lower(reader: &mut Reader, os: Os) -> Commands {
 }
 
 /// Drops the tags that people paste along with a Windows script. Its lines keep their numbers.
-fn untagged(reader: &mut Reader, stage: Stage, script: String) -> String {
+fn untagged(reader: &mut FieldReader, stage: Stage, script: String) -> String {
     let Some((before, rest)) = script.split_once("<powershell>") else { return script };
     match rest.trim_end().strip_suffix("</powershell>") {
         Some(body) if before.trim().is_empty() && !body.contains("</powershell>") => {

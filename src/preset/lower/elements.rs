@@ -8,7 +8,7 @@ use super::unit;
 use crate::eks::{Os, host};
 use crate::finding::{Finding, Rule, invalid};
 use crate::preset::attributes::Manager;
-use crate::preset::reader::{Reader, scalar};
+use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::setup::{
     Command, Content, Download, File, Installer, Package, Service, User, Work,
 };
@@ -17,12 +17,17 @@ use crate::syntax::{encoding, json, shell, text};
 
 /// One element being read.
 pub struct Attributes<'a, 'b> {
-    pub reader: &'a mut Reader<'b>,
+    pub reader: &'a mut FieldReader<'b>,
     pub entry: Entry,
     pub os: Os,
 }
 
-pub fn lower(reader: &mut Reader, entry: Entry, section: Section, os: Os) -> Option<Vec<Work>> {
+pub fn lower(
+    reader: &mut FieldReader,
+    entry: Entry,
+    section: Section,
+    os: Os,
+) -> Option<Vec<Work>> {
     let mut element = Attributes { reader, entry, os };
     let lacks = match (os, section) {
         (Os::Windows, Section::Groups | Section::Users) => {

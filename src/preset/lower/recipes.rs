@@ -11,19 +11,19 @@ use serde_json::Value;
 use super::setup::is_active;
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
-use crate::preset::reader::Reader;
+use crate::preset::reader::FieldReader;
 use crate::preset::setup::{Block, Element, Work};
 use crate::preset::{Entry, Key, Preset, Recipe, Stage};
 
 /// One recipe being lowered into a preset.
 struct Kitchen<'a, 'b> {
-    reader: &'a mut Reader<'b>,
+    reader: &'a mut FieldReader<'b>,
     preset: &'a mut Preset,
     recipe: Recipe,
     os: Os,
 }
 
-pub fn lower(reader: &mut Reader, preset: &mut Preset) {
+pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
     for recipe in reader.document.recipes() {
         let entry = Entry::Recipe(recipe);
         if !is_active(reader, entry) {

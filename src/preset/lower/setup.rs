@@ -3,12 +3,12 @@
 use super::elements;
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule, invalid};
-use crate::preset::reader::Reader;
+use crate::preset::reader::FieldReader;
 use crate::preset::setup::{Block, Element, Work};
 use crate::preset::{Entry, Key, Section, Stage};
 use crate::syntax::{spelling, text};
 
-pub fn lower(reader: &mut Reader, os: Os) -> Vec<Block> {
+pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     for index in 0..length(reader, &Key::Setup.path()) {
         let Some(block) = block(reader, index, os) else { continue };
@@ -25,7 +25,7 @@ pub fn lower(reader: &mut Reader, os: Os) -> Vec<Block> {
     blocks
 }
 
-fn length(reader: &mut Reader, path: &KeyPath) -> usize {
+fn length(reader: &mut FieldReader, path: &KeyPath) -> usize {
     let is_list = |item: &toml_edit::Item| {
         item.is_array() || item.is_array_of_tables() || item.as_str() == Some("")
     };
@@ -44,7 +44,7 @@ fn length(reader: &mut Reader, path: &KeyPath) -> usize {
 }
 
 /// Reports the keys that the entry cannot have, and says whether it is to run.
-pub fn is_active(reader: &mut Reader, entry: Entry) -> bool {
+pub fn is_active(reader: &mut FieldReader, entry: Entry) -> bool {
     let path = entry.path();
     let mut known: Vec<_> = entry.places().iter().map(|place| place.field().path).collect();
     match (reader.document.get(&path), entry) {
@@ -76,7 +76,7 @@ pub fn is_active(reader: &mut Reader, entry: Entry) -> bool {
     !is_off
 }
 
-fn block(reader: &mut Reader, index: usize, os: Os) -> Option<Block> {
+fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<Block> {
     let entry = Entry::Block(index);
     if !is_active(reader, entry) {
         return None;

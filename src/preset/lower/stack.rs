@@ -2,7 +2,7 @@
 
 use super::commands::timeout;
 use crate::finding::invalid;
-use crate::preset::reader::Reader;
+use crate::preset::reader::FieldReader;
 use crate::preset::{Key, StackOptions};
 use crate::syntax::duration;
 
@@ -12,7 +12,7 @@ const PROCESSES: [&str; 9] = [
     "ReplaceUnhealthy", "ScheduledActions",
 ];
 
-pub fn lower(reader: &mut Reader) -> StackOptions {
+pub fn lower(reader: &mut FieldReader) -> StackOptions {
     let between = |least: u32, most: u32| {
         move |typed: &str| {
             let expected =
