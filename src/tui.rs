@@ -36,12 +36,12 @@ use anyhow::{Context, Result};
 use crossterm::event;
 
 use crate::system::clipboard;
-use app::Effect;
+use app::TerminalTask;
 use terminal::Terminal;
 
-const PAUSE: Duration = Duration::from_millis(700);
+const TYPING_PAUSE: Duration = Duration::from_millis(700);
 /// How often a running `aws` is looked at.
-const GLANCE: Duration = Duration::from_millis(100);
+const AWS_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Runs until the operator quits. The terminal is restored however that happens.
 pub fn run(mut app: App) -> Result<Farewell> {
@@ -50,31 +50,31 @@ pub fn run(mut app: App) -> Result<Farewell> {
         app.settle();
         terminal.draw(|canvas| view::view(canvas, &app))?;
         app.keep_draft();
-        if app.request.is_some() && !event::poll(GLANCE)? {
-            update::hear_aws(&mut app);
+        if app.request.is_some() && !event::poll(AWS_POLL_INTERVAL)? {
+            update::poll_aws(&mut app);
             continue;
         }
-        if app.awaits_syntax_check() && app.request.is_none() && !event::poll(PAUSE)? {
+        if app.awaits_syntax_check() && app.request.is_none() && !event::poll(TYPING_PAUSE)? {
             app.check_syntax();
             continue;
         }
         // A paste that is not bracketed arrives as keys, which are all taken before the next frame.
         loop {
             input::handle(&mut app, event::read().context("cannot read the terminal")?);
-            if app.effect.is_some() || !event::poll(Duration::ZERO)? {
+            if app.terminal_task.is_some() || !event::poll(Duration::ZERO)? {
                 break;
             }
         }
-        match app.effect.take() {
+        match app.terminal_task.take() {
             None => {}
-            Some(Effect::Copy(text)) => {
+            Some(TerminalTask::Copy(text)) => {
                 let what = format!("the {} export", app.session.export().target());
                 app.report(clipboard::copy(&text).map(|copied| copied.describe(&what)));
             }
-            Some(Effect::ExternalEditor(place)) => {
+            Some(TerminalTask::ExternalEditor(place)) => {
                 terminal.lend(|| update::edit_externally(&mut app, place))?
             }
-            Some(Effect::Quit { print }) => return Ok(app.farewell(print)),
+            Some(TerminalTask::Quit { print }) => return Ok(app.farewell(print)),
         }
     }
 }

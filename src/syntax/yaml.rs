@@ -43,16 +43,16 @@ pub fn comment(comment: &str) -> String {
 }
 
 struct Mapping<'a>(&'a Table);
-struct Tree<'a>(&'a Value);
+struct AnyValue<'a>(&'a Value);
 struct Scalar<'a>(&'a str);
 
 impl Serialize for Mapping<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (Scalar(key), Tree(value))))
+        serializer.collect_map(self.0.iter().map(|(key, value)| (Scalar(key), AnyValue(value))))
     }
 }
 
-impl Serialize for Tree<'_> {
+impl Serialize for AnyValue<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             // The library would choose this style too, after reading a long script once more.
@@ -60,7 +60,7 @@ impl Serialize for Tree<'_> {
                 LitStr(text).serialize(serializer)
             }
             Value::String(text) => Scalar(text).serialize(serializer),
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Tree)),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(AnyValue)),
             Value::Object(table) => Mapping(table).serialize(serializer),
             other => other.serialize(serializer),
         }

@@ -27,23 +27,23 @@ impl Home {
         self.0.join("settings.toml")
     }
 
-    pub fn presets(&self) -> Shelf {
-        Shelf(self.0.join("presets"))
+    pub fn presets(&self) -> TomlFolder {
+        TomlFolder(self.0.join("presets"))
     }
 
-    pub fn themes(&self) -> Shelf {
-        Shelf(self.0.join("themes"))
+    pub fn themes(&self) -> TomlFolder {
+        TomlFolder(self.0.join("themes"))
     }
 
-    pub fn drafts(&self) -> Shelf {
-        Shelf(self.0.join("drafts"))
+    pub fn drafts(&self) -> TomlFolder {
+        TomlFolder(self.0.join("drafts"))
     }
 }
 
 /// A folder of TOML files, each known by its name.
-pub struct Shelf(PathBuf);
+pub struct TomlFolder(PathBuf);
 
-impl Shelf {
+impl TomlFolder {
     pub fn folder(&self) -> &Path {
         &self.0
     }

@@ -11,7 +11,7 @@ use super::mouse::Hits;
 use super::preview::Preview;
 use super::session::Session;
 use super::settings::Settings;
-use super::step::{Row, Step};
+use super::step::{Row, WizardStep};
 use super::theme::Theme;
 use super::{draft, menus, probe};
 use crate::finding::{Finding, KeyPath};
@@ -31,7 +31,7 @@ pub struct App {
     /// While this is set, it is the whole screen.
     pub start: Option<Menu>,
     pub session: Session,
-    pub step: Step,
+    pub step: WizardStep,
     /// The recipe or element whose form stands in place of the Set-up list.
     pub opened: Option<Entry>,
     pub rows: Vec<Row>,
@@ -49,7 +49,7 @@ pub struct App {
     pub shows_preview_alone: bool,
     /// The result of the last action.
     pub message: Option<Result<String, String>>,
-    pub effect: Option<Effect>,
+    pub terminal_task: Option<TerminalTask>,
 }
 
 /// The focused field, while it is being edited.
@@ -57,7 +57,7 @@ pub struct Typing {
     pub place: Place,
     pub editor: Editor,
     /// The document has not been told yet.
-    pub is_ahead: bool,
+    pub is_ahead_of_document: bool,
     /// Letters join the last step of undo, until a word ends.
     pub is_mid_word: bool,
     pub joins_last_step: bool,
@@ -65,7 +65,7 @@ pub struct Typing {
 
 /// What needs the terminal, and so is left to the event loop.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Effect {
+pub enum TerminalTask {
     Copy(String),
     ExternalEditor(Place),
     Quit { print: bool },
@@ -99,7 +99,7 @@ impl App {
             hits: Hits::default(),
             request: None,
             session,
-            step: Step::Os,
+            step: WizardStep::Os,
             opened: None,
             rows: Vec::new(),
             focus: 0,
@@ -112,9 +112,9 @@ impl App {
             preview: Preview::default(),
             shows_preview_alone: false,
             message: None,
-            effect: None,
+            terminal_task: None,
         };
-        app.go_to_step(Step::Os);
+        app.go_to_step(WizardStep::Os);
         if let Some(document) = document {
             app.open_file(document);
         }
@@ -133,7 +133,7 @@ impl App {
         document.origin.allow_outside = self.allow_outside;
         self.session = adapt(Session::new(document, draft::new_path(&self.home)));
         (self.start, self.probed, self.preview, self.syntax, self.request) = Default::default();
-        self.go_to_step(Step::Os);
+        self.go_to_step(WizardStep::Os);
     }
 
     pub fn show(&mut self, menu: Menu) {
@@ -160,7 +160,7 @@ impl App {
         matches!(row, Row::Choice(_, choice) if in_force.contains(&choice.id))
     }
 
-    pub fn go_to_step(&mut self, step: Step) {
+    pub fn go_to_step(&mut self, step: WizardStep) {
         self.stop_typing();
         (self.step, self.opened, self.shows_preview_alone) = (step, None, false);
         self.list_rows();
@@ -170,7 +170,7 @@ impl App {
 
     /// Shows the value at `path`, in the form of its recipe or element if it has one.
     pub fn go_to(&mut self, path: &KeyPath) {
-        let Some(step) = Step::holding(path) else { return };
+        let Some(step) = WizardStep::holding(path) else { return };
         self.go_to_step(step);
         self.opened = Entry::holding(path);
         self.list_rows();
@@ -179,7 +179,7 @@ impl App {
     }
 
     pub fn show_in_list(&mut self, entry: Entry) {
-        self.go_to_step(Step::Setup);
+        self.go_to_step(WizardStep::Setup);
         self.focus = self.rows.iter().position(|row| *row == Row::Entry(entry)).unwrap_or(0);
     }
 
@@ -204,7 +204,7 @@ impl App {
             self.typing = Some(Typing {
                 place,
                 editor,
-                is_ahead: false,
+                is_ahead_of_document: false,
                 is_mid_word: false,
                 joins_last_step: false,
             });
@@ -219,12 +219,14 @@ impl App {
 
     /// Makes the document and its findings current, as any action needs them.
     pub fn commit(&mut self) {
-        self.session.catch_up();
+        self.session.resume_review();
         self.pass_on_typing();
     }
 
     fn pass_on_typing(&mut self) {
-        let Some(typing) = self.typing.as_mut().filter(|typing| typing.is_ahead) else { return };
+        let Some(typing) = self.typing.as_mut().filter(|typing| typing.is_ahead_of_document) else {
+            return;
+        };
         let is_script = matches!(typing.place.kind(), Kind::Script | Kind::Parts);
         let typed = if is_script {
             text::with_final_newline(&typing.editor.text())
@@ -236,13 +238,13 @@ impl App {
         } else {
             self.session.set(typing.place, &typed);
         }
-        (typing.is_ahead, typing.joins_last_step) = (false, typing.is_mid_word);
+        (typing.is_ahead_of_document, typing.joins_last_step) = (false, typing.is_mid_word);
     }
 
     /// Brings everything that is derived up to date, ready for a frame.
     pub fn settle(&mut self) {
-        if self.typing.as_ref().is_some_and(|typing| typing.is_ahead) {
-            self.session.hurry();
+        if self.typing.as_ref().is_some_and(|typing| typing.is_ahead_of_document) {
+            self.session.defer_review_if_slow();
         }
         self.pass_on_typing();
         if self.start.is_some() {
@@ -270,7 +272,7 @@ impl App {
 
     /// Starts a process for each script, so it waits for a pause in the typing.
     pub fn check_syntax(&mut self) {
-        self.session.catch_up();
+        self.session.resume_review();
         self.syntax = (Some(self.session.revision), self.session.syntax_findings());
     }
 
@@ -309,8 +311,8 @@ impl App {
             .as_ref()
             .filter(|_| !is_unsaved && !export.has_errors());
         let command = file.map(|file| {
-            let is_on_the_shelf = file.parent() == Some(self.home.presets().folder());
-            let preset = if is_on_the_shelf {
+            let is_among_saved_presets = file.parent() == Some(self.home.presets().folder());
+            let preset = if is_among_saved_presets {
                 export.preset.name.clone()
             } else {
                 file.display().to_string()

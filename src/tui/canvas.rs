@@ -15,11 +15,11 @@ use super::fold::is_narrow;
 #[derive(Default)]
 pub struct Canvas {
     area: Rect,
-    rows: Vec<Row>,
+    rows: Vec<CanvasRow>,
 }
 
 #[derive(Default, PartialEq)]
-pub struct Row {
+pub struct CanvasRow {
     /// Later ones cover earlier ones.
     strokes: Vec<Stroke>,
     /// That of all the strokes.
@@ -47,7 +47,7 @@ impl Canvas {
     /// Makes it blank, and keeps its memory for the next frame.
     pub fn reset(&mut self, size: Size) {
         self.area = size.into();
-        self.rows.resize_with(size.height.into(), Row::default);
+        self.rows.resize_with(size.height.into(), CanvasRow::default);
         for row in &mut self.rows {
             row.strokes.clear();
             row.text.clear();
@@ -58,7 +58,7 @@ impl Canvas {
         self.area
     }
 
-    pub fn rows(&self) -> &[Row] {
+    pub fn rows(&self) -> &[CanvasRow] {
         &self.rows
     }
 
@@ -116,7 +116,7 @@ impl Canvas {
     }
 }
 
-impl Row {
+impl CanvasRow {
     /// Writes as much as fits, and returns the column after it.
     fn write(&mut self, room: Range<u16>, text: &str, style: Style) -> u16 {
         let end = room.start.saturating_add(cells(width(text))).min(room.end);

@@ -20,7 +20,7 @@ pub enum Dialog {
 pub enum Pick {
     Nothing,
     Do(Action),
-    Ask(Question),
+    Ask(PromptTopic),
     Set(Place, &'static str),
     Add(Entry),
     /// With the line of its text, from 0.
@@ -111,7 +111,7 @@ impl Menu {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Question {
+pub enum PromptTopic {
     SaveAs,
     ExportFile,
     ClusterFile,
@@ -119,7 +119,7 @@ pub enum Question {
     Open,
 }
 
-impl Question {
+impl PromptTopic {
     /// The title, and a hint.
     pub fn wording(self) -> (&'static str, &'static str) {
         match self {
@@ -144,7 +144,7 @@ impl Question {
 }
 
 pub struct Prompt {
-    pub question: Question,
+    pub topic: PromptTopic,
     pub editor: Editor,
     /// What an empty answer stands for.
     pub suggestion: String,

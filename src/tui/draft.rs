@@ -28,9 +28,9 @@ pub fn list(home: &Home) -> Vec<PathBuf> {
 
 /// Writes on a thread of its own, so that a slow disk does not hold up the typing.
 #[derive(Default)]
-pub struct Writer(Option<(Sender<String>, JoinHandle<Result<()>>)>);
+pub struct BackgroundWriter(Option<(Sender<String>, JoinHandle<Result<()>>)>);
 
-impl Writer {
+impl BackgroundWriter {
     /// An error may be that of an earlier write.
     pub fn write(&mut self, path: &Path, text: String) -> Result<()> {
         let (texts, _) = self.0.get_or_insert_with(|| {
@@ -54,7 +54,7 @@ impl Writer {
     }
 }
 
-impl Drop for Writer {
+impl Drop for BackgroundWriter {
     /// Even a panic waits for the last keys.
     fn drop(&mut self) {
         let _ = self.finish();

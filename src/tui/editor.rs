@@ -77,7 +77,7 @@ impl Editor {
     }
 
     /// Takes the cursor from its row and column to those that `way` gives.
-    fn travel(&mut self, way: impl FnOnce((usize, usize)) -> (usize, usize)) {
+    fn move_cursor(&mut self, way: impl FnOnce((usize, usize)) -> (usize, usize)) {
         let (folded, position) = self.layout();
         let Spot { line, offset } = folded.spot_at(way(position));
         let column = folded.lines[line][..offset].chars().count();
@@ -85,14 +85,14 @@ impl Editor {
     }
 
     pub fn descend(&mut self, rows: isize) {
-        self.travel(|(row, column)| (row.saturating_add_signed(rows), column));
+        self.move_cursor(|(row, column)| (row.saturating_add_signed(rows), column));
     }
 
     /// Puts the cursor at a row and column of the screen, counted from the corner of the text.
     pub fn click(&mut self, (row, column): (u16, u16)) {
         if self.is_multiline {
             let top = self.top.get();
-            return self.travel(|_| (top + usize::from(row), column.into()));
+            return self.move_cursor(|_| (top + usize::from(row), column.into()));
         }
         let left = self.widget.scroll_offset().1;
         let cursor = self.widget.screen_to_data(0, left.saturating_add(column).into());

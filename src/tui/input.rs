@@ -3,9 +3,9 @@
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::app::App;
-use super::dialog::{Dialog, Question};
+use super::dialog::{Dialog, PromptTopic};
 use super::mouse;
-use super::step::Step;
+use super::step::WizardStep;
 use super::update::{self, update};
 use crate::read;
 
@@ -45,7 +45,7 @@ fn press(app: &mut App, key: KeyEvent) {
         (Some(Dialog::Menu(menu)), _) => menu.edit_filter(|filter| filter.extend(letter)),
         (None, Some(typing)) => {
             let changed = typing.editor.press(key);
-            typing.is_ahead |= changed;
+            typing.is_ahead_of_document |= changed;
             typing.is_mid_word = changed && letter.is_some_and(|letter| letter != ' ');
             typing.joins_last_step &= changed;
         }
@@ -53,7 +53,7 @@ fn press(app: &mut App, key: KeyEvent) {
             let number = letter
                 .and_then(|digit| digit.to_digit(10)?.checked_sub(1))
                 .filter(|_| app.start.is_none());
-            if let Some(step) = number.and_then(|number| Step::ALL.get(number as usize)) {
+            if let Some(step) = number.and_then(|number| WizardStep::ALL.get(number as usize)) {
                 app.go_to_step(*step);
             }
         }
@@ -64,7 +64,7 @@ fn press(app: &mut App, key: KeyEvent) {
 fn paste(app: &mut App, pasted: &str) {
     let is_path = !pasted.trim().contains(['\n', '\r']) && !read::is_base64(pasted);
     match &mut app.dialog {
-        Some(Dialog::Prompt(prompt)) if prompt.question != Question::Open || is_path => {
+        Some(Dialog::Prompt(prompt)) if prompt.topic != PromptTopic::Open || is_path => {
             prompt.editor.paste(pasted)
         }
         Some(Dialog::Prompt(_)) => update::open_paste(app, pasted),

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::action::Action;
-use super::dialog::{Item, Menu, Pick, Question};
+use super::dialog::{Item, Menu, Pick, PromptTopic};
 use super::keys::Keys;
 use super::session::Session;
-use super::step::{Step, label_of};
+use super::step::{WizardStep, label_of};
 use super::theme::Theme;
 use super::view::symbol;
 use super::{draft, probe};
@@ -43,7 +43,8 @@ pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
         items.push(item.with_more(entry.description));
     }
     let more = "A preset, or what you have today: user data, eksctl, Terraform, CloudFormation, Karpenter. You can also just paste it here.";
-    items.push(Item::new("Open or import a file", "", Pick::Ask(Question::Open)).with_more(more));
+    items
+        .push(Item::new("Open or import a file", "", Pick::Ask(PromptTopic::Open)).with_more(more));
     Menu::new("Start", items)
 }
 
@@ -146,7 +147,7 @@ pub fn help(keys: &Keys) -> Menu {
 }
 
 pub fn palette(keys: &Keys) -> Menu {
-    let fields = Key::ALL.iter().filter(|key| Step::holding(&key.path()).is_some());
+    let fields = Key::ALL.iter().filter(|key| WizardStep::holding(&key.path()).is_some());
     let fields = fields.map(|key| {
         Item::new(label_of(&key.path()), key.to_string(), Pick::GoTo(key.path(), None))
             .with_more(key.field().help)

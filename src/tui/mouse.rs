@@ -9,7 +9,7 @@ use ratatui::layout::{Position, Rect};
 use super::action::Action;
 use super::app::App;
 use super::dialog::Dialog;
-use super::step::{Row, Step};
+use super::step::{Row, WizardStep};
 use super::update::update;
 use crate::eks::Target;
 use crate::preset::Key;
@@ -18,7 +18,7 @@ const LINES_A_NOTCH: isize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hit {
-    Step(Step),
+    Step(WizardStep),
     Target(Target),
     Row(usize),
     /// Of the open menu, among the items shown.

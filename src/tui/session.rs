@@ -25,7 +25,7 @@ pub struct Session {
     /// The rulebook's findings, as of the last time that it was asked.
     verdict: RefCell<Vec<Finding>>,
     /// While set, the commands are not read again.
-    is_hurried: bool,
+    is_review_deferred: bool,
     /// The document's text when it was opened or last saved.
     clean: String,
     /// The file's text at that time, to notice a change by someone else.
@@ -37,7 +37,7 @@ pub struct Session {
     draft: PathBuf,
     /// Nothing after a write has failed.
     drafted_revision: Option<u64>,
-    writer: draft::Writer,
+    writer: draft::BackgroundWriter,
 }
 
 struct Change {
@@ -55,7 +55,7 @@ impl Session {
             text: OnceCell::new(),
             export: OnceCell::new(),
             verdict: RefCell::default(),
-            is_hurried: false,
+            is_review_deferred: false,
             clean,
             on_disk,
             undo: Vec::new(),
@@ -63,7 +63,7 @@ impl Session {
             revision: 0,
             draft,
             drafted_revision: Some(0),
-            writer: draft::Writer::default(),
+            writer: draft::BackgroundWriter::default(),
         }
     }
 
@@ -83,7 +83,7 @@ impl Session {
     pub fn export(&self) -> &Export {
         self.export.get_or_init(|| {
             let sketch = export::sketch(&self.document);
-            if !self.is_hurried {
+            if !self.is_review_deferred {
                 self.verdict.replace(rules::review(&sketch.node(), AskBash::Never));
             }
             sketch.judged(self.verdict.borrow().clone(), &Waivers::of(&self.document, &[]))
@@ -91,13 +91,14 @@ impl Session {
     }
 
     /// Keeps typing quick in a long script, by leaving its findings as they are for now.
-    pub fn hurry(&mut self) {
+    pub fn defer_review_if_slow(&mut self) {
         let scripts = &self.export().preset.commands.scripts;
-        self.is_hurried = scripts.values().map(String::len).sum::<usize>() > READ_AT_EVERY_KEY;
+        self.is_review_deferred =
+            scripts.values().map(String::len).sum::<usize>() > READ_AT_EVERY_KEY;
     }
 
-    pub fn catch_up(&mut self) {
-        if std::mem::take(&mut self.is_hurried) {
+    pub fn resume_review(&mut self) {
+        if std::mem::take(&mut self.is_review_deferred) {
             self.export.take();
         }
     }

@@ -5,7 +5,7 @@ use crate::finding::{Choice, KeyPath, choices};
 use crate::preset::{Document, Entry, Key, Kind, Place};
 
 choices! {
-    pub enum Step {
+    pub enum WizardStep {
         Os = "os", "OS", "Which OS do the nodes run?";
         AmiMode = "ami-mode", "AMI mode", "Who picks the AMI?";
         Cluster = "cluster", "Cluster", "Where do the nodes go?";
@@ -27,7 +27,7 @@ pub enum Row {
     Button(Action),
 }
 
-impl Step {
+impl WizardStep {
     pub fn rows(self, document: &Document) -> Vec<Row> {
         let fields = |first, last| {
             Key::ALL
@@ -147,8 +147,8 @@ mod tests {
 
     #[test]
     fn every_field_but_the_format_has_a_row_in_its_step() {
-        let is_shown = |key: &&Key| match Step::holding(&key.path()) {
-            Some(Step::Setup) => true,
+        let is_shown = |key: &&Key| match WizardStep::holding(&key.path()) {
+            Some(WizardStep::Setup) => true,
             step => step.is_some_and(|step| {
                 step.rows(&Document::blank()).iter().any(|row| row.path() == Some(key.path()))
             }),

@@ -9,7 +9,7 @@ use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 use tempfile::TempDir;
 
-use super::app::{App, Effect};
+use super::app::{App, TerminalTask};
 use super::screen::Screen;
 use super::{Settings, Theme, input, view};
 use crate::preset::Key;
@@ -165,10 +165,13 @@ fn text_outlives_escape_and_an_os_that_refuses_it() {
 fn errors_block_the_export_and_lead_to_their_line() {
     let mut wizard = Wizard::new();
     wizard.press("Enter 5").paste("true\nreboot\ntrue").press("Esc 1 y");
-    assert_eq!(wizard.app.effect, None);
+    assert_eq!(wizard.app.terminal_task, None);
     wizard.press("Enter ^K ^Y");
     assert_eq!(wizard.text(Key::Pre), "true\n\ntrue\n");
-    assert_eq!(wizard.app.effect, Some(Effect::Copy(wizard.app.session.export().text.clone())));
+    assert_eq!(
+        wizard.app.terminal_task,
+        Some(TerminalTask::Copy(wizard.app.session.export().text.clone()))
+    );
 }
 
 #[test]
@@ -254,7 +257,7 @@ fn a_long_script_is_read_at_a_pause_and_before_any_action() {
         wizard.press("Enter 5").paste(&"date\n".repeat(500)).write("reboot");
         assert!(!wizard.app.session.export().has_errors());
         finish(&mut wizard);
-        assert!(wizard.app.session.export().has_errors() && wizard.app.effect.is_none());
+        assert!(wizard.app.session.export().has_errors() && wizard.app.terminal_task.is_none());
     }
 }
 

@@ -19,7 +19,7 @@ const BUILT_IN: [(&str, &str); 4] = [
 ];
 
 choices! {
-    pub enum Role {
+    pub enum StyleRole {
         Base = "base", "Base", "All text, and the background.";
         Title = "title", "Title", "Names of panes and of choices.";
         Accent = "accent", "Accent", "What has the focus, and keys.";
@@ -39,7 +39,7 @@ choices! {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Theme([Style; Role::ALL.len()]);
+pub struct Theme([Style; StyleRole::ALL.len()]);
 
 impl Theme {
     /// `NO_COLOR` beats any choice: the terminal library obeys it whatever the theme says.
@@ -54,7 +54,7 @@ impl Theme {
 
     /// A user's theme changes the roles that it names, and takes the rest from the default.
     pub fn load(name: &str, home: &Home) -> Result<Self> {
-        let default = Self([Style::new(); Role::ALL.len()]).patched(BUILT_IN[0].1)?;
+        let default = Self([Style::new(); StyleRole::ALL.len()]).patched(BUILT_IN[0].1)?;
         if let Some((_, path)) = home.themes().list().into_iter().find(|(own, _)| own == name) {
             return default
                 .patched(&files::read_text(&path)?)
@@ -87,7 +87,7 @@ impl Theme {
 
     fn patched(mut self, source: &str) -> Result<Self> {
         for (role, style) in source.parse::<toml::Table>()? {
-            let role: Role = role
+            let role: StyleRole = role
                 .parse()
                 .map_err(|fault: Finding| anyhow!("{}; {}", fault.message, fault.help))?;
             let words = style
@@ -98,32 +98,32 @@ impl Theme {
         Ok(self)
     }
 
-    pub fn get(&self, role: Role) -> Style {
+    pub fn get(&self, role: StyleRole) -> Style {
         self.0[role as usize]
     }
 
     /// For text that stands on a border, and must not take after it.
-    pub fn on_border(&self, role: Role) -> Style {
-        Style::reset().patch(self.get(Role::Base)).patch(self.get(role))
+    pub fn on_border(&self, role: StyleRole) -> Style {
+        Style::reset().patch(self.get(StyleRole::Base)).patch(self.get(role))
     }
 
     pub fn of_severity(&self, severity: Severity) -> Style {
         self.get(match severity {
-            Severity::Error => Role::Error,
-            Severity::Warning => Role::Warning,
-            Severity::Note => Role::Muted,
+            Severity::Error => StyleRole::Error,
+            Severity::Warning => StyleRole::Warning,
+            Severity::Note => StyleRole::Muted,
         })
     }
 
     pub fn of_token(&self, token: Token) -> Style {
         self.get(match token {
             Token::Plain => return Style::new(),
-            Token::Comment => Role::Comment,
-            Token::Keyword => Role::Keyword,
-            Token::Key => Role::Key,
-            Token::String => Role::String,
-            Token::Number => Role::Number,
-            Token::Variable => Role::Variable,
+            Token::Comment => StyleRole::Comment,
+            Token::Keyword => StyleRole::Keyword,
+            Token::Key => StyleRole::Key,
+            Token::String => StyleRole::String,
+            Token::Number => StyleRole::Number,
+            Token::Variable => StyleRole::Variable,
         })
     }
 }
@@ -162,7 +162,11 @@ mod tests {
     fn built_in_themes_name_every_role_and_one_has_no_colour() {
         let home = Home::at("nowhere");
         for (name, source) in BUILT_IN {
-            assert_eq!(source.parse::<toml::Table>().unwrap().len(), Role::ALL.len(), "{name}");
+            assert_eq!(
+                source.parse::<toml::Table>().unwrap().len(),
+                StyleRole::ALL.len(),
+                "{name}"
+            );
             let has_colour = Theme::load(name, &home)
                 .unwrap()
                 .0
@@ -187,10 +191,10 @@ mod tests {
         };
         let theme = load("accent = 'Bold red on 17'").unwrap();
         assert_eq!(
-            theme.get(Role::Accent),
+            theme.get(StyleRole::Accent),
             Style::new().bold().fg(Color::Red).bg(Color::Indexed(17))
         );
-        assert_eq!(theme.get(Role::Success), Style::new().fg(Color::Green));
+        assert_eq!(theme.get(StyleRole::Success), Style::new().fg(Color::Green));
         assert!(load("accent = 'rde'").unwrap_err().contains("in `accent`: `rde` is not a colour"));
         assert!(load("acent = 'red'").unwrap_err().contains("did you mean `accent`"));
     }

@@ -6,15 +6,15 @@ mod files;
 mod imports;
 mod setup;
 
-pub use cluster::hear_aws;
+pub use cluster::poll_aws;
 pub use files::edit_externally;
 pub use imports::Opening;
 
 use super::action::Action;
-use super::app::{App, Effect};
-use super::dialog::Question;
+use super::app::{App, TerminalTask};
+use super::dialog::PromptTopic;
 use super::menus;
-use super::step::{Row, Step};
+use super::step::{Row, WizardStep};
 use crate::eks::Target;
 use crate::preset::{Key, Kind};
 
@@ -22,7 +22,7 @@ pub fn update(app: &mut App, action: Action) {
     app.commit();
     app.list_rows();
     match action {
-        Action::Quit => app.effect = Some(Effect::Quit { print: false }),
+        Action::Quit => app.terminal_task = Some(TerminalTask::Quit { print: false }),
         _ if app.dialog.is_some() => dialogs::update(app, action),
         Action::Help => app.show(menus::help(&app.settings.keys)),
         Action::Theme => app.show(menus::themes(&app.home)),
@@ -40,9 +40,9 @@ pub fn update(app: &mut App, action: Action) {
         Action::Clear | Action::SwitchOff | Action::MoveUp | Action::MoveDown => {
             setup::update(app, action)
         }
-        Action::Undo | Action::Redo => travel(app, action),
+        Action::Undo | Action::Redo => undo_or_redo(app, action),
         Action::ExternalEditor => match app.row().typed_place() {
-            Some(place) => app.effect = Some(Effect::ExternalEditor(place)),
+            Some(place) => app.terminal_task = Some(TerminalTask::ExternalEditor(place)),
             None => app.message = Some(Err("Go to a text field first.".to_owned())),
         },
 
@@ -63,11 +63,11 @@ pub fn update(app: &mut App, action: Action) {
         Action::Diff => compare(app),
         Action::Migrate => app.show(menus::systems(app.session.export().preset.os)),
         Action::InstanceTypes => app.show(menus::instances(&app.session.export().preset)),
-        Action::AskAws => dialogs::ask(app, Question::ClusterName),
+        Action::AskAws => dialogs::ask(app, PromptTopic::ClusterName),
 
-        Action::LoadCluster => dialogs::ask(app, Question::ClusterFile),
+        Action::LoadCluster => dialogs::ask(app, PromptTopic::ClusterFile),
         Action::Save => files::save(app),
-        Action::SaveAs => dialogs::ask(app, Question::SaveAs),
+        Action::SaveAs => dialogs::ask(app, PromptTopic::SaveAs),
         Action::Copy | Action::Write | Action::Print => deliver(app, action),
     }
 }
@@ -136,7 +136,8 @@ fn advance(app: &mut App, by: isize) {
 }
 
 fn turn(app: &mut App, by: isize) {
-    let step = (app.step as usize).checked_add_signed(by).and_then(|number| Step::ALL.get(number));
+    let step =
+        (app.step as usize).checked_add_signed(by).and_then(|number| WizardStep::ALL.get(number));
     if let Some(step) = step {
         app.go_to_step(*step);
     }
@@ -151,7 +152,7 @@ fn clear(app: &mut App) {
 }
 
 /// Undoes or redoes, and shows where.
-fn travel(app: &mut App, action: Action) {
+fn undo_or_redo(app: &mut App, action: Action) {
     let changed = if action == Action::Undo { app.session.undo() } else { app.session.redo() };
     let Some(place) = changed else {
         app.message = Some(Ok(format!("There is nothing to {}.", action.binding().name)));
@@ -193,9 +194,9 @@ fn deliver(app: &mut App, action: Action) {
             app.message =
                 Some(Ok("There is nothing to copy: these nodes need no user data.".to_owned()))
         }
-        Action::Copy => app.effect = Some(Effect::Copy(export.text.clone())),
-        Action::Print => app.effect = Some(Effect::Quit { print: true }),
-        _ => dialogs::ask(app, Question::ExportFile),
+        Action::Copy => app.terminal_task = Some(TerminalTask::Copy(export.text.clone())),
+        Action::Print => app.terminal_task = Some(TerminalTask::Quit { print: true }),
+        _ => dialogs::ask(app, PromptTopic::ExportFile),
     }
 }
 
@@ -219,6 +220,7 @@ pub fn paste(app: &mut App, pasted: &str) {
         typing.editor.paste("\n");
     }
     typing.editor.paste(pasted);
-    (typing.is_ahead, typing.is_mid_word, typing.joins_last_step) = (true, false, false);
+    (typing.is_ahead_of_document, typing.is_mid_word, typing.joins_last_step) =
+        (true, false, false);
     app.commit();
 }

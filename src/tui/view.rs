@@ -20,8 +20,8 @@ use super::action::Action;
 use super::app::App;
 use super::canvas::Canvas;
 use super::mouse::Hit;
-use super::step::Step;
-use super::theme::Role;
+use super::step::WizardStep;
+use super::theme::StyleRole;
 use crate::finding::Severity;
 use draw::wrapped;
 
@@ -33,7 +33,7 @@ pub fn view(canvas: &mut Canvas, app: &App) {
     let area = canvas.area();
     app.hits.clear();
     app.preview.is_beside.set(area.width >= WIDE);
-    canvas.tint(area, app.theme.get(Role::Base));
+    canvas.tint(area, app.theme.get(StyleRole::Base));
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let notice =
             wrapped("The terminal is too small. Your work is safe.", area.width, Style::new());
@@ -75,7 +75,7 @@ fn wizard(canvas: &mut Canvas, body: Rect, app: &App) {
         preview::view(canvas, right, app);
     }
     let rest = boot_order::below(canvas, left, app, 20);
-    if app.step == Step::Commands {
+    if app.step == WizardStep::Commands {
         commands::view(canvas, rest, app);
     } else {
         form::view(canvas, rest, app, 0);

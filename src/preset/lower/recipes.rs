@@ -16,7 +16,7 @@ use crate::preset::setup::{Block, Element, Work};
 use crate::preset::{Entry, Key, Preset, Recipe, Stage};
 
 /// One recipe being lowered into a preset.
-struct Kitchen<'a, 'b> {
+struct RecipeLowering<'a, 'b> {
     reader: &'a mut FieldReader<'b>,
     preset: &'a mut Preset,
     recipe: Recipe,
@@ -29,21 +29,21 @@ pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
         if !is_active(reader, entry) {
             continue;
         }
-        let mut kitchen = Kitchen { os: preset.os, reader, preset, recipe };
+        let mut lowering = RecipeLowering { os: preset.os, reader, preset, recipe };
         match recipe {
-            Recipe::Proxy => network::proxy(&mut kitchen),
-            Recipe::PrivateCa => network::private_ca(&mut kitchen),
-            Recipe::RegistryMirror => images::registry_mirror(&mut kitchen),
-            Recipe::Kernel => tuning::kernel(&mut kitchen),
-            Recipe::Reserved => tuning::reserved(&mut kitchen),
-            Recipe::Operator => access::operator(&mut kitchen),
-            Recipe::PrePull => images::pre_pull(&mut kitchen),
-            Recipe::BootLabels => tuning::boot_labels(&mut kitchen),
+            Recipe::Proxy => network::proxy(&mut lowering),
+            Recipe::PrivateCa => network::private_ca(&mut lowering),
+            Recipe::RegistryMirror => images::registry_mirror(&mut lowering),
+            Recipe::Kernel => tuning::kernel(&mut lowering),
+            Recipe::Reserved => tuning::reserved(&mut lowering),
+            Recipe::Operator => access::operator(&mut lowering),
+            Recipe::PrePull => images::pre_pull(&mut lowering),
+            Recipe::BootLabels => tuning::boot_labels(&mut lowering),
         }
     }
 }
 
-impl Kitchen<'_, '_> {
+impl RecipeLowering<'_, '_> {
     /// Reports the recipe as incomplete, unless one of `keys` holds something.
     fn needs(&mut self, keys: &[Key]) {
         let is_faulty =

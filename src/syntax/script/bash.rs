@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::expand::{Place, Variables};
+use super::expand::{Variables, WordPlace};
 use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
 use super::{Assignment, Command, Flow, Script, Wait, doubts};
 use crate::syntax::scan::offsets_of;
@@ -54,7 +54,7 @@ fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> 
         loop_exits: OnceCell::new(),
     };
     // A stack of our own, since the operator chooses how deep the tree is.
-    let mut pending = vec![(tree.root_node(), Context::default())];
+    let mut pending = vec![(tree.root_node(), BashContext::default())];
     while let Some((node, context)) = pending.pop() {
         let inside = walk.visit(node, context);
         pending.extend(inside.into_iter().rev());
@@ -67,7 +67,7 @@ fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> 
 }
 
 #[derive(Clone, Default)]
-struct Context<'a> {
+struct BashContext<'a> {
     flow: Flow,
     statement: Range<usize>,
     /// The statement whose redirections apply to this node's last command.
@@ -87,7 +87,11 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// Returns the nodes inside, each with the terms on which it runs.
-    fn visit<'t>(&mut self, node: Node<'t>, outer: Context<'t>) -> Vec<(Node<'t>, Context<'t>)> {
+    fn visit<'t>(
+        &mut self,
+        node: Node<'t>,
+        outer: BashContext<'t>,
+    ) -> Vec<(Node<'t>, BashContext<'t>)> {
         let (kind, inside) = (node.kind(), children(node));
         match kind {
             "command" => self.command(node, &inside, &outer),
@@ -111,7 +115,7 @@ impl Walk<'_> {
         let wait = matches!(kind, "while_statement" | "for_statement" | "c_style_for_statement")
             .then(|| self.wait_of(node));
         let context = |(position, inner): (usize, &Node<'t>)| {
-            let mut context = Context { redirected: None, is_piped_to: false, ..outer.clone() };
+            let mut context = BashContext { redirected: None, is_piped_to: false, ..outer.clone() };
             let (flow, is_condition) = (&mut context.flow, conditions.contains(inner));
             flow.is_background |= has_ampersand(position);
             flow.is_tested |=
@@ -188,7 +192,7 @@ impl Walk<'_> {
         )
     }
 
-    fn expand(&self, node: Node, place: Place) -> Vec<String> {
+    fn expand(&self, node: Node, place: WordPlace) -> Vec<String> {
         match node.kind() {
             "process_substitution" => vec![unknown::word(Until::Boot, source(self.text, node))],
             _ => self.variables.expand(source(self.text, node), place),
@@ -199,7 +203,7 @@ impl Walk<'_> {
         self.variables.values.remove(name);
     }
 
-    fn declaration(&mut self, node: Node, context: &Context) {
+    fn declaration(&mut self, node: Node, context: &BashContext) {
         let whole = source(self.text, node);
         let is_export = whole.starts_with("export") || whole.starts_with("declare -x");
         for inner in children(node) {
@@ -207,13 +211,13 @@ impl Walk<'_> {
             if inner.kind() == "variable_assignment" {
                 self.assignment(inner, context, is_export);
             } else if inner.kind() == "variable_name" && is_export {
-                let value = self.variables.expand(&format!("${name}"), Place::Value).concat();
+                let value = self.variables.expand(&format!("${name}"), WordPlace::Value).concat();
                 self.record(name, value, inner, context, true);
             }
         }
     }
 
-    fn assignment(&mut self, node: Node, context: &Context, is_export: bool) {
+    fn assignment(&mut self, node: Node, context: &BashContext, is_export: bool) {
         let name = field(node, "name").first().map_or("", |name| source(self.text, *name));
         let value = field(node, "value").pop();
         let is_array = value.is_some_and(|value| value.kind() == "array");
@@ -222,14 +226,17 @@ impl Walk<'_> {
                 let items = children(array)
                     .into_iter()
                     .filter(|item| item.is_named() && item.kind() != "comment");
-                items.flat_map(|item| self.expand(item, Place::Argument)).collect()
+                items.flat_map(|item| self.expand(item, WordPlace::Argument)).collect()
             }
             _ => vec![
-                value.map(|value| self.expand(value, Place::Value).concat()).unwrap_or_default(),
+                value
+                    .map(|value| self.expand(value, WordPlace::Value).concat())
+                    .unwrap_or_default(),
             ],
         };
         if child(node, "+=").is_some() {
-            let earlier = self.variables.expand(&format!("\"${{{name}[@]}}\""), Place::Argument);
+            let earlier =
+                self.variables.expand(&format!("\"${{{name}[@]}}\""), WordPlace::Argument);
             values = if is_array {
                 [earlier, values].concat()
             } else {
@@ -249,7 +256,7 @@ impl Walk<'_> {
         name: &str,
         value: String,
         node: Node,
-        context: &Context,
+        context: &BashContext,
         is_export: bool,
     ) {
         self.exported.extend(is_export.then(|| name.to_owned()));
@@ -263,7 +270,7 @@ impl Walk<'_> {
         });
     }
 
-    fn command(&mut self, node: Node, inside: &[Node], context: &Context) {
+    fn command(&mut self, node: Node, inside: &[Node], context: &BashContext) {
         let end = context.redirected.unwrap_or(node).end_byte();
         let mut command = Command {
             line: node.start_position().row,
@@ -279,7 +286,7 @@ impl Walk<'_> {
         inside.iter().chain(&redirections).for_each(|inner| self.redirect(&mut command, *inner));
         for &prefix in inside.iter().filter(|inner| inner.kind() == "variable_assignment") {
             let (name, value) = source(self.text, prefix).split_once('=').unwrap_or_default();
-            let value = self.variables.expand(value, Place::Value).concat();
+            let value = self.variables.expand(value, WordPlace::Value).concat();
             self.record(name, value, prefix, context, true);
         }
         if context.is_piped_to && command.input.is_none() {
@@ -323,7 +330,7 @@ impl Walk<'_> {
     }
 
     /// Notes the variables that a command may set to something that cannot be seen from here.
-    fn unsettle(&mut self, command: &Command, node: Node, context: &Context) {
+    fn unsettle(&mut self, command: &Command, node: Node, context: &BashContext) {
         let is_stock = || STOCK_FILES.iter().any(|file| command.mentions(file));
         let mut names: Vec<_> = match command.program() {
             "read" | "mapfile" | "readarray" => command.operands().map(str::to_owned).collect(),
@@ -334,7 +341,7 @@ impl Walk<'_> {
         };
         names.sort();
         let context =
-            Context { flow: Flow { is_conditional: true, ..context.flow }, ..context.clone() };
+            BashContext { flow: Flow { is_conditional: true, ..context.flow }, ..context.clone() };
         for name in names {
             self.forget(&name);
             self.record(
@@ -348,7 +355,7 @@ impl Walk<'_> {
     }
 
     fn add_word(&self, command: &mut Command, node: Node) {
-        command.words.extend(self.expand(node, Place::Argument));
+        command.words.extend(self.expand(node, WordPlace::Argument));
         command.offsets.resize(command.words.len(), node.start_byte());
     }
 
@@ -361,7 +368,7 @@ impl Walk<'_> {
                     .first()
                     .filter(|_| operator.starts_with('>') && !operator.starts_with(">&"))
                 {
-                    command.outputs.push(self.expand(*target, Place::Value).concat());
+                    command.outputs.push(self.expand(*target, WordPlace::Value).concat());
                 }
                 // The grammar takes the arguments that follow a redirection for more of its
                 // targets.
@@ -369,7 +376,7 @@ impl Walk<'_> {
             }
             "herestring_redirect" => {
                 let text =
-                    children(node).pop().map(|word| self.expand(word, Place::Value).concat());
+                    children(node).pop().map(|word| self.expand(word, WordPlace::Value).concat());
                 command.input = text.map(|text| (node.start_byte(), text + "\n"));
             }
             "heredoc_redirect" => {
@@ -400,7 +407,11 @@ impl Walk<'_> {
         let is_literal = is_quoted(source(self.text, marker));
         Some((
             start,
-            if is_literal { body } else { self.variables.expand(&body, Place::Heredoc).concat() },
+            if is_literal {
+                body
+            } else {
+                self.variables.expand(&body, WordPlace::Heredoc).concat()
+            },
         ))
     }
 }

@@ -41,11 +41,11 @@ pub fn are_raised_by(tree: &Tree, text: &str) -> bool {
             continue;
         }
         if kind != "comment" {
-            let token = Token { node, kind, parent };
-            if previous.is_some_and(|previous| token.cannot_follow(previous, text)) {
+            let leaf = Leaf { node, kind, parent };
+            if previous.is_some_and(|previous| leaf.cannot_follow(previous, text)) {
                 return true;
             }
-            previous = Some(token);
+            previous = Some(leaf);
         }
         while !cursor.goto_next_sibling() {
             if !cursor.goto_parent() {
@@ -130,13 +130,13 @@ fn is_sound_comparison(expression: Node, text: &str) -> bool {
 
 /// A leaf of the tree.
 #[derive(Clone, Copy)]
-struct Token<'a> {
+struct Leaf<'a> {
     node: Node<'a>,
     kind: &'a str,
     parent: &'a str,
 }
 
-impl Token<'_> {
+impl Leaf<'_> {
     fn is_keyword(self, keywords: &[&str]) -> bool {
         keywords.contains(&self.kind) && !matches!(self.parent, "expansion" | "brace_expression")
     }
@@ -154,7 +154,7 @@ impl Token<'_> {
             || (self.kind == "!" && self.parent == "negated_command")
     }
 
-    fn cannot_follow(self, previous: Token, text: &str) -> bool {
+    fn cannot_follow(self, previous: Leaf, text: &str) -> bool {
         let gap = text.get(previous.node.end_byte()..self.node.start_byte()).unwrap_or_default();
         let is_new_line =
             gap.split_inclusive('\n').any(|line| line.ends_with('\n') && !line.ends_with("\\\n"));

@@ -17,7 +17,7 @@ pub struct Variables {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum WordPlace {
     Argument,
     /// The right side of an assignment, which is not split.
     Value,
@@ -25,12 +25,12 @@ pub enum Place {
 }
 
 #[derive(Default)]
-struct Words {
+struct SplitWords {
     done: Vec<String>,
     open: Option<String>,
 }
 
-impl Words {
+impl SplitWords {
     fn push(&mut self, text: &str) {
         self.open.get_or_insert_default().push_str(text);
     }
@@ -46,9 +46,9 @@ impl Words {
 }
 
 impl Variables {
-    pub fn expand(&self, source: &str, place: Place) -> Vec<String> {
-        let (mut words, mut rest) = (Words::default(), source);
-        let mut is_quoted = place == Place::Heredoc;
+    pub fn expand(&self, source: &str, place: WordPlace) -> Vec<String> {
+        let (mut words, mut rest) = (SplitWords::default(), source);
+        let mut is_quoted = place == WordPlace::Heredoc;
         while let Some(first) = rest.chars().next() {
             let mut length = first.len_utf8();
             let next = rest[length..].chars().next();
@@ -57,12 +57,12 @@ impl Variables {
                 ('\\', Some(next))
                     if !is_quoted
                         || "$`\\".contains(next)
-                        || (next == '"' && place != Place::Heredoc) =>
+                        || (next == '"' && place != WordPlace::Heredoc) =>
                 {
                     length += next.len_utf8();
                     words.push(&rest[1..length]);
                 }
-                ('"', _) if place != Place::Heredoc => {
+                ('"', _) if place != WordPlace::Heredoc => {
                     is_quoted ^= true;
                     words.push("");
                 }
@@ -78,7 +78,7 @@ impl Variables {
                 ('$' | '`', _) if let Some(end) = expansion_length(rest) => {
                     length = end;
                     let values = self.look_up(&rest[..end]);
-                    if place != Place::Argument {
+                    if place != WordPlace::Argument {
                         words.push(&values.join(" "));
                     } else if is_quoted {
                         words.push_apart(values.iter().map(String::as_str), true);

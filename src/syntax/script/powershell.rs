@@ -14,14 +14,14 @@ const BYTES_PER_ITEM: usize = 8;
 
 /// One argument: a value, or several between commas.
 #[derive(Clone, Default)]
-struct Item {
+struct Operand {
     values: Vec<String>,
     offset: usize,
     /// It is neither quoted nor a variable, so at the start of a statement it names a command.
     is_bare: bool,
 }
 
-impl Item {
+impl Operand {
     fn names_a_command(&self) -> bool {
         self.is_bare && self.values.concat().parse::<f64>().is_err()
     }
@@ -42,7 +42,7 @@ struct Scanner<'a> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Context {
+struct PowerShellContext {
     flow: Flow,
     depth: usize,
     is_hash_table: bool,
@@ -51,7 +51,7 @@ struct Context {
 pub fn read(text: &str) -> Script {
     let mut scanner = Scanner { text, ..Scanner::default() };
     while scanner.offset < text.len() {
-        scanner.block(Context::default());
+        scanner.block(PowerShellContext::default());
     }
     scanner.script.commands.sort_by_key(|command| command.span.start);
     scanner.script
@@ -102,7 +102,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads up to and with a closing bracket. Returns the items of its statements.
-    fn block(&mut self, context: Context) -> Vec<Item> {
+    fn block(&mut self, context: PowerShellContext) -> Vec<Operand> {
         let mut items = Vec::new();
         loop {
             self.skip_space(true);
@@ -125,8 +125,8 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn statement(&mut self, context: Context) -> Vec<Item> {
-        let (start, mut target, mut items) = (self.offset, None, Vec::<Item>::new());
+    fn statement(&mut self, context: PowerShellContext) -> Vec<Operand> {
+        let (start, mut target, mut items) = (self.offset, None, Vec::<Operand>::new());
         self.statement_start = start;
         let (mut line, mut first, mut is_call, mut is_piped) = (self.line, start, false, false);
         loop {
@@ -137,7 +137,7 @@ impl<'a> Scanner<'a> {
                     self.emit(&std::mem::take(&mut items), line, first, context);
                     let offset = self.offset;
                     let operator =
-                        Item { values: vec![self.take(2).to_owned()], offset, is_bare: true };
+                        Operand { values: vec![self.take(2).to_owned()], offset, is_bare: true };
                     self.emit(&[operator], self.line, offset, context);
                     (line, first) = (self.line, self.offset);
                 }
@@ -155,7 +155,7 @@ impl<'a> Scanner<'a> {
                     let name = name.trim().trim_matches(['$', '\'', '"']).to_owned();
                     let appends = self.through(0, "=").len() == 2;
                     if appends {
-                        items.push(Item { values: vec!["+".to_owned()], ..Item::default() });
+                        items.push(Operand { values: vec!["+".to_owned()], ..Operand::default() });
                     } else {
                         items.clear();
                     }
@@ -167,7 +167,7 @@ impl<'a> Scanner<'a> {
                 }
             }
         }
-        let is_command = is_call || items.first().is_some_and(Item::names_a_command);
+        let is_command = is_call || items.first().is_some_and(Operand::names_a_command);
         if is_command || (target.is_none() && context.depth == 0) {
             self.emit(&items, line, first, context);
         }
@@ -175,9 +175,9 @@ impl<'a> Scanner<'a> {
         let value = evaluate(&items).filter(|_| !is_call && !is_piped);
         let value = value.unwrap_or_else(|| self.computed(first));
         if context.is_hash_table {
-            return vec![Item {
+            return vec![Operand {
                 values: vec![format!("-{name}"), value.join(",")],
-                ..Item::default()
+                ..Operand::default()
             }];
         }
         self.assign(name, value, start, context);
@@ -185,10 +185,10 @@ impl<'a> Scanner<'a> {
     }
 
     /// The next item, on the terms that a keyword before it sets.
-    fn list_after(&mut self, before: Option<&Item>, context: Context) -> Vec<Item> {
+    fn list_after(&mut self, before: Option<&Operand>, context: PowerShellContext) -> Vec<Operand> {
         let keyword = before.map(|word| word.values.concat().to_lowercase()).unwrap_or_default();
         let wait = self.wait_after(&keyword).or(context.flow.wait);
-        let inner = Context { flow: Flow { wait, ..context.flow }, ..context };
+        let inner = PowerShellContext { flow: Flow { wait, ..context.flow }, ..context };
         self.list(inner, keyword == "try" || keyword == "finally")
     }
 
@@ -225,7 +225,13 @@ impl<'a> Scanner<'a> {
         vec![unknown::word(Until::Boot, &code)]
     }
 
-    fn assign(&mut self, name: String, values: Vec<String>, start: usize, context: Context) {
+    fn assign(
+        &mut self,
+        name: String,
+        values: Vec<String>,
+        start: usize,
+        context: PowerShellContext,
+    ) {
         let (is_conditional, key) = (context.flow.is_conditional, name.to_lowercase());
         let (value, span) = (values.join(","), start..self.offset);
         let is_certain =
@@ -247,7 +253,7 @@ impl<'a> Scanner<'a> {
         });
     }
 
-    fn emit(&mut self, items: &[Item], line: usize, start: usize, context: Context) {
+    fn emit(&mut self, items: &[Operand], line: usize, start: usize, context: PowerShellContext) {
         let (words, offsets) =
             items.iter().map(|item| (item.values.join(","), item.offset)).unzip();
         let command = Command {
@@ -262,10 +268,10 @@ impl<'a> Scanner<'a> {
     }
 
     /// Values between commas are one item. A splatted table and a method's arguments are several.
-    fn list(&mut self, context: Context, is_certain: bool) -> Vec<Item> {
+    fn list(&mut self, context: PowerShellContext, is_certain: bool) -> Vec<Operand> {
         let (offset, rest) = (self.offset, self.rest());
         let apart = |values: Vec<String>| {
-            values.into_iter().map(move |value| Item {
+            values.into_iter().map(move |value| Operand {
                 values: vec![value],
                 offset,
                 is_bare: false,
@@ -276,7 +282,7 @@ impl<'a> Scanner<'a> {
             return apart(self.variable(offset)).collect();
         }
         let is_bare = !rest.starts_with(['$', '\'', '"', '(', '@', '{']);
-        let mut item = Item { values: self.value(context, is_certain), offset, is_bare };
+        let mut item = Operand { values: self.value(context, is_certain), offset, is_bare };
         if is_bare && self.rest().starts_with('(') {
             return [item].into_iter().chain(apart(self.value(context, is_certain))).collect();
         }
@@ -291,7 +297,7 @@ impl<'a> Scanner<'a> {
         vec![item]
     }
 
-    fn value(&mut self, context: Context, is_certain: bool) -> Vec<String> {
+    fn value(&mut self, context: PowerShellContext, is_certain: bool) -> Vec<String> {
         let (start, rest) = (self.offset, self.rest());
         let encoded = rest.strip_prefix(DECODE_BEFORE).and_then(|rest| {
             rest.split_once('\'').filter(|(_, after)| after.starts_with(&DECODE_AFTER[1..]))
@@ -302,8 +308,11 @@ impl<'a> Scanner<'a> {
             self.take(DECODE_BEFORE.len() + base64.len() + DECODE_AFTER.len());
             return vec![String::from_utf8_lossy(&bytes).into_owned()];
         }
-        let inner =
-            Context { depth: context.depth + 1, is_hash_table: rest.starts_with("@{"), ..context };
+        let inner = PowerShellContext {
+            depth: context.depth + 1,
+            is_hash_table: rest.starts_with("@{"),
+            ..context
+        };
         let values = match rest.as_bytes() {
             [b'(' | b'{', ..] | [b'@' | b'$', b'(', ..] | [b'@', b'{', ..]
                 if inner.depth > MAX_DEPTH =>
@@ -313,7 +322,7 @@ impl<'a> Scanner<'a> {
             }
             [b'{', ..] => {
                 self.take(1);
-                self.block(Context {
+                self.block(PowerShellContext {
                     flow: Flow {
                         is_conditional: context.flow.is_conditional || !is_certain,
                         ..context.flow
@@ -370,7 +379,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Bare text, strings and variables with no space between them.
-    fn word(&mut self, inner: Context) -> String {
+    fn word(&mut self, inner: PowerShellContext) -> String {
         let (start, mut word, mut is_quoted) = (self.offset, String::new(), false);
         while let Some(first) = self.rest().chars().next() {
             let (offset, rest) = (self.offset, self.rest());
@@ -421,8 +430,8 @@ fn is_name_part(character: char) -> bool {
 }
 
 /// The value of the few expressions that people build arguments with.
-fn evaluate(items: &[Item]) -> Option<Vec<String>> {
-    let is = |item: &Item, word: &str| item.values.concat().eq_ignore_ascii_case(word);
+fn evaluate(items: &[Operand]) -> Option<Vec<String>> {
+    let is = |item: &Operand, word: &str| item.values.concat().eq_ignore_ascii_case(word);
     match items {
         [program, folder, name] if is(program, "Join-Path") => {
             Some(vec![format!("{}\\{}", folder.values.concat(), name.values.concat())])

@@ -3,23 +3,23 @@
 use super::{Secret, is_name_part, run_of};
 use crate::syntax::scan::offsets_of;
 
-struct Token {
+struct TokenShape {
     prefix: &'static str,
     /// Of what follows the prefix.
     least_length: usize,
     kind: &'static str,
 }
 
-const TOKENS: &[Token] = &[
-    Token { prefix: "AKIA", least_length: 16, kind: "an AWS access key" },
-    Token { prefix: "ASIA", least_length: 16, kind: "an AWS access key" },
-    Token { prefix: "ghp_", least_length: 30, kind: "a GitHub token" },
-    Token { prefix: "ghs_", least_length: 30, kind: "a GitHub token" },
-    Token { prefix: "github_pat_", least_length: 30, kind: "a GitHub token" },
-    Token { prefix: "glpat-", least_length: 20, kind: "a GitLab token" },
-    Token { prefix: "xoxb-", least_length: 20, kind: "a Slack token" },
-    Token { prefix: "xoxp-", least_length: 20, kind: "a Slack token" },
-    Token { prefix: "dckr_pat_", least_length: 20, kind: "a Docker Hub token" },
+const TOKENS: &[TokenShape] = &[
+    TokenShape { prefix: "AKIA", least_length: 16, kind: "an AWS access key" },
+    TokenShape { prefix: "ASIA", least_length: 16, kind: "an AWS access key" },
+    TokenShape { prefix: "ghp_", least_length: 30, kind: "a GitHub token" },
+    TokenShape { prefix: "ghs_", least_length: 30, kind: "a GitHub token" },
+    TokenShape { prefix: "github_pat_", least_length: 30, kind: "a GitHub token" },
+    TokenShape { prefix: "glpat-", least_length: 20, kind: "a GitLab token" },
+    TokenShape { prefix: "xoxb-", least_length: 20, kind: "a Slack token" },
+    TokenShape { prefix: "xoxp-", least_length: 20, kind: "a Slack token" },
+    TokenShape { prefix: "dckr_pat_", least_length: 20, kind: "a Docker Hub token" },
 ];
 
 /// Between the armour lines of anything shorter there is only a placeholder.

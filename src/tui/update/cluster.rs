@@ -46,7 +46,7 @@ pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
 }
 
 /// Takes the CLI's answer, once it is there. The operator stays where they are.
-pub fn hear_aws(app: &mut App) {
+pub fn poll_aws(app: &mut App) {
     let Some(answer) = app.request.as_mut().and_then(Request::poll) else { return };
     app.request = None;
     app.commit();

@@ -6,7 +6,7 @@ use crate::syntax::{secrets, text};
 use crate::system::files::typed_path;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, Question};
+use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
 use crate::tui::editor::Editor;
 use crate::tui::menus;
 use crate::tui::settings::Settings;
@@ -33,7 +33,7 @@ pub fn update_start(app: &mut App, action: Action) {
     match (action, menu.current().map_or(Pick::Nothing, |item| item.pick.clone())) {
         (Action::Choose, chosen) => pick(app, chosen),
         (Action::Leave, _) => app.start = None,
-        (Action::Open, _) => ask(app, Question::Open),
+        (Action::Open, _) => ask(app, PromptTopic::Open),
         (Action::Clear, Pick::Resume(path)) => {
             let reason = "What it holds was never saved.".to_owned();
             app.show(menus::confirm(
@@ -61,7 +61,7 @@ fn pick(app: &mut App, pick: Pick) {
     let outcome = match pick {
         Pick::Nothing => return,
         Pick::Do(action) => return super::update(app, action),
-        Pick::Ask(question) => return ask(app, question),
+        Pick::Ask(topic) => return ask(app, topic),
         Pick::Set(place, value) => return app.session.set(place, value),
         Pick::Add(entry) => return setup::add(app, entry),
         Pick::New => return app.open(Document::blank(), |session| session),
@@ -103,19 +103,19 @@ fn toggle_instance(app: &mut App, name: &str) {
     app.go_to(&Key::InstanceTypes.path());
 }
 
-pub fn ask(app: &mut App, question: Question) {
+pub fn ask(app: &mut App, topic: PromptTopic) {
     let export = app.session.export();
-    let suggestion = match question {
-        Question::SaveAs => export.preset.name.clone(),
-        Question::ExportFile => {
+    let suggestion = match topic {
+        PromptTopic::SaveAs => export.preset.name.clone(),
+        PromptTopic::ExportFile => {
             format!("{}.{}", export.preset.group.name, export.target().extension())
         }
-        Question::ClusterFile => "cluster.json".to_owned(),
-        Question::ClusterName => export.preset.cluster.name.clone().unwrap_or_default(),
-        Question::Open => String::new(),
+        PromptTopic::ClusterFile => "cluster.json".to_owned(),
+        PromptTopic::ClusterName => export.preset.cluster.name.clone().unwrap_or_default(),
+        PromptTopic::Open => String::new(),
     };
     app.dialog = Some(Dialog::Prompt(Box::new(Prompt {
-        question,
+        topic,
         editor: Editor::new("", false),
         suggestion,
         fault: None,
@@ -126,12 +126,12 @@ pub fn ask(app: &mut App, question: Question) {
 fn answer(app: &mut App, mut prompt: Box<Prompt>) {
     let typed = prompt.editor.text();
     let typed = if typed.trim().is_empty() { prompt.suggestion.as_str() } else { typed.trim() };
-    let outcome = match prompt.question {
-        Question::SaveAs => files::save_as(app, typed),
-        Question::ExportFile => files::write(app, typed),
-        Question::ClusterFile => cluster::load_file(app, typed),
-        Question::ClusterName => cluster::ask_aws(app, typed),
-        Question::Open => imports::open_file(app, &typed_path(typed)),
+    let outcome = match prompt.topic {
+        PromptTopic::SaveAs => files::save_as(app, typed),
+        PromptTopic::ExportFile => files::write(app, typed),
+        PromptTopic::ClusterFile => cluster::load_file(app, typed),
+        PromptTopic::ClusterName => cluster::ask_aws(app, typed),
+        PromptTopic::Open => imports::open_file(app, &typed_path(typed)),
     };
     if let Err(error) = outcome {
         prompt.fault = Some(secrets::mask(&format!("{error:#}")));

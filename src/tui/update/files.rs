@@ -13,7 +13,7 @@ use crate::preset::{Document, Key, Kind, Origin, Place, lower};
 use crate::system::editor;
 use crate::system::files::{self, Access};
 use crate::tui::app::App;
-use crate::tui::dialog::{Pick, Question};
+use crate::tui::dialog::{Pick, PromptTopic};
 use crate::tui::session::Session;
 use crate::tui::{draft, menus};
 
@@ -50,7 +50,7 @@ pub fn delete_draft(app: &mut App, path: &Path) -> Result<()> {
 
 pub fn save(app: &mut App) {
     let Some(file) = app.session.document().origin.file.clone() else {
-        return dialogs::ask(app, Question::SaveAs);
+        return dialogs::ask(app, PromptTopic::SaveAs);
     };
     if let Err(error) = save_to(app, &file, "has changed since you opened it") {
         app.report(Err(error));

@@ -4,7 +4,7 @@ use crate::preset::{Entry, Key};
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::menus;
-use crate::tui::step::{Row, Step};
+use crate::tui::step::{Row, WizardStep};
 
 /// The entry that is open, or else the one in focus.
 fn current(app: &App) -> Option<Entry> {
@@ -30,7 +30,7 @@ pub fn update(app: &mut App, action: Action) {
     let Some(entry) = current(app) else {
         app.message = Some(Err(format!(
             "Go to a recipe or an element first, in step {}.",
-            Step::Setup as usize + 1
+            WizardStep::Setup as usize + 1
         )));
         return;
     };

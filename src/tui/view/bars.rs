@@ -12,8 +12,8 @@ use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::clean;
 use crate::tui::mouse::Hit;
-use crate::tui::step::{Step, label_of};
-use crate::tui::theme::Role;
+use crate::tui::step::{WizardStep, label_of};
+use crate::tui::theme::StyleRole;
 
 pub fn top(canvas: &mut Canvas, area: Rect, app: &App) {
     let [first, second] =
@@ -27,8 +27,8 @@ fn heading(canvas: &mut Canvas, area: Rect, app: &App) {
     let (theme, preset) = (&app.theme, &app.session.export().preset);
     let star = if app.session.is_unsaved() { "*" } else { "" };
     let name = format!("  {}{star}", fitted(&preset.name, area.width / 3));
-    let title = Span::styled("nodesmith", theme.get(Role::Accent))
-        + Span::styled(name, theme.get(Role::Title));
+    let title = Span::styled("nodesmith", theme.get(StyleRole::Accent))
+        + Span::styled(name, theme.get(StyleRole::Title));
     let cluster = preset
         .cluster
         .name
@@ -39,15 +39,16 @@ fn heading(canvas: &mut Canvas, area: Rect, app: &App) {
     let facts = text::join(facts.into_iter().filter(|fact| !fact.is_empty()), " · ");
     let facts = fitted(&facts, area.width.saturating_sub(cells(title.width() + 2)));
     canvas.lines(area, [title]);
-    canvas.lines(area, [Span::styled(facts, theme.get(Role::Muted)).into_right_aligned_line()]);
+    canvas
+        .lines(area, [Span::styled(facts, theme.get(StyleRole::Muted)).into_right_aligned_line()]);
 }
 
 /// Where there is no room for every name, the other steps keep only their numbers.
 fn steps(canvas: &mut Canvas, area: Rect, app: &App) {
     let (theme, findings) = (&app.theme, app.findings());
-    let names: usize = Step::ALL.iter().map(|step| "[1 ]!".len() + step.label().len()).sum();
-    let tab = |(step, number): (&Step, usize)| {
-        let is_its = |finding: &Finding| finding.key().and_then(Step::holding) == Some(*step);
+    let names: usize = WizardStep::ALL.iter().map(|step| "[1 ]!".len() + step.label().len()).sum();
+    let tab = |(step, number): (&WizardStep, usize)| {
+        let is_its = |finding: &Finding| finding.key().and_then(WizardStep::holding) == Some(*step);
         let worst =
             findings.iter().find(|finding| finding.severity != Severity::Note && is_its(finding));
         let mark = worst.map_or(Span::raw(" "), |finding| {
@@ -55,16 +56,16 @@ fn steps(canvas: &mut Canvas, area: Rect, app: &App) {
         });
         let label = match (*step == app.step, names <= area.width.into()) {
             (true, _) => {
-                Span::styled(format!("[{number} {}]", step.label()), theme.get(Role::Accent))
+                Span::styled(format!("[{number} {}]", step.label()), theme.get(StyleRole::Accent))
             }
             (false, true) => Span::raw(format!(" {number} {} ", step.label())),
             (false, false) => Span::raw(format!(" {number}")),
         };
         [label, mark]
     };
-    let tabs: Line = Step::ALL.iter().zip(1..).flat_map(tab).collect();
+    let tabs: Line = WizardStep::ALL.iter().zip(1..).flat_map(tab).collect();
     let widths = tabs.spans.chunks(2).map(|tab| tab.iter().map(Span::width).sum());
-    app.hits.add_along(area, widths.zip(Step::ALL.iter().map(|step| Hit::Step(*step))));
+    app.hits.add_along(area, widths.zip(WizardStep::ALL.iter().map(|step| Hit::Step(*step))));
     canvas.lines(area, [tabs]);
 }
 
@@ -73,8 +74,8 @@ pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
     let (theme, area) = (&app.theme, area.inner(Margin::new(1, 0)));
     if let Some(message) = &app.message {
         let (text, role) = match message {
-            Ok(text) => (text.clone(), Role::Success),
-            Err(text) => (format!("{} {text}", symbol(Severity::Error)), Role::Error),
+            Ok(text) => (text.clone(), StyleRole::Success),
+            Err(text) => (format!("{} {text}", symbol(Severity::Error)), StyleRole::Error),
         };
         return canvas.lines(area, wrapped(&text, area.width, theme.get(role)));
     }
@@ -86,7 +87,7 @@ pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
             "Asking aws about the cluster. Go on meanwhile; {} gives up.",
             app.key(Action::Leave)
         );
-        return canvas.lines(area, wrapped(&text, area.width, theme.get(Role::Accent)));
+        return canvas.lines(area, wrapped(&text, area.width, theme.get(StyleRole::Accent)));
     }
     app.hits.add(area, Hit::Action(Action::Findings));
     let findings = app.findings();
@@ -99,12 +100,13 @@ pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
         text::count(findings.len(), if are_notes { "note" } else { "finding" })
     );
     let counter =
-        Span::styled(if findings.is_empty() { "" } else { &more }, theme.get(Role::Muted));
+        Span::styled(if findings.is_empty() { "" } else { &more }, theme.get(StyleRole::Muted));
     canvas.lines(area, [Line::default(), counter.into_right_aligned_line()]);
     let Some(finding) =
         focused.or(findings.iter().find(|finding| finding.severity != Severity::Note))
     else {
-        return canvas.lines(area, [Line::styled("✓ Ready to export.", theme.get(Role::Success))]);
+        return canvas
+            .lines(area, [Line::styled("✓ Ready to export.", theme.get(StyleRole::Success))]);
     };
     let field = finding.key().map(label_of);
     let line = finding.line().map(|line| format!(", line {}", line + 1)).unwrap_or_default();

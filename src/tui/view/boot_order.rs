@@ -8,7 +8,7 @@ use crate::boot::{Actor, Step};
 use crate::syntax::secrets;
 use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
-use crate::tui::theme::Role;
+use crate::tui::theme::StyleRole;
 
 /// Draws at the bottom of `area`, if that leaves `least` rows, and returns what is left.
 pub fn below(canvas: &mut Canvas, area: Rect, app: &App, least: u16) -> Rect {
@@ -27,8 +27,11 @@ pub fn below(canvas: &mut Canvas, area: Rect, app: &App, least: u16) -> Rect {
             format!("{:5} {}", step.actor.name(), if is_yours { step.detail.as_str() } else { "" });
         let tail =
             fitted(secrets::mask(&tail).trim_end(), inner.width.saturating_sub(cells(head.len())));
-        let style = app.theme.get(if is_yours { Role::Title } else { Role::Base });
-        Line::from(vec![Span::styled(head, style), Span::styled(tail, app.theme.get(Role::Muted))])
+        let style = app.theme.get(if is_yours { StyleRole::Title } else { StyleRole::Base });
+        Line::from(vec![
+            Span::styled(head, style),
+            Span::styled(tail, app.theme.get(StyleRole::Muted)),
+        ])
     };
     canvas.lines(inner, steps.iter().zip(1..).map(line));
     rest

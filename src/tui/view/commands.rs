@@ -11,7 +11,7 @@ use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::Folded;
 use crate::tui::mouse::Hit;
-use crate::tui::theme::Role;
+use crate::tui::theme::StyleRole;
 
 const SCRIPTS: [Key; 3] = [Key::Pre, Key::Post, Key::EveryBoot];
 const ROOMY: u16 = 26;
@@ -57,7 +57,7 @@ fn script(canvas: &mut Canvas, area: Rect, app: &App, index: usize, key: Key) {
     let Pane { inner, top, bottom } =
         pane(canvas, area, theme, &title, has_focus && app.dialog.is_none());
     if let Some(&&Finding { severity, .. }) = findings.first() {
-        let style = theme.on_border(Role::Base).patch(theme.of_severity(severity));
+        let style = theme.on_border(StyleRole::Base).patch(theme.of_severity(severity));
         canvas.lines(top, [Span::styled(format!("{} ", symbol(severity)), style).into()]);
     }
     if !(has_focus && app.typing.is_some()) {
@@ -70,11 +70,11 @@ fn script(canvas: &mut Canvas, area: Rect, app: &App, index: usize, key: Key) {
     let script = app.session.document().text(key);
     if script.trim().is_empty() {
         let (hint, role) = match form::obstacle(app, index) {
-            Some(reason) => (format!("Not here: {reason}."), Role::Warning),
+            Some(reason) => (format!("Not here: {reason}."), StyleRole::Warning),
             None if has_focus => {
-                (format!("Press Enter to type, or paste. {}", key.field().help), Role::Muted)
+                (format!("Press Enter to type, or paste. {}", key.field().help), StyleRole::Muted)
             }
-            None => (key.field().help.to_owned(), Role::Muted),
+            None => (key.field().help.to_owned(), StyleRole::Muted),
         };
         let inner = inner.inner(Margin::new(1, 0));
         let text = if inner.height > 1 {
@@ -88,7 +88,7 @@ fn script(canvas: &mut Canvas, area: Rect, app: &App, index: usize, key: Key) {
     let folded = Folded::new(script.lines(), usize::MAX);
     canvas.lines(inner, listing::script(theme, &folded, 0, &findings));
     if count > inner.height.into() {
-        let total = Span::styled(format!(" {count} lines "), theme.on_border(Role::Muted));
+        let total = Span::styled(format!(" {count} lines "), theme.on_border(StyleRole::Muted));
         canvas.lines(bottom, [total.into_right_aligned_line()]);
     }
 }

@@ -11,7 +11,7 @@ use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::dialog::{Dialog, Item, Menu, Prompt};
 use crate::tui::mouse::Hit;
-use crate::tui::theme::Role;
+use crate::tui::theme::StyleRole;
 
 const WIDTH: u16 = 96;
 
@@ -19,14 +19,14 @@ pub fn view(canvas: &mut Canvas, screen: Rect, app: &App, dialog: &Dialog) {
     let width = WIDTH.min(screen.width);
     let (title, height) = match dialog {
         Dialog::Menu(menu) => (menu.title.as_str(), menu_height(menu, width.saturating_sub(4))),
-        Dialog::Prompt(prompt) => (prompt.question.wording().0, 4),
+        Dialog::Prompt(prompt) => (prompt.topic.wording().0, 4),
     };
     let area = screen
         .centered(Constraint::Length(width), Constraint::Length(height.saturating_add(2).min(30)));
     canvas.tint(screen, Modifier::DIM);
     canvas.erase(area);
     app.hits.add(area, Hit::Blank);
-    canvas.tint(area, app.theme.get(Role::Base));
+    canvas.tint(area, app.theme.get(StyleRole::Base));
     let inner = pane(canvas, area, &app.theme, title, true).inner.inner(Margin::new(1, 0));
     match dialog {
         Dialog::Menu(open) => menu(canvas, inner, app, open),
@@ -58,13 +58,15 @@ pub fn menu(canvas: &mut Canvas, area: Rect, app: &App, menu: &Menu) {
     ];
     let [search, list, below] = Layout::vertical(heights).areas(area);
     let typed = menu.filter.as_deref().unwrap_or_default();
-    let hint =
-        Span::styled(if typed.is_empty() { "type to search" } else { "" }, theme.get(Role::Muted));
+    let hint = Span::styled(
+        if typed.is_empty() { "type to search" } else { "" },
+        theme.get(StyleRole::Muted),
+    );
     canvas.lines(
         search,
         [Line::from(vec![
             Span::raw(format!("> {}", fitted(typed, area.width))),
-            Span::styled(" ", theme.get(Role::Selected)),
+            Span::styled(" ", theme.get(StyleRole::Selected)),
             hint,
         ])],
     );
@@ -82,11 +84,11 @@ pub fn menu(canvas: &mut Canvas, area: Rect, app: &App, menu: &Menu) {
         );
         let detail = fitted(&item.detail, area.width.saturating_sub(label_width + 4));
         if index == menu.selected {
-            Line::styled(format!("▸ {label}{detail}"), theme.get(Role::Selected))
+            Line::styled(format!("▸ {label}{detail}"), theme.get(StyleRole::Selected))
         } else {
             Line::from(vec![
                 Span::raw(format!("  {label}")),
-                Span::styled(detail, theme.get(Role::Muted)),
+                Span::styled(detail, theme.get(StyleRole::Muted)),
             ])
         }
     };
@@ -100,11 +102,13 @@ pub fn menu(canvas: &mut Canvas, area: Rect, app: &App, menu: &Menu) {
     let tail = if hidden > 0 { format!(" ↓ {hidden} more") } else { String::new() };
     let rule = Line::styled(
         "─".repeat(usize::from(below.width).saturating_sub(tail.width())) + &tail,
-        theme.get(Role::Border),
+        theme.get(StyleRole::Border),
     );
     let more = menu.current().map_or("Nothing matches.", |item| &item.more);
-    canvas
-        .lines(below, [rule].into_iter().chain(wrapped(more, below.width, theme.get(Role::Base))));
+    canvas.lines(
+        below,
+        [rule].into_iter().chain(wrapped(more, below.width, theme.get(StyleRole::Base))),
+    );
 }
 
 fn prompt(canvas: &mut Canvas, area: Rect, app: &App, prompt: &Prompt) {
@@ -116,6 +120,6 @@ fn prompt(canvas: &mut Canvas, area: Rect, app: &App, prompt: &Prompt) {
     let (text, role) = prompt
         .fault
         .as_deref()
-        .map_or((prompt.question.wording().1, Role::Muted), |fault| (fault, Role::Error));
+        .map_or((prompt.topic.wording().1, StyleRole::Muted), |fault| (fault, StyleRole::Error));
     canvas.lines(below, wrapped(text, below.width, theme.get(role)));
 }

@@ -9,7 +9,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use crate::syntax::text;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::clean;
-use crate::tui::theme::{Role, Theme};
+use crate::tui::theme::{StyleRole, Theme};
 
 /// The parts of a pane that is drawn.
 pub struct Pane {
@@ -21,8 +21,11 @@ pub struct Pane {
 
 pub fn pane(canvas: &mut Canvas, area: Rect, theme: &Theme, title: &str, has_focus: bool) -> Pane {
     let area = area.intersection(canvas.area());
-    let (border, heading) =
-        if has_focus { (Role::Accent, Role::Accent) } else { (Role::Border, Role::Title) };
+    let (border, heading) = if has_focus {
+        (StyleRole::Accent, StyleRole::Accent)
+    } else {
+        (StyleRole::Border, StyleRole::Title)
+    };
     let style = theme.get(border).not_bold();
     let [first, last] = [area.top(), area.bottom().saturating_sub(1)]
         .map(|y| Rect { y, height: 1, ..area }.intersection(area));

@@ -12,7 +12,7 @@ use crate::tui::canvas::{Canvas, cells};
 use crate::tui::editor::Editor;
 use crate::tui::fold::clean;
 use crate::tui::mouse::Hit;
-use crate::tui::theme::Role;
+use crate::tui::theme::StyleRole;
 
 /// `findings` are marked at their lines.
 pub fn view(
@@ -27,7 +27,7 @@ pub fn view(
         app.hits.add(area, Hit::Editor { gutter: 0 });
         canvas.widget(area, |area, buffer| editor.widget.render(area, buffer));
         let hint = placeholder.lines().next().filter(|_| editor.widget.is_empty());
-        let hint = hint.map(|hint| Span::styled(clean(hint), app.theme.get(Role::Muted)));
+        let hint = hint.map(|hint| Span::styled(clean(hint), app.theme.get(StyleRole::Muted)));
         return canvas.lines((area + Offset::new(1, 0)).intersection(area), hint.map(Line::from));
     }
     let gutter = cells(listing::numbers_width(editor.lines().count()));

@@ -7,7 +7,7 @@ use crate::preset::{Entry, Stage};
 use crate::syntax::secrets;
 use crate::tui::app::App;
 use crate::tui::canvas::cells;
-use crate::tui::theme::Role;
+use crate::tui::theme::StyleRole;
 
 /// The entry's name, and what it holds.
 pub fn describe(app: &App, entry: Entry, width: u16) -> (String, Vec<Span<'static>>) {
@@ -34,13 +34,13 @@ pub fn describe(app: &App, entry: Entry, width: u16) -> (String, Vec<Span<'stati
     };
     let is_off = document.is_off(entry)
         || matches!(entry, Entry::Element(block, ..) if document.is_off(Entry::Block(block)));
-    let (state, role) = if is_off { ("off: ", Role::Muted) } else { ("", Role::String) };
+    let (state, role) = if is_off { ("off: ", StyleRole::Muted) } else { ("", StyleRole::String) };
     let summary =
         fitted(secrets::mask(&summary).trim_end(), width.saturating_sub(cells(state.len())));
     (
         name,
         vec![
-            Span::styled(state, app.theme.get(Role::Warning)),
+            Span::styled(state, app.theme.get(StyleRole::Warning)),
             Span::styled(summary, app.theme.get(role)),
         ],
     )

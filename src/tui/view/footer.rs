@@ -9,8 +9,8 @@ use crate::tui::app::App;
 use crate::tui::canvas::Canvas;
 use crate::tui::dialog::Dialog;
 use crate::tui::mouse::Hit;
-use crate::tui::step::Step;
-use crate::tui::theme::Role;
+use crate::tui::step::WizardStep;
+use crate::tui::theme::StyleRole;
 
 /// A key that stands for its pair, and how the two are shown.
 const PAIRS: [(&str, &str); 4] = [("Down", "↑↓"), ("Right", "←→"), ("<", "<>"), ("J", "J/K")];
@@ -32,11 +32,11 @@ fn hints(app: &App, is_narrow: bool) -> &'static [(Action, &'static str)] {
         _ if app.opened.is_some() => &[
             (Choose, "edit"), (Leave, "back"), (Add, "add"), (TogglePreview, "preview"), (Save, "save"), (Help, "help"), (Quit, "quit"),
         ],
-        _ if app.step == Step::Setup => &[
+        _ if app.step == WizardStep::Setup => &[
             (Choose, "open"), (Add, "add"), (Clear, "remove"), (SwitchOff, "off"), (MoveUp, "move"),
             (TogglePreview, "preview"), (Save, "save"), (Help, "help"), (Quit, "quit"),
         ],
-        _ if app.step == Step::Os => &[
+        _ if app.step == WizardStep::Os => &[
             (Choose, "choose"), (NextStep, "steps"), (Migrate, "migrate"), (TogglePreview, "preview"), (Palette, "find"),
             (Help, "help"), (Quit, "quit"), (NextTarget, "target"), (Copy, "copy"), (Save, "save"),
         ],
@@ -58,8 +58,8 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
         let key = app.settings.keys.of(*action, is_typing);
         let shown = PAIRS.iter().find(|(one, _)| *one == key).map_or(key, |(_, both)| both);
         let hint = [
-            Span::styled(format!(" {shown}"), app.theme.get(Role::Accent)),
-            Span::styled(format!(" {label} "), app.theme.get(Role::Muted)),
+            Span::styled(format!(" {shown}"), app.theme.get(StyleRole::Accent)),
+            Span::styled(format!(" {label} "), app.theme.get(StyleRole::Muted)),
         ];
         let width = hint.iter().map(Span::width).sum::<usize>();
         if !key.is_empty() && line.width() + width <= area.width.into() {

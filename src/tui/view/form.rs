@@ -13,7 +13,7 @@ use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::mouse::Hit;
 use crate::tui::step::Row;
-use crate::tui::theme::Role;
+use crate::tui::theme::StyleRole;
 
 /// Where values start.
 const VALUE_COLUMN: u16 = 27;
@@ -62,7 +62,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App, first: usize) {
     }
     for (edge, arrow, is_more) in [(above, " ↑ more ", top > first), (bottom, " ↓ more ", is_cut)]
     {
-        let arrow = Span::styled(arrow, app.theme.on_border(Role::Accent));
+        let arrow = Span::styled(arrow, app.theme.on_border(StyleRole::Accent));
         canvas.lines(edge, is_more.then(|| arrow.into_right_aligned_line()));
     }
 }
@@ -76,17 +76,17 @@ fn help_below(canvas: &mut Canvas, area: Rect, app: &App) -> Rect {
     let height = cells(help.len().max(2) + 1).min(area.height / 2);
     let [rest, own] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(area);
-    let rule = Line::styled("─".repeat(own.width.into()), app.theme.get(Role::Border));
+    let rule = Line::styled("─".repeat(own.width.into()), app.theme.get(StyleRole::Border));
     canvas.lines(own.inner(Margin::new(1, 0)), [rule].into_iter().chain(help));
     rest
 }
 
 fn help(app: &App, width: u16) -> Vec<Line<'static>> {
-    let muted = app.theme.get(Role::Muted);
+    let muted = app.theme.get(StyleRole::Muted);
     match (app.row(), obstacle(app, app.focus)) {
         (Row::Choice(Key::Os | Key::AmiMode, _), _) | (Row::Heading(_), _) => Vec::new(),
         (_, Some(reason)) => {
-            wrapped(&format!("Not here: {reason}."), width, app.theme.get(Role::Warning))
+            wrapped(&format!("Not here: {reason}."), width, app.theme.get(StyleRole::Warning))
         }
         (Row::Choice(_, choice), _) => wrapped(choice.about, width, muted),
         (Row::Field(place), _) => wrapped(place.field().help, width, muted),
@@ -110,20 +110,20 @@ pub fn obstacle(app: &App, index: usize) -> Option<&str> {
 fn row(app: &App, index: usize, list: Rect) -> Vec<Line<'static>> {
     let theme = &app.theme;
     let has_focus = index == app.focus;
-    let pointer = Span::styled(if has_focus { " ▸ " } else { "   " }, theme.get(Role::Accent));
+    let pointer = Span::styled(if has_focus { " ▸ " } else { "   " }, theme.get(StyleRole::Accent));
     let label = |text: String| {
-        Span::styled(text, theme.get(if has_focus { Role::Accent } else { Role::Base }))
+        Span::styled(text, theme.get(if has_focus { StyleRole::Accent } else { StyleRole::Base }))
     };
     match app.rows[index] {
         Row::Heading(text) => {
             let gap = (!matches!(app.rows.first(), Some(Row::Choice(Key::AmiMode, _))))
                 .then(Line::default);
             gap.into_iter()
-                .chain([Line::styled(format!(" {text}"), theme.get(Role::Title))])
+                .chain([Line::styled(format!(" {text}"), theme.get(StyleRole::Title))])
                 .collect()
         }
         Row::Button(action) => {
-            let key = Span::styled(format!("  {}", app.key(action)), theme.get(Role::Muted));
+            let key = Span::styled(format!("  {}", app.key(action)), theme.get(StyleRole::Muted));
             vec![Line::from(vec![pointer, label(action.binding().about.to_owned()), key])]
         }
         Row::Choice(key, choice) => {
@@ -172,7 +172,7 @@ fn choice_lines(
     obstacle: Option<&str>,
     list: Rect,
 ) -> Vec<Line<'static>> {
-    let (muted, warning) = (app.theme.get(Role::Muted), app.theme.get(Role::Warning));
+    let (muted, warning) = (app.theme.get(StyleRole::Muted), app.theme.get(StyleRole::Warning));
     let obstacle = obstacle.map(|reason| format!("{} {reason}", symbol(Severity::Error)));
     if key == Key::To {
         let style = if obstacle.is_some() { warning } else { muted };
@@ -216,7 +216,10 @@ fn field_lines(
     let typed = app.session.document().text(place);
     if typed.trim().is_empty() {
         let instead = obstacle(app, index).map_or(place.field().default, |_| "not here");
-        head.push_span(Span::styled(fitted(instead, width), app.theme.get(Role::Muted).italic()));
+        head.push_span(Span::styled(
+            fitted(instead, width),
+            app.theme.get(StyleRole::Muted).italic(),
+        ));
         return vec![head];
     }
     let typed = match place.kind() {
@@ -228,13 +231,13 @@ fn field_lines(
     };
     let mut values: Vec<_> = typed
         .lines()
-        .map(|line| Span::styled(fitted(line, width), app.theme.get(Role::String)))
+        .map(|line| Span::styled(fitted(line, width), app.theme.get(StyleRole::String)))
         .collect();
     if values.len() > SHOWN_LINES {
         let hidden = values.split_off(SHOWN_LINES - 1).len();
         values.push(Span::styled(
             format!("and {}", text::count(hidden, "more line")),
-            app.theme.get(Role::Muted),
+            app.theme.get(StyleRole::Muted),
         ));
     }
     let heads =

@@ -7,7 +7,7 @@ use super::symbol;
 use crate::finding::Finding;
 use crate::syntax::highlight;
 use crate::tui::fold::{Folded, clean};
-use crate::tui::theme::{Role, Theme};
+use crate::tui::theme::{StyleRole, Theme};
 
 /// A line in pieces that join up to it, each with its style.
 pub type Painted<'a> = Vec<(Style, &'a str)>;
@@ -58,7 +58,7 @@ pub fn script<'a>(
         let (mark, style) = match findings.iter().find(|finding| finding.line() == Some(line)) {
             _ if !is_first => return Span::raw(" ".repeat(digits + 2)),
             Some(finding) => (symbol(finding.severity), theme.of_severity(finding.severity)),
-            None => (" ", theme.get(Role::Muted)),
+            None => (" ", theme.get(StyleRole::Muted)),
         };
         Span::styled(format!("{mark}{:digits$} ", line + 1), style)
     };

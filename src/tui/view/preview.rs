@@ -15,7 +15,7 @@ use crate::tui::app::App;
 use crate::tui::canvas::Canvas;
 use crate::tui::fold::{Folded, Spot};
 use crate::tui::mouse::Hit;
-use crate::tui::theme::{Role, Theme};
+use crate::tui::theme::{StyleRole, Theme};
 
 /// Stands beside the lines that the focused field made.
 const MARK: &str = "▌";
@@ -39,7 +39,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
             .as_deref()
             .unwrap_or("No user data is needed yet: EKS supplies all that these nodes are to do.");
         let inner = inner.inner(Margin::new(2, 1));
-        return canvas.lines(inner, wrapped(why, inner.width, theme.get(Role::Muted)));
+        return canvas.lines(inner, wrapped(why, inner.width, theme.get(StyleRole::Muted)));
     }
 
     let folded = Folded::new(scan::lines(text), inner.width.saturating_sub(1).into());
@@ -48,7 +48,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     let top = preview.scroll_to(wanted, total, height);
     let gutter = |line: usize, _| {
         let mark = if preview.marked.binary_search(&line).is_ok() { MARK } else { " " };
-        Span::styled(mark, theme.get(Role::Accent))
+        Span::styled(mark, theme.get(StyleRole::Accent))
     };
     let paint = |line| match export.target() {
         _ if preview.compares => vec![(theme.get(role_of_change(line)), line)],
@@ -69,13 +69,13 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     }
 }
 
-fn role_of_change(line: &str) -> Role {
+fn role_of_change(line: &str) -> StyleRole {
     match line.chars().next() {
-        Some('+') => Role::Success,
-        Some('-') => Role::Error,
-        Some('@') => Role::Muted,
-        Some(' ') => Role::Base,
-        _ => Role::Warning,
+        Some('+') => StyleRole::Success,
+        Some('-') => StyleRole::Error,
+        Some('@') => StyleRole::Muted,
+        Some(' ') => StyleRole::Base,
+        _ => StyleRole::Warning,
     }
 }
 
@@ -90,8 +90,8 @@ fn targets(theme: &Theme, current: Target, room: usize) -> Vec<(Target, Span<'st
         .rev()
         .find(|end| width(&Target::ALL[first..*end]) <= room);
     let tab = |target: &Target| match *target == current {
-        true => Span::styled(format!("[{target}]"), theme.on_border(Role::Accent)),
-        false => Span::styled(format!(" {target} "), theme.on_border(Role::Muted)),
+        true => Span::styled(format!("[{target}]"), theme.on_border(StyleRole::Accent)),
+        false => Span::styled(format!(" {target} "), theme.on_border(StyleRole::Muted)),
     };
     Target::ALL[first..end.unwrap_or(position + 1)]
         .iter()
@@ -104,9 +104,9 @@ fn meter(theme: &Theme, export: &Export) -> Span<'static> {
     let bytes = export.size.bytes;
     let filled = (bytes * CELLS).div_ceil(USER_DATA_LIMIT).min(CELLS);
     let role = match export.findings.iter().find(|finding| finding.rule == Rule::TooLarge) {
-        Some(finding) if finding.is_error() => Role::Error,
-        Some(_) => Role::Warning,
-        None => Role::Muted,
+        Some(finding) if finding.is_error() => StyleRole::Error,
+        Some(_) => StyleRole::Warning,
+        None => StyleRole::Muted,
     };
     let about = if export.size.is_estimate { "~" } else { "" };
     let text = format!(

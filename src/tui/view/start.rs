@@ -8,7 +8,7 @@ use super::draw::pane;
 use crate::tui::app::App;
 use crate::tui::canvas::Canvas;
 use crate::tui::dialog::Menu;
-use crate::tui::theme::Role;
+use crate::tui::theme::StyleRole;
 
 pub fn view(canvas: &mut Canvas, screen: Rect, app: &App, menu: &Menu) {
     const WIDTH: u16 = 78;
@@ -19,11 +19,11 @@ pub fn view(canvas: &mut Canvas, screen: Rect, app: &App, menu: &Menu) {
     canvas.lines(
         banner.inner(Margin::new(2, 0)),
         [
-            Line::styled("nodesmith", theme.get(Role::Accent)),
+            Line::styled("nodesmith", theme.get(StyleRole::Accent)),
             Line::raw("User data for Amazon EKS worker nodes."),
             Line::styled(
                 "What you type runs, in the order shown, or nodesmith says why it cannot.",
-                theme.get(Role::Muted),
+                theme.get(StyleRole::Muted),
             ),
         ],
     );

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Kitchen;
+use super::RecipeLowering;
 use crate::eks::{Os, host};
 use crate::finding::{Finding, invalid};
 use crate::preset::setup::Work;
@@ -26,28 +26,28 @@ fn public_key(typed: &str) -> Result<String, Finding> {
         .ok_or_else(|| invalid(typed, "a public SSH key", "paste the whole line of the .pub file"))
 }
 
-pub fn operator(kitchen: &mut Kitchen) {
+pub fn operator(lowering: &mut RecipeLowering) {
     const KEY: Key = Key::SshKeys;
-    let keys = kitchen.reader.list(KEY, public_key);
-    let name = kitchen
+    let keys = lowering.reader.list(KEY, public_key);
+    let name = lowering
         .reader
         .one(Key::OperatorName, host::account)
         .unwrap_or_else(|| Key::OperatorName.field().default.to_owned());
-    let has_sudo = kitchen.reader.switch(Key::Sudo).unwrap_or(true);
-    kitchen.needs(&[KEY]);
-    match kitchen.os {
+    let has_sudo = lowering.reader.switch(Key::Sudo).unwrap_or(true);
+    lowering.needs(&[KEY]);
+    match lowering.os {
         _ if keys.is_empty() => {}
         Os::Windows => {
-            kitchen.refuse(KEY, "the Windows AMI runs no SSH server", "use Session Manager")
+            lowering.refuse(KEY, "the Windows AMI runs no SSH server", "use Session Manager")
         }
-        Os::Bottlerocket if !has_sudo => kitchen.refuse(
+        Os::Bottlerocket if !has_sudo => lowering.refuse(
             Key::Sudo,
             "SSH on Bottlerocket leads to the admin container, whose user can become root",
             "remove it",
         ),
         Os::Bottlerocket => {
             let account = json!({"user": name, "ssh": {"authorized-keys": keys}});
-            kitchen.set(
+            lowering.set(
                 KEY,
                 "host-containers.admin",
                 json!({"enabled": true, "user-data": encoding::base64(account.to_string())}),
@@ -63,7 +63,7 @@ pub fn operator(kitchen: &mut Kitchen) {
                     0o440,
                 )
             });
-            kitchen.run(
+            lowering.run(
                 Stage::Pre,
                 sudoers.into_iter().chain([Work::script(script)]).map(|work| (KEY, work)).collect(),
             );

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Kitchen;
+use super::RecipeLowering;
 use crate::eks::{Os, host, ids};
 use crate::preset::reader::scalar;
 use crate::preset::setup::Work;
@@ -16,32 +16,32 @@ grep -q 'config_path *= *"/etc/containerd/certs.d' "$template" ||
   printf '\n[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n' >>"$template"
 "#;
 
-pub fn registry_mirror(kitchen: &mut Kitchen) {
+pub fn registry_mirror(lowering: &mut RecipeLowering) {
     const KEY: Key = Key::Mirrors;
-    let mirrors = kitchen.reader.map(KEY, |registry, item| {
+    let mirrors = lowering.reader.map(KEY, |registry, item| {
         let is_host = ids::made_of(registry, "-.:")
             && registry.starts_with(|c: char| c.is_ascii_alphanumeric());
         ids::checked(registry, is_host, "a registry's host name", "write it as docker.io")?;
         host::url(&scalar(item, KEY)?)
     });
-    kitchen.needs(&[KEY]);
-    match kitchen.os {
+    lowering.needs(&[KEY]);
+    match lowering.os {
         _ if mirrors.is_empty() => {}
-        Os::Windows => kitchen.refuse(
+        Os::Windows => lowering.refuse(
             KEY,
             "where the Windows AMI's containerd reads mirrors is not documented",
             "name the mirror in the images of your pods",
         ),
         Os::Bottlerocket if mirrors.keys().any(|registry| host::ecr_region(registry).is_some()) => {
             let reason = "Bottlerocket ignores a mirror of a private ECR registry";
-            kitchen.refuse(KEY, reason, "remove that one");
+            lowering.refuse(KEY, reason, "remove that one");
         }
         Os::Bottlerocket => {
             let list: Value = mirrors
                 .iter()
                 .map(|(registry, url)| json!({"registry": registry, "endpoint": [url]}))
                 .collect();
-            kitchen.set(KEY, "container-registry.mirrors", list);
+            lowering.set(KEY, "container-registry.mirrors", list);
         }
         os => {
             let file = |(registry, url): (&String, &String)| {
@@ -57,20 +57,20 @@ pub fn registry_mirror(kitchen: &mut Kitchen) {
                 .iter()
                 .map(file)
                 .chain((os == Os::Ubuntu).then(|| Work::script(POINT_AT_HOSTS)));
-            kitchen.run(Stage::Pre, works.map(|work| (KEY, work)).collect());
+            lowering.run(Stage::Pre, works.map(|work| (KEY, work)).collect());
         }
     }
 }
 
-pub fn pre_pull(kitchen: &mut Kitchen) {
+pub fn pre_pull(lowering: &mut RecipeLowering) {
     const KEY: Key = Key::Images;
-    let images = kitchen.reader.list(KEY, host::image);
-    kitchen.needs(&[KEY]);
-    let os = kitchen.os;
+    let images = lowering.reader.list(KEY, host::image);
+    lowering.needs(&[KEY]);
+    let os = lowering.os;
     if os == Os::Bottlerocket {
         let reason = "Bottlerocket has no hook after the join";
         let instead = "pull them from a DaemonSet, or snapshot a data volume that has them";
-        return kitchen.refuse(KEY, reason, instead);
+        return lowering.refuse(KEY, reason, instead);
     }
     let pull = |image: &String| {
         let login = host::ecr_region(image).map(|region| match os {
@@ -90,5 +90,5 @@ pub fn pre_pull(kitchen: &mut Kitchen) {
         };
         (KEY, Work::script(script))
     };
-    kitchen.run(Stage::Post, images.iter().map(pull).collect());
+    lowering.run(Stage::Post, images.iter().map(pull).collect());
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::Kitchen;
+use super::RecipeLowering;
 use crate::eks::{Os, host, ids};
 use crate::finding::{Finding, invalid};
 use crate::preset::setup::Work;
@@ -45,7 +45,7 @@ fn exemptions(cluster: &Cluster, own: Vec<String>) -> Vec<String> {
     all
 }
 
-pub fn proxy(kitchen: &mut Kitchen) {
+pub fn proxy(lowering: &mut RecipeLowering) {
     const KEY: Key = Key::ProxyUrl;
     let exemption = |typed: &str| {
         ids::checked(
@@ -56,16 +56,16 @@ pub fn proxy(kitchen: &mut Kitchen) {
         )
     };
     let (url, own) =
-        (kitchen.reader.one(KEY, host::url), kitchen.reader.list(Key::NoProxy, exemption));
-    kitchen.needs(&[KEY]);
+        (lowering.reader.one(KEY, host::url), lowering.reader.list(Key::NoProxy, exemption));
+    lowering.needs(&[KEY]);
     let Some(url) = url else { return };
-    let direct = exemptions(&kitchen.preset.cluster, own);
+    let direct = exemptions(&lowering.preset.cluster, own);
     let upper =
         [("HTTP_PROXY", url.clone()), ("HTTPS_PROXY", url.clone()), ("NO_PROXY", direct.join(","))];
     // curl reads only the lower-case http_proxy, and Windows has one variable for both spellings.
     let lower = upper
         .iter()
-        .filter(|_| kitchen.os != Os::Windows)
+        .filter(|_| lowering.os != Os::Windows)
         .map(|(name, value)| (name.to_lowercase(), value.clone()));
     let variables: BTreeMap<_, _> = upper
         .iter()
@@ -73,25 +73,25 @@ pub fn proxy(kitchen: &mut Kitchen) {
         .chain(lower)
         .collect();
 
-    match kitchen.os {
+    match lowering.os {
         // nodeadm calls EC2 before any script runs, so only its own config is early enough.
-        Os::Al2023 => kitchen.set(KEY, "instance.environment.default", json!(variables)),
+        Os::Al2023 => lowering.set(KEY, "instance.environment.default", json!(variables)),
         Os::Bottlerocket => {
-            kitchen.set(KEY, "network", json!({"https-proxy": url, "no-proxy": direct}))
+            lowering.set(KEY, "network", json!({"https-proxy": url, "no-proxy": direct}))
         }
         Os::Al2 | Os::Ubuntu => {
             let drop_in = format!("[Service]\n{}", systemd::environment(&variables));
-            let units = ["containerd.service", kitchen.os.kubelet_unit(), "sandbox-image.service"];
-            let files = units.iter().take(if kitchen.os == Os::Al2 { 3 } else { 2 }).map(|unit| {
+            let units = ["containerd.service", lowering.os.kubelet_unit(), "sandbox-image.service"];
+            let files = units.iter().take(if lowering.os == Os::Al2 { 3 } else { 2 }).map(|unit| {
                 Work::file(format!("/etc/systemd/system/{unit}.d/proxy.conf"), &drop_in, 0o600)
             });
             let reload =
                 Work::script("systemctl daemon-reload\nsystemctl try-restart containerd\n");
-            kitchen.run(Stage::Pre, files.chain([reload]).map(|work| (KEY, work)).collect());
+            lowering.run(Stage::Pre, files.chain([reload]).map(|work| (KEY, work)).collect());
         }
-        Os::Windows => kitchen.run(Stage::Pre, vec![(KEY, Work::script(winhttp(&url, &direct)))]),
+        Os::Windows => lowering.run(Stage::Pre, vec![(KEY, Work::script(winhttp(&url, &direct)))]),
     }
-    kitchen.preset.commands.shared_env = variables;
+    lowering.preset.commands.shared_env = variables;
 }
 
 /// The script that sets WinHTTP's proxy, which takes patterns, and no ranges.
@@ -127,16 +127,16 @@ fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
     all.filter(|all| !all.is_empty() && !pem.contains("PRIVATE KEY")).ok_or_else(fault)
 }
 
-pub fn private_ca(kitchen: &mut Kitchen) {
+pub fn private_ca(lowering: &mut RecipeLowering) {
     const KEY: Key = Key::Certificates;
-    let read = kitchen.reader.script(KEY).map(|pem| certificates(&pem));
-    kitchen.needs(&[KEY]);
-    let Some(certificates) = read.and_then(|read| kitchen.reader.keep(&KEY.path(), read)) else {
+    let read = lowering.reader.script(KEY).map(|pem| certificates(&pem));
+    lowering.needs(&[KEY]);
+    let Some(certificates) = read.and_then(|read| lowering.reader.keep(&KEY.path(), read)) else {
         return;
     };
-    let (folder, command) = match kitchen.os {
+    let (folder, command) = match lowering.os {
         Os::Bottlerocket => {
-            return kitchen.set(
+            return lowering.set(
                 KEY,
                 "pki.private-ca",
                 json!({"data": encoding::base64(certificates.concat()), "trusted": true}),
@@ -160,5 +160,6 @@ pub fn private_ca(kitchen: &mut Kitchen) {
         .into_iter()
         .zip(1..)
         .map(|(pem, number)| Work::file(format!("{folder}private-ca-{number}.crt"), pem, 0o644));
-    kitchen.run(Stage::Pre, files.chain([Work::script(command)]).map(|work| (KEY, work)).collect());
+    lowering
+        .run(Stage::Pre, files.chain([Work::script(command)]).map(|work| (KEY, work)).collect());
 }

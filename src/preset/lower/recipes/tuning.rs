@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::Kitchen;
+use super::RecipeLowering;
 use crate::eks::shape::Shape;
 use crate::eks::{Os, ids, kubelet, label};
 use crate::finding::{Finding, Rule, invalid};
@@ -29,8 +29,8 @@ fn sysctl(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     )
 }
 
-pub fn kernel(kitchen: &mut Kitchen) {
-    let sysctls = kitchen.reader.map(Key::Sysctls, sysctl);
+pub fn kernel(lowering: &mut RecipeLowering) {
+    let sysctls = lowering.reader.map(Key::Sysctls, sysctl);
     let module = |name: &str| {
         ids::checked(
             name,
@@ -39,26 +39,26 @@ pub fn kernel(kitchen: &mut Kitchen) {
             "write it as br_netfilter",
         )
     };
-    let modules = kitchen.reader.list(Key::Modules, module);
-    kitchen.needs(&[Key::Sysctls, Key::Modules]);
+    let modules = lowering.reader.list(Key::Modules, module);
+    lowering.needs(&[Key::Sysctls, Key::Modules]);
     let given = [(Key::Modules, !modules.is_empty()), (Key::Sysctls, !sysctls.is_empty())];
     // A module comes first, since it may bring the sysctl.
     for (key, _) in given.into_iter().filter(|(_, is_given)| *is_given) {
-        let (file, text, apply) = match (kitchen.os, key) {
+        let (file, text, apply) = match (lowering.os, key) {
             (Os::Windows, _) => {
                 let reason = "Windows has no sysctls or kernel modules";
-                kitchen.refuse(key, reason, "set registry values in `pre`");
+                lowering.refuse(key, reason, "set registry values in `pre`");
                 continue;
             }
             (Os::Bottlerocket, Key::Sysctls) => {
-                kitchen.set(key, "kernel.sysctl", json!(sysctls));
+                lowering.set(key, "kernel.sysctl", json!(sysctls));
                 continue;
             }
             (Os::Bottlerocket, _) => {
                 let loaded = modules
                     .iter()
                     .map(|name| (name.as_str(), json!({"allowed": true, "autoload": true})));
-                kitchen.set(key, "kernel.modules", loaded.collect());
+                lowering.set(key, "kernel.modules", loaded.collect());
                 continue;
             }
             (_, Key::Sysctls) => {
@@ -76,14 +76,14 @@ pub fn kernel(kitchen: &mut Kitchen) {
                 format!("modprobe -a {}\n", modules.join(" ")),
             ),
         };
-        kitchen.run(
+        lowering.run(
             Stage::Pre,
             vec![(key, Work::file(file, text, 0o644)), (key, Work::script(apply))],
         );
     }
 }
 
-pub fn reserved(kitchen: &mut Kitchen) {
+pub fn reserved(lowering: &mut RecipeLowering) {
     let tables = [
         (Key::KubeReserved, "kubeReserved", kubelet::RESERVED),
         (Key::SystemReserved, "systemReserved", kubelet::RESERVED),
@@ -91,7 +91,7 @@ pub fn reserved(kitchen: &mut Kitchen) {
     ];
     for (key, config_key, shape) in tables {
         let Shape::Map(names, amounts) = shape else { continue };
-        let table = kitchen.reader.map(key, |name, item| {
+        let table = lowering.reader.map(key, |name, item| {
             let amount = scalar(item, key)?;
             let check = |shape: &Shape, typed: &str| {
                 shape.read(typed).ok_or_else(|| {
@@ -102,14 +102,14 @@ pub fn reserved(kitchen: &mut Kitchen) {
             check(names, name).and(check(amounts, &amount))
         });
         if !table.is_empty() {
-            kitchen
+            lowering
                 .preset
                 .bootstrap
                 .kubelet_config
                 .insert(0, (key.path().key(config_key), json!(table)));
         }
     }
-    kitchen.needs(&tables.map(|(key, ..)| key));
+    lowering.needs(&tables.map(|(key, ..)| key));
 }
 
 const LABELS_IN_BASH: &str = include_str!("boot-labels.sh");
@@ -124,10 +124,10 @@ grep -qF -- "$labels" /etc/eks/bootstrap.sh
 const INTO_SETTINGS: &str = r#"apiclient set --json "$(jq -cn --arg labels "$labels" '{kubernetes: {"node-labels": ($labels | split(",") | map(split("=") | {(.[0]): .[1]}) | add)}}')"
 "#;
 
-pub fn boot_labels(kitchen: &mut Kitchen) {
+pub fn boot_labels(lowering: &mut RecipeLowering) {
     const KEY: Key = Key::BootLabels;
     const NODEADM_D_SINCE: u32 = 20_251_023;
-    let labels: BTreeMap<_, String> = kitchen.reader.map(KEY, |key, item| {
+    let labels: BTreeMap<_, String> = lowering.reader.map(KEY, |key, item| {
         label::check(key, "")?;
         let command = scalar(item, KEY)?;
         ids::checked(
@@ -137,10 +137,10 @@ pub fn boot_labels(kitchen: &mut Kitchen) {
             "write one that prints the value",
         )
     });
-    kitchen.needs(&[KEY]);
-    let os = kitchen.os;
+    lowering.needs(&[KEY]);
+    let os = lowering.os;
     if os == Os::Al2023
-        && kitchen
+        && lowering
             .preset
             .group
             .ami_release
@@ -151,7 +151,7 @@ pub fn boot_labels(kitchen: &mut Kitchen) {
             "nodeadm reads labels from a script since v{NODEADM_D_SINCE}, so the pinned AMI would ignore them"
         );
         let finding = Finding::error(Rule::AmiTooOld, message);
-        kitchen.reader.findings.push(finding.help("raise `group.ami-release`").at(KEY));
+        lowering.reader.findings.push(finding.help("raise `group.ami-release`").at(KEY));
     }
     let lines = |quote: fn(&str) -> String, verb| {
         labels
@@ -162,7 +162,7 @@ pub fn boot_labels(kitchen: &mut Kitchen) {
     let script = match os {
         _ if labels.is_empty() => return,
         Os::Windows => {
-            kitchen.preset.bootstrap.computed_flags = Some(KEY.path());
+            lowering.preset.bootstrap.computed_flags = Some(KEY.path());
             LABELS_IN_POWERSHELL.replace("#@LABELS@\n", &lines(powershell::quote, "Add-Label"))
         }
         Os::Al2023 | Os::Al2 | Os::Ubuntu | Os::Bottlerocket => {
@@ -177,5 +177,5 @@ pub fn boot_labels(kitchen: &mut Kitchen) {
             ) + delivery
         }
     };
-    kitchen.run(Stage::Pre, vec![(KEY, Work::script(script))]);
+    lowering.run(Stage::Pre, vec![(KEY, Work::script(script))]);
 }
