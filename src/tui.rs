@@ -7,6 +7,7 @@ mod dialog;
 mod draft;
 mod editor;
 mod fold;
+mod hits;
 mod input;
 mod keys;
 mod menus;

@@ -5,9 +5,9 @@ use std::cell::Cell;
 use anyhow::Result;
 
 use super::action::Action;
-use super::dialog::{Dialog, Menu};
+use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
 use super::editor::Editor;
-use super::mouse::Hits;
+use super::hits::Hits;
 use super::preview::Preview;
 use super::session::Session;
 use super::settings::Settings;
@@ -138,6 +138,25 @@ impl App {
 
     pub fn show(&mut self, menu: Menu) {
         self.dialog = Some(Dialog::Menu(menu));
+    }
+
+    pub fn ask(&mut self, topic: PromptTopic) {
+        let export = self.session.export();
+        let suggestion = match topic {
+            PromptTopic::SaveAs => export.preset.name.clone(),
+            PromptTopic::ExportFile => {
+                format!("{}.{}", export.preset.group.name, export.target().extension())
+            }
+            PromptTopic::ClusterFile => "cluster.json".to_owned(),
+            PromptTopic::ClusterName => export.preset.cluster.name.clone().unwrap_or_default(),
+            PromptTopic::Open => String::new(),
+        };
+        self.dialog = Some(Dialog::Prompt(Box::new(Prompt {
+            topic,
+            editor: Editor::new("", false),
+            suggestion,
+            fault: None,
+        })));
     }
 
     pub fn show_start(&mut self) {

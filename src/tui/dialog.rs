@@ -1,10 +1,10 @@
 //! Menus and prompts.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use super::action::Action;
 use super::editor::Editor;
-use super::update::Opening;
 use crate::eks::Os;
 use crate::finding::KeyPath;
 use crate::preset::{Entry, Origin, Place};
@@ -13,6 +13,15 @@ use crate::syntax::secrets;
 pub enum Dialog {
     Menu(Menu),
     Prompt(Box<Prompt>),
+}
+
+/// A file or a paste, with the answers given so far.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Opening {
+    pub path: Option<PathBuf>,
+    pub bytes: Rc<[u8]>,
+    pub group: Option<usize>,
+    pub os: Option<Os>,
 }
 
 /// What choosing a menu item does.

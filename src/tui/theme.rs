@@ -154,6 +154,14 @@ fn parse_style(words: &str) -> Result<Style> {
     Ok(style)
 }
 
+pub fn symbol(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "✗",
+        Severity::Warning => "!",
+        Severity::Note => "i",
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

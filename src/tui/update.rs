@@ -8,7 +8,6 @@ mod setup;
 
 pub use cluster::poll_aws;
 pub use files::edit_externally;
-pub use imports::Opening;
 
 use super::action::Action;
 use super::app::{App, TerminalTask};
@@ -63,11 +62,11 @@ pub fn update(app: &mut App, action: Action) {
         Action::Diff => compare(app),
         Action::Migrate => app.show(menus::systems(app.session.export().preset.os)),
         Action::InstanceTypes => app.show(menus::instances(&app.session.export().preset)),
-        Action::AskAws => dialogs::ask(app, PromptTopic::ClusterName),
+        Action::AskAws => app.ask(PromptTopic::ClusterName),
 
-        Action::LoadCluster => dialogs::ask(app, PromptTopic::ClusterFile),
+        Action::LoadCluster => app.ask(PromptTopic::ClusterFile),
         Action::Save => files::save(app),
-        Action::SaveAs => dialogs::ask(app, PromptTopic::SaveAs),
+        Action::SaveAs => app.ask(PromptTopic::SaveAs),
         Action::Copy | Action::Write | Action::Print => deliver(app, action),
     }
 }
@@ -196,7 +195,7 @@ fn deliver(app: &mut App, action: Action) {
         }
         Action::Copy => app.terminal_task = Some(TerminalTask::Copy(export.text.clone())),
         Action::Print => app.terminal_task = Some(TerminalTask::Quit { print: true }),
-        _ => dialogs::ask(app, PromptTopic::ExportFile),
+        _ => app.ask(PromptTopic::ExportFile),
     }
 }
 

@@ -19,10 +19,9 @@ use ratatui::style::Style;
 use super::action::Action;
 use super::app::App;
 use super::canvas::Canvas;
-use super::mouse::Hit;
+use super::hits::Hit;
 use super::step::WizardStep;
 use super::theme::StyleRole;
-use crate::finding::Severity;
 use draw::wrapped;
 
 /// From this width on, the preview stands beside the form.
@@ -79,13 +78,5 @@ fn wizard(canvas: &mut Canvas, body: Rect, app: &App) {
         commands::view(canvas, rest, app);
     } else {
         form::view(canvas, rest, app, 0);
-    }
-}
-
-pub fn symbol(severity: Severity) -> &'static str {
-    match severity {
-        Severity::Error => "✗",
-        Severity::Warning => "!",
-        Severity::Note => "i",
     }
 }

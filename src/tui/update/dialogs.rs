@@ -7,7 +7,6 @@ use crate::system::files::typed_path;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
-use crate::tui::editor::Editor;
 use crate::tui::menus;
 use crate::tui::settings::Settings;
 use crate::tui::theme::Theme;
@@ -33,7 +32,7 @@ pub fn update_start(app: &mut App, action: Action) {
     match (action, menu.current().map_or(Pick::Nothing, |item| item.pick.clone())) {
         (Action::Choose, chosen) => pick(app, chosen),
         (Action::Leave, _) => app.start = None,
-        (Action::Open, _) => ask(app, PromptTopic::Open),
+        (Action::Open, _) => app.ask(PromptTopic::Open),
         (Action::Clear, Pick::Resume(path)) => {
             let reason = "What it holds was never saved.".to_owned();
             app.show(menus::confirm(
@@ -61,7 +60,7 @@ fn pick(app: &mut App, pick: Pick) {
     let outcome = match pick {
         Pick::Nothing => return,
         Pick::Do(action) => return super::update(app, action),
-        Pick::Ask(topic) => return ask(app, topic),
+        Pick::Ask(topic) => return app.ask(topic),
         Pick::Set(place, value) => return app.session.set(place, value),
         Pick::Add(entry) => return setup::add(app, entry),
         Pick::New => return app.open(Document::blank(), |session| session),
@@ -101,25 +100,6 @@ fn toggle_instance(app: &mut App, name: &str) {
     app.stop_typing();
     app.session.set(Key::InstanceTypes.into(), &text::join(types, ", "));
     app.go_to(&Key::InstanceTypes.path());
-}
-
-pub fn ask(app: &mut App, topic: PromptTopic) {
-    let export = app.session.export();
-    let suggestion = match topic {
-        PromptTopic::SaveAs => export.preset.name.clone(),
-        PromptTopic::ExportFile => {
-            format!("{}.{}", export.preset.group.name, export.target().extension())
-        }
-        PromptTopic::ClusterFile => "cluster.json".to_owned(),
-        PromptTopic::ClusterName => export.preset.cluster.name.clone().unwrap_or_default(),
-        PromptTopic::Open => String::new(),
-    };
-    app.dialog = Some(Dialog::Prompt(Box::new(Prompt {
-        topic,
-        editor: Editor::new("", false),
-        suggestion,
-        fault: None,
-    })));
 }
 
 /// An answer that fails stays in the prompt, with the reason.

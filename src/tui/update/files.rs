@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::dialogs;
 use crate::eks::Os;
 use crate::export::compare;
 use crate::finding::Rule;
@@ -50,7 +49,7 @@ pub fn delete_draft(app: &mut App, path: &Path) -> Result<()> {
 
 pub fn save(app: &mut App) {
     let Some(file) = app.session.document().origin.file.clone() else {
-        return dialogs::ask(app, PromptTopic::SaveAs);
+        return app.ask(PromptTopic::SaveAs);
     };
     if let Err(error) = save_to(app, &file, "has changed since you opened it") {
         app.report(Err(error));

@@ -1,7 +1,6 @@
 //! Opening what is not a preset, and moving to another OS.
 
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::path::Path;
 
 use anyhow::{Result, bail};
 
@@ -13,18 +12,9 @@ use crate::preset::library::Source;
 use crate::preset::{Document, Key, Origin};
 use crate::read::{Group, Hints, Reader, Reading};
 use crate::tui::app::App;
-use crate::tui::dialog::{Item, Menu, Pick};
+use crate::tui::dialog::{Item, Menu, Opening, Pick};
 use crate::tui::menus;
 use crate::tui::session::Session;
-
-/// A file or a paste, with the answers given so far.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Opening {
-    path: Option<PathBuf>,
-    bytes: Rc<[u8]>,
-    group: Option<usize>,
-    os: Option<Os>,
-}
 
 pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
     let bytes = crate::system::files::read(path)?.into();

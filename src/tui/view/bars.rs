@@ -4,16 +4,15 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::draw::{fitted, wrapped};
-use super::symbol;
 use crate::finding::{Finding, Severity};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::clean;
-use crate::tui::mouse::Hit;
+use crate::tui::hits::Hit;
 use crate::tui::step::{WizardStep, label_of};
-use crate::tui::theme::StyleRole;
+use crate::tui::theme::{StyleRole, symbol};
 
 pub fn top(canvas: &mut Canvas, area: Rect, app: &App) {
     let [first, second] =

@@ -4,14 +4,14 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::draw::{Pane, fitted, pane, wrapped};
-use super::{editor, form, listing, symbol};
+use super::{editor, form, listing};
 use crate::finding::{Finding, Severity};
 use crate::preset::Key;
 use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::Folded;
-use crate::tui::mouse::Hit;
-use crate::tui::theme::StyleRole;
+use crate::tui::hits::Hit;
+use crate::tui::theme::{StyleRole, symbol};
 
 const SCRIPTS: [Key; 3] = [Key::Pre, Key::Post, Key::EveryBoot];
 const ROOMY: u16 = 26;

@@ -10,7 +10,7 @@ use super::editor;
 use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::dialog::{Dialog, Item, Menu, Prompt};
-use crate::tui::mouse::Hit;
+use crate::tui::hits::Hit;
 use crate::tui::theme::StyleRole;
 
 const WIDTH: u16 = 96;

@@ -11,7 +11,7 @@ use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::editor::Editor;
 use crate::tui::fold::clean;
-use crate::tui::mouse::Hit;
+use crate::tui::hits::Hit;
 use crate::tui::theme::StyleRole;
 
 /// `findings` are marked at their lines.

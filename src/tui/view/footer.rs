@@ -8,7 +8,7 @@ use crate::tui::action::Action::{self, *};
 use crate::tui::app::App;
 use crate::tui::canvas::Canvas;
 use crate::tui::dialog::Dialog;
-use crate::tui::mouse::Hit;
+use crate::tui::hits::Hit;
 use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
 

@@ -4,16 +4,16 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::draw::{Pane, fitted, pane, wrapped};
-use super::{editor, entry, symbol};
+use super::{editor, entry};
 use crate::finding::{Choice, KeyPath, Severity};
 use crate::preset::{Entry, Key, Kind, Place};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
-use crate::tui::mouse::Hit;
+use crate::tui::hits::Hit;
 use crate::tui::step::Row;
-use crate::tui::theme::StyleRole;
+use crate::tui::theme::{StyleRole, symbol};
 
 /// Where values start.
 const VALUE_COLUMN: u16 = 27;

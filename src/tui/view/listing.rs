@@ -3,11 +3,10 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::symbol;
 use crate::finding::Finding;
 use crate::syntax::highlight;
 use crate::tui::fold::{Folded, clean};
-use crate::tui::theme::{StyleRole, Theme};
+use crate::tui::theme::{StyleRole, Theme, symbol};
 
 /// A line in pieces that join up to it, each with its style.
 pub type Painted<'a> = Vec<(Style, &'a str)>;

@@ -14,7 +14,7 @@ use crate::syntax::scan;
 use crate::tui::app::App;
 use crate::tui::canvas::Canvas;
 use crate::tui::fold::{Folded, Spot};
-use crate::tui::mouse::Hit;
+use crate::tui::hits::Hit;
 use crate::tui::theme::{StyleRole, Theme};
 
 /// Stands beside the lines that the focused field made.

@@ -1,0 +1,54 @@
+//! What the view drew where. A mouse event goes to the last thing that was drawn at its position.
+
+use std::cell::RefCell;
+
+use ratatui::layout::{Position, Rect};
+
+use super::action::Action;
+use super::step::WizardStep;
+use crate::eks::Target;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hit {
+    Step(WizardStep),
+    Target(Target),
+    Row(usize),
+    /// Of the open menu, among the items shown.
+    Item(usize),
+    Action(Action),
+    /// Its text starts after the columns of the gutter.
+    Editor {
+        gutter: u16,
+    },
+    Preview,
+    /// Something that takes a click and does nothing with it.
+    Blank,
+}
+
+#[derive(Default)]
+pub struct Hits(RefCell<Vec<(Rect, Hit)>>);
+
+impl Hits {
+    pub fn clear(&self) {
+        self.0.borrow_mut().clear();
+    }
+
+    pub fn add(&self, area: Rect, hit: Hit) {
+        self.0.borrow_mut().push((area, hit));
+    }
+
+    /// Things that stand side by side from the left of `line`, each with its width.
+    pub fn add_along(&self, line: Rect, hits: impl IntoIterator<Item = (usize, Hit)>) {
+        let mut x = line.x;
+        for (width, hit) in hits {
+            let width =
+                u16::try_from(width).unwrap_or(u16::MAX).min(line.right().saturating_sub(x));
+            self.add(Rect { x, width, height: 1, ..line }, hit);
+            x += width;
+        }
+    }
+
+    pub fn at(&self, position: Position) -> Option<(Rect, Hit)> {
+        self.0.borrow().iter().rfind(|(area, _)| area.contains(position)).copied()
+    }
+}
