@@ -25,7 +25,7 @@ mod theme;
 mod update;
 mod view;
 
-pub use app::{App, Farewell};
+pub use app::{App, Farewell, FileReach};
 pub use settings::Settings;
 pub use theme::Theme;
 #[cfg(test)]
@@ -46,7 +46,7 @@ const AWS_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Runs until the operator quits. The terminal is restored however that happens.
 pub fn run(mut app: App) -> Result<Farewell> {
-    let mut terminal = Terminal::enter(app.settings.has_mouse)?;
+    let mut terminal = Terminal::enter(&app.settings)?;
     loop {
         app.settle();
         terminal.draw(|canvas| view::view(canvas, &app))?;
@@ -75,7 +75,7 @@ pub fn run(mut app: App) -> Result<Farewell> {
             Some(TerminalTask::ExternalEditor(place)) => {
                 terminal.lend(|| update::edit_externally(&mut app, place))?
             }
-            Some(TerminalTask::Quit { print }) => return Ok(app.farewell(print)),
+            Some(TerminalTask::Quit(on_quit)) => return Ok(app.farewell(on_quit)),
         }
     }
 }

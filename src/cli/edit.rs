@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Outcome, output};
 use crate::preset::library::Source;
 use crate::system::home::Home;
-use crate::tui::{self, App, Farewell, Settings, Theme};
+use crate::tui::{self, App, Farewell, FileReach, Settings, Theme};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,8 +43,9 @@ pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
     };
     let settings = Settings::load(&home)?;
     let theme = Theme::choose(options.theme.as_deref(), settings.theme.as_deref(), &home)?;
+    let reach = if options.allow_outside { FileReach::Anywhere } else { FileReach::Repository };
     let Farewell { export, draft, command } =
-        tui::run(App::new(home, theme, settings, document, options.allow_outside))?;
+        tui::run(App::new(home, theme, settings, document, reach))?;
     output::print(&export.unwrap_or_default())?;
     match draft {
         Some(Ok(())) => {

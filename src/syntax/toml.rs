@@ -68,13 +68,21 @@ pub enum TableLayout {
 /// Writes `table` as it stands under the header `path`, which may be empty.
 pub fn write(path: &str, table: &Table, layout: TableLayout) -> String {
     let mut sections = Vec::new();
-    collect(path, false, table, layout, &mut sections);
+    collect(path, HeaderKind::Table, table, layout, &mut sections);
     sections.join("\n")
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum HeaderKind {
+    /// `[path]`
+    Table,
+    /// `[[path]]`
+    ArrayItem,
 }
 
 fn collect(
     path: &str,
-    in_array: bool,
+    header: HeaderKind,
     table: &Table,
     layout: TableLayout,
     sections: &mut Vec<String>,
@@ -91,16 +99,17 @@ fn collect(
         table.iter().partition(|(name, value)| has_header(name, value));
     let pairs: String = plain.iter().map(|(name, value)| pair(name, value) + "\n").collect();
     match path {
-        _ if in_array => sections.push(format!("[[{path}]]\n{pairs}")),
+        _ if header == HeaderKind::ArrayItem => sections.push(format!("[[{path}]]\n{pairs}")),
         _ if pairs.is_empty() && !nested.is_empty() => {}
         "" => sections.push(pairs),
         _ => sections.push(format!("[{path}]\n{pairs}")),
     }
     for (name, value) in nested {
         let path = if path.is_empty() { key(name) } else { format!("{path}.{}", key(name)) };
+        let header = if value.is_array() { HeaderKind::ArrayItem } else { HeaderKind::Table };
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         for table in items.iter().filter_map(Value::as_object) {
-            collect(&path, value.is_array(), table, layout, sections);
+            collect(&path, header, table, layout, sections);
         }
     }
 }

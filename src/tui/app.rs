@@ -8,6 +8,7 @@ use super::action::Action;
 use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
 use super::editor::Editor;
 use super::hits::Hits;
+use super::keys::KeyMode;
 use super::preview::Preview;
 use super::session::Session;
 use super::settings::Settings;
@@ -68,7 +69,20 @@ pub struct Typing {
 pub enum TerminalTask {
     Copy(String),
     ExternalEditor(Place),
-    Quit { print: bool },
+    Quit(OnQuit),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnQuit {
+    PrintExport,
+    PrintNothing,
+}
+
+/// Which files a preset may name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileReach {
+    Repository,
+    Anywhere,
 }
 
 /// What to tell the operator once the terminal is theirs again.
@@ -87,7 +101,7 @@ impl App {
         theme: Theme,
         settings: Settings,
         document: Option<Document>,
-        allow_outside: bool,
+        reach: FileReach,
     ) -> Self {
         let session = Session::new(Document::blank(), draft::new_path(&home));
         let mut app = Self {
@@ -95,7 +109,7 @@ impl App {
             home,
             theme,
             settings,
-            allow_outside,
+            allow_outside: reach == FileReach::Anywhere,
             hits: Hits::default(),
             request: None,
             session,
@@ -153,7 +167,7 @@ impl App {
         };
         self.dialog = Some(Dialog::Prompt(Box::new(Prompt {
             topic,
-            editor: Editor::new("", false),
+            editor: Editor::single_line(""),
             suggestion,
             fault: None,
         })));
@@ -165,7 +179,7 @@ impl App {
 
     /// The key to show for an action, outside a text field.
     pub fn key(&self, action: Action) -> &str {
-        self.settings.keys.of(action, false)
+        self.settings.keys.of(action, KeyMode::Commands)
     }
 
     pub fn row(&self) -> Row {
@@ -218,8 +232,12 @@ impl App {
     pub fn start_typing(&mut self) {
         if let (None, Some(place)) = (&self.typing, self.row().typed_place()) {
             let text = self.session.document().text(place);
-            let editor =
-                Editor::new(text.strip_suffix('\n').unwrap_or(&text), place.kind().is_multiline());
+            let text = text.strip_suffix('\n').unwrap_or(&text);
+            let editor = if place.kind().is_multiline() {
+                Editor::multiline(text)
+            } else {
+                Editor::single_line(text)
+            };
             self.typing = Some(Typing {
                 place,
                 editor,
@@ -317,7 +335,7 @@ impl App {
         self.message = Some(result.map_err(|error| secrets::mask(&format!("{error:#}"))));
     }
 
-    pub fn farewell(mut self, print: bool) -> Farewell {
+    pub fn farewell(mut self, on_quit: OnQuit) -> Farewell {
         self.commit();
         let kept =
             self.session.keep_draft().map_err(|error| (error, self.session.text().to_owned()));
@@ -339,7 +357,7 @@ impl App {
             format!("nodesmith export {} --to {}", shell::quote(&preset), export.target())
         });
         Farewell {
-            export: print.then(|| export.text.clone()),
+            export: (on_quit == OnQuit::PrintExport).then(|| export.text.clone()),
             draft: is_unsaved.then_some(kept),
             command,
         }

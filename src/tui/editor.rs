@@ -24,9 +24,13 @@ pub struct Editor {
 }
 
 impl Editor {
+    pub fn multiline(text: &str) -> Self {
+        Self { is_multiline: true, ..Self::single_line(text) }
+    }
+
     /// The cursor starts at the end.
-    pub fn new(text: &str, is_multiline: bool) -> Self {
-        let mut editor = Self { is_multiline, ..Self::default() };
+    pub fn single_line(text: &str) -> Self {
+        let mut editor = Self::default();
         editor.hold(text.split('\n').map(str::to_owned).collect(), (usize::MAX, usize::MAX));
         editor
     }
@@ -190,10 +194,10 @@ mod tests {
             line in 0..7u16,
             keys in prop::collection::vec(any_key(), 30),
         ) {
-            let mut editor = Editor::new(TEXT, true);
+            let mut editor = Editor::multiline(TEXT);
             editor.jump((line.into(), 0));
             for key in keys {
-                let mut whole = Editor::new("", true);
+                let mut whole = Editor::multiline("");
                 let (line, column) = editor.cursor();
                 whole.widget = TextArea::from(editor.lines());
                 whole.widget.move_cursor(CursorMove::Jump(line as u16, column as u16));
@@ -205,7 +209,7 @@ mod tests {
 
     #[test]
     fn up_and_down_go_by_rows_of_a_folded_line() {
-        let mut editor = Editor::new("abcdefghij\nk", true);
+        let mut editor = Editor::multiline("abcdefghij\nk");
         editor.width.set(Some(4));
         let cursors = [-1, -1, 2].map(|rows| {
             editor.descend(rows);

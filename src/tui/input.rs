@@ -4,6 +4,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::app::App;
 use super::dialog::{Dialog, PromptTopic};
+use super::keys::KeyMode;
 use super::mouse;
 use super::step::WizardStep;
 use super::update::{self, update};
@@ -33,7 +34,8 @@ fn press(app: &mut App, key: KeyEvent) {
             key.code,
             KeyCode::Enter | KeyCode::Tab | KeyCode::BackTab | KeyCode::Up | KeyCode::Down
         );
-    if let Some(action) = app.settings.keys.action(key, is_typing && !moves_on) {
+    let mode = if is_typing && !moves_on { KeyMode::Typing } else { KeyMode::Commands };
+    if let Some(action) = app.settings.keys.action(key, mode) {
         return update(app, action);
     }
     let letter = key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty());

@@ -67,21 +67,31 @@ impl Keys {
         Ok(keys)
     }
 
-    pub fn action(&self, key: KeyEvent, is_typing: bool) -> Option<Action> {
-        let pressed = Some(spell(key)).filter(|pressed| !is_typing || works_anywhere(pressed))?;
+    pub fn action(&self, key: KeyEvent, mode: KeyMode) -> Option<Action> {
+        let pressed = Some(spell(key)).filter(|pressed| mode.allows(pressed))?;
         self.0.iter().position(|keys| keys.contains(&pressed)).map(|position| Action::ALL[position])
     }
 
     /// The key to show for an action. Nothing if it has none that works here.
-    pub fn of(&self, action: Action, is_typing: bool) -> &str {
-        self.0[action as usize]
-            .iter()
-            .find(|key| !is_typing || works_anywhere(key))
-            .map_or("", |key| key)
+    pub fn of(&self, action: Action, mode: KeyMode) -> &str {
+        self.0[action as usize].iter().find(|key| mode.allows(key)).map_or("", |key| key)
     }
 
     pub fn all(&self, action: Action) -> String {
         self.0[action as usize].join(" ")
+    }
+}
+
+/// Whether a letter would be typed or taken as a command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeyMode {
+    Typing,
+    Commands,
+}
+
+impl KeyMode {
+    fn allows(self, key: &str) -> bool {
+        self == Self::Commands || works_anywhere(key)
     }
 }
 

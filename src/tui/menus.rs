@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::action::Action;
 use super::dialog::{Item, Menu, Pick, PromptTopic};
-use super::keys::Keys;
+use super::keys::{KeyMode, Keys};
 use super::session::Session;
 use super::step::{WizardStep, label_of};
 use super::theme::{Theme, symbol};
@@ -29,7 +29,7 @@ pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
         );
         items.push(item.with_more(format!(
             "Go on where you left off. {} deletes it.",
-            keys.of(Action::Clear, false)
+            keys.of(Action::Clear, KeyMode::Commands)
         )));
     }
     for entry in library::list(home) {

@@ -17,6 +17,7 @@ use ratatui::backend::CrosstermBackend;
 
 use super::canvas::Canvas;
 use super::screen::Screen;
+use super::settings::Settings;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
@@ -28,8 +29,8 @@ const NO_MOTION: &str = "\x1b[?1003l\x1b[?1002l\x1b[?1000h";
 pub struct Terminal(Screen<CrosstermBackend<BufWriter<Stdout>>>);
 
 impl Terminal {
-    pub fn enter(has_mouse: bool) -> Result<Self> {
-        HAS_MOUSE.store(has_mouse, Ordering::SeqCst);
+    pub fn enter(settings: &Settings) -> Result<Self> {
+        HAS_MOUSE.store(settings.has_mouse, Ordering::SeqCst);
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
         ensure!(
             io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb,

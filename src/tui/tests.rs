@@ -9,7 +9,7 @@ use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 use tempfile::TempDir;
 
-use super::app::{App, TerminalTask};
+use super::app::{App, FileReach, OnQuit, TerminalTask};
 use super::screen::Screen;
 use super::{Settings, Theme, input, view};
 use crate::preset::Key;
@@ -58,7 +58,7 @@ impl Wizard {
                 Theme::load("default", &home).unwrap(),
                 Settings::load(&home).unwrap(),
                 None,
-                false,
+                FileReach::Repository,
             ),
             folder,
         }
@@ -360,7 +360,9 @@ fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
     std::fs::write(wizard.app.home.drafts().folder(), "not a folder").unwrap();
     wizard.press("Enter 5").paste("echo kept").press("Esc").app.keep_draft();
     assert!(wizard.screen(140, 40).contains("No draft is being kept"));
-    let Some(Err((_, text))) = wizard.app.farewell(false).draft else { panic!("it was kept") };
+    let Some(Err((_, text))) = wizard.app.farewell(OnQuit::PrintNothing).draft else {
+        panic!("it was kept")
+    };
     assert!(text.contains("echo kept"));
 }
 
@@ -368,8 +370,13 @@ fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
 fn two_wizards_keep_a_draft_each() {
     let mut first = Wizard::new();
     let mut second = Wizard::new();
-    second.app =
-        App::new(first.app.home.clone(), first.app.theme.clone(), Settings::default(), None, false);
+    second.app = App::new(
+        first.app.home.clone(),
+        first.app.theme.clone(),
+        Settings::default(),
+        None,
+        FileReach::Repository,
+    );
     for (wizard, pods) in [(&mut first, "11"), (&mut second, "22")] {
         wizard.press("Enter 4 Enter").write(pods).app.session.keep_draft().unwrap();
     }

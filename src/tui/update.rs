@@ -10,7 +10,7 @@ pub use cluster::poll_aws;
 pub use files::edit_externally;
 
 use super::action::Action;
-use super::app::{App, TerminalTask};
+use super::app::{App, OnQuit, TerminalTask};
 use super::dialog::PromptTopic;
 use super::menus;
 use super::step::{Row, WizardStep};
@@ -21,7 +21,7 @@ pub fn update(app: &mut App, action: Action) {
     app.commit();
     app.list_rows();
     match action {
-        Action::Quit => app.terminal_task = Some(TerminalTask::Quit { print: false }),
+        Action::Quit => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintNothing)),
         _ if app.dialog.is_some() => dialogs::update(app, action),
         Action::Help => app.show(menus::help(&app.settings.keys)),
         Action::Theme => app.show(menus::themes(&app.home)),
@@ -194,7 +194,7 @@ fn deliver(app: &mut App, action: Action) {
                 Some(Ok("There is nothing to copy: these nodes need no user data.".to_owned()))
         }
         Action::Copy => app.terminal_task = Some(TerminalTask::Copy(export.text.clone())),
-        Action::Print => app.terminal_task = Some(TerminalTask::Quit { print: true }),
+        Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),
         _ => app.ask(PromptTopic::ExportFile),
     }
 }

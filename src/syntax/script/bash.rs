@@ -75,6 +75,13 @@ struct BashContext<'a> {
     is_piped_to: bool,
 }
 
+/// What an assignment does to whether programs see the variable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Visibility {
+    Exported,
+    Unchanged,
+}
+
 struct Walk<'a> {
     text: &'a str,
     shells_left: usize,
@@ -96,7 +103,9 @@ impl Walk<'_> {
         match kind {
             "command" => self.command(node, &inside, &outer),
             "declaration_command" => self.declaration(node, &outer),
-            "variable_assignment" if !outer.is_piped_to => self.assignment(node, &outer, false),
+            "variable_assignment" if !outer.is_piped_to => {
+                self.assignment(node, &outer, Visibility::Unchanged)
+            }
             "for_statement" => field(node, "variable")
                 .iter()
                 .for_each(|name| self.forget(source(self.text, *name))),
@@ -206,18 +215,19 @@ impl Walk<'_> {
     fn declaration(&mut self, node: Node, context: &BashContext) {
         let whole = source(self.text, node);
         let is_export = whole.starts_with("export") || whole.starts_with("declare -x");
+        let visibility = if is_export { Visibility::Exported } else { Visibility::Unchanged };
         for inner in children(node) {
             let name = source(self.text, inner);
             if inner.kind() == "variable_assignment" {
-                self.assignment(inner, context, is_export);
+                self.assignment(inner, context, visibility);
             } else if inner.kind() == "variable_name" && is_export {
                 let value = self.variables.expand(&format!("${name}"), WordPlace::Value).concat();
-                self.record(name, value, inner, context, true);
+                self.record(name, value, inner, context, Visibility::Exported);
             }
         }
     }
 
-    fn assignment(&mut self, node: Node, context: &BashContext, is_export: bool) {
+    fn assignment(&mut self, node: Node, context: &BashContext, visibility: Visibility) {
         let name = field(node, "name").first().map_or("", |name| source(self.text, *name));
         let value = field(node, "value").pop();
         let is_array = value.is_some_and(|value| value.kind() == "array");
@@ -243,7 +253,7 @@ impl Walk<'_> {
                 vec![earlier.concat() + &values.concat()]
             };
         }
-        self.record(name, values.join(" "), node, context, is_export);
+        self.record(name, values.join(" "), node, context, visibility);
         if context.flow.is_conditional {
             self.forget(name);
         } else {
@@ -257,9 +267,9 @@ impl Walk<'_> {
         value: String,
         node: Node,
         context: &BashContext,
-        is_export: bool,
+        visibility: Visibility,
     ) {
-        self.exported.extend(is_export.then(|| name.to_owned()));
+        self.exported.extend((visibility == Visibility::Exported).then(|| name.to_owned()));
         self.script.assignments.push(Assignment {
             name: name.to_owned(),
             value,
@@ -287,7 +297,7 @@ impl Walk<'_> {
         for &prefix in inside.iter().filter(|inner| inner.kind() == "variable_assignment") {
             let (name, value) = source(self.text, prefix).split_once('=').unwrap_or_default();
             let value = self.variables.expand(value, WordPlace::Value).concat();
-            self.record(name, value, prefix, context, true);
+            self.record(name, value, prefix, context, Visibility::Exported);
         }
         if context.is_piped_to && command.input.is_none() {
             command.input = self.script.commands.last().and_then(Command::printed);
@@ -349,7 +359,7 @@ impl Walk<'_> {
                 unknown::word(Until::Boot, &format!("${name}")),
                 node,
                 &context,
-                false,
+                Visibility::Unchanged,
             );
         }
     }

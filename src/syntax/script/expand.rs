@@ -30,15 +30,21 @@ struct SplitWords {
     open: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum EmptyWords {
+    Kept,
+    Dropped,
+}
+
 impl SplitWords {
     fn push(&mut self, text: &str) {
         self.open.get_or_insert_default().push_str(text);
     }
 
-    fn push_apart<'a>(&mut self, pieces: impl Iterator<Item = &'a str>, keeps_empty: bool) {
+    fn push_apart<'a>(&mut self, pieces: impl Iterator<Item = &'a str>, empty: EmptyWords) {
         for (position, piece) in pieces.enumerate() {
             self.done.extend(self.open.take_if(|_| position > 0));
-            if keeps_empty || !piece.is_empty() {
+            if empty == EmptyWords::Kept || !piece.is_empty() {
                 self.push(piece);
             }
         }
@@ -81,9 +87,12 @@ impl Variables {
                     if place != WordPlace::Argument {
                         words.push(&values.join(" "));
                     } else if is_quoted {
-                        words.push_apart(values.iter().map(String::as_str), true);
+                        words.push_apart(values.iter().map(String::as_str), EmptyWords::Kept);
                     } else {
-                        words.push_apart(values.join(" ").split([' ', '\t', '\n']), false);
+                        words.push_apart(
+                            values.join(" ").split([' ', '\t', '\n']),
+                            EmptyWords::Dropped,
+                        );
                     }
                 }
                 _ => words.push(&rest[..length]),

@@ -48,6 +48,13 @@ struct PowerShellContext {
     is_hash_table: bool,
 }
 
+/// Whether the commands between a pair of braces run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum BlockRuns {
+    Always,
+    Perhaps,
+}
+
 pub fn read(text: &str) -> Script {
     let mut scanner = Scanner { text, ..Scanner::default() };
     while scanner.offset < text.len() {
@@ -87,7 +94,7 @@ impl<'a> Scanner<'a> {
         self.take(rest[from..].find(end).map_or(rest.len(), |offset| from + offset + end.len()))
     }
 
-    fn skip_space(&mut self, also_lines: bool) {
+    fn skip_space(&mut self) {
         loop {
             let rest = self.rest();
             match rest.as_bytes() {
@@ -95,9 +102,16 @@ impl<'a> Scanner<'a> {
                 [b'#', ..] => self.take(rest.find('\n').unwrap_or(rest.len())),
                 [b'`', b'\n', ..] => self.take(2),
                 [b' ' | b'\t' | b'\r', ..] => self.take(1),
-                [b'\n' | b';', ..] if also_lines => self.take(1),
                 _ => return,
             };
+        }
+    }
+
+    fn skip_space_and_lines(&mut self) {
+        self.skip_space();
+        while self.rest().starts_with(['\n', ';']) {
+            self.take(1);
+            self.skip_space();
         }
     }
 
@@ -105,7 +119,7 @@ impl<'a> Scanner<'a> {
     fn block(&mut self, context: PowerShellContext) -> Vec<Operand> {
         let mut items = Vec::new();
         loop {
-            self.skip_space(true);
+            self.skip_space_and_lines();
             if self.rest().is_empty() || self.rest().starts_with([')', '}']) {
                 self.take(1);
                 return items;
@@ -130,7 +144,7 @@ impl<'a> Scanner<'a> {
         self.statement_start = start;
         let (mut line, mut first, mut is_call, mut is_piped) = (self.line, start, false, false);
         loop {
-            self.skip_space(false);
+            self.skip_space();
             match self.rest().as_bytes() {
                 [] | [b'\n' | b';' | b')' | b'}', ..] => break,
                 [b'&', b'&', ..] | [b'|', b'|', ..] | [b'?', b'?', b' ', ..] => {
@@ -144,7 +158,7 @@ impl<'a> Scanner<'a> {
                 [b'|', ..] => {
                     self.emit(&std::mem::take(&mut items), line, first, context);
                     self.take(1);
-                    self.skip_space(true);
+                    self.skip_space_and_lines();
                     (line, first, is_piped) = (self.line, self.offset, true);
                 }
                 [b'&', ..] | [b'.', b' ', ..] if items.is_empty() => {
@@ -189,7 +203,8 @@ impl<'a> Scanner<'a> {
         let keyword = before.map(|word| word.values.concat().to_lowercase()).unwrap_or_default();
         let wait = self.wait_after(&keyword).or(context.flow.wait);
         let inner = PowerShellContext { flow: Flow { wait, ..context.flow }, ..context };
-        self.list(inner, keyword == "try" || keyword == "finally")
+        let is_certain = keyword == "try" || keyword == "finally";
+        self.list(inner, if is_certain { BlockRuns::Always } else { BlockRuns::Perhaps })
     }
 
     /// Whether the condition that comes next is repeated until it holds.
@@ -268,7 +283,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Values between commas are one item. A splatted table and a method's arguments are several.
-    fn list(&mut self, context: PowerShellContext, is_certain: bool) -> Vec<Operand> {
+    fn list(&mut self, context: PowerShellContext, runs: BlockRuns) -> Vec<Operand> {
         let (offset, rest) = (self.offset, self.rest());
         let apart = |values: Vec<String>| {
             values.into_iter().map(move |value| Operand {
@@ -282,22 +297,22 @@ impl<'a> Scanner<'a> {
             return apart(self.variable(offset)).collect();
         }
         let is_bare = !rest.starts_with(['$', '\'', '"', '(', '@', '{']);
-        let mut item = Operand { values: self.value(context, is_certain), offset, is_bare };
+        let mut item = Operand { values: self.value(context, runs), offset, is_bare };
         if is_bare && self.rest().starts_with('(') {
-            return [item].into_iter().chain(apart(self.value(context, is_certain))).collect();
+            return [item].into_iter().chain(apart(self.value(context, runs))).collect();
         }
         while self.rest().trim_start_matches(' ').starts_with(',') {
             self.through(0, ",");
-            self.skip_space(true);
+            self.skip_space_and_lines();
             if self.rest().starts_with([')', '}']) {
                 break;
             }
-            item.values.extend(self.value(context, is_certain));
+            item.values.extend(self.value(context, runs));
         }
         vec![item]
     }
 
-    fn value(&mut self, context: PowerShellContext, is_certain: bool) -> Vec<String> {
+    fn value(&mut self, context: PowerShellContext, runs: BlockRuns) -> Vec<String> {
         let (start, rest) = (self.offset, self.rest());
         let encoded = rest.strip_prefix(DECODE_BEFORE).and_then(|rest| {
             rest.split_once('\'').filter(|(_, after)| after.starts_with(&DECODE_AFTER[1..]))
@@ -324,7 +339,7 @@ impl<'a> Scanner<'a> {
                 self.take(1);
                 self.block(PowerShellContext {
                     flow: Flow {
-                        is_conditional: context.flow.is_conditional || !is_certain,
+                        is_conditional: context.flow.is_conditional || runs == BlockRuns::Perhaps,
                         ..context.flow
                     },
                     ..inner

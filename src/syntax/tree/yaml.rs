@@ -32,7 +32,7 @@ pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
         let at = place(span.start.line());
         let (node, anchor, function) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => (
-                scalar(&value, style, tag.is_some(), span, &place),
+                scalar(&value, style, tag.as_deref(), span, &place),
                 anchor_id,
                 function(tag.as_deref()),
             ),
@@ -105,13 +105,14 @@ fn function(tag: Option<&Tag>) -> Option<String> {
 fn scalar(
     value: &str,
     style: ScalarStyle,
-    is_tagged: bool,
+    tag: Option<&Tag>,
     span: Span,
     place: &dyn Fn(usize) -> Option<At>,
 ) -> Tree {
     let line = span.start.line();
-    if let Some(data) =
-        (matches!(style, ScalarStyle::Plain { .. }) && !is_tagged).then(|| typed(value)).flatten()
+    if let Some(data) = (matches!(style, ScalarStyle::Plain { .. }) && tag.is_none())
+        .then(|| typed(value))
+        .flatten()
     {
         return Tree::new(data, place(line));
     }

@@ -11,6 +11,7 @@ use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::clean;
 use crate::tui::hits::Hit;
+use crate::tui::keys::KeyMode;
 use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
 
@@ -93,9 +94,10 @@ pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
     let focused =
         app.row().path().and_then(|path| findings.iter().find(|finding| finding.is_about(&path)));
     let are_notes = findings.iter().all(|finding| finding.severity == Severity::Note);
+    let mode = if app.typing.is_some() { KeyMode::Typing } else { KeyMode::Commands };
     let more = format!(
         "  {}: {}",
-        app.settings.keys.of(Action::Findings, app.typing.is_some()),
+        app.settings.keys.of(Action::Findings, mode),
         text::count(findings.len(), if are_notes { "note" } else { "finding" })
     );
     let counter =

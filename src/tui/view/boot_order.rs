@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{fitted, pane};
+use super::draw::{Focus, fitted, pane};
 use crate::boot::{Actor, Step};
 use crate::syntax::secrets;
 use crate::tui::app::App;
@@ -19,7 +19,9 @@ pub fn below(canvas: &mut Canvas, area: Rect, app: &App, least: u16) -> Rect {
     }
     let [rest, own] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(area);
-    let inner = pane(canvas, own, &app.theme, "Boot order", false).inner.inner(Margin::new(1, 0));
+    let inner = pane(canvas, own, &app.theme, "Boot order", Focus::Elsewhere)
+        .inner
+        .inner(Margin::new(1, 0));
     let line = |(step, number): (&Step, usize)| {
         let is_yours = step.actor == Actor::You;
         let head = format!("{number} {:32}", step.what);

@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Pane, fitted, pane, wrapped};
+use super::draw::{Focus, Pane, fitted, pane, wrapped};
 use super::{editor, form, listing};
 use crate::finding::{Finding, Severity};
 use crate::preset::Key;
@@ -55,7 +55,7 @@ fn script(canvas: &mut Canvas, area: Rect, app: &App, index: usize, key: Key) {
     let mut findings = app.findings();
     findings.retain(|finding| finding.severity != Severity::Note && finding.is_about(&key.path()));
     let Pane { inner, top, bottom } =
-        pane(canvas, area, theme, &title, has_focus && app.dialog.is_none());
+        pane(canvas, area, theme, &title, Focus::here_if(has_focus && app.dialog.is_none()));
     if let Some(&&Finding { severity, .. }) = findings.first() {
         let style = theme.on_border(StyleRole::Base).patch(theme.of_severity(severity));
         canvas.lines(top, [Span::styled(format!("{} ", symbol(severity)), style).into()]);

@@ -5,7 +5,7 @@ use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::draw::{fitted, pane, wrapped};
+use super::draw::{Focus, fitted, pane, wrapped};
 use super::editor;
 use crate::tui::app::App;
 use crate::tui::canvas::{Canvas, cells};
@@ -27,7 +27,7 @@ pub fn view(canvas: &mut Canvas, screen: Rect, app: &App, dialog: &Dialog) {
     canvas.erase(area);
     app.hits.add(area, Hit::Blank);
     canvas.tint(area, app.theme.get(StyleRole::Base));
-    let inner = pane(canvas, area, &app.theme, title, true).inner.inner(Margin::new(1, 0));
+    let inner = pane(canvas, area, &app.theme, title, Focus::Here).inner.inner(Margin::new(1, 0));
     match dialog {
         Dialog::Menu(open) => menu(canvas, inner, app, open),
         Dialog::Prompt(open) => prompt(canvas, inner, app, open),

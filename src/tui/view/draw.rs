@@ -19,9 +19,21 @@ pub struct Pane {
     pub bottom: Rect,
 }
 
-pub fn pane(canvas: &mut Canvas, area: Rect, theme: &Theme, title: &str, has_focus: bool) -> Pane {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Focus {
+    Here,
+    Elsewhere,
+}
+
+impl Focus {
+    pub fn here_if(is_here: bool) -> Self {
+        if is_here { Self::Here } else { Self::Elsewhere }
+    }
+}
+
+pub fn pane(canvas: &mut Canvas, area: Rect, theme: &Theme, title: &str, focus: Focus) -> Pane {
     let area = area.intersection(canvas.area());
-    let (border, heading) = if has_focus {
+    let (border, heading) = if focus == Focus::Here {
         (StyleRole::Accent, StyleRole::Accent)
     } else {
         (StyleRole::Border, StyleRole::Title)

@@ -9,6 +9,7 @@ use crate::tui::app::App;
 use crate::tui::canvas::Canvas;
 use crate::tui::dialog::Dialog;
 use crate::tui::hits::Hit;
+use crate::tui::keys::KeyMode;
 use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
 
@@ -16,7 +17,7 @@ use crate::tui::theme::StyleRole;
 const PAIRS: [(&str, &str); 4] = [("Down", "↑↓"), ("Right", "←→"), ("<", "<>"), ("J", "J/K")];
 
 #[rustfmt::skip]
-fn hints(app: &App, is_narrow: bool) -> &'static [(Action, &'static str)] {
+fn hints(app: &App, width: u16) -> &'static [(Action, &'static str)] {
     match (&app.dialog, &app.start, &app.typing) {
         (Some(Dialog::Prompt(_)), ..) => &[(Choose, "confirm"), (Leave, "cancel")],
         (Some(Dialog::Menu(_)), ..) => &[(Down, "move"), (Choose, "choose"), (Leave, "close")],
@@ -40,7 +41,7 @@ fn hints(app: &App, is_narrow: bool) -> &'static [(Action, &'static str)] {
             (Choose, "choose"), (NextStep, "steps"), (Migrate, "migrate"), (TogglePreview, "preview"), (Palette, "find"),
             (Help, "help"), (Quit, "quit"), (NextTarget, "target"), (Copy, "copy"), (Save, "save"),
         ],
-        _ if is_narrow => &[
+        _ if width < WIDE => &[
             (Choose, "edit"), (NextStep, "steps"), (TogglePreview, "preview"), (Copy, "copy"), (Save, "save"),
             (Palette, "find"), (Help, "help"), (Quit, "quit"),
         ],
@@ -53,9 +54,10 @@ fn hints(app: &App, is_narrow: bool) -> &'static [(Action, &'static str)] {
 
 pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     let is_typing = app.typing.is_some() && app.dialog.is_none() && app.start.is_none();
+    let mode = if is_typing { KeyMode::Typing } else { KeyMode::Commands };
     let (mut line, mut hits) = (Line::default(), Vec::new());
-    for (action, label) in hints(app, area.width < WIDE) {
-        let key = app.settings.keys.of(*action, is_typing);
+    for (action, label) in hints(app, area.width) {
+        let key = app.settings.keys.of(*action, mode);
         let shown = PAIRS.iter().find(|(one, _)| *one == key).map_or(key, |(_, both)| both);
         let hint = [
             Span::styled(format!(" {shown}"), app.theme.get(StyleRole::Accent)),

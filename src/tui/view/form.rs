@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Pane, fitted, pane, wrapped};
+use super::draw::{Focus, Pane, fitted, pane, wrapped};
 use super::{editor, entry};
 use crate::finding::{Choice, KeyPath, Severity};
 use crate::preset::{Entry, Key, Kind, Place};
@@ -25,7 +25,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App, first: usize) {
     let has_focus = app.focus >= first;
     let title = app.opened.map_or(app.step.about(), Entry::label);
     let Pane { inner, top: above, bottom } =
-        pane(canvas, area, &app.theme, title, has_focus && app.dialog.is_none());
+        pane(canvas, area, &app.theme, title, Focus::here_if(has_focus && app.dialog.is_none()));
     let list = if has_focus { help_below(canvas, inner, app) } else { inner };
 
     let blocks: Vec<_> = (0..app.rows.len()).map(|index| row(app, index, list)).collect();

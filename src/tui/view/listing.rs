@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 
 use crate::finding::Finding;
 use crate::syntax::highlight;
-use crate::tui::fold::{Folded, clean};
+use crate::tui::fold::{Folded, Spot, clean};
 use crate::tui::theme::{StyleRole, Theme, symbol};
 
 /// A line in pieces that join up to it, each with its style.
@@ -15,11 +15,11 @@ pub fn highlighted<'a>(theme: &Theme, line: &'a str) -> Painted<'a> {
     highlight::line(line).into_iter().map(|(token, piece)| (theme.of_token(token), piece)).collect()
 }
 
-/// The rows from `top` on. `gutter` gets the number of the line, and whether it starts in this row.
+/// The rows from `top` on. `gutter` gets the spot in the text at which the row starts.
 pub fn rows<'a>(
     folded: &Folded<'a>,
     top: usize,
-    gutter: impl Fn(usize, bool) -> Span<'a>,
+    gutter: impl Fn(Spot) -> Span<'a>,
     paint: impl Fn(&'a str) -> Painted<'a>,
 ) -> impl Iterator<Item = Line<'a>> {
     let mut painted = (None, Painted::new());
@@ -27,7 +27,7 @@ pub fn rows<'a>(
         if painted.0 != Some(number) {
             painted = (Some(number), paint(folded.lines[*number]));
         }
-        let (mut spans, mut start) = (vec![gutter(*number, part.start == 0)], 0);
+        let (mut spans, mut start) = (vec![gutter(Spot { line: *number, offset: part.start })], 0);
         for (style, piece) in &painted.1 {
             let end = start + piece.len();
             let shown = start.max(part.start)..end.min(part.end);
@@ -53,9 +53,9 @@ pub fn script<'a>(
     findings: &[&Finding],
 ) -> impl Iterator<Item = Line<'a>> {
     let digits = numbers_width(folded.lines.len()) - 2;
-    let gutter = move |line: usize, is_first: bool| {
+    let gutter = move |Spot { line, offset }| {
         let (mark, style) = match findings.iter().find(|finding| finding.line() == Some(line)) {
-            _ if !is_first => return Span::raw(" ".repeat(digits + 2)),
+            _ if offset > 0 => return Span::raw(" ".repeat(digits + 2)),
             Some(finding) => (symbol(finding.severity), theme.of_severity(finding.severity)),
             None => (" ", theme.get(StyleRole::Muted)),
         };

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState, StatefulWidget};
 
-use super::draw::{Pane, pane, wrapped};
+use super::draw::{Focus, Pane, pane, wrapped};
 use super::listing;
 use crate::eks::{Target, USER_DATA_LIMIT};
 use crate::export::Export;
@@ -25,7 +25,8 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     let (title, text) =
         (if preview.compares { "Changes" } else { "Preview" }, preview.text(&app.session));
     let tabs = targets(theme, export.target(), usize::from(area.width).saturating_sub(14));
-    let Pane { inner, top, bottom } = pane(canvas, area, theme, title, app.shows_preview_alone);
+    let Pane { inner, top, bottom } =
+        pane(canvas, area, theme, title, Focus::here_if(app.shows_preview_alone));
     app.hits.add(area, Hit::Preview);
     app.hits.add_along(top, tabs.iter().map(|(target, tab)| (tab.width(), Hit::Target(*target))));
     canvas.lines(top, [tabs.into_iter().map(|(_, tab)| tab).collect()]);
@@ -46,7 +47,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     let (total, height) = (folded.rows.len(), usize::from(inner.height));
     let wanted = preview.wanted.take().map(|line| folded.position_of(Spot { line, offset: 0 }).0);
     let top = preview.scroll_to(wanted, total, height);
-    let gutter = |line: usize, _| {
+    let gutter = |Spot { line, .. }| {
         let mark = if preview.marked.binary_search(&line).is_ok() { MARK } else { " " };
         Span::styled(mark, theme.get(StyleRole::Accent))
     };

@@ -4,7 +4,7 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
 use super::dialog;
-use super::draw::pane;
+use super::draw::{Focus, pane};
 use crate::tui::app::App;
 use crate::tui::canvas::Canvas;
 use crate::tui::dialog::Menu;
@@ -27,6 +27,6 @@ pub fn view(canvas: &mut Canvas, screen: Rect, app: &App, menu: &Menu) {
             ),
         ],
     );
-    let inner = pane(canvas, list, theme, &menu.title, app.dialog.is_none()).inner;
+    let inner = pane(canvas, list, theme, &menu.title, Focus::here_if(app.dialog.is_none())).inner;
     dialog::menu(canvas, inner.inner(Margin::new(1, 0)), app, menu);
 }
