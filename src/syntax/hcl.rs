@@ -37,7 +37,7 @@ pub fn template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String)
     text.render(escape_template, |hole| format!("${{{}}}", expression(hole)))
 }
 
-/// The same between quotes, on one line.
+/// Like [`template`], between quotes and on one line.
 pub fn quoted_template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String) -> String {
     format!("\"{}\"", text.render(escape_quoted, |hole| format!("${{{}}}", expression(hole))))
 }

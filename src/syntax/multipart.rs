@@ -62,7 +62,7 @@ pub fn is_multipart(text: &str) -> bool {
     })
 }
 
-/// Stops one part past the limit.
+/// Reads at most one part more than [`MAX_PARTS`], so that the caller can tell that there are too many.
 pub fn read(text: &Mapped) -> Message {
     let mut message = Message::default();
     let start = text.len() - text.trim_start().len();

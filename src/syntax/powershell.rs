@@ -49,7 +49,7 @@ pub fn write_file(path: &str, body: &str) -> String {
     format!("Set-Content \"{path}\" @'\n{body}'@\n")
 }
 
-/// With a byte order mark, without which 5.1 reads the file as ANSI.
+/// Writes the file with a byte order mark, without which PowerShell 5.1 reads it as ANSI.
 pub fn write_encoded_file(path: &str, body: &str) -> String {
     let encoded = encoding::base64_lines(format!("\u{feff}{body}").as_bytes());
     format!(

@@ -14,7 +14,7 @@ pub fn replace(text: &str, old: &str, new: &str) -> String {
     replaced + &text[done..]
 }
 
-/// Only LF ends one.
+/// Splits at LF alone.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     let last = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
     let mut start = 0;

@@ -35,7 +35,7 @@ pub struct Script {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Command {
-    /// From 0.
+    /// Counted from 0.
     pub line: usize,
     /// With its redirections and heredoc.
     pub span: Range<usize>,

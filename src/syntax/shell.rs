@@ -51,7 +51,7 @@ pub fn write_encoded_file(path: &str, body: impl AsRef<[u8]>) -> String {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Backslash {
     Escapes,
-    /// As in a Windows path.
+    /// A backslash stands for itself, as in a Windows path.
     IsText,
 }
 

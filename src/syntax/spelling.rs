@@ -14,7 +14,7 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     close.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
-/// One slip apart. A key that differs in case alone is the same to Go's JSON reader.
+/// Whether the two differ by one slip of the hand. A key that differs in case alone is the same to Go's JSON reader.
 pub fn is_typo_of(typed: &str, meant: &str) -> bool {
     typed.len().abs_diff(meant.len()) < 2
         && strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) == 1

@@ -21,7 +21,7 @@ pub fn is_plain(character: char) -> bool {
     matches!(character, ' '..='~' | '\n' | '\t')
 }
 
-/// Whether every character is. Without an early exit, this checks many bytes at a time.
+/// Whether every character is plain. Without an early exit, this checks many bytes at a time.
 pub fn is_all_plain(text: &str) -> bool {
     text.bytes().fold(true, |all, byte| all & is_plain(byte.into()))
 }
@@ -59,7 +59,7 @@ pub fn is_placeholder(text: &str) -> bool {
     text.starts_with('$') || ["${", "$(", "{{", "=$"].iter().any(|mark| text.contains(mark))
 }
 
-/// The same, for a value that is shown apart from its name, which may say that it is a secret.
+/// Like [`excerpt`], for a value that is shown apart from its name, which may say that it is a secret.
 pub fn excerpt_of(name: &str, value: &str) -> String {
     excerpt(&super::secrets::mask_value(name, &super::unknown::reveal(value)))
 }

@@ -8,10 +8,10 @@ use anyhow::{Result, anyhow, bail};
 
 use super::files;
 
-/// Dropping it ends the process.
+/// A running `aws`. Dropping the request ends the process.
 pub struct Request {
     child: Child,
-    /// Files, which unlike pipes never fill up.
+    /// The output goes to files, since a pipe that nobody reads would fill up.
     answer: File,
     complaint: File,
 }
@@ -36,7 +36,7 @@ impl Request {
         }
     }
 
-    /// Nothing until the process has ended.
+    /// Returns `None` until the process has ended.
     pub fn poll(&mut self) -> Option<Result<String>> {
         let status = self.child.try_wait().transpose()?;
         let read = |mut file: &File| {

@@ -36,7 +36,7 @@ pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
-    /// What the file had, or what the umask gives.
+    /// The mode that the file had, or the one that the umask gives.
     Usual,
     /// For the owner only, and not flushed, since a draft is written at each key.
     Scratch,

@@ -3,7 +3,7 @@
 pub struct Binding {
     pub name: &'static str,
     pub about: &'static str,
-    /// Between spaces. Terminals steal chords, so every action has a plain key too.
+    /// The keys, separated by spaces. A terminal may take a chord for itself, so every action has a plain key too.
     pub keys: &'static str,
 }
 

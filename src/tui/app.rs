@@ -42,7 +42,7 @@ pub struct App {
     /// For each row, why it cannot be used here.
     pub obstacles: Vec<Option<String>>,
     probed: Option<(Vec<Row>, u64)>,
-    /// What bash thought of the scripts, at which revision.
+    /// The revision that bash last checked, and its findings.
     pub syntax: (Option<u64>, Vec<Finding>),
     pub typing: Option<Typing>,
     pub dialog: Option<Dialog>,
@@ -57,7 +57,7 @@ pub struct App {
 pub struct Typing {
     pub place: Place,
     pub editor: Editor,
-    /// The document has not been told yet.
+    /// The editor holds text that is not in the document yet.
     pub is_ahead_of_document: bool,
     /// Letters join the last step of undo, until a word ends.
     pub is_mid_word: bool,
@@ -95,7 +95,7 @@ pub struct Farewell {
 }
 
 impl App {
-    /// Without a document it begins at the start screen.
+    /// Without a document the wizard begins at the start screen.
     pub fn new(
         home: Home,
         theme: Theme,
@@ -186,7 +186,7 @@ impl App {
         self.rows.get(self.focus).copied().unwrap_or(Row::Heading(""))
     }
 
-    /// Whether a choice is the one in force, be it by default.
+    /// Whether a choice is the one in force, whether it was set or is the default.
     pub fn is_chosen(&self, row: Row) -> bool {
         let preset = &self.session.export().preset;
         let in_force = [preset.os.id(), preset.mode.id(), preset.export.to.id()];

@@ -11,7 +11,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::fold::is_narrow;
 
-/// What is drawn outside it is cut off.
+/// Anything that is drawn outside the canvas is cut off.
 #[derive(Default)]
 pub struct Canvas {
     area: Rect,
@@ -20,9 +20,9 @@ pub struct Canvas {
 
 #[derive(Default, PartialEq)]
 pub struct CanvasRow {
-    /// Later ones cover earlier ones.
+    /// A later stroke covers an earlier one.
     strokes: Vec<Stroke>,
-    /// That of all the strokes.
+    /// The texts of all the strokes, one after another.
     text: String,
 }
 
@@ -44,7 +44,7 @@ enum Ink {
 }
 
 impl Canvas {
-    /// Makes it blank, and keeps its memory for the next frame.
+    /// Makes the canvas blank, and keeps its memory for the next frame.
     pub fn reset(&mut self, size: Size) {
         self.area = size.into();
         self.rows.resize_with(size.height.into(), CanvasRow::default);
@@ -84,7 +84,7 @@ impl Canvas {
         }
     }
 
-    /// One line to a row. Those that have no row are not asked for.
+    /// Draws one line in each row, and takes no more lines than there are rows.
     pub fn lines<'a>(&mut self, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
         for (room, line) in area.intersection(self.area).rows().zip(lines) {
             if !line.spans.is_empty() {
@@ -101,7 +101,7 @@ impl Canvas {
         }
     }
 
-    /// Takes over what a ratatui widget draws in `area`.
+    /// Copies what a ratatui widget draws in `area`.
     pub fn widget(&mut self, area: Rect, render: impl FnOnce(Rect, &mut Buffer)) {
         let area = area.intersection(self.area);
         let mut buffer = Buffer::empty(area);
@@ -127,7 +127,7 @@ impl CanvasRow {
         end
     }
 
-    /// Its cells, if it stands at `area`.
+    /// Paints the row into a buffer that covers `area`.
     pub fn paint(&self, area: Rect) -> Buffer {
         let mut buffer = Buffer::empty(area);
         for Stroke { columns, ink, style } in &self.strokes {

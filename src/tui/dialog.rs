@@ -32,7 +32,7 @@ pub enum Pick {
     Ask(PromptTopic),
     Set(Place, &'static str),
     Add(Entry),
-    /// With the line of its text, from 0.
+    /// Goes to a key, and to a line of its text, counted from 0.
     GoTo(KeyPath, Option<usize>),
     Theme(String),
     New,
@@ -51,9 +51,9 @@ pub enum Pick {
 #[derive(Clone, Debug)]
 pub struct Item {
     pub label: String,
-    /// Beside the label.
+    /// Shown beside the label.
     pub detail: String,
-    /// Below the list, while the item is selected.
+    /// Shown below the list, while the item is selected.
     pub more: String,
     pub pick: Pick,
 }
@@ -75,7 +75,7 @@ pub struct Menu {
     pub items: Vec<Item>,
     /// What has been typed, in a menu that narrows as one types.
     pub filter: Option<String>,
-    /// Among the items shown.
+    /// The index among the items that are shown.
     pub selected: usize,
 }
 

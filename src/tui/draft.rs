@@ -21,7 +21,7 @@ pub fn new_path(home: &Home) -> PathBuf {
     home.drafts().folder().join(format!("{now}-{}.toml", std::process::id()))
 }
 
-/// The newest first.
+/// Lists the drafts, the newest first.
 pub fn list(home: &Home) -> Vec<PathBuf> {
     home.drafts().list().into_iter().rev().map(|(_, path)| path).collect()
 }
@@ -55,7 +55,7 @@ impl BackgroundWriter {
 }
 
 impl Drop for BackgroundWriter {
-    /// Even a panic waits for the last keys.
+    /// Finishes the last write, even during a panic.
     fn drop(&mut self) {
         let _ = self.finish();
     }

@@ -1,5 +1,5 @@
 //! A text field. The widget lays out all of its text at each key, so it holds only the lines beside
-//! the cursor. Undo is the document's business, so it keeps no history.
+//! the cursor. The session keeps the undo history, so the widget keeps none.
 
 use std::cell::Cell;
 
@@ -80,7 +80,7 @@ impl Editor {
         (folded, position)
     }
 
-    /// Takes the cursor from its row and column to those that `way` gives.
+    /// Moves the cursor to the row and column that `way` works out from the present ones.
     fn move_cursor(&mut self, way: impl FnOnce((usize, usize)) -> (usize, usize)) {
         let (folded, position) = self.layout();
         let Spot { line, offset } = folded.spot_at(way(position));

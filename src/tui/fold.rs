@@ -8,13 +8,13 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::syntax::text;
 
-/// Whether each byte takes one cell. Most text is such, and needs no search for graphemes.
+/// Whether each byte takes one cell. Such text needs no search for graphemes.
 pub fn is_narrow(text: &str) -> bool {
     // Without an early exit, this checks many bytes at a time.
     text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'))
 }
 
-/// One line of text that the terminal will not take for orders.
+/// The line with its control characters replaced, so that the terminal does not obey them.
 pub fn clean(line: &str) -> Cow<'_, str> {
     if is_narrow(line) {
         return line.into();
@@ -80,7 +80,7 @@ impl<'a> Folded<'a> {
         let (whole, mut used) = (self.lines[line], 0);
         let reaches = |(offset, cells): &(usize, usize)| {
             used += cells;
-            // The end of a row that goes on is the start of the next.
+            // Where a line wraps, the end of one row is the start of the next.
             let is_last = whole[part.start + offset..part.end].graphemes(true).nth(1).is_none();
             used > column || (is_last && part.end < whole.len())
         };

@@ -13,10 +13,10 @@ pub enum Hit {
     Step(WizardStep),
     Target(Target),
     Row(usize),
-    /// Of the open menu, among the items shown.
+    /// The index among the items that the open menu shows.
     Item(usize),
     Action(Action),
-    /// Its text starts after the columns of the gutter.
+    /// The editor's text starts `gutter` columns in.
     Editor {
         gutter: u16,
     },

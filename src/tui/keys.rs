@@ -72,7 +72,7 @@ impl Keys {
         self.0.iter().position(|keys| keys.contains(&pressed)).map(|position| Action::ALL[position])
     }
 
-    /// The key to show for an action. Nothing if it has none that works here.
+    /// The key to show for an action. It is empty if none works in this mode.
     pub fn of(&self, action: Action, mode: KeyMode) -> &str {
         self.0[action as usize].iter().find(|key| mode.allows(key)).map_or("", |key| key)
     }

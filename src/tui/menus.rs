@@ -16,7 +16,7 @@ use crate::import::Imported;
 use crate::preset::{Entry, Key, Place, Preset, Recipe, Section, library};
 use crate::system::home::Home;
 
-/// `own_draft` is the draft of the preset that is open, which is no news to its author.
+/// `own_draft` belongs to the preset that is open, and is left out.
 pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
     let mut items =
         vec![Item::new("New preset", "", Pick::New).with_more("Start from the defaults.")];
@@ -112,7 +112,7 @@ pub fn additions(session: &Session, block: usize) -> Menu {
     let new_block = (Entry::Block(document.count(&Key::Setup.path())), "");
     let item = |(entry, kind): (Entry, &str)| {
         let first = entry.first();
-        // A path that one OS refuses says nothing about files as such.
+        // An element is tried without its example, since an OS may refuse only that path.
         let example = if matches!(entry, Entry::Recipe(_)) { first.field().example } else { "x" };
         match probe::obstacle(document, &session.export().findings, first, example) {
             None => Item::new(entry.label(), kind, Pick::Add(entry)).with_more(entry.about()),

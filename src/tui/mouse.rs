@@ -28,7 +28,7 @@ pub fn handle(app: &mut App, event: MouseEvent) {
 }
 
 fn click(app: &mut App, hit: Hit, (row, column): (u16, u16)) {
-    // What was drawn may be gone: several events can come before the next frame.
+    // What was clicked may no longer be there: several events can come before the next frame.
     let is_in_the_form = app.dialog.is_none() && app.start.is_none();
     match hit {
         Hit::Action(action) => update(app, action),

@@ -15,9 +15,9 @@ const NARROWEST: usize = 46;
 
 #[derive(Default)]
 pub struct Preview {
-    /// In order.
+    /// The numbers of the marked lines, in order.
     pub marked: Vec<usize>,
-    /// The first row shown. Only the view knows how lines wrap, so it has the last word.
+    /// The first row shown. Only the view knows how lines wrap, so it may change this.
     pub top: Cell<usize>,
     /// A line that the view is to bring into sight, once.
     pub wanted: Cell<Option<usize>>,
@@ -25,9 +25,9 @@ pub struct Preview {
     height: Cell<usize>,
     /// Whether the view last drew it beside the form.
     pub is_beside: Cell<bool>,
-    /// It shows the difference from the saved preset, and not the export.
+    /// The pane shows the difference from the saved preset, and not the export.
     pub compares: bool,
-    /// That difference, and the revision that it is of.
+    /// The revision that was last compared, and its difference.
     difference: Option<(u64, String)>,
     /// What the marks were worked out for: the revision, the field and the cursor's line.
     subject: Option<(u64, Row, usize)>,
@@ -61,7 +61,7 @@ impl Preview {
         let mut without = session.document().clone();
         match focus {
             Row::Entry(entry) => without.delete(entry),
-            // The OS, the mode and the target are the cause of every line.
+            // The OS, the mode and the target affect every line, so they mark none.
             Row::Field(place) if place.scope() != Scope::Meta && !typed.is_empty() => {
                 without.set_text(place, "")
             }
@@ -74,7 +74,7 @@ impl Preview {
         let now = &session.export().text;
         self.marked = diff::added_lines(&self.without.1, now);
 
-        // Our own lines come with a script, and the operator's are the ones to show.
+        // A script brings scaffolding with it. Scroll to the operator's own lines.
         let first = typed
             .lines()
             .enumerate()

@@ -1,4 +1,4 @@
-//! What would be refused, found out by trying it. The form so needs no rules of its own.
+//! What would be refused, found out by trying it. That way the form needs no rules of its own.
 
 use super::step::Row;
 use crate::export;
@@ -18,7 +18,7 @@ pub fn obstacle(
         let is_refusal = matches!(finding.rule, Rule::Unsupported | Rule::OsVersion)
             || (place, finding.rule) == (Key::AmiId.into(), Rule::Conflict);
         let is_caused = match place {
-            // The mode is the next question.
+            // The AMI mode is chosen next, so a clash with it does not rule out an OS.
             Place::Key(Key::Os) if finding.is_about(&Key::AmiMode.path()) => false,
             Place::Attribute(entry, _) if finding.location.key == Some(entry.path()) => true,
             _ => {

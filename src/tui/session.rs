@@ -35,13 +35,13 @@ pub struct Session {
     /// Counts changes, for what is cached elsewhere.
     pub revision: u64,
     draft: PathBuf,
-    /// Nothing after a write has failed.
+    /// The revision that the draft holds. `None` after a write has failed.
     drafted_revision: Option<u64>,
     writer: draft::BackgroundWriter,
 }
 
 struct Change {
-    /// The document on the other side of the change.
+    /// The document that undoing or redoing this change restores.
     document: Document,
     place: Place,
 }
@@ -203,7 +203,7 @@ impl Session {
         self.writer.finish().inspect_err(|_| self.drafted_revision = None)
     }
 
-    /// The same, without waiting for the disk.
+    /// Like [`Self::keep_draft`], without waiting for the disk.
     pub fn start_draft(&mut self) -> Result<()> {
         if self.drafted_revision == Some(self.revision) {
             return Ok(());

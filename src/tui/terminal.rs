@@ -22,7 +22,7 @@ use super::settings::Settings;
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 
-/// Without the motion of the pointer, which would wake us for nothing.
+/// Turns off the reports of pointer motion, which would wake the event loop for nothing.
 #[cfg(unix)]
 const NO_MOTION: &str = "\x1b[?1003l\x1b[?1002l\x1b[?1000h";
 
@@ -64,7 +64,7 @@ impl Terminal {
     pub fn lend(&mut self, borrower: impl FnOnce()) -> Result<()> {
         restore();
         borrower();
-        // A fresh one draws all of its first frame.
+        // A new screen draws its first frame in full.
         *self = Self::fresh();
         Ok(take()?)
     }

@@ -102,7 +102,7 @@ impl Theme {
         self.0[role as usize]
     }
 
-    /// For text that stands on a border, and must not take after it.
+    /// For text that stands on a border, and must not inherit the border's style.
     pub fn on_border(&self, role: StyleRole) -> Style {
         Style::reset().patch(self.get(StyleRole::Base)).patch(self.get(role))
     }

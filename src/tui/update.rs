@@ -71,7 +71,7 @@ pub fn update(app: &mut App, action: Action) {
     }
 }
 
-/// One thing at a time, from the innermost.
+/// Closes the innermost thing that is open, and nothing else.
 fn leave(app: &mut App) {
     if app.typing.is_some() {
         app.stop_typing();
@@ -117,7 +117,7 @@ fn choose(app: &mut App) {
     }
 }
 
-/// From one line being typed to the next, the typing goes on.
+/// Moves the focus. Typing goes on if the next field is a single line too.
 fn advance(app: &mut App, by: isize) {
     if app.shows_preview_alone {
         return app.preview.top.set(app.preview.top.get().saturating_add_signed(by));

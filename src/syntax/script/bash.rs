@@ -93,7 +93,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Returns the nodes inside, each with the terms on which it runs.
+    /// Returns the nodes inside, each with the conditions under which it runs.
     fn visit<'t>(
         &mut self,
         node: Node<'t>,
@@ -185,7 +185,7 @@ impl Walk<'_> {
         exits.get(next).is_some_and(|offset| *offset < node.end_byte())
     }
 
-    /// What a loop is to a command in its condition, and to one in its body.
+    /// How a loop waits for a command in its condition, and for one in its body.
     fn wait_of(&self, node: Node) -> (Option<Wait>, Option<Wait>) {
         let whole = source(self.text, node);
         let condition =

@@ -198,7 +198,7 @@ impl<'a> Scanner<'a> {
         Vec::new()
     }
 
-    /// The next item, on the terms that a keyword before it sets.
+    /// Reads the next item. A keyword before it may make it a wait, or a block that always runs.
     fn list_after(&mut self, before: Option<&Operand>, context: PowerShellContext) -> Vec<Operand> {
         let keyword = before.map(|word| word.values.concat().to_lowercase()).unwrap_or_default();
         let wait = self.wait_after(&keyword).or(context.flow.wait);
@@ -228,7 +228,7 @@ impl<'a> Scanner<'a> {
     fn computed(&mut self, start: usize) -> Vec<String> {
         let source = self.text[start..self.offset].trim();
         let source = if self.count_within_limit(source.len()) { source } else { "..." };
-        // So that it is still code where it comes to stand in a string.
+        // `$(...)` keeps it an expression if it is later put inside a string.
         let is_variable =
             source.strip_prefix('$').is_some_and(|name| name.chars().all(is_name_part));
         let code = match source {

@@ -45,7 +45,7 @@ pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     Ok(())
 }
 
-/// Takes the CLI's answer, once it is there. The operator stays where they are.
+/// Takes the CLI's answer, once it is there. The focus does not move.
 pub fn poll_aws(app: &mut App) {
     let Some(answer) = app.request.as_mut().and_then(Request::poll) else { return };
     app.request = None;

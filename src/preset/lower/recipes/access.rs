@@ -1,4 +1,4 @@
-//! An account for people. Set-up's own users cannot log in.
+//! An account that a person can log in to, which the users of a set-up block cannot.
 
 use serde_json::json;
 

@@ -10,7 +10,7 @@ use crate::preset::{Key, Stage};
 
 const HOSTS: &str = "/etc/containerd/certs.d";
 
-/// Amazon's AMIs point containerd at that folder already.
+/// Points containerd at the folder of registry hosts, which Amazon's AMIs do already.
 const POINT_AT_HOSTS: &str = r#"template=/usr/local/share/eks/containerd-config.toml
 grep -q 'config_path *= *"/etc/containerd/certs.d' "$template" ||
   printf '\n[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n' >>"$template"
