@@ -46,7 +46,7 @@ done
 
     fn assert_doubted_if_refused(text: &str) {
         let is_doubted = script::from_bash(text).has_doubts;
-        assert!(is_doubted || super::syntax_error(text).unwrap().is_none(), "{text}");
+        assert!(is_doubted || matches!(super::syntax_error(text), Ok(None)), "{text}");
     }
 
     #[test]

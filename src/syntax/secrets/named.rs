@@ -42,11 +42,12 @@ fn has_ending(name: &str, endings: &[&str]) -> bool {
 
 /// Whether a value is surely the secret itself, and not a way to fetch it.
 pub fn is_literal(value: &str) -> bool {
+    let is_path = value.contains('/') && is_plain_name(value);
     value.len() >= SHORTEST_REPORTED
         && !is_reference(value)
         && !value.starts_with(['/', '[', '{', '(', '%', '@', '*', '.', '!', '&', '~'])
         && !["://", "$(", "${"].iter().any(|mark| value.contains(mark))
-        && !(value.contains('/') && is_plain_name(value))
+        && !is_path
 }
 
 /// Whether a value is surely not a secret.
