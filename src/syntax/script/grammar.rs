@@ -9,6 +9,9 @@ use crate::syntax::scan::offsets_of;
 /// How many lines that only look like the end of a heredoc are put right. Each takes a new parse.
 const MOST_FALSE_ENDS: usize = 256;
 
+/// The bytes that those parses may read in all, so that a huge script gets fewer of them.
+const MOST_REPARSED_BYTES: usize = 8 << 20;
+
 /// The parser reports its progress every hundred steps, and real scripts take a few steps a byte.
 /// A count of steps, unlike a clock, gives every machine the same answer.
 const BYTES_PER_PROGRESS_REPORT: usize = 4;
@@ -31,7 +34,7 @@ pub fn parse(text: &str) -> Option<Parsed> {
     let mut bytes = text.as_bytes().to_vec();
     let mut reports_left = SPARE_PROGRESS_REPORTS + text.len() / BYTES_PER_PROGRESS_REPORT;
     let mut false_end = None;
-    for _ in 0..=MOST_FALSE_ENDS {
+    for _ in 0..=MOST_FALSE_ENDS.min(MOST_REPARSED_BYTES / text.len().max(1)) {
         let mut progress = |_: &_| {
             reports_left = reports_left.saturating_sub(1);
             if reports_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
