@@ -52,7 +52,8 @@ impl Mapped {
     pub fn place_of(&self, range: Range<usize>) -> Option<At> {
         let at = self.near(range.start)?;
         let wanted = self.text.get(range.clone()).and_then(|text| text.lines().next());
-        let Some(wanted) = wanted.map(str::trim_end).filter(|wanted| !wanted.is_empty()) else {
+        let Some(wanted) = wanted.map(str::trim_ascii_end).filter(|wanted| !wanted.is_empty())
+        else {
             return Some(at);
         };
         let before = self.text[..range.start].rsplit('\n').next().unwrap_or_default();
