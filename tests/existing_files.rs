@@ -116,14 +116,14 @@ fn json_and_sarif_keep_their_fields() {
     };
     let (json, sarif) = (check("json"), check("sarif"));
     let fields: Vec<_> = json[0].as_object().unwrap().keys().collect();
-    assert_eq!(fields, ["rule", "severity", "message", "help", "file", "line", "field"]);
+    assert_eq!(fields, ["rule", "severity", "message", "help", "file", "line", "field", "span"]);
 
     let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
     let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
     assert_eq!([&rule["id"], &result["ruleId"], &result["level"]], ["reboot", "reboot", "error"]);
     assert_eq!(
         result["locations"][0]["physicalLocation"],
-        json!({"artifactLocation": {"uri": "my%20boot.sh"}, "region": {"startLine": 3}})
+        json!({"artifactLocation": {"uri": "my%20boot.sh"}, "region": {"startLine": 3, "byteOffset": REBOOTS.find("reboot").unwrap(), "byteLength": 6}})
     );
 }
 
@@ -159,11 +159,12 @@ fn no_secret_and_no_control_character_reaches_the_terminal() {
 
 #[test]
 #[cfg(unix)]
-fn bash_is_asked_about_syntax_only_on_request() {
+fn a_script_that_bash_cannot_read_is_found_with_no_flag() {
     let folder = Folder::new();
     folder.write("boot.sh", "#!/bin/bash\n/etc/eks/bootstrap.sh prod\nif true; then\nfi\n");
-    assert_eq!(findings(&folder, "boot.sh"), [""; 0]);
-    assert_eq!(findings(&folder, "boot.sh --syntax"), ["boot.sh:4 shell-syntax"]);
+    for arguments in ["boot.sh", "boot.sh --syntax"] {
+        assert_eq!(findings(&folder, arguments), ["boot.sh:4 shell-syntax"]);
+    }
 }
 
 #[test]
@@ -174,4 +175,20 @@ fn a_migration_accounts_for_every_line() {
     let run = folder.run("migrate boot.sh --to-os al2023");
     assert_eq!(run.code, 0);
     insta::assert_snapshot!(format!("{}\n{}", run.err, run.out));
+}
+
+#[test]
+fn a_span_holds_the_bytes_of_the_fault_in_a_file_with_crlf() {
+    let folder = Folder::new();
+    let script = "\u{feff}#!/bin/bash\r\n# é\r\ntrue; reboot\r\n/etc/eks/bootstrap.sh a\r\n";
+    let preset = "os = 'al2'\r\nami-mode = 'managed'\r\n# é\r\n[commands]\r\npre = '''\r\ntrue; reboot\r\n'''\r\n";
+    let template = "module \"eks\" {\r\n  source = \"terraform-aws-modules/eks/aws\"\r\n  eks_managed_node_groups = { a = {\r\n    ami_type = \"AL2_x86_64\"\r\n    pre_bootstrap_user_data = <<-EOT\r\n      true; reboot\r\n    EOT\r\n  } }\r\n}\r\n";
+    for (name, text) in [("a.sh", script), ("b.toml", preset), ("c.tf", template)] {
+        folder.write(name, text);
+        let out = folder.run(&format!("check {name} --os al2 --format json")).out;
+        let findings: Vec<Value> = serde_json::from_str(&out).unwrap();
+        let span = &findings.iter().find(|finding| finding["rule"] == "reboot").unwrap()["span"];
+        let [start, end] = ["start", "end"].map(|key| span[key].as_u64().unwrap() as usize);
+        assert_eq!(&text[start..end], "reboot", "{name}");
+    }
 }
