@@ -32,7 +32,7 @@ use crate::system::clipboard;
 #[command(args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<Action>,
     #[command(flatten)]
     wizard: edit::Options,
 }
@@ -41,7 +41,7 @@ const EXIT_CODES: &str = "Exit codes: 0 done, perhaps with warnings; 1 an error 
 
 #[derive(Subcommand)]
 #[command(defer = true)]
-enum Command {
+enum Action {
     /// Open a preset in the wizard
     Edit(edit::Arguments),
     /// Write a preset as user data, or for a tool
@@ -90,7 +90,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
         }
     };
-    match dispatch(cli.command.unwrap_or(Command::Edit(cli.wizard.into()))) {
+    match dispatch(cli.command.unwrap_or(Action::Edit(cli.wizard.into()))) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::Faulty) => ExitCode::from(1),
         Ok(Outcome::Unreadable) => ExitCode::from(2),
@@ -101,23 +101,23 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     }
 }
 
-fn dispatch(command: Command) -> Result<Outcome> {
+fn dispatch(command: Action) -> Result<Outcome> {
     match command {
-        Command::Edit(arguments) => edit::run(&arguments),
-        Command::Export(arguments) => export::run(&arguments),
-        Command::Explain(arguments) => explain::run(&arguments),
-        Command::Check(arguments) => check::run(&arguments),
-        Command::Import(arguments) => import::import(&arguments),
-        Command::Migrate(arguments) => import::migrate(&arguments),
-        Command::Rule(arguments) => rule::run(&arguments),
-        Command::Presets(arguments) => presets::run(&arguments),
-        Command::MaxPods(arguments) => max_pods::run(&arguments),
-        Command::Schema => {
+        Action::Edit(arguments) => edit::run(&arguments),
+        Action::Export(arguments) => export::run(&arguments),
+        Action::Explain(arguments) => explain::run(&arguments),
+        Action::Check(arguments) => check::run(&arguments),
+        Action::Import(arguments) => import::import(&arguments),
+        Action::Migrate(arguments) => import::migrate(&arguments),
+        Action::Rule(arguments) => rule::run(&arguments),
+        Action::Presets(arguments) => presets::run(&arguments),
+        Action::MaxPods(arguments) => max_pods::run(&arguments),
+        Action::Schema => {
             output::print(&format!("{:#}\n", schema::schema())).map(|()| Outcome::Done)
         }
-        Command::Completions { shell } => reference::completions(Cli::command(), shell),
-        Command::Man => reference::man(Cli::command()),
-        Command::HoldClipboard => clipboard::hold().map(|()| Outcome::Done),
+        Action::Completions { shell } => reference::completions(Cli::command(), shell),
+        Action::Man => reference::man(Cli::command()),
+        Action::HoldClipboard => clipboard::hold().map(|()| Outcome::Done),
     }
 }
 

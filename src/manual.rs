@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
-use crate::preset::{Entry, Field, Key, Kind, Place, Recipe, Section, schema};
+use crate::preset::{Entry, Field, FieldKind, Key, Place, Recipe, Section, schema};
 use crate::rules::{self, Definition};
 use crate::syntax::{diff, text};
 use crate::tui::{Action, works_anywhere};
@@ -44,15 +44,17 @@ fn assert_section(file: &str, name: &str, body: &str) {
 fn field_table<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
     let row = |field: &Field| {
         let kind = match field.kind {
-            Kind::Choice(choices) => code(&text::join(choices.iter().map(|choice| choice.id), " ")),
-            Kind::Text => "text".to_owned(),
-            Kind::Integer(..) => "number".to_owned(),
-            Kind::Bool => code("true false"),
-            Kind::List | Kind::Args => "list".to_owned(),
-            Kind::Map | Kind::Env | Kind::Table => "table".to_owned(),
-            Kind::Script => "text or file".to_owned(),
-            Kind::Parts => "list of texts or files".to_owned(),
-            Kind::Blocks => "list of tables".to_owned(),
+            FieldKind::Choice(choices) => {
+                code(&text::join(choices.iter().map(|choice| choice.id), " "))
+            }
+            FieldKind::Text => "text".to_owned(),
+            FieldKind::Integer(..) => "number".to_owned(),
+            FieldKind::Bool => code("true false"),
+            FieldKind::List | FieldKind::Args => "list".to_owned(),
+            FieldKind::Map | FieldKind::Env | FieldKind::Table => "table".to_owned(),
+            FieldKind::Script => "text or file".to_owned(),
+            FieldKind::Parts => "list of texts or files".to_owned(),
+            FieldKind::Blocks => "list of tables".to_owned(),
         };
         vec![code(field.path), kind, field.default.to_owned(), field.help.to_owned()]
     };

@@ -30,7 +30,7 @@ pub struct Node<'a> {
     pub tool: Target,
     /// Who adds a bootstrap of their own after the pieces, if anyone does.
     pub completed_by: Option<Actor>,
-    pub cluster: Cluster,
+    pub cluster: ClusterFacts,
     pub machine: Machine,
     /// The kubelet settings that are given, from the weakest to the strongest.
     pub kubelet: Vec<kubelet::Setting>,
@@ -51,7 +51,7 @@ pub struct Node<'a> {
 
 /// The cluster, as the preset or the tool's file states it outside the user data.
 #[derive(Clone, Debug, Default)]
-pub struct Cluster {
+pub struct ClusterFacts {
     pub name: Tree,
     pub region: Tree,
     pub version: Tree,
@@ -101,7 +101,7 @@ impl<'a> Node<'a> {
             kubernetes: None,
             tool,
             completed_by: None,
-            cluster: Cluster::default(),
+            cluster: ClusterFacts::default(),
             machine: Machine::default(),
             kubelet: Vec::new(),
             has_unknown_settings: false,

@@ -22,7 +22,7 @@ mod windows;
 
 pub use crate::eks::SIGNATURE;
 pub use cluster::Hole;
-pub use delivery::{Call, Carrier, Delivery, Parts, Slots, ValueOrigin};
+pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, ValueOrigin};
 pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
 pub use ledger::{Fate, Ledger, Route};
 pub use node::with_scripts;
@@ -45,7 +45,7 @@ pub type Text = Template<Hole>;
 pub struct Plan {
     /// The operator's own cloud-init parts, which come first.
     pub parts: Vec<OutgoingPart<Hole>>,
-    /// Runs before the bootstrap, and ends in the call under [`Call::Ours`].
+    /// Runs before the bootstrap, and ends in the call under [`Caller::Ours`].
     pub script: Text,
     /// The call as a script of its own, or the arguments for the tool's call.
     pub call: Text,
@@ -161,7 +161,7 @@ impl Plan {
             Os::Bottlerocket => Text::from(format!("# {SIGNATURE}.\n")).then(self.config.clone()),
             Os::Windows => self.script.clone().between("<powershell>\n", "</powershell>\n"),
             // Whoever adds a part of their own needs MIME to add it to.
-            Os::Al2 | Os::Ubuntu if delivery.call == Call::Ours && self.parts.is_empty() => {
+            Os::Al2 | Os::Ubuntu if delivery.call == Caller::Ours && self.parts.is_empty() => {
                 self.script.clone()
             }
             _ => mime::multipart(parts),

@@ -20,7 +20,7 @@ mod waivers;
 
 pub use attributes::Section;
 pub use document::{Document, Origin};
-pub use field::{Field, Key, Kind, Scope};
+pub use field::{Field, FieldKind, Key, Scope};
 pub use lower::lower;
 pub use model::*;
 pub use needs_you::NEEDS_YOU;

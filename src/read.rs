@@ -149,7 +149,7 @@ impl Reader {
     }
 }
 
-fn user_data(file: &Arc<File>, opened: &envelope::Opened) -> Contents {
+fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
     let (tool, text) = if terraform::is_template(&file.name, &file.text) {
         (Target::Templatefile, terraform::fill_template(file))
     } else {

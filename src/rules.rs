@@ -38,7 +38,7 @@ mod wrong_shell;
 #[cfg(test)]
 mod tests;
 
-pub use definition::{Definition, Example, Input};
+pub use definition::{Definition, Example, Sample};
 pub use shell_syntax::{AskBash, review as review_syntax};
 
 use std::collections::HashSet;

@@ -53,7 +53,7 @@ fn judge(review: &Review, call: &Call, position: usize) -> Option<Finding> {
     } else if let Some(finding) = unexpanded(call, value) {
         finding
     } else {
-        let typed = bootstrap::Argument { option: (*option).to_owned(), value: value.clone() };
+        let typed = bootstrap::OptionValue { option: (*option).to_owned(), value: value.clone() };
         bootstrap::judge(typed, review.group.kubernetes).err().filter(|_| !unknown::is_in(value))?
     })
 }

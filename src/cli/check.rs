@@ -47,7 +47,7 @@ pub struct Arguments {
 /// That of Linux's main thread, on which the limit of nesting is tested.
 const STACK: usize = 8 << 20;
 
-struct Checked {
+struct CheckedFile {
     path: Option<PathBuf>,
     findings: Vec<Located>,
     included: Vec<PathBuf>,
@@ -78,7 +78,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         .flat_map(|file| &file.included)
         .filter_map(|path| path.canonicalize().ok())
         .collect();
-    let is_included = |file: &Checked| {
+    let is_included = |file: &CheckedFile| {
         !included.is_empty()
             && file
                 .path
@@ -98,7 +98,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
 impl Arguments {
     /// Each core takes a run of neighbours, since the files of a Terraform root share their work.
-    fn check_all(&self, files: &[(PathBuf, bool)]) -> Result<Vec<Result<Option<Checked>>>> {
+    fn check_all(&self, files: &[(PathBuf, bool)]) -> Result<Vec<Result<Option<CheckedFile>>>> {
         let check_run = |run: &[(PathBuf, bool)]| {
             let mut reader = Reader::new(self.facts.hints(self.allow_outside));
             Vec::from_iter(
@@ -119,7 +119,12 @@ impl Arguments {
     }
 
     /// Nothing for a file that was only found in a folder, and is not about EKS nodes.
-    fn check(&self, reader: &mut Reader, path: &Path, is_found: bool) -> Result<Option<Checked>> {
+    fn check(
+        &self,
+        reader: &mut Reader,
+        path: &Path,
+        is_found: bool,
+    ) -> Result<Option<CheckedFile>> {
         let (name, bytes) = match input::bytes_of(path) {
             Err(_)
                 if is_found && path.metadata().is_ok_and(|file| file.len() > files::MAX_BYTES) =>
@@ -155,7 +160,7 @@ impl Arguments {
                 (Located::all(findings, &name), contents.included)
             }
         };
-        Ok(Some(Checked { path: path.map(Path::to_owned), findings, included }))
+        Ok(Some(CheckedFile { path: path.map(Path::to_owned), findings, included }))
     }
 
     fn check_preset(&self, source: Source) -> Vec<Located> {

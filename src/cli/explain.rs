@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
-use super::input::{self, Facts, Opened};
+use super::input::{self, Facts, Subject};
 use super::{Outcome, output};
 use crate::boot::{self, Step};
 use crate::check;
@@ -29,7 +29,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
     let is_faulty = match input::open(&input.preset, facts.hints(input.allow_outside))? {
-        Opened::Preset(source) => {
+        Subject::Preset(source) => {
             let Some((export, findings)) = input.export_of(source, facts)? else {
                 return Ok(Outcome::Faulty);
             };
@@ -37,7 +37,7 @@ pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
             output::print(&explanation(&export))?;
             export.has_errors()
         }
-        Opened::Groups(contents) => {
+        Subject::Groups(contents) => {
             let mut findings = check::check(&contents, AskBash::InDoubt);
             findings.retain(|finding| !finding.is_one_of(&input.ignore.rules));
             ensure!(

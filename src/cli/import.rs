@@ -70,7 +70,7 @@ pub fn import(arguments: &Arguments) -> Result<Outcome> {
 pub fn migrate(Migration { source: arguments, to_os }: &Migration) -> Result<Outcome> {
     let name = &arguments.file;
     let migrated = match input::open(name, arguments.facts.hints(arguments.allow_outside))? {
-        input::Opened::Preset(source) => match source.parse() {
+        input::Subject::Preset(source) => match source.parse() {
             Ok(document) => {
                 import::migrate_preset(&document, &source.text, *to_os, &export::render)
             }
@@ -79,7 +79,7 @@ pub fn migrate(Migration { source: arguments, to_os }: &Migration) -> Result<Out
                 return Ok(Outcome::Faulty);
             }
         },
-        input::Opened::Groups(contents) => import::choose(&contents, arguments.group.as_deref())
+        input::Subject::Groups(contents) => import::choose(&contents, arguments.group.as_deref())
             .and_then(|group| import::migrate(group, *to_os, &export::render)),
     };
     let migrated = migrated.with_context(|| format!("cannot migrate {name}"))?;

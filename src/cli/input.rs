@@ -104,13 +104,13 @@ pub fn read(path: &Path, hints: Hints) -> Result<Reading> {
     Reader::new(hints).read(&name, Some(path).filter(|_| name != "-"), &bytes)
 }
 
-pub enum Opened {
+pub enum Subject {
     Preset(Source),
     Groups(Contents),
 }
 
 /// A file of any kind, or else a saved or built-in preset of that name.
-pub fn open(wanted: &str, hints: Hints) -> Result<Opened> {
+pub fn open(wanted: &str, hints: Hints) -> Result<Subject> {
     let (path, home) = (Path::new(wanted), Home::locate()?);
     let is_file = wanted == "-"
         || (path.exists()
@@ -119,13 +119,13 @@ pub fn open(wanted: &str, hints: Hints) -> Result<Opened> {
         Some(Reading::Groups(contents))
             if hints.os.is_some() || !contents.may_be_a_preset(wanted) =>
         {
-            return Ok(Opened::Groups(contents));
+            return Ok(Subject::Groups(contents));
         }
         Some(Reading::Preset(text)) => Source { origin: Origin::of_file(path), text },
         _ => Source::find(wanted, &home)?,
     };
     source.origin.allow_outside = hints.allow_outside;
-    Ok(Opened::Preset(source))
+    Ok(Subject::Preset(source))
 }
 
 fn assignment(typed: &str) -> Result<(KeyPath, String), String> {

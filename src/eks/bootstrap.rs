@@ -61,13 +61,13 @@ const SWITCHES: [&str; 4] =
     ["--enable-docker-bridge", "--enable-local-outpost", "--mount-bpf-fs", "--use-max-pods"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Argument {
+pub struct OptionValue {
     /// With its dashes.
     pub option: String,
     pub value: String,
 }
 
-impl Argument {
+impl OptionValue {
     /// The preset key that says the same.
     pub fn preset_key(&self) -> Option<&'static str> {
         preset_key(&self.option)
@@ -127,7 +127,7 @@ pub fn arguments(
     kubernetes: Option<Kubernetes>,
     allowed: &[String],
     findings: &mut Vec<Finding>,
-) -> Vec<(KeyPath, Argument)> {
+) -> Vec<(KeyPath, OptionValue)> {
     let mut arguments = Vec::new();
     let mut words = words.iter().peekable();
     while let Some((path, word)) = words.next() {
@@ -149,7 +149,7 @@ fn argument(
     value: Option<&str>,
     os: Os,
     allowed: &[String],
-) -> Result<Argument, Finding> {
+) -> Result<OptionValue, Finding> {
     let fault = |cause: String| Finding::error(Rule::InvalidArgument, cause);
     let known = || options(os);
     let is_option =
@@ -179,11 +179,14 @@ fn argument(
         fault(format!("{option} has no value, so it would swallow the next option"))
             .help(format!("write {option} VALUE"))
     })?;
-    Ok(Argument { option: option.to_owned(), value: value.to_owned() })
+    Ok(OptionValue { option: option.to_owned(), value: value.to_owned() })
 }
 
-pub fn judge(argument: Argument, kubernetes: Option<Kubernetes>) -> Result<Argument, Finding> {
-    let Argument { option, value } = &argument;
+pub fn judge(
+    argument: OptionValue,
+    kubernetes: Option<Kubernetes>,
+) -> Result<OptionValue, Finding> {
+    let OptionValue { option, value } = &argument;
     let fault = |cause: String, help| Err(Finding::error(Rule::InvalidArgument, cause).help(help));
     if SWITCHES.contains(&option.as_str()) && value != "true" && value != "false" {
         let cause = format!(

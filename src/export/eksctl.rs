@@ -12,7 +12,8 @@ use crate::eks::tools::names::{EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, 
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
 use crate::plan::{
-    CLUSTER_DNS, Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Slots, TAINTS, ValueOrigin,
+    CLUSTER_DNS, Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Slots, TAINTS,
+    ValueOrigin,
 };
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
@@ -71,26 +72,26 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-fn bootstrap_call(preset: &Preset) -> (Call, ValueOrigin) {
+fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
     let Preset { os, mode, bootstrap, .. } = preset;
     let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
     let has_ami = preset.group.ami_id.is_some();
     match (os, mode) {
-        (_, AmiMode::Managed) => (Call::Theirs(Actor::Eks), ValueOrigin::Nowhere),
+        (_, AmiMode::Managed) => (Caller::Theirs(Actor::Eks), ValueOrigin::Nowhere),
         // eksctl installs its helper for every AL2 group but a managed one.
-        (Os::Al2, AmiMode::Custom) => (Call::OursLater, ValueOrigin::Nowhere),
-        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Call::OursLater, ValueOrigin::Eksctl),
+        (Os::Al2, AmiMode::Custom) => (Caller::OursLater, ValueOrigin::Nowhere),
+        (Os::Al2 | Os::Ubuntu, _) if has_ami => (Caller::OursLater, ValueOrigin::Eksctl),
         (Os::Al2 | Os::Ubuntu, AmiMode::SelfManaged) if has_arguments => {
-            (Call::OursLater, ValueOrigin::Eksctl)
+            (Caller::OursLater, ValueOrigin::Eksctl)
         }
         (Os::Windows, _)
             if has_arguments
                 || bootstrap.computed_flags.is_some()
                 || !bootstrap.kubelet_config.is_empty() =>
         {
-            (Call::OursLater, ValueOrigin::Eksctl)
+            (Caller::OursLater, ValueOrigin::Eksctl)
         }
-        _ => (Call::Theirs(Actor::Tool("eksctl")), ValueOrigin::Nowhere),
+        _ => (Caller::Theirs(Actor::Tool("eksctl")), ValueOrigin::Nowhere),
     }
 }
 

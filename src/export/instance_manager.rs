@@ -12,7 +12,7 @@ use crate::eks::tools::names::{
 };
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Rule};
-use crate::plan::{Call, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS};
+use crate::plan::{Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS};
 use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::{text, yaml};
@@ -56,7 +56,11 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let is_nodeadm = os == Os::Al2023;
     let config = if is_nodeadm { "the NodeConfigYaml stage" } else { STAGE };
     Ok(Delivery {
-        call: if is_nodeadm { Call::Ours } else { Call::Theirs(Actor::Tool("instance-manager")) },
+        call: if is_nodeadm {
+            Caller::Ours
+        } else {
+            Caller::Theirs(Actor::Tool("instance-manager"))
+        },
         slots: Slots { script: STAGE, call: config, config },
         parts: Parts::None,
         fields,

@@ -11,7 +11,7 @@ use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::eks::{AmiMode, Os, Target, ids};
 use crate::finding::Finding;
-use crate::plan::{CLUSTER_DNS, Call, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
+use crate::plan::{CLUSTER_DNS, Caller, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
 use crate::preset::{Key, LocalStorage, Preset};
 use crate::syntax::json::{self, Table, put, put_some};
 use crate::syntax::yaml;
@@ -62,7 +62,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         effect: Effect::NoExecute,
     };
     Ok(Delivery {
-        call: if is_custom { Call::Ours } else { Call::Theirs(Actor::Tool("Karpenter")) },
+        call: if is_custom { Caller::Ours } else { Caller::Theirs(Actor::Tool("Karpenter")) },
         slots: Slots { script: USER_DATA, call: USER_DATA, config: USER_DATA },
         parts: if is_custom { Parts::Any } else { Parts::Unencoded },
         fields,

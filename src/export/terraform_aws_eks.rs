@@ -12,7 +12,7 @@ use crate::eks::tools::names::{
 };
 use crate::eks::{AmiMode, Image, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
-use crate::plan::{Call, Delivery, Hole, Parts, Slots, Text, ValueOrigin};
+use crate::plan::{Caller, Delivery, Hole, Parts, Slots, Text, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 
@@ -37,8 +37,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         .find(|name| Input::is_read(name, template, preset.mode))
         .unwrap_or(BOOTSTRAP_EXTRA_ARGS);
     let call = match template {
-        Os::Al2023 | Os::Bottlerocket => Call::Theirs(Actor::Tool(TOOL)),
-        Os::Al2 | Os::Ubuntu | Os::Windows => Call::WithOurArguments(TOOL),
+        Os::Al2023 | Os::Bottlerocket => Caller::Theirs(Actor::Tool(TOOL)),
+        Os::Al2 | Os::Ubuntu | Os::Windows => Caller::WithOurArguments(TOOL),
     };
     Ok(Delivery {
         call: if is_managed { raw.call } else { call },

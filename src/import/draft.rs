@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::report::{Disposition, Report};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath};
-use crate::preset::{Document, Entry, Key, Kind, NEEDS_YOU, Recipe, Scope};
+use crate::preset::{Document, Entry, FieldKind, Key, NEEDS_YOU, Recipe, Scope};
 use crate::read::Cell;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{Data, Tree};
@@ -108,7 +108,7 @@ impl Draft {
     /// Adds to a list. Only blocks and parts are added a second time.
     pub fn push(&mut self, key: Key, item: Tree) {
         self.report.carried(&item.places());
-        let may_repeat = matches!(key.kind(), Kind::Blocks | Kind::Parts);
+        let may_repeat = matches!(key.kind(), FieldKind::Blocks | FieldKind::Parts);
         if !may_repeat && self.get(key).each().iter().any(|earlier| earlier.str() == item.str()) {
             return;
         }
@@ -263,11 +263,11 @@ pub fn is_scalar(value: &Tree) -> bool {
 }
 
 /// Whether a field of this kind can hold all of `value`.
-fn fits(kind: Kind, value: &Tree) -> bool {
+fn fits(kind: FieldKind, value: &Tree) -> bool {
     match kind {
         _ if !value.is_set() || value.is_unknown() => true,
-        Kind::Text | Kind::Choice(_) => value.each().iter().all(is_scalar),
-        Kind::Map | Kind::Env => {
+        FieldKind::Text | FieldKind::Choice(_) => value.each().iter().all(is_scalar),
+        FieldKind::Map | FieldKind::Env => {
             !value.entries().is_empty()
                 && value.entries().iter().all(|(_, entry)| entry.items().is_empty())
         }
@@ -276,14 +276,16 @@ fn fits(kind: Kind, value: &Tree) -> bool {
 }
 
 /// `value` in the form that a field of this kind has.
-fn shaped(kind: Kind, value: Tree) -> Tree {
+fn shaped(kind: FieldKind, value: Tree) -> Tree {
     match kind {
-        Kind::List | Kind::Args | Kind::Parts | Kind::Blocks => {
+        FieldKind::List | FieldKind::Args | FieldKind::Parts | FieldKind::Blocks => {
             Tree::list(value.each().to_vec(), value.at)
         }
-        Kind::Text | Kind::Choice(_) if value.items().is_empty() => as_text(&value),
-        Kind::Text => Tree::string(text::join(value.items().iter().map(Tree::str), ","), value.at),
-        Kind::Map | Kind::Env if !value.is_unknown() => {
+        FieldKind::Text | FieldKind::Choice(_) if value.items().is_empty() => as_text(&value),
+        FieldKind::Text => {
+            Tree::string(text::join(value.items().iter().map(Tree::str), ","), value.at)
+        }
+        FieldKind::Map | FieldKind::Env if !value.is_unknown() => {
             let entries = value.entries().iter().map(|(name, entry)| {
                 (name, if is_scalar(entry) { as_text(entry) } else { entry.clone() })
             });

@@ -12,7 +12,7 @@ use crate::eks::kubelet::Names;
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, KeyPath, Rule, Severity};
 use crate::node::Piece;
-use crate::preset::{self, Document, Key, Kind, Preset, Scope, Stage};
+use crate::preset::{self, Document, FieldKind, Key, Preset, Scope, Stage};
 use crate::read::Group;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::text;
@@ -71,13 +71,13 @@ pub fn migrate_preset(
 /// The script that `value` names a file for, or the table that it holds as text.
 fn load(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<Tree> {
     match key.kind() {
-        Kind::Script => {
+        FieldKind::Script => {
             let path = document.origin.resolve(value.key("file").known()?);
             let (_, script) =
                 preset.commands.scripts.iter().find(|(stage, _)| stage.key() == key)?;
             Some(File::new(&path.display().to_string(), script.clone()).mapped().into())
         }
-        Kind::Table if !value.str().is_empty() => tree::from_toml(&value.text())
+        FieldKind::Table if !value.str().is_empty() => tree::from_toml(&value.text())
             .ok()
             .or_else(|| tree::from_yaml(&value.text()).ok()?.pop()),
         _ => None,
@@ -311,6 +311,6 @@ fn set_aside_refused(draft: &mut Draft, findings: &[Finding]) -> bool {
 
 /// The script and its line, if the finding is about one.
 fn script_line(finding: &Finding) -> Option<(Key, usize)> {
-    let key = Key::holding(finding.key()?).filter(|key| key.kind() == Kind::Script)?;
+    let key = Key::holding(finding.key()?).filter(|key| key.kind() == FieldKind::Script)?;
     Some((key, finding.line()?))
 }

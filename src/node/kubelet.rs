@@ -160,25 +160,25 @@ impl Merged {
     }
 
     /// The entries of a table, each with the setting that gives it. Later ones come later.
-    pub fn entries(&self, key: &str) -> Vec<Entry<'_>> {
+    pub fn entries(&self, key: &str) -> Vec<Pair<'_>> {
         let mut entries = Vec::new();
         for setting in self.all(key) {
             for item in setting.items() {
                 let (name, value) = item.split_once(['=', '<']).unwrap_or((item, ""));
-                entries.push(Entry { name: name.trim(), value: value.trim(), setting });
+                entries.push(Pair { name: name.trim(), value: value.trim(), setting });
             }
         }
         entries
     }
 }
 
-pub struct Entry<'a> {
+pub struct Pair<'a> {
     pub name: &'a str,
     pub value: &'a str,
     pub setting: &'a Setting,
 }
 
-impl Entry<'_> {
+impl Pair<'_> {
     /// The place of the entry itself, where that is known, or else that of its setting.
     pub fn at(&self) -> Option<At> {
         let own = self.setting.entry_places.iter().find(|(name, _)| name == self.name);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::kubelet::{Kubelet, Setting};
+use super::kubelet::{Kubelet, PlannedSetting};
 use super::{CLUSTER_DNS, Hole, Job, MAX_PODS, Text, cloud_init, systemd};
 use crate::eks::{Os, nodeconfig};
 use crate::finding::KeyPath;
@@ -32,7 +32,8 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     job.add_settings(&mut spec, Key::NodeConfig);
 
     // EKS's own NodeConfig has both config keys, and only a flag is sure to beat it.
-    let is_set_by_eks = |setting: &&mut Setting| setting.is(MAX_PODS) || setting.is(CLUSTER_DNS);
+    let is_set_by_eks =
+        |setting: &&mut PlannedSetting| setting.is(MAX_PODS) || setting.is(CLUSTER_DNS);
     for setting in kubelet.settings.iter_mut().filter(is_set_by_eks) {
         setting.as_flag = job.delivery.is_merged_by_eks();
     }

@@ -2,7 +2,7 @@
 
 use super::kubelet::Kubelet;
 use super::systemd::{self, FOLDER};
-use super::{CLUSTER_DNS, Call, Hole, Job, MAX_PODS, Text, ValueOrigin, cloud_init};
+use super::{CLUSTER_DNS, Caller, Hole, Job, MAX_PODS, Text, ValueOrigin, cloud_init};
 use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{
     ADD_ARGUMENTS, CONTAINERD_CONFIG, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
@@ -21,12 +21,12 @@ const EKSCTL_HELPER: &str =
     "# shellcheck source=/dev/null\nsource /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh\n";
 
 /// Options with their quoted values.
-type Arguments = Vec<(String, Text)>;
+type QuotedOptions = Vec<(String, Text)>;
 
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     cloud_init::add_parts(job);
     let (os, call) = (job.preset.os, job.delivery.call);
-    let is_theirs = matches!(call, Call::Theirs(_));
+    let is_theirs = matches!(call, Caller::Theirs(_));
     let place = if is_theirs { job.slots().script } else { job.slots().call };
 
     // Ubuntu's script passes the address as a flag, and a second flag would only add to it.
@@ -59,8 +59,8 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     let mut sections = vec![kubelet_config(job, &config), containerd_config(job)];
     let dns_after_call = dns.filter(|_| os == Os::Ubuntu && job.preset.cluster.is_ipv6());
     match call {
-        Call::Ours => sections.push(invocation(job, arguments, &flags, dns_after_call)),
-        Call::OursLater => {
+        Caller::Ours => sections.push(invocation(job, arguments, &flags, dns_after_call)),
+        Caller::OursLater => {
             job.plan.call = Text::from(systemd::header()).then(invocation(
                 job,
                 arguments,
@@ -68,24 +68,24 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
                 dns_after_call,
             ))
         }
-        Call::WithOurArguments(_) | Call::Theirs(_) if dns_after_call.is_some() => {
+        Caller::WithOurArguments(_) | Caller::Theirs(_) if dns_after_call.is_some() => {
             let reason = "on an IPv6 cluster Ubuntu's script overrides the DNS address, and here the tool calls it";
             job.ledger.refuse(Key::ClusterDnsIp, reason, "export to terraform");
         }
-        Call::WithOurArguments(_) => {
+        Caller::WithOurArguments(_) => {
             job.plan.call = words(with_flags(job, arguments, &flags), " ");
             sections.push(job.shared_environment().into());
         }
-        Call::Theirs(_) => sections.push(patch(job, arguments, &flags)),
+        Caller::Theirs(_) => sections.push(patch(job, arguments, &flags)),
     }
     job.plan.script = systemd::script(job, sections);
 }
 
-fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> Arguments {
+fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> QuotedOptions {
     let (call, from_eksctl) = (job.delivery.call, job.delivery.source == ValueOrigin::Eksctl);
     let quoted = |value: Text| value.between("'", "'");
     let mut arguments = Vec::new();
-    let mut skips_lookup = matches!(call, Call::WithOurArguments(_));
+    let mut skips_lookup = matches!(call, Caller::WithOurArguments(_));
     if call.is_ours() {
         let pair = if from_eksctl {
             Some(("\"$API_SERVER_URL\"".into(), "\"$B64_CLUSTER_CA\"".into()))
@@ -124,7 +124,7 @@ fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> Arguments {
 }
 
 /// The arguments that come from the `bootstrap` table.
-fn own_arguments(job: &mut Job, arguments: &mut Arguments, place: &str) {
+fn own_arguments(job: &mut Job, arguments: &mut QuotedOptions, place: &str) {
     let preset = job.preset;
     let mut add = |job: &mut Job, option: &str, value: &str, key: Key| {
         job.ledger.carried(key, format!("{option} in {place}"));
@@ -171,7 +171,7 @@ fn has_docker(job: &mut Job) -> bool {
     false
 }
 
-fn with_flags(job: &mut Job, mut arguments: Arguments, flags: &[Flag]) -> Arguments {
+fn with_flags(job: &mut Job, mut arguments: QuotedOptions, flags: &[Flag]) -> QuotedOptions {
     let ours = job.quote(&text::join(flags, " "), &Key::KubeletArgs.path());
     let value = match (job.delivery.source, flags) {
         (ValueOrigin::Eksctl, []) => "\"$KUBELET_EXTRA_ARGS\"".to_owned(),
@@ -183,7 +183,7 @@ fn with_flags(job: &mut Job, mut arguments: Arguments, flags: &[Flag]) -> Argume
     arguments
 }
 
-fn words(arguments: Arguments, separator: &str) -> Text {
+fn words(arguments: QuotedOptions, separator: &str) -> Text {
     Text::join(
         arguments.into_iter().map(|(option, value)| value.between(&format!("{option} "), "")),
         separator,
@@ -192,7 +192,7 @@ fn words(arguments: Arguments, separator: &str) -> Text {
 
 fn invocation(
     job: &mut Job,
-    arguments: Arguments,
+    arguments: QuotedOptions,
     flags: &[Flag],
     dns_after_call: Option<String>,
 ) -> Text {
@@ -217,7 +217,7 @@ fn invocation(
 }
 
 /// Edits the script so that our arguments and flags follow those of a call that is not ours.
-fn patch(job: &mut Job, arguments: Arguments, flags: &[Flag]) -> Text {
+fn patch(job: &mut Job, arguments: QuotedOptions, flags: &[Flag]) -> Text {
     let mut patch = String::new();
     if !flags.is_empty() {
         let flags = job.write_file(

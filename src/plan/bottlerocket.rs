@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::kubelet::{Kubelet, Setting};
+use super::kubelet::{Kubelet, PlannedSetting};
 use super::runner::Runner;
 use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text};
 use crate::boot::{Actor, Moment, Step};
@@ -94,7 +94,7 @@ fn passed(key: &str) -> KeyPath {
     Key::Bottlerocket.path().join(KeyPath::dotted(key).segments())
 }
 
-fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
+fn translate(job: &mut Job, setting: &PlannedSetting, kubernetes: &mut Table) {
     let Some(key) = setting.names.bottlerocket else {
         let reason = format!(
             "Bottlerocket has no setting for {}, and passes no flag or config to its kubelet",

@@ -12,7 +12,7 @@ pub const USER_DATA: &str = "the user data";
 pub struct Delivery {
     pub target: Target,
     pub mode: AmiMode,
-    pub call: Call,
+    pub call: Caller,
     pub source: ValueOrigin,
     pub slots: Slots,
     pub parts: Parts,
@@ -32,7 +32,7 @@ pub struct Delivery {
 
 /// Who bootstraps the node, and so who supplies the cluster's details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Call {
+pub enum Caller {
     /// We do, at the end of our script.
     Ours,
     /// We do, in a second script, which runs even if the first has failed.
@@ -86,7 +86,7 @@ impl Delivery {
         Self {
             target,
             mode,
-            call: if is_managed { Call::Theirs(Actor::Eks) } else { Call::Ours },
+            call: if is_managed { Caller::Theirs(Actor::Eks) } else { Caller::Ours },
             source: if target.is_terraform() { ValueOrigin::Lookup } else { ValueOrigin::Nowhere },
             slots: Slots { script: USER_DATA, call: USER_DATA, config: USER_DATA },
             parts: if is_managed { Parts::Unencoded } else { Parts::Any },
@@ -115,11 +115,11 @@ impl Delivery {
 
     /// Whether EKS adds its own part to the user data.
     pub fn is_merged_by_eks(&self) -> bool {
-        self.call == Call::Theirs(Actor::Eks)
+        self.call == Caller::Theirs(Actor::Eks)
     }
 }
 
-impl Call {
+impl Caller {
     pub fn caller(self) -> Actor {
         match self {
             Self::Ours | Self::OursLater => Actor::Nodesmith,

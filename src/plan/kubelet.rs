@@ -20,7 +20,7 @@ pub const MAX_PODS: &str = "max-pods";
 pub const CLUSTER_DNS: &str = "cluster-dns";
 
 #[derive(Clone, Debug)]
-pub struct Setting {
+pub struct PlannedSetting {
     pub names: Names,
     /// As the config file holds it. Labels are a table, and taints a list of their spellings.
     pub value: Value,
@@ -42,10 +42,10 @@ pub struct Fields {
 
 #[derive(Debug, Default)]
 pub struct Kubelet {
-    pub settings: Vec<Setting>,
+    pub settings: Vec<PlannedSetting>,
 }
 
-impl Setting {
+impl PlannedSetting {
     fn new(names: Names, value: Value, as_flag: bool, source: &KeyPath) -> Self {
         Self { names, value, as_flag, sources: vec![source.clone()] }
     }
@@ -150,7 +150,7 @@ impl Kubelet {
         for (path, value) in &bootstrap.kubelet_config {
             given.push(match path.last_key() {
                 "registerWithTaints" => checked_taints(value, path, ledger),
-                key => Setting::new(Names::of_config(key), value.clone(), false, path),
+                key => PlannedSetting::new(Names::of_config(key), value.clone(), false, path),
             });
         }
         for (path, flag) in &bootstrap.kubelet_flags {
@@ -162,19 +162,19 @@ impl Kubelet {
                     ledger,
                 ),
                 TAINTS => checked_taints(&items().collect(), path, ledger),
-                name => Setting::new(Names::of_flag(name), flag.data(), true, path),
+                name => PlannedSetting::new(Names::of_flag(name), flag.data(), true, path),
             });
         }
         let option = |flag, value: Value, key: Key| {
-            Setting::new(Names::of_flag(flag), value, true, &key.path())
+            PlannedSetting::new(Names::of_flag(flag), value, true, &key.path())
         };
         given.extend(bootstrap.max_pods.map(|pods| option(MAX_PODS, pods.into(), Key::MaxPods)));
         let addresses = bootstrap.cluster_dns.iter().map(ToString::to_string).collect();
         let labels = bootstrap.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let typed = [
             option(CLUSTER_DNS, addresses, Key::ClusterDnsIp),
-            Setting::labels(labels, &Key::Labels.path()),
-            Setting::taints(&bootstrap.taints, &Key::Taints.path()),
+            PlannedSetting::labels(labels, &Key::Labels.path()),
+            PlannedSetting::taints(&bootstrap.taints, &Key::Taints.path()),
         ];
         given.extend(typed.into_iter().filter(|setting| !is_empty(&setting.value)));
 
@@ -205,27 +205,27 @@ impl Kubelet {
         let Some(cpus) = self
             .get("reserved-cpus")
             .filter(|_| matches!(os, Os::Al2 | Os::Al2023))
-            .map(Setting::source)
+            .map(PlannedSetting::source)
         else {
             return;
         };
         for flag in ["kube-reserved-cgroup", "system-reserved-cgroup"] {
-            self.add(Setting::new(Names::of_flag(flag), "".into(), true, &cpus), ledger);
+            self.add(PlannedSetting::new(Names::of_flag(flag), "".into(), true, &cpus), ledger);
         }
     }
 
-    fn add(&mut self, setting: Setting, ledger: &mut Ledger) {
+    fn add(&mut self, setting: PlannedSetting, ledger: &mut Ledger) {
         match self.settings.iter_mut().find(|weaker| weaker.names == setting.names) {
             Some(weaker) => weaker.absorb(setting, ledger),
             None => self.settings.push(setting),
         }
     }
 
-    pub fn get(&self, flag: &str) -> Option<&Setting> {
+    pub fn get(&self, flag: &str) -> Option<&PlannedSetting> {
         self.settings.iter().find(|setting| setting.is(flag))
     }
 
-    pub fn take(&mut self, flag: &str) -> Option<Setting> {
+    pub fn take(&mut self, flag: &str) -> Option<PlannedSetting> {
         let position = self.settings.iter().position(|setting| setting.is(flag))?;
         Some(self.settings.remove(position))
     }
@@ -261,7 +261,10 @@ impl Kubelet {
             matches!(carrier, None | Some(Carrier::FieldAndNode(_)))
         });
         if let Some(taint) = &delivery.startup_taint {
-            self.add(Setting::taints(std::slice::from_ref(taint), &KeyPath::default()), ledger);
+            self.add(
+                PlannedSetting::taints(std::slice::from_ref(taint), &KeyPath::default()),
+                ledger,
+            );
         }
         fields
     }
@@ -323,7 +326,7 @@ impl Kubelet {
 }
 
 impl Fields {
-    fn add(&mut self, setting: &Setting) {
+    fn add(&mut self, setting: &PlannedSetting) {
         match (&setting.names.config, &setting.value) {
             (Some(key), value) => drop(self.config.insert(key.clone(), value.clone())),
             (None, Value::Object(labels)) => {
@@ -340,7 +343,7 @@ fn is_empty(value: &Value) -> bool {
 }
 
 /// The Bottlerocket settings that are also kubelet settings which a tool may own.
-fn passed_through(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
+fn passed_through(settings: &Table, ledger: &mut Ledger) -> Vec<PlannedSetting> {
     let table = json::get(settings, "kubernetes").and_then(Value::as_object);
     let read = |(key, value): (&String, &Value)| {
         let path = Key::Bottlerocket.path().key("kubernetes").key(key);
@@ -364,7 +367,7 @@ fn passed_through(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
                     (Shape::Integer(..), Value::String(number)) => names.shape.read(number)?,
                     _ => value.clone(),
                 };
-                Some(Setting::new(names, value, false, &path))
+                Some(PlannedSetting::new(names, value, false, &path))
             }
         }
     };
@@ -386,11 +389,11 @@ fn taints_in(list: &Value) -> impl Iterator<Item = Result<Taint, Finding>> {
     })
 }
 
-fn checked_taints(list: &Value, path: &KeyPath, ledger: &mut Ledger) -> Setting {
-    let mut setting = Setting::taints(&[], path);
+fn checked_taints(list: &Value, path: &KeyPath, ledger: &mut Ledger) -> PlannedSetting {
+    let mut setting = PlannedSetting::taints(&[], path);
     for taint in taints_in(list) {
         match taint {
-            Ok(taint) => setting.absorb(Setting::taints(&[taint], path), ledger),
+            Ok(taint) => setting.absorb(PlannedSetting::taints(&[taint], path), ledger),
             Err(finding) => ledger.report(finding.at(path)),
         }
     }
@@ -401,9 +404,9 @@ fn checked_labels<'a>(
     labels: impl Iterator<Item = (&'a str, &'a str)>,
     path: &KeyPath,
     ledger: &mut Ledger,
-) -> Setting {
+) -> PlannedSetting {
     let is_valid = |(key, value): &(&str, &str)| {
         label::check(key, value).map_err(|finding| ledger.report(finding.at(path))).is_ok()
     };
-    Setting::labels(labels.filter(is_valid), path)
+    PlannedSetting::labels(labels.filter(is_valid), path)
 }

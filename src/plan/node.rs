@@ -5,12 +5,12 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::kubelet::Kubelet;
-use super::{Call, Delivery, Job};
+use super::{Caller, Delivery, Job};
 use crate::boot::{Actor, Stage};
 use crate::eks::{AmiMode, Os};
 use crate::finding::KeyPath;
 use crate::node::kubelet::{Setting, Via};
-use crate::node::{Cluster, Kind, Machine, Node, Piece, call};
+use crate::node::{ClusterFacts, Kind, Machine, Node, Piece, call};
 use crate::preset::setup::{self, Content, Download, Element, Installer, Work};
 use crate::preset::{EnvValue, ExtraPart, Key, PartKind, Preset};
 use crate::syntax::json::Table;
@@ -22,7 +22,7 @@ use crate::syntax::{powershell, shell, text};
 pub(super) fn bare(preset: &Preset, delivery: &Delivery, kubelet: &Kubelet) -> Node<'static> {
     let mut node = Node::new(preset.os, delivery.mode, delivery.target);
     node.kubernetes = preset.cluster.kubernetes;
-    if let Call::Theirs(actor) = delivery.call {
+    if let Caller::Theirs(actor) = delivery.call {
         node.completed_by = Some(actor);
     }
     node.cluster = cluster(preset);
@@ -49,8 +49,8 @@ fn given(key: Key, value: Option<impl ToString>) -> Tree {
     value.map(|value| Tree::string(value.to_string(), Some(At::of_key(key)))).unwrap_or_default()
 }
 
-fn cluster(Preset { cluster, .. }: &Preset) -> Cluster {
-    Cluster {
+fn cluster(Preset { cluster, .. }: &Preset) -> ClusterFacts {
+    ClusterFacts {
         name: given(Key::ClusterName, cluster.name.as_ref()),
         region: given(Key::Region, cluster.region.as_ref()),
         version: Tree::string(

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Job, Text};
-use crate::eks::bootstrap::Argument;
+use crate::eks::bootstrap::OptionValue;
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::{Key, LocalStorage};
 use crate::syntax::json::{self, Table};
@@ -39,7 +39,7 @@ impl Job<'_> {
         &mut self,
         arguments: &mut Vec<(String, Text)>,
         place: &str,
-        quote: fn(&mut Self, &Argument, &KeyPath) -> String,
+        quote: fn(&mut Self, &OptionValue, &KeyPath) -> String,
     ) {
         let ours = arguments.len();
         for (path, argument) in self.preset.bootstrap.arguments.iter().rev() {

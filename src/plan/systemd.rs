@@ -2,7 +2,7 @@
 //! the other stages.
 
 use super::runner::Runner;
-use super::{Call, Job, Parts, SIGNATURE, Text};
+use super::{Caller, Job, Parts, SIGNATURE, Text};
 use crate::eks::Os;
 use crate::eks::scaffolding::{PART_PREFIX, RUNNER, WAIT_FOR_NODE};
 use crate::preset::{JoinTest, PartKind, Stage};
@@ -101,7 +101,7 @@ fn stages(job: &mut Job) -> Vec<Text> {
 fn gated_unit(job: &Job) -> Option<&'static str> {
     match (job.preset.os, job.delivery.call) {
         (Os::Al2023, _) => Some("nodeadm-run.service"),
-        (_, Call::Ours | Call::WithOurArguments(_)) => None,
+        (_, Caller::Ours | Caller::WithOurArguments(_)) => None,
         (os, _) => Some(os.kubelet_unit()),
     }
 }

@@ -1,7 +1,7 @@
 //! Windows: one PowerShell block, with the operator's text in files of its own.
 
 use super::kubelet::Kubelet;
-use super::{CLUSTER_DNS, Call, Hole, Job, SIGNATURE, Text, ValueOrigin, tasks};
+use super::{CLUSTER_DNS, Caller, Hole, Job, SIGNATURE, Text, ValueOrigin, tasks};
 use crate::eks::Os;
 use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{EXCLUDED_SNAT_VARIABLE, SERVICE_CIDR_VARIABLE};
@@ -31,10 +31,10 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     let (files, mut sections) = tasks::stages(job);
     sections.push(job.shared_environment().into());
     match job.delivery.call {
-        Call::Theirs(_) => sections.push(without_a_call(job, kubelet)),
-        Call::WithOurArguments(_) => job.plan.call = words(parameters(job, kubelet), " "),
-        Call::OursLater => job.plan.call = invocation(job, kubelet),
-        Call::Ours => sections.push(invocation(job, kubelet)),
+        Caller::Theirs(_) => sections.push(without_a_call(job, kubelet)),
+        Caller::WithOurArguments(_) => job.plan.call = words(parameters(job, kubelet), " "),
+        Caller::OursLater => job.plan.call = invocation(job, kubelet),
+        Caller::Ours => sections.push(invocation(job, kubelet)),
     }
     let mut body = Text::join(sections.into_iter().filter(|section| !section.is_empty()), "\n");
     if job.signals() {

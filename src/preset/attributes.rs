@@ -1,7 +1,7 @@
 //! The keys of a set-up block and of its elements.
 
 use super::field::Field;
-use super::{Kind, Stage};
+use super::{FieldKind, Stage};
 use crate::finding::choices;
 
 choices! {
@@ -37,82 +37,82 @@ macro_rules! attributes {
 /// Every element ends with the same switch.
 macro_rules! element {
     ($($rows:tt)+) => {
-        attributes! { $($rows)+ "skip", "Skip", Kind::Bool, "false", "true", "Keeps the element in the preset without running it."; }
+        attributes! { $($rows)+ "skip", "Skip", FieldKind::Bool, "false", "true", "Keeps the element in the preset without running it."; }
     };
 }
 
-const ID: Kind = Kind::Integer(0, 4_294_967_294);
+const ID: FieldKind = FieldKind::Integer(0, 4_294_967_294);
 
 pub const BLOCK: &[Field] = attributes! {
-    "name", "Name", Kind::Text, "by its position", "agent", "Shown in the boot order and the log.";
-    "stage", "Stage", Kind::Choice(Stage::CHOICES), "pre", "post", "The block runs before this stage's commands.";
-    "enabled", "Enabled", Kind::Bool, "true", "false", "Switches the block off without removing it.";
+    "name", "Name", FieldKind::Text, "by its position", "agent", "Shown in the boot order and the log.";
+    "stage", "Stage", FieldKind::Choice(Stage::CHOICES), "pre", "post", "The block runs before this stage's commands.";
+    "enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the block off without removing it.";
 };
 
 const PACKAGE: &[Field] = element! {
-    "name", "Name", Kind::Text, "", "jq", "The package, or for rpm and msi its path or URL.";
-    "version", "Version", Kind::Text, "any", "1.7.1", "Without one, a package that is there is not upgraded.";
-    "manager", "Manager", Kind::Choice(Manager::CHOICES), "the OS's", "pip", "What installs it.";
+    "name", "Name", FieldKind::Text, "", "jq", "The package, or for rpm and msi its path or URL.";
+    "version", "Version", FieldKind::Text, "any", "1.7.1", "Without one, a package that is there is not upgraded.";
+    "manager", "Manager", FieldKind::Choice(Manager::CHOICES), "the OS's", "pip", "What installs it.";
 };
 
 const GROUP: &[Field] = element! {
-    "name", "Name", Kind::Text, "", "agent", "The group's name.";
+    "name", "Name", FieldKind::Text, "", "agent", "The group's name.";
     "gid", "Group id", ID, "any free one", "900", "A group that exists with another id is a failure.";
 };
 
 const USER: &[Field] = element! {
-    "name", "Name", Kind::Text, "", "agent", "The user's name.";
+    "name", "Name", FieldKind::Text, "", "agent", "The user's name.";
     "uid", "User id", ID, "any free one", "900", "A user that exists with another id is a failure.";
-    "groups", "Groups", Kind::List, "", "adm", "For a user that exists, these replace the groups that it has.";
-    "home", "Home", Kind::Text, "", "/var/lib/agent", "Recorded, but not created.";
+    "groups", "Groups", FieldKind::List, "", "adm", "For a user that exists, these replace the groups that it has.";
+    "home", "Home", FieldKind::Text, "", "/var/lib/agent", "Recorded, but not created.";
 };
 
 const SOURCE: &[Field] = element! {
-    "path", "Folder", Kind::Text, "", "/opt/agent", "Where the archive is unpacked.";
-    "url", "URL", Kind::Text, "", "https://example.com/agent.tar.gz", "A tar or zip archive.";
-    "github", "GitHub", Kind::Text, "", "owner/repository@v1.0", "A public repository at a branch, tag or commit.";
-    "s3", "S3 object", Kind::Text, "", "s3://bucket/agent.zip", "Read with the node's role.";
+    "path", "Folder", FieldKind::Text, "", "/opt/agent", "Where the archive is unpacked.";
+    "url", "URL", FieldKind::Text, "", "https://example.com/agent.tar.gz", "A tar or zip archive.";
+    "github", "GitHub", FieldKind::Text, "", "owner/repository@v1.0", "A public repository at a branch, tag or commit.";
+    "s3", "S3 object", FieldKind::Text, "", "s3://bucket/agent.zip", "Read with the node's role.";
 };
 
 const FILE: &[Field] = element! {
-    "path", "Path", Kind::Text, "", "/etc/motd", "Absolute. Its folders are created.";
-    "content", "Text", Kind::Script, "", "Managed node", "Written byte for byte. Give this, or one of the next six.";
-    "json", "JSON", Kind::Table, "", "level = \"info\"", "A table, written as JSON.";
-    "file", "Local file", Kind::Text, "", "files/agent.conf", "A file beside the preset, copied into the export.";
-    "base64", "Base64", Kind::Text, "", "aGk=", "Any bytes.";
-    "url", "URL", Kind::Text, "", "https://example.com/agent", "Fetched at boot.";
-    "s3", "S3 object", Kind::Text, "", "s3://bucket/agent", "Fetched at boot, with the node's role.";
-    "symlink", "Link to", Kind::Text, "", "/opt/agent/bin/agent", "Makes a symbolic link, after the block's files are written.";
-    "owner", "Owner", Kind::Text, "root", "agent", "A user's name.";
-    "group", "Group", Kind::Text, "root", "agent", "A group's name.";
-    "mode", "Mode", Kind::Text, "0644", "0755", "In octal.";
+    "path", "Path", FieldKind::Text, "", "/etc/motd", "Absolute. Its folders are created.";
+    "content", "Text", FieldKind::Script, "", "Managed node", "Written byte for byte. Give this, or one of the next six.";
+    "json", "JSON", FieldKind::Table, "", "level = \"info\"", "A table, written as JSON.";
+    "file", "Local file", FieldKind::Text, "", "files/agent.conf", "A file beside the preset, copied into the export.";
+    "base64", "Base64", FieldKind::Text, "", "aGk=", "Any bytes.";
+    "url", "URL", FieldKind::Text, "", "https://example.com/agent", "Fetched at boot.";
+    "s3", "S3 object", FieldKind::Text, "", "s3://bucket/agent", "Fetched at boot, with the node's role.";
+    "symlink", "Link to", FieldKind::Text, "", "/opt/agent/bin/agent", "Makes a symbolic link, after the block's files are written.";
+    "owner", "Owner", FieldKind::Text, "root", "agent", "A user's name.";
+    "group", "Group", FieldKind::Text, "root", "agent", "A group's name.";
+    "mode", "Mode", FieldKind::Text, "0644", "0755", "In octal.";
 };
 
 const COMMAND: &[Field] = element! {
-    "run", "Script", Kind::Script, "", "echo done", "bash with -e, or PowerShell that stops at an error.";
-    "argv", "Or a program", Kind::Args, "", "touch\n/srv/a b", "The program and its arguments, one on each line. No shell reads them.";
-    "name", "Name", Kind::Text, "", "configure", "For a service's `restart-on`.";
-    "env", "Environment", Kind::Env, "", "LEVEL=info", "Added to the stage's variables.";
-    "cwd", "Folder", Kind::Text, "", "/opt/agent", "Where it runs. A folder that is missing is a failure.";
-    "test", "Only if", Kind::Script, "", "test ! -e /srv/done", "A script. The command runs if it succeeds, and in PowerShell does not yield $false.";
-    "ignore-errors", "Ignore errors", Kind::Bool, "false", "true", "The block goes on if the command fails.";
-    "wait", "Then wait", Kind::Text, "", "30s", "Windows only: a pause after the command.";
+    "run", "Script", FieldKind::Script, "", "echo done", "bash with -e, or PowerShell that stops at an error.";
+    "argv", "Or a program", FieldKind::Args, "", "touch\n/srv/a b", "The program and its arguments, one on each line. No shell reads them.";
+    "name", "Name", FieldKind::Text, "", "configure", "For a service's `restart-on`.";
+    "env", "Environment", FieldKind::Env, "", "LEVEL=info", "Added to the stage's variables.";
+    "cwd", "Folder", FieldKind::Text, "", "/opt/agent", "Where it runs. A folder that is missing is a failure.";
+    "test", "Only if", FieldKind::Script, "", "test ! -e /srv/done", "A script. The command runs if it succeeds, and in PowerShell does not yield $false.";
+    "ignore-errors", "Ignore errors", FieldKind::Bool, "false", "true", "The block goes on if the command fails.";
+    "wait", "Then wait", FieldKind::Text, "", "30s", "Windows only: a pause after the command.";
 };
 
 const SERVICE: &[Field] = element! {
-    "name", "Name", Kind::Text, "", "agent", "The systemd unit or Windows service.";
-    "enabled", "Start at boot", Kind::Bool, "", "false", "Whether it is enabled. A service with neither this, `running` nor `restart-on` is enabled and started.";
-    "running", "Running", Kind::Bool, "", "false", "Whether it is started now, or stopped.";
-    "restart-on", "Restart on", Kind::List, "", "/etc/agent.conf", "Paths of this block's files and sources, and names of its packages and commands. A change in one restarts the service.";
-    "command", "Unit: command", Kind::Text, "", "/opt/agent/bin/agent --serve", "Writes a systemd unit that runs this. The next keys belong to that unit.";
-    "description", "Unit: description", Kind::Text, "", "The agent", "Shown by systemctl.";
-    "user", "Unit: user", Kind::Text, "root", "agent", "Who runs the command.";
-    "group", "Unit: group", Kind::Text, "the user's", "agent", "Its group.";
-    "cwd", "Unit: folder", Kind::Text, "/", "/opt/agent", "Where it runs.";
-    "env", "Unit: environment", Kind::Env, "", "LEVEL=info", "Its variables. The stage's do not reach it.";
-    "env-files", "Unit: env files", Kind::List, "", "/etc/agent.env", "Files of more variables.";
-    "keep-running", "Unit: keep running", Kind::Bool, "true", "false", "Starts it again whenever it ends.";
-    "after-network", "Unit: after network", Kind::Bool, "true", "false", "Waits until the network is up.";
+    "name", "Name", FieldKind::Text, "", "agent", "The systemd unit or Windows service.";
+    "enabled", "Start at boot", FieldKind::Bool, "", "false", "Whether it is enabled. A service with neither this, `running` nor `restart-on` is enabled and started.";
+    "running", "Running", FieldKind::Bool, "", "false", "Whether it is started now, or stopped.";
+    "restart-on", "Restart on", FieldKind::List, "", "/etc/agent.conf", "Paths of this block's files and sources, and names of its packages and commands. A change in one restarts the service.";
+    "command", "Unit: command", FieldKind::Text, "", "/opt/agent/bin/agent --serve", "Writes a systemd unit that runs this. The next keys belong to that unit.";
+    "description", "Unit: description", FieldKind::Text, "", "The agent", "Shown by systemctl.";
+    "user", "Unit: user", FieldKind::Text, "root", "agent", "Who runs the command.";
+    "group", "Unit: group", FieldKind::Text, "the user's", "agent", "Its group.";
+    "cwd", "Unit: folder", FieldKind::Text, "/", "/opt/agent", "Where it runs.";
+    "env", "Unit: environment", FieldKind::Env, "", "LEVEL=info", "Its variables. The stage's do not reach it.";
+    "env-files", "Unit: env files", FieldKind::List, "", "/etc/agent.env", "Files of more variables.";
+    "keep-running", "Unit: keep running", FieldKind::Bool, "true", "false", "Starts it again whenever it ends.";
+    "after-network", "Unit: after network", FieldKind::Bool, "true", "false", "Waits until the network is up.";
 };
 
 impl Section {

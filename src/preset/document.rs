@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::comments::{comment_above, replace};
-use super::{Entry, FORMAT, Key, Kind, OnFailure, Place, UNSTATED_FORMAT, form};
+use super::{Entry, FORMAT, FieldKind, Key, OnFailure, Place, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
 
@@ -147,18 +147,20 @@ impl Document {
             return Ok(());
         }
         let value = match (place.kind(), inside) {
-            (Kind::Env, [Segment::Key(_)]) if form::read_entry(typed).is_inline_table() => {
+            (FieldKind::Env, [Segment::Key(_)]) if form::read_entry(typed).is_inline_table() => {
                 form::read_entry(typed)
             }
-            (Kind::Map | Kind::Env, [Segment::Key(_)])
-            | (Kind::Env, [Segment::Key(_), Segment::Key(_)])
-            | (Kind::Script, [Segment::Key(_)])
-            | (Kind::List | Kind::Args | Kind::Parts, [Segment::Index(_)]) => typed.into(),
-            (Kind::Table, [Segment::Key(_), ..])
-            | (Kind::Blocks, [Segment::Index(_), Segment::Key(_), ..]) => {
+            (FieldKind::Map | FieldKind::Env, [Segment::Key(_)])
+            | (FieldKind::Env, [Segment::Key(_), Segment::Key(_)])
+            | (FieldKind::Script, [Segment::Key(_)])
+            | (FieldKind::List | FieldKind::Args | FieldKind::Parts, [Segment::Index(_)]) => {
+                typed.into()
+            }
+            (FieldKind::Table, [Segment::Key(_), ..])
+            | (FieldKind::Blocks, [Segment::Index(_), Segment::Key(_), ..]) => {
                 typed.parse().unwrap_or_else(|_| typed.into())
             }
-            (Kind::Map | Kind::Env, [Segment::Key(_), ..]) => {
+            (FieldKind::Map | FieldKind::Env, [Segment::Key(_), ..]) => {
                 return Err(format!(
                     "a name with a dot goes between quotes, as in {key}.\"a.b/c\""
                 ));
@@ -167,7 +169,7 @@ impl Document {
         };
         let is_text =
             self.get(&key).is_some_and(|item| item.as_str().is_some_and(|text| !text.is_empty()));
-        if is_text && place.kind() != Kind::Script {
+        if is_text && place.kind() != FieldKind::Script {
             return Err(format!("`{key}` is written as text, so it can only be set whole"));
         }
         let placed = self.put(path, Item::Value(value));

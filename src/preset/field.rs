@@ -7,7 +7,7 @@ use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant};
 use crate::finding::{Choice, KeyPath};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FieldKind {
     Text,
     /// Between the two bounds, both included.
     Integer(u32, u32),
@@ -46,7 +46,7 @@ pub enum Scope {
 pub struct Field {
     pub path: &'static str,
     pub label: &'static str,
-    pub kind: Kind,
+    pub kind: FieldKind,
     /// What holds when the field is not set.
     pub default: &'static str,
     /// A value as it would be typed into the form.
@@ -72,202 +72,202 @@ macro_rules! fields {
 }
 
 fields! {
-    Format = "format", "Format", Kind::Integer(1, u32::MAX), "1", "1",
+    Format = "format", "Format", FieldKind::Integer(1, u32::MAX), "1", "1",
         "The version of these keys. One preset in one format always gives the same user data.";
-    Description = "description", "Description", Kind::Text, "", "General pool",
+    Description = "description", "Description", FieldKind::Text, "", "General pool",
         "One line, shown in the list of presets.";
-    Os = "os", "OS", Kind::Choice(Os::CHOICES), "", "al2023",
+    Os = "os", "OS", FieldKind::Choice(Os::CHOICES), "", "al2023",
         "The node's OS family.";
-    AmiMode = "ami-mode", "AMI mode", Kind::Choice(AmiMode::CHOICES), "", "managed",
+    AmiMode = "ami-mode", "AMI mode", FieldKind::Choice(AmiMode::CHOICES), "", "managed",
         "Who picks the AMI, and so who bootstraps the node.";
 
-    ClusterName = "cluster.name", "Cluster name", Kind::Text, "", "prod",
+    ClusterName = "cluster.name", "Cluster name", FieldKind::Text, "", "prod",
         "The EKS cluster that the nodes join.";
-    Region = "cluster.region", "Region", Kind::Text, "", "eu-west-1",
+    Region = "cluster.region", "Region", FieldKind::Text, "", "eu-west-1",
         "The cluster's region. GovCloud and China follow from it.";
-    Kubernetes = "cluster.kubernetes", "Kubernetes", Kind::Text, "", "1.32",
+    Kubernetes = "cluster.kubernetes", "Kubernetes", FieldKind::Text, "", "1.32",
         "The nodes' version. It picks the AMI, and decides which kubelet flags exist.";
-    Endpoint = "cluster.endpoint", "Endpoint", Kind::Text, "", "https://0123456789ABCDEF.gr7.eu-west-1.eks.amazonaws.com",
+    Endpoint = "cluster.endpoint", "Endpoint", FieldKind::Text, "", "https://0123456789ABCDEF.gr7.eu-west-1.eks.amazonaws.com",
         "The API server's URL. Needed where the user data bootstraps the node and the target cannot look it up.";
-    CertificateAuthority = "cluster.certificate-authority", "Certificate authority", Kind::Text, "", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCg==",
+    CertificateAuthority = "cluster.certificate-authority", "Certificate authority", FieldKind::Text, "", "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCg==",
         "The cluster's CA in base64, as describe-cluster prints it. It goes with the endpoint.";
-    ServiceCidr = "cluster.service-cidr", "Service CIDR", Kind::Text, "", "172.20.0.0/16",
+    ServiceCidr = "cluster.service-cidr", "Service CIDR", FieldKind::Text, "", "172.20.0.0/16",
         "The range of the cluster's services, not of the VPC. The DNS address follows from it.";
-    IpFamily = "cluster.ip-family", "IP family", Kind::Choice(IpFamily::CHOICES), "from the service CIDR", "ipv4",
+    IpFamily = "cluster.ip-family", "IP family", FieldKind::Choice(IpFamily::CHOICES), "from the service CIDR", "ipv4",
         "The cluster's IP family.";
-    VpcId = "cluster.vpc-id", "VPC", Kind::Text, "", "vpc-0123456789abcdef0",
+    VpcId = "cluster.vpc-id", "VPC", FieldKind::Text, "", "vpc-0123456789abcdef0",
         "For eksctl, on a cluster that eksctl did not create.";
-    ClusterSecurityGroup = "cluster.security-group", "Cluster security group", Kind::Text, "", "sg-0123456789abcdef0",
+    ClusterSecurityGroup = "cluster.security-group", "Cluster security group", FieldKind::Text, "", "sg-0123456789abcdef0",
         "The security group that EKS made for the cluster. Every node is put in it.";
 
-    AmiId = "group.ami-id", "AMI id", Kind::Text, "looked up", "ami-0123456789abcdef0",
+    AmiId = "group.ami-id", "AMI id", FieldKind::Text, "looked up", "ami-0123456789abcdef0",
         "Your own AMI. Without one the target looks up the current EKS image.";
-    AmiRelease = "group.ami-release", "AMI release", Kind::Text, "the latest", "1.32.9-20251103",
+    AmiRelease = "group.ami-release", "AMI release", FieldKind::Text, "the latest", "1.32.9-20251103",
         "Pins one build: 1.33.0-20250620, Bottlerocket 1.44.0, Windows 1.33-2025.06.13, Ubuntu 20250620. Features that it lacks are refused.";
-    Release = "group.release", "OS release", Kind::Choice(Release::CHOICES), "2022, or 24.04", "2022",
+    Release = "group.release", "OS release", FieldKind::Choice(Release::CHOICES), "2022, or 24.04", "2022",
         "The Windows or Ubuntu release.";
-    Variant = "group.variant", "Variant", Kind::Choice(Variant::CHOICES), "from the instance types", "standard",
+    Variant = "group.variant", "Variant", FieldKind::Choice(Variant::CHOICES), "from the instance types", "standard",
         "The AMI's drivers and hardening.";
-    Architecture = "group.architecture", "Architecture", Kind::Choice(Architecture::CHOICES), "from the instance types", "x86_64",
+    Architecture = "group.architecture", "Architecture", FieldKind::Choice(Architecture::CHOICES), "from the instance types", "x86_64",
         "The AMI's processor type.";
 
-    GroupName = "group.name", "Group name", Kind::Text, "the preset's name", "workers",
+    GroupName = "group.name", "Group name", FieldKind::Text, "the preset's name", "workers",
         "The name of the node group, and the stem of every resource's name.";
-    InstanceTypes = "group.instance-types", "Instance types", Kind::List, "", "m6i.large, m6a.large",
+    InstanceTypes = "group.instance-types", "Instance types", FieldKind::List, "", "m6i.large, m6a.large",
         "In order of preference, all of one architecture.";
-    CapacityType = "group.capacity-type", "Capacity", Kind::Choice(CapacityType::CHOICES), "on-demand", "spot",
+    CapacityType = "group.capacity-type", "Capacity", FieldKind::Choice(CapacityType::CHOICES), "on-demand", "spot",
         "How the instances are bought.";
-    MinSize = "group.min-size", "Minimum size", Kind::Integer(0, 100_000), "1", "0",
+    MinSize = "group.min-size", "Minimum size", FieldKind::Integer(0, 100_000), "1", "0",
         "The fewest nodes.";
-    DesiredSize = "group.desired-size", "Desired size", Kind::Integer(0, 100_000), "2", "3",
+    DesiredSize = "group.desired-size", "Desired size", FieldKind::Integer(0, 100_000), "2", "3",
         "The nodes at creation. Later applies leave the count to the autoscaler.";
-    MaxSize = "group.max-size", "Maximum size", Kind::Integer(1, 100_000), "the desired size", "10",
+    MaxSize = "group.max-size", "Maximum size", FieldKind::Integer(1, 100_000), "the desired size", "10",
         "The most nodes.";
-    Subnets = "group.subnets", "Subnets", Kind::List, "the cluster's", "subnet-0123456789abcdef0, subnet-0fedcba9876543210",
+    Subnets = "group.subnets", "Subnets", FieldKind::List, "the cluster's", "subnet-0123456789abcdef0, subnet-0fedcba9876543210",
         "Where the nodes run.";
-    SecurityGroups = "group.security-groups", "Security groups", Kind::List, "", "sg-0fedcba9876543210",
+    SecurityGroups = "group.security-groups", "Security groups", FieldKind::List, "", "sg-0fedcba9876543210",
         "Added to the cluster's security group.";
-    PrivateNetworking = "group.private-networking", "Private networking", Kind::Bool, "true", "false",
+    PrivateNetworking = "group.private-networking", "Private networking", FieldKind::Bool, "true", "false",
         "Nodes get no public address, so their subnets need a NAT gateway or VPC endpoints.";
-    Role = "group.role", "Existing role", Kind::Text, "a new one", "arn:aws:iam::111122223333:role/nodes",
+    Role = "group.role", "Existing role", FieldKind::Text, "a new one", "arn:aws:iam::111122223333:role/nodes",
         "The name or ARN of a node role. With it, no IAM is created.";
-    AccessEntry = "group.access-entry", "Access entry", Kind::Bool, "true for a new role", "false",
+    AccessEntry = "group.access-entry", "Access entry", FieldKind::Bool, "true for a new role", "false",
         "Whether to map the role to the cluster, where EKS does not do it itself.";
-    DiskSize = "group.disk-size", "Disk size, GiB", Kind::Integer(1, 65_536), "50; 80 on Windows", "100",
+    DiskSize = "group.disk-size", "Disk size, GiB", FieldKind::Integer(1, 65_536), "50; 80 on Windows", "100",
         "The encrypted gp3 volume that holds images and pods.";
-    DiskKms = "group.kms-key", "KMS key", Kind::Text, "the account's EBS key", "arn:aws:kms:eu-west-1:111122223333:key/0123abcd",
+    DiskKms = "group.kms-key", "KMS key", FieldKind::Text, "the account's EBS key", "arn:aws:kms:eu-west-1:111122223333:key/0123abcd",
         "Encrypts the disk. Its policy must let the Auto Scaling service role use it.";
-    ImdsHopLimit = "group.imds-hop-limit", "IMDS hop limit", Kind::Integer(1, 64), "2", "1",
+    ImdsHopLimit = "group.imds-hop-limit", "IMDS hop limit", FieldKind::Integer(1, 64), "2", "1",
         "IMDSv2 is always required. With 1, pods cannot use the node's role.";
-    Tags = "group.tags", "Tags", Kind::Map, "", "team=data",
+    Tags = "group.tags", "Tags", FieldKind::Map, "", "team=data",
         "For the group and its instances, as KEY=VALUE.";
 
-    MaxPods = "bootstrap.max-pods", "Max pods", Kind::Integer(0, 100_000), "by instance type", "8",
+    MaxPods = "bootstrap.max-pods", "Max pods", FieldKind::Integer(0, 100_000), "by instance type", "8",
         "The most pods on a node; 0 leaves it alone. `nodesmith max-pods TYPE` works it out.";
-    ClusterDnsIp = "bootstrap.cluster-dns-ip", "Cluster DNS IP", Kind::Text, "from the service CIDR", "169.254.20.10",
+    ClusterDnsIp = "bootstrap.cluster-dns-ip", "Cluster DNS IP", FieldKind::Text, "from the service CIDR", "169.254.20.10",
         "The name server that pods use, such as a node-local cache.";
-    Labels = "bootstrap.labels", "Labels", Kind::Map, "", "team=data",
+    Labels = "bootstrap.labels", "Labels", FieldKind::Map, "", "team=data",
         "Node labels, as KEY=VALUE. They are applied when the node registers.";
-    Taints = "bootstrap.taints", "Taints", Kind::List, "", "dedicated=data:NoSchedule",
+    Taints = "bootstrap.taints", "Taints", FieldKind::List, "", "dedicated=data:NoSchedule",
         "As key=value:Effect, with NoSchedule, PreferNoSchedule or NoExecute.";
-    KubeletArgs = "bootstrap.kubelet-args", "Kubelet args", Kind::Args, "", "--registry-qps=20",
+    KubeletArgs = "bootstrap.kubelet-args", "Kubelet args", FieldKind::Args, "", "--registry-qps=20",
         "Kubelet flags. An option above beats the same flag here. On Bottlerocket they become settings.";
-    KubeletConfig = "bootstrap.kubelet-config", "Kubelet config", Kind::Table, "", "containerLogMaxFiles = 10",
+    KubeletConfig = "bootstrap.kubelet-config", "Kubelet config", FieldKind::Table, "", "containerLogMaxFiles = 10",
         "KubeletConfiguration keys, merged over the AMI's. A flag beats the same key here.";
-    ContainerdConfig = "bootstrap.containerd-config", "containerd config", Kind::Script, "", "[debug]\nlevel = \"warn\"",
+    ContainerdConfig = "bootstrap.containerd-config", "containerd config", FieldKind::Script, "", "[debug]\nlevel = \"warn\"",
         "TOML, merged over the AMI's containerd config key by key.";
-    DockerConfigJson = "bootstrap.docker-config-json", "Docker config", Kind::Script, "", "{\"log-driver\": \"json-file\"}",
+    DockerConfigJson = "bootstrap.docker-config-json", "Docker config", FieldKind::Script, "", "{\"log-driver\": \"json-file\"}",
         "Replaces Docker's daemon.json, on AL2 up to Kubernetes 1.23.";
-    BootstrapArgs = "bootstrap.bootstrap-args", "Bootstrap args", Kind::Args, "", "--aws-api-retry-attempts 5",
+    BootstrapArgs = "bootstrap.bootstrap-args", "Bootstrap args", FieldKind::Args, "", "--aws-api-retry-attempts 5",
         "More options for bootstrap.sh, or for Start-EKSBootstrap.ps1.";
-    LocalStorage = "bootstrap.local-storage", "Local storage", Kind::Choice(LocalStorage::CHOICES), "unused", "raid0",
+    LocalStorage = "bootstrap.local-storage", "Local storage", FieldKind::Choice(LocalStorage::CHOICES), "unused", "raid0",
         "What to do with the instance's NVMe disks.";
-    NodeConfig = "bootstrap.nodeconfig", "NodeConfig", Kind::Table, "", "featureGates.FastImagePull = true",
+    NodeConfig = "bootstrap.nodeconfig", "NodeConfig", FieldKind::Table, "", "featureGates.FastImagePull = true",
         "AL2023: any key of the NodeConfig below `spec`.";
-    Bottlerocket = "bootstrap.bottlerocket", "Bottlerocket settings", Kind::Table, "", "kernel.lockdown = \"integrity\"",
+    Bottlerocket = "bootstrap.bottlerocket", "Bottlerocket settings", FieldKind::Table, "", "kernel.lockdown = \"integrity\"",
         "Bottlerocket: any key below `settings`.";
-    ExtraParts = "bootstrap.extra-parts", "Extra cloud-init parts", Kind::Parts, "", "#!/bin/bash\necho first",
+    ExtraParts = "bootstrap.extra-parts", "Extra cloud-init parts", FieldKind::Parts, "", "#!/bin/bash\necho first",
         "Parts that run before `pre`. Each starts with #cloud-config, #cloud-boothook or a shebang.";
-    AllowUnknown = "bootstrap.allow-unknown", "Allow unknown", Kind::List, "", "someNewKey",
+    AllowUnknown = "bootstrap.allow-unknown", "Allow unknown", FieldKind::List, "", "someNewKey",
         "Names of flags and keys that are newer than nodesmith, to pass on unchecked.";
 
-    Pre = "commands.pre", "Before the kubelet", Kind::Script, "", "mkdir /srv",
+    Pre = "commands.pre", "Before the kubelet", FieldKind::Script, "", "mkdir /srv",
         "Runs once, at first boot, before the kubelet starts. bash, or PowerShell on Windows.";
-    Post = "commands.post", "After the node joins", Kind::Script, "", "echo joined",
+    Post = "commands.post", "After the node joins", FieldKind::Script, "", "echo joined",
         "Runs once, after the node has registered with the cluster. It never holds up the boot.";
-    EveryBoot = "commands.every-boot", "At every boot", Kind::Script, "", "echo booted",
+    EveryBoot = "commands.every-boot", "At every boot", FieldKind::Script, "", "echo booted",
         "Runs after `pre`, then at each boot: before the kubelet, except after a Windows reboot.";
-    OnFailure = "commands.on-failure", "On failure", Kind::Choice(OnFailure::CHOICES), "stop", "continue",
+    OnFailure = "commands.on-failure", "On failure", FieldKind::Choice(OnFailure::CHOICES), "stop", "continue",
         "What a failed command does. A failed `post` or `every-boot` never blocks the join.";
-    PreTimeout = "commands.pre-timeout", "Pre time limit", Kind::Text, "none; 10m for every-boot", "5m",
+    PreTimeout = "commands.pre-timeout", "Pre time limit", FieldKind::Text, "none; 10m for every-boot", "5m",
         "Ends `pre` and `every-boot`, as a failure, after this long.";
-    PostTimeout = "commands.post-timeout", "Post time limit", Kind::Text, "30m to join, then none", "15m",
+    PostTimeout = "commands.post-timeout", "Post time limit", FieldKind::Text, "30m to join, then none", "15m",
         "How long `post` waits for the join, and then how long it may run.";
-    PostWaitsFor = "commands.post-waits-for", "Post waits until", Kind::Choice(JoinTest::CHOICES), "registered", "ready",
+    PostWaitsFor = "commands.post-waits-for", "Post waits until", FieldKind::Choice(JoinTest::CHOICES), "registered", "ready",
         "What counts as joined.";
-    Env = "commands.env", "Environment", Kind::Env, "", "STAGE=prod",
+    Env = "commands.env", "Environment", FieldKind::Env, "", "STAGE=prod",
         "Variables for every stage. A value is text, { ssm = \"/path\" } to read a secret at boot, or { var = \"name\" } for a Terraform variable.";
 
-    ProxyUrl = "recipes.proxy.url", "Proxy URL", Kind::Text, "", "http://proxy.example.com:3128",
+    ProxyUrl = "recipes.proxy.url", "Proxy URL", FieldKind::Text, "", "http://proxy.example.com:3128",
         "For HTTP and HTTPS. The node itself, instance metadata, private ranges and the API server go direct.";
-    NoProxy = "recipes.proxy.no-proxy", "Also direct", Kind::List, "", ".example.com",
+    NoProxy = "recipes.proxy.no-proxy", "Also direct", FieldKind::List, "", ".example.com",
         "More hosts, domains and ranges that bypass the proxy, such as those of your VPC endpoints.";
-    ProxyEnabled = "recipes.proxy.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
-    Certificates = "recipes.private-ca.certificates", "Certificates", Kind::Script, "", "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----",
+    ProxyEnabled = "recipes.proxy.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    Certificates = "recipes.private-ca.certificates", "Certificates", FieldKind::Script, "", "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----",
         "One or more, in PEM. containerd trusts them too.";
-    PrivateCaEnabled = "recipes.private-ca.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
-    Mirrors = "recipes.registry-mirror.mirrors", "Mirrors", Kind::Map, "", "docker.io=https://mirror.example.com",
+    PrivateCaEnabled = "recipes.private-ca.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    Mirrors = "recipes.registry-mirror.mirrors", "Mirrors", FieldKind::Map, "", "docker.io=https://mirror.example.com",
         "REGISTRY=URL. The registry itself is tried if its mirror fails.";
-    MirrorEnabled = "recipes.registry-mirror.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
-    Sysctls = "recipes.kernel.sysctls", "Sysctls", Kind::Env, "", "net.core.somaxconn=4096",
+    MirrorEnabled = "recipes.registry-mirror.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    Sysctls = "recipes.kernel.sysctls", "Sysctls", FieldKind::Env, "", "net.core.somaxconn=4096",
         "NAME=VALUE.";
-    Modules = "recipes.kernel.modules", "Modules", Kind::List, "", "ip_vs",
+    Modules = "recipes.kernel.modules", "Modules", FieldKind::List, "", "ip_vs",
         "Loaded before the sysctls are set.";
-    KernelEnabled = "recipes.kernel.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
-    KubeReserved = "recipes.reserved.kube", "For the kubelet", Kind::Map, "the AMI's", "memory=1Gi",
+    KernelEnabled = "recipes.kernel.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    KubeReserved = "recipes.reserved.kube", "For the kubelet", FieldKind::Map, "the AMI's", "memory=1Gi",
         "cpu, memory, ephemeral-storage and pid. On Linux, those that you leave out keep the AMI's values.";
-    SystemReserved = "recipes.reserved.system", "For the OS", Kind::Map, "", "cpu=100m",
+    SystemReserved = "recipes.reserved.system", "For the OS", FieldKind::Map, "", "cpu=100m",
         "The same four.";
-    EvictionHard = "recipes.reserved.eviction", "Evict below", Kind::Map, "the AMI's", "memory.available=300Mi",
+    EvictionHard = "recipes.reserved.eviction", "Evict below", FieldKind::Map, "the AMI's", "memory.available=300Mi",
         "SIGNAL=AMOUNT. Pods are evicted at once when less is left.";
-    ReservedEnabled = "recipes.reserved.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
-    SshKeys = "recipes.operator.ssh-keys", "SSH keys", Kind::Args, "", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 ops@example.com",
+    ReservedEnabled = "recipes.reserved.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    SshKeys = "recipes.operator.ssh-keys", "SSH keys", FieldKind::Args, "", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 ops@example.com",
         "Public keys, one on each line. A security group has to admit port 22.";
-    OperatorName = "recipes.operator.name", "User name", Kind::Text, "ops", "oncall",
+    OperatorName = "recipes.operator.name", "User name", FieldKind::Text, "ops", "oncall",
         "On Bottlerocket, the user of the admin container.";
-    Sudo = "recipes.operator.sudo", "sudo", Kind::Bool, "true", "false",
+    Sudo = "recipes.operator.sudo", "sudo", FieldKind::Bool, "true", "false",
         "Whether the user may become root, without a password.";
-    OperatorEnabled = "recipes.operator.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
-    Images = "recipes.pre-pull.images", "Images", Kind::List, "", "public.ecr.aws/docker/library/alpine:3",
+    OperatorEnabled = "recipes.operator.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    Images = "recipes.pre-pull.images", "Images", FieldKind::List, "", "public.ecr.aws/docker/library/alpine:3",
         "Pulled after the join, one by one. Private ECR is read with the node's role.";
-    PrePullEnabled = "recipes.pre-pull.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
-    BootLabels = "recipes.boot-labels.labels", "Labels", Kind::Env, "", "example.com/zone-id=imds placement/availability-zone-id",
+    PrePullEnabled = "recipes.pre-pull.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    BootLabels = "recipes.boot-labels.labels", "Labels", FieldKind::Env, "", "example.com/zone-id=imds placement/availability-zone-id",
         "KEY=COMMAND, where the command prints the value. `imds PATH` reads instance metadata.";
-    BootLabelsEnabled = "recipes.boot-labels.enabled", "Enabled", Kind::Bool, "true", "false", "Switches the recipe off without removing it.";
+    BootLabelsEnabled = "recipes.boot-labels.enabled", "Enabled", FieldKind::Bool, "true", "false", "Switches the recipe off without removing it.";
 
-    Setup = "setup", "Set-up", Kind::Blocks, "", "[{ commands = [\"true\"] }]",
+    Setup = "setup", "Set-up", FieldKind::Blocks, "", "[{ commands = [\"true\"] }]",
         "Blocks of packages, groups, users, sources, files, commands and services.";
 
-    To = "export.to", "Target", Kind::Choice(Target::CHOICES), "userdata", "terraform",
+    To = "export.to", "Target", FieldKind::Choice(Target::CHOICES), "userdata", "terraform",
         "What to export when `--to` is not given.";
-    Fragment = "export.fragment", "Fragment only", Kind::Bool, "false", "true",
+    Fragment = "export.fragment", "Fragment only", FieldKind::Bool, "false", "true",
         "Only the keys to paste into a group that you already have.";
-    ClusterModule = "export.terraform.cluster", "Cluster module", Kind::Text, "a data source", "module.eks",
+    ClusterModule = "export.terraform.cluster", "Cluster module", FieldKind::Text, "a data source", "module.eks",
         "Terraform targets: take the cluster's values from this terraform-aws-eks call in the same root.";
-    Namespace = "export.instance-manager.namespace", "Namespace", Kind::Text, "instance-manager", "nodes",
+    Namespace = "export.instance-manager.namespace", "Namespace", FieldKind::Text, "instance-manager", "nodes",
         "instance-manager: the namespace of the InstanceGroup.";
 
-    SingleInstance = "export.cloudformation.single-instance", "One instance", Kind::Bool, "false", "true",
+    SingleInstance = "export.cloudformation.single-instance", "One instance", FieldKind::Bool, "false", "true",
         "One instance in place of a self-managed group, to try a preset.";
-    Signals = "export.cloudformation.signals", "Wait for", Kind::Choice(Signals::CHOICES), "all", "min-capacity",
+    Signals = "export.cloudformation.signals", "Wait for", FieldKind::Choice(Signals::CHOICES), "all", "min-capacity",
         "How many nodes must have joined before the stack is complete.";
-    SignalCount = "export.cloudformation.signal-count", "Or this many", Kind::Integer(0, 100_000), "", "1",
+    SignalCount = "export.cloudformation.signal-count", "Or this many", FieldKind::Integer(0, 100_000), "", "1",
         "A number of nodes, in place of `signals`.";
-    SignalTimeout = "export.cloudformation.signal-timeout", "Signal time limit", Kind::Text, "20m", "30m",
+    SignalTimeout = "export.cloudformation.signal-timeout", "Signal time limit", FieldKind::Text, "20m", "30m",
         "From 5m to 12h. A node that has not joined sends FAILURE two minutes before it.";
-    MinSuccessPercent = "export.cloudformation.min-success-percent", "Must succeed, %", Kind::Integer(0, 100), "100", "80",
+    MinSuccessPercent = "export.cloudformation.min-success-percent", "Must succeed, %", FieldKind::Integer(0, 100), "100", "80",
         "The share of signals that has to be SUCCESS.";
-    IgnoreFailures = "export.cloudformation.ignore-failures", "Ignore failures", Kind::Bool, "false", "true",
+    IgnoreFailures = "export.cloudformation.ignore-failures", "Ignore failures", FieldKind::Bool, "false", "true",
         "Always sends SUCCESS, so that a failed node stays to be looked at.";
-    Update = "export.cloudformation.update", "On a change", Kind::Choice(Update::CHOICES), "rolling", "replacing",
+    Update = "export.cloudformation.update", "On a change", FieldKind::Choice(Update::CHOICES), "rolling", "replacing",
         "How a self-managed group gets new nodes. CloudFormation drains no pods.";
-    MaxBatchSize = "export.cloudformation.max-batch-size", "Batch size", Kind::Integer(1, 100), "1", "2",
+    MaxBatchSize = "export.cloudformation.max-batch-size", "Batch size", FieldKind::Integer(1, 100), "1", "2",
         "The nodes that a rolling update, or EKS, replaces at once.";
-    MinInService = "export.cloudformation.min-in-service", "Keep in service", Kind::Integer(0, 100_000), "0", "1",
+    MinInService = "export.cloudformation.min-in-service", "Keep in service", FieldKind::Integer(0, 100_000), "0", "1",
         "The nodes that a rolling update keeps running. Below the maximum size.";
-    Pause = "export.cloudformation.pause", "Pause", Kind::Text, "the signal time limit", "10m",
+    Pause = "export.cloudformation.pause", "Pause", FieldKind::Text, "the signal time limit", "10m",
         "How long a rolling update waits for each batch, at most 1h.";
-    SuspendProcesses = "export.cloudformation.suspend-processes", "Suspend", Kind::List, "those that disturb it", "AZRebalance",
+    SuspendProcesses = "export.cloudformation.suspend-processes", "Suspend", FieldKind::List, "those that disturb it", "AZRebalance",
         "The Auto Scaling processes that rest during a rolling update.";
-    CfnInit = "export.cloudformation.cfn-init", "Use cfn-init", Kind::Bool, "true", "false",
+    CfnInit = "export.cloudformation.cfn-init", "Use cfn-init", FieldKind::Bool, "true", "false",
         "Set-up goes in Init metadata, which does not count towards the 16 KB. Not on Ubuntu, on Bottlerocket or in managed groups.";
-    Fingerprint = "export.cloudformation.fingerprint", "Fingerprint", Kind::Bool, "true", "false",
+    Fingerprint = "export.cloudformation.fingerprint", "Fingerprint", FieldKind::Bool, "true", "false",
         "Puts a hash of the Init metadata in the user data, so that a change in it replaces the nodes.";
-    PrintLog = "export.cloudformation.print-log", "Copy cfn-init's log", Kind::Bool, "true", "false",
+    PrintLog = "export.cloudformation.print-log", "Copy cfn-init's log", FieldKind::Bool, "true", "false",
         "Copies it into nodesmith's log.";
-    IncludeUrl = "export.cloudformation.include-url", "Pass --url", Kind::Bool, "false", "true",
+    IncludeUrl = "export.cloudformation.include-url", "Pass --url", FieldKind::Bool, "false", "true",
         "Gives cfn-init and cfn-signal the service's URL, for a region that they do not know.";
-    IncludeRole = "export.cloudformation.include-role", "Pass --role", Kind::Bool, "false", "true",
+    IncludeRole = "export.cloudformation.include-role", "Pass --role", FieldKind::Bool, "false", "true",
         "Makes them sign with the node's role, not as members of the stack.";
 }
 
@@ -279,7 +279,7 @@ impl Key {
         &FIELDS[self as usize]
     }
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> FieldKind {
         self.field().kind
     }
 

@@ -3,14 +3,14 @@
 use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
 
-use super::Kind;
+use super::FieldKind;
 use crate::finding::pick;
 use crate::syntax::{json, scan, text, toml, yaml};
 
 /// Stands between two parts in the form.
 const NEXT_PART: &str = "\n--- next part ---\n";
 
-impl Kind {
+impl FieldKind {
     pub fn is_multiline(self) -> bool {
         matches!(
             self,

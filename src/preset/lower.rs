@@ -10,7 +10,9 @@ mod stack;
 mod unit;
 
 use super::reader::{FieldReader, scalar};
-use super::{Cluster, Document, ExportOptions, FORMAT, Group, Key, Kind, Preset, Sizes, needs_you};
+use super::{
+    Cluster, Document, ExportOptions, FORMAT, FieldKind, Group, Key, Preset, Sizes, needs_you,
+};
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
 use crate::finding::{Finding, Rule, invalid};
 use crate::syntax::{hcl, text};
@@ -48,7 +50,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
 }
 
 fn required<T: std::str::FromStr<Err = Finding>>(reader: &mut FieldReader, key: Key) -> Option<T> {
-    if let (false, Kind::Choice(choices)) = (reader.is_present(key), key.kind()) {
+    if let (false, FieldKind::Choice(choices)) = (reader.is_present(key), key.kind()) {
         let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
         let finding = Finding::error(Rule::MissingValue, format!("every preset needs `{key}`"));
         reader

@@ -10,7 +10,7 @@ pub use crate::boot::{OnFailure, Stage};
 
 use super::Key;
 use super::setup::{Block, Download};
-use crate::eks::bootstrap::Argument;
+use crate::eks::bootstrap::OptionValue;
 use crate::eks::instance::Instance;
 use crate::eks::kubelet::Flag;
 use crate::eks::label::Taint;
@@ -92,7 +92,7 @@ pub struct Bootstrap {
     pub kubelet_config: Vec<(KeyPath, Value)>,
     pub containerd_config: Option<String>,
     pub docker_config: Option<Table>,
-    pub arguments: Vec<(KeyPath, Argument)>,
+    pub arguments: Vec<(KeyPath, OptionValue)>,
     pub local_storage: Option<LocalStorage>,
     pub nodeconfig: Table,
     pub bottlerocket: Table,

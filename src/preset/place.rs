@@ -2,7 +2,7 @@
 
 use super::attributes::{BLOCK, Section};
 use super::field::Field;
-use super::{Key, Kind, Scope};
+use super::{FieldKind, Key, Scope};
 use crate::finding::{KeyPath, Segment, choices};
 
 choices! {
@@ -128,7 +128,7 @@ impl Place {
         }
     }
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> FieldKind {
         self.field().kind
     }
 

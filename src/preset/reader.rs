@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use toml_edit::{Item, TableLike, Value};
 
-use super::{Document, Key, Kind, Place, form};
+use super::{Document, FieldKind, Key, Place, form};
 use crate::finding::{Finding, KeyPath, Rule, invalid};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::{self, Backslash};
@@ -69,9 +69,14 @@ impl<'a> FieldReader<'a> {
         let item = self.document.at(place)?;
         match (item.as_str(), place.kind()) {
             (Some(text), _) if text.trim().is_empty() => None,
-            (Some(text), Kind::List | Kind::Args | Kind::Map | Kind::Env | Kind::Parts) => {
-                Some(Cow::Owned(place.kind().read(text)))
-            }
+            (
+                Some(text),
+                FieldKind::List
+                | FieldKind::Args
+                | FieldKind::Map
+                | FieldKind::Env
+                | FieldKind::Parts,
+            ) => Some(Cow::Owned(place.kind().read(text))),
             _ => Some(Cow::Borrowed(item)),
         }
     }
@@ -113,7 +118,7 @@ impl<'a> FieldReader<'a> {
 
     pub fn integer(&mut self, place: impl Into<Place>) -> Option<u32> {
         let place = place.into();
-        let Kind::Integer(least, most) = place.kind() else { return None };
+        let FieldKind::Integer(least, most) = place.kind() else { return None };
         let expected = format!("a whole number from {least} to {most}");
         self.one(place, |typed| {
             let number = typed.replace('_', "").parse().ok().filter(|n| (least..=most).contains(n));
@@ -287,7 +292,7 @@ pub(super) fn scalar(item: &Item, place: impl Into<Place>) -> Result<String, Fin
         Some(value) if !value.is_array() && !value.is_inline_table() => {
             Ok(form::show_scalar(value))
         }
-        _ if item.is_table_like() && matches!(place.kind(), Kind::Map | Kind::Env) => {
+        _ if item.is_table_like() && matches!(place.kind(), FieldKind::Map | FieldKind::Env) => {
             Err(wrong_type(item, place, "text")
                 .help("a name with a dot goes between quotes: \"a.b/c\" = \"d\""))
         }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::attributes::BLOCK;
-use super::{Field, Key, Kind, Section};
+use super::{Field, FieldKind, Key, Section};
 use crate::syntax::json::{self, Table};
 
 pub fn schema() -> Value {
@@ -37,7 +37,7 @@ fn of_record(fields: &[Field]) -> Value {
     })
 }
 
-fn of_kind(kind: Kind) -> Value {
+fn of_kind(kind: FieldKind) -> Value {
     let text = json!({"type": "string"});
     let only = |name: &str| {
         json!({
@@ -49,23 +49,25 @@ fn of_kind(kind: Kind) -> Value {
     };
     let script = json!({"oneOf": [text, only("file")]});
     match kind {
-        Kind::Text => text,
-        Kind::Integer(least, most) => json!({"type": "integer", "minimum": least, "maximum": most}),
-        Kind::Bool => json!({"type": "boolean"}),
-        Kind::Choice(choices) => {
+        FieldKind::Text => text,
+        FieldKind::Integer(least, most) => {
+            json!({"type": "integer", "minimum": least, "maximum": most})
+        }
+        FieldKind::Bool => json!({"type": "boolean"}),
+        FieldKind::Choice(choices) => {
             json!({"enum": choices.iter().map(|choice| choice.id).collect::<Vec<_>>()})
         }
-        Kind::List | Kind::Args => json!({"type": "array", "items": text}),
-        Kind::Map => json!({"type": "object", "additionalProperties": text}),
-        Kind::Env => {
+        FieldKind::List | FieldKind::Args => json!({"type": "array", "items": text}),
+        FieldKind::Map => json!({"type": "object", "additionalProperties": text}),
+        FieldKind::Env => {
             json!({
                 "type": "object",
                 "additionalProperties": {"oneOf": [text, only("ssm"), only("var")]},
             })
         }
-        Kind::Script => script,
-        Kind::Parts => json!({"type": "array", "items": script}),
-        Kind::Blocks => {
+        FieldKind::Script => script,
+        FieldKind::Parts => json!({"type": "array", "items": script}),
+        FieldKind::Blocks => {
             let mut block = of_record(BLOCK);
             for section in Section::ALL {
                 block["properties"][section.id()] = json!({
@@ -75,6 +77,6 @@ fn of_kind(kind: Kind) -> Value {
             }
             json!({"type": "array", "items": block})
         }
-        Kind::Table => json!({"type": ["object", "string"]}),
+        FieldKind::Table => json!({"type": ["object", "string"]}),
     }
 }

@@ -11,7 +11,7 @@ const GZIP: [u8; 2] = [0x1f, 0x8b];
 const MOST_LAYERS: usize = 4;
 
 #[derive(Default)]
-pub struct Opened {
+pub struct Unwrapped {
     pub text: String,
     pub is_gzipped: bool,
     /// The bytes that EC2 counts, where they are not those of the text.
@@ -19,8 +19,8 @@ pub struct Opened {
 }
 
 /// The error says why the bytes are not text.
-pub fn open(bytes: &[u8]) -> Result<Opened, String> {
-    let (mut opened, mut bytes) = (Opened::default(), bytes.to_vec());
+pub fn open(bytes: &[u8]) -> Result<Unwrapped, String> {
+    let (mut opened, mut bytes) = (Unwrapped::default(), bytes.to_vec());
     for _ in 0..MOST_LAYERS {
         if bytes.starts_with(&GZIP) {
             opened.is_gzipped = true;
@@ -36,7 +36,7 @@ pub fn open(bytes: &[u8]) -> Result<Opened, String> {
         }
         match unwrap_base64(&text) {
             Some(inner) => bytes = inner,
-            None => return Ok(Opened { text: text::unix_lines(&text), ..opened }),
+            None => return Ok(Unwrapped { text: text::unix_lines(&text), ..opened }),
         }
     }
     Err(format!("it has more than the limit of {MOST_LAYERS} layers of base64 and gzip"))

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Cell, Form, Group};
 use crate::boot::Actor;
 use crate::eks::{AmiMode, Os, Target};
-use crate::node::{Cluster, CommandList, Machine, Node, Piece};
+use crate::node::{ClusterFacts, CommandList, Machine, Node, Piece};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
 
@@ -50,8 +50,8 @@ impl Group {
         node.add_pieces(pieces, &order);
     }
 
-    fn cluster(&self) -> Cluster {
-        Cluster {
+    fn cluster(&self) -> ClusterFacts {
+        ClusterFacts {
             name: self.field(Key::ClusterName).clone(),
             region: self.field(Key::Region).clone(),
             version: self.field(Key::Kubernetes).clone(),

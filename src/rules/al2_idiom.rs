@@ -1,6 +1,6 @@
 //! Habits of AL2 that AL2023 ignores or fails on.
 
-use super::{Check, Definition, Example, Input, unless_guarded};
+use super::{Check, Definition, Example, Sample, unless_guarded};
 use crate::eks::Os;
 use crate::eks::{al2, commands};
 use crate::finding::{Finding, Rule};
@@ -18,17 +18,17 @@ pub const RULE: Definition = Definition {
     checks: &[Check::EachEdit(files), Check::Node(variables)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "sed -i s/20/30/ /etc/kubernetes/kubelet/kubelet-config.json",
             sound: "sed -i s/20/30/ /etc/chrony.conf",
         },
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "/etc/eks/bootstrap.sh prod",
             sound: "mkdir -p /srv/scratch",
         },
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "export KUBELET_EXTRA_ARGS=--v=4",
             sound: "export LOG_LEVEL=4",
         },

@@ -1,6 +1,6 @@
 //! A pinned AMI that lacks a feature, or has no image for the Kubernetes version.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::releases::{self, Published};
 use crate::eks::{AmiRelease, bottlerocket, nodeconfig};
@@ -21,7 +21,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(features), Check::Node(existence)],
     examples: &[
         Example {
-            input: Input::Preset,
+            input: Sample::Preset,
             faulty: r#"
 os = "bottlerocket"
 ami-mode = "self-managed"
@@ -42,7 +42,7 @@ group.ami-release = "1.44.0"
 commands.pre = "echo ready""#,
         },
         Example {
-            input: Input::File("--kubernetes 1.35"),
+            input: Sample::File("--kubernetes 1.35"),
             faulty: "
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass

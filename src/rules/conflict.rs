@@ -3,7 +3,7 @@
 mod cluster;
 mod kubelet;
 
-use super::{Check, Definition, Example, Input, blame, unless_guarded};
+use super::{Check, Definition, Example, Sample, blame, unless_guarded};
 use crate::boot::OnFailure;
 use crate::eks::{Target, scaffolding};
 use crate::finding::{Finding, Rule, Severity};
@@ -34,7 +34,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: "
 kubelet:
   config: { shutdownGracePeriod: 20s }",
@@ -43,7 +43,7 @@ kubelet:
   config: { shutdownGracePeriodCriticalPods: 60s }",
         },
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--image-gc-high-threshold=70"]"#,
@@ -52,7 +52,7 @@ kubelet:
   flags: ["--image-gc-high-threshold=70", "--image-gc-low-threshold=50"]"#,
         },
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: "
 kubelet:
   config: { cpuCFSQuotaPeriod: 10ms }",
@@ -63,7 +63,7 @@ kubelet:
     featureGates: { CustomCPUCFSQuotaPeriod: true }",
         },
         Example {
-            input: Input::Settings,
+            input: Sample::Settings,
             faulty: r#"
 [settings.aws]
 region = "us-east-1""#,
@@ -72,7 +72,7 @@ region = "us-east-1""#,
 region = "eu-west-1""#,
         },
         Example {
-            input: Input::Preset,
+            input: Sample::Preset,
             faulty: r#"
 os = "bottlerocket"
 ami-mode = "self-managed"

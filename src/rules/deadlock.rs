@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Check, Definition, Example, FROM_POST, Input, blame};
+use super::{Check, Definition, Example, FROM_POST, Sample, blame};
 use crate::eks::Os;
 use crate::eks::commands;
 use crate::finding::{Finding, Rule, Severity};
@@ -18,17 +18,17 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(waits), Check::Node(started_units)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "until systemctl is-active kubelet; do sleep 5; done",
             sound: "until systemctl is-active chronyd; do sleep 5; done",
         },
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "systemctl start nodeadm-run",
             sound: "systemctl start --no-block nodeadm-run",
         },
         Example {
-            input: Input::Commands(Os::Windows),
+            input: Sample::Commands(Os::Windows),
             faulty: "while ((Get-Service kubelet).Status -ne 'Running') { Start-Sleep 5 }",
             sound: "while ((Get-Service W32Time).Status -ne 'Running') { Start-Sleep 5 }",
         },

@@ -28,14 +28,14 @@ pub(super) enum Check {
 
 /// A text of several lines starts with a newline, which is not a part of it.
 pub struct Example {
-    pub input: Input,
+    pub input: Sample,
     pub(super) faulty: &'static str,
     pub(super) sound: &'static str,
 }
 
 /// What an example's text is. The first three can stand in a preset and in a file alike.
 #[derive(Clone, Copy, Debug)]
-pub enum Input {
+pub enum Sample {
     /// Commands that run before the kubelet.
     Commands(Os),
     /// The `spec` of a NodeConfig, on Kubernetes 1.34.
@@ -59,7 +59,7 @@ impl Example {
     }
 }
 
-impl Input {
+impl Sample {
     pub fn describe(self) -> String {
         match self {
             Self::Commands(os) => format!("Commands before the kubelet, on {}", os.name()),

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::ids;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -21,7 +21,7 @@ pub const RULE: Definition = Definition {
     ],
     checks: &[Check::Node(address), Check::Node(service_range)],
     examples: &[Example {
-        input: Input::NodeConfig,
+        input: Sample::NodeConfig,
         faulty: "
 kubelet:
   config: { clusterDNS: [10.100.0.10] }",

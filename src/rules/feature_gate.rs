@@ -1,12 +1,12 @@
 //! Feature gates that the kubelet of this version refuses.
 
-use super::{Check, Definition, Example, Input, KUBELET_EXITS};
+use super::{Check, Definition, Example, KUBELET_EXITS, Sample};
 use crate::eks::feature_gates::{self, Gate};
 use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
-use crate::node::kubelet::{Entry, Merged};
+use crate::node::kubelet::{Merged, Pair};
 use crate::syntax::{spelling, text, unknown};
 
 pub const RULE: Definition = Definition {
@@ -20,7 +20,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(gates)],
     examples: &[
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--feature-gates=KubeletCredentialProviders=true"]"#,
@@ -29,7 +29,7 @@ kubelet:
   flags: ["--feature-gates=MemoryQoS=true"]"#,
         },
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: "
 kubelet:
   config:
@@ -40,7 +40,7 @@ kubelet:
     featureGates: { MemoryQoS: true }",
         },
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: "
 kubelet:
   config:
@@ -61,7 +61,7 @@ fn gates(node: &Node) -> Vec<Finding> {
     }
     let kubelet = Merged::of(node, node.kubernetes);
     let mut entries = kubelet.entries("featureGates");
-    entries.retain(|Entry { name, setting, .. }| {
+    entries.retain(|Pair { name, setting, .. }| {
         setting.is_typed()
             && !unknown::is_in(name)
             && !text::is_placeholder(name)
@@ -73,7 +73,7 @@ fn gates(node: &Node) -> Vec<Finding> {
         .collect()
 }
 
-fn judge(Entry { name, value, .. }: &Entry, version: Option<Kubernetes>) -> Option<Finding> {
+fn judge(Pair { name, value, .. }: &Pair, version: Option<Kubernetes>) -> Option<Finding> {
     let Some(gate) = Gate::named(name) else { return Some(unknown_gate(name, version)) };
     let value = Shape::Bool.read(value).and_then(|value| value.as_bool());
     let against_lock = gate.locked.filter(|(_, locked)| value == Some(!locked));

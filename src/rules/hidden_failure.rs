@@ -1,6 +1,6 @@
 //! Lines that look harmless, and fail a script that stops at its first failure.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Node, Run};
@@ -14,7 +14,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::EachCommand(stray_marker), Check::Node(final_test)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "
 set -e
 cat >/etc/motd <<EOF
@@ -28,7 +28,7 @@ Hello
 EOF",
         },
         Example {
-            input: Input::Preset,
+            input: Sample::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"

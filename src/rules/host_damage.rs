@@ -1,6 +1,6 @@
 //! Changes that break what the AMI prepared.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::al2::CONTAINERD_TEMPLATE;
 use crate::eks::defaults::{CACHED_PAUSE_IMAGE_SINCE, CONTAINERD_ROOT};
@@ -31,7 +31,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "mount /dev/nvme1n1 /var/lib/containerd",
             sound: "
 mount /dev/nvme1n1 /mnt
@@ -39,12 +39,12 @@ cp -a /var/lib/containerd/. /mnt
 mount --move /mnt /var/lib/containerd",
         },
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "sysctl -w vm.overcommit_memory=0",
             sound: "sysctl -w vm.max_map_count=262144",
         },
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 containerd:
   config: |
@@ -55,7 +55,7 @@ containerd:
     root = "/var/lib/containerd""#,
         },
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 containerd:
   config: |

@@ -1,6 +1,6 @@
 //! Instance types that do not fit the AMI, or the options for their disks.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Variant;
 use crate::eks::instance::Instance;
 use crate::eks::{Os, Target};
@@ -14,7 +14,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/APIReference/API_Nodegroup.html"],
     checks: &[Check::Node(fit), Check::Node(local_disks)],
     examples: &[Example {
-        input: Input::Preset,
+        input: Sample::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"

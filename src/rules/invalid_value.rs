@@ -1,7 +1,7 @@
 //! Values that their reader takes in, and that cannot work. The form of each single value is judged
 //! where it is read.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -25,7 +25,7 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Input::Settings,
+            input: Sample::Settings,
             faulty: r#"
 [settings.kernel.sysctl]
 "vm.max_map_count" = 262144"#,
@@ -34,7 +34,7 @@ pub const RULE: Definition = Definition {
 "vm.max_map_count" = "262144""#,
         },
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: "
 containerd:
   config: |
@@ -51,7 +51,7 @@ containerd:
     max_container_log_line_size = 65536",
         },
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 containerd:
   config: |

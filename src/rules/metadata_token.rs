@@ -1,6 +1,6 @@
 //! A request for instance metadata that IMDSv2 refuses.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Node, Run};
@@ -14,7 +14,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/linux/al2023/ug/imdsv2.html"],
     checks: &[Check::EachCommand(request)],
     examples: &[Example {
-        input: Input::Commands(Os::Al2023),
+        input: Sample::Commands(Os::Al2023),
         faulty: "ID=$(curl -s http://169.254.169.254/latest/meta-data/instance-id)",
         sound: r#"
 IMDS=http://169.254.169.254/latest

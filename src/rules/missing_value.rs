@@ -1,6 +1,6 @@
 //! A value that the export or the node needs. The cluster's details are judged where they are read.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::label::UNREGISTERED;
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule};
@@ -17,7 +17,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(unregistered_taint)],
     examples: &[
         Example {
-            input: Input::Preset,
+            input: Sample::Preset,
             faulty: r#"
 os = "al2"
 ami-mode = "self-managed""#,
@@ -27,7 +27,7 @@ ami-mode = "self-managed"
 cluster.name = "prod""#,
         },
         Example {
-            input: Input::File("--os al2"),
+            input: Sample::File("--os al2"),
             faulty: "
 apiVersion: karpenter.k8s.aws/v1
 kind: EC2NodeClass

@@ -1,6 +1,6 @@
 //! What was met and could not be judged.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -12,7 +12,7 @@ pub const RULE: Definition = Definition {
     sources: &[],
     checks: &[Check::Node(cut_scripts)],
     examples: &[Example {
-        input: Input::Commands(Os::Al2023),
+        input: Sample::Commands(Os::Al2023),
         faulty: "
 bash <<'A'
 bash <<'B'

@@ -1,6 +1,6 @@
 //! Commands that act on Bottlerocket's bootstrap container, where the host was meant.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::{Node, Run};
@@ -12,7 +12,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://github.com/bottlerocket-os/bottlerocket-bootstrap-container"],
     checks: &[Check::EachCommand(program), Check::EachEdit(written_file)],
     examples: &[Example {
-        input: Input::Commands(Os::Bottlerocket),
+        input: Sample::Commands(Os::Bottlerocket),
         faulty: "mkdir -p /mnt/cache",
         sound: "mkdir -p /.bottlerocket/rootfs/mnt/cache",
     }],

@@ -1,6 +1,6 @@
 //! A setting that a stronger one replaces.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::boot::Actor;
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
@@ -19,7 +19,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(kubelet_settings), Check::Node(max_pods_expression)],
     examples: &[
         Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   maxPodsExpression: "max_pods - 4"
@@ -29,7 +29,7 @@ kubelet:
   maxPodsExpression: "max_pods - 4""#,
         },
         Example {
-            input: Input::File("--os al2023 --ami-mode managed"),
+            input: Sample::File("--os al2023 --ami-mode managed"),
             faulty: r#"
 MIME-Version: 1.0
 Content-Type: multipart/mixed; boundary="B"

@@ -1,6 +1,6 @@
 //! A package install that cannot succeed without a person, or on this AMI.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::{Node, Run};
@@ -18,12 +18,12 @@ pub const RULE: Definition = Definition {
     checks: &[Check::EachCommand(no_yes), Check::EachCommand(minimal_package)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "dnf install htop",
             sound: "dnf install -y htop",
         },
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "dnf install -y curl htop",
             sound: "dnf install -y htop",
         },

@@ -1,7 +1,7 @@
 //! Characters that a web page or a word processor put in place of the plain ones that bash needs.
 //! PowerShell takes them for the plain ones.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Kind, Node, Piece};
@@ -15,12 +15,12 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(in_scripts)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "useradd -c \u{201c}On call\u{201d} ops",
             sound: r#"useradd -c "On call" ops"#,
         },
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "mkdir\u{a0}-p /srv/scratch",
             sound: "mkdir -p /srv/scratch",
         },

@@ -1,6 +1,6 @@
 //! A reboot before the join.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::boot::Stage;
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
@@ -15,14 +15,14 @@ pub const RULE: Definition = Definition {
     checks: &[Check::EachCommand(before_the_join)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2),
+            input: Sample::Commands(Os::Al2),
             faulty: "
 yum update -y
 reboot",
             sound: "yum update -y",
         },
         Example {
-            input: Input::Commands(Os::Windows),
+            input: Sample::Commands(Os::Windows),
             faulty: "Restart-Computer -Force",
             sound: "Restart-Service W32Time",
         },

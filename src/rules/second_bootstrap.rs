@@ -1,6 +1,6 @@
 //! A node that is bootstrapped more than once.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::bootstrap;
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule, Severity};
@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://github.com/cloudposse/terraform-aws-eks-node-group/pull/28"],
     checks: &[Check::Node(second_call), Check::Node(at_every_boot)],
     examples: &[Example {
-        input: Input::Commands(Os::Al2),
+        input: Sample::Commands(Os::Al2),
         faulty: "
 mkdir -p /srv/scratch
 /etc/eks/bootstrap.sh prod",

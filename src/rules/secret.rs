@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -18,12 +18,12 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(in_pieces)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "export DB_PASSWORD=correcthorse1",
             sound: "DB_PASSWORD=$(aws ssm get-parameter --name /db/password --with-decryption)",
         },
         Example {
-            input: Input::Settings,
+            input: Sample::Settings,
             faulty: r#"
 [[settings.container-registry.credentials]]
 registry = "docker.io"

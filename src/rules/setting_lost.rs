@@ -1,6 +1,6 @@
 //! Changes that the bootstrap undoes or never sees.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::al2::{CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
 use crate::eks::{AmiMode, Kubernetes, Os};
 use crate::eks::{bootstrap, commands, releases};
@@ -21,17 +21,17 @@ pub const RULE: Definition = Definition {
     checks: &[Check::EachEdit(edited_file), Check::Node(variables), Check::Node(skipped_mirrors)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "sed -i s/10/30/ /etc/kubernetes/kubelet/config.json",
             sound: "sed -i s/10/30/ /etc/chrony.conf",
         },
         Example {
-            input: Input::Commands(Os::Al2),
+            input: Sample::Commands(Os::Al2),
             faulty: r#"echo "[debug]" >>/etc/containerd/config.toml"#,
             sound: r#"echo "[debug]" >/etc/containerd/config.d/debug.toml"#,
         },
         Example {
-            input: Input::Preset,
+            input: Sample::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"

@@ -1,6 +1,6 @@
 //! A script that bash cannot read.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Kind, Node, Piece};
@@ -15,7 +15,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(endless_heredoc)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "
 if [ -b /dev/nvme1n1 ]; then
   mkfs.xfs /dev/nvme1n1",
@@ -25,7 +25,7 @@ if [ -b /dev/nvme1n1 ]; then
 fi",
         },
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "
 cat >/etc/motd <<EOF
   Hello

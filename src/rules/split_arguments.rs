@@ -1,7 +1,7 @@
 //! A command that a missing line continuation cuts in two. Quoting in a call of the bootstrap is
 //! judged where the call is read.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::bootstrap;
 use crate::finding::{Finding, Rule};
@@ -18,7 +18,7 @@ pub const RULE: Definition = Definition {
     checks: &[Check::EachCommand(cut_in_two)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "
 useradd ops
   --create-home",
@@ -27,7 +27,7 @@ useradd ops \
   --create-home"#,
         },
         Example {
-            input: Input::File("--os al2 --ami-mode custom"),
+            input: Sample::File("--os al2 --ami-mode custom"),
             faulty: "
 #!/bin/bash
 /etc/eks/bootstrap.sh prod --kubelet-extra-args --v=2 --max-pods=20",

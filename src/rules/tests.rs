@@ -7,7 +7,7 @@ mod settings;
 
 use std::collections::BTreeSet;
 
-use super::{Definition, Input, OF_THE_NODE, definitions};
+use super::{Definition, OF_THE_NODE, Sample, definitions};
 use crate::eks::Target;
 use crate::export::tests::with;
 use crate::finding::{Finding, Rule, Severity};
@@ -15,10 +15,10 @@ use crate::preset::Key;
 use forms::{of_export, of_file, of_preset};
 
 /// The findings of an example's text, in the first form that can hold it.
-fn findings(input: Input, text: &str) -> Vec<Finding> {
+fn findings(input: Sample, text: &str) -> Vec<Finding> {
     match input {
-        Input::File(flags) => of_file(text, forms::hints(flags)),
-        Input::Import(flags) => forms::of_import(text, flags),
+        Sample::File(flags) => of_file(text, forms::hints(flags)),
+        Sample::Import(flags) => forms::of_import(text, flags),
         _ => of_preset(&forms::presets(input, text)[0].1),
     }
 }

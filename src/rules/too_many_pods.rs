@@ -1,6 +1,6 @@
 //! More pods than the smallest instance has addresses for.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::instance::Networking;
 use crate::finding::{Finding, Rule, Severity};
@@ -14,7 +14,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-increase-ip-addresses.html"],
     checks: &[Check::Node(max_pods)],
     examples: &[Example {
-        input: Input::Preset,
+        input: Sample::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"

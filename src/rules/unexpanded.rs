@@ -1,6 +1,6 @@
 //! Variables that nothing fills in.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Kind, Node, Piece};
@@ -15,12 +15,12 @@ pub const RULE: Definition = Definition {
     checks: &[Check::Node(terraform_references), Check::Node(in_configs)],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: r#"echo "proxy=${var.proxy}" >>/etc/dnf/dnf.conf"#,
             sound: r#"echo "proxy=${PROXY}" >>/etc/dnf/dnf.conf"#,
         },
         Example {
-            input: Input::Settings,
+            input: Sample::Settings,
             faulty: r#"
 [settings]
 motd = "Welcome to $(hostname)""#,

@@ -1,6 +1,6 @@
 //! An instance type that our table lacks.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::instance::{self, Instance};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     sources: &[],
     checks: &[Check::Node(names)],
     examples: &[Example {
-        input: Input::Preset,
+        input: Sample::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"

@@ -1,6 +1,6 @@
 //! What an OS cannot do at all. What a target cannot write is refused by its exporter.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -12,7 +12,7 @@ pub const RULE: Definition = Definition {
     sources: &["https://docs.aws.amazon.com/eks/latest/userguide/cni-ipv6.html"],
     checks: &[Check::Node(ipv6_on_windows)],
     examples: &[Example {
-        input: Input::Preset,
+        input: Sample::Preset,
         faulty: r#"
 os = "bottlerocket"
 ami-mode = "managed"

@@ -1,6 +1,6 @@
 //! Rules that could not be applied for want of a Kubernetes version.
 
-use super::{Check, Definition, Example, Input};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     sources: &[],
     checks: &[Check::Node(version)],
     examples: &[Example {
-        input: Input::Preset,
+        input: Sample::Preset,
         faulty: r#"
 os = "al2023"
 ami-mode = "managed"

@@ -1,6 +1,6 @@
 //! Commands that run before what they need, or after what needs them.
 
-use super::{Check, Definition, Example, FROM_POST, Input, unless_guarded};
+use super::{Check, Definition, Example, FROM_POST, Sample, unless_guarded};
 use crate::boot::Stage;
 use crate::eks::Os;
 use crate::eks::commands;
@@ -25,17 +25,17 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "systemctl restart kubelet",
             sound: "systemctl restart chronyd",
         },
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "echo https_proxy=http://proxy:3128 >>/etc/environment",
             sound: "echo TZ=UTC >>/etc/environment",
         },
         Example {
-            input: Input::Commands(Os::Ubuntu),
+            input: Sample::Commands(Os::Ubuntu),
             faulty: r#"kubectl label node "$(hostname)" pool=web"#,
             sound: "kubectl version --client",
         },

@@ -1,6 +1,6 @@
 //! Commands that were written for another shell, or call a program that the AMI lacks.
 
-use super::{Check, Definition, Example, Input, unless_guarded};
+use super::{Check, Definition, Example, Sample, unless_guarded};
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Node, Run};
@@ -20,12 +20,12 @@ pub const RULE: Definition = Definition {
     ],
     examples: &[
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "apt-get install -y htop",
             sound: "dnf install -y htop",
         },
         Example {
-            input: Input::Commands(Os::Al2023),
+            input: Sample::Commands(Os::Al2023),
             faulty: "docker pull alpine",
             sound: "
 dnf install -y docker
@@ -33,7 +33,7 @@ systemctl start docker
 docker pull alpine",
         },
         Example {
-            input: Input::Commands(Os::Windows),
+            input: Sample::Commands(Os::Windows),
             faulty: r#"mkdir C:\a && mkdir C:\b"#,
             sound: r#"mkdir C:\a; mkdir C:\b"#,
         },

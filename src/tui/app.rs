@@ -16,7 +16,7 @@ use super::step::{Row, WizardStep};
 use super::theme::Theme;
 use super::{draft, menus, probe};
 use crate::finding::{Finding, KeyPath};
-use crate::preset::{Document, Entry, Kind, Place};
+use crate::preset::{Document, Entry, FieldKind, Place};
 use crate::syntax::{secrets, shell, text};
 use crate::system::aws::Request;
 use crate::system::home::Home;
@@ -264,7 +264,7 @@ impl App {
         let Some(typing) = self.typing.as_mut().filter(|typing| typing.is_ahead_of_document) else {
             return;
         };
-        let is_script = matches!(typing.place.kind(), Kind::Script | Kind::Parts);
+        let is_script = matches!(typing.place.kind(), FieldKind::Script | FieldKind::Parts);
         let typed = if is_script {
             text::with_final_newline(&typing.editor.text())
         } else {

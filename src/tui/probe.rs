@@ -3,7 +3,7 @@
 use super::step::Row;
 use crate::export;
 use crate::finding::{Finding, Rule};
-use crate::preset::{Document, Key, Kind, Place, Scope};
+use crate::preset::{Document, FieldKind, Key, Place, Scope};
 
 /// Why `place` cannot be `typed` here, if it cannot. `known` are the findings that hold already.
 pub fn obstacle(
@@ -41,7 +41,7 @@ pub fn of_row(document: &Document, known: &[Finding], row: Row) -> Option<String
         Row::Choice(key, choice) => obstacle(document, known, key.into(), choice.id),
         Row::Field(place) if place.scope() != Scope::Meta && document.text(place).is_empty() => {
             match place.kind() {
-                Kind::Choice(choices) => {
+                FieldKind::Choice(choices) => {
                     let obstacles =
                         choices.iter().map(|choice| obstacle(document, known, place, choice.id));
                     obstacles.collect::<Option<Vec<_>>>()?.into_iter().next()

@@ -2,7 +2,7 @@
 
 use super::action::Action;
 use crate::finding::{Choice, KeyPath, choices};
-use crate::preset::{Document, Entry, Key, Kind, Place};
+use crate::preset::{Document, Entry, FieldKind, Key, Place};
 
 choices! {
     pub enum WizardStep {
@@ -37,7 +37,7 @@ impl WizardStep {
                 .collect()
         };
         let choices = |key: Key| match key.kind() {
-            Kind::Choice(choices) => {
+            FieldKind::Choice(choices) => {
                 choices.iter().map(|choice| Row::Choice(key, choice)).collect()
             }
             _ => Vec::new(),
@@ -125,7 +125,7 @@ impl Row {
 
     /// The field, if it is edited by typing.
     pub fn typed_place(self) -> Option<Place> {
-        self.place().filter(|place| !matches!(place.kind(), Kind::Choice(_) | Kind::Bool))
+        self.place().filter(|place| !matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool))
     }
 }
 

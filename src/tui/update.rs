@@ -15,7 +15,7 @@ use super::dialog::PromptTopic;
 use super::menus;
 use super::step::{Row, WizardStep};
 use crate::eks::Target;
-use crate::preset::{Key, Kind};
+use crate::preset::{FieldKind, Key};
 
 pub fn update(app: &mut App, action: Action) {
     app.commit();
@@ -105,8 +105,8 @@ fn choose(app: &mut App) {
             }
         }
         Row::Field(place) => match place.kind() {
-            Kind::Choice(choices) => app.show(menus::choices(&app.session, place, choices)),
-            Kind::Bool => {
+            FieldKind::Choice(choices) => app.show(menus::choices(&app.session, place, choices)),
+            FieldKind::Bool => {
                 let typed = app.session.document().text(place);
                 let is_on = if typed.is_empty() { place.field().default } else { &typed }
                     .starts_with("true");

@@ -43,7 +43,7 @@ pub enum Availability {
     Unlisted,
 }
 
-struct Run {
+struct Lifetime {
     name: &'static str,
     since: ModuleVersion,
     removed: Option<ModuleVersion>,
@@ -84,9 +84,10 @@ const RENAMINGS: &[Renaming] = &[
 ];
 
 /// In the order of their names.
-static RUNS: LazyLock<Vec<Run>> = LazyLock::new(|| TABLE.lines().filter_map(Run::parse).collect());
+static RUNS: LazyLock<Vec<Lifetime>> =
+    LazyLock::new(|| TABLE.lines().filter_map(Lifetime::parse).collect());
 
-impl Run {
+impl Lifetime {
     fn parse(line: &'static str) -> Option<Self> {
         let mut columns = line.split('\t');
         Some(Self {

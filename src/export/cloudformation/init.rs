@@ -66,7 +66,7 @@ struct Init {
 
 /// One config. cfn-init goes through it section by section, and through each by name.
 #[derive(Default)]
-struct Config<'a> {
+struct InitConfig<'a> {
     table: Table,
     last: Option<&'a Work>,
     /// For each handle, its section and what a service calls it there.
@@ -94,10 +94,10 @@ impl Init {
 
     /// Returns the names of the block's configs.
     fn block(&mut self, block: &Block) -> Vec<String> {
-        let mut configs = vec![Config::default()];
+        let mut configs = vec![InitConfig::default()];
         if block.works().filter_map(Work::installer).any(|installer| installer != Installer::Msi) {
             configs[0].command(json!({"command": ["/bin/bash", "-c", WAIT_FOR_RPM]}));
-            configs.push(Config::default());
+            configs.push(InitConfig::default());
         }
         for element in &block.elements {
             if configs
@@ -105,7 +105,7 @@ impl Init {
                 .and_then(|config| config.last)
                 .is_some_and(|last| !runs_after(last, &element.work))
             {
-                configs.push(Config::default());
+                configs.push(InitConfig::default());
             }
             let position = self.configs.len() + configs.len();
             if let Some(config) = configs.last_mut() {
@@ -113,7 +113,7 @@ impl Init {
             }
         }
         let stem = block.name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let name = |config: Config| {
+        let name = |config: InitConfig| {
             let name = format!("{:02}-{stem}", self.configs.len() + 1);
             self.configs.insert(name.clone(), with_files_mended(config.table, self.os).into());
             name
@@ -123,7 +123,7 @@ impl Init {
 
     fn add<'a>(
         &mut self,
-        config: &mut Config<'a>,
+        config: &mut InitConfig<'a>,
         Element { source, work }: &'a Element,
         position: usize,
     ) {
@@ -190,7 +190,7 @@ impl Init {
         file
     }
 
-    fn command(&self, config: &mut Config, command: &Command, position: usize) -> Value {
+    fn command(&self, config: &mut InitConfig, command: &Command, position: usize) -> Value {
         let is_windows = self.os == Os::Windows;
         let key = config.next_command();
         let mut argv = |is_test: bool| -> Value {
@@ -233,7 +233,7 @@ impl Init {
         ])
     }
 
-    fn service(&mut self, config: &Config, service: &Service, source: &KeyPath) -> Value {
+    fn service(&mut self, config: &InitConfig, service: &Service, source: &KeyPath) -> Value {
         let switch = |switch: Option<bool>| switch.map(|is_on| is_on.to_string());
         let mut entry = Table::new();
         put_some(&mut entry, "enabled", switch(service.enabled));
@@ -253,7 +253,7 @@ impl Init {
     }
 }
 
-impl Config<'_> {
+impl InitConfig<'_> {
     /// Keys are sorted as text, so they are numbers of one length.
     fn next_command(&self) -> String {
         format!(

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::eks::bootstrap::{self, Argument};
+use crate::eks::bootstrap::{self, OptionValue};
 use crate::eks::label::{self, Taint};
 use crate::eks::shape::Newer;
 use crate::eks::{Kubernetes, Os, bottlerocket, ids, kubelet, nodeconfig};
@@ -14,7 +14,7 @@ use crate::syntax::shell::Backslash;
 use crate::syntax::source::File;
 use crate::syntax::yaml;
 
-type Words = Vec<(KeyPath, String)>;
+type KeyedWords = Vec<(KeyPath, String)>;
 
 pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -> Bootstrap {
     let allowed = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
@@ -85,10 +85,10 @@ pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -
 /// Takes out the bootstrap arguments that are kubelet flags in disguise.
 fn kubelet_words(
     reader: &mut FieldReader,
-    arguments: &mut Vec<(KeyPath, Argument)>,
+    arguments: &mut Vec<(KeyPath, OptionValue)>,
     backslash: Backslash,
-) -> Words {
-    let mut words = Words::new();
+) -> KeyedWords {
+    let mut words = KeyedWords::new();
     arguments.retain(|(path, argument)| {
         let line = match argument.preset_key() {
             Some("bootstrap.kubelet-args") => argument.value.clone(),
@@ -102,8 +102,8 @@ fn kubelet_words(
     words
 }
 
-fn flag_words(reader: &mut FieldReader, flags: Option<Value>, path: &KeyPath) -> Words {
-    let mut words = Words::new();
+fn flag_words(reader: &mut FieldReader, flags: Option<Value>, path: &KeyPath) -> KeyedWords {
+    let mut words = KeyedWords::new();
     for (index, line) in flags.iter().filter_map(Value::as_array).flatten().enumerate() {
         let path = path.index(index);
         let split =

@@ -1,7 +1,7 @@
 //! Rules about one value. A preset leaves a faulty value out, and so cannot be exported with it.
 
 use crate::finding::Rule;
-use crate::rules::{Definition, Example, Input};
+use crate::rules::{Definition, Example, Sample};
 
 pub const RULES: &[Definition] = &[
     Definition {
@@ -11,7 +11,7 @@ pub const RULES: &[Definition] = &[
         sources: &["https://github.com/bottlerocket-os/bottlerocket/issues/861"],
         checks: &[],
         examples: &[Example {
-            input: Input::Settings,
+            input: Sample::Settings,
             faulty: r#"
 [settings.kubernetes.node-labels]
 example.com/tier = "gold""#,
@@ -29,7 +29,7 @@ example.com/tier = "gold""#,
         ],
         checks: &[],
         examples: &[Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: "
 kubelet:
   config: { maxPod: 20 }",
@@ -45,7 +45,7 @@ kubelet:
         sources: &["https://kubernetes.io/docs/concepts/overview/working-with-objects/labels/"],
         checks: &[],
         examples: &[Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--node-labels=team=-data"]"#,
@@ -61,7 +61,7 @@ kubelet:
         sources: &["https://github.com/aws/containers-roadmap/issues/2465"],
         checks: &[],
         examples: &[Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--node-labels=node-role.kubernetes.io/web=true"]"#,
@@ -77,7 +77,7 @@ kubelet:
         sources: &["https://github.com/pulumi/pulumi-eks/pull/1441"],
         checks: &[],
         examples: &[Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--register-with-taints=pool=web:NO_SCHEDULE"]"#,
@@ -96,7 +96,7 @@ kubelet:
         ],
         checks: &[],
         examples: &[Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--dns-cluster-ip=172.20.0.10"]"#,
@@ -112,7 +112,7 @@ kubelet:
         sources: &["https://github.com/awslabs/amazon-eks-ami/issues/1398"],
         checks: &[],
         examples: &[Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--container-runtime=remote"]"#,
@@ -130,7 +130,7 @@ kubelet:
         ],
         checks: &[],
         examples: &[Example {
-            input: Input::NodeConfig,
+            input: Sample::NodeConfig,
             faulty: r#"
 kubelet:
   flags: ["--node-ip=10.0.0.5"]"#,
@@ -148,7 +148,7 @@ kubelet:
         ],
         checks: &[],
         examples: &[Example {
-            input: Input::File("--os ubuntu --ami-mode custom"),
+            input: Sample::File("--os ubuntu --ami-mode custom"),
             faulty: "
 #!/bin/bash
 /etc/eks/bootstrap.sh prod --kubelet-extra-args '--eviction-hard=memory.available<1Gi'",
@@ -164,7 +164,7 @@ kubelet:
         sources: &[],
         checks: &[],
         examples: &[Example {
-            input: Input::Preset,
+            input: Sample::Preset,
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"

@@ -9,7 +9,7 @@ use crate::import;
 use crate::plan::Fate;
 use crate::preset::{Document, Key, Origin};
 use crate::read::Hints;
-use crate::rules::{AskBash, Input};
+use crate::rules::{AskBash, Sample};
 use crate::syntax::encoding;
 
 /// The form of an example that is a preset as it stands.
@@ -75,9 +75,9 @@ pub fn preset(os: Os, fields: &[(Key, &str)]) -> Document {
 }
 
 /// The text in each field of a preset that can hold it, with the name of that field.
-pub fn presets(input: Input, text: &str) -> Vec<(&'static str, Document)> {
+pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
     match input {
-        Input::Commands(os) => {
+        Sample::Commands(os) => {
             let setup =
                 format!("[{{ commands = [{{ run = {} }}] }}]", toml_edit::Value::from(text));
             let mut forms = vec![
@@ -94,32 +94,32 @@ pub fn presets(input: Input, text: &str) -> Vec<(&'static str, Document)> {
             }
             forms
         }
-        Input::NodeConfig => vec![("nodeconfig", preset(Os::Al2023, &[(Key::NodeConfig, text)]))],
-        Input::Settings => {
+        Sample::NodeConfig => vec![("nodeconfig", preset(Os::Al2023, &[(Key::NodeConfig, text)]))],
+        Sample::Settings => {
             vec![("bottlerocket", preset(Os::Bottlerocket, &[(Key::Bottlerocket, text)]))]
         }
-        Input::Preset => vec![(WHOLE, Document::parse(text, Origin::default()).unwrap())],
-        Input::File(_) | Input::Import(_) => Vec::new(),
+        Sample::Preset => vec![(WHOLE, Document::parse(text, Origin::default()).unwrap())],
+        Sample::File(_) | Sample::Import(_) => Vec::new(),
     }
 }
 
 /// The user data that an operator would write for the same node.
-pub fn foreign_file(input: Input, text: &str) -> Option<(String, Hints)> {
+pub fn foreign_file(input: Sample, text: &str) -> Option<(String, Hints)> {
     let (os, file) = match input {
-        Input::Commands(os @ (Os::Al2 | Os::Ubuntu)) => {
+        Sample::Commands(os @ (Os::Al2 | Os::Ubuntu)) => {
             (os, format!("#!/bin/bash\n{text}\n/etc/eks/bootstrap.sh prod"))
         }
-        Input::Commands(Os::Al2023) => {
+        Sample::Commands(Os::Al2023) => {
             let script = format!("Content-Type: text/x-shellscript\n\n#!/bin/bash\n{text}");
             (Os::Al2023, mime(&[&node_config(""), &script]))
         }
-        Input::Commands(Os::Windows) => (
+        Sample::Commands(Os::Windows) => (
             Os::Windows,
             format!(
                 "<powershell>\n{text}\n& 'Start-EKSBootstrap.ps1' -EKSClusterName prod\n</powershell>"
             ),
         ),
-        Input::Commands(Os::Bottlerocket) => {
+        Sample::Commands(Os::Bottlerocket) => {
             let script = encoding::base64(format!("#!/usr/bin/env bash\n{text}\n"));
             (
                 Os::Bottlerocket,
@@ -128,9 +128,9 @@ pub fn foreign_file(input: Input, text: &str) -> Option<(String, Hints)> {
                 )),
             )
         }
-        Input::NodeConfig => (Os::Al2023, mime(&[&node_config(text)])),
-        Input::Settings => (Os::Bottlerocket, settings(text)),
-        Input::Preset | Input::File(_) | Input::Import(_) => return None,
+        Sample::NodeConfig => (Os::Al2023, mime(&[&node_config(text)])),
+        Sample::Settings => (Os::Bottlerocket, settings(text)),
+        Sample::Preset | Sample::File(_) | Sample::Import(_) => return None,
     };
     Some((file, hints(&format!("{os} self-managed {}", version(os)))))
 }

@@ -4,7 +4,7 @@ use super::forms::{foreign_file, hints, of_file, of_preset, preset};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::Key;
-use crate::rules::Input;
+use crate::rules::Sample;
 
 /// A Kubernetes version, a kubelet config on AL2023, and its findings.
 #[rustfmt::skip]
@@ -51,7 +51,7 @@ fn kubelet_settings_are_judged_with_those_of_the_ami() {
         let spec = format!("kubelet:\n  config: {{ {config} }}");
         let of_preset =
             of_preset(&preset(Os::Al2023, &[(Key::Kubernetes, version), (Key::NodeConfig, &spec)]));
-        let (file, _) = foreign_file(Input::NodeConfig, &spec).unwrap();
+        let (file, _) = foreign_file(Sample::NodeConfig, &spec).unwrap();
         for found in [
             verdict(&of_preset),
             verdict(&of_file(&file, hints(&format!("self-managed {version}")))),

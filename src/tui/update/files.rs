@@ -8,7 +8,7 @@ use crate::eks::Os;
 use crate::export::compare;
 use crate::finding::Rule;
 use crate::preset::library::{self, Source};
-use crate::preset::{Document, Key, Kind, Origin, Place, lower};
+use crate::preset::{Document, FieldKind, Key, Origin, Place, lower};
 use crate::system::editor;
 use crate::system::files::{self, Access};
 use crate::tui::app::App;
@@ -113,15 +113,15 @@ pub fn edit_externally(app: &mut App, place: Place) {
     let document = app.session.document();
     let extension = match (place, place.kind()) {
         (Place::Key(Key::DockerConfigJson), _) => "json",
-        (Place::Key(Key::ContainerdConfig), _) | (_, Kind::Table) => "toml",
-        (_, Kind::Script) if app.session.export().preset.os == Os::Windows => "ps1",
-        (_, Kind::Script | Kind::Parts) => "sh",
+        (Place::Key(Key::ContainerdConfig), _) | (_, FieldKind::Table) => "toml",
+        (_, FieldKind::Script) if app.session.export().preset.os == Os::Windows => "ps1",
+        (_, FieldKind::Script | FieldKind::Parts) => "sh",
         _ => "txt",
     };
     let outcome = match document
         .get(&place.path())
         .and_then(|item| item.get("file")?.as_str())
-        .filter(|_| place.kind() == Kind::Script)
+        .filter(|_| place.kind() == FieldKind::Script)
     {
         Some(file) => {
             editor::edit_file(&document.origin.resolve(file)).map(|()| app.session.touch())

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use super::draw::{Focus, Pane, fitted, pane, wrapped};
 use super::{editor, entry};
 use crate::finding::{Choice, KeyPath, Severity};
-use crate::preset::{Entry, Key, Kind, Place};
+use crate::preset::{Entry, FieldKind, Key, Place};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
@@ -223,7 +223,7 @@ fn field_lines(
         return vec![head];
     }
     let typed = match place.kind() {
-        Kind::Choice(choices) => choices
+        FieldKind::Choice(choices) => choices
             .iter()
             .find(|choice| choice.id == typed)
             .map_or(typed, |choice| choice.label.to_owned()),
