@@ -19,7 +19,7 @@ pub mod setup;
 mod waivers;
 
 pub use attributes::Section;
-pub use document::{Document, Origin};
+pub use document::{Document, Origin, Source};
 pub use field::{Field, FieldKind, Key, Scope};
 pub use lower::lower;
 pub use model::*;

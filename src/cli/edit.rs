@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Outcome, output};
-use crate::preset::library::Source;
+use crate::preset::Source;
 use crate::system::home::Home;
 use crate::tui::{self, App, Farewell, FileReach, Settings, Theme};
 

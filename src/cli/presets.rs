@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Outcome, output};
-use crate::preset::library::{self, Source};
+use crate::preset::{Source, library};
 use crate::system::home::Home;
 
 #[derive(clap::Args)]

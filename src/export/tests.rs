@@ -11,8 +11,7 @@ mod tools;
 use super::{Export, export};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::Severity;
-use crate::preset::library::Source;
-use crate::preset::{Document, Key, Origin};
+use crate::preset::{Document, Key, Origin, Source};
 
 pub type Cell = (Os, AmiMode);
 

@@ -156,7 +156,7 @@ fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
 
 #[test]
 fn every_built_in_preset_moves_to_every_other_os() {
-    for source in preset::library::Source::built_in() {
+    for source in preset::Source::built_in() {
         let document = source.parse().unwrap();
         for &os in Os::ALL.iter().filter(|os| os.id() != document.text(Key::Os)) {
             let moved = migrate_preset(&document, &source.text, os, &render).unwrap().document;

@@ -27,6 +27,13 @@ pub struct Origin {
     pub allow_outside: bool,
 }
 
+/// A preset's text, before it is parsed.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub origin: Origin,
+    pub text: String,
+}
+
 impl Document {
     /// The error comes with the bytes at fault.
     pub fn parse(source: &str, origin: Origin) -> Result<Self, (Finding, Range<usize>)> {

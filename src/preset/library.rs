@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::locate::Located;
-use super::{Document, Key, Origin};
+use super::{Document, Key, Origin, Source};
 use crate::syntax::spelling;
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
@@ -27,13 +27,6 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "windows-managed",
     "windows-self-managed",
 ];
-
-/// A preset's text, before it is parsed.
-#[derive(Clone, Debug)]
-pub struct Source {
-    pub origin: Origin,
-    pub text: String,
-}
 
 impl Source {
     /// A path if it has a `/` or ends in `.toml`; otherwise a saved preset, then a built-in one.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toml_edit::Item;
 
-use super::library::Source;
+use super::Source;
 use crate::finding::{Finding, KeyPath, Segment};
 use crate::syntax::source::{At, File};
 use crate::syntax::text;

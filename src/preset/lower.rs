@@ -1,6 +1,7 @@
 //! From a document to a preset. It never fails: what is invalid is reported and left out, so the
 //! preview always has something to show.
 
+mod attributes;
 mod bootstrap;
 mod commands;
 mod elements;

@@ -7,8 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow};
 
-use crate::preset::library::Source;
-use crate::preset::{Document, Origin};
+use crate::preset::{Document, Origin, Source};
 use crate::system::files::{self, Access};
 use crate::system::home::Home;
 

@@ -2,14 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::template::{StackTemplate, attribute, reference, resource};
+use super::template::{ROLE, StackTemplate, attribute, reference, resource};
 use crate::eks::ids;
 use crate::export::job::ExportJob;
 use crate::plan::Hole;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
 
-pub const ROLE: &str = "NodeRole";
 const PARTITION: &str = "${AWS::Partition}";
 
 pub struct RoleReferences {

@@ -10,6 +10,9 @@ use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::template::TemplatePiece;
 use crate::syntax::{scan, text, yaml};
 
+/// The logical id of the node role.
+pub const ROLE: &str = "NodeRole";
+
 /// A template of more bytes than this has to go through S3.
 const INLINE_LIMIT: usize = 51_200;
 const LIMIT: usize = 1_000_000;
@@ -100,7 +103,7 @@ impl<'a> StackTemplate<'a> {
             Hole::StackName => reference("AWS::StackName"),
             Hole::Region => reference("AWS::Region"),
             Hole::UrlSuffix => reference("AWS::URLSuffix"),
-            Hole::RoleName => reference(super::iam::ROLE),
+            Hole::RoleName => reference(ROLE),
         }
     }
 

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{errors, with};
 use crate::export::export;
-use crate::preset::library::Source;
-use crate::preset::{Document, Key, Origin};
+use crate::preset::{Document, Key, Origin, Source};
 
 /// Stands between a preset and its export.
 const SEPARATOR: &str = "======== renders\n";

@@ -5,9 +5,8 @@ use crate::eks::{AmiMode, Os};
 use crate::export::export;
 use crate::finding::{Finding, Rule, Severity};
 use crate::import::Imported;
-use crate::preset::library::Source;
 use crate::preset::locate::locate;
-use crate::preset::{Document, Key, Origin};
+use crate::preset::{Document, Key, Origin, Source};
 use crate::read::Hints;
 
 const CALL: &str = "/etc/eks/bootstrap.sh prod";

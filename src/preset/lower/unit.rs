@@ -1,6 +1,6 @@
 //! The systemd unit of a service that has a command.
 
-use super::elements::Attributes;
+use super::attributes::Attributes;
 use crate::eks::{Os, host};
 use crate::finding::{Rule, invalid};
 use crate::preset::setup::Work;
