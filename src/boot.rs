@@ -122,29 +122,34 @@ pub fn order(os: Os, bootstrapper: Actor, pieces: &[(Moment, Step)]) -> Vec<Step
     beats(os).iter().flat_map(steps).collect()
 }
 
-/// What to look into, and how.
-pub fn where_to_look(os: Os) -> Vec<(&'static str, &'static str)> {
-    const COMMANDS: (&str, &str) = ("your commands", "/var/log/nodesmith.log");
-    const CLOUD_INIT: (&str, &str) = ("the bootstrap", "/var/log/cloud-init-output.log");
-    let on_the_node: &[_] = match os {
+/// Something to look into, and how.
+pub type Lead = (&'static str, &'static str);
+
+/// Where nodesmith's own scaffolding logs.
+pub fn log_of_commands(os: Os) -> Lead {
+    let how = match os {
+        Os::Al2023 | Os::Al2 | Os::Ubuntu => "/var/log/nodesmith.log",
+        Os::Bottlerocket => {
+            "journalctl -u bootstrap-containers@nodesmith, from the admin container"
+        }
+        Os::Windows => r"C:\Program Files\nodesmith\*.log",
+    };
+    ("your commands", how)
+}
+
+/// The logs of a node, from the outside in. `own` is that of the user data, if it keeps one.
+pub fn where_to_look(os: Os, own: Option<Lead>) -> Vec<Lead> {
+    const CONSOLE: Lead = ("from outside", "aws ec2 get-console-output --latest --instance-id ID");
+    const CLOUD_INIT: Lead = ("the bootstrap", "/var/log/cloud-init-output.log");
+    let of_the_ami: &[_] = match os {
         Os::Al2023 => &[
-            COMMANDS,
             ("the bootstrap", "journalctl -u nodeadm-config -u nodeadm-run"),
             ("the kubelet", "journalctl -u kubelet"),
         ],
-        Os::Al2 => &[COMMANDS, CLOUD_INIT, ("the kubelet", "journalctl -u kubelet")],
-        Os::Ubuntu => {
-            &[COMMANDS, CLOUD_INIT, ("the kubelet", "journalctl -u snap.kubelet-eks.daemon")]
-        }
-        Os::Bottlerocket => &[
-            (
-                "your commands",
-                "journalctl -u bootstrap-containers@nodesmith, from the admin container",
-            ),
-            ("the kubelet", "journalctl -u kubelet, from the admin container"),
-        ],
+        Os::Al2 => &[CLOUD_INIT, ("the kubelet", "journalctl -u kubelet")],
+        Os::Ubuntu => &[CLOUD_INIT, ("the kubelet", "journalctl -u snap.kubelet-eks.daemon")],
+        Os::Bottlerocket => &[("the kubelet", "journalctl -u kubelet, from the admin container")],
         Os::Windows => &[
-            ("your commands", r"C:\Program Files\nodesmith\*.log"),
             ("the bootstrap", r"C:\ProgramData\Amazon\EC2Launch\log\agent.log"),
             (
                 "the same on 2019",
@@ -153,8 +158,7 @@ pub fn where_to_look(os: Os) -> Vec<(&'static str, &'static str)> {
             ("the kubelet", "Get-WinEvent -ProviderName kubelet"),
         ],
     };
-    [&[("from outside", "aws ec2 get-console-output --latest --instance-id ID")], on_the_node]
-        .concat()
+    [&[CONSOLE], own.as_slice(), of_the_ami].concat()
 }
 
 /// What user data cannot arrange.

@@ -33,6 +33,12 @@ pub const USER_DATA_LIMIT: usize = 16_384;
 /// How everything that we write starts, and how we know it again.
 pub const SIGNATURE: &str = "Written by nodesmith";
 
+/// Whether a file or a script names us as its author, below any headers of its format.
+pub fn is_signed(text: &str) -> bool {
+    const HEADER_LINES: usize = 8;
+    text.lines().take(HEADER_LINES).any(is_signature)
+}
+
 /// Whether a line near the top of a text shows that we wrote it.
 pub fn is_signature(line: &str) -> bool {
     line.strip_prefix("# ").is_some_and(|comment| comment.starts_with(SIGNATURE))

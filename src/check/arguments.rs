@@ -31,7 +31,7 @@ fn judge(review: &Review, call: &Call, position: usize) -> Option<Finding> {
     let later = call.arguments[position + 1..].iter().find(|later| later.option == *option);
     let later = later.and_then(|later| later.value.as_ref());
     let has_docker = review.group.kubernetes <= Some(Kubernetes::LAST_WITH_DOCKER);
-    let is_an_option = bootstrap::option_named(value, os == Os::Windows).is_some();
+    let is_an_option = bootstrap::option_named(value, os).is_some();
     Some(if later.is_some_and(|later| !later.contains(value)) {
         let message = format!("a later {option} replaces this value whole");
         Finding::warning(Rule::Overridden, message).help("give it once, with everything in it")
@@ -82,8 +82,7 @@ fn completeness(review: &mut Review, call: &Call) {
 fn words(review: &mut Review, call: &Call) {
     let is_name = |word: &str| !word.starts_with('-') && call.argument("cluster.name").is_none();
     let mut words = call.words.iter().peekable();
-    let has_name = words.next_if(|(word, _)| is_name(word)).is_some()
-        || call.argument("cluster.name").is_some();
+    words.next_if(|(word, _)| is_name(word));
     // After an unknown, which may be an option, a word may be its value.
     let mut follows_unknown = false;
     let is_stray = |(word, _): &&(String, usize)| {
@@ -92,18 +91,24 @@ fn words(review: &mut Review, call: &Call) {
         !is_unknown && !word.is_empty() && (word.starts_with('-') || !follows_unknown)
     };
     if let Some((word, offset)) = words.find(is_stray) {
-        let finding = stray(review.os, call, (word, *offset), has_name);
+        let finding = stray(review.os, call, word, *offset);
         review
             .findings
             .extend(finding.map(|finding| finding.there(call.piece.place_of(word, *offset))));
-    } else if !has_name && !call.is_open {
+    } else if !has_name(call) && !call.is_open {
         let message =
             format!("{} is given no cluster name, so it fails", bootstrap::script_name(review.os));
         review.error(Rule::MissingValue, call.at(), message, "pass the name first");
     }
 }
 
-fn stray(os: Os, call: &Call, (word, offset): (&str, usize), has_name: bool) -> Option<Finding> {
+fn has_name(call: &Call) -> bool {
+    call.argument("cluster.name").is_some()
+        || call.words.first().is_some_and(|(word, _)| !word.starts_with('-'))
+}
+
+fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
+    let has_name = has_name(call);
     let (is_windows, script) = (os == Os::Windows, bootstrap::script_name(os));
     let (shown, name) = (text::excerpt(word), word.split('=').next().unwrap_or(word));
     let flags = call.argument("bootstrap.kubelet-args");
@@ -121,7 +126,7 @@ fn stray(os: Os, call: &Call, (word, offset): (&str, usize), has_name: bool) -> 
         );
         Finding::error(Rule::SplitArguments, message)
             .help("put all of them between one pair of quotes")
-    } else if bootstrap::option_named(name, is_windows).is_some() {
+    } else if bootstrap::option_named(name, os).is_some() {
         let message = format!("{script} does not understand {name}=VALUE, so {outcome}");
         Finding::error(Rule::InvalidArgument, message).help("write a space in place of the `=`")
     } else if word.starts_with('-') {

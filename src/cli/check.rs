@@ -46,6 +46,13 @@ pub struct Arguments {
 /// That of Linux's main thread, on which the limit of nesting is tested.
 const STACK: usize = 8 << 20;
 
+/// How a file came to be checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Chosen {
+    ByName,
+    InFolder,
+}
+
 struct CheckedFile {
     path: Option<PathBuf>,
     findings: Vec<Located>,
@@ -55,9 +62,9 @@ struct CheckedFile {
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let files = arguments.paths.iter().flat_map(|path| {
         if path.is_dir() {
-            files_under(path).into_iter().map(|file| (file, true)).collect()
+            files_under(path).into_iter().map(|file| (file, Chosen::InFolder)).collect()
         } else {
-            vec![(path.clone(), false)]
+            vec![(path.clone(), Chosen::ByName)]
         }
     });
     let (mut checked, mut outcome) = (Vec::new(), Outcome::Done);
@@ -97,12 +104,10 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
 impl Arguments {
     /// Each core takes a run of neighbours, since the files of a Terraform root share their work.
-    fn check_all(&self, files: &[(PathBuf, bool)]) -> Result<Vec<Result<Option<CheckedFile>>>> {
-        let check_run = |run: &[(PathBuf, bool)]| {
+    fn check_all(&self, files: &[(PathBuf, Chosen)]) -> Result<Vec<Result<Option<CheckedFile>>>> {
+        let check_run = |run: &[(PathBuf, Chosen)]| {
             let mut reader = Reader::new(self.facts.hints(self.allow_outside));
-            Vec::from_iter(
-                run.iter().map(|(file, is_found)| self.check(&mut reader, file, *is_found)),
-            )
+            Vec::from_iter(run.iter().map(|(file, chosen)| self.check(&mut reader, file, *chosen)))
         };
         let cores = thread::available_parallelism().map_or(1, usize::from);
         thread::scope(|scope| {
@@ -122,8 +127,9 @@ impl Arguments {
         &self,
         reader: &mut Reader,
         path: &Path,
-        is_found: bool,
+        chosen: Chosen,
     ) -> Result<Option<CheckedFile>> {
+        let is_found = chosen == Chosen::InFolder;
         let (name, bytes) = match input::bytes_of(path) {
             Err(_)
                 if is_found && path.metadata().is_ok_and(|file| file.len() > files::MAX_BYTES) =>

@@ -82,7 +82,7 @@ fn of_group(group: &Group, file: &str) -> String {
         ("Never reaches the node", output::table(&dropped, 2)),
         ("Kubelet settings", winners(group, (os, mode))),
     ];
-    title + &page(&group.boot_order((os, mode)), sections.to_vec(), (os, mode), false)
+    title + &page(&group.boot_order((os, mode)), sections.to_vec(), (os, mode), None)
 }
 
 fn winners(group: &Group, cell: Cell) -> String {
@@ -134,16 +134,16 @@ fn explanation(export: &Export) -> String {
             &export.boot_order,
             vec![("Routes", output::table(&routes, 2))],
             (preset.os, preset.mode),
-            true,
+            Some(boot::log_of_commands(preset.os)),
         )
 }
 
-/// The boot order, then `sections`, then what to do if it fails. Only a preset logs as we do.
+/// The boot order, then `sections`, then what to do if it fails.
 fn page(
     boot_order: &[Step],
     sections: Vec<(&str, String)>,
     (os, mode): Cell,
-    is_preset: bool,
+    own_log: Option<boot::Lead>,
 ) -> String {
     let steps = boot_order.iter().zip(1..);
     let steps: Vec<_> = steps
@@ -156,9 +156,8 @@ fn page(
             ]
         })
         .collect();
-    let places: Vec<_> = boot::where_to_look(os)
+    let places: Vec<_> = boot::where_to_look(os, own_log)
         .into_iter()
-        .filter(|(_, how)| is_preset || !how.contains("nodesmith"))
         .map(|(what, how)| [what.to_owned(), how.to_owned()])
         .collect();
     let prerequisites: Vec<_> = boot::prerequisites(os, mode)

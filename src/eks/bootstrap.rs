@@ -78,8 +78,10 @@ pub fn preset_key(option: &str) -> Option<&'static str> {
     OPTIONS.iter().find(|row| row.name == option)?.preset_key
 }
 
-/// The option that `word` spells. PowerShell takes any letter case, and a start that only one has.
-pub fn option_named(word: &str, is_windows: bool) -> Option<&'static str> {
+/// The option that `word` spells in the script of `os`, where AL2 and Ubuntu share their names.
+/// PowerShell takes any letter case, and a start that only one option has.
+pub fn option_named(word: &str, os: Os) -> Option<&'static str> {
+    let is_windows = os == Os::Windows;
     let names = || {
         OPTIONS
             .iter()

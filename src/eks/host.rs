@@ -98,9 +98,9 @@ pub fn github_tarball(typed: &str) -> Checked {
     Ok(format!("https://github.com/{repository}/tarball/{revision}"))
 }
 
-/// One item of a command's `argv`.
-pub fn argument(word: String, is_program: bool, os: Os) -> Checked {
-    if is_program && (word.is_empty() || word.contains('=') || word.starts_with('-'))
+/// One item of a command's `argv`, which holds the program at position 0.
+pub fn argument(word: String, position: usize, os: Os) -> Checked {
+    if position == 0 && (word.is_empty() || word.contains('=') || word.starts_with('-'))
         || word.contains('\0')
     {
         let help = "put the program first; variables go in `env`";

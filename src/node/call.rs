@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::{Kind, Piece};
-use crate::eks::{bootstrap, commands};
+use crate::eks::{Os, bootstrap, commands};
 use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::source::At;
 use crate::syntax::unknown;
@@ -79,11 +79,12 @@ impl<'a> Call<'a> {
     fn read(piece: &'a Piece, command: &'a Command) -> Self {
         let mut call =
             Self { piece, command, arguments: Vec::new(), words: Vec::new(), is_open: false };
-        let is_windows = piece.kind == Kind::PowerShell;
-        if !is_windows {
+        if piece.kind == Kind::PowerShell {
+            call.read_words(Os::Windows);
+        } else {
             call.read_variables();
+            call.read_words(Os::Al2);
         }
-        call.read_words(is_windows);
         call
     }
 
@@ -111,7 +112,8 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn read_words(&mut self, is_windows: bool) {
+    fn read_words(&mut self, os: Os) {
+        let is_windows = os == Os::Windows;
         let is_redirection = |word: &str| {
             is_windows
                 && word
@@ -119,14 +121,14 @@ impl<'a> Call<'a> {
                     .starts_with('>')
         };
         let is_value = |(word, _): &(&String, usize)| {
-            !is_windows || bootstrap::option_named(word, true).is_none()
+            !is_windows || bootstrap::option_named(word, os).is_none()
         };
         let words = self.command.words.iter().zip(self.command.offsets.iter().copied());
         let mut words = words.skip(1).take_while(|(word, _)| !is_redirection(word)).peekable();
         while let Some((word, offset)) = words.next() {
             let (name, attached) =
                 word.split_once(':').filter(|_| is_windows).unwrap_or((word, ""));
-            let Some(option) = bootstrap::option_named(name, is_windows) else {
+            let Some(option) = bootstrap::option_named(name, os) else {
                 self.is_open |= unknown::is_whole(word) && (is_windows || !self.words.is_empty());
                 self.words.push((word.clone(), offset));
                 continue;

@@ -2,14 +2,12 @@
 
 use super::Kind;
 use crate::boot::{Actor, Moment, OnFailure, Stage};
-use crate::eks::{Os, bottlerocket, commands, is_signature, nodeconfig};
+use crate::eks::{Os, bottlerocket, commands, is_signed, nodeconfig};
 use crate::syntax::multipart::Part;
 use crate::syntax::script::{self, Command, Script};
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{self, Fault, Tree};
 use crate::syntax::{shell, text, unknown};
-
-const LINES_BEFORE_SIGNATURE: usize = 8;
 
 /// How far a word is looked for after the start of its command, in bytes. Past it, a finding points
 /// at the command itself.
@@ -163,7 +161,7 @@ impl Piece {
 
     /// Whether it is the scaffolding of an export of ours, which names its author near the top.
     pub fn is_ours(&self) -> bool {
-        self.is_script() && self.text.lines().take(LINES_BEFORE_SIGNATURE).any(is_signature)
+        self.is_script() && is_signed(&self.text)
     }
 
     pub fn stops_on_failure(&self) -> bool {

@@ -46,20 +46,24 @@ pub struct Kubelet {
 }
 
 impl PlannedSetting {
-    fn new(names: Names, value: Value, as_flag: bool, source: &KeyPath) -> Self {
-        Self { names, value, as_flag, sources: vec![source.clone()] }
+    fn of_flag(names: Names, value: Value, source: &KeyPath) -> Self {
+        Self { names, value, as_flag: true, sources: vec![source.clone()] }
+    }
+
+    fn of_config(names: Names, value: Value, source: &KeyPath) -> Self {
+        Self { as_flag: false, ..Self::of_flag(names, value, source) }
     }
 
     fn labels<'a>(labels: impl IntoIterator<Item = (&'a str, &'a str)>, source: &KeyPath) -> Self {
         let names =
             Names { bottlerocket: Some("node-labels"), shape: TEXT_MAP, ..Names::of_flag(LABELS) };
-        Self::new(names, labels.into_iter().collect(), true, source)
+        Self::of_flag(names, labels.into_iter().collect(), source)
     }
 
     fn taints(taints: &[Taint], source: &KeyPath) -> Self {
         let names =
             Names { bottlerocket: Some("node-taints"), shape: TEXTS, ..Names::of_flag(TAINTS) };
-        Self::new(names, taints.iter().map(Taint::to_string).collect(), true, source)
+        Self::of_flag(names, taints.iter().map(Taint::to_string).collect(), source)
     }
 
     pub fn is(&self, flag: &str) -> bool {
@@ -150,7 +154,7 @@ impl Kubelet {
         for (path, value) in &bootstrap.kubelet_config {
             given.push(match path.last_key() {
                 "registerWithTaints" => checked_taints(value, path, ledger),
-                key => PlannedSetting::new(Names::of_config(key), value.clone(), false, path),
+                key => PlannedSetting::of_config(Names::of_config(key), value.clone(), path),
             });
         }
         for (path, flag) in &bootstrap.kubelet_flags {
@@ -162,11 +166,11 @@ impl Kubelet {
                     ledger,
                 ),
                 TAINTS => checked_taints(&items().collect(), path, ledger),
-                name => PlannedSetting::new(Names::of_flag(name), flag.data(), true, path),
+                name => PlannedSetting::of_flag(Names::of_flag(name), flag.data(), path),
             });
         }
         let option = |flag, value: Value, key: Key| {
-            PlannedSetting::new(Names::of_flag(flag), value, true, &key.path())
+            PlannedSetting::of_flag(Names::of_flag(flag), value, &key.path())
         };
         given.extend(bootstrap.max_pods.map(|pods| option(MAX_PODS, pods.into(), Key::MaxPods)));
         let addresses = bootstrap.cluster_dns.iter().map(ToString::to_string).collect();
@@ -210,7 +214,7 @@ impl Kubelet {
             return;
         };
         for flag in ["kube-reserved-cgroup", "system-reserved-cgroup"] {
-            self.add(PlannedSetting::new(Names::of_flag(flag), "".into(), true, &cpus), ledger);
+            self.add(PlannedSetting::of_flag(Names::of_flag(flag), "".into(), &cpus), ledger);
         }
     }
 
@@ -367,7 +371,7 @@ fn passed_through(settings: &Table, ledger: &mut Ledger) -> Vec<PlannedSetting> 
                     (Shape::Integer(..), Value::String(number)) => names.shape.read(number)?,
                     _ => value.clone(),
                 };
-                Some(PlannedSetting::new(names, value, false, &path))
+                Some(PlannedSetting::of_config(names, value, &path))
             }
         }
     };

@@ -5,7 +5,7 @@ use super::{Job, Text, setup};
 use crate::eks::Os;
 use crate::eks::scaffolding::{FROM_SSM, RUNNER, SETUP_SUFFIX, TIME_LIMIT};
 use crate::finding::KeyPath;
-use crate::preset::{EnvValue, Stage};
+use crate::preset::{EnvValue, OnFailure, Stage};
 use crate::syntax::{shell, text};
 
 const RUN: &str = include_str!("templates/run.sh");
@@ -49,7 +49,7 @@ impl Runner {
             );
         }
         if let Some(script) = script {
-            let interpreter = interpreter(job, script, commands.stops(), &source);
+            let interpreter = interpreter(job, script, commands.on_failure, &source);
             self.files.push(job.write_file(&format!("{}/{stage}", self.folder), script, &source));
             self.add_case(stage.id(), &(first + environment), limit, &interpreter);
         }
@@ -57,7 +57,7 @@ impl Runner {
 
     /// A script that runs as cloud-init would run it: with no `-e` and no `env`.
     pub fn add_part(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
-        let interpreter = interpreter(job, script, false, source);
+        let interpreter = interpreter(job, script, OnFailure::Continue, source);
         self.files.push(job.write_file(&format!("{}/{name}", self.folder), script, source));
         self.add_case(name, "", None, &interpreter);
     }
@@ -107,9 +107,9 @@ fn heredoc(path: &str, script: Text) -> Text {
 }
 
 /// The words of the shebang, so that a folder mounted noexec does no harm.
-fn interpreter(job: &mut Job, script: &str, stops: bool, source: &KeyPath) -> String {
+fn interpreter(job: &mut Job, script: &str, on_failure: OnFailure, source: &KeyPath) -> String {
     let mut words = shell::shebang(script.trim_start()).unwrap_or_else(|| vec!["/bin/bash"]);
-    if stops && shell::is_shell(script) {
+    if on_failure == OnFailure::Stop && shell::is_shell(script) {
         // These end the options, and -e would then be taken for the script.
         words.retain(|word| !matches!(*word, "-" | "--"));
         words.push("-e");

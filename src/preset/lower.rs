@@ -116,9 +116,11 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
 
 /// A name that every tool takes, made from a file's name.
 fn name_from(preset_name: &str) -> String {
+    /// The name becomes the value of a label on each node.
+    const LONGEST: usize = 63;
     let words =
         preset_name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let name: String = text::join(words, "-").to_lowercase().chars().take(63).collect();
+    let name: String = text::join(words, "-").to_lowercase().chars().take(LONGEST).collect();
     if name.is_empty() { "workers".to_owned() } else { name.trim_end_matches('-').to_owned() }
 }
 

@@ -85,6 +85,13 @@ pub enum Content {
     Download(Download),
 }
 
+/// The two things that a command may run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Test,
+    Main,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Command {
     pub name: Option<String>,

@@ -9,7 +9,7 @@ use super::user_data::UserData;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
 use crate::eks::tools::{Handling, Input};
-use crate::eks::{AmiMode, Architecture, Kubernetes, Os, Release, Target, is_signature};
+use crate::eks::{AmiMode, Architecture, Kubernetes, Os, Release, Target, is_signed};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::Call;
 use crate::node::{Kind, Piece};
@@ -221,7 +221,6 @@ impl Group {
     }
 
     pub fn is_our_export(&self) -> bool {
-        let is_signed = |text: &str| text.lines().take(8).any(is_signature);
         is_signed(&self.data.text)
             || self.at.as_ref().is_some_and(|at| is_signed(&at.file.text))
             || self.data.pieces.iter().any(|piece| is_signed(&piece.text))

@@ -1,11 +1,15 @@
 //! The boot order of a group that was read.
 
+use super::user_data::Form;
 use super::{Cell, Group};
 use crate::boot::{self, Actor, Moment, Step};
 use crate::eks::{AmiMode, Os, SIGNATURE};
 use crate::node::{Call, Kind, Piece};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
+
+/// cloud-init runs scripts in the order of their file names, and numbers those that have none.
+const LAST_UNNAMED_PART: &str = "part-999";
 
 impl Group {
     /// Who supplies the cluster's details.
@@ -26,8 +30,8 @@ impl Group {
         let mut has_bootstrapped = false;
         for piece in self.data.scripts().into_iter().filter(|piece| !piece.is_from_eks) {
             let follows_eks = cell == (Os::Al2, AmiMode::Managed)
-                && piece.label.as_str() > "part-999"
-                && piece.label != "the user data";
+                && self.data.form != Form::Bare
+                && piece.label.as_str() > LAST_UNNAMED_PART;
             let is_late = has_bootstrapped || follows_eks;
             let moment = if is_late { Moment::AfterBootstrap } else { piece.moment() };
             let is_repeated = piece.is_every_boot() || self.data.persist.is_some();

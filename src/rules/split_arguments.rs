@@ -42,7 +42,7 @@ useradd ops \
 fn cut_in_two(_: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
     let first = command.words.first().filter(|first| first.starts_with('-'))?;
     let (is_option, mark) = if piece.kind == Kind::PowerShell {
-        (first.len() > 4 && bootstrap::option_named(first, true).is_some(), "backtick")
+        (first.len() > 4 && bootstrap::option_named(first, Os::Windows).is_some(), "backtick")
     } else {
         // In a broken MIME document the line may be a boundary.
         let may_be_a_boundary = piece.part.is_some() && piece.text.contains("Content-Type:");

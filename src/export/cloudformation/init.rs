@@ -10,7 +10,7 @@ use crate::export::job::ExportJob;
 use crate::finding::KeyPath;
 use crate::plan::{self, setup};
 use crate::preset::setup::{
-    Block, Command, Content, Download, Element, File, Installer, Package, Service, Work,
+    Block, Command, Content, Download, Element, File, Installer, Package, Phase, Service, Work,
 };
 use crate::preset::{Preset, Stage};
 use crate::syntax::json::{self, Table, put, put_some};
@@ -193,7 +193,8 @@ impl Init {
     fn command(&self, config: &mut InitConfig, command: &Command, position: usize) -> Value {
         let is_windows = self.os == Os::Windows;
         let key = config.next_command();
-        let mut argv = |is_test: bool| -> Value {
+        let mut argv = |phase: Phase| -> Value {
+            let is_test = phase == Phase::Test;
             if !is_windows {
                 return safe(setup::bash::argv(
                     command,
@@ -207,7 +208,7 @@ impl Init {
                 r"C:\Program Files\nodesmith\init\{position:03}-{key}{}.ps1",
                 if is_test { "-test" } else { "" }
             );
-            let step = setup::powershell::step(command, is_test);
+            let step = setup::powershell::step(command, phase);
             let step = if step.is_ascii() { step } else { format!("\u{feff}{step}") };
             put(&mut config.table, "files", json!({&path: inline(step.as_bytes(), self.os)}));
             json!([
@@ -221,8 +222,11 @@ impl Init {
             ])
         };
         present([
-            ("command", argv(false)),
-            ("test", command.test.as_ref().map(|_| command_line(&argv(true), self.os)).into()),
+            ("command", argv(Phase::Main)),
+            (
+                "test",
+                command.test.as_ref().map(|_| command_line(&argv(Phase::Test), self.os)).into(),
+            ),
             ("cwd", json!(command.cwd.as_ref().filter(|_| !is_windows))),
             ("ignoreErrors", command.ignores_errors.then_some("true").into()),
             // By default cfn-init waits a minute after each command on Windows.

@@ -4,7 +4,7 @@ use super::helpers_for;
 use crate::eks::scaffolding::SETUP_HEADING;
 use crate::finding::KeyPath;
 use crate::plan::Job;
-use crate::preset::setup::{Block, Command, Content, Download, Element, Service, Work};
+use crate::preset::setup::{Block, Command, Content, Download, Element, Phase, Service, Work};
 use crate::syntax::{encoding, powershell, text};
 
 const HELPERS: &str = include_str!("../templates/setup.ps1");
@@ -20,7 +20,7 @@ pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> String {
 }
 
 /// The text of the file that runs a command, or its test. cfn-init runs the same file.
-pub fn step(command: &Command, is_test: bool) -> String {
+pub fn step(command: &Command, phase: Phase) -> String {
     let mut step = "$ErrorActionPreference = 'Stop'\n".to_owned();
     step.extend(
         command
@@ -34,7 +34,7 @@ pub fn step(command: &Command, is_test: bool) -> String {
             .iter()
             .map(|folder| format!("Set-Location -LiteralPath {}\n", powershell::quote(folder))),
     );
-    step += &match (command.test.as_ref().filter(|_| is_test), &command.script) {
+    step += &match (command.test.as_ref().filter(|_| phase == Phase::Test), &command.script) {
         (Some(test), _) => format!(
             "$result = & {{\n{test}\n}}\nif ($result -is [bool] -and -not $result) {{ exit 1 }}\n"
         ),
@@ -133,15 +133,14 @@ fn lines(job: &mut Job, text: &str, source: &KeyPath) -> String {
 }
 
 fn command(job: &mut Job, command: &Command, mark: &str, source: &KeyPath) -> String {
-    let invoke = |job: &mut Job, is_test| {
-        format!("Invoke-Step {}", lines(job, &step(command, is_test), source))
-    };
-    let mut lines = format!("$status = {}\n", invoke(job, false));
+    let invoke =
+        |job: &mut Job, phase| format!("Invoke-Step {}", lines(job, &step(command, phase), source));
+    let mut lines = format!("$status = {}\n", invoke(job, Phase::Main));
     lines.extend((!command.ignores_errors).then_some("if ($status) { exit 1 }\n"));
     lines += mark;
     lines.extend(command.wait.map(|seconds| format!("Start-Sleep {seconds}\n")));
     if command.test.is_some() {
-        format!("if (({}) -eq 0) {{\n{lines}}}\n", invoke(job, true))
+        format!("if (({}) -eq 0) {{\n{lines}}}\n", invoke(job, Phase::Test))
     } else {
         lines
     }

@@ -47,7 +47,7 @@ pub fn lower(
                 element.required("path", |typed| host::writable_path(typed, os)),
                 element.only_one(&["url", "github", "s3"]),
             );
-            Some(vec![Work::Source { path: path?, from: element.download(from?, true)? }])
+            Some(vec![Work::Source { path: path?, from: element.download(from?, section)? }])
         }
         Section::Files => element.file().map(|work| vec![work]),
         Section::Commands => element.command().map(|command| vec![Work::Command(command)]),
@@ -124,11 +124,11 @@ impl Attributes<'_, '_> {
         })
     }
 
-    fn download(&mut self, name: &str, is_archive: bool) -> Option<Download> {
+    fn download(&mut self, name: &str, section: Section) -> Option<Download> {
         self.optional(name, |typed| match name {
             "s3" => host::s3_object(typed).map(Download::S3),
             "github" => host::github_tarball(typed).map(Download::Url),
-            _ if is_archive
+            _ if section == Section::Sources
                 && typed.starts_with("https://github.com/")
                 && typed.contains("/zipball/") =>
             {
@@ -175,7 +175,7 @@ impl Attributes<'_, '_> {
                     ..Command::default()
                 }));
             }
-            "url" | "s3" => Content::Download(self.download(kind, false)?),
+            "url" | "s3" => Content::Download(self.download(kind, Section::Files)?),
             _ => Content::Bytes(self.bytes(self.entry.at(kind))?),
         };
         let (owner, group) =
@@ -216,7 +216,7 @@ impl Attributes<'_, '_> {
         let mut argv = Vec::new();
         for (path, item) in self.reader.items(entry.at("argv")) {
             let read = scalar(&item, entry.at("argv"))
-                .and_then(|word| host::argument(word, argv.is_empty(), os));
+                .and_then(|word| host::argument(word, argv.len(), os));
             argv.push(self.reader.keep(&path, read)?);
         }
         if os != Os::Windows {
