@@ -13,7 +13,7 @@ pub const RULE: Definition = Definition {
     explanation: "Nothing is installed, and the command fails. Add `-y`; on AL2023 leave out `curl` and `gnupg2`, or add `--allowerasing`.",
     sources: &[
         "https://github.com/amazonlinux/amazon-linux-2023/issues/416",
-        "https://github.com/amazonlinux/amazon-linux-2023/issues/791",
+        "https://github.com/ioBroker/ioBroker/issues/299",
     ],
     checks: &[Check::EachCommand(no_yes), Check::EachCommand(minimal_package)],
     examples: &[

@@ -221,6 +221,8 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     vec![Finding::warning(Rule::SettingLost, message).help(help).there(discards.at.clone())]
 }
 
+/// The settings on which containerd falls back from its transfer service: `CheckLocalImagePullConfigs`
+/// in <https://github.com/containerd/containerd/blob/main/internal/cri/config/config.go>.
 fn pulls_locally(node: &Node, config: &Config) -> bool {
     let downloads = config.image_setting("max_concurrent_downloads", "max_concurrent_downloads");
     let annotations = config
