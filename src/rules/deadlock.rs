@@ -6,7 +6,7 @@ use super::{Check, Definition, Example, FROM_POST, Sample, blame};
 use crate::eks::Os;
 use crate::eks::commands;
 use crate::finding::{Finding, Rule, Severity};
-use crate::node::Node;
+use crate::node::{Node, Run};
 use crate::syntax::script::{Command, Wait};
 use crate::syntax::unknown;
 
@@ -14,8 +14,15 @@ pub const RULE: Definition = Definition {
     rule: Rule::Deadlock,
     summary: "A script that waits for something that waits for the script",
     explanation: "The node never joins. Run the commands from a unit or task, as the `post` stage does.",
-    sources: &["https://github.com/awslabs/amazon-eks-ami/issues/2224"],
-    checks: &[Check::Node(waits), Check::Node(started_units)],
+    sources: &[
+        "https://github.com/awslabs/amazon-eks-ami/issues/2224",
+        "https://github.com/canonical/cloud-init/blob/main/cloudinit/cmd/status.py",
+    ],
+    checks: &[
+        Check::Node(waits),
+        Check::Node(started_units),
+        Check::EachCommand(waits_for_cloud_init),
+    ],
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
@@ -75,6 +82,20 @@ fn needs_kubelet(command: &Command) -> bool {
     }
 }
 
+/// cloud-init is done only when the scripts that it runs have ended.
+fn waits_for_cloud_init(node: &Node, run: Run) -> Option<Finding> {
+    let command = run.command;
+    let waits = node.os != Os::Bottlerocket
+        && command.program() == "cloud-init"
+        && command.has("status")
+        && (command.has("--wait") || command.has("-w"));
+    if !waits || !run.holds_up_the_join() || command.flow.is_timed {
+        return None;
+    }
+    let message = "cloud-init is running this script, so waiting for it to finish is a deadlock and the node never joins";
+    Some(blame(run, Finding::error(Rule::Deadlock, message).help("remove the wait")))
+}
+
 /// `systemctl start` waits for the unit, and so for whatever that unit is ordered after.
 fn started_units(node: &Node) -> Vec<Finding> {
     let mut late_units = HashSet::new();
@@ -96,6 +117,7 @@ fn started_units(node: &Node) -> Vec<Finding> {
         if !run.command.has("--no-block") && units.any(|name| late_units.contains(name)) {
             let message = "this unit is ordered after the script that waits for it to start: a deadlock, so the kubelet never starts";
             let finding = Finding::error(Rule::Deadlock, message).formerly(Rule::SecondBootstrap);
+            let finding = finding.at_most(Severity::error_if(!run.command.flow.is_timed));
             findings.push(blame(run, finding.help("use `systemctl start --no-block`")));
         }
     }

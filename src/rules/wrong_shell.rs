@@ -1,9 +1,10 @@
 //! Commands that were written for another shell, or call a program that the AMI lacks.
 
 use super::{Check, Definition, Example, Sample, unless_guarded};
-use crate::eks::{Kubernetes, Os};
+use crate::eks::{Kubernetes, Os, commands};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Node, Run};
+use crate::syntax::script::Command;
 use crate::syntax::shell;
 
 pub const RULE: Definition = Definition {
@@ -100,7 +101,7 @@ fn powershell_7(node: &Node) -> Vec<Finding> {
 }
 
 fn missing_program(node: &Node, run: Run) -> Option<Finding> {
-    let (os, program) = (node.os, run.command.program());
+    let (os, program) = (node.os, needed_program(run.command));
     if program == "nodeadm" && os.has_bootstrap_sh() {
         let finding = Finding::error(
             Rule::WrongFormat,
@@ -116,10 +117,12 @@ fn missing_program(node: &Node, run: Run) -> Option<Finding> {
         (Os::Al2, "apt" | "apt-get" | "dnf") => "yum",
         (Os::Al2023, "apt" | "apt-get" | "amazon-linux-extras") => "dnf",
         (Os::Al2, "docker") if node.kubernetes <= Some(LAST_AMI_WITH_DOCKER) => return None,
-        (Os::Al2 | Os::Al2023 | Os::Bottlerocket, "kubectl") if !may_be_installed(node, run) => {
+        (Os::Al2 | Os::Al2023 | Os::Bottlerocket, "kubectl")
+            if !may_be_installed(node, run, program) =>
+        {
             "a DaemonSet or Job, or install it first"
         }
-        (Os::Al2 | Os::Al2023, "docker") if !may_be_installed(node, run) => {
+        (Os::Al2 | Os::Al2023, "docker") if !may_be_installed(node, run, program) => {
             "`ctr -n k8s.io`, since pods run on containerd, or install it first"
         }
         _ => return None,
@@ -129,15 +132,22 @@ fn missing_program(node: &Node, run: Run) -> Option<Finding> {
     (!run.command.flow.is_tested).then(|| unless_guarded(run, finding))
 }
 
+/// Starting Docker's unit needs Docker as much as calling it does.
+fn needed_program(command: &Command) -> &str {
+    let starts_docker = commands::starts_a_unit(command)
+        && (command.has("docker") || command.has("docker.service"));
+    if starts_docker { "docker" } else { command.program() }
+}
+
 /// Whether the AMI may have the program, or something else on the node may fetch it.
-fn may_be_installed(node: &Node, Run { command, .. }: Run) -> bool {
-    let program = command.program();
-    let is_called_by_path = command.words.first().is_some_and(|path| path != program);
+fn may_be_installed(node: &Node, Run { command, .. }: Run, program: &str) -> bool {
+    let folder = command.words.first().and_then(|path| path.rsplit_once('/'));
+    let is_in_own_folder = folder.is_some_and(|(folder, _)| !matches!(folder, "/bin" | "/usr/bin"));
     let lists_packages = node
         .pieces()
         .any(|piece| piece.kind == Kind::CloudConfig && piece.document().key("packages").is_set());
     node.machine.has_own_image
-        || is_called_by_path
+        || is_in_own_folder
         || lists_packages
         || node.has_opaque_pieces()
         || node.runs().any(|other| {

@@ -59,6 +59,8 @@ pub struct Flow {
     /// Something looks at its status, so a failure does not end the script.
     pub is_tested: bool,
     pub is_background: bool,
+    /// `timeout` ends it.
+    pub is_timed: bool,
     pub wait: Option<Wait>,
 }
 

@@ -320,7 +320,7 @@ impl Walk<'_> {
         let script = read_within(text, shells_left, &self.variables.expanded_bytes);
         self.script.has_gaps |= script.has_gaps;
         self.script.is_cut_short |= script.is_cut_short;
-        let is_timed = shell.words.iter().any(|word| word == "timeout");
+        let is_timed = shell.flow.is_timed;
         let placed = |inner: Command| Command {
             line: shell.line,
             span: shell.span.clone(),
@@ -329,6 +329,7 @@ impl Walk<'_> {
             flow: Flow {
                 is_conditional: inner.flow.is_conditional || shell.flow.is_conditional,
                 is_background: inner.flow.is_background || shell.flow.is_background,
+                is_timed: inner.flow.is_timed || is_timed,
                 wait: inner.flow.wait.map(|wait| if is_timed { Wait::Bounded } else { wait }),
                 ..inner.flow
             },
@@ -449,6 +450,7 @@ fn unwrap(command: &mut Command) -> Option<String> {
     }
     let is_shell = |word: &String| word.ends_with("sh") && is_wrapper(word);
     command.flow.is_background |= command.program() == "setsid" && command.has("-f");
+    command.flow.is_timed = command.words.iter().any(|word| word == "timeout");
     if let Some(text) = text_after_c(&command.words, is_shell) {
         return Some(text.to_owned());
     }
