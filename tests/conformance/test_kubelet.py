@@ -128,6 +128,68 @@ def test_both_refuse_config(config):
     assert kubelet([], config)
 
 
+# What nodeadm writes for 1.34 before the operator's config, as far as another key can clash with it:
+# https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/kubelet/config.go
+FROM_THE_AMI = {
+    "cgroupRoot": "/",
+    "serializeImagePulls": False,
+    "serverTLSBootstrap": True,
+    "systemReservedCgroup": "/system",
+    "kubeReservedCgroup": "/runtime",
+    "shutdownGracePeriod": "150s",
+    "shutdownGracePeriodCriticalPods": "30s",
+}
+BY_PRIORITY = "shutdownGracePeriodByPodPriority: [{priority: 0, shutdownGracePeriodSeconds: 9}]"
+NO_PERIODS = "shutdownGracePeriod: 0s, shutdownGracePeriodCriticalPods: 0s"
+NO_CGROUPS = "systemReservedCgroup: '', kubeReservedCgroup: ''"
+
+
+@pytest.mark.parametrize(
+    ("faulty", "sound"),
+    [
+        ("imageGCHighThresholdPercent: 80", "imageGCHighThresholdPercent: 81"),
+        ("imageGCLowThresholdPercent: 85", "imageGCLowThresholdPercent: 84"),
+        ("imageMaximumGCAge: 2m", "imageMaximumGCAge: 121s"),
+        ("maxParallelImagePulls: 2, serializeImagePulls: true", "maxParallelImagePulls: 2"),
+        ("shutdownGracePeriod: 29s", "shutdownGracePeriod: 30s"),
+        ("shutdownGracePeriodCriticalPods: 151s", "shutdownGracePeriodCriticalPods: 150s"),
+        (BY_PRIORITY, f"{BY_PRIORITY}, {NO_PERIODS}"),
+        ("reservedSystemCPUs: '0'", f"reservedSystemCPUs: '0', {NO_CGROUPS}"),
+        (
+            f"enforceNodeAllocatable: [kube-reserved], {NO_CGROUPS}",
+            "enforceNodeAllocatable: [kube-reserved]",
+        ),
+        ("cgroupsPerQOS: false", "cgroupsPerQOS: false, enforceNodeAllocatable: []"),
+        ("systemCgroups: /a, cgroupRoot: ''", "systemCgroups: /a"),
+        (
+            "enableSystemLogQuery: true",
+            "enableSystemLogQuery: true, featureGates: {NodeLogQuery: true}",
+        ),
+        (
+            "cpuCFSQuotaPeriod: 10ms",
+            "cpuCFSQuotaPeriod: 10ms, featureGates: {CustomCPUCFSQuotaPeriod: true}",
+        ),
+        (
+            "crashLoopBackOff: {maxContainerRestartPeriod: 9s}",
+            "crashLoopBackOff: {maxContainerRestartPeriod: 9s}, featureGates: {AllAlpha: true}",
+        ),
+        (
+            "featureGates: {RotateKubeletServerCertificate: false}",
+            "featureGates: {RotateKubeletServerCertificate: false}, serverTLSBootstrap: false",
+        ),
+        ("featureGates: {KubeletCredentialProviders: true}", "featureGates: {MemoryQoS: true}"),
+        ("featureGates: {MemoryQos: true}", "featureGates: {MemoryQoS: false}"),
+        ("featureGates: {SidecarContainers: false}", "featureGates: {SidecarContainers: true}"),
+    ],
+)
+def test_both_judge_config_on_top_of_the_ami_s(faulty, sound):
+    for text, is_refused in [(faulty, True), (sound, False)]:
+        config = yaml.safe_load(f"{{{text}}}")
+        fields = VERSION | {"bootstrap.kubelet-config": json.dumps(config)}
+        assert run("export", CELL, "userdata", fields).returncode == is_refused, text
+        assert bool(kubelet([], FROM_THE_AMI | config)) == is_refused, text
+
+
 def test_our_flags_are_the_kubelet_s_flags():
     need("kubelet")
     usage = subprocess.run(["kubelet", "--help"], capture_output=True, text=True).stdout
