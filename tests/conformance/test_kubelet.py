@@ -154,7 +154,6 @@ NO_CGROUPS = "systemReservedCgroup: '', kubeReservedCgroup: ''"
         ("shutdownGracePeriod: 29s", "shutdownGracePeriod: 30s"),
         ("shutdownGracePeriodCriticalPods: 151s", "shutdownGracePeriodCriticalPods: 150s"),
         (BY_PRIORITY, f"{BY_PRIORITY}, {NO_PERIODS}"),
-        ("reservedSystemCPUs: '0'", f"reservedSystemCPUs: '0', {NO_CGROUPS}"),
         (
             f"enforceNodeAllocatable: [kube-reserved], {NO_CGROUPS}",
             "enforceNodeAllocatable: [kube-reserved]",
@@ -188,6 +187,12 @@ def test_both_judge_config_on_top_of_the_ami_s(faulty, sound):
         fields = VERSION | {"bootstrap.kubelet-config": json.dumps(config)}
         assert run("export", CELL, "userdata", fields).returncode == is_refused, text
         assert bool(kubelet([], FROM_THE_AMI | config)) == is_refused, text
+
+
+def test_an_export_makes_room_for_reserved_cpus():
+    flags, config = emitted({"bootstrap.kubelet-config": "reservedSystemCPUs: '0'"})
+    assert kubelet([], FROM_THE_AMI | config)
+    assert kubelet(flags, FROM_THE_AMI | config) == ""
 
 
 def test_our_flags_are_the_kubelet_s_flags():
