@@ -90,6 +90,7 @@ impl Ledger {
 
     /// Says that `winner` beats the value at `loser`.
     pub fn overridden(&mut self, loser: &KeyPath, what: &str, winner: &KeyPath, value: &str) {
+        let value = if value.is_empty() { "an empty value" } else { value };
         let message = format!("{what} is set twice, and `{winner}` wins with {value}");
         self.report(
             Finding::warning(Rule::Overridden, message).help("remove one of the two").at(loser),
