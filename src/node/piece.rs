@@ -1,10 +1,13 @@
 //! One thing in user data that a node runs or reads.
 
+use std::sync::OnceLock;
+
 use super::Kind;
 use crate::boot::{Actor, Moment, OnFailure, Stage};
 use crate::eks::{Os, bottlerocket, commands, is_signed, nodeconfig};
 use crate::syntax::multipart::Part;
 use crate::syntax::script::{self, Command, Script};
+use crate::syntax::secrets::{self, Secret};
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{self, Fault, Tree};
 use crate::syntax::{shell, text, unknown};
@@ -35,6 +38,8 @@ pub struct Piece {
     pub on_failure: Option<OnFailure>,
     /// The list that its commands were taken from, if they were not written as a script.
     pub list: Option<CommandList>,
+    /// Filled by [`Piece::secrets`], since a file is judged once for each cell that it may be in.
+    pub found_secrets: OnceLock<Vec<Secret>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,6 +167,10 @@ impl Piece {
     /// Whether it is the scaffolding of an export of ours, which names its author near the top.
     pub fn is_ours(&self) -> bool {
         self.is_script() && is_signed(&self.text)
+    }
+
+    pub fn secrets(&self) -> &[Secret] {
+        self.found_secrets.get_or_init(|| secrets::find(&self.text))
     }
 
     pub fn stops_on_failure(&self) -> bool {

@@ -160,11 +160,12 @@ fn local_disks(node: &Node) -> Vec<Finding> {
 fn errexit_under_continue(node: &Node) -> Vec<Finding> {
     let message =
         "with -e in its shebang this script stops at a failure, although the node then joins";
-    let finding = Finding::warning(Rule::Conflict, message)
-        .help("remove the -e, or set `on-failure` to stop");
+    let finding = || {
+        Finding::warning(Rule::Conflict, message).help("remove the -e, or set `on-failure` to stop")
+    };
     let stages = node
         .typed_scripts()
         .filter(|piece| piece.on_failure == Some(OnFailure::Continue) && piece.kind == Kind::Shell);
     let stopping = stages.filter(|piece| shell::has_errexit_in_shebang(&piece.text));
-    stopping.map(|piece| finding.clone().there(piece.text.near(0))).collect()
+    stopping.map(|piece| finding().there(piece.text.near(0))).collect()
 }

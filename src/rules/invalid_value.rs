@@ -131,11 +131,13 @@ fn bootstrap_commands(node: &Node) -> Vec<Finding> {
         [program, ..] => program.known().is_some_and(|program| program != "apiclient"),
         [] => !command.is_set(),
     });
-    let finding = Finding::error(
-        Rule::InvalidValue,
-        "a bootstrap command can only be apiclient, so Bottlerocket stops the boot",
-    )
-    .help("run other programs from a bootstrap container, as `pre` does")
-    .formerly(Rule::Unsupported);
-    others.map(|command| finding.clone().there(command.at.clone())).collect()
+    let finding = || {
+        Finding::error(
+            Rule::InvalidValue,
+            "a bootstrap command can only be apiclient, so Bottlerocket stops the boot",
+        )
+        .help("run other programs from a bootstrap container, as `pre` does")
+        .formerly(Rule::Unsupported)
+    };
+    others.map(|command| finding().there(command.at.clone())).collect()
 }

@@ -34,8 +34,9 @@ A",
 
 fn cut_scripts(node: &Node) -> Vec<Finding> {
     let message = "this script is too long or too deeply nested to be read whole, so some of its commands are not checked";
-    let finding =
-        Finding::warning(Rule::NotChecked, message).help("split it, or check its parts one by one");
+    let finding = || {
+        Finding::warning(Rule::NotChecked, message).help("split it, or check its parts one by one")
+    };
     let cut = node.typed_scripts().filter(|piece| piece.script.is_cut_short);
-    cut.map(|piece| finding.clone().there(piece.at())).collect()
+    cut.map(|piece| finding().there(piece.at())).collect()
 }

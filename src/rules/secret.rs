@@ -6,9 +6,9 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
+use crate::syntax::secrets;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
-use crate::syntax::{secrets, unknown};
 
 pub const RULE: Definition = Definition {
     rule: Rule::Secret,
@@ -39,11 +39,11 @@ endpoint = ["https://mirror.example.com"]"#,
 fn in_pieces(node: &Node) -> Vec<Finding> {
     let mut found = Vec::new();
     let pieces = node.pieces().filter(|piece| piece.is_typed());
-    for text in pieces.clone().map(|piece| &piece.text).chain([&node.containerd_config]) {
-        let secrets = secrets::find(text)
-            .into_iter()
-            .filter(|secret| !unknown::is_in(&text[secret.span.clone()]));
-        found.extend(secrets.map(|secret| (secret.kind, text.place_of(secret.span))));
+    let in_containerd = secrets::find(&node.containerd_config);
+    let texts = pieces.clone().map(|piece| (&piece.text, piece.secrets()));
+    for (text, secrets) in texts.chain([(&node.containerd_config, in_containerd.as_slice())]) {
+        found
+            .extend(secrets.iter().map(|secret| (secret.kind, text.place_of(secret.span.clone()))));
     }
     for document in pieces.flat_map(|piece| &piece.documents) {
         in_data("", document, &mut found);

@@ -27,13 +27,14 @@ commands.pre = "echo booting""#,
 };
 
 fn ipv6_on_windows(node: &Node) -> Vec<Finding> {
-    let finding = Finding::error(
-        Rule::Unsupported,
-        "EKS has no IPv6 on Windows, so pods would get no network",
-    );
+    if node.os != Os::Windows || !node.is_ipv6() {
+        return Vec::new();
+    }
+    let message = "EKS has no IPv6 on Windows, so pods would get no network";
     let at = node.cluster.ip_family.or(node.service_cidr()).at.clone();
-    Vec::from_iter(
-        (node.os == Os::Windows && node.is_ipv6())
-            .then(|| finding.help("join Windows nodes to an IPv4 cluster").there(at)),
-    )
+    vec![
+        Finding::error(Rule::Unsupported, message)
+            .help("join Windows nodes to an IPv4 cluster")
+            .there(at),
+    ]
 }

@@ -12,13 +12,14 @@ use std::ops::Range;
 
 use super::unknown;
 
+#[derive(Clone, Debug)]
 pub struct Secret {
     pub kind: &'static str,
     pub span: Range<usize>,
     confidence: Confidence,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Confidence {
     /// Sure enough to report.
     Likely,

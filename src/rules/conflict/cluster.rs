@@ -105,11 +105,15 @@ pub fn ip_family(node: &Node) -> Vec<Finding> {
     let differs = parsed.zip(family.known()).is_some_and(|(range, family)| {
         matches!(range, IpNet::V6(_)) != family.eq_ignore_ascii_case("ipv6")
     });
-    let finding = Finding::error(
-        Rule::Conflict,
-        format!("the service CIDR {} is of the other IP family", range.str()),
-    );
-    Vec::from_iter(differs.then(|| finding.help(FROM_DESCRIBE_CLUSTER).there(family.at.clone())))
+    if !differs {
+        return Vec::new();
+    }
+    let message = format!("the service CIDR {} is of the other IP family", range.str());
+    vec![
+        Finding::error(Rule::Conflict, message)
+            .help(FROM_DESCRIBE_CLUSTER)
+            .there(family.at.clone()),
+    ]
 }
 
 /// EKS's name of a release starts with the version that it is for.

@@ -52,7 +52,10 @@ const GATED: [Gated; 9] = [
 ];
 
 pub fn clashes(node: &Node) -> Vec<Finding> {
-    if !node.kubelet.iter().any(|setting| setting.is_typed()) {
+    // Most nodes set only these two, which clash with nothing.
+    let harmless = ["node-labels", "register-with-taints"];
+    let mut typed = node.kubelet.iter().filter(|setting| setting.is_typed());
+    if typed.all(|setting| harmless.contains(&setting.name.as_str())) {
         return Vec::new();
     }
     let findings = at_version(node, node.kubernetes);

@@ -33,11 +33,12 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// Letter case, `_` and `-` do not count.
 fn has_ending(name: &str, endings: &[&str]) -> bool {
-    endings.iter().any(|ending| {
-        let letters = name.bytes().rev().filter(|byte| !matches!(byte, b'_' | b'-'));
-        let letters = letters.map(|letter| letter.to_ascii_lowercase());
-        letters.take(ending.len()).eq(ending.bytes().rev())
-    })
+    let letters = name.bytes().rev().filter(|byte| !matches!(byte, b'_' | b'-'));
+    let letters = letters.map(|letter| letter.to_ascii_lowercase());
+    // Every word of every script comes here, and its last letter rules out most endings.
+    let last = letters.clone().next();
+    let mut endings = endings.iter().filter(|ending| ending.bytes().last() == last);
+    endings.any(|ending| letters.clone().take(ending.len()).eq(ending.bytes().rev()))
 }
 
 /// Whether a value is surely the secret itself, and not a way to fetch it.
