@@ -34,6 +34,8 @@ const CASES: &[(Os, Key, &str, &str)] = &[
     (Al2023, Pre, "/usr/bin/docker pull alpine", "warning wrong-shell"),
     (Al2023, Pre, "systemctl restart docker", "warning wrong-shell"),
     (Al2023, Pre, "dnf install -y docker\nsystemctl enable --now docker\n/opt/bin/kubectl version", ""),
+    (Al2023, Pre, "agent start\n  --v=2", "error split-arguments"),
+    (Al2023, Pre, "agent start \\\n  --v=2\nflags=(\n  --v=2\n)", ""),
     (Al2023, Pre, "cloud-init status --wait", "error deadlock"),
     (Al2023, Pre, "cloud-init status\ntimeout 5 cloud-init status --wait || true", ""),
     (Al2023, Pre, "timeout 9 systemctl start nodeadm-run", "warning deadlock"),

@@ -103,9 +103,12 @@ impl Walk<'_> {
         match kind {
             "command" => self.command(node, &inside, &outer),
             "declaration_command" => self.declaration(node, &outer),
-            "variable_assignment" if !outer.is_piped_to => {
-                self.assignment(node, &outer, Visibility::Unchanged)
+            "variable_assignment" if outer.is_piped_to => {}
+            // The grammar takes `--v=2` for an assignment, and bash takes it for a command.
+            "variable_assignment" if source(self.text, node).starts_with('-') => {
+                self.command(node, &[], &outer)
             }
+            "variable_assignment" => self.assignment(node, &outer, Visibility::Unchanged),
             "for_statement" => field(node, "variable")
                 .iter()
                 .for_each(|name| self.forget(source(self.text, *name))),
@@ -289,7 +292,8 @@ impl Walk<'_> {
             flow: context.flow,
             ..Command::default()
         };
-        for word in field(node, "name").into_iter().chain(field(node, "argument")) {
+        let program = if node.kind() == "command" { field(node, "name") } else { vec![node] };
+        for word in program.into_iter().chain(field(node, "argument")) {
             self.add_word(&mut command, word);
         }
         let redirections = context.redirected.map(children).unwrap_or_default();
