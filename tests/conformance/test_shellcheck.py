@@ -29,7 +29,7 @@ def test_linux(cell, target):
         "commands.env.QUOTED": "it's $a `b` \\",
         "commands.post-waits-for": "ready",
         "bootstrap.kubelet-config": "podPidsLimit = 7",
-        "bootstrap.containerd-config": "root = '/srv'",
+        "bootstrap.containerd-config": "oom_score = 0",
     }
     if cell[0] != "al2023":
         fields["bootstrap.bootstrap-args"] = "--aws-api-retry-attempts 5"
