@@ -22,5 +22,6 @@ pub mod template;
 pub mod text;
 pub mod toml;
 pub mod tree;
+pub mod tsv;
 pub mod unknown;
 pub mod yaml;

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::Kubernetes;
-use crate::syntax::scan;
+use crate::syntax::tsv::Rows;
 
 /// Written by `scripts/feature_gates.py` from each release of
 /// <https://github.com/kubernetes/kubernetes/blob/master/pkg/features/kube_features.go> and of the
@@ -25,16 +25,10 @@ pub struct Gate {
     pub locked: Option<(Kubernetes, bool)>,
 }
 
-/// The rows are sorted by name.
-static ROWS: LazyLock<Vec<&str>> =
-    LazyLock::new(|| scan::lines(TABLE).filter(|line| !line.starts_with('#')).collect());
-
-fn name_in(row: &str) -> &str {
-    row.split_once('\t').map_or(row, |(name, _)| name)
-}
+static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::of(TABLE));
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    ROWS.iter().copied().map(name_in)
+    ROWS.names()
 }
 
 fn version(minor: &str) -> Option<Kubernetes> {
@@ -43,8 +37,7 @@ fn version(minor: &str) -> Option<Kubernetes> {
 
 impl Gate {
     pub fn named(name: &str) -> Option<Self> {
-        let row = ROWS[ROWS.binary_search_by_key(&name, |row| name_in(row)).ok()?];
-        let columns: Vec<_> = row.split('\t').collect();
+        let columns = ROWS.named(name)?;
         let &[name, first, last, on_since, locked_since, locked_to] = columns.as_slice() else {
             return None;
         };

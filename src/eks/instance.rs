@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{Architecture, Variant};
-use crate::syntax::scan;
+use crate::syntax::tsv::Rows;
 
 /// Written by `scripts/instance_types.py`.
 const TABLE: &str = include_str!("instance_types.tsv");
@@ -29,22 +29,15 @@ pub struct Networking {
     pub windows: bool,
 }
 
-/// In the order of their names.
-static ROWS: LazyLock<Vec<&str>> =
-    LazyLock::new(|| scan::lines(TABLE).filter(|line| !line.starts_with('#')).collect());
-
-fn name_in(row: &str) -> &str {
-    row.split_once('\t').map_or(row, |(name, _)| name)
-}
+static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::of(TABLE));
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    ROWS.iter().copied().map(name_in)
+    ROWS.names()
 }
 
 impl Instance {
     pub fn named(name: &str) -> Option<Self> {
-        let row = ROWS[ROWS.binary_search_by_key(&name, |row| name_in(row)).ok()?];
-        let columns: Vec<_> = row.split('\t').collect();
+        let columns = ROWS.named(name)?;
         let &[name, interfaces, addresses, vcpus, architecture, accelerator, hypervisor, disks] =
             columns.as_slice()
         else {

@@ -1,0 +1,26 @@
+//! A table of tab-separated values, whose rows are sorted by the name in their first column.
+
+use super::scan;
+
+pub struct Rows<'a>(Vec<&'a str>);
+
+impl<'a> Rows<'a> {
+    /// Lines that start with `#` are comments.
+    pub fn of(text: &'a str) -> Self {
+        Self(scan::lines(text).filter(|line| !line.starts_with('#')).collect())
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.0.iter().copied().map(name_in)
+    }
+
+    /// The columns of the row with this name.
+    pub fn named(&self, name: &str) -> Option<Vec<&'a str>> {
+        let position = self.0.binary_search_by_key(&name, |row| name_in(row)).ok()?;
+        Some(self.0[position].split('\t').collect())
+    }
+}
+
+fn name_in(row: &str) -> &str {
+    row.split_once('\t').map_or(row, |(name, _)| name)
+}
