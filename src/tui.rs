@@ -2,7 +2,6 @@
 
 mod action;
 mod app;
-mod canvas;
 mod dialog;
 mod draft;
 mod editor;
@@ -14,7 +13,6 @@ mod menus;
 mod mouse;
 mod preview;
 mod probe;
-mod screen;
 mod session;
 mod settings;
 mod step;
@@ -49,7 +47,7 @@ pub fn run(mut app: App) -> Result<Farewell> {
     let mut terminal = Terminal::enter(&app.settings)?;
     loop {
         app.settle();
-        terminal.draw(|canvas| view::view(canvas, &app))?;
+        terminal.draw(|frame| view::view(frame, &app))?;
         app.keep_draft();
         if app.request.is_some() && !event::poll(AWS_POLL_INTERVAL)? {
             update::poll_aws(&mut app);

@@ -13,10 +13,9 @@ use crossterm::terminal::{
     LeaveAlternateScreen,
 };
 use crossterm::{execute, queue};
+use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 
-use super::canvas::Canvas;
-use super::screen::Screen;
 use super::settings::Settings;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -26,7 +25,9 @@ static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 #[cfg(unix)]
 const NO_MOTION: &str = "\x1b[?1003l\x1b[?1002l\x1b[?1000h";
 
-pub struct Terminal(Screen<CrosstermBackend<BufWriter<Stdout>>>);
+type Screen = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+
+pub struct Terminal(Screen);
 
 impl Terminal {
     pub fn enter(settings: &Settings) -> Result<Self> {
@@ -43,31 +44,32 @@ impl Terminal {
         }));
         #[cfg(unix)]
         restore_on_signals()?;
-        let terminal = Self::fresh();
+        let terminal = Self(blank_screen()?);
         take().context("cannot set up the terminal")?;
         Ok(terminal)
     }
 
-    fn fresh() -> Self {
-        Self(Screen::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()))))
-    }
-
-    pub fn draw(&mut self, view: impl FnOnce(&mut Canvas)) -> Result<()> {
+    pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> Result<()> {
         // A terminal that knows these marks shows no half-drawn frame.
-        let _ = queue!(self.0.backend, BeginSynchronizedUpdate);
-        let drawn = self.0.draw(view);
-        let _ = queue!(self.0.backend, EndSynchronizedUpdate);
-        drawn.and_then(|()| self.0.backend.flush()).context("cannot draw on the terminal")
+        let _ = queue!(self.0.backend_mut(), BeginSynchronizedUpdate);
+        let drawn = self.0.draw(view).map(drop);
+        let _ = queue!(self.0.backend_mut(), EndSynchronizedUpdate);
+        drawn.and_then(|()| self.0.backend_mut().flush()).context("cannot draw on the terminal")
     }
 
     /// Lets another program have the terminal for a while.
     pub fn lend(&mut self, borrower: impl FnOnce()) -> Result<()> {
         restore();
         borrower();
-        // A new screen draws its first frame in full.
-        *self = Self::fresh();
+        self.0 = blank_screen()?;
         Ok(take()?)
     }
+}
+
+/// It draws its first frame in full.
+fn blank_screen() -> Result<Screen> {
+    let output = BufWriter::with_capacity(1 << 16, io::stdout());
+    Screen::new(CrosstermBackend::new(output)).context("cannot set up the terminal")
 }
 
 impl Drop for Terminal {

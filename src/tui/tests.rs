@@ -10,7 +10,6 @@ use ratatui::buffer::Buffer;
 use tempfile::TempDir;
 
 use super::app::{App, FileReach, OnQuit, TerminalTask};
-use super::screen::Screen;
 use super::{Settings, Theme, input, view};
 use crate::preset::Key;
 use crate::system::home::Home;
@@ -109,9 +108,9 @@ impl Wizard {
     }
 
     fn cells(&self, width: u16, height: u16) -> Buffer {
-        let mut screen = Screen::new(TestBackend::new(width, height));
-        screen.draw(|canvas| view::view(canvas, &self.app)).unwrap();
-        screen.backend.buffer().clone()
+        let mut terminal = ratatui::Terminal::new(TestBackend::new(width, height)).unwrap();
+        terminal.draw(|frame| view::view(frame, &self.app)).unwrap();
+        terminal.backend().buffer().clone()
     }
 
     fn screen(&self, width: u16, height: u16) -> String {

@@ -13,30 +13,30 @@ mod listing;
 mod preview;
 mod start;
 
+use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
 use super::action::Action;
 use super::app::App;
-use super::canvas::Canvas;
 use super::hits::Hit;
 use super::step::WizardStep;
 use super::theme::StyleRole;
-use draw::wrapped;
+use draw::{put_lines, wrapped};
 
 /// From this width on, the preview stands beside the form.
 const WIDE: u16 = 100;
 const SMALLEST: (u16, u16) = (40, 12);
 
-pub fn view(canvas: &mut Canvas, app: &App) {
-    let area = canvas.area();
+pub fn view(frame: &mut Frame, app: &App) {
+    let area = frame.area();
     app.hits.clear();
     app.preview.is_beside.set(area.width >= WIDE);
-    canvas.tint(area, app.theme.get(StyleRole::Base));
+    frame.buffer_mut().set_style(area, app.theme.get(StyleRole::Base));
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let notice =
             wrapped("The terminal is too small. Your work is safe.", area.width, Style::new());
-        return canvas.lines(area, notice);
+        return put_lines(frame, area, notice);
     }
     let [top, body, status, footer] = Layout::vertical([
         Constraint::Length(2),
@@ -46,24 +46,24 @@ pub fn view(canvas: &mut Canvas, app: &App) {
     ])
     .areas(area);
     match &app.start {
-        Some(menu) => start::view(canvas, top.union(body), app, menu),
+        Some(menu) => start::view(frame, top.union(body), app, menu),
         None => {
-            bars::top(canvas, top, app);
-            wizard(canvas, body, app);
+            bars::top(frame, top, app);
+            wizard(frame, body, app);
         }
     }
-    bars::status(canvas, status, app);
-    footer::view(canvas, footer, app);
+    bars::status(frame, status, app);
+    footer::view(frame, footer, app);
     if let Some(open) = &app.dialog {
         app.hits.add(top.union(body).union(status), Hit::Action(Action::Leave));
-        dialog::view(canvas, top.union(body).union(status), app, open);
+        dialog::view(frame, top.union(body).union(status), app, open);
     }
 }
 
-fn wizard(canvas: &mut Canvas, body: Rect, app: &App) {
+fn wizard(frame: &mut Frame, body: Rect, app: &App) {
     if app.shows_preview_alone {
-        let rest = boot_order::below(canvas, body, app, 8);
-        return preview::view(canvas, rest, app);
+        let rest = boot_order::below(frame, body, app, 8);
+        return preview::view(frame, rest, app);
     }
     let mut left = body;
     if body.width >= WIDE {
@@ -71,12 +71,12 @@ fn wizard(canvas: &mut Canvas, body: Rect, app: &App) {
         [left, right] =
             Layout::horizontal([Constraint::Length((body.width / 2).min(84)), Constraint::Fill(1)])
                 .areas(body);
-        preview::view(canvas, right, app);
+        preview::view(frame, right, app);
     }
-    let rest = boot_order::below(canvas, left, app, 20);
+    let rest = boot_order::below(frame, left, app, 20);
     if app.step == WizardStep::Commands {
-        commands::view(canvas, rest, app);
+        commands::view(frame, rest, app);
     } else {
-        form::view(canvas, rest, app, 0);
+        form::view(frame, rest, app, 0);
     }
 }

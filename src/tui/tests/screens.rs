@@ -4,14 +4,11 @@ use crossterm::event::{Event, MouseEventKind};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use ratatui::backend::TestBackend;
 use ratatui::style::{Color, Modifier};
 
 use super::{CLICK, Wizard, key, mouse};
 use crate::syntax::text;
-use crate::tui::screen::Screen;
 use crate::tui::step::Row;
-use crate::tui::view;
 
 #[test]
 fn every_screen_at_both_sizes() {
@@ -140,23 +137,6 @@ proptest! {
             let screen = wizard.send(event).screen(width, height);
             prop_assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));
             wizard.leave_any_prompt();
-        }
-    }
-
-    #[test]
-    fn a_screen_that_gets_only_the_changes_shows_the_whole_frame(
-        events in prop::collection::vec((any_event(), 0..20u16), 60),
-    ) {
-        let (mut wizard, mut kept) = (Wizard::new(), Screen::new(TestBackend::new(110, 30)));
-        for (event, chance) in events {
-            if chance < 2 {
-                kept.backend.resize(80 + 30 * chance, 24 + 6 * chance);
-            }
-            let area = kept.backend.buffer().area;
-            wizard.send(event).leave_any_prompt();
-            kept.draw(|canvas| view::view(canvas, &wizard.app)).unwrap();
-            let whole = wizard.cells(area.width, area.height);
-            prop_assert_eq!(kept.backend.buffer().diff(&whole), []);
         }
     }
 }

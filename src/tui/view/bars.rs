@@ -1,29 +1,29 @@
 //! The lines above the panes, and the status below them.
 
+use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{fitted, wrapped};
+use super::draw::{cells, fitted, put_lines, wrapped};
 use crate::finding::{Finding, Severity};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::clean;
 use crate::tui::hits::Hit;
 use crate::tui::keys::KeyMode;
 use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
 
-pub fn top(canvas: &mut Canvas, area: Rect, app: &App) {
+pub fn top(frame: &mut Frame, area: Rect, app: &App) {
     let [first, second] =
         Layout::vertical([Constraint::Length(1); 2]).areas(area.inner(Margin::new(1, 0)));
-    heading(canvas, first, app);
+    heading(frame, first, app);
     // At 80 columns, the last step's mark needs the margin.
-    steps(canvas, Rect { width: second.width + 1, ..second }, app);
+    steps(frame, Rect { width: second.width + 1, ..second }, app);
 }
 
-fn heading(canvas: &mut Canvas, area: Rect, app: &App) {
+fn heading(frame: &mut Frame, area: Rect, app: &App) {
     let (theme, preset) = (&app.theme, &app.session.export().preset);
     let star = if app.session.is_unsaved() { "*" } else { "" };
     let name = format!("  {}{star}", fitted(&preset.name, area.width / 3));
@@ -38,13 +38,16 @@ fn heading(canvas: &mut Canvas, area: Rect, app: &App) {
     let facts = [preset.os.name().to_owned(), preset.mode.to_string(), text::join(cluster, " ")];
     let facts = text::join(facts.into_iter().filter(|fact| !fact.is_empty()), " · ");
     let facts = fitted(&facts, area.width.saturating_sub(cells(title.width() + 2)));
-    canvas.lines(area, [title]);
-    canvas
-        .lines(area, [Span::styled(facts, theme.get(StyleRole::Muted)).into_right_aligned_line()]);
+    put_lines(frame, area, [title]);
+    put_lines(
+        frame,
+        area,
+        [Span::styled(facts, theme.get(StyleRole::Muted)).into_right_aligned_line()],
+    );
 }
 
 /// Where there is no room for every name, the other steps keep only their numbers.
-fn steps(canvas: &mut Canvas, area: Rect, app: &App) {
+fn steps(frame: &mut Frame, area: Rect, app: &App) {
     let (theme, findings) = (&app.theme, app.findings());
     let names: usize = WizardStep::ALL.iter().map(|step| "[1 ]!".len() + step.label().len()).sum();
     let tab = |(step, number): (&WizardStep, usize)| {
@@ -66,18 +69,18 @@ fn steps(canvas: &mut Canvas, area: Rect, app: &App) {
     let tabs: Line = WizardStep::ALL.iter().zip(1..).flat_map(tab).collect();
     let widths = tabs.spans.chunks(2).map(|tab| tab.iter().map(Span::width).sum());
     app.hits.add_along(area, widths.zip(WizardStep::ALL.iter().map(|step| Hit::Step(*step))));
-    canvas.lines(area, [tabs]);
+    put_lines(frame, area, [tabs]);
 }
 
 /// The last action's result, or else the finding that matters most here.
-pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
+pub fn status(frame: &mut Frame, area: Rect, app: &App) {
     let (theme, area) = (&app.theme, area.inner(Margin::new(1, 0)));
     if let Some(message) = &app.message {
         let (text, role) = match message {
             Ok(text) => (text.clone(), StyleRole::Success),
             Err(text) => (format!("{} {text}", symbol(Severity::Error)), StyleRole::Error),
         };
-        return canvas.lines(area, wrapped(&text, area.width, theme.get(role)));
+        return put_lines(frame, area, wrapped(&text, area.width, theme.get(role)));
     }
     if app.start.is_some() {
         return;
@@ -87,7 +90,7 @@ pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
             "Asking aws about the cluster. Go on meanwhile; {} gives up.",
             app.key(Action::Leave)
         );
-        return canvas.lines(area, wrapped(&text, area.width, theme.get(StyleRole::Accent)));
+        return put_lines(frame, area, wrapped(&text, area.width, theme.get(StyleRole::Accent)));
     }
     app.hits.add(area, Hit::Action(Action::Findings));
     let findings = app.findings();
@@ -102,12 +105,15 @@ pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
     );
     let counter =
         Span::styled(if findings.is_empty() { "" } else { &more }, theme.get(StyleRole::Muted));
-    canvas.lines(area, [Line::default(), counter.into_right_aligned_line()]);
+    put_lines(frame, area, [Line::default(), counter.into_right_aligned_line()]);
     let Some(finding) =
         focused.or(findings.iter().find(|finding| finding.severity != Severity::Note))
     else {
-        return canvas
-            .lines(area, [Line::styled("✓ Ready to export.", theme.get(StyleRole::Success))]);
+        return put_lines(
+            frame,
+            area,
+            [Line::styled("✓ Ready to export.", theme.get(StyleRole::Success))],
+        );
     };
     let field = finding.key().map(label_of);
     let line = finding.line().map(|line| format!(", line {}", line + 1)).unwrap_or_default();
@@ -123,5 +129,5 @@ pub fn status(canvas: &mut Canvas, area: Rect, app: &App) {
         .join(" ");
     let rest = format!("  {rest}{}Fix: {}", if rest.is_empty() { "" } else { ". " }, finding.help);
     let rest = fitted(&rest, area.width.saturating_sub(cells(more.len())));
-    canvas.lines(area, [first, Span::styled(rest, style.not_bold()).into()]);
+    put_lines(frame, area, [first, Span::styled(rest, style.not_bold()).into()]);
 }

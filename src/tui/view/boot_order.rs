@@ -1,17 +1,17 @@
 //! The boot order pane.
 
+use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Focus, fitted, pane};
+use super::draw::{Focus, cells, fitted, pane, put_lines, put_pane};
 use crate::boot::{Actor, Step};
 use crate::syntax::secrets;
 use crate::tui::app::App;
-use crate::tui::canvas::{Canvas, cells};
 use crate::tui::theme::StyleRole;
 
 /// Draws at the bottom of `area`, if that leaves `least` rows, and returns what is left.
-pub fn below(canvas: &mut Canvas, area: Rect, app: &App, least: u16) -> Rect {
+pub fn below(frame: &mut Frame, area: Rect, app: &App, least: u16) -> Rect {
     let steps = &app.session.export().boot_order;
     let height = cells(steps.len() + 2);
     if area.height < height.saturating_add(least) {
@@ -19,8 +19,7 @@ pub fn below(canvas: &mut Canvas, area: Rect, app: &App, least: u16) -> Rect {
     }
     let [rest, own] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(area);
-    let inner = pane(canvas, own, &app.theme, "Boot order", Focus::Elsewhere)
-        .inner
+    let inner = put_pane(frame, own, pane(&app.theme, "Boot order", Focus::Elsewhere))
         .inner(Margin::new(1, 0));
     let line = |(step, number): (&Step, usize)| {
         let is_yours = step.actor == Actor::You;
@@ -35,6 +34,6 @@ pub fn below(canvas: &mut Canvas, area: Rect, app: &App, least: u16) -> Rect {
             Span::styled(tail, app.theme.get(StyleRole::Muted)),
         ])
     };
-    canvas.lines(inner, steps.iter().zip(1..).map(line));
+    put_lines(frame, inner, steps.iter().zip(1..).map(line));
     rest
 }

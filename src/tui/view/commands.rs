@@ -1,14 +1,14 @@
 //! The Commands step: an editor for each stage, above the options that they share.
 
+use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Focus, Pane, fitted, pane, wrapped};
+use super::draw::{Focus, cells, fitted, pane, put_lines, put_pane, wrapped};
 use super::{editor, form, listing};
 use crate::finding::{Finding, Severity};
 use crate::preset::Key;
 use crate::tui::app::App;
-use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::Folded;
 use crate::tui::hits::Hit;
 use crate::tui::theme::{StyleRole, symbol};
@@ -18,7 +18,7 @@ const ROOMY: u16 = 26;
 /// With fewer rows than this, the pane in focus stands alone.
 const SHARED: u16 = 18;
 
-pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
+pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let on_script = app.focus < SCRIPTS.len();
     let (is_roomy, is_alone) = (area.height >= ROOMY, area.height < SHARED);
     let script_height = |(index, key): (usize, &Key)| {
@@ -38,12 +38,12 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
     let areas = Layout::vertical(SCRIPTS.iter().enumerate().map(script_height).chain([options]))
         .split(area);
     for (index, key) in SCRIPTS.iter().enumerate() {
-        script(canvas, areas[index], app, index, *key);
+        script(frame, areas[index], app, index, *key);
     }
-    form::view(canvas, areas[SCRIPTS.len()], app, SCRIPTS.len());
+    form::view(frame, areas[SCRIPTS.len()], app, SCRIPTS.len());
 }
 
-fn script(canvas: &mut Canvas, area: Rect, app: &App, index: usize, key: Key) {
+fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
     let (theme, export) = (&app.theme, app.session.export());
     let has_focus = index == app.focus;
     let policy = match (key, export.preset.commands.stops()) {
@@ -54,20 +54,25 @@ fn script(canvas: &mut Canvas, area: Rect, app: &App, index: usize, key: Key) {
     let title = format!("{}{} · {policy}", if has_focus { "▸ " } else { "" }, key.field().label);
     let mut findings = app.findings();
     findings.retain(|finding| finding.severity != Severity::Note && finding.is_about(&key.path()));
-    let Pane { inner, top, bottom } =
-        pane(canvas, area, theme, &title, Focus::here_if(has_focus && app.dialog.is_none()));
+    let mut block = pane(theme, &title, Focus::here_if(has_focus && app.dialog.is_none()));
     if let Some(&&Finding { severity, .. }) = findings.first() {
         let style = theme.on_border(StyleRole::Base).patch(theme.of_severity(severity));
-        canvas.lines(top, [Span::styled(format!("{} ", symbol(severity)), style).into()]);
+        block = block.title(Span::styled(format!("{} ", symbol(severity)), style));
     }
+    let script = app.session.document().text(key);
+    let count = script.lines().count();
+    if count > block.inner(area).height.into() {
+        let total = Span::styled(format!(" {count} lines "), theme.on_border(StyleRole::Muted));
+        block = block.title_bottom(total.into_right_aligned_line());
+    }
+    let inner = put_pane(frame, area, block);
     if !(has_focus && app.typing.is_some()) {
         app.hits.add(area, Hit::Row(index));
     }
     if let Some(typing) = app.typing.as_ref().filter(|_| has_focus) {
-        return editor::view(canvas, inner, app, &typing.editor, key.field().help, &findings);
+        return editor::view(frame, inner, app, &typing.editor, key.field().help, &findings);
     }
 
-    let script = app.session.document().text(key);
     if script.trim().is_empty() {
         let (hint, role) = match form::obstacle(app, index) {
             Some(reason) => (format!("Not here: {reason}."), StyleRole::Warning),
@@ -82,13 +87,8 @@ fn script(canvas: &mut Canvas, area: Rect, app: &App, index: usize, key: Key) {
         } else {
             vec![Line::styled(fitted(&hint, inner.width), theme.get(role))]
         };
-        return canvas.lines(inner, text);
+        return put_lines(frame, inner, text);
     }
-    let count = script.lines().count();
     let folded = Folded::new(script.lines(), usize::MAX);
-    canvas.lines(inner, listing::script(theme, &folded, 0, &findings));
-    if count > inner.height.into() {
-        let total = Span::styled(format!(" {count} lines "), theme.on_border(StyleRole::Muted));
-        canvas.lines(bottom, [total.into_right_aligned_line()]);
-    }
+    put_lines(frame, inner, listing::script(theme, &folded, 0, &findings));
 }

@@ -1,21 +1,22 @@
 //! Menus and prompts, over the rest.
 
+use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
+use ratatui::widgets::Clear;
 use unicode_width::UnicodeWidthStr;
 
-use super::draw::{Focus, fitted, pane, wrapped};
+use super::draw::{Focus, cells, fitted, pane, put_lines, put_pane, wrapped};
 use super::editor;
 use crate::tui::app::App;
-use crate::tui::canvas::{Canvas, cells};
 use crate::tui::dialog::{Dialog, Item, Menu, Prompt};
 use crate::tui::hits::Hit;
 use crate::tui::theme::StyleRole;
 
 const WIDTH: u16 = 96;
 
-pub fn view(canvas: &mut Canvas, screen: Rect, app: &App, dialog: &Dialog) {
+pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
     let width = WIDTH.min(screen.width);
     let (title, height) = match dialog {
         Dialog::Menu(menu) => (menu.title.as_str(), menu_height(menu, width.saturating_sub(4))),
@@ -23,14 +24,15 @@ pub fn view(canvas: &mut Canvas, screen: Rect, app: &App, dialog: &Dialog) {
     };
     let area = screen
         .centered(Constraint::Length(width), Constraint::Length(height.saturating_add(2).min(30)));
-    canvas.tint(screen, Modifier::DIM);
-    canvas.erase(area);
+    frame.buffer_mut().set_style(screen, Modifier::DIM);
+    frame.render_widget(Clear, area);
     app.hits.add(area, Hit::Blank);
-    canvas.tint(area, app.theme.get(StyleRole::Base));
-    let inner = pane(canvas, area, &app.theme, title, Focus::Here).inner.inner(Margin::new(1, 0));
+    frame.buffer_mut().set_style(area, app.theme.get(StyleRole::Base));
+    let inner =
+        put_pane(frame, area, pane(&app.theme, title, Focus::Here)).inner(Margin::new(1, 0));
     match dialog {
-        Dialog::Menu(open) => menu(canvas, inner, app, open),
-        Dialog::Prompt(open) => prompt(canvas, inner, app, open),
+        Dialog::Menu(open) => menu(frame, inner, app, open),
+        Dialog::Prompt(open) => prompt(frame, inner, app, open),
     }
 }
 
@@ -46,7 +48,7 @@ pub fn menu_height(menu: &Menu, width: u16) -> u16 {
         .saturating_add(more_height(menu, width))
 }
 
-pub fn menu(canvas: &mut Canvas, area: Rect, app: &App, menu: &Menu) {
+pub fn menu(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     let theme = &app.theme;
     let heights = [
         Constraint::Length(menu.filter.is_some().into()),
@@ -62,7 +64,8 @@ pub fn menu(canvas: &mut Canvas, area: Rect, app: &App, menu: &Menu) {
         if typed.is_empty() { "type to search" } else { "" },
         theme.get(StyleRole::Muted),
     );
-    canvas.lines(
+    put_lines(
+        frame,
         search,
         [Line::from(vec![
             Span::raw(format!("> {}", fitted(typed, area.width))),
@@ -95,7 +98,7 @@ pub fn menu(canvas: &mut Canvas, area: Rect, app: &App, menu: &Menu) {
     let shown = menu.shown();
     let rows = usize::from(list.height);
     let top = (menu.selected + 2).min(shown.len()).saturating_sub(rows).min(menu.selected);
-    canvas.lines(list, shown.iter().enumerate().skip(top).map(line));
+    put_lines(frame, list, shown.iter().enumerate().skip(top).map(line));
     list.rows().zip(top..shown.len()).for_each(|(row, index)| app.hits.add(row, Hit::Item(index)));
 
     let hidden = shown.len().saturating_sub(top + rows);
@@ -105,21 +108,22 @@ pub fn menu(canvas: &mut Canvas, area: Rect, app: &App, menu: &Menu) {
         theme.get(StyleRole::Border),
     );
     let more = menu.current().map_or("Nothing matches.", |item| &item.more);
-    canvas.lines(
+    put_lines(
+        frame,
         below,
         [rule].into_iter().chain(wrapped(more, below.width, theme.get(StyleRole::Base))),
     );
 }
 
-fn prompt(canvas: &mut Canvas, area: Rect, app: &App, prompt: &Prompt) {
+fn prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
     let theme = &app.theme;
     let [answer, _, below] =
         Layout::vertical([Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)])
             .areas(area);
-    editor::view(canvas, answer, app, &prompt.editor, &prompt.suggestion, &[]);
+    editor::view(frame, answer, app, &prompt.editor, &prompt.suggestion, &[]);
     let (text, role) = prompt
         .fault
         .as_deref()
         .map_or((prompt.topic.wording().1, StyleRole::Muted), |fault| (fault, StyleRole::Error));
-    canvas.lines(below, wrapped(text, below.width, theme.get(role)));
+    put_lines(frame, below, wrapped(text, below.width, theme.get(role)));
 }

@@ -1,23 +1,15 @@
 //! What every panel draws with: panes, and lines of text.
 
-use ratatui::layout::{Margin, Rect};
+use ratatui::Frame;
+use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::symbols::border::ROUNDED;
-use ratatui::text::{Line, Span};
+use ratatui::text::{Line, Span, Text};
+use ratatui::widgets::{Block, BorderType};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::syntax::text;
-use crate::tui::canvas::{Canvas, cells};
 use crate::tui::fold::clean;
 use crate::tui::theme::{StyleRole, Theme};
-
-/// The parts of a pane that is drawn.
-pub struct Pane {
-    pub inner: Rect,
-    /// The top border, from after the title.
-    pub top: Rect,
-    pub bottom: Rect,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Focus {
@@ -31,33 +23,32 @@ impl Focus {
     }
 }
 
-pub fn pane(canvas: &mut Canvas, area: Rect, theme: &Theme, title: &str, focus: Focus) -> Pane {
-    let area = area.intersection(canvas.area());
-    let (border, heading) = if focus == Focus::Here {
-        (StyleRole::Accent, StyleRole::Accent)
-    } else {
-        (StyleRole::Border, StyleRole::Title)
+pub fn pane(theme: &Theme, title: &str, focus: Focus) -> Block<'static> {
+    let (border, heading) = match focus {
+        Focus::Here => (StyleRole::Accent, StyleRole::Accent),
+        Focus::Elsewhere => (StyleRole::Border, StyleRole::Title),
     };
-    let style = theme.get(border).not_bold();
-    let [first, last] = [area.top(), area.bottom().saturating_sub(1)]
-        .map(|y| Rect { y, height: 1, ..area }.intersection(area));
-    let (top, bottom) = (first.inner(Margin::new(1, 0)), last.inner(Margin::new(1, 0)));
-    for (rows, left, right) in [
-        (area, ROUNDED.vertical_left, ROUNDED.vertical_right),
-        (last, ROUNDED.bottom_left, ROUNDED.bottom_right),
-        (first, ROUNDED.top_left, ROUNDED.top_right),
-    ] {
-        for (x, symbol) in [(rows.left(), left), (rows.right().saturating_sub(1), right)] {
-            canvas.fill(Rect { x, width: 1, ..rows }.intersection(area), symbol, style);
-        }
-    }
-    canvas.fill(top, ROUNDED.horizontal_top, style);
-    canvas.fill(bottom, ROUNDED.horizontal_bottom, style);
-    let title = Span::styled(format!(" {} ", clean(title)), theme.on_border(heading));
-    let taken = cells(title.width() + 1).min(top.width);
-    canvas.lines(top, [title.into()]);
-    let top = Rect { x: top.x + taken, width: top.width - taken, ..top };
-    Pane { inner: area.inner(Margin::new(1, 1)), top, bottom }
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(theme.get(border).not_bold())
+        .title(Span::styled(format!(" {} ", clean(title)), theme.on_border(heading)))
+}
+
+/// Draws the pane, and returns the room inside it.
+pub fn put_pane(frame: &mut Frame, area: Rect, pane: Block) -> Rect {
+    let inner = pane.inner(area);
+    frame.render_widget(pane, area);
+    inner
+}
+
+/// Draws one line in each row, and takes no more lines than there are rows.
+pub fn put_lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
+    frame.render_widget(Text::from_iter(lines.into_iter().take(area.height.into())), area);
+}
+
+/// A count of rows or columns, as the terminal library takes it.
+pub fn cells(count: usize) -> u16 {
+    u16::try_from(count).unwrap_or(u16::MAX)
 }
 
 /// `text` on one line, with an ellipsis if it does not fit.

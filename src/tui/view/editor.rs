@@ -1,14 +1,14 @@
 //! The field that is being typed in.
 
+use ratatui::Frame;
 use ratatui::layout::{Offset, Rect};
 use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Widget;
 
+use super::draw::{cells, put_lines};
 use super::listing;
 use crate::finding::Finding;
 use crate::tui::app::App;
-use crate::tui::canvas::{Canvas, cells};
 use crate::tui::editor::Editor;
 use crate::tui::fold::clean;
 use crate::tui::hits::Hit;
@@ -16,7 +16,7 @@ use crate::tui::theme::StyleRole;
 
 /// `findings` are marked at their lines.
 pub fn view(
-    canvas: &mut Canvas,
+    frame: &mut Frame,
     area: Rect,
     app: &App,
     editor: &Editor,
@@ -25,10 +25,14 @@ pub fn view(
 ) {
     if !editor.is_multiline || editor.lines().eq([""]) {
         app.hits.add(area, Hit::Editor { gutter: 0 });
-        canvas.widget(area, |area, buffer| editor.widget.render(area, buffer));
+        frame.render_widget(&editor.widget, area);
         let hint = placeholder.lines().next().filter(|_| editor.widget.is_empty());
         let hint = hint.map(|hint| Span::styled(clean(hint), app.theme.get(StyleRole::Muted)));
-        return canvas.lines((area + Offset::new(1, 0)).intersection(area), hint.map(Line::from));
+        return put_lines(
+            frame,
+            (area + Offset::new(1, 0)).intersection(area),
+            hint.map(Line::from),
+        );
     }
     let gutter = cells(listing::numbers_width(editor.lines().count()));
     app.hits.add(area, Hit::Editor { gutter });
@@ -40,8 +44,8 @@ pub fn view(
     let top = top.clamp((row + 1).saturating_sub(height), row);
     editor.top.set(top);
 
-    canvas.lines(area, listing::script(&app.theme, &folded, top, findings));
+    put_lines(frame, area, listing::script(&app.theme, &folded, top, findings));
     let offset = Offset::new(gutter.saturating_add(cells(column)).into(), cells(row - top).into());
     let cursor = Rect { width: 1, height: 1, ..area } + offset;
-    canvas.tint(cursor.intersection(area), Modifier::REVERSED);
+    frame.buffer_mut().set_style(cursor.intersection(area), Modifier::REVERSED);
 }

@@ -2,11 +2,10 @@
 
 use ratatui::text::Span;
 
-use super::draw::fitted;
+use super::draw::{cells, fitted};
 use crate::preset::{Entry, Stage};
 use crate::syntax::secrets;
 use crate::tui::app::App;
-use crate::tui::canvas::cells;
 use crate::tui::theme::StyleRole;
 
 /// The entry's name, and what it holds.

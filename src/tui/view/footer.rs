@@ -1,12 +1,13 @@
 //! The keys that matter most right now, as many as fit.
 
+use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::WIDE;
+use super::draw::put_lines;
 use crate::tui::action::Action::{self, *};
 use crate::tui::app::App;
-use crate::tui::canvas::Canvas;
 use crate::tui::dialog::Dialog;
 use crate::tui::hits::Hit;
 use crate::tui::keys::KeyMode;
@@ -52,7 +53,7 @@ fn hints(app: &App, width: u16) -> &'static [(Action, &'static str)] {
     }
 }
 
-pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
+pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let is_typing = app.typing.is_some() && app.dialog.is_none() && app.start.is_none();
     let mode = if is_typing { KeyMode::Typing } else { KeyMode::Commands };
     let (mut line, mut hits) = (Line::default(), Vec::new());
@@ -70,5 +71,5 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
         }
     }
     app.hits.add_along(area, hits);
-    canvas.lines(area, [line]);
+    put_lines(frame, area, [line]);
 }

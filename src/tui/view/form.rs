@@ -1,16 +1,16 @@
 //! A step's rows, with help for the one in focus.
 
+use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Focus, Pane, fitted, pane, wrapped};
+use super::draw::{Focus, cells, fitted, pane, put_lines, put_pane, wrapped};
 use super::{editor, entry};
 use crate::finding::{Choice, KeyPath, Severity};
 use crate::preset::{Entry, FieldKind, Key, Place};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::canvas::{Canvas, cells};
 use crate::tui::hits::Hit;
 use crate::tui::step::Row;
 use crate::tui::theme::{StyleRole, symbol};
@@ -21,12 +21,12 @@ const ABOUT_SETUP: &str = "Declare a proxy, a CA, files, packages or services, i
 const SHOWN_LINES: usize = 4;
 
 /// Shows the rows from `first` on.
-pub fn view(canvas: &mut Canvas, area: Rect, app: &App, first: usize) {
+pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
     let has_focus = app.focus >= first;
     let title = app.opened.map_or(app.step.about(), Entry::label);
-    let Pane { inner, top: above, bottom } =
-        pane(canvas, area, &app.theme, title, Focus::here_if(has_focus && app.dialog.is_none()));
-    let list = if has_focus { help_below(canvas, inner, app) } else { inner };
+    let block = pane(&app.theme, title, Focus::here_if(has_focus && app.dialog.is_none()));
+    let inner = block.inner(area);
+    let list = if has_focus { help_below(frame, inner, app) } else { inner };
 
     let blocks: Vec<_> = (0..app.rows.len()).map(|index| row(app, index, list)).collect();
     let mut top = app.first_row.get().min(app.focus.saturating_sub(1)).max(first);
@@ -46,7 +46,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App, first: usize) {
         [own, rest] =
             Layout::vertical([Constraint::Length(cells(block.len())), Constraint::Fill(1)])
                 .areas(rest);
-        canvas.lines(own, block);
+        put_lines(frame, own, block);
         app.hits.add(own, Hit::Row(index));
         if let Some(typing) = app.typing.as_ref().filter(|_| index == app.focus) {
             let (down, right) = if typing.editor.is_multiline { (1, 3) } else { (0, VALUE_COLUMN) };
@@ -57,18 +57,16 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App, first: usize) {
                 height: own.height.saturating_sub(down),
             };
             let example = typing.place.field().example;
-            editor::view(canvas, field.intersection(own), app, &typing.editor, example, &[]);
+            editor::view(frame, field.intersection(own), app, &typing.editor, example, &[]);
         }
     }
-    for (edge, arrow, is_more) in [(above, " ↑ more ", top > first), (bottom, " ↓ more ", is_cut)]
-    {
-        let arrow = Span::styled(arrow, app.theme.on_border(StyleRole::Accent));
-        canvas.lines(edge, is_more.then(|| arrow.into_right_aligned_line()));
-    }
+    let arrow = |text| Line::styled(text, app.theme.on_border(StyleRole::Accent)).right_aligned();
+    let block = if top > first { block.title(arrow(" ↑ more ")) } else { block };
+    put_pane(frame, area, if is_cut { block.title_bottom(arrow(" ↓ more ")) } else { block });
 }
 
 /// Draws at the bottom of `area`, in at most half of it, and returns what is left.
-fn help_below(canvas: &mut Canvas, area: Rect, app: &App) -> Rect {
+fn help_below(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     let help = help(app, area.width.saturating_sub(2));
     if help.is_empty() {
         return area;
@@ -77,7 +75,7 @@ fn help_below(canvas: &mut Canvas, area: Rect, app: &App) -> Rect {
     let [rest, own] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(area);
     let rule = Line::styled("─".repeat(own.width.into()), app.theme.get(StyleRole::Border));
-    canvas.lines(own.inner(Margin::new(1, 0)), [rule].into_iter().chain(help));
+    put_lines(frame, own.inner(Margin::new(1, 0)), [rule].into_iter().chain(help));
     rest
 }
 

@@ -1,18 +1,18 @@
 //! The preview pane: the export itself, its target and its size.
 
+use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
-use ratatui::text::Span;
-use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState, StatefulWidget};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
 
-use super::draw::{Focus, Pane, pane, wrapped};
+use super::draw::{Focus, cells, pane, put_lines, put_pane, wrapped};
 use super::listing;
 use crate::eks::{Target, USER_DATA_LIMIT};
 use crate::export::Export;
 use crate::finding::Rule;
 use crate::syntax::scan;
 use crate::tui::app::App;
-use crate::tui::canvas::Canvas;
 use crate::tui::fold::{Folded, Spot};
 use crate::tui::hits::Hit;
 use crate::tui::theme::{StyleRole, Theme};
@@ -20,17 +20,19 @@ use crate::tui::theme::{StyleRole, Theme};
 /// Stands beside the lines that the focused field made.
 const MARK: &str = "▌";
 
-pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
+pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let (theme, export, preview) = (&app.theme, app.session.export(), &app.preview);
     let (title, text) =
         (if preview.compares { "Changes" } else { "Preview" }, preview.text(&app.session));
     let tabs = targets(theme, export.target(), usize::from(area.width).saturating_sub(14));
-    let Pane { inner, top, bottom } =
-        pane(canvas, area, theme, title, Focus::here_if(app.shows_preview_alone));
+    let taken = cells(title.len() + 4).min(area.width);
+    let top = Rect { x: area.x + taken, width: area.width - taken, ..area };
     app.hits.add(area, Hit::Preview);
     app.hits.add_along(top, tabs.iter().map(|(target, tab)| (tab.width(), Hit::Target(*target))));
-    canvas.lines(top, [tabs.into_iter().map(|(_, tab)| tab).collect()]);
-    canvas.lines(bottom, [meter(theme, export).into_right_aligned_line()]);
+    let block = pane(theme, title, Focus::here_if(app.shows_preview_alone))
+        .title(Line::from_iter(tabs.into_iter().map(|(_, tab)| tab)))
+        .title_bottom(meter(theme, export).into_right_aligned_line());
+    let inner = put_pane(frame, area, block);
     if text.is_empty() {
         let why = export.findings.first().map(|finding| {
             format!("Nothing to show: {}.\nFix: {}.", finding.message, finding.help)
@@ -40,7 +42,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
             .as_deref()
             .unwrap_or("No user data is needed yet: EKS supplies all that these nodes are to do.");
         let inner = inner.inner(Margin::new(2, 1));
-        return canvas.lines(inner, wrapped(why, inner.width, theme.get(StyleRole::Muted)));
+        return put_lines(frame, inner, wrapped(why, inner.width, theme.get(StyleRole::Muted)));
     }
 
     let folded = Folded::new(scan::lines(text), inner.width.saturating_sub(1).into());
@@ -56,7 +58,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
         Target::UserDataBase64 => vec![(Style::new(), line)],
         _ => listing::highlighted(theme, line),
     };
-    canvas.lines(inner, listing::rows(&folded, top, gutter, paint));
+    put_lines(frame, inner, listing::rows(&folded, top, gutter, paint));
     if total > height {
         let bar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
             .begin_symbol(None)
@@ -66,7 +68,7 @@ pub fn view(canvas: &mut Canvas, area: Rect, app: &App) {
         let mut state =
             ScrollbarState::new(total - height + 1).position(top).viewport_content_length(height);
         let edge = Rect { x: inner.right(), width: 1, ..inner };
-        canvas.widget(edge, |edge, buffer| bar.render(edge, buffer, &mut state));
+        frame.render_stateful_widget(bar, edge, &mut state);
     }
 }
 

@@ -1,22 +1,23 @@
 //! The start screen.
 
+use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
 use super::dialog;
-use super::draw::{Focus, pane};
+use super::draw::{Focus, pane, put_lines, put_pane};
 use crate::tui::app::App;
-use crate::tui::canvas::Canvas;
 use crate::tui::dialog::Menu;
 use crate::tui::theme::StyleRole;
 
-pub fn view(canvas: &mut Canvas, screen: Rect, app: &App, menu: &Menu) {
+pub fn view(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
     const WIDTH: u16 = 78;
     let theme = &app.theme;
     let height = dialog::menu_height(menu, WIDTH - 4).saturating_add(6);
     let area = screen.centered(Constraint::Length(WIDTH), Constraint::Length(height));
     let [banner, list] = Layout::vertical([Constraint::Length(4), Constraint::Fill(1)]).areas(area);
-    canvas.lines(
+    put_lines(
+        frame,
         banner.inner(Margin::new(2, 0)),
         [
             Line::styled("nodesmith", theme.get(StyleRole::Accent)),
@@ -27,6 +28,7 @@ pub fn view(canvas: &mut Canvas, screen: Rect, app: &App, menu: &Menu) {
             ),
         ],
     );
-    let inner = pane(canvas, list, theme, &menu.title, Focus::here_if(app.dialog.is_none())).inner;
-    dialog::menu(canvas, inner.inner(Margin::new(1, 0)), app, menu);
+    let inner =
+        put_pane(frame, list, pane(theme, &menu.title, Focus::here_if(app.dialog.is_none())));
+    dialog::menu(frame, inner.inner(Margin::new(1, 0)), app, menu);
 }
