@@ -48,7 +48,12 @@ pub fn run(mut app: App) -> Result<Farewell> {
     loop {
         app.settle();
         terminal.draw(|frame| view::view(frame, &app))?;
+        // The draft is written after the frame, so that a slow disk does not delay it.
+        let shown_fault = app.draft_fault.clone();
         app.keep_draft();
+        if app.draft_fault.is_some() != shown_fault.is_some() {
+            continue;
+        }
         if app.request.is_some() && !event::poll(AWS_POLL_INTERVAL)? {
             update::poll_aws(&mut app);
             continue;

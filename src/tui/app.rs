@@ -50,6 +50,8 @@ pub struct App {
     pub shows_preview_alone: bool,
     /// The result of the last action.
     pub message: Option<Result<String, String>>,
+    /// Why no draft is being kept, for as long as that is so.
+    pub draft_fault: Option<String>,
     pub terminal_task: Option<TerminalTask>,
 }
 
@@ -126,6 +128,7 @@ impl App {
             preview: Preview::default(),
             shows_preview_alone: false,
             message: None,
+            draft_fault: None,
             terminal_task: None,
         };
         app.go_to_step(WizardStep::Os);
@@ -322,13 +325,8 @@ impl App {
     }
 
     pub fn keep_draft(&mut self) {
-        let is_mid_typing =
-            self.typing.is_some() && self.dialog.is_none() && self.awaits_syntax_check();
-        let kept =
-            if is_mid_typing { self.session.start_draft() } else { self.session.keep_draft() };
-        if let Err(error) = kept {
-            self.message.get_or_insert(Err(format!("No draft is being kept: {error:#}")));
-        }
+        let fault = self.session.keep_draft().err();
+        self.draft_fault = fault.map(|error| secrets::mask(&format!("{error:#}")));
     }
 
     pub fn report(&mut self, result: Result<String>) {

@@ -1,11 +1,9 @@
 //! Unsaved work on disk, so that no way of ending the wizard loses it.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Sender};
-use std::thread::{self, JoinHandle};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use crate::preset::{Document, Origin, Source};
 use crate::system::files::{self, Access};
@@ -25,48 +23,14 @@ pub fn list(home: &Home) -> Vec<PathBuf> {
     home.drafts().list().into_iter().rev().map(|(_, path)| path).collect()
 }
 
-/// Writes on a thread of its own, so that a slow disk does not hold up the typing.
-#[derive(Default)]
-pub struct BackgroundWriter(Option<(Sender<String>, JoinHandle<Result<()>>)>);
-
-impl BackgroundWriter {
-    /// An error may be that of an earlier write.
-    pub fn write(&mut self, path: &Path, text: String) -> Result<()> {
-        let (texts, _) = self.0.get_or_insert_with(|| {
-            let ((sender, texts), path) = (mpsc::channel::<String>(), path.to_owned());
-            let write_newest = move || {
-                texts.iter().try_for_each(|text| {
-                    let newest = texts.try_iter().last().unwrap_or(text);
-                    files::write_with_folder(&path, &newest, Access::Scratch)
-                })
-            };
-            (sender, thread::spawn(write_newest))
-        });
-        texts.send(text).or_else(|_| self.finish())
-    }
-
-    /// Waits until all is written.
-    pub fn finish(&mut self) -> Result<()> {
-        let Some((texts, thread)) = self.0.take() else { return Ok(()) };
-        drop(texts);
-        thread.join().unwrap_or_else(|_| Err(anyhow!("the draft could not be written")))
-    }
-}
-
-impl Drop for BackgroundWriter {
-    /// Finishes the last write, even during a panic.
-    fn drop(&mut self) {
-        let _ = self.finish();
-    }
-}
-
-/// The preset, under a line from which [`read`] learns where it came from.
-pub fn text(origin: &Origin, preset: &str) -> Result<String> {
+/// Writes the preset under a line from which [`read`] learns where it came from.
+pub fn write(path: &Path, origin: &Origin, preset: &str) -> Result<()> {
     let origin = match &origin.file {
         Some(file) => format!("{OF_FILE}{}", std::path::absolute(file)?.display()),
         None => format!("{OF_NAME}{}", origin.name),
     };
-    Ok(format!("{}\n{preset}", origin.replace('\n', " ")))
+    let text = format!("{}\n{preset}", origin.replace('\n', " "));
+    files::write_with_folder(path, &text, Access::Scratch)
 }
 
 pub fn read(path: &Path) -> Result<Source> {

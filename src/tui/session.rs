@@ -35,9 +35,8 @@ pub struct Session {
     /// Counts changes, for what is cached elsewhere.
     pub revision: u64,
     draft: PathBuf,
-    /// The revision that the draft holds. `None` after a write has failed.
-    drafted_revision: Option<u64>,
-    writer: draft::BackgroundWriter,
+    /// The revision that the draft holds.
+    drafted_revision: u64,
 }
 
 struct Change {
@@ -62,8 +61,7 @@ impl Session {
             redo: Vec::new(),
             revision: 0,
             draft,
-            drafted_revision: Some(0),
-            writer: draft::BackgroundWriter::default(),
+            drafted_revision: 0,
         }
     }
 
@@ -199,25 +197,15 @@ impl Session {
 
     /// Brings the draft up to date: there is one exactly while something is unsaved.
     pub fn keep_draft(&mut self) -> Result<()> {
-        self.start_draft()?;
-        self.writer.finish().inspect_err(|_| self.drafted_revision = None)
-    }
-
-    /// Like [`Self::keep_draft`], without waiting for the disk.
-    pub fn start_draft(&mut self) -> Result<()> {
-        if self.drafted_revision == Some(self.revision) {
+        if self.drafted_revision == self.revision {
             return Ok(());
         }
         if self.is_unsaved() {
-            let text = draft::text(&self.document.origin, self.text())?;
-            self.writer.write(&self.draft, text)?;
-        } else {
-            self.writer.finish()?;
-            if self.draft.exists() {
-                std::fs::remove_file(&self.draft)?;
-            }
+            draft::write(&self.draft, &self.document.origin, self.text())?;
+        } else if self.draft.exists() {
+            std::fs::remove_file(&self.draft)?;
         }
-        self.drafted_revision = Some(self.revision);
+        self.drafted_revision = self.revision;
         Ok(())
     }
 

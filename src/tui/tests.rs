@@ -358,7 +358,9 @@ fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
     let mut wizard = Wizard::new();
     std::fs::write(wizard.app.home.drafts().folder(), "not a folder").unwrap();
     wizard.press("Enter 5").paste("echo kept").press("Esc").app.keep_draft();
-    assert!(wizard.screen(140, 40).contains("No draft is being kept"));
+    for keys in ["Down", "t", "Left"] {
+        assert!(wizard.press(keys).screen(80, 24).contains("No draft is being kept"));
+    }
     let Some(Err((_, text))) = wizard.app.farewell(OnQuit::PrintNothing).draft else {
         panic!("it was kept")
     };

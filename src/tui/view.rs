@@ -22,7 +22,7 @@ use super::app::App;
 use super::hits::Hit;
 use super::step::WizardStep;
 use super::theme::StyleRole;
-use draw::{put_lines, wrapped};
+use draw::{cells, put_lines, wrapped};
 
 /// From this width on, the preview stands beside the form.
 const WIDE: u16 = 100;
@@ -38,9 +38,11 @@ pub fn view(frame: &mut Frame, app: &App) {
             wrapped("The terminal is too small. Your work is safe.", area.width, Style::new());
         return put_lines(frame, area, notice);
     }
-    let [top, body, status, footer] = Layout::vertical([
+    let warning = bars::draft_warning(app, area.width);
+    let [top, body, lasting, status, footer] = Layout::vertical([
         Constraint::Length(2),
         Constraint::Fill(1),
+        Constraint::Length(cells(warning.len())),
         Constraint::Length(2),
         Constraint::Length(1),
     ])
@@ -52,6 +54,7 @@ pub fn view(frame: &mut Frame, app: &App) {
             wizard(frame, body, app);
         }
     }
+    put_lines(frame, lasting, warning);
     bars::status(frame, status, app);
     footer::view(frame, footer, app);
     if let Some(open) = &app.dialog {

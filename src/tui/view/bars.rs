@@ -72,6 +72,15 @@ fn steps(frame: &mut Frame, area: Rect, app: &App) {
     put_lines(frame, area, [tabs]);
 }
 
+/// It has lines of its own, so that no other message takes its place.
+pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
+    let Some(fault) = &app.draft_fault else { return Vec::new() };
+    let save = app.settings.keys.of(Action::Save, KeyMode::Typing);
+    let text = format!("! No draft is being kept, so save with {save}: {fault}");
+    let lines = wrapped(&text, width.saturating_sub(2), app.theme.get(StyleRole::Warning));
+    lines.into_iter().take(2).map(|line| Line::styled(format!(" {line}"), line.style)).collect()
+}
+
 /// The last action's result, or else the finding that matters most here.
 pub fn status(frame: &mut Frame, area: Rect, app: &App) {
     let (theme, area) = (&app.theme, area.inner(Margin::new(1, 0)));
