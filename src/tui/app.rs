@@ -145,7 +145,7 @@ impl App {
         self.dialog = file.and_then(|file| menus::resume(&self.home, file)).map(Dialog::Menu);
     }
 
-    pub fn open(&mut self, mut document: Document, adapt: fn(Session) -> Session) {
+    pub fn open(&mut self, mut document: Document, adapt: impl FnOnce(Session) -> Session) {
         self.keep_draft();
         document.origin.allow_outside = self.allow_outside;
         self.session = adapt(Session::new(document, draft::new_path(&self.home)));

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::action::Action;
 use super::dialog::{Item, Menu, Pick, PromptTopic};
+use super::draft::Draft;
 use super::keys::{KeyMode, Keys};
 use super::session::Session;
 use super::step::{WizardStep, label_of};
@@ -21,7 +22,7 @@ pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
     let mut items =
         vec![Item::new("New preset", "", Pick::New).with_more("Start from the defaults.")];
     for path in draft::list(home).into_iter().filter(|path| path != own_draft) {
-        let Ok(source) = draft::read(&path) else { continue };
+        let Ok(Draft { source, .. }) = draft::read(&path) else { continue };
         let item = Item::new(
             format!("Draft of {}", source.origin.name),
             format!("unsaved, {}", age(&path)),
@@ -50,7 +51,8 @@ pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
 /// The newest draft of the preset at `file`, if it has one.
 pub fn resume(home: &Home, file: &Path) -> Option<Menu> {
     let is_its = |path: &PathBuf| {
-        draft::read(path).is_ok_and(|source| source.origin.file == std::path::absolute(file).ok())
+        draft::read(path)
+            .is_ok_and(|draft| draft.source.origin.file == std::path::absolute(file).ok())
     };
     let path = draft::list(home).into_iter().find(is_its)?;
     let draft =

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::draft;
+use super::draft::{self, Digest};
 use crate::export::{self, Export};
 use crate::finding::{Finding, Rule};
 use crate::preset::Waivers;
@@ -28,8 +28,10 @@ pub struct Session {
     is_review_deferred: bool,
     /// The document's text when it was opened or last saved.
     clean: String,
-    /// The file's text at that time, to notice a change by someone else.
+    /// The file's text at that time.
     on_disk: Option<String>,
+    /// The text that the unsaved work began with, to notice a change by someone else.
+    base: Option<Digest>,
     undo: Vec<Change>,
     redo: Vec<Change>,
     /// Counts changes, for what is cached elsewhere.
@@ -56,6 +58,7 @@ impl Session {
             verdict: RefCell::default(),
             is_review_deferred: false,
             clean,
+            base: on_disk.as_deref().map(Digest::of),
             on_disk,
             undo: Vec::new(),
             redo: Vec::new(),
@@ -65,7 +68,12 @@ impl Session {
         }
     }
 
-    /// For a document that came from a draft, and so is not what its file holds.
+    /// For a document that came from a draft, whose file may have changed since.
+    pub fn resumed(self, base: Option<Digest>) -> Self {
+        Self { base, ..self.unsaved() }
+    }
+
+    /// For a document that no file holds.
     pub fn unsaved(self) -> Self {
         Self { clean: String::new(), revision: 1, ..self }
     }
@@ -182,15 +190,25 @@ impl Session {
         self.revision += 1;
     }
 
-    /// Whether saving to `path` would replace text that this session has not seen.
-    pub fn would_replace(&self, path: &Path) -> bool {
-        let is_own = self.document.origin.file.as_deref() == Some(path);
-        path.exists() && !(is_own && files::read_text(path).ok() == self.on_disk)
+    /// Why saving to `path` would replace text that the operator may not have seen, if it would.
+    pub fn risk_of_saving(&self, path: &Path) -> Option<&'static str> {
+        let now = Digest::of_file(path);
+        let own = self.document.origin.file.as_deref();
+        match &self.base {
+            _ if !path.exists() => None,
+            _ if own != Some(path) => Some("exists already"),
+            _ if now == Some(Digest::of(self.text())) => None,
+            None => Some("may have changed since this draft was begun"),
+            Some(base) if now.as_ref() != Some(base) => {
+                Some("has changed since you began to edit it")
+            }
+            Some(_) => None,
+        }
     }
 
     pub fn save(&mut self, path: &Path) -> Result<()> {
         self.clean = library::save(&mut self.document, path)?;
-        self.on_disk = Some(self.clean.clone());
+        (self.on_disk, self.base) = (Some(self.clean.clone()), Some(Digest::of(&self.clean)));
         self.touch();
         Ok(())
     }
@@ -201,7 +219,7 @@ impl Session {
             return Ok(());
         }
         if self.is_unsaved() {
-            draft::write(&self.draft, &self.document.origin, self.text())?;
+            draft::write(&self.draft, &self.document.origin, self.base.as_ref(), self.text())?;
         } else if self.draft.exists() {
             std::fs::remove_file(&self.draft)?;
         }

@@ -203,6 +203,39 @@ fn saving_asks_before_it_replaces_what_someone_else_wrote() {
 }
 
 #[test]
+fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
+    const THEIRS: &str = "os = 'al2'\nami-mode = 'managed'\n";
+    for (is_changed, has_record, question) in [
+        (false, true, None),
+        (true, true, Some("has changed since you began")),
+        (true, false, Some("may have changed")),
+    ] {
+        let mut first = Wizard::new();
+        first.press("Enter s Enter 5").paste("date").app.keep_draft();
+        let file = first.app.home.presets().path("workers").unwrap();
+        if is_changed {
+            std::fs::write(&file, THEIRS).unwrap();
+        }
+        if !has_record {
+            let draft = first.app.session.draft_path();
+            let text = std::fs::read_to_string(draft).unwrap();
+            let kept = text.split_inclusive('\n').filter(|line| !line.starts_with("# Based on"));
+            std::fs::write(draft, kept.collect::<String>()).unwrap();
+        }
+        // The record has to outlive a second resumption too.
+        let mut second = Wizard::in_folder(first.folder);
+        second.press("Down Enter");
+        let mut third = Wizard::in_folder(second.folder);
+        let screen = third.press("Down Enter ^S").screen(200, 40);
+        let saved = std::fs::read_to_string(&file).unwrap();
+        match question {
+            Some(question) => assert!(screen.contains(question) && saved == THEIRS, "{screen}"),
+            None => assert!(saved.contains("date") && !saved.contains("Based on"), "{screen}"),
+        }
+    }
+}
+
+#[test]
 fn set_up_is_added_edited_moved_switched_off_and_removed() {
     let mut wizard = Wizard::new();
     wizard.press("Enter 6");

@@ -12,7 +12,6 @@ use crate::system::editor;
 use crate::system::files::{self, Access};
 use crate::tui::app::App;
 use crate::tui::dialog::{Pick, PromptTopic};
-use crate::tui::session::Session;
 use crate::tui::{draft, menus};
 
 pub fn parse(source: &Source) -> Result<Document> {
@@ -35,7 +34,14 @@ pub fn open(app: &mut App, origin: &Origin) -> Result<()> {
 
 /// The draft moves to a file of this wizard's, so that two wizards never write one.
 pub fn resume(app: &mut App, path: &Path) -> Result<()> {
-    app.open(parse(&draft::read(path)?)?, Session::unsaved);
+    let draft = draft::read(path)?;
+    app.open(parse(&draft.source)?, |session| session.resumed(draft.base.clone()));
+    if draft.is_overtaken() {
+        let file = draft.source.origin.label();
+        app.report(Err(anyhow!(
+            "{file} has changed since this draft was begun. Saving asks first."
+        )));
+    }
     app.session.keep_draft()?;
     Ok(std::fs::remove_file(path)?)
 }
@@ -50,7 +56,7 @@ pub fn save(app: &mut App) {
     let Some(file) = app.session.document().origin.file.clone() else {
         return app.ask(PromptTopic::SaveAs);
     };
-    if let Err(error) = save_to(app, &file, "has changed since you opened it") {
+    if let Err(error) = save_to(app, &file) {
         app.report(Err(error));
     }
 }
@@ -68,14 +74,12 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
         "the preset names files that are not beside {}; save it in their folder",
         path.display()
     );
-    save_to(app, &path, "exists already")
+    save_to(app, &path)
 }
 
-fn save_to(app: &mut App, path: &Path, trouble: &str) -> Result<()> {
-    if !app.session.would_replace(path) {
-        return save_over(app, path);
-    }
-    confirm_replacing(app, path, trouble, Pick::SaveOver(path.to_owned()));
+fn save_to(app: &mut App, path: &Path) -> Result<()> {
+    let Some(risk) = app.session.risk_of_saving(path) else { return save_over(app, path) };
+    confirm_replacing(app, path, risk, Pick::SaveOver(path.to_owned()));
     Ok(())
 }
 
