@@ -75,6 +75,9 @@ pub fn run(mut app: App) -> Result<Farewell> {
                 let what = format!("the {} export", app.session.export().target());
                 app.report(clipboard::copy(&text).map(|copied| copied.describe(&what)));
             }
+            Some(TerminalTask::CopyText(text)) => {
+                app.report(clipboard::copy(&text).map(|copied| copied.describe("the selection")));
+            }
             Some(TerminalTask::ExternalEditor(place)) => {
                 terminal.lend(|| update::edit_externally(&mut app, place))?
             }

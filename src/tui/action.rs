@@ -3,7 +3,8 @@
 pub struct Binding {
     pub name: &'static str,
     pub about: &'static str,
-    /// The keys, separated by spaces. A terminal may take a chord for itself, so every action has a plain key too.
+    /// The keys, separated by spaces. A terminal may take a chord for itself, so an action has a
+    /// plain key too, unless it works only on text.
     pub keys: &'static str,
 }
 
@@ -37,12 +38,17 @@ actions! {
     Undo = "undo", "u ^Z", "Undo";
     Redo = "redo", "r ^R", "Redo";
     ExternalEditor = "editor", "e ^O", "Edit the field in $EDITOR";
+    Find = "find", "/ ^F", "Find text in the script";
+    GoToLine = "go-to-line", "g ^G", "Go to a line of the script";
+    Cut = "cut", "^X", "Cut the selected text";
+    CopyText = "copy-text", "^C", "Copy the selected text; with none, quit";
+    Paste = "paste", "^V", "Paste the text that was cut or copied here";
     NextTarget = "next-target", "t ^T", "Preview the next target";
     PreviousTarget = "previous-target", "T", "Preview the previous target";
     TogglePreview = "preview", "p F2", "Switch between the form and the full preview";
     Diff = "diff", "D F4", "Compare the export with that of the saved preset";
-    ScrollDown = "scroll-down", "J PageDown", "Scroll the preview down";
-    ScrollUp = "scroll-up", "K PageUp", "Scroll the preview up";
+    ScrollDown = "scroll-down", "J PageDown", "Page down in the script, or else in the preview";
+    ScrollUp = "scroll-up", "K PageUp", "Page up in the script, or else in the preview";
     Findings = "findings", "f F3", "List the findings, and go to one";
     LoadCluster = "load-cluster", "c", "Load describe-cluster output from a file";
     AskAws = "ask-aws", "C", "Load the cluster with the aws CLI";
@@ -57,7 +63,7 @@ actions! {
     Palette = "palette", ": ^P", "Find any action or field";
     Help = "help", "? F1", "Show the keys";
     Print = "print", "P", "Quit and print the export";
-    Quit = "quit", "q ^Q ^C", "Quit; unsaved changes are kept as a draft";
+    Quit = "quit", "q ^Q", "Quit; unsaved changes are kept as a draft";
 }
 
 impl Action {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::action::Action;
 use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
-use super::editor::Editor;
+use super::editor::{Editor, Extent};
 use super::hits::Hits;
 use super::keys::KeyMode;
 use super::preview::Preview;
@@ -27,6 +27,8 @@ pub struct App {
     pub settings: Settings,
     pub allow_outside: bool,
     pub hits: Hits,
+    /// The mouse button went down in the text that is being typed.
+    pub is_dragging: bool,
     /// The `aws` CLI, while it is being waited for.
     pub request: Option<Request>,
     /// While this is set, it is the whole screen.
@@ -45,6 +47,8 @@ pub struct App {
     /// The revision that bash last checked, and its findings.
     pub syntax: (Option<u64>, Vec<Finding>),
     pub typing: Option<Typing>,
+    /// The selection that was last cut or copied.
+    pub copied_text: String,
     pub dialog: Option<Dialog>,
     pub preview: Preview,
     pub shows_preview_alone: bool,
@@ -70,6 +74,7 @@ pub struct Typing {
 #[derive(Debug, PartialEq, Eq)]
 pub enum TerminalTask {
     Copy(String),
+    CopyText(String),
     ExternalEditor(Place),
     Quit(OnQuit),
 }
@@ -113,6 +118,7 @@ impl App {
             settings,
             allow_outside: reach == FileReach::Anywhere,
             hits: Hits::default(),
+            is_dragging: false,
             request: None,
             session,
             step: WizardStep::Os,
@@ -124,6 +130,7 @@ impl App {
             probed: None,
             syntax: Default::default(),
             typing: None,
+            copied_text: String::new(),
             dialog: None,
             preview: Preview::default(),
             shows_preview_alone: false,
@@ -166,11 +173,11 @@ impl App {
             }
             PromptTopic::ClusterFile => "cluster.json".to_owned(),
             PromptTopic::ClusterName => export.preset.cluster.name.clone().unwrap_or_default(),
-            PromptTopic::Open => String::new(),
+            PromptTopic::Open | PromptTopic::Find | PromptTopic::Line => String::new(),
         };
         self.dialog = Some(Dialog::Prompt(Box::new(Prompt {
             topic,
-            editor: Editor::single_line(""),
+            editor: Editor::new("", Extent::OneLine),
             suggestion,
             fault: None,
         })));
@@ -236,14 +243,17 @@ impl App {
         if let (None, Some(place)) = (&self.typing, self.row().typed_place()) {
             let text = self.session.document().text(place);
             let text = text.strip_suffix('\n').unwrap_or(&text);
-            let editor = if place.kind().is_multiline() {
-                Editor::multiline(text)
-            } else {
-                Editor::single_line(text)
-            };
+            let extent = if place.kind().is_multiline() { Extent::Lines } else { Extent::OneLine };
+            if !extent.can_hold(text) {
+                let key = self.key(Action::ExternalEditor);
+                let text =
+                    format!("This text is too long to edit here: {key} opens it in $EDITOR.");
+                self.message = Some(Err(text));
+                return;
+            }
             self.typing = Some(Typing {
                 place,
-                editor,
+                editor: Editor::new(text, extent),
                 is_ahead_of_document: false,
                 is_mid_word: false,
                 joins_last_step: false,
@@ -279,6 +289,9 @@ impl App {
             self.session.set(typing.place, &typed);
         }
         (typing.is_ahead_of_document, typing.joins_last_step) = (false, typing.is_mid_word);
+        if !typing.editor.extent.can_hold(&typed) {
+            self.typing = None;
+        }
     }
 
     /// Brings everything that is derived up to date, ready for a frame.

@@ -126,6 +126,8 @@ pub enum PromptTopic {
     ClusterFile,
     ClusterName,
     Open,
+    Find,
+    Line,
 }
 
 impl PromptTopic {
@@ -148,7 +150,14 @@ impl PromptTopic {
                 "Open or import",
                 "The path of a preset, user data or a tool's file. Or paste the text itself.",
             ),
+            Self::Find => ("Find", "Enter or ↓ goes to the next match, and ↑ to the one before."),
+            Self::Line => ("Go to line", "Its number."),
         }
+    }
+
+    /// Whether it is asked below the script, which has to stay in sight.
+    pub fn is_about_the_script(self) -> bool {
+        matches!(self, Self::Find | Self::Line)
     }
 }
 

@@ -1,125 +1,165 @@
-//! A text field. The widget lays out all of its text at each key, so it holds only the lines beside
-//! the cursor. The session keeps the undo history, so the widget keeps none.
+//! A text field, on `ratatui-textarea`. The session keeps the undo history, so the widget keeps none.
 
 use std::cell::Cell;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::Style;
-use ratatui_textarea::{CursorMove, TextArea};
+use ratatui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 
-use super::fold::{Folded, Spot};
-use crate::syntax::text;
+use crate::syntax::{scan, text};
 
-#[derive(Clone, Debug, Default)]
+/// The widget counts its rows and columns in 16 bits, and these limits keep it within them.
+const MOST_LINES: usize = 30_000;
+const MOST_BYTES: usize = 512 << 10;
+const LONGEST_SINGLE_LINE: usize = 15_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    OneLine,
+    Lines,
+}
+
+impl Extent {
+    pub fn can_hold(self, text: &str) -> bool {
+        match self {
+            Self::OneLine => text.len() <= LONGEST_SINGLE_LINE,
+            Self::Lines => text.len() <= MOST_BYTES && scan::count_lines(text) <= MOST_LINES,
+        }
+    }
+}
+
+/// What a move of the cursor does to the selection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Selection {
+    Extend,
+    Drop,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Search {
+    /// A match at the cursor counts, so that typing more of the word stays on it.
+    Here,
+    Next,
+    Previous,
+}
+
+#[derive(Clone, Debug)]
 pub struct Editor {
-    above: Vec<String>,
-    pub widget: TextArea<'static>,
-    below: Vec<String>,
-    pub is_multiline: bool,
-    /// The columns that a row has, and the first row in sight, as the view last drew them.
-    pub width: Cell<Option<usize>>,
-    pub top: Cell<usize>,
+    widget: TextArea<'static>,
+    pub extent: Extent,
+    /// The rows that the view last gave it.
+    pub height: Cell<u16>,
     /// A pasted CRLF arrives as Enter and Ctrl+J, and is one line break.
     follows_enter: bool,
 }
 
 impl Editor {
-    pub fn multiline(text: &str) -> Self {
-        Self { is_multiline: true, ..Self::single_line(text) }
-    }
-
     /// The cursor starts at the end.
-    pub fn single_line(text: &str) -> Self {
-        let mut editor = Self::default();
-        editor.hold(text.split('\n').map(str::to_owned).collect(), (usize::MAX, usize::MAX));
-        editor
-    }
-
-    fn hold(&mut self, mut lines: Vec<String>, (line, column): (usize, usize)) {
-        let line = line.min(lines.len() - 1);
-        let is_at_end = column >= lines[line].chars().count();
-        self.below = lines.split_off((line + 2).min(lines.len()));
-        self.widget = TextArea::new(lines.split_off(line.saturating_sub(1)));
-        self.above = lines;
-        self.widget.set_max_histories(0);
-        self.widget.set_cursor_line_style(Style::new());
-        let column = u16::try_from(column).unwrap_or(u16::MAX);
-        self.widget.move_cursor(CursorMove::Jump((line > 0).into(), column));
-        if is_at_end {
-            self.widget.move_cursor(CursorMove::End);
+    pub fn new(text: &str, extent: Extent) -> Self {
+        let mut widget = TextArea::from(text.split('\n'));
+        widget.set_max_histories(0);
+        // The view draws the cursor, since the widget hides it at the end of a full row.
+        widget.set_cursor_style(Style::new());
+        widget.set_cursor_line_style(Style::new());
+        widget.set_selection_style(Style::new().reversed());
+        widget.set_search_style(Style::new().bold().underlined());
+        if extent == Extent::Lines {
+            widget.set_wrap_mode(WrapMode::WordOrGlyph);
         }
+        widget.move_cursor(CursorMove::Bottom);
+        widget.move_cursor(CursorMove::End);
+        Self { widget, extent, height: Cell::new(1), follows_enter: false }
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = &str> {
-        self.above.iter().chain(self.widget.lines()).chain(&self.below).map(String::as_str)
+    pub fn widget(&self) -> &TextArea<'static> {
+        &self.widget
+    }
+
+    pub fn lines(&self) -> &[String] {
+        self.widget.lines()
     }
 
     pub fn text(&self) -> String {
-        Vec::from_iter(self.lines()).join("\n")
+        self.lines().join("\n")
     }
 
     /// The line and the column, from 0.
     pub fn cursor(&self) -> (usize, usize) {
-        let cursor = self.widget.cursor();
-        (self.above.len() + cursor.0, cursor.1)
+        let DataCursor(line, column) = self.widget.cursor();
+        (line, column)
     }
 
     pub fn jump(&mut self, cursor: (usize, usize)) {
-        let mut lines = std::mem::take(&mut self.above);
-        lines.extend_from_slice(self.widget.lines());
-        lines.append(&mut self.below);
-        self.hold(lines, cursor);
+        self.go(jump_to(cursor), Selection::Drop);
     }
 
-    /// The text in rows, with the cursor's row and column.
-    pub fn layout(&self) -> (Folded<'_>, (usize, usize)) {
-        let folded = Folded::new(self.lines(), self.width.get().unwrap_or(usize::MAX));
-        let (line, column) = self.cursor();
-        let offset = folded.lines[line].chars().take(column).map(char::len_utf8).sum();
-        let position = folded.position_of(Spot { line, offset });
-        (folded, position)
+    /// Puts the cursor at a row and a column of the screen, counted from the corner of the text.
+    /// A row above or below the text in sight scrolls it.
+    pub fn point(&mut self, (row, column): (isize, isize), selection: Selection) {
+        let (top, left) = self.widget.scroll_offset();
+        let DataCursor(line, column) = self.widget.screen_to_data(
+            usize::from(top).saturating_add_signed(row),
+            usize::from(left).saturating_add_signed(column),
+        );
+        self.go(jump_to((line, column)), selection);
     }
 
-    /// Moves the cursor to the row and column that `way` works out from the present ones.
-    fn move_cursor(&mut self, way: impl FnOnce((usize, usize)) -> (usize, usize)) {
-        let (folded, position) = self.layout();
-        let Spot { line, offset } = folded.spot_at(way(position));
-        let column = folded.lines[line][..offset].chars().count();
-        self.jump((line, column));
-    }
-
-    pub fn descend(&mut self, rows: isize) {
-        self.move_cursor(|(row, column)| (row.saturating_add_signed(rows), column));
-    }
-
-    /// Puts the cursor at a row and column of the screen, counted from the corner of the text.
-    pub fn click(&mut self, (row, column): (u16, u16)) {
-        if self.is_multiline {
-            let top = self.top.get();
-            return self.move_cursor(|_| (top + usize::from(row), column.into()));
+    /// Moves the cursor down by rows of the screen.
+    pub fn descend(&mut self, rows: isize, selection: Selection) {
+        let movement = if rows < 0 { CursorMove::Up } else { CursorMove::Down };
+        for _ in 0..rows.unsigned_abs() {
+            self.go(movement, selection);
         }
-        let left = self.widget.scroll_offset().1;
-        let cursor = self.widget.screen_to_data(0, left.saturating_add(column).into());
-        self.widget.move_cursor(CursorMove::Jump(0, cursor.1.try_into().unwrap_or(u16::MAX)));
     }
 
-    /// Returns whether the text changed.
-    fn edit(&mut self, edit: impl FnOnce(&mut TextArea) -> bool) -> bool {
-        let shape = |widget: &TextArea| (widget.cursor().0, widget.lines().len());
-        let before = shape(&self.widget);
-        let changed = edit(&mut self.widget);
-        if shape(&self.widget) != before {
-            self.jump(self.cursor());
+    pub fn page(&mut self, pages: isize, selection: Selection) {
+        let rows = self.height.get().saturating_sub(1).max(1);
+        self.descend(pages * isize::try_from(rows).unwrap_or(1), selection);
+    }
+
+    fn go(&mut self, movement: CursorMove, selection: Selection) {
+        match selection {
+            Selection::Extend if self.widget.is_selecting() => {}
+            Selection::Extend => self.widget.start_selection(),
+            Selection::Drop => self.widget.cancel_selection(),
         }
-        changed
+        self.widget.move_cursor(movement);
     }
 
+    pub fn has_selection(&self) -> bool {
+        self.widget.selection_range().is_some_and(|(start, end)| start != end)
+    }
+
+    /// The selected text, which stays selected.
+    pub fn selected(&self) -> Option<String> {
+        self.has_selection().then(|| {
+            let mut widget = self.widget.clone();
+            widget.copy();
+            widget.yank_text()
+        })
+    }
+
+    /// Replaces the selection.
     pub fn paste(&mut self, pasted: &str) {
-        let mut pasted = text::unix_lines(pasted);
-        if !self.is_multiline {
-            pasted = pasted.trim_matches('\n').replace('\n', " ");
-        }
-        self.edit(|widget| widget.insert_str(pasted));
+        let pasted = text::unix_lines(pasted);
+        match self.extent {
+            Extent::OneLine => self.widget.insert_str(pasted.trim_matches('\n').replace('\n', " ")),
+            Extent::Lines => self.widget.insert_str(pasted),
+        };
+    }
+
+    /// Marks every place that holds `words`, in either case, and goes to one. Returns whether there
+    /// is any. Empty words end the search.
+    pub fn search(&mut self, words: &str, search: Search) -> bool {
+        let pattern =
+            if words.is_empty() { String::new() } else { format!("(?i){}", regex::escape(words)) };
+        self.widget.cancel_selection();
+        self.widget.set_search_pattern(pattern).is_ok()
+            && match search {
+                Search::Here => self.widget.search_forward(true),
+                Search::Next => self.widget.search_forward(false),
+                Search::Previous => self.widget.search_back(false),
+            }
     }
 
     /// Returns whether the text changed.
@@ -128,93 +168,55 @@ impl Editor {
         const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
         const ALT: KeyModifiers = KeyModifiers::ALT;
         let follows_enter = std::mem::replace(&mut self.follows_enter, key.code == Enter);
+        let has_lines = self.extent == Extent::Lines;
         match (key.code, key.modifiers - KeyModifiers::SHIFT) {
-            (Char('j'), CONTROL) if follows_enter => {}
-            (Enter, _) | (Char('j'), CONTROL) if self.is_multiline => return self.insert('\n'),
-            (Tab, _) if self.is_multiline => return self.insert('\t'),
+            (Char('j'), CONTROL) if follows_enter => false,
+            (Enter, _) | (Char('j'), CONTROL) if has_lines => self.widget.insert_str("\n"),
+            (Tab, _) if has_lines => self.widget.insert_str("\t"),
             // Windows reports AltGr as both modifiers.
             (Char(typed), held) if held.is_empty() || held == CONTROL | ALT => {
-                return self.insert(typed);
+                self.widget.insert_str(typed.to_string())
             }
-            (Char('w'), CONTROL) | (Backspace, ALT) => return self.edit(|w| w.delete_word()),
-            (Backspace, _) | (Char('h'), CONTROL) => return self.edit(|w| w.delete_char()),
-            (Delete, _) | (Char('d'), CONTROL) => return self.edit(|w| w.delete_next_char()),
-            (Char('k'), CONTROL) => return self.edit(|w| w.delete_line_by_end()),
-            (Char('u'), CONTROL) => return self.edit(|w| w.delete_line_by_head()),
-            (Home, CONTROL) => self.jump((0, 0)),
-            (End, CONTROL) => self.jump((usize::MAX, usize::MAX)),
-            (Home, _) | (Char('a'), CONTROL) => self.step(CursorMove::Head),
-            (End, _) | (Char('e'), CONTROL) => self.step(CursorMove::End),
-            (Left, CONTROL | ALT) | (Char('b'), ALT) => self.step(CursorMove::WordBack),
-            (Right, CONTROL | ALT) | (Char('f'), ALT) => self.step(CursorMove::WordForward),
-            (Left, _) => self.step(CursorMove::Back),
-            (Right, _) => self.step(CursorMove::Forward),
-            (Up, _) => self.descend(-1),
-            (Down, _) => self.descend(1),
-            _ => {}
+            (Char('w'), CONTROL) | (Backspace, ALT) => self.widget.delete_word(),
+            (Backspace, _) | (Char('h'), CONTROL) => self.widget.delete_char(),
+            (Delete, _) | (Char('d'), CONTROL) => self.widget.delete_next_char(),
+            (Char('k'), CONTROL) => self.widget.delete_line_by_end(),
+            (Char('u'), CONTROL) => self.widget.delete_line_by_head(),
+            _ => {
+                self.steer(key);
+                false
+            }
         }
-        false
     }
 
-    fn insert(&mut self, character: char) -> bool {
-        self.edit(|widget| widget.insert_str(character.to_string()))
-    }
-
-    fn step(&mut self, movement: CursorMove) {
-        self.edit(|widget| {
-            widget.move_cursor(movement);
-            false
-        });
+    /// Moves the cursor, if the key is one that does.
+    fn steer(&mut self, key: KeyEvent) {
+        use KeyCode::*;
+        const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
+        const ALT: KeyModifiers = KeyModifiers::ALT;
+        let is_shifted = key.modifiers.contains(KeyModifiers::SHIFT);
+        let selection = if is_shifted { Selection::Extend } else { Selection::Drop };
+        let movements: &[CursorMove] = match (key.code, key.modifiers - KeyModifiers::SHIFT) {
+            (PageUp, _) => return self.page(-1, selection),
+            (PageDown, _) => return self.page(1, selection),
+            (Home, CONTROL) => &[CursorMove::Top, CursorMove::Head],
+            (End, CONTROL) => &[CursorMove::Bottom, CursorMove::End],
+            (Home, _) | (Char('a'), CONTROL) => &[CursorMove::Head],
+            (End, _) | (Char('e'), CONTROL) => &[CursorMove::End],
+            (Left, CONTROL | ALT) | (Char('b'), ALT) => &[CursorMove::WordBack],
+            (Right, CONTROL | ALT) | (Char('f'), ALT) => &[CursorMove::WordForward],
+            (Left, _) => &[CursorMove::Back],
+            (Right, _) => &[CursorMove::Forward],
+            (Up, _) => &[CursorMove::Up],
+            (Down, _) => &[CursorMove::Down],
+            _ => &[],
+        };
+        for movement in movements {
+            self.go(*movement, selection);
+        }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::sample::select;
-    use proptest::test_runner::{Config, RngSeed};
-
-    use super::*;
-
-    const TEXT: &str = "one two\n\n\tthree é\nfour\n\nfive six\nseven";
-
-    fn any_key() -> impl Strategy<Value = KeyEvent> {
-        use KeyCode::*;
-        let plain = [Enter, Backspace, Delete, Left, Left, Right, Home, End, Char('日')];
-        let chords = [Char('w'), Char('k'), Char('u'), Left, Left, Right];
-        let chords = chords.map(|code| KeyEvent::new(code, KeyModifiers::CONTROL));
-        select([plain.map(KeyEvent::from).as_slice(), &chords].concat())
-    }
-
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::with_cases(100) })]
-
-        #[test]
-        fn keys_do_what_they_would_on_the_whole_text(
-            line in 0..7u16,
-            keys in prop::collection::vec(any_key(), 30),
-        ) {
-            let mut editor = Editor::multiline(TEXT);
-            editor.jump((line.into(), 0));
-            for key in keys {
-                let mut whole = Editor::multiline("");
-                let (line, column) = editor.cursor();
-                whole.widget = TextArea::from(editor.lines());
-                whole.widget.move_cursor(CursorMove::Jump(line as u16, column as u16));
-                prop_assert_eq!(editor.press(key), whole.press(key));
-                prop_assert_eq!((editor.text(), editor.cursor()), (whole.text(), whole.cursor()));
-            }
-        }
-    }
-
-    #[test]
-    fn up_and_down_go_by_rows_of_a_folded_line() {
-        let mut editor = Editor::multiline("abcdefghij\nk");
-        editor.width.set(Some(4));
-        let cursors = [-1, -1, 2].map(|rows| {
-            editor.descend(rows);
-            editor.cursor()
-        });
-        assert_eq!(cursors, [(0, 9), (0, 5), (1, 1)]);
-    }
+fn jump_to((line, column): (usize, usize)) -> CursorMove {
+    CursorMove::Jump(line.try_into().unwrap_or(u16::MAX), column.try_into().unwrap_or(u16::MAX))
 }

@@ -73,20 +73,6 @@ impl<'a> Folded<'a> {
         let before = self.lines[*line].get(part.start..spot.offset).unwrap_or_default();
         (row, clean(before).width())
     }
-
-    /// What is shown at a row and a column, or else nearest to them.
-    pub fn spot_at(&self, (row, column): (usize, usize)) -> Spot {
-        let (line, part) = self.rows[row.min(self.rows.len() - 1)].clone();
-        let (whole, mut used) = (self.lines[line], 0);
-        let reaches = |(offset, cells): &(usize, usize)| {
-            used += cells;
-            // Where a line wraps, the end of one row is the start of the next.
-            let is_last = whole[part.start + offset..part.end].graphemes(true).nth(1).is_none();
-            used > column || (is_last && part.end < whole.len())
-        };
-        let found = graphemes(&whole[part.clone()]).find(reaches);
-        Spot { line, offset: found.map_or(part.end, |(offset, _)| part.start + offset) }
-    }
 }
 
 #[cfg(test)]
@@ -94,16 +80,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn rows_break_by_cells_and_every_spot_is_found_again() {
+    fn rows_break_by_cells() {
         let folded = Folded::new(["abcdefg", "", "a日本e\u{301}\t"].into_iter(), 4);
         let rows = folded.rows.iter().map(|(line, part)| &folded.lines[*line][part.clone()]);
         assert_eq!(Vec::from_iter(rows), ["abcd", "efg", "", "a日", "本e\u{301}", "\t"]);
-        for (line, text) in folded.lines.iter().enumerate() {
-            for offset in graphemes(text).map(|(offset, _)| offset).chain([text.len()]) {
-                let spot = Spot { line, offset };
-                assert_eq!(folded.spot_at(folded.position_of(spot)), spot);
-            }
-        }
-        assert_eq!(folded.spot_at((0, 99)), Spot { line: 0, offset: 3 });
     }
 }

@@ -16,10 +16,8 @@ pub enum Hit {
     /// The index among the items that the open menu shows.
     Item(usize),
     Action(Action),
-    /// The editor's text starts `gutter` columns in.
-    Editor {
-        gutter: u16,
-    },
+    /// The text that is being typed.
+    Editor,
     Preview,
     /// Something that takes a click and does nothing with it.
     Blank,
@@ -48,7 +46,11 @@ impl Hits {
         }
     }
 
-    pub fn at(&self, position: Position) -> Option<(Rect, Hit)> {
-        self.0.borrow().iter().rfind(|(area, _)| area.contains(position)).copied()
+    pub fn area_of(&self, hit: Hit) -> Option<Rect> {
+        self.0.borrow().iter().rfind(|(_, own)| *own == hit).map(|(area, _)| *area)
+    }
+
+    pub fn at(&self, position: Position) -> Option<Hit> {
+        self.0.borrow().iter().rfind(|(area, _)| area.contains(position)).map(|(_, hit)| *hit)
     }
 }

@@ -40,7 +40,11 @@ fn press(app: &mut App, key: KeyEvent) {
     }
     let letter = key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty());
     match (&mut app.dialog, &mut app.typing) {
-        (Some(Dialog::Prompt(prompt)), _) => drop(prompt.editor.press(key)),
+        (Some(Dialog::Prompt(prompt)), _) => {
+            if prompt.editor.press(key) {
+                update::answer_changed(app);
+            }
+        }
         (Some(Dialog::Menu(menu)), _) if key.code == KeyCode::Backspace => {
             menu.edit_filter(|filter| _ = filter.pop())
         }
@@ -67,7 +71,8 @@ fn paste(app: &mut App, pasted: &str) {
     let is_path = !pasted.trim().contains(['\n', '\r']) && !read::is_base64(pasted);
     match &mut app.dialog {
         Some(Dialog::Prompt(prompt)) if prompt.topic != PromptTopic::Open || is_path => {
-            prompt.editor.paste(pasted)
+            prompt.editor.paste(pasted);
+            update::answer_changed(app);
         }
         Some(Dialog::Prompt(_)) => update::open_paste(app, pasted),
         Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.push_str(pasted.trim())),

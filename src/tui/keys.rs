@@ -142,7 +142,10 @@ mod tests {
         let all = Keys::default().0;
         let unique: std::collections::HashSet<_> = all.iter().flatten().collect();
         assert_eq!(unique.len(), all.iter().flatten().count());
-        assert!(all.iter().all(|keys| keys.iter().any(|key| !key.starts_with(['^', 'F']))));
+        let has_only_chords =
+            |action: &&Action| all[**action as usize].iter().all(|key| key.starts_with(['^', 'F']));
+        let only_on_text = [&Action::Cut, &Action::CopyText, &Action::Paste];
+        assert_eq!(Vec::from_iter(Action::ALL.iter().filter(has_only_chords)), only_on_text);
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! What clicks and the wheel do.
 
-use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
 use super::action::Action;
 use super::app::App;
 use super::dialog::Dialog;
+use super::editor::Selection;
 use super::hits::Hit;
 use super::step::Row;
 use super::update::update;
@@ -15,11 +16,19 @@ const LINES_A_NOTCH: isize = 3;
 
 pub fn handle(app: &mut App, event: MouseEvent) {
     let position = Position::new(event.column, event.row);
-    let Some((area, hit)) = app.hits.at(position) else { return };
+    let Some(hit) = app.hits.at(position).or(app.is_dragging.then_some(Hit::Blank)) else { return };
     match event.kind {
         MouseEventKind::Down(MouseButton::Left) => {
-            app.message = None;
-            click(app, hit, (position.y - area.y, position.x - area.x));
+            (app.message, app.is_dragging) = (None, hit == Hit::Editor);
+            let is_shifted = event.modifiers.contains(KeyModifiers::SHIFT);
+            match hit {
+                Hit::Editor if is_shifted => point(app, position, Selection::Extend),
+                Hit::Editor => point(app, position, Selection::Drop),
+                _ => click(app, hit),
+            }
+        }
+        MouseEventKind::Drag(MouseButton::Left) if app.is_dragging => {
+            point(app, position, Selection::Extend)
         }
         MouseEventKind::ScrollDown => scroll(app, hit, 1),
         MouseEventKind::ScrollUp => scroll(app, hit, -1),
@@ -27,7 +36,19 @@ pub fn handle(app: &mut App, event: MouseEvent) {
     }
 }
 
-fn click(app: &mut App, hit: Hit, (row, column): (u16, u16)) {
+/// Moves the cursor to the pointer, which a drag may take outside the editor.
+fn point(app: &mut App, position: Position, selection: Selection) {
+    let Some(area) = app.hits.area_of(Hit::Editor) else { return };
+    let editor = match (&mut app.dialog, &mut app.typing) {
+        (Some(Dialog::Prompt(prompt)), _) => &mut prompt.editor,
+        (None, Some(typing)) => &mut typing.editor,
+        _ => return,
+    };
+    let from_corner = |at: u16, corner: u16| at as isize - corner as isize;
+    editor.point((from_corner(position.y, area.y), from_corner(position.x, area.x)), selection);
+}
+
+fn click(app: &mut App, hit: Hit) {
     // What was clicked may no longer be there: several events can come before the next frame.
     let is_in_the_form = app.dialog.is_none() && app.start.is_none();
     match hit {
@@ -55,10 +76,7 @@ fn click(app: &mut App, hit: Hit, (row, column): (u16, u16)) {
             app.focus = index;
             update(app, Action::Choose);
         }
-        Hit::Editor { gutter } if let Some(typing) = &mut app.typing => {
-            typing.editor.click((row, column.saturating_sub(gutter)))
-        }
-        Hit::Row(_) | Hit::Editor { .. } | Hit::Preview | Hit::Blank => {}
+        Hit::Row(_) | Hit::Editor | Hit::Preview | Hit::Blank => {}
     }
 }
 
@@ -67,8 +85,8 @@ fn scroll(app: &mut App, hit: Hit, notches: isize) {
         (Hit::Preview | Hit::Target(_), _) => {
             app.preview.top.update(|top| top.saturating_add_signed(notches * LINES_A_NOTCH))
         }
-        (Hit::Editor { .. }, Some(typing)) if app.dialog.is_none() => {
-            typing.editor.descend(notches * LINES_A_NOTCH)
+        (Hit::Editor, Some(typing)) if app.dialog.is_none() => {
+            typing.editor.descend(notches * LINES_A_NOTCH, Selection::Drop)
         }
         (Hit::Row(_) | Hit::Item(_) | Hit::Blank, _) => {
             update(app, if notches > 0 { Action::Down } else { Action::Up })

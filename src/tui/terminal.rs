@@ -21,9 +21,9 @@ use super::settings::Settings;
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 
-/// Turns off the reports of pointer motion, which would wake the event loop for nothing.
+/// Reports motion only while a button is held. Any other would wake the event loop for nothing.
 #[cfg(unix)]
-const NO_MOTION: &str = "\x1b[?1003l\x1b[?1002l\x1b[?1000h";
+const ONLY_DRAGS: &str = "\x1b[?1003l\x1b[?1002h";
 
 type Screen = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
@@ -87,7 +87,7 @@ fn take() -> io::Result<()> {
     if HAS_MOUSE.load(Ordering::SeqCst) {
         execute!(io::stdout(), EnableMouseCapture)?;
         #[cfg(unix)]
-        execute!(io::stdout(), crossterm::style::Print(NO_MOTION))?;
+        execute!(io::stdout(), crossterm::style::Print(ONLY_DRAGS))?;
     }
     Ok(())
 }

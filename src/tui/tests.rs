@@ -1,5 +1,6 @@
 //! The wizard, driven by keys and seen on a test terminal.
 
+mod editing;
 mod screens;
 
 use crossterm::event::{
@@ -22,6 +23,11 @@ struct Wizard {
 /// A key as the key table spells it.
 fn key(name: &str) -> Event {
     use KeyCode::*;
+    for (prefix, held) in [("Shift+", KeyModifiers::SHIFT), ("Alt+", KeyModifiers::ALT)] {
+        if let Some(Event::Key(plain)) = name.strip_prefix(prefix).map(key) {
+            return Event::Key(KeyEvent::new(plain.code, plain.modifiers | held));
+        }
+    }
     let named = [
         Enter, Esc, Tab, BackTab, Up, Down, Left, Right, Backspace, Delete, PageUp, PageDown, Home,
         End,

@@ -2,16 +2,20 @@
 
 mod cluster;
 mod dialogs;
+mod editing;
 mod files;
 mod imports;
 mod setup;
 
 pub use cluster::poll_aws;
+pub use dialogs::answer_changed;
+pub use editing::paste;
 pub use files::edit_externally;
 
 use super::action::Action;
 use super::app::{App, OnQuit, TerminalTask};
 use super::dialog::PromptTopic;
+use super::editor::{Extent, Selection};
 use super::menus;
 use super::step::{Row, WizardStep};
 use crate::eks::Target;
@@ -22,6 +26,11 @@ pub fn update(app: &mut App, action: Action) {
     app.list_rows();
     match action {
         Action::Quit => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintNothing)),
+        Action::CopyText
+            if !app.typing.as_ref().is_some_and(|typing| typing.editor.has_selection()) =>
+        {
+            update(app, Action::Quit)
+        }
         _ if app.dialog.is_some() => dialogs::update(app, action),
         Action::Help => app.show(menus::help(&app.settings.keys)),
         Action::Theme => app.show(menus::themes(&app.home)),
@@ -40,10 +49,11 @@ pub fn update(app: &mut App, action: Action) {
             setup::update(app, action)
         }
         Action::Undo | Action::Redo => undo_or_redo(app, action),
-        Action::ExternalEditor => match app.row().typed_place() {
-            Some(place) => app.terminal_task = Some(TerminalTask::ExternalEditor(place)),
-            None => app.message = Some(Err("Go to a text field first.".to_owned())),
-        },
+        Action::ExternalEditor => editing::hand_to_editor(app),
+        Action::Find => editing::ask(app, PromptTopic::Find),
+        Action::GoToLine => editing::ask(app, PromptTopic::Line),
+        Action::Cut | Action::CopyText => editing::copy_or_cut(app, action),
+        Action::Paste => editing::paste_copied(app),
 
         Action::NextTarget => retarget(app, 1),
         Action::PreviousTarget => retarget(app, Target::ALL.len() - 1),
@@ -51,8 +61,8 @@ pub fn update(app: &mut App, action: Action) {
             app.stop_typing();
             app.shows_preview_alone ^= true;
         }
-        Action::ScrollDown => app.preview.scroll(1),
-        Action::ScrollUp => app.preview.scroll(-1),
+        Action::ScrollDown => page(app, 1),
+        Action::ScrollUp => page(app, -1),
         Action::Findings if app.findings().is_empty() => {
             app.message = Some(Ok("There are no findings.".to_owned()))
         }
@@ -79,6 +89,15 @@ fn leave(app: &mut App) {
         app.show_in_list(entry);
     } else if app.request.take().is_none() {
         (app.preview.compares, app.shows_preview_alone) = (false, false);
+    }
+}
+
+fn page(app: &mut App, pages: isize) {
+    match &mut app.typing {
+        Some(typing) if typing.editor.extent == Extent::Lines => {
+            typing.editor.page(pages, Selection::Drop)
+        }
+        _ => app.preview.scroll(pages),
     }
 }
 
@@ -205,21 +224,4 @@ pub fn open_paste(app: &mut App, pasted: &str) {
     if let Err(error) = imports::open_paste(app, pasted) {
         app.report(Err(error));
     }
-}
-
-pub fn paste(app: &mut App, pasted: &str) {
-    let was_typing = app.typing.is_some();
-    app.commit();
-    app.start_typing();
-    let Some(typing) = &mut app.typing else {
-        app.message = Some(Err("Go to a text field to paste.".to_owned()));
-        return;
-    };
-    if !was_typing && typing.place.kind().is_multiline() && !typing.editor.text().is_empty() {
-        typing.editor.paste("\n");
-    }
-    typing.editor.paste(pasted);
-    (typing.is_ahead_of_document, typing.is_mid_word, typing.joins_last_step) =
-        (true, false, false);
-    app.commit();
 }

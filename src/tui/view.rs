@@ -19,6 +19,7 @@ use ratatui::style::Style;
 
 use super::action::Action;
 use super::app::App;
+use super::dialog::Dialog;
 use super::hits::Hit;
 use super::step::WizardStep;
 use super::theme::StyleRole;
@@ -55,11 +56,19 @@ pub fn view(frame: &mut Frame, app: &App) {
         }
     }
     put_lines(frame, lasting, warning);
-    bars::status(frame, status, app);
     footer::view(frame, footer, app);
-    if let Some(open) = &app.dialog {
-        app.hits.add(top.union(body).union(status), Hit::Action(Action::Leave));
-        dialog::view(frame, top.union(body).union(status), app, open);
+    let above_footer = top.union(status);
+    match &app.dialog {
+        None => bars::status(frame, status, app),
+        Some(Dialog::Prompt(prompt)) if prompt.topic.is_about_the_script() => {
+            app.hits.add(above_footer, Hit::Action(Action::Leave));
+            dialog::bar(frame, status, app, prompt);
+        }
+        Some(open) => {
+            bars::status(frame, status, app);
+            app.hits.add(above_footer, Hit::Action(Action::Leave));
+            dialog::view(frame, above_footer, app, open);
+        }
     }
 }
 

@@ -1,19 +1,25 @@
 //! Actions in a menu, a prompt or the start screen.
 
-use super::{cluster, files, imports, setup};
+use super::{cluster, editing, files, imports, setup};
 use crate::preset::{Document, Key};
 use crate::syntax::{secrets, text};
 use crate::system::files::typed_path;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
+use crate::tui::editor::Search;
 use crate::tui::menus;
 use crate::tui::settings::Settings;
 use crate::tui::theme::Theme;
 
 pub fn update(app: &mut App, action: Action) {
     match (app.dialog.take(), action) {
-        (None, _) | (_, Action::Leave) => {}
+        (None, _) | (_, Action::Leave) => editing::end_search(app),
+        (Some(Dialog::Prompt(mut prompt)), _) if prompt.topic == PromptTopic::Find => {
+            let search = if action == Action::Up { Search::Previous } else { Search::Next };
+            editing::find(app, &mut prompt, search);
+            app.dialog = Some(Dialog::Prompt(prompt));
+        }
         (Some(Dialog::Prompt(prompt)), Action::Choose) => answer(app, prompt),
         (Some(Dialog::Menu(menu)), Action::Choose) => {
             pick(app, menu.current().map_or(Pick::Nothing, |item| item.pick.clone()))
@@ -25,6 +31,16 @@ pub fn update(app: &mut App, action: Action) {
             app.dialog = Some(dialog);
         }
     }
+}
+
+/// Follows what is typed into a prompt, before it is confirmed.
+pub fn answer_changed(app: &mut App) {
+    let Some(Dialog::Prompt(mut prompt)) = app.dialog.take() else { return };
+    prompt.fault = None;
+    if prompt.topic == PromptTopic::Find {
+        editing::find(app, &mut prompt, Search::Here);
+    }
+    app.dialog = Some(Dialog::Prompt(prompt));
 }
 
 pub fn update_start(app: &mut App, action: Action) {
@@ -112,6 +128,8 @@ fn answer(app: &mut App, mut prompt: Box<Prompt>) {
         PromptTopic::ClusterFile => cluster::load_file(app, typed),
         PromptTopic::ClusterName => cluster::ask_aws(app, typed),
         PromptTopic::Open => imports::open_file(app, &typed_path(typed)),
+        PromptTopic::Line => editing::go_to_line(app, typed),
+        PromptTopic::Find => Ok(()),
     };
     if let Err(error) = outcome {
         prompt.fault = Some(secrets::mask(&format!("{error:#}")));

@@ -9,7 +9,7 @@ use super::{editor, form, listing};
 use crate::finding::{Finding, Severity};
 use crate::preset::Key;
 use crate::tui::app::App;
-use crate::tui::fold::Folded;
+use crate::tui::fold::clean;
 use crate::tui::hits::Hit;
 use crate::tui::theme::{StyleRole, symbol};
 
@@ -70,7 +70,7 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         app.hits.add(area, Hit::Row(index));
     }
     if let Some(typing) = app.typing.as_ref().filter(|_| has_focus) {
-        return editor::view(frame, inner, app, &typing.editor, key.field().help, &findings);
+        return editor::script(frame, inner, app, &typing.editor, key.field().help, &findings);
     }
 
     if script.trim().is_empty() {
@@ -89,6 +89,13 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         };
         return put_lines(frame, inner, text);
     }
-    let folded = Folded::new(script.lines(), usize::MAX);
-    put_lines(frame, inner, listing::script(theme, &folded, 0, &findings));
+    let digits = count.to_string().len();
+    let numbered = script.lines().enumerate().map(|(number, line)| {
+        let pieces = listing::highlighted(theme, line).into_iter();
+        let pieces = pieces.map(|(style, piece)| Span::styled(clean(piece), style));
+        Line::from_iter(
+            [editor::number(theme, number, digits, &findings)].into_iter().chain(pieces),
+        )
+    });
+    put_lines(frame, inner, numbered);
 }

@@ -115,12 +115,26 @@ pub fn menu(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     );
 }
 
+/// A prompt in two rows, with no frame around it.
+pub fn bar(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
+    let (theme, (title, hint)) = (&app.theme, prompt.topic.wording());
+    let (text, role) =
+        prompt.fault.as_deref().map_or((hint, StyleRole::Muted), |fault| (fault, StyleRole::Error));
+    let area = area.inner(Margin::new(1, 0));
+    let title = Line::styled(format!("{title}: "), theme.get(StyleRole::Accent));
+    let [_, answer] =
+        Layout::horizontal([Constraint::Length(cells(title.width())), Constraint::Fill(1)])
+            .areas(Rect { height: 1, ..area });
+    put_lines(frame, area, [title, Line::styled(fitted(text, area.width), theme.get(role))]);
+    editor::plain(frame, answer, app, &prompt.editor, "");
+}
+
 fn prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
     let theme = &app.theme;
     let [answer, _, below] =
         Layout::vertical([Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)])
             .areas(area);
-    editor::view(frame, answer, app, &prompt.editor, &prompt.suggestion, &[]);
+    editor::plain(frame, answer, app, &prompt.editor, &prompt.suggestion);
     let (text, role) = prompt
         .fault
         .as_deref()

@@ -49,7 +49,8 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
         put_lines(frame, own, block);
         app.hits.add(own, Hit::Row(index));
         if let Some(typing) = app.typing.as_ref().filter(|_| index == app.focus) {
-            let (down, right) = if typing.editor.is_multiline { (1, 3) } else { (0, VALUE_COLUMN) };
+            let (down, right) =
+                if typing.place.kind().is_multiline() { (1, 3) } else { (0, VALUE_COLUMN) };
             let field = Rect {
                 x: own.x + right,
                 y: own.y + down,
@@ -57,7 +58,7 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, first: usize) {
                 height: own.height.saturating_sub(down),
             };
             let example = typing.place.field().example;
-            editor::view(frame, field.intersection(own), app, &typing.editor, example, &[]);
+            editor::plain(frame, field.intersection(own), app, &typing.editor, example);
         }
     }
     let arrow = |text| Line::styled(text, app.theme.on_border(StyleRole::Accent)).right_aligned();
@@ -202,8 +203,8 @@ fn field_lines(
     list: Rect,
 ) -> Vec<Line<'static>> {
     if let Some(typing) = app.typing.as_ref().filter(|_| index == app.focus) {
-        let wanted = typing.editor.lines().count() + 1;
-        let height = if typing.editor.is_multiline {
+        let wanted = typing.editor.lines().len() + 1;
+        let height = if typing.place.kind().is_multiline() {
             wanted.max(3).min(usize::from(list.height).saturating_sub(2).max(1))
         } else {
             0

@@ -3,10 +3,9 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::finding::Finding;
 use crate::syntax::highlight;
 use crate::tui::fold::{Folded, Spot, clean};
-use crate::tui::theme::{StyleRole, Theme, symbol};
+use crate::tui::theme::Theme;
 
 /// A line in pieces that join up to it, each with its style.
 pub type Painted<'a> = Vec<(Style, &'a str)>;
@@ -38,28 +37,4 @@ pub fn rows<'a>(
         }
         spans.into()
     })
-}
-
-/// The columns that the numbers of `count` lines take.
-pub fn numbers_width(count: usize) -> usize {
-    count.to_string().len() + 2
-}
-
-/// A script's rows, with the number of each line and the symbol of its finding.
-pub fn script<'a>(
-    theme: &Theme,
-    folded: &Folded<'a>,
-    top: usize,
-    findings: &[&Finding],
-) -> impl Iterator<Item = Line<'a>> {
-    let digits = numbers_width(folded.lines.len()) - 2;
-    let gutter = move |Spot { line, offset }| {
-        let (mark, style) = match findings.iter().find(|finding| finding.line() == Some(line)) {
-            _ if offset > 0 => return Span::raw(" ".repeat(digits + 2)),
-            Some(finding) => (symbol(finding.severity), theme.of_severity(finding.severity)),
-            None => (" ", theme.get(StyleRole::Muted)),
-        };
-        Span::styled(format!("{mark}{:digits$} ", line + 1), style)
-    };
-    rows(folded, top, gutter, |line| highlighted(theme, line))
 }
