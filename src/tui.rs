@@ -5,14 +5,15 @@ mod app;
 mod dialog;
 mod draft;
 mod editor;
+mod farewell;
 mod fold;
+mod form;
 mod hits;
 mod input;
 mod keys;
 mod menus;
 mod mouse;
 mod preview;
-mod probe;
 mod session;
 mod settings;
 mod step;
@@ -20,10 +21,12 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod typing;
 mod update;
 mod view;
 
-pub use app::{App, Farewell, FileReach};
+pub use app::{App, FileReach};
+pub use farewell::Farewell;
 pub use settings::Settings;
 pub use theme::Theme;
 #[cfg(test)]
@@ -38,7 +41,7 @@ use crate::system::clipboard;
 use app::TerminalTask;
 use terminal::Terminal;
 
-const TYPING_PAUSE: Duration = Duration::from_millis(700);
+const TYPING_PAUSE: Duration = Duration::from_millis(500);
 /// How often a running `aws` is looked at.
 const AWS_POLL_INTERVAL: Duration = Duration::from_millis(100);
 

@@ -15,6 +15,9 @@ use support::{BINARY, Folder, PERSONAL};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// The row of raw user data among the targets.
+const RAW: usize = 8;
+
 struct Wizard<'a> {
     folder: &'a Folder,
     child: Box<dyn Child + Send + Sync>,
@@ -81,15 +84,26 @@ impl<'a> Wizard<'a> {
         self
     }
 
+    fn click(&mut self, text: &str) -> &mut Self {
+        let screen = self.see(text).screen.screen().contents();
+        let mut places = screen
+            .lines()
+            .zip(1..)
+            .filter_map(|(line, row)| Some((line.split_once(text)?.0.chars().count() + 1, row)));
+        let (column, row) = places.next().unwrap();
+        self.send(&format!("\x1b[<0;{column};{row}M"))
+    }
+
     /// Escape, spelt so that the key after it cannot be taken for Alt and that key.
     fn leave(&mut self) -> &mut Self {
         self.send("\x1b[27u")
     }
 
-    /// A new preset, with the OS and the mode that many rows down, and the cluster loaded.
+    /// A new preset for raw user data, with the OS and the mode that many rows down, and the
+    /// cluster loaded.
     fn begin(&mut self, os: usize, mode: usize) -> &mut Self {
-        self.send(&format!("\r{}\r{}\r\r\r", "j".repeat(os), "j".repeat(mode)))
-            .see("Loaded 9 values")
+        let [target, os, mode] = [RAW, os, mode].map(|rows| "j".repeat(rows));
+        self.send(&format!("\r{target}\r{os}\r{mode}c\r")).see("Loaded 9 values").leave()
     }
 
     /// Finds a field through the palette, and types into it.
@@ -262,7 +276,7 @@ fn one_set_of_options_on_three_systems() {
 fn with_no_desktop_a_copy_goes_to_the_terminal_and_says_so() {
     let folder = Folder::new();
     let mut wizard = Wizard::start(&folder, &[("SSH_TTY", "/dev/pts/0")]);
-    wizard.send("j\ry").see("cannot confirm it");
+    wizard.click("al2023-managed").send("TTy").see("cannot confirm it");
     let encoded =
         base64::engine::general_purpose::STANDARD.encode(folder.run("export al2023-managed").out);
     assert!(String::from_utf8_lossy(&wizard.written).contains(&format!("\x1b]52;c;{encoded}")));
@@ -274,7 +288,7 @@ fn an_editor_changes_the_text_only_if_it_succeeds() {
     folder
         .write("editor.sh", "echo \"echo ${1##*.}\" >>\"$1\"; test ! -e second && touch second\n");
     let mut wizard = Wizard::start(&folder, &[("EDITOR", "sh editor.sh")]);
-    wizard.send("\r5e").see("1 echo sh").send("e").see("your text is unchanged");
+    wizard.send("\rTT5\x0f").see("1 echo sh").send("e").see("your text is unchanged");
     assert!(wizard.send("P").ended());
     assert_eq!(wizard.screen.screen().contents().matches("echo sh").count(), 1);
 }
@@ -286,7 +300,7 @@ fn a_private_draft_survives_any_signal_and_the_terminal_is_restored_if_it_can_be
         let mut wizard = Wizard::start(&folder, &[]);
         // Once a dialog is open, the draft is complete before the next key is read.
         wizard
-            .send("\r5\recho kept")
+            .send("\r5echo kept")
             .see("1 echo kept")
             .send("\x1bOP")
             .see("Keys")
@@ -297,6 +311,6 @@ fn a_private_draft_survives_any_signal_and_the_terminal_is_restored_if_it_can_be
         assert!(signal == "KILL" || !wizard.ended());
         let draft = std::fs::read_dir(folder.path("drafts")).unwrap().next().unwrap().unwrap();
         assert_eq!(draft.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-        Wizard::start(&folder, &[]).see("Draft of workers").send("j\r5").see("1 echo kept");
+        Wizard::start(&folder, &[]).click("workers").send("5").see("1 echo kept");
     }
 }

@@ -88,7 +88,7 @@ pub fn keystroke(folder: &Path) -> Result<()> {
             let preset = format!("{preset}\n[export]\nto = \"{target}\"\n");
             std::fs::write(folder.path().join("nodes.toml"), &preset)?;
             let mut wizard = Wizard::start(folder.path(), &["edit", "nodes.toml"])?;
-            b"5\r".iter().try_for_each(|key| wizard.press(*key).map(drop))?;
+            wizard.press(b'5')?;
             let times =
                 Times::of(keys, |count| wizard.press(TYPED.as_bytes()[count % TYPED.len()]))?;
             ensure!(

@@ -24,12 +24,15 @@ macro_rules! actions {
 }
 
 actions! {
-    Choose = "choose", "Enter Space", "Edit the field, or make the choice";
-    Leave = "leave", "Esc", "Leave the editor or the dialog; the text stays";
-    Down = "down", "Down j Tab", "Go to the next field";
-    Up = "up", "Up k BackTab", "Go to the previous field";
-    NextStep = "next-step", "Right l", "Go to the next step; a digit goes to that step";
-    PreviousStep = "previous-step", "Left h", "Go to the previous step";
+    Choose = "choose", "Enter", "Keep the field and go on, or press the button";
+    Edit = "edit", "Space", "Type in the field, change its choice, or tick the box";
+    Leave = "leave", "Esc", "Stop typing, or close what is open; the text stays";
+    Down = "down", "Down j", "Go to the next row or choice";
+    Up = "up", "Up k", "Go to the previous row or choice";
+    NextField = "next-field", "Tab", "Go to the next row, and leave a choice as it is";
+    PreviousField = "previous-field", "BackTab", "Go to the previous row, likewise";
+    NextStep = "next-step", "Right l", "Go to the next step or value; a digit goes to that step";
+    PreviousStep = "previous-step", "Left h", "Go to the previous step or value";
     Clear = "clear", "x Delete", "Clear the field, or remove the entry or draft";
     Add = "add", "a", "Add a recipe, a block or an element";
     SwitchOff = "switch-off", "d", "Switch the recipe or element off, or on again";
@@ -69,5 +72,10 @@ actions! {
 impl Action {
     pub fn binding(self) -> &'static Binding {
         &BINDINGS[self as usize]
+    }
+
+    /// Whether it moves through the form. Those actions come first in the table.
+    pub fn is_a_move(self) -> bool {
+        self != Self::Edit && self as usize <= Self::PreviousStep as usize
     }
 }

@@ -7,7 +7,7 @@ use super::action::Action;
 use super::editor::Editor;
 use crate::eks::Os;
 use crate::finding::KeyPath;
-use crate::preset::{Entry, Origin, Place};
+use crate::preset::{Entry, Origin};
 use crate::syntax::secrets;
 
 pub enum Dialog {
@@ -30,7 +30,6 @@ pub enum Pick {
     Nothing,
     Do(Action),
     Ask(PromptTopic),
-    Set(Place, &'static str),
     Add(Entry),
     /// Goes to a key, and to a line of its text, counted from 0.
     GoTo(KeyPath, Option<usize>),

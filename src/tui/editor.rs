@@ -215,6 +215,13 @@ impl Editor {
             self.go(*movement, selection);
         }
     }
+
+    /// Whether the text has no row above the cursor, for -1, or below it, for 1.
+    pub fn is_at_edge(&self, by: isize) -> bool {
+        let row = self.widget.screen_cursor().row;
+        let start_of = |row| self.widget.screen_to_data(row, 0);
+        start_of(row.saturating_add_signed(by)) == start_of(row)
+    }
 }
 
 fn jump_to((line, column): (usize, usize)) -> CursorMove {

@@ -2,6 +2,7 @@
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
+use super::action::Action;
 use super::app::App;
 use super::dialog::{Dialog, PromptTopic};
 use super::keys::KeyMode;
@@ -23,50 +24,73 @@ pub fn handle(app: &mut App, event: Event) {
 }
 
 fn press(app: &mut App, key: KeyEvent) {
-    let is_searching = matches!(&app.dialog, Some(Dialog::Menu(menu)) if menu.filter.is_some());
-    let is_prompted = matches!(app.dialog, Some(Dialog::Prompt(_)));
-    let is_typing = is_searching || is_prompted || (app.dialog.is_none() && app.typing.is_some());
-    // Where there is only one line, these keys have nothing to do but move on.
-    let has_lines = app.dialog.is_none()
-        && app.typing.as_ref().is_some_and(|typing| typing.place.kind().is_multiline());
-    let moves_on = !has_lines
-        && matches!(
-            key.code,
-            KeyCode::Enter | KeyCode::Tab | KeyCode::BackTab | KeyCode::Up | KeyCode::Down
-        );
-    let mode = if is_typing && !moves_on { KeyMode::Typing } else { KeyMode::Commands };
+    // A terminal sends the same for Alt with a letter as for Esc and then that letter. Alt with b
+    // or f is left to the editor, since macOS sends those for a move by words.
+    if let (KeyCode::Char(letter), KeyModifiers::ALT) =
+        (key.code, key.modifiers - KeyModifiers::SHIFT)
+        && !(app.key_mode() == KeyMode::Typing && matches!(letter, 'b' | 'f'))
+    {
+        if app.typing.is_some() || app.dialog.is_some() {
+            update(app, Action::Leave);
+        }
+        return press(app, KeyCode::Char(letter).into());
+    }
+    if app.dialog.is_some() || app.start.is_some() {
+        press_in_dialog(app, key);
+    } else {
+        press_in_form(app, key);
+    }
+}
+
+fn press_in_form(app: &mut App, key: KeyEvent) {
+    let digit = typed_letter(key).and_then(|letter| letter.to_digit(10));
+    let step = digit.and_then(|digit| WizardStep::ALL.get(digit as usize));
+    let turns_steps = step.is_some() || matches!(key.code, KeyCode::Left | KeyCode::Right);
+    app.is_browsing &= turns_steps;
+    let is_for_the_text =
+        !app.is_browsing && app.typing.as_ref().is_some_and(|typing| typing.takes(key));
+    let mode = if is_for_the_text { KeyMode::Typing } else { KeyMode::Commands };
+
+    match (app.settings.keys.action(key, mode), &mut app.typing, step) {
+        (Some(action), ..) => {
+            update(app, action);
+            // After a move by a letter, the next letter is a command too.
+            if action.is_a_move() && typed_letter(key).is_some() && app.dialog.is_none() {
+                app.stop_typing();
+            }
+        }
+        (None, Some(typing), _) if is_for_the_text => typing.press(key),
+        (None, _, Some(step)) => update::browse_to(app, *step),
+        (None, _, None) => {}
+    }
+}
+
+fn press_in_dialog(app: &mut App, key: KeyEvent) {
+    use KeyCode::{BackTab, Backspace, Down, Enter, Tab, Up};
+    let moves = matches!(key.code, Enter | Tab | BackTab | Up | Down);
+    let mode = if moves { KeyMode::Commands } else { app.key_mode() };
     if let Some(action) = app.settings.keys.action(key, mode) {
         return update(app, action);
     }
-    let letter = key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty());
-    match (&mut app.dialog, &mut app.typing) {
-        (Some(Dialog::Prompt(prompt)), _) => {
+    match &mut app.dialog {
+        Some(Dialog::Prompt(prompt)) => {
             if prompt.editor.press(key) {
                 update::answer_changed(app);
             }
         }
-        (Some(Dialog::Menu(menu)), _) if key.code == KeyCode::Backspace => {
+        Some(Dialog::Menu(menu)) if key.code == Backspace => {
             menu.edit_filter(|filter| _ = filter.pop())
         }
-        (Some(Dialog::Menu(menu)), _) => menu.edit_filter(|filter| filter.extend(letter)),
-        (None, Some(typing)) => {
-            let changed = typing.editor.press(key);
-            typing.is_ahead_of_document |= changed;
-            typing.is_mid_word = changed && letter.is_some_and(|letter| letter != ' ');
-            typing.joins_last_step &= changed;
-        }
-        (None, None) => {
-            let number = letter
-                .and_then(|digit| digit.to_digit(10)?.checked_sub(1))
-                .filter(|_| app.start.is_none());
-            if let Some(step) = number.and_then(|number| WizardStep::ALL.get(number as usize)) {
-                app.go_to_step(*step);
-            }
-        }
+        Some(Dialog::Menu(menu)) => menu.edit_filter(|filter| filter.extend(typed_letter(key))),
+        None => {}
     }
 }
 
-/// A paste is text, never keys, and one step of undo.
+fn typed_letter(key: KeyEvent) -> Option<char> {
+    key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty())
+}
+
+/// A paste is text, never keys.
 fn paste(app: &mut App, pasted: &str) {
     let is_path = !pasted.trim().contains(['\n', '\r']) && !read::is_base64(pasted);
     match &mut app.dialog {

@@ -77,6 +77,15 @@ impl Keys {
         self.0[action as usize].iter().find(|key| mode.allows(key)).map_or("", |key| key)
     }
 
+    /// Like [`Self::of`], after the key that stops the typing if that is the only way.
+    pub fn spoken(&self, action: Action, mode: KeyMode) -> String {
+        match (self.of(action, mode), self.of(action, KeyMode::Commands)) {
+            ("", "") => String::new(),
+            ("", plain) => format!("{} {plain}", self.of(Action::Leave, mode)),
+            (key, _) => key.to_owned(),
+        }
+    }
+
     pub fn all(&self, action: Action) -> String {
         self.0[action as usize].join(" ")
     }

@@ -9,12 +9,12 @@ use super::keys::{KeyMode, Keys};
 use super::session::Session;
 use super::step::{WizardStep, label_of};
 use super::theme::{Theme, symbol};
-use super::{draft, probe};
+use super::{draft, form};
 use crate::eks::Os;
 use crate::eks::instance::{self, Instance, Networking};
-use crate::finding::{Choice, Finding};
+use crate::finding::Finding;
 use crate::import::Imported;
-use crate::preset::{Entry, Key, Place, Preset, Recipe, Section, library};
+use crate::preset::{Entry, Key, Preset, Recipe, Section, library};
 use crate::system::home::Home;
 
 /// `own_draft` belongs to the preset that is open, and is left out.
@@ -73,27 +73,6 @@ fn age(path: &Path) -> String {
     }
 }
 
-pub fn choices(session: &Session, place: Place, choices: &'static [Choice]) -> Menu {
-    let (document, field) = (session.document(), place.field());
-    let item = |choice: &Choice| match probe::obstacle(
-        document,
-        &session.export().findings,
-        place,
-        choice.id,
-    ) {
-        None => Item::new(choice.label, "", Pick::Set(place, choice.id)).with_more(choice.about),
-        Some(reason) => {
-            Item::new(choice.label, "not here", Pick::Set(place, choice.id)).with_more(reason)
-        }
-    };
-    let mut items: Vec<_> = choices.iter().map(item).collect();
-    items.push(Item::new("Not set", field.default, Pick::Set(place, "")).with_more(field.help));
-    let selected = choices.iter().position(|choice| choice.id == document.text(place)).unwrap_or(0);
-    let mut menu = Menu::new(field.label, items);
-    menu.selected = selected;
-    menu
-}
-
 /// Recipes, a new block, and elements for `block`, which is made if there is none.
 pub fn additions(session: &Session, block: usize) -> Menu {
     let document = session.document();
@@ -116,7 +95,7 @@ pub fn additions(session: &Session, block: usize) -> Menu {
         let first = entry.first();
         // An element is tried without its example, since an OS may refuse only that path.
         let example = if matches!(entry, Entry::Recipe(_)) { first.field().example } else { "x" };
-        match probe::obstacle(document, &session.export().findings, first, example) {
+        match form::obstacle(document, &session.export().findings, first, example) {
             None => Item::new(entry.label(), kind, Pick::Add(entry)).with_more(entry.about()),
             Some(reason) => {
                 Item::new(entry.label(), "not here", Pick::Add(entry)).with_more(reason)
@@ -153,9 +132,7 @@ pub fn palette(keys: &Keys) -> Menu {
         Item::new(label_of(&key.path()), key.to_string(), Pick::GoTo(key.path(), None))
             .with_more(key.field().help)
     });
-    let is_movement = |item: &Item| {
-        matches!(item.pick, Pick::Do(Action::Choose | Action::Leave | Action::Up | Action::Down))
-    };
+    let is_movement = |item: &Item| matches!(item.pick, Pick::Do(action) if action.is_a_move());
     Menu::new(
         "Go to a field, or do something",
         fields.chain(actions(keys).filter(|item| !is_movement(item))).collect(),

@@ -8,8 +8,7 @@ use super::app::App;
 use super::dialog::Dialog;
 use super::editor::Selection;
 use super::hits::Hit;
-use super::step::Row;
-use super::update::update;
+use super::update::{highlight, update};
 use crate::preset::Key;
 
 const LINES_A_NOTCH: isize = 3;
@@ -41,7 +40,10 @@ fn point(app: &mut App, position: Position, selection: Selection) {
     let Some(area) = app.hits.area_of(Hit::Editor) else { return };
     let editor = match (&mut app.dialog, &mut app.typing) {
         (Some(Dialog::Prompt(prompt)), _) => &mut prompt.editor,
-        (None, Some(typing)) => &mut typing.editor,
+        (None, Some(typing)) => {
+            (typing.is_touched, app.is_browsing) = (true, false);
+            &mut typing.editor
+        }
         _ => return,
     };
     let from_corner = |at: u16, corner: u16| at as isize - corner as isize;
@@ -69,12 +71,15 @@ fn click(app: &mut App, hit: Hit) {
             app.commit();
             app.session.amend(Key::To.into(), target.id());
         }
-        Hit::Row(index)
-            if app.rows.get(index).is_some_and(|row| !matches!(row, Row::Heading(_))) =>
-        {
-            app.stop_typing();
-            app.focus = index;
-            update(app, Action::Choose);
+        Hit::Choice(key, choice) => {
+            app.go_to(&key.path());
+            highlight(app, key.into(), Some(choice));
+        }
+        Hit::Row(index) if app.form.rows.get(index).is_some_and(|row| row.takes_focus()) => {
+            app.focus_on(index);
+            if app.form.row().typed_place().is_none() {
+                update(app, Action::Edit);
+            }
         }
         Hit::Row(_) | Hit::Editor | Hit::Preview | Hit::Blank => {}
     }

@@ -3,8 +3,8 @@
 
 use std::cell::Cell;
 
+use super::form::Row;
 use super::session::Session;
-use super::step::Row;
 use crate::export;
 use crate::preset::Scope;
 use crate::read;

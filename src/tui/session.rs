@@ -14,8 +14,6 @@ use crate::rules::{self, AskBash};
 use crate::system::files;
 
 const UNDO_STEPS: usize = 500;
-/// Bytes of commands that can be parsed in about a millisecond.
-const READ_AT_EVERY_KEY: usize = 2048;
 
 pub struct Session {
     document: Document,
@@ -24,7 +22,7 @@ pub struct Session {
     export: OnceCell<Export>,
     /// The rulebook's findings, as of the last time that it was asked.
     verdict: RefCell<Vec<Finding>>,
-    /// While set, the commands are not read again.
+    /// While set, the rulebook is not asked again.
     is_review_deferred: bool,
     /// The document's text when it was opened or last saved.
     clean: String,
@@ -45,6 +43,8 @@ struct Change {
     /// The document that undoing or redoing this change restores.
     document: Document,
     place: Place,
+    /// What was done, if it was more than setting the field: "removing HTTP proxy".
+    deed: Option<String>,
 }
 
 impl Session {
@@ -96,11 +96,14 @@ impl Session {
         })
     }
 
-    /// Keeps typing quick in a long script, by leaving its findings as they are for now.
-    pub fn defer_review_if_slow(&mut self) {
-        let scripts = &self.export().preset.commands.scripts;
-        self.is_review_deferred =
-            scripts.values().map(String::len).sum::<usize>() > READ_AT_EVERY_KEY;
+    /// Leaves the rulebook's findings as they are until a pause. Reading a long script at each key
+    /// would be felt, and a half-typed line is no fault.
+    pub fn defer_review(&mut self) {
+        self.is_review_deferred = true;
+    }
+
+    pub fn is_review_deferred(&self) -> bool {
+        self.is_review_deferred
     }
 
     pub fn resume_review(&mut self) {
@@ -134,13 +137,27 @@ impl Session {
     }
 
     /// Makes one step of undo out of `edit`, which is about `place`.
-    pub fn change<T>(&mut self, place: Place, edit: impl FnOnce(&mut Document) -> T) -> T {
+    pub fn change<T>(
+        &mut self,
+        place: Place,
+        deed: String,
+        edit: impl FnOnce(&mut Document) -> T,
+    ) -> T {
+        self.record(place, Some(deed), edit)
+    }
+
+    fn record<T>(
+        &mut self,
+        place: Place,
+        deed: Option<String>,
+        edit: impl FnOnce(&mut Document) -> T,
+    ) -> T {
         let before = self.document.clone();
         let text = self.text.take().unwrap_or_else(|| before.to_string());
         let result = edit(&mut self.document);
         if text != self.text() {
             self.undo.drain(..self.undo.len().saturating_sub(UNDO_STEPS));
-            self.undo.push(Change { document: before, place });
+            self.undo.push(Change { document: before, place, deed });
             self.redo.clear();
             self.export.take();
             self.revision += 1;
@@ -149,12 +166,13 @@ impl Session {
     }
 
     pub fn set(&mut self, place: Place, typed: &str) {
-        self.change(place, |document| document.set_text(place, typed));
+        self.record(place, None, |document| document.set_text(place, typed));
     }
 
     /// Like [`Self::set`], as part of the last step if that was about the same field.
     pub fn amend(&mut self, place: Place, typed: &str) {
-        if self.redo.is_empty() && self.undo.last().is_some_and(|last| last.place == place) {
+        let last = self.undo.last().filter(|last| last.place == place && last.deed.is_none());
+        if self.redo.is_empty() && last.is_some() {
             self.document.set_text(place, typed);
             self.touch();
         } else {
@@ -162,17 +180,17 @@ impl Session {
         }
     }
 
-    /// Returns the field that changed back.
-    pub fn undo(&mut self) -> Option<Place> {
+    /// Returns the field that changed back, and the deed if it has a name.
+    pub fn undo(&mut self) -> Option<(Place, Option<String>)> {
         let back = self.undo.pop().map(|change| self.swap(change))?;
         self.redo.push(back);
-        self.redo.last().map(|change| change.place)
+        self.redo.last().map(|change| (change.place, change.deed.clone()))
     }
 
-    pub fn redo(&mut self) -> Option<Place> {
+    pub fn redo(&mut self) -> Option<(Place, Option<String>)> {
         let back = self.redo.pop().map(|change| self.swap(change))?;
         self.undo.push(back);
-        self.undo.last().map(|change| change.place)
+        self.undo.last().map(|change| (change.place, change.deed.clone()))
     }
 
     fn swap(&mut self, mut change: Change) -> Change {

@@ -1,89 +1,44 @@
-//! The wizard's steps, each a list of rows.
+//! The wizard's steps, and the fields that each holds.
 
-use super::action::Action;
-use crate::finding::{Choice, KeyPath, choices};
-use crate::preset::{Document, Entry, FieldKind, Key, Place};
+use crate::finding::{KeyPath, choices};
+use crate::preset::{Entry, Key, Place};
 
 choices! {
+    /// A step's digit is its position, so the seven after the first question count from 1.
     pub enum WizardStep {
+        Target = "target", "Target", "What will create the nodes?";
         Os = "os", "OS", "Which OS do the nodes run?";
         AmiMode = "ami-mode", "AMI mode", "Who picks the AMI?";
         Cluster = "cluster", "Cluster", "Where do the nodes go?";
-        Options = "options", "Options", "How do they bootstrap?";
+        Options = "options", "Options", "How do the nodes register?";
         Commands = "commands", "Commands", "How do the commands run?";
         Setup = "set-up", "Set-up", "What else do the nodes need?";
-        Export = "export", "Export", "What is it for?";
+        Review = "review", "Review", "Review";
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Row {
-    Heading(&'static str),
-    /// One of a field's choices, all of which are shown.
-    Choice(Key, &'static Choice),
-    Field(Place),
-    /// A recipe, a block or an element, which opens as a form.
-    Entry(Entry),
-    Button(Action),
-}
-
 impl WizardStep {
-    pub fn rows(self, document: &Document) -> Vec<Row> {
-        let fields = |first, last| {
-            Key::ALL
-                .iter()
-                .filter(|key| (first..=last).contains(*key))
-                .map(|key| Row::Field((*key).into()))
-                .collect()
-        };
-        let choices = |key: Key| match key.kind() {
-            FieldKind::Choice(choices) => {
-                choices.iter().map(|choice| Row::Choice(key, choice)).collect()
-            }
-            _ => Vec::new(),
-        };
-        let heading = |text| vec![Row::Heading(text)];
-        let buttons = |actions: &[Action]| actions.iter().copied().map(Row::Button).collect();
-        let sections: &[Vec<Row>] = match self {
-            Self::Os => &[choices(Key::Os)],
-            Self::AmiMode => {
-                &[choices(Key::AmiMode), heading("The AMI"), fields(Key::AmiId, Key::Architecture)]
-            }
-            Self::Cluster => &[
-                buttons(&[Action::LoadCluster, Action::AskAws]),
-                fields(Key::ClusterName, Key::ClusterSecurityGroup),
-                heading("The group"),
-                fields(Key::GroupName, Key::InstanceTypes),
-                buttons(&[Action::InstanceTypes]),
-                fields(Key::CapacityType, Key::Tags),
-            ],
-            Self::Options => &[
-                fields(Key::MaxPods, Key::LocalStorage),
-                heading("Passed through"),
-                fields(Key::NodeConfig, Key::AllowUnknown),
-            ],
-            Self::Commands => &[fields(Key::Pre, Key::Env)],
-            Self::Setup => {
-                &[buttons(&[Action::Add]), document.entries().into_iter().map(Row::Entry).collect()]
-            }
-            Self::Export => &[
-                choices(Key::To),
-                heading("Take it with you"),
-                buttons(&[
-                    Action::Copy,
-                    Action::Write,
-                    Action::Print,
-                    Action::Save,
-                    Action::SaveAs,
-                ]),
-                heading("More"),
-                fields(Key::Description, Key::Description),
-                fields(Key::Fragment, Key::Namespace),
-                heading("CloudFormation"),
-                fields(Key::SingleInstance, Key::IncludeRole),
-            ],
-        };
-        sections.concat()
+    /// The choice that the step opens with, if it does.
+    pub fn question(self) -> Option<Key> {
+        match self {
+            Self::Target => Some(Key::To),
+            Self::Os => Some(Key::Os),
+            Self::AmiMode => Some(Key::AmiMode),
+            _ => None,
+        }
+    }
+
+    /// The step's other keys, in the order of the form.
+    pub fn keys(self) -> Vec<Key> {
+        let is_its = |key: &Key| Self::holding(&key.path()) == Some(self);
+        let mut keys: Vec<_> = Key::ALL.iter().copied().filter(is_its).collect();
+        keys.retain(|key| Some(*key) != self.question() && self != Self::Setup);
+        keys.sort_by_key(|key| !matches!(key, Key::Labels | Key::Taints));
+        keys
+    }
+
+    pub fn neighbour(self, by: isize) -> Option<Self> {
+        Self::ALL.get((self as usize).checked_add_signed(by)?).copied()
     }
 
     /// The step that shows the value at `path`.
@@ -91,6 +46,7 @@ impl WizardStep {
         Some(match Key::holding(path) {
             _ if Entry::holding(path).is_some() => Self::Setup,
             None | Some(Key::Format) => return None,
+            Some(Key::To) => Self::Target,
             Some(Key::Os) => Self::Os,
             Some(key) if key == Key::AmiMode || (Key::AmiId..=Key::Architecture).contains(&key) => {
                 Self::AmiMode
@@ -100,32 +56,9 @@ impl WizardStep {
                 "bootstrap" => Self::Options,
                 "commands" => Self::Commands,
                 "setup" => Self::Setup,
-                _ => Self::Export,
+                _ => Self::Review,
             },
         })
-    }
-}
-
-impl Row {
-    pub fn place(self) -> Option<Place> {
-        match self {
-            Self::Choice(key, _) => Some(key.into()),
-            Self::Field(place) => Some(place),
-            Self::Heading(_) | Self::Entry(_) | Self::Button(_) => None,
-        }
-    }
-
-    pub fn path(self) -> Option<KeyPath> {
-        if let Self::Entry(entry) = self {
-            Some(entry.path())
-        } else {
-            self.place().map(Place::path)
-        }
-    }
-
-    /// The field, if it is edited by typing.
-    pub fn typed_place(self) -> Option<Place> {
-        self.place().filter(|place| !matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool))
     }
 }
 
@@ -138,24 +71,5 @@ pub fn label_of(path: &KeyPath) -> String {
         }
         (Some(entry), _) => entry.label().to_owned(),
         (None, field) => field.map_or_else(|| path.to_string(), str::to_owned),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_field_but_the_format_has_a_row_in_its_step() {
-        let is_shown = |key: &&Key| match WizardStep::holding(&key.path()) {
-            Some(WizardStep::Setup) => true,
-            step => step.is_some_and(|step| {
-                step.rows(&Document::blank()).iter().any(|row| row.path() == Some(key.path()))
-            }),
-        };
-        assert_eq!(
-            Key::ALL.iter().filter(|key| !is_shown(key)).collect::<Vec<_>>(),
-            [&Key::Format]
-        );
     }
 }

@@ -1,6 +1,7 @@
 //! The wizard, driven by keys and seen on a test terminal.
 
 mod editing;
+mod guided;
 mod screens;
 
 use crossterm::event::{
@@ -13,6 +14,7 @@ use tempfile::TempDir;
 use super::app::{App, FileReach, OnQuit, TerminalTask};
 use super::{Settings, Theme, input, view};
 use crate::preset::Key;
+use crate::syntax::text;
 use crate::system::home::Home;
 
 struct Wizard {
@@ -38,6 +40,7 @@ fn key(name: &str) -> Event {
             (_, [b'^', letter]) => {
                 (Char(letter.to_ascii_lowercase().into()), KeyModifiers::CONTROL)
             }
+            (_, b"Space") => (Char(' '), KeyModifiers::NONE),
             (_, [b'F', digit]) => (F(digit - b'0'), KeyModifiers::NONE),
             _ => (Char(name.parse().unwrap()), KeyModifiers::NONE),
         };
@@ -53,6 +56,13 @@ fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {
 impl Wizard {
     fn new() -> Self {
         Self::in_folder(tempfile::tempdir().unwrap())
+    }
+
+    /// A new preset for raw user data, which needs no answers, at the step of the OS.
+    fn begun() -> Self {
+        let mut wizard = Self::new();
+        wizard.press("Enter").pick("User data").press("Enter");
+        wizard
     }
 
     fn in_folder(folder: TempDir) -> Self {
@@ -81,6 +91,29 @@ impl Wizard {
 
     fn write(&mut self, text: &str) -> &mut Self {
         text.chars().fold(self, |wizard, letter| wizard.send(key(&letter.to_string())))
+    }
+
+    /// Moves the highlight down to a choice.
+    fn pick(&mut self, label: &str) -> &mut Self {
+        for _ in 0..10 {
+            if self.screen(80, 24).contains(&format!("▸ ● {label}  ")) {
+                return self;
+            }
+            self.press("Down");
+        }
+        panic!("no {label} in\n{}", self.screen(80, 24))
+    }
+
+    /// Stops typing for long enough that the findings catch up.
+    fn pause(&mut self) -> &mut Self {
+        self.app.check_syntax();
+        self.app.settle();
+        self
+    }
+
+    /// The screen's words, however its lines break.
+    fn words(&self, width: u16, height: u16) -> String {
+        text::join(self.screen(width, height).replace('│', "").split_whitespace(), " ")
     }
 
     fn paste(&mut self, text: &str) -> &mut Self {
@@ -132,11 +165,11 @@ impl Wizard {
 #[test]
 fn a_paste_gives_the_same_text_bracketed_or_not() {
     let script = "if x; then\n\techo é\nfi\n";
-    let mut bracketed = Wizard::new();
-    bracketed.press("Enter 5").paste(&script.replace('\n', "\r"));
-    let mut plain = Wizard::new();
+    let mut bracketed = Wizard::begun();
+    bracketed.press("5").paste(&script.replace('\n', "\r"));
+    let mut plain = Wizard::begun();
     plain
-        .press("Enter 5 Enter")
+        .press("5")
         .write("if x; then")
         .press("Enter ^J Tab")
         .write("echo é")
@@ -146,30 +179,30 @@ fn a_paste_gives_the_same_text_bracketed_or_not() {
 
 #[test]
 fn undo_goes_back_a_word_a_paste_or_a_choice_at_a_time() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter Down Enter 5 Enter").write("one two").paste(" three\nfour");
+    let mut wizard = Wizard::begun();
+    wizard.press("Down Enter 5").write("one two").paste(" three\nfour");
     for left in ["one two\n", "one \n", ""] {
         assert_eq!(wizard.press("^Z").text(Key::Pre), left);
     }
     assert_eq!(wizard.press("^Z").text(Key::Os), "al2023");
-    assert_eq!(wizard.press("r r r r").text(Key::Pre), "one two three\nfour\n");
+    assert_eq!(wizard.press("^R ^R ^R ^R").text(Key::Pre), "one two three\nfour\n");
 }
 
 #[test]
 fn text_outlives_escape_and_an_os_that_refuses_it() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter 5 Down").paste("echo joined").press("Esc Esc 1 Down Down");
+    let mut wizard = Wizard::begun();
+    wizard.press("5 Down").paste("echo joined").press("Esc Esc 1");
     assert!(
-        wizard.screen(80, 24).contains("Bottlerocket has no hook after the join"),
+        wizard.words(140, 40).contains("Bottlerocket has no hook after the join"),
         "said before the choice"
     );
-    assert_eq!(wizard.press("Enter").text(Key::Post), "echo joined\n");
+    assert_eq!(wizard.press("Down Down Enter").text(Key::Post), "echo joined\n");
 }
 
 #[test]
 fn errors_block_the_export_and_lead_to_their_line() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter 5").paste("true\nreboot\ntrue").press("Esc 1 y");
+    let mut wizard = Wizard::begun();
+    wizard.press("5").paste("true\nreboot\ntrue").press("Esc 1 y");
     assert_eq!(wizard.app.terminal_task, None);
     wizard.press("Enter ^K ^Y");
     assert_eq!(wizard.text(Key::Pre), "true\n\ntrue\n");
@@ -181,15 +214,15 @@ fn errors_block_the_export_and_lead_to_their_line() {
 
 #[test]
 fn the_preview_shows_and_marks_the_line_being_typed() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter t t t 5").paste(&"true\n".repeat(60)).write("echo here");
+    let mut wizard = Wizard::begun();
+    wizard.press("t t t 5").paste(&"true\n".repeat(60)).write("echo here");
     assert!(wizard.screen(140, 40).contains("▌echo here"));
 }
 
 #[test]
 fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
-    let mut first = Wizard::new();
-    first.press("Enter 4 Enter").write("half").app.session.keep_draft().unwrap();
+    let mut first = Wizard::begun();
+    first.press("4 Down Down").write("half").app.session.keep_draft().unwrap();
     let mut second = Wizard::in_folder(first.folder);
     assert_eq!(second.press("Down Enter").text(Key::MaxPods), "half");
     second.press("s Enter").app.session.keep_draft().unwrap();
@@ -198,8 +231,8 @@ fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
 
 #[test]
 fn saving_asks_before_it_replaces_what_someone_else_wrote() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter s Enter");
+    let mut wizard = Wizard::begun();
+    wizard.press("s Enter");
     let path = wizard.app.home.presets().path("workers").unwrap();
     std::fs::write(&path, "theirs").unwrap();
     wizard.press("s Enter");
@@ -216,8 +249,8 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
         (true, true, Some("has changed since you began")),
         (true, false, Some("may have changed")),
     ] {
-        let mut first = Wizard::new();
-        first.press("Enter s Enter 5").paste("date").app.keep_draft();
+        let mut first = Wizard::begun();
+        first.press("s Enter 5").paste("date").app.keep_draft();
         let file = first.app.home.presets().path("workers").unwrap();
         if is_changed {
             std::fs::write(&file, THEIRS).unwrap();
@@ -243,8 +276,8 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
 
 #[test]
 fn set_up_is_added_edited_moved_switched_off_and_removed() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter 6");
+    let mut wizard = Wizard::begun();
+    wizard.press("6");
     for script in ["echo one", "echo two"] {
         wizard.press("a").write("command").press("Enter").write(script).press("Esc Esc");
     }
@@ -280,19 +313,19 @@ fn set_up_is_added_edited_moved_switched_off_and_removed() {
 #[cfg(unix)]
 #[test]
 fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter 5").paste("echo \"x").app.check_syntax();
+    let mut wizard = Wizard::begun();
+    wizard.press("5").paste("echo \"x").app.check_syntax();
     assert!(wizard.screen(80, 24).contains("line 1: bash cannot read this"));
     assert!(!wizard.write("\"").screen(80, 24).contains("bash cannot"));
 }
 
 #[test]
-fn a_long_script_is_read_at_a_pause_and_before_any_action() {
+fn a_script_is_read_at_a_pause_and_before_any_action() {
     let finishes: [fn(&mut Wizard); 2] =
         [|wizard| wizard.app.check_syntax(), |wizard| _ = wizard.press("^Y")];
     for finish in finishes {
-        let mut wizard = Wizard::new();
-        wizard.press("Enter 5").paste(&"date\n".repeat(500)).write("reboot");
+        let mut wizard = Wizard::begun();
+        wizard.press("5").write("reboot");
         assert!(!wizard.app.session.export().has_errors());
         finish(&mut wizard);
         assert!(wizard.app.session.export().has_errors() && wizard.app.terminal_task.is_none());
@@ -304,8 +337,9 @@ fn the_mouse_reaches_steps_fields_text_targets_and_menus() {
     let mut wizard = Wizard::new();
     wizard
         .click("New preset")
-        .click("Bottlerocket")
+        .click("○ User data")
         .click("1 OS")
+        .click("Bottlerocket")
         .click("Amazon Linux 2023")
         .click("5 Commands");
     wizard
@@ -314,7 +348,7 @@ fn the_mouse_reaches_steps_fields_text_targets_and_menus() {
         .click("zebra")
         .write("at ");
     assert!(wizard.text(Key::Post).starts_with("echo at zebra\n"));
-    wizard.click("eksctl").press("Esc").click("Post waits until").click("Ready");
+    wizard.click("eksctl").click("more:").click("Post waits until");
     assert_eq!([wizard.text(Key::To), wizard.text(Key::PostWaitsFor)], ["eksctl", "ready"]);
     wizard.screen(140, 40);
     let top = wizard.app.preview.top.get();
@@ -340,11 +374,8 @@ fn a_paste_on_the_start_screen_is_imported_after_its_questions() {
 
 #[test]
 fn a_migration_is_one_step_of_undo() {
-    let mut wizard = Wizard::new();
-    wizard
-        .press("Enter Down Enter 5")
-        .paste("export KUBELET_EXTRA_ARGS=--max-pods=9\ndate")
-        .press("Esc");
+    let mut wizard = Wizard::begun();
+    wizard.press("Down Enter 5").paste("export KUBELET_EXTRA_ARGS=--max-pods=9\ndate").press("Esc");
     let before = wizard.app.session.document().to_string();
     wizard.press("m Enter Esc");
     assert_eq!(
@@ -356,20 +387,20 @@ fn a_migration_is_one_step_of_undo() {
 
 #[test]
 fn the_comparison_says_whether_nodes_would_be_replaced() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter t t t s Enter D");
+    let mut wizard = Wizard::begun();
+    wizard.press("t t t s Enter D");
     assert!(wizard.screen(140, 40).contains("the same as that of the saved preset"));
     wizard.press("i").write("m5.large").press("Enter");
     assert!(wizard.screen(140, 40).contains("The user data is the same"));
-    wizard.press("5").paste("date");
+    wizard.press("Esc 5").paste("date");
     assert!(wizard.screen(140, 40).contains("The user data changed: EKS drains and replaces"));
-    assert!(wizard.press("Esc T T").screen(140, 60).contains("+#!/bin/bash"));
+    assert!(wizard.press("Esc T T T").screen(140, 60).contains("+#!/bin/bash"));
 }
 
 #[test]
 fn the_comparison_and_the_dialogs_mask_a_secret() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter s Enter 5").paste("register --token Zq7hunterX9pw").press("Esc 1 D");
+    let mut wizard = Wizard::begun();
+    wizard.press("s Enter 5").paste("register --token Zq7hunterX9pw").press("Esc 1 D");
     let screen = wizard.screen(140, 60);
     assert!(screen.contains("+register --token *************"), "{screen}");
     assert!(!screen.contains("hunter"), "{screen}");
@@ -397,7 +428,7 @@ fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
     let mut wizard = Wizard::new();
     std::fs::write(wizard.app.home.drafts().folder(), "not a folder").unwrap();
     wizard.press("Enter 5").paste("echo kept").press("Esc").app.keep_draft();
-    for keys in ["Down", "t", "Left"] {
+    for keys in ["t", "Down", "Left"] {
         assert!(wizard.press(keys).screen(80, 24).contains("No draft is being kept"));
     }
     let Some(Err((_, text))) = wizard.app.farewell(OnQuit::PrintNothing).draft else {
@@ -418,7 +449,7 @@ fn two_wizards_keep_a_draft_each() {
         FileReach::Repository,
     );
     for (wizard, pods) in [(&mut first, "11"), (&mut second, "22")] {
-        wizard.press("Enter 4 Enter").write(pods).app.session.keep_draft().unwrap();
+        wizard.press("Enter 4 Down Down").write(pods).app.session.keep_draft().unwrap();
     }
     first.press("^S Enter").app.session.keep_draft().unwrap();
     let drafts = first.app.home.drafts().list();

@@ -7,8 +7,8 @@ use crate::preset::Key;
 use crate::tui::app::TerminalTask;
 
 fn editing(script: &str) -> Wizard {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter 5").paste(script).screen(140, 40);
+    let mut wizard = Wizard::begun();
+    wizard.press("5").paste(script).screen(140, 40);
     wizard
 }
 
@@ -48,7 +48,7 @@ fn a_line_is_reached_by_its_number_or_by_pages() {
     assert!(wizard.press("^G 9 9 9 Enter").screen(80, 24).contains("there are 200 lines"));
     assert!(wizard.press("^U 1 Enter").screen(80, 24).contains("  1 echo 1."));
     let screen = wizard.press("PageDown PageDown").screen(80, 24);
-    assert!(!screen.contains("  1 echo 1.") && screen.contains(" 16 echo 16."), "{screen}");
+    assert!(!screen.contains("  1 echo 1.") && screen.contains(" 20 echo 20."), "{screen}");
 }
 
 #[test]
@@ -63,5 +63,5 @@ fn a_text_too_long_for_the_editor_is_kept_and_left_to_another() {
     let script = "#\n".repeat(70_000);
     let mut wizard = editing(&script);
     assert!(wizard.text(Key::Pre) == script);
-    assert!(wizard.press("Enter").screen(80, 24).contains("too long to edit here"));
+    assert!(wizard.press("Space").screen(80, 24).contains("too long to edit here"));
 }

@@ -4,32 +4,33 @@ use crossterm::event::{Event, MouseEventKind};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use ratatui::style::{Color, Modifier};
 
 use super::{CLICK, Wizard, key, mouse};
-use crate::syntax::text;
-use crate::tui::step::Row;
+use crate::preset::Key;
+use crate::tui::form::Row;
 
 #[test]
 fn every_screen_at_both_sizes() {
     let screens = [
         ("start", "Down"),
+        ("0-target", "Enter"),
         ("1-os", "Enter"),
-        ("2-ami-mode", "2"),
-        ("3-cluster", "3 Down Down Enter p r o d Enter e u"),
-        ("4-options", "Esc 4 Down Down Down Down"),
-        ("5-commands", "5 Down"),
-        ("5-commands-typing", "Enter Enter l s"),
+        ("2-ami-mode", "Enter"),
+        ("3-cluster", "Enter p r o d Enter u s - e a s t - 1"),
+        ("4-options", "Esc 4 a = b Enter"),
+        ("4-options-more", "Down Down Enter Down"),
+        ("5-commands", "Esc 5"),
+        ("5-commands-typing", "Enter l s"),
         ("6-set-up-add", "Esc 6 a"),
         ("6-set-up-form", "f i l e Enter / a Enter"),
         ("6-set-up", "Esc Esc"),
-        ("7-export", "x 7"),
-        ("preview", "t t p"),
+        ("7-review", "x 7"),
+        ("preview", "t p"),
         ("findings", "Esc f"),
         ("palette", "Esc : p o d s"),
         ("help", "Esc ?"),
         ("instance-types", "Esc i m 7 g . l"),
-        ("changes", "Enter D"),
+        ("changes", "Enter Esc D"),
         ("migrate", "Esc m"),
         ("migrated", "Down Enter"),
     ];
@@ -58,51 +59,31 @@ fn the_step_and_the_focus_are_in_sight_on_the_smallest_screens() {
         look(keys, "Enter");
     }
     for step in ["1", "2", "3", "4", "5", "6", "7"] {
-        for keys in [step, "Down", "Down", "Down", "End"] {
+        for keys in [&format!("Alt+{step}"), "Tab", "Tab", "Tab"] {
             look(keys, &format!("[{step} "));
         }
     }
-    look("5 Home", "Press Enter to type");
-    look("Enter l s", "1 ls");
-}
-
-#[test]
-fn the_mark_of_the_last_step_fits_at_80_columns() {
-    let mut wizard = Wizard::new();
-    wizard.press("Enter :").write("must succeed").press("Enter").write("101").press("Enter");
-    let screen = wizard.screen(80, 24);
-    assert!(screen.contains("6 Set-up  [7 Export]✗"), "{screen}");
+    look("Alt+5 ^K", "Commands");
+    look("l s", "ls");
 }
 
 #[test]
 fn the_help_of_every_field_is_whole_at_80x24() {
     let mut wizard = Wizard::new();
     wizard.press("Enter");
-    for step in ["3", "4", "5", "7"] {
-        for _ in 0..wizard.press(step).app.rows.len() {
-            if let Row::Field(place) = wizard.app.row()
-                && wizard.app.obstacles[wizard.app.focus].is_none()
-            {
-                let screen = wizard.screen(80, 24);
-                let words = text::join(screen.replace('│', "").split_whitespace(), " ");
-                assert!(words.contains(place.field().help), "{screen}");
-            }
-            wizard.press("Down");
+    for key in Key::ALL.iter().filter(|key| !matches!(key, Key::Format | Key::Setup)) {
+        wizard.app.go_to(&key.path());
+        let (row, help) = (wizard.app.form.row(), key.field().help);
+        assert_eq!(row.path(), Some(key.path()));
+        if matches!(row, Row::Field(_)) && wizard.app.form.obstacle(row).is_none() {
+            assert!(wizard.words(80, 24).contains(help), "{}", wizard.screen(80, 24));
         }
     }
 }
 
-#[test]
-fn the_fix_is_not_dimmed_by_the_counter_beside_it() {
-    let mut wizard = Wizard::new();
-    let cells = wizard.press("Enter 5").paste("reboot").cells(80, 24);
-    let first = &cells[(3, 22)];
-    assert_eq!((first.fg, first.modifier), (Color::Red, Modifier::empty()));
-}
-
 fn any_event() -> impl Strategy<Value = Event> {
     let keys = "Enter Enter Enter Esc Esc Tab BackTab Up Down Down Down Left Right Backspace Delete PageUp PageDown Home End \
-                1 2 3 4 5 6 6 7 a a d < > x u r t T p f o v i m D é 日 = , ^Z ^R ^T ^K ^U ^W ^J F2 F3";
+                Space Space Shift+Left Shift+Up Alt+5 Alt+6 0 1 2 3 4 5 6 6 7 z / a a d < > x u r t T p f o v i m D é 日 = , ^Z ^R ^T ^K ^U ^W ^J ^F ^X ^V F2 F3";
     let pastes = vec![
         "",
         "a=b\r\nc",

@@ -24,7 +24,8 @@ fn load(
     source: &str,
     apply: impl FnOnce(&mut Document) -> Result<Vec<Key>>,
 ) -> Result<String> {
-    let loaded = app.session.change(Key::ClusterName.into(), apply)?;
+    let loaded =
+        app.session.change(Key::ClusterName.into(), "loading the cluster".to_owned(), apply)?;
     Ok(format!("Loaded {} from {source}.", text::count(loaded.len(), "value")))
 }
 

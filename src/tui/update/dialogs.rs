@@ -21,7 +21,7 @@ pub fn update(app: &mut App, action: Action) {
             app.dialog = Some(Dialog::Prompt(prompt));
         }
         (Some(Dialog::Prompt(prompt)), Action::Choose) => answer(app, prompt),
-        (Some(Dialog::Menu(menu)), Action::Choose) => {
+        (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => {
             pick(app, menu.current().map_or(Pick::Nothing, |item| item.pick.clone()))
         }
         (Some(mut dialog), _) => {
@@ -46,7 +46,7 @@ pub fn answer_changed(app: &mut App) {
 pub fn update_start(app: &mut App, action: Action) {
     let Some(menu) = &mut app.start else { return };
     match (action, menu.current().map_or(Pick::Nothing, |item| item.pick.clone())) {
-        (Action::Choose, chosen) => pick(app, chosen),
+        (Action::Choose | Action::Edit, chosen) => pick(app, chosen),
         (Action::Leave, _) => app.start = None,
         (Action::Open, _) => app.ask(PromptTopic::Open),
         (Action::Clear, Pick::Resume(path)) => {
@@ -64,8 +64,8 @@ pub fn update_start(app: &mut App, action: Action) {
 
 fn navigate(menu: &mut Menu, action: Action) {
     menu.advance(match action {
-        Action::Down => 1,
-        Action::Up => -1,
+        Action::Down | Action::NextField => 1,
+        Action::Up | Action::PreviousField => -1,
         Action::ScrollDown => 10,
         Action::ScrollUp => -10,
         _ => 0,
@@ -77,17 +77,9 @@ fn pick(app: &mut App, pick: Pick) {
         Pick::Nothing => return,
         Pick::Do(action) => return super::update(app, action),
         Pick::Ask(topic) => return app.ask(topic),
-        Pick::Set(place, value) => return app.session.set(place, value),
         Pick::Add(entry) => return setup::add(app, entry),
-        Pick::New => return app.open(Document::blank(), |session| session),
-        Pick::GoTo(path, line) => {
-            app.go_to(&path);
-            app.start_typing();
-            if let (Some(typing), Some(line)) = (&mut app.typing, line) {
-                typing.editor.jump((line, 0));
-            }
-            return;
-        }
+        Pick::New => return app.open_file(Document::blank()),
+        Pick::GoTo(path, line) => return super::moves::go_to_line(app, &path, line),
         Pick::Theme(name) => Theme::choose(Some(&name), None, &app.home).and_then(|theme| {
             app.theme = theme;
             Settings::keep_theme(&app.home, &name)

@@ -78,7 +78,8 @@ pub fn migrate(app: &mut App, to: Os) -> Result<()> {
     }
     let migrated = import::migrate_preset(document, app.session.text(), to, &export::render)?;
     app.stop_typing();
-    app.session.change(Key::Os.into(), |document| *document = migrated.document.clone());
+    let deed = format!("the move to {}", to.name());
+    app.session.change(Key::Os.into(), deed, |document| *document = migrated.document.clone());
     show(app, &format!("Moved to {}", to.name()), &migrated);
     Ok(())
 }

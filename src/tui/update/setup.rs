@@ -2,13 +2,14 @@
 
 use crate::preset::{Entry, Key};
 use crate::tui::action::Action;
-use crate::tui::app::App;
+use crate::tui::app::{App, Message};
+use crate::tui::form::Row;
 use crate::tui::menus;
-use crate::tui::step::{Row, WizardStep};
+use crate::tui::step::WizardStep;
 
 /// The entry that is open, or else the one in focus.
 fn current(app: &App) -> Option<Entry> {
-    app.opened.or(if let Row::Entry(entry) = app.row() { Some(entry) } else { None })
+    app.form.opened.or(if let Row::Entry(entry) = app.form.row() { Some(entry) } else { None })
 }
 
 pub fn offer(app: &mut App) {
@@ -21,16 +22,23 @@ pub fn offer(app: &mut App) {
 }
 
 pub fn add(app: &mut App, entry: Entry) {
-    app.session.change(entry.first(), |document| document.add(entry));
+    let deed = format!("adding {}", entry.label());
+    app.session.change(entry.first(), deed, |document| document.add(entry));
     app.go_to(&entry.first().path());
-    app.start_typing();
+}
+
+/// Goes back to the list.
+pub fn close(app: &mut App) {
+    if let Some(entry) = app.form.opened {
+        app.show_in_list(entry);
+    }
 }
 
 pub fn update(app: &mut App, action: Action) {
     let Some(entry) = current(app) else {
-        app.message = Some(Err(format!(
+        app.tell(Message::Fault(format!(
             "Go to a recipe or an element first, in step {}.",
-            WizardStep::Setup as usize + 1
+            WizardStep::Setup as usize
         )));
         return;
     };
@@ -44,16 +52,18 @@ pub fn update(app: &mut App, action: Action) {
             return app.session.set(switch, &typed);
         }
         Action::Clear => {
-            app.session.change(list, |document| document.delete(entry));
-            app.message = Some(Ok(format!("Removed. {} brings it back.", app.key(Action::Undo))));
+            app.session.change(list, format!("removing {}", entry.label()), |document| {
+                document.delete(entry)
+            });
+            app.tell(Message::Done(format!("Removed. {} brings it back.", app.key(Action::Undo))));
             return;
         }
-        _ => app.session.change(list, |document| {
+        _ => app.session.change(list, format!("moving {}", entry.label()), |document| {
             document.shift(entry, if action == Action::MoveUp { -1 } else { 1 })
         }),
     };
     if now.is_none() {
-        app.message = Some(Err(
+        app.tell(Message::Fault(
             "It moves only among its own kind, since the kinds have a fixed order.".to_owned(),
         ));
     }

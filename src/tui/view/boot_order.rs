@@ -1,7 +1,7 @@
 //! The boot order pane.
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::draw::{Focus, cells, fitted, pane, put_lines, put_pane};
@@ -10,16 +10,13 @@ use crate::syntax::secrets;
 use crate::tui::app::App;
 use crate::tui::theme::StyleRole;
 
-/// Draws at the bottom of `area`, if that leaves `least` rows, and returns what is left.
-pub fn below(frame: &mut Frame, area: Rect, app: &App, least: u16) -> Rect {
+pub fn height(app: &App) -> u16 {
+    cells(app.session.export().boot_order.len() + 2)
+}
+
+pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let steps = &app.session.export().boot_order;
-    let height = cells(steps.len() + 2);
-    if area.height < height.saturating_add(least) {
-        return area;
-    }
-    let [rest, own] =
-        Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(area);
-    let inner = put_pane(frame, own, pane(&app.theme, "Boot order", Focus::Elsewhere))
+    let inner = put_pane(frame, area, pane(&app.theme, "Boot order", Focus::Elsewhere))
         .inner(Margin::new(1, 0));
     let line = |(step, number): (&Step, usize)| {
         let is_yours = step.actor == Actor::You;
@@ -35,5 +32,4 @@ pub fn below(frame: &mut Frame, area: Rect, app: &App, least: u16) -> Rect {
         ])
     };
     put_lines(frame, inner, steps.iter().zip(1..).map(line));
-    rest
 }

@@ -1,63 +1,87 @@
-//! The Commands step: an editor for each stage, above the options that they share.
+//! The panes of the Commands step: an editor for each stage.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::draw::{Focus, cells, fitted, pane, put_lines, put_pane, wrapped};
-use super::{editor, form, listing};
-use crate::finding::{Finding, Severity};
+use super::{editor, field, listing};
+use crate::eks::Os;
+use crate::finding::Finding;
 use crate::preset::Key;
 use crate::tui::app::App;
 use crate::tui::fold::clean;
+use crate::tui::form::Row;
 use crate::tui::hits::Hit;
 use crate::tui::theme::{StyleRole, symbol};
 
-const SCRIPTS: [Key; 3] = [Key::Pre, Key::Post, Key::EveryBoot];
-const ROOMY: u16 = 26;
-/// With fewer rows than this, the pane in focus stands alone.
-const SHARED: u16 = 18;
+/// A pane with one line in it.
+const LEAST: u16 = 3;
+const LEAST_IN_FOCUS: u16 = 5;
 
-pub fn view(frame: &mut Frame, area: Rect, app: &App) {
-    let on_script = app.focus < SCRIPTS.len();
-    let (is_roomy, is_alone) = (area.height >= ROOMY, area.height < SHARED);
-    let script_height = |(index, key): (usize, &Key)| {
-        if index == app.focus {
-            return Constraint::Fill(1);
-        }
-        let most = if is_roomy { 4 } else { 1 };
-        let shown = app.session.document().text(*key).lines().take(most).count().max(1);
-        Constraint::Length(if is_alone { 0 } else { cells(shown + 2) })
-    };
-    // On a small screen the editor takes the room of the options.
-    let options = match (on_script, is_alone || app.typing.is_some() && !is_roomy) {
-        (false, _) => Constraint::Fill(1),
-        (true, true) => Constraint::Length(0),
-        (true, false) => Constraint::Length(cells(app.rows.len() - SCRIPTS.len() + 2)),
-    };
-    let areas = Layout::vertical(SCRIPTS.iter().enumerate().map(script_height).chain([options]))
-        .split(area);
-    for (index, key) in SCRIPTS.iter().enumerate() {
-        script(frame, areas[index], app, index, *key);
+/// The panes, each with its row and the height that it would like.
+pub struct Stages(Vec<(usize, Key, u16)>);
+
+impl Stages {
+    pub fn new(app: &App, room: Rect) -> Self {
+        let most_lines = usize::from(room.height / 7).max(1);
+        let stage = |(index, row): (usize, &Row)| {
+            let key = row.stage()?;
+            let count = app.session.document().text(key).lines().count();
+            let height = match &app.typing {
+                _ if index != app.form.focus => cells(count.clamp(1, most_lines) + 2),
+                Some(typing) => field::pane_height(&typing.editor, room.width).max(LEAST_IN_FOCUS),
+                None => cells(count + 3).max(LEAST_IN_FOCUS),
+            };
+            Some((index, key, height))
+        };
+        Self(app.form.rows.iter().enumerate().filter_map(stage).collect())
     }
-    form::view(frame, areas[SCRIPTS.len()], app, SCRIPTS.len());
+
+    pub fn height(&self) -> u16 {
+        self.0.iter().fold(0, |sum, (.., height)| sum.saturating_add(*height))
+    }
+
+    /// Returns what is left of `area` for the form, which would like `form_height`. Where room is
+    /// short, the pane in focus gets what the others can spare, and at last all of it.
+    pub fn view(self, frame: &mut Frame, area: Rect, app: &App, form_height: u16) -> Rect {
+        let is_short = self.height().saturating_add(form_height) > area.height;
+        let is_cramped = area.height < LEAST * cells(self.0.len()) + LEAST_IN_FOCUS + 2;
+        let constraint = |has_focus: bool, wanted: u16, least: u16| match has_focus {
+            _ if !is_short => Constraint::Length(wanted),
+            true => Constraint::Fill(1),
+            false => Constraint::Length(if is_cramped { 0 } else { least }),
+        };
+        let panes = self
+            .0
+            .iter()
+            .map(|(index, _, height)| constraint(*index == app.form.focus, *height, LEAST));
+        let form =
+            constraint(app.form.row().stage().is_none(), form_height, form_height.min(LEAST + 1));
+        let areas = Layout::vertical(panes.chain([form])).split(area);
+        for ((index, key, _), area) in self.0.iter().zip(areas.iter()) {
+            script(frame, *area, app, *index, *key);
+        }
+        areas[self.0.len()]
+    }
 }
 
 fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
-    let (theme, export) = (&app.theme, app.session.export());
-    let has_focus = index == app.focus;
-    let policy = match (key, export.preset.commands.stops()) {
+    let (theme, preset) = (&app.theme, &app.session.export().preset);
+    let has_focus = index == app.form.focus;
+    let policy = match (key, preset.commands.stops()) {
         (Key::Pre, true) => "a failure stops the join",
         (_, true) => "stops at a failure",
         (_, false) => "goes on after a failure",
     };
-    let title = format!("{}{} · {policy}", if has_focus { "▸ " } else { "" }, key.field().label);
-    let mut findings = app.findings();
-    findings.retain(|finding| finding.severity != Severity::Note && finding.is_about(&key.path()));
+    let pointer = if has_focus { "▸ " } else { "" };
+    let name = key.path();
+    let title = format!("{pointer}{} ({}) · {policy}", key.field().label, name.last_key());
+    let findings = app.findings_at(&key.path());
     let mut block = pane(theme, &title, Focus::here_if(has_focus && app.dialog.is_none()));
     if let Some(&&Finding { severity, .. }) = findings.first() {
         let style = theme.on_border(StyleRole::Base).patch(theme.of_severity(severity));
-        block = block.title(Span::styled(format!("{} ", symbol(severity)), style));
+        block = block.title_bottom(Span::styled(format!(" {} ", symbol(severity)), style));
     }
     let script = app.session.document().text(key);
     let count = script.lines().count();
@@ -66,36 +90,41 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         block = block.title_bottom(total.into_right_aligned_line());
     }
     let inner = put_pane(frame, area, block);
-    if !(has_focus && app.typing.is_some()) {
-        app.hits.add(area, Hit::Row(index));
-    }
-    if let Some(typing) = app.typing.as_ref().filter(|_| has_focus) {
-        return editor::script(frame, inner, app, &typing.editor, key.field().help, &findings);
-    }
 
+    let language = if preset.os == Os::Windows { "PowerShell" } else { "bash" };
+    if let Some(typing) = app.typing.as_ref().filter(|_| has_focus) {
+        let hint = format!("Type or paste {language}, or press Enter to go on.");
+        editor::script(frame, inner, app, &typing.editor, &hint, &findings);
+        if typing.editor.widget().is_empty() && inner.height > 1 {
+            about(frame, Rect { y: inner.y + 1, height: inner.height - 1, ..inner }, app, key);
+        }
+        return;
+    }
+    app.hits.add(area, Hit::Row(index));
     if script.trim().is_empty() {
-        let (hint, role) = match form::obstacle(app, index) {
-            Some(reason) => (format!("Not here: {reason}."), StyleRole::Warning),
-            None if has_focus => {
-                (format!("Press Enter to type, or paste. {}", key.field().help), StyleRole::Muted)
-            }
-            None => (key.field().help.to_owned(), StyleRole::Muted),
-        };
-        let inner = inner.inner(Margin::new(1, 0));
-        let text = if inner.height > 1 {
-            wrapped(&hint, inner.width, theme.get(role))
-        } else {
-            vec![Line::styled(fitted(&hint, inner.width), theme.get(role))]
-        };
-        return put_lines(frame, inner, text);
+        return about(frame, inner, app, key);
     }
     let digits = count.to_string().len();
     let numbered = script.lines().enumerate().map(|(number, line)| {
-        let pieces = listing::highlighted(theme, line).into_iter();
-        let pieces = pieces.map(|(style, piece)| Span::styled(clean(piece), style));
+        let line = fitted(&clean(line), inner.width.saturating_sub(cells(digits + 2)));
+        let pieces = listing::highlighted(theme, &line).into_iter();
+        let pieces = pieces.map(|(style, piece)| Span::styled(piece.to_owned(), style));
         Line::from_iter(
             [editor::number(theme, number, digits, &findings)].into_iter().chain(pieces),
         )
     });
     put_lines(frame, inner, numbered);
+}
+
+/// What the stage is for, or why it cannot be used here.
+fn about(frame: &mut Frame, area: Rect, app: &App, key: Key) {
+    let (text, role) = match app.form.obstacle(Row::Field(key.into())) {
+        Some(reason) => (format!("Not here: {reason}."), StyleRole::Warning),
+        None => (key.field().help.to_owned(), StyleRole::Muted),
+    };
+    let (area, style) = (area.inner(Margin::new(1, 0)), app.theme.get(role));
+    match area.height {
+        1 => put_lines(frame, area, [Line::styled(fitted(&text, area.width), style)]),
+        _ => put_lines(frame, area, wrapped(&text, area.width, style)),
+    }
 }

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Clear;
 use unicode_width::UnicodeWidthStr;
 
-use super::draw::{Focus, cells, fitted, pane, put_lines, put_pane, wrapped};
+use super::draw::{Focus, cells, fitted, padded, pane, put_lines, put_pane, wrapped};
 use super::editor;
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, Item, Menu, Prompt};
@@ -80,11 +80,7 @@ pub fn menu(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     let label_width = widest(|item| &item.label)
         .min(area.width.saturating_sub(4 + widest(|item| &item.detail).min(area.width / 3)));
     let line = |(index, item): (usize, &&Item)| {
-        let label = fitted(&item.label, label_width);
-        let label = format!(
-            "{label}{}  ",
-            " ".repeat(usize::from(label_width).saturating_sub(label.width()))
-        );
+        let label = padded(&item.label, label_width) + "  ";
         let detail = fitted(&item.detail, area.width.saturating_sub(label_width + 4));
         if index == menu.selected {
             Line::styled(format!("▸ {label}{detail}"), theme.get(StyleRole::Selected))

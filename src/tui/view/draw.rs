@@ -64,6 +64,20 @@ pub fn fitted(text: &str, width: u16) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
+/// `text` in exactly `width` columns.
+pub fn padded(text: &str, width: u16) -> String {
+    let text = fitted(text, width);
+    let gap = usize::from(width).saturating_sub(text.width());
+    text + &" ".repeat(gap)
+}
+
+pub fn indented(by: usize, lines: Vec<Line<'static>>) -> impl Iterator<Item = Line<'static>> {
+    lines.into_iter().map(move |mut line| {
+        line.spans.insert(0, Span::raw(" ".repeat(by)));
+        line
+    })
+}
+
 pub fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
     let lines = text.lines().flat_map(|paragraph| text::wrap(&clean(paragraph), width.into()));
     lines.map(|line| Line::styled(fitted(&line, width), style)).collect()

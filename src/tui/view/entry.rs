@@ -1,6 +1,6 @@
 //! One line of the Set-up step's list.
 
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
 use super::draw::{cells, fitted};
 use crate::preset::{Entry, Stage};
@@ -8,39 +8,33 @@ use crate::syntax::secrets;
 use crate::tui::app::App;
 use crate::tui::theme::StyleRole;
 
-/// The entry's name, and what it holds.
-pub fn describe(app: &App, entry: Entry, width: u16) -> (String, Vec<Span<'static>>) {
+pub fn name(app: &App, entry: Entry) -> String {
+    match entry {
+        Entry::Recipe(_) => entry.label().to_owned(),
+        Entry::Element(..) => format!("  {}", entry.label()),
+        Entry::Block(index) => match app.session.document().text(entry.first()) {
+            name if name.is_empty() => format!("Block {}", index + 1),
+            name => format!("Block {name}"),
+        },
+    }
+}
+
+/// What the entry holds.
+pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
     let document = app.session.document();
-    let first = |entry: Entry| {
-        entry
-            .places()
-            .into_iter()
-            .map(|place| document.text(place))
-            .find(|text| !text.is_empty())
-            .unwrap_or_default()
-    };
-    let (name, summary) = match entry {
-        Entry::Recipe(_) => (entry.label().to_owned(), first(entry).replace('\n', ", ")),
-        Entry::Element(..) => (format!("  {}", entry.label()), first(entry)),
-        Entry::Block(index) => {
-            let name = Some(document.text(entry.first())).filter(|name| !name.is_empty());
-            let stage = document.text(entry.at("stage")).parse().unwrap_or(Stage::Pre);
-            (
-                fitted(&format!("Block {}", name.unwrap_or_else(|| (index + 1).to_string())), 22),
-                stage.label().to_lowercase(),
-            )
+    let summary = match entry {
+        Entry::Block(_) => {
+            document.text(entry.at("stage")).parse().unwrap_or(Stage::Pre).label().to_lowercase()
+        }
+        _ => {
+            let mut texts = entry.places().into_iter().map(|place| document.text(place));
+            texts.find(|text| !text.is_empty()).unwrap_or_default().trim().replace('\n', ", ")
         }
     };
     let is_off = document.is_off(entry)
         || matches!(entry, Entry::Element(block, ..) if document.is_off(Entry::Block(block)));
     let (state, role) = if is_off { ("off: ", StyleRole::Muted) } else { ("", StyleRole::String) };
-    let summary =
-        fitted(secrets::mask(&summary).trim_end(), width.saturating_sub(cells(state.len())));
-    (
-        name,
-        vec![
-            Span::styled(state, app.theme.get(StyleRole::Warning)),
-            Span::styled(summary, app.theme.get(role)),
-        ],
-    )
+    let summary = fitted(&secrets::mask(&summary), width.saturating_sub(cells(state.len())));
+    Span::styled(state, app.theme.get(StyleRole::Warning))
+        + Span::styled(summary, app.theme.get(role))
 }

@@ -1,75 +1,98 @@
-//! The keys that matter most right now, as many as fit.
+//! A badge that says whether letters are typed, and the keys that matter most right now.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::WIDE;
 use super::draw::put_lines;
 use crate::tui::action::Action::{self, *};
 use crate::tui::app::App;
-use crate::tui::dialog::Dialog;
+use crate::tui::dialog::{Dialog, PromptTopic};
+use crate::tui::form::Row;
 use crate::tui::hits::Hit;
 use crate::tui::keys::KeyMode;
-use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
+use crate::tui::typing::Typing;
+
+type Hints = &'static [(Action, &'static str)];
 
 /// A key that stands for its pair, and how the two are shown.
 const PAIRS: [(&str, &str); 4] = [("Down", "↑↓"), ("Right", "←→"), ("<", "<>"), ("J", "J/K")];
 
+/// These follow the row's own, as far as there is room.
 #[rustfmt::skip]
-fn hints(app: &App, width: u16) -> &'static [(Action, &'static str)] {
+const IN_ANY_STEP: Hints = &[
+    (Copy, "copy"), (Save, "save"), (TogglePreview, "preview"), (Palette, "commands"),
+    (Undo, "undo"), (NextTarget, "target"), (Quit, "quit"),
+];
+
+#[rustfmt::skip]
+fn hints(app: &App) -> [Hints; 2] {
     match (&app.dialog, &app.start, &app.typing) {
-        (Some(Dialog::Prompt(_)), ..) => &[(Choose, "confirm"), (Leave, "cancel")],
-        (Some(Dialog::Menu(_)), ..) => &[(Down, "move"), (Choose, "choose"), (Leave, "close")],
-        (_, Some(_), _) => &[(Down, "move"), (Choose, "open"), (Open, "import"), (Theme, "theme"), (Help, "help"), (Quit, "quit")],
-        (.., Some(_)) => &[
-            (Leave, "done"), (Save, "save"), (Copy, "copy"), (TogglePreview, "preview"), (ExternalEditor, "$EDITOR"),
-            (Undo, "undo"), (Help, "help"), (NextTarget, "target"), (Palette, "find"), (Quit, "quit"),
-        ],
-        _ if app.shows_preview_alone => &[
-            (TogglePreview, "form"), (Down, "scroll"), (NextTarget, "target"), (Diff, "diff"), (Copy, "copy"),
-            (Write, "write"), (Save, "save"), (Help, "help"), (Quit, "quit"),
-        ],
-        _ if app.opened.is_some() => &[
-            (Choose, "edit"), (Leave, "back"), (Add, "add"), (TogglePreview, "preview"), (Save, "save"), (Help, "help"), (Quit, "quit"),
-        ],
-        _ if app.step == WizardStep::Setup => &[
-            (Choose, "open"), (Add, "add"), (Clear, "remove"), (SwitchOff, "off"), (MoveUp, "move"),
-            (TogglePreview, "preview"), (Save, "save"), (Help, "help"), (Quit, "quit"),
-        ],
-        _ if app.step == WizardStep::Os => &[
-            (Choose, "choose"), (NextStep, "steps"), (Migrate, "migrate"), (TogglePreview, "preview"), (Palette, "find"),
-            (Help, "help"), (Quit, "quit"), (NextTarget, "target"), (Copy, "copy"), (Save, "save"),
-        ],
-        _ if width < WIDE => &[
-            (Choose, "edit"), (NextStep, "steps"), (TogglePreview, "preview"), (Copy, "copy"), (Save, "save"),
-            (Palette, "find"), (Help, "help"), (Quit, "quit"),
-        ],
-        _ => &[
-            (Choose, "edit"), (Down, "fields"), (NextStep, "steps"), (NextTarget, "target"), (Copy, "copy"), (Write, "write"),
-            (Save, "save"), (Palette, "find"), (Help, "help"), (Quit, "quit"), (Diff, "diff"), (ScrollDown, "scroll"), (Undo, "undo"),
-        ],
+        (Some(Dialog::Prompt(prompt)), ..) if prompt.topic == PromptTopic::Find => [&[(Choose, "next"), (Leave, "done")], &[]],
+        (Some(Dialog::Prompt(_)), ..) => [&[(Choose, "confirm"), (Leave, "cancel")], &[]],
+        (Some(Dialog::Menu(_)), ..) => [&[(Down, "move"), (Choose, "choose"), (Leave, "close")], &[]],
+        (_, Some(_), _) => [&[(Down, "move"), (Choose, "open"), (Open, "open a file"), (Theme, "theme"), (Quit, "quit")], &[]],
+        (.., Some(typing)) => [while_typing(typing), IN_ANY_STEP],
+        _ if app.shows_preview_alone => [&[(Leave, "back"), (Down, "scroll"), (NextTarget, "target"), (Diff, "diff")], IN_ANY_STEP],
+        _ => [on_row(app), IN_ANY_STEP],
+    }
+}
+
+#[rustfmt::skip]
+fn while_typing(typing: &Typing) -> Hints {
+    match (typing.takes_enter(), typing.is_script()) {
+        _ if typing.editor.has_selection() => &[(Cut, "cut"), (CopyText, "copy the selection"), (Paste, "paste")],
+        (true, true) => &[(Leave, "done"), (Find, "find"), (ExternalEditor, "$EDITOR")],
+        (true, false) => &[(Choose, "new line"), (NextField, "next")],
+        (false, true) => &[(Choose, "next"), (ExternalEditor, "$EDITOR"), (Leave, "stop typing")],
+        (false, false) => &[(Choose, "next"), (Down, "move"), (Leave, "stop typing")],
+    }
+}
+
+#[rustfmt::skip]
+fn on_row(app: &App) -> Hints {
+    match app.form.row() {
+        Row::Question(_) if app.form.rows.len() > 2 => &[(Down, "choose"), (Choose, "next"), (NextField, "more"), (NextStep, "steps")],
+        Row::Question(_) => &[(Down, "choose"), (Choose, "next"), (NextStep, "steps")],
+        row @ Row::Field(_) if row.typed_place().is_some() => &[(Choose, "next"), (Edit, "type"), (Clear, "clear"), (NextStep, "steps")],
+        Row::Field(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
+        Row::Entry(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "off"), (MoveUp, "reorder"), (Add, "add")],
+        Row::Continue => &[(Choose, "continue"), (Down, "move"), (NextStep, "steps")],
+        Row::More | Row::Unavailable => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],
+        _ => &[(Choose, "choose"), (Down, "move")],
     }
 }
 
 pub fn view(frame: &mut Frame, area: Rect, app: &App) {
-    let is_typing = app.typing.is_some() && app.dialog.is_none() && app.start.is_none();
-    let mode = if is_typing { KeyMode::Typing } else { KeyMode::Commands };
-    let (mut line, mut hits) = (Line::default(), Vec::new());
-    for (action, label) in hints(app, area.width) {
-        let key = app.settings.keys.of(*action, mode);
-        let shown = PAIRS.iter().find(|(one, _)| *one == key).map_or(key, |(_, both)| both);
-        let hint = [
-            Span::styled(format!(" {shown}"), app.theme.get(StyleRole::Accent)),
-            Span::styled(format!(" {label} "), app.theme.get(StyleRole::Muted)),
-        ];
-        let width = hint.iter().map(Span::width).sum::<usize>();
-        if !key.is_empty() && line.width() + width <= area.width.into() {
-            line.spans.extend(hint);
-            hits.push((width, Hit::Action(*action)));
-        }
+    let is_in_form = app.dialog.is_none() && app.start.is_none();
+    let badge = match app.key_mode() {
+        _ if !is_in_form => Span::raw(""),
+        KeyMode::Typing => Span::styled(" TYPING ", app.theme.get(StyleRole::Accent).reversed()),
+        KeyMode::Commands => Span::styled("  KEYS  ", app.theme.get(StyleRole::Muted).reversed()),
+    };
+    let help = hint(app, Help, "help").filter(|_| app.dialog.is_none());
+    let room = usize::from(area.width).saturating_sub(help.as_ref().map_or(0, Line::width));
+    let mut shown = vec![(Line::from(badge), Hit::Blank)];
+    for (action, label) in hints(app).concat() {
+        let used: usize = shown.iter().map(|(line, _)| line.width()).sum();
+        let is_new = shown.iter().all(|(_, hit)| *hit != Hit::Action(action));
+        let fitting = hint(app, action, label).filter(|hint| is_new && used + hint.width() <= room);
+        shown.extend(fitting.map(|hint| (hint, Hit::Action(action))));
     }
-    app.hits.add_along(area, hits);
-    put_lines(frame, area, [line]);
+    shown.extend(help.map(|help| (help, Hit::Action(Help))));
+    app.hits.add_along(area, shown.iter().map(|(line, hit)| (line.width(), *hit)));
+    put_lines(frame, area, [shown.into_iter().flat_map(|(line, _)| line).collect()]);
+}
+
+/// None if no key does that now.
+fn hint(app: &App, action: Action, label: &str) -> Option<Line<'static>> {
+    // The keys that move work in a text field too.
+    let mode = if action.is_a_move() { KeyMode::Commands } else { app.key_mode() };
+    let key = Some(app.settings.keys.of(action, mode)).filter(|key| !key.is_empty())?;
+    let shown = PAIRS.iter().find(|(one, _)| *one == key).map_or(key, |(_, both)| both);
+    Some(
+        Span::styled(format!(" {shown}"), app.theme.get(StyleRole::Accent))
+            + Span::styled(format!(" {label} "), app.theme.get(StyleRole::Muted)),
+    )
 }

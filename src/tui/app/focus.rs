@@ -1,0 +1,70 @@
+//! Where the focus is. A text field that gets it takes text at once.
+
+use super::{App, Message};
+use crate::finding::KeyPath;
+use crate::preset::{Entry, Place};
+use crate::tui::action::Action;
+use crate::tui::form::{Form, Row};
+use crate::tui::step::WizardStep;
+use crate::tui::typing::{Arrival, Typing};
+
+impl App {
+    pub fn go_to_step(&mut self, step: WizardStep) {
+        self.show_form(step, None, None);
+    }
+
+    /// Shows the value at `path`, in the form of its recipe or element if it has one.
+    pub fn go_to(&mut self, path: &KeyPath) {
+        let Some(step) = WizardStep::holding(path) else { return };
+        self.show_form(step, Entry::holding(path), Place::holding(path).map(Row::Field));
+    }
+
+    pub fn show_in_list(&mut self, entry: Entry) {
+        self.show_form(WizardStep::Setup, None, Some(Row::Entry(entry)));
+    }
+
+    fn show_form(&mut self, step: WizardStep, opened: Option<Entry>, wanted: Option<Row>) {
+        self.stop_typing();
+        if step > self.form.step {
+            self.passed.insert(self.form.step);
+        }
+        self.form = Form::new(step, opened, wanted, &self.session);
+        (self.shows_preview_alone, self.is_browsing) = (false, false);
+        self.start_typing(Arrival::Passing);
+    }
+
+    pub fn focus_on(&mut self, index: usize) {
+        self.stop_typing();
+        self.form.focus = index.min(self.form.rows.len() - 1);
+        self.is_browsing = false;
+        self.start_typing(Arrival::Passing);
+    }
+
+    /// Does nothing on a row that takes no text, or while typing.
+    pub fn start_typing(&mut self, arrival: Arrival) {
+        let (None, Some(place)) = (&self.typing, self.form.row().typed_place()) else { return };
+        self.typing = Typing::new(place, &self.session.document().text(place), arrival);
+        self.shows_preview_alone = false;
+        if self.typing.is_none() {
+            let key = self.key(Action::ExternalEditor);
+            self.tell(Message::Caution(format!(
+                "This is too long to edit here: {key} opens $EDITOR."
+            )));
+        }
+    }
+
+    pub fn stop_typing(&mut self) {
+        self.commit();
+        self.typing = None;
+    }
+
+    /// Makes the document and its findings current, as any action needs them.
+    pub fn commit(&mut self) {
+        self.session.resume_review();
+        self.pass_on_typing();
+    }
+
+    pub(super) fn pass_on_typing(&mut self) {
+        self.typing.take_if(|typing| !typing.pass_on(&mut self.session));
+    }
+}

@@ -1,0 +1,177 @@
+//! The rows of the step that is on screen, and which of them has the focus.
+
+mod choices;
+mod probe;
+mod relevance;
+mod row;
+
+pub use choices::{Choices, TARGETS};
+pub use probe::obstacle;
+pub use row::Row;
+
+use std::cell::Cell;
+
+use super::action::Action;
+use super::session::Session;
+use super::step::WizardStep;
+use crate::finding::{Choice, Severity};
+use crate::preset::{Entry, Key, Place};
+
+pub struct Form {
+    pub step: WizardStep,
+    /// The recipe or element whose form stands in place of the Set-up list.
+    pub opened: Option<Entry>,
+    /// There is always one.
+    pub rows: Vec<Row>,
+    pub focus: usize,
+    /// The first line that the form shows, which the view keeps so that the focus is in sight.
+    pub top: Cell<usize>,
+    /// The fields that [`Row::More`] stands for. While it is open, one that gets a value stays.
+    pub more: Vec<Row>,
+    pub shows_more: bool,
+    /// The rows that [`Row::Unavailable`] stands for.
+    pub unavailable: Vec<Row>,
+    pub shows_reasons: bool,
+    obstacles: probe::Obstacles,
+}
+
+/// Where a form puts a field.
+#[derive(PartialEq, Eq)]
+enum Shelf {
+    InSight,
+    More,
+    Unavailable,
+    Nowhere,
+}
+
+impl Form {
+    /// The focus is on `wanted`, which is shown even if it is rare, or else on the first question.
+    pub fn new(
+        step: WizardStep,
+        opened: Option<Entry>,
+        wanted: Option<Row>,
+        session: &Session,
+    ) -> Self {
+        let mut form = Self {
+            step,
+            opened,
+            rows: vec![wanted.unwrap_or(Row::Heading(""))],
+            focus: 0,
+            top: Cell::new(0),
+            more: Vec::new(),
+            shows_more: false,
+            unavailable: Vec::new(),
+            shows_reasons: false,
+            obstacles: probe::Obstacles::default(),
+        };
+        form.refresh(session);
+        if Some(form.row()) != wanted {
+            let is_start = |row: &Row| match step {
+                WizardStep::Review => row.is_in_the_frame(),
+                _ => row.is_asked(),
+            };
+            form.focus = form.rows.iter().position(is_start).unwrap_or(0);
+        }
+        form
+    }
+
+    pub fn row(&self) -> Row {
+        self.rows[self.focus]
+    }
+
+    /// Lists the rows again, since they change with the document. The focus stays on its row.
+    pub fn refresh(&mut self, session: &Session) {
+        let document = session.document();
+        self.opened = self.opened.filter(|entry| {
+            matches!(entry, Entry::Recipe(_)) || document.get(&entry.path()).is_some()
+        });
+        let candidates = self.candidates(session);
+        self.obstacles.refresh(&candidates, session);
+        let shelves: Vec<_> = candidates.iter().map(|row| self.shelf(*row, session)).collect();
+        let on_shelf = |wanted: Shelf| -> Vec<Row> {
+            let pairs = candidates.iter().zip(&shelves);
+            pairs.filter(|(_, shelf)| **shelf == wanted).map(|(row, _)| *row).collect()
+        };
+        let (focused, mut rows) = (self.row(), on_shelf(Shelf::InSight));
+        (self.more, self.unavailable) = (on_shelf(Shelf::More), on_shelf(Shelf::Unavailable));
+        rows.pop_if(|row| matches!(row, Row::Heading(_)));
+        rows.extend((!self.more.is_empty()).then_some(Row::More));
+        rows.extend(self.more.iter().filter(|_| self.shows_more));
+        rows.extend((!self.unavailable.is_empty()).then_some(Row::Unavailable));
+        match self.step {
+            WizardStep::Review => {
+                rows.extend([Action::Copy, Action::Write, Action::Save].map(Row::Deliver))
+            }
+            _ => rows.push(Row::Continue),
+        }
+        let nearest = (self.focus..rows.len()).find(|index| rows[*index].takes_focus());
+        let same = rows.iter().position(|row| *row == focused);
+        self.focus = same.or(nearest).unwrap_or(rows.len() - 1);
+        self.rows = rows;
+    }
+
+    /// Every row that the step can have.
+    fn candidates(&self, session: &Session) -> Vec<Row> {
+        if let Some(entry) = self.opened {
+            return entry.places().into_iter().map(Row::Field).collect();
+        }
+        let mut rows = Vec::from_iter(self.step.question().map(Row::Question));
+        match self.step {
+            WizardStep::Cluster => {
+                rows.extend([Action::AskAws, Action::LoadCluster].map(Row::Button))
+            }
+            WizardStep::Setup => {
+                rows.extend(session.document().entries().into_iter().map(Row::Entry));
+                rows.push(Row::Button(Action::Add));
+            }
+            _ => {}
+        }
+        for key in self.step.keys() {
+            rows.extend((key == Key::GroupName).then_some(Row::Heading("The group")));
+            rows.push(Row::Field(key.into()));
+        }
+        rows
+    }
+
+    fn shelf(&self, row: Row, session: &Session) -> Shelf {
+        let Row::Field(place) = row else { return Shelf::InSight };
+        let preset = &session.export().preset;
+        if self.shows_more && self.more.contains(&row) {
+            Shelf::More
+        } else if row == self.row() || is_in_use(place, session) {
+            Shelf::InSight
+        } else if relevance::is_for_another_target(place, preset.export.to) {
+            Shelf::Nowhere
+        } else if self.obstacle(row).is_some() {
+            Shelf::Unavailable
+        } else if relevance::is_usual(place, preset) || (self.shows_more && row.stage().is_some()) {
+            Shelf::InSight
+        } else {
+            Shelf::More
+        }
+    }
+
+    pub fn toggle_more(&mut self) {
+        self.shows_more ^= true;
+        // A script has a pane above the form, so it does not stay among the rows that open.
+        self.more.retain(|row| row.stage().is_none());
+    }
+
+    /// Why the row cannot be used here, if it cannot.
+    pub fn obstacle(&self, row: Row) -> Option<&str> {
+        self.obstacles.of(row, "")
+    }
+
+    /// Why this answer to the step's question would be refused, if it would.
+    pub fn obstacle_to(&self, choice: &Choice) -> Option<&str> {
+        self.obstacles.of(Row::Question(self.step.question()?), choice.id)
+    }
+}
+
+fn is_in_use(place: Place, session: &Session) -> bool {
+    let (path, findings) = (place.path(), &session.export().findings);
+    relevance::is_set(place, session.document())
+        || findings
+            .iter()
+            .any(|finding| finding.severity != Severity::Note && finding.is_about(&path))
+}

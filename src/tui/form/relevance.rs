@@ -1,0 +1,54 @@
+//! Which fields a form asks for. Those that an export lacks are asked for too, by their findings.
+
+use crate::eks::{AmiMode, Target};
+use crate::preset::{Document, Entry, Key, Place, Preset, Section};
+
+/// Whether most presets for this target and cell set the field.
+pub fn is_usual(place: Place, preset: &Preset) -> bool {
+    match place {
+        Place::Key(Key::AmiId) => preset.mode == AmiMode::Custom,
+        Place::Key(Key::GroupName | Key::InstanceTypes) => has_group(preset),
+        Place::Key(Key::ClusterName | Key::Kubernetes) => true,
+        Place::Key(Key::Labels | Key::Taints | Key::MaxPods | Key::Pre | Key::Post) => true,
+        Place::Key(key) => {
+            Entry::holding(&key.path()).is_some_and(|recipe| recipe.off_switch().0 != place)
+        }
+        Place::Attribute(entry, field) => match entry {
+            Entry::Element(_, Section::Files, _) if field.path == "mode" => true,
+            Entry::Element(_, Section::Services, _) if field.path == "command" => true,
+            Entry::Block(_) if field.path == "stage" => true,
+            _ => entry.first() == place,
+        },
+    }
+}
+
+/// Whether the field holds something else than it would if it were left alone.
+pub fn is_set(place: Place, document: &Document) -> bool {
+    let text = document.text(place);
+    !text.is_empty() && text != place.field().default
+}
+
+/// Whether the field is a setting of some other target, and so not worth a mention.
+pub fn is_for_another_target(place: Place, target: Target) -> bool {
+    match place {
+        Place::Key(Key::Fragment) => target.is_raw() || target == Target::Cloudformation,
+        Place::Key(Key::ClusterModule) => !target.is_terraform(),
+        Place::Key(Key::Namespace) => target != Target::InstanceManager,
+        Place::Key(key) if (Key::SingleInstance..=Key::IncludeRole).contains(&key) => {
+            target != Target::Cloudformation
+        }
+        _ => false,
+    }
+}
+
+/// Why the export has no use for a field that it would not refuse, if that is so.
+pub fn why_unused(place: Place, preset: &Preset) -> Option<&'static str> {
+    let Place::Key(key) = place else { return None };
+    // The instance types still serve the checks of the user data.
+    let describes_group = (Key::GroupName..=Key::Tags).contains(&key) && key != Key::InstanceTypes;
+    (describes_group && !has_group(preset)).then_some("this export makes no node group")
+}
+
+fn has_group(preset: &Preset) -> bool {
+    !preset.export.to.is_raw() && !preset.export.fragment
+}

@@ -1,0 +1,66 @@
+//! What a row of a form can be.
+
+use crate::finding::KeyPath;
+use crate::preset::{Entry, FieldKind, Key, Place};
+use crate::tui::action::Action;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Row {
+    Heading(&'static str),
+    /// A field whose choices are all listed. The highlighted one is its value.
+    Question(Key),
+    Field(Place),
+    /// A recipe, a block or an element, which opens as a form.
+    Entry(Entry),
+    Button(Action),
+    /// Opens to the fields that few presets need.
+    More,
+    /// Opens to the reasons why some fields cannot be used here.
+    Unavailable,
+    /// The buttons that end a step. They stand in its frame, and so are always in sight.
+    Continue,
+    Deliver(Action),
+}
+
+impl Row {
+    pub fn place(self) -> Option<Place> {
+        match self {
+            Self::Question(key) => Some(key.into()),
+            Self::Field(place) => Some(place),
+            _ => None,
+        }
+    }
+
+    pub fn path(self) -> Option<KeyPath> {
+        match self {
+            Self::Entry(entry) => Some(entry.path()),
+            _ => self.place().map(Place::path),
+        }
+    }
+
+    /// The field, if it is edited by typing.
+    pub fn typed_place(self) -> Option<Place> {
+        self.place().filter(|place| !matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool))
+    }
+
+    /// Whether Enter stops here on its way through a step.
+    pub fn is_asked(self) -> bool {
+        matches!(self, Self::Question(_) | Self::Field(_)) || self.is_in_the_frame()
+    }
+
+    pub fn is_in_the_frame(self) -> bool {
+        matches!(self, Self::Continue | Self::Deliver(_))
+    }
+
+    pub fn takes_focus(self) -> bool {
+        !matches!(self, Self::Heading(_))
+    }
+
+    /// The stage's key, if the row is a script with a pane of its own.
+    pub fn stage(self) -> Option<Key> {
+        match self {
+            Self::Field(Place::Key(key @ (Key::Pre | Key::Post | Key::EveryBoot))) => Some(key),
+            _ => None,
+        }
+    }
+}

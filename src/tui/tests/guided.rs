@@ -1,0 +1,119 @@
+//! The guided path: what each key does where a newcomer meets it.
+
+use super::Wizard;
+use crate::preset::{Document, Key, Source};
+use crate::tui::form::Row;
+use crate::tui::step::WizardStep;
+
+#[test]
+fn enter_alone_leads_to_the_review_and_changes_nothing() {
+    let built_in = Source::built_in().map(|source| source.parse().unwrap());
+    for document in built_in.chain([Document::blank()]) {
+        let mut wizard = Wizard::new();
+        wizard.app.open_file(document);
+        let mut steps = vec![wizard.app.form.step];
+        for _ in 0..40 {
+            if wizard.app.form.step != WizardStep::Review {
+                steps.push(wizard.press("Enter").app.form.step);
+            }
+        }
+        steps.dedup();
+        assert_eq!(steps, WizardStep::ALL, "{}", wizard.screen(80, 24));
+        assert!(!wizard.app.session.is_unsaved());
+    }
+}
+
+#[test]
+fn text_is_typed_into_the_highlighted_field_whichever_key_led_there() {
+    for keys in ["Enter", "Tab", "Down", "Down Down Up", "Esc Down", "Esc Enter"] {
+        let mut wizard = Wizard::new();
+        wizard.press("Enter 3").press(keys);
+        assert!(wizard.screen(80, 24).contains("TYPING"));
+        assert_eq!(wizard.write("us-east-1").text(Key::Region), "us-east-1", "after {keys}");
+    }
+}
+
+#[test]
+fn letters_are_commands_after_escape_and_after_a_move_by_a_letter() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter 3 Esc j t");
+    assert!(wizard.screen(80, 24).contains(" KEYS "));
+    assert_eq!([wizard.text(Key::Region), wizard.text(Key::To)], ["", "terraform"]);
+}
+
+#[test]
+fn digits_and_arrows_leaf_through_steps_that_open_on_a_text_field() {
+    let mut wizard = Wizard::new();
+    assert_eq!(wizard.press("Enter 3 4 5 3 Right Right Left").app.form.step, WizardStep::Options);
+    assert_eq!(wizard.write("a=1").text(Key::Labels), "a=1");
+    assert_eq!(wizard.press("Alt+3").app.form.step, WizardStep::Cluster);
+}
+
+#[test]
+fn the_highlighted_choice_is_the_choice_and_tab_leaves_it() {
+    let mut wizard = Wizard::new();
+    assert!(wizard.press("Enter 1 Down Down").screen(80, 24).contains("eksctl · Bottlerocket"));
+    assert_eq!(wizard.press("2 Tab").app.form.row(), Row::More);
+    assert_eq!(wizard.text(Key::AmiMode), "managed");
+}
+
+#[test]
+fn the_ami_mode_starts_on_one_that_the_earlier_answers_allow() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter Enter").pick("Ubuntu").press("Enter");
+    assert_eq!(wizard.text(Key::AmiMode), "custom");
+}
+
+#[test]
+fn a_step_asks_for_what_its_target_and_cell_need() {
+    let mut wizard = Wizard::begun();
+    assert!(!wizard.press("3").app.form.rows.contains(&Row::Field(Key::Endpoint.into())));
+    assert!(wizard.app.form.unavailable.contains(&Row::Field(Key::Subnets.into())));
+    wizard.press("2").pick("Self-managed").press("3");
+    assert!(wizard.app.form.rows.contains(&Row::Field(Key::Endpoint.into())));
+
+    let signals = Row::Field(Key::Signals.into());
+    let mut wizard = Wizard::new();
+    wizard.press("Enter").pick("Terraform").press("7");
+    assert!(!wizard.app.form.more.contains(&signals) && wizard.app.form.unavailable.is_empty());
+    assert!(wizard.press("0").pick("CloudFormation").press("7").app.form.more.contains(&signals));
+}
+
+#[test]
+fn a_missing_value_is_a_fault_only_once_its_step_is_left_and_a_sound_step_gets_a_tick() {
+    let mut wizard = Wizard::new();
+    let screen = wizard.press("Enter Enter Enter Enter").screen(80, 24);
+    assert!(screen.contains("Still to answer: Cluster name, Region") && !screen.contains('✗'));
+    assert!(
+        wizard.press("Right").screen(80, 24).contains("✓ OS  ✓ AMI mode  ✗ Cluster [4 Options]")
+    );
+}
+
+#[test]
+fn nothing_is_called_ready_while_it_is_empty_or_unchecked() {
+    let mut wizard = Wizard::begun();
+    assert!(wizard.screen(80, 24).contains("Nothing to export yet"));
+    assert!(!wizard.press("5").write("date").screen(80, 24).contains("Ready"));
+    assert!(wizard.pause().screen(80, 24).contains("Ready to export"));
+}
+
+#[test]
+fn undo_says_what_it_undid() {
+    let mut wizard = Wizard::begun();
+    wizard.press("Down Down 4").write("a=b").press("Esc 6 a").write("proxy").press("Enter");
+    for said in [
+        "Undid adding HTTP proxy.",
+        "Undid a change to Labels, which is now empty.",
+        "Undid a change to OS, which is now Amazon Linux 2023.",
+    ] {
+        assert!(wizard.press("^Z").screen(80, 24).contains(said), "{}", wizard.screen(80, 24));
+    }
+}
+
+#[test]
+fn a_saved_preset_opens_at_its_review() {
+    let mut first = Wizard::begun();
+    first.press("s Enter");
+    let mut second = Wizard::in_folder(first.folder);
+    assert_eq!(second.click("workers").app.form.step, WizardStep::Review);
+}

@@ -1,0 +1,47 @@
+//! Undo and redo, which show and say what they did.
+
+use crate::preset::{Key, Place};
+use crate::syntax::text;
+use crate::tui::action::Action;
+use crate::tui::app::{App, Message};
+use crate::tui::form::Choices;
+use crate::tui::step::label_of;
+use crate::tui::typing::Arrival;
+
+pub fn undo_or_redo(app: &mut App, action: Action) {
+    let (changed, verb) = match action {
+        Action::Undo => (app.session.undo(), "Undid"),
+        _ => (app.session.redo(), "Redid"),
+    };
+    let Some((place, deed)) = changed else {
+        return app.tell(Message::Done(format!("There is nothing to {}.", action.binding().name)));
+    };
+    let typing = app.typing.take();
+    // The target is in the header of every step.
+    if place != Key::To.into() {
+        app.go_to(&place.path());
+    }
+    // An undo by a letter leaves letters as commands, so that it can be repeated.
+    app.stop_typing();
+    if let Some(before) = typing {
+        app.start_typing(Arrival::ToEdit);
+        if let Some(typing) = app.typing.as_mut().filter(|typing| typing.place == before.place) {
+            typing.editor.jump(before.editor.cursor());
+        }
+    }
+    let deed = deed.unwrap_or_else(|| {
+        format!("a change to {}, which is now {}", label_of(&place.path()), value_of(app, place))
+    });
+    app.tell(Message::Done(format!("{verb} {deed}.")));
+}
+
+fn value_of(app: &App, place: Place) -> String {
+    let document = app.session.document();
+    let typed = document.text(place);
+    match (Choices::of(place, document).current(), typed.lines().count()) {
+        (Some(choice), _) => choice.label.to_owned(),
+        (None, 0) => "empty".to_owned(),
+        (None, 1) => format!("`{}`", text::excerpt(typed.trim())),
+        (None, count) => text::count(count, "line"),
+    }
+}

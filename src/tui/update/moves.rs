@@ -1,0 +1,137 @@
+//! Moving through the steps and their rows, and choosing on the way.
+
+use super::{setup, update};
+use crate::finding::{Choice, KeyPath};
+use crate::preset::Place;
+use crate::tui::app::App;
+use crate::tui::form::{Choices, Row};
+use crate::tui::step::WizardStep;
+use crate::tui::typing::Arrival;
+
+/// What Enter does: it keeps a field and goes on, and presses anything else.
+pub fn choose(app: &mut App) {
+    match app.form.row() {
+        _ if app.shows_preview_alone => app.shows_preview_alone = false,
+        Row::Heading(_) => {}
+        Row::Question(key) => {
+            // A preset may hold no answer, or one that is no choice.
+            let choices = Choices::of(key.into(), app.session.document());
+            if choices.chosen.is_none() {
+                return highlight(app, key.into(), choices.towards(0));
+            }
+            go_on(app);
+            if app.form.row() == Row::Continue {
+                choose(app);
+            }
+        }
+        Row::Field(_) => go_on(app),
+        Row::Entry(entry) => app.go_to(&entry.path()),
+        Row::Button(action) | Row::Deliver(action) => update(app, action),
+        Row::More => app.form.toggle_more(),
+        Row::Unavailable => app.form.shows_reasons ^= true,
+        Row::Continue if app.form.opened.is_some() => {
+            setup::close(app);
+            app.focus_on(app.form.rows.len() - 1);
+        }
+        Row::Continue => {
+            app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
+            offer_what_works(app);
+        }
+    }
+}
+
+/// What Space does: it changes the row in place.
+pub fn edit(app: &mut App) {
+    match app.form.row() {
+        row if row.typed_place().is_some() => app.start_typing(Arrival::ToEdit),
+        Row::Field(place) => {
+            highlight(app, place, Choices::of(place, app.session.document()).around(1))
+        }
+        _ => choose(app),
+    }
+}
+
+/// Goes to the next row that asks for something.
+fn go_on(app: &mut App) {
+    let rows = &app.form.rows;
+    let next = (app.form.focus + 1..rows.len()).find(|index| rows[*index].is_asked());
+    app.focus_on(next.unwrap_or(rows.len() - 1));
+}
+
+/// A question that is met for the first time starts on an answer that fits the earlier ones.
+fn offer_what_works(app: &mut App) {
+    let Row::Question(key) = app.form.row() else { return };
+    let choices = Choices::of(key.into(), app.session.document());
+    let works = |choice: &&Choice| app.form.obstacle_to(choice).is_none();
+    if !app.passed.contains(&app.form.step) && choices.current().filter(works).is_none() {
+        let first = choices.all.into_iter().find(works);
+        highlight(app, key.into(), first);
+    }
+}
+
+/// Looking through the choices is one step of undo.
+pub fn highlight(app: &mut App, place: Place, choice: Option<&Choice>) {
+    if let Some(choice) = choice {
+        app.session.amend(place, choice.id);
+    }
+}
+
+/// What Up and Down do. They stay within a question, since passing a choice would make it.
+pub fn descend(app: &mut App, by: isize) {
+    match app.form.row() {
+        _ if app.shows_preview_alone => app.preview.top.update(|top| top.saturating_add_signed(by)),
+        Row::Question(key) => {
+            highlight(app, key.into(), Choices::of(key.into(), app.session.document()).towards(by))
+        }
+        _ => next_row(app, by),
+    }
+}
+
+/// The first row follows the last.
+pub fn next_row(app: &mut App, by: isize) {
+    let (rows, count) = (&app.form.rows, app.form.rows.len());
+    let mut indices = (1..=count).map(|distance| {
+        (app.form.focus + count).saturating_add_signed(by * distance.cast_signed()) % count
+    });
+    let next = indices.find(|index| rows[*index].takes_focus());
+    app.focus_on(next.unwrap_or(app.form.focus));
+}
+
+/// What Left and Right do: they turn a choice, move among the last buttons, or turn the step.
+pub fn sideways(app: &mut App, by: isize) {
+    let (row, form) = (app.form.row(), &app.form);
+    let beside = form.focus.checked_add_signed(by).and_then(|index| form.rows.get(index));
+    match (row, beside) {
+        (Row::Field(place), _) if row.typed_place().is_none() && !app.is_browsing => {
+            highlight(app, place, Choices::of(place, app.session.document()).around(by))
+        }
+        (Row::Deliver(_), Some(Row::Deliver(_))) => next_row(app, by),
+        _ => browse_to(app, form.step.neighbour(by).unwrap_or(form.step)),
+    }
+}
+
+/// Goes to a step, from which the same kind of key leads on to another.
+pub fn browse_to(app: &mut App, step: WizardStep) {
+    app.go_to_step(step);
+    app.is_browsing = true;
+}
+
+/// Goes to a value, and to a line of its text.
+pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
+    app.go_to(path);
+    if let (Some(typing), Some(line)) = (&mut app.typing, line) {
+        typing.editor.jump((line, 0));
+        typing.is_touched = true;
+    }
+}
+
+/// Closes the innermost thing that is open, and nothing else.
+pub fn leave(app: &mut App) {
+    if app.typing.is_some() {
+        app.stop_typing();
+    } else if app.form.opened.is_some() && !app.shows_preview_alone {
+        setup::close(app);
+    } else if app.request.take().is_none() {
+        (app.preview.compares, app.shows_preview_alone) = (false, false);
+    }
+}

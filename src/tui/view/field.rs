@@ -1,0 +1,119 @@
+//! A field's row: its value, its choices, or the room for its editor.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::draw::{cells, fitted};
+use super::rows::{Columns, POINTER};
+use crate::preset::{FieldKind, Place};
+use crate::syntax::text;
+use crate::tui::app::App;
+use crate::tui::editor::{Editor, Extent};
+use crate::tui::form::{Choices, Row};
+use crate::tui::theme::StyleRole;
+
+const SHOWN_LINES: usize = 4;
+const MOST_EDITOR_ROWS: usize = 12;
+
+/// `head` is all that stands before the value.
+pub fn lines(
+    app: &App,
+    mut head: Line<'static>,
+    place: Place,
+    columns: Columns,
+) -> Vec<Line<'static>> {
+    let (theme, width) = (&app.theme, columns.value_width());
+    if let Some(typing) = app.typing.as_ref().filter(|typing| typing.place == place) {
+        let below = match is_edited_below(place) {
+            true => rows_needed(&typing.editor, columns.width.saturating_sub(POINTER + 4)).max(2),
+            false => rows_needed(&typing.editor, width) - 1,
+        };
+        return [vec![head], vec![Line::default(); below.min(MOST_EDITOR_ROWS)]].concat();
+    }
+    let (typed, choices) =
+        (app.session.document().text(place), Choices::of(place, app.session.document()));
+    if app.form.row() == Row::Field(place) && choices.chosen.is_some() {
+        head.extend(turnable(app, &choices, width));
+        return vec![head];
+    }
+    let chosen =
+        choices.current().filter(|choice| !choice.id.is_empty()).map(|choice| choice.label);
+    if typed.trim().is_empty() {
+        let default = fitted(chosen.unwrap_or(place.field().default), width);
+        return vec![head + Span::styled(default, theme.get(StyleRole::Muted).italic())];
+    }
+    let typed = chosen.unwrap_or(&typed);
+    let count = typed.lines().count();
+    let shown = if count > SHOWN_LINES { SHOWN_LINES - 1 } else { count };
+    let mut values: Vec<_> = typed
+        .lines()
+        .take(shown)
+        .map(|line| Span::styled(fitted(line, width), theme.get(StyleRole::String)))
+        .collect();
+    if count > shown {
+        let rest = format!("and {}", text::count(count - shown, "more line"));
+        values.push(Span::styled(rest, theme.get(StyleRole::Muted)));
+    }
+    let blank = Line::raw(" ".repeat(columns.value_start().into()));
+    let heads = [head].into_iter().chain(std::iter::repeat(blank));
+    heads.zip(values).map(|(head, value)| head + value).collect()
+}
+
+/// Every choice if they fit, and else the chosen one between arrows.
+pub fn turnable(app: &App, choices: &Choices, width: u16) -> Line<'static> {
+    let (chosen, other) = (app.theme.get(StyleRole::Title), app.theme.get(StyleRole::Muted));
+    let all: Line = (choices.all.iter().enumerate())
+        .map(|(position, choice)| match choices.chosen == Some(position) {
+            true => Span::styled(format!("● {}  ", choice.label), chosen),
+            false => Span::styled(format!("○ {}  ", choice.label), other),
+        })
+        .collect();
+    if all.width() <= usize::from(width) + 2 {
+        return all;
+    }
+    let label = choices.current().map_or("", |choice| choice.label);
+    Span::styled("‹ ", other) + Span::styled(label, chosen) + Span::styled(" ›", other)
+}
+
+/// An estimate that errs on the high side, since the editor breaks rows between words.
+pub fn rows_needed(editor: &Editor, width: u16) -> usize {
+    let width = usize::from(width).max(2) - 1;
+    let rows = |line: &String| match line.width() {
+        short if short <= width => 1,
+        long => long.div_ceil((width * 3 / 4).max(1)),
+    };
+    match editor.extent {
+        Extent::OneLine => 1,
+        Extent::Lines => editor.lines().iter().map(rows).sum(),
+    }
+}
+
+/// Whether the field's editor needs the whole width, and so stands below its label.
+pub fn is_edited_below(place: Place) -> bool {
+    matches!(
+        place.kind(),
+        FieldKind::Script | FieldKind::Parts | FieldKind::Table | FieldKind::Args
+    )
+}
+
+/// The part of the row's area that the editor takes.
+pub fn editor_area(place: Place, row: Rect, columns: Columns) -> Rect {
+    let (down, right) =
+        if is_edited_below(place) { (1, POINTER - 1) } else { (0, columns.value_start()) };
+    Rect { x: row.x + right, y: row.y + down, ..row }.intersection(row)
+}
+
+/// What an empty field shows while it has the focus.
+pub fn hint(place: Place) -> String {
+    let field = place.field();
+    match place.kind() {
+        FieldKind::Map => format!("e.g. {}; commas between several", field.example),
+        _ => format!("e.g. {}", field.example),
+    }
+}
+
+/// The height that a script's pane would like.
+pub fn pane_height(editor: &Editor, width: u16) -> u16 {
+    cells(rows_needed(editor, width.saturating_sub(6)) + 3)
+}

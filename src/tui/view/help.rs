@@ -1,0 +1,61 @@
+//! What the form says below its rows about the one in focus.
+
+use ratatui::text::Line;
+
+use super::draw::wrapped;
+use super::rows::Density;
+use crate::tui::action::Action;
+use crate::tui::app::App;
+use crate::tui::form::{Choices, Row};
+use crate::tui::step::WizardStep;
+use crate::tui::theme::StyleRole;
+
+const ABOUT_SETUP: &str = "Declare a proxy, a CA, files, packages or services, in place of scripting them. None is needed.";
+
+pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
+    let row = app.form.row();
+    let chosen = row.place().and_then(|place| Choices::of(place, app.session.document()).current());
+    let obstacle = match row {
+        Row::Question(_) if density == Density::Roomy => return Vec::new(),
+        _ if row.stage().is_some() => return Vec::new(),
+        Row::Question(_) => chosen.and_then(|choice| app.form.obstacle_to(choice)),
+        _ => app.form.obstacle(row),
+    };
+    if let Some(reason) = obstacle {
+        return wrapped(&format!("Not here: {reason}."), width, app.theme.get(StyleRole::Warning));
+    }
+    let about = chosen.map_or("", |choice| choice.about);
+    let text = match row {
+        Row::Question(_) => about.to_owned(),
+        Row::Field(place) => format!("{}\n{about}", place.field().help),
+        _ => about_row(app, row).to_owned(),
+    };
+    wrapped(&text, width, app.theme.get(StyleRole::Muted))
+}
+
+fn about_row(app: &App, row: Row) -> &'static str {
+    match (row, app.form.opened) {
+        (Row::Entry(entry), _) | (Row::Continue, Some(entry)) => entry.about(),
+        (Row::Button(Action::AskAws), _) => {
+            "Lists your clusters with the aws CLI, and fills in the one that you pick. It only reads."
+        }
+        (Row::Button(Action::LoadCluster), _) => {
+            "Fills in the cluster from the output of: aws eks describe-cluster --name NAME"
+        }
+        (Row::Button(Action::Add), _) => {
+            "Recipes run first, then blocks, then the stage's commands."
+        }
+        (Row::More, _) => "Fields that most presets leave alone.",
+        (Row::Unavailable, _) => "What this OS, AMI mode or target cannot carry, and why.",
+        (Row::Continue, _) => match app.form.step {
+            WizardStep::Target => "Next: the OS.",
+            WizardStep::Os => "Next: who picks the AMI.",
+            WizardStep::AmiMode => "Next: the cluster and the group.",
+            WizardStep::Cluster => "Next: labels, taints and kubelet settings.",
+            WizardStep::Options => "Next: your own commands, before and after the join.",
+            WizardStep::Commands => "Next: a proxy, a CA, files and other set-up.",
+            WizardStep::Setup | WizardStep::Review => ABOUT_SETUP,
+        },
+        _ => "",
+    }
+}

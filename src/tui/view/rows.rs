@@ -1,0 +1,188 @@
+//! The lines of each kind of row.
+
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use super::draw::{cells, fitted, indented, padded, wrapped};
+use super::{entry, field};
+use crate::finding::{KeyPath, Severity};
+use crate::preset::Key;
+use crate::syntax::text;
+use crate::tui::action::Action;
+use crate::tui::app::App;
+use crate::tui::form::{Choices, Row};
+use crate::tui::hits::Hit;
+use crate::tui::theme::{StyleRole, symbol};
+
+/// The columns of the pointer before a label, and of a finding's symbol after it.
+pub const POINTER: u16 = 3;
+const MARK: u16 = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Density {
+    Roomy,
+    Tight,
+}
+
+/// How the rows of one form share its width.
+#[derive(Clone, Copy)]
+pub struct Columns {
+    pub width: u16,
+    label: u16,
+}
+
+impl Columns {
+    pub fn new(app: &App, width: u16) -> Self {
+        let widest = app.form.rows.iter().map(|row| label(app, *row).width()).max().unwrap_or(0);
+        Self { width, label: cells(widest).min(width * 2 / 5) }
+    }
+
+    pub fn value_start(self) -> u16 {
+        POINTER + self.label + MARK
+    }
+
+    pub fn value_width(self) -> u16 {
+        self.width.saturating_sub(self.value_start() + 1)
+    }
+}
+
+/// What stands in the column of labels. It is empty for a row that takes the whole width.
+fn label(app: &App, row: Row) -> String {
+    match row {
+        Row::Field(place) if row.stage().is_none() => place.field().label.to_owned(),
+        Row::Entry(entry) => entry::name(app, entry),
+        _ => String::new(),
+    }
+}
+
+pub fn lines(
+    app: &App,
+    index: usize,
+    columns: Columns,
+    density: Density,
+) -> Vec<(Line<'static>, Hit)> {
+    let (form, row) = (&app.form, app.form.rows[index]);
+    let room = columns.width.saturating_sub(POINTER + 1);
+    let lines = match row {
+        _ if row.stage().is_some() => Vec::new(),
+        Row::Continue | Row::Deliver(_) => Vec::new(),
+        Row::Question(key) => return question(app, index, key, columns, density),
+        Row::Heading(text) => {
+            let gap = (density == Density::Roomy && index > 0).then(Line::default);
+            let heading = Line::styled(format!(" {text}"), app.theme.get(StyleRole::Title));
+            gap.into_iter().chain([heading]).collect()
+        }
+        Row::Field(place) => field::lines(app, head(app, index, columns), place, columns),
+        Row::Entry(entry) => {
+            let mut line = head(app, index, columns);
+            line.extend(entry::summary(app, entry, columns.value_width()));
+            vec![line]
+        }
+        Row::Button(action) => {
+            let key =
+                Span::styled(format!("  {}", app.key(action)), app.theme.get(StyleRole::Muted));
+            vec![pointed(app, index, button_label(action), StyleRole::Base) + key]
+        }
+        Row::More if form.shows_more => vec![pointed(app, index, "− fewer", StyleRole::Muted)],
+        Row::More => {
+            let text = format!("+ {} more: {}", form.more.len(), names(&form.more));
+            vec![pointed(app, index, &fitted(&text, room), StyleRole::Muted)]
+        }
+        Row::Unavailable => unavailable(app, index, room),
+    };
+    lines.into_iter().map(|line| (line, Hit::Row(index))).collect()
+}
+
+fn button_label(action: Action) -> &'static str {
+    match action {
+        Action::AskAws => "Pick the cluster from aws…",
+        Action::LoadCluster => "Load it from a file…",
+        Action::Add => "Add a recipe, a block or an element…",
+        _ => action.binding().about,
+    }
+}
+
+/// The pointer, if the row has the focus, and a text.
+pub fn pointed(app: &App, index: usize, text: &str, role: StyleRole) -> Line<'static> {
+    let accent = app.theme.get(StyleRole::Accent);
+    if index == app.form.focus {
+        Span::styled(" ▸ ", accent) + Span::styled(text.to_owned(), accent.bold())
+    } else {
+        Span::raw("   ") + Span::styled(text.to_owned(), app.theme.get(role))
+    }
+}
+
+/// Everything before the value.
+fn head(app: &App, index: usize, columns: Columns) -> Line<'static> {
+    let row = app.form.rows[index];
+    let label = pointed(app, index, &padded(&label(app, row), columns.label), StyleRole::Base);
+    label + row.path().map_or(Span::raw("   "), |path| mark(app, &path))
+}
+
+fn mark(app: &App, path: &KeyPath) -> Span<'static> {
+    app.findings_at(path).first().map_or(Span::raw("   "), |finding| {
+        Span::styled(
+            format!(" {} ", symbol(finding.severity)),
+            app.theme.of_severity(finding.severity),
+        )
+    })
+}
+
+fn question(
+    app: &App,
+    index: usize,
+    key: Key,
+    columns: Columns,
+    density: Density,
+) -> Vec<(Line<'static>, Hit)> {
+    let (muted, warning) = (app.theme.get(StyleRole::Muted), app.theme.get(StyleRole::Warning));
+    let (choices, width) =
+        (Choices::of(key.into(), app.session.document()), columns.width.saturating_sub(6));
+    let mut lines = Vec::new();
+    for (position, choice) in choices.all.iter().enumerate() {
+        let mut head = if choices.chosen == Some(position) {
+            pointed(app, index, &format!("● {}", choice.label), StyleRole::Title)
+        } else {
+            Line::raw(format!("   ○ {}", choice.label))
+        };
+        let obstacle = app.form.obstacle_to(choice);
+        let mut below = Vec::new();
+        if density == Density::Roomy {
+            let reason = obstacle.map(|reason| format!("{} {reason}", symbol(Severity::Warning)));
+            below.extend(wrapped(choice.about, width, muted));
+            below.extend(wrapped(&reason.unwrap_or_default(), width, warning));
+        } else if obstacle.is_some() {
+            head.push_span(Span::styled("  not with this preset", muted.italic()));
+        }
+        let own = [head].into_iter().chain(indented(5, below));
+        lines.extend(own.map(|line| (line, Hit::Choice(key, choice))));
+    }
+    lines
+}
+
+fn unavailable(app: &App, index: usize, room: u16) -> Vec<Line<'static>> {
+    let form = &app.form;
+    let count = form.unavailable.len();
+    if !form.shows_reasons {
+        let text = format!("+ {count} cannot apply here: {}", names(&form.unavailable));
+        return vec![pointed(app, index, &fitted(&text, room), StyleRole::Muted)];
+    }
+    let mut lines =
+        vec![pointed(app, index, &format!("− {count} cannot apply here"), StyleRole::Muted)];
+    for alike in form.unavailable.chunk_by(|a, b| form.obstacle(*a) == form.obstacle(*b)) {
+        let text = format!("{}: {}.", names(alike), form.obstacle(alike[0]).unwrap_or_default());
+        lines.extend(indented(
+            5,
+            wrapped(&text, room.saturating_sub(2), app.theme.get(StyleRole::Muted)),
+        ));
+    }
+    lines
+}
+
+fn names(rows: &[Row]) -> String {
+    let names = rows.iter().filter_map(|row| match row {
+        Row::Entry(entry) => Some(entry.label()),
+        _ => row.place().map(|place| place.field().label),
+    });
+    text::join(names, ", ")
+}

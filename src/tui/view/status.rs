@@ -1,0 +1,112 @@
+//! The lines below the panes: the last action's result, or else the finding that matters most.
+
+use ratatui::text::{Line, Span};
+
+use super::draw::{fitted, indented, wrapped};
+use crate::finding::{Finding, Rule, Severity};
+use crate::syntax::text;
+use crate::tui::action::Action;
+use crate::tui::app::{App, Message};
+use crate::tui::keys::KeyMode;
+use crate::tui::step::label_of;
+use crate::tui::theme::{StyleRole, symbol};
+
+/// It has lines of its own, so that no other message takes its place.
+pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
+    let Some(fault) = &app.draft_fault else { return Vec::new() };
+    let save = app.settings.keys.of(Action::Save, KeyMode::Typing);
+    let text = format!("! No draft is being kept, so save with {save}: {fault}");
+    at_most(2, wrapped(&text, width, app.theme.get(StyleRole::Warning)), width)
+}
+
+pub fn lines(app: &App, width: u16, most: usize) -> Vec<Line<'static>> {
+    let (text, role) = match &app.message {
+        Some(Message::Done(text)) => (text.clone(), StyleRole::Success),
+        Some(Message::Caution(text)) => (format!("! {text}"), StyleRole::Warning),
+        Some(Message::Fault(text)) => (format!("✗ {text}"), StyleRole::Error),
+        None if app.start.is_some() => return Vec::new(),
+        None if app.request.is_some() => {
+            let leave = app.key(Action::Leave);
+            let text = format!("Asking aws about the cluster. Go on meanwhile; {leave} gives up.");
+            (text, StyleRole::Accent)
+        }
+        None => match foremost(app) {
+            Some(finding) => return described(app, finding, width, most),
+            None => standing(app),
+        },
+    };
+    at_most(most, wrapped(&text, width, app.theme.get(role)), width)
+}
+
+/// That of the cursor's line, or of the focused row, or else the gravest.
+fn foremost(app: &App) -> Option<&Finding> {
+    let (findings, path) = (app.due_findings(), app.form.row().path());
+    let cursor = app.typing.as_ref().map(|typing| typing.editor.cursor().0);
+    findings
+        .into_iter()
+        .filter_map(|finding| {
+            let is_focused = path.as_ref().is_some_and(|path| finding.is_about(path));
+            let is_at_cursor = is_focused && cursor.is_some() && finding.line() == cursor;
+            let rank = (finding.severity == Severity::Note, !is_at_cursor, !is_focused);
+            (is_focused || finding.severity != Severity::Note).then_some((rank, finding))
+        })
+        .min_by_key(|(rank, _)| *rank)
+        .map(|(_, finding)| finding)
+}
+
+/// Where the preset stands when no finding is due. Only what has been checked is called ready.
+fn standing(app: &App) -> (String, StyleRole) {
+    let mut open = app.findings();
+    open.retain(|finding| finding.severity != Severity::Note);
+    let mut missing: Vec<_> = open
+        .iter()
+        .filter(|finding| finding.rule == Rule::MissingValue)
+        .filter_map(|finding| finding.key().map(label_of))
+        .collect();
+    missing.dedup();
+    let text = if !missing.is_empty() {
+        format!("Still to answer: {}.", missing.join(", "))
+    } else if app.session.is_review_deferred() || !open.is_empty() {
+        String::new()
+    } else if app.session.export().text.is_empty() {
+        "Nothing to export yet: EKS supplies all that these nodes are to do.".to_owned()
+    } else {
+        return ("✓ Ready to export.".to_owned(), StyleRole::Success);
+    };
+    (text, StyleRole::Muted)
+}
+
+fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<'static>> {
+    let style = app.theme.of_severity(finding.severity);
+    let head = format!("{} {}{}", symbol(finding.severity), place_of(finding), finding.message);
+    let mut lines = at_most(most - 1, wrapped(&head, width, style), width);
+    let fix =
+        wrapped(&format!("Fix: {}.", finding.help), width.saturating_sub(2), style.not_bold());
+    let fix = indented(2, fix).collect();
+    lines.extend(at_most(most - lines.len(), fix, width));
+
+    let others = app.due_findings().len() - 1;
+    let counter = format!("  {}: {} more", app.key(Action::Findings), others);
+    if let Some(last) = lines.last_mut().filter(|_| others > 0)
+        && let Some(gap) = usize::from(width).checked_sub(last.width() + counter.len())
+    {
+        let muted = app.theme.on_border(StyleRole::Muted);
+        last.push_span(Span::styled(" ".repeat(gap) + &counter, muted));
+    }
+    lines
+}
+
+/// The field and the line, ready to stand before a message.
+pub fn place_of(finding: &Finding) -> String {
+    let line = finding.line().map(|line| format!(", line {}", line + 1)).unwrap_or_default();
+    finding.key().map(|path| format!("{}{line}: ", label_of(path))).unwrap_or_default()
+}
+
+/// The last line shows that there would be more.
+fn at_most(most: usize, mut lines: Vec<Line<'static>>, width: u16) -> Vec<Line<'static>> {
+    if lines.len() > most.max(1) {
+        let rest = lines.split_off(most.max(1) - 1);
+        lines.push(Line::styled(fitted(&text::join(&rest, " "), width), rest[0].style));
+    }
+    lines
+}
