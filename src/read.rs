@@ -2,6 +2,7 @@
 
 mod aws_cli;
 mod budget;
+pub mod candidate;
 mod cell;
 mod cloudformation;
 mod eksctl;

@@ -7,7 +7,7 @@ use std::thread;
 
 use anyhow::Result;
 
-use super::folder::{files_under, is_named_like_user_data, may_be_about_nodes};
+use super::folder::files_under;
 use super::input::{self, Facts, Ignored};
 use super::report::{self, Format};
 use super::{Outcome, output};
@@ -17,6 +17,7 @@ use crate::export;
 use crate::finding::{Finding, Rule};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{Key, Origin, Source, Waivers};
+use crate::read::candidate::{is_named_like_user_data, may_be_about_nodes};
 use crate::read::{self, Reader, Reading};
 use crate::rules::AskBash;
 use crate::system::files;
