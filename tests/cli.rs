@@ -272,3 +272,24 @@ fn completions_and_the_manual_page_know_the_flags() {
         assert!(text.contains("cluster-file") && text.contains("to-os"), "{line}");
     }
 }
+
+#[test]
+fn the_wizards_options_may_stand_before_edit_and_before_no_other_command() {
+    let folder = Folder::new();
+    let cases = [
+        ("--theme nope edit complete.toml", "there is no theme `nope`"),
+        ("--allow-outside --theme=nope edit", "there is no theme `nope`"),
+        ("--allow-outside edit complete.toml --theme nope", "there is no theme `nope`"),
+        ("--theme edit", "there is no theme `edit`"),
+        ("--theme dark edit missing", "there is no preset named `missing`"),
+        ("--theme dark edit --theme light", "cannot be used multiple times"),
+        ("--theme dark export complete.toml", "'export' cannot be used with '--theme"),
+        ("--allow-outside check complete.toml", "'check' cannot be used with '--allow-outside"),
+        ("--theme dark export --help", "cannot be used with"),
+    ];
+    for (line, complaint) in cases {
+        let run = folder.run(line);
+        assert_eq!((run.code, run.out.as_str()), (2, ""), "{line}");
+        assert!(run.err.contains(complaint), "{line}: {}", run.err);
+    }
+}

@@ -1,6 +1,9 @@
 //! `nodesmith` and `nodesmith edit`
 
+use std::ffi::OsString;
+
 use anyhow::Result;
+use clap::Parser;
 
 use super::{Outcome, output};
 use crate::preset::Source;
@@ -29,6 +32,30 @@ impl From<Options> for Arguments {
     fn from(options: Options) -> Self {
         Self { preset: None, options }
     }
+}
+
+/// A command line, split after the wizard's options at its start.
+#[derive(Parser)]
+#[command(disable_help_flag = true)]
+struct OptionsFirst {
+    #[command(flatten)]
+    options: Options,
+    #[arg(trailing_var_arg = true)]
+    rest: Vec<OsString>,
+}
+
+/// Turns `--theme X edit P` into `edit --theme X P`. clap can only allow an option before every
+/// command or before none, and the other commands have to go on refusing these.
+pub fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    if let Ok(OptionsFirst { options, rest }) = OptionsFirst::try_parse_from(&arguments)
+        && (options.theme.is_some() || options.allow_outside)
+        && rest.first().is_some_and(|command| command == "edit")
+        && let Some(up_to_command) = arguments.len().checked_sub(rest.len())
+        && let Some(leading) = arguments.get_mut(1..=up_to_command)
+    {
+        leading.rotate_right(1);
+    }
+    arguments
 }
 
 pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
