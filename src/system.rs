@@ -3,6 +3,7 @@
 pub mod aws;
 pub mod bash;
 pub mod clipboard;
+pub mod completion;
 pub mod editor;
 pub mod files;
 pub mod home;
