@@ -1,4 +1,4 @@
-//! Asks the `aws` CLI about a cluster, without waiting for it.
+//! Asks the `aws` CLI about clusters, without waiting for it.
 
 use std::fs::File;
 use std::io::{ErrorKind, Seek};
@@ -18,9 +18,18 @@ pub struct Request {
 
 impl Request {
     pub fn describe_cluster(name: &str, region: Option<&str>) -> Result<Self> {
+        Self::start(&["describe-cluster", &format!("--name={name}")], region)
+    }
+
+    /// [`cluster_names`] reads the answer. The CLI fetches every page by itself.
+    pub fn list_clusters(region: Option<&str>) -> Result<Self> {
+        Self::start(&["list-clusters"], region)
+    }
+
+    fn start(arguments: &[&str], region: Option<&str>) -> Result<Self> {
         let (answer, complaint) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut aws = Command::new("aws");
-        aws.args(["eks", "describe-cluster", "--output=json", &format!("--name={name}")]);
+        aws.arg("eks").args(arguments).arg("--output=json");
         aws.args(region.map(|region| format!("--region={region}"))).env("AWS_PAGER", "");
         match aws
             .stdin(Stdio::null())
@@ -55,5 +64,42 @@ impl Drop for Request {
     fn drop(&mut self) {
         // It may have ended already.
         let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// The names in the output of `aws eks list-clusters`, sorted. Its shape is shown in
+/// <https://github.com/aws/aws-cli/blob/fe9ac2f0/awscli/examples/eks/list-clusters.rst>.
+pub fn cluster_names(answer: &str) -> Result<Vec<String>> {
+    #[derive(serde::Deserialize)]
+    struct Answer {
+        clusters: Vec<String>,
+    }
+
+    let Answer { mut clusters } = serde_json::from_str(answer).map_err(|cause| {
+        anyhow!(
+            "`aws eks list-clusters` gave no list of clusters ({cause}); type the cluster's name instead"
+        )
+    })?;
+    clusters.sort();
+    Ok(clusters)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_names_come_sorted_and_there_may_be_none() {
+        let answer = r#"{"clusters": ["stage", "prod"], "nextToken": null}"#;
+        assert_eq!(cluster_names(answer).unwrap(), ["prod", "stage"]);
+        assert!(cluster_names(r#"{"clusters": []}"#).unwrap().is_empty());
+    }
+
+    #[test]
+    fn any_other_answer_is_an_error_that_says_what_to_do() {
+        for answer in ["", "CLUSTERS\tprod", "{}", r#"{"clusters": [1]}"#, r#"{"cluster": {}}"#] {
+            let error = cluster_names(answer).unwrap_err().to_string();
+            assert!(error.contains("list-clusters") && error.contains("type the"), "{error}");
+        }
     }
 }
