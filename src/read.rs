@@ -12,6 +12,7 @@ mod image;
 mod instance_manager;
 mod karpenter;
 mod machine;
+pub mod nearby;
 mod node;
 mod node_group_api;
 mod not_text;

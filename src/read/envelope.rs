@@ -7,7 +7,7 @@ use flate2::read::MultiGzDecoder;
 use crate::syntax::{encoding, text};
 use crate::system::files::MAX_BYTES;
 
-const GZIP: [u8; 2] = [0x1f, 0x8b];
+pub const GZIP: [u8; 2] = [0x1f, 0x8b];
 const MOST_LAYERS: usize = 4;
 
 #[derive(Default)]
