@@ -1,5 +1,6 @@
 //! From a document to the text for one target, with everything that the operator should know.
 
+mod applying;
 mod cloudformation;
 mod cloudposse;
 pub mod compare;
@@ -17,6 +18,7 @@ mod terraform_aws_eks;
 pub mod tests;
 mod userdata;
 
+pub use applying::Applying;
 pub use size::Size;
 
 use crate::boot::Step;

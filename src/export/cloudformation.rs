@@ -5,6 +5,8 @@ mod init;
 mod policies;
 mod template;
 
+pub use template::INLINE_LIMIT;
+
 use serde_json::{Value, json};
 
 use super::job::ExportJob;

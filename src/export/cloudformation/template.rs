@@ -14,7 +14,7 @@ use crate::syntax::{scan, text, yaml};
 pub const ROLE: &str = "NodeRole";
 
 /// A template of more bytes than this has to go through S3.
-const INLINE_LIMIT: usize = 51_200;
+pub const INLINE_LIMIT: usize = 51_200;
 const LIMIT: usize = 1_000_000;
 
 pub fn resource(kind: &str, properties: Table) -> Table {
