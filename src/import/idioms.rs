@@ -143,7 +143,10 @@ fn comment_out(
     let ends_its_line =
         piece.text[span.end..].lines().next().is_none_or(|rest| rest.trim().is_empty());
     let filler = if ends_its_line { "" } else { "\ntrue" };
-    Some((span.clone(), format!("# {NEEDS_YOU}: {why}.{commented}{filler}")))
+    // Only a comment that starts its line is found again as an open one.
+    let before = piece.text[..span.start].trim_end_matches([' ', '\t']);
+    let break_before = if before.is_empty() || before.ends_with('\n') { "" } else { "\n" };
+    Some((span.clone(), format!("{break_before}# {NEEDS_YOU}: {why}.{commented}{filler}")))
 }
 
 impl ScriptStatement<'_> {

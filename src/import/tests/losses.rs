@@ -235,3 +235,13 @@ fn a_long_script_is_read_whole_or_said_not_to_be() {
     assert!(!whole.findings.iter().any(is_cut));
     assert!(migrated(&script(8200), Os::Al2023).findings.iter().any(is_cut));
 }
+
+#[test]
+fn a_statement_that_shares_its_line_gets_a_comment_that_stays_open() {
+    let text =
+        "os = 'al2'\nami-mode = 'managed'\ncommands.pre = 'date; amazon-linux-extras list'\n";
+    let preset = Document::parse(text, Origin::default()).unwrap();
+    let render = &crate::export::render;
+    let migrated = crate::import::migrate_preset(&preset, text, Os::Al2023, render);
+    assert_eq!(open_comments(&migrated.unwrap().document.to_string()).len(), 1);
+}
