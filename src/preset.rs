@@ -16,6 +16,7 @@ mod place;
 mod reader;
 pub mod schema;
 pub mod setup;
+mod todo;
 mod waivers;
 
 pub use attributes::Section;

@@ -29,6 +29,11 @@ pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
     findings
 }
 
+/// Whether such a comment starts on this line.
+pub fn is_heading(line: &str) -> bool {
+    comments_in(line).next().is_some()
+}
+
 /// The offset of each comment, and the rest of its line.
 fn comments_in(text: &str) -> impl Iterator<Item = (usize, &str)> {
     scan::offsets_of(text, NEEDS_YOU).filter_map(|offset| {
