@@ -24,6 +24,7 @@ mod theme;
 mod typing;
 mod update;
 mod view;
+mod wording;
 
 pub use app::{App, FileReach};
 pub use farewell::Farewell;
