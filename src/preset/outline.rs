@@ -39,6 +39,15 @@ impl Document {
         }
     }
 
+    /// The element that would come last among its kind, if it were added.
+    pub fn next_element(&self, block: usize, section: Section) -> Entry {
+        Entry::Element(block, section, self.count(&Entry::Block(block).path().key(section.id())))
+    }
+
+    pub fn has(&self, entry: Entry) -> bool {
+        self.get(&entry.path()).is_some()
+    }
+
     pub fn is_off(&self, entry: Entry) -> bool {
         let (switch, off) = entry.off_switch();
         form::read_bool(&self.text(switch)) == Some(off)

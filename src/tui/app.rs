@@ -62,6 +62,8 @@ pub struct App {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Message {
     Done(String),
+    /// Neither good news nor bad.
+    Hint(String),
     Caution(String),
     Fault(String),
 }

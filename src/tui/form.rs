@@ -1,6 +1,7 @@
 //! The rows of the step that is on screen, and which of them has the focus.
 
 mod choices;
+mod content;
 mod probe;
 mod relevance;
 mod row;
@@ -15,12 +16,14 @@ use super::action::Action;
 use super::session::Session;
 use super::step::WizardStep;
 use crate::finding::{Choice, Severity};
-use crate::preset::{Entry, Key, Place};
+use crate::preset::{Document, Entry, Key, Place, Recipe};
 
 pub struct Form {
     pub step: WizardStep,
     /// The recipe or element whose form stands in place of the Set-up list.
     pub opened: Option<Entry>,
+    /// The key that gives the open entry its content, though it may be empty yet.
+    pub content_from: Option<Place>,
     /// There is always one.
     pub rows: Vec<Row>,
     pub focus: usize,
@@ -55,6 +58,7 @@ impl Form {
         let mut form = Self {
             step,
             opened,
+            content_from: wanted.and_then(Row::place),
             rows: vec![wanted.unwrap_or(Row::Heading(""))],
             focus: 0,
             top: Cell::new(0),
@@ -82,9 +86,10 @@ impl Form {
     /// Lists the rows again, since they change with the document. The focus stays on its row.
     pub fn refresh(&mut self, session: &Session) {
         let document = session.document();
-        self.opened = self.opened.filter(|entry| {
-            matches!(entry, Entry::Recipe(_)) || document.get(&entry.path()).is_some()
-        });
+        self.opened =
+            self.opened.filter(|entry| matches!(entry, Entry::Recipe(_)) || document.has(*entry));
+        self.content_from =
+            self.opened.and_then(|entry| content::in_force(entry, self.content_from, document));
         let candidates = self.candidates(session);
         self.obstacles.refresh(&candidates, session);
         let shelves: Vec<_> = candidates.iter().map(|row| self.shelf(*row, session)).collect();
@@ -113,17 +118,14 @@ impl Form {
     /// Every row that the step can have.
     fn candidates(&self, session: &Session) -> Vec<Row> {
         if let Some(entry) = self.opened {
-            return entry.places().into_iter().map(Row::Field).collect();
+            return self.rows_of_entry(entry, session.document());
         }
         let mut rows = Vec::from_iter(self.step.question().map(Row::Question));
         match self.step {
             WizardStep::Cluster => {
                 rows.extend([Action::AskAws, Action::LoadCluster].map(Row::Button))
             }
-            WizardStep::Setup => {
-                rows.extend(session.document().entries().into_iter().map(Row::Entry));
-                rows.push(Row::Button(Action::Add));
-            }
+            WizardStep::Setup => rows.extend(checklist(session.document())),
             _ => {}
         }
         for key in self.step.keys() {
@@ -133,12 +135,37 @@ impl Form {
         rows
     }
 
+    /// One choice stands for the sources of its content. A second that holds something stays.
+    fn rows_of_entry(&self, entry: Entry, document: &Document) -> Vec<Row> {
+        let (sources, mut rows) = (content::places(entry), Vec::new());
+        for place in entry.places() {
+            if Some(place) == self.content_from {
+                rows.extend([Row::ContentFrom(entry), Row::Field(place)]);
+            } else if !sources.contains(&place) || relevance::is_set(place, document) {
+                rows.push(Row::Field(place));
+            }
+        }
+        rows
+    }
+
+    /// What the row can be turned through.
+    pub fn choices(&self, row: Row, document: &Document) -> Option<Choices> {
+        match row {
+            Row::ContentFrom(entry) => Some(content::choices(entry, self.content_from)),
+            _ if row.typed_place().is_some() => None,
+            _ => row.place().map(|place| Choices::of(place, document)),
+        }
+    }
+
     fn shelf(&self, row: Row, session: &Session) -> Shelf {
-        let Row::Field(place) = row else { return Shelf::InSight };
+        let Row::Field(place) = row else {
+            return if self.obstacle(row).is_some() { Shelf::Unavailable } else { Shelf::InSight };
+        };
         let preset = &session.export().preset;
         if self.shows_more && self.more.contains(&row) {
             Shelf::More
-        } else if row == self.row() || is_in_use(place, session) {
+        } else if row == self.row() || Some(place) == self.content_from || is_in_use(place, session)
+        {
             Shelf::InSight
         } else if relevance::is_for_another_target(place, preset.export.to) {
             Shelf::Nowhere
@@ -166,6 +193,18 @@ impl Form {
     pub fn obstacle_to(&self, choice: &Choice) -> Option<&str> {
         self.obstacles.of(Row::Question(self.step.question()?), choice.id)
     }
+}
+
+/// The ticked recipes come first, in the order in which they run.
+fn checklist(document: &Document) -> Vec<Row> {
+    let ticked = document.recipes();
+    let unticked = Recipe::ALL.iter().filter(|recipe| !ticked.contains(recipe));
+    let mut rows = vec![Row::Heading("Recipes")];
+    rows.extend(ticked.iter().chain(unticked).map(|recipe| Row::Entry(Entry::Recipe(*recipe))));
+    rows.push(Row::Heading("Your own"));
+    rows.extend(document.entries().into_iter().skip(ticked.len()).map(Row::Entry));
+    rows.extend([Row::AddFile, Row::Button(Action::Add)]);
+    rows
 }
 
 fn is_in_use(place: Place, session: &Session) -> bool {

@@ -80,16 +80,7 @@ pub fn additions(session: &Session, block: usize) -> Menu {
         .iter()
         .filter(|recipe| !document.recipes().contains(recipe))
         .map(|recipe| (Entry::Recipe(*recipe), "recipe"));
-    let element = |section: &Section| {
-        (
-            Entry::Element(
-                block,
-                *section,
-                document.count(&Entry::Block(block).path().key(section.id())),
-            ),
-            "element",
-        )
-    };
+    let element = |section: &Section| (document.next_element(block, *section), "element");
     let new_block = (Entry::Block(document.count(&Key::Setup.path())), "");
     let item = |(entry, kind): (Entry, &str)| {
         let first = entry.first();

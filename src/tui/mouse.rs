@@ -7,6 +7,7 @@ use super::action::Action;
 use super::app::App;
 use super::dialog::Dialog;
 use super::editor::Selection;
+use super::form::Row;
 use super::hits::Hit;
 use super::update::{highlight, update};
 use crate::preset::Key;
@@ -77,8 +78,10 @@ fn click(app: &mut App, hit: Hit) {
         }
         Hit::Row(index) if app.form.rows.get(index).is_some_and(|row| row.takes_focus()) => {
             app.focus_on(index);
-            if app.form.row().typed_place().is_none() {
-                update(app, Action::Edit);
+            match app.form.row() {
+                row if row.typed_place().is_some() => {}
+                Row::Field(_) | Row::ContentFrom(_) => update(app, Action::Edit),
+                _ => update(app, Action::Choose),
             }
         }
         Hit::Row(_) | Hit::Editor | Hit::Preview | Hit::Blank => {}

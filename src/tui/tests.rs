@@ -3,6 +3,7 @@
 mod editing;
 mod guided;
 mod screens;
+mod setup;
 
 use crossterm::event::{
     Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
@@ -272,42 +273,6 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
             None => assert!(saved.contains("date") && !saved.contains("Based on"), "{screen}"),
         }
     }
-}
-
-#[test]
-fn set_up_is_added_edited_moved_switched_off_and_removed() {
-    let mut wizard = Wizard::begun();
-    wizard.press("6");
-    for script in ["echo one", "echo two"] {
-        wizard.press("a").write("command").press("Enter").write(script).press("Esc Esc");
-    }
-    let order = |wizard: &mut Wizard| -> Vec<String> {
-        let text = &wizard.app.session.export().text;
-        text.lines()
-            .filter_map(|line| Some(line.strip_prefix("/bin/bash -e -c ")?.to_owned()))
-            .collect()
-    };
-    assert_eq!(order(&mut wizard), ["'echo one'", "'echo two'"]);
-    assert_eq!(order(wizard.press("<")), ["'echo two'", "'echo one'"]);
-    assert_eq!(order(wizard.press("d")), ["'echo one'"]);
-    assert_eq!(order(wizard.press("d Down x")), ["'echo two'"]);
-    assert_eq!(order(wizard.press("u")).len(), 2);
-
-    wizard.press("a").write("kernel").press("Enter").write("vm.max_map_count=1").press("Esc Esc");
-    wizard
-        .press("a")
-        .write("account")
-        .press("Enter")
-        .paste(Key::SshKeys.field().example)
-        .press("Esc Esc <");
-    let steps = wizard
-        .app
-        .session
-        .export()
-        .boot_order
-        .iter()
-        .filter_map(|step| step.what.strip_prefix("pre set-up: "));
-    assert_eq!(steps.collect::<Vec<_>>(), ["recipe operator", "recipe kernel", "block-1"]);
 }
 
 #[cfg(unix)]

@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::editor::{Editor, Extent};
 use super::session::Session;
-use crate::preset::{FieldKind, Place};
+use crate::preset::{FieldKind, Key, Place};
 use crate::syntax::text;
 
 pub struct Typing {
@@ -53,8 +53,25 @@ impl Typing {
         matches!(self.place.kind(), FieldKind::Script | FieldKind::Parts)
     }
 
+    /// Whether the text is the path of a file on this machine.
+    pub fn is_path(&self) -> bool {
+        matches!(self.place, Place::Attribute(_, field) if field.path == "file")
+            || self.names_certificates()
+    }
+
+    /// The private CA takes a path in place of the PEM, which starts with a dash.
+    pub fn names_certificates(&self) -> bool {
+        self.place == Key::Certificates.into()
+            && matches!(self.editor.lines(), [line] if !line.starts_with(['-', '{']))
+    }
+
+    pub fn replace(&mut self, text: &str) {
+        self.editor = Editor::new("", self.editor.extent);
+        self.paste(text);
+    }
+
     fn is_being_written(&self) -> bool {
-        self.is_touched && !self.editor.widget().is_empty()
+        self.is_touched && !self.editor.widget().is_empty() && !self.is_path()
     }
 
     /// Whether Enter starts a line, and does not go on.

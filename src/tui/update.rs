@@ -21,6 +21,7 @@ use super::dialog::PromptTopic;
 use super::editor::{Extent, Selection};
 use super::form::{Choices, Row};
 use super::menus;
+use super::typing::Typing;
 use crate::preset::Key;
 
 pub fn update(app: &mut App, action: Action) {
@@ -43,6 +44,9 @@ pub fn update(app: &mut App, action: Action) {
         Action::Leave => moves::leave(app),
         Action::Down => moves::descend(app, 1),
         Action::Up => moves::descend(app, -1),
+        Action::NextField if app.typing.as_ref().is_some_and(Typing::is_path) => {
+            editing::complete(app)
+        }
         Action::NextField => moves::next_row(app, 1),
         Action::PreviousField => moves::next_row(app, -1),
         Action::NextStep => moves::sideways(app, 1),

@@ -1,8 +1,14 @@
 //! Where the focus is. A text field that gets it takes text at once.
 
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
 use super::{App, Message};
 use crate::finding::KeyPath;
 use crate::preset::{Entry, Place};
+use crate::syntax::encoding;
+use crate::system::files;
 use crate::tui::action::Action;
 use crate::tui::form::{Form, Row};
 use crate::tui::step::WizardStep;
@@ -54,8 +60,27 @@ impl App {
     }
 
     pub fn stop_typing(&mut self) {
+        self.take_named_certificates();
         self.commit();
         self.typing = None;
+    }
+
+    /// Puts the certificates in place of their path, so that the preset works on any machine.
+    /// Returns false, and says why, if the path leads to none.
+    pub fn take_named_certificates(&mut self) -> bool {
+        let named = self.typing.as_mut().filter(|typing| typing.names_certificates());
+        let Some(typing) = named.filter(|typing| !typing.editor.text().trim().is_empty()) else {
+            return true;
+        };
+        let path = files::typed_path(&typing.editor.text());
+        let read = read_certificates(&path).map(|pem| typing.replace(&pem));
+        let is_read = read.is_ok();
+        self.report(
+            read.map(|()| {
+                format!("Copied the certificates of {} into the preset.", path.display())
+            }),
+        );
+        is_read
     }
 
     /// Makes the document and its findings current, as any action needs them.
@@ -67,4 +92,16 @@ impl App {
     pub(super) fn pass_on_typing(&mut self) {
         self.typing.take_if(|typing| !typing.pass_on(&mut self.session));
     }
+}
+
+/// A key is refused here, before it can reach a draft.
+fn read_certificates(path: &Path) -> Result<String> {
+    let pem = encoding::decode(&files::read(path)?).unwrap_or_default();
+    let name = path.display();
+    ensure!(!pem.contains("PRIVATE KEY"), "{name} holds a private key; give the certificate alone");
+    ensure!(
+        pem.contains("BEGIN CERTIFICATE"),
+        "{name} holds no certificate in PEM; `openssl x509 -inform der` converts one in DER"
+    );
+    Ok(pem)
 }

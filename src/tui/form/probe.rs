@@ -4,7 +4,7 @@ use super::{Choices, Row, relevance};
 use crate::eks::AmiMode;
 use crate::export;
 use crate::finding::{Finding, Rule};
-use crate::preset::{Document, FieldKind, Key, Place, Scope};
+use crate::preset::{Document, Entry, FieldKind, Key, Place, Scope};
 use crate::tui::session::Session;
 
 /// Why rows cannot be used, each with the answer that it is about if the row is a question.
@@ -85,7 +85,11 @@ fn of_answer(document: &Document, known: &[Finding], key: Key, answer: &str) -> 
 /// A field that holds something has its real findings instead.
 fn of_row(row: Row, session: &Session) -> Option<String> {
     let (document, export) = (session.document(), session.export());
-    let Row::Field(place) = row else { return None };
+    let place = match row {
+        Row::Field(place) => place,
+        Row::Entry(recipe @ Entry::Recipe(_)) if !document.has(recipe) => recipe.first(),
+        _ => return None,
+    };
     if place.scope() == Scope::Meta || !document.text(place).is_empty() {
         return None;
     }

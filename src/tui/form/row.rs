@@ -10,8 +10,11 @@ pub enum Row {
     /// A field whose choices are all listed. The highlighted one is its value.
     Question(Key),
     Field(Place),
-    /// A recipe, a block or an element, which opens as a form.
+    /// Which of the entry's keys gives its content.
+    ContentFrom(Entry),
+    /// A recipe, ticked or not, or a block or an element. It opens as a form.
     Entry(Entry),
+    AddFile,
     Button(Action),
     /// Opens to the fields that few presets need.
     More,
@@ -45,7 +48,8 @@ impl Row {
 
     /// Whether Enter stops here on its way through a step.
     pub fn is_asked(self) -> bool {
-        matches!(self, Self::Question(_) | Self::Field(_)) || self.is_in_the_frame()
+        matches!(self, Self::Question(_) | Self::Field(_) | Self::ContentFrom(_))
+            || self.is_in_the_frame()
     }
 
     pub fn is_in_the_frame(self) -> bool {

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use crate::syntax::text;
+use crate::system::completion::{self, Completion};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Message, TerminalTask};
 use crate::tui::dialog::{Prompt, PromptTopic};
@@ -40,6 +41,27 @@ pub fn paste_copied(app: &mut App) {
         app.tell(Message::Fault(text.to_owned()));
     } else {
         paste(app, &app.copied_text.clone());
+    }
+}
+
+/// Completes the path in the focused field. A file that the preset names is beside the preset.
+pub fn complete(app: &mut App) {
+    let Some(typing) = &mut app.typing else { return };
+    let typed = typing.editor.text();
+    let completion = match typing.names_certificates() {
+        true => completion::complete_path(&typed),
+        false => completion::complete_path_in(app.session.document().origin.folder(), &typed),
+    };
+    typing.replace(&completion.text);
+    app.message = listed(&completion).map(Message::Hint);
+}
+
+/// What to say of a completion that did not end at one name.
+pub fn listed(completion: &Completion) -> Option<String> {
+    match completion.candidates.as_slice() {
+        [] => Some("No file starts with that.".to_owned()),
+        [_] => None,
+        several => Some(format!("{} match: {}", several.len(), several.join(", "))),
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::{setup, update};
 use crate::finding::{Choice, KeyPath};
-use crate::preset::Place;
+use crate::preset::{Entry, Place};
+use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::{Choices, Row};
 use crate::tui::step::WizardStep;
@@ -24,8 +25,13 @@ pub fn choose(app: &mut App) {
                 choose(app);
             }
         }
-        Row::Field(_) => go_on(app),
-        Row::Entry(entry) => app.go_to(&entry.path()),
+        Row::Field(_) | Row::ContentFrom(_) => {
+            if app.take_named_certificates() {
+                go_on(app);
+            }
+        }
+        Row::Entry(entry) => setup::open(app, entry),
+        Row::AddFile => setup::add_file(app),
         Row::Button(action) | Row::Deliver(action) => update(app, action),
         Row::More => app.form.toggle_more(),
         Row::Unavailable => app.form.shows_reasons ^= true,
@@ -44,10 +50,23 @@ pub fn choose(app: &mut App) {
 pub fn edit(app: &mut App) {
     match app.form.row() {
         row if row.typed_place().is_some() => app.start_typing(Arrival::ToEdit),
-        Row::Field(place) => {
-            highlight(app, place, Choices::of(place, app.session.document()).around(1))
+        Row::Field(_) | Row::ContentFrom(_) => turn(app, 1),
+        Row::Entry(recipe @ Entry::Recipe(_)) if app.session.document().has(recipe) => {
+            update(app, Action::SwitchOff)
         }
         _ => choose(app),
+    }
+}
+
+/// Turns the focused row to another of its choices.
+fn turn(app: &mut App, by: isize) {
+    let row = app.form.row();
+    let choice =
+        app.form.choices(row, app.session.document()).and_then(|choices| choices.around(by));
+    match (row, choice) {
+        (Row::ContentFrom(entry), Some(source)) => setup::take_content_from(app, entry, source),
+        (Row::Field(place), _) => highlight(app, place, choice),
+        _ => {}
     }
 }
 
@@ -102,8 +121,10 @@ pub fn sideways(app: &mut App, by: isize) {
     let (row, form) = (app.form.row(), &app.form);
     let beside = form.focus.checked_add_signed(by).and_then(|index| form.rows.get(index));
     match (row, beside) {
-        (Row::Field(place), _) if row.typed_place().is_none() && !app.is_browsing => {
-            highlight(app, place, Choices::of(place, app.session.document()).around(by))
+        (Row::Field(_) | Row::ContentFrom(_), _)
+            if row.typed_place().is_none() && !app.is_browsing =>
+        {
+            turn(app, by)
         }
         (Row::Deliver(_), Some(Row::Deliver(_))) => next_row(app, by),
         _ => browse_to(app, form.step.neighbour(by).unwrap_or(form.step)),

@@ -1,24 +1,50 @@
 //! Actions on recipes, blocks and elements.
 
-use crate::preset::{Entry, Key};
+use crate::finding::Choice;
+use crate::preset::{Document, Entry, Key, Section};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Message};
 use crate::tui::form::Row;
 use crate::tui::menus;
 use crate::tui::step::WizardStep;
 
-/// The entry that is open, or else the one in focus.
+/// The entry that is open, or else the one in focus, if the preset has it.
 fn current(app: &App) -> Option<Entry> {
-    app.form.opened.or(if let Row::Entry(entry) = app.form.row() { Some(entry) } else { None })
+    let focused = if let Row::Entry(entry) = app.form.row() { Some(entry) } else { None };
+    app.form.opened.or(focused).filter(|entry| app.session.document().has(*entry))
+}
+
+/// The block that a new element goes into. It is made if there is none.
+fn receiving_block(app: &App) -> usize {
+    match current(app) {
+        Some(Entry::Block(block) | Entry::Element(block, ..)) => block,
+        _ => app.session.document().count(&Key::Setup.path()).saturating_sub(1),
+    }
 }
 
 pub fn offer(app: &mut App) {
-    let last = app.session.document().count(&Key::Setup.path()).saturating_sub(1);
-    let block = match current(app) {
-        Some(Entry::Block(block) | Entry::Element(block, ..)) => block,
-        _ => last,
-    };
-    app.show(menus::additions(&app.session, block));
+    app.show(menus::additions(&app.session, receiving_block(app)));
+}
+
+pub fn add_file(app: &mut App) {
+    add(app, app.session.document().next_element(receiving_block(app), Section::Files));
+}
+
+/// Opens the entry's form. A recipe that was not ticked is added first.
+pub fn open(app: &mut App, entry: Entry) {
+    if app.session.document().has(entry) { app.go_to(&entry.path()) } else { add(app, entry) }
+}
+
+/// What was typed for the old source moves to the new one, so that nothing is lost.
+pub fn take_content_from(app: &mut App, entry: Entry, source: &Choice) {
+    let (Some(old), new) = (app.form.content_from, entry.at(source.id)) else { return };
+    let (document, deed) = (app.session.document(), "a change to Content from".to_owned());
+    let (typed, displaced) = (document.text(old), document.text(new));
+    app.session.change(old, deed, |document| {
+        document.set_text(old, &displaced);
+        document.set_text(new, &typed);
+    });
+    app.form.content_from = Some(new);
 }
 
 pub fn add(app: &mut App, entry: Entry) {
@@ -27,17 +53,33 @@ pub fn add(app: &mut App, entry: Entry) {
     app.go_to(&entry.first().path());
 }
 
-/// Goes back to the list.
+/// Goes back to the list. A recipe or an element that was left blank is taken out again.
 pub fn close(app: &mut App) {
-    if let Some(entry) = app.form.opened {
-        app.show_in_list(entry);
+    let Some(entry) = app.form.opened else { return };
+    app.stop_typing();
+    let document = app.session.document();
+    if !matches!(entry, Entry::Block(_)) && is_blank(document, entry) {
+        app.session.change(Key::Setup.into(), format!("removing {}", entry.label()), |document| {
+            document.delete(entry);
+            if let Entry::Element(block, ..) = entry
+                && is_blank(document, Entry::Block(block))
+            {
+                document.delete(Entry::Block(block));
+            }
+        });
     }
+    app.show_in_list(entry);
+}
+
+fn is_blank(document: &Document, entry: Entry) -> bool {
+    let table = document.get(&entry.path()).and_then(|item| item.as_table_like());
+    table.is_some_and(|table| table.is_empty())
 }
 
 pub fn update(app: &mut App, action: Action) {
     let Some(entry) = current(app) else {
         app.tell(Message::Fault(format!(
-            "Go to a recipe or an element first, in step {}.",
+            "Go to a ticked recipe or an element first, in step {}.",
             WizardStep::Setup as usize
         )));
         return;

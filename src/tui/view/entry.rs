@@ -3,16 +3,20 @@
 use ratatui::text::{Line, Span};
 
 use super::draw::{cells, fitted};
-use crate::preset::{Entry, Stage};
-use crate::syntax::secrets;
+use crate::preset::{Entry, Key, Recipe, Stage};
+use crate::syntax::{secrets, text};
 use crate::tui::app::App;
 use crate::tui::theme::StyleRole;
 
 pub fn name(app: &App, entry: Entry) -> String {
+    let document = app.session.document();
     match entry {
-        Entry::Recipe(_) => entry.label().to_owned(),
+        Entry::Recipe(_) if document.has(entry) && !document.is_off(entry) => {
+            format!("[x] {}", entry.label())
+        }
+        Entry::Recipe(_) => format!("[ ] {}", entry.label()),
         Entry::Element(..) => format!("  {}", entry.label()),
-        Entry::Block(index) => match app.session.document().text(entry.first()) {
+        Entry::Block(index) => match document.text(entry.first()) {
             name if name.is_empty() => format!("Block {}", index + 1),
             name => format!("Block {name}"),
         },
@@ -22,7 +26,11 @@ pub fn name(app: &App, entry: Entry) -> String {
 /// What the entry holds.
 pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
     let document = app.session.document();
+    let certificates = document.text(Key::Certificates).matches("BEGIN CERTIFICATE").count();
     let summary = match entry {
+        Entry::Recipe(Recipe::PrivateCa) if certificates > 0 => {
+            text::count(certificates, "certificate")
+        }
         Entry::Block(_) => {
             document.text(entry.at("stage")).parse().unwrap_or(Stage::Pre).label().to_lowercase()
         }

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::draw::{cells, fitted};
 use super::rows::{Columns, POINTER};
-use crate::preset::{FieldKind, Place};
+use crate::preset::{FieldKind, Key, Place};
 use crate::syntax::text;
 use crate::tui::app::App;
 use crate::tui::editor::{Editor, Extent};
@@ -17,12 +17,7 @@ const SHOWN_LINES: usize = 4;
 const MOST_EDITOR_ROWS: usize = 12;
 
 /// `head` is all that stands before the value.
-pub fn lines(
-    app: &App,
-    mut head: Line<'static>,
-    place: Place,
-    columns: Columns,
-) -> Vec<Line<'static>> {
+pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> Vec<Line<'static>> {
     let (theme, width) = (&app.theme, columns.value_width());
     if let Some(typing) = app.typing.as_ref().filter(|typing| typing.place == place) {
         let below = match is_edited_below(place) {
@@ -31,19 +26,14 @@ pub fn lines(
         };
         return [vec![head], vec![Line::default(); below.min(MOST_EDITOR_ROWS)]].concat();
     }
-    let (typed, choices) =
-        (app.session.document().text(place), Choices::of(place, app.session.document()));
-    if app.form.row() == Row::Field(place) && choices.chosen.is_some() {
-        head.extend(turnable(app, &choices, width));
-        return vec![head];
+    if Row::Field(place).typed_place().is_none() {
+        return vec![choice(app, head, Row::Field(place), columns)];
     }
-    let chosen =
-        choices.current().filter(|choice| !choice.id.is_empty()).map(|choice| choice.label);
+    let typed = app.session.document().text(place);
     if typed.trim().is_empty() {
-        let default = fitted(chosen.unwrap_or(place.field().default), width);
+        let default = fitted(place.field().default, width);
         return vec![head + Span::styled(default, theme.get(StyleRole::Muted).italic())];
     }
-    let typed = chosen.unwrap_or(&typed);
     let count = typed.lines().count();
     let shown = if count > SHOWN_LINES { SHOWN_LINES - 1 } else { count };
     let mut values: Vec<_> = typed
@@ -60,8 +50,29 @@ pub fn lines(
     heads.zip(values).map(|(head, value)| head + value).collect()
 }
 
+/// A row that is turned through its choices.
+pub fn choice(app: &App, mut head: Line<'static>, row: Row, columns: Columns) -> Line<'static> {
+    let (document, width) = (app.session.document(), columns.value_width());
+    let Some(choices) = app.form.choices(row, document) else { return head };
+    let typed = row.place().map(|place| document.text(place));
+    let text = match (choices.current(), row.place()) {
+        (None, _) => typed.as_deref().unwrap_or_default(),
+        _ if row == app.form.row() => {
+            head.extend(turnable(app, &choices, width));
+            return head;
+        }
+        (Some(choice), Some(place)) if choice.id.is_empty() => place.field().default,
+        (Some(choice), _) => choice.label,
+    };
+    let style = match typed.as_deref() {
+        Some("") => app.theme.get(StyleRole::Muted).italic(),
+        _ => app.theme.get(StyleRole::String),
+    };
+    head + Span::styled(fitted(text, width), style)
+}
+
 /// Every choice if they fit, and else the chosen one between arrows.
-pub fn turnable(app: &App, choices: &Choices, width: u16) -> Line<'static> {
+fn turnable(app: &App, choices: &Choices, width: u16) -> Line<'static> {
     let (chosen, other) = (app.theme.get(StyleRole::Title), app.theme.get(StyleRole::Muted));
     let all: Line = (choices.all.iter().enumerate())
         .map(|(position, choice)| match choices.chosen == Some(position) {
@@ -73,7 +84,9 @@ pub fn turnable(app: &App, choices: &Choices, width: u16) -> Line<'static> {
         return all;
     }
     let label = choices.current().map_or("", |choice| choice.label);
-    Span::styled("‹ ", other) + Span::styled(label, chosen) + Span::styled(" ›", other)
+    let position = choices.chosen.unwrap_or(0) + 1;
+    let tail = format!(" ›  {position} of {}", choices.all.len());
+    Span::styled("‹ ", other) + Span::styled(label, chosen) + Span::styled(tail, other)
 }
 
 /// An estimate that errs on the high side, since the editor breaks rows between words.
@@ -108,6 +121,9 @@ pub fn editor_area(place: Place, row: Rect, columns: Columns) -> Rect {
 pub fn hint(place: Place) -> String {
     let field = place.field();
     match place.kind() {
+        _ if place == Key::Certificates.into() => {
+            "Type the path of a PEM file, or paste it.".to_owned()
+        }
         FieldKind::Map => format!("e.g. {}; commas between several", field.example),
         _ => format!("e.g. {}", field.example),
     }

@@ -43,6 +43,7 @@ fn hints(app: &App) -> [Hints; 2] {
 fn while_typing(typing: &Typing) -> Hints {
     match (typing.takes_enter(), typing.is_script()) {
         _ if typing.editor.has_selection() => &[(Cut, "cut"), (CopyText, "copy the selection"), (Paste, "paste")],
+        _ if typing.is_path() => &[(NextField, "complete"), (Choose, "next"), (Leave, "stop typing")],
         (true, true) => &[(Leave, "done"), (Find, "find"), (ExternalEditor, "$EDITOR")],
         (true, false) => &[(Choose, "new line"), (NextField, "next")],
         (false, true) => &[(Choose, "next"), (ExternalEditor, "$EDITOR"), (Leave, "stop typing")],
@@ -56,7 +57,8 @@ fn on_row(app: &App) -> Hints {
         Row::Question(_) if app.form.rows.len() > 2 => &[(Down, "choose"), (Choose, "next"), (NextField, "more"), (NextStep, "steps")],
         Row::Question(_) => &[(Down, "choose"), (Choose, "next"), (NextStep, "steps")],
         row @ Row::Field(_) if row.typed_place().is_some() => &[(Choose, "next"), (Edit, "type"), (Clear, "clear"), (NextStep, "steps")],
-        Row::Field(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
+        Row::Entry(entry) if !app.session.document().has(entry) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
+        Row::Field(_) | Row::ContentFrom(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
         Row::Entry(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "off"), (MoveUp, "reorder"), (Add, "add")],
         Row::Continue => &[(Choose, "continue"), (Down, "move"), (NextStep, "steps")],
         Row::More | Row::Unavailable => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],

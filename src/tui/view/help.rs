@@ -6,15 +6,17 @@ use super::draw::wrapped;
 use super::rows::Density;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::form::{Choices, Row};
+use crate::tui::form::Row;
 use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
 
-const ABOUT_SETUP: &str = "Declare a proxy, a CA, files, packages or services, in place of scripting them. None is needed.";
+const ABOUT_SETUP: &str =
+    "None of these is needed. To add one, go to it with ↑ or ↓ and press Enter.";
 
 pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     let row = app.form.row();
-    let chosen = row.place().and_then(|place| Choices::of(place, app.session.document()).current());
+    let chosen =
+        app.form.choices(row, app.session.document()).and_then(|choices| choices.current());
     let obstacle = match row {
         Row::Question(_) if density == Density::Roomy => return Vec::new(),
         _ if row.stage().is_some() => return Vec::new(),
@@ -26,7 +28,7 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     }
     let about = chosen.map_or("", |choice| choice.about);
     let text = match row {
-        Row::Question(_) => about.to_owned(),
+        Row::Question(_) | Row::ContentFrom(_) => about.to_owned(),
         Row::Field(place) => format!("{}\n{about}", place.field().help),
         _ => about_row(app, row).to_owned(),
     };
@@ -44,6 +46,9 @@ fn about_row(app: &App, row: Row) -> &'static str {
         }
         (Row::Button(Action::Add), _) => {
             "Recipes run first, then blocks, then the stage's commands."
+        }
+        (Row::AddFile, _) => {
+            "Its content is typed here, copied from a local file, or fetched at boot."
         }
         (Row::More, _) => "Fields that most presets leave alone.",
         (Row::Unavailable, _) => "What this OS, AMI mode or target cannot carry, and why.",

@@ -50,6 +50,7 @@ impl Columns {
 fn label(app: &App, row: Row) -> String {
     match row {
         Row::Field(place) if row.stage().is_none() => place.field().label.to_owned(),
+        Row::ContentFrom(_) => "Content from".to_owned(),
         Row::Entry(entry) => entry::name(app, entry),
         _ => String::new(),
     }
@@ -73,6 +74,8 @@ pub fn lines(
             gap.into_iter().chain([heading]).collect()
         }
         Row::Field(place) => field::lines(app, head(app, index, columns), place, columns),
+        Row::ContentFrom(_) => vec![field::choice(app, head(app, index, columns), row, columns)],
+        Row::AddFile => vec![pointed(app, index, "Add a file…", StyleRole::Base)],
         Row::Entry(entry) => {
             let mut line = head(app, index, columns);
             line.extend(entry::summary(app, entry, columns.value_width()));
@@ -97,7 +100,7 @@ fn button_label(action: Action) -> &'static str {
     match action {
         Action::AskAws => "Pick the cluster from aws…",
         Action::LoadCluster => "Load it from a file…",
-        Action::Add => "Add a recipe, a block or an element…",
+        Action::Add => "Add a package, a service, a user or more…",
         _ => action.binding().about,
     }
 }

@@ -22,6 +22,7 @@ pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
 pub fn lines(app: &App, width: u16, most: usize) -> Vec<Line<'static>> {
     let (text, role) = match &app.message {
         Some(Message::Done(text)) => (text.clone(), StyleRole::Success),
+        Some(Message::Hint(text)) => (text.clone(), StyleRole::Muted),
         Some(Message::Caution(text)) => (format!("! {text}"), StyleRole::Warning),
         Some(Message::Fault(text)) => (format!("✗ {text}"), StyleRole::Error),
         None if app.start.is_some() => return Vec::new(),
