@@ -62,8 +62,9 @@ pub fn run(mut app: App) -> Result<Farewell> {
             update::poll_aws(&mut app);
             continue;
         }
-        if app.awaits_syntax_check() && app.request.is_none() && !event::poll(TYPING_PAUSE)? {
-            app.check_syntax();
+        if app.session.awaits_syntax_check() && app.request.is_none() && !event::poll(TYPING_PAUSE)?
+        {
+            app.session.check_syntax();
             continue;
         }
         // A paste that is not bracketed arrives as keys, which are all taken before the next frame.
@@ -77,7 +78,8 @@ pub fn run(mut app: App) -> Result<Farewell> {
             None => {}
             Some(TerminalTask::Copy(text)) => {
                 let what = format!("the {} export", app.session.export().target());
-                app.report(clipboard::copy(&text).map(|copied| copied.describe(&what)));
+                let copied = clipboard::copy(&text).map(|copied| copied.describe(&what));
+                update::report_delivery(&mut app, copied);
             }
             Some(TerminalTask::CopyText(text)) => {
                 app.report(clipboard::copy(&text).map(|copied| copied.describe("the selection")));

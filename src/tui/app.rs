@@ -12,15 +12,14 @@ use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
 use super::editor::{Editor, Extent};
 use super::form::{Form, TARGETS};
 use super::hits::Hits;
-use super::keys::KeyMode;
+use super::keys::{KeyMode, KeysNow};
 use super::preview::Preview;
 use super::session::Session;
 use super::settings::Settings;
 use super::step::WizardStep;
 use super::theme::Theme;
 use super::typing::Typing;
-use super::{draft, menus};
-use crate::finding::Finding;
+use super::{draft, menus, wording};
 use crate::preset::{Document, Key, Place};
 use crate::syntax::secrets;
 use crate::system::aws::Request;
@@ -44,8 +43,6 @@ pub struct App {
     pub passed: BTreeSet<WizardStep>,
     /// The last key led to this step, so the next of its kind leads on, even from a text field.
     pub is_browsing: bool,
-    /// The revision that bash last checked, and its findings.
-    syntax: (Option<u64>, Vec<Finding>),
     pub typing: Option<Typing>,
     /// The selection that was last cut or copied.
     pub copied_text: String,
@@ -113,7 +110,6 @@ impl App {
             session,
             passed: BTreeSet::new(),
             is_browsing: false,
-            syntax: Default::default(),
             typing: None,
             copied_text: String::new(),
             dialog: None,
@@ -151,7 +147,7 @@ impl App {
         self.keep_draft();
         document.origin.allow_outside = self.allow_outside;
         self.session = adapt(Session::new(document, draft::new_path(&self.home)));
-        (self.start, self.preview, self.syntax, self.request) = Default::default();
+        (self.start, self.preview, self.request) = Default::default();
         self.passed = WizardStep::ALL.iter().copied().collect();
         self.go_to_step(WizardStep::Review);
     }
@@ -164,9 +160,7 @@ impl App {
         let export = self.session.export();
         let suggestion = match topic {
             PromptTopic::SaveAs => export.preset.name.clone(),
-            PromptTopic::ExportFile => {
-                format!("{}.{}", export.preset.group.name, export.target().extension())
-            }
+            PromptTopic::ExportFile => export.applying().file,
             PromptTopic::ClusterFile => "cluster.json".to_owned(),
             PromptTopic::ClusterName => export.preset.cluster.name.clone().unwrap_or_default(),
             PromptTopic::Open | PromptTopic::Find | PromptTopic::Line => String::new(),
@@ -195,7 +189,16 @@ impl App {
 
     /// What to press for an action right now.
     pub fn key(&self, action: Action) -> String {
-        self.settings.keys.spoken(action, self.key_mode())
+        self.keys_now().of(action)
+    }
+
+    /// Help, or the reason for a refusal, in the wizard's words.
+    pub fn plain(&self, text: &str) -> String {
+        wording::plain(text, self.keys_now())
+    }
+
+    pub fn keys_now(&self) -> KeysNow<'_> {
+        KeysNow { keys: &self.settings.keys, mode: self.key_mode() }
     }
 
     /// Brings everything that is derived up to date, ready for a frame.

@@ -8,6 +8,7 @@ mod row;
 
 pub use choices::{Choices, TARGETS};
 pub use probe::obstacle;
+pub use relevance::is_set;
 pub use row::Row;
 
 use std::cell::Cell;
@@ -15,7 +16,7 @@ use std::cell::Cell;
 use super::action::Action;
 use super::session::Session;
 use super::step::WizardStep;
-use crate::finding::{Choice, Severity};
+use crate::finding::{Choice, Finding, Rule, Severity};
 use crate::preset::{Document, Entry, Key, Place, Recipe};
 
 pub struct Form {
@@ -71,7 +72,9 @@ impl Form {
         form.refresh(session);
         if Some(form.row()) != wanted {
             let is_start = |row: &Row| match step {
-                WizardStep::Review => row.is_in_the_frame(),
+                WizardStep::Review => {
+                    row.is_in_the_frame() || row.finding(session).is_some_and(needs_the_operator)
+                }
                 _ => row.is_asked(),
             };
             form.focus = form.rows.iter().position(is_start).unwrap_or(0);
@@ -126,6 +129,7 @@ impl Form {
                 rows.extend([Action::AskAws, Action::LoadCluster].map(Row::Button))
             }
             WizardStep::Setup => rows.extend(checklist(session.document())),
+            WizardStep::Review => rows.extend(review(session)),
             _ => {}
         }
         for key in self.step.keys() {
@@ -193,6 +197,22 @@ impl Form {
     pub fn obstacle_to(&self, choice: &Choice) -> Option<&str> {
         self.obstacles.of(Row::Question(self.step.question()?), choice.id)
     }
+}
+
+fn review(session: &Session) -> Vec<Row> {
+    let steps = WizardStep::ALL.iter().filter(|step| **step != WizardStep::Review);
+    let mut rows: Vec<_> = steps.map(|step| Row::Summary(*step)).collect();
+    let count = session.findings().len();
+    rows.extend((count > 0).then_some(Row::Heading("Findings")));
+    rows.extend((0..count).map(Row::Finding));
+    if !session.export().has_errors() {
+        rows.extend([Row::Heading("Applying it"), Row::Applying]);
+    }
+    rows
+}
+
+fn needs_the_operator(finding: &Finding) -> bool {
+    finding.is_error() || finding.rule == Rule::NeedsYou
 }
 
 /// The ticked recipes come first, in the order in which they run.

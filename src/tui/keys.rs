@@ -77,17 +77,26 @@ impl Keys {
         self.0[action as usize].iter().find(|key| mode.allows(key)).map_or("", |key| key)
     }
 
-    /// Like [`Self::of`], after the key that stops the typing if that is the only way.
-    pub fn spoken(&self, action: Action, mode: KeyMode) -> String {
-        match (self.of(action, mode), self.of(action, KeyMode::Commands)) {
-            ("", "") => String::new(),
-            ("", plain) => format!("{} {plain}", self.of(Action::Leave, mode)),
-            (key, _) => key.to_owned(),
-        }
-    }
-
     pub fn all(&self, action: Action) -> String {
         self.0[action as usize].join(" ")
+    }
+}
+
+/// The keys as a sentence has to name them at this moment.
+#[derive(Clone, Copy)]
+pub struct KeysNow<'a> {
+    pub keys: &'a Keys,
+    pub mode: KeyMode,
+}
+
+impl KeysNow<'_> {
+    /// A letter comes after the key that stops the typing. It is empty if the action has no key.
+    pub fn of(self, action: Action) -> String {
+        match (self.keys.of(action, self.mode), self.keys.of(action, KeyMode::Commands)) {
+            ("", "") => String::new(),
+            ("", plain) => format!("{} {plain}", self.keys.of(Action::Leave, self.mode)),
+            (key, _) => key.to_owned(),
+        }
     }
 }
 

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use super::action::Action;
 use super::dialog::{Item, Menu, Pick, PromptTopic};
 use super::draft::Draft;
-use super::keys::{KeyMode, Keys};
+use super::keys::{KeyMode, Keys, KeysNow};
 use super::session::Session;
 use super::step::{WizardStep, label_of};
 use super::theme::{Theme, symbol};
+use super::wording::{self, Worded};
 use super::{draft, form};
 use crate::eks::Os;
 use crate::eks::instance::{self, Instance, Networking};
@@ -117,30 +118,30 @@ pub fn help(keys: &Keys) -> Menu {
     Menu::new("Keys", actions(keys).zip(Action::ALL).map(item).collect()).searchable()
 }
 
-pub fn palette(keys: &Keys) -> Menu {
+pub fn palette(now: KeysNow) -> Menu {
     let fields = Key::ALL.iter().filter(|key| WizardStep::holding(&key.path()).is_some());
     let fields = fields.map(|key| {
         Item::new(label_of(&key.path()), key.to_string(), Pick::GoTo(key.path(), None))
-            .with_more(key.field().help)
+            .with_more(wording::plain(key.field().help, now))
     });
     let is_movement = |item: &Item| matches!(item.pick, Pick::Do(action) if action.is_a_move());
     Menu::new(
         "Go to a field, or do something",
-        fields.chain(actions(keys).filter(|item| !is_movement(item))).collect(),
+        fields.chain(actions(now.keys).filter(|item| !is_movement(item))).collect(),
     )
     .searchable()
 }
 
-pub fn findings(findings: Vec<&Finding>) -> Menu {
+pub fn findings(session: &Session, keys: KeysNow) -> Menu {
     let item = |finding: &Finding| {
         let place = finding.key().map_or("Export".to_owned(), label_of);
         let pick =
             finding.key().cloned().map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line()));
-        let more = format!("{} [{}]\nFix: {}", finding.message, finding.rule, finding.help);
-        Item::new(format!("{} {place}", symbol(finding.severity)), &finding.message, pick)
-            .with_more(more)
+        let Worded { message, fix } = wording::in_wizard_words(finding, keys);
+        Item::new(format!("{} {place}", symbol(finding.severity)), &message, pick)
+            .with_more(format!("{message} [{}]\nFix: {fix}.", finding.rule))
     };
-    Menu::new("Findings", findings.into_iter().map(item).collect())
+    Menu::new("Findings", session.findings().into_iter().map(item).collect())
 }
 
 pub fn themes(home: &Home) -> Menu {
@@ -164,7 +165,7 @@ pub fn systems(from: Os) -> Menu {
 }
 
 /// What an import or a migration did, the gravest first.
-pub fn account(what: &str, imported: &Imported) -> Menu {
+pub fn account(what: &str, imported: &Imported, keys: KeysNow) -> Menu {
     let mut findings = [imported.findings.clone(), imported.report.findings()].concat();
     findings.sort_by_key(|finding| finding.severity);
     let item = |finding: &Finding| {
@@ -172,8 +173,9 @@ pub fn account(what: &str, imported: &Imported) -> Menu {
             .place()
             .map(|at| format!("\n{}: {}", at.line + 1, at.shown().trim()))
             .unwrap_or_default();
-        Item::new(symbol(finding.severity), &finding.message, Pick::Nothing)
-            .with_more(format!("{}; {}.{source}", finding.message, finding.help))
+        let Worded { message, fix } = wording::in_wizard_words(finding, keys);
+        Item::new(symbol(finding.severity), &message, Pick::Nothing)
+            .with_more(format!("{message}; {fix}.{source}"))
     };
     let counts = imported
         .report

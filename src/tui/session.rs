@@ -24,6 +24,8 @@ pub struct Session {
     verdict: RefCell<Vec<Finding>>,
     /// While set, the rulebook is not asked again.
     is_review_deferred: bool,
+    /// What bash says of the scripts as they are now, once it has been asked.
+    syntax: Option<Vec<Finding>>,
     /// The document's text when it was opened or last saved.
     clean: String,
     /// The file's text at that time.
@@ -57,6 +59,7 @@ impl Session {
             export: OnceCell::new(),
             verdict: RefCell::default(),
             is_review_deferred: false,
+            syntax: None,
             clean,
             base: on_disk.as_deref().map(Digest::of),
             on_disk,
@@ -112,12 +115,27 @@ impl Session {
         }
     }
 
-    /// bash's verdict on each script, which takes a process for each.
-    pub fn syntax_findings(&self) -> Vec<Finding> {
-        let mut findings = rules::review_syntax(&self.export().node(), AskBash::Always);
-        let waivers = Waivers::of(&self.document, &[]);
-        findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
-        findings
+    /// Whether bash has yet to see the scripts as they are now.
+    pub fn awaits_syntax_check(&self) -> bool {
+        self.syntax.is_none()
+    }
+
+    /// Starts a process for each script, so it waits for a pause in the typing.
+    pub fn check_syntax(&mut self) {
+        self.resume_review();
+        if self.awaits_syntax_check() {
+            let mut findings = rules::review_syntax(&self.export().node(), AskBash::Always);
+            let waivers = Waivers::of(&self.document, &[]);
+            findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
+            self.syntax = Some(findings);
+        }
+    }
+
+    /// The export's findings, and bash's if they are current. The worst come first.
+    pub fn findings(&self) -> Vec<&Finding> {
+        let mut all: Vec<_> = self.syntax.iter().flatten().chain(&self.export().findings).collect();
+        all.sort_by_key(|finding| finding.severity);
+        all
     }
 
     /// What the preset as it was saved, or else as it was opened, exports for today's target.
@@ -159,8 +177,7 @@ impl Session {
             self.undo.drain(..self.undo.len().saturating_sub(UNDO_STEPS));
             self.undo.push(Change { document: before, place, deed });
             self.redo.clear();
-            self.export.take();
-            self.revision += 1;
+            self.touch();
         }
         result
     }
@@ -205,6 +222,7 @@ impl Session {
     pub fn touch(&mut self) {
         self.text.take();
         self.export.take();
+        self.syntax = None;
         self.revision += 1;
     }
 

@@ -2,6 +2,7 @@
 
 mod editing;
 mod guided;
+mod review;
 mod screens;
 mod setup;
 
@@ -107,7 +108,7 @@ impl Wizard {
 
     /// Stops typing for long enough that the findings catch up.
     fn pause(&mut self) -> &mut Self {
-        self.app.check_syntax();
+        self.app.session.check_syntax();
         self.app.settle();
         self
     }
@@ -279,7 +280,7 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
 #[test]
 fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
     let mut wizard = Wizard::begun();
-    wizard.press("5").paste("echo \"x").app.check_syntax();
+    wizard.press("5").paste("echo \"x").app.session.check_syntax();
     assert!(wizard.screen(80, 24).contains("line 1: bash cannot read this"));
     assert!(!wizard.write("\"").screen(80, 24).contains("bash cannot"));
 }
@@ -287,7 +288,7 @@ fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
 #[test]
 fn a_script_is_read_at_a_pause_and_before_any_action() {
     let finishes: [fn(&mut Wizard); 2] =
-        [|wizard| wizard.app.check_syntax(), |wizard| _ = wizard.press("^Y")];
+        [|wizard| wizard.app.session.check_syntax(), |wizard| _ = wizard.press("^Y")];
     for finish in finishes {
         let mut wizard = Wizard::begun();
         wizard.press("5").write("reboot");

@@ -7,6 +7,7 @@ mod files;
 mod history;
 mod imports;
 mod moves;
+mod review;
 mod setup;
 
 pub use cluster::poll_aws;
@@ -14,6 +15,7 @@ pub use dialogs::answer_changed;
 pub use editing::paste;
 pub use files::edit_externally;
 pub use moves::{browse_to, highlight};
+pub use review::report_delivery;
 
 use super::action::Action;
 use super::app::{App, Message, OnQuit, TerminalTask};
@@ -51,6 +53,7 @@ pub fn update(app: &mut App, action: Action) {
         Action::PreviousField => moves::next_row(app, -1),
         Action::NextStep => moves::sideways(app, 1),
         Action::PreviousStep => moves::sideways(app, -1),
+        Action::Clear if matches!(app.form.row(), Row::Finding(_)) => review::tick_off(app),
         Action::Clear if !matches!(app.form.row(), Row::Entry(_)) => clear(app),
         Action::Add => setup::offer(app),
         Action::Clear | Action::SwitchOff | Action::MoveUp | Action::MoveDown => {
@@ -71,11 +74,11 @@ pub fn update(app: &mut App, action: Action) {
         }
         Action::ScrollDown => page(app, 1),
         Action::ScrollUp => page(app, -1),
-        Action::Findings if app.findings().is_empty() => {
+        Action::Findings if app.session.findings().is_empty() => {
             app.tell(Message::Done("There are no findings.".to_owned()))
         }
-        Action::Findings => app.show(menus::findings(app.findings())),
-        Action::Palette => app.show(menus::palette(&app.settings.keys)),
+        Action::Findings => app.show(menus::findings(&app.session, app.keys_now())),
+        Action::Palette => app.show(menus::palette(app.keys_now())),
         Action::Open => app.show_start(),
         Action::Diff => compare(app),
         Action::Migrate => app.show(menus::systems(app.session.export().preset.os)),
@@ -85,7 +88,7 @@ pub fn update(app: &mut App, action: Action) {
         Action::LoadCluster => app.ask(PromptTopic::ClusterFile),
         Action::Save => files::save(app),
         Action::SaveAs => app.ask(PromptTopic::SaveAs),
-        Action::Copy | Action::Write | Action::Print => deliver(app, action),
+        Action::Copy | Action::Write | Action::Print => review::deliver(app, action),
     }
 }
 
@@ -119,25 +122,6 @@ fn retarget(app: &mut App, by: isize) {
     let place = Key::To.into();
     highlight(app, place, Choices::of(place, app.session.document()).around(by));
     app.preview.top.set(0);
-}
-
-/// Errors block the export, and nothing else.
-fn deliver(app: &mut App, action: Action) {
-    let export = app.session.export();
-    if export.has_errors() {
-        let mut menu = menus::findings(app.findings());
-        menu.title = "Fix the errors first".to_owned();
-        app.show(menu);
-        return;
-    }
-    match action {
-        Action::Copy if export.text.is_empty() => app.tell(Message::Done(
-            "There is nothing to copy: these nodes need no user data.".to_owned(),
-        )),
-        Action::Copy => app.terminal_task = Some(TerminalTask::Copy(export.text.clone())),
-        Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),
-        _ => app.ask(PromptTopic::ExportFile),
-    }
 }
 
 /// Text that is pasted where a file would be opened.

@@ -13,6 +13,7 @@ mod header;
 mod help;
 mod listing;
 mod preview;
+mod review;
 mod rows;
 mod start;
 mod status;

@@ -1,7 +1,7 @@
 //! Turns texts that were written for the command line into the wizard's words.
 
 use super::action::Action;
-use super::keys::{KeyMode, Keys};
+use super::keys::KeysNow;
 use super::step::label_of;
 use crate::eks::AmiMode;
 use crate::finding::{Finding, KeyPath, Rule, Segment};
@@ -21,6 +21,7 @@ const PHRASES: &[(&str, &str)] = &[
     ("set it, load it from `aws eks describe-cluster` (--cluster-file)", "type it, <aws> to pick the cluster in AWS, <load> to load it from a file"),
     ("set it, above the first table, to one of", "choose one of"),
     ("set it, ", "type it, "),
+    (" Give this, or one of the next six.", ""),
     ("<cluster.name>", "<the cluster's name>"),
     ("export to eksctl or terraform", "<target> until the target is eksctl or Terraform"),
     ("export to terraform", "<target> until the target is Terraform"),
@@ -78,7 +79,7 @@ enum LoneWords {
     Ours(Option<Entry>),
 }
 
-pub fn in_wizard_words(finding: &Finding, keys: &Keys) -> Worded {
+pub fn in_wizard_words(finding: &Finding, keys: KeysNow) -> Worded {
     let ours = LoneWords::Ours(finding.key().and_then(Entry::holding));
     let in_message = if ABOUT_FIELDS.contains(&finding.rule) { ours } else { LoneWords::Foreign };
     let (quoted, rest) = finding.message.split_at(rejected_value(&finding.message));
@@ -92,7 +93,7 @@ pub fn in_wizard_words(finding: &Finding, keys: &Keys) -> Worded {
 }
 
 /// For a field's help, and for the reason why something is refused.
-pub fn plain(text: &str, keys: &Keys) -> String {
+pub fn plain(text: &str, keys: KeysNow) -> String {
     // Only a service has values that the help of other fields names.
     reword(text, LoneWords::Ours(Some(Entry::Element(0, Section::Services, 0))), keys)
 }
@@ -104,7 +105,7 @@ fn rejected_value(message: &str) -> usize {
 }
 
 /// Something to do, for a fix that says no more than that the value is to be set.
-fn way_to_fill_in(finding: &Finding, keys: &Keys) -> Option<String> {
+fn way_to_fill_in(finding: &Finding, keys: KeysNow) -> Option<String> {
     let place = Place::holding(finding.key()?)?;
     if finding.help == "set one" {
         return Some("fill in one of them".to_owned());
@@ -123,7 +124,7 @@ fn way_to_fill_in(finding: &Finding, keys: &Keys) -> Option<String> {
 }
 
 /// Goes through the text once. Nothing between backticks is taken for a phrase.
-fn reword(text: &str, words: LoneWords, keys: &Keys) -> String {
+fn reword(text: &str, words: LoneWords, keys: KeysNow) -> String {
     let (mut worded, mut rest) = (String::new(), text);
     while let Some(first) = rest.chars().next() {
         if let Some((new, after)) = phrase_at(rest) {
@@ -159,10 +160,10 @@ fn phrase_at(text: &str) -> Option<(&'static str, &str)> {
     })
 }
 
-fn with_keys(phrase: &str, keys: &Keys) -> String {
+fn with_keys(phrase: &str, keys: KeysNow) -> String {
     let mut filled = phrase.to_owned();
     for (slot, action) in PRESSES {
-        let press = match keys.of(action, KeyMode::Commands) {
+        let press = match keys.of(action).as_str() {
             "" => format!("choose \"{}\" in the palette", action.binding().about),
             key => format!("press {key}"),
         };

@@ -5,35 +5,16 @@ use crate::finding::{Finding, KeyPath, Rule, Severity};
 use crate::tui::step::WizardStep;
 
 impl App {
-    /// Whether bash has yet to see the scripts as they are now.
-    pub fn awaits_syntax_check(&self) -> bool {
-        self.start.is_none() && self.syntax.0 != Some(self.session.revision)
-    }
-
-    /// Starts a process for each script, so it waits for a pause in the typing.
-    pub fn check_syntax(&mut self) {
-        self.session.resume_review();
-        self.syntax = (Some(self.session.revision), self.session.syntax_findings());
-    }
-
-    /// The export's findings, and bash's if they are current. The worst come first.
-    pub fn findings(&self) -> Vec<&Finding> {
-        let current = self.syntax.1.iter().filter(|_| self.syntax.0 == Some(self.session.revision));
-        let mut all: Vec<_> = current.chain(&self.session.export().findings).collect();
-        all.sort_by_key(|finding| finding.severity);
-        all
-    }
-
     /// Leaves out those that would scold: a value that is half typed, or not asked for yet.
     pub fn due_findings(&self) -> Vec<&Finding> {
-        let mut findings = self.findings();
+        let mut findings = self.session.findings();
         findings.retain(|finding| self.is_due(finding));
         findings
     }
 
     /// The errors and warnings that are due about the value at `path`.
     pub fn findings_at(&self, path: &KeyPath) -> Vec<&Finding> {
-        let mut findings = self.findings();
+        let mut findings = self.session.findings();
         findings.retain(|finding| {
             finding.severity != Severity::Note && finding.is_about(path) && self.is_due(finding)
         });

@@ -1,8 +1,10 @@
 //! What a row of a form can be.
 
-use crate::finding::KeyPath;
+use crate::finding::{Finding, KeyPath};
 use crate::preset::{Entry, FieldKind, Key, Place};
 use crate::tui::action::Action;
+use crate::tui::session::Session;
+use crate::tui::step::WizardStep;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Row {
@@ -20,6 +22,12 @@ pub enum Row {
     More,
     /// Opens to the reasons why some fields cannot be used here.
     Unavailable,
+    /// In the review, what was chosen in a step.
+    Summary(WizardStep),
+    /// In the review, the finding at this position among the session's.
+    Finding(usize),
+    /// In the review, what applying the export does and the command for it.
+    Applying,
     /// The buttons that end a step. They stand in its frame, and so are always in sight.
     Continue,
     Deliver(Action),
@@ -41,6 +49,11 @@ impl Row {
         }
     }
 
+    pub fn finding(self, session: &Session) -> Option<&Finding> {
+        let Self::Finding(position) = self else { return None };
+        session.findings().get(position).copied()
+    }
+
     /// The field, if it is edited by typing.
     pub fn typed_place(self) -> Option<Place> {
         self.place().filter(|place| !matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool))
@@ -57,7 +70,7 @@ impl Row {
     }
 
     pub fn takes_focus(self) -> bool {
-        !matches!(self, Self::Heading(_))
+        !matches!(self, Self::Heading(_) | Self::Applying)
     }
 
     /// The stage's key, if the row is a script with a pane of its own.

@@ -10,7 +10,7 @@ use crate::finding::Rule;
 use crate::preset::{Document, FieldKind, Key, Origin, Place, Source, library, lower};
 use crate::system::editor;
 use crate::system::files::{self, Access};
-use crate::tui::app::App;
+use crate::tui::app::{App, Message};
 use crate::tui::dialog::{Pick, PromptTopic};
 use crate::tui::{draft, menus};
 
@@ -84,8 +84,19 @@ fn save_to(app: &mut App, path: &Path) -> Result<()> {
 }
 
 pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
+    let group = |app: &App| app.session.export().preset.group.name.clone();
+    let before = group(app);
     app.session.save(path)?;
-    app.report(Ok(format!("Saved {}.", path.display())));
+    let (saved, after) = (format!("Saved {}.", path.display()), group(app));
+    let preset = &app.session.export().preset;
+    app.tell(if before == after || preset.export.to.is_raw() {
+        Message::Done(saved)
+    } else {
+        Message::Caution(format!(
+            "{saved} The group is named after the preset, so `{before}` is now `{after}`, which makes \
+             it another group. To keep the old one, set Group name."
+        ))
+    });
     Ok(())
 }
 
@@ -101,7 +112,8 @@ pub fn write(app: &mut App, typed: &str) -> Result<()> {
 pub fn write_over(app: &mut App, path: &Path) -> Result<()> {
     let export = app.session.export();
     files::write(path, &export.text, Access::Usual)?;
-    app.report(Ok(format!("Wrote the {} export to {}.", export.target(), path.display())));
+    let done = format!("Wrote the {} export to {}.", export.target(), path.display());
+    super::report_delivery(app, Ok(done));
     Ok(())
 }
 

@@ -14,6 +14,7 @@ use crate::tui::app::App;
 use crate::tui::dialog::{Item, Menu, Opening, Pick};
 use crate::tui::menus;
 use crate::tui::session::Session;
+use crate::tui::step::WizardStep;
 
 pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
     let bytes = crate::system::files::read(path)?.into();
@@ -80,10 +81,11 @@ pub fn migrate(app: &mut App, to: Os) -> Result<()> {
     app.stop_typing();
     let deed = format!("the move to {}", to.name());
     app.session.change(Key::Os.into(), deed, |document| *document = migrated.document.clone());
+    app.go_to_step(WizardStep::Review);
     show(app, &format!("Moved to {}", to.name()), &migrated);
     Ok(())
 }
 
 fn show(app: &mut App, what: &str, imported: &Imported) {
-    app.show(menus::account(what, imported));
+    app.show(menus::account(what, imported, app.keys_now()));
 }

@@ -1,6 +1,6 @@
 //! Moving through the steps and their rows, and choosing on the way.
 
-use super::{setup, update};
+use super::{review, setup, update};
 use crate::finding::{Choice, KeyPath};
 use crate::preset::{Entry, Place};
 use crate::tui::action::Action;
@@ -13,7 +13,9 @@ use crate::tui::typing::Arrival;
 pub fn choose(app: &mut App) {
     match app.form.row() {
         _ if app.shows_preview_alone => app.shows_preview_alone = false,
-        Row::Heading(_) => {}
+        Row::Heading(_) | Row::Applying => {}
+        Row::Summary(step) => app.go_to_step(step),
+        Row::Finding(_) => review::go_to_finding(app),
         Row::Question(key) => {
             // A preset may hold no answer, or one that is no choice.
             let choices = Choices::of(key.into(), app.session.document());

@@ -119,8 +119,8 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
 /// What the stage is for, or why it cannot be used here.
 fn about(frame: &mut Frame, area: Rect, app: &App, key: Key) {
     let (text, role) = match app.form.obstacle(Row::Field(key.into())) {
-        Some(reason) => (format!("Not here: {reason}."), StyleRole::Warning),
-        None => (key.field().help.to_owned(), StyleRole::Muted),
+        Some(reason) => (format!("Not here: {}.", app.plain(reason)), StyleRole::Warning),
+        None => (app.plain(key.field().help), StyleRole::Muted),
     };
     let (area, style) = (area.inner(Margin::new(1, 0)), app.theme.get(role));
     match area.height {

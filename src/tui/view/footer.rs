@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::draw::put_lines;
+use crate::finding::Rule;
 use crate::tui::action::Action::{self, *};
 use crate::tui::app::App;
 use crate::tui::dialog::{Dialog, PromptTopic};
@@ -60,6 +61,11 @@ fn on_row(app: &App) -> Hints {
         Row::Entry(entry) if !app.session.document().has(entry) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
         Row::Field(_) | Row::ContentFrom(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
         Row::Entry(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "off"), (MoveUp, "reorder"), (Add, "add")],
+        row if row.finding(&app.session).is_some_and(|finding| finding.rule == Rule::NeedsYou) => {
+            &[(Choose, "go to it"), (Clear, "tick off"), (Down, "move")]
+        }
+        Row::Finding(_) | Row::Summary(_) => &[(Choose, "go to it"), (Down, "move"), (Write, "write")],
+        Row::Deliver(_) => &[(Choose, "press"), (Down, "move"), (Write, "write"), (Diff, "diff")],
         Row::Continue => &[(Choose, "continue"), (Down, "move"), (NextStep, "steps")],
         Row::More | Row::Unavailable => &[(Choose, "open or close"), (Down, "move"), (NextStep, "steps")],
         _ => &[(Choose, "choose"), (Down, "move")],

@@ -120,6 +120,9 @@ impl Page {
             let margin = usize::from(height >= focused.len() + 2);
             top = top.max((focused.end + margin).saturating_sub(height));
             top = top.min(focused.start.saturating_sub(margin));
+        } else if matches!(app.form.row(), Row::Deliver(_)) {
+            // What is needed for the next step stands last.
+            top = self.lines.len();
         }
         app.form.top.set(top.min(self.lines.len().saturating_sub(height)));
         app.form.top.get()

@@ -4,6 +4,7 @@ use ratatui::text::Line;
 
 use super::draw::wrapped;
 use super::rows::Density;
+use crate::syntax::secrets;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::Row;
@@ -24,12 +25,22 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
         _ => app.form.obstacle(row),
     };
     if let Some(reason) = obstacle {
-        return wrapped(&format!("Not here: {reason}."), width, app.theme.get(StyleRole::Warning));
+        return wrapped(
+            &format!("Not here: {}.", app.plain(reason)),
+            width,
+            app.theme.get(StyleRole::Warning),
+        );
     }
     let about = chosen.map_or("", |choice| choice.about);
     let text = match row {
         Row::Question(_) | Row::ContentFrom(_) => about.to_owned(),
-        Row::Field(place) => format!("{}\n{about}", place.field().help),
+        Row::Field(place) => format!("{}\n{about}", app.plain(place.field().help)),
+        Row::Finding(_) => {
+            let todo = row
+                .finding(&app.session)
+                .and_then(|finding| app.session.document().todo_text(finding));
+            secrets::mask(&todo.unwrap_or_default())
+        }
         _ => about_row(app, row).to_owned(),
     };
     wrapped(&text, width, app.theme.get(StyleRole::Muted))

@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::draw::{cells, fitted, indented, padded, wrapped};
-use super::{entry, field};
+use super::{entry, field, review};
 use crate::finding::{KeyPath, Severity};
 use crate::preset::Key;
 use crate::syntax::text;
@@ -51,6 +51,7 @@ fn label(app: &App, row: Row) -> String {
     match row {
         Row::Field(place) if row.stage().is_none() => place.field().label.to_owned(),
         Row::ContentFrom(_) => "Content from".to_owned(),
+        Row::Summary(step) => step.label().to_owned(),
         Row::Entry(entry) => entry::name(app, entry),
         _ => String::new(),
     }
@@ -75,6 +76,11 @@ pub fn lines(
         }
         Row::Field(place) => field::lines(app, head(app, index, columns), place, columns),
         Row::ContentFrom(_) => vec![field::choice(app, head(app, index, columns), row, columns)],
+        Row::Summary(step) => {
+            vec![head(app, index, columns) + review::summary(app, step, columns.value_width())]
+        }
+        Row::Finding(_) => vec![review::finding(app, index, room)],
+        Row::Applying => indented(POINTER.into(), review::applying(app, room)).collect(),
         Row::AddFile => vec![pointed(app, index, "Add a file…", StyleRole::Base)],
         Row::Entry(entry) => {
             let mut line = head(app, index, columns);
@@ -151,7 +157,8 @@ fn question(
         let obstacle = app.form.obstacle_to(choice);
         let mut below = Vec::new();
         if density == Density::Roomy {
-            let reason = obstacle.map(|reason| format!("{} {reason}", symbol(Severity::Warning)));
+            let reason = obstacle
+                .map(|reason| format!("{} {}", symbol(Severity::Warning), app.plain(reason)));
             below.extend(wrapped(choice.about, width, muted));
             below.extend(wrapped(&reason.unwrap_or_default(), width, warning));
         } else if obstacle.is_some() {
@@ -173,7 +180,11 @@ fn unavailable(app: &App, index: usize, room: u16) -> Vec<Line<'static>> {
     let mut lines =
         vec![pointed(app, index, &format!("− {count} cannot apply here"), StyleRole::Muted)];
     for alike in form.unavailable.chunk_by(|a, b| form.obstacle(*a) == form.obstacle(*b)) {
-        let text = format!("{}: {}.", names(alike), form.obstacle(alike[0]).unwrap_or_default());
+        let text = format!(
+            "{}: {}.",
+            names(alike),
+            app.plain(form.obstacle(alike[0]).unwrap_or_default())
+        );
         lines.extend(indented(
             5,
             wrapped(&text, room.saturating_sub(2), app.theme.get(StyleRole::Muted)),

@@ -8,8 +8,9 @@ use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Message};
 use crate::tui::keys::KeyMode;
-use crate::tui::step::label_of;
+use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
+use crate::tui::wording::{self, Worded};
 
 /// It has lines of its own, so that no other message takes its place.
 pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
@@ -41,6 +42,9 @@ pub fn lines(app: &App, width: u16, most: usize) -> Vec<Line<'static>> {
 
 /// That of the cursor's line, or of the focused row, or else the gravest.
 fn foremost(app: &App) -> Option<&Finding> {
+    if let Some(finding) = app.form.row().finding(&app.session) {
+        return Some(finding);
+    }
     let (findings, path) = (app.due_findings(), app.form.row().path());
     let cursor = app.typing.as_ref().map(|typing| typing.editor.cursor().0);
     findings
@@ -57,7 +61,7 @@ fn foremost(app: &App) -> Option<&Finding> {
 
 /// Where the preset stands when no finding is due. Only what has been checked is called ready.
 fn standing(app: &App) -> (String, StyleRole) {
-    let mut open = app.findings();
+    let mut open = app.session.findings();
     open.retain(|finding| finding.severity != Severity::Note);
     let mut missing: Vec<_> = open
         .iter()
@@ -79,14 +83,14 @@ fn standing(app: &App) -> (String, StyleRole) {
 
 fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<'static>> {
     let style = app.theme.of_severity(finding.severity);
-    let head = format!("{} {}{}", symbol(finding.severity), place_of(finding), finding.message);
+    let Worded { message, fix } = wording::in_wizard_words(finding, app.keys_now());
+    let head = headline(finding, &message);
     let mut lines = at_most(most - 1, wrapped(&head, width, style), width);
-    let fix =
-        wrapped(&format!("Fix: {}.", finding.help), width.saturating_sub(2), style.not_bold());
+    let fix = wrapped(&format!("Fix: {fix}."), width.saturating_sub(2), style.not_bold());
     let fix = indented(2, fix).collect();
     lines.extend(at_most(most - lines.len(), fix, width));
 
-    let others = app.due_findings().len() - 1;
+    let others = if app.form.step == WizardStep::Review { 0 } else { app.due_findings().len() - 1 };
     let counter = format!("  {}: {} more", app.key(Action::Findings), others);
     if let Some(last) = lines.last_mut().filter(|_| others > 0)
         && let Some(gap) = usize::from(width).checked_sub(last.width() + counter.len())
@@ -97,10 +101,13 @@ fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<
     lines
 }
 
-/// The field and the line, ready to stand before a message.
-pub fn place_of(finding: &Finding) -> String {
+/// The symbol, then the field and the line unless the message starts with the field, then the message.
+pub fn headline(finding: &Finding, message: &str) -> String {
     let line = finding.line().map(|line| format!(", line {}", line + 1)).unwrap_or_default();
-    finding.key().map(|path| format!("{}{line}: ", label_of(path))).unwrap_or_default()
+    let field =
+        finding.key().map(label_of).filter(|label| !message.starts_with(&format!("\"{label}\"")));
+    let place = field.map(|field| format!("{field}{line}: ")).unwrap_or_default();
+    format!("{} {place}{message}", symbol(finding.severity))
 }
 
 /// The last line shows that there would be more.

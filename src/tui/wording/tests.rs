@@ -8,6 +8,7 @@ use crate::export::tests::{cells, complete, with};
 use crate::export::{export, sketch};
 use crate::preset::{Document, Origin, Recipe};
 use crate::rules::{self, Sample};
+use crate::tui::keys::{KeyMode, Keys};
 
 #[rustfmt::skip]
 const COMMAND_LINE: [&str; 17] = [
@@ -15,10 +16,14 @@ const COMMAND_LINE: [&str; 17] = [
     "export to ", "{ file =", "preset's file", "`bootstrap`", "`pre`", "`post`", "setup[", "recipes.",
 ];
 
+fn now(keys: &Keys) -> KeysNow<'_> {
+    KeysNow { keys, mode: KeyMode::Commands }
+}
+
 fn worded(fields: &[(Key, &str)], target: Target, rule: Rule, keys: &Keys) -> Worded {
     let document = with(&complete((Os::Al2023, AmiMode::Custom), target), fields);
     let findings = export(&document).findings;
-    in_wizard_words(findings.iter().find(|finding| finding.rule == rule).unwrap(), keys)
+    in_wizard_words(findings.iter().find(|finding| finding.rule == rule).unwrap(), now(keys))
 }
 
 /// Every field's example and every value left out, in every cell and target.
@@ -96,9 +101,10 @@ fn help_texts() -> Vec<&'static str> {
 #[test]
 fn no_text_keeps_a_key_path_or_one_of_our_flags() {
     let keys = Keys::default();
-    let mut texts: BTreeSet<_> = help_texts().into_iter().map(|help| plain(help, &keys)).collect();
+    let mut texts: BTreeSet<_> =
+        help_texts().into_iter().map(|help| plain(help, now(&keys))).collect();
     for finding in [findings_of_fields(), findings_of_entries(), findings_of_rules()].concat() {
-        let Worded { message, fix } = in_wizard_words(&finding, &keys);
+        let Worded { message, fix } = in_wizard_words(&finding, now(&keys));
         texts.extend([message, fix]);
     }
     assert!(texts.len() > 400, "{}", texts.len());
@@ -136,7 +142,7 @@ fn a_path_into_a_field_keeps_what_is_inside() {
         ("`setup[0].files[1].mode`", "\"File: Mode\""),
     ];
     for (text, expected) in cases {
-        assert_eq!(plain(text, &Keys::default()), expected);
+        assert_eq!(plain(text, now(&Keys::default())), expected);
     }
 }
 
@@ -158,6 +164,6 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
         "",
     ];
     for text in foreign {
-        assert_eq!(plain(text, &keys), text);
+        assert_eq!(plain(text, now(&keys)), text);
     }
 }

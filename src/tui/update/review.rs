@@ -1,0 +1,73 @@
+//! The review's findings, and taking the export away.
+
+use anyhow::Result;
+
+use super::moves;
+use crate::finding::{Rule, Severity};
+use crate::preset::{Key, Place};
+use crate::syntax::text;
+use crate::tui::action::Action;
+use crate::tui::app::{App, Message, OnQuit, TerminalTask};
+use crate::tui::dialog::PromptTopic;
+use crate::tui::menus;
+
+pub fn go_to_finding(app: &mut App) {
+    let Some(finding) = app.form.row().finding(&app.session) else { return };
+    match finding.key().cloned() {
+        Some(path) => moves::go_to_line(app, &path, finding.line()),
+        None if finding.rule == Rule::NeedsYou => {
+            let clear = app.key(Action::Clear);
+            let text = format!("No field holds this to-do. When it is done, {clear} ticks it off.");
+            app.tell(Message::Hint(text));
+        }
+        None => app.tell(Message::Hint("This is about the export as a whole.".to_owned())),
+    }
+}
+
+/// Removes the comment that a migration or an import left.
+pub fn tick_off(app: &mut App) {
+    let Some(finding) = app.form.row().finding(&app.session).cloned() else { return };
+    let place = finding.key().and_then(Place::holding).unwrap_or(Key::Format.into());
+    let deed = "ticking off a to-do".to_owned();
+    let message = if app.session.change(place, deed, |document| document.close_todo(&finding)) {
+        Message::Done(format!("Ticked off. {} brings it back.", app.key(Action::Undo)))
+    } else if finding.rule == Rule::NeedsYou {
+        Message::Fault("This to-do is in a script's own file: delete its comment there.".to_owned())
+    } else {
+        Message::Fault("Only a to-do can be ticked off. This goes when it is mended.".to_owned())
+    };
+    app.tell(message);
+}
+
+/// Errors block the export, and nothing else.
+pub fn deliver(app: &mut App, action: Action) {
+    app.session.check_syntax();
+    let export = app.session.export();
+    if export.has_errors() {
+        let mut menu = menus::findings(&app.session, app.keys_now());
+        menu.title = "Fix the errors first".to_owned();
+        return app.show(menu);
+    }
+    match action {
+        Action::Copy if export.text.is_empty() => {
+            let text = "There is nothing to copy: these nodes need no user data.";
+            app.tell(Message::Hint(text.to_owned()));
+        }
+        Action::Copy => app.terminal_task = Some(TerminalTask::Copy(export.text.clone())),
+        Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),
+        _ => app.ask(PromptTopic::ExportFile),
+    }
+}
+
+/// Says that the export was copied or written, and that it has warnings if it has.
+pub fn report_delivery(app: &mut App, outcome: Result<String>) {
+    let findings = app.session.findings();
+    let count = findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
+    match outcome {
+        Ok(done) if count > 0 => {
+            let (warnings, key) = (text::count(count, "warning"), app.key(Action::Findings));
+            app.tell(Message::Caution(format!("{done} It has {warnings}: press {key} to look.")));
+        }
+        outcome => app.report(outcome),
+    }
+}
