@@ -283,6 +283,35 @@ fn with_no_desktop_a_copy_goes_to_the_terminal_and_says_so() {
 }
 
 #[test]
+fn the_clusters_are_listed_and_the_one_that_is_picked_is_loaded() {
+    let folder = Folder::new();
+    let aws = "#!/bin/sh\ncase $2 in\nlist-clusters) echo '{\"clusters\": [\"dev\", \"prod\"]}' ;;\n\
+               *) echo \"$@\" >asked; cat cluster.json ;;\nesac\n";
+    folder.write("aws", aws);
+    std::fs::set_permissions(folder.path("aws"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:/usr/bin:/bin", folder.path("").display());
+    let mut wizard = Wizard::start(&folder, &[("PATH", &path)]);
+    wizard
+        .send("\rC")
+        .see("2 clusters in your default region")
+        .send("pro\r")
+        .see("Loaded 9 values");
+    assert!(folder.read("asked").contains("--name=prod"));
+}
+
+#[test]
+fn open_lists_the_files_nearby_and_the_start_screen_groups_the_presets() {
+    let folder = Folder::new();
+    let preset = "os = 'al2023'\nami-mode = 'managed'\n[cluster]\nname = 'blue'\n";
+    folder.write("near.toml", preset);
+    folder.write("notes.txt", "nothing about nodes");
+    let mut wizard = Wizard::start(&folder, &[]);
+    assert!(!wizard.send("o").see("near.toml").screen.screen().contents().contains("notes.txt"));
+    wizard.send("near\r").see("[7 Review]").send("Sfar\r").see("Saved").send("o");
+    wizard.see("Built in").see("AL2023        managed       blue");
+}
+
+#[test]
 fn an_editor_changes_the_text_only_if_it_succeeds() {
     let folder = Folder::new();
     folder

@@ -99,6 +99,7 @@ pub struct Listed {
     pub origin: Origin,
     pub os: String,
     pub mode: String,
+    pub cluster: String,
     /// Or why the preset cannot be read.
     pub description: String,
 }
@@ -106,6 +107,10 @@ pub struct Listed {
 impl Listed {
     pub fn of_file(path: &Path) -> Self {
         Self::new(Origin::of_file(path), Source::read(path).ok())
+    }
+
+    pub fn of_source(source: Source) -> Self {
+        Self::new(source.origin.clone(), Some(source))
     }
 
     fn new(origin: Origin, source: Option<Source>) -> Self {
@@ -117,6 +122,7 @@ impl Listed {
             origin,
             os: text(Key::Os).unwrap_or_default(),
             mode: text(Key::AmiMode).unwrap_or_default(),
+            cluster: text(Key::ClusterName).unwrap_or_default(),
             description,
         }
     }
@@ -125,9 +131,7 @@ impl Listed {
 /// The saved presets, then the built-in ones.
 pub fn list(home: &Home) -> Vec<Listed> {
     let saved = home.presets().list().into_iter().map(|(_, path)| Listed::of_file(&path));
-    saved
-        .chain(Source::built_in().map(|source| Listed::new(source.origin.clone(), Some(source))))
-        .collect()
+    saved.chain(Source::built_in().map(Listed::of_source)).collect()
 }
 
 fn is_path(wanted: &str) -> bool {

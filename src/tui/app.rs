@@ -34,7 +34,7 @@ pub struct App {
     /// The mouse button went down in the text that is being typed.
     pub is_dragging: bool,
     /// The `aws` CLI, while it is being waited for.
-    pub request: Option<Request>,
+    pub request: Option<(Request, Awaited)>,
     /// While this is set, it is the whole screen.
     pub start: Option<Menu>,
     pub session: Session,
@@ -63,6 +63,13 @@ pub enum Message {
     Hint(String),
     Caution(String),
     Fault(String),
+}
+
+/// What the `aws` CLI was asked for.
+pub enum Awaited {
+    /// The names of the clusters, in this region or the default one.
+    Names(Option<String>),
+    Cluster,
 }
 
 /// What needs the terminal, and so is left to the event loop.
@@ -159,6 +166,11 @@ impl App {
     pub fn ask(&mut self, topic: PromptTopic) {
         let export = self.session.export();
         let suggestion = match topic {
+            // Files that the preset names are found from its own folder.
+            PromptTopic::SaveAs if self.session.names_files() => {
+                let folder = self.session.document().origin.folder();
+                folder.join(format!("{}.toml", export.preset.name)).display().to_string()
+            }
             PromptTopic::SaveAs => export.preset.name.clone(),
             PromptTopic::ExportFile => export.applying().file,
             PromptTopic::ClusterFile => "cluster.json".to_owned(),
@@ -169,6 +181,8 @@ impl App {
             topic,
             editor: Editor::new("", Extent::OneLine),
             suggestion,
+            nearby: (topic == PromptTopic::Open).then(menus::nearby),
+            remark: None,
             fault: None,
         })));
     }

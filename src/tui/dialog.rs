@@ -36,7 +36,11 @@ pub enum Pick {
     Theme(String),
     New,
     Open(Origin),
+    /// Opens a preset, or imports any other file.
+    OpenFile(PathBuf),
     Resume(PathBuf),
+    /// Asks aws for a cluster, by its name and perhaps its region.
+    Cluster(String),
     Import(Opening),
     Migrate(Os),
     /// Adds the instance type, or takes it out.
@@ -54,13 +58,19 @@ pub struct Item {
     pub detail: String,
     /// Shown below the list, while the item is selected.
     pub more: String,
+    /// The heading that it stands under, if the menu has headings.
+    pub group: &'static str,
     pub pick: Pick,
 }
 
 impl Item {
     pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, pick: Pick) -> Self {
         let (label, detail) = (secrets::mask(label.as_ref()), secrets::mask(detail.as_ref()));
-        Self { label, detail, more: String::new(), pick }
+        Self { label, detail, more: String::new(), group: "", pick }
+    }
+
+    pub fn under(self, group: &'static str) -> Self {
+        Self { group, ..self }
     }
 
     pub fn with_more(self, more: impl AsRef<str>) -> Self {
@@ -143,15 +153,18 @@ impl PromptTopic {
             ),
             Self::ClusterName => (
                 "Ask aws about the cluster",
-                "Its name, then its region if that is not your default. Runs: aws eks describe-cluster",
+                "Its name, then its region if that is not your default. A region alone lists its clusters.",
             ),
-            Self::Open => (
-                "Open or import",
-                "The path of a preset, user data or a tool's file. Or paste the text itself.",
-            ),
+            Self::Open => {
+                ("Open or import", "Pick a file with ↑↓, type its path, or paste the text itself.")
+            }
             Self::Find => ("Find", "Enter or ↓ goes to the next match, and ↑ to the one before."),
             Self::Line => ("Go to line", "Its number."),
         }
+    }
+
+    pub fn takes_a_path(self) -> bool {
+        matches!(self, Self::SaveAs | Self::ExportFile | Self::ClusterFile | Self::Open)
     }
 
     /// Whether it is asked below the script, which has to stay in sight.
@@ -165,6 +178,10 @@ pub struct Prompt {
     pub editor: Editor,
     /// What an empty answer stands for.
     pub suggestion: String,
+    /// Files to choose from, narrowed by what is typed.
+    pub nearby: Option<Menu>,
+    /// Shown in place of the topic's hint: the names that Tab found, or what the answer would do.
+    pub remark: Option<String>,
     /// Why the last answer did not work.
     pub fault: Option<String>,
 }

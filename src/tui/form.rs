@@ -135,6 +135,8 @@ impl Form {
         for key in self.step.keys() {
             rows.extend((key == Key::GroupName).then_some(Row::Heading("The group")));
             rows.push(Row::Field(key.into()));
+            let has_a_list = key == Key::InstanceTypes && !session.export().target().is_raw();
+            rows.extend(has_a_list.then_some(Row::Button(Action::InstanceTypes)));
         }
         rows
     }

@@ -74,9 +74,8 @@ fn press_in_dialog(app: &mut App, key: KeyEvent) {
     }
     match &mut app.dialog {
         Some(Dialog::Prompt(prompt)) => {
-            if prompt.editor.press(key) {
-                update::answer_changed(app);
-            }
+            prompt.editor.press(key);
+            update::answer_changed(app);
         }
         Some(Dialog::Menu(menu)) if key.code == Backspace => {
             menu.edit_filter(|filter| _ = filter.pop())

@@ -1,78 +1,23 @@
 //! What each menu holds.
 
-use std::path::{Path, PathBuf};
+mod opening;
+
+pub use opening::{nearby, resume, start};
 
 use super::action::Action;
 use super::dialog::{Item, Menu, Pick, PromptTopic};
-use super::draft::Draft;
-use super::keys::{KeyMode, Keys, KeysNow};
+use super::form;
+use super::keys::{Keys, KeysNow};
 use super::session::Session;
 use super::step::{WizardStep, label_of};
 use super::theme::{Theme, symbol};
 use super::wording::{self, Worded};
-use super::{draft, form};
 use crate::eks::Os;
 use crate::eks::instance::{self, Instance, Networking};
 use crate::finding::Finding;
 use crate::import::Imported;
-use crate::preset::{Entry, Key, Preset, Recipe, Section, library};
+use crate::preset::{Entry, Key, Preset, Recipe, Section};
 use crate::system::home::Home;
-
-/// `own_draft` belongs to the preset that is open, and is left out.
-pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
-    let mut items =
-        vec![Item::new("New preset", "", Pick::New).with_more("Start from the defaults.")];
-    for path in draft::list(home).into_iter().filter(|path| path != own_draft) {
-        let Ok(Draft { source, .. }) = draft::read(&path) else { continue };
-        let item = Item::new(
-            format!("Draft of {}", source.origin.name),
-            format!("unsaved, {}", age(&path)),
-            Pick::Resume(path),
-        );
-        items.push(item.with_more(format!(
-            "Go on where you left off. {} deletes it.",
-            keys.of(Action::Clear, KeyMode::Commands)
-        )));
-    }
-    for entry in library::list(home) {
-        let from = if entry.origin.file.is_some() { "saved" } else { "built-in" };
-        let item = Item::new(
-            &entry.origin.name,
-            format!("{from:8}  {:12}  {}", entry.os, entry.mode),
-            Pick::Open(entry.origin.clone()),
-        );
-        items.push(item.with_more(entry.description));
-    }
-    let more = "A preset, or what you have today: user data, eksctl, Terraform, CloudFormation, Karpenter. You can also just paste it here.";
-    items
-        .push(Item::new("Open or import a file", "", Pick::Ask(PromptTopic::Open)).with_more(more));
-    Menu::new("Start", items)
-}
-
-/// The newest draft of the preset at `file`, if it has one.
-pub fn resume(home: &Home, file: &Path) -> Option<Menu> {
-    let is_its = |path: &PathBuf| {
-        draft::read(path)
-            .is_ok_and(|draft| draft.source.origin.file == std::path::absolute(file).ok())
-    };
-    let path = draft::list(home).into_iter().find(is_its)?;
-    let draft =
-        Item::new("Go on with the draft", format!("unsaved, {}", age(&path)), Pick::Resume(path));
-    let items = [draft, Item::new("Open the file", "", Pick::Nothing)].map(|item| {
-        item.with_more("The start screen offers the draft until you save or delete it.")
-    });
-    Some(Menu::new("This preset has unsaved changes", items.to_vec()))
-}
-
-fn age(path: &Path) -> String {
-    let written = path.metadata().and_then(|metadata| metadata.modified()).ok();
-    match written.and_then(|time| time.elapsed().ok()).unwrap_or_default().as_secs() / 60 {
-        0 => "just now".to_owned(),
-        minutes @ 1..120 => format!("{minutes} min ago"),
-        minutes @ 120..2880 => format!("{} hours ago", minutes / 60),
-        minutes => format!("{} days ago", minutes / 1440),
-    }
-}
 
 /// Recipes, a new block, and elements for `block`, which is made if there is none.
 pub fn additions(session: &Session, block: usize) -> Menu {
@@ -212,6 +157,17 @@ pub fn instances(preset: &Preset) -> Menu {
     let more = "Enter adds the type, or takes it out. Pods are without prefix delegation.";
     Menu::new("Instance types", items.into_iter().map(|(_, item)| item.with_more(more)).collect())
         .searchable()
+}
+
+/// `region` is where they were listed, if that was not the CLI's default.
+pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
+    let item = |name: &String| {
+        let typed = format!("{name} {}", region.unwrap_or_default());
+        Item::new(name, "", Pick::Cluster(typed)).with_more("Enter fills in its values.")
+    };
+    let other =
+        Item::new("Type a name, or another region…", "", Pick::Ask(PromptTopic::ClusterName));
+    Menu::new(title, names.iter().map(item).chain([other]).collect()).searchable()
 }
 
 /// The safe answer is selected.

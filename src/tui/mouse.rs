@@ -57,10 +57,10 @@ fn click(app: &mut App, hit: Hit) {
     match hit {
         Hit::Action(action) => update(app, action),
         Hit::Item(index) => {
-            let open = if let Some(Dialog::Menu(menu)) = &mut app.dialog {
-                Some(menu)
-            } else {
-                app.start.as_mut()
+            let open = match &mut app.dialog {
+                Some(Dialog::Menu(menu)) => Some(menu),
+                Some(Dialog::Prompt(prompt)) => prompt.nearby.as_mut(),
+                None => app.start.as_mut(),
             };
             let Some(menu) = open.filter(|menu| index < menu.shown().len()) else { return };
             menu.selected = index;

@@ -9,7 +9,7 @@ use super::draft::{self, Digest};
 use crate::export::{self, Export};
 use crate::finding::{Finding, Rule};
 use crate::preset::Waivers;
-use crate::preset::{Document, Key, Place, library};
+use crate::preset::{Document, Key, Place, library, lower};
 use crate::rules::{self, AskBash};
 use crate::system::files;
 
@@ -148,6 +148,13 @@ impl Session {
             saved.set_text(key, &self.document.text(key));
         }
         if text.is_empty() { String::new() } else { export::sketch(&saved).text }
+    }
+
+    /// Whether the preset reads a file, which it would not find from another folder.
+    pub fn names_files(&self) -> bool {
+        let mut moved = self.document.clone();
+        moved.origin.file = Some(self.draft.clone());
+        lower(&moved).1.iter().any(|finding| finding.rule == Rule::UnreadableFile)
     }
 
     pub fn is_unsaved(&self) -> bool {

@@ -226,7 +226,7 @@ fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
     let mut first = Wizard::begun();
     first.press("4 Down Down").write("half").app.session.keep_draft().unwrap();
     let mut second = Wizard::in_folder(first.folder);
-    assert_eq!(second.press("Down Enter").text(Key::MaxPods), "half");
+    assert_eq!(second.press("Down Down Enter").text(Key::MaxPods), "half");
     second.press("s Enter").app.session.keep_draft().unwrap();
     assert!(second.app.home.drafts().list().is_empty());
 }
@@ -265,9 +265,9 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
         }
         // The record has to outlive a second resumption too.
         let mut second = Wizard::in_folder(first.folder);
-        second.press("Down Enter");
+        second.press("Down Down Enter");
         let mut third = Wizard::in_folder(second.folder);
-        let screen = third.press("Down Enter ^S").screen(200, 40);
+        let screen = third.press("Down Down Enter ^S").screen(200, 40);
         let saved = std::fs::read_to_string(&file).unwrap();
         match question {
             Some(question) => assert!(screen.contains(question) && saved == THEIRS, "{screen}"),
@@ -333,7 +333,10 @@ fn a_paste_on_the_start_screen_is_imported_after_its_questions() {
     let groups = "nodeGroups: [{name: a}, {name: b, labels: {c: d}}]";
     std::fs::write(&path, format!("apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n{groups}"))
         .unwrap();
-    wizard.press("o o").paste(path.to_str().unwrap()).press("Enter Down Enter");
+    wizard
+        .press("o o")
+        .paste(path.to_str().unwrap().trim_end_matches("r.yaml"))
+        .press("Tab Enter Down Enter");
     assert_eq!([wizard.text(Key::GroupName), wizard.text(Key::Labels)], ["b", "c=d"]);
     assert!(wizard.app.session.is_unsaved());
 }

@@ -7,14 +7,15 @@ mod files;
 mod history;
 mod imports;
 mod moves;
+mod prompts;
 mod review;
 mod setup;
 
 pub use cluster::poll_aws;
-pub use dialogs::answer_changed;
 pub use editing::paste;
 pub use files::edit_externally;
 pub use moves::{browse_to, highlight};
+pub use prompts::answer_changed;
 pub use review::report_delivery;
 
 use super::action::Action;
@@ -83,7 +84,7 @@ pub fn update(app: &mut App, action: Action) {
         Action::Diff => compare(app),
         Action::Migrate => app.show(menus::systems(app.session.export().preset.os)),
         Action::InstanceTypes => app.show(menus::instances(&app.session.export().preset)),
-        Action::AskAws => app.ask(PromptTopic::ClusterName),
+        Action::AskAws => cluster::offer(app),
 
         Action::LoadCluster => app.ask(PromptTopic::ClusterFile),
         Action::Save => files::save(app),

@@ -12,6 +12,7 @@ mod form;
 mod header;
 mod help;
 mod listing;
+mod menu;
 mod preview;
 mod review;
 mod rows;

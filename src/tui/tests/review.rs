@@ -49,13 +49,9 @@ fn a_copy_with_warnings_says_so() {
 fn saving_under_a_name_says_if_that_renames_the_group() {
     let mut wizard = for_eksctl();
     assert!(
-        wizard
-            .press("S")
-            .write("web")
-            .press("Enter")
-            .words(80, 24)
-            .contains("`workers` is now `web`")
+        wizard.press("S").write("web").words(80, 24).contains("also renames the group `workers`")
     );
+    assert!(wizard.press("Enter").words(80, 24).contains("`workers` is now `web`"));
     wizard.press(":").write("group name").press("Enter").write("web").press("Esc S").write("other");
     assert!(!wizard.press("Enter").words(80, 24).contains("is now"));
 }

@@ -12,7 +12,7 @@ use crate::tui::form::Row;
 #[test]
 fn every_screen_at_both_sizes() {
     let screens = [
-        ("start", "Down"),
+        ("start", "Down Down"),
         ("0-target", "Enter"),
         ("1-os", "Enter"),
         ("2-ami-mode", "Enter"),

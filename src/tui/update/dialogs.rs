@@ -1,46 +1,30 @@
-//! Actions in a menu, a prompt or the start screen.
+//! Actions in a menu or on the start screen.
 
-use super::{cluster, editing, files, imports, setup};
+use super::{cluster, editing, files, imports, prompts, setup};
 use crate::preset::{Document, Key};
-use crate::syntax::{secrets, text};
-use crate::system::files::typed_path;
+use crate::syntax::text;
 use crate::tui::action::Action;
-use crate::tui::app::App;
-use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
-use crate::tui::editor::Search;
+use crate::tui::app::{App, Awaited};
+use crate::tui::dialog::{Dialog, Menu, Pick, PromptTopic};
 use crate::tui::menus;
 use crate::tui::settings::Settings;
 use crate::tui::theme::Theme;
 
 pub fn update(app: &mut App, action: Action) {
+    if matches!(action, Action::Leave | Action::Choose) {
+        app.request.take_if(|(_, awaited)| matches!(awaited, Awaited::Names(_)));
+    }
     match (app.dialog.take(), action) {
         (None, _) | (_, Action::Leave) => editing::end_search(app),
-        (Some(Dialog::Prompt(mut prompt)), _) if prompt.topic == PromptTopic::Find => {
-            let search = if action == Action::Up { Search::Previous } else { Search::Next };
-            editing::find(app, &mut prompt, search);
-            app.dialog = Some(Dialog::Prompt(prompt));
-        }
-        (Some(Dialog::Prompt(prompt)), Action::Choose) => answer(app, prompt),
+        (Some(Dialog::Prompt(prompt)), _) => prompts::update(app, prompt, action),
         (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => {
             pick(app, menu.current().map_or(Pick::Nothing, |item| item.pick.clone()))
         }
-        (Some(mut dialog), _) => {
-            if let Dialog::Menu(menu) = &mut dialog {
-                navigate(menu, action);
-            }
-            app.dialog = Some(dialog);
+        (Some(Dialog::Menu(mut menu)), _) => {
+            navigate(&mut menu, action);
+            app.show(menu);
         }
     }
-}
-
-/// Follows what is typed into a prompt, before it is confirmed.
-pub fn answer_changed(app: &mut App) {
-    let Some(Dialog::Prompt(mut prompt)) = app.dialog.take() else { return };
-    prompt.fault = None;
-    if prompt.topic == PromptTopic::Find {
-        editing::find(app, &mut prompt, Search::Here);
-    }
-    app.dialog = Some(Dialog::Prompt(prompt));
 }
 
 pub fn update_start(app: &mut App, action: Action) {
@@ -62,7 +46,7 @@ pub fn update_start(app: &mut App, action: Action) {
     }
 }
 
-fn navigate(menu: &mut Menu, action: Action) {
+pub fn navigate(menu: &mut Menu, action: Action) {
     menu.advance(match action {
         Action::Down | Action::NextField => 1,
         Action::Up | Action::PreviousField => -1,
@@ -88,6 +72,8 @@ fn pick(app: &mut App, pick: Pick) {
         Pick::Import(opening) => imports::open(app, opening),
         Pick::Migrate(os) => imports::migrate(app, os),
         Pick::Open(origin) => files::open(app, &origin),
+        Pick::OpenFile(path) => imports::open_file(app, &path),
+        Pick::Cluster(typed) => cluster::ask_aws(app, &typed),
         Pick::Resume(path) => files::resume(app, &path),
         Pick::DeleteDraft(path) => files::delete_draft(app, &path),
         Pick::SaveOver(path) => files::save_over(app, &path),
@@ -108,23 +94,4 @@ fn toggle_instance(app: &mut App, name: &str) {
     app.stop_typing();
     app.session.set(Key::InstanceTypes.into(), &text::join(types, ", "));
     app.go_to(&Key::InstanceTypes.path());
-}
-
-/// An answer that fails stays in the prompt, with the reason.
-fn answer(app: &mut App, mut prompt: Box<Prompt>) {
-    let typed = prompt.editor.text();
-    let typed = if typed.trim().is_empty() { prompt.suggestion.as_str() } else { typed.trim() };
-    let outcome = match prompt.topic {
-        PromptTopic::SaveAs => files::save_as(app, typed),
-        PromptTopic::ExportFile => files::write(app, typed),
-        PromptTopic::ClusterFile => cluster::load_file(app, typed),
-        PromptTopic::ClusterName => cluster::ask_aws(app, typed),
-        PromptTopic::Open => imports::open_file(app, &typed_path(typed)),
-        PromptTopic::Line => editing::go_to_line(app, typed),
-        PromptTopic::Find => Ok(()),
-    };
-    if let Err(error) = outcome {
-        prompt.fault = Some(secrets::mask(&format!("{error:#}")));
-        app.dialog = Some(Dialog::Prompt(prompt));
-    }
 }

@@ -82,3 +82,12 @@ pub fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
     let lines = text.lines().flat_map(|paragraph| text::wrap(&clean(paragraph), width.into()));
     lines.map(|line| Line::styled(fitted(&line, width), style)).collect()
 }
+
+/// The last line shows that there would be more.
+pub fn at_most(most: usize, mut lines: Vec<Line<'static>>, width: u16) -> Vec<Line<'static>> {
+    if lines.len() > most.max(1) {
+        let rest = lines.split_off(most.max(1) - 1);
+        lines.push(Line::styled(fitted(&text::join(&rest, " "), width), rest[0].style));
+    }
+    lines
+}

@@ -31,6 +31,7 @@ const IN_ANY_STEP: Hints = &[
 fn hints(app: &App) -> [Hints; 2] {
     match (&app.dialog, &app.start, &app.typing) {
         (Some(Dialog::Prompt(prompt)), ..) if prompt.topic == PromptTopic::Find => [&[(Choose, "next"), (Leave, "done")], &[]],
+        (Some(Dialog::Prompt(prompt)), ..) if prompt.topic.takes_a_path() => [&[(Choose, "confirm"), (NextField, "complete"), (Leave, "cancel")], &[]],
         (Some(Dialog::Prompt(_)), ..) => [&[(Choose, "confirm"), (Leave, "cancel")], &[]],
         (Some(Dialog::Menu(_)), ..) => [&[(Down, "move"), (Choose, "choose"), (Leave, "close")], &[]],
         (_, Some(_), _) => [&[(Down, "move"), (Choose, "open"), (Open, "open a file"), (Theme, "theme"), (Quit, "quit")], &[]],

@@ -4,8 +4,8 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
-use super::dialog;
 use super::draw::{Focus, pane, put_lines, put_pane};
+use super::menu;
 use crate::tui::app::App;
 use crate::tui::dialog::Menu;
 use crate::tui::theme::StyleRole;
@@ -13,7 +13,7 @@ use crate::tui::theme::StyleRole;
 pub fn view(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
     const WIDTH: u16 = 78;
     let theme = &app.theme;
-    let height = dialog::menu_height(menu, WIDTH - 4).saturating_add(6);
+    let height = menu::height(menu, WIDTH - 4).saturating_add(6);
     let area = screen.centered(Constraint::Length(WIDTH), Constraint::Length(height));
     let [banner, list] = Layout::vertical([Constraint::Length(4), Constraint::Fill(1)]).areas(area);
     put_lines(
@@ -30,5 +30,5 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
     );
     let inner =
         put_pane(frame, list, pane(theme, &menu.title, Focus::here_if(app.dialog.is_none())));
-    dialog::menu(frame, inner.inner(Margin::new(1, 0)), app, menu);
+    menu::view(frame, inner.inner(Margin::new(1, 0)), app, menu);
 }

@@ -2,11 +2,10 @@
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{fitted, indented, wrapped};
+use super::draw::{at_most, indented, wrapped};
 use crate::finding::{Finding, Rule, Severity};
-use crate::syntax::text;
 use crate::tui::action::Action;
-use crate::tui::app::{App, Message};
+use crate::tui::app::{App, Awaited, Message};
 use crate::tui::keys::KeyMode;
 use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
@@ -27,7 +26,7 @@ pub fn lines(app: &App, width: u16, most: usize) -> Vec<Line<'static>> {
         Some(Message::Caution(text)) => (format!("! {text}"), StyleRole::Warning),
         Some(Message::Fault(text)) => (format!("✗ {text}"), StyleRole::Error),
         None if app.start.is_some() => return Vec::new(),
-        None if app.request.is_some() => {
+        None if matches!(app.request, Some((_, Awaited::Cluster))) => {
             let leave = app.key(Action::Leave);
             let text = format!("Asking aws about the cluster. Go on meanwhile; {leave} gives up.");
             (text, StyleRole::Accent)
@@ -108,13 +107,4 @@ pub fn headline(finding: &Finding, message: &str) -> String {
         finding.key().map(label_of).filter(|label| !message.starts_with(&format!("\"{label}\"")));
     let place = field.map(|field| format!("{field}{line}: ")).unwrap_or_default();
     format!("{} {place}{message}", symbol(finding.severity))
-}
-
-/// The last line shows that there would be more.
-fn at_most(most: usize, mut lines: Vec<Line<'static>>, width: u16) -> Vec<Line<'static>> {
-    if lines.len() > most.max(1) {
-        let rest = lines.split_off(most.max(1) - 1);
-        lines.push(Line::styled(fitted(&text::join(&rest, " "), width), rest[0].style));
-    }
-    lines
 }

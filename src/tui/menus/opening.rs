@@ -1,0 +1,81 @@
+//! The menus from which a preset is opened.
+
+use std::path::{Path, PathBuf};
+
+use crate::eks::Os;
+use crate::preset::library::{self, Listed};
+use crate::read::nearby::{self, Nearby};
+use crate::system::home::Home;
+use crate::tui::action::Action;
+use crate::tui::dialog::{Item, Menu, Pick, PromptTopic};
+use crate::tui::draft::{self, Draft};
+use crate::tui::keys::{KeyMode, Keys};
+
+const ABOUT_OPENING: &str = "A preset, or what you have today: user data, eksctl, Terraform, CloudFormation, Karpenter. You can also just paste it here.";
+
+/// `own_draft` belongs to the preset that is open, and is left out.
+pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
+    let mut items = vec![
+        Item::new("New preset", "", Pick::New)
+            .with_more("Answer a few questions, each with Enter, and copy the result."),
+        Item::new("Open or import a file", "", Pick::Ask(PromptTopic::Open))
+            .with_more(ABOUT_OPENING),
+    ];
+    let delete = keys.of(Action::Clear, KeyMode::Commands);
+    for path in draft::list(home).into_iter().filter(|path| path != own_draft) {
+        let Ok(Draft { source, .. }) = draft::read(&path) else { continue };
+        let more = format!(
+            "Unsaved, from {}. Enter goes on with it, and {delete} deletes it.",
+            age(&path)
+        );
+        items.push(
+            item(&Listed::of_source(source), Pick::Resume(path)).with_more(more).under("Drafts"),
+        );
+    }
+    for listed in library::list(home) {
+        let group = if listed.origin.file.is_some() { "Saved" } else { "Built in, to start from" };
+        let pick = Pick::Open(listed.origin.clone());
+        items.push(item(&listed, pick).with_more(&listed.description).under(group));
+    }
+    Menu::new("Start", items)
+}
+
+fn item(listed: &Listed, pick: Pick) -> Item {
+    let os = listed.os.parse().map_or(listed.os.as_str(), |os: Os| os.name());
+    Item::new(&listed.origin.name, format!("{os:12}  {:12}  {}", listed.mode, listed.cluster), pick)
+}
+
+/// The presets and EKS files in and below the current folder.
+pub fn nearby() -> Menu {
+    let Nearby { files, is_cut } = nearby::nearby(Path::new("."));
+    let items = files.into_iter().map(|file| {
+        Item::new(file.path.display().to_string(), &file.what, Pick::OpenFile(file.path.clone()))
+    });
+    let title = if is_cut { "Nearby, as far as a quick look went" } else { "Nearby" };
+    Menu::new(title, items.collect()).searchable()
+}
+
+/// The newest draft of the preset at `file`, if it has one.
+pub fn resume(home: &Home, file: &Path) -> Option<Menu> {
+    let is_its = |path: &PathBuf| {
+        draft::read(path)
+            .is_ok_and(|draft| draft.source.origin.file == std::path::absolute(file).ok())
+    };
+    let path = draft::list(home).into_iter().find(is_its)?;
+    let draft =
+        Item::new("Go on with the draft", format!("unsaved, {}", age(&path)), Pick::Resume(path));
+    let items = [draft, Item::new("Open the file", "", Pick::Nothing)].map(|item| {
+        item.with_more("The start screen offers the draft until you save or delete it.")
+    });
+    Some(Menu::new("This preset has unsaved changes", items.to_vec()))
+}
+
+fn age(path: &Path) -> String {
+    let written = path.metadata().and_then(|metadata| metadata.modified()).ok();
+    match written.and_then(|time| time.elapsed().ok()).unwrap_or_default().as_secs() / 60 {
+        0 => "just now".to_owned(),
+        minutes @ 1..120 => format!("{minutes} min ago"),
+        minutes @ 120..2880 => format!("{} hours ago", minutes / 60),
+        minutes => format!("{} days ago", minutes / 1440),
+    }
+}
