@@ -10,9 +10,11 @@ mod kubelet;
 mod ledger;
 mod node;
 mod options;
+mod purposes;
 mod refusals;
 mod runner;
 pub mod setup;
+mod sources;
 mod stack;
 mod stages;
 mod systemd;
@@ -26,6 +28,8 @@ pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, ValueOrigin};
 pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
 pub use ledger::{Fate, Ledger, Route};
 pub use node::with_scripts;
+pub use purposes::SIGNS;
+pub use sources::{KubeletSources, given_paths};
 pub use stack::Stack;
 pub use transport::hazard;
 
@@ -37,6 +41,7 @@ use crate::syntax::json::Table;
 use crate::syntax::mime::{self, OutgoingPart};
 use crate::syntax::template::Template;
 use kubelet::Kubelet;
+use sources::scaffolding;
 
 pub type Text = Template<Hole>;
 
@@ -54,6 +59,8 @@ pub struct Plan {
     /// Bottlerocket's settings as data.
     pub settings: Table,
     pub fields: Fields,
+    pub sources: KubeletSources,
+    own_entries: bottlerocket::OwnEntries,
     pieces: Vec<(Moment, Step)>,
     last_step: Option<(Moment, Step)>,
 }
@@ -72,8 +79,10 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     let mut kubelet = Kubelet::resolve(preset, ledger);
     refusals::report(preset, delivery.mode, ledger);
     let node = node::bare(preset, delivery, &kubelet);
+    let sources = KubeletSources::of(&kubelet);
     let fields = kubelet.hand_over(delivery, ledger);
-    let mut job = Job { preset, delivery, ledger, plan: Plan { fields, ..Plan::default() }, node };
+    let plan = Plan { fields, sources, ..Plan::default() };
+    let mut job = Job { preset, delivery, ledger, plan, node };
     job.refuse_foreign_fields();
     match preset.os {
         Os::Al2023 => al2023::plan(&mut job, kubelet),
@@ -84,6 +93,10 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     stages::route(&mut job);
     job.plan.pieces.extend(job.plan.last_step.take());
     (job.plan, job.node)
+}
+
+fn signature() -> Text {
+    scaffolding(format!("# {SIGNATURE}.\n"), purposes::SIGNS)
 }
 
 /// Fields that only some OSes have, with what to do on the others.
@@ -158,7 +171,7 @@ impl Plan {
         let parts = self.cloud_init_parts();
         match os {
             _ if parts.is_empty() => Text::default(),
-            Os::Bottlerocket => Text::from(format!("# {SIGNATURE}.\n")).then(self.config.clone()),
+            Os::Bottlerocket => signature().then(self.config.clone()),
             Os::Windows => self.script.clone().between("<powershell>\n", "</powershell>\n"),
             // Whoever adds a part of their own needs MIME to add it to.
             Os::Al2 | Os::Ubuntu if delivery.call == Caller::Ours && self.parts.is_empty() => {

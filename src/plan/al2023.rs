@@ -3,11 +3,14 @@
 use serde_json::Value;
 
 use super::kubelet::{Kubelet, PlannedSetting};
-use super::{CLUSTER_DNS, Hole, Job, MAX_PODS, Text, cloud_init, systemd};
+use super::{CLUSTER_DNS, Hole, Job, MAX_PODS, Text, cloud_init, scaffolding, sources, systemd};
+use crate::eks::kubelet::Flag;
 use crate::eks::{Os, nodeconfig};
 use crate::finding::KeyPath;
 use crate::preset::{Key, LocalStorage};
 use crate::syntax::json::{self, Table};
+use crate::syntax::layout::{self, EntryRole, Language};
+use crate::syntax::origin::TextOrigin;
 use crate::syntax::yaml;
 
 const CLUSTER: [(&str, Hole); 4] = [
@@ -44,7 +47,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         "kubelet.flags",
         flags.iter().map(ToString::to_string).collect::<Value>(),
     );
-    job.plan.config = document(job, json::sorted(spec));
+    job.plan.config = document(job, json::sorted(spec), &flags);
 }
 
 fn pass_through(job: &mut Job, spec: &Table) {
@@ -90,7 +93,7 @@ fn passed(key: &str) -> KeyPath {
     Key::NodeConfig.path().join(KeyPath::dotted(key).segments())
 }
 
-fn document(job: &mut Job, mut spec: Table) -> Text {
+fn document(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     let mut body = Text::default();
     if job.delivery.call.is_ours() {
         let mut cluster = json::take_table(&mut spec, "cluster");
@@ -99,12 +102,38 @@ fn document(job: &mut Job, mut spec: Table) -> Text {
             let value = job.cluster_value(hole, &mut cluster, name, &passed("cluster"));
             body.push(value.between(&format!("    {name}: "), "\n"));
         }
-        body.push(yaml::indented(&cluster, 4));
+        body.push(entries(job, &["cluster"], &cluster, flags));
     }
-    body.push(yaml::indented(&spec, 2));
+    body.push(entries(job, &[], &spec, flags));
     if body.is_empty() {
         body
     } else {
-        Text::from(format!("{}spec:\n", nodeconfig::HEADER)).then(body)
+        scaffolding(nodeconfig::HEADER, "starts the NodeConfig").then("spec:\n").then(body)
     }
+}
+
+/// The YAML of `table`, which stands at `parent` below `spec`.
+fn entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
+    let (preset, kubelet) = (job.preset, &job.plan.sources);
+    let mut flags = flags.iter();
+    let yaml = yaml::indented(table, 2 + 2 * parent.len());
+    layout::mark(&yaml, Language::Yaml, &mut |path| {
+        let whole = [parent, path].concat();
+        let keys = match whole.as_slice() {
+            [layout::HEADER] | ["kubelet", "flags"] => return None,
+            ["kubelet", "flags", _] => kubelet.of_flag(&flags.next()?.name),
+            ["kubelet", "config", key] => kubelet.of_config(key),
+            ["containerd", "config"] if let Some(typed) = &preset.bootstrap.containerd_config => {
+                return Some(EntryRole::Holds(Text::script(typed, &Key::ContainerdConfig.path())));
+            }
+            ["instance", "localStorage", "strategy"]
+                if preset.given.contains(&Key::LocalStorage) =>
+            {
+                vec![Key::LocalStorage.path()]
+            }
+            _ if sources::is_table_at(table, path) => return None,
+            _ => sources::of_setting(preset, Key::NodeConfig, &whole),
+        };
+        Some(EntryRole::Whole(TextOrigin::Value(keys)))
+    })
 }

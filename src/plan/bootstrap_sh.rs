@@ -2,7 +2,9 @@
 
 use super::kubelet::Kubelet;
 use super::systemd::{self, FOLDER};
-use super::{CLUSTER_DNS, Caller, Hole, Job, MAX_PODS, Text, ValueOrigin, cloud_init};
+use super::{
+    CLUSTER_DNS, Caller, Hole, Job, MAX_PODS, Text, ValueOrigin, cloud_init, given_paths, purposes,
+};
 use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{
     ADD_ARGUMENTS, CONTAINERD_CONFIG, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
@@ -11,6 +13,8 @@ use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::syntax::json::{self, Table};
+use crate::syntax::layout::{self, EntryRole, Language};
+use crate::syntax::origin::{Packing, TextOrigin};
 use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::{shell, text};
 
@@ -61,12 +65,8 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     match call {
         Caller::Ours => sections.push(invocation(job, arguments, &flags, dns_after_call)),
         Caller::OursLater => {
-            job.plan.call = Text::from(systemd::header()).then(invocation(
-                job,
-                arguments,
-                &flags,
-                dns_after_call,
-            ))
+            job.plan.call =
+                systemd::header().then(invocation(job, arguments, &flags, dns_after_call))
         }
         Caller::WithOurArguments(_) | Caller::Theirs(_) if dns_after_call.is_some() => {
             let reason = "on an IPv6 cluster Ubuntu's script overrides the DNS address, and here the tool calls it";
@@ -74,7 +74,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         }
         Caller::WithOurArguments(_) => {
             job.plan.call = words(with_flags(job, arguments, &flags), " ");
-            sections.push(job.shared_environment().into());
+            sections.push(job.shared_environment());
         }
         Caller::Theirs(_) => sections.push(patch(job, arguments, &flags)),
     }
@@ -99,7 +99,8 @@ fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> QuotedOptions {
         }
         if job.preset.cluster.is_ipv6() {
             job.ledger.carried(Key::IpFamily, job.slots().call);
-            arguments.push(("--ip-family", "ipv6".into()));
+            let family = Text::from("ipv6").value_of(given_paths(job.preset, &[Key::IpFamily]));
+            arguments.push(("--ip-family", family));
             let range = if skips_lookup && !from_eksctl {
                 Some(job.required(Hole::ServiceCidr))
             } else {
@@ -111,7 +112,7 @@ fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> QuotedOptions {
     // terraform-aws-eks passes the service CIDR, which only AL2's script takes.
     let tool_derives_dns = !call.is_ours() && (job.preset.os == Os::Al2 || !skips_lookup);
     let dns = match dns {
-        Some(typed) => Some(quoted(typed.into())),
+        Some(typed) => Some(quoted(typed.into()).value_of(job.plan.sources.of_flag(CLUSTER_DNS))),
         None if tool_derives_dns => None,
         None if from_eksctl => Some("\"$CLUSTER_DNS\"".into()),
         None => job.optional(Hole::DnsAddress).map(quoted),
@@ -128,7 +129,8 @@ fn own_arguments(job: &mut Job, arguments: &mut QuotedOptions, place: &str) {
     let preset = job.preset;
     let mut add = |job: &mut Job, option: &str, value: &str, key: Key| {
         job.ledger.carried(key, format!("{option} in {place}"));
-        arguments.push((option.to_owned(), job.quote(value, &key.path()).into()));
+        let value = Text::from(job.quote(value, &key.path()));
+        arguments.push((option.to_owned(), value.value_of(vec![key.path()])));
     };
     if preset.os == Os::Al2 {
         if let Some(storage) = job.local_storage() {
@@ -179,7 +181,8 @@ fn with_flags(job: &mut Job, mut arguments: QuotedOptions, flags: &[Flag]) -> Qu
         (_, []) => return arguments,
         _ => ours,
     };
-    arguments.push(("--kubelet-extra-args".to_owned(), value.into()));
+    let value = Text::from(value).value_of(job.plan.sources.of_flags(flags));
+    arguments.push(("--kubelet-extra-args".to_owned(), value));
     arguments
 }
 
@@ -210,60 +213,70 @@ fn invocation(
     }
     let correction = dns_after_call
         .map(|address| format!("# With IPv6 the script overrides the DNS address.\nsnap set kubelet-eks cluster-dns={address}\nsnap restart kubelet-eks\n"));
-    Text::from(job.shared_environment())
+    job.shared_environment()
         .then(command)
         .then("\n")
         .then(correction.unwrap_or_default())
+        .scaffolding(purposes::BOOTSTRAPS)
 }
 
 /// Edits the script so that our arguments and flags follow those of a call that is not ours.
 fn patch(job: &mut Job, arguments: QuotedOptions, flags: &[Flag]) -> Text {
-    let mut patch = String::new();
+    const PURPOSE: &str = "adds your options to bootstrap.sh";
+    let mut patch = Text::default();
     if !flags.is_empty() {
-        let flags = job.write_file(
-            &format!("{FOLDER}/{KUBELET_FLAGS}"),
-            &(text::join(flags, " ") + "\n"),
-            &Key::KubeletArgs.path(),
-        );
-        patch += &(flags + &text::fill(shell::body_of(ADD_FLAGS), &[("FOLDER", FOLDER)]));
+        let line = Text::from(text::join(flags, " ") + "\n");
+        let line = line.value_of(job.plan.sources.of_flags(flags));
+        let path = format!("{FOLDER}/{KUBELET_FLAGS}");
+        patch.push(job.write_file(&path, line, &Key::KubeletArgs.path(), PURPOSE));
+        patch.push(text::fill(shell::body_of(ADD_FLAGS), &[("FOLDER", FOLDER)]));
     }
     let mut preamble = job.shared_environment();
     if !arguments.is_empty() {
-        preamble += &words(arguments, " ").between(ADD_ARGUMENTS, "\n").fill(|_| String::new());
+        preamble.push(words(arguments, " ").between(ADD_ARGUMENTS, "\n"));
     }
     if !preamble.is_empty() {
-        patch += &shell::write_file(&format!("{FOLDER}/{PREAMBLE}"), &preamble);
-        patch +=
-            &format!("sed -i --follow-symlinks '1r {FOLDER}/{PREAMBLE}' /etc/eks/bootstrap.sh\n");
+        let path = format!("{FOLDER}/{PREAMBLE}");
+        let write = Text::from(shell::write_file(&path, &preamble.fill(|_| String::new())));
+        patch.push(write.with_origin(TextOrigin::wrapper(PURPOSE, preamble, Packing::Readable)));
+        patch.push(format!("sed -i --follow-symlinks '1r {path}' /etc/eks/bootstrap.sh\n"));
     }
     if patch.is_empty() {
-        return Text::default();
+        return patch;
     }
     let caller = job.delivery.call.caller().name();
-    format!("# {caller} calls bootstrap.sh after this script. Ours follow its arguments, and so win.\nmkdir -p {FOLDER}\n{patch}").into()
+    let start = format!(
+        "# {caller} calls bootstrap.sh after this script. Ours follow its arguments, and so win.\nmkdir -p {FOLDER}\n"
+    );
+    patch.between(&start, "").scaffolding(PURPOSE)
 }
 
 /// The script overwrites several keys of the config file, so ours are merged in after it.
 fn kubelet_config(job: &mut Job, config: &Table) -> Text {
+    const PURPOSE: &str = "merges your kubelet config";
     if config.is_empty() {
         return Text::default();
     }
     let config = json::ascii(&serde_json::to_string_pretty(config).unwrap_or_default()) + "\n";
+    let config = layout::mark(&config, Language::Yaml, &mut |path| match path {
+        [_, key] => Some(EntryRole::Whole(TextOrigin::Value(job.plan.sources.of_config(key)))),
+        _ => None,
+    });
+    let (path, source) = (format!("{FOLDER}/{KUBELET_CONFIG}"), Key::KubeletConfig.path());
     let merge = format!("{FOLDER}/merge-kubelet-config");
-    let commands = [
-        format!("mkdir -p {FOLDER}\n"),
-        job.write_file(&format!("{FOLDER}/{KUBELET_CONFIG}"), &config, &Key::KubeletConfig.path()),
-        shell::write_file(&merge, &text::fill(MERGE_KUBELET_CONFIG, &[("FOLDER", FOLDER)])),
-        systemd::drop_in(
+    Text::from(format!("mkdir -p {FOLDER}\n"))
+        .then(job.write_file(&path, config.scaffolding(PURPOSE), &source, PURPOSE))
+        .then(shell::write_file(&merge, &text::fill(MERGE_KUBELET_CONFIG, &[("FOLDER", FOLDER)])))
+        .then(systemd::drop_in(
             job.preset.os.kubelet_unit(),
             "nodesmith-config",
             &format!("[Service]\nExecStartPre=/bin/bash {merge}\n"),
-        ),
-    ];
-    commands.concat().into()
+        ))
+        .scaffolding(PURPOSE)
 }
 
 fn containerd_config(job: &mut Job) -> Text {
+    const PURPOSE: &str = "merges your containerd config";
     let (key, bootstrap) = (Key::ContainerdConfig, &job.preset.bootstrap);
     let Some(typed) = &bootstrap.containerd_config else { return Text::default() };
     if bootstrap.arguments.iter().any(|(_, argument)| argument.option == "--containerd-config-file")
@@ -284,10 +297,13 @@ fn containerd_config(job: &mut Job) -> Text {
     };
     job.ledger.carried(key, format!("merged into {template} by {}", job.slots().script));
     let config = text::with_final_newline(&toml::write("", &config, TableLayout::LinePerKey));
-    let write = job.write_file(&format!("{FOLDER}/{CONTAINERD_CONFIG}"), &config, &key.path());
+    // The node gets the same keys in another layout, but the operator knows the text as typed.
+    let origin = TextOrigin::wrapper(PURPOSE, Text::script(typed, &key.path()), Packing::Readable);
+    let (path, config) = (format!("{FOLDER}/{CONTAINERD_CONFIG}"), Text::from(config));
+    let write = job.write_file(&path, config.with_origin(origin), &key.path(), PURPOSE);
     let merge = text::fill(
         shell::body_of(MERGE_CONTAINERD_CONFIG),
         &[("FOLDER", FOLDER), ("TEMPLATE", template)],
     );
-    format!("mkdir -p {FOLDER}\n{write}{merge}").into()
+    write.between(&format!("mkdir -p {FOLDER}\n"), &merge).scaffolding(PURPOSE)
 }

@@ -1,10 +1,14 @@
 //! Bottlerocket: one tree of settings, with the commands in a bootstrap container.
 
+mod origin;
+
+pub use origin::OwnEntries;
+
 use serde_json::{Value, json};
 
 use super::kubelet::{Kubelet, PlannedSetting};
 use super::runner::Runner;
-use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text};
+use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text, purposes, scaffolding};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::bottlerocket;
 use crate::eks::kubelet::Names;
@@ -14,7 +18,7 @@ use crate::finding::KeyPath;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
 use crate::syntax::toml::{self, TableLayout};
-use crate::syntax::{encoding, text};
+use crate::syntax::{encoding, layout, text};
 
 /// The container's own folder, which outlives a reboot.
 const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
@@ -46,12 +50,12 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     local_storage(job, &mut settings);
     container(job, &mut settings);
 
-    let (kubernetes, mut settings) = (json::sorted(kubernetes), json::sorted(settings));
-    job.plan.config = document(cluster, &kubernetes, &settings).then(signal(job, &settings));
+    let (kubernetes, settings) = (json::sorted(kubernetes), json::sorted(settings));
+    job.plan.settings = settings.clone();
     if !kubernetes.is_empty() {
-        settings.shift_insert(0, "kubernetes".to_owned(), kubernetes.into());
+        job.plan.settings.shift_insert(0, "kubernetes".to_owned(), kubernetes.clone().into());
     }
-    job.plan.settings = settings;
+    job.plan.config = document(job, cluster, &kubernetes, &settings).then(signal(job, &settings));
 }
 
 fn check_pass_through(job: &mut Job, settings: &Table) {
@@ -148,7 +152,8 @@ fn cluster_lines(job: &mut Job, kubernetes: &mut Table) -> Text {
     }
     // Left to itself the node asks the EKS API, and failing that guesses an IPv4 address.
     if let Some(typed) = kubernetes.shift_remove("cluster-dns-ip") {
-        lines.push(toml::pair("cluster-dns-ip", &typed) + "\n");
+        let line = Text::from(toml::pair("cluster-dns-ip", &typed) + "\n");
+        lines.push(line.value_of(job.plan.sources.of_flag(CLUSTER_DNS)));
     } else {
         let address = if job.preset.cluster.is_ipv6() {
             Some(job.required(Hole::DnsAddress))
@@ -181,6 +186,7 @@ fn set_by_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table)
     } else {
         vec!["--json".to_owned(), json!({ "kubernetes": late }).to_string()]
     };
+    job.plan.own_entries.set_by_apiclient = late.keys().cloned().collect();
     let names = text::join(late.keys(), ", ");
     if job.delivery.is_merged_by_eks() && arguments[0] == "--json" {
         let reason = format!(
@@ -277,27 +283,28 @@ fn container(job: &mut Job, settings: &mut Table) {
         &json!({"essential": commands.stops()}),
     );
 
-    let mut script = format!(
-        "#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n{}\n",
-        runner.install(job).fill(|_| String::new())
-    );
+    let header = format!("#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n");
+    let mut script = scaffolding(header, purposes::STARTS).then(runner.install(job)).then("\n");
     let is_gate = preset.runs(Stage::Pre) && commands.stops();
     if preset.runs(Stage::Pre) {
         // Bottlerocket would try a failed container again after a reboot, and pre runs once.
         let outcome =
             if is_gate { format!("\n  touch {FOLDER}/pre.ok") } else { " || true".to_owned() };
-        script += &format!(
+        let mut run = format!(
             "if [ ! -e {FOLDER}/pre.started ]; then\n  touch {FOLDER}/pre.started\n  {}{outcome}\nfi\n",
             runner.command(Stage::Pre.id())
         );
-        script.extend(is_gate.then(|| format!("test -e {FOLDER}/pre.ok\n")));
+        run.extend(is_gate.then(|| format!("test -e {FOLDER}/pre.ok\n")));
+        script.push(scaffolding(run, "runs pre at the first boot only"));
     }
     if preset.runs(Stage::EveryBoot) {
-        script += &format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
+        let run = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
+        script.push(scaffolding(run, purposes::RUNS_EVERY_BOOT));
     }
     let mode = if preset.runs(Stage::EveryBoot) { "always" } else { "once" };
-    let container =
-        json!({"mode": mode, "essential": is_gate, "user-data": encoding::base64(script)});
+    let encoded = encoding::base64(script.fill(|_| String::new()));
+    job.plan.own_entries.script = script;
+    let container = json!({"mode": mode, "essential": is_gate, "user-data": encoded});
     json::put(settings, BOOTSTRAP_CONTAINER, container);
 }
 
@@ -313,10 +320,11 @@ fn signal(job: &mut Job, settings: &Table) -> Text {
     let resource = format!("\"\nlogical-resource-id = \"{}\"\n", stack.resource);
     Text::hole(Hole::StackName)
         .between("\n[settings.cloudformation]\nshould-signal = true\nstack-name = \"", &resource)
+        .scaffolding(purposes::SIGNALS)
 }
 
 /// Starts with `[settings.kubernetes]` or its sub-tables, so that it can also follow that header.
-fn document(cluster: Text, kubernetes: &Table, others: &Table) -> Text {
+fn document(job: &Job, cluster: Text, kubernetes: &Table, others: &Table) -> Text {
     const HEADER: &str = "[settings.kubernetes]\n";
     let write = |path, table: &Table| {
         if table.is_empty() {
@@ -326,14 +334,17 @@ fn document(cluster: Text, kubernetes: &Table, others: &Table) -> Text {
         }
     };
     let own = write("settings.kubernetes", kubernetes);
-    let first = match own.strip_prefix(HEADER) {
-        _ if cluster.is_empty() => own.into(),
-        Some(keys) => cluster.between(HEADER, keys),
-        None if own.is_empty() => cluster.between(HEADER, ""),
-        None => cluster.between(HEADER, &format!("\n{own}")),
+    let first = match marked(job, &own) {
+        keys if cluster.is_empty() => keys,
+        keys if own.is_empty() || own.starts_with(HEADER) => {
+            cluster.between(HEADER, "").then(keys.without_prefix(HEADER))
+        }
+        tables => cluster.between(HEADER, "\n").then(tables),
     };
-    Text::join(
-        [first, write("settings", others).into()].into_iter().filter(|part| !part.is_empty()),
-        "\n",
-    )
+    let parts = [first, marked(job, &write("settings", others))];
+    Text::join(parts.into_iter().filter(|part| !part.is_empty()), "\n")
+}
+
+fn marked(job: &Job, toml: &str) -> Text {
+    layout::mark_toml(toml, |path| job.plan.origin_of_setting(job.preset, path.get(1..)?))
 }

@@ -1,10 +1,11 @@
 //! The operator's own cloud-init parts.
 
-use super::{Job, Parts};
+use super::{Job, Parts, Text};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::scaffolding::DECODING_STUB;
 use crate::preset::{ExtraPart, PartKind};
 use crate::syntax::mime::OutgoingPart;
+use crate::syntax::origin::{Packing, TextOrigin};
 use crate::syntax::shell;
 
 pub const SCRIPT: &str = "text/x-shellscript";
@@ -46,6 +47,7 @@ fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
         PartKind::Boothook => "text/cloud-boothook",
         PartKind::CloudConfig => "text/cloud-config",
     };
+    let typed = Text::script(text, path);
     let part = match (job.delivery.parts, kind) {
         (Parts::None, PartKind::Script) => {
             return job.ledger.carried(path, format!("a script in {}", job.slots().script));
@@ -57,18 +59,18 @@ fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
             );
             return job.ledger.refuse(path, reason, "do it in `pre`, or export to terraform");
         }
-        _ if !job.must_encode(text, path) => {
-            OutgoingPart::plain(content_type, text.as_str().into())
+        _ if !job.must_encode(text, path) => OutgoingPart::plain(content_type, typed),
+        (_, PartKind::Script) => {
+            OutgoingPart::plain(content_type, stub_for(typed, decoding_stub(text)))
         }
-        (_, PartKind::Script) => OutgoingPart::plain(content_type, decoding_stub(text).into()),
         (_, PartKind::Boothook) => {
             let script = text.split_once('\n').map_or("", |(_, script)| script);
             OutgoingPart::plain(
                 content_type,
-                format!("#cloud-boothook\n{}", decoding_stub(script)).into(),
+                stub_for(typed, format!("#cloud-boothook\n{}", decoding_stub(script))),
             )
         }
-        (Parts::Any, PartKind::CloudConfig) => OutgoingPart::encoded(content_type, text),
+        (Parts::Any, PartKind::CloudConfig) => OutgoingPart::encoded(content_type, typed),
         (Parts::Unencoded, PartKind::CloudConfig) => {
             let reason = "this part has to travel encoded, and whoever merges the user data may lose its encoding";
             return job.ledger.refuse(
@@ -80,6 +82,11 @@ fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
     };
     job.ledger.carried(path, format!("a cloud-init part in {}", job.slots().script));
     job.plan.parts.push(part);
+}
+
+fn stub_for(typed: Text, stub: String) -> Text {
+    let origin = TextOrigin::wrapper("decodes your part and runs it", typed, Packing::Encoded);
+    Text::from(stub).with_origin(origin)
 }
 
 /// An ASCII script that runs `script`.

@@ -65,7 +65,7 @@ impl Job<'_> {
         match hole.value_in(&self.preset.cluster) {
             Some(value) => {
                 self.ledger.carried(hole.key(), self.slots().call);
-                Some(value.into())
+                Some(Text::from(value).value_of(vec![hole.key().path()]))
             }
             None => (self.delivery.source == ValueOrigin::Lookup).then(|| Text::hole(hole)),
         }
@@ -103,7 +103,9 @@ impl Job<'_> {
     ) -> Text {
         let own = hole.value_in(&self.preset.cluster);
         match (table.shift_remove(name).as_ref().map(json::bare), own) {
-            (Some(passed), None) => return toml::basic_string(&passed).into(),
+            (Some(passed), None) => {
+                return Text::from(toml::basic_string(&passed)).value_of(vec![path.key(name)]);
+            }
             (Some(passed), Some(own)) if passed != own => {
                 self.ledger.overridden(&path.key(name), name, &hole.key().path(), "its own value");
             }

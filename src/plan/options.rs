@@ -43,10 +43,10 @@ impl Job<'_> {
     ) {
         let ours = arguments.len();
         for (path, argument) in self.preset.bootstrap.arguments.iter().rev() {
-            let value = Text::from(quote(self, argument, path));
+            let value = Text::from(quote(self, argument, path)).value_of(vec![path.clone()]);
             let winner = arguments.iter().position(|(option, _)| *option == argument.option);
             match winner {
-                Some(position) if arguments[position].1 != value => {
+                Some(position) if !arguments[position].1.has_text_of(&value) => {
                     let by_option = argument.preset_key().unwrap_or("bootstrap.max-pods");
                     let winner = if position < ours {
                         format!("`{by_option}`")
@@ -61,7 +61,10 @@ impl Job<'_> {
                     );
                     continue;
                 }
-                Some(_) => {}
+                Some(position) => {
+                    let shared = &mut arguments[position].1;
+                    *shared = std::mem::take(shared).also_value_of(path);
+                }
                 None => arguments.insert(ours, (argument.option.clone(), value)),
             }
             self.ledger.carried(path, format!("an argument in {place}"));

@@ -1,11 +1,12 @@
 //! The files that hold the operator's bash, and the script that runs each in its own process.
 
 use super::stages::Variable;
-use super::{Job, Text, setup};
+use super::{Job, Text};
 use crate::eks::Os;
 use crate::eks::scaffolding::{FROM_SSM, RUNNER, SETUP_SUFFIX, TIME_LIMIT};
 use crate::finding::KeyPath;
-use crate::preset::{EnvValue, OnFailure, Stage};
+use crate::preset::{EnvValue, Key, OnFailure, Stage};
+use crate::syntax::origin::Purpose;
 use crate::syntax::{shell, text};
 
 const RUN: &str = include_str!("templates/run.sh");
@@ -39,8 +40,8 @@ impl Runner {
         if job.preset.blocks(stage).next().is_some() {
             let name =
                 script.map_or_else(|| stage.to_string(), |_| format!("{stage}{SETUP_SUFFIX}"));
-            let setup = job.cfn_init(stage).unwrap_or_else(|| setup::script(job, stage).into());
-            self.write(&name, setup);
+            let (setup, purpose) = job.setup_script(stage);
+            self.write(&name, setup, purpose);
             self.add_case(&name, environment, limit, "/bin/bash");
             first = format!(
                 "{}{}",
@@ -50,7 +51,7 @@ impl Runner {
         }
         if let Some(script) = script {
             let interpreter = interpreter(job, script, commands.on_failure, &source);
-            self.files.push(job.write_file(&format!("{}/{stage}", self.folder), script, &source));
+            self.files.push(job.write_script(&format!("{}/{stage}", self.folder), script, &source));
             self.add_case(stage.id(), &(first + environment), limit, &interpreter);
         }
     }
@@ -58,17 +59,17 @@ impl Runner {
     /// A script that runs as cloud-init would run it: with no `-e` and no `env`.
     pub fn add_part(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
         let interpreter = interpreter(job, script, OnFailure::Continue, source);
-        self.files.push(job.write_file(&format!("{}/{name}", self.folder), script, source));
+        self.files.push(job.write_script(&format!("{}/{name}", self.folder), script, source));
         self.add_case(name, "", None, &interpreter);
     }
 
-    pub fn add_own(&mut self, name: &str, script: Text, limit: Option<u32>) {
-        self.write(name, script);
+    pub fn add_own(&mut self, name: &str, script: Text, limit: Option<u32>, purpose: Purpose) {
+        self.write(name, script, purpose);
         self.add_case(name, "", limit, "/bin/bash");
     }
 
-    fn write(&mut self, name: &str, script: Text) {
-        self.files.push(heredoc(&format!("{}/{name}", self.folder), script));
+    fn write(&mut self, name: &str, script: Text, purpose: Purpose) {
+        self.files.push(heredoc(&format!("{}/{name}", self.folder), script, purpose));
     }
 
     fn add_case(&mut self, name: &str, first: &str, limit: Option<u32>, interpreter: &str) {
@@ -96,14 +97,18 @@ impl Runner {
             &run,
             &[("#@SETUP@\n", setup), ("#@CASES@\n", self.cases.as_str().into())],
         );
-        self.files.clone().then(heredoc(&format!("{}/{RUNNER}", self.folder), run))
+        self.files.clone().then(heredoc(
+            &format!("{}/{RUNNER}", self.folder),
+            run,
+            job.runner_purpose(),
+        ))
     }
 }
 
 /// A command that writes one of our own scripts. No hole holds a line that could end it.
-fn heredoc(path: &str, script: Text) -> Text {
+fn heredoc(path: &str, script: Text, purpose: Purpose) -> Text {
     let end = shell::marker("EOF", &script.fill(|_| String::new()));
-    script.between(&format!("cat >{path} <<'{end}'\n"), &format!("{end}\n"))
+    script.between(&format!("cat >{path} <<'{end}'\n"), &format!("{end}\n")).scaffolding(purpose)
 }
 
 /// The words of the shebang, so that a folder mounted noexec does no harm.
@@ -132,7 +137,7 @@ fn environment(job: &mut Job) -> Text {
     }
     lines.push("environment() {\n");
     for (name, variable) in job.variables() {
-        lines.push(match variable {
+        let line: Text = match variable {
             Variable::Quoted(value) => format!("  export {name}={value}\n").into(),
             Variable::Parameter(path) => format!("  {FROM_SSM} {name} {path}\n").into(),
             // `read` keeps the final newlines that $(...) would drop.
@@ -140,7 +145,8 @@ fn environment(job: &mut Job) -> Text {
                 &format!("  IFS= read -rd '' {name} < <(base64 -d <<<'"),
                 &format!("'); export {name}\n"),
             ),
-        });
+        };
+        lines.push(line.value_of(vec![Key::Env.path().key(&name)]));
     }
     lines.then("}\n")
 }

@@ -1,9 +1,10 @@
 //! Set-up as a script, for every target that has no cfn-init to do it.
 
 pub mod bash;
+pub mod origin;
 pub mod powershell;
 
-use super::Job;
+use super::{Job, Text};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::Os;
 use crate::preset::Stage;
@@ -11,7 +12,7 @@ use crate::preset::setup::Block;
 use crate::syntax::text;
 
 /// The script that does the stage's blocks, and stops at the first failure as cfn-init does.
-pub(super) fn script(job: &mut Job, stage: Stage) -> String {
+pub(super) fn script(job: &mut Job, stage: Stage) -> Text {
     let blocks: Vec<_> = job.preset.blocks(stage).collect();
     if job.preset.os == Os::Windows {
         powershell::script(job, &blocks)

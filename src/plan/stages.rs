@@ -1,10 +1,11 @@
 //! What every OS does alike with the stages: their routes, their steps and their variables.
 
-use super::{Fate, Hole, Job, Text, setup};
+use super::{Fate, Hole, Job, Text, purposes, scaffolding, setup};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, KeyPath, Rule};
-use crate::preset::{Commands, EnvValue, JoinTest, Key, Stage};
+use crate::preset::{Commands, Entry, EnvValue, JoinTest, Key, Recipe, Stage};
+use crate::syntax::origin::Purpose;
 use crate::syntax::{duration, powershell, scan, shell, text};
 
 /// An `env` value in the form that a script sets it from.
@@ -35,7 +36,7 @@ impl Job<'_> {
     }
 
     /// The lines that set what the bootstrap and the join test must see too.
-    pub(super) fn shared_environment(&self) -> String {
+    pub(super) fn shared_environment(&self) -> Text {
         let line = |(name, value): (&String, &String)| match self.preset.os {
             Os::Windows => format!("$env:{name} = {}\n", powershell::quote(value)),
             _ => format!("export {name}={}\n", shell::quote(value)),
@@ -48,7 +49,31 @@ impl Job<'_> {
             }
             _ => line((name, value)),
         };
-        shared.iter().map(twin).collect()
+        let lines: String = shared.iter().map(twin).collect();
+        let recipe = Entry::Recipe(Recipe::Proxy).path();
+        scaffolding(lines, Purpose::new("sets the proxy recipe's variables", vec![recipe]))
+    }
+
+    /// The purpose of the script that runs each stage.
+    pub(super) fn runner_purpose(&self) -> Purpose {
+        self.purpose(purposes::RUNS_STAGES, &[Key::OnFailure, Key::PreTimeout, Key::PostTimeout])
+    }
+
+    pub(super) fn waiting_purpose(&self) -> Purpose {
+        self.purpose(purposes::WAITS, &[Key::PostWaitsFor, Key::PostTimeout])
+    }
+
+    /// The purpose of what runs after the join, which may be no more than the signal.
+    pub(super) fn after_join_purpose(&self) -> &'static str {
+        if self.preset.runs(Stage::Post) { purposes::RUNS_POST } else { purposes::WAITS }
+    }
+
+    /// The script that does the stage's set-up, or that has cfn-init do it.
+    pub(super) fn setup_script(&mut self, stage: Stage) -> (Text, Purpose) {
+        match self.cfn_init(stage) {
+            Some(call) => (call, "has cfn-init do the set-up".into()),
+            None => (setup::script(self, stage), purposes::PREPARES_SETUP.into()),
+        }
     }
 
     fn hole_for(&mut self, variable: &str, path: &KeyPath) -> Option<Text> {

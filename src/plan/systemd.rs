@@ -2,10 +2,10 @@
 //! the other stages.
 
 use super::runner::Runner;
-use super::{Caller, Job, Parts, SIGNATURE, Text};
+use super::{Caller, Job, Parts, SIGNATURE, Text, purposes, scaffolding};
 use crate::eks::Os;
 use crate::eks::scaffolding::{PART_PREFIX, RUNNER, WAIT_FOR_NODE};
-use crate::preset::{JoinTest, PartKind, Stage};
+use crate::preset::{JoinTest, Key, PartKind, Stage};
 use crate::syntax::{shell, text};
 
 pub const FOLDER: &str = "/var/lib/nodesmith";
@@ -26,11 +26,11 @@ pub fn script(job: &mut Job, bootstrap: Vec<Text>) -> Text {
     if sections.is_empty() {
         return Text::default();
     }
-    Text::from(header()).then(Text::join(sections, "\n"))
+    header().then(Text::join(sections, "\n"))
 }
 
-pub fn header() -> String {
-    format!("#!/bin/bash\n# {SIGNATURE}.\nset -e\n\n")
+pub fn header() -> Text {
+    scaffolding(format!("#!/bin/bash\n# {SIGNATURE}.\nset -e\n\n"), purposes::STARTS)
 }
 
 /// Commands that add `lines` to a unit.
@@ -43,14 +43,15 @@ fn stages(job: &mut Job) -> Vec<Text> {
     let preset = job.preset;
     let commands = &preset.commands;
     let mut runner = Runner::new(FOLDER, Some(LOG));
-    let mut first = String::new();
+    let mut first = Text::default();
     if job.delivery.parts == Parts::None {
         let scripts =
             preset.bootstrap.extra_parts.iter().filter(|part| part.kind == PartKind::Script);
         for (part, number) in scripts.zip(1..) {
             let name = format!("{PART_PREFIX}{number}");
             runner.add_part(job, &name, &part.text, &part.path);
-            first += &format!("{} || true\n", runner.command(&name));
+            let command = format!("{} || true\n", runner.command(&name));
+            first.push(scaffolding(command, "runs your extra parts"));
         }
     }
     for stage in Stage::ALL {
@@ -61,15 +62,16 @@ fn stages(job: &mut Job) -> Vec<Text> {
             WAIT_FOR_NODE,
             wait_for_node(preset.os, commands.post_waits_for).into(),
             Some(commands.join_limit()),
+            job.waiting_purpose(),
         );
     }
     if let Some(script) = job.signal_script(FOLDER) {
-        runner.add_own("signal", script, None);
+        runner.add_own("signal", script, None, purposes::SIGNALS.into());
         let watch = format!(
             "trap '[ $? = 0 ] || touch {FOLDER}/post.ended' EXIT\nsystemd-run --unit nodesmith-signal {}\n",
             runner.command("signal")
         );
-        first.insert_str(0, &watch);
+        first = scaffolding(watch, purposes::SIGNALS).then(first);
     }
     if runner.is_empty() {
         return Vec::new();
@@ -77,22 +79,24 @@ fn stages(job: &mut Job) -> Vec<Text> {
 
     let gate = gated_unit(job).filter(|_| preset.runs(Stage::Pre) && commands.stops());
     if preset.runs(Stage::Pre) {
-        first += &runner.command(Stage::Pre.id());
-        first += if commands.stops() { "\n" } else { " || true\n" };
-        first.extend(gate.map(|_| format!("touch {FOLDER}/pre.ok\n")));
+        let mut run = runner.command(Stage::Pre.id());
+        run += if commands.stops() { "\n" } else { " || true\n" };
+        run.extend(gate.map(|_| format!("touch {FOLDER}/pre.ok\n")));
+        first.push(scaffolding(run, purposes::RUNS_PRE));
     }
     let gate = gate.map(|unit| {
         let drop_in =
             drop_in(unit, "nodesmith-gate", &format!("[Unit]\nAssertPathExists={FOLDER}/pre.ok\n"));
         format!("# The node joins only once pre has passed.\n{drop_in}")
     });
+    let holds = job.purpose("holds the node if pre fails", &[Key::OnFailure]);
     let folders = format!("install -d -m 700 {FOLDER}\ninstall -m 600 /dev/null {LOG}\n");
     vec![
-        gate.unwrap_or_default().into(),
-        Text::from(folders).then(runner.install(job)),
-        first.into(),
-        every_boot_unit(job).into(),
-        post_unit(job).into(),
+        scaffolding(gate.unwrap_or_default(), holds),
+        scaffolding(folders, purposes::SAVES).then(runner.install(job)),
+        first,
+        scaffolding(every_boot_unit(job), purposes::RUNS_EVERY_BOOT),
+        scaffolding(post_unit(job), job.after_join_purpose()),
     ]
 }
 

@@ -1,11 +1,11 @@
 //! The stages on Windows: their files, their processes and their scheduled tasks.
 
 use super::stages::Variable;
-use super::{Job, Text, setup};
+use super::{Job, Text, purposes, scaffolding};
 use crate::eks::scaffolding::{
     AFTER_JOIN, AT_BOOT, GET_PARAMETER, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
 };
-use crate::preset::{JoinTest, Preset, Stage};
+use crate::preset::{JoinTest, Key, Preset, Stage};
 use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
 use crate::syntax::text;
 
@@ -22,28 +22,35 @@ pub fn stages(job: &mut Job) -> (Text, Vec<Text>) {
     if !preset.runs_anything() && !job.signals() {
         return Default::default();
     }
-    let mut files = Text::from(MAKE_FOLDER);
+    let mut files = scaffolding(MAKE_FOLDER, purposes::SAVES);
     for &stage in Stage::ALL {
         if preset.blocks(stage).next().is_some() {
-            let script = job.cfn_init(stage).unwrap_or_else(|| setup::script(job, stage).into());
-            files.push(own_file(&format!("{stage}{SETUP_SUFFIX}"), script));
+            let (script, purpose) = job.setup_script(stage);
+            files.push(own_file(&format!("{stage}{SETUP_SUFFIX}"), script).scaffolding(purpose));
         }
         if let Some(script) = preset.commands.scripts.get(&stage) {
-            files.push(job.write_file(
+            files.push(job.write_script(
                 &format!("$nodesmith\\{stage}.ps1"),
                 script,
                 &stage.key().path(),
             ));
         }
     }
-    files.push(own_file(RUNNER, runner(job)));
+    files.push(own_file(RUNNER, runner(job)).scaffolding(job.runner_purpose()));
     if let Some(script) = job.signal_script("") {
         files.push(
             own_file("signal", script)
-                .then(task("signal", "run.ps1", " signal") + &start("signal")),
+                .then(task("signal", "run.ps1", " signal") + &start("signal"))
+                .scaffolding(purposes::SIGNALS),
         );
     }
 
+    (files, starts(job))
+}
+
+/// The sections that run or schedule each stage.
+fn starts(job: &Job) -> Vec<Text> {
+    let preset = job.preset;
     let mut sections = Vec::new();
     let in_new_process = |call: &str| {
         format!("powershell.exe -NoProfile -ExecutionPolicy Bypass -File \"$nodesmith\\{call}\n")
@@ -54,27 +61,28 @@ pub fn stages(job: &mut Job) -> (Text, Vec<Text>) {
     } else {
         "if ($LASTEXITCODE -eq 3010) { exit 3010 }\n"
     };
-    sections.push(
-        runs(preset, Stage::Pre)
-            .iter()
-            .map(|run| in_new_process(&format!("run.ps1\" {run}")) + check)
-            .collect::<String>()
-            .into(),
-    );
+    let pre: String = runs(preset, Stage::Pre)
+        .iter()
+        .map(|run| in_new_process(&format!("run.ps1\" {run}")) + check)
+        .collect();
+    sections.push(scaffolding(pre, purposes::RUNS_PRE));
     if preset.runs(Stage::EveryBoot) {
         let file = own_file(AT_BOOT, in_sequence(preset, Stage::EveryBoot).into());
         sections.push(
-            file.then(task("every-boot", "at-boot.ps1", "") + &in_new_process("at-boot.ps1\"")),
+            file.then(task("every-boot", "at-boot.ps1", "") + &in_new_process("at-boot.ps1\""))
+                .scaffolding(purposes::RUNS_EVERY_BOOT),
         );
     }
     if job.waits_for_join() {
         let wait = own_file(WAIT_FOR_NODE, wait_for_node(preset.commands.post_waits_for).into());
         sections.push(
-            wait.then(own_file(AFTER_JOIN, after_join(job).into()))
-                .then(task("post", "after-join.ps1", "") + &start("post")),
+            wait.scaffolding(job.waiting_purpose())
+                .then(own_file(AFTER_JOIN, after_join(job).into()))
+                .then(task("post", "after-join.ps1", "") + &start("post"))
+                .scaffolding(job.after_join_purpose()),
         );
     }
-    (files, sections)
+    sections
 }
 
 fn own_file(name: &str, script: Text) -> Text {
@@ -139,13 +147,14 @@ fn runner(job: &mut Job) -> Text {
                 format!("{GET_PARAMETER}{path}' -WithDecryption $true).Value").into()
             }
         };
-        environment.push(value.between(&format!("    $env:{name} = "), "\n"));
+        let line = value.between(&format!("    $env:{name} = "), "\n");
+        environment.push(line.value_of(vec![Key::Env.path().key(&name)]));
     }
     if !environment.is_empty() {
         environment =
             environment.between("  if ($Stage -notin 'wait-for-node', 'signal') {\n", "  }\n");
     }
-    let environment = Text::from(job.shared_environment()).then(environment);
+    let environment = job.shared_environment().then(environment);
     Text::splice(
         &text::fill(RUN, &[("INVOCATION", invocation)]),
         &[("#@ENVIRONMENT@\n", environment)],

@@ -1,8 +1,9 @@
 //! Gets the operator's text to the node unchanged: readable where it can be, encoded where not.
 
-use super::Job;
+use super::{Job, Text, purposes};
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule};
+use crate::syntax::origin::{Packing, TextOrigin};
 use crate::syntax::{powershell, scan, shell, text};
 
 /// Our own MIME boundary, and those of the tools that wrap our script.
@@ -47,14 +48,29 @@ impl Job<'_> {
         true
     }
 
-    /// A command that writes `body`, which ends in a newline, to `path`.
-    pub(super) fn write_file(&mut self, path: &str, body: &str, source: &KeyPath) -> String {
-        match (self.preset.os, self.must_encode(body, source)) {
-            (Os::Windows, false) => powershell::write_file(path, body),
-            (Os::Windows, true) => powershell::write_encoded_file(path, body),
-            (_, false) => shell::write_file(path, body),
-            (_, true) => shell::write_encoded_file(path, body),
-        }
+    /// A command that writes `body`, which ends in a newline and has no holes, to `path`.
+    pub(super) fn write_file(
+        &mut self,
+        path: &str,
+        body: Text,
+        source: &KeyPath,
+        purpose: &str,
+    ) -> Text {
+        let text = body.fill(|_| String::new());
+        let packing =
+            if self.must_encode(&text, source) { Packing::Encoded } else { Packing::Readable };
+        let command = match (self.preset.os, packing) {
+            (Os::Windows, Packing::Readable) => powershell::write_file(path, &text),
+            (Os::Windows, Packing::Encoded) => powershell::write_encoded_file(path, &text),
+            (_, Packing::Readable) => shell::write_file(path, &text),
+            (_, Packing::Encoded) => shell::write_encoded_file(path, &text),
+        };
+        Text::from(command).with_origin(TextOrigin::wrapper(purpose, body, packing))
+    }
+
+    /// A command that writes the script that was typed at `source` to `path`.
+    pub(super) fn write_script(&mut self, path: &str, script: &str, source: &KeyPath) -> Text {
+        self.write_file(path, Text::script(script, source), source, purposes::SAVES)
     }
 
     /// One word of the node's shell, whose value is `value`.

@@ -1,7 +1,9 @@
 //! Windows: one PowerShell block, with the operator's text in files of its own.
 
 use super::kubelet::Kubelet;
-use super::{CLUSTER_DNS, Caller, Hole, Job, SIGNATURE, Text, ValueOrigin, tasks};
+use super::{
+    CLUSTER_DNS, Caller, Hole, Job, Text, ValueOrigin, purposes, scaffolding, signature, tasks,
+};
 use crate::eks::Os;
 use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{EXCLUDED_SNAT_VARIABLE, SERVICE_CIDR_VARIABLE};
@@ -29,7 +31,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         setting.as_flag = true;
     }
     let (files, mut sections) = tasks::stages(job);
-    sections.push(job.shared_environment().into());
+    sections.push(job.shared_environment());
     match job.delivery.call {
         Caller::Theirs(_) => sections.push(without_a_call(job, kubelet)),
         Caller::WithOurArguments(_) => job.plan.call = words(parameters(job, kubelet), " "),
@@ -38,11 +40,12 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     }
     let mut body = Text::join(sections.into_iter().filter(|section| !section.is_empty()), "\n");
     if job.signals() {
-        body = body.between("try {\n", ON_FAILURE_SIGNAL);
+        let on_failure = scaffolding(ON_FAILURE_SIGNAL, "tells the signal of an early end");
+        body = scaffolding("try {\n", purposes::SIGNALS).then(body).then(on_failure);
     }
     let script = Text::join([files, body].into_iter().filter(|section| !section.is_empty()), "\n");
     if !script.is_empty() {
-        job.plan.script = Text::from(format!("# {SIGNATURE}.\n")).then(script);
+        job.plan.script = signature().then(script);
     }
 }
 
@@ -90,9 +93,10 @@ fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
             path,
             format!("the machine variable {variable}, set by {}", job.slots().script),
         );
-        lines.push(set(variable, job.quote(&argument.value, path).into()));
+        let value = Text::from(job.quote(&argument.value, path));
+        lines.push(set(variable, value.value_of(vec![path.clone()])));
     }
-    lines
+    lines.scaffolding("tells the bootstrap the service CIDR")
 }
 
 fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
@@ -129,13 +133,16 @@ fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
     let dns = match is_single.then(|| kubelet.take(CLUSTER_DNS)).flatten() {
         Some(dns) => {
             dns.carried(&format!("-DNSClusterIP in {place}"), job.ledger);
-            Some(quoted(dns.names.shape.spell(&dns.value).into()))
+            Some(quoted(dns.names.shape.spell(&dns.value).into()).value_of(dns.sources))
         }
         None => derived(job, Hole::DnsAddress, "$DNSClusterIP"),
     };
     parameters.extend(dns.map(|address| ("-DNSClusterIP", address)));
     let (flags, _) = kubelet.split(Os::Windows, place, place, job.ledger);
-    parameters.extend(extra_args(job, &flags).map(|value| ("-KubeletExtraArgs", value.into())));
+    let mut sources = job.plan.sources.of_flags(&flags);
+    sources.extend(job.preset.bootstrap.computed_flags.clone());
+    let extra_args = extra_args(job, &flags).map(|value| Text::from(value).value_of(sources));
+    parameters.extend(extra_args.map(|value| ("-KubeletExtraArgs", value)));
 
     let mut parameters =
         parameters.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
@@ -177,8 +184,10 @@ fn words(parameters: Parameters, separator: &str) -> Text {
 fn invocation(job: &mut Job, kubelet: Kubelet) -> Text {
     const NEXT_LINE: &str = " `\n  ";
     // Without the redirections its messages would miss the launch agent's log.
-    words(parameters(job, kubelet), NEXT_LINE).between(
-        &format!("& \"$env:ProgramFiles\\Amazon\\EKS\\Start-EKSBootstrap.ps1\"{NEXT_LINE}"),
-        &format!("{NEXT_LINE}3>&1 4>&1 5>&1 6>&1\n"),
-    )
+    words(parameters(job, kubelet), NEXT_LINE)
+        .between(
+            &format!("& \"$env:ProgramFiles\\Amazon\\EKS\\Start-EKSBootstrap.ps1\"{NEXT_LINE}"),
+            &format!("{NEXT_LINE}3>&1 4>&1 5>&1 6>&1\n"),
+        )
+        .scaffolding(purposes::BOOTSTRAPS)
 }

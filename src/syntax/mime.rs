@@ -1,9 +1,11 @@
 //! MIME multipart in the form that both cloud-init and the stricter nodeadm accept.
 
 use super::encoding;
+use super::origin::{Packing, TextOrigin};
 use super::template::Template;
 
 const BOUNDARY: &str = "NODESMITH";
+const PURPOSE: &str = "wraps the parts in MIME";
 
 /// Parts have no file name: cloud-init runs scripts in the order of their names.
 #[derive(Clone, Debug)]
@@ -18,21 +20,29 @@ impl<H> OutgoingPart<H> {
         Self { content_type, body, is_base64: false }
     }
 
-    pub fn encoded(content_type: &'static str, body: &str) -> Self {
-        Self { content_type, body: encoding::base64_lines(body.as_bytes()).into(), is_base64: true }
+    /// No hole may stand in `body`.
+    pub fn encoded(content_type: &'static str, body: Template<H>) -> Self {
+        let encoded = encoding::base64_lines(body.fill(|_| String::new()).as_bytes());
+        let origin = TextOrigin::wrapper(PURPOSE, body, Packing::Encoded);
+        Self { content_type, body: Template::from(encoded).with_origin(origin), is_base64: true }
     }
 }
 
 /// No line of a part may start with `--NODESMITH`: callers encode such text.
 pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
-    let mut message = Template::from(format!(
+    let mut message = envelope(format!(
         "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n"
     ));
     for part in parts {
         let encoding = if part.is_base64 { "Content-Transfer-Encoding: base64\n" } else { "" };
         // The newline before a boundary belongs to the boundary, so the body keeps its own.
-        message.push(format!("\n--{BOUNDARY}\nContent-Type: {}\n{encoding}\n", part.content_type));
+        let headers = format!("Content-Type: {}\n{encoding}", part.content_type);
+        message.push(envelope(format!("\n--{BOUNDARY}\n{headers}\n")));
         message.push(part.body);
     }
-    message.then(format!("\n--{BOUNDARY}--\n"))
+    message.then(envelope(format!("\n--{BOUNDARY}--\n")))
+}
+
+fn envelope<H>(lines: String) -> Template<H> {
+    Template::from(lines).scaffolding(PURPOSE)
 }

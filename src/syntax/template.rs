@@ -1,26 +1,60 @@
-//! Text with holes: values that are not known until a tool fills them in.
+//! Text with holes: values that are not known until a tool fills them in. Each piece of it may
+//! know its origin, which changes nothing in what is rendered.
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use std::sync::Arc;
+
+use super::key_path::KeyPath;
+use super::origin::{Purpose, TextOrigin};
+
+#[derive(Clone, Debug)]
 pub enum TemplatePiece<H> {
     Literal(String),
     Hole(H),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Template<H>(Vec<TemplatePiece<H>>);
+#[derive(Clone, Debug)]
+pub struct Template<H>(Vec<(TemplatePiece<H>, Option<Arc<TextOrigin<H>>>)>);
 
 impl<H> Template<H> {
     pub fn hole(hole: H) -> Self {
-        Self(vec![TemplatePiece::Hole(hole)])
+        Self(vec![(TemplatePiece::Hole(hole), None)])
     }
 
-    /// Neighbouring literals are joined, so that an escaper sees `$` and `{` together.
+    /// The whole text of the field at `key`.
+    pub fn script(text: &str, key: &KeyPath) -> Self {
+        Self::from(text).with_origin(TextOrigin::Script(key.clone()))
+    }
+
+    /// Gives an origin to the pieces that have none yet.
+    pub fn with_origin(mut self, origin: TextOrigin<H>) -> Self {
+        let origin = Arc::new(origin);
+        for (_, own) in &mut self.0 {
+            own.get_or_insert_with(|| Arc::clone(&origin));
+        }
+        self
+    }
+
+    pub fn scaffolding(self, purpose: impl Into<Purpose>) -> Self {
+        self.with_origin(TextOrigin::Scaffolding(purpose.into()))
+    }
+
+    pub fn value_of(self, keys: Vec<KeyPath>) -> Self {
+        if keys.is_empty() { self } else { self.with_origin(TextOrigin::Value(keys)) }
+    }
+
+    /// Records that the field at `key` asks for this same value.
+    pub fn also_value_of(self, key: &KeyPath) -> Self {
+        let origin = Arc::new(TextOrigin::Value(vec![key.clone()]));
+        self.then(Self(vec![(TemplatePiece::Literal(String::new()), Some(origin))]))
+    }
+
     pub fn push(&mut self, more: impl Into<Self>) {
         for piece in more.into().0 {
             match (self.0.last_mut(), piece) {
-                (Some(TemplatePiece::Literal(last)), TemplatePiece::Literal(text)) => {
-                    last.push_str(&text)
-                }
+                (
+                    Some((TemplatePiece::Literal(last), None)),
+                    (TemplatePiece::Literal(text), None),
+                ) => last.push_str(&text),
                 (_, piece) => self.0.push(piece),
             }
         }
@@ -40,7 +74,7 @@ impl<H> Template<H> {
     }
 
     pub fn without_prefix(mut self, prefix: &str) -> Self {
-        if let Some(TemplatePiece::Literal(first)) = self.0.first_mut() {
+        if let Some((TemplatePiece::Literal(first), _)) = self.0.first_mut() {
             *first = first.strip_prefix(prefix).unwrap_or(first).to_owned();
         }
         self
@@ -50,27 +84,44 @@ impl<H> Template<H> {
         self.0.is_empty()
     }
 
-    pub fn pieces(&self) -> &[TemplatePiece<H>] {
-        &self.0
+    pub fn pieces(&self) -> impl Iterator<Item = &TemplatePiece<H>> {
+        self.0.iter().map(|(piece, _)| piece)
+    }
+
+    pub fn pieces_with_origins(
+        &self,
+    ) -> impl Iterator<Item = (&TemplatePiece<H>, Option<&TextOrigin<H>>)> {
+        self.0.iter().map(|(piece, origin)| (piece, origin.as_deref()))
+    }
+
+    pub fn origins(&self) -> impl Iterator<Item = &TextOrigin<H>> {
+        self.0.iter().filter_map(|(_, origin)| origin.as_deref())
     }
 
     pub fn holes(&self) -> impl Iterator<Item = &H> {
-        self.0.iter().filter_map(|piece| match piece {
+        self.pieces().filter_map(|piece| match piece {
             TemplatePiece::Hole(hole) => Some(hole),
             TemplatePiece::Literal(_) => None,
         })
     }
 
+    /// Neighbouring literals are joined, so that `escape` sees `$` and `{` together.
     pub fn render(
         &self,
         escape: impl Fn(&str) -> String,
         mut fill: impl FnMut(&H) -> String,
     ) -> String {
-        let render = |piece: &TemplatePiece<H>| match piece {
-            TemplatePiece::Literal(text) => escape(text),
-            TemplatePiece::Hole(hole) => fill(hole),
-        };
-        self.0.iter().map(render).collect()
+        let (mut rendered, mut literal) = (String::new(), String::new());
+        for piece in self.pieces() {
+            match piece {
+                TemplatePiece::Literal(text) => literal += text,
+                TemplatePiece::Hole(hole) => {
+                    rendered += &escape(&std::mem::take(&mut literal));
+                    rendered += &fill(hole);
+                }
+            }
+        }
+        rendered + &escape(&literal)
     }
 
     pub fn fill(&self, fill: impl FnMut(&H) -> String) -> String {
@@ -92,6 +143,14 @@ impl<H: Clone> Template<H> {
     }
 }
 
+impl<H: PartialEq> Template<H> {
+    /// Whether the two render alike, wherever they came from.
+    pub fn has_text_of(&self, other: &Self) -> bool {
+        let mark = |_: &H| "\0".to_owned();
+        self.holes().eq(other.holes()) && self.fill(mark) == other.fill(mark)
+    }
+}
+
 impl<H> Default for Template<H> {
     fn default() -> Self {
         Self(Vec::new())
@@ -100,7 +159,11 @@ impl<H> Default for Template<H> {
 
 impl<H> From<String> for Template<H> {
     fn from(text: String) -> Self {
-        if text.is_empty() { Self::default() } else { Self(vec![TemplatePiece::Literal(text)]) }
+        if text.is_empty() {
+            Self::default()
+        } else {
+            Self(vec![(TemplatePiece::Literal(text), None)])
+        }
     }
 }
 

@@ -1,9 +1,9 @@
 //! Set-up in bash.
 
-use super::helpers_for;
+use super::{helpers_for, origin};
 use crate::eks::scaffolding::SETUP_HEADING;
 use crate::finding::KeyPath;
-use crate::plan::Job;
+use crate::plan::{Job, Text};
 use crate::preset::setup::{
     Block, Command, Content, Download, Element, File, Installer, Package, Service, Work,
 };
@@ -12,17 +12,16 @@ use crate::syntax::{shell, text};
 const HELPERS: &str = include_str!("../templates/setup.sh");
 const APT: &str = "apt-get -o DPkg::Lock::Timeout=300";
 
-pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> String {
-    let body = text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
+pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> Text {
+    let blocks = Text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
+    let body = blocks.fill(|_| String::new());
     let scratch = if body.contains("\"$new\"") {
         "new=$(mktemp -p /var/tmp)\ntrap 'rm -f \"$new\"' EXIT\n"
     } else {
         ""
     };
-    format!(
-        "#!/bin/bash\nset -eo pipefail\n{}{scratch}\n{body}",
-        helpers_for(&body, shell::body_of(HELPERS))
-    )
+    let helpers = helpers_for(&body, shell::body_of(HELPERS));
+    blocks.between(&format!("#!/bin/bash\nset -eo pipefail\n{helpers}{scratch}\n"), "")
 }
 
 /// The program that runs a command's script or its test. The command's own variables are added
@@ -39,7 +38,7 @@ pub fn argv(command: &Command, script: Option<&str>) -> Vec<String> {
     env.into_iter().chain(variables).chain(program).collect()
 }
 
-fn block(job: &mut Job, block: &Block) -> String {
+fn block(job: &mut Job, block: &Block) -> Text {
     let mut lines = format!("echo {}\n", shell::quote(&format!("{SETUP_HEADING}{}", block.name)));
     if block
         .works()
@@ -50,13 +49,14 @@ fn block(job: &mut Job, block: &Block) -> String {
     if block.works().any(|work| work.installer() == Some(Installer::Apt)) {
         lines += &format!("with_retries {APT} update\n");
     }
-    for (position, Element { source, work }) in block.elements.iter().enumerate() {
+    let mut lines = Text::from(lines).scaffolding(origin::block_purpose(block));
+    for (position, element @ Element { source, work }) in block.elements.iter().enumerate() {
         let changed = text::join(
             block.restarted_by(work).iter().map(|service| format!("restart[{service}]=yes")),
             " ",
         );
         let mut writer = BashWriter { job, source, changed };
-        lines += &match work {
+        let commands = match work {
             Work::Package(package) => writer.package(package),
             Work::Group { name, gid } => format!("ensure_group {name} {}\n", id(*gid)),
             Work::User(user) => {
@@ -85,6 +85,7 @@ fn block(job: &mut Job, block: &Block) -> String {
             Work::Command(command) => writer.command(command),
             Work::Service(service) => self::service(service, position),
         };
+        lines.push(Text::from(commands).with_origin(origin::of_element(element, job.preset.os)));
     }
     lines
 }

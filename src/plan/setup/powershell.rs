@@ -1,22 +1,21 @@
 //! Set-up in Windows PowerShell 5.1. It has no here-string, since it stands inside one.
 
-use super::helpers_for;
+use super::{helpers_for, origin};
 use crate::eks::scaffolding::SETUP_HEADING;
 use crate::finding::KeyPath;
-use crate::plan::Job;
+use crate::plan::{Job, Text};
 use crate::preset::setup::{Block, Command, Content, Download, Element, Phase, Service, Work};
 use crate::syntax::{encoding, powershell, text};
 
 const HELPERS: &str = include_str!("../templates/setup.ps1");
 
-pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> String {
-    let body = text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
+pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> Text {
+    let blocks = Text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
+    let body = blocks.fill(|_| String::new());
     let scratch =
         if body.contains("$new") { "$new = Join-Path $PSScriptRoot download.msi\n" } else { "" };
-    format!(
-        "$ErrorActionPreference = 'Stop'\n{}{scratch}\n{body}exit 0\n",
-        helpers_for(&body, HELPERS)
-    )
+    let helpers = helpers_for(&body, HELPERS);
+    blocks.between(&format!("$ErrorActionPreference = 'Stop'\n{helpers}{scratch}\n"), "exit 0\n")
 }
 
 /// The text of the file that runs a command, or its test. cfn-init runs the same file.
@@ -48,15 +47,16 @@ pub fn step(command: &Command, phase: Phase) -> String {
     step + "exit $LASTEXITCODE\n"
 }
 
-fn block(job: &mut Job, block: &Block) -> String {
-    let mut lines = format!("'{SETUP_HEADING}{}'\n$restart = @{{}}\n", block.name);
-    for (position, Element { source, work }) in block.elements.iter().enumerate() {
+fn block(job: &mut Job, block: &Block) -> Text {
+    let heading = format!("'{SETUP_HEADING}{}'\n$restart = @{{}}\n", block.name);
+    let mut lines = Text::from(heading).scaffolding(origin::block_purpose(block));
+    for (position, element @ Element { source, work }) in block.elements.iter().enumerate() {
         let marks = text::join(
             block.restarted_by(work).iter().map(|service| format!("$restart[{service}] = $true")),
             "; ",
         );
         let mark = if marks.is_empty() { String::new() } else { format!("{marks}\n") };
-        lines += &match work {
+        let commands = match work {
             Work::Package(package) if package.name.starts_with("http") => {
                 format!(
                     "{}Install-Msi $new\n{mark}",
@@ -89,6 +89,7 @@ fn block(job: &mut Job, block: &Block) -> String {
             // Lowering refuses these on Windows.
             Work::Group { .. } | Work::User(_) => String::new(),
         };
+        lines.push(Text::from(commands).with_origin(origin::of_element(element, job.preset.os)));
     }
     lines
 }
