@@ -9,6 +9,8 @@ mod group;
 mod instance_manager;
 mod job;
 mod karpenter;
+mod legend;
+mod outline;
 mod role;
 mod size;
 mod templatefile;
@@ -19,6 +21,7 @@ pub mod tests;
 mod userdata;
 
 pub use applying::Applying;
+pub use outline::{Outline, OutlineLine, outline};
 pub use size::Size;
 
 use crate::boot::Step;
@@ -100,8 +103,7 @@ pub fn sketch(document: &Document) -> Export {
         }
     };
     let (plan, bare_node) = plan::plan(&preset, &delivery, &mut ledger);
-    let mut job =
-        ExportJob { preset: &preset, delivery: &delivery, plan: &plan, ledger: &mut ledger };
+    let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);
     let size = size::measure(&mut job);
     let text = if let Some(refusal) = refusal {
         ledger.routes.retain(|route| route.fate == Fate::Refused);

@@ -5,7 +5,9 @@ mod init;
 mod policies;
 mod template;
 
+pub use init::configs as init_configs;
 pub use template::INLINE_LIMIT;
+pub use template::parameter_for;
 
 use serde_json::{Value, json};
 
@@ -91,6 +93,7 @@ fn launch_template(job: &mut ExportJob, template: &mut StackTemplate, role: &iam
     put_some(&mut data, "IamInstanceProfile.Name", role.profile.clone());
     machine(job, template, &mut data);
     let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
+    job.placed.extend(user_data.clone());
     put_some(
         &mut data,
         TEMPLATE_USER_DATA,

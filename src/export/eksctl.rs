@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::{ExportJob, literal};
+use super::job::ExportJob;
 use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::label::Taint;
@@ -334,7 +334,6 @@ fn node(job: &mut ExportJob, item: &mut Table) {
     if job.preset.os == Os::Bottlerocket {
         return put_some(item, SETTINGS, plan.settings.clone());
     }
-    put_some(item, PRE_COMMANDS, (!plan.script.is_empty()).then(|| vec![literal(&plan.script)]));
-    let command = literal(&plan.call.clone().then(plan.config.clone()));
-    put_some(item, OVERRIDE_COMMAND, Some(command).filter(|command| !command.is_empty()));
+    put_some(item, PRE_COMMANDS, job.place(plan.script.clone()).map(|script| vec![script]));
+    put_some(item, OVERRIDE_COMMAND, job.place(plan.call.clone().then(plan.config.clone())));
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::{ExportJob, literal};
+use super::job::ExportJob;
 use crate::boot::Actor;
 use crate::eks::label::Taint;
 use crate::eks::tools::Input;
@@ -12,7 +12,9 @@ use crate::eks::tools::names::{
 };
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Rule};
-use crate::plan::{Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS};
+use crate::plan::{
+    Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS, Text,
+};
 use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::{text, yaml};
@@ -263,15 +265,20 @@ fn node(job: &mut ExportJob, configuration: &mut Table) {
     // `set -e` must end here.
     let hand_back = if os.has_cloud_init() && !plan.script.is_empty() { "set +e\n" } else { "" };
     let stages = [
-        ("nodesmith", PRE_STAGE, literal(&plan.script)),
-        ("nodesmith-end", PRE_STAGE, hand_back.to_owned()),
+        ("nodesmith", PRE_STAGE, plan.script.clone()),
+        (
+            "nodesmith-end",
+            PRE_STAGE,
+            Text::from(hand_back).scaffolding("lets the controller's lines fail"),
+        ),
         (
             "nodesmith-config",
             if os == Os::Al2023 { NODE_CONFIG_STAGE } else { PRE_STAGE },
-            literal(&plan.config),
+            plan.config.clone(),
         ),
     ];
-    let stages = stages.into_iter().filter(|(.., data)| !data.is_empty());
+    let stages =
+        stages.into_iter().filter_map(|(name, stage, data)| Some((name, stage, job.place(data)?)));
     put_some(
         configuration,
         STAGE_LIST,

@@ -10,6 +10,8 @@ pub struct ExportJob<'a> {
     pub delivery: &'a Delivery,
     pub plan: &'a Plan,
     pub ledger: &'a mut Ledger,
+    /// The texts that stand in a tool's file, in their order there.
+    pub placed: Vec<Text>,
 }
 
 /// Text for a target with no variables. A hole is left only beside an error that names it.
@@ -18,6 +20,22 @@ pub fn literal(text: &Text) -> String {
 }
 
 impl<'a> ExportJob<'a> {
+    pub fn new(
+        preset: &'a Preset,
+        delivery: &'a Delivery,
+        plan: &'a Plan,
+        ledger: &'a mut Ledger,
+    ) -> Self {
+        Self { preset, delivery, plan, ledger, placed: Vec::new() }
+    }
+
+    /// `text` as the next value in the file of a tool with no variables, unless it is empty.
+    pub fn place(&mut self, text: Text) -> Option<String> {
+        let value = Some(literal(&text)).filter(|value| !value.is_empty())?;
+        self.placed.push(text);
+        Some(value)
+    }
+
     pub fn is_fragment(&self) -> bool {
         self.preset.export.fragment
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Exporter;
-use super::job::{ExportJob, literal};
+use super::job::ExportJob;
 use crate::boot::Actor;
 use crate::eks::kubelet::Names;
 use crate::eks::label::{self, Effect, Taint};
@@ -271,7 +271,7 @@ fn node(job: &mut ExportJob, class: &mut Table) {
     } else {
         job.user_data()
     };
-    put_some(class, CLASS_USER_DATA, (!user_data.is_empty()).then(|| literal(&user_data)));
+    put_some(class, CLASS_USER_DATA, job.place(user_data));
 }
 
 /// The class's own rules, which are tighter than the kubelet's.

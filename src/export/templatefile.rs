@@ -19,21 +19,32 @@ const OWN_NAMES: [(Hole, &str); 5] = [
     (Hole::DnsAddress, "cluster_dns_ip"),
 ];
 
+fn variable_name(hole: &Hole) -> String {
+    if let Hole::Variable(variable) = hole {
+        let is_taken = OWN_NAMES.iter().any(|(_, name)| name == variable);
+        return format!("{}{variable}", if is_taken { "env_" } else { "" });
+    }
+    OWN_NAMES.iter().find(|(own, _)| own == hole).map_or("", |(_, name)| name).to_owned()
+}
+
+/// What the template has in a hole.
+pub fn expression(hole: &Hole) -> String {
+    match hole {
+        Hole::Variable(_) => format!("base64encode({})", variable_name(hole)),
+        _ => variable_name(hole),
+    }
+}
+
 fn write(job: &mut ExportJob) -> String {
     let mut root = Root::new(job.preset);
     let mut variables = BTreeMap::new();
-    let template = hcl::template(&userdata::user_data(job), |hole| match hole {
-        Hole::Variable(variable) => {
-            let is_taken = OWN_NAMES.iter().any(|(_, name)| name == variable);
-            let name = format!("{}{}", if is_taken { "env_" } else { "" }, variable);
-            variables.insert(name.clone(), format!("var.{variable}"));
-            format!("base64encode({name})")
-        }
-        _ => {
-            let name = OWN_NAMES.iter().find(|(own, _)| own == hole).map_or("", |(_, name)| name);
-            variables.insert(name.to_owned(), root.value(hole));
-            name.to_owned()
-        }
+    let template = hcl::template(&userdata::user_data(job), |hole| {
+        let value = match hole {
+            Hole::Variable(variable) => format!("var.{variable}"),
+            _ => root.value(hole),
+        };
+        variables.insert(variable_name(hole), value);
+        expression(hole)
     });
 
     // A comment in the template would be part of the user data, so the call is a note.

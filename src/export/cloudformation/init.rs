@@ -56,10 +56,16 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
     metadata
 }
 
+/// The name of each config, and its block with only those elements that the config does.
+pub fn configs(preset: &Preset) -> Vec<(String, Block)> {
+    Init::of(preset).contents
+}
+
 struct Init {
     os: Os,
     sets: Table,
     configs: Table,
+    contents: Vec<(String, Block)>,
     /// Services that ended up in another config than something that restarts them.
     separated: Vec<(KeyPath, String)>,
 }
@@ -68,7 +74,7 @@ struct Init {
 #[derive(Default)]
 struct InitConfig<'a> {
     table: Table,
-    last: Option<&'a Work>,
+    elements: Vec<&'a Element>,
     /// For each handle, its section and what a service calls it there.
     triggers: Vec<(&'a str, String, String)>,
 }
@@ -79,6 +85,7 @@ impl Init {
             os: preset.os,
             sets: Table::new(),
             configs: Table::new(),
+            contents: Vec::new(),
             separated: Vec::new(),
         };
         for &stage in Stage::ALL {
@@ -102,8 +109,8 @@ impl Init {
         for element in &block.elements {
             if configs
                 .last()
-                .and_then(|config| config.last)
-                .is_some_and(|last| !runs_after(last, &element.work))
+                .and_then(|config| config.elements.last())
+                .is_some_and(|last| !runs_after(&last.work, &element.work))
             {
                 configs.push(InitConfig::default());
             }
@@ -115,6 +122,13 @@ impl Init {
         let stem = block.name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let name = |config: InitConfig| {
             let name = format!("{:02}-{stem}", self.configs.len() + 1);
+            let part = Block {
+                name: block.name.clone(),
+                stage: block.stage,
+                source: block.source.clone(),
+                elements: config.elements.into_iter().cloned().collect(),
+            };
+            self.contents.push((name.clone(), part));
             self.configs.insert(name.clone(), with_files_mended(config.table, self.os).into());
             name
         };
@@ -124,7 +138,7 @@ impl Init {
     fn add<'a>(
         &mut self,
         config: &mut InitConfig<'a>,
-        Element { source, work }: &'a Element,
+        element @ Element { source, work }: &'a Element,
         position: usize,
     ) {
         let (section, key, value) = match work {
@@ -171,7 +185,7 @@ impl Init {
         };
         config.triggers.extend(work.handle().map(|handle| (handle, section.clone(), key.clone())));
         put(&mut config.table, &section, json!({key: value}));
-        config.last = Some(work);
+        config.elements.push(element);
     }
 
     fn file(&self, File { content, owner, group, mode, .. }: &File) -> Value {

@@ -224,6 +224,13 @@ impl<'a> StackTemplate<'a> {
     }
 }
 
+/// The name of the parameter that fills a hole, if a single one does.
+pub fn parameter_for(hole: &Hole, preset: &Preset) -> Option<String> {
+    let value = StackTemplate::new(preset).value(hole);
+    let reference = value.get("Fn::Base64").unwrap_or(&value);
+    Some(reference.get("Ref")?.as_str()?.to_owned())
+}
+
 /// `cache_url` is the parameter `CacheUrl`.
 fn parameter_name(variable: &str) -> String {
     let capitalise = |word: &str| {

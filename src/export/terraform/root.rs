@@ -17,6 +17,8 @@ pub struct Root<'a> {
     /// The type and the description of each variable, by its name.
     variables: BTreeMap<String, (&'static str, &'static str)>,
     lookups: BTreeSet<Lookup>,
+    /// The texts of the heredocs, in their order.
+    placed: Vec<Text>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +37,7 @@ impl<'a> Root<'a> {
             id: hcl::identifier(&preset.group.name),
             variables: BTreeMap::new(),
             lookups: BTreeSet::new(),
+            placed: Vec::new(),
         }
     }
 
@@ -177,13 +180,18 @@ impl<'a> Root<'a> {
     }
 
     pub fn heredoc(&mut self, text: &Text) -> String {
+        self.placed.push(text.clone());
         hcl::heredoc(&hcl::template(text, |hole| self.value(hole)))
+    }
+
+    pub fn user_data_name(&self) -> String {
+        format!("{}_user_data", self.id)
     }
 
     /// Writes the user data as a local, and returns the expression for its base64.
     pub fn user_data(&mut self, job: &ExportJob, out: &mut Writer) -> Option<String> {
         let user_data = Some(job.user_data()).filter(|text| !text.is_empty())?;
-        let name = format!("{}_user_data", self.id);
+        let name = self.user_data_name();
         out.block("locals", |locals| locals.set(&name, self.heredoc(&user_data)));
         Some(format!("base64encode(local.{name})"))
     }
@@ -261,7 +269,8 @@ impl<'a> Root<'a> {
     }
 
     /// A whole file: the header, the provider, the declarations, then `body`.
-    pub fn file(self, job: &mut ExportJob, body: Writer) -> String {
+    pub fn file(mut self, job: &mut ExportJob, body: Writer) -> String {
+        job.placed.append(&mut self.placed);
         let mut provider = Writer::default();
         if let (Some(region), None) =
             (&self.preset.cluster.region, &self.preset.export.cluster_module)
@@ -275,7 +284,8 @@ impl<'a> Root<'a> {
     }
 
     /// Keys to paste. What they need outside their block is in the comment above them.
-    pub fn fragment(self, job: &mut ExportJob, usage: &str, body: Writer) -> String {
+    pub fn fragment(mut self, job: &mut ExportJob, usage: &str, body: Writer) -> String {
+        job.placed.append(&mut self.placed);
         job.state_rights();
         let needed = self.declarations();
         let needed = if needed.is_empty() {

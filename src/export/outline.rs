@@ -1,0 +1,61 @@
+//! An export as a page to read: the operator's text as it was typed, and one line for each part
+//! of the scaffolding.
+
+mod page;
+
+use super::job::ExportJob;
+use super::{Exporter, exporter, legend};
+use crate::finding::KeyPath;
+use crate::plan::{self, Ledger};
+use crate::preset::{self, Document};
+
+/// Every line of the export is shown or counted in a fold, except blank lines of our own.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outline {
+    pub lines: Vec<OutlineLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OutlineLine {
+    /// A line of the tool's file or of the envelope, shown as it is.
+    Frame(String),
+    /// A line that the operator typed, or that holds a value that they set.
+    Typed {
+        /// It has the indent that it has in the export.
+        text: String,
+        /// The field, recipe, block or element that it comes from. It may point into a field, as
+        /// `commands.env.STAGE` does.
+        key: KeyPath,
+        /// The other fields whose values the line holds.
+        also: Vec<KeyPath>,
+        /// The line of the field's text, from 0, when that is a script.
+        line: Option<usize>,
+        /// Whether the export holds it encoded.
+        is_decoded: bool,
+    },
+    /// A part of the scaffolding.
+    Folded {
+        indent: usize,
+        /// A short phrase in lower case.
+        purpose: String,
+        /// The number of lines that it stands for.
+        count: usize,
+        /// The recipe, block or element that made it, if one did.
+        key: Option<KeyPath>,
+        /// The other fields that shape it, as a time limit shapes the runner.
+        also: Vec<KeyPath>,
+    },
+}
+
+/// The outline of the export for the target that the document names. It is empty if the export is.
+pub fn outline(document: &Document) -> Outline {
+    let (preset, _) = preset::lower(document);
+    let Exporter { delivery, write } = exporter(preset.export.to);
+    let Ok(delivery) = delivery(&preset) else { return Outline::default() };
+    let mut ledger = Ledger::default();
+    let (plan, _) = plan::plan(&preset, &delivery, &mut ledger);
+    let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);
+    let written = write(&mut job);
+    let marked = legend::mark(&written, job);
+    Outline { lines: page::lines(&marked, &|hole| legend::spell(hole, &preset)) }
+}
