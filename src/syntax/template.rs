@@ -12,8 +12,11 @@ pub enum TemplatePiece<H> {
     Hole(H),
 }
 
+/// Pieces that got their origin together share it.
+type SharedOrigin<H> = Option<Arc<TextOrigin<H>>>;
+
 #[derive(Clone, Debug)]
-pub struct Template<H>(Vec<(TemplatePiece<H>, Option<Arc<TextOrigin<H>>>)>);
+pub struct Template<H>(Vec<(TemplatePiece<H>, SharedOrigin<H>)>);
 
 impl<H> Template<H> {
     pub fn hole(hole: H) -> Self {

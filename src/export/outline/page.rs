@@ -1,5 +1,7 @@
 //! Turns text that knows its origins into the lines of an outline.
 
+use std::collections::HashMap;
+
 use super::OutlineLine;
 use crate::finding::KeyPath;
 use crate::plan::{Hole, Text};
@@ -14,6 +16,9 @@ struct Page<'a> {
     /// The last fold, while nothing but the operator's lines has followed it. More scaffolding
     /// with its purpose joins it, so that the end of a here-document needs no line of its own.
     open_fold: Option<usize>,
+    /// The fold of each part so far, by the address of its purpose. The pieces that got their
+    /// origin together share that, and are one part whatever stands between them.
+    folds: HashMap<*const Purpose, usize>,
 }
 
 /// How a text stands in the export.
@@ -33,7 +38,7 @@ struct PendingLine<'a> {
 }
 
 pub fn lines(text: &Text, spell: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
-    let mut page = Page { lines: Vec::new(), spell, open_fold: None };
+    let mut page = Page { lines: Vec::new(), spell, open_fold: None, folds: HashMap::new() };
     page.add(text, Nesting { indent: 0, packing: Packing::Readable });
     page.lines
 }
@@ -114,15 +119,18 @@ impl Page<'_> {
         }
     }
 
-    fn fold(&mut self, indent: usize, Purpose { phrase, keys }: &Purpose, more: usize) {
+    fn fold(&mut self, indent: usize, part: &Purpose, more: usize) {
+        let Purpose { phrase, keys } = part;
         let maker = keys.first().filter(|key| Entry::holding(key).is_some());
         let others = &keys[usize::from(maker.is_some())..];
-        match self.open_fold.and_then(|position| self.lines.get_mut(position)) {
-            Some(OutlineLine::Folded { purpose, count, key, also, .. })
+        let earlier = self.folds.get(&std::ptr::from_ref(part)).copied().or(self.open_fold);
+        let position = match earlier.map(|position| (position, &mut self.lines[position])) {
+            Some((position, OutlineLine::Folded { purpose, count, key, also, .. }))
                 if purpose == phrase && key.as_ref() == maker =>
             {
                 *count += more;
                 add_new(also, others);
+                position
             }
             _ => {
                 self.open_fold = Some(self.lines.len());
@@ -133,8 +141,10 @@ impl Page<'_> {
                     key: maker.cloned(),
                     also: others.to_vec(),
                 });
+                self.lines.len() - 1
             }
-        }
+        };
+        self.folds.insert(part, position);
     }
 }
 
