@@ -5,7 +5,7 @@ use super::origin::{Packing, TextOrigin};
 use super::template::Template;
 
 const BOUNDARY: &str = "NODESMITH";
-const PURPOSE: &str = "wraps the parts in MIME";
+const PURPOSE: &str = "starts a MIME part";
 
 /// Parts have no file name: cloud-init runs scripts in the order of their names.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ impl<H> OutgoingPart<H> {
     /// No hole may stand in `body`.
     pub fn encoded(content_type: &'static str, body: Template<H>) -> Self {
         let encoded = encoding::base64_lines(body.fill(|_| String::new()).as_bytes());
-        let origin = TextOrigin::wrapper(PURPOSE, body, Packing::Encoded);
+        let origin = TextOrigin::wrapper("holds your part in base64", body, Packing::Encoded);
         Self { content_type, body: Template::from(encoded).with_origin(origin), is_base64: true }
     }
 }
@@ -40,7 +40,7 @@ pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
         message.push(envelope(format!("\n--{BOUNDARY}\n{headers}\n")));
         message.push(part.body);
     }
-    message.then(envelope(format!("\n--{BOUNDARY}--\n")))
+    message.then(Template::from(format!("\n--{BOUNDARY}--\n")).scaffolding("ends the MIME parts"))
 }
 
 fn envelope<H>(lines: String) -> Template<H> {
