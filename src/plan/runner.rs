@@ -5,7 +5,7 @@ use super::{Job, Text};
 use crate::eks::Os;
 use crate::eks::scaffolding::{FROM_SSM, RUNNER, SETUP_SUFFIX, TIME_LIMIT};
 use crate::finding::KeyPath;
-use crate::preset::{EnvValue, Key, OnFailure, Stage};
+use crate::preset::{EnvValue, OnFailure, Stage};
 use crate::syntax::origin::Purpose;
 use crate::syntax::{shell, text};
 
@@ -146,7 +146,7 @@ fn environment(job: &mut Job) -> Text {
                 &format!("'); export {name}\n"),
             ),
         };
-        lines.push(line.value_of(vec![Key::Env.path().key(&name)]));
+        lines.push(job.variable_line(&name, line));
     }
     lines.then("}\n")
 }

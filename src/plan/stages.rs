@@ -1,11 +1,11 @@
 //! What every OS does alike with the stages: their routes, their steps and their variables.
 
-use super::{Fate, Hole, Job, Text, purposes, scaffolding, setup};
+use super::{Fate, Hole, Job, Text, hazard, purposes, scaffolding, setup};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::{Commands, Entry, EnvValue, JoinTest, Key, Recipe, Stage};
-use crate::syntax::origin::Purpose;
+use crate::syntax::origin::{Packing, Purpose, TextOrigin};
 use crate::syntax::{duration, powershell, scan, shell, text};
 
 /// An `env` value in the form that a script sets it from.
@@ -52,6 +52,22 @@ impl Job<'_> {
         let lines: String = shared.iter().map(twin).collect();
         let recipe = Entry::Recipe(Recipe::Proxy).path();
         scaffolding(lines, Purpose::new("sets the proxy recipe's variables", vec![recipe]))
+    }
+
+    /// Gives the line that sets the variable `name` its origin.
+    pub(super) fn variable_line(&self, name: &str, line: Text) -> Text {
+        let keys = vec![Key::Env.path().key(name)];
+        match self.preset.commands.env.get(name) {
+            Some(EnvValue::Text(value)) if hazard(value, self.preset.os).is_some() => {
+                let decoded = Text::from(format!("  {name}={value}")).value_of(keys);
+                line.with_origin(TextOrigin::wrapper(
+                    "decodes a variable",
+                    decoded,
+                    Packing::Encoded,
+                ))
+            }
+            _ => line.value_of(keys),
+        }
     }
 
     /// The purpose of the script that runs each stage.

@@ -5,7 +5,7 @@ use super::{Job, Text, purposes, scaffolding};
 use crate::eks::scaffolding::{
     AFTER_JOIN, AT_BOOT, GET_PARAMETER, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
 };
-use crate::preset::{JoinTest, Key, Preset, Stage};
+use crate::preset::{JoinTest, Preset, Stage};
 use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
 use crate::syntax::text;
 
@@ -148,7 +148,7 @@ fn runner(job: &mut Job) -> Text {
             }
         };
         let line = value.between(&format!("    $env:{name} = "), "\n");
-        environment.push(line.value_of(vec![Key::Env.path().key(&name)]));
+        environment.push(job.variable_line(&name, line));
     }
     if !environment.is_empty() {
         environment =
