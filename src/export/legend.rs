@@ -97,6 +97,14 @@ impl Legend<'_> {
         }
     }
 
+    /// An entry that folds while none of `keys` is set.
+    fn field_or_fold(&mut self, name: &str, keys: &[Key], phrase: &str) {
+        match given_paths(self.preset, keys) {
+            sources if sources.is_empty() => self.fold(name, phrase, &[]),
+            sources => self.value(name, sources),
+        }
+    }
+
     /// An entry that holds a kubelet setting, which several fields can give.
     fn kubelet_setting(&mut self, name: &str, flag: &str) {
         self.value(name, self.plan.sources.of_flag(flag));

@@ -30,7 +30,6 @@ pub fn describe(legend: &mut Legend) {
         ("HttpPutResponseHopLimit", &[Key::ImdsHopLimit]),
         ("ClusterName", &[Key::ClusterName]),
         ("NodegroupName", &[Key::GroupName]),
-        ("Properties.NodeRole", &[Key::Role]),
         ("Subnets", &[Key::Subnets]),
         ("VPCZoneIdentifier", &[Key::Subnets]),
         ("InstanceTypes", &[Key::InstanceTypes]),
@@ -47,6 +46,7 @@ pub fn describe(legend: &mut Legend) {
         ("MaxSize", &[Key::MaxSize]),
         ("MaxUnavailable", &[Key::MaxBatchSize]),
     ]);
+    legend.field_or_fold("Properties.NodeRole", &[Key::Role], "gives the nodes their role");
     if legend.preset.group.tags.is_empty() {
         legend.fold("Tags", "marks the nodes as the cluster's", &[Key::ClusterName]);
     } else {

@@ -4,6 +4,10 @@ use super::{IMAGE, Legend};
 use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::preset::Key;
 
+/// The field behind each of the pool's requirements, in their order. The first is the OS.
+const REQUIREMENTS: [&[Key]; 4] =
+    [&[], &[Key::Architecture], &[Key::CapacityType], &[Key::InstanceTypes]];
+
 pub fn describe(legend: &mut Legend) {
     let (preset, plan) = (legend.preset, legend.plan);
     // Where an id is missing, the cluster's name stands in a conventional name or a tag.
@@ -27,16 +31,20 @@ pub fn describe(legend: &mut Legend) {
         ("httpPutResponseHopLimit", &[Key::ImdsHopLimit]),
         ("tags", &[Key::Tags]),
         (INSTANCE_STORE_POLICY, &[Key::LocalStorage]),
-        ("requirements.values", &[]),
-        ("requirements.values", &[Key::Architecture]),
-        ("requirements.values", &[Key::CapacityType]),
-        ("requirements.values", &[Key::InstanceTypes]),
     ]);
+    for part in ["key", "operator", "values"] {
+        for keys in REQUIREMENTS {
+            legend.field_or_fold(
+                &format!("requirements.{part}"),
+                keys,
+                "picks the kind of machine",
+            );
+        }
+    }
     legend.blocks(&[
         ("blockDeviceMappings", "an encrypted disk"),
         ("metadataOptions", "requires IMDSv2"),
         ("nodeClassRef", "refers to the class above"),
-        ("requirements", "picks the OS and the kind of machine"),
     ]);
     for key in plan.fields.config.keys() {
         legend.value(&format!("{CLASS_KUBELET}.{key}"), plan.sources.of_config(key));
