@@ -8,7 +8,7 @@ use crate::plan::{Fate, Ledger};
 use crate::preset::{self, Document, Entry, Key, Scope};
 
 /// A valid value for the field that differs from what [`complete`] has or implies.
-fn other_value(key: Key, os: Os) -> &'static str {
+pub fn other_value(key: Key, os: Os) -> &'static str {
     match (key, os) {
         (Key::ClusterName | Key::GroupName, _) => "other",
         (Key::Region, _) => "us-east-2",
