@@ -6,7 +6,6 @@ mod dialog;
 mod draft;
 mod editor;
 mod farewell;
-mod fold;
 mod form;
 mod hits;
 mod input;

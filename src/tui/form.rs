@@ -168,12 +168,14 @@ impl Form {
             return if self.obstacle(row).is_some() { Shelf::Unavailable } else { Shelf::InSight };
         };
         let preset = &session.export().preset;
+        // The list has a key for that.
+        let is_off_switch = self.opened.is_some_and(|entry| entry.off_switch().0 == place);
         if self.shows_more && self.more.contains(&row) {
             Shelf::More
         } else if row == self.row() || Some(place) == self.content_from || is_in_use(place, session)
         {
             Shelf::InSight
-        } else if relevance::is_for_another_target(place, preset.export.to) {
+        } else if relevance::is_for_another_target(place, preset.export.to) || is_off_switch {
             Shelf::Nowhere
         } else if self.obstacle(row).is_some() {
             Shelf::Unavailable

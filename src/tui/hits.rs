@@ -6,14 +6,12 @@ use ratatui::layout::{Position, Rect};
 
 use super::action::Action;
 use super::step::WizardStep;
-use crate::eks::Target;
 use crate::finding::Choice;
 use crate::preset::Key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hit {
     Step(WizardStep),
-    Target(Target),
     Row(usize),
     /// An answer to the step's question.
     Choice(Key, &'static Choice),

@@ -10,7 +10,6 @@ use super::editor::Selection;
 use super::form::Row;
 use super::hits::Hit;
 use super::update::{highlight, update};
-use crate::preset::Key;
 
 const LINES_A_NOTCH: isize = 3;
 
@@ -68,10 +67,6 @@ fn click(app: &mut App, hit: Hit) {
         }
         _ if !is_in_the_form => {}
         Hit::Step(step) => app.go_to_step(step),
-        Hit::Target(target) => {
-            app.commit();
-            app.session.amend(Key::To.into(), target.id());
-        }
         Hit::Choice(key, choice) => {
             app.go_to(&key.path());
             highlight(app, key.into(), Some(choice));
@@ -90,9 +85,7 @@ fn click(app: &mut App, hit: Hit) {
 
 fn scroll(app: &mut App, hit: Hit, notches: isize) {
     match (hit, &mut app.typing) {
-        (Hit::Preview | Hit::Target(_), _) => {
-            app.preview.top.update(|top| top.saturating_add_signed(notches * LINES_A_NOTCH))
-        }
+        (Hit::Preview, _) => app.preview.scroll(notches * LINES_A_NOTCH),
         (Hit::Editor, Some(typing)) if app.dialog.is_none() => {
             typing.editor.descend(notches * LINES_A_NOTCH, Selection::Drop)
         }

@@ -1,106 +1,138 @@
-//! Which lines of the export the focused field is the cause of, and how far the preview is
-//! scrolled.
+//! What the preview shows, which of its lines the focus is the cause of, and how far it is scrolled.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::form::Row;
 use super::session::Session;
-use crate::export;
-use crate::preset::Scope;
+use crate::export::OutlineLine;
+use crate::finding::KeyPath;
+use crate::preset::Entry;
 use crate::read;
-use crate::syntax::{diff, scan, text};
+use crate::syntax::{diff, text};
 
 /// The columns that the preview has beside the form.
 const NARROWEST: usize = 46;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shown {
+    /// The operator's text, with the scaffolding folded.
+    #[default]
+    Outline,
+    /// The text that is copied and written.
+    Exact,
+    /// The difference from the saved preset.
+    Changes,
+}
+
 #[derive(Default)]
 pub struct Preview {
-    /// The numbers of the marked lines, in order.
+    pub shown: Shown,
+    /// The numbers of the outline's marked lines, in order.
     pub marked: Vec<usize>,
     /// The first row shown. Only the view knows how lines wrap, so it may change this.
     pub top: Cell<usize>,
-    /// A line that the view is to bring into sight, once.
-    pub wanted: Cell<Option<usize>>,
+    /// A line that the view keeps in sight, until the operator scrolls.
+    pub wanted: Option<usize>,
     /// The rows that the view last had room for.
     height: Cell<usize>,
     /// Whether the view last drew it beside the form.
     pub is_beside: Cell<bool>,
-    /// The pane shows the difference from the saved preset, and not the export.
-    pub compares: bool,
     /// The revision that was last compared, and its difference.
-    difference: Option<(u64, String)>,
-    /// What the marks were worked out for: the revision, the field and the cursor's line.
+    changes: Option<(u64, String)>,
+    /// What the marks were worked out for: the revision, the row and the cursor's line.
     subject: Option<(u64, Row, usize)>,
-    /// The preset without that field, and its export. Typing in the field changes neither.
-    without: (String, String),
 }
 
 impl Preview {
-    /// The text on show.
-    pub fn text<'a>(&'a self, session: &'a Session) -> &'a str {
-        self.difference
-            .as_ref()
-            .filter(|_| self.compares)
-            .map_or(&session.export().text, |(_, text)| text)
+    pub fn changes(&self) -> &str {
+        self.changes.as_ref().map_or("", |(_, text)| text)
+    }
+
+    /// Shows this form from its top, or the outline if this one is shown already.
+    pub fn toggle(&mut self, shown: Shown) {
+        self.shown = if self.shown == shown { Shown::Outline } else { shown };
+        self.subject = None;
+        self.top.set(0);
+        self.wanted = None;
     }
 
     pub fn follow(&mut self, session: &Session, focus: Row, cursor_line: usize) {
-        if self.compares {
-            if self.difference.as_ref().is_none_or(|(revision, _)| *revision != session.revision) {
-                self.difference = Some((session.revision, difference(session)));
+        if self.shown == Shown::Changes {
+            if self.changes.as_ref().is_none_or(|(revision, _)| *revision != session.revision) {
+                self.changes = Some((session.revision, difference(session)));
             }
-            (self.marked, self.subject) = Default::default();
             return;
         }
         let subject = Some((session.revision, focus, cursor_line));
         if std::mem::replace(&mut self.subject, subject) == subject {
             return;
         }
-        self.marked.clear();
-        let typed = focus.place().map(|place| session.document().text(place)).unwrap_or_default();
-        let mut without = session.document().clone();
-        match focus {
-            Row::Entry(entry) => without.delete(entry),
-            // The OS, the mode and the target affect every line, so they mark none.
-            Row::Field(place) if place.scope() != Scope::Meta && !typed.is_empty() => {
-                without.set_text(place, "")
-            }
-            _ => return,
-        }
-        let rest = without.to_string();
-        if self.without.0 != rest {
-            self.without = (rest, export::sketch(&without).text);
-        }
-        let now = &session.export().text;
-        self.marked = diff::added_lines(&self.without.1, now);
+        let lines = &session.outline().lines;
+        // The target, the OS and the mode shape every line, so they mark none.
+        let path = match focus {
+            Row::Question(_) => None,
+            _ => focus.path().or_else(|| focus.finding(session)?.key().cloned()),
+        };
+        self.marked = path.map(|path| caused_by(&path, session)).unwrap_or_default();
 
-        // A script brings scaffolding with it. Scroll to the operator's own lines.
-        let first = typed
-            .lines()
-            .enumerate()
-            .find(|(_, line)| !line.trim().is_empty() && !line.starts_with("#!"));
-        let own = first.and_then(|(offset, first)| {
-            let (found, _) = scan::lines(now).enumerate().find(|(number, line)| {
-                line.trim() == first.trim() && self.marked.binary_search(number).is_ok()
-            })?;
-            Some((found + cursor_line).saturating_sub(offset))
+        let is_by_the_cursor = |number: &&usize| matches!(lines[**number], OutlineLine::Typed { line: Some(line), .. } if line <= cursor_line);
+        let is_typed = |number: &&usize| matches!(lines[**number], OutlineLine::Typed { .. });
+        let marked = || self.marked.iter();
+        let wanted =
+            marked().rfind(is_by_the_cursor).or(marked().find(is_typed)).or(marked().next());
+        self.wanted = wanted.map(|number| match self.shown {
+            Shown::Exact => lines[..*number].iter().map(lines_in_the_export).sum(),
+            _ => *number,
         });
-        self.wanted.set(own.or(self.marked.first().copied()));
     }
 
-    /// Settles the first of `total` rows to show, with the `wanted` one in sight.
-    pub fn scroll_to(&self, wanted: Option<usize>, total: usize, height: usize) -> usize {
+    /// Settles the first of `total` rows to show, with the `wanted` ones in sight.
+    pub fn scroll_to(&self, wanted: Option<Range<usize>>, total: usize, height: usize) -> usize {
         let top = self.top.get();
-        let hidden = wanted.filter(|row| !(top..top + height.saturating_sub(2)).contains(row));
-        let top = hidden.map_or(top, |row| row.saturating_sub(height / 3));
+        let hidden = wanted.filter(|rows| rows.start < top || rows.end + height / 4 > top + height);
+        let top = hidden
+            .map_or(top, |rows| rows.start.saturating_sub(height.saturating_sub(rows.len()) / 2));
         self.top.set(top.min(total.saturating_sub(height)));
         self.height.set(height);
         self.top.get()
     }
 
-    pub fn scroll(&self, pages: isize) {
-        let rows = isize::try_from(self.height.get().saturating_sub(2).max(1)).unwrap_or(1);
-        self.top.set(self.top.get().saturating_add_signed(pages * rows));
+    pub fn scroll(&mut self, rows: isize) {
+        self.top.update(|top| top.saturating_add_signed(rows));
+        self.wanted = None;
+    }
+
+    pub fn page(&mut self, pages: isize) {
+        self.scroll(pages * self.height.get().saturating_sub(2).max(1).cast_signed());
+    }
+}
+
+/// The lines of the outline that come from the value at `path`. The keys of a recipe work together,
+/// so one that has no line of its own gets the recipe's.
+fn caused_by(path: &KeyPath, session: &Session) -> Vec<usize> {
+    let lines = session.outline().lines.iter().enumerate();
+    let is_related = |key: &KeyPath| key.starts_with(path) || path.starts_with(key);
+    let own = lines.filter(|(_, line)| match line {
+        OutlineLine::Frame(_) => false,
+        OutlineLine::Typed { key, also, .. } => is_related(key) || also.iter().any(is_related),
+        OutlineLine::Folded { key, also, .. } => key.iter().chain(also).any(is_related),
+    });
+    let own: Vec<_> = own.map(|(number, _)| number).collect();
+    match Entry::holding(path) {
+        Some(recipe @ Entry::Recipe(_)) if own.is_empty() && recipe.path() != *path => {
+            caused_by(&recipe.path(), session)
+        }
+        _ => own,
+    }
+}
+
+/// Near enough to scroll by: the outline counts no blank lines, and encoded text has few lines.
+fn lines_in_the_export(line: &OutlineLine) -> usize {
+    match line {
+        OutlineLine::Folded { count, .. } => *count,
+        OutlineLine::Typed { is_decoded: true, .. } => 0,
+        _ => 1,
     }
 }
 

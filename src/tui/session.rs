@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::draft::{self, Digest};
-use crate::export::{self, Export};
+use crate::export::{self, Export, Outline};
 use crate::finding::{Finding, Rule};
 use crate::preset::Waivers;
 use crate::preset::{Document, Key, Place, library, lower};
@@ -20,6 +20,7 @@ pub struct Session {
     /// The document as its file would hold it.
     text: OnceCell<String>,
     export: OnceCell<Export>,
+    outline: OnceCell<Outline>,
     /// The rulebook's findings, as of the last time that it was asked.
     verdict: RefCell<Vec<Finding>>,
     /// While set, the rulebook is not asked again.
@@ -57,6 +58,7 @@ impl Session {
             document,
             text: OnceCell::new(),
             export: OnceCell::new(),
+            outline: OnceCell::new(),
             verdict: RefCell::default(),
             is_review_deferred: false,
             syntax: None,
@@ -97,6 +99,10 @@ impl Session {
             }
             sketch.judged(self.verdict.borrow().clone(), &Waivers::of(&self.document, &[]))
         })
+    }
+
+    pub fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| export::outline(&self.document))
     }
 
     /// Leaves the rulebook's findings as they are until a pause. Reading a long script at each key
@@ -229,6 +235,7 @@ impl Session {
     pub fn touch(&mut self) {
         self.text.take();
         self.export.take();
+        self.outline.take();
         self.syntax = None;
         self.revision += 1;
     }

@@ -2,6 +2,7 @@
 
 mod editing;
 mod guided;
+mod preview;
 mod review;
 mod screens;
 mod setup;
@@ -215,13 +216,6 @@ fn errors_block_the_export_and_lead_to_their_line() {
 }
 
 #[test]
-fn the_preview_shows_and_marks_the_line_being_typed() {
-    let mut wizard = Wizard::begun();
-    wizard.press("t t t 5").paste(&"true\n".repeat(60)).write("echo here");
-    assert!(wizard.screen(140, 40).contains("▌echo here"));
-}
-
-#[test]
 fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
     let mut first = Wizard::begun();
     first.press("4 Down Down").write("half").app.session.keep_draft().unwrap();
@@ -299,7 +293,7 @@ fn a_script_is_read_at_a_pause_and_before_any_action() {
 }
 
 #[test]
-fn the_mouse_reaches_steps_fields_text_targets_and_menus() {
+fn the_mouse_reaches_steps_fields_text_the_preview_and_menus() {
     let mut wizard = Wizard::new();
     wizard
         .click("New preset")
@@ -314,11 +308,12 @@ fn the_mouse_reaches_steps_fields_text_targets_and_menus() {
         .click("zebra")
         .write("at ");
     assert!(wizard.text(Key::Post).starts_with("echo at zebra\n"));
-    wizard.click("eksctl").click("more:").click("Post waits until");
-    assert_eq!([wizard.text(Key::To), wizard.text(Key::PostWaitsFor)], ["eksctl", "ready"]);
-    wizard.screen(140, 40);
-    let top = wizard.app.preview.top.get();
-    assert_eq!(wizard.point(MouseEventKind::ScrollUp, "Preview").app.preview.top.get(), top - 3);
+    wizard.click("more:").click("Post waits until");
+    assert_eq!(wizard.text(Key::PostWaitsFor), "ready");
+    wizard.click("exact text").screen(140, 40);
+    wizard.app.preview.top.set(0);
+    wizard.app.preview.scroll(9);
+    assert_eq!(wizard.point(MouseEventKind::ScrollUp, "Exact text").app.preview.top.get(), 6);
 }
 
 #[test]
@@ -352,29 +347,6 @@ fn a_migration_is_one_step_of_undo() {
         ["al2023", "9", "date\n"]
     );
     assert_eq!(wizard.press("u").app.session.document().to_string(), before);
-}
-
-#[test]
-fn the_comparison_says_whether_nodes_would_be_replaced() {
-    let mut wizard = Wizard::begun();
-    wizard.press("t t t s Enter D");
-    assert!(wizard.screen(140, 40).contains("the same as that of the saved preset"));
-    wizard.press("i").write("m5.large").press("Enter");
-    assert!(wizard.screen(140, 40).contains("The user data is the same"));
-    wizard.press("Esc 5").paste("date");
-    assert!(wizard.screen(140, 40).contains("The user data changed: EKS drains and replaces"));
-    assert!(wizard.press("Esc T T T").screen(140, 60).contains("+#!/bin/bash"));
-}
-
-#[test]
-fn the_comparison_and_the_dialogs_mask_a_secret() {
-    let mut wizard = Wizard::begun();
-    wizard.press("s Enter 5").paste("register --token Zq7hunterX9pw").press("Esc 1 D");
-    let screen = wizard.screen(140, 60);
-    assert!(screen.contains("+register --token *************"), "{screen}");
-    assert!(!screen.contains("hunter"), "{screen}");
-    let screen = wizard.press("o o").write("TOKEN=Zq7hunterX9pw").press("Enter").screen(140, 60);
-    assert!(screen.contains("cannot read TOKEN=*************"), "{screen}");
 }
 
 #[test]

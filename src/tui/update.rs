@@ -24,6 +24,7 @@ use super::dialog::PromptTopic;
 use super::editor::{Extent, Selection};
 use super::form::{Choices, Row};
 use super::menus;
+use super::preview::Shown;
 use super::typing::Typing;
 use crate::preset::Key;
 
@@ -69,10 +70,7 @@ pub fn update(app: &mut App, action: Action) {
 
         Action::NextTarget => retarget(app, 1),
         Action::PreviousTarget => retarget(app, -1),
-        Action::TogglePreview => {
-            app.stop_typing();
-            app.shows_preview_alone ^= true;
-        }
+        Action::TogglePreview => toggle_preview(app),
         Action::ScrollDown => page(app, 1),
         Action::ScrollUp => page(app, -1),
         Action::Findings if app.session.findings().is_empty() => {
@@ -81,7 +79,8 @@ pub fn update(app: &mut App, action: Action) {
         Action::Findings => app.show(menus::findings(&app.session, app.keys_now())),
         Action::Palette => app.show(menus::palette(app.keys_now())),
         Action::Open => app.show_start(),
-        Action::Diff => compare(app),
+        Action::ExactText => show_in_preview(app, Shown::Exact),
+        Action::Diff => show_in_preview(app, Shown::Changes),
         Action::Migrate => app.show(menus::systems(app.session.export().preset.os)),
         Action::InstanceTypes => app.show(menus::instances(&app.session.export().preset)),
         Action::AskAws => cluster::offer(app),
@@ -93,22 +92,27 @@ pub fn update(app: &mut App, action: Action) {
     }
 }
 
+fn toggle_preview(app: &mut App) {
+    app.stop_typing();
+    app.shows_preview_alone ^= true;
+}
+
 fn page(app: &mut App, pages: isize) {
     match &mut app.typing {
         Some(typing) if typing.editor.extent == Extent::Lines => {
             typing.editor.page(pages, Selection::Drop)
         }
-        _ => app.preview.scroll(pages),
+        _ => app.preview.page(pages),
     }
 }
 
-fn compare(app: &mut App) {
-    app.stop_typing();
-    app.preview.compares ^= true;
-    app.preview.top.set(0);
-    app.preview.wanted.take();
-    // With no room beside the form, the comparison takes its place.
-    app.shows_preview_alone = app.preview.compares && !app.preview.is_beside.get();
+/// With no room beside the form, the exact text and the changes take its place.
+fn show_in_preview(app: &mut App, shown: Shown) {
+    app.preview.toggle(shown);
+    if !app.preview.is_beside.get() {
+        app.stop_typing();
+        app.shows_preview_alone |= app.preview.shown != Shown::Outline;
+    }
 }
 
 fn clear(app: &mut App) {

@@ -11,13 +11,14 @@ mod footer;
 mod form;
 mod header;
 mod help;
-mod listing;
 mod menu;
+mod outline;
 mod preview;
 mod review;
 mod rows;
 mod start;
 mod status;
+mod wrap;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};

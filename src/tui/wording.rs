@@ -22,6 +22,8 @@ const PHRASES: &[(&str, &str)] = &[
     ("set it, above the first table, to one of", "choose one of"),
     ("set it, ", "type it, "),
     (" Give this, or one of the next six.", ""),
+    ("a NEEDS YOU comment is still open", "to do"),
+    ("it is a comment in the preset: deal with it, then delete the comment", "it stays in the review as a to-do"),
     ("<cluster.name>", "<the cluster's name>"),
     ("export to eksctl or terraform", "<target> until the target is eksctl or Terraform"),
     ("export to terraform", "<target> until the target is Terraform"),

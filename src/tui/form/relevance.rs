@@ -10,9 +10,7 @@ pub fn is_usual(place: Place, preset: &Preset) -> bool {
         Place::Key(Key::GroupName | Key::InstanceTypes) => has_group(preset),
         Place::Key(Key::ClusterName | Key::Kubernetes) => true,
         Place::Key(Key::Labels | Key::Taints | Key::MaxPods | Key::Pre | Key::Post) => true,
-        Place::Key(key) => {
-            Entry::holding(&key.path()).is_some_and(|recipe| recipe.off_switch().0 != place)
-        }
+        Place::Key(key) => Entry::holding(&key.path()).is_some(),
         Place::Attribute(entry, field) => match entry {
             Entry::Element(_, Section::Files, _) if field.path == "mode" => true,
             Entry::Element(_, Section::Services, _) if field.path == "command" => true,

@@ -26,6 +26,7 @@ fn every_screen_at_both_sizes() {
         ("6-set-up", "Esc Esc"),
         ("7-review", "x 7"),
         ("preview", "t p"),
+        ("exact-text", "z"),
         ("findings", "Esc f"),
         ("palette", "Esc : p o d s"),
         ("help", "Esc ?"),

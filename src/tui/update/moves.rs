@@ -6,6 +6,7 @@ use crate::preset::{Entry, Place};
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::{Choices, Row};
+use crate::tui::preview::Shown;
 use crate::tui::step::WizardStep;
 use crate::tui::typing::Arrival;
 
@@ -100,7 +101,7 @@ pub fn highlight(app: &mut App, place: Place, choice: Option<&Choice>) {
 /// What Up and Down do. They stay within a question, since passing a choice would make it.
 pub fn descend(app: &mut App, by: isize) {
     match app.form.row() {
-        _ if app.shows_preview_alone => app.preview.top.update(|top| top.saturating_add_signed(by)),
+        _ if app.shows_preview_alone => app.preview.scroll(by),
         Row::Question(key) => {
             highlight(app, key.into(), Choices::of(key.into(), app.session.document()).towards(by))
         }
@@ -155,6 +156,9 @@ pub fn leave(app: &mut App) {
     } else if app.form.opened.is_some() && !app.shows_preview_alone {
         setup::close(app);
     } else if app.request.take().is_none() {
-        (app.preview.compares, app.shows_preview_alone) = (false, false);
+        app.shows_preview_alone = false;
+        if app.preview.shown != Shown::Outline {
+            app.preview.toggle(Shown::Outline);
+        }
     }
 }

@@ -4,16 +4,17 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Focus, cells, fitted, pane, put_lines, put_pane, wrapped};
-use super::{editor, field, listing};
+use super::draw::{Focus, cells, fitted, highlighted, pane, put_lines, put_pane, wrapped};
+use super::{editor, field};
 use crate::eks::Os;
 use crate::finding::Finding;
 use crate::preset::Key;
+use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::fold::clean;
 use crate::tui::form::Row;
 use crate::tui::hits::Hit;
 use crate::tui::theme::{StyleRole, symbol};
+use crate::tui::typing::Typing;
 
 /// A pane with one line in it.
 const LEAST: u16 = 3;
@@ -89,6 +90,12 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         let total = Span::styled(format!(" {count} lines "), theme.on_border(StyleRole::Muted));
         block = block.title_bottom(total.into_right_aligned_line());
     }
+    if has_focus && app.dialog.is_none() && app.typing.as_ref().is_some_and(Typing::takes_enter) {
+        let way_on = format!(" {}, then Enter, goes on ", app.key(Action::Leave));
+        block = block.title_bottom(
+            Span::styled(way_on, theme.on_border(StyleRole::Muted)).into_right_aligned_line(),
+        );
+    }
     let inner = put_pane(frame, area, block);
 
     let language = if preset.os == Os::Windows { "PowerShell" } else { "bash" };
@@ -106,9 +113,8 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
     }
     let digits = count.to_string().len();
     let numbered = script.lines().enumerate().map(|(number, line)| {
-        let line = fitted(&clean(line), inner.width.saturating_sub(cells(digits + 2)));
-        let pieces = listing::highlighted(theme, &line).into_iter();
-        let pieces = pieces.map(|(style, piece)| Span::styled(piece.to_owned(), style));
+        let pieces =
+            highlighted(theme, &fitted(line, inner.width.saturating_sub(cells(digits + 2))));
         Line::from_iter(
             [editor::number(theme, number, digits, &findings)].into_iter().chain(pieces),
         )

@@ -18,7 +18,7 @@ const WIDTH: u16 = 96;
 const PROMPT_HEIGHT: u16 = 4;
 
 pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
-    let width = WIDTH.min(screen.width);
+    let width = WIDTH.min(screen.width - screen.width / 20 * 2);
     let (title, height) = match dialog {
         Dialog::Menu(menu) => (menu.title.as_str(), menu::height(menu, width.saturating_sub(4))),
         Dialog::Prompt(prompt) => {

@@ -1,5 +1,7 @@
 //! What every panel draws with: panes, and lines of text.
 
+use std::borrow::Cow;
+
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -7,8 +9,7 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, BorderType};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::syntax::text;
-use crate::tui::fold::clean;
+use crate::syntax::{highlight, text};
 use crate::tui::theme::{StyleRole, Theme};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +52,20 @@ pub fn cells(count: usize) -> u16 {
     u16::try_from(count).unwrap_or(u16::MAX)
 }
 
+/// The line with its control characters replaced, so that the terminal does not obey them.
+pub fn clean(line: &str) -> Cow<'_, str> {
+    if line.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return line.into();
+    }
+    text::printable(line).replace('\t', "    ").replace('\n', " ").into()
+}
+
+/// A line of a script or of an export, in colours.
+pub fn highlighted(theme: &Theme, line: &str) -> Vec<Span<'static>> {
+    let pieces = highlight::line(line).into_iter();
+    pieces.map(|(token, piece)| Span::styled(piece.to_owned(), theme.of_token(token))).collect()
+}
+
 /// `text` on one line, with an ellipsis if it does not fit.
 pub fn fitted(text: &str, width: u16) -> String {
     let text = clean(text);
@@ -88,6 +103,15 @@ pub fn at_most(most: usize, mut lines: Vec<Line<'static>>, width: u16) -> Vec<Li
     if lines.len() > most.max(1) {
         let rest = lines.split_off(most.max(1) - 1);
         lines.push(Line::styled(fitted(&text::join(&rest, " "), width), rest[0].style));
+    }
+    lines
+}
+
+/// The symbol stands before the first line, and the others are indented to match.
+pub fn after_symbol(symbol: &'static str, lines: Vec<Line<'static>>) -> Vec<Line<'static>> {
+    let mut lines: Vec<_> = indented(2, lines).collect();
+    if let Some(first) = lines.first_mut() {
+        first.spans[0] = Span::raw(format!("{symbol} "));
     }
     lines
 }

@@ -26,6 +26,9 @@ pub fn name(app: &App, entry: Entry) -> String {
 /// What the entry holds.
 pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
     let document = app.session.document();
+    if !document.has(entry) {
+        return Span::styled(fitted(entry.about(), width), app.theme.get(StyleRole::Muted)).into();
+    }
     let certificates = document.text(Key::Certificates).matches("BEGIN CERTIFICATE").count();
     let summary = match entry {
         Entry::Recipe(Recipe::PrivateCa) if certificates > 0 => {

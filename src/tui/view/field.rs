@@ -31,7 +31,7 @@ pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> 
     }
     let typed = app.session.document().text(place);
     if typed.trim().is_empty() {
-        let default = fitted(place.field().default, width);
+        let default = fitted(&default(app, place), width);
         return vec![head + Span::styled(default, theme.get(StyleRole::Muted).italic())];
     }
     let count = typed.lines().count();
@@ -117,13 +117,23 @@ pub fn editor_area(place: Place, row: Rect, columns: Columns) -> Rect {
     Rect { x: row.x + right, y: row.y + down, ..row }.intersection(row)
 }
 
+fn default(app: &App, place: Place) -> String {
+    match place {
+        Place::Key(Key::GroupName) => {
+            format!("{}, after the preset", app.session.export().preset.group.name)
+        }
+        _ => place.field().default.to_owned(),
+    }
+}
+
 /// What an empty field shows while it has the focus.
-pub fn hint(place: Place) -> String {
+pub fn hint(app: &App, place: Place) -> String {
     let field = place.field();
     match place.kind() {
         _ if place == Key::Certificates.into() => {
             "Type the path of a PEM file, or paste it.".to_owned()
         }
+        _ if place == Key::GroupName.into() => default(app, place),
         FieldKind::Map => format!("e.g. {}; commas between several", field.example),
         _ => format!("e.g. {}", field.example),
     }

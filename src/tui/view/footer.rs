@@ -36,7 +36,7 @@ fn hints(app: &App) -> [Hints; 2] {
         (Some(Dialog::Menu(_)), ..) => [&[(Down, "move"), (Choose, "choose"), (Leave, "close")], &[]],
         (_, Some(_), _) => [&[(Down, "move"), (Choose, "open"), (Open, "open a file"), (Theme, "theme"), (Quit, "quit")], &[]],
         (.., Some(typing)) => [while_typing(typing), IN_ANY_STEP],
-        _ if app.shows_preview_alone => [&[(Leave, "back"), (Down, "scroll"), (NextTarget, "target"), (Diff, "diff")], IN_ANY_STEP],
+        _ if app.shows_preview_alone => [&[(Leave, "back"), (Down, "scroll"), (ExactText, "exact"), (NextTarget, "target"), (Diff, "diff")], IN_ANY_STEP],
         _ => [on_row(app), IN_ANY_STEP],
     }
 }

@@ -96,8 +96,10 @@ impl Page {
         if let (Some(typing), Some(focused)) = (&app.typing, self.focused) {
             let y = list.y + cells(focused.start.saturating_sub(top));
             let own = Rect { y, height: cells(focused.len()), ..list }.intersection(list);
-            let (area, hint) =
-                (field::editor_area(typing.place, own, self.columns), field::hint(typing.place));
+            let (area, hint) = (
+                field::editor_area(typing.place, own, self.columns),
+                field::hint(app, typing.place),
+            );
             if field::is_edited_below(typing.place) {
                 editor::script(
                     frame,

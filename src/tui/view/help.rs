@@ -39,7 +39,8 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
             let todo = row
                 .finding(&app.session)
                 .and_then(|finding| app.session.document().todo_text(finding));
-            secrets::mask(&todo.unwrap_or_default())
+            // Its first line is the finding's message.
+            secrets::mask(todo.unwrap_or_default().split_once('\n').unwrap_or_default().1)
         }
         _ => about_row(app, row).to_owned(),
     };

@@ -1,64 +1,68 @@
-//! The preview pane: the export itself, its target and its size.
+//! The preview pane: the export, its target and its size.
 
 use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
-use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
+use unicode_width::UnicodeWidthStr;
 
 use super::draw::{Focus, cells, pane, put_lines, put_pane, wrapped};
-use super::listing;
-use crate::eks::{Target, USER_DATA_LIMIT};
+use super::outline::{self, PreviewLine};
+use super::wrap::Wrapped;
+use crate::eks::USER_DATA_LIMIT;
 use crate::export::Export;
 use crate::finding::Rule;
-use crate::syntax::scan;
+use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::fold::{Folded, Spot};
 use crate::tui::hits::Hit;
+use crate::tui::preview::Shown;
 use crate::tui::theme::{StyleRole, Theme};
+use crate::tui::wording::{self, Worded};
 
 /// Stands beside the lines that the focused field made.
 const MARK: &str = "▌";
+/// The columns between a line and its label.
+const GAP: usize = 2;
 
 pub fn view(frame: &mut Frame, area: Rect, app: &App) {
-    let (theme, export, preview) = (&app.theme, app.session.export(), &app.preview);
-    let (title, text) =
-        (if preview.compares { "Changes" } else { "Preview" }, preview.text(&app.session));
-    let tabs = targets(theme, export.target(), usize::from(area.width).saturating_sub(14));
-    let taken = cells(title.len() + 4).min(area.width);
-    let top = Rect { x: area.x + taken, width: area.width - taken, ..area };
-    app.hits.add(area, Hit::Preview);
-    app.hits.add_along(top, tabs.iter().map(|(target, tab)| (tab.width(), Hit::Target(*target))));
-    let block = pane(theme, title, Focus::here_if(app.shows_preview_alone))
-        .title(Line::from_iter(tabs.into_iter().map(|(_, tab)| tab)))
-        .title_bottom(meter(theme, export).into_right_aligned_line());
-    let inner = put_pane(frame, area, block);
-    if text.is_empty() {
-        let why = export.findings.first().map(|finding| {
-            format!("Nothing to show: {}.\nFix: {}.", finding.message, finding.help)
-        });
-        let why = why.filter(|_| export.has_errors());
-        let why = why
-            .as_deref()
-            .unwrap_or("No user data is needed yet: EKS supplies all that these nodes are to do.");
-        let inner = inner.inner(Margin::new(2, 1));
-        return put_lines(frame, inner, wrapped(why, inner.width, theme.get(StyleRole::Muted)));
+    let inner = frame_around(frame, area, app);
+    let lines = outline::lines(app);
+    if lines.is_empty() {
+        let inner = inner.inner(Margin::new(1, 0));
+        return put_lines(
+            frame,
+            inner,
+            wrapped(&why_empty(app), inner.width, app.theme.get(StyleRole::Muted)),
+        );
     }
 
-    let folded = Folded::new(scan::lines(text), inner.width.saturating_sub(1).into());
-    let (total, height) = (folded.rows.len(), usize::from(inner.height));
-    let wanted = preview.wanted.take().map(|line| folded.position_of(Spot { line, offset: 0 }).0);
-    let top = preview.scroll_to(wanted, total, height);
-    let gutter = |Spot { line, .. }| {
-        let mark = if preview.marked.binary_search(&line).is_ok() { MARK } else { " " };
-        Span::styled(mark, theme.get(StyleRole::Accent))
-    };
-    let paint = |line| match export.target() {
-        _ if preview.compares => vec![(theme.get(role_of_change(line)), line)],
-        Target::UserDataBase64 => vec![(Style::new(), line)],
-        _ => listing::highlighted(theme, line),
-    };
-    put_lines(frame, inner, listing::rows(&folded, top, gutter, paint));
+    let (width, height) = (usize::from(inner.width.saturating_sub(2)), usize::from(inner.height));
+    let wrapped: Vec<_> =
+        lines.iter().map(|line| Wrapped::new(&line.text, width, reserved(line, width))).collect();
+    let rows_before = |line: usize| wrapped.iter().take(line).map(|line| line.rows.len()).sum();
+    let total = rows_before(lines.len());
+    let wanted = app.preview.wanted.map(|line| rows_before(line)..rows_before(line + 1));
+    let top = app.preview.scroll_to(wanted, total, height);
+
+    let (mut rows, mut skipped) = (Vec::with_capacity(height), 0);
+    for (line, wrapped) in lines.iter().zip(&wrapped) {
+        let first = (top - skipped).min(wrapped.rows.len());
+        skipped += first;
+        let shown = first..wrapped.rows.len().min(first + height - rows.len());
+        if !shown.is_empty() {
+            let spans = line.spans(&app.theme);
+            rows.extend(shown.map(|number| {
+                row(
+                    &app.theme,
+                    line,
+                    wrapped.row(number, &spans, app.theme.get(StyleRole::Muted)),
+                    number,
+                    width,
+                )
+            }));
+        }
+    }
+    put_lines(frame, inner, rows);
     if total > height {
         let bar = Scrollbar::new(ScrollbarOrientation::VerticalRight)
             .begin_symbol(None)
@@ -67,39 +71,68 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
             .thumb_symbol("┃");
         let mut state =
             ScrollbarState::new(total - height + 1).position(top).viewport_content_length(height);
-        let edge = Rect { x: inner.right(), width: 1, ..inner };
-        frame.render_stateful_widget(bar, edge, &mut state);
+        frame.render_stateful_widget(bar, Rect { x: inner.right(), width: 1, ..inner }, &mut state);
     }
 }
 
-fn role_of_change(line: &str) -> StyleRole {
-    match line.chars().next() {
-        Some('+') => StyleRole::Success,
-        Some('-') => StyleRole::Error,
-        Some('@') => StyleRole::Muted,
-        Some(' ') => StyleRole::Base,
-        _ => StyleRole::Warning,
-    }
-}
-
-/// The current target among as many of its neighbours as fit.
-fn targets(theme: &Theme, current: Target, room: usize) -> Vec<(Target, Span<'static>)> {
-    let width = |shown: &[Target]| shown.iter().map(|target| target.id().len() + 2).sum::<usize>();
-    let position = current as usize;
-    let last = (position + 1).min(Target::ALL.len() - 1);
-    let first =
-        (0..position).find(|first| width(&Target::ALL[*first..=last]) <= room).unwrap_or(position);
-    let end = (position + 1..=Target::ALL.len())
-        .rev()
-        .find(|end| width(&Target::ALL[first..*end]) <= room);
-    let tab = |target: &Target| match *target == current {
-        true => Span::styled(format!("[{target}]"), theme.on_border(StyleRole::Accent)),
-        false => Span::styled(format!(" {target} "), theme.on_border(StyleRole::Muted)),
+/// Returns the room inside it.
+fn frame_around(frame: &mut Frame, area: Rect, app: &App) -> Rect {
+    let (theme, export) = (&app.theme, app.session.export());
+    let (name, action, other) = match app.preview.shown {
+        Shown::Outline => ("Preview", Action::ExactText, "exact text"),
+        Shown::Exact => ("Exact text", Action::ExactText, "folded"),
+        Shown::Changes => ("Changes", Action::Diff, "preview"),
     };
-    Target::ALL[first..end.unwrap_or(position + 1)]
-        .iter()
-        .map(|target| (*target, tab(target)))
-        .collect()
+    let title = format!("{name} · {}", export.target().label());
+    let mut block = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
+        .title_bottom(meter(theme, export).into_right_aligned_line());
+    app.hits.add(area, Hit::Preview);
+    let switch = Span::styled(format!(" {}", app.key(action)), theme.on_border(StyleRole::Accent))
+        + Span::styled(format!(" {other} "), theme.on_border(StyleRole::Muted));
+    if let Some(x) =
+        area.width.checked_sub(cells(switch.width() + 1)).filter(|x| *x > cells(title.width() + 3))
+    {
+        let button = Rect { x: area.x + x, width: cells(switch.width()), height: 1, ..area };
+        app.hits.add(button, Hit::Action(action));
+        block = block.title(switch.right_aligned());
+    }
+    put_pane(frame, area, block)
+}
+
+fn why_empty(app: &App) -> String {
+    match app.session.export().findings.first().filter(|finding| finding.is_error()) {
+        Some(error) => {
+            let Worded { message, fix } = wording::in_wizard_words(error, app.keys_now());
+            format!("Nothing to show: {message}.\nFix: {fix}.")
+        }
+        None => {
+            "No user data is needed yet. What you add in the next steps appears here.".to_owned()
+        }
+    }
+}
+
+/// The columns that the line leaves to its label.
+fn reserved(line: &PreviewLine, width: usize) -> usize {
+    let needed = line.label.as_ref().filter(|label| label.is_needed);
+    needed.map(|label| label.text.width() + GAP).filter(|taken| *taken <= width / 2).unwrap_or(0)
+}
+
+/// The row with the mark of the focus before it, and the label after it if it is the first.
+fn row(
+    theme: &Theme,
+    line: &PreviewLine,
+    text: Line<'static>,
+    number: usize,
+    width: usize,
+) -> Line<'static> {
+    let label = line.label.as_ref().filter(|_| number == 0).and_then(|label| {
+        let gap = width.checked_sub(text.width() + label.text.width()).filter(|gap| *gap >= GAP)?;
+        let role =
+            if line.is_marked || label.is_needed { StyleRole::Accent } else { StyleRole::Muted };
+        Some(Span::styled(" ".repeat(gap) + &label.text, theme.get(role).not_bold()))
+    });
+    let mark = Span::styled(if line.is_marked { MARK } else { " " }, theme.get(StyleRole::Accent));
+    [mark].into_iter().chain(text).chain(label).collect()
 }
 
 fn meter(theme: &Theme, export: &Export) -> Span<'static> {

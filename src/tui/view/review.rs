@@ -2,7 +2,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{fitted, indented, wrapped};
+use super::draw::{after_symbol, fitted, wrapped};
 use super::{rows, status};
 use crate::export::Applying;
 use crate::preset::{Entry, Key, Stage};
@@ -10,7 +10,7 @@ use crate::syntax::{secrets, text};
 use crate::tui::app::App;
 use crate::tui::form::{Choices, is_set};
 use crate::tui::step::WizardStep;
-use crate::tui::theme::StyleRole;
+use crate::tui::theme::{StyleRole, symbol};
 use crate::tui::wording;
 
 /// Values that say what they are without their label.
@@ -65,7 +65,10 @@ fn fact(app: &App, key: Key) -> String {
 pub fn finding(app: &App, index: usize, width: u16) -> Line<'static> {
     let Some(finding) = app.form.rows[index].finding(&app.session) else { return Line::default() };
     let message = wording::in_wizard_words(finding, app.keys_now()).message;
-    let text = fitted(&status::headline(finding, &message), width);
+    let text = fitted(
+        &format!("{} {}", symbol(finding.severity), status::headline(finding, &message)),
+        width,
+    );
     rows::pointed(app, index, "", StyleRole::Base)
         + Span::styled(text, app.theme.of_severity(finding.severity))
 }
@@ -78,13 +81,10 @@ pub fn applying(app: &App, width: u16) -> Vec<Line<'static>> {
         lines.extend(wrapped(&format!("With the export in {file}, run:"), width, muted));
     }
     for command in commands {
-        let mut rows = wrapped(&command, width.saturating_sub(2), app.theme.get(StyleRole::Title));
-        let rest = rows.split_off(rows.len().min(1));
-        lines.extend(
-            rows.into_iter()
-                .map(|row| Span::styled("$ ", muted) + Span::styled(row.to_string(), row.style)),
-        );
-        lines.extend(indented(2, rest));
+        lines.extend(after_symbol(
+            "$",
+            wrapped(&command, width.saturating_sub(2), app.theme.get(StyleRole::Title)),
+        ));
     }
     lines
 }

@@ -106,7 +106,7 @@ fn button_label(action: Action) -> &'static str {
     match action {
         Action::AskAws => "Pick the cluster from aws…",
         Action::LoadCluster => "Load it from a file…",
-        Action::InstanceTypes => "Pick them from a list…",
+        Action::InstanceTypes => "  or pick from a list…",
         Action::Add => "Add a package, a service, a user or more…",
         _ => action.binding().about,
     }

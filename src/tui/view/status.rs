@@ -2,7 +2,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::draw::{at_most, indented, wrapped};
+use super::draw::{after_symbol, at_most, indented, wrapped};
 use crate::finding::{Finding, Rule, Severity};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Awaited, Message};
@@ -83,11 +83,13 @@ fn standing(app: &App) -> (String, StyleRole) {
 fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<'static>> {
     let style = app.theme.of_severity(finding.severity);
     let Worded { message, fix } = wording::in_wizard_words(finding, app.keys_now());
-    let head = headline(finding, &message);
-    let mut lines = at_most(most - 1, wrapped(&head, width, style), width);
-    let fix = wrapped(&format!("Fix: {fix}."), width.saturating_sub(2), style.not_bold());
-    let fix = indented(2, fix).collect();
-    lines.extend(at_most(most - lines.len(), fix, width));
+    let (head, room) = (headline(finding, &message), width.saturating_sub(2));
+    let mut lines = after_symbol(
+        symbol(finding.severity),
+        at_most(most - 1, wrapped(&head, room, style), room),
+    );
+    let fix = wrapped(&format!("Fix: {fix}."), room, app.theme.get(StyleRole::Base));
+    lines.extend(indented(2, at_most(most - lines.len(), fix, room)));
 
     let others = if app.form.step == WizardStep::Review { 0 } else { app.due_findings().len() - 1 };
     let counter = format!("  {}: {} more", app.key(Action::Findings), others);
@@ -100,11 +102,11 @@ fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<
     lines
 }
 
-/// The symbol, then the field and the line unless the message starts with the field, then the message.
+/// The message after its field and line, unless it starts with the field itself.
 pub fn headline(finding: &Finding, message: &str) -> String {
     let line = finding.line().map(|line| format!(", line {}", line + 1)).unwrap_or_default();
     let field =
         finding.key().map(label_of).filter(|label| !message.starts_with(&format!("\"{label}\"")));
     let place = field.map(|field| format!("{field}{line}: ")).unwrap_or_default();
-    format!("{} {place}{message}", symbol(finding.severity))
+    format!("{place}{message}")
 }
