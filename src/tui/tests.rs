@@ -2,6 +2,7 @@
 
 mod editing;
 mod guided;
+mod jobs;
 mod preview;
 mod review;
 mod screens;

@@ -1,0 +1,87 @@
+//! Whole jobs, from the start screen to a copy, by the keys that the screen suggests.
+
+use super::Wizard;
+use crate::preset::Key;
+use crate::tui::app::TerminalTask;
+
+/// Text between braces is typed, and every other word is a key. No step may show an error, and the
+/// last key has to copy. Returns the copy, and the keys besides the text.
+fn run<'a>(wizard: &mut Wizard, job: &'a str) -> (String, Vec<&'a str>) {
+    let mut keys = Vec::new();
+    for (position, part) in job.split(['{', '}']).enumerate() {
+        if position % 2 == 1 {
+            wizard.write(part);
+            continue;
+        }
+        for key in part.split_whitespace() {
+            let screen = wizard.press(key).pause().screen(80, 24);
+            assert!(!screen.contains('✗'), "after {keys:?} and {key}:\n{screen}");
+            keys.push(key);
+        }
+    }
+    match wizard.app.terminal_task.take() {
+        Some(TerminalTask::Copy(text)) => (text, keys),
+        _ => panic!("nothing was copied:\n{}", wizard.screen(80, 24)),
+    }
+}
+
+fn assert_holds(export: &str, pieces: &[&str]) {
+    for piece in pieces {
+        assert!(export.contains(piece), "no {piece} in\n{export}");
+    }
+}
+
+#[test]
+fn a_managed_al2023_group_for_eksctl_takes_at_most_22_keys() {
+    let job = "Enter Enter Enter Enter
+               {prod} Enter {us-east-1} Enter {1.33} Enter Enter {m6i.large} Enter Enter
+               {team=data} Enter {dedicated=data:NoSchedule} Enter Enter Enter
+               Enter {echo joined} Esc Enter Enter
+               Enter Enter";
+    let (export, keys) = run(&mut Wizard::new(), job);
+    assert_holds(&export, &["managedNodeGroups:", "team: data", "key: dedicated", "echo joined"]);
+    assert!(
+        keys.len() <= 22 && keys.iter().filter(|key| **key != "Enter").count() == 1,
+        "{keys:?}"
+    );
+}
+
+#[test]
+fn self_managed_windows_as_raw_user_data() {
+    let job =
+        "Enter Down Down Down Down Down Down Down Down Enter Down Down Down Enter Down Down Enter
+               {prod} Enter Enter {172.20.0.0/16} Enter Enter
+               Enter Enter Enter Enter  Enter Enter Enter  Enter Enter";
+    assert_holds(&run(&mut Wizard::new(), job).0, &["<powershell>", "-EKSClusterName 'prod'"]);
+}
+
+#[test]
+fn bottlerocket_with_a_pre_command_for_terraform() {
+    let job = "Enter Down Enter Down Down Enter Enter
+               {prod} Enter {1.33} Enter Enter {m6i.large} Enter Enter
+               Enter Enter Enter Enter
+               {mkdir -p /.bottlerocket/rootfs/mnt/scratch} Esc Enter Enter
+               Enter Enter";
+    let mut wizard = Wizard::new();
+    assert_holds(
+        &run(&mut wizard, job).0,
+        &["aws_eks_node_group", "bootstrap-containers.nodesmith"],
+    );
+    assert!(wizard.text(Key::Pre).starts_with("mkdir"));
+}
+
+#[test]
+fn a_proxy_a_ca_from_a_file_and_a_file_of_ones_own() {
+    let mut wizard = Wizard::new();
+    let folder = wizard.folder.path().display().to_string();
+    std::fs::write(format!("{folder}/corp-ca.pem"), Key::Certificates.field().example).unwrap();
+    let job = "Enter Enter Enter Enter
+               {prod} Enter {us-east-1} Enter Enter Enter {m6i.large} Enter Enter
+               Enter Enter Enter Enter  Enter Enter Enter
+               Down Enter {http://proxy:3128} Enter Enter Enter
+               Down Down Enter {FOLDER/co} Tab Enter Enter
+               Up Up Enter {/etc/motd} Enter Enter {Managed node} Esc Enter Enter Enter
+               Enter Enter";
+    let (export, _) = run(&mut wizard, &job.replace("FOLDER", &folder));
+    assert_holds(&export, &["HTTPS_PROXY", "BEGIN CERTIFICATE", "/etc/motd", "Managed node"]);
+}
