@@ -25,10 +25,17 @@ def terminal(folder, url):
     return Tmux(folder, os.environ | {"PATH": path, "AWS_ENDPOINT_URL": url})
 
 
+def ask_for(tmux, name):
+    """Types a cluster's name in place of picking it."""
+    tmux("send-keys", "C", "Type", "Enter", "C-u", name, "Enter")
+
+
 def test_the_cluster_reaches_the_saved_preset(cloud, tmp_path):
     tmux = terminal(tmp_path, cloud.url)
     with tmux.wizard():
-        tmux("send-keys", "C", "C-u", "prod eu-west-1", "Enter")
+        tmux("send-keys", "C")
+        tmux.see("1 cluster in your default region")
+        tmux("send-keys", "Enter")
         tmux.see("values from aws")
         tmux("send-keys", "s", "C-u", "loaded", "Enter")
         tmux.see("Saved")
@@ -41,7 +48,7 @@ def test_the_cluster_reaches_the_saved_preset(cloud, tmp_path):
 def test_a_planted_wrong_name_shows_what_aws_said(cloud, tmp_path):
     tmux = terminal(tmp_path, cloud.url)
     with tmux.wizard():
-        tmux("send-keys", "C", "C-u", "staging", "Enter")
+        ask_for(tmux, "staging")
         tmux.see("ResourceNotFoundException")
 
 
@@ -50,9 +57,9 @@ def test_the_wizard_goes_on_while_aws_waits(tmp_path):
         silent.settimeout(60)
         tmux = terminal(tmp_path, f"http://127.0.0.1:{silent.getsockname()[1]}")
         with tmux.wizard():
-            tmux("send-keys", "C", "C-u", "prod", "Enter")
+            ask_for(tmux, "prod")
             with silent.accept()[0] as request:
-                tmux("send-keys", "5", "Enter", "echo still typing")
+                tmux("send-keys", "5", "echo still typing")
                 tmux.see("echo still typing")
                 tmux("send-keys", "C-q")
                 tmux.see("ended")

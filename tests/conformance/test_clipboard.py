@@ -24,7 +24,8 @@ def display():
 def copy_in_the_wizard(tmux, claim):
     """Returns tmux's own buffer, once the wizard has exited and the terminal has closed."""
     with tmux.wizard():
-        tmux("send-keys", "y")
+        # Raw user data is two targets before the first, and needs no answers.
+        tmux("send-keys", "T", "T", "y")
         tmux.see(claim)
         tmux("send-keys", "q")
         tmux.see("ended")
