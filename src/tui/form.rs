@@ -16,7 +16,7 @@ use std::cell::Cell;
 use super::action::Action;
 use super::session::Session;
 use super::step::WizardStep;
-use crate::finding::{Choice, Finding, Rule, Severity};
+use crate::finding::{Choice, Finding, KeyPath, Rule, Severity};
 use crate::preset::{Document, Entry, Key, Place, Recipe};
 
 pub struct Form {
@@ -152,6 +152,13 @@ impl Form {
             }
         }
         rows
+    }
+
+    /// A finding about missing content names the first source, and the form shows the chosen one.
+    pub fn path_shown_for(&self, path: &KeyPath) -> KeyPath {
+        let mut sources = self.opened.into_iter().flat_map(content::places);
+        let chosen = self.content_from.filter(|_| sources.any(|source| source.path() == *path));
+        chosen.map_or_else(|| path.clone(), Place::path)
     }
 
     /// What the row can be turned through.

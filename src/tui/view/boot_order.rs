@@ -4,11 +4,13 @@ use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Focus, cells, fitted, pane, put_lines, put_pane};
+use super::draw::{Focus, cells, indented, padded, pane, put_lines, put_pane, wrapped};
 use crate::boot::{Actor, Step};
 use crate::syntax::secrets;
 use crate::tui::app::App;
 use crate::tui::theme::StyleRole;
+
+const WIDEST_STEP: u16 = 44;
 
 pub fn height(app: &App) -> u16 {
     cells(app.session.export().boot_order.len() + 2)
@@ -18,18 +20,32 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let steps = &app.session.export().boot_order;
     let inner = put_pane(frame, area, pane(&app.theme, "Boot order", Focus::Elsewhere))
         .inner(Margin::new(1, 0));
-    let line = |(step, number): (&Step, usize)| {
-        let is_yours = step.actor == Actor::You;
-        let head = format!("{number} {:32}", step.what);
-        let tail =
-            format!("{:5} {}", step.actor.name(), if is_yours { step.detail.as_str() } else { "" });
-        let tail =
-            fitted(secrets::mask(&tail).trim_end(), inner.width.saturating_sub(cells(head.len())));
-        let style = app.theme.get(if is_yours { StyleRole::Title } else { StyleRole::Base });
-        Line::from(vec![
-            Span::styled(head, style),
-            Span::styled(tail, app.theme.get(StyleRole::Muted)),
-        ])
-    };
-    put_lines(frame, inner, steps.iter().zip(1..).map(line));
+    let explained: Vec<_> = steps
+        .iter()
+        .zip(1..)
+        .flat_map(|(step, number)| {
+            let detail =
+                if step.actor == Actor::You { secrets::mask(&step.detail) } else { String::new() };
+            let detail =
+                wrapped(&detail, inner.width.saturating_sub(2), app.theme.get(StyleRole::Muted));
+            [line(app, step, number, inner.width)].into_iter().chain(indented(2, detail))
+        })
+        .collect();
+    if explained.len() <= inner.height.into() {
+        put_lines(frame, inner, explained);
+    } else {
+        put_lines(
+            frame,
+            inner,
+            steps.iter().zip(1..).map(|(step, number)| line(app, step, number, inner.width)),
+        );
+    }
+}
+
+/// The step, and who sees to it.
+fn line(app: &App, step: &Step, number: usize, width: u16) -> Line<'static> {
+    let what = padded(&format!("{number} {}", step.what), width.saturating_sub(6).min(WIDEST_STEP));
+    let role = if step.actor == Actor::You { StyleRole::Title } else { StyleRole::Base };
+    Span::styled(what, app.theme.get(role))
+        + Span::styled(format!(" {}", step.actor.name()), app.theme.get(StyleRole::Muted))
 }

@@ -26,13 +26,14 @@ pub struct Stages(Vec<(usize, Key, u16)>);
 impl Stages {
     pub fn new(app: &App, room: Rect) -> Self {
         let most_lines = usize::from(room.height / 7).max(1);
+        let least_in_focus = (room.height / 4).max(LEAST_IN_FOCUS);
         let stage = |(index, row): (usize, &Row)| {
             let key = row.stage()?;
             let count = app.session.document().text(key).lines().count();
             let height = match &app.typing {
                 _ if index != app.form.focus => cells(count.clamp(1, most_lines) + 2),
-                Some(typing) => field::pane_height(&typing.editor, room.width).max(LEAST_IN_FOCUS),
-                None => cells(count + 3).max(LEAST_IN_FOCUS),
+                Some(typing) => field::pane_height(&typing.editor, room.width).max(least_in_focus),
+                None => cells(count + 3).max(least_in_focus),
             };
             Some((index, key, height))
         };

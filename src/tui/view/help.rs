@@ -11,8 +11,7 @@ use crate::tui::form::Row;
 use crate::tui::step::WizardStep;
 use crate::tui::theme::StyleRole;
 
-const ABOUT_SETUP: &str =
-    "None of these is needed. To add one, go to it with ↑ or ↓ and press Enter.";
+const ABOUT_SETUP: &str = "All of this is optional: ↑↓ and Enter add something. Next: the review.";
 
 pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     let row = app.form.row();

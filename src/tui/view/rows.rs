@@ -70,9 +70,7 @@ pub fn lines(
         Row::Continue | Row::Deliver(_) => Vec::new(),
         Row::Question(key) => return question(app, index, key, columns, density),
         Row::Heading(text) => {
-            let gap = (density == Density::Roomy && index > 0).then(Line::default);
-            let heading = Line::styled(format!(" {text}"), app.theme.get(StyleRole::Title));
-            gap.into_iter().chain([heading]).collect()
+            vec![Line::styled(format!(" {text}"), app.theme.get(StyleRole::Title))]
         }
         Row::Field(place) => field::lines(app, head(app, index, columns), place, columns),
         Row::ContentFrom(_) => vec![field::choice(app, head(app, index, columns), row, columns)],
@@ -99,7 +97,15 @@ pub fn lines(
         }
         Row::Unavailable => unavailable(app, index, room),
     };
-    lines.into_iter().map(|line| (line, Hit::Row(index))).collect()
+    let is_set_apart = index > 0
+        && match row {
+            Row::Unavailable => form.more.is_empty(),
+            _ => {
+                matches!(row, Row::Heading(_) | Row::More) && form.rows[index - 1].stage().is_none()
+            }
+        };
+    let gap = (is_set_apart && density == Density::Roomy).then(|| (Line::default(), Hit::Blank));
+    gap.into_iter().chain(lines.into_iter().map(|line| (line, Hit::Row(index)))).collect()
 }
 
 fn button_label(action: Action) -> &'static str {

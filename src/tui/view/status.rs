@@ -65,7 +65,7 @@ fn standing(app: &App) -> (String, StyleRole) {
     let mut missing: Vec<_> = open
         .iter()
         .filter(|finding| finding.rule == Rule::MissingValue)
-        .filter_map(|finding| finding.key().map(label_of))
+        .filter_map(|finding| Some(label_of(&app.form.path_shown_for(finding.key()?))))
         .collect();
     missing.dedup();
     let text = if !missing.is_empty() {
