@@ -52,14 +52,14 @@ pub fn export(folder: &Path) -> Result<()> {
     fs::write(folder.join("nodes.toml"), samples::preset(&samples::script(1024, 0)))?;
     median(
         1,
-        &mut command(folder, BINARY, "export nodes.toml --to templatefile -o user-data.tftpl"),
+        &mut command(folder, &BINARY, "export nodes.toml --to templatefile -o user-data.tftpl"),
     )?;
     for (providers, more) in [("cloudinit", ""), ("cloudinit and null", VALIDATION)] {
         fs::write(folder.join("main.tf"), [ROOT, more].concat())?;
         median(1, &mut command(folder, "terraform", "init"))?;
         let theirs = median(11, &mut command(folder, "terraform", "plan"))?;
         // Timed beside each plan, since the machine's speed drifts.
-        let ours = median(300, &mut command(folder, BINARY, "export nodes.toml"))?;
+        let ours = median(300, &mut command(folder, &BINARY, "export nodes.toml"))?;
         let ratio = theirs / ours;
         println!("  nodesmith export: {ours:.2} ms");
         println!("  terraform plan with {providers}: {theirs:.0} ms, {ratio:.0} times as long");
@@ -77,7 +77,7 @@ pub fn check(folder: &Path) -> Result<()> {
             names.push(format!("node-{number}.sh"));
             fs::write(folder.join(&names[number]), format!("#!/bin/bash\nset -e\n{body}{call}\n"))?;
         }
-        let mut check = command(folder, BINARY, "check --os al2");
+        let mut check = command(folder, &BINARY, "check --os al2");
         let (ours, memory) = (median(5, check.args(&names))?, memory_of(&mut check)?);
         println!("  nodesmith check, {count} scripts: {ours:.0} ms, {memory:.0} MB");
         if count == 2000 {

@@ -6,10 +6,14 @@ mod timing;
 mod wizard;
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_nodesmith");
+/// `benches/run` names the binary. A plain `cargo bench` times the one that it built.
+static BINARY: LazyLock<String> = LazyLock::new(|| {
+    std::env::var("NODESMITH").unwrap_or_else(|_| env!("CARGO_BIN_EXE_nodesmith").to_owned())
+});
 
 /// It prints its figures, and has an empty folder to work in.
 type Benchmark = fn(&Path) -> Result<()>;

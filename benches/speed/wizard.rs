@@ -15,8 +15,7 @@ use crate::{BINARY, samples};
 
 /// The argument that makes this program the control.
 pub const CONTROL: &str = "be-the-control";
-/// The 99th percentile rests on the slowest fifteen.
-const KEYS: usize = 1500;
+const KEYS: usize = 300;
 const END_OF_FRAME: &[u8] = b"\x1b[?2026l";
 const TYPED: &str = "echo \"node $HOSTNAME is ready\" | tee -a /var/log/set-up.log\r";
 /// As fast as a held key repeats.
@@ -35,7 +34,7 @@ struct Wizard {
 
 impl Wizard {
     fn start(folder: &Path, arguments: &[&str]) -> Result<Self> {
-        Self::start_program(Path::new(BINARY), folder, arguments)
+        Self::start_program(Path::new(&*BINARY), folder, arguments)
     }
 
     fn start_program(program: &Path, folder: &Path, arguments: &[&str]) -> Result<Self> {
@@ -79,7 +78,7 @@ impl Drop for Wizard {
 pub fn keystroke(folder: &Path) -> Result<()> {
     let mut control = Wizard::start_program(&std::env::current_exe()?, folder, &[CONTROL])?;
     report("control", &Times::of(KEYS, |_| control.press(b'a'))?);
-    for (kilobytes, keys) in [(16, KEYS), (160, KEYS / 5)] {
+    for (kilobytes, keys) in [(16, KEYS), (160, KEYS / 3)] {
         for target in TARGETS {
             let mode = if target == "instance-manager" { "self-managed" } else { "managed" };
             let preset = samples::preset(&samples::script(kilobytes * 1024, 0))
@@ -102,11 +101,10 @@ pub fn keystroke(folder: &Path) -> Result<()> {
 }
 
 fn report(what: &str, times: &Times) {
-    let [least, median, worst] = [1, 50, 99].map(|percent| times.percentile(percent));
-    println!("  {what}: 1st percentile {least:.1} ms, median {median:.1} ms, 99th {worst:.1} ms");
+    println!("  {what}: median {:.1} ms", times.percentile(50));
 }
 
-/// Answers each key after the same work, so any spread in its times is the machine's.
+/// Answers each key after the same work, so its time shows how fast the machine is.
 pub fn control() -> Result<()> {
     crossterm::terminal::enable_raw_mode()?;
     let (mut keyboard, mut screen) = (std::io::stdin(), std::io::stdout());
