@@ -76,7 +76,11 @@ pub fn url(typed: &str) -> Checked {
     let rest = typed.strip_prefix("https://").or(typed.strip_prefix("http://"));
     let is_valid =
         rest.is_some_and(|rest| made_of(rest, "-._~:/?#[]@!$&()*+,;=%") && !rest.starts_with('/'));
-    checked(typed, is_valid, "an http or https URL", "write it whole, with %20 for a space")
+    let help = match rest {
+        None => "start it with http:// or https://",
+        Some(_) => "write it whole, with %20 for a space",
+    };
+    checked(typed, is_valid, "an http or https URL", help)
 }
 
 /// The bucket and the key.

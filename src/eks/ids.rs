@@ -41,7 +41,13 @@ pub fn region(typed: &str) -> Checked {
             && made_of(number, "")
             && number.parse::<u8>().is_ok()
     });
-    checked(typed, is_valid, "an AWS region", "write it as eu-west-1, without a zone's letter")
+    let is_zone = matches!(typed.as_bytes(), [.., b'0'..=b'9', b'a'..=b'z']);
+    let help = if is_zone {
+        "write it as eu-west-1, without a zone's letter"
+    } else {
+        "write it as eu-west-1"
+    };
+    checked(typed, is_valid, "an AWS region", help)
 }
 
 /// The partition in the ARNs of a region.

@@ -66,6 +66,8 @@ fn before_the_join(node: &Node, run: Run) -> Option<Finding> {
     };
     let help = if agent_resumes {
         "guard it, and make every earlier command safe to repeat"
+    } else if node.os == Os::Bottlerocket {
+        "remove it, and make the change with one of Bottlerocket's settings"
     } else {
         "bake the change into the AMI, or reboot once the node has joined, as from `post`"
     };

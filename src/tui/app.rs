@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::action::Action;
 use super::dialog::{Dialog, Menu, Prompt, PromptTopic};
 use super::editor::{Editor, Extent};
-use super::form::{Form, TARGETS};
+use super::form::{Form, Row, TARGETS};
 use super::hits::Hits;
 use super::keys::{KeyMode, KeysNow};
 use super::preview::Preview;
@@ -196,7 +196,8 @@ impl App {
         let takes_text = match &self.dialog {
             Some(Dialog::Menu(menu)) => menu.filter.is_some(),
             Some(Dialog::Prompt(_)) => true,
-            None => self.typing.is_some() && self.start.is_none(),
+            None if self.start.is_some() => false,
+            None => self.typing.is_some() || matches!(self.form.row(), Row::ContentFrom(_)),
         };
         if takes_text { KeyMode::Typing } else { KeyMode::Commands }
     }

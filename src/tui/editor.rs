@@ -126,6 +126,10 @@ impl Editor {
         self.widget.move_cursor(movement);
     }
 
+    pub fn select_all(&mut self) {
+        self.widget.select_all();
+    }
+
     pub fn has_selection(&self) -> bool {
         self.widget.selection_range().is_some_and(|(start, end)| start != end)
     }

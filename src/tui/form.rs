@@ -36,6 +36,8 @@ pub struct Form {
     /// The rows that [`Row::Unavailable`] stands for.
     pub unavailable: Vec<Row>,
     pub shows_reasons: bool,
+    /// The focused entry's form has just been finished, so Enter goes on and does not open it again.
+    pub is_just_done: bool,
     obstacles: probe::Obstacles,
 }
 
@@ -67,6 +69,7 @@ impl Form {
             shows_more: false,
             unavailable: Vec::new(),
             shows_reasons: false,
+            is_just_done: false,
             obstacles: probe::Obstacles::default(),
         };
         form.refresh(session);

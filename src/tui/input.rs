@@ -33,8 +33,16 @@ fn press(app: &mut App, key: KeyEvent) {
         if app.typing.is_some() || app.dialog.is_some() {
             update(app, Action::Leave);
         }
-        return press(app, KeyCode::Char(letter).into());
+        return dispatch(app, KeyCode::Char(letter).into());
     }
+    let is_in_form = app.dialog.is_none() && app.start.is_none();
+    if is_in_form && typed_letter(key).is_some_and(|letter| letter != ' ') {
+        app.go_to_content();
+    }
+    dispatch(app, key);
+}
+
+fn dispatch(app: &mut App, key: KeyEvent) {
     if app.dialog.is_some() || app.start.is_some() {
         press_in_dialog(app, key);
     } else {

@@ -4,6 +4,8 @@ mod opening;
 
 pub use opening::{nearby, resume, start};
 
+use std::cmp::Reverse;
+
 use super::action::Action;
 use super::dialog::{Item, Menu, Pick, PromptTopic};
 use super::form;
@@ -14,9 +16,10 @@ use super::theme::{Theme, symbol};
 use super::wording::{self, Worded};
 use crate::eks::Os;
 use crate::eks::instance::{self, Instance, Networking};
-use crate::finding::Finding;
+use crate::finding::{Finding, Rule};
 use crate::import::Imported;
 use crate::preset::{Entry, Key, Preset, Recipe, Section};
+use crate::syntax::text;
 use crate::system::home::Home;
 
 /// Recipes, a new block, and elements for `block`, which is made if there is none.
@@ -114,19 +117,21 @@ pub fn account(what: &str, imported: &Imported, keys: KeysNow) -> Menu {
     let mut findings = [imported.findings.clone(), imported.report.findings()].concat();
     findings.sort_by_key(|finding| finding.severity);
     let item = |finding: &Finding| {
-        let source = finding
-            .place()
-            .map(|at| format!("\n{}: {}", at.line + 1, at.shown().trim()))
-            .unwrap_or_default();
+        let source = finding.place().map(|at| at.shown().trim().to_owned()).unwrap_or_default();
         let Worded { message, fix } = wording::in_wizard_words(finding, keys);
-        Item::new(symbol(finding.severity), &message, Pick::Nothing)
-            .with_more(format!("{message}; {fix}.{source}"))
+        // What became of a line means little without the line.
+        let (row, more) = match finding.rule {
+            Rule::Rewritten => (format!("{source} → {message}"), format!("{source}\n→ {message}.")),
+            _ => (message.clone(), format!("{message}; {fix}.\n{source}")),
+        };
+        Item::new(symbol(finding.severity), row, Pick::Nothing).with_more(more)
     };
-    let counts = imported
-        .report
-        .sections()
-        .map(|(heading, lines)| format!("{} {}", lines.len(), heading.to_lowercase()));
-    Menu::new(format!("{what}: {}", counts.join(", ")), findings.iter().map(item).collect())
+    let [_, _, (_, to_do)] = imported.report.sections();
+    let left = match to_do.len() {
+        0 => "no line is left to you".to_owned(),
+        count => format!("{} left to you", text::count(count, "line")),
+    };
+    Menu::new(format!("{what}: {left}"), findings.iter().map(item).collect())
 }
 
 pub fn instances(preset: &Preset) -> Menu {
@@ -142,9 +147,8 @@ pub fn instances(preset: &Preset) -> Menu {
             "{:3} pods  {vcpus:>9}  {processor:6}  {accelerator}",
             instance.max_pods(networking)
         );
-        let family = instance.name.split('.').next();
         (
-            (!is_chosen, family, instance.vcpus),
+            (!is_chosen, rank(&instance)),
             Item::new(
                 format!("{} {}", if is_chosen { "●" } else { " " }, instance.name),
                 detail,
@@ -157,6 +161,22 @@ pub fn instances(preset: &Preset) -> Menu {
     let more = "Enter adds the type, or takes it out. Pods are without prefix delegation.";
     Menu::new("Instance types", items.into_iter().map(|(_, item)| item.with_more(more)).collect())
         .searchable()
+}
+
+/// The usual classes come first, each with its newest generation first.
+fn rank(instance: &Instance) -> impl Ord + Copy + use<> {
+    let family = instance.name.split('.').next().unwrap_or_default();
+    let (class, rest) = family.split_at(family.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
+    let usual = ["m", "c", "r", "t", "g"].iter().position(|usual| *usual == class);
+    let generation = Reverse(rest.chars().next());
+    (
+        instance.vcpus.is_none(),
+        usual.unwrap_or(usize::MAX),
+        class,
+        generation,
+        family,
+        instance.vcpus,
+    )
 }
 
 /// `region` is where they were listed, if that was not the CLI's default.

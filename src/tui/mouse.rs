@@ -9,6 +9,7 @@ use super::dialog::Dialog;
 use super::editor::Selection;
 use super::form::Row;
 use super::hits::Hit;
+use super::typing::Arrival;
 use super::update::{highlight, update};
 
 const LINES_A_NOTCH: isize = 3;
@@ -72,7 +73,7 @@ fn click(app: &mut App, hit: Hit) {
             highlight(app, key.into(), Some(choice));
         }
         Hit::Row(index) if app.form.rows.get(index).is_some_and(|row| row.takes_focus()) => {
-            app.focus_on(index);
+            app.focus_on(index, Arrival::ToEdit);
             match app.form.row() {
                 row if row.typed_place().is_some() => {}
                 Row::Field(_) | Row::ContentFrom(_) => update(app, Action::Edit),

@@ -62,11 +62,19 @@ impl WizardStep {
     }
 }
 
+/// Whether `path` is that of a label or a variable, and `line` the one that sets it.
+pub fn is_line_of(path: &KeyPath, line: &str) -> bool {
+    let is_inside = Place::holding(path).is_some_and(|place| place.path() != *path);
+    is_inside && line.split('=').next().is_some_and(|name| name.trim() == path.last_key())
+}
+
 /// What the wizard calls the value at `path`.
 pub fn label_of(path: &KeyPath) -> String {
     let field = Place::holding(path).map(|place| place.field().label);
     match (Entry::holding(path), field) {
-        (Some(entry), Some(field)) if *path != entry.path() => {
+        (Some(entry), Some(field))
+            if *path != entry.path() && *path != entry.off_switch().0.path() =>
+        {
             format!("{}: {field}", entry.label())
         }
         (Some(entry), _) => entry.label().to_owned(),

@@ -19,12 +19,12 @@ pub struct Typing {
     joins_last_step: bool,
 }
 
-/// Where the cursor starts in a text of several lines.
+/// How the focus came to a field.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Arrival {
-    /// On a new line, so that what is typed next is added.
+    /// On the way through the step. A script gets a new line for what is typed next.
     Passing,
-    /// At the end of the last line.
+    /// By an arrow, a click or a finding. The cursor is at the end of the text.
     ToEdit,
 }
 
@@ -33,16 +33,20 @@ impl Typing {
     pub fn new(place: Place, text: &str, arrival: Arrival) -> Option<Self> {
         let extent = if place.kind().is_multiline() { Extent::Lines } else { Extent::OneLine };
         let mut text = text.strip_suffix('\n').unwrap_or(text).to_owned();
-        // Text that starts with a brace is one value, such as the name of a script's file.
-        let takes_more_lines =
-            extent == Extent::Lines && !text.is_empty() && !text.starts_with('{');
-        if arrival == Arrival::Passing && takes_more_lines {
+        let names_a_file = place.kind() == FieldKind::Script && text.starts_with("{ file");
+        let is_touched = arrival == Arrival::ToEdit && !text.is_empty();
+        if is_script(place) && !is_touched && !text.is_empty() && !names_a_file {
             text.push('\n');
         }
-        extent.can_hold(&text).then(|| Self {
+        let mut editor = extent.can_hold(&text).then(|| Editor::new(&text, extent))?;
+        // Typing a path then takes the place of the old one.
+        if names_a_file && place == Key::Certificates.into() {
+            editor.select_all();
+        }
+        Some(Self {
             place,
-            editor: Editor::new(&text, extent),
-            is_touched: arrival == Arrival::ToEdit,
+            editor,
+            is_touched: is_touched && !names_a_file,
             is_ahead_of_document: false,
             is_mid_word: false,
             joins_last_step: false,
@@ -50,7 +54,7 @@ impl Typing {
     }
 
     pub fn is_script(&self) -> bool {
-        matches!(self.place.kind(), FieldKind::Script | FieldKind::Parts)
+        is_script(self.place)
     }
 
     /// Whether the text is the path of a file on this machine.
@@ -133,4 +137,8 @@ impl Typing {
         self.joins_last_step = self.is_mid_word;
         self.editor.extent.can_hold(&typed)
     }
+}
+
+fn is_script(place: Place) -> bool {
+    matches!(place.kind(), FieldKind::Script | FieldKind::Parts)
 }

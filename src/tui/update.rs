@@ -25,7 +25,7 @@ use super::editor::{Extent, Selection};
 use super::form::{Choices, Row};
 use super::menus;
 use super::preview::Shown;
-use super::typing::Typing;
+use super::typing::{Arrival, Typing};
 use crate::preset::Key;
 
 pub fn update(app: &mut App, action: Action) {
@@ -51,8 +51,8 @@ pub fn update(app: &mut App, action: Action) {
         Action::NextField if app.typing.as_ref().is_some_and(Typing::is_path) => {
             editing::complete(app)
         }
-        Action::NextField => moves::next_row(app, 1),
-        Action::PreviousField => moves::next_row(app, -1),
+        Action::NextField => moves::next_row(app, 1, Arrival::Passing),
+        Action::PreviousField => moves::next_row(app, -1, Arrival::Passing),
         Action::NextStep => moves::sideways(app, 1),
         Action::PreviousStep => moves::sideways(app, -1),
         Action::Clear if matches!(app.form.row(), Row::Finding(_)) => review::tick_off(app),

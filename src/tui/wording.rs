@@ -24,6 +24,8 @@ const PHRASES: &[(&str, &str)] = &[
     (" Give this, or one of the next six.", ""),
     ("a NEEDS YOU comment is still open", "to do"),
     ("it is a comment in the preset: deal with it, then delete the comment", "it stays in the review as a to-do"),
+    (" bash, or PowerShell on Windows.", ""),
+    ("the path is relative to the preset's folder", "type a path from the preset's folder, or <save> to save the preset beside the file"),
     ("<cluster.name>", "<the cluster's name>"),
     ("export to eksctl or terraform", "<target> until the target is eksctl or Terraform"),
     ("export to terraform", "<target> until the target is Terraform"),
@@ -40,7 +42,7 @@ const PHRASES: &[(&str, &str)] = &[
     (", or pass --kubernetes", ", or <aws> to pick the cluster in AWS"),
     (", or pass --allow-outside", ""),
     (", or pass --set *", ", or type its value"),
-    ("then delete the comment from the preset's file", "then <clear> on it in the review (step 7) to tick it off"),
+    ("then delete the comment from the preset's file", "then tick it off in the review (step 7)"),
     ("write the text between ''' and ''', or { file = \"pre.sh\" }", "type the text in its place"),
     ("in a preset: env = { NAME = { ssm = \"/path\" } }", "in `commands.env`, write NAME={ ssm = \"/path\" }"),
     ("pass it to templatefile(); in a preset, write env = { NAME = { var = \"name\" } }", "in `commands.env`, write NAME={ var = \"name\" }"),
@@ -55,7 +57,7 @@ const FROM_THE_CLUSTER: &str =
 
 const PRESSES: [(&str, Action); 6] = [
     ("<aws>", Action::AskAws),
-    ("<clear>", Action::Clear),
+    ("<save>", Action::SaveAs),
     ("<list>", Action::InstanceTypes),
     ("<load>", Action::LoadCluster),
     ("<migrate>", Action::Migrate),

@@ -32,7 +32,8 @@ impl App {
         let is_passed = self.passed.contains(&step) || self.form.step == WizardStep::Review;
         match finding.rule {
             _ if is_half_typed => false,
-            Rule::MissingValue => is_passed && !is_in_open_entry,
+            Rule::MissingValue if step == WizardStep::Setup => !is_in_open_entry,
+            Rule::MissingValue => is_passed,
             // The AMI mode is asked after the choices that can clash with it.
             Rule::Unsupported
                 if step <= WizardStep::AmiMode && self.form.step < WizardStep::AmiMode =>

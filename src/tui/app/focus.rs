@@ -40,14 +40,21 @@ impl App {
         }
         self.form = Form::new(step, opened, wanted, &self.session);
         (self.shows_preview_alone, self.is_browsing) = (false, false);
-        self.start_typing(Arrival::Passing);
+        self.start_typing(if wanted.is_some() { Arrival::ToEdit } else { Arrival::Passing });
     }
 
-    pub fn focus_on(&mut self, index: usize) {
+    pub fn focus_on(&mut self, index: usize, arrival: Arrival) {
         self.stop_typing();
         self.form.focus = index.min(self.form.rows.len() - 1);
-        self.is_browsing = false;
-        self.start_typing(Arrival::Passing);
+        (self.is_browsing, self.form.is_just_done) = (false, false);
+        self.start_typing(arrival);
+    }
+
+    /// Text that is typed at the choice of a file's content is meant for that content.
+    pub fn go_to_content(&mut self) {
+        if matches!(self.form.row(), Row::ContentFrom(_)) {
+            self.focus_on(self.form.focus + 1, Arrival::Passing);
+        }
     }
 
     /// Does nothing on a row that takes no text, or while typing.

@@ -34,6 +34,16 @@ fn text_is_typed_into_the_highlighted_field_whichever_key_led_there() {
 }
 
 #[test]
+fn coming_back_to_a_text_mends_it_and_passing_through_a_script_adds_to_it() {
+    let mut wizard = Wizard::begun();
+    wizard.press("5").write("echo a").press("Esc Enter Up").write(" b");
+    assert_eq!(wizard.press("Esc 5").write("date").text(Key::Pre), "echo a b\ndate\n");
+
+    wizard.press("Esc 4").write("kubernetes.io/role=x, team=data").press("Esc 7 Enter");
+    assert_eq!(wizard.press("^U").write("tier=x").text(Key::Labels), "tier=x\nteam=data");
+}
+
+#[test]
 fn letters_are_commands_after_escape_and_after_a_move_by_a_letter() {
     let mut wizard = Wizard::new();
     wizard.press("Enter 3 Esc j t");

@@ -79,8 +79,9 @@ fn a_proxy_a_ca_from_a_file_and_a_file_of_ones_own() {
                {prod} Enter {us-east-1} Enter Enter Enter {m6i.large} Enter Enter
                Enter Enter Enter Enter  Enter Enter Enter
                Down Enter {http://proxy:3128} Enter Enter Enter
-               Down Down Enter {FOLDER/co} Tab Enter Enter
-               Up Up Enter {/etc/motd} Enter Enter {Managed node} Esc Enter Enter Enter
+               Down Enter {FOLDER/co} Tab Enter Enter
+               Enter Up Up Enter {/etc/motd} Enter {Managed node} Esc Enter Enter Enter
+               Enter
                Enter Enter";
     let (export, _) = run(&mut wizard, &job.replace("FOLDER", &folder));
     assert_holds(&export, &["HTTPS_PROXY", "BEGIN CERTIFICATE", "/etc/motd", "Managed node"]);

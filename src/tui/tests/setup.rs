@@ -90,3 +90,22 @@ fn the_private_ca_takes_the_path_of_a_certificate_and_of_nothing_else() {
         );
     }
 }
+
+#[test]
+fn a_file_with_no_content_is_a_fault_once_its_form_is_left_and_leads_the_findings() {
+    let mut wizard = Wizard::new();
+    wizard.press("Enter 3").write("prod").press("Enter").write("us-east-1").press("Esc 6");
+    wizard.click("Add a file").write("/etc/motd").press("Enter Right");
+    assert!(!wizard.screen(80, 24).contains('✗'));
+    assert!(wizard.press("Esc").screen(80, 24).contains("✗ /etc/motd"));
+    assert!(wizard.press("y").screen(80, 24).contains("▸ ✗ File"));
+}
+
+#[test]
+fn opening_a_recipe_that_is_off_ticks_it_and_a_typed_path_replaces_the_named_file() {
+    let mut wizard = Wizard::new();
+    let path = wizard.folder.path().join("corp.pem");
+    std::fs::write(&path, Key::Certificates.field().example).unwrap();
+    wizard.click("al2023-enterprise").press("6").click("Private CA").write(path.to_str().unwrap());
+    assert!(wizard.press("Enter Enter").words(80, 24).contains("▸ [x] Private CA 1 certificate"));
+}

@@ -12,6 +12,7 @@ use crate::tui::dialog::{Dialog, PromptTopic};
 use crate::tui::form::Row;
 use crate::tui::menus;
 use crate::tui::step::WizardStep;
+use crate::tui::typing::Arrival;
 
 pub fn load_file(app: &mut App, typed: &str) -> Result<()> {
     let path = files::typed_path(typed);
@@ -40,7 +41,7 @@ fn load(
     };
     if app.form.step == WizardStep::Cluster && is_answered(&app.form.row()) {
         let next = app.form.rows.iter().position(|row| !is_answered(row));
-        app.focus_on(next.unwrap_or(0));
+        app.focus_on(next.unwrap_or(0), Arrival::Passing);
     }
     Ok(format!("Loaded {} from {source}.", text::count(loaded.len(), "value")))
 }

@@ -12,6 +12,7 @@ use crate::tui::typing::Arrival;
 
 pub fn paste(app: &mut App, pasted: &str) {
     app.commit();
+    app.go_to_content();
     app.start_typing(Arrival::Passing);
     let Some(typing) = &mut app.typing else {
         app.message.get_or_insert(Message::Fault("Go to a text field to paste.".to_owned()));

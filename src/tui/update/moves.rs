@@ -7,7 +7,7 @@ use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::{Choices, Row};
 use crate::tui::preview::Shown;
-use crate::tui::step::WizardStep;
+use crate::tui::step::{WizardStep, is_line_of};
 use crate::tui::typing::Arrival;
 
 /// What Enter does: it keeps a field and goes on, and presses anything else.
@@ -33,6 +33,7 @@ pub fn choose(app: &mut App) {
                 go_on(app);
             }
         }
+        Row::Entry(_) if app.form.is_just_done => go_on(app),
         Row::Entry(entry) => setup::open(app, entry),
         Row::AddFile => setup::add_file(app),
         Row::Button(action) | Row::Deliver(action) => update(app, action),
@@ -40,7 +41,7 @@ pub fn choose(app: &mut App) {
         Row::Unavailable => app.form.shows_reasons ^= true,
         Row::Continue if app.form.opened.is_some() => {
             setup::close(app);
-            app.focus_on(app.form.rows.len() - 1);
+            app.form.is_just_done = true;
         }
         Row::Continue => {
             app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
@@ -77,7 +78,7 @@ fn turn(app: &mut App, by: isize) {
 fn go_on(app: &mut App) {
     let rows = &app.form.rows;
     let next = (app.form.focus + 1..rows.len()).find(|index| rows[*index].is_asked());
-    app.focus_on(next.unwrap_or(rows.len() - 1));
+    app.focus_on(next.unwrap_or(rows.len() - 1), Arrival::Passing);
 }
 
 /// A question that is met for the first time starts on an answer that fits the earlier ones.
@@ -105,18 +106,18 @@ pub fn descend(app: &mut App, by: isize) {
         Row::Question(key) => {
             highlight(app, key.into(), Choices::of(key.into(), app.session.document()).towards(by))
         }
-        _ => next_row(app, by),
+        _ => next_row(app, by, Arrival::ToEdit),
     }
 }
 
 /// The first row follows the last.
-pub fn next_row(app: &mut App, by: isize) {
+pub fn next_row(app: &mut App, by: isize, arrival: Arrival) {
     let (rows, count) = (&app.form.rows, app.form.rows.len());
     let mut indices = (1..=count).map(|distance| {
         (app.form.focus + count).saturating_add_signed(by * distance.cast_signed()) % count
     });
     let next = indices.find(|index| rows[*index].takes_focus());
-    app.focus_on(next.unwrap_or(app.form.focus));
+    app.focus_on(next.unwrap_or(app.form.focus), arrival);
 }
 
 /// What Left and Right do: they turn a choice, move among the last buttons, or turn the step.
@@ -129,7 +130,7 @@ pub fn sideways(app: &mut App, by: isize) {
         {
             turn(app, by)
         }
-        (Row::Deliver(_), Some(Row::Deliver(_))) => next_row(app, by),
+        (Row::Deliver(_), Some(Row::Deliver(_))) => next_row(app, by, Arrival::ToEdit),
         _ => browse_to(app, form.step.neighbour(by).unwrap_or(form.step)),
     }
 }
@@ -143,9 +144,12 @@ pub fn browse_to(app: &mut App, step: WizardStep) {
 /// Goes to a value, and to a line of its text.
 pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
     app.go_to(path);
-    if let (Some(typing), Some(line)) = (&mut app.typing, line) {
-        typing.editor.jump((line, 0));
-        typing.is_touched = true;
+    let Some(typing) = &mut app.typing else { return };
+    let entry = typing.editor.lines().iter().position(|line| is_line_of(path, line));
+    match (line, entry) {
+        (Some(line), _) => typing.editor.jump((line, 0)),
+        (None, Some(line)) => typing.editor.jump((line, usize::MAX)),
+        (None, None) => {}
     }
 }
 

@@ -30,9 +30,15 @@ pub fn add_file(app: &mut App) {
     add(app, app.session.document().next_element(receiving_block(app), Section::Files));
 }
 
-/// Opens the entry's form. A recipe that was not ticked is added first.
+/// Opens the entry's form. A recipe that was not ticked is ticked first.
 pub fn open(app: &mut App, entry: Entry) {
-    if app.session.document().has(entry) { app.go_to(&entry.path()) } else { add(app, entry) }
+    if !app.session.document().has(entry) {
+        return add(app, entry);
+    }
+    if matches!(entry, Entry::Recipe(_)) && app.session.document().is_off(entry) {
+        app.session.set(entry.off_switch().0, "");
+    }
+    app.go_to(&entry.path());
 }
 
 /// What was typed for the old source moves to the new one, so that nothing is lost.

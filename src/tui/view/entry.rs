@@ -41,7 +41,8 @@ pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
             text::count(certificates, "certificate")
         }
         Entry::Block(_) => {
-            document.text(entry.at("stage")).parse().unwrap_or(Stage::Pre).label().to_lowercase()
+            let stage = document.text(entry.at("stage")).parse().unwrap_or(Stage::Pre);
+            format!("runs {}", stage.label().to_lowercase())
         }
         _ => {
             let mut texts = entry.places().into_iter().map(|place| document.text(place));

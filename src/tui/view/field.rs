@@ -11,10 +11,13 @@ use crate::syntax::text;
 use crate::tui::app::App;
 use crate::tui::editor::{Editor, Extent};
 use crate::tui::form::{Choices, Row};
+use crate::tui::step::is_line_of;
 use crate::tui::theme::StyleRole;
 
 const SHOWN_LINES: usize = 4;
 const MOST_EDITOR_ROWS: usize = 12;
+/// A text with more lines than this fills any pane, so the rest need not be measured.
+const TALLEST_SCREEN: usize = 120;
 
 /// `head` is all that stands before the value.
 pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> Vec<Line<'static>> {
@@ -36,10 +39,17 @@ pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> 
     }
     let count = typed.lines().count();
     let shown = if count > SHOWN_LINES { SHOWN_LINES - 1 } else { count };
+    let findings = app.findings_at(&place.path());
+    let style_of = |line: &str| {
+        let own = findings
+            .iter()
+            .find(|finding| finding.key().is_some_and(|path| is_line_of(path, line)));
+        own.map_or(theme.get(StyleRole::String), |finding| theme.of_severity(finding.severity))
+    };
     let mut values: Vec<_> = typed
         .lines()
         .take(shown)
-        .map(|line| Span::styled(fitted(line, width), theme.get(StyleRole::String)))
+        .map(|line| Span::styled(fitted(line, width), style_of(line)))
         .collect();
     if count > shown {
         let rest = format!("and {}", text::count(count - shown, "more line"));
@@ -98,7 +108,7 @@ pub fn rows_needed(editor: &Editor, width: u16) -> usize {
     };
     match editor.extent {
         Extent::OneLine => 1,
-        Extent::Lines => editor.lines().iter().map(rows).sum(),
+        Extent::Lines => editor.lines().iter().take(TALLEST_SCREEN).map(rows).sum(),
     }
 }
 

@@ -23,7 +23,7 @@ const PAIRS: [(&str, &str); 4] = [("Down", "↑↓"), ("Right", "←→"), ("<",
 /// These follow the row's own, as far as there is room.
 #[rustfmt::skip]
 const IN_ANY_STEP: Hints = &[
-    (Copy, "copy"), (Save, "save"), (TogglePreview, "preview"), (Palette, "commands"),
+    (Copy, "copy export"), (Save, "save"), (TogglePreview, "preview"), (Palette, "commands"),
     (Undo, "undo"), (NextTarget, "target"), (Quit, "quit"),
 ];
 
@@ -44,7 +44,7 @@ fn hints(app: &App) -> [Hints; 2] {
 #[rustfmt::skip]
 fn while_typing(typing: &Typing) -> Hints {
     match (typing.takes_enter(), typing.is_script()) {
-        _ if typing.editor.has_selection() => &[(Cut, "cut"), (CopyText, "copy the selection"), (Paste, "paste")],
+        _ if typing.editor.has_selection() => &[(Cut, "cut"), (CopyText, "copy"), (Paste, "paste")],
         _ if typing.is_path() => &[(NextField, "complete"), (Choose, "next"), (Leave, "stop typing")],
         (true, true) => &[(Leave, "done"), (Find, "find"), (ExternalEditor, "$EDITOR")],
         (true, false) => &[(Choose, "new line"), (NextField, "next")],
@@ -59,9 +59,10 @@ fn on_row(app: &App) -> Hints {
         Row::Question(_) if app.form.rows.len() > 2 => &[(Down, "choose"), (Choose, "next"), (NextField, "more"), (NextStep, "steps")],
         Row::Question(_) => &[(Down, "choose"), (Choose, "next"), (NextStep, "steps")],
         row @ Row::Field(_) if row.typed_place().is_some() => &[(Choose, "next"), (Edit, "type"), (Clear, "clear"), (NextStep, "steps")],
+        Row::Entry(_) if app.form.is_just_done => &[(Choose, "next"), (Down, "add more"), (Clear, "remove")],
         Row::Entry(entry) if !app.session.document().has(entry) => &[(Choose, "tick"), (Down, "move"), (NextStep, "steps")],
         Row::Field(_) | Row::ContentFrom(_) => &[(NextStep, "change"), (Choose, "next"), (Down, "move")],
-        Row::Entry(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "off"), (MoveUp, "reorder"), (Add, "add")],
+        Row::Entry(_) => &[(Choose, "open"), (Down, "move"), (Clear, "remove"), (SwitchOff, "on/off"), (MoveUp, "reorder"), (Add, "add")],
         row if row.finding(&app.session).is_some_and(|finding| finding.rule == Rule::NeedsYou) => {
             &[(Choose, "go to it"), (Clear, "tick off"), (Down, "move")]
         }

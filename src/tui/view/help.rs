@@ -4,6 +4,7 @@ use ratatui::text::Line;
 
 use super::draw::wrapped;
 use super::rows::Density;
+use crate::preset::Place;
 use crate::syntax::secrets;
 use crate::tui::action::Action;
 use crate::tui::app::App;
@@ -33,6 +34,14 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     let about = chosen.map_or("", |choice| choice.about);
     let text = match row {
         Row::Question(_) | Row::ContentFrom(_) => about.to_owned(),
+        Row::Field(Place::Attribute(_, field)) if field.path == "file" => {
+            let folder =
+                std::path::absolute(app.session.document().origin.folder()).unwrap_or_default();
+            format!(
+                "Copied into the export. The path starts from the preset's folder, {}",
+                folder.display()
+            )
+        }
         Row::Field(place) => format!("{}\n{about}", app.plain(place.field().help)),
         Row::Finding(_) => {
             let todo = row

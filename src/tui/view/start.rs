@@ -4,11 +4,13 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::Line;
 
-use super::draw::{Focus, pane, put_lines, put_pane};
+use super::draw::{Focus, pane, put_lines, put_pane, wrapped};
 use super::menu;
 use crate::tui::app::App;
 use crate::tui::dialog::Menu;
 use crate::tui::theme::StyleRole;
+
+const PROMISE: &str = "What you type runs, in the order shown, or nodesmith says why it cannot.";
 
 pub fn view(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
     const WIDTH: u16 = 78;
@@ -22,11 +24,13 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
         [
             Line::styled("nodesmith", theme.get(StyleRole::Accent)),
             Line::raw("User data for Amazon EKS worker nodes."),
-            Line::styled(
-                "What you type runs, in the order shown, or nodesmith says why it cannot.",
-                theme.get(StyleRole::Muted),
-            ),
-        ],
+        ]
+        .into_iter()
+        .chain(wrapped(
+            PROMISE,
+            banner.width.saturating_sub(4),
+            theme.get(StyleRole::Muted),
+        )),
     );
     let inner =
         put_pane(frame, list, pane(theme, &menu.title, Focus::here_if(app.dialog.is_none())));

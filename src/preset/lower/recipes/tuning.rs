@@ -21,12 +21,8 @@ fn sysctl(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
     ids::checked(name, is_name, "the name of a sysctl", "write it as net.core.somaxconn")?;
     let value = scalar(item, Key::Sysctls)?;
     kubelet::check_sysctl(name, &value)?;
-    ids::checked(
-        &value,
-        !value.is_empty() && !value.contains('\n'),
-        "a value on one line",
-        "write it as 4096",
-    )
+    ids::checked(name, !value.is_empty(), "given a value", "write it as NAME=VALUE")?;
+    ids::checked(&value, !value.contains('\n'), "a value on one line", "write it as 4096")
 }
 
 pub fn kernel(lowering: &mut RecipeLowering) {
