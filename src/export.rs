@@ -21,7 +21,7 @@ pub mod tests;
 mod userdata;
 
 pub use applying::Applying;
-pub use outline::{Outline, OutlineLine, outline};
+pub use outline::{Outline, OutlineLine, sketch_with_outline};
 pub use size::Size;
 
 use crate::boot::Step;
@@ -88,6 +88,14 @@ pub fn without_scripts(document: &Document) -> Export {
 /// The export before the rulebook has seen it, which takes most of the time. Its errors are
 /// refusals: the text lacks something that the preset asks for.
 pub fn sketch(document: &Document) -> Export {
+    sketch_and(document, |_, _| ()).0
+}
+
+/// `also` gets the text and the job that wrote it, unless the target refuses the cell.
+fn sketch_and<T: Default>(
+    document: &Document,
+    also: impl FnOnce(&str, ExportJob) -> T,
+) -> (Export, T) {
     let (preset, findings) = preset::lower(document);
     let mut ledger = Ledger::default();
     for finding in findings {
@@ -105,19 +113,20 @@ pub fn sketch(document: &Document) -> Export {
     let (plan, bare_node) = plan::plan(&preset, &delivery, &mut ledger);
     let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);
     let size = size::measure(&mut job);
-    let text = if let Some(refusal) = refusal {
+    let (text, more) = if let Some(refusal) = refusal {
         ledger.routes.retain(|route| route.fate == Fate::Refused);
         ledger.report(refusal);
-        String::new()
+        Default::default()
     } else {
         let text = write(&mut job);
+        let more = also(&text, job);
         complete_routes(&preset, &mut ledger);
-        text
+        (text, more)
     };
 
     let Ledger { routes, findings } = ledger;
     let boot_order = plan.boot_order(preset.os, &delivery);
-    Export { preset, text, findings, routes, boot_order, size, bare_node }.with(Vec::new())
+    (Export { preset, text, findings, routes, boot_order, size, bare_node }.with(Vec::new()), more)
 }
 
 /// The text and the findings alone.

@@ -3,11 +3,9 @@
 
 mod page;
 
-use super::job::ExportJob;
-use super::{Exporter, exporter, legend};
+use super::{Export, legend, sketch_and};
 use crate::finding::KeyPath;
-use crate::plan::{self, Ledger};
-use crate::preset::{self, Document};
+use crate::preset::Document;
 
 /// Every line of the export is shown or counted in a fold, except blank lines of our own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,15 +45,11 @@ pub enum OutlineLine {
     },
 }
 
-/// The outline of the export for the target that the document names. It is empty if the export is.
-pub fn outline(document: &Document) -> Outline {
-    let (preset, _) = preset::lower(document);
-    let Exporter { delivery, write } = exporter(preset.export.to);
-    let Ok(delivery) = delivery(&preset) else { return Outline::default() };
-    let mut ledger = Ledger::default();
-    let (plan, _) = plan::plan(&preset, &delivery, &mut ledger);
-    let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);
-    let written = write(&mut job);
-    let marked = legend::mark(&written, job);
-    Outline { lines: page::lines(&marked, &|hole| legend::spell(hole, &preset)) }
+/// The sketch and its outline, from one writing. The outline is empty if the export is.
+pub fn sketch_with_outline(document: &Document) -> (Export, Outline) {
+    sketch_and(document, |written, job| {
+        let preset = job.preset;
+        let marked = legend::mark(written, job);
+        Outline { lines: page::lines(&marked, &|hole| legend::spell(hole, preset)) }
+    })
 }

@@ -19,8 +19,7 @@ pub struct Session {
     document: Document,
     /// The document as its file would hold it.
     text: OnceCell<String>,
-    export: OnceCell<Export>,
-    outline: OnceCell<Outline>,
+    export: OnceCell<(Export, Outline)>,
     /// The rulebook's findings, as of the last time that it was asked.
     verdict: RefCell<Vec<Finding>>,
     /// While set, the rulebook is not asked again.
@@ -58,7 +57,6 @@ impl Session {
             document,
             text: OnceCell::new(),
             export: OnceCell::new(),
-            outline: OnceCell::new(),
             verdict: RefCell::default(),
             is_review_deferred: false,
             syntax: None,
@@ -92,17 +90,22 @@ impl Session {
     }
 
     pub fn export(&self) -> &Export {
-        self.export.get_or_init(|| {
-            let sketch = export::sketch(&self.document);
-            if !self.is_review_deferred {
-                self.verdict.replace(rules::review(&sketch.node(), AskBash::Never));
-            }
-            sketch.judged(self.verdict.borrow().clone(), &Waivers::of(&self.document, &[]))
-        })
+        &self.written().0
     }
 
     pub fn outline(&self) -> &Outline {
-        self.outline.get_or_init(|| export::outline(&self.document))
+        &self.written().1
+    }
+
+    fn written(&self) -> &(Export, Outline) {
+        self.export.get_or_init(|| {
+            let (sketch, outline) = export::sketch_with_outline(&self.document);
+            if !self.is_review_deferred {
+                self.verdict.replace(rules::review(&sketch.node(), AskBash::Never));
+            }
+            let waivers = Waivers::of(&self.document, &[]);
+            (sketch.judged(self.verdict.borrow().clone(), &waivers), outline)
+        })
     }
 
     /// Leaves the rulebook's findings as they are until a pause. Reading a long script at each key
@@ -235,7 +238,6 @@ impl Session {
     pub fn touch(&mut self) {
         self.text.take();
         self.export.take();
-        self.outline.take();
         self.syntax = None;
         self.revision += 1;
     }

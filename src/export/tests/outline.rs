@@ -3,7 +3,7 @@
 use super::routes::other_value;
 use super::{Cell, cells, complete, with};
 use crate::eks::{AmiMode, Os, Target};
-use crate::export::{Outline, OutlineLine, outline, sketch};
+use crate::export::{Outline, OutlineLine, sketch, sketch_with_outline};
 use crate::finding::KeyPath;
 use crate::plan::Fate;
 use crate::preset::{Document, Entry, Key, Origin, Scope};
@@ -306,4 +306,8 @@ fn set_up_shows_the_texts_of_its_elements() {
         page(windows, (Os::Windows, AmiMode::Managed), Target::UserData, &[]),
     ];
     assert_snapshot("outline-of-set-up", &pages.concat());
+}
+
+fn outline(document: &Document) -> Outline {
+    sketch_with_outline(document).1
 }
