@@ -64,7 +64,7 @@ impl Editor {
         widget.set_selection_style(Style::new().reversed());
         widget.set_search_style(Style::new().bold().underlined());
         if extent == Extent::Lines {
-            widget.set_wrap_mode(WrapMode::WordOrGlyph);
+            widget.set_wrap_mode(WrapMode::Glyph);
         }
         widget.move_cursor(CursorMove::Bottom);
         widget.move_cursor(CursorMove::End);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::{Line, Span, Text};
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -44,7 +44,9 @@ pub fn put_pane(frame: &mut Frame, area: Rect, pane: Block) -> Rect {
 
 /// Draws one line in each row, and takes no more lines than there are rows.
 pub fn put_lines<'a>(frame: &mut Frame, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
-    frame.render_widget(Text::from_iter(lines.into_iter().take(area.height.into())), area);
+    for (row, line) in area.intersection(frame.area()).rows().zip(lines) {
+        frame.buffer_mut().set_line(row.x, row.y, &line, row.width);
+    }
 }
 
 /// A count of rows or columns, as the terminal library takes it.

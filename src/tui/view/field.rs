@@ -99,13 +99,9 @@ fn turnable(app: &App, choices: &Choices, width: u16) -> Line<'static> {
     Span::styled("‹ ", other) + Span::styled(label, chosen) + Span::styled(tail, other)
 }
 
-/// An estimate that errs on the high side, since the editor breaks rows between words.
 pub fn rows_needed(editor: &Editor, width: u16) -> usize {
-    let width = usize::from(width).max(2) - 1;
-    let rows = |line: &String| match line.width() {
-        short if short <= width => 1,
-        long => long.div_ceil((width * 3 / 4).max(1)),
-    };
+    // The last column is kept for the cursor.
+    let rows = |line: &String| line.width().div_ceil(usize::from(width).max(2) - 1).max(1);
     match editor.extent {
         Extent::OneLine => 1,
         Extent::Lines => editor.lines().iter().take(TALLEST_SCREEN).map(rows).sum(),
