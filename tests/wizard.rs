@@ -251,7 +251,7 @@ fn one_set_of_options_on_three_systems() {
         wizard.begin(os, 2).fill("bootstrap.max-pods", "20").fill("cluster-dns-ip", "10.0.0.1");
         wizard
             .fill("kubelet-args", "--max-pods 10 --eviction-hard memory.available<300Mi")
-            .see("`bootstrap.max-pods` wins with 20");
+            .see("\"Max pods\" wins with 20");
         if os == 1 {
             wizard
                 .fill("cluster.kubernetes", "1.23")
