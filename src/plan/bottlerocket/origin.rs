@@ -44,9 +44,13 @@ impl Plan {
                 TextOrigin::wrapper(CONTAINER, self.own_entries.script.clone(), Packing::Encoded)
             }
             _ if path.starts_with(&ours) => TextOrigin::Scaffolding(CONTAINER.into()),
-            [_, _, USER_DATA] if let Some(text) = self.decoded(path) => {
+            [_, _, USER_DATA] | ["pki", _, "data"] if let Some(text) = self.decoded(path) => {
                 let keys = self.sources_of(preset, path);
-                let purpose = Purpose::new("gives the container its user data", keys.clone());
+                let phrase = match path[0] {
+                    "pki" => "gives the node its certificates",
+                    _ => "gives the container its user data",
+                };
+                let purpose = Purpose::new(phrase, keys.clone());
                 TextOrigin::wrapper(purpose, Text::from(text).value_of(keys), Packing::Encoded)
             }
             _ => TextOrigin::Value(self.sources_of(preset, path)),
