@@ -31,7 +31,7 @@ actions! {
     Up = "up", "Up k", "Go to the previous row or choice";
     NextField = "next-field", "Tab", "Go to the next row, and leave a choice as it is";
     PreviousField = "previous-field", "BackTab", "Go to the previous row, likewise";
-    NextStep = "next-step", "Right l", "Go to the next step or value; a digit goes to that step";
+    NextStep = "next-step", "Right l", "Go to the next step or value; digits jump";
     PreviousStep = "previous-step", "Left h", "Go to the previous step or value";
     Clear = "clear", "x Delete", "Clear the field, or remove the entry or draft";
     Add = "add", "a", "Add a recipe, a block or an element";

@@ -17,7 +17,7 @@ use super::action::Action;
 use super::session::Session;
 use super::step::WizardStep;
 use crate::finding::{Choice, Finding, KeyPath, Rule, Severity};
-use crate::preset::{Document, Entry, Key, Place, Recipe};
+use crate::preset::{Document, Entry, Key, Place, Recipe, Scope};
 
 pub struct Form {
     pub step: WizardStep,
@@ -105,6 +105,9 @@ impl Form {
         };
         let (focused, mut rows) = (self.row(), on_shelf(Shelf::InSight));
         (self.more, self.unavailable) = (on_shelf(Shelf::More), on_shelf(Shelf::Unavailable));
+        // Sizes and capacity are wanted more often than the cluster's details.
+        self.more
+            .sort_by_key(|row| row.place().is_some_and(|place| place.scope() == Scope::Cluster));
         rows.pop_if(|row| matches!(row, Row::Heading(_)));
         rows.extend((!self.more.is_empty()).then_some(Row::More));
         rows.extend(self.more.iter().filter(|_| self.shows_more));

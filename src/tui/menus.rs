@@ -56,7 +56,7 @@ fn actions(keys: &Keys) -> impl Iterator<Item = Item> {
 }
 
 pub fn help(keys: &Keys) -> Menu {
-    let editing = "In a text field: ^A and ^E go to the ends of the line; ^W, ^U and ^K delete a word, back and forward.";
+    let editing = "In a text field: Shift and the arrows select; ^A and ^E go to the ends of the line; ^W, ^U and ^K delete a word, back and forward.";
     let item = |(item, action): (Item, &Action)| {
         item.with_more(format!(
             "In settings.toml this action is `{}`.\n{editing}",

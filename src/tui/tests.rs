@@ -124,13 +124,14 @@ impl Wizard {
         self.send(Event::Paste(text.to_owned()))
     }
 
-    /// Sends a mouse event to where `text` is on a wide screen.
+    /// Sends a mouse event to where `text` stands furthest left on a wide screen.
     fn point(&mut self, kind: MouseEventKind, text: &str) -> &mut Self {
         let screen = self.screen(140, 40);
         let found = screen
             .lines()
             .zip(0..)
-            .find_map(|(line, row)| Some((row, line.split_once(text)?.0.chars().count())));
+            .filter_map(|(line, row)| Some((row, line.split_once(text)?.0.chars().count())))
+            .min_by_key(|(_, column)| *column);
         let (row, column) = found.unwrap_or_else(|| panic!("no {text} in\n{screen}"));
         self.send(mouse(kind, column as u16, row))
     }

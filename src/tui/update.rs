@@ -111,7 +111,7 @@ fn show_in_preview(app: &mut App, shown: Shown) {
     app.preview.toggle(shown);
     if !app.preview.is_beside.get() {
         app.stop_typing();
-        app.shows_preview_alone |= app.preview.shown != Shown::Outline;
+        app.shows_preview_alone = app.preview.shown != Shown::Outline;
     }
 }
 

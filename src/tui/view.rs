@@ -28,6 +28,7 @@ use super::action::Action;
 use super::app::App;
 use super::dialog::Dialog;
 use super::hits::Hit;
+use super::preview::Shown;
 use super::theme::StyleRole;
 use commands::Stages;
 use draw::{cells, put_lines, wrapped};
@@ -38,7 +39,7 @@ const WIDE: u16 = 100;
 const WIDEST_FORM: u16 = 84;
 const SMALLEST: (u16, u16) = (40, 12);
 /// The fewest rows that are worth giving to a strip of the preview, with its frame.
-const STRIP: u16 = 5;
+const STRIP: u16 = 4;
 
 pub fn view(frame: &mut Frame, app: &App) {
     let area = frame.area();
@@ -88,7 +89,7 @@ pub fn view(frame: &mut Frame, app: &App) {
 
 fn wizard(frame: &mut Frame, body: Rect, app: &App) {
     if app.shows_preview_alone {
-        let spare = body.height.saturating_sub(8);
+        let spare = if app.preview.shown == Shown::Outline { body.height / 2 } else { 0 };
         let height = Some(boot_order::height(app)).filter(|height| *height <= spare).unwrap_or(0);
         let [above, below] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(body);
@@ -101,7 +102,7 @@ fn wizard(frame: &mut Frame, body: Rect, app: &App) {
         let rest = step(frame, left, left, app, boot_order::height(app));
         boot_order::view(frame, rest, app);
     } else {
-        let room = Rect { height: body.height.saturating_sub(STRIP + 1), ..body };
+        let room = Rect { height: body.height.saturating_sub(STRIP + 2), ..body };
         let rest = step(frame, body, room, app, STRIP);
         if !rest.is_empty() {
             preview::view(frame, rest, app);

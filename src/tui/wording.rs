@@ -111,6 +111,10 @@ fn rejected_value(message: &str) -> usize {
 /// Something to do, for a fix that says no more than that the value is to be set.
 fn way_to_fill_in(finding: &Finding, keys: KeysNow) -> Option<String> {
     let place = Place::holding(finding.key()?)?;
+    // The form reads `team:data` as a name with no value.
+    if place == Key::Labels.into() && finding.key()?.last_key().contains([':', ' ']) {
+        return Some("write it as KEY=VALUE, such as team=data".to_owned());
+    }
     if finding.help == "set one" {
         return Some("fill in one of them".to_owned());
     }

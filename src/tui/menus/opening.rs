@@ -24,10 +24,7 @@ pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
     let delete = keys.of(Action::Clear, KeyMode::Commands);
     for path in draft::list(home).into_iter().filter(|path| path != own_draft) {
         let Ok(Draft { source, .. }) = draft::read(&path) else { continue };
-        let more = format!(
-            "Unsaved, from {}. Enter goes on with it, and {delete} deletes it.",
-            age(&path)
-        );
+        let more = format!("Unsaved work. Enter goes on with it, and {delete} deletes it.");
         items.push(
             item(&Listed::of_source(source), Pick::Resume(path)).with_more(more).under("Drafts"),
         );
@@ -42,7 +39,9 @@ pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
 
 fn item(listed: &Listed, pick: Pick) -> Item {
     let os = listed.os.parse().map_or(listed.os.as_str(), |os: Os| os.name());
-    Item::new(&listed.origin.name, format!("{os:12}  {:12}  {}", listed.mode, listed.cluster), pick)
+    let age = if let Pick::Resume(draft) = &pick { age(draft) } else { String::new() };
+    let detail = format!("{os:12}  {:12}  {:8}  {age}", listed.mode, listed.cluster);
+    Item::new(&listed.origin.name, detail.trim_end(), pick)
 }
 
 /// The presets and EKS files in and below the current folder.

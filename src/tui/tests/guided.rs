@@ -44,6 +44,25 @@ fn coming_back_to_a_text_mends_it_and_passing_through_a_script_adds_to_it() {
 }
 
 #[test]
+fn opening_more_commands_leads_into_the_script_that_it_opens() {
+    let mut wizard = Wizard::begun();
+    assert_eq!(wizard.press("5 Down Down Enter").write("date").text(Key::EveryBoot), "date\n");
+}
+
+#[test]
+fn typing_goes_on_where_an_undo_or_a_redo_changed_the_text() {
+    let mut wizard = Wizard::begun();
+    wizard.press("5").paste("one\nlast").press("Up End").write(" two").press("^Z ^R").write("s");
+    assert_eq!(wizard.text(Key::Pre), "one twos\nlast\n");
+}
+
+#[test]
+fn a_label_with_a_colon_is_shown_its_equals_sign() {
+    let words = Wizard::begun().press("4").write("team:data").press("Enter").words(80, 24);
+    assert!(words.contains("Fix: write it as KEY=VALUE"), "{words}");
+}
+
+#[test]
 fn letters_are_commands_after_escape_and_after_a_move_by_a_letter() {
     let mut wizard = Wizard::new();
     wizard.press("Enter 3 Esc j t");

@@ -1,6 +1,7 @@
 //! The preview, and the comparison that can take its place.
 
 use super::Wizard;
+use crate::preset::Key;
 
 #[test]
 fn it_shows_and_marks_the_line_being_typed_beside_the_form_and_in_a_strip() {
@@ -28,6 +29,9 @@ fn a_script_that_travels_encoded_is_shown_decoded() {
     let screen = wizard.pick("Bottlerocket").press("5").paste("echo readable").screen(140, 40);
     assert!(!wizard.app.session.export().text.contains("readable"));
     assert!(screen.contains("▌echo readable") && screen.contains("your pre, decoded"), "{screen}");
+    wizard.press("Esc 6").click("Private CA").paste(Key::Certificates.field().example);
+    let screen = wizard.press("Esc Esc").screen(140, 40);
+    assert!(screen.contains("BEGIN CERTIFICATE"), "{screen}");
 }
 
 #[test]

@@ -26,13 +26,30 @@ pub fn undo_or_redo(app: &mut App, action: Action) {
     if let Some(before) = typing {
         app.start_typing(Arrival::ToEdit);
         if let Some(typing) = app.typing.as_mut().filter(|typing| typing.place == before.place) {
-            typing.editor.jump(before.editor.cursor());
+            typing.editor.jump(end_of_change(&before.editor.text(), &typing.editor.text()));
         }
     }
     let deed = deed.unwrap_or_else(|| {
         format!("a change to {}, which is now {}", label_of(&place.path()), value_of(app, place))
     });
-    app.tell(Message::Done(format!("{verb} {deed}.")));
+    let redo = if action == Action::Undo {
+        format!(" {} redoes it.", app.key(Action::Redo))
+    } else {
+        String::new()
+    };
+    app.tell(Message::Done(format!("{verb} {deed}.{redo}")));
+}
+
+/// The line and the column in `after` at which it stops differing from `before`.
+fn end_of_change(before: &str, after: &str) -> (usize, usize) {
+    let same_start = before.chars().zip(after.chars()).take_while(|(a, b)| a == b).count();
+    let same_end =
+        before.chars().rev().zip(after.chars().rev()).take_while(|(a, b)| a == b).count();
+    let end = (after.chars().count() - same_end).max(same_start);
+    after.chars().take(end).fold((0, 0), |(line, column), character| match character {
+        '\n' => (line + 1, 0),
+        _ => (line, column + 1),
+    })
 }
 
 fn value_of(app: &App, place: Place) -> String {

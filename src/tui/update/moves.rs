@@ -37,7 +37,7 @@ pub fn choose(app: &mut App) {
         Row::Entry(entry) => setup::open(app, entry),
         Row::AddFile => setup::add_file(app),
         Row::Button(action) | Row::Deliver(action) => update(app, action),
-        Row::More => app.form.toggle_more(),
+        Row::More => toggle_more(app),
         Row::Unavailable => app.form.shows_reasons ^= true,
         Row::Continue if app.form.opened.is_some() => {
             setup::close(app);
@@ -47,6 +47,16 @@ pub fn choose(app: &mut App) {
             app.go_to_step(app.form.step.neighbour(1).unwrap_or(WizardStep::Review));
             offer_what_works(app);
         }
+    }
+}
+
+/// A script that it opens has its pane above the form, where Down would not lead, so it gets the focus.
+fn toggle_more(app: &mut App) {
+    let script = app.form.more.iter().copied().find(|row| row.stage().is_some());
+    app.form.toggle_more();
+    app.form.refresh(&app.session);
+    if let Some(index) = app.form.rows.iter().position(|row| Some(*row) == script) {
+        app.focus_on(index, Arrival::Passing);
     }
 }
 

@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::draw::{Focus, cells, fitted, highlighted, pane, put_lines, put_pane, wrapped};
+use super::draw::{Focus, at_most, cells, fitted, highlighted, pane, put_lines, put_pane, wrapped};
 use super::{editor, field};
 use crate::eks::Os;
 use crate::finding::Finding;
@@ -31,6 +31,7 @@ impl Stages {
             let key = row.stage()?;
             let count = app.session.document().text(key).lines().count();
             let height = match &app.typing {
+                _ if index != app.form.focus && count == 0 => LEAST + 1,
                 _ if index != app.form.focus => cells(count.clamp(1, most_lines) + 2),
                 Some(typing) => field::pane_height(&typing.editor, room.width).max(least_in_focus),
                 None => cells(count + 3).max(least_in_focus),
@@ -130,8 +131,9 @@ fn about(frame: &mut Frame, area: Rect, app: &App, key: Key) {
         None => (app.plain(key.field().help), StyleRole::Muted),
     };
     let (area, style) = (area.inner(Margin::new(1, 0)), app.theme.get(role));
-    match area.height {
-        1 => put_lines(frame, area, [Line::styled(fitted(&text, area.width), style)]),
-        _ => put_lines(frame, area, wrapped(&text, area.width, style)),
-    }
+    put_lines(
+        frame,
+        area,
+        at_most(area.height.into(), wrapped(&text, area.width, style), area.width),
+    );
 }

@@ -27,13 +27,7 @@ pub fn name(app: &App, entry: Entry) -> String {
 pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
     let document = app.session.document();
     if !document.has(entry) {
-        // A column of cut sentences would say less than none.
-        let do_all_fit = Recipe::ALL.iter().all(|recipe| recipe.about().len() <= width.into());
-        return Span::styled(
-            if do_all_fit { entry.about() } else { "" },
-            app.theme.get(StyleRole::Muted),
-        )
-        .into();
+        return Line::default();
     }
     let certificates = document.text(Key::Certificates).matches("BEGIN CERTIFICATE").count();
     let summary = match entry {

@@ -23,21 +23,24 @@ const PAIRS: [(&str, &str); 4] = [("Down", "↑↓"), ("Right", "←→"), ("<",
 /// These follow the row's own, as far as there is room.
 #[rustfmt::skip]
 const IN_ANY_STEP: Hints = &[
-    (Copy, "copy export"), (Save, "save"), (TogglePreview, "preview"), (Palette, "commands"),
+    (Copy, "copy"), (Save, "save"), (TogglePreview, "preview"), (Palette, "commands"),
     (Undo, "undo"), (NextTarget, "target"), (Quit, "quit"),
 ];
 
+/// In a text field, a plain "copy" would be taken to mean its text.
+const IN_ANY_FIELD: Hints = &[(Copy, "copy export")];
+
 #[rustfmt::skip]
-fn hints(app: &App) -> [Hints; 2] {
+fn hints(app: &App) -> Vec<Hints> {
     match (&app.dialog, &app.start, &app.typing) {
-        (Some(Dialog::Prompt(prompt)), ..) if prompt.topic == PromptTopic::Find => [&[(Choose, "next"), (Leave, "done")], &[]],
-        (Some(Dialog::Prompt(prompt)), ..) if prompt.topic.takes_a_path() => [&[(Choose, "confirm"), (NextField, "complete"), (Leave, "cancel")], &[]],
-        (Some(Dialog::Prompt(_)), ..) => [&[(Choose, "confirm"), (Leave, "cancel")], &[]],
-        (Some(Dialog::Menu(_)), ..) => [&[(Down, "move"), (Choose, "choose"), (Leave, "close")], &[]],
-        (_, Some(_), _) => [&[(Down, "move"), (Choose, "open"), (Open, "open a file"), (Theme, "theme"), (Quit, "quit")], &[]],
-        (.., Some(typing)) => [while_typing(typing), IN_ANY_STEP],
-        _ if app.shows_preview_alone => [&[(Leave, "back"), (Down, "scroll"), (ExactText, "exact"), (NextTarget, "target"), (Diff, "diff")], IN_ANY_STEP],
-        _ => [on_row(app), IN_ANY_STEP],
+        (Some(Dialog::Prompt(prompt)), ..) if prompt.topic == PromptTopic::Find => vec![&[(Choose, "next"), (Leave, "done")]],
+        (Some(Dialog::Prompt(prompt)), ..) if prompt.topic.takes_a_path() => vec![&[(Choose, "confirm"), (NextField, "complete"), (Leave, "cancel")]],
+        (Some(Dialog::Prompt(_)), ..) => vec![&[(Choose, "confirm"), (Leave, "cancel")]],
+        (Some(Dialog::Menu(_)), ..) => vec![&[(Down, "move"), (Choose, "choose"), (Leave, "close")]],
+        (_, Some(_), _) => vec![&[(Down, "move"), (Choose, "open"), (Open, "open a file"), (Theme, "theme"), (Quit, "quit")]],
+        (.., Some(typing)) => vec![while_typing(typing), IN_ANY_FIELD, IN_ANY_STEP],
+        _ if app.shows_preview_alone => vec![&[(Leave, "back"), (Down, "scroll"), (ExactText, "exact"), (NextTarget, "target"), (Diff, "diff")], IN_ANY_STEP],
+        _ => vec![on_row(app), IN_ANY_STEP],
     }
 }
 

@@ -73,7 +73,8 @@ fn about_row(app: &App, row: Row) -> &'static str {
         (Row::AddFile, _) => {
             "Its content is typed here, copied from a local file, or fetched at boot."
         }
-        (Row::More, _) => "Fields that most presets leave alone.",
+        (Row::More, _) if app.form.shows_more => "Enter hides those that are not set.",
+        (Row::More, _) => "These are optional. Enter shows them, with their defaults.",
         (Row::Unavailable, _) => "What this OS, AMI mode or target cannot carry, and why.",
         (Row::Continue, _) => match app.form.step {
             WizardStep::Target => "Next: the OS.",

@@ -90,7 +90,7 @@ pub fn items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usize {
         cells(menu.items.iter().map(|item| text(item).width()).max().unwrap_or(0))
     };
     let label_width = widest(|item| &item.label)
-        .min(area.width.saturating_sub(4 + widest(|item| &item.detail).min(area.width / 2)));
+        .min(area.width.saturating_sub(4 + widest(|item| &item.detail).min(area.width * 2 / 3)));
     let (places, height) = (list_rows(&shown), usize::from(area.height));
     let selected = places.iter().position(|row| *row == ListRow::Item(menu.selected)).unwrap_or(0);
     let top = (selected + 2).min(places.len()).saturating_sub(height).min(selected);

@@ -23,6 +23,8 @@ use crate::tui::wording::{self, Worded};
 const MARK: &str = "▌";
 /// The columns between a line and its label.
 const GAP: usize = 2;
+/// In a wider pane, a label at the edge would be too far from its line.
+const LABELS_END: usize = 78;
 
 pub fn view(frame: &mut Frame, area: Rect, app: &App) {
     let inner = frame_around(frame, area, app);
@@ -126,7 +128,9 @@ fn row(
     width: usize,
 ) -> Line<'static> {
     let label = line.label.as_ref().filter(|_| number == 0).and_then(|label| {
-        let gap = width.checked_sub(text.width() + label.text.width()).filter(|gap| *gap >= GAP)?;
+        let taken = text.width() + label.text.width();
+        let edge = if taken + GAP <= LABELS_END { width.min(LABELS_END) } else { width };
+        let gap = edge.checked_sub(taken).filter(|gap| *gap >= GAP)?;
         let role =
             if line.is_marked || label.is_needed { StyleRole::Accent } else { StyleRole::Muted };
         Some(Span::styled(" ".repeat(gap) + &label.text, theme.get(role).not_bold()))
