@@ -1,88 +1,72 @@
 # Records docs/demo.gif. From the project's root, after `cargo build --release`:
-#   vhs demo.tape
+#   xvfb-run vhs demo.tape
+# The X server gives the wizard a clipboard that can confirm the copy.
 Output docs/demo.gif
 Set Shell bash
 Set FontFamily "DejaVu Sans Mono"
-Set FontSize 15
-Set Width 1320
-Set Height 760
+Set FontSize 16
+Set Width 1300
+Set Height 680
 Set Padding 16
-Set Framerate 12
-Set TypingSpeed 45ms
+Set Framerate 15
+Set TypingSpeed 40ms
 Set CursorBlink false
 
 Hide
-Type `export PATH="$PWD/target/release:$PATH" NODESMITH_HOME=/tmp/nodesmith-demo NODESMITH_THEME=dark`
+Type `export PATH="$PWD/target/release:$PATH" NODESMITH_HOME=$(mktemp -d) NODESMITH_THEME=dark`
 Enter
-Type `rm -rf "$NODESMITH_HOME" && mkdir "$NODESMITH_HOME" && cp tests/fixtures/describe-cluster.json "$NODESMITH_HOME/cluster.json" && cd "$NODESMITH_HOME" && clear && nodesmith`
+Type `clear && nodesmith`
 Enter
 Sleep 1s
+Enter
+Sleep 300ms
 Show
-Sleep 2s
 
-# A new preset: AL2023, in a managed group.
+# eksctl, AL2023, and a managed group.
+Sleep 1.2s
 Enter
-Sleep 1.5s
+Sleep 700ms
 Enter
-Sleep 2s
+Sleep 700ms
 Enter
-Sleep 1s
+Sleep 400ms
 
-# The cluster, from describe-cluster output.
+# The cluster and the group.
+Type "prod"
 Enter
-Sleep 1s
+Type "eu-west-1"
 Enter
-Sleep 1.5s
+Type "1.33"
+Enter@150ms 2
+Type "m6i.large"
+Sleep 300ms
+Enter@150ms 2
 
-# Options. The kubelet would refuse this label, and the wizard says so at once.
-Type "4"
-Enter
-Type "25"
-Enter
-Sleep 1s
-Down 2
-Enter
-Type "node-role.kubernetes.io/data=true"
-Sleep 3s
-Ctrl+U
+# A label.
 Type "team=data"
-Escape
-Sleep 300ms
-Type "t"
-Type "t"
-Sleep 1.5s
+Sleep 600ms
+Enter@120ms 4
 
-# Commands before the kubelet, and after the join.
-Type "5"
-Enter
+# A command appears in the preview.
 Type "mkdir -p /srv/scratch"
-Sleep 1.5s
-Escape
-Sleep 300ms
-Down
-Enter
-Type "ctr -n k8s.io images pull public.ecr.aws/docker/library/alpine:3"
-Sleep 2.5s
-Escape
-Sleep 300ms
+Sleep 1.2s
 
-# A recipe in place of a script.
-Type "6a"
-Sleep 1.5s
-Type "kernel"
+# A mistake is caught, and mended.
 Enter
-Type "vm.max_map_count=262144"
-Sleep 2s
-Escape
-Sleep 300ms
-
-# The same preset as Terraform, then saved.
-Type "7"
-Sleep 1s
-Down
-Enter
-Sleep 2.5s
-Type "s"
-Sleep 1s
-Enter
+Type "reboot"
 Sleep 3s
+Backspace@50ms 7
+Sleep 700ms
+Escape
+Sleep 200ms
+Enter
+Type "logger joined the cluster"
+Sleep 1.2s
+Escape
+Sleep 200ms
+
+# The review, and the copy.
+Enter@300ms 3
+Sleep 1.2s
+Enter
+Sleep 2.5s
