@@ -57,6 +57,13 @@ impl Keys {
             }
             keys.0[position] = own;
         }
+        // Settings may rely on Space to choose, or on ^C to quit, so those two get them back.
+        for (needy, holder) in [(Action::Choose, Action::Edit), (Action::Quit, Action::CopyText)] {
+            let is_default = !keys.0[holder as usize].iter().any(|key| given.contains(key));
+            if keys.0[needy as usize].is_empty() && is_default {
+                keys.0.swap(needy as usize, holder as usize);
+            }
+        }
         for action in [Action::Choose, Action::Leave, Action::Quit] {
             ensure!(
                 !keys.0[action as usize].is_empty(),
@@ -164,6 +171,12 @@ mod tests {
             |action: &&Action| all[**action as usize].iter().all(|key| key.starts_with(['^', 'F']));
         let only_on_text = [&Action::Cut, &Action::CopyText, &Action::Paste];
         assert_eq!(Vec::from_iter(Action::ALL.iter().filter(has_only_chords)), only_on_text);
+    }
+
+    #[test]
+    fn settings_that_leave_only_space_to_choose_or_only_control_c_to_quit_still_work() {
+        let keys = Keys::remapped([("down", "Enter"), ("save", "q ^Q")].into_iter()).unwrap();
+        assert_eq!([keys.all(Action::Choose), keys.all(Action::Quit)], ["Space", "^C"]);
     }
 
     #[test]
