@@ -181,7 +181,7 @@ impl Form {
             return if self.obstacle(row).is_some() { Shelf::Unavailable } else { Shelf::InSight };
         };
         let preset = &session.export().preset;
-        // The list has a key for that.
+        // An entry is switched off in the list, so its form has no row for that.
         let is_off_switch = self.opened.is_some_and(|entry| entry.off_switch().0 == place);
         if self.shows_more && self.more.contains(&row) {
             Shelf::More

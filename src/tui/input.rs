@@ -53,7 +53,8 @@ fn dispatch(app: &mut App, key: KeyEvent) {
 fn press_in_form(app: &mut App, key: KeyEvent) {
     let digit = typed_letter(key).and_then(|letter| letter.to_digit(10));
     let step = digit.and_then(|digit| WizardStep::ALL.get(digit as usize));
-    let turns_steps = step.is_some() || matches!(key.code, KeyCode::Left | KeyCode::Right);
+    let is_arrow = matches!(key.code, KeyCode::Left | KeyCode::Right) && key.modifiers.is_empty();
+    let turns_steps = step.is_some() || is_arrow;
     app.is_browsing &= turns_steps;
     let is_for_the_text =
         !app.is_browsing && app.typing.as_ref().is_some_and(|typing| typing.takes(key));

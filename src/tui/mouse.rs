@@ -30,6 +30,7 @@ pub fn handle(app: &mut App, event: MouseEvent) {
         MouseEventKind::Drag(MouseButton::Left) if app.is_dragging => {
             point(app, position, Selection::Extend)
         }
+        MouseEventKind::Up(MouseButton::Left) => app.is_dragging = false,
         MouseEventKind::ScrollDown => scroll(app, hit, 1),
         MouseEventKind::ScrollUp => scroll(app, hit, -1),
         _ => {}
@@ -90,8 +91,21 @@ fn scroll(app: &mut App, hit: Hit, notches: isize) {
         (Hit::Editor, Some(typing)) if app.dialog.is_none() => {
             typing.editor.descend(notches * LINES_A_NOTCH, Selection::Drop)
         }
-        (Hit::Row(_) | Hit::Item(_) | Hit::Blank, _) => {
+        (Hit::Item(_) | Hit::Blank, _) if app.dialog.is_some() || app.start.is_some() => {
             update(app, if notches > 0 { Action::Down } else { Action::Up })
+        }
+        // The wheel moves the focus. It makes no choice, and stops at the ends.
+        (Hit::Row(_) | Hit::Choice(..) | Hit::Blank, _) => {
+            let rows = &app.form.rows;
+            let mut beyond = (1..).map_while(|distance| {
+                app.form
+                    .focus
+                    .checked_add_signed(notches * distance)
+                    .filter(|index| *index < rows.len())
+            });
+            if let Some(index) = beyond.find(|index| rows[*index].takes_focus()) {
+                app.focus_on(index, Arrival::Passing);
+            }
         }
         _ => {}
     }

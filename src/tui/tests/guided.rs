@@ -1,5 +1,7 @@
 //! The guided path: what each key does where a newcomer meets it.
 
+use crossterm::event::MouseEventKind;
+
 use super::Wizard;
 use crate::preset::{Document, Key, Source};
 use crate::tui::form::Row;
@@ -79,11 +81,17 @@ fn digits_and_arrows_leaf_through_steps_that_open_on_a_text_field() {
 }
 
 #[test]
-fn the_highlighted_choice_is_the_choice_and_tab_leaves_it() {
+fn the_highlighted_choice_is_the_choice_and_tab_and_the_wheel_leave_it() {
     let mut wizard = Wizard::new();
     assert!(wizard.press("Enter 1 Down Down").screen(80, 24).contains("eksctl · Bottlerocket"));
     assert_eq!(wizard.press("2 Tab").app.form.row(), Row::More);
-    assert_eq!(wizard.text(Key::AmiMode), "managed");
+    for _ in 0..3 {
+        wizard.point(MouseEventKind::ScrollDown, "Self-managed");
+    }
+    assert_eq!(
+        (wizard.app.form.row(), wizard.text(Key::AmiMode).as_str()),
+        (Row::Continue, "managed")
+    );
 }
 
 #[test]
