@@ -113,7 +113,7 @@ impl App {
             hits: Hits::default(),
             is_dragging: false,
             request: None,
-            form: Form::new(WizardStep::Target, None, None, &session),
+            form: Form::unlisted(WizardStep::Target),
             session,
             passed: BTreeSet::new(),
             is_browsing: false,

@@ -51,18 +51,13 @@ enum Shelf {
 }
 
 impl Form {
-    /// The focus is on `wanted`, which is shown even if it is rare, or else on the first question.
-    pub fn new(
-        step: WizardStep,
-        opened: Option<Entry>,
-        wanted: Option<Row>,
-        session: &Session,
-    ) -> Self {
-        let mut form = Self {
+    /// The form before its first [`Self::refresh`], which puts the focus on its first row.
+    pub fn unlisted(step: WizardStep) -> Self {
+        Self {
             step,
-            opened,
-            content_from: wanted.and_then(Row::place),
-            rows: vec![wanted.unwrap_or(Row::Heading(""))],
+            opened: None,
+            content_from: None,
+            rows: vec![Row::Heading("")],
             focus: 0,
             top: Cell::new(0),
             more: Vec::new(),
@@ -71,6 +66,21 @@ impl Form {
             shows_reasons: false,
             is_just_done: false,
             obstacles: probe::Obstacles::default(),
+        }
+    }
+
+    /// The focus is on `wanted`, which is shown even if it is rare, or else on the first question.
+    pub fn new(
+        step: WizardStep,
+        opened: Option<Entry>,
+        wanted: Option<Row>,
+        session: &Session,
+    ) -> Self {
+        let mut form = Self {
+            opened,
+            content_from: wanted.and_then(Row::place),
+            rows: vec![wanted.unwrap_or(Row::Heading(""))],
+            ..Self::unlisted(step)
         };
         form.refresh(session);
         if Some(form.row()) != wanted {

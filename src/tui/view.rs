@@ -45,7 +45,10 @@ pub fn view(frame: &mut Frame, app: &App) {
     let area = frame.area();
     app.hits.clear();
     app.preview.is_beside.set(area.width >= WIDE);
-    frame.buffer_mut().set_style(area, app.theme.get(StyleRole::Base));
+    let base = app.theme.get(StyleRole::Base);
+    if base != Style::new() {
+        frame.buffer_mut().set_style(area, base);
+    }
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let notice =
             wrapped("The terminal is too small. Your work is safe.", area.width, Style::new());

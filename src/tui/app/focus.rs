@@ -34,10 +34,6 @@ impl App {
         if step > self.form.step {
             self.passed.insert(self.form.step);
         }
-        // The review lists every finding, so it does not wait for a pause to have bash's.
-        if step == WizardStep::Review {
-            self.session.check_syntax();
-        }
         self.form = Form::new(step, opened, wanted, &self.session);
         (self.shows_preview_alone, self.is_browsing) = (false, false);
         self.start_typing(if wanted.is_some() { Arrival::ToEdit } else { Arrival::Passing });

@@ -129,7 +129,7 @@ fn a_missing_value_is_a_fault_only_once_its_step_is_left_and_a_sound_step_gets_a
 #[test]
 fn nothing_is_called_ready_while_it_is_empty_or_unchecked() {
     let mut wizard = Wizard::begun();
-    assert!(wizard.screen(80, 24).contains("Nothing to export yet"));
+    assert!(wizard.pause().screen(80, 24).contains("Nothing to export yet"));
     assert!(!wizard.press("5").write("date").screen(80, 24).contains("Ready"));
     assert!(wizard.pause().screen(80, 24).contains("Ready to export"));
 }

@@ -38,7 +38,7 @@ fn every_screen_at_both_sizes() {
     for (width, height) in [(80, 24), (140, 40)] {
         let mut wizard = Wizard::new();
         for (name, keys) in screens {
-            let screen = wizard.press(keys).screen(width, height);
+            let screen = wizard.press(keys).pause().screen(width, height);
             insta::with_settings!({ snapshot_path => "../../../tests/snapshots/screens", prepend_module_to_snapshot => false, omit_expression => true }, {
                 insta::assert_snapshot!(format!("{width}x{height}-{name}"), screen);
             });

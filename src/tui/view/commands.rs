@@ -9,6 +9,7 @@ use super::{editor, field};
 use crate::eks::Os;
 use crate::finding::Finding;
 use crate::preset::Key;
+use crate::syntax::scan;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::Row;
@@ -29,7 +30,7 @@ impl Stages {
         let least_in_focus = (room.height / 4).max(LEAST_IN_FOCUS);
         let stage = |(index, row): (usize, &Row)| {
             let key = row.stage()?;
-            let count = app.session.document().text(key).lines().count();
+            let count = scan::count_lines(&app.session.document().text(key));
             let height = match &app.typing {
                 _ if index != app.form.focus && count == 0 => LEAST + 1,
                 _ if index != app.form.focus => cells(count.clamp(1, most_lines) + 2),
@@ -87,7 +88,7 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         block = block.title_bottom(Span::styled(format!(" {} ", symbol(severity)), style));
     }
     let script = app.session.document().text(key);
-    let count = script.lines().count();
+    let count = scan::count_lines(&script);
     if count > block.inner(area).height.into() {
         let total = Span::styled(format!(" {count} lines "), theme.on_border(StyleRole::Muted));
         block = block.title_bottom(total.into_right_aligned_line());

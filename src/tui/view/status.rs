@@ -70,7 +70,7 @@ fn standing(app: &App) -> (String, StyleRole) {
     missing.dedup();
     let text = if !missing.is_empty() {
         format!("Still to answer: {}.", missing.join(", "))
-    } else if app.session.is_review_deferred() || !open.is_empty() {
+    } else if app.session.awaits_syntax_check() || !open.is_empty() {
         String::new()
     } else if app.session.export().text.is_empty() {
         "Nothing to export yet: EKS supplies all that these nodes are to do.".to_owned()
