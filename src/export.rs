@@ -137,7 +137,6 @@ pub fn render(document: &Document) -> (String, Vec<Finding>) {
 
 /// The one check behind the promise: a field that no planner or exporter took is an error.
 fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
-    let has_group = !preset.export.to.is_raw() && !preset.export.fragment;
     for &key in &preset.given {
         match key.scope() {
             _ if ledger.has_route(key) => {}
@@ -147,7 +146,7 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
                 ledger.route(key, shared.fate, shared.detail)
             }
             Scope::Cluster => ledger.route(key, Fate::NotNeeded, "only checked, in this export"),
-            Scope::Group if !has_group => {
+            Scope::Group if !preset.export.has_group() => {
                 ledger.route(key, Fate::NotNeeded, "it describes the group, which you keep")
             }
             Scope::Group | Scope::Node => {

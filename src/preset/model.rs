@@ -151,6 +151,13 @@ pub struct ExportOptions {
     pub stack: StackOptions,
 }
 
+impl ExportOptions {
+    /// Whether the export makes a node group, and not only user data or keys to paste.
+    pub fn has_group(&self) -> bool {
+        !self.to.is_raw() && !self.fragment
+    }
+}
+
 /// Times are in seconds.
 #[derive(Clone, Debug)]
 pub struct StackOptions {
@@ -257,6 +264,11 @@ impl Stage {
             Self::EveryBoot => Key::EveryBoot,
             Self::Post => Key::Post,
         }
+    }
+
+    /// The stage whose script is at `path`.
+    pub fn holding(path: &KeyPath) -> Option<Self> {
+        Self::ALL.iter().copied().find(|stage| path.starts_with(&stage.key().path()))
     }
 }
 

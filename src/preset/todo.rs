@@ -88,7 +88,7 @@ impl Todo {
 }
 
 fn stage_of(finding: &Finding) -> Option<Stage> {
-    Stage::ALL.iter().copied().find(|stage| finding.is_about(&stage.key().path()))
+    finding.key().and_then(Stage::holding)
 }
 
 /// Nothing for a script that is a file of its own.

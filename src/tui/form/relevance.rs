@@ -7,7 +7,7 @@ use crate::preset::{Document, Entry, Key, Place, Preset, Section};
 pub fn is_usual(place: Place, preset: &Preset) -> bool {
     match place {
         Place::Key(Key::AmiId) => preset.mode == AmiMode::Custom,
-        Place::Key(Key::GroupName | Key::InstanceTypes) => has_group(preset),
+        Place::Key(Key::GroupName | Key::InstanceTypes) => preset.export.has_group(),
         Place::Key(Key::ClusterName | Key::Kubernetes) => true,
         Place::Key(Key::Labels | Key::Taints | Key::MaxPods | Key::Pre | Key::Post) => true,
         Place::Key(key) => Entry::holding(&key.path()).is_some(),
@@ -44,9 +44,5 @@ pub fn why_unused(place: Place, preset: &Preset) -> Option<&'static str> {
     let Place::Key(key) = place else { return None };
     // The instance types still serve the checks of the user data.
     let describes_group = (Key::GroupName..=Key::Tags).contains(&key) && key != Key::InstanceTypes;
-    (describes_group && !has_group(preset)).then_some("this export makes no node group")
-}
-
-fn has_group(preset: &Preset) -> bool {
-    !preset.export.to.is_raw() && !preset.export.fragment
+    (describes_group && !preset.export.has_group()).then_some("this export makes no node group")
 }

@@ -9,7 +9,7 @@ use super::draw::{clean, highlighted};
 use crate::eks::Target;
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
-use crate::preset::{Key, Stage};
+use crate::preset::Stage;
 use crate::syntax::scan;
 use crate::tui::app::App;
 use crate::tui::preview::Shown;
@@ -103,8 +103,7 @@ fn of_outline<'a>(outline: &'a [OutlineLine], marked: &[usize]) -> Vec<PreviewLi
 }
 
 fn label(key: &KeyPath, is_decoded: bool) -> String {
-    let stage = Stage::ALL.iter().find(|stage| Key::holding(key) == Some(stage.key()));
-    let name = stage.map_or_else(|| label_of(key), |stage| format!("your {stage}"));
+    let name = Stage::holding(key).map_or_else(|| label_of(key), |stage| format!("your {stage}"));
     if is_decoded { format!("{name}, decoded") } else { name }
 }
 

@@ -54,7 +54,7 @@ fn fact(app: &App, key: Key) -> String {
         Some(choice) => choice.label.to_owned(),
         None => text::join(typed.lines(), ", "),
     };
-    match Stage::ALL.iter().find(|stage| stage.key() == key) {
+    match Stage::holding(&key.path()) {
         Some(stage) => format!("{} of {stage}", text::count(typed.lines().count(), "line")),
         None if SELF_EVIDENT.contains(&key) => value,
         None => format!("{} {value}", key.field().label),

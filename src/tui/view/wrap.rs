@@ -6,6 +6,8 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::syntax::layout::indent_of;
+
 /// Starts a row that goes on from the one above.
 const CONTINUATION: &str = "↪ ";
 
@@ -18,8 +20,7 @@ pub struct Wrapped {
 impl Wrapped {
     /// The first row is `reserved` columns shorter, to leave room for a label.
     pub fn new(line: &str, width: usize, reserved: usize) -> Self {
-        let own_indent = line.len() - line.trim_start_matches(' ').len();
-        let indent = own_indent.min(width / 2);
+        let indent = indent_of(line).min(width / 2);
         let (mut rows, mut start, mut room) = (Vec::new(), 0, width.saturating_sub(reserved));
         loop {
             let end = start + length_of_row(&line[start..], room);
