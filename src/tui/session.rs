@@ -161,9 +161,14 @@ impl Session {
 
     /// Whether the preset reads a file, which it would not find from another folder.
     pub fn names_files(&self) -> bool {
+        self.unreadable_files(Some(&self.draft)) > 0
+    }
+
+    /// How many of the files that the preset names could not be read if it were saved as `file`.
+    pub fn unreadable_files(&self, file: Option<&Path>) -> usize {
         let mut moved = self.document.clone();
-        moved.origin.file = Some(self.draft.clone());
-        lower(&moved).1.iter().any(|finding| finding.rule == Rule::UnreadableFile)
+        moved.origin.file = file.map(Path::to_owned);
+        lower(&moved).1.iter().filter(|finding| finding.rule == Rule::UnreadableFile).count()
     }
 
     pub fn is_unsaved(&self) -> bool {

@@ -6,8 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::eks::Os;
 use crate::export::compare;
-use crate::finding::Rule;
-use crate::preset::{Document, FieldKind, Key, Origin, Place, Source, library, lower};
+use crate::preset::{Document, FieldKind, Key, Origin, Place, Source, library};
 use crate::system::editor;
 use crate::system::files::{self, Access};
 use crate::tui::app::{App, Message};
@@ -64,13 +63,9 @@ pub fn save(app: &mut App) {
 pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
     let path = library::path_for(typed, &app.home)?;
     // A script file's path is relative to the preset, and would lead nowhere from another folder.
-    let mut moved = app.session.document().clone();
-    moved.origin.file = Some(path.clone());
-    let unreadable = |document| {
-        lower(document).1.iter().filter(|finding| finding.rule == Rule::UnreadableFile).count()
-    };
+    let (session, own) = (&app.session, app.session.document().origin.file.as_deref());
     ensure!(
-        unreadable(&moved) <= unreadable(app.session.document()),
+        session.unreadable_files(Some(&path)) <= session.unreadable_files(own),
         "the preset names files that are not beside {}; save it in their folder",
         path.display()
     );
