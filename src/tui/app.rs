@@ -105,7 +105,7 @@ impl App {
     ) -> Self {
         let session = Session::new(with_a_target(Document::blank()), draft::new_path(&home));
         let mut app = Self {
-            start: Some(menus::start(&home, session.draft_path(), &settings.keys)),
+            start: None,
             home,
             theme,
             settings,
@@ -126,8 +126,9 @@ impl App {
             draft_fault: None,
             terminal_task: None,
         };
-        if let Some(document) = document {
-            app.open_file(document);
+        match document {
+            Some(document) => app.open_file(document),
+            None => app.show_start(),
         }
         app
     }
@@ -232,7 +233,7 @@ impl App {
 
     pub fn keep_draft(&mut self) {
         let fault = self.session.keep_draft().err();
-        self.draft_fault = fault.map(|error| secrets::mask(&format!("{error:#}")));
+        self.draft_fault = fault.map(|error| describe_error(&error));
     }
 
     pub fn tell(&mut self, message: Message) {
@@ -242,9 +243,14 @@ impl App {
     pub fn report(&mut self, result: Result<String>) {
         self.tell(match result {
             Ok(text) => Message::Done(text),
-            Err(error) => Message::Fault(secrets::mask(&format!("{error:#}"))),
+            Err(error) => Message::Fault(describe_error(&error)),
         });
     }
+}
+
+/// With its causes. It may quote the operator's text, so secrets are masked.
+pub fn describe_error(error: &anyhow::Error) -> String {
+    secrets::mask(&format!("{error:#}"))
 }
 
 /// The first question starts on its first answer.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::action::Action;
 use super::editor::Editor;
+use super::theme::StyleRole;
 use crate::eks::Os;
 use crate::finding::KeyPath;
 use crate::preset::{Entry, Origin};
@@ -184,4 +185,15 @@ pub struct Prompt {
     pub remark: Option<String>,
     /// Why the last answer did not work.
     pub fault: Option<String>,
+}
+
+impl Prompt {
+    /// What stands below the answer.
+    pub fn caption(&self) -> (&str, StyleRole) {
+        match (&self.fault, &self.remark) {
+            (Some(fault), _) => (fault, StyleRole::Error),
+            (_, Some(remark)) => (remark, StyleRole::Warning),
+            _ => (self.topic.wording().1, StyleRole::Muted),
+        }
+    }
 }

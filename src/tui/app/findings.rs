@@ -14,10 +14,8 @@ impl App {
 
     /// The errors and warnings that are due about the value at `path`.
     pub fn findings_at(&self, path: &KeyPath) -> Vec<&Finding> {
-        let mut findings = self.session.findings();
-        findings.retain(|finding| {
-            finding.severity != Severity::Note && finding.is_about(path) && self.is_due(finding)
-        });
+        let mut findings = self.due_findings();
+        findings.retain(|finding| finding.severity != Severity::Note && finding.is_about(path));
         findings
     }
 

@@ -4,10 +4,10 @@ use anyhow::{Result, anyhow, ensure};
 
 use crate::eks::ids;
 use crate::preset::{Document, Key, Scope, cluster_file};
-use crate::syntax::{secrets, text};
+use crate::syntax::text;
 use crate::system::aws::{self, Request};
 use crate::system::files;
-use crate::tui::app::{App, Awaited};
+use crate::tui::app::{App, Awaited, describe_error};
 use crate::tui::dialog::{Dialog, PromptTopic};
 use crate::tui::form::Row;
 use crate::tui::menus;
@@ -107,7 +107,7 @@ fn show_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
         Err(error) => {
             app.ask(PromptTopic::ClusterName);
             if let Some(Dialog::Prompt(prompt)) = &mut app.dialog {
-                prompt.fault = Some(secrets::mask(&format!("{error:#}")));
+                prompt.fault = Some(describe_error(&error));
             }
         }
     }

@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use super::{cluster, dialogs, editing, files, imports};
 use crate::preset::{Key, Origin, library};
-use crate::syntax::secrets;
 use crate::system::completion;
 use crate::system::files::typed_path;
 use crate::tui::action::Action;
-use crate::tui::app::App;
+use crate::tui::app::{App, describe_error};
 use crate::tui::dialog::{Dialog, Menu, Pick, Prompt, PromptTopic};
 use crate::tui::editor::{Editor, Extent, Search};
 
@@ -78,7 +77,7 @@ fn answer(app: &mut App, mut prompt: Box<Prompt>) {
         PromptTopic::Find => Ok(()),
     };
     if let Err(error) = outcome {
-        prompt.fault = Some(secrets::mask(&format!("{error:#}")));
+        prompt.fault = Some(describe_error(&error));
         app.dialog = Some(Dialog::Prompt(prompt));
     }
 }

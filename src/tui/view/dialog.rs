@@ -42,9 +42,7 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
 
 /// A prompt in two rows, with no frame around it.
 pub fn bar(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
-    let (theme, (title, hint)) = (&app.theme, prompt.topic.wording());
-    let (text, role) =
-        prompt.fault.as_deref().map_or((hint, StyleRole::Muted), |fault| (fault, StyleRole::Error));
+    let (theme, (title, _), (text, role)) = (&app.theme, prompt.topic.wording(), prompt.caption());
     let area = area.inner(Margin::new(1, 0));
     let title = Line::styled(format!("{title}: "), theme.get(StyleRole::Accent));
     let [_, answer] =
@@ -63,11 +61,7 @@ fn prompt(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
         Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]).areas(answer);
     put_lines(frame, area, [Line::styled(">", theme.get(StyleRole::Accent))]);
     editor::plain(frame, answer, app, &prompt.editor, &prompt.suggestion);
-    let (text, role) = match (&prompt.fault, &prompt.remark) {
-        (Some(fault), _) => (fault.as_str(), StyleRole::Error),
-        (_, Some(remark)) => (remark.as_str(), StyleRole::Warning),
-        _ => (prompt.topic.wording().1, StyleRole::Muted),
-    };
+    let (text, role) = prompt.caption();
     let lines =
         at_most(below.height.into(), wrapped(text, below.width, theme.get(role)), below.width);
     put_lines(frame, below, lines);
