@@ -279,7 +279,9 @@ fn refusals(draft: &mut Draft, base: &Document, render: Render) {
     for finding in findings.iter().rev().filter(|finding| finding.rule != Rule::Secret) {
         if let Some((key, line)) = script_line(finding) {
             let row = draft.get(key).text().rows().nth(line).unwrap_or_default();
-            draft.needs_you(&row, &format!("{}; {}", finding.message, finding.help));
+            if !draft.report.needs_you(row.places()) {
+                draft.needs_you(&row, &format!("{}; {}", finding.message, finding.help));
+            }
         }
     }
 }

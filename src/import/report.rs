@@ -67,6 +67,12 @@ impl Report {
         }
     }
 
+    /// Whether one of these lines is left to the operator already.
+    pub(super) fn needs_you<'a>(&self, places: impl IntoIterator<Item = &'a At>) -> bool {
+        let mut positions = places.into_iter().filter_map(|at| self.positions.get(&line_id(at)));
+        positions.any(|position| self.lines[*position].disposition == Disposition::NeedsYou)
+    }
+
     /// The lines that nothing has taken so far.
     pub(super) fn unclaimed(&self) -> Vec<At> {
         self.lines_of(&[Disposition::Unclaimed]).iter().map(|line| line.at.clone()).collect()
