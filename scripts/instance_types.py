@@ -29,6 +29,7 @@ class Row:
     accelerator: str = UNKNOWN
     hypervisor: str = UNKNOWN
     disks: str = UNKNOWN
+    mebibytes: str = UNKNOWN
 
 
 def accelerator(described: dict[str, Any]) -> str:
@@ -54,6 +55,7 @@ def row(described: dict[str, Any]) -> Row:
         accelerator=accelerator(described),
         hypervisor=described.get("Hypervisor", "metal"),
         disks=str(sum(disk["Count"] for disk in disks)),
+        mebibytes=str(described["MemoryInfo"]["SizeInMiB"]),
     )
 
 

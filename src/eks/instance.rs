@@ -20,6 +20,7 @@ pub struct Instance {
     pub accelerator: Option<Variant>,
     pub takes_prefixes: bool,
     pub local_disks: Option<u32>,
+    pub mebibytes: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,8 +39,17 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 impl Instance {
     pub fn named(name: &str) -> Option<Self> {
         let columns = ROWS.named(name)?;
-        let &[name, interfaces, addresses, vcpus, architecture, accelerator, hypervisor, disks] =
-            columns.as_slice()
+        let &[
+            name,
+            interfaces,
+            addresses,
+            vcpus,
+            architecture,
+            accelerator,
+            hypervisor,
+            disks,
+            memory,
+        ] = columns.as_slice()
         else {
             return None;
         };
@@ -55,6 +65,7 @@ impl Instance {
             accelerator: Variant::ALL.iter().copied().find(|known| known.id() == accelerator),
             takes_prefixes: hypervisor != "xen",
             local_disks: disks.parse().ok(),
+            mebibytes: memory.parse().ok(),
         })
     }
 

@@ -139,12 +139,14 @@ pub fn instances(preset: &Preset) -> Menu {
     let item = |instance: Instance| {
         let is_chosen = preset.group.instance_types.iter().any(|own| own == instance.name);
         let vcpus = instance.vcpus.map(|vcpus| format!("{vcpus} vCPU")).unwrap_or_default();
+        let gibibytes = instance.mebibytes.map(|size| (f64::from(size) / 102.4).round() / 10.0);
+        let memory = gibibytes.map(|size| format!("{size} GiB")).unwrap_or_default();
         let (processor, accelerator) = (
             instance.architecture.map_or("", |own| own.id()),
             instance.accelerator.map_or("", |own| own.id()),
         );
         let detail = format!(
-            "{:3} pods  {vcpus:>9}  {processor:6}  {accelerator}",
+            "{:3} pods  {vcpus:>9}  {memory:>9}  {processor:6}  {accelerator}",
             instance.max_pods(networking)
         );
         (

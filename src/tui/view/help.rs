@@ -65,7 +65,7 @@ fn about_row(app: &App, row: Row) -> &'static str {
             "Fills in the cluster from the output of: aws eks describe-cluster --name NAME"
         }
         (Row::Button(Action::InstanceTypes), _) => {
-            "Every type, with its processors and its max pods."
+            "Every type, with its processors, memory and max pods."
         }
         (Row::Button(Action::Add), _) => {
             "Recipes run first, then blocks, then the stage's commands."
