@@ -21,6 +21,8 @@ use crate::tui::typing::Typing;
 const LEAST: u16 = 3;
 const LEAST_IN_FOCUS: u16 = 5;
 
+const IN_A_CONTAINER: &str = "Runs before the kubelet, in a bootstrap container. The host's files are under /.bottlerocket/rootfs.";
+
 /// The panes, each with its row and the height that it would like.
 pub struct Stages(Vec<(usize, Key, u16)>);
 
@@ -93,16 +95,18 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         let total = Span::styled(format!(" {count} lines "), theme.on_border(StyleRole::Muted));
         block = block.title_bottom(total.into_right_aligned_line());
     }
-    if has_focus && app.dialog.is_none() && app.typing.as_ref().is_some_and(Typing::takes_enter) {
-        let way_on = format!(" {}, then Enter, goes on ", app.key(Action::Leave));
+    let typing = app.typing.as_ref().filter(|_| has_focus);
+    if let Some(way_on) =
+        typing.filter(|_| app.dialog.is_none()).and_then(|typing| way_on(app, typing))
+    {
         block = block.title_bottom(
             Span::styled(way_on, theme.on_border(StyleRole::Muted)).into_right_aligned_line(),
         );
     }
     let inner = put_pane(frame, area, block);
 
-    let language = if preset.os == Os::Windows { "PowerShell" } else { "bash" };
-    if let Some(typing) = app.typing.as_ref().filter(|_| has_focus) {
+    if let Some(typing) = typing {
+        let language = if preset.os == Os::Windows { "PowerShell" } else { "bash" };
         let hint = format!("Type or paste {language}, or press Enter to go on.");
         editor::script(frame, inner, app, &typing.editor, &hint, &findings);
         if typing.editor.widget().is_empty() && inner.height > 1 {
@@ -125,10 +129,23 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
     put_lines(frame, inner, numbered);
 }
 
+/// Enter has two meanings in a script that holds text, so the pane says which one holds.
+fn way_on(app: &App, typing: &Typing) -> Option<String> {
+    if typing.takes_enter() {
+        Some(format!(" {}, then Enter, goes on ", app.key(Action::Leave)))
+    } else {
+        (!typing.editor.widget().is_empty())
+            .then(|| " Enter goes on; typing adds a line ".to_owned())
+    }
+}
+
 /// What the stage is for, or why it cannot be used here.
 fn about(frame: &mut Frame, area: Rect, app: &App, key: Key) {
     let (text, role) = match app.form.obstacle(Row::Field(key.into())) {
         Some(reason) => (format!("Not here: {}.", app.plain(reason)), StyleRole::Warning),
+        None if app.session.export().preset.os == Os::Bottlerocket => {
+            (IN_A_CONTAINER.to_owned(), StyleRole::Muted)
+        }
         None => (app.plain(key.field().help), StyleRole::Muted),
     };
     let (area, style) = (area.inner(Margin::new(1, 0)), app.theme.get(role));
