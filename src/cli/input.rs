@@ -159,8 +159,9 @@ impl Arguments {
         let mut elsewhere = Vec::new();
         if let Some(file) = &self.cluster_file {
             let loaded = cluster_file::load(file, &mut document)?;
-            elsewhere
-                .extend(loaded.into_iter().map(|key| (key.path(), file.display().to_string())));
+            elsewhere.extend(
+                loaded.keys.into_iter().map(|key| (key.path(), file.display().to_string())),
+            );
         }
         for (path, value) in &self.set {
             document.assign(path, value).map_err(|cause| anyhow!("cannot use --set: {cause}"))?;

@@ -24,8 +24,15 @@ const FIELDS: [(Key, &[&str]); 8] = [
     (Key::ClusterSecurityGroup, &["resourcesVpcConfig.clusterSecurityGroupId"]),
 ];
 
-/// Replaces the document's cluster values, and returns the keys that it set.
-pub fn load(path: &Path, document: &mut Document) -> Result<Vec<Key>> {
+pub struct Loaded {
+    /// The keys that were set.
+    pub keys: Vec<Key>,
+    /// Those of the control plane, which are not put into the document: nodes may have others.
+    pub subnets: Vec<String>,
+}
+
+/// Replaces the document's cluster values.
+pub fn load(path: &Path, document: &mut Document) -> Result<Loaded> {
     let answer = if path == Path::new("-") {
         files::read_text_from(std::io::stdin())?
     } else {
@@ -40,7 +47,7 @@ pub fn load(path: &Path, document: &mut Document) -> Result<Vec<Key>> {
 }
 
 /// Like [`load`], from the text.
-pub fn apply(answer: &str, document: &mut Document) -> Result<Vec<Key>> {
+pub fn apply(answer: &str, document: &mut Document) -> Result<Loaded> {
     let answer: Value = if answer.trim_start().starts_with('{') {
         serde_json::from_str(answer)?
     } else {
@@ -54,15 +61,17 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<Vec<Key>> {
     let values = FIELDS.iter().map(|(key, paths)| (*key, paths.iter().find_map(text)));
     let is_another = !["", text(&"name").unwrap_or_default()]
         .contains(&document.text(Key::ClusterName).as_str());
-    let mut loaded = Vec::new();
+    let mut keys = Vec::new();
     for (key, value) in values.chain([(Key::Region, region)]) {
         // What belonged to another cluster would be wrong for this one.
         if value.is_some() || is_another {
             document.set_text(key, value.unwrap_or_default());
         }
-        loaded.extend(value.map(|_| key));
+        keys.extend(value.map(|_| key));
     }
-    Ok(loaded)
+    let subnets = json::get(cluster, "resourcesVpcConfig.subnetIds").and_then(Value::as_array);
+    let subnets = subnets.into_iter().flatten().filter_map(Value::as_str).map(str::to_owned);
+    Ok(Loaded { keys, subnets: subnets.collect() })
 }
 
 #[cfg(test)]

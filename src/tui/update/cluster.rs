@@ -3,7 +3,9 @@
 use anyhow::{Result, anyhow, ensure};
 
 use crate::eks::ids;
-use crate::preset::{Document, Key, Scope, cluster_file};
+use crate::finding::Rule;
+use crate::preset::cluster_file::{self, Loaded};
+use crate::preset::{Document, Key, Scope};
 use crate::syntax::text;
 use crate::system::aws::{self, Request};
 use crate::system::files;
@@ -28,13 +30,14 @@ pub fn load_file(app: &mut App, typed: &str) -> Result<()> {
 fn load(
     app: &mut App,
     source: &str,
-    apply: impl FnOnce(&mut Document) -> Result<Vec<Key>>,
+    apply: impl FnOnce(&mut Document) -> Result<Loaded>,
 ) -> Result<String> {
     app.commit();
     let loaded =
         app.session.change(Key::ClusterName.into(), "loading the cluster".to_owned(), apply)?;
     // An editor that is open on one of these fields would write its old text back.
     app.typing.take_if(|typing| typing.place.scope() == Scope::Cluster);
+    let about_subnets = offer_subnets(app, &loaded.subnets);
     app.form.refresh(&app.session);
     let is_answered = |row: &Row| {
         !row.is_asked() || row.place().is_some_and(|place| place.scope() == Scope::Cluster)
@@ -43,7 +46,21 @@ fn load(
         let next = app.form.rows.iter().position(|row| !is_answered(row));
         app.focus_on(next.unwrap_or(0), Arrival::Passing);
     }
-    Ok(format!("Loaded {} from {source}.", text::count(loaded.len(), "value")))
+    Ok(format!("Loaded {} from {source}.{about_subnets}", text::count(loaded.keys.len(), "value")))
+}
+
+/// Most exports look the cluster's subnets up. One that has to be told them gets the same ones.
+fn offer_subnets(app: &mut App, subnets: &[String]) -> &'static str {
+    let findings = &app.session.export().findings;
+    let are_lacking = findings.iter().any(|finding| {
+        finding.rule == Rule::MissingValue && finding.is_about(&Key::Subnets.path())
+    });
+    if !are_lacking || subnets.is_empty() || !app.session.document().text(Key::Subnets).is_empty() {
+        return "";
+    }
+    app.typing.take_if(|typing| typing.place == Key::Subnets.into());
+    app.session.set(Key::Subnets.into(), &subnets.join(", "));
+    " The subnets are the control plane's: keep those that nodes may use."
 }
 
 /// Lists the clusters of the preset's region.
