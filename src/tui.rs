@@ -81,7 +81,7 @@ pub fn run(mut app: App) -> Result<Farewell> {
                 update::report_delivery(&mut app, copied);
             }
             Some(TerminalTask::CopyText(text)) => {
-                app.report(clipboard::copy(&text).map(|copied| copied.describe("the selection")));
+                app.report(clipboard::copy(&text).map(|copied| copied.describe("the text")));
             }
             Some(TerminalTask::ExternalEditor(place)) => {
                 terminal.lend(|| update::edit_externally(&mut app, place))?

@@ -34,6 +34,7 @@ pub enum Pick {
     Add(Entry),
     /// Goes to a key, and to a line of its text, counted from 0.
     GoTo(KeyPath, Option<usize>),
+    CopyText(String),
     Theme(String),
     New,
     Open(Origin),

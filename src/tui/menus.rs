@@ -16,7 +16,7 @@ use super::theme::{Theme, symbol};
 use super::wording::{self, Worded};
 use crate::eks::Os;
 use crate::eks::instance::{self, Instance, Networking};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, KeyPath, Rule};
 use crate::import::Imported;
 use crate::preset::{Entry, Key, Preset, Recipe, Section};
 use crate::syntax::text;
@@ -90,6 +90,22 @@ pub fn findings(session: &Session, keys: KeysNow) -> Menu {
             .with_more(format!("{message} [{}]\nFix: {fix}.", finding.rule))
     };
     Menu::new("Findings", session.findings().into_iter().map(item).collect())
+}
+
+/// What can be done with a to-do that no field holds: its lines are a comment below the preset.
+pub fn todo(session: &Session, finding: &Finding) -> Menu {
+    let comment = session.document().todo_text(finding).unwrap_or_default();
+    let kept = comment.lines().skip(1).map(|line| line.strip_prefix("  ").unwrap_or(line));
+    let kept = text::join(kept, "\n");
+    let named = kept.split_once(" =").map(|(name, _)| KeyPath::dotted(name));
+    let field = named.as_ref().and_then(Key::holding).map(|key| {
+        Item::new(format!("Go to {}", label_of(&key.path())), "", Pick::GoTo(key.path(), None))
+    });
+    let items = field.into_iter().chain([
+        Item::new("Copy its lines, to paste them into a field", "", Pick::CopyText(kept.clone())),
+        Item::new("Tick it off", "", Pick::Do(Action::Clear)),
+    ]);
+    Menu::new("This to-do", items.map(|item| item.with_more(&kept)).collect())
 }
 
 pub fn themes(home: &Home) -> Menu {

@@ -73,3 +73,40 @@ fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
     assert_eq!(wizard.press("Esc 7 x").text(Key::Pre), "date\n");
     assert_eq!(wizard.press("1 Enter").text(Key::Os), "al2023");
 }
+
+#[test]
+fn a_line_gets_one_to_do() {
+    let mut wizard = Wizard::begun();
+    let script = "curl http://169.254.169.254/latest/meta-data/ami-id";
+    wizard.press("Down 5").paste(script).press("Esc 1 m Enter Enter");
+    assert_eq!(wizard.app.session.text().matches("NEEDS YOU").count(), 1);
+}
+
+#[test]
+fn a_to_do_that_no_field_holds_leads_to_its_field_and_gives_its_lines() {
+    let mut wizard = Wizard::begun();
+    wizard.press("5").paste("if true; then\n  date\nfi").press("Esc 1 m Down Enter Enter");
+    wizard.press("Enter Enter 5 ^V");
+    assert_eq!(wizard.text(Key::Os), "bottlerocket");
+    assert_eq!(wizard.text(Key::Pre), "if true; then\n  date\nfi\n");
+    wizard.press("Esc 7 Enter Down Enter");
+    assert!(!wizard.app.session.text().contains("NEEDS YOU"));
+
+    let mut wizard = for_eksctl();
+    wizard.press(":").write("ami release").press("Enter").write("v20250920").press("Esc 1 m Enter");
+    assert_eq!(
+        wizard.press("Enter Enter Enter").app.form.row(),
+        Row::Field(Key::AmiRelease.into())
+    );
+}
+
+#[test]
+fn a_loaded_cluster_gives_its_subnets_to_an_export_that_cannot_look_them_up() {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/describe-cluster.json");
+    let mut wizard = for_eksctl();
+    assert!(wizard.press("c").write(file).press("Enter").words(80, 24).contains("control plane's"));
+    assert!(wizard.text(Key::Subnets).starts_with("subnet-"));
+
+    let mut wizard = for_eksctl();
+    assert_eq!(wizard.press("t c").write(file).press("Enter").text(Key::Subnets), "");
+}

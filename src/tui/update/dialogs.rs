@@ -64,6 +64,7 @@ fn pick(app: &mut App, pick: Pick) {
         Pick::Add(entry) => return setup::add(app, entry),
         Pick::New => return app.open_file(Document::blank()),
         Pick::GoTo(path, line) => return super::moves::go_to_line(app, &path, line),
+        Pick::CopyText(text) => return editing::copy(app, text),
         Pick::Theme(name) => Theme::choose(Some(&name), None, &app.home).and_then(|theme| {
             app.theme = theme;
             Settings::keep_theme(&app.home, &name)

@@ -23,7 +23,6 @@ pub fn paste(app: &mut App, pasted: &str) {
     app.commit();
 }
 
-/// The text is also kept here, since few terminals let a program read their clipboard.
 pub fn copy_or_cut(app: &mut App, action: Action) {
     let Some(selected) = app.typing.as_ref().and_then(|typing| typing.editor.selected()) else {
         app.tell(Message::Fault("Select some text first, with Shift or the mouse.".to_owned()));
@@ -32,8 +31,13 @@ pub fn copy_or_cut(app: &mut App, action: Action) {
     if action == Action::Cut {
         paste(app, "");
     }
-    app.terminal_task = Some(TerminalTask::CopyText(selected.clone()));
-    app.copied_text = selected;
+    copy(app, selected);
+}
+
+/// The text is also kept here, since few terminals let a program read their clipboard.
+pub fn copy(app: &mut App, text: String) {
+    app.terminal_task = Some(TerminalTask::CopyText(text.clone()));
+    app.copied_text = text;
 }
 
 pub fn paste_copied(app: &mut App) {

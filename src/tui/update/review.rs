@@ -15,11 +15,7 @@ pub fn go_to_finding(app: &mut App) {
     let Some(finding) = app.form.row().finding(&app.session) else { return };
     match finding.key().cloned() {
         Some(path) => moves::go_to_line(app, &path, finding.line()),
-        None if finding.rule == Rule::NeedsYou => {
-            let clear = app.key(Action::Clear);
-            let text = format!("No field holds this to-do. When it is done, {clear} ticks it off.");
-            app.tell(Message::Hint(text));
-        }
+        None if finding.rule == Rule::NeedsYou => app.show(menus::todo(&app.session, finding)),
         None => app.tell(Message::Hint("This is about the export as a whole.".to_owned())),
     }
 }
