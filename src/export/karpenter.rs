@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::Exporter;
 use super::job::ExportJob;
 use crate::boot::Actor;
-use crate::eks::kubelet::Names;
 use crate::eks::label::{self, Effect, Taint};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
@@ -28,26 +27,11 @@ const KUBELET: [&str; 12] = [
     "image-gc-low-threshold", "cpu-cfs-quota",
 ];
 
-/// Whether the node needs a bootstrap call that Karpenter cannot write.
-fn is_custom(preset: &Preset) -> bool {
-    let bootstrap = &preset.bootstrap;
-    let from_config = bootstrap
-        .kubelet_config
-        .iter()
-        .map(|(path, _)| Names::of_config(path.last_key()).flag.unwrap_or_default());
-    let mut flags =
-        bootstrap.kubelet_flags.iter().map(|(_, flag)| flag.name.clone()).chain(from_config);
-    let has_field =
-        |flag: String| KUBELET.contains(&flag.as_str()) || flag == LABELS || flag == TAINTS;
-    preset.os == Os::Ubuntu
-        || (preset.os == Os::Windows
-            && !(flags.all(has_field)
-                && bootstrap.arguments.is_empty()
-                && bootstrap.computed_flags.is_none()))
-}
-
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    let is_custom = is_custom(preset);
+    // Karpenter has no family for Ubuntu. `Custom` would not do for Windows, since it gets Linux
+    // nodes only: see `getOS` in
+    // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/instancetype/types.go
+    let is_custom = preset.os == Os::Ubuntu;
     let carrier = if is_custom { Carrier::FieldAndNode } else { Carrier::Field };
     let reaches_the_node = |flag: &&str| *flag != "pods-per-core" || preset.os != Os::Bottlerocket;
     let mut fields: Vec<_> = KUBELET

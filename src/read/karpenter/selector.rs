@@ -19,6 +19,11 @@ pub fn read(group: &mut Group, class: &Tree) {
     group.set_image(&format!("{meant} {}", selector.str()), &family.or(selector).at);
     group.set_release_named_in(selector.str(), &selector.at);
 
+    if meant == "Custom" && group.os == Some(Os::Windows) {
+        let message = "Karpenter takes the family Custom for Linux, so it launches no Windows node";
+        let help = "use the family Windows2022, and remove the bootstrap call from userData";
+        group.report(Rule::Unsupported, family, message, help);
+    }
     // Before v1 there was a family for Ubuntu.
     if meant != "Ubuntu" || class.key("apiVersion").str().ends_with("/v1") {
         group.findings.extend(image::misspelling(Vocabulary::KarpenterFamily, "amiFamily", family));
