@@ -63,10 +63,7 @@ fn write(job: &mut ExportJob) -> String {
         call.set_text("name", &group.name);
         call.set("cluster_name", root.value(&Hole::ClusterName));
         call.set("subnet_ids", root.subnets());
-        call.set_some(
-            "associated_security_group_ids",
-            (!group.security_groups.is_empty()).then(|| hcl::strings(&group.security_groups)),
-        );
+        call.set_some("associated_security_group_ids", security_groups(job, &root));
         call.set_some(
             "node_role_arn",
             role.map(|role| format!("[{}]", role.after_prerequisites(&role.arn))),
@@ -101,6 +98,20 @@ fn write(job: &mut ExportJob) -> String {
     ]);
     job.leave_addresses_to_the_subnets();
     root.file(job, out)
+}
+
+/// The module adds the cluster's primary group to these.
+fn security_groups(job: &mut ExportJob, root: &Root) -> Option<String> {
+    let own = &job.preset.group.security_groups;
+    let Some(of_nodes) = root.node_security_group() else {
+        return (!own.is_empty()).then(|| hcl::strings(own));
+    };
+    let reason = "the nodes get the cluster's primary security group and its node security group; both carry the cluster's tag, and the AWS Load Balancer Controller fails on two";
+    let task =
+        "if you run that controller, take the tag off one group, or export to terraform-aws-eks";
+    job.ledger.up_to_you(Key::ClusterModule, reason, task);
+    let all = [of_nodes].into_iter().chain(own.iter().map(|id| hcl::string(id)));
+    Some(format!("compact({})", hcl::list(all)))
 }
 
 fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {

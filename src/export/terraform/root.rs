@@ -106,28 +106,31 @@ impl<'a> Root<'a> {
         format!("${{data.aws_partition.{}.{attribute}}}", self.id)
     }
 
+    /// The nodes of the cluster's module, CoreDNS among them, admit only this group. It is null
+    /// where the module made none.
+    pub fn node_security_group(&self) -> Option<String> {
+        let module = self.preset.export.cluster_module.as_ref()?;
+        Some(format!("try({module}.node_security_group_id, null)"))
+    }
+
+    /// One group of the cluster's, then the preset's own. Both of the cluster's carry its tag, and
+    /// the AWS Load Balancer Controller fails on a node that has two such groups.
+    /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/docs/faq.md>
     pub fn security_groups(&mut self) -> String {
-        let Preset { cluster, group, export, .. } = self.preset;
-        let own = cluster.security_group.as_deref().map(hcl::string);
-        let own = own.unwrap_or_else(|| {
+        let Preset { cluster, group, .. } = self.preset;
+        let primary = cluster.security_group.as_deref().map(hcl::string).unwrap_or_else(|| {
             self.of_cluster(
                 "cluster_primary_security_group_id",
                 "vpc_config[0].cluster_security_group_id",
             )
         });
-        // The module's own nodes, CoreDNS among them, admit only its node security group.
-        let shared = export
-            .cluster_module
-            .as_ref()
-            .map(|module| format!("try({module}.node_security_group_id, null)"));
-        let wrap = shared.is_some();
-        let list = hcl::list(
-            [own]
-                .into_iter()
-                .chain(shared)
-                .chain(group.security_groups.iter().map(|id| hcl::string(id))),
-        );
-        if wrap { format!("compact({list})") } else { list }
+        let tagged = match self.node_security_group() {
+            Some(of_nodes) => format!("coalesce({of_nodes}, {primary})"),
+            None => primary,
+        };
+        hcl::list(
+            [tagged].into_iter().chain(group.security_groups.iter().map(|id| hcl::string(id))),
+        )
     }
 
     pub fn subnets(&mut self) -> String {
