@@ -89,7 +89,7 @@ fn write(job: &mut ExportJob) -> String {
         call.gap();
         capacity(job, &mut root, call);
         call.gap();
-        iam(job, role.as_ref(), call);
+        iam(job, &mut root, role.as_ref(), call);
         machine(job, call);
         image(job, &mut root, call);
         node(job, &mut root, call);
@@ -158,13 +158,8 @@ fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     ]);
 }
 
-fn iam(job: &ExportJob, role: Option<&RoleExpressions>, call: &mut Writer) {
-    let Some(role) = role else {
-        return call.set_text(
-            "iam_role_name",
-            &job.preset.group.name.chars().take(LONGEST_NAME_PREFIX).collect::<String>(),
-        );
-    };
+fn iam(job: &mut ExportJob, root: &mut Root, role: Option<&RoleExpressions>, call: &mut Writer) {
+    let Some(role) = role else { return role_of_the_module(job, root, call) };
     if let Some(profile) = &role.profile_arn {
         call.set("create_iam_instance_profile", false);
         call.set("iam_instance_profile_arn", role.after_prerequisites(profile));
@@ -173,6 +168,22 @@ fn iam(job: &ExportJob, role: Option<&RoleExpressions>, call: &mut Writer) {
         call.set("create_iam_role", false);
         call.set("iam_role_arn", role.after_prerequisites(&role.arn));
     }
+}
+
+fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
+    let name: String = job.preset.group.name.chars().take(LONGEST_NAME_PREFIX).collect();
+    call.set_text("iam_role_name", &name);
+    if !job.preset.cluster.is_ipv6() {
+        return;
+    }
+    // The policy that the module would attach exists only after `create_cni_ipv6_iam_policy`.
+    // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf
+    call.set("iam_role_attach_cni_policy", false);
+    let rights = job.own_rights(&root.partition("partition"));
+    call.objects("iam_role_policy_statements", &rights, |(actions, arns), statement| {
+        statement.set("actions", hcl::list(actions.iter().copied().map(hcl::string)));
+        statement.set("resources", hcl::list(arns.iter().map(|arn| format!("\"{arn}\""))));
+    });
 }
 
 fn machine(job: &mut ExportJob, call: &mut Writer) {

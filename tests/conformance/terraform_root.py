@@ -30,7 +30,7 @@ COMMON = """name use_name_prefix cluster_name cluster_endpoint cluster_auth_base
     cluster_service_cidr cluster_ip_family kubernetes_version subnet_ids vpc_security_group_ids
     min_size desired_size max_size iam_role_name network_interfaces block_device_mappings
     metadata_options tags ami_id ami_type pre_bootstrap_user_data bootstrap_extra_args
-    cloudinit_pre_nodeadm"""
+    cloudinit_pre_nodeadm iam_role_attach_cni_policy iam_role_policy_statements"""
 MODULES = {
     "terraform-aws-modules/eks/aws//modules/eks-managed-node-group": f"""{COMMON} instance_types
         capacity_type create_iam_role iam_role_arn ami_release_version labels taints

@@ -88,6 +88,9 @@ def test_every_export_is_formatted_and_valid(root):
         "group.ami-release": "v20250620",
     }
     root.write("ipv6.tf", export(("al2023", "custom"), "terraform", ipv6 | {"group.ami-id": ""}))
+    for mode in ["managed", "self-managed"]:
+        fields = ipv6 | {"group.name": f"ipv6-{mode}", "cluster.region": ""}
+        root.write(f"ipv6-{mode}.tf", export(("al2023", mode), "terraform-aws-eks", fields))
     (root.folder / "provider.tf").unlink()
     root.must("fmt", "-check", "-diff", ".", "fragments")
     root.use_stand_in_modules()

@@ -57,6 +57,7 @@ pub fn aws_eks_module(legend: &mut Legend) {
         ("iam_instance_profile_arn", &[Key::Role]),
         ("ami_id", &[Key::AmiId]),
     ]);
+    legend.fold("iam_role_policy_statements", IAM_ROLE, &[Key::IpFamily]);
     legend.blocks(&[("instance_refresh", "keeps the nodes when this changes")]);
     legend.labels_and_taints("labels", "taints");
     legend.placed_text(&format!("{PRE_NODEADM}.{{.content"));
