@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::eks::tools::versions::ToolVersion;
 use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
@@ -153,7 +154,7 @@ fn targets() {
         vec![
             code(target.id()),
             target.about().to_owned(),
-            target.needs().unwrap_or_default().to_owned(),
+            ToolVersion::oldest(*target).map(|version| version.to_string()).unwrap_or_default(),
         ]
     };
     assert_section(

@@ -56,7 +56,7 @@ pub struct Plan {
     pub call: Text,
     /// The NodeConfig, or Bottlerocket's TOML.
     pub config: Text,
-    /// Bottlerocket's settings as data.
+    /// The same as data: what is below `spec`, or below `settings`.
     pub settings: Table,
     pub fields: Fields,
     pub sources: KubeletSources,

@@ -69,6 +69,10 @@ fn check(export: &Export, file: &Path) -> Result<Outcome> {
         output::tell(&format!("{name} is up to date."));
         return Ok(Outcome::Done);
     }
+    if let Some(sentence) = export.corrected_version(&earlier) {
+        output::tell(&format!("{name} is up to date, but its header should say: {sentence}"));
+        return Ok(Outcome::Done);
+    }
     let difference =
         format!("--- {name}\n+++ the export\n{}", diff::unified(&earlier, &export.text));
     output::print(&text::printable(&difference))?;

@@ -41,18 +41,4 @@ impl Target {
             Self::Terraform | Self::TerraformAwsEks | Self::Cloudposse => "tf",
         }
     }
-
-    /// The oldest version that takes what we write.
-    pub fn needs(self) -> Option<&'static str> {
-        match self {
-            Self::UserData | Self::UserDataBase64 | Self::Cloudformation => None,
-            Self::Eksctl => Some("eksctl 0.199"),
-            Self::Terraform => Some("Terraform 1.5 and AWS provider 5.33"),
-            Self::Templatefile => Some("Terraform 1.0"),
-            Self::TerraformAwsEks => Some("terraform-aws-eks 21.1"),
-            Self::Cloudposse => Some("cloudposse/eks-node-group 3.4"),
-            Self::InstanceManager => Some("instance-manager 0.20"),
-            Self::Karpenter => Some("Karpenter 1.4"),
-        }
-    }
 }

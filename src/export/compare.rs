@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Export;
+use super::job::NEEDS;
 use crate::eks::tools::Input;
 use crate::eks::{AmiMode, Target, is_signature};
 use crate::preset::Update;
@@ -26,7 +27,19 @@ fn is_ours(file: &str) -> bool {
     file.trim().is_empty() || file.lines().take(SIGNATURE_LINES).any(is_signature)
 }
 
+/// The sentence of a file's header that names the oldest version of the tool.
+fn needed_version(file: &str) -> Option<&str> {
+    let mut header = file.lines().map_while(|line| line.strip_prefix('#')).map(str::trim_start);
+    header.find(|line| line.starts_with(NEEDS.0) && line.ends_with(NEEDS.1))
+}
+
 impl Export {
+    /// Today's sentence about the tool's version, if `earlier` differs in nothing else.
+    pub fn corrected_version(&self, earlier: &str) -> Option<&str> {
+        let (old, new) = needed_version(earlier).zip(needed_version(&self.text))?;
+        (earlier.replacen(old, new, 1) == self.text).then_some(new)
+    }
+
     /// What applying this does to the nodes that were made from `earlier`, which differs.
     pub fn consequence(&self, earlier: &str) -> String {
         match self.changes_user_data_of(earlier) {

@@ -1,9 +1,15 @@
 //! What every exporter works with.
 
-use crate::eks::AmiRelease;
+use crate::eks::kubelet::Names;
+use crate::eks::tools::versions::ToolVersion;
+use crate::eks::{AmiRelease, Os};
+use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Ledger, Plan, SIGNATURE, Text};
 use crate::preset::{Key, Preset};
-use crate::syntax::{text, yaml};
+use crate::syntax::{json, text, yaml};
+
+/// The header's line about the tool's version stands between these.
+pub const NEEDS: (&str, &str) = ("Needs ", " or later.");
 
 pub struct ExportJob<'a> {
     pub preset: &'a Preset,
@@ -119,11 +125,38 @@ impl<'a> ExportJob<'a> {
         name.unwrap_or_default()
     }
 
+    /// The oldest version of the tool that takes everything in this export. Where an older one
+    /// would drop a setting, that is also a note.
+    pub fn needed_version(&mut self) -> Option<ToolVersion> {
+        let target = self.delivery.target;
+        let mut needed =
+            ToolVersion::for_image(target, &self.preset.image()).or(ToolVersion::oldest(target))?;
+        for (setting, version) in ToolVersion::for_settings(target, &self.os_settings()) {
+            let message =
+                format!("a version older than {version} drops `{setting}` without a word");
+            let help = "check the version that applies this export";
+            self.ledger.report(Finding::note(Rule::Advice, message).help(help).at(Key::To));
+            needed = needed.later(version);
+        }
+        Some(needed)
+    }
+
+    /// The OS's settings, with those that the tool writes there from its own kubelet fields.
+    fn os_settings(&self) -> json::Table {
+        let mut settings = self.plan.settings.clone();
+        let fields = self.plan.fields.config.iter().filter(|_| self.preset.os == Os::Bottlerocket);
+        for (key, value) in fields {
+            if let Some(name) = Names::of_config(key).bottlerocket {
+                json::put(&mut settings, &format!("kubernetes.{name}"), value.clone());
+            }
+        }
+        settings
+    }
+
     /// The comment at the top of a tool's file. `usage` says how to apply it.
-    pub fn header(&self, usage: &str) -> String {
+    pub fn header(&mut self, usage: &str) -> String {
         let Preset { name, description, .. } = self.preset;
-        let needs =
-            self.delivery.target.needs().map(|version| format!("Needs {version} or later."));
+        let needs = self.needed_version().map(|version| format!("{}{version}{}", NEEDS.0, NEEDS.1));
         let about = description.clone().filter(|_| !self.is_fragment());
         let lines = [
             Some(format!("{SIGNATURE} from the preset {name}. Edit the preset, not this text.")),

@@ -59,7 +59,7 @@ fn write(job: &mut ExportJob) -> String {
             .filter(|needed| !needed.is_empty())
             .map(|needed| format!("\n\n{}", needed.trim_end())),
     );
-    let needs = job.delivery.target.needs().unwrap_or_default();
+    let needs = job.needed_version().map(|version| version.to_string()).unwrap_or_default();
     let message = format!("save this as {file}, and call it like this, with {needs} or later");
     job.ledger.report(Finding::note(Rule::Advice, message).help(call));
     template

@@ -47,7 +47,8 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         "kubelet.flags",
         flags.iter().map(ToString::to_string).collect::<Value>(),
     );
-    job.plan.config = document(job, json::sorted(spec), &flags);
+    job.plan.settings = json::sorted(spec);
+    job.plan.config = document(job, job.plan.settings.clone(), &flags);
 }
 
 fn pass_through(job: &mut Job, spec: &Table) {

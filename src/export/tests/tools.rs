@@ -9,6 +9,8 @@ use crate::preset::Key;
 
 const ONE_KEY_TWICE: (Key, &str) = (Key::Taints, "a=b:NoSchedule, a:NoExecute");
 const DNS: (Key, &str) = (Key::ClusterDnsIp, "169.254.20.10");
+const IPV6: (Key, &str) = (Key::ServiceCidr, "fd00:1::/108");
+const MODULE: (Key, &str) = (Key::ClusterModule, "module.eks");
 
 struct ToolCase {
     target: Target,
@@ -31,6 +33,9 @@ const WORKED_AROUND: &[ToolCase] = &[
     ToolCase { target: TerraformAwsEks, cell: (Ubuntu, SelfManaged), fields: &[], expected: "--dns-cluster-ip '172.20.0.10'" },
     ToolCase { target: TerraformAwsEks, cell: (Bottlerocket, SelfManaged), fields: &[(Key::MaxPods, "8"), DNS], expected: "<<EOT\nmax-pods = 8\n" },
     ToolCase { target: TerraformAwsEks, cell: (Al2023, Custom), fields: &[(Key::Fragment, "true")], expected: "\"ami-0123456789abcdef0\"" },
+    ToolCase { target: TerraformAwsEks, cell: (Al2023, Managed), fields: &[IPV6], expected: "ec2:AssignIpv6Addresses" },
+    ToolCase { target: TerraformAwsEks, cell: (Al2023, Managed), fields: &[MODULE], expected: "[coalesce(try(module.eks.node_security_group_id, null), \"sg-" },
+    ToolCase { target: Cloudposse, cell: (Al2023, Managed), fields: &[MODULE], expected: "compact([try(module.eks.node_security_group_id, null)])" },
     ToolCase { target: UserData, cell: (Al2023, Managed), fields: &[(Key::KubeletConfig, "reservedSystemCPUs = '0'")], expected: "- --system-reserved-cgroup=\n" },
     ToolCase { target: Cloudposse, cell: (Windows, Custom), fields: &[], expected: "\"EC2_WINDOWS\"" },
     ToolCase { target: InstanceManager, cell: (Al2023, SelfManaged), fields: &[(Key::MaxPods, "8")], expected: "maxPods: 8\n" },
@@ -38,6 +43,18 @@ const WORKED_AROUND: &[ToolCase] = &[
     ToolCase { target: Karpenter, cell: (Bottlerocket, Managed), fields: &[(Key::KubeletArgs, "--reserved-cpus=0")], expected: r#"{"kubernetes":{"reserved-cpus":"0"}}"# },
     ToolCase { target: Karpenter, cell: (Al2023, Managed), fields: &[(Key::NodeConfig, "kubelet.config.maxPods = 8")], expected: "  kubelet:\n    maxPods: 8\n" },
     ToolCase { target: Karpenter, cell: (Al2023, Managed), fields: &[(Key::LocalStorage, "raid0")], expected: "instanceStorePolicy: RAID0" },
+];
+
+#[rustfmt::skip]
+const VERSIONS: &[ToolCase] = &[
+    ToolCase { target: Eksctl, cell: (Al2023, Managed), fields: &[], expected: "eksctl 0.199" },
+    ToolCase { target: Eksctl, cell: (Al2023, Managed), fields: &[(Key::ProxyUrl, "http://proxy:3128")], expected: "eksctl 0.224" },
+    ToolCase { target: Eksctl, cell: (Al2023, Managed), fields: &[(Key::NodeConfig, "containerd.baseRuntimeSpec.a = 1\ninstance.localStorage.mountPath = '/a'")], expected: "eksctl 0.215" },
+    ToolCase { target: Eksctl, cell: (Ubuntu, SelfManaged), fields: &[], expected: "eksctl 0.201" },
+    ToolCase { target: Karpenter, cell: (Al2023, Managed), fields: &[(Key::KubeletArgs, "--v=4")], expected: "Karpenter 1.4" },
+    ToolCase { target: Karpenter, cell: (Bottlerocket, Managed), fields: &[(Key::KubeletArgs, "--v=4")], expected: "Karpenter 1.9" },
+    ToolCase { target: Karpenter, cell: (Bottlerocket, Managed), fields: &[(Key::KubeletArgs, "--eviction-max-pod-grace-period=9")], expected: "Karpenter 1.5" },
+    ToolCase { target: TerraformAwsEks, cell: (Windows, Managed), fields: &[(Key::Kubernetes, "1.35"), (Key::Release, "2025")], expected: "terraform-aws-eks 21.17" },
 ];
 
 #[rustfmt::skip]
@@ -53,6 +70,8 @@ const REFUSED: &[ToolCase] = &[
     ToolCase { target: InstanceManager, cell: (Al2, Managed), fields: &[(Key::Pre, "true")], expected: "commands.pre" },
     ToolCase { target: Karpenter, cell: (Al2023, Managed), fields: &[(Key::Labels, "karpenter.sh/a=b")], expected: "bootstrap.labels.\"karpenter.sh/a\"" },
     ToolCase { target: Karpenter, cell: (Al2023, Managed), fields: &[(Key::KubeletArgs, "--eviction-soft-grace-period=pid.available=1m")], expected: "bootstrap.kubelet-args" },
+    ToolCase { target: Karpenter, cell: (Windows, SelfManaged), fields: &[(Key::KubeletArgs, "--registry-qps=9")], expected: "bootstrap.kubelet-args[0]" },
+    ToolCase { target: Karpenter, cell: (Windows, SelfManaged), fields: &[(Key::BootLabels, "a='b'")], expected: "recipes.boot-labels.labels" },
     ToolCase { target: Karpenter, cell: (Al2, Managed), fields: &[(Key::ClusterDnsIp, "172.20.0.10,172.20.0.11")], expected: "bootstrap.cluster-dns-ip" },
 ];
 
@@ -75,4 +94,23 @@ fn what_a_tool_cannot_take_is_refused_at_its_field() {
             "{target} {cell:?}: {errors:?}"
         );
     }
+}
+
+#[test]
+fn the_header_names_the_oldest_version_that_takes_every_key() {
+    for ToolCase { target, cell, fields, expected } in VERSIONS {
+        let text = export(&with(&complete(*cell, *target), fields)).text;
+        assert!(
+            text.contains(&format!("# Needs {expected} or later.\n")),
+            "no {expected} in\n{text}"
+        );
+    }
+}
+
+#[test]
+fn a_file_whose_header_alone_names_another_version_is_current() {
+    let export = export(&complete((Ubuntu, SelfManaged), Eksctl));
+    let earlier = export.text.replace("0.201", "0.199");
+    assert_eq!(export.corrected_version(&earlier), Some("Needs eksctl 0.201 or later."));
+    assert_eq!(export.corrected_version(&earlier.replace("gp3", "gp2")), None);
 }
