@@ -32,10 +32,7 @@ def block(cell, target, fields, more=""):
         stages = yaml.safe_load(text)["spec"]["eks"]["configuration"]["userData"]
         return "".join(stage["data"] for stage in stages) + THEIR_CALL
     if target == "karpenter":
-        spec = next(yaml.safe_load_all(text))["spec"]
-        if spec.get("amiFamily") != "Custom":
-            return spec["userData"] + THEIR_CALL
-        text, cell = spec["userData"], SELF_MANAGED
+        return next(yaml.safe_load_all(text))["spec"]["userData"] + THEIR_CALL
     (script,) = re.findall("<powershell>(.*?)</powershell>", text, re.DOTALL | re.IGNORECASE)
     return script + THEIR_CALL * (cell[1] == "managed")
 
@@ -79,16 +76,9 @@ def test_parameters_arrive_exactly(server):
     }
 
 
-@pytest.mark.parametrize(
-    ("target", "expected"),
-    [
-        ("eksctl", "--node-labels=a=b --v=2"),
-        ("karpenter", "--v=2 --register-with-taints=karpenter.sh/unregistered:NoExecute"),
-    ],
-)
-def test_our_flags_join_what_the_tool_needs(server, target, expected):
-    server.launch(block(SELF_MANAGED, target, {"bootstrap.kubelet-args": "-v 2"}))
-    assert json.loads(server.read("parameters"))["KubeletExtraArgs"] == expected
+def test_our_flags_join_those_of_eksctl(server):
+    server.launch(block(SELF_MANAGED, "eksctl", {"bootstrap.kubelet-args": "-v 2"}))
+    assert json.loads(server.read("parameters"))["KubeletExtraArgs"] == "--node-labels=a=b --v=2"
 
 
 @pytest.mark.parametrize("text", [PLAIN, HAZARDOUS], ids=["plain", "hazardous"])

@@ -69,9 +69,15 @@ def faults(text):
     ]
 
 
+def busy_for(cell, target):
+    """Karpenter has no place for a Windows node's flags."""
+    has_no_flags = (cell[0], target) == ("windows", "karpenter")
+    return busy(cell) | ({"bootstrap.kubelet-args": ""} if has_no_flags else {})
+
+
 @pytest.mark.parametrize(("cell", "target"), pairs(CELLS, TOOLS), ids=name)
 def test_tool_files(cell, target):
-    for fields in ({}, busy(cell) | GROUP, {"group.role": "arn:aws:iam::1:role/nodes"}):
+    for fields in ({}, busy_for(cell, target) | GROUP, {"group.role": "arn:aws:iam::1:role/nodes"}):
         assert faults(export(cell, target, fields)) == []
 
 
@@ -88,8 +94,9 @@ def test_a_fragment_pasted_into_a_bare_group_equals_the_whole_export(cell, targe
             return (file.get("nodeGroups") or file["managedNodeGroups"])[0]
         return file["spec"]["eks"]["configuration"] if "eks" in file["spec"] else file["spec"]
 
-    fragment = yaml.safe_load(export(cell, target, busy(cell) | {"export.fragment": "true"}))
-    whole = group(busy(cell))
+    fields = busy_for(cell, target)
+    fragment = yaml.safe_load(export(cell, target, fields | {"export.fragment": "true"}))
+    whole = group(fields)
     assert {key: whole[key] for key in fragment} == fragment
     if fragment.get("amiFamily") != "Custom":
         assert group({}) | fragment == whole
