@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use super::kubelet::{
-    CPU_POLICY, GRACE_PERIODS, MEMORY_POLICY, RESERVED, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
-};
+use super::kubelet::{RESOURCE, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
 use super::shape::Shape::{self, *};
 use super::shape::{COUNT, INTEGER, Newer, PERCENT, Sieve, TEXT_MAP, TEXTS};
 use crate::finding::{Finding, KeyPath};
@@ -12,6 +10,28 @@ use crate::syntax::json::{self, Table};
 
 /// The keys below `kubernetes` without which a node cannot join.
 pub const CLUSTER_KEYS: [&str; 3] = ["cluster-name", "api-server", "cluster-certificate"];
+
+// Bottlerocket has its own types for the kubelet's values, most of them narrower:
+// https://github.com/bottlerocket-os/bottlerocket-settings-sdk/blob/25e4241f/bottlerocket-settings-models/modeled-types/src/kubernetes.rs
+const DURATION: Shape = Matching(
+    r"(\d+(\.\d+)?h)?(\d+(\.\d+)?m)?(\d+(\.\d+)?s)?(\d+(\.\d+)?ms)?",
+    "a duration in h, m, s and ms, in that order, such as \"1m30s\"",
+);
+const QUANTITY: Shape = Either(&Quantity, &Matching("[0-9.]+K", "\"500K\""));
+const BELOW_ALL: Shape = Matching(r"0*[0-9]{0,2}(\.[0-9]*)?%", "a percentage below 100");
+const WHOLE_PERCENT: Shape = Either(&PERCENT, &Matching("0*([0-9]{1,2}|100)", "the same in quotes"));
+#[rustfmt::skip]
+const SIGNAL: Shape = OneOf(&[
+    "memory.available", "nodefs.available", "nodefs.inodesFree", "imagefs.available", "imagefs.inodesFree", "pid.available",
+]);
+const THRESHOLDS: Shape = Map(&SIGNAL, &Either(&Quantity, &BELOW_ALL));
+const GRACE_PERIODS: Shape = Map(&SIGNAL, &DURATION);
+const RESERVED: Shape = Map(&RESOURCE, &QUANTITY);
+const POLICY: Shape = OneOf(&["none", "static", "None", "Static"]);
+#[rustfmt::skip]
+const CPU_OPTION: Shape = OneOf(&[
+    "full-pcpus-only", "strict-cpu-reservation", "distribute-cpus-across-numa", "prefer-align-cpus-by-uncorecache",
+]);
 
 const MODE: Shape = Required(&OneOf(&["once", "always", "off"]));
 const LIMIT: Shape = Required(&Either(&INTEGER, &OneOf(&["unlimited"])));
@@ -29,36 +49,36 @@ const KUBERNETES: &[(&str, Shape)] = &[
     ("authentication-mode", OneOf(&["aws", "tls"])), ("bootstrap-token", Text),
     ("cloud-provider", OneOf(&["aws", "external", ""])), ("cluster-certificate", Base64),
     ("cluster-dns-ip", Either(&Address, &List(&Address))), ("cluster-domain", Text), ("cluster-name", Text),
-    ("container-log-max-files", COUNT), ("container-log-max-size", Quantity),
-    ("container-log-max-workers", COUNT), ("container-log-monitor-interval", Duration),
+    ("container-log-max-files", COUNT), ("container-log-max-size", QUANTITY),
+    ("container-log-max-workers", COUNT), ("container-log-monitor-interval", DURATION),
     ("container-runtime-endpoint", Text), ("cpu-cfs-quota-enforced", Bool),
-    ("cpu-manager-policy", CPU_POLICY), ("cpu-manager-policy-options", TEXTS),
-    ("cpu-manager-reconcile-period", Duration),
+    ("cpu-manager-policy", POLICY), ("cpu-manager-policy-options", List(&CPU_OPTION)),
+    ("cpu-manager-reconcile-period", DURATION),
     ("credential-providers", Map(&Id, &Record(&[
         ("enabled", Required(&Bool)), ("image-patterns", Required(&TEXTS)),
-        ("cache-duration", Duration), ("environment", TEXT_MAP),
+        ("cache-duration", DURATION), ("environment", TEXT_MAP),
     ]))),
     ("device-ownership-from-security-context", Bool), ("event-burst", COUNT), ("event-qps", COUNT),
     ("eviction-hard", THRESHOLDS), ("eviction-max-pod-grace-period", COUNT),
     ("eviction-soft", THRESHOLDS), ("eviction-soft-grace-period", GRACE_PERIODS),
     ("hostname-override", Text), ("hostname-override-source", OneOf(&["private-dns-name", "instance-id"])),
     ("ids-per-pod", INTEGER),
-    ("image-gc-high-threshold-percent", Either(&PERCENT, &Quantity)),
-    ("image-gc-low-threshold-percent", Either(&PERCENT, &Quantity)),
-    ("image-maximum-gc-age", Duration), ("image-minimum-gc-age", Duration),
+    ("image-gc-high-threshold-percent", WHOLE_PERCENT),
+    ("image-gc-low-threshold-percent", WHOLE_PERCENT),
+    ("image-maximum-gc-age", DURATION), ("image-minimum-gc-age", DURATION),
     ("kube-api-burst", COUNT), ("kube-api-qps", COUNT), ("kube-reserved", RESERVED),
     ("log-level", Integer(0, 255)), ("max-parallel-image-pulls", COUNT), ("max-pods", COUNT),
-    ("memory-manager-policy", MEMORY_POLICY),
+    ("memory-manager-policy", POLICY),
     ("memory-manager-reserved-memory", Map(&Id, &Record(&[
-        ("enabled", Required(&Bool)), ("memory", Quantity), ("hugepages-2Mi", Quantity), ("hugepages-1Gi", Quantity),
+        ("enabled", Required(&Bool)), ("memory", QUANTITY), ("hugepages-2Mi", QUANTITY), ("hugepages-1Gi", QUANTITY),
     ]))),
-    ("memory-reservation-policy", Text), ("memory-swap-behavior", OneOf(&["LimitedSwap", "NoSwap"])),
-    ("memory-throttling-factor", Number), ("node-ip", Address),
+    ("memory-reservation-policy", OneOf(&["None", "TieredReservation"])), ("memory-swap-behavior", OneOf(&["LimitedSwap", "NoSwap"])),
+    ("memory-throttling-factor", Fraction), ("node-ip", Address),
     ("node-labels", TEXT_MAP), ("node-taints", Map(&Text, &Either(&Text, &TEXTS))),
     ("pod-infra-container-image", Text), ("pod-pids-limit", INTEGER), ("provider-id", Text),
     ("registry-burst", COUNT), ("registry-qps", COUNT), ("reserved-cpus", Text), ("seccomp-default", Bool),
     ("server-certificate", Base64), ("server-key", Base64), ("server-tls-bootstrap", Bool),
-    ("shutdown-grace-period", Duration), ("shutdown-grace-period-for-critical-pods", Duration),
+    ("shutdown-grace-period", DURATION), ("shutdown-grace-period-for-critical-pods", DURATION),
     ("single-process-oom-kill", Bool), ("standalone-mode", Bool),
     ("static-pods", Map(&Id, &Record(&[("enabled", Bool), ("manifest", Base64)]))),
     ("static-pods-enabled", Bool), ("system-reserved", RESERVED),
@@ -112,13 +132,20 @@ const SETTINGS: &[(&str, Shape)] = &[
 ];
 
 /// The minor version that first takes each key. An older one refuses the whole document.
-/// From <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/settings>.
+/// From <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/settings>
+/// and <https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md>.
 pub const SINCE: &[(&str, u32)] = &[
     ("bootstrap-commands", 22),
+    ("container-runtime-plugins", 44),
     ("container-runtime.concurrent-download-chunk-size", 47),
+    ("container-runtime.max-concurrent-unpacks", 60),
     ("container-runtime.snapshotter", 44),
+    ("kernel.hugepages", 64),
+    ("kubelet-device-plugins", 23),
+    ("kubelet-dra-drivers", 66),
     ("kubernetes.container-log-max-workers", 39),
     ("kubernetes.container-log-monitor-interval", 39),
+    ("kubernetes.container-runtime-endpoint", 64),
     ("kubernetes.device-ownership-from-security-context", 30),
     ("kubernetes.hostname-override-source", 21),
     ("kubernetes.ids-per-pod", 51),
@@ -126,11 +153,21 @@ pub const SINCE: &[(&str, u32)] = &[
     ("kubernetes.image-minimum-gc-age", 51),
     ("kubernetes.kube-reserved.pid", 50),
     ("kubernetes.max-parallel-image-pulls", 51),
+    ("kubernetes.memory-reservation-policy", 65),
+    ("kubernetes.memory-swap-behavior", 42),
+    ("kubernetes.memory-throttling-factor", 65),
     ("kubernetes.reserved-cpus", 21),
     ("kubernetes.single-process-oom-kill", 39),
+    ("kubernetes.static-pods-enabled", 46),
     ("kubernetes.system-reserved.pid", 50),
+    ("kubernetes.topology-manager-policy-options", 60),
+    ("measurement", 64),
     ("ntp.options", 20),
+    ("nvidia-container-runtime", 23),
 ];
+
+/// The first minor version in which a host or bootstrap container takes a `command`.
+pub const COMMAND_SINCE: u32 = 47;
 
 /// The first minor version with a default image for bootstrap containers. See
 /// <https://github.com/bottlerocket-os/bottlerocket/pull/4349>.
@@ -154,6 +191,9 @@ pub fn sift(settings: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<F
 
 /// A kubelet value in the form that the setting `key` takes.
 pub fn from_kubelet(key: &str, value: Value) -> Value {
+    if value == "0" && KUBERNETES.contains(&(key, DURATION)) {
+        return "0s".into();
+    }
     let Value::Object(options) = &value else { return value };
     let typed = |value: &Value| serde_json::from_str(&json::bare(value)).unwrap_or(value.clone());
     match key {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 pub use super::kubelet_table::{
-    CPU_POLICY, GRACE_PERIODS, MEMORY_POLICY, RESERVED, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
+    RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
 };
 use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, SETTINGS};
 use super::shape::{Newer, Shape, Sieve};

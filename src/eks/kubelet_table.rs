@@ -52,10 +52,11 @@ const SIGNAL: Shape = OneOf(&[
     "pid.available",
 ]);
 pub const THRESHOLDS: Shape = Map(&SIGNAL, &Threshold);
-pub const GRACE_PERIODS: Shape = Map(&SIGNAL, &Duration);
-pub const RESERVED: Shape = Map(&OneOf(&["cpu", "memory", "ephemeral-storage", "pid"]), &Quantity);
-pub const CPU_POLICY: Shape = OneOf(&["none", "static"]);
-pub const MEMORY_POLICY: Shape = OneOf(&["None", "Static"]);
+const GRACE_PERIODS: Shape = Map(&SIGNAL, &Duration);
+pub const RESOURCE: Shape = OneOf(&["cpu", "memory", "ephemeral-storage", "pid"]);
+pub const RESERVED: Shape = Map(&RESOURCE, &Quantity);
+const CPU_POLICY: Shape = OneOf(&["none", "static"]);
+const MEMORY_POLICY: Shape = OneOf(&["None", "Static"]);
 pub const TOPOLOGY_POLICY: Shape =
     OneOf(&["none", "restricted", "best-effort", "single-numa-node"]);
 pub const TOPOLOGY_SCOPE: Shape = OneOf(&["container", "pod"]);
@@ -227,7 +228,7 @@ pub const SETTINGS: &[KubeletSetting] = &[
     setting(COUNT).config("maxParallelImagePulls").bottlerocket("max-parallel-image-pulls"),
     setting(Text).config("memoryReservationPolicy").bottlerocket("memory-reservation-policy"),
     setting(Record(&[("swapBehavior", OneOf(&["NoSwap", "LimitedSwap"]))])).config("memorySwap"),
-    setting(Number).config("memoryThrottlingFactor").bottlerocket("memory-throttling-factor"),
+    setting(Fraction).config("memoryThrottlingFactor").bottlerocket("memory-throttling-factor"),
     setting(Bool).config("mergeDefaultEvictionSettings"),
     setting(COUNT).config("nodeLeaseDurationSeconds"),
     setting(Duration).config("nodeStatusReportFrequency"),

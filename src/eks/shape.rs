@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use regex::Regex;
 use serde_json::Value;
 
 use crate::finding::{Finding, KeyPath, Rule, Severity};
@@ -15,7 +16,8 @@ pub enum Shape {
     Bool,
     /// Between the two bounds, both included.
     Integer(i64, i64),
-    Number,
+    /// Above 0, and at most 1.
+    Fraction,
     Duration,
     /// `500m`, `1Gi`.
     Quantity,
@@ -26,6 +28,8 @@ pub enum Shape {
     /// A name of letters, digits and `-`.
     Id,
     OneOf(&'static [&'static str]),
+    /// A string that the whole regular expression matches, and what to call one.
+    Matching(&'static str, &'static str),
     List(&'static Shape),
     /// Keys of the first shape, values of the second.
     Map(&'static Shape, &'static Shape),
@@ -179,7 +183,7 @@ impl Shape {
             Self::Integer(least, most) => {
                 value.as_i64().is_some_and(|n| (least..=most).contains(&n))
             }
-            Self::Number => value.is_number(),
+            Self::Fraction => value.as_f64().is_some_and(|number| number > 0.0 && number <= 1.0),
             Self::Duration => text(&|text| text == "0" || duration::seconds(text).is_some()),
             Self::Quantity => text(&is_quantity),
             Self::Threshold => text(&|text| is_quantity(text) || is_percentage(text)),
@@ -190,6 +194,10 @@ impl Shape {
                     && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
             }),
             Self::OneOf(words) => text(&|text| words.contains(&text)),
+            Self::Matching(pattern, _) => text(&|text| {
+                !text.is_empty()
+                    && Regex::new(&format!("^({pattern})$")).is_ok_and(|own| own.is_match(text))
+            }),
             Self::List(_) => value.is_array(),
             Self::Map(..) | Self::Record(_) => value.is_object(),
             Self::Required(inner) => inner.fits(value),
@@ -207,7 +215,7 @@ impl Shape {
                 _ => return None,
             },
             Self::Integer(..) => typed.parse::<i64>().ok()?.into(),
-            Self::Number => typed.parse::<f64>().ok()?.into(),
+            Self::Fraction => typed.parse::<f64>().ok()?.into(),
             Self::List(item) => items.map(|text| item.read(text)).collect::<Option<_>>()?,
             Self::Map(keys, values) => {
                 let entry = |pair: &str| {
@@ -249,7 +257,7 @@ impl Shape {
                 format!("a whole number from {least}")
             }
             Self::Integer(least, most) => format!("a whole number from {least} to {most}"),
-            Self::Number => "a number".to_owned(),
+            Self::Fraction => "a number above 0 and up to 1".to_owned(),
             Self::Duration => "a duration such as \"30s\"".to_owned(),
             Self::Quantity => "a quantity such as \"500Mi\"".to_owned(),
             Self::Threshold => "a quantity or a percentage such as \"10%\"".to_owned(),
@@ -257,6 +265,7 @@ impl Shape {
             Self::Address => "an IP address".to_owned(),
             Self::Id => "a name of letters, digits and `-`".to_owned(),
             Self::OneOf(words) => format!("one of {}", words.join(", ")),
+            Self::Matching(_, name) => name.to_owned(),
             Self::List(item) => format!("a list, each item {}", item.describe()),
             Self::Map(Self::Text, values) => format!("a table, each value {}", values.describe()),
             Self::Map(keys, values) => {

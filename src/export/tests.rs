@@ -2,6 +2,7 @@
 
 mod findings;
 mod format_1;
+mod nodes;
 mod outline;
 mod readers;
 mod round_trip;

@@ -120,6 +120,13 @@ fn needs<'a>(node: &'a Node, containerd: &'a Config) -> Vec<Need<'a>> {
             needs.push(Need { value, what, since, otherwise: "have no image to run it in" });
         }
     }
+    for kind in ["bootstrap-containers", "host-containers"] {
+        let containers = node.typed_values(kind).flat_map(Tree::entries);
+        for value in containers.map(|(_, own)| own.key("command")).filter(|own| own.is_set()) {
+            let (what, since) = ("a container's command", bottlerocket::COMMAND_SINCE);
+            needs.push(Need { value, what, since, otherwise });
+        }
+    }
     let since =
         node.kubernetes.filter(|_| node.os == Os::Al2023).and_then(releases::containerd_2_since);
     if let Some((value, since)) = containerd.version_3_table().zip(since) {

@@ -1,0 +1,62 @@
+//! What a program on the node would refuse or pass over, and what the export does about it.
+
+use super::{complete, errors, with};
+use crate::eks::Os::{self, Al2, Al2023, Bottlerocket, Ubuntu, Windows};
+use crate::eks::{AmiMode, Target};
+use crate::export::{Export, export};
+use crate::finding::Severity;
+use crate::preset::Key;
+use Outcome::*;
+
+enum Outcome {
+    /// The user data holds this text, and nothing is reported above a note.
+    Holds(&'static str),
+    Lacks(&'static str),
+    /// The one error, or the one warning, holds this text.
+    Refused(&'static str),
+    Warned(&'static str),
+}
+
+type Fields = &'static [(Key, &'static str)];
+
+fn exported(os: Os, fields: Fields) -> Export {
+    export(&with(&complete((os, AmiMode::SelfManaged), Target::Terraform), fields))
+}
+
+fn assert_outcomes(cases: &[(Os, Fields, Outcome)]) {
+    for (os, fields, outcome) in cases {
+        let export = exported(*os, fields);
+        let loud = export.findings.iter().filter(|finding| finding.severity != Severity::Note);
+        let loud: Vec<_> = loud.map(|finding| (finding.severity, &finding.message)).collect();
+        let is_met = match (outcome, loud.as_slice()) {
+            (Holds(text), []) => export.text.contains(text),
+            (Lacks(text), []) => !export.text.contains(text),
+            (Refused(text), [(Severity::Error, _)]) => errors(&export)[0].contains(text),
+            (Warned(text), [(Severity::Warning, message)]) => message.contains(text),
+            _ => false,
+        };
+        assert!(is_met, "{os} with {fields:?}: {loud:?}\n{}", export.text);
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn bottlerocket_gets_only_what_its_own_types_take() {
+    const OLD: (Key, &str) = (Key::AmiRelease, "1.40.0");
+    assert_outcomes(&[
+        (Bottlerocket, &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<100%")], Refused("below 100")),
+        (Bottlerocket, &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<99.5%")], Holds("99.5%")),
+        (Al2023, &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<100%")], Holds("100%")),
+        (Bottlerocket, &[(Key::KubeletArgs, "--eviction-hard=containerfs.available<9%")], Refused("containerfs")),
+        (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '0'")], Holds("shutdown-grace-period = \"0s\"")),
+        (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '500us'")], Refused("500us")),
+        (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '30s1m'")], Refused("in that order")),
+        (Bottlerocket, &[(Key::KubeletArgs, "--cpu-manager-policy-options=align-by-socket=true")], Refused("align-by-socket")),
+        (Bottlerocket, &[(Key::Bottlerocket, "kubernetes.image-gc-high-threshold-percent = '90Mi'")], Refused("90Mi")),
+        (Bottlerocket, &[(Key::Bottlerocket, "kubernetes.memory-manager-policy = 'none'")], Holds("policy = \"none\"")),
+        (Bottlerocket, &[(Key::Bottlerocket, "kubernetes.memory-throttling-factor = 1.5")], Refused("up to 1")),
+        (Bottlerocket, &[OLD, (Key::Bottlerocket, "container-runtime.max-concurrent-unpacks = 2")], Refused("1.60.0")),
+        (Bottlerocket, &[OLD, (Key::KubeletConfig, "memoryThrottlingFactor = 0.8")], Refused("1.65.0")),
+        (Bottlerocket, &[OLD, (Key::Bottlerocket, "host-containers.admin.command = ['a']")], Refused("1.47.0")),
+    ]);
+}
