@@ -19,7 +19,8 @@ const DURATION: Shape = Matching(
 );
 const QUANTITY: Shape = Either(&Quantity, &Matching("[0-9.]+K", "\"500K\""));
 const BELOW_ALL: Shape = Matching(r"0*[0-9]{0,2}(\.[0-9]*)?%", "a percentage below 100");
-const WHOLE_PERCENT: Shape = Either(&PERCENT, &Matching("0*([0-9]{1,2}|100)", "the same in quotes"));
+const WHOLE_PERCENT: Shape =
+    Either(&PERCENT, &Matching("0*([0-9]{1,2}|100)", "the same in quotes"));
 #[rustfmt::skip]
 const SIGNAL: Shape = OneOf(&[
     "memory.available", "nodefs.available", "nodefs.inodesFree", "imagefs.available", "imagefs.inodesFree", "pid.available",

@@ -4,10 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-pub use super::kubelet_table::{
-    RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
-};
 use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, SETTINGS};
+pub use super::kubelet_table::{RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
 use super::shape::{Newer, Shape, Sieve};
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};

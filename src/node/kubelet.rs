@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde_json::Value;
+
 use super::Node;
 use crate::boot::Actor;
 use crate::eks::kubelet::Names;
@@ -9,7 +11,7 @@ use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os, defaults};
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
-use crate::syntax::{duration, unknown};
+use crate::syntax::{duration, json, unknown};
 
 /// These add to an earlier value, where the others replace it.
 const ALWAYS_MERGED: [&str; 2] = ["node-labels", "feature-gates"];
@@ -34,22 +36,25 @@ pub struct Setting {
     pub at: Option<At>,
     /// Where each key of a table stands.
     entry_places: Vec<(String, At)>,
+    /// The value of a config key, as it was typed.
+    data: Value,
 }
 
 impl Setting {
     pub fn new(names: Names, value: &Tree, via: Via, actor: Actor) -> Self {
-        let spelt = names.shape.spell(&value.to_json());
+        let data = value.to_json();
+        let spelt = names.shape.spell(&data);
         let name = names.flag.or(names.config).unwrap_or_default();
         let entries = value.entries().iter();
         let entry_places =
             entries.filter_map(|(key, entry)| Some((key.clone(), entry.at.clone()?))).collect();
-        Self { entry_places, at: value.at.clone(), ..Self::spelt(&name, &spelt, via, actor) }
+        Self { entry_places, data, at: value.at.clone(), ..Self::spelt(&name, &spelt, via, actor) }
     }
 
     /// A setting that was typed nowhere, under the name of its flag.
     pub fn spelt(name: &str, value: &str, via: Via, actor: Actor) -> Self {
         let (name, value) = (name.to_owned(), value.to_owned());
-        Self { name, value, via, actor, at: None, entry_places: Vec::new() }
+        Self { name, value, via, actor, at: None, entry_places: Vec::new(), data: Value::Null }
     }
 
     pub fn typed_at(self, at: Option<At>) -> Self {
@@ -58,6 +63,12 @@ impl Setting {
 
     pub fn is_typed(&self) -> bool {
         self.actor == Actor::You && self.at.is_some()
+    }
+
+    /// What this says about a dotted path such as `logging.verbosity`.
+    pub fn entry(&self, path: &str) -> Option<String> {
+        let inner = path.strip_prefix(&self.name)?.strip_prefix('.')?;
+        inner.split('.').try_fold(&self.data, |table, key| table.get(key)).map(json::bare)
     }
 
     /// The items of a list or a table.

@@ -9,7 +9,7 @@ use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{
     ADD_ARGUMENTS, CONTAINERD_CONFIG, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
 };
-use crate::eks::{Kubernetes, Os};
+use crate::eks::{Kubernetes, Os, defaults};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::syntax::json::{self, Table};
@@ -45,15 +45,7 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     }
     own_arguments(job, &mut arguments, place);
 
-    // A flag beats the config file, so what the AMI or EKS passes as a flag has to be one.
-    let flag_only: &[_] = if os == Os::Ubuntu {
-        &[MAX_PODS, "cluster-domain", "cgroup-driver", "feature-gates"]
-    } else {
-        &[MAX_PODS, CLUSTER_DNS]
-    };
-    for setting in &mut kubelet.settings {
-        setting.as_flag |= flag_only.iter().any(|flag| setting.is(flag));
-    }
+    raise_to_flags(&mut kubelet, os);
     let flags_place = job.delivery.flags_field.unwrap_or(place);
     let (mut flags, config) = kubelet.split(os, flags_place, job.slots().script, job.ledger);
     if job.delivery.flags_field.is_some() {
@@ -79,6 +71,21 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         Caller::Theirs(_) => sections.push(patch(job, arguments, &flags)),
     }
     job.plan.script = systemd::script(job, sections);
+}
+
+/// A flag beats the config file, so what the AMI or EKS passes as a flag has to be one.
+fn raise_to_flags(kubelet: &mut Kubelet, os: Os) {
+    let always: &[_] = if os == Os::Ubuntu {
+        &[MAX_PODS, "cluster-domain", "cgroup-driver", "feature-gates"]
+    } else {
+        &[MAX_PODS, CLUSTER_DNS]
+    };
+    for setting in &mut kubelet.settings {
+        setting.as_flag |= always.iter().any(|flag| setting.is(flag));
+    }
+    for own in defaults::flags_of_the_script(os).filter(|own| own.is_certain) {
+        kubelet.outrank(own);
+    }
 }
 
 fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> QuotedOptions {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Carrier, Delivery, Fate, Ledger};
 use crate::eks::Os;
+use crate::eks::defaults::ScriptFlag;
 use crate::eks::kubelet::{Flag, Names};
 use crate::eks::label::{self, Taint};
 use crate::eks::shape::{Shape, TEXT_MAP, TEXTS};
@@ -215,6 +216,24 @@ impl Kubelet {
         };
         for flag in ["kube-reserved-cgroup", "system-reserved-cgroup"] {
             self.add(PlannedSetting::of_flag(Names::of_flag(flag), "".into(), &cpus), ledger);
+        }
+    }
+
+    /// Passes as a flag what the config file says otherwise than this flag of the AMI's.
+    pub fn outrank(&mut self, own: &ScriptFlag) {
+        let (key, inner) = own.key.split_once('.').unwrap_or((own.key, ""));
+        let has_key = |setting: &&mut PlannedSetting| setting.names.config.as_deref() == Some(key);
+        let is_given = self.get(own.flag).is_some();
+        let Some(setting) = self.settings.iter_mut().find(has_key) else { return };
+        let value = if inner.is_empty() { Some(&setting.value) } else { setting.value.get(inner) };
+        match value.filter(|value| json::bare(value) != own.value).cloned() {
+            Some(_) if inner.is_empty() => setting.as_flag = true,
+            Some(value) if !is_given => {
+                let flag =
+                    PlannedSetting::of_flag(Names::of_flag(own.flag), value, &setting.source());
+                self.settings.push(flag);
+            }
+            _ => {}
         }
     }
 

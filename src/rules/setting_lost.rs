@@ -3,9 +3,10 @@
 use super::{Check, Definition, Example, Sample};
 use crate::eks::al2::{CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
 use crate::eks::{AmiMode, Kubernetes, Os};
-use crate::eks::{bootstrap, commands, releases};
+use crate::eks::{bootstrap, commands, defaults, releases};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::containerd::Config;
+use crate::node::kubelet::{Setting, Via};
 use crate::node::{Node, Run};
 
 pub const RULE: Definition = Definition {
@@ -18,7 +19,12 @@ pub const RULE: Definition = Definition {
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2183",
         "https://github.com/containerd/containerd/issues/12415",
     ],
-    checks: &[Check::EachEdit(edited_file), Check::Node(variables), Check::Node(skipped_mirrors)],
+    checks: &[
+        Check::EachEdit(edited_file),
+        Check::Node(variables),
+        Check::Node(outranked_by_the_script),
+        Check::Node(skipped_mirrors),
+    ],
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
@@ -195,6 +201,45 @@ fn variables(node: &Node) -> Vec<Finding> {
             let at = piece.text.place_of(set.span.clone());
             findings.push(Finding::warning(Rule::SettingLost, message).help(help).there(at));
         }
+    }
+    findings
+}
+
+fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for own in defaults::flags_of_the_script(node.os) {
+        let (flag, key) = (own.flag, own.key);
+        let is_the_flag = |setting: &Setting| setting.name == flag && setting.via == Via::Flag;
+        if own.is_certain && node.kubelet.iter().any(is_the_flag) {
+            continue;
+        }
+        let differs = |setting: &&Setting| {
+            let value =
+                if setting.name == flag { Some(setting.value.clone()) } else { setting.entry(key) };
+            setting.is_typed() && value.is_some_and(|value| value != own.value)
+        };
+        let Some(setting) = node.kubelet.iter().rfind(differs) else { continue };
+        let (message, help) = if own.is_certain {
+            (
+                format!(
+                    "the AMI passes --{flag}={}, which beats {key}, so the setting is lost",
+                    own.value
+                ),
+                format!("pass --{flag} as a kubelet flag"),
+            )
+        } else {
+            (
+                format!(
+                    "Ubuntu's bootstrap.sh seems to give the kubelet its own --{flag}, so this may be lost"
+                ),
+                format!(
+                    "check `snap get kubelet-eks` on a node, and if so run `snap set kubelet-eks {flag}=...` after the join"
+                ),
+            )
+        };
+        findings.push(
+            Finding::warning(Rule::SettingLost, message).help(help).there(setting.at.clone()),
+        );
     }
     findings
 }

@@ -60,3 +60,18 @@ fn bottlerocket_gets_only_what_its_own_types_take() {
         (Bottlerocket, &[OLD, (Key::Bottlerocket, "host-containers.admin.command = ['a']")], Refused("1.47.0")),
     ]);
 }
+
+#[test]
+#[rustfmt::skip]
+fn a_setting_does_not_lose_to_a_flag_of_the_ami_in_silence() {
+    assert_outcomes(&[
+        (Al2, &[(Key::KubeletConfig, "logging.verbosity = 6")], Holds("--v=6")),
+        (Al2, &[(Key::KubeletConfig, "logging.verbosity = 2")], Lacks("--v=")),
+        (Al2, &[(Key::KubeletConfig, "containerRuntimeEndpoint = 'unix:///a'")], Holds("--container-runtime-endpoint=unix:///a")),
+        (Al2023, &[(Key::KubeletConfig, "logging.verbosity = 6")], Lacks("--v=")),
+        (Ubuntu, &[(Key::KubeletConfig, "resolvConf = '/etc/a'")], Warned("--resolv-conf")),
+        (Ubuntu, &[(Key::KubeletArgs, "--cluster-domain=a.example")], Warned("--cluster-domain")),
+        (Ubuntu, &[(Key::KubeletConfig, "authentication.anonymous.enabled = true")], Warned("--anonymous-auth")),
+        (Ubuntu, &[(Key::KubeletConfig, "authentication.anonymous.enabled = false")], Holds("anonymous")),
+    ]);
+}
