@@ -137,10 +137,15 @@ pub fn image(typed: &str) -> Checked {
     Ok(if has_tag { name } else { format!("{name}:latest") })
 }
 
-/// The region of a private ECR registry, or of an image in one.
+/// The region of a private ECR registry, or of an image in one. The forms of its name are those in
+/// <https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/kubelet/image-credential-provider.go>.
 pub fn ecr_region(name: &str) -> Option<&str> {
-    let mut labels = name.split('/').next()?.split('.');
-    labels.find(|label| label.starts_with("ecr") && name.contains(".dkr.")).and(labels.next())
+    let labels: Vec<_> = name.split('/').next()?.split('.').collect();
+    match labels.as_slice() {
+        [_, "dkr", "ecr" | "ecr-fips", region, ..]
+        | [_, "dkr-ecr" | "dkr-ecr-fips", region, ..] => Some(region),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -75,3 +75,16 @@ fn a_setting_does_not_lose_to_a_flag_of_the_ami_in_silence() {
         (Ubuntu, &[(Key::KubeletConfig, "authentication.anonymous.enabled = false")], Holds("anonymous")),
     ]);
 }
+
+#[test]
+#[rustfmt::skip]
+fn ecr_is_known_by_each_of_its_names() {
+    assert_outcomes(&[
+        (Al2023, &[(Key::Images, "1.dkr-ecr.eu-west-1.on.aws/a:1")], Holds("get-login-password --region eu-west-1")),
+        (Al2023, &[(Key::Images, "1.dkr-ecr-fips.us-east-1.on.aws/a:1")], Holds("--region us-east-1")),
+        (Al2023, &[(Key::Images, "1.dkr.ecr-fips.us-east-1.amazonaws.com/a:1")], Holds("--region us-east-1")),
+        (Al2023, &[(Key::Images, "public.ecr.aws/a.dkr.b:1")], Lacks("get-login-password")),
+        (Al2023, &[(Key::Mirrors, "docker.io=https://1.dkr.ecr.eu-west-1.amazonaws.com/v2/hub")], Warned("ECR")),
+        (Bottlerocket, &[(Key::Mirrors, "docker.io=https://1.dkr-ecr.eu-west-1.on.aws")], Warned("ECR")),
+    ]);
+}

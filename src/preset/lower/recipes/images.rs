@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::RecipeLowering;
 use crate::eks::{Os, host, ids};
+use crate::finding::{Finding, Rule};
 use crate::preset::reader::scalar;
 use crate::preset::setup::Work;
 use crate::preset::{Key, Stage};
@@ -16,6 +17,21 @@ grep -q 'config_path *= *"/etc/containerd/certs.d' "$template" ||
   printf '\n[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n' >>"$template"
 "#;
 
+/// The kubelet chooses credentials by the name of the image, and not by the host that is asked.
+/// <https://github.com/bottlerocket-os/bottlerocket/issues/2427>
+fn lacks_a_login(registry: &str, mirror: &str) -> Option<Finding> {
+    host::ecr_region(mirror.split_once("://")?.1)?;
+    let message = format!(
+        "a pull from {registry} has no login for this mirror in ECR, which refuses it, so the image comes from {registry} itself"
+    );
+    let help = "name the ECR registry in the images of your pods";
+    Some(
+        Finding::warning(Rule::SettingLost, message)
+            .help(help)
+            .at(Key::Mirrors.path().key(registry)),
+    )
+}
+
 pub fn registry_mirror(lowering: &mut RecipeLowering) {
     const KEY: Key = Key::Mirrors;
     let mirrors = lowering.reader.map(KEY, |registry, item| {
@@ -25,6 +41,10 @@ pub fn registry_mirror(lowering: &mut RecipeLowering) {
         host::url(&scalar(item, KEY)?)
     });
     lowering.needs(&[KEY]);
+    lowering
+        .reader
+        .findings
+        .extend(mirrors.iter().filter_map(|(registry, url)| lacks_a_login(registry, url)));
     match lowering.os {
         _ if mirrors.is_empty() => {}
         Os::Windows => lowering.refuse(
