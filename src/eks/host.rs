@@ -23,6 +23,20 @@ pub fn account(typed: &str) -> Checked {
     checked(typed, is_valid, "the name of a user or group", help)
 }
 
+/// The users and groups that the system itself has: those of Debian's `base-passwd` and Ubuntu's
+/// cloud image, and those of Amazon Linux's `setup`. `root` and the default login are left out.
+pub fn is_system_account(name: &str, os: Os) -> bool {
+    const EVERYWHERE: &str = "adm audio bin cdrom daemon dialout disk floppy games input kmem lp mail man nobody operator sshd sync sys tape tty users utmp video";
+    let own = match os {
+        Os::Ubuntu => {
+            "admin backup dip fax irc list lxd netdev news nogroup plugdev proxy sasl shadow src staff sudo syslog uucp voice www-data"
+        }
+        Os::Al2 | Os::Al2023 => "ftp halt lock mem shutdown wheel",
+        Os::Bottlerocket | Os::Windows => return false,
+    };
+    EVERYWHERE.split(' ').chain(own.split(' ')).any(|known| known == name)
+}
+
 pub fn service(typed: &str, os: Os) -> Checked {
     let is_valid = made_of(typed, if os == Os::Windows { "-_. $" } else { "-_.@:" })
         && !typed.starts_with('-');

@@ -88,3 +88,15 @@ fn ecr_is_known_by_each_of_its_names() {
         (Bottlerocket, &[(Key::Mirrors, "docker.io=https://1.dkr-ecr.eu-west-1.on.aws")], Warned("ECR")),
     ]);
 }
+
+#[test]
+#[rustfmt::skip]
+fn a_login_does_not_take_the_name_of_a_system_account() {
+    const KEYS: (Key, &str) = (Key::SshKeys, "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 a");
+    assert_outcomes(&[
+        (Al2023, &[KEYS, (Key::OperatorName, "operator")], Refused("system user or group")),
+        (Ubuntu, &[KEYS, (Key::OperatorName, "admin")], Refused("system user or group")),
+        (Al2023, &[KEYS, (Key::OperatorName, "admin")], Holds("useradd")),
+        (Bottlerocket, &[KEYS, (Key::OperatorName, "operator")], Holds("host-containers.admin")),
+    ]);
+}

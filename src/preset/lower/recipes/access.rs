@@ -53,6 +53,13 @@ pub fn operator(lowering: &mut RecipeLowering) {
                 json!({"enabled": true, "user-data": encoding::base64(account.to_string())}),
             );
         }
+        os if host::is_system_account(&name, os) => {
+            let reason = format!(
+                "{} has a system user or group `{name}`, so no login of that name can be made",
+                os.name()
+            );
+            lowering.refuse(Key::OperatorName, &reason, "choose another name, such as ops");
+        }
         _ => {
             let keys = text::join(keys.iter().map(|key| shell::quote(key)), " \\\n  ");
             let script = text::fill(shell::body_of(ADD_USER), &[("NAME", &name), ("KEYS", &keys)]);
