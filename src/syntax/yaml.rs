@@ -14,9 +14,24 @@ pub fn write(table: &Table) -> String {
     };
     // Writing plain data to a string has no way to fail.
     let yaml = serde_saphyr::to_string_with_options(&Mapping(table), options).unwrap_or_default();
-    // What is not plain stands between double quotes, where an escape means the same.
+    if text::is_all_plain(&yaml) { yaml } else { yaml.split_inclusive('\n').map(escaped).collect() }
+}
+
+/// A line in ASCII. An escape holds only between double quotes, which values have and keys may lack.
+fn escaped(line: &str) -> String {
+    let mut entry = line.trim_start_matches(' ');
+    while let Some(rest) = entry.strip_prefix("- ").or(entry.strip_prefix("? ")) {
+        entry = rest;
+    }
+    let length = entry.find(": ").unwrap_or_else(|| entry.trim_end_matches([':', '\n']).len());
+    let (key, rest) = entry.split_at(length);
+    let line = if key.starts_with('"') || text::is_all_plain(key) {
+        line.to_owned()
+    } else {
+        format!("{}{}{rest}", &line[..line.len() - entry.len()], Value::from(key))
+    };
     let escape = |c| if text::is_plain(c) { c.to_string() } else { toml::unicode_escape(c) };
-    if text::is_all_plain(&yaml) { yaml } else { yaml.chars().map(escape).collect() }
+    line.chars().map(escape).collect()
 }
 
 /// The entries of `table` for a place `depth` spaces in, or nothing if it has none.
@@ -79,4 +94,23 @@ impl Serialize for Scalar<'_> {
 
 fn needs_quotes(text: &str) -> bool {
     !text::is_all_plain(text) || text.starts_with([' ', '\t', '\n'])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn any_key_is_read_back_as_it_was() {
+        let long = "é".repeat(2000);
+        for key in ["Équipe", r#"/café\n "a""#, "é: a", "é:", "-é", "a\u{2028}b", "🙂", &long]
+        {
+            let data = json!({key: {key: "é: a"}, "list": [{key: [key], "a": 1}], "text": "é\n"});
+            let yaml = write(data.as_object().unwrap());
+            assert!(yaml.is_ascii(), "{yaml}");
+            assert_eq!(serde_yaml::from_str::<Value>(&yaml).unwrap(), data, "{yaml}");
+        }
+    }
 }

@@ -5,7 +5,7 @@ use crate::eks::Os::{self, Al2, Al2023, Bottlerocket, Ubuntu, Windows};
 use crate::eks::{AmiMode, Target};
 use crate::export::{Export, export};
 use crate::finding::Severity;
-use crate::preset::Key;
+use crate::preset::{Document, Key, Origin};
 use Outcome::*;
 
 enum Outcome {
@@ -99,4 +99,14 @@ fn a_login_does_not_take_the_name_of_a_system_account() {
         (Al2023, &[KEYS, (Key::OperatorName, "admin")], Holds("useradd")),
         (Bottlerocket, &[KEYS, (Key::OperatorName, "operator")], Holds("host-containers.admin")),
     ]);
+}
+
+#[test]
+fn a_path_does_not_swallow_the_next_line_of_a_unit() {
+    let text = r"os = 'al2023'
+        ami-mode = 'managed'
+        setup = [{ services = [{ name = 'a', command = '/a', cwd = '/b\', env-files = ['/c\'] }] }]";
+    let errors = errors(&export(&Document::parse(text, Origin::default()).unwrap()));
+    let keys: Vec<_> = errors.iter().filter_map(|error| error.split(':').next()).collect();
+    assert_eq!(keys, ["setup[0].services[0].cwd", "setup[0].services[0].env-files[0]"]);
 }

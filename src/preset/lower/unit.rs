@@ -1,6 +1,7 @@
 //! The systemd unit of a service that has a command.
 
 use super::attributes::Attributes;
+use crate::eks::ids::{Checked, checked};
 use crate::eks::{Os, host};
 use crate::finding::{Rule, invalid};
 use crate::preset::setup::Work;
@@ -26,6 +27,13 @@ pub fn lower(service: &mut Attributes, name: &str) -> Vec<Work> {
         Work::file(format!("/etc/systemd/system/{file}"), unit, 0o644),
         Work::argv(["systemctl", "daemon-reload"]),
     ]
+}
+
+/// systemd takes no quotes around these paths, and joins a line that ends in `\` to the next.
+fn unquoted_path(typed: &str, os: Os) -> Checked {
+    let path = host::path(typed, os)?;
+    let help = "leave out the last backslash, with which systemd would swallow the next line";
+    checked(&path, !path.ends_with('\\'), "a path that a unit can hold", help)
 }
 
 fn unit(service: &mut Attributes) -> Option<String> {
@@ -71,14 +79,14 @@ fn unit(service: &mut Attributes) -> Option<String> {
     unit.extend(service.optional("group", host::account).map(|group| line("Group", group)));
     unit.extend(
         service
-            .optional("cwd", |typed| host::path(typed, os))
+            .optional("cwd", |typed| unquoted_path(typed, os))
             .map(|folder| line("WorkingDirectory", folder)),
     );
     unit += &systemd::environment(&service.variables());
     unit.extend(
         service
             .reader
-            .list(entry.at("env-files"), |typed| host::path(typed, os))
+            .list(entry.at("env-files"), |typed| unquoted_path(typed, os))
             .into_iter()
             .map(|file| line("EnvironmentFile", file)),
     );
