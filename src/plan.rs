@@ -34,7 +34,7 @@ pub use stack::Stack;
 pub use transport::hazard;
 
 use crate::boot::{self, Moment, Step};
-use crate::eks::{Os, nodeconfig};
+use crate::eks::{Os, defaults, nodeconfig};
 use crate::node::Node;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
@@ -77,6 +77,9 @@ struct Job<'a> {
 /// The node has no scripts yet: [`with_scripts`] adds them.
 pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan, Node<'static>) {
     let mut kubelet = Kubelet::resolve(preset, ledger);
+    for own in defaults::flags_of_the_script(preset.os).filter(|own| own.is_certain) {
+        kubelet.outrank(own);
+    }
     refusals::report(preset, delivery.mode, ledger);
     let node = node::bare(preset, delivery, &kubelet);
     let sources = KubeletSources::of(&kubelet);

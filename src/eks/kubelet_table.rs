@@ -252,7 +252,7 @@ pub const SETTINGS: &[KubeletSetting] = &[
 pub const REMOVED: &[Removal] = &[
     Removal { since: 21, shape: Bool, flags: &["enable-cadvisor-json-endpoints"] },
     Removal { since: 22, shape: Bool, flags: &["redirect-container-streaming"] },
-    Removal { since: 22, shape: Number, flags: &["chaos-chance"] },
+    Removal { since: 22, shape: Fraction, flags: &["chaos-chance"] },
     Removal { since: 23, shape: Text, flags: &["experimental-bootstrap-kubeconfig", "seccomp-profile-root"] },
     Removal { since: 24, shape: Text, flags: &[
         "network-plugin", "network-plugin-mtu", "cni-bin-dir", "cni-conf-dir", "cni-cache-dir",

@@ -9,7 +9,7 @@ use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{
     ADD_ARGUMENTS, CONTAINERD_CONFIG, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
 };
-use crate::eks::{Kubernetes, Os, defaults};
+use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::syntax::json::{self, Table};
@@ -82,9 +82,6 @@ fn raise_to_flags(kubelet: &mut Kubelet, os: Os) {
     };
     for setting in &mut kubelet.settings {
         setting.as_flag |= always.iter().any(|flag| setting.is(flag));
-    }
-    for own in defaults::flags_of_the_script(os).filter(|own| own.is_certain) {
-        kubelet.outrank(own);
     }
 }
 

@@ -20,7 +20,7 @@ pub fn write(table: &Table) -> String {
 /// A line in ASCII. An escape holds only between double quotes, which values have and keys may lack.
 fn escaped(line: &str) -> String {
     let mut entry = line.trim_start_matches(' ');
-    while let Some(rest) = entry.strip_prefix("- ").or(entry.strip_prefix("? ")) {
+    while let Some(rest) = ["- ", "? ", ": "].iter().find_map(|mark| entry.strip_prefix(mark)) {
         entry = rest;
     }
     let length = entry.find(": ").unwrap_or_else(|| entry.trim_end_matches([':', '\n']).len());
