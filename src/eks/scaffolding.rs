@@ -9,10 +9,16 @@ pub const WAIT_FOR_NODE: &str = "wait-for-node";
 pub const AT_BOOT: &str = "at-boot";
 /// On Windows, the script that waits for the join and then runs the `post` stage.
 pub const AFTER_JOIN: &str = "after-join";
+/// On Windows, the script that makes the process which runs it use the proxy.
+pub const USE_PROXY: &str = "use-proxy";
+/// On Windows, stands in the runner where a failure stops a stage.
+pub const STOPS_STAGE: &str = "`$ErrorActionPreference = 'Stop'; ";
 /// Starts the file name of an extra part that our script runs. Its number follows.
 pub const PART_PREFIX: &str = "part-";
 /// Follows a stage's name in the file name of its set-up.
 pub const SETUP_SUFFIX: &str = "-setup";
+/// The set-up that comes before any variable is read: the private CA, which reading one may need.
+pub const TRUST: &str = "pre-trust";
 /// Starts the line that a block of set-up prints. Its name follows.
 pub const SETUP_HEADING: &str = "Set-up: ";
 /// Starts the comment that holds the hash of cfn-init's metadata.

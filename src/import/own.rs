@@ -46,7 +46,8 @@ fn stage_files(draft: &mut Draft, stage: Stage, files: &WrittenFiles) {
         draft.put(stage.key(), script.clone().into());
     }
     // What cfn-init ran comes from the template's metadata.
-    if let Some(setup) = setup.filter(|setup| !setup.contains("cfn-init")) {
+    let early = files.get(scaffolding::TRUST).filter(|_| stage == Stage::Pre);
+    for setup in early.into_iter().chain(setup).filter(|setup| !setup.contains("cfn-init")) {
         let block = [
             ("stage", Tree::string(stage.id(), None)),
             ("commands", Tree::list([setup.clone().into()], None)),
@@ -148,7 +149,7 @@ fn failure_policy(draft: &mut Draft, piece: &Piece, run: &str) {
         .iter()
         .find(|command| command.program() == RUNNER && command.has("pre"));
     let continues = match runs_pre {
-        _ if draft.os == Os::Windows => !run.contains("-Command"),
+        _ if draft.os == Os::Windows => !run.contains(scaffolding::STOPS_STAGE),
         Some(command) => command.flow.is_tested,
         None => Stage::ALL.iter().any(|stage| goes_on_after_a_failure(draft, run, *stage)),
     };

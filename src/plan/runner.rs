@@ -1,9 +1,9 @@
 //! The files that hold the operator's bash, and the script that runs each in its own process.
 
 use super::stages::Variable;
-use super::{Job, Text};
+use super::{Job, Text, setup};
 use crate::eks::Os;
-use crate::eks::scaffolding::{FROM_SSM, RUNNER, SETUP_SUFFIX, TIME_LIMIT};
+use crate::eks::scaffolding::{FROM_SSM, RUNNER, TIME_LIMIT};
 use crate::finding::KeyPath;
 use crate::preset::{EnvValue, OnFailure, Stage};
 use crate::syntax::origin::Purpose;
@@ -37,17 +37,16 @@ impl Runner {
         let environment = if commands.env.is_empty() { "" } else { "environment; " };
         let script = commands.scripts.get(&stage);
         let mut first = String::new();
-        if job.preset.blocks(stage).next().is_some() {
-            let name =
-                script.map_or_else(|| stage.to_string(), |_| format!("{stage}{SETUP_SUFFIX}"));
-            let (setup, purpose) = job.setup_script(stage);
-            self.write(&name, setup, purpose);
-            self.add_case(&name, environment, limit, "/bin/bash");
-            first = format!(
-                "{}{}",
-                self.command(&name),
-                if commands.stops() { " || exit; " } else { "; " }
-            );
+        let mut batches = setup::batches(job.preset, stage);
+        if let Some(last) = batches.last_mut().filter(|_| script.is_none()) {
+            last.name = stage.to_string();
+        }
+        for batch in batches {
+            let (setup, purpose) = batch.script(job);
+            self.write(&batch.name, setup, purpose);
+            first += if batch.has_variables { environment } else { "" };
+            self.add_case(&batch.name, &first, limit, "/bin/bash");
+            first = self.command(&batch.name) + if commands.stops() { " || exit; " } else { "; " };
         }
         if let Some(script) = script {
             let interpreter = interpreter(job, script, commands.on_failure, &source);

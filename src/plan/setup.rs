@@ -4,29 +4,51 @@ pub mod bash;
 pub mod origin;
 pub mod powershell;
 
-use super::{Job, Text};
+use super::{Job, Text, purposes};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::Os;
-use crate::preset::Stage;
+use crate::eks::scaffolding::{SETUP_SUFFIX, TRUST};
 use crate::preset::setup::Block;
+use crate::preset::{Preset, Stage};
+use crate::syntax::origin::Purpose;
 use crate::syntax::text;
 
-/// The script that does the stage's blocks, and stops at the first failure as cfn-init does.
-pub(super) fn script(job: &mut Job, stage: Stage) -> Text {
-    let blocks: Vec<_> = job.preset.blocks(stage).collect();
-    if job.preset.os == Os::Windows {
-        powershell::script(job, &blocks)
-    } else {
-        bash::script(job, &blocks)
+/// The blocks that one script does.
+pub(super) struct Batch<'a> {
+    pub name: String,
+    pub has_variables: bool,
+    stage: Stage,
+    blocks: Vec<&'a Block>,
+}
+
+/// The scripts of the stage's set-up, in their order.
+pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<Batch<'_>> {
+    let (early, rest) = preset.blocks(stage).partition(|block| block.precedes_variables);
+    let all = [
+        Batch { name: TRUST.to_owned(), has_variables: false, stage, blocks: early },
+        Batch { name: format!("{stage}{SETUP_SUFFIX}"), has_variables: true, stage, blocks: rest },
+    ];
+    all.into_iter().filter(|batch| !batch.blocks.is_empty()).collect()
+}
+
+impl Batch<'_> {
+    /// The script that does the blocks and stops at the first failure, or that has cfn-init do so.
+    pub fn script(&self, job: &mut Job) -> (Text, Purpose) {
+        if let Some(call) = job.cfn_init(self.stage).filter(|_| self.has_variables) {
+            return (call, "has cfn-init do the set-up".into());
+        }
+        let script = if job.preset.os == Os::Windows {
+            powershell::script(job, &self.blocks)
+        } else {
+            bash::script(job, &self.blocks)
+        };
+        (script, purposes::PREPARES_SETUP.into())
     }
 }
 
 pub(super) fn route(job: &mut Job, block: &Block, moment: Moment, place: &str) {
-    let place = if job.delivery.stack.as_ref().is_some_and(|stack| stack.init.is_some()) {
-        "the Init metadata"
-    } else {
-        place
-    };
+    let has_init = job.delivery.stack.as_ref().is_some_and(|stack| stack.init.is_some());
+    let place = if has_init && !block.precedes_variables { "the Init metadata" } else { place };
     for element in &block.elements {
         job.ledger.carried(&element.source, format!("{}, in {place}", block.name));
     }

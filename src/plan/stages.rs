@@ -50,8 +50,12 @@ impl Job<'_> {
             _ => line((name, value)),
         };
         let lines: String = shared.iter().map(twin).collect();
-        let recipe = Entry::Recipe(Recipe::Proxy).path();
-        scaffolding(lines, Purpose::new("sets the proxy recipe's variables", vec![recipe]))
+        let (purpose, recipe) = if shared.contains_key("HTTPS_PROXY") {
+            ("sets the proxy recipe's variables", Recipe::Proxy)
+        } else {
+            ("has the aws CLI trust the private CA", Recipe::PrivateCa)
+        };
+        scaffolding(lines, Purpose::new(purpose, vec![Entry::Recipe(recipe).path()]))
     }
 
     /// Gives the line that sets the variable `name` its origin.
@@ -82,14 +86,6 @@ impl Job<'_> {
     /// The purpose of what runs after the join, which may be no more than the signal.
     pub(super) fn after_join_purpose(&self) -> &'static str {
         if self.preset.runs(Stage::Post) { purposes::RUNS_POST } else { purposes::WAITS }
-    }
-
-    /// The script that does the stage's set-up, or that has cfn-init do it.
-    pub(super) fn setup_script(&mut self, stage: Stage) -> (Text, Purpose) {
-        match self.cfn_init(stage) {
-            Some(call) => (call, "has cfn-init do the set-up".into()),
-            None => (setup::script(self, stage), purposes::PREPARES_SETUP.into()),
-        }
     }
 
     fn hole_for(&mut self, variable: &str, path: &KeyPath) -> Option<Text> {

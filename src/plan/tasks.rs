@@ -1,9 +1,9 @@
 //! The stages on Windows: their files, their processes and their scheduled tasks.
 
 use super::stages::Variable;
-use super::{Job, Text, purposes, scaffolding};
+use super::{Job, Text, purposes, scaffolding, setup};
 use crate::eks::scaffolding::{
-    AFTER_JOIN, AT_BOOT, GET_PARAMETER, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
+    AFTER_JOIN, AT_BOOT, GET_PARAMETER, RUNNER, STOPS_STAGE, TRUST, USE_PROXY, WAIT_FOR_NODE,
 };
 use crate::preset::{JoinTest, Preset, Stage};
 use crate::syntax::powershell::{DECODE_AFTER, DECODE_BEFORE};
@@ -23,10 +23,15 @@ pub fn stages(job: &mut Job) -> (Text, Vec<Text>) {
         return Default::default();
     }
     let mut files = scaffolding(MAKE_FOLDER, purposes::SAVES);
+    if let Some(script) = &preset.commands.proxy_script {
+        files.push(
+            own_file(USE_PROXY, script.as_str().into()).scaffolding("has PowerShell use the proxy"),
+        );
+    }
     for &stage in Stage::ALL {
-        if preset.blocks(stage).next().is_some() {
-            let (script, purpose) = job.setup_script(stage);
-            files.push(own_file(&format!("{stage}{SETUP_SUFFIX}"), script).scaffolding(purpose));
+        for batch in setup::batches(preset, stage) {
+            let (script, purpose) = batch.script(job);
+            files.push(own_file(&batch.name, script).scaffolding(purpose));
         }
         if let Some(script) = preset.commands.scripts.get(&stage) {
             files.push(job.write_script(
@@ -101,11 +106,9 @@ fn start(task: &str) -> String {
 fn runs(preset: &Preset, stage: Stage) -> Vec<String> {
     let limit =
         preset.commands.limit(stage).map(|seconds| format!(" {seconds}")).unwrap_or_default();
-    let setup = preset.blocks(stage).next().map(|_| format!("{stage}{SETUP_SUFFIX}{limit}"));
-    setup
-        .into_iter()
-        .chain(preset.commands.scripts.get(&stage).map(|_| format!("{stage}{limit}")))
-        .collect()
+    let setup = setup::batches(preset, stage).into_iter().map(|batch| batch.name);
+    let commands = preset.commands.scripts.get(&stage).map(|_| stage.to_string());
+    setup.chain(commands).map(|name| name + &limit).collect()
 }
 
 fn in_sequence(preset: &Preset, stage: Stage) -> String {
@@ -133,10 +136,18 @@ fn after_join(job: &Job) -> String {
 }
 
 fn runner(job: &mut Job) -> Text {
-    let invocation = if job.preset.commands.stops() {
-        "-Command `\"`$ErrorActionPreference = 'Stop'; & '$file.ps1'; exit `$LASTEXITCODE`\""
+    let use_proxy = job
+        .preset
+        .commands
+        .proxy_script
+        .as_ref()
+        .map(|_| format!("& '$PSScriptRoot\\{USE_PROXY}.ps1'; "));
+    let first =
+        use_proxy.unwrap_or_default() + if job.preset.commands.stops() { STOPS_STAGE } else { "" };
+    let invocation = if first.is_empty() {
+        "-File `\"$file.ps1`\"".to_owned()
     } else {
-        "-File `\"$file.ps1`\""
+        format!("-Command `\"{first}& '$file.ps1'; exit `$LASTEXITCODE`\"")
     };
     let mut environment = Text::default();
     for (name, variable) in job.variables() {
@@ -151,12 +162,15 @@ fn runner(job: &mut Job) -> Text {
         environment.push(job.variable_line(&name, line));
     }
     if !environment.is_empty() {
-        environment =
-            environment.between("  if ($Stage -notin 'wait-for-node', 'signal') {\n", "  }\n");
+        let early = job.preset.setup.iter().find(|block| block.precedes_variables);
+        let early = early.map(|_| format!(", '{TRUST}'")).unwrap_or_default();
+        let condition = format!("  if ($Stage -notin 'wait-for-node', 'signal'{early}) {{\n");
+        environment = environment.between(&condition, "  }\n");
     }
-    let environment = job.shared_environment().then(environment);
+    let environment =
+        job.shared_environment().then(setup::powershell::proxy_call(job.preset)).then(environment);
     Text::splice(
-        &text::fill(RUN, &[("INVOCATION", invocation)]),
+        &text::fill(RUN, &[("INVOCATION", &invocation)]),
         &[("#@ENVIRONMENT@\n", environment)],
     )
 }

@@ -45,6 +45,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     };
     recipes::lower(&mut reader, &mut preset);
     preset.setup.extend(setup::lower(&mut reader, os));
+    recipes::trust_before_calling_aws(&mut preset);
     reader.findings.extend(needs_you::open_comments(document, &preset));
     preset.given = reader.given;
     (preset, reader.findings)

@@ -130,6 +130,8 @@ pub struct Commands {
     pub env: BTreeMap<String, EnvValue>,
     /// Not for the stages alone, but for the bootstrap and the join test too.
     pub shared_env: BTreeMap<String, String>,
+    /// On Windows, what each PowerShell process runs first, so that its requests take the proxy.
+    pub proxy_script: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

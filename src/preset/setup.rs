@@ -13,6 +13,8 @@ pub struct Block {
     pub source: KeyPath,
     /// In the order in which they run.
     pub elements: Vec<Element>,
+    /// Whether it runs before `commands.env` is read, in a script of its own.
+    pub precedes_variables: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -154,7 +154,9 @@ impl WrittenFiles {
         let mut stages: Vec<_> =
             self.parts().map(|text| Piece::of_stage(Stage::Pre, text.clone(), os)).collect();
         for &stage in Stage::ALL {
-            for name in [format!("{stage}{}", scaffolding::SETUP_SUFFIX), stage.to_string()] {
+            let early = (stage == Stage::Pre).then(|| scaffolding::TRUST.to_owned());
+            let own = [format!("{stage}{}", scaffolding::SETUP_SUFFIX), stage.to_string()];
+            for name in early.into_iter().chain(own) {
                 let Some(text) = self.get(&name) else { continue };
                 let piece = Piece::of_stage(stage, text.clone(), os);
                 if setup::is_setup(&piece) {
@@ -180,7 +182,7 @@ impl WrittenFiles {
         let Some(case) =
             run.lines().find_map(|line| line.trim().strip_prefix(&format!("{name}) ")))
         else {
-            return run.contains("-Command");
+            return run.contains(scaffolding::STOPS_STAGE);
         };
         let in_shebang = shell::shebang(script).is_some_and(|words| words.contains(&"-e"));
         case.split(' ').filter(|word| *word == "-e").count() > usize::from(in_shebang)

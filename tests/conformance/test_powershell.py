@@ -12,6 +12,7 @@ from server import Server
 WINDOWS = [cell for cell in CELLS if cell[0] == "windows"]
 MANAGED, SELF_MANAGED = WINDOWS[0], WINDOWS[2]
 STAGES = {f"commands.{stage}": f"Add-Event {stage}" for stage in ["pre", "every-boot", "post"]}
+CERTIFICATE = "-----BEGIN CERTIFICATE-----MAA=-----END CERTIFICATE-----"
 THEIR_CALL = '& "$env:ProgramFiles\\Amazon\\EKS\\Start-EKSBootstrap.ps1" -EKSClusterName prod\n'
 EKSCTL_VARIABLES = """$EKSClusterName, $APIServerEndpoint, $Base64ClusterCA = 'prod', 'https://e', 'ca'
 $ServiceCIDR, $DNSClusterIP, $KubeletExtraArgs = '172.20.0.0/16', '172.20.0.10', '--node-labels=a=b'
@@ -158,7 +159,7 @@ def test_the_recipes_run(server):
         [recipes.proxy]
         url = "http://proxy:3128"
         [recipes.private-ca]
-        certificates = "{"-----BEGIN CERTIFICATE-----MAA=-----END CERTIFICATE-----" * 2}"
+        certificates = "{CERTIFICATE * 2}"
         [recipes.boot-labels]
         labels = {{ a = "'b' + 1", proxy = "$env:HTTPS_PROXY.Length" }}
         [recipes.pre-pull]
@@ -179,6 +180,28 @@ def test_the_recipes_run(server):
     ], server.logs()
     flags = json.loads(server.read("parameters"))["KubeletExtraArgs"]
     assert flags == "--max-pods=8 --node-labels=a=b1,proxy=17"
+
+
+@pytest.mark.parametrize("policy", ["stop", "continue"])
+def test_each_process_has_the_proxy_and_the_ca_comes_before_a_parameter(server, policy):
+    hosts = "example.com 10.1.2.3:80 172.32.0.1 a.svc notsvc 169.254.169.254 10.a.com"
+    look = f"""$proxy = [Net.WebRequest]::DefaultWebProxy
+        $direct = -split '{hosts}' | Where-Object {{ $proxy.IsBypassed("http://$_/a") }}
+        Add-Event "$($proxy.Address.Host) $($proxy.Credentials.Password) $direct $env:SECRET" """
+    fields = {
+        "recipes.proxy.url": "http://me:p%40ss@proxy:3128",
+        "recipes.private-ca.certificates": CERTIFICATE,
+        "commands.env.SECRET.ssm": "/nodes/secret",
+        "commands.on-failure": policy,
+        "commands.pre": look,
+    }
+    (server.folder / "Program Files").symlink_to("ProgramFiles")
+    (server.folder / "inspects-tls").touch()
+    script = block(MANAGED, "userdata", fields, f"[[setup]]\ncommands = ['''{look}''']")
+    events = server.launch(on_drive_c(script))
+    seen = "proxy p@ss 10.1.2.3:80 a.svc 169.254.169.254 decrypted"
+    assert events[-3:] == [seen, seen, "bootstrap"], server.logs()
+    assert events[0] == "trust private-ca-1.crt"
 
 
 @pytest.mark.parametrize(

@@ -254,19 +254,13 @@ def test_boot_labels_on_bottlerocket():
         ]
 
 
+def new_authority(folder):
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=ca -keyout".split()
+    return subprocess.run([*request, folder / "key"], capture_output=True, text=True).stdout
+
+
 def test_the_private_ca_is_trusted(tmp_path):
-    request = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "ed25519",
-        "-nodes",
-        "-subj",
-        "/CN=ca",
-        "-keyout",
-    ]
-    pem = subprocess.run([*request, tmp_path / "key"], capture_output=True, text=True).stdout
+    pem = new_authority(tmp_path)
     recipe = f"[recipes.private-ca]\ncertificates = '''\n{pem}'''"
     with Node("ubuntu") as node:
         node.write("set-up", script_of(recipe, ("ubuntu", "custom")))
@@ -280,6 +274,22 @@ def test_the_private_ca_is_trusted(tmp_path):
         node.run("/set-up")
         assert node.events() == ["update-ca-trust extract", "systemctl try-restart containerd"]
         assert (node.disk / "etc/pki/ca-trust/source/anchors/private-ca-1.crt").read_text() == pem
+
+
+def test_the_ca_is_trusted_before_the_aws_cli_reads_a_parameter(tmp_path):
+    fields = {
+        "recipes.private-ca.certificates": new_authority(tmp_path),
+        "commands.env.SECRET.ssm": "/nodes/secret",
+        "commands.pre": "event $SECRET",
+    }
+    text = export(("ubuntu", "custom"), fields=fields)
+    planted = text.replace("export AWS_CA_BUNDLE", "export OTHER")
+    for document, first in [(text, ["open"]), (planted, [])]:
+        with Node("ubuntu", document) as node:
+            node.write("record/secret", b"open")
+            node.write("record/inspecting-ca", fields["recipes.private-ca.certificates"].encode())
+            node.write("etc/systemd/system/containerd.service", b"[Service]\nExecStart=/bin/true\n")
+            assert node.boot()[:1] == first
 
 
 def test_the_operator_can_log_in():

@@ -63,6 +63,7 @@ pub fn configs(preset: &Preset) -> Vec<(String, Block)> {
 
 struct Init {
     os: Os,
+    proxy_call: String,
     sets: Table,
     configs: Table,
     contents: Vec<(String, Block)>,
@@ -83,6 +84,7 @@ impl Init {
     fn of(preset: &Preset) -> Self {
         let mut init = Self {
             os: preset.os,
+            proxy_call: setup::powershell::proxy_call(preset),
             sets: Table::new(),
             configs: Table::new(),
             contents: Vec::new(),
@@ -127,6 +129,7 @@ impl Init {
                 stage: block.stage,
                 source: block.source.clone(),
                 elements: config.elements.into_iter().cloned().collect(),
+                precedes_variables: block.precedes_variables,
             };
             self.contents.push((name.clone(), part));
             self.configs.insert(name.clone(), with_files_mended(config.table, self.os).into());
@@ -222,7 +225,7 @@ impl Init {
                 r"C:\Program Files\nodesmith\init\{position:03}-{key}{}.ps1",
                 if is_test { "-test" } else { "" }
             );
-            let step = setup::powershell::step(command, phase);
+            let step = setup::powershell::step(&self.proxy_call, command, phase);
             let step = if step.is_ascii() { step } else { format!("\u{feff}{step}") };
             put(&mut config.table, "files", json!({&path: inline(step.as_bytes(), self.os)}));
             json!([

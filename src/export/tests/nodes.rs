@@ -110,3 +110,31 @@ fn a_path_does_not_swallow_the_next_line_of_a_unit() {
     let keys: Vec<_> = errors.iter().filter_map(|error| error.split(':').next()).collect();
     assert_eq!(keys, ["setup[0].services[0].cwd", "setup[0].services[0].env-files[0]"]);
 }
+
+const CA: (Key, &str) =
+    (Key::Certificates, "-----BEGIN CERTIFICATE-----MAA=-----END CERTIFICATE-----");
+
+#[test]
+#[rustfmt::skip]
+fn the_aws_cli_trusts_the_private_ca_where_a_stage_calls_it() {
+    const BUNDLE: &str = "export AWS_CA_BUNDLE=/etc/pki/tls/certs/ca-bundle.crt\n";
+    assert_outcomes(&[
+        (Al2023, &[CA, (Key::Post, "name=$(aws sts get-caller-identity)")], Holds(BUNDLE)),
+        (Al2, &[CA, (Key::Images, "1.dkr.ecr.eu-west-1.amazonaws.com/a:1")], Holds(BUNDLE)),
+        (Ubuntu, &[CA, (Key::Pre, "aws s3 ls")], Holds("=/etc/ssl/certs/ca-certificates.crt")),
+        (Al2023, &[CA, (Key::Pre, "echo aws")], Lacks("AWS_CA_BUNDLE")),
+        (Al2023, &[(Key::Pre, "aws s3 ls")], Lacks("AWS_CA_BUNDLE")),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn windows_powershell_is_told_of_the_proxy_itself() {
+    const PROXY: (Key, &str) = (Key::ProxyUrl, "http://proxy:3128");
+    assert_outcomes(&[
+        (Windows, &[PROXY], Holds("::DefaultWebProxy = $proxy")),
+        (Windows, &[PROXY, (Key::NoProxy, "11.2.4.0/23")], Holds(r"|11\.2\.([4-5])\.\d+|")),
+        (Windows, &[PROXY], Holds(r"|172\.(1[6-9]|2[0-9]|3[0-1])\.\d+\.\d+|")),
+        (Windows, &[(Key::Pre, "dir")], Lacks("use-proxy")),
+    ]);
+}

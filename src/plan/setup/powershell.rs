@@ -1,9 +1,10 @@
 //! Set-up in Windows PowerShell 5.1. It has no here-string, since it stands inside one.
 
 use super::{helpers_for, origin};
-use crate::eks::scaffolding::SETUP_HEADING;
+use crate::eks::scaffolding::{SETUP_HEADING, USE_PROXY};
 use crate::finding::KeyPath;
 use crate::plan::{Job, Text};
+use crate::preset::Preset;
 use crate::preset::setup::{Block, Command, Content, Download, Element, Phase, Service, Work};
 use crate::syntax::{encoding, powershell, text};
 
@@ -18,9 +19,15 @@ pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> Text {
     blocks.between(&format!("$ErrorActionPreference = 'Stop'\n{helpers}{scratch}\n"), "exit 0\n")
 }
 
+/// The line with which a PowerShell process starts to use the proxy, if there is one.
+pub fn proxy_call(preset: &Preset) -> String {
+    let call = |_| format!("& \"$env:ProgramFiles\\nodesmith\\{USE_PROXY}.ps1\"\n");
+    preset.commands.proxy_script.as_ref().map(call).unwrap_or_default()
+}
+
 /// The text of the file that runs a command, or its test. cfn-init runs the same file.
-pub fn step(command: &Command, phase: Phase) -> String {
-    let mut step = "$ErrorActionPreference = 'Stop'\n".to_owned();
+pub fn step(proxy_call: &str, command: &Command, phase: Phase) -> String {
+    let mut step = format!("$ErrorActionPreference = 'Stop'\n{proxy_call}");
     step.extend(
         command
             .env
@@ -134,8 +141,12 @@ fn lines(job: &mut Job, text: &str, source: &KeyPath) -> String {
 }
 
 fn command(job: &mut Job, command: &Command, mark: &str, source: &KeyPath) -> String {
-    let invoke =
-        |job: &mut Job, phase| format!("Invoke-Step {}", lines(job, &step(command, phase), source));
+    let invoke = |job: &mut Job, phase| {
+        format!(
+            "Invoke-Step {}",
+            lines(job, &step(&proxy_call(job.preset), command, phase), source)
+        )
+    };
     let mut lines = format!("$status = {}\n", invoke(job, Phase::Main));
     lines.extend((!command.ignores_errors).then_some("if ($status) { exit 1 }\n"));
     lines += mark;

@@ -30,6 +30,7 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
         post_waits_for: reader.choice(Key::PostWaitsFor).unwrap_or_default(),
         env: reader.map(Key::Env, |name, item| variable(name, item, os)),
         shared_env: Default::default(),
+        proxy_script: None,
     }
 }
 

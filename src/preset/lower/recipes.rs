@@ -3,7 +3,8 @@
 
 mod access;
 mod images;
-mod network;
+mod private_ca;
+mod proxy;
 mod tuning;
 
 use serde_json::Value;
@@ -14,6 +15,8 @@ use crate::finding::{Finding, Rule};
 use crate::preset::reader::FieldReader;
 use crate::preset::setup::{Block, Element, Work};
 use crate::preset::{Entry, Key, Preset, Recipe, Stage};
+
+pub use private_ca::trust_before_calling_aws;
 
 /// One recipe being lowered into a preset.
 struct RecipeLowering<'a, 'b> {
@@ -31,8 +34,8 @@ pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
         }
         let mut lowering = RecipeLowering { os: preset.os, reader, preset, recipe };
         match recipe {
-            Recipe::Proxy => network::proxy(&mut lowering),
-            Recipe::PrivateCa => network::private_ca(&mut lowering),
+            Recipe::Proxy => proxy::lower(&mut lowering),
+            Recipe::PrivateCa => private_ca::lower(&mut lowering),
             Recipe::RegistryMirror => images::registry_mirror(&mut lowering),
             Recipe::Kernel => tuning::kernel(&mut lowering),
             Recipe::Reserved => tuning::reserved(&mut lowering),
@@ -74,6 +77,7 @@ impl RecipeLowering<'_, '_> {
                 stage,
                 source,
                 elements,
+                precedes_variables: false,
             });
         }
     }

@@ -94,6 +94,7 @@ fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<Block> {
         stage,
         source: entry.path(),
         elements: Vec::new(),
+        precedes_variables: false,
     };
     for &section in Section::ALL {
         for position in 0..length(reader, &entry.path().key(section.id())) {

@@ -16,6 +16,10 @@ function Get-CimInstance([Parameter(Mandatory)]$ClassName, $Filter) {
   }
 }
 function Get-SSMParameter([ValidateSet('/nodes/secret')]$Name, [bool]$WithDecryption) {
+  if (Test-Path "$env:RECORD/inspects-tls") {
+    $isTrusted = Select-String -Quiet '^trust ' "$env:RECORD/events"
+    if (-not $isTrusted -or -not [Net.WebRequest]::DefaultWebProxy.Address) { throw 'SSM is out of reach.' }
+  }
   @{ Value = if ($WithDecryption) { 'decrypted' } else { 'encrypted' } }
 }
 function Invoke-WebRequest($Uri, $OutFile, [switch]$UseBasicParsing) {

@@ -1,15 +1,15 @@
-//! The proxy and the private CA.
+//! The HTTP proxy.
 
 use std::collections::BTreeMap;
 
+use ipnet::Ipv4Net;
 use serde_json::json;
 
 use super::RecipeLowering;
 use crate::eks::{Os, host, ids};
-use crate::finding::{Finding, invalid};
 use crate::preset::setup::Work;
 use crate::preset::{Cluster, Key, Stage};
-use crate::syntax::{encoding, powershell, systemd, text};
+use crate::syntax::{powershell, systemd, text};
 
 /// The node itself, instance metadata, and every range that a VPC or its services can have.
 #[rustfmt::skip]
@@ -20,6 +20,8 @@ const DIRECT: [&str; 10] = [
 const DIRECT_ON_IPV6: [&str; 4] = ["::1", "fd00:ec2::254", "fc00::/7", ".api.aws"];
 
 const WINDOWS_PROXY: &str = include_str!("proxy.ps1");
+/// <https://learn.microsoft.com/powershell/azure/az-powershell-proxy>
+const USE_PROXY: &str = include_str!("use-proxy.ps1");
 
 fn exemptions(cluster: &Cluster, own: Vec<String>) -> Vec<String> {
     let is_china =
@@ -45,7 +47,7 @@ fn exemptions(cluster: &Cluster, own: Vec<String>) -> Vec<String> {
     all
 }
 
-pub fn proxy(lowering: &mut RecipeLowering) {
+pub fn lower(lowering: &mut RecipeLowering) {
     const KEY: Key = Key::ProxyUrl;
     let exemption = |typed: &str| {
         ids::checked(
@@ -89,9 +91,14 @@ pub fn proxy(lowering: &mut RecipeLowering) {
                 Work::script("systemctl daemon-reload\nsystemctl try-restart containerd\n");
             lowering.run(Stage::Pre, files.chain([reload]).map(|work| (KEY, work)).collect());
         }
-        Os::Windows => lowering.run(Stage::Pre, vec![(KEY, Work::script(winhttp(&url, &direct)))]),
+        Os::Windows => {
+            lowering.run(Stage::Pre, vec![(KEY, Work::script(winhttp(&url, &direct)))]);
+            let pattern = powershell::quote(&bypass_pattern(&direct));
+            lowering.preset.commands.proxy_script =
+                Some(text::fill(USE_PROXY, &[("DIRECT", &pattern)]));
+        }
     }
-    lowering.preset.commands.shared_env = variables;
+    lowering.preset.commands.shared_env.extend(variables);
 }
 
 /// The script that sets WinHTTP's proxy, which takes patterns, and no ranges.
@@ -105,61 +112,32 @@ fn winhttp(url: &str, direct: &[String]) -> String {
     text::fill(WINDOWS_PROXY, &[("SERVER", &server), ("BYPASS", &bypass)])
 }
 
-/// Each certificate of a PEM text, without what stands between them.
-fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
-    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
-    const END: &str = "-----END CERTIFICATE-----";
-    let fault = || {
-        let help = "give the CA's certificate, from BEGIN CERTIFICATE to END, and never its key";
-        invalid(pem.trim(), "certificates in PEM, and nothing else", help)
+/// The exemptions as the regular expression that .NET matches with `scheme://host:port`.
+fn bypass_pattern(direct: &[String]) -> String {
+    let host = |name: &String| match name.parse::<Ipv4Net>() {
+        Ok(range) => range_pattern(range),
+        Err(_) => name.trim_start_matches('.').replace('.', r"\."),
     };
-    let read = |section: &str| {
-        let der = encoding::from_base64(
-            &section.split_once(END)?.0.split_whitespace().collect::<String>(),
-        )
-        .filter(|der| der.first() == Some(&0x30))?;
-        Some(format!(
-            "{BEGIN}\n{}{END}\n",
-            der.chunks(48).map(|line| encoding::base64(line) + "\n").collect::<String>()
-        ))
-    };
-    let all = pem.split(BEGIN).skip(1).map(read).collect::<Option<Vec<_>>>();
-    all.filter(|all| !all.is_empty() && !pem.contains("PRIVATE KEY")).ok_or_else(fault)
+    let (ranges, names): (Vec<_>, Vec<_>) = direct.iter().partition(|name| name.contains('/'));
+    let [ranges, names] = [ranges, names].map(|list| text::join(list.into_iter().map(host), "|"));
+    format!(r"://({ranges}|(.*\.)?({names}))(:\d+)?$")
 }
 
-pub fn private_ca(lowering: &mut RecipeLowering) {
-    const KEY: Key = Key::Certificates;
-    let read = lowering.reader.script(KEY).map(|pem| certificates(&pem));
-    lowering.needs(&[KEY]);
-    let Some(certificates) = read.and_then(|read| lowering.reader.keep(&KEY.path(), read)) else {
-        return;
-    };
-    let (folder, command) = match lowering.os {
-        Os::Bottlerocket => {
-            return lowering.set(
-                KEY,
-                "pki.private-ca",
-                json!({"data": encoding::base64(certificates.concat()), "trusted": true}),
-            );
+fn range_pattern(range: Ipv4Net) -> String {
+    let octet = |bounds| match bounds {
+        (0, u8::MAX) => r"\d+".to_owned(),
+        (first, last) if first == last => format!("{first}"),
+        (first, last) => {
+            let by_tens = (first / 10..=last / 10).map(|tens| {
+                let low = if tens == first / 10 { first % 10 } else { 0 };
+                let high = if tens == last / 10 { last % 10 } else { 9 };
+                format!("{}[{low}-{high}]", text::join(Some(tens).filter(|tens| *tens > 0), ""))
+            });
+            format!("({})", text::join(by_tens, "|"))
         }
-        Os::Al2 | Os::Al2023 => (
-            "/etc/pki/ca-trust/source/anchors/",
-            "update-ca-trust extract\nsystemctl try-restart containerd\n",
-        ),
-        Os::Ubuntu => (
-            "/usr/local/share/ca-certificates/",
-            "update-ca-certificates\nsystemctl try-restart containerd\n",
-        ),
-        Os::Windows => (
-            r"C:\Program Files\nodesmith\",
-            "Get-Item 'C:\\Program Files\\nodesmith\\private-ca-*.crt' |\n  ForEach-Object { Import-Certificate -FilePath $_ -CertStoreLocation Cert:\\LocalMachine\\Root }\n",
-        ),
     };
-    // Ubuntu and Windows read one certificate from each file.
-    let files = certificates
-        .into_iter()
-        .zip(1..)
-        .map(|(pem, number)| Work::file(format!("{folder}private-ca-{number}.crt"), pem, 0o644));
-    lowering
-        .run(Stage::Pre, files.chain([Work::script(command)]).map(|work| (KEY, work)).collect());
+    text::join(
+        range.network().octets().into_iter().zip(range.broadcast().octets()).map(octet),
+        r"\.",
+    )
 }
