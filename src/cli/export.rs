@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use super::{Outcome, input, output};
 use crate::export::{Export, compare};
@@ -17,7 +17,7 @@ pub struct Arguments {
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Replace a file even if nodesmith did not write it
+    /// Replace a file even if it is read-only, or nodesmith did not write it
     #[arg(long, requires = "output")]
     force: bool,
     /// Copy to the clipboard instead of printing
@@ -44,12 +44,9 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
     match arguments.output.as_deref().filter(|file| *file != Path::new("-")) {
         Some(file) => {
-            let may_replace = arguments.force || compare::may_replace(file);
-            ensure!(
-                may_replace,
-                "{} was not written by nodesmith; choose another file, or pass --force",
-                file.display()
-            );
+            if let Some(risk) = compare::risk_of_replacing(file).filter(|_| !arguments.force) {
+                bail!("{} {risk}; choose another file, or pass --force", file.display());
+            }
             files::write(file, &export.text, Access::Usual)?;
         }
         None if arguments.copy => {}

@@ -116,7 +116,7 @@ impl Arguments {
             Some(file) => {
                 let is_empty = file.metadata().is_ok_and(|metadata| metadata.len() == 0);
                 ensure!(
-                    self.force || !file.is_file() || is_empty,
+                    self.force || !file.is_file() || (is_empty && !files::is_read_only(file)),
                     "{} exists; choose another file, or pass --force",
                     file.display()
                 );

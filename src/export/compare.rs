@@ -12,9 +12,15 @@ use crate::preset::Update;
 use crate::syntax::{encoding, yaml};
 use crate::system::files;
 
-/// Whether writing to `path` would lose nothing but an earlier export.
-pub fn may_replace(path: &Path) -> bool {
-    !path.is_file() || files::read_text(path).is_ok_and(|file| is_ours(&file))
+/// Why writing to `path` could lose more than an earlier export, if it could.
+pub fn risk_of_replacing(path: &Path) -> Option<&'static str> {
+    if !path.is_file() {
+        None
+    } else if !files::read_text(path).is_ok_and(|file| is_ours(&file)) {
+        Some("was not written by nodesmith")
+    } else {
+        files::is_read_only(path).then_some("is read-only")
+    }
 }
 
 /// The first line of a script is its shebang or its tag, so the signature may be the second.

@@ -53,28 +53,56 @@ pub fn write_with_folder(path: &Path, contents: &str, access: Access) -> Result<
     write(path, contents, access)
 }
 
-fn replace(path: &Path, contents: &str, access: Access) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    // A pipe or a device must be written to, not replaced.
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, contents);
-    }
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+fn replace(path: &Path, contents: &str, access: Access) -> Result<()> {
+    let existing = match fs::metadata(path) {
+        // A pipe or a device must be written to, not replaced.
+        Ok(metadata) if !metadata.is_file() => return Ok(fs::write(path, contents)?),
+        Ok(metadata) => Some(metadata),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Err(error) => return Err(error.into()),
+    };
+    let path = end_of_links(path);
+    let folder = folder_of(&path);
+    ensure!(folder.exists(), "there is no folder {}; create it first", folder.display());
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     if access == Access::Usual {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     }
     // The error's own text would name the temporary file, which means nothing to the user.
-    let mut file = builder.tempfile_in(folder_of(&path)).map_err(|error| error.kind())?;
+    let mut file = builder
+        .tempfile_in(folder)
+        .map_err(|error| anyhow!("{} in the folder {}", error.kind(), folder.display()))?;
     if let (Some(metadata), Access::Usual) = (existing, access) {
+        #[cfg(unix)]
+        keep_owner(file.as_file(), &metadata);
         file.as_file().set_permissions(metadata.permissions())?;
     }
     file.as_file_mut().write_all(contents.as_bytes())?;
     if access != Access::Scratch {
         file.as_file().sync_all()?;
     }
-    file.persist(&path).map(drop).map_err(|failure| failure.error)
+    Ok(file.persist(&path).map(drop).map_err(|failure| failure.error)?)
+}
+
+/// Unlike `canonicalize`, this follows a link to a file that does not exist yet. The links must
+/// not form a circle.
+fn end_of_links(path: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).last().unwrap_or_default()
+}
+
+/// Only root may give a file away, and anyone may keep a group that they are in.
+#[cfg(unix)]
+fn keep_owner(file: &File, earlier: &fs::Metadata) {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    let _ = fchown(file, None, Some(earlier.gid()));
+    let _ = fchown(file, Some(earlier.uid()), None);
+}
+
+/// [`write`] replaces such a file all the same, so its callers ask first.
+pub fn is_read_only(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| metadata.permissions().readonly())
 }
 
 pub fn folder_of(path: &Path) -> &Path {
@@ -98,7 +126,7 @@ pub fn typed_path(typed: &str) -> PathBuf {
 
 #[cfg(all(test, unix))]
 mod tests {
-    use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 
     use super::*;
 
@@ -112,5 +140,29 @@ mod tests {
         assert_eq!(fs::read_to_string(&file).unwrap(), "new");
         assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
         assert!(link.is_symlink());
+    }
+
+    #[test]
+    fn a_link_to_nothing_gets_its_file_and_a_circle_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name| folder.path().join(name);
+        for (link, target) in [("first", "second"), ("second", "file"), ("circle", "circle")] {
+            symlink(target, path(link)).unwrap();
+        }
+        write(&path("first"), "new", Access::Usual).unwrap();
+        assert_eq!(fs::read_to_string(path("file")).unwrap(), "new");
+        assert!(path("first").is_symlink() && path("second").is_symlink());
+        assert!(write(&path("circle"), "new", Access::Usual).is_err());
+    }
+
+    #[test]
+    fn a_rewrite_keeps_the_owner() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let owner = || fs::metadata(&file).map(|own| (own.uid(), own.gid())).unwrap();
+        // This succeeds for root, who is also the only one whose rewrite could change the owner.
+        let _ = chown(&file, Some(1234), Some(5678));
+        let before = owner();
+        write(file.path(), "new", Access::Usual).unwrap();
+        assert_eq!(owner(), before);
     }
 }

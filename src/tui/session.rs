@@ -254,6 +254,7 @@ impl Session {
         match &self.base {
             _ if !path.exists() => None,
             _ if own != Some(path) => Some("exists already"),
+            _ if files::is_read_only(path) => Some("is read-only"),
             _ if now == Some(Digest::of(self.text())) => None,
             None => Some("may have changed since this draft was begun"),
             Some(base) if now.as_ref() != Some(base) => {

@@ -1,6 +1,6 @@
 //! The operator's `settings.toml`: the theme, the mouse and the keys.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use toml_edit::DocumentMut;
 
 use super::keys::Keys;
@@ -73,8 +73,9 @@ impl Settings {
 
     /// The rest of the file stays as it is.
     pub fn keep_theme(home: &Home, name: &str) -> Result<()> {
-        let mut document = document(home)?;
+        let (path, mut document) = (home.settings(), document(home)?);
+        ensure!(!files::is_read_only(&path), "{} is read-only", path.display());
         document["theme"] = toml_edit::value(name);
-        files::write_with_folder(&home.settings(), &document.to_string(), Access::Usual)
+        files::write_with_folder(&path, &document.to_string(), Access::Usual)
     }
 }

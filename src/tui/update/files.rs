@@ -97,10 +97,8 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
 
 pub fn write(app: &mut App, typed: &str) -> Result<()> {
     let path = files::typed_path(typed);
-    if compare::may_replace(&path) {
-        return write_over(app, &path);
-    }
-    confirm_replacing(app, &path, "was not written by nodesmith", Pick::WriteOver(path.clone()));
+    let Some(risk) = compare::risk_of_replacing(&path) else { return write_over(app, &path) };
+    confirm_replacing(app, &path, risk, Pick::WriteOver(path.clone()));
     Ok(())
 }
 
