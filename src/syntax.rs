@@ -9,6 +9,7 @@ pub mod highlight;
 pub mod json;
 pub mod key_path;
 pub mod layout;
+pub mod lookalike;
 pub mod mime;
 pub mod multipart;
 pub mod origin;

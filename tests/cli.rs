@@ -41,6 +41,8 @@ export DB_PASSWORD=correct-horse
 fn bad_input_gets_one_message_and_its_exit_code() {
     let folder = Folder::new();
     folder.write("syntax.toml", "os = \"al2\"\nami-mode = managed\n");
+    folder.write("fenced.toml", "```toml\nos = \"al2\"\n```\n");
+    folder.write("quotes.toml", "os = “al2”\nami-mode = “managed”\n");
     folder.write("latin1.toml", b"os = \"al2\"\n# caf\xe9\n");
     folder.write("fenced.txt", "```sh\n#!/bin/sh\n```\n");
     folder.write(
@@ -51,6 +53,8 @@ fn bad_input_gets_one_message_and_its_exit_code() {
     let cases = [
         ("export syntax.toml", 1, "syntax.toml:2:"),
         ("edit syntax.toml", 1, "syntax.toml:2:"),
+        ("export fenced.toml", 1, "Markdown"),
+        ("export quotes.toml", 1, "smart quote"),
         ("export missing.toml", 2, "cannot read missing.toml"),
         ("export latin1.toml", 2, "line 2 is not UTF-8"),
         ("export huge.toml", 2, "limit of 4 MiB"),
@@ -61,7 +65,7 @@ fn bad_input_gets_one_message_and_its_exit_code() {
         ("export complete.toml --set bootstrap.max-pods=many", 1, "--> --set bootstrap.max-pods"),
         ("export complete.toml --set format=2", 1, "upgrade nodesmith"),
         ("export complete.toml --cluster-file syntax.toml", 2, "is not the output of"),
-        ("export complete.toml -o no/such/folder", 2, "cannot write no/such/folder"),
+        ("export complete.toml -o no/such/folder", 2, "there is no folder no/such;"),
         ("export al2023-managed --copy", 2, "no desktop clipboard and no terminal"),
         ("export al2023-self-managed --to userdata", 1, "`cluster.endpoint` is not set"),
         ("explain ./fenced.txt", 2, "Markdown"),
@@ -126,6 +130,12 @@ fn only_an_earlier_export_is_replaced_without_force() {
     assert_eq!(folder.run("export al2023-managed -o out").code, 2);
     assert_eq!(folder.read("out"), "#!/bin/bash\nmine\n");
     assert_eq!(folder.run("export al2023-managed -o out --force").code, 0);
+    assert_eq!(folder.read("out"), folder.run("export al2023-managed").out);
+
+    let mut permissions = folder.path("out").metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(folder.path("out"), permissions).unwrap();
+    assert!(folder.run("export al2-managed -o out").err.contains("out is read-only"));
     assert_eq!(folder.read("out"), folder.run("export al2023-managed").out);
 }
 

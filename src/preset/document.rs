@@ -11,6 +11,7 @@ use super::comments::{comment_above, replace};
 use super::{Entry, FORMAT, FieldKind, Key, OnFailure, Place, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
+use crate::syntax::toml::Fault;
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -38,10 +39,12 @@ impl Document {
     /// The error comes with the bytes at fault.
     pub fn parse(source: &str, origin: Origin) -> Result<Self, (Finding, Range<usize>)> {
         let toml = source.parse::<DocumentMut>().map_err(|error| {
-            let message =
-                format!("this is not valid TOML: {}", error.message().replace('\n', "; "));
-            let help = "text goes between quotes, and a script between ''' and '''";
-            (Finding::error(Rule::Syntax, message).help(help), error.span().unwrap_or_default())
+            let Fault { cause, fix, span } = Fault::of(source, &error);
+            let help = fix.unwrap_or("text goes between quotes, and a script between ''' and '''");
+            (
+                Finding::error(Rule::Syntax, format!("this is not valid TOML: {cause}")).help(help),
+                span,
+            )
         })?;
         Ok(Self { toml, origin })
     }

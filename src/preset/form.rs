@@ -214,8 +214,8 @@ pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
     let toml_fault = match typed.parse::<DocumentMut>() {
         Ok(document) => return Ok(toml::to_table(document.as_table())),
         Err(error) => {
-            let line = scan::line_at(typed, error.span().map_or(0, |span| span.start)) + 1;
-            format!("line {line} is not TOML: {}", error.message())
+            let toml::Fault { cause, span, .. } = toml::Fault::of(typed, &error);
+            format!("line {} is not TOML: {cause}", scan::line_at(typed, span.start) + 1)
         }
     };
     let mut lines =

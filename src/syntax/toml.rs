@@ -1,6 +1,10 @@
 //! Writes TOML 1.0 in ASCII, within the subset that EKS can merge: bare table headers where
 //! the keys allow, and no `\"`.
 
+mod fault;
+
+pub use fault::Fault;
+
 use serde_json::Value;
 
 use super::json::Table;

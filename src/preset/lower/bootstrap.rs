@@ -12,7 +12,7 @@ use crate::preset::{Bootstrap, ExtraPart, Key, PartKind};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::Backslash;
 use crate::syntax::source::File;
-use crate::syntax::yaml;
+use crate::syntax::{toml, yaml};
 
 type KeyedWords = Vec<(KeyPath, String)>;
 
@@ -137,13 +137,12 @@ fn containerd_config(reader: &mut FieldReader) -> Option<String> {
         |message: String| Finding::error(Rule::Syntax, message).formerly(Rule::InvalidValue);
     let read = match config.parse::<toml_edit::DocumentMut>() {
         Err(error) => {
-            let offset = error.span().map_or(0, |span| span.start);
-            let message =
-                format!("this is not TOML ({}), so the node would not join", error.message());
+            let toml::Fault { cause, span, .. } = toml::Fault::of(&config, &error);
+            let message = format!("this is not TOML ({cause}), so the node would not join");
             Err(fault(message).help("write it as in /etc/containerd/config.toml").in_value(
                 Key::ContainerdConfig,
                 &config,
-                offset,
+                span.start,
             ))
         }
         Ok(_) => Ok(config),

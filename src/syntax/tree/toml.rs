@@ -16,11 +16,12 @@ pub fn read(source: &Mapped) -> Result<Tree, Fault> {
     let quoted = unknown::is_in(source).then(|| source.map_rows(quote_unknown));
     let source = quoted.as_ref().unwrap_or(source);
     let document = toml_edit::Document::parse(source.as_str()).map_err(|error| {
-        let at = source.near(error.span().map_or(0, |span| span.start));
+        let fault = toml::Fault::of(source.as_str(), &error);
+        let at = source.near(fault.span.start);
         if depth(source) > PARSER_DEPTH {
             Fault::too_deep(PARSER_DEPTH, at)
         } else {
-            Fault::malformed(error.message().replace('\n', "; "), at)
+            Fault::malformed(fault.cause, at)
         }
     })?;
     Ok(Tree::new(table(document.as_table(), source), None))
