@@ -4,7 +4,8 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Kind, Node, Piece};
-use crate::syntax::unknown;
+use crate::syntax::script::{self, Unclosed};
+use crate::syntax::{scan, unknown};
 use crate::system::bash;
 
 pub const RULE: Definition = Definition {
@@ -76,7 +77,7 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
                 let at = piece.text.rows().nth(line).and_then(|row| row.near(0));
                 findings.push(
                     Finding::warning(Rule::ShellSyntax, message)
-                        .help("close what is open")
+                        .help(way_to_close(piece, &complaint))
                         .there(at),
                 );
             }
@@ -91,6 +92,17 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
         }
     }
     findings
+}
+
+fn way_to_close(piece: &Piece, complaint: &str) -> String {
+    // An open quote hides the ends of blocks, and bash names it.
+    match script::unclosed(&piece.text).filter(|_| !complaint.contains("matching")) {
+        Some(Unclosed { offset, opener, closer }) => {
+            let line = scan::line_at(&piece.text, offset) + 1;
+            format!("the `{opener}` on line {line} of the script has no `{closer}`")
+        }
+        None => "close what is open".to_owned(),
+    }
 }
 
 fn is_worth_asking(piece: &Piece, ask_bash: AskBash) -> bool {

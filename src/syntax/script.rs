@@ -5,11 +5,13 @@ mod doubts;
 mod expand;
 mod grammar;
 mod powershell;
+mod unclosed;
 
 pub use bash::read as from_bash;
 pub use expand::names_in;
 pub use grammar::is_expanded;
 pub use powershell::read as from_powershell;
+pub use unclosed::{Unclosed, unclosed};
 
 use std::ops::Range;
 

@@ -279,6 +279,8 @@ fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
     wizard.press("5").paste("echo \"x").app.session.check_syntax();
     assert!(wizard.screen(80, 24).contains("line 1: bash cannot read this"));
     assert!(!wizard.write("\"").screen(80, 24).contains("bash cannot"));
+    wizard.paste("\nif true; then\n  ls").app.session.check_syntax();
+    assert!(wizard.words(80, 24).contains("the `if` on line 2 of the script has no `fi`"));
 }
 
 #[test]
