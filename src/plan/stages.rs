@@ -124,7 +124,7 @@ pub fn route(job: &mut Job) {
         job.ledger.carried(stage.key(), format!("{means} in {place}"));
         let detail = format!(
             "{}; {}",
-            text::count(scan::count_lines(script), "line"),
+            text::count(scan::count_lines(script.trim_end()), "line"),
             terms(commands, stage)
         );
         job.add_step(moment, Step::new(Actor::You, format!("your {stage} commands"), detail));

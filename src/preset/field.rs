@@ -142,7 +142,7 @@ fields! {
     Tags = "group.tags", "Tags", FieldKind::Map, "", "team=data",
         "For the group and its instances, as KEY=VALUE.";
 
-    MaxPods = "bootstrap.max-pods", "Max pods", FieldKind::Integer(0, 100_000), "by instance type", "8",
+    MaxPods = "bootstrap.max-pods", "Max pods", FieldKind::Integer(0, 100_000), "by instance type", "17",
         "The most pods on a node; 0 leaves it alone. `nodesmith max-pods TYPE` works it out.";
     ClusterDnsIp = "bootstrap.cluster-dns-ip", "Cluster DNS IP", FieldKind::Text, "from the service CIDR", "169.254.20.10",
         "The name server that pods use, such as a node-local cache.";

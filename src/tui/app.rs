@@ -183,7 +183,9 @@ impl App {
             editor: Editor::new("", Extent::OneLine),
             suggestion,
             nearby: (topic == PromptTopic::Open).then(menus::nearby),
-            remark: None,
+            remark: (topic == PromptTopic::SaveAs && self.session.names_the_group()).then(|| {
+                format!("Another name also renames the group `{}`.", export.preset.group.name)
+            }),
             fault: None,
         })));
     }

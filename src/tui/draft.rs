@@ -48,9 +48,12 @@ pub fn new_path(home: &Home) -> PathBuf {
     home.drafts().folder().join(format!("{now}-{}.toml", std::process::id()))
 }
 
-/// Lists the drafts, the newest first.
+/// The draft that was edited last comes first.
 pub fn list(home: &Home) -> Vec<PathBuf> {
-    home.drafts().list().into_iter().rev().map(|(_, path)| path).collect()
+    let mut paths: Vec<_> = home.drafts().list().into_iter().map(|(_, path)| path).collect();
+    paths.sort_by_cached_key(|path| path.metadata().and_then(|own| own.modified()).ok());
+    paths.reverse();
+    paths
 }
 
 /// Writes the preset under the lines from which [`read`] learns where it came from.

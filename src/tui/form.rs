@@ -16,6 +16,7 @@ use std::cell::Cell;
 use super::action::Action;
 use super::session::Session;
 use super::step::WizardStep;
+use crate::eks::Os;
 use crate::finding::{Choice, Finding, KeyPath, Rule, Severity};
 use crate::preset::{Document, Entry, Key, Place, Recipe, Scope};
 
@@ -232,6 +233,7 @@ fn review(session: &Session) -> Vec<Row> {
     let count = session.findings().len();
     rows.extend((count > 0).then_some(Row::Heading("Findings")));
     rows.extend((0..count).map(Row::Finding));
+    rows.extend((session.export().preset.os == Os::Al2).then_some(Row::Button(Action::Migrate)));
     if !session.export().has_errors() {
         rows.extend([Row::Heading("Applying it"), Row::Applying]);
     }

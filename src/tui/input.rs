@@ -70,6 +70,8 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
         }
         (None, Some(typing), _) if is_for_the_text => typing.press(key),
         (None, _, Some(step)) => update::browse_to(app, *step),
+        (None, _, None) if key.code == KeyCode::Home => update::go_to_an_end(app, -1),
+        (None, _, None) if key.code == KeyCode::End => update::go_to_an_end(app, 1),
         (None, _, None) => {}
     }
 }

@@ -144,7 +144,7 @@ pub fn account(what: &str, imported: &Imported, keys: KeysNow) -> Menu {
     };
     let [_, _, (_, to_do)] = imported.report.sections();
     let left = match to_do.len() {
-        0 => "no line is left to you".to_owned(),
+        0 => "nothing is left for you to do".to_owned(),
         count => format!("{} left to you", text::count(count, "line")),
     };
     Menu::new(format!("{what}: {left}"), findings.iter().map(item).collect())

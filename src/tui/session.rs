@@ -247,6 +247,11 @@ impl Session {
         self.revision += 1;
     }
 
+    /// A group that has no name of its own is named after the preset.
+    pub fn names_the_group(&self) -> bool {
+        self.document.text(Key::GroupName).is_empty() && !self.export().preset.export.to.is_raw()
+    }
+
     /// Why saving to `path` would replace text that the operator may not have seen, if it would.
     pub fn risk_of_saving(&self, path: &Path) -> Option<&'static str> {
         let now = Digest::of_file(path);

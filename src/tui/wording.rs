@@ -41,6 +41,9 @@ const PHRASES: &[(&str, &str)] = &[
     ("remove it; `nodesmith schema` lists the keys", "the form has no row for it, so remove it in a text editor"),
     (", or pass --kubernetes", ", or <aws> to pick the cluster in AWS"),
     (", or pass --allow-outside", ""),
+    ("pass --ami-mode or change it in the preset", "change it in the AMI mode step"),
+    ("pass --os or change it in the preset", "change it in the OS step"),
+    ("pass --ami-mode custom", "choose a custom AMI"),
     (", or pass --set *", ", or type its value"),
     ("then delete the comment from the preset's file", "then tick it off in the review (step 7)"),
     ("write the text between ''' and ''', or { file = \"pre.sh\" }", "type the text in its place"),
@@ -113,7 +116,7 @@ fn way_to_fill_in(finding: &Finding, keys: KeysNow) -> Option<String> {
     let place = Place::holding(finding.key()?)?;
     // The form reads `team:data` as a name with no value.
     if place == Key::Labels.into() && finding.key()?.last_key().contains([':', ' ']) {
-        return Some("write it as KEY=VALUE, such as team=data".to_owned());
+        return Some("write it as KEY=VALUE with no spaces, such as team=data".to_owned());
     }
     if finding.help == "set one" {
         return Some("fill in one of them".to_owned());

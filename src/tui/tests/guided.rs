@@ -154,3 +154,24 @@ fn a_saved_preset_opens_at_its_review() {
     let mut second = Wizard::in_folder(first.folder);
     assert_eq!(second.click("workers").app.form.step, WizardStep::Review);
 }
+
+#[test]
+fn home_and_end_reach_the_ends_of_a_step() {
+    let mut wizard = Wizard::begun();
+    assert!(wizard.press("6 Home").screen(80, 24).contains("▸ [ ] HTTP proxy"));
+    assert_eq!(wizard.press("End").app.form.row(), Row::Continue);
+}
+
+#[test]
+fn saving_says_before_a_name_is_typed_that_it_names_the_group() {
+    let words = Wizard::new().press("Enter Enter S").words(80, 24);
+    assert!(words.contains("Another name also renames the group"), "{words}");
+}
+
+#[test]
+fn the_review_offers_to_leave_al2() {
+    let mut wizard = Wizard::begun();
+    assert!(!wizard.press("7").words(80, 24).contains("Move to another OS"));
+    wizard.app.session.amend(Key::Os.into(), "al2");
+    assert!(wizard.press("1 7").words(120, 35).contains("Move to another OS"));
+}

@@ -130,6 +130,17 @@ pub fn next_row(app: &mut App, by: isize, arrival: Arrival) {
     app.focus_on(next.unwrap_or(app.form.focus), arrival);
 }
 
+/// What Home and End do outside a text.
+pub fn go_to_an_end(app: &mut App, towards: isize) {
+    if app.shows_preview_alone {
+        return app.preview.scroll(towards * isize::from(i16::MAX));
+    }
+    let rows = &app.form.rows;
+    let mut stops = (0..rows.len()).filter(|index| rows[*index].takes_focus());
+    let end = if towards < 0 { stops.next() } else { stops.next_back() };
+    app.focus_on(end.unwrap_or(app.form.focus), Arrival::Passing);
+}
+
 /// What Left and Right do: they turn a choice, move among the last buttons, or turn the step.
 pub fn sideways(app: &mut App, by: isize) {
     let (row, form) = (app.form.row(), &app.form);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{cluster, dialogs, editing, files, imports};
-use crate::preset::{Key, Origin, library};
+use crate::preset::{Origin, library};
 use crate::system::completion;
 use crate::system::files::typed_path;
 use crate::tui::action::Action;
@@ -49,13 +49,10 @@ fn follow(app: &mut App, prompt: &mut Prompt) {
     }
 }
 
-/// A group that has no name of its own is named after the preset.
 fn renaming(app: &App, typed: &str) -> Option<String> {
     let preset = &app.session.export().preset;
     let name = Origin::of_file(&library::path_for(typed, &app.home).ok()?).name;
-    let follows =
-        app.session.document().text(Key::GroupName).is_empty() && !preset.export.to.is_raw();
-    (follows && name != preset.name).then(|| {
+    (app.session.names_the_group() && name != preset.name).then(|| {
         format!(
             "This also renames the group `{}`, unless you set Group name first.",
             preset.group.name

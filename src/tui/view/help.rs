@@ -67,6 +67,9 @@ fn about_row(app: &App, row: Row) -> &'static str {
         (Row::Button(Action::InstanceTypes), _) => {
             "Every type, with its processors, memory and max pods."
         }
+        (Row::Button(Action::Migrate), _) => {
+            "Rewrites what it can, and lists the rest as to-dos. Undo takes it back."
+        }
         (Row::Button(Action::Add), _) => {
             "Recipes run first, then blocks, then the stage's commands."
         }

@@ -113,6 +113,7 @@ fn button_label(action: Action) -> &'static str {
         Action::AskAws => "Pick the cluster from aws…",
         Action::LoadCluster => "Load it from a file…",
         Action::InstanceTypes => "  or pick from a list…",
+        Action::Migrate => "AL2 is past its end of support. Move to another OS…",
         Action::Add => "Add a package, a service, a user or more…",
         _ => action.binding().about,
     }

@@ -51,7 +51,8 @@ fn foremost(app: &App) -> Option<&Finding> {
         .filter_map(|finding| {
             let is_focused = path.as_ref().is_some_and(|path| finding.is_about(path));
             let is_at_cursor = is_focused && cursor.is_some() && finding.line() == cursor;
-            let rank = (finding.severity == Severity::Note, !is_at_cursor, !is_focused);
+            let rank =
+                (finding.severity == Severity::Note, !is_at_cursor, !is_focused, finding.severity);
             (is_focused || finding.severity != Severity::Note).then_some((rank, finding))
         })
         .min_by_key(|(rank, _)| *rank)
