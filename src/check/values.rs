@@ -22,14 +22,16 @@ pub fn review(review: &mut Review) {
         kubernetes: group.kubernetes,
         newer: Newer::Reported(Severity::Warning),
     };
+    let mut names = Vec::new();
     for (_, words) in group.flag_lists().iter().filter(|(actor, _)| *actor == Actor::You) {
         flags(review, &reader, words);
+        names.extend(kubelet::pair_up(words).into_iter().flatten().map(|(_, name, _)| name));
     }
     let typed = |kind| group.data.of_kind(kind).filter(|piece| piece.is_typed());
     let configs = typed(Kind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
     for node in configs.chain(group.kubelet_configs()) {
         documents::sift(review, node, |table, path, findings| {
-            drop(reader.config(table, path, findings))
+            drop(reader.config(table, &names, path, findings))
         });
     }
     // Karpenter gives a node its labels through the API, where the kubelet's limits do not hold.

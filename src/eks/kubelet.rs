@@ -202,13 +202,23 @@ impl FlagReader<'_> {
         Some(finding.help(help))
     }
 
-    /// Keeps the KubeletConfiguration keys that are known and well formed.
-    pub fn config(&self, table: &Table, path: &KeyPath, findings: &mut Vec<Finding>) -> Table {
+    /// Keeps the KubeletConfiguration keys that are known and well formed. The kubelet validates
+    /// no value that one of `flags` replaces.
+    pub fn config(
+        &self,
+        table: &Table,
+        flags: &[String],
+        path: &KeyPath,
+        findings: &mut Vec<Finding>,
+    ) -> Table {
         if table.is_empty() {
             return Table::new();
         }
-        let fields: Vec<_> =
-            SETTINGS.iter().filter_map(|row| Some((row.config?, row.shape))).collect();
+        let field = |row: &KubeletSetting| {
+            let is_replaced = flags.iter().any(|flag| row.flag == Some(flag));
+            Some((row.config?, if is_replaced { row.shape.when_unused() } else { row.shape }))
+        };
+        let fields: Vec<_> = SETTINGS.iter().filter_map(field).collect();
         let on_unknown = "the kubelet would ignore it without a word";
         let mut sieve = Sieve { on_unknown, on_invalid: FATAL, newer: self.newer, findings };
         let mut config = sieve.sift_record(&fields, table, path);

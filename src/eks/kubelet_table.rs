@@ -50,6 +50,7 @@ const SIGNAL: Shape = OneOf(&[
     "containerfs.available",
     "containerfs.inodesFree",
     "pid.available",
+    "allocatableMemory.available",
 ]);
 pub const THRESHOLDS: Shape = Map(&SIGNAL, &Threshold);
 const GRACE_PERIODS: Shape = Map(&SIGNAL, &Duration);

@@ -205,6 +205,17 @@ impl Shape {
         }
     }
 
+    /// The shape of a value that a program decodes and then does not use: only its type counts.
+    pub fn when_unused(self) -> Self {
+        match self {
+            Self::Integer(..) => INTEGER,
+            Self::Quantity | Self::Address | Self::OneOf(_) => Self::Text,
+            Self::List(Self::Address) => TEXTS,
+            Self::Map(_, Self::Threshold | Self::Quantity | Self::Duration) => TEXT_MAP,
+            other => other,
+        }
+    }
+
     /// Reads the value of a command-line flag: `a,b` is a list, and `a=b` or `a<b` a map.
     pub fn read(self, typed: &str) -> Option<Value> {
         let items = typed.split(',').map(str::trim).filter(|item| !item.is_empty());

@@ -37,7 +37,7 @@ pub struct Setting {
     /// Where each key of a table stands.
     entry_places: Vec<(String, At)>,
     /// The value of a config key, as it was typed.
-    data: Value,
+    pub data: Value,
 }
 
 impl Setting {
@@ -144,6 +144,10 @@ impl Merged {
 
     pub fn strongest(&self, key: &str) -> Option<&Setting> {
         self.all(key).pop()
+    }
+
+    pub fn is_a_flag(&self, key: &str) -> bool {
+        self.strongest(key).is_some_and(|setting| setting.via == Via::Flag)
     }
 
     /// Whether the key is given, or the AMI is one whose defaults are known.

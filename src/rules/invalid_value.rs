@@ -1,6 +1,8 @@
 //! Values that their reader takes in, and that cannot work. The form of each single value is judged
 //! where it is read.
 
+mod kubelet;
+
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
@@ -19,6 +21,7 @@ pub const RULE: Definition = Definition {
         "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/nodeadm/internal/containerd/config.go",
     ],
     checks: &[
+        Check::Node(kubelet::limits),
         Check::Node(containerd_versions),
         Check::Node(certificate),
         Check::Node(bootstrap_commands),
@@ -32,6 +35,15 @@ pub const RULE: Definition = Definition {
             sound: r#"
 [settings.kernel.sysctl]
 "vm.max_map_count" = "262144""#,
+        },
+        Example {
+            input: Sample::NodeConfig,
+            faulty: r#"
+kubelet:
+  flags: ["--allowed-unsafe-sysctls=vm.max_map_count"]"#,
+            sound: r#"
+kubelet:
+  flags: ["--allowed-unsafe-sysctls=net.core.somaxconn"]"#,
         },
         Example {
             input: Sample::NodeConfig,

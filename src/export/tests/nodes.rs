@@ -49,7 +49,7 @@ fn bottlerocket_gets_only_what_its_own_types_take() {
         (Al2023, &[(Key::KubeletArgs, "--eviction-hard=nodefs.available<100%")], Holds("100%")),
         (Bottlerocket, &[(Key::KubeletArgs, "--eviction-hard=containerfs.available<9%")], Refused("containerfs")),
         (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '0'")], Holds("shutdown-grace-period = \"0s\"")),
-        (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '500us'")], Refused("500us")),
+        (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '9s500us'")], Refused("500us")),
         (Bottlerocket, &[(Key::KubeletConfig, "shutdownGracePeriod = '30s1m'")], Refused("in that order")),
         (Bottlerocket, &[(Key::KubeletArgs, "--cpu-manager-policy-options=align-by-socket=true")], Refused("align-by-socket")),
         (Bottlerocket, &[(Key::Bottlerocket, "kubernetes.image-gc-high-threshold-percent = '90Mi'")], Refused("90Mi")),

@@ -50,7 +50,7 @@ pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -
     configs.push(reader.table(Key::KubeletConfig, "config"));
     let mut kubelet_config = Vec::new();
     for (path, config) in configs {
-        let config = json::sorted(kubelet.config(&config, &path, &mut reader.findings));
+        let config = json::sorted(kubelet.config(&config, &[], &path, &mut reader.findings));
         kubelet_config.extend(config.into_iter().map(|(key, value)| (path.key(&key), value)));
     }
 

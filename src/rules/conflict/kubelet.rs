@@ -1,5 +1,7 @@
 //! Kubelet settings that are each valid, and that the kubelet refuses together or beside the AMI's.
 
+mod managers;
+
 use crate::boot::Actor;
 use crate::eks::feature_gates::Gate;
 use crate::eks::shape::Shape;
@@ -17,7 +19,7 @@ struct Clash {
     help: String,
 }
 
-const CLASHES: [fn(&Merged) -> Option<Clash>; 11] = [
+const CLASHES: [fn(&Merged) -> Option<Clash>; 12] = [
     clean_up_thresholds,
     image_ages,
     parallel_pulls,
@@ -29,6 +31,7 @@ const CLASHES: [fn(&Merged) -> Option<Clash>; 11] = [
     enforced_without_qos,
     system_cgroups,
     log_query,
+    allowlist,
 ];
 
 /// A key that the kubelet takes only while a feature gate is on.
@@ -39,7 +42,7 @@ struct Gated {
 }
 
 #[rustfmt::skip]
-const GATED: [Gated; 9] = [
+const GATED: [Gated; 10] = [
     Gated { key: "cpuCFSQuotaPeriod", gate: "CustomCPUCFSQuotaPeriod", is_used: |kubelet, key| kubelet.seconds(key, 0.1).is_some_and(|period| (period - 0.1).abs() > 1e-9) },
     Gated { key: "imageMaximumGCAge", gate: "ImageMaximumGCAge", is_used: is_above_zero },
     Gated { key: "shutdownGracePeriod", gate: "GracefulNodeShutdown", is_used: is_above_zero },
@@ -49,6 +52,7 @@ const GATED: [Gated; 9] = [
     Gated { key: "memorySwap", gate: "NodeSwap", is_used: |kubelet, key| kubelet.text(key).contains("Swap") },
     Gated { key: "crashLoopBackOff", gate: "KubeletCrashLoopBackOffMax", is_used: |kubelet, key| kubelet.text(key).contains("maxContainerRestartPeriod") },
     Gated { key: "imagePullCredentialsVerificationPolicy", gate: "KubeletEnsureSecretPulledImages", is_used: is_given },
+    Gated { key: "preloadedImagesVerificationAllowlist", gate: "KubeletEnsureSecretPulledImages", is_used: is_given },
 ];
 
 pub fn clashes(node: &Node) -> Vec<Finding> {
@@ -83,7 +87,10 @@ fn at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding> {
     let kubelet = Merged::of(node, version);
     // Bottlerocket switches on the gates that its settings need.
     let gated = GATED.iter().filter(|_| node.os != Os::Bottlerocket);
-    let clashes = CLASHES.iter().filter_map(|clash| clash(&kubelet));
+    // Bottlerocket has its own forms for the managers' settings, and Windows has no such managers.
+    let managers =
+        managers::CLASHES.iter().filter(|_| !matches!(node.os, Os::Bottlerocket | Os::Windows));
+    let clashes = CLASHES.iter().chain(managers).filter_map(|clash| clash(&kubelet));
     let clashes = clashes.chain(gated.filter_map(|gated| needs_gate(&kubelet, gated)));
     clashes.filter_map(|clash| finding(node, &kubelet, clash)).collect()
 }
@@ -180,12 +187,14 @@ fn shutdown_by_priority(kubelet: &Merged) -> Option<Clash> {
 }
 
 fn soft_eviction(kubelet: &Merged) -> Option<Clash> {
+    const SWITCHED_OFF: [&str; 2] = ["0%", "100%"];
     let keys @ [limits, periods] = ["evictionSoft", "evictionSoftGracePeriod"];
     let periods = kubelet.entries(periods);
     // A name that is no signal's is an unknown, which may stand for any.
     let is_signal = |name: &str| name.ends_with(".available") || name.ends_with(".inodesFree");
     let bare = kubelet.entries(limits).into_iter().find(|limit| {
         is_signal(limit.name)
+            && !SWITCHED_OFF.contains(&limit.value)
             && periods.iter().all(|period| is_signal(period.name) && period.name != limit.name)
     })?;
     clash(
@@ -259,11 +268,20 @@ fn log_query(kubelet: &Merged) -> Option<Clash> {
         .filter(|_| lacks_handler)
 }
 
-fn needs_gate(kubelet: &Merged, Gated { key, gate, is_used }: &Gated) -> Option<Clash> {
-    if !is_used(kubelet, key) {
-        return None;
-    }
-    let known = Gate::named(gate)?;
+fn allowlist(kubelet: &Merged) -> Option<Clash> {
+    const POLICY: &str = "NeverVerifyAllowlistedImages";
+    let keys @ [list, policy] =
+        ["preloadedImagesVerificationAllowlist", "imagePullCredentialsVerificationPolicy"];
+    let is_read = is_gate_on(kubelet, "KubeletEnsureSecretPulledImages")
+        && kubelet.version.is_none_or(|version| version >= Kubernetes(33));
+    let is_stray = is_given(kubelet, list) && kubelet.text(policy) != POLICY;
+    clash(&keys, format!("{list} needs the policy {POLICY}"), &format!("set {policy} to that"))
+        .filter(|_| is_read && is_stray && !unknown::is_in(kubelet.text(policy)))
+}
+
+/// In doubt it is taken to be on.
+fn is_gate_on(kubelet: &Merged, gate: &str) -> bool {
+    let Some(known) = Gate::named(gate) else { return true };
     let given = kubelet.entries("featureGates");
     let switch = |name: &str| {
         given
@@ -276,7 +294,11 @@ fn needs_gate(kubelet: &Merged, Gated { key, gate, is_used }: &Gated) -> Option<
     // Before its gate came, the kubelet passed over the key.
     let is_passed_over = kubelet.version.is_some_and(|version| version < known.first);
     let may_all_be_on = switch("AllAlpha") == Some(true) || switch("AllBeta") == Some(true);
-    if switch(gate).unwrap_or(by_default || may_all_be_on || is_passed_over) {
+    switch(gate).unwrap_or(by_default || may_all_be_on || is_passed_over)
+}
+
+fn needs_gate(kubelet: &Merged, Gated { key, gate, is_used }: &Gated) -> Option<Clash> {
+    if !is_used(kubelet, key) || is_gate_on(kubelet, gate) {
         return None;
     }
     let cause = format!("{key} needs the feature gate {gate}, which is off");
