@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Self
 
 import pytest
 from carriers import scripts_by_cloud_init
@@ -32,6 +33,11 @@ AS_PID_1 = "mount -t cgroup2 none /sys/fs/cgroup && exec /lib/systemd/systemd"
 
 
 class Node:
+    """Its kubelet and its API server are scripts, so it boots in three seconds."""
+
+    layers: tuple[str, ...] = ("node",)
+    mounts = "--tmpfs /sys --dir /sys/fs/cgroup"
+
     def __init__(self, system: str, user_data: str = "") -> None:
         need("bwrap", "setpriv", "openssl")
         if not (JUDGES / "node.done").exists() or (JUDGES / "node").stat().st_uid != USER:
@@ -39,14 +45,15 @@ class Node:
         self.folder = Path(tempfile.mkdtemp(dir=JUDGES))
         self.disk = self.folder / "disk"
         self.record = self.folder / "record"
-        shutil.copytree(HERE / "node", self.disk)
+        for layer in self.layers:
+            shutil.copytree(HERE / layer, self.disk, dirs_exist_ok=True)
         for folder in (self.record, self.folder / "work"):
             folder.mkdir()
         self._install(system)
         for number, script in enumerate(scripts_by_cloud_init(user_data) if user_data else []):
             self.write(f"var/lib/cloud/parts/{number:03}", script)
 
-    def __enter__(self) -> "Node":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -63,24 +70,27 @@ class Node:
             path = program.lstrip("/") if "/" in program else f"usr/local/bin/{program}"
             self.write(path, f'#!/bin/bash\nevent "${{0##*/}} $*"\n{then}\n'.encode())
 
+    def want(self, *services: str) -> None:
+        wants = self.disk / UNITS / "multi-user.target.wants"
+        wants.mkdir(exist_ok=True)
+        for service in services:
+            (wants / f"{service}.service").symlink_to(f"../{service}.service")
+
     def _install(self, system: str) -> None:
         units = self.disk / UNITS
         self.write("etc/system", system.encode())
         for unit in MASKED.split():
             (units / unit).symlink_to("/dev/null")
-        wanted = {"multi-user.target": ["api-server", "observer", "cloud-final"]}
+        self.want("api-server", "observer", "cloud-final")
         if system == "al2023":
-            wanted["multi-user.target"] += ["nodeadm-config", "nodeadm-run"]
+            self.want("nodeadm-config", "nodeadm-run")
         if system == "ubuntu":
             (units / "kubelet.service").rename(units / "snap.kubelet-eks.daemon.service")
             self.write(f"{UNITS}/cloud-final.service.d/late.conf", LATE_CLOUD_FINAL)
-        for target, services in wanted.items():
-            (units / f"{target}.wants").mkdir()
-            for service in services:
-                (units / f"{target}.wants/{service}.service").symlink_to(f"../{service}.service")
         pki = self.disk / "etc/kubernetes/pki"
         pki.mkdir(parents=True)
-        request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost"
+        request = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes
+            -subj /CN=localhost -addext subjectAltName=DNS:localhost"""
         files = ["-keyout", pki / "ca.key", "-out", pki / "ca.crt"]
         subprocess.run([*request.split(), *files], check=True, capture_output=True)
 
@@ -90,7 +100,7 @@ class Node:
             --unshare-uts --as-pid-1 --die-with-parent --new-session --clearenv
             --setenv container rehearsal --setenv PATH /usr/local/bin:/usr/bin:/usr/sbin
             --overlay-src {JUDGES}/node --overlay {self.disk} {self.folder}/work /
-            --proc /proc --dev /dev --tmpfs /run --tmpfs /tmp --tmpfs /sys --dir /sys/fs/cgroup
+            --proc /proc --dev /dev --tmpfs /run --tmpfs /tmp {self.mounts}
             --ro-bind-try {JUDGES}/python2 {JUDGES}/python2
             --bind {self.record} /record --symlink /record/console /dev/console"""
         return [*sandbox.split(), *inside]

@@ -16,11 +16,14 @@ event bootstrap
 printenv NO_PROXY >/record/bootstrap-no-proxy || true
 write-kubeconfig /usr/local/bin/aws-iam-authenticator token -i "$name"
 
-mkdir -p /etc/kubernetes/kubelet
-jq -n --arg dns "${dns:-guessed}" '{clusterDNS: [$dns], evictionHard: {"nodefs.available": "10%"}}' \
+unit=kubelet.service template=/etc/eks/containerd/containerd-config.toml
+if [ "$(cat /etc/system)" = ubuntu ]; then
+  unit=snap.kubelet-eks.daemon.service template=/usr/local/share/eks/containerd-config.toml
+fi
+mkdir -p /etc/kubernetes/kubelet /etc/containerd
+jq --arg dns "${dns:-guessed}" '.clusterDNS = [$dns]' /etc/eks/kubelet-defaults.json \
   >/etc/kubernetes/kubelet/kubelet-config.json
-unit=kubelet.service
-[ "$(cat /etc/system)" = ubuntu ] && unit=snap.kubelet-eks.daemon.service
+if [ -e "$template" ]; then cp "$template" /etc/containerd/config.toml; fi
 mkdir -p "/etc/systemd/system/$unit.d"
 printf "[Service]\nEnvironment='KUBELET_EXTRA_ARGS=%s'\n" "${KUBELET_EXTRA_ARGS:-}" \
   >"/etc/systemd/system/$unit.d/30-extra-args.conf"
