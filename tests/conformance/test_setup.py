@@ -255,8 +255,8 @@ def test_boot_labels_on_bottlerocket():
 
 
 def new_authority(folder):
-    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=ca -keyout".split()
-    return subprocess.run([*request, folder / "key"], capture_output=True, text=True).stdout
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=ca -keyout"
+    return subprocess.run([*request.split(), folder / "key"], capture_output=True, text=True).stdout
 
 
 def test_the_private_ca_is_trusted(tmp_path):

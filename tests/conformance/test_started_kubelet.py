@@ -68,8 +68,8 @@ def nodesmith(*arguments, text=""):
 def our_errors(kubelet):
     part = f"--B\nContent-Type: {NODECONFIG}\n\n{node_config(kubelet)}\n--B--\n"
     text = f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="B"\n\n{part}'
-    flags = "--os al2023 --ami-mode managed --kubernetes 1.34 --format json".split()
-    findings = json.loads(nodesmith("check", "-", *flags, text=text))
+    flags = "--os al2023 --ami-mode managed --kubernetes 1.34 --format json"
+    findings = json.loads(nodesmith("check", "-", *flags.split(), text=text))
     errors = [finding for finding in findings if finding["severity"] == "error"]
     # That error says that the kubelet passes over the key, and not that it exits.
     return [error["message"] for error in errors if error["rule"] != "unknown-key"]

@@ -150,6 +150,8 @@ fn clean_up_thresholds(kubelet: &Merged) -> Option<Clash> {
 fn image_ages(kubelet: &Merged) -> Option<Clash> {
     let keys @ [most, least] = ["imageMaximumGCAge", "imageMinimumGCAge"];
     let (maximum, minimum) = (kubelet.seconds(most, 0.0)?, kubelet.seconds(least, 120.0)?);
+    // In a config file, zero stands for the default.
+    let minimum = if minimum == 0.0 && !kubelet.is_a_flag(least) { 120.0 } else { minimum };
     let cause =
         format!("{} is not above {}", stated(kubelet, most, "0s"), stated(kubelet, least, "2m"));
     clash(&keys, cause, "raise the maximum, or lower the minimum")

@@ -21,6 +21,7 @@ const KUBELET: &[(&str, &str, &str)] = &[
     ("1.34", "maxParallelImagePulls: 3", ""),
     ("1.34", "imageMaximumGCAge: 1m", "error conflict"),
     ("1.34", "imageMaximumGCAge: 1m, imageMinimumGCAge: 30s", ""),
+    ("1.34", "imageMaximumGCAge: 1m, imageMinimumGCAge: 0s", "error conflict"),
     ("1.29", "imageMaximumGCAge: 1h", "error conflict"),
     ("1.34", "cpuCFSQuotaPeriod: 100ms", ""),
     ("1.34", "evictionSoft: { memory.available: 1Gi }", "error conflict"),
