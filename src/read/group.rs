@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::Cell;
-use super::cloudformation::InitRun;
 use super::opened::Opened;
 use super::user_data::UserData;
+use super::yaml::InitRun;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
 use crate::eks::tools::{Handling, Input};

@@ -4,7 +4,7 @@
 mod setup;
 
 use super::UserData;
-use super::cloudformation::InitRun;
+use super::yaml::InitRun;
 use crate::boot::{OnFailure, Stage};
 use crate::eks::{Os, scaffolding};
 use crate::node::{Kind, Piece};

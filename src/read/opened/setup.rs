@@ -3,7 +3,7 @@
 use crate::boot::Stage;
 use crate::eks::{Os, scaffolding};
 use crate::node::{Piece, command_line};
-use crate::read::cloudformation::InitRun;
+use crate::read::yaml::InitRun;
 use crate::syntax::script::Command;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;

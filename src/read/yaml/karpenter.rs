@@ -4,17 +4,17 @@ mod selector;
 
 use std::collections::HashMap;
 
-use super::budget::Budget;
-use super::group::Group;
-use super::image;
-use super::machine::{self, Disk};
-use super::user_data::{Form, UserData};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::eks::{AmiMode, Architecture, Os, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
+use crate::read::budget::Budget;
+use crate::read::group::Group;
+use crate::read::image;
+use crate::read::machine::{self, Disk};
+use crate::read::user_data::{Form, UserData};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{self, Data, Tree};
 

@@ -1,7 +1,5 @@
 //! A keikoproj InstanceGroup.
 
-use super::machine::{self, Disk};
-use super::{Cell, Group, image, user_data};
 use crate::eks::tools::names::{
     BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, POST_STAGE, PRE_STAGE, STAGE_LIST,
 };
@@ -9,6 +7,8 @@ use crate::eks::{AmiMode, Os, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
+use crate::read::machine::{self, Disk};
+use crate::read::{Cell, Group, image, user_data};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{encoding, spelling};

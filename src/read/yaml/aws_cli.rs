@@ -1,8 +1,8 @@
 //! The output of `aws ec2 describe-launch-template-versions` and `describe-instance-attribute`.
 
-use super::group::Group;
-use super::machine;
 use crate::eks::{AmiMode, Target};
+use crate::read::group::Group;
+use crate::read::machine;
 use crate::syntax::tree::Tree;
 
 pub fn groups(document: &Tree) -> Vec<Group> {

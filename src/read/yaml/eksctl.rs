@@ -1,6 +1,5 @@
 //! An eksctl ClusterConfig.
 
-use super::{Cell, Group, Hints, image, machine};
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::tools::EKSCTL_KEYS;
 use crate::eks::tools::names::{
@@ -11,6 +10,7 @@ use crate::eks::{AmiMode, Os, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
+use crate::read::{Cell, Group, Hints, image, machine};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{multipart, script, spelling};
@@ -274,7 +274,7 @@ fn node_config(group: &mut Group, node: &Tree, text: Mapped) {
     if multipart::is_multipart(&text) {
         let message = "eksctl wraps this MIME document in another, and nodeadm does not look inside, so the NodeConfig is lost";
         group.report(Rule::MimeStructure, node, message, help);
-        let inner = super::UserData::read(&text).pieces;
+        let inner = crate::read::UserData::read(&text).pieces;
         return group.dropped.extend(inner);
     }
     match Kind::of_text(&text) {

@@ -7,13 +7,13 @@ pub use init::InitRun;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::budget::Budget;
-use super::node_group_api::{self, Launch};
-use super::{Group, UserData, machine};
 use crate::eks::tools::names::TEMPLATE_USER_DATA;
 use crate::eks::{AmiMode, Target};
 use crate::finding::Finding;
 use crate::preset::Key;
+use crate::read::budget::Budget;
+use crate::read::node_group_api::{self, Launch};
+use crate::read::{Group, UserData, machine};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
