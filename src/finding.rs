@@ -128,6 +128,24 @@ impl Finding {
         Self { severity: self.severity.max(severity), ..self }
     }
 
+    /// The same, for something that holds only under `premise`.
+    pub fn assuming(self, premise: &str) -> Self {
+        let message = format!("{} ({})", self.message, safe_to_show(premise));
+        Self { message, ..self.at_most(Severity::Warning) }
+    }
+
+    /// Lets go of the file that it points into, but for its line.
+    pub fn detach(&mut self) {
+        if let Some(place) = &mut self.location.place {
+            **place = place.detached();
+        }
+    }
+
+    /// What two reports of one fault share.
+    pub fn identity(&self) -> (Rule, String) {
+        (self.rule, format!("{:?}", self.place()))
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

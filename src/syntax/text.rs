@@ -59,6 +59,12 @@ pub fn is_placeholder(text: &str) -> bool {
     text.starts_with('$') || ["${", "$(", "{{", "=$"].iter().any(|mark| text.contains(mark))
 }
 
+/// Whether `name` stands in `text`, and not only as the start of a longer name.
+pub fn has_word(text: &str, name: &str) -> bool {
+    let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || c == '_');
+    text.match_indices(name).any(|(offset, _)| !goes_on(&text[offset + name.len()..]))
+}
+
 /// Like [`excerpt`], for a value that is shown apart from its name, which may say that it is a secret.
 pub fn excerpt_of(name: &str, value: &str) -> String {
     excerpt(&super::secrets::mask_value(name, &super::unknown::reveal(value)))

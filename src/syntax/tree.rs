@@ -4,7 +4,7 @@ mod toml;
 mod yaml;
 
 pub use toml::read as from_toml;
-pub use yaml::read as from_yaml;
+pub use yaml::{read as from_yaml, write as to_yaml};
 
 use serde_json::Value;
 
@@ -147,6 +147,14 @@ impl Tree {
             Data::Map(entries) => !entries.is_empty(),
             Data::Literal(..) => true,
         }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.data, Data::Null)
+    }
+
+    pub fn is_a_collection(&self) -> bool {
+        matches!(self.data, Data::List(_) | Data::Map(_))
     }
 
     pub fn is_unknown(&self) -> bool {

@@ -34,6 +34,19 @@ pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Whether some stretch of a file of any size is wanted. Stretches overlap by more than a word.
+pub fn any_stretch(path: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<bool> {
+    const OVERLAP: usize = 128;
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    while (&mut file).take(MAX_BYTES).read_to_end(&mut bytes)? > 0 {
+        if is_wanted(&String::from_utf8_lossy(&bytes)) {
+            return Ok(true);
+        }
+        bytes.drain(..bytes.len().saturating_sub(OVERLAP));
+    }
+    Ok(false)
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     /// The mode that the file had, or the one that the umask gives.
@@ -107,6 +120,26 @@ pub fn is_read_only(path: &Path) -> bool {
 
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The files directly in `folder` whose names are wanted, in the order of those names.
+pub fn named_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let named = entries.filter(|entry| is_wanted(&entry.file_name().to_string_lossy()));
+    let mut paths: Vec<_> = named.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
+    paths.sort();
+    paths
+}
+
+/// The same file by a path with no detour, from the current folder if it is inside that.
+pub fn tidy(path: &Path) -> PathBuf {
+    let has_detour = path.is_absolute() || path.iter().any(|part| part == "..");
+    let direct = has_detour.then(|| fs::canonicalize(path).ok()).flatten();
+    let Some(direct) = direct else { return path.components().collect() };
+    match fs::canonicalize(".").ok().and_then(|here| direct.strip_prefix(here).ok()) {
+        Some(inside) => Path::new(".").join(inside).components().collect(),
+        None => direct,
+    }
 }
 
 /// Whether `path`, with its links followed, is in the repository that holds `folder`, or in

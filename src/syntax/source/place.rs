@@ -30,6 +30,8 @@ enum Storage {
     Encoded(Option<At>),
     /// The text is the value of this key of a preset.
     Value(KeyPath),
+    /// The text is one line of the file, whose place was worked out before the rest was let go.
+    Line(Option<Range<usize>>),
 }
 
 /// A line that the operator would edit, or a part of one.
@@ -87,6 +89,7 @@ impl File {
     }
 
     fn start_of(&self, line: usize) -> usize {
+        let line = if matches!(self.storage, Storage::Line(_)) { 0 } else { line };
         self.starts.get(line).copied().unwrap_or(self.text.len())
     }
 
@@ -176,6 +179,16 @@ impl At {
             }
             Storage::Encoded(outer) => outer.as_ref()?.saved_span(),
             Storage::Value(_) => None,
+            Storage::Line(span) => span.clone(),
+        }
+    }
+
+    /// The same place, for a report that must not keep the whole file in memory.
+    pub fn detached(&self) -> Self {
+        let storage = Storage::Line(self.saved_span());
+        Self {
+            file: File::stored(&self.file.name, self.masked().to_owned(), storage),
+            ..self.clone()
         }
     }
 

@@ -1,5 +1,10 @@
 //! YAML, and so JSON, as the YAML 1.1 readers of Kubernetes and CloudFormation see it.
 
+mod unknown_rows;
+mod write;
+
+pub use write::write;
+
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -7,6 +12,7 @@ use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanErr
 
 use super::{Data, Fault, MAX_DEPTH, Tree};
 use crate::syntax::source::{At, Mapped};
+use crate::syntax::unknown;
 
 /// What aliases may copy, so that a small file cannot fill the memory.
 const ALIAS_BUDGET: usize = 32 << 20;
@@ -23,6 +29,10 @@ struct Open {
 
 /// Every document that is not empty.
 pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
+    if unknown::is_in(source) { parse(&unknown_rows::fit(source)) } else { parse(source) }
+}
+
+fn parse(source: &Mapped) -> Result<Vec<Tree>, Fault> {
     let rows: Vec<_> = source.rows().map(|row| row.near(0)).collect();
     let place = |line: usize| rows.get(line.saturating_sub(1)).or(rows.last()).cloned().flatten();
     let (mut documents, mut open) = (Vec::new(), Vec::<Open>::new());
