@@ -16,7 +16,7 @@ use std::collections::{HashMap, HashSet};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{self, Finding, Rule, Severity};
 use crate::node::Node;
-use crate::read::{Cell, Contents, Group, Question};
+use crate::read::{Cell, Contents, Group, Question, Seen};
 use crate::rules::{self, AskBash};
 use crate::syntax::source::At;
 use crate::syntax::text::join;
@@ -39,7 +39,25 @@ struct Review<'a> {
 
 pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
     let mut all = contents.findings.clone();
-    all.extend(contents.groups.iter().flat_map(|group| check_group(group, ask_bash)));
+    let first_versions: HashSet<_> = contents.groups.iter().map(std::ptr::from_ref).collect();
+    let mut versions: Vec<_> = contents.versions().collect();
+    // A fault is told by the version that assumes the least.
+    versions.sort_by_key(|group| group.premise.is_some());
+    let mut told = HashSet::new();
+    for group in versions {
+        let mut findings = check_group(group, ask_bash);
+        let is_first = first_versions.contains(&std::ptr::from_ref(group));
+        findings.retain(|finding| match finding.severity {
+            Severity::Note => is_first,
+            _ => group.premise.is_none() || !told.contains(&finding.identity()),
+        });
+        let loud = findings.iter().filter(|finding| finding.severity != Severity::Note);
+        told.extend(loud.map(Finding::identity));
+        all.extend(findings.into_iter().map(|finding| match &group.premise {
+            Some(premise) if finding.severity != Severity::Note => finding.assuming(premise),
+            _ => finding,
+        }));
+    }
     // Groups that share a default or a file share its faults.
     let mut seen = HashSet::new();
     all.retain(|finding| seen.insert((finding.message.clone(), format!("{:?}", finding.place()))));
@@ -49,7 +67,7 @@ pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
 
 pub fn check_group(group: &Group, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = group.findings.clone();
-    let cells = group.cells();
+    let cells = if group.unread.is_some() { Vec::new() } else { group.cells() };
     let verdicts: Vec<_> = cells.iter().map(|cell| (*cell, in_cell(group, *cell))).collect();
     findings.extend(in_every_cell(group, &verdicts));
     findings.extend(text::review(group));
@@ -57,11 +75,23 @@ pub fn check_group(group: &Group, ask_bash: AskBash) -> Vec<Finding> {
     if let Some(cell) = cells.first().filter(|_| text::may_need_bash(group, ask_bash)) {
         findings.extend(rules::review_syntax(&group.node(*cell), ask_bash));
     }
+    findings.retain(|finding| !misleads(group, finding));
     finding::keep_readable(&mut findings);
     for finding in findings.iter_mut().filter(|finding| finding.place().is_none()) {
         finding.location = group.at.clone().map(Into::into).unwrap_or_default();
     }
     findings
+}
+
+/// Whether the finding would blame the file for what only a gap in our sight explains.
+fn misleads(group: &Group, finding: &Finding) -> bool {
+    match finding.rule {
+        Rule::NoBootstrap | Rule::Undecided if finding.severity == Severity::Note => {
+            group.coverage().seen != Seen::Judged
+        }
+        Rule::Unexpanded => group.is_in_a_template && !finding.is_error(),
+        _ => false,
+    }
 }
 
 fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
@@ -95,7 +125,7 @@ fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
 
 /// What holds in every cell that the group may be in, and one note for what holds in some.
 fn in_every_cell(group: &Group, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Finding> {
-    let identity = |finding: &Finding| (finding.rule, format!("{:?}", finding.place()));
+    let identity = Finding::identity;
     let Some(((_, first), others)) = verdicts.split_first() else { return Vec::new() };
     let mut certain = first.clone();
     for (_, findings) in others {

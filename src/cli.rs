@@ -5,14 +5,17 @@ mod edit;
 mod explain;
 mod export;
 mod folder;
+mod groups;
 mod import;
 mod input;
+mod listing;
 mod max_pods;
 mod output;
 mod presets;
 mod reference;
 mod report;
 mod rule;
+mod survey;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -50,6 +53,8 @@ enum Action {
     Explain(explain::Arguments),
     /// Find faults in presets, user data and tool files
     Check(check::Arguments),
+    /// List the node groups in files and folders, and say how much of each was seen
+    Groups(groups::Arguments),
     /// Turn existing user data, or a tool's file, into a preset
     Import(import::Arguments),
     /// Move a preset or a file to another OS, with a report on every line
@@ -108,6 +113,7 @@ fn dispatch(command: Action) -> Result<Outcome> {
         Action::Export(arguments) => export::run(&arguments),
         Action::Explain(arguments) => explain::run(&arguments),
         Action::Check(arguments) => check::run(&arguments),
+        Action::Groups(arguments) => groups::run(&arguments),
         Action::Import(arguments) => import::import(&arguments),
         Action::Migrate(arguments) => import::migrate(&arguments),
         Action::Rule(arguments) => rule::run(&arguments),

@@ -1,10 +1,13 @@
 //! From the bytes of an existing file to its node groups, told apart by content.
 
+mod assumptions;
 mod budget;
 pub mod candidate;
 mod cell;
+mod coverage;
 mod envelope;
 mod group;
+mod heredocs;
 mod image;
 mod machine;
 pub mod nearby;
@@ -13,27 +16,34 @@ mod node_group_api;
 mod not_text;
 mod opened;
 mod order;
+mod programs;
 mod settings;
+mod templates;
 mod terraform;
 mod user_data;
+mod versions;
 mod yaml;
 
 pub use cell::{Cell, Question};
+pub use coverage::{Coverage, Seen};
 pub use group::Group;
 pub use opened::WrittenFiles;
+pub use terraform::Inputs;
 pub use user_data::{Form, UserData, decoded};
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::eks::{AmiMode, Kubernetes, Os, Target};
+use crate::eks::{AmiMode, Kubernetes, Os, Target, is_signed};
 use crate::finding::Finding;
 use crate::node::Kind;
 use crate::syntax::multipart;
 use crate::syntax::source::File;
 use crate::syntax::tree::Tree;
+use templates::Language;
 
 /// What the operator says about a file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,6 +64,8 @@ pub enum Reading {
 #[derive(Default)]
 pub struct Contents {
     pub groups: Vec<Group>,
+    /// Each stood for an unknown collection, whose members are now among the groups.
+    pub superseded: Vec<Group>,
     /// About the file as a whole.
     pub findings: Vec<Finding>,
     /// Whether the file itself shows that it is for EKS nodes.
@@ -68,25 +80,41 @@ pub struct Contents {
 #[derive(Default)]
 pub struct Reader {
     pub hints: Hints,
+    inputs: Inputs,
     roots: terraform::Folders,
 }
 
 /// Groups in a file, and items in one list of a group.
 const MOST_ITEMS: usize = 2048;
 
-/// Without one of these, YAML or JSON is no tool's file.
-const TOOL_MARKS: [&str; 8] = [
-    "eksctl.io/",
-    "instancemgr.keikoproj.io/",
-    "karpenter.k8s.aws/",
-    "karpenter.sh/",
-    "AWS::",
-    "LaunchTemplateData",
-    "UserData",
-    "LaunchTemplateVersions",
-];
-
 impl Contents {
+    /// Every group that is to be judged, each before its other versions.
+    pub fn versions(&self) -> impl Iterator<Item = &Group> {
+        let groups = self.groups.iter().chain(&self.superseded);
+        groups.flat_map(|group| [group].into_iter().chain(&group.other_versions))
+    }
+
+    fn each_version(&mut self, mut change: impl FnMut(&mut Group)) {
+        for group in self.groups.iter_mut().chain(&mut self.superseded) {
+            group.other_versions.iter_mut().for_each(&mut change);
+            change(group);
+        }
+    }
+
+    /// Keeps as included the modules that were called, and the files that some group has text from.
+    fn settle_included(&mut self, name: &str) {
+        let pieces =
+            self.versions().flat_map(|group| group.data.pieces.iter().chain(&group.dropped));
+        let places = pieces.flat_map(|piece| piece.text.places());
+        let places = places.chain(self.versions().filter_map(|group| group.at.as_ref()));
+        let sources: HashSet<_> = places.map(|at| at.file.name.as_str()).collect();
+        let is_terraform = |path: &&str| terraform::is_configuration(path);
+        let modules = self.included.iter().filter_map(|path| path.to_str()).filter(is_terraform);
+        let others = sources.into_iter().filter(|own| !is_terraform(own) && !own.ends_with(".hcl"));
+        let included: HashSet<_> = others.chain(modules).filter(|own| *own != name).collect();
+        self.included = included.into_iter().map(PathBuf::from).collect();
+    }
+
     /// A preset that lacks its first keys is better told so than taken for user data.
     pub fn may_be_a_preset(&self, name: &str) -> bool {
         let has_settings = |group: &Group| group.data.of_kind(Kind::Settings).next().is_some();
@@ -97,6 +125,10 @@ impl Contents {
 impl Reader {
     pub fn new(hints: Hints) -> Self {
         Self { hints, ..Self::default() }
+    }
+
+    pub fn with_inputs(self, inputs: Inputs) -> Self {
+        Self { inputs, ..self }
     }
 
     /// `path` is where the bytes came from, if from a file. An error is input past a limit, or not
@@ -114,54 +146,75 @@ impl Reader {
         let start = file.text.trim_start();
         let is_user_data = ["#!", "#cloud-", "<"].iter().any(|mark| start.starts_with(mark))
             || multipart::is_multipart(start);
-        let of_a_tool = if is_user_data {
-            None
+        let of_a_tool = if programs::is_a_program(name) && !start.starts_with("#!") {
+            Some(programs::read(&file))
+        } else if is_user_data {
+            Some(&file)
+                .filter(|_| !is_signed(start))
+                .and_then(|file| heredocs::read(file, self.hints))
         } else if is_preset(start) {
             return Ok(Reading::Preset(opened.text));
         } else if terraform::is_terraform(name, start) {
-            Some(self.roots.read(&file, path, self.hints)?)
-        } else if TOOL_MARKS.iter().any(|mark| start.contains(mark)) {
-            yaml::read(&file.mapped(), self.hints)?
+            Some(self.roots.read(&file, path, self.hints, &self.inputs)?)
+        } else if name.ends_with(".sh")
+            && let Some(contents) = heredocs::read(&file, self.hints)
+        {
+            Some(contents)
+        } else if name.ends_with(".tfvars") {
+            Some(Contents::default())
         } else {
-            None
+            yaml::read(&file, path, self.hints)?
         };
         let mut contents = of_a_tool.unwrap_or_else(|| user_data(&file, &opened));
         ensure!(
             contents.groups.len() <= MOST_ITEMS,
             "it has more than the limit of {MOST_ITEMS} groups"
         );
-        for group in &mut contents.groups {
-            let documents = group.data.pieces.iter().flat_map(|piece| &piece.documents);
-            let mut nodes =
-                documents.chain(group.fields.iter().map(|(_, node)| node)).flat_map(Tree::walk);
-            ensure!(
-                nodes.all(|node| node.items().len() <= MOST_ITEMS),
-                "it has a list of more than the limit of {MOST_ITEMS} items"
-            );
-            if let Some(limit) = group.data.past_limit() {
-                bail!("{limit}");
-            }
-            group.settle(self.hints);
-        }
+        contents.versions().try_for_each(within_limits)?;
+        contents.each_version(|group| group.settle(self.hints));
+        contents.settle_included(name);
         Ok(Reading::Groups(Contents { text: opened.text, ..contents }))
     }
 }
 
-fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
-    let (tool, text) = if terraform::is_template(&file.name, &file.text) {
-        (Target::Templatefile, terraform::fill_template(file))
-    } else {
-        (Target::UserData, file.mapped())
-    };
-    let (is_gzipped, packed_size) = (opened.is_gzipped, opened.packed_size);
-    let data = UserData { is_gzipped, packed_size, ..UserData::read(&text) };
-    let group = Group { data, ..Group::new(tool, "", None) };
-    Contents { is_for_eks: group.shows_eks(), groups: vec![group], ..Contents::default() }
+fn within_limits(group: &Group) -> Result<()> {
+    let documents = group.data.pieces.iter().flat_map(|piece| &piece.documents);
+    let mut nodes = documents.chain(group.fields.iter().map(|(_, node)| node)).flat_map(Tree::walk);
+    ensure!(
+        nodes.all(|node| node.items().len() <= MOST_ITEMS),
+        "it has a list of more than the limit of {MOST_ITEMS} items"
+    );
+    group.data.past_limit().map_or(Ok(()), |limit| bail!("{limit}"))
 }
 
-/// The text inside any base64 and gzip, if the bytes are text at all.
-pub fn text_of(bytes: &[u8]) -> Option<String> {
-    envelope::open(bytes).ok().map(|opened| opened.text)
+fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
+    let (language, typed) = (Language::of_user_data(file), file.mapped());
+    let tool = if matches!(language, Some(Language::Terraform)) {
+        Target::Templatefile
+    } else {
+        Target::UserData
+    };
+    // Only Terraform undoes this escape, so such a file is most likely one of its templates.
+    let is_in_a_template =
+        language.is_some() || (file.text.contains("$${") && !is_signed(&file.text));
+    versions::gather(|assumptions| {
+        let text =
+            language.as_ref().map_or(Some(typed.clone()), |own| own.fill(&typed, assumptions));
+        let Some(text) = text else { return Contents::default() };
+        // A block at the top leaves an empty line that the real renderer would not.
+        let is_of_braces = matches!(language, Some(Language::Braces(_)));
+        let text =
+            if is_of_braces { text.after(text.len() - text.trim_start().len()) } else { text };
+        let (is_gzipped, packed_size) = (opened.is_gzipped, opened.packed_size);
+        let data = UserData { is_gzipped, packed_size, ..UserData::read(&text) };
+        let group = Group { data, is_in_a_template, ..Group::new(tool, "", None) };
+        Contents { is_for_eks: group.shows_eks(), groups: vec![group], ..Contents::default() }
+    })
+}
+
+/// The text inside any base64 and gzip. The error says why the bytes are not text.
+pub fn text_of(bytes: &[u8]) -> Result<String> {
+    envelope::open(bytes).map(|opened| opened.text).map_err(|cause| anyhow!(cause))
 }
 
 pub fn is_base64(text: &str) -> bool {

@@ -123,11 +123,9 @@ fn cluster(review: &mut Review, kind: Kind, path: &str, keys: &[&str]) {
             );
             review.error(Rule::MissingValue, piece.document().get(path).at.clone(), message, help);
         }
-        None if kind == Kind::NodeConfig
-            && !is_opaque
-            && data.form != Form::Empty
-            && !runs_nodeadm() =>
-        {
+        // The script hands nodeadm a config of its own.
+        None if kind == Kind::NodeConfig && runs_nodeadm() => {}
+        None if kind == Kind::NodeConfig && !is_opaque && data.form != Form::Empty => {
             let message = format!(
                 "EKS supplies the cluster's details only to a managed group with no AMI id, and no NodeConfig here has them ({names} are missing), so the bootstrap fails and the node never joins"
             );

@@ -15,7 +15,8 @@ const UNKNOWNS_NAMED: usize = 3;
 
 pub fn review(group: &Group) -> Vec<Finding> {
     let typed = group.data.pieces.iter().filter(|piece| piece.is_typed());
-    unresolved(group).into_iter().chain(typed.filter_map(outside_ascii)).collect()
+    let gap = group.not_checked().or_else(|| unresolved(group));
+    gap.into_iter().chain(typed.filter_map(outside_ascii)).collect()
 }
 
 /// Most files are spared the making of one more node.
@@ -50,7 +51,7 @@ fn unresolved(group: &Group) -> Option<Finding> {
     let message = format!(
         "{shown}{more} cannot be resolved from the files, so what goes there is not checked"
     );
-    let help = "to check it all, pipe in `aws ec2 describe-launch-template-versions`";
+    let help = format!("to check it all, {}", group.way_to_see_more());
     Some(Finding::note(Rule::Unresolved, message).help(help).there(Some(at)))
 }
 

@@ -14,9 +14,9 @@ use crate::finding::{Finding, safe_to_show};
 use crate::node::kubelet::{self, Via};
 use crate::plan::Route;
 use crate::preset::locate::Located;
-use crate::read::{Cell, Group};
+use crate::read::{Cell, Coverage, Group, Seen};
 use crate::rules::AskBash;
-use crate::syntax::text;
+use crate::syntax::{text, unknown};
 
 #[derive(clap::Args)]
 #[command(mut_arg("preset", |preset| preset.value_name("PRESET-OR-FILE").help("A preset, user data or a tool's file; - is standard input")))]
@@ -28,7 +28,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
-    let is_faulty = match input::open(&input.preset, facts.hints(input.allow_outside))? {
+    let is_faulty = match input::open(&input.preset, facts, input.allow_outside)? {
         Subject::Preset(source) => {
             let Some((export, findings)) = input.export_of(source, facts)? else {
                 return Ok(Outcome::Faulty);
@@ -58,20 +58,23 @@ pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
 }
 
 fn of_group(group: &Group, file: &str) -> String {
-    let Some(&(os, mode)) = group.cells().first() else { return String::new() };
-    let flags = text::join(group.open_questions((os, mode)).iter().map(|open| open.flag), " and ");
-    let assumed = if flags.is_empty() {
-        flags
-    } else {
-        format!("The file does not show all of that: pass {flags}.\n")
+    let name = text::printable(if group.name.is_empty() { file } else { &group.name });
+    let Coverage { seen, reason } = group.coverage();
+    let reason = safe_to_show(&reason.unwrap_or_default());
+    let Some(&(os, mode)) = group.cells().first().filter(|_| seen != Seen::NotChecked) else {
+        return format!(
+            "{name}: its boot order is not known, since {reason}.\nTo see it, {}.\n",
+            group.way_to_see_more()
+        );
     };
-    let name = if group.name.is_empty() { file } else { &group.name };
-    let title = format!(
-        "{}: {}, {mode}, in {}\n{assumed}",
-        text::printable(name),
-        os.name(),
-        group.tool.label()
-    );
+    let flags = text::join(group.open_questions((os, mode)).iter().map(|open| open.flag), " and ");
+    let caveats = [
+        (!flags.is_empty()).then(|| format!("The file does not show all of that: pass {flags}.\n")),
+        group.premise.as_ref().map(|premise| format!("This holds {}.\n", safe_to_show(premise))),
+        (seen == Seen::Partly).then(|| format!("More may run than is shown, since {reason}.\n")),
+    ];
+    let caveats: String = caveats.into_iter().flatten().collect();
+    let title = format!("{name}: {}, {mode}, in {}\n{caveats}", os.name(), group.tool.label());
     let dropped: Vec<_> = group
         .dropped
         .iter()
@@ -106,7 +109,11 @@ fn winners(group: &Group, cell: Cell) -> String {
         };
         [
             safe_to_show(&setting.name),
-            text::excerpt_of(&setting.name, &setting.value),
+            if unknown::is_whole(&setting.value) {
+                "(not known)".to_owned()
+            } else {
+                text::excerpt_of(&setting.name, &setting.value)
+            },
             format!("{via} from {}{place}", setting.actor.name()),
             verdict.to_owned(),
         ]

@@ -48,7 +48,7 @@ pub struct Migration {
 pub fn import(arguments: &Arguments) -> Result<Outcome> {
     let name = &arguments.file;
     let Reading::Groups(contents) =
-        input::read(Path::new(name), arguments.facts.hints(arguments.allow_outside))?
+        input::read(Path::new(name), &arguments.facts, arguments.allow_outside)?
     else {
         bail!("{name} is a preset already; open it with `nodesmith edit`");
     };
@@ -69,7 +69,7 @@ pub fn import(arguments: &Arguments) -> Result<Outcome> {
 
 pub fn migrate(Migration { source: arguments, to_os }: &Migration) -> Result<Outcome> {
     let name = &arguments.file;
-    let migrated = match input::open(name, arguments.facts.hints(arguments.allow_outside))? {
+    let migrated = match input::open(name, &arguments.facts, arguments.allow_outside)? {
         input::Subject::Preset(source) => match source.parse() {
             Ok(document) => {
                 import::migrate_preset(&document, &source.text, *to_os, &export::render)

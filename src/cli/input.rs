@@ -12,7 +12,7 @@ use crate::export::{self, Export};
 use crate::finding::{Choice, Finding, KeyPath, Rule};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{Document, Key, Origin, Source, cluster_file};
-use crate::read::{Contents, Hints, Reader, Reading};
+use crate::read::{Contents, Hints, Inputs, Reader, Reading};
 use crate::rules::AskBash;
 use crate::system::files;
 use crate::system::home::Home;
@@ -60,6 +60,33 @@ pub struct Facts {
     /// The nodes' version, such as 1.33, in place of any in the file
     #[arg(long, value_name = "VERSION", value_parser = parsed::<Kubernetes>)]
     kubernetes: Option<Kubernetes>,
+    #[command(flatten)]
+    pub terraform: TerraformInputs,
+}
+
+#[derive(clap::Args, Default)]
+pub struct TerraformInputs {
+    /// Values of Terraform's variables, as for `terraform plan`; may be repeated
+    #[arg(long, value_name = "FILE")]
+    var_file: Vec<PathBuf>,
+    /// The value of one variable, which beats any in a file; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    var: Vec<String>,
+    /// The value of terraform.workspace
+    #[arg(long, value_name = "NAME")]
+    workspace: Option<String>,
+}
+
+impl TerraformInputs {
+    pub fn inputs(&self) -> Result<Inputs> {
+        let mut inputs = Inputs::in_workspace(self.workspace.clone());
+        self.var_file.iter().try_for_each(|path| inputs.add_file(path))?;
+        for typed in &self.var {
+            let (name, value) = typed.split_once('=').context("write --var NAME=VALUE")?;
+            inputs.add_value(name.trim(), value)?;
+        }
+        Ok(inputs)
+    }
 }
 
 impl Facts {
@@ -98,9 +125,10 @@ pub fn bytes_of(path: &Path) -> Result<(String, Vec<u8>)> {
     Ok((path.display().to_string(), files::read(path)?))
 }
 
-pub fn read(path: &Path, hints: Hints) -> Result<Reading> {
+pub fn read(path: &Path, facts: &Facts, allow_outside: bool) -> Result<Reading> {
     let (name, bytes) = bytes_of(path)?;
-    Reader::new(hints).read(&name, Some(path).filter(|_| name != "-"), &bytes)
+    let mut reader = Reader::new(facts.hints(allow_outside)).with_inputs(facts.terraform.inputs()?);
+    reader.read(&name, Some(path).filter(|_| name != "-"), &bytes)
 }
 
 pub enum Subject {
@@ -109,21 +137,21 @@ pub enum Subject {
 }
 
 /// A file of any kind, or else a saved or built-in preset of that name.
-pub fn open(wanted: &str, hints: Hints) -> Result<Subject> {
+pub fn open(wanted: &str, facts: &Facts, allow_outside: bool) -> Result<Subject> {
     let (path, home) = (Path::new(wanted), Home::locate()?);
     let is_file = wanted == "-"
         || (path.exists()
             && (wanted.contains(['.', '/', '\\']) || Source::find(wanted, &home).is_err()));
-    let mut source = match is_file.then(|| read(path, hints)).transpose()? {
+    let mut source = match is_file.then(|| read(path, facts, allow_outside)).transpose()? {
         Some(Reading::Groups(contents))
-            if hints.os.is_some() || !contents.may_be_a_preset(wanted) =>
+            if facts.os.is_some() || !contents.may_be_a_preset(wanted) =>
         {
             return Ok(Subject::Groups(contents));
         }
         Some(Reading::Preset(text)) => Source { origin: Origin::of_file(path), text },
         _ => Source::find(wanted, &home)?,
     };
-    source.origin.allow_outside = hints.allow_outside;
+    source.origin.allow_outside = allow_outside;
     Ok(Subject::Preset(source))
 }
 

@@ -1,11 +1,13 @@
 //! The findings of `check`, for people, scripts and code scanners.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::output;
+use super::survey::Survey;
+use super::{listing, output};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::locate::Located;
 use crate::rules;
@@ -22,15 +24,48 @@ pub enum Format {
     Sarif,
 }
 
-pub fn print(findings: &[Located], files: usize, format: Format) -> Result<()> {
+/// A finding, and the later notes that say the same.
+type Told<'a> = (Located, Vec<&'a Located>);
+
+pub fn print(survey: &Survey, format: Format) -> Result<()> {
+    let told = without_repeats(&survey.findings, format);
+    let findings: Vec<_> = told.iter().map(|(found, _)| found.clone()).collect();
     let data = match format {
-        Format::Json => findings.iter().map(entry).collect(),
-        Format::Sarif => sarif(findings),
+        Format::Json => told.iter().map(entry).collect(),
+        Format::Sarif => sarif(&findings),
         Format::Text => {
-            return output::print(&(output::rendered(findings) + &summary(findings, files)));
+            let counts = summary(&findings, survey.files) + &listing::count(&survey.groups);
+            return output::print(&(output::rendered(&findings) + &counts));
         }
     };
     output::print(&(json::ascii(&format!("{data:#}")) + "\n"))
+}
+
+/// A fault that several callers of a module share is told once, and so is a note, with a count.
+fn without_repeats(findings: &[Located], format: Format) -> Vec<Told<'_>> {
+    let (mut told, mut places, mut notes) = (Vec::<Told>::new(), HashSet::new(), HashMap::new());
+    for found @ Located { finding, file } in findings {
+        if !places.insert((finding.rule, &finding.message, file, finding.line(), finding.key())) {
+            continue;
+        }
+        // A program should get the place of each thing that was not checked.
+        let folds = finding.severity == Severity::Note
+            && (finding.rule != Rule::NotChecked || matches!(format, Format::Text));
+        let first = if folds {
+            *notes.entry((finding.rule, &finding.message)).or_insert(told.len())
+        } else {
+            told.len()
+        };
+        match told.get_mut(first) {
+            Some((_, repeats)) => repeats.push(found),
+            None => told.push((found.clone(), Vec::new())),
+        }
+    }
+    for (found, repeats) in told.iter_mut().filter(|(_, repeats)| !repeats.is_empty()) {
+        found.finding.message +=
+            &format!(" (here and in {})", text::count(repeats.len(), "more place"));
+    }
+    told
 }
 
 fn summary(findings: &[Located], files: usize) -> String {
@@ -42,18 +77,21 @@ fn summary(findings: &[Located], files: usize) -> String {
         [Severity::Error, Severity::Warning, Severity::Note].into_iter().filter_map(count),
         ", ",
     );
-    format!(
-        "Checked {}: {}.\n",
-        text::count(files, "file"),
-        if counts.is_empty() { "no findings" } else { &counts }
-    )
+    let verdict = match files {
+        0 => "nothing here is about EKS nodes",
+        _ if counts.is_empty() => "no findings",
+        _ => &counts,
+    };
+    format!("Checked {}: {verdict}.\n", text::count(files, "file"))
 }
 
 fn saved_span(finding: &Finding) -> Option<Range<usize>> {
     finding.place()?.saved_span()
 }
 
-fn entry(Located { finding, file }: &Located) -> Value {
+fn entry((Located { finding, file }, repeats): &Told) -> Value {
+    let place =
+        |own: &&Located| json!({"file": own.file, "line": own.finding.line().map(|line| line + 1)});
     json!({
         "rule": finding.rule.id(),
         "severity": finding.severity.id(),
@@ -63,6 +101,7 @@ fn entry(Located { finding, file }: &Located) -> Value {
         "line": finding.line().map(|line| line + 1),
         "field": finding.key().map(ToString::to_string),
         "span": saved_span(finding).map(|span| json!({"start": span.start, "end": span.end})),
+        "repeats": Value::from_iter(repeats.iter().map(place)),
     })
 }
 

@@ -115,8 +115,15 @@ fn is_node_config(text: &str) -> bool {
             .iter()
             .any(|key| line.strip_prefix(indent).is_some_and(|line| line.starts_with(key)))
     };
+    let is_foreign = |line: &str| {
+        line.trim_start().starts_with("apiVersion") && line.contains('/') && !line.contains("eks")
+    };
     match first.trim_start() {
-        json if json.starts_with('{') => names_it(text),
+        json if json.starts_with('{') && !json.starts_with("{{") => {
+            text.contains("node.eks.aws/")
+                || text.replace(' ', "").contains(r#""kind":"NodeConfig""#)
+        }
+        _ if lines.clone().any(|line| is_header(line) && is_foreign(line)) => false,
         yaml => {
             ["apiVersion", "kind", "spec", "metadata"].iter().any(|key| yaml.starts_with(key))
                 && lines.any(|line| is_header(line) && names_it(line))

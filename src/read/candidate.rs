@@ -3,19 +3,27 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use super::{programs, terraform};
+
 /// Folders of other people's code, which no `.gitignore` may mention.
 const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", "cdk.out"];
 
 /// A file in a folder is read only if it has one of these in it, or is named like user data.
 #[rustfmt::skip]
-const MARKS: [&str; 16] = [
+const MARKS: [&str; 26] = [
     "ami-mode", "bootstrap.sh", "nodeadm", "NodeConfig", "EKSBootstrap", "settings.kubernetes", "eksctl.io/", "EC2NodeClass",
     "InstanceGroup", "UserData", "AWS::EKS::Nodegroup", "node_group", "node-group", "aws_launch_", "_user_data", "by nodesmith",
+    "worker_groups", "amiFamily", "amiSelectorTerms", "AWSNodeTemplate", "EKSConfig", "NodeadmConfig", "AWSManagedMachinePool",
+    "kind: NodeGroup", "kind: Nodegroup", "karpenter",
 ];
 
-const EXTENSIONS: [&str; 18] = [
-    "", "sh", "bash", "ps1", "txt", "toml", "yaml", "yml", "json", "tf", "tpl", "tftpl", "tmpl",
-    "template", "mime", "b64", "gz", "cfg",
+/// Terraform with one of these may get its groups from other files.
+const REFERS_ONWARD: [&str; 5] = ["\"./", "\"../", "\"..\"", "_manifest", "helm_release"];
+
+#[rustfmt::skip]
+const EXTENSIONS: [&str; 21] = [
+    "", "sh", "bash", "ps1", "txt", "toml", "yaml", "yml", "json", "tf", "tpl", "tftpl", "tmpl", "template", "mime", "b64", "gz",
+    "cfg", "j2", "jinja", "gotmpl",
 ];
 
 pub fn is_skipped(name: &OsStr) -> bool {
@@ -25,6 +33,28 @@ pub fn is_skipped(name: &OsStr) -> bool {
 pub fn has_known_extension(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+        || terraform::is_terragrunt(&path.to_string_lossy())
+}
+
+pub fn is_worth_opening(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    has_known_extension(path) || (programs::is_a_program(&name) && !programs::makes_nothing(&name))
+}
+
+/// Whether a file speaks of nodes itself.
+pub fn mentions_nodes(name: &str, text: &str) -> bool {
+    if programs::is_a_program(name) {
+        programs::first_mention(text).is_some()
+    } else {
+        may_be_about_nodes(text)
+    }
+}
+
+pub fn is_worth_reading(name: &str, text: &str) -> bool {
+    let refers_onward = || REFERS_ONWARD.iter().any(|mark| text.contains(mark));
+    mentions_nodes(name, text)
+        || terraform::is_terragrunt(name)
+        || (terraform::is_configuration(name) && refers_onward())
 }
 
 pub fn is_named_like_user_data(path: &Path) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Cell;
+use super::coverage::Unread;
 use super::opened::Opened;
 use super::user_data::UserData;
 use super::yaml::InitRun;
@@ -22,6 +23,19 @@ use crate::syntax::unknown;
 pub struct Group {
     pub name: String,
     pub tool: Target,
+    /// The tool's id, where it is none of our targets.
+    pub maker: Option<&'static str>,
+    /// Its declaration, which all instances of that share: a place, or an address in Terraform.
+    pub address: String,
+    /// It stands for the members of a collection that cannot be known.
+    pub stands_for_many: bool,
+    /// What had to be assumed to read it, as a clause. Its findings are then at most warnings.
+    pub premise: Option<String>,
+    /// The same group, as it is under other assumptions.
+    pub other_versions: Vec<Group>,
+    pub unread: Option<Unread>,
+    /// Something fills its file in before use, so a variable in it is no fault.
+    pub is_in_a_template: bool,
     pub at: Option<At>,
     /// What the file states, or the operator says.
     pub os: Option<Os>,
@@ -51,7 +65,9 @@ pub struct Group {
 
 impl Group {
     pub(super) fn new(tool: Target, name: &str, at: Option<At>) -> Self {
-        Self { tool, name: unknown::reveal(name), at, ..Self::default() }
+        let stands_for_many = unknown::is_in(name);
+        let address = format!("{at:?}");
+        Self { tool, name: unknown::reveal(name), address, stands_for_many, at, ..Self::default() }
     }
 
     pub(super) fn set(&mut self, key: Key, node: &Tree) {

@@ -144,7 +144,7 @@ impl Search {
             return None;
         }
         let bytes = files::read(file).ok()?;
-        let text = text_of(&bytes);
+        let text = text_of(&bytes).ok();
         // A small gzip may unpack to a great deal, and only then turn out not to be text.
         let unpacked = match &text {
             Some(text) => text.len() as u64,

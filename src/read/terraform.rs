@@ -1,56 +1,61 @@
-//! Terraform: a file in its root, and the node groups that it declares.
+//! Terraform: a file in its root, and the node groups that it declares or calls a module for.
 
+// The language.
+mod blocks;
+mod configuration;
+mod evaluate;
+mod folders;
+mod functions;
+mod json;
+mod operators;
+mod references;
+mod template;
+mod variables;
+
+// What is written in it.
+mod calls;
 mod cloudposse;
 mod cluster;
-mod evaluate;
-mod functions;
 mod inputs;
+mod manifests;
 mod pin;
 mod plain;
-mod template;
+pub mod plan;
 mod terraform_aws_eks;
+mod terragrunt;
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+pub use folders::{Folders, is_configuration};
+pub use variables::Inputs;
+
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use hcl_edit::structure::{Block, Body};
 
-use super::group::Group;
-use super::{Contents, Hints};
+use super::assumptions::Assumptions;
+use super::{Contents, Hints, templates, versions};
 use crate::eks::SIGNATURE;
-use crate::eks::tools::Input;
-use crate::finding::{Finding, Rule, Severity};
-use crate::preset::Key;
+use crate::finding::{Finding, Rule};
 use crate::syntax::source::{File, Mapped};
-use crate::syntax::tree::Tree;
-use crate::syntax::unknown;
+use crate::syntax::tree::{Fault, Tree};
 use crate::system::files;
-use evaluate::{Configuration, Evaluator};
-
-/// Functions whose result differs at each plan.
-const UNSTABLE: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
-
-pub struct ParsedFile {
-    file: Arc<File>,
-    body: Body,
-}
-
-/// The files of each folder, parsed once.
-#[derive(Default)]
-pub struct Folders(HashMap<PathBuf, Vec<(PathBuf, Rc<ParsedFile>)>>);
+use configuration::{Configuration, Run};
+use folders::{Folder, ParsedFile};
 
 pub fn is_terraform(name: &str, text: &str) -> bool {
     let opens = |line: &str| {
         ["resource \"", "module \""].iter().any(|start| line.starts_with(start))
             && line.contains('{')
     };
-    name.ends_with(".tf") || text.lines().any(opens)
+    is_configuration(name) || is_terragrunt(name) || text.lines().any(opens)
 }
 
-/// Whether user data has yet to go through `templatefile()`.
+pub fn is_terragrunt(name: &str) -> bool {
+    name.ends_with(terragrunt::FILE_NAME)
+}
+
+/// Whether text has yet to go through `templatefile()`.
 pub fn is_template(name: &str, text: &str) -> bool {
     let has_directive = ["%{ if", "%{if", "%{ for", "%{~"].iter().any(|mark| text.contains(mark));
     let is_ours = (text.contains("${cluster_") || text.contains("${base64encode("))
@@ -60,24 +65,16 @@ pub fn is_template(name: &str, text: &str) -> bool {
         || is_ours
 }
 
-/// A template on its own, with each of its variables unknown.
-pub fn fill_template(file: &Arc<File>) -> Mapped {
-    let root = Configuration::new(Vec::new(), None, Hints::default());
-    Evaluator::new(&root, file.clone())
-        .render(file.clone(), Tree::NULL)
-        .unwrap_or_else(|| file.mapped())
+/// A template on its own, with each of its variables unknown. Nothing if it is no such template.
+pub fn fill_template(text: &Mapped, assumptions: &Assumptions) -> Option<Mapped> {
+    Run::alone(assumptions, |root| root.render(text.clone(), Tree::NULL))
 }
 
-/// Whether a file that cannot be read in full is likely to declare nodes.
-fn mentions_nodes(text: &str) -> bool {
-    ["_managed_node_groups", "aws_eks_node_group", "node-group", "/etc/eks/", "node.eks.aws"]
+/// Where a file that cannot be read in full is likely to declare nodes.
+fn mention_of_nodes(text: &str) -> Option<usize> {
+    ["_managed_node_groups", "\"aws_eks_node_group\"", "node-group", "/etc/eks/", "node.eks.aws"]
         .iter()
-        .any(|mark| text.contains(mark))
-}
-
-fn parse(file: &Arc<File>) -> Result<Rc<ParsedFile>, hcl_edit::parser::Error> {
-    let body = hcl_edit::parser::parse_body(&template::hide_escapes(&file.text))?;
-    Ok(Rc::new(ParsedFile { file: file.clone(), body }))
+        .find_map(|mark| text.find(mark))
 }
 
 impl Folders {
@@ -86,115 +83,65 @@ impl Folders {
         file: &Arc<File>,
         path: Option<&Path>,
         hints: Hints,
+        inputs: &Inputs,
     ) -> Result<Contents> {
-        let own = match parse(file) {
-            Ok(own) => own,
-            // hcl-edit has no error kind for its limits, so only its words tell them from bad syntax.
-            Err(error) if error.message().contains("at most") => {
-                bail!("it is past a limit: {}", error.message())
-            }
-            Err(error) => {
-                let message = format!("this is not valid HCL: {}", error.message());
-                let finding = Finding::error(Rule::Syntax, message);
-                let finding = finding
-                    .help("`terraform validate` says more")
-                    .there(Some(file.at(error.location().offset())));
-                let is_for_eks = mentions_nodes(&file.text);
-                return Ok(Contents { findings: vec![finding], is_for_eks, ..Contents::default() });
-            }
-        };
         let folder = path.map(files::folder_of);
-        let is_holder =
-            |block: &Block| block.has_ident("module") || plain::is_part_of_a_group(block);
-        let siblings = folder
-            .filter(|_| own.body.blocks().any(is_holder))
-            .map(|folder| self.files_in(folder))
-            .unwrap_or_default();
-        let siblings = siblings
-            .iter()
-            .filter(|(sibling, _)| sibling.file_name() != path.and_then(Path::file_name));
-        let sources = [own.clone()].into_iter().chain(siblings.map(|(_, source)| source.clone()));
-        let root = Configuration::new(sources.collect(), folder, hints);
-
-        let mut contents = Contents { groups: plain::groups(&root, &own), ..Contents::default() };
-        for block in own.body.get_blocks("module") {
-            for (name, call) in Evaluator::new(&root, file.clone()).instances(block) {
-                let called = terraform_aws_eks::read(&root, &name, &call, hints)
-                    .or_else(|| cloudposse::read(&root, &name, &call, hints));
-                let Some(Contents { mut groups, findings, .. }) = called else {
-                    contents.findings.extend(unknown_module(&call));
-                    continue;
-                };
-                let region = cluster::region(&root, &call);
-                groups.iter_mut().for_each(|group| group.set(Key::Region, &region));
-                contents.groups.extend(groups);
-                contents.findings.extend(findings);
-            }
-        }
-        for group in &mut contents.groups {
-            let image = group.field(Key::AmiId).clone();
-            let names = root.describe(&image);
-            group.set_image(&names, &image.at);
-            group.set_release_named_in(&format!("{names} {}", image.str()), &image.at);
-            cluster::resolve_name(&root, group);
-            group.findings.extend(unstable(group));
-        }
-        contents.is_for_eks = !contents.groups.is_empty() || !contents.findings.is_empty();
-        let cuts = root.cuts(file.at(0));
-        contents.is_for_eks |= !cuts.is_empty() && mentions_nodes(&file.text);
-        root.findings.borrow_mut().extend(cuts);
-        contents.findings.extend(root.findings.take().into_iter().filter(|_| contents.is_for_eks));
-        contents.included = root.included.take();
-        Ok(contents)
+        self.enter_root(folder);
+        let saved =
+            path.zip(folder).and_then(|(path, folder)| self.file(&folder.join(path.file_name()?)));
+        let own = match saved
+            .filter(|saved| saved.file.text == file.text)
+            .map_or_else(|| ParsedFile::new(file), Ok)
+        {
+            Ok(own) => own,
+            Err(fault) if fault.is_past_limit => bail!("it is past a limit: {}", fault.cause),
+            Err(fault) => return Ok(broken(file, fault)),
+        };
+        let is_a_unit = is_terragrunt(&file.name);
+        let files = self.module_of(&own, folder.filter(|_| !is_a_unit));
+        Ok(versions::gather(|assumptions| {
+            let run = Run::new(self, inputs, hints, assumptions);
+            let mut root = Configuration::root(&run, files.clone(), folder);
+            root.given = variables::of_root(&run, folder);
+            let mut contents =
+                if is_a_unit { terragrunt::read(&root) } else { groups_in(&root, Some(&own)) };
+            let cuts = run.cuts(own.file.at(0));
+            contents.is_for_eks = !contents.groups.is_empty()
+                || !contents.findings.is_empty()
+                || (!cuts.is_empty() && mention_of_nodes(&file.text).is_some());
+            let on_the_way = run.findings.take().into_iter().chain(cuts);
+            contents.findings.extend(on_the_way.filter(|_| contents.is_for_eks));
+            Contents { included: run.included.take(), ..contents }
+        }))
     }
 
-    fn files_in(&mut self, folder: &Path) -> &[(PathBuf, Rc<ParsedFile>)] {
-        let source = |path: PathBuf| {
-            let bytes = files::read(&path).ok()?;
-            let name = path.strip_prefix(".").unwrap_or(&path).display().to_string();
-            Some((path, parse(&File::from_bytes(&name, &bytes).ok()?).ok()?))
-        };
-        self.0.entry(folder.to_owned()).or_insert_with(|| {
-            let paths =
-                std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-            let mut paths: Vec<_> = paths
-                .filter(|path| {
-                    path.is_file() && path.extension().is_some_and(|extension| extension == "tf")
-                })
-                .collect();
-            paths.sort();
-            paths.into_iter().filter_map(source).collect()
-        })
+    /// The file, with the other files of its folder.
+    fn module_of(&self, own: &Rc<ParsedFile>, folder: Option<&Path>) -> Rc<Folder> {
+        let saved = folder.map(|folder| self.folder(folder)).unwrap_or_default();
+        if saved.files.iter().any(|file| Rc::ptr_eq(file, own)) {
+            return saved;
+        }
+        let others = saved.files.iter().filter(|other| other.file.name != own.file.name);
+        Folder::of([own].into_iter().chain(others).cloned().collect())
     }
 }
 
-/// A module that takes the inputs of one that we know may do anything with them.
-fn unknown_module(call: &Tree) -> Option<Finding> {
-    let is_known = |key: &str| {
-        key.ends_with("_managed_node_groups")
-            || Input::named(key).is_some_and(|input| input.tool.is_terraform())
-    };
-    let (name, input) = call.entries().iter().find(|(key, _)| is_known(key))?;
-    let message = format!(
-        "nodesmith does not know the module `{}`, so what becomes of {name} is not checked",
-        call.key("source").str()
-    );
-    let help = "check the launch template that it makes";
-    Some(Finding::note(Rule::Unresolved, message).help(help).there(input.at.clone()))
+/// Those that one file of a module makes, or all its files.
+fn groups_in(module: &Configuration, own: Option<&ParsedFile>) -> Contents {
+    let mut groups = plain::groups(module, own);
+    let called = calls::groups(module, own);
+    groups.extend(called.groups.into_iter().chain(manifests::groups(module, own)));
+    Contents { groups, findings: called.findings, ..Contents::default() }
 }
 
-fn unstable(group: &Group) -> Option<Finding> {
-    group.data.pieces.iter().find_map(|piece| {
-        let is_unstable = |unknown: &unknown::Unknown| {
-            UNSTABLE.iter().any(|call| unknown.expression.contains(call))
-        };
-        let found = unknown::all(&piece.text).find(is_unstable)?;
-        let message = format!(
-            "`{}` changes the user data at every plan, and each change replaces the nodes",
-            found.expression
-        );
-        let finding = Finding::error(Rule::UnstableBytes, message)
-            .help("remove it, or work it out on the node");
-        Some(finding.at_most(Severity::Warning).there(piece.text.near(found.span.start)))
-    })
+fn broken(file: &Arc<File>, fault: Fault) -> Contents {
+    let is_for_eks = mention_of_nodes(&file.text).is_some();
+    if templates::explains(&file.text, fault.at.as_ref().map_or("", |at| at.text())) {
+        let group = |offset| templates::unrendered(file, offset, "terraform", "HCL");
+        let groups = Vec::from_iter(mention_of_nodes(&file.text).map(group));
+        return Contents { groups, is_for_eks, ..Contents::default() };
+    }
+    let finding = Finding::error(Rule::Syntax, format!("this is not valid HCL: {}", fault.cause));
+    let findings = vec![finding.help("`terraform validate` says more").there(fault.at)];
+    Contents { findings, is_for_eks, ..Contents::default() }
 }

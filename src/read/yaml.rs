@@ -1,73 +1,139 @@
-//! The tools whose files are YAML or JSON.
+//! The tools whose files are YAML or JSON, told apart by their structure.
 
 mod aws_cli;
 mod cloudformation;
 mod eksctl;
 mod instance_manager;
 mod karpenter;
+mod objects;
+mod others;
 
 pub use cloudformation::InitRun;
+pub use objects::{groups_inside, mention_of_a_group};
+
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Contents, Hints};
+use super::assumptions::Assumptions;
+use super::templates::{self, Language};
+use super::terraform::plan;
+use super::{Contents, Group, Hints, versions};
 use crate::finding::{Finding, Rule};
 use crate::node::Kind;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::File;
 use crate::syntax::tree::{self, Fault, Tree};
 
-/// Nothing if the text is not a tool's after all.
-pub fn read(text: &Mapped, hints: Hints) -> Result<Option<Contents>> {
-    let documents = match tree::from_yaml(text) {
-        Ok(documents) => documents,
-        Err(fault) if fault.is_past_limit => bail!("{}", fault.cause),
-        Err(fault) => return Ok(broken(text, &fault)),
+/// YAML with one of these at its top is user data that lacks its first line.
+const OF_USER_DATA: [&str; 5] = ["runcmd", "bootcmd", "write_files", "packages", "tasks"];
+
+/// Nothing if the text is no data, or is itself user data.
+pub fn read(file: &Arc<File>, path: Option<&Path>, hints: Hints) -> Result<Option<Contents>> {
+    let text = file.mapped();
+    let parsed = match tree::from_yaml(&text) {
+        Err(fault) if fault.is_past_limit && looks_like_data(&text) => bail!("{}", fault.cause),
+        Ok(documents) if !are_data(&documents) => return Ok(None),
+        Err(_) if !looks_like_data(&text) => return Ok(None),
+        parsed => parsed,
     };
-    // `kubectl get -o yaml` wraps several objects in a list.
-    let unwrapped = documents.iter().flat_map(|document| match document.key("kind").str() {
-        "List" => document.key("items").items(),
-        _ => std::slice::from_ref(document),
-    });
-    let documents: Vec<&Tree> = unwrapped.collect();
-    let mut groups = karpenter::groups(&documents);
-    for document in &documents {
-        groups.extend(match document.key("kind").str() {
-            "ClusterConfig" => eksctl::groups(document, hints),
-            "InstanceGroup" => instance_manager::group(document).into_iter().collect(),
-            _ if document.key("Resources").is_set() => cloudformation::groups(document),
-            _ => aws_cli::groups(document),
-        });
+    let is_rendered = |document: &Tree| plan::is_plan(document) || is_a_stack(document);
+    let language = match &parsed {
+        Ok(documents) if documents.iter().any(is_rendered) => None,
+        _ => Language::of_manifest(file, path, parsed.as_deref().ok()),
+    };
+    let mut contents = match (&language, &parsed) {
+        (None, Err(fault)) => return Ok(Some(broken(&text, fault))),
+        (None | Some(Language::Words), Ok(documents)) => {
+            versions::gather(|assumptions| of_documents(documents, hints, assumptions))
+        }
+        (Some(language), _) => versions::gather(|assumptions| {
+            let filled = language.fill(&text, assumptions);
+            let documents = filled.and_then(|filled| tree::from_yaml(&filled).ok());
+            of_documents(&documents.unwrap_or_default(), hints, assumptions)
+        }),
+    };
+    if language.is_some() {
+        if contents.groups.is_empty() {
+            let unread = |(offset, maker)| templates::unrendered(file, offset, maker, "YAML");
+            contents.groups.extend(mention_of_a_group(&text).map(unread));
+        }
+        contents.each_version(|group| group.is_in_a_template = true);
     }
-    let is_data = documents.iter().any(|document| {
-        !document.entries().is_empty() && document.key("kind").str() != "NodeConfig"
-    });
-    Ok(is_data.then(|| Contents { is_for_eks: !groups.is_empty(), groups, ..Contents::default() }))
+    contents.is_for_eks = !contents.groups.is_empty();
+    Ok(Some(contents))
 }
 
-fn broken(text: &str, fault: &Fault) -> Option<Contents> {
-    let first =
-        text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'))?;
-    let is_data = first.starts_with(['{', '-'])
-        || first.split_once(':').is_some_and(|(key, _)| !key.contains(' '));
-    if !is_data || Kind::of_text(text) != Kind::Inert {
-        return None;
+fn is_a_stack(document: &Tree) -> bool {
+    document.key("Resources").entries().iter().any(|(_, resource)| resource.key("Type").is_set())
+}
+
+pub fn of_documents(documents: &[Tree], hints: Hints, assumptions: &Assumptions) -> Contents {
+    let (mut groups, mut manifests) = (Vec::<Group>::new(), Vec::new());
+    for document in documents {
+        if plan::is_plan(document) {
+            groups.extend(plan::groups(document, assumptions));
+        } else if is_a_stack(document) {
+            groups.extend(cloudformation::groups(document, assumptions));
+        } else {
+            let described = aws_cli::groups(document);
+            manifests.extend(described.is_empty().then_some(document));
+            groups.extend(described);
+        }
     }
-    let finding = if text.contains("{{") || text.contains("%{") {
-        Finding::note(
-            Rule::Unresolved,
-            "this is a template, which does not read as YAML until it is rendered",
-        )
-        .help("render it, and pipe the result to `nodesmith check -`")
-    } else {
-        Finding::error(Rule::Syntax, format!("this is not valid YAML or JSON: {}", fault.cause))
-            .help("fix the line shown, or the indentation above it")
+    groups.extend(objects::groups(&manifests, hints, assumptions));
+    if groups.is_empty() {
+        groups.extend(manifests.into_iter().flat_map(others::stray_user_data));
+    }
+    Contents { groups, ..Contents::default() }
+}
+
+fn are_data(documents: &[Tree]) -> bool {
+    let is_a_name = |key: &str| !key.contains(' ') || key.contains("{{");
+    let is_data = |document: &Tree| {
+        let maps = document.each().iter().map(Tree::entries);
+        maps.into_iter().any(|map| !map.is_empty() && map.iter().all(|(key, _)| is_a_name(key)))
     };
-    let kinds =
-        ["kind: ClusterConfig", "kind: EC2NodeClass", "kind: InstanceGroup", "AWS::EKS::Nodegroup"];
-    let is_for_eks = kinds.iter().any(|kind| text.contains(kind));
-    Some(Contents {
+    documents.iter().any(is_data) && !documents.iter().all(is_user_data)
+}
+
+fn is_user_data(document: &Tree) -> bool {
+    let (version, kind) = (document.key("apiVersion").str(), document.key("kind").str());
+    let is_foreign = version.contains('/') && !version.contains("eks");
+    let has_only_a_spec = matches!(document.entries(), [(key, _)] if key == "spec")
+        && ["cluster", "kubelet"].iter().any(|key| document.key("spec").key(key).is_set());
+    version.starts_with("node.eks.aws")
+        || (kind.eq_ignore_ascii_case("NodeConfig") && !is_foreign)
+        || has_only_a_spec
+        || (!document.key("kind").is_set()
+            && OF_USER_DATA.iter().any(|key| document.key(key).is_set()))
+        || !document.is_a_collection()
+}
+
+/// For text that does not parse.
+fn looks_like_data(text: &str) -> bool {
+    let is_content = |line: &&str| {
+        !line.is_empty()
+            && !line.starts_with(['#', '%'])
+            && !line.starts_with("{{")
+            && !line.starts_with("{%")
+    };
+    let first = text.lines().map(str::trim).find(is_content).unwrap_or_default();
+    let is_data = first.starts_with(['{', '-'])
+        || first.split_once(':').is_some_and(|(key, _)| !key.contains([' ', '=', '[']));
+    let is_user_data = Kind::of_text(text) == Kind::NodeConfig
+        || first.starts_with("MIME-Version")
+        || first.starts_with("Content-Type");
+    mention_of_a_group(text).is_some() && !text.starts_with('[') || (is_data && !is_user_data)
+}
+
+fn broken(text: &str, fault: &Fault) -> Contents {
+    let finding =
+        Finding::error(Rule::Syntax, format!("this is not valid YAML or JSON: {}", fault.cause));
+    let finding = finding.help("fix the line shown, or the indentation above it");
+    Contents {
         findings: vec![finding.there(fault.at.clone())],
-        is_for_eks,
+        is_for_eks: mention_of_a_group(text).is_some(),
         ..Contents::default()
-    })
+    }
 }

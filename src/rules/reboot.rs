@@ -37,7 +37,9 @@ fn before_the_join(node: &Node, run: Run) -> Option<Finding> {
     let asks_agent = node.os == Os::Windows
         && command.program().eq_ignore_ascii_case("exit")
         && command.has(REBOOT_REQUEST);
-    if !run.is_before_bootstrap || !(asks_agent || reboots(command)) {
+    // Only Bottlerocket has apiclient, so elsewhere this is a branch for another OS.
+    let is_foreign = command.program() == "apiclient" && node.os != Os::Bottlerocket;
+    if !run.is_before_bootstrap || is_foreign || !(asks_agent || reboots(command)) {
         return None;
     }
     // `shutdown -r +5` leaves the node time to join first.

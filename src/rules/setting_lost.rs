@@ -81,6 +81,7 @@ fn edited_file(node: &Node, run: Run) -> Option<Finding> {
         }
         Os::Al2 | Os::Ubuntu => containerd_file(node, run)
             .or_else(|| kubelet_file(node, run))
+            .or_else(|| file_of_al2023(run).map(|finding| super::unless_guarded(run, finding)))
             .or_else(|| written_variable(node, run)),
         Os::Bottlerocket => None,
     }
@@ -93,6 +94,13 @@ fn generated_file(run: Run) -> Option<Finding> {
     );
     (!run.piece.is_every_boot())
         .then(|| Finding::warning(Rule::SettingLost, message).help("set it in the NodeConfig"))
+}
+
+fn file_of_al2023(run: Run) -> Option<Finding> {
+    let is_of_nodeadm = |path: &&str| GENERATED.contains(path) && *path != CONTAINERD_CONFIG;
+    let path = run.command.written().into_iter().find(is_of_nodeadm)?;
+    let message = format!("only AL2023 reads {path}, so this edit is lost");
+    Some(Finding::warning(Rule::SettingLost, message).help(USE_AN_OPTION))
 }
 
 /// Whether the operator edits bootstrap.sh itself, after which it may do anything.

@@ -12,12 +12,21 @@ pub const RULE: Definition = Definition {
     summary: "A variable where nothing expands it, or where the wrong program does",
     explanation: "The node gets the text itself. Write the value from a script, or escape it.",
     sources: &["https://github.com/aws/karpenter-provider-aws/issues/8178"],
-    checks: &[Check::Node(terraform_references), Check::Node(in_configs)],
+    checks: &[
+        Check::Node(terraform_references),
+        Check::Node(terraform_escapes),
+        Check::Node(in_configs),
+    ],
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
             faulty: r#"echo "proxy=${var.proxy}" >>/etc/dnf/dnf.conf"#,
             sound: r#"echo "proxy=${PROXY}" >>/etc/dnf/dnf.conf"#,
+        },
+        Example {
+            input: Sample::Commands(Os::Al2023),
+            faulty: r#"mkfs.xfs "$${DISK}""#,
+            sound: r#"mkfs.xfs "${DISK}""#,
         },
         Example {
             input: Sample::Settings,
@@ -37,6 +46,31 @@ const TERRAFORM_REFERENCES: [&str; 5] = ["${var.", "${local.", "${module.", "${d
 /// The scaffolding holds each stage as text, and the stages are judged by themselves.
 fn terraform_references(node: &Node) -> Vec<Finding> {
     node.typed_scripts().filter(|piece| !piece.is_ours()).flat_map(in_script).collect()
+}
+
+/// Terraform turns `$${` into `${` in a template or a string, and nowhere else.
+fn terraform_escapes(node: &Node) -> Vec<Finding> {
+    let is_bash =
+        |piece: &&Piece| matches!(piece.kind, Kind::Shell | Kind::Boothook) && !piece.is_ours();
+    let first_in = |piece: &Piece| {
+        let text = &piece.text;
+        let is_code = |offset: &usize| {
+            let before = text[..*offset].rsplit('\n').next().unwrap_or_default();
+            !before.trim_start().starts_with('#') && !before.ends_with(['\\', '$'])
+        };
+        let offsets: Vec<_> = scan::offsets_of(text, "$${").filter(is_code).collect();
+        let expanded = script::is_expanded(text, Some(&offsets).filter(|all| !all.is_empty())?);
+        let (offset, _) =
+            offsets.into_iter().zip(expanded).find(|(_, is_expanded)| *is_expanded)?;
+        let message = "`$${` is Terraform's escape, and nothing undoes it here, so bash reads `$$` as its process id";
+        let finding = Finding::warning(Rule::Unexpanded, message);
+        Some(
+            finding
+                .help("write `${`, or load the file with templatefile()")
+                .there(text.place_of(offset..offset + 3)),
+        )
+    };
+    node.typed_scripts().filter(is_bash).filter_map(first_in).collect()
 }
 
 fn in_script(piece: &Piece) -> Vec<Finding> {

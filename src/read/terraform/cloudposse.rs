@@ -1,6 +1,6 @@
 //! cloudposse/eks-node-group.
 
-use super::evaluate::Configuration;
+use super::configuration::Configuration;
 use super::inputs;
 use super::pin::Pin;
 use crate::eks::tools::launch_template::LaunchTemplate;
@@ -45,19 +45,22 @@ const ALSO_READ: [&str; 8] = [
 ];
 
 /// Nothing if the call is of another module.
-pub fn read(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Option<Contents> {
-    let source = call.key("source").str();
-    let names = ["cloudposse/eks-node-group/aws", "cloudposse/terraform-aws-eks-node-group"];
-    if !names.iter().any(|name| source.contains(name)) {
-        return None;
+pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
+    let (source, interface) = (call.key("source").str(), Interface::CloudposseCall);
+    let names = ["/eks-node-group/aws", "/terraform-aws-eks-node-group"];
+    let has_name =
+        |owner: &str| names.iter().any(|name| source.contains(&format!("{owner}{name}")));
+    let (mut contents, hints) = (Contents::default(), root.run.hints);
+    if has_name("cloudposse") {
+        let pin = Pin::of(call, interface);
+        contents.findings = inputs::refused(call, interface, pin);
+        contents.groups.push(group(root, name, call, pin, hints));
+    } else if has_name("") && !source.starts_with('.') && Pin::takes_most_of(call, interface) {
+        let premise = Some("if this module behaves as cloudposse's does".to_owned());
+        let group = group(root, name, call, Pin::of_fork(call, interface), hints);
+        contents.groups.push(Group { premise, ..group });
     }
-    let pin = Pin::of(call, Interface::CloudposseCall);
-    let findings = inputs::refused(call, Interface::CloudposseCall, pin);
-    Some(Contents {
-        groups: vec![group(root, name, call, pin, hints)],
-        findings,
-        ..Contents::default()
-    })
+    Some(contents).filter(|contents| !contents.groups.is_empty())
 }
 
 fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) -> Group {

@@ -1,15 +1,28 @@
-//! What the rest of a root says about a group's cluster.
+//! What the rest of a module says about a group's cluster and its image.
 
 use std::rc::Rc;
 
-use super::evaluate::Configuration;
+use super::configuration::Configuration;
+use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
+/// Functions whose result differs at each plan.
+const UNSTABLE: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
+
+pub fn complete(root: &Configuration, group: &mut Group) {
+    let image = group.field(Key::AmiId).clone();
+    let names = root.describe(&image);
+    group.set_image(&names, &image.at);
+    group.set_release_named_in(&format!("{names} {}", image.str()), &image.at);
+    resolve_name(root, group);
+    group.findings.extend(unstable(group));
+}
+
 /// Follows `aws_eks_cluster.x.name` or `module.x.cluster_name` to the name that the root gives.
-pub fn resolve_name(root: &Configuration, group: &mut Group) {
+fn resolve_name(root: &Configuration, group: &mut Group) {
     let name = group.field(Key::ClusterName);
     let Some(reference) = unknown::all(name.str()).next().filter(|_| name.is_unknown()) else {
         return;
@@ -17,10 +30,10 @@ pub fn resolve_name(root: &Configuration, group: &mut Group) {
     let steps: Vec<_> = reference.expression.split('.').collect();
     let stated = match steps.as_slice() {
         ["aws_eks_cluster", label, "name" | "id"] => {
-            root.arguments("resource", "aws_eks_cluster", label).map(|own| own.key("name").clone())
+            name_of(root, &format!("resource.aws_eks_cluster.{label}"))
         }
         ["data", "aws_eks_cluster", label, "name" | "id"] => {
-            root.arguments("data", "aws_eks_cluster", label).map(|own| own.key("name").clone())
+            name_of(root, &format!("data.aws_eks_cluster.{label}"))
         }
         ["module", label, "cluster_name"] => name_in_module(root, label),
         _ => None,
@@ -31,10 +44,15 @@ pub fn resolve_name(root: &Configuration, group: &mut Group) {
     }
 }
 
+fn name_of(root: &Configuration, address: &str) -> Option<Tree> {
+    let (_, block, evaluator) = root.blocks(address).next()?;
+    evaluator.attribute(block, "name")
+}
+
 /// Only terraform-aws-eks is known to give its cluster the name that it is given.
 fn name_in_module(root: &Configuration, label: &str) -> Option<Tree> {
-    let (_, block, evaluator) = root.labelled("module").find(|(own, ..)| *own == label)?;
-    let argument = |name| Some(evaluator.value(&block.body.get_attribute(name)?.value));
+    let (_, block, evaluator) = root.blocks(&format!("module.{label}")).next()?;
+    let argument = |name| evaluator.attribute(block, name);
     argument("source").filter(|source| source.str().ends_with("terraform-aws-modules/eks/aws"))?;
     argument("name").or_else(|| argument("cluster_name"))
 }
@@ -48,12 +66,28 @@ pub fn region(root: &Configuration, arguments: &Tree) -> Tree {
         return Tree::default();
     }
     root.once("provider.aws".to_owned(), || {
-        let (_, block, evaluator) = root
-            .labelled("provider")
-            .find(|(name, block, _)| *name == "aws" && !block.body.has_attribute("alias"))?;
-        Some(evaluator.value(&block.body.get_attribute("region")?.value))
+        let mut providers = root.blocks("provider.aws");
+        let (_, block, evaluator) =
+            providers.find(|(_, own, _)| !own.body.has_attribute("alias"))?;
+        evaluator.attribute(block, "region")
     })
     .filter(|region| region.known().is_some())
     .map(Rc::unwrap_or_clone)
     .unwrap_or_default()
+}
+
+fn unstable(group: &Group) -> Option<Finding> {
+    group.data.pieces.iter().find_map(|piece| {
+        let is_unstable = |unknown: &unknown::Unknown| {
+            UNSTABLE.iter().any(|call| unknown.expression.contains(call))
+        };
+        let found = unknown::all(&piece.text).find(is_unstable)?;
+        let message = format!(
+            "`{}` changes the user data at every plan, and each change replaces the nodes",
+            found.expression
+        );
+        let finding = Finding::warning(Rule::UnstableBytes, message)
+            .help("remove it, or work it out on the node");
+        Some(finding.there(piece.text.near(found.span.start)))
+    })
 }

@@ -9,7 +9,7 @@ use crate::syntax::{spelling, text, unknown};
 
 /// Terraform reads these itself.
 /// <https://developer.hashicorp.com/terraform/language/block/module>
-const META_ARGUMENTS: [&str; 6] =
+pub const META_ARGUMENTS: [&str; 6] =
     ["source", "version", "count", "for_each", "providers", "depends_on"];
 
 /// A key with one of these words in its name is meant to reach the node.

@@ -20,6 +20,20 @@ impl Pin {
         }
     }
 
+    /// A fork's tag counts if it is one of the original's, and is no promise even then.
+    pub fn of_fork(call: &Tree, interface: Interface) -> Self {
+        let majors = interface.oldest_major()..=interface.newest().major;
+        let tagged = newest_allowed(call).filter(|version| majors.contains(&version.major));
+        Self { version: tagged.unwrap_or_else(|| best_fit(call, interface)), is_stated: false }
+    }
+
+    /// Whether some version has at least four in five of the call's arguments.
+    pub fn takes_most_of(call: &Tree, interface: Interface) -> bool {
+        let is_an_input = |name: &&String| !super::inputs::META_ARGUMENTS.contains(&name.as_str());
+        let inputs = call.entries().iter().map(|(name, _)| name).filter(is_an_input).count();
+        5 * count_taken(call, interface, best_fit(call, interface)) >= 4 * inputs
+    }
+
     /// Whether the table is sure to hold every input of this version.
     pub fn is_covered_by(self, interface: Interface) -> bool {
         self.is_stated && self.version <= interface.newest()

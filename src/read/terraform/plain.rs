@@ -1,12 +1,11 @@
 //! Launch templates and configurations, with the groups that use them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
 
-use hcl_edit::structure::Block;
-
-use super::evaluate::Configuration;
-use super::{ParsedFile, cluster};
+use super::blocks::Instance;
+use super::cluster;
+use super::configuration::Configuration;
+use super::folders::ParsedFile;
 use crate::eks::{AmiMode, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::preset::Key;
@@ -21,6 +20,7 @@ use crate::syntax::unknown;
 const TEMPLATES: [&str; 2] = ["aws_launch_template", LAUNCH_CONFIGURATION];
 const LAUNCH_CONFIGURATION: &str = "aws_launch_configuration";
 const MANAGED: &str = "aws_eks_node_group";
+pub const TYPES: [&str; 4] = [TEMPLATES[0], TEMPLATES[1], MANAGED, "aws_autoscaling_group"];
 
 #[rustfmt::skip]
 const NODE_GROUP: [(Key, &str); 12] = [
@@ -41,45 +41,56 @@ const READ_IN_A_TEMPLATE: [&str; 8] = [
     "image_id", "instance_type", "user_data", "user_data_base64", "name", "name_prefix", "lifecycle", "depends_on",
 ];
 
-pub fn is_part_of_a_group(block: &Block) -> bool {
-    block
-        .labels
-        .first()
-        .is_some_and(|of_type| of_type.as_str() == MANAGED || TEMPLATES.contains(&of_type.as_str()))
-}
-
 /// One instance of a resource.
-struct Resource {
-    of_type: &'static str,
+#[derive(Clone)]
+pub struct Resource {
+    pub of_type: &'static str,
     /// As other resources refer to it, such as `aws_launch_template.nodes`.
-    address: String,
+    pub address: String,
     /// Its label, and its key in a `for_each`.
-    name: String,
-    body: Tree,
+    pub name: String,
+    pub body: Tree,
+    /// The addresses of the launch templates and configurations that it refers to.
+    pub uses: BTreeSet<String>,
+    pub stands_for_many: bool,
 }
 
 impl Resource {
-    fn is_managed_group(&self) -> bool {
-        self.of_type == MANAGED
-    }
-
-    fn key(&self) -> Option<&str> {
-        self.name.split_once('[')?.1.strip_suffix(']')
-    }
-
-    /// The addresses of the launch templates and configurations that it refers to.
-    fn templates(&self) -> BTreeSet<String> {
-        let mut addresses = BTreeSet::new();
-        for reference in self.body.walk().into_iter().flat_map(|node| unknown::all(node.str())) {
+    pub fn new(of_type: &'static str, address: &str, name: &str, body: Tree) -> Self {
+        let mut uses = BTreeSet::new();
+        for reference in body.walk().into_iter().flat_map(|node| unknown::all(node.str())) {
             let steps: Vec<_> = reference
                 .expression
                 .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
                 .collect();
             for [of_type, label] in steps.array_windows() {
-                addresses.extend(TEMPLATES.contains(of_type).then(|| format!("{of_type}.{label}")));
+                uses.extend(TEMPLATES.contains(of_type).then(|| format!("{of_type}.{label}")));
             }
         }
-        addresses
+        let (address, name) = (address.to_owned(), name.to_owned());
+        Self { of_type, address, name, body, uses, stands_for_many: false }
+    }
+
+    fn is_managed_group(&self) -> bool {
+        self.of_type == MANAGED
+    }
+
+    pub fn is_a_template(&self) -> bool {
+        TEMPLATES.contains(&self.of_type)
+    }
+
+    /// Its label and its key, without the modules and the type before them.
+    pub fn local_name(&self) -> &str {
+        self.name.rsplit_once(&format!("{}.", self.of_type)).map_or(&self.name, |(_, own)| own)
+    }
+
+    fn key(&self) -> Option<&str> {
+        self.local_name().split_once('[')?.1.strip_suffix(']')
+    }
+
+    /// A group that this resource declares.
+    fn declaring(&self, group: Group) -> Group {
+        Group { address: self.address.clone(), stands_for_many: self.stands_for_many, ..group }
     }
 }
 
@@ -87,64 +98,70 @@ impl Resource {
 fn resources(
     root: &Configuration,
     types: &[&'static str],
-    file: Option<&ParsedFile>,
+    own: Option<&ParsedFile>,
 ) -> Vec<Resource> {
     let mut found = Vec::new();
     for &of_type in types {
-        for (label, block, evaluator) in root.blocks("resource", of_type) {
-            if file.is_some_and(|own| !Arc::ptr_eq(&evaluator.file, &own.file)) {
-                continue;
-            }
-            for (name, body) in evaluator.instances(block) {
-                found.push(Resource { of_type, address: format!("{of_type}.{label}"), name, body });
+        let blocks = root.blocks(&format!("resource.{of_type}"));
+        for (label, block, evaluator) in blocks.filter(|(_, _, evaluator)| evaluator.is_of(own)) {
+            for Instance { name, body, stands_for_many } in evaluator.instances(block) {
+                let resource = Resource::new(of_type, &format!("{of_type}.{label}"), &name, body);
+                found.push(Resource { stands_for_many, ..resource });
             }
         }
     }
     found
 }
 
-/// A group belongs to the file of its launch template, if the root declares that.
-pub fn groups(root: &Configuration, own: &ParsedFile) -> Vec<Group> {
-    let templates = resources(root, &TEMPLATES, Some(own));
-    let owner_types: &[_] =
-        if templates.is_empty() { &[] } else { &[MANAGED, "aws_autoscaling_group"] };
-    let owners = resources(root, owner_types, None);
-    let mut users: HashMap<String, Vec<&Resource>> = HashMap::new();
-    for owner in &owners {
-        for address in owner.templates() {
+/// Those in one file, or in all. A group belongs to the file of its launch template, if the
+/// module declares that.
+pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<Group> {
+    let here = resources(root, &[TEMPLATES[0], TEMPLATES[1], MANAGED], own);
+    if here.is_empty() {
+        return Vec::new();
+    }
+    let mut groups = of_resources(root, &here, &resources(root, &TYPES, None));
+    groups.iter_mut().for_each(|group| cluster::complete(root, group));
+    groups
+}
+
+/// The groups that `here` declares, among `all` the resources of the module.
+pub fn of_resources(root: &Configuration, here: &[Resource], all: &[Resource]) -> Vec<Group> {
+    let mut users: HashMap<&str, Vec<&Resource>> = HashMap::new();
+    for owner in all.iter().filter(|own| !own.is_a_template()) {
+        for address in &owner.uses {
             users.entry(address).or_default().push(owner);
         }
     }
 
     let mut groups = Vec::new();
-    for template in &templates {
-        let users = users.get(&template.address).map_or(&[][..], Vec::as_slice);
+    for template in here.iter().filter(|own| own.is_a_template()) {
+        let users = users.get(template.address.as_str()).map_or(&[][..], Vec::as_slice);
         if !root.spend(users.len()) {
             break;
         }
         let owners = owners_of(template, users);
-        groups.extend(with_template(root, &template.name, template, owners.first().copied()));
+        let first = with_template(root, &template.name, template, owners.first().copied());
+        groups.extend(first.map(|group| template.declaring(group)));
         for owner in owners.iter().skip(1).take_while(|_| root.spend(template.body.weight())) {
-            groups.extend(with_template(root, &owner.name, template, Some(owner)));
+            let further = with_template(root, &owner.name, template, Some(owner));
+            groups.extend(further.map(|group| owner.declaring(group)));
         }
     }
 
-    let declared: HashSet<_> = TEMPLATES
-        .iter()
-        .flat_map(|of_type| {
-            root.blocks("resource", of_type).map(move |(label, ..)| format!("{of_type}.{label}"))
-        })
-        .collect();
-    for owner in resources(root, &[MANAGED], Some(own)) {
+    let declared: HashSet<_> =
+        all.iter().filter(|own| own.is_a_template()).map(|own| &own.address).collect();
+    for owner in here.iter().filter(|own| own.is_managed_group()) {
         let template = owner.body.key("launch_template");
-        if !template.is_set() {
-            groups.push(group(root, &owner.name, Tree::NULL, Some(&owner)));
-        } else if !owner.templates().iter().any(|address| declared.contains(address)) {
-            let mut group = group(root, &owner.name, Tree::NULL, Some(&owner));
+        if template.is_set() && owner.uses.iter().any(|address| declared.contains(address)) {
+            continue;
+        }
+        let mut group = group(root, &owner.name, Tree::NULL, Some(owner));
+        if template.is_set() {
             let elsewhere = Tree::unknown("launch_template", template.at.clone());
             (group.mode, group.data) = (None, UserData::read(&elsewhere.text()));
-            groups.push(group);
         }
+        groups.push(owner.declaring(group));
     }
     groups
 }
@@ -231,7 +248,7 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
     let ami_type = body.key("ami_type");
     group.set_image(image::meant(Vocabulary::AmiType, ami_type), &ami_type.at);
     group.set_image(&root.describe(image), &image.at);
-    group.set_disk_size(disks(template.key("block_device_mappings").items()));
+    group.set_disk_size(disks(template.key("block_device_mappings").each()));
     if is_managed {
         let launch = launch(&group, body.key("launch_template"));
         node_group_api::review(&mut group, body, &node_group_api::TERRAFORM, launch);

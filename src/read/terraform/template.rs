@@ -1,13 +1,15 @@
 //! Terraform's template language, in strings, heredocs and files.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use hcl_edit::Span;
 use hcl_edit::template::{Directive, Element, Strip, Template};
 
+use super::configuration::Configuration;
 use super::evaluate::Evaluator;
+use super::functions::collections;
 use crate::read::budget::STEP;
-use crate::syntax::source::{File, Mapped};
+use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 
 /// The parser misreads `$$${`, so escapes are hidden from it, in characters of the same length.
@@ -56,21 +58,20 @@ fn trimmed(text: Mapped, Trim { start, end }: Trim) -> Mapped {
     text.slice(0..text.len() - if end { last.len() - last.trim_end().len() } else { 0 })
 }
 
-impl Evaluator<'_> {
-    /// A file as `templatefile` renders it. Nothing if it does not parse.
-    pub fn render(&self, file: Arc<File>, variables: &Tree) -> Option<Mapped> {
-        let template = hcl_edit::parser::parse_template(&hide_escapes(&file.text)).ok()?;
-        let bind =
-            |evaluator: Self, (name, value): &(String, Tree)| evaluator.with(name, value.clone());
-        Some(
-            variables
-                .entries()
-                .iter()
-                .fold(Self::new(self.root, file), bind)
-                .fill(template.iter(), Layout::Lines),
-        )
+impl Configuration<'_> {
+    /// A text as `templatefile` renders it. Nothing if it does not parse.
+    pub fn render(&self, text: Mapped, variables: &Tree) -> Option<Mapped> {
+        let template = hcl_edit::parser::parse_template(&hide_escapes(&text)).ok()?;
+        let mut evaluator = Evaluator::new(self, Rc::new(text));
+        evaluator.has_all_its_names = collections::closed_map(variables).is_some();
+        for (name, value) in variables.entries() {
+            evaluator = evaluator.with(name, value.clone());
+        }
+        Some(evaluator.fill(template.iter(), Layout::Lines))
     }
+}
 
+impl Evaluator<'_> {
     pub fn fill<'e>(&self, elements: impl Iterator<Item = &'e Element>, layout: Layout) -> Mapped {
         self.fill_between(&elements.collect::<Vec<_>>(), layout, Trim::default())
     }
@@ -95,10 +96,8 @@ impl Evaluator<'_> {
             Element::Interpolation(value) => self.value(&value.expr).text(),
             Element::Directive(directive) => {
                 self.directive(directive, layout).unwrap_or_else(|| {
-                    let source = directive
-                        .span()
-                        .or(element.span())
-                        .and_then(|span| self.file.text.get(span));
+                    let source =
+                        directive.span().or(element.span()).and_then(|span| self.code.get(span));
                     let unknown =
                         Tree::unknown(source.unwrap_or("%{ if }"), self.at(*element)).text();
                     if layout == Layout::Lines && strips(element).end {

@@ -7,9 +7,10 @@ mod templates;
 
 use std::collections::HashSet;
 
-use super::evaluate::{Configuration, Evaluator};
+use super::configuration::Configuration;
+use super::functions::{paths, providers};
 use super::pin::Pin;
-use super::{functions, inputs};
+use super::{calls, inputs};
 use crate::eks::tools::Input;
 use crate::eks::tools::launch_template::LaunchTemplate;
 use crate::eks::tools::modules::Interface;
@@ -18,7 +19,7 @@ use crate::eks::tools::names::{
     PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
 };
 use crate::eks::{AmiMode, Kubernetes, Os, Target, Vocabulary, nodeconfig};
-use crate::finding::{Finding, Rule};
+use crate::finding::Rule;
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
 use crate::read::user_data::UserData;
@@ -69,7 +70,7 @@ enum GroupKind {
 }
 
 struct Module<'a> {
-    root: &'a Configuration,
+    root: &'a Configuration<'a>,
     /// The root module's call, for a group in one of its maps.
     cluster: &'a Tree,
     pin: Pin,
@@ -85,8 +86,10 @@ impl GroupKind {
 }
 
 /// Nothing if the call is of another module.
-pub fn read(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Option<Contents> {
-    let folder = source::folder_in_module(root, call.key("source").str())?;
+pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
+    let hints = root.run.hints;
+    let original = source::folder_in_module(root, call.key("source").str());
+    let folder = original.or_else(|| source::folder_in_fork(call))?;
     let is_for_self_managed = call.key("is_eks_managed_node_group").str() == "false";
     let (interface, kind) = match folder {
         "eks-managed-node-group" => (Interface::ManagedCall, Some(GroupKind::Managed)),
@@ -97,14 +100,23 @@ pub fn read(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Opti
         USER_DATA_MODULE => (Interface::ManagedCall, Some(GroupKind::Managed)),
         _ => (Interface::Cluster, None),
     };
-    let pin = source::pin_of_copy(root, call, folder).unwrap_or_else(|| Pin::of(call, interface));
+    let pin = match original {
+        Some(_) => {
+            source::pin_of_copy(root, call, folder).unwrap_or_else(|| Pin::of(call, interface))
+        }
+        None => Pin::of_fork(call, interface),
+    };
     let mut contents = Contents::default();
     // The table has no arguments of the other submodules.
-    if folder.is_empty() || (kind.is_some() && folder != USER_DATA_MODULE) {
+    if original.is_some() && (folder.is_empty() || (kind.is_some() && folder != USER_DATA_MODULE)) {
         contents.findings = inputs::refused(call, interface, pin);
     }
     if pin.version.major < FIRST_READ_MAJOR {
-        contents.findings.extend(unread_groups(call, pin));
+        let reason = format!(
+            "nodesmith reads this module from version {FIRST_READ_MAJOR} on, and this is {}",
+            pin.version
+        );
+        contents.groups = calls::unread_groups(call, &reason);
     } else if let Some(kind) = kind {
         let module = Module { root, cluster: Tree::NULL, pin, kind, hints };
         contents.groups.push(module.group(name, call));
@@ -113,24 +125,10 @@ pub fn read(root: &Configuration, name: &str, call: &Tree, hints: Hints) -> Opti
             contents.groups.extend(Module { root, cluster: call, pin, kind, hints }.listed());
         }
     }
-    Some(contents)
-}
-
-/// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v17.24.0/variables.tf>
-fn unread_groups(call: &Tree, pin: Pin) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for name in ["node_groups", "worker_groups", "worker_groups_launch_template"] {
-        if call.key(name).is_set() {
-            let message = format!(
-                "nodesmith reads the groups of this module from version {FIRST_READ_MAJOR} on, so the {name} of version {} are not checked",
-                pin.version
-            );
-            let finding = Finding::note(Rule::NotChecked, message)
-                .help("pipe in the output of `aws ec2 describe-launch-template-versions`");
-            findings.push(finding.there(call.key(name).at.clone()));
-        }
+    for group in contents.groups.iter_mut().filter(|_| original.is_none()) {
+        group.premise = Some("if this module behaves as terraform-aws-eks does".to_owned());
     }
-    findings
+    Some(contents)
 }
 
 impl Module<'_> {
@@ -139,9 +137,14 @@ impl Module<'_> {
     }
 
     fn listed(&self) -> Vec<Group> {
-        let map = self.cluster.key(&format!("{}_node_groups", self.kind.prefix()));
+        let input = format!("{}_node_groups", self.kind.prefix());
+        let map = self.cluster.key(&input);
+        let group = |name: &str, written: &Tree| Group {
+            address: input.clone(),
+            ..self.group(name, written)
+        };
         if map.is_unknown() {
-            return vec![self.group(map.str(), map)];
+            return vec![group(map.str(), map)];
         }
         let mut groups = Vec::new();
         for (name, own) in map.entries() {
@@ -155,7 +158,7 @@ impl Module<'_> {
             if !self.root.spend(whole.weight()) {
                 break;
             }
-            groups.push(self.group(name, if own.is_unknown() { own } else { &whole }));
+            groups.push(group(name, if own.is_unknown() { own } else { &whole }));
         }
         groups
     }
@@ -326,20 +329,19 @@ impl Module<'_> {
         let path = inputs.key(TEMPLATE);
         let given = [PRE_BOOTSTRAP_USER_DATA, POST_BOOTSTRAP_USER_DATA, BOOTSTRAP_EXTRA_ARGS]
             .map(|name| (name.to_owned(), Tree::from(inputs.key(name).text().given_to(name))));
-        let variables =
-            [&given[..], &[(SWITCH.to_owned(), Tree::from_json(&is_on.into(), &None))]].concat();
-        let evaluator = path.at.as_ref().map(|at| Evaluator::new(self.root, at.file.clone()));
-        let rendered = evaluator.and_then(|evaluator| {
-            functions::call(
-                &evaluator,
-                "templatefile",
-                &[path.clone(), Tree::map(variables, None)],
-                &path.at,
-            )
-        });
-        let text = rendered
-            .map_or_else(|| Tree::unknown(TEMPLATE, path.at.clone()), |data| Tree::new(data, None))
-            .text();
+        // The module passes more, such as the cluster's details.
+        let others = Tree::unknown("the module's values", None);
+        let switch = (SWITCH.to_owned(), Tree::from_json(&is_on.into(), &None));
+        let variables = given.into_iter().chain([switch, (others.str().to_owned(), others)]);
+        let text = paths::open(self.root, path)
+            .and_then(|template| self.root.render(template, &Tree::map(variables, None)))
+            .unwrap_or_else(|| {
+                if path.is_unknown() {
+                    path.text()
+                } else {
+                    Tree::unknown(TEMPLATE, path.at.clone()).text()
+                }
+            });
         group.data = if is_al2023 && is_on {
             let part = Tree::map(
                 [
@@ -350,9 +352,9 @@ impl Module<'_> {
             );
             let parts =
                 [inputs.key(PRE_NODEADM).each(), &[part], inputs.key(POST_NODEADM).each()].concat();
-            UserData::read(&functions::multipart(&parts))
+            UserData::read(&providers::multipart(&parts))
         } else if is_al2023 && inputs.key(PRE_NODEADM).is_set() {
-            UserData::read(&functions::multipart(inputs.key(PRE_NODEADM).each()))
+            UserData::read(&providers::multipart(inputs.key(PRE_NODEADM).each()))
         } else {
             UserData::read(&text)
         };

@@ -1,5 +1,6 @@
 //! A CloudFormation template: its launch templates, their groups, and what cfn-init runs.
 
+mod conditions;
 mod init;
 mod intrinsics;
 
@@ -11,6 +12,7 @@ use crate::eks::tools::names::TEMPLATE_USER_DATA;
 use crate::eks::{AmiMode, Target};
 use crate::finding::Finding;
 use crate::preset::Key;
+use crate::read::assumptions::Assumptions;
 use crate::read::budget::Budget;
 use crate::read::node_group_api::{self, Launch};
 use crate::read::{Group, UserData, machine};
@@ -44,16 +46,18 @@ struct Resolver<'a> {
     root: &'a Tree,
     findings: Vec<Finding>,
     budget: Budget,
+    assumptions: &'a Assumptions,
 }
 
-pub fn groups(root: &Tree) -> Vec<Group> {
+pub fn groups(root: &Tree, assumptions: &Assumptions) -> Vec<Group> {
     let mut users: HashMap<&str, Vec<&(String, Tree)>> = HashMap::new();
     for owner in resources(root, &OWNERS) {
         for name in references(&owner.1) {
             users.entry(name).or_default().push(owner);
         }
     }
-    let mut resolver = Resolver { root, findings: Vec::new(), budget: Budget::default() };
+    let mut resolver =
+        Resolver { root, findings: Vec::new(), budget: Budget::default(), assumptions };
     let mut groups = Vec::new();
     let mut holders = HashSet::new();
     for (name, holder) in resources(root, &HOLDERS) {
@@ -95,6 +99,9 @@ impl Resolver<'_> {
     /// Nothing if the instances are not EKS nodes.
     fn group(&mut self, name: &str, holder: &Tree, owner: &Tree) -> Option<Group> {
         if self.budget.is_used_up() || !self.budget.spend(holder.weight() + owner.weight()) {
+            return None;
+        }
+        if [holder, owner].iter().any(|resource| self.is_left_out(resource)) {
             return None;
         }
         let written = holder.get("Properties.LaunchTemplateData").or(holder.key("Properties"));

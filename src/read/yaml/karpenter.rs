@@ -16,7 +16,11 @@ use crate::read::image;
 use crate::read::machine::{self, Disk};
 use crate::read::user_data::{Form, UserData};
 use crate::syntax::source::Mapped;
+use crate::syntax::text;
 use crate::syntax::tree::{self, Data, Tree};
+
+/// What the class was called up to Karpenter 0.32.
+const BEFORE_CLASSES: &str = "AWSNodeTemplate";
 
 const FIELDS: [(Key, &str); 5] = [
     (Key::Role, "role"),
@@ -33,7 +37,9 @@ pub fn groups(documents: &[&Tree]) -> Vec<Group> {
         pools.entry(class).or_default().push(pool);
     }
     let (budget, mut groups) = (Budget::default(), Vec::new());
-    for class in documents.iter().filter(|document| document.key("kind").str() == "EC2NodeClass") {
+    let is_a_class =
+        |document: &&&Tree| matches!(document.key("kind").str(), "EC2NodeClass" | BEFORE_CLASSES);
+    for class in documents.iter().filter(is_a_class) {
         let users = pools.get(class.get("metadata.name").str());
         let weight = class.weight();
         for pool in users.map_or(&[Tree::NULL][..], Vec::as_slice) {
@@ -46,6 +52,24 @@ pub fn groups(documents: &[&Tree]) -> Vec<Group> {
         }
     }
     groups
+}
+
+/// A class's `spec` among Helm's values, known by Karpenter's own keys.
+pub fn of_values(name: &str, spec: &Tree) -> Option<Group> {
+    let is_text = |key: &str| !spec.key(key).str().is_empty() && !spec.is_unknown();
+    let has_terms =
+        spec.key("amiSelectorTerms").items().iter().any(|term| !term.entries().is_empty());
+    if !(has_terms || (is_text("amiFamily") && is_text(CLASS_USER_DATA)))
+        || spec.key("amiFamily").is_a_collection()
+    {
+        return None;
+    }
+    let name = Tree::string(spec.key("name").known().unwrap_or(name), spec.at.clone());
+    let kind = Tree::string("EC2NodeClass", spec.at.clone());
+    let class =
+        Tree::map([("kind", kind), ("metadata", name.keyed("name")), ("spec", spec.clone())], None);
+    let premise = Some("if the chart passes these values on as they are".to_owned());
+    Some(Group { premise, ..group(&class, Tree::NULL) })
 }
 
 fn group(class: &Tree, pool: &Tree) -> Group {
@@ -66,10 +90,14 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     let user_data = spec.key(CLASS_USER_DATA);
     group.expect_text(CLASS_USER_DATA, user_data, "Karpenter");
     let text = user_data.text().given_to(CLASS_USER_DATA);
+    let mut is_custom = image::meant(Vocabulary::KarpenterFamily, family) == "Custom";
+    if class.key("kind").str() == BEFORE_CLASSES && !family.is_set() {
+        group.os = Some(Os::Al2);
+    } else if group.os.is_none() && !is_custom && family.known().is_none_or(text::is_placeholder) {
+        is_custom = take_the_family_from(&mut group, &text);
+    }
     match group.os {
-        _ if image::meant(Vocabulary::KarpenterFamily, family) == "Custom" => {
-            group.data = UserData::read(&text)
-        }
+        _ if is_custom => group.data = UserData::read(&text),
         None => {
             let unknown = Tree::unknown("amiFamily", family.or(spec).at.clone());
             group.data = UserData::read(&unknown.text());
@@ -79,6 +107,24 @@ fn group(class: &Tree, pool: &Tree) -> Group {
         Some(os) => linux(&mut group, user_data, text, os),
     }
     group
+}
+
+/// Where the file does not show the family, the user data is judged for the one that it is written
+/// for. Returns whether that is `Custom`.
+fn take_the_family_from(group: &mut Group, text: &Mapped) -> bool {
+    let has = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
+    let (os, family) = match Kind::of_text(text) {
+        _ if has(&["/etc/eks/bootstrap.sh ", "apiServerEndpoint", "api-server"]) => {
+            (None, "Custom")
+        }
+        Kind::Settings => (Some(Os::Bottlerocket), "Bottlerocket"),
+        _ if has(&["kubelet-config.json", "amazon-linux-extras", "/etc/eks/containerd"]) => {
+            (Some(Os::Al2), "AL2")
+        }
+        _ => (Some(Os::Al2023), "AL2023"),
+    };
+    (group.os, group.premise) = (os, Some(format!("if the family is {family}")));
+    os.is_none()
 }
 
 fn instances(group: &mut Group, spec: &Tree) {

@@ -1,10 +1,15 @@
 //! Whether the `source` of a call is this module, and what a local copy tells about its version.
 
-use crate::eks::tools::modules::ModuleVersion;
-use crate::read::terraform::evaluate::Configuration;
+use std::path::Path;
+
+use crate::eks::tools::modules::{Interface, ModuleVersion};
+use crate::read::terraform::configuration::Configuration;
+use crate::read::terraform::folders;
 use crate::read::terraform::pin::Pin;
 use crate::syntax::tree::Tree;
 use crate::system::files;
+
+const SUBMODULES: [&str; 3] = ["eks-managed-node-group", "self-managed-node-group", "_user_data"];
 
 /// The folder of the module that a source names, which is empty for the root module.
 pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a str> {
@@ -12,14 +17,43 @@ pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a
     if let Some(local) = root.folder.as_ref().filter(|_| source.starts_with('.')) {
         let copy = local.join(source);
         if copy.join("modules/_user_data").is_dir() {
+            pass_over(root, &copy);
             return Some("");
         }
-        return source.rsplit('/').next().filter(|_| copy.join("../_user_data").is_dir());
+        let folder = source.rsplit('/').next().filter(|_| copy.join("../_user_data").is_dir())?;
+        pass_over(root, &copy.join("../.."));
+        return Some(folder);
     }
     let names = ["terraform-aws-modules/eks/aws", "terraform-aws-modules/terraform-aws-eks"];
     let (_, rest) = names.iter().find_map(|name| source.split_once(name))?;
     let rest = rest.trim_start_matches(".git");
     rest.rsplit('/').next().filter(|_| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The files of a local copy are the module's own code, and declare no group of the operator's.
+fn pass_over(root: &Configuration, copy: &Path) {
+    let folders = SUBMODULES.map(|name| copy.join("modules").join(name));
+    let files = folders.iter().map(|own| own.as_path()).chain([copy]);
+    let files = files.flat_map(|folder| files::named_in(folder, folders::is_configuration));
+    root.run.included.borrow_mut().extend(files);
+}
+
+/// The same for a module of another owner that has the name of this one, and takes its inputs.
+pub fn folder_in_fork(call: &Tree) -> Option<&str> {
+    let source = call.key("source").known()?.split('?').next()?.trim_end_matches('/');
+    let last = source.rsplit('/').next()?;
+    if source.starts_with('.') {
+        return None;
+    }
+    if SUBMODULES.contains(&last) && source.contains("//modules/") {
+        return Some(last);
+    }
+    let has_the_name =
+        last.trim_end_matches(".git") == "terraform-aws-eks" || source.ends_with("/eks/aws");
+    let has_its_groups = ["eks_managed_node_groups", "self_managed_node_groups"]
+        .iter()
+        .any(|key| call.key(key).is_set());
+    (has_the_name && has_its_groups && Pin::takes_most_of(call, Interface::Cluster)).then_some("")
 }
 
 /// The version at the top of a local copy's change log. It is no promise, as copies get edited.
@@ -29,7 +63,7 @@ pub fn pin_of_copy(root: &Configuration, call: &Tree, folder: &str) -> Option<Pi
     let log =
         own.join(source).join(if folder.is_empty() { "." } else { "../.." }).join("CHANGELOG.md");
     let version = root.once(format!("change log {source}"), || {
-        if !root.allow_outside && !files::is_within_repository(&log, own).ok()? {
+        if !root.may_read(&log) {
             return None;
         }
         Some(Tree::string(newest_in_change_log(&files::read_text(&log).ok()?)?, None))

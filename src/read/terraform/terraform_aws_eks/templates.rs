@@ -8,7 +8,7 @@ use crate::eks::tools::names::{
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece, call};
-use crate::read::terraform::functions;
+use crate::read::terraform::functions::providers;
 use crate::read::user_data::{Form, UserData};
 use crate::read::{Cell, Group};
 use crate::syntax::source::Mapped;
@@ -142,7 +142,7 @@ fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], mo
         );
     }
     if !parts.is_empty() {
-        group.data = UserData::read(&functions::multipart(&parts));
+        group.data = UserData::read(&providers::multipart(&parts));
     }
     if is_on {
         group.data.form = Form::Mime;

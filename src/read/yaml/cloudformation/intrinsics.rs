@@ -25,6 +25,9 @@ impl Resolver<'_> {
         let data = match (function, argument.items()) {
             ("Ref", _) if argument.str() == "AWS::NoValue" => Data::Null,
             ("Ref", _) => return Tree::unknown(argument.str(), at),
+            ("Fn::If", [name, yes, no]) if let Some(holds) = self.holds(name.str()) => {
+                return self.resolve(if holds { yes } else { no });
+            }
             ("Fn::Base64", _) => {
                 Data::Encoded { text: self.resolve(argument).text(), is_gzipped: false }
             }

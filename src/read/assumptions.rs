@@ -1,0 +1,137 @@
+//! What one reading of a file takes for granted: the defaults of variables, and the answers to
+//! conditions that the file does not settle.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::syntax::text;
+
+/// How many defaults and conditions a premise names.
+const MOST_NAMED: usize = 3;
+
+/// The default value assumes nothing, and only notes what it was asked.
+#[derive(Default)]
+pub struct Assumptions {
+    takes_defaults: bool,
+    /// Without one, conditions stay unknown.
+    round: Option<usize>,
+    earlier: Tried,
+    defaults: RefCell<BTreeSet<String>>,
+    /// By subject, and then by the literal that the subject is compared with, if any.
+    answers: RefCell<BTreeMap<String, BTreeMap<Option<String>, bool>>>,
+    met_a_condition: Cell<bool>,
+}
+
+/// For each condition, the one answer that it has had so far, or nothing once it has had both.
+type Tried = HashMap<(String, Option<String>), Option<bool>>;
+
+impl Assumptions {
+    pub fn with_defaults() -> Self {
+        Self { takes_defaults: true, ..Self::default() }
+    }
+
+    /// Whether the default of `name` stands for its value.
+    pub fn takes_default(&self, name: &str) -> bool {
+        self.defaults.borrow_mut().insert(name.to_owned());
+        self.takes_defaults
+    }
+
+    pub fn met_a_default(&self) -> bool {
+        !self.defaults.borrow().is_empty()
+    }
+
+    pub fn holds(&self, condition: &str) -> Option<bool> {
+        self.answer(condition, None)
+    }
+
+    /// A subject equals at most one literal.
+    pub fn equals(&self, subject: &str, literal: &str) -> Option<bool> {
+        self.answer(subject, Some(literal.to_owned()))
+    }
+
+    fn answer(&self, subject: &str, literal: Option<String>) -> Option<bool> {
+        self.met_a_condition.set(true);
+        let round = self.round?;
+        let mut answers = self.answers.borrow_mut();
+        let of_subject = answers.entry(subject.to_owned()).or_default();
+        let is_taken = literal.is_some() && of_subject.iter().any(|(own, is)| own.is_some() && *is);
+        let wanted = match self.earlier.get(&(subject.to_owned(), literal.clone())) {
+            None => true,
+            Some(Some(only)) => !only,
+            // Taking turns leads to the conditions inside either branch again.
+            Some(None) => round % 2 == 0,
+        };
+        Some(*of_subject.entry(literal).or_insert(wanted && !is_taken))
+    }
+
+    /// The reading that comes next, while some condition has a branch that none has taken.
+    pub fn next_round(&self) -> Option<Self> {
+        let mut earlier = self.earlier.clone();
+        for (subject, answers) in self.answers.borrow().iter() {
+            for (literal, answer) in answers {
+                let tried = earlier.entry((subject.clone(), literal.clone()));
+                let only = tried.or_insert(Some(*answer));
+                *only = only.filter(|only| only == answer);
+            }
+        }
+        let is_due = match self.round {
+            None => self.met_a_condition.get(),
+            Some(_) => earlier.values().any(Option::is_some),
+        };
+        let (takes_defaults, round) = (self.takes_defaults, self.round.map_or(0, |own| own + 1));
+        is_due.then(|| Self { takes_defaults, round: Some(round), earlier, ..Self::default() })
+    }
+
+    /// A clause that names those of the assumptions which occur in `expressions`.
+    pub fn premise(&self, expressions: &str) -> String {
+        let (defaults, answers) = (self.defaults.borrow(), self.answers.borrow());
+        let is_named = |name: &&String| text::has_word(expressions, name);
+        let defaults = defaults.iter().filter(|_| self.takes_defaults).filter(is_named);
+        let defaults = text::join(defaults.take(MOST_NAMED), ", ");
+        let answers = answers.iter().filter(|(subject, _)| is_named(subject));
+        let conditions = answers.flat_map(|(subject, answers)| {
+            answers.iter().map(move |(literal, answer)| match (literal, answer) {
+                (None, answer) => format!("{} is {answer}", text::excerpt(subject)),
+                (Some(literal), true) => format!("{} is {literal}", text::excerpt(subject)),
+                (Some(literal), false) => format!("{} is not {literal}", text::excerpt(subject)),
+            })
+        });
+        let conditions = text::join(conditions.take(MOST_NAMED), " and ");
+        match (defaults.is_empty(), conditions.is_empty(), self.round) {
+            (false, false, _) => format!("with the default of {defaults}, when {conditions}"),
+            (true, false, _) => format!("when {conditions}"),
+            (false, true, None) => format!("with the default of {defaults}"),
+            (true, true, None) => "with the default values".to_owned(),
+            (_, true, Some(_)) => {
+                "in one branch of a condition that the files leave open".to_owned()
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn four_rounds_reach_both_branches_inside_both_branches() {
+        let (mut assumed, mut reached) = (Some(Assumptions::default()), Vec::new());
+        while let Some(now) = assumed {
+            let outer = now.holds("outer");
+            reached.extend(outer.zip(now.holds(&format!("inside {outer:?}"))));
+            assumed = now.next_round();
+        }
+        assert_eq!(reached, [(true, true), (false, true), (true, false), (false, false)]);
+    }
+
+    #[test]
+    fn a_subject_is_one_thing_at_a_time() {
+        let unsettled = Assumptions::default();
+        assert_eq!(unsettled.equals("os", "al2"), None);
+        let first = unsettled.next_round().unwrap();
+        assert_eq!(["al2", "windows"].map(|os| first.equals("os", os)), [Some(true), Some(false)]);
+        let second = first.next_round().unwrap();
+        assert_eq!(["al2", "windows"].map(|os| second.equals("os", os)), [Some(false), Some(true)]);
+        assert_eq!(second.premise("x(os)"), "when os is not al2 and os is windows");
+    }
+}

@@ -1,0 +1,141 @@
+//! Calls of modules: the two that are known, their forks, local ones, and all others.
+
+use std::path::Path;
+
+use hcl_edit::structure::Block;
+
+use super::configuration::{Configuration, DEEPEST_CALL};
+use super::folders::{self, ParsedFile};
+use super::{cloudposse, cluster, groups_in, terraform_aws_eks};
+use crate::eks::tools::Input;
+use crate::preset::Key;
+use crate::read::coverage::Unread;
+use crate::read::{Contents, Group, yaml};
+use crate::syntax::tree::Tree;
+use crate::syntax::{text, unknown};
+use crate::system::files;
+
+/// An input whose name ends so holds a map or a list of groups.
+const LISTS_OF_GROUPS: [&str; 4] =
+    ["node_groups", "worker_groups", "worker_groups_launch_template", "nodegroups"];
+
+pub struct Call {
+    pub name: String,
+    pub arguments: Tree,
+    /// Terragrunt runs the module as a root of its own.
+    pub is_a_root: bool,
+}
+
+/// Those in one file, or in all.
+pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Contents {
+    let mut all = Contents::default();
+    for (label, block, evaluator) in root.blocks("module") {
+        if !evaluator.is_of(own) || !may_make_groups(root, block) {
+            continue;
+        }
+        for instance in evaluator.instances(block) {
+            let call = Call { name: instance.name, arguments: instance.body, is_a_root: false };
+            let mut contents = read(root, &call);
+            for group in &mut contents.groups {
+                group.address = format!("module.{label}.{}", group.address);
+                group.stands_for_many |= instance.stands_for_many;
+            }
+            all.groups.extend(contents.groups);
+            all.findings.extend(contents.findings);
+        }
+    }
+    all
+}
+
+/// Told without working out the arguments.
+fn may_make_groups(root: &Configuration, call: &Block) -> bool {
+    let holds_groups = |(source, folder): (&str, &Path)| {
+        root.run.folders.may_hold_groups(&files::tidy(&folder.join(source)), DEEPEST_CALL)
+    };
+    let source = folders::source_of(call);
+    folders::local_source(call).zip(root.folder.as_deref()).is_some_and(holds_groups)
+        || source.contains("eks")
+        || source.contains("karpenter")
+        || call.body.attributes().any(|argument| is_about_nodes(argument.key.as_str()))
+}
+
+fn is_about_nodes(input: &str) -> bool {
+    is_a_list_of_groups(input) || Input::named(input).is_some_and(|own| own.tool.is_terraform())
+}
+
+fn is_a_list_of_groups(input: &str) -> bool {
+    LISTS_OF_GROUPS.iter().any(|end| input.ends_with(end))
+}
+
+pub fn read(root: &Configuration, call @ Call { name, arguments, .. }: &Call) -> Contents {
+    let known = terraform_aws_eks::read(root, name, arguments)
+        .or_else(|| cloudposse::read(root, name, arguments));
+    let Some(mut contents) = known else {
+        return local(root, call).unwrap_or_else(|| foreign(root, call));
+    };
+    let region = cluster::region(root, arguments);
+    for group in &mut contents.groups {
+        group.set(Key::Region, &region);
+        cluster::complete(root, group);
+    }
+    contents
+}
+
+fn local(root: &Configuration, Call { name, arguments, is_a_root }: &Call) -> Option<Contents> {
+    let source = arguments.key("source").known();
+    let source =
+        source.filter(|source| source.starts_with('.') || Path::new(source).is_absolute())?;
+    let mut module = root.called(source, arguments.clone())?;
+    if *is_a_root {
+        (module.root_folder, module.path) = (module.folder.clone(), ".".into());
+    }
+    let files = module.files.files.iter().map(|own| own.file.name.clone().into());
+    root.run.included.borrow_mut().extend(files);
+    let mut contents = groups_in(&module, None);
+    for group in &mut contents.groups {
+        // A group whose name the caller typed needs no other, unless the call is one of several.
+        let is_the_callers = group.at.as_ref().is_some_and(|at| module.is_given_at(at));
+        if !is_the_callers || name.contains('[') {
+            group.name = format!("{}.{}", unknown::reveal(name), group.name);
+        }
+    }
+    Some(contents)
+}
+
+/// A module that takes the inputs of one that we know may do anything with them.
+fn foreign(root: &Configuration, Call { name, arguments, .. }: &Call) -> Contents {
+    let source = arguments.key("source").str();
+    let reason = if source.starts_with('.') {
+        format!("the module `{}` is not in this repository", text::excerpt(source))
+    } else {
+        format!("nodesmith does not know the module `{source}`")
+    };
+    let mut groups = unread_groups(arguments, &reason);
+    let is_one_group =
+        arguments.entries().iter().any(|(key, _)| !is_a_list_of_groups(key) && is_about_nodes(key))
+            || (source.contains("eks") && source.replace('_', "-").contains("node-group"));
+    if groups.is_empty() && is_one_group {
+        groups.push(unread(name, arguments, &reason));
+    }
+    groups.extend(yaml::groups_inside(&[arguments], root.run.assumptions));
+    Contents { groups, ..Contents::default() }
+}
+
+/// One for each entry of a call's lists of groups.
+pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<Group> {
+    let mut groups = Vec::new();
+    for (input, list) in arguments.entries().iter().filter(|(key, _)| is_a_list_of_groups(key)) {
+        let named = list.entries().iter().map(|(name, own)| (name.as_str(), own));
+        let listed = list.items().iter().map(|own| (own.key("name").str(), own));
+        let whole = list.is_unknown().then_some((list.str(), list));
+        for (name, own) in named.chain(listed).chain(whole) {
+            groups.push(Group { address: input.clone(), ..unread(name, own, reason) });
+        }
+    }
+    groups
+}
+
+fn unread(name: &str, written: &Tree, reason: &str) -> Group {
+    let help = "pipe in `terraform show -json` of a plan";
+    Group::unread(name, written.at.clone(), "terraform", Unread { reason: reason.to_owned(), help })
+}

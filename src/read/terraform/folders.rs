@@ -1,0 +1,174 @@
+//! The files of a module's folder, parsed once.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use hcl_edit::expr::Expression;
+use hcl_edit::structure::{Block, Body};
+
+use super::{json, template};
+use crate::read::candidate;
+use crate::syntax::source::{File, Mapped};
+use crate::syntax::tree::{self, Fault};
+use crate::system::files;
+
+pub struct ParsedFile {
+    pub file: Arc<File>,
+    /// The HCL that `body` was parsed from, which for a JSON file is not the file's own text.
+    pub code: Rc<Mapped>,
+    pub body: Body,
+}
+
+impl ParsedFile {
+    pub fn new(file: &Arc<File>) -> Result<Rc<Self>, Fault> {
+        let mut code = file.mapped();
+        if file.name.ends_with(".json") {
+            let document = tree::from_yaml(&code)?.into_iter().next().unwrap_or_default();
+            code = json::to_hcl(&document, file.name.ends_with(".tf.json"));
+        }
+        let body =
+            hcl_edit::parser::parse_body(&template::hide_escapes(&code)).map_err(|error| {
+                let (cause, at) =
+                    (error.message().to_owned(), code.near(error.location().offset()));
+                // hcl-edit has no error kind for its limits, so only its words tell them from bad syntax.
+                Fault { is_past_limit: cause.contains("at most"), cause, at }
+            })?;
+        Ok(Rc::new(Self { file: file.clone(), code: Rc::new(code), body }))
+    }
+
+    fn block(&self, position: usize) -> Option<&Block> {
+        self.body.get(position)?.as_block()
+    }
+}
+
+#[derive(Default)]
+pub struct Folder {
+    pub files: Vec<Rc<ParsedFile>>,
+    /// A block's file and its position there, under its kind and under that with each of its labels.
+    blocks: HashMap<String, Vec<(usize, usize)>>,
+    /// The same for a local's block, and then the local's position in that.
+    locals: HashMap<String, (usize, usize, usize)>,
+    may_hold_groups: OnceCell<bool>,
+}
+
+impl Folder {
+    pub fn of(files: Vec<Rc<ParsedFile>>) -> Rc<Self> {
+        let mut folder = Self::default();
+        for (number, file) in files.iter().enumerate() {
+            for (position, structure) in file.body.iter().enumerate() {
+                let Some(block) = structure.as_block() else { continue };
+                let mut name = block.ident.to_string();
+                folder.blocks.entry(name.clone()).or_default().push((number, position));
+                for label in &block.labels {
+                    name = format!("{name}.{}", label.as_str());
+                    folder.blocks.entry(name.clone()).or_default().push((number, position));
+                }
+                for (inner, local) in block.body.iter().enumerate().filter(|_| name == "locals") {
+                    let Some(local) = local.as_attribute() else { continue };
+                    folder.locals.entry(local.key.to_string()).or_insert((number, position, inner));
+                }
+            }
+        }
+        Rc::new(Self { files, ..folder })
+    }
+
+    /// The blocks that `name` stands for, such as `module` or `resource.aws_launch_template`.
+    pub fn blocks(&self, name: &str) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
+        self.blocks.get(name).into_iter().flatten().filter_map(|&(number, position)| {
+            let file = &*self.files[number];
+            Some((file, file.block(position)?))
+        })
+    }
+
+    pub fn local(&self, name: &str) -> Option<(&ParsedFile, &Expression)> {
+        let &(number, position, inner) = self.locals.get(name)?;
+        let file = &*self.files[number];
+        Some((file, &file.block(position)?.body.get(inner)?.as_attribute()?.value))
+    }
+}
+
+/// Keeps the files of the root that is being read and of the one before it, whose modules it may
+/// share. So memory follows the largest root, however many there are.
+#[derive(Default)]
+pub struct Folders {
+    root: Option<PathBuf>,
+    files: Cache<Option<Rc<ParsedFile>>>,
+    folders: Cache<Rc<Folder>>,
+}
+
+#[derive(Default)]
+struct Cache<T> {
+    now: RefCell<HashMap<PathBuf, T>>,
+    before: RefCell<HashMap<PathBuf, T>>,
+}
+
+impl<T: Clone> Cache<T> {
+    fn get(&self, path: &Path, load: impl FnOnce() -> T) -> T {
+        if let Some(known) = self.now.borrow().get(path) {
+            return known.clone();
+        }
+        let earlier = self.before.borrow_mut().remove(path);
+        let value = earlier.unwrap_or_else(load);
+        self.now.borrow_mut().insert(path.to_owned(), value.clone());
+        value
+    }
+
+    fn age(&mut self) {
+        self.before.replace(self.now.take());
+    }
+}
+
+impl Folders {
+    pub fn enter_root(&mut self, root: Option<&Path>) {
+        if self.root.as_deref() != root {
+            self.root = root.map(Path::to_owned);
+            self.files.age();
+            self.folders.age();
+        }
+    }
+
+    /// Nothing if it cannot be read, or does not parse.
+    pub fn file(&self, path: &Path) -> Option<Rc<ParsedFile>> {
+        self.files.get(path, || {
+            let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
+            ParsedFile::new(&File::from_bytes(&name, &files::read(path).ok()?).ok()?).ok()
+        })
+    }
+
+    pub fn folder(&self, path: &Path) -> Rc<Folder> {
+        self.folders.get(path, || {
+            let paths = files::named_in(path, is_configuration);
+            Folder::of(paths.iter().filter_map(|path| self.file(path)).collect())
+        })
+    }
+
+    /// Whether the module at `path`, or one that it calls, has a word about nodes in it.
+    pub fn may_hold_groups(&self, path: &Path, calls_left: usize) -> bool {
+        let folder = self.folder(path);
+        if let Some(known) = folder.may_hold_groups.get() {
+            return *known;
+        }
+        let mut called = folder.blocks("module").filter_map(|(_, call)| local_source(call));
+        let holds = folder.files.iter().any(|own| candidate::may_be_about_nodes(&own.file.text))
+            || (calls_left > 0
+                && called.any(|source| {
+                    self.may_hold_groups(&files::tidy(&path.join(source)), calls_left - 1)
+                }));
+        *folder.may_hold_groups.get_or_init(|| holds)
+    }
+}
+
+pub fn is_configuration(name: &str) -> bool {
+    name.ends_with(".tf") || name.ends_with(".tf.json")
+}
+
+pub fn source_of(call: &Block) -> &str {
+    call.body.get_attribute("source").and_then(|source| source.value.as_str()).unwrap_or_default()
+}
+
+pub fn local_source(call: &Block) -> Option<&str> {
+    Some(source_of(call)).filter(|source| source.starts_with('.'))
+}

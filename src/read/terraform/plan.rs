@@ -1,0 +1,95 @@
+//! The output of `terraform show -json`, for a plan or a state, in which all values are worked out.
+//! <https://developer.hashicorp.com/terraform/internals/json-format>
+
+use std::collections::HashMap;
+
+use super::configuration::Run;
+use super::manifests::CARRIERS;
+use super::plain::{self, Resource};
+use crate::read::assumptions::Assumptions;
+use crate::read::{Group, yaml};
+use crate::syntax::tree::Tree;
+
+pub fn is_plan(document: &Tree) -> bool {
+    document.key("format_version").is_set() && document.key("terraform_version").is_set()
+}
+
+pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<Group> {
+    let changes = document.key("resource_changes").items().iter();
+    let unknown: HashMap<_, _> =
+        changes.map(|own| (own.key("address").str(), own.get("change.after_unknown"))).collect();
+    let (mut resources, mut manifests) = (Vec::new(), Vec::new());
+    let mut modules =
+        vec![document.get("planned_values.root_module").or(document.get("values.root_module"))];
+    while let Some(module) = modules.pop() {
+        modules.extend(module.key("child_modules").items().iter().rev());
+        for own in
+            module.key("resources").items().iter().filter(|own| own.key("mode").str() == "managed")
+        {
+            let (address, of_type) = (own.key("address").str(), own.key("type").str());
+            let carried = CARRIERS.iter().filter(|(carrier, _)| *carrier == of_type);
+            manifests.extend(carried.map(|(_, argument)| own.key("values").key(argument)));
+            if let Some(of_type) = plain::TYPES.into_iter().find(|known| *known == of_type) {
+                let body = arguments(own, unknown.get(address).unwrap_or(&Tree::NULL));
+                resources.push((
+                    module.key("address").str(),
+                    Resource::new(of_type, address, address, body),
+                ));
+            }
+        }
+    }
+    let resources = linked(&resources);
+    let mut groups =
+        Run::alone(assumptions, |root| plain::of_resources(root, &resources, &resources));
+    groups.extend(yaml::groups_inside(&manifests, assumptions));
+    groups
+}
+
+/// A plan leaves out what is known only after the apply. Where that is something that we judge,
+/// it must not read as if it were not set.
+fn arguments(resource: &Tree, unknown: &Tree) -> Tree {
+    let values = resource.key("values");
+    let open = ["user_data", "image_id"].into_iter().filter(|key| unknown.key(key).is_true());
+    let open = open.map(|key| {
+        let origin =
+            if key == "image_id" { "data.a look-up" } else { "a value known only after the apply" };
+        (key.to_owned(), Tree::unknown(origin, resource.at.clone()))
+    });
+    // A state records what AWS chose, which was never an argument.
+    let is_computed = |key: &str| {
+        values.key("launch_template").is_set()
+            && ["disk_size", "release_version", "version"].contains(&key)
+            || (key == "ami_type" && values.key(key).str() == "CUSTOM")
+    };
+    let set = values.entries().iter().filter(|(key, value)| value.is_set() && !is_computed(key));
+    Tree::map(set.cloned().chain(open), resource.at.clone())
+}
+
+/// A group names its template by id or name. Before the apply it has neither, and takes the one
+/// template of its module that has its key, or else the only one.
+fn linked(resources: &[(&str, Resource)]) -> Vec<Resource> {
+    let templates: Vec<_> = resources.iter().filter(|(_, own)| own.is_a_template()).collect();
+    let link = |(module, owner): &(&str, Resource)| {
+        let body = &owner.body;
+        let used = body
+            .key("launch_template")
+            .or(body.get("mixed_instances_policy.launch_template.launch_template_specification"));
+        let names = ["id", "name", "launch_template_id"].map(|key| used.get(key));
+        let names =
+            [body.key("launch_configuration")].into_iter().chain(names).filter_map(Tree::known);
+        let names: Vec<_> = names.collect();
+        let named = templates.iter().find(|(_, own)| {
+            ["id", "name"].iter().any(|key| names.contains(&own.body.key(key).str()))
+        });
+        let beside = || {
+            let mut beside: Vec<_> = templates.iter().filter(|(own, _)| own == module).collect();
+            if beside.len() > 1 {
+                beside.retain(|(_, own)| own.local_name() == owner.local_name());
+            }
+            beside.pop().filter(|_| beside.is_empty() && names.is_empty() && used.is_set())
+        };
+        let uses = named.or_else(beside).map(|(_, own)| own.address.clone());
+        Resource { uses: uses.into_iter().collect(), ..owner.clone() }
+    };
+    resources.iter().map(link).collect()
+}

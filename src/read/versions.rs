@@ -1,0 +1,156 @@
+//! Reads a file under each set of assumptions, and gathers the versions of each group.
+
+use std::collections::{HashMap, HashSet};
+
+use super::assumptions::Assumptions;
+use super::{Contents, Group, Seen};
+use crate::finding::{Finding, Rule, Severity};
+use crate::syntax::{text, unknown};
+
+/// Enough for both branches of a condition inside both branches of another.
+const MOST_ROUNDS: usize = 4;
+
+pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
+    let nothing = Assumptions::default();
+    let mut all = Gathered::new(read(&nothing));
+    if all.contents.findings.iter().any(is_cut) {
+        return all.finish();
+    }
+    let defaults = Some(Assumptions::with_defaults()).filter(|_| nothing.met_a_default());
+    for (mut next, readings) in [(defaults, MOST_ROUNDS + 1), (nothing.next_round(), MOST_ROUNDS)] {
+        for _ in 0..readings {
+            let Some(assumed) = next else { break };
+            let contents = read(&assumed);
+            next = assumed.next_round().filter(|_| !contents.findings.iter().any(is_cut));
+            all.add(contents, &assumed);
+        }
+    }
+    all.finish()
+}
+
+fn is_cut(finding: &Finding) -> bool {
+    finding.rule == Rule::NotChecked && finding.severity != Severity::Note
+}
+
+struct Gathered {
+    /// Its groups are the first version of each.
+    contents: Contents,
+    positions: HashMap<(String, String), usize>,
+    /// For each address, what the first reading could not resolve there.
+    unresolved: HashMap<String, String>,
+    /// For each group, how many of the later readings have it, and what its versions hold.
+    met: Vec<(usize, HashSet<String>)>,
+    readings: usize,
+}
+
+impl Gathered {
+    fn new(contents: Contents) -> Self {
+        let (positions, unresolved, met) = Default::default();
+        Self { contents, positions, unresolved, met, readings: 0 }
+    }
+
+    fn index_the_first_reading(&mut self) {
+        for (position, group) in self.contents.groups.iter().enumerate() {
+            let content = content_of(group);
+            let expressions = unknown::all(&content).map(|unknown| unknown.expression);
+            let unresolved = self.unresolved.entry(group.address.clone()).or_default();
+            *unresolved += &format!("{} {} ", group.name, text::join(expressions, " "));
+            self.positions.insert(key_of(group), position);
+            self.met.push((0, HashSet::from([content])));
+        }
+    }
+
+    fn add(&mut self, later: Contents, assumed: &Assumptions) {
+        if self.readings == 0 {
+            self.index_the_first_reading();
+        }
+        self.readings += 1;
+        let mut premises = HashMap::new();
+        for mut group in later.groups {
+            let (key, content) = (key_of(&group), content_of(&group));
+            let premise = premises.entry(group.address.clone()).or_insert_with(|| {
+                assumed.premise(self.unresolved.get(&group.address).map_or("", String::as_str))
+            });
+            group.premise = Some(text::join(group.premise.iter().chain([&*premise]), ", and "));
+            match self.positions.get(&key) {
+                Some(&position) => {
+                    let (readings, contents) = &mut self.met[position];
+                    *readings += 1;
+                    let others = &mut self.contents.groups[position].other_versions;
+                    others.extend(contents.insert(content).then_some(group));
+                }
+                None => {
+                    self.positions.insert(key, self.met.len());
+                    self.met.push((1, HashSet::from([content])));
+                    self.contents.groups.push(group);
+                }
+            }
+        }
+        let known: HashSet<_> = self.contents.findings.iter().map(Finding::identity).collect();
+        let new = later.findings.into_iter().filter(|finding| !known.contains(&finding.identity()));
+        let worth_saying = new.filter(|finding| finding.severity != Severity::Note);
+        self.contents.findings.extend(worth_saying.map(|own| own.assuming(&assumed.premise(""))));
+        self.contents.included.extend(later.included);
+        self.contents.is_for_eks |= later.is_for_eks;
+    }
+
+    /// A group that stands for an unknown collection gives way to that collection's members.
+    fn finish(mut self) -> Contents {
+        let groups = std::mem::take(&mut self.contents.groups);
+        let members: HashSet<_> = groups
+            .iter()
+            .filter(|group| group.premise.is_some() && !group.stands_for_many)
+            .map(|group| group.address.clone())
+            .collect();
+        for (position, group) in groups.into_iter().enumerate() {
+            let is_always_there = self.met.get(position).is_none_or(|met| met.0 >= self.readings);
+            if is_always_there || !group.stands_for_many {
+                self.contents.groups.push(group.with_best_version_first());
+            } else if members.contains(&group.address) {
+                self.contents.superseded.push(group);
+            } else if group.seen() == Seen::NotChecked && group.address.ends_with("groups") {
+                self.contents.findings.extend(group.premise.is_none().then(|| none_given(&group)));
+            } else {
+                self.contents.groups.push(group.with_best_version_first());
+            }
+        }
+        self.contents
+    }
+}
+
+/// A name with an unknown in it is spelt otherwise in each reading.
+fn key_of(group: &Group) -> (String, String) {
+    (group.address.clone(), if group.stands_for_many { String::new() } else { group.name.clone() })
+}
+
+fn none_given(group: &Group) -> Finding {
+    let message = format!(
+        "`{}` holds no group unless a value is given, and any that it is given is not checked",
+        text::excerpt(&group.name)
+    );
+    let finding = Finding::note(Rule::NotChecked, message).formerly(Rule::Unresolved);
+    finding.help("pass --var-file, or check the root that calls this").there(group.at.clone())
+}
+
+/// All that a verdict can depend on.
+fn content_of(group: &Group) -> String {
+    let pieces = group.data.pieces.iter().chain(&group.dropped).map(|piece| piece.text.to_string());
+    let values = group.fields.iter().map(|(_, value)| value);
+    let values = values.chain(group.written.iter().map(|(_, value)| value));
+    let findings = group.findings.iter().map(|finding| finding.message.clone());
+    let parts = pieces.chain(values.map(|value| value.to_json().to_string())).chain(findings);
+    format!("{:?} {:?} {}", group.os, group.mode, text::join(parts, "\n"))
+}
+
+impl Group {
+    /// `explain` and `import` take the first version, which assumes nothing if that can be read.
+    fn with_best_version_first(mut self) -> Self {
+        let is_read = |version: &Self| version.coverage().seen != Seen::NotChecked;
+        let better = self.other_versions.iter().position(is_read).filter(|_| !is_read(&self));
+        let Some(position) = better else { return self };
+        let mut others = std::mem::take(&mut self.other_versions);
+        let best = others.remove(position);
+        others.insert(0, self);
+        Self { other_versions: others, ..best }
+    }
+}
