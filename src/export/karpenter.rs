@@ -1,5 +1,7 @@
 //! A Karpenter EC2NodeClass and NodePool.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::Exporter;
@@ -8,7 +10,7 @@ use crate::boot::Actor;
 use crate::eks::label::{self, Effect, Taint};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
-use crate::eks::{AmiMode, Os, Target, ids};
+use crate::eks::{AmiMode, Architecture, Os, Target, ids};
 use crate::finding::Finding;
 use crate::plan::{CLUSTER_DNS, Caller, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
 use crate::preset::{Key, LocalStorage, Preset};
@@ -106,16 +108,9 @@ fn image(job: &mut ExportJob, class: &mut Table) {
     let image = job.preset.image();
     let family = image.karpenter_family();
     job.ledger.carried(Key::Architecture, "the NodePool's requirements");
-    // An alias picks the drivers by instance type, and knows no Ubuntu, FIPS or Windows Full.
-    let has_alias = !job.is_given(Key::Variant)
-        && image.release.is_none_or(|release| {
-            release.os() == Os::Windows
-                && release.id() == release.number()
-                && image.pinned.is_none()
-        });
     let term = if let Some(id) = job.own_ami("amiSelectorTerms") {
         json!({"id": id})
-    } else if has_alias {
+    } else if job.preset.fits_a_karpenter_alias() {
         let version = image.pinned.as_ref().map_or("latest", |release| &release.name);
         if image.pinned.is_none() && image.os != Os::Windows {
             let fact = "with @latest Karpenter replaces every node at each AMI release";
@@ -283,6 +278,12 @@ fn check_eviction(job: &mut ExportJob) {
     job.ledger.refuse(key, reason, "remove it");
 }
 
+/// A pool may span architectures, since Karpenter picks an AMI for each instance type.
+fn architectures(preset: &Preset) -> BTreeSet<&'static str> {
+    let of_types = preset.group.instances().filter_map(|instance| instance.architecture);
+    of_types.chain([preset.image().architecture]).map(Architecture::go_name).collect()
+}
+
 fn pool(job: &mut ExportJob, name: &str) -> Table {
     let (Preset { os, group, .. }, fields) = (job.preset, &job.plan.fields);
     for key in fields.labels.keys().filter(|key| {
@@ -294,7 +295,7 @@ fn pool(job: &mut ExportJob, name: &str) -> Table {
     }
     let requirements = [
         ("kubernetes.io/os", json!([if *os == Os::Windows { "windows" } else { "linux" }])),
-        ("kubernetes.io/arch", json!([job.preset.image().architecture.go_name()])),
+        ("kubernetes.io/arch", json!(architectures(job.preset))),
         ("karpenter.sh/capacity-type", json!([group.capacity_type.id()])),
         ("node.kubernetes.io/instance-type", json!(group.instance_types)),
     ];

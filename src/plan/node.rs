@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::kubelet::Kubelet;
 use super::{Caller, Delivery, Job};
 use crate::boot::{Actor, Stage};
-use crate::eks::{AmiMode, Os};
+use crate::eks::{AmiMode, Os, Target};
 use crate::finding::KeyPath;
 use crate::node::kubelet::{Setting, Via};
 use crate::node::{ClusterFacts, Kind, Machine, Node, Piece, call};
@@ -72,6 +72,7 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
     let pinned =
         image.pinned.as_ref().map(|release| release.eks_name.as_ref().unwrap_or(&release.name));
     let writes_launch_template = !delivery.target.is_raw() && !preset.export.fragment;
+    let has_one_ami = delivery.target != Target::Karpenter || !preset.fits_a_karpenter_alias();
     Machine {
         os: given(Key::Os, Some(preset.os)),
         has_own_image: group.ami_id.is_some()
@@ -80,7 +81,7 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         pinned: given(Key::AmiRelease, pinned),
         release: image.release,
         release_at: Some(At::of_key(Key::Release)),
-        architecture: Some(image.architecture),
+        architecture: group.architecture.or(Some(image.architecture).filter(|_| has_one_ami)),
         variant: Some(image.variant),
         instance_types: placed(&group.instance_types.clone().into(), &Key::InstanceTypes.path()),
         disk_size: given(Key::DiskSize, Some(group.disk_size)),

@@ -348,6 +348,17 @@ impl Preset {
         parameters.chain(objects).collect()
     }
 
+    /// An alias picks the architecture and the drivers by instance type. It knows no Ubuntu, FIPS or
+    /// Windows Full.
+    pub fn fits_a_karpenter_alias(&self) -> bool {
+        let image = self.image();
+        let is_core =
+            |release: Release| release.os() == Os::Windows && release.id() == release.number();
+        self.group.ami_id.is_none()
+            && self.group.variant.is_none()
+            && image.release.is_none_or(|release| is_core(release) && image.pinned.is_none())
+    }
+
     /// The AMI's traits, with what is not given inferred from the instance types.
     pub fn image(&self) -> Image {
         let Self { os, group, .. } = self;
