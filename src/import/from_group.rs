@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::draft::{Draft, Render};
 use super::{configs, framing, group_keys, init, options, own, scripts, tool_defaults};
 use crate::eks::{AmiMode, Os, Target};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity, safe_to_show};
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
 use crate::read::{Cell, Group};
@@ -25,6 +25,9 @@ pub fn open_systems(group: &Group) -> Vec<Os> {
 }
 
 pub fn draft(group: &Group, render: Render) -> Result<Draft> {
+    if let Some(unread) = &group.unread {
+        bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
+    }
     let (open, cells) = (open_systems(group), group.cells());
     let (Some(&cell), true) = (cells.first(), open.is_empty()) else {
         bail!("it does not show its OS, which may be {}; pass --os", text::join(open, " or "));
@@ -87,6 +90,11 @@ fn tell_of_changed_inputs(draft: &mut Draft, group: &Group) {
 
 fn tell_assumptions(draft: &mut Draft, group: &Group, cells: &[Cell]) {
     let (os, mode) = (draft.os, draft.mode);
+    if let Some(premise) = &group.premise {
+        let message = format!("the preset is this group only {premise}");
+        let help = "give the real values with --var-file or --var, or compare the preset with them";
+        draft.findings.push(Finding::warning(Rule::Undecided, message).help(help));
+    }
     if cells.iter().any(|cell| cell.0 != os && cell.1 == mode) {
         assume(draft, &format!("the file does not show its OS; it is taken for {os}"), "--os");
     }
