@@ -24,9 +24,15 @@ pub const RULE: Definition = Definition {
             sound: r#"echo "proxy=${PROXY}" >>/etc/dnf/dnf.conf"#,
         },
         Example {
-            input: Sample::Commands(Os::Al2023),
-            faulty: r#"mkfs.xfs "$${DISK}""#,
-            sound: r#"mkfs.xfs "${DISK}""#,
+            input: Sample::Preset,
+            faulty: r#"
+os = "al2023"
+ami-mode = "managed"
+commands.pre = 'mkfs.xfs "$${DISK}"'"#,
+            sound: r#"
+os = "al2023"
+ami-mode = "managed"
+commands.pre = 'mkfs.xfs "${DISK}"'"#,
         },
         Example {
             input: Sample::Settings,

@@ -91,8 +91,10 @@ fn changes_a_node(Run { command, .. }: Run) -> bool {
 
 fn early_kubelet(node: &Node, run: Run) -> Option<Finding> {
     let command = run.command;
-    let runs_nodeadm =
-        commands::is_nodeadm_init(command) && !command.has("run") && !command.has("--skip=run");
+    let runs_nodeadm = commands::is_nodeadm_init(command)
+        && !command.has("run")
+        && !command.has("--skip=run")
+        && !node.runs().any(switches_nodeadm_off);
     let starts_kubelet = run.is_before_bootstrap
         && commands::starts_a_unit(command)
         && commands::names_the_kubelet(command);
@@ -111,6 +113,13 @@ fn early_kubelet(node: &Node, run: Run) -> Option<Finding> {
         run,
         Finding::warning(Rule::WrongOrder, message).help(help).formerly(Rule::SecondBootstrap),
     ))
+}
+
+/// Whoever does this runs nodeadm in the AMI's place, on purpose.
+fn switches_nodeadm_off(Run { command, .. }: Run) -> bool {
+    command.program() == "systemctl"
+        && ["disable", "mask", "stop"].iter().any(|verb| command.has(verb))
+        && command.operands().any(|unit| unit.starts_with("nodeadm-run"))
 }
 
 fn late_proxy(node: &Node) -> Vec<Finding> {

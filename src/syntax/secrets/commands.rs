@@ -78,6 +78,8 @@ impl<'a> Seen<'a> {
         let (password, is_likely) = match option {
             _ if USER_OPTIONS.contains(&option) && !value.starts_with('+') => {
                 let (user, password) = value.split_once(':')?;
+                // A command that is being written to a file has its variables escaped.
+                let password = password.trim_start_matches('\\');
                 let is_group = user == password || user.parse::<u32>().is_ok();
                 (Some(password).filter(|_| self.has_client || !is_group)?, self.has_client)
             }
