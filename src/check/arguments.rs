@@ -128,7 +128,10 @@ fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
             .help("put all of them between one pair of quotes")
     } else if bootstrap::option_named(name, os).is_some() {
         let message = format!("{script} does not understand {name}=VALUE, so {outcome}");
-        Finding::error(Rule::InvalidArgument, message).help("write a space in place of the `=`")
+        // Since Kubernetes 1.24 that is what the script does anyway.
+        let is_a_loss = !has_name || word != "--container-runtime=containerd";
+        Finding::new(Rule::InvalidArgument, Severity::error_if(is_a_loss), message)
+            .help("write a space in place of the `=`")
     } else if word.starts_with('-') {
         let meant =
             spelling::did_you_mean(name, bootstrap::options(os)).filter(|_| !is_kubelet_flag);

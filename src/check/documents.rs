@@ -99,6 +99,8 @@ pub fn sift(
     }
 }
 
+const SPEC_KEYS: [&str; 5] = ["cluster", "containerd", "featureGates", "instance", "kubelet"];
+
 fn node_config(review: &mut Review, piece: &Piece) {
     let (document, spec) = (piece.document(), piece.body());
     if document.is_unknown() {
@@ -130,16 +132,13 @@ fn node_config(review: &mut Review, piece: &Piece) {
     }
     let known = ["apiVersion", "kind", "metadata", "spec"];
     for (key, value) in other_keys(document, &known) {
-        review.add(
-            shape::unknown(
-                key,
-                known.into_iter(),
-                "nodeadm ignores it without a word",
-                Newer::Reported(Severity::Error),
-            )
-            .help("indent it under `spec`"),
-            value.at.clone(),
-        );
+        let is_of_the_spec = SPEC_KEYS.contains(&key.as_str());
+        let newer = Newer::Reported(Severity::error_if(is_of_the_spec));
+        let finding =
+            shape::unknown(key, known.into_iter(), "nodeadm ignores it without a word", newer);
+        let help =
+            if is_of_the_spec { "indent it under `spec`" } else { "remove it, or mend its name" };
+        review.add(finding.help(help), value.at.clone());
     }
     repeated_keys(review, document);
     sift(review, spec, |table, path, findings| {

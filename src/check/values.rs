@@ -74,8 +74,18 @@ fn check_label(review: &mut Review, key: &str, value: &str, at: Option<At>) {
     if let Err(finding) = label::check(&key, if is_certain(value) { value } else { "" })
         .or_else(|finding| if is_certain(&key) { Err(finding) } else { Ok(()) })
     {
-        review.add(finding, at);
+        review.add(finding, where_typed(review, &key, at));
     }
+}
+
+/// A template may have a flag, and get the flag's value from another line or file.
+fn where_typed(review: &Review, value: &str, flag: Option<At>) -> Option<At> {
+    if flag.as_ref().is_none_or(|at| at.text().contains(value) || !at.text().contains("${")) {
+        return flag;
+    }
+    let mut places = review.group.data.pieces.iter().flat_map(|piece| piece.text.places());
+    let typed = places.find(|at| at.text().contains(value));
+    typed.map(|at| at.clone().narrowed(value, 0)).or(flag)
 }
 
 fn check_taints(review: &mut Review, taints: impl Iterator<Item = (Option<At>, String)>) {
@@ -90,7 +100,7 @@ fn check_taints(review: &mut Review, taints: impl Iterator<Item = (Option<At>, S
                 review.error(Rule::InvalidTaint, at, message, "keep one of the two");
             }
             Ok(_) => {}
-            Err(finding) => review.add(finding, at),
+            Err(finding) => review.add(finding, where_typed(review, &typed, at)),
         }
     }
 }
