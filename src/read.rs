@@ -146,7 +146,9 @@ impl Reader {
         let start = file.text.trim_start();
         let is_user_data = ["#!", "#cloud-", "<"].iter().any(|mark| start.starts_with(mark))
             || multipart::is_multipart(start);
-        let of_a_tool = if programs::is_a_program(name) && !start.starts_with("#!") {
+        let may_run_on_a_node =
+            start.starts_with("#!") && yaml::mention_of_a_group(start).is_none();
+        let of_a_tool = if programs::is_a_program(name) && !may_run_on_a_node {
             Some(programs::read(&file))
         } else if is_user_data {
             Some(&file)
@@ -195,8 +197,7 @@ fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
         Target::UserData
     };
     // Only Terraform undoes this escape, so such a file is most likely one of its templates.
-    let is_in_a_template =
-        language.is_some() || (file.text.contains("$${") && !is_signed(&file.text));
+    let is_in_a_template = language.is_some() || file.text.contains("$${");
     versions::gather(|assumptions| {
         let text =
             language.as_ref().map_or(Some(typed.clone()), |own| own.fill(&typed, assumptions));

@@ -79,7 +79,11 @@ mod tests {
 
     fn pools(count: usize) -> String {
         let spec = "{template: {spec: {nodeClassRef: {name: c}}}}";
-        many(count, |n| format!("---\nkind: NodePool\nmetadata: {{name: p{n}}}\nspec: {spec}\n"))
+        many(count, |n| {
+            format!(
+                "---\napiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {{name: p{n}}}\nspec: {spec}\n"
+            )
+        })
     }
 
     fn with_init(init: &str, script: &str) -> String {

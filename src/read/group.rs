@@ -124,8 +124,8 @@ impl Group {
             Tree::string(spelt.replace("=:", ":"), taint.at.clone())
         };
         let named = taints.entries().iter().map(|(name, taint)| (name.as_str(), taint));
-        let listed =
-            taints.each().iter().filter(|_| taints.entries().is_empty()).map(|taint| ("", taint));
+        let listed = taints.each().iter().filter(|own| taints.entries().is_empty() && own.is_set());
+        let listed = listed.map(|taint| ("", taint));
         self.set(Key::Taints, &Tree::list(named.chain(listed).map(spell), taints.at.clone()));
     }
 

@@ -29,7 +29,7 @@ impl Group {
 
 /// Templates fill values in with marks such as `${x}`, `{{ x }}` and `<x>`.
 pub fn is_plain(value: &str) -> bool {
-    value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.@".contains(c))
+    value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.@".contains(c)) && !unknown::is_in(value)
 }
 
 /// The finding about a word that the tool does not have. `name` is the input that holds it.

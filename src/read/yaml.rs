@@ -2,6 +2,7 @@
 
 mod aws_cli;
 mod cloudformation;
+mod cluster_api;
 mod eksctl;
 mod instance_manager;
 mod karpenter;
@@ -94,7 +95,10 @@ fn are_data(documents: &[Tree]) -> bool {
         let maps = document.each().iter().map(Tree::entries);
         maps.into_iter().any(|map| !map.is_empty() && map.iter().all(|(key, _)| is_a_name(key)))
     };
-    documents.iter().any(is_data) && !documents.iter().all(is_user_data)
+    let mut of_a_kind =
+        documents.iter().filter(|document| document.key("kind").is_set()).peekable();
+    let are_node_configs = of_a_kind.peek().is_some() && of_a_kind.all(is_user_data);
+    documents.iter().any(is_data) && !are_node_configs && !documents.iter().all(is_user_data)
 }
 
 fn is_user_data(document: &Tree) -> bool {

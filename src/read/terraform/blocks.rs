@@ -3,6 +3,7 @@
 use hcl_edit::structure::{Block, Body, Structure};
 
 use super::evaluate::Evaluator;
+use super::functions::collections;
 use crate::read::budget::STEP;
 use crate::syntax::source::At;
 use crate::syntax::tree::{Data, Tree};
@@ -34,7 +35,10 @@ impl Evaluator<'_> {
                 self.with(name, Tree::map([("key", key), ("value", value)], None)),
             )
         };
-        Some(self.items_of(&collection.value)?.into_iter().map(round).collect())
+        let mut items = self.items_of(&collection.value)?;
+        let has_a_sample = items.iter().any(|(key, _)| collections::is_a_sample(key.str()));
+        items.retain(|(key, _)| !has_a_sample || !collections::is_more(key));
+        Some(items.into_iter().map(round).collect())
     }
 
     /// Instances that do not look at their number are all alike, so one stands for them.
@@ -79,7 +83,7 @@ impl Evaluator<'_> {
             Some(rounds) => rounds
                 .iter()
                 .take_while(|_| self.root.spend(STEP))
-                .map(|(key, evaluator)| instance(key, evaluator, unknown::is_whole(key)))
+                .map(|(key, evaluator)| instance(key, evaluator, unknown::is_in(key)))
                 .collect(),
         };
         instances.retain(|instance| instance.body.key("create").str() != "false");

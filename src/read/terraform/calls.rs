@@ -64,7 +64,7 @@ fn is_about_nodes(input: &str) -> bool {
 }
 
 fn is_a_list_of_groups(input: &str) -> bool {
-    LISTS_OF_GROUPS.iter().any(|end| input.ends_with(end))
+    LISTS_OF_GROUPS.iter().any(|end| input.ends_with(end)) && !input.contains("num_")
 }
 
 pub fn read(root: &Configuration, call @ Call { name, arguments, .. }: &Call) -> Contents {

@@ -93,7 +93,8 @@ impl<'a> Configuration<'a> {
     /// The module in a local folder, as one call gives it its arguments. Nothing if it is not read.
     pub fn called(&'a self, source: &str, arguments: Tree) -> Option<Self> {
         let folder = files::tidy(&self.folder.as_ref()?.join(source));
-        if self.callers().count() > DEEPEST_CALL || !self.may_read(&folder) {
+        let is_a_circle = self.callers().any(|caller| caller.is_running_in(&folder));
+        if is_a_circle || self.callers().count() > DEEPEST_CALL || !self.may_read(&folder) {
             return None;
         }
         Some(Self {
@@ -105,6 +106,13 @@ impl<'a> Configuration<'a> {
             caller: Some(self),
             ..Self::root(self.run, Rc::default(), None)
         })
+    }
+
+    /// A unit of Terragrunt may name its own folder, whose files are not the unit's.
+    fn is_running_in(&self, folder: &Path) -> bool {
+        let is_terraform =
+            self.files.files.iter().any(|own| folders::is_configuration(&own.file.name));
+        is_terraform && self.folder.as_deref().is_some_and(|own| files::tidy(own) == folder)
     }
 
     /// This module, the one that calls it, and so on.

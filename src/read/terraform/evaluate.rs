@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use hcl_edit::Span;
 use hcl_edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, ObjectValue};
+use hcl_edit::{Decorated, Ident, Span};
 use serde_json::Value;
 
 use super::configuration::Configuration;
@@ -141,7 +141,8 @@ impl<'a> Evaluator<'a> {
                 }
             }
             Expression::HeredocTemplate(heredoc) => {
-                Data::Text(self.fill(heredoc.template.iter(), Layout::Lines))
+                let layout = heredoc.indent().map_or(Layout::Lines, Layout::Flush);
+                Data::Text(self.fill(heredoc.template.iter(), layout))
             }
             Expression::Array(items) => {
                 Data::List(items.iter().map(|item| self.value(item)).collect())
@@ -184,9 +185,29 @@ impl<'a> Evaluator<'a> {
         self.with(key.unwrap_or(""), item.0).with(value, item.1)
     }
 
+    /// A map that is made from an unknown collection still shows what each of its objects is like.
+    fn of_any_item(&self, each: &ForExpr) -> Option<Data> {
+        let name =
+            |variable: &Decorated<Ident>| Tree::unknown(variable.as_str(), self.at(variable));
+        let (key, value) = (each.intro.key_var.as_ref(), &each.intro.value_var);
+        let item = (name(key.unwrap_or(value)), name(value));
+        let evaluator = self.looping(key.map(|key| key.as_str()), value.as_str(), item);
+        let key = evaluator.value(each.key_expr.as_ref().filter(|_| !each.grouping)?);
+        let sample = evaluator.value(&each.value_expr);
+        let further = collections::more(&self.unknown(&each.intro.collection_expr));
+        // A key that is nothing but an unknown would make the sample the answer to every look-up.
+        let key =
+            if key.is_unknown() { format!("each of {}", key.str()) } else { key.str().to_owned() };
+        let is_an_object = !sample.entries().is_empty();
+        is_an_object.then(|| Data::Map(vec![(key, sample), (further.str().to_owned(), further)]))
+    }
+
     fn comprehend(&self, each: &ForExpr) -> Option<Data> {
         let (mut items, mut entries, intro) = (Vec::new(), Vec::new(), &each.intro);
-        for item in self.items_of(&intro.collection_expr).filter(|_| !each.grouping)? {
+        let Some(collection) = self.items_of(&intro.collection_expr) else {
+            return self.of_any_item(each);
+        };
+        for item in Some(collection).filter(|_| !each.grouping)? {
             let further = Some(item.0.clone()).filter(Tree::is_unknown);
             let key = intro.key_var.as_ref().map(|key| key.as_str());
             let evaluator = self.looping(key, intro.value_var.as_str(), item);

@@ -118,6 +118,15 @@ impl Absent<'_> {
         finding.help(self.help()).there(self.value.at.clone())
     }
 
+    /// Teams put keys of their own in a group, for a loop beside it.
+    fn is_read_by_its_own_file(&self) -> bool {
+        let Some(at) = &self.value.at else { return false };
+        let step = format!(".{}", self.name);
+        let is_of_an_input = |before: &str| before.ends_with("var") || before.ends_with("local");
+        let mut others = at.file.text.lines().filter(|line| *line != at.text());
+        others.any(|line| line.split_once(&step).is_some_and(|(before, _)| !is_of_an_input(before)))
+    }
+
     /// Terraform discards a key that it does not know in a map of groups.
     pub fn as_key_of_a_group(&self) -> Finding {
         let Self { name, interface, pin, .. } = *self;
@@ -126,7 +135,9 @@ impl Absent<'_> {
             _ => ("a self-managed group", Interface::ManagedEntry),
         };
         let is_unlisted = self.availability == Availability::Unlisted;
-        let severity = if !pin.is_stated && !is_unlisted {
+        let severity = if is_unlisted && self.is_read_by_its_own_file() {
+            Severity::Note
+        } else if !pin.is_stated && !is_unlisted {
             // The version is a guess, and the one that is installed may have the key.
             if self.is_for_the_node() { Severity::Warning } else { Severity::Note }
         } else if self.is_for_the_node() {

@@ -28,6 +28,24 @@ pub fn show_escapes(text: &str) -> String {
 pub enum Layout {
     Lines,
     Quoted,
+    /// A `<<-` heredoc. The parser takes this indent off its lines, but not inside its directives.
+    Flush(usize),
+    InFlushDirective(usize),
+}
+
+impl Layout {
+    fn inside_a_directive(self) -> Self {
+        if let Self::Flush(indent) = self { Self::InFlushDirective(indent) } else { self }
+    }
+
+    fn dedented(self, literal: &str) -> String {
+        let Self::InFlushDirective(indent) = self else { return literal.to_owned() };
+        let mut rows = literal.split_inclusive('\n');
+        let first = rows.next().unwrap_or_default();
+        let margin =
+            |row: &str| row.bytes().take(indent).take_while(|c| b" \t".contains(c)).count();
+        [first].into_iter().chain(rows.map(|row| &row[margin(row)..])).collect()
+    }
 }
 
 /// The sides on which a `~` takes white space away.
@@ -80,8 +98,8 @@ impl Evaluator<'_> {
         let filled = |(position, element): (usize, &&Element)| match element {
             Element::Literal(text) => {
                 let at = self.at(text);
-                let text = Mapped::from_lines(show_escapes(text), |row| {
-                    at.as_ref().map(|at| at.down(if layout == Layout::Lines { row } else { 0 }))
+                let text = Mapped::from_lines(show_escapes(&layout.dedented(text)), |row| {
+                    at.as_ref().map(|at| at.down(if layout == Layout::Quoted { 0 } else { row }))
                 });
                 let start = position
                     .checked_sub(1)
@@ -95,12 +113,12 @@ impl Evaluator<'_> {
             }
             Element::Interpolation(value) => self.value(&value.expr).text(),
             Element::Directive(directive) => {
-                self.directive(directive, layout).unwrap_or_else(|| {
+                self.directive(directive, layout.inside_a_directive()).unwrap_or_else(|| {
                     let source =
                         directive.span().or(element.span()).and_then(|span| self.code.get(span));
                     let unknown =
                         Tree::unknown(source.unwrap_or("%{ if }"), self.at(*element)).text();
-                    if layout == Layout::Lines && strips(element).end {
+                    if layout != Layout::Quoted && strips(element).end {
                         unknown.with_final_newline()
                     } else {
                         unknown

@@ -8,7 +8,7 @@ mod templates;
 use std::collections::HashSet;
 
 use super::configuration::Configuration;
-use super::functions::{paths, providers};
+use super::functions::{collections, paths, providers};
 use super::pin::Pin;
 use super::{calls, inputs};
 use crate::eks::tools::Input;
@@ -147,8 +147,9 @@ impl Module<'_> {
             return vec![group(map.str(), map)];
         }
         let mut groups = Vec::new();
+        let has_a_sample = map.entries().iter().any(|(name, _)| collections::is_a_sample(name));
         for (name, own) in map.entries() {
-            if own.key("create").str() == "false" {
+            if own.key("create").str() == "false" || (has_a_sample && collections::is_more(own)) {
                 continue;
             }
             // A key of the group replaces the default whole.

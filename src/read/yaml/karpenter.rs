@@ -56,7 +56,8 @@ pub fn groups(documents: &[&Tree]) -> Vec<Group> {
 
 /// A class's `spec` among Helm's values, known by Karpenter's own keys.
 pub fn of_values(name: &str, spec: &Tree) -> Option<Group> {
-    let is_text = |key: &str| !spec.key(key).str().is_empty() && !spec.is_unknown();
+    let is_text =
+        |key: &str| spec.entries().iter().any(|(own, value)| own == key && !value.str().is_empty());
     let has_terms =
         spec.key("amiSelectorTerms").items().iter().any(|term| !term.entries().is_empty());
     if !(has_terms || (is_text("amiFamily") && is_text(CLASS_USER_DATA)))

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::{eksctl, instance_manager, karpenter, others};
+use super::{cluster_api, eksctl, instance_manager, karpenter, others};
 use crate::read::assumptions::Assumptions;
 use crate::read::coverage::Unread;
 use crate::read::templates::Language;
@@ -48,7 +48,8 @@ pub fn mention_of_a_group(text: &str) -> Option<(usize, &'static str)> {
         ))
     };
     let of_a_stack = || Some((text.find("AWS::EKS::Nodegroup")?, "cloudformation"));
-    KINDS.iter().find_map(declared).or_else(of_a_stack)
+    let is_a_definition = text.contains("kind: CustomResourceDefinition");
+    KINDS.iter().find_map(declared).filter(|_| !is_a_definition).or_else(of_a_stack)
 }
 
 /// For the values of another tool, which has no say in how they are read.
@@ -93,8 +94,9 @@ impl<'a> Search<'a> {
         let is_of = |api_group| version.str().starts_with(api_group) || version.is_unknown();
         if KINDS.iter().any(|(own, api_group, _)| *own == kind && is_of(api_group)) {
             self.objects.push(keep(value));
-        } else if let Some(group) =
-            others::group(value).or_else(|| karpenter::of_values(name, value))
+        } else if let Some(group) = cluster_api::group(value)
+            .or_else(|| others::group(value))
+            .or_else(|| karpenter::of_values(name, value))
         {
             self.groups.push(group);
         } else if kind != "CustomResourceDefinition" {

@@ -6,9 +6,7 @@ use crate::syntax::tree::Tree;
 
 /// Each tool's id and name, with the end of its API group and its kinds.
 #[rustfmt::skip]
-const TOOLS: [(&str, &str, &str, &[&str]); 5] = [
-    ("cluster-api", "Cluster API", "bootstrap.cluster.x-k8s.io", &["EKSConfig", "EKSConfigTemplate", "NodeadmConfig", "NodeadmConfigTemplate"]),
-    ("cluster-api", "Cluster API", "infrastructure.cluster.x-k8s.io", &["AWSManagedMachinePool"]),
+const TOOLS: [(&str, &str, &str, &[&str]); 3] = [
     ("crossplane", "Crossplane", "eks.aws.upbound.io", &["NodeGroup"]),
     ("crossplane", "Crossplane", "eks.aws.crossplane.io", &["NodeGroup"]),
     ("ack", "the AWS Controllers for Kubernetes", "eks.services.k8s.aws", &["Nodegroup"]),

@@ -16,6 +16,11 @@ pub fn is_more(item: &Tree) -> bool {
     unknown::all(item.str()).any(|unknown| unknown.expression.starts_with(MORE))
 }
 
+/// Whether the entry under this key stands for all those that a loop makes of an unknown collection.
+pub fn is_a_sample(key: &str) -> bool {
+    unknown::is_in(key) && !unknown::is_whole(key)
+}
+
 /// The item that stands for the items of an unknown collection.
 pub fn more(collection: &Tree) -> Tree {
     let expression = unknown::all(collection.str()).next().map(|unknown| unknown.expression);
