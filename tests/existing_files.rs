@@ -116,7 +116,10 @@ fn json_and_sarif_keep_their_fields() {
     };
     let (json, sarif) = (check("json"), check("sarif"));
     let fields: Vec<_> = json[0].as_object().unwrap().keys().collect();
-    assert_eq!(fields, ["rule", "severity", "message", "help", "file", "line", "field", "span"]);
+    assert_eq!(
+        fields,
+        ["rule", "severity", "message", "help", "file", "line", "field", "span", "repeats"]
+    );
 
     let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
     let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];

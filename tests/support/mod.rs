@@ -39,6 +39,7 @@ impl Folder {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    #[allow(dead_code, reason = "not every test crate reads a file back")]
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
