@@ -90,12 +90,14 @@ impl Os {
         if self == Self::Windows { 80 } else { 50 }
     }
 
-    /// The size of the AMI's snapshot, below which EC2 refuses to launch.
+    /// The size of the AMI's snapshot, below which EC2 refuses to launch. AL2's is smaller than its
+    /// default disk: <https://github.com/awslabs/amazon-eks-ami/pull/163>.
     pub fn least_disk_size(self) -> u32 {
         match self {
             Self::Windows => 50,
-            Self::Bottlerocket => 4,
-            _ => 20,
+            Self::Al2023 => 20,
+            Self::Ubuntu => 8,
+            Self::Al2 | Self::Bottlerocket => 4,
         }
     }
 
