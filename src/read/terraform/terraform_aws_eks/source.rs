@@ -17,11 +17,17 @@ pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a
     if let Some(local) = root.folder.as_ref().filter(|_| source.starts_with('.')) {
         let copy = local.join(source);
         if copy.join("modules/_user_data").is_dir() {
+            pass_over_submodules(root, &copy.join("modules"));
             pass_over(root, &copy);
             return Some("");
         }
         let folder = source.rsplit('/').next().filter(|_| copy.join("../_user_data").is_dir())?;
-        pass_over(root, &copy.join("../.."));
+        pass_over_submodules(root, &copy.join(".."));
+        // A team may copy only the submodules, into a root of its own.
+        let top = files::tidy(&copy.join("../.."));
+        if top.join("node_groups.tf").is_file() && top != files::tidy(local) {
+            pass_over(root, &top);
+        }
         return Some(folder);
     }
     let names = ["terraform-aws-modules/eks/aws", "terraform-aws-modules/terraform-aws-eks"];
@@ -31,11 +37,12 @@ pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a
 }
 
 /// The files of a local copy are the module's own code, and declare no group of the operator's.
-fn pass_over(root: &Configuration, copy: &Path) {
-    let folders = SUBMODULES.map(|name| copy.join("modules").join(name));
-    let files = folders.iter().map(|own| own.as_path()).chain([copy]);
-    let files = files.flat_map(|folder| files::named_in(folder, folders::is_configuration));
-    root.run.included.borrow_mut().extend(files);
+fn pass_over(root: &Configuration, folder: &Path) {
+    root.run.included.borrow_mut().extend(files::named_in(folder, folders::is_configuration));
+}
+
+fn pass_over_submodules(root: &Configuration, parent: &Path) {
+    SUBMODULES.iter().for_each(|name| pass_over(root, &parent.join(name)));
 }
 
 /// The same for a module of another owner that has the name of this one, and takes its inputs.
