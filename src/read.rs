@@ -39,7 +39,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::eks::{AmiMode, Kubernetes, Os, Target, is_signed};
 use crate::finding::Finding;
-use crate::node::Kind;
+use crate::node::{Kind, Piece};
 use crate::syntax::multipart;
 use crate::syntax::source::File;
 use crate::syntax::tree::Tree;
@@ -196,8 +196,6 @@ fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
     } else {
         Target::UserData
     };
-    // Only Terraform undoes this escape, so such a file is most likely one of its templates.
-    let is_in_a_template = language.is_some() || file.text.contains("$${");
     versions::gather(|assumptions| {
         let text =
             language.as_ref().map_or(Some(typed.clone()), |own| own.fill(&typed, assumptions));
@@ -208,6 +206,9 @@ fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
             if is_of_braces { text.after(text.len() - text.trim_start().len()) } else { text };
         let (is_gzipped, packed_size) = (opened.is_gzipped, opened.packed_size);
         let data = UserData { is_gzipped, packed_size, ..UserData::read(&text) };
+        // Only Terraform undoes this escape, so such a file is most likely one of its templates.
+        let is_escaped = text.contains("$${") && !data.pieces.iter().any(Piece::is_ours);
+        let is_in_a_template = language.is_some() || is_escaped;
         let group = Group { data, is_in_a_template, ..Group::new(tool, "", None) };
         Contents { is_for_eks: group.shows_eks(), groups: vec![group], ..Contents::default() }
     })
