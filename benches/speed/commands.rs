@@ -2,12 +2,10 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::timing::{median, peak_megabytes};
+use crate::timing::{command, median, memory_of};
 use crate::{BINARY, samples};
 
 /// As the EKS modules render user data: each part from a template, joined by the cloudinit
@@ -41,12 +39,6 @@ resource "null_resource" "inputs" {
   }
 }
 "#;
-
-fn command(folder: &Path, program: &str, line: &str) -> Command {
-    let mut command = Command::new(program);
-    command.args(line.split(' ')).current_dir(folder);
-    command
-}
 
 pub fn export(folder: &Path) -> Result<()> {
     fs::write(folder.join("nodes.toml"), samples::preset(&samples::script(1024, 0)))?;
@@ -86,14 +78,4 @@ pub fn check(folder: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn memory_of(command: &mut Command) -> Result<f64> {
-    let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn()?, 0.0);
-    while let Some(so_far) = peak_megabytes(child.id()) {
-        peak = so_far;
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    ensure!(child.wait()?.success(), "{command:?} failed");
-    Ok(peak)
 }

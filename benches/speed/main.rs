@@ -1,6 +1,7 @@
 //! Times the real binary from outside, beside its peers. `benches/run` installs those.
 
 mod commands;
+mod repository;
 mod samples;
 mod timing;
 mod wizard;
@@ -18,11 +19,12 @@ static BINARY: LazyLock<String> = LazyLock::new(|| {
 /// It prints its figures, and has an empty folder to work in.
 type Benchmark = fn(&Path) -> Result<()>;
 
-const BENCHMARKS: [(&str, Benchmark); 4] = [
+const BENCHMARKS: [(&str, Benchmark); 5] = [
     ("export", commands::export),
     ("keystroke", wizard::keystroke),
     ("start", wizard::start),
     ("check", commands::check),
+    ("repository", repository::check),
 ];
 
 fn main() -> Result<()> {

@@ -1,7 +1,8 @@
 //! Samples of time, and of what a process uses. The latter come from Linux's `/proc`.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
@@ -25,6 +26,12 @@ pub fn milliseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     work().map(|()| start.elapsed().as_secs_f64() * 1000.0)
 }
 
+pub fn command(folder: &Path, program: &str, line: &str) -> Command {
+    let mut command = Command::new(program);
+    command.args(line.split(' ')).current_dir(folder);
+    command
+}
+
 /// The median time of the whole process, which has to succeed.
 pub fn median(count: usize, command: &mut Command) -> Result<f64> {
     command.stdout(Stdio::null()).stderr(Stdio::null());
@@ -34,6 +41,17 @@ pub fn median(count: usize, command: &mut Command) -> Result<f64> {
         Ok(())
     };
     Ok(Times::of(count, |_| milliseconds(&mut run))?.percentile(50))
+}
+
+/// The peak, in megabytes.
+pub fn memory_of(command: &mut Command) -> Result<f64> {
+    let (mut child, mut peak) = (command.stdout(Stdio::null()).spawn()?, 0.0);
+    while let Some(so_far) = peak_megabytes(child.id()) {
+        peak = so_far;
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    ensure!(child.wait()?.success(), "{command:?} failed");
+    Ok(peak)
 }
 
 /// The most that a running process has had resident.
