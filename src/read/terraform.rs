@@ -58,8 +58,11 @@ pub fn is_terragrunt(name: &str) -> bool {
 /// Whether text has yet to go through `templatefile()`.
 pub fn is_template(name: &str, text: &str) -> bool {
     let has_directive = ["%{ if", "%{if", "%{ for", "%{~"].iter().any(|mark| text.contains(mark));
-    let is_ours = (text.contains("${cluster_") || text.contains("${base64encode("))
-        && (text.contains("NODESMITH") || text.contains(SIGNATURE));
+    let has_holes = text.contains("${cluster_") || text.contains("${base64encode(");
+    // Raw user data in which the operator escaped every `${` reads the same, and is the rarer one.
+    let is_escaped = text.contains("$${") && !text.replace("$${", "").contains("${");
+    let is_ours =
+        (has_holes || is_escaped) && (text.contains("NODESMITH") || text.contains(SIGNATURE));
     [".tftpl", ".tpl", ".tmpl"].iter().any(|extension| name.ends_with(extension))
         || has_directive
         || is_ours

@@ -28,11 +28,11 @@ pub const RULE: Definition = Definition {
             faulty: r#"
 os = "al2023"
 ami-mode = "managed"
-commands.pre = 'mkfs.xfs "$${DISK}"'"#,
+commands.pre = 'mount "$${DISK}" "${FOLDER}"'"#,
             sound: r#"
 os = "al2023"
 ami-mode = "managed"
-commands.pre = 'mkfs.xfs "${DISK}"'"#,
+commands.pre = 'mount "${DISK}" "${FOLDER}"'"#,
         },
         Example {
             input: Sample::Settings,
