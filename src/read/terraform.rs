@@ -7,6 +7,7 @@ mod evaluate;
 mod folders;
 mod functions;
 mod json;
+mod long_objects;
 mod operators;
 mod references;
 mod template;

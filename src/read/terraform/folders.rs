@@ -9,7 +9,7 @@ use std::sync::Arc;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 
-use super::{json, template};
+use super::{json, long_objects, template};
 use crate::read::candidate;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::{self, Fault};
@@ -32,6 +32,7 @@ impl ParsedFile {
             let document = tree::from_yaml(&code)?.into_iter().next().unwrap_or_default();
             code = json::to_hcl(&document, file.name.ends_with(".tf.json"));
         }
+        code = long_objects::shortened(code);
         let mut respellings = 0..MOST_REPEATED_KEYS;
         let body = loop {
             let error = match hcl_edit::parser::parse_body(&template::hide_escapes(&code)) {
