@@ -10,6 +10,7 @@ use super::expand::{Variables, WordPlace};
 use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
 use super::{Assignment, Command, Flow, Script, Wait, doubts};
 use crate::syntax::scan::offsets_of;
+use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
 
 /// Programs that run their arguments as a command.
@@ -73,6 +74,8 @@ struct BashContext<'a> {
     /// The statement whose redirections apply to this node's last command.
     redirected: Option<Node<'a>>,
     is_piped_to: bool,
+    /// How many substitutions it stands in.
+    depth: usize,
 }
 
 /// What an assignment does to whether programs see the variable.
@@ -100,21 +103,14 @@ impl Walk<'_> {
         outer: BashContext<'t>,
     ) -> Vec<(Node<'t>, BashContext<'t>)> {
         let (kind, inside) = (node.kind(), children(node));
-        match kind {
-            "command" => self.command(node, &inside, &outer),
-            "declaration_command" => self.declaration(node, &outer),
-            "variable_assignment" if outer.is_piped_to => {}
-            // The grammar takes `--v=2` for an assignment, and bash takes it for a command.
-            "variable_assignment" if source(self.text, node).starts_with('-') => {
-                self.command(node, &[], &outer)
-            }
-            "variable_assignment" => self.assignment(node, &outer, Visibility::Unchanged),
-            "for_statement" => field(node, "variable")
-                .iter()
-                .for_each(|name| self.forget(source(self.text, *name))),
-            "function_definition" if !self.is_called(node) => return Vec::new(),
-            _ => {}
+        if outer.depth > MAX_DEPTH {
+            self.script.cut_short();
+            return Vec::new();
         }
+        if kind == "function_definition" && !self.is_called(node) {
+            return Vec::new();
+        }
+        self.take_effect(node, &inside, &outer);
         let last = inside.iter().rposition(Node::is_named);
 
         let has_ampersand =
@@ -145,6 +141,7 @@ impl Walk<'_> {
             }
             match kind {
                 "program" => context.statement = inner.byte_range(),
+                "command_substitution" | "process_substitution" => context.depth += 1,
                 "redirected_statement" if position == 0 => context.redirected = Some(node),
                 "pipeline" | "list" | "negated_command" if Some(position) == last => {
                     context.redirected = outer.redirected
@@ -162,6 +159,24 @@ impl Walk<'_> {
             .filter(|(_, inner)| inner.child_count() > 0)
             .map(context)
             .collect()
+    }
+
+    /// Records what the node itself runs or sets.
+    fn take_effect(&mut self, node: Node, inside: &[Node], context: &BashContext) {
+        match node.kind() {
+            "command" => self.command(node, inside, context),
+            "declaration_command" => self.declaration(node, context),
+            "variable_assignment" if context.is_piped_to => {}
+            // The grammar takes `--v=2` for an assignment, and bash takes it for a command.
+            "variable_assignment" if source(self.text, node).starts_with('-') => {
+                self.command(node, &[], context)
+            }
+            "variable_assignment" => self.assignment(node, context, Visibility::Unchanged),
+            "for_statement" => field(node, "variable")
+                .iter()
+                .for_each(|name| self.forget(source(self.text, *name))),
+            _ => {}
+        }
     }
 
     fn is_called(&self, function: Node) -> bool {
@@ -206,7 +221,7 @@ impl Walk<'_> {
 
     fn expand(&self, node: Node, place: WordPlace) -> Vec<String> {
         match node.kind() {
-            "process_substitution" => vec![unknown::word(Until::Boot, source(self.text, node))],
+            "process_substitution" => vec![self.variables.unknown(source(self.text, node))],
             _ => self.variables.expand(source(self.text, node), place),
         }
     }
@@ -525,6 +540,9 @@ mod tests {
             |depth| (0..depth).fold("a".to_owned(), |text, n| format!("sh <<E{n}\n{text}\nE{n}"));
         assert!(!read(&nest(MOST_NESTED_SHELLS)).is_cut_short);
         assert!(read(&nest(MOST_NESTED_SHELLS + 1)).is_cut_short);
+        let substitute = |depth| format!("{}a{}", "$(a ".repeat(depth), ")".repeat(depth));
+        assert!(!read(&substitute(MAX_DEPTH)).is_cut_short);
+        assert!(read(&substitute(MAX_DEPTH + 1)).is_cut_short);
         assert!(read(&format!("A=a\n{}", "A=$A$A\n".repeat(40))).is_cut_short);
         assert!(read(&format!("cat <<E\n{}E\n", "Either\n".repeat(1000))).is_cut_short);
     }

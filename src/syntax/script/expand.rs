@@ -103,9 +103,8 @@ impl Variables {
         words.done
     }
 
-    /// Counts the values as expanded, and says whether the limits allow them.
-    fn count_within_limits(&self, values: &[String]) -> bool {
-        let size: usize = values.iter().map(|value| value.len() + 1).sum();
+    /// Counts `size` bytes as expanded, and says whether the limits allow them.
+    fn count_within_limits(&self, size: usize) -> bool {
         self.expanded_bytes.update(|bytes| bytes + size.min(LONGEST_VALUE));
         let fits = size < LONGEST_VALUE && self.expanded_bytes.get() < MOST_EXPANDED_BYTES;
         self.is_cut_short.update(|is_cut_short| is_cut_short || !fits);
@@ -115,16 +114,21 @@ impl Variables {
     fn look_up(&self, expansion: &str) -> Vec<String> {
         let inner = expansion.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
         let name = inner.or(expansion.strip_prefix('$')).unwrap_or_default();
-        let known = self
-            .values
-            .get(name.trim_end_matches("[@]").trim_end_matches("[*]"))
-            .filter(|values| self.count_within_limits(values));
+        let known = self.values.get(name.trim_end_matches("[@]").trim_end_matches("[*]")).filter(
+            |values| self.count_within_limits(values.iter().map(|own| own.len() + 1).sum()),
+        );
         match known {
             Some(values) if name.ends_with("[@]") => values.clone(),
             Some(values) if name.ends_with("[*]") => vec![values.join(" ")],
             Some(values) => values.first().cloned().into_iter().collect(),
-            None => vec![unknown::word(Until::Boot, expansion)],
+            None => vec![self.unknown(expansion)],
         }
+    }
+
+    /// It is counted too, since each substitution holds the text of all those inside it.
+    pub fn unknown(&self, expansion: &str) -> String {
+        let fits = self.count_within_limits(expansion.len());
+        unknown::word(Until::Boot, if fits { expansion } else { "$(...)" })
     }
 }
 
