@@ -7,7 +7,8 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     let typed = squash(&excerpt(typed));
     let score = |candidate: &'a str| {
         let squashed = squash(candidate);
-        let edits = strsim::normalized_damerau_levenshtein(&typed, &squashed);
+        let longer = typed.len().max(squashed.len()).max(1);
+        let edits = 1.0 - strsim::osa_distance(&typed, &squashed) as f64 / longer as f64;
         ((edits + strsim::jaro_winkler(&typed, &squashed)) / 2.0, candidate)
     };
     let close = known.into_iter().map(score).filter(|(score, _)| *score > 0.66);
