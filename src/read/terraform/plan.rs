@@ -68,7 +68,16 @@ fn arguments(resource: &Tree, unknown: &Tree) -> Tree {
 /// A group names its template by id or name. Before the apply it has neither, and takes the one
 /// template of its module that has its key, or else the only one.
 fn linked(resources: &[(&str, Resource)]) -> Vec<Resource> {
-    let templates: Vec<_> = resources.iter().filter(|(_, own)| own.is_a_template()).collect();
+    let mut by_name = HashMap::new();
+    let mut by_label = HashMap::new();
+    let mut by_module: HashMap<_, Vec<_>> = HashMap::new();
+    for (module, template) in resources.iter().filter(|(_, own)| own.is_a_template()) {
+        for name in ["id", "name"].into_iter().filter_map(|key| template.body.key(key).known()) {
+            by_name.entry(name).or_insert(template);
+        }
+        by_label.insert((*module, template.local_name()), template);
+        by_module.entry(*module).or_default().push(template);
+    }
     let link = |(module, owner): &(&str, Resource)| {
         let body = &owner.body;
         let used = body
@@ -78,17 +87,13 @@ fn linked(resources: &[(&str, Resource)]) -> Vec<Resource> {
         let names =
             [body.key("launch_configuration")].into_iter().chain(names).filter_map(Tree::known);
         let names: Vec<_> = names.collect();
-        let named = templates.iter().find(|(_, own)| {
-            ["id", "name"].iter().any(|key| names.contains(&own.body.key(key).str()))
-        });
-        let beside = || {
-            let mut beside: Vec<_> = templates.iter().filter(|(own, _)| own == module).collect();
-            if beside.len() > 1 {
-                beside.retain(|(_, own)| own.local_name() == owner.local_name());
-            }
-            beside.pop().filter(|_| beside.is_empty() && names.is_empty() && used.is_set())
+        let template = match (names.is_empty(), by_module.get(module).map(Vec::as_slice)) {
+            (false, _) => names.iter().find_map(|name| by_name.get(name)),
+            (true, _) if !used.is_set() => None,
+            (true, Some([only])) => Some(only),
+            (true, _) => by_label.get(&(*module, owner.local_name())),
         };
-        let uses = named.or_else(beside).map(|(_, own)| own.address.clone());
+        let uses = template.map(|own| own.address.clone());
         Resource { uses: uses.into_iter().collect(), ..owner.clone() }
     };
     resources.iter().map(link).collect()
