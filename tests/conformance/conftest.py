@@ -1,4 +1,5 @@
 import pytest
+from terraform_root import Cloud, Root
 
 
 def pytest_addoption(parser):
@@ -12,3 +13,15 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = f"a judge could not run: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="module")
+def cloud():
+    cloud = Cloud()
+    yield cloud
+    cloud.server.stop()
+
+
+@pytest.fixture
+def root(tmp_path, cloud):
+    return Root(tmp_path, cloud)

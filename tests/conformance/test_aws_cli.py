@@ -4,19 +4,10 @@ import os
 import socket
 import tomllib
 
-import pytest
 from product import JUDGES, need
-from terraform_root import Cloud
 from tmux import Tmux
 
 AWS = JUDGES / "aws/bin"
-
-
-@pytest.fixture(scope="module")
-def cloud():
-    cloud = Cloud()
-    yield cloud
-    cloud.server.stop()
 
 
 def terminal(folder, url):

@@ -4,11 +4,9 @@ import base64
 import itertools
 import json
 
-import pytest
 from carriers import parts_of
 from machine import Node
 from product import CELLS, HAZARDOUS, PLAIN, busy, export, pairs, run
-from terraform_root import Cloud, Root
 
 TARGETS = ["terraform", "terraform-aws-eks", "cloudposse"]
 KNOWN = "kubernetes endpoint certificate-authority service-cidr security-group region"
@@ -31,18 +29,6 @@ VARIANTS = {
         "commands.env.SECRET.ssm": "/nodes/secret",
     },
 }
-
-
-@pytest.fixture(scope="module")
-def cloud():
-    cloud = Cloud()
-    yield cloud
-    cloud.server.stop()
-
-
-@pytest.fixture
-def root(tmp_path, cloud):
-    return Root(tmp_path, cloud)
 
 
 def cluster_module(root):
