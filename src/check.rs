@@ -53,6 +53,9 @@ pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
         });
         let loud = findings.iter().filter(|finding| finding.severity != Severity::Note);
         told.extend(loud.map(Finding::identity));
+        if contents.groups.len() > 1 {
+            findings.iter_mut().for_each(|finding| name_the_group(finding, group));
+        }
         all.extend(findings.into_iter().map(|finding| match &group.premise {
             Some(premise) if finding.severity != Severity::Note => finding.assuming(premise),
             _ => finding,
@@ -63,6 +66,14 @@ pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
     all.retain(|finding| seen.insert((finding.message.clone(), format!("{:?}", finding.place()))));
     all.retain(|finding| !finding.is_waived_in_place() && !finding.is_waived_in(&contents.text));
     all
+}
+
+/// A line of decoded text does not show which group of the file it belongs to.
+fn name_the_group(finding: &mut Finding, group: &Group) {
+    if finding.place().is_some_and(|at| at.file.is_decoded()) && !group.name.is_empty() {
+        let name = finding::safe_to_show(&group.name);
+        finding.message += &format!(" (in the decoded user data of `{name}`)");
+    }
 }
 
 pub fn check_group(group: &Group, ask_bash: AskBash) -> Vec<Finding> {

@@ -186,3 +186,49 @@ module "eks" {
     assert!(run.out.contains("tier = \"web\""), "{}", run.out);
     assert!(run.err.contains("only with the default of var.groups"), "{}", run.err);
 }
+
+#[test]
+fn modules_past_the_deepest_call_are_said_to_be_unread() {
+    let folder = Folder::new();
+    folder.write(".git/HEAD", "");
+    for depth in 0..15 {
+        let call = format!("module \"next\" {{\n  source = \"../m{}\"\n}}\n", depth + 1);
+        folder.write(&format!("m{depth}/main.tf"), call);
+    }
+    folder.write("m15/main.tf", "resource \"aws_eks_node_group\" \"web\" {}\n");
+    assert!(folder.run("groups m5 --format json").out.contains("\"judged\""));
+    assert!(folder.run("groups m0").out.contains("more than 12 deep"));
+}
+
+#[test]
+fn branches_past_the_last_reading_are_said_to_be_unread() {
+    let said_of = |branches: usize| {
+        let branch = |own| format!("var.kind == \"k{own}\" ? \"/etc/eks/bootstrap.sh c{own}\" : ");
+        let script = (1..branches).map(branch).collect::<String>() + "\"/etc/eks/bootstrap.sh c\"";
+        let user_data = format!("user_data = base64encode(\"#!/bin/bash\\n${{{script}}}\")");
+        let folder = Folder::new();
+        folder.write(
+            "main.tf",
+            format!("resource \"aws_launch_template\" \"a\" {{\n{user_data}\n}}\n"),
+        );
+        folder.run("check .").out
+    };
+    assert!(!said_of(4).contains("not every branch"));
+    assert!(said_of(6).contains("not every branch on `var.kind` was read"));
+}
+
+#[test]
+fn a_fault_in_encoded_user_data_is_told_of_each_group_by_name() {
+    let template = |name| {
+        // A script that calls `/etc/eks/bootstrap.sh` twice.
+        let script =
+            "IyEvYmluL2Jhc2gKL2V0Yy9la3MvYm9vdHN0cmFwLnNoIGEKL2V0Yy9la3MvYm9vdHN0cmFwLnNoIGEK";
+        format!("resource \"aws_launch_template\" \"{name}\" {{\n  user_data = \"{script}\"\n}}\n")
+    };
+    let folder = Folder::new();
+    folder.write("main.tf", ["web", "jobs"].map(template).concat());
+    let said = folder.run("check . --os al2 --ami-mode self-managed").out;
+    for name in ["web", "jobs"] {
+        assert!(said.contains(&format!("(in the decoded user data of `{name}`)")), "{said}");
+    }
+}

@@ -16,6 +16,8 @@ pub struct Assumptions {
     /// Without one, conditions stay unknown.
     round: Option<usize>,
     earlier: Tried,
+    /// The subjects of the conditions that have had only one answer so far.
+    one_sided: BTreeSet<String>,
     defaults: RefCell<BTreeSet<String>>,
     /// By subject, and then by the literal that the subject is compared with, if any.
     answers: RefCell<BTreeMap<String, BTreeMap<Option<String>, bool>>>,
@@ -58,6 +60,8 @@ impl Assumptions {
         let wanted = match self.earlier.get(&(subject.to_owned(), literal.clone())) {
             None => true,
             Some(Some(only)) => !only,
+            // A chain of comparisons is followed to its end first.
+            Some(None) if self.one_sided.contains(subject) => false,
             // Taking turns leads to the conditions inside either branch again.
             Some(None) => round % 2 == 0,
         };
@@ -74,12 +78,20 @@ impl Assumptions {
                 *only = only.filter(|only| only == answer);
             }
         }
+        let one_sided = earlier.iter().filter(|(_, only)| only.is_some());
+        let one_sided: BTreeSet<_> = one_sided.map(|((subject, _), _)| subject.clone()).collect();
         let is_due = match self.round {
             None => self.met_a_condition.get(),
-            Some(_) => earlier.values().any(Option::is_some),
+            Some(_) => !one_sided.is_empty(),
         };
-        let (takes_defaults, round) = (self.takes_defaults, self.round.map_or(0, |own| own + 1));
-        is_due.then(|| Self { takes_defaults, round: Some(round), earlier, ..Self::default() })
+        let (takes_defaults, round) =
+            (self.takes_defaults, Some(self.round.map_or(0, |own| own + 1)));
+        is_due.then(|| Self { takes_defaults, round, earlier, one_sided, ..Self::default() })
+    }
+
+    /// The subject of a condition with a branch that no earlier reading has taken.
+    pub fn one_sided(&self) -> Option<&str> {
+        self.one_sided.first().map(String::as_str)
     }
 
     /// A clause that names those of the assumptions which occur in `expressions`.

@@ -17,6 +17,7 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
         return all.finish();
     }
     let defaults = Some(Assumptions::with_defaults()).filter(|_| nothing.met_a_default());
+    let mut left_over = None;
     for (mut next, readings) in [(defaults, MOST_ROUNDS + 1), (nothing.next_round(), MOST_ROUNDS)] {
         for _ in 0..readings {
             let Some(assumed) = next else { break };
@@ -24,8 +25,23 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
             next = assumed.next_round().filter(|_| !contents.findings.iter().any(is_cut));
             all.add(contents, &assumed);
         }
+        // The readings without defaults come last, and meet every condition.
+        left_over = next;
     }
-    all.finish()
+    let mut contents = all.finish();
+    let subject = left_over.as_ref().and_then(Assumptions::one_sided);
+    let varying = contents.groups.iter().find(|group| !group.other_versions.is_empty());
+    contents.findings.extend(subject.zip(varying).map(|(subject, group)| untaken(subject, group)));
+    contents
+}
+
+fn untaken(subject: &str, group: &Group) -> Finding {
+    let message = format!(
+        "not every branch on `{}` was read: a file is read with at most {MOST_ROUNDS} sets of answers",
+        text::excerpt(subject)
+    );
+    let help = "give Terraform's variables with --var-file, or pipe in the rendered file or a plan";
+    Finding::note(Rule::NotChecked, message).help(help).there(group.at.clone())
 }
 
 fn is_cut(finding: &Finding) -> bool {

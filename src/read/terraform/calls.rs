@@ -85,6 +85,13 @@ fn local(root: &Configuration, Call { name, arguments, is_a_root }: &Call) -> Op
     let source = arguments.key("source").known();
     let source =
         source.filter(|source| source.starts_with('.') || Path::new(source).is_absolute())?;
+    if root.callers().count() > DEEPEST_CALL {
+        let reason = format!("modules call each other more than {DEEPEST_CALL} deep");
+        return Some(Contents {
+            groups: vec![unread(name, arguments, &reason)],
+            ..Contents::default()
+        });
+    }
     let mut module = root.called(source, arguments.clone())?;
     if *is_a_root {
         (module.root_folder, module.path) = (module.folder.clone(), ".".into());

@@ -173,7 +173,8 @@ impl Folders {
         })
     }
 
-    /// Whether the module at `path`, or one that it calls, has a word about nodes in it.
+    /// Whether the module at `path`, or one that it calls, has a word about nodes in it, or lies too
+    /// deep to tell.
     pub fn may_hold_groups(&self, path: &Path, calls_left: usize) -> bool {
         let folder = self.folder(path);
         if let Some(known) = folder.may_hold_groups.get() {
@@ -181,10 +182,10 @@ impl Folders {
         }
         let mut called = folder.blocks("module").filter_map(|(_, call)| local_source(call));
         let holds = folder.files.iter().any(|own| candidate::may_be_about_nodes(&own.file.text))
-            || (calls_left > 0
-                && called.any(|source| {
-                    self.may_hold_groups(&files::tidy(&path.join(source)), calls_left - 1)
-                }));
+            || called.any(|source| {
+                let path = files::tidy(&path.join(source));
+                calls_left.checked_sub(1).is_none_or(|left| self.may_hold_groups(&path, left))
+            });
         *folder.may_hold_groups.get_or_init(|| holds)
     }
 }

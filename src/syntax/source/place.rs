@@ -84,6 +84,11 @@ impl File {
         if let Storage::Value(key) = &self.storage { Some(key) } else { None }
     }
 
+    /// Whether its lines are not those of the file that it is named for.
+    pub fn is_decoded(&self) -> bool {
+        matches!(self.storage, Storage::Encoded(_))
+    }
+
     pub fn line(&self, line: usize) -> &str {
         self.text[self.start_of(line)..].lines().next().unwrap_or_default()
     }
