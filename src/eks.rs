@@ -36,7 +36,9 @@ pub const SIGNATURE: &str = "Written by nodesmith";
 /// Whether a file or a script names us as its author, below any headers of its format.
 pub fn is_signed(text: &str) -> bool {
     const HEADER_LINES: usize = 8;
-    text.lines().take(HEADER_LINES).any(is_signature)
+    // A plan is one line of megabytes, and is asked about once for each of its groups.
+    const HEADER_BYTES: usize = 16 << 10;
+    text[..text.floor_char_boundary(HEADER_BYTES)].lines().take(HEADER_LINES).any(is_signature)
 }
 
 /// Whether a line near the top of a text shows that we wrote it.

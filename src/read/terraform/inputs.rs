@@ -1,5 +1,7 @@
 //! Inputs that a module does not have in the version that the call gets, or does not use.
 
+use std::collections::HashMap;
+
 use super::pin::Pin;
 use crate::eks::tools::modules::{Availability, Interface};
 use crate::eks::tools::names::{BOOTSTRAP_EXTRA_ARGS, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM};
@@ -23,19 +25,48 @@ pub struct Absent<'a> {
     interface: Interface,
     pin: Pin,
     availability: Availability,
+    /// Teams put keys of their own in a group, for a loop beside it.
+    is_read_by_its_own_file: bool,
 }
 
 pub fn absent(inputs: &Tree, interface: Interface, pin: Pin) -> Vec<Absent<'_>> {
     let is_entry = matches!(interface, Interface::ManagedEntry | Interface::SelfManagedEntry);
-    let mut found = Vec::new();
+    let (mut found, mut read_by_file) = (Vec::new(), HashMap::new());
     for (name, value) in inputs.entries() {
         let availability = interface.availability(name, pin.version);
         let is_of_terraform = !is_entry && META_ARGUMENTS.contains(&name.as_str());
         if availability != Availability::Present && !is_of_terraform && !unknown::is_in(name) {
-            found.push(Absent { name, value, interface, pin, availability });
+            let is_read_by_its_own_file = value.at.as_ref().is_some_and(|at| {
+                let read =
+                    read_by_file.entry(&at.file.name).or_insert_with(|| keys_read(&at.file.text));
+                read.get(name.as_str())
+                    .is_some_and(|lines| lines.iter().any(|line| *line != at.line))
+            });
+            found.push(Absent {
+                name,
+                value,
+                interface,
+                pin,
+                availability,
+                is_read_by_its_own_file,
+            });
         }
     }
     found
+}
+
+/// The lines on which each key is read from an object, as `key` is in `each.value.key`.
+fn keys_read(code: &str) -> HashMap<&str, Vec<usize>> {
+    let mut read: HashMap<_, Vec<_>> = HashMap::new();
+    for (number, line) in code.lines().enumerate() {
+        for (before, after) in line.split('.').zip(line.split('.').skip(1)) {
+            let key = after.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').next();
+            if !before.ends_with("var") && !before.ends_with("local") {
+                read.entry(key.unwrap_or_default()).or_default().push(number);
+            }
+        }
+    }
+    read
 }
 
 /// The findings about the arguments of a call, where Terraform refuses one that it does not know.
@@ -118,15 +149,6 @@ impl Absent<'_> {
         finding.help(self.help()).there(self.value.at.clone())
     }
 
-    /// Teams put keys of their own in a group, for a loop beside it.
-    fn is_read_by_its_own_file(&self) -> bool {
-        let Some(at) = &self.value.at else { return false };
-        let step = format!(".{}", self.name);
-        let is_of_an_input = |before: &str| before.ends_with("var") || before.ends_with("local");
-        let mut others = at.file.text.lines().filter(|line| *line != at.text());
-        others.any(|line| line.split_once(&step).is_some_and(|(before, _)| !is_of_an_input(before)))
-    }
-
     /// Terraform discards a key that it does not know in a map of groups.
     pub fn as_key_of_a_group(&self) -> Finding {
         let Self { name, interface, pin, .. } = *self;
@@ -135,7 +157,7 @@ impl Absent<'_> {
             _ => ("a self-managed group", Interface::ManagedEntry),
         };
         let is_unlisted = self.availability == Availability::Unlisted;
-        let severity = if is_unlisted && self.is_read_by_its_own_file() {
+        let severity = if is_unlisted && self.is_read_by_its_own_file {
             Severity::Note
         } else if !pin.is_stated && !is_unlisted {
             // The version is a guess, and the one that is installed may have the key.
