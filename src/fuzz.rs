@@ -9,11 +9,16 @@ use crate::{check, export, import};
 
 /// Takes `bytes` through everything that reads a file. `start` steers them to one reader.
 pub fn file(start: &str, bytes: &[u8]) {
+    named("input", start, bytes);
+}
+
+/// The same for the readers that a file's name chooses.
+pub fn named(name: &str, start: &str, bytes: &[u8]) {
     let bytes = [start.as_bytes(), bytes].concat();
     let to = Os::ALL[bytes.len() % Os::ALL.len()];
-    match Reader::new(Hints::default()).read("input", None, &bytes) {
+    match Reader::new(Hints::default()).read(name, None, &bytes) {
         Ok(Reading::Groups(contents)) => {
-            Located::all(check::check(&contents, AskBash::InDoubt), "input");
+            Located::all(check::check(&contents, AskBash::InDoubt), name);
             for group in contents.groups.iter().take(2) {
                 group.cells().into_iter().take(1).for_each(|cell| drop(group.boot_order(cell)));
                 let results = [
