@@ -286,8 +286,8 @@ def test_the_ca_is_trusted_before_the_aws_cli_reads_a_parameter(tmp_path):
     planted = text.replace("export AWS_CA_BUNDLE", "export OTHER")
     for document, first in [(text, ["open"]), (planted, [])]:
         with Node("ubuntu", document) as node:
-            node.write("record/secret", b"open")
-            node.write("record/inspecting-ca", fields["recipes.private-ca.certificates"].encode())
+            (node.record / "secret").write_text("open")
+            (node.record / "inspecting-ca").write_text(fields["recipes.private-ca.certificates"])
             node.write("etc/systemd/system/containerd.service", b"[Service]\nExecStart=/bin/true\n")
             assert node.boot()[:1] == first
 
