@@ -10,7 +10,8 @@ from pathlib import Path
 
 import boto3
 from moto.core import DEFAULT_ACCOUNT_ID
-from moto.eks.models import eks_backends
+from moto.eks import models as moto_eks
+from moto.moto_api._internal import moto_api_backend
 from moto.server import ThreadedMotoServer
 from moto.ssm.models import Parameter, ssm_backends
 from product import JUDGES, need
@@ -51,6 +52,10 @@ class Cloud:
     def __init__(self) -> None:
         os.environ["MOTO_IAM_LOAD_MANAGED_POLICIES"] = "true"
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        # All of moto's servers in a process share one account.
+        moto_api_backend.reset()
+        # moto makes up an SSH key for a node group that asks for none.
+        moto_eks.DEFAULT_REMOTE_ACCESS = None
         self.server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
         self.server.start()
         self.url = "http://{}:{}".format(*self.server.get_host_and_port())
@@ -70,7 +75,7 @@ class Cloud:
 
     def _complete_cluster(self) -> None:
         """moto makes no security group for a cluster, and its CA is not base64."""
-        cluster = eks_backends[DEFAULT_ACCOUNT_ID][REGION].clusters["prod"]
+        cluster = moto_eks.eks_backends[DEFAULT_ACCOUNT_ID][REGION].clusters["prod"]
         cluster.resources_vpc_config["clusterSecurityGroupId"] = self.security_group
         cluster.certificate_authority = {"data": base64.b64encode(b"authority?>").decode()}
 
