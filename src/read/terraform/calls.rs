@@ -85,7 +85,7 @@ fn local(root: &Configuration, Call { name, arguments, is_a_root }: &Call) -> Op
     let source = arguments.key("source").known();
     let source =
         source.filter(|source| source.starts_with('.') || Path::new(source).is_absolute())?;
-    if root.callers().count() > DEEPEST_CALL {
+    if root.is_too_deep_to_call() {
         let reason = format!("modules call each other more than {DEEPEST_CALL} deep");
         return Some(Contents {
             groups: vec![unread(name, arguments, &reason)],

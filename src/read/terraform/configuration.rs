@@ -90,11 +90,15 @@ impl<'a> Configuration<'a> {
         Self { run, files, folder, root_folder, path: ".".into(), given, caller: None, named }
     }
 
+    pub fn is_too_deep_to_call(&self) -> bool {
+        self.callers().count() > DEEPEST_CALL
+    }
+
     /// The module in a local folder, as one call gives it its arguments. Nothing if it is not read.
     pub fn called(&'a self, source: &str, arguments: Tree) -> Option<Self> {
         let folder = files::tidy(&self.folder.as_ref()?.join(source));
         let is_a_circle = self.callers().any(|caller| caller.is_running_in(&folder));
-        if is_a_circle || self.callers().count() > DEEPEST_CALL || !self.may_read(&folder) {
+        if is_a_circle || self.is_too_deep_to_call() || !self.may_read(&folder) {
             return None;
         }
         Some(Self {

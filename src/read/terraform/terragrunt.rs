@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::calls::{self, Call};
-use super::configuration::{Configuration, DEEPEST_CALL};
+use super::configuration::Configuration;
 use super::evaluate::Evaluator;
 use super::folders::Folder;
 use super::functions::{collections, paths};
@@ -88,8 +88,7 @@ impl Configuration<'_> {
 
     fn other_terragrunt(&self, path: &Tree) -> Option<Tree> {
         let path = paths::full_path(self, path).filter(|path| self.may_read(path))?;
-        let file =
-            self.run.folders.file(&path).filter(|_| self.callers().count() <= DEEPEST_CALL)?;
+        let file = self.run.folders.file(&path).filter(|_| !self.is_too_deep_to_call())?;
         let mut other =
             Configuration::root(self.run, Folder::of(vec![file]), Some(files::folder_of(&path)));
         (other.root_folder, other.caller) = (self.root_folder.clone(), Some(self));
