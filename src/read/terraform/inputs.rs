@@ -36,7 +36,9 @@ pub fn absent(inputs: &Tree, interface: Interface, pin: Pin) -> Vec<Absent<'_>> 
         let availability = interface.availability(name, pin.version);
         let is_of_terraform = !is_entry && META_ARGUMENTS.contains(&name.as_str());
         if availability != Availability::Present && !is_of_terraform && !unknown::is_in(name) {
-            let is_read_by_its_own_file = value.at.as_ref().is_some_and(|at| {
+            let may_be_the_teams = is_entry && availability == Availability::Unlisted;
+            let at = value.at.as_ref().filter(|_| may_be_the_teams);
+            let is_read_by_its_own_file = at.is_some_and(|at| {
                 let read =
                     read_by_file.entry(&at.file.name).or_insert_with(|| keys_read(&at.file.text));
                 read.get(name.as_str())
@@ -157,7 +159,7 @@ impl Absent<'_> {
             _ => ("a self-managed group", Interface::ManagedEntry),
         };
         let is_unlisted = self.availability == Availability::Unlisted;
-        let severity = if is_unlisted && self.is_read_by_its_own_file {
+        let severity = if self.is_read_by_its_own_file {
             Severity::Note
         } else if !pin.is_stated && !is_unlisted {
             // The version is a guess, and the one that is installed may have the key.
