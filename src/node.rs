@@ -53,6 +53,8 @@ pub struct Node<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct ClusterFacts {
     pub name: Tree,
+    /// Only a tag of the group gives the name, and a tag may be stale.
+    pub is_named_by_a_tag: bool,
     pub region: Tree,
     pub version: Tree,
     pub endpoint: Tree,

@@ -51,6 +51,7 @@ fn given(key: Key, value: Option<impl ToString>) -> Tree {
 
 fn cluster(Preset { cluster, .. }: &Preset) -> ClusterFacts {
     ClusterFacts {
+        is_named_by_a_tag: false,
         name: given(Key::ClusterName, cluster.name.as_ref()),
         region: given(Key::Region, cluster.region.as_ref()),
         version: Tree::string(

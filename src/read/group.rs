@@ -45,6 +45,7 @@ pub struct Group {
     pub architecture: Option<Architecture>,
     /// The tool's own fields, by the preset key that says the same.
     pub fields: Vec<(Key, Tree)>,
+    pub is_cluster_from_a_tag: bool,
     pub data: UserData,
     /// What the pieces only write to files or hand to a container.
     pub opened: Opened,

@@ -56,6 +56,7 @@ impl Group {
             && !unknown::is_in(name)
         {
             self.set_text(Key::ClusterName, name, at);
+            self.is_cluster_from_a_tag = true;
         }
     }
 }

@@ -53,6 +53,7 @@ impl Group {
     fn cluster(&self) -> ClusterFacts {
         ClusterFacts {
             name: self.field(Key::ClusterName).clone(),
+            is_named_by_a_tag: self.is_cluster_from_a_tag,
             region: self.field(Key::Region).clone(),
             version: self.field(Key::Kubernetes).clone(),
             endpoint: self.field(Key::Endpoint).clone(),

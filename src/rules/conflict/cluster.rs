@@ -42,6 +42,14 @@ pub fn name(node: &Node) -> Vec<Finding> {
     for value in told(node, "cluster.name", "cluster.name", "kubernetes.cluster-name") {
         let Some(other) = plain(&value).filter(|other| *other != own) else { continue };
         let (own, other) = (text::excerpt(own), text::excerpt(other));
+        if node.cluster.is_named_by_a_tag {
+            let message = format!(
+                "the group is tagged for the cluster {own}, and this names {other}; if the tag is right, the node never joins"
+            );
+            let finding = Finding::warning(Rule::Conflict, message).there(value.at.clone());
+            findings.push(finding.help("name the same cluster here and in the tag"));
+            continue;
+        }
         let (severity, outcome) = match node.completed_by {
             Some(actor) if !node.os.has_bootstrap_script() => {
                 (Severity::Warning, format!("{} replaces it", actor.name()))
