@@ -53,7 +53,7 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
     let (mut contents, hints) = (Contents::default(), root.run.hints);
     if has_name("cloudposse") {
         let pin = Pin::of(call, interface);
-        contents.findings = inputs::refused(call, interface, pin);
+        contents.findings = inputs::refused(root, call, interface, pin);
         contents.groups.push(group(root, name, call, pin, hints));
     } else if has_name("") && !source.starts_with('.') && Pin::takes_most_of(call, interface) {
         let premise = Some("if this module behaves as cloudposse's does".to_owned());

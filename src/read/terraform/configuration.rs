@@ -1,9 +1,10 @@
 //! One instance of a module: its files, the values that it was given, and those worked out from them.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use hcl_edit::structure::Block;
 
@@ -15,7 +16,7 @@ use crate::finding::Finding;
 use crate::read::assumptions::Assumptions;
 use crate::read::budget::{self, Budget};
 use crate::read::{Hints, image};
-use crate::syntax::source::At;
+use crate::syntax::source::{At, File};
 use crate::syntax::tree::{MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 use crate::system::files;
@@ -122,6 +123,17 @@ impl<'a> Configuration<'a> {
     /// This module, the one that calls it, and so on.
     pub fn callers(&self) -> impl Iterator<Item = &Configuration<'a>> {
         std::iter::successors(Some(self), |module| module.caller)
+    }
+
+    /// The files of this module and of its callers. Terragrunt copies those beside a unit into the
+    /// module, so they count too.
+    pub fn files_of_the_team(&self) -> Vec<Arc<File>> {
+        let saved = self.callers().filter_map(|module| module.folder.as_deref());
+        let saved = saved.map(|folder| self.run.folders.folder(folder));
+        let folders: Vec<_> = self.callers().map(|own| own.files.clone()).chain(saved).collect();
+        let mut names = HashSet::new();
+        let files = folders.iter().flat_map(|folder| &folder.files).map(|own| &own.file);
+        files.filter(|file| names.insert(&file.name)).cloned().collect()
     }
 
     pub fn may_read(&self, path: &Path) -> bool {

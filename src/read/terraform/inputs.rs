@@ -1,11 +1,15 @@
 //! Inputs that a module does not have in the version that the call gets, or does not use.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use super::configuration::Configuration;
 use super::pin::Pin;
 use crate::eks::tools::modules::{Availability, Interface};
 use crate::eks::tools::names::{BOOTSTRAP_EXTRA_ARGS, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM};
 use crate::finding::{Finding, Rule, Severity};
+use crate::syntax::source::{At, File};
 use crate::syntax::tree::Tree;
 use crate::syntax::{spelling, text, unknown};
 
@@ -26,45 +30,44 @@ pub struct Absent<'a> {
     pin: Pin,
     availability: Availability,
     /// Teams put keys of their own in a group, for a loop beside it.
-    is_read_by_its_own_file: bool,
+    is_read_by_the_team: bool,
 }
 
-pub fn absent(inputs: &Tree, interface: Interface, pin: Pin) -> Vec<Absent<'_>> {
+pub fn absent<'a>(
+    root: &Configuration,
+    inputs: &'a Tree,
+    interface: Interface,
+    pin: Pin,
+) -> Vec<Absent<'a>> {
     let is_entry = matches!(interface, Interface::ManagedEntry | Interface::SelfManagedEntry);
-    let (mut found, mut read_by_file) = (Vec::new(), HashMap::new());
+    let files = LazyCell::new(|| root.files_of_the_team());
+    let (mut found, read) = (Vec::new(), LazyCell::new(|| keys_read(&files)));
     for (name, value) in inputs.entries() {
         let availability = interface.availability(name, pin.version);
         let is_of_terraform = !is_entry && META_ARGUMENTS.contains(&name.as_str());
         if availability != Availability::Present && !is_of_terraform && !unknown::is_in(name) {
             let may_be_the_teams = is_entry && availability == Availability::Unlisted;
             let at = value.at.as_ref().filter(|_| may_be_the_teams);
-            let is_read_by_its_own_file = at.is_some_and(|at| {
-                let read =
-                    read_by_file.entry(&at.file.name).or_insert_with(|| keys_read(&at.file.text));
-                read.get(name.as_str())
-                    .is_some_and(|lines| lines.iter().any(|line| *line != at.line))
+            let is_read_by_the_team = at.is_some_and(|at| {
+                read.get(name.as_str()).is_some_and(|places| places.iter().any(|own| own != at))
             });
-            found.push(Absent {
-                name,
-                value,
-                interface,
-                pin,
-                availability,
-                is_read_by_its_own_file,
-            });
+            found.push(Absent { name, value, interface, pin, availability, is_read_by_the_team });
         }
     }
     found
 }
 
 /// The lines on which each key is read from an object, as `key` is in `each.value.key`.
-fn keys_read(code: &str) -> HashMap<&str, Vec<usize>> {
+fn keys_read(files: &[Arc<File>]) -> HashMap<&str, Vec<At>> {
     let mut read: HashMap<_, Vec<_>> = HashMap::new();
-    for (number, line) in code.lines().enumerate() {
+    let lines = files.iter().flat_map(|file| {
+        file.text.lines().enumerate().map(|(number, line)| (file.at(0).down(number), line))
+    });
+    for (at, line) in lines {
         for (before, after) in line.split('.').zip(line.split('.').skip(1)) {
             let key = after.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').next();
             if !before.ends_with("var") && !before.ends_with("local") {
-                read.entry(key.unwrap_or_default()).or_default().push(number);
+                read.entry(key.unwrap_or_default()).or_default().push(at.clone());
             }
         }
     }
@@ -72,11 +75,11 @@ fn keys_read(code: &str) -> HashMap<&str, Vec<usize>> {
 }
 
 /// The findings about the arguments of a call, where Terraform refuses one that it does not know.
-pub fn refused(call: &Tree, interface: Interface, pin: Pin) -> Vec<Finding> {
+pub fn refused(root: &Configuration, call: &Tree, interface: Interface, pin: Pin) -> Vec<Finding> {
     if pin.version.major < interface.oldest_major() {
         return Vec::new();
     }
-    absent(call, interface, pin).iter().map(Absent::as_argument).collect()
+    absent(root, call, interface, pin).iter().map(Absent::as_argument).collect()
 }
 
 /// The finding about an input that the module takes and then leaves out. The node still joins, so
@@ -121,6 +124,9 @@ impl Absent<'_> {
             {
                 "pass them to the kubelet as flags".to_owned()
             }
+            _ if name.contains("label") || name.contains("taint") => {
+                "move it to the module's own input for labels or taints".to_owned()
+            }
             _ if self.is_for_the_node() && interface != Interface::CloudposseCall => {
                 format!("use {PRE_BOOTSTRAP_USER_DATA}, {BOOTSTRAP_EXTRA_ARGS} or {PRE_NODEADM}")
             }
@@ -159,7 +165,7 @@ impl Absent<'_> {
             _ => ("a self-managed group", Interface::ManagedEntry),
         };
         let is_unlisted = self.availability == Availability::Unlisted;
-        let severity = if self.is_read_by_its_own_file {
+        let severity = if self.is_read_by_the_team {
             Severity::Note
         } else if !pin.is_stated && !is_unlisted {
             // The version is a guess, and the one that is installed may have the key.

@@ -109,7 +109,7 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
     let mut contents = Contents::default();
     // The table has no arguments of the other submodules.
     if original.is_some() && (folder.is_empty() || (kind.is_some() && folder != USER_DATA_MODULE)) {
-        contents.findings = inputs::refused(call, interface, pin);
+        contents.findings = inputs::refused(root, call, interface, pin);
     }
     if pin.version.major < FIRST_READ_MAJOR {
         let reason = format!(
@@ -220,7 +220,7 @@ impl Module<'_> {
         if written.is_unknown() || is_user_data_module(written) {
             return written.clone();
         }
-        let absent = inputs::absent(written, interface, self.pin);
+        let absent = inputs::absent(self.root, written, interface, self.pin);
         for input in absent.iter().filter(|input| input.value.is_set()) {
             group.findings.extend(self.cluster.is_set().then(|| input.as_key_of_a_group()));
             if let Some(known) = Input::named(input.name) {
