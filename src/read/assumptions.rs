@@ -99,7 +99,11 @@ impl Assumptions {
         let (defaults, answers) = (self.defaults.borrow(), self.answers.borrow());
         let is_named = |name: &&String| text::has_word(expressions, name);
         let defaults = defaults.iter().filter(|_| self.takes_defaults).filter(is_named);
-        let defaults = text::join(defaults.take(MOST_NAMED), ", ");
+        // The expressions of the user data come first, and most findings are about those.
+        let mut defaults: Vec<_> = defaults.collect();
+        defaults.sort_by_cached_key(|name| expressions.find(name.as_str()));
+        let more = if defaults.len() > MOST_NAMED { " and others" } else { "" };
+        let defaults = text::join(defaults.iter().take(MOST_NAMED), ", ") + more;
         let answers = answers.iter().filter(|(subject, _)| is_named(subject));
         let conditions = answers.flat_map(|(subject, answers)| {
             answers.iter().map(move |(literal, answer)| match (literal, answer) {
