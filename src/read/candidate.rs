@@ -32,7 +32,10 @@ pub fn is_skipped(name: &OsStr) -> bool {
 
 pub fn has_known_extension(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    // As in `cluster.yaml-template`.
+    let extension = extension.to_string_lossy();
+    let last_word = extension.rsplit(['-', '_']).next().unwrap_or_default();
+    EXTENSIONS.iter().any(|known| last_word.eq_ignore_ascii_case(known))
         || terraform::is_terragrunt(&path.to_string_lossy())
 }
 

@@ -36,11 +36,12 @@ pub fn mention_of_a_group(text: &str) -> Option<(usize, &'static str)> {
         let is_declared = !tool.is_empty() && has_groups && text.contains(api_group);
         // A NodePool names its class by the same words.
         let is_own = |offset: &usize| {
-            !text[..*offset]
-                .rsplit("apiVersion")
-                .next()
-                .unwrap_or_default()
-                .contains("nodeClassRef")
+            let indent = |line: &str| line.len() - line.trim_start().len();
+            let mut lines = text[..*offset].rsplit('\n');
+            let own = lines.next().unwrap_or_default();
+            let mut lines = lines.take_while(|_| indent(own) > 0);
+            let parent = lines.find(|line| !line.trim().is_empty() && indent(line) < indent(own));
+            !parent.is_some_and(|line| line.contains("nodeClassRef"))
         };
         Some((
             offsets.find(|offset| is_the_kind(offset) && is_own(offset)).filter(|_| is_declared)?,
