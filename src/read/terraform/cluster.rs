@@ -9,6 +9,8 @@ use crate::read::Group;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
+pub const TYPE: &str = "aws_eks_cluster";
+
 /// Functions whose result differs at each plan.
 const UNSTABLE: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
 
@@ -29,12 +31,8 @@ fn resolve_name(root: &Configuration, group: &mut Group) {
     };
     let steps: Vec<_> = reference.expression.split('.').collect();
     let stated = match steps.as_slice() {
-        ["aws_eks_cluster", label, "name" | "id"] => {
-            name_of(root, &format!("resource.aws_eks_cluster.{label}"))
-        }
-        ["data", "aws_eks_cluster", label, "name" | "id"] => {
-            name_of(root, &format!("data.aws_eks_cluster.{label}"))
-        }
+        [TYPE, label, "name" | "id"] => name_of(root, &format!("resource.{TYPE}.{label}")),
+        ["data", TYPE, label, "name" | "id"] => name_of(root, &format!("data.{TYPE}.{label}")),
         ["module", label, "cluster_name"] => name_in_module(root, label),
         _ => None,
     };

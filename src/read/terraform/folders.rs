@@ -9,7 +9,8 @@ use std::sync::Arc;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 
-use super::{json, long_objects, template};
+use super::functions::providers;
+use super::{cluster, json, long_objects, manifests, plain, template};
 use crate::read::candidate;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::{self, Fault};
@@ -158,11 +159,13 @@ impl Folders {
         }
     }
 
-    /// Nothing if it cannot be read, or does not parse.
+    /// Nothing if it cannot be read, does not parse, or declares nothing that is ever looked up.
     pub fn file(&self, path: &Path) -> Option<Rc<ParsedFile>> {
         self.files.get(path, || {
             let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
-            ParsedFile::new(&File::from_bytes(&name, &files::read(path).ok()?).ok()?).ok()
+            let file = File::from_bytes(&name, &files::read(path).ok()?).ok()?;
+            let is_idle = name.ends_with(".tf") && has_only_other_resources(&file.text);
+            if is_idle { None } else { ParsedFile::new(&file).ok() }
         })
     }
 
@@ -188,6 +191,21 @@ impl Folders {
             });
         *folder.may_hold_groups.get_or_init(|| holds)
     }
+}
+
+/// Such files are much of a root, and to parse them would take a fifth of the time.
+fn has_only_other_resources(text: &str) -> bool {
+    const KINDS: [&str; 6] = ["variable", "locals", "output", "module", "data", "provider"];
+    let opens_another_kind = |line: &str| {
+        let start = line.split(['{', '"', '=']).next().unwrap_or_default();
+        start.split([' ', '\t', '/']).any(|word| KINDS.contains(&word))
+    };
+    let carriers = manifests::CARRIERS.map(|(of_type, _)| of_type);
+    let mut types = plain::TYPES.iter().chain(&carriers).chain(&providers::TYPES);
+    !text.lines().any(opens_another_kind)
+        && !types.any(|of_type| text.contains(of_type))
+        && !text.contains(cluster::TYPE)
+        && !candidate::may_be_about_nodes(text)
 }
 
 pub fn is_configuration(name: &str) -> bool {

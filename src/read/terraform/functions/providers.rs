@@ -4,12 +4,17 @@ use crate::read::terraform::evaluate::Evaluator;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{Data, Tree};
 
+const TEMPLATE: &str = "template_file";
+/// The template provider has this one too, with `template_` before it.
+const MESSAGE: &str = "cloudinit_config";
+pub const TYPES: [&str; 2] = [TEMPLATE, MESSAGE];
+
 pub fn rendered(evaluator: &Evaluator, of_type: &str, arguments: &Tree) -> Option<Tree> {
-    if of_type == "template_file" {
+    if of_type == TEMPLATE {
         let template = arguments.key("template").text();
         return Some(evaluator.root.render(template, arguments.key("vars"))?.into());
     }
-    if !of_type.ends_with("cloudinit_config") {
+    if !of_type.ends_with(MESSAGE) {
         return None;
     }
     let text = multipart(arguments.key("part").each());
