@@ -1,6 +1,6 @@
 //! The commands that a bash script runs. Comments, strings and heredocs are not commands.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -27,11 +27,28 @@ const MOST_NESTED_SHELLS: usize = 4;
 /// In a longer script every function is taken to be called, since searching for each takes too long.
 const LONGEST_SEARCHED_FOR_CALLS: usize = 64 << 10;
 
+/// A shorter script is quick to read again, and a copy of a longer one would double the memory.
+const KEPT_LENGTHS: Range<usize> = 256..LONGEST_SEARCHED_FOR_CALLS;
+
 /// The words that leave a loop early.
 const LOOP_EXITS: [&str; 3] = ["break", "exit", "return"];
 
+thread_local! {
+    /// The groups of one file, and the versions of one group, mostly share their script.
+    static LAST_READ: RefCell<(String, Script)> = RefCell::default();
+}
+
 pub fn read(text: &str) -> Script {
-    read_within(text, MOST_NESTED_SHELLS, &Cell::new(0))
+    let read = || read_within(text, MOST_NESTED_SHELLS, &Cell::new(0));
+    if !KEPT_LENGTHS.contains(&text.len()) {
+        return read();
+    }
+    LAST_READ.with_borrow_mut(|last| {
+        if last.0 != text {
+            *last = (text.to_owned(), read());
+        }
+        last.1.clone()
+    })
 }
 
 /// A script and the shells inside it share one count of `expanded_bytes`.
