@@ -18,13 +18,19 @@ impl Kubernetes {
     pub const LAST_WITH_DOCKER: Self = Self(23);
 }
 
+impl Kubernetes {
+    /// For a word that may well be something else, and so needs no finding.
+    pub fn spelt(word: &str) -> Option<Self> {
+        let minor = word.trim_start_matches('v').strip_prefix("1.")?.split('.').next()?;
+        minor.parse().ok().map(Self).filter(|version| *version >= Self::OLDEST)
+    }
+}
+
 impl FromStr for Kubernetes {
     type Err = Finding;
 
     fn from_str(typed: &str) -> Result<Self, Finding> {
-        let minor = typed.trim_start_matches('v').strip_prefix("1.");
-        let version = minor.and_then(|rest| rest.split('.').next()?.parse().ok()).map(Self);
-        version.filter(|version| *version >= Self::OLDEST).ok_or_else(|| {
+        Self::spelt(typed).ok_or_else(|| {
             invalid(typed, "a Kubernetes version that EKS runs", "write it as \"1.33\"")
         })
     }

@@ -134,7 +134,7 @@ impl Group {
     pub(super) fn set_image(&mut self, name: &str, at: &Option<At>) {
         let lower = unknown::replace(name, |_| String::new()).to_lowercase();
         self.os = self.os.or(Os::named_in(&lower));
-        let version = lower.split(['/', '-', '_', ' ']).find_map(|word| word.parse().ok());
+        let version = lower.split(['/', '-', '_', ' ']).find_map(Kubernetes::spelt);
         self.kubernetes = self.kubernetes.or(version.filter(|_| !lower.contains('@')));
         let has = |word: &str| lower.contains(word);
         let variant = match (has("nvidia") || has("gpu"), has("fips")) {
