@@ -73,6 +73,7 @@ pub fn export(document: &Document) -> Export {
 }
 
 pub fn export_ignoring(document: &Document, ignored: &[Rule], ask_bash: AskBash) -> Export {
+    let document = &*document.merged();
     let sketch = sketch(document);
     let verdict = rules::review(&sketch.node(), ask_bash);
     sketch.judged(verdict, &Waivers::of(document, ignored))
@@ -191,6 +192,9 @@ impl Export {
         routes
             .retain(|route| self.preset.given.contains(&route.key) || route.fate == Fate::Refused);
         routes.sort();
+        let lineage = &self.preset.lineage;
+        // Without a base, whatever it would have given is missing too, which is only noise.
+        findings.retain(|finding| !lineage.is_broken() || lineage.findings().contains(finding));
         findings.sort_by_key(|finding| finding.severity);
         Self { routes, findings, ..self }
     }

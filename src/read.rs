@@ -16,6 +16,7 @@ mod node_group_api;
 mod not_text;
 mod opened;
 mod order;
+mod presets;
 mod programs;
 mod settings;
 mod templates;
@@ -28,6 +29,7 @@ pub use cell::{Cell, Question};
 pub use coverage::{Coverage, Seen};
 pub use group::Group;
 pub use opened::WrittenFiles;
+pub use presets::is_preset;
 pub use terraform::Inputs;
 pub use user_data::{Form, UserData, decoded};
 
@@ -154,7 +156,7 @@ impl Reader {
             Some(&file)
                 .filter(|_| !is_signed(start))
                 .and_then(|file| heredocs::read(file, self.hints))
-        } else if is_preset(start) {
+        } else if presets::is_preset(name, start) {
             return Ok(Reading::Preset(opened.text));
         } else if terraform::is_terraform(name, start) {
             Some(self.roots.read(&file, path, self.hints, &self.inputs)?)
@@ -221,16 +223,4 @@ pub fn text_of(bytes: &[u8]) -> Result<String> {
 
 pub fn is_base64(text: &str) -> bool {
     envelope::unwrap_base64(text).is_some()
-}
-
-fn is_preset(text: &str) -> bool {
-    let mut top = text.lines().take_while(|line| !line.starts_with('['));
-    let sets = |line: &str, key: &str| {
-        line.strip_prefix(key).is_some_and(|rest| rest.trim_start().starts_with('='))
-    };
-    let names_an_os = |line: &str| {
-        line.starts_with("os ")
-            && line.split(['"', '\'']).nth(1).is_some_and(|os| os.parse::<Os>().is_ok())
-    };
-    top.any(|line| sets(line.trim_start(), "ami-mode") || (sets(line, "os") && names_an_os(line)))
 }

@@ -11,7 +11,7 @@ use crate::eks::Target;
 use crate::export;
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::locate::{Located, locate};
-use crate::preset::{Key, Source, Waivers};
+use crate::preset::{self, Document, Key, Source, Waivers};
 use crate::read::Contents;
 use crate::rules::AskBash;
 
@@ -69,22 +69,32 @@ impl Judge for Arguments {
         findings
     }
 
-    fn of_preset(&self, source: &Source) -> Vec<Located> {
-        let mut document = match source.parse() {
-            Ok(document) => document,
-            Err(fault) => return vec![*fault],
-        };
+    fn of_preset(&self, source: &Source, mut document: Document) -> Vec<Located> {
         self.files.facts.apply(&mut document);
         if let Some(target) = &self.to {
             document.set_text(Key::To, target);
         }
-        let mut findings =
-            export::export_ignoring(&document, &self.ignore.rules, self.ask_bash()).findings;
+        let mut findings = if document.is_only_a_base() {
+            of_a_base(&document)
+        } else {
+            export::export_ignoring(&document, &self.ignore.rules, self.ask_bash()).findings
+        };
         // Nothing is exported here, so a refusal can be waived too.
         let waivers = Waivers::of(&document, &self.ignore.rules);
         findings.retain(|finding| !waivers.cover(finding));
-        let mut located = locate(&findings, source, &[]);
+        let mut located = locate(&findings, source, &document.lineage, &[]);
         located.retain(|found| !found.finding.is_waived_in_place());
         located
     }
+}
+
+/// Without an OS, only the keys can be judged.
+fn of_a_base(document: &Document) -> Vec<Finding> {
+    let mut findings = preset::lower(document).1;
+    findings.retain(|finding| finding.rule == Rule::UnknownKey);
+    findings.extend(document.lineage.findings().iter().cloned());
+    let message = "this sets no `os` and no `ami-mode`, so it is taken for a base, and only its keys are checked";
+    let help = "check the presets that extend it, or set both";
+    findings.push(Finding::note(Rule::NotChecked, message).help(help));
+    findings
 }

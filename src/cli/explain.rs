@@ -133,7 +133,9 @@ fn explanation(export: &Export) -> String {
         export.size.bytes,
     );
     let route = |route: &Route| {
-        [route.key.to_string(), route.fate.label().to_lowercase(), route.detail.clone()]
+        let files = preset.lineage.files_of(&route.key.path()).join(", ");
+        let from = if files.is_empty() { files } else { format!("from {files}") };
+        [route.key.to_string(), route.fate.label().to_lowercase(), route.detail.clone(), from]
     };
     let routes: Vec<_> = export.routes.iter().map(route).collect();
     title

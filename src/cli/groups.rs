@@ -7,8 +7,8 @@ use super::listing::{self, Row};
 use super::survey::{self, Judge};
 use super::{Outcome, output};
 use crate::finding::{Finding, Rule};
-use crate::preset::Source;
 use crate::preset::locate::Located;
+use crate::preset::{Document, Source};
 use crate::read::Contents;
 use crate::syntax::json;
 
@@ -56,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
 /// It says only what may keep a group off the list.
 impl Judge for Arguments {
-    fn of_preset(&self, _: &Source) -> Vec<Located> {
+    fn of_preset(&self, _: &Source, _: Document) -> Vec<Located> {
         Vec::new()
     }
 

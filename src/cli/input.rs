@@ -164,6 +164,18 @@ fn assignment(typed: &str) -> Result<(KeyPath, String), String> {
     Ok((path?, value.to_owned()))
 }
 
+fn assign(
+    document: &mut Document,
+    values: &[&(KeyPath, String)],
+    elsewhere: &mut Vec<(KeyPath, String)>,
+) -> Result<()> {
+    for (path, value) in values {
+        document.assign(path, value).map_err(|cause| anyhow!("cannot use --set: {cause}"))?;
+        elsewhere.push((path.clone(), format!("--set {path}")));
+    }
+    Ok(())
+}
+
 impl Arguments {
     /// The export with its findings in their places. `None` means that a syntax error was printed.
     pub fn export(&self) -> Result<Option<(Export, Vec<Located>)>> {
@@ -183,18 +195,19 @@ impl Arguments {
                 return Ok(None);
             }
         };
-        facts.apply(&mut document);
         let mut elsewhere = Vec::new();
+        let (layering, others): (Vec<_>, Vec<_>) = (self.set.iter())
+            .partition(|(path, _)| matches!(Key::holding(path), Some(Key::Extends | Key::Unset)));
+        assign(&mut document, &layering, &mut elsewhere)?;
+        let mut document = document.merged().into_owned();
+        facts.apply(&mut document);
         if let Some(file) = &self.cluster_file {
             let loaded = cluster_file::load(file, &mut document)?;
             elsewhere.extend(
                 loaded.keys.into_iter().map(|key| (key.path(), file.display().to_string())),
             );
         }
-        for (path, value) in &self.set {
-            document.assign(path, value).map_err(|cause| anyhow!("cannot use --set: {cause}"))?;
-            elsewhere.push((path.clone(), format!("--set {path}")));
-        }
+        assign(&mut document, &others, &mut elsewhere)?;
         if let Some(target) = &self.to {
             document.set_text(Key::To, target);
         }
@@ -202,7 +215,7 @@ impl Arguments {
             document.set_text(Key::Fragment, "true");
         }
         let export = export::export_ignoring(&document, &self.ignore.rules, AskBash::InDoubt);
-        let findings = locate(&export.findings, &source, &elsewhere);
+        let findings = locate(&export.findings, &source, &document.lineage, &elsewhere);
         Ok(Some((export, findings)))
     }
 }

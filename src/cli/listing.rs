@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::eks::{AmiMode, Kubernetes, Os};
 use crate::finding::safe_to_show;
-use crate::preset::{Key, Source};
+use crate::preset::{Document, Key};
 use crate::read::{Coverage, Group, Seen};
 use crate::syntax::text;
 
@@ -48,16 +48,16 @@ impl Row {
         }
     }
 
-    pub fn of_preset(source: &Source, file: &str) -> Self {
+    pub fn of_preset(document: Option<&Document>, file: &str) -> Self {
         let row = Self {
             line: Some(1),
             tool: "preset",
             ..Self::unread(file, "it is not valid TOML".to_owned())
         };
-        let Ok(document) = source.parse() else { return row };
+        let Some(document) = document else { return row };
         let own_name = Some(document.text(Key::GroupName)).filter(|name| !name.is_empty());
         Self {
-            name: safe_to_show(&own_name.unwrap_or_else(|| source.origin.name.clone())),
+            name: safe_to_show(&own_name.unwrap_or_else(|| document.origin.name.clone())),
             os: document.text(Key::Os).parse().ok(),
             mode: document.text(Key::AmiMode).parse().ok(),
             kubernetes: document.text(Key::Kubernetes).parse().ok(),

@@ -10,11 +10,28 @@ use crate::system::home::Home;
 pub struct Arguments {
     /// Print this preset's file
     name: Option<String>,
+    /// Print it with its bases and the files that it names merged in
+    #[arg(long, requires = "name")]
+    flat: bool,
+    /// Let it name files outside its repository
+    #[arg(long, requires = "flat")]
+    allow_outside: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let home = Home::locate()?;
     let text = match &arguments.name {
+        Some(name) if arguments.flat => {
+            let mut source = Source::find(name, &home)?;
+            source.origin.allow_outside = arguments.allow_outside;
+            match source.flat() {
+                Ok(flat) => flat.text,
+                Err(findings) => {
+                    output::findings(&findings);
+                    return Ok(Outcome::Faulty);
+                }
+            }
+        }
         Some(name) => Source::find(name, &home)?.text,
         None => {
             let mut rows =

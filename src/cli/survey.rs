@@ -13,7 +13,7 @@ use super::listing::Row;
 use super::output;
 use crate::finding::{Finding, Rule};
 use crate::preset::locate::Located;
-use crate::preset::{Origin, Source};
+use crate::preset::{Document, Origin, Source};
 use crate::read::candidate::{is_named_like_user_data, is_worth_reading};
 use crate::read::{self, Contents, Reader, Reading};
 
@@ -35,7 +35,8 @@ const STACK: usize = 8 << 20;
 
 /// What a command wants to know of each file, beside its groups.
 pub trait Judge: Sync {
-    fn of_preset(&self, source: &Source) -> Vec<Located>;
+    /// The document has its bases merged in.
+    fn of_preset(&self, source: &Source, document: Document) -> Vec<Located>;
     fn of_groups(&self, contents: &Contents) -> Vec<Finding>;
 }
 
@@ -83,7 +84,7 @@ impl Arguments {
             }
         }
         survey.files = files.len();
-        // A template or a module is judged as its caller fills it in, not alone.
+        // A template, a module or a base is judged as its caller fills it in, not alone.
         let included: HashSet<_> =
             files.iter_mut().flat_map(|file| file.included.drain(..)).collect();
         for file in files {
@@ -144,6 +145,8 @@ impl Arguments {
         let mut seen =
             Seen { path: path.and_then(|path| path.canonicalize().ok()), ..Seen::default() };
         match reader.read(&name, path, &bytes)? {
+            // Tables like ours, with nothing else to go by, may be another program's.
+            Reading::Preset(text) if is_found && !read::is_preset("", &text) => return Ok(None),
             Reading::Preset(text) => {
                 let origin = path.map_or_else(
                     || Origin { name: name.clone(), ..Origin::default() },
@@ -151,8 +154,7 @@ impl Arguments {
                 );
                 let source =
                     Source { origin: Origin { allow_outside: self.allow_outside, ..origin }, text };
-                (seen.groups, seen.findings) =
-                    (vec![Row::of_preset(&source, &name)], judge.of_preset(&source));
+                seen.add_preset(&source, &name, judge);
             }
             Reading::Groups(contents) => {
                 if is_found && !contents.is_for_eks && (!is_user_data || contents.groups.is_empty())
@@ -168,6 +170,30 @@ impl Arguments {
         }
         seen.findings.iter_mut().for_each(|found| found.finding.detach());
         Ok(Some(seen))
+    }
+}
+
+impl Seen {
+    fn add_preset(&mut self, source: &Source, name: &str, judge: &impl Judge) {
+        let document = match source.parse() {
+            Ok(document) => document.merged().into_owned(),
+            Err(fault) => {
+                self.groups.push(Row::of_preset(None, name));
+                return self.findings.push(*fault);
+            }
+        };
+        let bases = document.lineage.bases().iter();
+        self.included = bases
+            .filter_map(|base| base.source.origin.file.as_ref()?.canonicalize().ok())
+            .collect();
+        // It is judged even if another preset extends it. So is a circle, of which none would be left.
+        if document.has_own_destination() || document.lineage.is_broken() {
+            self.path = None;
+        }
+        if !document.is_only_a_base() {
+            self.groups.push(Row::of_preset(Some(&document), name));
+        }
+        self.findings = judge.of_preset(source, document);
     }
 }
 

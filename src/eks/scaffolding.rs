@@ -51,3 +51,8 @@ pub const BOOTSTRAP_CONTAINER: &str = "bootstrap-containers.nodesmith";
 /// The names of our entries in Bottlerocket's `bootstrap-commands`.
 pub const STORAGE_COMMAND: &str = "000-nodesmith-storage";
 pub const SETTINGS_COMMAND: &str = "000-nodesmith-settings";
+
+/// The file of a script that is not the last of its stage. `number` counts from 1.
+pub fn earlier_script(stage: &str, number: usize) -> String {
+    format!("{stage}-{number}")
+}

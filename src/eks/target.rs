@@ -25,6 +25,11 @@ impl Target {
         matches!(self, Self::UserData | Self::UserDataBase64 | Self::Templatefile)
     }
 
+    /// Whether one group of the tool's file can be kept current, beside what else is there.
+    pub fn can_share_a_file(self) -> bool {
+        !self.is_raw() && self != Self::Cloudformation
+    }
+
     pub fn is_terraform(self) -> bool {
         matches!(
             self,

@@ -5,7 +5,7 @@ use crate::eks::{Os, Target, USER_DATA_LIMIT};
 use crate::finding::{Finding, Rule};
 use crate::plan::Text;
 use crate::preset::setup::{Block, Content, File, Work};
-use crate::preset::{EnvValue, Key, Preset};
+use crate::preset::{EnvValue, Key, Preset, StageScript};
 use crate::syntax::json::Table;
 use crate::syntax::text;
 
@@ -102,7 +102,8 @@ fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
     let of_block =
         |block: &Block| Some((Key::holding(&block.source)?, block.works().map(inline).sum()));
     pieces.extend(preset.setup.iter().filter_map(of_block));
-    pieces.extend(commands.scripts.iter().map(|(stage, script)| (stage.key(), script.len())));
+    let of_script = |script: &StageScript| Some((Key::holding(&script.source)?, script.text.len()));
+    pieces.extend(commands.scripts.iter().filter_map(of_script));
     pieces.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     pieces.into_iter().filter(|(_, bytes)| *bytes > 0).take(NAMED_PIECES).collect()
 }

@@ -73,9 +73,8 @@ fn load(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<
     match key.kind() {
         FieldKind::Script => {
             let path = document.origin.resolve(value.key("file").known()?);
-            let (_, script) =
-                preset.commands.scripts.iter().find(|(stage, _)| stage.key() == key)?;
-            Some(File::new(&path.display().to_string(), script.clone()).mapped().into())
+            let script = preset.commands.scripts.iter().find(|own| own.source == key.path())?;
+            Some(File::new(&path.display().to_string(), script.text.clone()).mapped().into())
         }
         FieldKind::Table if !value.str().is_empty() => tree::from_toml(&value.text())
             .ok()

@@ -42,6 +42,9 @@ fn stage_files(draft: &mut Draft, stage: Stage, files: &WrittenFiles) {
     if setup.is_none() && commands.is_some_and(|script| is_setup(script)) {
         setup = commands.take();
     }
+    for (_, script) in files.earlier_scripts(stage) {
+        draft.push(stage.earlier_key(), script.clone().into());
+    }
     if let Some(script) = commands {
         draft.put(stage.key(), script.clone().into());
     }

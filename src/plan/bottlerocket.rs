@@ -262,7 +262,7 @@ fn container(job: &mut Job, settings: &mut Table) {
         preset
             .blocks(stage)
             .map(|block| block.source.clone())
-            .chain(commands.scripts.get(&stage).map(|_| stage.key().path()))
+            .chain(commands.of(stage).map(|script| script.source.clone()))
     };
     for source in sources(Stage::Post) {
         let reason = "Bottlerocket has no hook after the join, so this would never run";

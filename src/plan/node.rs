@@ -136,8 +136,8 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
         for element in preset.blocks(stage).flat_map(|block| &block.elements) {
             pieces.extend(of_element(element, stage, preset.os));
         }
-        if let Some(script) = preset.commands.scripts.get(&stage) {
-            let text = File::of_value(stage.key().path(), script).mapped();
+        for script in preset.commands.of(stage) {
+            let text = File::of_value(script.source.clone(), &script.text).mapped();
             let on_failure = Some(preset.commands.on_failure);
             pieces.push(Piece { on_failure, ..Piece::of_stage(stage, text, preset.os) });
         }

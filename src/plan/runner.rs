@@ -5,7 +5,7 @@ use super::{Job, Text, setup};
 use crate::eks::Os;
 use crate::eks::scaffolding::{FROM_SSM, RUNNER, TIME_LIMIT};
 use crate::finding::KeyPath;
-use crate::preset::{EnvValue, OnFailure, Stage};
+use crate::preset::{EnvValue, OnFailure, Stage, StageScript};
 use crate::syntax::origin::Purpose;
 use crate::syntax::{shell, text};
 
@@ -30,15 +30,16 @@ impl Runner {
         self.cases.is_empty()
     }
 
-    /// The stage's set-up, then its commands. Each has the stage's time limit.
+    /// The stage's set-up, then its scripts. Each has the stage's time limit, and first runs the one
+    /// before it.
     pub fn add_stage(&mut self, job: &mut Job, stage: Stage) {
         let commands = &job.preset.commands;
-        let (source, limit) = (stage.key().path(), commands.limit(stage));
+        let limit = commands.limit(stage);
         let environment = if commands.env.is_empty() { "" } else { "environment; " };
-        let script = commands.scripts.get(&stage);
+        let then = if commands.stops() { " || exit; " } else { "; " };
         let mut first = String::new();
         let mut batches = setup::batches(job.preset, stage);
-        if let Some(last) = batches.last_mut().filter(|_| script.is_none()) {
+        if let Some(last) = batches.last_mut().filter(|_| commands.of(stage).next().is_none()) {
             last.name = stage.to_string();
         }
         for batch in batches {
@@ -46,12 +47,13 @@ impl Runner {
             self.write(&batch.name, setup, purpose);
             first += if batch.has_variables { environment } else { "" };
             self.add_case(&batch.name, &first, limit, "/bin/bash");
-            first = self.command(&batch.name) + if commands.stops() { " || exit; " } else { "; " };
+            first = self.command(&batch.name) + then;
         }
-        if let Some(script) = script {
-            let interpreter = interpreter(job, script, commands.on_failure, &source);
-            self.files.push(job.write_script(&format!("{}/{stage}", self.folder), script, &source));
-            self.add_case(stage.id(), &(first + environment), limit, &interpreter);
+        for StageScript { name, source, text, .. } in commands.of(stage) {
+            let interpreter = interpreter(job, text, commands.on_failure, source);
+            self.files.push(job.write_script(&format!("{}/{name}", self.folder), text, source));
+            self.add_case(name, &(first + environment), limit, &interpreter);
+            first = self.command(name) + then;
         }
     }
 

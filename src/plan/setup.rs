@@ -55,10 +55,9 @@ pub(super) fn route(job: &mut Job, block: &Block, moment: Moment, place: &str) {
     let kinds = block.elements.chunk_by(|a, b| a.work.rank() == b.work.rank());
     let detail =
         text::join(kinds.map(|alike| text::count(alike.len(), alike[0].work.noun())), ", then ");
-    job.add_step(
-        moment,
-        Step::new(Actor::You, format!("{} set-up: {}", block.stage, block.name), detail),
-    );
+    let from = job.preset.lineage.mention(&block.source);
+    let what = format!("{} set-up: {}{from}", block.stage, block.name);
+    job.add_step(moment, Step::new(Actor::You, what, detail));
 }
 
 /// The helper functions that `body` calls, out of `library`, where an empty line ends each.

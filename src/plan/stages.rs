@@ -120,14 +120,13 @@ pub fn route(job: &mut Job) {
             (Stage::Post, _) => (Moment::AfterJoin, "a systemd unit"),
         };
         preset.blocks(stage).for_each(|block| setup::route(job, block, moment, place));
-        let Some(script) = commands.scripts.get(&stage) else { continue };
-        job.ledger.carried(stage.key(), format!("{means} in {place}"));
-        let detail = format!(
-            "{}; {}",
-            text::count(scan::count_lines(script.trim_end()), "line"),
-            terms(commands, stage)
-        );
-        job.add_step(moment, Step::new(Actor::You, format!("your {stage} commands"), detail));
+        for script in commands.of(stage) {
+            job.ledger.carried(&script.source, format!("{means} in {place}"));
+            let lines = text::count(scan::count_lines(script.text.trim_end()), "line");
+            let detail = format!("{lines}; {}", terms(commands, stage));
+            let what = format!("your {stage} commands{}", preset.lineage.mention(&script.source));
+            job.add_step(moment, Step::new(Actor::You, what, detail));
+        }
     }
 
     let readers: [(Key, &[Stage]); 5] = [

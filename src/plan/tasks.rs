@@ -33,12 +33,9 @@ pub fn stages(job: &mut Job) -> (Text, Vec<Text>) {
             let (script, purpose) = batch.script(job);
             files.push(own_file(&batch.name, script).scaffolding(purpose));
         }
-        if let Some(script) = preset.commands.scripts.get(&stage) {
-            files.push(job.write_script(
-                &format!("$nodesmith\\{stage}.ps1"),
-                script,
-                &stage.key().path(),
-            ));
+        for script in preset.commands.of(stage) {
+            let path = format!("$nodesmith\\{}.ps1", script.name);
+            files.push(job.write_script(&path, &script.text, &script.source));
         }
     }
     files.push(own_file(RUNNER, runner(job)).scaffolding(job.runner_purpose()));
@@ -107,7 +104,7 @@ fn runs(preset: &Preset, stage: Stage) -> Vec<String> {
     let limit =
         preset.commands.limit(stage).map(|seconds| format!(" {seconds}")).unwrap_or_default();
     let setup = setup::batches(preset, stage).into_iter().map(|batch| batch.name);
-    let commands = preset.commands.scripts.get(&stage).map(|_| stage.to_string());
+    let commands = preset.commands.of(stage).map(|script| script.name.clone());
     setup.chain(commands).map(|name| name + &limit).collect()
 }
 

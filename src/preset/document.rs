@@ -4,19 +4,22 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::comments::{comment_above, replace};
-use super::{Entry, FORMAT, FieldKind, Key, OnFailure, Place, UNSTATED_FORMAT, form};
+use super::{Entry, FORMAT, FieldKind, Key, Lineage, OnFailure, Place, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
 use crate::syntax::toml::Fault;
 
 #[derive(Clone, Debug)]
 pub struct Document {
-    toml: DocumentMut,
+    pub(super) toml: DocumentMut,
     pub origin: Origin,
+    /// Empty, unless this is what [`Self::merged`] made of several files.
+    pub lineage: Arc<Lineage>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,12 +49,16 @@ impl Document {
                 span,
             )
         })?;
-        Ok(Self { toml, origin })
+        Ok(Self { toml, ..Self::empty(origin) })
+    }
+
+    pub(super) fn empty(origin: Origin) -> Self {
+        Self { toml: DocumentMut::new(), origin, lineage: Arc::default() }
     }
 
     pub fn blank() -> Self {
         let origin = Origin { name: "workers".to_owned(), ..Origin::default() };
-        let mut document = Self { toml: DocumentMut::new(), origin };
+        let mut document = Self::empty(origin);
         for key in Key::ALL.iter().filter(|key| key.path().segments().len() > 1) {
             // Tables print in the order in which they were made, once they hold something.
             document.toml.entry(key.table()).or_insert_with(new_table);
@@ -69,7 +76,9 @@ impl Document {
             (Key::Format, UNSTATED_FORMAT.to_string()),
             (Key::OnFailure, OnFailure::default().to_string()),
         ] {
-            if self.text(key).is_empty() {
+            // Written here, it would override what a base says later on.
+            let is_left_to_a_base = key != Key::Format && !self.text(Key::Extends).is_empty();
+            if self.text(key).is_empty() && !is_left_to_a_base {
                 self.set_text(key, &default);
             }
         }
@@ -203,6 +212,21 @@ impl Document {
             }
         };
         as_table(parent).map(|table| replace(table, name, new)).is_some()
+    }
+
+    /// Unlike [`Self::remove`], this takes a comment along.
+    pub(super) fn delete_at(&mut self, path: &KeyPath) {
+        if let Some((Segment::Key(name), parents)) = path.segments().split_last()
+            && let Some(parent) = self.get_mut(&KeyPath::default().join(parents))
+            && let Some(table) = parent.as_table_like_mut()
+        {
+            table.remove(name);
+        }
+    }
+
+    /// For tables that came from several texts, each with a position in its own.
+    pub(super) fn print_in_tree_order(&mut self) {
+        form::forget_positions(self.toml.as_table_mut());
     }
 
     /// A key with a comment stays, empty, so that the comment does.

@@ -76,6 +76,10 @@ fields! {
         "The version of these keys. One preset in one format always gives the same user data.";
     Description = "description", "Description", FieldKind::Text, "", "General pool",
         "One line, shown in the list of presets.";
+    Extends = "extends", "Extends", FieldKind::Args, "", "../base.toml",
+        "The files that this one builds on, in order. Each path is relative to this file.";
+    Unset = "unset", "Unset", FieldKind::Args, "", "bootstrap.labels.tier",
+        "Keys of the bases that do not apply here. A set-up block is setup.NAME.";
     Os = "os", "OS", FieldKind::Choice(Os::CHOICES), "", "al2023",
         "The node's OS family.";
     AmiMode = "ami-mode", "AMI mode", FieldKind::Choice(AmiMode::CHOICES), "", "managed",
@@ -177,6 +181,12 @@ fields! {
         "Runs once, after the node has registered with the cluster. It never holds up the boot.";
     EveryBoot = "commands.every-boot", "At every boot", FieldKind::Script, "", "echo booted",
         "Runs after `pre`, then at each boot: before the kubelet, except after a Windows reboot.";
+    EarlierPre = "commands.earlier.pre", "Before pre", FieldKind::Parts, "", "mkdir /data",
+        "Scripts that run before `pre`, each in a process of its own. Those of the bases come here.";
+    EarlierPost = "commands.earlier.post", "Before post", FieldKind::Parts, "", "echo registered",
+        "The same, for `post`.";
+    EarlierEveryBoot = "commands.earlier.every-boot", "Before every-boot", FieldKind::Parts, "", "echo starting",
+        "The same, for `every-boot`.";
     OnFailure = "commands.on-failure", "On failure", FieldKind::Choice(OnFailure::CHOICES), "stop", "continue",
         "What a failed command does. A failed `post` or `every-boot` never blocks the join.";
     PreTimeout = "commands.pre-timeout", "Pre time limit", FieldKind::Text, "none; 10m for every-boot", "5m",
@@ -230,6 +240,12 @@ fields! {
 
     To = "export.to", "Target", FieldKind::Choice(Target::CHOICES), "userdata", "terraform",
         "What to export when `--to` is not given.";
+    Output = "export.output", "Output file", FieldKind::Text, "", "web.tf",
+        "The file that `nodesmith sync` writes the whole export to, relative to the preset.";
+    Into = "export.into", "Into the file", FieldKind::Text, "", "../infra/eks.tf",
+        "A file of yours, in which `nodesmith sync` keeps one group current. Relative to the preset.";
+    IntoGroup = "export.group", "Group in that file", FieldKind::Text, "the group's name, or the only one", "web",
+        "Which of that file's groups this preset is for.";
     Fragment = "export.fragment", "Fragment only", FieldKind::Bool, "false", "true",
         "Only the keys to paste into a group that you already have.";
     ClusterModule = "export.terraform.cluster", "Cluster module", FieldKind::Text, "a data source", "module.eks",

@@ -191,7 +191,7 @@ fn read_table(typed: &str) -> Option<Table> {
 }
 
 /// Positions count the headers of the text that a table came from, and mean nothing elsewhere.
-fn forget_positions(table: &mut Table) {
+pub(super) fn forget_positions(table: &mut Table) {
     table.set_position(None);
     for (_, item) in table.iter_mut() {
         match item {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::locate::Located;
+use super::locate::{Located, locate};
 use super::{Document, Key, Origin, Source};
 use crate::syntax::spelling;
 use crate::system::files::{self, Access};
@@ -70,6 +70,14 @@ impl Source {
             Box::new(Located::in_text(finding, &self.origin.label(), &self.text, span))
         })
     }
+
+    /// The same preset in one text, which needs no other file.
+    pub fn flat(&self) -> Result<Self, Vec<Located>> {
+        let document = self.parse().map_err(|fault| vec![*fault])?.merged().into_owned();
+        let flat =
+            document.flat().map_err(|faults| locate(&faults, self, &document.lineage, &[]))?;
+        Ok(Self { origin: self.origin.clone(), text: flat.to_string().trim_start().to_owned() })
+    }
 }
 
 impl Origin {
@@ -114,7 +122,7 @@ impl Listed {
     }
 
     fn new(origin: Origin, source: Option<Source>) -> Self {
-        let document = source.and_then(|source| source.parse().ok());
+        let document = source.and_then(|source| Some(source.parse().ok()?.merged().into_owned()));
         let text = |key| document.as_ref().map(|document| document.text(key).replace('\n', " "));
         let description =
             text(Key::Description).unwrap_or_else(|| "(this file does not parse)".to_owned());

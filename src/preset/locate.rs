@@ -1,11 +1,13 @@
 //! Turns a location in a preset's keys into a span of the file that the operator would edit.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use toml_edit::Item;
 
-use super::Source;
+use super::layers::Layer;
+use super::{Lineage, Source};
 use crate::finding::{Finding, KeyPath, Segment};
 use crate::syntax::source::{At, File};
 use crate::syntax::text;
@@ -39,36 +41,62 @@ impl Located {
     }
 }
 
-/// `elsewhere` lists the values that did not come from the file, each with where it came from.
+/// `elsewhere` lists the values that did not come from a file, each with where it came from.
 pub fn locate(
     findings: &[Finding],
     source: &Source,
+    lineage: &Lineage,
     elsewhere: &[(KeyPath, String)],
 ) -> Vec<Located> {
-    if findings.is_empty() {
-        return Vec::new();
-    }
-    let (file, mut located) = (saved_file(source), Vec::new());
-    let parsed = toml_edit::Document::parse(file.text.as_str()).ok();
+    let mut files = HashMap::new();
+    let mut located = Vec::new();
     for finding in findings {
-        let outside = elsewhere.iter().rev().find(|(path, _)| finding.is_about(path));
-        let place = match &parsed {
-            _ if outside.is_some() => None,
-            Some(parsed) if finding.key().is_some() => {
-                in_preset(finding, parsed.as_item(), &file, source)
-            }
-            _ => finding.place().and_then(|at| same_line(&file, at)),
-        };
         let mut finding = finding.clone();
+        if let Some((_, flag)) = elsewhere.iter().rev().find(|(path, _)| finding.is_about(path)) {
+            finding.location.place = None;
+            located.push(Located::new(finding, flag));
+            continue;
+        }
+        let (base, key) = finding.key().map(|key| lineage.trace(key)).unzip();
+        let is_its_file = |base: &&Layer| {
+            finding.place().is_some_and(|at| at.file.name == base.source.origin.label())
+        };
+        let base = base.unwrap_or_else(|| lineage.bases().iter().find(is_its_file));
+        let source = base.map_or(source, |base| &base.source);
+        let (file, parsed) = files.entry(source.origin.label()).or_insert_with(|| {
+            let file = saved_file(source);
+            (file.clone(), toml_edit::Document::parse(file.text.clone()).ok())
+        });
+        finding.location.key = key;
+        let place = match parsed {
+            Some(parsed) if finding.key().is_some() => {
+                in_preset(&finding, parsed.as_item(), file, source)
+            }
+            // A base that does not parse is none of the layers.
+            _ if finding.place().is_some_and(|at| at.file.name != file.name) => {
+                finding.place().cloned()
+            }
+            _ => finding.place().and_then(|at| same_line(file, at)),
+        };
         finding.location.place = place.map(Box::new);
-        located.push(Located::new(finding, outside.map_or(&file.name, |(_, origin)| origin)));
+        located.push(Located::new(finding, &file.name));
     }
     located.sort_by_key(|found| (found.finding.severity, found.finding.line()));
     located
 }
 
+/// Where a file of TOML has the value at `path`.
+pub(super) fn place_of_key(file: &Arc<File>, path: &KeyPath) -> Option<At> {
+    let parsed = toml_edit::Document::parse(file.text.as_str()).ok()?;
+    let (_, span) = items_toward(parsed.as_item(), path).pop()?;
+    Some(file.at_span(span?))
+}
+
 /// The line of `file` that `at` is in the document. A flag such as `--set` may have moved it there.
 fn same_line(file: &Arc<File>, at: &At) -> Option<At> {
+    if at.file.text == file.text {
+        return Some(file.at(0).down(at.line).narrowed(&at.text()[at.columns()], 0));
+    }
     let earlier = at.file.text.lines().take(at.line).filter(|line| *line == at.text()).count();
     let mut alike = file.text.lines().enumerate().filter(|(_, line)| *line == at.text());
     Some(file.at(0).down(alike.nth(earlier)?.0))

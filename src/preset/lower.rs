@@ -10,16 +10,23 @@ mod setup;
 mod stack;
 mod unit;
 
+use std::path::Path;
+
 use super::reader::{FieldReader, scalar};
 use super::{
-    Cluster, Document, ExportOptions, FORMAT, FieldKind, Group, Key, Preset, Sizes, needs_you,
+    Cluster, Destination, Document, ExportOptions, FORMAT, FieldKind, Group, Key, Preset, Sizes,
+    needs_you,
 };
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
 use crate::finding::{Finding, Rule, invalid};
 use crate::syntax::{hcl, text};
+use crate::system::files;
 
 pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
+    let document = &*document.merged();
     let mut reader = FieldReader::new(document);
+    reader.findings.extend(document.lineage.findings().iter().cloned());
+    reader.findings.extend(document.misshapen_lists().map(|(key, finding)| finding.at(key)));
     if let Some(format) = reader.integer(Key::Format).filter(|&format| format > FORMAT) {
         let message =
             format!("this preset is in format {format}, and this nodesmith reads up to {FORMAT}");
@@ -42,6 +49,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         cluster,
         setup: Vec::new(),
         given: Default::default(),
+        lineage: document.lineage.clone(),
     };
     recipes::lower(&mut reader, &mut preset);
     preset.setup.extend(setup::lower(&mut reader, os));
@@ -143,6 +151,30 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
     Sizes { min, desired, max }
 }
 
+fn destination(reader: &mut FieldReader) -> Option<Destination> {
+    let document = reader.document;
+    let file = |typed: &str| {
+        let (origin, path) = (&document.origin, files::direct(&document.origin.resolve(typed)));
+        if origin.allow_outside || files::is_within_reach(Path::new(typed), origin.folder()) {
+            return Ok(path);
+        }
+        let message = format!("{} is outside the preset's repository", path.display());
+        let help = "name a file inside it, or pass --allow-outside";
+        Err(Finding::error(Rule::UnreadableFile, message).help(help))
+    };
+    let group = reader.one(Key::IntoGroup, |typed| Ok(typed.to_owned()));
+    match (reader.one(Key::Output, file), reader.one(Key::Into, file)) {
+        (Some(_), Some(_)) => {
+            let message = "`export.output` and `export.into` both say where the export goes";
+            let finding = Finding::error(Rule::Conflict, message).at(Key::Output);
+            reader.findings.push(finding.help("keep one; `unset` removes that of a base"));
+            None
+        }
+        (Some(file), None) => Some(Destination::Whole(file)),
+        (None, into) => into.map(|file| Destination::Into { file, group }),
+    }
+}
+
 fn export(reader: &mut FieldReader) -> ExportOptions {
     let module = |typed: &str| {
         let is_module = typed.strip_prefix("module.").is_some_and(hcl::is_name);
@@ -157,6 +189,7 @@ fn export(reader: &mut FieldReader) -> ExportOptions {
     };
     ExportOptions {
         to: reader.choice(Key::To).unwrap_or_default(),
+        destination: destination(reader),
         fragment: reader.switch(Key::Fragment).unwrap_or(false),
         cluster_module: reader.one(Key::ClusterModule, module),
         namespace: reader.one(Key::Namespace, namespace),

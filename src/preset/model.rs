@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use ipnet::IpNet;
 use serde_json::Value;
 
 pub use crate::boot::{OnFailure, Stage};
 
-use super::Key;
 use super::setup::{Block, Download};
+use super::{Key, Lineage};
 use crate::eks::bootstrap::OptionValue;
 use crate::eks::instance::Instance;
 use crate::eks::kubelet::Flag;
@@ -35,6 +37,7 @@ pub struct Preset {
     pub export: ExportOptions,
     /// The fields that hold a value. Each needs a route.
     pub given: BTreeSet<Key>,
+    pub lineage: Arc<Lineage>,
 }
 
 #[derive(Clone, Debug)]
@@ -120,8 +123,8 @@ pub enum PartKind {
 
 #[derive(Clone, Debug)]
 pub struct Commands {
-    /// Each ends in a newline.
-    pub scripts: BTreeMap<Stage, String>,
+    /// Those of one stage are in the order in which they run.
+    pub scripts: Vec<StageScript>,
     pub on_failure: OnFailure,
     /// In seconds.
     pub pre_timeout: Option<u32>,
@@ -132,6 +135,16 @@ pub struct Commands {
     pub shared_env: BTreeMap<String, String>,
     /// On Windows, what each PowerShell process runs first, so that its requests take the proxy.
     pub proxy_script: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StageScript {
+    pub stage: Stage,
+    /// The name of its file on the node. The last script of a stage has the stage's.
+    pub name: String,
+    pub source: KeyPath,
+    /// It ends in a newline.
+    pub text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -146,11 +159,28 @@ pub enum EnvValue {
 #[derive(Clone, Debug)]
 pub struct ExportOptions {
     pub to: Target,
+    pub destination: Option<Destination>,
     pub fragment: bool,
     /// A call of terraform-aws-eks in the same root, such as `module.eks`.
     pub cluster_module: Option<String>,
     pub namespace: Option<String>,
     pub stack: StackOptions,
+}
+
+/// Where an export is kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// A file that is all ours.
+    Whole(PathBuf),
+    /// One group in a file of the team's.
+    Into { file: PathBuf, group: Option<String> },
+}
+
+impl Destination {
+    pub fn file(&self) -> &PathBuf {
+        let (Self::Whole(file) | Self::Into { file, .. }) = self;
+        file
+    }
 }
 
 impl ExportOptions {
@@ -268,6 +298,15 @@ impl Stage {
         }
     }
 
+    /// The key of the scripts that run before that of [`Self::key`].
+    pub fn earlier_key(self) -> Key {
+        match self {
+            Self::Pre => Key::EarlierPre,
+            Self::EveryBoot => Key::EarlierEveryBoot,
+            Self::Post => Key::EarlierPost,
+        }
+    }
+
     /// The stage whose script is at `path`.
     pub fn holding(path: &KeyPath) -> Option<Self> {
         Self::ALL.iter().copied().find(|stage| path.starts_with(&stage.key().path()))
@@ -278,6 +317,10 @@ impl Commands {
     /// Every-boot holds the kubelet, and the wait for the join has to end, so both have a limit.
     pub const EVERY_BOOT_LIMIT: u32 = 600;
     pub const JOIN_LIMIT: u32 = 1800;
+
+    pub fn of(&self, stage: Stage) -> impl Iterator<Item = &StageScript> {
+        self.scripts.iter().filter(move |script| script.stage == stage)
+    }
 
     pub fn stops(&self) -> bool {
         self.on_failure == OnFailure::Stop
@@ -322,7 +365,7 @@ impl Preset {
 
     /// Whether the stage has commands or set-up.
     pub fn runs(&self, stage: Stage) -> bool {
-        self.commands.scripts.contains_key(&stage) || self.blocks(stage).next().is_some()
+        self.commands.of(stage).next().is_some() || self.blocks(stage).next().is_some()
     }
 
     pub fn runs_anything(&self) -> bool {

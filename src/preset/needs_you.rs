@@ -14,17 +14,19 @@ pub const NEEDS_YOU: &str = "NEEDS YOU";
 /// be a file of its own. Any other is at its line of the document.
 pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
     let (mut findings, mut in_scripts) = (Vec::new(), HashSet::new());
-    for (stage, script) in &preset.commands.scripts {
-        for (offset, reason) in comments_in(script) {
-            findings.push(warning(reason).in_value(stage.key(), script, offset));
+    for script in &preset.commands.scripts {
+        for (offset, reason) in comments_in(&script.text) {
+            findings.push(warning(reason).in_value(&script.source, &script.text, offset));
             in_scripts.insert(reason);
         }
     }
-    let text = document.to_string();
-    let mut file = None;
-    for (offset, reason) in comments_in(&text).filter(|(_, reason)| !in_scripts.contains(reason)) {
-        let file = file.get_or_insert_with(|| File::new(&document.origin.label(), text.clone()));
-        findings.push(warning(reason).there(Some(file.at(offset))));
+    let bases = document.lineage.bases().iter().map(|base| &base.document);
+    for layer in bases.chain([document.lineage.own().unwrap_or(document)]) {
+        let (text, mut file) = (layer.to_string(), None);
+        for (offset, reason) in comments_in(&text).filter(|(_, own)| !in_scripts.contains(own)) {
+            let file = file.get_or_insert_with(|| File::new(&layer.origin.label(), text.clone()));
+            findings.push(warning(reason).there(Some(file.at(offset))));
+        }
     }
     findings
 }

@@ -241,12 +241,9 @@ impl<'a> FieldReader<'a> {
     }
 
     pub fn read_file(&self, file: &str) -> Result<Vec<u8>, Finding> {
-        let origin = &self.document.origin;
-        let (path, folder) = (origin.resolve(file), origin.folder());
+        let path = self.document.origin.resolve(file);
         let fault = |message: String| Finding::error(Rule::UnreadableFile, message);
-        if !origin.allow_outside
-            && files::is_within_repository(&path, folder).is_ok_and(|within| !within)
-        {
+        if !self.document.may_read(&path) {
             let message = format!(
                 "{} is outside the preset's repository, and would be copied into user data",
                 path.display()

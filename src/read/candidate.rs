@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use super::{programs, terraform};
+use super::{presets, programs, terraform};
 
 /// Folders of other people's code, which no `.gitignore` may mention.
 const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", "cdk.out"];
@@ -56,6 +56,7 @@ pub fn mentions_nodes(name: &str, text: &str) -> bool {
 pub fn is_worth_reading(name: &str, text: &str) -> bool {
     let refers_onward = || REFERS_ONWARD.iter().any(|mark| text.contains(mark));
     mentions_nodes(name, text)
+        || (name.ends_with(".toml") && text.contains("extends") && presets::is_preset("", text))
         || terraform::is_terragrunt(name)
         || (terraform::is_configuration(name) && refers_onward())
 }

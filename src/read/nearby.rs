@@ -114,7 +114,7 @@ impl Search {
             return;
         }
         let Some((bytes, text)) = self.read(&file) else { return };
-        if !(is_named || may_be_about_nodes(&text) || is_preset(&text)) {
+        if !(is_named || may_be_about_nodes(&text) || is_preset("", &text)) {
             return;
         }
         let name = path.display().to_string();

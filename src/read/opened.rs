@@ -146,6 +146,12 @@ impl WrittenFiles {
             .map(|(_, text)| text)
     }
 
+    /// The names and the texts of the scripts that run before the last of the stage.
+    pub fn earlier_scripts(&self, stage: Stage) -> impl Iterator<Item = (String, &Mapped)> {
+        let names = (1..).map(move |number| scaffolding::earlier_script(stage.id(), number));
+        names.map_while(|name| self.get(&name).map(|text| (name, text)))
+    }
+
     pub fn get(&self, name: &str) -> Option<&Mapped> {
         self.0.iter().find(|(own, _)| own == name).map(|(_, text)| text)
     }
@@ -155,8 +161,9 @@ impl WrittenFiles {
             self.parts().map(|text| Piece::of_stage(Stage::Pre, text.clone(), os)).collect();
         for &stage in Stage::ALL {
             let early = (stage == Stage::Pre).then(|| scaffolding::TRUST.to_owned());
-            let own = [format!("{stage}{}", scaffolding::SETUP_SUFFIX), stage.to_string()];
-            for name in early.into_iter().chain(own) {
+            let setup = early.into_iter().chain([format!("{stage}{}", scaffolding::SETUP_SUFFIX)]);
+            let earlier = self.earlier_scripts(stage).map(|(name, _)| name);
+            for name in setup.chain(earlier).chain([stage.to_string()]) {
                 let Some(text) = self.get(&name) else { continue };
                 let piece = Piece::of_stage(stage, text.clone(), os);
                 if setup::is_setup(&piece) {

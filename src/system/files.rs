@@ -2,13 +2,16 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::syntax::encoding;
 
 pub const MAX_BYTES: u64 = 4 << 20;
+
+/// How many links may lead to one another.
+const MOST_LINKS: usize = 8;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let read = || read_within_limit(File::open(path)?);
@@ -148,6 +151,52 @@ pub fn is_within_repository(path: &Path, folder: &Path) -> io::Result<bool> {
     let folder = fs::canonicalize(folder)?;
     let root = folder.ancestors().find(|ancestor| ancestor.join(".git").exists());
     Ok(fs::canonicalize(path)?.starts_with(root.unwrap_or(&folder)))
+}
+
+/// Whether the path that a file in `folder` names stays in its repository. The file need not exist.
+/// Where there is no repository, any relative path does.
+pub fn is_within_reach(named: &Path, folder: &Path) -> bool {
+    let folder = resolved(folder);
+    match folder.ancestors().find(|ancestor| ancestor.join(".git").exists()) {
+        Some(root) => resolved(&folder.join(named)).starts_with(root),
+        None => named.is_relative(),
+    }
+}
+
+/// The absolute path with its links followed. Unlike `canonicalize`, it takes one that leads nowhere.
+pub fn resolved(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| resolved_by_hand(path, MOST_LINKS))
+}
+
+fn resolved_by_hand(path: &Path, links_left: usize) -> PathBuf {
+    let mut whole = PathBuf::new();
+    for part in std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components() {
+        match part {
+            Component::ParentDir => _ = whole.pop(),
+            _ => whole.push(part),
+        }
+        if let Some(target) = fs::read_link(&whole).ok().filter(|_| links_left > 0) {
+            whole = resolved_by_hand(&folder_of(&whole).join(target), links_left - 1);
+        }
+    }
+    whole
+}
+
+/// The way to `path` from `folder`.
+pub fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let (path, folder) = (resolved(path), resolved(folder));
+    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(path.components().skip(shared)).collect()
+}
+
+/// The path as a message should show it: with no detour, and as relative as it was.
+pub fn direct(path: &Path) -> PathBuf {
+    match path.iter().any(|part| part == "..") {
+        true if path.is_relative() => relative(path, Path::new(".")),
+        true => resolved(path),
+        false => path.components().filter(|part| *part != Component::CurDir).collect(),
+    }
 }
 
 /// A path typed into the wizard, where no shell has expanded `~`.

@@ -191,7 +191,7 @@ fn an_open_comment_keeps_its_line_when_a_flag_adds_keys() {
     let source = Source { origin: Origin::default(), text: text.to_owned() };
     let mut document = source.parse().unwrap();
     document.set_text(Key::MaxPods, "20");
-    let located = locate(&open_comments(&document.to_string()), &source, &[]);
+    let located = locate(&open_comments(&document.to_string()), &source, &Default::default(), &[]);
     assert_eq!(
         Vec::from_iter(located.iter().map(|found| found.finding.line())),
         [Some(3), Some(5)]

@@ -2,10 +2,11 @@
 
 use toml_edit::Item;
 
+use crate::eks::scaffolding::earlier_script;
 use crate::eks::{Os, ids};
-use crate::finding::{Finding, Rule, invalid};
+use crate::finding::{Finding, KeyPath, Rule, invalid};
 use crate::preset::reader::{FieldReader, scalar};
-use crate::preset::{Commands, EnvValue, Key, Stage};
+use crate::preset::{Commands, EnvValue, Key, Stage, StageScript};
 use crate::syntax::{duration, hcl};
 
 const LONGEST_TIMEOUT: f64 = 86_400.0;
@@ -18,12 +19,8 @@ const KEPT_BY_BASH: [&str; 13] = [
 ];
 
 pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
-    let script = |stage: &Stage| {
-        let script = reader.script(stage.key())?;
-        Some((*stage, if os == Os::Windows { untagged(reader, *stage, script) } else { script }))
-    };
     Commands {
-        scripts: Stage::ALL.iter().filter_map(script).collect(),
+        scripts: Stage::ALL.iter().flat_map(|stage| scripts(reader, *stage, os)).collect(),
         on_failure: reader.choice(Key::OnFailure).unwrap_or_default(),
         pre_timeout: reader.one(Key::PreTimeout, timeout),
         post_timeout: reader.one(Key::PostTimeout, timeout),
@@ -34,8 +31,24 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
     }
 }
 
+fn scripts(reader: &mut FieldReader, stage: Stage, os: Os) -> Vec<StageScript> {
+    let mut typed = Vec::new();
+    for (path, item) in reader.items(stage.earlier_key()) {
+        typed.extend(reader.script_at(&path, &item).map(|text| (path, text)));
+    }
+    typed.extend(reader.script(stage.key()).map(|text| (stage.key().path(), text)));
+    let count = typed.len();
+    let script = |((source, text), number): ((KeyPath, String), usize)| StageScript {
+        stage,
+        name: if number == count { stage.to_string() } else { earlier_script(stage.id(), number) },
+        text: if os == Os::Windows { untagged(reader, &source, text) } else { text },
+        source,
+    };
+    typed.into_iter().zip(1..).map(script).collect()
+}
+
 /// Drops the tags that people paste along with a Windows script. Its lines keep their numbers.
-fn untagged(reader: &mut FieldReader, stage: Stage, script: String) -> String {
+fn untagged(reader: &mut FieldReader, source: &KeyPath, script: String) -> String {
     let Some((before, rest)) = script.split_once("<powershell>") else { return script };
     match rest.trim_end().strip_suffix("</powershell>") {
         Some(body) if before.trim().is_empty() && !body.contains("</powershell>") => {
@@ -43,7 +56,7 @@ fn untagged(reader: &mut FieldReader, stage: Stage, script: String) -> String {
                 "the <powershell> tags around this script are left out: the export has its own";
             reader
                 .findings
-                .push(Finding::note(Rule::Advice, message).help("remove them").at(stage.key()));
+                .push(Finding::note(Rule::Advice, message).help("remove them").at(source));
             format!("{before}{}\n", body.trim_end())
         }
         _ => script,

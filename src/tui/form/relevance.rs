@@ -29,6 +29,9 @@ pub fn is_set(place: Place, document: &Document) -> bool {
 /// Whether the field is a setting of some other target, and so not worth a mention.
 pub fn is_for_another_target(place: Place, target: Target) -> bool {
     match place {
+        // The panes of the stages say what runs before them.
+        Place::Key(Key::EarlierPre | Key::EarlierPost | Key::EarlierEveryBoot) => true,
+        Place::Key(Key::Into | Key::IntoGroup) => !target.can_share_a_file(),
         Place::Key(Key::Fragment) => target.is_raw() || target == Target::Cloudformation,
         Place::Key(Key::ClusterModule) => !target.is_terraform(),
         Place::Key(Key::Namespace) => target != Target::InstanceManager,

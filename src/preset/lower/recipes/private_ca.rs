@@ -99,7 +99,7 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
 fn runs_the_aws_cli(preset: &Preset) -> bool {
     let signals = preset.os == Os::Ubuntu && preset.export.to == Target::Cloudformation;
     signals
-        || preset.commands.scripts.values().any(|script| names_aws(script))
+        || preset.commands.scripts.iter().any(|script| names_aws(&script.text))
         || preset.setup.iter().flat_map(Block::works).any(calls_aws)
 }
 

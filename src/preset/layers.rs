@@ -1,0 +1,280 @@
+//! A preset that `extends` other files: which files those are, and which of them gave each value.
+
+mod files;
+mod flat;
+mod merge;
+mod overrides;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toml_edit::Item;
+
+use super::{Document, Key, Origin, Source, UNSTATED_FORMAT};
+use crate::finding::{Finding, KeyPath, Rule};
+use crate::syntax::source::File;
+use crate::syntax::text;
+use crate::system::files::{direct, is_within_reach};
+use merge::Merger;
+
+/// How many files one preset may build on.
+const MOST_BASES: usize = 64;
+
+/// What a merged document was made of. That of a preset with no bases is empty.
+#[derive(Debug, Default)]
+pub struct Lineage {
+    /// In the order in which they apply, so the preset itself is the last.
+    layers: Vec<Layer>,
+    sources: Vec<Provenance>,
+    /// What the bases give, before the preset unsets or adds anything.
+    inherited: Option<Document>,
+    findings: Vec<Finding>,
+    /// A base could not be read, so values may be missing for no fault of the preset.
+    is_broken: bool,
+}
+
+#[derive(Debug)]
+pub struct Layer {
+    pub source: Source,
+    pub document: Document,
+}
+
+/// The value at `merged` is that of the layer at this position, which has it at `written`.
+#[derive(Debug)]
+struct Provenance {
+    merged: KeyPath,
+    layer: usize,
+    written: KeyPath,
+}
+
+impl Document {
+    /// The preset with its bases below it. What is wrong with those is among its lineage's findings.
+    pub fn merged(&self) -> Cow<'_, Self> {
+        let is_layered = [Key::Extends, Key::Unset].iter().any(|key| !self.paths(*key).is_empty());
+        if !is_layered || self.lineage.is_layered() {
+            return Cow::Borrowed(self);
+        }
+        let mut search = Search::default();
+        search.add_bases_of(self);
+        let Search { mut layers, findings, .. } = search;
+        let source = Source { origin: self.origin.clone(), text: self.to_string() };
+        layers.push(Layer { source, document: self.clone() });
+
+        let (mut merger, mut inherited) = (Merger::new(&self.origin), None);
+        for (position, layer) in layers.iter().enumerate() {
+            inherited = (position + 1 == layers.len()).then(|| merger.document.clone());
+            merger.apply(position, layer, inherited.is_some());
+        }
+        let Merger { mut document, sources, findings: of_merging } = merger;
+        let is_broken = !findings.is_empty();
+        let of_merging = of_merging.into_iter().filter(|own| own.is_error() || !is_broken);
+        let findings = findings.into_iter().chain(of_merging).collect();
+        document.lineage = Arc::new(Lineage { layers, sources, inherited, findings, is_broken });
+        Cow::Owned(document)
+    }
+
+    /// Whether this merged document can only serve other presets.
+    pub fn is_only_a_base(&self) -> bool {
+        !self.lineage.is_broken
+            && [Key::Os, Key::AmiMode].iter().all(|key| self.text(*key).is_empty())
+    }
+
+    /// Whether it says by itself where one group is kept, and so is more than a base for others.
+    pub fn has_own_destination(&self) -> bool {
+        let own = self.lineage.own().unwrap_or(self);
+        let is_set = |document: &Self, key: Key| !document.text(key).is_empty();
+        is_set(own, Key::Output) || (is_set(own, Key::IntoGroup) && is_set(self, Key::Into))
+    }
+
+    /// The items of `extends` or `unset`, each with its own path.
+    fn paths(&self, key: Key) -> Vec<(KeyPath, &str)> {
+        let item = self.get(&key.path());
+        let listed = item.and_then(Item::as_array).into_iter().flatten().enumerate();
+        let listed =
+            listed.filter_map(|(index, own)| Some((key.path().index(index), own.as_str()?)));
+        let alone = item.and_then(Item::as_str).map(|typed| (key.path(), typed));
+        let all = listed.chain(alone).map(|(path, typed)| (path, typed.trim()));
+        all.filter(|(_, typed)| !typed.is_empty()).collect()
+    }
+
+    /// What is wrong with `extends` and `unset`, if either is no list of texts.
+    pub(super) fn misshapen_lists(&self) -> impl Iterator<Item = (Key, Finding)> {
+        let is_text = |item: &Item| {
+            item.is_str() || item.as_array().is_some_and(|all| all.iter().all(|own| own.is_str()))
+        };
+        let keys = [Key::Extends, Key::Unset].into_iter();
+        keys.filter(move |key| !self.get(&key.path()).is_none_or(is_text)).map(|key| {
+            let finding = Finding::error(Rule::InvalidValue, format!("`{key}` is a list of texts"));
+            (key, finding.help(format!("for example: {key} = [\"{}\"]", key.field().example)))
+        })
+    }
+
+    fn format(&self) -> String {
+        Some(self.text(Key::Format))
+            .filter(|stated| !stated.is_empty())
+            .unwrap_or_else(|| UNSTATED_FORMAT.to_string())
+    }
+}
+
+impl Lineage {
+    pub fn is_layered(&self) -> bool {
+        !self.layers.is_empty()
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    pub fn bases(&self) -> &[Layer] {
+        self.layers.split_last().map_or(&[], |(_, bases)| bases)
+    }
+
+    /// The preset's own document, as it was before the merge.
+    pub fn own(&self) -> Option<&Document> {
+        self.layers.last().map(|layer| &layer.document)
+    }
+
+    /// The base that gave the value at `path`, if the preset itself did not, and where that layer has
+    /// the value. A table that several have keys in is the last one's.
+    pub fn trace(&self, path: &KeyPath) -> (Option<&Layer>, KeyPath) {
+        let around = self.sources.iter().rfind(|own| path.starts_with(&own.merged));
+        let inside = || self.sources.iter().rfind(|own| own.merged.starts_with(path));
+        match (around, inside()) {
+            (Some(around), inside) if inside.is_none_or(|own| own.layer <= around.layer) => {
+                let rest = &path.segments()[around.merged.segments().len()..];
+                (self.bases().get(around.layer), around.written.join(rest))
+            }
+            (_, Some(inside)) => (self.bases().get(inside.layer), path.clone()),
+            _ => (None, path.clone()),
+        }
+    }
+
+    /// The file of the base that gave the value at `path`.
+    pub fn base_of(&self, path: &KeyPath) -> Option<String> {
+        self.trace(path).0.map(|layer| layer.source.origin.label())
+    }
+
+    /// Each file that gave a part of the value at `path`, in their order.
+    pub fn files_of(&self, path: &KeyPath) -> Vec<String> {
+        let is_related = |own: &&Provenance| own.merged.starts_with(path);
+        let mut layers: Vec<_> =
+            self.sources.iter().filter(is_related).map(|own| own.layer).collect();
+        layers.sort_unstable();
+        layers.dedup();
+        layers.into_iter().map(|position| self.layers[position].source.origin.label()).collect()
+    }
+
+    /// Words to put after a value's name, or none for a value of the preset itself.
+    pub fn mention(&self, path: &KeyPath) -> String {
+        let file = self.base_of(path).map(|file| format!(" from {}", text::printable(&file)));
+        file.unwrap_or_default()
+    }
+}
+
+/// Finds every base. One that is reached twice applies once, or its scripts would run twice.
+#[derive(Default)]
+struct Search {
+    layers: Vec<Layer>,
+    findings: Vec<Finding>,
+    /// The files whose bases are being looked for, the preset first.
+    trail: Vec<(Option<PathBuf>, String)>,
+    met: Vec<PathBuf>,
+}
+
+impl Search {
+    fn add_bases_of(&mut self, document: &Document) {
+        let origin = &document.origin;
+        let identity = origin.file.as_deref().and_then(|file| file.canonicalize().ok());
+        self.trail.push((identity, origin.label()));
+        let is_the_preset = self.trail.len() == 1;
+        for (path, typed) in document.paths(Key::Extends) {
+            if let Err(finding) = self.add(document, typed) {
+                let is_placed = finding.place().is_some();
+                self.findings.push(match is_placed {
+                    true => finding,
+                    false => placed(finding, &path, document, is_the_preset),
+                });
+            }
+        }
+        self.trail.pop();
+    }
+
+    fn add(&mut self, extending: &Document, typed: &str) -> Result<(), Finding> {
+        let path = &direct(&extending.origin.resolve(typed));
+        let identity = path.canonicalize().map_err(|error| missing(path, typed, &error))?;
+        let start = self.trail.iter().position(|(own, _)| own.as_ref() == Some(&identity));
+        if let Some(circle) = start.map(|start| &self.trail[start..]) {
+            let names = circle.iter().chain(circle.first()).map(|(_, name)| name);
+            let message =
+                format!("the files extend each other in a circle: {}", text::join(names, " -> "));
+            return Err(Finding::error(Rule::Conflict, message).help("take one of them out"));
+        }
+        if self.met.contains(&identity) {
+            return Ok(());
+        }
+        self.met.push(identity);
+        let base = self.open(extending, typed, path)?;
+        self.add_bases_of(&base.document);
+        self.layers.push(base);
+        Ok(())
+    }
+
+    fn open(&self, extending: &Document, typed: &str, path: &Path) -> Result<Layer, Finding> {
+        let Origin { allow_outside, .. } = extending.origin;
+        let fault = |message: String| Finding::error(Rule::UnreadableFile, message);
+        if self.met.len() > MOST_BASES {
+            let message = format!("the preset builds on more than the limit of {MOST_BASES} files");
+            return Err(fault(message).help("join some of them"));
+        }
+        if !allow_outside && !is_within_reach(Path::new(typed), extending.origin.folder()) {
+            let message = format!("the base {} is outside the preset's repository", path.display());
+            return Err(fault(message).help("move it there, or pass --allow-outside"));
+        }
+        if !path.is_file() {
+            return Err(
+                fault(format!("{} is not a file", path.display())).help("name a preset's file")
+            );
+        }
+        let mut source = Source::read(path)
+            .map_err(|error| fault(format!("{error:#}")).help("mend that, or name another file"))?;
+        source.origin.allow_outside = allow_outside;
+        let document = source.parse().map_err(|located| located.finding)?;
+        let (own, other) = (extending.format(), document.format());
+        if own != other {
+            let message = format!(
+                "this file is in format {own} and {} in format {other}, and their keys may not mean the same",
+                path.display()
+            );
+            let help = "give every layer the same `format`";
+            return Err(Finding::error(Rule::Conflict, message).help(help));
+        }
+        Ok(Layer { source, document })
+    }
+}
+
+fn missing(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
+    let is_built_in = Source::built_in().any(|source| source.origin.name == typed);
+    let help = if is_built_in {
+        format!("a base is a file: save this one with `nodesmith presets {typed} > base.toml`")
+    } else {
+        "the path is relative to the file that holds it".to_owned()
+    };
+    let message = format!("the base {} cannot be read: {}", path.display(), error.kind());
+    Finding::error(Rule::UnreadableFile, message).help(help)
+}
+
+/// `extends` and `unset` of a base are not in the merged preset, so a finding about them has no key.
+fn placed(finding: Finding, path: &KeyPath, document: &Document, is_the_preset: bool) -> Finding {
+    if is_the_preset {
+        return finding.at(path);
+    }
+    let file = File::new(&document.origin.label(), text::unix_lines(&document.to_string()));
+    finding.there(super::locate::place_of_key(&file, path))
+}

@@ -1,0 +1,186 @@
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::export::export;
+use crate::export::tests::with;
+use crate::finding::Rule;
+use crate::preset::locate::{Located, locate};
+use crate::preset::{Document, Entry, Key, Origin, Recipe, Source, Stage, lower};
+
+const BASE: &str = r#"os = "al2023"
+ami-mode = "managed"
+
+[cluster]
+kubernetes = "1.33"
+
+[bootstrap]
+max-pods = 20
+taints = ["a=b:NoSchedule"]
+labels = { tier = "base", "a.b/c" = "d" }
+kubelet-config = "kubeReserved: {cpu: 100m}"
+
+[commands]
+pre = { file = "scripts/agent.sh" }
+env = { TOKEN = { ssm = "/token" } }
+
+[recipes.kernel]
+modules = ["ip_vs"]
+
+[[setup]]
+name = "agent"
+files = [{ path = "/etc/agent", file = "scripts/agent.sh" }]
+
+[[setup]]
+packages = ["jq"]
+"#;
+
+fn repository(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let shared =
+        [(".git/HEAD", ""), ("base.toml", BASE), ("scripts/agent.sh", "echo agent\nexit 0\n")];
+    for (name, text) in shared.iter().chain(files) {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+fn web(text: &str) -> (TempDir, Document) {
+    let folder = repository(&[("prod/web.toml", &format!("extends = [\"../base.toml\"]\n{text}"))]);
+    let document = Source::read(&folder.path().join("prod/web.toml")).unwrap().parse().unwrap();
+    (folder, document)
+}
+
+/// What is wrong with the first file, as `FILE:LINE RULE`.
+fn told(files: &[(&str, &str)]) -> Vec<String> {
+    let folder = repository(files);
+    let source = Source::read(&folder.path().join(files[0].0)).unwrap();
+    let export = export(&source.parse().unwrap());
+    let mut found = locate(&export.findings, &source, &export.preset.lineage, &[]);
+    found.retain(|own| own.finding.is_error() || own.finding.rule == Rule::Unused);
+    let spell = |Located { finding, file }: &Located| {
+        let name = file.rsplit('/').next().unwrap();
+        format!("{name}:{} {}", finding.line().unwrap() + 1, finding.rule)
+    };
+    found.iter().map(spell).collect()
+}
+
+#[test]
+fn tables_merge_and_other_values_are_replaced() {
+    let (_folder, document) = web(r#"
+[bootstrap]
+max-pods = ""
+taints = ["c=d:NoExecute"]
+labels = "tier=web"
+kubelet-config.kubeReserved.memory = "1Gi"
+[commands.env]
+TOKEN = { var = "token" }"#);
+    let merged = document.merged();
+    assert_eq!(merged.text(Key::MaxPods), "20");
+    assert_eq!(merged.text(Key::Taints), "c=d:NoExecute");
+    assert_eq!(merged.text(Key::Labels), "a.b/c=d\ntier=web");
+    assert_eq!(merged.text(Key::Env), r#"TOKEN={ var = "token" }"#);
+    let reserved = merged.text(Key::KubeletConfig);
+    assert!(reserved.contains("100m") && reserved.contains("1Gi"), "{reserved}");
+}
+
+#[test]
+fn every_script_runs_once_in_its_own_process_and_blocks_add_up() {
+    #[rustfmt::skip]
+    let folder = repository(&[
+        ("left.toml", "extends = 'base.toml'\ncommands.pre = 'echo left'"),
+        ("right.toml", "extends = ['base.toml']\nsetup = [{ name = 'agent', packages = ['git'] }]"),
+        ("web.toml", "extends = ['left.toml', 'right.toml']\ncommands.pre = 'echo web'\n[[setup]]\nname = 'own'\npackages = ['vim']"),
+    ]);
+    let document = Source::read(&folder.path().join("web.toml")).unwrap().parse().unwrap();
+    let preset = lower(&document).0;
+    let scripts: Vec<_> =
+        preset.commands.of(Stage::Pre).map(|own| [own.name.as_str(), &own.text]).collect();
+    assert_eq!(
+        scripts,
+        [["pre-1", "echo agent\nexit 0\n"], ["pre-2", "echo left\n"], ["pre", "echo web\n"]]
+    );
+    let blocks: Vec<_> = preset.setup.iter().map(|block| block.name.as_str()).collect();
+    assert_eq!(blocks, ["recipe kernel", "agent", "block-2", "own"]);
+    assert!(preset.lineage.base_of(&Entry::Block(0).path()).unwrap().ends_with("right.toml"));
+}
+
+#[test]
+fn unset_removes_what_was_inherited() {
+    let (_folder, document) =
+        web("unset = ['bootstrap.labels.a.b/c', 'bootstrap.max-pods', 'commands.pre',
+        'setup.agent', 'recipes.kernel', 'bootstrap.kubelet-config.kubeReserved']");
+    let (preset, findings) = lower(&document);
+    assert_eq!(findings, []);
+    assert_eq!(Vec::from_iter(preset.bootstrap.labels.keys()), ["tier"]);
+    assert!(preset.bootstrap.max_pods.is_none() && preset.bootstrap.kubelet_config.is_empty());
+    assert_eq!((preset.commands.scripts.len(), preset.setup.len()), (0, 1));
+}
+
+#[test]
+fn a_finding_is_at_its_line_in_the_file_that_gave_the_value() {
+    let base = "extends = ['base.toml']\n[bootstrap.labels]\n'bad key' = 'x'\n[commands]\npre = '''\ntrue\nreboot\n'''\n[[setup]]\nnme = 'a'\npackages = ['vim']";
+    let own = "extends = ['middle.toml']\nunset = ['group.role']\n[[setup]]\nname = 'a/b'\npackages = ['git']";
+    let mut found = told(&[("web.toml", own), ("middle.toml", base)]);
+    found.sort();
+    #[rustfmt::skip]
+    assert_eq!(found, [
+        "middle.toml:10 unknown-key", "middle.toml:3 invalid-label", "middle.toml:7 reboot", "web.toml:2 unused",
+        "web.toml:4 invalid-value",
+    ]);
+    let waived = base.replace("pre = ", "# nodesmith: ignore reboot\npre = ");
+    assert!(!told(&[("web.toml", own), ("middle.toml", &waived)]).concat().contains("reboot"));
+}
+
+#[test]
+fn a_base_that_cannot_be_used_is_the_only_finding() {
+    let cases = [
+        ("\nextends = ['gone.toml']", "other.toml:2 unreadable-file"),
+        ("extends = ['web.toml']", "other.toml:1 conflict"),
+        ("format = 2", "web.toml:1 conflict"),
+        ("\n\nos = ", "other.toml:3 syntax"),
+        ("extends = ['..']", "other.toml:1 unreadable-file"),
+    ];
+    for (other, wanted) in cases {
+        assert_eq!(
+            told(&[("web.toml", "extends = ['other.toml']"), ("other.toml", other)]),
+            [wanted]
+        );
+    }
+}
+
+#[test]
+fn the_flat_preset_renders_the_same_bytes_anywhere() {
+    let more = "commands.pre = 'echo web'\nbootstrap.labels.tier = 'web'\nrecipes.kernel.sysctls = { 'vm.swappiness' = '1' }";
+    for own in ["", more] {
+        let (folder, document) = web(own);
+        let (wanted, flat) = (export(&document), document.flat().unwrap().to_string());
+        drop(folder);
+        let again = export(&Document::parse(&flat, Origin::default()).unwrap());
+        assert!(!again.has_errors(), "{:?}\n{flat}", again.findings);
+        assert_eq!((again.text, again.preset.group.name), (wanted.text, "web".to_owned()));
+    }
+}
+
+#[test]
+fn an_edit_of_the_merged_preset_writes_only_the_difference() {
+    let (_folder, mut own) = web("");
+    let before = own.merged().into_owned();
+    let changes = [(Key::Labels, "tier=web\nnew=1"), (Key::MaxPods, ""), (Key::Pre, "echo web\n")];
+    let mut edited = with(&before, &changes);
+    edited.delete(Entry::Recipe(Recipe::Kernel));
+    edited.set_text(Entry::Block(0).at("stage"), "post");
+    own.adopt(&before, &edited);
+    assert_eq!(export(&own).text, export(&edited).text, "{own}");
+    let text = own.to_string();
+    assert!(
+        !text.contains("jq") && !text.contains("al2023") && !text.contains("earlier"),
+        "{text}"
+    );
+
+    let merged = own.merged().into_owned();
+    assert!(own.inherit_again(&merged, Key::MaxPods) && own.inherit_again(&merged, Key::Labels));
+    assert_eq!(own.text(Key::Unset), "recipes.kernel");
+}
