@@ -5,6 +5,7 @@ mod cloudformation;
 mod cloudposse;
 pub mod compare;
 mod eksctl;
+mod extra;
 mod group;
 mod instance_manager;
 mod job;
@@ -90,6 +91,27 @@ pub fn without_scripts(document: &Document) -> Export {
 /// refusals: the text lacks something that the preset asks for.
 pub fn sketch(document: &Document) -> Export {
     sketch_and(document, |_, _| ()).0
+}
+
+/// What a fragment holds, for a caller that puts it into a file.
+#[derive(Default)]
+pub struct FragmentParts {
+    /// The texts that have to reach the node, each in the stretches between its holes.
+    pub texts: Vec<Vec<String>>,
+    /// The addresses in Terraform that it needs outside its block.
+    pub outside: Vec<String>,
+}
+
+pub fn export_with_parts(document: &Document, ignored: &[Rule]) -> (Export, FragmentParts) {
+    let document = &*document.merged();
+    let (sketch, parts) = sketch_and(document, |_, job| {
+        let stretches = |text: &plan::Text| {
+            text.fill(|_| "\0".to_owned()).split('\0').map(str::to_owned).collect()
+        };
+        FragmentParts { texts: job.placed.iter().map(stretches).collect(), outside: job.outside }
+    });
+    let verdict = rules::review(&sketch.node(), AskBash::InDoubt);
+    (sketch.judged(verdict, &Waivers::of(document, ignored)), parts)
 }
 
 /// `also` gets the text and the job that wrote it, unless the target refuses the cell.

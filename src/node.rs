@@ -84,6 +84,8 @@ pub struct Machine {
     pub local_storage: Tree,
     /// Whether the instance metadata service demands a token, if the input settles that.
     pub requires_metadata_token: Option<bool>,
+    /// The policies and actions that the role has beyond a node's own, if all of them are known.
+    pub grants: Option<Vec<String>>,
 }
 
 impl Machine {

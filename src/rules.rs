@@ -13,6 +13,7 @@ mod host_damage;
 mod instance_mismatch;
 mod invalid_value;
 mod metadata_token;
+mod missing_right;
 mod missing_value;
 mod not_checked;
 mod not_on_host;
@@ -59,6 +60,7 @@ const OF_THE_NODE: &[Definition] = &[
     instance_mismatch::RULE,
     invalid_value::RULE,
     metadata_token::RULE,
+    missing_right::RULE,
     missing_value::RULE,
     not_checked::RULE,
     not_on_host::RULE,

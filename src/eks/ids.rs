@@ -142,6 +142,34 @@ pub fn role_name(role: &str) -> &str {
     role.rsplit('/').next().unwrap_or(role)
 }
 
+/// The policy that lets Session Manager reach a node.
+pub const SESSION_MANAGER: &str = "AmazonSSMManagedInstanceCore";
+
+/// The name of one of AWS's policies, or the ARN of any.
+pub fn policy(typed: &str) -> Checked {
+    let is_arn = typed.starts_with("arn:") && typed.contains(":policy/");
+    let is_valid = made_of(typed, if is_arn { "+=,.@_-:/" } else { "+=,.@_-/" });
+    let help =
+        format!("write one of AWS's by its name, as {SESSION_MANAGER}, and your own by its ARN");
+    checked(typed, is_valid, "the name or ARN of an IAM policy", &help)
+}
+
+pub fn policy_arn(policy: &str, partition: &str) -> String {
+    if policy.starts_with("arn:") {
+        policy.to_owned()
+    } else {
+        format!("arn:{partition}:iam::aws:policy/{policy}")
+    }
+}
+
+/// Nothing for a policy of the operator's own.
+pub fn name_of_aws_policy(policy: &str) -> Option<&str> {
+    match policy.split_once(":iam::aws:policy/") {
+        Some((_, name)) => Some(name),
+        None => Some(policy).filter(|_| !policy.starts_with("arn:")),
+    }
+}
+
 pub fn kms_key(typed: &str) -> Checked {
     checked(
         typed,

@@ -15,6 +15,8 @@ use crate::syntax::hcl::{self, Writer};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
+const POLICIES: &str = "node_role_policy_arns";
+
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let refusal = |key: Key, reason| {
         Err(Finding::error(Rule::Unsupported, reason).help("export to terraform").at(key))
@@ -64,6 +66,11 @@ fn write(job: &mut ExportJob) -> String {
         call.set("cluster_name", root.value(&Hole::ClusterName));
         call.set("subnet_ids", root.subnets());
         call.set_some("associated_security_group_ids", security_groups(job, &root));
+        if role.is_none() {
+            let policies = terraform::added_policies(job, &mut root, POLICIES);
+            let arns = policies.iter().map(|(_, arn)| arn.clone());
+            call.set_some(POLICIES, (!policies.is_empty()).then(|| hcl::list(arns)));
+        }
         call.set_some(
             "node_role_arn",
             role.map(|role| format!("[{}]", role.after_prerequisites(&role.arn))),
@@ -144,4 +151,5 @@ fn node(job: &mut ExportJob, user_data: Option<String>, call: &mut Writer) {
     call.objects("kubernetes_taints", &job.plan.fields.taints, terraform::taint);
     call.gap();
     call.set_some(USERDATA_OVERRIDE, user_data.map(|encoded| format!("[{encoded}]")));
+    job.add_extras_to_module(call);
 }

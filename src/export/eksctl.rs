@@ -9,7 +9,7 @@ use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::label::Taint;
 use crate::eks::tools::Input;
 use crate::eks::tools::names::{EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS};
-use crate::eks::{AmiMode, Architecture, Os, Target, Variant};
+use crate::eks::{AmiMode, Architecture, Os, Target, Variant, ids};
 use crate::finding::{Finding, Rule};
 use crate::plan::{
     CLUSTER_DNS, Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Slots, TAINTS,
@@ -21,6 +21,7 @@ use crate::syntax::yaml;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
+const POLICIES: &str = "iam.attachPolicyARNs";
 const SETTINGS: &str = "bottlerocket.settings";
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
@@ -101,6 +102,7 @@ fn write(job: &mut ExportJob) -> String {
     if job.is_fragment() {
         job.state_rights();
         node(job, &mut group);
+        job.add_extras_to_eksctl(&mut group);
         let usage = format!(
             "Paste it into an item of {list} whose amiFamily is {}.",
             job.preset.image().eksctl_family()
@@ -127,6 +129,7 @@ fn write(job: &mut ExportJob) -> String {
     machine(job, &mut group);
     iam(job, &mut group);
     node(job, &mut group);
+    job.add_extras_to_eksctl(&mut group);
     put(&mut file, list, json!([group]));
 
     let mut usage = "Apply: eksctl create nodegroup -f FILE\neksctl skips a group that exists: to change one, give it a new name.".to_owned();
@@ -312,6 +315,16 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
             .map(|(actions, arns)| json!({"Effect": "Allow", "Action": actions, "Resource": arns}))
             .collect();
         put(item, "iam.attachPolicy", json!({"Version": "2012-10-17", "Statement": statements}));
+    }
+    if group.role.is_none() && !group.policies.is_empty() {
+        // A list takes the place of eksctl's own, so it has to hold those too.
+        // https://eksctl.io/usage/iam-policies/#attaching-policies-by-arn
+        let mut policies = job.managed_policies(POLICIES);
+        if !policies.iter().any(|own| own.ends_with(ids::SESSION_MANAGER)) {
+            policies.push(ids::SESSION_MANAGER.to_owned());
+        }
+        let arns = policies.iter().map(|policy| ids::policy_arn(policy, job.partition()));
+        put(item, POLICIES, arns.collect::<Value>());
     }
     match group.access_entry {
         Some(false) => job.ledger.up_to_you(

@@ -22,6 +22,7 @@ use crate::syntax::{text, yaml};
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 const STAGE: &str = "the PreBootstrap stage";
+const POLICIES: &str = "managedPolicies";
 const NODE_LABELS: &str = "nodeLabels";
 const SELF_MANAGED: &str = "use the AMI mode `self-managed`, or export to terraform";
 
@@ -73,9 +74,11 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 }
 
 fn write(job: &mut ExportJob) -> String {
-    job.state_rights();
     let is_managed = job.preset.mode == AmiMode::Managed;
     let lost = if is_managed { undo_user_data(job) } else { Vec::new() };
+    let makes_the_role = !is_managed && !job.is_fragment() && job.preset.group.role.is_none();
+    let policies = if makes_the_role { job.added_policies(POLICIES) } else { Vec::new() };
+    job.state_rights();
     let provisioner = if is_managed { "eks-managed" } else { "eks" };
     let family = match job.preset.os {
         Os::Al2023 => "amazonlinux2023",
@@ -85,6 +88,8 @@ fn write(job: &mut ExportJob) -> String {
     let mut configuration = Table::new();
     if !job.is_fragment() {
         placement(job, &mut configuration);
+        let arns = policies.iter().map(|policy| ids::policy_arn(policy, job.partition()));
+        put_some(&mut configuration, POLICIES, arns.collect::<Value>());
         if is_managed {
             managed_machine(job, &mut configuration)
         } else {

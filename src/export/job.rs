@@ -18,6 +18,8 @@ pub struct ExportJob<'a> {
     pub ledger: &'a mut Ledger,
     /// The texts that stand in a tool's file, in their order there.
     pub placed: Vec<Text>,
+    /// The addresses in Terraform that a fragment needs outside its block.
+    pub outside: Vec<String>,
 }
 
 /// Text for a target with no variables. A hole is left only beside an error that names it.
@@ -32,7 +34,7 @@ impl<'a> ExportJob<'a> {
         plan: &'a Plan,
         ledger: &'a mut Ledger,
     ) -> Self {
-        Self { preset, delivery, plan, ledger, placed: Vec::new() }
+        Self { preset, delivery, plan, ledger, placed: Vec::new(), outside: Vec::new() }
     }
 
     /// `text` as the next value in the file of a tool with no variables, unless it is empty.

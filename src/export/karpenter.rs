@@ -70,6 +70,7 @@ fn write(job: &mut ExportJob) -> String {
     }
     if job.is_fragment() {
         node(job, &mut class);
+        job.add_extras_to_karpenter(&mut class, None);
         let fields = &job.plan.fields;
         for (key, is_set) in
             [(Key::Labels, !fields.labels.is_empty()), (Key::Taints, !fields.taints.is_empty())]
@@ -96,7 +97,9 @@ fn write(job: &mut ExportJob) -> String {
         put(&mut object, "spec", spec);
         yaml::write(&object)
     };
-    let pool = object("karpenter.sh/v1", "NodePool", pool(job, &name));
+    let mut pool = pool(job, &name);
+    job.add_extras_to_karpenter(&mut class, Some(&mut pool));
+    let pool = object("karpenter.sh/v1", "NodePool", pool);
     format!(
         "{}{}---\n{pool}",
         job.header("Apply: kubectl apply -f FILE"),

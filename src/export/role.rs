@@ -21,7 +21,25 @@ impl ExportJob<'_> {
         ids::partition(self.preset.cluster.region.as_deref().unwrap_or_default())
     }
 
-    pub fn managed_policies(&self) -> Vec<&'static str> {
+    /// Those that every node needs, by name, and then the preset's, by name or ARN.
+    pub fn managed_policies(&mut self, place: &str) -> Vec<String> {
+        let mut all: Vec<_> = self.node_policies().into_iter().map(str::to_owned).collect();
+        all.extend(self.added_policies(place));
+        all
+    }
+
+    /// The preset's policies, less those that the role has anyway.
+    pub fn added_policies(&mut self, place: &str) -> Vec<String> {
+        self.ledger.carried(Key::Policies, place);
+        let mut names = BTreeSet::from_iter(self.node_policies());
+        let policies = self.preset.group.policies.iter();
+        policies
+            .filter(|own| names.insert(ids::name_of_aws_policy(own).unwrap_or(own)))
+            .cloned()
+            .collect()
+    }
+
+    fn node_policies(&self) -> Vec<&'static str> {
         let cni = (!self.preset.cluster.is_ipv6()).then_some("AmazonEKS_CNI_Policy");
         ["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryReadOnly"]
             .into_iter()
@@ -56,6 +74,10 @@ impl ExportJob<'_> {
 
     /// For an export that does not own the role: says which rights the role must have.
     pub fn state_rights(&mut self) {
+        if self.is_given(Key::Policies) && !self.ledger.has_route(Key::Policies) {
+            let task = format!("attach {} to it", self.preset.group.policies.join(", "));
+            self.ledger.up_to_you(Key::Policies, "the export does not own the nodes' role", task);
+        }
         for (path, right) in self.preset.rights() {
             let task = format!(
                 "allow the role {} on {}, and kms:Decrypt if that uses a key of your own",

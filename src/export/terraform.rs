@@ -3,7 +3,7 @@
 mod iam;
 mod root;
 
-pub use iam::{LONGEST_NAME_PREFIX, RoleExpressions};
+pub use iam::{LONGEST_NAME_PREFIX, RoleExpressions, added_policies};
 pub use root::Root;
 
 use super::job::ExportJob;

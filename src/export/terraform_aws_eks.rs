@@ -18,6 +18,7 @@ use crate::syntax::hcl::{self, Writer};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
+const POLICIES: &str = "iam_role_additional_policies";
 const TOOL: &str = "the module";
 /// The module sorts its parts as text, so an eleventh would run third. One of the ten is its own.
 const MOST_PARTS: usize = 9;
@@ -70,6 +71,7 @@ fn write(job: &mut ExportJob) -> String {
             out.set("ami_id", root.ami_id(job, "ami_id"));
         }
         node(job, &mut root, &mut out);
+        job.add_extras_to_module(&mut out);
         let map =
             if is_managed_group { "eks_managed_node_groups" } else { "self_managed_node_groups" };
         return root.fragment(
@@ -93,6 +95,7 @@ fn write(job: &mut ExportJob) -> String {
         machine(job, call);
         image(job, &mut root, call);
         node(job, &mut root, call);
+        job.add_extras_to_module(call);
     });
     root.file(job, out)
 }
@@ -173,6 +176,12 @@ fn iam(job: &mut ExportJob, root: &mut Root, role: Option<&RoleExpressions>, cal
 fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let name: String = job.preset.group.name.chars().take(LONGEST_NAME_PREFIX).collect();
     call.set_text("iam_role_name", &name);
+    let policies = terraform::added_policies(job, root, POLICIES);
+    if !policies.is_empty() {
+        call.block(&format!("{POLICIES} ="), |map| {
+            policies.iter().for_each(|(name, arn)| map.set(&hcl::object_key(name), arn));
+        });
+    }
     if !job.preset.cluster.is_ipv6() {
         return;
     }

@@ -85,6 +85,7 @@ rules! {
     MetadataToken = "metadata-token",
     PackageInstall = "package-install",
     PastedCharacter = "pasted-character",
+    MissingRight = "missing-right",
 }
 
 impl FromStr for Rule {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::kubelet::Kubelet;
 use super::{Caller, Delivery, Job};
 use crate::boot::{Actor, Stage};
-use crate::eks::{AmiMode, Os, Target};
+use crate::eks::{AmiMode, Os, Target, ids};
 use crate::finding::KeyPath;
 use crate::node::kubelet::{Setting, Via};
 use crate::node::{ClusterFacts, Kind, Machine, Node, Piece, call};
@@ -88,7 +88,24 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         disk_size: given(Key::DiskSize, Some(group.disk_size)),
         local_storage: given(Key::LocalStorage, preset.bootstrap.local_storage),
         requires_metadata_token: writes_launch_template.then_some(true),
+        grants: grants(preset),
     }
+}
+
+/// Nothing unless the export makes the role, out of policies whose names tell what they allow.
+fn grants(preset: &Preset) -> Option<Vec<String>> {
+    let Preset { group, export, .. } = preset;
+    let makes_the_role =
+        export.has_group() && group.role.is_none() && export.to != Target::Karpenter;
+    let is_known = makes_the_role && export.extra.is_none() && !export.is_into_a_file();
+    let mut grants: Vec<_> =
+        preset.rights().iter().map(|(_, right)| right.action().to_owned()).collect();
+    // https://github.com/eksctl-io/eksctl/blob/main/pkg/cfn/builder/iam_helper.go
+    grants.extend((export.to == Target::Eksctl).then(|| ids::SESSION_MANAGER.to_owned()));
+    for policy in &group.policies {
+        grants.push(ids::name_of_aws_policy(policy)?.to_owned());
+    }
+    is_known.then_some(grants)
 }
 
 /// Data that stands at `path`, with each value inside it at its own path.

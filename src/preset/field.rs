@@ -135,6 +135,8 @@ fields! {
         "Nodes get no public address, so their subnets need a NAT gateway or VPC endpoints.";
     Role = "group.role", "Existing role", FieldKind::Text, "a new one", "arn:aws:iam::111122223333:role/nodes",
         "The name or ARN of a node role. With it, no IAM is created.";
+    Policies = "group.policies", "IAM policies", FieldKind::List, "", "AmazonSSMManagedInstanceCore",
+        "Attached to the role that the export makes. One of AWS's by its name, and your own by its ARN.";
     AccessEntry = "group.access-entry", "Access entry", FieldKind::Bool, "true for a new role", "false",
         "Whether to map the role to the cluster, where EKS does not do it itself.";
     DiskSize = "group.disk-size", "Disk size, GiB", FieldKind::Integer(1, 65_536), "50; 80 on Windows", "100",
@@ -249,7 +251,17 @@ fields! {
     Fragment = "export.fragment", "Fragment only", FieldKind::Bool, "false", "true",
         "Only the keys to paste into a group that you already have.";
     ClusterModule = "export.terraform.cluster", "Cluster module", FieldKind::Text, "a data source", "module.eks",
-        "Terraform targets: take the cluster's values from this terraform-aws-eks call in the same root.";
+        "Terraform targets: take the cluster's values from this terraform-aws-eks call, or this aws_eks_cluster, in the same root.";
+    Provider = "export.terraform.provider", "Provider block", FieldKind::Bool, "true", "false",
+        "Terraform targets: whether the file configures the aws provider. A root can do so only once.";
+    EksctlExtra = "export.eksctl.extra", "Other keys", FieldKind::Table, "", "efaEnabled = true",
+        "eksctl: more keys for the node group, passed on as they are.";
+    ModuleExtra = "export.terraform-aws-eks.extra", "Other inputs", FieldKind::Table, "", "enable_monitoring = true",
+        "terraform-aws-eks: more inputs for the module, passed on as literals.";
+    CloudposseExtra = "export.cloudposse.extra", "Other inputs", FieldKind::Table, "", "detailed_monitoring_enabled = true",
+        "cloudposse: more inputs for the module, passed on as literals.";
+    KarpenterExtra = "export.karpenter.extra", "Other keys", FieldKind::Table, "", "limits.cpu = 100",
+        "Karpenter: more keys for the spec of the class. Those of a NodePool, such as `limits`, go there.";
     Namespace = "export.instance-manager.namespace", "Namespace", FieldKind::Text, "instance-manager", "nodes",
         "instance-manager: the namespace of the InstanceGroup.";
 
@@ -317,6 +329,11 @@ impl Key {
             }
             _ => Scope::Meta,
         }
+    }
+
+    /// The field whose keys are passed on to this target.
+    pub fn extra_of(target: Target) -> Option<Self> {
+        Self::holding(&KeyPath::dotted("export").key(target.id()).key("extra"))
     }
 
     /// The field at `path`, or the one that `path` points into.

@@ -103,6 +103,7 @@ fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> Group {
         security_groups: reader.list(Key::SecurityGroups, ids::resource("sg")),
         private_networking: reader.switch(Key::PrivateNetworking).unwrap_or(true),
         role: reader.one(Key::Role, ids::role),
+        policies: reader.list(Key::Policies, ids::policy),
         access_entry: reader.switch(Key::AccessEntry),
         disk_size: reader.integer(Key::DiskSize).unwrap_or(os.default_disk_size()),
         kms_key: reader.one(Key::DiskKms, ids::kms_key),
@@ -176,22 +177,29 @@ fn destination(reader: &mut FieldReader) -> Option<Destination> {
 }
 
 fn export(reader: &mut FieldReader) -> ExportOptions {
-    let module = |typed: &str| {
-        let is_module = typed.strip_prefix("module.").is_some_and(hcl::is_name);
-        is_module
+    let address = |typed: &str| {
+        let starts = ["module.", "aws_eks_cluster.", "data.aws_eks_cluster."];
+        let is_valid =
+            starts.iter().any(|start| typed.strip_prefix(start).is_some_and(hcl::is_name));
+        let help = "write it as module.eks, aws_eks_cluster.this or data.aws_eks_cluster.this";
+        is_valid
             .then(|| typed.to_owned())
-            .ok_or_else(|| invalid(typed, "a module", "write it as module.eks"))
+            .ok_or_else(|| invalid(typed, "a cluster's address", help))
     };
     let namespace = |typed: &str| {
         let is_valid = label::is_subdomain(typed) && !typed.contains('.');
         let help = "use lower-case letters, digits and `-`";
         is_valid.then(|| typed.to_owned()).ok_or_else(|| invalid(typed, "a namespace", help))
     };
+    let to = reader.choice(Key::To).unwrap_or_default();
+    let extra = Key::extra_of(to).map(|key| reader.table(key, "spec"));
     ExportOptions {
-        to: reader.choice(Key::To).unwrap_or_default(),
+        to,
+        extra: extra.filter(|(_, table)| !table.is_empty()),
+        has_provider: reader.switch(Key::Provider).unwrap_or(true),
         destination: destination(reader),
         fragment: reader.switch(Key::Fragment).unwrap_or(false),
-        cluster_module: reader.one(Key::ClusterModule, module),
+        cluster_address: reader.one(Key::ClusterModule, address),
         namespace: reader.one(Key::Namespace, namespace),
         stack: stack::lower(reader),
     }

@@ -69,6 +69,7 @@ pub struct Group {
     pub security_groups: Vec<String>,
     pub private_networking: bool,
     pub role: Option<String>,
+    pub policies: Vec<String>,
     pub access_entry: Option<bool>,
     pub disk_size: u32,
     pub kms_key: Option<String>,
@@ -161,8 +162,11 @@ pub struct ExportOptions {
     pub to: Target,
     pub destination: Option<Destination>,
     pub fragment: bool,
-    /// A call of terraform-aws-eks in the same root, such as `module.eks`.
-    pub cluster_module: Option<String>,
+    /// The cluster's address in the same root, such as `module.eks` or `aws_eks_cluster.this`.
+    pub cluster_address: Option<String>,
+    pub has_provider: bool,
+    /// The keys to pass on to this target, if there are any, and where they stand.
+    pub extra: Option<(KeyPath, Table)>,
     pub namespace: Option<String>,
     pub stack: StackOptions,
 }
@@ -184,6 +188,15 @@ impl Destination {
 }
 
 impl ExportOptions {
+    pub fn is_into_a_file(&self) -> bool {
+        matches!(self.destination, Some(Destination::Into { .. }))
+    }
+
+    /// The call of terraform-aws-eks that makes the cluster.
+    pub fn cluster_module(&self) -> Option<&str> {
+        self.cluster_address.as_deref().filter(|address| address.starts_with("module."))
+    }
+
     /// Whether the export makes a node group, and not only user data or keys to paste.
     pub fn has_group(&self) -> bool {
         !self.to.is_raw() && !self.fragment

@@ -85,6 +85,7 @@ impl Group {
             disk_size: self.field(Key::DiskSize).clone(),
             local_storage: self.field(Key::LocalStorage).clone(),
             requires_metadata_token: self.requires_metadata_token,
+            grants: None,
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use super::template::Template;
 use super::{scan, shell, text, toml, yaml};
 
@@ -77,17 +79,50 @@ pub fn identifier(text: &str) -> String {
     if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("nodes_{name}") }
 }
 
+/// Plain data on one line.
+pub fn literal(value: &Value) -> String {
+    match value {
+        Value::String(text) => string(text),
+        Value::Array(items) => list(items.iter().map(literal)),
+        Value::Object(table) if table.is_empty() => "{}".to_owned(),
+        Value::Object(table) => {
+            let entry =
+                |(key, value): (&String, _)| format!("{} = {}", object_key(key), literal(value));
+            format!("{{ {} }}", text::join(table.iter().map(entry), ", "))
+        }
+        other => other.to_string(),
+    }
+}
+
 #[derive(Default)]
 pub struct Writer {
     text: String,
     depth: usize,
     /// Neighbouring attributes, held back until their `=` signs can be lined up.
     attributes: Vec<(String, String)>,
+    /// The names in the blocks that are open, each with its depth.
+    names: Vec<(usize, String)>,
 }
 
 impl Writer {
     pub fn set(&mut self, name: &str, expression: impl ToString) {
+        self.names.push((self.depth, name.to_owned()));
         self.attributes.push((name.to_owned(), expression.to_string()));
+    }
+
+    /// Whether the innermost open block has this name already.
+    pub fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|(depth, own)| *depth == self.depth && own == name)
+    }
+
+    /// Plain data, with a line for each key of a table.
+    pub fn set_data(&mut self, name: &str, value: &Value) {
+        match value.as_object().filter(|table| !table.is_empty()) {
+            Some(table) => self.block(&format!("{name} ="), |inner| {
+                table.iter().for_each(|(key, value)| inner.set_data(&object_key(key), value));
+            }),
+            None => self.set(name, literal(value)),
+        }
     }
 
     pub fn set_text(&mut self, name: &str, text: &str) {
@@ -134,8 +169,11 @@ impl Writer {
 
     pub fn nest(&mut self, open: &str, close: &str, body: impl FnOnce(&mut Self)) {
         self.line(open);
+        self.names.push((self.depth, open.split(' ').next().unwrap_or_default().to_owned()));
+        let outer_names = self.names.len();
         self.depth += 1;
         body(self);
+        self.names.truncate(outer_names);
         self.flush();
         self.depth -= 1;
         self.drop_gap();

@@ -31,7 +31,8 @@ COMMON = """name use_name_prefix cluster_name cluster_endpoint cluster_auth_base
     cluster_service_cidr cluster_ip_family kubernetes_version subnet_ids vpc_security_group_ids
     min_size desired_size max_size iam_role_name network_interfaces block_device_mappings
     metadata_options tags ami_id ami_type pre_bootstrap_user_data bootstrap_extra_args
-    cloudinit_pre_nodeadm iam_role_attach_cni_policy iam_role_policy_statements"""
+    cloudinit_pre_nodeadm iam_role_attach_cni_policy iam_role_policy_statements
+    iam_role_additional_policies"""
 MODULES = {
     "terraform-aws-modules/eks/aws//modules/eks-managed-node-group": f"""{COMMON} instance_types
         capacity_type create_iam_role iam_role_arn ami_release_version labels taints
@@ -42,7 +43,8 @@ MODULES = {
     "cloudposse/eks-node-group/aws": """name cluster_name subnet_ids associated_security_group_ids
         node_role_arn min_size desired_size max_size instance_types capacity_type ami_type
         ami_image_id ami_release_version kubernetes_version metadata_http_put_response_hop_limit
-        block_device_map tags kubernetes_labels kubernetes_taints userdata_override_base64""",
+        block_device_map tags kubernetes_labels kubernetes_taints userdata_override_base64
+        node_role_policy_arns""",
 }
 
 

@@ -113,9 +113,9 @@ fn new_role(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences
         "Principal": {"Service": substituted("ec2.${AWS::URLSuffix}")},
     });
     let managed = job
-        .managed_policies()
+        .managed_policies("ManagedPolicyArns")
         .into_iter()
-        .map(|name| substituted(&format!("arn:{PARTITION}:iam::aws:policy/{name}")));
+        .map(|policy| substituted(&ids::policy_arn(&policy, PARTITION)));
     let mut properties = Table::new();
     put(&mut properties, "AssumeRolePolicyDocument", document(vec![trust]));
     put(&mut properties, "ManagedPolicyArns", managed.collect::<Value>());

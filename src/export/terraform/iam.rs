@@ -109,20 +109,10 @@ impl RoleExpressions {
                 ]],
             );
         });
-        let managed = job.managed_policies();
-        out.block(&format!("resource \"aws_iam_role_policy_attachment\" \"{id}\""), |attachment| {
-            attachment.set(
-                "for_each",
-                format!("toset({})", hcl::list(managed.into_iter().map(hcl::string))),
-            );
-            attachment.set("role", format!("aws_iam_role.{id}.name"));
-            attachment
-                .set("policy_arn", format!("\"arn:{partition}:iam::aws:policy/${{each.value}}\""));
-        });
         let mut role = Self {
             arn: format!("aws_iam_role.{id}.arn"),
             profile_arn: None,
-            prerequisites: vec![format!("aws_iam_role_policy_attachment.{id}")],
+            prerequisites: attach_policies(job, &id, &partition, out),
         };
 
         let rights = own_rights(job, &partition);
@@ -142,6 +132,42 @@ impl RoleExpressions {
         }
         role
     }
+}
+
+/// Returns the addresses of the attachments.
+fn attach_policies(
+    job: &mut ExportJob,
+    id: &str,
+    partition: &str,
+    out: &mut Writer,
+) -> Vec<String> {
+    const TYPE: &str = "aws_iam_role_policy_attachment";
+    let (arns, names): (Vec<_>, Vec<_>) =
+        job.managed_policies(TYPE).into_iter().partition(|policy| policy.starts_with("arn:"));
+    let sets = [
+        (id.to_owned(), names, format!("\"arn:{partition}:iam::aws:policy/${{each.value}}\"")),
+        (format!("{id}_by_arn"), arns, "each.value".to_owned()),
+    ];
+    let attach = |(label, policies, arn): (String, Vec<String>, String)| {
+        out.block(&format!("resource \"{TYPE}\" \"{label}\""), |attachment| {
+            attachment.set("for_each", format!("toset({})", hcl::strings(&policies)));
+            attachment.set("role", format!("aws_iam_role.{id}.name"));
+            attachment.set("policy_arn", arn);
+        });
+        format!("{TYPE}.{label}")
+    };
+    sets.into_iter().filter(|(_, policies, _)| !policies.is_empty()).map(attach).collect()
+}
+
+/// The preset's policies, for a module that makes the role: each as it was typed, and its ARN.
+pub fn added_policies(job: &mut ExportJob, root: &mut Root, input: &str) -> Vec<(String, String)> {
+    let with_arn = |policy: String| {
+        let partition =
+            if policy.starts_with("arn:") { String::new() } else { root.partition("partition") };
+        let arn = format!("\"{}\"", ids::policy_arn(&policy, &partition));
+        (policy, arn)
+    };
+    job.added_policies(input).into_iter().map(with_arn).collect()
 }
 
 type StatementAttributes = Vec<(&'static str, String)>;

@@ -49,8 +49,9 @@ impl<'a> Root<'a> {
 
     /// An output of the cluster's module, or an attribute of its data source.
     fn of_cluster(&mut self, output: &str, attribute: &str) -> String {
-        match &self.preset.export.cluster_module {
-            Some(module) => format!("{module}.{output}"),
+        match &self.preset.export.cluster_address {
+            Some(module) if module.starts_with("module.") => format!("{module}.{output}"),
+            Some(address) => format!("{address}.{attribute}"),
             None => format!("{}.{attribute}", self.cluster_source()),
         }
     }
@@ -70,8 +71,8 @@ impl<'a> Root<'a> {
             return hcl::string(&known);
         }
         match hole {
-            Hole::ClusterName => match &self.preset.export.cluster_module {
-                Some(module) => format!("{module}.cluster_name"),
+            Hole::ClusterName => match &self.preset.export.cluster_address {
+                Some(_) => self.of_cluster("cluster_name", "name"),
                 None => self.variable(
                     format!("{}_cluster_name", self.id),
                     "string",
@@ -109,7 +110,7 @@ impl<'a> Root<'a> {
     /// The nodes of the cluster's module, CoreDNS among them, admit only this group. It is null
     /// where the module made none.
     pub fn node_security_group(&self) -> Option<String> {
-        let module = self.preset.export.cluster_module.as_ref()?;
+        let module = self.preset.export.cluster_module()?;
         Some(format!("try({module}.node_security_group_id, null)"))
     }
 
@@ -137,7 +138,7 @@ impl<'a> Root<'a> {
         let group = &self.preset.group;
         if !group.subnets.is_empty() {
             hcl::strings(&group.subnets)
-        } else if self.preset.export.cluster_module.is_some() {
+        } else if self.preset.export.cluster_address.is_some() {
             self.variable(format!("{}_subnet_ids", self.id), "list(string)", "Where the nodes run")
         } else {
             self.cluster_source();
@@ -197,6 +198,18 @@ impl<'a> Root<'a> {
         let name = self.user_data_name();
         out.block("locals", |locals| locals.set(&name, self.heredoc(&user_data)));
         Some(format!("base64encode(local.{name})"))
+    }
+
+    /// The addresses of what [`Self::declarations`] declares.
+    fn references(&self) -> Vec<String> {
+        let variables = self.variables.keys().map(|name| format!("var.{name}"));
+        let sources = self.lookups.iter().map(|lookup| match lookup {
+            Lookup::Partition => format!("data.aws_partition.{}", self.id),
+            Lookup::Cluster => format!("data.aws_eks_cluster.{}", self.id),
+            Lookup::Subnets => format!("data.aws_subnet.{}", self.id),
+            Lookup::Parameter(_) => format!("data.aws_ssm_parameter.{}_ami", self.id),
+        });
+        variables.chain(sources).collect()
     }
 
     /// The variables and data sources that the expressions so far refer to.
@@ -275,8 +288,10 @@ impl<'a> Root<'a> {
     pub fn file(mut self, job: &mut ExportJob, body: Writer) -> String {
         job.placed.append(&mut self.placed);
         let mut provider = Writer::default();
-        if let (Some(region), None) =
-            (&self.preset.cluster.region, &self.preset.export.cluster_module)
+        let export = &self.preset.export;
+        if let Some(region) = &self.preset.cluster.region
+            && export.has_provider
+            && export.cluster_address.is_none()
         {
             provider.comment("Leave this out of a root that has the provider already.");
             provider.block("provider \"aws\"", |block| block.set_text("region", region));
@@ -290,6 +305,7 @@ impl<'a> Root<'a> {
     pub fn fragment(mut self, job: &mut ExportJob, usage: &str, body: Writer) -> String {
         job.placed.append(&mut self.placed);
         job.state_rights();
+        job.outside = self.references();
         let needed = self.declarations();
         let needed = if needed.is_empty() {
             needed

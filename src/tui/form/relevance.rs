@@ -33,7 +33,10 @@ pub fn is_for_another_target(place: Place, target: Target) -> bool {
         Place::Key(Key::EarlierPre | Key::EarlierPost | Key::EarlierEveryBoot) => true,
         Place::Key(Key::Into | Key::IntoGroup) => !target.can_share_a_file(),
         Place::Key(Key::Fragment) => target.is_raw() || target == Target::Cloudformation,
-        Place::Key(Key::ClusterModule) => !target.is_terraform(),
+        Place::Key(Key::ClusterModule | Key::Provider) => !target.is_terraform(),
+        Place::Key(key) if (Key::EksctlExtra..=Key::KarpenterExtra).contains(&key) => {
+            Key::extra_of(target) != Some(key)
+        }
         Place::Key(Key::Namespace) => target != Target::InstanceManager,
         Place::Key(key) if (Key::SingleInstance..=Key::IncludeRole).contains(&key) => {
             target != Target::Cloudformation
