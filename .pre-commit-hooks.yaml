@@ -6,3 +6,11 @@
   pass_filenames: false
   language: rust
   types: [text]
+- id: nodesmith-sync
+  name: nodesmith sync
+  description: Fails while a file that a preset writes is stale, and says what applying it would do
+  # The whole repository, since a change to a base or a script reaches presets that did not change.
+  entry: nodesmith sync --check .
+  pass_filenames: false
+  language: rust
+  types: [text]

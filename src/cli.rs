@@ -1,6 +1,7 @@
 //! The command line: arguments, files and exit codes.
 
 mod check;
+mod cores;
 mod edit;
 mod explain;
 mod export;
@@ -16,6 +17,7 @@ mod reference;
 mod report;
 mod rule;
 mod survey;
+mod sync;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -49,6 +51,8 @@ enum Action {
     Edit(edit::Arguments),
     /// Write a preset as user data, or for a tool
     Export(export::Arguments),
+    /// Bring the files that presets name up to date, and say what applying each would do
+    Sync(sync::Arguments),
     /// Show the boot order of a preset or a file, and where each setting ends up
     Explain(explain::Arguments),
     /// Find faults in presets, user data and tool files
@@ -111,6 +115,7 @@ fn dispatch(command: Action) -> Result<Outcome> {
     match command {
         Action::Edit(arguments) => edit::run(&arguments),
         Action::Export(arguments) => export::run(&arguments),
+        Action::Sync(arguments) => sync::run(&arguments),
         Action::Explain(arguments) => explain::run(&arguments),
         Action::Check(arguments) => check::run(&arguments),
         Action::Groups(arguments) => groups::run(&arguments),

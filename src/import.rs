@@ -31,6 +31,7 @@ pub use report::Report;
 
 use anyhow::{Result, bail};
 
+use crate::eks::{AmiMode, Os};
 use crate::finding::safe_to_show;
 use crate::preset::{Document, Key};
 use crate::read::{Contents, Group};
@@ -64,5 +65,24 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
 }
 
 pub fn import(group: &Group, render: Render) -> Result<Imported> {
-    Ok(finish(from_group::draft(group, render)?, Document::blank(), group.name.as_str()))
+    Ok(finish(from_group::draft(group, None, render)?, Document::blank(), group.name.as_str()))
+}
+
+/// For a group that stays in its file, at this path from the preset. What a preset cannot carry is
+/// left there.
+pub fn import_in_place(group: &Group, file: &str, render: Render) -> Result<Imported> {
+    Ok(finish(
+        from_group::draft(group, Some(file), render)?,
+        Document::blank(),
+        group.name.as_str(),
+    ))
+}
+
+/// What the file says of the group apart from its user data, with the defaults of its tool.
+pub fn stated(group: &Group) -> Document {
+    let cell = group.cells().first().copied().unwrap_or((Os::Al2023, AmiMode::Managed));
+    let mut draft = from_group::start(group, cell);
+    draft.is_of_our_export = false;
+    from_group::group_fields(&mut draft, group);
+    draft.written(&Document::blank())
 }

@@ -18,6 +18,7 @@ mod plan;
 mod preset;
 mod read;
 mod rules;
+mod sync;
 mod syntax;
 mod system;
 mod tui;

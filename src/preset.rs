@@ -24,7 +24,7 @@ pub use attributes::Section;
 pub use document::{Document, Origin, Source};
 pub use field::{Field, FieldKind, Key, Scope};
 pub use layers::Lineage;
-pub use lower::lower;
+pub use lower::{destination, lower};
 pub use model::*;
 pub use needs_you::NEEDS_YOU;
 pub use place::{Entry, Place, Recipe};

@@ -30,7 +30,7 @@ pub use coverage::{Coverage, Seen};
 pub use group::Group;
 pub use opened::WrittenFiles;
 pub use presets::is_preset;
-pub use terraform::Inputs;
+pub use terraform::{Inputs, ParsedFile};
 pub use user_data::{Form, UserData, decoded};
 
 use std::collections::HashSet;

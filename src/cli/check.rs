@@ -11,9 +11,10 @@ use crate::eks::Target;
 use crate::export;
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::locate::{Located, locate};
-use crate::preset::{self, Document, Key, Source, Waivers};
+use crate::preset::{self, Destination, Document, Key, Source, Waivers};
 use crate::read::Contents;
 use crate::rules::AskBash;
+use crate::sync::{self, Options, Request};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -53,6 +54,14 @@ impl Arguments {
         finding.is_error() || (self.strict && is_a_doubt)
     }
 
+    /// The preset is judged as `sync` would write it. What that would take over is for `sync` to say.
+    fn of_a_shared_group(&self, request: Request) -> Vec<Finding> {
+        let inputs = self.files.facts.terraform.inputs().unwrap_or_default();
+        let options = Options { force: true, ignored: self.ignore.rules.clone(), inputs };
+        let change = sync::plan(&request.destination.file().clone(), &[request], &options);
+        change.groups.into_iter().flat_map(|group| group.export.findings).collect()
+    }
+
     fn ask_bash(&self) -> AskBash {
         if self.syntax { AskBash::Always } else { AskBash::InDoubt }
     }
@@ -76,6 +85,10 @@ impl Judge for Arguments {
         }
         let mut findings = if document.is_only_a_base() {
             of_a_base(&document)
+        } else if let Some(destination @ Destination::Into { .. }) =
+            preset::destination(&document).0.filter(|_| self.to.is_none())
+        {
+            self.of_a_shared_group(Request { document: document.clone(), destination })
         } else {
             export::export_ignoring(&document, &self.ignore.rules, self.ask_bash()).findings
         };

@@ -30,10 +30,9 @@ pub struct Arguments {
 pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
     let is_faulty = match input::open(&input.preset, facts, input.allow_outside)? {
         Subject::Preset(source) => {
-            let Some((export, findings)) = input.export_of(source, facts)? else {
-                return Ok(Outcome::Faulty);
-            };
-            output::findings(&findings);
+            let Some(preset) = input.prepare(source, facts)? else { return Ok(Outcome::Faulty) };
+            let export = preset.export(&input.ignore.rules);
+            output::findings(&preset.locate(&export));
             output::print(&explanation(&export))?;
             export.has_errors()
         }

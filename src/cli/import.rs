@@ -10,7 +10,8 @@ use crate::eks::Os;
 use crate::export;
 use crate::import::{self, Imported, Report};
 use crate::preset::locate::Located;
-use crate::read::Reading;
+use crate::read::{Group, Reading};
+use crate::sync::{self, Options};
 use crate::syntax::text;
 use crate::system::files::{self, Access};
 
@@ -58,7 +59,10 @@ pub fn import(arguments: &Arguments) -> Result<Outcome> {
     );
     let group = import::choose(&contents, arguments.group.as_deref());
     let imported = group
-        .and_then(|group| import::import(group, &export::render))
+        .and_then(|group| match arguments.way_back(group)? {
+            Some(file) => import::import_in_place(group, &file, &export::render),
+            None => import::import(group, &export::render),
+        })
         .with_context(|| format!("cannot import {name}"))?;
     output::findings(&Located::all(
         [imported.report.findings(), imported.findings.clone()].concat(),
@@ -110,6 +114,19 @@ fn account(report: &Report, name: &str) -> String {
 }
 
 impl Arguments {
+    /// The path from the new preset to its source, if `sync` can keep the group current there.
+    fn way_back(&self, group: &Group) -> Result<Option<String>> {
+        let Some(preset) = self.output.as_deref().filter(|file| *file != Path::new("-")) else {
+            return Ok(None);
+        };
+        let (source, folder) = (Path::new(&self.file), files::folder_of(preset));
+        let options = Options { inputs: self.facts.terraform.inputs()?, ..Options::default() };
+        let way = files::relative(source, folder);
+        let is_possible = files::is_within_reach(&way, folder)
+            && sync::can_take(source, group, self.allow_outside, &options);
+        Ok(is_possible.then(|| way.to_string_lossy().replace('\\', "/")))
+    }
+
     fn deliver(&self, imported: &Imported) -> Result<Outcome> {
         let preset = imported.document.to_string();
         match self.output.as_deref().filter(|file| *file != Path::new("-")) {

@@ -24,7 +24,7 @@ pub struct Arguments {
     pub preset: String,
     /// What to write it for [default: the preset's export.to, or userdata]
     #[arg(long, value_name = "TARGET", value_parser = one_of(Target::CHOICES), ignore_case = true)]
-    to: Option<String>,
+    pub to: Option<String>,
     /// Only the keys to paste into a group that already exists
     #[arg(long)]
     fragment: bool,
@@ -177,16 +177,8 @@ fn assign(
 }
 
 impl Arguments {
-    /// The export with its findings in their places. `None` means that a syntax error was printed.
-    pub fn export(&self) -> Result<Option<(Export, Vec<Located>)>> {
-        self.export_of(Source::find(&self.preset, &Home::locate()?)?, &Facts::default())
-    }
-
-    pub fn export_of(
-        &self,
-        mut source: Source,
-        facts: &Facts,
-    ) -> Result<Option<(Export, Vec<Located>)>> {
+    /// `None` means that a syntax error was printed.
+    pub fn prepare(&self, mut source: Source, facts: &Facts) -> Result<Option<Prepared>> {
         source.origin.allow_outside = self.allow_outside;
         let mut document = match source.parse() {
             Ok(document) => document,
@@ -214,8 +206,24 @@ impl Arguments {
         if self.fragment {
             document.set_text(Key::Fragment, "true");
         }
-        let export = export::export_ignoring(&document, &self.ignore.rules, AskBash::InDoubt);
-        let findings = locate(&export.findings, &source, &document.lineage, &elsewhere);
-        Ok(Some((export, findings)))
+        Ok(Some(Prepared { source, document, elsewhere }))
+    }
+}
+
+/// A preset with its bases and the flags in it.
+pub struct Prepared {
+    source: Source,
+    pub document: Document,
+    /// The values that flags gave, each with its flag.
+    elsewhere: Vec<(KeyPath, String)>,
+}
+
+impl Prepared {
+    pub fn export(&self, ignored: &[Rule]) -> Export {
+        export::export_ignoring(&self.document, ignored, AskBash::InDoubt)
+    }
+
+    pub fn locate(&self, export: &Export) -> Vec<Located> {
+        locate(&export.findings, &self.source, &self.document.lineage, &self.elsewhere)
     }
 }

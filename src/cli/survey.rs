@@ -1,16 +1,14 @@
 //! Reads the files and folders that `check` and `groups` are given, on every core.
 
 use std::collections::HashSet;
-use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use anyhow::Result;
 
 use super::folder::{self, Found};
 use super::input::{self, Facts};
 use super::listing::Row;
-use super::output;
+use super::{cores, output};
 use crate::finding::{Finding, Rule};
 use crate::preset::locate::Located;
 use crate::preset::{Document, Origin, Source};
@@ -29,9 +27,6 @@ pub struct Arguments {
     #[arg(long)]
     allow_outside: bool,
 }
-
-/// That of Linux's main thread, on which the limit of nesting is tested.
-const STACK: usize = 8 << 20;
 
 /// What a command wants to know of each file, beside its groups.
 pub trait Judge: Sync {
@@ -115,17 +110,7 @@ impl Arguments {
             };
             Vec::from_iter(run.iter().filter_map(read))
         };
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        thread::scope(|scope| {
-            let start = |run| {
-                thread::Builder::new().stack_size(STACK).spawn_scoped(scope, move || read_run(run))
-            };
-            let workers = files.chunks(files.len().div_ceil(cores).max(1)).map(start);
-            let workers = workers.collect::<Result<Vec<_>, _>>()?.into_iter();
-            Ok(workers
-                .flat_map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic)))
-                .collect())
-        })
+        cores::each(files, read_run)
     }
 
     /// Nothing for a file that was only found in a folder, and is not about EKS nodes.

@@ -3,6 +3,7 @@
 pub mod launch_template;
 pub mod modules;
 pub mod names;
+pub mod updates;
 pub mod versions;
 
 use super::AmiMode::{self, Custom, Managed, SelfManaged};

@@ -2,25 +2,27 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
 use super::Export;
 use super::job::NEEDS;
-use crate::eks::tools::Input;
-use crate::eks::{AmiMode, Target, is_signature};
+use crate::eks::tools::updates::{Aspect, Manager};
+use crate::eks::{Target, is_signature};
 use crate::preset::Update;
-use crate::syntax::{encoding, yaml};
+use crate::syntax::encoding;
 use crate::system::files;
 
 /// Why writing to `path` could lose more than an earlier export, if it could.
 pub fn risk_of_replacing(path: &Path) -> Option<&'static str> {
     if !path.is_file() {
         None
-    } else if !files::read_text(path).is_ok_and(|file| is_ours(&file)) {
+    } else if !is_an_export(path) {
         Some("was not written by nodesmith")
     } else {
         files::is_read_only(path).then_some("is read-only")
     }
+}
+
+pub fn is_an_export(path: &Path) -> bool {
+    files::read_text(path).is_ok_and(|file| is_ours(&file))
 }
 
 /// The first line of a script is its shebang or its tag, so the signature may be the second.
@@ -46,110 +48,34 @@ impl Export {
         (earlier.replacen(old, new, 1) == self.text).then_some(new)
     }
 
-    /// What applying this does to the nodes that were made from `earlier`, which differs.
-    pub fn consequence(&self, earlier: &str) -> String {
-        match self.changes_user_data_of(earlier) {
-            true => format!("The user data changed: {}.", self.fate_of_nodes()),
-            false => format!(
-                "The user data is the same. If the AMI, disk or network changed, {}.",
-                self.fate_of_nodes()
-            ),
-        }
+    /// Whether a file that holds `earlier` needs no rewriting.
+    pub fn is_current(&self, earlier: &str) -> bool {
+        earlier == self.text || self.corrected_version(earlier).is_some()
     }
 
-    fn changes_user_data_of(&self, earlier: &str) -> bool {
-        self.node_part(earlier) != self.node_part(&self.text)
-    }
-
-    fn node_part(&self, file: &str) -> Vec<String> {
+    /// Who carries a change out, for a group as this export writes it.
+    pub fn manager(&self) -> Manager {
+        let (mode, stack) = (self.preset.mode, &self.preset.export.stack);
+        let is_managed = mode.is_managed_group();
         match self.target() {
-            Target::UserDataBase64 => vec![file.split_whitespace().collect()],
-            target if target.is_raw() => vec![file.to_owned()],
-            target if target.is_terraform() => terraform_part(file, target),
-            target => {
-                // The first key of a dotted name stands for the whole table.
-                let mut keys: Vec<_> =
-                    Input::of(target).filter_map(|input| input.name.split('.').next()).collect();
-                // Where a tool bootstraps the node, it writes labels and taints into the user data.
-                if target == Target::Karpenter || self.preset.mode != AmiMode::Managed {
-                    keys.extend(["labels", "taints"]);
-                }
-                let mut found = Vec::new();
-                for document in file.split("\n---\n").flat_map(yaml::read) {
-                    collect(&document, &keys, &mut found);
-                }
-                found
-            }
+            Target::Eksctl => Manager::Eksctl { is_managed },
+            Target::Karpenter => Manager::Karpenter,
+            Target::InstanceManager => Manager::InstanceManager { is_managed },
+            Target::Cloudposse => Manager::Cloudposse,
+            _ if is_managed => Manager::Eks,
+            Target::Cloudformation if stack.is_single_instance => Manager::ReplacingStack,
+            Target::Cloudformation => match stack.update {
+                Update::Rolling | Update::InstanceRefresh => Manager::RollingStack,
+                Update::Replacing => Manager::ReplacingStack,
+                Update::None => Manager::AutoScaling,
+            },
+            _ => Manager::AutoScaling,
         }
     }
 
     /// What applying changed user data does to the nodes that are running.
     pub fn fate_of_nodes(&self) -> &'static str {
-        match (self.target(), self.preset.mode) {
-            (Target::Eksctl, _) => {
-                "eksctl skips a group that exists, so no node changes until you create the group under a new name"
-            }
-            (Target::Karpenter, _) => {
-                "Karpenter marks every node as drifted and replaces it, within the NodePool's disruption budget"
-            }
-            (Target::InstanceManager, _) => {
-                "instance-manager replaces every node in a rolling update"
-            }
-            (Target::Cloudposse, _) => "the module replaces the whole node group",
-            (Target::Cloudformation, AmiMode::SelfManaged)
-                if self.preset.export.stack.update != Update::None =>
-            {
-                "CloudFormation replaces every node as the update policy says, without draining it"
-            }
-            (_, AmiMode::SelfManaged) => {
-                "only new nodes get it; the others keep running until you start an instance refresh"
-            }
-            _ => {
-                "EKS drains and replaces every node when the group takes the new launch template version"
-            }
-        }
+        let manager = self.manager();
+        manager.fate(manager.effect_of(Aspect::UserData))
     }
-}
-
-/// Finds the values of these keys, at any depth.
-fn collect(value: &Value, keys: &[&str], found: &mut Vec<String>) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| collect(item, keys, found)),
-        Value::Object(table) => {
-            for (key, value) in table {
-                if keys.contains(&key.as_str()) {
-                    found.push(format!("{key}={value}"));
-                } else {
-                    collect(value, keys, found);
-                }
-            }
-        }
-        _ => {}
-    }
-}
-
-/// The lines of a Terraform file that are user data, or that a module writes into it.
-fn terraform_part(file: &str, target: Target) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut lines = file.lines();
-    while let Some(line) = lines.next() {
-        let Some((name, value)) = line.split_once('=').filter(|_| !line.starts_with('#')) else {
-            continue;
-        };
-        if let Some((_, marker)) =
-            value.split_once("<<").filter(|(_, marker)| marker.starts_with("EOT"))
-        {
-            found.extend(lines.by_ref().take_while(|line| *line != marker).map(str::to_owned));
-        } else if Input::of(target).any(|input| input.name == name.trim())
-            && !refers_to_a_local(value)
-        {
-            found.push(value.to_owned());
-        }
-    }
-    found
-}
-
-/// The text of such a value is in the local's heredoc, and the local is named after the group.
-fn refers_to_a_local(value: &str) -> bool {
-    value.contains("base64encode(local.")
 }

@@ -25,6 +25,10 @@ pub struct Draft {
     pub tool: Target,
     /// The source is an export of ours, so the next export writes its look-ups again.
     pub is_of_our_export: bool,
+    /// The preset will be written into its source, which keeps every key that is not ours.
+    pub stays_in_its_file: bool,
+    /// The values that are being taken are keys of the group, and not a part of its user data.
+    pub is_at_the_group: bool,
     pub report: Report,
     pub findings: Vec<Finding>,
     changed: BTreeSet<Key>,
@@ -47,6 +51,8 @@ impl Draft {
             mode,
             tool: Target::default(),
             is_of_our_export: false,
+            stays_in_its_file: false,
+            is_at_the_group: false,
             report: Report::default(),
             findings: Vec::new(),
             changed: BTreeSet::new(),
@@ -152,6 +158,12 @@ impl Draft {
 
     fn leave_unset(&mut self, key: Key, path: &KeyPath, value: &Tree) {
         self.unresolved.insert(key);
+        if self.stays_in_its_file
+            && (key.scope() != Scope::Node
+                || (self.is_at_the_group && matches!(key, Key::Labels | Key::Taints)))
+        {
+            return self.leave_to_the_file(path, value);
+        }
         let is_looked_up = key.scope() == Scope::Cluster || key == Key::Subnets;
         if key.scope() == Scope::Node || !(is_looked_up || self.is_of_our_export) {
             let why =
@@ -203,6 +215,14 @@ impl Draft {
     /// Keeps the operator's comments that have no place beside a value.
     pub fn keep_comments(&mut self, comments: &str) {
         self.keep(comments, "Comments of the source:");
+    }
+
+    pub fn leave_to_the_file(&mut self, name: &impl ToString, value: &Tree) {
+        self.report.rewritten(
+            &value.places(),
+            "this stays in the file, where `nodesmith sync` leaves it alone",
+        );
+        self.keep(&assignment(name, value), "Left to the file, which keeps these:");
     }
 
     /// Keeps a value that EKS gives to the nodes of a managed group by itself.

@@ -5,12 +5,15 @@ use super::report::Report;
 use crate::finding::{Finding, Severity};
 use crate::preset::{self, Document, Key, Scope};
 use crate::syntax::source::Mapped;
+use crate::syntax::tree::Tree;
 
 pub struct Imported {
     pub document: Document,
     /// What the operator should know, apart from what became of each line.
     pub findings: Vec<Finding>,
     pub report: Report,
+    /// The values of the preset, each with the place where it was typed.
+    pub values: Tree,
 }
 
 /// Writes the draft into `document`. An empty `name` leaves the document's own.
@@ -27,7 +30,7 @@ pub fn finish(mut draft: Draft, mut document: Document, name: &str) -> Imported 
     let mut document = draft.written(&document);
     document.append_comment(&draft.comment());
     draft.findings.dedup();
-    Imported { document, findings: draft.findings, report: draft.report }
+    Imported { document, findings: draft.findings, report: draft.report, values: draft.tree }
 }
 
 /// An invalid value for the node stays, with a warning. One for the group is set aside.

@@ -24,7 +24,8 @@ pub fn open_systems(group: &Group) -> Vec<Os> {
     if systems.len() < 2 || systems == [Os::Al2, Os::Ubuntu] { Vec::new() } else { systems }
 }
 
-pub fn draft(group: &Group, render: Render) -> Result<Draft> {
+/// `into` is the path of the file, if the group is to stay there.
+pub fn draft(group: &Group, into: Option<&str>, render: Render) -> Result<Draft> {
     if let Some(unread) = &group.unread {
         bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
     }
@@ -32,12 +33,11 @@ pub fn draft(group: &Group, render: Render) -> Result<Draft> {
     let (Some(&cell), true) = (cells.first(), open.is_empty()) else {
         bail!("it does not show its OS, which may be {}; pass --os", text::join(open, " or "));
     };
-    let mut draft = Draft::new(Tree::default(), cell);
-    (draft.tool, draft.is_of_our_export) = (group.tool, group.is_our_export());
-    draft.set(Key::Os, draft.os.id(), None);
-    draft.set(Key::AmiMode, draft.mode.id(), None);
-    if group.tool != Target::UserData {
-        draft.set(Key::To, group.tool.id(), None);
+    let mut draft = start(group, cell);
+    if let Some(file) = into {
+        draft.stays_in_its_file = true;
+        draft.set(Key::Into, file, None);
+        draft.set(Key::IntoGroup, &group.name, None);
     }
     tell_assumptions(&mut draft, group, &cells);
 
@@ -50,9 +50,7 @@ pub fn draft(group: &Group, render: Render) -> Result<Draft> {
             configs::import(&mut draft, piece);
         }
     }
-    options::fields(&mut draft, group);
-    group_keys::import(&mut draft, group);
-    tool_defaults::import(&mut draft, group);
+    group_fields(&mut draft, group);
     scripts::import(&mut draft, group);
     init::import(&mut draft, group);
     options::tidy(&mut draft, group);
@@ -64,10 +62,29 @@ pub fn draft(group: &Group, render: Render) -> Result<Draft> {
     } else {
         "the preset renders other user data than this file, so the first apply will replace the nodes"
     };
-    draft.findings.push(
-        Finding::note(Rule::Advice, message).help("compare first, with `nodesmith export --check`"),
-    );
+    let command = if into.is_some() { "sync --check --diff" } else { "export --check" };
+    let help = format!("compare first, with `nodesmith {command}`");
+    draft.findings.push(Finding::note(Rule::Advice, message).help(help));
     Ok(draft)
+}
+
+pub fn start(group: &Group, cell: Cell) -> Draft {
+    let mut draft = Draft::new(Tree::default(), cell);
+    (draft.tool, draft.is_of_our_export) = (group.tool, group.is_our_export());
+    draft.set(Key::Os, draft.os.id(), None);
+    draft.set(Key::AmiMode, draft.mode.id(), None);
+    if group.tool != Target::UserData {
+        draft.set(Key::To, group.tool.id(), None);
+    }
+    draft
+}
+
+pub fn group_fields(draft: &mut Draft, group: &Group) {
+    draft.is_at_the_group = true;
+    options::fields(draft, group);
+    draft.is_at_the_group = false;
+    group_keys::import(draft, group);
+    tool_defaults::import(draft, group);
 }
 
 fn why_unreadable(piece: &Piece) -> Option<String> {

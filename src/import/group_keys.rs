@@ -63,19 +63,21 @@ pub fn import(draft: &mut Draft, group: &Group) {
     if draft.is_of_our_export {
         return name_other_keys(draft, group);
     }
-    let why = "a preset has no place for all of this; to keep it, export with --fragment into the group that you have";
+    let why = "a preset has no place for all of this; to keep it, write the preset into the group that you have, with `export --into`";
     let mut paths: Vec<_> = group.other_keys.iter().map(String::as_str).collect();
     paths.extend(PARTLY_READ.iter().filter(|path| values_at(group, path).any(Tree::is_set)));
     paths.sort_unstable();
     paths.dedup();
     for path in paths.into_iter().filter(|path| !META_ARGUMENTS.contains(path)) {
-        if values_at(group, path).next().is_none() {
+        if values_at(group, path).next().is_none() && !draft.stays_in_its_file {
             draft.needs_you(&Mapped::on(path, group.at.clone()), why);
         }
         let name = path.rsplit('.').next().unwrap_or(path);
         for value in values_at(group, path) {
-            if !is_in_the_export(draft, name, value) {
-                draft.needs_you_for(&path, value, why);
+            match is_in_the_export(draft, name, value) {
+                true => {}
+                false if draft.stays_in_its_file => draft.leave_to_the_file(&path, value),
+                false => draft.needs_you_for(&path, value, why),
             }
         }
     }

@@ -34,7 +34,7 @@ const RUNTIME_KEYS: [&str; 4] = [
 ];
 
 pub fn migrate(group: &Group, to: Os, render: Render) -> Result<Imported> {
-    let (mut draft, base) = (from_group::draft(group, render)?, Document::blank());
+    let (mut draft, base) = (from_group::draft(group, None, render)?, Document::blank());
     to_os(&mut draft, &base, to, render)?;
     Ok(finish(draft, base, &group.name))
 }

@@ -87,6 +87,11 @@ impl Report {
         ]
     }
 
+    /// The lines that need the operator.
+    pub fn open_places(&self) -> impl Iterator<Item = &At> {
+        self.lines_of(&[Disposition::NeedsYou]).into_iter().map(|line| &line.at)
+    }
+
     /// One finding for each run of lines that was changed or left out for one reason.
     pub fn findings(&self) -> Vec<Finding> {
         let lines = [Disposition::Rewritten, Disposition::NeedsYou]

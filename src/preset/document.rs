@@ -12,7 +12,7 @@ use super::comments::{comment_above, replace};
 use super::{Entry, FORMAT, FieldKind, Key, Lineage, OnFailure, Place, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
-use crate::syntax::toml::Fault;
+use crate::syntax::toml::{Fault, to_json};
 
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -116,6 +116,16 @@ impl Document {
     pub fn text(&self, place: impl Into<Place>) -> String {
         let place = place.into();
         self.at(place).map(|item| place.kind().show(item)).unwrap_or_default()
+    }
+
+    /// The field as plain data, however it was written. Null if it is not set.
+    pub fn data(&self, key: Key) -> serde_json::Value {
+        let Some(item) = self.get(&key.path()) else { return serde_json::Value::Null };
+        match (key.kind(), item.as_str()) {
+            (FieldKind::Table, Some(typed)) => form::read_data(typed).unwrap_or_default().into(),
+            (kind, Some(typed)) => to_json(&kind.read(typed)),
+            _ => to_json(item),
+        }
     }
 
     /// Sets the value from text as the form takes it. Empty text removes it.

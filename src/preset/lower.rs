@@ -18,7 +18,7 @@ use super::{
     needs_you,
 };
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
-use crate::finding::{Finding, Rule, invalid};
+use crate::finding::{Finding, KeyPath, Rule, invalid};
 use crate::syntax::{hcl, text};
 use crate::system::files;
 
@@ -152,7 +152,18 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
     Sizes { min, desired, max }
 }
 
-fn destination(reader: &mut FieldReader) -> Option<Destination> {
+/// Where a merged document's export is kept, and the errors that may hide that.
+pub fn destination(document: &Document) -> (Option<Destination>, Vec<Finding>) {
+    let mut reader = FieldReader::new(document);
+    // Of unknown keys, only one in `export` may be a misspelt destination.
+    reader.findings.retain(|finding| finding.is_about(&KeyPath::dotted("export")));
+    reader
+        .findings
+        .extend(document.lineage.findings().iter().filter(|own| own.is_error()).cloned());
+    (read_destination(&mut reader), reader.findings)
+}
+
+fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
     let document = reader.document;
     let file = |typed: &str| {
         let (origin, path) = (&document.origin, files::direct(&document.origin.resolve(typed)));
@@ -197,7 +208,7 @@ fn export(reader: &mut FieldReader) -> ExportOptions {
         to,
         extra: extra.filter(|(_, table)| !table.is_empty()),
         has_provider: reader.switch(Key::Provider).unwrap_or(true),
-        destination: destination(reader),
+        destination: read_destination(reader),
         fragment: reader.switch(Key::Fragment).unwrap_or(false),
         cluster_address: reader.one(Key::ClusterModule, address),
         namespace: reader.one(Key::Namespace, namespace),

@@ -25,7 +25,7 @@ pub mod plan;
 mod terraform_aws_eks;
 mod terragrunt;
 
-pub use folders::{Folders, is_configuration};
+pub use folders::{Folders, ParsedFile, is_configuration};
 pub use variables::Inputs;
 
 use std::path::Path;
@@ -42,7 +42,7 @@ use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::{Fault, Tree};
 use crate::system::files;
 use configuration::{Configuration, Run};
-use folders::{Folder, ParsedFile};
+use folders::Folder;
 
 pub fn is_terraform(name: &str, text: &str) -> bool {
     let opens = |line: &str| {

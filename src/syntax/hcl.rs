@@ -1,5 +1,9 @@
 //! Writes HCL as `terraform fmt` would leave it.
 
+mod lines;
+
+pub use lines::{align, in_heredocs, is_lined_up, opened_heredoc};
+
 use std::collections::BTreeMap;
 
 use serde_json::Value;

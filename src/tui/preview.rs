@@ -8,8 +8,8 @@ use super::session::Session;
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
 use crate::preset::Entry;
-use crate::read;
 use crate::syntax::{diff, text};
+use crate::{read, sync};
 
 /// The columns that the preview has beside the form.
 const NARROWEST: usize = 46;
@@ -142,7 +142,8 @@ fn difference(session: &Session) -> String {
     if saved == export.text {
         return "The export is the same as that of the saved preset.\n".to_owned();
     }
-    let consequence = text::wrap(&export.consequence(&saved), NARROWEST).join("\n");
+    let consequence =
+        text::wrap(&sync::between_exports(&saved, export).reason, NARROWEST).join("\n");
     // base64 is one line, which would differ as a whole.
     let readable = |text: &str| read::text_of(text.as_bytes()).unwrap_or_default();
     format!("{consequence}\n\n{}", diff::unified(&readable(&saved), &readable(&export.text)))
