@@ -15,11 +15,13 @@ mod jq;
 mod migrate;
 mod options;
 mod own;
+mod recipes;
 mod removals;
 mod report;
 mod script_text;
 mod scripts;
 mod split;
+mod statement;
 #[cfg(test)]
 mod tests;
 mod tool_defaults;
@@ -65,17 +67,17 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
 }
 
 pub fn import(group: &Group, render: Render) -> Result<Imported> {
-    Ok(finish(from_group::draft(group, None, render)?, Document::blank(), group.name.as_str()))
+    Ok(finish(from_group::draft(group, false, render)?, Document::blank(), group.name.as_str()))
 }
 
 /// For a group that stays in its file, at this path from the preset. What a preset cannot carry is
 /// left there.
 pub fn import_in_place(group: &Group, file: &str, render: Render) -> Result<Imported> {
-    Ok(finish(
-        from_group::draft(group, Some(file), render)?,
-        Document::blank(),
-        group.name.as_str(),
-    ))
+    let mut imported =
+        finish(from_group::draft(group, true, render)?, Document::blank(), &group.name);
+    imported.document.set_text(Key::Into, file);
+    imported.document.set_text(Key::IntoGroup, &group.name);
+    Ok(imported)
 }
 
 /// What the file says of the group apart from its user data, with the defaults of its tool.

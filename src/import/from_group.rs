@@ -24,8 +24,7 @@ pub fn open_systems(group: &Group) -> Vec<Os> {
     if systems.len() < 2 || systems == [Os::Al2, Os::Ubuntu] { Vec::new() } else { systems }
 }
 
-/// `into` is the path of the file, if the group is to stay there.
-pub fn draft(group: &Group, into: Option<&str>, render: Render) -> Result<Draft> {
+pub fn draft(group: &Group, stays_in_its_file: bool, render: Render) -> Result<Draft> {
     if let Some(unread) = &group.unread {
         bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
     }
@@ -34,11 +33,7 @@ pub fn draft(group: &Group, into: Option<&str>, render: Render) -> Result<Draft>
         bail!("it does not show its OS, which may be {}; pass --os", text::join(open, " or "));
     };
     let mut draft = start(group, cell);
-    if let Some(file) = into {
-        draft.stays_in_its_file = true;
-        draft.set(Key::Into, file, None);
-        draft.set(Key::IntoGroup, &group.name, None);
-    }
+    draft.stays_in_its_file = stays_in_its_file;
     tell_assumptions(&mut draft, group, &cells);
 
     framing::import(&mut draft, &group.data);
@@ -62,7 +57,7 @@ pub fn draft(group: &Group, into: Option<&str>, render: Render) -> Result<Draft>
     } else {
         "the preset renders other user data than this file, so the first apply will replace the nodes"
     };
-    let command = if into.is_some() { "sync --check --diff" } else { "export --check" };
+    let command = if stays_in_its_file { "sync --check --diff" } else { "export --check" };
     let help = format!("compare first, with `nodesmith {command}`");
     draft.findings.push(Finding::note(Rule::Advice, message).help(help));
     Ok(draft)

@@ -1,10 +1,11 @@
 //! What people write in AL2's scripts, and the option that says the same on the next OS.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::draft::Draft;
 use super::report::Disposition;
+use super::statement::{Statement, statements};
 use super::{assignments, jq, options, script_text};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
 use crate::eks::commands::names_the_kubelet;
@@ -12,25 +13,15 @@ use crate::eks::{Os, bootstrap};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece};
 use crate::preset::{Key, NEEDS_YOU, Stage};
-use crate::syntax::script::{Command, Script};
+use crate::syntax::script::Command;
 use crate::syntax::source::Mapped;
-use crate::syntax::tree::{self, Tree};
+use crate::syntax::tree;
 use crate::syntax::{shell, unknown};
 
-/// One statement at the top of a script.
-struct ScriptStatement<'a> {
-    span: Range<usize>,
-    text: Mapped,
-    commands: Vec<&'a Command>,
-    /// The file that `--containerd-config-file` names.
-    containerd_file: &'a str,
-}
-
 /// Takes a statement if it is this idiom, and says what it became.
-type Idiom = fn(&mut Draft, &ScriptStatement) -> Option<&'static str>;
+type Idiom = fn(&mut Draft, &Statement) -> Option<&'static str>;
 
-const IDIOMS: [Idiom; 5] =
-    [kubelet_edit, containerd_snippet, bootstrap_variables, local_disks, kernel_tuning];
+const IDIOMS: [Idiom; 3] = [kubelet_edit, bootstrap_variables, local_disks];
 
 /// Each idiom merges into the draft, so the work grows faster than the script. User data of 16,384
 /// bytes cannot hold more statements than this.
@@ -53,7 +44,7 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
     if !shell::is_shell(&piece.text) {
         return;
     }
-    let mut statements = statements(&piece, containerd_file);
+    let mut statements = statements(&piece);
     if let Some(first_left) = statements.get(MOST_STATEMENTS) {
         let message = format!(
             "only the first {MOST_STATEMENTS} statements of `{stage}` were looked at, and the rest may not work on {}",
@@ -64,7 +55,7 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
         draft.findings.push(finding.there(first_left.text.near(0)));
         statements.truncate(MOST_STATEMENTS);
     }
-    let taken = take_idioms(draft, &piece, &statements);
+    let taken = take_idioms(draft, &piece, &statements, containerd_file);
     let starts: HashSet<_> = taken.iter().map(|span| span.start).collect();
     let left = statements.iter().filter(|statement| !starts.contains(&statement.span.start));
     let comments: Vec<_> =
@@ -82,33 +73,20 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
     if is_live { draft.put(stage.key(), rest.into()) } else { script_text::drop_idle(draft, &rest) }
 }
 
-fn statements<'a>(piece: &'a Piece, containerd_file: &'a str) -> Vec<ScriptStatement<'a>> {
-    let Script { commands, assignments, .. } = &piece.script;
-    let mut by_span: BTreeMap<_, Vec<&Command>> = BTreeMap::new();
-    for set in assignments {
-        by_span.entry((set.statement.start, set.statement.end)).or_default();
-    }
-    for command in commands {
-        by_span.entry((command.statement.start, command.statement.end)).or_default().push(command);
-    }
-    let mut statements = Vec::new();
-    for ((start, end), commands) in by_span {
-        let text = piece.text.slice(start..end);
-        statements.push(ScriptStatement { span: start..end, text, commands, containerd_file });
-    }
-    statements
-}
-
 /// Returns the statements that became options, and those that only served them.
 fn take_idioms(
     draft: &mut Draft,
     piece: &Piece,
-    statements: &[ScriptStatement],
+    statements: &[Statement],
+    containerd_file: &str,
 ) -> Vec<Range<usize>> {
     let (mut taken, mut scratch) = (Vec::new(), Vec::new());
     for statement in statements {
-        let idioms = if statement.is_certain() { IDIOMS.as_slice() } else { &[] };
-        let became = idioms.iter().find_map(|idiom| idiom(draft, statement));
+        let take = || {
+            let became = containerd_snippet(draft, statement, containerd_file);
+            became.or_else(|| IDIOMS.iter().find_map(|idiom| idiom(draft, statement)))
+        };
+        let became = statement.is_certain().then(take).flatten();
         if let Some(became) = became.or_else(|| leftover(statement, &scratch, &taken)) {
             scratch.extend(statement.commands.iter().flat_map(|command| command.outputs.clone()));
             draft.rewrote(&statement.text, became);
@@ -129,9 +107,9 @@ fn take_idioms(
 fn comment_out(
     draft: &mut Draft,
     piece: &Piece,
-    statement: &ScriptStatement,
+    statement: &Statement,
 ) -> Option<(Range<usize>, String)> {
-    let ScriptStatement { span, text, commands, .. } = statement;
+    let Statement { span, text, commands, .. } = statement;
     let obstacle =
         commands.iter().copied().find_map(obstacle).filter(|_| draft.os == Os::Al2023)?;
     let (why, mark) = match &obstacle {
@@ -149,47 +127,28 @@ fn comment_out(
     Some((span.clone(), format!("{break_before}# {NEEDS_YOU}: {why}.{commented}{filler}")))
 }
 
-impl ScriptStatement<'_> {
-    /// Whether it runs, and just once.
-    fn is_certain(&self) -> bool {
-        let is_plain =
-            |first: &&Command| first.span.start == self.span.start && first.flow.wait.is_none();
-        self.text.starts_with("export") || self.commands.first().is_none_or(is_plain)
-    }
-
-    fn is_only(&self, also: &[&str]) -> bool {
-        self.commands.iter().all(|command| {
-            PLUMBING.contains(&command.program()) || also.contains(&command.program())
-        })
-    }
-
-    /// The operands that it gives to `program`, a line each, and the text that it writes to a path
-    /// that starts with `folder`.
-    fn lines_for(&self, program: &str, folder: &str) -> String {
-        let mut lines = String::new();
-        for command in self.commands.iter().filter(|command| command.program() == program) {
-            lines.extend(command.operands().map(|word| format!("{word}\n")));
-        }
-        lines + &self.content(|path| path.starts_with(folder)).unwrap_or_default()
+impl Statement<'_> {
+    fn is_only_plumbing(&self) -> bool {
+        self.commands.iter().all(|command| PLUMBING.contains(&command.program()))
     }
 
     /// What it writes to a path that `is_wanted`, if all of that is known.
     fn content(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Mapped> {
         let writer =
             self.commands.iter().find(|command| command.written().into_iter().any(&is_wanted))?;
-        let (_, text) = writer.printed().filter(|_| self.is_only(&[]))?;
+        let (_, text) = writer.printed().filter(|_| self.is_only_plumbing())?;
         Some(Mapped::on(text, self.text.near(0)))
     }
 }
 
-fn kubelet_edit(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
+fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
     if !statement.commands.iter().any(|command| command.mentions(KUBELET_CONFIG)) {
         return None;
     }
     let filters = statement
         .commands
         .iter()
-        .filter(|command| command.program() == "jq" && statement.is_only(&[]));
+        .filter(|command| command.program() == "jq" && statement.is_only_plumbing());
     let edits = filters
         .map(|jq| jq::assigned(jq.operands().next()?, &statement.text.near(0)))
         .collect::<Option<Vec<_>>>()
@@ -202,9 +161,14 @@ fn kubelet_edit(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'stat
     )
 }
 
-fn containerd_snippet(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
+/// `file` is the one that `--containerd-config-file` names.
+fn containerd_snippet(
+    draft: &mut Draft,
+    statement: &Statement,
+    file: &str,
+) -> Option<&'static str> {
     let is_config = |path: &str| {
-        [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, statement.containerd_file].contains(&path)
+        [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, file].contains(&path)
             || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
     };
     let text = statement
@@ -220,7 +184,7 @@ fn containerd_snippet(draft: &mut Draft, statement: &ScriptStatement) -> Option<
 }
 
 /// Exports for `bootstrap.sh`: in the script, in a file for it to read, or in the kubelet's unit.
-fn bootstrap_variables(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
+fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
     let exports = match statement.content(is_file_of_variables) {
         Some(text) => text.map_rows(as_export),
         None if !statement.commands.is_empty() => return None,
@@ -268,7 +232,7 @@ fn without_earlier_flags(row: &str) -> String {
     row.replace("${KUBELET_EXTRA_ARGS}", "").replace("$KUBELET_EXTRA_ARGS", "")
 }
 
-fn local_disks(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
+fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
     let [command] = statement.commands.as_slice() else { return None };
     let [strategy] = command.arguments() else { return None };
     if command.program() != "setup-local-disks" {
@@ -278,34 +242,9 @@ fn local_disks(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'stati
     Some("this is now `bootstrap.local-storage`")
 }
 
-/// `sysctl` and `modprobe` become the kernel recipe on Bottlerocket. On AL2023 they work as they are.
-fn kernel_tuning(draft: &mut Draft, statement: &ScriptStatement) -> Option<&'static str> {
-    let is_plain = statement.is_only(&["sysctl", "modprobe"]) && !unknown::is_in(&statement.text);
-    if draft.os != Os::Bottlerocket || !is_plain {
-        return None;
-    }
-    let sysctls = statement.lines_for("sysctl", "/etc/sysctl");
-    let modules = statement.lines_for("modprobe", "/etc/modules-load.d/");
-    let at = statement.text.near(0);
-    let is_kernel = !sysctls.is_empty()
-        || !modules.is_empty()
-        || statement.commands.iter().any(|command| command.program() == "sysctl");
-    if !is_kernel || unknown::is_in(&sysctls) || unknown::is_in(&modules) || modules.contains('=') {
-        return None;
-    }
-    let lines = sysctls.lines().filter(|line| !line.starts_with('#'));
-    for (name, value) in lines.filter_map(|line| line.split_once('=')) {
-        draft.put(Key::Sysctls, Tree::string(value.trim(), at.clone()).keyed(name.trim()));
-    }
-    for module in modules.lines().filter(|line| !script_text::is_idle(line)) {
-        draft.push(Key::Modules, Tree::string(module.trim(), at.clone()));
-    }
-    Some("this is now in `recipes.kernel`")
-}
-
 /// Takes a statement that only served the `taken` ones, which wrote the `scratch` files.
 fn leftover(
-    statement: &ScriptStatement,
+    statement: &Statement,
     scratch: &[String],
     taken: &[Range<usize>],
 ) -> Option<&'static str> {

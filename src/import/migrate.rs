@@ -2,17 +2,17 @@
 
 use std::cmp::Reverse;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
 use super::draft::{Draft, Render};
 use super::finish::{Imported, finish};
-use super::{from_group, idioms, options, script_text};
+use super::{from_group, idioms, options, recipes, script_text};
 use crate::eks::kubelet::Names;
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, KeyPath, Rule, Severity};
 use crate::node::Piece;
-use crate::preset::{self, Document, FieldKind, Key, Preset, Scope, Stage};
+use crate::preset::{self, Document, FieldKind, Key, Origin, Preset, Scope, Stage};
 use crate::read::Group;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::text;
@@ -34,7 +34,7 @@ const RUNTIME_KEYS: [&str; 4] = [
 ];
 
 pub fn migrate(group: &Group, to: Os, render: Render) -> Result<Imported> {
-    let (mut draft, base) = (from_group::draft(group, None, render)?, Document::blank());
+    let (mut draft, base) = (from_group::draft(group, false, render)?, Document::blank());
     to_os(&mut draft, &base, to, render)?;
     Ok(finish(draft, base, &group.name))
 }
@@ -46,6 +46,9 @@ pub fn migrate_preset(
     to: Os,
     render: Render,
 ) -> Result<Imported> {
+    if document.merged().lineage.is_layered() {
+        return migrate_with_bases(document, to, render);
+    }
     let (preset, file) =
         (preset::lower(document).0, File::new(&document.origin.label(), text::unix_lines(source)));
     let mut tree = tree::from_toml(&file.mapped()).unwrap_or_default();
@@ -66,6 +69,23 @@ pub fn migrate_preset(
     let help = "a new group beside the old one lets you drain at your own pace";
     draft.findings.push(Finding::note(Rule::Advice, message).help(help));
     Ok(finish(draft, document.clone(), ""))
+}
+
+/// The bases are written for the old OS, and other presets share them, so the result stands alone.
+fn migrate_with_bases(document: &Document, to: Os, render: Render) -> Result<Imported> {
+    let mut flat = document
+        .flat()
+        .map_err(|faults| anyhow!(text::join(faults.iter().map(|own| &own.message), "; ")))?;
+    flat.origin =
+        Origin { name: format!("{} with its bases", document.origin.label()), ..Origin::default() };
+    let mut migrated = migrate_preset(&flat, &flat.to_string(), to, render)?;
+    migrated.document.origin = document.origin.clone();
+    let message = "the new preset extends nothing: what its bases gave is written out in it, and the lines are those of `nodesmith presets --flat`";
+    migrated.findings.push(
+        Finding::note(Rule::Advice, message)
+            .help("move what other presets share into a base again"),
+    );
+    Ok(migrated)
 }
 
 /// The script that `value` names a file for, or the table that it holds as text.
@@ -104,6 +124,7 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<(
     } else {
         String::new()
     };
+    recipes::lift_scripts(draft, from);
     if from.has_bootstrap_sh() && has_no_bootstrap_script {
         for stage in [Stage::Pre, Stage::Post] {
             idioms::rewrite(draft, stage, &containerd_file);
@@ -186,7 +207,8 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
 /// Lifts what the old OS's own table holds into the options that every OS has.
 fn pass_through(draft: &mut Draft, from: Os) {
     if from == Os::Al2023 {
-        let spec = draft.take(Key::NodeConfig);
+        let mut spec = draft.take(Key::NodeConfig);
+        recipes::lift_node_config(draft, &mut spec);
         options::node_config(draft, spec);
     }
     if from == Os::Bottlerocket {
@@ -204,7 +226,7 @@ fn pass_through(draft: &mut Draft, from: Os) {
             let why = "this is now in `bootstrap.kubelet-config`";
             draft.report.rewritten(&value.places(), why);
         }
-        draft.put(Key::Sysctls, settings.take("kernel.sysctl"));
+        recipes::lift_settings(draft, &mut settings);
         draft.put(Key::Bottlerocket, settings);
     }
     // Each flag gets an item of its own, so that a flag which is refused takes no other with it.
@@ -263,7 +285,10 @@ fn commands(draft: &mut Draft, from: Os) {
             draft.needs_you(&script, why)
         }
     }
-    for key in [Key::Setup, Key::Env, Key::PreTimeout, Key::PostTimeout, Key::PostWaitsFor] {
+    let earlier = Stage::ALL.iter().map(|stage| stage.earlier_key());
+    for key in
+        earlier.chain([Key::Setup, Key::Env, Key::PreTimeout, Key::PostTimeout, Key::PostWaitsFor])
+    {
         draft.set_aside(&key.path(), why);
     }
 }

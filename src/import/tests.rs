@@ -1,5 +1,6 @@
 mod losses;
 mod markers;
+mod recipes;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
