@@ -21,7 +21,17 @@ impl Export {
     pub fn applying(&self) -> Applying {
         let file = format!("{}.{}", self.preset.group.name, self.target().extension());
         let is_fragment = self.preset.export.fragment && !self.target().is_raw();
-        let (effect, commands) = if self.is_blank() {
+        let shared =
+            self.preset.export.destination.as_ref().filter(|_| self.preset.export.is_into_a_file());
+        let (effect, commands) = if let Some(shared) = shared.filter(|_| is_fragment) {
+            let file = shared.file().display();
+            (
+                format!(
+                    "Changes this group's keys in {file}, and nothing else there. Writing shows the changes first, and what they do to nodes."
+                ),
+                Vec::new(),
+            )
+        } else if self.is_blank() {
             (self.why_blank().to_owned(), Vec::new())
         } else if is_fragment {
             let usage = self.header_line("Paste it ").unwrap_or("into your group.");

@@ -153,10 +153,11 @@ pub fn path_for(wanted: &str, home: &Home) -> Result<PathBuf> {
 
 /// Writes the document to `path`, which becomes its origin, and returns the text written.
 pub fn save(document: &mut Document, path: &Path) -> Result<String> {
-    document.complete();
-    let text = document.to_string();
+    let mut saved = document.clone();
+    saved.complete();
+    saved.move_to(Origin { allow_outside: document.origin.allow_outside, ..Origin::of_file(path) });
+    let text = saved.to_string();
     files::write_with_folder(path, &text, Access::Usual)?;
-    document.origin =
-        Origin { allow_outside: document.origin.allow_outside, ..Origin::of_file(path) };
+    *document = saved;
     Ok(text)
 }

@@ -147,7 +147,7 @@ fn in_preset(finding: &Finding, root: &Item, file: &Arc<File>, source: &Source) 
 /// The place of a line of a value's text, which is in the preset or in a file of its own.
 fn in_value(at: &At, item: &Item, preset: &Arc<File>, source: &Source) -> Option<At> {
     let line = if let Some(name) = item.get("file").and_then(Item::as_str) {
-        let path = source.origin.resolve(name);
+        let path = files::direct(&source.origin.resolve(name));
         let script =
             File::from_bytes(&path.display().to_string(), &files::read(&path).ok()?).ok()?;
         // Some values lose their leading empty lines on the way.

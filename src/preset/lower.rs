@@ -167,7 +167,9 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
     let document = reader.document;
     let file = |typed: &str| {
         let (origin, path) = (&document.origin, files::direct(&document.origin.resolve(typed)));
-        if origin.allow_outside || files::is_within_reach(Path::new(typed), origin.folder()) {
+        // A preset that is not saved yet has no repository.
+        let is_free = origin.allow_outside || origin.file.is_none();
+        if is_free || files::is_within_reach(Path::new(typed), origin.folder()) {
             return Ok(path);
         }
         let message = format!("{} is outside the preset's repository", path.display());

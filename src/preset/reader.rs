@@ -241,7 +241,7 @@ impl<'a> FieldReader<'a> {
     }
 
     pub fn read_file(&self, file: &str) -> Result<Vec<u8>, Finding> {
-        let path = self.document.origin.resolve(file);
+        let path = files::direct(&self.document.origin.resolve(file));
         let fault = |message: String| Finding::error(Rule::UnreadableFile, message);
         if !self.document.may_read(&path) {
             let message = format!(

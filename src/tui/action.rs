@@ -50,7 +50,7 @@ actions! {
     PreviousTarget = "previous-target", "T", "Preview the previous target";
     TogglePreview = "preview", "p F2", "Switch between the form and the full preview";
     ExactText = "exact-text", "z F5", "Switch between the folded preview and the exact text";
-    Diff = "diff", "D F4", "Compare the export with that of the saved preset";
+    Diff = "diff", "D F4", "Compare the export with its file, or with that of the saved preset";
     ScrollDown = "scroll-down", "J PageDown", "Page down in the script, or else in the preview";
     ScrollUp = "scroll-up", "K PageUp", "Page up in the script, or else in the preview";
     Findings = "findings", "f F3", "List the findings, and go to one";

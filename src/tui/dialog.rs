@@ -50,6 +50,8 @@ pub enum Pick {
     DeleteDraft(PathBuf),
     SaveOver(PathBuf),
     WriteOver(PathBuf),
+    /// Writes the file that the preset names, though something there is lost.
+    WriteToItsFile,
 }
 
 /// Its texts may quote the operator's, so secrets in them are masked.

@@ -18,7 +18,7 @@ use super::session::Session;
 use super::step::WizardStep;
 use crate::eks::Os;
 use crate::finding::{Choice, Finding, KeyPath, Rule, Severity};
-use crate::preset::{Document, Entry, Key, Place, Recipe, Scope};
+use crate::preset::{Document, Entry, Key, Place, Recipe, Scope, Stage};
 
 pub struct Form {
     pub step: WizardStep,
@@ -194,7 +194,12 @@ impl Form {
         let preset = &session.export().preset;
         // An entry is switched off in the list, so its form has no row for that.
         let is_off_switch = self.opened.is_some_and(|entry| entry.off_switch().0 == place);
-        if self.shows_more && self.more.contains(&row) {
+        // The pane of a stage says what its bases run before it.
+        let is_of_the_bases = Stage::ALL.iter().any(|stage| place == stage.earlier_key().into())
+            && session.own_document().text(place).is_empty();
+        if is_of_the_bases && row != self.row() {
+            Shelf::Nowhere
+        } else if self.shows_more && self.more.contains(&row) {
             Shelf::More
         } else if row == self.row() || Some(place) == self.content_from || is_in_use(place, session)
         {

@@ -94,7 +94,7 @@ pub fn findings(session: &Session, keys: KeysNow) -> Menu {
 
 /// What can be done with a to-do that no field holds: its lines are a comment below the preset.
 pub fn todo(session: &Session, finding: &Finding) -> Menu {
-    let comment = session.document().todo_text(finding).unwrap_or_default();
+    let comment = session.own_document().todo_text(finding).unwrap_or_default();
     let kept = comment.lines().skip(1).map(|line| line.strip_prefix("  ").unwrap_or(line));
     let kept = text::join(kept, "\n");
     let named = kept.split_once(" =").map(|(name, _)| KeyPath::dotted(name));

@@ -21,7 +21,7 @@ pub enum Shown {
     Outline,
     /// The text that is copied and written.
     Exact,
-    /// The difference from the saved preset.
+    /// The difference from the file that the preset names, or else from the saved preset.
     Changes,
 }
 
@@ -138,6 +138,9 @@ fn lines_in_the_export(line: &OutlineLine) -> usize {
 
 /// What applying the export would do, then the lines that differ.
 fn difference(session: &Session) -> String {
+    if let Some(change) = session.change_to_its_file() {
+        return in_its_file(&change);
+    }
     let (saved, export) = (session.saved_export(), session.export());
     if saved == export.text {
         return "The export is the same as that of the saved preset.\n".to_owned();
@@ -147,4 +150,22 @@ fn difference(session: &Session) -> String {
     // base64 is one line, which would differ as a whole.
     let readable = |text: &str| read::text_of(text.as_bytes()).unwrap_or_default();
     format!("{consequence}\n\n{}", diff::unified(&readable(&saved), &readable(&export.text)))
+}
+
+fn in_its_file(change: &sync::Change) -> String {
+    let group = &change.groups[0];
+    let errors = group.export.findings.iter().filter(|finding| finding.is_error());
+    let mut sentences: Vec<_> =
+        errors.map(|finding| format!("Error: {}.", finding.message)).collect();
+    let can_be_written = !change.has_errors() || group.needs_force;
+    sentences.extend(can_be_written.then(|| group.verdict.reason.clone()));
+    if !group.taken_over.is_empty() {
+        let keys = text::join(group.taken_over.iter().map(|(key, _)| key), ", ");
+        sentences.push(format!("These keys are taken over: {keys}."));
+    }
+    let lines =
+        text::join(sentences.iter().flat_map(|sentence| text::wrap(sentence, NARROWEST)), "\n");
+    let difference =
+        if can_be_written && change.is_stale() { change.difference() } else { String::new() };
+    format!("{lines}\n\n{difference}")
 }

@@ -1,22 +1,28 @@
 //! One preset being edited: its document, its history, and its export.
 
+use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::draft::{self, Digest};
+use crate::eks::Target;
 use crate::export::{self, Export, Outline};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::Waivers;
 use crate::preset::{Document, Key, Place, library, lower};
 use crate::rules::{self, AskBash};
+use crate::sync;
 use crate::system::files;
 
 const UNDO_STEPS: usize = 500;
 
 pub struct Session {
+    /// What the preset's own file says.
     document: Document,
+    /// The same over its bases, if it has any.
+    merged: OnceCell<Option<Document>>,
     /// The document as its file would hold it.
     text: OnceCell<String>,
     export: OnceCell<(Export, Outline)>,
@@ -55,6 +61,7 @@ impl Session {
         let clean = document.to_string();
         Self {
             document,
+            merged: OnceCell::new(),
             text: OnceCell::new(),
             export: OnceCell::new(),
             verdict: RefCell::default(),
@@ -81,8 +88,35 @@ impl Session {
         Self { clean: String::new(), revision: 1, ..self }
     }
 
+    /// With its bases merged in.
     pub fn document(&self) -> &Document {
+        let merge = || match self.document.merged() {
+            Cow::Owned(merged) => Some(merged),
+            Cow::Borrowed(_) => None,
+        };
+        self.merged.get_or_init(merge).as_ref().unwrap_or(&self.document)
+    }
+
+    pub fn own_document(&self) -> &Document {
         &self.document
+    }
+
+    /// Of a group in a file of the team's, only the keys that go there.
+    fn to_export(&self) -> Cow<'_, Document> {
+        let mut document = Cow::Borrowed(self.document());
+        let can_share = document.text(Key::To).parse().is_ok_and(Target::can_share_a_file);
+        if can_share && !document.text(Key::Into).is_empty() {
+            document.to_mut().set_text(Key::Fragment, "true");
+        }
+        document
+    }
+
+    /// What writing the export would change in the file that the preset names, if it names one.
+    pub fn change_to_its_file(&self) -> Option<sync::Change> {
+        let destination = self.export().preset.export.destination.clone()?;
+        let path = destination.file().clone();
+        let request = sync::Request { document: self.document().clone(), destination };
+        Some(sync::plan(&path, &[request], &sync::Options::default()))
     }
 
     pub fn text(&self) -> &str {
@@ -99,11 +133,11 @@ impl Session {
 
     fn written(&self) -> &(Export, Outline) {
         self.export.get_or_init(|| {
-            let (sketch, outline) = export::sketch_with_outline(&self.document);
+            let (sketch, outline) = export::sketch_with_outline(&self.to_export());
             if !self.is_review_deferred {
                 self.verdict.replace(rules::review(&sketch.node(), AskBash::Never));
             }
-            let waivers = Waivers::of(&self.document, &[]);
+            let waivers = Waivers::of(self.document(), &[]);
             (sketch.judged(self.verdict.borrow().clone(), &waivers), outline)
         })
     }
@@ -134,7 +168,7 @@ impl Session {
         self.resume_review();
         if self.awaits_syntax_check() {
             let mut findings = rules::review_syntax(&self.export().node(), AskBash::Always);
-            let waivers = Waivers::of(&self.document, &[]);
+            let waivers = Waivers::of(self.document(), &[]);
             findings.retain(|finding| finding.rule == Rule::ShellSyntax && !waivers.cover(finding));
             self.syntax = Some(findings);
         }
@@ -154,7 +188,7 @@ impl Session {
             return String::new();
         };
         for key in [Key::To, Key::Fragment] {
-            saved.set_text(key, &self.document.text(key));
+            saved.set_text(key, &self.document().text(key));
         }
         if text.is_empty() { String::new() } else { export::sketch(&saved).text }
     }
@@ -168,7 +202,13 @@ impl Session {
     pub fn unreadable_files(&self, file: Option<&Path>) -> usize {
         let mut moved = self.document.clone();
         moved.origin.file = file.map(Path::to_owned);
-        lower(&moved).1.iter().filter(|finding| finding.rule == Rule::UnreadableFile).count()
+        // A save rewrites the path of the export's file.
+        let is_of_the_export = |finding: &Finding| finding.is_about(&KeyPath::dotted("export"));
+        let findings = lower(&moved).1;
+        findings
+            .iter()
+            .filter(|own| own.rule == Rule::UnreadableFile && !is_of_the_export(own))
+            .count()
     }
 
     pub fn is_unsaved(&self) -> bool {
@@ -182,18 +222,44 @@ impl Session {
         deed: String,
         edit: impl FnOnce(&mut Document) -> T,
     ) -> T {
-        self.record(place, Some(deed), edit)
+        self.record(place, Some(deed), |session| session.edit(edit))
+    }
+
+    /// Like [`Self::change`], on the preset's own file, whatever its bases say.
+    pub fn change_own<T>(
+        &mut self,
+        place: Place,
+        deed: String,
+        edit: impl FnOnce(&mut Document) -> T,
+    ) -> T {
+        self.record(place, Some(deed), |session| edit(&mut session.document))
+    }
+
+    /// Takes back this preset's override of a field. Returns whether there was one.
+    pub fn inherit_again(&mut self, key: Key) -> bool {
+        let merged = self.document().clone();
+        self.record(key.into(), None, |session| session.document.inherit_again(&merged, key))
+    }
+
+    /// The edit sees the merged preset, and what it changes is overridden in the preset's own file.
+    fn edit<T>(&mut self, edit: impl FnOnce(&mut Document) -> T) -> T {
+        self.document();
+        let Some(Some(before)) = self.merged.take() else { return edit(&mut self.document) };
+        let mut edited = before.clone();
+        let result = edit(&mut edited);
+        self.document.adopt(&before, &edited);
+        result
     }
 
     fn record<T>(
         &mut self,
         place: Place,
         deed: Option<String>,
-        edit: impl FnOnce(&mut Document) -> T,
+        edit: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let before = self.document.clone();
         let text = self.text.take().unwrap_or_else(|| before.to_string());
-        let result = edit(&mut self.document);
+        let result = edit(self);
         if text != self.text() {
             self.undo.drain(..self.undo.len().saturating_sub(UNDO_STEPS));
             self.undo.push(Change { document: before, place, deed });
@@ -204,14 +270,16 @@ impl Session {
     }
 
     pub fn set(&mut self, place: Place, typed: &str) {
-        self.record(place, None, |document| document.set_text(place, typed));
+        self.record(place, None, |session| {
+            session.edit(|document| document.set_text(place, typed))
+        });
     }
 
     /// Like [`Self::set`], as part of the last step if that was about the same field.
     pub fn amend(&mut self, place: Place, typed: &str) {
         let last = self.undo.last().filter(|last| last.place == place && last.deed.is_none());
         if self.redo.is_empty() && last.is_some() {
-            self.document.set_text(place, typed);
+            self.edit(|document| document.set_text(place, typed));
             self.touch();
         } else {
             self.set(place, typed);
@@ -233,7 +301,7 @@ impl Session {
 
     fn swap(&mut self, mut change: Change) -> Change {
         // A save under another name is not undone.
-        change.document.origin = self.document.origin.clone();
+        change.document.move_to(self.document.origin.clone());
         std::mem::swap(&mut self.document, &mut change.document);
         self.touch();
         change
@@ -241,6 +309,7 @@ impl Session {
 
     /// Forgets the export, which may also be stale because a script file changed.
     pub fn touch(&mut self) {
+        self.merged.take();
         self.text.take();
         self.export.take();
         self.syntax = None;
@@ -249,7 +318,10 @@ impl Session {
 
     /// A group that has no name of its own is named after the preset.
     pub fn names_the_group(&self) -> bool {
-        self.document.text(Key::GroupName).is_empty() && !self.export().preset.export.to.is_raw()
+        let export = &self.export().preset.export;
+        self.document().text(Key::GroupName).is_empty()
+            && !export.to.is_raw()
+            && !export.is_into_a_file()
     }
 
     /// Why saving to `path` would replace text that the operator may not have seen, if it would.

@@ -1,6 +1,7 @@
 //! The wizard, driven by keys and seen on a test terminal.
 
 mod editing;
+mod fleets;
 mod guided;
 mod jobs;
 mod preview;

@@ -1,6 +1,7 @@
 //! What each action does.
 
 mod cluster;
+mod destination;
 mod dialogs;
 mod editing;
 mod files;
@@ -26,7 +27,7 @@ use super::form::{Choices, Row};
 use super::menus;
 use super::preview::Shown;
 use super::typing::{Arrival, Typing};
-use crate::preset::Key;
+use crate::preset::{Key, Place};
 
 pub fn update(app: &mut App, action: Action) {
     app.commit();
@@ -118,6 +119,14 @@ fn show_in_preview(app: &mut App, shown: Shown) {
 fn clear(app: &mut App) {
     if let Row::Field(place) = app.form.row() {
         app.stop_typing();
+        if let Place::Key(key) = place
+            && app.session.inherit_again(key)
+        {
+            let again = app.key(Action::Clear);
+            return app.tell(Message::Done(format!(
+                "It is inherited again. {again} once more unsets it."
+            )));
+        }
         app.session.set(place, "");
         app.tell(Message::Done(format!("Cleared. {} brings it back.", app.key(Action::Undo))));
     }

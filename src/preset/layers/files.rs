@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::finding::KeyPath;
-use crate::preset::{Document, FieldKind, Key, Place};
+use crate::preset::{Document, FieldKind, Key, Origin, Place};
 use crate::system::files;
 
 impl Document {
@@ -43,6 +43,22 @@ impl Document {
             }
         }
         moved
+    }
+
+    /// Makes it the document of another file, whose export still goes where it went.
+    pub fn move_to(&mut self, origin: Origin) {
+        for key in [Key::Output, Key::Into]
+            .into_iter()
+            .filter(|_| origin.folder() != self.origin.folder())
+            .collect::<Vec<_>>()
+        {
+            let typed = self.text(key);
+            if !typed.is_empty() {
+                let way = files::relative(&self.origin.resolve(&typed), origin.folder());
+                self.set_text(key, &way.to_string_lossy());
+            }
+        }
+        self.origin = origin;
     }
 
     /// Whether `path` is in the repository of this file, or of one of its bases.

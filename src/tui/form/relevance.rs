@@ -29,8 +29,6 @@ pub fn is_set(place: Place, document: &Document) -> bool {
 /// Whether the field is a setting of some other target, and so not worth a mention.
 pub fn is_for_another_target(place: Place, target: Target) -> bool {
     match place {
-        // The panes of the stages say what runs before them.
-        Place::Key(Key::EarlierPre | Key::EarlierPost | Key::EarlierEveryBoot) => true,
         Place::Key(Key::Into | Key::IntoGroup) => !target.can_share_a_file(),
         Place::Key(Key::Fragment) => target.is_raw() || target == Target::Cloudformation,
         Place::Key(Key::ClusterModule | Key::Provider) => !target.is_terraform(),
@@ -50,5 +48,6 @@ pub fn why_unused(place: Place, preset: &Preset) -> Option<&'static str> {
     let Place::Key(key) = place else { return None };
     // The instance types still serve the checks of the user data.
     let describes_group = (Key::GroupName..=Key::Tags).contains(&key) && key != Key::InstanceTypes;
-    (describes_group && !preset.export.has_group()).then_some("this export makes no node group")
+    (describes_group && !preset.export.has_group() && !preset.export.is_into_a_file())
+        .then_some("this export makes no node group")
 }

@@ -1,6 +1,6 @@
 //! Actions in a menu or on the start screen.
 
-use super::{cluster, editing, files, imports, prompts, setup};
+use super::{cluster, destination, editing, files, imports, prompts, setup};
 use crate::preset::{Document, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
@@ -78,6 +78,7 @@ fn pick(app: &mut App, pick: Pick) {
         Pick::Resume(path) => files::resume(app, &path),
         Pick::DeleteDraft(path) => files::delete_draft(app, &path),
         Pick::SaveOver(path) => files::save_over(app, &path),
+        Pick::WriteToItsFile => destination::write_now(app),
         Pick::WriteOver(path) => files::write_over(app, &path),
     };
     if let Err(error) = outcome {

@@ -126,6 +126,7 @@ pub fn edit_externally(app: &mut App, place: Place) {
         (_, FieldKind::Script | FieldKind::Parts) => "sh",
         _ => "txt",
     };
+    // The merged document has each path as this preset's folder sees it.
     let outcome = match document
         .get(&place.path())
         .and_then(|item| item.get("file")?.as_str())

@@ -10,6 +10,8 @@ use crate::export;
 use crate::import::{self, Imported};
 use crate::preset::{Document, Key, Origin, Source};
 use crate::read::{Group, Hints, Reader, Reading};
+use crate::sync;
+use crate::system::files::relative;
 use crate::tui::app::App;
 use crate::tui::dialog::{Item, Menu, Opening, Pick};
 use crate::tui::menus;
@@ -66,21 +68,26 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
         ask("Which OS is it for?", systems.into_iter().map(item).collect());
         return Ok(());
     }
-    let imported = import::import(group, &export::render)?;
+    let way_back = path
+        .filter(|path| sync::can_take(path, group, app.allow_outside, &sync::Options::default()));
+    let imported = match way_back.map(|path| relative(path, Path::new("."))) {
+        Some(file) => import::import_in_place(group, &file.to_string_lossy(), &export::render)?,
+        None => import::import(group, &export::render)?,
+    };
     app.open(imported.document.clone(), Session::unsaved);
     show(app, &format!("Imported {name}"), &imported);
     Ok(())
 }
 
 pub fn migrate(app: &mut App, to: Os) -> Result<()> {
-    let document = app.session.document();
-    if document.text(Key::Os).is_empty() {
+    let document = app.session.own_document();
+    if app.session.document().text(Key::Os).is_empty() {
         bail!("choose an OS to move from first");
     }
     let migrated = import::migrate_preset(document, app.session.text(), to, &export::render)?;
     app.stop_typing();
     let deed = format!("the move to {}", to.name());
-    app.session.change(Key::Os.into(), deed, |document| *document = migrated.document.clone());
+    app.session.change_own(Key::Os.into(), deed, |document| *document = migrated.document.clone());
     app.go_to_step(WizardStep::Review);
     show(app, &format!("Moved to {}", to.name()), &migrated);
     Ok(())

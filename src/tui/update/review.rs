@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::moves;
+use super::{destination, moves};
 use crate::finding::{Rule, Severity};
 use crate::preset::{Key, Place};
 use crate::syntax::text;
@@ -25,7 +25,7 @@ pub fn tick_off(app: &mut App) {
     let Some(finding) = app.form.row().finding(&app.session).cloned() else { return };
     let place = finding.key().and_then(Place::holding).unwrap_or(Key::Format.into());
     let deed = "ticking off a to-do".to_owned();
-    let message = if app.session.change(place, deed, |document| document.close_todo(&finding)) {
+    let message = if app.session.change_own(place, deed, |document| document.close_todo(&finding)) {
         Message::Done(format!("Ticked off. {} brings it back.", app.key(Action::Undo)))
     } else if finding.rule == Rule::NeedsYou {
         Message::Fault("This to-do is in a script's own file: delete its comment there.".to_owned())
@@ -51,6 +51,7 @@ pub fn deliver(app: &mut App, action: Action) {
         }
         Action::Copy => app.terminal_task = Some(TerminalTask::Copy(export.text.clone())),
         Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),
+        _ if export.preset.export.destination.is_some() => destination::write(app),
         _ => app.ask(PromptTopic::ExportFile),
     }
 }

@@ -8,8 +8,8 @@ use super::draw::{Focus, at_most, cells, fitted, highlighted, pane, put_lines, p
 use super::{editor, field};
 use crate::eks::Os;
 use crate::finding::Finding;
-use crate::preset::Key;
-use crate::syntax::scan;
+use crate::preset::{Key, Stage};
+use crate::syntax::{scan, text};
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::Row;
@@ -82,7 +82,8 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
     };
     let pointer = if has_focus { "▸ " } else { "" };
     let name = key.path();
-    let title = format!("{pointer}{} ({}) · {policy}", key.field().label, name.last_key());
+    let state = after_which_bases(app, key).unwrap_or(policy.to_owned());
+    let title = format!("{pointer}{} ({}) · {state}", key.field().label, name.last_key());
     let findings = app.findings_at(&key.path());
     let mut block = pane(theme, &title, Focus::here_if(has_focus && app.dialog.is_none()));
     if let Some(&&Finding { severity, .. }) = findings.first() {
@@ -127,6 +128,14 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         )
     });
     put_lines(frame, inner, numbered);
+}
+
+/// The pane holds only this preset's script, and those of its bases run first.
+fn after_which_bases(app: &App, key: Key) -> Option<String> {
+    let stage = Stage::holding(&key.path())?;
+    let scripts = app.session.export().preset.commands.of(stage);
+    let files = text::join(scripts.filter_map(|script| field::base_of(app, &script.source)), ", ");
+    (!files.is_empty()).then(|| format!("after {files}"))
 }
 
 /// Enter has two meanings in a script that holds text, so the pane says which one holds.

@@ -6,6 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::draw::{cells, fitted};
 use super::rows::{Columns, POINTER};
+use crate::finding::KeyPath;
 use crate::preset::{FieldKind, Key, Place};
 use crate::syntax::text;
 use crate::tui::app::App;
@@ -40,17 +41,20 @@ pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> 
     let count = typed.lines().count();
     let shown = if count > SHOWN_LINES { SHOWN_LINES - 1 } else { count };
     let findings = app.findings_at(&place.path());
-    let style_of = |line: &str| {
+    let value_of = |line: &str| {
         let own = findings
             .iter()
             .find(|finding| finding.key().is_some_and(|path| is_line_of(path, line)));
-        own.map_or(theme.get(StyleRole::String), |finding| theme.of_severity(finding.severity))
+        let path = match place.kind() {
+            FieldKind::Map | FieldKind::Env => {
+                place.path().key(line.split('=').next().unwrap_or(line))
+            }
+            _ => place.path(),
+        };
+        let value = with_its_file(app, line, &path, width);
+        own.map_or(value.clone(), |finding| value.style(theme.of_severity(finding.severity)))
     };
-    let mut values: Vec<_> = typed
-        .lines()
-        .take(shown)
-        .map(|line| Span::styled(fitted(line, width), style_of(line)))
-        .collect();
+    let mut values: Vec<_> = typed.lines().take(shown).map(value_of).collect();
     if count > shown {
         let rest = format!("and {}", text::count(count - shown, "more line"));
         values.push(Span::styled(rest, theme.get(StyleRole::Muted)));
@@ -74,11 +78,26 @@ pub fn choice(app: &App, mut head: Line<'static>, row: Row, columns: Columns) ->
         (Some(choice), Some(place)) if choice.id.is_empty() => place.field().default,
         (Some(choice), _) => choice.label,
     };
-    let style = match typed.as_deref() {
-        Some("") => app.theme.get(StyleRole::Muted).italic(),
-        _ => app.theme.get(StyleRole::String),
+    head + match typed.as_deref() {
+        Some("") => Span::styled(fitted(text, width), app.theme.get(StyleRole::Muted).italic()),
+        _ => with_its_file(app, text, &row.path().unwrap_or_default(), width),
+    }
+}
+
+/// A value that a base gives is dim, and followed by the name of that file.
+pub fn with_its_file(app: &App, value: &str, path: &KeyPath, width: u16) -> Span<'static> {
+    let Some(file) = base_of(app, path) else {
+        return Span::styled(fitted(value, width), app.theme.get(StyleRole::String));
     };
-    head + Span::styled(fitted(text, width), style)
+    let from = format!(" · {file}");
+    let room = width.saturating_sub(cells(from.width())).max(width / 2);
+    Span::styled(fitted(&(fitted(value, room) + &from), width), app.theme.get(StyleRole::Muted))
+}
+
+/// The name of the base that gives the value, without its folder.
+pub fn base_of(app: &App, path: &KeyPath) -> Option<String> {
+    let file = app.session.document().lineage.base_of(path)?;
+    Some(file.rsplit(['/', '\\']).next().unwrap_or(&file).to_owned())
 }
 
 /// Every choice if they fit, and else the chosen one between arrows.

@@ -139,6 +139,11 @@ fn buttons(app: &App, area: Rect) -> Line<'static> {
             Row::Continue if app.form.opened.is_some() => "Done",
             Row::Continue => "Continue",
             Row::Deliver(Action::Copy) => "Copy",
+            Row::Deliver(Action::Write)
+                if app.session.export().preset.export.destination.is_some() =>
+            {
+                "Write back"
+            }
             Row::Deliver(Action::Write) if area.width >= 56 => "Write a file",
             Row::Deliver(Action::Write) => "Write",
             Row::Deliver(_) if area.width >= 56 => "Save the preset",

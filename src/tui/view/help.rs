@@ -46,13 +46,16 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
         Row::Finding(_) => {
             let todo = row
                 .finding(&app.session)
-                .and_then(|finding| app.session.document().todo_text(finding));
+                .and_then(|finding| app.session.own_document().todo_text(finding));
             // Its first line is the finding's message.
             secrets::mask(todo.unwrap_or_default().split_once('\n').unwrap_or_default().1)
         }
         _ => about_row(app, row).to_owned(),
     };
-    wrapped(&text, width, app.theme.get(StyleRole::Muted))
+    let base = row.path().and_then(|path| app.session.document().lineage.base_of(&path));
+    let inherited =
+        base.map(|file| format!("From {file}. A change overrides it in this preset.\n"));
+    wrapped(&(inherited.unwrap_or_default() + &text), width, app.theme.get(StyleRole::Muted))
 }
 
 fn about_row(app: &App, row: Row) -> &'static str {

@@ -82,7 +82,22 @@ pub fn lines(
         Row::AddFile => vec![pointed(app, index, "Add a file…", StyleRole::Base)],
         Row::Entry(entry) => {
             let mut line = head(app, index, columns);
-            line.extend(entry::summary(app, entry, columns.value_width()));
+            let from = field::base_of(app, &entry.path())
+                .map(|file| format!(" · {file}"))
+                .unwrap_or_default();
+            let summary = entry::summary(
+                app,
+                entry,
+                columns.value_width().saturating_sub(cells(from.width())),
+            );
+            line.extend(summary);
+            if !from.is_empty() {
+                line.push_span(from);
+                line.spans
+                    .iter_mut()
+                    .skip(3)
+                    .for_each(|span| span.style = app.theme.get(StyleRole::Muted));
+            }
             vec![line]
         }
         Row::Button(action) => {
