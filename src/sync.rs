@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::export::Export;
-use crate::finding::Rule;
-use crate::preset::{Destination, Document};
+use crate::export::{self, Export};
+use crate::finding::{Finding, Rule};
+use crate::preset::{Destination, Document, Key};
 use crate::read::Inputs;
 use crate::syntax::diff;
 use crate::system::files::{self, Access};
@@ -55,15 +55,50 @@ pub struct GroupChange {
 
 /// The change to one file, which all of the requests name. Nothing is written.
 pub fn plan(path: &Path, requests: &[Request], options: &Options) -> Change {
+    let is_whole = |request: &Request| matches!(request.destination, Destination::Whole(_));
     match requests {
-        [only @ Request { destination: Destination::Whole(_), .. }] => {
-            whole::plan(path, only, options)
-        }
+        [only] if is_whole(only) => whole::plan(path, only, options),
+        _ if requests.iter().any(is_whole) => whole::contested(path, requests),
         _ => into::plan(path, requests, options),
     }
 }
 
+impl GroupChange {
+    fn unchanged(export: Export, name: String) -> Self {
+        Self {
+            export,
+            name,
+            verdict: Verdict::current(),
+            taken_over: Vec::new(),
+            needs_force: false,
+        }
+    }
+
+    /// For a request that cannot be met. A fault of its bases comes first, since it may be the cause.
+    fn refused(request: &Request, fault: Finding) -> Self {
+        let mut export = export::sketch(&request.document);
+        export.findings.retain(|finding| request.document.lineage.findings().contains(finding));
+        if !export.has_errors() {
+            let key =
+                if request.document.text(Key::Output).is_empty() { Key::Into } else { Key::Output };
+            export.findings = vec![if fault.place().is_some() { fault } else { fault.at(key) }];
+        }
+        let name = export.preset.group.name.clone();
+        Self::unchanged(export, name)
+    }
+}
+
 impl Change {
+    fn refused(path: &Path, requests: &[Request], fault: &Finding) -> Self {
+        let groups = requests.iter().map(|request| GroupChange::refused(request, fault.clone()));
+        Self {
+            path: path.to_owned(),
+            before: String::new(),
+            after: String::new(),
+            groups: groups.collect(),
+        }
+    }
+
     pub fn has_errors(&self) -> bool {
         self.groups.iter().any(|group| group.export.has_errors())
     }

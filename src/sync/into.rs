@@ -18,7 +18,7 @@ use std::path::Path;
 
 use super::effect::{self, Verdict};
 use super::{Change, GroupChange, Options, Request};
-use crate::export::{self, Export, FragmentParts, compare};
+use crate::export::{FragmentParts, compare};
 use crate::finding::{Finding, Rule};
 use crate::preset::{Destination, Key};
 use crate::read::Group;
@@ -37,16 +37,16 @@ pub fn plan(path: &Path, requests: &[Request], options: &Options) -> Change {
     let allow_outside = requests.iter().any(|request| request.document.origin.allow_outside);
     let file = match TeamFile::open(path, allow_outside, &options.inputs) {
         Ok(file) => file,
-        Err(fault) => {
-            let groups = requests.iter().map(|request| refused(request, fault.clone()).change);
-            let (before, after) = Default::default();
-            return Change { path: path.to_owned(), before, after, groups: groups.collect() };
-        }
+        Err(fault) => return Change::refused(path, requests, &fault),
     };
     let mut all: Vec<Work> = Vec::new();
     for request in requests {
         let work = prepare(&file, request, &all, options);
-        all.push(work.unwrap_or_else(|fault| refused(request, fault)));
+        all.push(work.unwrap_or_else(|fault| Work {
+            change: GroupChange::refused(request, fault),
+            parts: FragmentParts::default(),
+            place: None,
+        }));
     }
 
     let mut lines = file.lines();
@@ -74,40 +74,17 @@ pub fn can_take(path: &Path, group: &Group, allow_outside: bool, options: &Optio
     file.group(Some(&group.name), "").is_ok_and(|group| file.block(group).is_ok())
 }
 
-fn refused<'a>(request: &Request, fault: Finding) -> Work<'a> {
-    let mut export = export::sketch(&request.document);
-    export.findings.retain(|finding| request.document.lineage.findings().contains(finding));
-    if !export.has_errors() {
-        export.findings = vec![if fault.place().is_some() { fault } else { fault.at(Key::Into) }];
-    }
-    let name = export.preset.group.name.clone();
-    Work { change: unchanged(export, name), parts: FragmentParts::default(), place: None }
-}
-
-fn unchanged(export: Export, name: String) -> GroupChange {
-    GroupChange {
-        export,
-        name,
-        verdict: Verdict::current(),
-        taken_over: Vec::new(),
-        needs_force: false,
-    }
-}
-
 fn prepare<'a>(
     file: &'a TeamFile,
     request: &Request,
     earlier: &[Work],
     options: &Options,
 ) -> Result<Work<'a>, Finding> {
-    let Request { document, destination: Destination::Into { group: wanted, .. } } = request else {
-        let message = format!("another preset writes to {} too", file.name());
-        return Err(Finding::error(Rule::Conflict, message)
-            .help("give each `export.output` a file of its own"));
-    };
+    let Request { document, destination } = request;
+    let wanted =
+        if let Destination::Into { group, .. } = destination { group.as_deref() } else { None };
     let own_name = Some(document.text(Key::GroupName)).filter(|name| !name.is_empty());
-    let group =
-        file.group(wanted.as_deref(), own_name.as_ref().unwrap_or(&document.origin.name))?;
+    let group = file.group(wanted, own_name.as_ref().unwrap_or(&document.origin.name))?;
     let block = file.block(group)?;
     let is_its_block =
         |work: &&Work| work.place.as_ref().is_some_and(|(_, own, _)| own.lines == block.lines);
@@ -120,7 +97,7 @@ fn prepare<'a>(
     let (mut export, parts, stated) = keys::export(file, group, document, &options.ignored)?;
     let keys = Keys::choose(file, &block, &mut export, document, &stated);
     export.findings.extend(file.undeclared(&parts.outside, &keys.text));
-    let mut change = unchanged(export, group.name.clone());
+    let mut change = GroupChange::unchanged(export, group.name.clone());
     if change.export.has_errors() {
         return Ok(Work { change, parts, place: None });
     }

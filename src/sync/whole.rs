@@ -44,6 +44,14 @@ pub fn plan(path: &Path, request: &Request, options: &Options) -> Change {
     Change { path: path.to_owned(), before, after, groups: vec![group] }
 }
 
+/// For a file that one preset wants whole, and another writes too.
+pub fn contested(path: &Path, requests: &[Request]) -> Change {
+    let presets = text::join(requests.iter().map(|request| request.document.origin.label()), ", ");
+    let message = format!("another preset writes to {} too; they are {presets}", path.display());
+    let help = "give each `export.output` a file of its own";
+    Change::refused(path, requests, &Finding::error(Rule::Conflict, message).help(help))
+}
+
 /// The warning for an export that would configure the aws provider a second time in the folder of
 /// `path`. `others` are the changes that will be written with it.
 pub fn second_provider(export: &Export, path: &Path, others: &[&Change]) -> Option<Finding> {

@@ -1,1 +1,231 @@
+use std::fs;
 
+use proptest::prelude::*;
+use proptest::sample::subsequence;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::eks::tools::updates::Effect;
+use crate::eks::{AmiMode, Os, Target};
+use crate::export::export;
+use crate::export::tests::{cells, complete, with};
+use crate::preset::{Destination, Document, Key, Origin};
+use crate::sync::{Change, Options, Request, plan};
+
+const WEB: &str = "os = 'al2023'\nami-mode = 'managed'\n";
+
+fn preset(text: &str) -> Document {
+    Document::parse(text, Origin { name: "web".to_owned(), ..Origin::default() }).unwrap()
+}
+
+fn change(name: &str, text: &str, document: &Document, force: bool) -> Change {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join(name);
+    fs::write(&file, text).unwrap();
+    let request = Request {
+        document: document.clone(),
+        destination: Destination::Into { file: file.clone(), group: None },
+    };
+    plan(&file, &[request], &Options { force, ..Options::default() })
+}
+
+fn errors(change: &Change) -> String {
+    let errors = change.groups[0].export.findings.iter().filter(|finding| finding.is_error());
+    errors.map(|finding| format!("{}\n", finding.message)).collect()
+}
+
+/// The new text, once a second run is seen to change nothing.
+fn written(name: &str, text: &str, document: &Document, force: bool) -> String {
+    let first = change(name, text, document, force);
+    assert_eq!(errors(&first), "", "{text}\n{}", first.after);
+    let second = change(name, &first.after, document, false);
+    assert_eq!((errors(&second).as_str(), &second.after), ("", &first.after));
+    assert_eq!(second.groups[0].verdict.effect, Effect::None);
+    first.after
+}
+
+/// Each case is `=== FILE TITLE`, the file, `--- preset` with its keys, and perhaps `--- force`.
+#[test]
+fn what_becomes_of_each_file() {
+    let mut all = String::new();
+    for case in include_str!("../../../tests/fixtures/into.txt").split("=== ").skip(1) {
+        let (title, rest) = case.split_once('\n').unwrap();
+        let (text, keys) = rest.split_once("--- preset\n").unwrap();
+        let (name, force) = (title.split(' ').next().unwrap(), keys.contains("--- force"));
+        let keys = keys.replace("--- force\n", "");
+        let document = preset(&if keys.starts_with("os") { keys } else { format!("{WEB}{keys}") });
+        let first = change(name, text, &document, force);
+        let group = &first.groups[0];
+        let outcome = match errors(&first) {
+            errors if errors.is_empty() => {
+                format!(
+                    "{}{}: {}\n",
+                    written(name, text, &document, force),
+                    group.verdict.effect,
+                    group.verdict.reason
+                )
+            }
+            errors => {
+                format!("{}: {errors}", if group.needs_force { "needs force" } else { "refused" })
+            }
+        };
+        all +=
+            &format!("=== {title}\n{}", outcome.replace(&first.path.display().to_string(), name));
+    }
+    let mut settings = insta::Settings::clone_current();
+    settings.set_snapshot_path("../../../tests/snapshots");
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    settings.bind(|| insta::assert_snapshot!("into", all));
+}
+
+/// A whole export with no commands, less its header, stands in for the team's file.
+#[test]
+fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
+    let script = "echo \"${HOME} %{a} {{ .Id }}\"\n# END nodesmith\necho <<EOT\nEOT";
+    for (cell, target) in
+        cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, *target)))
+    {
+        let bare = complete(cell, target);
+        let pre =
+            if cell.0 == Os::Windows { "Write-Output '${a}'\n# END nodesmith" } else { script };
+        let document = with(&bare, &[(Key::Pre, pre), (Key::Labels, "team=data")]);
+        if !target.can_share_a_file() || export(&document).has_errors() {
+            continue;
+        }
+        let text = export(&bare).text;
+        let text: String =
+            text.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
+        let name = format!("nodes.{}", target.extension());
+        let unix = written(&name, &text, &document, true);
+        let findings = change(&name, &text, &document, true).groups.remove(0).export.findings;
+        let is_told = findings.iter().any(|finding| finding.is_about(&Key::Labels.path()));
+        assert!(unix.contains("# END nodesmith") && (unix.contains("team") || is_told), "{unix}");
+        let windows = written(&name, &text.replace('\n', "\r\n"), &document, true);
+        assert!(!windows.replace("\r\n", "").contains('\n'), "{cell:?} {target}");
+        // A checkout that changes the line ends leaves the file current.
+        assert!(!change(&name, &windows.replace("\r\n", "\n"), &document, false).is_stale());
+    }
+}
+
+#[test]
+fn each_change_of_a_whole_export_has_the_effect_of_its_tool() {
+    use AmiMode::{Custom, Managed, SelfManaged};
+    use Effect::{InPlace, NewNodesOnly, ReplacesGroup, RollsNodes};
+    use Target::*;
+    let changes = [
+        (Key::Pre, "date"),
+        (Key::InstanceTypes, "m7i.large"),
+        (Key::CapacityType, "spot"),
+        (Key::Subnets, "subnet-0a, subnet-0b"),
+        (Key::GroupName, "other"),
+        (Key::MaxSize, "9"),
+        (Key::Labels, "a=b"),
+        (Key::DiskSize, "99"),
+        (Key::Description, "Other"),
+    ];
+    let (place, new, roll, replace) = (InPlace, NewNodesOnly, RollsNodes, ReplacesGroup);
+    #[rustfmt::skip]
+    let cases = [
+        (Terraform, Managed, [roll, replace, replace, replace, replace, place, place, roll, place]),
+        (TerraformAwsEks, Managed, [roll, replace, replace, replace, replace, place, place, roll, place]),
+        (Cloudformation, Managed, [roll, replace, replace, replace, replace, place, place, roll, place]),
+        (Cloudposse, Managed, [replace, replace, replace, replace, replace, place, place, replace, place]),
+        (Eksctl, Managed, [replace, replace, replace, replace, replace, place, place, replace, place]),
+        (Terraform, SelfManaged, [new, new, new, new, replace, place, new, new, place]),
+        (TerraformAwsEks, SelfManaged, [new, new, new, new, replace, place, new, new, place]),
+        (InstanceManager, SelfManaged, [roll, roll, roll, new, replace, place, roll, roll, place]),
+    ];
+    let effect = |before: &Document, change| {
+        crate::sync::between_exports(&export(before).text, &export(&with(before, &[change]))).effect
+    };
+    for (target, mode, wanted) in cases {
+        let before = complete((Os::Al2023, mode), target);
+        assert_eq!(changes.map(|change| effect(&before, change)), wanted, "{target} {mode}");
+    }
+    let range = (Key::ServiceCidr, "10.99.0.0/16");
+    #[rustfmt::skip]
+    let others = [
+        (TerraformAwsEks, Custom, range, roll), (TerraformAwsEks, Managed, range, place), (Karpenter, Managed, changes[6], roll),
+        (Terraform, Managed, (Key::Role, "nodes"), replace), (TerraformAwsEks, Managed, (Key::Role, "nodes"), replace),
+        (Terraform, Managed, (Key::Policies, "AmazonS3ReadOnlyAccess"), place), (Terraform, Managed, (Key::Kubernetes, "1.33"), roll),
+        (Terraform, Managed, (Key::Os, "bottlerocket"), replace), (Terraform, Custom, (Key::AmiId, "ami-0999"), roll),
+        (Cloudformation, SelfManaged, changes[0], roll), (UserData, SelfManaged, changes[0], new),
+    ];
+    for (target, mode, change, wanted) in others {
+        assert_eq!(
+            effect(&complete((Os::Al2023, mode), target), change),
+            wanted,
+            "{target} {mode} {change:?}"
+        );
+    }
+}
+
+/// Keys of a group, each with whether nodesmith takes it over.
+#[rustfmt::skip]
+const YAML_KEYS: [(&str, bool); 9] = [
+    ("name: web\n", false), ("instanceType:   m6i.large   # why\n", false), ("# A comment: with a colon.\n", false),
+    ("\n", false), ("tags: {a: 'b # c',\n    d: é}\n", false), ("ssh:\n  allow: false\n", false),
+    ("labels:\n  team: data\n", true), ("preBootstrapCommands:\n- |\n  # BEGIN nodesmith\n  date\n\n- uptime\n", true),
+    ("maxPodsPerNode: 20\n", true),
+];
+#[rustfmt::skip]
+const HCL_KEYS: [(&str, bool); 9] = [
+    ("min_size=1\n", false), ("instance_types   =  [\"m6i.large\"], # why\n", false), ("// A comment = {\n", false),
+    ("\n", false), ("tags = {\n  a = \"} # é\"\n}\n", false), ("/* labels = {} */\n", false),
+    ("labels = {\n  team = \"data\"\n}\n", true), ("post_bootstrap_user_data = <<-E\n  # END nodesmith\n  date }\nE\n", true),
+    ("bootstrap_extra_args = \"\",\n", true),
+];
+
+/// The file, and what has to be left of it outside the markers.
+fn team_file(is_hcl: bool, picked: &[usize], depth: usize) -> (String, String) {
+    let (keys, start, end) = match is_hcl {
+        true => (
+            HCL_KEYS,
+            "module \"eks\" {\nsource=\"terraform-aws-modules/eks/aws\"\nversion = \"21.1.0\"\neks_managed_node_groups = {\n other = {}\n web = {\n max_size  =3\n",
+            " }\n}\n} # end",
+        ),
+        false => (
+            YAML_KEYS,
+            "apiVersion: eksctl.io/v1alpha5\nkind:   ClusterConfig\nmanagedNodeGroups:\n- {name: other}\n-\n",
+            "# end\naddons: []",
+        ),
+    };
+    let mut picked = picked.to_vec();
+    picked.extend((!picked.contains(&0)).then_some(0));
+    let text = |keeps_all: bool| {
+        let kept = picked
+            .iter()
+            .map(|position| keys[*position])
+            .filter(|(_, is_taken)| keeps_all || !is_taken);
+        let lines = kept.flat_map(|(text, _)| text.split_inclusive('\n'));
+        format!(
+            "{start}{}{end}",
+            lines.map(|line| format!("{}{line}", " ".repeat(depth))).collect::<String>()
+        )
+    };
+    (text(true), text(false))
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 120, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn no_byte_changes_outside_the_markers_but_the_keys_that_are_taken_over(
+        is_hcl: bool,
+        picked in subsequence(Vec::from_iter(0..9), 0..=9).prop_shuffle(),
+        depth in 2..7_usize,
+        line_end in prop_oneof![Just("\n"), Just("\r\n")],
+        mark in prop_oneof![Just(""), Just("\u{feff}")],
+    ) {
+        let (text, left) = team_file(is_hcl, &picked, depth);
+        let saved = |text: &str| format!("{mark}{}", text.replace('\n', line_end));
+        let document = preset(&format!("{WEB}bootstrap.labels.tier = 'web'\ncommands.post = 'date'"));
+        let after = written(if is_hcl { "eks.tf" } else { "eks.yaml" }, &saved(&text), &document, true);
+        let begin = after.find("# BEGIN nodesmith: the preset web").unwrap();
+        let begin = after[..begin].rfind('\n').unwrap() + 1;
+        let end = after.rfind("# END nodesmith").unwrap() + "# END nodesmith".len() + line_end.len();
+        // An empty line may stand where a long value kept two runs of keys apart.
+        let without_gaps = |text: &str| text.replace(&line_end.repeat(2), line_end).replace(&line_end.repeat(2), line_end);
+        prop_assert_eq!(without_gaps(&format!("{}{}", &after[..begin], &after[end..])), saved(&left));
+    }
+}
