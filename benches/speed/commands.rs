@@ -40,16 +40,25 @@ resource "null_resource" "inputs" {
 }
 "#;
 
-pub fn export(folder: &Path) -> Result<()> {
+/// The median time of a plan with both providers.
+pub fn time_a_plan(folder: &Path) -> Result<f64> {
+    plan(folder, VALIDATION)
+}
+
+fn plan(folder: &Path, more: &str) -> Result<f64> {
     fs::write(folder.join("nodes.toml"), samples::preset(&samples::script(1024, 0)))?;
     median(
         1,
         &mut command(folder, &BINARY, "export nodes.toml --to templatefile -o user-data.tftpl"),
     )?;
+    fs::write(folder.join("main.tf"), [ROOT, more].concat())?;
+    median(1, &mut command(folder, "terraform", "init"))?;
+    median(11, &mut command(folder, "terraform", "plan"))
+}
+
+pub fn export(folder: &Path) -> Result<()> {
     for (providers, more) in [("cloudinit", ""), ("cloudinit and null", VALIDATION)] {
-        fs::write(folder.join("main.tf"), [ROOT, more].concat())?;
-        median(1, &mut command(folder, "terraform", "init"))?;
-        let theirs = median(11, &mut command(folder, "terraform", "plan"))?;
+        let theirs = plan(folder, more)?;
         // Timed beside each plan, since the machine's speed drifts.
         let ours = median(300, &mut command(folder, &BINARY, "export nodes.toml"))?;
         let ratio = theirs / ours;

@@ -1,6 +1,7 @@
 //! Times the real binary from outside, beside its peers. `benches/run` installs those.
 
 mod commands;
+mod fleet;
 mod repository;
 mod samples;
 mod timing;
@@ -19,12 +20,13 @@ static BINARY: LazyLock<String> = LazyLock::new(|| {
 /// It prints its figures, and has an empty folder to work in.
 type Benchmark = fn(&Path) -> Result<()>;
 
-const BENCHMARKS: [(&str, Benchmark); 5] = [
+const BENCHMARKS: [(&str, Benchmark); 6] = [
     ("export", commands::export),
     ("keystroke", wizard::keystroke),
     ("start", wizard::start),
     ("check", commands::check),
     ("repository", repository::check),
+    ("fleet", fleet::sync),
 ];
 
 fn main() -> Result<()> {

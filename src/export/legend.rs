@@ -60,6 +60,9 @@ pub fn mark(written: &str, job: ExportJob) -> Text {
     let ExportJob { preset, plan, placed, .. } = job;
     let mut legend = Legend { preset, plan, entries: Vec::new(), placed: placed.into_iter() };
     describe(&mut legend);
+    if let Some((path, extra)) = &preset.export.extra {
+        extra.keys().for_each(|name| legend.value(name, vec![path.key(name)]));
+    }
     legend.fold(layout::HEADER, SIGNS, &[Key::Description]);
     layout::mark(written, language, &mut |path| legend.role(path))
 }

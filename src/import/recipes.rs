@@ -13,7 +13,7 @@ use crate::node::{Kind, Piece};
 use crate::preset::{Key, Recipe, Stage};
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::Tree;
-use crate::syntax::{encoding, shell, unknown};
+use crate::syntax::{encoding, shell, text, unknown};
 use facts::Fact;
 
 /// Each fact merges into the draft, so the work grows faster than the script.
@@ -210,10 +210,7 @@ pub fn lift_settings(draft: &mut Draft, settings: &mut Tree) {
         let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
         lift_entries(draft, settings, "network", |name, value| match name {
             "https-proxy" => facts::proxy("https_proxy", &url),
-            "no-proxy" => Some(Fact::NoProxy(crate::syntax::text::join(
-                value.each().iter().map(Tree::str),
-                ",",
-            ))),
+            "no-proxy" => Some(Fact::NoProxy(text::join(value.each().iter().map(Tree::str), ","))),
             _ => None,
         });
     }

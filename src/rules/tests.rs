@@ -93,7 +93,9 @@ fn a_preset_and_a_foreign_file_get_the_same_verdict() {
 #[test]
 fn a_preset_and_each_of_its_exports_get_the_same_verdict() {
     let (mut wrong, mut opened) = (Vec::new(), BTreeSet::new());
-    for &Definition { rule, examples, .. } in OF_THE_NODE {
+    // A reader does not work out what a file's role may do.
+    let of_files = OF_THE_NODE.iter().filter(|entry| entry.rule != Rule::MissingRight);
+    for &Definition { rule, examples, .. } in of_files.clone() {
         let presets =
             examples.iter().flat_map(|example| forms::presets(example.input, example.faulty()));
         for (form, preset) in presets {
@@ -123,6 +125,6 @@ fn a_preset_and_each_of_its_exports_get_the_same_verdict() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     // The examples of these are refused, so there is no export to open.
-    let unopened = OF_THE_NODE.iter().map(|entry| entry.rule).filter(|rule| !opened.contains(rule));
+    let unopened = of_files.map(|entry| entry.rule).filter(|rule| !opened.contains(rule));
     assert_eq!(Vec::from_iter(unopened), [Rule::MissingValue, Rule::Unsupported]);
 }

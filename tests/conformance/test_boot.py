@@ -187,3 +187,12 @@ def test_a_planted_join_test_without_status_runs_post_too_early():
     ) as node:
         (node.record / "never-register").touch()
         assert "early" in boot(node)
+
+
+@each_cell
+def test_the_scripts_of_bases_run_first_and_each_in_its_own_process(cell):
+    earlier = {"commands.earlier.pre": '["event first; cd /etc; exit 0", "event second $PWD"]'}
+    with node_with(cell, earlier) as node:
+        assert boot(node) == ["first", "second /", *JOINED]
+    with node_with(cell, {"commands.earlier.pre": '["false", "event too far"]'}) as node:
+        assert boot(node) == []

@@ -58,7 +58,7 @@ pub fn describe(legend: &mut Legend) {
 fn scaffolding(legend: &mut Legend) {
     legend.fold(layout::HEADER, SIGNS, &[Key::Description, Key::Region, Key::GroupName]);
     legend.fold("Parameters", "asks for what the preset lacks", &parameter_keys(legend));
-    legend.fold("Resources.NodeRole", IAM_ROLE, &[Key::IpFamily]);
+    legend.fold("Resources.NodeRole", IAM_ROLE, &[Key::IpFamily, Key::Policies]);
     legend.fold("Resources.InstanceProfile", IAM_ROLE, &[]);
     legend.fold("IamInstanceProfile", "gives the nodes their role", &[Key::Role]);
     legend.fold("AccessEntry", "lets the role join the cluster", &[Key::AccessEntry]);

@@ -36,6 +36,7 @@ pub fn describe(legend: &mut Legend) {
         ("disablePodIMDS", &[Key::ImdsHopLimit]),
         ("tags", &[Key::Tags]),
         ("instanceRoleARN", &[Key::Role]),
+        ("attachPolicyARNs", &[Key::Policies]),
     ]);
     legend.blocks(&[("iam", "lets the nodes read from SSM or S3")]);
     legend.labels_and_taints("labels", "taints");

@@ -26,6 +26,7 @@ pub fn describe(legend: &mut Legend) {
         ("volumes.size", &[Key::DiskSize]),
         ("volSize", &[Key::DiskSize]),
         ("httpPutHopLimit", &[Key::ImdsHopLimit]),
+        ("managedPolicies", &[Key::Policies]),
         ("roleName", &[Key::Role]),
         ("instanceProfileName", &[Key::Role]),
         ("nodeRole", &[Key::Role]),

@@ -94,7 +94,7 @@ fn shared(legend: &mut Legend) {
     legend.fold("aws_ssm_parameter", "looks up the AMI", &[IMAGE, &[Key::Kubernetes]].concat());
     legend.blocks(&["aws_subnet", "locals", "check"].map(|name| (name, "looks up the subnets")));
     legend.fold("aws_iam_role", IAM_ROLE, &[Key::Role]);
-    legend.fold("aws_iam_role_policy_attachment", IAM_ROLE, &[]);
+    legend.fold("aws_iam_role_policy_attachment", IAM_ROLE, &[Key::Policies]);
     legend.fold("aws_iam_role_policy", IAM_ROLE, &[Key::IpFamily]);
     legend.fold("aws_iam_instance_profile", IAM_ROLE, &[]);
     legend.fold("aws_iam_instance_profiles", IAM_ROLE, &[Key::Role]);
@@ -104,6 +104,8 @@ fn shared(legend: &mut Legend) {
         ("cluster_name", &[Key::ClusterName]),
         ("kubernetes_version", &[Key::Kubernetes]),
         ("node_role_arn", &[Key::Role]),
+        ("iam_role_additional_policies", &[Key::Policies]),
+        ("node_role_policy_arns", &[Key::Policies]),
         ("subnet_ids", &[Key::Subnets]),
         ("instance_types", &[Key::InstanceTypes]),
         ("capacity_type", &[Key::CapacityType]),

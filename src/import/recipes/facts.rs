@@ -4,7 +4,7 @@ use crate::eks::{host, ids};
 use crate::import::statement::Statement;
 use crate::preset::Recipe;
 use crate::syntax::script::Command;
-use crate::syntax::{tree, unknown};
+use crate::syntax::{shell, tree, unknown};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fact {
@@ -224,7 +224,7 @@ fn proxy_line(line: &str) -> Option<Vec<Fact>> {
         return Some(vec![Fact::NoProxy(String::new())]);
     }
     let pairs = line.strip_prefix("Environment=").or(line.strip_prefix("export ")).unwrap_or(line);
-    let pairs = crate::syntax::shell::split(pairs, crate::syntax::shell::Backslash::IsText)?;
+    let pairs = shell::split(pairs, shell::Backslash::IsText)?;
     pairs
         .iter()
         .map(|pair| pair.split_once('=').and_then(|(name, value)| proxy(name, value)))

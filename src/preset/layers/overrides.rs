@@ -5,7 +5,7 @@ use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
 use super::merge::{as_table, blocks_of, name_of, unset_path};
 use crate::finding::KeyPath;
-use crate::preset::{Document, Entry, FieldKind, Key, Recipe, Stage};
+use crate::preset::{Document, Entry, FieldKind, Key, Recipe, Stage, form};
 use crate::syntax::toml::{to_json, to_table, value_to_json};
 
 impl Document {
@@ -137,6 +137,6 @@ fn own_blocks(base: &Item, new: Option<&Item>, unset: &mut Vec<KeyPath>) -> Opti
             (None, None) => unset.push(Entry::Block(index).path()),
         }
     }
-    own.iter_mut().for_each(crate::preset::form::forget_positions);
+    own.iter_mut().for_each(form::forget_positions);
     (!own.is_empty()).then(|| Item::ArrayOfTables(own.into_iter().collect::<ArrayOfTables>()))
 }

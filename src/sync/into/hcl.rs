@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use hcl_edit::Span;
-use hcl_edit::expr::{Expression, Object, ObjectKey};
+use hcl_edit::expr::{Expression, Object, ObjectKey, ObjectValue};
 use hcl_edit::structure::{self, Structure};
 use hcl_edit::visit::{self, Visit};
 
@@ -70,7 +70,7 @@ impl<'a> Outline<'a> {
                 self.of_block(block, group)
             }
             (_, Some(object)) if !group.stands_for_many => {
-                let item = |(key, value): (&ObjectKey, &'a hcl_edit::expr::ObjectValue)| {
+                let item = |(key, value): (&ObjectKey, &'a ObjectValue)| {
                     let name = key
                         .as_ident()
                         .map(|own| own.as_str())

@@ -9,11 +9,11 @@ use super::keys::{self, Keys};
 use super::team_file::TeamFile;
 use crate::eks::tools::updates::Aspect;
 use crate::finding::{Finding, Rule};
-use crate::preset::{Document, FieldKind, Key, Scope};
+use crate::preset::{self, Document, FieldKind, Key, Scope};
 use crate::read::Group;
 use crate::syntax::source::At;
-use crate::syntax::text;
 use crate::syntax::tree::Tree;
+use crate::syntax::{json, text};
 use crate::{export, import};
 
 const HELP: &str =
@@ -94,7 +94,7 @@ fn lacking(group: &Group, document: &Document) -> Vec<(Option<Key>, At)> {
     let flat = document.flat().unwrap_or_else(|_| document.clone());
     let own_text = flat.to_string() + &export::sketch(&flat).text;
     let own_lines: HashSet<_> = own_text.lines().map(str::trim).collect();
-    let scripts = crate::preset::lower(&flat).0.commands.scripts;
+    let scripts = preset::lower(&flat).0.commands.scripts;
     let has_line = |line: &str| {
         own_lines.contains(line)
             || scripts.iter().any(|script| script.text.lines().any(|own| own.trim() == line))
@@ -105,12 +105,7 @@ fn lacking(group: &Group, document: &Document) -> Vec<(Option<Key>, At)> {
         Key::ALL.iter().copied().filter(|key| key.scope() == Scope::Node && *key != Key::OnFailure)
     {
         let theirs =
-            imported.values.get(key.field().path.rsplit_once('.').map_or("", |(table, _)| table));
-        let theirs = if key == Key::Setup {
-            imported.values.key("setup")
-        } else {
-            theirs.key(key.path().last_key())
-        };
+            key.field().path.split('.').fold(&imported.values, |table, name| table.key(name));
         let places = match key.kind() {
             FieldKind::Script | FieldKind::Parts | FieldKind::Blocks => {
                 lacking_lines(theirs, &has_line)
@@ -142,7 +137,7 @@ fn lacking_lines(value: &Tree, has_line: &dyn Fn(&str) -> bool) -> Vec<At> {
 }
 
 fn lacking_values(theirs: &Tree, own: &Value) -> Vec<At> {
-    let spelt = |value: &Value| crate::syntax::json::bare(value).to_lowercase();
+    let spelt = |value: &Value| json::bare(value).to_lowercase();
     if !theirs.entries().is_empty() {
         return theirs
             .entries()

@@ -11,7 +11,7 @@ use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::read::{Contents, Group, Hints, Inputs, ParsedFile, Reader, Reading};
-use crate::syntax::source::File;
+use crate::syntax::source::{At, File};
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::{encoding, text};
 use crate::system::files;
@@ -155,9 +155,8 @@ impl TeamFile {
     }
 
     pub fn block(&self, group: &Group) -> Result<Block, Finding> {
-        let is_here = |at: &&crate::syntax::source::At| {
-            files::direct(Path::new(&at.file.name)) == files::direct(&self.path)
-        };
+        let is_here =
+            |at: &&At| files::direct(Path::new(&at.file.name)) == files::direct(&self.path);
         let here = group.at.as_ref().filter(is_here);
         let shares_its_keys =
             || self.contents.groups.iter().filter(|other| other.at == group.at).count() > 1;

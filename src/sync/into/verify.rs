@@ -2,7 +2,7 @@
 
 use super::keys::{self, Keys};
 use super::team_file::TeamFile;
-use crate::eks::Target;
+use crate::eks::{Os, Target};
 use crate::export::{Export, FragmentParts};
 use crate::finding::{Finding, Rule};
 use crate::read::Group;
@@ -51,9 +51,8 @@ pub fn group<'a>(
     }
 
     let preset = &export.preset;
-    let is_its_os = |os: crate::eks::Os| {
-        os == preset.os || (os.has_bootstrap_sh() && preset.os.has_bootstrap_sh())
-    };
+    let is_its_os =
+        |os: Os| os == preset.os || (os.has_bootstrap_sh() && preset.os.has_bootstrap_sh());
     let cells = new.cells();
     if !cells
         .iter()

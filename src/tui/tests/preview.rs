@@ -51,7 +51,7 @@ fn the_comparison_says_whether_nodes_would_be_replaced() {
     wizard.press("i").write("m5.large").press("Enter");
     assert!(wizard.screen(140, 40).contains("The user data is the same"));
     wizard.press("Esc 5").paste("date");
-    assert!(wizard.screen(140, 40).contains("The user data changed: EKS drains and replaces"));
+    assert!(wizard.screen(140, 40).contains("The user data changed, and so did the"));
     assert!(wizard.press("Esc T T T").screen(140, 60).contains("+#!/bin/bash"));
 }
 
