@@ -66,15 +66,7 @@ fn write(job: &mut ExportJob) -> String {
         call.set("cluster_name", root.value(&Hole::ClusterName));
         call.set("subnet_ids", root.subnets());
         call.set_some("associated_security_group_ids", security_groups(job, &root));
-        if role.is_none() {
-            let policies = terraform::added_policies(job, &mut root, POLICIES);
-            let arns = policies.iter().map(|(_, arn)| arn.clone());
-            call.set_some(POLICIES, (!policies.is_empty()).then(|| hcl::list(arns)));
-        }
-        call.set_some(
-            "node_role_arn",
-            role.map(|role| format!("[{}]", role.after_prerequisites(&role.arn))),
-        );
+        set_role(job, &mut root, role, call);
         call.gap();
         job.set_sizes(call);
         call.set("instance_types", root.instance_types());
@@ -105,6 +97,21 @@ fn write(job: &mut ExportJob) -> String {
     ]);
     job.leave_addresses_to_the_subnets();
     root.file(job, out)
+}
+
+/// Ours if there is one, and else the policies for the one that the module makes.
+fn set_role(
+    job: &mut ExportJob,
+    root: &mut Root,
+    role: Option<RoleExpressions>,
+    call: &mut Writer,
+) {
+    if let Some(role) = role {
+        return call.set("node_role_arn", format!("[{}]", role.after_prerequisites(&role.arn)));
+    }
+    let policies = terraform::added_policies(job, root, POLICIES);
+    let arns = policies.iter().map(|(_, arn)| arn.clone());
+    call.set_some(POLICIES, (!policies.is_empty()).then(|| hcl::list(arns)));
 }
 
 /// The module adds the cluster's primary group to these.

@@ -60,7 +60,7 @@ impl Export {
         match self.target() {
             Target::Eksctl => Manager::Eksctl { is_managed },
             Target::Karpenter => Manager::Karpenter,
-            Target::InstanceManager => Manager::InstanceManager { is_managed },
+            Target::InstanceManager => Manager::InstanceGroup { is_managed },
             Target::Cloudposse => Manager::Cloudposse,
             _ if is_managed => Manager::Eks,
             Target::Cloudformation if stack.is_single_instance => Manager::ReplacingStack,

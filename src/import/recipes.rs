@@ -3,6 +3,7 @@
 mod facts;
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use super::draft::Draft;
 use super::statement::{Statement, statements};
@@ -108,10 +109,12 @@ fn lift(draft: &mut Draft, script: Mapped, from: Os, keeps_commands: bool) -> Op
             taken.push(statement.span.clone());
         }
     }
-    if taken.is_empty() {
-        return None;
-    }
-    for span in assignments::unused_after(&piece, &taken, &HashSet::new()) {
+    (!taken.is_empty()).then(|| remainder(draft, &piece, taken))
+}
+
+/// The script without the statements at `taken`, and without the variables that only they read.
+fn remainder(draft: &mut Draft, piece: &Piece, mut taken: Vec<Range<usize>>) -> Mapped {
+    for span in assignments::unused_after(piece, &taken, &HashSet::new()) {
         draft.rewrote(
             &piece.text.slice(span.clone()),
             "only the lines that became a recipe read this",
@@ -120,7 +123,7 @@ fn lift(draft: &mut Draft, script: Mapped, from: Os, keeps_commands: bool) -> Op
     }
     taken.sort_by_key(|span| span.start);
     let removals: Vec<_> = taken.into_iter().map(|span| (span, "")).collect();
-    Some(script_text::without(&piece.text, &removals, 0..piece.text.len()))
+    script_text::without(&piece.text, &removals, 0..piece.text.len())
 }
 
 /// The recipes that would not do what this script does.

@@ -39,7 +39,7 @@ const PHRASES: &[(&str, &str)] = &[
     ("set it in a NodeConfig; `nodesmith migrate` does that", "remove it, and set it in the Options step"),
     ("; `nodesmith explain` shows the winner", ""),
     ("remove it; `nodesmith schema` lists the keys", "the form has no row for it, so remove it in a text editor"),
-    ("`nodesmith schema` lists the keys", "write a key as the preset's file has it"),
+    ("`nodesmith schema` lists the keys", "write one key on each line"),
     ("for example: unset = [*", "write one key on each line"),
     ("`nodesmith sync`", "a sync"),
     (", or pass --kubernetes", ", or <aws> to pick the cluster in AWS"),

@@ -55,7 +55,7 @@ pub enum Manager {
         is_managed: bool,
     },
     Karpenter,
-    InstanceManager {
+    InstanceGroup {
         is_managed: bool,
     },
 }
@@ -75,8 +75,8 @@ impl Manager {
             (_, Paperwork) => InPlace,
             // It sends EKS only the labels and the sizes again.
             // https://github.com/keikoproj/instance-manager/tree/master/controllers/provisioners/eksmanaged
-            (Self::InstanceManager { is_managed: true }, Labels) => InPlace,
-            (Self::InstanceManager { is_managed: true }, _) => ReplacesGroup,
+            (Self::InstanceGroup { is_managed: true }, Labels) => InPlace,
+            (Self::InstanceGroup { is_managed: true }, _) => ReplacesGroup,
             // Those that are ForceNew in the provider, and that UpdateNodegroupConfig takes.
             // https://github.com/hashicorp/terraform-provider-aws/blob/main/internal/service/eks/node_group.go
             (Self::Eks | Self::Cloudposse | Self::Pinned { is_managed: true }, _)
@@ -96,7 +96,7 @@ impl Manager {
             (Self::AutoScaling | Self::Pinned { .. }, _) | (Self::Refreshing, Subnets | Tags) => {
                 NewNodesOnly
             }
-            (Self::InstanceManager { .. }, Subnets | Tags) => NewNodesOnly,
+            (Self::InstanceGroup { .. }, Subnets | Tags) => NewNodesOnly,
             // https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-attribute-updatepolicy.html
             (Self::RollingStack | Self::ReplacingStack, Tags) => NewNodesOnly,
             (Self::ReplacingStack, _) => ReplacesGroup,
@@ -122,14 +122,14 @@ impl Manager {
                 "only new nodes get it; the others keep running until you start an instance refresh"
             }
             (Self::Cloudposse, Effect::ReplacesGroup) => "the module replaces the whole node group",
-            (Self::InstanceManager { is_managed: true }, _) => {
+            (Self::InstanceGroup { is_managed: true }, _) => {
                 "instance-manager cannot change that in a managed group, so you have to make the group anew"
             }
             (_, Effect::ReplacesGroup) => "the group is destroyed, and another is made",
             (Self::Karpenter, _) => {
                 "Karpenter marks every node as drifted and replaces it, within the NodePool's disruption budget"
             }
-            (Self::InstanceManager { .. }, _) => {
+            (Self::InstanceGroup { .. }, _) => {
                 "instance-manager replaces every node in a rolling update"
             }
             (Self::RollingStack, _) => {

@@ -1,10 +1,13 @@
 //! Reads the changed file back, as the tool would, before anything is written.
 
+use std::fmt::Display;
+
 use super::keys::{self, Keys};
 use super::team_file::TeamFile;
 use crate::eks::{Os, Target};
 use crate::export::{Export, FragmentParts};
 use crate::finding::{Finding, Rule};
+use crate::preset::Preset;
 use crate::read::Group;
 use crate::sync::effect;
 use crate::syntax::text;
@@ -18,16 +21,9 @@ pub fn group<'a>(
     parts: &FragmentParts,
     keys: &Keys,
 ) -> Result<&'a Group, Finding> {
-    let refusal = |why: String, help: &str| {
-        Finding::error(
-            Rule::Unsupported,
-            format!("the preset cannot be written into this group: {why}"),
-        )
-        .help(help)
-    };
     let new = twin(file, result, old).ok_or_else(|| {
         refusal(
-            "it would no longer read as a group".to_owned(),
+            "it would no longer read as a group",
             "paste the keys of `nodesmith export --fragment` by hand",
         )
     })?;
@@ -47,30 +43,10 @@ pub fn group<'a>(
         .filter(is_new)
         .find(|own| own.is_error())
     {
-        return Err(refusal(fault.message.clone(), &fault.help));
+        return Err(refusal(&fault.message, &fault.help));
     }
 
-    let preset = &export.preset;
-    let is_its_os =
-        |os: Os| os == preset.os || (os.has_bootstrap_sh() && preset.os.has_bootstrap_sh());
-    let cells = new.cells();
-    if !cells
-        .iter()
-        .any(|(os, mode)| is_its_os(*os) && (*mode == preset.mode || new.tool == Target::Karpenter))
-    {
-        let theirs = cells.first().map_or("something else".to_owned(), |(os, mode)| {
-            format!("{} in the AMI mode {mode}", os.name())
-        });
-        let why = format!(
-            "it is for {} in the AMI mode {}, and the group has {theirs}",
-            preset.os.name(),
-            preset.mode
-        );
-        return Err(refusal(
-            why,
-            "change the group's AMI in the file, or `os` and `ami-mode` in the preset",
-        ));
-    }
+    expect_the_same_cell(new, &export.preset)?;
 
     let mut places = new.data.pieces.iter().flat_map(|piece| piece.text.places());
     let is_foreign = |input: &str| {
@@ -90,7 +66,7 @@ pub fn group<'a>(
     let pieces = new.data.pieces.iter().map(|piece| piece.text.as_str());
     let whole = text::join(pieces.chain([new.data.text.as_str()]), "\n");
     if !parts.texts.iter().flatten().all(|stretch| whole.contains(stretch.trim())) {
-        let why = "its user data would not be the preset's, since something on the way drops or changes a key".to_owned();
+        let why = "its user data would not be the preset's, since something on the way drops or changes a key";
         return Err(refusal(
             why,
             "let a module around it pass every key on, or write into the call inside that module",
@@ -115,4 +91,34 @@ pub fn bystander(file: &TeamFile, result: &TeamFile, written: &[&Group]) -> Opti
 fn twin<'a>(file: &TeamFile, result: &'a TeamFile, old: &Group) -> Option<&'a Group> {
     let position = file.contents.groups.iter().position(|group| std::ptr::eq(group, old))?;
     result.contents.groups.get(position).filter(|new| new.name == old.name)
+}
+
+fn refusal(why: impl Display, help: &str) -> Finding {
+    let message = format!("the preset cannot be written into this group: {why}");
+    Finding::error(Rule::Unsupported, message).help(help)
+}
+
+fn expect_the_same_cell(new: &Group, preset: &Preset) -> Result<(), Finding> {
+    let is_its_os =
+        |os: Os| os == preset.os || (os.has_bootstrap_sh() && preset.os.has_bootstrap_sh());
+    let cells = new.cells();
+    if !cells
+        .iter()
+        .any(|(os, mode)| is_its_os(*os) && (*mode == preset.mode || new.tool == Target::Karpenter))
+    {
+        let theirs = cells.first().map_or("something else".to_owned(), |(os, mode)| {
+            format!("{} in the AMI mode {mode}", os.name())
+        });
+        let why = format!(
+            "it is for {} in the AMI mode {}, and the group has {theirs}",
+            preset.os.name(),
+            preset.mode
+        );
+        return Err(refusal(
+            why,
+            "change the group's AMI in the file, or `os` and `ami-mode` in the preset",
+        ));
+    }
+
+    Ok(())
 }
