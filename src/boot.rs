@@ -57,16 +57,30 @@ pub struct Step {
     pub what: String,
     pub detail: String,
     pub actor: Actor,
+    pub landmark: Option<Landmark>,
+}
+
+/// A step that a node's logs can speak of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Landmark {
+    /// One of the operator's, by the name of its file on the node.
+    Script(String),
+    Bootstrap,
+    Join,
 }
 
 impl Step {
     pub fn new(actor: Actor, what: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { what: what.into(), detail: detail.into(), actor }
+        Self { what: what.into(), detail: detail.into(), actor, landmark: None }
+    }
+
+    pub fn known_as(self, landmark: Landmark) -> Self {
+        Self { landmark: Some(landmark), ..self }
     }
 }
 
 enum Beat {
-    Ami(&'static str),
+    Join,
     /// Done on the word of whoever supplies the cluster's details.
     Bootstrap(&'static str),
     Pieces(Moment),
@@ -74,13 +88,12 @@ enum Beat {
 
 fn beats(os: Os) -> &'static [Beat] {
     use {Beat::*, Moment::*};
-    const JOIN: Beat = Ami("kubelet starts, node registers");
     match os {
         Os::Al2023 => &[
             Bootstrap("nodeadm reads its config"),
             Pieces(Early),
             Pieces(BeforeBootstrap),
-            JOIN,
+            Join,
             Pieces(AfterJoin),
         ],
         Os::Al2 | Os::Ubuntu => &[
@@ -88,17 +101,17 @@ fn beats(os: Os) -> &'static [Beat] {
             Pieces(BeforeBootstrap),
             Bootstrap("bootstrap.sh runs"),
             Pieces(AfterBootstrap),
-            JOIN,
+            Join,
             Pieces(AfterJoin),
         ],
         Os::Bottlerocket => {
-            &[Bootstrap("settings are applied"), Pieces(Early), Pieces(BeforeBootstrap), JOIN]
+            &[Bootstrap("settings are applied"), Pieces(Early), Pieces(BeforeBootstrap), Join]
         }
         Os::Windows => &[
             Pieces(BeforeBootstrap),
             Bootstrap("Start-EKSBootstrap.ps1 runs"),
             Pieces(AfterBootstrap),
-            JOIN,
+            Join,
             Pieces(AfterJoin),
         ],
     }
@@ -107,13 +120,18 @@ fn beats(os: Os) -> &'static [Beat] {
 /// Pieces of one moment keep their order.
 pub fn order(os: Os, bootstrapper: Actor, pieces: &[(Moment, Step)]) -> Vec<Step> {
     let steps = |beat: &Beat| match beat {
-        Beat::Ami(what) => vec![Step::new(Actor::Ami, *what, "")],
+        Beat::Join => vec![
+            Step::new(Actor::Ami, "kubelet starts, node registers", "").known_as(Landmark::Join),
+        ],
         Beat::Bootstrap(what) => {
-            vec![Step::new(
-                bootstrapper,
-                *what,
-                format!("with the cluster's details from {}", bootstrapper.name()),
-            )]
+            vec![
+                Step::new(
+                    bootstrapper,
+                    *what,
+                    format!("with the cluster's details from {}", bootstrapper.name()),
+                )
+                .known_as(Landmark::Bootstrap),
+            ]
         }
         Beat::Pieces(moment) => {
             pieces.iter().filter(|(at, _)| at == moment).map(|(_, step)| step.clone()).collect()

@@ -5,6 +5,7 @@ mod bootstrap_sh;
 mod bottlerocket;
 mod cloud_init;
 mod cluster;
+mod console;
 mod delivery;
 mod kubelet;
 mod ledger;

@@ -277,8 +277,8 @@ fn with_no_desktop_a_copy_goes_to_the_terminal_and_says_so() {
     let folder = Folder::new();
     let mut wizard = Wizard::start(&folder, &[("SSH_TTY", "/dev/pts/0")]);
     wizard.click("al2023-managed").send("TTy").see("cannot confirm it");
-    let encoded =
-        base64::engine::general_purpose::STANDARD.encode(folder.run("export al2023-managed").out);
+    let encoded = base64::engine::general_purpose::STANDARD
+        .encode(folder.run("export al2023-managed --set commands.console=line").out);
     assert!(String::from_utf8_lossy(&wizard.written).contains(&format!("\x1b]52;c;{encoded}")));
 }
 
@@ -319,7 +319,7 @@ fn an_editor_changes_the_text_only_if_it_succeeds() {
     let mut wizard = Wizard::start(&folder, &[("EDITOR", "sh editor.sh")]);
     wizard.send("\rTT5\x0f").see("1 echo sh").send("e").see("your text is unchanged");
     assert!(wizard.send("P").ended());
-    assert_eq!(wizard.screen.screen().contents().matches("echo sh").count(), 1);
+    assert_eq!(String::from_utf8_lossy(&wizard.written).matches("echo sh\r\n").count(), 1);
 }
 
 #[test]

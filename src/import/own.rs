@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use super::draft::{Draft, Render};
 use super::{options, script_text};
 use crate::eks::scaffolding::{
-    self, ADD_ARGUMENTS, AFTER_JOIN, AT_BOOT, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
+    self, ADD_ARGUMENTS, AFTER_JOIN, AT_BOOT, MARK_LINE, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
 };
 use crate::eks::{Os, Target};
 use crate::node::{Kind, Piece};
-use crate::preset::{Commands, Document, JoinTest, Key, OnFailure, Stage};
+use crate::preset::{Commands, Console, Document, JoinTest, Key, OnFailure, Stage};
 use crate::read::{self, Group, Hints, Reader, Reading, WrittenFiles};
 use crate::syntax::script::Assignment;
 use crate::syntax::source::Mapped;
@@ -31,6 +31,7 @@ pub fn import(draft: &mut Draft, piece: &Piece) {
         environment(draft, &runner);
         time_limits(draft, piece, run, &files);
         failure_policy(draft, piece, run);
+        console(draft, run);
     }
     bootstrap(draft, piece, &files);
 }
@@ -67,7 +68,9 @@ fn is_setup(script: &str) -> bool {
 
 /// Reads `commands.env` back from the runner.
 fn environment(draft: &mut Draft, runner: &Piece) {
-    let in_function = runner.script.assignments.iter().filter(|set| set.is_conditional);
+    let is_ours = |set: &Assignment| set.name == "BASH_ENV" && set.value.ends_with(MARK_LINE);
+    let in_function =
+        runner.script.assignments.iter().filter(|set| set.is_conditional && !is_ours(set));
     for set in in_function.filter(|set| set.is_exported || set.name.starts_with("env:")) {
         draft.put(Key::Env, env_value(runner, set).keyed(set.name.trim_start_matches("env:")));
     }
@@ -161,6 +164,13 @@ fn failure_policy(draft: &mut Draft, piece: &Piece, run: &str) {
         if continues { OnFailure::Continue } else { OnFailure::Stop }.id(),
         None,
     );
+}
+
+fn console(draft: &mut Draft, run: &str) {
+    if run.contains("failed with status $status$") {
+        let has_tail = run.contains("|| tail -n ") || run.contains(" -Tail ");
+        draft.set(Key::Console, if has_tail { Console::Tail } else { Console::Line }.id(), None);
+    }
 }
 
 fn goes_on_after_a_failure(draft: &Draft, run: &str, stage: Stage) -> bool {

@@ -192,14 +192,14 @@ fn a_line_added_to_our_export_is_not_lost() {
 }
 
 #[rustfmt::skip]
-const OPTIONS: [(Key, &str); 22] = [
+const OPTIONS: [(Key, &str); 23] = [
     (Key::MaxPods, "8"), (Key::ClusterDnsIp, "169.254.20.10"), (Key::Labels, "b=1\na.example.com/c=on"),
     (Key::Taints, "t=v:NoSchedule, a:NoExecute"), (Key::KubeletArgs, "--max-pods=7 --registry-qps 9\n--eviction-hard=memory.available<1Gi"),
     (Key::KubeletConfig, "podPidsLimit = 5\nkubeReserved.cpu = '1'"), (Key::ContainerdConfig, "[debug]\nlevel = 'warn'\n"),
     (Key::LocalStorage, "raid0"), (Key::BootstrapArgs, "--aws-api-retry-attempts 5"), (Key::BootstrapArgs, "-ExcludedSnatCIDRs 10.0.0.0/8,10.1.0.0/16"),
     (Key::NodeConfig, "featureGates.FastImagePull = true"), (Key::Bottlerocket, "kernel.lockdown = 'integrity'"),
     (Key::ExtraParts, "#!/bin/sh\ndate\n"), (Key::ExtraParts, "#cloud-config\npackages: [jq]\n"), (Key::OnFailure, "continue"),
-    (Key::PreTimeout, "5m"), (Key::PostTimeout, "90s"), (Key::PostWaitsFor, "ready"), (Key::Env, "S={ ssm = \"/s\" }\nT=it's \"$é\""),
+    (Key::Console, "line"), (Key::PreTimeout, "5m"), (Key::PostTimeout, "90s"), (Key::PostWaitsFor, "ready"), (Key::Env, "S={ ssm = \"/s\" }\nT=it's \"$é\""),
     (Key::Env, "V={ var = \"v\" }"), (Key::ServiceCidr, "fd00:1::/108"), (Key::Endpoint, ""),
 ];
 

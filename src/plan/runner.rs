@@ -1,11 +1,12 @@
 //! The files that hold the operator's bash, and the script that runs each in its own process.
 
+use super::console::{self, Report};
 use super::stages::Variable;
 use super::{Job, Text, setup};
 use crate::eks::Os;
-use crate::eks::scaffolding::{FROM_SSM, RUNNER, TIME_LIMIT};
+use crate::eks::scaffolding::{FROM_SSM, MARK_LINE, RUNNER, TIME_LIMIT};
 use crate::finding::KeyPath;
-use crate::preset::{EnvValue, OnFailure, Stage, StageScript};
+use crate::preset::{Console, EnvValue, Key, OnFailure, Stage, StageScript};
 use crate::syntax::origin::Purpose;
 use crate::syntax::{shell, text};
 
@@ -19,11 +20,12 @@ pub struct Runner {
     /// The commands that write the files.
     files: Text,
     cases: String,
+    marks_lines: bool,
 }
 
 impl Runner {
     pub fn new(folder: &'static str, log: Option<&'static str>) -> Self {
-        Self { folder, log, files: Text::default(), cases: String::new() }
+        Self { folder, log, files: Text::default(), cases: String::new(), marks_lines: false }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -52,7 +54,14 @@ impl Runner {
         for StageScript { name, source, text, .. } in commands.of(stage) {
             let interpreter = interpreter(job, text, commands.on_failure, source);
             self.files.push(job.write_script(&format!("{}/{name}", self.folder), text, source));
-            self.add_case(name, &(first + environment), limit, &interpreter);
+            let marking = console::marking_prefix(commands.console, self.folder, text);
+            self.marks_lines |= marking.is_some();
+            self.add_case(
+                name,
+                &(first + environment + &marking.unwrap_or_default()),
+                limit,
+                &interpreter,
+            );
             first = self.command(name) + then;
         }
     }
@@ -93,16 +102,26 @@ impl Runner {
         }
         setup.push(job.shared_environment());
         setup.push(environment(job));
-        let run = text::fill(RUN, &[("LOG", self.log.unwrap_or("the journal"))]);
+        let console = job.preset.commands.console;
+        let Report { before, after, place } = Report::in_bash(console, self.folder, self.log);
+        let append = if console == Console::Tail { "-a " } else { "" };
+        let log = self.log.unwrap_or("the journal");
         let run = Text::splice(
-            &run,
-            &[("#@SETUP@\n", setup), ("#@CASES@\n", self.cases.as_str().into())],
+            &text::fill(RUN, &[("LOG", log), ("PLACE", &place), ("APPEND", append)]),
+            &[
+                ("#@SETUP@\n", setup),
+                ("#@BEFORE@\n", before.into()),
+                ("#@CASES@\n", self.cases.as_str().into()),
+                ("#@AFTER@\n", after.into()),
+            ],
         );
-        self.files.clone().then(heredoc(
-            &format!("{}/{RUNNER}", self.folder),
-            run,
-            job.runner_purpose(),
-        ))
+        let mut files = self.files.clone();
+        if self.marks_lines {
+            let purpose = job.purpose("notes the line at which a stage fails", &[Key::Console]);
+            let path = format!("{}/{MARK_LINE}", self.folder);
+            files.push(heredoc(&path, console::marking_script().into(), purpose));
+        }
+        files.then(heredoc(&format!("{}/{RUNNER}", self.folder), run, job.runner_purpose()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What every OS does alike with the stages: their routes, their steps and their variables.
 
-use super::{Fate, Hole, Job, Text, hazard, purposes, scaffolding, setup};
-use crate::boot::{Actor, Moment, Step};
+use super::{Fate, Hole, Job, Text, console, hazard, purposes, scaffolding, setup};
+use crate::boot::{Actor, Landmark, Moment, Step};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::preset::{Commands, Entry, EnvValue, JoinTest, Key, Recipe, Stage};
@@ -76,7 +76,10 @@ impl Job<'_> {
 
     /// The purpose of the script that runs each stage.
     pub(super) fn runner_purpose(&self) -> Purpose {
-        self.purpose(purposes::RUNS_STAGES, &[Key::OnFailure, Key::PreTimeout, Key::PostTimeout])
+        self.purpose(
+            purposes::RUNS_STAGES,
+            &[Key::OnFailure, Key::Console, Key::PreTimeout, Key::PostTimeout],
+        )
     }
 
     pub(super) fn waiting_purpose(&self) -> Purpose {
@@ -125,10 +128,12 @@ pub fn route(job: &mut Job) {
             let lines = text::count(scan::count_lines(script.text.trim_end()), "line");
             let detail = format!("{lines}; {}", terms(commands, stage));
             let what = format!("your {stage} commands{}", preset.lineage.mention(&script.source));
-            job.add_step(moment, Step::new(Actor::You, what, detail));
+            let landmark = Landmark::Script(script.name.clone());
+            job.add_step(moment, Step::new(Actor::You, what, detail).known_as(landmark));
         }
     }
 
+    console::route(job, place);
     let readers: [(Key, &[Stage]); 5] = [
         (Key::OnFailure, Stage::ALL),
         (Key::Env, Stage::ALL),

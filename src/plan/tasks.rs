@@ -1,5 +1,6 @@
 //! The stages on Windows: their files, their processes and their scheduled tasks.
 
+use super::console::Report;
 use super::stages::Variable;
 use super::{Job, Text, purposes, scaffolding, setup};
 use crate::eks::scaffolding::{
@@ -166,9 +167,14 @@ fn runner(job: &mut Job) -> Text {
     }
     let environment =
         job.shared_environment().then(setup::powershell::proxy_call(job.preset)).then(environment);
+    let Report { before, after, place } = Report::in_powershell(job.preset.commands.console);
     Text::splice(
-        &text::fill(RUN, &[("INVOCATION", &invocation)]),
-        &[("#@ENVIRONMENT@\n", environment)],
+        &text::fill(RUN, &[("INVOCATION", &invocation), ("PLACE", &place)]),
+        &[
+            ("#@ENVIRONMENT@\n", environment),
+            ("#@BEFORE@\n", before.into()),
+            ("#@AFTER@\n", after.into()),
+        ],
     )
 }
 

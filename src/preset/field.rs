@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{CapacityType, IpFamily, JoinTest, LocalStorage, OnFailure, Signals, Update};
+use super::{CapacityType, Console, IpFamily, JoinTest, LocalStorage, OnFailure, Signals, Update};
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant};
 use crate::finding::{Choice, KeyPath};
 
@@ -191,6 +191,8 @@ fields! {
         "The same, for `every-boot`.";
     OnFailure = "commands.on-failure", "On failure", FieldKind::Choice(OnFailure::CHOICES), "stop", "continue",
         "What a failed command does. A failed `post` or `every-boot` never blocks the join.";
+    Console = "commands.console", "Console shows", FieldKind::Choice(Console::CHOICES), "status", "line",
+        "What a failed stage writes to the EC2 console, which you can read when the node is out of reach.";
     PreTimeout = "commands.pre-timeout", "Pre time limit", FieldKind::Text, "none; 10m for every-boot", "5m",
         "Ends `pre` and `every-boot`, as a failure, after this long.";
     PostTimeout = "commands.post-timeout", "Post time limit", FieldKind::Text, "30m to join, then none", "15m",

@@ -127,6 +127,7 @@ pub struct Commands {
     /// Those of one stage are in the order in which they run.
     pub scripts: Vec<StageScript>,
     pub on_failure: OnFailure,
+    pub console: Console,
     /// In seconds.
     pub pre_timeout: Option<u32>,
     pub post_timeout: Option<u32>,
@@ -242,6 +243,16 @@ choices! {
         Replacing = "replacing", "Replacing", "A second group is made, and the first goes once that has joined.";
         InstanceRefresh = "instance-refresh", "Instance refresh", "Auto Scaling replaces them, without waiting for signals.";
         None = "none", "Nothing", "Only new nodes get the change.";
+    }
+}
+
+choices! {
+    #[derive(Default)]
+    pub enum Console {
+        #[default]
+        Status = "status", "Status", "The stage that failed, and its exit status.";
+        Line = "line", "Line", "Also the number of the line that failed.";
+        Tail = "tail", "Tail", "Also the last 20 lines of output, with any secret that is in them.";
     }
 }
 

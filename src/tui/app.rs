@@ -20,7 +20,7 @@ use super::step::WizardStep;
 use super::theme::Theme;
 use super::typing::Typing;
 use super::{draft, menus, wording};
-use crate::preset::{Document, Key, Place};
+use crate::preset::{Console, Document, Key, Place, Source};
 use crate::syntax::secrets;
 use crate::system::aws::Request;
 use crate::system::home::Home;
@@ -103,7 +103,7 @@ impl App {
         document: Option<Document>,
         reach: FileReach,
     ) -> Self {
-        let session = Session::new(with_a_target(Document::blank()), draft::new_path(&home));
+        let session = Session::new(begun(Document::blank()), draft::new_path(&home));
         let mut app = Self {
             start: None,
             home,
@@ -142,7 +142,7 @@ impl App {
                 self.dialog = menus::resume(&self.home, &file).map(Dialog::Menu);
             }
             None => {
-                self.open(with_a_target(document), |session| session);
+                self.open(begun(document), |session| session);
                 self.passed.clear();
                 self.go_to_step(WizardStep::Target);
             }
@@ -255,10 +255,16 @@ pub fn describe_error(error: &anyhow::Error) -> String {
     secrets::mask(&format!("{error:#}"))
 }
 
-/// The first question starts on its first answer.
-fn with_a_target(mut document: Document) -> Document {
-    if document.text(Key::To).is_empty() {
+/// The first question starts on its first answer, and a failed stage will say where it failed. What
+/// was imported keeps its bytes.
+fn begun(mut document: Document) -> Document {
+    let has_no_target = document.text(Key::To).is_empty();
+    let is_built_in = Source::built_in().any(|own| own.origin.name == document.origin.name);
+    if has_no_target {
         document.set_text(Key::To, TARGETS[0].id());
+    }
+    if (has_no_target || is_built_in) && document.text(Key::Console).is_empty() {
+        document.set_text(Key::Console, Console::Line.id());
     }
     document
 }

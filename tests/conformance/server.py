@@ -8,8 +8,8 @@ import subprocess
 from product import HERE, need
 
 # The commands that we use, with their parameters. Windows PowerShell 5.1 has each, or we define it.
-IN_5_1 = """Add-Content PassThru; ConvertFrom-Json; Get-CimInstance Filter; Get-Content ErrorAction;
-    Get-SSMParameter Name WithDecryption; Join-Path; New-Item Force ItemType; New-Object;
+IN_5_1 = """Add-Content PassThru; ConvertFrom-Json; Get-CimInstance Filter; Join-Path; New-Object;
+    Get-Content ErrorAction Tail; Get-SSMParameter Name WithDecryption; New-Item Force ItemType;
     New-ScheduledTaskAction Execute Argument; New-ScheduledTaskTrigger AtStartup; Out-Null;
     Out-String; Register-ScheduledTask TaskName Action Trigger User RunLevel Force;
     Select-Object Last; Set-Content; Start-ScheduledTask TaskName; Start-Sleep; Test-Path LiteralPath;

@@ -228,3 +228,13 @@ def test_planted_powershell_7_is_caught(server):
         script.replace("Join-Path $PSScriptRoot", "$a ?? (Get-Error -Newest 1); Join-Path .")
     )
     assert {"operator ??", "Get-Error Newest"} <= set(server.faults_for_5_1())
+
+
+@pytest.mark.parametrize("console", ["line", "tail"])
+def test_a_failed_stage_says_where(server, console):
+    fields = {"commands.console": console, "commands.pre": "'so far'\n\nGet-Item none\n'on'"}
+    assert server.launch(block(SELF_MANAGED, "userdata", fields)) == []
+    said = (server.files / "nodesmith.log").read_text()
+    assert "nodesmith: pre failed with status 1 at line 3 (" in said
+    assert ("so far" in said) == (console == "tail")
+    assert server.faults_for_5_1() == []

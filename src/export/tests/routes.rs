@@ -38,8 +38,11 @@ fn is_excused(key: Key, changed: &Export) -> bool {
     let has_no_group = changed.target().is_raw() || changed.preset.export.fragment;
     let is_not_needed =
         changed.routes.iter().any(|route| route.key == key && route.fate == Fate::NotNeeded);
+    // The wizard sets the console before there are commands, so that alone earns no warning.
     is_not_needed
-        && (key.scope() == Scope::Cluster || (key.scope() == Scope::Group && has_no_group))
+        && (key == Key::Console
+            || key.scope() == Scope::Cluster
+            || (key.scope() == Scope::Group && has_no_group))
 }
 
 fn silent_fields(base: &Document, (os, _): Cell) -> Vec<Key> {

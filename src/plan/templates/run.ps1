@@ -12,7 +12,9 @@ try {
   $status = 1
 }
 if ($status) {
-  $message = "nodesmith: $Stage failed with status $status (124 is a time-out); see $file.errors.log"
+#@BEFORE@
+  $message = "nodesmith: $Stage failed with status $status@PLACE@ (124 is a time-out); see $file.errors.log"
+#@AFTER@
   Add-Content (Join-Path $PSScriptRoot nodesmith.log) $message -PassThru
   try { $port = New-Object IO.Ports.SerialPort COM1, 115200; $port.Open(); $port.WriteLine($message); $port.Close() } catch { "No console: $_" }
 }

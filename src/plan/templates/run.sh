@@ -1,5 +1,6 @@
 #!/bin/bash
 #@SETUP@
+#@BEFORE@
 echo "$(date -u +%FT%TZ) $1 starts"
 (
   case $1 in
@@ -7,6 +8,7 @@ echo "$(date -u +%FT%TZ) $1 starts"
   esac
 ) </dev/null
 status=$?
+#@AFTER@
 echo "$(date -u +%FT%TZ) $1 ends with status $status"
-[ "$status" = 0 ] || echo "nodesmith: $1 failed with status $status (124 is a time-out); see @LOG@" | tee /dev/console
+[ "$status" = 0 ] || echo "nodesmith: $1 failed with status $status@PLACE@ (124 is a time-out); see @LOG@" | tee @APPEND@/dev/console
 exit "$status"

@@ -24,6 +24,7 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
         on_failure: reader.choice(Key::OnFailure).unwrap_or_default(),
         pre_timeout: reader.one(Key::PreTimeout, timeout),
         post_timeout: reader.one(Key::PostTimeout, timeout),
+        console: reader.choice(Key::Console).unwrap_or_default(),
         post_waits_for: reader.choice(Key::PostWaitsFor).unwrap_or_default(),
         env: reader.map(Key::Env, |name, item| variable(name, item, os)),
         shared_env: Default::default(),

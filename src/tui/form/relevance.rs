@@ -1,7 +1,7 @@
 //! Which fields a form asks for. Those that an export lacks are asked for too, by their findings.
 
 use crate::eks::{AmiMode, Target};
-use crate::preset::{Document, Entry, Key, Place, Preset, Section};
+use crate::preset::{Console, Document, Entry, Key, Place, Preset, Section};
 
 /// Whether most presets for this target and cell set the field.
 pub fn is_usual(place: Place, preset: &Preset) -> bool {
@@ -23,7 +23,8 @@ pub fn is_usual(place: Place, preset: &Preset) -> bool {
 /// Whether the field holds something else than it would if it were left alone.
 pub fn is_set(place: Place, document: &Document) -> bool {
     let text = document.text(place);
-    !text.is_empty() && text != place.field().default
+    let is_our_choice = place == Place::Key(Key::Console) && text == Console::Line.id();
+    !text.is_empty() && text != place.field().default && !is_our_choice
 }
 
 /// Whether the field is a setting of some other target, and so not worth a mention.
