@@ -9,6 +9,7 @@ mod envelope;
 mod group;
 mod heredocs;
 mod image;
+mod logs;
 mod machine;
 pub mod nearby;
 mod node;
@@ -166,6 +167,8 @@ impl Reader {
             Some(contents)
         } else if name.ends_with(".tfvars") {
             Some(Contents::default())
+        } else if logs::is_a_log(start) {
+            Some(logs::contents(&file))
         } else {
             yaml::read(&file, path, self.hints)?
         };
