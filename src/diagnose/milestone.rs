@@ -1,0 +1,72 @@
+//! How far a boot came, and on which OS.
+
+use crate::eks::Os;
+
+/// In the order of a boot. No OS passes them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Milestone {
+    Launched,
+    Booted,
+    DetailsFetched,
+    Configured,
+    Bootstrapping,
+    Bootstrapped,
+    RuntimeUp,
+    KubeletRunning,
+    ServerAnswered,
+    Authenticated,
+    Registered,
+    Ready,
+}
+
+/// The lines that prove each. The sources are those of the signatures of the same programs.
+#[rustfmt::skip]
+pub const PROOFS: &[(Milestone, &str)] = &[
+    (Milestone::Ready, r#"just became ready|event="*NodeReady"#),
+    (Milestone::Registered, r"Successfully registered node|Node was previously registered|wait-for-node ends with status 0"),
+    (Milestone::KubeletRunning, r#"\] "+Started kubelet"|Attempting to register node"#),
+    (Milestone::RuntimeUp, r"Container runtime initialized|Start subscribing containerd event"),
+    (Milestone::Bootstrapped, r"Finished .*EKS Nodeadm Run|\[eks-bootstrap\] INFO: complete!|Reached target .*Bottlerocket final configuration complete|EKS Windows startup task"),
+    (Milestone::Bootstrapping, r"\[eks-bootstrap\] INFO: starting|Info: Executing script|Script execution finished successfully"),
+    (Milestone::Configured, r"Finished .*EKS Nodeadm Config|init\.go:\d+.*done!|Reached target .*Bottlerocket initial configuration complete"),
+    (Milestone::DetailsFetched, r"Instance details populated|Finished .*Generate additional settings for Kubernetes"),
+    (Milestone::Booted, r"Cloud-init v\. |nodeadm\[\d+\]|Reached target |EC2Launch|nodesmith: |Z [\w-]+ starts$"),
+];
+
+/// The first line of another boot, in the console and in the journal.
+pub const NEW_BOOT: &str = r"\] Linux version \d|kernel: Linux version \d|^-- (Reboot|Boot \w+) --";
+
+/// What only one OS writes.
+#[rustfmt::skip]
+pub const SYSTEMS: &[(Os, &str)] = &[
+    (Os::Al2023, r"\.amzn2023\.|nodeadm(\[\d+\]|-config|-run)|EKS Nodeadm|Cloud-init v\. 22\.2\.2 |AL2023-based"),
+    (Os::Al2, r"\.amzn2\."),
+    (Os::Ubuntu, r"Cloud-init v\. \S*ubuntu|kubelet-eks\.daemon"),
+    (Os::Bottlerocket, r"Bottlerocket|early-boot-config|pluto\[\d+\]"),
+    (Os::Windows, r"EC2Launch|Windows is Ready to use|User data format:"),
+];
+
+impl Milestone {
+    /// Whether reaching this shows that nothing stands in the way of `earlier`. containerd can run
+    /// on a node whose bootstrap failed, so it proves only itself.
+    pub fn vouches_for(self, earlier: Self) -> bool {
+        self == earlier || (self > earlier && self != Self::RuntimeUp)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Launched => "the instance was launched",
+            Self::Booted => "the OS started",
+            Self::DetailsFetched => "the node got its details from the EC2 API",
+            Self::Configured => "the node's settings were read and written",
+            Self::Bootstrapping => "the bootstrap began",
+            Self::Bootstrapped => "the bootstrap ended",
+            Self::RuntimeUp => "containerd started",
+            Self::KubeletRunning => "the kubelet started",
+            Self::ServerAnswered => "the API server answered",
+            Self::Authenticated => "the API server took the node's token",
+            Self::Registered => "the node registered",
+            Self::Ready => "the node registered and became Ready",
+        }
+    }
+}
