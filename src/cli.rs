@@ -2,6 +2,7 @@
 
 mod check;
 mod cores;
+mod diagnose;
 mod edit;
 mod explain;
 mod export;
@@ -59,6 +60,8 @@ enum Action {
     Check(check::Arguments),
     /// List the node groups in files and folders, and say how much of each was seen
     Groups(groups::Arguments),
+    /// Read the logs of a node that did not join, and name the first cause
+    Diagnose(diagnose::Arguments),
     /// Turn existing user data, or a tool's file, into a preset
     Import(import::Arguments),
     /// Move a preset or a file to another OS, with a report on every line
@@ -119,6 +122,7 @@ fn dispatch(command: Action) -> Result<Outcome> {
         Action::Explain(arguments) => explain::run(&arguments),
         Action::Check(arguments) => check::run(&arguments),
         Action::Groups(arguments) => groups::run(&arguments),
+        Action::Diagnose(arguments) => diagnose::run(&arguments),
         Action::Import(arguments) => import::import(&arguments),
         Action::Migrate(arguments) => import::migrate(&arguments),
         Action::Rule(arguments) => rule::run(&arguments),

@@ -46,3 +46,12 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
 fn assert_parses(document: &Document) {
     assert!(Document::parse(&document.to_string(), Origin::default()).is_ok(), "{document}");
 }
+
+/// Takes `bytes` through `diagnose`, as a log or an archive of them.
+pub fn log(bytes: &[u8]) {
+    let mut logs = crate::diagnose::Logs::default();
+    drop(logs.add("input", &mut &*bytes));
+    for found in logs.diagnose(None).findings {
+        found.finding.place().map(|at| at.excerpt());
+    }
+}

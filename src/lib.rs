@@ -5,6 +5,7 @@
 mod boot;
 mod check;
 mod cli;
+mod diagnose;
 mod eks;
 mod export;
 mod finding;

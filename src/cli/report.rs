@@ -38,6 +38,14 @@ pub fn print(survey: &Survey, format: Format) -> Result<()> {
             return output::print(&(output::rendered(&findings) + &counts));
         }
     };
+    print_data(&data)
+}
+
+pub fn print_json(findings: &[Located]) -> Result<()> {
+    print_data(&findings.iter().map(|found| entry(&(found.clone(), Vec::new()))).collect())
+}
+
+fn print_data(data: &Value) -> Result<()> {
     output::print(&(json::ascii(&format!("{data:#}")) + "\n"))
 }
 

@@ -86,6 +86,9 @@ rules! {
     PackageInstall = "package-install",
     PastedCharacter = "pasted-character",
     MissingRight = "missing-right",
+    JoinFailure = "join-failure",
+    Harmless = "harmless",
+    BootProgress = "boot-progress",
 }
 
 impl FromStr for Rule {

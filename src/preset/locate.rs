@@ -35,7 +35,7 @@ impl Located {
         Self::new(finding.there(Some(File::new(file, source.to_owned()).at_span(span))), file)
     }
 
-    fn new(finding: Finding, file: &str) -> Self {
+    pub fn new(finding: Finding, file: &str) -> Self {
         let file = finding.place().map_or(file, |at| &at.file.name).to_owned();
         Self { finding, file }
     }

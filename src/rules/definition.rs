@@ -47,6 +47,8 @@ pub enum Sample {
     File(&'static str),
     /// A file for `nodesmith import`, with its flags.
     Import(&'static str),
+    /// A log for `nodesmith diagnose`.
+    Log,
 }
 
 impl Example {
@@ -68,6 +70,7 @@ impl Sample {
             Self::Preset => "A preset".to_owned(),
             Self::File("") => "A file".to_owned(),
             Self::File(flags) => format!("A file, checked with `{flags}`"),
+            Self::Log => "A log".to_owned(),
             Self::Import(flags) => format!("A file, imported with `{flags}`"),
         }
     }

@@ -3,11 +3,12 @@
 //! entries, examples and sources. The checks of values are in `eks/`, shared by presets and files.
 
 mod envelope;
+mod logs;
 mod outcome;
 mod value;
 
 use super::Definition;
 
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {
-    [value::RULES, envelope::RULES, outcome::RULES].into_iter().flatten()
+    [value::RULES, envelope::RULES, outcome::RULES, logs::RULES].into_iter().flatten()
 }

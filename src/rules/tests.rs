@@ -19,6 +19,7 @@ fn findings(input: Sample, text: &str) -> Vec<Finding> {
     match input {
         Sample::File(flags) => of_file(text, forms::hints(flags)),
         Sample::Import(flags) => forms::of_import(text, flags),
+        Sample::Log => crate::diagnose::tests::findings(text),
         _ => of_preset(&forms::presets(input, text)[0].1),
     }
 }

@@ -99,7 +99,7 @@ pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
             vec![("bottlerocket", preset(Os::Bottlerocket, &[(Key::Bottlerocket, text)]))]
         }
         Sample::Preset => vec![(WHOLE, Document::parse(text, Origin::default()).unwrap())],
-        Sample::File(_) | Sample::Import(_) => Vec::new(),
+        Sample::File(_) | Sample::Import(_) | Sample::Log => Vec::new(),
     }
 }
 
@@ -130,7 +130,7 @@ pub fn foreign_file(input: Sample, text: &str) -> Option<(String, Hints)> {
         }
         Sample::NodeConfig => (Os::Al2023, mime(&[&node_config(text)])),
         Sample::Settings => (Os::Bottlerocket, settings(text)),
-        Sample::Preset | Sample::File(_) | Sample::Import(_) => return None,
+        Sample::Preset | Sample::File(_) | Sample::Import(_) | Sample::Log => return None,
     };
     Some((file, hints(&format!("{os} self-managed {}", version(os)))))
 }

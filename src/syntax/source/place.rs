@@ -8,8 +8,6 @@ use super::{Mapped, line_starts};
 use crate::syntax::key_path::KeyPath;
 use crate::syntax::{encoding, secrets, text};
 
-const LONGEST_SHOWN: usize = 130;
-
 /// A file's text with LF line ends, or the text of one value in a file.
 pub struct File {
     pub name: String,
@@ -130,6 +128,13 @@ fn start_in_saved(saved: &str, line: usize) -> usize {
 }
 
 impl At {
+    pub const LONGEST_SHOWN: usize = 130;
+
+    /// One line of a file that is never held whole.
+    pub fn of_line(file: &str, line: usize, text: String) -> Self {
+        Self { file: File::stored(file, text, Storage::Line(None)), line, input: "", part: None }
+    }
+
     /// A key of a preset as a whole.
     pub fn of_key(key: impl Into<KeyPath>) -> Self {
         File::of_value(key.into(), "").at(0)
@@ -207,8 +212,11 @@ impl At {
     /// The line, safe to print, and the bytes of it that are meant.
     pub fn excerpt(&self) -> (String, Range<usize>) {
         let (masked, columns) = (self.masked(), self.columns());
-        let shown =
-            if columns.start < LONGEST_SHOWN { self.shown() } else { text::printable(masked) };
+        let shown = if columns.start < Self::LONGEST_SHOWN {
+            self.shown()
+        } else {
+            text::printable(masked)
+        };
         // A control character is shown as a longer one.
         let position = |column: usize| {
             let before = &masked[..masked.floor_char_boundary(column)];
@@ -220,7 +228,7 @@ impl At {
 
     /// The start of the line, safe to print.
     pub fn shown(&self) -> String {
-        let line: String = self.masked().chars().take(LONGEST_SHOWN).collect();
+        let line: String = self.masked().chars().take(Self::LONGEST_SHOWN).collect();
         text::printable(&if line.len() < self.masked().len() { line + "..." } else { line })
     }
 }

@@ -82,6 +82,7 @@ fn findings_of_rules() -> Vec<Finding> {
                 findings.extend(document.iter().flat_map(|document| export(document).findings));
                 continue;
             }
+            Sample::Log => continue,
             Sample::File(_) | Sample::Import(_) => (Os::Al2023, Key::ExtraParts),
         };
         for mode in [AmiMode::Custom, AmiMode::SelfManaged, AmiMode::Managed] {
