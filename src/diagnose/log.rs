@@ -128,7 +128,10 @@ impl Log {
         if PATTERNS.all.is_match(line) {
             self.take_clues(number, line);
         }
-        self.previous.set(self.position, number, line);
+        // The ERR trap of bootstrap.sh adds this below the reason.
+        if !line.contains("Exited with error on line") {
+            self.previous.set(self.position, number, line);
+        }
     }
 
     fn take_clues(&mut self, number: usize, line: &str) {
@@ -148,6 +151,10 @@ impl Log {
         for hit in self.hits.values_mut() {
             hit.is_made_good |= reached.vouches_for(hit.signature.blocks);
         }
+        self.advance(reached, index, number, line);
+    }
+
+    fn advance(&mut self, reached: Milestone, index: usize, number: usize, line: &str) {
         if self.reached() < Some(reached) {
             let span = captures(index, line).map_or(0..0, |found| found.get_match().range());
             self.progress = Some((reached, self.place(number, line, span)));
@@ -156,8 +163,11 @@ impl Log {
 
     fn hit(&mut self, row: usize, index: usize, number: usize, line: &str) {
         let signature = &SIGNATURES[row];
-        if let Some(reached) = signature.proves {
-            self.reach(reached, index, number, line);
+        match signature.proves {
+            // Health issues are a list, so a later one mends no earlier one.
+            Some(far) if signature.role == Role::Symptom => self.advance(far, index, number, line),
+            Some(far) => self.reach(far, index, number, line),
+            None => {}
         }
         let is_registered = self.reached() >= Some(Milestone::Registered);
         let is_a_start =

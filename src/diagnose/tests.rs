@@ -104,6 +104,11 @@ fn the_cause_is_the_error_that_still_stands() {
     let cases = [
         (format!("{timeout}\n{REFUSED}\n{timeout}"), 2),
         (format!("Job failed\nFailed to run module scripts-user\n{}", flag("one")), 3),
+        (
+            "InsufficientFreeAddresses\nInstances failed to join the kubernetes cluster".to_owned(),
+            1,
+        ),
+        ("no jq\nExited with error on line 9\nFailed to run module scripts-user".to_owned(), 1),
         ("+ ./install\nno licence\nFailed to run module scripts-user".to_owned(), 2),
         (format!("{}\n{}\n{}", flag("one"), flag("two"), flag("two")), 2),
         (format!("{REFUSED}\n{REGISTERED}\n-- Reboot --\n{}", flag("one")), 4),

@@ -75,7 +75,9 @@ pub fn route(job: &mut Job, place: &'static str) {
     if !preset.given.contains(&Key::Console) {
         return;
     }
-    if !preset.runs_anything() && !job.signals() {
+    // Bottlerocket sends its signal itself, with no script of ours.
+    let runs_a_signal = job.signals() && preset.os != Os::Bottlerocket;
+    if !preset.runs_anything() && !runs_a_signal {
         return job.ledger.route(Key::Console, Fate::NotNeeded, "there are no commands");
     }
     if preset.commands.console == Console::Tail {
