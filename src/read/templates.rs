@@ -36,6 +36,17 @@ fn is_a_word(row: &str) -> bool {
     WORD.as_ref().is_some_and(|word| word.is_match(row))
 }
 
+/// The word that stands for all of the user data, as in `"UserData": "${USERDATA}"`.
+fn word_for_user_data(row: &str) -> Option<&str> {
+    let (_, value) = row.split_once("serData\":").or_else(|| row.split_once("serData:"))?;
+    let word = value.split(',').next()?.trim().trim_matches(['"', '\'']);
+    is_a_word(word).then_some(word)
+}
+
+pub fn fills_in_user_data(text: &str) -> bool {
+    text.lines().any(|row| word_for_user_data(row).is_some())
+}
+
 impl Language {
     /// Of user data, which has `$` and braces of its own.
     pub fn of_user_data(File { name, text, .. }: &File) -> Option<Self> {
@@ -70,7 +81,8 @@ impl Language {
         {
             Some(Self::Terraform)
         } else {
-            let has_words = after("$").any(|next| next == '{' || next.is_ascii_uppercase());
+            let has_words = after("$").any(|next| next == '{' || next.is_ascii_uppercase())
+                || fills_in_user_data(&file.text);
             (has_words || (documents.is_none() && text.lines().any(is_a_word)))
                 .then_some(Self::Words)
         }
@@ -110,11 +122,10 @@ fn chart_values(template: &Path) -> Option<Tree> {
 
 /// A word inside a line reads well enough as it is. One that is a line may stand for many.
 fn fill_words(text: &Mapped) -> Mapped {
-    text.map_rows(|row| match row.trim() {
-        word if is_a_word(word) => {
-            row.replacen(word, Tree::unknown(word.trim_matches(['$', '{', '}']), None).str(), 1)
-        }
-        _ => row.to_owned(),
+    text.map_rows(|row| {
+        let word = Some(row.trim()).filter(|all| is_a_word(all)).or(word_for_user_data(row));
+        let Some(word) = word else { return row.to_owned() };
+        row.replacen(word, Tree::unknown(word.trim_matches(['$', '{', '}']), None).str(), 1)
     })
 }
 

@@ -43,10 +43,14 @@ pub fn read(file: &Arc<File>, path: Option<&Path>, hints: Hints) -> Result<Optio
         Ok(documents) if documents.iter().any(is_rendered) => None,
         _ => Language::of_manifest(file, path, parsed.as_deref().ok()),
     };
+    let as_they_stand = |documents: &[Tree]| {
+        versions::gather(|assumptions| of_documents(documents, hints, assumptions))
+    };
     let mut contents = match (&language, &parsed) {
         (None, Err(fault)) => return Ok(Some(broken(&text, fault))),
-        (None | Some(Language::Words), Ok(documents)) => {
-            versions::gather(|assumptions| of_documents(documents, hints, assumptions))
+        (None, Ok(documents)) => as_they_stand(documents),
+        (Some(Language::Words), Ok(documents)) if !templates::fills_in_user_data(&text) => {
+            as_they_stand(documents)
         }
         (Some(language), _) => versions::gather(|assumptions| {
             let filled = language.fill(&text, assumptions);
