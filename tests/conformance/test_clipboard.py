@@ -38,7 +38,8 @@ def paste(environment):
 
 
 def exported():
-    return subprocess.check_output([BINARY, "export", "al2023-managed"], stderr=subprocess.DEVNULL)
+    command = [BINARY, "export", "al2023-managed", "--set=commands.console=line"]
+    return subprocess.check_output(command, stderr=subprocess.DEVNULL)
 
 
 def test_the_command_line_on_a_desktop(display):
