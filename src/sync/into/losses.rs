@@ -30,13 +30,9 @@ pub fn find(
     let at = |line: usize| Some(file.text.at(0).down(line));
     let error = |message: String, at| Finding::error(Rule::Conflict, message).help(HELP).there(at);
     let mut found = Vec::new();
-    if let Some((owner, marked)) = block.owner.as_ref().zip(block.marked.as_ref()).filter(|_| {
-        !file
-            .text
-            .line(block.marked.as_ref().map_or(0, |own| own.start))
-            .trim_end()
-            .ends_with(&keys.marker)
-    }) {
+    if let (Some(owner), Some(marked)) = (&block.owner, &block.marked)
+        && !file.text.line(marked.start).trim_end().ends_with(&keys.marker)
+    {
         let message =
             format!("these keys were written from another preset, {}", text::excerpt(owner));
         let help = "name the right group; if the preset was renamed, pass --force once";

@@ -27,6 +27,7 @@ pub struct TeamFile {
     documents: Vec<Tree>,
     /// By the line of the group.
     blocks: OnceCell<HashMap<usize, Result<Block, Finding>>>,
+    declared: OnceCell<Vec<(String, String)>>,
     reading: (Hints, Inputs),
 }
 
@@ -98,6 +99,7 @@ impl TeamFile {
             contents,
             documents,
             blocks: OnceCell::new(),
+            declared: OnceCell::new(),
             reading,
         })
     }
@@ -214,7 +216,11 @@ impl TeamFile {
 
     /// The address of each variable, resource, data source and module call in the file's folder,
     /// with the `source` of a call.
-    fn declared(&self) -> Vec<(String, String)> {
+    fn declared(&self) -> &[(String, String)] {
+        self.declared.get_or_init(|| self.find_declared())
+    }
+
+    fn find_declared(&self) -> Vec<(String, String)> {
         let paths = files::named_in(files::folder_of(&self.path), |name| name.ends_with(".tf"));
         let parse = |path: &PathBuf| {
             ParsedFile::new(&File::from_bytes("", &files::read(path).ok()?).ok()?).ok()
