@@ -2,9 +2,9 @@
 //! operator's text again by them. They are part of the user data's bytes, so none may change.
 
 /// The script that runs each stage in a process of its own.
+pub const RUNNER: &str = "run";
 /// The file that has bash note the line at which a script fails.
 pub const MARK_LINE: &str = "mark-line";
-pub const RUNNER: &str = "run";
 /// The script that waits until the node has joined.
 pub const WAIT_FOR_NODE: &str = "wait-for-node";
 /// On Windows, the script that runs the `every-boot` stage.

@@ -16,9 +16,7 @@ impl Kubernetes {
     pub const NEWEST_KNOWN: Self = Self(37);
     pub const LAST_WITH_AL2: Self = Self(32);
     pub const LAST_WITH_DOCKER: Self = Self(23);
-}
 
-impl Kubernetes {
     /// For a word that may well be something else, and so needs no finding.
     pub fn spelt(word: &str) -> Option<Self> {
         let minor = word.trim_start_matches('v').strip_prefix("1.")?.split('.').next()?;
