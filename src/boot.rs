@@ -143,6 +143,11 @@ pub fn order(os: Os, bootstrapper: Actor, pieces: &[(Moment, Step)]) -> Vec<Step
 /// Something to look into, and how.
 pub type Lead = (&'static str, &'static str);
 
+/// What the leads of [`where_to_look`] are about.
+pub const FROM_OUTSIDE: &str = "from outside";
+pub const THE_BOOTSTRAP: &str = "the bootstrap";
+pub const THE_KUBELET: &str = "the kubelet";
+
 /// Where nodesmith's own scaffolding logs.
 pub fn log_of_commands(os: Os) -> Lead {
     let how = match os {
@@ -157,23 +162,23 @@ pub fn log_of_commands(os: Os) -> Lead {
 
 /// The logs of a node, from the outside in. `own` is that of the user data, if it keeps one.
 pub fn where_to_look(os: Os, own: Option<Lead>) -> Vec<Lead> {
-    const CONSOLE: Lead = ("from outside", "aws ec2 get-console-output --latest --instance-id ID");
-    const CLOUD_INIT: Lead = ("the bootstrap", "/var/log/cloud-init-output.log");
+    const CONSOLE: Lead = (FROM_OUTSIDE, "aws ec2 get-console-output --latest --instance-id ID");
+    const CLOUD_INIT: Lead = (THE_BOOTSTRAP, "/var/log/cloud-init-output.log");
     let of_the_ami: &[_] = match os {
         Os::Al2023 => &[
-            ("the bootstrap", "journalctl -u nodeadm-config -u nodeadm-run"),
-            ("the kubelet", "journalctl -u kubelet"),
+            (THE_BOOTSTRAP, "journalctl -u nodeadm-config -u nodeadm-run"),
+            (THE_KUBELET, "journalctl -u kubelet"),
         ],
-        Os::Al2 => &[CLOUD_INIT, ("the kubelet", "journalctl -u kubelet")],
-        Os::Ubuntu => &[CLOUD_INIT, ("the kubelet", "journalctl -u snap.kubelet-eks.daemon")],
-        Os::Bottlerocket => &[("the kubelet", "journalctl -u kubelet, from the admin container")],
+        Os::Al2 => &[CLOUD_INIT, (THE_KUBELET, "journalctl -u kubelet")],
+        Os::Ubuntu => &[CLOUD_INIT, (THE_KUBELET, "journalctl -u snap.kubelet-eks.daemon")],
+        Os::Bottlerocket => &[(THE_KUBELET, "journalctl -u kubelet, from the admin container")],
         Os::Windows => &[
-            ("the bootstrap", r"C:\ProgramData\Amazon\EC2Launch\log\agent.log"),
+            (THE_BOOTSTRAP, r"C:\ProgramData\Amazon\EC2Launch\log\agent.log"),
             (
                 "the same on 2019",
                 r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
             ),
-            ("the kubelet", "Get-WinEvent -ProviderName kubelet"),
+            (THE_KUBELET, "Get-WinEvent -ProviderName kubelet"),
         ],
     };
     [&[CONSOLE], own.as_slice(), of_the_ami].concat()

@@ -1,8 +1,8 @@
 //! A diagnosis in the terms of the preset that the node was launched from.
 
 use super::Diagnosis;
+use super::log::Hit;
 use super::milestone::Milestone;
-use super::verdict::Cause;
 use crate::boot::{Actor, Landmark, Step};
 use crate::finding::{Finding, Rule};
 use crate::preset::{Document, Preset, StageScript};
@@ -38,7 +38,7 @@ pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> 
     Some(note("this is where the preset sets it").at(*key))
 }
 
-fn failed_script<'a>(cause: &Cause, preset: &'a Preset) -> Option<&'a StageScript> {
+fn failed_script<'a>(cause: &Hit, preset: &'a Preset) -> Option<&'a StageScript> {
     let (name, _) = cause.script.as_ref()?;
     preset.commands.scripts.iter().find(|script| script.name == *name)
 }
@@ -52,7 +52,7 @@ pub fn boot_order<'a>(
         |wanted: &Landmark| steps.iter().position(|step| step.landmark.as_ref() == Some(wanted));
     let (bootstrap, join) = (find(&Landmark::Bootstrap), find(&Landmark::Join));
     let (marked, verdict) = match (&diagnosis.cause, diagnosis.reached) {
-        (Some(Cause { script: Some((name, _)), .. }), _) => {
+        (Some(Hit { script: Some((name, _)), .. }), _) => {
             let block = || steps.iter().position(|step| step.actor == Actor::You);
             (find(&Landmark::Script(name.clone())).or_else(block), "<- stopped here")
         }

@@ -67,6 +67,7 @@ fn captures(index: usize, line: &str) -> Option<Captures<'_>> {
 }
 
 /// The first line of a signature since it was last made good.
+#[derive(Clone)]
 pub struct Hit {
     pub signature: &'static Signature,
     pub at: At,

@@ -16,13 +16,7 @@ pub struct Diagnosis {
     pub findings: Vec<Located>,
     pub os: Option<Os>,
     pub(super) reached: Option<Milestone>,
-    pub(super) cause: Option<Cause>,
-}
-
-pub(super) struct Cause {
-    pub signature: &'static Signature,
-    pub subject: Option<String>,
-    pub script: Option<(String, Option<usize>)>,
+    pub(super) cause: Option<Hit>,
 }
 
 impl Diagnosis {
@@ -82,12 +76,7 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
     let mut findings = located(findings, logs.first().map_or("", |log| &log.name));
     findings.extend(cut_short.iter().map(|name| past_the_limit(name)));
     findings.sort_by_key(|found| found.finding.severity);
-    let cause = cause.map(|hit| Cause {
-        signature: hit.signature,
-        subject: hit.subject.clone(),
-        script: hit.script.clone(),
-    });
-    Diagnosis { findings, os, reached, cause }
+    Diagnosis { findings, os, reached, cause: cause.cloned() }
 }
 
 /// Among equals, what blocks the boot earliest comes first.
@@ -159,9 +148,9 @@ fn no_cause(reached: Option<Milestone>, os: Option<Os>) -> Finding {
 /// The log of what comes after `reached`, with the command that fetches it.
 fn next_logs(reached: Option<Milestone>, os: Option<Os>) -> String {
     let wanted = match reached {
-        None | Some(Milestone::Launched) => "from outside",
-        Some(far) if far < Milestone::Bootstrapped => "the bootstrap",
-        Some(_) => "the kubelet",
+        None | Some(Milestone::Launched) => boot::FROM_OUTSIDE,
+        Some(far) if far < Milestone::Bootstrapped => boot::THE_BOOTSTRAP,
+        Some(_) => boot::THE_KUBELET,
     };
     let leads = boot::where_to_look(os.unwrap_or(Os::Al2023), None);
     let lead = leads.iter().find(|(what, _)| *what == wanted).or(leads.first());
