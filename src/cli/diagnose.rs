@@ -10,7 +10,6 @@ use crate::export::{self, Export};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{Document, Key, Source};
-use crate::rules::AskBash;
 use crate::syntax::text;
 use crate::system::home::Home;
 
@@ -70,14 +69,14 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
 fn open(wanted: &str) -> Result<(Source, Document, Export)> {
     let source = Source::find(wanted, &Home::locate()?)?;
-    let document = match source.parse() {
-        Ok(document) => document.merged().into_owned(),
+    let document = match source.merged() {
+        Ok(document) => document,
         Err(fault) => {
             output::findings(&[*fault]);
             bail!("cannot read the preset {wanted}");
         }
     };
-    let export = export::export_ignoring(&document, &[], AskBash::InDoubt);
+    let export = export::sketch(&document);
     Ok((source, document, export))
 }
 

@@ -94,7 +94,7 @@ impl Arguments {
 /// Prints the findings.
 fn is_sound(preset: &Prepared, export: &Export) -> bool {
     output::findings(&preset.locate(export));
-    let errors = export.findings.iter().filter(|finding| finding.is_error()).count();
+    let errors = export.errors().count();
     if errors > 0 {
         output::tell(&format!(
             "Nothing was exported, because of {}.",

@@ -1,7 +1,6 @@
 //! `nodesmith groups`
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::listing::{self, Row};
 use super::survey::{self, Judge};
@@ -10,7 +9,6 @@ use crate::finding::{Finding, Rule};
 use crate::preset::locate::Located;
 use crate::preset::{Document, Source};
 use crate::read::Contents;
-use crate::syntax::json;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -34,23 +32,17 @@ const HEADINGS: [&str; 7] = ["PLACE", "NAME", "TOOL", "OS", "AMI MODE", "KUBERNE
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let survey = arguments.files.survey(arguments)?;
     output::findings(&survey.findings);
-    output::print(&match arguments.format {
-        Format::Json => {
-            let rows: Value = survey.groups.iter().map(Row::to_json).collect();
-            json::ascii(&format!("{rows:#}")) + "\n"
-        }
-        Format::Text if survey.groups.is_empty() => listing::count(&[]),
+    match arguments.format {
+        Format::Json => output::print_json(&survey.groups.iter().map(Row::to_json).collect()),
+        Format::Text if survey.groups.is_empty() => output::print(&listing::count(&[])),
         Format::Text => {
             let rows = [HEADINGS.map(str::to_owned)]
                 .into_iter()
                 .chain(survey.groups.iter().map(Row::cells));
-            format!(
-                "{}\n{}",
-                output::table(&rows.collect::<Vec<_>>(), 0),
-                listing::count(&survey.groups)
-            )
+            let table = output::table(&rows.collect::<Vec<_>>(), 0);
+            output::print(&format!("{table}\n{}", listing::count(&survey.groups)))
         }
-    })?;
+    }?;
     Ok(if survey.has_unreadable { Outcome::Unreadable } else { Outcome::Done })
 }
 

@@ -4,10 +4,11 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 use crate::finding::{Severity, safe_to_show};
 use crate::preset::locate::Located;
-use crate::syntax::{secrets, text};
+use crate::syntax::{json, secrets, text};
 
 /// A reader that has seen enough, such as `head`, is no failure.
 pub fn print(result: &str) -> Result<()> {
@@ -16,6 +17,10 @@ pub fn print(result: &str) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }
+}
+
+pub fn print_json(data: &Value) -> Result<()> {
+    print(&(json::ascii(&format!("{data:#}")) + "\n"))
 }
 
 pub fn tell(message: &str) {

@@ -11,7 +11,7 @@ use super::{listing, output};
 use crate::finding::{Finding, Rule, Severity};
 use crate::preset::locate::Located;
 use crate::rules;
-use crate::syntax::{json, text};
+use crate::syntax::text;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -38,15 +38,11 @@ pub fn print(survey: &Survey, format: Format) -> Result<()> {
             return output::print(&(output::rendered(&findings) + &counts));
         }
     };
-    print_data(&data)
+    output::print_json(&data)
 }
 
 pub fn print_json(findings: &[Located]) -> Result<()> {
-    print_data(&findings.iter().map(|found| entry(&(found.clone(), Vec::new()))).collect())
-}
-
-fn print_data(data: &Value) -> Result<()> {
-    output::print(&(json::ascii(&format!("{data:#}")) + "\n"))
+    output::print_json(&findings.iter().map(|found| entry(&(found.clone(), Vec::new()))).collect())
 }
 
 /// A fault that several callers of a module share is told once, and so is a note, with a count.

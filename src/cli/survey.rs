@@ -160,8 +160,8 @@ impl Arguments {
 
 impl Seen {
     fn add_preset(&mut self, source: &Source, name: &str, judge: &impl Judge) {
-        let document = match source.parse() {
-            Ok(document) => document.merged().into_owned(),
+        let document = match source.merged() {
+            Ok(document) => document,
             Err(fault) => {
                 self.groups.push(Row::of_preset(None, name));
                 return self.findings.push(*fault);

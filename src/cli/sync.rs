@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::folder::{self, Found};
 use super::input::{Ignored, TerraformInputs};
@@ -15,7 +15,7 @@ use crate::preset::locate::{Located, locate};
 use crate::preset::{self, Document, Key, Source};
 use crate::read;
 use crate::sync::{self, Change, GroupChange, Options, Request};
-use crate::syntax::{json, text};
+use crate::syntax::text;
 use crate::system::files;
 
 #[derive(clap::Args)]
@@ -182,11 +182,7 @@ impl Arguments {
         };
         source.origin.allow_outside = self.allow_outside;
         let is_a_preset = is_named || read::is_preset("", &source.text);
-        Ok(is_a_preset.then(|| Opened {
-            document: source.parse().map(|own| own.merged().into_owned()),
-            source,
-            is_named,
-        }))
+        Ok(is_a_preset.then(|| Opened { document: source.merged(), source, is_named }))
     }
 
     fn print(&self, rows: &[(&Source, &Change, &GroupChange)], stale: &[&Change]) -> Result<()> {
@@ -208,12 +204,7 @@ impl Arguments {
             if self.diff {
                 output::tell(&differences());
             }
-            return output::print(
-                &(json::ascii(&format!(
-                    "{:#}",
-                    Value::from_iter(rows.iter().map(cells).map(item))
-                )) + "\n"),
-            );
+            return output::print_json(&rows.iter().map(cells).map(item).collect());
         }
         let quiet = |row: &(&Source, &Change, &GroupChange)| {
             let [preset, file, group, effect, reason] = cells(row);

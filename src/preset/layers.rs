@@ -260,8 +260,7 @@ impl Search {
 }
 
 fn missing(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
-    let is_built_in = Source::built_in().any(|source| source.origin.name == typed);
-    let help = if is_built_in {
+    let help = if Source::is_built_in(typed) {
         format!("a base is a file: save this one with `nodesmith presets {typed} > base.toml`")
     } else {
         "the path is relative to the file that holds it".to_owned()

@@ -58,6 +58,10 @@ impl Source {
         Ok(Self { text: files::read_text(path)?, origin: Origin::of_file(path) })
     }
 
+    pub fn is_built_in(name: &str) -> bool {
+        Self::built_in().any(|source| source.origin.name == name)
+    }
+
     pub fn built_in() -> impl Iterator<Item = Self> {
         BUILT_IN.iter().map(|(name, text)| Self {
             origin: Origin { name: (*name).to_owned(), ..Origin::default() },
@@ -71,9 +75,14 @@ impl Source {
         })
     }
 
+    /// The preset with its bases below it.
+    pub fn merged(&self) -> Result<Document, Box<Located>> {
+        Ok(self.parse()?.merged().into_owned())
+    }
+
     /// The same preset in one text, which needs no other file.
     pub fn flat(&self) -> Result<Self, Vec<Located>> {
-        let document = self.parse().map_err(|fault| vec![*fault])?.merged().into_owned();
+        let document = self.merged().map_err(|fault| vec![*fault])?;
         let flat =
             document.flat().map_err(|faults| locate(&faults, self, &document.lineage, &[]))?;
         Ok(Self { origin: self.origin.clone(), text: flat.to_string().trim_start().to_owned() })
@@ -122,7 +131,7 @@ impl Listed {
     }
 
     fn new(origin: Origin, source: Option<Source>) -> Self {
-        let document = source.and_then(|source| Some(source.parse().ok()?.merged().into_owned()));
+        let document = source.and_then(|source| source.merged().ok());
         let text = |key| document.as_ref().map(|document| document.text(key).replace('\n', " "));
         let description =
             text(Key::Description).unwrap_or_else(|| "(this file does not parse)".to_owned());

@@ -331,6 +331,11 @@ impl Stage {
         }
     }
 
+    /// Whether `key` is the [`Self::earlier_key`] of some stage.
+    pub fn is_earlier_key(key: Key) -> bool {
+        Self::ALL.iter().any(|stage| stage.earlier_key() == key)
+    }
+
     /// The stage whose script is at `path`.
     pub fn holding(path: &KeyPath) -> Option<Self> {
         Self::ALL.iter().copied().find(|stage| path.starts_with(&stage.key().path()))

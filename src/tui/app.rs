@@ -259,7 +259,7 @@ pub fn describe_error(error: &anyhow::Error) -> String {
 /// was imported keeps its bytes.
 fn begun(mut document: Document) -> Document {
     let has_no_target = document.text(Key::To).is_empty();
-    let is_built_in = Source::built_in().any(|own| own.origin.name == document.origin.name);
+    let is_built_in = Source::is_built_in(&document.origin.name);
     if has_no_target {
         document.set_text(Key::To, TARGETS[0].id());
     }

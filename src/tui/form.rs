@@ -195,7 +195,7 @@ impl Form {
         // An entry is switched off in the list, so its form has no row for that.
         let is_off_switch = self.opened.is_some_and(|entry| entry.off_switch().0 == place);
         // The pane of a stage says what its bases run before it.
-        let is_of_the_bases = Stage::ALL.iter().any(|stage| place == stage.earlier_key().into())
+        let is_of_the_bases = matches!(place, Place::Key(key) if Stage::is_earlier_key(key))
             && session.own_document().text(place).is_empty();
         if is_of_the_bases && row != self.row() {
             Shelf::Nowhere

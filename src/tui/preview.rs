@@ -154,7 +154,7 @@ fn difference(session: &Session) -> String {
 
 fn in_its_file(change: &sync::Change) -> String {
     let group = &change.groups[0];
-    let errors = group.export.findings.iter().filter(|finding| finding.is_error());
+    let errors = group.export.errors();
     let mut sentences: Vec<_> =
         errors.map(|finding| format!("Error: {}.", finding.message)).collect();
     let can_be_written = !change.has_errors() || group.needs_force;

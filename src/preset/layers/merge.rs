@@ -70,7 +70,7 @@ impl Merger {
     fn field(&mut self, layer: usize, key: Key, item: &Item) {
         let (path, kind) = (key.path(), key.kind());
         let earlier = self.document.get(&path).and_then(|earlier| as_table(kind, earlier));
-        if Stage::ALL.iter().any(|stage| stage.earlier_key() == key)
+        if Stage::is_earlier_key(key)
             && let Some(scripts) = as_list(kind, item)
         {
             for (index, script) in scripts.into_iter().enumerate() {

@@ -47,7 +47,7 @@ impl Document {
         let tables = as_table(kind, base).zip(new.and_then(|new| as_table(kind, new)));
         let own = match new {
             _ if key == Key::Setup => own_blocks(base, new, &mut unset),
-            _ if Stage::ALL.iter().any(|stage| stage.earlier_key() == key) => {
+            _ if Stage::is_earlier_key(key) => {
                 let (base, all) = (items(Some(base)), items(new));
                 let is_kept = all
                     .iter()

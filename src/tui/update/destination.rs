@@ -13,7 +13,7 @@ use crate::tui::preview::Shown;
 pub fn write(app: &mut App) {
     let Some(change) = app.session.change_to_its_file() else { return };
     let (file, group) = (change.path.display(), &change.groups[0]);
-    let errors = group.export.findings.iter().filter(|finding| finding.is_error());
+    let errors = group.export.errors();
     let errors =
         text::join(errors.map(|own| format!("{}. {}.", own.message, app.plain(&own.help))), " ");
     if change.has_errors() && !group.needs_force {
@@ -28,7 +28,7 @@ pub fn write(app: &mut App) {
             app.key(Action::Write)
         )));
     } else if group.needs_force {
-        let losses = group.export.findings.iter().filter(|finding| finding.is_error());
+        let losses = group.export.errors();
         let reason = text::join(losses.map(|own| format!("{}.", own.message)), "\n");
         app.show(menus::confirm(
             &format!("Write {file} all the same?"),
