@@ -1,6 +1,6 @@
 //! One thing in user data that a node runs or reads.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::Kind;
 use crate::boot::{Actor, Moment, OnFailure, Stage};
@@ -24,7 +24,7 @@ pub struct Piece {
     pub label: String,
     /// Its headers, if it is a MIME part.
     pub part: Option<Part>,
-    pub script: Script,
+    pub script: Arc<Script>,
     /// For NodeConfig and cloud-config, each YAML document. For settings, the TOML.
     pub documents: Vec<Tree>,
     pub fault: Option<Fault>,
@@ -63,8 +63,8 @@ impl Piece {
         }
         piece.script = match kind {
             Kind::Shell | Kind::Boothook | Kind::Inert => script::from_bash(&text),
-            Kind::PowerShell => script::from_powershell(&text),
-            _ => Script::default(),
+            Kind::PowerShell => script::from_powershell(&text).into(),
+            _ => Arc::default(),
         };
         Self { text, ..piece }
     }
@@ -89,8 +89,13 @@ impl Piece {
 
     /// The same piece, where it runs only if some test succeeds.
     pub fn under_a_condition(mut self) -> Self {
-        self.script.commands.iter_mut().for_each(|command| command.flow.is_conditional = true);
+        self.commands_mut().iter_mut().for_each(|command| command.flow.is_conditional = true);
         self
+    }
+
+    /// Other pieces with the same text keep theirs.
+    pub fn commands_mut(&mut self) -> &mut Vec<Command> {
+        &mut Arc::make_mut(&mut self.script).commands
     }
 
     /// A NodeConfig or settings that a tool takes as data, not as text.

@@ -5,6 +5,7 @@ mod doubts;
 mod expand;
 mod grammar;
 mod powershell;
+mod recent;
 mod unclosed;
 
 pub use bash::read as from_bash;

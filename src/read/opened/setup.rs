@@ -19,7 +19,7 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
     let mut inner = Vec::new();
     let (mut commands, mut heredoc): (Vec<Command>, _) = (Vec::new(), None);
     let mut opened_span = None;
-    for mut command in std::mem::take(&mut setup.script.commands) {
+    for mut command in std::mem::take(setup.commands_mut()) {
         // The parser follows `bash -c` into its text, which is a piece of its own here.
         if opened_span.as_ref() == Some(&command.span) {
             continue;
@@ -45,7 +45,7 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
         }
         commands.push(command);
     }
-    setup.script.commands = commands;
+    *setup.commands_mut() = commands;
     [vec![setup], inner].concat()
 }
 

@@ -291,7 +291,7 @@ fn node_config(group: &mut Group, node: &Tree, text: Mapped) {
 }
 
 fn review_override(group: &mut Group, node: &Tree, text: &str, cell: Cell) {
-    let commands = script::from_bash(text).commands;
+    let commands = &script::from_bash(text).commands;
     let uses = |name: &str| commands.iter().any(|command| command.program() == name);
     if cell == (Os::Al2, AmiMode::Custom) && uses("bootstrap.helper.sh") {
         let message = "eksctl installs no bootstrap.helper.sh in a managed AL2 group, so its variables are empty";

@@ -1,14 +1,15 @@
 //! The commands that a bash script runs. Comments, strings and heredocs are not commands.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use tree_sitter::Node;
 
 use super::expand::{Variables, WordPlace};
 use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
-use super::{Assignment, Command, Flow, Script, Wait, doubts};
+use super::{Assignment, Command, Flow, Script, Wait, doubts, recent};
 use crate::syntax::scan::offsets_of;
 use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
@@ -27,28 +28,11 @@ const MOST_NESTED_SHELLS: usize = 4;
 /// In a longer script every function is taken to be called, since searching for each takes too long.
 const LONGEST_SEARCHED_FOR_CALLS: usize = 64 << 10;
 
-/// A shorter script is quick to read again, and a copy of a longer one would double the memory.
-const KEPT_LENGTHS: Range<usize> = 256..LONGEST_SEARCHED_FOR_CALLS;
-
 /// The words that leave a loop early.
 const LOOP_EXITS: [&str; 3] = ["break", "exit", "return"];
 
-thread_local! {
-    /// The groups of one file, and the versions of one group, mostly share their script.
-    static LAST_READ: RefCell<(String, Script)> = RefCell::default();
-}
-
-pub fn read(text: &str) -> Script {
-    let read = || read_within(text, MOST_NESTED_SHELLS, &Cell::new(0));
-    if !KEPT_LENGTHS.contains(&text.len()) {
-        return read();
-    }
-    LAST_READ.with_borrow_mut(|last| {
-        if last.0 != text {
-            *last = (text.to_owned(), read());
-        }
-        last.1.clone()
-    })
+pub fn read(text: &str) -> Arc<Script> {
+    recent::or_read(text, || read_within(text, MOST_NESTED_SHELLS, &Cell::new(0)))
 }
 
 /// A script and the shells inside it share one count of `expanded_bytes`.
@@ -533,7 +517,8 @@ mod tests {
 
     #[test]
     fn a_heredoc_reaches_the_file_that_it_is_piped_to() {
-        let command = read("A=1\ncat <<E | sudo tee -a /f\n  $A \\$A\nE\n").commands.pop().unwrap();
+        let command =
+            read("A=1\ncat <<E | sudo tee -a /f\n  $A \\$A\nE\n").commands.last().unwrap().clone();
         assert_eq!(
             (command.written(), command.printed().unwrap().1.as_str()),
             (vec!["/f"], "  1 $A\n")
