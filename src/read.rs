@@ -36,6 +36,7 @@ pub use user_data::{Form, UserData, decoded};
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -80,7 +81,7 @@ pub struct Contents {
 }
 
 /// Keeps what several files share: the other files of a Terraform root.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Reader {
     pub hints: Hints,
     inputs: Inputs,
@@ -138,6 +139,11 @@ impl Reader {
     /// text.
     pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
         self.read_any(name, path, bytes).with_context(|| format!("cannot read {name}"))
+    }
+
+    /// The blocks of a Terraform file, which are at hand if it belongs to the root that was read last.
+    pub fn terraform(&self, file: &Arc<File>, path: &Path) -> Option<Rc<ParsedFile>> {
+        self.roots.parsed(file, Some(path)).ok()
     }
 
     fn read_any(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {

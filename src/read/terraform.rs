@@ -91,12 +91,7 @@ impl Folders {
     ) -> Result<Contents> {
         let folder = path.map(files::folder_of);
         self.enter_root(folder);
-        let saved =
-            path.zip(folder).and_then(|(path, folder)| self.file(&folder.join(path.file_name()?)));
-        let own = match saved
-            .filter(|saved| saved.file.text == file.text)
-            .map_or_else(|| ParsedFile::new(file), Ok)
-        {
+        let own = match self.parsed(file, path) {
             Ok(own) => own,
             Err(fault) if fault.is_past_limit => bail!("it is past a limit: {}", fault.cause),
             Err(fault) => return Ok(broken(file, fault)),
@@ -117,6 +112,13 @@ impl Folders {
             contents.findings.extend(on_the_way.filter(|_| contents.is_for_eks));
             Contents { included: run.included.take(), ..contents }
         }))
+    }
+
+    /// The file's blocks. It is not parsed again if it has the text that is saved at `path`.
+    pub fn parsed(&self, file: &Arc<File>, path: Option<&Path>) -> Result<Rc<ParsedFile>, Fault> {
+        let saved =
+            path.and_then(|path| self.file(&files::folder_of(path).join(path.file_name()?)));
+        saved.filter(|saved| saved.file.text == file.text).map_or_else(|| ParsedFile::new(file), Ok)
     }
 
     /// The file, with the other files of its folder.

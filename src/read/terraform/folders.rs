@@ -121,14 +121,14 @@ impl Folder {
 
 /// Keeps the files of the root that is being read and of the one before it, whose modules it may
 /// share. So memory follows the largest root, however many there are.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Folders {
     root: Option<PathBuf>,
     files: Cache<Option<Rc<ParsedFile>>>,
     folders: Cache<Rc<Folder>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Cache<T> {
     now: RefCell<HashMap<PathBuf, T>>,
     before: RefCell<HashMap<PathBuf, T>>,

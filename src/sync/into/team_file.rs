@@ -10,7 +10,7 @@ use super::{hcl, yaml};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
-use crate::read::{Contents, Group, Hints, Inputs, ParsedFile, Reader, Reading};
+use crate::read::{Contents, Group, Hints, Inputs, Reader, Reading};
 use crate::syntax::source::{At, File};
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::{encoding, text};
@@ -28,7 +28,8 @@ pub struct TeamFile {
     /// By the line of the group.
     blocks: OnceCell<HashMap<usize, Result<Block, Finding>>>,
     declared: OnceCell<Vec<(String, String)>>,
-    reading: (Hints, Inputs),
+    /// It keeps the root's files, so that none is parsed twice.
+    reader: Reader,
 }
 
 impl TeamFile {
@@ -49,12 +50,13 @@ impl TeamFile {
                 "save it as UTF-8, with LF or CRLF",
             ));
         };
-        Self::read(path, saved, (Hints { allow_outside, ..Hints::default() }, inputs.clone()))
+        let reader = Reader::new(Hints { allow_outside, ..Hints::default() });
+        Self::read(path, saved, reader.with_inputs(inputs.clone()))
     }
 
     /// The same file, as it would be with another text.
     pub fn with_text(&self, text: &str) -> Result<Self, Finding> {
-        Self::read(&self.path, text.to_owned(), self.reading.clone()).map_err(|fault| {
+        Self::read(&self.path, text.to_owned(), self.reader.clone()).map_err(|fault| {
             let message = format!(
                 "the file would not read after the change, so it is left alone: {}",
                 fault.message
@@ -64,13 +66,12 @@ impl TeamFile {
         })
     }
 
-    fn read(path: &Path, saved: String, reading: (Hints, Inputs)) -> Result<Self, Finding> {
+    fn read(path: &Path, saved: String, mut reader: Reader) -> Result<Self, Finding> {
         let name = path.display().to_string();
         let fault = |message: String| {
             Finding::error(Rule::UnreadableFile, message)
                 .help("`nodesmith groups` shows what it holds")
         };
-        let mut reader = Reader::new(reading.0).with_inputs(reading.1.clone());
         let contents = match reader.read(&name, Some(path), saved.as_bytes()) {
             Ok(Reading::Groups(contents)) => contents,
             Ok(Reading::Preset(_)) => return Err(fault(format!("{name} is a preset"))),
@@ -100,7 +101,7 @@ impl TeamFile {
             documents,
             blocks: OnceCell::new(),
             declared: OnceCell::new(),
-            reading,
+            reader,
         })
     }
 
@@ -209,7 +210,9 @@ impl TeamFile {
                 .map(|(line, group)| (line, yaml::block(&self.text, &self.documents, group, line)))
                 .collect();
         }
-        let Ok(parsed) = ParsedFile::new(&self.text) else { return HashMap::new() };
+        let Some(parsed) = self.reader.terraform(&self.text, &self.path) else {
+            return HashMap::new();
+        };
         let outline = hcl::Outline::of(&parsed);
         groups.map(|(line, group)| (line, outline.block(group, line))).collect()
     }
@@ -223,7 +226,7 @@ impl TeamFile {
     fn find_declared(&self) -> Vec<(String, String)> {
         let paths = files::named_in(files::folder_of(&self.path), |name| name.ends_with(".tf"));
         let parse = |path: &PathBuf| {
-            ParsedFile::new(&File::from_bytes("", &files::read(path).ok()?).ok()?).ok()
+            self.reader.terraform(&File::from_bytes("", &files::read(path).ok()?).ok()?, path)
         };
         let mut declared = Vec::new();
         for file in paths.iter().filter_map(parse) {
