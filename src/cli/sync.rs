@@ -98,9 +98,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let stale: Vec<_> = changes.iter().filter(|change| change.is_stale()).collect();
     if !arguments.check {
         stale.iter().try_for_each(|change| change.ensure_writable(arguments.force))?;
-        cores::each(&stale, |run| run.iter().map(|change| change.write()).collect())?
-            .into_iter()
-            .collect::<Result<()>>()?;
+        cores::write_each(&stale, |change| change.write())?;
     }
     arguments.print(&rows, &stale)?;
     output::tell(&arguments.summary(changes.len(), stale.len(), without_a_file));
