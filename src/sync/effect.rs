@@ -207,13 +207,16 @@ pub fn manager_of(group: &Group, export: &Export) -> Manager {
 }
 
 pub fn differences(old: &Group, new: &Group) -> Differences {
-    let mut found = Differences::new();
-    let mut compare = |aspect, name: &str, value: &dyn Fn(&Group) -> Vec<String>| {
+    let differs = |value: &dyn Fn(&Group) -> Vec<String>| {
         // A default of a variable or a parameter is only in the later versions.
         let all = |group: &Group| {
             BTreeSet::from_iter([group].into_iter().chain(&group.other_versions).map(value))
         };
-        found.extend((all(old) != all(new)).then(|| (aspect, name.to_owned())));
+        all(old) != all(new)
+    };
+    let mut found = Differences::new();
+    let mut compare = |aspect, name: &str, value: &dyn Fn(&Group) -> Vec<String>| {
+        found.extend(differs(value).then(|| (aspect, name.to_owned())));
     };
     compare(Aspect::UserData, "", &user_data);
     for (key, aspect, name) in FIELDS {
@@ -239,7 +242,7 @@ pub fn differences(old: &Group, new: &Group) -> Differences {
             let written = group.written.iter().filter(|(own, _)| own == key);
             written.flat_map(|(_, value)| spelling(value, aspect)).collect()
         };
-        compare(aspect, &format!("`{}`", text::excerpt(key)), &values);
+        found.extend(differs(&values).then(|| (aspect, format!("`{}`", text::excerpt(key)))));
     }
     found
 }
