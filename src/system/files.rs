@@ -10,6 +10,9 @@ use crate::syntax::encoding;
 
 pub const MAX_BYTES: u64 = 4 << 20;
 
+/// Room for this many is made at once, so that most files take one call to read.
+const USUAL_BYTES: usize = 16 << 10;
+
 /// How many links may lead to one another.
 const MOST_LINKS: usize = 8;
 
@@ -28,7 +31,7 @@ pub fn read_text_from(source: impl Read) -> Result<String> {
 }
 
 pub fn read_within_limit(source: impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(USUAL_BYTES);
     source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(
         bytes.len() as u64 <= MAX_BYTES,
