@@ -1,6 +1,8 @@
 //! The names in the scaffolding that is rendered around the operator's text. An import finds the
 //! operator's text again by them. They are part of the user data's bytes, so none may change.
 
+/// Where a Linux node that runs systemd keeps our scripts.
+pub const FOLDER: &str = "/var/lib/nodesmith";
 /// The script that runs each stage in a process of its own.
 pub const RUNNER: &str = "run";
 /// The file that has bash note the line at which a script fails.

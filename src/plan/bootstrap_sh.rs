@@ -1,13 +1,13 @@
 //! AL2 and Ubuntu: everything goes through `/etc/eks/bootstrap.sh`, whoever calls it.
 
 use super::kubelet::Kubelet;
-use super::systemd::{self, FOLDER};
 use super::{
     CLUSTER_DNS, Caller, Hole, Job, MAX_PODS, Text, ValueOrigin, cloud_init, given_paths, purposes,
+    systemd,
 };
 use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{
-    ADD_ARGUMENTS, CONTAINERD_CONFIG, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
+    ADD_ARGUMENTS, CONTAINERD_CONFIG, FOLDER, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
 };
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};

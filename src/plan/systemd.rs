@@ -4,11 +4,10 @@
 use super::runner::Runner;
 use super::{Caller, Job, Parts, SIGNATURE, Text, purposes, scaffolding};
 use crate::eks::Os;
-use crate::eks::scaffolding::{PART_PREFIX, RUNNER, WAIT_FOR_NODE};
+use crate::eks::scaffolding::{FOLDER, PART_PREFIX, RUNNER, WAIT_FOR_NODE};
 use crate::preset::{JoinTest, Key, PartKind, Stage};
 use crate::syntax::{shell, text};
 
-pub const FOLDER: &str = "/var/lib/nodesmith";
 const LOG: &str = "/var/log/nodesmith.log";
 const UNITS: &str = "/etc/systemd/system";
 
