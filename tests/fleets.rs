@@ -180,3 +180,11 @@ fn a_dropped_input_of_a_hand_written_root_is_mended_in_place() {
     let run = folder.run("export presets/training.toml --into eks.tf");
     assert!(run.code == 0 && run.err.contains("Effect: replaces-group"), "{}", run.err);
 }
+
+#[test]
+fn a_named_group_is_not_looked_for_in_plain_user_data() {
+    let folder = example("existing-root");
+    folder.write("node.sh", "#!/bin/bash\ndate\n");
+    let run = folder.run("export al2023-managed --into node.sh --group web");
+    assert!(run.err.contains("node.sh declares no EKS node group"), "{}", run.err);
+}

@@ -41,15 +41,10 @@ impl TeamFile {
             return Err(fault(format!("{} is not a file", path.display()), help));
         }
         let bytes = files::read(path).map_err(|error| fault(format!("{error:#}"), help))?;
-        let cause = encoding::decode(&bytes).err();
-        let saved = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        let Some(saved) = saved.filter(|text| !text.replace("\r\n", "").contains('\r')) else {
-            let cause = cause.unwrap_or("it is UTF-16, or its lines end in CR alone".to_owned());
-            return Err(fault(
-                format!("{} cannot be edited: {cause}", path.display()),
-                "save it as UTF-8, with LF or CRLF",
-            ));
-        };
+        let saved = editable_text(bytes).map_err(|cause| {
+            let message = format!("{} cannot be edited: {cause}", path.display());
+            fault(message, "save it as UTF-8, with LF or CRLF")
+        })?;
         let reader = Reader::new(Hints { allow_outside, ..Hints::default() });
         Self::read(path, saved, reader.with_inputs(inputs.clone()))
     }
@@ -143,15 +138,18 @@ impl TeamFile {
                 format!("{file} has several groups named `{name}`"),
                 "rename one, or move it to another file".to_owned(),
             ),
-            [] if groups.is_empty() => {
+            [] if groups.iter().all(|group| group.tool.is_raw()) => {
                 (format!("{file} declares no EKS node group"), "name the file that does".to_owned())
             }
             [] => {
-                let names = text::join(groups.iter().map(|group| &group.name), ", ");
-                (
-                    format!("{file} has no group named `{name}`"),
-                    format!("name one of these in `export.group`, or with --group: {names}"),
-                )
+                let names = groups.iter().map(|group| &group.name).filter(|name| !name.is_empty());
+                let help = match text::join(names, ", ") {
+                    names if names.is_empty() => "give the group that name in the file".to_owned(),
+                    names => {
+                        format!("name one of these in `export.group`, or with --group: {names}")
+                    }
+                };
+                (format!("{file} has no group named `{name}`"), help)
             }
         };
         Err(Finding::error(Rule::MissingValue, message).help(help))
@@ -172,7 +170,7 @@ impl TeamFile {
             }
             (_, None) => Err(not_written_out("another file declares it", "name the file that `nodesmith groups` shows for it")),
             _ if group.tool.is_terraform() != (self.language == Language::Hcl) => {
-                Err(not_written_out("it is inside text of another language, or JSON", "give it a file of its own"))
+                Err(not_written_out("it is inside JSON or text of another language, or the file is not named *.tf", "give it a file of its own"))
             }
             _ if group.tool == Target::TerraformAwsEks && shares_its_keys() => {
                 Err(not_written_out("the same keys make several groups", "give each an entry of its own"))
@@ -284,5 +282,29 @@ impl TeamFile {
             Finding::error(Rule::MissingValue, message).help(help).at(Key::Into)
         };
         needed.into_iter().map(finding).collect()
+    }
+}
+
+/// The text with every byte as it is. The error says why it could not be written back so.
+fn editable_text(bytes: Vec<u8>) -> Result<String, String> {
+    let decoded = encoding::decode(&bytes)?;
+    let text = String::from_utf8(bytes).ok().filter(|text| text.ends_with(&decoded));
+    let text = text.ok_or("it is UTF-16")?;
+    let has_bare_cr = text.replace("\r\n", "").contains('\r');
+    if has_bare_cr { Err("a line ends in CR alone".to_owned()) } else { Ok(text) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_that_cannot_be_written_back_is_refused_for_its_own_cause() {
+        let cause = |bytes: &[u8]| editable_text(bytes.to_vec()).unwrap_err();
+        assert_eq!(cause(b"a\0=\0"), "it is UTF-16");
+        assert_eq!(cause(b"\xff\xfea\0"), "it is UTF-16");
+        assert_eq!(cause(b"a\rb\r\n"), "a line ends in CR alone");
+        assert!(cause(b"a\n\xe9").starts_with("line 2 is not UTF-8"));
+        assert_eq!(editable_text("\u{feff}é\r\n".into()).unwrap(), "\u{feff}é\r\n");
     }
 }
