@@ -48,7 +48,7 @@ const EXIT_CODES: &str = "Exit codes: 0 done, perhaps with warnings; 1 an error 
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Action {
-    /// Open a preset in the wizard
+    /// Open a preset, or a group of an existing file, in the wizard
     Edit(edit::Arguments),
     /// Write a preset as user data, or for a tool
     Export(export::Arguments),

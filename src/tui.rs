@@ -29,6 +29,7 @@ pub use app::{App, FileReach};
 pub use farewell::Farewell;
 pub use settings::Settings;
 pub use theme::Theme;
+pub use update::open_file;
 #[cfg(test)]
 pub use {action::Action, keys::works_anywhere};
 

@@ -30,10 +30,17 @@ struct Wizard<'a> {
 
 impl<'a> Wizard<'a> {
     fn start(folder: &'a Folder, variables: &[(&str, &str)]) -> Self {
+        let mut wizard = Self::start_with(folder, variables, &[]);
+        wizard.see("New preset");
+        wizard
+    }
+
+    fn start_with(folder: &'a Folder, variables: &[(&str, &str)], arguments: &[&str]) -> Self {
         let pair = portable_pty::native_pty_system()
             .openpty(PtySize { rows: 40, cols: 140, ..PtySize::default() })
             .unwrap();
         let mut command = CommandBuilder::new(BINARY);
+        command.args(arguments);
         command.cwd(folder.path(""));
         command.env("NODESMITH_HOME", folder.path(""));
         command.env("TERM", "xterm-256color");
@@ -52,17 +59,7 @@ impl<'a> Wizard<'a> {
             pair.master.take_writer().unwrap(),
             vt100::Parser::new(40.try_into().unwrap(), 140.try_into().unwrap(), 0),
         );
-        let mut wizard = Self {
-            folder,
-            child,
-            terminal: pair.master,
-            keyboard,
-            output,
-            written: Vec::new(),
-            screen,
-        };
-        wizard.see("New preset");
-        wizard
+        Self { folder, child, terminal: pair.master, keyboard, output, written: Vec::new(), screen }
     }
 
     fn read(&mut self) -> bool {
@@ -342,4 +339,15 @@ fn a_private_draft_survives_any_signal_and_the_terminal_is_restored_if_it_can_be
         assert_eq!(draft.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         Wizard::start(&folder, &[]).click("workers").send("5").see("1 echo kept");
     }
+}
+
+#[test]
+fn edit_opens_a_group_of_an_existing_file_and_writes_it_back() {
+    let folder = Folder::new();
+    folder.write("eks.tf", include_str!("../examples/existing-root/eks.tf"));
+    let mut wizard = Wizard::start_with(&folder, &[], &["edit", "eks.tf"]);
+    wizard.see("Which group?").send("\x1b[B\r").see("Imported eks.tf").send("\r");
+    wizard.send("w").see("This is what changes in eks.tf").send("w").see("Wrote training");
+    let run = folder.run("check eks.tf");
+    assert!(run.code == 0 && folder.read("eks.tf").contains("# BEGIN nodesmith"), "{}", run.out);
 }

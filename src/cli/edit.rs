@@ -1,18 +1,20 @@
 //! `nodesmith` and `nodesmith edit`
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::Result;
 use clap::Parser;
 
 use super::{Outcome, output};
 use crate::preset::Source;
+use crate::read;
 use crate::system::home::Home;
 use crate::tui::{self, App, Farewell, FileReach, Settings, Theme};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A path (with a / or .toml), or the name of a saved or built-in preset
+    /// A path (with a / or .toml), the name of a saved or built-in preset, or a file to import
     preset: Option<String>,
     #[command(flatten)]
     options: Options,
@@ -60,7 +62,9 @@ pub fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
 
 pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
     let home = Home::locate()?;
-    let source = preset.as_deref().map(|wanted| Source::find(wanted, &home)).transpose()?;
+    let to_import = preset.as_deref().filter(|wanted| is_a_file_to_import(wanted, &home));
+    let preset = preset.as_deref().filter(|_| to_import.is_none());
+    let source = preset.map(|wanted| Source::find(wanted, &home)).transpose()?;
     let document = match source.as_ref().map(Source::parse).transpose() {
         Ok(document) => document,
         Err(fault) => {
@@ -71,8 +75,11 @@ pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
     let settings = Settings::load(&home)?;
     let theme = Theme::choose(options.theme.as_deref(), settings.theme.as_deref(), &home)?;
     let reach = if options.allow_outside { FileReach::Anywhere } else { FileReach::Repository };
-    let Farewell { export, draft, command } =
-        tui::run(App::new(home, theme, settings, document, reach))?;
+    let mut app = App::new(home, theme, settings, document, reach);
+    if let Some(file) = to_import {
+        tui::open_file(&mut app, Path::new(file))?;
+    }
+    let Farewell { export, draft, command } = tui::run(app)?;
     output::print(&export.unwrap_or_default())?;
     match draft {
         Some(Ok(())) => {
@@ -88,4 +95,12 @@ pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
         None => {}
     }
     Ok(Outcome::Done)
+}
+
+/// A preset of the same name comes first, and so does a file that may be one, however faulty.
+fn is_a_file_to_import(wanted: &str, home: &Home) -> bool {
+    let may_be_a_preset = |source: Source| {
+        wanted.ends_with(".toml") || source.parse().is_ok() || read::is_preset(wanted, &source.text)
+    };
+    Path::new(wanted).is_file() && !Source::find(wanted, home).is_ok_and(may_be_a_preset)
 }

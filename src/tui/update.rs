@@ -15,6 +15,7 @@ mod setup;
 pub use cluster::poll_aws;
 pub use editing::paste;
 pub use files::edit_externally;
+pub use imports::open_file;
 pub use moves::{browse_to, go_to_an_end, highlight};
 pub use prompts::answer_changed;
 pub use review::report_delivery;
