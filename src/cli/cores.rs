@@ -9,7 +9,7 @@ use anyhow::Result;
 const STACK: usize = 8 << 20;
 
 /// How many files are flushed at once. A disk takes about as long for many as for one.
-const WRITERS: usize = 16;
+const WRITERS: usize = 64;
 
 /// Each core takes a run of neighbours. The results keep the order of the items.
 pub fn each<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<R> + Sync) -> Result<Vec<R>> {
