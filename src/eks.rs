@@ -35,10 +35,21 @@ pub const SIGNATURE: &str = "Written by nodesmith";
 
 /// Whether a file or a script names us as its author, below any headers of its format.
 pub fn is_signed(text: &str) -> bool {
+    top_lines(text).any(is_signature)
+}
+
+/// Whether the comment that opens a tool's file does. User data of ours in a file of the team's may
+/// stand as near the top.
+pub fn has_our_header(file: &str) -> bool {
+    let is_no_code = |line: &&str| line.starts_with('#') || matches!(line.trim(), "" | "---");
+    top_lines(file).take_while(is_no_code).any(is_signature)
+}
+
+fn top_lines(text: &str) -> impl Iterator<Item = &str> {
     const HEADER_LINES: usize = 8;
     // A plan is one line of megabytes, and is asked about once for each of its groups.
     const HEADER_BYTES: usize = 16 << 10;
-    text[..text.floor_char_boundary(HEADER_BYTES)].lines().take(HEADER_LINES).any(is_signature)
+    text[..text.floor_char_boundary(HEADER_BYTES)].lines().take(HEADER_LINES)
 }
 
 /// Whether a line near the top of a text shows that we wrote it.

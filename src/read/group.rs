@@ -10,7 +10,9 @@ use super::yaml::InitRun;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
 use crate::eks::tools::{Handling, Input};
-use crate::eks::{AmiMode, Architecture, Kubernetes, Os, Release, Target, is_signed};
+use crate::eks::{
+    AmiMode, Architecture, Kubernetes, Os, Release, Target, has_our_header, is_signed,
+};
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::Call;
 use crate::node::{Kind, Piece};
@@ -237,10 +239,17 @@ impl Group {
         self.data.scripts().into_iter().chain(inert).flat_map(Piece::calls).collect()
     }
 
+    /// Whether we wrote its user data, or the whole file that declares it.
     pub fn is_our_export(&self) -> bool {
-        is_signed(&self.data.text)
-            || self.at.as_ref().is_some_and(|at| is_signed(&at.file.text))
-            || self.data.pieces.iter().any(|piece| is_signed(&piece.text))
+        self.has_our_user_data() || self.is_in_our_file()
+    }
+
+    pub(super) fn is_in_our_file(&self) -> bool {
+        self.at.as_ref().is_some_and(|at| has_our_header(&at.file.text))
+    }
+
+    fn has_our_user_data(&self) -> bool {
+        is_signed(&self.data.text) || self.data.pieces.iter().any(|piece| is_signed(&piece.text))
     }
 
     pub fn shows_eks(&self) -> bool {
@@ -249,6 +258,6 @@ impl Group {
             Kind::Settings => piece.text.contains("settings.kubernetes"),
             _ => piece.calls_bootstrap() || piece.script.commands.iter().any(is_nodeadm_init),
         };
-        self.data.pieces.iter().any(is_for_eks) || self.is_our_export()
+        self.data.pieces.iter().any(is_for_eks) || self.has_our_user_data()
     }
 }

@@ -66,7 +66,7 @@ impl Group {
     fn machine(&self, mode: AmiMode) -> Machine {
         let ami_id = self.field(Key::AmiId);
         // Our exports look the stock AMI up, and write any other as its id.
-        let has_own_image = if self.is_our_export() && !self.tool.is_raw() {
+        let has_own_image = if self.is_in_our_file() && !self.tool.is_raw() {
             ami_id.known().is_some_and(|id| id.starts_with("ami-"))
         } else {
             mode == AmiMode::Custom || ami_id.is_set()
