@@ -2,7 +2,7 @@
 //! conditions that the file does not settle.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::syntax::text;
 
@@ -21,6 +21,8 @@ pub struct Assumptions {
     defaults: RefCell<BTreeSet<String>>,
     /// By subject, and then by the literal that the subject is compared with, if any.
     answers: RefCell<BTreeMap<String, BTreeMap<Option<String>, bool>>>,
+    /// The subjects that are taken to equal one of their literals.
+    matched: RefCell<HashSet<String>>,
     met_a_condition: Cell<bool>,
 }
 
@@ -54,9 +56,6 @@ impl Assumptions {
     fn answer(&self, subject: &str, literal: Option<String>) -> Option<bool> {
         self.met_a_condition.set(true);
         let round = self.round?;
-        let mut answers = self.answers.borrow_mut();
-        let of_subject = answers.entry(subject.to_owned()).or_default();
-        let is_taken = literal.is_some() && of_subject.iter().any(|(own, is)| own.is_some() && *is);
         let wanted = match self.earlier.get(&(subject.to_owned(), literal.clone())) {
             None => true,
             Some(Some(only)) => !only,
@@ -65,7 +64,11 @@ impl Assumptions {
             // Taking turns leads to the conditions inside either branch again.
             Some(None) => round % 2 == 0,
         };
-        Some(*of_subject.entry(literal).or_insert(wanted && !is_taken))
+        let is_a_comparison = literal.is_some();
+        let is_free = || !is_a_comparison || self.matched.borrow_mut().insert(subject.to_owned());
+        let mut answers = self.answers.borrow_mut();
+        let of_subject = answers.entry(subject.to_owned()).or_default();
+        Some(*of_subject.entry(literal).or_insert_with(|| wanted && is_free()))
     }
 
     /// The reading that comes next, while some condition has a branch that none has taken.
