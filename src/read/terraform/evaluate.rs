@@ -145,13 +145,15 @@ impl<'a> Evaluator<'a> {
                 Data::Text(self.fill(heredoc.template.iter(), layout))
             }
             Expression::Array(items) => {
-                Data::List(items.iter().map(|item| self.value(item)).collect())
+                // Past the budget the whole list is unknown, so no further item is kept.
+                let affordable = items.iter().take_while(|_| self.root.spend(0));
+                Data::List(affordable.map(|item| self.value(item)).collect())
             }
             Expression::Object(object) => {
                 let entry = |(key, value): (&ObjectKey, &ObjectValue)| {
                     (self.name_of(key), self.entry(value.expr(), self.at(key)))
                 };
-                Data::Map(object.iter().map(entry).collect())
+                Data::Map(object.iter().take_while(|_| self.root.spend(0)).map(entry).collect())
             }
             Expression::Parenthesis(inner) => return Some(self.value(inner.inner())),
             Expression::Variable(name) => return self.named(name.as_str(), &[], at),
