@@ -16,14 +16,10 @@ use std::collections::{HashMap, HashSet};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{self, Finding, Rule, Severity};
 use crate::node::Node;
-use crate::read::{Cell, Contents, Group, Question, Seen};
+use crate::read::{Cell, Contents, Group, Question, Seen, UserData};
 use crate::rules::{self, AskBash};
 use crate::syntax::source::At;
 use crate::syntax::text::join;
-
-/// The most user data that is judged, in bytes. It is 16 times what EC2 takes, which leaves room
-/// for gzip.
-const MOST_JUDGED: usize = 256 << 10;
 
 const ENVELOPE: [fn(&mut Review); 4] =
     [mime::review, bootstrap::review, documents::review, values::review];
@@ -106,23 +102,17 @@ fn misleads(group: &Group, finding: &Finding) -> bool {
 }
 
 fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
-    let size: usize = group
-        .data
-        .pieces
-        .iter()
-        .filter(|piece| !piece.is_inner)
-        .map(|piece| piece.text.len())
-        .sum();
-    let node = if size > MOST_JUDGED { Node::new(os, mode, group.tool) } else { group.node(cell) };
+    let is_too_large = group.data.is_too_large_to_judge();
+    let node = if is_too_large { Node::new(os, mode, group.tool) } else { group.node(cell) };
     let mut review = Review { group, node: &node, os, mode, findings: Vec::new() };
     // Once the node cannot read the text at all, nothing in it is worth a word.
     if !format::review(&mut review) {
         return review.findings;
     }
-    if size > MOST_JUDGED {
+    if is_too_large {
         let message = format!(
             "the user data is over the limit of {} KiB, so what it holds is not checked",
-            MOST_JUDGED >> 10
+            UserData::MOST_JUDGED >> 10
         );
         review.warning(Rule::NotChecked, None, message, "check its scripts one by one");
         return review.findings;

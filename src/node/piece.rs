@@ -69,6 +69,11 @@ impl Piece {
         Self { text, ..piece }
     }
 
+    /// One that a limit keeps from being parsed.
+    pub fn unread(kind: Kind, text: Mapped, label: String) -> Self {
+        Self { kind, text, label, script: Script::unread().into(), ..Self::default() }
+    }
+
     /// A script that nodesmith runs in a stage.
     pub fn of_stage(stage: Stage, text: Mapped, os: Os) -> Self {
         let kind = if os == Os::Windows { Kind::PowerShell } else { Kind::of_script(&text) };

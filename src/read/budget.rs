@@ -57,7 +57,7 @@ pub fn cut(limit: &str, what: &str, at: Option<At>) -> Finding {
 mod tests {
     use crate::check::tests::contents;
     use crate::finding::{Rule, Severity};
-    use crate::read::{Contents, Hints};
+    use crate::read::{Contents, Hints, Seen};
 
     const MODULE: &str = "module \"a\" {\nsource = \"terraform-aws-modules/eks/aws\"\n";
     const CLASS: &str =
@@ -132,6 +132,16 @@ mod tests {
         assert_eq!(contents.groups[0].init.len(), 20);
         assert!(contents.groups[0].data.pieces.len() > 20 * 300);
         assert!(!reports(&contents, Rule::NotChecked));
+    }
+
+    #[test]
+    fn user_data_past_a_limit_is_found_and_not_called_judged() {
+        for comments in [300 << 10, 1100 << 10] {
+            let script =
+                format!("#!/bin/bash\n{}\n/etc/eks/bootstrap.sh a\n", "#".repeat(comments));
+            let contents = read(&script);
+            assert!(contents.is_for_eks && contents.groups[0].seen() == Seen::Partly, "{comments}");
+        }
     }
 
     #[test]

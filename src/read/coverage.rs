@@ -60,6 +60,9 @@ impl Group {
         if let Some(Unread { reason, .. }) = &self.unread {
             return because(Seen::NotChecked, reason.clone());
         }
+        if self.data.is_too_large_to_judge() {
+            return because(Seen::Partly, "the user data is past the limit of size".to_owned());
+        }
         let pieces = || self.data.pieces.iter().filter(|piece| !piece.is_inner);
         let typed: Vec<_> = pieces().map(|piece| piece.text.typed()).collect();
         let lines = typed.iter().flat_map(|text| text.lines()).map(str::trim);

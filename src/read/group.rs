@@ -256,6 +256,9 @@ impl Group {
         let is_for_eks = |piece: &Piece| match piece.kind {
             Kind::NodeConfig => true,
             Kind::Settings => piece.text.contains("settings.kubernetes"),
+            _ if piece.script.is_cut_short => ["bootstrap.sh", "EKSBootstrap", "nodeadm"]
+                .iter()
+                .any(|own| piece.text.contains(own)),
             _ => piece.calls_bootstrap() || piece.script.commands.iter().any(is_nodeadm_init),
         };
         self.data.pieces.iter().any(is_for_eks) || self.has_our_user_data()

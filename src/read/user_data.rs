@@ -6,7 +6,7 @@ use crate::node::{Kind, Piece};
 use crate::syntax::multipart::{self, Flaw, MAX_PARTS, Message, Part};
 use crate::syntax::source::{At, File, Mapped};
 use crate::syntax::tree::{Data, Tree};
-use crate::syntax::unknown;
+use crate::syntax::{script, unknown};
 
 /// How deep a part may be a message of its own.
 const NESTED_MESSAGES: usize = 3;
@@ -39,6 +39,9 @@ pub struct UserData {
 }
 
 impl UserData {
+    /// The most that is judged, in bytes. It is 16 times what EC2 takes, which leaves room for gzip.
+    pub const MOST_JUDGED: usize = 256 << 10;
+
     pub fn read(text: &Mapped) -> Self {
         let mut data = Self { text: text.clone(), ..Self::default() };
         let lower = text.to_ascii_lowercase();
@@ -128,7 +131,14 @@ impl UserData {
         }
         let number = self.pieces.iter().filter(|piece| piece.part.is_some()).count() + 1;
         let label = part.file_name.clone().unwrap_or_else(|| format!("part-{number:03}"));
-        let piece = Piece::new(Kind::of_part(&part), std::mem::take(&mut part.body), label);
+        let (kind, body) = (Kind::of_part(&part), std::mem::take(&mut part.body));
+        let is_too_long = self.text.len() > script::LONGEST_PARSED;
+        let piece = match kind {
+            Kind::Shell | Kind::Boothook | Kind::Inert if is_too_long => {
+                Piece::unread(kind, body, label)
+            }
+            _ => Piece::new(kind, body, label),
+        };
         self.add(Piece { part: Some(part), ..piece });
     }
 
@@ -192,6 +202,11 @@ impl UserData {
         };
         self.packed_size
             .unwrap_or_else(|| if self.text.is_empty() { pieces() } else { known(&self.text) })
+    }
+
+    pub fn is_too_large_to_judge(&self) -> bool {
+        let outer = self.pieces.iter().filter(|piece| !piece.is_inner);
+        outer.map(|piece| piece.text.len()).sum::<usize>() > Self::MOST_JUDGED
     }
 
     pub fn past_limit(&self) -> Option<String> {

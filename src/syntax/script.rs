@@ -16,6 +16,10 @@ pub use unclosed::{Unclosed, unclosed};
 
 use std::ops::Range;
 
+/// The most text that is parsed, which may take 600 times its size in memory. It is 64 times what
+/// EC2 takes as user data.
+pub const LONGEST_PARSED: usize = 1 << 20;
+
 /// The longest value of a variable that is filled in. It is four times what EC2 takes as user data.
 const LONGEST_VALUE: usize = 64 << 10;
 
@@ -85,6 +89,11 @@ pub struct Assignment {
 }
 
 impl Script {
+    /// One of which a limit let nothing be read.
+    pub fn unread() -> Self {
+        Self { has_gaps: true, is_cut_short: true, has_doubts: true, ..Self::default() }
+    }
+
     /// Notes that a limit kept a part of the script from being read.
     fn cut_short(&mut self) {
         (self.is_cut_short, self.has_gaps) = (true, true);

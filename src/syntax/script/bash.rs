@@ -37,14 +37,7 @@ pub fn read(text: &str) -> Arc<Script> {
 
 /// A script and the shells inside it share one count of `expanded_bytes`.
 fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> Script {
-    let Some(Parsed { tree, false_end }) = parse(text) else {
-        return Script {
-            has_gaps: true,
-            is_cut_short: true,
-            has_doubts: true,
-            ..Script::default()
-        };
-    };
+    let Some(Parsed { tree, false_end }) = parse(text) else { return Script::unread() };
     let has_gaps = tree.root_node().has_error();
     let has_doubts = false_end.is_some() || doubts::are_raised_by(&tree, text);
     let mut walk = Walk {

@@ -27,8 +27,12 @@ pub struct Parsed {
 }
 
 /// The grammar ends a heredoc at any line that starts like its marker, and bash only at the marker
-/// alone. Such a line is disguised, and the text parsed again. `None` if that takes too long.
+/// alone. Such a line is disguised, and the text parsed again. `None` if that takes too long,
+/// or too much memory.
 pub fn parse(text: &str) -> Option<Parsed> {
+    if text.len() > super::LONGEST_PARSED {
+        return None;
+    }
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let mut bytes = text.as_bytes().to_vec();

@@ -56,6 +56,9 @@ enum BlockRuns {
 }
 
 pub fn read(text: &str) -> Script {
+    if text.len() > super::LONGEST_PARSED {
+        return Script::unread();
+    }
     let mut scanner = Scanner { text, ..Scanner::default() };
     while scanner.offset < text.len() {
         scanner.block(PowerShellContext::default());
