@@ -2,9 +2,10 @@
 
 use crate::eks::Os;
 use crate::preset::locate::Located;
-use crate::preset::{Document, Origin};
+use crate::preset::{Destination, Document, Origin};
 use crate::read::{Hints, Reader, Reading};
 use crate::rules::AskBash;
+use crate::sync::{self, Options, Request};
 use crate::{check, export, import};
 
 /// Takes `bytes` through everything that reads a file. `start` steers them to one reader.
@@ -53,5 +54,27 @@ pub fn log(bytes: &[u8]) {
     drop(logs.add("input", &mut &*bytes));
     for found in logs.diagnose(None).findings {
         found.finding.place().map(|at| at.excerpt());
+    }
+}
+
+/// Writes a preset into `text` as a file of the team's. A second run has to change nothing.
+pub fn into(text: &str) {
+    const PRESET: &str =
+        "os = 'al2023'\nami-mode = 'managed'\nbootstrap.labels.a = 'b'\ncommands.pre = 'date'";
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join(if text.contains("kind:") { "eks.yaml" } else { "eks.tf" });
+    let origin = Origin { name: "web".to_owned(), ..Origin::default() };
+    let requests = [Request {
+        document: Document::parse(PRESET, origin).unwrap(),
+        destination: Destination::Into { file: file.clone(), group: None },
+    }];
+    let plan = |text: &str| {
+        std::fs::write(&file, text).unwrap();
+        sync::plan(&file, &requests, &Options { force: true, ..Options::default() })
+    };
+    let first = plan(text);
+    if !first.has_errors() {
+        let second = plan(&first.after);
+        assert!(!second.has_errors() && !second.is_stale(), "{}\n{}", first.after, second.after);
     }
 }
