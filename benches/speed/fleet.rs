@@ -33,14 +33,19 @@ pub fn sync(folder: &Path) -> Result<()> {
         let fleet = folder.join(way);
         (0..CLUSTERS).try_for_each(|number| write_cluster(&fleet, number, way))?;
         fs::write(fleet.join("base.toml"), BASE)?;
-        let changed = Times::of(5, |round| {
-            fs::write(fleet.join("agent.sh"), samples::script(1024, round))?;
-            median(1, &mut command(&fleet, &BINARY, "sync"))
-        })?;
+        let after_changing = |file: &str, text: &dyn Fn(usize) -> String| {
+            let times = Times::of(5, |round| {
+                fs::write(fleet.join(file), text(round))?;
+                median(1, &mut command(&fleet, &BINARY, "sync"))
+            });
+            times.map(|times| times.percentile(50))
+        };
+        let script = after_changing("agent.sh", &|round| samples::script(1024, round))?;
+        let label = |round| format!("{BASE}bootstrap.labels.round = 'r{round}'\n");
+        let label = after_changing("base.toml", &label)?;
         let current = median(5, &mut command(&fleet, &BINARY, "sync --check"))?;
         println!(
-            "  nodesmith sync with `{way}`: {current:.0} ms if current, {:.0} ms to rewrite all",
-            changed.percentile(50)
+            "  nodesmith sync with `{way}`: {current:.0} ms if current; to rewrite all, {script:.0} ms for a script and {label:.0} ms for a label"
         );
     }
     Ok(())
