@@ -188,3 +188,12 @@ fn a_named_group_is_not_looked_for_in_plain_user_data() {
     let run = folder.run("export al2023-managed --into node.sh --group web");
     assert!(run.err.contains("node.sh declares no EKS node group"), "{}", run.err);
 }
+
+#[test]
+fn a_file_whose_groups_cannot_be_read_is_not_said_to_have_none() {
+    let folder = example("existing-root");
+    folder
+        .write("stack.ts", "import 'aws-cdk-lib/aws-eks';\ncluster.addNodegroupCapacity('web');\n");
+    let run = folder.run("export al2023-managed --into stack.ts --group web");
+    assert!(run.code == 1 && run.err.contains("cannot read this group"), "{}", run.err);
+}

@@ -130,6 +130,10 @@ impl TeamFile {
         if named.is_empty() && wanted.is_none() && groups.len() == 1 {
             named.extend(groups);
         }
+        // It may be among those that could not be read, whose refusal then gives the reason.
+        if named.is_empty() {
+            named.extend(groups.iter().find(|own| own.unread.is_some() && own.name.is_empty()));
+        }
         named.dedup_by_key(|group| group.at.clone());
         let (file, name) = (self.name(), text::excerpt(name));
         let (message, help) = match named[..] {
