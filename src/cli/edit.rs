@@ -62,9 +62,11 @@ pub fn with_command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
 
 pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
     let home = Home::locate()?;
-    let to_import = preset.as_deref().filter(|wanted| is_a_file_to_import(wanted, &home));
-    let preset = preset.as_deref().filter(|_| to_import.is_none());
-    let source = preset.map(|wanted| Source::find(wanted, &home)).transpose()?;
+    let (source, to_import) = match preset.as_deref().map(|own| (own, Source::find(own, &home))) {
+        Some((wanted, found)) if is_a_file_to_import(wanted, &found) => (None, Some(wanted)),
+        Some((_, found)) => (Some(found?), None),
+        None => (None, None),
+    };
     let document = match source.as_ref().map(Source::parse).transpose() {
         Ok(document) => document,
         Err(fault) => {
@@ -98,9 +100,9 @@ pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
 }
 
 /// A preset of the same name comes first, and so does a file that may be one, however faulty.
-fn is_a_file_to_import(wanted: &str, home: &Home) -> bool {
-    let may_be_a_preset = |source: Source| {
+fn is_a_file_to_import(wanted: &str, found: &Result<Source>) -> bool {
+    let may_be_a_preset = |source: &Source| {
         wanted.ends_with(".toml") || source.parse().is_ok() || read::is_preset(wanted, &source.text)
     };
-    Path::new(wanted).is_file() && !Source::find(wanted, home).is_ok_and(may_be_a_preset)
+    Path::new(wanted).is_file() && !found.as_ref().is_ok_and(may_be_a_preset)
 }
