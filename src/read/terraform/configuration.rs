@@ -213,6 +213,10 @@ impl<'a> Configuration<'a> {
         image::published(&self.describe(id)).filter(|_| is_one_look_up)
     }
 
+    pub fn has_budget_left(&self) -> bool {
+        !self.run.budget.is_used_up()
+    }
+
     pub fn spend(&self, bytes: usize) -> bool {
         self.run.budget.spend(bytes)
     }

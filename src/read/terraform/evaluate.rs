@@ -115,6 +115,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Past the budget the whole collection is unknown, so no further item is worth keeping.
+    fn within_budget<T>(&self, items: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+        items.take_while(|_| self.root.has_budget_left())
+    }
+
     fn too_deep(&self, expression: &Expression) -> Tree {
         let first = self.root.run.too_deep.take().or(self.at(expression));
         self.root.run.too_deep.replace(first);
@@ -145,15 +150,13 @@ impl<'a> Evaluator<'a> {
                 Data::Text(self.fill(heredoc.template.iter(), layout))
             }
             Expression::Array(items) => {
-                // Past the budget the whole list is unknown, so no further item is kept.
-                let affordable = items.iter().take_while(|_| self.root.spend(0));
-                Data::List(affordable.map(|item| self.value(item)).collect())
+                Data::List(self.within_budget(items.iter()).map(|item| self.value(item)).collect())
             }
             Expression::Object(object) => {
                 let entry = |(key, value): (&ObjectKey, &ObjectValue)| {
                     (self.name_of(key), self.entry(value.expr(), self.at(key)))
                 };
-                Data::Map(object.iter().take_while(|_| self.root.spend(0)).map(entry).collect())
+                Data::Map(self.within_budget(object.iter()).map(entry).collect())
             }
             Expression::Parenthesis(inner) => return Some(self.value(inner.inner())),
             Expression::Variable(name) => return self.named(name.as_str(), &[], at),
