@@ -65,10 +65,14 @@ impl Assumptions {
             Some(None) => round % 2 == 0,
         };
         let is_a_comparison = literal.is_some();
-        let is_free = || !is_a_comparison || self.matched.borrow_mut().insert(subject.to_owned());
-        let mut answers = self.answers.borrow_mut();
+        let (mut answers, mut matched) = (self.answers.borrow_mut(), self.matched.borrow_mut());
+        let is_taken = is_a_comparison && matched.contains(subject);
         let of_subject = answers.entry(subject.to_owned()).or_default();
-        Some(*of_subject.entry(literal).or_insert_with(|| wanted && is_free()))
+        let answer = *of_subject.entry(literal).or_insert(wanted && !is_taken);
+        if answer && is_a_comparison {
+            matched.insert(subject.to_owned());
+        }
+        Some(answer)
     }
 
     /// The reading that comes next, while some condition has a branch that none has taken.
