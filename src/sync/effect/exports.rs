@@ -20,7 +20,7 @@ pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
             export.target() == Target::UserDataBase64 && decoded(earlier) == decoded(&export.text);
         return Verdict::of(manager, &if is_the_same { Differences::new() } else { user_data() });
     }
-    let [old, new] = [earlier, &export.text].map(Parts::of);
+    let [old, new] = [earlier, &export.text].map(SplitExport::of);
     let of_scripts = if old.scripts == new.scripts { Differences::new() } else { user_data() };
     if old.frame == new.frame {
         return Verdict::of(manager, &of_scripts);
@@ -50,16 +50,16 @@ fn between_groups(texts: [&str; 2], export: &Export, known: &Differences) -> Ver
 /// An export, taken apart so that its scripts are compared as text. They are most of it, and slow
 /// to read as Terraform or YAML, and what a fleet changes most often.
 #[derive(Default)]
-struct Parts<'a> {
+struct SplitExport<'a> {
     /// The lines of the files that the user data writes to our folder.
     scripts: Vec<&'a str>,
     /// The export without those, but for any in which the tool may fill something in.
     frame: String,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> SplitExport<'a> {
     fn of(export: &'a str) -> Self {
-        let (mut parts, mut open) = (Self::default(), None);
+        let (mut split, mut open) = (Self::default(), None);
         for line in export.split_inclusive('\n') {
             let in_a_script = open.and_then(|(indent, marker)| {
                 let line = line.strip_prefix(indent).unwrap_or(line);
@@ -67,14 +67,14 @@ impl<'a> Parts<'a> {
             });
             if in_a_script.is_none() {
                 open = opened_file(line);
-                parts.scripts.extend(open.map(|_| line.trim_start()));
+                split.scripts.extend(open.map(|_| line.trim_start()));
             }
-            parts.scripts.extend(in_a_script);
+            split.scripts.extend(in_a_script);
             if in_a_script.is_none() || line.contains("${") || line.contains("%{") {
-                parts.frame += line;
+                split.frame += line;
             }
         }
-        parts
+        split
     }
 }
 
@@ -176,7 +176,7 @@ mod tests {
             for &target in Target::ALL.iter().filter(|target| !target.is_raw()) {
                 let first = with(&complete(cell, target), &[(Key::Pre, SCRIPT), (Key::Post, "id")]);
                 let earlier = export(&first).text;
-                taken_apart += usize::from(Parts::of(&earlier).frame.len() < earlier.len());
+                taken_apart += usize::from(SplitExport::of(&earlier).frame.len() < earlier.len());
                 for change in changes {
                     let later = export(&with(&first, change));
                     if !later.has_errors() && later.text != earlier {
@@ -191,8 +191,9 @@ mod tests {
 
     #[test]
     fn a_line_that_the_tool_fills_in_is_still_read() {
-        let parts = Parts::of("a\n  cat >/var/lib/nodesmith/run <<'E'\n  b\n  ${var.c}\n  E\nd\n");
-        assert_eq!(parts.frame, "a\n  cat >/var/lib/nodesmith/run <<'E'\n  ${var.c}\n  E\nd\n");
-        assert_eq!(parts.scripts[1..], ["b\n", "${var.c}\n"]);
+        let split =
+            SplitExport::of("a\n  cat >/var/lib/nodesmith/run <<'E'\n  b\n  ${var.c}\n  E\nd\n");
+        assert_eq!(split.frame, "a\n  cat >/var/lib/nodesmith/run <<'E'\n  ${var.c}\n  E\nd\n");
+        assert_eq!(split.scripts[1..], ["b\n", "${var.c}\n"]);
     }
 }

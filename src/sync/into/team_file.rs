@@ -292,6 +292,7 @@ impl TeamFile {
 /// The text with every byte as it is. The error says why it could not be written back so.
 fn editable_text(bytes: Vec<u8>) -> Result<String, String> {
     let decoded = encoding::decode(&bytes)?;
+    // UTF-16 may pass for UTF-8, but then differs from its decoding by more than a byte order mark.
     let text = String::from_utf8(bytes).ok().filter(|text| text.ends_with(&decoded));
     let text = text.ok_or("it is UTF-16")?;
     let has_bare_cr = text.replace("\r\n", "").contains('\r');
