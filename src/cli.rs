@@ -88,7 +88,7 @@ enum Outcome {
     Done,
     /// An error finding, or a difference.
     Faulty,
-    /// One input of several could not be read, which has been said.
+    /// One input of several could not be read, or a file must not be replaced, which has been said.
     Unreadable,
 }
 

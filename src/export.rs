@@ -3,7 +3,6 @@
 mod applying;
 mod cloudformation;
 mod cloudposse;
-pub mod compare;
 mod eksctl;
 mod extra;
 mod group;
@@ -11,6 +10,7 @@ mod instance_manager;
 mod job;
 mod karpenter;
 mod legend;
+mod manager;
 mod outline;
 mod role;
 mod size;
@@ -22,6 +22,7 @@ pub mod tests;
 mod userdata;
 
 pub use applying::Applying;
+pub use job::is_header_line;
 pub use outline::{Outline, OutlineLine, sketch_with_outline};
 pub use size::Size;
 
@@ -90,7 +91,7 @@ pub fn without_scripts(document: &Document) -> Export {
 /// The export before the rulebook has seen it, which takes most of the time. Its errors are
 /// refusals: the text lacks something that the preset asks for.
 pub fn sketch(document: &Document) -> Export {
-    sketch_and(document, |_, _| ()).0
+    sketch_and(document, exporter, |_, _| ()).0
 }
 
 /// What a fragment holds, for a caller that puts it into a file.
@@ -102,9 +103,26 @@ pub struct FragmentParts {
     pub outside: Vec<String>,
 }
 
-pub fn export_with_parts(document: &Document, ignored: &[Rule]) -> (Export, FragmentParts) {
+/// Who bootstraps the nodes of the group that a fragment goes into.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Bootstrap {
+    /// Whoever does so in a whole export of the same preset.
+    AsInAWholeExport,
+    /// The user data does, since the group is a Karpenter class with `amiFamily: Custom`.
+    OfACustomFamily,
+}
+
+pub fn export_with_parts(
+    document: &Document,
+    ignored: &[Rule],
+    bootstrap: Bootstrap,
+) -> (Export, FragmentParts) {
     let document = &*document.merged();
-    let (sketch, parts) = sketch_and(document, |_, job| {
+    let exporter = match bootstrap {
+        Bootstrap::AsInAWholeExport => exporter,
+        Bootstrap::OfACustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
+    };
+    let (sketch, parts) = sketch_and(document, exporter, |_, job| {
         let stretches = |text: &plan::Text| {
             text.fill(|_| "\0".to_owned()).split('\0').map(str::to_owned).collect()
         };
@@ -117,6 +135,7 @@ pub fn export_with_parts(document: &Document, ignored: &[Rule]) -> (Export, Frag
 /// `also` gets the text and the job that wrote it, unless the target refuses the cell.
 fn sketch_and<T: Default>(
     document: &Document,
+    exporter: fn(Target) -> Exporter,
     also: impl FnOnce(&str, ExportJob) -> T,
 ) -> (Export, T) {
     let (preset, findings) = preset::lower(document);

@@ -64,17 +64,19 @@ pub fn into(text: &str) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join(if text.contains("kind:") { "eks.yaml" } else { "eks.tf" });
     let origin = Origin { name: "web".to_owned(), ..Origin::default() };
-    let requests = [Request {
-        document: Document::parse(PRESET, origin).unwrap(),
-        destination: Destination::Into { file: file.clone(), group: None },
-    }];
-    let plan = |text: &str| {
+    let document = Document::parse(PRESET, origin).unwrap();
+    let destination = Destination::Into { file: file.clone(), group: None };
+    let plan = |text: &str, force: bool| {
         std::fs::write(&file, text).unwrap();
-        sync::plan(&file, &requests, &Options { force: true, ..Options::default() })
+        let request = Request::new(document.clone(), destination.clone());
+        sync::plan(request, &Options { force, ..Options::default() })
     };
-    let first = plan(text);
+
+    // Without force, the search for losses runs too.
+    plan(text, false);
+    let first = plan(text, true);
     if !first.has_errors() {
-        let second = plan(&first.after);
+        let second = plan(&first.after, false);
         assert!(!second.has_errors() && !second.is_stale(), "{}\n{}", first.after, second.after);
     }
 }

@@ -110,22 +110,20 @@ fn files_read_the_same_however_they_were_saved() {
 }
 
 #[test]
-fn only_an_earlier_export_is_replaced_without_force() {
+fn only_an_earlier_export_of_the_same_preset_is_replaced_without_force() {
     let folder = Folder::new();
     for target in
         ["userdata", "userdata-base64", "eksctl", "terraform", "templatefile", "karpenter"]
     {
-        for preset in ["al2023-managed", "al2-managed", "windows-managed", "bottlerocket-managed"] {
-            assert_eq!(
-                folder
-                    .run(&format!(
-                        "export {preset} --cluster-file cluster.json --to {target} -o out"
-                    ))
-                    .code,
-                0
-            );
+        for os in ["al2023", "al2", "windows", "bottlerocket"] {
+            let flags = format!("--set os={os} --set commands.pre=ls --to {target}");
+            let run = folder.run(&format!("export complete.toml {flags} -o out"));
+            assert_eq!(run.code, 0, "{flags}: {}", run.err);
         }
     }
+    let run = folder.run("export al2-managed -o out");
+    assert!(run.code == 2 && run.err.contains("another preset, complete"), "{}", run.err);
+
     folder.write("out", "#!/bin/bash\nmine\n");
     assert_eq!(folder.run("export al2023-managed -o out").code, 2);
     assert_eq!(folder.read("out"), "#!/bin/bash\nmine\n");
@@ -135,7 +133,9 @@ fn only_an_earlier_export_is_replaced_without_force() {
     let mut permissions = folder.path("out").metadata().unwrap().permissions();
     permissions.set_readonly(true);
     std::fs::set_permissions(folder.path("out"), permissions).unwrap();
-    assert!(folder.run("export al2-managed -o out").err.contains("out is read-only"));
+    assert!(
+        folder.run("export al2023-managed --set os=al2 -o out").err.contains("out is read-only")
+    );
     assert_eq!(folder.read("out"), folder.run("export al2023-managed").out);
 }
 

@@ -175,10 +175,13 @@ fn a_dropped_input_of_a_hand_written_root_is_mended_in_place() {
         );
     }
 
-    // From here on a plain value needs no force.
-    edit(&folder, "presets/training.toml", "p5.48xlarge", "p5e.48xlarge");
-    let run = folder.run("export presets/training.toml --into eks.tf");
-    assert!(run.code == 0 && run.err.contains("Effect: replaces-group"), "{}", run.err);
+    // The instance types are the team's, so only force hands them over.
+    let export =
+        "export presets/training.toml --into eks.tf --set group.instance-types=p5e.48xlarge";
+    let refused = folder.run(export);
+    assert!(refused.code != 0 && refused.err.contains("p5.48xlarge"), "{}", refused.err);
+    let forced = folder.run(&format!("{export} --force"));
+    assert!(forced.code == 0 && forced.err.contains("Effect: replaces-group"), "{}", forced.err);
 }
 
 #[test]

@@ -123,10 +123,8 @@ impl<'a> Wizard<'a> {
         ];
         let exports = files.map(|(keys, target, file)| {
             self.send(&format!("{keys}w\r")).see(&format!("Wrote the {target} export"));
-            assert_eq!(
-                self.folder.read(file),
-                self.folder.run(&format!("export job --to {target}")).out
-            );
+            self.folder.run(&format!("export job --to {target} -o again-{file}"));
+            assert_eq!(self.folder.read(file), self.folder.read(&format!("again-{file}")));
             self.folder.read(file)
         });
         assert!(self.send("sq").see("To export it again: nodesmith export job").ended());

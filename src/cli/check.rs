@@ -57,8 +57,8 @@ impl Arguments {
     /// The preset is judged as `sync` would write it. What that would take over is for `sync` to say.
     fn of_a_shared_group(&self, request: Request) -> Vec<Finding> {
         let inputs = self.files.facts.terraform.inputs().unwrap_or_default();
-        let options = Options { force: true, ignored: self.ignore.rules.clone(), inputs };
-        let change = sync::plan(&request.destination.file().clone(), &[request], &options);
+        let ignored = self.ignore.rules.clone();
+        let change = sync::plan(request, &Options { force: true, ignored, inputs, home: None });
         change.groups.into_iter().flat_map(|group| group.export.findings).collect()
     }
 
@@ -88,7 +88,7 @@ impl Judge for Arguments {
         } else if let Some(destination @ Destination::Into { .. }) =
             preset::destination(&document).0.filter(|_| self.to.is_none())
         {
-            self.of_a_shared_group(Request { document: document.clone(), destination })
+            self.of_a_shared_group(Request::new(document.clone(), destination))
         } else {
             export::export_ignoring(&document, &self.ignore.rules, self.ask_bash()).findings
         };

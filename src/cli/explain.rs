@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
 
-use super::input::{self, Facts, Subject};
+use super::input::{self, Facts, Prepared, Subject};
 use super::{Outcome, output};
 use crate::boot::{self, Step};
 use crate::check;
@@ -14,8 +14,10 @@ use crate::finding::{Finding, safe_to_show};
 use crate::node::kubelet::{self, Via};
 use crate::plan::Route;
 use crate::preset::locate::Located;
+use crate::preset::{self, Destination};
 use crate::read::{Cell, Coverage, Group, Seen};
 use crate::rules::AskBash;
+use crate::sync::{self, Options, Request};
 use crate::syntax::{text, unknown};
 
 #[derive(clap::Args)]
@@ -31,7 +33,7 @@ pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
     let is_faulty = match input::open(&input.preset, facts, input.allow_outside)? {
         Subject::Preset(source) => {
             let Some(preset) = input.prepare(source, facts)? else { return Ok(Outcome::Faulty) };
-            let export = preset.export(&input.ignore.rules);
+            let export = export_of(&preset, input, facts)?;
             output::findings(&preset.locate(&export));
             output::print(&explanation(&export))?;
             export.has_errors()
@@ -54,6 +56,20 @@ pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
         }
     };
     Ok(if is_faulty { Outcome::Faulty } else { Outcome::Done })
+}
+
+/// A preset that writes into a file of the team's is explained as it is written there.
+fn export_of(preset: &Prepared, input: &input::Arguments, facts: &Facts) -> Result<Export> {
+    let ignored = input.ignore.rules.clone();
+    match preset::destination(&preset.document).0 {
+        Some(destination @ Destination::Into { .. }) if input.to.is_none() => {
+            let inputs = facts.terraform.inputs()?;
+            let options = Options { force: true, ignored, inputs, home: None };
+            let request = Request::new(preset.document.clone(), destination);
+            Ok(sync::plan(request, &options).groups.swap_remove(0).export)
+        }
+        _ => Ok(preset.export(&ignored)),
+    }
 }
 
 fn of_group(group: &Group, file: &str) -> String {

@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 
 use super::input::{Facts, Prepared};
 use super::{Outcome, input, output};
-use crate::export::{Export, compare};
+use crate::export::Export;
 use crate::preset::{Destination, Key, Source};
-use crate::sync::{self, Options, Request, Verdict};
-use crate::syntax::{diff, text};
+use crate::sync::{self, Change, GroupChange, Options, Planner, Request, Verdict, Writer};
+use crate::syntax::text;
 use crate::system::clipboard;
-use crate::system::files::{self, Access};
+use crate::system::files;
 use crate::system::home::Home;
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Arguments {
     /// Which group, in a file that has several
     #[arg(long, value_name = "NAME", conflicts_with_all = ["output", "copy"])]
     group: Option<String>,
-    /// Write even to a file that is read-only or not nodesmith's, or over a key that the preset lacks
+    /// Write even to a file that is read-only or not nodesmith's, or over a hand edit or a key that the preset lacks
     #[arg(long, requires = "file")]
     force: bool,
     /// Copy to the clipboard instead of printing
@@ -40,39 +40,45 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let source = Source::find(&arguments.input.preset, &Home::locate()?)?;
+    let home = Home::locate()?;
+    let source = Source::find(&arguments.input.preset, &home)?;
     let Some(preset) = arguments.input.prepare(source, &Facts::default())? else {
         return Ok(Outcome::Faulty);
     };
+    let options = Options {
+        // A comparison shows what would be lost, and loses nothing.
+        force: arguments.force || arguments.check.is_some(),
+        ignored: arguments.input.ignore.rules.clone(),
+        home: Some(home),
+        ..Options::default()
+    };
+
     let shared = arguments.check.as_ref().filter(|file| arguments.is_the_teams(file, &preset));
     if let Some(file) = arguments.into.as_ref().or(shared) {
-        return into(arguments, preset, file);
+        return into(arguments, &preset, file, &options);
     }
     if arguments.group.is_some() {
         bail!("--group picks a group of the file that --into or --check names");
     }
-    let mut export = preset.export(&arguments.input.ignore.rules);
+
+    let export = preset.export(&options.ignored);
+    let text = export.text.clone();
     let file = arguments.output.as_deref().filter(|file| *file != Path::new("-"));
-    let warning = file.and_then(|file| sync::second_provider(&export, file, &[]));
-    export.findings.extend(warning.filter(|own| !own.is_one_of(&arguments.input.ignore.rules)));
-    if !is_sound(&preset, &export) {
-        return Ok(Outcome::Faulty);
-    }
-    if let Some(file) = &arguments.check {
-        return check(&export, file);
-    }
-    match file {
-        Some(file) => {
-            if let Some(risk) = compare::risk_of_replacing(file).filter(|_| !arguments.force) {
-                bail!("{} {risk}; choose another file, or pass --force", file.display());
-            }
-            files::write(file, &export.text, Access::Usual)?;
+    if let Some(file) = file {
+        let outcome = replace(file, export, &preset, &options)?;
+        if outcome != Outcome::Done {
+            return Ok(outcome);
         }
-        None if arguments.copy => {}
-        None => output::print(&export.text)?,
+    } else if !is_sound(&preset, &export) {
+        return Ok(Outcome::Faulty);
+    } else if let Some(file) = &arguments.check {
+        return check(&export, file);
+    } else if !arguments.copy {
+        output::print(&text)?;
     }
+
     if arguments.copy {
-        output::tell(&clipboard::copy(&export.text)?.describe("the export"));
+        output::tell(&clipboard::copy(&text)?.describe("the export"));
     }
     Ok(Outcome::Done)
 }
@@ -80,18 +86,21 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 impl Arguments {
     /// Whether only one group of the file is to be compared.
     fn is_the_teams(&self, file: &Path, preset: &Prepared) -> bool {
-        let into = preset.document.text(Key::Into);
-        let is_its_own = !into.is_empty()
-            && files::resolved(&preset.document.origin.resolve(&into)) == files::resolved(file);
-        let is_marked = || files::read_text(file).is_ok_and(|text| sync::has_markers(&text));
         // A pipe can be read only once.
-        file.is_file()
-            && !compare::is_an_export(file)
-            && (self.group.is_some() || is_its_own || is_marked())
+        if !file.is_file() || sync::is_an_export(file) {
+            return false;
+        }
+
+        let into = preset.document.text(Key::Into);
+        let is_named_by_the_preset = !into.is_empty()
+            && files::resolved(&preset.document.origin.resolve(&into)) == files::resolved(file);
+        self.group.is_some()
+            || is_named_by_the_preset
+            || files::read_text(file).is_ok_and(|text| sync::has_markers(&text))
     }
 }
 
-/// Prints the findings.
+/// Prints the findings, and returns whether none is an error.
 fn is_sound(preset: &Prepared, export: &Export) -> bool {
     output::findings(&preset.locate(export));
     let errors = export.errors().count();
@@ -104,66 +113,93 @@ fn is_sound(preset: &Prepared, export: &Export) -> bool {
     errors == 0
 }
 
-fn into(arguments: &Arguments, preset: Prepared, file: &Path) -> Result<Outcome> {
+/// Makes the export the whole of a file.
+fn replace(file: &Path, export: Export, preset: &Prepared, options: &Options) -> Result<Outcome> {
+    let is_faulty = export.has_errors();
+    let mut change = Planner::new(options).plan_replacing(file, export, &preset.document.origin);
+    sync::warn_of_clashes(&mut change, &options.ignored);
+
+    if !is_sound(preset, &change.groups[0].export) {
+        return Ok(if is_faulty { Outcome::Faulty } else { Outcome::Unreadable });
+    }
+    change.ensure_writable(options.force)?;
+    Writer::for_one_export(options).write_only(&change)?;
+    Ok(Outcome::Done)
+}
+
+fn into(
+    arguments: &Arguments,
+    preset: &Prepared,
+    file: &Path,
+    options: &Options,
+) -> Result<Outcome> {
     let mut document = preset.document.clone();
     // The file shows its tool, and only `--to` can contradict it.
     document.set_text(Key::To, arguments.input.to.as_deref().unwrap_or_default());
     let of_the_preset = Some(document.text(Key::IntoGroup)).filter(|name| !name.is_empty());
-    let destination = Destination::Into {
-        file: file.to_owned(),
-        group: arguments.group.clone().or(of_the_preset),
-    };
-    let is_check = arguments.check.is_some();
-    let options = Options {
-        force: arguments.force || is_check,
-        ignored: arguments.input.ignore.rules.clone(),
-        ..Options::default()
-    };
-    let change = sync::plan(file, &[Request { document, destination }], &options);
-    for group in &change.groups {
-        if !is_check {
-            super::sync::tell_of_takeover(&change, group);
-        }
-        if !is_sound(&preset, &group.export) {
-            return Ok(Outcome::Faulty);
-        }
-        if !change.is_stale() {
-            output::tell(&format!("{} is up to date.", file.display()));
-        } else if is_check {
-            output::print(&text::printable(&change.difference()))?;
-            tell(&format!("{} differs.", file.display()), &group.verdict);
-            return Ok(Outcome::Faulty);
-        } else {
-            change.ensure_writable(arguments.force)?;
-            change.write()?;
-            tell(&format!("Wrote the group {} in {}.", group.name, file.display()), &group.verdict);
-        }
+    let group = arguments.group.clone().or(of_the_preset);
+    let destination = Destination::Into { file: file.to_owned(), group };
+
+    let change = sync::plan(Request::new(document, destination), options);
+    let group = &change.groups[0];
+    if !is_sound(preset, &group.export) {
+        return Ok(Outcome::Faulty);
+    }
+    if arguments.check.is_some() {
+        return check_group(&change, group);
+    }
+
+    super::sync::tell_of_takeover(&change, group);
+    change.ensure_writable(options.force)?;
+    Writer::for_one_export(options).write_only(&change)?;
+    if change.is_stale() {
+        tell_effects(&format!("Wrote the group {} in {}.", group.name, file.display()), group);
+    } else {
+        output::tell(&format!("{} is up to date.", file.display()));
     }
     Ok(Outcome::Done)
 }
 
-fn check(export: &Export, file: &Path) -> Result<Outcome> {
-    let name = file.display().to_string();
-    // A checkout on Windows changes the line ends, and nothing else.
-    let earlier = text::unix_lines(&files::read_text(file)?);
-    if earlier == export.text {
-        output::tell(&format!("{name} is up to date."));
+fn check_group(change: &Change, group: &GroupChange) -> Result<Outcome> {
+    let file = change.path.display();
+    if !change.is_stale() {
+        output::tell(&format!("{file} is up to date."));
         return Ok(Outcome::Done);
     }
-    if let Some(sentence) = export.corrected_version(&earlier) {
-        output::tell(&format!("{name} is up to date, but its header should say: {sentence}"));
-        return Ok(Outcome::Done);
-    }
-    let difference =
-        format!("--- {name}\n+++ the export\n{}", diff::unified(&earlier, &export.text));
-    output::print(&text::printable(&difference))?;
-    tell(&format!("{name} differs."), &sync::between_exports(&earlier, export));
+
+    output::print(&text::printable(&change.difference()))?;
+    tell_effects(&format!("{file} differs."), group);
     Ok(Outcome::Faulty)
 }
 
-fn tell(news: &str, verdict: &Verdict) {
+fn check(export: &Export, file: &Path) -> Result<Outcome> {
+    let name = file.display();
+    let Some((hunks, verdict)) = sync::difference_from(&files::read_text(file)?, export) else {
+        output::tell(&format!("{name} is up to date."));
+        return Ok(Outcome::Done);
+    };
+
+    output::print(&text::printable(&format!("--- {name}\n+++ the export\n{hunks}")))?;
+    tell_effect(&format!("{name} differs."), &verdict);
+    Ok(Outcome::Faulty)
+}
+
+/// Where several groups change, each gets a line, and the last line has the worst of their effects.
+fn tell_effects(news: &str, group: &GroupChange) {
+    if group.sharers.is_empty() {
+        return tell_effect(news, &group.verdict);
+    }
+
+    for (name, Verdict { effect, reason }) in group.verdicts() {
+        output::tell(&text::printable(&format!("The group {name}: {effect}. {reason}")));
+    }
+    let groups = group.sharers.len() + 1;
+    let worst = group.worst_effect();
     output::tell(&text::printable(&format!(
-        "{news} {} Effect: {}.",
-        verdict.reason, verdict.effect
+        "{news} {groups} groups share these keys. Effect: {worst}."
     )));
+}
+
+fn tell_effect(news: &str, Verdict { effect, reason }: &Verdict) {
+    output::tell(&text::printable(&format!("{news} {reason} Effect: {effect}.")));
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::read::candidate::{is_skipped, is_worth_opening, mentions_nodes};
+use crate::read::is_preset;
 use crate::system::files;
 
 /// How far down a linked folder is searched for a word about nodes.
@@ -90,5 +91,9 @@ fn behind_link(path: PathBuf, folder: &Path, allow_outside: bool) -> Option<Foun
 /// For a file of any size or encoding. One that cannot be opened may say anything.
 pub fn speaks_of_nodes(path: &Path) -> bool {
     let name = path.to_string_lossy();
-    files::any_stretch(path, |text| mentions_nodes(&name, text)).unwrap_or(true)
+    let is_about_nodes = |text: &str| {
+        // A preset that extends others may have no word about nodes of its own.
+        mentions_nodes(&name, text) || (name.ends_with(".toml") && is_preset("", text))
+    };
+    files::any_stretch(path, is_about_nodes).unwrap_or(true)
 }

@@ -8,8 +8,9 @@ use crate::plan::{Delivery, Hole, Ledger, Plan, SIGNATURE, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::{json, text, yaml};
 
-/// The header's line about the tool's version stands between these.
-pub const NEEDS: (&str, &str) = ("Needs ", " or later.");
+/// How the lines start that nodesmith puts in a header, other than the operator's description.
+const HEADER_LINES: [&str; 5] =
+    [SIGNATURE, "Needs ", "Apply: ", "Paste it ", "--parameter-overrides "];
 
 pub struct ExportJob<'a> {
     pub preset: &'a Preset,
@@ -25,6 +26,12 @@ pub struct ExportJob<'a> {
 /// Text for a target with no variables. A hole is left only beside an error that names it.
 pub fn literal(text: &Text) -> String {
     text.fill(|hole: &Hole| format!("<{}>", hole.key()))
+}
+
+/// Whether a line of the comment at the top of an export is one that nodesmith words itself.
+pub fn is_header_line(line: &str) -> bool {
+    let words = line.trim_start_matches(['#', ' ']);
+    HEADER_LINES.iter().any(|start| words.starts_with(start))
 }
 
 impl<'a> ExportJob<'a> {
@@ -158,7 +165,7 @@ impl<'a> ExportJob<'a> {
     /// The comment at the top of a tool's file. `usage` says how to apply it.
     pub fn header(&mut self, usage: &str) -> String {
         let Preset { name, description, .. } = self.preset;
-        let needs = self.needed_version().map(|version| format!("{}{version}{}", NEEDS.0, NEEDS.1));
+        let needs = self.needed_version().map(|version| format!("Needs {version} or later."));
         let about = description.clone().filter(|_| !self.is_fragment());
         let lines = [
             Some(format!("{SIGNATURE} from the preset {name}. Edit the preset, not this text.")),

@@ -11,13 +11,14 @@ use crate::eks::label::{self, Effect, Taint};
 use crate::eks::tools::DROPPED_BY_KARPENTER;
 use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::eks::{AmiMode, Architecture, Os, Target, ids};
-use crate::finding::Finding;
+use crate::finding::{Finding, Rule};
 use crate::plan::{CLUSTER_DNS, Caller, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
 use crate::preset::{Key, LocalStorage, Preset};
 use crate::syntax::json::{self, Table, put, put_some};
 use crate::syntax::yaml;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
+pub const FOR_A_CUSTOM_FAMILY: Exporter = Exporter { delivery: delivery_in_a_custom_family, write };
 
 const USER_DATA: &str = "spec.userData";
 
@@ -30,10 +31,26 @@ const KUBELET: [&str; 12] = [
 ];
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    // Karpenter has no family for Ubuntu. `Custom` would not do for Windows, since it gets Linux
-    // nodes only: see `getOS` in
+    // Karpenter has no family for Ubuntu.
+    Ok(delivery_in_family(preset, preset.os == Os::Ubuntu))
+}
+
+/// With `amiFamily: Custom` Karpenter passes the user data on untouched, so it has to hold the whole
+/// bootstrap.
+/// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/amifamily/bootstrap/custom.go>
+fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
+    // See `getOS` in
     // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/instancetype/types.go
-    let is_custom = preset.os == Os::Ubuntu;
+    if preset.os == Os::Windows {
+        let message =
+            "the class has amiFamily Custom, from which Karpenter launches only Linux nodes";
+        let finding = Finding::error(Rule::Unsupported, message);
+        return Err(finding.help("give the class a Windows family").at(Key::Os));
+    }
+    Ok(Delivery { passes_setting: |_| true, ..delivery_in_family(preset, true) })
+}
+
+fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
     let carrier = if is_custom { Carrier::FieldAndNode } else { Carrier::Field };
     let reaches_the_node = |flag: &&str| *flag != "pods-per-core" || preset.os != Os::Bottlerocket;
     let mut fields: Vec<_> = KUBELET
@@ -47,7 +64,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         value: String::new(),
         effect: Effect::NoExecute,
     };
-    Ok(Delivery {
+    Delivery {
         call: if is_custom { Caller::Ours } else { Caller::Theirs(Actor::Tool("Karpenter")) },
         slots: Slots { script: USER_DATA, call: USER_DATA, config: USER_DATA },
         parts: if is_custom { Parts::Any } else { Parts::Unencoded },
@@ -56,7 +73,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
         startup_taint: is_custom.then_some(unregistered),
         ..Delivery::raw(Target::Karpenter, AmiMode::SelfManaged)
-    })
+    }
 }
 
 fn write(job: &mut ExportJob) -> String {

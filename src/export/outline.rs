@@ -3,7 +3,7 @@
 
 mod page;
 
-use super::{Export, legend, sketch_and};
+use super::{Export, exporter, legend, sketch_and};
 use crate::finding::KeyPath;
 use crate::preset::Document;
 
@@ -47,7 +47,7 @@ pub enum OutlineLine {
 
 /// The sketch and its outline, from one writing. The outline is empty if the export is.
 pub fn sketch_with_outline(document: &Document) -> (Export, Outline) {
-    sketch_and(document, |written, job| {
+    sketch_and(document, exporter, |written, job| {
         let preset = job.preset;
         let marked = legend::mark(written, job);
         Outline { lines: page::lines(&marked, &|hole| legend::spell(hole, preset)) }

@@ -113,10 +113,9 @@ fn of_tool(draft: &Draft, group: &Group) -> ToolDefaults {
             imds_hop_limit: Some(1),
             ..ToolDefaults::default()
         },
-        // The reader gives the hop limit of version 21, which differs from that of earlier ones.
         // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/master/modules/self-managed-node-group/variables.tf
         Target::TerraformAwsEks => ToolDefaults {
-            imds_hop_limit: Some(2),
+            imds_hop_limit: Some(if group.has_module_21_defaults() { 1 } else { 2 }),
             instance_type: of_eks.instance_type.or(Some("m6i.large")),
             min_size: Some(1),
             desired_size: Some(1),

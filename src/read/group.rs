@@ -9,6 +9,7 @@ use super::user_data::UserData;
 use super::yaml::InitRun;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
+use crate::eks::tools::modules::ModuleVersion;
 use crate::eks::tools::{Handling, Input};
 use crate::eks::{
     AmiMode, Architecture, Kubernetes, Os, Release, Target, has_our_header, is_signed,
@@ -27,6 +28,8 @@ pub struct Group {
     pub tool: Target,
     /// The tool's id, where it is none of our targets.
     pub maker: Option<&'static str>,
+    /// The version of terraform-aws-eks, if that makes the group.
+    pub module_version: Option<ModuleVersion>,
     /// Its declaration, which all instances of that share: a place, or an address in Terraform.
     pub address: String,
     /// It stands for the members of a collection that cannot be known.
@@ -164,6 +167,27 @@ impl Group {
 
     pub fn field(&self, key: Key) -> &Tree {
         self.fields.iter().rfind(|(own, _)| *own == key).map_or(Tree::NULL, |(_, node)| node)
+    }
+
+    /// The value at a dotted path of the keys as they were written. Null if there is none.
+    pub fn written_value(&self, path: &str) -> &Tree {
+        let (key, inside) = path.split_once('.').unwrap_or((path, ""));
+        let Some((_, value)) = self.written.iter().rfind(|(name, _)| name == key) else {
+            return Tree::NULL;
+        };
+        if inside.is_empty() { value } else { value.get(inside) }
+    }
+
+    /// Whether terraform-aws-eks makes the group, in version 21 or later.
+    pub fn has_module_21_defaults(&self) -> bool {
+        self.module_version.is_some_and(|version| version.major >= 21)
+    }
+
+    /// Whether terraform-aws-eks looks the newest AMI release up, and ignores any that is named.
+    /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
+    pub fn takes_the_newest_release(&self) -> bool {
+        let switch = self.written_value("use_latest_ami_release_version");
+        if switch.is_set() { switch.str() != "false" } else { self.has_module_21_defaults() }
     }
 
     /// Whether the tool passes the input on, in this cell. If not, a finding says so.

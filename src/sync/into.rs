@@ -1,10 +1,20 @@
 //! Keeps groups current in a file that the team owns, between two marker comments in each.
+//!
+//! `team_file` reads the file, and `hcl` or `yaml` finds the `block` of lines that a group has in it.
+//! `fragment` renders the preset over what the file says, `keys` chooses what goes between the markers
+//! and what gives way, and `splice` makes the new text. That text is then read back as the tool would
+//! read it. `verify` refuses a result that would not work, and `losses` one that lacks something of
+//! the team's.
 
 mod block;
+mod fields;
+mod fragment;
 mod group_keys;
 mod hcl;
 mod keys;
 mod losses;
+mod meaning;
+mod root;
 mod splice;
 mod team_file;
 #[cfg(test)]
@@ -12,129 +22,284 @@ mod tests;
 mod verify;
 mod yaml;
 
-pub use block::has_markers;
+pub use block::{has_markers, stamps_in};
+pub use root::Roots;
 
+use std::collections::HashMap;
 use std::path::Path;
 
-use super::effect::{self, Verdict};
-use super::{Change, GroupChange, Options, Request};
-use crate::export::{FragmentParts, compare};
+use super::stamp::{Author, Stamp};
+use super::{Change, GroupChange, Options, Request, Sharer, TakenKey, effect, is_an_export};
+use crate::export::FragmentParts;
 use crate::finding::{Finding, Rule};
-use crate::preset::{Destination, Key};
+use crate::preset::{Destination, Document, Key};
 use crate::read::Group;
 use block::Block;
 use keys::Keys;
 use team_file::TeamFile;
 
-/// One request on its way. Without a place it has been refused, and its export says why.
-struct Work<'a> {
-    change: GroupChange,
+/// What one preset does to the block of its group.
+pub struct Edit<'a> {
+    group: &'a Group,
+    block: Block,
+    document: &'a Document,
+    keys: Keys,
     parts: FragmentParts,
-    place: Option<(&'a Group, Block, Keys)>,
+    /// The lines between the two markers, with their indent and without line ends.
+    body: Vec<String>,
+    stamp: Stamp,
+    /// Who wrote what stands between the markers now, if there are any.
+    author: Option<Author>,
+    /// The block holds the body already, so at most its stamp changes.
+    is_current: bool,
 }
 
-pub fn plan(path: &Path, requests: &[Request], options: &Options) -> Change {
+pub fn plan(path: &Path, requests: &[Request], options: &Options, roots: &mut Roots) -> Change {
     let allow_outside = requests.iter().any(|request| request.document.origin.allow_outside);
-    let file = match TeamFile::open(path, allow_outside, &options.inputs) {
+    let file = match TeamFile::open(path, roots.of(path, allow_outside)) {
         Ok(file) => file,
         Err(fault) => return Change::refused(path, requests, &fault),
     };
-    let mut all: Vec<Work> = Vec::new();
-    for request in requests {
-        let work = prepare(&file, request, &all, options);
-        all.push(work.unwrap_or_else(|fault| Work {
-            change: GroupChange::refused(request, fault),
-            parts: FragmentParts::default(),
-            place: None,
-        }));
+
+    let mut groups = Vec::new();
+    let mut edits = Vec::new();
+    for (request, claim) in requests.iter().zip(claim_blocks(&file, requests)) {
+        let (change, edit) = match claim {
+            Claim::Block(group, block) => prepare(&file, request, group, block, options),
+            Claim::Refused(fault) => (GroupChange::refused(request, fault), None),
+            Claim::OnlyABase => (only_a_base(request), None),
+        };
+        groups.push(change);
+        edits.push(edit);
     }
 
-    let mut lines = file.lines();
-    let mut edits: Vec<_> = all.iter().filter_map(|work| work.place.as_ref()).collect();
-    // From the bottom, so that the lines of the other blocks keep their numbers.
-    edits.sort_by_key(|(_, block, _)| std::cmp::Reverse(block.lines.start));
-    for (_, block, keys) in edits {
-        splice::apply(&mut lines, block, keys, file.language);
+    let after = splice::apply(&file, edits.iter().flatten().collect());
+    if groups.iter().any(|group| group.is_stale) {
+        read_back(&file, &after, &edits, &mut groups, options);
     }
-    let (before, after) = (file.saved.clone(), lines.concat());
-    if after != before {
-        judge(&file, &after, &mut all);
+
+    let before = file.saved.clone();
+    let saved = Some(before.clone().into_bytes());
+    Change {
+        path: path.to_owned(),
+        before,
+        after,
+        groups,
+        is_whole: false,
+        saved,
+        recorded_stamp: None,
     }
-    let groups = all.into_iter().map(|work| work.change).collect();
-    Change { path: path.to_owned(), before, after, groups }
 }
 
 /// Whether the group, which was read from `path`, can be kept current there.
 pub fn can_take(path: &Path, group: &Group, allow_outside: bool, options: &Options) -> bool {
     // A whole export of ours is better written anew.
-    if !path.is_file() || compare::is_an_export(path) {
+    if !path.is_file() || is_an_export(path) {
         return false;
     }
-    let Ok(file) = TeamFile::open(path, allow_outside, &options.inputs) else { return false };
+    let root = Roots::new(&options.inputs).of(path, allow_outside);
+    let Ok(file) = TeamFile::open(path, root) else { return false };
     file.group(Some(&group.name), "").is_ok_and(|group| file.block(group).is_ok())
 }
 
+/// What a request gets of the file.
+enum Claim<'a> {
+    Block(&'a Group, Block),
+    Refused(Finding),
+    /// Others extend the preset, and the file has no group left for it.
+    OnlyABase,
+}
+
+/// Gives each block to one request. The claims are in the order of the requests.
+fn claim_blocks<'a>(file: &'a TeamFile, requests: &[Request]) -> Vec<Claim<'a>> {
+    let mut claims: Vec<_> = requests.iter().map(|_| Claim::OnlyABase).collect();
+    let mut owners: HashMap<usize, String> = HashMap::new();
+
+    // A preset that may be only a base takes what the others have left.
+    let mut in_turn: Vec<_> = requests.iter().zip(&mut claims).collect();
+    in_turn.sort_by_key(|(request, _)| request.may_be_only_a_base);
+
+    for (request, claim) in in_turn {
+        let group = match find_group(file, request) {
+            Ok(group) => group,
+            Err(_) if request.may_be_only_a_base => continue,
+            Err(fault) => {
+                *claim = Claim::Refused(fault);
+                continue;
+            }
+        };
+        *claim = match file.block(group) {
+            Err(fault) => Claim::Refused(fault),
+            Ok(block) => match owners.get(&block.lines.start) {
+                Some(_) if request.may_be_only_a_base => Claim::OnlyABase,
+                Some(owner) => Claim::Refused(claimed_twice(owner, group)),
+                None => {
+                    owners.insert(block.lines.start, request.document.origin.label());
+                    Claim::Block(group, block)
+                }
+            },
+        };
+    }
+    claims
+}
+
+fn find_group<'a>(file: &'a TeamFile, request: &Request) -> Result<&'a Group, Finding> {
+    let wanted = match &request.destination {
+        Destination::Into { group, .. } => group.as_deref(),
+        Destination::Whole(_) => None,
+    };
+    let group_name = request.document.text(Key::GroupName);
+    let preset_name = &request.document.origin.name;
+    file.group(wanted, if group_name.is_empty() { preset_name } else { &group_name })
+}
+
+fn claimed_twice(owner: &str, group: &Group) -> Finding {
+    let message =
+        format!("the preset {owner} is for this group too, or for one that shares its keys");
+    let help = "name each preset's group in `export.group`";
+    Finding::error(Rule::Conflict, message).help(help).there(group.at.clone())
+}
+
+fn only_a_base(request: &Request) -> GroupChange {
+    let mut export = crate::export::sketch(&request.document);
+    // The presets that extend it report its faults.
+    export.findings.clear();
+    GroupChange { is_only_a_base: true, ..GroupChange::unchanged(export, String::new()) }
+}
+
+/// Renders the preset for its group. There is no edit if that gives an error.
 fn prepare<'a>(
     file: &'a TeamFile,
-    request: &Request,
-    earlier: &[Work],
+    request: &'a Request,
+    group: &'a Group,
+    block: Block,
     options: &Options,
-) -> Result<Work<'a>, Finding> {
-    let Request { document, destination } = request;
-    let wanted =
-        if let Destination::Into { group, .. } = destination { group.as_deref() } else { None };
-    let own_name = Some(document.text(Key::GroupName)).filter(|name| !name.is_empty());
-    let group = file.group(wanted, own_name.as_ref().unwrap_or(&document.origin.name))?;
-    let block = file.block(group)?;
-    let is_its_block =
-        |work: &&Work| work.place.as_ref().is_some_and(|(_, own, _)| own.lines == block.lines);
-    if let Some(other) = earlier.iter().find(is_its_block) {
-        let message =
-            format!("the preset {} is for this group too", other.change.export.preset.name);
-        let help = "name each preset's group in `export.group`";
-        return Err(Finding::error(Rule::Conflict, message).help(help).there(group.at.clone()));
-    }
-    let (mut export, parts, stated) = keys::export(file, group, document, &options.ignored)?;
-    let keys = Keys::choose(file, &block, &mut export, document, &stated);
-    export.findings.extend(file.undeclared(&parts.outside, &keys.text));
+) -> (GroupChange, Option<Edit<'a>>) {
+    let Request { document, .. } = request;
+    let mut fragment = match fragment::render(file, group, &block, document, &options.ignored) {
+        Ok(fragment) => fragment,
+        Err(fault) => return (GroupChange::refused(request, fault), None),
+    };
+    let keys = Keys::choose(file, group, &block, &fragment);
+    fields::account_for(&mut fragment, file, group, &keys);
+
+    let fragment::Fragment { mut export, parts, .. } = fragment;
+    export.findings.extend(file.root.undeclared(&parts.outside, &keys.text));
+    export.findings.extend(verify::before_writing(file, group, &block, &keys));
     let mut change = GroupChange::unchanged(export, group.name.clone());
+    change.sharers = sharers_of(file, group).map(Sharer::unchanged).collect();
     if change.export.has_errors() {
-        return Ok(Work { change, parts, place: None });
+        return (change, None);
     }
-    change.taken_over =
-        keys.taken.iter().map(|entry| (entry.key.clone(), entry.lines.start + 1)).collect();
-    if !options.force {
-        let losses = losses::find(file, group, &block, &keys, document);
-        change.needs_force = !losses.is_empty();
-        change.export.findings.splice(0..0, losses);
+
+    let edit = Edit::new(file, group, block, document, keys, parts, options);
+    change.is_stale = !edit.is_current;
+    for entry in &edit.keys.taken {
+        change.taken_over.push(TakenKey { key: entry.key.clone(), line: entry.lines.start + 1 });
     }
-    Ok(Work { change, parts, place: Some((group, block, keys)) })
+    (change, Some(edit))
+}
+
+/// The other groups that take their user data from the same launch template or class.
+fn sharers_of<'a>(file: &'a TeamFile, group: &'a Group) -> impl Iterator<Item = &'a Group> {
+    let groups = file.contents.groups.iter();
+    groups.filter(move |other| other.at == group.at && !std::ptr::eq(*other, group))
+}
+
+impl Sharer {
+    fn unchanged(group: &Group) -> Self {
+        Self { name: group.name.clone(), verdict: effect::Verdict::current() }
+    }
+}
+
+impl<'a> Edit<'a> {
+    fn new(
+        file: &TeamFile,
+        group: &'a Group,
+        block: Block,
+        document: &'a Document,
+        keys: Keys,
+        parts: FragmentParts,
+        options: &Options,
+    ) -> Self {
+        let origin = &document.origin;
+        let body = splice::body(file, &block, &keys);
+        let new_content = block.content_of(&body, file.language);
+        let mut stamp = Stamp::new(origin, &file.path, &new_content, options.home.as_ref());
+
+        let old_content = block.marked_content(&file.text, file.language);
+        let author = old_content.as_ref().map(|content| match &block.stamp {
+            Some(old_stamp) => old_stamp.author(content, origin, &file.path),
+            None => Author::NotKnown,
+        });
+
+        let is_current = keys.taken.is_empty() && old_content == Some(new_content);
+        if let Some(old_stamp) = &block.stamp
+            && is_current
+            && old_stamp.stays(origin, &file.path)
+        {
+            stamp = old_stamp.clone();
+        }
+        Self { group, block, document, keys, parts, body, stamp, author, is_current }
+    }
 }
 
 /// Reads the new text back. That gives each group's effect, or the reason not to write it.
-fn judge(file: &TeamFile, after: &str, all: &mut [Work]) {
-    let result = file.with_text(after);
-    let written: Vec<_> = all.iter().filter_map(|work| Some(work.place.as_ref()?.0)).collect();
-    let bystander =
-        result.as_ref().ok().and_then(|result| verify::bystander(file, result, &written));
-    for Work { change, parts, place } in all {
-        let Some((old, block, keys)) = place else { continue };
-        if !splice::changes(&file.lines_of(block), block, keys, file.language) {
-            continue;
-        }
-        let checked = match (&result, &bystander) {
-            (Err(fault), _) | (_, Some(fault)) => Err(fault.clone()),
-            (Ok(result), None) => verify::group(file, result, old, &change.export, parts, keys),
+fn read_back(
+    file: &TeamFile,
+    after: &str,
+    edits: &[Option<Edit>],
+    changes: &mut [GroupChange],
+    options: &Options,
+) {
+    let stale = edits.iter().flatten().filter(|edit| !edit.is_current);
+    let edited: Vec<_> = stale.map(|edit| edit.group).collect();
+    let result = file.with_text(after).and_then(|result| {
+        verify::other_groups(file, &result, &edited)?;
+        Ok(result)
+    });
+
+    for (edit, change) in edits.iter().zip(changes) {
+        let Some(edit) = edit.as_ref().filter(|edit| !edit.is_current) else { continue };
+        let outcome = match &result {
+            Ok(result) => judge(file, result, edit, change, options),
+            Err(fault) => Err(fault.clone()),
         };
-        match checked {
-            Ok(new) => {
-                let manager = effect::manager_of(new, &change.export);
-                change.verdict = Verdict::of(manager, &effect::differences(old, new));
-            }
-            Err(fault) => {
-                change.needs_force = false;
-                change.export.findings.insert(0, fault.there(old.at.clone()));
-            }
+        if let Err(fault) = outcome {
+            let is_in_a_saved_file =
+                fault.place().is_some_and(|at| at.file.text != text_of(&result));
+            change.refuse(if is_in_a_saved_file {
+                fault
+            } else {
+                fault.there(edit.group.at.clone())
+            });
         }
     }
+}
+
+fn text_of(result: &Result<TeamFile, Finding>) -> &str {
+    result.as_ref().map_or("", |result| &result.text.text)
+}
+
+/// Gives the change its verdicts and its losses. The error is one that force does not lift.
+fn judge(
+    file: &TeamFile,
+    result: &TeamFile,
+    edit: &Edit,
+    change: &mut GroupChange,
+    options: &Options,
+) -> Result<(), Finding> {
+    let new = verify::edited_group(file, result, edit, &change.export)?;
+    change.verdict = effect::on_group(edit.group, new, &change.export);
+
+    for (old, sharer) in sharers_of(file, edit.group).zip(&mut change.sharers) {
+        let new = verify::sharer(file, result, old, &change.export)?;
+        sharer.verdict = effect::on_group(old, new, &change.export);
+    }
+
+    if !options.force {
+        let losses = losses::find(file, edit, new, &result.block(new)?);
+        change.object_to(losses, options);
+    }
+    Ok(())
 }

@@ -1,47 +1,180 @@
 //! An export that has a file to itself.
 
 use std::path::Path;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::effect::{self, Verdict};
-use super::{Change, GroupChange, Options, Request};
-use crate::export::{self, Export, compare};
+use super::record::Records;
+use super::stamp::{Author, Stamp, Wording};
+use super::{Change, GroupChange, Options, Request, loss};
+use crate::eks::is_signature;
+use crate::export::{self, Export};
 use crate::finding::{Finding, Rule};
-use crate::preset::Key;
-use crate::rules::AskBash;
-use crate::syntax::text;
+use crate::preset::{Key, Origin};
+use crate::read;
+use crate::syntax::source::{At, File};
+use crate::syntax::{diff, encoding, text};
 use crate::system::files;
 
-pub fn plan(path: &Path, request: &Request, options: &Options) -> Change {
-    let mut export = export::export_ignoring(&request.document, &options.ignored, AskBash::InDoubt);
-    let saved = path.exists().then(|| files::read_text(path).unwrap_or_default());
-    // A checkout on Windows changes the line ends, and nothing else.
-    let earlier = saved.as_deref().map(text::unix_lines);
-    let is_current = earlier.as_deref().is_some_and(|earlier| export.is_current(earlier));
-    let risk = if path.is_dir() { Some("is a folder") } else { None };
-    let risk = risk
-        .or_else(|| (!is_current && !options.force).then(|| compare::risk_of_replacing(path))?);
-    let needs_force = risk.is_some() && !path.is_dir() && !export.has_errors();
-    if let Some(risk) = risk {
-        let help = "name another file; for one group of a file of yours use `export.into`; or pass --force";
-        let finding = Finding::error(Rule::Conflict, format!("{} {risk}", path.display()));
-        export.findings.insert(0, finding.help(help).at(Key::Output));
+/// The first line of every export for a tool, which has the preset's name.
+const SIGNATURE_LINE: Wording = Wording {
+    before: "# Written by nodesmith from the preset ",
+    after: ". Edit the preset, not this text.",
+};
+
+/// The line that a file gets below that.
+const STAMP_LINE: Wording = Wording { before: "# The preset is ", after: "." };
+
+/// The first line of a script is its shebang or its tag, so the signature may be the second.
+const SIGNATURE_LINES: usize = 2;
+
+/// A file as it is saved, taken apart.
+pub struct SavedExport {
+    /// Its text with LF line ends, since a checkout on Windows changes those and nothing else.
+    text: String,
+    /// The same without the line of the stamp.
+    content: String,
+    pub stamp: Option<Stamp>,
+}
+
+impl SavedExport {
+    pub fn of(saved: &str) -> Self {
+        let text = text::unix_lines(saved);
+        let mut lines: Vec<_> = text.split_inclusive('\n').collect();
+        let stamp_on = |number: usize, wording| Stamp::read(lines.get(number)?.trim_end(), wording);
+
+        let mut stamp = stamp_on(0, &SIGNATURE_LINE);
+        if let Some(full) = stamp.as_ref().and_then(|_| read_stamp_line(lines.get(1)?)) {
+            stamp = Some(full);
+            lines.remove(1);
+        }
+        let content = lines.concat();
+        Self { text, content, stamp }
     }
-    if !is_current {
-        export.findings.extend(second_provider(&export, path, &[]));
+
+    /// The lines that `new` lacks, other than those of our own header.
+    fn lines_lost_in(&self, new: &str, path: &Path) -> Vec<At> {
+        // base64 is one line, which would differ as a whole.
+        let readable = |text: &str| read::text_of(text.as_bytes()).unwrap_or_else(|_| text.into());
+        let (old, new) = (readable(&self.text), readable(new));
+
+        let name = path.display().to_string();
+        let file =
+            if old == self.text { File::new(&name, old) } else { File::decoded(&name, old, None) };
+        let removed = loss::removed_lines(&text::with_final_newline(&file.text), &new);
+
+        let header = file.text.lines().take_while(|line| line.starts_with('#')).count();
+        let is_ours = |at: &At| {
+            at.line < header
+                && (export::is_header_line(at.text()) || read_stamp_line(at.text()).is_some())
+        };
+        let places = removed.into_iter().map(|line| file.at(0).down(line));
+        places.filter(|at| !at.text().trim().is_empty() && !is_ours(at)).collect()
     }
-    let verdict = match &earlier {
-        _ if is_current || export.has_errors() => Verdict::current(),
-        Some(earlier) => effect::between_exports(earlier, &export),
-        None => Verdict::created(),
-    };
-    let before = saved.unwrap_or_default();
-    let after = if is_current { before.clone() } else { export.text.clone() };
+}
+
+fn read_stamp_line(line: &str) -> Option<Stamp> {
+    Stamp::read(line.trim_end(), &STAMP_LINE).filter(|stamp| stamp.digest.is_some())
+}
+
+pub fn plan(
+    path: &Path,
+    export: Export,
+    origin: &Origin,
+    options: &Options,
+    records: &mut Records,
+) -> Change {
     let name = export.preset.group.name.clone();
-    let group = GroupChange { export, name, verdict, taken_over: Vec::new(), needs_force };
-    Change { path: path.to_owned(), before, after, groups: vec![group] }
+    let mut group = GroupChange::unchanged(export, name);
+    let new_stamp = Stamp::new(origin, path, &group.export.text, options.home.as_ref());
+    let is_raw = group.export.target().is_raw();
+
+    // A pipe or a device holds nothing that could be lost, and must not be read.
+    let saved = if path.is_file() { files::read(path).ok() } else { None };
+    let before = saved.as_deref().and_then(|bytes| encoding::decode(bytes).ok());
+    let mut earlier = before.as_deref().map(SavedExport::of);
+    if let Some(earlier) = earlier.as_mut().filter(|earlier| earlier.stamp.is_none()) {
+        earlier.stamp = records.stamp_of(path, &earlier.content);
+    }
+
+    group.is_stale = earlier.as_ref().is_none_or(|earlier| earlier.content != group.export.text);
+    if path.is_dir() {
+        let finding = Finding::error(Rule::Conflict, format!("{} is a folder", path.display()));
+        group.refuse(finding.help("name a file").at(Key::Output));
+    } else if group.is_stale && !group.export.has_errors() {
+        group.verdict = match &earlier {
+            Some(earlier) => effect::between_exports(&earlier.content, &group.export),
+            None => Verdict::created(),
+        };
+        let objection = objection(path, earlier.as_ref(), &group.export, origin);
+        group.object_to(Vec::from_iter(objection), options);
+    }
+
+    let old_stamp = earlier.and_then(|earlier| earlier.stamp);
+    let keeps_its_stamp = !group.is_stale
+        && old_stamp
+            .is_some_and(|stamp| stamp.stays(origin, path) || stamp == new_stamp && !is_raw);
+    let before = before.unwrap_or_default();
+    let after = match (group.is_stale, is_raw) {
+        (true, true) => group.export.text.clone(),
+        (true, false) => with_stamp(&group.export.text, &new_stamp),
+        (false, false) if !keeps_its_stamp => with_stamp(&before, &new_stamp),
+        (false, _) => before.clone(),
+    };
+
+    let recorded_stamp = (is_raw && !keeps_its_stamp).then_some(new_stamp);
+    Change {
+        path: path.to_owned(),
+        before,
+        after,
+        groups: vec![group],
+        is_whole: true,
+        saved,
+        recorded_stamp,
+    }
+}
+
+/// Why the file should not be replaced without force. `earlier` is missing if it cannot be read.
+fn objection(
+    path: &Path,
+    earlier: Option<&SavedExport>,
+    export: &Export,
+    origin: &Origin,
+) -> Option<Finding> {
+    if !path.is_file() {
+        return None;
+    }
+    let file = path.display().to_string();
+    let foreign = |ending: &str, lost: &[At]| {
+        let help = "name another file; for one group of a file of yours use `export.into`; or pass --force";
+        loss::of_lines(&format!("{file} was not written by nodesmith{ending}"), lost, help)
+    };
+    let Some(earlier) = earlier else { return Some(foreign("", &[]).at(Key::Output)) };
+    if earlier.text.trim().is_empty() {
+        return None;
+    }
+
+    let lost = earlier.lines_lost_in(&export.text, path);
+    let author = match &earlier.stamp {
+        Some(stamp) => stamp.author(&earlier.content, origin, path),
+        None if is_signed(&earlier.text) => Author::NotKnown,
+        None if lost.is_empty() => return Some(foreign("", &[]).at(Key::Output)),
+        None => return Some(foreign(", and writing would remove these lines", &lost)),
+    };
+    let finding = loss::of_overwriting(&file, &author, &lost)?;
+    Some(if lost.is_empty() { finding.at(Key::Output) } else { finding })
+}
+
+/// The export with the stamp as its second line, in place of any that it had.
+fn with_stamp(export: &str, stamp: &Stamp) -> String {
+    let mut lines: Vec<_> = export.split_inclusive('\n').collect();
+    if lines.get(1).is_some_and(|line| read_stamp_line(line).is_some()) {
+        lines.remove(1);
+    }
+
+    let is_crlf = lines.first().is_some_and(|line| line.ends_with("\r\n"));
+    let stamp_line = stamp.comment(&STAMP_LINE) + if is_crlf { "\r\n" } else { "\n" };
+    lines.insert(lines.len().min(1), &stamp_line);
+    lines.concat()
 }
 
 /// For a file that one preset wants whole, and another writes too.
@@ -52,34 +185,23 @@ pub fn contested(path: &Path, requests: &[Request]) -> Change {
     Change::refused(path, requests, &Finding::error(Rule::Conflict, message).help(help))
 }
 
-/// The warning for an export that would configure the aws provider a second time in the folder of
-/// `path`. `others` are the changes that will be written with it.
-pub fn second_provider(export: &Export, path: &Path, others: &[&Change]) -> Option<Finding> {
-    if !export.target().is_terraform() || !configures_aws(&export.text) {
+/// The hunks in which a saved export differs from `export`, with the effect of applying those.
+/// Nothing if it is current.
+pub fn difference_from(saved: &str, export: &Export) -> Option<(String, Verdict)> {
+    let earlier = SavedExport::of(saved).content;
+    if earlier == export.text {
         return None;
     }
-    let folder = files::folder_of(path);
-    let planned = others.iter().filter(|other| files::folder_of(&other.path) == folder);
-    let planned =
-        planned.filter(|other| configures_aws(&other.after)).map(|other| other.path.clone());
-    let saved = files::named_in(folder, |name| name.ends_with(".tf")).into_iter();
-    let saved =
-        saved.filter(|other| files::read_text(other).is_ok_and(|text| configures_aws(&text)));
-    let other = planned.chain(saved).find(|other| other.file_name() != path.file_name())?;
-    let message = format!(
-        "{} configures the aws provider already, so `terraform init` fails on this second block",
-        files::direct(&other).display()
-    );
-    let help = "set `export.terraform.provider` to false";
-    Some(Finding::warning(Rule::Conflict, message).help(help).at(Key::Provider))
+    Some((diff::unified(&earlier, &export.text), effect::between_exports(&earlier, export)))
 }
 
-/// A block with an alias is another configuration.
-fn configures_aws(terraform: &str) -> bool {
-    static BLOCK: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r#"(?ms)^provider\s+"?aws"?\s*\{([^\n]*\}|.*?^\})"#).ok());
-    let has_alias =
-        |block: &str| block.split(['\n', '{']).any(|line| line.trim_start().starts_with("alias"));
-    let blocks = terraform.contains("provider").then_some(&BLOCK).and_then(|block| block.as_ref());
-    blocks.is_some_and(|block| block.find_iter(terraform).any(|found| !has_alias(found.as_str())))
+/// Whether the whole file is an export of ours, or is empty.
+pub fn is_an_export(path: &Path) -> bool {
+    files::read_text(path).is_ok_and(|file| file.trim().is_empty() || is_signed(&file))
+}
+
+fn is_signed(file: &str) -> bool {
+    let decoded = encoding::from_base64(file.trim());
+    let decoded = decoded.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    decoded.as_deref().unwrap_or(file).lines().take(SIGNATURE_LINES).any(is_signature)
 }

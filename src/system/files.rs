@@ -1,5 +1,9 @@
 //! Reading files within a limit, and writing them whole or not at all.
 
+mod lock;
+
+pub use lock::LockedFolder;
+
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
@@ -55,14 +59,16 @@ pub fn any_stretch(path: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
-    /// The mode that the file had, or the one that the umask gives.
+    /// The mode that the file had. A new file gets the one that the umask gives, or is for the owner
+    /// only if it holds what looks like a secret.
     Usual,
     /// For the owner only, and not flushed, since a draft is written at each key.
     Scratch,
 }
 
 pub fn write(path: &Path, contents: &str, access: Access) -> Result<()> {
-    replace(path, contents, access).with_context(|| format!("cannot write {}", path.display()))
+    replace(path, contents, access, ".tmp")
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Like [`write`], for our own folders, which may not exist yet.
@@ -72,7 +78,8 @@ pub fn write_with_folder(path: &Path, contents: &str, access: Access) -> Result<
     write(path, contents, access)
 }
 
-fn replace(path: &Path, contents: &str, access: Access) -> Result<()> {
+/// Writes a temporary file whose name starts with `prefix`, and moves that into place.
+fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<()> {
     let existing = match fs::metadata(path) {
         // A pipe or a device must be written to, not replaced.
         Ok(metadata) if !metadata.is_file() => return Ok(fs::write(path, contents)?),
@@ -84,8 +91,10 @@ fn replace(path: &Path, contents: &str, access: Access) -> Result<()> {
     let folder = folder_of(&path);
     ensure!(folder.exists(), "there is no folder {}; create it first", folder.display());
     let mut builder = tempfile::Builder::new();
+    builder.prefix(prefix);
+    // The temporary file starts out for the owner only.
     #[cfg(unix)]
-    if access == Access::Usual {
+    if access == Access::Usual && existing.is_none() && !holds_a_secret(contents) {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     }
     // The error's own text would name the temporary file, which means nothing to the user.
@@ -102,6 +111,12 @@ fn replace(path: &Path, contents: &str, access: Access) -> Result<()> {
         file.as_file().sync_all()?;
     }
     Ok(file.persist(&path).map(drop).map_err(|failure| failure.error)?)
+}
+
+/// Whatever would be masked in a message counts, also inside base64.
+#[cfg(unix)]
+fn holds_a_secret(contents: &str) -> bool {
+    crate::syntax::secrets::mask(contents) != contents
 }
 
 /// Unlike `canonicalize`, this follows a link to a file that does not exist yet. The links must
@@ -148,19 +163,23 @@ pub fn tidy(path: &Path) -> PathBuf {
     }
 }
 
+/// The top folder of the repository that holds `folder`, whose path has no links in it.
+pub fn repository_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
+}
+
 /// Whether `path`, with its links followed, is in the repository that holds `folder`, or in
 /// `folder` itself where there is none.
 pub fn is_within_repository(path: &Path, folder: &Path) -> io::Result<bool> {
     let folder = fs::canonicalize(folder)?;
-    let root = folder.ancestors().find(|ancestor| ancestor.join(".git").exists());
-    Ok(fs::canonicalize(path)?.starts_with(root.unwrap_or(&folder)))
+    Ok(fs::canonicalize(path)?.starts_with(repository_of(&folder).unwrap_or(&folder)))
 }
 
 /// Whether the path that a file in `folder` names stays in its repository. The file need not exist.
 /// Where there is no repository, any relative path does.
 pub fn is_within_reach(named: &Path, folder: &Path) -> bool {
     let folder = resolved(folder);
-    match folder.ancestors().find(|ancestor| ancestor.join(".git").exists()) {
+    match repository_of(&folder) {
         Some(root) => resolved(&folder.join(named)).starts_with(root),
         None => named.is_relative(),
     }
@@ -225,6 +244,22 @@ mod tests {
         assert_eq!(fs::read_to_string(&file).unwrap(), "new");
         assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
         assert!(link.is_symlink());
+    }
+
+    #[test]
+    fn a_new_file_with_a_secret_is_for_its_owner_only() {
+        let folder = tempfile::tempdir().unwrap();
+        let mode_of = |name: &str, contents: &str| {
+            let path = folder.path().join(name);
+            write(&path, contents, Access::Usual).unwrap();
+            fs::metadata(path).unwrap().permissions().mode() & 0o777
+        };
+        let secret = "#!/bin/bash\nexport DB_PASSWORD=made-up-value-1234\n";
+        fs::write(folder.path().join("usual"), "").unwrap();
+
+        assert_eq!(mode_of("plain", secret), 0o600);
+        assert_eq!(mode_of("encoded", &encoding::base64(secret)), 0o600);
+        assert_eq!(mode_of("harmless", "date\n"), mode_of("usual", "date\n"));
     }
 
     #[test]

@@ -24,7 +24,11 @@ impl Home {
     }
 
     pub fn settings(&self) -> PathBuf {
-        self.0.join("settings.toml")
+        self.file("settings.toml")
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.0.join(name)
     }
 
     pub fn presets(&self) -> TomlFolder {

@@ -19,7 +19,7 @@ use super::settings::Settings;
 use super::step::WizardStep;
 use super::theme::Theme;
 use super::typing::Typing;
-use super::{draft, menus, wording};
+use super::{menus, wording};
 use crate::preset::{Console, Document, Key, Place, Source};
 use crate::syntax::secrets;
 use crate::system::aws::Request;
@@ -103,7 +103,7 @@ impl App {
         document: Option<Document>,
         reach: FileReach,
     ) -> Self {
-        let session = Session::new(begun(Document::blank()), draft::new_path(&home));
+        let session = Session::new(begun(Document::blank()), &home);
         let mut app = Self {
             start: None,
             home,
@@ -154,7 +154,7 @@ impl App {
         self.stop_typing();
         self.keep_draft();
         document.origin.allow_outside = self.allow_outside;
-        self.session = adapt(Session::new(document, draft::new_path(&self.home)));
+        self.session = adapt(Session::new(document, &self.home));
         (self.start, self.preview, self.request) = Default::default();
         self.passed = WizardStep::ALL.iter().copied().collect();
         self.go_to_step(WizardStep::Review);

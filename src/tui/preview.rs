@@ -154,17 +154,26 @@ fn difference(session: &Session) -> String {
 
 fn in_its_file(change: &sync::Change) -> String {
     let group = &change.groups[0];
-    let errors = group.export.errors();
-    let mut sentences: Vec<_> =
-        errors.map(|finding| format!("Error: {}.", finding.message)).collect();
     let can_be_written = !change.has_errors() || group.needs_force;
-    sentences.extend(can_be_written.then(|| group.verdict.reason.clone()));
-    if !group.taken_over.is_empty() {
-        let keys = text::join(group.taken_over.iter().map(|(key, _)| key), ", ");
-        sentences.push(format!("These keys are taken over: {keys}."));
+
+    let mut paragraphs = Vec::new();
+    for error in group.export.errors() {
+        paragraphs.push(format!("Error: {}", error.message));
     }
-    let lines =
-        text::join(sentences.iter().flat_map(|sentence| text::wrap(sentence, NARROWEST)), "\n");
+    if can_be_written {
+        paragraphs.push(group.verdict.reason.clone());
+        for sharer in &group.sharers {
+            let (name, reason) = (&sharer.name, &sharer.verdict.reason);
+            paragraphs.push(format!("The group {name} shares these keys. {reason}"));
+        }
+    }
+    if !group.taken_over.is_empty() {
+        let keys = text::join(group.taken_over.iter().map(|taken| &taken.key), ", ");
+        paragraphs.push(format!("These keys are taken over: {keys}."));
+    }
+
+    let lines = paragraphs.iter().flat_map(|paragraph| paragraph.lines());
+    let lines = text::join(lines.flat_map(|line| text::wrap(line, NARROWEST)), "\n");
     let difference =
         if can_be_written && change.is_stale() { change.difference() } else { String::new() };
     format!("{lines}\n\n{difference}")

@@ -15,6 +15,7 @@ use crate::preset::{Document, Key, Place, library, lower};
 use crate::rules::{self, AskBash};
 use crate::sync;
 use crate::system::files;
+use crate::system::home::Home;
 
 const UNDO_STEPS: usize = 500;
 
@@ -42,6 +43,7 @@ pub struct Session {
     redo: Vec<Change>,
     /// Counts changes, for what is cached elsewhere.
     pub revision: u64,
+    home: Home,
     draft: PathBuf,
     /// The revision that the draft holds.
     drafted_revision: u64,
@@ -56,7 +58,7 @@ struct Change {
 }
 
 impl Session {
-    pub fn new(document: Document, draft: PathBuf) -> Self {
+    pub fn new(document: Document, home: &Home) -> Self {
         let on_disk = document.origin.file.as_deref().and_then(|file| files::read_text(file).ok());
         let clean = document.to_string();
         Self {
@@ -73,7 +75,8 @@ impl Session {
             undo: Vec::new(),
             redo: Vec::new(),
             revision: 0,
-            draft,
+            home: home.clone(),
+            draft: draft::new_path(home),
             drafted_revision: 0,
         }
     }
@@ -114,9 +117,19 @@ impl Session {
     /// What writing the export would change in the file that the preset names, if it names one.
     pub fn change_to_its_file(&self) -> Option<sync::Change> {
         let destination = self.export().preset.export.destination.clone()?;
-        let path = destination.file().clone();
-        let request = sync::Request { document: self.document().clone(), destination };
-        Some(sync::plan(&path, &[request], &sync::Options::default()))
+        let request = sync::Request::new(self.document().clone(), destination);
+        Some(sync::plan(request, &self.sync_options()))
+    }
+
+    /// What making the export the whole of a file would change there.
+    pub fn change_to(&self, path: &Path) -> sync::Change {
+        let options = self.sync_options();
+        let origin = &self.document.origin;
+        sync::Planner::new(&options).plan_replacing(path, self.export().clone(), origin)
+    }
+
+    pub fn sync_options(&self) -> sync::Options {
+        sync::Options { home: Some(self.home.clone()), ..sync::Options::default() }
     }
 
     pub fn text(&self) -> &str {

@@ -55,6 +55,7 @@ impl Folder {
         command
     }
 
+    #[allow(dead_code, reason = "some test crates set variables of their own first")]
     pub fn run(&self, line: &str) -> Run {
         Run::of(&mut self.command(line))
     }

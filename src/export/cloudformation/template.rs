@@ -178,6 +178,16 @@ impl<'a> StackTemplate<'a> {
         value
     }
 
+    /// Every parameter as `NAME=VALUE`, also one that has a default. For a stack that exists, `deploy`
+    /// keeps the earlier value of any that it is not given, so a new default would never reach it.
+    /// <https://github.com/aws/aws-cli/blob/develop/awscli/customizations/cloudformation/deploy.py>
+    fn overrides(&self) -> String {
+        let assignments = self.parameters.iter().map(|(name, parameter)| {
+            format!("{name}={}", parameter["Default"].as_str().unwrap_or("..."))
+        });
+        text::join(assignments, " ")
+    }
+
     pub fn finish(self, job: &mut ExportJob) -> String {
         let preset = self.preset;
         let mut usage = format!(
@@ -189,10 +199,10 @@ impl<'a> StackTemplate<'a> {
             usage += &format!(" --region {region}");
             job.ledger.carried(Key::Region, "the command in the header");
         }
-        let asked =
-            self.parameters.iter().filter(|(_, parameter)| parameter.get("Default").is_none());
-        let asked = text::join(asked.map(|(name, _)| format!("{name}=...")), " ");
-        usage.extend((!asked.is_empty()).then(|| format!(" \\\n  --parameter-overrides {asked}")));
+        let overrides = self.overrides();
+        if !overrides.is_empty() {
+            usage += &format!(" \\\n  --parameter-overrides {overrides}");
+        }
 
         let names: Vec<_> = self
             .parameters

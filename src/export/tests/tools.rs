@@ -106,11 +106,3 @@ fn the_header_names_the_oldest_version_that_takes_every_key() {
         );
     }
 }
-
-#[test]
-fn a_file_whose_header_alone_names_another_version_is_current() {
-    let export = export(&complete((Ubuntu, SelfManaged), Eksctl));
-    let earlier = export.text.replace("0.201", "0.199");
-    assert_eq!(export.corrected_version(&earlier), Some("Needs eksctl 0.201 or later."));
-    assert_eq!(export.corrected_version(&earlier.replace("gp3", "gp2")), None);
-}

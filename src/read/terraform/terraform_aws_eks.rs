@@ -173,10 +173,7 @@ impl Module<'_> {
             group.set(*key, self.cluster.key(path));
         }
         group.set_all(written, &FIELDS, &ALSO_READ);
-        if self.pin.version.major >= 21 {
-            // Version 21 lowered the default. An import reads `metadata_options` over it.
-            group.set_text(Key::ImdsHopLimit, "1", &None);
-        }
+        group.module_version = Some(self.pin.version);
         group.set(Key::Labels, written.key("labels"));
         group.set_taints(written.key("taints"));
         let ami_type = written.key("ami_type");

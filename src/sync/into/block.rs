@@ -3,11 +3,16 @@
 use std::ops::Range;
 
 use crate::finding::{Finding, Rule};
-use crate::syntax::text;
+use crate::sync::stamp::{Stamp, Wording};
+use crate::syntax::source::File;
+use crate::syntax::{hcl, text};
 
 const BEGIN: &str = "# BEGIN nodesmith";
 pub const END: &str = "# END nodesmith";
-const OF_PRESET: [&str; 2] = [": the preset ", " writes these keys. Edit it, not them."];
+const FIRST_MARKER: Wording = Wording {
+    before: "# BEGIN nodesmith: the preset ",
+    after: " writes these keys. Edit it, not them.",
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -18,34 +23,51 @@ pub enum Language {
 /// All lines are counted from 0.
 #[derive(Clone, Debug, Default)]
 pub struct Block {
-    /// Its keys, and the comments among them. For `{}`, the line of those.
+    /// The lines of its keys, and of the comments among them. For `{}`, the line of those braces.
     pub lines: Range<usize>,
     pub is_empty_braces: bool,
     /// What stands before each key.
     pub indent: String,
     pub entries: Vec<Entry>,
-    /// From our first marker to the second.
+    /// The comments of the file's own language. Those inside a script are a part of its text.
+    pub comments: Vec<Comment>,
+    /// The lines from our first marker to the second.
     pub marked: Option<Range<usize>>,
-    /// The preset that the first marker names.
-    pub owner: Option<String>,
+    /// The stamp in the first marker.
+    pub stamp: Option<Stamp>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub key: String,
     pub lines: Range<usize>,
-    /// Its value refers to something else, so it may differ from one root or day to the next.
-    pub is_computed: bool,
-    /// What follows the key or its value on the same line.
-    pub comment: Option<String>,
+    /// What its value takes from elsewhere, such as `var.env`, `file()` or a YAML alias.
+    pub references: Vec<String>,
 }
 
-pub fn first_marker(preset: &str) -> String {
-    format!("{BEGIN}{}{}{}", OF_PRESET[0], text::printable(preset).replace('\n', " "), OF_PRESET[1])
+#[derive(Clone, Debug)]
+pub struct Comment {
+    /// The line on which it starts.
+    pub line: usize,
+    pub text: String,
+}
+
+pub fn first_marker(stamp: &Stamp) -> String {
+    stamp.comment(&FIRST_MARKER)
 }
 
 pub fn has_markers(file: &str) -> bool {
     file.lines().any(|line| bare(line).starts_with(BEGIN))
+}
+
+/// The stamp of each first marker in a file, with its line.
+pub fn stamps_in(file: &str) -> Vec<(usize, Stamp)> {
+    let lines = file.lines().enumerate();
+    lines.filter_map(|(number, line)| Some((number, stamp_on(line)?))).collect()
+}
+
+fn stamp_on(line: &str) -> Option<Stamp> {
+    Stamp::read(bare(line), &FIRST_MARKER)
 }
 
 /// In YAML the first marker may follow the dash of its item.
@@ -53,25 +75,32 @@ fn bare(line: &str) -> &str {
     line.trim_start_matches([' ', '\t', '-']).trim_end()
 }
 
+impl Entry {
+    /// Whether its value may differ from one root or one day to the next.
+    pub fn is_computed(&self) -> bool {
+        !self.references.is_empty()
+    }
+}
+
 impl Block {
-    /// Finds the markers. A line inside a value is none, whatever it says.
-    pub fn with_markers<'a>(mut self, line: impl Fn(usize) -> &'a str) -> Result<Self, Finding> {
-        let is_free = |number: &usize| !self.entries.iter().any(|own| own.lines.contains(number));
-        let with = |marker: &str| -> Vec<_> {
-            self.lines
-                .clone()
-                .filter(is_free)
-                .filter(|number| bare(line(*number)).starts_with(marker))
-                .collect()
-        };
-        match (&with(BEGIN)[..], &with(END)[..]) {
-            ([], []) => {}
-            (&[begin], &[end]) if begin < end => {
-                let owner = line(begin)
-                    .split_once(OF_PRESET[0])
-                    .and_then(|(_, rest)| rest.split_once(OF_PRESET[1]));
-                (self.marked, self.owner) =
-                    (Some(begin..end + 1), owner.map(|(name, _)| name.to_owned()));
+    /// Finds the markers among the comments, so a line of a script is none, whatever it says.
+    pub fn with_markers(mut self) -> Result<Self, Finding> {
+        let is_marker =
+            |comment: &Comment| comment.text.starts_with(BEGIN) || comment.text.starts_with(END);
+        let (markers, others): (Vec<_>, Vec<_>) = self.comments.into_iter().partition(is_marker);
+        self.comments = others;
+
+        let is_inside_a_value =
+            |marker: &Comment| self.entries.iter().any(|entry| entry.lines.contains(&marker.line));
+        match &markers[..] {
+            [] => {}
+            [begin, end]
+                if begin.text.starts_with(BEGIN)
+                    && end.text.starts_with(END)
+                    && !markers.iter().any(is_inside_a_value) =>
+            {
+                self.marked = Some(begin.line..end.line + 1);
+                self.stamp = stamp_on(&begin.text);
             }
             _ => {
                 let message = "this group's markers do not come as one pair, so it is not clear which keys are nodesmith's";
@@ -83,13 +112,49 @@ impl Block {
         Ok(self)
     }
 
+    pub fn is_marked(&self, line: usize) -> bool {
+        self.marked.as_ref().is_some_and(|marked| marked.contains(&line))
+    }
+
     pub fn is_ours(&self, entry: &Entry) -> bool {
-        self.marked.as_ref().is_some_and(|marked| marked.contains(&entry.lines.start))
+        self.is_marked(entry.lines.start)
+    }
+
+    /// Whether this key stands between our markers.
+    pub fn has_our_key(&self, key: &str) -> bool {
+        self.entries.iter().any(|entry| entry.key == key && self.is_ours(entry))
     }
 
     /// The entries outside our markers.
     pub fn of_the_team(&self) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(|entry| !self.is_ours(entry))
+    }
+
+    /// The lines between the markers.
+    pub fn between_markers(&self) -> Option<Range<usize>> {
+        self.marked.as_ref().map(|marked| marked.start + 1..marked.end - 1)
+    }
+
+    /// What [`Self::content_of`] makes of the lines between the markers.
+    pub fn marked_content(&self, file: &File, language: Language) -> Option<String> {
+        let lines: Vec<_> = self.between_markers()?.map(|line| file.line(line)).collect();
+        Some(self.content_of(&lines, language))
+    }
+
+    /// Lines of this block, less the indent and the padding that a formatter may change. There is one
+    /// line in the result for each that was given.
+    pub fn content_of(&self, lines: &[impl AsRef<str>], language: Language) -> String {
+        let mut content = String::new();
+        for (line, is_in_a_heredoc) in lines.iter().map(AsRef::as_ref).zip(hcl::in_heredocs(lines))
+        {
+            content += &match language {
+                Language::Yaml => line.strip_prefix(&self.indent).unwrap_or(line).to_owned(),
+                Language::Hcl if is_in_a_heredoc => line.to_owned(),
+                Language::Hcl => text::join(line.splitn(2, '=').map(str::trim), "="),
+            };
+            content.push('\n');
+        }
+        content
     }
 }
 

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use hcl_edit::Span;
 use hcl_edit::expr::{Expression, Object, ObjectKey, ObjectValue};
 use hcl_edit::structure::{self, Structure};
 use hcl_edit::visit::{self, Visit};
+use hcl_edit::{Decorate, Span};
 
-use super::block::{Block, Entry, not_written_out};
+use super::block::{Block, Comment, Entry, not_written_out};
 use crate::eks::Target;
 use crate::finding::Finding;
 use crate::read::{Group, ParsedFile};
+use crate::syntax::text;
 
 const WRITE_IT_OUT: &str =
     "write the group as an entry or a block of its own, or give it a file with `export.output`";
@@ -81,10 +82,24 @@ impl<'a> Outline<'a> {
                         .map(|(key, value)| key.start..value.end);
                     (name.unwrap_or_default().to_owned(), span, Some(value.expr()))
                 };
-                self.of_items(object.span(), object.iter().map(item).collect())
+                let mut quoted = QuotedTexts::default();
+                quoted.visit_object(object);
+                self.of_items(object.span(), object.iter().map(item).collect(), quoted)
             }
             _ => Err(not_written_out("an expression makes its keys", WRITE_IT_OUT)),
         }
+    }
+
+    /// The block at the top of the file that holds these lines, and its argument that does. There is
+    /// no such argument if the lines are the block's own.
+    pub fn surroundings(&self, inner: &Block) -> Option<(&'a structure::Block, Option<&'a str>)> {
+        // The opening brace stands on the line above the first key.
+        let brace = inner.lines.start - usize::from(!inner.is_empty_braces);
+        let around =
+            self.file.body.blocks().find(|block| self.lines(block.span()).contains(&brace))?;
+        let holder =
+            around.body.attributes().find(|argument| self.lines(argument.span()).contains(&brace));
+        Some((around, holder.map(|argument| argument.key.as_str())))
     }
 
     fn of_block(&self, block: &'a structure::Block, group: &Group) -> Result<Block, Finding> {
@@ -99,11 +114,19 @@ impl<'a> Outline<'a> {
             Structure::Attribute(own) => (own.key.to_string(), own.span(), Some(&own.value)),
             Structure::Block(own) => (own.ident.to_string(), own.span(), None),
         };
-        self.of_items(block.span(), block.body.iter().map(item).collect())
+        let mut quoted = QuotedTexts::default();
+        quoted.visit_block(block);
+        quoted.0.extend(block.labels.iter().filter_map(Span::span));
+        self.of_items(block.span(), block.body.iter().map(item).collect(), quoted)
     }
 
-    fn of_items(&self, braces: Option<Range<usize>>, items: Vec<Item>) -> Result<Block, Finding> {
-        let (outer, file) = (self.lines(braces), &self.file.file);
+    fn of_items(
+        &self,
+        braces: Option<Range<usize>>,
+        items: Vec<Item>,
+        quoted: QuotedTexts,
+    ) -> Result<Block, Finding> {
+        let (outer, file) = (self.lines(braces.clone()), &self.file.file);
         let entries: Vec<_> = items.into_iter().map(|item| self.entry(item)).collect();
         let indent_of = |line: usize| {
             file.line(line).split(|c| c != ' ' && c != '\t').next().unwrap_or_default()
@@ -126,23 +149,40 @@ impl<'a> Outline<'a> {
                 "give each key, and each brace, a line of its own",
             ));
         }
-        Block { lines, indent, entries, ..Block::default() }.with_markers(|line| file.line(line))
+
+        let mut comments = self.comments(braces.unwrap_or_default(), quoted);
+        comments.retain(|comment| lines.contains(&comment.line));
+        Block { lines, indent, entries, comments, ..Block::default() }.with_markers()
     }
 
     fn entry(&self, (key, span, value): Item) -> Entry {
-        let rest = span.as_ref().and_then(|span| self.file.code.get(span.end..)?.lines().next());
-        let comment = rest.map(|rest| rest.trim_start_matches([' ', '\t', ',']).trim_end());
-        let ends_its_line =
-            span.as_ref().is_some_and(|span| self.file.code[..span.end].ends_with('\n'));
-        let comment = comment.filter(|comment| comment.starts_with(['#', '/']) && !ends_its_line);
-        let mut references = References(false);
-        value.into_iter().for_each(|value| references.visit_expr(value));
-        Entry {
-            key,
-            lines: self.lines(span),
-            is_computed: references.0,
-            comment: comment.map(str::to_owned),
+        let mut references = References::default();
+        if let Some(value) = value {
+            references.visit_expr(value);
         }
+        Entry { key, lines: self.lines(span), references: references.0 }
+    }
+
+    /// The comments in a stretch of the file: all that starts like one, outside the quoted texts.
+    fn comments(&self, within: Range<usize>, quoted: QuotedTexts) -> Vec<Comment> {
+        let ends: HashMap<_, _> = quoted.0.into_iter().map(|span| (span.start, span.end)).collect();
+        let code = self.file.code.as_str();
+
+        let mut comments = Vec::new();
+        let mut offset = within.start;
+        while offset < within.end {
+            let rest = &code[offset..];
+            if let Some(end) = ends.get(&offset) {
+                offset = *end;
+            } else if let Some(length) = length_of_comment(rest) {
+                let text = rest[..length].trim_end().to_owned();
+                comments.push(Comment { line: self.line(offset), text });
+                offset += length;
+            } else {
+                offset = code.ceil_char_boundary(offset + 1);
+            }
+        }
+        comments
     }
 
     fn line(&self, offset: usize) -> usize {
@@ -164,12 +204,51 @@ fn last_object(value: &Expression) -> Option<&Object> {
     }
 }
 
-/// Whether an expression refers to anything.
-struct References(bool);
+/// The length of the comment that `code` starts with, if it does.
+fn length_of_comment(code: &str) -> Option<usize> {
+    if code.starts_with("/*") {
+        return code.find("*/").map(|end| end + "*/".len());
+    }
+    let runs_to_the_line_end = code.starts_with('#') || code.starts_with("//");
+    runs_to_the_line_end.then(|| code.find('\n').unwrap_or(code.len()))
+}
+
+/// The spans of strings and heredocs.
+#[derive(Default)]
+struct QuotedTexts(Vec<Range<usize>>);
+
+impl Visit for QuotedTexts {
+    fn visit_expr(&mut self, expression: &Expression) {
+        match expression {
+            Expression::String(_)
+            | Expression::StringTemplate(_)
+            | Expression::HeredocTemplate(_) => {
+                self.0.extend(expression.span());
+            }
+            _ => visit::visit_expr(self, expression),
+        }
+    }
+}
+
+/// What an expression refers to, each as it is typed.
+#[derive(Default)]
+struct References(Vec<String>);
 
 impl Visit for References {
     fn visit_expr(&mut self, expression: &Expression) {
-        self.0 |= expression.is_variable();
-        visit::visit_expr(self, expression);
+        match expression {
+            Expression::Variable(name) => self.0.push(name.to_string()),
+            Expression::Traversal(traversal) if traversal.expr.is_variable() => {
+                let mut bare = expression.clone();
+                bare.decor_mut().clear();
+                self.0.push(text::join(bare.to_string().split_whitespace(), ""));
+            }
+            // This covers `file`, `filebase64` and `templatefile`.
+            Expression::FuncCall(call) if call.name.name.contains("file") => {
+                self.0.push(format!("{}()", call.name.name.as_str()));
+                visit::visit_expr(self, expression);
+            }
+            _ => visit::visit_expr(self, expression),
+        }
     }
 }

@@ -1,22 +1,19 @@
 //! Which keys go between the markers, and which of the team's give way to them.
 //!
-//! Those that make the user data are always ours. Any other stays where it is while it says what the
-//! preset says.
+//! Those that make the user data are always ours, and so are labels and taints that are written out.
+//! Any other key stays where it is while it says what the preset says.
 
 use serde_json::Value;
 
-use super::block::{self, Block, Entry, Language};
+use super::block::{Block, Entry, Language};
+use super::fragment::Fragment;
 use super::group_keys;
 use super::team_file::TeamFile;
 use crate::eks::Target;
 use crate::eks::tools::Input;
 use crate::eks::tools::names::MAX_PODS_OPTION;
 use crate::eks::tools::updates::Aspect;
-use crate::export::{self, Export, FragmentParts};
-use crate::finding::{Finding, Rule};
-use crate::import;
-use crate::plan::Fate;
-use crate::preset::{self, Document, FieldKind, Key, Preset, Scope};
+use crate::preset::{Key, Scope};
 use crate::read::Group;
 use crate::syntax::hcl::{self, Writer};
 use crate::syntax::json::{self, Table};
@@ -25,204 +22,154 @@ use crate::syntax::{text, yaml};
 /// Keys of which only one inner key is ours. The others are carried along.
 const SHARED: [&str; 2] = ["bottlerocket.settings", MAX_PODS_OPTION];
 
+/// While this is on, terraform-aws-eks ignores `ami_release_version`.
+const NEWEST_RELEASE: &str = "use_latest_ami_release_version";
+
 pub struct Keys {
-    pub marker: String,
     pub names: Vec<String>,
     /// The keys with their values, with no indent.
     pub text: String,
+    /// The team's entries that give way, in the order of the file.
     pub taken: Vec<Entry>,
-    /// Those of the taken keys that hold no user data, and have another value than the preset.
-    pub differing: Vec<Entry>,
-}
-
-/// What the team's file says of the group, in the terms of a preset.
-pub struct Stated {
-    document: Document,
-    preset: Preset,
+    /// The preset's fields about the group that are written, each with its key.
+    fields: Vec<(Key, &'static str)>,
 }
 
 struct Choice<'a> {
     file: &'a TeamFile,
+    group: &'a Group,
     block: &'a Block,
+    fragment: &'a Fragment<'a>,
     /// Each key with its text.
     ours: Vec<(String, String)>,
     taken: Vec<Entry>,
-    differing: Vec<Entry>,
-}
-
-/// The preset's keys for the file's tool.
-pub fn export(
-    file: &TeamFile,
-    group: &Group,
-    document: &Document,
-    ignored: &[Rule],
-) -> Result<(Export, FragmentParts, Stated), Finding> {
-    let (wanted, tool) = (document.text(Key::To).parse().ok(), group.tool);
-    if let Some(wanted) = wanted.filter(|wanted: &Target| *wanted != tool) {
-        let message =
-            format!("the preset is for {wanted}, and the group in {} is for {tool}", file.name());
-        return Err(Finding::error(Rule::Conflict, message)
-            .help(format!("set `export.to` to {tool}, or leave it out")));
-    }
-    let stated = import::stated(group);
-    let stated = Stated { preset: preset::lower(&stated).0, document: stated };
-    let mut document = document.clone();
-    document.set_text(Key::To, tool.id());
-    document.set_text(Key::Fragment, "true");
-    // Another resource than the one that is edited has these.
-    for key in [Key::Labels, Key::Taints].into_iter().filter(|_| tool == Target::Terraform) {
-        let (theirs, own) = (items(&stated.document, key), items(&document, key));
-        if own.iter().any(|item| theirs.contains(item)) {
-            document
-                .set_text(key, &text::join(own.iter().filter(|item| !theirs.contains(item)), "\n"));
-        }
-    }
-    let (mut export, mut parts) = export::export_with_parts(&document, ignored);
-    let wants_the_cluster = parts.outside.iter().any(|address| address.contains("_cluster"));
-    if let Some(cluster) = wants_the_cluster.then(|| file.cluster()).flatten() {
-        document.set_text(Key::ClusterModule, &cluster);
-        (export, parts) = export::export_with_parts(&document, ignored);
-    }
-    export.findings.retain(|finding| {
-        let key = finding
-            .key()
-            .and_then(Key::holding)
-            .filter(|key| matches!(key, Key::Labels | Key::Taints));
-        finding.rule != Rule::UpToYou || !key.is_some_and(|key| stated.includes(&document, key))
-    });
-    Ok((export, parts, stated))
-}
-
-/// The entries of a map or a list, or any other value alone.
-fn items(document: &Document, key: Key) -> Vec<String> {
-    let text = document.text(key);
-    let separator = if key.kind() == FieldKind::List { ", " } else { "\n" };
-    text.split(separator)
-        .filter(|item| !item.is_empty())
-        .map(|item| item.replace("=:", ":"))
-        .collect()
-}
-
-impl Stated {
-    fn includes(&self, document: &Document, key: Key) -> bool {
-        let theirs = items(&self.document, key);
-        items(document, key).iter().all(|item| theirs.contains(item))
-    }
-
-    fn agrees(&self, document: &Document, preset: &Preset, key: Key) -> bool {
-        let (own, theirs) = (preset.image(), self.preset.image());
-        match key {
-            Key::Os if preset.export.to == Target::Eksctl => {
-                own.eksctl_family() == theirs.eksctl_family()
-            }
-            Key::Os | Key::Release | Key::Variant | Key::Architecture => {
-                own.os == theirs.os && own.ami_type() == theirs.ami_type()
-            }
-            Key::CapacityType => preset.group.capacity_type == self.preset.group.capacity_type,
-            Key::InstanceTypes => preset.group.instance_types == self.preset.group.instance_types,
-            // The file may have more, which only a deploy can work out.
-            Key::Tags | Key::SecurityGroups => self.includes(document, key),
-            _ => {
-                self.includes(document, key)
-                    && items(document, key).len() == items(&self.document, key).len()
-            }
-        }
-    }
+    fields: Vec<(Key, &'static str)>,
 }
 
 impl Keys {
-    /// The export learns of the fields that the file has to get by hand.
-    pub fn choose(
-        file: &TeamFile,
-        block: &Block,
-        export: &mut Export,
-        document: &Document,
-        stated: &Stated,
-    ) -> Self {
+    pub fn choose(file: &TeamFile, group: &Group, block: &Block, fragment: &Fragment) -> Self {
+        let export = &fragment.export;
         let ours = match file.language {
             Language::Hcl => hcl_entries(&export.text),
             Language::Yaml => yaml_entries(file, block, &export.text),
         };
-        let mut choice = Choice { file, block, ours, taken: Vec::new(), differing: Vec::new() };
-        // A fragment looks the AMI up, which the file does in its own way.
-        choice.ours.retain(|(name, _)| name != "ami_id");
-        choice.take_node_keys(export, document, stated);
-        let is_of_the_group =
-            |key: &&Key| key.scope() == Scope::Group || matches!(key, Key::Os | Key::ClusterName);
-        for key in Vec::from_iter(export.preset.given.iter().filter(is_of_the_group).copied()) {
-            let agrees = stated.agrees(document, &export.preset, key);
-            if !choice.add_group_key(&export.preset, key, agrees) && !agrees {
-                export.findings.extend(left_to_you(file, export, key, stated));
+        let mut choice =
+            Choice { file, group, block, fragment, ours, taken: Vec::new(), fields: Vec::new() };
+
+        choice.leave_out_what_the_file_has();
+        choice.take_keys_of_the_node();
+        for &field in &export.preset.given {
+            if field.scope() == Scope::Group || field == Key::Os {
+                choice.add_field(field);
             }
         }
-        let Choice { ours, mut taken, differing, .. } = choice;
+        choice.make_the_release_count();
+
+        let Choice { ours, mut taken, fields, .. } = choice;
         taken.sort_by_key(|entry| entry.lines.start);
         let (names, texts): (Vec<_>, Vec<_>) = ours.into_iter().unzip();
-        Self {
-            marker: block::first_marker(&export.preset.name),
-            names,
-            text: joined(&texts, file.language),
-            taken,
-            differing,
-        }
+        Self { names, text: joined(&texts, file.language), taken, fields }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|ours| ours == name)
+    }
+
+    /// The key between the markers that holds a field about the group.
+    pub fn key_for(&self, wanted: Key) -> Option<&'static str> {
+        self.fields.iter().find(|(field, _)| *field == wanted).map(|(_, name)| *name)
     }
 }
 
 impl Choice<'_> {
-    fn take_node_keys(&mut self, export: &Export, document: &Document, stated: &Stated) {
+    fn leave_out_what_the_file_has(&mut self) {
+        let ours = std::mem::take(&mut self.ours);
+        self.ours = ours.into_iter().filter(|(name, text)| !self.file_has(name, text)).collect();
+    }
+
+    /// Whether the team's keys say already what one of the fragment's would.
+    fn file_has(&self, name: &str, our_text: &str) -> bool {
+        // A fragment looks the AMI up, which the file does in its own way.
+        if name == "ami_id" {
+            return true;
+        }
+        if self.block.has_our_key(name) || is_user_data(name, self.group.tool) {
+            return false;
+        }
+
+        let theirs = self.block.of_the_team().find(|entry| entry.key == name);
+        if let Some(field) = label_field(name) {
+            let is_written_out = theirs.is_some_and(|entry| !entry.is_computed());
+            return !is_written_out && self.fragment.file_includes(field);
+        }
+        if name == "ami_type" && self.group.written_value(name).is_set() {
+            return self.fragment.file_agrees(Key::Os);
+        }
+        theirs.is_some_and(|entry| {
+            squeezed(our_text) == squeezed(&text_of(self.file, self.block, entry))
+        })
+    }
+
+    fn take_keys_of_the_node(&mut self) {
         for entry in self.block.of_the_team() {
-            let position = self.ours.iter().position(|(name, _)| *name == entry.key);
-            let theirs = text_of(self.file, entry);
-            let is_user_data = match SHARED
-                .iter()
-                .find_map(|path| path.strip_prefix(&format!("{}.", entry.key)))
-            {
-                Some(inner) => position.is_some() || theirs.contains(&format!("{inner}:")),
-                None => is_user_data(&entry.key, export.target()),
+            let shared =
+                SHARED.iter().find_map(|path| path.strip_prefix(&format!("{}.", entry.key)));
+            let holds_user_data = match shared {
+                Some(inner) => text_of(self.file, self.block, entry).contains(&format!("{inner}:")),
+                None => is_user_data(&entry.key, self.group.tool),
             };
-            let field = match Aspect::of_key(&entry.key) {
-                Aspect::Labels => Some(Key::Labels),
-                Aspect::Taints => Some(Key::Taints),
-                _ => None,
-            };
-            let stays = |position: usize| match field {
-                Some(field) => entry.is_computed && stated.includes(document, field),
-                None if entry.key == "ami_type" && entry.is_computed => {
-                    stated.agrees(document, &export.preset, Key::Os)
-                }
-                None => squeezed(&self.ours[position].1) == squeezed(&theirs),
-            };
-            match position {
-                _ if is_user_data => self.taken.push(entry.clone()),
-                Some(position) if stays(position) => _ = self.ours.remove(position),
-                Some(_) => {
-                    self.differing.extend(field.is_none().then(|| entry.clone()));
-                    self.taken.push(entry.clone());
-                }
-                None => {}
+            if holds_user_data || self.is_ours(&entry.key) {
+                self.taken.push(entry.clone());
             }
         }
     }
 
-    /// Returns whether the tool has a key for the field, in this kind of group.
-    fn add_group_key(&mut self, preset: &Preset, field: Key, agrees: bool) -> bool {
-        let rivals = group_keys::of(preset.export.to, field);
+    fn is_ours(&self, name: &str) -> bool {
+        self.ours.iter().any(|(ours, _)| ours == name)
+    }
+
+    /// Writes a field about the group, if the tool has a plain key for it and the file lacks it.
+    fn add_field(&mut self, field: Key) {
+        let preset = &self.fragment.export.preset;
+        let rivals: Vec<_> = group_keys::of(preset.export.to, field).collect();
         let Some((name, value)) =
-            rivals.clone().find_map(|key| Some((key.name, key.value(preset)?)))
+            rivals.iter().find_map(|key| Some((key.name, key.value(preset)?)))
         else {
-            return field == Key::Os;
+            return;
         };
-        let entries = self
-            .block
-            .entries
-            .iter()
-            .filter(|entry| rivals.clone().any(|key| key.name == entry.key));
-        let (ours, theirs): (Vec<_>, Vec<_>) = entries.partition(|entry| self.block.is_ours(entry));
-        if (agrees && ours.is_empty()) || self.ours.iter().any(|(own, _)| own == name) {
-            return true;
+
+        let was_ours = rivals.iter().any(|key| self.block.has_our_key(key.name));
+        if !was_ours && self.fragment.file_agrees(field) {
+            return;
         }
-        self.taken.extend(theirs.iter().copied().cloned());
-        self.differing.extend(theirs.into_iter().cloned());
+        self.fields.push((field, name));
+        self.add(name, value, &Vec::from_iter(rivals.iter().map(|key| key.name)));
+    }
+
+    /// Switches the module's own choice of a release off, where the preset names one.
+    fn make_the_release_count(&mut self) {
+        let preset = &self.fragment.export.preset;
+        let names_a_release = self.group.tool == Target::TerraformAwsEks
+            && preset.given.contains(&Key::AmiRelease)
+            && group_keys::of(self.group.tool, Key::AmiRelease)
+                .any(|key| key.value(preset).is_some());
+        let is_needed =
+            self.group.takes_the_newest_release() || self.block.has_our_key(NEWEST_RELEASE);
+
+        if names_a_release && is_needed {
+            self.add(NEWEST_RELEASE, false.into(), &[NEWEST_RELEASE]);
+        }
+    }
+
+    /// Adds a key of ours, in place of the team's that are named in `replaced`.
+    fn add(&mut self, name: &str, value: Value, replaced: &[&str]) {
+        if self.is_ours(name) {
+            return;
+        }
+        let theirs =
+            self.block.of_the_team().filter(|entry| replaced.contains(&entry.key.as_str()));
+        self.taken.extend(theirs.cloned());
+
         let text = match self.file.language {
             Language::Hcl => {
                 let mut writer = Writer::default();
@@ -231,10 +178,9 @@ impl Choice<'_> {
             }
             Language::Yaml => yaml::write(&Table::from_iter([(name.to_owned(), value)])),
         };
-        // Before the user data, which is long.
-        let position = self.ours.iter().position(|(own, _)| is_user_data(own, preset.export.to));
+        // It goes before the user data, which is long.
+        let position = self.ours.iter().position(|(ours, _)| is_user_data(ours, self.group.tool));
         self.ours.insert(position.unwrap_or(self.ours.len()), (name.to_owned(), text));
-        true
     }
 }
 
@@ -245,40 +191,26 @@ pub fn is_user_data(key: &str, tool: Target) -> bool {
         || key == "user_data_template_path"
 }
 
-/// Nothing where the export has said so already, or the file does not show a cluster's name.
-fn left_to_you(file: &TeamFile, export: &Export, key: Key, stated: &Stated) -> Option<Finding> {
-    let theirs = stated.document.text(key).replace('\n', ", ");
-    let is_told = export.routes.iter().any(|route| route.key == key && route.fate == Fate::UpToYou);
-    let is_in_the_ami_type = export.target() == Target::TerraformAwsEks
-        && (Key::Release..=Key::Architecture).contains(&key);
-    // The name serves to find the group.
-    if is_told
-        || is_in_the_ami_type
-        || key == Key::GroupName
-        || (key == Key::ClusterName && theirs.is_empty())
-    {
-        return None;
+/// The preset's field for a key that holds labels or taints.
+pub fn label_field(key: &str) -> Option<Key> {
+    match Aspect::of_key(key) {
+        Aspect::Labels => Some(Key::Labels),
+        Aspect::Taints => Some(Key::Taints),
+        _ => None,
     }
-    let there = if theirs.is_empty() {
-        "does not show it".to_owned()
-    } else {
-        format!("has {}", text::excerpt(&theirs))
-    };
-    let message = format!(
-        "nodesmith does not write `{key}` into a group of yours, and {} {there}",
-        file.name()
-    );
-    Some(
-        Finding::warning(Rule::UpToYou, message)
-            .help("make the file and the preset agree, or take it out of the preset")
-            .at(key),
-    )
 }
 
-fn text_of(file: &TeamFile, entry: &Entry) -> String {
-    let lines = entry.lines.clone().map(|line| file.text.line(line));
-    let text = text::join(lines, "\n") + "\n";
-    entry.comment.as_ref().map_or(text.clone(), |comment| text.replacen(comment, "", 1))
+/// The text of an entry, without its comments.
+fn text_of(file: &TeamFile, block: &Block, entry: &Entry) -> String {
+    let mut text = String::new();
+    for number in entry.lines.clone() {
+        let line = file.text.line(number);
+        let comment = block.comments.iter().find(|comment| comment.line == number);
+        let code = comment.and_then(|comment| line.trim_end().strip_suffix(&comment.text));
+        text += code.unwrap_or(line);
+        text.push('\n');
+    }
+    text
 }
 
 /// The same for two spellings of one value, as far as spaces, commas and quotes go.
@@ -316,7 +248,7 @@ fn yaml_entries(file: &TeamFile, block: &Block, fragment: &str) -> Vec<(String, 
     for path in SHARED {
         let key = path.split('.').next().unwrap_or(path);
         let Some(entry) = block.entries.iter().find(|entry| entry.key == key) else { continue };
-        let text = text_of(file, entry);
+        let text = text_of(file, block, entry);
         let mut theirs =
             table_of(&format!("{}{}", block.indent, text.trim_start_matches([' ', '-'])));
         let had_ours = json::take(&mut theirs, path).is_some();

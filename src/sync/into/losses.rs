@@ -1,154 +1,224 @@
-//! What the keys that are taken over hold, and the preset does not.
+//! What a write would remove from a group without putting the same thing in its place.
+//!
+//! Comments are not among it, since `splice` keeps them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::block::{Block, Entry};
-use super::keys::{self, Keys};
+use super::meaning::{self, Cause, LostLine};
 use super::team_file::TeamFile;
-use crate::eks::tools::updates::Aspect;
+use super::{Edit, keys};
 use crate::finding::{Finding, Rule};
-use crate::preset::{self, Document, FieldKind, Key, Scope};
+use crate::preset::Key;
 use crate::read::Group;
+use crate::sync::loss;
 use crate::syntax::source::At;
-use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
-use crate::{export, import};
 
-const HELP: &str =
-    "put it in the preset, as `nodesmith import` would, or pass --force to let it go";
+/// The fields that a group may inherit from shared defaults, an anchor or a local.
+const INHERITED: [Key; 6] = [
+    Key::Labels,
+    Key::Taints,
+    Key::MaxPods,
+    Key::ClusterDnsIp,
+    Key::KubeletArgs,
+    Key::KubeletConfig,
+];
 
-/// An error for each key that would lose something.
-pub fn find(
-    file: &TeamFile,
-    group: &Group,
-    block: &Block,
-    keys: &Keys,
-    document: &Document,
-) -> Vec<Finding> {
-    let at = |line: usize| Some(file.text.at(0).down(line));
-    let error = |message: String, at| Finding::error(Rule::Conflict, message).help(HELP).there(at);
-    let mut found = Vec::new();
-    if let (Some(owner), Some(marked)) = (&block.owner, &block.marked)
-        && !file.text.line(marked.start).trim_end().ends_with(&keys.marker)
-    {
-        let message =
-            format!("these keys were written from another preset, {}", text::excerpt(owner));
-        let help = "name the right group; if the preset was renamed, pass --force once";
-        found.push(error(message, at(marked.start)).help(help));
+/// An error for each kind of loss. `new` and `new_block` are the group as it was read back.
+pub fn find(file: &TeamFile, edit: &Edit, new: &Group, new_block: &Block) -> Vec<Finding> {
+    let mut losses = Vec::from_iter(between_the_markers(file, edit));
+
+    // Where a reference goes, so does all that stands behind it. One error says that.
+    let references = lost_references(file, edit, new_block);
+    if !references.is_empty() {
+        losses.extend(references);
+        return losses;
     }
-    // Once the preset has the group, a plain value that it changes is meant to change.
-    for entry in keys.differing.iter().filter(|entry| block.marked.is_none() || entry.is_computed) {
-        found.push(error(
-            format!("the preset has another value for `{}`, so this one would be lost", entry.key),
-            at(entry.lines.start),
-        ));
+
+    losses.extend(hidden_values(file, edit, new));
+    losses.extend(changed_values(file, edit, new));
+    losses.extend(lost_meaning(file, edit, new));
+    losses
+}
+
+fn between_the_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> {
+    let Edit { block, .. } = edit;
+    let old = block.marked_content(&file.text, file.language)?;
+    let new = block.content_of(&edit.body, file.language);
+    if old == new {
+        return None;
     }
-    let has_node_keys =
-        keys.taken.iter().any(|entry| !keys.differing.iter().any(|own| own.lines == entry.lines));
-    if block.marked.is_some() && !has_node_keys {
-        return found;
+
+    let first_line = block.between_markers()?.start;
+    let is_kept = |at: &At| {
+        let line = at.text().trim();
+        line.is_empty()
+            || block.comments.iter().any(|comment| comment.line == at.line && comment.text == line)
+    };
+    let removed =
+        loss::removed_lines(&old, &new).into_iter().map(|line| file.at(first_line + line));
+    let removed: Vec<_> = removed.filter(|at| !is_kept(at)).collect();
+
+    let subject = format!("the text between the markers of {}", edit.group.name);
+    let finding = loss::of_overwriting(&subject, edit.author.as_ref()?, &removed)?;
+    Some(if removed.is_empty() { finding.there(Some(file.at(first_line - 1))) } else { finding })
+}
+
+/// A reference stays a reference. Today's value is not the same thing.
+fn lost_references(file: &TeamFile, edit: &Edit, new_block: &Block) -> Vec<Finding> {
+    let ours = new_block.entries.iter().filter(|entry| new_block.is_ours(entry));
+    let kept: HashSet<_> = ours.flat_map(|entry| &entry.references).collect();
+
+    let mut losses = Vec::new();
+    for entry in &edit.keys.taken {
+        let mut lost: Vec<_> =
+            entry.references.iter().filter(|name| !kept.contains(name)).collect();
+        lost.sort();
+        lost.dedup();
+        if lost.is_empty() {
+            continue;
+        }
+
+        let mut lines = lines_of(file, entry);
+        let shows_one =
+            |at: &At| lost.iter().any(|name| at.text().contains(name.trim_end_matches(')')));
+        if lines.iter().any(shows_one) {
+            lines.retain(shows_one);
+        }
+        let headline = format!(
+            "`{}` takes a value from {}, which the preset does not, so writing would remove these lines",
+            entry.key,
+            text::join(lost, ", ")
+        );
+        let help = "a preset cannot hold such a reference yet; keep this group out of nodesmith, or pass --force to let the reference go";
+        losses.push(loss::of_lines(&headline, &lines, help));
     }
-    let mut told = HashSet::new();
-    for (field, place) in lacking(group, document) {
-        let is_here = place.file.text == file.text.text;
-        let holds = |entry: &&Entry| is_here && entry.lines.contains(&place.line);
-        let subject = match (keys.taken.iter().find(holds), block.entries.iter().find(holds)) {
-            (Some(taken), _) => format!("`{}`", taken.key),
-            (None, None) if is_replaced(field, keys, group) => "the group's user data".to_owned(),
-            _ => continue,
-        };
-        if told.insert(subject.clone()) {
-            found.push(error(
-                format!("{subject} is taken over, and the preset lacks this part of it"),
-                Some(place),
-            ));
+    losses
+}
+
+/// A key of ours hides the value that the group had from elsewhere, such as the module's defaults.
+/// From then on the group would not follow a change there.
+fn hidden_values(file: &TeamFile, edit: &Edit, new: &Group) -> Option<Finding> {
+    let Edit { block, keys, .. } = edit;
+    if keys.names.iter().all(|name| block.entries.iter().any(|entry| entry.key == *name)) {
+        return None;
+    }
+
+    let identity = |at: &At| (at.file.name.clone(), at.text().to_owned());
+    let still_there: HashSet<_> = sources_of(new).iter().map(identity).collect();
+    let hidden = sources_of(edit.group).into_iter().find(|at| {
+        let is_in_the_block = file.line_of(at).is_some_and(|line| block.lines.contains(&line));
+        !is_in_the_block && !at.file.is_decoded() && !still_there.contains(&identity(at))
+    })?;
+
+    // The line is not shown, since it may be in a file of secrets.
+    let file_name = crate::system::files::direct(Path::new(&hidden.file.name));
+    let message = format!(
+        "the group takes user data, labels or taints from {}, line {}, and nodesmith's keys would hide them",
+        file_name.display(),
+        hidden.line + 1
+    );
+    let help = "copy them into the group's own keys first, or pass --force to stop the group from following them";
+    Some(Finding::error(Rule::Conflict, message).help(help).there(edit.group.at.clone()))
+}
+
+/// Every line that gives the group's nodes something.
+fn sources_of(group: &Group) -> Vec<At> {
+    let mut places = Vec::new();
+    for piece in &group.data.pieces {
+        places.extend(piece.text.places().cloned());
+    }
+    for key in INHERITED.into_iter().filter(|key| group.field(*key).is_set()) {
+        places.extend(group.field(key).places());
+    }
+    places.retain(|at| !at.text().trim().is_empty());
+    places
+}
+
+/// A plain key of the team's, such as a size, to which the preset gives another value.
+fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
+    let Edit { group, keys, block, .. } = edit;
+    let is_plain =
+        |name: &str| !keys::is_user_data(name, group.tool) && keys::label_field(name).is_none();
+    let is_held = |name: &str| {
+        holds(&new.written_value(name).to_json(), &group.written_value(name).to_json())
+    };
+    let help = "take the field out of the preset, or delete the key from the file; or pass --force";
+
+    let mut losses = Vec::new();
+    for entry in keys.taken.iter().filter(|entry| is_plain(&entry.key) && !is_held(&entry.key)) {
+        let headline = format!(
+            "the preset has another value for `{}`, so writing would remove these lines",
+            entry.key
+        );
+        losses.push(loss::of_lines(&headline, &lines_of(file, entry), help));
+    }
+
+    // A key of the group replaces an inherited map whole.
+    for name in keys.names.iter().filter(|name| is_plain(name)) {
+        let is_inherited = block.entries.iter().all(|entry| entry.key != *name);
+        let inherited = group.written_value(name);
+        if is_inherited
+            && (!inherited.entries().is_empty() || inherited.is_unknown())
+            && !is_held(name)
+        {
+            let message =
+                format!("the group inherits `{name}`, and the preset's value would hide it");
+            losses.push(Finding::error(Rule::Conflict, message).help(help).there(group.at.clone()));
         }
     }
-    found
+    losses
 }
 
-/// Whether a value that stands outside the group reaches it through a key that will be ours.
-fn is_replaced(field: Option<Key>, keys: &Keys, group: &Group) -> bool {
-    let mut names = keys.names.iter().chain(keys.taken.iter().map(|entry| &entry.key));
-    match field {
-        Some(Key::Labels) => names.any(|name| Aspect::of_key(name) == Aspect::Labels),
-        Some(Key::Taints) => names.any(|name| Aspect::of_key(name) == Aspect::Taints),
-        _ => names.any(|name| keys::is_user_data(name, group.tool)),
+/// Whether `new` says all that `old` did.
+fn holds(new: &Value, old: &Value) -> bool {
+    match old {
+        Value::Null => true,
+        Value::Object(entries) => entries.iter().all(|(key, value)| holds(&new[key], value)),
+        _ => json::bare(new) == json::bare(old),
     }
 }
 
-/// The lines that an import of the group would put in a preset, or leave to the operator, and that
-/// this preset does not have.
-fn lacking(group: &Group, document: &Document) -> Vec<(Option<Key>, At)> {
-    let pieces = group.data.pieces.iter().chain(&group.dropped);
-    let typed: Vec<_> = pieces.flat_map(|piece| piece.text.places()).collect();
-    let Ok(imported) = import::import(group, &export::render) else {
-        return typed.into_iter().map(|at| (None, at.clone())).collect();
+/// The commands and settings in the keys that give way, for which the preset has nothing alike.
+fn lost_meaning(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
+    let Edit { group, keys, .. } = edit;
+    let is_of_the_node = |entry: &&Entry| {
+        keys::is_user_data(&entry.key, group.tool) || keys::label_field(&entry.key).is_some()
     };
-    let flat = document.flat().unwrap_or_else(|_| document.clone());
-    let own_text = flat.to_string() + &export::sketch(&flat).text;
-    let own_lines: HashSet<_> = own_text.lines().map(str::trim).collect();
-    let scripts = preset::lower(&flat).0.commands.scripts;
-    let has_line = |line: &str| {
-        own_lines.contains(line)
-            || scripts.iter().any(|script| script.text.lines().any(|own| own.trim() == line))
-    };
-
-    let mut lacking = Vec::new();
-    for key in
-        Key::ALL.iter().copied().filter(|key| key.scope() == Scope::Node && *key != Key::OnFailure)
-    {
-        let theirs =
-            key.field().path.split('.').fold(&imported.values, |table, name| table.key(name));
-        let places = match key.kind() {
-            FieldKind::Script | FieldKind::Parts | FieldKind::Blocks => {
-                lacking_lines(theirs, &has_line)
-            }
-            _ => lacking_values(theirs, &flat.data(key)),
-        };
-        lacking.extend(places.into_iter().map(|at| (Some(key), at)));
+    let taken: Vec<_> = keys.taken.iter().filter(is_of_the_node).collect();
+    if taken.is_empty() {
+        return Vec::new();
     }
-    for at in imported.report.open_places() {
-        let field = [Key::Labels, Key::Taints]
-            .into_iter()
-            .find(|key| group.field(*key).places().contains(at));
-        if (field.is_some() || typed.contains(&at)) && !has_line(at.text().trim()) {
-            lacking.push((field, at.clone()));
+
+    let mut by_cause: BTreeMap<(&str, Cause), Vec<At>> = BTreeMap::new();
+    for LostLine { at, cause } in meaning::lost_lines(group, new, edit.document) {
+        if let Some(entry) = holder_of(&at, &taken, file) {
+            by_cause.entry((&entry.key, cause)).or_default().push(at);
         }
     }
-    lacking
-}
 
-fn lacking_lines(value: &Tree, has_line: &dyn Fn(&str) -> bool) -> Vec<At> {
-    let texts = value.walk().into_iter().filter(|own| own.at.is_some()).map(Tree::text);
-    let rows: Vec<_> = texts.flat_map(|text| Vec::from_iter(text.rows())).collect();
-    let is_idle =
-        |line: &str| line.is_empty() || line.starts_with('#') || line.starts_with("set -");
-    rows.iter()
-        .filter(|row| !is_idle(row.trim()) && !has_line(row.trim()))
-        .filter_map(|row| row.near(0))
-        .collect()
-}
-
-fn lacking_values(theirs: &Tree, own: &Value) -> Vec<At> {
-    let spelt = |value: &Value| json::bare(value).to_lowercase();
-    if !theirs.entries().is_empty() {
-        return theirs
-            .entries()
-            .iter()
-            .flat_map(|(key, value)| lacking_values(value, &own[key]))
-            .collect();
+    let mut losses = Vec::new();
+    for ((key, cause), mut lines) in by_cause {
+        lines.sort_by_key(|at| at.line);
+        losses.push(loss::of_lines(&cause.headline(key), &lines, cause.help()));
     }
-    let items = own.as_array().map_or(std::slice::from_ref(own), Vec::as_slice);
-    let is_held = |item: &&Tree| {
-        let wanted = spelt(&item.to_json());
-        // Several flags may share an item.
-        items
-            .iter()
-            .map(spelt)
-            .any(|own| own == wanted || (wanted.starts_with('-') && own.contains(&wanted)))
-    };
-    theirs.each().iter().filter(|item| !is_held(item)).filter_map(|item| item.at.clone()).collect()
+    losses
+}
+
+/// The entry that a line is typed in. Decoded text can only come from a key for user data.
+fn holder_of<'a>(at: &At, entries: &[&'a Entry], file: &TeamFile) -> Option<&'a Entry> {
+    let mut entries = entries.iter().copied();
+    if at.file.is_decoded() {
+        return entries.find(|entry| keys::label_field(&entry.key).is_none());
+    }
+    let line = file.line_of(at)?;
+    entries.find(|entry| entry.lines.contains(&line))
+}
+
+fn lines_of(file: &TeamFile, entry: &Entry) -> Vec<At> {
+    entry.lines.clone().map(|line| file.at(line)).collect()
 }

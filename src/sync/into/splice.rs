@@ -1,63 +1,87 @@
 //! Changes the lines of one group: our keys go in, and those that are taken over go out.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::block::{Block, END, Entry, Language};
+use super::Edit;
+use super::block::{self, Block, Comment, END, Entry, Language};
 use super::keys::Keys;
+use super::team_file::TeamFile;
 use crate::syntax::hcl;
 
 /// Terraform keeps the CR of a heredoc's lines, and a script with those fails on Linux.
 const TO_UNIX_LINES: &str = r#", "\r\n", "\n")"#;
 
+/// The file's text after the edits.
+pub fn apply(file: &TeamFile, mut edits: Vec<&Edit>) -> String {
+    let mut lines = file.lines();
+
+    // From the bottom, so that the lines of the other blocks keep their numbers.
+    edits.sort_by_key(|edit| Reverse(edit.block.lines.start));
+    for edit in edits {
+        match &edit.block.marked {
+            Some(marked) if edit.is_current => restamp(&mut lines[marked.start], edit),
+            _ => rewrite(&mut lines, edit, file.language),
+        }
+    }
+    lines.concat()
+}
+
+/// The lines that go between the markers, with their indent and without line ends.
+pub fn body(file: &TeamFile, block: &Block, keys: &Keys) -> Vec<String> {
+    let mut lines: Vec<_> = keys.text.lines().map(str::to_owned).collect();
+    let mut is_text = vec![false; lines.len()];
+
+    if file.language == Language::Hcl {
+        let mut marked = block.marked.clone().into_iter().flatten();
+        let had_guard = marked.any(|line| file.text.line(line).contains(TO_UNIX_LINES));
+        if had_guard || file.line_end_at(block) == "\r\n" {
+            lines = guarded(&lines);
+        }
+        hcl::align(&mut lines);
+        is_text = hcl::in_heredocs(&lines);
+    }
+
+    for (line, is_text) in lines.iter_mut().zip(is_text) {
+        if !is_text && !line.is_empty() {
+            line.insert_str(0, &block.indent);
+        }
+    }
+    lines
+}
+
+/// Replaces the first marker, and keeps what stands before it and its line end.
+fn restamp(line: &mut String, edit: &Edit) {
+    let start = line.find('#').unwrap_or_default();
+    let end = line.trim_end_matches(['\r', '\n']).len();
+    line.replace_range(start..end, &block::first_marker(&edit.stamp));
+}
+
 /// Each of `lines` has its line end. None above the block moves.
-pub fn apply(lines: &mut Vec<String>, block: &Block, keys: &Keys, language: Language) {
+fn rewrite(lines: &mut Vec<String>, edit: &Edit, language: Language) {
+    let Edit { block, .. } = edit;
     let mut within = block.lines.clone();
-    let end =
-        if lines.get(within.start.saturating_sub(1)).is_some_and(|line| line.ends_with("\r\n")) {
-            "\r\n"
-        } else {
-            "\n"
-        };
+    let end = line_end_of(&lines[within.start.saturating_sub(1)]);
+
     // Taking a key out changes how far `terraform fmt` pads the `=` of its neighbours.
     let mut paragraph = paragraph(lines, &within);
     let was_aligned = language == Language::Hcl && is_aligned(&lines[paragraph.clone()]);
     let length = lines.len();
+
     if block.is_empty_braces {
         within = open_braces(lines, within.start, end);
     }
-    let has_guard = block
-        .marked
-        .iter()
-        .any(|marked| lines[marked.clone()].iter().any(|line| line.contains(TO_UNIX_LINES)));
-    let region = region(block, keys, language, end == "\r\n" || has_guard);
-    let mut region: Vec<_> = region.into_iter().map(|line| line + end).collect();
-    if let Some(marked) =
-        block.marked.clone().filter(|marked| is_the_same(&lines[marked.clone()], &region))
-    {
-        region = lines[marked].to_vec();
-    }
-    let new = rebuilt(lines, within.clone(), block, keys, (language, end), region);
+    let new = rebuilt(lines, within.clone(), edit, language, end);
     lines.splice(within, new);
+
     paragraph.end = paragraph.end + lines.len() - length;
     if was_aligned {
         hcl::align(&mut lines[paragraph]);
     }
 }
 
-/// Whether [`apply`] would change anything.
-pub fn changes(lines: &[String], block: &Block, keys: &Keys, language: Language) -> bool {
-    let mut changed = lines.to_vec();
-    apply(&mut changed, block, keys, language);
-    changed != lines
-}
-
-/// Line ends may be mixed, and the first marker may follow a dash.
-fn is_the_same(old: &[String], new: &[String]) -> bool {
-    let bare = |line: &'_ String| line.trim_end_matches(['\r', '\n']).to_owned();
-    let marker = |lines: &[String]| {
-        lines.first().map(|line| line.trim_matches([' ', '-', '\r', '\n']).to_owned())
-    };
-    marker(old) == marker(new) && old.iter().skip(1).map(bare).eq(new.iter().skip(1).map(bare))
+pub fn line_end_of(line: &str) -> &'static str {
+    if line.ends_with("\r\n") { "\r\n" } else { "\n" }
 }
 
 /// The block's lines, with the assignments that touch them.
@@ -86,27 +110,37 @@ fn open_braces(lines: &mut Vec<String>, number: usize, end: &str) -> Range<usize
     number + 1..number + 1
 }
 
-/// Our markers and keys, with no line ends.
-fn region(block: &Block, keys: &Keys, language: Language, is_guarded: bool) -> Vec<String> {
-    let mut lines: Vec<_> = keys.text.lines().map(str::to_owned).collect();
-    let mut is_text = vec![false; lines.len()];
-    if language == Language::Hcl {
-        lines = if is_guarded { guarded(&lines) } else { lines };
-        hcl::align(&mut lines);
-        is_text = hcl::in_heredocs(&lines);
+/// The comments that lose their place, then our markers with the keys between them.
+fn region(lines: &[String], edit: &Edit, end: &str) -> Vec<String> {
+    let Edit { block, keys, .. } = edit;
+    let is_outgoing = |line: usize| {
+        block.is_marked(line) || keys.taken.iter().any(|entry| entry.lines.contains(&line))
+    };
+
+    let mut region = Vec::new();
+    for comment in block.comments.iter().filter(|comment| is_outgoing(comment.line)) {
+        let text = with_its_subject(comment, &lines[comment.line]).replace('\n', end);
+        region.push(format!("{}{text}", block.indent));
     }
-    let all = [(keys.marker.clone(), false)]
-        .into_iter()
-        .chain(lines.into_iter().zip(is_text))
-        .chain([(END.to_owned(), false)]);
-    all.map(
-        |(line, is_text)| {
-            if is_text || line.is_empty() { line } else { format!("{}{line}", block.indent) }
-        },
-    )
-    .collect()
+    region.push(format!("{}{}", block.indent, block::first_marker(&edit.stamp)));
+    region.extend(edit.body.iter().cloned());
+    region.push(format!("{}{END}", block.indent));
+    region.into_iter().map(|line| line + end).collect()
 }
 
+/// A comment at the end of a line is about that line, so it takes the line's key along.
+fn with_its_subject(comment: &Comment, line: &str) -> String {
+    let code = line.split_once(&comment.text).map_or("", |(code, _)| code);
+    let key = code.split_once(['=', ':']).map_or("", |(key, _)| key);
+    let key = key.trim_matches([' ', '\t', '-', '"', '\'']);
+
+    if key.is_empty() || key.contains(' ') || comment.text.starts_with("/*") {
+        return comment.text.clone();
+    }
+    format!("{} (about {key})", comment.text)
+}
+
+/// The same lines, with each heredoc inside a call that takes the CRs out of it.
 fn guarded(lines: &[String]) -> Vec<String> {
     let (mut all, mut closing) = (Vec::new(), None);
     for (line, is_text) in lines.iter().zip(hcl::in_heredocs(lines)) {
@@ -137,14 +171,17 @@ fn guarded(lines: &[String]) -> Vec<String> {
     all
 }
 
+/// The lines of the block, without the keys that give way, and with our region.
 fn rebuilt(
     lines: &[String],
     within: Range<usize>,
-    block: &Block,
-    keys: &Keys,
-    (language, end): (Language, &str),
-    mut region: Vec<String>,
+    edit: &Edit,
+    language: Language,
+    end: &str,
 ) -> Vec<String> {
+    let Edit { block, keys, .. } = edit;
+    let mut region = region(lines, edit, end);
+
     let is_lined_up = |number: usize| {
         let stays = |entry: &&Entry| !keys.taken.iter().any(|taken| taken.lines == entry.lines);
         let entry = block.of_the_team().filter(stays).find(|entry| entry.lines.contains(&number));
@@ -164,21 +201,19 @@ fn rebuilt(
     let mut new = Vec::new();
     for number in within.clone() {
         let taken = keys.taken.iter().find(|entry| entry.lines.contains(&number));
-        let is_marked = block.marked.as_ref().is_some_and(|marked| marked.contains(&number));
         let start = new.len();
         if let Some(entry) = taken.filter(|entry| entry.lines.start == number) {
-            new.extend(
-                entry.comment.iter().map(|comment| format!("{}{comment}{end}", block.indent)),
-            );
             // Without it, two runs of keys would become one, and have to be padded alike.
             let needs_a_gap =
                 is_between_two(entry) && !hcl::is_lined_up(&lines[number]) && number != place;
-            new.extend((needs_a_gap && entry.comment.is_none()).then(|| end.to_owned()));
+            if needs_a_gap {
+                new.push(end.to_owned());
+            }
         }
         if number == place {
             new.append(&mut region);
         }
-        if taken.is_none() && !is_marked {
+        if taken.is_none() && !block.is_marked(number) {
             new.push(lines[number].clone());
         } else if let Some(dash) = dash_of(&lines[number], block)
             .filter(|_| language == Language::Yaml && number == within.start)

@@ -3,21 +3,23 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::block::{Block, Language, not_written_out};
-use super::{hcl, yaml};
+use super::root::Root;
+use super::{hcl, splice, yaml};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
-use crate::read::{Contents, Group, Hints, Inputs, Reader, Reading};
+use crate::read::{Contents, Group, Reading};
 use crate::syntax::source::{At, File};
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::{encoding, text};
 use crate::system::files;
 
 pub struct TeamFile {
-    path: PathBuf,
+    pub path: PathBuf,
     /// With its byte order mark and its own line ends.
     pub saved: String,
     pub text: Arc<File>,
@@ -27,13 +29,11 @@ pub struct TeamFile {
     documents: Vec<Tree>,
     /// By the line of the group.
     blocks: OnceCell<HashMap<usize, Result<Block, Finding>>>,
-    declared: OnceCell<Vec<(String, String)>>,
-    /// It keeps the root's files, so that none is parsed twice.
-    reader: Reader,
+    pub root: Rc<Root>,
 }
 
 impl TeamFile {
-    pub fn open(path: &Path, allow_outside: bool, inputs: &Inputs) -> Result<Self, Finding> {
+    pub fn open(path: &Path, root: Rc<Root>) -> Result<Self, Finding> {
         let fault =
             |message: String, help| Finding::error(Rule::UnreadableFile, message).help(help);
         let help = "name the file that declares the group; for a new file use `export.output`";
@@ -45,13 +45,12 @@ impl TeamFile {
             let message = format!("{} cannot be edited: {cause}", path.display());
             fault(message, "save it as UTF-8, with LF or CRLF")
         })?;
-        let reader = Reader::new(Hints { allow_outside, ..Hints::default() });
-        Self::read(path, saved, reader.with_inputs(inputs.clone()))
+        Self::read(path, saved, root)
     }
 
     /// The same file, as it would be with another text.
     pub fn with_text(&self, text: &str) -> Result<Self, Finding> {
-        Self::read(&self.path, text.to_owned(), self.reader.clone()).map_err(|fault| {
+        Self::read(&self.path, text.to_owned(), self.root.clone()).map_err(|fault| {
             let message = format!(
                 "the file would not read after the change, so it is left alone: {}",
                 fault.message
@@ -61,13 +60,13 @@ impl TeamFile {
         })
     }
 
-    fn read(path: &Path, saved: String, mut reader: Reader) -> Result<Self, Finding> {
+    fn read(path: &Path, saved: String, root: Rc<Root>) -> Result<Self, Finding> {
         let name = path.display().to_string();
         let fault = |message: String| {
             Finding::error(Rule::UnreadableFile, message)
                 .help("`nodesmith groups` shows what it holds")
         };
-        let contents = match reader.read(&name, Some(path), saved.as_bytes()) {
+        let contents = match root.read(&name, path, &saved) {
             Ok(Reading::Groups(contents)) => contents,
             Ok(Reading::Preset(_)) => return Err(fault(format!("{name} is a preset"))),
             Err(error) => return Err(fault(format!("{error:#}"))),
@@ -95,8 +94,7 @@ impl TeamFile {
             contents,
             documents,
             blocks: OnceCell::new(),
-            declared: OnceCell::new(),
-            reader,
+            root,
         })
     }
 
@@ -109,23 +107,42 @@ impl TeamFile {
         self.saved.split_inclusive('\n').map(str::to_owned).collect()
     }
 
-    /// As far as the block goes.
-    pub fn lines_of(&self, block: &Block) -> Vec<String> {
-        self.saved.split_inclusive('\n').take(block.lines.end + 1).map(str::to_owned).collect()
+    /// The line end that the file has where a block starts.
+    pub fn line_end_at(&self, block: &Block) -> &'static str {
+        let mut lines = self.saved.split_inclusive('\n');
+        splice::line_end_of(lines.nth(block.lines.start.saturating_sub(1)).unwrap_or_default())
+    }
+
+    /// The place of a line, counted from 0.
+    pub fn at(&self, line: usize) -> At {
+        self.text.at(0).down(line)
+    }
+
+    /// The line of this file that a place is on, unless it is in another file or in decoded text.
+    pub fn line_of(&self, at: &At) -> Option<usize> {
+        let is_here = !at.file.is_decoded()
+            && files::direct(Path::new(&at.file.name)) == files::direct(&self.path);
+        is_here.then_some(at.line)
+    }
+
+    /// The object of Kubernetes that declares a group.
+    pub fn object_of(&self, group: &Group) -> Option<&Tree> {
+        yaml::document_at(&self.documents, group.at.as_ref()?.line)
+    }
+
+    /// Whether `name` is one by which the file knows the group.
+    pub fn is_named(&self, group: &Group, name: &str) -> bool {
+        group.name == name
+            || group.field(Key::GroupName).str() == name
+            || self.object_of(group).is_some_and(|object| object.get("metadata.name").str() == name)
     }
 
     /// The group that is `wanted`, or else the one that is named like the preset's, or the only one.
     pub fn group(&self, wanted: Option<&str>, own_name: &str) -> Result<&Group, Finding> {
         let (groups, name) = (&self.contents.groups, wanted.unwrap_or(own_name));
-        let class_of = |group: &Group| {
-            let document = yaml::document_at(&self.documents, group.at.as_ref()?.line)?;
-            Some(document.get("metadata.name").str())
-        };
         let mut named: Vec<_> = groups.iter().filter(|group| group.name == name).collect();
         if named.is_empty() {
-            named.extend(groups.iter().filter(|own| {
-                own.field(Key::GroupName).str() == name || class_of(own) == Some(name)
-            }));
+            named.extend(groups.iter().filter(|group| self.is_named(group, name)));
         }
         if named.is_empty() && wanted.is_none() && groups.len() == 1 {
             named.extend(groups);
@@ -160,9 +177,7 @@ impl TeamFile {
     }
 
     pub fn block(&self, group: &Group) -> Result<Block, Finding> {
-        let is_here =
-            |at: &&At| files::direct(Path::new(&at.file.name)) == files::direct(&self.path);
-        let here = group.at.as_ref().filter(is_here);
+        let here = group.at.as_ref().filter(|at| self.line_of(at).is_some());
         let shares_its_keys =
             || self.contents.groups.iter().filter(|other| other.at == group.at).count() > 1;
         let found = match (&group.unread, here) {
@@ -199,93 +214,18 @@ impl TeamFile {
     }
 
     fn find_blocks(&self) -> HashMap<usize, Result<Block, Finding>> {
-        let is_here =
-            |group: &&Group| group.at.as_ref().is_some_and(|at| at.file.text == self.text.text);
-        let groups = self
-            .contents
-            .groups
-            .iter()
-            .filter(is_here)
-            .filter_map(|group| Some((group.at.as_ref()?.line, group)));
+        let groups = self.contents.groups.iter();
+        let groups = groups.filter_map(|group| Some((self.line_of(group.at.as_ref()?)?, group)));
         if self.language == Language::Yaml {
             return groups
                 .map(|(line, group)| (line, yaml::block(&self.text, &self.documents, group, line)))
                 .collect();
         }
-        let Some(parsed) = self.reader.terraform(&self.text, &self.path) else {
+        let Some(parsed) = self.root.parsed(&self.text, &self.path) else {
             return HashMap::new();
         };
         let outline = hcl::Outline::of(&parsed);
         groups.map(|(line, group)| (line, outline.block(group, line))).collect()
-    }
-
-    /// The address of each variable, resource, data source and module call in the file's folder,
-    /// with the `source` of a call.
-    fn declared(&self) -> &[(String, String)] {
-        self.declared.get_or_init(|| self.find_declared())
-    }
-
-    fn find_declared(&self) -> Vec<(String, String)> {
-        let paths = files::named_in(files::folder_of(&self.path), |name| name.ends_with(".tf"));
-        let parse = |path: &PathBuf| {
-            self.reader.terraform(&File::from_bytes("", &files::read(path).ok()?).ok()?, path)
-        };
-        let mut declared = Vec::new();
-        for file in paths.iter().filter_map(parse) {
-            for block in file.body.blocks() {
-                let labels = text::join(block.labels.iter().map(|label| label.as_str()), ".");
-                let address = match block.ident.as_str() {
-                    "variable" => format!("var.{labels}"),
-                    "resource" => labels,
-                    kind => format!("{kind}.{labels}"),
-                };
-                let source = block.body.get_attribute("source").and_then(|own| own.value.as_str());
-                let is_many = ["count", "for_each"].iter().any(|key| block.body.has_attribute(key));
-                declared
-                    .extend((!is_many).then(|| (address, source.unwrap_or_default().to_owned())));
-            }
-        }
-        declared
-    }
-
-    /// The address of the root's cluster, if it plainly has one.
-    pub fn cluster(&self) -> Option<String> {
-        let declared = self.declared();
-        let those = |is_one: &dyn Fn(&str, &str) -> bool| -> Vec<_> {
-            declared
-                .iter()
-                .filter(|(address, source)| is_one(address, source))
-                .map(|(address, _)| address.clone())
-                .collect()
-        };
-        let made = those(&|address, source| {
-            address.starts_with("aws_eks_cluster.")
-                || source.ends_with("terraform-aws-modules/eks/aws")
-        });
-        let mut all = if made.is_empty() {
-            those(&|address, _| address.starts_with("data.aws_eks_cluster."))
-        } else {
-            made
-        };
-        all.pop().filter(|_| all.is_empty())
-    }
-
-    /// An error for each of `addresses` that `keys` refer to, and that the root lacks.
-    pub fn undeclared(&self, addresses: &[String], keys: &str) -> Vec<Finding> {
-        let mut needed: Vec<_> =
-            addresses.iter().filter(|address| text::has_word(keys, address)).collect();
-        if !needed.is_empty() {
-            let declared = self.declared();
-            needed.retain(|address| declared.iter().all(|(own, _)| own != *address));
-        }
-        let finding = |address: &String| {
-            let message = format!(
-                "the keys refer to {address}, which this root does not declare, and nothing is written outside the markers"
-            );
-            let help = "declare it as the top of `nodesmith export --fragment` shows, or give the value in the preset, or name your cluster in `export.terraform.cluster`";
-            Finding::error(Rule::MissingValue, message).help(help).at(Key::Into)
-        };
-        needed.into_iter().map(finding).collect()
     }
 }
 

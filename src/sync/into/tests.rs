@@ -5,10 +5,10 @@ use proptest::sample::subsequence;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::eks::tools::updates::Effect;
-use crate::eks::{AmiMode, Os, Target};
+use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
-use crate::preset::{Destination, Document, Key, Origin};
+use crate::preset::{Destination, Document, Key, Origin, Scope};
 use crate::sync::{Change, Options, Request, plan};
 
 const WEB: &str = "os = 'al2023'\nami-mode = 'managed'\n";
@@ -21,11 +21,8 @@ fn change(name: &str, text: &str, document: &Document, force: bool) -> Change {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join(name);
     fs::write(&file, text).unwrap();
-    let request = Request {
-        document: document.clone(),
-        destination: Destination::Into { file: file.clone(), group: None },
-    };
-    plan(&file, &[request], &Options { force, ..Options::default() })
+    let request = Request::new(document.clone(), Destination::Into { file, group: None });
+    plan(request, &Options { force, ..Options::default() })
 }
 
 fn errors(change: &Change) -> String {
@@ -57,19 +54,18 @@ fn what_becomes_of_each_file() {
         let group = &first.groups[0];
         let outcome = match errors(&first) {
             errors if errors.is_empty() => {
-                format!(
-                    "{}{}: {}\n",
-                    written(name, text, &document, force),
-                    group.verdict.effect,
-                    group.verdict.reason
-                )
+                let mut outcome = written(name, text, &document, force);
+                for (group, verdict) in group.verdicts() {
+                    outcome += &format!("{group} {}: {}\n", verdict.effect, verdict.reason);
+                }
+                outcome
             }
             errors => {
                 format!("{}: {errors}", if group.needs_force { "needs force" } else { "refused" })
             }
         };
-        all +=
-            &format!("=== {title}\n{}", outcome.replace(&first.path.display().to_string(), name));
+        let outcome = outcome.replace(&first.path.display().to_string(), name);
+        all += &format!("=== {title}\n{outcome}");
     }
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path("../../../tests/snapshots");
@@ -88,75 +84,27 @@ fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
         let bare = complete(cell, target);
         let pre =
             if cell.0 == Os::Windows { "Write-Output '${a}'\n# END nodesmith" } else { script };
-        let document = with(&bare, &[(Key::Pre, pre), (Key::Labels, "team=data")]);
+        // The file has all that describes the group, and only a NodePool or a node group has labels.
+        let has_labels = !matches!(target, Target::Karpenter | Target::Terraform);
+        let mut document = with(&bare, &[(Key::Pre, pre)]);
+        document.set_text(Key::Labels, if has_labels { "team=data" } else { "" });
         if !target.can_share_a_file() || export(&document).has_errors() {
             continue;
         }
+        for key in Key::ALL.iter().filter(|key| key.scope() == Scope::Group) {
+            document.set_text(*key, "");
+        }
+
         let text = export(&bare).text;
         let text: String =
             text.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
         let name = format!("nodes.{}", target.extension());
         let unix = written(&name, &text, &document, true);
-        let findings = change(&name, &text, &document, true).groups.remove(0).export.findings;
-        let is_told = findings.iter().any(|finding| finding.is_about(&Key::Labels.path()));
-        assert!(unix.contains("# END nodesmith") && (unix.contains("team") || is_told), "{unix}");
+        assert!(unix.contains("# END nodesmith") && unix.contains("team") == has_labels, "{unix}");
         let windows = written(&name, &text.replace('\n', "\r\n"), &document, true);
         assert!(!windows.replace("\r\n", "").contains('\n'), "{cell:?} {target}");
         // A checkout that changes the line ends leaves the file current.
         assert!(!change(&name, &windows.replace("\r\n", "\n"), &document, false).is_stale());
-    }
-}
-
-#[test]
-fn each_change_of_a_whole_export_has_the_effect_of_its_tool() {
-    use AmiMode::{Custom, Managed, SelfManaged};
-    use Effect::{InPlace, NewNodesOnly, ReplacesGroup, RollsNodes};
-    use Target::*;
-    let changes = [
-        (Key::Pre, "date"),
-        (Key::InstanceTypes, "m7i.large"),
-        (Key::CapacityType, "spot"),
-        (Key::Subnets, "subnet-0a, subnet-0b"),
-        (Key::GroupName, "other"),
-        (Key::MaxSize, "9"),
-        (Key::Labels, "a=b"),
-        (Key::DiskSize, "99"),
-        (Key::Description, "Other"),
-    ];
-    let (place, new, roll, replace) = (InPlace, NewNodesOnly, RollsNodes, ReplacesGroup);
-    #[rustfmt::skip]
-    let cases = [
-        (Terraform, Managed, [roll, replace, replace, replace, replace, place, place, roll, place]),
-        (TerraformAwsEks, Managed, [roll, replace, replace, replace, replace, place, place, roll, place]),
-        (Cloudformation, Managed, [roll, replace, replace, replace, replace, place, place, roll, place]),
-        (Cloudposse, Managed, [replace, replace, replace, replace, replace, place, place, replace, place]),
-        (Eksctl, Managed, [replace, replace, replace, replace, replace, place, place, replace, place]),
-        (Terraform, SelfManaged, [new, new, new, new, replace, place, new, new, place]),
-        (TerraformAwsEks, SelfManaged, [new, new, new, new, replace, place, new, new, place]),
-        (InstanceManager, SelfManaged, [roll, roll, roll, new, replace, place, roll, roll, place]),
-    ];
-    let effect = |before: &Document, change| {
-        crate::sync::between_exports(&export(before).text, &export(&with(before, &[change]))).effect
-    };
-    for (target, mode, wanted) in cases {
-        let before = complete((Os::Al2023, mode), target);
-        assert_eq!(changes.map(|change| effect(&before, change)), wanted, "{target} {mode}");
-    }
-    let range = (Key::ServiceCidr, "10.99.0.0/16");
-    #[rustfmt::skip]
-    let others = [
-        (TerraformAwsEks, Custom, range, roll), (TerraformAwsEks, Managed, range, place), (Karpenter, Managed, changes[6], roll),
-        (Terraform, Managed, (Key::Role, "nodes"), replace), (TerraformAwsEks, Managed, (Key::Role, "nodes"), replace),
-        (Terraform, Managed, (Key::Policies, "AmazonS3ReadOnlyAccess"), place), (Terraform, Managed, (Key::Kubernetes, "1.33"), roll),
-        (Terraform, Managed, (Key::Os, "bottlerocket"), replace), (Terraform, Custom, (Key::AmiId, "ami-0999"), roll),
-        (Cloudformation, SelfManaged, changes[0], roll), (UserData, SelfManaged, changes[0], new),
-    ];
-    for (target, mode, change, wanted) in others {
-        assert_eq!(
-            effect(&complete((Os::Al2023, mode), target), change),
-            wanted,
-            "{target} {mode} {change:?}"
-        );
     }
 }
 

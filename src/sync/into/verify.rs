@@ -1,90 +1,182 @@
-//! Reads the changed file back, as the tool would, before anything is written.
+//! Refuses a write whose result would not work. Force lifts none of these errors.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
+use super::Edit;
+use super::block::{Block, Language};
 use super::keys::{self, Keys};
+use super::root;
 use super::team_file::TeamFile;
-use crate::eks::{Os, Target};
-use crate::export::{Export, FragmentParts};
+use crate::check::check_group;
+use crate::eks::tools::names::{CLASS_KUBELET, INSTANCE_STORE_POLICY};
+use crate::eks::{AmiMode, Os, Target};
+use crate::export::Export;
 use crate::finding::{Finding, Rule};
 use crate::preset::Preset;
 use crate::read::Group;
+use crate::rules::{self, AskBash};
 use crate::sync::effect;
 use crate::syntax::text;
 
+const BY_HAND: &str = "paste the keys of `nodesmith export --fragment` by hand";
+
+/// The errors for keys that the tool would never read, which show without a new text.
+pub fn before_writing(
+    file: &TeamFile,
+    group: &Group,
+    block: &Block,
+    keys: &Keys,
+) -> Option<Finding> {
+    let fault = match file.language {
+        Language::Hcl => hidden_by_opentofu(file).or_else(|| overridden(file, block, keys)),
+        Language::Yaml => unknown_to_the_class(file, group, keys),
+    }?;
+    Some(if fault.place().is_some() { fault } else { fault.there(group.at.clone()) })
+}
+
+/// <https://opentofu.org/docs/language/files/#extension-precedence>
+fn hidden_by_opentofu(file: &TeamFile) -> Option<Finding> {
+    let twin = file.path.with_extension("tofu");
+    if !twin.is_file() {
+        return None;
+    }
+    let why = format!("OpenTofu reads {} in place of this file", twin.display());
+    Some(refusal(why, "keep one of the two files"))
+}
+
+/// An override file replaces an argument of a block whole.
+fn overridden(file: &TeamFile, block: &Block, keys: &Keys) -> Option<Finding> {
+    if root::is_an_override(&file.path) || file.root.overrides().is_empty() {
+        return None;
+    }
+    let parsed = file.root.parsed(&file.text, &file.path)?;
+    let (around, holder) = super::hcl::Outline::of(&parsed).surroundings(block)?;
+
+    for (path, overriding) in file.root.overrides() {
+        let same_blocks = overriding.body.blocks().filter(|other| {
+            let labels = other.labels.iter().map(|label| label.as_str());
+            other.has_ident(&around.ident)
+                && labels.eq(around.labels.iter().map(|label| label.as_str()))
+        });
+        let mut arguments = same_blocks.flat_map(|other| other.body.attributes());
+        let winner = arguments.find(|argument| match holder {
+            Some(holder) => argument.has_key(holder),
+            None => keys.has(argument.key.as_str()),
+        });
+
+        if let Some(argument) = winner {
+            let (name, other) = (argument.key.as_str(), crate::system::files::direct(path));
+            let why = format!("{} overrides `{name}`, so no node would get this", other.display());
+            return Some(refusal(why, "take it out of the override file, or name that file"));
+        }
+    }
+    None
+}
+
+/// Before version 1 the kubelet's settings were the NodePool's, and the API server drops a key that
+/// it does not know. Those versions do not take the `unregistered` taint off a node either.
+/// <https://github.com/aws/karpenter-provider-aws/blob/v0.37.0/pkg/apis/v1beta1/ec2nodeclass.go>
+/// <https://karpenter.sh/v1.0/upgrading/v1-migration/>
+fn unknown_to_the_class(file: &TeamFile, group: &Group, keys: &Keys) -> Option<Finding> {
+    let api_version = file.object_of(group)?.key("apiVersion").str();
+    let (lacked, version): (&[&str], _) = match api_version.strip_prefix("karpenter.k8s.aws/")? {
+        "v1beta1" => (&[CLASS_KUBELET], "v1beta1"),
+        "v1alpha1" => (&[CLASS_KUBELET, INSTANCE_STORE_POLICY], "v1alpha1"),
+        _ => return None,
+    };
+
+    if let Some(name) = lacked.iter().find(|name| keys.has(name)) {
+        let why = format!("a class of {version} has no key `{name}`, so no node would get it");
+        let help = "move the class to karpenter.k8s.aws/v1, or set this in the NodePool and not in the preset";
+        return Some(refusal(why, help));
+    }
+    let is_custom = group.written_value("amiFamily").str() == "Custom";
+    is_custom.then(|| {
+        let why = format!("nodesmith writes the bootstrap of a custom family for Karpenter 1, and this class is of {version}");
+        refusal(why, "move the class to karpenter.k8s.aws/v1 first")
+    })
+}
+
 /// The group as `result` has it, if its nodes get what the export means them to.
-pub fn group<'a>(
+pub fn edited_group<'a>(
+    file: &TeamFile,
+    result: &'a TeamFile,
+    edit: &Edit,
+    export: &Export,
+) -> Result<&'a Group, Finding> {
+    let old = edit.group;
+    let new = twin(file, result, old)
+        .ok_or_else(|| refusal("it would no longer read as a group", BY_HAND))?;
+
+    if new.is_in_a_template && !old.is_in_a_template {
+        expect_the_texts(new, edit).map_err(|_| {
+            let why = "its commands have `{{` or `{%` in them, which would make the file read as a template of Helm or Jinja";
+            refusal(why, "give the group a file of its own, with `export.output`")
+        })?;
+    }
+    expect_no_fault_in_our_keys(file, result, old, new, &edit.keys)?;
+    expect_the_same_cell(new, &export.preset)?;
+    expect_no_user_data_from_elsewhere(new, &edit.keys)?;
+    expect_the_texts(new, edit)?;
+    expect_no_new_error(old, new, export)?;
+    expect_the_markers(result, new, edit)?;
+
+    match effect::obstacle(old, new) {
+        Some(obstacle) => Err(obstacle),
+        None => Ok(new),
+    }
+}
+
+/// Another group of the same launch template or class as `result` has it, if it still works.
+pub fn sharer<'a>(
     file: &TeamFile,
     result: &'a TeamFile,
     old: &Group,
     export: &Export,
-    parts: &FragmentParts,
-    keys: &Keys,
 ) -> Result<&'a Group, Finding> {
-    let new = twin(file, result, old).ok_or_else(|| {
-        refusal(
-            "it would no longer read as a group",
-            "paste the keys of `nodesmith export --fragment` by hand",
-        )
-    })?;
+    let about_it = |fault: Finding| {
+        let message =
+            format!("{} (in the group {}, which shares these keys)", fault.message, old.name);
+        Finding { message, ..fault }
+    };
+    let new = twin(file, result, old)
+        .ok_or_else(|| about_it(refusal("it would no longer read as a group", BY_HAND)))?;
 
-    let earlier = || old.findings.iter().chain(&file.contents.findings);
-    let is_ours = |finding: &Finding| {
-        let line = finding.place().map_or("", |at| at.text().trim_start());
-        keys.names.iter().any(|name| line.starts_with(name.as_str()))
-    };
-    let is_new = |finding: &&Finding| {
-        is_ours(finding) || earlier().all(|old| old.message != finding.message)
-    };
-    if let Some(fault) = new
-        .findings
-        .iter()
-        .chain(&result.contents.findings)
-        .filter(is_new)
-        .find(|own| own.is_error())
-    {
-        return Err(refusal(&fault.message, &fault.help));
+    // An Auto Scaling group and a managed group on the team's own AMI take the same user data.
+    let is_left_to_eks = |mode: AmiMode| mode == AmiMode::Managed;
+    let fits = new.tool == Target::Karpenter
+        || new.cells().iter().any(|(os, mode)| {
+            takes_the_same_user_data(*os, export.preset.os)
+                && is_left_to_eks(*mode) == is_left_to_eks(export.preset.mode)
+        });
+    if !fits {
+        let why = "its nodes need user data for another OS or AMI mode";
+        return Err(about_it(refusal(why, "give each group a launch template of its own")));
     }
 
-    expect_the_same_cell(new, &export.preset)?;
-
-    let mut places = new.data.pieces.iter().flat_map(|piece| piece.text.places());
-    let is_foreign = |input: &str| {
-        new.tool != Target::InstanceManager
-            && keys::is_user_data(input, new.tool)
-            && !keys.names.iter().any(|name| name == input)
-    };
-    if let Some(at) = places.find(|at| is_foreign(at.input)) {
-        let why =
-            format!("it also gets {} from outside its own keys, in {}", at.input, at.file.name);
-        return Err(refusal(
-            why,
-            "move that from the shared defaults into the groups that need it",
-        ));
-    }
-
-    let pieces = new.data.pieces.iter().map(|piece| piece.text.as_str());
-    let whole = text::join(pieces.chain([new.data.text.as_str()]), "\n");
-    if !parts.texts.iter().flatten().all(|stretch| whole.contains(stretch.trim())) {
-        let why = "its user data would not be the preset's, since something on the way drops or changes a key";
-        return Err(refusal(
-            why,
-            "let a module around it pass every key on, or write into the call inside that module",
-        ));
-    }
+    expect_no_new_error(old, new, export).map_err(about_it)?;
     Ok(new)
 }
 
-/// The error for another group that would change too, as through a YAML anchor.
-pub fn bystander(file: &TeamFile, result: &TeamFile, written: &[&Group]) -> Option<Finding> {
-    let mut others =
-        file.contents.groups.iter().filter(|group| written.iter().all(|own| own.at != group.at));
-    let changed = others.find(|old| {
-        twin(file, result, old).is_none_or(|new| !effect::differences(old, new).is_empty())
-    })?;
-    let message =
-        format!("the group {} takes keys from this one, and would change too", changed.name);
-    Some(Finding::error(Rule::Conflict, message).help("give each group its own keys first"))
+/// Refuses a change to a group that has no row, as through a YAML anchor.
+pub fn other_groups(file: &TeamFile, result: &TeamFile, edited: &[&Group]) -> Result<(), Finding> {
+    let place = |group: &Group| group.at.as_ref().map(|at| (at.file.name.clone(), at.line));
+    let edited: HashSet<_> = edited.iter().map(|group| place(group)).collect();
+
+    for (position, old) in file.contents.groups.iter().enumerate() {
+        if edited.contains(&place(old)) {
+            continue;
+        }
+        let new = result.contents.groups.get(position).filter(|new| new.name == old.name);
+        if new.is_none_or(|new| !effect::differences(old, new).is_empty()) {
+            let message =
+                format!("the group {} takes keys from this one, and would change too", old.name);
+            let finding = Finding::error(Rule::Conflict, message);
+            return Err(finding.help("give each group its own keys first"));
+        }
+    }
+    Ok(())
 }
 
 /// No edit adds or moves a group.
@@ -98,27 +190,112 @@ fn refusal(why: impl Display, help: &str) -> Finding {
     Finding::error(Rule::Unsupported, message).help(help)
 }
 
+/// The tool must take our keys, also where it refused the team's of the same name.
+fn expect_no_fault_in_our_keys(
+    file: &TeamFile,
+    result: &TeamFile,
+    old: &Group,
+    new: &Group,
+    keys: &Keys,
+) -> Result<(), Finding> {
+    let earlier: HashSet<_> =
+        old.findings.iter().chain(&file.contents.findings).map(|fault| &fault.message).collect();
+
+    for fault in new.findings.iter().chain(&result.contents.findings) {
+        let line = fault.place().map_or("", |at| at.text().trim_start());
+        let is_at_our_key = keys.names.iter().any(|name| line.starts_with(name.as_str()));
+        let is_new = !earlier.contains(&fault.message);
+        let drops_our_key = is_at_our_key && fault.rule == Rule::DroppedInput;
+
+        if drops_our_key || (fault.is_error() && (is_new || is_at_our_key)) {
+            return Err(refusal(&fault.message, &fault.help));
+        }
+    }
+    Ok(())
+}
+
+fn takes_the_same_user_data(one: Os, other: Os) -> bool {
+    one == other || (one.has_bootstrap_sh() && other.has_bootstrap_sh())
+}
+
 fn expect_the_same_cell(new: &Group, preset: &Preset) -> Result<(), Finding> {
-    let is_its_os =
-        |os: Os| os == preset.os || (os.has_bootstrap_sh() && preset.os.has_bootstrap_sh());
     let cells = new.cells();
-    if !cells
-        .iter()
-        .any(|(os, mode)| is_its_os(*os) && (*mode == preset.mode || new.tool == Target::Karpenter))
-    {
-        let theirs = cells.first().map_or("something else".to_owned(), |(os, mode)| {
-            format!("{} in the AMI mode {mode}", os.name())
-        });
-        let why = format!(
-            "it is for {} in the AMI mode {}, and the group has {theirs}",
-            preset.os.name(),
-            preset.mode
-        );
-        return Err(refusal(
-            why,
-            "change the group's AMI in the file, or `os` and `ami-mode` in the preset",
-        ));
+    let fits = cells.iter().any(|(os, mode)| {
+        takes_the_same_user_data(*os, preset.os)
+            && (*mode == preset.mode || new.tool == Target::Karpenter)
+    });
+    if fits {
+        return Ok(());
     }
 
-    Ok(())
+    let theirs = match cells.first() {
+        Some((os, mode)) => format!("{} in the AMI mode {mode}", os.name()),
+        None => "something else".to_owned(),
+    };
+    let (os, mode) = (preset.os.name(), preset.mode);
+    let why = format!("it is for {os} in the AMI mode {mode}, and the group has {theirs}");
+    Err(refusal(why, "change the group's AMI in the file, or `os` and `ami-mode` in the preset"))
+}
+
+fn expect_no_user_data_from_elsewhere(new: &Group, keys: &Keys) -> Result<(), Finding> {
+    if new.tool == Target::InstanceManager {
+        return Ok(());
+    }
+
+    let mut places = new.data.pieces.iter().flat_map(|piece| piece.text.places());
+    match places.find(|at| keys::is_user_data(at.input, new.tool) && !keys.has(at.input)) {
+        Some(at) => Err(refusal(
+            format!("it also gets {} from outside its own keys, in {}", at.input, at.file.name),
+            "move that from the shared defaults into the groups that need it",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Every text of the export has to be in the user data that the tool makes of the keys.
+fn expect_the_texts(new: &Group, edit: &Edit) -> Result<(), Finding> {
+    let pieces = new.data.pieces.iter().map(|piece| piece.text.as_str());
+    let whole = text::join(pieces.chain([new.data.text.as_str()]), "\n");
+    if edit.parts.texts.iter().flatten().all(|stretch| whole.contains(stretch.trim())) {
+        return Ok(());
+    }
+
+    Err(refusal(
+        "its user data would not be the preset's, since something on the way drops or changes a key",
+        "let a module around it pass every key on, or write into the call inside that module",
+    ))
+}
+
+/// `check` must find no error in the group that it did not find before, and no lack of a bootstrap.
+fn expect_no_new_error(old: &Group, new: &Group, export: &Export) -> Result<(), Finding> {
+    let stops_a_node = |finding: &Finding| finding.is_error() || finding.rule == Rule::NoBootstrap;
+    let mut faults = check_group(new, AskBash::Never);
+    faults.retain(stops_a_node);
+    if faults.is_empty() {
+        return Ok(());
+    }
+
+    let earlier = check_group(old, AskBash::Never);
+    // The export has no error, so the operator has waived any that the rules find in its own node.
+    let waived = rules::review(&export.node(), AskBash::Never);
+    let is_known = |fault: &Finding| {
+        earlier
+            .iter()
+            .any(|known| known.message == fault.message && known.severity <= fault.severity)
+            || waived.iter().any(|known| known.rule == fault.rule && known.is_error())
+    };
+    match faults.iter().find(|fault| !is_known(fault)) {
+        Some(fault) => Err(refusal(&fault.message, &fault.help)),
+        None => Ok(()),
+    }
+}
+
+/// The next run has to find between the markers what this one wrote.
+fn expect_the_markers(result: &TeamFile, new: &Group, edit: &Edit) -> Result<(), Finding> {
+    let block = result.block(new).ok();
+    let content = block.and_then(|block| block.marked_content(&result.text, result.language));
+    if content.is_some_and(|content| edit.stamp.fits(&content)) {
+        return Ok(());
+    }
+    Err(refusal("the lines around its keys would run into nodesmith's", BY_HAND))
 }

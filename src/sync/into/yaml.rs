@@ -1,6 +1,6 @@
 //! The mapping of one group in a file of YAML. In block style its indentation shows its lines.
 
-use super::block::{Block, END, Entry, not_written_out};
+use super::block::{Block, Comment, END, Entry, not_written_out};
 use crate::eks::Target;
 use crate::finding::Finding;
 use crate::read::Group;
@@ -45,18 +45,21 @@ pub fn block(
         }
         key_line + 1
     };
-    let lines: Vec<_> = file.text.lines().enumerate().skip(start).collect();
-    let (first, column) = lines
-        .iter()
-        .find_map(|(number, text)| Some((*number, key_column(text)?)))
+    let (first, column) = lines_from(file, start)
+        .find_map(|(number, text)| Some((number, key_column(text)?)))
         .ok_or_else(in_flow)?;
     if file.line(first)[column..].starts_with(['{', '[', '*']) {
         return Err(in_flow());
     }
-    let (entries, end) = entries(&lines[first - start..], column);
-    let block =
-        Block { lines: start..end, indent: " ".repeat(column), entries, ..Block::default() };
-    block.with_markers(|line| file.line(line))
+
+    let mut block = Block { lines: start..first, indent: " ".repeat(column), ..Block::default() };
+    // Comments may stand between the start of the mapping and its first key.
+    for line in start..first {
+        let (_, comment) = split_comment(file.line(line));
+        block.comments.extend(comment.map(|text| Comment { line, text: text.to_owned() }));
+    }
+    read_entries(file, first, &mut block);
+    block.with_markers()
 }
 
 /// The object whose `kind` is on this line.
@@ -82,55 +85,125 @@ fn key_column(line: &str) -> Option<usize> {
     (is_content(rest) && !is_only_an_anchor).then(|| line.len() - rest.len())
 }
 
-/// The entries of the mapping whose first key starts the lines, and the line after its last.
-fn entries(lines: &[(usize, &str)], column: usize) -> (Vec<Entry>, usize) {
-    let (mut entries, mut end) = (Vec::<Entry>::new(), 0);
-    let mut has_block_text = false;
-    for (position, &(number, line)) in lines.iter().enumerate() {
+/// The lines of a file from this one on, each with its number.
+fn lines_from(file: &File, first: usize) -> impl Iterator<Item = (usize, &str)> {
+    file.text.lines().enumerate().skip(first)
+}
+
+/// A text that `|` or `>` opens. In it, a line that starts with `#` is no comment.
+struct BlockText {
+    /// The column of the key or the dash that it belongs to.
+    owner_column: usize,
+    /// The indent of its lines, once the first has shown that.
+    indent: Option<usize>,
+}
+
+impl BlockText {
+    /// The text that a line opens, if it does. `code` is the line without its comment.
+    fn opened_by(code: &str) -> Option<Self> {
+        let (before, header) = code.trim_end().rsplit_once(' ')?;
+        let indicators = header.strip_prefix(['|', '>'])?;
+        let is_a_header = indicators.chars().all(|c| c.is_ascii_digit() || c == '+' || c == '-');
+        if !is_a_header || !before.trim_end().ends_with([':', '-']) {
+            return None;
+        }
+
+        let key = before.trim_start_matches([' ', '-']);
+        let owner_column =
+            if key.is_empty() { before.rfind('-')? } else { before.len() - key.len() };
+        let stated: Option<usize> = indicators.trim_matches(['+', '-']).parse().ok();
+        Some(Self { owner_column, indent: stated.map(|depth| owner_column + depth) })
+    }
+
+    /// Whether the next line that is not blank, which has this indent, is a part of the text.
+    fn goes_on(&mut self, indent: usize) -> bool {
+        indent > self.owner_column && indent >= *self.indent.get_or_insert(indent)
+    }
+}
+
+/// Adds the entries and the comments of the mapping whose first key is on the line `first`.
+fn read_entries(file: &File, first: usize, block: &mut Block) {
+    let column = block.indent.len();
+    let mut open_text: Option<BlockText> = None;
+
+    for (number, line) in lines_from(file, first).filter(|(_, line)| !line.trim().is_empty()) {
         let indent =
-            if position == 0 { column } else { line.len() - line.trim_start_matches(' ').len() };
-        let text = &line[indent..];
-        let is_comment = text.starts_with('#') && !(has_block_text && indent > column);
-        if text.trim().is_empty() || is_comment {
-            end = if text.starts_with(END) && indent == column { number + 1 } else { end };
-            continue;
-        }
-        match entries.last_mut() {
-            _ if indent < column => break,
-            Some(open) if indent > column || text.starts_with(['-', ']', '}']) => {
-                open.lines.end = number + 1
+            if number == first { column } else { line.len() - line.trim_start_matches(' ').len() };
+        if !open_text.as_mut().is_some_and(|text| text.goes_on(indent)) {
+            let (code, comment) = split_comment(line);
+            open_text = BlockText::opened_by(code);
+            block.comments.extend(comment.map(|text| Comment { line: number, text: text.into() }));
+
+            if code.trim().is_empty() {
+                if indent == column && line[indent..].starts_with(END) {
+                    block.lines.end = number + 1;
+                }
+                continue;
             }
-            _ => {
-                has_block_text = false;
-                entries.push(entry(text, number));
+            if indent < column || code.starts_with("---") {
+                break;
+            }
+            if indent == column && !code[indent..].starts_with(['-', ']', '}']) {
+                block.entries.push(entry(&code[indent..], number));
+            }
+            if let Some(entry) = block.entries.last_mut() {
+                entry.references.extend(anchors_in(code));
             }
         }
-        has_block_text |= opens_block_text(text);
-        end = number + 1;
+
+        if let Some(entry) = block.entries.last_mut() {
+            entry.lines.end = number + 1;
+        }
+        block.lines.end = number + 1;
     }
-    (entries, end)
+
+    let end = block.lines.end;
+    block.comments.retain(|comment| comment.line < end);
 }
 
-fn entry(text: &str, number: usize) -> Entry {
-    let (key, value) = text.split_once(':').unwrap_or((text, ""));
-    let comment =
-        value.match_indices(" #").map(|(offset, _)| value.split_at(offset)).find(|(before, _)| {
-            ['"', '\''].iter().all(|quote| before.matches(*quote).count() % 2 == 0)
-        });
-    Entry {
-        key: key.trim().trim_matches(['"', '\'']).to_owned(),
-        lines: number..number + 1,
-        is_computed: value.trim_start().starts_with(['*', '&']),
-        comment: comment.map(|(_, comment)| comment.trim().to_owned()),
-    }
+fn entry(code: &str, number: usize) -> Entry {
+    let key = code.split(':').next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+    Entry { key: key.to_owned(), lines: number..number + 1, references: Vec::new() }
 }
 
-/// In such text a line that starts with `#` is no comment.
-fn opens_block_text(text: &str) -> bool {
-    let last = text
-        .split(" #")
-        .next()
-        .and_then(|code| code.split_whitespace().next_back())
-        .unwrap_or_default();
-    last.starts_with(['|', '>']) && last.len() <= 3
+/// The line up to its comment, and the comment.
+fn split_comment(line: &str) -> (&str, Option<&str>) {
+    let mut open_quote = None;
+    let mut previous = ' ';
+    for (offset, character) in line.char_indices() {
+        match (open_quote, character) {
+            (None, '#') if previous.is_whitespace() => {
+                return (&line[..offset], Some(line[offset..].trim_end()));
+            }
+            (None, '"' | '\'') if starts_a_value(&line[..offset]) => open_quote = Some(character),
+            (Some('"'), '"') if previous == '\\' => {}
+            (Some(quote), _) if quote == character => open_quote = None,
+            _ => {}
+        }
+        previous = character;
+    }
+    (line, None)
+}
+
+/// Whether a value starts after this part of a line. Elsewhere a quote, a `*` or a `&` is plain text.
+fn starts_a_value(before: &str) -> bool {
+    let is_in_flow = before.contains(": [") || before.contains(": {") || before.contains("- {");
+    let before = before.trim_end();
+    before.trim_start_matches([' ', '-']).is_empty()
+        || before.ends_with([':', '\''])
+        || (is_in_flow && before.ends_with(['[', '{', ',']))
+}
+
+/// The aliases that a line uses, and the anchors that it gives to others.
+fn anchors_in(code: &str) -> Vec<String> {
+    let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+    let mut anchors = Vec::new();
+    for (offset, sign) in code.match_indices(['*', '&']) {
+        let name = code[offset + 1..].split(|c| !is_in_a_name(c)).next().unwrap_or_default();
+        let before = &code[..offset];
+        if !name.is_empty() && starts_a_value(before) && !before.contains(['"', '\'']) {
+            anchors.push(format!("{sign}{name}"));
+        }
+    }
+    anchors
 }

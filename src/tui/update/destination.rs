@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::sync::Writer;
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Message};
@@ -29,7 +30,7 @@ pub fn write(app: &mut App) {
         )));
     } else if group.needs_force {
         let losses = group.export.errors();
-        let reason = text::join(losses.map(|own| format!("{}.", own.message)), "\n");
+        let reason = text::join(losses.map(|loss| &loss.message), "\n");
         app.show(menus::confirm(
             &format!("Write {file} all the same?"),
             reason,
@@ -50,7 +51,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
         change.path.display()
     );
     change.ensure_writable(group.needs_force)?;
-    change.write()?;
+    Writer::for_the_team(&app.session.sync_options()).write_only(&change)?;
     app.session.touch();
     let unsaved = if app.session.is_unsaved() {
         format!(" {} saves the preset, for the next change.", app.key(Action::Save))
@@ -61,7 +62,7 @@ pub fn write_now(app: &mut App) -> Result<()> {
         "Wrote {} in {}; applying it {}.{unsaved}",
         group.name,
         change.path.display(),
-        group.verdict.effect.about().trim_end_matches('.').to_lowercase()
+        group.worst_effect().about().trim_end_matches('.').to_lowercase()
     );
     super::report_delivery(app, Ok(done));
     Ok(())

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::eks::Os;
-use crate::export::compare;
 use crate::preset::{Document, FieldKind, Key, Origin, Place, Source, library};
-use crate::system::editor;
-use crate::system::files::{self, Access};
+use crate::sync::{Change, Writer};
+use crate::syntax::text;
+use crate::system::{editor, files};
 use crate::tui::app::{App, Message};
 use crate::tui::dialog::{Pick, PromptTopic};
 use crate::tui::{draft, menus};
@@ -97,15 +97,33 @@ pub fn save_over(app: &mut App, path: &Path) -> Result<()> {
 
 pub fn write(app: &mut App, typed: &str) -> Result<()> {
     let path = files::typed_path(typed);
-    let Some(risk) = compare::risk_of_replacing(&path) else { return write_over(app, &path) };
-    confirm_replacing(app, &path, risk, Pick::WriteOver(path.clone()));
+    let change = app.session.change_to(&path);
+    let group = &change.groups[0];
+
+    let reason = if group.needs_force {
+        text::join(group.export.errors().map(|loss| &loss.message), "\n")
+    } else if change.ensure_writable(false).is_err() {
+        format!("{} is read-only.", path.display())
+    } else {
+        return save_export(app, &change);
+    };
+    app.show(menus::confirm("Replace the file?", reason, "Replace it", Pick::WriteOver(path)));
     Ok(())
 }
 
+/// The operator has seen what would be lost.
 pub fn write_over(app: &mut App, path: &Path) -> Result<()> {
-    let export = app.session.export();
-    files::write(path, &export.text, Access::Usual)?;
-    let done = format!("Wrote the {} export to {}.", export.target(), path.display());
+    save_export(app, &app.session.change_to(path))
+}
+
+fn save_export(app: &mut App, change: &Change) -> Result<()> {
+    let group = &change.groups[0];
+    if let Some(error) = group.export.errors().next().filter(|_| !group.needs_force) {
+        bail!("{}", error.message);
+    }
+
+    Writer::for_one_export(&app.session.sync_options()).write_only(change)?;
+    let done = format!("Wrote the {} export to {}.", group.export.target(), change.path.display());
     super::report_delivery(app, Ok(done));
     Ok(())
 }

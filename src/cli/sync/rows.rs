@@ -1,0 +1,77 @@
+//! Prints a row for each group, with its effect.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::fleet::KeptFile;
+use super::{Arguments, Format};
+use crate::cli::output;
+use crate::eks::tools::updates::Effect;
+use crate::sync::{Change, Verdict};
+use crate::syntax::text;
+
+struct Row<'a> {
+    preset: String,
+    file: String,
+    group: &'a str,
+    verdict: &'a Verdict,
+}
+
+/// Each change belongs to the file at its position.
+pub fn print(files: &[KeptFile], changes: &[Change], arguments: &Arguments) -> Result<()> {
+    let rows = rows_of(files, changes);
+    let shown = changes.iter().filter(|change| arguments.diff && change.is_stale());
+    let differences = text::printable(&shown.map(Change::difference).collect::<String>());
+
+    if arguments.format == Format::Json {
+        // Standard output has to stay JSON.
+        if arguments.diff {
+            output::tell(&differences);
+        }
+        return output::print_json(&rows.iter().map(Row::to_json).collect());
+    }
+
+    let mut table = Vec::new();
+    if !rows.is_empty() {
+        table.push(["PRESET", "FILE", "GROUP", "EFFECT", "REASON"].map(str::to_owned));
+    }
+    table.extend(rows.iter().map(Row::cells));
+    output::print(&(differences + &output::table(&table, 0)))
+}
+
+fn rows_of<'a>(files: &[KeptFile], changes: &'a [Change]) -> Vec<Row<'a>> {
+    let mut rows = Vec::new();
+    for (file, change) in files.iter().zip(changes) {
+        let groups = file.sources.iter().zip(&change.groups);
+        for (source, group) in groups.filter(|(_, group)| !group.is_only_a_base) {
+            for (name, verdict) in group.verdicts() {
+                let preset = source.origin.label();
+                rows.push(Row {
+                    preset,
+                    file: change.path.display().to_string(),
+                    group: name,
+                    verdict,
+                });
+            }
+        }
+    }
+    rows
+}
+
+impl Row<'_> {
+    fn to_json(&self) -> Value {
+        json!({
+            "preset": self.preset,
+            "file": self.file,
+            "group": self.group,
+            "effect": self.verdict.effect.id(),
+            "reason": self.verdict.reason,
+        })
+    }
+
+    fn cells(&self) -> [String; 5] {
+        let Verdict { effect, reason } = self.verdict;
+        let reason = if *effect == Effect::None { "" } else { reason };
+        [&self.preset, &self.file, self.group, effect.id(), reason].map(str::to_owned)
+    }
+}

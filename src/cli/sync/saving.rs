@@ -1,0 +1,94 @@
+//! Writes the planned changes one after another, and says how far it came if it has to stop.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Error, Result, anyhow, ensure};
+
+use super::fleet::KeptFile;
+use crate::sync::{Change, Options, Overtaken, Planner, Writer};
+use crate::syntax::text;
+
+/// How often a file is planned anew while other runs keep changing it.
+const MOST_RETRIES: usize = 16;
+
+/// Why the run ended early.
+pub struct Stop {
+    /// The changes before this position were written, and no others.
+    pub position: usize,
+    cause: Error,
+}
+
+/// Each change belongs to the file at its position. One that had to be planned anew is replaced.
+pub fn save(files: &[KeptFile], changes: &mut [Change], options: &Options) -> Result<(), Stop> {
+    let is_interrupted = watch_for_interrupts();
+    let mut writer = Writer::for_the_team(options);
+
+    let mut outcome = Ok(());
+    for (position, (file, change)) in files.iter().zip(changes.iter_mut()).enumerate() {
+        let written = if is_interrupted.load(Ordering::SeqCst) {
+            Err(anyhow!("the run was interrupted"))
+        } else {
+            write(&mut writer, file, change, options)
+        };
+        if let Err(cause) = written {
+            outcome = Err(Stop { position, cause });
+            break;
+        }
+    }
+
+    let finished = writer.finish().map_err(|cause| Stop { position: changes.len(), cause });
+    outcome.and(finished)
+}
+
+/// If another run has written the file in the meantime, the change is planned again on top of that.
+fn write(
+    writer: &mut Writer,
+    file: &KeptFile,
+    change: &mut Change,
+    options: &Options,
+) -> Result<()> {
+    for _ in 0..MOST_RETRIES {
+        match writer.write(change) {
+            Err(error) if error.is::<Overtaken>() => {
+                let anew = file.plan(&mut Planner::new(options));
+                ensure!(!anew.has_errors(), error);
+                *change = anew;
+            }
+            outcome => return outcome,
+        }
+    }
+    writer.write(change)
+}
+
+/// The first Ctrl+C or `kill` lets the current file be finished. A second ends the run at once.
+fn watch_for_interrupts() -> Arc<AtomicBool> {
+    let is_interrupted = Arc::new(AtomicBool::new(false));
+
+    #[cfg(unix)]
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+        // Without these the signal ends the run as usual, which leaves every file whole too.
+        let _ = signal_hook::flag::register_conditional_default(signal, is_interrupted.clone());
+        let _ = signal_hook::flag::register(signal, is_interrupted.clone());
+    }
+    is_interrupted
+}
+
+impl Stop {
+    /// The error, which names the files on both sides of the stop.
+    pub fn into_error(self, changes: &[Change]) -> Error {
+        let (done, left) = changes.split_at(self.position);
+        anyhow!(
+            "{:#}\nWritten: {}\nNot written: {}",
+            self.cause,
+            names_of_stale(done),
+            names_of_stale(left)
+        )
+    }
+}
+
+fn names_of_stale(changes: &[Change]) -> String {
+    let stale = changes.iter().filter(|change| change.is_stale());
+    let names = text::join(stale.map(|change| change.path.display()), ", ");
+    if names.is_empty() { "no file".to_owned() } else { names }
+}

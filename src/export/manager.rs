@@ -1,0 +1,35 @@
+//! Who carries a change of an export out, once it is applied.
+
+use super::Export;
+use crate::eks::tools::updates::{Aspect, Manager};
+use crate::eks::{AmiMode, Target};
+use crate::preset::Update;
+
+impl Export {
+    /// Who manages a group in this AMI mode, as this export writes it.
+    pub fn manager(&self, mode: AmiMode) -> Manager {
+        let stack = &self.preset.export.stack;
+        let is_managed = mode.is_managed_group();
+        match self.target() {
+            Target::Eksctl => Manager::Eksctl { is_managed },
+            Target::Karpenter => Manager::Karpenter,
+            Target::InstanceManager => Manager::InstanceGroup { is_managed },
+            Target::Cloudposse => Manager::Cloudposse,
+            Target::Cloudformation if is_managed => Manager::EksStack,
+            Target::Cloudformation if stack.is_single_instance => Manager::ReplacingStack,
+            Target::Cloudformation => match stack.update {
+                Update::Rolling | Update::InstanceRefresh => Manager::RollingStack,
+                Update::Replacing => Manager::ReplacingStack,
+                Update::None => Manager::AutoScaling,
+            },
+            _ if is_managed => Manager::Eks,
+            _ => Manager::AutoScaling,
+        }
+    }
+
+    /// What applying changed user data does to the nodes that are running.
+    pub fn fate_of_nodes(&self) -> &'static str {
+        let manager = self.manager(self.preset.mode);
+        manager.fate(manager.effect_of(Aspect::UserData))
+    }
+}

@@ -1,0 +1,160 @@
+//! What the files of one folder share while they are planned: the Terraform root that they form.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::finding::{Finding, Rule};
+use crate::preset::Key;
+use crate::read::{Hints, Inputs, ParsedFile, Reader, Reading};
+use crate::syntax::source::File;
+use crate::syntax::text;
+use crate::system::files;
+
+/// Keeps the root that was asked for last.
+pub struct Roots {
+    inputs: Inputs,
+    last: Option<Rc<Root>>,
+}
+
+pub struct Root {
+    folder: PathBuf,
+    /// It keeps the root's files, so that none is parsed twice.
+    reader: RefCell<Reader>,
+    outline: OnceCell<Outline>,
+}
+
+#[derive(Default)]
+struct Outline {
+    /// The address of each variable, resource, data source and module call that has one instance.
+    addresses: HashSet<String>,
+    /// The clusters that the root makes.
+    clusters: Vec<String>,
+    /// The clusters that it looks up.
+    cluster_sources: Vec<String>,
+    overrides: Vec<(PathBuf, Rc<ParsedFile>)>,
+}
+
+impl Roots {
+    pub fn new(inputs: &Inputs) -> Self {
+        Self { inputs: inputs.clone(), last: None }
+    }
+
+    /// The root that `file` belongs to.
+    pub fn of(&mut self, file: &Path, allow_outside: bool) -> Rc<Root> {
+        let folder = files::folder_of(file);
+        let root = self.last.take().filter(|root| root.folder == folder).unwrap_or_else(|| {
+            let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
+            Rc::new(Root {
+                folder: folder.to_owned(),
+                reader: reader.into(),
+                outline: OnceCell::new(),
+            })
+        });
+        root.reader.borrow_mut().hints.allow_outside = allow_outside;
+        self.last.insert(root).clone()
+    }
+}
+
+impl Root {
+    /// Reads one of its files, as if that held `text`.
+    pub fn read(&self, name: &str, path: &Path, text: &str) -> Result<Reading> {
+        self.reader.borrow_mut().read(name, Some(path), text.as_bytes())
+    }
+
+    pub fn parsed(&self, file: &Arc<File>, path: &Path) -> Option<Rc<ParsedFile>> {
+        self.reader.borrow().terraform(file, path)
+    }
+
+    /// The address of the root's cluster, if it plainly has one.
+    pub fn cluster(&self) -> Option<&str> {
+        let Outline { clusters, cluster_sources, .. } = self.outline();
+        match (&clusters[..], &cluster_sources[..]) {
+            ([only], _) | ([], [only]) => Some(only),
+            _ => None,
+        }
+    }
+
+    /// The files whose blocks Terraform lays over those of the others.
+    /// <https://developer.hashicorp.com/terraform/language/files/override>
+    pub fn overrides(&self) -> &[(PathBuf, Rc<ParsedFile>)] {
+        &self.outline().overrides
+    }
+
+    /// An error for each of `addresses` that `keys` refer to, and that the root lacks.
+    pub fn undeclared(&self, addresses: &[String], keys: &str) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for address in addresses.iter().filter(|address| text::has_word(keys, address)) {
+            if !self.outline().addresses.contains(address) {
+                let message = format!(
+                    "the keys refer to {address}, which this root does not declare, and nothing is written outside the markers"
+                );
+                let help = "declare it as the top of `nodesmith export --fragment` shows, or give the value in the preset, or name your cluster in `export.terraform.cluster`";
+                findings.push(Finding::error(Rule::MissingValue, message).help(help).at(Key::Into));
+            }
+        }
+        findings
+    }
+
+    fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| {
+            let mut outline = Outline::default();
+            for path in files::named_in(&self.folder, |name| stem_of(name).is_some()) {
+                let Some(file) = self.open(&path) else { continue };
+                if is_an_override(&path) {
+                    outline.overrides.push((path, file));
+                } else {
+                    outline.add(&file);
+                }
+            }
+            outline
+        })
+    }
+
+    fn open(&self, path: &Path) -> Option<Rc<ParsedFile>> {
+        let name = files::direct(path).display().to_string();
+        self.parsed(&File::from_bytes(&name, &files::read(path).ok()?).ok()?, path)
+    }
+}
+
+impl Outline {
+    fn add(&mut self, file: &ParsedFile) {
+        for block in file.body.blocks() {
+            if ["count", "for_each"].iter().any(|key| block.body.has_attribute(key)) {
+                continue;
+            }
+
+            let labels = text::join(block.labels.iter().map(|label| label.as_str()), ".");
+            let address = match block.ident.as_str() {
+                "variable" => format!("var.{labels}"),
+                "resource" => labels,
+                kind => format!("{kind}.{labels}"),
+            };
+            let source =
+                block.body.get_attribute("source").and_then(|source| source.value.as_str());
+            let calls_the_cluster_module =
+                source.is_some_and(|source| source.ends_with("terraform-aws-modules/eks/aws"));
+
+            if calls_the_cluster_module || address.starts_with("aws_eks_cluster.") {
+                self.clusters.push(address.clone());
+            } else if address.starts_with("data.aws_eks_cluster.") {
+                self.cluster_sources.push(address.clone());
+            }
+            self.addresses.insert(address);
+        }
+    }
+}
+
+/// The name of a file of Terraform or OpenTofu, without its ending.
+fn stem_of(name: &str) -> Option<&str> {
+    [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().find_map(|ending| name.strip_suffix(ending))
+}
+
+pub fn is_an_override(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    stem_of(&name).is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
+}

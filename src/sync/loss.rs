@@ -1,0 +1,63 @@
+//! The errors about lines that a write would lose. Force lifts these, and no others.
+
+use imara_diff::{Algorithm, Diff, InternedInput};
+
+use super::stamp::Author;
+use crate::finding::{Finding, Rule};
+use crate::syntax::source::At;
+use crate::syntax::text;
+
+/// How many lines one error lists. It counts the others.
+const MOST_LINES: usize = 20;
+
+/// An error that lists the lines below its headline.
+pub fn of_lines(headline: &str, lines: &[At], help: &str) -> Finding {
+    let mut lines = lines.to_vec();
+    lines.dedup();
+
+    let mut message = headline.to_owned();
+    if !lines.is_empty() {
+        message.push(':');
+    }
+    for at in lines.iter().take(MOST_LINES) {
+        message += &format!("\n{:>4} | {}", at.line + 1, at.shown().trim());
+    }
+    if lines.len() > MOST_LINES {
+        message += &format!("\n       and {} more", lines.len() - MOST_LINES);
+    }
+    Finding::error(Rule::Conflict, message).help(help).there(lines.into_iter().next())
+}
+
+/// The positions of the lines of `before` that `after` lacks, or has in another order.
+pub fn removed_lines(before: &str, after: &str) -> Vec<usize> {
+    let input = InternedInput::new(before, after);
+    let diff = Diff::compute(Algorithm::Histogram, &input);
+    let positions = diff.hunks().flat_map(|hunk| hunk.before);
+    positions.map(|position| position as usize).collect()
+}
+
+/// The objection to replacing a text that nodesmith once wrote by one that differs. `subject` names
+/// the text, and `removed` are the lines of it that would go.
+pub fn of_overwriting(subject: &str, author: &Author, removed: &[At]) -> Option<Finding> {
+    let (headline, help) = match author {
+        Author::ThisPreset => return None,
+        Author::NotKnown if removed.is_empty() => return None,
+        Author::NotKnown => (
+            format!(
+                "{subject} has no digest, so nodesmith cannot tell a hand edit from a change of the preset"
+            ),
+            "put what you want to keep in the preset, and pass --force once",
+        ),
+        Author::HandEdit => (
+            format!("{subject} was edited by hand after nodesmith wrote it"),
+            "make the same change in the preset, or pass --force to undo the edit",
+        ),
+        Author::OtherPreset(preset) => (
+            format!("{subject} was written from another preset, {}", text::excerpt(preset)),
+            "name another file or group; if that preset has moved or was renamed, pass --force once",
+        ),
+    };
+
+    let ending = if removed.is_empty() { "" } else { ", and writing would remove these lines" };
+    Some(of_lines(&format!("{headline}{ending}"), removed, help))
+}
