@@ -49,8 +49,6 @@ pub struct Finding {
     /// The fix.
     pub help: String,
     pub location: Location,
-    /// The id that a release gave this fault in some inputs. Either id waives it.
-    pub former_rule: Option<Rule>,
 }
 
 impl Finding {
@@ -68,14 +66,7 @@ impl Finding {
 
     pub fn new(rule: Rule, severity: Severity, message: impl AsRef<str>) -> Self {
         let message = safe_to_show(message.as_ref());
-        Self {
-            rule,
-            severity,
-            message,
-            help: String::new(),
-            location: Location::default(),
-            former_rule: None,
-        }
+        Self { rule, severity, message, help: String::new(), location: Location::default() }
     }
 
     pub fn help(self, help: impl AsRef<str>) -> Self {
@@ -97,17 +88,8 @@ impl Finding {
         Self { location: place.map(Location::from).unwrap_or_default(), ..self }
     }
 
-    pub fn formerly(self, rule: Rule) -> Self {
-        Self { former_rule: Some(rule), ..self }
-    }
-
-    /// The ids that waive it.
-    pub fn rules(&self) -> impl Iterator<Item = Rule> {
-        [self.rule].into_iter().chain(self.former_rule)
-    }
-
     pub fn is_one_of(&self, rules: &[Rule]) -> bool {
-        self.rules().any(|rule| rules.contains(&rule))
+        rules.contains(&self.rule)
     }
 
     pub fn key(&self) -> Option<&KeyPath> {

@@ -35,14 +35,13 @@ fn a_flag_or_a_comment_lets_the_same_bytes_through() {
 }
 
 #[test]
-fn either_id_waives_a_fault_that_had_two() {
+fn only_the_id_that_is_reported_waives_a_fault() {
     let folder = Folder::new();
     folder.write("a.toml", format!("{HEAD}commands.pre = '/etc/eks/bootstrap.sh prod'\n"));
     let run = folder.run("export a.toml");
     assert!(run.err.contains("error[al2-idiom]") && !run.err.contains("second-bootstrap"));
-    for rule in ["al2-idiom", "second-bootstrap"] {
-        assert_eq!(folder.run(&format!("export a.toml --ignore {rule}")).code, 0, "{rule}");
-    }
+    assert_eq!(folder.run("export a.toml --ignore al2-idiom").code, 0);
+    assert_eq!(folder.run("export a.toml --ignore second-bootstrap").code, 1);
 }
 
 #[test]

@@ -158,7 +158,7 @@ fn containerd(review: &mut Review, config: &Tree) {
             "containerd.config is not valid TOML ({}), so the node never joins",
             fault.cause
         );
-        let finding = Finding::error(Rule::Syntax, message).formerly(Rule::InvalidValue);
+        let finding = Finding::error(Rule::Syntax, message);
         review.add(finding.help("write it as in config.toml"), fault.at);
     }
 }

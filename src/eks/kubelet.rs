@@ -296,9 +296,7 @@ pub fn check_sysctl(name: &str, value: &str) -> Result<(), Finding> {
         Some((_, wanted)) if *wanted != value => {
             let message =
                 format!("the kubelet exits unless {name} is {wanted}, so the node never joins");
-            Err(Finding::error(Rule::HostDamage, message)
-                .help("leave it as the AMI sets it")
-                .formerly(Rule::Conflict))
+            Err(Finding::error(Rule::HostDamage, message).help("leave it as the AMI sets it"))
         }
         _ => Ok(()),
     }

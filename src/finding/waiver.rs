@@ -43,6 +43,6 @@ impl Finding {
     fn is_named_by(&self, line: &str, verb: &str) -> bool {
         let rest = line.split_once(MARK).map_or("", |(_, rest)| rest);
         let mut words = rest.split([' ', ',', '\t']).filter(|word| !word.is_empty());
-        words.next() == Some(verb) && words.any(|word| self.rules().any(|rule| word == rule.id()))
+        words.next() == Some(verb) && words.any(|word| word == self.rule.id())
     }
 }

@@ -304,9 +304,7 @@ pub(super) fn split(line: &str, backslash: Backslash) -> Result<Vec<String>, Fin
             "no shell expands `{}` on the node, so it would arrive as it stands",
             text::excerpt(line)
         );
-        return Err(Finding::error(Rule::Unexpanded, message)
-            .formerly(Rule::UnsafeValue)
-            .help("write the value itself"));
+        return Err(Finding::error(Rule::Unexpanded, message).help("write the value itself"));
     }
     shell::split(line, backslash)
         .ok_or_else(|| invalid(line, "complete: a quote is left open", "close the quote"))

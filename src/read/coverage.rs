@@ -103,12 +103,7 @@ impl Group {
         let Coverage { seen: Seen::NotChecked, reason } = self.coverage() else { return None };
         let message = format!("{}, so this group's user data is not checked", reason?);
         let at = self.data.pieces.iter().find_map(Piece::at).or(self.at.clone());
-        Some(
-            Finding::note(Rule::NotChecked, message)
-                .formerly(Rule::Unresolved)
-                .help(self.way_to_see_more())
-                .there(at),
-        )
+        Some(Finding::note(Rule::NotChecked, message).help(self.way_to_see_more()).there(at))
     }
 }
 

@@ -144,7 +144,7 @@ fn none_given(group: &Group) -> Finding {
         "`{}` holds no group unless a value is given, and any that it is given is not checked",
         text::excerpt(&group.name)
     );
-    let finding = Finding::note(Rule::NotChecked, message).formerly(Rule::Unresolved);
+    let finding = Finding::note(Rule::NotChecked, message);
     finding.help("pass --var-file, or check the root that calls this").there(group.at.clone())
 }
 

@@ -43,7 +43,6 @@ fn files(node: &Node, run: Run) -> Option<Finding> {
         let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, since nodeadm joins the node, so these arguments never apply";
         Finding::error(Rule::Al2Idiom, message)
             .help("put them in a NodeConfig; `nodesmith migrate` does that")
-            .formerly(Rule::SecondBootstrap)
     } else {
         let (what, instead) = al2::idiom(run.command)?;
         Finding::error(Rule::Al2Idiom, format!("AL2023 {what}, so this changes nothing or fails"))

@@ -116,7 +116,7 @@ fn started_units(node: &Node) -> Vec<Finding> {
         let mut units = run.command.operands().map(|name| name.trim_end_matches(".service"));
         if !run.command.has("--no-block") && units.any(|name| late_units.contains(name)) {
             let message = "this unit is ordered after the script that waits for it to start: a deadlock, so the kubelet never starts";
-            let finding = Finding::error(Rule::Deadlock, message).formerly(Rule::SecondBootstrap);
+            let finding = Finding::error(Rule::Deadlock, message);
             let finding = finding.at_most(Severity::error_if(!run.command.flow.is_timed));
             findings.push(blame(run, finding.help("use `systemctl start --no-block`")));
         }

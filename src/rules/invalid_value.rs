@@ -149,7 +149,6 @@ fn bootstrap_commands(node: &Node) -> Vec<Finding> {
             "a bootstrap command can only be apiclient, so Bottlerocket stops the boot",
         )
         .help("run other programs from a bootstrap container, as `pre` does")
-        .formerly(Rule::Unsupported)
     };
     others.map(|command| finding().there(command.at.clone())).collect()
 }

@@ -109,10 +109,7 @@ fn early_kubelet(node: &Node, run: Run) -> Option<Finding> {
         ),
         _ => return None,
     };
-    Some(unless_guarded(
-        run,
-        Finding::warning(Rule::WrongOrder, message).help(help).formerly(Rule::SecondBootstrap),
-    ))
+    Some(unless_guarded(run, Finding::warning(Rule::WrongOrder, message).help(help)))
 }
 
 /// Whoever does this runs nodeadm in the AMI's place, on purpose.
@@ -159,6 +156,6 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
         overtaking.iter().any(|piece| piece.calls_bootstrap() || piece.stage == Some(Stage::Pre));
     let severity = if matters { Severity::Warning } else { Severity::Note };
     let message = "runcmd runs after every script, also after those written below it: after a failed one, and after any call of bootstrap.sh";
-    let finding = Finding::new(Rule::WrongOrder, severity, message).formerly(Rule::Advice);
+    let finding = Finding::new(Rule::WrongOrder, severity, message);
     vec![finding.help("move these commands to a script, or to `pre` or `post`").there(runcmd.at())]
 }

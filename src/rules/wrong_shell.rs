@@ -107,10 +107,7 @@ fn missing_program(node: &Node, run: Run) -> Option<Finding> {
             Rule::WrongFormat,
             format!("{} has no nodeadm, so this fails", os.name()),
         );
-        return Some(unless_guarded(
-            run,
-            finding.help("call /etc/eks/bootstrap.sh").formerly(Rule::SecondBootstrap),
-        ));
+        return Some(unless_guarded(run, finding.help("call /etc/eks/bootstrap.sh")));
     }
     let instead = match (os, program) {
         (Os::Ubuntu, "yum" | "dnf") => "apt-get",

@@ -133,8 +133,7 @@ fn taints(reader: &mut FieldReader) -> Vec<Taint> {
 
 fn containerd_config(reader: &mut FieldReader) -> Option<String> {
     let config = reader.script(Key::ContainerdConfig)?;
-    let fault =
-        |message: String| Finding::error(Rule::Syntax, message).formerly(Rule::InvalidValue);
+    let fault = |message: String| Finding::error(Rule::Syntax, message);
     let read = match config.parse::<toml_edit::DocumentMut>() {
         Err(error) => {
             let toml::Fault { cause, span, .. } = toml::Fault::of(&config, &error);
@@ -182,9 +181,7 @@ fn part_kind(part: &str) -> Result<PartKind, Finding> {
             Ok(_) => Ok(PartKind::CloudConfig),
             Err(cause) => {
                 let message = format!("this is not YAML ({cause}), so cloud-init would skip it");
-                Err(Finding::error(Rule::Syntax, message)
-                    .formerly(Rule::InvalidValue)
-                    .help("fix the YAML"))
+                Err(Finding::error(Rule::Syntax, message).help("fix the YAML"))
             }
         },
         _ if part.contains("kind: NodeConfig") => fault(
