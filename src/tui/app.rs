@@ -130,6 +130,9 @@ impl App {
             Some(document) => app.open_file(document),
             None => app.show_start(),
         }
+        if let Some(caution) = app.settings.caution.take() {
+            app.tell(Message::Caution(caution));
+        }
         app
     }
 

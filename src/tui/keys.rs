@@ -1,6 +1,6 @@
 //! The keys in force: the table's, with the operator's own in place of some.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::action::Action;
@@ -10,6 +10,8 @@ use crate::syntax::{spelling, text};
 const NEVER_TYPED: [&str; 4] = ["Esc", "PageUp", "PageDown", "Insert"];
 const TYPED: [&str; 11] =
     ["Enter", "Space", "Tab", "BackTab", "Up", "Down", "Left", "Right", "Delete", "Home", "End"];
+
+const ESSENTIAL: [Action; 3] = [Action::Choose, Action::Leave, Action::Quit];
 
 /// For each action, its keys as the table spells them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,21 +59,12 @@ impl Keys {
             }
             keys.0[position] = own;
         }
-        // Settings may rely on Space to choose, or on ^C to quit, so those two get them back.
-        for (needy, holder) in [(Action::Choose, Action::Edit), (Action::Quit, Action::CopyText)] {
-            let is_default = !keys.0[holder as usize].iter().any(|key| given.contains(key));
-            if keys.0[needy as usize].is_empty() && is_default {
-                keys.0.swap(needy as usize, holder as usize);
-            }
-        }
-        for action in [Action::Choose, Action::Leave, Action::Quit] {
-            ensure!(
-                !keys.0[action as usize].is_empty(),
-                "`{}` is left with no key",
-                action.binding().name
-            );
-        }
         Ok(keys)
+    }
+
+    /// An action that has no key, although the wizard cannot be used without it.
+    pub fn missing_essential(&self) -> Option<Action> {
+        ESSENTIAL.into_iter().find(|action| self.0[*action as usize].is_empty())
     }
 
     pub fn action(&self, key: KeyEvent, mode: KeyMode) -> Option<Action> {
@@ -174,9 +167,13 @@ mod tests {
     }
 
     #[test]
-    fn settings_that_leave_only_space_to_choose_or_only_control_c_to_quit_still_work() {
-        let keys = Keys::remapped([("down", "Enter"), ("save", "q ^Q")].into_iter()).unwrap();
-        assert_eq!([keys.all(Action::Choose), keys.all(Action::Quit)], ["Space", "^C"]);
+    fn an_essential_action_that_loses_its_last_key_is_named() {
+        let missing =
+            |name, key| Keys::remapped([(name, key)].into_iter()).unwrap().missing_essential();
+        assert_eq!(missing("down", "Enter"), Some(Action::Choose));
+        assert_eq!(missing("save", "Esc"), Some(Action::Leave));
+        assert_eq!(missing("save", "q ^Q"), Some(Action::Quit));
+        assert_eq!(missing("save", "q"), None);
     }
 
     #[test]
@@ -186,11 +183,7 @@ mod tests {
             (keys.all(Action::Save).as_str(), keys.all(Action::Copy).as_str()),
             ("^W y", "^Y")
         );
-        let faults = [
-            ("sav", "x", "did you mean `save`"),
-            ("save", "Hyper", "not a key"),
-            ("save", "Esc", "`leave` is left with no key"),
-        ];
+        let faults = [("sav", "x", "did you mean `save`"), ("save", "Hyper", "not a key")];
         for (name, key, fault) in faults {
             assert!(
                 Keys::remapped([(name, key)].into_iter()).unwrap_err().to_string().contains(fault)

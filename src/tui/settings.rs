@@ -13,11 +13,13 @@ pub struct Settings {
     pub theme: Option<String>,
     pub has_mouse: bool,
     pub keys: Keys,
+    /// What the operator should know about a part of the file that is not in force.
+    pub caution: Option<String>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { theme: None, has_mouse: true, keys: Keys::default() }
+        Self { theme: None, has_mouse: true, keys: Keys::default(), caution: None }
     }
 }
 
@@ -67,6 +69,14 @@ impl Settings {
                         .unwrap_or("there are theme, mouse and keys".to_owned())
                 ),
             }
+        }
+
+        if let Some(action) = settings.keys.missing_essential() {
+            let name = action.binding().name;
+            settings.keys = Keys::default();
+            settings.caution = Some(format!(
+                "The default keys apply until [keys] in settings.toml gives `{name}` a key."
+            ));
         }
         Ok(settings)
     }

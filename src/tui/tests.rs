@@ -370,6 +370,18 @@ fn settings_remap_keys_and_keep_the_theme() {
 }
 
 #[test]
+fn settings_that_leave_no_key_to_choose_open_with_the_default_keys_and_say_so() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("settings.toml"), "mouse = false\nkeys.down = 'Enter'\n")
+        .unwrap();
+
+    let wizard = Wizard::in_folder(folder);
+    assert!(wizard.screen(80, 24).contains("gives `choose` a key"));
+    assert_eq!(wizard.app.settings.keys, super::keys::Keys::default());
+    assert!(!wizard.app.settings.has_mouse);
+}
+
+#[test]
 fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
     let mut wizard = Wizard::new();
     std::fs::write(wizard.app.home.drafts().folder(), "not a folder").unwrap();
