@@ -4,6 +4,7 @@
 mod commands;
 mod encoded;
 mod named;
+mod options;
 mod shapes;
 
 pub use named::{is_literal, is_secret_name};

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::named::{is_literal, is_reference};
+use super::options::Taker;
 use super::{Confidence, PASSWORD, Secret};
 
 /// These take `user:password`. To other programs, such as docker, the same looks like `user:group`.
@@ -22,6 +23,8 @@ struct Seen<'a> {
     has_client: bool,
     has_login: bool,
     has_authorization: bool,
+    /// The last program that takes a password in an option of its own.
+    taker: Option<Taker>,
 }
 
 pub fn find(text: &str) -> Vec<Secret> {
@@ -33,6 +36,9 @@ pub fn find(text: &str) -> Vec<Secret> {
         offset += piece.len();
         if !word.is_empty() {
             found.extend(seen.secret_in(word, span.clone()));
+            if let Some(taker) = seen.taker {
+                found.extend(taker.secret_in(text, span.clone(), seen.previous));
+            }
             if PIPED_TO.contains(&word) {
                 found.extend(echoed.take().map(|span| Secret::likely(PASSWORD, span)));
             } else if seen.previous == "echo" || (seen.previous == "-n" && echoed.is_none()) {
@@ -64,6 +70,7 @@ impl<'a> Seen<'a> {
         self.has_login = LOGINS.contains(&program) || (self.has_login && self.previous != "-p");
         self.has_authorization |=
             word.contains("Authorization") || word.starts_with("authorization");
+        self.taker = Taker::named(word, self.previous).or(self.taker);
         self.previous = word;
     }
 

@@ -40,6 +40,22 @@ const REPORTED: &[&str] = &[
     "$p = ConvertTo-SecureString '@' -AsPlainText",
     "[Environment]::SetEnvironmentVariable('API_TOKEN', '@', 'Machine')",
     "Join-Thing -Password '@'",
+    "mysql -u root -p@ db",
+    "/usr/bin/mysqldump -p'@' db | gzip",
+    "commands.pre = \"mariadb -p@\"",
+    "ROWS=$(mysql -p\"@\" -e 'select 1')",
+    "- mysqladmin \\\n  -p@ ping",
+    r#"argv = ["mysql", "-p@"]"#,
+    "sshpass -p@ ssh host",
+    "docker login -u bob -p@ example.com",
+    "7z x -p@ agent.7z",
+    "mongosh -u bob -p @",
+    "redis-cli -h cache -a @ ping",
+    "sqlcmd.exe -U sa -P '@'",
+    "unzip -P @ agent.zip",
+    "ldapsearch -D cn=bob -w @",
+    "keytool -importcert -storepass @",
+    "openssl pkcs12 -passin pass:@",
 ];
 
 const ONLY_MASKED: &[&str] = &[
@@ -59,6 +75,9 @@ const ONLY_MASKED: &[&str] = &[
     "$env:PASSWORD = 'it''s @'",
     "PASSWORD=@${suffix}",
     "password: two words @",
+    "mysql -p'two words @' db",
+    "redis-cli -a \"a;b @\" ping",
+    "sudo -E mysql -p@",
 ];
 
 #[test]
@@ -135,6 +154,11 @@ fn ways_to_fetch_a_secret_are_left_alone() {
         "lock_passwd: false\nsecret:\n  secretName: registry\ntoken:\nnext: value",
         "docker run -u 1000:1000 -p 8080:80 image; date -u +%H:%M",
         r#"data "aws_ecrpublic_authorization_token" "token" {}"#,
+        "mysql -u root -p inventory; mkdir -pv /srv/a",
+        "mysql -p\"$PASSWORD\" -P3306 --protocol=tcp; mysql -p$PASSWORD; mysql -p\\${PASSWORD}",
+        "find /var/lib/mysql -print",
+        "docker run --name mysql -p3306:3306 mysql",
+        "openssl rsa -passin env:PASSPHRASE",
         "- key: dedicated\n  value: gpu",
         "a request with no token: the service refuses it, and --token has no value",
         "ssh-ed25519 AAAAC3NzaASIA1lZDI1NTE5AAAAIOMQQNKVZRM0SDG6 ops@example.com",
@@ -152,6 +176,7 @@ fn the_name_of_a_secret_is_not_reported() {
         "token = fetch_token()",
         "token = response.text",
         "docker run --user nobody:nogroup image",
+        "find / -user mysql -printf x",
         "echo Enter the password: please",
     ] {
         assert!(find(text).is_empty(), "{text}");
@@ -170,7 +195,7 @@ proptest! {
     /// No text may be refused, and offsets into it must hold.
     #[test]
     fn masking_keeps_every_line_and_its_length(
-        text in r#"(token|password|key|--token|-u|-p|login|curl|echo|value|chpasswd|Zq7hunterX9pw|[ \n\r:=,|>{}$"'\\é\u{a0}-]){0,24}"#,
+        text in r#"(token|password|key|--token|-u|-p|login|mysql|mongo|curl|echo|value|chpasswd|Zq7hunterX9pw|[ \n\r:=,|>{}$"'\\é\u{a0}-]){0,24}"#,
     ) {
         let masked = mask(&text);
         prop_assert!(masked.split('\n').map(str::len).eq(text.split('\n').map(str::len)));
