@@ -12,7 +12,7 @@ use super::{cores, output};
 use crate::finding::{Finding, Rule};
 use crate::preset::locate::Located;
 use crate::preset::{Document, Origin, Source};
-use crate::read::candidate::{is_named_like_user_data, is_worth_reading};
+use crate::read::candidate::{hidden_by, is_named_like_user_data, is_worth_reading};
 use crate::read::{self, Contents, Reader, Reading};
 
 #[derive(clap::Args)]
@@ -100,6 +100,9 @@ impl Arguments {
             let read = |chosen: &Chosen| match chosen {
                 Chosen::ByName(path) => self.read(&mut reader, path, false, judge).transpose(),
                 Chosen::InFolder(Found::Hidden(path, cause)) => Some(Ok(unread(path, cause))),
+                Chosen::InFolder(Found::File(path)) if let Some(twin) = hidden_by(path) => {
+                    folder::speaks_of_nodes(path).then(|| Ok(passed_over_for(&twin, path)))
+                }
                 Chosen::InFolder(Found::File(path)) => {
                     match self.read(&mut reader, path, true, judge) {
                         Ok(seen) => seen.map(Ok),
@@ -189,4 +192,13 @@ fn unread(path: &Path, cause: &str) -> Seen {
         Finding::warning(Rule::NotChecked, &reason).help("mend that, or name it in .ignore");
     let groups = vec![Row::unread(&name, reason)];
     Seen { groups, findings: Located::all(vec![finding], &name), ..Seen::default() }
+}
+
+/// What is said of an `x.tf` beside which there is an `x.tofu`.
+fn passed_over_for(twin: &Path, path: &Path) -> Seen {
+    let message =
+        format!("this file is not read, since OpenTofu loads {} in its place", twin.display());
+    let finding =
+        Finding::note(Rule::Advice, message).help("if Terraform uses it too, check it by its name");
+    Seen { findings: Located::all(vec![finding], &path.display().to_string()), ..Seen::default() }
 }

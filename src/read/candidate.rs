@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+pub use super::terraform::file_names::{hidden_by, is_native_configuration};
 use super::{presets, programs, terraform};
 
 /// Folders of other people's code, which no `.gitignore` may mention.
@@ -21,9 +22,9 @@ const MARKS: [&str; 26] = [
 const REFERS_ONWARD: [&str; 5] = ["\"./", "\"../", "\"..\"", "_manifest", "helm_release"];
 
 #[rustfmt::skip]
-const EXTENSIONS: [&str; 21] = [
+const EXTENSIONS: [&str; 22] = [
     "", "sh", "bash", "ps1", "txt", "toml", "yaml", "yml", "json", "tf", "tpl", "tftpl", "tmpl", "template", "mime", "b64", "gz",
-    "cfg", "j2", "jinja", "gotmpl",
+    "cfg", "j2", "jinja", "gotmpl", "tofu",
 ];
 
 pub fn is_skipped(name: &OsStr) -> bool {
@@ -46,6 +47,12 @@ pub fn is_worth_opening(path: &Path) -> bool {
 
 /// Whether a file speaks of nodes itself.
 pub fn mentions_nodes(name: &str, text: &str) -> bool {
+    // UTF-16 that could not be decoded has a zero byte beside each letter. Such a file has to be
+    // named as unread, and not passed over.
+    if text.contains('\0') {
+        return mentions_nodes(name, &text.replace('\0', ""));
+    }
+
     if programs::is_a_program(name) {
         programs::first_mention(text).is_some()
     } else {

@@ -99,7 +99,7 @@ impl Search {
     }
 
     fn note_terraform(&mut self, path: &Path) {
-        if path.extension().is_some_and(|extension| extension == "tf") {
+        if super::candidate::is_native_configuration(&path.to_string_lossy()) {
             let size = size_of_file(&self.root.join(path));
             let total = self.unparsed_terraform.entry(files::folder_of(path).into()).or_default();
             *total = total.saturating_add(size);

@@ -4,6 +4,7 @@
 mod blocks;
 mod configuration;
 mod evaluate;
+pub mod file_names;
 mod folders;
 mod functions;
 mod json;
@@ -25,9 +26,11 @@ pub mod plan;
 mod terraform_aws_eks;
 mod terragrunt;
 
-pub use folders::{Folders, ParsedFile, is_configuration};
+pub use file_names::is_configuration;
+pub use folders::{Folders, ParsedFile};
 pub use variables::Inputs;
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -98,7 +101,8 @@ impl Folders {
         };
         let is_a_unit = is_terragrunt(&file.name);
         let files = self.module_of(&own, folder.filter(|_| !is_a_unit));
-        Ok(versions::gather(|assumptions| {
+        let unread_in_modules = RefCell::new(Vec::new());
+        let mut contents = versions::gather(|assumptions| {
             let run = Run::new(self, inputs, hints, assumptions);
             let mut root = Configuration::root(&run, files.clone(), folder);
             root.given = variables::of_root(&run, folder);
@@ -110,8 +114,23 @@ impl Folders {
                 || (!cuts.is_empty() && mention_of_nodes(&file.text).is_some());
             let on_the_way = run.findings.take().into_iter().chain(cuts);
             contents.findings.extend(on_the_way.filter(|_| contents.is_for_eks));
+            unread_in_modules.borrow_mut().extend(run.unread_files.take());
             Contents { included: run.included.take(), ..contents }
-        }))
+        });
+
+        // These come after the readings, since a warning that something was not checked ends those.
+        if contents.is_for_eks {
+            let mut unread = unread_in_modules.take();
+            if let Some(folder) = folder.filter(|_| !is_a_unit) {
+                unread.extend(self.folder(folder).unread.iter().cloned());
+            }
+            for finding in unread {
+                if !contents.findings.contains(&finding) {
+                    contents.findings.push(finding);
+                }
+            }
+        }
+        Ok(contents)
     }
 
     /// The file's blocks. It is not parsed again if it has the text that is saved at `path`.
@@ -127,7 +146,16 @@ impl Folders {
         if saved.files.iter().any(|file| Rc::ptr_eq(file, own)) {
             return saved;
         }
-        let others = saved.files.iter().filter(|other| other.file.name != own.file.name);
+
+        // Terraform still loads an `x.tf` that `x.tofu` hides. The two never count together.
+        let twin = file_names::hidden_by(Path::new(&own.file.name));
+        let is_twin = |name: &str| {
+            twin.as_ref().is_some_and(|twin| twin.file_name() == Path::new(name).file_name())
+        };
+        let others = saved
+            .files
+            .iter()
+            .filter(|other| other.file.name != own.file.name && !is_twin(&other.file.name));
         Folder::of([own].into_iter().chain(others).cloned().collect())
     }
 }

@@ -2,25 +2,32 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 
 const SAVE_AS_UTF8: &str = "save the file as UTF-8";
 
-/// Reads UTF-8, or the UTF-16 that a PowerShell redirect writes, and drops a byte order mark.
-/// The error says why the bytes are not text.
+/// Reads UTF-8, or UTF-16 that starts with a byte order mark, as a PowerShell redirect writes it.
+/// The mark is dropped. The error says why the bytes are not text.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let encoding = match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
-            return Err(format!("it is UTF-32; {SAVE_AS_UTF8}"));
-        }
-        // With no byte order mark, UTF-16 shows by the zero bytes of its first two characters.
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => UTF_16LE,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, _, ..] => UTF_16BE,
-        _ => UTF_8,
-    };
-    match encoding.decode_without_bom_handling_and_without_replacement(bytes) {
-        Some(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
-        None => Err(format!("{}; {SAVE_AS_UTF8}", why_unreadable(bytes, encoding))),
+    if let Some(cause) = unsupported_encoding(bytes) {
+        return Err(format!("{cause}; {SAVE_AS_UTF8}"));
+    }
+
+    let (text, encoding, has_errors) = UTF_8.decode(bytes);
+    if has_errors {
+        return Err(format!("{}; {SAVE_AS_UTF8}", why_unreadable(bytes, encoding)));
+    }
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Names the encodings that would decode with no error, into text that is full of U+0000.
+fn unsupported_encoding(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("it is UTF-32"),
+        [0, ..] | [_, 0, ..] => Some(
+            "it has a zero byte at its start, so it is binary, or UTF-16 with no byte order mark",
+        ),
+        _ => None,
     }
 }
 
@@ -58,15 +65,16 @@ mod tests {
     fn windows_encodings_read_as_utf8_does() {
         let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
         assert_eq!(decode(&utf16("\u{feff}os = 'é'")).unwrap(), "os = 'é'");
-        assert_eq!(decode(&utf16("os = 'é'")).unwrap(), "os = 'é'");
         assert_eq!(decode("\u{feff}os".as_bytes()).unwrap(), "os");
-        assert_eq!(decode(b"\0o\0s").unwrap(), "os");
         assert_eq!(decode(b"\xfe\xff\0o").unwrap(), "o");
     }
 
     #[test]
     fn what_cannot_be_read_says_why() {
-        let cases: [(&[u8], &str); 4] = [
+        let cases: [(&[u8], &str); 7] = [
+            (b"o\0s\0", "it has a zero byte at its start"),
+            (b"\0o\0s", "it has a zero byte at its start"),
+            (b"\xef\xbb\xbf\n\xe9", "line 2 is not UTF-8"),
             (b"a\nb\xe9", "line 2 is not UTF-8, because of the byte 0xE9"),
             (b"\xff\xfea\0\n", "it is UTF-16 with an odd number of bytes"),
             (b"\xff\xfe\0\xd8a\0", "it is UTF-16 with half of a surrogate pair"),

@@ -32,6 +32,8 @@ pub struct Run<'a> {
     pub assumptions: &'a Assumptions,
     pub included: RefCell<Vec<PathBuf>>,
     pub findings: RefCell<Vec<Finding>>,
+    /// A warning for each file of a called module that could not be read.
+    pub unread_files: RefCell<Vec<Finding>>,
     pub depth: Cell<usize>,
     /// The first expression that went past the limit on depth.
     pub too_deep: RefCell<Option<At>>,
@@ -45,8 +47,18 @@ impl<'a> Run<'a> {
         hints: Hints,
         assumptions: &'a Assumptions,
     ) -> Self {
-        let (included, findings, depth, too_deep, budget) = Default::default();
-        Self { folders, inputs, hints, assumptions, included, findings, depth, too_deep, budget }
+        Self {
+            folders,
+            inputs,
+            hints,
+            assumptions,
+            included: RefCell::default(),
+            findings: RefCell::default(),
+            unread_files: RefCell::default(),
+            depth: Cell::default(),
+            too_deep: RefCell::default(),
+            budget: Budget::default(),
+        }
     }
 
     /// For text that stands on its own, with no module around it.
@@ -102,8 +114,14 @@ impl<'a> Configuration<'a> {
         if is_a_circle || self.is_too_deep_to_call() || !self.may_read(&folder) {
             return None;
         }
+
+        let files = self.run.folders.folder(&folder);
+        self.run.unread_files.borrow_mut().extend(files.unread.iter().cloned());
+        if files.files.is_empty() {
+            return None;
+        }
         Some(Self {
-            files: Some(self.run.folders.folder(&folder)).filter(|own| !own.files.is_empty())?,
+            files,
             folder: Some(folder),
             root_folder: self.root_folder.clone(),
             path: self.path.join(source).components().collect(),
@@ -116,7 +134,7 @@ impl<'a> Configuration<'a> {
     /// A unit of Terragrunt may name its own folder, whose files are not the unit's.
     fn is_running_in(&self, folder: &Path) -> bool {
         let is_terraform =
-            self.files.files.iter().any(|own| folders::is_configuration(&own.file.name));
+            self.files.files.iter().any(|own| super::is_configuration(&own.file.name));
         is_terraform && self.folder.as_deref().is_some_and(|own| files::tidy(own) == folder)
     }
 

@@ -9,8 +9,10 @@ use std::sync::Arc;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 
+use super::file_names::{self, is_configuration};
 use super::functions::providers;
 use super::{cluster, json, long_objects, manifests, plain, template};
+use crate::finding::{Finding, Rule};
 use crate::read::candidate;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::{self, Fault};
@@ -31,7 +33,7 @@ impl ParsedFile {
         let mut code = file.mapped();
         if file.name.ends_with(".json") {
             let document = tree::from_yaml(&code)?.into_iter().next().unwrap_or_default();
-            code = json::to_hcl(&document, file.name.ends_with(".tf.json"));
+            code = json::to_hcl(&document, is_configuration(&file.name));
         }
         code = long_objects::shortened(code);
         let mut respellings = 0..MOST_REPEATED_KEYS;
@@ -76,6 +78,8 @@ fn respelt(code: &Mapped, offset: usize, number: usize) -> Option<Mapped> {
 #[derive(Default)]
 pub struct Folder {
     pub files: Vec<Rc<ParsedFile>>,
+    /// A warning for each file of the module that could not be read.
+    pub unread: Vec<Finding>,
     /// A block's file and its position there, under its kind and under that with each of its labels.
     blocks: HashMap<String, Vec<(usize, usize)>>,
     /// The same for a local's block, and then the local's position in that.
@@ -85,6 +89,10 @@ pub struct Folder {
 
 impl Folder {
     pub fn of(files: Vec<Rc<ParsedFile>>) -> Rc<Self> {
+        Rc::new(Self::indexed(files))
+    }
+
+    fn indexed(files: Vec<Rc<ParsedFile>>) -> Self {
         let mut folder = Self::default();
         for (number, file) in files.iter().enumerate() {
             for (position, structure) in file.body.iter().enumerate() {
@@ -101,7 +109,7 @@ impl Folder {
                 }
             }
         }
-        Rc::new(Self { files, ..folder })
+        Self { files, ..folder }
     }
 
     /// The blocks that `name` stands for, such as `module` or `resource.aws_launch_template`.
@@ -124,8 +132,19 @@ impl Folder {
 #[derive(Clone, Default)]
 pub struct Folders {
     root: Option<PathBuf>,
-    files: Cache<Option<Rc<ParsedFile>>>,
+    files: Cache<Loaded>,
     folders: Cache<Rc<Folder>>,
+}
+
+/// What came of loading a file.
+#[derive(Clone, Default)]
+enum Loaded {
+    Parsed(Rc<ParsedFile>),
+    /// It declares nothing that is ever looked up.
+    #[default]
+    Idle,
+    /// It cannot be read or does not parse, as this warning says.
+    Unread(Box<Finding>),
 }
 
 #[derive(Clone, Default)]
@@ -161,19 +180,34 @@ impl Folders {
 
     /// Nothing if it cannot be read, does not parse, or declares nothing that is ever looked up.
     pub fn file(&self, path: &Path) -> Option<Rc<ParsedFile>> {
-        self.files.get(path, || {
-            let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
-            let file = File::from_bytes(&name, &files::read(path).ok()?).ok()?;
-            let is_idle = name.ends_with(".tf") && has_only_other_resources(&file.text);
-            if is_idle { None } else { ParsedFile::new(&file).ok() }
-        })
+        match self.loaded(path) {
+            Loaded::Parsed(file) => Some(file),
+            Loaded::Idle | Loaded::Unread(_) => None,
+        }
+    }
+
+    fn loaded(&self, path: &Path) -> Loaded {
+        self.files.get(path, || load(path))
     }
 
     pub fn folder(&self, path: &Path) -> Rc<Folder> {
         self.folders.get(path, || {
-            let paths = files::named_in(path, is_configuration);
-            Folder::of(paths.iter().filter_map(|path| self.file(path)).collect())
+            let mut paths = files::named_in(path, is_configuration);
+            paths.retain(|path| file_names::hidden_by(path).is_none());
+
+            let parsed = paths.iter().filter_map(|path| self.file(path)).collect();
+            Rc::new(Folder { unread: self.unread_among(&paths), ..Folder::indexed(parsed) })
         })
+    }
+
+    fn unread_among(&self, paths: &[PathBuf]) -> Vec<Finding> {
+        let mut warnings = Vec::new();
+        for path in paths {
+            if let Loaded::Unread(warning) = self.loaded(path) {
+                warnings.push(*warning);
+            }
+        }
+        warnings
     }
 
     /// Whether the module at `path`, or one that it calls, has a word about nodes in it, or lies too
@@ -193,6 +227,38 @@ impl Folders {
     }
 }
 
+fn load(path: &Path) -> Loaded {
+    let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
+    let bytes = match files::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) => return unread(&name, &error.root_cause().to_string()),
+    };
+    let file = match File::from_bytes(&name, &bytes) {
+        Ok(file) => file,
+        Err(cause) => return unread(&name, &cause),
+    };
+
+    if file_names::is_native_configuration(&name) && has_only_other_resources(&file.text) {
+        return Loaded::Idle;
+    }
+    match ParsedFile::new(&file) {
+        Ok(parsed) => Loaded::Parsed(parsed),
+        Err(fault) => {
+            let line = fault.at.map_or(1, |at| at.line + 1);
+            unread(&name, &format!("line {line} does not parse: {}", fault.cause))
+        }
+    }
+}
+
+fn unread(name: &str, cause: &str) -> Loaded {
+    let message = format!(
+        "{name} cannot be read, so whatever a node group takes from it is not checked: {cause}"
+    );
+    let warning =
+        Finding::warning(Rule::NotChecked, message).help("mend that file, and check again");
+    Loaded::Unread(Box::new(warning))
+}
+
 /// Such files are much of a root, and to parse them would take a fifth of the time.
 fn has_only_other_resources(text: &str) -> bool {
     const KINDS: [&str; 6] = ["variable", "locals", "output", "module", "data", "provider"];
@@ -206,10 +272,6 @@ fn has_only_other_resources(text: &str) -> bool {
         && !types.any(|of_type| text.contains(of_type))
         && !text.contains(cluster::TYPE)
         && !candidate::may_be_about_nodes(text)
-}
-
-pub fn is_configuration(name: &str) -> bool {
-    name.ends_with(".tf") || name.ends_with(".tf.json")
 }
 
 pub fn source_of(call: &Block) -> &str {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::eks::tools::modules::{Interface, ModuleVersion};
 use crate::read::terraform::configuration::Configuration;
-use crate::read::terraform::folders;
+use crate::read::terraform::is_configuration;
 use crate::read::terraform::pin::Pin;
 use crate::syntax::tree::Tree;
 use crate::system::files;
@@ -38,7 +38,7 @@ pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a
 
 /// The files of a local copy are the module's own code, and declare no group of the operator's.
 fn pass_over(root: &Configuration, folder: &Path) {
-    root.run.included.borrow_mut().extend(files::named_in(folder, folders::is_configuration));
+    root.run.included.borrow_mut().extend(files::named_in(folder, is_configuration));
 }
 
 fn pass_over_submodules(root: &Configuration, parent: &Path) {

@@ -1,0 +1,28 @@
+//! Which files of a folder make up a module, told by their names.
+//! <https://opentofu.org/docs/language/files/>
+
+use std::path::{Path, PathBuf};
+
+/// Each extension of Terraform's, with that of the file which OpenTofu loads in its place.
+const EXTENSIONS: [(&str, &str); 2] = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
+
+pub fn is_configuration(name: &str) -> bool {
+    EXTENSIONS.iter().any(|(terraform, tofu)| name.ends_with(terraform) || name.ends_with(tofu))
+}
+
+/// Whether the file is a configuration in HCL's own syntax, and not in JSON.
+pub fn is_native_configuration(name: &str) -> bool {
+    is_configuration(name) && !name.ends_with(".json")
+}
+
+/// The file that OpenTofu loads in place of this one: `x.tofu` for `x.tf`, if there is one.
+pub fn hidden_by(path: &Path) -> Option<PathBuf> {
+    let name = path.file_name()?.to_str()?;
+    for (terraform, tofu) in EXTENSIONS {
+        if let Some(stem) = name.strip_suffix(terraform) {
+            let twin = path.with_file_name(format!("{stem}{tofu}"));
+            return twin.is_file().then_some(twin);
+        }
+    }
+    None
+}
