@@ -219,6 +219,7 @@ impl Export {
             refusal.help +=
                 "; no waiver lifts this, since the export would lack what you asked for";
         }
+        verdict.extend(self.preset.open_todos.iter().cloned());
         verdict.retain(|finding| !waivers.cover(finding));
         finding::keep_readable(&mut verdict);
         self.with(verdict)

@@ -3,6 +3,7 @@
 
 pub mod call;
 pub mod containerd;
+mod failure;
 mod kind;
 pub mod kubelet;
 mod piece;
@@ -42,6 +43,8 @@ pub struct Node<'a> {
     pub containerd_config: Mapped,
     /// The tag with which Windows runs the user data at every boot.
     pub persist: Option<At>,
+    /// Set-up fetches files or packages whose programs cannot be told from here.
+    pub has_unseen_installs: bool,
     /// In the order in which they are written.
     pieces: Vec<Cow<'a, Piece>>,
     /// The positions of the scripts among the pieces, in the order in which they run.
@@ -112,6 +115,7 @@ impl<'a> Node<'a> {
             vouched_for: Vec::new(),
             containerd_config: Mapped::default(),
             persist: None,
+            has_unseen_installs: false,
             pieces: Vec::new(),
             script_order: Vec::new(),
             runs: Vec::new(),

@@ -126,6 +126,14 @@ fn blame(run: Run, finding: Finding) -> Finding {
     finding.at_most(limit).there(run.at())
 }
 
+/// The finding about a command that cannot succeed. It is an error if the script fails with it.
+fn failing(rule: Rule, run: Run, message: &str) -> Finding {
+    if run.decides_the_script() {
+        return Finding::error(rule, format!("{message}, and the script fails with it"));
+    }
+    Finding::warning(rule, message)
+}
+
 /// One script for several systems asks which one it is on, so under a condition a command for
 /// another system is only worth a note.
 fn unless_guarded(run: Run, finding: Finding) -> Finding {

@@ -276,6 +276,11 @@ fn machine(job: &mut ExportJob, item: &mut Table) {
         let reason = "eksctl sets the hop limit to 1 or 2 only";
         job.ledger.refuse(Key::ImdsHopLimit, reason, "use 2, or export to terraform");
     }
+    if group.imds_hop_limit == 1 && has_addon_policies(job.preset) {
+        let reason = "eksctl refuses `iam.withAddonPolicies` with a hop limit of 1, since pods could not reach the role that gets those policies";
+        let instead = "give the add-ons roles of their own, or set `group.imds-hop-limit` to 2, with which any pod can take the node's role";
+        job.ledger.refuse(Key::ImdsHopLimit, reason, instead);
+    }
     job.put_all(
         item,
         [
@@ -300,6 +305,14 @@ fn machine(job: &mut ExportJob, item: &mut Table) {
             (Key::Tags, "tags", json!(group.tags)),
         ],
     );
+}
+
+/// eksctl takes none of these beside `disablePodIMDS`: `validateNodeGroupBase` in
+/// <https://github.com/eksctl-io/eksctl/blob/99984adb6/pkg/apis/eksctl.io/v1alpha5/validation.go>
+fn has_addon_policies(preset: &Preset) -> bool {
+    let Some((_, extra)) = &preset.export.extra else { return false };
+    let policies = extra.get("iam").and_then(|iam| iam["withAddonPolicies"].as_object());
+    policies.is_some_and(|policies| policies.values().any(|is_on| *is_on == true))
 }
 
 fn iam(job: &mut ExportJob, item: &mut Table) {

@@ -158,6 +158,20 @@ mod tests {
     }
 
     #[test]
+    fn eksctl_takes_policies_for_add_ons_only_where_pods_reach_the_role() {
+        let base = complete((Os::Al2023, AmiMode::Managed), Target::Eksctl);
+        let key = Key::extra_of(Target::Eksctl).unwrap();
+        for (typed, hop_limit, is_refused) in [
+            ("iam.withAddonPolicies.ebs = true", "", true),
+            ("iam.withAddonPolicies.ebs = true", "2", false),
+            ("iam.withAddonPolicies.ebs = false", "", false),
+        ] {
+            let export = export(&with(&base, &[(key, typed), (Key::ImdsHopLimit, hop_limit)]));
+            assert_eq!(export.has_errors(), is_refused, "{typed}, {hop_limit}");
+        }
+    }
+
+    #[test]
     fn a_key_that_we_write_too_is_refused() {
         for (target, typed) in [
             (Target::Eksctl, "minSize = 3"),

@@ -63,18 +63,18 @@ fn what_each_sample_becomes() {
 #[test]
 fn a_script_that_a_module_drops_or_runs_early_is_mended() {
     let dropped = "module \"a\" {\nsource = \"terraform-aws-modules/eks/aws//modules/eks-managed-node-group\"\n\
-                   cluster_name = \"prod\"\npost_bootstrap_user_data = \"useradd ops\"\n}\n";
+                   cluster_name = \"prod\"\npost_bootstrap_user_data = \"mkdir ops\"\n}\n";
     let early = |ami: &str| {
         format!(
             "module \"a\" {{\nsource = \"cloudposse/eks-node-group/aws\"\nversion = \"3.1.0\"\ncluster_name = \"prod\"\n\
-                 ami_type = \"{ami}\"\nafter_cluster_joining_userdata = [\"useradd ops\"]\n}}\n"
+                 ami_type = \"{ami}\"\nafter_cluster_joining_userdata = [\"mkdir ops\"]\n}}\n"
         )
     };
     for source in [dropped.to_owned(), early("AL2_x86_64"), early("WINDOWS_CORE_2022_x86_64")] {
         let Imported { document, findings, .. } = imported(&source, Hints::default());
         assert_eq!(
             (document.text(Key::Post).as_str(), document.text(Key::AmiMode).as_str()),
-            ("useradd ops\n", "managed")
+            ("mkdir ops\n", "managed")
         );
         assert!(findings.iter().any(|finding| finding.severity == Severity::Warning), "{source}");
         let export = export(&document);

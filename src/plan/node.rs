@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::kubelet::Kubelet;
 use super::{Caller, Delivery, Job};
-use crate::boot::{Actor, Stage};
+use crate::boot::{Actor, OnFailure, Stage};
 use crate::eks::{AmiMode, Os, Target, ids};
 use crate::finding::KeyPath;
 use crate::node::kubelet::{Setting, Via};
@@ -151,7 +151,9 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
     let mut pieces: Vec<_> = parts.flat_map(of_part).collect();
     for &stage in Stage::ALL {
         for element in preset.blocks(stage).flat_map(|block| &block.elements) {
-            pieces.extend(of_element(element, stage, preset.os));
+            let on_failure = failure_policy(&element.work, preset);
+            pieces.extend(of_element(element, stage, preset.os, on_failure));
+            node.has_unseen_installs |= installs_unseen(&element.work);
         }
         for script in preset.commands.of(stage) {
             let text = File::of_value(script.source.clone(), &script.text).mapped();
@@ -184,11 +186,29 @@ fn of_part(part: &ExtraPart) -> Vec<Piece> {
     [vec![piece], inner].concat()
 }
 
+/// Set-up's first failure fails its stage, so under `stop` it is as grave as one in a script.
+fn failure_policy(work: &Work, preset: &Preset) -> Option<OnFailure> {
+    let is_forgiven = matches!(work, Work::Command(command) if command.ignores_errors);
+    (preset.commands.stops() && !is_forgiven).then_some(OnFailure::Stop)
+}
+
+fn installs_unseen(work: &Work) -> bool {
+    match work {
+        Work::Package(package) => package.installer != Installer::Yum,
+        _ => work.download().is_some(),
+    }
+}
+
 /// The element as the plainest commands that do the same, so that script rules judge it too.
-fn of_element(Element { source, work }: &Element, stage: Stage, os: Os) -> Vec<Piece> {
+fn of_element(
+    Element { source, work }: &Element,
+    stage: Stage,
+    os: Os,
+    on_failure: Option<OnFailure>,
+) -> Vec<Piece> {
     let at = Some(At::of_key(source));
     let piece = match (work, work.download()) {
-        (Work::Command(command), _) => return of_command(command, source, stage, os),
+        (Work::Command(command), _) => return of_command(command, source, stage, os, on_failure),
         (Work::File(setup::File { path, content: Content::Bytes(bytes), .. }), _) => {
             let content = String::from_utf8_lossy(bytes);
             if os == Os::Windows {
@@ -211,10 +231,16 @@ fn of_element(Element { source, work }: &Element, stage: Stage, os: Os) -> Vec<P
         (_, Some(Download::Url(url))) => plain_value(source, url),
         _ => return Vec::new(),
     };
-    vec![piece]
+    vec![Piece { on_failure, ..piece }]
 }
 
-fn of_command(command: &setup::Command, source: &KeyPath, stage: Stage, os: Os) -> Vec<Piece> {
+fn of_command(
+    command: &setup::Command,
+    source: &KeyPath,
+    stage: Stage,
+    os: Os,
+    on_failure: Option<OnFailure>,
+) -> Vec<Piece> {
     let script = |key: &str, text: &str| match source.starts_with(&Key::Setup.path()) {
         true => File::of_value(source.key(key), text).mapped(),
         // A recipe's script has no line that the operator could edit.
@@ -225,7 +251,7 @@ fn of_command(command: &setup::Command, source: &KeyPath, stage: Stage, os: Os) 
         let call = if os == Os::Windows { "& " } else { "" };
         Mapped::on(format!("{call}{words}\n"), Some(At::of_key(source)))
     });
-    let piece = Piece::of_stage(stage, text, os);
+    let piece = Piece { on_failure, ..Piece::of_stage(stage, text, os) };
     let mut pieces = match &command.test {
         Some(test) => {
             vec![Piece::of_stage(stage, script("test", test), os), piece.under_a_condition()]

@@ -8,6 +8,7 @@ use crate::eks::scaffolding::{FROM_SSM, MARK_LINE, RUNNER, TIME_LIMIT};
 use crate::finding::KeyPath;
 use crate::preset::{Console, EnvValue, Key, OnFailure, Stage, StageScript};
 use crate::syntax::origin::Purpose;
+use crate::syntax::script::pipefail;
 use crate::syntax::{shell, text};
 
 const RUN: &str = include_str!("templates/run.sh");
@@ -137,6 +138,10 @@ fn interpreter(job: &mut Job, script: &str, on_failure: OnFailure, source: &KeyP
     if on_failure == OnFailure::Stop && shell::is_shell(script) {
         // These end the options, and -e would then be taken for the script.
         words.retain(|word| !matches!(*word, "-" | "--"));
+        if pipefail::is_added_to_stage(script) {
+            words.extend(["-o", "pipefail"]);
+        }
+        // An import looks for this just before the script's path.
         words.push("-e");
     }
     text::join(words.iter().map(|word| job.quote(word, source)), " ")

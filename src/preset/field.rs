@@ -143,8 +143,8 @@ fields! {
         "The encrypted gp3 volume that holds images and pods.";
     DiskKms = "group.kms-key", "KMS key", FieldKind::Text, "the account's EBS key", "arn:aws:kms:eu-west-1:111122223333:key/0123abcd",
         "Encrypts the disk. Its policy must let the Auto Scaling service role use it.";
-    ImdsHopLimit = "group.imds-hop-limit", "IMDS hop limit", FieldKind::Integer(1, 64), "2", "1",
-        "IMDSv2 is always required. With 1, pods cannot use the node's role.";
+    ImdsHopLimit = "group.imds-hop-limit", "IMDS hop limit", FieldKind::Integer(1, 64), "1", "2",
+        "IMDSv2 is always required. With 2, any pod can take the node's role; with 1, only pods on the host's network.";
     Tags = "group.tags", "Tags", FieldKind::Map, "", "team=data",
         "For the group and its instances, as KEY=VALUE.";
 

@@ -49,12 +49,17 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         cluster,
         setup: Vec::new(),
         given: Default::default(),
+        open_todos: Vec::new(),
         lineage: document.lineage.clone(),
     };
     recipes::lower(&mut reader, &mut preset);
-    preset.setup.extend(setup::lower(&mut reader, os));
+    let mut blocks = setup::lower(&mut reader, os);
+    if os != Os::Windows && preset.commands.stops() {
+        setup::guard_piped_downloads(&mut blocks);
+    }
+    preset.setup.extend(blocks);
     recipes::trust_before_calling_aws(&mut preset);
-    reader.findings.extend(needs_you::open_comments(document, &preset));
+    preset.open_todos = needs_you::open_comments(document, &preset);
     preset.given = reader.given;
     (preset, reader.findings)
 }
@@ -107,7 +112,9 @@ fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> Group {
         access_entry: reader.switch(Key::AccessEntry),
         disk_size: reader.integer(Key::DiskSize).unwrap_or(os.default_disk_size()),
         kms_key: reader.one(Key::DiskKms, ids::kms_key),
-        imds_hop_limit: reader.integer(Key::ImdsHopLimit).unwrap_or(2),
+        // Karpenter's default, for Windows too:
+        // https://github.com/aws/karpenter-provider-aws/blob/main/pkg/apis/v1/ec2nodeclass.go
+        imds_hop_limit: reader.integer(Key::ImdsHopLimit).unwrap_or(1),
         tags: reader.map(Key::Tags, tag),
     }
 }

@@ -19,6 +19,7 @@ use crate::eks::label::Taint;
 use crate::eks::{
     AmiMode, AmiRelease, Architecture, Image, Kubernetes, Os, Release, Target, Variant,
 };
+use crate::finding::Finding;
 use crate::finding::{KeyPath, choices};
 use crate::syntax::json::Table;
 
@@ -37,6 +38,8 @@ pub struct Preset {
     pub export: ExportOptions,
     /// The fields that hold a value. Each needs a route.
     pub given: BTreeSet<Key>,
+    /// An error for each `NEEDS YOU` comment. Unlike the errors of lowering, a waiver lifts these.
+    pub open_todos: Vec<Finding>,
     pub lineage: Arc<Lineage>,
 }
 

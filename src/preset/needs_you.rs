@@ -10,13 +10,13 @@ use crate::syntax::source::File;
 /// How such a comment starts, after its `# `.
 pub const NEEDS_YOU: &str = "NEEDS YOU";
 
-/// A warning for each comment. One inside a stage is at that line of the stage's script, which may
+/// An error for each comment. One inside a stage is at that line of the stage's script, which may
 /// be a file of its own. Any other is at its line of the document.
 pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
     let (mut findings, mut in_scripts) = (Vec::new(), HashSet::new());
     for script in &preset.commands.scripts {
         for (offset, reason) in comments_in(&script.text) {
-            findings.push(warning(reason).in_value(&script.source, &script.text, offset));
+            findings.push(still_open(reason).in_value(&script.source, &script.text, offset));
             in_scripts.insert(reason);
         }
     }
@@ -25,7 +25,7 @@ pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
         let (text, mut file) = (layer.to_string(), None);
         for (offset, reason) in comments_in(&text).filter(|(_, own)| !in_scripts.contains(own)) {
             let file = file.get_or_insert_with(|| File::new(&layer.origin.label(), text.clone()));
-            findings.push(warning(reason).there(Some(file.at(offset))));
+            findings.push(still_open(reason).there(Some(file.at(offset))));
         }
     }
     findings
@@ -46,10 +46,10 @@ fn comments_in(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-fn warning(reason: &str) -> Finding {
+fn still_open(reason: &str) -> Finding {
     let reason = reason.trim_start_matches(':').trim().trim_end_matches('.');
     let separator = if reason.is_empty() { "" } else { ": " };
     let message = format!("a {NEEDS_YOU} comment is still open{separator}{reason}");
-    Finding::warning(Rule::NeedsYou, message)
+    Finding::error(Rule::NeedsYou, message)
         .help("deal with it, then delete the comment from the preset's file")
 }

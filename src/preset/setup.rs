@@ -106,6 +106,8 @@ pub struct Command {
     /// A script. The command runs only if it succeeds.
     pub test: Option<String>,
     pub ignores_errors: bool,
+    /// `script` pipes a download into another program, and has to fail if the download does.
+    pub needs_pipefail: bool,
     /// In seconds.
     pub wait: Option<u32>,
 }

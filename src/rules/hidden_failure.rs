@@ -1,17 +1,23 @@
 //! Lines that look harmless, and fail a script that stops at its first failure.
 
+mod pipes;
+
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Kind, Node, Run};
-use crate::syntax::shell;
 
 pub const RULE: Definition = Definition {
     rule: Rule::HiddenFailure,
     summary: "A line that looks harmless, and fails under `stop`",
-    explanation: "The stage fails, and after `pre` the node does not join. Remove a stray marker; write a last test as `if`.",
+    explanation: "The stage fails, and after `pre` the node does not join. Remove a stray marker; write a last test as `if`. A stage that pipes a download runs with `pipefail`, under which a reader that ends early, such as `head`, can fail its pipeline. A script with a shebang has to set that option itself, or a failed download passes for a success.",
     sources: &["https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html"],
-    checks: &[Check::EachCommand(stray_marker), Check::Node(final_test)],
+    checks: &[
+        Check::EachCommand(stray_marker),
+        Check::Node(final_test),
+        Check::Node(pipes::early_ends),
+        Check::Node(pipes::unguarded_downloads),
+    ],
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
@@ -40,6 +46,19 @@ ami-mode = "managed"
 export.to = "terraform"
 commands.pre = "if [ -b /dev/nvme1n1 ]; then mkfs.xfs /dev/nvme1n1; fi""#,
         },
+        Example {
+            input: Sample::Preset,
+            faulty: r#"
+os = "al2023"
+ami-mode = "managed"
+export.to = "terraform"
+commands.pre = "curl -fsS https://example.com/versions | head -n 1 >/srv/newest""#,
+            sound: r#"
+os = "al2023"
+ami-mode = "managed"
+export.to = "terraform"
+commands.pre = "curl -fsS https://example.com/versions | sed -n 1p >/srv/newest""#,
+        },
     ],
 };
 
@@ -47,25 +66,14 @@ const MARKERS: [&str; 5] = ["EOF", "EOT", "EOM", "EOS", "END"];
 
 fn stray_marker(_: &Node, run: Run) -> Option<Finding> {
     let [word] = run.command.words.as_slice() else { return None };
-    if !MARKERS.contains(&word.as_str()) || run.piece.script.has_gaps || !stops_at_a_failure(run) {
+    if !MARKERS.contains(&word.as_str()) || run.piece.script.has_gaps || !run.has_errexit() {
         return None;
     }
     let message = format!(
         "no heredoc is open here, so {word} runs as a command, and its failure ends the script"
     );
-    Some(Finding::warning(Rule::HiddenFailure, message).help("remove the line"))
-}
-
-fn stops_at_a_failure(Run { piece, command, .. }: Run) -> bool {
-    let mut stops = piece.stops_on_failure() || shell::has_errexit_in_shebang(&piece.text);
-    let earlier =
-        piece.script.commands.iter().take_while(|other| other.span.start < command.span.start);
-    for set in earlier.filter(|other| other.program() == "set") {
-        let [on, off] =
-            ['-', '+'].map(|sign| set.arguments().iter().any(|word| shell::is_errexit(word, sign)));
-        stops = (stops || on) && !off;
-    }
-    stops && piece.kind != Kind::PowerShell
+    let severity = Severity::error_if(run.decides_the_script());
+    Some(Finding::new(Rule::HiddenFailure, severity, message).help("remove the line"))
 }
 
 /// A script ends with the status of its last statement, and a stage's status decides the join.

@@ -1,6 +1,6 @@
 //! Commands that act on Bottlerocket's bootstrap container, where the host was meant.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, Sample, failing};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::{Node, Run};
@@ -24,13 +24,21 @@ const HOST_FOLDERS: [&str; 6] = ["/etc/", "/var/", "/opt/", "/mnt/", "/usr/", "/
 
 fn program(node: &Node, run: Run) -> Option<Finding> {
     let program = run.command.program();
-    (node.os == Os::Bottlerocket && HOST_PROGRAMS.contains(&program)).then(|| {
-        Finding::warning(
-            Rule::NotOnHost,
-            format!("`{program}` acts on the bootstrap container, not on the host"),
-        )
-        .help("change the host with `apiclient`, or with a setting")
-    })
+    if node.os != Os::Bottlerocket || !HOST_PROGRAMS.contains(&program) {
+        return None;
+    }
+
+    // The container's image is Amazon Linux 2023.
+    let finding = if program.starts_with("apt") {
+        let message = format!(
+            "neither the bootstrap container nor the host has `{program}`, so this line fails"
+        );
+        failing(Rule::NotOnHost, run, &message)
+    } else {
+        let message = format!("`{program}` acts on the bootstrap container, not on the host");
+        Finding::warning(Rule::NotOnHost, message)
+    };
+    Some(finding.help("change the host with `apiclient`, or with a setting"))
 }
 
 fn written_file(node: &Node, run: Run) -> Option<Finding> {

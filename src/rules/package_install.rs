@@ -1,8 +1,8 @@
 //! A package install that cannot succeed without a person, or on this AMI.
 
-use super::{Check, Definition, Example, Sample};
+use super::{Check, Definition, Example, Sample, failing};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Node, Run};
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
@@ -10,7 +10,7 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::PackageInstall,
     summary: "A package install that waits for a yes, or conflicts with what AL2023 has",
-    explanation: "Nothing is installed, and the command fails. Add `-y`; on AL2023 leave out `curl` and `gnupg2`, or add `--allowerasing`.",
+    explanation: "Nothing is installed, and the command fails, which is an error where the script fails with it. apt asks only when a package needs others, and an update or a removal only when it has something to do, so those get a warning. Add `-y`; on AL2023 leave out `curl` and `gnupg2`, or add `--allowerasing`.",
     sources: &[
         "https://github.com/amazonlinux/amazon-linux-2023/issues/416",
         "https://github.com/ioBroker/ioBroker/issues/299",
@@ -19,13 +19,21 @@ pub const RULE: Definition = Definition {
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
-            faulty: "dnf install htop",
-            sound: "dnf install -y htop",
+            faulty: "
+set -e
+dnf install htop",
+            sound: "
+set -e
+dnf install -y htop",
         },
         Example {
             input: Sample::Commands(Os::Al2023),
-            faulty: "dnf install -y curl htop",
-            sound: "dnf install -y htop",
+            faulty: "
+set -e
+dnf install -y curl htop",
+            sound: "
+set -e
+dnf install -y htop",
         },
     ],
 };
@@ -57,7 +65,7 @@ fn asking_verb(command: &Command) -> Option<&str> {
     command.operands().find(|word| verbs.contains(word))
 }
 
-fn no_yes(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
+fn no_yes(node: &Node, run @ Run { piece, command, .. }: Run) -> Option<Finding> {
     let (program, verb) = (command.program(), asking_verb(command)?);
     let is_native =
         node.os.has_cloud_init() && program.starts_with("apt") == (node.os == Os::Ubuntu);
@@ -69,11 +77,21 @@ fn no_yes(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
         || ["assumeyes", "Assume-Yes"]
             .iter()
             .any(|setting| node.pieces().any(|piece| piece.text.contains(setting)));
+    if !is_native || is_answered {
+        return None;
+    }
+
     let message = format!(
         "`{program} {verb}` asks before it changes packages, and nobody is there to say yes, so it gives up"
     );
-    (is_native && !is_answered)
-        .then(|| Finding::warning(Rule::PackageInstall, message).help("add -y"))
+    let may_not_ask =
+        program.starts_with("apt") || ["update", "upgrade", "remove", "erase"].contains(&verb);
+    let finding = if may_not_ask {
+        Finding::warning(Rule::PackageInstall, message)
+    } else {
+        failing(Rule::PackageInstall, run, &message)
+    };
+    Some(finding.help("add -y"))
 }
 
 fn may_say_yes(word: &str) -> bool {
@@ -87,7 +105,7 @@ fn may_say_yes(word: &str) -> bool {
     }
 }
 
-fn minimal_package(node: &Node, Run { command, .. }: Run) -> Option<Finding> {
+fn minimal_package(node: &Node, run @ Run { command, .. }: Run) -> Option<Finding> {
     if node.os != Os::Al2023
         || !matches!(command.program(), "yum" | "dnf")
         || asking_verb(command) != Some("install")
@@ -103,7 +121,9 @@ fn minimal_package(node: &Node, Run { command, .. }: Run) -> Option<Finding> {
         "AL2023 comes with a minimal {package}, which conflicts with this package, so nothing of this command is installed"
     );
     (!is_swapped && !command.has("--skip-broken")).then(|| {
-        Finding::warning(Rule::PackageInstall, message)
+        failing(Rule::PackageInstall, run, &message)
+            // An AMI of the operator's own may have the full package already.
+            .at_most(Severity::error_if(!node.machine.has_own_image))
             .help(format!("leave {package} out, since the program is there, or add --allowerasing"))
     })
 }

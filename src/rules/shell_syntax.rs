@@ -6,12 +6,12 @@ use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Kind, Node, Piece};
 use crate::syntax::script::{self, Unclosed};
 use crate::syntax::{scan, unknown};
-use crate::system::bash;
+use crate::system::bash::{self, Complaint};
 
 pub const RULE: Definition = Definition {
     rule: Rule::ShellSyntax,
     summary: "A script that bash cannot read",
-    explanation: "It stops at that line. Close what is open. nodesmith asks `bash -n` wherever its own parser has doubts, and about every script under `check --syntax`.",
+    explanation: "It stops at that line. Close what is open. nodesmith asks `bash -n` wherever its own parser has doubts, and about every script under `check --syntax`. It is only a warning for text that another program may still change, and where the bash here is older than any node's and no block is plainly left open.",
     sources: &["https://www.gnu.org/software/bash/manual/html_node/Redirections.html"],
     checks: &[Check::Node(endless_heredoc)],
     examples: &[
@@ -65,21 +65,19 @@ fn endless_heredoc(node: &Node) -> Vec<Finding> {
     findings
 }
 
-/// bash's own verdict. It is a warning, since the bash here may be older than the node's.
+/// bash's own verdict.
 pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts().filter(|piece| is_worth_asking(piece, ask_bash)) {
         match bash::syntax_error(&piece.text) {
             Ok(None) => {}
-            Ok(Some((line, complaint))) => {
+            Ok(Some(complaint)) => {
                 let message =
-                    format!("bash cannot read this ({complaint}), so the script stops here");
-                let at = piece.text.rows().nth(line).and_then(|row| row.near(0));
-                findings.push(
-                    Finding::warning(Rule::ShellSyntax, message)
-                        .help(way_to_close(piece, &complaint))
-                        .there(at),
-                );
+                    format!("bash cannot read this ({}), so the script stops here", complaint.text);
+                let severity = Severity::error_if(fails_on_the_node(piece, &complaint));
+                let at = piece.text.rows().nth(complaint.line).and_then(|row| row.near(0));
+                let finding = Finding::new(Rule::ShellSyntax, severity, message);
+                findings.push(finding.help(way_to_close(piece, &complaint.text)).there(at));
             }
             Err(error) => {
                 let message = format!(
@@ -92,6 +90,27 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Whether the node's bash is sure to meet this text, and to refuse it too.
+fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
+    let is_in_a_preset = piece.at().is_some_and(|at| at.file.key().is_some());
+    let may_be_rendered = piece.stage.is_none() && !is_in_a_preset && is_template(&piece.text);
+    // bash reads no further than it runs, so data may follow an `exit`.
+    let ends_before = piece.script.commands.iter().any(|command| {
+        let is_a_statement = command.statement == command.span && !command.flow.is_conditional;
+        let is_unindented =
+            piece.text.get(..command.span.start).is_some_and(|before| before.ends_with('\n'));
+        command.program() == "exit"
+            && is_a_statement
+            && is_unindented
+            && command.line < complaint.line
+    });
+    let has_data = ends_before && !complaint.text.contains("end of file");
+    if !complaint.is_fatal || may_be_rendered || has_data || unknown::is_in(&piece.text) {
+        return false;
+    }
+    !bash::is_older_than_on_nodes() || script::unclosed(&piece.text).is_some()
 }
 
 fn way_to_close(piece: &Piece, complaint: &str) -> String {

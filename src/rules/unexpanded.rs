@@ -1,5 +1,7 @@
 //! Variables that nothing fills in.
 
+mod references;
+
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
@@ -46,12 +48,9 @@ motd = "Welcome""#,
     ],
 };
 
-/// How a reference starts in Terraform.
-const TERRAFORM_REFERENCES: [&str; 5] = ["${var.", "${local.", "${module.", "${data.", "${each."];
-
 /// The scaffolding holds each stage as text, and the stages are judged by themselves.
 fn terraform_references(node: &Node) -> Vec<Finding> {
-    node.typed_scripts().filter(|piece| !piece.is_ours()).flat_map(in_script).collect()
+    node.typed_scripts().filter(|piece| !piece.is_ours()).flat_map(references::in_script).collect()
 }
 
 /// Terraform turns `$${` into `${` in a template or a string, and nowhere else.
@@ -69,7 +68,9 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
         let (offset, _) =
             offsets.into_iter().zip(expanded).find(|(_, is_expanded)| *is_expanded)?;
         let message = "`$${` is Terraform's escape, and nothing undoes it here, so bash reads `$$` as its process id";
-        let finding = Finding::warning(Rule::Unexpanded, message);
+        // A file may still go through templatefile(), and a preset's text never does.
+        let severity = Severity::error_if(piece.on_failure.is_some());
+        let finding = Finding::new(Rule::Unexpanded, severity, message);
         Some(
             finding
                 .help("write `${`, or load the file with templatefile()")
@@ -77,43 +78,6 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
         )
     };
     node.typed_scripts().filter(is_bash).filter_map(first_in).collect()
-}
-
-fn in_script(piece: &Piece) -> Vec<Finding> {
-    let text = &piece.text;
-    let mut offsets: Vec<_> =
-        TERRAFORM_REFERENCES.iter().flat_map(|start| scan::offsets_of(text, start)).collect();
-    offsets.retain(|offset| {
-        let before = text[..*offset].rsplit('\n').next().unwrap_or_default();
-        !before.trim_start().starts_with('#') && !before.ends_with(['\\', '`', '$'])
-    });
-    let is_bash = matches!(piece.kind, Kind::Shell | Kind::Boothook);
-    let expanded = if is_bash && !offsets.is_empty() {
-        script::is_expanded(text, &offsets)
-    } else {
-        vec![false; offsets.len()]
-    };
-    let mut findings = Vec::new();
-    for (offset, is_expanded) in offsets.into_iter().zip(expanded) {
-        let end = text[offset..].find(['}', '\n']).map_or(text.len(), |length| offset + length + 1);
-        let reference = text::excerpt(text[offset..end].trim_end());
-        let outcome = if is_expanded {
-            "bash fails on it as a bad substitution"
-        } else {
-            "the node never gets its value"
-        };
-        let message =
-            format!("`{reference}` is Terraform's, and nothing fills it in here, so {outcome}");
-        let help = "pass it to templatefile(); in a preset, write env = { NAME = { var = \"name\" } } and use $NAME";
-        // Between single quotes a script may be writing Terraform on purpose.
-        let severity = Severity::error_if(is_expanded || !text.contains(".tf"));
-        findings.push(
-            Finding::new(Rule::Unexpanded, severity, message)
-                .help(help)
-                .there(text.place_of(offset..end)),
-        );
-    }
-    findings
 }
 
 fn in_configs(node: &Node) -> Vec<Finding> {

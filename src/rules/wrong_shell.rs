@@ -1,34 +1,45 @@
 //! Commands that were written for another shell, or call a program that the AMI lacks.
 
-use super::{Check, Definition, Example, Sample, unless_guarded};
-use crate::eks::{Kubernetes, Os, commands};
+mod missing_program;
+mod other_os;
+
+use super::{Check, Definition, Example, Sample};
+use crate::eks::Os;
 use crate::finding::{Finding, Rule};
-use crate::node::{Kind, Node, Run};
-use crate::syntax::script::Command;
+use crate::node::{Kind, Node};
 use crate::syntax::shell;
 
 pub const RULE: Definition = Definition {
     rule: Rule::WrongShell,
     summary: "Commands written for another shell, or a program that the AMI lacks",
-    explanation: "The line fails, or on Windows the whole script. Linux nodes run bash, Windows nodes run Windows PowerShell 5.1, and Amazon's AMIs have neither `docker` nor `kubectl`.",
+    explanation: "The line fails, which is an error where the script fails with it. Linux nodes run bash, Windows nodes run Windows PowerShell 5.1, and Amazon's AMIs have neither `docker` nor `kubectl`.",
     sources: &[
         "https://github.com/awslabs/amazon-eks-ami/blob/81fec2e8/templates/al2023/provisioners/install-worker.sh",
     ],
     checks: &[
         Check::Node(language),
         Check::Node(powershell_7),
-        Check::EachCommand(missing_program),
+        Check::Node(other_os::bash_on_windows),
+        Check::EachEdit(other_os::powershell_on_linux),
+        Check::EachCommand(missing_program::check),
     ],
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
-            faulty: "apt-get install -y htop",
-            sound: "dnf install -y htop",
+            faulty: "
+set -e
+apt-get install -y htop",
+            sound: "
+set -e
+dnf install -y htop",
         },
         Example {
             input: Sample::Commands(Os::Al2023),
-            faulty: "docker pull alpine",
+            faulty: "
+set -e
+docker pull alpine",
             sound: "
+set -e
 dnf install -y docker
 systemctl start docker
 docker pull alpine",
@@ -38,17 +49,13 @@ docker pull alpine",
             faulty: r#"mkdir C:\a && mkdir C:\b"#,
             sound: r#"mkdir C:\a; mkdir C:\b"#,
         },
+        Example {
+            input: Sample::Commands(Os::Windows),
+            faulty: "export AGENT_HOME=/srv/agent",
+            sound: r#"$env:AGENT_HOME = 'C:\agent'"#,
+        },
     ],
 };
-
-/// Programs that can put another program on the node.
-#[rustfmt::skip]
-const FETCHERS: [&str; 13] = [
-    "yum", "dnf", "rpm", "amazon-linux-extras", "curl", "wget", "aws", "install", "cp", "mv", "ln", "chmod", "tar",
-];
-
-/// The last version whose AL2 AMI has Docker.
-const LAST_AMI_WITH_DOCKER: Kubernetes = Kubernetes(24);
 
 /// cloud-init tells a part's language by itself, so only a stage can be in the wrong one.
 fn language(node: &Node) -> Vec<Finding> {
@@ -98,57 +105,4 @@ fn powershell_7(node: &Node) -> Vec<Finding> {
         }
     }
     findings
-}
-
-fn missing_program(node: &Node, run: Run) -> Option<Finding> {
-    let (os, program) = (node.os, needed_program(run.command));
-    if program == "nodeadm" && os.has_bootstrap_sh() {
-        let finding = Finding::error(
-            Rule::WrongFormat,
-            format!("{} has no nodeadm, so this fails", os.name()),
-        );
-        return Some(unless_guarded(run, finding.help("call /etc/eks/bootstrap.sh")));
-    }
-    let instead = match (os, program) {
-        (Os::Ubuntu, "yum" | "dnf") => "apt-get",
-        (Os::Al2, "apt" | "apt-get" | "dnf") => "yum",
-        (Os::Al2023, "apt" | "apt-get" | "amazon-linux-extras") => "dnf",
-        (Os::Al2, "docker") if node.kubernetes <= Some(LAST_AMI_WITH_DOCKER) => return None,
-        (Os::Al2 | Os::Al2023 | Os::Bottlerocket, "kubectl")
-            if !may_be_installed(node, run, program) =>
-        {
-            "a DaemonSet or Job, or install it first"
-        }
-        (Os::Al2 | Os::Al2023, "docker") if !may_be_installed(node, run, program) => {
-            "`ctr -n k8s.io`, since pods run on containerd, or install it first"
-        }
-        _ => return None,
-    };
-    let message = format!("{} has no `{program}`, so this line fails", os.name());
-    let finding = Finding::warning(Rule::WrongShell, message).help(format!("use {instead}"));
-    (!run.command.flow.is_tested).then(|| unless_guarded(run, finding))
-}
-
-/// Starting Docker's unit needs Docker as much as calling it does.
-fn needed_program(command: &Command) -> &str {
-    let starts_docker = commands::starts_a_unit(command)
-        && (command.has("docker") || command.has("docker.service"));
-    if starts_docker { "docker" } else { command.program() }
-}
-
-/// Whether the AMI may have the program, or something else on the node may fetch it.
-fn may_be_installed(node: &Node, Run { command, .. }: Run, program: &str) -> bool {
-    let folder = command.words.first().and_then(|path| path.rsplit_once('/'));
-    let is_in_own_folder = folder.is_some_and(|(folder, _)| !matches!(folder, "/bin" | "/usr/bin"));
-    let lists_packages = node
-        .pieces()
-        .any(|piece| piece.kind == Kind::CloudConfig && piece.document().key("packages").is_set());
-    node.machine.has_own_image
-        || is_in_own_folder
-        || lists_packages
-        || node.has_opaque_pieces()
-        || node.runs().any(|other| {
-            FETCHERS.contains(&other.command.program())
-                && (other.command.mentions(program) || other.writes(program))
-        })
 }

@@ -4,6 +4,7 @@ mod bash;
 mod doubts;
 mod expand;
 mod grammar;
+pub mod pipefail;
 mod powershell;
 mod recent;
 mod unclosed;
@@ -30,6 +31,10 @@ const MOST_EXPANDED_BYTES: usize = 4 << 20;
 pub struct Script {
     pub commands: Vec<Command>,
     pub assignments: Vec<Assignment>,
+    /// Those of bash itself, and not those in the text that it hands to another shell.
+    pub pipelines: Vec<Pipeline>,
+    /// The functions that a bash script defines and calls.
+    pub functions: Vec<Function>,
     /// The parser got lost somewhere, so something that seems to be missing may not be.
     pub has_gaps: bool,
     /// A limit was reached or the parser gave up, so a part of the script was not read.
@@ -66,9 +71,24 @@ pub struct Flow {
     /// Something looks at its status, so a failure does not end the script.
     pub is_tested: bool,
     pub is_background: bool,
+    /// It runs in a substitution or in another shell, so its failure may not reach the script.
+    pub is_nested: bool,
     /// `timeout` ends it.
     pub is_timed: bool,
     pub wait: Option<Wait>,
+}
+
+/// Commands that are joined by `|`.
+#[derive(Clone, Debug)]
+pub struct Pipeline {
+    /// Where each member stands, from the first writer to the last reader.
+    pub members: Vec<Range<usize>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub span: Range<usize>,
 }
 
 /// A loop that repeats a command until it succeeds.
@@ -97,6 +117,18 @@ impl Script {
     /// Notes that a limit kept a part of the script from being read.
     fn cut_short(&mut self) {
         (self.is_cut_short, self.has_gaps) = (true, true);
+    }
+
+    /// The commands that start in `span`.
+    pub fn commands_in(&self, span: &Range<usize>) -> &[Command] {
+        let start = self.commands.partition_point(|command| command.span.start < span.start);
+        let length =
+            self.commands[start..].partition_point(|command| command.span.start < span.end);
+        &self.commands[start..start + length]
+    }
+
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.name == name)
     }
 
     /// What a program started at `offset` finds in its environment under `name`.

@@ -2,22 +2,64 @@
 
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
-/// The line, from 0, and the complaint. An error means that there is no bash to ask.
-pub fn syntax_error(script: &str) -> io::Result<Option<(usize, String)>> {
-    let mut bash = Command::new("bash");
-    bash.args(["--norc", "-n", "-O", "extglob"]).env_remove("BASH_ENV").env("LC_ALL", "C");
-    let mut child =
-        bash.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    // It stops reading at the first error.
-    let _ = child.stdin.take().map(|mut input| input.write_all(script.as_bytes()));
-    let complaints = String::from_utf8_lossy(&child.wait_with_output()?.stderr).into_owned();
-    Ok(first_complaint(&complaints, script.lines().count()))
+/// Amazon Linux 2 has this version, the oldest of any node.
+const OLDEST_ON_A_NODE: (u32, u32) = (4, 2);
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Complaint {
+    /// Counted from 0.
+    pub line: usize,
+    pub text: String,
+    /// bash gave up on the script. Otherwise it only warned, and would run it.
+    pub is_fatal: bool,
 }
 
-fn first_complaint(complaints: &str, lines: usize) -> Option<(usize, String)> {
+fn bash() -> Command {
+    let mut bash = Command::new("bash");
+    bash.arg("--norc").env_remove("BASH_ENV").env("LC_ALL", "C");
+    bash
+}
+
+/// bash's first complaint. An error means that there is no bash to ask.
+pub fn syntax_error(script: &str) -> io::Result<Option<Complaint>> {
+    let mut child = bash()
+        .args(["-n", "-O", "extglob"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    // It stops reading at the first error.
+    let _ = child.stdin.take().map(|mut input| input.write_all(script.as_bytes()));
+    let output = child.wait_with_output()?;
+
+    let complaints = String::from_utf8_lossy(&output.stderr);
+    let Some((line, text)) = first_complaint(&complaints) else { return Ok(None) };
+    Ok(Some(Complaint {
+        line: line.clamp(1, script.lines().count().max(1)) - 1,
+        text: text.to_owned(),
+        // For a fault inside `[[ ]]`, `bash -n` exits 0 although a run would end there.
+        is_fatal: !output.status.success() || !text.starts_with("warning:"),
+    }))
+}
+
+fn first_complaint(complaints: &str) -> Option<(usize, &str)> {
     let (line, complaint) = complaints.lines().next()?.split_once("line ")?.1.split_once(": ")?;
-    Some((line.parse::<usize>().ok()?.clamp(1, lines.max(1)) - 1, complaint.to_owned()))
+    Some((line.parse().ok()?, complaint))
+}
+
+/// Whether the bash here may refuse syntax that every node takes, as the 3.2 of macOS does.
+pub fn is_older_than_on_nodes() -> bool {
+    static IS_OLDER: OnceLock<bool> = OnceLock::new();
+    *IS_OLDER.get_or_init(|| version().is_none_or(|version| version < OLDEST_ON_A_NODE))
+}
+
+fn version() -> Option<(u32, u32)> {
+    let output = bash().args(["-c", "echo $BASH_VERSION"]).stdin(Stdio::null()).output().ok()?;
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let mut numbers = printed.split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }
 
 #[cfg(all(test, unix))]
@@ -85,7 +127,10 @@ done
 
     #[test]
     fn an_open_quote_is_found_and_nothing_runs() {
-        assert_eq!(super::syntax_error("true\necho \"x\n").unwrap().map(|(line, _)| line), Some(1));
+        assert_eq!(
+            super::syntax_error("true\necho \"x\n").unwrap().map(|complaint| complaint.line),
+            Some(1)
+        );
         assert_eq!(super::syntax_error("echo line 1: ran >&2\n").unwrap(), None);
     }
 }

@@ -17,7 +17,7 @@ use super::action::Action;
 use super::session::Session;
 use super::step::WizardStep;
 use crate::eks::Os;
-use crate::finding::{Choice, Finding, KeyPath, Rule, Severity};
+use crate::finding::{Choice, Finding, KeyPath, Severity};
 use crate::preset::{Document, Entry, Key, Place, Recipe, Scope, Stage};
 
 pub struct Form {
@@ -239,14 +239,14 @@ fn review(session: &Session) -> Vec<Row> {
     rows.extend((count > 0).then_some(Row::Heading("Findings")));
     rows.extend((0..count).map(Row::Finding));
     rows.extend((session.export().preset.os == Os::Al2).then_some(Row::Button(Action::Migrate)));
-    if !session.export().has_errors() {
+    if !session.findings().iter().any(|finding| finding.is_error()) {
         rows.extend([Row::Heading("Applying it"), Row::Applying]);
     }
     rows
 }
 
 fn needs_the_operator(finding: &Finding) -> bool {
-    finding.is_error() || finding.rule == Rule::NeedsYou
+    finding.is_error()
 }
 
 /// The ticked recipes come first, in the order in which they run.

@@ -41,6 +41,15 @@ def test_a_failed_pre_blocks_the_join_also_after_a_reboot(cell, target):
         assert boot(node) == []
 
 
+@pytest.mark.parametrize("cell", ONE_OF_EACH, ids=name)
+@pytest.mark.parametrize(("status", "events"), [(22, []), (0, JOINED)])
+def test_a_download_that_fails_in_front_of_a_pipe_fails_the_stage(cell, status, events):
+    with node_with(cell, {"commands.pre": "/opt/curl -f a | bash\nevent pre"}) as node:
+        node.write("opt/curl", f"#!/bin/bash\nexit {status}\n".encode())
+        assert boot(node) == events
+        assert ("pre failed with status 22" in node.recorded("console")) == (status == 22)
+
+
 @each_cell
 def test_under_continue_every_stage_runs_to_its_end(cell):
     fields = {key: f"false\n{script}\nexit 3" for key, script in STAGES.items()}

@@ -25,7 +25,7 @@ GROUP = {
     "group.instance-types": "m6id.large, m6idn.large",
     "group.capacity-type": "spot",
     "group.security-groups": "sg-0aaa",
-    "group.imds-hop-limit": "1",
+    "group.imds-hop-limit": "2",
     "group.tags": "team=on",
     "cluster.vpc-id": "vpc-0aaa",
     "commands.env.SECRET.ssm": "/nodes/secret",

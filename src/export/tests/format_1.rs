@@ -1,5 +1,5 @@
 //! The bytes that format 1 renders. A changed byte replaces people's nodes, so no tool rewrites
-//! the files in `tests/format-1`. A correction edits them by hand, and goes in `docs/upgrading.md`.
+//! the files in `tests/format-1`. A correction edits them by hand, and goes in `CHANGELOG.md`.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -37,8 +37,13 @@ fn awkward() -> impl Strategy<Value = String> {
 
 /// Random text is rarely a sound script. These errors say so, and the text has to arrive all the
 /// same.
-const ABOUT_THE_COMMANDS: [Rule; 4] =
-    [Rule::ShellSyntax, Rule::WrongShell, Rule::SplitArguments, Rule::Unexpanded];
+const ABOUT_THE_COMMANDS: [Rule; 5] = [
+    Rule::HiddenFailure,
+    Rule::ShellSyntax,
+    Rule::WrongShell,
+    Rule::SplitArguments,
+    Rule::Unexpanded,
+];
 
 /// Whether the target has a place for commands in this cell.
 fn takes_commands(target: Target, (os, mode): Cell) -> bool {

@@ -169,7 +169,7 @@ fn a_tool_keeps_its_defaults() {
 }
 
 #[test]
-fn an_open_comment_is_a_warning_at_its_line_until_it_is_removed() {
+fn an_open_comment_is_an_error_at_its_line_until_it_is_removed() {
     let imported = migrated(
         &format!("#!/bin/bash\namazon-linux-extras install a\n{CALL} >/log\n"),
         Os::Al2023,
@@ -181,7 +181,7 @@ fn an_open_comment_is_a_warning_at_its_line_until_it_is_removed() {
     assert!(
         text.lines().nth(below.line().unwrap()).unwrap().starts_with("# NEEDS YOU: the export")
     );
-    assert_eq!([in_script.severity, below.severity], [Severity::Warning; 2]);
+    assert_eq!([in_script.severity, below.severity], [Severity::Error; 2]);
     assert!(open_comments(&text.replace("# NEEDS YOU", "# No longer NEEDS YOU")).is_empty());
 }
 

@@ -33,9 +33,20 @@ pub fn argv(command: &Command, script: Option<&str>) -> Vec<String> {
         .then(|| "/usr/bin/env".to_owned());
     let program = script.map_or_else(
         || command.argv.clone(),
-        |script| ["/bin/bash", "-e", "-c", script].map(str::to_owned).to_vec(),
+        |script| {
+            ["/bin/bash", "-e", "-c", &with_options(command, script)].map(str::to_owned).to_vec()
+        },
     );
     env.into_iter().chain(variables).chain(program).collect()
+}
+
+/// The command's script or its test, as bash gets it. The option shares the script's first line, so
+/// that bash's messages have the operator's line numbers.
+fn with_options(command: &Command, script: &str) -> String {
+    if command.needs_pipefail && command.script.as_deref() == Some(script) {
+        return format!("set -o pipefail; {script}");
+    }
+    script.to_owned()
 }
 
 fn block(job: &mut Job, block: &Block) -> Text {
@@ -194,7 +205,8 @@ impl BashWriter<'_, '_> {
             });
             let heredoc = readable.map(|script| {
                 words.pop();
-                let end = shell::marker("EOF", script);
+                let script = with_options(command, script);
+                let end = shell::marker("EOF", &script);
                 format!("IFS= read -rd '' script <<'{end}' || true\n{script}{end}\n")
             });
             let words = words.iter().enumerate().map(|(index, word)| {

@@ -230,6 +230,7 @@ impl Attributes<'_, '_> {
             cwd: self.optional("cwd", |typed| host::path(typed, os)),
             test: self.script("test"),
             ignores_errors: self.reader.switch(entry.at("ignore-errors")).unwrap_or(false),
+            needs_pipefail: false,
             wait: self.optional("wait", timeout),
         };
         if command.script.is_none() && command.argv.is_empty() {

@@ -6,6 +6,7 @@ use crate::finding::{Finding, KeyPath, Rule, invalid};
 use crate::preset::reader::FieldReader;
 use crate::preset::setup::{Block, Element, Work};
 use crate::preset::{Entry, Key, Section, Stage};
+use crate::syntax::script::pipefail;
 use crate::syntax::{spelling, text};
 
 pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<Block> {
@@ -23,6 +24,17 @@ pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<Block> {
         blocks.push(block);
     }
     blocks
+}
+
+/// Marks the commands in which a failed download would pass for a success.
+pub fn guard_piped_downloads(blocks: &mut [Block]) {
+    for element in blocks.iter_mut().flat_map(|block| &mut block.elements) {
+        if let Work::Command(command) = &mut element.work
+            && !command.ignores_errors
+        {
+            command.needs_pipefail = command.script.as_deref().is_some_and(pipefail::is_needed);
+        }
+    }
 }
 
 fn length(reader: &mut FieldReader, path: &KeyPath) -> usize {

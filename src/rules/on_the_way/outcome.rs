@@ -96,7 +96,7 @@ timezone: UTC",
     Definition {
         rule: Rule::NeedsYou,
         summary: "Text that an import or a migration could not carry over",
-        explanation: "It is kept as a comment in the preset, and is a warning until that comment is gone. Rewrite it, or delete it.",
+        explanation: "It is kept as a comment in the preset, and the node would run without it, so it is an error until that comment is gone. Rewrite it, or delete it.",
         sources: &[],
         checks: &[],
         examples: &[Example {

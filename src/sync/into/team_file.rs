@@ -246,7 +246,7 @@ mod tests {
     #[test]
     fn a_text_that_cannot_be_written_back_is_refused_for_its_own_cause() {
         let cause = |bytes: &[u8]| editable_text(bytes.to_vec()).unwrap_err();
-        assert_eq!(cause(b"a\0=\0"), "it is UTF-16");
+        assert!(cause(b"a\0=\0").contains("UTF-16 with no byte order mark"));
         assert_eq!(cause(b"\xff\xfea\0"), "it is UTF-16");
         assert_eq!(cause(b"a\rb\r\n"), "a line ends in CR alone");
         assert!(cause(b"a\n\xe9").starts_with("line 2 is not UTF-8"));

@@ -9,7 +9,7 @@ use tree_sitter::Node;
 
 use super::expand::{Variables, WordPlace};
 use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
-use super::{Assignment, Command, Flow, Script, Wait, doubts, recent};
+use super::{Assignment, Command, Flow, Function, Pipeline, Script, Wait, doubts, recent};
 use crate::syntax::scan::offsets_of;
 use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
@@ -135,7 +135,10 @@ impl Walk<'_> {
             }
             match kind {
                 "program" => context.statement = inner.byte_range(),
-                "command_substitution" | "process_substitution" => context.depth += 1,
+                "command_substitution" | "process_substitution" => {
+                    context.depth += 1;
+                    context.flow.is_nested = true;
+                }
                 "redirected_statement" if position == 0 => context.redirected = Some(node),
                 "pipeline" | "list" | "negated_command" if Some(position) == last => {
                     context.redirected = outer.redirected
@@ -160,6 +163,13 @@ impl Walk<'_> {
         match node.kind() {
             "command" => self.command(node, inside, context),
             "declaration_command" => self.declaration(node, context),
+            "pipeline" => self.pipeline(inside),
+            "function_definition" => {
+                let name = field(node, "name").first().map_or("", |name| source(self.text, *name));
+                self.script
+                    .functions
+                    .push(Function { name: name.to_owned(), span: node.byte_range() });
+            }
             "variable_assignment" if context.is_piped_to => {}
             // The grammar takes `--v=2` for an assignment, and bash takes it for a command.
             "variable_assignment" if source(self.text, node).starts_with('-') => {
@@ -171,6 +181,19 @@ impl Walk<'_> {
                 .for_each(|name| self.forget(source(self.text, *name))),
             _ => {}
         }
+    }
+
+    fn pipeline(&mut self, inside: &[Node]) {
+        let mut members = Vec::new();
+        // In `a <<EOF | b` the grammar puts `| b` inside the heredoc, apart from its first member.
+        if inside.first().is_some_and(|first| !first.is_named()) {
+            members.extend(
+                self.script.commands.last().map(|first| first.span.start..inside[0].start_byte()),
+            );
+        }
+        let commands = inside.iter().filter(|inner| inner.is_named() && inner.kind() != "comment");
+        members.extend(commands.map(Node::byte_range));
+        self.script.pipelines.push(Pipeline { members });
     }
 
     fn is_called(&self, function: Node) -> bool {
@@ -342,6 +365,7 @@ impl Walk<'_> {
             flow: Flow {
                 is_conditional: inner.flow.is_conditional || shell.flow.is_conditional,
                 is_background: inner.flow.is_background || shell.flow.is_background,
+                is_nested: true,
                 is_timed: inner.flow.is_timed || is_timed,
                 wait: inner.flow.wait.map(|wait| if is_timed { Wait::Bounded } else { wait }),
                 ..inner.flow

@@ -96,7 +96,7 @@ fn false_end<'a>(heredoc: Node, text: &'a str) -> Option<(usize, &'a str)> {
 pub fn is_expanded(text: &str, offsets: &[usize]) -> Vec<bool> {
     let tree = parse(text).map(|parsed| parsed.tree);
     let is_literal = |node: Node| match node.kind() {
-        "raw_string" | "ansi_c_string" => true,
+        "raw_string" | "ansi_c_string" | "comment" => true,
         "heredoc_redirect" => {
             child(node, "heredoc_start").is_some_and(|start| is_quoted(source(text, start)))
         }

@@ -39,7 +39,8 @@ pub fn tick_off(app: &mut App) {
 pub fn deliver(app: &mut App, action: Action) {
     app.session.check_syntax();
     let export = app.session.export();
-    if export.has_errors() {
+    // bash's own verdict is among the session's findings, and not among the export's.
+    if app.session.findings().iter().any(|finding| finding.is_error()) {
         let mut menu = menus::findings(&app.session, app.keys_now());
         menu.title = "Fix the errors first".to_owned();
         return app.show(menu);

@@ -1,0 +1,126 @@
+//! Which scripts need `pipefail`. Without it a pipeline has the status of its last member, so
+//! `curl URL | bash` succeeds when the download fails.
+//! <https://www.gnu.org/software/bash/manual/html_node/Pipelines.html>
+//!
+//! The answer is a part of the user data. A change to it replaces the nodes of the presets that it
+//! reaches, and belongs in `CHANGELOG.md`.
+
+use super::{Command, Pipeline, Script, from_bash};
+use crate::syntax::shell;
+
+/// Each download has one of these words in it.
+const DOWNLOADERS: [&str; 3] = ["curl", "wget", "aws"];
+
+/// Whether a stage that stops at its first failure is run with `pipefail`. A script with a shebang
+/// has chosen its interpreter and its options itself.
+pub fn is_added_to_stage(text: &str) -> bool {
+    shell::shebang(text.trim_start()).is_none() && is_needed(text)
+}
+
+/// Whether the script pipes a download into another program, and leaves the option alone.
+pub fn is_needed(text: &str) -> bool {
+    // This spares most scripts the parser, which the wizard would wait for at each key.
+    if !text.contains('|') || !DOWNLOADERS.iter().any(|program| text.contains(program)) {
+        return false;
+    }
+    let script = from_bash(text);
+    let sets_it_itself = script.commands.iter().any(|command| switch(command).is_some());
+    !sets_it_itself && piped_downloads(&script).next().is_some()
+}
+
+/// Whether the command turns the option on or off, if it does either.
+pub fn switch(command: &Command) -> Option<bool> {
+    let position = command.words.iter().position(|word| word == "pipefail")?;
+    match command.program() {
+        "set" => Some(!command.words.get(position.checked_sub(1)?)?.starts_with('+')),
+        "shopt" => {
+            Some(command.words.iter().any(|word| word.starts_with('-') && word.contains('s')))
+        }
+        _ => None,
+    }
+}
+
+/// The downloads whose failure the rest of their pipeline would hide.
+pub fn piped_downloads(script: &Script) -> impl Iterator<Item = &Command> {
+    script.pipelines.iter().filter_map(|pipeline| piped_download(script, pipeline))
+}
+
+fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Command> {
+    let (last, writers) = pipeline.members.split_last()?;
+    // `until curl URL | grep -q ok` hides nothing: with no download there is no match.
+    let reader = script.commands_in(last).first();
+    if reader.is_some_and(|reader| reader.program() == "grep" && reader.flow.is_tested) {
+        return None;
+    }
+    writers.iter().find_map(|member| {
+        let commands = script.commands_in(member);
+        // The failure of `echo $(curl URL)` is hidden by `echo`, with the option or without it.
+        let is_nested = commands.first()?.flow.is_nested;
+        let mut direct = commands.iter().filter(|command| command.flow.is_nested == is_nested);
+        direct.find(|command| is_download(&command.words) || calls_a_download(script, command))
+    })
+}
+
+/// Whether the command is a function that downloads, or that runs a download which it is given.
+fn calls_a_download(script: &Script, command: &Command) -> bool {
+    let Some(function) = script.function(command.program()) else { return false };
+    let arguments = command.arguments();
+    script.commands_in(&function.span).iter().any(|inner| is_download(&inner.words))
+        || (0..arguments.len()).any(|start| is_download(&arguments[start..]))
+}
+
+fn is_download(words: &[String]) -> bool {
+    let Some((path, arguments)) = words.split_first() else { return false };
+    let has = |wanted: &str| arguments.iter().any(|word| word == wanted);
+    match path.rsplit('/').next().unwrap_or(path) {
+        "curl" | "wget" => !has("--version") && !has("-V"),
+        "aws" => (has("s3") && has("cp")) || (has("s3api") && has("get-object")),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_download_in_front_of_a_pipe_gets_the_option() {
+        for script in [
+            "curl -fsS https://example.com/a | bash",
+            "curl -fsS https://example.com/a|sudo -E bash -",
+            "sudo /usr/bin/wget -qO- https://example.com/a |\n  tar -xz -C /opt",
+            "aws s3 cp s3://bucket/a.tgz - | tar -xz",
+            "cd /opt && curl https://example.com/a 2>/dev/null | gunzip | tar -x >/dev/null",
+            "curl https://example.com/a | sh || exit 1",
+            "if [ ! -e /opt/a ]; then\n  (curl https://example.com/a) |& sh\nfi",
+            "VERSION=$(curl https://example.com/a | jq -r .tag)",
+            "echo url=https://example.com/a | curl -K - | sh",
+            "curl -K - <<EOF | sh\nurl=https://example.com/a\nEOF\n",
+            "fetch() { curl -fsS \"$1\"; }\nfetch https://example.com/a | sh",
+            "retry() { \"$@\" || \"$@\"; }\nretry curl https://example.com/a | sh",
+            "# Needs pipefail.\nset -ux\ncurl https://example.com/a | sh",
+        ] {
+            assert!(is_added_to_stage(script), "{script}");
+        }
+    }
+
+    #[test]
+    fn every_other_script_is_left_alone() {
+        for script in [
+            "mkdir -p /srv/a",
+            "lsblk | grep nvme\ncurl -o /opt/a https://example.com/a",
+            "curl -o /opt/a https://example.com/a || true",
+            "echo data | curl -d @- https://example.com/a",
+            "echo \"$(curl https://example.com/a)\" | tee /opt/a",
+            "# curl https://example.com/a | sh\necho 'curl a | sh'",
+            "cat >/opt/a <<'EOF'\ncurl https://example.com/a | sh\nEOF\n",
+            "rpm -q curl | tee /opt/a\naws s3 ls | wc -l\ncurl --version | head -1",
+            "until curl -s localhost:8080 | grep -q ok; do sleep 1; done",
+            "#!/bin/bash\ncurl https://example.com/a | sh",
+            "set -euo pipefail\ncurl https://example.com/a | sh",
+            "set +o pipefail\ncurl https://example.com/a | sh",
+        ] {
+            assert!(!is_added_to_stage(script), "{script}");
+        }
+    }
+}
