@@ -15,6 +15,7 @@ mod jq;
 mod migrate;
 mod options;
 mod own;
+mod precedence;
 mod recipes;
 mod removals;
 mod report;
@@ -66,12 +67,13 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
     }
 }
 
+/// The group has to come from `Reader::as_typed`, or the preset gets today's values of its references.
 pub fn import(group: &Group, render: Render) -> Result<Imported> {
     Ok(finish(from_group::draft(group, false, render)?, Document::blank(), group.name.as_str()))
 }
 
-/// For a group that stays in its file, at this path from the preset. What a preset cannot carry is
-/// left there.
+/// For a group that stays in its file, at this path from the preset. The preset gets what makes
+/// the user data, and the rest is left there.
 pub fn import_in_place(group: &Group, file: &str, render: Render) -> Result<Imported> {
     let mut imported =
         finish(from_group::draft(group, true, render)?, Document::blank(), &group.name);

@@ -1,5 +1,6 @@
 //! From the bytes of an existing file to its node groups, told apart by content.
 
+mod as_typed;
 mod assumptions;
 mod budget;
 pub mod candidate;

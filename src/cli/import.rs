@@ -10,7 +10,7 @@ use crate::eks::Os;
 use crate::export;
 use crate::import::{self, Imported, Report};
 use crate::preset::locate::Located;
-use crate::read::{Group, Reading};
+use crate::read::{Contents, Group, Reader, Reading};
 use crate::sync::{self, Options};
 use crate::syntax::text;
 use crate::system::files::{self, Access};
@@ -57,11 +57,11 @@ pub fn import(arguments: &Arguments) -> Result<Outcome> {
         !contents.text.trim().is_empty(),
         "{name} is empty; did the command that wrote it fail?"
     );
-    let group = import::choose(&contents, arguments.group.as_deref());
-    let imported = group
-        .and_then(|group| match arguments.way_back(group)? {
-            Some(file) => import::import_in_place(group, &file, &export::render),
-            None => import::import(group, &export::render),
+    let imported = arguments
+        .group_in(&contents)
+        .and_then(|group| match arguments.way_back(&group)? {
+            Some(file) => import::import_in_place(&group, &file, &export::render),
+            None => import::import(&group, &export::render),
         })
         .with_context(|| format!("cannot import {name}"))?;
     output::findings(&Located::all(
@@ -77,14 +77,16 @@ pub fn migrate(Migration { source: arguments, to_os }: &Migration) -> Result<Out
         input::Subject::Preset(source) => match source.parse() {
             Ok(document) => {
                 import::migrate_preset(&document, &source.text, *to_os, &export::render)
+                    .map(|migrated| arguments.moved_to_its_folder(migrated))
             }
             Err(fault) => {
                 output::findings(&[*fault]);
                 return Ok(Outcome::Faulty);
             }
         },
-        input::Subject::Groups(contents) => import::choose(&contents, arguments.group.as_deref())
-            .and_then(|group| import::migrate(group, *to_os, &export::render)),
+        input::Subject::Groups(contents) => arguments
+            .group_in(&contents)
+            .and_then(|group| import::migrate(&group, *to_os, &export::render)),
     };
     let migrated = migrated.with_context(|| format!("cannot migrate {name}"))?;
     output::findings(&Located::all(migrated.findings.clone(), name));
@@ -114,9 +116,23 @@ fn account(report: &Report, name: &str) -> String {
 }
 
 impl Arguments {
+    /// The group that the operator asked for, with its references left as they were typed.
+    fn group_in(&self, contents: &Contents) -> Result<Group> {
+        let today = import::choose(contents, self.group.as_deref())?;
+        let path = (self.file != "-").then(|| Path::new(&self.file));
+        Reader::new(self.facts.hints(self.allow_outside))
+            .with_inputs(self.facts.terraform.inputs()?)
+            .as_typed(&self.file, path, contents, today)
+    }
+
+    /// The file that the preset is written to, unless it is printed.
+    fn preset_file(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|file| *file != Path::new("-"))
+    }
+
     /// The path from the new preset to its source, if `sync` can keep the group current there.
     fn way_back(&self, group: &Group) -> Result<Option<String>> {
-        let Some(preset) = self.output.as_deref().filter(|file| *file != Path::new("-")) else {
+        let Some(preset) = self.preset_file() else {
             return Ok(None);
         };
         let (source, folder) = (Path::new(&self.file), files::folder_of(preset));
@@ -127,9 +143,18 @@ impl Arguments {
         Ok(is_possible.then(|| way.to_string_lossy().replace('\\', "/")))
     }
 
+    /// Keeps each relative path of the preset pointing at the same file from where it is written.
+    fn moved_to_its_folder(&self, mut migrated: Imported) -> Imported {
+        let Some(folder) = self.preset_file().map(files::folder_of) else { return migrated };
+        if files::resolved(folder) != files::resolved(migrated.document.origin.folder()) {
+            migrated.document = migrated.document.seen_from(folder);
+        }
+        migrated
+    }
+
     fn deliver(&self, imported: &Imported) -> Result<Outcome> {
         let preset = imported.document.to_string();
-        match self.output.as_deref().filter(|file| *file != Path::new("-")) {
+        match self.preset_file() {
             Some(file) => {
                 let is_empty = file.metadata().is_ok_and(|metadata| metadata.len() == 0);
                 ensure!(

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::precedence::Precedence;
 use super::report::{Disposition, Report};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath};
+use crate::node::Piece;
 use crate::preset::{Document, Entry, FieldKind, Key, NEEDS_YOU, Recipe, Scope};
 use crate::read::Cell;
 use crate::syntax::source::{At, Mapped};
@@ -29,6 +31,9 @@ pub struct Draft {
     pub stays_in_its_file: bool,
     /// The values that are being taken are keys of the group, and not a part of its user data.
     pub is_at_the_group: bool,
+    pub precedence: Precedence,
+    /// The scripts that an export of ours has in Bottlerocket's bootstrap container.
+    pub containers_of_ours: Vec<Piece>,
     pub report: Report,
     pub findings: Vec<Finding>,
     changed: BTreeSet<Key>,
@@ -53,6 +58,8 @@ impl Draft {
             is_of_our_export: false,
             stays_in_its_file: false,
             is_at_the_group: false,
+            precedence: Precedence::default(),
+            containers_of_ours: Vec::new(),
             report: Report::default(),
             findings: Vec::new(),
             changed: BTreeSet::new(),
@@ -123,6 +130,15 @@ impl Draft {
         items.extend(self.known(key, &key.path(), item));
         self.changed.insert(key);
         self.tree.merge(Tree::list(items, at).under(key.field().path));
+    }
+
+    pub fn remove_items(&mut self, key: Key, is_removed: impl Fn(&str) -> bool) {
+        if !self.get(key).items().iter().any(|item| is_removed(item.str())) {
+            return;
+        }
+        let list = self.take(key);
+        let kept = list.items().iter().filter(|item| !is_removed(item.str()));
+        self.put(key, Tree::list(kept.cloned(), list.at.clone()));
     }
 
     /// `value` without the parts that are not known from the file.
@@ -217,7 +233,7 @@ impl Draft {
         self.keep(comments, "Comments of the source:");
     }
 
-    pub fn leave_to_the_file(&mut self, name: &impl ToString, value: &Tree) {
+    fn leave_to_the_file(&mut self, name: &impl ToString, value: &Tree) {
         self.report.rewritten(
             &value.places(),
             "this stays in the file, where `nodesmith sync` leaves it alone",

@@ -3,14 +3,15 @@
 use anyhow::{Result, bail};
 
 use super::draft::{Draft, Render};
+use super::precedence::{self, Precedence};
 use super::{configs, framing, group_keys, init, options, own, scripts, tool_defaults};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule, Severity, safe_to_show};
 use crate::node::{Kind, Piece};
-use crate::preset::Key;
+use crate::preset::{Document, Key};
 use crate::read::{Cell, Group};
-use crate::syntax::text;
 use crate::syntax::tree::Tree;
+use crate::syntax::{text, unknown};
 
 /// The systems to choose from, where the group does not show its own. A call of `bootstrap.sh`
 /// means AL2.
@@ -49,9 +50,14 @@ pub fn draft(group: &Group, stays_in_its_file: bool, render: Render) -> Result<D
     scripts::import(&mut draft, group);
     init::import(&mut draft, group);
     options::tidy(&mut draft, group);
+    precedence::drop_replaced_config(&mut draft);
+    precedence::keep_flags_that_repeat_the_group(&mut draft, group);
 
+    // The file is the lowest layer of a preset that writes into it.
+    let base = if stays_in_its_file { super::stated(group) } else { Document::blank() };
+    own::restore_recipes(&mut draft, group, &base);
     tell_of_changed_inputs(&mut draft, group);
-    own::verify(&mut draft, group, render);
+    own::verify(&mut draft, group, &base, render);
     let message = if draft.is_of_our_export {
         "if the user data differs by a byte, the first apply will replace the nodes"
     } else {
@@ -66,6 +72,7 @@ pub fn draft(group: &Group, stays_in_its_file: bool, render: Render) -> Result<D
 pub fn start(group: &Group, cell: Cell) -> Draft {
     let mut draft = Draft::new(Tree::default(), cell);
     (draft.tool, draft.is_of_our_export) = (group.tool, group.is_our_export());
+    draft.precedence = Precedence::of(group);
     draft.set(Key::Os, draft.os.id(), None);
     draft.set(Key::AmiMode, draft.mode.id(), None);
     if group.tool != Target::UserData {
@@ -78,6 +85,15 @@ pub fn group_fields(draft: &mut Draft, group: &Group) {
     draft.is_at_the_group = true;
     options::fields(draft, group);
     draft.is_at_the_group = false;
+
+    if draft.stays_in_its_file {
+        let message = "the preset holds what makes the user data; the group's sizes, disks, AMI and other keys stay in this file";
+        let help = "change them there, as you did before";
+        draft
+            .findings
+            .push(Finding::note(Rule::Advice, message).help(help).there(group.at.clone()));
+        return;
+    }
     group_keys::import(draft, group);
     tool_defaults::import(draft, group);
 }
@@ -85,6 +101,9 @@ pub fn group_fields(draft: &mut Draft, group: &Group) {
 fn why_unreadable(piece: &Piece) -> Option<String> {
     match &piece.fault {
         Some(fault) => Some(format!("this cannot be read: {}", fault.cause)),
+        None if piece.kind == Kind::Opaque && unknown::is_in(&piece.text) => Some(
+            "this user data comes from a reference, which a preset cannot hold; if every use of the group gives it the same text, put that text in the preset".into(),
+        ),
         None if piece.kind == Kind::Opaque => Some("nodesmith cannot see what this holds".into()),
         None => None,
     }

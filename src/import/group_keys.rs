@@ -61,6 +61,7 @@ pub fn import(draft: &mut Draft, group: &Group) {
         draft.put(Key::Role, role.clone());
     }
     if draft.is_of_our_export {
+        security_groups_of_our_class(draft, written.key("securityGroupSelectorTerms"));
         return name_other_keys(draft, group);
     }
     let why = "a preset has no place for all of this; to keep it, write the preset into the group that you have, with `export --into`";
@@ -69,17 +70,24 @@ pub fn import(draft: &mut Draft, group: &Group) {
     paths.sort_unstable();
     paths.dedup();
     for path in paths.into_iter().filter(|path| !META_ARGUMENTS.contains(path)) {
-        if values_at(group, path).next().is_none() && !draft.stays_in_its_file {
+        if values_at(group, path).next().is_none() {
             draft.needs_you(&Mapped::on(path, group.at.clone()), why);
         }
         let name = path.rsplit('.').next().unwrap_or(path);
         for value in values_at(group, path) {
-            match is_in_the_export(draft, name, value) {
-                true => {}
-                false if draft.stays_in_its_file => draft.leave_to_the_file(&path, value),
-                false => draft.needs_you_for(&path, value, why),
+            if !is_in_the_export(draft, name, value) {
+                draft.needs_you_for(&path, value, why);
             }
         }
+    }
+}
+
+/// Our EC2NodeClass selects the cluster's security group first, and then those of the group.
+fn security_groups_of_our_class(draft: &mut Draft, terms: &Tree) {
+    let [of_the_cluster, others @ ..] = terms.items() else { return };
+    draft.put(Key::ClusterSecurityGroup, of_the_cluster.key("id").clone());
+    for term in others {
+        draft.push(Key::SecurityGroups, term.key("id").clone());
     }
 }
 

@@ -11,6 +11,7 @@ use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONF
 use crate::eks::commands::names_the_kubelet;
 use crate::eks::{Os, bootstrap};
 use crate::finding::{Finding, Rule};
+use crate::node::kubelet::Via;
 use crate::node::{Kind, Piece};
 use crate::preset::{Key, NEEDS_YOU, Stage};
 use crate::syntax::script::Command;
@@ -154,7 +155,7 @@ fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str
         .collect::<Option<Vec<_>>>()
         .filter(|edits| !edits.is_empty())?;
     for config in edits {
-        options::kubelet_config(draft, config);
+        options::kubelet_config(draft, config, Via::Config);
     }
     Some(
         "this edit of the kubelet's config is now in `bootstrap.kubelet-config`, or its own option",

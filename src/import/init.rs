@@ -9,7 +9,7 @@ use crate::node::command_line;
 use crate::preset::{Key, Stage};
 use crate::read::Group;
 use crate::syntax::tree::Tree;
-use crate::syntax::{powershell, script};
+use crate::syntax::{powershell, script, unknown};
 
 struct InitSection {
     name: &'static str,
@@ -151,7 +151,8 @@ fn element(draft: &mut Draft, section: &InitSection, name: &str, entry: &Tree) -
         own.push(attribute(draft.os, entry, ours, entry.key(theirs)));
     }
     if section.name == "sources" {
-        own.push(("url", entry.clone()));
+        draft.report.carried(&entry.places());
+        own.push(download(entry));
     }
     if section.name == "services" {
         let triggers = TRIGGERS.iter().flat_map(|kind| triggers_in(entry.key(kind)));
@@ -159,6 +160,7 @@ fn element(draft: &mut Draft, section: &InitSection, name: &str, entry: &Tree) -
     }
     for (key, value) in entry.entries() {
         let is_read = (section.name == "files" && key == "encoding")
+            || (key == "authentication" && s3_object(entry.key("source")).is_some())
             || (section.name == "services" && TRIGGERS.contains(&key.as_str()))
             || section.attributes.iter().any(|(_, theirs)| theirs == key);
         if is_read {
@@ -168,6 +170,19 @@ fn element(draft: &mut Draft, section: &InitSection, name: &str, entry: &Tree) -
         }
     }
     map(own, entry)
+}
+
+fn download(url: &Tree) -> (&'static str, Tree) {
+    match s3_object(url) {
+        Some(object) => ("s3", Tree::string(format!("s3://{object}"), url.at.clone())),
+        None => ("url", url.clone()),
+    }
+}
+
+/// The bucket and the key, if the URL is that of S3 in the stack's own region.
+fn s3_object(url: &Tree) -> Option<&str> {
+    let (host, object) = url.str().strip_prefix("https://")?.split_once('/')?;
+    (unknown::reveal(host) == "s3.${AWS::Region}.${AWS::URLSuffix}").then_some(object)
 }
 
 fn triggers_in(names: &Tree) -> impl Iterator<Item = &Tree> {
@@ -182,11 +197,17 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
     };
     let mode = format!("{:0>6}", entry.key("mode").str());
     let is_link = mode.starts_with("120");
+    let is_base64 = entry.key("encoding").str() == "base64";
     match name {
         _ if !value.is_set() => (name, value.clone()),
         "content" if is_link => ("symlink", value.clone()),
         "content" if !value.entries().is_empty() => ("json", value.clone()),
-        "content" if entry.key("encoding").str() == "base64" => ("base64", value.text().into()),
+        // Our exports write an empty file as a line break in base64.
+        "content" if is_base64 && value.str().trim().is_empty() => {
+            (name, Tree::string("", value.at.clone()))
+        }
+        "content" if is_base64 => ("base64", value.text().into()),
+        "url" => download(value),
         "mode" if is_link => (name, Tree::default()),
         "mode" => (name, Tree::string(mode.get(2..).unwrap_or(&mode), value.at.clone())),
         "run" if !value.items().is_empty() => ("argv", value.clone()),

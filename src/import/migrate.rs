@@ -1,5 +1,7 @@
 //! Moves a preset to another OS.
 
+mod machine;
+
 use std::cmp::Reverse;
 
 use anyhow::{Result, anyhow, ensure};
@@ -7,7 +9,7 @@ use serde_json::json;
 
 use super::draft::{Draft, Render};
 use super::finish::{Imported, finish};
-use super::{from_group, idioms, options, recipes, script_text};
+use super::{from_group, idioms, options, precedence, recipes, script_text};
 use crate::eks::kubelet::Names;
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, KeyPath, Rule, Severity};
@@ -35,7 +37,9 @@ const RUNTIME_KEYS: [&str; 4] = [
 
 pub fn migrate(group: &Group, to: Os, render: Render) -> Result<Imported> {
     let (mut draft, base) = (from_group::draft(group, false, render)?, Document::blank());
+    let from = draft.os;
     to_os(&mut draft, &base, to, render)?;
+    machine::of_group(&mut draft, group, from);
     Ok(finish(draft, base, &group.name))
 }
 
@@ -64,6 +68,7 @@ pub fn migrate_preset(
     // The new preset starts as a copy of the old one, so every line is taken.
     draft.report.carried(lines.places());
     to_os(&mut draft, document, to, render)?;
+    machine::of_preset(&mut draft, document, preset.os);
     let message =
         "the nodes get another OS and other user data, so the first apply will replace them";
     let help = "a new group beside the old one lets you drain at your own pace";
@@ -76,8 +81,9 @@ fn migrate_with_bases(document: &Document, to: Os, render: Render) -> Result<Imp
     let mut flat = document
         .flat()
         .map_err(|faults| anyhow!(text::join(faults.iter().map(|own| &own.message), "; ")))?;
-    flat.origin =
-        Origin { name: format!("{} with its bases", document.origin.label()), ..Origin::default() };
+    // The lines of the report are in no file, but paths still start in the preset's folder.
+    let label = format!("{} with its bases", document.origin.label());
+    flat.origin = Origin { file: Some(label.into()), ..document.origin.clone() };
     let mut migrated = migrate_preset(&flat, &flat.to_string(), to, render)?;
     migrated.document.origin = document.origin.clone();
     let message = "the new preset extends nothing: what its bases gave is written out in it, and the lines are those of `nodesmith presets --flat`";
@@ -131,6 +137,7 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<(
         }
         arguments(draft, from);
         needless_arguments(draft, &containerd_file);
+        precedence::drop_replaced_config(draft);
     }
     pass_through(draft, from);
     if to == Os::Bottlerocket {

@@ -1,11 +1,13 @@
 //! Options, labels and taints, out of a tool's fields, a bootstrap call, a NodeConfig or settings.
 
-use super::assignments;
 use super::draft::{Draft, WRONG_SHAPE, is_scalar};
+use super::{assignments, precedence};
+use crate::eks::scaffolding::KUBELET_FLAGS;
 use crate::eks::{AmiMode, Os, Target, bootstrap, ids, kubelet};
 use crate::finding::KeyPath;
+use crate::node::kubelet::Via;
 use crate::node::{Argument, Call, Piece, Words};
-use crate::preset::Key;
+use crate::preset::{Key, Scope};
 use crate::read::Group;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::toml::{self, TableLayout};
@@ -35,20 +37,36 @@ const FROM_EKSCTL: [&str; 9] = [
 
 pub fn fields(draft: &mut Draft, group: &Group) {
     for (key, value) in &group.fields {
+        if draft.stays_in_its_file && !makes_the_user_data(*key, group) {
+            continue;
+        }
         match key {
             Key::KubeletArgs => flag_list(draft, value),
-            Key::KubeletConfig => kubelet_config(draft, value.clone()),
+            Key::KubeletConfig => kubelet_config(draft, value.clone(), Via::Field),
+            Key::MaxPods | Key::ClusterDnsIp => {
+                precedence::put_option(draft, *key, value.clone(), Via::Field)
+            }
             Key::Taints => value.each().iter().for_each(|taint| draft.push(*key, taint.clone())),
-            Key::Labels | Key::Tags => draft.put(*key, value.clone()),
+            Key::Labels => precedence::put_labels(draft, value.clone(), Via::Field),
+            Key::Tags => draft.put(*key, value.clone()),
             // A reader may give a field several times, from the general to the particular.
             _ if std::ptr::eq(value, group.field(*key)) => draft.put(*key, value.clone()),
             _ => {}
         }
     }
-    if let Some(version) = group.kubernetes {
+    if let Some(version) = group.kubernetes
+        && !draft.stays_in_its_file
+    {
         draft.take(Key::Kubernetes);
         draft.set(Key::Kubernetes, &version.to_string(), group.field(Key::Kubernetes).at.clone());
     }
+}
+
+/// A module that is given the cluster's endpoint writes that, the CA and the range into its bootstrap.
+fn makes_the_user_data(key: Key, group: &Group) -> bool {
+    let is_of_the_bootstrap =
+        matches!(key, Key::Endpoint | Key::CertificateAuthority | Key::ServiceCidr);
+    key.scope() == Scope::Node || (is_of_the_bootstrap && group.field(Key::Endpoint).is_set())
 }
 
 /// Takes a list of kubelet flags, whose items may each hold several words.
@@ -87,7 +105,7 @@ pub fn node_config(draft: &mut Draft, mut spec: Tree) {
             value => draft.put(key, value),
         }
     }
-    kubelet_config(draft, spec.take("kubelet.config"));
+    kubelet_config(draft, spec.take("kubelet.config"), Via::Config);
     flag_list(draft, &spec.take("kubelet.flags"));
     draft.put(Key::NodeConfig, spec);
 }
@@ -110,15 +128,22 @@ pub fn containerd_config(draft: &mut Draft, config: Mapped) {
     draft.set(Key::ContainerdConfig, &merged, config.near(0));
 }
 
-pub fn kubelet_config(draft: &mut Draft, mut config: Tree) {
-    draft.put(Key::MaxPods, config.take("maxPods"));
-    draft.put(Key::ClusterDnsIp, config.take("clusterDNS"));
+pub fn kubelet_config(draft: &mut Draft, mut config: Tree, via: Via) {
+    precedence::put_option(draft, Key::MaxPods, config.take("maxPods"), via);
+    precedence::put_option(draft, Key::ClusterDnsIp, config.take("clusterDNS"), via);
     draft.put(Key::KubeletConfig, config);
 }
 
 pub fn settings(draft: &mut Draft, mut settings: Tree) {
     for (key, path) in IN_SETTINGS {
-        draft.put(key, settings.take(path));
+        let value = settings.take(path);
+        match key {
+            Key::MaxPods | Key::ClusterDnsIp => {
+                precedence::put_option(draft, key, value, Via::Config)
+            }
+            Key::Labels => precedence::put_labels(draft, value, Via::Config),
+            _ => draft.put(key, value),
+        }
     }
     for (key, values) in settings.take("kubernetes.node-taints").entries() {
         for value in values.each().iter().filter(|value| is_scalar(value)) {
@@ -141,6 +166,8 @@ pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
     for paired in kubelet::pair_up(words) {
         let (at, name, value) = match paired {
             Ok((_, _, Some(value))) | Err((_, value)) if is_from_eksctl(draft, value) => continue,
+            // On Windows our call reads the flags that the recipe `boot-labels` has worked out.
+            Err((_, word)) if draft.is_of_our_export && reads_our_flags(word) => continue,
             Ok((at, name, value)) => (at, name, value.unwrap_or_default()),
             Err((at, word)) => {
                 let why = "this kubelet argument is not a flag that can be read from the file";
@@ -154,23 +181,26 @@ pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
             .collect::<Vec<_>>();
         match name.as_str() {
             "node-labels" => items.iter().for_each(|item| label(draft, item, at, script)),
-            "register-with-taints" => items.iter().for_each(|item| {
-                draft.push(Key::Taints, Tree::string(item.replace("=:", ":"), at.clone()))
-            }),
-            "max-pods" => draft.set(Key::MaxPods, value, at.clone()),
-            "cluster-dns" => draft.set(Key::ClusterDnsIp, value, at.clone()),
+            "register-with-taints" => {
+                let taints =
+                    items.iter().map(|item| Tree::string(item.replace("=:", ":"), at.clone()));
+                precedence::put_taint_flag(draft, taints.collect());
+            }
+            "max-pods" | "cluster-dns" => {
+                let key = if name == "max-pods" { Key::MaxPods } else { Key::ClusterDnsIp };
+                precedence::put_option(draft, key, Tree::string(value, at.clone()), Via::Flag);
+            }
             _ => {
                 let flag = format!("--{name}={value}");
-                draft.push(
-                    Key::KubeletArgs,
-                    Tree::string(
-                        if flag.contains([' ', '\'', '"']) { shell::quote(&flag) } else { flag },
-                        at.clone(),
-                    ),
-                );
+                let word = if flag.contains([' ', '\'', '"']) { shell::quote(&flag) } else { flag };
+                precedence::push_flag(draft, Tree::string(word, at.clone()));
             }
         }
     }
+}
+
+fn reads_our_flags(word: &str) -> bool {
+    unknown::reveal(word).contains(&format!("$nodesmith\\{KUBELET_FLAGS}"))
 }
 
 fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>) {
@@ -185,7 +215,9 @@ fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>)
             let why = "a label that the node works out is now in `recipes.boot-labels`";
             draft.report.rewritten(at, why);
         }
-        None => draft.put(Key::Labels, Tree::string(value, at.clone()).keyed(key)),
+        None => {
+            precedence::put_labels(draft, Tree::string(value, at.clone()).keyed(key), Via::Flag)
+        }
     }
 }
 
@@ -241,6 +273,10 @@ fn argument(draft: &mut Draft, call: &Call, position: usize) {
         Some(Key::ClusterDnsIp) if unknown::is_in(value) && draft.is_of_our_export => {
             draft.report.rewritten(&at, "the DNS address follows from the service CIDR");
         }
+        // bootstrap.sh writes this address into the kubelet's config, over what that had.
+        Some(Key::ClusterDnsIp) => {
+            precedence::put_option(draft, Key::ClusterDnsIp, Tree::string(value, at), Via::Field);
+        }
         Some(key) => draft.set(key, value, at),
         None => {
             let word = match draft.os {
@@ -269,10 +305,10 @@ fn stray_words(draft: &mut Draft, script: &Piece, words: Words) {
 /// Takes out what the export, the tool or EKS adds by itself.
 pub fn tidy(draft: &mut Draft, group: &Group) {
     if draft.get(Key::MaxPods).is_set() {
-        remove_items(draft, Key::BootstrapArgs, |argument| argument == "--use-max-pods false");
+        draft.remove_items(Key::BootstrapArgs, |argument| argument == "--use-max-pods false");
     }
     if group.tool == Target::Karpenter {
-        remove_items(draft, Key::Taints, |taint| taint.starts_with("karpenter.sh/unregistered"));
+        draft.remove_items(Key::Taints, |taint| taint.starts_with("karpenter.sh/unregistered"));
     }
     if group.is_merged {
         for (name, value) in draft.take(Key::Labels).entries() {
@@ -291,12 +327,6 @@ pub fn tidy(draft: &mut Draft, group: &Group) {
     } else if has_default_dns_address(draft) {
         draft.take(Key::ClusterDnsIp);
     }
-}
-
-fn remove_items(draft: &mut Draft, key: Key, is_removed: fn(&str) -> bool) {
-    let list = draft.take(key);
-    let kept = list.items().iter().filter(|item| !is_removed(item.str()));
-    draft.put(key, Tree::list(kept.cloned(), list.at.clone()));
 }
 
 /// Whether the export works out the same address from the service CIDR.

@@ -1,5 +1,9 @@
 //! Our own exports, taken apart again.
 
+mod recipes;
+
+pub use recipes::restore as restore_recipes;
+
 use std::collections::HashSet;
 
 use super::draft::{Draft, Render};
@@ -8,6 +12,7 @@ use crate::eks::scaffolding::{
     self, ADD_ARGUMENTS, AFTER_JOIN, AT_BOOT, MARK_LINE, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
 };
 use crate::eks::{Os, Target};
+use crate::node::kubelet::Via;
 use crate::node::{Kind, Piece};
 use crate::preset::{Commands, Console, Document, JoinTest, Key, OnFailure, Stage};
 use crate::read::{self, Group, Hints, Reader, Reading, WrittenFiles};
@@ -68,10 +73,7 @@ fn is_setup(script: &str) -> bool {
 
 /// Reads `commands.env` back from the runner.
 fn environment(draft: &mut Draft, runner: &Piece) {
-    let is_ours = |set: &Assignment| set.name == "BASH_ENV" && set.value.ends_with(MARK_LINE);
-    let in_function =
-        runner.script.assignments.iter().filter(|set| set.is_conditional && !is_ours(set));
-    for set in in_function.filter(|set| set.is_exported || set.name.starts_with("env:")) {
+    for set in runner.script.assignments.iter().filter(|set| is_of_env(runner, set)) {
         draft.put(Key::Env, env_value(runner, set).keyed(set.name.trim_start_matches("env:")));
     }
     for command in &runner.script.commands {
@@ -92,6 +94,20 @@ fn environment(draft: &mut Draft, runner: &Piece) {
     if let Some([_, region]) = region {
         draft.set(Key::Region, region, None);
     }
+}
+
+fn is_of_env(runner: &Piece, set: &Assignment) -> bool {
+    let marks_lines = set.name == "BASH_ENV" && set.value.ends_with(MARK_LINE);
+    // The line that decodes a Terraform variable starts with `IFS= read`.
+    let is_for_read = set.name == "IFS" && runner.text[set.span.end..].starts_with(" read ");
+    let is_exported = set.is_exported || set.name.starts_with("env:");
+    is_exported && set.is_conditional && !marks_lines && !is_for_read && !is_shared(runner, set)
+}
+
+/// Whether a recipe gives this variable to every stage. Those of `commands.env` are indented.
+fn is_shared(script: &Piece, set: &Assignment) -> bool {
+    let before = script.text[..set.span.start].rsplit('\n').next().unwrap_or_default();
+    before.is_empty() || before == "export "
 }
 
 fn env_value(runner: &Piece, set: &Assignment) -> Tree {
@@ -176,7 +192,8 @@ fn console(draft: &mut Draft, run: &str) {
 fn goes_on_after_a_failure(draft: &Draft, run: &str, stage: Stage) -> bool {
     let Some(case) = case(run, stage.id()) else { return false };
     let is_shell = draft.get(stage.key()).known().is_some_and(shell::is_shell);
-    (is_shell && !case.contains(" -e /")) || case.contains(&format!("{SETUP_SUFFIX}; "))
+    let has_errexit = case.split(' ').any(|word| word == "-e");
+    (is_shell && !has_errexit) || case.contains(&format!("{SETUP_SUFFIX}; "))
 }
 
 fn bootstrap(draft: &mut Draft, piece: &Piece, files: &WrittenFiles) {
@@ -193,7 +210,7 @@ fn bootstrap(draft: &mut Draft, piece: &Piece, files: &WrittenFiles) {
     let config =
         files.get(scaffolding::KUBELET_CONFIG).and_then(|json| tree::from_yaml(json).ok()?.pop());
     if let Some(config) = config {
-        options::kubelet_config(draft, config);
+        options::kubelet_config(draft, config, Via::Field);
     }
     if let Some(config) = files.get(scaffolding::CONTAINERD_CONFIG) {
         options::containerd_config(draft, config.clone());
@@ -218,7 +235,9 @@ pub fn settings(draft: &mut Draft, settings: &mut Tree) {
         .and_then(|bytes| String::from_utf8(bytes).ok());
     if let Some(script) = script {
         draft.report.carried(&container.places());
-        import(draft, &Piece::new(Kind::Shell, read::decoded(script, container.at.as_ref()), ""));
+        let piece = Piece::new(Kind::Shell, read::decoded(script, container.at.as_ref()), "");
+        import(draft, &piece);
+        draft.containers_of_ours.push(piece);
     }
     let storage = settings.take(&format!("bootstrap-commands.{}", scaffolding::STORAGE_COMMAND));
     if storage.is_set() {
@@ -244,13 +263,13 @@ pub fn settings(draft: &mut Draft, settings: &mut Tree) {
 
 /// Exports the draft and reads that back. A line of ours that is then missing was edited by hand,
 /// or belongs to a recipe.
-pub fn verify(draft: &mut Draft, group: &Group, render: Render) {
+pub fn verify(draft: &mut Draft, group: &Group, base: &Document, render: Render) {
     let ours: Vec<_> =
         group.data.pieces.iter().chain(&group.dropped).filter(|piece| piece.is_ours()).collect();
     if ours.is_empty() {
         return;
     }
-    let exported = exported_lines(draft, render);
+    let exported = exported_lines(draft, base, render);
     for piece in ours {
         let in_calls: Vec<_> = piece
             .calls()
@@ -267,8 +286,8 @@ pub fn verify(draft: &mut Draft, group: &Group, render: Render) {
 }
 
 /// The lines of the draft's user data and of its set-up.
-fn exported_lines(draft: &Draft, render: Render) -> HashSet<String> {
-    let (text, _) = render(&draft.written(&Document::blank()));
+fn exported_lines(draft: &Draft, base: &Document, render: Render) -> HashSet<String> {
+    let (text, _) = render(&draft.written(base));
     let hints = Hints { os: Some(draft.os), mode: Some(draft.mode), ..Hints::default() };
     let name = format!("export.{}", draft.tool.extension());
     let groups = match Reader::new(hints).read(&name, None, text.as_bytes()) {

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::draft::Draft;
 use crate::preset::Key;
-use crate::syntax::source::Mapped;
+use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::Tree;
-use crate::syntax::{hcl, script, shell, unknown};
+use crate::syntax::unknown::{self, Unknown};
+use crate::syntax::{hcl, script, shell};
 
 /// Where a script goes. Only a stage gets the variables of `commands.env`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,47 +55,74 @@ pub fn without(text: &Mapped, spans: &[(Range<usize>, &str)], within: Range<usiz
     rest.then(text.slice(done.min(within.end)..within.end))
 }
 
-/// Writes each unknown out. A Terraform variable becomes one of `env`, where the shell would expand
-/// it.
+/// Writes each unknown out, and leaves it to the operator.
 pub fn spell_out(draft: &mut Draft, text: Mapped, destination: Destination) -> Mapped {
-    let has_env =
-        destination == Destination::Stage && draft.os.has_cloud_init() && shell::is_shell(&text);
     let unknowns: Vec<_> = unknown::all(&text).collect();
+    if unknowns.is_empty() {
+        return text;
+    }
+    let has_env = destination == Destination::Stage
+        && draft.tool.is_terraform()
+        && draft.os.has_cloud_init()
+        && shell::is_shell(&text);
     let offsets: Vec<_> = unknowns.iter().map(|unknown| unknown.span.start).collect();
-    let expands =
-        if unknowns.is_empty() { Vec::new() } else { script::is_expanded(&text, &offsets) };
-    let (mut spelt, mut done) = (Mapped::default(), 0);
-    for (unknown, expands) in unknowns.iter().zip(expands) {
-        let own = text.slice(unknown.span.clone());
-        let is_usable = has_env && expands;
-        let variable = unknown
-            .expression
-            .strip_prefix("var.")
-            .filter(|name| is_usable && hcl::is_name(name) && !name.contains('-'));
+
+    let mut spelt = Mapped::default();
+    let mut done = 0;
+    for (unknown, is_expanded) in unknowns.iter().zip(script::is_expanded(&text, &offsets)) {
+        let at = text.near(unknown.span.start);
+        let variable = if has_env && is_expanded { free_variable(&text, unknown) } else { None };
         let written = match variable {
-            Some(name) => {
-                draft.put(Key::Env, Tree::string(name, own.near(0)).keyed("var").keyed(name));
-                let why = "a Terraform variable now reaches the script through `commands.env`";
-                draft.rewrote(&own, why);
-                format!("${{{name}}}")
-            }
-            None if unknown.is_directive() => {
-                let why = "this part of the template depends on values that are only known at deploy time, and is left out";
-                draft.needs_you(&Mapped::on(unknown.expression.clone(), own.near(0)), why);
-                String::new()
-            }
-            None => {
-                let message = format!(
-                    "`{}` was filled in at deploy time, and now stands in the script as plain text",
-                    unknown.expression
-                );
-                draft.needs_you(&Mapped::on(unknown::reveal(&own), own.near(0)), &message);
-                unknown::reveal(&own)
-            }
+            Some(name) => through_env(draft, name, at.clone()),
+            None => as_plain_text(draft, unknown, &text),
         };
-        spelt =
-            spelt.then(text.slice(done..unknown.span.start)).then(Mapped::on(written, own.near(0)));
+        spelt.push(text.slice(done..unknown.span.start));
+        spelt.push(Mapped::on(written, at));
         done = unknown.span.end;
     }
     spelt.then(text.after(done))
+}
+
+/// The name of the Terraform variable, if a variable of the shell with that name can stand for it.
+fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
+    let name = unknown.expression.strip_prefix("var.")?;
+    let is_a_shell_name = hcl::is_name(name) && !name.contains('-');
+
+    // At the start of a line the value is a command, or a whole script.
+    let before = script[..unknown.span.start].rsplit('\n').next().unwrap_or_default();
+    let is_a_value = !before.trim().is_empty();
+
+    // Every program that a stage starts gets the variable, and these are names that programs read.
+    let is_read_by_programs = name.ends_with("_proxy") || name == name.to_uppercase();
+    let is_used_by_the_script = script::names_in(script).any(|used| used == name)
+        || script::from_bash(script).assignments.iter().any(|set| set.name == name);
+
+    (is_a_shell_name && is_a_value && !is_read_by_programs && !is_used_by_the_script)
+        .then_some(name)
+}
+
+/// Terraform pastes a value into the script before the shell reads it, whereas the shell does not
+/// read the value of a variable again. Only the operator knows whether every value is plain text.
+fn through_env(draft: &mut Draft, name: &str, at: Option<At>) -> String {
+    draft.put(Key::Env, Tree::string(name, at.clone()).keyed("var").keyed(name));
+    let why = "this Terraform variable now reaches the script through `commands.env`, so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text";
+    draft.needs_you(&Mapped::on(format!("var.{name}"), at), why);
+    format!("${{{name}}}")
+}
+
+fn as_plain_text(draft: &mut Draft, unknown: &Unknown, script: &Mapped) -> String {
+    let at = script.near(unknown.span.start);
+    if unknown.is_directive() {
+        let why = "this part of the template depends on values that are only known at deploy time, and is left out";
+        draft.needs_you(&Mapped::on(unknown.expression.clone(), at), why);
+        return String::new();
+    }
+
+    let typed = unknown::reveal(&script[unknown.span.clone()]);
+    let why = format!(
+        "`{}` was filled in at deploy time, and now stands in the script as plain text",
+        unknown.expression
+    );
+    draft.needs_you(&Mapped::on(&typed, at), &why);
+    typed
 }

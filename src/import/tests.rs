@@ -1,5 +1,7 @@
 mod losses;
 mod markers;
+mod own_exports;
+mod precedence;
 mod recipes;
 
 use proptest::prelude::*;

@@ -36,10 +36,20 @@ struct ToolDefaults {
 }
 
 pub fn import(draft: &mut Draft, group: &Group) {
-    if group.tool.is_raw() || draft.is_of_our_export {
+    if group.tool.is_raw() {
         return;
     }
     let mut defaults = of_tool(draft, group);
+    if draft.is_of_our_export {
+        // Our exports state every other value, but eksctl has no key for its own hop limit.
+        if let Some(limit) = defaults.imds_hop_limit
+            && !is_given(draft, Key::ImdsHopLimit)
+        {
+            draft.put(Key::ImdsHopLimit, Tree::from_json(&limit.into(), &None));
+        }
+        return;
+    }
+
     let has_other_template = has_any(group, &OTHER_TEMPLATES);
     if has_other_template || has_any(group, &DISK_LISTS) {
         defaults.disk_size = None;

@@ -9,6 +9,18 @@ use crate::syntax::text;
 /// How many defaults and conditions a premise names.
 const MOST_NAMED: usize = 3;
 
+/// What becomes of a reference in the reading that an import makes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Treatment {
+    /// The expression holds groups. It is followed as far as their keys.
+    #[default]
+    Groups,
+    /// The expression decides which groups there are, so it gets today's value.
+    Today,
+    /// The expression may end up in a preset, so a reference stays unknown and nothing is assumed.
+    AsTyped,
+}
+
 /// The default value assumes nothing, and only notes what it was asked.
 #[derive(Default)]
 pub struct Assumptions {
@@ -24,6 +36,8 @@ pub struct Assumptions {
     /// The subjects that are taken to equal one of their literals.
     matched: RefCell<HashSet<String>>,
     met_a_condition: Cell<bool>,
+    /// That of the expression which is being worked out.
+    treatment: Cell<Treatment>,
 }
 
 /// For each condition, the one answer that it has had so far, or nothing once it has had both.
@@ -44,6 +58,17 @@ impl Assumptions {
         !self.defaults.borrow().is_empty()
     }
 
+    pub fn treatment(&self) -> Treatment {
+        self.treatment.get()
+    }
+
+    pub fn treating<T>(&self, treatment: Treatment, work: impl FnOnce() -> T) -> T {
+        let outer = self.treatment.replace(treatment);
+        let result = work();
+        self.treatment.set(outer);
+        result
+    }
+
     pub fn holds(&self, condition: &str) -> Option<bool> {
         self.answer(condition, None)
     }
@@ -54,6 +79,9 @@ impl Assumptions {
     }
 
     fn answer(&self, subject: &str, literal: Option<String>) -> Option<bool> {
+        if self.treatment() == Treatment::AsTyped {
+            return None;
+        }
         self.met_a_condition.set(true);
         let round = self.round?;
         let wanted = match self.earlier.get(&(subject.to_owned(), literal.clone())) {

@@ -31,7 +31,7 @@ impl Document {
     }
 
     /// The same, with each path as a file in `folder` would have to write it.
-    pub(super) fn seen_from(&self, folder: &Path) -> Self {
+    pub fn seen_from(&self, folder: &Path) -> Self {
         let (mut moved, way) = (self.clone(), files::relative(self.origin.folder(), folder));
         let scripts = self.scripts().into_iter().map(|script| script.key("file"));
         let others =

@@ -4,6 +4,7 @@ use hcl_edit::structure::{Block, Body, Structure};
 
 use super::evaluate::Evaluator;
 use super::functions::collections;
+use crate::read::assumptions::Treatment;
 use crate::read::budget::STEP;
 use crate::syntax::source::At;
 use crate::syntax::tree::{Data, Tree};
@@ -19,11 +20,22 @@ pub struct Instance {
 
 impl Evaluator<'_> {
     pub fn attribute(&self, block: &Block, name: &str) -> Option<Tree> {
-        Some(self.value(&block.body.get_attribute(name)?.value))
+        Some(self.argument(name, &block.body.get_attribute(name)?.value))
     }
 
     /// The key and the evaluator of each round. Nothing if there is no loop, or an unknown one.
     fn rounds(&self, block: &Block, name: &str) -> Option<Vec<(String, Self)>> {
+        // Today's taints go into a preset, whereas today's groups and templates are only chosen from.
+        let makes_taints = block.labels.first().is_some_and(|label| label.as_str() == "taint");
+        let treatment = if makes_taints && self.keeps_references() {
+            Treatment::AsTyped
+        } else {
+            Treatment::Today
+        };
+        self.treating(treatment, || self.each_round(block, name))
+    }
+
+    fn each_round(&self, block: &Block, name: &str) -> Option<Vec<(String, Self)>> {
         let Some(collection) = block.body.get_attribute("for_each") else {
             return self.counted_rounds(block);
         };
@@ -97,8 +109,9 @@ impl Evaluator<'_> {
             match structure {
                 Structure::Attribute(attribute) if attribute.has_key("for_each") => {}
                 Structure::Attribute(attribute) => {
-                    let value = self.entry(&attribute.value, self.at(attribute));
-                    entries.push((attribute.key.to_string(), value));
+                    let value = self.argument(attribute.key.as_str(), &attribute.value);
+                    entries
+                        .push((attribute.key.to_string(), self.entry(value, self.at(attribute))));
                 }
                 Structure::Block(block) => {
                     let (name, bodies) = self.nested(block);

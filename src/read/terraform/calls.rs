@@ -63,7 +63,7 @@ fn is_about_nodes(input: &str) -> bool {
     is_a_list_of_groups(input) || Input::named(input).is_some_and(|own| own.tool.is_terraform())
 }
 
-fn is_a_list_of_groups(input: &str) -> bool {
+pub fn is_a_list_of_groups(input: &str) -> bool {
     LISTS_OF_GROUPS.iter().any(|end| input.ends_with(end)) && !input.contains("num_")
 }
 

@@ -1,5 +1,7 @@
 //! Works out what is static in an expression. Anything else becomes an unknown that names it.
 
+mod as_typed;
+
 use std::rc::Rc;
 
 use hcl_edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, ObjectValue};
@@ -10,6 +12,7 @@ use super::configuration::Configuration;
 use super::folders::ParsedFile;
 use super::functions::{self, collections};
 use super::template::{self, Layout};
+use crate::read::assumptions::Treatment;
 use crate::read::budget::STEP;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{Data, MAX_DEPTH, Tree};
@@ -25,7 +28,15 @@ pub struct Evaluator<'a> {
     pub code: Rc<Mapped>,
     /// In a template all of whose variables are known, any other name is a fault.
     pub has_all_its_names: bool,
-    bindings: Vec<Rc<(String, Rc<Tree>)>>,
+    bindings: Vec<Rc<Binding>>,
+}
+
+/// A name that a loop or a template has given a value.
+struct Binding {
+    name: String,
+    value: Rc<Tree>,
+    /// No reference in the value was replaced by what it stands for today.
+    is_as_typed: bool,
 }
 
 impl<'a> Evaluator<'a> {
@@ -35,12 +46,20 @@ impl<'a> Evaluator<'a> {
 
     pub fn with(&self, name: &str, value: Tree) -> Self {
         let mut evaluator = self.clone();
-        evaluator.bindings.push(Rc::new((name.to_owned(), Rc::new(value))));
+        evaluator.bindings.push(Rc::new(Binding {
+            name: name.to_owned(),
+            value: Rc::new(value),
+            is_as_typed: self.treatment() == Treatment::AsTyped,
+        }));
         evaluator
     }
 
+    fn binding(&self, name: &str) -> Option<&Binding> {
+        self.bindings.iter().rfind(|binding| binding.name == name).map(Rc::as_ref)
+    }
+
     pub fn bound(&self, name: &str) -> Option<Rc<Tree>> {
-        self.bindings.iter().rfind(|binding| binding.0 == name).map(|binding| binding.1.clone())
+        self.binding(name).map(|binding| binding.value.clone())
     }
 
     /// Whether it works in `file`. No file stands for any.
@@ -70,7 +89,7 @@ impl<'a> Evaluator<'a> {
             (if is_more { item.clone() } else { Tree::from_json(&index.into(), &None) }, item)
         };
         let named = |(key, value): (String, Tree)| (Tree::string(key, value.at.clone()), value);
-        match self.value(collection).data {
+        match self.deciding(|| self.value(collection)).data {
             Data::Map(entries) => Some(entries.into_iter().map(named).collect()),
             Data::List(items) => Some(items.into_iter().enumerate().map(numbered).collect()),
             _ => None,
@@ -78,8 +97,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The value of an entry stands at its key, unless it was typed where the module gets it from.
-    pub fn entry(&self, value: &Expression, at: Option<At>) -> Tree {
-        let value = self.value(value);
+    pub fn entry(&self, value: Tree, at: Option<At>) -> Tree {
         let typed =
             value.at.filter(|typed| self.root.is_given_at(typed) && self.is_elsewhere(typed));
         Tree::new(value.data, typed.or(at))
@@ -92,7 +110,7 @@ impl<'a> Evaluator<'a> {
     pub fn name_of(&self, key: &ObjectKey) -> String {
         match key {
             ObjectKey::Ident(name) => name.as_str().to_owned(),
-            ObjectKey::Expression(name) => self.value(name).str().to_owned(),
+            ObjectKey::Expression(name) => self.deciding(|| self.value(name)).str().to_owned(),
         }
     }
 
@@ -106,7 +124,7 @@ impl<'a> Evaluator<'a> {
             return self.too_deep(expression);
         }
         depth.update(|depth| depth + 1);
-        let value = self.known(expression);
+        let value = self.treated(expression);
         depth.update(|depth| depth - 1);
         match value.filter(|value| self.root.spend(value.weight())) {
             Some(value) if value.depth() > MAX_DEPTH => self.too_deep(expression),
@@ -154,14 +172,16 @@ impl<'a> Evaluator<'a> {
             }
             Expression::Object(object) => {
                 let entry = |(key, value): (&ObjectKey, &ObjectValue)| {
-                    (self.name_of(key), self.entry(value.expr(), self.at(key)))
+                    let name = self.name_of(key);
+                    let value = self.member(&name, value.expr());
+                    (name, self.entry(value, self.at(key)))
                 };
                 Data::Map(self.within_budget(object.iter()).map(entry).collect())
             }
             Expression::Parenthesis(inner) => return Some(self.value(inner.inner())),
             Expression::Variable(name) => return self.named(name.as_str(), &[], at),
             Expression::Conditional(choice) => {
-                let holds = self.truth(&choice.cond_expr)?;
+                let holds = self.deciding(|| self.truth(&choice.cond_expr))?;
                 return Some(self.value(if holds {
                     &choice.true_expr
                 } else {
@@ -219,14 +239,16 @@ impl<'a> Evaluator<'a> {
             if !self.root.spend(STEP) {
                 return None;
             }
-            let is_kept =
-                || each.cond.as_ref().map_or(Some(true), |own| evaluator.truth(&own.expr));
+            let is_kept = || match &each.cond {
+                Some(condition) => self.deciding(|| evaluator.truth(&condition.expr)),
+                None => Some(true),
+            };
             match (&each.key_expr, further) {
                 (Some(_), Some(further)) => entries.push((further.str().to_owned(), further)),
                 (None, Some(further)) => items.push(collections::more(&further)),
                 _ if !is_kept()? => {}
                 (Some(key), None) => {
-                    let name = evaluator.value(key).str().to_owned();
+                    let name = self.deciding(|| evaluator.value(key)).str().to_owned();
                     entries.push((name, evaluator.value(&each.value_expr)));
                 }
                 (None, None) => items.push(evaluator.value(&each.value_expr)),

@@ -29,7 +29,7 @@ impl Evaluator<'_> {
     fn step(&self, operator: &TraversalOperator) -> String {
         match operator {
             TraversalOperator::GetAttr(name) => name.as_str().to_owned(),
-            TraversalOperator::Index(index) => self.value(index).str().to_owned(),
+            TraversalOperator::Index(index) => self.deciding(|| self.value(index)).str().to_owned(),
             TraversalOperator::LegacyIndex(index) => index.value().to_string(),
             TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_) => {
                 EVERY_ITEM.to_owned()
@@ -45,7 +45,7 @@ impl Evaluator<'_> {
                 root.run.report(not_passed(name).there(at));
                 return None;
             }
-            ("local", [name, rest @ ..]) => (root.local(name)?, rest),
+            ("local", [name, rest @ ..]) => (self.local(name)?, rest),
             ("var", [name, rest @ ..]) => (root.variable(name)?, rest),
             ("include", [name, rest @ ..]) => (root.included_by_terragrunt(name)?, rest),
             ("path", ["module"]) => return Some(Tree::string(root.path.to_string_lossy(), at)),

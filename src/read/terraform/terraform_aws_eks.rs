@@ -331,7 +331,9 @@ impl Module<'_> {
         let others = Tree::unknown("the module's values", None);
         let switch = (SWITCH.to_owned(), Tree::from_json(&is_on.into(), &None));
         let variables = given.into_iter().chain([switch, (others.str().to_owned(), others)]);
-        let text = paths::open(self.root, path)
+        let stays_unread = self.root.run.inputs.keeps_references && self.root.caller.is_none();
+        let template = if stays_unread { None } else { paths::open(self.root, path) };
+        let text = template
             .and_then(|template| self.root.render(template, &Tree::map(variables, None)))
             .unwrap_or_else(|| {
                 if path.is_unknown() {

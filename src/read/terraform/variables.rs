@@ -22,11 +22,17 @@ use crate::system::files;
 pub struct Inputs {
     values: Vec<(String, Tree)>,
     pub workspace: Option<String>,
+    /// The values only decide which groups there are, and reach none of their keys.
+    pub(super) keeps_references: bool,
 }
 
 impl Inputs {
     pub fn in_workspace(workspace: Option<String>) -> Self {
-        Self { workspace, values: Vec::new() }
+        Self { workspace, ..Self::default() }
+    }
+
+    pub fn keeping_references(&self) -> Self {
+        Self { keeps_references: true, ..self.clone() }
     }
 
     pub fn add_file(&mut self, path: &Path) -> Result<()> {

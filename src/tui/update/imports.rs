@@ -32,7 +32,8 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
     let path = opening.path.as_deref();
     let name = path.map_or("the paste".to_owned(), |path| path.display().to_string());
     let hints = Hints { os: opening.os, allow_outside: app.allow_outside, ..Hints::default() };
-    let contents = match (Reader::new(hints).read(&name, path, &opening.bytes)?, path) {
+    let mut reader = Reader::new(hints);
+    let contents = match (reader.read(&name, path, &opening.bytes)?, path) {
         (Reading::Groups(contents), _) if !contents.may_be_a_preset(&name) => contents,
         (Reading::Preset(text), None) => {
             app.open(
@@ -68,6 +69,7 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
         ask("Which OS is it for?", systems.into_iter().map(item).collect());
         return Ok(());
     }
+    let group = &reader.as_typed(&name, path, &contents, group)?;
     let way_back = path
         .filter(|path| sync::can_take(path, group, app.allow_outside, &sync::Options::default()));
     let imported = match way_back.map(|path| relative(path, Path::new("."))) {

@@ -3,6 +3,7 @@
 use super::Resolver;
 use crate::finding::{Finding, Rule};
 use crate::syntax::source::{At, Mapped};
+use crate::syntax::text;
 use crate::syntax::tree::{Data, Tree};
 
 impl Resolver<'_> {
@@ -44,7 +45,7 @@ impl Resolver<'_> {
                 let texts = items.items().iter().map(|item| self.resolve(item).text());
                 Data::Text(Mapped::join(texts, separator.str()))
             }
-            _ => return Tree::unknown(function, at),
+            _ => return Tree::unknown(&describe(function, argument), at),
         };
         Tree::new(data, at)
     }
@@ -80,6 +81,17 @@ impl Resolver<'_> {
             || declares("Resources")
             || self.root.key("Transform").is_set()
     }
+}
+
+/// The function, with the names that it refers to, so that a message shows which call is meant.
+fn describe(function: &str, argument: &Tree) -> String {
+    let arguments = match function {
+        "Fn::If" => argument.items().get(..1).unwrap_or_default(),
+        "Fn::GetAtt" | "Fn::ImportValue" | "Fn::FindInMap" => argument.each(),
+        _ => &[],
+    };
+    let names = text::join(arguments.iter().filter_map(Tree::known), ".");
+    format!("{function} {names}").trim_end().to_owned()
 }
 
 fn undeclared(name: &str) -> Finding {

@@ -1,0 +1,163 @@
+//! An export of ours comes back as a preset that makes the same node.
+
+use std::collections::BTreeSet;
+
+use super::contents;
+use crate::eks::{AmiMode, Os, Target};
+use crate::export::tests::{complete, with};
+use crate::export::{Export, export, render};
+use crate::import::import;
+use crate::preset::{Document, Key, Origin, Source};
+use crate::read::{Hints, Reader};
+
+const SETUP_FIXTURES: [&str; 2] = [
+    include_str!("../../../tests/fixtures/setup-linux.toml"),
+    include_str!("../../../tests/fixtures/setup-windows.toml"),
+];
+
+const RECIPES: [(Key, &str); 9] = [
+    (Key::ProxyUrl, "http://proxy.example.com:3128"),
+    (Key::NoProxy, ".example.com"),
+    (Key::Certificates, "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----\n"),
+    (Key::BootLabels, "example.com/zone=imds 'placement/availability-zone'"),
+    (Key::Sysctls, "net.core.somaxconn=4096"),
+    (Key::Pre, "aws s3 ls\ncurl -fsS https://example.com/install.sh | bash"),
+    (Key::Post, "echo joined"),
+    (Key::Env, "BUCKET={ var = \"bucket\" }\nSTAGE=prod\nTOKEN={ ssm = \"/token\" }"),
+    (Key::ImdsHopLimit, "2"),
+];
+
+/// The fields that come back as they were typed.
+const KEPT: [Key; 7] = [
+    Key::ProxyUrl,
+    Key::Certificates,
+    Key::BootLabels,
+    Key::Pre,
+    Key::Post,
+    Key::EveryBoot,
+    Key::Env,
+];
+
+fn imported_again(first: &Export) -> Document {
+    let hints =
+        Hints { os: Some(first.preset.os), mode: Some(first.preset.mode), ..Hints::default() };
+    let name = format!("export.{}", first.target().extension());
+    let read = contents(&name, first.text.as_bytes(), hints);
+    let group = Reader::new(hints).as_typed(&name, None, &read, &read.groups[0]).unwrap();
+
+    let back = import(&group, &render).unwrap().document.to_string();
+    with(&Document::parse(&back, Origin::default()).unwrap(), &[(Key::To, first.target().id())])
+}
+
+/// What is wrong with the way back. Nothing is, if the target refuses the preset.
+fn faults(document: &Document, target: Target) -> Vec<String> {
+    let first = export(&with(document, &[(Key::To, target.id())]));
+    if first.has_errors() {
+        return Vec::new();
+    }
+    let back = imported_again(&first);
+    let second = export(&back);
+
+    let mut faults = Vec::new();
+    if let Some((_, comments)) = back.to_string().split_once("NEEDS YOU") {
+        faults.push(comments.to_owned());
+    }
+    let errors = second.findings.iter().filter(|finding| finding.is_error());
+    faults.extend(errors.map(|finding| finding.message.clone()));
+
+    // Without commands a recipe may be no more than settings, and then comes back as those.
+    for key in KEPT.into_iter().filter(|_| first.preset.runs_anything()) {
+        // A parameter of CloudFormation has capitals.
+        let lines = |document: &Document| -> BTreeSet<_> {
+            document.text(key).to_lowercase().trim().lines().map(str::to_owned).collect()
+        };
+        let is_a_setting = key == Key::Certificates && first.preset.os == Os::Bottlerocket;
+        if lines(document) != lines(&back) && !is_a_setting {
+            faults.push(format!("{key} came back as {:?}", back.text(key)));
+        }
+    }
+    if first.preset.runs_anything()
+        && first.preset.commands.shared_env != second.preset.commands.shared_env
+    {
+        faults.push(format!("every stage now gets {:?}", second.preset.commands.shared_env));
+    }
+
+    if second.preset.commands.on_failure != first.preset.commands.on_failure
+        && first.preset.runs_anything()
+    {
+        faults.push(format!("on-failure came back as {}", back.text(Key::OnFailure)));
+    }
+
+    let cell = format!("{} {} {target}", first.preset.os, first.preset.mode);
+    faults.into_iter().map(|fault| format!("{cell}: {fault}")).collect()
+}
+
+fn assert_all_come_back(documents: &[Document]) {
+    let mut all = Vec::new();
+    for document in documents {
+        for &target in Target::ALL {
+            all.extend(faults(document, target));
+        }
+    }
+    assert!(all.is_empty(), "{}", all.join("\n"));
+}
+
+#[test]
+fn the_built_in_presets_come_back_from_every_target() {
+    let cluster = complete((Os::Al2023, AmiMode::Managed), Target::Karpenter);
+    let mut documents = Vec::new();
+    for source in Source::built_in() {
+        let mut document = source.parse().unwrap();
+        for key in Key::ALL.iter().filter(|key| key.table() == "cluster" || **key == Key::Subnets) {
+            document.set_text(*key, &cluster.text(*key));
+        }
+        documents.push(document);
+    }
+    assert_all_come_back(&documents);
+}
+
+#[test]
+fn set_up_comes_back_from_every_target() {
+    let mut documents = Vec::new();
+    for (fixture, os) in SETUP_FIXTURES.into_iter().zip([Os::Al2023, Os::Windows]) {
+        let text =
+            format!("{}\n{fixture}", complete((os, AmiMode::SelfManaged), Target::Karpenter));
+        documents.push(Document::parse(&text, Origin::default()).unwrap());
+    }
+    assert!(documents.iter().all(|document| export(document).preset.runs_anything()));
+    assert_all_come_back(&documents);
+}
+
+#[test]
+fn recipes_and_variables_come_back_from_every_target() {
+    let cells = [
+        (Os::Al2, AmiMode::Managed),
+        (Os::Al2023, AmiMode::SelfManaged),
+        (Os::Bottlerocket, AmiMode::Managed),
+        (Os::Ubuntu, AmiMode::Custom),
+        (Os::Windows, AmiMode::SelfManaged),
+    ];
+    let mut documents = Vec::new();
+    for cell in cells {
+        let mut document = complete(cell, Target::Terraform);
+        for field in RECIPES {
+            let with_it = with(&document, &[field]);
+            if !export(&with_it).has_errors() {
+                document = with_it;
+            }
+        }
+        // Most targets have no variables.
+        documents.push(with(&document, &[(Key::Env, "STAGE=prod")]));
+        documents.push(document);
+    }
+    assert_all_come_back(&documents);
+}
+
+#[test]
+fn the_hop_limit_comes_back_where_the_tool_has_no_key_for_it() {
+    for limit in ["1", "2"] {
+        let document = complete((Os::Al2023, AmiMode::Managed), Target::Eksctl);
+        let first = export(&with(&document, &[(Key::ImdsHopLimit, limit)]));
+        assert_eq!(imported_again(&first).text(Key::ImdsHopLimit), limit);
+    }
+}

@@ -1,0 +1,151 @@
+//! A group as its file has it, with every reference still a reference.
+//!
+//! `check` wants today's value of a variable, a local or a file. A preset must not hold that value,
+//! since it would no longer follow its source, and may be a secret. So an import reads the file a
+//! second time with those left unknown, and takes from the first reading only the group's OS, its
+//! AMI mode and its name.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::{Contents, Group, Reader, Reading, terraform};
+use crate::eks::Os;
+use crate::finding::safe_to_show;
+use crate::preset::Key;
+use crate::syntax::source::At;
+use crate::syntax::tree::Tree;
+
+/// The keys of Terraform that decide whether there is a group, and which template makes its user
+/// data. The second reading works these out too.
+#[rustfmt::skip]
+pub const DECIDING_KEYS: [&str; 10] = [
+    "source", "version", "count", "create", "ami_type", "platform", "enable_bootstrap_user_data",
+    "use_custom_launch_template", "create_launch_template", "is_eks_managed_node_group",
+];
+
+impl Reader {
+    /// The group that was read as `today` among `contents`, with its references left unknown.
+    pub fn as_typed(
+        &self,
+        name: &str,
+        path: Option<&Path>,
+        contents: &Contents,
+        today: &Group,
+    ) -> Result<Group> {
+        if today.unread.is_some() {
+            return Ok(today.clone());
+        }
+
+        let is_terraform = terraform::is_terraform(name, &contents.text);
+        // Without its path, a template of a chart does not get the values of that chart.
+        let path = path.filter(|_| is_terraform);
+        let mut reader = self.clone().with_inputs(self.inputs.keeping_references());
+        let counterpart = match reader.read(name, path, contents.text.as_bytes())? {
+            Reading::Groups(typed) => counterpart(typed, today),
+            Reading::Preset(_) => None,
+        };
+        let Some(mut typed) = counterpart else {
+            bail!(
+                "the group `{}` or its user data comes out of a variable, a local or another file, and a preset cannot refer to those; \
+                 import the file that holds the user data, such as its template, or write that text out in this one",
+                safe_to_show(&today.name)
+            );
+        };
+
+        if !is_terraform {
+            typed = without_assumptions(typed)?;
+        }
+        hide_deciding_values(&mut typed);
+        take_identity(&mut typed, today);
+        Ok(typed)
+    }
+}
+
+/// A name that holds a reference differs between the readings. The declaration is the same in both.
+fn counterpart(typed: Contents, today: &Group) -> Option<Group> {
+    let mut declared_there = typed.groups;
+    declared_there.retain(|group| group.address == today.address);
+
+    if let Some(position) = declared_there.iter().position(|group| group.name == today.name) {
+        return Some(declared_there.swap_remove(position));
+    }
+    declared_there.retain(|group| is_on_the_same_line(group, today));
+    if declared_there.len() == 1 { declared_there.pop() } else { None }
+}
+
+/// Each reading has its own copy of the text, so their places are never equal.
+fn is_on_the_same_line(first: &Group, second: &Group) -> bool {
+    let (Some(first), Some(second)) = (&first.at, &second.at) else { return false };
+    first.file.name == second.file.name && first.line == second.line
+}
+
+/// A template is read once for each answer to its conditions. A preset may hold none of the answers.
+fn without_assumptions(mut group: Group) -> Result<Group> {
+    let mut others = std::mem::take(&mut group.other_versions);
+    if group.premise.is_none() {
+        return Ok(group);
+    }
+    if let Some(position) = others.iter().position(|version| version.premise.is_none()) {
+        return Ok(others.swap_remove(position));
+    }
+
+    let lines = lines_for_the_node(&group);
+    for other in others.iter().map(lines_for_the_node) {
+        let only_here = lines.iter().find(|at| !other.contains(at));
+        if let Some(at) = only_here.or(other.iter().find(|at| !lines.contains(at))) {
+            bail!(
+                "line {} reaches the nodes only under a condition of the template, and a preset cannot hold a condition; \
+                 render the template with your values, and pipe the result to `nodesmith import -`",
+                at.line + 1
+            );
+        }
+    }
+    Ok(group)
+}
+
+/// The lines of the file that the user data, the kubelet's config, the labels and the taints come from.
+fn lines_for_the_node(group: &Group) -> Vec<At> {
+    let mut lines = Vec::new();
+    for piece in &group.data.pieces {
+        let rows = piece.text.rows().filter(|row| !row.trim().is_empty());
+        lines.extend(rows.filter_map(|row| row.at(0)));
+    }
+    for key in [Key::KubeletConfig, Key::Labels, Key::Taints] {
+        // An unknown value is left to the operator anyway.
+        let values = group.field(key).walk().into_iter().filter(|value| value.known().is_some());
+        lines.extend(values.filter_map(|value| value.at.clone()));
+    }
+    lines
+}
+
+/// The values of these keys were worked out, and must not be quoted unless they were typed there.
+fn hide_deciding_values(group: &mut Group) {
+    for (key, value) in &mut group.written {
+        let Some(at) = &value.at else { continue };
+        if DECIDING_KEYS.contains(&key.as_str()) && !at.text().contains(value.str()) {
+            let expression = at.text().split_once('=').map_or(at.text(), |(_, right)| right);
+            *value = Tree::unknown(expression.trim(), value.at.clone());
+        }
+    }
+}
+
+fn take_identity(typed: &mut Group, today: &Group) {
+    typed.name.clone_from(&today.name);
+    if let Some(name) = today.field(Key::GroupName).known() {
+        // The place may be in a file of values, whose lines are not to be shown.
+        let at = typed.field(Key::GroupName).at.clone();
+        typed.set_text(Key::GroupName, name, &at);
+    }
+
+    typed.os = today.os;
+    typed.mode = today.mode;
+
+    // Where the file states neither, the user data tells, and this reading sees less of that.
+    let cells = today.cells();
+    let Some(&(os, mode)) = cells.first().filter(|_| typed.cells() != cells) else { return };
+    typed.mode = Some(mode);
+    if cells.iter().all(|(other, _)| *other == os || (os, *other) == (Os::Al2, Os::Ubuntu)) {
+        typed.os = Some(os);
+    }
+}
