@@ -5,6 +5,7 @@ mod blocks;
 mod configuration;
 mod evaluate;
 pub mod file_names;
+mod folder;
 mod folders;
 mod functions;
 mod json;
@@ -45,7 +46,7 @@ use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::{Fault, Tree};
 use crate::system::files;
 use configuration::{Configuration, Run};
-use folders::Folder;
+use folder::Folder;
 
 pub fn is_terraform(name: &str, text: &str) -> bool {
     let opens = |line: &str| {
@@ -143,20 +144,15 @@ impl Folders {
     /// The file, with the other files of its folder.
     fn module_of(&self, own: &Rc<ParsedFile>, folder: Option<&Path>) -> Rc<Folder> {
         let saved = folder.map(|folder| self.folder(folder)).unwrap_or_default();
-        if saved.files.iter().any(|file| Rc::ptr_eq(file, own)) {
+        if saved.has(own) {
             return saved;
         }
 
         // Terraform still loads an `x.tf` that `x.tofu` hides. The two never count together.
-        let twin = file_names::hidden_by(Path::new(&own.file.name));
-        let is_twin = |name: &str| {
-            twin.as_ref().is_some_and(|twin| twin.file_name() == Path::new(name).file_name())
-        };
-        let others = saved
-            .files
-            .iter()
-            .filter(|other| other.file.name != own.file.name && !is_twin(&other.file.name));
-        Folder::of([own].into_iter().chain(others).cloned().collect())
+        let path = Path::new(&own.file.name);
+        let paths = [path.to_owned()].into_iter().chain(file_names::hidden_by(path));
+        let replaced = paths.map(|path| folders::name_of(&path)).collect();
+        Rc::new(Folder::with_edited(saved, own.clone(), replaced))
     }
 }
 

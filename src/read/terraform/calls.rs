@@ -29,8 +29,8 @@ pub struct Call {
 /// Those in one file, or in all.
 pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Contents {
     let mut all = Contents::default();
-    for (label, block, evaluator) in root.blocks("module") {
-        if !evaluator.is_of(own) || !may_make_groups(root, block) {
+    for (label, block, evaluator) in root.blocks_in(own, "module") {
+        if !may_make_groups(root, block) {
             continue;
         }
         for instance in evaluator.instances(block) {
@@ -96,7 +96,7 @@ fn local(root: &Configuration, Call { name, arguments, is_a_root }: &Call) -> Op
     if *is_a_root {
         (module.root_folder, module.path) = (module.folder.clone(), ".".into());
     }
-    let files = module.files.files.iter().map(|own| own.file.name.clone().into());
+    let files = module.files.files().map(|own| own.file.name.clone().into());
     root.run.included.borrow_mut().extend(files);
     let mut contents = groups_in(&module, None);
     for group in &mut contents.groups {

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use hcl_edit::structure::Block;
 
 use super::evaluate::Evaluator;
-use super::folders::{self, Folder, Folders};
+use super::folder::{self, Folder};
+use super::folders::{self, Folders, ParsedFile};
 use super::variables::Inputs;
 use crate::eks::PublishedAmi;
 use crate::finding::Finding;
@@ -117,9 +118,7 @@ impl<'a> Configuration<'a> {
 
         let files = self.run.folders.folder(&folder);
         self.run.unread_files.borrow_mut().extend(files.unread.iter().cloned());
-        if files.files.is_empty() {
-            return None;
-        }
+        files.files().next()?;
         Some(Self {
             files,
             folder: Some(folder),
@@ -133,8 +132,7 @@ impl<'a> Configuration<'a> {
 
     /// A unit of Terragrunt may name its own folder, whose files are not the unit's.
     fn is_running_in(&self, folder: &Path) -> bool {
-        let is_terraform =
-            self.files.files.iter().any(|own| super::is_configuration(&own.file.name));
+        let is_terraform = self.files.files().any(|own| super::is_configuration(&own.file.name));
         is_terraform && self.folder.as_deref().is_some_and(|own| files::tidy(own) == folder)
     }
 
@@ -150,7 +148,7 @@ impl<'a> Configuration<'a> {
         let saved = saved.map(|folder| self.run.folders.folder(folder));
         let folders: Vec<_> = self.callers().map(|own| own.files.clone()).chain(saved).collect();
         let mut names = HashSet::new();
-        let files = folders.iter().flat_map(|folder| &folder.files).map(|own| &own.file);
+        let files = folders.iter().flat_map(|folder| folder.files()).map(|own| &own.file);
         files.filter(|file| names.insert(&file.name)).cloned().collect()
     }
 
@@ -165,10 +163,28 @@ impl<'a> Configuration<'a> {
         &self,
         name: &str,
     ) -> impl Iterator<Item = (&str, &Block, Evaluator<'_>)> + use<'_, 'a> {
-        self.files.blocks(name).map(|(file, block)| {
-            let label = block.labels.last().map_or("", |label| label.as_str());
-            (label, block, Evaluator::new(self, file.code.clone()))
-        })
+        self.files.blocks(name).map(|(file, block)| self.opened(file, block))
+    }
+
+    /// The same in one file of the module. No file stands for all.
+    pub fn blocks_in<'b>(
+        &'b self,
+        file: Option<&'b ParsedFile>,
+        name: &str,
+    ) -> Vec<(&'b str, &'b Block, Evaluator<'b>)> {
+        let Some(file) = file else { return self.blocks(name).collect() };
+        let is_named = |block: &&Block| folder::names_of(block).iter().any(|listed| listed == name);
+        file.body.blocks().filter(is_named).map(|block| self.opened(file, block)).collect()
+    }
+
+    /// A block of the module with its last label and its evaluator.
+    pub fn opened<'b>(
+        &'b self,
+        file: &ParsedFile,
+        block: &'b Block,
+    ) -> (&'b str, &'b Block, Evaluator<'b>) {
+        let label = block.labels.last().map_or("", |label| label.as_str());
+        (label, block, Evaluator::new(self, file.code.clone()))
     }
 
     /// Works a named value out the first time that it is asked for.

@@ -9,7 +9,6 @@ use hcl_edit::{Decorated, Ident, Span};
 use serde_json::Value;
 
 use super::configuration::Configuration;
-use super::folders::ParsedFile;
 use super::functions::{self, collections};
 use super::template::{self, Layout};
 use crate::read::assumptions::Treatment;
@@ -60,11 +59,6 @@ impl<'a> Evaluator<'a> {
 
     pub fn bound(&self, name: &str) -> Option<Rc<Tree>> {
         self.binding(name).map(|binding| binding.value.clone())
-    }
-
-    /// Whether it works in `file`. No file stands for any.
-    pub fn is_of(&self, file: Option<&ParsedFile>) -> bool {
-        file.is_none_or(|file| Rc::ptr_eq(&self.code, &file.code))
     }
 
     pub fn at(&self, spanned: &dyn Span) -> Option<At> {

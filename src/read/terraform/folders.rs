@@ -1,17 +1,17 @@
 //! The files of a module's folder, parsed once.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 
 use super::file_names::{self, is_configuration};
+use super::folder::Folder;
 use super::functions::providers;
-use super::{cluster, json, long_objects, manifests, plain, template};
+use super::{cluster, json, long_objects, manifests, plain, template, variables};
 use crate::finding::{Finding, Rule};
 use crate::read::candidate;
 use crate::syntax::source::{File, Mapped};
@@ -56,10 +56,6 @@ impl ParsedFile {
         };
         Ok(Rc::new(Self { file: file.clone(), code: Rc::new(code), body }))
     }
-
-    fn block(&self, position: usize) -> Option<&Block> {
-        self.body.get(position)?.as_block()
-    }
 }
 
 /// Terraform takes the last of two equal keys in an object, and hcl-edit refuses them. So the key at
@@ -73,58 +69,6 @@ fn respelt(code: &Mapped, offset: usize, number: usize) -> Option<Mapped> {
     let key = if key.starts_with(['"', '(']) { key } else { key.between("\"", "\"") };
     let key = key.between("([", &format!(", {number}][0])"));
     Some(code.slice(0..start).then(key).then(code.after(end)))
-}
-
-#[derive(Default)]
-pub struct Folder {
-    pub files: Vec<Rc<ParsedFile>>,
-    /// A warning for each file of the module that could not be read.
-    pub unread: Vec<Finding>,
-    /// A block's file and its position there, under its kind and under that with each of its labels.
-    blocks: HashMap<String, Vec<(usize, usize)>>,
-    /// The same for a local's block, and then the local's position in that.
-    locals: HashMap<String, (usize, usize, usize)>,
-    may_hold_groups: OnceCell<bool>,
-}
-
-impl Folder {
-    pub fn of(files: Vec<Rc<ParsedFile>>) -> Rc<Self> {
-        Rc::new(Self::indexed(files))
-    }
-
-    fn indexed(files: Vec<Rc<ParsedFile>>) -> Self {
-        let mut folder = Self::default();
-        for (number, file) in files.iter().enumerate() {
-            for (position, structure) in file.body.iter().enumerate() {
-                let Some(block) = structure.as_block() else { continue };
-                let mut name = block.ident.to_string();
-                folder.blocks.entry(name.clone()).or_default().push((number, position));
-                for label in &block.labels {
-                    name = format!("{name}.{}", label.as_str());
-                    folder.blocks.entry(name.clone()).or_default().push((number, position));
-                }
-                for (inner, local) in block.body.iter().enumerate().filter(|_| name == "locals") {
-                    let Some(local) = local.as_attribute() else { continue };
-                    folder.locals.entry(local.key.to_string()).or_insert((number, position, inner));
-                }
-            }
-        }
-        Self { files, ..folder }
-    }
-
-    /// The blocks that `name` stands for, such as `module` or `resource.aws_launch_template`.
-    pub fn blocks(&self, name: &str) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
-        self.blocks.get(name).into_iter().flatten().filter_map(|&(number, position)| {
-            let file = &*self.files[number];
-            Some((file, file.block(position)?))
-        })
-    }
-
-    pub fn local(&self, name: &str) -> Option<(&ParsedFile, &Expression)> {
-        let &(number, position, inner) = self.locals.get(name)?;
-        let file = &*self.files[number];
-        Some((file, &file.block(position)?.body.get(inner)?.as_attribute()?.value))
-    }
 }
 
 /// Keeps the files of the root that is being read and of the one before it, whose modules it may
@@ -195,8 +139,10 @@ impl Folders {
             let mut paths = files::named_in(path, is_configuration);
             paths.retain(|path| file_names::hidden_by(path).is_none());
 
-            let parsed = paths.iter().filter_map(|path| self.file(path)).collect();
-            Rc::new(Folder { unread: self.unread_among(&paths), ..Folder::indexed(parsed) })
+            let mut folder = Folder::of(paths.iter().filter_map(|path| self.file(path)).collect());
+            folder.unread = self.unread_among(&paths);
+            folder.value_files = variables::files_in(path);
+            Rc::new(folder)
         })
     }
 
@@ -218,7 +164,7 @@ impl Folders {
             return *known;
         }
         let mut called = folder.blocks("module").filter_map(|(_, call)| local_source(call));
-        let holds = folder.files.iter().any(|own| candidate::may_be_about_nodes(&own.file.text))
+        let holds = folder.files().any(|own| candidate::may_be_about_nodes(&own.file.text))
             || called.any(|source| {
                 let path = files::tidy(&path.join(source));
                 calls_left.checked_sub(1).is_none_or(|left| self.may_hold_groups(&path, left))
@@ -227,8 +173,13 @@ impl Folders {
     }
 }
 
+/// The name that a file has in a `Folder`, and in messages.
+pub fn name_of(path: &Path) -> String {
+    path.strip_prefix(".").unwrap_or(path).display().to_string()
+}
+
 fn load(path: &Path) -> Loaded {
-    let name = path.strip_prefix(".").unwrap_or(path).display().to_string();
+    let name = name_of(path);
     let bytes = match files::read(path) {
         Ok(bytes) => bytes,
         Err(error) => return unread(&name, &error.root_cause().to_string()),

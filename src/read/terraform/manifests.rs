@@ -18,10 +18,8 @@ pub const CARRIERS: [(&str, &str); 5] = [
 pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<Group> {
     let mut values = Vec::new();
     for (of_type, argument) in CARRIERS {
-        for (_, block, evaluator) in root.blocks(&format!("resource.{of_type}")) {
-            if evaluator.is_of(own) {
-                values.extend(evaluator.in_each_instance(block, argument));
-            }
+        for (_, block, evaluator) in root.blocks_in(own, &format!("resource.{of_type}")) {
+            values.extend(evaluator.in_each_instance(block, argument));
         }
     }
     yaml::groups_inside(&Vec::<&Tree>::from_iter(&values), root.run.assumptions)

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use hcl_edit::structure::Block;
+
 use super::blocks::Instance;
 use super::cluster;
 use super::configuration::Configuration;
+use super::evaluate::Evaluator;
 use super::folders::ParsedFile;
 use crate::eks::{AmiMode, Target, Vocabulary};
 use crate::finding::Rule;
@@ -20,7 +23,8 @@ use crate::syntax::unknown;
 const TEMPLATES: [&str; 2] = ["aws_launch_template", LAUNCH_CONFIGURATION];
 const LAUNCH_CONFIGURATION: &str = "aws_launch_configuration";
 const MANAGED: &str = "aws_eks_node_group";
-pub const TYPES: [&str; 4] = [TEMPLATES[0], TEMPLATES[1], MANAGED, "aws_autoscaling_group"];
+const GROUPS: [&str; 2] = [MANAGED, "aws_autoscaling_group"];
+pub const TYPES: [&str; 4] = [TEMPLATES[0], TEMPLATES[1], GROUPS[0], GROUPS[1]];
 
 #[rustfmt::skip]
 const NODE_GROUP: [(Key, &str); 12] = [
@@ -59,13 +63,7 @@ impl Resource {
     pub fn new(of_type: &'static str, address: &str, name: &str, body: Tree) -> Self {
         let mut uses = BTreeSet::new();
         for reference in body.walk().into_iter().flat_map(|node| unknown::all(node.str())) {
-            let steps: Vec<_> = reference
-                .expression
-                .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
-                .collect();
-            for [of_type, label] in steps.array_windows() {
-                uses.extend(TEMPLATES.contains(of_type).then(|| format!("{of_type}.{label}")));
-            }
+            uses.extend(templates_named_in(&reference.expression));
         }
         let (address, name) = (address.to_owned(), name.to_owned());
         Self { of_type, address, name, body, uses, stands_for_many: false }
@@ -94,23 +92,63 @@ impl Resource {
     }
 }
 
-/// The resources of these types, in one file or in all.
-fn resources(
-    root: &Configuration,
-    types: &[&'static str],
-    own: Option<&ParsedFile>,
-) -> Vec<Resource> {
-    let mut found = Vec::new();
-    for &of_type in types {
-        let blocks = root.blocks(&format!("resource.{of_type}"));
-        for (label, block, evaluator) in blocks.filter(|(_, _, evaluator)| evaluator.is_of(own)) {
-            for Instance { name, body, stands_for_many } in evaluator.instances(block) {
-                let resource = Resource::new(of_type, &format!("{of_type}.{label}"), &name, body);
-                found.push(Resource { stands_for_many, ..resource });
-            }
+/// The addresses of the launch templates and configurations that some code refers to.
+pub fn templates_named_in(code: &str) -> BTreeSet<String> {
+    let mut addresses = BTreeSet::new();
+    if !code.contains("aws_launch_") {
+        return addresses;
+    }
+
+    let steps: Vec<_> =
+        code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').collect();
+    for [of_type, label] in steps.array_windows() {
+        if TEMPLATES.contains(of_type) {
+            addresses.insert(format!("{of_type}.{label}"));
         }
     }
+    addresses
+}
+
+pub fn is_a_group(block: &Block) -> bool {
+    block.has_ident("resource") && GROUPS.contains(&type_of(block))
+}
+
+fn type_of(block: &Block) -> &str {
+    block.labels.first().map_or("", |label| label.as_str())
+}
+
+/// The resources of these types, in one file or in all.
+fn resources(root: &Configuration, types: &[&str], file: Option<&ParsedFile>) -> Vec<Resource> {
+    let blocks =
+        types.iter().flat_map(|of_type| root.blocks_in(file, &format!("resource.{of_type}")));
+    blocks.flat_map(instances_of).collect()
+}
+
+fn instances_of((label, block, evaluator): (&str, &Block, Evaluator)) -> Vec<Resource> {
+    let Some(of_type) = TYPES.into_iter().find(|known| *known == type_of(block)) else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    for Instance { name, body, stands_for_many } in evaluator.instances(block) {
+        let resource = Resource::new(of_type, &format!("{of_type}.{label}"), &name, body);
+        found.push(Resource { stands_for_many, ..resource });
+    }
     found
+}
+
+/// The groups that may use the launch templates among `here`, and the templates that its groups use.
+fn related_to(root: &Configuration, here: &[Resource]) -> Vec<Resource> {
+    let templates = here.iter().filter(|resource| resource.is_a_template());
+    let Some(mut users) = root.files.users_of(templates.map(|template| &template.address)) else {
+        return resources(root, &TYPES, None);
+    };
+    // A managed group comes before an Auto Scaling group, and so gives the template its name.
+    users.sort_by_key(|(_, block)| type_of(block) != MANAGED);
+    let users = users.into_iter().map(|(file, block)| root.opened(file, block));
+
+    let used: BTreeSet<_> = here.iter().flat_map(|resource| &resource.uses).collect();
+    let used = used.into_iter().flat_map(|address| root.blocks(&format!("resource.{address}")));
+    users.chain(used).flat_map(instances_of).collect()
 }
 
 /// Those in one file, or in all. A group belongs to the file of its launch template, if the
@@ -120,12 +158,12 @@ pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<Group> {
     if here.is_empty() {
         return Vec::new();
     }
-    let mut groups = of_resources(root, &here, &resources(root, &TYPES, None));
+    let mut groups = of_resources(root, &here, &related_to(root, &here));
     groups.iter_mut().for_each(|group| cluster::complete(root, group));
     groups
 }
 
-/// The groups that `here` declares, among `all` the resources of the module.
+/// The groups that `here` declares, where `all` has the resources that belong with them.
 pub fn of_resources(root: &Configuration, here: &[Resource], all: &[Resource]) -> Vec<Group> {
     let mut users: HashMap<&str, Vec<&Resource>> = HashMap::new();
     for owner in all.iter().filter(|own| !own.is_a_template()) {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::calls::{self, Call};
 use super::configuration::Configuration;
 use super::evaluate::Evaluator;
-use super::folders::Folder;
+use super::folder::Folder;
 use super::functions::{collections, paths};
 use crate::finding::Rule;
 use crate::read::Contents;
@@ -23,7 +23,7 @@ pub fn read(unit: &Configuration) -> Contents {
     let named = [("source", source.as_str()), ("version", version)];
     let named = named.map(|(key, value)| (key, Tree::string(value, typed.at.clone())));
     let arguments = collections::merged(&[inputs.clone(), Tree::map(named, None)]);
-    let start = unit.files.files.first().map(|own| own.file.at(0));
+    let start = unit.files.files().next().map(|own| own.file.at(0));
     let folder = unit.folder.as_deref().and_then(|folder| folder.canonicalize().ok());
     let name = folder.as_deref().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
     let call =
@@ -49,7 +49,7 @@ fn module_of(source: &str) -> (String, &str) {
 impl Configuration<'_> {
     /// Its `locals`, `inputs` and `terraform`, over those of the files that it includes.
     fn as_terragrunt(&self) -> Tree {
-        let Some(file) = self.files.files.first() else { return Tree::default() };
+        let Some(file) = self.files.files().next() else { return Tree::default() };
         let evaluator = Evaluator::new(self, file.code.clone());
         let (mut inputs, mut source) = (Tree::map::<&str>([], None), Tree::default());
         let mut is_deep = false;
@@ -89,8 +89,11 @@ impl Configuration<'_> {
     fn other_terragrunt(&self, path: &Tree) -> Option<Tree> {
         let path = paths::full_path(self, path).filter(|path| self.may_read(path))?;
         let file = self.run.folders.file(&path).filter(|_| !self.is_too_deep_to_call())?;
-        let mut other =
-            Configuration::root(self.run, Folder::of(vec![file]), Some(files::folder_of(&path)));
+        let mut other = Configuration::root(
+            self.run,
+            Rc::new(Folder::of(vec![file])),
+            Some(files::folder_of(&path)),
+        );
         (other.root_folder, other.caller) = (self.root_folder.clone(), Some(self));
         Some(other.as_terragrunt())
     }

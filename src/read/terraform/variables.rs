@@ -1,7 +1,7 @@
 //! The values of variables: from a call, from files of values, from the command line, or by default.
 //! <https://developer.hashicorp.com/terraform/language/values/variables>
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -67,17 +67,20 @@ fn values_in(file: &ParsedFile) -> Vec<(String, Tree)> {
     })
 }
 
-/// The values that Terraform loads by itself in `folder`, and then the operator's.
-pub fn of_root(run: &Run, folder: Option<&Path>) -> Tree {
-    let named = |folder, is_wanted: fn(&str) -> bool| {
+/// The files of values that Terraform loads by itself in `folder`, in its order.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let named = |is_wanted: fn(&str) -> bool| {
         files::named_in(folder, |name| is_wanted(name.strip_suffix(".json").unwrap_or(name)))
     };
-    let paths = folder.into_iter().flat_map(|folder| {
-        let first = named(folder, |name| name == "terraform.tfvars");
-        [first, named(folder, |name| name.ends_with(".auto.tfvars"))].concat()
-    });
+    [named(|name| name == "terraform.tfvars"), named(|name| name.ends_with(".auto.tfvars"))]
+        .concat()
+}
+
+/// The values that Terraform loads by itself in `folder`, and then the operator's.
+pub fn of_root(run: &Run, folder: Option<&Path>) -> Tree {
+    let paths = folder.map(|folder| run.folders.folder(folder).value_files.clone());
     let mut values = Vec::new();
-    for path in paths {
+    for path in paths.unwrap_or_default() {
         match run.folders.file(&path) {
             Some(file) => values.extend(values_in(&file)),
             None => run.report(unreadable(&path)),
@@ -119,7 +122,7 @@ impl Configuration<'_> {
     /// Whether the place is in a file that gives this module its values.
     pub fn is_given_at(&self, at: &At) -> bool {
         let is_in = |module: &Configuration| {
-            module.files.files.iter().any(|own| Arc::ptr_eq(&own.file, &at.file))
+            module.files.files().any(|parsed| Arc::ptr_eq(&parsed.file, &at.file))
         };
         let name = &at.file.name;
         name.contains(".tfvars")
