@@ -110,6 +110,8 @@ pub enum Bootstrap {
     AsInAWholeExport,
     /// The user data does, since the group is a Karpenter class with `amiFamily: Custom`.
     OfACustomFamily,
+    /// terraform-aws-eks does, since the group has `enable_bootstrap_user_data` on.
+    OfTheModule,
 }
 
 pub fn export_with_parts(
@@ -121,6 +123,7 @@ pub fn export_with_parts(
     let exporter = match bootstrap {
         Bootstrap::AsInAWholeExport => exporter,
         Bootstrap::OfACustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
+        Bootstrap::OfTheModule => |_| terraform_aws_eks::WITH_ITS_OWN_BOOTSTRAP,
     };
     let (sketch, parts) = sketch_and(document, exporter, |_, job| {
         let stretches = |text: &plan::Text| {

@@ -170,7 +170,7 @@ fn what_is_not_known_is_neither_explained_nor_imported_as_empty() {
 }
 
 #[test]
-fn an_import_says_when_it_took_a_default() {
+fn an_import_does_not_take_the_default_of_a_variable() {
     let folder = Folder::new();
     folder.write(
         "main.tf",
@@ -183,8 +183,8 @@ module "eks" {
 "#,
     );
     let run = folder.run("import main.tf");
-    assert!(run.out.contains("tier = \"web\""), "{}", run.out);
-    assert!(run.err.contains("only with the default of var.groups"), "{}", run.err);
+    assert!(!run.out.contains("tier"), "{}", run.out);
+    assert!(run.out.contains("#   bootstrap.labels = ${var.groups.web.labels}"), "{}", run.out);
 }
 
 #[test]

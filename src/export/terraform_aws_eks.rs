@@ -17,6 +17,7 @@ use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
+pub const WITH_ITS_OWN_BOOTSTRAP: Exporter = Exporter { delivery: with_its_own_bootstrap, write };
 
 const POLICIES: &str = "iam_role_additional_policies";
 const TOOL: &str = "the module";
@@ -41,16 +42,29 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         Os::Al2023 | Os::Bottlerocket => Caller::Theirs(Actor::Tool(TOOL)),
         Os::Al2 | Os::Ubuntu | Os::Windows => Caller::WithOurArguments(TOOL),
     };
-    Ok(Delivery {
+    let delivery = Delivery {
         call: if is_managed { raw.call } else { call },
         // In the root module's own map, a look-up of the cluster would be a cycle.
         source: if preset.export.fragment { ValueOrigin::Nowhere } else { ValueOrigin::Lookup },
         slots: Slots { script: slot, call: BOOTSTRAP_EXTRA_ARGS, config: slot },
         parts: if slot == PRE_NODEADM { Parts::Unencoded } else { Parts::None },
-        // The module writes these four, and a key twice is not TOML.
-        passes_setting: if is_managed { |_| true } else { |key| !is_about_the_cluster(key) },
         ..raw
-    })
+    };
+    Ok(if is_managed { delivery } else { below_the_cluster_settings(delivery) })
+}
+
+/// For a group that has `enable_bootstrap_user_data` on, although EKS would bootstrap it too.
+fn with_its_own_bootstrap(preset: &Preset) -> Result<Delivery, Finding> {
+    delivery(preset).map(below_the_cluster_settings)
+}
+
+/// On Bottlerocket the module writes the cluster's settings, and a key or a table twice is not TOML.
+fn below_the_cluster_settings(delivery: Delivery) -> Delivery {
+    Delivery {
+        passes_setting: |key| !is_about_the_cluster(key),
+        opens_kubernetes_table: true,
+        ..delivery
+    }
 }
 
 /// The OS whose template the module renders. It has none for Ubuntu, which takes AL2's.
@@ -278,12 +292,11 @@ fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
                 object.set("content", root.heredoc(&part.body));
             });
         }
-        // The module has opened [settings.kubernetes], unless EKS writes that part.
-        Os::Bottlerocket if is_managed => set(BOOTSTRAP_EXTRA_ARGS, &plan.config),
-        Os::Bottlerocket => set(
+        Os::Bottlerocket if job.delivery.opens_kubernetes_table => set(
             BOOTSTRAP_EXTRA_ARGS,
             &plan.config.clone().without_prefix("[settings.kubernetes]\n"),
         ),
+        Os::Bottlerocket => set(BOOTSTRAP_EXTRA_ARGS, &plan.config),
         Os::Windows if is_managed => set(PRE_BOOTSTRAP_USER_DATA, &job.user_data()),
         Os::Al2 | Os::Ubuntu | Os::Windows => {
             set(PRE_BOOTSTRAP_USER_DATA, &plan.script);

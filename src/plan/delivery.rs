@@ -25,6 +25,8 @@ pub struct Delivery {
     /// Whether the tool passes on this key of Bottlerocket's `settings.kubernetes`. Any other is
     /// set by `apiclient` before the kubelet starts.
     pub passes_setting: fn(&str) -> bool,
+    /// The tool opens `[settings.kubernetes]`, and our settings go on in that table.
+    pub opens_kubernetes_table: bool,
     /// What the tool expects the node to register with.
     pub startup_taint: Option<Taint>,
     pub stack: Option<Stack>,
@@ -98,6 +100,7 @@ impl Delivery {
             flags_field: None,
             raid0_field: None,
             passes_setting: |_| true,
+            opens_kubernetes_table: false,
             startup_taint: None,
             stack: None,
         }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::yaml::InitRun;
 use super::{Cell, Form, Group};
 use crate::boot::Actor;
 use crate::eks::{AmiMode, Os, Target};
@@ -25,6 +26,7 @@ impl Group {
         node.has_unknown_settings = self.has_unknown_settings();
         node.containerd_config = self.opened.containerd_config.clone();
         node.persist = self.data.persist.clone();
+        node.has_unseen_installs = self.init.iter().any(InitRun::downloads);
         self.add_pieces_to(&mut node);
         node
     }

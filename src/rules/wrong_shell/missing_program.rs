@@ -126,13 +126,22 @@ fn may_install_anything(node: &Node, run: Run) -> bool {
     let writes_files = node.pieces().any(|piece| {
         piece.kind == Kind::CloudConfig && piece.document().key("write_files").is_set()
     });
-    let has_unknown_lines =
-        node.typed_scripts().any(|piece| !piece.is_ours() && unknown::is_in(&piece.text));
+    let typed = node.typed_scripts().filter(|piece| !piece.is_ours());
+    let has_unknown_lines = typed
+        .flat_map(|piece| piece.text.lines())
+        .any(|line| unknown::is_in(line) && !line.contains("cfn-init"));
+    // What cfn-init does for an export of ours is among the node's pieces.
+    let is_our_export = node.pieces().any(|piece| piece.is_ours());
+    let is_unseen = |other: &Run| {
+        let is_our_set_up = is_our_export && other.command.program() == "cfn-init";
+        !other.piece.is_ours() && !is_our_set_up && is_an_installer(other.command)
+    };
+
     let mut earlier = node.runs().take_while(|other| !std::ptr::eq(other.command, run.command));
     node.has_unseen_installs
         || writes_files
         || has_unknown_lines
-        || earlier.any(|other| !other.piece.is_ours() && is_an_installer(other.command))
+        || earlier.any(|other| is_unseen(&other))
 }
 
 fn is_an_installer(command: &Command) -> bool {

@@ -76,10 +76,7 @@ pub fn render<'a>(
         }
     }
 
-    let has_custom_family =
-        group.tool == Target::Karpenter && group.written_value("amiFamily").str() == "Custom";
-    let bootstrap =
-        if has_custom_family { Bootstrap::OfACustomFamily } else { Bootstrap::AsInAWholeExport };
+    let bootstrap = bootstrap_of(group, block);
     let (mut export, mut parts) = export::export_with_parts(&layers.document, ignored, bootstrap);
     if layers.supply_the_cluster(file, &export, &parts) {
         (export, parts) = export::export_with_parts(&layers.document, ignored, bootstrap);
@@ -87,6 +84,22 @@ pub fn render<'a>(
 
     layers.hide_from(&mut export);
     Ok(Fragment { export, parts, document, bootstrap, stated, stated_preset })
+}
+
+fn bootstrap_of(group: &Group, block: &Block) -> Bootstrap {
+    const SWITCH: &str = "enable_bootstrap_user_data";
+    match group.tool {
+        Target::Karpenter if group.written_value("amiFamily").str() == "Custom" => {
+            Bootstrap::OfACustomFamily
+        }
+        // A switch between our markers is the preset's, and goes when its AMI mode changes.
+        Target::TerraformAwsEks
+            if group.written_value(SWITCH).is_true() && !block.has_our_key(SWITCH) =>
+        {
+            Bootstrap::OfTheModule
+        }
+        _ => Bootstrap::AsInAWholeExport,
+    }
 }
 
 fn expect_the_same_tool(

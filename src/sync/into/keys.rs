@@ -9,10 +9,11 @@ use super::block::{Block, Entry, Language};
 use super::fragment::Fragment;
 use super::group_keys;
 use super::team_file::TeamFile;
-use crate::eks::Target;
 use crate::eks::tools::Input;
+use crate::eks::tools::modules::{Availability, Interface};
 use crate::eks::tools::names::MAX_PODS_OPTION;
 use crate::eks::tools::updates::Aspect;
+use crate::eks::{AmiMode, Target};
 use crate::preset::{Key, Scope};
 use crate::read::Group;
 use crate::syntax::hcl::{self, Writer};
@@ -102,12 +103,21 @@ impl Choice<'_> {
             let is_written_out = theirs.is_some_and(|entry| !entry.is_computed());
             return !is_written_out && self.fragment.file_includes(field);
         }
-        if name == "ami_type" && self.group.written_value(name).is_set() {
+        if name == "ami_type" && (self.group.written_value(name).is_set() || self.lacks_ami_type())
+        {
             return self.fragment.file_agrees(Key::Os);
         }
         theirs.is_some_and(|entry| {
             squeezed(our_text) == squeezed(&text_of(self.file, self.block, entry))
         })
+    }
+
+    /// Before a self-managed group had that input, `platform` chose its template.
+    fn lacks_ami_type(&self) -> bool {
+        let Some(version) = self.group.module_version else { return false };
+        self.group.mode == Some(AmiMode::SelfManaged)
+            && Interface::SelfManagedEntry.availability("ami_type", version)
+                != Availability::Present
     }
 
     fn take_keys_of_the_node(&mut self) {

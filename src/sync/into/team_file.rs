@@ -12,6 +12,7 @@ use super::{hcl, splice, yaml};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
+use crate::read::candidate::is_native_configuration;
 use crate::read::{Contents, Group, Reading};
 use crate::syntax::source::{At, File};
 use crate::syntax::tree::{self, Tree};
@@ -77,7 +78,7 @@ impl TeamFile {
             return Err(broken.clone());
         }
         let text = File::from_bytes(&name, saved.as_bytes()).map_err(fault)?;
-        let language = if name.ends_with(".tf") || name.ends_with(".hcl") {
+        let language = if is_native_configuration(&name) || name.ends_with(".hcl") {
             Language::Hcl
         } else {
             Language::Yaml
@@ -100,6 +101,11 @@ impl TeamFile {
 
     pub fn name(&self) -> &str {
         &self.text.name
+    }
+
+    /// Whether its groups stand in here-documents.
+    pub fn is_a_script(&self) -> bool {
+        self.name().ends_with(".sh") || self.text.text.starts_with("#!")
     }
 
     /// Each with its line end.
@@ -189,7 +195,7 @@ impl TeamFile {
             }
             (_, None) => Err(not_written_out("another file declares it", "name the file that `nodesmith groups` shows for it")),
             _ if group.tool.is_terraform() != (self.language == Language::Hcl) => {
-                Err(not_written_out("it is inside JSON or text of another language, or the file is not named *.tf", "give it a file of its own"))
+                Err(not_written_out("it is inside JSON or text of another language, or the file is not named *.tf or *.tofu", "give it a file of its own"))
             }
             _ if group.tool == Target::TerraformAwsEks && shares_its_keys() => {
                 Err(not_written_out("the same keys make several groups", "give each an entry of its own"))

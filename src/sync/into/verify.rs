@@ -15,6 +15,7 @@ use crate::export::Export;
 use crate::finding::{Finding, Rule};
 use crate::preset::Preset;
 use crate::read::Group;
+use crate::read::candidate::hidden_by;
 use crate::rules::{self, AskBash};
 use crate::sync::effect;
 use crate::syntax::text;
@@ -35,12 +36,8 @@ pub fn before_writing(
     Some(if fault.place().is_some() { fault } else { fault.there(group.at.clone()) })
 }
 
-/// <https://opentofu.org/docs/language/files/#extension-precedence>
 fn hidden_by_opentofu(file: &TeamFile) -> Option<Finding> {
-    let twin = file.path.with_extension("tofu");
-    if !twin.is_file() {
-        return None;
-    }
+    let twin = hidden_by(&file.path)?;
     let why = format!("OpenTofu reads {} in place of this file", twin.display());
     Some(refusal(why, "keep one of the two files"))
 }
@@ -91,6 +88,12 @@ fn unknown_to_the_class(file: &TeamFile, group: &Group, keys: &Keys) -> Option<F
         let help = "move the class to karpenter.k8s.aws/v1, or set this in the NodePool and not in the preset";
         return Some(refusal(why, help));
     }
+    // `validateUserData` in pkg/apis/v1alpha1/awsnodetemplate_validation.go
+    if file.object_of(group)?.get("spec.launchTemplate").is_set() && keys.has("userData") {
+        let why = "Karpenter refuses `userData` beside `launchTemplate`";
+        return Some(refusal(why, "write into that launch template, or remove the key"));
+    }
+
     let is_custom = group.written_value("amiFamily").str() == "Custom";
     is_custom.then(|| {
         let why = format!("nodesmith writes the bootstrap of a custom family for Karpenter 1, and this class is of {version}");
@@ -113,6 +116,12 @@ pub fn edited_group<'a>(
         expect_the_texts(new, edit).map_err(|_| {
             let why = "its commands have `{{` or `{%` in them, which would make the file read as a template of Helm or Jinja";
             refusal(why, "give the group a file of its own, with `export.output`")
+        })?;
+    }
+    if file.is_a_script() {
+        expect_the_texts(new, edit).map_err(|_| {
+            let why = "it stands in a here-document, where the shell would change the commands";
+            refusal(why, "give the group a file of its own")
         })?;
     }
     expect_no_fault_in_our_keys(file, result, old, new, &edit.keys)?;

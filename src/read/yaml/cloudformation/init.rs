@@ -25,6 +25,19 @@ pub struct InitRun {
     pub configs: Vec<(String, Tree)>,
 }
 
+impl InitRun {
+    /// Whether it fetches archives, files or packages whose programs cannot be told from their names.
+    pub fn downloads(&self) -> bool {
+        self.configs.iter().any(|(_, config)| {
+            let mut files = config.key("files").entries().iter();
+            let mut installers = config.key("packages").entries().iter();
+            config.key("sources").is_set()
+                || files.any(|(_, file)| file.key("source").is_set())
+                || installers.any(|(installer, _)| installer != "yum")
+        })
+    }
+}
+
 /// The names of the configs that config sets stand for. Sets can double each other, or form a cycle.
 #[derive(Default)]
 struct Expansion {
