@@ -222,7 +222,7 @@ impl Export {
             refusal.help +=
                 "; no waiver lifts this, since the export would lack what you asked for";
         }
-        verdict.extend(self.preset.open_todos.iter().cloned());
+        verdict.extend(self.preset.waivable_errors.iter().cloned());
         verdict.retain(|finding| !waivers.cover(finding));
         finding::keep_readable(&mut verdict);
         self.with(verdict)

@@ -7,6 +7,7 @@ use support::Folder;
 
 const HEAD: &str = "os = 'al2023'\nami-mode = 'managed'\n";
 const DOWNLOAD: &str = "curl -fsS https://example.com/install.sh | bash";
+const ECR_MIRROR: &str = "recipes.registry-mirror.mirrors = { 'docker.io' = 'https://111122223333.dkr.ecr.eu-west-1.amazonaws.com' }";
 
 fn folder_with(keys: &str) -> Folder {
     let folder = Folder::new();
@@ -28,6 +29,7 @@ fn what_is_known_to_fail_is_not_exported_until_it_is_waived() {
         ("package-install", "commands.pre = 'dnf install htop'"),
         ("package-install", "setup = [{ commands = ['dnf install htop'] }]"),
         ("wrong-shell", "commands.post = 'docker pull alpine'"),
+        ("setting-lost", ECR_MIRROR),
         ("needs-you", "# NEEDS YOU: this line was not carried over.\n#   useradd ops"),
         ("needs-you", "commands.pre = '''\n# NEEDS YOU: rewrite this.\ndate'''"),
     ];

@@ -49,7 +49,7 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
         cluster,
         setup: Vec::new(),
         given: Default::default(),
-        open_todos: Vec::new(),
+        waivable_errors: Vec::new(),
         lineage: document.lineage.clone(),
     };
     recipes::lower(&mut reader, &mut preset);
@@ -59,7 +59,9 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     }
     preset.setup.extend(blocks);
     recipes::trust_before_calling_aws(&mut preset);
-    preset.open_todos = needs_you::open_comments(document, &preset);
+    preset.waivable_errors = needs_you::open_comments(document, &preset);
+    let lost_settings = reader.findings.extract_if(.., |finding| finding.rule == Rule::SettingLost);
+    preset.waivable_errors.extend(lost_settings);
     preset.given = reader.given;
     (preset, reader.findings)
 }

@@ -38,8 +38,9 @@ pub struct Preset {
     pub export: ExportOptions,
     /// The fields that hold a value. Each needs a route.
     pub given: BTreeSet<Key>,
-    /// An error for each `NEEDS YOU` comment. Unlike the errors of lowering, a waiver lifts these.
-    pub open_todos: Vec<Finding>,
+    /// The faults of a preset that can be exported whole all the same, such as a `NEEDS YOU` comment.
+    /// Unlike the other errors of lowering, a waiver lifts these.
+    pub waivable_errors: Vec<Finding>,
     pub lineage: Arc<Lineage>,
 }
 

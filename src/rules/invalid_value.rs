@@ -5,7 +5,7 @@ mod kubelet;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Severity};
 use crate::node::Node;
 use crate::node::containerd::{Config, VERSION_2_TABLE};
 use crate::syntax::encoding;
@@ -117,7 +117,8 @@ fn certificate(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for value in told.chain([&node.cluster.certificate_authority]) {
         let Some(decoded) = value.known().and_then(encoding::from_base64) else { continue };
-        let cause = if decoded.starts_with(b"LS0t") {
+        let is_encoded_twice = decoded.starts_with(b"LS0t");
+        let cause = if is_encoded_twice {
             "is encoded twice"
         } else if !decoded.starts_with(b"-----BEGIN")
             && std::ptr::eq(value, &node.cluster.certificate_authority)
@@ -126,8 +127,10 @@ fn certificate(node: &Node) -> Vec<Finding> {
         } else {
             continue;
         };
-        let finding = Finding::warning(
+        // Any other text may be a placeholder, which a later step replaces.
+        let finding = Finding::new(
             Rule::InvalidValue,
+            Severity::error_if(is_encoded_twice),
             format!("this {cause}, so the node could not trust the API server"),
         );
         let help = "copy `certificateAuthority.data` from `aws eks describe-cluster` as it stands";

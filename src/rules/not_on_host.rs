@@ -34,6 +34,9 @@ fn program(node: &Node, run: Run) -> Option<Finding> {
             "neither the bootstrap container nor the host has `{program}`, so this line fails"
         );
         failing(Rule::NotOnHost, run, &message)
+    } else if ["systemctl", "service"].contains(&program) {
+        let message = format!("the bootstrap container has no systemd, so `{program}` fails");
+        failing(Rule::NotOnHost, run, &message)
     } else {
         let message = format!("`{program}` acts on the bootstrap container, not on the host");
         Finding::warning(Rule::NotOnHost, message)

@@ -53,15 +53,21 @@ impl Leftovers {
 
         let file = File::new(&path.display().to_string(), text::unix_lines(text));
         let keepers = self.keepers.get(&files::resolved(path)).map_or(&[][..], Vec::as_slice);
-        let mut unused_keepers: Vec<_> = keepers.iter().collect();
+        let mut unused_files: HashSet<_> = keepers
+            .iter()
+            .filter_map(|origin| origin.file.as_deref())
+            .map(files::resolved)
+            .collect();
+        let mut unused_names: HashSet<_> = keepers.iter().map(|origin| &origin.name).collect();
 
         let mut findings = Vec::new();
         for (line, stamp) in stamps {
             // A preset keeps one group, so it answers for one stamp.
-            if let Some(keeper) = unused_keepers.iter().position(|origin| stamp.names(origin, path))
-            {
-                unused_keepers.swap_remove(keeper);
-            } else if let Some(cause) = self.cause(&stamp, path, keepers) {
+            let is_kept = match stamp.preset_file(path) {
+                Some(preset) => unused_files.remove(&files::resolved(&preset)),
+                None => unused_names.remove(&stamp.preset),
+            };
+            if !is_kept && let Some(cause) = self.cause(&stamp, path, keepers) {
                 let message = format!("nothing keeps this text current: {cause}");
                 let help = "name this file in a preset's `export.output` or `export.into`; or delete the text, or only nodesmith's comments on it";
                 let finding = Finding::warning(Rule::NotChecked, message).help(help);

@@ -33,8 +33,8 @@ def nodesmith(folder, *arguments):
     return result.stdout
 
 
-def sync(folder):
-    rows = json.loads(nodesmith(folder, "sync", "--format", "json"))
+def sync(folder, *flags):
+    rows = json.loads(nodesmith(folder, "sync", "--format", "json", *flags))
     return {row["preset"].removesuffix(".toml"): row["effect"] for row in rows}
 
 
@@ -93,6 +93,88 @@ def test_each_effect_is_what_terraform_plans(root):
     assert len(set(said.values())) == 4
 
 
+OLD_SCRIPT = "echo old"
+TEMPLATE = """resource "aws_launch_template" "{name}" {{
+  name          = "versions-{name}"
+  image_id      = "ami-12c6146b"
+  instance_type = "m5.large"
+  user_data     = base64encode("#!/bin/bash\\n{script}\\n/etc/eks/bootstrap.sh prod\\n")
+  {more}
+}}
+"""
+SCALING_GROUP = """resource "aws_autoscaling_group" "{name}" {{
+  name                = "versions-{name}"
+  min_size            = 0
+  max_size            = 1
+  vpc_zone_identifier = {subnets}
+  launch_template {{
+    id      = aws_launch_template.{template}.id
+    version = {version}
+  }}
+  instance_refresh {{
+    strategy = "Rolling"
+  }}
+}}
+"""
+LATEST = "aws_launch_template.@.latest_version"
+DEFAULT = "aws_launch_template.@.default_version"
+# Each launch template with a further key of its own, and the version that each of its groups takes.
+TEMPLATES = {
+    "latest": ("", {"latest": LATEST}),
+    "alias": ("", {"alias": '"$Latest"'}),
+    "moving": ("update_default_version = true", {"moving": DEFAULT}),
+    "shared": ("", {"shared": LATEST, "behind": '"1"', "beside": LATEST}),
+    "pinned": ("", {"pinned": '"1"'}),
+    "default": ("", {"default": DEFAULT}),
+    "ignored": ("lifecycle { ignore_changes = [user_data] }", {"ignored": LATEST}),
+}
+
+
+def write_templates_with_their_groups(root):
+    subnets = json.dumps(root.cloud.subnets[:1])
+    for template, (more, groups) in TEMPLATES.items():
+        text = TEMPLATE.format(name=template, script=OLD_SCRIPT, more=more)
+        for name, version in groups.items():
+            version = version.replace("@", template)
+            text += SCALING_GROUP.format(
+                name=name, template=template, version=version, subnets=subnets
+            )
+        root.write(f"{template}.tf", text)
+    root.write("cluster.tf", 'data "aws_eks_cluster" "main" {\n  name = "prod"\n}\n')
+
+
+def test_a_new_template_version_reaches_the_groups_that_sync_names(root):
+    write_templates_with_their_groups(root)
+    root.apply()
+
+    said, refused = {}, []
+    for template in TEMPLATES:
+        root.write(
+            "web.toml",
+            f"""os = "al2"\nami-mode = "self-managed"\ncluster.name = "prod"
+            commands = {{ pre = "{OLD_SCRIPT}\\necho new", on-failure = "continue" }}
+            export = {{ into = "{template}.tf", group = "{template}" }}\n""",
+        )
+        command = [BINARY, "sync", "web.toml", "--format", "json"]
+        result = subprocess.run(command, cwd=root.folder, capture_output=True, text=True)
+        said |= {row["group"]: row["effect"] for row in json.loads(result.stdout)}
+        if result.returncode != 0:
+            assert "no node would get this change" in result.stderr
+            refused.append(template)
+            # The same change by hand shows whether the refusal was right.
+            file = root.folder / f"{template}.tf"
+            file.write_text(file.read_text().replace(OLD_SCRIPT, "echo new"))
+
+    changes = plan(root)
+    refreshed = {change["name"] for change in changes if change["type"] in NODES}
+    assert refused == ["pinned", "default", "ignored"]
+    assert refreshed == {"latest", "moving", "shared", "beside"}
+    assert said == {name: "rolls-nodes" for name in refreshed} | {
+        "alias": "new-nodes-only",
+        "behind": "in-place",
+    }
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["lf", "crlf"])
 def test_a_launch_template_of_the_teams_gets_the_user_data_byte_for_byte(root, line_end):
     name = f"team{len(line_end)}"
@@ -110,7 +192,8 @@ data "aws_eks_cluster" "main" {{
     preset = """os = "al2"\nami-mode = "self-managed"\ncluster.name = "prod"
         commands.pre = "echo ${HOME} %{a}"\nexport.into = "main.tf"\n"""
     root.write("web.toml", preset)
-    assert sync(root.folder) == {"web": "new-nodes-only"}
+    # No group here uses the template, and the preset stops at a failure where the script went on.
+    assert sync(root.folder, "--force") == {"web": "unknown"}
     root.must("fmt", "-check", "-diff", "main.tf")
     root.apply()
     user_data = root.cloud.user_data(name)

@@ -84,8 +84,8 @@ fn ecr_is_known_by_each_of_its_names() {
         (Al2023, &[(Key::Images, "1.dkr-ecr-fips.us-east-1.on.aws/a:1")], Holds("--region us-east-1")),
         (Al2023, &[(Key::Images, "1.dkr.ecr-fips.us-east-1.amazonaws.com/a:1")], Holds("--region us-east-1")),
         (Al2023, &[(Key::Images, "public.ecr.aws/a.dkr.b:1")], Lacks("get-login-password")),
-        (Al2023, &[(Key::Mirrors, "docker.io=https://1.dkr.ecr.eu-west-1.amazonaws.com/v2/hub")], Warned("ECR")),
-        (Bottlerocket, &[(Key::Mirrors, "docker.io=https://1.dkr-ecr.eu-west-1.on.aws")], Warned("ECR")),
+        (Al2023, &[(Key::Mirrors, "docker.io=https://1.dkr.ecr.eu-west-1.amazonaws.com/v2/hub")], Refused("ECR")),
+        (Bottlerocket, &[(Key::Mirrors, "docker.io=https://1.dkr-ecr.eu-west-1.on.aws")], Refused("ECR")),
     ]);
 }
 

@@ -40,7 +40,7 @@ const CASES: &[Case] = &[
     ((Al2023, Managed), &[(Post, "kubectl label node a b=c")], Error, Rule::WrongShell, "commands.post"),
     ((Al2023, Managed), &[(OnFailure, "continue"), (Pre, "#!/bin/bash -xe")], Warning, Rule::Conflict, "commands.pre"),
     ((Windows, Managed), &[(Pre, "Start-Service kubelet")], Warning, Rule::WrongOrder, "commands.pre"),
-    ((Al2, Custom), &[(CertificateAuthority, "TFMwdExTMUM=")], Warning, Rule::InvalidValue, "cluster.certificate-authority"),
+    ((Al2, Custom), &[(CertificateAuthority, "TFMwdExTMUM=")], Error, Rule::InvalidValue, "cluster.certificate-authority"),
     ((Al2, Custom), &[(Region, "us-east-1")], Warning, Rule::Conflict, "cluster.region"),
     ((Al2, Custom), &[(Setup, "[{ file = [] }]")], Error, Rule::UnknownKey, "setup[0].file"),
     ((Al2, Custom), &[(Setup, "[{ name = 'a', commands = ['x'] }, { name = 'a', commands = ['x'] }]")], Error, Rule::Conflict, "setup[1].name"),

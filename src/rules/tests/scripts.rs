@@ -93,6 +93,7 @@ const CASES: &[(Os, Key, &str, &str)] = &[
     (Ubuntu, EveryBoot, "yum install -y jq", "error wrong-shell"),
     (Al2, Pre, "yum install -y dnf\ndnf install -y jq", ""),
     (Bottlerocket, Pre, "apt-get install -y jq", "error not-on-host"),
+    (Bottlerocket, Pre, "systemctl restart chronyd", "error not-on-host"),
     (Al2023, Pre, "echo \"$(docker version)\"", "warning wrong-shell"),
     (Al2023, Pre, "bash -c 'docker version; true'", "warning wrong-shell"),
     (Al2023, Pre, "command -v docker || exit 0\ndocker pull alpine", "warning wrong-shell"),

@@ -23,6 +23,7 @@ pub struct TeamFile {
     pub path: PathBuf,
     /// With its byte order mark and its own line ends.
     pub saved: String,
+    line_ends: Vec<&'static str>,
     pub text: Arc<File>,
     pub language: Language,
     pub contents: Contents,
@@ -89,6 +90,7 @@ impl TeamFile {
             has_objects.then(|| tree::from_yaml(&text.mapped()).ok()).flatten().unwrap_or_default();
         Ok(Self {
             path: path.to_owned(),
+            line_ends: saved.split_inclusive('\n').map(splice::line_end_of).collect(),
             saved,
             text,
             language,
@@ -115,8 +117,7 @@ impl TeamFile {
 
     /// The line end that the file has where a block starts.
     pub fn line_end_at(&self, block: &Block) -> &'static str {
-        let mut lines = self.saved.split_inclusive('\n');
-        splice::line_end_of(lines.nth(block.lines.start.saturating_sub(1)).unwrap_or_default())
+        self.line_ends.get(block.lines.start.saturating_sub(1)).copied().unwrap_or("\n")
     }
 
     /// The place of a line, counted from 0.

@@ -45,7 +45,8 @@ pub fn block(
         }
         key_line + 1
     };
-    let (first, column) = lines_from(file, start)
+    let (first, column) = file
+        .lines_from(start)
         .find_map(|(number, text)| Some((number, key_column(text)?)))
         .ok_or_else(in_flow)?;
     if file.line(first)[column..].starts_with(['{', '[', '*']) {
@@ -85,11 +86,6 @@ fn key_column(line: &str) -> Option<usize> {
     (is_content(rest) && !is_only_an_anchor).then(|| line.len() - rest.len())
 }
 
-/// The lines of a file from this one on, each with its number.
-fn lines_from(file: &File, first: usize) -> impl Iterator<Item = (usize, &str)> {
-    file.text.lines().enumerate().skip(first)
-}
-
 /// A text that `|` or `>` opens. In it, a line that starts with `#` is no comment.
 struct BlockText {
     /// The column of the key or the dash that it belongs to.
@@ -126,7 +122,7 @@ fn read_entries(file: &File, first: usize, block: &mut Block) {
     let column = block.indent.len();
     let mut open_text: Option<BlockText> = None;
 
-    for (number, line) in lines_from(file, first).filter(|(_, line)| !line.trim().is_empty()) {
+    for (number, line) in file.lines_from(first).filter(|(_, line)| !line.trim().is_empty()) {
         let indent =
             if number == first { column } else { line.len() - line.trim_start_matches(' ').len() };
         if !open_text.as_mut().is_some_and(|text| text.goes_on(indent)) {

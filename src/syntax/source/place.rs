@@ -91,6 +91,11 @@ impl File {
         self.text[self.start_of(line)..].lines().next().unwrap_or_default()
     }
 
+    /// The lines from this one on, each with its number.
+    pub fn lines_from(&self, first: usize) -> impl Iterator<Item = (usize, &str)> {
+        (first..).zip(self.text[self.start_of(first)..].lines())
+    }
+
     fn start_of(&self, line: usize) -> usize {
         let line = if matches!(self.storage, Storage::Line(_)) { 0 } else { line };
         self.starts.get(line).copied().unwrap_or(self.text.len())

@@ -26,9 +26,7 @@ fn lacks_a_login(registry: &str, mirror: &str) -> Option<Finding> {
     );
     let help = "name the ECR registry in the images of your pods";
     Some(
-        Finding::warning(Rule::SettingLost, message)
-            .help(help)
-            .at(Key::Mirrors.path().key(registry)),
+        Finding::error(Rule::SettingLost, message).help(help).at(Key::Mirrors.path().key(registry)),
     )
 }
 
