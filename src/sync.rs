@@ -19,7 +19,7 @@ mod write;
 
 pub use clashes::{report_clashes, warn_of_clashes};
 pub use effect::{Verdict, between_exports};
-pub use into::{can_take, has_markers};
+pub use into::{WayBack, has_markers, way_back};
 pub use leftovers::Leftovers;
 pub use whole::{difference_from, is_an_export};
 pub use write::{Overtaken, Writer};

@@ -285,3 +285,14 @@ fn a_disk_moves_to_the_device_of_the_new_os_or_is_left_to_the_operator() {
     let passed_on = preset_of(&folder, "migrate extra.toml --to-os bottlerocket");
     assert!(passed_on.contains("/dev/xvdb") && !passed_on.contains("/dev/xvda"), "{passed_on}");
 }
+
+#[test]
+fn an_import_says_why_its_preset_cannot_write_back() {
+    let run =
+        root("{ for name in [\"web\"] : name => local.web }").run("import eks.tf -o web.toml");
+    assert!(
+        run.code == 0 && run.err.contains("could not write it back: this group"),
+        "{}",
+        run.err
+    );
+}

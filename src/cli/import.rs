@@ -11,7 +11,7 @@ use crate::export;
 use crate::import::{self, Imported, Report};
 use crate::preset::locate::Located;
 use crate::read::{Contents, Group, Reader, Reading};
-use crate::sync::{self, Options};
+use crate::sync::{self, Options, WayBack};
 use crate::syntax::text;
 use crate::system::files::{self, Access};
 
@@ -59,10 +59,7 @@ pub fn import(arguments: &Arguments) -> Result<Outcome> {
     );
     let imported = arguments
         .group_in(&contents)
-        .and_then(|group| match arguments.way_back(&group)? {
-            Some(file) => import::import_in_place(&group, &file, &export::render),
-            None => import::import(&group, &export::render),
-        })
+        .and_then(|group| arguments.import(&group))
         .with_context(|| format!("cannot import {name}"))?;
     output::findings(&Located::all(
         [imported.report.findings(), imported.findings.clone()].concat(),
@@ -130,17 +127,26 @@ impl Arguments {
         self.output.as_deref().filter(|file| *file != Path::new("-"))
     }
 
-    /// The path from the new preset to its source, if `sync` can keep the group current there.
-    fn way_back(&self, group: &Group) -> Result<Option<String>> {
-        let Some(preset) = self.preset_file() else {
-            return Ok(None);
+    /// A preset that is saved names its source, if `sync` can keep the group current there.
+    fn import(&self, group: &Group) -> Result<Imported> {
+        let Some(folder) = self.preset_file().map(files::folder_of) else {
+            return import::import(group, &export::render);
         };
-        let (source, folder) = (Path::new(&self.file), files::folder_of(preset));
+        let source = Path::new(&self.file);
+        let path = files::relative(source, folder);
+        if !files::is_within_reach(&path, folder) {
+            return import::import(group, &export::render);
+        }
+
         let options = Options { inputs: self.facts.terraform.inputs()?, ..Options::default() };
-        let way = files::relative(source, folder);
-        let is_possible = files::is_within_reach(&way, folder)
-            && sync::can_take(source, group, self.allow_outside, &options);
-        Ok(is_possible.then(|| way.to_string_lossy().replace('\\', "/")))
+        let way_back = sync::way_back(source, group, self.allow_outside, &options);
+        if matches!(way_back, WayBack::Open) {
+            let path = path.to_string_lossy().replace('\\', "/");
+            return import::import_in_place(group, &path, &export::render);
+        }
+        let mut imported = import::import(group, &export::render)?;
+        imported.findings.extend(way_back.note());
+        Ok(imported)
     }
 
     /// Keeps each relative path of the preset pointing at the same file from where it is written.

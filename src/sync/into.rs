@@ -91,15 +91,40 @@ pub fn plan(path: &Path, requests: &[Request], options: &Options, roots: &mut Ro
     }
 }
 
-/// Whether the group, which was read from `path`, can be kept current there.
-pub fn can_take(path: &Path, group: &Group, allow_outside: bool, options: &Options) -> bool {
-    // A whole export of ours is better written anew.
-    if !path.is_file() || is_an_export(path) {
-        return false;
+/// Whether a preset that is imported from a group can keep that group current.
+pub enum WayBack {
+    Open,
+    /// The source is raw user data, a whole export of ours, or no file, so nobody would expect one.
+    NotCalledFor,
+    /// The note says why not.
+    Closed(Finding),
+}
+
+impl WayBack {
+    pub fn note(self) -> Option<Finding> {
+        match self {
+            Self::Closed(note) => Some(note),
+            Self::Open | Self::NotCalledFor => None,
+        }
     }
+}
+
+/// `group` was read from `path`.
+pub fn way_back(path: &Path, group: &Group, allow_outside: bool, options: &Options) -> WayBack {
+    if !path.is_file() || !group.tool.can_share_a_file() || is_an_export(path) {
+        return WayBack::NotCalledFor;
+    }
+
     let root = Roots::new(&options.inputs).of(path, allow_outside);
-    let Ok(file) = TeamFile::open(path, root) else { return false };
-    file.group(Some(&group.name), "").is_ok_and(|group| file.block(group).is_ok())
+    let block =
+        TeamFile::open(path, root).and_then(|file| file.block(file.group(Some(&group.name), "")?));
+    let Err(fault) = block else { return WayBack::Open };
+
+    let message = format!(
+        "the preset has no `export.into`, since `sync` could not write it back: {}",
+        fault.message
+    );
+    WayBack::Closed(Finding::note(Rule::Advice, message).help(fault.help).there(group.at.clone()))
 }
 
 /// What a request gets of the file.

@@ -70,15 +70,24 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
         return Ok(());
     }
     let group = &reader.as_typed(&name, path, &contents, group)?;
-    let way_back = path
-        .filter(|path| sync::can_take(path, group, app.allow_outside, &sync::Options::default()));
-    let imported = match way_back.map(|path| relative(path, Path::new("."))) {
-        Some(file) => import::import_in_place(group, &file.to_string_lossy(), &export::render)?,
-        None => import::import(group, &export::render)?,
-    };
+    let imported = import_from(path, group, app.allow_outside)?;
     app.open(imported.document.clone(), Session::unsaved);
     show(app, &format!("Imported {name}"), &imported);
     Ok(())
+}
+
+/// The preset names the group's file, if `sync` can keep the group current there.
+fn import_from(path: Option<&Path>, group: &Group, allow_outside: bool) -> Result<Imported> {
+    let Some(path) = path else { return import::import(group, &export::render) };
+
+    let way_back = sync::way_back(path, group, allow_outside, &sync::Options::default());
+    if matches!(way_back, sync::WayBack::Open) {
+        let file = relative(path, Path::new("."));
+        return import::import_in_place(group, &file.to_string_lossy(), &export::render);
+    }
+    let mut imported = import::import(group, &export::render)?;
+    imported.findings.extend(way_back.note());
+    Ok(imported)
 }
 
 pub fn migrate(app: &mut App, to: Os) -> Result<()> {
