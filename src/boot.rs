@@ -71,11 +71,19 @@ pub enum Landmark {
 
 impl Step {
     pub fn new(actor: Actor, what: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { what: what.into(), detail: detail.into(), actor, landmark: None }
+        Self {
+            what: what.into(),
+            detail: detail.into(),
+            actor,
+            landmark: None,
+        }
     }
 
     pub fn known_as(self, landmark: Landmark) -> Self {
-        Self { landmark: Some(landmark), ..self }
+        Self {
+            landmark: Some(landmark),
+            ..self
+        }
     }
 }
 
@@ -104,9 +112,12 @@ fn beats(os: Os) -> &'static [Beat] {
             Join,
             Pieces(AfterJoin),
         ],
-        Os::Bottlerocket => {
-            &[Bootstrap("settings are applied"), Pieces(Early), Pieces(BeforeBootstrap), Join]
-        }
+        Os::Bottlerocket => &[
+            Bootstrap("settings are applied"),
+            Pieces(Early),
+            Pieces(BeforeBootstrap),
+            Join,
+        ],
         Os::Windows => &[
             Pieces(BeforeBootstrap),
             Bootstrap("Start-EKSBootstrap.ps1 runs"),
@@ -133,9 +144,11 @@ pub fn order(os: Os, bootstrapper: Actor, pieces: &[(Moment, Step)]) -> Vec<Step
                 .known_as(Landmark::Bootstrap),
             ]
         }
-        Beat::Pieces(moment) => {
-            pieces.iter().filter(|(at, _)| at == moment).map(|(_, step)| step.clone()).collect()
-        }
+        Beat::Pieces(moment) => pieces
+            .iter()
+            .filter(|(at, _)| at == moment)
+            .map(|(_, step)| step.clone())
+            .collect(),
     };
     beats(os).iter().flat_map(steps).collect()
 }
@@ -162,7 +175,10 @@ pub fn log_of_commands(os: Os) -> Lead {
 
 /// The logs of a node, from the outside in. `own` is that of the user data, if it keeps one.
 pub fn where_to_look(os: Os, own: Option<Lead>) -> Vec<Lead> {
-    const CONSOLE: Lead = (FROM_OUTSIDE, "aws ec2 get-console-output --latest --instance-id ID");
+    const CONSOLE: Lead = (
+        FROM_OUTSIDE,
+        "aws ec2 get-console-output --latest --instance-id ID",
+    );
     const CLOUD_INIT: Lead = (THE_BOOTSTRAP, "/var/log/cloud-init-output.log");
     let of_the_ami: &[_] = match os {
         Os::Al2023 => &[
@@ -170,10 +186,19 @@ pub fn where_to_look(os: Os, own: Option<Lead>) -> Vec<Lead> {
             (THE_KUBELET, "journalctl -u kubelet"),
         ],
         Os::Al2 => &[CLOUD_INIT, (THE_KUBELET, "journalctl -u kubelet")],
-        Os::Ubuntu => &[CLOUD_INIT, (THE_KUBELET, "journalctl -u snap.kubelet-eks.daemon")],
-        Os::Bottlerocket => &[(THE_KUBELET, "journalctl -u kubelet, from the admin container")],
+        Os::Ubuntu => &[
+            CLOUD_INIT,
+            (THE_KUBELET, "journalctl -u snap.kubelet-eks.daemon"),
+        ],
+        Os::Bottlerocket => &[(
+            THE_KUBELET,
+            "journalctl -u kubelet, from the admin container",
+        )],
         Os::Windows => &[
-            (THE_BOOTSTRAP, r"C:\ProgramData\Amazon\EC2Launch\log\agent.log"),
+            (
+                THE_BOOTSTRAP,
+                r"C:\ProgramData\Amazon\EC2Launch\log\agent.log",
+            ),
             (
                 "the same on 2019",
                 r"C:\ProgramData\Amazon\EC2-Windows\Launch\Log\UserdataExecution.log",
@@ -188,12 +213,18 @@ pub fn where_to_look(os: Os, own: Option<Lead>) -> Vec<Lead> {
 pub fn prerequisites(os: Os, mode: AmiMode) -> Vec<&'static str> {
     let is_windows = os == Os::Windows;
     let all = [
-        (true, "The subnets reach the API server, ECR and the EC2 API."),
+        (
+            true,
+            "The subnets reach the API server, ECR and the EC2 API.",
+        ),
         (
             !is_windows && mode == AmiMode::SelfManaged,
             "The node role has an EC2_LINUX access entry, or a row in aws-auth.",
         ),
-        (os == Os::Bottlerocket, "To run commands, the AMI is Bottlerocket 1.34 or later."),
+        (
+            os == Os::Bottlerocket,
+            "To run commands, the AMI is Bottlerocket 1.34 or later.",
+        ),
         (
             is_windows,
             "The node role has an EC2_WINDOWS access entry, or eks:kube-proxy-windows in aws-auth.",
@@ -202,8 +233,13 @@ pub fn prerequisites(os: Os, mode: AmiMode) -> Vec<&'static str> {
             is_windows,
             "Windows IPAM is on: enable-windows-ipam is \"true\" in the ConfigMap kube-system/amazon-vpc-cni.",
         ),
-        (is_windows, "The cluster's role has the policy AmazonEKSVPCResourceController."),
+        (
+            is_windows,
+            "The cluster's role has the policy AmazonEKSVPCResourceController.",
+        ),
         (is_windows, "A Linux node or Fargate runs CoreDNS."),
     ];
-    all.into_iter().filter_map(|(applies, what)| applies.then_some(what)).collect()
+    all.into_iter()
+        .filter_map(|(applies, what)| applies.then_some(what))
+        .collect()
 }

@@ -21,8 +21,12 @@ use crate::rules::{self, AskBash};
 use crate::syntax::source::At;
 use crate::syntax::text::join;
 
-const ENVELOPE: [fn(&mut Review); 4] =
-    [mime::review, bootstrap::review, documents::review, values::review];
+const ENVELOPE: [fn(&mut Review); 4] = [
+    mime::review,
+    bootstrap::review,
+    documents::review,
+    values::review,
+];
 
 /// One group, taken to be in one cell.
 struct Review<'a> {
@@ -47,10 +51,14 @@ pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
             Severity::Note => is_first,
             _ => group.premise.is_none() || !told.contains(&finding.identity()),
         });
-        let loud = findings.iter().filter(|finding| finding.severity != Severity::Note);
+        let loud = findings
+            .iter()
+            .filter(|finding| finding.severity != Severity::Note);
         told.extend(loud.map(Finding::identity));
         if contents.groups.len() > 1 {
-            findings.iter_mut().for_each(|finding| name_the_group(finding, group));
+            findings
+                .iter_mut()
+                .for_each(|finding| name_the_group(finding, group));
         }
         all.extend(findings.into_iter().map(|finding| match &group.premise {
             Some(premise) if finding.severity != Severity::Note => finding.assuming(premise),
@@ -74,17 +82,30 @@ fn name_the_group(finding: &mut Finding, group: &Group) {
 
 pub fn check_group(group: &Group, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = group.findings.clone();
-    let cells = if group.unread.is_some() { Vec::new() } else { group.cells() };
-    let verdicts: Vec<_> = cells.iter().map(|cell| (*cell, in_cell(group, *cell))).collect();
+    let cells = if group.unread.is_some() {
+        Vec::new()
+    } else {
+        group.cells()
+    };
+    let verdicts: Vec<_> = cells
+        .iter()
+        .map(|cell| (*cell, in_cell(group, *cell)))
+        .collect();
     findings.extend(in_every_cell(group, &verdicts));
     findings.extend(text::review(group));
     // bash gives the same verdict in every cell, so it is asked once.
-    if let Some(cell) = cells.first().filter(|_| text::may_need_bash(group, ask_bash)) {
+    if let Some(cell) = cells
+        .first()
+        .filter(|_| text::may_need_bash(group, ask_bash))
+    {
         findings.extend(rules::review_syntax(&group.node(*cell), ask_bash));
     }
     findings.retain(|finding| !misleads(group, finding));
     finding::keep_readable(&mut findings);
-    for finding in findings.iter_mut().filter(|finding| finding.place().is_none()) {
+    for finding in findings
+        .iter_mut()
+        .filter(|finding| finding.place().is_none())
+    {
         finding.location = group.at.clone().map(Into::into).unwrap_or_default();
     }
     findings
@@ -103,8 +124,18 @@ fn misleads(group: &Group, finding: &Finding) -> bool {
 
 fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
     let is_too_large = group.data.is_too_large_to_judge();
-    let node = if is_too_large { Node::new(os, mode, group.tool) } else { group.node(cell) };
-    let mut review = Review { group, node: &node, os, mode, findings: Vec::new() };
+    let node = if is_too_large {
+        Node::new(os, mode, group.tool)
+    } else {
+        group.node(cell)
+    };
+    let mut review = Review {
+        group,
+        node: &node,
+        os,
+        mode,
+        findings: Vec::new(),
+    };
     // Once the node cannot read the text at all, nothing in it is worth a word.
     if !format::review(&mut review) {
         return review.findings;
@@ -114,7 +145,12 @@ fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
             "the user data is over the limit of {} KiB, so what it holds is not checked",
             UserData::MOST_JUDGED >> 10
         );
-        review.warning(Rule::NotChecked, None, message, "check its scripts one by one");
+        review.warning(
+            Rule::NotChecked,
+            None,
+            message,
+            "check its scripts one by one",
+        );
         return review.findings;
     }
     for family in ENVELOPE {
@@ -127,11 +163,16 @@ fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
 /// What holds in every cell that the group may be in, and one note for what holds in some.
 fn in_every_cell(group: &Group, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Finding> {
     let identity = Finding::identity;
-    let Some(((_, first), others)) = verdicts.split_first() else { return Vec::new() };
+    let Some(((_, first), others)) = verdicts.split_first() else {
+        return Vec::new();
+    };
     let mut certain = first.clone();
     for (_, findings) in others {
-        let severities: HashMap<_, _> =
-            findings.iter().rev().map(|finding| (identity(finding), finding.severity)).collect();
+        let severities: HashMap<_, _> = findings
+            .iter()
+            .rev()
+            .map(|finding| (identity(finding), finding.severity))
+            .collect();
         certain = certain
             .into_iter()
             .filter_map(|finding| {
@@ -142,8 +183,14 @@ fn in_every_cell(group: &Group, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Findin
     }
     let told: HashSet<_> = certain.iter().map(identity).collect();
     let open = verdicts.iter().find_map(|(cell, findings)| {
-        let mut loud = findings.iter().filter(|finding| finding.severity != Severity::Note);
-        Some(undecided(group, *cell, loud.find(|finding| !told.contains(&identity(finding)))?))
+        let mut loud = findings
+            .iter()
+            .filter(|finding| finding.severity != Severity::Note);
+        Some(undecided(
+            group,
+            *cell,
+            loud.find(|finding| !told.contains(&identity(finding)))?,
+        ))
     });
     certain.extend(open);
     certain
@@ -153,7 +200,10 @@ fn undecided(group: &Group, cell: Cell, finding: &Finding) -> Finding {
     let open = group.open_questions(cell);
     let list = |word: fn(&Question) -> String, separator| join(open.iter().map(word), separator);
     let what = list(|question| question.subject.to_owned(), " and ");
-    let example = list(|question| format!("{} {}", question.flag, question.assumed), " ");
+    let example = list(
+        |question| format!("{} {}", question.flag, question.assumed),
+        " ",
+    );
     let message = format!(
         "the verdict depends on the {what}, which this file does not show; with {example}, {}",
         finding.message

@@ -49,11 +49,14 @@ fn top_lines(text: &str) -> impl Iterator<Item = &str> {
     const HEADER_LINES: usize = 8;
     // A plan is one line of megabytes, and is asked about once for each of its groups.
     const HEADER_BYTES: usize = 16 << 10;
-    text[..text.floor_char_boundary(HEADER_BYTES)].lines().take(HEADER_LINES)
+    text[..text.floor_char_boundary(HEADER_BYTES)]
+        .lines()
+        .take(HEADER_LINES)
 }
 
 /// Whether a line near the top of a text shows that we wrote it.
 pub fn is_signature(line: &str) -> bool {
-    line.strip_prefix("# ").is_some_and(|comment| comment.starts_with(SIGNATURE))
+    line.strip_prefix("# ")
+        .is_some_and(|comment| comment.starts_with(SIGNATURE))
         || line.ends_with("boundary=\"NODESMITH\"")
 }

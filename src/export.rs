@@ -127,12 +127,21 @@ pub fn export_with_parts(
     };
     let (sketch, parts) = sketch_and(document, exporter, |_, job| {
         let stretches = |text: &plan::Text| {
-            text.fill(|_| "\0".to_owned()).split('\0').map(str::to_owned).collect()
+            text.fill(|_| "\0".to_owned())
+                .split('\0')
+                .map(str::to_owned)
+                .collect()
         };
-        FragmentParts { texts: job.placed.iter().map(stretches).collect(), outside: job.outside }
+        FragmentParts {
+            texts: job.placed.iter().map(stretches).collect(),
+            outside: job.outside,
+        }
     });
     let verdict = rules::review(&sketch.node(), AskBash::InDoubt);
-    (sketch.judged(verdict, &Waivers::of(document, ignored)), parts)
+    (
+        sketch.judged(verdict, &Waivers::of(document, ignored)),
+        parts,
+    )
 }
 
 /// `also` gets the text and the job that wrote it, unless the target refuses the cell.
@@ -151,9 +160,10 @@ fn sketch_and<T: Default>(
     // A refused cell is planned all the same, so that every finding comes at once.
     let (delivery, refusal) = match delivery(&preset) {
         Ok(delivery) => (delivery, None),
-        Err(refusal) => {
-            (Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", ""), Some(refusal))
-        }
+        Err(refusal) => (
+            Delivery::raw(Target::Terraform, preset.mode).with_group_fields("", ""),
+            Some(refusal),
+        ),
     };
     let (plan, bare_node) = plan::plan(&preset, &delivery, &mut ledger);
     let mut job = ExportJob::new(&preset, &delivery, &plan, &mut ledger);
@@ -171,7 +181,19 @@ fn sketch_and<T: Default>(
 
     let Ledger { routes, findings } = ledger;
     let boot_order = plan.boot_order(preset.os, &delivery);
-    (Export { preset, text, findings, routes, boot_order, size, bare_node }.with(Vec::new()), more)
+    (
+        Export {
+            preset,
+            text,
+            findings,
+            routes,
+            boot_order,
+            size,
+            bare_node,
+        }
+        .with(Vec::new()),
+        more,
+    )
 }
 
 /// The text and the findings alone.
@@ -191,9 +213,11 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
                 ledger.route(key, shared.fate, shared.detail)
             }
             Scope::Cluster => ledger.route(key, Fate::NotNeeded, "only checked, in this export"),
-            Scope::Group if !preset.export.has_group() => {
-                ledger.route(key, Fate::NotNeeded, "it describes the group, which you keep")
-            }
+            Scope::Group if !preset.export.has_group() => ledger.route(
+                key,
+                Fate::NotNeeded,
+                "it describes the group, which you keep",
+            ),
             Scope::Group | Scope::Node => {
                 let message = format!("nodesmith found no place for `{key}` in this export");
                 let finding = Finding::error(Rule::Unrouted, message);
@@ -206,7 +230,11 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
 
 fn route_of_recipe(key: Key, ledger: &Ledger) -> Option<Route> {
     let recipe = Entry::holding(&key.path())?;
-    ledger.routes.iter().find(|route| Entry::holding(&route.key.path()) == Some(recipe)).cloned()
+    ledger
+        .routes
+        .iter()
+        .find(|route| Entry::holding(&route.key.path()) == Some(recipe))
+        .cloned()
 }
 
 impl Export {
@@ -217,8 +245,13 @@ impl Export {
 
     /// Completes a sketch with the rulebook's verdict on its node, less what is waived.
     pub fn judged(mut self, mut verdict: Vec<Finding>, waivers: &Waivers) -> Self {
-        self.findings.retain(|finding| finding.is_error() || !waivers.cover(finding));
-        for refusal in self.findings.iter_mut().filter(|finding| waivers.cover(finding)) {
+        self.findings
+            .retain(|finding| finding.is_error() || !waivers.cover(finding));
+        for refusal in self
+            .findings
+            .iter_mut()
+            .filter(|finding| waivers.cover(finding))
+        {
             refusal.help +=
                 "; no waiver lifts this, since the export would lack what you asked for";
         }
@@ -229,11 +262,17 @@ impl Export {
     }
 
     fn with(self, more: Vec<Finding>) -> Self {
-        let mut ledger = Ledger { routes: self.routes, findings: self.findings };
+        let mut ledger = Ledger {
+            routes: self.routes,
+            findings: self.findings,
+        };
         for finding in more {
             ledger.report(finding);
         }
-        let Ledger { mut routes, mut findings } = ledger;
+        let Ledger {
+            mut routes,
+            mut findings,
+        } = ledger;
         routes
             .retain(|route| self.preset.given.contains(&route.key) || route.fate == Fate::Refused);
         routes.sort();
@@ -241,7 +280,11 @@ impl Export {
         // Without a base, whatever it would have given is missing too, which is only noise.
         findings.retain(|finding| !lineage.is_broken() || lineage.findings().contains(finding));
         findings.sort_by_key(|finding| finding.severity);
-        Self { routes, findings, ..self }
+        Self {
+            routes,
+            findings,
+            ..self
+        }
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Finding> {

@@ -28,7 +28,11 @@ pub enum Severity {
 impl Severity {
     /// An error if the fault is certain, and else a warning.
     pub fn error_if(is_certain: bool) -> Self {
-        if is_certain { Self::Error } else { Self::Warning }
+        if is_certain {
+            Self::Error
+        } else {
+            Self::Warning
+        }
     }
 
     pub fn id(self) -> &'static str {
@@ -66,17 +70,33 @@ impl Finding {
 
     pub fn new(rule: Rule, severity: Severity, message: impl AsRef<str>) -> Self {
         let message = safe_to_show(message.as_ref());
-        Self { rule, severity, message, help: String::new(), location: Location::default() }
+        Self {
+            rule,
+            severity,
+            message,
+            help: String::new(),
+            location: Location::default(),
+        }
     }
 
     pub fn help(self, help: impl AsRef<str>) -> Self {
-        Self { help: safe_to_show(help.as_ref()), ..self }
+        Self {
+            help: safe_to_show(help.as_ref()),
+            ..self
+        }
     }
 
     /// Places the finding at a key of a preset. One that is at a line of that key's text stays there.
     pub fn at(self, key: impl Into<KeyPath>) -> Self {
         let key = key.into();
-        if self.key() == Some(&key) { self } else { Self { location: key.into(), ..self } }
+        if self.key() == Some(&key) {
+            self
+        } else {
+            Self {
+                location: key.into(),
+                ..self
+            }
+        }
     }
 
     /// Places the finding at the line of `offset` in the text that a key of a preset holds.
@@ -85,7 +105,10 @@ impl Finding {
     }
 
     pub fn there(self, place: Option<At>) -> Self {
-        Self { location: place.map(Location::from).unwrap_or_default(), ..self }
+        Self {
+            location: place.map(Location::from).unwrap_or_default(),
+            ..self
+        }
     }
 
     pub fn is_one_of(&self, rules: &[Rule]) -> bool {
@@ -107,13 +130,19 @@ impl Finding {
 
     /// The same, no graver than `severity`.
     pub fn at_most(self, severity: Severity) -> Self {
-        Self { severity: self.severity.max(severity), ..self }
+        Self {
+            severity: self.severity.max(severity),
+            ..self
+        }
     }
 
     /// The same, for something that holds only under `premise`.
     pub fn assuming(self, premise: &str) -> Self {
         let message = format!("{} ({})", self.message, safe_to_show(premise));
-        Self { message, ..self.at_most(Severity::Warning) }
+        Self {
+            message,
+            ..self.at_most(Severity::Warning)
+        }
     }
 
     /// Lets go of the file that it points into, but for its line.
@@ -141,8 +170,10 @@ impl Finding {
 /// Keeps the gravest findings of a list that is too long to read, and says that it did.
 pub fn keep_readable(findings: &mut Vec<Finding>) {
     if findings.len() > MOST_FINDINGS {
-        let message =
-            format!("only the gravest {MOST_FINDINGS} of {} findings are shown", findings.len());
+        let message = format!(
+            "only the gravest {MOST_FINDINGS} of {} findings are shown",
+            findings.len()
+        );
         findings.sort_by_key(|finding| finding.severity);
         findings.truncate(MOST_FINDINGS);
         findings

@@ -21,7 +21,11 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
         Ok(Reading::Groups(contents)) => {
             Located::all(check::check(&contents, AskBash::InDoubt), name);
             for group in contents.groups.iter().take(2) {
-                group.cells().into_iter().take(1).for_each(|cell| drop(group.boot_order(cell)));
+                group
+                    .cells()
+                    .into_iter()
+                    .take(1)
+                    .for_each(|cell| drop(group.boot_order(cell)));
                 let results = [
                     import::import(group, &export::render),
                     import::migrate(group, to, &export::render),
@@ -45,7 +49,10 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
 }
 
 fn assert_parses(document: &Document) {
-    assert!(Document::parse(&document.to_string(), Origin::default()).is_ok(), "{document}");
+    assert!(
+        Document::parse(&document.to_string(), Origin::default()).is_ok(),
+        "{document}"
+    );
 }
 
 /// Takes `bytes` through `diagnose`, as a log or an archive of them.
@@ -62,14 +69,30 @@ pub fn into(text: &str) {
     const PRESET: &str =
         "os = 'al2023'\nami-mode = 'managed'\nbootstrap.labels.a = 'b'\ncommands.pre = 'date'";
     let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join(if text.contains("kind:") { "eks.yaml" } else { "eks.tf" });
-    let origin = Origin { name: "web".to_owned(), ..Origin::default() };
+    let file = folder.path().join(if text.contains("kind:") {
+        "eks.yaml"
+    } else {
+        "eks.tf"
+    });
+    let origin = Origin {
+        name: "web".to_owned(),
+        ..Origin::default()
+    };
     let document = Document::parse(PRESET, origin).unwrap();
-    let destination = Destination::Into { file: file.clone(), group: None };
+    let destination = Destination::Into {
+        file: file.clone(),
+        group: None,
+    };
     let plan = |text: &str, force: bool| {
         std::fs::write(&file, text).unwrap();
         let request = Request::new(document.clone(), destination.clone());
-        sync::plan(request, &Options { force, ..Options::default() })
+        sync::plan(
+            request,
+            &Options {
+                force,
+                ..Options::default()
+            },
+        )
     };
 
     // Without force, the search for losses runs too.
@@ -77,6 +100,11 @@ pub fn into(text: &str) {
     let first = plan(text, true);
     if !first.has_errors() {
         let second = plan(&first.after, false);
-        assert!(!second.has_errors() && !second.is_stale(), "{}\n{}", first.after, second.after);
+        assert!(
+            !second.has_errors() && !second.is_stale(),
+            "{}\n{}",
+            first.after,
+            second.after
+        );
     }
 }

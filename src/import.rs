@@ -50,7 +50,10 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
         ([], _) if let Some(fault) = contents.findings.first() => {
             bail!(
                 "{}{}",
-                fault.place().map(|at| format!("{at:?}: ")).unwrap_or_default(),
+                fault
+                    .place()
+                    .map(|at| format!("{at:?}: "))
+                    .unwrap_or_default(),
                 fault.message
             )
         }
@@ -69,14 +72,21 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
 
 /// The group has to come from `Reader::as_typed`, or the preset gets today's values of its references.
 pub fn import(group: &Group, render: Render) -> Result<Imported> {
-    Ok(finish(from_group::draft(group, false, render)?, Document::blank(), group.name.as_str()))
+    Ok(finish(
+        from_group::draft(group, false, render)?,
+        Document::blank(),
+        group.name.as_str(),
+    ))
 }
 
 /// For a group that stays in its file, at this path from the preset. The preset gets what makes
 /// the user data, and the rest is left there.
 pub fn import_in_place(group: &Group, file: &str, render: Render) -> Result<Imported> {
-    let mut imported =
-        finish(from_group::draft(group, true, render)?, Document::blank(), &group.name);
+    let mut imported = finish(
+        from_group::draft(group, true, render)?,
+        Document::blank(),
+        &group.name,
+    );
     imported.document.set_text(Key::Into, file);
     imported.document.set_text(Key::IntoGroup, &group.name);
     Ok(imported)
@@ -84,7 +94,11 @@ pub fn import_in_place(group: &Group, file: &str, render: Render) -> Result<Impo
 
 /// What the file says of the group apart from its user data, with the defaults of its tool.
 pub fn stated(group: &Group) -> Document {
-    let cell = group.cells().first().copied().unwrap_or((Os::Al2023, AmiMode::Managed));
+    let cell = group
+        .cells()
+        .first()
+        .copied()
+        .unwrap_or((Os::Al2023, AmiMode::Managed));
     let mut draft = from_group::start(group, cell);
     draft.is_of_our_export = false;
     from_group::group_fields(&mut draft, group);

@@ -13,14 +13,24 @@ use crate::tui::{Action, works_anywhere};
 
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| {
-        format!("| {} |\n", text::join(cells.iter().map(|cell| cell.replace('|', "\\|")), " | "))
+        format!(
+            "| {} |\n",
+            text::join(cells.iter().map(|cell| cell.replace('|', "\\|")), " | ")
+        )
     };
-    let head = format!("| {} |\n|{}\n", header.join(" | "), "---|".repeat(header.len()));
+    let head = format!(
+        "| {} |\n|{}\n",
+        header.join(" | "),
+        "---|".repeat(header.len())
+    );
     head + &rows.map(line).collect::<String>()
 }
 
 fn code(words: &str) -> String {
-    text::join(words.split_whitespace().map(|word| format!("`{word}`")), " ")
+    text::join(
+        words.split_whitespace().map(|word| format!("`{word}`")),
+        " ",
+    )
 }
 
 fn assert_current(file: &str, wanted: impl FnOnce(&str) -> String) {
@@ -30,7 +40,10 @@ fn assert_current(file: &str, wanted: impl FnOnce(&str) -> String) {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, wanted).unwrap();
     } else {
-        assert!(written == wanted, "{file} is out of date: run UPDATE_DOCS=1 cargo test");
+        assert!(
+            written == wanted,
+            "{file} is out of date: run UPDATE_DOCS=1 cargo test"
+        );
     }
 }
 
@@ -38,7 +51,10 @@ fn assert_section(file: &str, name: &str, body: &str) {
     let (start, end) = (format!("<!-- generated: {name} -->\n"), "<!-- end -->");
     assert_current(file, |page| {
         let (before, rest) = page.split_once(&start).unwrap();
-        format!("{before}{start}{body}{end}{}", rest.split_once(end).unwrap().1)
+        format!(
+            "{before}{start}{body}{end}{}",
+            rest.split_once(end).unwrap().1
+        )
     });
 }
 
@@ -57,7 +73,12 @@ fn field_table<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
             FieldKind::Parts => "list of texts or files".to_owned(),
             FieldKind::Blocks => "list of tables".to_owned(),
         };
-        vec![code(field.path), kind, field.default.to_owned(), field.help.to_owned()]
+        vec![
+            code(field.path),
+            kind,
+            field.default.to_owned(),
+            field.help.to_owned(),
+        ]
     };
     table(&["Key", "Takes", "Default", "Meaning"], fields.map(row))
 }
@@ -74,13 +95,18 @@ fn fields() {
             file,
             "fields",
             &field_table(
-                Key::ALL.iter().map(|key| key.field()).filter(|field| page(field) == file),
+                Key::ALL
+                    .iter()
+                    .map(|key| key.field())
+                    .filter(|field| page(field) == file),
             ),
         );
     }
-    let entries = [Entry::Block(0)]
-        .into_iter()
-        .chain(Section::ALL.iter().map(|section| Entry::Element(0, *section, 0)));
+    let entries = [Entry::Block(0)].into_iter().chain(
+        Section::ALL
+            .iter()
+            .map(|section| Entry::Element(0, *section, 0)),
+    );
     let section = |entry: Entry| {
         let fields = field_table(
             entry
@@ -91,30 +117,53 @@ fn fields() {
         );
         format!("\n### {}\n\n{}\n\n{fields}", entry.label(), entry.about())
     };
-    assert_section("docs/setup.md", "elements", &entries.map(section).collect::<String>());
+    assert_section(
+        "docs/setup.md",
+        "elements",
+        &entries.map(section).collect::<String>(),
+    );
     assert_section(
         "docs/setup.md",
         "recipes",
-        &Recipe::ALL.iter().map(|recipe| section(Entry::Recipe(*recipe))).collect::<String>(),
+        &Recipe::ALL
+            .iter()
+            .map(|recipe| section(Entry::Recipe(*recipe)))
+            .collect::<String>(),
     );
 }
 
 #[test]
 fn rules() {
-    let row =
-        |entry: &Definition| vec![format!("[`{0}`](#{0})", entry.rule), entry.summary.to_owned()];
-    let index = table(&["Rule", "Cause"], rules::definitions().into_iter().map(row));
+    let row = |entry: &Definition| {
+        vec![
+            format!("[`{0}`](#{0})", entry.rule),
+            entry.summary.to_owned(),
+        ]
+    };
+    let index = table(
+        &["Rule", "Cause"],
+        rules::definitions().into_iter().map(row),
+    );
     let entries: String = rules::definitions().into_iter().map(rule_entry).collect();
     assert_section("docs/rules.md", "rules", &(index + &entries));
 }
 
 fn rule_entry(
-    Definition { rule, summary, explanation, sources, examples, .. }: &Definition,
+    Definition {
+        rule,
+        summary,
+        explanation,
+        sources,
+        examples,
+        ..
+    }: &Definition,
 ) -> String {
     let mut entry = format!("\n### {rule}\n\n{summary}. {explanation}\n");
     if let Some(example) = examples.first() {
-        let change =
-            diff::unified(&format!("{}\n", example.faulty()), &format!("{}\n", example.sound()));
+        let change = diff::unified(
+            &format!("{}\n", example.faulty()),
+            &format!("{}\n", example.sound()),
+        );
         let lines = text::join(change.lines().filter(|line| !line.starts_with("@@")), "\n");
         entry += &format!("\n{}:\n\n```diff\n{lines}\n```\n", example.input.describe());
     }
@@ -133,11 +182,19 @@ fn keys() {
         let binding = action.binding();
         let keys = |anywhere| {
             code(&text::join(
-                binding.keys.split(' ').filter(|key| works_anywhere(key) == anywhere),
+                binding
+                    .keys
+                    .split(' ')
+                    .filter(|key| works_anywhere(key) == anywhere),
                 " ",
             ))
         };
-        vec![binding.about.to_owned(), code(binding.name), keys(false), keys(true)]
+        vec![
+            binding.about.to_owned(),
+            code(binding.name),
+            keys(false),
+            keys(true),
+        ]
     };
     assert_section(
         "docs/wizard.md",
@@ -154,13 +211,18 @@ fn targets() {
         vec![
             code(target.id()),
             target.about().to_owned(),
-            ToolVersion::oldest(*target).map(|version| version.to_string()).unwrap_or_default(),
+            ToolVersion::oldest(*target)
+                .map(|version| version.to_string())
+                .unwrap_or_default(),
         ]
     };
     assert_section(
         "docs/targets.md",
         "targets",
-        &table(&["Target", "Writes", "Oldest version"], Target::ALL.iter().map(row)),
+        &table(
+            &["Target", "Writes", "Oldest version"],
+            Target::ALL.iter().map(row),
+        ),
     );
 }
 
@@ -187,8 +249,14 @@ fn targets_and_support() {
     ];
     let verdict = |cell, target| {
         let base = complete(cell, target);
-        let lacking = kinds.iter().filter(|(_, fields)| export(&with(&base, fields)).has_errors());
-        match lacking.map(|(name, _)| *name).collect::<Vec<_>>().as_slice() {
+        let lacking = kinds
+            .iter()
+            .filter(|(_, fields)| export(&with(&base, fields)).has_errors());
+        match lacking
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .as_slice()
+        {
             _ if export(&base).has_errors() => "refused".to_owned(),
             [] => "yes".to_owned(),
             [_, _, _] => "labels only".to_owned(),
@@ -201,12 +269,20 @@ fn targets_and_support() {
             .chain(targets.iter().map(|target| verdict(cell, **target)))
             .collect()
     };
-    let header: Vec<_> =
-        ["Cell"].into_iter().chain(targets.iter().map(|target| target.id())).collect();
-    assert_section("docs/targets.md", "support", &table(&header, cells().map(row)));
+    let header: Vec<_> = ["Cell"]
+        .into_iter()
+        .chain(targets.iter().map(|target| target.id()))
+        .collect();
+    assert_section(
+        "docs/targets.md",
+        "support",
+        &table(&header, cells().map(row)),
+    );
 }
 
 #[test]
 fn json_schema() {
-    assert_current("docs/preset.schema.json", |_| format!("{:#}\n", schema::schema()));
+    assert_current("docs/preset.schema.json", |_| {
+        format!("{:#}\n", schema::schema())
+    });
 }

@@ -126,7 +126,8 @@ impl<'a> Node<'a> {
     /// them, in the order in which they run.
     pub fn add_pieces(&mut self, pieces: Vec<Cow<'a, Piece>>, script_order: &[usize]) {
         let earlier = self.pieces.len();
-        self.script_order.extend(script_order.iter().map(|position| earlier + position));
+        self.script_order
+            .extend(script_order.iter().map(|position| earlier + position));
         self.pieces.extend(pieces);
         self.runs = run::positions(self);
     }
@@ -138,7 +139,9 @@ impl<'a> Node<'a> {
 
     /// In the order in which they run.
     pub fn scripts(&self) -> impl Iterator<Item = &Piece> {
-        self.script_order.iter().map(|position| self.pieces[*position].as_ref())
+        self.script_order
+            .iter()
+            .map(|position| self.pieces[*position].as_ref())
     }
 
     /// The scripts that the operator wrote, in the order in which they run.
@@ -170,7 +173,9 @@ impl<'a> Node<'a> {
     /// The values that the operator gave to a dotted key of those, the strongest last.
     pub fn typed_values(&self, path: &str) -> impl DoubleEndedIterator<Item = &Tree> {
         let values = self.configs().filter(|piece| piece.is_typed());
-        values.map(move |piece| piece.body().get(path)).filter(|value| value.is_set())
+        values
+            .map(move |piece| piece.body().get(path))
+            .filter(|value| value.is_set())
     }
 
     /// Whether a script has `text` anywhere in it.
@@ -180,7 +185,8 @@ impl<'a> Node<'a> {
 
     /// Whether some piece cannot be seen into, so that what seems to be missing may not be.
     pub fn has_opaque_pieces(&self) -> bool {
-        self.pieces().any(|piece| matches!(piece.kind, Kind::Opaque | Kind::Program))
+        self.pieces()
+            .any(|piece| matches!(piece.kind, Kind::Opaque | Kind::Program))
     }
 
     pub fn is_left_to_eks(&self) -> bool {
@@ -193,13 +199,17 @@ impl<'a> Node<'a> {
 
     /// Whether an AMI older than the release `number` is pinned.
     pub fn is_pinned_before(&self, number: u32) -> bool {
-        self.pinned_release().is_some_and(|release| release.number < number)
+        self.pinned_release()
+            .is_some_and(|release| release.number < number)
     }
 
     pub fn is_ipv6(&self) -> bool {
         match self.cluster.ip_family.known() {
             Some(family) => family.eq_ignore_ascii_case("ipv6"),
-            None => self.service_cidr().known().is_some_and(|range| range.contains(':')),
+            None => self
+                .service_cidr()
+                .known()
+                .is_some_and(|range| range.contains(':')),
         }
     }
 

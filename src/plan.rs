@@ -85,8 +85,18 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     let node = node::bare(preset, delivery, &kubelet);
     let sources = KubeletSources::of(&kubelet);
     let fields = kubelet.hand_over(delivery, ledger);
-    let plan = Plan { fields, sources, ..Plan::default() };
-    let mut job = Job { preset, delivery, ledger, plan, node };
+    let plan = Plan {
+        fields,
+        sources,
+        ..Plan::default()
+    };
+    let mut job = Job {
+        preset,
+        delivery,
+        ledger,
+        plan,
+        node,
+    };
     job.refuse_foreign_fields();
     match preset.os {
         Os::Al2023 => al2023::plan(&mut job, kubelet),
@@ -125,7 +135,11 @@ const ONLY_ON: [(Key, &[Os], &str); 7] = [
         &[Os::Al2023, Os::Al2, Os::Bottlerocket],
         "format and mount the disks in `pre`",
     ),
-    (Key::NodeConfig, &[Os::Al2023], "use the other options of `bootstrap`, or choose AL2023"),
+    (
+        Key::NodeConfig,
+        &[Os::Al2023],
+        "use the other options of `bootstrap`, or choose AL2023",
+    ),
     (
         Key::Bottlerocket,
         &[Os::Bottlerocket],
@@ -143,7 +157,8 @@ impl Job<'_> {
         let os = self.preset.os;
         for (key, systems, help) in ONLY_ON {
             if self.preset.given.contains(&key) && !systems.contains(&os) {
-                self.ledger.refuse(key, format!("{} would not read `{key}`", os.name()), help);
+                self.ledger
+                    .refuse(key, format!("{} would not read `{key}`", os.name()), help);
             }
         }
     }
@@ -161,7 +176,10 @@ impl Job<'_> {
 impl Plan {
     /// Every cloud-init part, in order.
     pub fn cloud_init_parts(&self) -> Vec<OutgoingPart<Hole>> {
-        let ours = [(cloud_init::SCRIPT, &self.script), (nodeconfig::CONTENT_TYPE, &self.config)];
+        let ours = [
+            (cloud_init::SCRIPT, &self.script),
+            (nodeconfig::CONTENT_TYPE, &self.config),
+        ];
         let ours = ours.into_iter().filter(|(_, body)| !body.is_empty());
         self.parts
             .iter()
@@ -176,7 +194,10 @@ impl Plan {
         match os {
             _ if parts.is_empty() => Text::default(),
             Os::Bottlerocket => signature().then(self.config.clone()),
-            Os::Windows => self.script.clone().between("<powershell>\n", "</powershell>\n"),
+            Os::Windows => self
+                .script
+                .clone()
+                .between("<powershell>\n", "</powershell>\n"),
             // Whoever adds a part of their own needs MIME to add it to.
             Os::Al2 | Os::Ubuntu if delivery.call == Caller::Ours && self.parts.is_empty() => {
                 self.script.clone()

@@ -108,14 +108,21 @@ impl Contents {
 
     /// Keeps as included the modules that were called, and the files that some group has text from.
     fn settle_included(&mut self, name: &str) {
-        let pieces =
-            self.versions().flat_map(|group| group.data.pieces.iter().chain(&group.dropped));
+        let pieces = self
+            .versions()
+            .flat_map(|group| group.data.pieces.iter().chain(&group.dropped));
         let places = pieces.flat_map(|piece| piece.text.places());
         let places = places.chain(self.versions().filter_map(|group| group.at.as_ref()));
         let sources: HashSet<_> = places.map(|at| at.file.name.as_str()).collect();
         let is_terraform = |path: &&str| terraform::is_configuration(path);
-        let modules = self.included.iter().filter_map(|path| path.to_str()).filter(is_terraform);
-        let others = sources.into_iter().filter(|own| !is_terraform(own) && !own.ends_with(".hcl"));
+        let modules = self
+            .included
+            .iter()
+            .filter_map(|path| path.to_str())
+            .filter(is_terraform);
+        let others = sources
+            .into_iter()
+            .filter(|own| !is_terraform(own) && !own.ends_with(".hcl"));
         let included: HashSet<_> = others.chain(modules).filter(|own| *own != name).collect();
         self.included = included.into_iter().map(PathBuf::from).collect();
     }
@@ -129,7 +136,10 @@ impl Contents {
 
 impl Reader {
     pub fn new(hints: Hints) -> Self {
-        Self { hints, ..Self::default() }
+        Self {
+            hints,
+            ..Self::default()
+        }
     }
 
     pub fn with_inputs(self, inputs: Inputs) -> Self {
@@ -139,7 +149,8 @@ impl Reader {
     /// `path` is where the bytes came from, if from a file. An error is input past a limit, or not
     /// text.
     pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
-        self.read_any(name, path, bytes).with_context(|| format!("cannot read {name}"))
+        self.read_any(name, path, bytes)
+            .with_context(|| format!("cannot read {name}"))
     }
 
     /// The blocks of a Terraform file, which are at hand if it belongs to the root that was read last.
@@ -154,7 +165,9 @@ impl Reader {
             _ => File::decoded(name, opened.text.clone(), None),
         };
         let start = file.text.trim_start();
-        let is_user_data = ["#!", "#cloud-", "<"].iter().any(|mark| start.starts_with(mark))
+        let is_user_data = ["#!", "#cloud-", "<"]
+            .iter()
+            .any(|mark| start.starts_with(mark))
             || multipart::is_multipart(start);
         let may_run_on_a_node =
             start.starts_with("#!") && yaml::mention_of_a_group(start).is_none();
@@ -187,18 +200,26 @@ impl Reader {
         contents.versions().try_for_each(within_limits)?;
         contents.each_version(|group| group.settle(self.hints));
         contents.settle_included(name);
-        Ok(Reading::Groups(Contents { text: opened.text, ..contents }))
+        Ok(Reading::Groups(Contents {
+            text: opened.text,
+            ..contents
+        }))
     }
 }
 
 fn within_limits(group: &Group) -> Result<()> {
     let documents = group.data.pieces.iter().flat_map(|piece| &piece.documents);
-    let mut nodes = documents.chain(group.fields.iter().map(|(_, node)| node)).flat_map(Tree::walk);
+    let mut nodes = documents
+        .chain(group.fields.iter().map(|(_, node)| node))
+        .flat_map(Tree::walk);
     ensure!(
         nodes.all(|node| node.items().len() <= MOST_ITEMS),
         "it has a list of more than the limit of {MOST_ITEMS} items"
     );
-    group.data.past_limit().map_or(Ok(()), |limit| bail!("{limit}"))
+    group
+        .data
+        .past_limit()
+        .map_or(Ok(()), |limit| bail!("{limit}"))
 }
 
 fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
@@ -209,26 +230,46 @@ fn user_data(file: &Arc<File>, opened: &envelope::Unwrapped) -> Contents {
         Target::UserData
     };
     versions::gather(|assumptions| {
-        let text =
-            language.as_ref().map_or(Some(typed.clone()), |own| own.fill(&typed, assumptions));
-        let Some(text) = text else { return Contents::default() };
+        let text = language
+            .as_ref()
+            .map_or(Some(typed.clone()), |own| own.fill(&typed, assumptions));
+        let Some(text) = text else {
+            return Contents::default();
+        };
         // A block at the top leaves an empty line that the real renderer would not.
         let is_of_braces = matches!(language, Some(Language::Braces(_)));
-        let text =
-            if is_of_braces { text.after(text.len() - text.trim_start().len()) } else { text };
+        let text = if is_of_braces {
+            text.after(text.len() - text.trim_start().len())
+        } else {
+            text
+        };
         let (is_gzipped, packed_size) = (opened.is_gzipped, opened.packed_size);
-        let data = UserData { is_gzipped, packed_size, ..UserData::read(&text) };
+        let data = UserData {
+            is_gzipped,
+            packed_size,
+            ..UserData::read(&text)
+        };
         // Only Terraform undoes this escape, so such a file is most likely one of its templates.
         let is_escaped = text.contains("$${") && !data.pieces.iter().any(Piece::is_ours);
         let is_in_a_template = language.is_some() || is_escaped;
-        let group = Group { data, is_in_a_template, ..Group::new(tool, "", None) };
-        Contents { is_for_eks: group.shows_eks(), groups: vec![group], ..Contents::default() }
+        let group = Group {
+            data,
+            is_in_a_template,
+            ..Group::new(tool, "", None)
+        };
+        Contents {
+            is_for_eks: group.shows_eks(),
+            groups: vec![group],
+            ..Contents::default()
+        }
     })
 }
 
 /// The text inside any base64 and gzip. The error says why the bytes are not text.
 pub fn text_of(bytes: &[u8]) -> Result<String> {
-    envelope::open(bytes).map(|opened| opened.text).map_err(|cause| anyhow!(cause))
+    envelope::open(bytes)
+        .map(|opened| opened.text)
+        .map_err(|cause| anyhow!(cause))
 }
 
 pub fn is_base64(text: &str) -> bool {

@@ -92,13 +92,18 @@ const KUBELET_EXITS: &str = "the kubelet exits and the node never joins";
 
 /// In the order of their ids.
 pub fn definitions() -> Vec<&'static Definition> {
-    let mut all: Vec<_> = OF_THE_NODE.iter().chain(on_the_way::definitions()).collect();
+    let mut all: Vec<_> = OF_THE_NODE
+        .iter()
+        .chain(on_the_way::definitions())
+        .collect();
     all.sort_by_key(|definition| definition.rule.id());
     all
 }
 
 pub fn definition(rule: Rule) -> Option<&'static Definition> {
-    definitions().into_iter().find(|definition| definition.rule == rule)
+    definitions()
+        .into_iter()
+        .find(|definition| definition.rule == rule)
 }
 
 pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
@@ -107,10 +112,15 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
         match check {
             Check::Node(check) => findings.extend(check(node)),
             Check::EachCommand(check) => {
-                findings.extend(node.runs().filter_map(|run| Some(blame(run, check(node, run)?))));
+                findings.extend(
+                    node.runs()
+                        .filter_map(|run| Some(blame(run, check(node, run)?))),
+                );
             }
             Check::EachEdit(check) => {
-                let found = node.runs().filter_map(|run| Some(blame(run, check(node, run)?)));
+                let found = node
+                    .runs()
+                    .filter_map(|run| Some(blame(run, check(node, run)?)));
                 let mut told = HashSet::new();
                 findings.extend(found.filter(|finding| told.insert(finding.message.clone())));
             }
@@ -122,7 +132,11 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
 
 /// Places a finding at a command. One that may never run is no certain fault.
 fn blame(run: Run, finding: Finding) -> Finding {
-    let limit = if run.command.flow.is_conditional { Severity::Warning } else { Severity::Error };
+    let limit = if run.command.flow.is_conditional {
+        Severity::Warning
+    } else {
+        Severity::Error
+    };
     finding.at_most(limit).there(run.at())
 }
 
@@ -137,5 +151,9 @@ fn failing(rule: Rule, run: Run, message: &str) -> Finding {
 /// One script for several systems asks which one it is on, so under a condition a command for
 /// another system is only worth a note.
 fn unless_guarded(run: Run, finding: Finding) -> Finding {
-    if run.command.flow.is_conditional { finding.at_most(Severity::Note) } else { finding }
+    if run.command.flow.is_conditional {
+        finding.at_most(Severity::Note)
+    } else {
+        finding
+    }
 }

@@ -112,7 +112,11 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub fn new(options: &'a Options) -> Self {
         let roots = into::Roots::new(&options.inputs);
-        Self { options, roots, records: Records::new(options.home.as_ref()) }
+        Self {
+            options,
+            roots,
+            records: Records::new(options.home.as_ref()),
+        }
     }
 
     /// The change to one file, which all of the requests name.
@@ -145,7 +149,11 @@ pub fn plan(request: Request, options: &Options) -> Change {
 
 impl Request {
     pub fn new(document: Document, destination: Destination) -> Self {
-        Self { document, destination, may_be_only_a_base: false }
+        Self {
+            document,
+            destination,
+            may_be_only_a_base: false,
+        }
     }
 
     fn wants_the_whole_file(&self) -> bool {
@@ -171,11 +179,21 @@ impl GroupChange {
     fn refused(request: &Request, fault: Finding) -> Self {
         let Request { document, .. } = request;
         let mut export = export::sketch(document);
-        export.findings.retain(|finding| document.lineage.findings().contains(finding));
+        export
+            .findings
+            .retain(|finding| document.lineage.findings().contains(finding));
 
         if !export.has_errors() {
-            let key = if request.wants_the_whole_file() { Key::Output } else { Key::Into };
-            export.findings = vec![if fault.place().is_some() { fault } else { fault.at(key) }];
+            let key = if request.wants_the_whole_file() {
+                Key::Output
+            } else {
+                Key::Into
+            };
+            export.findings = vec![if fault.place().is_some() {
+                fault
+            } else {
+                fault.at(key)
+            }];
         }
         let name = export.preset.group.name.clone();
         Self::unchanged(export, name)
@@ -197,18 +215,28 @@ impl GroupChange {
 
     /// The name and the verdict of each group that the preset reaches, its own first.
     pub fn verdicts(&self) -> impl Iterator<Item = (&str, &Verdict)> {
-        let sharers = self.sharers.iter().map(|sharer| (sharer.name.as_str(), &sharer.verdict));
-        [(self.name.as_str(), &self.verdict)].into_iter().chain(sharers)
+        let sharers = self
+            .sharers
+            .iter()
+            .map(|sharer| (sharer.name.as_str(), &sharer.verdict));
+        [(self.name.as_str(), &self.verdict)]
+            .into_iter()
+            .chain(sharers)
     }
 
     pub fn worst_effect(&self) -> Effect {
-        self.verdicts().map(|(_, verdict)| verdict.effect).max().unwrap_or(Effect::None)
+        self.verdicts()
+            .map(|(_, verdict)| verdict.effect)
+            .max()
+            .unwrap_or(Effect::None)
     }
 }
 
 impl Change {
     fn refused(path: &Path, requests: &[Request], fault: &Finding) -> Self {
-        let groups = requests.iter().map(|request| GroupChange::refused(request, fault.clone()));
+        let groups = requests
+            .iter()
+            .map(|request| GroupChange::refused(request, fault.clone()));
         Self {
             path: path.to_owned(),
             before: String::new(),
@@ -238,7 +266,11 @@ impl Change {
     /// A unified diff, with its header.
     pub fn difference(&self) -> String {
         let [before, after] = [&self.before, &self.after].map(|text| text.replace("\r\n", "\n"));
-        format!("--- {0}\n+++ {0}\n{1}", self.path.display(), diff::unified(&before, &after))
+        format!(
+            "--- {0}\n+++ {0}\n{1}",
+            self.path.display(),
+            diff::unified(&before, &after)
+        )
     }
 
     pub fn ensure_writable(&self, force: bool) -> Result<()> {

@@ -32,7 +32,10 @@ fn findings(folder: &Folder, arguments: &str) -> Vec<String> {
         let text = |key| found[key].as_str().unwrap().replace('\\', "/");
         format!("{}:{} {}", text("file"), found["line"], text("rule"))
     };
-    all.iter().filter(|found| found["severity"] != "note").map(place).collect()
+    all.iter()
+        .filter(|found| found["severity"] != "note")
+        .map(place)
+        .collect()
 }
 
 #[test]
@@ -42,12 +45,25 @@ fn a_dropped_input_is_found_and_then_mended() {
     let check = folder.run("check eks.tf");
     assert_eq!(check.code, 1);
     insta::assert_snapshot!(check.out);
-    assert!(folder.run("explain eks.tf").out.contains("Never reaches the node"));
+    assert!(
+        folder
+            .run("explain eks.tf")
+            .out
+            .contains("Never reaches the node")
+    );
 
     let unchosen = folder.run("import eks.tf");
-    assert!(unchosen.code == 2 && unchosen.err.contains("web, batch"), "{}", unchosen.err);
+    assert!(
+        unchosen.code == 2 && unchosen.err.contains("web, batch"),
+        "{}",
+        unchosen.err
+    );
     let import = folder.run("import eks.tf --group web -o web.toml");
-    assert!(import.code == 0 && import.err.contains("will replace the nodes"), "{}", import.err);
+    assert!(
+        import.code == 0 && import.err.contains("will replace the nodes"),
+        "{}",
+        import.err
+    );
     assert_eq!(folder.run("import eks.tf --group web -o web.toml").code, 2);
 
     assert_eq!(folder.run("export web.toml -o mended/web.tf").code, 2);
@@ -60,11 +76,18 @@ fn a_dropped_input_is_found_and_then_mended() {
 fn a_folder_is_searched_for_what_is_about_eks_and_not_ignored() {
     let folder = Folder::new();
     folder.write("repo/.gitignore", "build/\n");
-    for name in ["nodes/boot.sh", "build/boot.sh", ".terraform/modules/boot.sh"] {
+    for name in [
+        "nodes/boot.sh",
+        "build/boot.sh",
+        ".terraform/modules/boot.sh",
+    ] {
         folder.write(&format!("repo/{name}"), REBOOTS);
     }
     folder.write("repo/deploy.sh", "#!/bin/bash\n./bootstrap.sh\nreboot\n");
-    folder.write("repo/packer.json", "{\n  \"copy\": [\n    \"build/nodeadm\"\n  ]\n}\n");
+    folder.write(
+        "repo/packer.json",
+        "{\n  \"copy\": [\n    \"build/nodeadm\"\n  ]\n}\n",
+    );
     folder.write("repo/logo.txt", [0xff, 0, 0xfe, 1]);
     assert_eq!(findings(&folder, "repo"), ["repo/nodes/boot.sh:3 reboot"]);
 }
@@ -72,7 +95,10 @@ fn a_folder_is_searched_for_what_is_about_eks_and_not_ignored() {
 #[test]
 fn a_template_is_judged_once_as_its_terraform_fills_it_in() {
     let folder = Folder::new();
-    folder.write("repo/boot.tftpl", "#!/bin/bash\n${first}\n/etc/eks/bootstrap.sh prod\n${last}\n");
+    folder.write(
+        "repo/boot.tftpl",
+        "#!/bin/bash\n${first}\n/etc/eks/bootstrap.sh prod\n${last}\n",
+    );
     let template = r#"resource "aws_launch_template" "nodes" {
   user_data = base64encode(templatefile("${path.module}/boot.tftpl", { first = local.first, last = "date" }))
 }
@@ -87,17 +113,35 @@ fn a_rule_is_waived_by_flag_or_by_comment() {
     let folder = Folder::new();
     let waived = [
         ("boot.sh --ignore secret,reboot", REBOOTS.to_owned()),
-        ("boot.sh", REBOOTS.replace("reboot", "reboot # nodesmith: ignore reboot")),
-        ("boot.sh", REBOOTS.replace("reboot", "# nodesmith: ignore reboot\nreboot")),
-        ("boot.sh", format!("{REBOOTS}# nodesmith: ignore-file reboot\n")),
+        (
+            "boot.sh",
+            REBOOTS.replace("reboot", "reboot # nodesmith: ignore reboot"),
+        ),
+        (
+            "boot.sh",
+            REBOOTS.replace("reboot", "# nodesmith: ignore reboot\nreboot"),
+        ),
+        (
+            "boot.sh",
+            format!("{REBOOTS}# nodesmith: ignore-file reboot\n"),
+        ),
     ];
     for (arguments, script) in waived {
         folder.write("boot.sh", &script);
-        assert_eq!(folder.run(&format!("check {arguments}")).code, 0, "{script}");
+        assert_eq!(
+            folder.run(&format!("check {arguments}")).code,
+            0,
+            "{script}"
+        );
     }
     folder.write("boot.sh", format!("{REBOOTS}# nodesmith: ignore reboot\n"));
     assert_eq!(folder.run("check boot.sh").code, 1);
-    assert!(folder.run("check boot.sh --ignore rebot").err.contains("`reboot`"));
+    assert!(
+        folder
+            .run("check boot.sh --ignore rebot")
+            .err
+            .contains("`reboot`")
+    );
 }
 
 #[test]
@@ -118,12 +162,17 @@ fn json_and_sarif_keep_their_fields() {
     let fields: Vec<_> = json[0].as_object().unwrap().keys().collect();
     assert_eq!(
         fields,
-        ["rule", "severity", "message", "help", "file", "line", "field", "span", "repeats"]
+        [
+            "rule", "severity", "message", "help", "file", "line", "field", "span", "repeats"
+        ]
     );
 
     let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
     let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
-    assert_eq!([&rule["id"], &result["ruleId"], &result["level"]], ["reboot", "reboot", "error"]);
+    assert_eq!(
+        [&rule["id"], &result["ruleId"], &result["level"]],
+        ["reboot", "reboot", "error"]
+    );
     assert_eq!(
         result["locations"][0]["physicalLocation"],
         json!({"artifactLocation": {"uri": "my%20boot.sh"}, "region": {"startLine": 3, "byteOffset": REBOOTS.find("reboot").unwrap(), "byteLength": 6}})
@@ -138,7 +187,11 @@ fn standard_input_is_read_and_one_bad_file_hides_no_other() {
     let script = File::open(folder.path("boot.sh")).unwrap();
     let run = Run::of(folder.command("check missing.sh huge.sh -").stdin(script));
     assert_eq!(run.code, 2);
-    assert!(run.err.contains("missing.sh") && run.err.contains("4 MiB"), "{}", run.err);
+    assert!(
+        run.err.contains("missing.sh") && run.err.contains("4 MiB"),
+        "{}",
+        run.err
+    );
     assert!(run.out.contains("error[reboot]"), "{}", run.out);
 }
 
@@ -147,9 +200,12 @@ fn no_secret_and_no_control_character_reaches_the_terminal() {
     let folder = Folder::new();
     let line = "DB_PASSWORD=correct-horse reboot '\x1b[2J\x07'";
     folder.write("boot.sh", REBOOTS.replace("reboot", line));
-    for command in
-        ["check", "check --format json", "explain", "migrate --to-os bottlerocket -o /dev/null"]
-    {
+    for command in [
+        "check",
+        "check --format json",
+        "explain",
+        "migrate --to-os bottlerocket -o /dev/null",
+    ] {
         let run = folder.run(&format!("{command} boot.sh"));
         let shown = run.out + &run.err;
         assert!(shown.contains("reboot"), "{command}: {shown}");
@@ -164,7 +220,10 @@ fn no_secret_and_no_control_character_reaches_the_terminal() {
 #[cfg(unix)]
 fn a_script_that_bash_cannot_read_is_found_with_no_flag() {
     let folder = Folder::new();
-    folder.write("boot.sh", "#!/bin/bash\n/etc/eks/bootstrap.sh prod\nif true; then\nfi\n");
+    folder.write(
+        "boot.sh",
+        "#!/bin/bash\n/etc/eks/bootstrap.sh prod\nif true; then\nfi\n",
+    );
     for arguments in ["boot.sh", "boot.sh --syntax"] {
         assert_eq!(findings(&folder, arguments), ["boot.sh:4 shell-syntax"]);
     }
@@ -188,9 +247,14 @@ fn a_span_holds_the_bytes_of_the_fault_in_a_file_with_crlf() {
     let template = "module \"eks\" {\r\n  source = \"terraform-aws-modules/eks/aws\"\r\n  eks_managed_node_groups = { a = {\r\n    ami_type = \"AL2_x86_64\"\r\n    pre_bootstrap_user_data = <<-EOT\r\n      true; reboot\r\n    EOT\r\n  } }\r\n}\r\n";
     for (name, text) in [("a.sh", script), ("b.toml", preset), ("c.tf", template)] {
         folder.write(name, text);
-        let out = folder.run(&format!("check {name} --os al2 --format json")).out;
+        let out = folder
+            .run(&format!("check {name} --os al2 --format json"))
+            .out;
         let findings: Vec<Value> = serde_json::from_str(&out).unwrap();
-        let span = &findings.iter().find(|finding| finding["rule"] == "reboot").unwrap()["span"];
+        let span = &findings
+            .iter()
+            .find(|finding| finding["rule"] == "reboot")
+            .unwrap()["span"];
         let [start, end] = ["start", "end"].map(|key| span[key].as_u64().unwrap() as usize);
         assert_eq!(&text[start..end], "reboot", "{name}");
     }

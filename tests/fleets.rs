@@ -10,13 +10,23 @@ use serde_json::Value;
 use support::Folder;
 
 fn example(name: &str) -> Folder {
-    let (folder, from) =
-        (Folder::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name));
+    let (folder, from) = (
+        Folder::new(),
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("examples")
+            .join(name),
+    );
     std::fs::remove_file(folder.path("complete.toml")).unwrap();
     folder.write(".git/HEAD", "");
-    for entry in ignore::Walk::new(&from).flatten().filter(|entry| entry.path().is_file()) {
+    for entry in ignore::Walk::new(&from)
+        .flatten()
+        .filter(|entry| entry.path().is_file())
+    {
         let inside = entry.path().strip_prefix(&from).unwrap();
-        folder.write(inside.to_str().unwrap(), std::fs::read(entry.path()).unwrap());
+        folder.write(
+            inside.to_str().unwrap(),
+            std::fs::read(entry.path()).unwrap(),
+        );
     }
     folder
 }
@@ -35,7 +45,9 @@ fn effects(folder: &Folder, flags: &str) -> (i32, Vec<String>) {
     let stale = rows.iter().filter(|row| row["effect"] != "none");
     (
         run.code,
-        stale.map(|row| format!("{} {}", text(row, "preset"), text(row, "effect"))).collect(),
+        stale
+            .map(|row| format!("{} {}", text(row, "preset"), text(row, "effect")))
+            .collect(),
     )
 }
 
@@ -43,17 +55,31 @@ fn effects(folder: &Folder, flags: &str) -> (i32, Vec<String>) {
 fn the_fleet_is_written_and_a_change_reaches_the_groups_that_share_it() {
     let folder = example("fleet");
     let check = folder.run("check . --strict");
-    assert!(check.code == 0 && check.out.contains("12 node groups: 12 judged"), "{}", check.out);
+    assert!(
+        check.code == 0 && check.out.contains("12 node groups: 12 judged"),
+        "{}",
+        check.out
+    );
     let (code, new) = effects(&folder, "--check");
-    assert_eq!((code, new.iter().filter(|row| row.ends_with(" creates")).count()), (1, 12));
+    assert_eq!(
+        (
+            code,
+            new.iter().filter(|row| row.ends_with(" creates")).count()
+        ),
+        (1, 12)
+    );
     assert!(!folder.path("prod/gpu.tf").exists());
     assert_eq!(effects(&folder, "").0, 0);
     assert_eq!(effects(&folder, "--check"), (0, Vec::new()));
     assert_eq!(folder.run("check . --strict").code, 0);
     for file in ["prod/gpu.tf", "dev/windows.tf"] {
         let text = folder.read(file);
-        let shared =
-            ["proxy.example.com", "BEGIN CERTIFICATE", "agent/4.2", "AmazonSSMManagedInstanceCore"];
+        let shared = [
+            "proxy.example.com",
+            "BEGIN CERTIFICATE",
+            "agent/4.2",
+            "AmazonSSMManagedInstanceCore",
+        ];
         assert!(shared.iter().all(|fact| text.contains(fact)), "{text}");
     }
 
@@ -63,7 +89,12 @@ fn the_fleet_is_written_and_a_change_reaches_the_groups_that_share_it() {
         code == 1 && stale.len() == 9 && stale.iter().all(|row| row.ends_with(" rolls-nodes")),
         "{stale:?}"
     );
-    assert!(folder.run("sync --diff prod").out.contains("+curl -fsS --retry 9"));
+    assert!(
+        folder
+            .run("sync --diff prod")
+            .out
+            .contains("+curl -fsS --retry 9")
+    );
     edit(&folder, "roles/spot.toml", "m6g", "m8g");
     edit(&folder, "prod/cluster.toml", "30", "40");
     let wanted = [
@@ -72,7 +103,10 @@ fn the_fleet_is_written_and_a_change_reaches_the_groups_that_share_it() {
         "spot.toml replaces-group",
         "windows.toml in-place",
     ];
-    assert_eq!(effects(&folder, "--check prod").1, wanted.map(|row| format!("prod/{row}")));
+    assert_eq!(
+        effects(&folder, "--check prod").1,
+        wanted.map(|row| format!("prod/{row}"))
+    );
 }
 
 #[test]
@@ -86,16 +120,27 @@ fn explain_and_findings_name_the_base_and_the_flat_preset_needs_none() {
     ] {
         assert!(explained.contains(words), "{explained}");
     }
-    folder.write("elsewhere/other.toml", folder.run("presets prod/gpu.toml --flat").out);
+    folder.write(
+        "elsewhere/other.toml",
+        folder.run("presets prod/gpu.toml --flat").out,
+    );
     let [layered, flat] = ["prod/gpu.toml", "elsewhere/other.toml"]
         .map(|preset| folder.run(&format!("export {preset} --to userdata")).out);
     assert!(layered.contains("/srv/models") && layered == flat, "{flat}");
 
     edit(&folder, "files/install-agent.sh", "chmod", "reboot\nchmod");
     let found = folder.run("check dev prod").out;
-    assert_eq!(found.matches("--> files/install-agent.sh:3").count(), 1, "{found}");
+    assert_eq!(
+        found.matches("--> files/install-agent.sh:3").count(),
+        1,
+        "{found}"
+    );
     let alone = folder.run("check prod/cluster.toml");
-    assert!(alone.code == 0 && alone.out.contains("taken for a base"), "{}", alone.out);
+    assert!(
+        alone.code == 0 && alone.out.contains("taken for a base"),
+        "{}",
+        alone.out
+    );
 }
 
 #[test]
@@ -114,7 +159,11 @@ fn with_any_error_nothing_is_written() {
         let folder = example("fleet");
         edit(&folder, file, old, new);
         let run = folder.run("sync");
-        assert!(run.code == 1 && run.err.contains(words), "{new}: {}", run.err);
+        assert!(
+            run.code == 1 && run.err.contains(words),
+            "{new}: {}",
+            run.err
+        );
         assert!(!folder.path("dev/general.tf").exists());
     }
 }
@@ -122,11 +171,26 @@ fn with_any_error_nothing_is_written() {
 #[test]
 fn a_second_provider_in_one_folder_is_a_warning() {
     let folder = example("fleet");
-    edit(&folder, "prod/cluster.toml", "[cluster]", "[cluster]\nregion = 'eu-west-1'");
+    edit(
+        &folder,
+        "prod/cluster.toml",
+        "[cluster]",
+        "[cluster]\nregion = 'eu-west-1'",
+    );
     assert!(!folder.run("sync --check").err.contains("aws provider"));
     edit(&folder, "company.toml", "terraform.provider = false", "");
-    assert!(folder.run("sync").err.contains("prod/general.tf configures the aws provider already"));
-    assert!(folder.run("export prod/gpu.toml -o prod/gpu.tf").err.contains("aws provider already"));
+    assert!(
+        folder
+            .run("sync")
+            .err
+            .contains("prod/general.tf configures the aws provider already")
+    );
+    assert!(
+        folder
+            .run("export prod/gpu.toml -o prod/gpu.tf")
+            .err
+            .contains("aws provider already")
+    );
 }
 
 #[test]
@@ -147,11 +211,22 @@ fn a_dropped_input_of_a_hand_written_root_is_mended_in_place() {
         "{}",
         import.err
     );
-    assert_eq!(folder.run("export presets/training.toml --check eks.tf").code, 1);
+    assert_eq!(
+        folder
+            .run("export presets/training.toml --check eks.tf")
+            .code,
+        1
+    );
     let sync = folder.run("sync");
-    assert!(sync.code == 0 && sync.out.contains("rolls-nodes"), "{}{}", sync.out, sync.err);
     assert!(
-        sync.err.contains("hands these keys to nodesmith: post_bootstrap_user_data (line 34)"),
+        sync.code == 0 && sync.out.contains("rolls-nodes"),
+        "{}{}",
+        sync.out,
+        sync.err
+    );
+    assert!(
+        sync.err
+            .contains("hands these keys to nodesmith: post_bootstrap_user_data (line 34)"),
         "{}",
         sync.err
     );
@@ -165,7 +240,11 @@ fn a_dropped_input_of_a_hand_written_root_is_mended_in_place() {
         after.starts_with(start) && after.ends_with(end) && after.contains("python:3.13"),
         "{after}"
     );
-    for command in ["check .", "sync --check", "export presets/training.toml --check eks.tf"] {
+    for command in [
+        "check .",
+        "sync --check",
+        "export presets/training.toml --check eks.tf",
+    ] {
         let run = folder.run(command);
         assert!(
             run.code == 0 && !run.out.contains("warning") && !run.err.contains("warning"),
@@ -179,9 +258,17 @@ fn a_dropped_input_of_a_hand_written_root_is_mended_in_place() {
     let export =
         "export presets/training.toml --into eks.tf --set group.instance-types=p5e.48xlarge";
     let refused = folder.run(export);
-    assert!(refused.code != 0 && refused.err.contains("p5.48xlarge"), "{}", refused.err);
+    assert!(
+        refused.code != 0 && refused.err.contains("p5.48xlarge"),
+        "{}",
+        refused.err
+    );
     let forced = folder.run(&format!("{export} --force"));
-    assert!(forced.code == 0 && forced.err.contains("Effect: replaces-group"), "{}", forced.err);
+    assert!(
+        forced.code == 0 && forced.err.contains("Effect: replaces-group"),
+        "{}",
+        forced.err
+    );
 }
 
 #[test]
@@ -189,14 +276,24 @@ fn a_named_group_is_not_looked_for_in_plain_user_data() {
     let folder = example("existing-root");
     folder.write("node.sh", "#!/bin/bash\ndate\n");
     let run = folder.run("export al2023-managed --into node.sh --group web");
-    assert!(run.err.contains("node.sh declares no EKS node group"), "{}", run.err);
+    assert!(
+        run.err.contains("node.sh declares no EKS node group"),
+        "{}",
+        run.err
+    );
 }
 
 #[test]
 fn a_file_whose_groups_cannot_be_read_is_not_said_to_have_none() {
     let folder = example("existing-root");
-    folder
-        .write("stack.ts", "import 'aws-cdk-lib/aws-eks';\ncluster.addNodegroupCapacity('web');\n");
+    folder.write(
+        "stack.ts",
+        "import 'aws-cdk-lib/aws-eks';\ncluster.addNodegroupCapacity('web');\n",
+    );
     let run = folder.run("export al2023-managed --into stack.ts --group web");
-    assert!(run.code == 1 && run.err.contains("cannot read this group"), "{}", run.err);
+    assert!(
+        run.code == 1 && run.err.contains("cannot read this group"),
+        "{}",
+        run.err
+    );
 }

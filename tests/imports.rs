@@ -43,14 +43,20 @@ fn root(groups: &str) -> Folder {
 }
 
 fn root_with_keys(keys: &str) -> Folder {
-    root(&format!("{{\n    web = {{\n      ami_type = var.type\n      {keys}\n    }}\n  }}"))
+    root(&format!(
+        "{{\n    web = {{\n      ami_type = var.type\n      {keys}\n    }}\n  }}"
+    ))
 }
 
 /// The preset that the command makes, which shows no value of the files anywhere.
 fn preset_of(folder: &Folder, command: &str) -> String {
     let run = folder.run(command);
     assert_eq!(run.code, 0, "{command}: {}", run.err);
-    let preset = if command.contains(" -o ") { folder.read("web.toml") } else { run.out };
+    let preset = if command.contains(" -o ") {
+        folder.read("web.toml")
+    } else {
+        run.out
+    };
     for shown in [&preset, &run.err] {
         assert!(!shown.contains("4711"), "{command}:\n{shown}");
     }
@@ -59,7 +65,9 @@ fn preset_of(folder: &Folder, command: &str) -> String {
 
 /// What stands below the first `NEEDS YOU` of a preset.
 fn needs_you(preset: &str) -> &str {
-    preset.split_once("NEEDS YOU").map_or("", |(_, comments)| comments)
+    preset
+        .split_once("NEEDS YOU")
+        .map_or("", |(_, comments)| comments)
 }
 
 #[test]
@@ -69,16 +77,37 @@ fn a_reference_in_the_user_data_is_left_to_the_operator_and_never_filled_in() {
         (script(r#""echo ${var.given}""#), "var.given"),
         (script(r#""echo '${var.defaulted}'""#), "var.defaulted"),
         (script(r#""cat <<'EOF'\n${local.word}\nEOF""#), "local.word"),
-        (script(r#""echo ${upper(local.word)}""#), "upper(local.word)"),
-        (script(r#""echo ${coalesce(var.empty, "b")}""#), "coalesce(var.empty"),
-        (script(r#""mount ${aws_efs_file_system.a.id}:/ /mnt""#), "aws_efs_file_system.a.id"),
-        (script(r#""%{ if var.empty == "" }echo a%{ endif }""#), "var.empty"),
-        (script(r#"var.empty == "" ? "echo a" : "echo b""#), "var.empty"),
-        (script(r#"join("\n", [for word in local.words : "echo ${word}"])"#), "local.words"),
+        (
+            script(r#""echo ${upper(local.word)}""#),
+            "upper(local.word)",
+        ),
+        (
+            script(r#""echo ${coalesce(var.empty, "b")}""#),
+            "coalesce(var.empty",
+        ),
+        (
+            script(r#""mount ${aws_efs_file_system.a.id}:/ /mnt""#),
+            "aws_efs_file_system.a.id",
+        ),
+        (
+            script(r#""%{ if var.empty == "" }echo a%{ endif }""#),
+            "var.empty",
+        ),
+        (
+            script(r#"var.empty == "" ? "echo a" : "echo b""#),
+            "var.empty",
+        ),
+        (
+            script(r#"join("\n", [for word in local.words : "echo ${word}"])"#),
+            "local.words",
+        ),
         (script("var.empty"), "var.empty"),
         (script(r#"file("${path.module}/boot.sh")"#), "boot.sh"),
         (script(r#"templatefile("boot.sh", {})"#), "boot.sh"),
-        (r#"user_data_template_path = "boot.sh""#.to_owned(), "user_data_template_path"),
+        (
+            r#"user_data_template_path = "boot.sh""#.to_owned(),
+            "user_data_template_path",
+        ),
         (
             r#"bootstrap_extra_args = "--kubelet-extra-args '--max-pods=${var.size}'""#.to_owned(),
             "var.size",
@@ -93,7 +122,10 @@ fn a_reference_in_the_user_data_is_left_to_the_operator_and_never_filled_in() {
             "migrate eks.tf --to-os al2023",
         ] {
             let preset = preset_of(&folder, command);
-            assert!(needs_you(&preset).contains(reference), "{keys}, {command}:\n{preset}");
+            assert!(
+                needs_you(&preset).contains(reference),
+                "{keys}, {command}:\n{preset}"
+            );
         }
     }
 }
@@ -117,7 +149,10 @@ fn a_variable_goes_through_env_only_where_the_shell_can_stand_in() {
 fn a_group_in_a_file_of_values_gives_its_name_and_its_os_and_nothing_else() {
     let preset = preset_of(&root("var.groups"), "migrate eks.tf --to-os al2023");
     assert!(preset.contains("name = \"web\""), "{preset}");
-    for reference in ["var.groups.web.pre_bootstrap_user_data", "var.groups.web.max_size"] {
+    for reference in [
+        "var.groups.web.pre_bootstrap_user_data",
+        "var.groups.web.max_size",
+    ] {
         assert!(needs_you(&preset).contains(reference), "{preset}");
     }
 }
@@ -163,9 +198,23 @@ fn a_preset_that_writes_back_holds_only_what_makes_the_user_data() {
     let data: toml::Table = preset.parse().unwrap();
     let mut tables: Vec<_> = data.keys().collect();
     tables.sort();
-    assert_eq!(tables, ["ami-mode", "bootstrap", "commands", "export", "format", "os"], "{preset}");
+    assert_eq!(
+        tables,
+        [
+            "ami-mode",
+            "bootstrap",
+            "commands",
+            "export",
+            "format",
+            "os"
+        ],
+        "{preset}"
+    );
     assert_eq!(data["bootstrap"]["labels"].as_table().unwrap().len(), 1);
-    assert!(!preset.contains("NEEDS YOU") && !preset.contains("200"), "{preset}");
+    assert!(
+        !preset.contains("NEEDS YOU") && !preset.contains("200"),
+        "{preset}"
+    );
 }
 
 #[test]
@@ -203,7 +252,10 @@ resource "aws_eks_node_group" "web" {
 #[test]
 fn the_values_and_the_conditions_of_a_chart_are_not_filled_in() {
     let folder = Folder::new();
-    folder.write("chart/values.yaml", format!("enabled: true\nword: {SECRET}\n"));
+    folder.write(
+        "chart/values.yaml",
+        format!("enabled: true\nword: {SECRET}\n"),
+    );
     let class = |script: &str| {
         format!(
             "{{{{- if .Values.enabled }}}}\napiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata:\n  name: web\n\
@@ -211,7 +263,10 @@ fn the_values_and_the_conditions_of_a_chart_are_not_filled_in() {
         )
     };
 
-    folder.write("chart/templates/class.yaml", class("    echo {{ .Values.word }}"));
+    folder.write(
+        "chart/templates/class.yaml",
+        class("    echo {{ .Values.word }}"),
+    );
     let preset = preset_of(&folder, "import chart/templates/class.yaml");
     assert!(needs_you(&preset).contains(".Values.word"), "{preset}");
 
@@ -220,7 +275,11 @@ fn the_values_and_the_conditions_of_a_chart_are_not_filled_in() {
         class("{{- if .Values.word }}\n    echo second\n{{- end }}"),
     );
     let refused = folder.run("import chart/templates/class.yaml");
-    assert!(refused.code == 2 && refused.err.contains("line 11"), "{}", refused.err);
+    assert!(
+        refused.code == 2 && refused.err.contains("line 11"),
+        "{}",
+        refused.err
+    );
 }
 
 #[test]
@@ -255,10 +314,21 @@ fn a_migrated_preset_names_the_same_files_from_another_folder() {
             ),
         );
 
-        assert_eq!(folder.run("migrate old/web.toml --to-os al2023 -o new/deep/web.toml").code, 0);
+        assert_eq!(
+            folder
+                .run("migrate old/web.toml --to-os al2023 -o new/deep/web.toml")
+                .code,
+            0
+        );
         let preset = folder.read("new/deep/web.toml");
         assert!(preset.contains("\"../../old/web.txt\""), "{preset}");
-        assert!(folder.run("export new/deep/web.toml").out.contains("from-the-file"), "{preset}");
+        assert!(
+            folder
+                .run("export new/deep/web.toml")
+                .out
+                .contains("from-the-file"),
+            "{preset}"
+        );
     }
 }
 
@@ -272,18 +342,27 @@ fn a_disk_moves_to_the_device_of_the_new_os_or_is_left_to_the_operator() {
         whole.contains("disk-size = 200") && needs_you(&whole).contains("/dev/xvdb"),
         "{whole}"
     );
-    assert_eq!(needs_you(&preset_of(&folder, "migrate eks.tf --to-os al2023")), "");
+    assert_eq!(
+        needs_you(&preset_of(&folder, "migrate eks.tf --to-os al2023")),
+        ""
+    );
 
     preset_of(&folder, "import eks.tf -o web.toml");
     let written_back = preset_of(&folder, "migrate web.toml --to-os bottlerocket");
-    assert!(needs_you(&written_back).contains("/dev/xvdb"), "{written_back}");
+    assert!(
+        needs_you(&written_back).contains("/dev/xvdb"),
+        "{written_back}"
+    );
 
     folder.write(
         "extra.toml",
         "os = \"al2\"\nami-mode = \"managed\"\n[export.eksctl.extra]\nvolumeName = \"/dev/xvda\"\n",
     );
     let passed_on = preset_of(&folder, "migrate extra.toml --to-os bottlerocket");
-    assert!(passed_on.contains("/dev/xvdb") && !passed_on.contains("/dev/xvda"), "{passed_on}");
+    assert!(
+        passed_on.contains("/dev/xvdb") && !passed_on.contains("/dev/xvda"),
+        "{passed_on}"
+    );
 }
 
 #[test]

@@ -30,14 +30,20 @@ impl Verdict {
 fn lay_out(case: &str, line_end: &str) -> (Folder, Verdict) {
     let (folder, mut wanted) = (Folder::new(), Verdict::default());
     let mut files = case.split("\n--- ");
-    let groups = files.next().unwrap().lines().filter_map(|line| line.strip_prefix(">>> "));
+    let groups = files
+        .next()
+        .unwrap()
+        .lines()
+        .filter_map(|line| line.strip_prefix(">>> "));
     wanted.groups.extend(groups.map(str::to_owned));
     folder.write("repository/.git/HEAD", "");
     for file in files {
         let (path, mut text) = (file.lines().next().unwrap(), String::new());
         for (number, line) in file.lines().enumerate().skip(1) {
             let (line, mark) = line.split_once(" <<< ").unwrap_or((line, ""));
-            wanted.findings.extend((!mark.is_empty()).then(|| format!("{path}:{number} {mark}")));
+            wanted
+                .findings
+                .extend((!mark.is_empty()).then(|| format!("{path}:{number} {mark}")));
             text += &format!("{line}{line_end}");
         }
         folder.write(&format!("repository/{path}"), text);
@@ -61,8 +67,15 @@ fn verdict(folder: &Folder, flags: &str) -> Verdict {
     let groups = json(folder, &format!("groups . {flags}"));
     let findings = json(folder, &format!("check . {flags}"));
     Verdict {
-        groups: groups.iter().map(|own| group(own).trim().to_owned()).collect(),
-        findings: findings.iter().filter(|own| own["severity"] != "note").map(finding).collect(),
+        groups: groups
+            .iter()
+            .map(|own| group(own).trim().to_owned())
+            .collect(),
+        findings: findings
+            .iter()
+            .filter(|own| own["severity"] != "note")
+            .map(finding)
+            .collect(),
     }
     .sorted()
 }
@@ -72,12 +85,18 @@ fn each_repository_gets_exactly_its_groups_and_findings() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/repositories");
     let mut wrong = Vec::new();
     for entry in fixtures.read_dir().unwrap() {
-        let cases = format!("\n{}", std::fs::read_to_string(entry.unwrap().path()).unwrap());
+        let cases = format!(
+            "\n{}",
+            std::fs::read_to_string(entry.unwrap().path()).unwrap()
+        );
         for case in cases.split("\n=== ").skip(1) {
             let title = case.lines().next().unwrap();
             for line_end in ["\n", "\r\n"] {
                 let (folder, wanted) = lay_out(case, line_end);
-                let got = verdict(&folder, title.split_once(" @ ").map_or("", |(_, flags)| flags));
+                let got = verdict(
+                    &folder,
+                    title.split_once(" @ ").map_or("", |(_, flags)| flags),
+                );
                 if got != wanted {
                     wrong.push(format!(
                         "{title} {line_end:?}\n  wanted {wanted:?}\n  got    {got:?}"
@@ -108,7 +127,10 @@ fn the_last_line_counts_the_groups_and_strict_fails_on_what_was_not_seen() {
     let run = folder.run("check infra");
     let said = run.out + &run.err;
     assert_eq!(run.code, 0);
-    assert!(said.contains("2 node groups: 1 judged, 0 partly judged, 1 not checked."), "{said}");
+    assert!(
+        said.contains("2 node groups: 1 judged, 0 partly judged, 1 not checked."),
+        "{said}"
+    );
     assert!(said.contains("cdk synth"), "{said}");
     assert_eq!(folder.run("check infra --strict").code, 1);
     assert_eq!(folder.run("groups infra").code, 0);
@@ -120,8 +142,14 @@ fn a_file_about_nodes_that_cannot_be_read_is_a_warning() {
     let padding = "# padding\n".repeat(500_000);
     folder.write("repository/large.yaml", format!("{padding}{CLASS}"));
     folder.write("repository/large-and-foreign.yaml", padding);
-    folder.write("repository/latin.yaml", [CLASS.as_bytes(), b"# \0caf\xe9\n"].concat());
-    let wanted = ["large.yaml:null warning not-checked", "latin.yaml:null warning not-checked"];
+    folder.write(
+        "repository/latin.yaml",
+        [CLASS.as_bytes(), b"# \0caf\xe9\n"].concat(),
+    );
+    let wanted = [
+        "large.yaml:null warning not-checked",
+        "latin.yaml:null warning not-checked",
+    ];
     assert_eq!(verdict(&folder, "").findings, wanted);
 }
 
@@ -131,10 +159,16 @@ fn a_link_that_is_not_followed_is_a_warning() {
     let folder = Folder::new();
     folder.write("repository/.git/HEAD", "");
     folder.write("elsewhere/class.yaml", CLASS);
-    for (link, target) in [("out.yaml", "../elsewhere/class.yaml"), ("gone.yaml", "nowhere.yaml")] {
+    for (link, target) in [
+        ("out.yaml", "../elsewhere/class.yaml"),
+        ("gone.yaml", "nowhere.yaml"),
+    ] {
         std::os::unix::fs::symlink(target, folder.path("repository").join(link)).unwrap();
     }
-    let wanted = ["gone.yaml:null warning not-checked", "out.yaml:null warning not-checked"];
+    let wanted = [
+        "gone.yaml:null warning not-checked",
+        "out.yaml:null warning not-checked",
+    ];
     assert_eq!(verdict(&folder, "").findings, wanted);
     assert_eq!(verdict(&folder, "--allow-outside").findings, wanted[..1]);
 }
@@ -143,7 +177,10 @@ fn a_link_that_is_not_followed_is_a_warning() {
 fn a_repeated_note_is_said_once_with_its_count() {
     let folder = Folder::new();
     for name in ["a", "b", "c"] {
-        folder.write(&format!("repository/{name}.yaml"), CLASS.replace("al2023@", "al2@"));
+        folder.write(
+            &format!("repository/{name}.yaml"),
+            CLASS.replace("al2023@", "al2@"),
+        );
     }
     let notes = json(&folder, "check .");
     assert!(!notes.is_empty());
@@ -163,10 +200,17 @@ fn what_is_not_known_is_neither_explained_nor_imported_as_empty() {
         "module \"web\" {\n  source = \"acme/eks-node-group/aws\"\n  labels = {}\n}\n",
     );
     let explained = folder.run("explain main.tf").out;
-    assert!(explained.contains("its boot order is not known"), "{explained}");
+    assert!(
+        explained.contains("its boot order is not known"),
+        "{explained}"
+    );
     let imported = folder.run("import main.tf --os al2023");
     assert_eq!((imported.code, imported.out.as_str()), (2, ""));
-    assert!(imported.err.contains("terraform show -json"), "{}", imported.err);
+    assert!(
+        imported.err.contains("terraform show -json"),
+        "{}",
+        imported.err
+    );
 }
 
 #[test]
@@ -184,7 +228,12 @@ module "eks" {
     );
     let run = folder.run("import main.tf");
     assert!(!run.out.contains("tier"), "{}", run.out);
-    assert!(run.out.contains("#   bootstrap.labels = ${var.groups.web.labels}"), "{}", run.out);
+    assert!(
+        run.out
+            .contains("#   bootstrap.labels = ${var.groups.web.labels}"),
+        "{}",
+        run.out
+    );
 }
 
 #[test]
@@ -195,8 +244,16 @@ fn modules_past_the_deepest_call_are_said_to_be_unread() {
         let call = format!("module \"next\" {{\n  source = \"../m{}\"\n}}\n", depth + 1);
         folder.write(&format!("m{depth}/main.tf"), call);
     }
-    folder.write("m15/main.tf", "resource \"aws_eks_node_group\" \"web\" {}\n");
-    assert!(folder.run("groups m5 --format json").out.contains("\"judged\""));
+    folder.write(
+        "m15/main.tf",
+        "resource \"aws_eks_node_group\" \"web\" {}\n",
+    );
+    assert!(
+        folder
+            .run("groups m5 --format json")
+            .out
+            .contains("\"judged\"")
+    );
     assert!(folder.run("groups m0").out.contains("more than 12 deep"));
 }
 
@@ -229,6 +286,9 @@ fn a_fault_in_encoded_user_data_is_told_of_each_group_by_name() {
     folder.write("main.tf", ["web", "jobs"].map(template).concat());
     let said = folder.run("check . --os al2 --ami-mode self-managed").out;
     for name in ["web", "jobs"] {
-        assert!(said.contains(&format!("(in the decoded user data of `{name}`)")), "{said}");
+        assert!(
+            said.contains(&format!("(in the decoded user data of `{name}`)")),
+            "{said}"
+        );
     }
 }

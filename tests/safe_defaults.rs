@@ -25,18 +25,34 @@ fn exported(keys: &str, flags: &str) -> String {
 fn what_is_known_to_fail_is_not_exported_until_it_is_waived() {
     let cases = [
         ("shell-syntax", "commands.pre = 'if true; then date'"),
-        ("unexpanded", "commands.pre = 'echo ${aws_s3_bucket.boot.id}'"),
+        (
+            "unexpanded",
+            "commands.pre = 'echo ${aws_s3_bucket.boot.id}'",
+        ),
         ("package-install", "commands.pre = 'dnf install htop'"),
-        ("package-install", "setup = [{ commands = ['dnf install htop'] }]"),
+        (
+            "package-install",
+            "setup = [{ commands = ['dnf install htop'] }]",
+        ),
         ("wrong-shell", "commands.post = 'docker pull alpine'"),
         ("setting-lost", ECR_MIRROR),
-        ("needs-you", "# NEEDS YOU: this line was not carried over.\n#   useradd ops"),
-        ("needs-you", "commands.pre = '''\n# NEEDS YOU: rewrite this.\ndate'''"),
+        (
+            "needs-you",
+            "# NEEDS YOU: this line was not carried over.\n#   useradd ops",
+        ),
+        (
+            "needs-you",
+            "commands.pre = '''\n# NEEDS YOU: rewrite this.\ndate'''",
+        ),
     ];
     for (rule, keys) in cases {
         let stopped = folder_with(keys).run("export a.toml");
         assert_eq!((stopped.code, stopped.out.as_str()), (1, ""), "{keys}");
-        assert!(stopped.err.contains(&format!("error[{rule}]")), "{}", stopped.err);
+        assert!(
+            stopped.err.contains(&format!("error[{rule}]")),
+            "{}",
+            stopped.err
+        );
 
         let by_flag = exported(keys, &format!("--ignore {rule}"));
         let by_comment = exported(&format!("# nodesmith: ignore-file {rule}\n\n{keys}"), "");
@@ -70,7 +86,10 @@ fn only_the_stage_that_pipes_a_download_under_stop_gets_pipefail() {
         user_data.contains("pre) /bin/bash -o pipefail -e /var/lib/nodesmith/pre ;;"),
         "{user_data}"
     );
-    assert!(user_data.contains("post) /bin/bash -e /var/lib/nodesmith/post ;;"), "{user_data}");
+    assert!(
+        user_data.contains("post) /bin/bash -e /var/lib/nodesmith/post ;;"),
+        "{user_data}"
+    );
 
     assert!(!exported(&keys, "--set commands.on-failure=continue").contains("bash -o pipefail"));
 }
@@ -81,7 +100,10 @@ fn a_command_of_set_up_that_pipes_a_download_gets_pipefail_in_every_form() {
     for script in [DOWNLOAD.to_owned(), format!("cd /opt\n{DOWNLOAD}")] {
         let keys = format!("[[setup]]\n[[setup.commands]]\nrun = '''{script}'''");
         for flags in ["", stack] {
-            assert!(exported(&keys, flags).contains("set -o pipefail; c"), "{script} {flags}");
+            assert!(
+                exported(&keys, flags).contains("set -o pipefail; c"),
+                "{script} {flags}"
+            );
         }
         assert!(!exported(&keys, "--set commands.on-failure=continue").contains("set -o pipefail"));
     }
@@ -91,11 +113,17 @@ fn a_command_of_set_up_that_pipes_a_download_gets_pipefail_in_every_form() {
 fn an_export_with_pipefail_is_checked_and_imported_as_a_stage_under_stop() {
     let folder = folder_with(&format!("commands.every-boot = '{DOWNLOAD}'"));
     assert_eq!(folder.run("export a.toml -o user-data").code, 0);
-    assert_eq!(folder.run("import user-data --os al2023 --ami-mode managed -o b.toml").code, 0);
+    assert_eq!(
+        folder
+            .run("import user-data --os al2023 --ami-mode managed -o b.toml")
+            .code,
+        0
+    );
     assert_eq!(folder.run("export b.toml").out, folder.read("user-data"));
 
-    let faulty =
-        folder.read("user-data").replace(DOWNLOAD, &format!("dnf install htop\n{DOWNLOAD}"));
+    let faulty = folder
+        .read("user-data")
+        .replace(DOWNLOAD, &format!("dnf install htop\n{DOWNLOAD}"));
     folder.write("user-data", faulty);
     let run = folder.run("check user-data --os al2023 --ami-mode managed");
     assert!(run.out.contains("error[package-install]"), "{}", run.out);
@@ -115,7 +143,10 @@ fn pods_cannot_reach_the_role_of_the_node_unless_the_preset_says_so() {
         for os in ["al2023", "windows"] {
             let flags = format!("--to {target} --set os={os} --cluster-file cluster.json");
             assert!(exported("", &flags).contains(line), "{flags}");
-            assert!(!exported("group.imds-hop-limit = 2", &flags).contains(line), "{flags}");
+            assert!(
+                !exported("group.imds-hop-limit = 2", &flags).contains(line),
+                "{flags}"
+            );
         }
     }
 }

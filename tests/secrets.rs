@@ -29,7 +29,9 @@ credentials = [{ registry = "example.com", username = "bob", password = "@" }]
 /// Whether the text holds the secret, in the clear or in any layer of base64.
 fn reveals(text: &str) -> bool {
     let decodes = |run: &str| {
-        let bytes = STANDARD.decode(&run[..run.len() / 4 * 4]).unwrap_or_default();
+        let bytes = STANDARD
+            .decode(&run[..run.len() / 4 * 4])
+            .unwrap_or_default();
         reveals(&String::from_utf8_lossy(&bytes))
     };
     let runs = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/');
@@ -47,9 +49,17 @@ fn no_report_on_a_preset_or_its_export_shows_a_secret() {
     let folder = Folder::new();
     folder.write("empty", "\n");
     let cases = [
-        ("al2023", SETUP.replace("ROOT", "/etc"), "userdata userdata-base64 eksctl cloudformation"),
+        (
+            "al2023",
+            SETUP.replace("ROOT", "/etc"),
+            "userdata userdata-base64 eksctl cloudformation",
+        ),
         ("al2", SETUP.replace("ROOT", "/etc"), "terraform-aws-eks"),
-        ("windows", SETUP.replace("ROOT", "C:"), "userdata cloudformation"),
+        (
+            "windows",
+            SETUP.replace("ROOT", "C:"),
+            "userdata cloudformation",
+        ),
         (
             "bottlerocket",
             REGISTRY.to_owned(),
@@ -65,9 +75,16 @@ fn no_report_on_a_preset_or_its_export_shows_a_secret() {
         for target in targets.split(' ') {
             let export = folder.run(&format!("export p.toml --to {target}"));
             assert!(reveals(&export.out), "{os} {target}\n{}", export.err);
-            let file = if target.starts_with("terraform") { "out.tf" } else { "out" };
+            let file = if target.starts_with("terraform") {
+                "out.tf"
+            } else {
+                "out"
+            };
             folder.write(file, export.out);
-            assert_hidden(&folder, &format!("export p.toml --to {target} --check empty"));
+            assert_hidden(
+                &folder,
+                &format!("export p.toml --to {target} --check empty"),
+            );
             assert_hidden(&folder, &format!("explain p.toml --to {target}"));
             assert_hidden(&folder, &format!("explain {file}"));
             assert_hidden(&folder, &format!("check {file}"));
@@ -92,9 +109,17 @@ fn no_message_about_a_faulty_value_shows_a_secret() {
     ];
     for file in files {
         folder.write("f.toml", file.replace('@', SECRET));
-        for command in ["check", "check --format json", "check --format sarif", "explain"] {
+        for command in [
+            "check",
+            "check --format json",
+            "check --format sarif",
+            "explain",
+        ] {
             assert_hidden(&folder, &format!("{command} f.toml"));
         }
     }
-    assert_hidden(&folder, &format!("export complete.toml --set env.API_TOKEN={SECRET}"));
+    assert_hidden(
+        &folder,
+        &format!("export complete.toml --set env.API_TOKEN={SECRET}"),
+    );
 }

@@ -46,14 +46,28 @@ fn opentofu_files_are_read_and_hide_those_of_terraform() {
         (vec![("locals.tofu.json", DROPPED_IN_JSON)], true),
         (vec![("locals.tf", EMPTY), ("locals.tofu", DROPPED)], true),
         (vec![("locals.tf", DROPPED), ("locals.tofu", EMPTY)], false),
-        (vec![("locals.tf.json", DROPPED_IN_JSON), ("locals.tofu.json", EMPTY_IN_JSON)], false),
-        (vec![("locals.tf", DROPPED), ("locals.tofu.json", "{}")], true),
+        (
+            vec![
+                ("locals.tf.json", DROPPED_IN_JSON),
+                ("locals.tofu.json", EMPTY_IN_JSON),
+            ],
+            false,
+        ),
+        (
+            vec![("locals.tf", DROPPED), ("locals.tofu.json", "{}")],
+            true,
+        ),
     ];
     for (files, is_faulty) in cases {
         let folder = root_with(&files);
         folder.write("root/eks.tofu", GROUP);
         let run = folder.run("check root");
-        assert_eq!(finds_the_dropped_input(&run), is_faulty, "{files:?}: {}", run.out);
+        assert_eq!(
+            finds_the_dropped_input(&run),
+            is_faulty,
+            "{files:?}: {}",
+            run.out
+        );
     }
 }
 
@@ -65,7 +79,12 @@ fn a_hidden_file_gets_a_note_and_is_checked_when_it_is_named() {
 
     let run = folder.run("check --strict root");
     assert_eq!(run.code, 0, "{}", run.out);
-    assert!(run.out.contains("OpenTofu loads root/eks.tofu in its place"), "{}", run.out);
+    assert!(
+        run.out
+            .contains("OpenTofu loads root/eks.tofu in its place"),
+        "{}",
+        run.out
+    );
     assert!(finds_the_dropped_input(&folder.run("check root/eks.tf")));
 }
 
@@ -73,7 +92,11 @@ fn a_hidden_file_gets_a_note_and_is_checked_when_it_is_named() {
 fn a_file_of_the_root_that_cannot_be_read_is_named_with_the_cause() {
     let cases: [(&str, &[u8], &str); 3] = [
         ("locals.tf", WINDOWS_1252, "line 1 is not UTF-8"),
-        ("locals.tofu", b"locals {\n  after = = 1\n}\n", "line 2 does not parse"),
+        (
+            "locals.tofu",
+            b"locals {\n  after = = 1\n}\n",
+            "line 2 does not parse",
+        ),
         ("locals.tf", b"l\0o\0", "UTF-16 with no byte order mark"),
     ];
     for (name, bytes, cause) in cases {
@@ -82,7 +105,12 @@ fn a_file_of_the_root_that_cannot_be_read_is_named_with_the_cause() {
         for path in ["root", "root/eks.tf"] {
             let run = folder.run(&format!("check --strict {path}"));
             let warning = format!("warning[not-checked]: root/{name} cannot be read");
-            assert_eq!((run.code, run.out.matches(&warning).count()), (1, 1), "{}", run.out);
+            assert_eq!(
+                (run.code, run.out.matches(&warning).count()),
+                (1, 1),
+                "{}",
+                run.out
+            );
             assert!(run.out.contains(cause), "{}", run.out);
         }
     }
@@ -95,7 +123,11 @@ fn a_file_of_a_local_module_that_cannot_be_read_is_named() {
     folder.write("root/nodes/locals.tf", WINDOWS_1252);
 
     let run = folder.run("check root/main.tf");
-    assert!(run.out.contains("nodes/locals.tf cannot be read"), "{}", run.out);
+    assert!(
+        run.out.contains("nodes/locals.tf cannot be read"),
+        "{}",
+        run.out
+    );
 }
 
 #[test]
@@ -110,9 +142,16 @@ fn a_file_that_cannot_be_read_is_not_named_in_a_root_without_nodes() {
 #[test]
 fn a_group_in_utf_16_with_no_byte_order_mark_is_not_passed_over() {
     let folder = root_with(&[]);
-    folder.write("root/eks.tf", Vec::from_iter(GROUP.encode_utf16().flat_map(u16::to_le_bytes)));
+    folder.write(
+        "root/eks.tf",
+        Vec::from_iter(GROUP.encode_utf16().flat_map(u16::to_le_bytes)),
+    );
 
     let run = folder.run("check --strict root");
     assert_eq!(run.code, 1);
-    assert!(run.out.contains("UTF-16 with no byte order mark"), "{}", run.out);
+    assert!(
+        run.out.contains("UTF-16 with no byte order mark"),
+        "{}",
+        run.out
+    );
 }

@@ -37,7 +37,11 @@ impl<'a> Wizard<'a> {
 
     fn start_with(folder: &'a Folder, variables: &[(&str, &str)], arguments: &[&str]) -> Self {
         let pair = portable_pty::native_pty_system()
-            .openpty(PtySize { rows: 40, cols: 140, ..PtySize::default() })
+            .openpty(PtySize {
+                rows: 40,
+                cols: 140,
+                ..PtySize::default()
+            })
             .unwrap();
         let mut command = CommandBuilder::new(BINARY);
         command.args(arguments);
@@ -45,7 +49,9 @@ impl<'a> Wizard<'a> {
         command.env("NODESMITH_HOME", folder.path(""));
         command.env("TERM", "xterm-256color");
         PERSONAL.iter().for_each(|name| command.env_remove(name));
-        variables.iter().for_each(|(name, value)| command.env(name, value));
+        variables
+            .iter()
+            .for_each(|(name, value)| command.env(name, value));
         let child = pair.slave.spawn_command(command).unwrap();
         let (sender, output) = mpsc::channel();
         let mut reader = pair.master.try_clone_reader().unwrap();
@@ -59,11 +65,21 @@ impl<'a> Wizard<'a> {
             pair.master.take_writer().unwrap(),
             vt100::Parser::new(40.try_into().unwrap(), 140.try_into().unwrap(), 0),
         );
-        Self { folder, child, terminal: pair.master, keyboard, output, written: Vec::new(), screen }
+        Self {
+            folder,
+            child,
+            terminal: pair.master,
+            keyboard,
+            output,
+            written: Vec::new(),
+            screen,
+        }
     }
 
     fn read(&mut self) -> bool {
-        let Ok(bytes) = self.output.recv_timeout(PATIENCE) else { return false };
+        let Ok(bytes) = self.output.recv_timeout(PATIENCE) else {
+            return false;
+        };
         self.screen.process(&bytes);
         self.written.extend(bytes);
         true
@@ -71,7 +87,11 @@ impl<'a> Wizard<'a> {
 
     fn see(&mut self, text: &str) -> &mut Self {
         while !self.screen.screen().contents().contains(text) {
-            assert!(self.read(), "never saw {text:?} on\n{}", self.screen.screen().contents());
+            assert!(
+                self.read(),
+                "never saw {text:?} on\n{}",
+                self.screen.screen().contents()
+            );
         }
         self
     }
@@ -100,16 +120,20 @@ impl<'a> Wizard<'a> {
     /// cluster loaded.
     fn begin(&mut self, os: usize, mode: usize) -> &mut Self {
         let [target, os, mode] = [RAW, os, mode].map(|rows| "j".repeat(rows));
-        self.send(&format!("\r{target}\r{os}\r{mode}c\r")).see("Loaded 9 values").leave()
+        self.send(&format!("\r{target}\r{os}\r{mode}c\r"))
+            .see("Loaded 9 values")
+            .leave()
     }
 
     /// Finds a field through the palette, and types into it.
     fn fill(&mut self, field: &str, text: &str) -> &mut Self {
-        self.send(&format!(":{field}\r\x15{}", text.replace('\n', "\r"))).leave()
+        self.send(&format!(":{field}\r\x15{}", text.replace('\n', "\r")))
+            .leave()
     }
 
     fn paste(&mut self, field: &str, text: &str) -> &mut Self {
-        self.send(&format!(":{field}\r\x1b[200~{text}\x1b[201~")).leave()
+        self.send(&format!(":{field}\r\x1b[200~{text}\x1b[201~"))
+            .leave()
     }
 
     /// Saves, writes raw user data, eksctl and Terraform, and quits. The command line must then
@@ -122,12 +146,21 @@ impl<'a> Wizard<'a> {
             ("t", "terraform", "job.tf"),
         ];
         let exports = files.map(|(keys, target, file)| {
-            self.send(&format!("{keys}w\r")).see(&format!("Wrote the {target} export"));
-            self.folder.run(&format!("export job --to {target} -o again-{file}"));
-            assert_eq!(self.folder.read(file), self.folder.read(&format!("again-{file}")));
+            self.send(&format!("{keys}w\r"))
+                .see(&format!("Wrote the {target} export"));
+            self.folder
+                .run(&format!("export job --to {target} -o again-{file}"));
+            assert_eq!(
+                self.folder.read(file),
+                self.folder.read(&format!("again-{file}"))
+            );
             self.folder.read(file)
         });
-        assert!(self.send("sq").see("To export it again: nodesmith export job").ended());
+        assert!(
+            self.send("sq")
+                .see("To export it again: nodesmith export job")
+                .ended()
+        );
         exports
     }
 
@@ -176,7 +209,12 @@ fn a_managed_al2023_group_gets_an_ops_user_after_the_join() {
         let unit = ["After=kubelet.service", "run wait-for-node;", "run post'"];
         assert_in_order(
             &export,
-            &[vec!["/var/lib/nodesmith/post <<"], post.lines().collect(), unit.to_vec()].concat(),
+            &[
+                vec!["/var/lib/nodesmith/post <<"],
+                post.lines().collect(),
+                unit.to_vec(),
+            ]
+            .concat(),
         );
         assert!(!export.contains("secret"));
     }
@@ -184,8 +222,10 @@ fn a_managed_al2023_group_gets_an_ops_user_after_the_join() {
 
 #[test]
 fn windows_runs_pre_once_before_one_bootstrap_and_post_after_the_join() {
-    let (pre, post) =
-        (r"New-Item -ItemType Directory C:\logs", "Write-Output \"joined as $env:COMPUTERNAME\"");
+    let (pre, post) = (
+        r"New-Item -ItemType Directory C:\logs",
+        "Write-Output \"joined as $env:COMPUTERNAME\"",
+    );
     for (mode, calls) in [(0, [0, 0, 0]), (2, [1, 0, 1])] {
         let folder = Folder::new();
         let exports = Wizard::start(&folder, &[])
@@ -243,9 +283,15 @@ fn one_set_of_options_on_three_systems() {
     for (os, expected) in systems {
         let folder = Folder::new();
         let mut wizard = Wizard::start(&folder, &[]);
-        wizard.begin(os, 2).fill("bootstrap.max-pods", "20").fill("cluster-dns-ip", "10.0.0.1");
         wizard
-            .fill("kubelet-args", "--max-pods 10 --eviction-hard memory.available<300Mi")
+            .begin(os, 2)
+            .fill("bootstrap.max-pods", "20")
+            .fill("cluster-dns-ip", "10.0.0.1");
+        wizard
+            .fill(
+                "kubelet-args",
+                "--max-pods 10 --eviction-hard memory.available<300Mi",
+            )
             .see("\"Max pods\" wins with 20");
         if os == 1 {
             wizard
@@ -254,14 +300,22 @@ fn one_set_of_options_on_three_systems() {
         }
         let [user_data, eksctl, terraform] = wizard.finish();
         let in_eksctl = if os == 2 {
-            &["clusterDNS: \"10.0.0.1\"", "maxPodsPerNode: 20", "memory.available: 300Mi"]
+            &[
+                "clusterDNS: \"10.0.0.1\"",
+                "maxPodsPerNode: 20",
+                "memory.available: 300Mi",
+            ]
         } else {
             expected
         };
-        for (export, expected) in
-            [(user_data, expected), (eksctl, in_eksctl), (terraform, expected)]
-        {
-            expected.iter().for_each(|piece| assert_in_order(&export, &[piece]));
+        for (export, expected) in [
+            (user_data, expected),
+            (eksctl, in_eksctl),
+            (terraform, expected),
+        ] {
+            expected
+                .iter()
+                .for_each(|piece| assert_in_order(&export, &[piece]));
             assert!(!export.contains("max-pods=10"));
         }
     }
@@ -271,9 +325,15 @@ fn one_set_of_options_on_three_systems() {
 fn with_no_desktop_a_copy_goes_to_the_terminal_and_says_so() {
     let folder = Folder::new();
     let mut wizard = Wizard::start(&folder, &[("SSH_TTY", "/dev/pts/0")]);
-    wizard.click("al2023-managed").send("TTy").see("cannot confirm it");
-    let encoded = base64::engine::general_purpose::STANDARD
-        .encode(folder.run("export al2023-managed --set commands.console=line").out);
+    wizard
+        .click("al2023-managed")
+        .send("TTy")
+        .see("cannot confirm it");
+    let encoded = base64::engine::general_purpose::STANDARD.encode(
+        folder
+            .run("export al2023-managed --set commands.console=line")
+            .out,
+    );
     assert!(String::from_utf8_lossy(&wizard.written).contains(&format!("\x1b]52;c;{encoded}")));
 }
 
@@ -301,20 +361,46 @@ fn open_lists_the_files_nearby_and_the_start_screen_groups_the_presets() {
     folder.write("near.toml", preset);
     folder.write("notes.txt", "nothing about nodes");
     let mut wizard = Wizard::start(&folder, &[]);
-    assert!(!wizard.send("o").see("near.toml").screen.screen().contents().contains("notes.txt"));
-    wizard.send("near\r").see("[7 Review]").send("Sfar\r").see("Saved").send("o");
-    wizard.see("Built in").see("AL2023        managed       blue");
+    assert!(
+        !wizard
+            .send("o")
+            .see("near.toml")
+            .screen
+            .screen()
+            .contents()
+            .contains("notes.txt")
+    );
+    wizard
+        .send("near\r")
+        .see("[7 Review]")
+        .send("Sfar\r")
+        .see("Saved")
+        .send("o");
+    wizard
+        .see("Built in")
+        .see("AL2023        managed       blue");
 }
 
 #[test]
 fn an_editor_changes_the_text_only_if_it_succeeds() {
     let folder = Folder::new();
-    folder
-        .write("editor.sh", "echo \"echo ${1##*.}\" >>\"$1\"; test ! -e second && touch second\n");
+    folder.write(
+        "editor.sh",
+        "echo \"echo ${1##*.}\" >>\"$1\"; test ! -e second && touch second\n",
+    );
     let mut wizard = Wizard::start(&folder, &[("EDITOR", "sh editor.sh")]);
-    wizard.send("\rTT5\x0f").see("1 echo sh").send("e").see("your text is unchanged");
+    wizard
+        .send("\rTT5\x0f")
+        .see("1 echo sh")
+        .send("e")
+        .see("your text is unchanged");
     assert!(wizard.send("P").ended());
-    assert_eq!(String::from_utf8_lossy(&wizard.written).matches("echo sh\r\n").count(), 1);
+    assert_eq!(
+        String::from_utf8_lossy(&wizard.written)
+            .matches("echo sh\r\n")
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -331,11 +417,27 @@ fn a_private_draft_survives_any_signal_and_the_terminal_is_restored_if_it_can_be
             .send("palette")
             .see("> palette");
         let kill = format!("kill -{signal} {}", wizard.child.process_id().unwrap());
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
         assert!(signal == "KILL" || !wizard.ended());
-        let draft = std::fs::read_dir(folder.path("drafts")).unwrap().next().unwrap().unwrap();
-        assert_eq!(draft.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-        Wizard::start(&folder, &[]).click("workers").send("5").see("1 echo kept");
+        let draft = std::fs::read_dir(folder.path("drafts"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap();
+        assert_eq!(
+            draft.metadata().unwrap().permissions().mode() & 0o777,
+            0o600
+        );
+        Wizard::start(&folder, &[])
+            .click("workers")
+            .send("5")
+            .see("1 echo kept");
     }
 }
 
@@ -344,8 +446,20 @@ fn edit_opens_a_group_of_an_existing_file_and_writes_it_back() {
     let folder = Folder::new();
     folder.write("eks.tf", include_str!("../examples/existing-root/eks.tf"));
     let mut wizard = Wizard::start_with(&folder, &[], &["edit", "eks.tf"]);
-    wizard.see("Which group?").send("\x1b[B\r").see("Imported eks.tf").send("\r");
-    wizard.send("w").see("This is what changes in eks.tf").send("w").see("Wrote training");
+    wizard
+        .see("Which group?")
+        .send("\x1b[B\r")
+        .see("Imported eks.tf")
+        .send("\r");
+    wizard
+        .send("w")
+        .see("This is what changes in eks.tf")
+        .send("w")
+        .see("Wrote training");
     let run = folder.run("check eks.tf");
-    assert!(run.code == 0 && folder.read("eks.tf").contains("# BEGIN nodesmith"), "{}", run.out);
+    assert!(
+        run.code == 0 && folder.read("eks.tf").contains("# BEGIN nodesmith"),
+        "{}",
+        run.out
+    );
 }

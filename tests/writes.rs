@@ -31,14 +31,26 @@ const MODULE: &str = r#"module "eks" {
 
 /// Each way in which a preset keeps a file, with what the file holds at first.
 const WAYS: [Way; 5] = [
-    Way { file: "eks.yaml", at_first: CLUSTER, export: "export.into = '../eks.yaml'" },
-    Way { file: "eks.tf", at_first: MODULE, export: "export.into = '../eks.tf'" },
+    Way {
+        file: "eks.yaml",
+        at_first: CLUSTER,
+        export: "export.into = '../eks.yaml'",
+    },
+    Way {
+        file: "eks.tf",
+        at_first: MODULE,
+        export: "export.into = '../eks.tf'",
+    },
     Way {
         file: "web.tf",
         at_first: "",
         export: "export = { to = 'terraform', output = '../web.tf' }",
     },
-    Way { file: "web.txt", at_first: "", export: "export.output = '../web.txt'" },
+    Way {
+        file: "web.txt",
+        at_first: "",
+        export: "export.output = '../web.txt'",
+    },
     Way {
         file: "web.tftpl",
         at_first: "",
@@ -57,8 +69,10 @@ impl Way {
     fn synced(&self) -> Folder {
         let folder = repository();
         folder.write(self.file, self.at_first);
-        folder
-            .write("nodes/web.toml", format!("{START}commands.pre = 'echo one'\n{}", self.export));
+        folder.write(
+            "nodes/web.toml",
+            format!("{START}commands.pre = 'echo one'\n{}", self.export),
+        );
         succeeds(&folder, "sync");
         folder
     }
@@ -73,7 +87,11 @@ fn repository() -> Folder {
 
 /// The operator's own settings are elsewhere, as they are for a colleague.
 fn run(folder: &Folder, line: &str) -> Run {
-    Run::of(folder.command(line).env("NODESMITH_HOME", folder.path(".git/home")))
+    Run::of(
+        folder
+            .command(line)
+            .env("NODESMITH_HOME", folder.path(".git/home")),
+    )
 }
 
 #[track_caller]
@@ -135,8 +153,10 @@ fn a_line_that_was_deleted_by_hand_comes_back_only_by_force() {
     for way in WAYS {
         let folder = way.synced();
         let text = folder.read(way.file);
-        let kept: String =
-            text.split_inclusive('\n').filter(|line| !line.contains("echo one")).collect();
+        let kept: String = text
+            .split_inclusive('\n')
+            .filter(|line| !line.contains("echo one"))
+            .collect();
         folder.write(way.file, kept);
 
         fails_saying(&folder, "sync", &["edited by hand"]);
@@ -159,9 +179,16 @@ fn a_checkout_with_crlf_is_no_hand_edit() {
 fn a_preset_of_the_same_name_in_another_folder_is_another_preset() {
     for way in WAYS {
         let folder = way.synced();
-        folder.write("other/web.toml", folder.read("nodes/web.toml").replace("one", "two"));
+        folder.write(
+            "other/web.toml",
+            folder.read("nodes/web.toml").replace("one", "two"),
+        );
 
-        fails_saying(&folder, "sync other", &["another preset, nodes/web.toml", "| echo one"]);
+        fails_saying(
+            &folder,
+            "sync other",
+            &["another preset, nodes/web.toml", "| echo one"],
+        );
     }
 }
 
@@ -184,7 +211,10 @@ fn a_preset_that_moved_takes_its_text_along_and_one_that_is_gone_is_reported() {
 #[test]
 fn a_text_with_no_digest_is_current_and_gets_one() {
     let without_digest = |file: &str, text: &str| match file {
-        "web.tf" => text.split_inclusive('\n').filter(|line| !line.contains("Digest: ")).collect(),
+        "web.tf" => text
+            .split_inclusive('\n')
+            .filter(|line| !line.contains("Digest: "))
+            .collect(),
         _ => {
             let (start, rest) = text.split_once(" Digest: ").unwrap();
             format!(
@@ -210,7 +240,12 @@ fn a_text_with_no_digest_is_current_and_gets_one() {
 #[test]
 fn a_key_that_the_team_changes_outside_the_markers_is_not_put_back() {
     let folder = WAYS[0].synced();
-    edit(&folder, "nodes/web.toml", "commands.pre", "group.max-size = 4\ncommands.pre");
+    edit(
+        &folder,
+        "nodes/web.toml",
+        "commands.pre",
+        "group.max-size = 4\ncommands.pre",
+    );
     succeeds(&folder, "sync --check");
 
     edit(&folder, "eks.yaml", "maxSize: 4", "maxSize: 40");
@@ -248,8 +283,15 @@ fn force_does_not_write_what_an_override_file_would_replace() {
     folder.write("dev_override.tf", "module \"eks\" {\n  name = \"dev\"\n}\n");
     succeeds(&folder, "sync");
 
-    folder.write("dev_override.tf", "module \"eks\" {\n  eks_managed_node_groups = {}\n}\n");
-    fails_saying(&folder, "sync --force", &["dev_override.tf overrides `eks_managed_node_groups`"]);
+    folder.write(
+        "dev_override.tf",
+        "module \"eks\" {\n  eks_managed_node_groups = {}\n}\n",
+    );
+    fails_saying(
+        &folder,
+        "sync --force",
+        &["dev_override.tf overrides `eks_managed_node_groups`"],
+    );
 }
 
 #[test]
@@ -263,8 +305,12 @@ fn explain_calls_carried_only_what_the_file_has() {
     );
 
     let explained = run(&folder, "explain nodes/web.toml").out;
-    let route =
-        |key: &str| explained.lines().find(|line| line.trim_start().starts_with(key)).unwrap();
+    let route = |key: &str| {
+        explained
+            .lines()
+            .find(|line| line.trim_start().starts_with(key))
+            .unwrap()
+    };
     assert!(
         route("group.min-size").contains("carried") && route("group.min-size").contains("minSize")
     );
@@ -274,7 +320,10 @@ fn explain_calls_carried_only_what_the_file_has() {
 #[test]
 fn a_preset_that_another_extends_keeps_its_own_group() {
     let folder = WAYS[0].synced();
-    folder.write("nodes/jobs.toml", "extends = ['web.toml']\nexport.group = 'jobs'");
+    folder.write(
+        "nodes/jobs.toml",
+        "extends = ['web.toml']\nexport.group = 'jobs'",
+    );
     edit(&folder, "nodes/web.toml", "echo one", "echo two");
     succeeds(&folder, "sync");
     assert_eq!(folder.read("eks.yaml").matches("echo two").count(), 2);
@@ -292,11 +341,23 @@ fn a_preset_that_another_extends_keeps_its_own_group() {
 #[test]
 fn a_preset_that_cannot_be_read_is_never_passed_over() {
     let faulty: [(&str, &[u8]); 5] = [
-        ("a.toml", b"os='al2023'\nami_mode='managed'\nexport.output='a.txt'"),
-        ("a.toml", b"extend = ['base.toml']\n[commands]\npre = 'date'\n[export]\noutput = 'a.txt'"),
-        ("a.toml", b"extend = ['base.toml']\n[commands]\npre = 'date'\n[export]\ninto = 'a.tf'"),
+        (
+            "a.toml",
+            b"os='al2023'\nami_mode='managed'\nexport.output='a.txt'",
+        ),
+        (
+            "a.toml",
+            b"extend = ['base.toml']\n[commands]\npre = 'date'\n[export]\noutput = 'a.txt'",
+        ),
+        (
+            "a.toml",
+            b"extend = ['base.toml']\n[commands]\npre = 'date'\n[export]\ninto = 'a.tf'",
+        ),
         ("a.toml", b"extend = ['base.toml']\nexport.output = 'a.txt'"),
-        ("a.TOML", b"# Caf\xe9\nextends = ['base.toml']\nexport.output = 'a.txt'"),
+        (
+            "a.TOML",
+            b"# Caf\xe9\nextends = ['base.toml']\nexport.output = 'a.txt'",
+        ),
     ];
     for (name, bytes) in faulty {
         let folder = repository();
@@ -304,7 +365,11 @@ fn a_preset_that_cannot_be_read_is_never_passed_over() {
         folder.write("Cargo.toml", "[package]\nname = 'other'");
 
         let run = run(&folder, "sync --check");
-        assert!(run.err.contains(name) && !run.err.contains("Cargo"), "{}", run.err);
+        assert!(
+            run.err.contains(name) && !run.err.contains("Cargo"),
+            "{}",
+            run.err
+        );
     }
 }
 
@@ -314,9 +379,16 @@ fn two_presets_must_not_make_the_same_group() {
         let folder = repository();
         for name in ["a", "b"] {
             let export = format!("export = {{ to = '{target}', output = '{name}.{ending}' }}");
-            folder.write(&format!("{name}.toml"), format!("{START}group.name = 'web'\n{export}"));
+            folder.write(
+                &format!("{name}.toml"),
+                format!("{START}group.name = 'web'\n{export}"),
+            );
         }
-        fails_saying(&folder, "sync", &[&format!("a.{ending}"), "b.toml", "group.name"]);
+        fails_saying(
+            &folder,
+            "sync",
+            &[&format!("a.{ending}"), "b.toml", "group.name"],
+        );
     }
 }
 
@@ -337,7 +409,10 @@ fn runs_at_the_same_time_lose_nothing() {
             scope.spawn(move || succeeds(folder, &format!("sync {name}.toml")));
         }
     });
-    assert_eq!(folder.read("eks.yaml").matches("mark-").count(), names.len());
+    assert_eq!(
+        folder.read("eks.yaml").matches("mark-").count(),
+        names.len()
+    );
 }
 
 #[test]
@@ -349,7 +424,11 @@ fn a_run_that_fails_half_way_names_the_files_on_both_sides() {
     }
     folder.write("b", "This file is in the way of a folder.");
 
-    fails_saying(&folder, "sync", &["Written: a/out.txt\n", "Not written: b/out.txt, c/out.txt"]);
+    fails_saying(
+        &folder,
+        "sync",
+        &["Written: a/out.txt\n", "Not written: b/out.txt, c/out.txt"],
+    );
     assert!(folder.read(".nodesmith.lock").contains("a/out.txt"));
 }
 

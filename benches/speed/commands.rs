@@ -46,10 +46,17 @@ pub fn time_a_plan(folder: &Path) -> Result<f64> {
 }
 
 fn plan(folder: &Path, more: &str) -> Result<f64> {
-    fs::write(folder.join("nodes.toml"), samples::preset(&samples::script(1024, 0)))?;
+    fs::write(
+        folder.join("nodes.toml"),
+        samples::preset(&samples::script(1024, 0)),
+    )?;
     median(
         1,
-        &mut command(folder, &BINARY, "export nodes.toml --to templatefile -o user-data.tftpl"),
+        &mut command(
+            folder,
+            &BINARY,
+            "export nodes.toml --to templatefile -o user-data.tftpl",
+        ),
     )?;
     fs::write(folder.join("main.tf"), [ROOT, more].concat())?;
     median(1, &mut command(folder, "terraform", "init"))?;
@@ -76,14 +83,23 @@ pub fn check(folder: &Path) -> Result<()> {
             let call =
                 "/etc/eks/bootstrap.sh prod --kubelet-extra-args \"--node-labels=zone=$ZONE\"";
             names.push(format!("node-{number}.sh"));
-            fs::write(folder.join(&names[number]), format!("#!/bin/bash\nset -e\n{body}{call}\n"))?;
+            fs::write(
+                folder.join(&names[number]),
+                format!("#!/bin/bash\nset -e\n{body}{call}\n"),
+            )?;
         }
         let mut check = command(folder, &BINARY, "check --os al2");
         let (ours, memory) = (median(5, check.args(&names))?, memory_of(&mut check)?);
         println!("  nodesmith check, {count} scripts: {ours:.0} ms, {memory:.0} MB");
         if count == 2000 {
-            let theirs = median(1, command(folder, "shellcheck", "--severity=error").args(&names))?;
-            println!("  shellcheck, the same: {theirs:.0} ms, {:.0} times as long", theirs / ours);
+            let theirs = median(
+                1,
+                command(folder, "shellcheck", "--severity=error").args(&names),
+            )?;
+            println!(
+                "  shellcheck, the same: {theirs:.0} ms, {:.0} times as long",
+                theirs / ours
+            );
         }
     }
     Ok(())

@@ -30,7 +30,10 @@ const BENCHMARKS: [(&str, Benchmark); 6] = [
 ];
 
 fn main() -> Result<()> {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     if wanted == [wizard::CONTROL] {
         return wizard::control();
     }

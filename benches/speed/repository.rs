@@ -74,7 +74,10 @@ pub fn check(folder: &Path) -> Result<()> {
         println!("  nodesmith check, {count} roots: {ours:.0} ms, {memory:.0} MB");
         if count <= 100 {
             let theirs = median(1, &mut command(folder, "unshare", CHECKOV))?;
-            println!("  checkov, the same: {theirs:.0} ms, {:.0} times as long", theirs / ours);
+            println!(
+                "  checkov, the same: {theirs:.0} ms, {:.0} times as long",
+                theirs / ours
+            );
         }
     }
     Ok(())
@@ -83,9 +86,17 @@ pub fn check(folder: &Path) -> Result<()> {
 fn write_root(folder: &Path, number: usize) -> Result<()> {
     let root = folder.join(format!("clusters/c{number}"));
     fs::create_dir_all(&root)?;
-    let others: String = (0..20).map(|own| OTHER.replace('@', &own.to_string())).collect();
+    let others: String = (0..20)
+        .map(|own| OTHER.replace('@', &own.to_string()))
+        .collect();
     fs::write(root.join("main.tf"), CALL)?;
     fs::write(root.join("other.tf"), others)?;
-    fs::write(root.join("terraform.tfvars"), format!("name = \"c{number}\"\n"))?;
-    Ok(fs::write(root.join("node.sh"), format!("#!/bin/bash\n{}", samples::script(1024, number)))?)
+    fs::write(
+        root.join("terraform.tfvars"),
+        format!("name = \"c{number}\"\n"),
+    )?;
+    Ok(fs::write(
+        root.join("node.sh"),
+        format!("#!/bin/bash\n{}", samples::script(1024, number)),
+    )?)
 }

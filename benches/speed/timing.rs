@@ -36,7 +36,9 @@ pub fn command(folder: &Path, program: &str, line: &str) -> Command {
 pub fn median(count: usize, command: &mut Command) -> Result<f64> {
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let mut run = || {
-        let status = command.status().with_context(|| format!("cannot run {command:?}"))?;
+        let status = command
+            .status()
+            .with_context(|| format!("cannot run {command:?}"))?;
         ensure!(status.success(), "{command:?} ended with {status}");
         Ok(())
     };
@@ -67,5 +69,7 @@ pub fn cpu_time(process: u32) -> Result<u64> {
         let figures = std::fs::read_to_string(thread?.path().join("schedstat"))?;
         Ok(figures.split(' ').next().unwrap_or_default().parse()?)
     };
-    std::fs::read_dir(format!("/proc/{process}/task"))?.map(of_thread).sum()
+    std::fs::read_dir(format!("/proc/{process}/task"))?
+        .map(of_thread)
+        .sum()
 }

@@ -38,7 +38,11 @@ impl Wizard {
     }
 
     fn start_program(program: &Path, folder: &Path, arguments: &[&str]) -> Result<Self> {
-        let size = PtySize { cols: 200, rows: 60, ..PtySize::default() };
+        let size = PtySize {
+            cols: 200,
+            rows: 60,
+            ..PtySize::default()
+        };
         let pair = portable_pty::native_pty_system().openpty(size)?;
         let mut command = CommandBuilder::new(program);
         command.args(arguments);
@@ -46,7 +50,11 @@ impl Wizard {
         command.env("NODESMITH_HOME", folder);
         command.env("TERM", "xterm-256color");
         let (keyboard, screen) = (pair.master.take_writer()?, pair.master.try_clone_reader()?);
-        let mut wizard = Self { child: pair.slave.spawn_command(command)?, keyboard, screen };
+        let mut wizard = Self {
+            child: pair.slave.spawn_command(command)?,
+            keyboard,
+            screen,
+        };
         wizard.frame().map(|()| wizard)
     }
 
@@ -54,7 +62,11 @@ impl Wizard {
         let (mut drawn, mut buffer) = (Vec::new(), [0; 1 << 14]);
         while !drawn.ends_with(END_OF_FRAME) {
             let length = self.screen.read(&mut buffer)?;
-            ensure!(length > 0, "the wizard ended: {}", String::from_utf8_lossy(&drawn));
+            ensure!(
+                length > 0,
+                "the wizard ended: {}",
+                String::from_utf8_lossy(&drawn)
+            );
             drawn.extend(&buffer[..length]);
         }
         Ok(())
@@ -63,7 +75,10 @@ impl Wizard {
     fn press(&mut self, key: u8) -> Result<f64> {
         sleep(BETWEEN_KEYS);
         milliseconds(|| {
-            self.keyboard.write_all(&[key]).map_err(Into::into).and_then(|()| self.frame())
+            self.keyboard
+                .write_all(&[key])
+                .map_err(Into::into)
+                .and_then(|()| self.frame())
         })
     }
 }
@@ -80,7 +95,11 @@ pub fn keystroke(folder: &Path) -> Result<()> {
     report("control", &Times::of(KEYS, |_| control.press(b'a'))?);
     for (kilobytes, keys) in [(16, KEYS), (160, KEYS / 3)] {
         for target in TARGETS {
-            let mode = if target == "instance-manager" { "self-managed" } else { "managed" };
+            let mode = if target == "instance-manager" {
+                "self-managed"
+            } else {
+                "managed"
+            };
             let preset = samples::preset(&samples::script(kilobytes * 1024, 0))
                 .replace("\"managed\"", &format!("\"{mode}\""));
             let folder = tempfile::tempdir()?;
@@ -88,8 +107,9 @@ pub fn keystroke(folder: &Path) -> Result<()> {
             std::fs::write(folder.path().join("nodes.toml"), &preset)?;
             let mut wizard = Wizard::start(folder.path(), &["edit", "nodes.toml"])?;
             wizard.press(b'5')?;
-            let times =
-                Times::of(keys, |count| wizard.press(TYPED.as_bytes()[count % TYPED.len()]))?;
+            let times = Times::of(keys, |count| {
+                wizard.press(TYPED.as_bytes()[count % TYPED.len()])
+            })?;
             ensure!(
                 has_draft_with(folder.path(), "is ready")?,
                 "the keys did not reach the script"
@@ -109,9 +129,15 @@ pub fn control() -> Result<()> {
     crossterm::terminal::enable_raw_mode()?;
     let (mut keyboard, mut screen) = (std::io::stdin(), std::io::stdout());
     loop {
-        screen.write_all(END_OF_FRAME).and_then(|()| screen.flush())?;
+        screen
+            .write_all(END_OF_FRAME)
+            .and_then(|()| screen.flush())?;
         keyboard.read_exact(&mut [0])?;
-        black_box((0..10_000).map(|number| number.to_string()).collect::<BTreeSet<_>>());
+        black_box(
+            (0..10_000)
+                .map(|number| number.to_string())
+                .collect::<BTreeSet<_>>(),
+        );
     }
 }
 
@@ -123,22 +149,31 @@ fn has_draft_with(home: &Path, text: &str) -> Result<bool> {
 }
 
 pub fn start(folder: &Path) -> Result<()> {
-    std::fs::write(folder.join("nodes.toml"), samples::preset(&samples::script(16 * 1024, 0)))?;
-    for (what, arguments) in
-        [("the start screen", &[][..]), ("a 16 KB preset", &["edit", "nodes.toml"])]
-    {
+    std::fs::write(
+        folder.join("nodes.toml"),
+        samples::preset(&samples::script(16 * 1024, 0)),
+    )?;
+    for (what, arguments) in [
+        ("the start screen", &[][..]),
+        ("a 16 KB preset", &["edit", "nodes.toml"]),
+    ] {
         let times = Times::of(21, |_| {
             let start = Instant::now();
             Wizard::start(folder, arguments).map(|_wizard| start.elapsed().as_secs_f64() * 1000.0)
         })?;
         let wizard = Wizard::start(folder, arguments)?;
-        let process = wizard.child.process_id().context("the wizard has no process")?;
+        let process = wizard
+            .child
+            .process_id()
+            .context("the wizard has no process")?;
         // The syntax check comes after a pause.
         sleep(Duration::from_secs(2));
         let before = cpu_time(process)?;
         sleep(Duration::from_secs(3));
-        let (idle, memory) =
-            (cpu_time(process)? - before, peak_megabytes(process).context("no /proc")?);
+        let (idle, memory) = (
+            cpu_time(process)? - before,
+            peak_megabytes(process).context("no /proc")?,
+        );
         let first = times.percentile(50);
         println!(
             "  {what}: first frame {first:.1} ms, {memory:.0} MB, {idle} ns of CPU in 3 idle seconds"

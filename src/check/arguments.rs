@@ -28,7 +28,9 @@ fn judge(review: &Review, call: &Call, position: usize) -> Option<Finding> {
                 .help("quote the value, which may be empty"),
         );
     };
-    let later = call.arguments[position + 1..].iter().find(|later| later.option == *option);
+    let later = call.arguments[position + 1..]
+        .iter()
+        .find(|later| later.option == *option);
     let later = later.and_then(|later| later.value.as_ref());
     let has_docker = review.group.kubernetes <= Some(Kubernetes::LAST_WITH_DOCKER);
     let is_an_option = bootstrap::option_named(value, os).is_some();
@@ -53,13 +55,20 @@ fn judge(review: &Review, call: &Call, position: usize) -> Option<Finding> {
     } else if let Some(finding) = unexpanded(call, value) {
         finding
     } else {
-        let typed = bootstrap::OptionValue { option: (*option).to_owned(), value: value.clone() };
-        bootstrap::judge(typed, review.group.kubernetes).err().filter(|_| !unknown::is_in(value))?
+        let typed = bootstrap::OptionValue {
+            option: (*option).to_owned(),
+            value: value.clone(),
+        };
+        bootstrap::judge(typed, review.group.kubernetes)
+            .err()
+            .filter(|_| !unknown::is_in(value))?
     })
 }
 
 fn completeness(review: &mut Review, call: &Call) {
-    let (script, has) = (bootstrap::script_name(review.os), |key| call.argument(key).is_some());
+    let (script, has) = (bootstrap::script_name(review.os), |key| {
+        call.argument(key).is_some()
+    });
     let has_dns = has("bootstrap.cluster-dns-ip")
         || has("cluster.service-cidr")
         || call.command.mentions("--cluster-dns");
@@ -68,7 +77,12 @@ fn completeness(review: &mut Review, call: &Call) {
         let message = format!(
             "{script} takes the endpoint and the CA only as a pair, so it asks the EKS API for both"
         );
-        review.warning(Rule::MissingValue, call.at(), message, "pass both, or neither");
+        review.warning(
+            Rule::MissingValue,
+            call.at(),
+            message,
+            "pass both, or neither",
+        );
     } else if has("cluster.endpoint") && !has_dns {
         let message = format!(
             "given the endpoint and CA, {script} guesses the cluster DNS address; with a custom service CIDR the node joins and its pods cannot resolve names"
@@ -96,15 +110,25 @@ fn words(review: &mut Review, call: &Call) {
             .findings
             .extend(finding.map(|finding| finding.there(call.piece.place_of(word, *offset))));
     } else if !has_name(call) && !call.is_open {
-        let message =
-            format!("{} is given no cluster name, so it fails", bootstrap::script_name(review.os));
-        review.error(Rule::MissingValue, call.at(), message, "pass the name first");
+        let message = format!(
+            "{} is given no cluster name, so it fails",
+            bootstrap::script_name(review.os)
+        );
+        review.error(
+            Rule::MissingValue,
+            call.at(),
+            message,
+            "pass the name first",
+        );
     }
 }
 
 fn has_name(call: &Call) -> bool {
     call.argument("cluster.name").is_some()
-        || call.words.first().is_some_and(|(word, _)| !word.starts_with('-'))
+        || call
+            .words
+            .first()
+            .is_some_and(|(word, _)| !word.starts_with('-'))
 }
 
 fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
@@ -119,7 +143,11 @@ fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
         (false, true) => "it is dropped without a word",
         (false, false) => "it is taken for the cluster's name, and the node never joins",
     };
-    let flags = if is_windows { "-KubeletExtraArgs" } else { "--kubelet-extra-args" };
+    let flags = if is_windows {
+        "-KubeletExtraArgs"
+    } else {
+        "--kubelet-extra-args"
+    };
     Some(if is_kubelet_flag && follows_flags {
         let message = format!(
             "the kubelet flags after {flags} are not quoted as one word, so {script} gets `{shown}` itself and {outcome}"
@@ -130,8 +158,12 @@ fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
         let message = format!("{script} does not understand {name}=VALUE, so {outcome}");
         // Since Kubernetes 1.24 that is what the script does anyway.
         let is_a_loss = !has_name || word != "--container-runtime=containerd";
-        Finding::new(Rule::InvalidArgument, Severity::error_if(is_a_loss), message)
-            .help("write a space in place of the `=`")
+        Finding::new(
+            Rule::InvalidArgument,
+            Severity::error_if(is_a_loss),
+            message,
+        )
+        .help("write a space in place of the `=`")
     } else if word.starts_with('-') {
         let meant =
             spelling::did_you_mean(name, bootstrap::options(os)).filter(|_| !is_kubelet_flag);
@@ -139,7 +171,12 @@ fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
         let is_certain = meant.is_some() || is_kubelet_flag || !has_name || is_windows;
         let message = format!("{script} has no option {name}, so {outcome}");
         let help = meant.unwrap_or_else(|| format!("a kubelet flag goes inside {flags}"));
-        Finding::new(Rule::InvalidArgument, Severity::error_if(is_certain), message).help(help)
+        Finding::new(
+            Rule::InvalidArgument,
+            Severity::error_if(is_certain),
+            message,
+        )
+        .help(help)
     } else if !is_windows
         || call.argument("cluster.name").is_none()
         || word.contains(['/', '\\', '='])
@@ -155,10 +192,19 @@ fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
 
 /// Single quotes keep the shell from filling a value in, and nothing after it does.
 fn unexpanded(call: &Call, value: &str) -> Option<Finding> {
-    let is_set = |name| call.piece.script.assignments.iter().any(|set| set.name == name);
+    let is_set = |name| {
+        call.piece
+            .script
+            .assignments
+            .iter()
+            .any(|set| set.name == name)
+    };
     let is_certain = value.contains("$(") || script::names_in(value).any(is_set);
     // Anything else in braces may be a placeholder, for a step before the node.
-    let is_likely = value.split('$').skip(1).any(|rest| rest.starts_with(char::is_alphabetic));
+    let is_likely = value
+        .split('$')
+        .skip(1)
+        .any(|rest| rest.starts_with(char::is_alphabetic));
     let message = format!(
         "nothing expands a variable or command between single quotes, so the node gets `{}` as it stands",
         text::excerpt(value)

@@ -18,16 +18,26 @@ const RUNNERS: [&str; 14] = [
 pub fn review(review: &mut Review) {
     match review.os {
         Os::Al2023 => {
-            cluster(review, Kind::NodeConfig, "spec.cluster", &nodeconfig::CLUSTER_KEYS);
+            cluster(
+                review,
+                Kind::NodeConfig,
+                "spec.cluster",
+                &nodeconfig::CLUSTER_KEYS,
+            );
         }
-        Os::Bottlerocket => {
-            cluster(review, Kind::Settings, "settings.kubernetes", &bottlerocket::CLUSTER_KEYS)
-        }
+        Os::Bottlerocket => cluster(
+            review,
+            Kind::Settings,
+            "settings.kubernetes",
+            &bottlerocket::CLUSTER_KEYS,
+        ),
         Os::Al2 | Os::Ubuntu | Os::Windows => {
             let calls = review.group.calls();
             no_call(review, &calls);
             early_exit(review);
-            calls.iter().for_each(|call| arguments::review(review, call));
+            calls
+                .iter()
+                .for_each(|call| arguments::review(review, call));
         }
     }
 }
@@ -36,9 +46,15 @@ pub fn review(review: &mut Review) {
 fn is_hidden(review: &Review) -> bool {
     let is_opaque = |command: &Command| {
         let path = command.words.first().map_or("", String::as_str);
-        let is_system = ["/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/opt/aws/bin/"]
-            .iter()
-            .any(|folder| path.starts_with(folder));
+        let is_system = [
+            "/bin/",
+            "/sbin/",
+            "/usr/bin/",
+            "/usr/sbin/",
+            "/opt/aws/bin/",
+        ]
+        .iter()
+        .any(|folder| path.starts_with(folder));
         let names_it =
             |text: &str| text.to_lowercase().contains("bootstrap.") || text.contains("nodeadm");
         unknown::is_in(path)
@@ -81,16 +97,21 @@ fn nothing_joins(review: &mut Review, lack: &str, help: &str) {
                 "{why}, and there is no user data, so the node never joins unless its image bootstraps itself"
             ),
         ),
-        _ => {
-            Finding::error(Rule::NoBootstrap, format!("{why}, and {lack}, so the node never joins"))
-        }
+        _ => Finding::error(
+            Rule::NoBootstrap,
+            format!("{why}, and {lack}, so the node never joins"),
+        ),
     };
     report_no_bootstrap(review, finding, help);
 }
 
 fn report_no_bootstrap(review: &mut Review, finding: Finding, help: &str) {
     let has_a_switch = review.group.tool == Target::TerraformAwsEks;
-    let help = if has_a_switch { "set enable_bootstrap_user_data = true" } else { help };
+    let help = if has_a_switch {
+        "set enable_bootstrap_user_data = true"
+    } else {
+        help
+    };
     review.add(finding.help(help), None);
 }
 
@@ -107,21 +128,35 @@ fn cluster(review: &mut Review, kind: Kind, path: &str, keys: &[&str]) {
     };
     let is_broken =
         data.pieces.iter().any(|piece| piece.fault.is_some()) || review.findings.iter().any(breaks);
-    let is_standalone =
-        pieces.iter().any(|piece| piece.body().get("kubernetes.standalone-mode").is_true());
+    let is_standalone = pieces
+        .iter()
+        .any(|piece| piece.body().get("kubernetes.standalone-mode").is_true());
     if review.mode == AmiMode::Managed || missing.is_empty() || is_broken || is_standalone {
         return;
     }
-    let (names, is_opaque) = (missing.join(", "), data.of_kind(Kind::Opaque).next().is_some());
+    let (names, is_opaque) = (
+        missing.join(", "),
+        data.of_kind(Kind::Opaque).next().is_some(),
+    );
     let help = format!("set {names} under {path}");
-    let runs_nodeadm = || review.node.runs().any(|run| run.command.mentions("nodeadm"));
+    let runs_nodeadm = || {
+        review
+            .node
+            .runs()
+            .any(|run| run.command.mentions("nodeadm"))
+    };
     match pieces.first().filter(|_| missing.len() < keys.len()) {
         Some(_) if is_opaque => {}
         Some(piece) => {
             let message = format!(
                 "{path} is missing {names}, so the kubelet never starts and the node never joins"
             );
-            review.error(Rule::MissingValue, piece.document().get(path).at.clone(), message, help);
+            review.error(
+                Rule::MissingValue,
+                piece.document().get(path).at.clone(),
+                message,
+                help,
+            );
         }
         // The script hands nodeadm a config of its own.
         None if kind == Kind::NodeConfig && runs_nodeadm() => {}
@@ -131,16 +166,22 @@ fn cluster(review: &mut Review, kind: Kind, path: &str, keys: &[&str]) {
             );
             report_no_bootstrap(review, Finding::error(Rule::NoBootstrap, message), &help);
         }
-        None => {
-            nothing_joins(review, &format!("the cluster's details are missing ({names})"), &help)
-        }
+        None => nothing_joins(
+            review,
+            &format!("the cluster's details are missing ({names})"),
+            &help,
+        ),
     }
 }
 
 fn no_call(review: &mut Review, calls: &[Call]) {
     let script = bootstrap::script_name(review.os);
     // One that stands here has a finding of its own.
-    let has_node_config = review.group.data.of_kind(Kind::NodeConfig).any(|piece| !piece.is_inner);
+    let has_node_config = review
+        .group
+        .data
+        .of_kind(Kind::NodeConfig)
+        .any(|piece| !piece.is_inner);
     if calls.is_empty() && review.mode != AmiMode::Managed && !has_node_config {
         let help = format!("call {script} with the cluster's name");
         nothing_joins(review, &format!("nothing calls {script}"), &help);
@@ -150,7 +191,10 @@ fn no_call(review: &mut Review, calls: &[Call]) {
 fn early_exit(review: &mut Review) {
     let is_appended = review.os == Os::Windows && review.is_left_to_eks();
     let node = review.node;
-    for run in node.runs().filter(|run| run.is_before_bootstrap && run.piece.stage.is_none()) {
+    for run in node
+        .runs()
+        .filter(|run| run.is_before_bootstrap && run.piece.stage.is_none())
+    {
         let command = run.command;
         // With 3010 Windows reboots, and then runs the script again.
         let exits = command.program() == "exit"

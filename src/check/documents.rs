@@ -16,12 +16,16 @@ pub fn review(review: &mut Review) {
     for piece in review.group.data.pieces.iter().filter(is_ours_to_judge) {
         let (language, outcome, rules): (_, _, fn(&mut Review, &Piece)) =
             match (piece.kind, review.os) {
-                (Kind::NodeConfig, Os::Al2023) => {
-                    ("YAML", "nodeadm fails and the node never joins", node_config)
-                }
-                (Kind::Settings, _) => {
-                    ("TOML", "Bottlerocket stops the boot and the node never joins", settings)
-                }
+                (Kind::NodeConfig, Os::Al2023) => (
+                    "YAML",
+                    "nodeadm fails and the node never joins",
+                    node_config,
+                ),
+                (Kind::Settings, _) => (
+                    "TOML",
+                    "Bottlerocket stops the boot and the node never joins",
+                    settings,
+                ),
                 (Kind::CloudConfig, _) => ("YAML", "cloud-init skips all of it", |_, _| {}),
                 _ => continue,
             };
@@ -32,9 +36,14 @@ pub fn review(review: &mut Review) {
 }
 
 fn parses(review: &mut Review, piece: &Piece, language: &str, outcome: &str) -> bool {
-    let Some(fault) = &piece.fault else { return true };
+    let Some(fault) = &piece.fault else {
+        return true;
+    };
     let line = fault.at.as_ref().map_or("", |at| at.text());
-    let is_template = piece.text.lines().any(|line| unknown::is_whole(line.trim()))
+    let is_template = piece
+        .text
+        .lines()
+        .any(|line| unknown::is_whole(line.trim()))
         || (unknown::is_in(&piece.text) && line.contains('$'))
         || line.contains("{{")
         || line.contains("${");
@@ -53,7 +62,10 @@ fn parses(review: &mut Review, piece: &Piece, language: &str, outcome: &str) -> 
         );
         Finding::note(Rule::Unresolved, message).help("check the rendered text")
     } else {
-        let message = format!("this is not valid {language} ({}), so {outcome}", fault.cause);
+        let message = format!(
+            "this is not valid {language} ({}), so {outcome}",
+            fault.cause
+        );
         Finding::error(Rule::Syntax, message).help(help)
     };
     review.add(finding, fault.at.clone());
@@ -78,7 +90,11 @@ pub fn sift(
     check: impl FnOnce(&Table, &KeyPath, &mut Vec<Finding>),
 ) {
     let mut findings = Vec::new();
-    check(&without_nulls(node.to_table()), &KeyPath::default(), &mut findings);
+    check(
+        &without_nulls(node.to_table()),
+        &KeyPath::default(),
+        &mut findings,
+    );
     for finding in findings {
         let path = finding.key().cloned().unwrap_or_default();
         let value = node.toward(&path);
@@ -95,11 +111,23 @@ pub fn sift(
         } else {
             format!("{path}: {}", finding.message)
         };
-        review.add(Finding { message: text::printable(&message), ..finding }, value.at.clone());
+        review.add(
+            Finding {
+                message: text::printable(&message),
+                ..finding
+            },
+            value.at.clone(),
+        );
     }
 }
 
-const SPEC_KEYS: [&str; 5] = ["cluster", "containerd", "featureGates", "instance", "kubelet"];
+const SPEC_KEYS: [&str; 5] = [
+    "cluster",
+    "containerd",
+    "featureGates",
+    "instance",
+    "kubelet",
+];
 
 fn node_config(review: &mut Review, piece: &Piece) {
     let (document, spec) = (piece.document(), piece.body());
@@ -109,9 +137,12 @@ fn node_config(review: &mut Review, piece: &Piece) {
     let is_wrong = |(key, wanted): &(&str, &str)| {
         document.key(key).str() != *wanted && !document.key(key).is_unknown()
     };
-    if let Some((key, wanted)) = [("apiVersion", "node.eks.aws/v1alpha1"), ("kind", "NodeConfig")]
-        .iter()
-        .find(|header| is_wrong(header))
+    if let Some((key, wanted)) = [
+        ("apiVersion", "node.eks.aws/v1alpha1"),
+        ("kind", "NodeConfig"),
+    ]
+    .iter()
+    .find(|header| is_wrong(header))
     {
         let at = document
             .key(key)
@@ -122,7 +153,12 @@ fn node_config(review: &mut Review, piece: &Piece) {
         let message = format!(
             "this NodeConfig is empty or lacks `{key}: {wanted}`, so nodeadm fails and the node never joins"
         );
-        return review.error(Rule::InvalidValue, at, message, format!("write {key}: {wanted}"));
+        return review.error(
+            Rule::InvalidValue,
+            at,
+            message,
+            format!("write {key}: {wanted}"),
+        );
     }
     if let Some(second) = piece.documents.get(1) {
         let message =
@@ -134,22 +170,36 @@ fn node_config(review: &mut Review, piece: &Piece) {
     for (key, value) in other_keys(document, &known) {
         let is_of_the_spec = SPEC_KEYS.contains(&key.as_str());
         let newer = Newer::Reported(Severity::error_if(is_of_the_spec));
-        let finding =
-            shape::unknown(key, known.into_iter(), "nodeadm ignores it without a word", newer);
-        let help =
-            if is_of_the_spec { "indent it under `spec`" } else { "remove it, or mend its name" };
+        let finding = shape::unknown(
+            key,
+            known.into_iter(),
+            "nodeadm ignores it without a word",
+            newer,
+        );
+        let help = if is_of_the_spec {
+            "indent it under `spec`"
+        } else {
+            "remove it, or mend its name"
+        };
         review.add(finding.help(help), value.at.clone());
     }
     repeated_keys(review, document);
     sift(review, spec, |table, path, findings| {
-        drop(nodeconfig::sift(table, path, Newer::Reported(Severity::Error), findings))
+        drop(nodeconfig::sift(
+            table,
+            path,
+            Newer::Reported(Severity::Error),
+            findings,
+        ))
     });
     service_range(review, spec.get("cluster.cidr"));
     containerd(review, spec.get("containerd.config"));
 }
 
 fn other_keys<'a>(map: &'a Tree, known: &[&str]) -> impl Iterator<Item = &'a (String, Tree)> {
-    map.entries().iter().filter(|(key, _)| !known.contains(&key.as_str()) && !unknown::is_in(key))
+    map.entries()
+        .iter()
+        .filter(|(key, _)| !known.contains(&key.as_str()) && !unknown::is_in(key))
 }
 
 fn containerd(review: &mut Review, config: &Tree) {
@@ -166,17 +216,29 @@ fn containerd(review: &mut Review, config: &Tree) {
 fn repeated_keys(review: &mut Review, document: &Tree) {
     for map in document.walk() {
         let mut later = std::collections::HashSet::new();
-        for (key, value) in map.entries().iter().rev().filter(|(key, _)| !later.insert(key)) {
+        for (key, value) in map
+            .entries()
+            .iter()
+            .rev()
+            .filter(|(key, _)| !later.insert(key))
+        {
             let message = format!(
                 "`{key}` stands twice here, and nodeadm keeps only the last, so this one is dropped"
             );
-            review.error(Rule::DroppedInput, value.at.clone(), message, "merge the two");
+            review.error(
+                Rule::DroppedInput,
+                value.at.clone(),
+                message,
+                "merge the two",
+            );
         }
     }
 }
 
 fn service_range(review: &mut Review, cidr: &Tree) {
-    let Some(typed) = cidr.known().filter(|typed| !text::is_placeholder(typed)) else { return };
+    let Some(typed) = cidr.known().filter(|typed| !text::is_placeholder(typed)) else {
+        return;
+    };
     let help = "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
     if let Err(finding) = ids::service_cidr(typed) {
         let severity = Severity::error_if(!typed.contains('/'));
@@ -193,7 +255,12 @@ fn settings(review: &mut Review, piece: &Piece) {
         review.error(Rule::DroppedInput, value.at.clone(), message, help);
     }
     sift(review, body, |table, path, findings| {
-        drop(bottlerocket::sift(table, path, Newer::Reported(Severity::Warning), findings))
+        drop(bottlerocket::sift(
+            table,
+            path,
+            Newer::Reported(Severity::Warning),
+            findings,
+        ))
     });
     if review.mode != AmiMode::Managed || review.group.is_merged {
         return;

@@ -68,7 +68,10 @@ fn bottlerocket(review: &mut Review) -> bool {
         wrong_format(review, piece, "only TOML", "the boot stops");
         return false;
     }
-    let Some(piece) = data.of_kind(Kind::Inert).find(|piece| !unknown::is_in(&piece.text)) else {
+    let Some(piece) = data
+        .of_kind(Kind::Inert)
+        .find(|piece| !unknown::is_in(&piece.text))
+    else {
         return true;
     };
     match tree::from_toml(&piece.text) {
@@ -109,7 +112,11 @@ fn windows(review: &mut Review) -> bool {
         let message = "the launch agent does not unpack gzip, so nothing runs";
         review.error(Rule::WrongFormat, None, message, "pass plain base64");
     }
-    for (_, at) in data.flaws.iter().filter(|(flaw, _)| *flaw == Flaw::NotClosed) {
+    for (_, at) in data
+        .flaws
+        .iter()
+        .filter(|(flaw, _)| *flaw == Flaw::NotClosed)
+    {
         let message = "this <powershell> tag is never closed, so nothing runs";
         review.error(
             Rule::MissingWrapper,
@@ -121,30 +128,62 @@ fn windows(review: &mut Review) -> bool {
     let blocks: Vec<_> = data.of_kind(Kind::PowerShell).collect();
     if let Some(second) = blocks.get(1) {
         let message = "with two <powershell> blocks the launch agent of Server 2019 runs neither";
-        review.warning(Rule::WrongFormat, second.at(), message, "merge them into one");
+        review.warning(
+            Rule::WrongFormat,
+            second.at(),
+            message,
+            "merge them into one",
+        );
     }
     let lower = data.text.to_ascii_lowercase();
     if data.form == Form::Tags && blocks.len() == 1 && lower.matches("</powershell>").count() > 1 {
-        let at = lower.find("</powershell>").and_then(|offset| data.text.near(offset));
+        let at = lower
+            .find("</powershell>")
+            .and_then(|offset| data.text.near(offset));
         let message = "the launch agent ends the script at this first </powershell>, so what follows never runs";
-        review.error(Rule::WrongFormat, at, message, "remove the tags inside the block");
+        review.error(
+            Rule::WrongFormat,
+            at,
+            message,
+            "remove the tags inside the block",
+        );
     }
     true
 }
 
 fn linux(review: &mut Review) -> bool {
     let (data, is_al2023) = (&review.group.data, review.os == Os::Al2023);
-    let native = [Kind::Shell, Kind::Program, Kind::Boothook, Kind::CloudConfig, Kind::NodeConfig];
+    let native = [
+        Kind::Shell,
+        Kind::Program,
+        Kind::Boothook,
+        Kind::CloudConfig,
+        Kind::NodeConfig,
+    ];
     if let Some(piece) = foreign(review, &native) {
-        wrong_format(review, piece, "MIME, a script or cloud-config", "nothing runs");
+        wrong_format(
+            review,
+            piece,
+            "MIME, a script or cloud-config",
+            "nothing runs",
+        );
         return false;
     }
-    if let Some(piece) = data.of_kind(Kind::NodeConfig).find(|piece| !is_al2023 && !piece.is_inner)
+    if let Some(piece) = data
+        .of_kind(Kind::NodeConfig)
+        .find(|piece| !is_al2023 && !piece.is_inner)
     {
-        wrong_format(review, piece, "scripts, and has no nodeadm", "none of its settings apply");
+        wrong_format(
+            review,
+            piece,
+            "scripts, and has no nodeadm",
+            "none of its settings apply",
+        );
     }
-    let Some(piece) =
-        data.pieces.first().filter(|piece| data.form == Form::Bare && piece.kind != Kind::Opaque)
+    let Some(piece) = data
+        .pieces
+        .first()
+        .filter(|piece| data.form == Form::Bare && piece.kind != Kind::Opaque)
     else {
         return true;
     };
@@ -161,7 +200,12 @@ fn linux(review: &mut Review) -> bool {
         return false;
     } else if piece.kind == Kind::Inert {
         let message = "with no shebang on its first line cloud-init does not take this for a script, so none of it runs";
-        review.error(Rule::MissingWrapper, piece.at(), message, "start it with #!/bin/bash");
+        review.error(
+            Rule::MissingWrapper,
+            piece.at(),
+            message,
+            "start it with #!/bin/bash",
+        );
     } else if let Some(offset) = piece.text[..piece.text.floor_char_boundary(SNIFFED_BY_CLOUD_INIT)]
         .to_ascii_lowercase()
         .find("mime-version:")

@@ -22,7 +22,11 @@ pub fn review(review: &mut Review) {
             review.add(finding, at.clone());
         }
     }
-    for piece in data.pieces.iter().filter(|piece| piece.is_typed() && !piece.is_inner) {
+    for piece in data
+        .pieces
+        .iter()
+        .filter(|piece| piece.is_typed() && !piece.is_inner)
+    {
         shebang(review, piece);
         if piece.part.is_some() {
             content_type(review, piece);
@@ -108,7 +112,10 @@ fn shebang(review: &mut Review, piece: &Piece) {
     {
         return;
     }
-    if unknown::all(&piece.text).next().is_some_and(|first| first.span.start == 0) {
+    if unknown::all(&piece.text)
+        .next()
+        .is_some_and(|first| first.span.start == 0)
+    {
         return;
     }
     let (cause, help) = match piece.text.trim_start().starts_with("#!") {
@@ -128,7 +135,11 @@ fn content_type(review: &mut Review, piece: &Piece) {
         && !piece.text.trim().is_empty()
         && !part.content_type.contains("multipart")
     {
-        let given = if part.content_type.is_empty() { "text/plain" } else { &part.content_type };
+        let given = if part.content_type.is_empty() {
+            "text/plain"
+        } else {
+            &part.content_type
+        };
         let (cause, help) = match Kind::of_text(&piece.text) {
             _ if given == nodeconfig::CONTENT_TYPE => (
                 "nodeadm does not look inside a nested multipart".to_owned(),
@@ -144,7 +155,12 @@ fn content_type(review: &mut Review, piece: &Piece) {
             ),
         };
         let message = format!("{cause}, so it is dropped");
-        review.error(Rule::DroppedInput, part.at.clone().or(piece.at()), message, help);
+        review.error(
+            Rule::DroppedInput,
+            part.at.clone().or(piece.at()),
+            message,
+            help,
+        );
     }
     if piece.kind == Kind::Shell && Kind::of_text(&piece.text) == Kind::NodeConfig {
         let message = "this NodeConfig is labelled a script, so nodeadm never reads it";
@@ -192,9 +208,16 @@ fn order(review: &mut Review) {
     };
     let written: Vec<_> = data.pieces.iter().filter(is_sorted).collect();
     for (position, piece) in written.iter().enumerate() {
-        let at = piece.part.as_ref().and_then(|part| part.at.clone()).or(piece.at());
+        let at = piece
+            .part
+            .as_ref()
+            .and_then(|part| part.at.clone())
+            .or(piece.at());
         let mut later = written[position + 1..].iter();
-        if later.clone().any(|later| later.label == piece.label && !piece.is_inner) {
+        if later
+            .clone()
+            .any(|later| later.label == piece.label && !piece.is_inner)
+        {
             let message = format!(
                 "a later part has the file name {} too, and replaces this one",
                 piece.label

@@ -29,7 +29,10 @@ fn loud(bytes: &[u8], hints: Hints) -> Vec<Finding> {
 /// The line, from 1, and the rule.
 fn verdict(findings: &[Finding]) -> Vec<(usize, String)> {
     let entry = |finding: &Finding| {
-        (finding.place().map_or(0, |at| at.line + 1), finding.rule.id().to_owned())
+        (
+            finding.place().map_or(0, |at| at.line + 1),
+            finding.rule.id().to_owned(),
+        )
     };
     let mut verdict: Vec<_> = findings.iter().map(entry).collect();
     verdict.sort();
@@ -53,21 +56,41 @@ pub fn cases() -> Vec<Case> {
         let (mut lines, mut expected) = (Vec::new(), Vec::new());
         for (number, line) in written.lines().enumerate() {
             let (line, rules) = line.split_once(" <<< ").unwrap_or((line, ""));
-            expected.extend(rules.split_whitespace().map(|rule| (number, rule.to_owned())));
+            expected.extend(
+                rules
+                    .split_whitespace()
+                    .map(|rule| (number, rule.to_owned())),
+            );
             lines.push(line);
         }
         expected.sort();
-        let flags = || lines[0].split_once(" @ ").map_or("", |(_, flags)| flags).split(' ');
+        let flags = || {
+            lines[0]
+                .split_once(" @ ")
+                .map_or("", |(_, flags)| flags)
+                .split(' ')
+        };
         let hints = Hints {
             os: flags().find_map(|flag| flag.parse().ok()),
             mode: flags().find_map(|flag| flag.parse().ok()),
             kubernetes: flags().find_map(|flag| flag.parse().ok()),
             allow_outside: false,
         };
-        Case { title: lines[0].to_owned(), text: lines[1..].join("\n") + "\n", hints, expected }
+        Case {
+            title: lines[0].to_owned(),
+            text: lines[1..].join("\n") + "\n",
+            hints,
+            expected,
+        }
     };
     files
-        .flat_map(|file| format!("\n{file}").split("\n=== ").skip(1).map(case).collect::<Vec<_>>())
+        .flat_map(|file| {
+            format!("\n{file}")
+                .split("\n=== ")
+                .skip(1)
+                .map(case)
+                .collect::<Vec<_>>()
+        })
         .collect()
 }
 
@@ -100,7 +123,10 @@ fn files_as_people_save_them_read_the_same() {
         gzip.write_all(text).unwrap();
         let mut forms = vec![
             format!("\u{feff}{windows}").into_bytes(),
-            format!("\u{feff}{windows}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            format!("\u{feff}{windows}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect(),
             base64_lines(text).replace('\n', "\r\n").into_bytes(),
             format!("\"{}\"\n", base64(text)).into_bytes(),
         ];
@@ -108,7 +134,12 @@ fn files_as_people_save_them_read_the_same() {
         let takes_gzip = case.title.contains("self-managed") && !case.title.contains("windows");
         forms.extend(takes_gzip.then(|| base64(gzip.finish().unwrap()).into_bytes()));
         for form in forms {
-            assert_eq!(verdict(&loud(&form, case.hints)), case.expected, "{}", case.title);
+            assert_eq!(
+                verdict(&loud(&form, case.hints)),
+                case.expected,
+                "{}",
+                case.title
+            );
         }
     }
 }
@@ -124,18 +155,32 @@ fn input_past_a_limit_is_refused_by_name() {
         (bomb.finish().unwrap(), "4 MiB"),
         (parts.into_bytes(), "256 parts"),
         (
-            format!("apiVersion: eksctl.io/v1alpha5\na: {}{}", "[".repeat(70), "]".repeat(70))
-                .into_bytes(),
+            format!(
+                "apiVersion: eksctl.io/v1alpha5\na: {}{}",
+                "[".repeat(70),
+                "]".repeat(70)
+            )
+            .into_bytes(),
             "limit of 64",
         ),
-        (format!("module \"a\" {{\na = {}\n}}", "[".repeat(70)).into_bytes(), "at most 64"),
-        (format!("module \"a\" {{\na = {}1\n}}", "1+".repeat(100_000)).into_bytes(), "operators"),
+        (
+            format!("module \"a\" {{\na = {}\n}}", "[".repeat(70)).into_bytes(),
+            "at most 64",
+        ),
+        (
+            format!("module \"a\" {{\na = {}1\n}}", "1+".repeat(100_000)).into_bytes(),
+            "operators",
+        ),
     ];
     for (bytes, limit) in inputs {
-        let refusal =
-            Reader::default().read("big", None, &bytes).err().map(|error| format!("{error:#}"));
+        let refusal = Reader::default()
+            .read("big", None, &bytes)
+            .err()
+            .map(|error| format!("{error:#}"));
         assert!(
-            refusal.as_ref().is_some_and(|refusal| refusal.contains(limit)),
+            refusal
+                .as_ref()
+                .is_some_and(|refusal| refusal.contains(limit)),
             "{limit}: {refusal:?}"
         );
     }
@@ -151,7 +196,10 @@ fn every_export_of_ours_passes() {
         (Key::Taints, "t=v:NoSchedule"),
         (Key::MaxPods, "8"),
         (Key::ClusterDnsIp, "169.254.20.10"),
-        (Key::KubeletArgs, "--registry-qps=9 --eviction-hard=memory.available<1Gi"),
+        (
+            Key::KubeletArgs,
+            "--registry-qps=9 --eviction-hard=memory.available<1Gi",
+        ),
         (Key::ContainerdConfig, "[debug]\nlevel = 'warn'"),
         (Key::ProxyUrl, "http://proxy.example.com:3128"),
         (Key::Sysctls, "a.b=1"),
@@ -171,19 +219,32 @@ fn every_export_of_ours_passes() {
         for document in [fields.iter().fold(bare.clone(), adding), bare] {
             let (export, hints) = (
                 export(&document),
-                Hints { os: Some(cell.0), mode: Some(cell.1), ..Hints::default() },
+                Hints {
+                    os: Some(cell.0),
+                    mode: Some(cell.1),
+                    ..Hints::default()
+                },
             );
             let read = contents("export", export.text.as_bytes(), hints);
-            assert!(export.has_errors() || read.groups.len() == 1, "{target} {cell:?}");
-            let found =
-                [hints, Hints::default()].map(|hints| loud(export.text.as_bytes(), hints)).concat();
-            wrong.extend(found.first().filter(|_| !export.has_errors()).map(|finding| {
-                format!(
-                    "{target} {cell:?}: {} {:?}",
-                    finding.message,
-                    finding.place().map(|at| at.text())
-                )
-            }));
+            assert!(
+                export.has_errors() || read.groups.len() == 1,
+                "{target} {cell:?}"
+            );
+            let found = [hints, Hints::default()]
+                .map(|hints| loud(export.text.as_bytes(), hints))
+                .concat();
+            wrong.extend(
+                found
+                    .first()
+                    .filter(|_| !export.has_errors())
+                    .map(|finding| {
+                        format!(
+                            "{target} {cell:?}: {} {:?}",
+                            finding.message,
+                            finding.place().map(|at| at.text())
+                        )
+                    }),
+            );
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));

@@ -16,7 +16,9 @@ const UNKNOWNS_NAMED: usize = 3;
 pub fn review(group: &Group) -> Vec<Finding> {
     let typed = group.data.pieces.iter().filter(|piece| piece.is_typed());
     let gap = group.not_checked().or_else(|| unresolved(group));
-    gap.into_iter().chain(typed.filter_map(outside_ascii)).collect()
+    gap.into_iter()
+        .chain(typed.filter_map(outside_ascii))
+        .collect()
 }
 
 /// Most files are spared the making of one more node.
@@ -30,9 +32,16 @@ fn unresolved(group: &Group) -> Option<Finding> {
         .fields
         .iter()
         .filter(|(key, _)| key.scope() == Scope::Node && *key != Key::LocalStorage);
-    let fields = fields.flat_map(|(_, node)| node.walk()).map(|node| node.text());
-    let texts: Vec<_> =
-        group.data.pieces.iter().map(|piece| piece.text.clone()).chain(fields).collect();
+    let fields = fields
+        .flat_map(|(_, node)| node.walk())
+        .map(|node| node.text());
+    let texts: Vec<_> = group
+        .data
+        .pieces
+        .iter()
+        .map(|piece| piece.text.clone())
+        .chain(fields)
+        .collect();
     let mut unknowns = texts.iter().flat_map(|text| {
         unknown::all(text).filter_map(|unknown| Some((text.at(unknown.span.start)?, unknown)))
     });
@@ -40,9 +49,15 @@ fn unresolved(group: &Group) -> Option<Finding> {
     let mut seen = HashSet::from([first.expression.clone()]);
     let mut names = vec![first.expression];
     for (_, unknown) in unknowns.filter(|(_, unknown)| unknown.until == Until::Deploy) {
-        names.extend(seen.insert(unknown.expression.clone()).then_some(unknown.expression));
+        names.extend(
+            seen.insert(unknown.expression.clone())
+                .then_some(unknown.expression),
+        );
     }
-    let named = names.iter().take(UNKNOWNS_NAMED).map(|name| format!("`{}`", text::excerpt(name)));
+    let named = names
+        .iter()
+        .take(UNKNOWNS_NAMED)
+        .map(|name| format!("`{}`", text::excerpt(name)));
     let shown = text::join(named, ", ");
     let more = match names.len().saturating_sub(UNKNOWNS_NAMED) {
         0 => String::new(),
@@ -52,7 +67,11 @@ fn unresolved(group: &Group) -> Option<Finding> {
         "{shown}{more} cannot be resolved from the files, so what goes there is not checked"
     );
     let help = format!("to check it all, {}", group.way_to_see_more());
-    Some(Finding::note(Rule::Unresolved, message).help(help).there(Some(at)))
+    Some(
+        Finding::note(Rule::Unresolved, message)
+            .help(help)
+            .there(Some(at)),
+    )
 }
 
 fn outside_ascii(piece: &Piece) -> Option<Finding> {
@@ -63,5 +82,9 @@ fn outside_ascii(piece: &Piece) -> Option<Finding> {
     let message = format!(
         "PowerShell 5.1 may misread the non-ASCII character {character}, and fail to parse the whole script"
     );
-    Some(Finding::warning(Rule::NonAscii, message).help("use ASCII").there(row.near(0)))
+    Some(
+        Finding::warning(Rule::NonAscii, message)
+            .help("use ASCII")
+            .there(row.near(0)),
+    )
 }

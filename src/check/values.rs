@@ -23,9 +23,18 @@ pub fn review(review: &mut Review) {
         newer: Newer::Reported(Severity::Warning),
     };
     let mut names = Vec::new();
-    for (_, words) in group.flag_lists().iter().filter(|(actor, _)| *actor == Actor::You) {
+    for (_, words) in group
+        .flag_lists()
+        .iter()
+        .filter(|(actor, _)| *actor == Actor::You)
+    {
         flags(review, &reader, words);
-        names.extend(kubelet::pair_up(words).into_iter().flatten().map(|(_, name, _)| name));
+        names.extend(
+            kubelet::pair_up(words)
+                .into_iter()
+                .flatten()
+                .map(|(_, name, _)| name),
+        );
     }
     let typed = |kind| group.data.of_kind(kind).filter(|piece| piece.is_typed());
     let configs = typed(Kind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
@@ -42,11 +51,15 @@ pub fn review(review: &mut Review) {
         check_labels(review, piece.body().get("kubernetes.node-labels"));
     }
     let taints = group.field(Key::Taints).items().iter();
-    check_taints(review, taints.map(|taint| (taint.at.clone(), taint.str().to_owned())));
+    check_taints(
+        review,
+        taints.map(|taint| (taint.at.clone(), taint.str().to_owned())),
+    );
     for piece in typed(Kind::Settings) {
         let by_key = piece.body().get("kubernetes.node-taints").entries().iter();
-        let taints =
-            by_key.filter(|(_, values)| values.entries().is_empty()).flat_map(|(key, values)| {
+        let taints = by_key
+            .filter(|(_, values)| values.entries().is_empty())
+            .flat_map(|(key, values)| {
                 values
                     .each()
                     .iter()
@@ -61,7 +74,11 @@ fn is_certain(text: &str) -> bool {
 }
 
 fn check_labels(review: &mut Review, labels: &Tree) {
-    for (key, value) in labels.entries().iter().filter(|(_, value)| value.entries().is_empty()) {
+    for (key, value) in labels
+        .entries()
+        .iter()
+        .filter(|(_, value)| value.entries().is_empty())
+    {
         check_label(review, key, value.str(), value.at.clone());
     }
 }
@@ -69,10 +86,21 @@ fn check_labels(review: &mut Review, labels: &Tree) {
 fn check_label(review: &mut Review, key: &str, value: &str, at: Option<At>) {
     // The prefix decides whether a label is reserved, whatever name is filled in after it.
     let key = unknown::replace(key, |unknown| {
-        if key[..unknown.span.start].contains('/') { "x" } else { "${" }.to_owned()
+        if key[..unknown.span.start].contains('/') {
+            "x"
+        } else {
+            "${"
+        }
+        .to_owned()
     });
-    if let Err(finding) = label::check(&key, if is_certain(value) { value } else { "" })
-        .or_else(|finding| if is_certain(&key) { Err(finding) } else { Ok(()) })
+    if let Err(finding) =
+        label::check(&key, if is_certain(value) { value } else { "" }).or_else(|finding| {
+            if is_certain(&key) {
+                Err(finding)
+            } else {
+                Ok(())
+            }
+        })
     {
         review.add(finding, where_typed(review, &key, at));
     }
@@ -80,10 +108,18 @@ fn check_label(review: &mut Review, key: &str, value: &str, at: Option<At>) {
 
 /// A template may have a flag, and get the flag's value from another line or file.
 fn where_typed(review: &Review, value: &str, flag: Option<At>) -> Option<At> {
-    if flag.as_ref().is_none_or(|at| at.text().contains(value) || !at.text().contains("${")) {
+    if flag
+        .as_ref()
+        .is_none_or(|at| at.text().contains(value) || !at.text().contains("${"))
+    {
         return flag;
     }
-    let mut places = review.group.data.pieces.iter().flat_map(|piece| piece.text.places());
+    let mut places = review
+        .group
+        .data
+        .pieces
+        .iter()
+        .flat_map(|piece| piece.text.places());
     let typed = places.find(|at| at.text().contains(value));
     typed.map(|at| at.clone().narrowed(value, 0)).or(flag)
 }
@@ -107,14 +143,20 @@ fn check_taints(review: &mut Review, taints: impl Iterator<Item = (Option<At>, S
 
 fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<At>, String)]) {
     let is_switch = |word: &str| {
-        word.strip_prefix("--").is_some_and(|name| Names::of_flag(name).shape == Shape::Bool)
+        word.strip_prefix("--")
+            .is_some_and(|name| Names::of_flag(name).shape == Shape::Bool)
     };
     let is_split = |[(_, flag), (_, value)]: &&[(_, String); 2]| {
         is_switch(flag) && (value == "true" || value == "false")
     };
     for [(at, flag), (_, value)] in words.array_windows().filter(is_split) {
         let message = format!("the kubelet takes `{value}` for a stray word, and exits");
-        review.error(Rule::InvalidArgument, at.clone(), message, format!("write {flag}={value}"));
+        review.error(
+            Rule::InvalidArgument,
+            at.clone(),
+            message,
+            format!("write {flag}={value}"),
+        );
     }
     let is_open = words.iter().any(|(_, word)| !is_certain(word));
     for paired in kubelet::pair_up(words) {
@@ -128,7 +170,10 @@ fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<At>
                 continue;
             }
         };
-        let items = value.unwrap_or_default().split(',').filter(|item| !item.is_empty());
+        let items = value
+            .unwrap_or_default()
+            .split(',')
+            .filter(|item| !item.is_empty());
         match name.as_str() {
             "node-labels" => items
                 .map(|item| item.split_once('=').unwrap_or((item, "")))
@@ -141,8 +186,12 @@ fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<At>
                 let verdict = reader
                     .judge(&name, value)
                     .filter(|_| !is_filled_in || Names::of_flag(&name).shape == Shape::Any);
-                let unsafe_value =
-                    || hazard(&Flag::new(&name, value.filter(|_| !is_filled_in)?), review.os);
+                let unsafe_value = || {
+                    hazard(
+                        &Flag::new(&name, value.filter(|_| !is_filled_in)?),
+                        review.os,
+                    )
+                };
                 if let Some(finding) = verdict.or_else(unsafe_value) {
                     review.add(finding, at.clone());
                 }
@@ -153,8 +202,13 @@ fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<At>
 
 fn hazard(flag: &Flag, os: Os) -> Option<Finding> {
     // A quote or a backslash may be the operator's own way around this.
-    let hazard = flag.hazard(os).filter(|_| !flag.value.contains(['\'', '\\']))?;
-    let message =
-        format!("{hazard} in --{} does not reach the kubelet on {}", flag.name, os.name());
+    let hazard = flag
+        .hazard(os)
+        .filter(|_| !flag.value.contains(['\'', '\\']))?;
+    let message = format!(
+        "{hazard} in --{} does not reach the kubelet on {}",
+        flag.name,
+        os.name()
+    );
     Some(Finding::warning(Rule::UnsafeValue, message).help("set it in the kubelet's config file"))
 }

@@ -37,11 +37,17 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let mut survey = arguments.files.survey(arguments)?;
-    survey.findings.retain(|found| !found.finding.is_one_of(&arguments.ignore.rules));
+    survey
+        .findings
+        .retain(|found| !found.finding.is_one_of(&arguments.ignore.rules));
     report::print(&survey, arguments.format)?;
     Ok(if survey.has_unreadable {
         Outcome::Unreadable
-    } else if survey.findings.iter().any(|found| arguments.fails_on(&found.finding)) {
+    } else if survey
+        .findings
+        .iter()
+        .any(|found| arguments.fails_on(&found.finding))
+    {
         Outcome::Faulty
     } else {
         Outcome::Done
@@ -58,12 +64,28 @@ impl Arguments {
     fn of_a_shared_group(&self, request: Request) -> Vec<Finding> {
         let inputs = self.files.facts.terraform.inputs().unwrap_or_default();
         let ignored = self.ignore.rules.clone();
-        let change = sync::plan(request, &Options { force: true, ignored, inputs, home: None });
-        change.groups.into_iter().flat_map(|group| group.export.findings).collect()
+        let change = sync::plan(
+            request,
+            &Options {
+                force: true,
+                ignored,
+                inputs,
+                home: None,
+            },
+        );
+        change
+            .groups
+            .into_iter()
+            .flat_map(|group| group.export.findings)
+            .collect()
     }
 
     fn ask_bash(&self) -> AskBash {
-        if self.syntax { AskBash::Always } else { AskBash::InDoubt }
+        if self.syntax {
+            AskBash::Always
+        } else {
+            AskBash::InDoubt
+        }
     }
 }
 
@@ -85,8 +107,9 @@ impl Judge for Arguments {
         }
         let mut findings = if document.is_only_a_base() {
             of_a_base(&document)
-        } else if let Some(destination @ Destination::Into { .. }) =
-            preset::destination(&document).0.filter(|_| self.to.is_none())
+        } else if let Some(destination @ Destination::Into { .. }) = preset::destination(&document)
+            .0
+            .filter(|_| self.to.is_none())
         {
             self.of_a_shared_group(Request::new(document.clone(), destination))
         } else {

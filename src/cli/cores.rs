@@ -14,7 +14,9 @@ const MOST_THREADS: usize = 8;
 
 /// Each core takes a run of neighbours. The results keep the order of the items.
 pub fn each<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<R> + Sync) -> Result<Vec<R>> {
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let threads = thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(MOST_THREADS);
     let work = &work;
 
     thread::scope(|scope| {

@@ -37,7 +37,11 @@ enum Format {
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let preset = arguments.preset.as_deref().map(open).transpose()?;
     let mut logs = Logs::default();
-    let failures: Vec<_> = arguments.logs.iter().flat_map(|path| read(path, &mut logs)).collect();
+    let failures: Vec<_> = arguments
+        .logs
+        .iter()
+        .flat_map(|path| read(path, &mut logs))
+        .collect();
     failures.iter().for_each(output::error);
     if logs.count() == 0 {
         return if failures.is_empty() {
@@ -52,13 +56,17 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
             .or_else(|| diagnose::edit_for(&diagnosis, &export.preset, document));
         let edit = locate(edit.as_slice(), source, &document.lineage, &[]);
         let after_the_cause = usize::from(diagnosis.has_a_cause());
-        diagnosis.findings.splice(after_the_cause..after_the_cause, edit);
+        diagnosis
+            .findings
+            .splice(after_the_cause..after_the_cause, edit);
     }
     match arguments.format {
         Format::Json => report::print_json(&diagnosis.findings)?,
-        Format::Text => {
-            output::print(&page(&diagnosis, preset.as_ref().map(|(.., own)| own), logs.count()))?
-        }
+        Format::Text => output::print(&page(
+            &diagnosis,
+            preset.as_ref().map(|(.., own)| own),
+            logs.count(),
+        ))?,
     }
     Ok(match diagnosis.has_a_cause() {
         true => Outcome::Faulty,
@@ -82,8 +90,11 @@ fn open(wanted: &str) -> Result<(Source, Document, Export)> {
 
 fn of_another_os(diagnosis: &Diagnosis, export: &Export) -> Option<Finding> {
     let (logged, wanted) = (diagnosis.os?, export.preset.os);
-    let message =
-        format!("the logs are of {}, and this preset is for {}", logged.name(), wanted.name());
+    let message = format!(
+        "the logs are of {}, and this preset is for {}",
+        logged.name(),
+        wanted.name()
+    );
     let finding = Finding::warning(Rule::WrongFormat, message).at(Key::Os);
     (logged != wanted).then(|| {
         finding.help("launch an AMI of the preset's OS, or name the preset that this node had")
@@ -104,25 +115,43 @@ fn read(path: &Path, logs: &mut Logs) -> Vec<anyhow::Error> {
         return Vec::from_iter(read_file(path).err());
     }
     let mut walk = ignore::WalkBuilder::new(path);
-    let entries = walk.standard_filters(false).sort_by_file_name(Ord::cmp).build();
+    let entries = walk
+        .standard_filters(false)
+        .sort_by_file_name(Ord::cmp)
+        .build();
     let read_entry = |entry: Result<ignore::DirEntry, ignore::Error>| {
         let entry = entry?;
-        if entry.path().is_file() { read_file(entry.path()) } else { Ok(()) }
+        if entry.path().is_file() {
+            read_file(entry.path())
+        } else {
+            Ok(())
+        }
     };
     entries.map(read_entry).filter_map(Result::err).collect()
 }
 
 fn page(diagnosis: &Diagnosis, preset: Option<&Export>, logs: usize) -> String {
-    let (harmless, others): (Vec<_>, Vec<_>) =
-        diagnosis.findings.iter().cloned().partition(|found| found.finding.rule == Rule::Harmless);
+    let (harmless, others): (Vec<_>, Vec<_>) = diagnosis
+        .findings
+        .iter()
+        .cloned()
+        .partition(|found| found.finding.rule == Rule::Harmless);
     let row = |Located { finding, file }: &Located| {
         let line = finding.line().unwrap_or_default() + 1;
-        let quoted = finding.place().and_then(|at| at.text().get(at.columns())).unwrap_or_default();
-        let place = if logs == 1 { format!("line {line}") } else { format!("{file}:{line}") };
+        let quoted = finding
+            .place()
+            .and_then(|at| at.text().get(at.columns()))
+            .unwrap_or_default();
+        let place = if logs == 1 {
+            format!("line {line}")
+        } else {
+            format!("{file}:{line}")
+        };
         [place, format!("\"{quoted}\": {}", finding.message)]
     };
-    let steps =
-        preset.iter().flat_map(|export| diagnose::boot_order(diagnosis, &export.boot_order));
+    let steps = preset
+        .iter()
+        .flat_map(|export| diagnose::boot_order(diagnosis, &export.boot_order));
     let steps: Vec<_> = (steps.zip(1..))
         .map(|((step, verdict), number)| {
             [format!("{number}"), step.what.clone(), verdict.to_owned()]
@@ -136,8 +165,12 @@ fn page(diagnosis: &Diagnosis, preset: Option<&Export>, logs: usize) -> String {
         ),
     ];
     let sections = sections.iter().filter(|(_, body)| !body.is_empty());
-    let sections: String = sections.map(|(heading, body)| format!("{heading}\n{body}\n")).collect();
-    let has_warnings = others.iter().any(|found| found.finding.severity == Severity::Warning);
+    let sections: String = sections
+        .map(|(heading, body)| format!("{heading}\n{body}\n"))
+        .collect();
+    let has_warnings = others
+        .iter()
+        .any(|found| found.finding.severity == Severity::Warning);
     let verdict = match (diagnosis.has_a_cause(), diagnosis.has_joined()) {
         (true, _) => "the first cause is above",
         (false, true) if has_warnings => "the node joined, but see the warnings",

@@ -32,7 +32,10 @@ pub struct Options {
 
 impl From<Options> for Arguments {
     fn from(options: Options) -> Self {
-        Self { preset: None, options }
+        Self {
+            preset: None,
+            options,
+        }
     }
 }
 
@@ -76,12 +79,20 @@ pub fn run(Arguments { preset, options }: &Arguments) -> Result<Outcome> {
     };
     let settings = Settings::load(&home)?;
     let theme = Theme::choose(options.theme.as_deref(), settings.theme.as_deref(), &home)?;
-    let reach = if options.allow_outside { FileReach::Anywhere } else { FileReach::Repository };
+    let reach = if options.allow_outside {
+        FileReach::Anywhere
+    } else {
+        FileReach::Repository
+    };
     let mut app = App::new(home, theme, settings, document, reach);
     if let Some(file) = to_import {
         tui::open_file(&mut app, Path::new(file))?;
     }
-    let Farewell { export, draft, command } = tui::run(app)?;
+    let Farewell {
+        export,
+        draft,
+        command,
+    } = tui::run(app)?;
     output::print(&export.unwrap_or_default())?;
     match draft {
         Some(Ok(())) => {

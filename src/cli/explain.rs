@@ -32,7 +32,9 @@ pub struct Arguments {
 pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
     let is_faulty = match input::open(&input.preset, facts, input.allow_outside)? {
         Subject::Preset(source) => {
-            let Some(preset) = input.prepare(source, facts)? else { return Ok(Outcome::Faulty) };
+            let Some(preset) = input.prepare(source, facts)? else {
+                return Ok(Outcome::Faulty);
+            };
             let export = export_of(&preset, input, facts)?;
             output::findings(&preset.locate(&export));
             output::print(&explanation(&export))?;
@@ -49,13 +51,20 @@ pub fn run(Arguments { input, facts }: &Arguments) -> Result<Outcome> {
             let is_faulty = findings.iter().any(Finding::is_error);
             output::findings(&Located::all(findings, &input.preset));
             output::print(&text::join(
-                contents.groups.iter().map(|group| of_group(group, &input.preset)),
+                contents
+                    .groups
+                    .iter()
+                    .map(|group| of_group(group, &input.preset)),
                 "\n",
             ))?;
             is_faulty
         }
     };
-    Ok(if is_faulty { Outcome::Faulty } else { Outcome::Done })
+    Ok(if is_faulty {
+        Outcome::Faulty
+    } else {
+        Outcome::Done
+    })
 }
 
 /// A preset that writes into a file of the team's is explained as it is written there.
@@ -64,7 +73,12 @@ fn export_of(preset: &Prepared, input: &input::Arguments, facts: &Facts) -> Resu
     match preset::destination(&preset.document).0 {
         Some(destination @ Destination::Into { .. }) if input.to.is_none() => {
             let inputs = facts.terraform.inputs()?;
-            let options = Options { force: true, ignored, inputs, home: None };
+            let options = Options {
+                force: true,
+                ignored,
+                inputs,
+                home: None,
+            };
             let request = Request::new(preset.document.clone(), destination);
             Ok(sync::plan(request, &options).groups.swap_remove(0).export)
         }
@@ -73,7 +87,11 @@ fn export_of(preset: &Prepared, input: &input::Arguments, facts: &Facts) -> Resu
 }
 
 fn of_group(group: &Group, file: &str) -> String {
-    let name = text::printable(if group.name.is_empty() { file } else { &group.name });
+    let name = text::printable(if group.name.is_empty() {
+        file
+    } else {
+        &group.name
+    });
     let Coverage { seen, reason } = group.coverage();
     let reason = safe_to_show(&reason.unwrap_or_default());
     let Some(&(os, mode)) = group.cells().first().filter(|_| seen != Seen::NotChecked) else {
@@ -82,14 +100,27 @@ fn of_group(group: &Group, file: &str) -> String {
             group.way_to_see_more()
         );
     };
-    let flags = text::join(group.open_questions((os, mode)).iter().map(|open| open.flag), " and ");
+    let flags = text::join(
+        group
+            .open_questions((os, mode))
+            .iter()
+            .map(|open| open.flag),
+        " and ",
+    );
     let caveats = [
         (!flags.is_empty()).then(|| format!("The file does not show all of that: pass {flags}.\n")),
-        group.premise.as_ref().map(|premise| format!("This holds {}.\n", safe_to_show(premise))),
+        group
+            .premise
+            .as_ref()
+            .map(|premise| format!("This holds {}.\n", safe_to_show(premise))),
         (seen == Seen::Partly).then(|| format!("More may run than is shown, since {reason}.\n")),
     ];
     let caveats: String = caveats.into_iter().flatten().collect();
-    let title = format!("{name}: {}, {mode}, in {}\n{caveats}", os.name(), group.tool.label());
+    let title = format!(
+        "{name}: {}, {mode}, in {}\n{caveats}",
+        os.name(),
+        group.tool.label()
+    );
     let dropped: Vec<_> = group
         .dropped
         .iter()
@@ -100,23 +131,35 @@ fn of_group(group: &Group, file: &str) -> String {
         ("Never reaches the node", output::table(&dropped, 2)),
         ("Kubelet settings", winners(group, (os, mode))),
     ];
-    title + &page(&group.boot_order((os, mode)), sections.to_vec(), (os, mode), None)
+    title
+        + &page(
+            &group.boot_order((os, mode)),
+            sections.to_vec(),
+            (os, mode),
+            None,
+        )
 }
 
 fn winners(group: &Group, cell: Cell) -> String {
     let mut all = group.settings(cell);
     all.sort_by_key(|setting| setting.name.clone());
     let winners = kubelet::winners(&all);
-    let winning: HashSet<_> =
-        winners.iter().flatten().map(|winner| std::ptr::from_ref(*winner)).collect();
+    let winning: HashSet<_> = winners
+        .iter()
+        .flatten()
+        .map(|winner| std::ptr::from_ref(*winner))
+        .collect();
     let rows = all.iter().zip(&winners).map(|(setting, winner)| {
         let via = match setting.via {
             Via::Config => "config",
             Via::Field => "field",
             Via::Flag => "flag",
         };
-        let place =
-            setting.at.as_ref().map(|at| format!(", line {}", at.line + 1)).unwrap_or_default();
+        let place = setting
+            .at
+            .as_ref()
+            .map(|at| format!(", line {}", at.line + 1))
+            .unwrap_or_default();
         let verdict = match winner {
             Some(_) => "loses",
             None if winning.contains(&std::ptr::from_ref(setting)) => "wins",
@@ -138,7 +181,11 @@ fn winners(group: &Group, cell: Cell) -> String {
 
 fn explanation(export: &Export) -> String {
     let preset = &export.preset;
-    let about = if export.size.is_estimate { "about " } else { "" };
+    let about = if export.size.is_estimate {
+        "about "
+    } else {
+        ""
+    };
     let title = format!(
         "{}: {}, {}, for {}\nUser data: {about}{} of {USER_DATA_LIMIT} bytes\n",
         text::printable(&preset.name),
@@ -149,8 +196,17 @@ fn explanation(export: &Export) -> String {
     );
     let route = |route: &Route| {
         let files = preset.lineage.files_of(&route.key.path()).join(", ");
-        let from = if files.is_empty() { files } else { format!("from {files}") };
-        [route.key.to_string(), route.fate.label().to_lowercase(), route.detail.clone(), from]
+        let from = if files.is_empty() {
+            files
+        } else {
+            format!("from {files}")
+        };
+        [
+            route.key.to_string(),
+            route.fate.label().to_lowercase(),
+            route.detail.clone(),
+            from,
+        ]
     };
     let routes: Vec<_> = export.routes.iter().map(route).collect();
     title
@@ -190,9 +246,15 @@ fn page(
         .collect();
     let last = [
         ("Where to look if it fails", output::table(&places, 2)),
-        ("What must be true outside user data", output::table(&prerequisites, 2)),
+        (
+            "What must be true outside user data",
+            output::table(&prerequisites, 2),
+        ),
     ];
-    let all = [("Boot order", output::table(&steps, 2))].into_iter().chain(sections).chain(last);
+    let all = [("Boot order", output::table(&steps, 2))]
+        .into_iter()
+        .chain(sections)
+        .chain(last);
     all.filter(|(_, body)| !body.is_empty())
         .map(|(heading, body)| format!("\n{heading}\n{body}"))
         .collect()

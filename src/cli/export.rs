@@ -53,7 +53,10 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         ..Options::default()
     };
 
-    let shared = arguments.check.as_ref().filter(|file| arguments.is_the_teams(file, &preset));
+    let shared = arguments
+        .check
+        .as_ref()
+        .filter(|file| arguments.is_the_teams(file, &preset));
     if let Some(file) = arguments.into.as_ref().or(shared) {
         return into(arguments, &preset, file, &options);
     }
@@ -63,7 +66,10 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     let export = preset.export(&options.ignored);
     let text = export.text.clone();
-    let file = arguments.output.as_deref().filter(|file| *file != Path::new("-"));
+    let file = arguments
+        .output
+        .as_deref()
+        .filter(|file| *file != Path::new("-"));
     if let Some(file) = file {
         let outcome = replace(file, export, &preset, &options)?;
         if outcome != Outcome::Done {
@@ -120,7 +126,11 @@ fn replace(file: &Path, export: Export, preset: &Prepared, options: &Options) ->
     sync::warn_of_clashes(&mut change, &options.ignored);
 
     if !is_sound(preset, &change.groups[0].export) {
-        return Ok(if is_faulty { Outcome::Faulty } else { Outcome::Unreadable });
+        return Ok(if is_faulty {
+            Outcome::Faulty
+        } else {
+            Outcome::Unreadable
+        });
     }
     change.ensure_writable(options.force)?;
     Writer::for_one_export(options).write_only(&change)?;
@@ -138,7 +148,10 @@ fn into(
     document.set_text(Key::To, arguments.input.to.as_deref().unwrap_or_default());
     let of_the_preset = Some(document.text(Key::IntoGroup)).filter(|name| !name.is_empty());
     let group = arguments.group.clone().or(of_the_preset);
-    let destination = Destination::Into { file: file.to_owned(), group };
+    let destination = Destination::Into {
+        file: file.to_owned(),
+        group,
+    };
 
     let change = sync::plan(Request::new(document, destination), options);
     let group = &change.groups[0];
@@ -153,7 +166,10 @@ fn into(
     change.ensure_writable(options.force)?;
     Writer::for_one_export(options).write_only(&change)?;
     if change.is_stale() {
-        tell_effects(&format!("Wrote the group {} in {}.", group.name, file.display()), group);
+        tell_effects(
+            &format!("Wrote the group {} in {}.", group.name, file.display()),
+            group,
+        );
     } else {
         output::tell(&format!("{} is up to date.", file.display()));
     }
@@ -179,7 +195,9 @@ fn check(export: &Export, file: &Path) -> Result<Outcome> {
         return Ok(Outcome::Done);
     };
 
-    output::print(&text::printable(&format!("--- {name}\n+++ the export\n{hunks}")))?;
+    output::print(&text::printable(&format!(
+        "--- {name}\n+++ the export\n{hunks}"
+    )))?;
     tell_effect(&format!("{name} differs."), &verdict);
     Ok(Outcome::Faulty)
 }
@@ -191,7 +209,9 @@ fn tell_effects(news: &str, group: &GroupChange) {
     }
 
     for (name, Verdict { effect, reason }) in group.verdicts() {
-        output::tell(&text::printable(&format!("The group {name}: {effect}. {reason}")));
+        output::tell(&text::printable(&format!(
+            "The group {name}: {effect}. {reason}"
+        )));
     }
     let groups = group.sharers.len() + 1;
     let worst = group.worst_effect();
@@ -201,5 +221,7 @@ fn tell_effects(news: &str, group: &GroupChange) {
 }
 
 fn tell_effect(news: &str, Verdict { effect, reason }: &Verdict) {
-    output::tell(&text::printable(&format!("{news} {reason} Effect: {effect}.")));
+    output::tell(&text::printable(&format!(
+        "{news} {reason} Effect: {effect}."
+    )));
 }

@@ -20,7 +20,11 @@ pub enum Found {
 pub fn search(folder: &Path, allow_outside: bool) -> Vec<Found> {
     let found = walk(folder, None).filter_map(|entry| match entry {
         Ok(entry) => {
-            let path = entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned();
+            let path = entry
+                .path()
+                .strip_prefix(".")
+                .unwrap_or(entry.path())
+                .to_owned();
             if entry.path_is_symlink() && entry.depth() > 0 {
                 return behind_link(path, folder, allow_outside);
             }
@@ -30,7 +34,12 @@ pub fn search(folder: &Path, allow_outside: bool) -> Vec<Found> {
         Err(error) => unlisted(&error),
     });
     let mut found: Vec<_> = found.collect();
-    found.sort_by(|a, b| a.path().parent().cmp(&b.path().parent()).then(a.path().cmp(b.path())));
+    found.sort_by(|a, b| {
+        a.path()
+            .parent()
+            .cmp(&b.path().parent())
+            .then(a.path().cmp(b.path()))
+    });
     found
 }
 
@@ -44,7 +53,8 @@ impl Found {
 fn walk(folder: &Path, deepest: Option<usize>) -> ignore::Walk {
     let mut walk = ignore::WalkBuilder::new(folder);
     walk.hidden(false).require_git(false).max_depth(deepest);
-    walk.filter_entry(|entry| !is_skipped(entry.file_name()) || entry.depth() == 0).build()
+    walk.filter_entry(|entry| !is_skipped(entry.file_name()) || entry.depth() == 0)
+        .build()
 }
 
 fn unlisted(error: &ignore::Error) -> Option<Found> {
@@ -64,7 +74,9 @@ fn behind_link(path: PathBuf, folder: &Path, allow_outside: bool) -> Option<Foun
         return is_missed
             .then(|| Found::Hidden(path, "it is a link that leads nowhere".to_owned()));
     };
-    let is_searched_anyway = folder.canonicalize().is_ok_and(|folder| target.starts_with(folder));
+    let is_searched_anyway = folder
+        .canonicalize()
+        .is_ok_and(|folder| target.starts_with(folder));
     if target.is_dir() {
         let inside = walk(&target, Some(DEEPEST_BEHIND_A_LINK)).flatten();
         let mut inside = inside.filter(|own| own.path().is_file() && is_worth_opening(own.path()));

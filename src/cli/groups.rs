@@ -27,7 +27,15 @@ enum Format {
     Json,
 }
 
-const HEADINGS: [&str; 7] = ["PLACE", "NAME", "TOOL", "OS", "AMI MODE", "KUBERNETES", "SEEN"];
+const HEADINGS: [&str; 7] = [
+    "PLACE",
+    "NAME",
+    "TOOL",
+    "OS",
+    "AMI MODE",
+    "KUBERNETES",
+    "SEEN",
+];
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let survey = arguments.files.survey(arguments)?;
@@ -43,7 +51,11 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
             output::print(&format!("{table}\n{}", listing::count(&survey.groups)))
         }
     }?;
-    Ok(if survey.has_unreadable { Outcome::Unreadable } else { Outcome::Done })
+    Ok(if survey.has_unreadable {
+        Outcome::Unreadable
+    } else {
+        Outcome::Done
+    })
 }
 
 /// It says only what may keep a group off the list.
@@ -55,6 +67,11 @@ impl Judge for Arguments {
     fn of_groups(&self, contents: &Contents) -> Vec<Finding> {
         let hides_groups =
             |finding: &&Finding| matches!(finding.rule, Rule::NotChecked | Rule::Syntax);
-        contents.findings.iter().filter(hides_groups).cloned().collect()
+        contents
+            .findings
+            .iter()
+            .filter(hides_groups)
+            .cloned()
+            .collect()
     }
 }

@@ -68,7 +68,12 @@ pub fn import(arguments: &Arguments) -> Result<Outcome> {
     arguments.deliver(&imported)
 }
 
-pub fn migrate(Migration { source: arguments, to_os }: &Migration) -> Result<Outcome> {
+pub fn migrate(
+    Migration {
+        source: arguments,
+        to_os,
+    }: &Migration,
+) -> Result<Outcome> {
     let name = &arguments.file;
     let migrated = match input::open(name, &arguments.facts, arguments.allow_outside)? {
         input::Subject::Preset(source) => match source.parse() {
@@ -124,7 +129,9 @@ impl Arguments {
 
     /// The file that the preset is written to, unless it is printed.
     fn preset_file(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|file| *file != Path::new("-"))
+        self.output
+            .as_deref()
+            .filter(|file| *file != Path::new("-"))
     }
 
     /// A preset that is saved names its source, if `sync` can keep the group current there.
@@ -138,7 +145,10 @@ impl Arguments {
             return import::import(group, &export::render);
         }
 
-        let options = Options { inputs: self.facts.terraform.inputs()?, ..Options::default() };
+        let options = Options {
+            inputs: self.facts.terraform.inputs()?,
+            ..Options::default()
+        };
         let way_back = sync::way_back(source, group, self.allow_outside, &options);
         if matches!(way_back, WayBack::Open) {
             let path = path.to_string_lossy().replace('\\', "/");
@@ -151,7 +161,9 @@ impl Arguments {
 
     /// Keeps each relative path of the preset pointing at the same file from where it is written.
     fn moved_to_its_folder(&self, mut migrated: Imported) -> Imported {
-        let Some(folder) = self.preset_file().map(files::folder_of) else { return migrated };
+        let Some(folder) = self.preset_file().map(files::folder_of) else {
+            return migrated;
+        };
         if files::resolved(folder) != files::resolved(migrated.document.origin.folder()) {
             migrated.document = migrated.document.seen_from(folder);
         }

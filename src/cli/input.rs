@@ -80,7 +80,9 @@ pub struct TerraformInputs {
 impl TerraformInputs {
     pub fn inputs(&self) -> Result<Inputs> {
         let mut inputs = Inputs::in_workspace(self.workspace.clone());
-        self.var_file.iter().try_for_each(|path| inputs.add_file(path))?;
+        self.var_file
+            .iter()
+            .try_for_each(|path| inputs.add_file(path))?;
         for typed in &self.var {
             let (name, value) = typed.split_once('=').context("write --var NAME=VALUE")?;
             inputs.add_value(name.trim(), value)?;
@@ -91,7 +93,12 @@ impl TerraformInputs {
 
 impl Facts {
     pub fn hints(&self, allow_outside: bool) -> Hints {
-        Hints { os: self.os, mode: self.ami_mode, kubernetes: self.kubernetes, allow_outside }
+        Hints {
+            os: self.os,
+            mode: self.ami_mode,
+            kubernetes: self.kubernetes,
+            allow_outside,
+        }
     }
 
     pub fn apply(&self, document: &mut Document) {
@@ -108,11 +115,16 @@ impl Facts {
 }
 
 pub fn one_of(choices: &'static [Choice]) -> PossibleValuesParser {
-    choices.iter().map(|choice| PossibleValue::new(choice.id).help(choice.about)).into()
+    choices
+        .iter()
+        .map(|choice| PossibleValue::new(choice.id).help(choice.about))
+        .into()
 }
 
 pub fn parsed<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, String> {
-    typed.parse().map_err(|finding: Finding| format!("{}; {}", finding.message, finding.help))
+    typed
+        .parse()
+        .map_err(|finding: Finding| format!("{}; {}", finding.message, finding.help))
 }
 
 /// The name and the bytes of a file, or of standard input.
@@ -142,13 +154,19 @@ pub fn open(wanted: &str, facts: &Facts, allow_outside: bool) -> Result<Subject>
     let is_file = wanted == "-"
         || (path.exists()
             && (wanted.contains(['.', '/', '\\']) || Source::find(wanted, &home).is_err()));
-    let mut source = match is_file.then(|| read(path, facts, allow_outside)).transpose()? {
+    let mut source = match is_file
+        .then(|| read(path, facts, allow_outside))
+        .transpose()?
+    {
         Some(Reading::Groups(contents))
             if facts.os.is_some() || !contents.may_be_a_preset(wanted) =>
         {
             return Ok(Subject::Groups(contents));
         }
-        Some(Reading::Preset(text)) => Source { origin: Origin::of_file(path), text },
+        Some(Reading::Preset(text)) => Source {
+            origin: Origin::of_file(path),
+            text,
+        },
         _ => Source::find(wanted, &home)?,
     };
     source.origin.allow_outside = allow_outside;
@@ -157,8 +175,9 @@ pub fn open(wanted: &str, facts: &Facts, allow_outside: bool) -> Result<Subject>
 
 fn assignment(typed: &str) -> Result<(KeyPath, String), String> {
     // A quoted key may hold an `=` of its own.
-    let mut splits =
-        typed.match_indices('=').map(|(at, _)| (typed[..at].parse::<KeyPath>(), &typed[at + 1..]));
+    let mut splits = typed
+        .match_indices('=')
+        .map(|(at, _)| (typed[..at].parse::<KeyPath>(), &typed[at + 1..]));
     let first = splits.clone().next().ok_or("write KEY=VALUE")?;
     let (path, value) = splits.find(|(path, _)| path.is_ok()).unwrap_or(first);
     Ok((path?, value.to_owned()))
@@ -170,7 +189,9 @@ fn assign(
     elsewhere: &mut Vec<(KeyPath, String)>,
 ) -> Result<()> {
     for (path, value) in values {
-        document.assign(path, value).map_err(|cause| anyhow!("cannot use --set: {cause}"))?;
+        document
+            .assign(path, value)
+            .map_err(|cause| anyhow!("cannot use --set: {cause}"))?;
         elsewhere.push((path.clone(), format!("--set {path}")));
     }
     Ok(())
@@ -196,7 +217,10 @@ impl Arguments {
         if let Some(file) = &self.cluster_file {
             let loaded = cluster_file::load(file, &mut document)?;
             elsewhere.extend(
-                loaded.keys.into_iter().map(|key| (key.path(), file.display().to_string())),
+                loaded
+                    .keys
+                    .into_iter()
+                    .map(|key| (key.path(), file.display().to_string())),
             );
         }
         assign(&mut document, &others, &mut elsewhere)?;
@@ -206,7 +230,11 @@ impl Arguments {
         if self.fragment {
             document.set_text(Key::Fragment, "true");
         }
-        Ok(Some(Prepared { source, document, elsewhere }))
+        Ok(Some(Prepared {
+            source,
+            document,
+            elsewhere,
+        }))
     }
 }
 
@@ -224,6 +252,11 @@ impl Prepared {
     }
 
     pub fn locate(&self, export: &Export) -> Vec<Located> {
-        locate(&export.findings, &self.source, &self.document.lineage, &self.elsewhere)
+        locate(
+            &export.findings,
+            &self.source,
+            &self.document.lineage,
+            &self.elsewhere,
+        )
     }
 }

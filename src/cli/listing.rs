@@ -25,20 +25,40 @@ impl Row {
     pub fn unread(file: &str, reason: String) -> Self {
         let (line, name, os, mode, kubernetes) = Default::default();
         let (file, seen, reason) = (file.to_owned(), Seen::NotChecked, Some(reason));
-        Self { file, line, name, tool: "unknown", os, mode, kubernetes, seen, reason }
+        Self {
+            file,
+            line,
+            name,
+            tool: "unknown",
+            os,
+            mode,
+            kubernetes,
+            seen,
+            reason,
+        }
     }
 
     pub fn of_group(group: &Group, file: &str) -> Self {
         let best = group.best_version();
         let Coverage { seen, reason } = best.coverage();
-        let cells = if best.unread.is_some() { Vec::new() } else { best.cells() };
+        let cells = if best.unread.is_some() {
+            Vec::new()
+        } else {
+            best.cells()
+        };
         let first = cells.first().copied();
         Self {
-            file: group.at.as_ref().map_or(file, |at| &at.file.name).to_owned(),
+            file: group
+                .at
+                .as_ref()
+                .map_or(file, |at| &at.file.name)
+                .to_owned(),
             line: Some(group.at.as_ref().map_or(1, |at| at.line + 1)),
             name: safe_to_show(&group.name),
             tool: group.maker.unwrap_or(group.tool.id()),
-            os: first.map(|(os, _)| os).filter(|os| cells.iter().all(|cell| cell.0 == *os)),
+            os: first
+                .map(|(os, _)| os)
+                .filter(|os| cells.iter().all(|cell| cell.0 == *os)),
             mode: first
                 .map(|(_, mode)| mode)
                 .filter(|mode| cells.iter().all(|cell| cell.1 == *mode)),
@@ -82,11 +102,15 @@ impl Row {
     }
 
     pub fn cells(&self) -> [String; 7] {
-        let or_dash =
-            |value: Option<String>| value.filter(|own| !own.is_empty()).unwrap_or("-".to_owned());
+        let or_dash = |value: Option<String>| {
+            value
+                .filter(|own| !own.is_empty())
+                .unwrap_or("-".to_owned())
+        };
         let because = self.reason.as_ref().map(|reason| format!(": {reason}"));
         [
-            self.line.map_or(self.file.clone(), |line| format!("{}:{line}", self.file)),
+            self.line
+                .map_or(self.file.clone(), |line| format!("{}:{line}", self.file)),
             or_dash(Some(text::excerpt(&self.name))),
             self.tool.to_owned(),
             or_dash(self.os.map(|os| os.to_string())),

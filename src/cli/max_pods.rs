@@ -31,13 +31,29 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let Some(instance) = Instance::named(&name) else {
         let help = spelling::did_you_mean(&name, instance::names())
             .unwrap_or_else(|| "it may be newer than nodesmith".to_owned());
-        output::tell(&text::printable(&format!("note: {name} is not in the table; {help}")));
+        output::tell(&text::printable(&format!(
+            "note: {name} is not in the table; {help}"
+        )));
         return Ok(Outcome::Done);
     };
-    let &Arguments { prefix_delegation, custom_networking, windows, uncapped, .. } = arguments;
-    let networking = Networking { prefix_delegation, custom_networking, windows };
+    let &Arguments {
+        prefix_delegation,
+        custom_networking,
+        windows,
+        uncapped,
+        ..
+    } = arguments;
+    let networking = Networking {
+        prefix_delegation,
+        custom_networking,
+        windows,
+    };
     let capacity = instance.pod_capacity(networking);
-    let pods = if uncapped { capacity } else { instance.max_pods(networking) };
+    let pods = if uncapped {
+        capacity
+    } else {
+        instance.max_pods(networking)
+    };
     output::print(&format!("{pods}\n"))?;
 
     let interfaces = text::count(instance.interfaces as usize, "network interface");

@@ -45,12 +45,19 @@ pub fn findings(findings: &[Located]) {
 /// For standard output.
 pub fn rendered(findings: &[Located]) -> String {
     let renderer = renderer(&io::stdout());
-    findings.iter().map(|found| renderer.render(&[report(found)]) + "\n\n").collect()
+    findings
+        .iter()
+        .map(|found| renderer.render(&[report(found)]) + "\n\n")
+        .collect()
 }
 
 fn renderer(stream: &impl IsTerminal) -> Renderer {
     let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if wants_colour && stream.is_terminal() { Renderer::styled() } else { Renderer::plain() }
+    if wants_colour && stream.is_terminal() {
+        Renderer::styled()
+    } else {
+        Renderer::plain()
+    }
 }
 
 fn report(Located { finding, file }: &Located) -> Group<'_> {
@@ -59,17 +66,24 @@ fn report(Located { finding, file }: &Located) -> Group<'_> {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let field = finding.key().map(|field| text::printable(&field.to_string()));
+    let field = finding
+        .key()
+        .map(|field| text::printable(&field.to_string()));
     // A message that names its field already does not need it twice.
     let field = field.filter(|field| !finding.message.contains(&format!("`{field}`")));
-    let title = field
-        .map_or_else(|| finding.message.clone(), |field| format!("{field}: {}", finding.message));
+    let title = field.map_or_else(
+        || finding.message.clone(),
+        |field| format!("{field}: {}", finding.message),
+    );
     let group = Group::with_title(level.primary_title(title).id(finding.rule.id()));
     let file = text::printable(file);
     let group = match finding.place() {
         Some(at) => {
             let (line, marked) = at.excerpt();
-            let source = Snippet::source(line).path(file).line_start(at.line + 1).fold(false);
+            let source = Snippet::source(line)
+                .path(file)
+                .line_start(at.line + 1)
+                .fold(false);
             group.element(source.annotation(AnnotationKind::Primary.span(marked)))
         }
         None => group.element(Origin::path(file)),
@@ -79,15 +93,23 @@ fn report(Located { finding, file }: &Located) -> Group<'_> {
 
 /// Rows with their columns lined up, each `indent` spaces in.
 pub fn table<const N: usize>(rows: &[[String; N]], indent: usize) -> String {
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
     let widths: Vec<_> = (0..N).map(width).collect();
     let line = |row: &[String; N]| {
         let cells = row
             .iter()
             .zip(&widths)
             .map(|(cell, width)| format!("{:width$}", text::printable(&secrets::mask(cell))));
-        format!("{}{}\n", " ".repeat(indent), text::join(cells, "  ").trim_end())
+        format!(
+            "{}{}\n",
+            " ".repeat(indent),
+            text::join(cells, "  ").trim_end()
+        )
     };
     rows.iter().map(line).collect()
 }

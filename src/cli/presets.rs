@@ -37,8 +37,18 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
             let mut rows =
                 vec![["NAME", "FROM", "OS", "AMI MODE", "DESCRIPTION"].map(str::to_owned)];
             rows.extend(library::list(&home).into_iter().map(|entry| {
-                let from = if entry.origin.file.is_some() { "saved" } else { "built-in" };
-                [entry.origin.name, from.to_owned(), entry.os, entry.mode, entry.description]
+                let from = if entry.origin.file.is_some() {
+                    "saved"
+                } else {
+                    "built-in"
+                };
+                [
+                    entry.origin.name,
+                    from.to_owned(),
+                    entry.os,
+                    entry.mode,
+                    entry.description,
+                ]
             }));
             output::table(&rows, 0)
         }

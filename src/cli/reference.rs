@@ -26,8 +26,13 @@ pub fn man(command: Command) -> Result<Outcome> {
         Man::render_description_section,
         Man::render_options_section,
     ];
-    sections.iter().try_for_each(|render| render(&whole, &mut page))?;
-    for subcommand in command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
+    sections
+        .iter()
+        .try_for_each(|render| render(&whole, &mut page))?;
+    for subcommand in command
+        .get_subcommands()
+        .filter(|subcommand| !subcommand.is_hide_set())
+    {
         let (own, mut section) = (Man::new(subcommand.clone()), Vec::new());
         [
             Man::render_description_section,
@@ -37,10 +42,16 @@ pub fn man(command: Command) -> Result<Outcome> {
         .iter()
         .try_for_each(|render| render(&own, &mut section))?;
         let section = String::from_utf8_lossy(&section);
-        let lines = section.lines().map(|line| if line.starts_with(".SH") { ".PP" } else { line });
+        let lines = section
+            .lines()
+            .map(|line| if line.starts_with(".SH") { ".PP" } else { line });
         let body = text::join(lines, "\n") + "\n";
         page.extend(
-            format!(".SH \"NODESMITH {}\"\n{body}", subcommand.get_name().to_uppercase()).bytes(),
+            format!(
+                ".SH \"NODESMITH {}\"\n{body}",
+                subcommand.get_name().to_uppercase()
+            )
+            .bytes(),
         );
     }
     whole.render_extra_section(&mut page)?;

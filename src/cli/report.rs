@@ -42,21 +42,34 @@ pub fn print(survey: &Survey, format: Format) -> Result<()> {
 }
 
 pub fn print_json(findings: &[Located]) -> Result<()> {
-    output::print_json(&findings.iter().map(|found| entry(&(found.clone(), Vec::new()))).collect())
+    output::print_json(
+        &findings
+            .iter()
+            .map(|found| entry(&(found.clone(), Vec::new())))
+            .collect(),
+    )
 }
 
 /// A fault that several callers of a module share is told once, and so is a note, with a count.
 fn without_repeats(findings: &[Located], format: Format) -> Vec<Told<'_>> {
     let (mut told, mut places, mut notes) = (Vec::<Told>::new(), HashSet::new(), HashMap::new());
     for found @ Located { finding, file } in findings {
-        if !places.insert((finding.rule, &finding.message, file, finding.line(), finding.key())) {
+        if !places.insert((
+            finding.rule,
+            &finding.message,
+            file,
+            finding.line(),
+            finding.key(),
+        )) {
             continue;
         }
         // A program should get the place of each thing that was not checked.
         let folds = finding.severity == Severity::Note
             && (finding.rule != Rule::NotChecked || matches!(format, Format::Text));
         let first = if folds {
-            *notes.entry((finding.rule, &finding.message)).or_insert(told.len())
+            *notes
+                .entry((finding.rule, &finding.message))
+                .or_insert(told.len())
         } else {
             told.len()
         };
@@ -66,19 +79,26 @@ fn without_repeats(findings: &[Located], format: Format) -> Vec<Told<'_>> {
         }
     }
     for (found, repeats) in told.iter_mut().filter(|(_, repeats)| !repeats.is_empty()) {
-        found.finding.message +=
-            &format!(" (here and in {})", text::count(repeats.len(), "more place"));
+        found.finding.message += &format!(
+            " (here and in {})",
+            text::count(repeats.len(), "more place")
+        );
     }
     told
 }
 
 fn summary(findings: &[Located], files: usize) -> String {
     let count = |severity: Severity| {
-        let number = findings.iter().filter(|found| found.finding.severity == severity).count();
+        let number = findings
+            .iter()
+            .filter(|found| found.finding.severity == severity)
+            .count();
         (number > 0).then(|| text::count(number, severity.id()))
     };
     let counts = text::join(
-        [Severity::Error, Severity::Warning, Severity::Note].into_iter().filter_map(count),
+        [Severity::Error, Severity::Warning, Severity::Note]
+            .into_iter()
+            .filter_map(count),
         ", ",
     );
     let verdict = match files {

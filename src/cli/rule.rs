@@ -33,11 +33,26 @@ fn list() -> String {
     output::table(&rows.collect::<Vec<_>>(), 0)
 }
 
-fn page(Definition { rule, summary, explanation, sources, examples, .. }: &Definition) -> String {
-    let mut page = format!("{rule}: {summary}\n\n{}\n", text::wrap(explanation, WIDTH).join("\n"));
+fn page(
+    Definition {
+        rule,
+        summary,
+        explanation,
+        sources,
+        examples,
+        ..
+    }: &Definition,
+) -> String {
+    let mut page = format!(
+        "{rule}: {summary}\n\n{}\n",
+        text::wrap(explanation, WIDTH).join("\n")
+    );
     for example in *examples {
         let (faulty, sound) = (indented(example.faulty()), indented(example.sound()));
-        page += &format!("\n{}\n  Faulty:\n{faulty}  Sound:\n{sound}", example.input.describe());
+        page += &format!(
+            "\n{}\n  Faulty:\n{faulty}  Sound:\n{sound}",
+            example.input.describe()
+        );
     }
     if !sources.is_empty() {
         page += &format!("\nSources\n  {}\n", sources.join("\n  "));
@@ -48,5 +63,8 @@ fn page(Definition { rule, summary, explanation, sources, examples, .. }: &Defin
 }
 
 fn indented(example: &str) -> String {
-    example.lines().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect()
+    example
+        .lines()
+        .map(|line| format!("    {line}").trim_end().to_owned() + "\n")
+        .collect()
 }

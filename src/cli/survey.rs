@@ -62,7 +62,10 @@ impl Arguments {
     pub fn survey(&self, judge: &impl Judge) -> Result<Survey> {
         let chosen = self.paths.iter().flat_map(|path| {
             if path.is_dir() {
-                folder::search(path, self.allow_outside).into_iter().map(Chosen::InFolder).collect()
+                folder::search(path, self.allow_outside)
+                    .into_iter()
+                    .map(Chosen::InFolder)
+                    .collect()
             } else {
                 vec![Chosen::ByName(path.clone())]
             }
@@ -80,8 +83,10 @@ impl Arguments {
         }
         survey.files = files.len();
         // A template, a module or a base is judged as its caller fills it in, not alone.
-        let included: HashSet<_> =
-            files.iter_mut().flat_map(|file| file.included.drain(..)).collect();
+        let included: HashSet<_> = files
+            .iter_mut()
+            .flat_map(|file| file.included.drain(..))
+            .collect();
         for file in files {
             if !file.path.is_some_and(|path| included.contains(&path)) {
                 survey.groups.extend(file.groups);
@@ -130,18 +135,28 @@ impl Arguments {
             return Ok(None);
         }
         let path = Some(path).filter(|path| *path != Path::new("-"));
-        let mut seen =
-            Seen { path: path.and_then(|path| path.canonicalize().ok()), ..Seen::default() };
+        let mut seen = Seen {
+            path: path.and_then(|path| path.canonicalize().ok()),
+            ..Seen::default()
+        };
         match reader.read(&name, path, &bytes)? {
             // Tables like ours, with nothing else to go by, may be another program's.
             Reading::Preset(text) if is_found && !read::is_preset("", &text) => return Ok(None),
             Reading::Preset(text) => {
                 let origin = path.map_or_else(
-                    || Origin { name: name.clone(), ..Origin::default() },
+                    || Origin {
+                        name: name.clone(),
+                        ..Origin::default()
+                    },
                     Origin::of_file,
                 );
-                let source =
-                    Source { origin: Origin { allow_outside: self.allow_outside, ..origin }, text };
+                let source = Source {
+                    origin: Origin {
+                        allow_outside: self.allow_outside,
+                        ..origin
+                    },
+                    text,
+                };
                 seen.add_preset(&source, &name, judge);
             }
             Reading::Groups(contents) => {
@@ -149,14 +164,22 @@ impl Arguments {
                 {
                     return Ok(None);
                 }
-                seen.groups =
-                    contents.groups.iter().map(|group| Row::of_group(group, &name)).collect();
+                seen.groups = contents
+                    .groups
+                    .iter()
+                    .map(|group| Row::of_group(group, &name))
+                    .collect();
                 seen.findings = Located::all(judge.of_groups(&contents), &name);
-                seen.included =
-                    contents.included.iter().filter_map(|path| path.canonicalize().ok()).collect();
+                seen.included = contents
+                    .included
+                    .iter()
+                    .filter_map(|path| path.canonicalize().ok())
+                    .collect();
             }
         }
-        seen.findings.iter_mut().for_each(|found| found.finding.detach());
+        seen.findings
+            .iter_mut()
+            .for_each(|found| found.finding.detach());
         Ok(Some(seen))
     }
 }
@@ -191,14 +214,23 @@ fn unread(path: &Path, cause: &str) -> Seen {
     let finding =
         Finding::warning(Rule::NotChecked, &reason).help("mend that, or name it in .ignore");
     let groups = vec![Row::unread(&name, reason)];
-    Seen { groups, findings: Located::all(vec![finding], &name), ..Seen::default() }
+    Seen {
+        groups,
+        findings: Located::all(vec![finding], &name),
+        ..Seen::default()
+    }
 }
 
 /// What is said of an `x.tf` beside which there is an `x.tofu`.
 fn passed_over_for(twin: &Path, path: &Path) -> Seen {
-    let message =
-        format!("this file is not read, since OpenTofu loads {} in its place", twin.display());
+    let message = format!(
+        "this file is not read, since OpenTofu loads {} in its place",
+        twin.display()
+    );
     let finding =
         Finding::note(Rule::Advice, message).help("if Terraform uses it too, check it by its name");
-    Seen { findings: Located::all(vec![finding], &path.display().to_string()), ..Seen::default() }
+    Seen {
+        findings: Located::all(vec![finding], &path.display().to_string()),
+        ..Seen::default()
+    }
 }

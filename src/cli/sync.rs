@@ -72,18 +72,33 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
     let findings = findings_of(&fleet, &changes, &options);
     output::findings(&findings);
-    let errors = findings.iter().filter(|found| found.finding.is_error()).count();
+    let errors = findings
+        .iter()
+        .filter(|found| found.finding.is_error())
+        .count();
     if errors > 0 {
-        output::print(if arguments.format == Format::Json { "[]\n" } else { "" })?;
-        output::tell(&format!("Nothing was written, because of {}.", text::count(errors, "error")));
+        output::print(if arguments.format == Format::Json {
+            "[]\n"
+        } else {
+            ""
+        })?;
+        output::tell(&format!(
+            "Nothing was written, because of {}.",
+            text::count(errors, "error")
+        ));
         return Ok(Outcome::Faulty);
     }
     for change in &changes {
-        change.groups.iter().for_each(|group| tell_of_takeover(change, group));
+        change
+            .groups
+            .iter()
+            .for_each(|group| tell_of_takeover(change, group));
     }
 
     if !arguments.check {
-        changes.iter().try_for_each(|change| change.ensure_writable(arguments.force))?;
+        changes
+            .iter()
+            .try_for_each(|change| change.ensure_writable(arguments.force))?;
         if let Err(stop) = saving::save(&fleet.files, &mut changes, &options) {
             rows::print(&fleet.files, &changes[..stop.position], arguments)?;
             return Err(stop.into_error(&changes));
@@ -93,14 +108,21 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     rows::print(&fleet.files, &changes, arguments)?;
     output::tell(&summary(&fleet, &changes, &findings, arguments.check));
     let is_stale = arguments.check && changes.iter().any(Change::is_stale);
-    Ok(if is_stale { Outcome::Faulty } else { Outcome::Done })
+    Ok(if is_stale {
+        Outcome::Faulty
+    } else {
+        Outcome::Done
+    })
 }
 
 pub fn tell_of_takeover(change: &Change, group: &GroupChange) {
     if group.taken_over.is_empty() {
         return;
     }
-    let keys = group.taken_over.iter().map(|taken| format!("{} (line {})", taken.key, taken.line));
+    let keys = group
+        .taken_over
+        .iter()
+        .map(|taken| format!("{} (line {})", taken.key, taken.line));
     output::tell(&text::printable(&format!(
         "In {}, the group {} hands these keys to nodesmith: {}.",
         change.path.display(),
@@ -176,10 +198,15 @@ fn summary(fleet: &Fleet, changes: &[Change], findings: &[Located], is_a_check: 
         _ => format!("Wrote {stale} of {all}."),
     };
 
-    let stamped = changes.iter().filter(|change| change.only_gets_a_stamp()).count();
+    let stamped = changes
+        .iter()
+        .filter(|change| change.only_gets_a_stamp())
+        .count();
     if stamped > 0 && !is_a_check {
-        summary +=
-            &format!(" Noted the preset's path and a digest in {}.", text::count(stamped, "file"));
+        summary += &format!(
+            " Noted the preset's path and a digest in {}.",
+            text::count(stamped, "file")
+        );
     }
     let groups = changes.iter().flat_map(|change| &change.groups);
     let bases = fleet.bases + groups.filter(|group| group.is_only_a_base).count();
@@ -190,7 +217,10 @@ fn summary(fleet: &Fleet, changes: &[Change], findings: &[Located], is_a_check: 
         let presets = text::count(fleet.without_a_file.len(), "preset");
         summary += &format!(" Passed over {presets} with no `export.output` or `export.into`.");
     }
-    let unread = findings.iter().filter(|found| found.finding.rule == Rule::NotChecked).count();
+    let unread = findings
+        .iter()
+        .filter(|found| found.finding.rule == Rule::NotChecked)
+        .count();
     if unread > 0 {
         summary += &format!(
             " See the {} above for what was not compared.",

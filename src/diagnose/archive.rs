@@ -16,7 +16,11 @@ type Visit<'a> = dyn FnMut(&str, &mut dyn Read) -> io::Result<()> + 'a;
 
 /// Returns whether all of the input was within the limits.
 pub fn each_log(name: &str, input: &mut dyn Read, visit: &mut Visit) -> io::Result<bool> {
-    let mut walk = Walk { visit, left: LIMIT, is_whole: true };
+    let mut walk = Walk {
+        visit,
+        left: LIMIT,
+        is_whole: true,
+    };
     walk.open(name, input, 0)?;
     Ok(walk.is_whole)
 }

@@ -12,7 +12,10 @@ pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> 
     let cause = diagnosis.cause.as_ref()?;
     let note = |message| Finding::note(Rule::JoinFailure, message).help(cause.signature.fix);
     if let Some(script) = failed_script(cause, preset) {
-        let line = cause.script.as_ref().and_then(|(_, line)| line.as_ref()?.checked_sub(1));
+        let line = cause
+            .script
+            .as_ref()
+            .and_then(|(_, line)| line.as_ref()?.checked_sub(1));
         let lines = || script.text.split_inclusive('\n');
         return Some(match line {
             Some(line) if line < lines().count() => {
@@ -30,17 +33,31 @@ pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> 
                 .at(script.source.clone()),
         });
     }
-    let mut set = cause.signature.keys.iter().filter(|key| preset.given.contains(key));
+    let mut set = cause
+        .signature
+        .keys
+        .iter()
+        .filter(|key| preset.given.contains(key));
     let Some(subject) = &cause.subject else {
-        return set.next().map(|key| note("this is the likeliest place of the cause").at(*key));
+        return set
+            .next()
+            .map(|key| note("this is the likeliest place of the cause").at(*key));
     };
-    let key = set.find(|key| document.text(**key).contains(subject.trim_start_matches('-')))?;
+    let key = set.find(|key| {
+        document
+            .text(**key)
+            .contains(subject.trim_start_matches('-'))
+    })?;
     Some(note("this is where the preset sets it").at(*key))
 }
 
 fn failed_script<'a>(cause: &Hit, preset: &'a Preset) -> Option<&'a StageScript> {
     let (name, _) = cause.script.as_ref()?;
-    preset.commands.scripts.iter().find(|script| script.name == *name)
+    preset
+        .commands
+        .scripts
+        .iter()
+        .find(|script| script.name == *name)
 }
 
 /// Each step, with what the logs say of it.
@@ -48,13 +65,25 @@ pub fn boot_order<'a>(
     diagnosis: &Diagnosis,
     steps: &'a [Step],
 ) -> impl Iterator<Item = (&'a Step, &'static str)> {
-    let find =
-        |wanted: &Landmark| steps.iter().position(|step| step.landmark.as_ref() == Some(wanted));
+    let find = |wanted: &Landmark| {
+        steps
+            .iter()
+            .position(|step| step.landmark.as_ref() == Some(wanted))
+    };
     let (bootstrap, join) = (find(&Landmark::Bootstrap), find(&Landmark::Join));
     let (marked, verdict) = match (&diagnosis.cause, diagnosis.reached) {
-        (Some(Hit { script: Some((name, _)), .. }), _) => {
+        (
+            Some(Hit {
+                script: Some((name, _)),
+                ..
+            }),
+            _,
+        ) => {
             let block = || steps.iter().position(|step| step.actor == Actor::You);
-            (find(&Landmark::Script(name.clone())).or_else(block), "<- stopped here")
+            (
+                find(&Landmark::Script(name.clone())).or_else(block),
+                "<- stopped here",
+            )
         }
         (Some(cause), _) if cause.signature.blocks == Milestone::Launched => (None, ""),
         (Some(cause), _) if cause.signature.blocks <= Milestone::Bootstrapped => {

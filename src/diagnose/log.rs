@@ -48,22 +48,45 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         (Clue::Complaint, COMPLAINT),
     ];
     let (clues, patterns): (Vec<_>, Vec<_>) = (fixed.into_iter())
-        .chain(SYSTEMS.iter().map(|(os, pattern)| (Clue::System(*os), *pattern)))
-        .chain(PROOFS.iter().map(|(reached, pattern)| (Clue::Proof(*reached), *pattern)))
-        .chain(SIGNATURES.iter().enumerate().map(|(row, own)| (Clue::Row(row), own.pattern)))
+        .chain(
+            SYSTEMS
+                .iter()
+                .map(|(os, pattern)| (Clue::System(*os), *pattern)),
+        )
+        .chain(
+            PROOFS
+                .iter()
+                .map(|(reached, pattern)| (Clue::Proof(*reached), *pattern)),
+        )
+        .chain(
+            SIGNATURES
+                .iter()
+                .enumerate()
+                .map(|(row, own)| (Clue::Row(row), own.pattern)),
+        )
         .map(|(clue, pattern)| ((clue, OnceLock::new()), pattern))
         .unzip();
     // A Unicode word boundary would put every line with an ellipsis on the slow path.
     let ascii = |pattern: &&str| {
-        pattern.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[0-9A-Za-z_]").replace(r"\d", "[0-9]")
+        pattern
+            .replace(r"\b", r"(?-u:\b)")
+            .replace(r"\w", "[0-9A-Za-z_]")
+            .replace(r"\d", "[0-9]")
     };
     // The patterns are constants, and no test passes unless they all compile.
-    Patterns { all: RegexSet::new(patterns.iter().map(ascii)).unwrap_or_default(), clues }
+    Patterns {
+        all: RegexSet::new(patterns.iter().map(ascii)).unwrap_or_default(),
+        clues,
+    }
 });
 
 fn captures(index: usize, line: &str) -> Option<Captures<'_>> {
     let compile = || Regex::new(&PATTERNS.all.patterns()[index]).ok();
-    PATTERNS.clues[index].1.get_or_init(compile).as_ref()?.captures(line)
+    PATTERNS.clues[index]
+        .1
+        .get_or_init(compile)
+        .as_ref()?
+        .captures(line)
 }
 
 /// The first line of a signature since it was last made good.
@@ -117,7 +140,10 @@ pub struct Log {
 
 impl Log {
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), ..Self::default() }
+        Self {
+            name: name.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn reached(&self) -> Option<Milestone> {
@@ -188,7 +214,9 @@ impl Log {
                 return;
             }
         }
-        let Some(mut hit) = self.describe(signature, index, number, line) else { return };
+        let Some(mut hit) = self.describe(signature, index, number, line) else {
+            return;
+        };
         if is_a_start {
             if self
                 .hits
@@ -198,8 +226,10 @@ impl Log {
                 return;
             }
             // A start of the kubelet ends at its first error, so a new one means that the last is mended.
-            let earlier =
-                self.hits.values_mut().filter(|old| old.signature.blocks == signature.blocks);
+            let earlier = self
+                .hits
+                .values_mut()
+                .filter(|old| old.signature.blocks == signature.blocks);
             earlier.for_each(|old| old.is_made_good = true);
         }
         if signature.unless.contains(&Excuse::Brief) && is_registered {
@@ -237,9 +267,15 @@ impl Log {
             since: None,
         };
         if signature.role == Role::FailedScript
-            && let Some(Remembered { number, text: complaint, .. }) = self.last_words()
+            && let Some(Remembered {
+                number,
+                text: complaint,
+                ..
+            }) = self.last_words()
         {
-            let start = complaint.find("]: ").map_or(0, |prefix| prefix + "]: ".len());
+            let start = complaint
+                .find("]: ")
+                .map_or(0, |prefix| prefix + "]: ".len());
             hit.at = self.place(*number, complaint, start..complaint.len());
             hit.message += &format!(": {}", shortened(&secrets::mask(&complaint[start..])));
         }
@@ -258,7 +294,11 @@ impl Log {
     /// A journal's prefix can fill the screen, so a long line is shown from what matched.
     fn place(&self, number: usize, line: &str, span: Range<usize>) -> At {
         let masked = secrets::mask(line);
-        let start = if span.end > At::LONGEST_SHOWN { span.start } else { 0 };
+        let start = if span.end > At::LONGEST_SHOWN {
+            span.start
+        } else {
+            0
+        };
         let rest = &masked[masked.floor_char_boundary(start)..];
         let text = format!("{}{}", if start > 0 { "..." } else { "" }, shortened(rest));
         let matched = masked.get(span).unwrap_or_default();
@@ -279,7 +319,9 @@ impl Hit {
 fn time_of_day(line: &str) -> Option<u32> {
     line.split([' ', 'T']).find_map(|word| {
         let numbers: Option<Vec<u32>> = word.get(..8)?.split(':').map(|n| n.parse().ok()).collect();
-        let [hours, minutes, seconds] = numbers?[..] else { return None };
+        let [hours, minutes, seconds] = numbers?[..] else {
+            return None;
+        };
         Some(((hours * 60 + minutes) * 60 + seconds) % DAY)
     })
 }

@@ -80,7 +80,10 @@ pub const fn symptom(blocks: Milestone, pattern: &'static str) -> Signature {
 }
 
 pub const fn harmless(pattern: &'static str, why: &'static str, source: &'static str) -> Signature {
-    cause(Milestone::Ready, pattern).role(Role::Harmless).otherwise(why).source(source)
+    cause(Milestone::Ready, pattern)
+        .role(Role::Harmless)
+        .otherwise(why)
+        .source(source)
 }
 
 impl Signature {
@@ -89,7 +92,11 @@ impl Signature {
     }
 
     pub const fn says(self, message: &'static str, fix: &'static str) -> Self {
-        Self { message, fix, ..self }
+        Self {
+            message,
+            fix,
+            ..self
+        }
     }
 
     pub const fn source(self, source: &'static str) -> Self {
@@ -97,11 +104,17 @@ impl Signature {
     }
 
     pub const fn proves(self, milestone: Milestone) -> Self {
-        Self { proves: Some(milestone), ..self }
+        Self {
+            proves: Some(milestone),
+            ..self
+        }
     }
 
     pub const fn caught_by(self, rule: Rule) -> Self {
-        Self { rule: Some(rule), ..self }
+        Self {
+            rule: Some(rule),
+            ..self
+        }
     }
 
     pub const fn keys(self, keys: &'static [Key]) -> Self {

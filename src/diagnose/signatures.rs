@@ -17,8 +17,13 @@ const USER_GUIDE: &str = "https://docs.aws.amazon.com/eks/latest/userguide/troub
 const WINDOWS: &str = "https://github.com/aws-ia/terraform-aws-eks-blueprints/issues/193";
 const OURS: &str = "nodesmith's own scripts";
 
-const OF_THE_KUBELET: &[Key] =
-    &[Key::KubeletArgs, Key::KubeletConfig, Key::NodeConfig, Key::Bottlerocket, Key::BootstrapArgs];
+const OF_THE_KUBELET: &[Key] = &[
+    Key::KubeletArgs,
+    Key::KubeletConfig,
+    Key::NodeConfig,
+    Key::Bottlerocket,
+    Key::BootstrapArgs,
+];
 const OF_SCRIPTS: &[Key] = &[Key::Pre, Key::EveryBoot, Key::Setup, Key::ExtraParts];
 const REACH_EC2: &str = "give the subnet a route or a VPC endpoint to EC2; a proxy must be set in the node's settings, since a script sets it too late";
 const CHECK_IT: &str =

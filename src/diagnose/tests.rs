@@ -16,7 +16,11 @@ fn of_logs(logs: &[&[u8]]) -> Vec<Finding> {
     for (index, mut bytes) in logs.iter().copied().enumerate() {
         read.add(&format!("{index}.log"), &mut bytes).unwrap();
     }
-    read.diagnose(None).findings.into_iter().map(|found| found.finding).collect()
+    read.diagnose(None)
+        .findings
+        .into_iter()
+        .map(|found| found.finding)
+        .collect()
 }
 
 pub fn findings(log: &str) -> Vec<Finding> {
@@ -44,14 +48,21 @@ fn each_row_has_a_source_and_a_sample_that_it_alone_explains() {
             found.severity < Severity::Note && found.message.contains(word),
             "{found:?} for {log}"
         );
-        assert!(found.help.starts_with(row.fix), "{found:?} is not of {}", row.pattern);
+        assert!(
+            found.help.starts_with(row.fix),
+            "{found:?} is not of {}",
+            row.pattern
+        );
     }
     assert!(SIGNATURES.iter().all(|row| !row.source.is_empty()));
 }
 
 #[test]
 fn nothing_is_blamed_once_the_node_has_become_ready() {
-    let causes = SAMPLES.split("\n== ").skip(1).map(|sample| sample.split_once('\n').unwrap().1);
+    let causes = SAMPLES
+        .split("\n== ")
+        .skip(1)
+        .map(|sample| sample.split_once('\n').unwrap().1);
     for log in causes {
         let later = format!("{log}\n-- Reboot --\n{REGISTERED}\nas it just became ready\n");
         assert_eq!(cause_in(&[later.as_bytes()]), None, "{log}");
@@ -61,24 +72,34 @@ fn nothing_is_blamed_once_the_node_has_become_ready() {
 #[test]
 fn a_log_gives_the_same_cause_however_it_was_saved() {
     let clean = format!("one\n\nthree\n{REFUSED}\nfive\n");
-    let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = format!("\u{feff}{clean}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
     gzip.write_all(clean.as_bytes()).unwrap();
     let gzip = gzip.finish().unwrap();
     let mut tar = tar::Builder::new(Vec::new());
     let mut header = tar::Header::new_gnu();
     header.set_size(gzip.len() as u64);
-    tar.append_data(&mut header, "kubelet/kubelet.log.gz", &gzip[..]).unwrap();
+    tar.append_data(&mut header, "kubelet/kubelet.log.gz", &gzip[..])
+        .unwrap();
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    zip.start_file("kubelet.csv", zip::write::SimpleFileOptions::default()).unwrap();
+    zip.start_file("kubelet.csv", zip::write::SimpleFileOptions::default())
+        .unwrap();
     zip.write_all(clean.as_bytes()).unwrap();
     let json = |output: &str| {
-        format!("{{\n\"InstanceId\": \"i-1\",\n\n\"Output\": {}\n}}", serde_json::json!(output))
+        format!(
+            "{{\n\"InstanceId\": \"i-1\",\n\n\"Output\": {}\n}}",
+            serde_json::json!(output)
+        )
     };
     let forms: [Vec<u8>; 11] = [
         clean.replace('\n', "\r\n").into(),
         clean.replace('\n', "\r").into(),
-        clean.replace("register", "\x1b[0;1;31mregister\x1b[0m").into(),
+        clean
+            .replace("register", "\x1b[0;1;31mregister\x1b[0m")
+            .into(),
         [b"\xff\x00", clean.as_bytes()].concat(),
         utf16,
         json(&clean).into(),
@@ -103,15 +124,33 @@ fn the_cause_is_the_error_that_still_stands() {
     };
     let cases = [
         (format!("{timeout}\n{REFUSED}\n{timeout}"), 2),
-        (format!("Job failed\nFailed to run module scripts-user\n{}", flag("one")), 3),
+        (
+            format!(
+                "Job failed\nFailed to run module scripts-user\n{}",
+                flag("one")
+            ),
+            3,
+        ),
         (
             "InsufficientFreeAddresses\nInstances failed to join the kubernetes cluster".to_owned(),
             1,
         ),
-        ("no jq\nExited with error on line 9\nFailed to run module scripts-user".to_owned(), 1),
-        ("+ ./install\nno licence\nFailed to run module scripts-user".to_owned(), 2),
-        (format!("{}\n{}\n{}", flag("one"), flag("two"), flag("two")), 2),
-        (format!("{REFUSED}\n{REGISTERED}\n-- Reboot --\n{}", flag("one")), 4),
+        (
+            "no jq\nExited with error on line 9\nFailed to run module scripts-user".to_owned(),
+            1,
+        ),
+        (
+            "+ ./install\nno licence\nFailed to run module scripts-user".to_owned(),
+            2,
+        ),
+        (
+            format!("{}\n{}\n{}", flag("one"), flag("two"), flag("two")),
+            2,
+        ),
+        (
+            format!("{REFUSED}\n{REGISTERED}\n-- Reboot --\n{}", flag("one")),
+            4,
+        ),
         (
             format!(
                 "{}\nStart subscribing containerd event",
@@ -121,7 +160,11 @@ fn the_cause_is_the_error_that_still_stands() {
         ),
     ];
     for (log, line) in cases {
-        assert_eq!(cause_in(&[log.as_bytes()]).map(|(line, _)| line), Some(line), "{log}");
+        assert_eq!(
+            cause_in(&[log.as_bytes()]).map(|(line, _)| line),
+            Some(line),
+            "{log}"
+        );
     }
 }
 
@@ -134,7 +177,12 @@ fn one_log_speaks_for_another_in_any_order() {
     for order in [[0, 1], [1, 0]] {
         let cause = |pair: [&[u8]; 2]| cause_in(&order.map(|index| pair[index]));
         assert_eq!(cause([script, REGISTERED.as_bytes()]), None);
-        assert!(cause([symptom, containerd]).unwrap().1.starts_with("containerd refuses"));
+        assert!(
+            cause([symptom, containerd])
+                .unwrap()
+                .1
+                .starts_with("containerd refuses")
+        );
     }
 }
 
@@ -166,9 +214,16 @@ fn without_a_cause_it_says_how_far_the_boot_came_and_what_to_fetch() {
     ];
     for (log, progress, next) in cases {
         let found = findings(log);
-        assert!(found.iter().all(|finding| finding.severity == Severity::Note), "{found:?}");
         assert!(
-            found.iter().any(|own| own.message.contains(progress) && own.help.contains(next)),
+            found
+                .iter()
+                .all(|finding| finding.severity == Severity::Note),
+            "{found:?}"
+        );
+        assert!(
+            found
+                .iter()
+                .any(|own| own.message.contains(progress) && own.help.contains(next)),
             "{found:?}"
         );
     }
@@ -179,7 +234,10 @@ fn secrets_and_control_characters_are_not_shown() {
     let log = "[eks-bootstrap] ERROR: \x1b]0;title\x07\x08bad key AKIAIOSFODNN7QWERTYU \u{9b}31m";
     let found = &findings(log)[0];
     let shown = format!("{} {}", found.message, found.place().unwrap().excerpt().0);
-    assert!(shown.contains("bad key") && !shown.contains("IOSFODNN7QWERTYU"), "{shown}");
+    assert!(
+        shown.contains("bad key") && !shown.contains("IOSFODNN7QWERTYU"),
+        "{shown}"
+    );
     assert!(!shown.contains(char::is_control), "{shown:?}");
 }
 
@@ -192,5 +250,8 @@ fn what_is_past_a_limit_is_said_to_be_unread() {
         nested = gzip.finish().unwrap();
     }
     let found = &of_logs(&[&nested])[0];
-    assert_eq!((found.rule, found.severity), (Rule::NotChecked, Severity::Warning));
+    assert_eq!(
+        (found.rule, found.severity),
+        (Rule::NotChecked, Severity::Warning)
+    );
 }

@@ -35,7 +35,9 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
     // Two logs share no clock, so one speaks for another only if it is sound and came far.
     let vouched: Vec<_> = (logs.iter())
         .filter(|log| {
-            !log.hits.values().any(|hit| hit.signature.role.is_a_cause() && stands_alone(log, hit))
+            !log.hits
+                .values()
+                .any(|hit| hit.signature.role.is_a_cause() && stands_alone(log, hit))
         })
         .filter_map(|log| Some((&log.name, log.reached()?)))
         .filter(|(_, reached)| *reached >= Milestone::Bootstrapped)
@@ -43,8 +45,9 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
     let stands = |(log, hit): &(&Log, &Hit)| {
         let blocks = hit.signature.blocks;
         let is_a_relapse = hit.after.is_some_and(|after| after.vouches_for(blocks));
-        let is_mended_elsewhere =
-            vouched.iter().any(|(name, far)| **name != log.name && far.vouches_for(blocks));
+        let is_mended_elsewhere = vouched
+            .iter()
+            .any(|(name, far)| **name != log.name && far.vouches_for(blocks));
         match hit.signature.role {
             Role::Harmless => false,
             Role::Trouble => true,
@@ -54,18 +57,28 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
             _ => stands_alone(log, hit) && (is_a_relapse || !is_mended_elsewhere),
         }
     };
-    let all = logs.iter().flat_map(|log| log.hits.values().map(move |hit| (log, hit)));
+    let all = logs
+        .iter()
+        .flat_map(|log| log.hits.values().map(move |hit| (log, hit)));
     let (standing, idle): (Vec<_>, Vec<_>) = all.partition(stands);
     let first = |wanted: fn(Role) -> bool| {
-        let hits = standing.iter().map(|(_, hit)| *hit).filter(|hit| wanted(hit.signature.role));
+        let hits = standing
+            .iter()
+            .map(|(_, hit)| *hit)
+            .filter(|hit| wanted(hit.signature.role));
         hits.min_by_key(|hit| order(hit))
     };
     let cause = first(Role::is_a_cause);
-    let progress = logs.iter().filter_map(|log| log.progress.as_ref()).max_by_key(|(far, _)| *far);
+    let progress = logs
+        .iter()
+        .filter_map(|log| log.progress.as_ref())
+        .max_by_key(|(far, _)| *far);
     let reached = progress.map(|(reached, _)| *reached);
 
     let mut findings = Vec::from_iter(cause.map(blame));
-    let troubles = standing.iter().filter(|(_, hit)| hit.signature.role == Role::Trouble);
+    let troubles = standing
+        .iter()
+        .filter(|(_, hit)| hit.signature.role == Role::Trouble);
     findings.extend(troubles.map(|(_, hit)| blame(hit).at_most(Severity::Warning)));
     if cause.is_none() {
         let symptom = first(|role| role == Role::Symptom);
@@ -76,7 +89,12 @@ pub fn weigh(logs: &[Log], cut_short: &[String], os: Option<Os>) -> Diagnosis {
     let mut findings = located(findings, logs.first().map_or("", |log| &log.name));
     findings.extend(cut_short.iter().map(|name| past_the_limit(name)));
     findings.sort_by_key(|found| found.finding.severity);
-    Diagnosis { findings, os, reached, cause: cause.cloned() }
+    Diagnosis {
+        findings,
+        os,
+        reached,
+        cause: cause.cloned(),
+    }
 }
 
 /// Among equals, what blocks the boot earliest comes first.
@@ -95,10 +113,15 @@ fn is_excused(log: &Log, hit: &Hit, os: Option<Os>) -> bool {
 }
 
 fn blame(hit: &Hit) -> Finding {
-    let Signature { fix, rule, source, .. } = hit.signature;
+    let Signature {
+        fix, rule, source, ..
+    } = hit.signature;
     let earlier = rule.map(|rule| format!(". The rule `{rule}` looks for this before a launch"));
     Finding::error(Rule::JoinFailure, &hit.message)
-        .help(format!("{fix}{}. Source: {source}", earlier.unwrap_or_default()))
+        .help(format!(
+            "{fix}{}. Source: {source}",
+            earlier.unwrap_or_default()
+        ))
         .there(Some(hit.at.clone()))
 }
 
@@ -114,7 +137,10 @@ fn follow(symptom: &Hit) -> Finding {
 fn reassurances(idle: &[(&Log, &Hit)], has_a_cause: bool) -> Vec<Finding> {
     // A script's failure may follow from the cause, and is then neither one nor harmless.
     let follows = |role| role == Role::Symptom || (role == Role::FailedScript && has_a_cause);
-    let mut hits: Vec<_> = idle.iter().filter(|(_, hit)| !follows(hit.signature.role)).collect();
+    let mut hits: Vec<_> = idle
+        .iter()
+        .filter(|(_, hit)| !follows(hit.signature.role))
+        .collect();
     hits.sort_by_key(|(log, hit)| (&log.name, hit.position));
     let reassure = |(_, hit): &&(&Log, &Hit)| {
         Finding::note(Rule::Harmless, &hit.otherwise)
@@ -153,7 +179,10 @@ fn next_logs(reached: Option<Milestone>, os: Option<Os>) -> String {
         Some(_) => boot::THE_KUBELET,
     };
     let leads = boot::where_to_look(os.unwrap_or(Os::Al2023), None);
-    let lead = leads.iter().find(|(what, _)| *what == wanted).or(leads.first());
+    let lead = leads
+        .iter()
+        .find(|(what, _)| *what == wanted)
+        .or(leads.first());
     let how = lead.map(|(_, how)| *how).unwrap_or_default();
     format!("fetch this next, or a later copy of it: {how}")
 }
@@ -162,7 +191,10 @@ fn next_logs(reached: Option<Milestone>, os: Option<Os>) -> String {
 fn located(mut findings: Vec<Finding>, first_log: &str) -> Vec<Located> {
     let mut told = HashSet::new();
     findings.retain(|finding| told.insert(finding.message.clone()));
-    findings.into_iter().map(|finding| Located::new(finding, first_log)).collect()
+    findings
+        .into_iter()
+        .map(|finding| Located::new(finding, first_log))
+        .collect()
 }
 
 fn past_the_limit(name: &str) -> Located {

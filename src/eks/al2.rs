@@ -7,8 +7,13 @@ pub const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
 pub const CONTAINERD_TEMPLATE: &str = "/etc/eks/containerd/containerd-config.toml";
 
 /// What `bootstrap.sh` sets in the kubelet's config file, whatever was there.
-pub const OVERWRITTEN_KEYS: [&str; 5] =
-    ["clusterDNS", "evictionHard", "kubeReserved", "cgroupDriver", "maxPods"];
+pub const OVERWRITTEN_KEYS: [&str; 5] = [
+    "clusterDNS",
+    "evictionHard",
+    "kubeReserved",
+    "cgroupDriver",
+    "maxPods",
+];
 
 /// A path, what AL2023 does about it, and what to use there.
 #[rustfmt::skip]

@@ -57,8 +57,12 @@ const OPTIONS: &[ScriptOption] = {
 };
 
 /// The script runs these values as commands, or compares them with `true`.
-const SWITCHES: [&str; 4] =
-    ["--enable-docker-bridge", "--enable-local-outpost", "--mount-bpf-fs", "--use-max-pods"];
+const SWITCHES: [&str; 4] = [
+    "--enable-docker-bridge",
+    "--enable-local-outpost",
+    "--mount-bpf-fs",
+    "--use-max-pods",
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OptionValue {
@@ -91,35 +95,57 @@ pub fn option_named(word: &str, os: Os) -> Option<&'static str> {
     let starts = |name: &&str| {
         is_windows
             && word.len() > 1
-            && name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+            && name
+                .get(..word.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(word))
     };
-    names()
-        .find(|name| *name == word)
-        .or_else(|| names().find(starts).filter(|_| names().filter(starts).count() == 1))
+    names().find(|name| *name == word).or_else(|| {
+        names()
+            .find(starts)
+            .filter(|_| names().filter(starts).count() == 1)
+    })
 }
 
 /// The options of `bootstrap.sh`, each with the variable that it falls back to.
 pub fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     static VARIABLES: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
-        let variable =
-            |name: &str| name[2..].trim_start_matches("aws-").to_uppercase().replace('-', "_");
-        let names = OPTIONS.iter().map(|row| row.name).filter(|name| name.starts_with("--"));
+        let variable = |name: &str| {
+            name[2..]
+                .trim_start_matches("aws-")
+                .to_uppercase()
+                .replace('-', "_")
+        };
+        let names = OPTIONS
+            .iter()
+            .map(|row| row.name)
+            .filter(|name| name.starts_with("--"));
         names.map(|name| (name, variable(name))).collect()
     });
-    VARIABLES.iter().map(|(option, variable)| (*option, variable.as_str()))
+    VARIABLES
+        .iter()
+        .map(|(option, variable)| (*option, variable.as_str()))
 }
 
 pub fn script_name(os: Os) -> &'static str {
-    if os == Os::Windows { "Start-EKSBootstrap.ps1" } else { "bootstrap.sh" }
+    if os == Os::Windows {
+        "Start-EKSBootstrap.ps1"
+    } else {
+        "bootstrap.sh"
+    }
 }
 
 pub fn options(os: Os) -> impl Iterator<Item = &'static str> + Clone {
-    OPTIONS.iter().filter(move |row| row.oses.contains(&os)).map(|row| row.name)
+    OPTIONS
+        .iter()
+        .filter(move |row| row.oses.contains(&os))
+        .map(|row| row.name)
 }
 
 /// Whether `bootstrap.sh` has an option of this name, given without dashes.
 pub fn is_script_option(name: &str) -> bool {
-    OPTIONS.iter().any(|row| row.name.strip_prefix("--") == Some(name))
+    OPTIONS
+        .iter()
+        .any(|row| row.name.strip_prefix("--") == Some(name))
 }
 
 /// Pairs words up as options and values. `--option=value` is split, since neither script does.
@@ -133,8 +159,9 @@ pub fn arguments(
     let mut arguments = Vec::new();
     let mut words = words.iter().peekable();
     while let Some((path, word)) = words.next() {
-        let (typed, attached) =
-            word.split_once('=').map_or((word.as_str(), None), |(o, v)| (o, Some(v)));
+        let (typed, attached) = word
+            .split_once('=')
+            .map_or((word.as_str(), None), |(o, v)| (o, Some(v)));
         let takes_flags = typed.to_lowercase().ends_with("args");
         let is_value = |(_, word): &&(KeyPath, String)| takes_flags || !word.starts_with('-');
         let value = attached.or_else(|| words.next_if(is_value).map(|(_, word)| word.as_str()));
@@ -157,8 +184,12 @@ fn argument(
     let is_option =
         typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let is_typed = |name: &&str| name.trim_start_matches('-') == typed.trim_start_matches('-');
-    let vouched =
-        allowed.iter().map(String::as_str).find(is_typed).filter(|_| is_option).map(|_| typed);
+    let vouched = allowed
+        .iter()
+        .map(String::as_str)
+        .find(is_typed)
+        .filter(|_| is_option)
+        .map(|_| typed);
     let option =
         known().find(|name| name.eq_ignore_ascii_case(typed)).or(vouched).ok_or_else(|| {
             let outcome = if os == Os::Windows {
@@ -178,10 +209,15 @@ fn argument(
             .help(help)
         })?;
     let value = value.ok_or_else(|| {
-        fault(format!("{option} has no value, so it would swallow the next option"))
-            .help(format!("write {option} VALUE"))
+        fault(format!(
+            "{option} has no value, so it would swallow the next option"
+        ))
+        .help(format!("write {option} VALUE"))
     })?;
-    Ok(OptionValue { option: option.to_owned(), value: value.to_owned() })
+    Ok(OptionValue {
+        option: option.to_owned(),
+        value: value.to_owned(),
+    })
 }
 
 pub fn judge(
@@ -195,7 +231,10 @@ pub fn judge(
             "{option} is a switch, so `{}` would not do what it says",
             text::excerpt(value)
         );
-        return fault(cause, "write true or false; a number of pods goes in `bootstrap.max-pods`");
+        return fault(
+            cause,
+            "write true or false; a number of pods goes in `bootstrap.max-pods`",
+        );
     }
     let is_runtime = option == "--container-runtime" || option == "-ContainerRuntime";
     if is_runtime && value.starts_with("docker") && kubernetes > Some(Kubernetes::LAST_WITH_DOCKER)

@@ -19,8 +19,10 @@ const DURATION: Shape = Matching(
 );
 const QUANTITY: Shape = Either(&Quantity, &Matching("[0-9.]+K", "\"500K\""));
 const BELOW_ALL: Shape = Matching(r"0*[0-9]{0,2}(\.[0-9]*)?%", "a percentage below 100");
-const WHOLE_PERCENT: Shape =
-    Either(&PERCENT, &Matching("0*([0-9]{1,2}|100)", "the same in quotes"));
+const WHOLE_PERCENT: Shape = Either(
+    &PERCENT,
+    &Matching("0*([0-9]{1,2}|100)", "the same in quotes"),
+);
 #[rustfmt::skip]
 const SIGNAL: Shape = OneOf(&[
     "memory.available", "nodefs.available", "nodefs.inodesFree", "imagefs.available", "imagefs.inodesFree", "pid.available",
@@ -37,7 +39,10 @@ const CPU_OPTION: Shape = OneOf(&[
 const MODE: Shape = Required(&OneOf(&["once", "always", "off"]));
 const LIMIT: Shape = Required(&Either(&INTEGER, &OneOf(&["unlimited"])));
 const ANY_TABLE: Shape = Map(&Text, &Any);
-const MIRROR: Shape = Record(&[("registry", Required(&Text)), ("endpoint", Required(&TEXTS))]);
+const MIRROR: Shape = Record(&[
+    ("registry", Required(&Text)),
+    ("endpoint", Required(&TEXTS)),
+]);
 #[rustfmt::skip]
 const CREDENTIALS: Shape = List(&Record(&[
     ("registry", Text), ("username", Text), ("password", Text), ("identitytoken", Text), ("auth", Base64),
@@ -186,8 +191,13 @@ pub fn is_for_scheduling(key: &str) -> bool {
 
 pub fn sift(settings: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
     let fatal = "Bottlerocket would refuse the whole document and stop the boot";
-    Sieve { on_unknown: fatal, on_invalid: fatal, newer, findings }
-        .sift_record(SETTINGS, settings, path)
+    Sieve {
+        on_unknown: fatal,
+        on_invalid: fatal,
+        newer,
+        findings,
+    }
+    .sift_record(SETTINGS, settings, path)
 }
 
 /// A kubelet value in the form that the setting `key` takes.
@@ -195,7 +205,9 @@ pub fn from_kubelet(key: &str, value: Value) -> Value {
     if value == "0" && KUBERNETES.contains(&(key, DURATION)) {
         return "0s".into();
     }
-    let Value::Object(options) = &value else { return value };
+    let Value::Object(options) = &value else {
+        return value;
+    };
     let typed = |value: &Value| serde_json::from_str(&json::bare(value)).unwrap_or(value.clone());
     match key {
         "cpu-manager-policy-options" => {
@@ -203,7 +215,10 @@ pub fn from_kubelet(key: &str, value: Value) -> Value {
             enabled.map(|(name, _)| name.as_str()).collect()
         }
         "topology-manager-policy-options" => Value::Object(
-            options.iter().map(|(name, value)| (name.clone(), typed(value))).collect(),
+            options
+                .iter()
+                .map(|(name, value)| (name.clone(), typed(value)))
+                .collect(),
         ),
         _ => value,
     }

@@ -49,7 +49,10 @@ impl Os {
             ("amazoneksnode1.", Os::Al2), ("amazoneksgpunode", Os::Al2),
         ];
         let squashed = name.replace('-', "");
-        WORDS.iter().find(|(word, _)| squashed.contains(word)).map(|(_, os)| *os)
+        WORDS
+            .iter()
+            .find(|(word, _)| squashed.contains(word))
+            .map(|(_, os)| *os)
     }
 
     pub fn has_mode(self, mode: AmiMode) -> bool {
@@ -102,7 +105,11 @@ impl Os {
     }
 
     pub fn access_entry_type(self) -> &'static str {
-        if self == Self::Windows { "EC2_WINDOWS" } else { "EC2_LINUX" }
+        if self == Self::Windows {
+            "EC2_WINDOWS"
+        } else {
+            "EC2_LINUX"
+        }
     }
 }
 

@@ -7,7 +7,10 @@ use crate::syntax::unknown;
 pub fn is_bootstrap(command: &Command) -> bool {
     let program = command.program();
     let is_the_variable = |name: &str| name.eq_ignore_ascii_case("$EKSBootstrapScriptFile");
-    command.words.first().is_some_and(|path| path == "/etc/eks/bootstrap.sh")
+    command
+        .words
+        .first()
+        .is_some_and(|path| path == "/etc/eks/bootstrap.sh")
         || program.eq_ignore_ascii_case("Start-EKSBootstrap.ps1")
         || is_the_variable(program)
         || (unknown::is_whole(program) && is_the_variable(&unknown::reveal(program)))
@@ -21,7 +24,9 @@ pub fn is_nodeadm_init(command: &Command) -> bool {
 pub fn starts_a_unit(command: &Command) -> bool {
     match command.program() {
         "systemctl" => {
-            ["start", "restart", "--now"].iter().any(|verb| command.has(verb))
+            ["start", "restart", "--now"]
+                .iter()
+                .any(|verb| command.has(verb))
                 && !command.has("disable")
         }
         other => ["start-service", "restart-service"]
@@ -31,6 +36,9 @@ pub fn starts_a_unit(command: &Command) -> bool {
 }
 
 pub fn names_the_kubelet(command: &Command) -> bool {
-    let mut names = command.arguments().iter().map(|word| word.trim_end_matches(".service"));
+    let mut names = command
+        .arguments()
+        .iter()
+        .map(|word| word.trim_end_matches(".service"));
     names.any(|name| name.eq_ignore_ascii_case("kubelet") || name == "snap.kubelet-eks.daemon")
 }

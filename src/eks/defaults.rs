@@ -44,7 +44,9 @@ pub fn of_kubelet(
     os: Os,
     version: Option<Kubernetes>,
 ) -> impl Iterator<Item = &'static KubeletDefault> {
-    KUBELET.iter().filter(move |default| default.systems.contains(&os) && default.since <= version)
+    KUBELET
+        .iter()
+        .filter(move |default| default.systems.contains(&os) && default.since <= version)
 }
 
 /// A flag that the AMI itself gives the kubelet, and that therefore beats the config file.
@@ -59,28 +61,64 @@ pub struct ScriptFlag {
 }
 
 const fn of_al2(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
-    ScriptFlag { os: Os::Al2, flag, key, value, is_certain: true }
+    ScriptFlag {
+        os: Os::Al2,
+        flag,
+        key,
+        value,
+        is_certain: true,
+    }
 }
 
 /// Canonical does not publish its script. These are from the `snap set kubelet-eks` of copies.
 const fn of_ubuntu(flag: &'static str, key: &'static str, value: &'static str) -> ScriptFlag {
-    ScriptFlag { os: Os::Ubuntu, flag, key, value, is_certain: false }
+    ScriptFlag {
+        os: Os::Ubuntu,
+        flag,
+        key,
+        value,
+        is_certain: false,
+    }
 }
 
 const CONTAINERD_SOCKET: &str = "unix:///run/containerd/containerd.sock";
 
 const SCRIPT_FLAGS: &[ScriptFlag] = &[
     of_al2("v", "logging.verbosity", "2"),
-    of_al2("container-runtime-endpoint", "containerRuntimeEndpoint", CONTAINERD_SOCKET),
+    of_al2(
+        "container-runtime-endpoint",
+        "containerRuntimeEndpoint",
+        CONTAINERD_SOCKET,
+    ),
     of_ubuntu("address", "address", "0.0.0.0"),
-    of_ubuntu("anonymous-auth", "authentication.anonymous.enabled", "false"),
-    of_ubuntu("authentication-token-webhook", "authentication.webhook.enabled", "true"),
+    of_ubuntu(
+        "anonymous-auth",
+        "authentication.anonymous.enabled",
+        "false",
+    ),
+    of_ubuntu(
+        "authentication-token-webhook",
+        "authentication.webhook.enabled",
+        "true",
+    ),
     of_ubuntu("authorization-mode", "authorization.mode", "Webhook"),
-    of_ubuntu("client-ca-file", "authentication.x509.clientCAFile", "/etc/kubernetes/pki/ca.crt"),
+    of_ubuntu(
+        "client-ca-file",
+        "authentication.x509.clientCAFile",
+        "/etc/kubernetes/pki/ca.crt",
+    ),
     of_ubuntu("cluster-domain", "clusterDomain", "cluster.local"),
-    of_ubuntu("container-runtime-endpoint", "containerRuntimeEndpoint", CONTAINERD_SOCKET),
+    of_ubuntu(
+        "container-runtime-endpoint",
+        "containerRuntimeEndpoint",
+        CONTAINERD_SOCKET,
+    ),
     of_ubuntu("register-node", "registerNode", "true"),
-    of_ubuntu("resolv-conf", "resolvConf", "/run/systemd/resolve/resolv.conf"),
+    of_ubuntu(
+        "resolv-conf",
+        "resolvConf",
+        "/run/systemd/resolve/resolv.conf",
+    ),
 ];
 
 pub fn flags_of_the_script(os: Os) -> impl Iterator<Item = &'static ScriptFlag> {

@@ -60,7 +60,11 @@ mod tests {
         for name in names() {
             let gate = Gate::named(name).unwrap();
             let last = gate.last.unwrap_or(Kubernetes(u16::MAX));
-            for version in gate.on_since.into_iter().chain(gate.locked.map(|(since, _)| since)) {
+            for version in gate
+                .on_since
+                .into_iter()
+                .chain(gate.locked.map(|(since, _)| since))
+            {
                 assert!((gate.first..=last).contains(&version), "{name}");
             }
         }
@@ -80,10 +84,20 @@ mod tests {
 
     #[test]
     fn gates_of_other_packages_and_the_two_groups_are_known() {
-        for name in ["AllAlpha", "AllBeta", "WatchListClient", "ContextualLogging", "WatchList"] {
+        for name in [
+            "AllAlpha",
+            "AllBeta",
+            "WatchListClient",
+            "ContextualLogging",
+            "WatchList",
+        ] {
             assert!(Gate::named(name).is_some(), "{name}");
         }
         assert!(Gate::named("CustomCPUCFSQuotaPeriod").is_some());
-        assert_eq!(Gate::named("CPUCFSQuotaPeriod"), None, "that is only its name in Go");
+        assert_eq!(
+            Gate::named("CPUCFSQuotaPeriod"),
+            None,
+            "that is only its name in Go"
+        );
     }
 }

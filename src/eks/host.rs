@@ -12,7 +12,12 @@ const BOTTLEROCKET_WRITABLE: [&str; 3] = ["/mnt/", "/var/lib/kubelet/", "/var/li
 pub fn word(typed: &str) -> Checked {
     let is_valid =
         !typed.starts_with('-') && typed.chars().all(|c| c.is_ascii_graphic() || c == ' ');
-    checked(typed, is_valid, "a name", "use plain ASCII, with no `-` first")
+    checked(
+        typed,
+        is_valid,
+        "a name",
+        "use plain ASCII, with no `-` first",
+    )
 }
 
 pub fn account(typed: &str) -> Checked {
@@ -34,13 +39,21 @@ pub fn is_system_account(name: &str, os: Os) -> bool {
         Os::Al2 | Os::Al2023 => "ftp halt lock mem shutdown wheel",
         Os::Bottlerocket | Os::Windows => return false,
     };
-    EVERYWHERE.split(' ').chain(own.split(' ')).any(|known| known == name)
+    EVERYWHERE
+        .split(' ')
+        .chain(own.split(' '))
+        .any(|known| known == name)
 }
 
 pub fn service(typed: &str, os: Os) -> Checked {
     let is_valid = made_of(typed, if os == Os::Windows { "-_. $" } else { "-_.@:" })
         && !typed.starts_with('-');
-    checked(typed, is_valid, "the name of a service", "write it as chronyd")
+    checked(
+        typed,
+        is_valid,
+        "the name of a service",
+        "write it as chronyd",
+    )
 }
 
 pub fn path(typed: &str, os: Os) -> Checked {
@@ -54,7 +67,12 @@ pub fn path(typed: &str, os: Os) -> Checked {
     let is_valid = is_absolute
         && !typed.contains(char::is_control)
         && !typed.split(['/', '\\']).any(|part| part == "..");
-    checked(typed, is_valid, "an absolute path", &format!("write it as {example}, with no `..`"))
+    checked(
+        typed,
+        is_valid,
+        "an absolute path",
+        &format!("write it as {example}, with no `..`"),
+    )
 }
 
 /// A path that set-up may write. On Bottlerocket it comes back as the container sees it.
@@ -64,7 +82,10 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
         return Ok(path);
     }
     let on_host = path.strip_prefix(BOTTLEROCKET_ROOT).unwrap_or(&path);
-    if BOTTLEROCKET_WRITABLE.iter().any(|folder| on_host.starts_with(folder)) {
+    if BOTTLEROCKET_WRITABLE
+        .iter()
+        .any(|folder| on_host.starts_with(folder))
+    {
         return Ok(format!("{BOTTLEROCKET_ROOT}{on_host}"));
     }
     let help = format!(
@@ -82,12 +103,18 @@ pub fn mode(typed: &str) -> Result<u32, Finding> {
         .ok()
         .filter(|mode| *mode <= 0o7777 && digits.len() >= 3 && made_of(digits, ""));
     mode.ok_or_else(|| {
-        invalid(typed, "a mode in octal", "write it as \"0644\"; for a link, use `symlink`")
+        invalid(
+            typed,
+            "a mode in octal",
+            "write it as \"0644\"; for a link, use `symlink`",
+        )
     })
 }
 
 pub fn url(typed: &str) -> Checked {
-    let rest = typed.strip_prefix("https://").or(typed.strip_prefix("http://"));
+    let rest = typed
+        .strip_prefix("https://")
+        .or(typed.strip_prefix("http://"));
     let is_valid =
         rest.is_some_and(|rest| made_of(rest, "-._~:/?#[]@!$&()*+,;=%") && !rest.starts_with('/'));
     let help = match rest {
@@ -112,8 +139,15 @@ pub fn github_tarball(typed: &str) -> Checked {
     let is_valid = made_of(repository, "-_./")
         && repository.matches('/').count() == 1
         && made_of(revision, "-_./");
-    checked(typed, is_valid, "a GitHub repository", "write it as owner/repository@v1.0")?;
-    Ok(format!("https://github.com/{repository}/tarball/{revision}"))
+    checked(
+        typed,
+        is_valid,
+        "a GitHub repository",
+        "write it as owner/repository@v1.0",
+    )?;
+    Ok(format!(
+        "https://github.com/{repository}/tarball/{revision}"
+    ))
 }
 
 /// One item of a command's `argv`, which holds the program at position 0.
@@ -147,8 +181,15 @@ pub fn image(typed: &str) -> Checked {
         Some(_) => format!("docker.io/{typed}"),
         None => format!("docker.io/library/{typed}"),
     };
-    let has_tag = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
-    Ok(if has_tag { name } else { format!("{name}:latest") })
+    let has_tag = name
+        .rsplit('/')
+        .next()
+        .is_some_and(|last| last.contains(':'));
+    Ok(if has_tag {
+        name
+    } else {
+        format!("{name}:latest")
+    })
 }
 
 /// The region of a private ECR registry, or of an image in one. The forms of its name are those in
@@ -170,13 +211,24 @@ mod tests {
     fn short_image_names_are_completed() {
         assert_eq!(image("alpine").unwrap(), "docker.io/library/alpine:latest");
         assert_eq!(image("host:5000/a").unwrap(), "host:5000/a:latest");
-        assert_eq!(ecr_region("1.dkr.ecr.cn-north-1.amazonaws.com.cn/a:1"), Some("cn-north-1"));
+        assert_eq!(
+            ecr_region("1.dkr.ecr.cn-north-1.amazonaws.com.cn/a:1"),
+            Some("cn-north-1")
+        );
         assert_eq!(ecr_region("public.ecr.aws/a:1"), None);
     }
 
     #[test]
     fn modes_are_octal_however_they_are_spelt() {
-        assert!(["644", "0644", "000644", "0o644"].iter().all(|typed| mode(typed) == Ok(0o644)));
-        assert!(["120777", "0898", "44", "+644"].iter().all(|typed| mode(typed).is_err()));
+        assert!(
+            ["644", "0644", "000644", "0o644"]
+                .iter()
+                .all(|typed| mode(typed) == Ok(0o644))
+        );
+        assert!(
+            ["120777", "0898", "44", "+644"]
+                .iter()
+                .all(|typed| mode(typed).is_err())
+        );
     }
 }

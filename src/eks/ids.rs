@@ -10,11 +10,18 @@ use crate::syntax::{encoding, text};
 pub type Checked = Result<String, Finding>;
 
 pub fn made_of(text: &str, others: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || others.contains(c))
 }
 
 pub fn checked(typed: &str, is_valid: bool, expected: &str, help: &str) -> Checked {
-    if is_valid { Ok(typed.to_owned()) } else { Err(invalid(typed, expected, help)) }
+    if is_valid {
+        Ok(typed.to_owned())
+    } else {
+        Err(invalid(typed, expected, help))
+    }
 }
 
 fn name(typed: &str, longest: usize, expected: &str) -> Checked {
@@ -61,11 +68,16 @@ pub fn partition(region: &str) -> &'static str {
         ("us-isof-", "aws-iso-f"),
         ("eusc-", "aws-eusc"),
     ];
-    BY_PREFIX.iter().find(|(prefix, _)| region.starts_with(prefix)).map_or("aws", |(_, name)| name)
+    BY_PREFIX
+        .iter()
+        .find(|(prefix, _)| region.starts_with(prefix))
+        .map_or("aws", |(_, name)| name)
 }
 
 pub fn endpoint(typed: &str) -> Checked {
-    let host = typed.strip_prefix("https://").map(|host| host.trim_end_matches('/'));
+    let host = typed
+        .strip_prefix("https://")
+        .map(|host| host.trim_end_matches('/'));
     let help = "copy `endpoint` from `aws eks describe-cluster`, with its https://";
     checked(
         typed,
@@ -78,16 +90,25 @@ pub fn endpoint(typed: &str) -> Checked {
 /// Base64 as EKS gives it. Wrapped base64, and the PEM text itself, come out the same.
 pub fn certificate_authority(typed: &str) -> Checked {
     if typed.starts_with("-----BEGIN CERTIFICATE-----") {
-        return Ok(encoding::base64(text::with_final_newline(&text::unix_lines(typed))));
+        return Ok(encoding::base64(text::with_final_newline(
+            &text::unix_lines(typed),
+        )));
     }
     let joined: String = typed.split_whitespace().collect();
     let help = "copy `certificateAuthority.data` from `aws eks describe-cluster`, whole";
-    checked(&joined, encoding::from_base64(&joined).is_some(), "base64", help)
+    checked(
+        &joined,
+        encoding::from_base64(&joined).is_some(),
+        "base64",
+        help,
+    )
 }
 
 pub fn service_cidr(typed: &str) -> Result<IpNet, Finding> {
     let help = "copy `serviceIpv4Cidr` or `serviceIpv6Cidr` from `aws eks describe-cluster`";
-    let network: IpNet = typed.parse().map_err(|_| invalid(typed, "a CIDR range", help))?;
+    let network: IpNet = typed
+        .parse()
+        .map_err(|_| invalid(typed, "a CIDR range", help))?;
     // Both AMIs derive the DNS address from the text, so it has to be the canonical one.
     let has_room = network.max_prefix_len() - network.prefix_len() >= 4;
     has_room
@@ -117,10 +138,17 @@ pub fn addresses(typed: &str) -> Result<Vec<IpAddr>, Finding> {
 /// An id such as `subnet-0123456789abcdef0`.
 pub fn resource(prefix: &'static str) -> impl Fn(&str) -> Checked {
     move |typed| {
-        let digits = typed.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('-'));
+        let digits = typed
+            .strip_prefix(prefix)
+            .and_then(|rest| rest.strip_prefix('-'));
         let help = format!("write it as {prefix}-0123456789abcdef0");
         let expected = format!("an id that starts with {prefix}-");
-        checked(typed, digits.is_some_and(|digits| made_of(digits, "")), &expected, &help)
+        checked(
+            typed,
+            digits.is_some_and(|digits| made_of(digits, "")),
+            &expected,
+            &help,
+        )
     }
 }
 
@@ -128,13 +156,23 @@ pub fn instance_type(typed: &str) -> Checked {
     let typed = typed.to_ascii_lowercase();
     let parts = typed.split_once('.');
     let is_valid = parts.is_some_and(|(family, size)| made_of(family, "-") && made_of(size, "-"));
-    checked(&typed, is_valid, "an instance type", "write it as m6i.large")
+    checked(
+        &typed,
+        is_valid,
+        "an instance type",
+        "write it as m6i.large",
+    )
 }
 
 pub fn role(typed: &str) -> Checked {
     let is_arn = typed.starts_with("arn:") && typed.contains(":role/");
     let is_valid = made_of(typed, if is_arn { "+=,.@_-:/" } else { "+=,.@_-" });
-    checked(typed, is_valid, "the name or ARN of an IAM role", "copy it from `aws iam get-role`")
+    checked(
+        typed,
+        is_valid,
+        "the name or ARN of an IAM role",
+        "copy it from `aws iam get-role`",
+    )
 }
 
 /// The name of a role, given its name or its ARN.
@@ -181,7 +219,12 @@ pub fn kms_key(typed: &str) -> Checked {
 
 pub fn ssm_path(typed: &str) -> Checked {
     let is_valid = made_of(typed, "-_./") && (typed.starts_with('/') || made_of(typed, "_."));
-    checked(typed, is_valid, "the name of an SSM parameter", "write it as /nodes/token")
+    checked(
+        typed,
+        is_valid,
+        "the name of an SSM parameter",
+        "write it as /nodes/token",
+    )
 }
 
 pub fn tag(key: &str, value: &str) -> Result<(), Finding> {

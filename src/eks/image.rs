@@ -54,7 +54,10 @@ impl Architecture {
     }
 
     pub fn of_go(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|architecture| architecture.go_name() == name)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|architecture| architecture.go_name() == name)
     }
 }
 
@@ -74,7 +77,10 @@ impl Release {
         let fits = |release: &Self| kubernetes.is_none_or(|version| release.runs(version));
         match os {
             Os::Windows => Some(Self::Core2022),
-            Os::Ubuntu => [Self::Noble, Self::Jammy].into_iter().find(fits).or(Some(Self::Focal)),
+            Os::Ubuntu => [Self::Noble, Self::Jammy]
+                .into_iter()
+                .find(fits)
+                .or(Some(Self::Focal)),
             _ => None,
         }
     }
@@ -83,7 +89,8 @@ impl Release {
     pub fn named_in(name: &str) -> Option<Self> {
         let is_other_edition = name.contains("full") || name.contains("pro");
         let is_named = |release: &Self| {
-            name.replace('.', "").contains(&release.number().replace('.', ""))
+            name.replace('.', "")
+                .contains(&release.number().replace('.', ""))
                 && release.id().contains('-') == is_other_edition
         };
         Self::ALL
@@ -128,7 +135,10 @@ impl Release {
     }
 
     fn is_pro(self) -> bool {
-        matches!(self, Self::FocalPro | Self::JammyPro | Self::NoblePro | Self::ResolutePro)
+        matches!(
+            self,
+            Self::FocalPro | Self::JammyPro | Self::NoblePro | Self::ResolutePro
+        )
     }
 }
 
@@ -159,7 +169,11 @@ impl Image {
 
     /// The EKS API's `amiType`. Ubuntu has none.
     pub fn ami_type(&self) -> Option<String> {
-        let processor = if self.architecture == Architecture::X86 { "x86_64" } else { "ARM_64" };
+        let processor = if self.architecture == Architecture::X86 {
+            "x86_64"
+        } else {
+            "ARM_64"
+        };
         let variant = self.variant.id().to_uppercase().replace('-', "_");
         let is_standard = self.variant == Variant::Standard;
         Some(match self.os {
@@ -169,7 +183,11 @@ impl Image {
             Os::Bottlerocket => format!("BOTTLEROCKET_{processor}_{variant}"),
             Os::Windows => {
                 let release = self.release?;
-                format!("WINDOWS_{}_{}_x86_64", release.edition().to_uppercase(), release.number())
+                format!(
+                    "WINDOWS_{}_{}_x86_64",
+                    release.edition().to_uppercase(),
+                    release.number()
+                )
             }
             Os::Ubuntu => return None,
         })
@@ -179,7 +197,11 @@ impl Image {
         let is_fips = matches!(self.variant, Variant::Fips | Variant::NvidiaFips);
         match (self.os, self.release) {
             (Os::Windows, Some(release)) => {
-                format!("WindowsServer{}{}Container", release.number(), release.edition())
+                format!(
+                    "WindowsServer{}{}Container",
+                    release.number(),
+                    release.edition()
+                )
             }
             (Os::Ubuntu, Some(release)) => {
                 let pro = if release.is_pro() { "Pro" } else { "" };
@@ -200,20 +222,32 @@ impl Image {
 
     /// The public SSM parameter that holds the AMI's id. Windows has none for a pinned release.
     pub fn id_parameter(&self, kubernetes: &str) -> Option<String> {
-        let leaf = if self.os == Os::Ubuntu { "ami-id" } else { "image_id" };
+        let leaf = if self.os == Os::Ubuntu {
+            "ami-id"
+        } else {
+            "image_id"
+        };
         Some(format!("{}/{leaf}", self.parameter_folder(kubernetes)?))
     }
 
     /// The parameter that holds what the EKS API calls this release.
     pub fn release_parameter(&self, kubernetes: &str) -> Option<String> {
-        let leaf = if self.os == Os::Bottlerocket { "image_version" } else { "release_version" };
+        let leaf = if self.os == Os::Bottlerocket {
+            "image_version"
+        } else {
+            "release_version"
+        };
         Some(format!("{}/{leaf}", self.parameter_folder(kubernetes)?))
     }
 
     /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/ami/ssm_resolver.go>
     /// <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily>
     fn parameter_folder(&self, kubernetes: &str) -> Option<String> {
-        let Self { architecture, variant, .. } = self;
+        let Self {
+            architecture,
+            variant,
+            ..
+        } = self;
         let pinned = self.pinned.as_ref().map(|release| release.name.as_str());
         let amazon_linux = |folder: String, ami_name: String| {
             let build = pinned.map(|date| format!("{ami_name}-{kubernetes}-{date}"));
@@ -250,7 +284,11 @@ impl Image {
                 let release = self.release?;
                 let product = if release.is_pro() { "eks-pro" } else { "eks" };
                 let (number, build) = (release.number(), pinned.unwrap_or("current"));
-                let volume = if number < "24.04" { "ebs-gp2" } else { "ebs-gp3" };
+                let volume = if number < "24.04" {
+                    "ebs-gp2"
+                } else {
+                    "ebs-gp3"
+                };
                 let machine = format!("{}/hvm/{volume}", architecture.go_name());
                 format!("canonical/ubuntu/{product}/{number}/{kubernetes}/stable/{build}/{machine}")
             }
@@ -264,7 +302,13 @@ mod tests {
     use super::*;
 
     fn image(os: Os, architecture: Architecture, variant: Variant) -> Image {
-        Image { os, architecture, variant, release: Release::default_for(os, None), pinned: None }
+        Image {
+            os,
+            architecture,
+            variant,
+            release: Release::default_for(os, None),
+            pinned: None,
+        }
     }
 
     #[test]

@@ -62,7 +62,10 @@ impl Instance {
                 .iter()
                 .copied()
                 .find(|known| known.id() == architecture),
-            accelerator: Variant::ALL.iter().copied().find(|known| known.id() == accelerator),
+            accelerator: Variant::ALL
+                .iter()
+                .copied()
+                .find(|known| known.id() == accelerator),
             takes_prefixes: hypervisor != "xen",
             local_disks: disks.parse().ok(),
             mebibytes: memory.parse().ok(),
@@ -71,12 +74,19 @@ impl Instance {
 
     /// How many pods have an address. On Linux two more run on the host's network.
     pub fn pod_capacity(&self, networking: Networking) -> u32 {
-        let per_slot = if networking.prefix_delegation && self.takes_prefixes { 16 } else { 1 };
+        let per_slot = if networking.prefix_delegation && self.takes_prefixes {
+            16
+        } else {
+            1
+        };
         let per_interface = self.addresses_per_interface.saturating_sub(1) * per_slot;
         if networking.windows {
             return per_interface;
         }
-        self.interfaces.saturating_sub(networking.custom_networking.into()) * per_interface + 2
+        self.interfaces
+            .saturating_sub(networking.custom_networking.into())
+            * per_interface
+            + 2
     }
 
     /// The limit that AWS advises, and applies in managed groups.
@@ -100,8 +110,14 @@ mod tests {
 
     #[test]
     fn pods_follow_the_published_figures() {
-        let prefixes = Networking { prefix_delegation: true, ..Networking::default() };
-        let custom = Networking { custom_networking: true, ..Networking::default() };
+        let prefixes = Networking {
+            prefix_delegation: true,
+            ..Networking::default()
+        };
+        let custom = Networking {
+            custom_networking: true,
+            ..Networking::default()
+        };
         let figures = |name| {
             let instance = Instance::named(name).unwrap();
             let capacities =
@@ -112,7 +128,10 @@ mod tests {
         assert_eq!(figures("m5.4xlarge"), ([234, 205, 3714], 110));
         assert_eq!(figures("p5.48xlarge"), ([100, 51, 1570], 250));
         assert_eq!(figures("m4.large").0, [20, 11, 20], "Xen takes no prefixes");
-        let windows = Networking { windows: true, ..Networking::default() };
+        let windows = Networking {
+            windows: true,
+            ..Networking::default()
+        };
         assert_eq!(Instance::named("m5.large").unwrap().max_pods(windows), 9);
     }
 }

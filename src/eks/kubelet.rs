@@ -37,14 +37,23 @@ impl Names {
     /// A flag outside the table has no other name, and takes any value.
     pub fn of_flag(name: &str) -> Self {
         let shape = removal(name).map_or(Shape::Any, |(_, shape)| shape);
-        let alone =
-            || Self { flag: Some(name.to_owned()), config: None, bottlerocket: None, shape };
+        let alone = || Self {
+            flag: Some(name.to_owned()),
+            config: None,
+            bottlerocket: None,
+            shape,
+        };
         Self::find(name, |row| row.flag).unwrap_or_else(alone)
     }
 
     pub fn of_config(key: &str) -> Self {
         let config = Some(key.to_owned());
-        let alone = Self { flag: None, config, bottlerocket: None, shape: Shape::Any };
+        let alone = Self {
+            flag: None,
+            config,
+            bottlerocket: None,
+            shape: Shape::Any,
+        };
         Self::find(key, |row| row.config).unwrap_or(alone)
     }
 
@@ -55,7 +64,12 @@ impl Names {
     fn find(name: &str, column: fn(&KubeletSetting) -> Option<&'static str>) -> Option<Self> {
         let row = SETTINGS.iter().find(|row| column(row) == Some(name))?;
         let (flag, config) = (row.flag.map(str::to_owned), row.config.map(str::to_owned));
-        Some(Self { flag, config, bottlerocket: row.bottlerocket, shape: row.shape })
+        Some(Self {
+            flag,
+            config,
+            bottlerocket: row.bottlerocket,
+            shape: row.shape,
+        })
     }
 }
 
@@ -68,7 +82,10 @@ pub struct Flag {
 
 impl Flag {
     pub fn new(name: &str, value: impl ToString) -> Self {
-        Self { name: name.to_owned(), value: value.to_string() }
+        Self {
+            name: name.to_owned(),
+            value: value.to_string(),
+        }
     }
 
     /// The value as the config file would hold it.
@@ -91,10 +108,16 @@ impl Flag {
         let is_specifier = |(_, after): (usize, &str)| {
             after.starts_with(|c: char| c == '%' || c.is_alphanumeric())
         };
-        let mut percents = value.match_indices('%').map(|(at, _)| (at, &value[at + 1..]));
+        let mut percents = value
+            .match_indices('%')
+            .map(|(at, _)| (at, &value[at + 1..]));
         let specifier = (os == Os::Al2 && percents.any(is_specifier)).then_some('%');
         let character = value.chars().find(|&c| is_lost(c)).or(specifier)?;
-        Some(if character == ' ' { "a space".to_owned() } else { text::describe(character) })
+        Some(if character == ' ' {
+            "a space".to_owned()
+        } else {
+            text::describe(character)
+        })
     }
 }
 
@@ -155,12 +178,14 @@ impl FlagReader<'_> {
             let message = format!("Kubernetes {gone} removed --{name}");
             let finding = match self.kubernetes {
                 Some(version) if version < gone => return None,
-                Some(version) => {
-                    Finding::error(Rule::RemovedFlag, format!("{message}, so on {version} {FATAL}"))
-                }
-                None => {
-                    Finding::note(Rule::RemovedFlag, format!("{message}: from then on {FATAL}"))
-                }
+                Some(version) => Finding::error(
+                    Rule::RemovedFlag,
+                    format!("{message}, so on {version} {FATAL}"),
+                ),
+                None => Finding::note(
+                    Rule::RemovedFlag,
+                    format!("{message}: from then on {FATAL}"),
+                ),
             };
             return Some(finding.help("remove the flag"));
         }
@@ -190,14 +215,19 @@ impl FlagReader<'_> {
             None => self.newer.help().to_owned(),
         };
         let finding = if is_name && self.kubernetes > Some(Kubernetes::NEWEST_KNOWN) {
-            let message =
-                format!("the kubelet had no --{shown} up to {}", Kubernetes::NEWEST_KNOWN);
+            let message = format!(
+                "the kubelet had no --{shown} up to {}",
+                Kubernetes::NEWEST_KNOWN
+            );
             Finding::warning(
                 Rule::InvalidArgument,
                 format!("{message}; if it still has none, {FATAL}"),
             )
         } else {
-            Finding::error(Rule::InvalidArgument, format!("there is no flag --{shown}, so {FATAL}"))
+            Finding::error(
+                Rule::InvalidArgument,
+                format!("there is no flag --{shown}, so {FATAL}"),
+            )
         };
         Some(finding.help(help))
     }
@@ -216,11 +246,23 @@ impl FlagReader<'_> {
         }
         let field = |row: &KubeletSetting| {
             let is_replaced = flags.iter().any(|flag| row.flag == Some(flag));
-            Some((row.config?, if is_replaced { row.shape.when_unused() } else { row.shape }))
+            Some((
+                row.config?,
+                if is_replaced {
+                    row.shape.when_unused()
+                } else {
+                    row.shape
+                },
+            ))
         };
         let fields: Vec<_> = SETTINGS.iter().filter_map(field).collect();
         let on_unknown = "the kubelet would ignore it without a word";
-        let mut sieve = Sieve { on_unknown, on_invalid: FATAL, newer: self.newer, findings };
+        let mut sieve = Sieve {
+            on_unknown,
+            on_invalid: FATAL,
+            newer: self.newer,
+            findings,
+        };
         let mut config = sieve.sift_record(&fields, table, path);
         config.retain(|key, _| key != "apiVersion" && key != "kind");
         config
@@ -235,13 +277,16 @@ pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
     let mut flags = Vec::new();
     let mut words = words.iter().peekable();
     while let Some((place, word)) = words.next() {
-        let Some(spelt) =
-            word.strip_prefix("--").or(word.strip_prefix('-').filter(|w| w.starts_with('v')))
+        let Some(spelt) = word
+            .strip_prefix("--")
+            .or(word.strip_prefix('-').filter(|w| w.starts_with('v')))
         else {
             flags.push(Err((place, word.as_str())));
             continue;
         };
-        let (name, attached) = spelt.split_once('=').map_or((spelt, None), |(n, v)| (n, Some(v)));
+        let (name, attached) = spelt
+            .split_once('=')
+            .map_or((spelt, None), |(n, v)| (n, Some(v)));
         let name = name.replace('_', "-");
         let shape = Names::of_flag(&name).shape;
         let is_value = |word: &str| match shape {
@@ -249,9 +294,14 @@ pub fn pair_up<P>(words: &[(P, String)]) -> Vec<Paired<'_, P>> {
             Shape::Bool => word == "true" || word == "false",
             _ => !word.starts_with('-') || word.parse::<f64>().is_ok(),
         };
-        let next = || words.next_if(|(_, word)| is_value(word)).map(|(_, word)| word.as_str());
-        let value =
-            attached.or_else(next).or(matches!(shape, Shape::Bool | Shape::Any).then_some("true"));
+        let next = || {
+            words
+                .next_if(|(_, word)| is_value(word))
+                .map(|(_, word)| word.as_str())
+        };
+        let value = attached
+            .or_else(next)
+            .or(matches!(shape, Shape::Bool | Shape::Any).then_some("true"));
         flags.push(Ok((place, name, value)));
     }
     flags
@@ -264,7 +314,10 @@ fn removal(flag: &str) -> Option<(Kubernetes, Shape)> {
 
 /// Whether `word` is one of the kubelet's flags, with or without a value.
 pub fn is_flag(word: &str) -> bool {
-    let name = word.split('=').next().and_then(|flag| flag.strip_prefix("--"));
+    let name = word
+        .split('=')
+        .next()
+        .and_then(|flag| flag.strip_prefix("--"));
     name.is_some_and(|name| Names::of_flag(name).shape != Shape::Any)
 }
 
@@ -292,7 +345,10 @@ fn flag_form(shape: Shape) -> String {
 
 /// Refuses a value of a sysctl on which the kubelet exits.
 pub fn check_sysctl(name: &str, value: &str) -> Result<(), Finding> {
-    match PROTECTED_SYSCTLS.iter().find(|(protected, _)| *protected == name) {
+    match PROTECTED_SYSCTLS
+        .iter()
+        .find(|(protected, _)| *protected == name)
+    {
         Some((_, wanted)) if *wanted != value => {
             let message =
                 format!("the kubelet exits unless {name} is {wanted}, so the node never joins");
@@ -307,19 +363,26 @@ mod tests {
     use super::*;
 
     fn read(line: &str, minor: u16) -> (Vec<String>, Vec<Rule>) {
-        let words: Vec<_> =
-            line.split(' ').map(|word| (KeyPath::default(), word.to_owned())).collect();
+        let words: Vec<_> = line
+            .split(' ')
+            .map(|word| (KeyPath::default(), word.to_owned()))
+            .collect();
         let mut findings = Vec::new();
-        let flags = FlagReader { kubernetes: Some(Kubernetes(minor)), newer: Newer::Listed(&[]) }
-            .flags(&words, &mut findings);
+        let flags = FlagReader {
+            kubernetes: Some(Kubernetes(minor)),
+            newer: Newer::Listed(&[]),
+        }
+        .flags(&words, &mut findings);
         let flags = flags.iter().map(|(_, flag)| flag.to_string()).collect();
         (flags, findings.iter().map(|finding| finding.rule).collect())
     }
 
     #[test]
     fn every_spelling_becomes_name_equals_value() {
-        let (flags, rules) =
-            read("--max-pods 10 -v 2 --fail-swap-on false --seccomp-default --pod-max-pids -1", 33);
+        let (flags, rules) = read(
+            "--max-pods 10 -v 2 --fail-swap-on false --seccomp-default --pod-max-pids -1",
+            33,
+        );
         let expected = [
             "--max-pods=10",
             "--v=2",
@@ -327,13 +390,19 @@ mod tests {
             "--seccomp-default=true",
             "--pod-max-pids=-1",
         ];
-        assert_eq!((flags, rules), (expected.map(String::from).to_vec(), vec![]));
+        assert_eq!(
+            (flags, rules),
+            (expected.map(String::from).to_vec(), vec![])
+        );
     }
 
     #[test]
     fn a_removed_flag_is_an_error_from_its_version_on() {
         assert_eq!(read("--container-runtime=remote", 26).1, []);
-        assert_eq!(read("--container-runtime=remote", 27).1, [Rule::RemovedFlag]);
+        assert_eq!(
+            read("--container-runtime=remote", 27).1,
+            [Rule::RemovedFlag]
+        );
     }
 
     #[test]

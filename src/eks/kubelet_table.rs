@@ -15,20 +15,34 @@ pub struct KubeletSetting {
 }
 
 const fn setting(shape: Shape) -> KubeletSetting {
-    KubeletSetting { flag: None, config: None, bottlerocket: None, shape }
+    KubeletSetting {
+        flag: None,
+        config: None,
+        bottlerocket: None,
+        shape,
+    }
 }
 
 impl KubeletSetting {
     const fn flag(self, name: &'static str) -> Self {
-        Self { flag: Some(name), ..self }
+        Self {
+            flag: Some(name),
+            ..self
+        }
     }
 
     const fn config(self, key: &'static str) -> Self {
-        Self { config: Some(key), ..self }
+        Self {
+            config: Some(key),
+            ..self
+        }
     }
 
     const fn bottlerocket(self, key: &'static str) -> Self {
-        Self { bottlerocket: Some(key), ..self }
+        Self {
+            bottlerocket: Some(key),
+            ..self
+        }
     }
 }
 
@@ -62,8 +76,11 @@ pub const TOPOLOGY_POLICY: Shape =
     OneOf(&["none", "restricted", "best-effort", "single-numa-node"]);
 pub const TOPOLOGY_SCOPE: Shape = OneOf(&["container", "pod"]);
 const PORT: Shape = Integer(0, 65_535);
-const TAINT: Shape =
-    Record(&[("key", Required(&Text)), ("value", Text), ("effect", Required(&Text))]);
+const TAINT: Shape = Record(&[
+    ("key", Required(&Text)),
+    ("value", Text),
+    ("effect", Required(&Text)),
+]);
 
 /// Flags: <https://github.com/kubernetes/kubernetes/tree/master/cmd/kubelet/app/options>.
 /// Config keys: <https://github.com/kubernetes/kubelet/blob/master/config/v1beta1/types.go>.

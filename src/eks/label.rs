@@ -46,9 +46,13 @@ pub fn check(key: &str, value: &str) -> Result<(), Finding> {
 
 /// Whether the key's prefix is one of `domains`, or a subdomain of one.
 pub fn is_under(key: &str, domains: &[&str]) -> bool {
-    let Some((prefix, _)) = key.split_once('/') else { return false };
+    let Some((prefix, _)) = key.split_once('/') else {
+        return false;
+    };
     let holds = |domain: &&str| {
-        prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        prefix
+            .strip_suffix(domain)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     };
     domains.iter().any(holds)
 }
@@ -57,9 +61,15 @@ pub fn is_under(key: &str, domains: &[&str]) -> bool {
 fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
     const NAME: &str =
         "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
-    let (prefix, name) = key.split_once('/').map_or((None, key), |(p, name)| (Some(p), name));
+    let (prefix, name) = key
+        .split_once('/')
+        .map_or((None, key), |(p, name)| (Some(p), name));
     let (part, typed, help) = if !prefix.is_none_or(is_subdomain) {
-        ("prefix", key, "write the part before the `/` as a lower-case DNS name")
+        (
+            "prefix",
+            key,
+            "write the part before the `/` as a lower-case DNS name",
+        )
     } else if !is_name(name) {
         ("key", key, NAME)
     } else if !value.is_empty() && !is_name(value) {
@@ -144,8 +154,10 @@ impl FromStr for Taint {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         let Some(&effect) = Effect::ALL.iter().find(|known| known.id() == effect) else {
             let nearest = spelling::nearest(effect, Effect::ALL.iter().map(|known| known.id()));
-            let message =
-                format!("the taint `{}` has no known effect, {FATAL}", text::excerpt(typed));
+            let message = format!(
+                "the taint `{}` has no known effect, {FATAL}",
+                text::excerpt(typed)
+            );
             let help = format!(
                 "write `{}:{}`; the effects are NoSchedule, PreferNoSchedule and NoExecute",
                 text::excerpt(pair),
@@ -154,7 +166,11 @@ impl FromStr for Taint {
             return Err(Finding::error(Rule::InvalidTaint, message).help(help));
         };
         check_syntax(Rule::InvalidTaint, key, value)?;
-        Ok(Self { key: key.to_owned(), value: value.to_owned(), effect })
+        Ok(Self {
+            key: key.to_owned(),
+            value: value.to_owned(),
+            effect,
+        })
     }
 }
 
@@ -172,10 +188,19 @@ mod tests {
     #[test]
     fn kubernetes_keeps_its_domains_but_for_the_open_ones() {
         let rule = |key| check(key, "").err().map(|finding| finding.rule);
-        for key in ["node-role.kubernetes.io/worker", "kubernetes.io/role", "a.k8s.io/b"] {
+        for key in [
+            "node-role.kubernetes.io/worker",
+            "kubernetes.io/role",
+            "a.k8s.io/b",
+        ] {
             assert_eq!(rule(key), Some(Rule::ReservedLabel), "{key}");
         }
-        for key in ["a.node.kubernetes.io/b", "kubernetes.io/os", "notk8s.io/b", "kubernetes.io"] {
+        for key in [
+            "a.node.kubernetes.io/b",
+            "kubernetes.io/os",
+            "notk8s.io/b",
+            "kubernetes.io",
+        ] {
             assert_eq!(rule(key), None, "{key}");
         }
         assert_eq!(rule("Example.com/a"), Some(Rule::InvalidLabel));
@@ -184,7 +209,14 @@ mod tests {
     #[test]
     fn the_api_spelling_of_an_effect_is_corrected() {
         let finding = "a=b:NO_EXECUTE".parse::<Taint>().unwrap_err();
-        assert!(finding.help.starts_with("write `a=b:NoExecute`"), "{}", finding.help);
-        assert_eq!("a=:NoSchedule".parse::<Taint>().unwrap().to_string(), "a:NoSchedule");
+        assert!(
+            finding.help.starts_with("write `a=b:NoExecute`"),
+            "{}",
+            finding.help
+        );
+        assert_eq!(
+            "a=:NoSchedule".parse::<Taint>().unwrap().to_string(),
+            "a:NoSchedule"
+        );
     }
 }

@@ -54,5 +54,11 @@ pub const RAID10_SINCE: u32 = 20_250_228;
 pub fn sift(spec: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {
     let on_unknown = "nodeadm would ignore it without a word";
     let on_invalid = "nodeadm would fail and the node would not join";
-    Sieve { on_unknown, on_invalid, newer, findings }.sift_record(SPEC, spec, path)
+    Sieve {
+        on_unknown,
+        on_invalid,
+        newer,
+        findings,
+    }
+    .sift_record(SPEC, spec, path)
 }

@@ -20,62 +20,250 @@ struct Series {
 /// From <https://github.com/awslabs/amazon-eks-ami/blob/main/CHANGELOG.md>. It has no entry for some
 /// releases, and those next to either end of a series are counted in.
 const AL2023: &[Series] = &[
-    Series { kubernetes: 23, first: 20_240_213, last: Some(20_240_928) },
-    Series { kubernetes: 24, first: 20_240_213, last: Some(20_250_123) },
-    Series { kubernetes: 25, first: 20_240_213, last: Some(20_250_419) },
-    Series { kubernetes: 26, first: 20_240_213, last: Some(20_250_610) },
-    Series { kubernetes: 27, first: 20_240_213, last: Some(20_250_806) },
-    Series { kubernetes: 28, first: 20_240_213, last: Some(20_251_112) },
-    Series { kubernetes: 29, first: 20_240_213, last: Some(20_260_318) },
-    Series { kubernetes: 30, first: 20_240_514, last: None },
-    Series { kubernetes: 31, first: 20_240_917, last: None },
-    Series { kubernetes: 32, first: 20_241_225, last: None },
-    Series { kubernetes: 33, first: 20_250_519, last: None },
-    Series { kubernetes: 34, first: 20_250_915, last: None },
-    Series { kubernetes: 35, first: 20_260_114, last: None },
-    Series { kubernetes: 36, first: 20_260_512, last: None },
+    Series {
+        kubernetes: 23,
+        first: 20_240_213,
+        last: Some(20_240_928),
+    },
+    Series {
+        kubernetes: 24,
+        first: 20_240_213,
+        last: Some(20_250_123),
+    },
+    Series {
+        kubernetes: 25,
+        first: 20_240_213,
+        last: Some(20_250_419),
+    },
+    Series {
+        kubernetes: 26,
+        first: 20_240_213,
+        last: Some(20_250_610),
+    },
+    Series {
+        kubernetes: 27,
+        first: 20_240_213,
+        last: Some(20_250_806),
+    },
+    Series {
+        kubernetes: 28,
+        first: 20_240_213,
+        last: Some(20_251_112),
+    },
+    Series {
+        kubernetes: 29,
+        first: 20_240_213,
+        last: Some(20_260_318),
+    },
+    Series {
+        kubernetes: 30,
+        first: 20_240_514,
+        last: None,
+    },
+    Series {
+        kubernetes: 31,
+        first: 20_240_917,
+        last: None,
+    },
+    Series {
+        kubernetes: 32,
+        first: 20_241_225,
+        last: None,
+    },
+    Series {
+        kubernetes: 33,
+        first: 20_250_519,
+        last: None,
+    },
+    Series {
+        kubernetes: 34,
+        first: 20_250_915,
+        last: None,
+    },
+    Series {
+        kubernetes: 35,
+        first: 20_260_114,
+        last: None,
+    },
+    Series {
+        kubernetes: 36,
+        first: 20_260_512,
+        last: None,
+    },
 ];
 
 /// From the same changelog as [`AL2023`], read the same way.
 const AL2: &[Series] = &[
-    Series { kubernetes: 19, first: 20_210_208, last: Some(20_220_824) },
-    Series { kubernetes: 20, first: 20_210_519, last: Some(20_230_105) },
-    Series { kubernetes: 21, first: 20_210_716, last: Some(20_240_703) },
-    Series { kubernetes: 22, first: 20_220_317, last: Some(20_240_817) },
-    Series { kubernetes: 23, first: 20_220_802, last: Some(20_240_928) },
-    Series { kubernetes: 24, first: 20_221_104, last: Some(20_250_123) },
-    Series { kubernetes: 25, first: 20_230_211, last: Some(20_250_419) },
-    Series { kubernetes: 26, first: 20_230_406, last: Some(20_250_610) },
-    Series { kubernetes: 27, first: 20_230_513, last: Some(20_250_806) },
-    Series { kubernetes: 28, first: 20_230_919, last: Some(20_251_112) },
-    Series { kubernetes: 29, first: 20_240_117, last: Some(20_251_209) },
-    Series { kubernetes: 30, first: 20_240_514, last: Some(20_251_209) },
-    Series { kubernetes: 31, first: 20_240_917, last: Some(20_251_209) },
-    Series { kubernetes: 32, first: 20_241_225, last: Some(20_251_209) },
+    Series {
+        kubernetes: 19,
+        first: 20_210_208,
+        last: Some(20_220_824),
+    },
+    Series {
+        kubernetes: 20,
+        first: 20_210_519,
+        last: Some(20_230_105),
+    },
+    Series {
+        kubernetes: 21,
+        first: 20_210_716,
+        last: Some(20_240_703),
+    },
+    Series {
+        kubernetes: 22,
+        first: 20_220_317,
+        last: Some(20_240_817),
+    },
+    Series {
+        kubernetes: 23,
+        first: 20_220_802,
+        last: Some(20_240_928),
+    },
+    Series {
+        kubernetes: 24,
+        first: 20_221_104,
+        last: Some(20_250_123),
+    },
+    Series {
+        kubernetes: 25,
+        first: 20_230_211,
+        last: Some(20_250_419),
+    },
+    Series {
+        kubernetes: 26,
+        first: 20_230_406,
+        last: Some(20_250_610),
+    },
+    Series {
+        kubernetes: 27,
+        first: 20_230_513,
+        last: Some(20_250_806),
+    },
+    Series {
+        kubernetes: 28,
+        first: 20_230_919,
+        last: Some(20_251_112),
+    },
+    Series {
+        kubernetes: 29,
+        first: 20_240_117,
+        last: Some(20_251_209),
+    },
+    Series {
+        kubernetes: 30,
+        first: 20_240_514,
+        last: Some(20_251_209),
+    },
+    Series {
+        kubernetes: 31,
+        first: 20_240_917,
+        last: Some(20_251_209),
+    },
+    Series {
+        kubernetes: 32,
+        first: 20_241_225,
+        last: Some(20_251_209),
+    },
 ];
 
 /// From <https://github.com/bottlerocket-os/bottlerocket/blob/develop/CHANGELOG.md> and
 /// <https://github.com/bottlerocket-os/bottlerocket-project-website/tree/main/data/variants>.
 const BOTTLEROCKET: &[Series] = &[
-    Series { kubernetes: 19, first: 0, last: Some(9) },
-    Series { kubernetes: 20, first: 1, last: Some(10) },
-    Series { kubernetes: 21, first: 1, last: Some(12) },
-    Series { kubernetes: 22, first: 6, last: Some(14) },
-    Series { kubernetes: 23, first: 8, last: Some(24) },
-    Series { kubernetes: 24, first: 10, last: Some(32) },
-    Series { kubernetes: 25, first: 12, last: Some(37) },
-    Series { kubernetes: 26, first: 13, last: Some(40) },
-    Series { kubernetes: 27, first: 14, last: Some(43) },
-    Series { kubernetes: 28, first: 15, last: Some(51) },
-    Series { kubernetes: 29, first: 18, last: Some(57) },
-    Series { kubernetes: 30, first: 20, last: None },
-    Series { kubernetes: 31, first: 22, last: None },
-    Series { kubernetes: 32, first: 30, last: None },
-    Series { kubernetes: 33, first: 39, last: None },
-    Series { kubernetes: 34, first: 47, last: None },
-    Series { kubernetes: 35, first: 53, last: None },
-    Series { kubernetes: 36, first: 61, last: None },
-    Series { kubernetes: 37, first: 66, last: None },
+    Series {
+        kubernetes: 19,
+        first: 0,
+        last: Some(9),
+    },
+    Series {
+        kubernetes: 20,
+        first: 1,
+        last: Some(10),
+    },
+    Series {
+        kubernetes: 21,
+        first: 1,
+        last: Some(12),
+    },
+    Series {
+        kubernetes: 22,
+        first: 6,
+        last: Some(14),
+    },
+    Series {
+        kubernetes: 23,
+        first: 8,
+        last: Some(24),
+    },
+    Series {
+        kubernetes: 24,
+        first: 10,
+        last: Some(32),
+    },
+    Series {
+        kubernetes: 25,
+        first: 12,
+        last: Some(37),
+    },
+    Series {
+        kubernetes: 26,
+        first: 13,
+        last: Some(40),
+    },
+    Series {
+        kubernetes: 27,
+        first: 14,
+        last: Some(43),
+    },
+    Series {
+        kubernetes: 28,
+        first: 15,
+        last: Some(51),
+    },
+    Series {
+        kubernetes: 29,
+        first: 18,
+        last: Some(57),
+    },
+    Series {
+        kubernetes: 30,
+        first: 20,
+        last: None,
+    },
+    Series {
+        kubernetes: 31,
+        first: 22,
+        last: None,
+    },
+    Series {
+        kubernetes: 32,
+        first: 30,
+        last: None,
+    },
+    Series {
+        kubernetes: 33,
+        first: 39,
+        last: None,
+    },
+    Series {
+        kubernetes: 34,
+        first: 47,
+        last: None,
+    },
+    Series {
+        kubernetes: 35,
+        first: 53,
+        last: None,
+    },
+    Series {
+        kubernetes: 36,
+        first: 61,
+        last: None,
+    },
+    Series {
+        kubernetes: 37,
+        first: 66,
+        last: None,
+    },
 ];
 
 /// Every date that <https://github.com/awslabs/amazon-eks-ami/tags> or the changelog names, in order.
@@ -120,8 +308,13 @@ pub fn published(os: Os, kubernetes: Kubernetes) -> Option<Published> {
         Os::Bottlerocket => BOTTLEROCKET,
         Os::Windows | Os::Ubuntu => return None,
     };
-    let series = table.iter().find(|series| series.kubernetes == kubernetes.0)?;
-    Some(Published { first: series.first, last: series.last })
+    let series = table
+        .iter()
+        .find(|series| series.kubernetes == kubernetes.0)?;
+    Some(Published {
+        first: series.first,
+        last: series.last,
+    })
 }
 
 /// Whether a release exists at all. `None` outside the range that the sources cover.
@@ -129,7 +322,9 @@ pub fn was_released(os: Os, number: u32) -> Option<bool> {
     match os {
         Os::Al2023 | Os::Al2 => {
             let covered = AMAZON_LINUX_RELEASES.first()?..=AMAZON_LINUX_RELEASES.last()?;
-            covered.contains(&&number).then(|| AMAZON_LINUX_RELEASES.contains(&number))
+            covered
+                .contains(&&number)
+                .then(|| AMAZON_LINUX_RELEASES.contains(&number))
         }
         Os::Bottlerocket => (number <= NEWEST_BOTTLEROCKET).then_some(true),
         Os::Windows | Os::Ubuntu => None,
@@ -155,8 +350,11 @@ mod tests {
     #[test]
     fn every_series_starts_and_ends_at_a_release() {
         assert!(AMAZON_LINUX_RELEASES.is_sorted());
-        for (os, table) in [(Os::Al2023, AL2023), (Os::Al2, AL2), (Os::Bottlerocket, BOTTLEROCKET)]
-        {
+        for (os, table) in [
+            (Os::Al2023, AL2023),
+            (Os::Al2, AL2),
+            (Os::Bottlerocket, BOTTLEROCKET),
+        ] {
             for series in table {
                 assert!(series.last.is_none_or(|last| series.first < last));
                 for number in series.last.into_iter().chain([series.first]) {
@@ -169,7 +367,11 @@ mod tests {
     #[test]
     fn only_a_date_within_the_sources_is_denied() {
         assert_eq!(was_released(Os::Al2023, 20_250_621), Some(false));
-        assert_eq!(was_released(Os::Al2023, 20_240_807), Some(true), "tagged, with no entry");
+        assert_eq!(
+            was_released(Os::Al2023, 20_240_807),
+            Some(true),
+            "tagged, with no entry"
+        );
         assert_eq!(was_released(Os::Al2023, 20_990_101), None);
         assert_eq!(was_released(Os::Windows, 20_250_621), None);
     }
@@ -177,6 +379,9 @@ mod tests {
     #[test]
     fn containerd_2_came_to_each_version_in_its_own_release() {
         let since = |minor| containerd_2_since(Kubernetes(minor));
-        assert_eq!([29, 33, 34, 99].map(since), [None, Some(20_251_016), Some(20_250_915), None]);
+        assert_eq!(
+            [29, 33, 34, 99].map(since),
+            [None, Some(20_251_016), Some(20_250_915), None]
+        );
     }
 }

@@ -86,9 +86,12 @@ impl Sieve<'_> {
     pub fn sift(&mut self, shape: Shape, value: &Value, path: &KeyPath) -> Option<Value> {
         match (shape, value) {
             (Shape::Required(inner), _) => self.sift(*inner, value, path),
-            (Shape::Either(first, second), _) if first.fits(value) || second.fits(value) => {
-                self.sift(if first.fits(value) { *first } else { *second }, value, path)
-            }
+            (Shape::Either(first, second), _) if first.fits(value) || second.fits(value) => self
+                .sift(
+                    if first.fits(value) { *first } else { *second },
+                    value,
+                    path,
+                ),
             (Shape::List(item), Value::Array(items)) => {
                 let sift = |(index, value)| self.sift(*item, value, &path.index(index));
                 Some(items.iter().enumerate().filter_map(sift).collect())
@@ -105,7 +108,8 @@ impl Sieve<'_> {
             }
             _ if shape.fits(value) => Some(value.clone()),
             _ => {
-                self.findings.push(self.mismatch(shape, value, path.last_key()).at(path));
+                self.findings
+                    .push(self.mismatch(shape, value, path.last_key()).at(path));
                 None
             }
         }
@@ -123,11 +127,18 @@ impl Sieve<'_> {
                     "`{name}` is missing, and without it this entry does nothing or stops the boot"
                 );
                 let help = format!("add `{name}`, as {}", shape.describe());
-                self.findings.push(Finding::error(Rule::MissingValue, message).help(help).at(path));
+                self.findings.push(
+                    Finding::error(Rule::MissingValue, message)
+                        .help(help)
+                        .at(path),
+                );
             }
         }
         let sift = |(key, value): (&String, &Value)| {
-            let known = fields.iter().find(|(name, _)| name == key).map(|(_, shape)| *shape);
+            let known = fields
+                .iter()
+                .find(|(name, _)| name == key)
+                .map(|(_, shape)| *shape);
             let Some(shape) = known.or(self.newer.is_vouched_for(key).then_some(Shape::Any)) else {
                 let names = fields.iter().map(|(name, _)| *name);
                 self.findings
@@ -152,7 +163,11 @@ impl Sieve<'_> {
             format!("write {}", shape.describe())
         };
         let shown = text::excerpt_of(key, &value.to_string());
-        let message = format!("{shown} is not {}, so {}", shape.describe(), self.on_invalid);
+        let message = format!(
+            "{shown} is not {}, so {}",
+            shape.describe(),
+            self.on_invalid
+        );
         Finding::error(Rule::InvalidValue, message).help(help)
     }
 }
@@ -163,7 +178,10 @@ pub fn unknown<'a>(
     consequence: &str,
     newer: Newer,
 ) -> Finding {
-    let message = format!("`{}` is not a known key, so {consequence}", text::excerpt(key));
+    let message = format!(
+        "`{}` is not a known key, so {consequence}",
+        text::excerpt(key)
+    );
     let finding = Finding::error(Rule::UnknownKey, message);
     match (spelling::did_you_mean(key, known), newer) {
         (Some(meant), _) => finding.help(meant),
@@ -183,7 +201,9 @@ impl Shape {
             Self::Integer(least, most) => {
                 value.as_i64().is_some_and(|n| (least..=most).contains(&n))
             }
-            Self::Fraction => value.as_f64().is_some_and(|number| number > 0.0 && number <= 1.0),
+            Self::Fraction => value
+                .as_f64()
+                .is_some_and(|number| number > 0.0 && number <= 1.0),
             Self::Duration => text(&|text| text == "0" || duration::seconds(text).is_some()),
             Self::Quantity => text(&is_quantity),
             Self::Threshold => text(&|text| is_quantity(text) || is_percentage(text)),
@@ -218,7 +238,10 @@ impl Shape {
 
     /// Reads the value of a command-line flag: `a,b` is a list, and `a=b` or `a<b` a map.
     pub fn read(self, typed: &str) -> Option<Value> {
-        let items = typed.split(',').map(str::trim).filter(|item| !item.is_empty());
+        let items = typed
+            .split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty());
         let value = match self {
             Self::Bool => match typed {
                 "true" | "True" | "TRUE" | "t" | "T" | "1" => true.into(),
@@ -295,16 +318,21 @@ impl Shape {
 
 fn is_quantity(text: &str) -> bool {
     const SUFFIXES: &str = "Ki Mi Gi Ti Pi Ei n u m k M G T P E";
-    let digits = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let digits = text
+        .find(|c: char| !c.is_ascii_digit() && c != '.')
+        .unwrap_or(text.len());
     let (number, suffix) = text.split_at(digits);
-    let is_exponent =
-        suffix.strip_prefix(['e', 'E']).is_some_and(|power| power.parse::<u8>().is_ok());
+    let is_exponent = suffix
+        .strip_prefix(['e', 'E'])
+        .is_some_and(|power| power.parse::<u8>().is_ok());
     number.parse::<f64>().is_ok()
         && (suffix.is_empty() || is_exponent || SUFFIXES.split(' ').any(|known| known == suffix))
 }
 
 fn is_percentage(text: &str) -> bool {
-    let number = text.strip_suffix('%').and_then(|number| number.parse::<f64>().ok());
+    let number = text
+        .strip_suffix('%')
+        .and_then(|number| number.parse::<f64>().ok());
     number.is_some_and(|number| (0.0..=100.0).contains(&number))
 }
 
@@ -329,11 +357,19 @@ mod tests {
         let data = json!({"count": "5", "sizes": ["1Gi", "300mi", 2], "Count": 1, "new": true});
         let kept = sieve.sift(SHAPE, &data, &KeyPath::dotted("a"));
         assert_eq!(kept, Some(json!({"sizes": ["1Gi"], "new": true})));
-        let helps: Vec<_> = findings.iter().map(|finding| finding.help.as_str()).collect();
+        let helps: Vec<_> = findings
+            .iter()
+            .map(|finding| finding.help.as_str())
+            .collect();
         let quantity = "write a quantity such as \"500Mi\"";
         assert_eq!(
             helps,
-            ["write it as 5", quantity, "put it between quotes", "did you mean `count`?"]
+            [
+                "write it as 5",
+                quantity,
+                "put it between quotes",
+                "did you mean `count`?"
+            ]
         );
     }
 

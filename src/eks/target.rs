@@ -22,7 +22,10 @@ choices! {
 impl Target {
     /// Whether the export is user data alone, with no group around it.
     pub fn is_raw(self) -> bool {
-        matches!(self, Self::UserData | Self::UserDataBase64 | Self::Templatefile)
+        matches!(
+            self,
+            Self::UserData | Self::UserDataBase64 | Self::Templatefile
+        )
     }
 
     /// Whether one group of the tool's file can be kept current, beside what else is there.

@@ -282,13 +282,21 @@ pub const DROPPED_BY_KARPENTER: [&str; 19] = [
 
 impl Input {
     const fn always_read(tool: Target, name: &'static str, promise: Promise) -> Self {
-        Self { tool, name, promise, handling: |_, _| Read, instead: "" }
+        Self {
+            tool,
+            name,
+            promise,
+            handling: |_, _| Read,
+            instead: "",
+        }
     }
 
     /// An input that holds the operator's text or settings. Where two tools use one name, they
     /// handle it alike.
     pub fn named(name: &str) -> Option<&'static Self> {
-        INPUTS.iter().find(|input| input.name == name && input.promise != ClusterDetail)
+        INPUTS
+            .iter()
+            .find(|input| input.name == name && input.promise != ClusterDetail)
     }
 
     pub fn of(tool: Target) -> impl Iterator<Item = &'static Self> {

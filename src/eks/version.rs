@@ -19,8 +19,16 @@ impl Kubernetes {
 
     /// For a word that may well be something else, and so needs no finding.
     pub fn spelt(word: &str) -> Option<Self> {
-        let minor = word.trim_start_matches('v').strip_prefix("1.")?.split('.').next()?;
-        minor.parse().ok().map(Self).filter(|version| *version >= Self::OLDEST)
+        let minor = word
+            .trim_start_matches('v')
+            .strip_prefix("1.")?
+            .split('.')
+            .next()?;
+        minor
+            .parse()
+            .ok()
+            .map(Self)
+            .filter(|version| *version >= Self::OLDEST)
     }
 }
 
@@ -29,7 +37,11 @@ impl FromStr for Kubernetes {
 
     fn from_str(typed: &str) -> Result<Self, Finding> {
         Self::spelt(typed).ok_or_else(|| {
-            invalid(typed, "a Kubernetes version that EKS runs", "write it as \"1.33\"")
+            invalid(
+                typed,
+                "a Kubernetes version that EKS runs",
+                "write it as \"1.33\"",
+            )
         })
     }
 }
@@ -54,30 +66,50 @@ pub struct AmiRelease {
 impl AmiRelease {
     pub fn parse(typed: &str, os: Os) -> Result<Self, Finding> {
         let bare = typed.trim_start_matches('v');
-        let is_plain = bare.chars().all(|c| c.is_ascii_alphanumeric() || c == '.' || c == '-');
-        let (first, second) = bare.split_once('-').map_or((bare, None), |(a, b)| (a, Some(b)));
+        let is_plain = bare
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '.' || c == '-');
+        let (first, second) = bare
+            .split_once('-')
+            .map_or((bare, None), |(a, b)| (a, Some(b)));
         let date = |text: &str| text.parse::<u32>().ok().filter(|_| text.len() == 8);
         let last = second.unwrap_or(first);
         let (name, number, example) = match os {
-            Os::Al2023 | Os::Al2 => {
-                (format!("v{last}"), date(last), "1.33.0-20250620 or v20250620")
-            }
+            Os::Al2023 | Os::Al2 => (
+                format!("v{last}"),
+                date(last),
+                "1.33.0-20250620 or v20250620",
+            ),
             Os::Bottlerocket => {
-                let minor = first.strip_prefix("1.").and_then(|rest| rest.split_once('.'));
-                (first.to_owned(), minor.and_then(|(minor, _)| minor.parse().ok()), "1.44.0")
+                let minor = first
+                    .strip_prefix("1.")
+                    .and_then(|rest| rest.split_once('.'));
+                (
+                    first.to_owned(),
+                    minor.and_then(|(minor, _)| minor.parse().ok()),
+                    "1.44.0",
+                )
             }
             Os::Windows => (
                 last.to_owned(),
                 second.and_then(|day| date(&day.replace('.', ""))),
                 "1.33-2025.06.13",
             ),
-            Os::Ubuntu => (bare.to_owned(), first.split('.').next().and_then(date), "20250620"),
+            Os::Ubuntu => (
+                bare.to_owned(),
+                first.split('.').next().and_then(date),
+                "20250620",
+            ),
         };
         let expected = format!("a release of the {} AMI", os.name());
         let number = number
             .filter(|_| is_plain)
             .ok_or_else(|| invalid(typed, &expected, &format!("write it as {example}")))?;
-        Ok(Self { name, eks_name: second.map(|_| bare.to_owned()), number })
+        Ok(Self {
+            name,
+            eks_name: second.map(|_| bare.to_owned()),
+            number,
+        })
     }
 }
 
@@ -87,10 +119,23 @@ mod tests {
 
     #[test]
     fn a_release_is_read_in_each_spelling() {
-        let read = |typed, os| AmiRelease::parse(typed, os).map(|r| (r.name, r.number)).ok();
-        assert_eq!(read("1.33.0-20250620", Os::Al2023), Some(("v20250620".into(), 20_250_620)));
-        assert_eq!(read("v20250620", Os::Al2), Some(("v20250620".into(), 20_250_620)));
-        assert_eq!(read("1.44.0-244cd3a5", Os::Bottlerocket), Some(("1.44.0".into(), 44)));
+        let read = |typed, os| {
+            AmiRelease::parse(typed, os)
+                .map(|r| (r.name, r.number))
+                .ok()
+        };
+        assert_eq!(
+            read("1.33.0-20250620", Os::Al2023),
+            Some(("v20250620".into(), 20_250_620))
+        );
+        assert_eq!(
+            read("v20250620", Os::Al2),
+            Some(("v20250620".into(), 20_250_620))
+        );
+        assert_eq!(
+            read("1.44.0-244cd3a5", Os::Bottlerocket),
+            Some(("1.44.0".into(), 44))
+        );
         assert_eq!(read("1.44.0", Os::Al2023), None);
     }
 

@@ -21,8 +21,12 @@ impl Export {
     pub fn applying(&self) -> Applying {
         let file = format!("{}.{}", self.preset.group.name, self.target().extension());
         let is_fragment = self.preset.export.fragment && !self.target().is_raw();
-        let shared =
-            self.preset.export.destination.as_ref().filter(|_| self.preset.export.is_into_a_file());
+        let shared = self
+            .preset
+            .export
+            .destination
+            .as_ref()
+            .filter(|_| self.preset.export.is_into_a_file());
         let (effect, commands) = if let Some(shared) = shared.filter(|_| is_fragment) {
             let file = shared.file().display();
             (
@@ -35,12 +39,23 @@ impl Export {
             (self.why_blank().to_owned(), Vec::new())
         } else if is_fragment {
             let usage = self.header_line("Paste it ").unwrap_or("into your group.");
-            let usage = usage.split_inclusive(". ").next().unwrap_or(usage).trim_end();
-            (format!("This fragment creates nothing by itself. Paste it {usage}"), Vec::new())
+            let usage = usage
+                .split_inclusive(". ")
+                .next()
+                .unwrap_or(usage)
+                .trim_end();
+            (
+                format!("This fragment creates nothing by itself. Paste it {usage}"),
+                Vec::new(),
+            )
         } else {
             (self.effect(), self.commands(&file))
         };
-        Applying { effect, file, commands }
+        Applying {
+            effect,
+            file,
+            commands,
+        }
     }
 
     /// A fragment with no keys still has its header.
@@ -65,7 +80,9 @@ impl Export {
     /// description comes first and may say anything.
     fn header_line(&self, start: &str) -> Option<&str> {
         let header = self.text.lines().map_while(|line| line.strip_prefix('#'));
-        header.filter_map(|line| line.trim_start().strip_prefix(start)).last()
+        header
+            .filter_map(|line| line.trim_start().strip_prefix(start))
+            .last()
     }
 
     fn effect(&self) -> String {
@@ -93,7 +110,10 @@ impl Export {
             }
             _ => format!("Creates {nodes}{template_and_role}"),
         };
-        format!("{first}. If the user data changes later, {}.", self.fate_of_nodes())
+        format!(
+            "{first}. If the user data changes later, {}.",
+            self.fate_of_nodes()
+        )
     }
 
     fn is_single_instance(&self) -> bool {
@@ -102,7 +122,10 @@ impl Export {
 
     fn commands(&self, file: &str) -> Vec<String> {
         // A name that starts with a dash would be taken for an option.
-        let file = quote(&format!("{}{file}", if file.starts_with('-') { "./" } else { "" }));
+        let file = quote(&format!(
+            "{}{file}",
+            if file.starts_with('-') { "./" } else { "" }
+        ));
         let command = match self.target() {
             Target::UserData => self.create_template(&format!("base64 <{file} | tr -d '\\n'")),
             Target::UserDataBase64 => self.create_template(&format!("cat {file}")),
@@ -152,17 +175,35 @@ impl Export {
 
     fn region_option(&self) -> String {
         let region = self.preset.cluster.region.as_deref();
-        region.map(|region| format!(" --region {}", quote(region))).unwrap_or_default()
+        region
+            .map(|region| format!(" --region {}", quote(region)))
+            .unwrap_or_default()
     }
 }
 
 fn group_in_words(preset: &Preset) -> String {
     let Sizes { min, desired, max } = preset.group.sizes;
-    let kind = if preset.mode.is_managed_group() { "managed" } else { "self-managed" };
+    let kind = if preset.mode.is_managed_group() {
+        "managed"
+    } else {
+        "self-managed"
+    };
     // An InstanceGroup has no desired size.
-    let start = if preset.export.to == Target::InstanceManager { min } else { desired };
-    let noun = if preset.group.is_spot() { "Spot node" } else { "node" };
-    let range = if min == max { String::new() } else { format!(" (from {min} to {max})") };
+    let start = if preset.export.to == Target::InstanceManager {
+        min
+    } else {
+        desired
+    };
+    let noun = if preset.group.is_spot() {
+        "Spot node"
+    } else {
+        "node"
+    };
+    let range = if min == max {
+        String::new()
+    } else {
+        format!(" (from {min} to {max})")
+    };
     let nodes = text::count(start as usize, noun);
     format!("the {kind} group {} of {nodes}{range}", preset.group.name)
 }
@@ -185,15 +226,25 @@ mod tests {
     fn the_command_is_the_one_in_the_header() {
         let variants: [Fields; 3] = [
             &[(Key::Description, "Apply: nothing")],
-            &[(Key::Role, Key::Role.field().example), (Key::GroupName, "a_b")],
-            &[(Key::ClusterName, ""), (Key::Region, ""), (Key::Subnets, "")],
+            &[
+                (Key::Role, Key::Role.field().example),
+                (Key::GroupName, "a_b"),
+            ],
+            &[
+                (Key::ClusterName, ""),
+                (Key::Region, ""),
+                (Key::Subnets, ""),
+            ],
         ];
         for cell in cells() {
             for target in Target::ALL.iter().filter(|target| !target.is_raw()) {
                 for fields in variants {
                     let export = sketch(&with(&complete(cell, *target), fields));
                     let Applying { file, commands, .. } = export.applying();
-                    let joined = Export { text: export.text.replace("\\\n#   ", ""), ..export };
+                    let joined = Export {
+                        text: export.text.replace("\\\n#   ", ""),
+                        ..export
+                    };
                     let usage = joined.header_line("Apply: ");
                     let usage = usage.map(|usage| usage.replace("FILE", &file));
                     assert_eq!(commands, Vec::from_iter(usage), "{cell:?} {target}");
@@ -204,7 +255,11 @@ mod tests {
 
     #[test]
     fn the_effect_names_what_is_made() {
-        let sizes = [(Key::MinSize, "1"), (Key::DesiredSize, "3"), (Key::MaxSize, "5")];
+        let sizes = [
+            (Key::MinSize, "1"),
+            (Key::DesiredSize, "3"),
+            (Key::MaxSize, "5"),
+        ];
         let role = [(Key::Role, "nodes")];
         let single = [(Key::SingleInstance, "true")];
         #[rustfmt::skip]
@@ -227,17 +282,24 @@ mod tests {
         let fragment = [(Key::Fragment, "true"), (Key::Pre, "true")];
         for &target in Target::ALL.iter().filter(|target| !target.is_raw()) {
             let export = exported(AmiMode::Custom, target, &fragment);
-            let Applying { effect, commands, .. } = export.applying();
+            let Applying {
+                effect, commands, ..
+            } = export.applying();
             assert!(commands.is_empty());
             match effect.split_once("by itself. ") {
                 Some((_, usage)) => assert!(export.text.contains(usage), "{effect}"),
                 None => assert!(export.has_errors() && effect.contains("errors"), "{effect}"),
             }
         }
-        for (target, words) in [(Target::UserData, "no user data"), (Target::Terraform, "to paste")]
-        {
+        for (target, words) in [
+            (Target::UserData, "no user data"),
+            (Target::Terraform, "to paste"),
+        ] {
             let applying = exported(AmiMode::Managed, target, &fragment[..1]).applying();
-            assert!(applying.effect.contains(words) && applying.commands.is_empty(), "{target}");
+            assert!(
+                applying.effect.contains(words) && applying.commands.is_empty(),
+                "{target}"
+            );
         }
     }
 
@@ -245,8 +307,11 @@ mod tests {
     fn a_template_too_large_to_send_inline_asks_for_a_bucket() {
         let content = "a ".repeat(INLINE_LIMIT / 2);
         let setup = format!("[{{ files = [{{ path = '/a', content = '{content}' }}] }}]");
-        let export =
-            exported(AmiMode::SelfManaged, Target::Cloudformation, &[(Key::Setup, &setup)]);
+        let export = exported(
+            AmiMode::SelfManaged,
+            Target::Cloudformation,
+            &[(Key::Setup, &setup)],
+        );
         assert!(export.applying().commands[0].ends_with(" --s3-bucket ..."));
     }
 
@@ -263,7 +328,11 @@ mod tests {
             std::fs::write(folder.path().join(file), &export.text).unwrap();
             let script = format!("aws() {{ printf %s \"${{@: -1}}\"; }}; {}", commands[0]);
             let mut bash = std::process::Command::new("bash");
-            let output = bash.args(["-c", &script]).current_dir(&folder).output().unwrap();
+            let output = bash
+                .args(["-c", &script])
+                .current_dir(&folder)
+                .output()
+                .unwrap();
             let data: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
             assert_eq!(data["UserData"], encoded.trim_end());
         }

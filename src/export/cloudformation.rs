@@ -38,9 +38,17 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let options = &preset.export.stack;
     let has_init = options.uses_cfn_init && can_use_init(preset);
     let stack = Stack {
-        resource: if options.is_single_instance { INSTANCE } else { GROUP },
+        resource: if options.is_single_instance {
+            INSTANCE
+        } else {
+            GROUP
+        },
         init: has_init.then(|| {
-            if options.has_fingerprint { init::fingerprint(preset) } else { String::new() }
+            if options.has_fingerprint {
+                init::fingerprint(preset)
+            } else {
+                String::new()
+            }
         }),
         patience: (options.signals != Signals::None).then(|| policies::patience(options)),
     };
@@ -69,7 +77,12 @@ fn write(job: &mut ExportJob) -> String {
     // Nothing refers to these, so nothing else makes the nodes wait for them.
     put_some(&mut resource, "DependsOn", role.prerequisites.clone());
     policies::write(job, &mut resource);
-    if job.delivery.stack.as_ref().is_some_and(|stack| stack.init.is_some()) {
+    if job
+        .delivery
+        .stack
+        .as_ref()
+        .is_some_and(|stack| stack.init.is_some())
+    {
         put(&mut resource, "Metadata", init::metadata(job, &role.name));
     }
     template.add(name, resource);
@@ -82,7 +95,11 @@ fn write(job: &mut ExportJob) -> String {
 }
 
 fn tags(job: &ExportJob) -> impl Iterator<Item = Value> {
-    job.preset.group.tags.iter().map(|(key, value)| json!({"Key": key, "Value": value}))
+    job.preset
+        .group
+        .tags
+        .iter()
+        .map(|(key, value)| json!({"Key": key, "Value": value}))
 }
 
 fn launch_template(job: &mut ExportJob, template: &mut StackTemplate, role: &iam::RoleReferences) {
@@ -115,7 +132,12 @@ fn machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) 
         "AssociatePublicIpAddress": !group.private_networking,
         "Groups": template.security_groups(),
     });
-    if job.delivery.stack.as_ref().is_some_and(|stack| stack.resource == INSTANCE) {
+    if job
+        .delivery
+        .stack
+        .as_ref()
+        .is_some_and(|stack| stack.resource == INSTANCE)
+    {
         interface["SubnetId"] = template.first_subnet();
     }
     let mut ebs = json!({
@@ -128,12 +150,19 @@ fn machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) 
         ebs["KmsKeyId"] = key.as_str().into();
     }
     let tagged = |kind| json!({"ResourceType": kind, "Tags": tags(job).collect::<Value>()});
-    let specifications: Value =
-        ["instance", "volume"].into_iter().filter(|_| !group.tags.is_empty()).map(tagged).collect();
+    let specifications: Value = ["instance", "volume"]
+        .into_iter()
+        .filter(|_| !group.tags.is_empty())
+        .map(tagged)
+        .collect();
     job.put_all(
         data,
         [
-            (Key::PrivateNetworking, "NetworkInterfaces", json!([interface])),
+            (
+                Key::PrivateNetworking,
+                "NetworkInterfaces",
+                json!([interface]),
+            ),
             (
                 Key::DiskSize,
                 "BlockDeviceMappings",
@@ -175,12 +204,20 @@ fn node_group(
     let group = &preset.group;
     job.check_for_the_eks_api();
     let mut properties = Table::new();
-    put(&mut properties, "ClusterName", template.value(&Hole::ClusterName));
+    put(
+        &mut properties,
+        "ClusterName",
+        template.value(&Hole::ClusterName),
+    );
     put(&mut properties, "NodegroupName", group.name.as_str());
     put(&mut properties, "NodeRole", role.arn.clone());
     put(&mut properties, "Subnets", template.subnets());
     put(&mut properties, "InstanceTypes", template.instance_types());
-    put(&mut properties, "CapacityType", if group.is_spot() { "SPOT" } else { "ON_DEMAND" });
+    put(
+        &mut properties,
+        "CapacityType",
+        if group.is_spot() { "SPOT" } else { "ON_DEMAND" },
+    );
     if preset.mode == AmiMode::Managed {
         put_some(&mut properties, "AmiType", preset.image().ami_type());
         put_some(
@@ -201,8 +238,16 @@ fn node_group(
             "MaxSize": group.sizes.max,
         }),
     );
-    put_some(&mut properties, "UpdateConfig.MaxUnavailable", preset.export.stack.max_batch_size);
-    put(&mut properties, "LaunchTemplate", launch_template_version("Id"));
+    put_some(
+        &mut properties,
+        "UpdateConfig.MaxUnavailable",
+        preset.export.stack.max_batch_size,
+    );
+    put(
+        &mut properties,
+        "LaunchTemplate",
+        launch_template_version("Id"),
+    );
     put_some(&mut properties, "Labels", json!(fields.labels));
     let taints = fields.taints.iter().map(
         |taint| json!({"Key": taint.key, "Value": taint.value, "Effect": taint.effect.api_name()}),
@@ -216,9 +261,14 @@ fn own_tags(job: &mut ExportJob, template: &mut StackTemplate) -> Vec<Value> {
     job.guard_the_cluster_tag();
     let name = (!job.preset.group.tags.contains_key("Name"))
         .then(|| json!({"Key": "Name", "Value": job.preset.group.name}));
-    let owner = template
-        .text(&Text::hole(Hole::ClusterName).between("kubernetes.io/cluster/", ""), &Value::Null);
-    name.into_iter().chain([json!({"Key": owner, "Value": "owned"})]).chain(tags(job)).collect()
+    let owner = template.text(
+        &Text::hole(Hole::ClusterName).between("kubernetes.io/cluster/", ""),
+        &Value::Null,
+    );
+    name.into_iter()
+        .chain([json!({"Key": owner, "Value": "owned"})])
+        .chain(tags(job))
+        .collect()
 }
 
 fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
@@ -241,13 +291,20 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
         "MixedInstancesPolicy.InstancesDistribution",
         group.is_spot().then_some(spot),
     );
-    let overrides: Value =
-        template.instance_types().into_iter().map(|name| json!({"InstanceType": name})).collect();
+    let overrides: Value = template
+        .instance_types()
+        .into_iter()
+        .map(|name| json!({"InstanceType": name}))
+        .collect();
     let launch = json!({
         "LaunchTemplateSpecification": launch_template_version("LaunchTemplateId"),
         "Overrides": overrides,
     });
-    put(&mut properties, "MixedInstancesPolicy.LaunchTemplate", launch);
+    put(
+        &mut properties,
+        "MixedInstancesPolicy.LaunchTemplate",
+        launch,
+    );
     let mut tags = own_tags(job, template);
     for tag in &mut tags {
         tag["PropagateAtLaunch"] = true.into();
@@ -263,7 +320,9 @@ fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
         (Key::Subnets, group.subnets.len() > 1),
         (Key::CapacityType, group.is_spot()),
     ];
-    let surplus = surplus.into_iter().filter_map(|(key, is_surplus)| is_surplus.then_some(key));
+    let surplus = surplus
+        .into_iter()
+        .filter_map(|(key, is_surplus)| is_surplus.then_some(key));
     let sizes = job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]);
     for key in sizes.into_iter().chain(surplus) {
         let reason =
@@ -271,8 +330,16 @@ fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
         job.ledger.unused(key, reason);
     }
     let mut properties = Table::new();
-    put(&mut properties, "LaunchTemplate", launch_template_version("LaunchTemplateId"));
-    put_some(&mut properties, "InstanceType", template.instance_types().into_iter().next());
+    put(
+        &mut properties,
+        "LaunchTemplate",
+        launch_template_version("LaunchTemplateId"),
+    );
+    put_some(
+        &mut properties,
+        "InstanceType",
+        template.instance_types().into_iter().next(),
+    );
     put(&mut properties, "Tags", own_tags(job, template));
     resource("AWS::EC2::Instance", properties)
 }

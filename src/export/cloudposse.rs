@@ -19,15 +19,22 @@ const POLICIES: &str = "node_role_policy_arns";
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let refusal = |key: Key, reason| {
-        Err(Finding::error(Rule::Unsupported, reason).help("export to terraform").at(key))
+        Err(Finding::error(Rule::Unsupported, reason)
+            .help("export to terraform")
+            .at(key))
     };
     let image = preset.image();
     match preset.mode {
-        AmiMode::SelfManaged => {
-            refusal(Key::AmiMode, "the cloudposse module makes managed groups only")
-        }
+        AmiMode::SelfManaged => refusal(
+            Key::AmiMode,
+            "the cloudposse module makes managed groups only",
+        ),
         AmiMode::Managed if Interface::CloudposseAmiTypes.lacks_ami_type(&image) => {
-            let key = if image.release.is_some() { Key::Release } else { Key::Variant };
+            let key = if image.release.is_some() {
+                Key::Release
+            } else {
+                Key::Variant
+            };
             refusal(key, "the cloudposse module lacks this AMI type")
         }
         mode => Ok(Delivery {
@@ -76,9 +83,12 @@ fn write(job: &mut ExportJob) -> String {
         call.gap();
         call.set("metadata_http_put_response_hop_limit", group.imds_hop_limit);
         call.block("block_device_map =", |map| {
-            map.block(&format!("{} =", hcl::string(job.preset.os.data_device())), |device| {
-                device.block("ebs =", |ebs| terraform::disk(group, ebs));
-            });
+            map.block(
+                &format!("{} =", hcl::string(job.preset.os.data_device())),
+                |device| {
+                    device.block("ebs =", |ebs| terraform::disk(group, ebs));
+                },
+            );
         });
         call.set_map("tags", &group.tags);
         node(job, user_data, call);
@@ -107,7 +117,10 @@ fn set_role(
     call: &mut Writer,
 ) {
     if let Some(role) = role {
-        return call.set("node_role_arn", format!("[{}]", role.after_prerequisites(&role.arn)));
+        return call.set(
+            "node_role_arn",
+            format!("[{}]", role.after_prerequisites(&role.arn)),
+        );
     }
     let policies = terraform::added_policies(job, root, POLICIES);
     let arns = policies.iter().map(|(_, arn)| arn.clone());
@@ -124,7 +137,9 @@ fn security_groups(job: &mut ExportJob, root: &Root) -> Option<String> {
     let task =
         "if you run that controller, take the tag off one group, or export to terraform-aws-eks";
     job.ledger.up_to_you(Key::ClusterModule, reason, task);
-    let all = [of_nodes].into_iter().chain(own.iter().map(|id| hcl::string(id)));
+    let all = [of_nodes]
+        .into_iter()
+        .chain(own.iter().map(|id| hcl::string(id)));
     Some(format!("compact({})", hcl::list(all)))
 }
 
@@ -132,12 +147,21 @@ fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let preset = job.preset;
     if preset.mode == AmiMode::Custom {
         call.set_text("ami_type", "CUSTOM");
-        return call.set("ami_image_id", format!("[{}]", root.ami_id(job, "ami_image_id")));
+        return call.set(
+            "ami_image_id",
+            format!("[{}]", root.ami_id(job, "ami_image_id")),
+        );
     }
-    call.set_some("ami_type", preset.image().ami_type().as_deref().map(hcl::string));
+    call.set_some(
+        "ami_type",
+        preset.image().ami_type().as_deref().map(hcl::string),
+    );
     call.set_some(
         "kubernetes_version",
-        preset.cluster.kubernetes.map(|version| format!("[\"{version}\"]")),
+        preset
+            .cluster
+            .kubernetes
+            .map(|version| format!("[\"{version}\"]")),
     );
     call.set_some(
         "ami_release_version",
@@ -155,8 +179,15 @@ fn node(job: &mut ExportJob, user_data: Option<String>, call: &mut Writer) {
         job.ledger.refuse(Key::Taints, reason, instead);
     }
     call.set_map("kubernetes_labels", &job.plan.fields.labels);
-    call.objects("kubernetes_taints", &job.plan.fields.taints, terraform::taint);
+    call.objects(
+        "kubernetes_taints",
+        &job.plan.fields.taints,
+        terraform::taint,
+    );
     call.gap();
-    call.set_some(USERDATA_OVERRIDE, user_data.map(|encoded| format!("[{encoded}]")));
+    call.set_some(
+        USERDATA_OVERRIDE,
+        user_data.map(|encoded| format!("[{encoded}]")),
+    );
     job.add_extras_to_module(call);
 }

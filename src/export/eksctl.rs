@@ -25,15 +25,28 @@ const POLICIES: &str = "iam.attachPolicyARNs";
 const SETTINGS: &str = "bottlerocket.settings";
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    let Preset { os, mode, bootstrap, .. } = preset;
+    let Preset {
+        os,
+        mode,
+        bootstrap,
+        ..
+    } = preset;
     let refusal = |key: Key, reason| {
-        Err(Finding::error(Rule::Unsupported, reason).help("export to terraform").at(key))
+        Err(Finding::error(Rule::Unsupported, reason)
+            .help("export to terraform")
+            .at(key))
     };
     if (*os, *mode) == (Os::Windows, AmiMode::Custom) {
-        return refusal(Key::AmiMode, "eksctl takes no AMI for a managed Windows group");
+        return refusal(
+            Key::AmiMode,
+            "eksctl takes no AMI for a managed Windows group",
+        );
     }
     if preset.cluster.is_ipv6() && *mode == AmiMode::SelfManaged {
-        return refusal(Key::AmiMode, "eksctl makes no self-managed group on an IPv6 cluster");
+        return refusal(
+            Key::AmiMode,
+            "eksctl makes no self-managed group on an IPv6 cluster",
+        );
     }
 
     let (call, source) = bootstrap_call(preset);
@@ -48,8 +61,10 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             Carrier::Field(name)
         }
     };
-    let mut fields =
-        vec![(LABELS, carrier("labels", false)), (TAINTS, carrier("taints", loses_taints))];
+    let mut fields = vec![
+        (LABELS, carrier("labels", false)),
+        (TAINTS, carrier("taints", loses_taints)),
+    ];
     // In a managed group on Amazon Linux, our own part of the user data sets max pods.
     if !call.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
         for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, EKSCTL_DNS)] {
@@ -64,7 +79,11 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         slots: Slots {
             script: PRE_COMMANDS,
             call: OVERRIDE_COMMAND,
-            config: if *os == Os::Bottlerocket { SETTINGS } else { OVERRIDE_COMMAND },
+            config: if *os == Os::Bottlerocket {
+                SETTINGS
+            } else {
+                OVERRIDE_COMMAND
+            },
         },
         parts: Parts::None,
         fields,
@@ -74,7 +93,12 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 }
 
 fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
-    let Preset { os, mode, bootstrap, .. } = preset;
+    let Preset {
+        os,
+        mode,
+        bootstrap,
+        ..
+    } = preset;
     let has_arguments = !bootstrap.kubelet_flags.is_empty() || !bootstrap.arguments.is_empty();
     let has_ami = preset.group.ami_id.is_some();
     match (os, mode) {
@@ -97,7 +121,11 @@ fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
 }
 
 fn write(job: &mut ExportJob) -> String {
-    let list = if job.preset.mode.is_managed_group() { "managedNodeGroups" } else { "nodeGroups" };
+    let list = if job.preset.mode.is_managed_group() {
+        "managedNodeGroups"
+    } else {
+        "nodeGroups"
+    };
     let mut group = Table::new();
     if job.is_fragment() {
         job.state_rights();
@@ -114,9 +142,21 @@ fn write(job: &mut ExportJob) -> String {
     let mut file = Table::new();
     put(&mut file, "apiVersion", "eksctl.io/v1alpha5");
     put(&mut file, "kind", "ClusterConfig");
-    put(&mut file, "metadata.name", job.require(Key::ClusterName, cluster.name.as_deref()));
-    put(&mut file, "metadata.region", job.require(Key::Region, cluster.region.as_deref()));
-    put_some(&mut file, "metadata.version", cluster.kubernetes.map(|version| version.to_string()));
+    put(
+        &mut file,
+        "metadata.name",
+        job.require(Key::ClusterName, cluster.name.as_deref()),
+    );
+    put(
+        &mut file,
+        "metadata.region",
+        job.require(Key::Region, cluster.region.as_deref()),
+    );
+    put_some(
+        &mut file,
+        "metadata.version",
+        cluster.kubernetes.map(|version| version.to_string()),
+    );
     job.carried(&[
         (Key::ClusterName, "metadata.name"),
         (Key::Region, "metadata.region"),
@@ -144,34 +184,57 @@ fn write(job: &mut ExportJob) -> String {
 fn vpc(job: &mut ExportJob, file: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     if cluster.is_ipv6() {
-        let key = if cluster.ip_family.is_some() { Key::IpFamily } else { Key::ServiceCidr };
+        let key = if cluster.ip_family.is_some() {
+            Key::IpFamily
+        } else {
+            Key::ServiceCidr
+        };
         put(file, "kubernetesNetworkConfig.ipFamily", "IPv6");
         let reason = "eksctl adds groups to an IPv6 cluster only if it created that cluster";
-        job.ledger.up_to_you(key, reason, "if it did not, export to terraform");
+        job.ledger
+            .up_to_you(key, reason, "if it did not, export to terraform");
     }
     let Some(id) = &cluster.vpc_id else { return };
     put(file, "vpc.id", id.as_str());
     put_some(file, "vpc.securityGroup", cluster.security_group.clone());
-    let subnets: Table = group.subnets.iter().map(|id| (id.clone(), json!({"id": id}))).collect();
+    let subnets: Table = group
+        .subnets
+        .iter()
+        .map(|id| (id.clone(), json!({"id": id})))
+        .collect();
     put_some(
         file,
-        if group.private_networking { "vpc.subnets.private" } else { "vpc.subnets.public" },
+        if group.private_networking {
+            "vpc.subnets.private"
+        } else {
+            "vpc.subnets.public"
+        },
         subnets,
     );
-    job.carried(&[(Key::VpcId, "vpc.id"), (Key::ClusterSecurityGroup, "vpc.securityGroup")]);
+    job.carried(&[
+        (Key::VpcId, "vpc.id"),
+        (Key::ClusterSecurityGroup, "vpc.securityGroup"),
+    ]);
     let lacking = [
-        (cluster.security_group.is_none(), Key::ClusterSecurityGroup, "its security group"),
+        (
+            cluster.security_group.is_none(),
+            Key::ClusterSecurityGroup,
+            "its security group",
+        ),
         (group.subnets.len() < 2, Key::Subnets, "two subnets"),
     ];
     for (_, key, what) in lacking.into_iter().filter(|(lacks, ..)| *lacks) {
         let message = format!("unless eksctl created the cluster, it also needs {what}");
         let finding = Finding::warning(Rule::MissingValue, message);
-        job.ledger.report(finding.help(format!("set `{key}`")).at(key));
+        job.ledger
+            .report(finding.help(format!("set `{key}`")).at(key));
     }
 }
 
 fn identity(job: &mut ExportJob, item: &mut Table) {
-    let Preset { os, mode, group, .. } = job.preset;
+    let Preset {
+        os, mode, group, ..
+    } = job.preset;
     if !mode.is_managed_group() && group.name.contains('_') {
         let reason = "eksctl takes no `_` in the name of a self-managed group";
         job.ledger.refuse(Key::GroupName, reason, "use `-`");
@@ -184,14 +247,22 @@ fn identity(job: &mut ExportJob, item: &mut Table) {
     }
     if *mode == AmiMode::Custom && *os != Os::Ubuntu {
         let help = "set it, use the AMI mode `managed`, or export to terraform";
-        job.ledger.missing(Key::AmiId, "eksctl cannot look it up for a managed group", help);
+        job.ledger.missing(
+            Key::AmiId,
+            "eksctl cannot look it up for a managed group",
+            help,
+        );
     }
     if *mode == AmiMode::Managed {
         put_some(item, "releaseVersion", job.eks_release());
         job.ledger.carried(Key::AmiRelease, "releaseVersion");
     } else if group.ami_release.is_some() {
         let reason = "eksctl pins a release only in the AMI mode `managed`";
-        job.ledger.refuse(Key::AmiRelease, reason, "set `group.ami-id` to that release's AMI");
+        job.ledger.refuse(
+            Key::AmiRelease,
+            reason,
+            "set `group.ami-id` to that release's AMI",
+        );
     }
     inferred_image(job);
 }
@@ -208,17 +279,25 @@ fn inferred_image(job: &mut ExportJob) {
         ),
         (Key::Variant, image.variant.drivers() == drivers),
     ];
-    for (key, agrees) in agreed.into_iter().filter(|(key, _)| job.preset.given.contains(key)) {
+    for (key, agrees) in agreed
+        .into_iter()
+        .filter(|(key, _)| job.preset.given.contains(key))
+    {
         if !agrees {
             let reason = format!(
                 "eksctl picks the AMI from the instance types, and would not pick this {}",
                 key.path().last_key()
             );
-            job.ledger.refuse(key, reason, "list instance types that match, or set `group.ami-id`");
+            job.ledger.refuse(
+                key,
+                reason,
+                "list instance types that match, or set `group.ami-id`",
+            );
         } else if key == Key::Variant && is_fips {
             job.ledger.carried(key, "amiFamily");
         } else {
-            job.ledger.unused(key, "eksctl picks the same from the instance types");
+            job.ledger
+                .unused(key, "eksctl picks the same from the instance types");
         }
     }
 }
@@ -227,14 +306,23 @@ fn capacity(job: &mut ExportJob, item: &mut Table) {
     let group = &job.preset.group;
     let types = group.instance_types.clone();
     if types.is_empty() {
-        let finding =
-            Finding::warning(Rule::MissingValue, "without an instance type eksctl picks m5.large");
-        job.ledger.report(finding.help("set `group.instance-types`").at(Key::InstanceTypes));
+        let finding = Finding::warning(
+            Rule::MissingValue,
+            "without an instance type eksctl picks m5.large",
+        );
+        job.ledger.report(
+            finding
+                .help("set `group.instance-types`")
+                .at(Key::InstanceTypes),
+        );
     }
     if job.preset.mode.is_managed_group() {
         put_some(item, "instanceTypes", types);
         put_some(item, "spot", group.is_spot().then_some(true));
-        job.carried(&[(Key::InstanceTypes, "instanceTypes"), (Key::CapacityType, "spot")]);
+        job.carried(&[
+            (Key::InstanceTypes, "instanceTypes"),
+            (Key::CapacityType, "spot"),
+        ]);
     } else if group.is_spot() || types.len() > 1 {
         job.require(Key::InstanceTypes, types.first().map(String::as_str));
         put(item, "instancesDistribution.instanceTypes", types);
@@ -264,7 +352,11 @@ fn capacity(job: &mut ExportJob, item: &mut Table) {
         item,
         [
             (Key::MinSize, "minSize", group.sizes.min.into()),
-            (Key::DesiredSize, "desiredCapacity", group.sizes.desired.into()),
+            (
+                Key::DesiredSize,
+                "desiredCapacity",
+                group.sizes.desired.into(),
+            ),
             (Key::MaxSize, "maxSize", group.sizes.max.into()),
         ],
     );
@@ -274,7 +366,8 @@ fn machine(job: &mut ExportJob, item: &mut Table) {
     let group = &job.preset.group;
     if group.imds_hop_limit > 2 {
         let reason = "eksctl sets the hop limit to 1 or 2 only";
-        job.ledger.refuse(Key::ImdsHopLimit, reason, "use 2, or export to terraform");
+        job.ledger
+            .refuse(Key::ImdsHopLimit, reason, "use 2, or export to terraform");
     }
     if group.imds_hop_limit == 1 && has_addon_policies(job.preset) {
         let reason = "eksctl refuses `iam.withAddonPolicies` with a hop limit of 1, since pods could not reach the role that gets those policies";
@@ -284,15 +377,26 @@ fn machine(job: &mut ExportJob, item: &mut Table) {
     job.put_all(
         item,
         [
-            (Key::PrivateNetworking, "privateNetworking", group.private_networking.into()),
+            (
+                Key::PrivateNetworking,
+                "privateNetworking",
+                group.private_networking.into(),
+            ),
             (Key::Subnets, "subnets", json!(group.subnets)),
-            (Key::SecurityGroups, "securityGroups.attachIDs", json!(group.security_groups)),
+            (
+                Key::SecurityGroups,
+                "securityGroups.attachIDs",
+                json!(group.security_groups),
+            ),
             (Key::DiskSize, "volumeSize", group.disk_size.into()),
         ],
     );
     put(item, "volumeType", "gp3");
     put(item, "volumeEncrypted", true);
-    job.put_all(item, [(Key::DiskKms, "volumeKmsKeyID", json!(group.kms_key))]);
+    job.put_all(
+        item,
+        [(Key::DiskKms, "volumeKmsKeyID", json!(group.kms_key))],
+    );
     put(item, "disableIMDSv1", true);
     job.put_all(
         item,
@@ -310,8 +414,12 @@ fn machine(job: &mut ExportJob, item: &mut Table) {
 /// eksctl takes none of these beside `disablePodIMDS`: `validateNodeGroupBase` in
 /// <https://github.com/eksctl-io/eksctl/blob/99984adb6/pkg/apis/eksctl.io/v1alpha5/validation.go>
 fn has_addon_policies(preset: &Preset) -> bool {
-    let Some((_, extra)) = &preset.export.extra else { return false };
-    let policies = extra.get("iam").and_then(|iam| iam["withAddonPolicies"].as_object());
+    let Some((_, extra)) = &preset.export.extra else {
+        return false;
+    };
+    let policies = extra
+        .get("iam")
+        .and_then(|iam| iam["withAddonPolicies"].as_object());
     policies.is_some_and(|policies| policies.values().any(|is_on| *is_on == true))
 }
 
@@ -327,16 +435,25 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
             .iter()
             .map(|(actions, arns)| json!({"Effect": "Allow", "Action": actions, "Resource": arns}))
             .collect();
-        put(item, "iam.attachPolicy", json!({"Version": "2012-10-17", "Statement": statements}));
+        put(
+            item,
+            "iam.attachPolicy",
+            json!({"Version": "2012-10-17", "Statement": statements}),
+        );
     }
     if group.role.is_none() && !group.policies.is_empty() {
         // A list takes the place of eksctl's own, so it has to hold those too.
         // https://eksctl.io/usage/iam-policies/#attaching-policies-by-arn
         let mut policies = job.managed_policies(POLICIES);
-        if !policies.iter().any(|own| own.ends_with(ids::SESSION_MANAGER)) {
+        if !policies
+            .iter()
+            .any(|own| own.ends_with(ids::SESSION_MANAGER))
+        {
             policies.push(ids::SESSION_MANAGER.to_owned());
         }
-        let arns = policies.iter().map(|policy| ids::policy_arn(policy, job.partition()));
+        let arns = policies
+            .iter()
+            .map(|policy| ids::policy_arn(policy, job.partition()));
         put(item, POLICIES, arns.collect::<Value>());
     }
     match group.access_entry {
@@ -345,7 +462,11 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
             "eksctl and EKS map the role to the cluster themselves",
             "to map it yourself, export to terraform",
         ),
-        _ => job.ledger.route(Key::AccessEntry, Fate::NotNeeded, "eksctl maps the role itself"),
+        _ => job.ledger.route(
+            Key::AccessEntry,
+            Fate::NotNeeded,
+            "eksctl maps the role itself",
+        ),
     }
 }
 
@@ -354,12 +475,28 @@ fn node(job: &mut ExportJob, item: &mut Table) {
     let plan = job.plan;
     let fields = &plan.fields;
     put_some(item, "labels", json!(fields.labels));
-    put_some(item, "taints", fields.taints.iter().map(Taint::to_json).collect::<Value>());
-    put_some(item, MAX_PODS_PER_NODE, fields.config.get("maxPods").cloned());
+    put_some(
+        item,
+        "taints",
+        fields.taints.iter().map(Taint::to_json).collect::<Value>(),
+    );
+    put_some(
+        item,
+        MAX_PODS_PER_NODE,
+        fields.config.get("maxPods").cloned(),
+    );
     put_some(item, EKSCTL_DNS, job.single_dns_address());
     if job.preset.os == Os::Bottlerocket {
         return put_some(item, SETTINGS, plan.settings.clone());
     }
-    put_some(item, PRE_COMMANDS, job.place(plan.script.clone()).map(|script| vec![script]));
-    put_some(item, OVERRIDE_COMMAND, job.place(plan.call.clone().then(plan.config.clone())));
+    put_some(
+        item,
+        PRE_COMMANDS,
+        job.place(plan.script.clone()).map(|script| vec![script]),
+    );
+    put_some(
+        item,
+        OVERRIDE_COMMAND,
+        job.place(plan.call.clone().then(plan.config.clone())),
+    );
 }

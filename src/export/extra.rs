@@ -14,8 +14,13 @@ use crate::syntax::{spelling, text};
 /// The keys of a NodePool's `spec`, and then those of its template's. All others are the class's.
 /// <https://karpenter.sh/docs/concepts/nodepools/>
 const OF_THE_POOL: [&str; 4] = ["limits", "disruption", "weight", "template"];
-const OF_ITS_TEMPLATE: [&str; 5] =
-    ["expireAfter", "terminationGracePeriod", "startupTaints", "requirements", "taints"];
+const OF_ITS_TEMPLATE: [&str; 5] = [
+    "expireAfter",
+    "terminationGracePeriod",
+    "startupTaints",
+    "requirements",
+    "taints",
+];
 
 /// Terraform reads these itself, and most take an expression, which a preset cannot hold.
 const OF_TERRAFORM: [&str; 4] = ["count", "for_each", "depends_on", "providers"];
@@ -24,14 +29,17 @@ impl ExportJob<'_> {
     /// Those for this target, less any that would put something on the node behind our back.
     fn extras(&mut self) -> Vec<(KeyPath, String, Value)> {
         let target = self.delivery.target;
-        let Some((path, table)) = &self.preset.export.extra else { return Vec::new() };
+        let Some((path, table)) = &self.preset.export.extra else {
+            return Vec::new();
+        };
         let mut extras = Vec::new();
         for (name, value) in table {
             // eksctl has other keys beside `settings`.
             let is_shared = name == "bottlerocket" && value.get("settings").is_none();
             if Input::of(target).any(|input| input.name == name) && !is_shared {
                 let reason = format!("`{name}` goes into the user data, which nodesmith writes");
-                self.ledger.refuse(path.key(name), reason, "use `commands` or `bootstrap`");
+                self.ledger
+                    .refuse(path.key(name), reason, "use `commands` or `bootstrap`");
             } else {
                 self.ledger.carried(path.key(name), "the group, as it is");
                 extras.push((path.key(name), name.clone(), value.clone()));
@@ -65,7 +73,8 @@ impl ExportJob<'_> {
                 Some(pool) => self.add(pool, &path, name, value),
                 None => {
                     let reason = "this is a key of the NodePool, and only the class is written";
-                    self.ledger.up_to_you(path, reason, "set it in your NodePool");
+                    self.ledger
+                        .up_to_you(path, reason, "set it in your NodePool");
                 }
             }
         }
@@ -83,7 +92,8 @@ impl ExportJob<'_> {
                 self.refuse_twice(&path);
             } else if !hcl::is_name(&name) || OF_TERRAFORM.contains(&name.as_str()) {
                 let reason = format!("`{}` is no input of a module", text::excerpt(&name));
-                self.ledger.refuse(path, reason, "remove it, or export into a call of your own");
+                self.ledger
+                    .refuse(path, reason, "remove it, or export into a call of your own");
             } else {
                 if !self.is_fragment() && !interface.has(&name, interface.newest()) {
                     self.doubt(&path, "the module", interface.names(interface.newest()));
@@ -111,7 +121,8 @@ impl ExportJob<'_> {
         let name = text::excerpt(path.last_key());
         let message = format!("the export writes `{name}` itself, and a key cannot stand twice");
         let help = "set the preset's own key for it; `nodesmith explain` shows where each goes";
-        self.ledger.report(Finding::error(Rule::Conflict, message).help(help).at(path));
+        self.ledger
+            .report(Finding::error(Rule::Conflict, message).help(help).at(path));
     }
 
     /// The key may be newer than our list.
@@ -122,7 +133,11 @@ impl ExportJob<'_> {
             text::excerpt(name)
         );
         let help = spelling::did_you_mean(name, known).unwrap_or("check its spelling".to_owned());
-        self.ledger.report(Finding::warning(Rule::UnknownKey, message).help(help).at(path));
+        self.ledger.report(
+            Finding::warning(Rule::UnknownKey, message)
+                .help(help)
+                .at(path),
+        );
     }
 }
 
@@ -136,7 +151,10 @@ mod tests {
 
     fn exported(target: Target, typed: &str) -> Export {
         let fields = [(Key::extra_of(target).unwrap(), typed)];
-        export(&with(&complete((Os::Al2023, AmiMode::Managed), target), &fields))
+        export(&with(
+            &complete((Os::Al2023, AmiMode::Managed), target),
+            &fields,
+        ))
     }
 
     #[test]
@@ -153,7 +171,13 @@ mod tests {
             let export = exported(target, typed);
             assert!(export.text.contains(wanted), "{}", export.text);
             let path = Key::extra_of(target).unwrap().path();
-            assert!(!export.findings.iter().any(|finding| finding.is_about(&path)), "{typed}");
+            assert!(
+                !export
+                    .findings
+                    .iter()
+                    .any(|finding| finding.is_about(&path)),
+                "{typed}"
+            );
         }
     }
 
@@ -166,7 +190,10 @@ mod tests {
             ("iam.withAddonPolicies.ebs = true", "2", false),
             ("iam.withAddonPolicies.ebs = false", "", false),
         ] {
-            let export = export(&with(&base, &[(key, typed), (Key::ImdsHopLimit, hop_limit)]));
+            let export = export(&with(
+                &base,
+                &[(key, typed), (Key::ImdsHopLimit, hop_limit)],
+            ));
             assert_eq!(export.has_errors(), is_refused, "{typed}, {hop_limit}");
         }
     }
@@ -178,7 +205,10 @@ mod tests {
             (Target::Eksctl, "preBootstrapCommands = ['true']"),
             (Target::Karpenter, "metadataOptions.httpTokens = 'optional'"),
             (Target::Karpenter, "requirements = []"),
-            (Target::TerraformAwsEks, "metadata_options.http_tokens = 'optional'"),
+            (
+                Target::TerraformAwsEks,
+                "metadata_options.http_tokens = 'optional'",
+            ),
             (Target::TerraformAwsEks, "source = 'other'"),
             (Target::Cloudposse, "'a b' = 1"),
         ] {

@@ -57,12 +57,14 @@ impl<'a> ExportJob<'a> {
         for key in group.tags.keys().filter(is_ours) {
             let reason =
                 "the export sets the cluster's tag itself, to `owned`, and AWS takes a key once";
-            self.ledger.refuse(Key::Tags.path().key(key), reason, "remove it");
+            self.ledger
+                .refuse(Key::Tags.path().key(key), reason, "remove it");
         }
     }
 
     pub fn advise(&mut self, key: Key, fact: &str, help: &str) {
-        self.ledger.report(Finding::note(Rule::Advice, fact).help(help).at(key));
+        self.ledger
+            .report(Finding::note(Rule::Advice, fact).help(help).at(key));
     }
 
     /// The group's name as that of a Kubernetes object.
@@ -70,7 +72,11 @@ impl<'a> ExportJob<'a> {
         let name = &self.preset.group.name;
         if !label::is_subdomain(name) {
             let reason = format!("`{name}` cannot name a Kubernetes object");
-            self.ledger.refuse(Key::GroupName, reason, "use lower-case letters, digits and `-`");
+            self.ledger.refuse(
+                Key::GroupName,
+                reason,
+                "use lower-case letters, digits and `-`",
+            );
         }
         self.ledger.carried(Key::GroupName, "metadata.name");
         name.clone()
@@ -80,9 +86,12 @@ impl<'a> ExportJob<'a> {
     pub fn role_arn(&mut self) -> Option<&'a str> {
         let role = self.preset.group.role.as_deref()?;
         if !role.starts_with("arn:") {
-            let reason =
-                format!("{} takes a role by its ARN, not by its name", self.delivery.target);
-            self.ledger.refuse(Key::Role, reason, "write the role's ARN");
+            let reason = format!(
+                "{} takes a role by its ARN, not by its name",
+                self.delivery.target
+            );
+            self.ledger
+                .refuse(Key::Role, reason, "write the role's ARN");
         }
         Some(role)
     }
@@ -92,7 +101,11 @@ impl<'a> ExportJob<'a> {
         let addresses = self.plan.fields.config.get("clusterDNS")?.as_array()?;
         if addresses.len() > 1 {
             let reason = format!("{} passes on one DNS address only", self.delivery.target);
-            self.ledger.refuse(Key::ClusterDnsIp, reason, "keep one, or export to terraform");
+            self.ledger.refuse(
+                Key::ClusterDnsIp,
+                reason,
+                "keep one, or export to terraform",
+            );
         }
         addresses.first().cloned()
     }
@@ -100,12 +113,20 @@ impl<'a> ExportJob<'a> {
     /// For a tool that cannot say whether an instance gets a public address.
     pub fn leave_addresses_to_the_subnets(&mut self) {
         if self.is_given(Key::PrivateNetworking) {
-            let kind = if self.preset.group.private_networking { "private" } else { "public" };
+            let kind = if self.preset.group.private_networking {
+                "private"
+            } else {
+                "public"
+            };
             let reason = format!(
                 "with {} the subnet decides whether a node gets a public address",
                 self.delivery.target
             );
-            self.ledger.up_to_you(Key::PrivateNetworking, reason, format!("use {kind} subnets"));
+            self.ledger.up_to_you(
+                Key::PrivateNetworking,
+                reason,
+                format!("use {kind} subnets"),
+            );
         }
     }
 
@@ -126,11 +147,15 @@ impl<'a> ExportJob<'a> {
             } else if value.is_empty() {
                 let message = "the EKS API is documented to refuse a label with no value";
                 let finding = Finding::warning(Rule::InvalidLabel, message);
-                self.ledger.report(finding.help("give it one, such as \"true\"").at(path));
+                self.ledger
+                    .report(finding.help("give it one, such as \"true\"").at(path));
             }
         }
         if fields.taints.len() > MOST_TAINTS
-            || fields.taints.iter().any(|taint| taint.key.len() > LONGEST_KEY)
+            || fields
+                .taints
+                .iter()
+                .any(|taint| taint.key.len() > LONGEST_KEY)
         {
             let reason = format!(
                 "EKS takes {MOST_TAINTS} taints at the most, with keys of {LONGEST_KEY} characters at the most"

@@ -43,7 +43,10 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             return Err(finding.help(SELF_MANAGED).at(Key::AmiMode));
         }
         AmiMode::Managed => {
-            return Ok(Delivery { fields: vec![(LABELS, Carrier::Field(NODE_LABELS))], ..raw });
+            return Ok(Delivery {
+                fields: vec![(LABELS, Carrier::Field(NODE_LABELS))],
+                ..raw
+            });
         }
         AmiMode::SelfManaged => {}
     }
@@ -57,14 +60,22 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     }
     // On AL2023 it writes no cluster details.
     let is_nodeadm = os == Os::Al2023;
-    let config = if is_nodeadm { "the NodeConfigYaml stage" } else { STAGE };
+    let config = if is_nodeadm {
+        "the NodeConfigYaml stage"
+    } else {
+        STAGE
+    };
     Ok(Delivery {
         call: if is_nodeadm {
             Caller::Ours
         } else {
             Caller::Theirs(Actor::Tool("instance-manager"))
         },
-        slots: Slots { script: STAGE, call: config, config },
+        slots: Slots {
+            script: STAGE,
+            call: config,
+            config,
+        },
         parts: Parts::None,
         fields,
         flags_field: Some(BOOTSTRAP_ARGUMENTS),
@@ -75,9 +86,17 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
 
 fn write(job: &mut ExportJob) -> String {
     let is_managed = job.preset.mode == AmiMode::Managed;
-    let lost = if is_managed { undo_user_data(job) } else { Vec::new() };
+    let lost = if is_managed {
+        undo_user_data(job)
+    } else {
+        Vec::new()
+    };
     let makes_the_role = !is_managed && !job.is_fragment() && job.preset.group.role.is_none();
-    let policies = if makes_the_role { job.added_policies(POLICIES) } else { Vec::new() };
+    let policies = if makes_the_role {
+        job.added_policies(POLICIES)
+    } else {
+        Vec::new()
+    };
     job.state_rights();
     let provisioner = if is_managed { "eks-managed" } else { "eks" };
     let family = match job.preset.os {
@@ -88,7 +107,9 @@ fn write(job: &mut ExportJob) -> String {
     let mut configuration = Table::new();
     if !job.is_fragment() {
         placement(job, &mut configuration);
-        let arns = policies.iter().map(|policy| ids::policy_arn(policy, job.partition()));
+        let arns = policies
+            .iter()
+            .map(|policy| ids::policy_arn(policy, job.partition()));
         put_some(&mut configuration, POLICIES, arns.collect::<Value>());
         if is_managed {
             managed_machine(job, &mut configuration)
@@ -113,10 +134,26 @@ fn write(job: &mut ExportJob) -> String {
     put(&mut file, "apiVersion", "instancemgr.keikoproj.io/v1alpha1");
     put(&mut file, "kind", "InstanceGroup");
     put(&mut file, "metadata.name", job.object_name());
-    put(&mut file, "metadata.namespace", export.namespace.as_deref().unwrap_or("instance-manager"));
-    put(&mut file, "metadata.annotations", json!({"instancemgr.keikoproj.io/os-family": family}));
+    put(
+        &mut file,
+        "metadata.namespace",
+        export.namespace.as_deref().unwrap_or("instance-manager"),
+    );
+    put(
+        &mut file,
+        "metadata.annotations",
+        json!({"instancemgr.keikoproj.io/os-family": family}),
+    );
     put(&mut file, "spec.provisioner", provisioner);
-    put(&mut file, "spec.strategy.type", if is_managed { "managed" } else { "rollingUpdate" });
+    put(
+        &mut file,
+        "spec.strategy.type",
+        if is_managed {
+            "managed"
+        } else {
+            "rollingUpdate"
+        },
+    );
     let mut spec = Table::new();
     put_some(&mut spec, "type", (!is_managed).then_some("LaunchTemplate"));
     job.put_all(
@@ -139,12 +176,17 @@ fn write(job: &mut ExportJob) -> String {
 fn placement(job: &mut ExportJob, configuration: &mut Table) {
     let Preset { cluster, group, .. } = job.preset;
     let name = job.require(Key::ClusterName, cluster.name.as_deref());
-    let instance_type =
-        job.require(Key::InstanceTypes, group.instance_types.first().map(String::as_str));
+    let instance_type = job.require(
+        Key::InstanceTypes,
+        group.instance_types.first().map(String::as_str),
+    );
     job.require(Key::Subnets, group.subnets.first().map(String::as_str));
     let own = job.require(Key::ClusterSecurityGroup, cluster.security_group.as_deref());
-    let tags: Value =
-        group.tags.iter().map(|(key, value)| json!({"key": key, "value": value})).collect();
+    let tags: Value = group
+        .tags
+        .iter()
+        .map(|(key, value)| json!({"key": key, "value": value}))
+        .collect();
     job.put_all(
         configuration,
         [
@@ -159,7 +201,8 @@ fn placement(job: &mut ExportJob, configuration: &mut Table) {
             (Key::Tags, "tags", tags),
         ],
     );
-    job.ledger.carried(Key::ClusterSecurityGroup, "securityGroups");
+    job.ledger
+        .carried(Key::ClusterSecurityGroup, "securityGroups");
     job.leave_addresses_to_the_subnets();
     match group.access_entry {
         Some(false) => job.ledger.up_to_you(
@@ -179,8 +222,11 @@ fn machine(job: &mut ExportJob, configuration: &mut Table) {
     let Preset { os, group, .. } = job.preset;
     put(configuration, "image", image(job));
     if group.is_spot() || group.instance_types.len() > 1 {
-        let types: Value =
-            group.instance_types.iter().map(|name| json!({"type": name, "weight": 1})).collect();
+        let types: Value = group
+            .instance_types
+            .iter()
+            .map(|name| json!({"type": name, "weight": 1}))
+            .collect();
         let ratio = if group.is_spot() { 100 } else { 0 };
         put(
             configuration,
@@ -188,7 +234,8 @@ fn machine(job: &mut ExportJob, configuration: &mut Table) {
             json!({"strategy": "CapacityOptimized", "spotRatio": ratio, "instanceTypes": types}),
         );
     }
-    job.ledger.carried(Key::CapacityType, "mixedInstancesPolicy");
+    job.ledger
+        .carried(Key::CapacityType, "mixedInstancesPolicy");
     let volume = json!({
         "name": os.data_device(),
         "type": "gp3",
@@ -234,21 +281,35 @@ fn image(job: &mut ExportJob) -> String {
     let image = job.preset.image();
     job.image_carried("image");
     for key in job.given([Key::Variant, Key::Architecture]) {
-        job.ledger.unused(key, "instance-manager picks a standard AMI for the instance type");
+        job.ledger.unused(
+            key,
+            "instance-manager picks a standard AMI for the instance type",
+        );
     }
-    match (image.os, image.release, image.pinned, image.variant, job.preset.cluster.kubernetes) {
+    match (
+        image.os,
+        image.release,
+        image.pinned,
+        image.variant,
+        job.preset.cluster.kubernetes,
+    ) {
         (Os::Al2 | Os::Bottlerocket, _, None, Variant::Standard, _)
         | (Os::Windows, Some(Release::Core2019), None, ..) => "latest".to_owned(),
         (Os::Bottlerocket, _, Some(pinned), Variant::Standard, _) => {
             format!("ssm://{}", pinned.name)
         }
         (Os::Al2, _, Some(pinned), Variant::Standard, Some(version)) => {
-            let flavour = if image.architecture == Architecture::Arm { "-arm64" } else { "" };
+            let flavour = if image.architecture == Architecture::Arm {
+                "-arm64"
+            } else {
+                ""
+            };
             format!("ssm://amazon-eks{flavour}-node-{version}-{}", pinned.name)
         }
         _ => {
             let need = "instance-manager cannot look this AMI up";
-            job.ledger.missing(Key::AmiId, need, "set it, or export to terraform");
+            job.ledger
+                .missing(Key::AmiId, need, "set it, or export to terraform");
             format!("<{}>", Key::AmiId)
         }
     }
@@ -258,8 +319,16 @@ fn node(job: &mut ExportJob, configuration: &mut Table) {
     let (plan, os) = (job.plan, job.preset.os);
     let fields = &plan.fields;
     put_some(configuration, "labels", json!(fields.labels));
-    put_some(configuration, "taints", fields.taints.iter().map(Taint::to_json).collect::<Value>());
-    put_some(configuration, MAX_PODS_OPTION, fields.config.get("maxPods").cloned());
+    put_some(
+        configuration,
+        "taints",
+        fields.taints.iter().map(Taint::to_json).collect::<Value>(),
+    );
+    put_some(
+        configuration,
+        MAX_PODS_OPTION,
+        fields.config.get("maxPods").cloned(),
+    );
     put_some(
         configuration,
         BOOTSTRAP_ARGUMENTS,
@@ -268,7 +337,11 @@ fn node(job: &mut ExportJob, configuration: &mut Table) {
 
     // The controller's lines follow in the same shell. Some of them fail on a sound node, so
     // `set -e` must end here.
-    let hand_back = if os.has_cloud_init() && !plan.script.is_empty() { "set +e\n" } else { "" };
+    let hand_back = if os.has_cloud_init() && !plan.script.is_empty() {
+        "set +e\n"
+    } else {
+        ""
+    };
     let stages = [
         ("nodesmith", PRE_STAGE, plan.script.clone()),
         (
@@ -278,12 +351,17 @@ fn node(job: &mut ExportJob, configuration: &mut Table) {
         ),
         (
             "nodesmith-config",
-            if os == Os::Al2023 { NODE_CONFIG_STAGE } else { PRE_STAGE },
+            if os == Os::Al2023 {
+                NODE_CONFIG_STAGE
+            } else {
+                PRE_STAGE
+            },
             plan.config.clone(),
         ),
     ];
-    let stages =
-        stages.into_iter().filter_map(|(name, stage, data)| Some((name, stage, job.place(data)?)));
+    let stages = stages
+        .into_iter()
+        .filter_map(|(name, stage, data)| Some((name, stage, job.place(data)?)));
     put_some(
         configuration,
         STAGE_LIST,
@@ -319,8 +397,11 @@ fn managed_machine(job: &mut ExportJob, configuration: &mut Table) {
         (Key::DiskKms, true),
         (Key::ImdsHopLimit, true),
     ];
-    job.ledger.carried(Key::CapacityType, "the controller's default");
-    let beyond = beyond.into_iter().filter_map(|(key, is_beyond)| is_beyond.then_some(key));
+    job.ledger
+        .carried(Key::CapacityType, "the controller's default");
+    let beyond = beyond
+        .into_iter()
+        .filter_map(|(key, is_beyond)| is_beyond.then_some(key));
     for key in beyond.filter(|key| job.preset.given.contains(key)) {
         let reason = "instance-manager's managed groups have no field for this";
         job.ledger.refuse(key, reason, SELF_MANAGED);
@@ -335,14 +416,22 @@ fn managed_machine(job: &mut ExportJob, configuration: &mut Table) {
 /// all of them but the labels'.
 fn undo_user_data(job: &mut ExportJob) -> Vec<Key> {
     let is_lost = |route: &mut Route| route.fate == Fate::Carried && route.detail != NODE_LABELS;
-    job.ledger.routes.extract_if(.., is_lost).map(|route| route.key).collect()
+    job.ledger
+        .routes
+        .extract_if(.., is_lost)
+        .map(|route| route.key)
+        .collect()
 }
 
 fn managed_node(job: &mut ExportJob, configuration: &mut Table, lost: Vec<Key>) {
     put_some(configuration, NODE_LABELS, json!(job.plan.fields.labels));
-    for key in lost.into_iter().filter(|key| key.scope() == Scope::Node && *key != Key::OnFailure) {
+    for key in lost
+        .into_iter()
+        .filter(|key| key.scope() == Scope::Node && *key != Key::OnFailure)
+    {
         let reason = "instance-manager's managed groups take no user data and no taints";
         job.ledger.refuse(key, reason, SELF_MANAGED);
     }
-    job.ledger.route(Key::OnFailure, Fate::NotNeeded, "no commands can run");
+    job.ledger
+        .route(Key::OnFailure, Fate::NotNeeded, "no commands can run");
 }

@@ -9,8 +9,13 @@ use crate::preset::{Key, Preset};
 use crate::syntax::{json, text, yaml};
 
 /// How the lines start that nodesmith puts in a header, other than the operator's description.
-const HEADER_LINES: [&str; 5] =
-    [SIGNATURE, "Needs ", "Apply: ", "Paste it ", "--parameter-overrides "];
+const HEADER_LINES: [&str; 5] = [
+    SIGNATURE,
+    "Needs ",
+    "Apply: ",
+    "Paste it ",
+    "--parameter-overrides ",
+];
 
 pub struct ExportJob<'a> {
     pub preset: &'a Preset,
@@ -41,7 +46,14 @@ impl<'a> ExportJob<'a> {
         plan: &'a Plan,
         ledger: &'a mut Ledger,
     ) -> Self {
-        Self { preset, delivery, plan, ledger, placed: Vec::new(), outside: Vec::new() }
+        Self {
+            preset,
+            delivery,
+            plan,
+            ledger,
+            placed: Vec::new(),
+            outside: Vec::new(),
+        }
     }
 
     /// `text` as the next value in the file of a tool with no variables, unless it is empty.
@@ -83,7 +95,8 @@ impl<'a> ExportJob<'a> {
             } else {
                 "set it"
             };
-            self.ledger.missing(key, format!("{} needs it", self.delivery.target), help);
+            self.ledger
+                .missing(key, format!("{} needs it", self.delivery.target), help);
         }
         value.map_or_else(|| format!("<{key}>"), str::to_owned)
     }
@@ -92,7 +105,12 @@ impl<'a> ExportJob<'a> {
     pub fn own_ami(&mut self, place: &str) -> Option<&'a str> {
         let id = self.preset.group.ami_id.as_deref()?;
         self.ledger.carried(Key::AmiId, place);
-        for key in self.given([Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture]) {
+        for key in self.given([
+            Key::AmiRelease,
+            Key::Release,
+            Key::Variant,
+            Key::Architecture,
+        ]) {
             if !self.ledger.has_route(key) {
                 let reason =
                     format!("`group.ami-id` picks the AMI, so `{key}` only serves the checks");
@@ -105,8 +123,13 @@ impl<'a> ExportJob<'a> {
     /// Records that the image fields chose the AMI through `place`.
     pub fn image_carried(&mut self, place: &str) {
         self.carried(
-            &[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture]
-                .map(|key| (key, place)),
+            &[
+                Key::AmiRelease,
+                Key::Release,
+                Key::Variant,
+                Key::Architecture,
+            ]
+            .map(|key| (key, place)),
         );
     }
 
@@ -129,7 +152,11 @@ impl<'a> ExportJob<'a> {
         let name = self.preset.image().id_parameter(kubernetes);
         if name.is_none() {
             let reason = "AWS publishes no parameter for one release of a Windows AMI";
-            self.ledger.refuse(Key::AmiRelease, reason, "set `group.ami-id` to that release's AMI");
+            self.ledger.refuse(
+                Key::AmiRelease,
+                reason,
+                "set `group.ami-id` to that release's AMI",
+            );
         }
         name.unwrap_or_default()
     }
@@ -144,7 +171,8 @@ impl<'a> ExportJob<'a> {
             let message =
                 format!("a version older than {version} drops `{setting}` without a word");
             let help = "check the version that applies this export";
-            self.ledger.report(Finding::note(Rule::Advice, message).help(help).at(Key::To));
+            self.ledger
+                .report(Finding::note(Rule::Advice, message).help(help).at(Key::To));
             needed = needed.later(version);
         }
         Some(needed)
@@ -153,7 +181,12 @@ impl<'a> ExportJob<'a> {
     /// The OS's settings, with those that the tool writes there from its own kubelet fields.
     fn os_settings(&self) -> json::Table {
         let mut settings = self.plan.settings.clone();
-        let fields = self.plan.fields.config.iter().filter(|_| self.preset.os == Os::Bottlerocket);
+        let fields = self
+            .plan
+            .fields
+            .config
+            .iter()
+            .filter(|_| self.preset.os == Os::Bottlerocket);
         for (key, value) in fields {
             if let Some(name) = Names::of_config(key).bottlerocket {
                 json::put(&mut settings, &format!("kubernetes.{name}"), value.clone());
@@ -164,11 +197,17 @@ impl<'a> ExportJob<'a> {
 
     /// The comment at the top of a tool's file. `usage` says how to apply it.
     pub fn header(&mut self, usage: &str) -> String {
-        let Preset { name, description, .. } = self.preset;
-        let needs = self.needed_version().map(|version| format!("Needs {version} or later."));
+        let Preset {
+            name, description, ..
+        } = self.preset;
+        let needs = self
+            .needed_version()
+            .map(|version| format!("Needs {version} or later."));
         let about = description.clone().filter(|_| !self.is_fragment());
         let lines = [
-            Some(format!("{SIGNATURE} from the preset {name}. Edit the preset, not this text.")),
+            Some(format!(
+                "{SIGNATURE} from the preset {name}. Edit the preset, not this text."
+            )),
             about,
             needs,
             Some(usage.to_owned()),

@@ -18,7 +18,10 @@ use crate::syntax::json::{self, Table, put, put_some};
 use crate::syntax::yaml;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
-pub const FOR_A_CUSTOM_FAMILY: Exporter = Exporter { delivery: delivery_in_a_custom_family, write };
+pub const FOR_A_CUSTOM_FAMILY: Exporter = Exporter {
+    delivery: delivery_in_a_custom_family,
+    write,
+};
 
 const USER_DATA: &str = "spec.userData";
 
@@ -47,27 +50,49 @@ fn delivery_in_a_custom_family(preset: &Preset) -> Result<Delivery, Finding> {
         let finding = Finding::error(Rule::Unsupported, message);
         return Err(finding.help("give the class a Windows family").at(Key::Os));
     }
-    Ok(Delivery { passes_setting: |_| true, ..delivery_in_family(preset, true) })
+    Ok(Delivery {
+        passes_setting: |_| true,
+        ..delivery_in_family(preset, true)
+    })
 }
 
 fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
-    let carrier = if is_custom { Carrier::FieldAndNode } else { Carrier::Field };
+    let carrier = if is_custom {
+        Carrier::FieldAndNode
+    } else {
+        Carrier::Field
+    };
     let reaches_the_node = |flag: &&str| *flag != "pods-per-core" || preset.os != Os::Bottlerocket;
     let mut fields: Vec<_> = KUBELET
         .into_iter()
         .filter(reaches_the_node)
         .map(|flag| (flag, carrier("spec.kubelet")))
         .collect();
-    fields.extend([(LABELS, carrier("the NodePool")), (TAINTS, carrier("the NodePool"))]);
+    fields.extend([
+        (LABELS, carrier("the NodePool")),
+        (TAINTS, carrier("the NodePool")),
+    ]);
     let unregistered = Taint {
         key: label::UNREGISTERED.to_owned(),
         value: String::new(),
         effect: Effect::NoExecute,
     };
     Delivery {
-        call: if is_custom { Caller::Ours } else { Caller::Theirs(Actor::Tool("Karpenter")) },
-        slots: Slots { script: USER_DATA, call: USER_DATA, config: USER_DATA },
-        parts: if is_custom { Parts::Any } else { Parts::Unencoded },
+        call: if is_custom {
+            Caller::Ours
+        } else {
+            Caller::Theirs(Actor::Tool("Karpenter"))
+        },
+        slots: Slots {
+            script: USER_DATA,
+            call: USER_DATA,
+            config: USER_DATA,
+        },
+        parts: if is_custom {
+            Parts::Any
+        } else {
+            Parts::Unencoded
+        },
         fields,
         raid0_field: Some("spec.instanceStorePolicy"),
         passes_setting: |key| !DROPPED_BY_KARPENTER.contains(&key),
@@ -89,12 +114,14 @@ fn write(job: &mut ExportJob) -> String {
         node(job, &mut class);
         job.add_extras_to_karpenter(&mut class, None);
         let fields = &job.plan.fields;
-        for (key, is_set) in
-            [(Key::Labels, !fields.labels.is_empty()), (Key::Taints, !fields.taints.is_empty())]
-        {
+        for (key, is_set) in [
+            (Key::Labels, !fields.labels.is_empty()),
+            (Key::Taints, !fields.taints.is_empty()),
+        ] {
             if is_set {
                 let reason = "Karpenter takes these from the NodePool, which a fragment lacks";
-                job.ledger.up_to_you(key, reason, "set them under its spec.template");
+                job.ledger
+                    .up_to_you(key, reason, "set them under its spec.template");
             }
         }
         return job.header("Paste it under the spec of your EC2NodeClass.")
@@ -127,18 +154,26 @@ fn write(job: &mut ExportJob) -> String {
 fn image(job: &mut ExportJob, class: &mut Table) {
     let image = job.preset.image();
     let family = image.karpenter_family();
-    job.ledger.carried(Key::Architecture, "the NodePool's requirements");
+    job.ledger
+        .carried(Key::Architecture, "the NodePool's requirements");
     let term = if let Some(id) = job.own_ami("amiSelectorTerms") {
         json!({"id": id})
     } else if job.preset.fits_a_karpenter_alias() {
-        let version = image.pinned.as_ref().map_or("latest", |release| &release.name);
+        let version = image
+            .pinned
+            .as_ref()
+            .map_or("latest", |release| &release.name);
         if image.pinned.is_none() && image.os != Os::Windows {
             let fact = "with @latest Karpenter replaces every node at each AMI release";
             job.advise(Key::AmiRelease, fact, "pin one with `group.ami-release`");
         }
         json!({"alias": format!("{}@{version}", family.to_lowercase())})
     } else {
-        let kubernetes = job.preset.cluster.kubernetes.map(|version| version.to_string());
+        let kubernetes = job
+            .preset
+            .cluster
+            .kubernetes
+            .map(|version| version.to_string());
         let kubernetes = job.require(Key::Kubernetes, kubernetes.as_deref());
         job.ledger.carried(Key::Kubernetes, "amiSelectorTerms");
         json!({"ssmParameter": job.ami_parameter(&kubernetes)})
@@ -153,7 +188,9 @@ fn image(job: &mut ExportJob, class: &mut Table) {
 }
 
 fn placement(job: &mut ExportJob, class: &mut Table) {
-    let Preset { cluster, group, os, .. } = job.preset;
+    let Preset {
+        cluster, group, os, ..
+    } = job.preset;
     let by_convention =
         group.role.is_none() || group.subnets.is_empty() || cluster.security_group.is_none();
     let cluster_name = if by_convention {
@@ -161,27 +198,38 @@ fn placement(job: &mut ExportJob, class: &mut Table) {
     } else {
         String::new()
     };
-    let role = group.role.as_deref().map(ids::role_name).map(str::to_owned).unwrap_or_else(|| {
-        let role = format!("KarpenterNodeRole-{cluster_name}");
-        let reason =
-            format!("no role is set, so the class names {role}, as Karpenter's own set-up does");
-        job.ledger.up_to_you(Key::Role, reason, "if yours has another name, set `group.role`");
-        role
-    });
+    let role = group
+        .role
+        .as_deref()
+        .map(ids::role_name)
+        .map(str::to_owned)
+        .unwrap_or_else(|| {
+            let role = format!("KarpenterNodeRole-{cluster_name}");
+            let reason = format!(
+                "no role is set, so the class names {role}, as Karpenter's own set-up does"
+            );
+            job.ledger.up_to_you(
+                Key::Role,
+                reason,
+                "if yours has another name, set `group.role`",
+            );
+            role
+        });
     let by_id = |id: &String| json!({"id": id});
     let mut subnets: Vec<_> = group.subnets.iter().map(by_id).collect();
     if subnets.is_empty() {
         let reason = format!(
             "no subnets are set, so the class takes those tagged karpenter.sh/discovery={cluster_name}"
         );
-        job.ledger.up_to_you(Key::Subnets, reason, "tag them, or set `group.subnets`");
+        job.ledger
+            .up_to_you(Key::Subnets, reason, "tag them, or set `group.subnets`");
         subnets.push(json!({"tags": {"karpenter.sh/discovery": cluster_name}}));
     }
     // EKS puts this tag on the cluster's security group.
-    let own = cluster
-        .security_group
-        .as_ref()
-        .map_or_else(|| json!({"tags": {"aws:eks:cluster-name": cluster_name}}), by_id);
+    let own = cluster.security_group.as_ref().map_or_else(
+        || json!({"tags": {"aws:eks:cluster-name": cluster_name}}),
+        by_id,
+    );
     job.put_all(
         class,
         [
@@ -190,7 +238,10 @@ fn placement(job: &mut ExportJob, class: &mut Table) {
             (
                 Key::SecurityGroups,
                 "securityGroupSelectorTerms",
-                [own].into_iter().chain(group.security_groups.iter().map(by_id)).collect(),
+                [own]
+                    .into_iter()
+                    .chain(group.security_groups.iter().map(by_id))
+                    .collect(),
             ),
             (
                 Key::PrivateNetworking,
@@ -199,13 +250,17 @@ fn placement(job: &mut ExportJob, class: &mut Table) {
             ),
         ],
     );
-    job.ledger.carried(Key::ClusterSecurityGroup, "securityGroupSelectorTerms");
+    job.ledger
+        .carried(Key::ClusterSecurityGroup, "securityGroupSelectorTerms");
     if by_convention {
         job.ledger.carried(Key::ClusterName, "the selectors");
     }
     if job.is_given(Key::AccessEntry) {
         let reason = "Karpenter does not map roles";
-        let task = format!("give the role an access entry of type {}", os.access_entry_type());
+        let task = format!(
+            "give the role an access entry of type {}",
+            os.access_entry_type()
+        );
         job.ledger.up_to_you(Key::AccessEntry, reason, task);
     }
 }
@@ -232,7 +287,11 @@ fn machine(job: &mut ExportJob, class: &mut Table) {
     job.put_all(
         class,
         [
-            (Key::DiskSize, "blockDeviceMappings", system.into_iter().chain([data]).collect()),
+            (
+                Key::DiskSize,
+                "blockDeviceMappings",
+                system.into_iter().chain([data]).collect(),
+            ),
             (Key::ImdsHopLimit, "metadataOptions", options),
             (Key::Tags, "tags", json!(group.tags)),
         ],
@@ -250,7 +309,8 @@ fn machine(job: &mut ExportJob, class: &mut Table) {
     };
     for key in group.tags.keys().filter(is_reserved) {
         let reason = "Karpenter sets this tag itself, and refuses a class that has it";
-        job.ledger.refuse(Key::Tags.path().key(key), reason, "remove it");
+        job.ledger
+            .refuse(Key::Tags.path().key(key), reason, "remove it");
     }
 }
 
@@ -263,7 +323,11 @@ fn node(job: &mut ExportJob, class: &mut Table) {
         job.single_dns_address();
     }
     check_eviction(job);
-    put_some(class, CLASS_KUBELET, json::sorted(plan.fields.config.clone()));
+    put_some(
+        class,
+        CLASS_KUBELET,
+        json::sorted(plan.fields.config.clone()),
+    );
     // Karpenter adds the tags around a Windows script, with its own call inside them.
     let user_data = if os == Os::Windows && !job.delivery.call.is_ours() {
         plan.script.clone()
@@ -276,8 +340,13 @@ fn node(job: &mut ExportJob, class: &mut Table) {
 /// The class's own rules, which are tighter than the kubelet's.
 fn check_eviction(job: &mut ExportJob) {
     let config = &job.plan.fields.config;
-    let signals =
-        |key: &str| config.get(key).and_then(Value::as_object).into_iter().flat_map(Table::keys);
+    let signals = |key: &str| {
+        config
+            .get(key)
+            .and_then(Value::as_object)
+            .into_iter()
+            .flat_map(Table::keys)
+    };
     let unpaired = signals("evictionSoftGracePeriod")
         .find(|signal| !signals("evictionSoft").any(|soft| soft == *signal));
     let unknown = signals("evictionHard")
@@ -300,8 +369,14 @@ fn check_eviction(job: &mut ExportJob) {
 
 /// A pool may span architectures, since Karpenter picks an AMI for each instance type.
 fn architectures(preset: &Preset) -> BTreeSet<&'static str> {
-    let of_types = preset.group.instances().filter_map(|instance| instance.architecture);
-    of_types.chain([preset.image().architecture]).map(Architecture::go_name).collect()
+    let of_types = preset
+        .group
+        .instances()
+        .filter_map(|instance| instance.architecture);
+    of_types
+        .chain([preset.image().architecture])
+        .map(Architecture::go_name)
+        .collect()
 }
 
 fn pool(job: &mut ExportJob, name: &str) -> Table {
@@ -311,15 +386,31 @@ fn pool(job: &mut ExportJob, name: &str) -> Table {
             || *key == "kubernetes.io/hostname"
     }) {
         let reason = format!("Karpenter sets `{key}` itself, and refuses a NodePool that has it");
-        job.ledger.refuse(Key::Labels.path().key(key), reason, "remove it");
+        job.ledger
+            .refuse(Key::Labels.path().key(key), reason, "remove it");
     }
     let requirements = [
-        ("kubernetes.io/os", json!([if *os == Os::Windows { "windows" } else { "linux" }])),
+        (
+            "kubernetes.io/os",
+            json!([if *os == Os::Windows {
+                "windows"
+            } else {
+                "linux"
+            }]),
+        ),
         ("kubernetes.io/arch", json!(architectures(job.preset))),
-        ("karpenter.sh/capacity-type", json!([group.capacity_type.id()])),
-        ("node.kubernetes.io/instance-type", json!(group.instance_types)),
+        (
+            "karpenter.sh/capacity-type",
+            json!([group.capacity_type.id()]),
+        ),
+        (
+            "node.kubernetes.io/instance-type",
+            json!(group.instance_types),
+        ),
     ];
-    let requirements = requirements.into_iter().filter(|(_, values)| *values != json!([]));
+    let requirements = requirements
+        .into_iter()
+        .filter(|(_, values)| *values != json!([]));
     let mut pool = Table::new();
     put_some(&mut pool, "template.metadata.labels", json!(fields.labels));
     put(
@@ -345,7 +436,11 @@ fn pool(job: &mut ExportJob, name: &str) -> Table {
     ]);
     for key in job.given([Key::MinSize, Key::DesiredSize, Key::MaxSize]) {
         let reason = "Karpenter counts no nodes: it launches what pending pods need";
-        job.ledger.up_to_you(key, reason, "to cap the pool, set spec.limits on the NodePool");
+        job.ledger.up_to_you(
+            key,
+            reason,
+            "to cap the pool, set spec.limits on the NodePool",
+        );
     }
     pool
 }

@@ -18,7 +18,12 @@ use crate::syntax::layout::{self, EntryRole, Language};
 use crate::syntax::origin::{Packing, Purpose, TextOrigin};
 
 /// The fields that choose the AMI between them.
-const IMAGE: &[Key] = &[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture];
+const IMAGE: &[Key] = &[
+    Key::AmiRelease,
+    Key::Release,
+    Key::Variant,
+    Key::Architecture,
+];
 const IAM_ROLE: &str = "the nodes' IAM role";
 
 /// Entries are named by the end of their path, such as `metadata.name`, so that a fragment has the
@@ -57,11 +62,23 @@ pub fn mark(written: &str, job: ExportJob) -> Text {
         Target::InstanceManager => (instance_manager::describe, Language::Yaml),
         Target::Karpenter => (karpenter::describe, Language::Yaml),
     };
-    let ExportJob { preset, plan, placed, .. } = job;
-    let mut legend = Legend { preset, plan, entries: Vec::new(), placed: placed.into_iter() };
+    let ExportJob {
+        preset,
+        plan,
+        placed,
+        ..
+    } = job;
+    let mut legend = Legend {
+        preset,
+        plan,
+        entries: Vec::new(),
+        placed: placed.into_iter(),
+    };
     describe(&mut legend);
     if let Some((path, extra)) = &preset.export.extra {
-        extra.keys().for_each(|name| legend.value(name, vec![path.key(name)]));
+        extra
+            .keys()
+            .for_each(|name| legend.value(name, vec![path.key(name)]));
     }
     legend.fold(layout::HEADER, SIGNS, &[Key::Description]);
     layout::mark(written, language, &mut |path| legend.role(path))
@@ -74,7 +91,10 @@ pub fn spell(hole: &Hole, preset: &Preset) -> String {
         Target::Cloudformation => parameter_for(hole, preset),
         target => target.is_terraform().then(|| Root::new(preset).value(hole)),
     };
-    expression.map_or_else(|| literal(&Text::hole(hole.clone())), |inner| format!("${{{inner}}}"))
+    expression.map_or_else(
+        || literal(&Text::hole(hole.clone())),
+        |inner| format!("${{{inner}}}"),
+    )
 }
 
 impl Legend<'_> {
@@ -138,11 +158,21 @@ impl Legend<'_> {
 
     fn role(&mut self, path: &[&str]) -> Option<EntryRole<Hole>> {
         if let Some(setting) = eksctl::below_settings(path) {
-            return self.plan.origin_of_setting(self.preset, setting).map(EntryRole::Whole);
+            return self
+                .plan
+                .origin_of_setting(self.preset, setting)
+                .map(EntryRole::Whole);
         }
-        let position = self.entries.iter().position(|(name, _)| ends_in(path, name))?;
+        let position = self
+            .entries
+            .iter()
+            .position(|(name, _)| ends_in(path, name))?;
         let (name, meaning) = &self.entries[position];
-        let meaning = if self.entries.get(position + 1).is_some_and(|(next, _)| next == name) {
+        let meaning = if self
+            .entries
+            .get(position + 1)
+            .is_some_and(|(next, _)| next == name)
+        {
             self.entries.remove(position).1
         } else {
             meaning.clone()

@@ -50,6 +50,8 @@ pub fn sketch_with_outline(document: &Document) -> (Export, Outline) {
     sketch_and(document, exporter, |written, job| {
         let preset = job.preset;
         let marked = legend::mark(written, job);
-        Outline { lines: page::lines(&marked, &|hole| legend::spell(hole, preset)) }
+        Outline {
+            lines: page::lines(&marked, &|hole| legend::spell(hole, preset)),
+        }
     })
 }

@@ -23,7 +23,11 @@ impl ExportJob<'_> {
 
     /// Those that every node needs, by name, and then the preset's, by name or ARN.
     pub fn managed_policies(&mut self, place: &str) -> Vec<String> {
-        let mut all: Vec<_> = self.node_policies().into_iter().map(str::to_owned).collect();
+        let mut all: Vec<_> = self
+            .node_policies()
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
         all.extend(self.added_policies(place));
         all
     }
@@ -41,21 +45,34 @@ impl ExportJob<'_> {
 
     fn node_policies(&self) -> Vec<&'static str> {
         let cni = (!self.preset.cluster.is_ipv6()).then_some("AmazonEKS_CNI_Policy");
-        ["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryReadOnly"]
-            .into_iter()
-            .chain(cni)
-            .collect()
+        [
+            "AmazonEKSWorkerNodePolicy",
+            "AmazonEC2ContainerRegistryReadOnly",
+        ]
+        .into_iter()
+        .chain(cni)
+        .collect()
     }
 
     /// The rights to what the preset reads at boot.
     pub fn reading_rights(&self, partition: &str) -> Vec<Grant> {
-        let rights: BTreeSet<_> =
-            self.preset.rights().into_iter().map(|(_, right)| right).collect();
+        let rights: BTreeSet<_> = self
+            .preset
+            .rights()
+            .into_iter()
+            .map(|(_, right)| right)
+            .collect();
         let rights: Vec<_> = rights.into_iter().collect();
         let statement = |alike: &[Right]| {
-            (vec![alike[0].action()], alike.iter().map(|right| right.arn(partition)).collect())
+            (
+                vec![alike[0].action()],
+                alike.iter().map(|right| right.arn(partition)).collect(),
+            )
         };
-        rights.chunk_by(|a, b| a.action() == b.action()).map(statement).collect()
+        rights
+            .chunk_by(|a, b| a.action() == b.action())
+            .map(statement)
+            .collect()
     }
 
     /// Every right for which AWS has no managed policy.
@@ -76,7 +93,11 @@ impl ExportJob<'_> {
     pub fn state_rights(&mut self) {
         if self.is_given(Key::Policies) && !self.ledger.has_route(Key::Policies) {
             let task = format!("attach {} to it", self.preset.group.policies.join(", "));
-            self.ledger.up_to_you(Key::Policies, "the export does not own the nodes' role", task);
+            self.ledger.up_to_you(
+                Key::Policies,
+                "the export does not own the nodes' role",
+                task,
+            );
         }
         for (path, right) in self.preset.rights() {
             let task = format!(
@@ -91,17 +112,26 @@ impl ExportJob<'_> {
 
     /// Whether the export has to map the role to the cluster, at `place`.
     pub fn needs_access_entry(&mut self, place: &str) -> bool {
-        let Preset { os, mode, group, .. } = self.preset;
+        let Preset {
+            os, mode, group, ..
+        } = self.preset;
         // EKS maps a managed group's role itself, but takes every custom AMI for Linux.
         if mode.is_managed_group() && (*os, *mode) != (Os::Windows, AmiMode::Custom) {
             if self.is_given(Key::AccessEntry) {
-                self.ledger.unused(Key::AccessEntry, "EKS maps the role of a managed group itself");
+                self.ledger.unused(
+                    Key::AccessEntry,
+                    "EKS maps the role of a managed group itself",
+                );
             }
             return false;
         }
         // An existing role usually has its entry, and a second one is an error.
         if !group.access_entry.unwrap_or(group.role.is_none()) {
-            let key = if self.is_given(Key::AccessEntry) { Key::AccessEntry } else { Key::Role };
+            let key = if self.is_given(Key::AccessEntry) {
+                Key::AccessEntry
+            } else {
+                Key::Role
+            };
             let task = format!(
                 "give it an access entry of type {}, or set `group.access-entry` to true",
                 os.access_entry_type()

@@ -27,9 +27,15 @@ pub fn measure(job: &mut ExportJob) -> Size {
     let whole = job.user_data().then(job.plan.call.clone());
     let certain = whole.fill(|_| String::new()).len();
     let is_added_to = !job.delivery.call.is_ours()
-        || matches!(job.delivery.target, Target::Eksctl | Target::InstanceManager);
+        || matches!(
+            job.delivery.target,
+            Target::Eksctl | Target::InstanceManager
+        );
     let bytes = certain + holes_length(&whole) + if is_added_to { ADDED_BY_OTHERS } else { 0 };
-    let size = Size { bytes, is_estimate: bytes != certain };
+    let size = Size {
+        bytes,
+        is_estimate: bytes != certain,
+    };
 
     let finding = if certain > USER_DATA_LIMIT {
         Finding::error(
@@ -47,8 +53,12 @@ pub fn measure(job: &mut ExportJob) -> Size {
         return size;
     };
     let pieces = largest_pieces(job.preset);
-    let named =
-        text::join(pieces.iter().map(|(key, bytes)| format!("`{key}` ({bytes} bytes)")), ", ");
+    let named = text::join(
+        pieces
+            .iter()
+            .map(|(key, bytes)| format!("`{key}` ({bytes} bytes)")),
+        ", ",
+    );
     let encoding = if job.preset.os == Os::Bottlerocket {
         "commands grow"
     } else {
@@ -57,9 +67,11 @@ pub fn measure(job: &mut ExportJob) -> Size {
     let help = format!(
         "the largest pieces are {named}, and {encoding} by a third; fetch them from S3 in `pre`, or bake them into the AMI"
     );
-    job.ledger
-        .findings
-        .push(finding.help(help).at(pieces.first().map_or(Key::Pre, |(key, _)| *key)));
+    job.ledger.findings.push(
+        finding
+            .help(help)
+            .at(pieces.first().map_or(Key::Pre, |(key, _)| *key)),
+    );
     size
 }
 
@@ -68,9 +80,18 @@ fn holes_length(text: &Text) -> usize {
 }
 
 fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
-    let Preset { bootstrap, commands, cluster, .. } = preset;
-    let table =
-        |table: &Table| table.iter().map(|(key, value)| key.len() + value.to_string().len()).sum();
+    let Preset {
+        bootstrap,
+        commands,
+        cluster,
+        ..
+    } = preset;
+    let table = |table: &Table| {
+        table
+            .iter()
+            .map(|(key, value)| key.len() + value.to_string().len())
+            .sum()
+    };
     let variable = |(name, value): (&String, &EnvValue)| match value {
         EnvValue::Text(text) | EnvValue::Variable(text) | EnvValue::Parameter(text) => {
             name.len() + text.len()
@@ -78,32 +99,77 @@ fn largest_pieces(preset: &Preset) -> Vec<(Key, usize)> {
     };
     let mut pieces = vec![
         (Key::Env, commands.env.iter().map(variable).sum()),
-        (Key::ExtraParts, bootstrap.extra_parts.iter().map(|part| part.text.len()).sum()),
-        (Key::ContainerdConfig, bootstrap.containerd_config.as_ref().map_or(0, String::len)),
-        (Key::DockerConfigJson, bootstrap.docker_config.as_ref().map_or(0, table)),
+        (
+            Key::ExtraParts,
+            bootstrap
+                .extra_parts
+                .iter()
+                .map(|part| part.text.len())
+                .sum(),
+        ),
+        (
+            Key::ContainerdConfig,
+            bootstrap.containerd_config.as_ref().map_or(0, String::len),
+        ),
+        (
+            Key::DockerConfigJson,
+            bootstrap.docker_config.as_ref().map_or(0, table),
+        ),
         (Key::NodeConfig, table(&bootstrap.nodeconfig)),
         (Key::Bottlerocket, table(&bootstrap.bottlerocket)),
         (
             Key::KubeletConfig,
-            bootstrap.kubelet_config.iter().map(|(_, value)| value.to_string().len()).sum(),
+            bootstrap
+                .kubelet_config
+                .iter()
+                .map(|(_, value)| value.to_string().len())
+                .sum(),
         ),
         (
             Key::KubeletArgs,
-            bootstrap.kubelet_flags.iter().map(|(_, flag)| flag.to_string().len()).sum(),
+            bootstrap
+                .kubelet_flags
+                .iter()
+                .map(|(_, flag)| flag.to_string().len())
+                .sum(),
         ),
-        (Key::Labels, bootstrap.labels.iter().map(|(key, value)| key.len() + value.len()).sum()),
-        (Key::CertificateAuthority, cluster.certificate_authority.as_ref().map_or(0, String::len)),
+        (
+            Key::Labels,
+            bootstrap
+                .labels
+                .iter()
+                .map(|(key, value)| key.len() + value.len())
+                .sum(),
+        ),
+        (
+            Key::CertificateAuthority,
+            cluster
+                .certificate_authority
+                .as_ref()
+                .map_or(0, String::len),
+        ),
     ];
     let inline = |work: &Work| match work {
-        Work::File(File { content: Content::Bytes(bytes), .. }) => bytes.len(),
+        Work::File(File {
+            content: Content::Bytes(bytes),
+            ..
+        }) => bytes.len(),
         Work::Command(command) => command.script.as_ref().map_or(0, String::len),
         _ => 0,
     };
-    let of_block =
-        |block: &Block| Some((Key::holding(&block.source)?, block.works().map(inline).sum()));
+    let of_block = |block: &Block| {
+        Some((
+            Key::holding(&block.source)?,
+            block.works().map(inline).sum(),
+        ))
+    };
     pieces.extend(preset.setup.iter().filter_map(of_block));
     let of_script = |script: &StageScript| Some((Key::holding(&script.source)?, script.text.len()));
     pieces.extend(commands.scripts.iter().filter_map(of_script));
     pieces.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
-    pieces.into_iter().filter(|(_, bytes)| *bytes > 0).take(NAMED_PIECES).collect()
+    pieces
+        .into_iter()
+        .filter(|(_, bytes)| *bytes > 0)
+        .take(NAMED_PIECES)
+        .collect()
 }

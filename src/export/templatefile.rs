@@ -9,7 +9,10 @@ use crate::finding::{Finding, Rule};
 use crate::plan::Hole;
 use crate::syntax::{hcl, text};
 
-pub const EXPORTER: Exporter = Exporter { delivery: userdata::delivery, write };
+pub const EXPORTER: Exporter = Exporter {
+    delivery: userdata::delivery,
+    write,
+};
 
 const OWN_NAMES: [(Hole, &str); 5] = [
     (Hole::ClusterName, "cluster_name"),
@@ -24,7 +27,11 @@ fn variable_name(hole: &Hole) -> String {
         let is_taken = OWN_NAMES.iter().any(|(_, name)| name == variable);
         return format!("{}{variable}", if is_taken { "env_" } else { "" });
     }
-    OWN_NAMES.iter().find(|(own, _)| own == hole).map_or("", |(_, name)| name).to_owned()
+    OWN_NAMES
+        .iter()
+        .find(|(own, _)| own == hole)
+        .map_or("", |(_, name)| name)
+        .to_owned()
 }
 
 /// What the template has in a hole.
@@ -48,8 +55,17 @@ fn write(job: &mut ExportJob) -> String {
     });
 
     // A comment in the template would be part of the user data, so the call is a note.
-    let pairs = text::join(variables.iter().map(|(name, value)| format!("{name} = {value}")), ", ");
-    let file = format!("{}.{}", job.preset.group.name, job.delivery.target.extension());
+    let pairs = text::join(
+        variables
+            .iter()
+            .map(|(name, value)| format!("{name} = {value}")),
+        ", ",
+    );
+    let file = format!(
+        "{}.{}",
+        job.preset.group.name,
+        job.delivery.target.extension()
+    );
     let mut call = format!(
         "user_data = base64encode(templatefile(\"${{path.module}}/{file}\", {{ {pairs} }}))"
     )
@@ -59,8 +75,12 @@ fn write(job: &mut ExportJob) -> String {
             .filter(|needed| !needed.is_empty())
             .map(|needed| format!("\n\n{}", needed.trim_end())),
     );
-    let needs = job.needed_version().map(|version| version.to_string()).unwrap_or_default();
+    let needs = job
+        .needed_version()
+        .map(|version| version.to_string())
+        .unwrap_or_default();
     let message = format!("save this as {file}, and call it like this, with {needs} or later");
-    job.ledger.report(Finding::note(Rule::Advice, message).help(call));
+    job.ledger
+        .report(Finding::note(Rule::Advice, message).help(call));
     template
 }

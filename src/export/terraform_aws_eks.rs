@@ -17,7 +17,10 @@ use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
-pub const WITH_ITS_OWN_BOOTSTRAP: Exporter = Exporter { delivery: with_its_own_bootstrap, write };
+pub const WITH_ITS_OWN_BOOTSTRAP: Exporter = Exporter {
+    delivery: with_its_own_bootstrap,
+    write,
+};
 
 const POLICIES: &str = "iam_role_additional_policies";
 const TOOL: &str = "the module";
@@ -29,8 +32,10 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         Delivery::raw(Target::TerraformAwsEks, preset.mode).with_group_fields("labels", "taints");
     let is_managed = preset.mode == AmiMode::Managed;
     if is_managed && Interface::TemplateAmiTypes.lacks_ami_type(&preset.image()) {
-        let finding =
-            Finding::error(Rule::Unsupported, "the module has no template for this AMI type");
+        let finding = Finding::error(
+            Rule::Unsupported,
+            "the module has no template for this AMI type",
+        );
         return Err(finding.help("export to terraform").at(Key::Variant));
     }
     let template = template_os(preset.os);
@@ -45,12 +50,28 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let delivery = Delivery {
         call: if is_managed { raw.call } else { call },
         // In the root module's own map, a look-up of the cluster would be a cycle.
-        source: if preset.export.fragment { ValueOrigin::Nowhere } else { ValueOrigin::Lookup },
-        slots: Slots { script: slot, call: BOOTSTRAP_EXTRA_ARGS, config: slot },
-        parts: if slot == PRE_NODEADM { Parts::Unencoded } else { Parts::None },
+        source: if preset.export.fragment {
+            ValueOrigin::Nowhere
+        } else {
+            ValueOrigin::Lookup
+        },
+        slots: Slots {
+            script: slot,
+            call: BOOTSTRAP_EXTRA_ARGS,
+            config: slot,
+        },
+        parts: if slot == PRE_NODEADM {
+            Parts::Unencoded
+        } else {
+            Parts::None
+        },
         ..raw
     };
-    Ok(if is_managed { delivery } else { below_the_cluster_settings(delivery) })
+    Ok(if is_managed {
+        delivery
+    } else {
+        below_the_cluster_settings(delivery)
+    })
 }
 
 /// For a group that has `enable_bootstrap_user_data` on, although EKS would bootstrap it too.
@@ -86,8 +107,11 @@ fn write(job: &mut ExportJob) -> String {
         }
         node(job, &mut root, &mut out);
         job.add_extras_to_module(&mut out);
-        let map =
-            if is_managed_group { "eks_managed_node_groups" } else { "self_managed_node_groups" };
+        let map = if is_managed_group {
+            "eks_managed_node_groups"
+        } else {
+            "self_managed_node_groups"
+        };
         return root.fragment(
             job,
             &format!("Paste it into an entry of {map}. These keys are the same in version 20."),
@@ -95,10 +119,16 @@ fn write(job: &mut ExportJob) -> String {
         );
     }
     let role = RoleExpressions::write_unless_the_module_can(job, &mut root, &mut out);
-    let submodule =
-        if is_managed_group { "eks-managed-node-group" } else { "self-managed-node-group" };
+    let submodule = if is_managed_group {
+        "eks-managed-node-group"
+    } else {
+        "self-managed-node-group"
+    };
     out.block(&format!("module \"{}\"", root.id), |call| {
-        call.set_text("source", &format!("terraform-aws-modules/eks/aws//modules/{submodule}"));
+        call.set_text(
+            "source",
+            &format!("terraform-aws-modules/eks/aws//modules/{submodule}"),
+        );
         call.set_text("version", "~> 21.1");
         call.gap();
         cluster(job, &mut root, call);
@@ -117,9 +147,14 @@ fn write(job: &mut ExportJob) -> String {
 fn cluster(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let name = &job.preset.group.name;
     call.set_text("name", name);
-    call.set_some("use_name_prefix", (name.len() > LONGEST_NAME_PREFIX).then_some(false));
-    let mut values =
-        vec![("cluster_name", Hole::ClusterName), ("cluster_service_cidr", Hole::ServiceCidr)];
+    call.set_some(
+        "use_name_prefix",
+        (name.len() > LONGEST_NAME_PREFIX).then_some(false),
+    );
+    let mut values = vec![
+        ("cluster_name", Hole::ClusterName),
+        ("cluster_service_cidr", Hole::ServiceCidr),
+    ];
     if job.preset.mode != AmiMode::Managed {
         values.extend([
             (CLUSTER_ENDPOINT, Hole::Endpoint),
@@ -163,7 +198,10 @@ fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
         policy.block("launch_template =", |template| {
             template.set(
                 "override",
-                format!("[for type in {} : {{ instance_type = type }}]", root.instance_types()),
+                format!(
+                    "[for type in {} : {{ instance_type = type }}]",
+                    root.instance_types()
+                ),
             );
         });
     });
@@ -176,10 +214,15 @@ fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
 }
 
 fn iam(job: &mut ExportJob, root: &mut Root, role: Option<&RoleExpressions>, call: &mut Writer) {
-    let Some(role) = role else { return role_of_the_module(job, root, call) };
+    let Some(role) = role else {
+        return role_of_the_module(job, root, call);
+    };
     if let Some(profile) = &role.profile_arn {
         call.set("create_iam_instance_profile", false);
-        call.set("iam_instance_profile_arn", role.after_prerequisites(profile));
+        call.set(
+            "iam_instance_profile_arn",
+            role.after_prerequisites(profile),
+        );
         call.set("create_access_entry", false);
     } else {
         call.set("create_iam_role", false);
@@ -188,12 +231,20 @@ fn iam(job: &mut ExportJob, root: &mut Root, role: Option<&RoleExpressions>, cal
 }
 
 fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
-    let name: String = job.preset.group.name.chars().take(LONGEST_NAME_PREFIX).collect();
+    let name: String = job
+        .preset
+        .group
+        .name
+        .chars()
+        .take(LONGEST_NAME_PREFIX)
+        .collect();
     call.set_text("iam_role_name", &name);
     let policies = terraform::added_policies(job, root, POLICIES);
     if !policies.is_empty() {
         call.block(&format!("{POLICIES} ="), |map| {
-            policies.iter().for_each(|(name, arn)| map.set(&hcl::object_key(name), arn));
+            policies
+                .iter()
+                .for_each(|(name, arn)| map.set(&hcl::object_key(name), arn));
         });
     }
     if !job.preset.cluster.is_ipv6() {
@@ -203,10 +254,20 @@ fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf
     call.set("iam_role_attach_cni_policy", false);
     let rights = job.own_rights(&root.partition("partition"));
-    call.objects("iam_role_policy_statements", &rights, |(actions, arns), statement| {
-        statement.set("actions", hcl::list(actions.iter().copied().map(hcl::string)));
-        statement.set("resources", hcl::list(arns.iter().map(|arn| format!("\"{arn}\""))));
-    });
+    call.objects(
+        "iam_role_policy_statements",
+        &rights,
+        |(actions, arns), statement| {
+            statement.set(
+                "actions",
+                hcl::list(actions.iter().copied().map(hcl::string)),
+            );
+            statement.set(
+                "resources",
+                hcl::list(arns.iter().map(|arn| format!("\"{arn}\""))),
+            );
+        },
+    );
 }
 
 fn machine(job: &mut ExportJob, call: &mut Writer) {
@@ -221,7 +282,9 @@ fn machine(job: &mut ExportJob, call: &mut Writer) {
             mapping.block("ebs =", |ebs| terraform::disk(group, ebs));
         });
     });
-    call.block("metadata_options =", |options| terraform::metadata_options(group, options));
+    call.block("metadata_options =", |options| {
+        terraform::metadata_options(group, options)
+    });
     call.set_map("tags", &group.tags);
     job.carried(&[
         (Key::PrivateNetworking, "network_interfaces"),
@@ -253,12 +316,22 @@ fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let is_managed = *mode == AmiMode::Managed;
     // With an AMI id the type only picks the template.
     let image = job.preset.image();
-    let template = Image { os: template_os(*os), variant: Variant::Standard, ..image.clone() };
+    let template = Image {
+        os: template_os(*os),
+        variant: Variant::Standard,
+        ..image.clone()
+    };
     call.set_some(
         "ami_type",
-        if is_managed { image } else { template }.ami_type().as_deref().map(hcl::string),
+        if is_managed { image } else { template }
+            .ami_type()
+            .as_deref()
+            .map(hcl::string),
     );
-    call.set_some("enable_bootstrap_user_data", (*mode == AmiMode::Custom).then_some(true));
+    call.set_some(
+        "enable_bootstrap_user_data",
+        (*mode == AmiMode::Custom).then_some(true),
+    );
 
     job.check_for_the_eks_api();
     call.set_map("labels", &plan.fields.labels);
@@ -266,7 +339,10 @@ fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
         call.block("taints =", |taints| {
             for taint in &plan.fields.taints {
                 taints.block(
-                    &format!("{} =", hcl::string(&format!("{}:{}", taint.key, taint.effect))),
+                    &format!(
+                        "{} =",
+                        hcl::string(&format!("{}:{}", taint.key, taint.effect))
+                    ),
                     |entry| terraform::taint(taint, entry),
                 );
             }
@@ -285,7 +361,8 @@ fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
                     "the module would run more than {MOST_PARTS} parts out of order, and there are {}",
                     parts.len()
                 );
-                job.ledger.refuse(Key::ExtraParts, reason, "join some of them");
+                job.ledger
+                    .refuse(Key::ExtraParts, reason, "join some of them");
             }
             call.objects(PRE_NODEADM, &parts, |part, object| {
                 object.set_text("content_type", part.content_type);
@@ -294,7 +371,10 @@ fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
         }
         Os::Bottlerocket if job.delivery.opens_kubernetes_table => set(
             BOOTSTRAP_EXTRA_ARGS,
-            &plan.config.clone().without_prefix("[settings.kubernetes]\n"),
+            &plan
+                .config
+                .clone()
+                .without_prefix("[settings.kubernetes]\n"),
         ),
         Os::Bottlerocket => set(BOOTSTRAP_EXTRA_ARGS, &plan.config),
         Os::Windows if is_managed => set(PRE_BOOTSTRAP_USER_DATA, &job.user_data()),

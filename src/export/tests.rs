@@ -19,7 +19,10 @@ pub type Cell = (Os, AmiMode);
 
 pub fn cells() -> impl Iterator<Item = Cell> {
     let modes = |os: &'static Os| {
-        AmiMode::ALL.iter().filter(|mode| os.has_mode(**mode)).map(|mode| (*os, *mode))
+        AmiMode::ALL
+            .iter()
+            .filter(|mode| os.has_mode(**mode))
+            .map(|mode| (*os, *mode))
     };
     Os::ALL.iter().flat_map(modes)
 }
@@ -34,7 +37,10 @@ pub fn with(document: &Document, fields: &[(Key, &str)]) -> Document {
 
 /// A preset with no options, and every value that the target needs in this cell.
 pub fn complete((os, mode): Cell, target: Target) -> Document {
-    let origin = Origin { name: "workers".to_owned(), ..Origin::default() };
+    let origin = Origin {
+        name: "workers".to_owned(),
+        ..Origin::default()
+    };
     let fixture =
         Document::parse(include_str!("../../tests/fixtures/complete.toml"), origin).unwrap();
     let is_manager = target == Target::InstanceManager;
@@ -57,7 +63,11 @@ fn errors(export: &Export) -> Vec<String> {
     let errors = export.findings.iter().filter(|finding| finding.is_error());
     errors
         .map(|finding| {
-            format!("{}: {}", finding.key().cloned().unwrap_or_default(), finding.message)
+            format!(
+                "{}: {}",
+                finding.key().cloned().unwrap_or_default(),
+                finding.message
+            )
         })
         .collect()
 }
@@ -72,8 +82,10 @@ fn every_built_in_preset_exports_without_a_warning() {
     for source in Source::built_in() {
         let document = with(&source.parse().unwrap(), &[(Key::To, "terraform")]);
         let findings = export(&document).findings;
-        let loud: Vec<_> =
-            findings.iter().filter(|finding| finding.severity != Severity::Note).collect();
+        let loud: Vec<_> = findings
+            .iter()
+            .filter(|finding| finding.severity != Severity::Note)
+            .collect();
         assert!(loud.is_empty(), "{}: {loud:?}", source.origin.name);
     }
 }

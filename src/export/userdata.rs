@@ -7,8 +7,14 @@ use crate::plan::{Delivery, Text};
 use crate::preset::Preset;
 use crate::syntax::encoding;
 
-pub const PLAIN: Exporter = Exporter { delivery, write: |job| literal(&user_data(job)) };
-pub const BASE64: Exporter = Exporter { delivery, write: base64 };
+pub const PLAIN: Exporter = Exporter {
+    delivery,
+    write: |job| literal(&user_data(job)),
+};
+pub const BASE64: Exporter = Exporter {
+    delivery,
+    write: base64,
+};
 
 pub fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     Ok(Delivery::raw(preset.export.to, preset.mode))
@@ -20,12 +26,17 @@ pub fn user_data(job: &mut ExportJob) -> Text {
     if user_data.is_empty() && !job.ledger.findings.iter().any(Finding::is_error) {
         let message = "these nodes need no user data: EKS supplies all that they are to do";
         let note = Finding::note(Rule::Advice, message);
-        job.ledger.report(note.help("leave the launch template's user data empty"));
+        job.ledger
+            .report(note.help("leave the launch template's user data empty"));
     }
     user_data
 }
 
 fn base64(job: &mut ExportJob) -> String {
     let plain = literal(&user_data(job));
-    if plain.is_empty() { plain } else { encoding::base64(plain) + "\n" }
+    if plain.is_empty() {
+        plain
+    } else {
+        encoding::base64(plain) + "\n"
+    }
 }

@@ -20,7 +20,11 @@ pub fn pick(choices: &[Choice], typed: &str) -> Result<usize, Finding> {
         let ids: Vec<_> = choices.iter().map(|choice| choice.id).collect();
         let help = spelling::did_you_mean(typed, ids.iter().copied());
         let expected = format!("one of {}", ids.join(", "));
-        invalid(typed, &expected, help.as_deref().unwrap_or("choose one of those"))
+        invalid(
+            typed,
+            &expected,
+            help.as_deref().unwrap_or("choose one of those"),
+        )
     })
 }
 

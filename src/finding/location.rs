@@ -17,7 +17,10 @@ pub struct Location {
 
 impl From<KeyPath> for Location {
     fn from(key: KeyPath) -> Self {
-        Self { key: Some(key), place: None }
+        Self {
+            key: Some(key),
+            place: None,
+        }
     }
 }
 
@@ -25,7 +28,10 @@ impl From<At> for Location {
     fn from(at: At) -> Self {
         match at.file.key() {
             Some(key) if at.file.text.is_empty() => key.clone().into(),
-            key => Self { key: key.cloned(), place: Some(Box::new(at)) },
+            key => Self {
+                key: key.cloned(),
+                place: Some(Box::new(at)),
+            },
         }
     }
 }

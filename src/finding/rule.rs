@@ -96,7 +96,9 @@ impl FromStr for Rule {
 
     fn from_str(typed: &str) -> Result<Self, Finding> {
         let wanted = typed.trim().replace('_', "-");
-        let found = Self::ALL.iter().find(|rule| rule.id().eq_ignore_ascii_case(&wanted));
+        let found = Self::ALL
+            .iter()
+            .find(|rule| rule.id().eq_ignore_ascii_case(&wanted));
         found.copied().ok_or_else(|| {
             let meant = spelling::did_you_mean(typed, Self::ALL.iter().map(|rule| rule.id()));
             invalid(

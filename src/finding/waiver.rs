@@ -17,7 +17,10 @@ impl Finding {
         // No comment can stand inside a command that goes on over several lines.
         let before_command = above.skip_while(|line| line.ends_with(['\\', '`']));
         let comments = before_command.take_while(|line| line.trim_start().starts_with(['#', '/']));
-        [at.text()].into_iter().chain(comments).any(|line| self.is_waived_on(line))
+        [at.text()]
+            .into_iter()
+            .chain(comments)
+            .any(|line| self.is_waived_on(line))
     }
 
     /// Whether a comment on this line waives the finding.
@@ -37,7 +40,8 @@ impl Finding {
 
     /// Whether the text that the finding points into waives it.
     pub fn is_waived_in_place(&self) -> bool {
-        self.place().is_some_and(|at| self.is_waived_at(at) || self.is_waived_in(&at.file.text))
+        self.place()
+            .is_some_and(|at| self.is_waived_at(at) || self.is_waived_in(&at.file.text))
     }
 
     fn is_named_by(&self, line: &str, verb: &str) -> bool {

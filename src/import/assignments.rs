@@ -11,7 +11,13 @@ use crate::syntax::unknown::{self, Until};
 pub fn needed_by<'a>(piece: &'a Piece, text: &str, before: usize) -> Vec<&'a Assignment> {
     let mut names: BTreeSet<_> = script::names_in(text).map(str::to_lowercase).collect();
     let mut needed = Vec::new();
-    for set in piece.script.assignments.iter().rev().filter(|set| set.statement.end <= before) {
+    for set in piece
+        .script
+        .assignments
+        .iter()
+        .rev()
+        .filter(|set| set.statement.end <= before)
+    {
         if names.contains(&set.name.to_lowercase()) {
             names.extend(
                 script::names_in(&piece.text[set.statement.clone()]).map(str::to_lowercase),
@@ -33,13 +39,19 @@ pub fn command_for(piece: &Piece, value: &str) -> Option<String> {
             || name == "env"
             || needed.iter().any(|set| set.name.eq_ignore_ascii_case(name))
     };
-    let mut steps: Vec<_> =
-        needed.iter().map(|set| piece.text[set.statement.clone()].replace("\\\n", "")).collect();
+    let mut steps: Vec<_> = needed
+        .iter()
+        .map(|set| piece.text[set.statement.clone()].replace("\\\n", ""))
+        .collect();
     steps.push(format!("echo \"{spelt}\""));
     let is_whole = script::names_in(&spelt).all(is_bound)
-        && !steps.iter().any(|step| step.contains('\n') || calls_own_function(piece, step));
-    let needs_the_tool =
-        steps.iter().flat_map(|step| unknown::all(step)).any(|own| own.until == Until::Deploy);
+        && !steps
+            .iter()
+            .any(|step| step.contains('\n') || calls_own_function(piece, step));
+    let needs_the_tool = steps
+        .iter()
+        .flat_map(|step| unknown::all(step))
+        .any(|own| own.until == Until::Deploy);
     (is_whole && !needs_the_tool).then(|| steps.join("; "))
 }
 
@@ -63,10 +75,16 @@ pub fn exports_before<'a>(piece: &'a Piece, span: &Range<usize>) -> Vec<&'a Assi
     prefixes.sort_by_key(|prefix| prefix.start);
     let all_export = commands.iter().find(|command| exports_all(command));
     let mut exports = Vec::new();
-    for set in piece.script.assignments.iter().filter(|set| set.span.start < span.end) {
+    for set in piece
+        .script
+        .assignments
+        .iter()
+        .filter(|set| set.span.start < span.end)
+    {
         let nearest = prefixes.partition_point(|prefix| prefix.start <= set.span.start);
-        let is_for_one_command =
-            prefixes[..nearest].last().is_some_and(|prefix| prefix.contains(&set.span.start));
+        let is_for_one_command = prefixes[..nearest]
+            .last()
+            .is_some_and(|prefix| prefix.contains(&set.span.start));
         let is_exported = set.is_exported
             || set.name.to_lowercase().starts_with("env:")
             || all_export.is_some_and(|command| command.span.start < set.span.start);
@@ -87,7 +105,10 @@ pub fn exports_all(command: &Command) -> bool {
 
 /// Whether the assignment is all of its statement.
 pub fn stands_alone(piece: &Piece, set: &Assignment) -> bool {
-    piece.text[set.statement.clone()].trim_start_matches("export ").len() == set.span.len()
+    piece.text[set.statement.clone()]
+        .trim_start_matches("export ")
+        .len()
+        == set.span.len()
 }
 
 /// The assignments that only the `removed` statements read. `fed` holds the offsets of those that
@@ -98,11 +119,16 @@ pub fn unused_after(
     fed: &HashSet<usize>,
 ) -> Vec<Range<usize>> {
     let assignments = &piece.script.assignments;
-    let defaults: HashSet<_> =
-        assignments.iter().filter(|set| set.is_conditional).map(|set| &set.name).collect();
+    let defaults: HashSet<_> = assignments
+        .iter()
+        .filter(|set| set.is_conditional)
+        .map(|set| &set.name)
+        .collect();
     let in_script = VariableReads::of(&piece.text);
     let mut in_removed = VariableReads::default();
-    removed.iter().for_each(|span| in_removed.add(&piece.text[span.clone()]));
+    removed
+        .iter()
+        .for_each(|span| in_removed.add(&piece.text[span.clone()]));
     let mut gone: HashSet<_> = removed.iter().cloned().collect();
     let mut unused = Vec::new();
     for set in assignments.iter().rev() {

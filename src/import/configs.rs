@@ -51,7 +51,11 @@ fn settings(draft: &mut Draft, piece: &Piece) {
 }
 
 fn ignored_keys(draft: &mut Draft, document: &Tree) {
-    for (key, value) in document.entries().iter().filter(|(_, value)| value.is_set()) {
+    for (key, value) in document
+        .entries()
+        .iter()
+        .filter(|(_, value)| value.is_set())
+    {
         draft.needs_you_for(key, value, "the node ignored this key at the top level");
     }
 }
@@ -70,16 +74,25 @@ fn cloud_config(draft: &mut Draft, piece: &Piece) {
             let key = row.split(':').next().unwrap_or_default();
             is_in_commands = key.trim_matches(['"', '\'', ' ']) == "runcmd";
         }
-        if is_in_commands { commands.push(row) } else { rest.push(row) }
+        if is_in_commands {
+            commands.push(row)
+        } else {
+            rest.push(row)
+        }
     }
-    let is_cut_cleanly = tree::from_yaml(&rest)
-        .is_ok_and(|read| read.first().is_some_and(|first| first.to_json() == others.to_json()));
+    let is_cut_cleanly = tree::from_yaml(&rest).is_ok_and(|read| {
+        read.first()
+            .is_some_and(|first| first.to_json() == others.to_json())
+    });
     if is_cut_cleanly {
         layout(draft, &commands, &piece.documents);
     } else {
         // With flow style or an alias the lines cannot be cut apart, and JSON is YAML too.
         layout(draft, &piece.text, &piece.documents);
-        draft.report.rewritten(&others.places(), "these keys are now JSON, apart from `runcmd`");
+        draft.report.rewritten(
+            &others.places(),
+            "these keys are now JSON, apart from `runcmd`",
+        );
         rest = Mapped::on(others.to_json().to_string(), others.at.clone());
     }
     let calls = rest
@@ -87,12 +100,19 @@ fn cloud_config(draft: &mut Draft, piece: &Piece) {
         .filter(|row| row.contains("/etc/eks/bootstrap.sh") && !row.trim_start().starts_with('#'));
     let why = "the export bootstraps the node itself; take this out of the cloud-config part, and set its arguments as options";
     draft.needs_you(&calls.collect(), why);
-    let marker = if rest.starts_with("#cloud-config") { "" } else { "#cloud-config\n" };
+    let marker = if rest.starts_with("#cloud-config") {
+        ""
+    } else {
+        "#cloud-config\n"
+    };
     extra_part(draft, rest.between(marker, ""));
 }
 
 fn values_in(document: &Tree) -> impl Iterator<Item = &Tree> {
-    document.walk().into_iter().filter(|node| node.is_set() && is_scalar(node))
+    document
+        .walk()
+        .into_iter()
+        .filter(|node| node.is_set() && is_scalar(node))
 }
 
 pub fn places_of_values(document: &Tree) -> Vec<At> {
@@ -112,7 +132,9 @@ fn layout(draft: &mut Draft, text: &Mapped, documents: &[Tree]) {
     }
     for row in text.rows() {
         let on_this_line = row.near(0).and_then(|at| values.get(&line_id(&at)));
-        draft.report.carried(row.places().filter(|at| !values.contains_key(&line_id(at))));
+        draft
+            .report
+            .carried(row.places().filter(|at| !values.contains_key(&line_id(at))));
         if let Some(comment) = comment_in(&row, on_this_line.map_or(&[], Vec::as_slice)) {
             draft.keep_comments(comment);
         }
@@ -121,7 +143,11 @@ fn layout(draft: &mut Draft, text: &Mapped, documents: &[Tree]) {
 
 /// The comment that ends `row`, unless that text is part of one of the `values`.
 fn comment_in<'a>(row: &'a str, values: &[&str]) -> Option<&'a str> {
-    let start = if row.starts_with('#') { 0 } else { row.find(" #").or(row.find("\t#"))? };
+    let start = if row.starts_with('#') {
+        0
+    } else {
+        row.find(" #").or(row.find("\t#"))?
+    };
     let comment = row[start..].trim();
     let bare = comment.trim_end_matches(['"', '\'', ',', ']', '}', ' ']);
     let is_a_comment = !values.iter().any(|value| value.contains(bare));

@@ -69,7 +69,10 @@ impl Draft {
     }
 
     pub fn get(&self, key: Key) -> &Tree {
-        key.field().path.split('.').fold(&self.tree, |node, name| node.key(name))
+        key.field()
+            .path
+            .split('.')
+            .fold(&self.tree, |node, name| node.key(name))
     }
 
     /// Whoever takes a value has to put it back, or to say what became of it.
@@ -98,7 +101,9 @@ impl Draft {
         }
         self.report.carried(&value.places());
         let value = self.known(key, &key.path(), shaped(key.kind(), value));
-        let Some(value) = value.filter(Tree::is_set) else { return };
+        let Some(value) = value.filter(Tree::is_set) else {
+            return;
+        };
         self.keep_replaced(replaced(&key.path(), self.get(key), &value));
         self.changed.insert(key);
         self.tree.merge(value.under(key.field().path));
@@ -122,18 +127,30 @@ impl Draft {
     pub fn push(&mut self, key: Key, item: Tree) {
         self.report.carried(&item.places());
         let may_repeat = matches!(key.kind(), FieldKind::Blocks | FieldKind::Parts);
-        if !may_repeat && self.get(key).each().iter().any(|earlier| earlier.str() == item.str()) {
+        if !may_repeat
+            && self
+                .get(key)
+                .each()
+                .iter()
+                .any(|earlier| earlier.str() == item.str())
+        {
             return;
         }
         let mut items = self.get(key).each().to_vec();
         let at = items.first().unwrap_or(&item).at.clone();
         items.extend(self.known(key, &key.path(), item));
         self.changed.insert(key);
-        self.tree.merge(Tree::list(items, at).under(key.field().path));
+        self.tree
+            .merge(Tree::list(items, at).under(key.field().path));
     }
 
     pub fn remove_items(&mut self, key: Key, is_removed: impl Fn(&str) -> bool) {
-        if !self.get(key).items().iter().any(|item| is_removed(item.str())) {
+        if !self
+            .get(key)
+            .items()
+            .iter()
+            .any(|item| is_removed(item.str()))
+        {
             return;
         }
         let list = self.take(key);
@@ -153,7 +170,10 @@ impl Draft {
         let data = match value.data {
             Data::Null => return None,
             Data::List(items) => Data::List(
-                items.into_iter().filter_map(|item| self.known(key, path, item)).collect(),
+                items
+                    .into_iter()
+                    .filter_map(|item| self.known(key, path, item))
+                    .collect(),
             ),
             Data::Map(entries) => {
                 let mut known = Vec::new();
@@ -211,7 +231,8 @@ impl Draft {
 
     /// Keeps `name = value` as a comment that needs the operator.
     pub fn needs_you_for(&mut self, name: &impl ToString, value: &Tree, why: &str) {
-        self.report.mark(&value.places(), Disposition::NeedsYou, why);
+        self.report
+            .mark(&value.places(), Disposition::NeedsYou, why);
         self.keep(&assignment(name, value), &format!("{NEEDS_YOU}: {why}."));
     }
 
@@ -222,7 +243,11 @@ impl Draft {
         }
         let text = text::with_final_newline(&unknown::reveal(text.trim_matches('\n')));
         let heading = unknown::reveal(heading);
-        match self.comments.iter_mut().find(|comment| comment.heading == heading) {
+        match self
+            .comments
+            .iter_mut()
+            .find(|comment| comment.heading == heading)
+        {
             Some(comment) => comment.text += &text,
             None => self.comments.push(KeptText { heading, text }),
         }
@@ -238,21 +263,30 @@ impl Draft {
             &value.places(),
             "this stays in the file, where `nodesmith sync` leaves it alone",
         );
-        self.keep(&assignment(name, value), "Left to the file, which keeps these:");
+        self.keep(
+            &assignment(name, value),
+            "Left to the file, which keeps these:",
+        );
     }
 
     /// Keeps a value that EKS gives to the nodes of a managed group by itself.
     pub fn leave_to_eks(&mut self, name: &impl ToString, value: &Tree) {
         if value.is_set() {
-            self.report.rewritten(&value.places(), "EKS adds this itself");
-            self.keep(&assignment(name, value), "Left to EKS, which adds these itself:");
+            self.report
+                .rewritten(&value.places(), "EKS adds this itself");
+            self.keep(
+                &assignment(name, value),
+                "Left to EKS, which adds these itself:",
+            );
         }
     }
 
     /// Takes the value at `path` out of the preset, and keeps it as a comment. Returns whether
     /// there was one.
     pub fn set_aside(&mut self, path: &KeyPath, why: &str) -> bool {
-        let Some(value) = self.tree.remove(path.segments()) else { return false };
+        let Some(value) = self.tree.remove(path.segments()) else {
+            return false;
+        };
         // Taking the field and putting it back drops the tables that are left empty.
         if let Some(key) = Key::holding(path) {
             let rest = self.tree.take(key.field().path);
@@ -283,7 +317,14 @@ impl Draft {
         let mut document = base.clone();
         for &key in &self.changed {
             let value = self.get(key);
-            document.set_data(key, &if value.is_set() { value.to_json() } else { Value::Null });
+            document.set_data(
+                key,
+                &if value.is_set() {
+                    value.to_json()
+                } else {
+                    Value::Null
+                },
+            );
         }
         // A recipe's header with no keys below it would be an error.
         let is_empty = |recipe: &Recipe| !self.tree.key("recipes").key(recipe.id()).is_set();
@@ -305,7 +346,10 @@ fn fits(kind: FieldKind, value: &Tree) -> bool {
         FieldKind::Text | FieldKind::Choice(_) => value.each().iter().all(is_scalar),
         FieldKind::Map | FieldKind::Env => {
             !value.entries().is_empty()
-                && value.entries().iter().all(|(_, entry)| entry.items().is_empty())
+                && value
+                    .entries()
+                    .iter()
+                    .all(|(_, entry)| entry.items().is_empty())
         }
         _ => true,
     }
@@ -318,12 +362,20 @@ fn shaped(kind: FieldKind, value: Tree) -> Tree {
             Tree::list(value.each().to_vec(), value.at)
         }
         FieldKind::Text | FieldKind::Choice(_) if value.items().is_empty() => as_text(&value),
-        FieldKind::Text => {
-            Tree::string(text::join(value.items().iter().map(Tree::str), ","), value.at)
-        }
+        FieldKind::Text => Tree::string(
+            text::join(value.items().iter().map(Tree::str), ","),
+            value.at,
+        ),
         FieldKind::Map | FieldKind::Env if !value.is_unknown() => {
             let entries = value.entries().iter().map(|(name, entry)| {
-                (name, if is_scalar(entry) { as_text(entry) } else { entry.clone() })
+                (
+                    name,
+                    if is_scalar(entry) {
+                        as_text(entry)
+                    } else {
+                        entry.clone()
+                    },
+                )
             });
             Tree::map(entries, value.at.clone())
         }
@@ -332,7 +384,10 @@ fn shaped(kind: FieldKind, value: Tree) -> Tree {
 }
 
 fn as_text(scalar: &Tree) -> Tree {
-    Tree { at: scalar.at.clone(), ..scalar.text().into() }
+    Tree {
+        at: scalar.at.clone(),
+        ..scalar.text().into()
+    }
 }
 
 /// The operator's values in `earlier` that a merge of `later` would change.
@@ -346,7 +401,11 @@ fn replaced(path: &KeyPath, earlier: &Tree, later: &Tree) -> Vec<(KeyPath, Tree)
     let is_changed = earlier.is_set()
         && earlier.at.is_some()
         && !spelling(earlier).eq_ignore_ascii_case(&spelling(later));
-    if is_changed { vec![(path.clone(), earlier.clone())] } else { Vec::new() }
+    if is_changed {
+        vec![(path.clone(), earlier.clone())]
+    } else {
+        Vec::new()
+    }
 }
 
 fn spelling(value: &Tree) -> String {

@@ -22,7 +22,12 @@ const STOCK_FILES: [&str; 2] = ["bootstrap.helper.sh", "os-release"];
 /// the statements that became the proxy recipe.
 pub fn import(draft: &mut Draft, piece: &Piece, call: Option<&Command>) -> Vec<Range<usize>> {
     let span = call.map_or(piece.text.len()..piece.text.len(), |call| call.span.clone());
-    for command in piece.script.commands.iter().filter(|command| command.span.end <= span.start) {
+    for command in piece
+        .script
+        .commands
+        .iter()
+        .filter(|command| command.span.end <= span.start)
+    {
         shell_state(draft, piece, command);
     }
     let call_text = &piece.text[span.clone()];
@@ -66,9 +71,15 @@ fn shell_state(draft: &mut Draft, piece: &Piece, command: &Command) {
         let why = "what this file sets reached the bootstrap and the commands after it, and now reaches only `pre`";
         draft.needs_you(&text, why);
     } else if command.program() == "exec" {
-        draft.rewrote(&text, "this redirection now covers `pre`, but not the bootstrap or `post`");
+        draft.rewrote(
+            &text,
+            "this redirection now covers `pre`, but not the bootstrap or `post`",
+        );
     } else if matches!(command.program(), "umask" | "ulimit" | "trap") {
-        draft.rewrote(&text, "this no longer applies to the bootstrap, which has its own process");
+        draft.rewrote(
+            &text,
+            "this no longer applies to the bootstrap, which has its own process",
+        );
     }
 }
 
@@ -78,14 +89,23 @@ fn is_proxy(set: &Assignment) -> bool {
 
 /// The recipe has one URL for HTTP and HTTPS, and takes only what is certain.
 fn take_proxy(draft: &mut Draft, piece: &Piece, proxies: &[&Assignment]) -> bool {
-    let (exemptions, urls): (Vec<&Assignment>, Vec<&Assignment>) =
-        proxies.iter().partition(|set| set.name.eq_ignore_ascii_case("no_proxy"));
-    let Some(https) = urls.iter().find(|set| set.name.eq_ignore_ascii_case("https_proxy")) else {
+    let (exemptions, urls): (Vec<&Assignment>, Vec<&Assignment>) = proxies
+        .iter()
+        .partition(|set| set.name.eq_ignore_ascii_case("no_proxy"));
+    let Some(https) = urls
+        .iter()
+        .find(|set| set.name.eq_ignore_ascii_case("https_proxy"))
+    else {
         return false;
     };
-    let names = exemptions.iter().flat_map(|set| set.value.split(',')).map(str::trim);
+    let names = exemptions
+        .iter()
+        .flat_map(|set| set.value.split(','))
+        .map(str::trim);
     let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
-    let is_sound = proxies.iter().all(|set| !set.is_conditional && !unknown::is_in(&set.value))
+    let is_sound = proxies
+        .iter()
+        .all(|set| !set.is_conditional && !unknown::is_in(&set.value))
         && urls.iter().all(|set| set.value == https.value)
         && host::url(&https.value).is_ok()
         && names.iter().all(|name| ids::made_of(name, "-.:/"));
@@ -97,10 +117,17 @@ fn take_proxy(draft: &mut Draft, piece: &Piece, proxies: &[&Assignment]) -> bool
     for name in names {
         draft.push(Key::NoProxy, Tree::string(name, at.clone()));
     }
-    let lines: Mapped = proxies.iter().map(|set| piece.text.slice(set.span.clone())).collect();
+    let lines: Mapped = proxies
+        .iter()
+        .map(|set| piece.text.slice(set.span.clone()))
+        .collect();
     draft.rewrote(&lines, "the bootstrap's proxy is now `recipes.proxy`");
     let message = "`recipes.proxy` reaches further than this variable did: containerd, the kubelet and every stage use it, for HTTP too, and private ranges go direct";
     let help = "add the hosts that have to stay direct to `recipes.proxy.no-proxy`";
-    draft.findings.push(Finding::warning(Rule::Rewritten, message).help(help).there(at));
+    draft.findings.push(
+        Finding::warning(Rule::Rewritten, message)
+            .help(help)
+            .there(at),
+    );
     true
 }

@@ -19,8 +19,10 @@ pub struct Imported {
 /// Writes the draft into `document`. An empty `name` leaves the document's own.
 pub fn finish(mut draft: Draft, mut document: Document, name: &str) -> Imported {
     if !name.is_empty() {
-        document.origin.name =
-            name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+        document.origin.name = name
+            .chars()
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+            .collect();
     }
     for at in draft.report.unclaimed() {
         let line = Mapped::on(at.text(), Some(at.clone()));
@@ -30,7 +32,12 @@ pub fn finish(mut draft: Draft, mut document: Document, name: &str) -> Imported 
     let mut document = draft.written(&document);
     document.append_comment(&draft.comment());
     draft.findings.dedup();
-    Imported { document, findings: draft.findings, report: draft.report, values: draft.tree }
+    Imported {
+        document,
+        findings: draft.findings,
+        report: draft.report,
+        values: draft.tree,
+    }
 }
 
 /// An invalid value for the node stays, with a warning. One for the group is set aside.
@@ -38,10 +45,14 @@ fn review(draft: &mut Draft, base: &Document) {
     let (_, findings) = preset::lower(&draft.written(base));
     for finding in findings.into_iter().rev().filter(Finding::is_error) {
         let path = finding.key().cloned().unwrap_or_default();
-        let Some(key) = Key::holding(&path).filter(|key| draft.has_changed(*key)) else { continue };
+        let Some(key) = Key::holding(&path).filter(|key| draft.has_changed(*key)) else {
+            continue;
+        };
         if key.scope() == Scope::Node {
             let at = draft.tree.toward(&path).at.clone();
-            draft.findings.push(finding.at_most(Severity::Warning).there(at));
+            draft
+                .findings
+                .push(finding.at_most(Severity::Warning).there(at));
         } else {
             draft.set_aside(&path, &finding.message);
         }

@@ -34,10 +34,16 @@ const TAGS: [&str; 6] = [
 
 pub fn import(draft: &mut Draft, data: &UserData) {
     draft.report.expect(data.text.places());
-    let in_pieces: HashSet<_> =
-        data.pieces.iter().flat_map(|piece| piece.text.places()).map(line_id).collect();
-    let has_base64 =
-        data.pieces.iter().any(|piece| piece.part.as_ref().is_some_and(|part| part.is_base64));
+    let in_pieces: HashSet<_> = data
+        .pieces
+        .iter()
+        .flat_map(|piece| piece.text.places())
+        .map(line_id)
+        .collect();
+    let has_base64 = data
+        .pieces
+        .iter()
+        .any(|piece| piece.part.as_ref().is_some_and(|part| part.is_base64));
     let after_close = data
         .flaws
         .iter()
@@ -61,8 +67,12 @@ pub fn import(draft: &mut Draft, data: &UserData) {
 fn outside_blocks(draft: &mut Draft, row: &Mapped, in_pieces: &HashSet<LineId>) {
     let line = row.trim().to_ascii_lowercase();
     let outside = if is_in(row, in_pieces) {
-        let before = line.split_once("<powershell>").map_or("", |(before, _)| before);
-        let after = line.rsplit_once("</powershell>").map_or("", |(_, after)| after);
+        let before = line
+            .split_once("<powershell>")
+            .map_or("", |(before, _)| before);
+        let after = line
+            .rsplit_once("</powershell>")
+            .map_or("", |(_, after)| after);
         format!("{before}{after}")
     } else {
         line
@@ -70,10 +80,17 @@ fn outside_blocks(draft: &mut Draft, row: &Mapped, in_pieces: &HashSet<LineId>) 
     if outside.is_empty() {
         return;
     }
-    if TAGS.iter().fold(outside.replace(' ', ""), |rest, tag| rest.replace(tag, "")).is_empty() {
+    if TAGS
+        .iter()
+        .fold(outside.replace(' ', ""), |rest, tag| rest.replace(tag, ""))
+        .is_empty()
+    {
         mark(draft, row);
     } else {
-        draft.needs_you(&row.typed(), "the export writes nothing outside its <powershell> block");
+        draft.needs_you(
+            &row.typed(),
+            "the export writes nothing outside its <powershell> block",
+        );
     }
 }
 
@@ -95,5 +112,6 @@ fn is_mime(line: &str) -> bool {
 
 /// The decoded text is accounted for by its own lines.
 fn is_base64(line: &str) -> bool {
-    line.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))
+    line.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))
 }

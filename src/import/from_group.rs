@@ -20,9 +20,17 @@ pub fn open_systems(group: &Group) -> Vec<Os> {
     let systems: Vec<_> = Os::ALL
         .iter()
         .copied()
-        .filter(|os| cells.iter().any(|cell| cell.0 == *os && cell.1 == cells[0].1))
+        .filter(|os| {
+            cells
+                .iter()
+                .any(|cell| cell.0 == *os && cell.1 == cells[0].1)
+        })
         .collect();
-    if systems.len() < 2 || systems == [Os::Al2, Os::Ubuntu] { Vec::new() } else { systems }
+    if systems.len() < 2 || systems == [Os::Al2, Os::Ubuntu] {
+        Vec::new()
+    } else {
+        systems
+    }
 }
 
 pub fn draft(group: &Group, stays_in_its_file: bool, render: Render) -> Result<Draft> {
@@ -31,7 +39,10 @@ pub fn draft(group: &Group, stays_in_its_file: bool, render: Render) -> Result<D
     }
     let (open, cells) = (open_systems(group), group.cells());
     let (Some(&cell), true) = (cells.first(), open.is_empty()) else {
-        bail!("it does not show its OS, which may be {}; pass --os", text::join(open, " or "));
+        bail!(
+            "it does not show its OS, which may be {}; pass --os",
+            text::join(open, " or ")
+        );
     };
     let mut draft = start(group, cell);
     draft.stays_in_its_file = stays_in_its_file;
@@ -54,7 +65,11 @@ pub fn draft(group: &Group, stays_in_its_file: bool, render: Render) -> Result<D
     precedence::keep_flags_that_repeat_the_group(&mut draft, group);
 
     // The file is the lowest layer of a preset that writes into it.
-    let base = if stays_in_its_file { super::stated(group) } else { Document::blank() };
+    let base = if stays_in_its_file {
+        super::stated(group)
+    } else {
+        Document::blank()
+    };
     own::restore_recipes(&mut draft, group, &base);
     tell_of_changed_inputs(&mut draft, group);
     own::verify(&mut draft, group, &base, render);
@@ -63,9 +78,15 @@ pub fn draft(group: &Group, stays_in_its_file: bool, render: Render) -> Result<D
     } else {
         "the preset renders other user data than this file, so the first apply will replace the nodes"
     };
-    let command = if stays_in_its_file { "sync --check --diff" } else { "export --check" };
+    let command = if stays_in_its_file {
+        "sync --check --diff"
+    } else {
+        "export --check"
+    };
     let help = format!("compare first, with `nodesmith {command}`");
-    draft.findings.push(Finding::note(Rule::Advice, message).help(help));
+    draft
+        .findings
+        .push(Finding::note(Rule::Advice, message).help(help));
     Ok(draft)
 }
 
@@ -89,9 +110,11 @@ pub fn group_fields(draft: &mut Draft, group: &Group) {
     if draft.stays_in_its_file {
         let message = "the preset holds what makes the user data; the group's sizes, disks, AMI and other keys stay in this file";
         let help = "change them there, as you did before";
-        draft
-            .findings
-            .push(Finding::note(Rule::Advice, message).help(help).there(group.at.clone()));
+        draft.findings.push(
+            Finding::note(Rule::Advice, message)
+                .help(help)
+                .there(group.at.clone()),
+        );
         return;
     }
     group_keys::import(draft, group);
@@ -113,8 +136,13 @@ fn why_unreadable(piece: &Piece) -> Option<String> {
 fn tell_of_changed_inputs(draft: &mut Draft, group: &Group) {
     let help = "what the preset has of it takes effect from the first apply; add the rest yourself";
     for finding in &group.findings {
-        if matches!(finding.rule, Rule::DroppedInput | Rule::WrongOrder | Rule::Unsupported) {
-            draft.findings.push(finding.clone().at_most(Severity::Warning).help(help));
+        if matches!(
+            finding.rule,
+            Rule::DroppedInput | Rule::WrongOrder | Rule::Unsupported
+        ) {
+            draft
+                .findings
+                .push(finding.clone().at_most(Severity::Warning).help(help));
         }
     }
 }
@@ -124,10 +152,16 @@ fn tell_assumptions(draft: &mut Draft, group: &Group, cells: &[Cell]) {
     if let Some(premise) = &group.premise {
         let message = format!("the preset is this group only {premise}");
         let help = "give the real values with --var-file or --var, or compare the preset with them";
-        draft.findings.push(Finding::warning(Rule::Undecided, message).help(help));
+        draft
+            .findings
+            .push(Finding::warning(Rule::Undecided, message).help(help));
     }
     if cells.iter().any(|cell| cell.0 != os && cell.1 == mode) {
-        assume(draft, &format!("the file does not show its OS; it is taken for {os}"), "--os");
+        assume(
+            draft,
+            &format!("the file does not show its OS; it is taken for {os}"),
+            "--os",
+        );
     }
     let why = if group.is_merged && group.tool.is_raw() {
         "it holds what EKS adds to a managed group"
@@ -145,5 +179,7 @@ fn tell_assumptions(draft: &mut Draft, group: &Group, cells: &[Cell]) {
 
 fn assume(draft: &mut Draft, message: &str, flag: &str) {
     let help = format!("if that is wrong, pass {flag} or change it in the preset");
-    draft.findings.push(Finding::note(Rule::Undecided, message).help(help));
+    draft
+        .findings
+        .push(Finding::note(Rule::Undecided, message).help(help));
 }

@@ -40,24 +40,43 @@ const PARTLY_READ: [&str; 5] = [
 ];
 
 /// Terraform's own arguments, which say nothing about a node.
-const META_ARGUMENTS: [&str; 6] =
-    ["count", "for_each", "depends_on", "lifecycle", "provider", "providers"];
+const META_ARGUMENTS: [&str; 6] = [
+    "count",
+    "for_each",
+    "depends_on",
+    "lifecycle",
+    "provider",
+    "providers",
+];
 
 pub fn import(draft: &mut Draft, group: &Group) {
     let written = Tree::map(group.written.iter().cloned(), None);
-    if let Some(limit) = HOP_LIMITS.iter().map(|path| written.get(path)).find(|own| own.is_set()) {
+    if let Some(limit) = HOP_LIMITS
+        .iter()
+        .map(|path| written.get(path))
+        .find(|own| own.is_set())
+    {
         draft.put(Key::ImdsHopLimit, limit.clone());
     }
     if written.key("disablePodIMDS").is_true() {
         let at = &written.key("disablePodIMDS").at;
         draft.put(Key::ImdsHopLimit, Tree::from_json(&1.into(), at));
     }
-    if let Some(public) =
-        PUBLIC_ADDRESSES.iter().map(|path| written.get(path)).find(|own| own.is_true())
+    if let Some(public) = PUBLIC_ADDRESSES
+        .iter()
+        .map(|path| written.get(path))
+        .find(|own| own.is_true())
     {
-        draft.put(Key::PrivateNetworking, Tree::from_json(&false.into(), &public.at));
+        draft.put(
+            Key::PrivateNetworking,
+            Tree::from_json(&false.into(), &public.at),
+        );
     }
-    if let Some(role) = ROLES.iter().map(|key| written.key(key)).find(|own| own.known().is_some()) {
+    if let Some(role) = ROLES
+        .iter()
+        .map(|key| written.key(key))
+        .find(|own| own.known().is_some())
+    {
         draft.put(Key::Role, role.clone());
     }
     if draft.is_of_our_export {
@@ -66,10 +85,17 @@ pub fn import(draft: &mut Draft, group: &Group) {
     }
     let why = "a preset has no place for all of this; to keep it, write the preset into the group that you have, with `export --into`";
     let mut paths: Vec<_> = group.other_keys.iter().map(String::as_str).collect();
-    paths.extend(PARTLY_READ.iter().filter(|path| values_at(group, path).any(Tree::is_set)));
+    paths.extend(
+        PARTLY_READ
+            .iter()
+            .filter(|path| values_at(group, path).any(Tree::is_set)),
+    );
     paths.sort_unstable();
     paths.dedup();
-    for path in paths.into_iter().filter(|path| !META_ARGUMENTS.contains(path)) {
+    for path in paths
+        .into_iter()
+        .filter(|path| !META_ARGUMENTS.contains(path))
+    {
         if values_at(group, path).next().is_none() {
             draft.needs_you(&Mapped::on(path, group.at.clone()), why);
         }
@@ -84,7 +110,9 @@ pub fn import(draft: &mut Draft, group: &Group) {
 
 /// Our EC2NodeClass selects the cluster's security group first, and then those of the group.
 fn security_groups_of_our_class(draft: &mut Draft, terms: &Tree) {
-    let [of_the_cluster, others @ ..] = terms.items() else { return };
+    let [of_the_cluster, others @ ..] = terms.items() else {
+        return;
+    };
     draft.put(Key::ClusterSecurityGroup, of_the_cluster.key("id").clone());
     for term in others {
         draft.push(Key::SecurityGroups, term.key("id").clone());
@@ -99,24 +127,45 @@ fn name_other_keys(draft: &mut Draft, group: &Group) {
     let keys = text::join(&group.other_keys, ", ");
     let message = format!("these keys of the group are not in the preset: {keys}");
     let help = "`nodesmith export --check` shows which of them were edited by hand";
-    draft.findings.push(Finding::note(Rule::Advice, message).help(help).there(group.at.clone()));
+    draft.findings.push(
+        Finding::note(Rule::Advice, message)
+            .help(help)
+            .there(group.at.clone()),
+    );
 }
 
 /// A group and its launch template may each have a value at the same path.
 fn values_at<'a>(group: &'a Group, path: &'a str) -> impl Iterator<Item = &'a Tree> {
     let (first, rest) = path.split_once('.').unwrap_or((path, ""));
     let values = group.written.iter().filter(move |(key, _)| key == first);
-    values.map(move |(_, value)| if rest.is_empty() { value } else { value.get(rest) })
+    values.map(move |(_, value)| {
+        if rest.is_empty() {
+            value
+        } else {
+            value.get(rest)
+        }
+    })
 }
 
 /// Whether every value inside `value` is in a field of the preset, or is what every export has.
 fn is_in_the_export(draft: &Draft, name: &str, value: &Tree) -> bool {
     if !is_scalar(value) {
-        return value.items().iter().all(|item| is_in_the_export(draft, name, item))
-            && value.entries().iter().all(|(name, entry)| is_in_the_export(draft, name, entry));
+        return value
+            .items()
+            .iter()
+            .all(|item| is_in_the_export(draft, name, item))
+            && value
+                .entries()
+                .iter()
+                .all(|(name, entry)| is_in_the_export(draft, name, entry));
     }
-    let is_in =
-        |key: Key| draft.get(key).walk().iter().any(|own| own.is_set() && own.at == value.at);
+    let is_in = |key: Key| {
+        draft
+            .get(key)
+            .walk()
+            .iter()
+            .any(|own| own.is_set() && own.at == value.at)
+    };
     match (name.to_lowercase().replace('_', "").as_str(), value.str()) {
         _ if !value.is_set() => true,
         ("volumesize" | "size" | "disksize", _) => is_in(Key::DiskSize),

@@ -37,8 +37,9 @@ enum Obstacle {
 }
 
 /// Programs that an idiom may be made of, besides the one that does its work.
-const PLUMBING: [&str; 12] =
-    ["cat", "echo", "printf", "tee", "sponge", "mv", "cp", "mkdir", "rm", "jq", "mktemp", "chmod"];
+const PLUMBING: [&str; 12] = [
+    "cat", "echo", "printf", "tee", "sponge", "mv", "cp", "mkdir", "rm", "jq", "mktemp", "chmod",
+];
 
 pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
     let piece = Piece::new(Kind::Shell, draft.get(stage.key()).text(), "");
@@ -58,12 +59,20 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
     }
     let taken = take_idioms(draft, &piece, &statements, containerd_file);
     let starts: HashSet<_> = taken.iter().map(|span| span.start).collect();
-    let left = statements.iter().filter(|statement| !starts.contains(&statement.span.start));
-    let comments: Vec<_> =
-        left.filter_map(|statement| comment_out(draft, &piece, statement)).collect();
+    let left = statements
+        .iter()
+        .filter(|statement| !starts.contains(&statement.span.start));
+    let comments: Vec<_> = left
+        .filter_map(|statement| comment_out(draft, &piece, statement))
+        .collect();
     let removals = taken.into_iter().map(|span| (span, ""));
-    let mut edits: Vec<_> =
-        removals.chain(comments.iter().map(|(span, text)| (span.clone(), text.as_str()))).collect();
+    let mut edits: Vec<_> = removals
+        .chain(
+            comments
+                .iter()
+                .map(|(span, text)| (span.clone(), text.as_str())),
+        )
+        .collect();
     if edits.is_empty() {
         return;
     }
@@ -71,7 +80,11 @@ pub fn rewrite(draft: &mut Draft, stage: Stage, containerd_file: &str) {
     let rest = script_text::without(&piece.text, &edits, 0..piece.text.len());
     draft.take(stage.key());
     let is_live = !comments.is_empty() || rest.lines().any(|row| !script_text::is_idle(row));
-    if is_live { draft.put(stage.key(), rest.into()) } else { script_text::drop_idle(draft, &rest) }
+    if is_live {
+        draft.put(stage.key(), rest.into())
+    } else {
+        script_text::drop_idle(draft, &rest)
+    }
 }
 
 /// Returns the statements that became options, and those that only served them.
@@ -89,7 +102,12 @@ fn take_idioms(
         };
         let became = statement.is_certain().then(take).flatten();
         if let Some(became) = became.or_else(|| leftover(statement, &scratch, &taken)) {
-            scratch.extend(statement.commands.iter().flat_map(|command| command.outputs.clone()));
+            scratch.extend(
+                statement
+                    .commands
+                    .iter()
+                    .flat_map(|command| command.outputs.clone()),
+            );
             draft.rewrote(&statement.text, became);
             taken.push(statement.span.clone());
         }
@@ -110,40 +128,65 @@ fn comment_out(
     piece: &Piece,
     statement: &Statement,
 ) -> Option<(Range<usize>, String)> {
-    let Statement { span, text, commands, .. } = statement;
-    let obstacle =
-        commands.iter().copied().find_map(obstacle).filter(|_| draft.os == Os::Al2023)?;
+    let Statement {
+        span,
+        text,
+        commands,
+        ..
+    } = statement;
+    let obstacle = commands
+        .iter()
+        .copied()
+        .find_map(obstacle)
+        .filter(|_| draft.os == Os::Al2023)?;
     let (why, mark) = match &obstacle {
         Obstacle::Certain(why) => (why.as_str(), "# "),
         Obstacle::NoToken => ("the exports require IMDSv2; send a token", ""),
     };
     draft.report.mark(text.places(), Disposition::NeedsYou, why);
     let commented: String = text.lines().map(|line| format!("\n{mark}{line}")).collect();
-    let ends_its_line =
-        piece.text[span.end..].lines().next().is_none_or(|rest| rest.trim().is_empty());
+    let ends_its_line = piece.text[span.end..]
+        .lines()
+        .next()
+        .is_none_or(|rest| rest.trim().is_empty());
     let filler = if ends_its_line { "" } else { "\ntrue" };
     // Only a comment that starts its line is found again as an open one.
     let before = piece.text[..span.start].trim_end_matches([' ', '\t']);
-    let break_before = if before.is_empty() || before.ends_with('\n') { "" } else { "\n" };
-    Some((span.clone(), format!("{break_before}# {NEEDS_YOU}: {why}.{commented}{filler}")))
+    let break_before = if before.is_empty() || before.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
+    Some((
+        span.clone(),
+        format!("{break_before}# {NEEDS_YOU}: {why}.{commented}{filler}"),
+    ))
 }
 
 impl Statement<'_> {
     fn is_only_plumbing(&self) -> bool {
-        self.commands.iter().all(|command| PLUMBING.contains(&command.program()))
+        self.commands
+            .iter()
+            .all(|command| PLUMBING.contains(&command.program()))
     }
 
     /// What it writes to a path that `is_wanted`, if all of that is known.
     fn content(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Mapped> {
-        let writer =
-            self.commands.iter().find(|command| command.written().into_iter().any(&is_wanted))?;
+        let writer = self
+            .commands
+            .iter()
+            .find(|command| command.written().into_iter().any(&is_wanted))?;
         let (_, text) = writer.printed().filter(|_| self.is_only_plumbing())?;
         Some(Mapped::on(text, self.text.near(0)))
     }
 }
 
 fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
-    if !statement.commands.iter().any(|command| command.mentions(KUBELET_CONFIG)) {
+    if !statement
+        .commands
+        .iter()
+        .any(|command| command.mentions(KUBELET_CONFIG))
+    {
         return None;
     }
     let filters = statement
@@ -180,7 +223,10 @@ fn containerd_snippet(
         row.contains("SANDBOX_IMAGE")
             || ["version", "imports"].contains(&row.split([' ', '=']).next().unwrap_or_default())
     };
-    options::containerd_config(draft, text.rows().filter(|row| !is_of_the_ami(row)).collect());
+    options::containerd_config(
+        draft,
+        text.rows().filter(|row| !is_of_the_ami(row)).collect(),
+    );
     Some("this is now in `bootstrap.containerd-config`")
 }
 
@@ -213,7 +259,10 @@ fn is_file_of_variables(path: &str) -> bool {
 
 /// A line of a shell's or a unit's file of variables, as an `export`.
 fn as_export(row: &str) -> String {
-    let pair = row.trim().strip_prefix("Environment=").map(|pair| pair.trim_matches(['"', '\'']));
+    let pair = row
+        .trim()
+        .strip_prefix("Environment=")
+        .map(|pair| pair.trim_matches(['"', '\'']));
     match pair.and_then(|pair| pair.split_once('=')) {
         Some((name, value)) => format!("export {name}={}\n", shell::quote(value)),
         None if row.trim() == "[Service]" || script_text::is_idle(row) => String::new(),
@@ -230,12 +279,17 @@ fn without_earlier_flags(row: &str) -> String {
             unknown::word(unknown.until, &unknown.expression)
         }
     });
-    row.replace("${KUBELET_EXTRA_ARGS}", "").replace("$KUBELET_EXTRA_ARGS", "")
+    row.replace("${KUBELET_EXTRA_ARGS}", "")
+        .replace("$KUBELET_EXTRA_ARGS", "")
 }
 
 fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
-    let [command] = statement.commands.as_slice() else { return None };
-    let [strategy] = command.arguments() else { return None };
+    let [command] = statement.commands.as_slice() else {
+        return None;
+    };
+    let [strategy] = command.arguments() else {
+        return None;
+    };
     if command.program() != "setup-local-disks" {
         return None;
     }
@@ -250,10 +304,13 @@ fn leftover(
     taken: &[Range<usize>],
 ) -> Option<&'static str> {
     let serves = |command: &&Command| match command.program() {
-        "mv" | "cp" | "rm" | "cat" => {
-            command.operands().next().is_some_and(|path| scratch.iter().any(|own| own == path))
-        }
-        "mkdir" => command.operands().all(|path| path == "/etc/containerd/config.d"),
+        "mv" | "cp" | "rm" | "cat" => command
+            .operands()
+            .next()
+            .is_some_and(|path| scratch.iter().any(|own| own == path)),
+        "mkdir" => command
+            .operands()
+            .all(|path| path == "/etc/containerd/config.d"),
         "sed" => {
             command.mentions("/etc/eks/bootstrap.sh") && command.mentions("source /etc/profile.d")
         }
@@ -267,7 +324,10 @@ fn leftover(
 fn obstacle(command: &Command) -> Option<Obstacle> {
     let is_imds_v1 = command.program() == "curl"
         && command.mentions("169.254.169.254/latest/")
-        && !command.words.iter().any(|word| word.to_lowercase().contains("token"));
+        && !command
+            .words
+            .iter()
+            .any(|word| word.to_lowercase().contains("token"));
     let edits_containerd = command.written().contains(&CONTAINERD_CONFIG);
     let why = match al2::idiom(command) {
         Some((what, instead)) => format!("AL2023 {what}; {instead}"),

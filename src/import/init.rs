@@ -42,7 +42,10 @@ fn map(entries: Vec<(&str, Tree)>, like: &Tree) -> Tree {
     let entries = entries
         .into_iter()
         .filter(|(key, node)| node.is_set() || (*key == "content" && node.at.is_some()));
-    Tree::map(entries.map(|(key, node)| (key.to_owned(), node)), like.at.clone())
+    Tree::map(
+        entries.map(|(key, node)| (key.to_owned(), node)),
+        like.at.clone(),
+    )
 }
 
 fn list(items: Vec<Tree>) -> Tree {
@@ -50,11 +53,21 @@ fn list(items: Vec<Tree>) -> Tree {
 }
 
 pub fn import(draft: &mut Draft, group: &Group) {
-    let call = group.calls().first().and_then(|call| call.at()).filter(|_| draft.os != Os::Al2023);
+    let call = group
+        .calls()
+        .first()
+        .and_then(|call| call.at())
+        .filter(|_| draft.os != Os::Al2023);
     for run in &group.init {
-        let is_after =
-            run.at.as_ref().zip(call.as_ref()).is_some_and(|(own, call)| own.line > call.line);
-        let stage = run.sets.parse().unwrap_or(if is_after { Stage::Post } else { Stage::Pre });
+        let is_after = run
+            .at
+            .as_ref()
+            .zip(call.as_ref())
+            .is_some_and(|(own, call)| own.line > call.line);
+        let stage = run
+            .sets
+            .parse()
+            .unwrap_or(if is_after { Stage::Post } else { Stage::Pre });
         for (name, config) in &run.configs {
             draft.report.expect(&places_of_values(config));
             for (key, value) in config.entries() {
@@ -68,7 +81,10 @@ pub fn import(draft: &mut Draft, group: &Group) {
                 ("packages", packages(draft, config.key("packages"))),
             ];
             for section in &SECTIONS {
-                block.push((section.name, elements(draft, section, config.key(section.name))));
+                block.push((
+                    section.name,
+                    elements(draft, section, config.key(section.name)),
+                ));
             }
             draft.push(Key::Setup, map(block, config));
         }
@@ -109,7 +125,11 @@ fn packages(draft: &mut Draft, by_manager: &Tree) -> Tree {
 
 fn elements(draft: &mut Draft, section: &InitSection, entries: &Tree) -> Tree {
     let mut named: Vec<_> = match section.name {
-        "services" => entries.entries().iter().flat_map(|(_, by_name)| by_name.entries()).collect(),
+        "services" => entries
+            .entries()
+            .iter()
+            .flat_map(|(_, by_name)| by_name.entries())
+            .collect(),
         _ => entries.entries().iter().collect(),
     };
     named.sort_by_key(|(name, _)| name);
@@ -129,7 +149,10 @@ fn calls_bootstrap(os: Os, entry: &Tree) -> bool {
     if os == Os::Windows {
         return command.to_lowercase().contains("start-eksbootstrap");
     }
-    script::from_bash(&command).commands.iter().any(commands::is_bootstrap)
+    script::from_bash(&command)
+        .commands
+        .iter()
+        .any(commands::is_bootstrap)
 }
 
 /// On Linux the command itself is imported as a script. On Windows it is cmd.exe's, which is not
@@ -155,7 +178,9 @@ fn element(draft: &mut Draft, section: &InitSection, name: &str, entry: &Tree) -
         own.push(download(entry));
     }
     if section.name == "services" {
-        let triggers = TRIGGERS.iter().flat_map(|kind| triggers_in(entry.key(kind)));
+        let triggers = TRIGGERS
+            .iter()
+            .flat_map(|kind| triggers_in(entry.key(kind)));
         own.push(("restart-on", list(triggers.cloned().collect())));
     }
     for (key, value) in entry.entries() {
@@ -166,7 +191,11 @@ fn element(draft: &mut Draft, section: &InitSection, name: &str, entry: &Tree) -
         if is_read {
             draft.report.carried(&value.places());
         } else {
-            draft.needs_you_for(&format!("{}.{name}.{key}", section.name), value, NO_SUCH_KEY);
+            draft.needs_you_for(
+                &format!("{}.{name}.{key}", section.name),
+                value,
+                NO_SUCH_KEY,
+            );
         }
     }
     map(own, entry)
@@ -186,7 +215,10 @@ fn s3_object(url: &Tree) -> Option<&str> {
 }
 
 fn triggers_in(names: &Tree) -> impl Iterator<Item = &Tree> {
-    names.walk().into_iter().filter(|name| !name.str().is_empty())
+    names
+        .walk()
+        .into_iter()
+        .filter(|name| !name.str().is_empty())
 }
 
 /// The attribute's name and value in a preset.
@@ -209,7 +241,10 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
         "content" if is_base64 => ("base64", value.text().into()),
         "url" => download(value),
         "mode" if is_link => (name, Tree::default()),
-        "mode" => (name, Tree::string(mode.get(2..).unwrap_or(&mode), value.at.clone())),
+        "mode" => (
+            name,
+            Tree::string(mode.get(2..).unwrap_or(&mode), value.at.clone()),
+        ),
         "run" if !value.items().is_empty() => ("argv", value.clone()),
         // On Windows cfn-init gives a string to cmd.exe.
         "run" | "test" if os == Os::Windows => (
@@ -220,7 +255,10 @@ fn attribute(os: Os, entry: &Tree, name: &'static str, value: &Tree) -> (&'stati
             ),
         ),
         "wait" if value.str() == "0" => (name, Tree::default()),
-        "wait" => (name, Tree::string(format!("{}s", value.str()), value.at.clone())),
+        "wait" => (
+            name,
+            Tree::string(format!("{}s", value.str()), value.at.clone()),
+        ),
         "gid" | "uid" | "ignore-errors" | "enabled" | "running" => (name, typed(value.str())),
         _ => (name, value.clone()),
     }

@@ -18,7 +18,12 @@ pub fn assigned(filter: &str, at: &Option<At>) -> Option<Tree> {
         if step[start..].starts_with(['+', '*']) && value.entries().is_empty() {
             return None;
         }
-        all.merge(keys(path.trim())?.iter().rev().fold(value, |inner, key| inner.keyed(key)));
+        all.merge(
+            keys(path.trim())?
+                .iter()
+                .rev()
+                .fold(value, |inner, key| inner.keyed(key)),
+        );
     }
     Some(all).filter(|all| !all.entries().is_empty())
 }
@@ -49,15 +54,20 @@ fn keys(path: &str) -> Option<Vec<&str>> {
     if !path.starts_with('.') {
         return None;
     }
-    let pieces = path.split('"').enumerate().flat_map(|(position, piece)| match position % 2 {
-        0 => piece
-            .split(['.', '[', ']'])
-            .filter(|key| !key.is_empty())
-            .map(|key| key.chars().all(char::is_alphabetic).then_some(key))
-            .collect(),
-        _ => vec![Some(piece)],
-    });
-    pieces.collect::<Option<Vec<_>>>().filter(|keys| keys.len() < tree::MAX_DEPTH / 2)
+    let pieces = path
+        .split('"')
+        .enumerate()
+        .flat_map(|(position, piece)| match position % 2 {
+            0 => piece
+                .split(['.', '[', ']'])
+                .filter(|key| !key.is_empty())
+                .map(|key| key.chars().all(char::is_alphabetic).then_some(key))
+                .collect(),
+            _ => vec![Some(piece)],
+        });
+    pieces
+        .collect::<Option<Vec<_>>>()
+        .filter(|keys| keys.len() < tree::MAX_DEPTH / 2)
 }
 
 /// jq's objects may have bare keys, as YAML's may.
@@ -65,13 +75,17 @@ fn constant(value: &str, at: &Option<At>) -> Option<Tree> {
     let spaced: String = value
         .split('"')
         .enumerate()
-        .map(
-            |(position, piece)| {
-                if position % 2 == 0 { piece.replace(':', ": ") } else { format!("\"{piece}\"") }
-            },
-        )
+        .map(|(position, piece)| {
+            if position % 2 == 0 {
+                piece.replace(':', ": ")
+            } else {
+                format!("\"{piece}\"")
+            }
+        })
         .collect();
-    let node = tree::from_yaml(&Mapped::on(spaced, at.clone())).ok()?.pop()?;
+    let node = tree::from_yaml(&Mapped::on(spaced, at.clone()))
+        .ok()?
+        .pop()?;
     let is_constant = |node: &&Tree| match &node.data {
         Data::Text(text) => value.contains(&format!("\"{}\"", text.as_str())),
         _ => true,
@@ -87,9 +101,19 @@ mod tests {
     fn only_constants_are_taken() {
         let read = |filter| super::assigned(filter, &None).map(|node| node.to_json());
         let filter = r#".a=1 | .b["c.d"] = "1|2" | . += {e:{"f":[true]}}"#;
-        assert_eq!(read(filter), Some(json!({"a": 1, "b": {"c.d": "1|2"}, "e": {"f": [true]}})));
-        for computed in [".a = .b", ".a += 1", ".a += [1]", "del(.a)", ".a = $x", ".a[0] = 1", ".a"]
-        {
+        assert_eq!(
+            read(filter),
+            Some(json!({"a": 1, "b": {"c.d": "1|2"}, "e": {"f": [true]}}))
+        );
+        for computed in [
+            ".a = .b",
+            ".a += 1",
+            ".a += [1]",
+            "del(.a)",
+            ".a = $x",
+            ".a[0] = 1",
+            ".a",
+        ] {
             assert_eq!(read(computed), None, "{computed}");
         }
     }

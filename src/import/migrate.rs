@@ -53,8 +53,10 @@ pub fn migrate_preset(
     if document.merged().lineage.is_layered() {
         return migrate_with_bases(document, to, render);
     }
-    let (preset, file) =
-        (preset::lower(document).0, File::new(&document.origin.label(), text::unix_lines(source)));
+    let (preset, file) = (
+        preset::lower(document).0,
+        File::new(&document.origin.label(), text::unix_lines(source)),
+    );
     let mut tree = tree::from_toml(&file.mapped()).unwrap_or_default();
     let mut lines = file.mapped();
     for key in Key::ALL {
@@ -72,7 +74,9 @@ pub fn migrate_preset(
     let message =
         "the nodes get another OS and other user data, so the first apply will replace them";
     let help = "a new group beside the old one lets you drain at your own pace";
-    draft.findings.push(Finding::note(Rule::Advice, message).help(help));
+    draft
+        .findings
+        .push(Finding::note(Rule::Advice, message).help(help));
     Ok(finish(draft, document.clone(), ""))
 }
 
@@ -83,7 +87,10 @@ fn migrate_with_bases(document: &Document, to: Os, render: Render) -> Result<Imp
         .map_err(|faults| anyhow!(text::join(faults.iter().map(|own| &own.message), "; ")))?;
     // The lines of the report are in no file, but paths still start in the preset's folder.
     let label = format!("{} with its bases", document.origin.label());
-    flat.origin = Origin { file: Some(label.into()), ..document.origin.clone() };
+    flat.origin = Origin {
+        file: Some(label.into()),
+        ..document.origin.clone()
+    };
     let mut migrated = migrate_preset(&flat, &flat.to_string(), to, render)?;
     migrated.document.origin = document.origin.clone();
     let message = "the new preset extends nothing: what its bases gave is written out in it, and the lines are those of `nodesmith presets --flat`";
@@ -99,8 +106,16 @@ fn load(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<
     match key.kind() {
         FieldKind::Script => {
             let path = document.origin.resolve(value.key("file").known()?);
-            let script = preset.commands.scripts.iter().find(|own| own.source == key.path())?;
-            Some(File::new(&path.display().to_string(), script.text.clone()).mapped().into())
+            let script = preset
+                .commands
+                .scripts
+                .iter()
+                .find(|own| own.source == key.path())?;
+            Some(
+                File::new(&path.display().to_string(), script.text.clone())
+                    .mapped()
+                    .into(),
+            )
         }
         FieldKind::Table if !value.str().is_empty() => tree::from_toml(&value.text())
             .ok()
@@ -174,8 +189,14 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
     for argument in draft.take(Key::BootstrapArgs).items() {
         let (option, value) = argument.str().split_once(' ').unwrap_or_default();
         let why = match option {
-            _ if NEEDLESS.iter().any(|start| argument.str().starts_with(start)) => {
-                draft.keep(argument.str(), &format!("Not needed on {}:", draft.os.name()));
+            _ if NEEDLESS
+                .iter()
+                .any(|start| argument.str().starts_with(start)) =>
+            {
+                draft.keep(
+                    argument.str(),
+                    &format!("Not needed on {}:", draft.os.name()),
+                );
                 format!("{} needs no {option}", draft.os.name())
             }
             "--containerd-config-file"
@@ -201,8 +222,10 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
                 "this is now in `bootstrap.nodeconfig`".to_owned()
             }
             _ => {
-                let why =
-                    format!("{} has nothing like this option of bootstrap.sh", draft.os.name());
+                let why = format!(
+                    "{} has nothing like this option of bootstrap.sh",
+                    draft.os.name()
+                );
                 draft.needs_you(&argument.text(), &why);
                 continue;
             }
@@ -247,13 +270,17 @@ fn pass_through(draft: &mut Draft, from: Os) {
 }
 
 fn containerd_settings(draft: &mut Draft) {
-    let Ok(config) = tree::from_toml(&draft.get(Key::ContainerdConfig).text()) else { return };
+    let Ok(config) = tree::from_toml(&draft.get(Key::ContainerdConfig).text()) else {
+        return;
+    };
     let (typed, mut rest) = (draft.take(Key::ContainerdConfig), config.clone());
     for (plugin, table) in config.key("plugins").entries() {
         let path = KeyPath::dotted("plugins").key(plugin);
         for key in RUNTIME_KEYS {
             if let Some(value) = rest.remove(path.key(key).segments()).filter(Tree::is_set) {
-                let setting = value.keyed(&key.replace('_', "-")).keyed("container-runtime");
+                let setting = value
+                    .keyed(&key.replace('_', "-"))
+                    .keyed("container-runtime");
                 draft.put(Key::Bottlerocket, setting);
             }
         }
@@ -293,9 +320,13 @@ fn commands(draft: &mut Draft, from: Os) {
         }
     }
     let earlier = Stage::ALL.iter().map(|stage| stage.earlier_key());
-    for key in
-        earlier.chain([Key::Setup, Key::Env, Key::PreTimeout, Key::PostTimeout, Key::PostWaitsFor])
-    {
+    for key in earlier.chain([
+        Key::Setup,
+        Key::Env,
+        Key::PreTimeout,
+        Key::PostTimeout,
+        Key::PostWaitsFor,
+    ]) {
         draft.set_aside(&key.path(), why);
     }
 }
@@ -307,7 +338,11 @@ fn refusals(draft: &mut Draft, base: &Document, render: Render) {
     while set_aside_refused(draft, &findings) {
         findings = complaints(draft, base, render);
     }
-    for finding in findings.iter().rev().filter(|finding| finding.rule != Rule::Secret) {
+    for finding in findings
+        .iter()
+        .rev()
+        .filter(|finding| finding.rule != Rule::Secret)
+    {
         if let Some((key, line)) = script_line(finding) {
             let row = draft.get(key).text().rows().nth(line).unwrap_or_default();
             if !draft.report.needs_you(row.places()) {
@@ -324,7 +359,10 @@ fn complaints(draft: &Draft, base: &Document, render: Render) -> Vec<Finding> {
     findings.retain(|finding| finding.severity != Severity::Note && finding.rule != Rule::NeedsYou);
     findings.sort_by_cached_key(|finding| {
         let path = finding.key().map(ToString::to_string).unwrap_or_default();
-        (Reverse((path.len(), path, finding.line())), finding.severity)
+        (
+            Reverse((path.len(), path, finding.line())),
+            finding.severity,
+        )
     });
     findings.dedup_by_key(|finding| (finding.key().cloned(), finding.line()));
     findings
@@ -334,7 +372,9 @@ fn complaints(draft: &Draft, base: &Document, render: Render) -> Vec<Finding> {
 fn set_aside_refused(draft: &mut Draft, findings: &[Finding]) -> bool {
     let mut has_changed = false;
     for finding in findings.iter().filter(|finding| finding.is_error()) {
-        let Some(path) = finding.key().filter(|_| script_line(finding).is_none()) else { continue };
+        let Some(path) = finding.key().filter(|_| script_line(finding).is_none()) else {
+            continue;
+        };
         if Key::holding(path).is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant) {
             has_changed |= draft.set_aside(path, &format!("{}; {}", finding.message, finding.help));
         }

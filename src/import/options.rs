@@ -46,7 +46,10 @@ pub fn fields(draft: &mut Draft, group: &Group) {
             Key::MaxPods | Key::ClusterDnsIp => {
                 precedence::put_option(draft, *key, value.clone(), Via::Field)
             }
-            Key::Taints => value.each().iter().for_each(|taint| draft.push(*key, taint.clone())),
+            Key::Taints => value
+                .each()
+                .iter()
+                .for_each(|taint| draft.push(*key, taint.clone())),
             Key::Labels => precedence::put_labels(draft, value.clone(), Via::Field),
             Key::Tags => draft.put(*key, value.clone()),
             // A reader may give a field several times, from the general to the particular.
@@ -58,14 +61,20 @@ pub fn fields(draft: &mut Draft, group: &Group) {
         && !draft.stays_in_its_file
     {
         draft.take(Key::Kubernetes);
-        draft.set(Key::Kubernetes, &version.to_string(), group.field(Key::Kubernetes).at.clone());
+        draft.set(
+            Key::Kubernetes,
+            &version.to_string(),
+            group.field(Key::Kubernetes).at.clone(),
+        );
     }
 }
 
 /// A module that is given the cluster's endpoint writes that, the CA and the range into its bootstrap.
 fn makes_the_user_data(key: Key, group: &Group) -> bool {
-    let is_of_the_bootstrap =
-        matches!(key, Key::Endpoint | Key::CertificateAuthority | Key::ServiceCidr);
+    let is_of_the_bootstrap = matches!(
+        key,
+        Key::Endpoint | Key::CertificateAuthority | Key::ServiceCidr
+    );
     key.scope() == Scope::Node || (is_of_the_bootstrap && group.field(Key::Endpoint).is_set())
 }
 
@@ -81,7 +90,10 @@ pub fn flag_list(draft: &mut Draft, list: &Tree) {
         let text = item.text();
         let split = shell::split(&text, shell::Backslash::IsText);
         for word in split.unwrap_or_else(|| vec![text.to_string()]) {
-            words.push((text.near(text.find(&word).unwrap_or(0)).or(item.at.clone()), word));
+            words.push((
+                text.near(text.find(&word).unwrap_or(0)).or(item.at.clone()),
+                word,
+            ));
         }
     }
     flags(draft, &words, None);
@@ -113,14 +125,20 @@ pub fn node_config(draft: &mut Draft, mut spec: Tree) {
 /// A second config is merged into the first.
 pub fn containerd_config(draft: &mut Draft, config: Mapped) {
     let first = draft.get(Key::ContainerdConfig).text();
-    let (Ok(earlier), Ok(later), false) =
-        (tree::from_toml(&first), tree::from_toml(&config), first.is_empty())
-    else {
+    let (Ok(earlier), Ok(later), false) = (
+        tree::from_toml(&first),
+        tree::from_toml(&config),
+        first.is_empty(),
+    ) else {
         return draft.put(Key::ContainerdConfig, config.into());
     };
     draft.take(Key::ContainerdConfig);
     draft.report.carried(config.places());
-    for line in first.lines().chain(config.lines()).filter(|line| line.trim().starts_with('#')) {
+    for line in first
+        .lines()
+        .chain(config.lines())
+        .filter(|line| line.trim().starts_with('#'))
+    {
         draft.keep_comments(line);
     }
     let merged = draft.merged(&Key::ContainerdConfig.path(), earlier, later);
@@ -182,17 +200,26 @@ pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
         match name.as_str() {
             "node-labels" => items.iter().for_each(|item| label(draft, item, at, script)),
             "register-with-taints" => {
-                let taints =
-                    items.iter().map(|item| Tree::string(item.replace("=:", ":"), at.clone()));
+                let taints = items
+                    .iter()
+                    .map(|item| Tree::string(item.replace("=:", ":"), at.clone()));
                 precedence::put_taint_flag(draft, taints.collect());
             }
             "max-pods" | "cluster-dns" => {
-                let key = if name == "max-pods" { Key::MaxPods } else { Key::ClusterDnsIp };
+                let key = if name == "max-pods" {
+                    Key::MaxPods
+                } else {
+                    Key::ClusterDnsIp
+                };
                 precedence::put_option(draft, key, Tree::string(value, at.clone()), Via::Flag);
             }
             _ => {
                 let flag = format!("--{name}={value}");
-                let word = if flag.contains([' ', '\'', '"']) { shell::quote(&flag) } else { flag };
+                let word = if flag.contains([' ', '\'', '"']) {
+                    shell::quote(&flag)
+                } else {
+                    flag
+                };
                 precedence::push_flag(draft, Tree::string(word, at.clone()));
             }
         }
@@ -208,10 +235,15 @@ fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>)
     let is_computed = unknown::is_in(value)
         && unknown::all(value).all(|unknown| unknown.until == Until::Boot)
         && !unknown::is_in(key);
-    match script.filter(|_| is_computed).and_then(|script| assignments::command_for(script, value))
+    match script
+        .filter(|_| is_computed)
+        .and_then(|script| assignments::command_for(script, value))
     {
         Some(command) => {
-            draft.put(Key::BootLabels, Tree::string(command, at.clone()).keyed(key));
+            draft.put(
+                Key::BootLabels,
+                Tree::string(command, at.clone()).keyed(key),
+            );
             let why = "a label that the node works out is now in `recipes.boot-labels`";
             draft.report.rewritten(at, why);
         }
@@ -232,8 +264,11 @@ pub fn call(draft: &mut Draft, call: &Call) {
             draft.set(Key::ClusterName, name, Some(at));
         }
     }
-    let own_max_pods =
-        if call.piece.is_from_eks { draft.take(Key::MaxPods) } else { Tree::default() };
+    let own_max_pods = if call.piece.is_from_eks {
+        draft.take(Key::MaxPods)
+    } else {
+        Tree::default()
+    };
     for position in 0..call.arguments.len() {
         argument(draft, call, position);
     }
@@ -249,19 +284,31 @@ pub fn call(draft: &mut Draft, call: &Call) {
 
 fn argument(draft: &mut Draft, call: &Call, position: usize) {
     let own = &call.arguments[position];
-    let (option, at, value) =
-        (own.option, call.place_of(own), own.value.as_deref().unwrap_or_default());
+    let (option, at, value) = (
+        own.option,
+        call.place_of(own),
+        own.value.as_deref().unwrap_or_default(),
+    );
     if !own.is_typed || is_from_eksctl(draft, value) {
         return;
     }
-    if call.arguments[position + 1..].iter().any(|later| later.option == option) {
+    if call.arguments[position + 1..]
+        .iter()
+        .any(|later| later.option == option)
+    {
         let holds_it = |other: &Argument| {
             !std::ptr::eq(other, own)
-                && other.value.as_ref().is_some_and(|other| other.contains(value))
+                && other
+                    .value
+                    .as_ref()
+                    .is_some_and(|other| other.contains(value))
         };
         if !call.arguments.iter().any(holds_it) {
             let why = "a later argument replaced this one, so it never applied";
-            draft.needs_you(&Mapped::on(format!("{option} {}", shell::quote(value)), at), why);
+            draft.needs_you(
+                &Mapped::on(format!("{option} {}", shell::quote(value)), at),
+                why,
+            );
         }
         return;
     }
@@ -271,11 +318,18 @@ fn argument(draft: &mut Draft, call: &Call, position: usize) {
             draft.leave_to_eks(&option, &Tree::string(value, at));
         }
         Some(Key::ClusterDnsIp) if unknown::is_in(value) && draft.is_of_our_export => {
-            draft.report.rewritten(&at, "the DNS address follows from the service CIDR");
+            draft
+                .report
+                .rewritten(&at, "the DNS address follows from the service CIDR");
         }
         // bootstrap.sh writes this address into the kubelet's config, over what that had.
         Some(Key::ClusterDnsIp) => {
-            precedence::put_option(draft, Key::ClusterDnsIp, Tree::string(value, at), Via::Field);
+            precedence::put_option(
+                draft,
+                Key::ClusterDnsIp,
+                Tree::string(value, at),
+                Via::Field,
+            );
         }
         Some(key) => draft.set(key, value, at),
         None => {
@@ -285,7 +339,10 @@ fn argument(draft: &mut Draft, call: &Call, position: usize) {
                 _ if unknown::is_in(value) => value.to_owned(),
                 _ => shell::quote(value),
             };
-            draft.push(Key::BootstrapArgs, Tree::string(format!("{option} {word}"), at));
+            draft.push(
+                Key::BootstrapArgs,
+                Tree::string(format!("{option} {word}"), at),
+            );
         }
     }
 }
@@ -296,19 +353,28 @@ fn stray_words(draft: &mut Draft, script: &Piece, words: Words) {
     let (meant, strays): (Words, Words) = words.into_iter().partition(is_flag);
     flags(draft, &meant, Some(script));
     let why = "this kubelet flag was lost for want of quotes, and now applies";
-    draft.report.rewritten(meant.iter().flat_map(|(at, _)| at), why);
+    draft
+        .report
+        .rewritten(meant.iter().flat_map(|(at, _)| at), why);
     let strays = strays.into_iter().filter(|(_, word)| !word.is_empty());
     let why = "these words of the bootstrap call are not options that can be read from the file";
-    draft.needs_you(&Mapped::join(strays.map(|(at, word)| Mapped::on(word, at)), " "), why);
+    draft.needs_you(
+        &Mapped::join(strays.map(|(at, word)| Mapped::on(word, at)), " "),
+        why,
+    );
 }
 
 /// Takes out what the export, the tool or EKS adds by itself.
 pub fn tidy(draft: &mut Draft, group: &Group) {
     if draft.get(Key::MaxPods).is_set() {
-        draft.remove_items(Key::BootstrapArgs, |argument| argument == "--use-max-pods false");
+        draft.remove_items(Key::BootstrapArgs, |argument| {
+            argument == "--use-max-pods false"
+        });
     }
     if group.tool == Target::Karpenter {
-        draft.remove_items(Key::Taints, |taint| taint.starts_with("karpenter.sh/unregistered"));
+        draft.remove_items(Key::Taints, |taint| {
+            taint.starts_with("karpenter.sh/unregistered")
+        });
     }
     if group.is_merged {
         for (name, value) in draft.take(Key::Labels).entries() {
@@ -331,7 +397,10 @@ pub fn tidy(draft: &mut Draft, group: &Group) {
 
 /// Whether the export works out the same address from the service CIDR.
 fn has_default_dns_address(draft: &Draft) -> bool {
-    let range = draft.get(Key::ServiceCidr).known().and_then(|range| ids::service_cidr(range).ok());
+    let range = draft
+        .get(Key::ServiceCidr)
+        .known()
+        .and_then(|range| ids::service_cidr(range).ok());
     let derived = range.map(|range| ids::dns_address(range).to_string());
     derived.as_deref() == draft.get(Key::ClusterDnsIp).known()
         && draft.mode != AmiMode::Managed

@@ -53,7 +53,10 @@ pub fn put_option(draft: &mut Draft, key: Key, value: Tree, via: Via) {
     let repeats_the_flag = via == Via::Flag && draft.precedence.came_as_a_flag(&key.path());
     if key == Key::ClusterDnsIp && repeats_the_flag && earlier.is_set() {
         draft.take(key);
-        let is_listed = earlier.str().split(',').any(|address| address == value.str());
+        let is_listed = earlier
+            .str()
+            .split(',')
+            .any(|address| address == value.str());
         let all = if is_listed {
             earlier.str().to_owned()
         } else {
@@ -86,7 +89,12 @@ fn wins(draft: &mut Draft, path: &KeyPath, earlier: &Tree, value: &Tree, via: Vi
     if !value.is_set() && value.at.is_none() {
         return false;
     }
-    let earlier_way = draft.precedence.ways.get(&path.to_string()).copied().unwrap_or(Via::Flag);
+    let earlier_way = draft
+        .precedence
+        .ways
+        .get(&path.to_string())
+        .copied()
+        .unwrap_or(Via::Flag);
     if earlier.is_null() || via >= earlier_way {
         draft.precedence.ways.insert(path.to_string(), via);
         return true;
@@ -96,7 +104,11 @@ fn wins(draft: &mut Draft, path: &KeyPath, earlier: &Tree, value: &Tree, via: Vi
     if items == earlier.str() {
         draft.report.carried(&value.places());
     } else {
-        draft.needs_you_for(path, value, "this is given twice, and the preset has the other value");
+        draft.needs_you_for(
+            path,
+            value,
+            "this is given twice, and the preset has the other value",
+        );
     }
     false
 }
@@ -108,8 +120,11 @@ pub fn put_taint_flag(draft: &mut Draft, taints: Vec<Tree>) {
     if draft.precedence.is_the_kubelets {
         for taint in earlier.unwrap_or_default() {
             let is_given_again = taints.iter().any(|later| later.str() == taint.str());
-            let is_the_groups =
-                draft.precedence.taints_of_the_group.iter().any(|kept| kept == taint.str());
+            let is_the_groups = draft
+                .precedence
+                .taints_of_the_group
+                .iter()
+                .any(|kept| kept == taint.str());
             if !is_given_again && !is_the_groups {
                 draft.remove_items(Key::Taints, |item| item == taint.str());
                 let why =
@@ -138,7 +153,12 @@ pub fn drop_replaced_config(draft: &mut Draft) {
 
     let mut replaced = Vec::new();
     for flag in draft.get(Key::KubeletArgs).items() {
-        let name = flag.str().trim_start_matches(['\'', '-']).split('=').next().unwrap_or_default();
+        let name = flag
+            .str()
+            .trim_start_matches(['\'', '-'])
+            .split('=')
+            .next()
+            .unwrap_or_default();
         let names = Names::of_flag(name);
         // The kubelet merges the feature gates of the two, as a preset does.
         if matches!(names.shape, Shape::Map(..)) && name != "feature-gates" {
@@ -146,7 +166,10 @@ pub fn drop_replaced_config(draft: &mut Draft) {
         }
     }
     if draft.precedence.taints_of_the_flag.is_some() {
-        replaced.push(("registerWithTaints".to_owned(), "register-with-taints".to_owned()));
+        replaced.push((
+            "registerWithTaints".to_owned(),
+            "register-with-taints".to_owned(),
+        ));
     }
 
     for (key, flag) in replaced {
@@ -169,7 +192,11 @@ pub fn keep_flags_that_repeat_the_group(draft: &mut Draft, group: &Group) {
     let mut labels = Vec::new();
     for (name, value) in draft.get(Key::Labels).entries() {
         let is_the_groups = group.field(Key::Labels).key(name).at.is_some();
-        if is_the_groups && draft.precedence.came_as_a_flag(&Key::Labels.path().key(name)) {
+        if is_the_groups
+            && draft
+                .precedence
+                .came_as_a_flag(&Key::Labels.path().key(name))
+        {
             labels.push(format!("{name}={}", value.str()));
         }
     }

@@ -21,12 +21,17 @@ use facts::Fact;
 const MOST_STATEMENTS: usize = 8192;
 
 /// What these install may be the module that a later line loads.
-const INSTALLERS: [&str; 8] = ["yum", "dnf", "apt", "apt-get", "rpm", "dkms", "make", "depmod"];
+const INSTALLERS: [&str; 8] = [
+    "yum", "dnf", "apt", "apt-get", "rpm", "dkms", "make", "depmod",
+];
 
 pub fn lift_scripts(draft: &mut Draft, from: Os) {
     // Where commands still run, those after the join stay after it.
     let keeps_commands = draft.os.has_cloud_init() && from.has_cloud_init();
-    for stage in Stage::ALL.iter().filter(|stage| **stage != Stage::Post || !keeps_commands) {
+    for stage in Stage::ALL
+        .iter()
+        .filter(|stage| **stage != Stage::Post || !keeps_commands)
+    {
         for key in [stage.earlier_key(), stage.key()] {
             lift_field(draft, key, from, keeps_commands);
         }
@@ -61,16 +66,25 @@ fn lift_field(draft: &mut Draft, key: Key, from: Os, keeps_commands: bool) {
 /// What is left of the script, if anything was taken out of it.
 fn lift(draft: &mut Draft, script: Mapped, from: Os, keeps_commands: bool) -> Option<Mapped> {
     let is_shell = shell::is_shell(&script) && !script.starts_with("#cloud-");
-    let kind =
-        if from == Os::Windows { Kind::PowerShell } else { is_shell.then_some(Kind::Shell)? };
+    let kind = if from == Os::Windows {
+        Kind::PowerShell
+    } else {
+        is_shell.then_some(Kind::Shell)?
+    };
     let piece = Piece::new(kind, script, "");
     let all = statements(&piece);
-    let mut read: Vec<_> =
-        all.iter().take(MOST_STATEMENTS).map(|own| (own, facts::of(own))).collect();
+    let mut read: Vec<_> = all
+        .iter()
+        .take(MOST_STATEMENTS)
+        .map(|own| (own, facts::of(own)))
+        .collect();
     let barred = barred(draft, &piece.text, &read, keeps_commands);
     for (_, facts) in &mut read {
         facts.take_if(|facts| {
-            facts.iter().filter_map(Fact::recipe).any(|recipe| barred.contains(&recipe))
+            facts
+                .iter()
+                .filter_map(Fact::recipe)
+                .any(|recipe| barred.contains(&recipe))
         });
     }
     let lifted: Vec<_> = read
@@ -78,16 +92,26 @@ fn lift(draft: &mut Draft, script: Mapped, from: Os, keeps_commands: bool) -> Op
         .flat_map(|(_, facts)| facts.iter().flatten())
         .filter_map(Fact::recipe)
         .collect();
-    let unread =
-        read.iter().filter(|(_, facts)| facts.is_none()).flat_map(|(own, _)| &own.commands);
-    let left: Vec<_> = unread.clone().flat_map(|command| facts::topics(command)).collect();
+    let unread = read
+        .iter()
+        .filter(|(_, facts)| facts.is_none())
+        .flat_map(|(own, _)| &own.commands);
+    let left: Vec<_> = unread
+        .clone()
+        .flat_map(|command| facts::topics(command))
+        .collect();
     let edits_a_service = unread
         .flat_map(|command| command.written())
         .any(|path| path.contains("systemd") || path.contains("containerd"));
 
     let mut taken = Vec::new();
-    for (statement, facts) in read.iter().filter_map(|(own, facts)| Some((own, facts.as_ref()?))) {
-        facts.iter().for_each(|fact| put(draft, fact, statement.text.near(0)));
+    for (statement, facts) in read
+        .iter()
+        .filter_map(|(own, facts)| Some((own, facts.as_ref()?)))
+    {
+        facts
+            .iter()
+            .for_each(|fact| put(draft, fact, statement.text.near(0)));
         let is_still_needed = |fact: &Fact| match fact {
             Fact::ReachesFurther => keeps_commands,
             Fact::Serves(recipes) => {
@@ -104,7 +128,8 @@ fn lift(draft: &mut Draft, script: Mapped, from: Os, keeps_commands: bool) -> Op
                 .map(|recipe| format!("this is now in `recipes.{recipe}`"));
             draft.rewrote(
                 &statement.text,
-                why.as_deref().unwrap_or("this only served what is now a recipe"),
+                why.as_deref()
+                    .unwrap_or("this only served what is now a recipe"),
             );
             taken.push(statement.span.clone());
         }
@@ -134,16 +159,26 @@ fn barred(
     keeps_commands: bool,
 ) -> Vec<Recipe> {
     let facts = || read.iter().flat_map(|(_, facts)| facts.iter().flatten());
-    let urls = facts()
-        .filter_map(|fact| if let Fact::ProxyUrl(url) = fact { Some(url.as_str()) } else { None });
+    let urls = facts().filter_map(|fact| {
+        if let Fact::ProxyUrl(url) = fact {
+            Some(url.as_str())
+        } else {
+            None
+        }
+    });
     let urls: HashSet<_> = urls.chain(draft.get(Key::ProxyUrl).known()).collect();
     let unsets = |line: &str| line.contains("unset ") && line.to_lowercase().contains("_proxy");
     let is_unset_again = script.lines().any(unsets);
     let is_of_the_kernel = |facts: &Option<Vec<Fact>>| {
-        facts.iter().flatten().any(|fact| fact.recipe() == Some(Recipe::Kernel))
+        facts
+            .iter()
+            .flatten()
+            .any(|fact| fact.recipe() == Some(Recipe::Kernel))
     };
-    let before_the_last =
-        &read[..read.iter().rposition(|(_, facts)| is_of_the_kernel(facts)).unwrap_or(0)];
+    let before_the_last = &read[..read
+        .iter()
+        .rposition(|(_, facts)| is_of_the_kernel(facts))
+        .unwrap_or(0)];
     let mut earlier = before_the_last
         .iter()
         .filter(|(_, facts)| facts.is_none())
@@ -156,11 +191,20 @@ fn barred(
         });
     let all = [
         (Recipe::Proxy, urls.len() != 1 || is_unset_again),
-        (Recipe::Kernel, draft.os == Os::Windows || needs_earlier_lines),
+        (
+            Recipe::Kernel,
+            draft.os == Os::Windows || needs_earlier_lines,
+        ),
         (Recipe::RegistryMirror, draft.os == Os::Windows),
-        (Recipe::PrivateCa, draft.get(Key::Certificates).is_a_collection()),
+        (
+            Recipe::PrivateCa,
+            draft.get(Key::Certificates).is_a_collection(),
+        ),
     ];
-    all.into_iter().filter(|(_, is_barred)| *is_barred).map(|(recipe, _)| recipe).collect()
+    all.into_iter()
+        .filter(|(_, is_barred)| *is_barred)
+        .map(|(recipe, _)| recipe)
+        .collect()
 }
 
 fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
@@ -177,7 +221,9 @@ fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
             draft.put(Key::ProxyUrl, text(url));
             let message = "`recipes.proxy` is for HTTP and HTTPS, and for the bootstrap, containerd, the kubelet and every stage; private ranges go direct";
             let help = "add the hosts that have to stay direct to `recipes.proxy.no-proxy`";
-            draft.findings.push(Finding::note(Rule::Rewritten, message).help(help).there(at));
+            draft
+                .findings
+                .push(Finding::note(Rule::Rewritten, message).help(help).there(at));
         }
         Fact::NoProxy(names) => {
             for name in names
@@ -201,44 +247,87 @@ fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
 pub fn lift_settings(draft: &mut Draft, settings: &mut Tree) {
     draft.put(Key::Sysctls, settings.take("kernel.sysctl"));
     let module = |name: &str, value: &Tree| {
-        value.key("autoload").is_true().then(|| Fact::Module(name.to_owned()))
+        value
+            .key("autoload")
+            .is_true()
+            .then(|| Fact::Module(name.to_owned()))
     };
     lift_entries(draft, settings, "kernel.modules", module);
     lift_entries(draft, settings, "pki", |_, bundle| {
         let pem = String::from_utf8(encoding::from_base64(bundle.key("data").str())?).ok()?;
-        bundle.key("trusted").is_true().then(|| Fact::Certificates(format!("{}\n", pem.trim())))
+        bundle
+            .key("trusted")
+            .is_true()
+            .then(|| Fact::Certificates(format!("{}\n", pem.trim())))
     });
     if let Some(url) = settings.get("network.https-proxy").known() {
         // Bottlerocket takes a proxy with no scheme for one of HTTP.
-        let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
+        let url = if url.contains("://") {
+            url.to_owned()
+        } else {
+            format!("http://{url}")
+        };
         lift_entries(draft, settings, "network", |name, value| match name {
             "https-proxy" => facts::proxy("https_proxy", &url),
-            "no-proxy" => Some(Fact::NoProxy(text::join(value.each().iter().map(Tree::str), ","))),
+            "no-proxy" => Some(Fact::NoProxy(text::join(
+                value.each().iter().map(Tree::str),
+                ",",
+            ))),
             _ => None,
         });
     }
-    let mirrors = settings.get("container-registry.mirrors").items().iter().map(|mirror| {
-        let [endpoint] = mirror.key("endpoint").items() else { return None };
-        let registry = mirror.key("registry").known().filter(|name| ids::made_of(name, "-.:"))?;
-        Some((Fact::Mirror(registry.to_owned(), endpoint.known()?.to_owned()), mirror.at.clone()))
-    });
-    if let Some(mirrors) = mirrors.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()) {
-        mirrors.into_iter().for_each(|(fact, at)| put(draft, &fact, at));
+    let mirrors = settings
+        .get("container-registry.mirrors")
+        .items()
+        .iter()
+        .map(|mirror| {
+            let [endpoint] = mirror.key("endpoint").items() else {
+                return None;
+            };
+            let registry = mirror
+                .key("registry")
+                .known()
+                .filter(|name| ids::made_of(name, "-.:"))?;
+            Some((
+                Fact::Mirror(registry.to_owned(), endpoint.known()?.to_owned()),
+                mirror.at.clone(),
+            ))
+        });
+    if let Some(mirrors) = mirrors
+        .collect::<Option<Vec<_>>>()
+        .filter(|all| !all.is_empty())
+    {
+        mirrors
+            .into_iter()
+            .for_each(|(fact, at)| put(draft, &fact, at));
         let places = settings.take("container-registry.mirrors").places();
-        draft.report.rewritten(&places, "this is now in `recipes.registry-mirror`");
+        draft
+            .report
+            .rewritten(&places, "this is now in `recipes.registry-mirror`");
     }
 }
 
 /// Takes the proxy out of a NodeConfig's `spec`.
 pub fn lift_node_config(draft: &mut Draft, spec: &mut Tree) {
     const PATH: &str = "instance.environment.default";
-    let facts =
-        spec.get(PATH).entries().iter().filter_map(|(name, value)| facts::proxy(name, value.str()));
+    let facts = spec
+        .get(PATH)
+        .entries()
+        .iter()
+        .filter_map(|(name, value)| facts::proxy(name, value.str()));
     let urls: HashSet<_> = facts
-        .filter_map(|fact| if let Fact::ProxyUrl(url) = fact { Some(url) } else { None })
+        .filter_map(|fact| {
+            if let Fact::ProxyUrl(url) = fact {
+                Some(url)
+            } else {
+                None
+            }
+        })
         .collect();
     if urls.len() == 1 {
-        lift_entries(draft, spec, PATH, |name, value| facts::proxy(name, value.str()));
+        lift_entries(draft, spec, PATH, |name, value| {
+            facts::proxy(name, value.str())
+        });
     }
 }
 
@@ -254,9 +343,10 @@ fn lift_entries(
             Some(fact) => {
                 put(draft, &fact, value.at.clone());
                 let recipe = fact.recipe().map_or("", Recipe::id);
-                draft
-                    .report
-                    .rewritten(&value.places(), &format!("this is now in `recipes.{recipe}`"));
+                draft.report.rewritten(
+                    &value.places(),
+                    &format!("this is now in `recipes.{recipe}`"),
+                );
             }
             None => tree.merge(value.clone().keyed(name).under(path)),
         }

@@ -21,8 +21,9 @@ const LOGGING: [&str; 4] = ["tee", "echo", "logger", "Out-File"];
 const GIVING_UP: [&str; 4] = ["shutdown", "poweroff", "halt", "reboot"];
 
 /// The words in front of a program that do not change what it does.
-const PLAIN_WRAPPERS: [&str; 10] =
-    ["sudo", "exec", "bash", "sh", "source", ".", "&", "-x", "-E", "\\"];
+const PLAIN_WRAPPERS: [&str; 10] = [
+    "sudo", "exec", "bash", "sh", "source", ".", "&", "-x", "-E", "\\",
+];
 
 /// Imports those commands, and returns the replacements that take them out, in their order.
 pub fn replacements(
@@ -51,7 +52,11 @@ pub fn replacements(
         }
     }
     let call = calls.first().map(|call| call.command);
-    let call = call.or(piece.script.commands.iter().find(|command| is_plain_nodeadm_init(command)));
+    let call = call.or(piece
+        .script
+        .commands
+        .iter()
+        .find(|command| is_plain_nodeadm_init(command)));
     if call.is_some() || (draft.os, draft.mode) == (Os::Windows, AmiMode::Managed) {
         for span in environment::import(draft, piece, call) {
             settled.push(span.clone());
@@ -59,9 +64,15 @@ pub fn replacements(
         }
     }
     let arguments = calls.iter().flat_map(|call| &call.arguments);
-    let fed: HashSet<_> = arguments.filter(|own| own.is_variable).map(|own| own.offset).collect();
+    let fed: HashSet<_> = arguments
+        .filter(|own| own.is_variable)
+        .map(|own| own.offset)
+        .collect();
     for span in unused_after(piece, &settled, &fed) {
-        draft.rewrote(&piece.text.slice(span.clone()), "only the bootstrap call read this");
+        draft.rewrote(
+            &piece.text.slice(span.clone()),
+            "only the bootstrap call read this",
+        );
         edits.push((span, ""));
     }
     edits.sort_by_key(|(span, _)| span.start);
@@ -71,7 +82,9 @@ pub fn replacements(
 /// Of several calls in one statement only one runs, so their options are not merged. Also returns
 /// why the statement needs the operator, if it does.
 fn take_calls(draft: &mut Draft, calls: &[Call]) -> (Vec<Replacement>, Option<&'static str>) {
-    let Some(call @ Call { piece, command, .. }) = calls.first() else { return Default::default() };
+    let Some(call @ Call { piece, command, .. }) = calls.first() else {
+        return Default::default();
+    };
     options::call(draft, call);
     let others = programs_beside(piece, command);
     let has = |programs: &[&str]| others.iter().any(|program| programs.contains(program));
@@ -104,7 +117,13 @@ fn take_calls(draft: &mut Draft, calls: &[Call]) -> (Vec<Replacement>, Option<&'
         draft.rewrote(&piece.text.slice(span.clone()), why);
         return (vec![(span, "")], trouble);
     }
-    (calls.iter().map(|call| (call.command.span.clone(), nothing(piece))).collect(), trouble)
+    (
+        calls
+            .iter()
+            .map(|call| (call.command.span.clone(), nothing(piece)))
+            .collect(),
+        trouble,
+    )
 }
 
 /// Takes out a command that only served the tool. The commands beside it stay.
@@ -126,13 +145,24 @@ fn take_helper(
         return None;
     }
     let text = piece.text.slice(command.span.clone());
-    let has_variables = text.split_whitespace().next().is_some_and(|first| first.contains('='));
+    let has_variables = text
+        .split_whitespace()
+        .next()
+        .is_some_and(|first| first.contains('='));
     if program == "cfn-signal" && group.tool != Target::Cloudformation {
-        draft.needs_you(&text, "only an export to `cloudformation` signals the stack");
+        draft.needs_you(
+            &text,
+            "only an export to `cloudformation` signals the stack",
+        );
     } else if has_variables || is_redirected(&text) || is_wrapped(piece, command) {
-        draft.needs_you(&text, &format!("{why}, without what stood around this command"));
+        draft.needs_you(
+            &text,
+            &format!("{why}, without what stood around this command"),
+        );
     }
-    let is_alone = programs_beside(piece, command).iter().all(|program| SILENT.contains(program));
+    let is_alone = programs_beside(piece, command)
+        .iter()
+        .all(|program| SILENT.contains(program));
     if is_alone && !has_assignment_beside(piece, command) {
         let span = whole_statement(piece, command);
         draft.rewrote(&piece.text.slice(span.clone()), why);
@@ -151,19 +181,32 @@ fn programs_beside<'a>(piece: &'a Piece, command: &Command) -> Vec<&'a str> {
     let is_beside = |other: &&Command| {
         other.statement == command.statement && !command.span.contains(&other.span.start)
     };
-    piece.script.commands.iter().filter(is_beside).map(Command::program).collect()
+    piece
+        .script
+        .commands
+        .iter()
+        .filter(is_beside)
+        .map(Command::program)
+        .collect()
 }
 
 /// Whether the command's statement goes on to set a variable, as in `|| FAILED=1`.
 fn has_assignment_beside(piece: &Piece, command: &Command) -> bool {
     let rest = command.span.end..command.statement.end;
-    piece.script.assignments.iter().any(|set| rest.contains(&set.span.start))
+    piece
+        .script
+        .assignments
+        .iter()
+        .any(|set| rest.contains(&set.span.start))
 }
 
 /// The command's statement, with the `&` that puts it in the background.
 fn whole_statement(piece: &Piece, command: &Command) -> Range<usize> {
     let Range { start, end } = command.statement;
-    match piece.text[end..].trim_start_matches([' ', '\t']).strip_prefix('&') {
+    match piece.text[end..]
+        .trim_start_matches([' ', '\t'])
+        .strip_prefix('&')
+    {
         Some(rest) => start..piece.text.len() - rest.len(),
         None => start..end,
     }
@@ -171,19 +214,40 @@ fn whole_statement(piece: &Piece, command: &Command) -> Range<usize> {
 
 /// A command that does nothing, and succeeds.
 fn nothing(piece: &Piece) -> &'static str {
-    if piece.kind == Kind::PowerShell { "$null" } else { "true" }
+    if piece.kind == Kind::PowerShell {
+        "$null"
+    } else {
+        "true"
+    }
 }
 
 /// Whether another program runs the command, such as `timeout`, `env` or `bash -c`.
 fn is_wrapped(piece: &Piece, command: &Command) -> bool {
-    let program = command.offsets.first().copied().unwrap_or(command.span.start);
+    let program = command
+        .offsets
+        .first()
+        .copied()
+        .unwrap_or(command.span.start);
     let mut start = command.span.start;
-    for set in piece.script.assignments.iter().filter(|set| set.span.end <= program) {
+    for set in piece
+        .script
+        .assignments
+        .iter()
+        .filter(|set| set.span.end <= program)
+    {
         start = start.max(set.span.end);
     }
-    let mut wrappers = piece.text.get(start..program).unwrap_or_default().split_whitespace();
+    let mut wrappers = piece
+        .text
+        .get(start..program)
+        .unwrap_or_default()
+        .split_whitespace();
     // The commands in the text of `bash -c` have the span of that shell.
-    let sharing_the_span = piece.script.commands.iter().filter(|other| other.span == command.span);
+    let sharing_the_span = piece
+        .script
+        .commands
+        .iter()
+        .filter(|other| other.span == command.span);
     sharing_the_span.count() > 1
         || wrappers.any(|word| !PLAIN_WRAPPERS.contains(&word.rsplit('/').next().unwrap_or(word)))
 }

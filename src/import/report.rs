@@ -55,10 +55,21 @@ impl Report {
         disposition: Disposition,
         why: &str,
     ) {
-        let why = if why.is_empty() { String::new() } else { safe_to_show(why) };
+        let why = if why.is_empty() {
+            String::new()
+        } else {
+            safe_to_show(why)
+        };
         for at in places.into_iter().filter(|at| !at.text().trim().is_empty()) {
-            let line = ReportLine { at: at.clone(), disposition, why: why.clone() };
-            let position = *self.positions.entry(line_id(at)).or_insert(self.lines.len());
+            let line = ReportLine {
+                at: at.clone(),
+                disposition,
+                why: why.clone(),
+            };
+            let position = *self
+                .positions
+                .entry(line_id(at))
+                .or_insert(self.lines.len());
             match self.lines.get_mut(position) {
                 Some(earlier) if earlier.disposition < disposition => *earlier = line,
                 Some(_) => {}
@@ -69,27 +80,40 @@ impl Report {
 
     /// Whether one of these lines is left to the operator already.
     pub(super) fn needs_you<'a>(&self, places: impl IntoIterator<Item = &'a At>) -> bool {
-        let mut positions = places.into_iter().filter_map(|at| self.positions.get(&line_id(at)));
+        let mut positions = places
+            .into_iter()
+            .filter_map(|at| self.positions.get(&line_id(at)));
         positions.any(|position| self.lines[*position].disposition == Disposition::NeedsYou)
     }
 
     /// The lines that nothing has taken so far.
     pub(super) fn unclaimed(&self) -> Vec<At> {
-        self.lines_of(&[Disposition::Unclaimed]).iter().map(|line| line.at.clone()).collect()
+        self.lines_of(&[Disposition::Unclaimed])
+            .iter()
+            .map(|line| line.at.clone())
+            .collect()
     }
 
     /// The three headings, each with its lines in the order of the input.
     pub fn sections(&self) -> [(&'static str, Vec<&ReportLine>); 3] {
         [
             ("Carried over", self.lines_of(&[Disposition::Carried])),
-            ("Rewritten", self.lines_of(&[Disposition::Framing, Disposition::Rewritten])),
-            ("Needs you", self.lines_of(&[Disposition::Unclaimed, Disposition::NeedsYou])),
+            (
+                "Rewritten",
+                self.lines_of(&[Disposition::Framing, Disposition::Rewritten]),
+            ),
+            (
+                "Needs you",
+                self.lines_of(&[Disposition::Unclaimed, Disposition::NeedsYou]),
+            ),
         ]
     }
 
     /// The lines that need the operator.
     pub fn open_places(&self) -> impl Iterator<Item = &At> {
-        self.lines_of(&[Disposition::NeedsYou]).into_iter().map(|line| &line.at)
+        self.lines_of(&[Disposition::NeedsYou])
+            .into_iter()
+            .map(|line| &line.at)
     }
 
     /// One finding for each run of lines that was changed or left out for one reason.
@@ -97,12 +121,18 @@ impl Report {
         let lines = [Disposition::Rewritten, Disposition::NeedsYou]
             .map(|disposition| self.lines_of(&[disposition]))
             .concat();
-        lines.chunk_by(|a, b| a.why == b.why).map(finding_for).collect()
+        lines
+            .chunk_by(|a, b| a.why == b.why)
+            .map(finding_for)
+            .collect()
     }
 
     fn lines_of(&self, dispositions: &[Disposition]) -> Vec<&ReportLine> {
-        let mut lines: Vec<_> =
-            self.lines.iter().filter(|line| dispositions.contains(&line.disposition)).collect();
+        let mut lines: Vec<_> = self
+            .lines
+            .iter()
+            .filter(|line| dispositions.contains(&line.disposition))
+            .collect();
         lines.sort_by_key(|line| (&line.at.file.name, line.at.line));
         lines
     }
@@ -113,7 +143,11 @@ pub fn line_id(at: &At) -> LineId {
 }
 
 fn finding_for(run: &[&ReportLine]) -> Finding {
-    let more = if run.len() > 1 { format!(" ({} lines)", run.len()) } else { String::new() };
+    let more = if run.len() > 1 {
+        format!(" ({} lines)", run.len())
+    } else {
+        String::new()
+    };
     let message = format!("{}{more}", run[0].why);
     let finding = if run[0].disposition == Disposition::NeedsYou {
         Finding::warning(Rule::NeedsYou, message)

@@ -39,18 +39,30 @@ pub fn extra_part(draft: &mut Draft, text: Mapped) {
 /// `text` with each span replaced. A statement that had a line to itself takes the line with it.
 pub fn without(text: &Mapped, spans: &[(Range<usize>, &str)], within: Range<usize>) -> Mapped {
     let (mut rest, mut done) = (Mapped::default(), within.start);
-    for (span, instead) in spans.iter().filter(|(span, _)| within.contains(&span.start)) {
+    for (span, instead) in spans
+        .iter()
+        .filter(|(span, _)| within.contains(&span.start))
+    {
         if span.start < done {
             continue;
         }
         let after = text[span.end..].trim_start_matches([' ', '\t', ';']);
-        let starts_line =
-            text[..span.start].trim_end_matches([' ', '\t']).ends_with('\n') || span.start == 0;
-        let after = after.strip_prefix('\n').filter(|_| starts_line).unwrap_or(after);
+        let starts_line = text[..span.start]
+            .trim_end_matches([' ', '\t'])
+            .ends_with('\n')
+            || span.start == 0;
+        let after = after
+            .strip_prefix('\n')
+            .filter(|_| starts_line)
+            .unwrap_or(after);
         rest = rest
             .then(text.slice(done..span.start))
             .then(Mapped::on(*instead, text.near(span.start)));
-        done = if instead.is_empty() { text.len() - after.len() } else { span.end };
+        done = if instead.is_empty() {
+            text.len() - after.len()
+        } else {
+            span.end
+        };
     }
     rest.then(text.slice(done.min(within.end)..within.end))
 }
@@ -71,7 +83,11 @@ pub fn spell_out(draft: &mut Draft, text: Mapped, destination: Destination) -> M
     let mut done = 0;
     for (unknown, is_expanded) in unknowns.iter().zip(script::is_expanded(&text, &offsets)) {
         let at = text.near(unknown.span.start);
-        let variable = if has_env && is_expanded { free_variable(&text, unknown) } else { None };
+        let variable = if has_env && is_expanded {
+            free_variable(&text, unknown)
+        } else {
+            None
+        };
         let written = match variable {
             Some(name) => through_env(draft, name, at.clone()),
             None => as_plain_text(draft, unknown, &text),
@@ -89,13 +105,19 @@ fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
     let is_a_shell_name = hcl::is_name(name) && !name.contains('-');
 
     // At the start of a line the value is a command, or a whole script.
-    let before = script[..unknown.span.start].rsplit('\n').next().unwrap_or_default();
+    let before = script[..unknown.span.start]
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default();
     let is_a_value = !before.trim().is_empty();
 
     // Every program that a stage starts gets the variable, and these are names that programs read.
     let is_read_by_programs = name.ends_with("_proxy") || name == name.to_uppercase();
     let is_used_by_the_script = script::names_in(script).any(|used| used == name)
-        || script::from_bash(script).assignments.iter().any(|set| set.name == name);
+        || script::from_bash(script)
+            .assignments
+            .iter()
+            .any(|set| set.name == name);
 
     (is_a_shell_name && is_a_value && !is_read_by_programs && !is_used_by_the_script)
         .then_some(name)
@@ -104,7 +126,10 @@ fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
 /// Terraform pastes a value into the script before the shell reads it, whereas the shell does not
 /// read the value of a variable again. Only the operator knows whether every value is plain text.
 fn through_env(draft: &mut Draft, name: &str, at: Option<At>) -> String {
-    draft.put(Key::Env, Tree::string(name, at.clone()).keyed("var").keyed(name));
+    draft.put(
+        Key::Env,
+        Tree::string(name, at.clone()).keyed("var").keyed(name),
+    );
     let why = "this Terraform variable now reaches the script through `commands.env`, so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text";
     draft.needs_you(&Mapped::on(format!("var.{name}"), at), why);
     format!("${{{name}}}")

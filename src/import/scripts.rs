@@ -13,11 +13,18 @@ use crate::syntax::shell;
 use crate::syntax::source::Mapped;
 
 /// The commands with which a script would disturb its neighbours, if they shared a process.
-const LEAKS: [&str; 9] = ["exit", "exec", "cd", "set", "trap", "umask", "return", "shopt", "pushd"];
+const LEAKS: [&str; 9] = [
+    "exit", "exec", "cd", "set", "trap", "umask", "return", "shopt", "pushd",
+];
 
 pub fn import(draft: &mut Draft, group: &Group) {
     let (mut chunks, mut has_bootstrapped) = (Vec::new(), false);
-    for piece in group.data.scripts().into_iter().chain(group.data.of_kind(Kind::Inert)) {
+    for piece in group
+        .data
+        .scripts()
+        .into_iter()
+        .chain(group.data.of_kind(Kind::Inert))
+    {
         let follows_eks = (draft.os, draft.mode) == (Os::Al2, AmiMode::Managed)
             && piece.list == Some(CommandList::Runcmd);
         let start = if has_bootstrapped || follows_eks {
@@ -29,7 +36,12 @@ pub fn import(draft: &mut Draft, group: &Group) {
         has_bootstrapped |= piece.calls_bootstrap() && draft.os != Os::Al2023;
     }
     for piece in group.dropped.iter().filter(|piece| piece.is_script()) {
-        chunks.extend(import_piece(draft, group, piece, ScriptStart::BeforeBootstrap));
+        chunks.extend(import_piece(
+            draft,
+            group,
+            piece,
+            ScriptStart::BeforeBootstrap,
+        ));
     }
     join(draft, chunks);
 }
@@ -56,7 +68,10 @@ fn import_piece(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptSt
             let config = Piece::new(Kind::NodeConfig, piece.text.clone(), "");
             if config.fault.is_none() {
                 configs::import(draft, &config);
-                draft.rewrote(&piece.text, "nodeadm never read this NodeConfig, which now applies");
+                draft.rewrote(
+                    &piece.text,
+                    "nodeadm never read this NodeConfig, which now applies",
+                );
             }
         }
         Kind::Boothook => {
@@ -78,15 +93,21 @@ fn import_piece(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptSt
 
 fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
     let stops = chunks.iter().any(|chunk| chunk.is_gate);
-    let (idle, chunks): (Vec<_>, Vec<_>) =
-        chunks.into_iter().partition(|chunk| chunk.text.lines().all(is_idle));
+    let (idle, chunks): (Vec<_>, Vec<_>) = chunks
+        .into_iter()
+        .partition(|chunk| chunk.text.lines().all(is_idle));
     for chunk in &idle {
         drop_idle(draft, &chunk.text);
     }
     if !chunks.is_empty() {
         draft.set(
             Key::OnFailure,
-            if stops { OnFailure::Stop } else { OnFailure::Continue }.id(),
+            if stops {
+                OnFailure::Stop
+            } else {
+                OnFailure::Continue
+            }
+            .id(),
             None,
         );
     }
@@ -96,7 +117,11 @@ fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
     };
     let (apart, chunks): (Vec<_>, Vec<_>) = chunks.into_iter().partition(is_apart);
     for chunk in apart {
-        let shebang = if chunk.text.starts_with("#!") { "" } else { "#!/bin/bash\n" };
+        let shebang = if chunk.text.starts_with("#!") {
+            ""
+        } else {
+            "#!/bin/bash\n"
+        };
         extra_part(draft, chunk.text.between(shebang, ""));
     }
     for &stage in Stage::ALL {
@@ -106,8 +131,10 @@ fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
             .map(|chunk| plain(draft, &chunk.text))
             .collect();
         let is_shared = texts.len() > 1 && draft.os != Os::Windows;
-        let text: Mapped =
-            texts.into_iter().map(|text| if is_shared { isolated(text) } else { text }).collect();
+        let text: Mapped = texts
+            .into_iter()
+            .map(|text| if is_shared { isolated(text) } else { text })
+            .collect();
         let text = spell_out(draft, text, Destination::Stage);
         let earlier = draft.take(stage.key()).text();
         draft.put(stage.key(), earlier.then(text).into());
@@ -117,7 +144,9 @@ fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
 /// The script without a shell's shebang, which a stage does not need. Its options become `set` lines.
 fn plain(draft: &mut Draft, text: &Mapped) -> Mapped {
     let text = text.after(text.len() - text.trim_start_matches('\n').len());
-    let text = text.slice(0..text.trim_end_matches('\n').len()).with_final_newline();
+    let text = text
+        .slice(0..text.trim_end_matches('\n').len())
+        .with_final_newline();
     let Some(words) =
         shell::shebang(text.trim_start()).filter(|_| shell::is_shell(text.trim_start()))
     else {
@@ -125,11 +154,15 @@ fn plain(draft: &mut Draft, text: &Mapped) -> Mapped {
     };
     let (first, options) = (
         text.rows().next().unwrap_or_default(),
-        words.iter().filter(|word| word.len() > 1 && word.starts_with('-') && **word != "-S"),
+        words
+            .iter()
+            .filter(|word| word.len() > 1 && word.starts_with('-') && **word != "-S"),
     );
     draft.report.carried(first.places());
     let set = Mapped::on(
-        options.map(|option| format!("set {option}\n")).collect::<String>(),
+        options
+            .map(|option| format!("set {option}\n"))
+            .collect::<String>(),
         first.at(0),
     );
     let rest = text.after(first.len());
@@ -144,12 +177,17 @@ fn isolated(text: Mapped) -> Mapped {
     }
     let script = script::from_bash(&text);
     let is_exec = |command: &Command| {
-        text.get(command.span.clone()).is_some_and(|source| source.starts_with("exec"))
+        text.get(command.span.clone())
+            .is_some_and(|source| source.starts_with("exec"))
     };
     let leaks = script
         .commands
         .iter()
         .any(|command| LEAKS.contains(&command.program()) || is_exec(command))
         || script.assignments.iter().any(|set| set.is_exported);
-    if leaks { text.between("(\n", ")\n") } else { text }
+    if leaks {
+        text.between("(\n", ")\n")
+    } else {
+        text
+    }
 }

@@ -55,7 +55,11 @@ pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart
         Kind::Inert => {
             let message = "nothing on the node took this for a script, so it never ran";
             let finding = Finding::warning(Rule::MissingWrapper, message);
-            draft.findings.push(finding.help("it is in a stage now, and will").there(piece.at()));
+            draft.findings.push(
+                finding
+                    .help("it is in a stage now, and will")
+                    .there(piece.at()),
+            );
         }
         Kind::Batch => first = in_powershell(first),
         _ => {}
@@ -65,8 +69,11 @@ pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart
     }
     warn_of_functions(draft, &first, &second);
 
-    let promise =
-        first.places().last().and_then(|at| Input::named(at.input)).map(|input| input.promise);
+    let promise = first
+        .places()
+        .last()
+        .and_then(|at| Input::named(at.input))
+        .map(|input| input.promise);
     let stage = if start == ScriptStart::AfterBootstrap || promise == Some(Promise::After) {
         Stage::Post
     } else if piece.is_every_boot() || group.data.persist.is_some() {
@@ -75,16 +82,25 @@ pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart
         Stage::Pre
     };
     [
-        Chunk { stage, text: first, is_gate },
-        Chunk { stage: Stage::Post, text: second, is_gate: false },
+        Chunk {
+            stage,
+            text: first,
+            is_gate,
+        },
+        Chunk {
+            stage: Stage::Post,
+            text: second,
+            is_gate: false,
+        },
     ]
 }
 
 fn in_powershell(batch: Mapped) -> Mapped {
     let file = r#""$env:TEMP\user-data.cmd""#;
-    batch
-        .with_final_newline()
-        .between(&format!("Set-Content {file} @'\n"), &format!("'@\ncmd.exe /c {file}\n"))
+    batch.with_final_newline().between(
+        &format!("Set-Content {file} @'\n"),
+        &format!("'@\ncmd.exe /c {file}\n"),
+    )
 }
 
 /// Makes `rest`, which followed the call at `cut`, a script that can run on its own.
@@ -96,15 +112,21 @@ fn as_post(
     edits: &[Replacement],
 ) -> Mapped {
     let statements = state_for(piece, &rest, cut, edits).into_iter();
-    let shared: Mapped =
-        statements.map(|span| piece.text.slice(span).with_final_newline()).collect();
-    draft.rewrote(&shared, "`post` has a process of its own, so this runs again there");
+    let shared: Mapped = statements
+        .map(|span| piece.text.slice(span).with_final_newline())
+        .collect();
+    draft.rewrote(
+        &shared,
+        "`post` has a process of its own, so this runs again there",
+    );
     let post = shared.typed().then(rest);
     let message = "these commands ran as soon as the bootstrap call returned; as `post` they wait until the node has registered";
     let finding = Finding::note(Rule::Rewritten, message);
-    draft
-        .findings
-        .push(finding.help("`commands.post-timeout` limits the wait").there(post.near(0)));
+    draft.findings.push(
+        finding
+            .help("`commands.post-timeout` limits the wait")
+            .there(post.near(0)),
+    );
     post
 }
 
@@ -115,14 +137,24 @@ fn has_errexit(piece: &Piece, before: usize) -> bool {
                 && set.value.eq_ignore_ascii_case("stop")
         });
     }
-    let earlier = piece.script.commands.iter().filter(|command| command.span.start < before);
+    let earlier = piece
+        .script
+        .commands
+        .iter()
+        .filter(|command| command.span.start < before);
     let sets = earlier.filter(|command| command.program() == "set" && !command.flow.is_conditional);
-    sets.rev().find_map(errexit_after).unwrap_or_else(|| shell::has_errexit_in_shebang(&piece.text))
+    sets.rev()
+        .find_map(errexit_after)
+        .unwrap_or_else(|| shell::has_errexit_in_shebang(&piece.text))
 }
 
 /// Whether errexit is on after this `set` command, if it switches that.
 fn errexit_after(set: &Command) -> Option<bool> {
-    let has_sign = |sign| set.arguments().iter().any(|word| shell::is_errexit(word, sign));
+    let has_sign = |sign| {
+        set.arguments()
+            .iter()
+            .any(|word| shell::is_errexit(word, sign))
+    };
     let is_off = has_sign('+') || (set.has("+o") && set.has("errexit"));
     (is_off || has_sign('-') || set.has("errexit")).then_some(!is_off)
 }
@@ -131,10 +163,18 @@ fn errexit_after(set: &Command) -> Option<bool> {
 /// its environment, its folder and its limits.
 fn state_for(piece: &Piece, later: &str, cut: usize, edits: &[Replacement]) -> Vec<Range<usize>> {
     let mut state = Vec::new();
-    for command in piece.script.commands.iter().filter(|command| command.span.end <= cut) {
+    for command in piece
+        .script
+        .commands
+        .iter()
+        .filter(|command| command.span.end <= cut)
+    {
         let is_alone = command.span.start == command.statement.start
             && command.span.end >= command.statement.end;
-        let is_state = matches!(command.program(), "cd" | "Set-Location" | "umask" | "ulimit");
+        let is_state = matches!(
+            command.program(),
+            "cd" | "Set-Location" | "umask" | "ulimit"
+        );
         if is_alone && (is_state || exports_all(command)) {
             state.push(command.statement.clone());
         }
@@ -146,15 +186,24 @@ fn state_for(piece: &Piece, later: &str, cut: usize, edits: &[Replacement]) -> V
         }
     }
     state.dedup();
-    let mut read =
-        text::join(state.iter().map(|span| &piece.text[span.clone()]).chain([later]), "\n");
+    let mut read = text::join(
+        state
+            .iter()
+            .map(|span| &piece.text[span.clone()])
+            .chain([later]),
+        "\n",
+    );
     // `export NAME` needs the assignment of NAME, as `$NAME` would.
     for set in exports_before(piece, &(cut..cut)) {
         if piece.text[set.span.clone()] == set.name && !removed.contains(&set.statement.start) {
             read += &format!(" ${}", set.name);
         }
     }
-    state.extend(needed_by(piece, &read, cut).iter().map(|set| set.statement.clone()));
+    state.extend(
+        needed_by(piece, &read, cut)
+            .iter()
+            .map(|set| set.statement.clone()),
+    );
     state.sort_by_key(|span| span.start);
     state.dedup();
     state
@@ -162,8 +211,9 @@ fn state_for(piece: &Piece, later: &str, cut: usize, edits: &[Replacement]) -> V
 
 /// Stages share no process, so a function of one is not there in the next.
 fn warn_of_functions(draft: &mut Draft, first: &Mapped, second: &Mapped) {
-    let words: HashSet<_> =
-        second.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).collect();
+    let words: HashSet<_> = second
+        .split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
+        .collect();
     for row in first.rows() {
         if function_name(&row).is_some_and(|name| words.contains(name)) {
             let why =

@@ -15,10 +15,18 @@ pub struct Statement<'a> {
 }
 
 pub fn statements(piece: &Piece) -> Vec<Statement<'_>> {
-    let Script { commands, assignments, .. } = &*piece.script;
+    let Script {
+        commands,
+        assignments,
+        ..
+    } = &*piece.script;
     let mut by_span: BTreeMap<_, (Vec<_>, Vec<_>)> = BTreeMap::new();
     for set in assignments {
-        by_span.entry((set.statement.start, set.statement.end)).or_default().1.push(set);
+        by_span
+            .entry((set.statement.start, set.statement.end))
+            .or_default()
+            .1
+            .push(set);
     }
     for command in commands {
         by_span

@@ -21,22 +21,44 @@ use crate::rules::AskBash;
 use crate::syntax::unknown;
 
 fn imported(text: &str, hints: Hints) -> Imported {
-    import(choose(&contents("file", text.as_bytes(), hints), None).unwrap(), &render).unwrap()
+    import(
+        choose(&contents("file", text.as_bytes(), hints), None).unwrap(),
+        &render,
+    )
+    .unwrap()
 }
 
 fn migrated(text: &str, to: Os) -> Imported {
-    let hints = Hints { os: Some(Os::Al2), ..Hints::default() };
-    migrate(choose(&contents("file", text.as_bytes(), hints), None).unwrap(), to, &render).unwrap()
+    let hints = Hints {
+        os: Some(Os::Al2),
+        ..Hints::default()
+    };
+    migrate(
+        choose(&contents("file", text.as_bytes(), hints), None).unwrap(),
+        to,
+        &render,
+    )
+    .unwrap()
 }
 
 /// The preset, then the lines that were not simply carried over.
 fn account(imported: &Imported) -> String {
     let [_, (_, rewritten), (_, left)] = imported.report.sections();
     let line = |line: &&report::ReportLine| {
-        format!("{:?} {}: {}\n", line.disposition, line.at.line + 1, line.why)
+        format!(
+            "{:?} {}: {}\n",
+            line.disposition,
+            line.at.line + 1,
+            line.why
+        )
     };
     let findings = imported.findings.iter().map(|finding| {
-        format!("{} {}: {}\n", finding.severity.id(), finding.rule, finding.message)
+        format!(
+            "{} {}: {}\n",
+            finding.severity.id(),
+            finding.rule,
+            finding.message
+        )
     });
     format!(
         "{}\n---\n{}{}",
@@ -52,7 +74,9 @@ fn what_each_sample_becomes() {
     settings.set_snapshot_path("../../tests/snapshots/imports");
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
-    let samples = include_str!("../../tests/fixtures/imports.txt").split("=== ").skip(1);
+    let samples = include_str!("../../tests/fixtures/imports.txt")
+        .split("=== ")
+        .skip(1);
     for (title, text) in samples.filter_map(|sample| sample.split_once('\n')) {
         let result = match title.split_once("-to-") {
             Some((_, os)) => migrated(text, os.parse().unwrap()),
@@ -72,13 +96,27 @@ fn a_script_that_a_module_drops_or_runs_early_is_mended() {
                  ami_type = \"{ami}\"\nafter_cluster_joining_userdata = [\"mkdir ops\"]\n}}\n"
         )
     };
-    for source in [dropped.to_owned(), early("AL2_x86_64"), early("WINDOWS_CORE_2022_x86_64")] {
-        let Imported { document, findings, .. } = imported(&source, Hints::default());
+    for source in [
+        dropped.to_owned(),
+        early("AL2_x86_64"),
+        early("WINDOWS_CORE_2022_x86_64"),
+    ] {
+        let Imported {
+            document, findings, ..
+        } = imported(&source, Hints::default());
         assert_eq!(
-            (document.text(Key::Post).as_str(), document.text(Key::AmiMode).as_str()),
+            (
+                document.text(Key::Post).as_str(),
+                document.text(Key::AmiMode).as_str()
+            ),
             ("mkdir ops\n", "managed")
         );
-        assert!(findings.iter().any(|finding| finding.severity == Severity::Warning), "{source}");
+        assert!(
+            findings
+                .iter()
+                .any(|finding| finding.severity == Severity::Warning),
+            "{source}"
+        );
         let export = export(&document);
         assert!(
             !export.has_errors() && export.boot_order.last().unwrap().what == "your post commands",
@@ -89,7 +127,12 @@ fn a_script_that_a_module_drops_or_runs_early_is_mended() {
             &contents("export", export.text.as_bytes(), Hints::default()),
             AskBash::InDoubt,
         );
-        assert!(findings.iter().all(|finding| finding.severity == Severity::Note), "{findings:?}");
+        assert!(
+            findings
+                .iter()
+                .all(|finding| finding.severity == Severity::Note),
+            "{findings:?}"
+        );
     }
 }
 
@@ -102,9 +145,12 @@ fn no_command_vanishes_unmentioned() {
             .iter()
             .filter(|group| open_systems(group).is_empty())
         {
-            let Imported { document, report, .. } = import(group, &render).unwrap();
-            let preset =
-                Document::parse(&document.to_string(), Origin::default()).unwrap().to_string();
+            let Imported {
+                document, report, ..
+            } = import(group, &render).unwrap();
+            let preset = Document::parse(&document.to_string(), Origin::default())
+                .unwrap()
+                .to_string();
             let sections = report.sections();
             let disposition = |at: &_| {
                 sections
@@ -142,10 +188,12 @@ fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
                   bootstrap-args = [\"--container-runtime containerd --dns-cluster-ip 10.0.0.2\"]\n";
     let document = Document::parse(source, Origin::default()).unwrap();
     let moved = migrate_preset(&document, source, Os::Al2023, &render).unwrap();
-    let lines = moved
-        .report
-        .sections()
-        .map(|(_, lines)| lines.iter().map(|line| line.at.line + 1).collect::<Vec<_>>());
+    let lines = moved.report.sections().map(|(_, lines)| {
+        lines
+            .iter()
+            .map(|line| line.at.line + 1)
+            .collect::<Vec<_>>()
+    });
     assert_eq!(lines, [vec![1, 3, 5, 8, 9], vec![2, 10], vec![6]]);
     assert!(
         moved
@@ -161,14 +209,25 @@ fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
 fn every_built_in_preset_moves_to_every_other_os() {
     for source in preset::Source::built_in() {
         let document = source.parse().unwrap();
-        for &os in Os::ALL.iter().filter(|os| os.id() != document.text(Key::Os)) {
-            let moved = migrate_preset(&document, &source.text, os, &render).unwrap().document;
+        for &os in Os::ALL
+            .iter()
+            .filter(|os| os.id() != document.text(Key::Os))
+        {
+            let moved = migrate_preset(&document, &source.text, os, &render)
+                .unwrap()
+                .document;
             let findings = export(&with(&moved, &[(Key::To, "terraform")])).findings;
             let of_the_node = |finding: &&Finding| {
-                finding.key().and_then(Key::holding).is_some_and(|key| key.scope() == Scope::Node)
+                finding
+                    .key()
+                    .and_then(Key::holding)
+                    .is_some_and(|key| key.scope() == Scope::Node)
             };
             assert_eq!(
-                findings.iter().filter(of_the_node).find(|finding| finding.is_error()),
+                findings
+                    .iter()
+                    .filter(of_the_node)
+                    .find(|finding| finding.is_error()),
                 None,
                 "{} to {os}",
                 source.origin.name
@@ -184,7 +243,12 @@ fn a_line_added_to_our_export_is_not_lost() {
         &[(Key::Pre, "date")],
     ))
     .text;
-    assert!(!imported(&text, Hints::default()).document.to_string().contains("NEEDS YOU"));
+    assert!(
+        !imported(&text, Hints::default())
+            .document
+            .to_string()
+            .contains("NEEDS YOU")
+    );
     assert!(
         imported(&(text + "touch /by-hand\n"), Hints::default())
             .document

@@ -76,7 +76,9 @@ pub fn import(draft: &mut Draft, group: &Group) {
             text::join(kept, ", ")
         );
         let help = "remove a key to get nodesmith's default";
-        draft.findings.push(Finding::note(Rule::Advice, message).help(help));
+        draft
+            .findings
+            .push(Finding::note(Rule::Advice, message).help(help));
     }
 }
 
@@ -133,9 +135,15 @@ fn of_tool(draft: &Draft, group: &Group) -> ToolDefaults {
             ..of_eks
         },
         // https://github.com/cloudposse/terraform-aws-eks-node-group/blob/main/variables.tf
-        Target::Cloudposse => ToolDefaults { imds_hop_limit: Some(2), ..of_eks },
+        Target::Cloudposse => ToolDefaults {
+            imds_hop_limit: Some(2),
+            ..of_eks
+        },
         // https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go
-        Target::InstanceManager if !is_managed => ToolDefaults { disk_size: Some(32), ..of_eks },
+        Target::InstanceManager if !is_managed => ToolDefaults {
+            disk_size: Some(32),
+            ..of_eks
+        },
         _ => of_eks,
     }
 }
@@ -149,11 +157,17 @@ fn min_size_of_eksctl(draft: &Draft) -> Option<u32> {
 }
 
 fn has_custom_family(group: &Group) -> bool {
-    group.written.iter().any(|(key, value)| key == "amiFamily" && value.str() == "Custom")
+    group
+        .written
+        .iter()
+        .any(|(key, value)| key == "amiFamily" && value.str() == "Custom")
 }
 
 fn has_any(group: &Group, keys: &[&str]) -> bool {
-    group.written.iter().any(|(key, value)| keys.contains(&key.as_str()) && value.is_set())
+    group
+        .written
+        .iter()
+        .any(|(key, value)| keys.contains(&key.as_str()) && value.is_set())
 }
 
 fn is_given(draft: &Draft, key: Key) -> bool {
@@ -163,9 +177,10 @@ fn is_given(draft: &Draft, key: Key) -> bool {
 /// Says where the export's own default applies, because the tool's cannot be known.
 fn tell_what_is_ours(draft: &mut Draft, defaults: &ToolDefaults) {
     let mut open = Vec::new();
-    for (key, default) in
-        [(Key::DiskSize, defaults.disk_size), (Key::ImdsHopLimit, defaults.imds_hop_limit)]
-    {
+    for (key, default) in [
+        (Key::DiskSize, defaults.disk_size),
+        (Key::ImdsHopLimit, defaults.imds_hop_limit),
+    ] {
         if default.is_none() && !is_given(draft, key) {
             open.push(format!("`{key}`"));
         }
@@ -176,6 +191,8 @@ fn tell_what_is_ours(draft: &mut Draft, defaults: &ToolDefaults) {
             open.join(" or ")
         );
         let help = "look at a running node, and set that in the preset";
-        draft.findings.push(Finding::note(Rule::Undecided, message).help(help));
+        draft
+            .findings
+            .push(Finding::note(Rule::Undecided, message).help(help));
     }
 }

@@ -61,7 +61,10 @@ impl Piece {
 
     fn runs_another_script(&self) -> bool {
         self.script.commands.iter().any(|command| {
-            command.words.first().is_some_and(|path| path.ends_with(".sh"))
+            command
+                .words
+                .first()
+                .is_some_and(|path| path.ends_with(".sh"))
                 && !commands::is_bootstrap(command)
         })
     }
@@ -77,8 +80,13 @@ impl Piece {
 
 impl<'a> Call<'a> {
     fn read(piece: &'a Piece, command: &'a Command) -> Self {
-        let mut call =
-            Self { piece, command, arguments: Vec::new(), words: Vec::new(), is_open: false };
+        let mut call = Self {
+            piece,
+            command,
+            arguments: Vec::new(),
+            words: Vec::new(),
+            is_open: false,
+        };
         if piece.kind == Kind::PowerShell {
             call.read_words(Os::Windows);
         } else {
@@ -123,11 +131,20 @@ impl<'a> Call<'a> {
         let is_value = |(word, _): &(&String, usize)| {
             !is_windows || bootstrap::option_named(word, os).is_none()
         };
-        let words = self.command.words.iter().zip(self.command.offsets.iter().copied());
-        let mut words = words.skip(1).take_while(|(word, _)| !is_redirection(word)).peekable();
+        let words = self
+            .command
+            .words
+            .iter()
+            .zip(self.command.offsets.iter().copied());
+        let mut words = words
+            .skip(1)
+            .take_while(|(word, _)| !is_redirection(word))
+            .peekable();
         while let Some((word, offset)) = words.next() {
-            let (name, attached) =
-                word.split_once(':').filter(|_| is_windows).unwrap_or((word, ""));
+            let (name, attached) = word
+                .split_once(':')
+                .filter(|_| is_windows)
+                .unwrap_or((word, ""));
             let Some(option) = bootstrap::option_named(name, os) else {
                 self.is_open |= unknown::is_whole(word) && (is_windows || !self.words.is_empty());
                 self.words.push((word.clone(), offset));
@@ -137,9 +154,17 @@ impl<'a> Call<'a> {
                 "" => words.next_if(is_value).map(|(word, _)| word.clone()),
                 _ => Some(attached.to_owned()),
             };
-            let end = words.peek().map_or(self.command.span.end, |(_, next)| *next);
+            let end = words
+                .peek()
+                .map_or(self.command.span.end, |(_, next)| *next);
             let is_typed = self.piece.text.at(offset).is_some() || self.has_typed(offset..end);
-            self.arguments.push(Argument { option, value, offset, is_typed, is_variable: false });
+            self.arguments.push(Argument {
+                option,
+                value,
+                offset,
+                is_typed,
+                is_variable: false,
+            });
         }
     }
 
@@ -165,9 +190,20 @@ impl<'a> Call<'a> {
 
     /// The words that the kubelet gets, each with its place.
     pub fn kubelet_words(&self) -> Words {
-        let Some(argument) = self.argument("bootstrap.kubelet-args") else { return Vec::new() };
-        let line = argument.value.as_deref().unwrap_or_default().replace("\\\n", " ");
-        let word = |word: &str| (self.piece.place_of(word, argument.offset), word.replace('"', ""));
+        let Some(argument) = self.argument("bootstrap.kubelet-args") else {
+            return Vec::new();
+        };
+        let line = argument
+            .value
+            .as_deref()
+            .unwrap_or_default()
+            .replace("\\\n", " ");
+        let word = |word: &str| {
+            (
+                self.piece.place_of(word, argument.offset),
+                word.replace('"', ""),
+            )
+        };
         line.split_whitespace().map(word).collect()
     }
 }

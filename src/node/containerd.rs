@@ -17,7 +17,10 @@ impl Config {
     pub fn of(node: &Node) -> Self {
         let texts = node.typed_values("containerd.config").map(Tree::text);
         let mut merged = Tree::default();
-        for text in texts.chain([node.containerd_config.clone()]).filter(|text| !text.is_empty()) {
+        for text in texts
+            .chain([node.containerd_config.clone()])
+            .filter(|text| !text.is_empty())
+        {
             if let Ok(config) = tree::from_toml(&text) {
                 merged.merge(config);
             }
@@ -37,7 +40,9 @@ impl Config {
     /// The table that makes nodeadm start from its version 3 template, if there is one.
     pub fn version_3_table(&self) -> Option<&Tree> {
         let tables = [VERSION_3_IMAGES, VERSION_3_RUNTIME].map(|name| self.plugin(name));
-        tables.into_iter().find(|table| table.at.is_some() && !table.is_unknown())
+        tables
+            .into_iter()
+            .find(|table| table.at.is_some() && !table.is_unknown())
     }
 
     /// A setting about images, by its dotted paths in the two versions of the config.

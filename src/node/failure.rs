@@ -31,7 +31,10 @@ impl<'a> Run<'a> {
         }
         let mut is_on =
             self.piece.stops_on_failure() || shell::has_errexit_in_shebang(&self.piece.text);
-        for set in self.earlier_commands().filter(|earlier| earlier.program() == "set") {
+        for set in self
+            .earlier_commands()
+            .filter(|earlier| earlier.program() == "set")
+        {
             is_on = errexit_after(set).unwrap_or(is_on);
         }
         is_on
@@ -51,19 +54,31 @@ impl<'a> Run<'a> {
 
     /// Whether its statement is `command && ...`, which has no other way to succeed.
     pub fn heads_an_and_list(self) -> bool {
-        let Command { statement, span, .. } = self.command;
-        let rest = self.piece.text.get(span.end..statement.end).unwrap_or_default();
+        let Command {
+            statement, span, ..
+        } = self.command;
+        let rest = self
+            .piece
+            .text
+            .get(span.end..statement.end)
+            .unwrap_or_default();
         statement.start == span.start && rest.contains("&&") && !rest.contains("||")
     }
 
     fn earlier_commands(self) -> impl Iterator<Item = &'a Command> {
-        self.piece.script.commands_in(&(0..self.command.span.start)).iter()
+        self.piece
+            .script
+            .commands_in(&(0..self.command.span.start))
+            .iter()
     }
 
     /// Whether the script may have ended well before it, as after `command -v docker || exit 0`.
     fn may_be_skipped(self) -> bool {
         self.earlier_commands().any(|earlier| {
-            let status = earlier.arguments().first().and_then(|word| word.parse::<u8>().ok());
+            let status = earlier
+                .arguments()
+                .first()
+                .and_then(|word| word.parse::<u8>().ok());
             earlier.program() == "exit" && status.is_none_or(|status| status == 0)
         })
     }
@@ -77,8 +92,14 @@ impl<'a> Run<'a> {
     }
 
     fn is_in_the_last_statement(self) -> bool {
-        let rest = self.piece.text.get(self.command.statement.end..).unwrap_or_default();
-        rest.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
+        let rest = self
+            .piece
+            .text
+            .get(self.command.statement.end..)
+            .unwrap_or_default();
+        rest.lines()
+            .map(str::trim)
+            .all(|line| line.is_empty() || line.starts_with('#'))
     }
 }
 
@@ -89,7 +110,11 @@ fn errexit_after(set: &Command) -> Option<bool> {
             return Some(option.starts_with('-'));
         }
     }
-    let has = |sign| set.arguments().iter().any(|word| shell::is_errexit(word, sign));
+    let has = |sign| {
+        set.arguments()
+            .iter()
+            .any(|word| shell::is_errexit(word, sign))
+    };
     if has('+') {
         return Some(false);
     }

@@ -58,7 +58,11 @@ impl Kind {
     }
 
     pub fn of_script(text: &str) -> Self {
-        if shell::is_shell(text.trim_start()) { Self::Shell } else { Self::Program }
+        if shell::is_shell(text.trim_start()) {
+            Self::Shell
+        } else {
+            Self::Program
+        }
     }
 
     pub fn of_part(part: &Part) -> Self {
@@ -76,9 +80,16 @@ impl Kind {
             {
                 sniffed
             }
-            kind if ["include", "jinja", "part-handler", "archive", "gzip", "jsonp"]
-                .iter()
-                .any(|word| kind.contains(word)) =>
+            kind if [
+                "include",
+                "jinja",
+                "part-handler",
+                "archive",
+                "gzip",
+                "jsonp",
+            ]
+            .iter()
+            .any(|word| kind.contains(word)) =>
             {
                 Self::Opaque
             }
@@ -111,9 +122,10 @@ fn is_node_config(text: &str) -> bool {
     let indent = &first[..first.len() - first.trim_start().len()];
     let names_it = |line: &str| line.contains("node.eks.aws/") || line.contains("NodeConfig");
     let is_header = |line: &str| {
-        ["apiVersion", "kind"]
-            .iter()
-            .any(|key| line.strip_prefix(indent).is_some_and(|line| line.starts_with(key)))
+        ["apiVersion", "kind"].iter().any(|key| {
+            line.strip_prefix(indent)
+                .is_some_and(|line| line.starts_with(key))
+        })
     };
     let is_foreign = |line: &str| {
         line.trim_start().starts_with("apiVersion") && line.contains('/') && !line.contains("eks")
@@ -123,9 +135,16 @@ fn is_node_config(text: &str) -> bool {
             text.contains("node.eks.aws/")
                 || text.replace(' ', "").contains(r#""kind":"NodeConfig""#)
         }
-        _ if lines.clone().any(|line| is_header(line) && is_foreign(line)) => false,
+        _ if lines
+            .clone()
+            .any(|line| is_header(line) && is_foreign(line)) =>
+        {
+            false
+        }
         yaml => {
-            ["apiVersion", "kind", "spec", "metadata"].iter().any(|key| yaml.starts_with(key))
+            ["apiVersion", "kind", "spec", "metadata"]
+                .iter()
+                .any(|key| yaml.starts_with(key))
                 && lines.any(|line| is_header(line) && names_it(line))
         }
     }

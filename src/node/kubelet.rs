@@ -46,15 +46,29 @@ impl Setting {
         let spelt = names.shape.spell(&data);
         let name = names.flag.or(names.config).unwrap_or_default();
         let entries = value.entries().iter();
-        let entry_places =
-            entries.filter_map(|(key, entry)| Some((key.clone(), entry.at.clone()?))).collect();
-        Self { entry_places, data, at: value.at.clone(), ..Self::spelt(&name, &spelt, via, actor) }
+        let entry_places = entries
+            .filter_map(|(key, entry)| Some((key.clone(), entry.at.clone()?)))
+            .collect();
+        Self {
+            entry_places,
+            data,
+            at: value.at.clone(),
+            ..Self::spelt(&name, &spelt, via, actor)
+        }
     }
 
     /// A setting that was typed nowhere, under the name of its flag.
     pub fn spelt(name: &str, value: &str, via: Via, actor: Actor) -> Self {
         let (name, value) = (name.to_owned(), value.to_owned());
-        Self { name, value, via, actor, at: None, entry_places: Vec::new(), data: Value::Null }
+        Self {
+            name,
+            value,
+            via,
+            actor,
+            at: None,
+            entry_places: Vec::new(),
+            data: Value::Null,
+        }
     }
 
     pub fn typed_at(self, at: Option<At>) -> Self {
@@ -68,12 +82,18 @@ impl Setting {
     /// What this says about a dotted path such as `logging.verbosity`.
     pub fn entry(&self, path: &str) -> Option<String> {
         let inner = path.strip_prefix(&self.name)?.strip_prefix('.')?;
-        inner.split('.').try_fold(&self.data, |table, key| table.get(key)).map(json::bare)
+        inner
+            .split('.')
+            .try_fold(&self.data, |table, key| table.get(key))
+            .map(json::bare)
     }
 
     /// The items of a list or a table.
     pub fn items(&self) -> impl Iterator<Item = &str> {
-        self.value.split(',').map(str::trim).filter(|item| !item.is_empty())
+        self.value
+            .split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
     }
 
     /// Whether `later`, which has the same name, adds to this one and does not replace it.
@@ -90,15 +110,19 @@ impl Setting {
 /// For each of `settings`, which go from the weakest to the strongest, the one that replaces it
 /// with another value.
 pub fn winners(settings: &[Setting]) -> Vec<Option<&Setting>> {
-    let strongest: HashMap<_, _> =
-        settings.iter().map(|setting| (&setting.name, setting)).collect();
+    let strongest: HashMap<_, _> = settings
+        .iter()
+        .map(|setting| (&setting.name, setting))
+        .collect();
     let mut winners = Vec::new();
     for setting in settings {
         let winner = strongest.get(&setting.name).copied().filter(|winner| {
             !std::ptr::eq(*winner, setting)
                 && !unknown::is_in(&winner.value)
                 && !setting.merges_with(winner)
-                && !setting.items().all(|item| winner.items().any(|kept| kept == item))
+                && !setting
+                    .items()
+                    .all(|item| winner.items().any(|kept| kept == item))
         });
         winners.push(winner);
     }
@@ -117,24 +141,37 @@ impl Merged {
     pub fn of(node: &Node, version: Option<Kubernetes>) -> Self {
         // AL2's bootstrap.sh leaves its reserved cgroups out when it sees this flag.
         let reserves_cpus = node.os == Os::Al2
-            && node.kubelet.iter().any(|own| own.name == "reserved-cpus" && own.via == Via::Flag);
+            && node
+                .kubelet
+                .iter()
+                .any(|own| own.name == "reserved-cpus" && own.via == Via::Flag);
         let mut settings = Vec::new();
         for default in defaults::of_kubelet(node.os, version) {
             if !(reserves_cpus && defaults::RESERVED_CGROUPS.contains(&default.key)) {
-                let (names, value) =
-                    (Names::of_config(default.key), Tree::string(default.value, None));
+                let (names, value) = (
+                    Names::of_config(default.key),
+                    Tree::string(default.value, None),
+                );
                 settings.push(Setting::new(names, &value, Via::Config, Actor::Ami));
             }
         }
         settings.extend(node.kubelet.iter().cloned());
-        Self { version, os: node.os, settings }
+        Self {
+            version,
+            os: node.os,
+            settings,
+        }
     }
 
     /// The settings of this key that count, the strongest last.
     pub fn all(&self, key: &str) -> Vec<&Setting> {
         let names = Names::of_config(key);
         let name = names.flag.as_deref().unwrap_or(key);
-        let mut named: Vec<_> = self.settings.iter().filter(|own| own.name == name).collect();
+        let mut named: Vec<_> = self
+            .settings
+            .iter()
+            .filter(|own| own.name == name)
+            .collect();
         if let Some(strongest) = named.pop() {
             named.retain(|weaker| weaker.merges_with(strongest));
             named.push(strongest);
@@ -147,7 +184,8 @@ impl Merged {
     }
 
     pub fn is_a_flag(&self, key: &str) -> bool {
-        self.strongest(key).is_some_and(|setting| setting.via == Via::Flag)
+        self.strongest(key)
+            .is_some_and(|setting| setting.via == Via::Flag)
     }
 
     /// Whether the key is given, or the AMI is one whose defaults are known.
@@ -166,12 +204,14 @@ impl Merged {
 
     /// The value, or the kubelet's own `default`. Nothing if the value is not a number.
     pub fn number(&self, key: &str, default: f64) -> Option<f64> {
-        self.strongest(key).map_or(Some(default), |setting| setting.value.parse().ok())
+        self.strongest(key)
+            .map_or(Some(default), |setting| setting.value.parse().ok())
     }
 
     /// The value, or the kubelet's own `default`. Nothing if the value is not a duration.
     pub fn seconds(&self, key: &str, default: f64) -> Option<f64> {
-        self.strongest(key).map_or(Some(default), |setting| duration::seconds(&setting.value))
+        self.strongest(key)
+            .map_or(Some(default), |setting| duration::seconds(&setting.value))
     }
 
     /// The entries of a table, each with the setting that gives it. Later ones come later.
@@ -180,7 +220,11 @@ impl Merged {
         for setting in self.all(key) {
             for item in setting.items() {
                 let (name, value) = item.split_once(['=', '<']).unwrap_or((item, ""));
-                entries.push(Pair { name: name.trim(), value: value.trim(), setting });
+                entries.push(Pair {
+                    name: name.trim(),
+                    value: value.trim(),
+                    setting,
+                });
             }
         }
         entries
@@ -196,7 +240,11 @@ pub struct Pair<'a> {
 impl Pair<'_> {
     /// The place of the entry itself, where that is known, or else that of its setting.
     pub fn at(&self) -> Option<At> {
-        let own = self.setting.entry_places.iter().find(|(name, _)| name == self.name);
+        let own = self
+            .setting
+            .entry_places
+            .iter()
+            .find(|(name, _)| name == self.name);
         own.map(|(_, at)| at.clone()).or(self.setting.at.clone())
     }
 }

@@ -51,7 +51,11 @@ pub enum CommandList {
 
 impl Piece {
     pub fn new(kind: Kind, text: Mapped, label: impl Into<String>) -> Self {
-        let mut piece = Self { kind, label: label.into(), ..Self::default() };
+        let mut piece = Self {
+            kind,
+            label: label.into(),
+            ..Self::default()
+        };
         let documents = match kind {
             Kind::NodeConfig | Kind::CloudConfig => tree::from_yaml(&text),
             Kind::Settings => tree::from_toml(&text).map(|settings| vec![settings]),
@@ -71,13 +75,27 @@ impl Piece {
 
     /// One that a limit keeps from being parsed.
     pub fn unread(kind: Kind, text: Mapped, label: String) -> Self {
-        Self { kind, text, label, script: Script::unread().into(), ..Self::default() }
+        Self {
+            kind,
+            text,
+            label,
+            script: Script::unread().into(),
+            ..Self::default()
+        }
     }
 
     /// A script that nodesmith runs in a stage.
     pub fn of_stage(stage: Stage, text: Mapped, os: Os) -> Self {
-        let kind = if os == Os::Windows { Kind::PowerShell } else { Kind::of_script(&text) };
-        Self { stage: Some(stage), is_inner: true, ..Self::new(kind, text, stage.id()) }
+        let kind = if os == Os::Windows {
+            Kind::PowerShell
+        } else {
+            Kind::of_script(&text)
+        };
+        Self {
+            stage: Some(stage),
+            is_inner: true,
+            ..Self::new(kind, text, stage.id())
+        }
     }
 
     /// Set-up that installs an RPM by its name, as the plainest command that does the same.
@@ -94,7 +112,9 @@ impl Piece {
 
     /// The same piece, where it runs only if some test succeeds.
     pub fn under_a_condition(mut self) -> Self {
-        self.commands_mut().iter_mut().for_each(|command| command.flow.is_conditional = true);
+        self.commands_mut()
+            .iter_mut()
+            .for_each(|command| command.flow.is_conditional = true);
         self
     }
 
@@ -106,12 +126,22 @@ impl Piece {
     /// A NodeConfig or settings that a tool takes as data, not as text.
     pub fn of_data(kind: Kind, document: Tree, label: &str) -> Self {
         let text = Mapped::on(" ", document.at.clone());
-        Self { kind, text, label: label.to_owned(), documents: vec![document], ..Self::default() }
+        Self {
+            kind,
+            text,
+            label: label.to_owned(),
+            documents: vec![document],
+            ..Self::default()
+        }
     }
 
     /// The script with which a tool bootstraps AL2 or Ubuntu.
     pub fn tool_call() -> Self {
-        Self::new(Kind::Shell, format!("#!/bin/bash\n{}", super::call::SH).into(), "the bootstrap")
+        Self::new(
+            Kind::Shell,
+            format!("#!/bin/bash\n{}", super::call::SH).into(),
+            "the bootstrap",
+        )
     }
 
     /// A call of the bootstrap that only has these variables and arguments.
@@ -132,7 +162,11 @@ impl Piece {
 
     /// The settings in which a tool names the cluster.
     pub fn tool_settings() -> Self {
-        Self::naming_the_cluster(Kind::Settings, "settings.kubernetes", &bottlerocket::CLUSTER_KEYS)
+        Self::naming_the_cluster(
+            Kind::Settings,
+            "settings.kubernetes",
+            &bottlerocket::CLUSTER_KEYS,
+        )
     }
 
     fn naming_the_cluster(kind: Kind, table: &str, keys: &[&str]) -> Self {
@@ -142,11 +176,15 @@ impl Piece {
 
     /// The same, as the MIME part that a tool makes of it.
     pub fn in_part(self) -> Self {
-        Self { part: Some(Part::of_type("text/x-shellscript")), ..self }
+        Self {
+            part: Some(Part::of_type("text/x-shellscript")),
+            ..self
+        }
     }
 
     pub fn at(&self) -> Option<At> {
-        self.text.near(self.text.len() - self.text.trim_start().len())
+        self.text
+            .near(self.text.len() - self.text.trim_start().len())
     }
 
     /// Whether the operator wrote any of it.
@@ -155,7 +193,11 @@ impl Piece {
     }
 
     pub fn author(&self) -> Actor {
-        if self.is_from_eks { Actor::Eks } else { Actor::You }
+        if self.is_from_eks {
+            Actor::Eks
+        } else {
+            Actor::You
+        }
     }
 
     pub fn document(&self) -> &Tree {
@@ -164,7 +206,11 @@ impl Piece {
 
     /// What a NodeConfig or Bottlerocket's TOML holds.
     pub fn body(&self) -> &Tree {
-        self.document().key(if self.kind == Kind::Settings { "settings" } else { "spec" })
+        self.document().key(if self.kind == Kind::Settings {
+            "settings"
+        } else {
+            "spec"
+        })
     }
 
     pub fn is_script(&self) -> bool {
@@ -194,7 +240,10 @@ impl Piece {
     pub fn is_every_boot(&self) -> bool {
         self.kind == Kind::Boothook
             || self.stage == Some(Stage::EveryBoot)
-            || self.part.as_ref().is_some_and(|part| part.content_type.ends_with("per-boot"))
+            || self
+                .part
+                .as_ref()
+                .is_some_and(|part| part.content_type.ends_with("per-boot"))
     }
 
     pub fn moment(&self) -> Moment {
@@ -212,13 +261,19 @@ impl Piece {
     /// Where `word` of a command stands: in the command, or else in the variable that held it.
     pub fn place_of(&self, word: &str, offset: usize) -> Option<At> {
         let word = word
-            .get(..unknown::all(word).next().map_or(word.len(), |first| first.span.start))
+            .get(
+                ..unknown::all(word)
+                    .next()
+                    .map_or(word.len(), |first| first.span.start),
+            )
             .unwrap_or_default();
         let (before, after) = self.text.split_at_checked(offset).unwrap_or_default();
         let rest_of_command = &after[..after.floor_char_boundary(LONGEST_COMMAND)];
         let find = |word: &str| {
             let later = rest_of_command.find(word).map(|found| offset + found);
-            later.or_else(|| before.rfind(word)).map(|start| start..start + word.len())
+            later
+                .or_else(|| before.rfind(word))
+                .map(|start| start..start + word.len())
         };
         let found = find(word).or_else(|| find(word.split_once('=')?.1));
         self.text.place_of(found.unwrap_or(offset..offset))
@@ -226,13 +281,16 @@ impl Piece {
 
     /// The files that it writes from a heredoc or a here-string, by path.
     pub fn written_files(&self) -> impl Iterator<Item = (&str, Mapped)> {
-        self.script.commands.iter().filter_map(|command| match command.words.as_slice() {
-            [program, path, text] if program == "Set-Content" => {
-                let offset = command.offsets[2] + "@'\n".len();
-                Some((path.as_str(), self.placed(format!("{text}\n"), offset)))
-            }
-            _ => Some((*command.written().first()?, self.input_of(command)?)),
-        })
+        self.script
+            .commands
+            .iter()
+            .filter_map(|command| match command.words.as_slice() {
+                [program, path, text] if program == "Set-Content" => {
+                    let offset = command.offsets[2] + "@'\n".len();
+                    Some((path.as_str(), self.placed(format!("{text}\n"), offset)))
+                }
+                _ => Some((*command.written().first()?, self.input_of(command)?)),
+            })
     }
 
     /// The heredoc of one of its commands.
@@ -246,7 +304,11 @@ impl Piece {
         let rest = self.text.get(offset..).unwrap_or_default();
         let mut starts = rest.match_indices('\n').map(|(end, _)| offset + end + 1);
         Mapped::from_lines(text, |line| {
-            self.text.near(if line == 0 { offset } else { starts.next().unwrap_or(offset) })
+            self.text.near(if line == 0 {
+                offset
+            } else {
+                starts.next().unwrap_or(offset)
+            })
         })
     }
 
@@ -255,20 +317,27 @@ impl Piece {
         let files = self
             .written_files()
             .filter(|(_, text)| text.contains(word) && !text.trim_start().starts_with('['));
-        files.map(|(path, text)| Self::new(self.kind, text, path)).collect()
+        files
+            .map(|(path, text)| Self::new(self.kind, text, path))
+            .collect()
     }
 
     /// The scripts and NodeConfigs inside it: `bootcmd`, `runcmd` and drop-ins.
     pub fn inner(&self) -> Vec<Self> {
         let commands = |(key, kind, list): (&str, Kind, CommandList)| {
             let items = self.document().key(key).items();
-            let text: Mapped =
-                items.iter().map(|item| command_line(item).with_final_newline()).collect();
-            (self.kind == Kind::CloudConfig && !items.is_empty())
-                .then(|| Self { list: Some(list), ..Self::new(kind, text, key) })
+            let text: Mapped = items
+                .iter()
+                .map(|item| command_line(item).with_final_newline())
+                .collect();
+            (self.kind == Kind::CloudConfig && !items.is_empty()).then(|| Self {
+                list: Some(list),
+                ..Self::new(kind, text, key)
+            })
         };
-        let drop_ins =
-            self.written_files().filter(|(path, _)| path.starts_with("/etc/eks/nodeadm.d/"));
+        let drop_ins = self
+            .written_files()
+            .filter(|(path, _)| path.starts_with("/etc/eks/nodeadm.d/"));
         let drop_ins = drop_ins.map(|(_, text)| Self::new(Kind::NodeConfig, text, "nodeadm.d"));
         let listed = [
             ("bootcmd", Kind::Boothook, CommandList::Bootcmd),
@@ -276,7 +345,13 @@ impl Piece {
         ]
         .into_iter()
         .filter_map(commands);
-        listed.chain(drop_ins).map(|piece| Self { is_inner: true, ..piece }).collect()
+        listed
+            .chain(drop_ins)
+            .map(|piece| Self {
+                is_inner: true,
+                ..piece
+            })
+            .collect()
     }
 }
 

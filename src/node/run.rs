@@ -29,7 +29,9 @@ pub(super) fn positions(node: &Node) -> Vec<Position> {
     let follows_all = node.os == Os::Al2023 || node.os == Os::Bottlerocket;
     let mut is_ahead = follows_all
         || node.mode == AmiMode::Managed
-        || node.scripts().any(|piece| piece.stage.is_none() && piece.calls_bootstrap());
+        || node
+            .scripts()
+            .any(|piece| piece.stage.is_none() && piece.calls_bootstrap());
     let mut positions = Vec::new();
     for &index in &node.script_order {
         let piece = &node.pieces[index];
@@ -40,7 +42,11 @@ pub(super) fn positions(node: &Node) -> Vec<Position> {
             if !piece.is_from_eks && piece.text.at(command.span.start).is_some() {
                 let is_before_bootstrap =
                     piece.stage.map_or(is_ahead, |stage| stage != Stage::Post);
-                positions.push(Position { piece: index, command: position, is_before_bootstrap });
+                positions.push(Position {
+                    piece: index,
+                    command: position,
+                    is_before_bootstrap,
+                });
             }
         }
     }
@@ -51,7 +57,11 @@ impl Position {
     pub(super) fn in_node<'a>(self, node: &'a Node) -> Run<'a> {
         let piece = node.pieces[self.piece].as_ref();
         let command = &piece.script.commands[self.command];
-        Run { piece, command, is_before_bootstrap: self.is_before_bootstrap }
+        Run {
+            piece,
+            command,
+            is_before_bootstrap: self.is_before_bootstrap,
+        }
     }
 }
 
@@ -67,7 +77,10 @@ impl Run<'_> {
 
     /// Whether it writes a file with `text` in its path.
     pub fn writes(self, text: &str) -> bool {
-        self.command.written().iter().any(|path| path.contains(text))
+        self.command
+            .written()
+            .iter()
+            .any(|path| path.contains(text))
     }
 
     /// What it writes to a file, if that is plain to see.
@@ -75,6 +88,9 @@ impl Run<'_> {
         if self.command.written().is_empty() {
             return String::new();
         }
-        self.command.printed().map(|(_, text)| text).unwrap_or_default()
+        self.command
+            .printed()
+            .map(|(_, text)| text)
+            .unwrap_or_default()
     }
 }

@@ -29,7 +29,13 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     let mut spec = bootstrap.nodeconfig.clone();
     pass_through(job, &spec);
     if let Some(config) = &bootstrap.containerd_config {
-        put(job, &mut spec, "containerd.config", config.as_str(), Key::ContainerdConfig);
+        put(
+            job,
+            &mut spec,
+            "containerd.config",
+            config.as_str(),
+            Key::ContainerdConfig,
+        );
     }
     local_storage(job, &mut spec);
     job.add_settings(&mut spec, Key::NodeConfig);
@@ -53,7 +59,10 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
 
 fn pass_through(job: &mut Job, spec: &Table) {
     if job.preset.given.contains(&Key::NodeConfig) {
-        job.ledger.carried(Key::NodeConfig, format!("the NodeConfig in {}", job.slots().config));
+        job.ledger.carried(
+            Key::NodeConfig,
+            format!("the NodeConfig in {}", job.slots().config),
+        );
     }
     // The preset's own fields replace these.
     let mut given = spec.clone();
@@ -71,22 +80,38 @@ fn pass_through(job: &mut Job, spec: &Table) {
 }
 
 fn local_storage(job: &mut Job, spec: &mut Table) {
-    let Some(storage) = job.local_storage() else { return };
+    let Some(storage) = job.local_storage() else {
+        return;
+    };
     let strategy = match storage {
         LocalStorage::Raid0 => "RAID0",
         LocalStorage::Raid10 => "RAID10",
         LocalStorage::Mount => "Mount",
     };
-    job.give_value(Key::LocalStorage, "instance.localStorage.strategy", &strategy.into());
-    put(job, spec, "instance.localStorage.strategy", strategy, Key::LocalStorage);
+    job.give_value(
+        Key::LocalStorage,
+        "instance.localStorage.strategy",
+        &strategy.into(),
+    );
+    put(
+        job,
+        spec,
+        "instance.localStorage.strategy",
+        strategy,
+        Key::LocalStorage,
+    );
 }
 
 /// Sets a key from a typed option, which beats the same key in the pass-through table.
 fn put(job: &mut Job, spec: &mut Table, key: &str, value: &str, option: Key) {
     if json::get(spec, key).is_some_and(|passed| passed != value) {
-        job.ledger.overridden(&passed(key), key, &option.path(), "its own value");
+        job.ledger
+            .overridden(&passed(key), key, &option.path(), "its own value");
     }
-    job.ledger.carried(option, format!("{key} of the NodeConfig in {}", job.slots().config));
+    job.ledger.carried(
+        option,
+        format!("{key} of the NodeConfig in {}", job.slots().config),
+    );
     json::put(spec, key, value);
 }
 
@@ -109,7 +134,9 @@ fn document(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
     if body.is_empty() {
         body
     } else {
-        scaffolding(nodeconfig::HEADER, "starts the NodeConfig").then("spec:\n").then(body)
+        scaffolding(nodeconfig::HEADER, "starts the NodeConfig")
+            .then("spec:\n")
+            .then(body)
     }
 }
 
@@ -125,7 +152,10 @@ fn entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
             ["kubelet", "flags", _] => kubelet.of_flag(&flags.next()?.name),
             ["kubelet", "config", key] => kubelet.of_config(key),
             ["containerd", "config"] if let Some(typed) = &preset.bootstrap.containerd_config => {
-                return Some(EntryRole::Holds(Text::script(typed, &Key::ContainerdConfig.path())));
+                return Some(EntryRole::Holds(Text::script(
+                    typed,
+                    &Key::ContainerdConfig.path(),
+                )));
             }
             ["instance", "localStorage", "strategy"]
                 if preset.given.contains(&Key::LocalStorage) =>

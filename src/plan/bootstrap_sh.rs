@@ -31,10 +31,16 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     cloud_init::add_parts(job);
     let (os, call) = (job.preset.os, job.delivery.call);
     let is_theirs = matches!(call, Caller::Theirs(_));
-    let place = if is_theirs { job.slots().script } else { job.slots().call };
+    let place = if is_theirs {
+        job.slots().script
+    } else {
+        job.slots().call
+    };
 
     // Ubuntu's script passes the address as a flag, and a second flag would only add to it.
-    let dns = (!is_theirs || os == Os::Ubuntu).then(|| kubelet.take(CLUSTER_DNS)).flatten();
+    let dns = (!is_theirs || os == Os::Ubuntu)
+        .then(|| kubelet.take(CLUSTER_DNS))
+        .flatten();
     let dns = dns.map(|setting| {
         setting.carried(&format!("--dns-cluster-ip in {place}"), job.ledger);
         setting.names.shape.spell(&setting.value)
@@ -62,7 +68,8 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         }
         Caller::WithOurArguments(_) | Caller::Theirs(_) if dns_after_call.is_some() => {
             let reason = "on an IPv6 cluster Ubuntu's script overrides the DNS address, and here the tool calls it";
-            job.ledger.refuse(Key::ClusterDnsIp, reason, "export to terraform");
+            job.ledger
+                .refuse(Key::ClusterDnsIp, reason, "export to terraform");
         }
         Caller::WithOurArguments(_) => {
             job.plan.call = words(with_flags(job, arguments, &flags), " ");
@@ -86,7 +93,10 @@ fn raise_to_flags(kubelet: &mut Kubelet, os: Os) {
 }
 
 fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> QuotedOptions {
-    let (call, from_eksctl) = (job.delivery.call, job.delivery.source == ValueOrigin::Eksctl);
+    let (call, from_eksctl) = (
+        job.delivery.call,
+        job.delivery.source == ValueOrigin::Eksctl,
+    );
     let quoted = |value: Text| value.between("'", "'");
     let mut arguments = Vec::new();
     let mut skips_lookup = matches!(call, Caller::WithOurArguments(_));
@@ -99,7 +109,10 @@ fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> QuotedOptions {
         };
         if let Some((endpoint, authority)) = pair {
             skips_lookup = true;
-            arguments.extend([("--apiserver-endpoint", endpoint), ("--b64-cluster-ca", authority)]);
+            arguments.extend([
+                ("--apiserver-endpoint", endpoint),
+                ("--b64-cluster-ca", authority),
+            ]);
         }
         if job.preset.cluster.is_ipv6() {
             job.ledger.carried(Key::IpFamily, job.slots().call);
@@ -125,7 +138,10 @@ fn cluster_arguments(job: &mut Job, dns: Option<&str>) -> QuotedOptions {
         job.warn_of_guessed_dns();
     }
     arguments.extend(dns.map(|address| ("--dns-cluster-ip", address)));
-    arguments.into_iter().map(|(option, value)| (option.to_owned(), value)).collect()
+    arguments
+        .into_iter()
+        .map(|(option, value)| (option.to_owned(), value))
+        .collect()
 }
 
 /// The arguments that come from the `bootstrap` table.
@@ -140,18 +156,26 @@ fn own_arguments(job: &mut Job, arguments: &mut QuotedOptions, place: &str) {
         if let Some(storage) = job.local_storage() {
             add(job, "--local-disks", storage.id(), Key::LocalStorage);
         }
-        if let Some(config) = preset.bootstrap.docker_config.as_ref().filter(|_| has_docker(job)) {
+        if let Some(config) = preset
+            .bootstrap
+            .docker_config
+            .as_ref()
+            .filter(|_| has_docker(job))
+        {
             let config = json::ascii(&serde_json::Value::from(config.clone()).to_string());
             add(job, "--docker-config-json", &config, Key::DockerConfigJson);
         }
     }
-    job.add_raw_arguments(arguments, place, |job, argument, path| job.quote(&argument.value, path));
+    job.add_raw_arguments(arguments, place, |job, argument, path| {
+        job.quote(&argument.value, path)
+    });
 }
 
 fn has_docker(job: &mut Job) -> bool {
     let arguments = &job.preset.bootstrap.arguments;
-    let chose_containerd =
-        arguments.iter().any(|(_, a)| a.option == "--container-runtime" && a.value == "containerd");
+    let chose_containerd = arguments
+        .iter()
+        .any(|(_, a)| a.option == "--container-runtime" && a.value == "containerd");
     let reason = match job.preset.cluster.kubernetes {
         _ if chose_containerd => {
             "the runtime is containerd, so the script would ignore the Docker config".to_owned()
@@ -173,7 +197,11 @@ fn has_docker(job: &mut Job) -> bool {
             return true;
         }
     };
-    job.ledger.refuse(Key::DockerConfigJson, reason, "use `bootstrap.containerd-config`");
+    job.ledger.refuse(
+        Key::DockerConfigJson,
+        reason,
+        "use `bootstrap.containerd-config`",
+    );
     false
 }
 
@@ -192,7 +220,9 @@ fn with_flags(job: &mut Job, mut arguments: QuotedOptions, flags: &[Flag]) -> Qu
 
 fn words(arguments: QuotedOptions, separator: &str) -> Text {
     Text::join(
-        arguments.into_iter().map(|(option, value)| value.between(&format!("{option} "), "")),
+        arguments
+            .into_iter()
+            .map(|(option, value)| value.between(&format!("{option} "), "")),
         separator,
     )
 }
@@ -206,10 +236,12 @@ fn invocation(
     const NEXT_LINE: &str = " \\\n  ";
     // The name goes first: the script takes any word that it does not know for the name.
     let mut command = match job.delivery.source {
-        ValueOrigin::Eksctl => {
-            Text::from(format!("{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""))
-        }
-        _ => job.required(Hole::ClusterName).between("/etc/eks/bootstrap.sh '", "'"),
+        ValueOrigin::Eksctl => Text::from(format!(
+            "{EKSCTL_HELPER}/etc/eks/bootstrap.sh \"$CLUSTER_NAME\""
+        )),
+        _ => job
+            .required(Hole::ClusterName)
+            .between("/etc/eks/bootstrap.sh '", "'"),
     };
     let arguments = with_flags(job, arguments, flags);
     if !arguments.is_empty() {
@@ -243,7 +275,9 @@ fn patch(job: &mut Job, arguments: QuotedOptions, flags: &[Flag]) -> Text {
         let path = format!("{FOLDER}/{PREAMBLE}");
         let write = Text::from(shell::write_file(&path, &preamble.fill(|_| String::new())));
         patch.push(write.with_origin(TextOrigin::wrapper(PURPOSE, preamble, Packing::Readable)));
-        patch.push(format!("sed -i --follow-symlinks '1r {path}' /etc/eks/bootstrap.sh\n"));
+        patch.push(format!(
+            "sed -i --follow-symlinks '1r {path}' /etc/eks/bootstrap.sh\n"
+        ));
     }
     if patch.is_empty() {
         return patch;
@@ -263,14 +297,22 @@ fn kubelet_config(job: &mut Job, config: &Table) -> Text {
     }
     let config = json::ascii(&serde_json::to_string_pretty(config).unwrap_or_default()) + "\n";
     let config = layout::mark(&config, Language::Yaml, &mut |path| match path {
-        [_, key] => Some(EntryRole::Whole(TextOrigin::Value(job.plan.sources.of_config(key)))),
+        [_, key] => Some(EntryRole::Whole(TextOrigin::Value(
+            job.plan.sources.of_config(key),
+        ))),
         _ => None,
     });
-    let (path, source) = (format!("{FOLDER}/{KUBELET_CONFIG}"), Key::KubeletConfig.path());
+    let (path, source) = (
+        format!("{FOLDER}/{KUBELET_CONFIG}"),
+        Key::KubeletConfig.path(),
+    );
     let merge = format!("{FOLDER}/merge-kubelet-config");
     Text::from(format!("mkdir -p {FOLDER}\n"))
         .then(job.write_file(&path, config.scaffolding(PURPOSE), &source, PURPOSE))
-        .then(shell::write_file(&merge, &text::fill(MERGE_KUBELET_CONFIG, &[("FOLDER", FOLDER)])))
+        .then(shell::write_file(
+            &merge,
+            &text::fill(MERGE_KUBELET_CONFIG, &[("FOLDER", FOLDER)]),
+        ))
         .then(systemd::drop_in(
             job.preset.os.kubelet_unit(),
             "nodesmith-config",
@@ -282,14 +324,23 @@ fn kubelet_config(job: &mut Job, config: &Table) -> Text {
 fn containerd_config(job: &mut Job) -> Text {
     const PURPOSE: &str = "merges your containerd config";
     let (key, bootstrap) = (Key::ContainerdConfig, &job.preset.bootstrap);
-    let Some(typed) = &bootstrap.containerd_config else { return Text::default() };
-    if bootstrap.arguments.iter().any(|(_, argument)| argument.option == "--containerd-config-file")
+    let Some(typed) = &bootstrap.containerd_config else {
+        return Text::default();
+    };
+    if bootstrap
+        .arguments
+        .iter()
+        .any(|(_, argument)| argument.option == "--containerd-config-file")
     {
         let reason = "--containerd-config-file replaces the whole config, and this with it";
         job.ledger.refuse(key, reason, "keep one of the two");
     } else if typed.contains("io.containerd.cri.v1.") {
         let reason = "this AMI's config is in version 2, so containerd would ignore version 3 keys";
-        job.ledger.refuse(key, reason, "use the keys under `io.containerd.grpc.v1.cri`");
+        job.ledger.refuse(
+            key,
+            reason,
+            "use the keys under `io.containerd.grpc.v1.cri`",
+        );
     }
     let config = typed
         .parse::<toml_edit::DocumentMut>()
@@ -299,7 +350,10 @@ fn containerd_config(job: &mut Job) -> Text {
         Os::Ubuntu => "/usr/local/share/eks/containerd-config.toml",
         _ => "/etc/eks/containerd/containerd-config.toml",
     };
-    job.ledger.carried(key, format!("merged into {template} by {}", job.slots().script));
+    job.ledger.carried(
+        key,
+        format!("merged into {template} by {}", job.slots().script),
+    );
     let config = text::with_final_newline(&toml::write("", &config, TableLayout::LinePerKey));
     // The node gets the same keys in another layout, but the operator knows the text as typed.
     let origin = TextOrigin::wrapper(PURPOSE, Text::script(typed, &key.path()), Packing::Readable);
@@ -309,5 +363,7 @@ fn containerd_config(job: &mut Job) -> Text {
         shell::body_of(MERGE_CONTAINERD_CONFIG),
         &[("FOLDER", FOLDER), ("TEMPLATE", template)],
     );
-    write.between(&format!("mkdir -p {FOLDER}\n"), &merge).scaffolding(PURPOSE)
+    write
+        .between(&format!("mkdir -p {FOLDER}\n"), &merge)
+        .scaffolding(PURPOSE)
 }

@@ -53,7 +53,9 @@ pub fn plan(job: &mut Job, kubelet: Kubelet) {
     let (kubernetes, settings) = (json::sorted(kubernetes), json::sorted(settings));
     job.plan.settings = settings.clone();
     if !kubernetes.is_empty() {
-        job.plan.settings.shift_insert(0, "kubernetes".to_owned(), kubernetes.clone().into());
+        job.plan
+            .settings
+            .shift_insert(0, "kubernetes".to_owned(), kubernetes.clone().into());
     }
     job.plan.config = document(job, cluster, &kubernetes, &settings).then(signal(job, &settings));
 }
@@ -95,7 +97,9 @@ fn check_pass_through(job: &mut Job, settings: &Table) {
 }
 
 fn passed(key: &str) -> KeyPath {
-    Key::Bottlerocket.path().join(KeyPath::dotted(key).segments())
+    Key::Bottlerocket
+        .path()
+        .join(KeyPath::dotted(key).segments())
 }
 
 fn translate(job: &mut Job, setting: &PlannedSetting, kubernetes: &mut Table) {
@@ -104,7 +108,9 @@ fn translate(job: &mut Job, setting: &PlannedSetting, kubernetes: &mut Table) {
             "Bottlerocket has no setting for {}, and passes no flag or config to its kubelet",
             setting.name()
         );
-        return job.ledger.refuse(setting.source(), reason, "remove it, or choose AL2023");
+        return job
+            .ledger
+            .refuse(setting.source(), reason, "remove it, or choose AL2023");
     };
     let value = match setting.value.as_array().map(Vec::as_slice) {
         Some([address]) if setting.is(CLUSTER_DNS) => address.clone(),
@@ -139,8 +145,15 @@ fn translate(job: &mut Job, setting: &PlannedSetting, kubernetes: &mut Table) {
             alone.get("kubernetes").unwrap_or(&Value::Null),
         );
     }
-    let means = if (job.delivery.passes_setting)(key) { "" } else { ", set by apiclient," };
-    setting.carried(&format!("kubernetes.{key}{means} in {}", job.slots().config), job.ledger);
+    let means = if (job.delivery.passes_setting)(key) {
+        ""
+    } else {
+        ", set by apiclient,"
+    };
+    setting.carried(
+        &format!("kubernetes.{key}{means} in {}", job.slots().config),
+        job.ledger,
+    );
     kubernetes.extend(json::take_table(&mut alone, "kubernetes"));
 }
 
@@ -179,12 +192,20 @@ fn set_by_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table)
         return;
     }
     let late = json::sorted(late);
-    let is_simple =
-        |value: &Value| value.as_str().is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok());
+    let is_simple = |value: &Value| {
+        value
+            .as_str()
+            .is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok())
+    };
     let arguments: Vec<String> = if late.values().all(is_simple) {
-        late.iter().map(|(key, value)| format!("kubernetes.{key}={}", json::bare(value))).collect()
+        late.iter()
+            .map(|(key, value)| format!("kubernetes.{key}={}", json::bare(value)))
+            .collect()
     } else {
-        vec!["--json".to_owned(), json!({ "kubernetes": late }).to_string()]
+        vec![
+            "--json".to_owned(),
+            json!({ "kubernetes": late }).to_string(),
+        ]
     };
     job.plan.own_entries.set_by_apiclient = late.keys().cloned().collect();
     let names = text::join(late.keys(), ", ");
@@ -210,7 +231,11 @@ fn set_by_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table)
     );
     job.add_step(
         Moment::Early,
-        Step::new(Actor::Nodesmith, "apiclient sets what the tool cannot", names),
+        Step::new(
+            Actor::Nodesmith,
+            "apiclient sets what the tool cannot",
+            names,
+        ),
     );
 }
 
@@ -244,7 +269,11 @@ fn local_storage(job: &mut Job, settings: &mut Table) {
             );
             job.add_step(
                 Moment::Early,
-                Step::new(Actor::Nodesmith, "local disks are striped and mounted", "at each boot"),
+                Step::new(
+                    Actor::Nodesmith,
+                    "local disks are striped and mounted",
+                    "at each boot",
+                ),
             );
         }
         Some(_) => job.ledger.refuse(
@@ -271,9 +300,13 @@ fn container(job: &mut Job, settings: &mut Table) {
         job.ledger.refuse(source, reason, instead);
     }
     let mut runner = Runner::new(FOLDER, None);
-    let stages: Vec<_> =
-        [Stage::Pre, Stage::EveryBoot].into_iter().filter(|stage| preset.runs(*stage)).collect();
-    let Some(first) = stages.iter().flat_map(|stage| sources(*stage)).next() else { return };
+    let stages: Vec<_> = [Stage::Pre, Stage::EveryBoot]
+        .into_iter()
+        .filter(|stage| preset.runs(*stage))
+        .collect();
+    let Some(first) = stages.iter().flat_map(|stage| sources(*stage)).next() else {
+        return;
+    };
     for stage in &stages {
         runner.add_stage(job, *stage);
     }
@@ -284,12 +317,17 @@ fn container(job: &mut Job, settings: &mut Table) {
     );
 
     let header = format!("#!/usr/bin/env bash\n# {SIGNATURE}.\nset -e\n\n");
-    let mut script = scaffolding(header, purposes::STARTS).then(runner.install(job)).then("\n");
+    let mut script = scaffolding(header, purposes::STARTS)
+        .then(runner.install(job))
+        .then("\n");
     let is_gate = preset.runs(Stage::Pre) && commands.stops();
     if preset.runs(Stage::Pre) {
         // Bottlerocket would try a failed container again after a reboot, and pre runs once.
-        let outcome =
-            if is_gate { format!("\n  touch {FOLDER}/pre.ok") } else { " || true".to_owned() };
+        let outcome = if is_gate {
+            format!("\n  touch {FOLDER}/pre.ok")
+        } else {
+            " || true".to_owned()
+        };
         let mut run = format!(
             "if [ ! -e {FOLDER}/pre.started ]; then\n  touch {FOLDER}/pre.started\n  {}{outcome}\nfi\n",
             runner.command(Stage::Pre.id())
@@ -301,7 +339,11 @@ fn container(job: &mut Job, settings: &mut Table) {
         let run = format!("{} || true\n", runner.command(Stage::EveryBoot.id()));
         script.push(scaffolding(run, purposes::RUNS_EVERY_BOOT));
     }
-    let mode = if preset.runs(Stage::EveryBoot) { "always" } else { "once" };
+    let mode = if preset.runs(Stage::EveryBoot) {
+        "always"
+    } else {
+        "once"
+    };
     let encoded = encoding::base64(script.fill(|_| String::new()));
     job.plan.own_entries.script = script;
     let container = json!({"mode": mode, "essential": is_gate, "user-data": encoded});
@@ -315,11 +357,15 @@ fn signal(job: &mut Job, settings: &Table) -> Text {
     };
     if settings.contains_key("cloudformation") {
         let reason = "the template sets these itself";
-        job.ledger.refuse(passed("cloudformation"), reason, "remove them");
+        job.ledger
+            .refuse(passed("cloudformation"), reason, "remove them");
     }
     let resource = format!("\"\nlogical-resource-id = \"{}\"\n", stack.resource);
     Text::hole(Hole::StackName)
-        .between("\n[settings.cloudformation]\nshould-signal = true\nstack-name = \"", &resource)
+        .between(
+            "\n[settings.cloudformation]\nshould-signal = true\nstack-name = \"",
+            &resource,
+        )
         .scaffolding(purposes::SIGNALS)
 }
 
@@ -336,9 +382,9 @@ fn document(job: &Job, cluster: Text, kubernetes: &Table, others: &Table) -> Tex
     let own = write("settings.kubernetes", kubernetes);
     let first = match marked(job, &own) {
         keys if cluster.is_empty() => keys,
-        keys if own.is_empty() || own.starts_with(HEADER) => {
-            cluster.between(HEADER, "").then(keys.without_prefix(HEADER))
-        }
+        keys if own.is_empty() || own.starts_with(HEADER) => cluster
+            .between(HEADER, "")
+            .then(keys.without_prefix(HEADER)),
         tables => cluster.between(HEADER, "\n").then(tables),
     };
     let parts = [first, marked(job, &write("settings", others))];
@@ -346,5 +392,7 @@ fn document(job: &Job, cluster: Text, kubernetes: &Table, others: &Table) -> Tex
 }
 
 fn marked(job: &Job, toml: &str) -> Text {
-    layout::mark_toml(toml, |path| job.plan.origin_of_setting(job.preset, path.get(1..)?))
+    layout::mark_toml(toml, |path| {
+        job.plan.origin_of_setting(job.preset, path.get(1..)?)
+    })
 }

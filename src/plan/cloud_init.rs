@@ -17,7 +17,12 @@ pub fn add_parts(job: &mut Job) {
     }
     // cloud-init goes by kind first, and by position only within a kind.
     let kinds = [
-        (PartKind::Boothook, Moment::Early, "boothook", "at each boot"),
+        (
+            PartKind::Boothook,
+            Moment::Early,
+            "boothook",
+            "at each boot",
+        ),
         (
             PartKind::CloudConfig,
             Moment::Early,
@@ -35,7 +40,11 @@ pub fn add_parts(job: &mut Job) {
         for part in parts.iter().filter(|part| part.kind == kind) {
             job.add_step(
                 moment,
-                Step::new(Actor::You, format!("your {name}"), format!("{}; {terms}", part.path)),
+                Step::new(
+                    Actor::You,
+                    format!("your {name}"),
+                    format!("{}; {terms}", part.path),
+                ),
             );
         }
     }
@@ -50,14 +59,18 @@ fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
     let typed = Text::script(text, path);
     let part = match (job.delivery.parts, kind) {
         (Parts::None, PartKind::Script) => {
-            return job.ledger.carried(path, format!("a script in {}", job.slots().script));
+            return job
+                .ledger
+                .carried(path, format!("a script in {}", job.slots().script));
         }
         (Parts::None, _) => {
             let reason = format!(
                 "{} takes only scripts here, not a {content_type} part",
                 job.delivery.target
             );
-            return job.ledger.refuse(path, reason, "do it in `pre`, or export to terraform");
+            return job
+                .ledger
+                .refuse(path, reason, "do it in `pre`, or export to terraform");
         }
         _ if !job.must_encode(text, path) => OutgoingPart::plain(content_type, typed),
         (_, PartKind::Script) => {
@@ -80,7 +93,8 @@ fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
             );
         }
     };
-    job.ledger.carried(path, format!("a cloud-init part in {}", job.slots().script));
+    job.ledger
+        .carried(path, format!("a cloud-init part in {}", job.slots().script));
     job.plan.parts.push(part);
 }
 

@@ -43,9 +43,9 @@ impl Hole {
             Self::Endpoint => cluster.endpoint.clone(),
             Self::CertificateAuthority => cluster.certificate_authority.clone(),
             Self::ServiceCidr => cluster.service_cidr.map(|range| range.to_string()),
-            Self::DnsAddress => {
-                cluster.service_cidr.map(|range| ids::dns_address(range).to_string())
-            }
+            Self::DnsAddress => cluster
+                .service_cidr
+                .map(|range| ids::dns_address(range).to_string()),
             _ => None,
         }
     }
@@ -81,8 +81,15 @@ impl Job<'_> {
 
     /// Both or neither: without them a bootstrap script asks the EKS API.
     pub(super) fn endpoint_and_authority(&mut self) -> Option<(Text, Text)> {
-        let known = self.optional(Hole::Endpoint).or(self.optional(Hole::CertificateAuthority));
-        known.map(|_| (self.required(Hole::Endpoint), self.required(Hole::CertificateAuthority)))
+        let known = self
+            .optional(Hole::Endpoint)
+            .or(self.optional(Hole::CertificateAuthority));
+        known.map(|_| {
+            (
+                self.required(Hole::Endpoint),
+                self.required(Hole::CertificateAuthority),
+            )
+        })
     }
 
     pub(super) fn warn_of_guessed_dns(&mut self) {
@@ -107,7 +114,8 @@ impl Job<'_> {
                 return Text::from(toml::basic_string(&passed)).value_of(vec![path.key(name)]);
             }
             (Some(passed), Some(own)) if passed != own => {
-                self.ledger.overridden(&path.key(name), name, &hole.key().path(), "its own value");
+                self.ledger
+                    .overridden(&path.key(name), name, &hole.key().path(), "its own value");
             }
             _ => {}
         }

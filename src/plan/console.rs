@@ -62,10 +62,10 @@ pub fn marking_script() -> &'static str {
 /// What goes before the command that runs `script`. A script with an ERR trap of its own gets
 /// nothing, since `set -E` would change when that trap runs.
 pub fn marking_prefix(console: Console, folder: &str, script: &str) -> Option<String> {
-    let has_own_trap = script
-        .lines()
-        .any(|line| line.split_whitespace().any(|word| word.trim_end_matches(';') == "ERR"))
-        && script.contains("trap");
+    let has_own_trap = script.lines().any(|line| {
+        line.split_whitespace()
+            .any(|word| word.trim_end_matches(';') == "ERR")
+    }) && script.contains("trap");
     (console != Console::Status && shell::is_shell(script) && !has_own_trap)
         .then(|| format!("BASH_ENV={folder}/{MARK_LINE} "))
 }
@@ -78,7 +78,9 @@ pub fn route(job: &mut Job, place: &'static str) {
     // Bottlerocket sends its signal itself, with no script of ours.
     let runs_a_signal = job.signals() && preset.os != Os::Bottlerocket;
     if !preset.runs_anything() && !runs_a_signal {
-        return job.ledger.route(Key::Console, Fate::NotNeeded, "there are no commands");
+        return job
+            .ledger
+            .route(Key::Console, Fate::NotNeeded, "there are no commands");
     }
     if preset.commands.console == Console::Tail {
         if preset.os == Os::Bottlerocket {

@@ -88,10 +88,26 @@ impl Delivery {
         Self {
             target,
             mode,
-            call: if is_managed { Caller::Theirs(Actor::Eks) } else { Caller::Ours },
-            source: if target.is_terraform() { ValueOrigin::Lookup } else { ValueOrigin::Nowhere },
-            slots: Slots { script: USER_DATA, call: USER_DATA, config: USER_DATA },
-            parts: if is_managed { Parts::Unencoded } else { Parts::Any },
+            call: if is_managed {
+                Caller::Theirs(Actor::Eks)
+            } else {
+                Caller::Ours
+            },
+            source: if target.is_terraform() {
+                ValueOrigin::Lookup
+            } else {
+                ValueOrigin::Nowhere
+            },
+            slots: Slots {
+                script: USER_DATA,
+                call: USER_DATA,
+                config: USER_DATA,
+            },
+            parts: if is_managed {
+                Parts::Unencoded
+            } else {
+                Parts::Any
+            },
             fields: if is_managed {
                 vec![(LABELS, Carrier::Operator), (TAINTS, Carrier::Operator)]
             } else {
@@ -113,7 +129,10 @@ impl Delivery {
             AmiMode::Custom => Carrier::FieldAndNode,
             AmiMode::SelfManaged => return self,
         };
-        Self { fields: vec![(LABELS, carrier(labels)), (TAINTS, carrier(taints))], ..self }
+        Self {
+            fields: vec![(LABELS, carrier(labels)), (TAINTS, carrier(taints))],
+            ..self
+        }
     }
 
     /// Whether EKS adds its own part to the user data.

@@ -48,22 +48,36 @@ pub struct Kubelet {
 
 impl PlannedSetting {
     fn of_flag(names: Names, value: Value, source: &KeyPath) -> Self {
-        Self { names, value, as_flag: true, sources: vec![source.clone()] }
+        Self {
+            names,
+            value,
+            as_flag: true,
+            sources: vec![source.clone()],
+        }
     }
 
     fn of_config(names: Names, value: Value, source: &KeyPath) -> Self {
-        Self { as_flag: false, ..Self::of_flag(names, value, source) }
+        Self {
+            as_flag: false,
+            ..Self::of_flag(names, value, source)
+        }
     }
 
     fn labels<'a>(labels: impl IntoIterator<Item = (&'a str, &'a str)>, source: &KeyPath) -> Self {
-        let names =
-            Names { bottlerocket: Some("node-labels"), shape: TEXT_MAP, ..Names::of_flag(LABELS) };
+        let names = Names {
+            bottlerocket: Some("node-labels"),
+            shape: TEXT_MAP,
+            ..Names::of_flag(LABELS)
+        };
         Self::of_flag(names, labels.into_iter().collect(), source)
     }
 
     fn taints(taints: &[Taint], source: &KeyPath) -> Self {
-        let names =
-            Names { bottlerocket: Some("node-taints"), shape: TEXTS, ..Names::of_flag(TAINTS) };
+        let names = Names {
+            bottlerocket: Some("node-taints"),
+            shape: TEXTS,
+            ..Names::of_flag(TAINTS)
+        };
         Self::of_flag(names, taints.iter().map(Taint::to_string).collect(), source)
     }
 
@@ -87,7 +101,10 @@ impl PlannedSetting {
     }
 
     pub fn flag(&self) -> Option<Flag> {
-        Some(Flag::new(self.names.flag.as_ref()?, self.names.shape.spell(&self.value)))
+        Some(Flag::new(
+            self.names.flag.as_ref()?,
+            self.names.shape.spell(&self.value),
+        ))
     }
 
     pub fn taint_list(&self) -> Vec<Taint> {
@@ -122,7 +139,9 @@ impl PlannedSetting {
                     |item: &Value| json::bare(item).parse::<Taint>().ok().filter(|_| is_taints);
                 for item in more {
                     let collides = |old: &Value| {
-                        taint(old).zip(taint(&item)).is_some_and(|(a, b)| a.collides_with(&b))
+                        taint(old)
+                            .zip(taint(&item))
+                            .is_some_and(|(a, b)| a.collides_with(&b))
                     };
                     if items.iter().any(|old| *old != item && collides(old)) {
                         clash("a taint", &item);
@@ -173,19 +192,36 @@ impl Kubelet {
         let option = |flag, value: Value, key: Key| {
             PlannedSetting::of_flag(Names::of_flag(flag), value, &key.path())
         };
-        given.extend(bootstrap.max_pods.map(|pods| option(MAX_PODS, pods.into(), Key::MaxPods)));
-        let addresses = bootstrap.cluster_dns.iter().map(ToString::to_string).collect();
-        let labels = bootstrap.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        given.extend(
+            bootstrap
+                .max_pods
+                .map(|pods| option(MAX_PODS, pods.into(), Key::MaxPods)),
+        );
+        let addresses = bootstrap
+            .cluster_dns
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        let labels = bootstrap
+            .labels
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()));
         let typed = [
             option(CLUSTER_DNS, addresses, Key::ClusterDnsIp),
             PlannedSetting::labels(labels, &Key::Labels.path()),
             PlannedSetting::taints(&bootstrap.taints, &Key::Taints.path()),
         ];
-        given.extend(typed.into_iter().filter(|setting| !is_empty(&setting.value)));
+        given.extend(
+            typed
+                .into_iter()
+                .filter(|setting| !is_empty(&setting.value)),
+        );
 
         let mut kubelet = Self::default();
         for setting in given {
-            if [LABELS, TAINTS, CLUSTER_DNS].iter().any(|flag| setting.is(flag))
+            if [LABELS, TAINTS, CLUSTER_DNS]
+                .iter()
+                .any(|flag| setting.is(flag))
                 && is_empty(&setting.value)
             {
                 ledger.route(setting.source(), Fate::NotNeeded, "it is empty");
@@ -197,7 +233,10 @@ impl Kubelet {
         // Reordering flags, or typing one as an option, then changes no byte.
         let last = [MAX_PODS, CLUSTER_DNS, LABELS, TAINTS];
         kubelet.settings.sort_by_key(|setting| {
-            (last.iter().position(|flag| setting.is(flag)), setting.names.flag.clone())
+            (
+                last.iter().position(|flag| setting.is(flag)),
+                setting.names.flag.clone(),
+            )
         });
         for setting in &mut kubelet.settings {
             setting.value.sort_all_objects();
@@ -215,7 +254,10 @@ impl Kubelet {
             return;
         };
         for flag in ["kube-reserved-cgroup", "system-reserved-cgroup"] {
-            self.add(PlannedSetting::of_flag(Names::of_flag(flag), "".into(), &cpus), ledger);
+            self.add(
+                PlannedSetting::of_flag(Names::of_flag(flag), "".into(), &cpus),
+                ledger,
+            );
         }
     }
 
@@ -224,9 +266,18 @@ impl Kubelet {
         let (key, inner) = own.key.split_once('.').unwrap_or((own.key, ""));
         let has_key = |setting: &&mut PlannedSetting| setting.names.config.as_deref() == Some(key);
         let is_given = self.get(own.flag).is_some();
-        let Some(setting) = self.settings.iter_mut().find(has_key) else { return };
-        let value = if inner.is_empty() { Some(&setting.value) } else { setting.value.get(inner) };
-        match value.filter(|value| json::bare(value) != own.value).cloned() {
+        let Some(setting) = self.settings.iter_mut().find(has_key) else {
+            return;
+        };
+        let value = if inner.is_empty() {
+            Some(&setting.value)
+        } else {
+            setting.value.get(inner)
+        };
+        match value
+            .filter(|value| json::bare(value) != own.value)
+            .cloned()
+        {
             Some(_) if inner.is_empty() => setting.as_flag = true,
             Some(value) if !is_given => {
                 let flag =
@@ -238,7 +289,11 @@ impl Kubelet {
     }
 
     fn add(&mut self, setting: PlannedSetting, ledger: &mut Ledger) {
-        match self.settings.iter_mut().find(|weaker| weaker.names == setting.names) {
+        match self
+            .settings
+            .iter_mut()
+            .find(|weaker| weaker.names == setting.names)
+        {
             Some(weaker) => weaker.absorb(setting, ledger),
             None => self.settings.push(setting),
         }
@@ -269,7 +324,11 @@ impl Kubelet {
                     fields.add(setting);
                 }
                 Some(Carrier::Operator) => {
-                    let what = if setting.is(LABELS) { "labels" } else { "taints" };
+                    let what = if setting.is(LABELS) {
+                        "labels"
+                    } else {
+                        "taints"
+                    };
                     let reason = format!(
                         "EKS registers a managed node, so user data cannot hold its {what}"
                     );
@@ -305,13 +364,16 @@ impl Kubelet {
         for setting in self.settings {
             let flag = setting.flag().filter(|_| setting.as_flag);
             let key = setting.names.config.clone().filter(|_| os != Os::Windows);
-            let hazard = flag.as_ref().and_then(|flag| flag.hazard(os)).map(|hazard| {
-                format!(
-                    "{hazard} in {} would not reach the kubelet on {}",
-                    setting.name(),
-                    os.name()
-                )
-            });
+            let hazard = flag
+                .as_ref()
+                .and_then(|flag| flag.hazard(os))
+                .map(|hazard| {
+                    format!(
+                        "{hazard} in {} would not reach the kubelet on {}",
+                        setting.name(),
+                        os.name()
+                    )
+                });
             match (flag, hazard, key) {
                 (Some(flag), None, _) => {
                     setting.carried(&format!("a kubelet flag in {flags_place}"), ledger);
@@ -331,7 +393,9 @@ impl Kubelet {
                 (_, Some(hazard), None) => {
                     let help = "use a value without that character";
                     ledger.report(
-                        Finding::error(Rule::UnsafeValue, hazard).help(help).at(setting.source()),
+                        Finding::error(Rule::UnsafeValue, hazard)
+                            .help(help)
+                            .at(setting.source()),
                     );
                 }
                 (None, None, None) => {
@@ -353,8 +417,10 @@ impl Fields {
         match (&setting.names.config, &setting.value) {
             (Some(key), value) => drop(self.config.insert(key.clone(), value.clone())),
             (None, Value::Object(labels)) => {
-                self.labels =
-                    labels.iter().map(|(key, value)| (key.clone(), json::bare(value))).collect();
+                self.labels = labels
+                    .iter()
+                    .map(|(key, value)| (key.clone(), json::bare(value)))
+                    .collect();
             }
             (None, _) => self.taints = setting.taint_list(),
         }
@@ -399,7 +465,10 @@ fn passed_through(settings: &Table, ledger: &mut Ledger) -> Vec<PlannedSetting> 
 
 /// The items of a list, or a lone value as one.
 fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
 }
 
 fn taints_in(list: &Value) -> impl Iterator<Item = Result<Taint, Finding>> {
@@ -429,7 +498,9 @@ fn checked_labels<'a>(
     ledger: &mut Ledger,
 ) -> PlannedSetting {
     let is_valid = |(key, value): &(&str, &str)| {
-        label::check(key, value).map_err(|finding| ledger.report(finding.at(path))).is_ok()
+        label::check(key, value)
+            .map_err(|finding| ledger.report(finding.at(path)))
+            .is_ok()
     };
     PlannedSetting::labels(labels.filter(is_valid), path)
 }

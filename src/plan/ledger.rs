@@ -29,9 +29,13 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn route(&mut self, path: impl Into<KeyPath>, fate: Fate, detail: impl Into<String>) {
-        let route =
-            Key::holding(&path.into()).map(|key| Route { key, fate, detail: detail.into() });
-        self.routes.extend(route.filter(|route| !self.routes.contains(route)));
+        let route = Key::holding(&path.into()).map(|key| Route {
+            key,
+            fate,
+            detail: detail.into(),
+        });
+        self.routes
+            .extend(route.filter(|route| !self.routes.contains(route)));
     }
 
     pub fn has_route(&self, key: Key) -> bool {
@@ -65,7 +69,11 @@ impl Ledger {
         reason: impl AsRef<str>,
         instead: impl AsRef<str>,
     ) {
-        self.report(Finding::error(Rule::Unsupported, reason).help(instead).at(path));
+        self.report(
+            Finding::error(Rule::Unsupported, reason)
+                .help(instead)
+                .at(path),
+        );
     }
 
     pub fn up_to_you(
@@ -79,21 +87,33 @@ impl Ledger {
 
     pub fn unused(&mut self, path: impl Into<KeyPath>, reason: impl AsRef<str>) {
         self.report(
-            Finding::note(Rule::Unused, reason).help("remove it, or leave it for later").at(path),
+            Finding::note(Rule::Unused, reason)
+                .help("remove it, or leave it for later")
+                .at(path),
         );
     }
 
     pub fn missing(&mut self, key: Key, need: impl AsRef<str>, help: impl AsRef<str>) {
         let message = format!("`{key}` is not set, and {}", need.as_ref());
-        self.report(Finding::error(Rule::MissingValue, message).help(help).at(key));
+        self.report(
+            Finding::error(Rule::MissingValue, message)
+                .help(help)
+                .at(key),
+        );
     }
 
     /// Says that `winner` beats the value at `loser`.
     pub fn overridden(&mut self, loser: &KeyPath, what: &str, winner: &KeyPath, value: &str) {
-        let value = if value.is_empty() { "an empty value" } else { value };
+        let value = if value.is_empty() {
+            "an empty value"
+        } else {
+            value
+        };
         let message = format!("{what} is set twice, and `{winner}` wins with {value}");
         self.report(
-            Finding::warning(Rule::Overridden, message).help("remove one of the two").at(loser),
+            Finding::warning(Rule::Overridden, message)
+                .help("remove one of the two")
+                .at(loser),
         );
     }
 }

@@ -30,13 +30,23 @@ pub(super) fn bare(preset: &Preset, delivery: &Delivery, kubelet: &Kubelet) -> N
     node.vouched_for = preset.bootstrap.allow_unknown.clone();
     for setting in &kubelet.settings {
         let value = Tree::from_json(&setting.value, &Some(At::of_key(setting.source())));
-        let via = if setting.as_flag { Via::Flag } else { Via::Config };
-        node.kubelet.push(Setting::new(setting.names.clone(), &value, via, Actor::You));
+        let via = if setting.as_flag {
+            Via::Flag
+        } else {
+            Via::Config
+        };
+        node.kubelet
+            .push(Setting::new(setting.names.clone(), &value, via, Actor::You));
     }
     if let Some(taint) = &delivery.startup_taint {
         node.kubelet.insert(
             0,
-            Setting::spelt(super::TAINTS, &taint.to_string(), Via::Field, Actor::Nodesmith),
+            Setting::spelt(
+                super::TAINTS,
+                &taint.to_string(),
+                Via::Field,
+                Actor::Nodesmith,
+            ),
         );
     }
     if let Some(config) = &preset.bootstrap.containerd_config {
@@ -46,7 +56,9 @@ pub(super) fn bare(preset: &Preset, delivery: &Delivery, kubelet: &Kubelet) -> N
 }
 
 fn given(key: Key, value: Option<impl ToString>) -> Tree {
-    value.map(|value| Tree::string(value.to_string(), Some(At::of_key(key)))).unwrap_or_default()
+    value
+        .map(|value| Tree::string(value.to_string(), Some(At::of_key(key))))
+        .unwrap_or_default()
 }
 
 fn cluster(Preset { cluster, .. }: &Preset) -> ClusterFacts {
@@ -70,8 +82,10 @@ fn cluster(Preset { cluster, .. }: &Preset) -> ClusterFacts {
 
 fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
     let (group, image) = (&preset.group, preset.image());
-    let pinned =
-        image.pinned.as_ref().map(|release| release.eks_name.as_ref().unwrap_or(&release.name));
+    let pinned = image
+        .pinned
+        .as_ref()
+        .map(|release| release.eks_name.as_ref().unwrap_or(&release.name));
     let writes_launch_template = !delivery.target.is_raw() && !preset.export.fragment;
     let has_one_ami = delivery.target != Target::Karpenter || !preset.fits_a_karpenter_alias();
     Machine {
@@ -82,9 +96,14 @@ fn machine(preset: &Preset, delivery: &Delivery) -> Machine {
         pinned: given(Key::AmiRelease, pinned),
         release: image.release,
         release_at: Some(At::of_key(Key::Release)),
-        architecture: group.architecture.or(Some(image.architecture).filter(|_| has_one_ami)),
+        architecture: group
+            .architecture
+            .or(Some(image.architecture).filter(|_| has_one_ami)),
         variant: Some(image.variant),
-        instance_types: placed(&group.instance_types.clone().into(), &Key::InstanceTypes.path()),
+        instance_types: placed(
+            &group.instance_types.clone().into(),
+            &Key::InstanceTypes.path(),
+        ),
         disk_size: given(Key::DiskSize, Some(group.disk_size)),
         local_storage: given(Key::LocalStorage, preset.bootstrap.local_storage),
         requires_metadata_token: writes_launch_template.then_some(true),
@@ -98,8 +117,11 @@ fn grants(preset: &Preset) -> Option<Vec<String>> {
     let makes_the_role =
         export.has_group() && group.role.is_none() && export.to != Target::Karpenter;
     let is_known = makes_the_role && export.extra.is_none() && !export.is_into_a_file();
-    let mut grants: Vec<_> =
-        preset.rights().iter().map(|(_, right)| right.action().to_owned()).collect();
+    let mut grants: Vec<_> = preset
+        .rights()
+        .iter()
+        .map(|(_, right)| right.action().to_owned())
+        .collect();
     // https://github.com/eksctl-io/eksctl/blob/main/pkg/cfn/builder/iam_helper.go
     grants.extend((export.to == Target::Eksctl).then(|| ids::SESSION_MANAGER.to_owned()));
     for policy in &group.policies {
@@ -112,11 +134,17 @@ fn grants(preset: &Preset) -> Option<Vec<String>> {
 fn placed(value: &Value, path: &KeyPath) -> Tree {
     let at = Some(At::of_key(path));
     match value {
-        Value::Object(table) => {
-            Tree::map(table.iter().map(|(key, value)| (key, placed(value, &path.key(key)))), at)
-        }
+        Value::Object(table) => Tree::map(
+            table
+                .iter()
+                .map(|(key, value)| (key, placed(value, &path.key(key)))),
+            at,
+        ),
         Value::Array(items) => Tree::list(
-            items.iter().enumerate().map(|(index, item)| placed(item, &path.index(index))),
+            items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| placed(item, &path.index(index))),
             at,
         ),
         scalar => Tree::from_json(scalar, &at),
@@ -141,13 +169,20 @@ impl Job<'_> {
             Os::Bottlerocket => (Kind::Settings, "settings"),
             _ => (Kind::NodeConfig, "spec"),
         };
-        self.node.add_pieces(vec![Cow::Owned(Piece::of_data(kind, body.under(top), ""))], &[]);
+        self.node.add_pieces(
+            vec![Cow::Owned(Piece::of_data(kind, body.under(top), ""))],
+            &[],
+        );
     }
 }
 
 /// Completes a bare node with everything that the preset runs.
 pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
-    let parts = preset.bootstrap.extra_parts.iter().filter(|_| preset.os.has_cloud_init());
+    let parts = preset
+        .bootstrap
+        .extra_parts
+        .iter()
+        .filter(|_| preset.os.has_cloud_init());
     let mut pieces: Vec<_> = parts.flat_map(of_part).collect();
     for &stage in Stage::ALL {
         for element in preset.blocks(stage).flat_map(|block| &block.elements) {
@@ -158,7 +193,10 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
         for script in preset.commands.of(stage) {
             let text = File::of_value(script.source.clone(), &script.text).mapped();
             let on_failure = Some(preset.commands.on_failure);
-            pieces.push(Piece { on_failure, ..Piece::of_stage(stage, text, preset.os) });
+            pieces.push(Piece {
+                on_failure,
+                ..Piece::of_stage(stage, text, preset.os)
+            });
         }
     }
     pieces.extend(plain_values(preset));
@@ -169,8 +207,15 @@ pub fn with_scripts(mut node: Node<'static>, preset: &Preset) -> Node<'static> {
         Os::Al2023 | Os::Bottlerocket => {}
     }
     // cloud-init runs boothooks first, and runcmd after every part.
-    let mut order: Vec<_> = (0..pieces.len()).filter(|index| pieces[*index].is_script()).collect();
-    order.sort_by_key(|index| (pieces[*index].kind != Kind::Boothook, pieces[*index].is_runcmd()));
+    let mut order: Vec<_> = (0..pieces.len())
+        .filter(|index| pieces[*index].is_script())
+        .collect();
+    order.sort_by_key(|index| {
+        (
+            pieces[*index].kind != Kind::Boothook,
+            pieces[*index].is_runcmd(),
+        )
+    });
     node.add_pieces(pieces.into_iter().map(Cow::Owned).collect(), &order);
     node
 }
@@ -181,7 +226,11 @@ fn of_part(part: &ExtraPart) -> Vec<Piece> {
         PartKind::Boothook => Kind::Boothook,
         PartKind::CloudConfig => Kind::CloudConfig,
     };
-    let piece = Piece::new(kind, File::of_value(part.path.clone(), &part.text).mapped(), "");
+    let piece = Piece::new(
+        kind,
+        File::of_value(part.path.clone(), &part.text).mapped(),
+        "",
+    );
     let inner = piece.inner();
     [vec![piece], inner].concat()
 }
@@ -209,7 +258,14 @@ fn of_element(
     let at = Some(At::of_key(source));
     let piece = match (work, work.download()) {
         (Work::Command(command), _) => return of_command(command, source, stage, os, on_failure),
-        (Work::File(setup::File { path, content: Content::Bytes(bytes), .. }), _) => {
+        (
+            Work::File(setup::File {
+                path,
+                content: Content::Bytes(bytes),
+                ..
+            }),
+            _,
+        ) => {
             let content = String::from_utf8_lossy(bytes);
             if os == Os::Windows {
                 plain_value(source, &content)
@@ -221,7 +277,11 @@ fn of_element(
             Piece::installing(stage, &package.name, at)
         }
         (Work::Service(service), _) if service.running == Some(true) => {
-            let verb = if os == Os::Windows { "Start-Service" } else { "systemctl start" };
+            let verb = if os == Os::Windows {
+                "Start-Service"
+            } else {
+                "systemctl start"
+            };
             Piece::of_stage(
                 stage,
                 Mapped::on(format!("{verb} {}\n", quote(&service.name, os)), at),
@@ -231,7 +291,10 @@ fn of_element(
         (_, Some(Download::Url(url))) => plain_value(source, url),
         _ => return Vec::new(),
     };
-    vec![Piece { on_failure, ..piece }]
+    vec![Piece {
+        on_failure,
+        ..piece
+    }]
 }
 
 fn of_command(
@@ -246,25 +309,42 @@ fn of_command(
         // A recipe's script has no line that the operator could edit.
         false => Mapped::on(text, Some(At::of_key(source))),
     };
-    let text = command.script.as_ref().map(|text| script("run", text)).unwrap_or_else(|| {
-        let words = text::join(command.argv.iter().map(|word| quote(word, os)), " ");
-        let call = if os == Os::Windows { "& " } else { "" };
-        Mapped::on(format!("{call}{words}\n"), Some(At::of_key(source)))
-    });
-    let piece = Piece { on_failure, ..Piece::of_stage(stage, text, os) };
+    let text = command
+        .script
+        .as_ref()
+        .map(|text| script("run", text))
+        .unwrap_or_else(|| {
+            let words = text::join(command.argv.iter().map(|word| quote(word, os)), " ");
+            let call = if os == Os::Windows { "& " } else { "" };
+            Mapped::on(format!("{call}{words}\n"), Some(At::of_key(source)))
+        });
+    let piece = Piece {
+        on_failure,
+        ..Piece::of_stage(stage, text, os)
+    };
     let mut pieces = match &command.test {
         Some(test) => {
-            vec![Piece::of_stage(stage, script("test", test), os), piece.under_a_condition()]
+            vec![
+                Piece::of_stage(stage, script("test", test), os),
+                piece.under_a_condition(),
+            ]
         }
         None => vec![piece],
     };
-    let variables = command.env.iter().map(|(name, value)| format!("{name}={value}"));
+    let variables = command
+        .env
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
     pieces.extend(variables.map(|variable| plain_value(source, &variable)));
     pieces
 }
 
 fn quote(word: &str, os: Os) -> String {
-    if os == Os::Windows { powershell::quote(word) } else { shell::quote(word) }
+    if os == Os::Windows {
+        powershell::quote(word)
+    } else {
+        shell::quote(word)
+    }
 }
 
 /// Values that travel in the user data, and that no script rule reads.
@@ -277,11 +357,21 @@ fn plain_values(preset: &Preset) -> Vec<Piece> {
         }
     }
     if let Some(config) = &preset.bootstrap.docker_config {
-        values.push(placed(&config.clone().into(), &Key::DockerConfigJson.path()));
+        values.push(placed(
+            &config.clone().into(),
+            &Key::DockerConfigJson.path(),
+        ));
     }
-    values.into_iter().map(|value| Piece::of_data(Kind::Inert, value, "")).collect()
+    values
+        .into_iter()
+        .map(|value| Piece::of_data(Kind::Inert, value, ""))
+        .collect()
 }
 
 fn plain_value(source: &KeyPath, text: &str) -> Piece {
-    Piece::of_data(Kind::Inert, Tree::string(text, Some(At::of_key(source))), "")
+    Piece::of_data(
+        Kind::Inert,
+        Tree::string(text, Some(At::of_key(source))),
+        "",
+    )
 }

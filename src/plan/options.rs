@@ -12,7 +12,11 @@ impl Job<'_> {
     /// What the node has to do with its disks, unless the tool sees to it.
     pub(super) fn local_storage(&mut self) -> Option<LocalStorage> {
         let storage = self.preset.bootstrap.local_storage?;
-        match self.delivery.raid0_field.filter(|_| storage == LocalStorage::Raid0) {
+        match self
+            .delivery
+            .raid0_field
+            .filter(|_| storage == LocalStorage::Raid0)
+        {
             Some(field) => self.ledger.carried(Key::LocalStorage, field),
             None => return Some(storage),
         }
@@ -26,10 +30,12 @@ impl Job<'_> {
             if let Some(loser) =
                 json::get(config, key).and_then(|old| first_clash(old, value, passed))
             {
-                self.ledger.overridden(&loser, loser.last_key(), source, "its own value");
+                self.ledger
+                    .overridden(&loser, loser.last_key(), source, "its own value");
             }
             self.give_value(source, key, value);
-            self.ledger.carried(source, format!("{key} in {}", self.slots().config));
+            self.ledger
+                .carried(source, format!("{key} in {}", self.slots().config));
             json::put(config, key, value.clone());
         }
     }
@@ -44,7 +50,9 @@ impl Job<'_> {
         let ours = arguments.len();
         for (path, argument) in self.preset.bootstrap.arguments.iter().rev() {
             let value = Text::from(quote(self, argument, path)).value_of(vec![path.clone()]);
-            let winner = arguments.iter().position(|(option, _)| *option == argument.option);
+            let winner = arguments
+                .iter()
+                .position(|(option, _)| *option == argument.option);
             match winner {
                 Some(position) if !arguments[position].1.has_text_of(&value) => {
                     let by_option = argument.preset_key().unwrap_or("bootstrap.max-pods");
@@ -74,9 +82,9 @@ impl Job<'_> {
 
 fn first_clash(old: &Value, new: &Value, path: KeyPath) -> Option<KeyPath> {
     match (old, new) {
-        (Value::Object(old), Value::Object(new)) => {
-            new.iter().find_map(|(key, new)| first_clash(old.get(key)?, new, path.key(key)))
-        }
+        (Value::Object(old), Value::Object(new)) => new
+            .iter()
+            .find_map(|(key, new)| first_clash(old.get(key)?, new, path.key(key))),
         _ => (old != new).then_some(path),
     }
 }

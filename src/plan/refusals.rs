@@ -8,15 +8,24 @@ use crate::preset::{Key, Preset};
 pub fn report(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
     let mut findings = Vec::from_iter(mode(preset, delivered_mode));
     findings.extend(existence(preset, &preset.image()));
-    for (key, arn) in [(Key::Role, &preset.group.role), (Key::DiskKms, &preset.group.kms_key)] {
+    for (key, arn) in [
+        (Key::Role, &preset.group.role),
+        (Key::DiskKms, &preset.group.kms_key),
+    ] {
         let fault = partition(preset.cluster.region.as_deref(), arn.as_deref());
         findings.extend(fault.map(|finding| finding.at(key)));
     }
     if preset.given.contains(&Key::AllowUnknown) {
-        let message =
-            format!("these are passed on unchecked: {}", preset.bootstrap.allow_unknown.join(", "));
+        let message = format!(
+            "these are passed on unchecked: {}",
+            preset.bootstrap.allow_unknown.join(", ")
+        );
         let help = "make sure that the AMI knows them";
-        findings.push(Finding::note(Rule::Advice, message).help(help).at(Key::AllowUnknown));
+        findings.push(
+            Finding::note(Rule::Advice, message)
+                .help(help)
+                .at(Key::AllowUnknown),
+        );
     }
     for finding in findings {
         ledger.report(finding);
@@ -42,12 +51,26 @@ fn existence(preset: &Preset, image: &Image) -> Option<Finding> {
     if image.exists() || preset.group.ami_id.is_some() {
         return None;
     }
-    let key = [Key::Variant, Key::Architecture].into_iter().find(|key| preset.given.contains(key));
-    let message =
-        format!("there is no {} {} AMI for {}", image.variant, image.os.name(), image.architecture);
-    let rule = if key.is_some() { Rule::Unsupported } else { Rule::InstanceMismatch };
+    let key = [Key::Variant, Key::Architecture]
+        .into_iter()
+        .find(|key| preset.given.contains(key));
+    let message = format!(
+        "there is no {} {} AMI for {}",
+        image.variant,
+        image.os.name(),
+        image.architecture
+    );
+    let rule = if key.is_some() {
+        Rule::Unsupported
+    } else {
+        Rule::InstanceMismatch
+    };
     let help = "change the variant, the instance types or the OS, or name your own AMI in `ami-id`";
-    Some(Finding::error(rule, message).help(help).at(key.unwrap_or(Key::InstanceTypes)))
+    Some(
+        Finding::error(rule, message)
+            .help(help)
+            .at(key.unwrap_or(Key::InstanceTypes)),
+    )
 }
 
 fn partition(region: Option<&str>, arn: Option<&str>) -> Option<Finding> {

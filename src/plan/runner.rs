@@ -26,7 +26,13 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(folder: &'static str, log: Option<&'static str>) -> Self {
-        Self { folder, log, files: Text::default(), cases: String::new(), marks_lines: false }
+        Self {
+            folder,
+            log,
+            files: Text::default(),
+            cases: String::new(),
+            marks_lines: false,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -38,11 +44,18 @@ impl Runner {
     pub fn add_stage(&mut self, job: &mut Job, stage: Stage) {
         let commands = &job.preset.commands;
         let limit = commands.limit(stage);
-        let environment = if commands.env.is_empty() { "" } else { "environment; " };
+        let environment = if commands.env.is_empty() {
+            ""
+        } else {
+            "environment; "
+        };
         let then = if commands.stops() { " || exit; " } else { "; " };
         let mut first = String::new();
         let mut batches = setup::batches(job.preset, stage);
-        if let Some(last) = batches.last_mut().filter(|_| commands.of(stage).next().is_none()) {
+        if let Some(last) = batches
+            .last_mut()
+            .filter(|_| commands.of(stage).next().is_none())
+        {
             last.name = stage.to_string();
         }
         for batch in batches {
@@ -52,9 +65,13 @@ impl Runner {
             self.add_case(&batch.name, &first, limit, "/bin/bash");
             first = self.command(&batch.name) + then;
         }
-        for StageScript { name, source, text, .. } in commands.of(stage) {
+        for StageScript {
+            name, source, text, ..
+        } in commands.of(stage)
+        {
             let interpreter = interpreter(job, text, commands.on_failure, source);
-            self.files.push(job.write_script(&format!("{}/{name}", self.folder), text, source));
+            self.files
+                .push(job.write_script(&format!("{}/{name}", self.folder), text, source));
             let marking = console::marking_prefix(commands.console, self.folder, text);
             self.marks_lines |= marking.is_some();
             self.add_case(
@@ -70,7 +87,8 @@ impl Runner {
     /// A script that runs as cloud-init would run it: with no `-e` and no `env`.
     pub fn add_part(&mut self, job: &mut Job, name: &str, script: &str, source: &KeyPath) {
         let interpreter = interpreter(job, script, OnFailure::Continue, source);
-        self.files.push(job.write_script(&format!("{}/{name}", self.folder), script, source));
+        self.files
+            .push(job.write_script(&format!("{}/{name}", self.folder), script, source));
         self.add_case(name, "", None, &interpreter);
     }
 
@@ -80,13 +98,18 @@ impl Runner {
     }
 
     fn write(&mut self, name: &str, script: Text, purpose: Purpose) {
-        self.files.push(heredoc(&format!("{}/{name}", self.folder), script, purpose));
+        self.files
+            .push(heredoc(&format!("{}/{name}", self.folder), script, purpose));
     }
 
     fn add_case(&mut self, name: &str, first: &str, limit: Option<u32>, interpreter: &str) {
-        let limit = limit.map(|seconds| format!("{TIME_LIMIT}{seconds} ")).unwrap_or_default();
-        self.cases +=
-            &format!("    {name}) {first}{limit}{interpreter} {}/{name} ;;\n", self.folder);
+        let limit = limit
+            .map(|seconds| format!("{TIME_LIMIT}{seconds} "))
+            .unwrap_or_default();
+        self.cases += &format!(
+            "    {name}) {first}{limit}{interpreter} {}/{name} ;;\n",
+            self.folder
+        );
     }
 
     /// The command that runs what was added as `name`.
@@ -96,15 +119,22 @@ impl Runner {
 
     /// The commands that write every file.
     pub fn install(&self, job: &mut Job) -> Text {
-        let mut setup =
-            Text::from(self.log.map(|log| format!("exec >>{log} 2>&1\n")).unwrap_or_default());
+        let mut setup = Text::from(
+            self.log
+                .map(|log| format!("exec >>{log} 2>&1\n"))
+                .unwrap_or_default(),
+        );
         if job.preset.os == Os::Ubuntu {
             setup.push("PATH=$PATH:/snap/bin\n");
         }
         setup.push(job.shared_environment());
         setup.push(environment(job));
         let console = job.preset.commands.console;
-        let Report { before, after, place } = Report::in_bash(console, self.folder, self.log);
+        let Report {
+            before,
+            after,
+            place,
+        } = Report::in_bash(console, self.folder, self.log);
         let append = if console == Console::Tail { "-a " } else { "" };
         let log = self.log.unwrap_or("the journal");
         let run = Text::splice(
@@ -122,14 +152,20 @@ impl Runner {
             let path = format!("{}/{MARK_LINE}", self.folder);
             files.push(heredoc(&path, console::marking_script().into(), purpose));
         }
-        files.then(heredoc(&format!("{}/{RUNNER}", self.folder), run, job.runner_purpose()))
+        files.then(heredoc(
+            &format!("{}/{RUNNER}", self.folder),
+            run,
+            job.runner_purpose(),
+        ))
     }
 }
 
 /// A command that writes one of our own scripts. No hole holds a line that could end it.
 fn heredoc(path: &str, script: Text, purpose: Purpose) -> Text {
     let end = shell::marker("EOF", &script.fill(|_| String::new()));
-    script.between(&format!("cat >{path} <<'{end}'\n"), &format!("{end}\n")).scaffolding(purpose)
+    script
+        .between(&format!("cat >{path} <<'{end}'\n"), &format!("{end}\n"))
+        .scaffolding(purpose)
 }
 
 /// The words of the shebang, so that a folder mounted noexec does no harm.
@@ -153,8 +189,16 @@ fn environment(job: &mut Job) -> Text {
         return Text::default();
     }
     let mut lines = Text::default();
-    if env.values().any(|value| matches!(value, EnvValue::Parameter(_))) {
-        let region = job.preset.cluster.region.as_ref().map(|region| format!("--region {region} "));
+    if env
+        .values()
+        .any(|value| matches!(value, EnvValue::Parameter(_)))
+    {
+        let region = job
+            .preset
+            .cluster
+            .region
+            .as_ref()
+            .map(|region| format!("--region {region} "));
         lines.push(text::fill(
             shell::body_of(FROM_SSM_FUNCTION),
             &[("REGION", &region.unwrap_or_default())],

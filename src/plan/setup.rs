@@ -23,12 +23,26 @@ pub(super) struct Batch<'a> {
 
 /// The scripts of the stage's set-up, in their order.
 pub(super) fn batches(preset: &Preset, stage: Stage) -> Vec<Batch<'_>> {
-    let (early, rest) = preset.blocks(stage).partition(|block| block.precedes_variables);
+    let (early, rest) = preset
+        .blocks(stage)
+        .partition(|block| block.precedes_variables);
     let all = [
-        Batch { name: TRUST.to_owned(), has_variables: false, stage, blocks: early },
-        Batch { name: format!("{stage}{SETUP_SUFFIX}"), has_variables: true, stage, blocks: rest },
+        Batch {
+            name: TRUST.to_owned(),
+            has_variables: false,
+            stage,
+            blocks: early,
+        },
+        Batch {
+            name: format!("{stage}{SETUP_SUFFIX}"),
+            has_variables: true,
+            stage,
+            blocks: rest,
+        },
     ];
-    all.into_iter().filter(|batch| !batch.blocks.is_empty()).collect()
+    all.into_iter()
+        .filter(|batch| !batch.blocks.is_empty())
+        .collect()
 }
 
 impl Batch<'_> {
@@ -47,14 +61,27 @@ impl Batch<'_> {
 }
 
 pub(super) fn route(job: &mut Job, block: &Block, moment: Moment, place: &str) {
-    let has_init = job.delivery.stack.as_ref().is_some_and(|stack| stack.init.is_some());
-    let place = if has_init && !block.precedes_variables { "the Init metadata" } else { place };
+    let has_init = job
+        .delivery
+        .stack
+        .as_ref()
+        .is_some_and(|stack| stack.init.is_some());
+    let place = if has_init && !block.precedes_variables {
+        "the Init metadata"
+    } else {
+        place
+    };
     for element in &block.elements {
-        job.ledger.carried(&element.source, format!("{}, in {place}", block.name));
+        job.ledger
+            .carried(&element.source, format!("{}, in {place}", block.name));
     }
-    let kinds = block.elements.chunk_by(|a, b| a.work.rank() == b.work.rank());
-    let detail =
-        text::join(kinds.map(|alike| text::count(alike.len(), alike[0].work.noun())), ", then ");
+    let kinds = block
+        .elements
+        .chunk_by(|a, b| a.work.rank() == b.work.rank());
+    let detail = text::join(
+        kinds.map(|alike| text::count(alike.len(), alike[0].work.noun())),
+        ", then ",
+    );
     let from = job.preset.lineage.mention(&block.source);
     let what = format!("{} set-up: {}{from}", block.stage, block.name);
     job.add_step(moment, Step::new(Actor::You, what, detail));

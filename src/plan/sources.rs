@@ -17,7 +17,11 @@ pub struct KubeletSources(Vec<(Names, Vec<KeyPath>)>);
 impl KubeletSources {
     pub(super) fn of(kubelet: &Kubelet) -> Self {
         let settings = kubelet.settings.iter();
-        Self(settings.map(|setting| (setting.names.clone(), setting.sources.clone())).collect())
+        Self(
+            settings
+                .map(|setting| (setting.names.clone(), setting.sources.clone()))
+                .collect(),
+        )
     }
 
     pub fn of_flag(&self, flag: &str) -> Vec<KeyPath> {
@@ -25,7 +29,10 @@ impl KubeletSources {
     }
 
     pub fn of_flags(&self, flags: &[Flag]) -> Vec<KeyPath> {
-        flags.iter().flat_map(|flag| self.of_flag(&flag.name)).collect()
+        flags
+            .iter()
+            .flat_map(|flag| self.of_flag(&flag.name))
+            .collect()
     }
 
     pub fn of_config(&self, key: &str) -> Vec<KeyPath> {
@@ -39,14 +46,17 @@ impl KubeletSources {
     /// The strongest source comes first.
     fn matching(&self, is_wanted: impl Fn(&Names) -> bool) -> Vec<KeyPath> {
         let wanted = self.0.iter().filter(|(names, _)| is_wanted(names));
-        wanted.flat_map(|(_, sources)| sources.iter().rev().cloned()).collect()
+        wanted
+            .flat_map(|(_, sources)| sources.iter().rev().cloned())
+            .collect()
     }
 }
 
 /// Whether `path` leads to a table with something in it, whose entries may differ in origin.
 pub(super) fn is_table_at(table: &Table, path: &[&str]) -> bool {
-    let inner =
-        path.iter().try_fold(table, |table, key| table.get(*key).and_then(Value::as_object));
+    let inner = path.iter().try_fold(table, |table, key| {
+        table.get(*key).and_then(Value::as_object)
+    });
     inner.is_some_and(|inner| !inner.is_empty())
 }
 
@@ -55,11 +65,15 @@ pub(super) fn is_table_at(table: &Table, path: &[&str]) -> bool {
 pub(super) fn of_setting(preset: &Preset, field: Key, path: &[&str]) -> Vec<KeyPath> {
     let by_recipes = preset.bootstrap.settings.iter().filter(|(_, key, value)| {
         let own: Vec<_> = key.split('.').collect();
-        path.strip_prefix(own.as_slice()).is_some_and(|rest| has_key(value, rest))
+        path.strip_prefix(own.as_slice())
+            .is_some_and(|rest| has_key(value, rest))
     });
     let sources: Vec<_> = by_recipes.map(|(source, ..)| source.clone()).collect();
     if sources.is_empty() {
-        vec![path.iter().fold(field.path(), |passed, key| passed.key(key))]
+        vec![
+            path.iter()
+                .fold(field.path(), |passed, key| passed.key(key)),
+        ]
     } else {
         sources
     }
@@ -76,7 +90,10 @@ fn has_key(value: &Value, path: &[&str]) -> bool {
 
 /// The paths of those of `keys` that the preset sets.
 pub fn given_paths(preset: &Preset, keys: &[Key]) -> Vec<KeyPath> {
-    keys.iter().filter(|key| preset.given.contains(key)).map(|key| key.path()).collect()
+    keys.iter()
+        .filter(|key| preset.given.contains(key))
+        .map(|key| key.path())
+        .collect()
 }
 
 pub(super) fn scaffolding(text: impl Into<Text>, purpose: impl Into<Purpose>) -> Text {

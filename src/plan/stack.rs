@@ -24,7 +24,10 @@ pub struct Stack {
 
 impl Job<'_> {
     pub(super) fn signals(&self) -> bool {
-        self.delivery.stack.as_ref().is_some_and(|stack| stack.patience.is_some())
+        self.delivery
+            .stack
+            .as_ref()
+            .is_some_and(|stack| stack.patience.is_some())
     }
 
     /// Whether anything has to wait for the join.
@@ -38,8 +41,10 @@ impl Job<'_> {
             Os::Windows => format!("& \"$env:ProgramFiles\\Amazon\\cfn-bootstrap\\{name}.exe\""),
             _ => format!("/opt/aws/bin/{name}"),
         };
-        let mut call = Text::hole(Hole::StackName)
-            .between(&format!("{program} --stack '"), &format!("' --resource {}", stack.resource));
+        let mut call = Text::hole(Hole::StackName).between(
+            &format!("{program} --stack '"),
+            &format!("' --resource {}", stack.resource),
+        );
         call.push(Text::hole(Hole::Region).between(" --region '", "'"));
         if options.includes_url {
             call.push(
@@ -61,14 +66,18 @@ impl Job<'_> {
         let call = self
             .helper("cfn-init", stack)
             .between(stack.init.as_ref()?, &format!(" -v -c {stage}\n"));
-        Some(match (self.preset.os, self.preset.export.stack.prints_log) {
-            (Os::Windows, true) => {
-                call.then("Get-Content C:\\cfn\\log\\cfn-init.log -ErrorAction Continue\n")
-            }
-            (Os::Windows, false) => call,
-            (_, true) => call.between("#!/bin/bash\ntrap 'cat /var/log/cfn-init.log' EXIT\n", ""),
-            (_, false) => call.between("#!/bin/bash\n", ""),
-        })
+        Some(
+            match (self.preset.os, self.preset.export.stack.prints_log) {
+                (Os::Windows, true) => {
+                    call.then("Get-Content C:\\cfn\\log\\cfn-init.log -ErrorAction Continue\n")
+                }
+                (Os::Windows, false) => call,
+                (_, true) => {
+                    call.between("#!/bin/bash\ntrap 'cat /var/log/cfn-init.log' EXIT\n", "")
+                }
+                (_, false) => call.between("#!/bin/bash\n", ""),
+            },
+        )
     }
 
     /// The script that waits for the outcome and sends it. It starts before anything of the
@@ -77,7 +86,11 @@ impl Job<'_> {
         let stack = self.delivery.stack.as_ref()?;
         let deadline = stack.patience?.saturating_sub(MARGIN).max(MARGIN);
         // Under `continue` a failed post is no failure of the node.
-        let proof = if self.preset.commands.stops() { "post.ok" } else { "post.started" };
+        let proof = if self.preset.commands.stops() {
+            "post.ok"
+        } else {
+            "post.started"
+        };
         let send = match self.preset.os {
             Os::Ubuntu => Text::hole(Hole::StackName)
                 .between(
@@ -92,8 +105,16 @@ impl Job<'_> {
             Os::Windows => self.helper("cfn-signal", stack).then(" -e $status"),
             _ => self.helper("cfn-signal", stack).then(" -e \"$status\""),
         };
-        let failure = if self.preset.export.stack.ignores_failures { "0" } else { "1" };
-        let template = if self.preset.os == Os::Windows { SIGNAL_PS1 } else { SIGNAL_SH };
+        let failure = if self.preset.export.stack.ignores_failures {
+            "0"
+        } else {
+            "1"
+        };
+        let template = if self.preset.os == Os::Windows {
+            SIGNAL_PS1
+        } else {
+            SIGNAL_SH
+        };
         let slots = [
             ("FOLDER", folder),
             ("DEADLINE", &deadline.to_string()),
@@ -108,6 +129,9 @@ impl Job<'_> {
             Moment::AfterJoin,
             Step::new(Actor::Nodesmith, "CloudFormation gets its signal", terms),
         ));
-        Some(Text::splice(&text::fill(template, &slots), &[("@SEND@", send)]))
+        Some(Text::splice(
+            &text::fill(template, &slots),
+            &[("@SEND@", send)],
+        ))
     }
 }

@@ -55,7 +55,10 @@ impl Job<'_> {
         } else {
             ("has the aws CLI trust the private CA", Recipe::PrivateCa)
         };
-        scaffolding(lines, Purpose::new(purpose, vec![Entry::Recipe(recipe).path()]))
+        scaffolding(
+            lines,
+            Purpose::new(purpose, vec![Entry::Recipe(recipe).path()]),
+        )
     }
 
     /// Gives the line that sets the variable `name` its origin.
@@ -78,7 +81,12 @@ impl Job<'_> {
     pub(super) fn runner_purpose(&self) -> Purpose {
         self.purpose(
             purposes::RUNS_STAGES,
-            &[Key::OnFailure, Key::Console, Key::PreTimeout, Key::PostTimeout],
+            &[
+                Key::OnFailure,
+                Key::Console,
+                Key::PreTimeout,
+                Key::PostTimeout,
+            ],
         )
     }
 
@@ -88,14 +96,21 @@ impl Job<'_> {
 
     /// The purpose of what runs after the join, which may be no more than the signal.
     pub(super) fn after_join_purpose(&self) -> &'static str {
-        if self.preset.runs(Stage::Post) { purposes::RUNS_POST } else { purposes::WAITS }
+        if self.preset.runs(Stage::Post) {
+            purposes::RUNS_POST
+        } else {
+            purposes::WAITS
+        }
     }
 
     fn hole_for(&mut self, variable: &str, path: &KeyPath) -> Option<Text> {
         let reason = if !self.delivery.target.is_terraform()
             && self.delivery.target != Target::Cloudformation
         {
-            format!("{} has no variables to take `{variable}` from", self.delivery.target)
+            format!(
+                "{} has no variables to take `{variable}` from",
+                self.delivery.target
+            )
         } else if self.preset.os == Os::Bottlerocket {
             "Bottlerocket takes commands in base64, where no variable can be filled in".to_owned()
         } else {
@@ -111,7 +126,11 @@ impl Job<'_> {
 pub fn route(job: &mut Job) {
     let preset = job.preset;
     let commands = &preset.commands;
-    let place = if preset.os == Os::Bottlerocket { job.slots().config } else { job.slots().script };
+    let place = if preset.os == Os::Bottlerocket {
+        job.slots().config
+    } else {
+        job.slots().script
+    };
     for &stage in Stage::ALL {
         let (moment, means) = match (stage, preset.os) {
             (Stage::Post, Os::Bottlerocket) => continue,
@@ -122,14 +141,23 @@ pub fn route(job: &mut Job) {
             (Stage::Post, Os::Windows) => (Moment::AfterJoin, "a scheduled task"),
             (Stage::Post, _) => (Moment::AfterJoin, "a systemd unit"),
         };
-        preset.blocks(stage).for_each(|block| setup::route(job, block, moment, place));
+        preset
+            .blocks(stage)
+            .for_each(|block| setup::route(job, block, moment, place));
         for script in commands.of(stage) {
-            job.ledger.carried(&script.source, format!("{means} in {place}"));
+            job.ledger
+                .carried(&script.source, format!("{means} in {place}"));
             let lines = text::count(scan::count_lines(script.text.trim_end()), "line");
             let detail = format!("{lines}; {}", terms(commands, stage));
-            let what = format!("your {stage} commands{}", preset.lineage.mention(&script.source));
+            let what = format!(
+                "your {stage} commands{}",
+                preset.lineage.mention(&script.source)
+            );
             let landmark = Landmark::Script(script.name.clone());
-            job.add_step(moment, Step::new(Actor::You, what, detail).known_as(landmark));
+            job.add_step(
+                moment,
+                Step::new(Actor::You, what, detail).known_as(landmark),
+            );
         }
     }
 
@@ -141,20 +169,29 @@ pub fn route(job: &mut Job) {
         (Key::PostTimeout, &[Stage::Post]),
         (Key::PostWaitsFor, &[Stage::Post]),
     ];
-    for (key, stages) in readers.into_iter().filter(|(key, _)| preset.given.contains(key)) {
+    for (key, stages) in readers
+        .into_iter()
+        .filter(|(key, _)| preset.given.contains(key))
+    {
         let is_for_the_join = matches!(key, Key::PostTimeout | Key::PostWaitsFor)
             && job.signals()
             && preset.os != Os::Bottlerocket;
         if is_for_the_join || stages.iter().any(|stage| preset.runs(*stage)) {
             job.ledger.carried(key, place);
         } else if key == Key::OnFailure && commands.stops() {
-            job.ledger.route(key, Fate::NotNeeded, "there are no commands");
+            job.ledger
+                .route(key, Fate::NotNeeded, "there are no commands");
         } else if key == Key::Env {
             let message = "there are no commands to read these; the kubelet and pods never do";
             let finding = Finding::warning(Rule::Unused, message);
-            job.ledger.report(finding.help("add commands, or remove the variables").at(key));
+            job.ledger.report(
+                finding
+                    .help("add commands, or remove the variables")
+                    .at(key),
+            );
         } else {
-            job.ledger.unused(key, format!("`{key}` has no commands to apply to"));
+            job.ledger
+                .unused(key, format!("`{key}` has no commands to apply to"));
         }
     }
 }
@@ -165,8 +202,11 @@ fn terms(commands: &Commands, stage: Stage) -> String {
         Stage::Pre => "once; the node joins even after a failure".to_owned(),
         Stage::EveryBoot => "now and at each later boot".to_owned(),
         Stage::Post => {
-            let state =
-                if commands.post_waits_for == JoinTest::Ready { "Ready" } else { "registered" };
+            let state = if commands.post_waits_for == JoinTest::Ready {
+                "Ready"
+            } else {
+                "registered"
+            };
             format!(
                 "once, if the node is {state} within {}",
                 duration::spell(commands.join_limit())

@@ -29,7 +29,10 @@ pub fn script(job: &mut Job, bootstrap: Vec<Text>) -> Text {
 }
 
 pub fn header() -> Text {
-    scaffolding(format!("#!/bin/bash\n# {SIGNATURE}.\nset -e\n\n"), purposes::STARTS)
+    scaffolding(
+        format!("#!/bin/bash\n# {SIGNATURE}.\nset -e\n\n"),
+        purposes::STARTS,
+    )
 }
 
 /// Commands that add `lines` to a unit.
@@ -44,8 +47,11 @@ fn stages(job: &mut Job) -> Vec<Text> {
     let mut runner = Runner::new(FOLDER, Some(LOG));
     let mut first = Text::default();
     if job.delivery.parts == Parts::None {
-        let scripts =
-            preset.bootstrap.extra_parts.iter().filter(|part| part.kind == PartKind::Script);
+        let scripts = preset
+            .bootstrap
+            .extra_parts
+            .iter()
+            .filter(|part| part.kind == PartKind::Script);
         for (part, number) in scripts.zip(1..) {
             let name = format!("{PART_PREFIX}{number}");
             runner.add_part(job, &name, &part.text, &part.path);
@@ -84,8 +90,11 @@ fn stages(job: &mut Job) -> Vec<Text> {
         first.push(scaffolding(run, purposes::RUNS_PRE));
     }
     let gate = gate.map(|unit| {
-        let drop_in =
-            drop_in(unit, "nodesmith-gate", &format!("[Unit]\nAssertPathExists={FOLDER}/pre.ok\n"));
+        let drop_in = drop_in(
+            unit,
+            "nodesmith-gate",
+            &format!("[Unit]\nAssertPathExists={FOLDER}/pre.ok\n"),
+        );
         format!("# The node joins only once pre has passed.\n{drop_in}")
     });
     let holds = job.purpose("holds the node if pre fails", &[Key::OnFailure]);
@@ -112,9 +121,20 @@ fn gated_unit(job: &Job) -> Option<&'static str> {
 fn unit(job: &Job, stage: Stage, template: &str, more: &[(&str, &str)]) -> String {
     let os = job.preset.os;
     let name = format!("nodesmith-{stage}.service");
-    let nodeadm = if os == Os::Al2023 { " nodeadm-run.service" } else { "" };
-    let slots = [&[("KUBELET", os.kubelet_unit()), ("NODEADM", nodeadm), ("FOLDER", FOLDER)], more]
-        .concat();
+    let nodeadm = if os == Os::Al2023 {
+        " nodeadm-run.service"
+    } else {
+        ""
+    };
+    let slots = [
+        &[
+            ("KUBELET", os.kubelet_unit()),
+            ("NODEADM", nodeadm),
+            ("FOLDER", FOLDER),
+        ],
+        more,
+    ]
+    .concat();
     let write = shell::write_file(&format!("{UNITS}/{name}"), &text::fill(template, &slots));
     format!("{write}systemctl enable {name}\n")
 }
@@ -133,18 +153,31 @@ fn post_unit(job: &Job) -> String {
         return String::new();
     }
     let mut steps = format!("bash {FOLDER}/{RUNNER} {WAIT_FOR_NODE}; touch {FOLDER}/post.started");
-    steps.extend(job.preset.runs(Stage::Post).then(|| format!("; bash {FOLDER}/{RUNNER} post")));
+    steps.extend(
+        job.preset
+            .runs(Stage::Post)
+            .then(|| format!("; bash {FOLDER}/{RUNNER} post")),
+    );
     steps.extend(job.signals().then(|| format!("; touch {FOLDER}/post.ok")));
     let finally = if job.signals() {
         format!("ExecStopPost=/usr/bin/touch {FOLDER}/post.ended\n")
     } else {
         String::new()
     };
-    unit(job, Stage::Post, POST_UNIT, &[("STEPS", &steps), ("FINALLY", &finally)])
+    unit(
+        job,
+        Stage::Post,
+        POST_UNIT,
+        &[("STEPS", &steps), ("FINALLY", &finally)],
+    )
 }
 
 fn wait_for_node(os: Os, test: JoinTest) -> String {
-    let get_node = if os == Os::Ubuntu { GET_NODE_BY_KUBECTL } else { GET_NODE_BY_CURL };
+    let get_node = if os == Os::Ubuntu {
+        GET_NODE_BY_KUBECTL
+    } else {
+        GET_NODE_BY_CURL
+    };
     let filter = match test {
         JoinTest::Registered => "",
         JoinTest::Ready => {
@@ -152,5 +185,8 @@ fn wait_for_node(os: Os, test: JoinTest) -> String {
         }
     };
     let script = WAIT_SCRIPT.replace("#@GET_NODE@\n", shell::body_of(get_node));
-    text::fill(&script, &[("KUBELET", os.kubelet_unit()), ("FILTER", filter)])
+    text::fill(
+        &script,
+        &[("KUBELET", os.kubelet_unit()), ("FILTER", filter)],
+    )
 }

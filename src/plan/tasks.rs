@@ -77,7 +77,10 @@ fn starts(job: &Job) -> Vec<Text> {
         );
     }
     if job.waits_for_join() {
-        let wait = own_file(WAIT_FOR_NODE, wait_for_node(preset.commands.post_waits_for).into());
+        let wait = own_file(
+            WAIT_FOR_NODE,
+            wait_for_node(preset.commands.post_waits_for).into(),
+        );
         sections.push(
             wait.scaffolding(job.waiting_purpose())
                 .then(own_file(AFTER_JOIN, after_join(job).into()))
@@ -89,11 +92,17 @@ fn starts(job: &Job) -> Vec<Text> {
 }
 
 fn own_file(name: &str, script: Text) -> Text {
-    script.between(&format!("Set-Content \"$nodesmith\\{name}.ps1\" @'\n"), "'@\n")
+    script.between(
+        &format!("Set-Content \"$nodesmith\\{name}.ps1\" @'\n"),
+        "'@\n",
+    )
 }
 
 fn task(name: &str, file: &str, arguments: &str) -> String {
-    text::fill(TASK, &[("STAGE", name), ("FILE", file), ("ARGUMENTS", arguments)])
+    text::fill(
+        TASK,
+        &[("STAGE", name), ("FILE", file), ("ARGUMENTS", arguments)],
+    )
 }
 
 fn start(task: &str) -> String {
@@ -102,16 +111,24 @@ fn start(task: &str) -> String {
 
 /// The arguments of `run.ps1` for the stage's set-up and for its commands.
 fn runs(preset: &Preset, stage: Stage) -> Vec<String> {
-    let limit =
-        preset.commands.limit(stage).map(|seconds| format!(" {seconds}")).unwrap_or_default();
-    let setup = setup::batches(preset, stage).into_iter().map(|batch| batch.name);
+    let limit = preset
+        .commands
+        .limit(stage)
+        .map(|seconds| format!(" {seconds}"))
+        .unwrap_or_default();
+    let setup = setup::batches(preset, stage)
+        .into_iter()
+        .map(|batch| batch.name);
     let commands = preset.commands.of(stage).map(|script| script.name.clone());
     setup.chain(commands).map(|name| name + &limit).collect()
 }
 
 fn in_sequence(preset: &Preset, stage: Stage) -> String {
-    let check =
-        if preset.commands.stops() { "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n" } else { "" };
+    let check = if preset.commands.stops() {
+        "if ($LASTEXITCODE) { exit $LASTEXITCODE }\n"
+    } else {
+        ""
+    };
     runs(preset, stage)
         .iter()
         .map(|run| format!("& \"$PSScriptRoot\\run.ps1\" {run}\n{check}"))
@@ -124,9 +141,17 @@ fn after_join(job: &Job) -> String {
         "& \"$PSScriptRoot\\run.ps1\" {WAIT_FOR_NODE} {}\nif ($LASTEXITCODE) {{ exit $LASTEXITCODE }}\n",
         job.preset.commands.join_limit()
     );
-    let steps = format!("{wait}{}\n{}", mark("started"), in_sequence(job.preset, Stage::Post));
+    let steps = format!(
+        "{wait}{}\n{}",
+        mark("started"),
+        in_sequence(job.preset, Stage::Post)
+    );
     let steps = if job.signals() {
-        format!("try {{\n{steps}{}\n}} finally {{ {} }}\n", mark("ok"), mark("ended"))
+        format!(
+            "try {{\n{steps}{}\n}} finally {{ {} }}\n",
+            mark("ok"),
+            mark("ended")
+        )
     } else {
         steps
     };
@@ -140,8 +165,12 @@ fn runner(job: &mut Job) -> Text {
         .proxy_script
         .as_ref()
         .map(|_| format!("& '$PSScriptRoot\\{USE_PROXY}.ps1'; "));
-    let first =
-        use_proxy.unwrap_or_default() + if job.preset.commands.stops() { STOPS_STAGE } else { "" };
+    let first = use_proxy.unwrap_or_default()
+        + if job.preset.commands.stops() {
+            STOPS_STAGE
+        } else {
+            ""
+        };
     let invocation = if first.is_empty() {
         "-File `\"$file.ps1`\"".to_owned()
     } else {
@@ -160,14 +189,24 @@ fn runner(job: &mut Job) -> Text {
         environment.push(job.variable_line(&name, line));
     }
     if !environment.is_empty() {
-        let early = job.preset.setup.iter().find(|block| block.precedes_variables);
+        let early = job
+            .preset
+            .setup
+            .iter()
+            .find(|block| block.precedes_variables);
         let early = early.map(|_| format!(", '{TRUST}'")).unwrap_or_default();
         let condition = format!("  if ($Stage -notin 'wait-for-node', 'signal'{early}) {{\n");
         environment = environment.between(&condition, "  }\n");
     }
-    let environment =
-        job.shared_environment().then(setup::powershell::proxy_call(job.preset)).then(environment);
-    let Report { before, after, place } = Report::in_powershell(job.preset.commands.console);
+    let environment = job
+        .shared_environment()
+        .then(setup::powershell::proxy_call(job.preset))
+        .then(environment);
+    let Report {
+        before,
+        after,
+        place,
+    } = Report::in_powershell(job.preset.commands.console);
     Text::splice(
         &text::fill(RUN, &[("INVOCATION", &invocation), ("PLACE", &place)]),
         &[

@@ -7,7 +7,13 @@ use crate::syntax::origin::{Packing, TextOrigin};
 use crate::syntax::{powershell, scan, shell, text};
 
 /// Our own MIME boundary, and those of the tools that wrap our script.
-const BOUNDARIES: [&str; 5] = ["--NODESMITH", "--//", "--MIMEBOUNDARY", "--/:/+++", "--BOUNDARY"];
+const BOUNDARIES: [&str; 5] = [
+    "--NODESMITH",
+    "--//",
+    "--MIMEBOUNDARY",
+    "--/:/+++",
+    "--BOUNDARY",
+];
 
 /// The first thing in `body` that some layer on the way would change or obey, and its offset.
 pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
@@ -33,13 +39,20 @@ pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
         let offset = scan::offsets_of(body, boundary).find(is_first)?;
         Some((offset, format!("the MIME boundary `{boundary}`")))
     };
-    BOUNDARIES.iter().filter_map(boundary).min().or(phrase("mime-version:")).or(reference)
+    BOUNDARIES
+        .iter()
+        .filter_map(boundary)
+        .min()
+        .or(phrase("mime-version:"))
+        .or(reference)
 }
 
 impl Job<'_> {
     /// Whether `body`, typed at `source`, has to be encoded. If so, a note says why.
     pub(super) fn must_encode(&mut self, body: &str, source: &KeyPath) -> bool {
-        let Some((offset, what)) = hazard(body, self.preset.os) else { return false };
+        let Some((offset, what)) = hazard(body, self.preset.os) else {
+            return false;
+        };
         let message =
             format!("{what} would not survive as plain user data, so this text travels encoded");
         let note = Finding::note(Rule::Encoded, message)
@@ -57,8 +70,11 @@ impl Job<'_> {
         purpose: &str,
     ) -> Text {
         let text = body.fill(|_| String::new());
-        let packing =
-            if self.must_encode(&text, source) { Packing::Encoded } else { Packing::Readable };
+        let packing = if self.must_encode(&text, source) {
+            Packing::Encoded
+        } else {
+            Packing::Readable
+        };
         let command = match (self.preset.os, packing) {
             (Os::Windows, Packing::Readable) => powershell::write_file(path, &text),
             (Os::Windows, Packing::Encoded) => powershell::write_encoded_file(path, &text),

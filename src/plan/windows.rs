@@ -19,8 +19,10 @@ const ON_FAILURE_SIGNAL: &str = r#"$bootstrapped = $true
 "#;
 
 /// Parameters that the script also reads from a machine variable.
-const BY_VARIABLE: [(&str, &str); 2] =
-    [("-ServiceCIDR", SERVICE_CIDR_VARIABLE), ("-ExcludedSnatCIDRs", EXCLUDED_SNAT_VARIABLE)];
+const BY_VARIABLE: [(&str, &str); 2] = [
+    ("-ServiceCIDR", SERVICE_CIDR_VARIABLE),
+    ("-ExcludedSnatCIDRs", EXCLUDED_SNAT_VARIABLE),
+];
 
 /// Parameters with their quoted values.
 type Parameters = Vec<(String, Text)>;
@@ -38,12 +40,22 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         Caller::OursLater => job.plan.call = invocation(job, kubelet),
         Caller::Ours => sections.push(invocation(job, kubelet)),
     }
-    let mut body = Text::join(sections.into_iter().filter(|section| !section.is_empty()), "\n");
+    let mut body = Text::join(
+        sections.into_iter().filter(|section| !section.is_empty()),
+        "\n",
+    );
     if job.signals() {
         let on_failure = scaffolding(ON_FAILURE_SIGNAL, "tells the signal of an early end");
-        body = scaffolding("try {\n", purposes::SIGNALS).then(body).then(on_failure);
+        body = scaffolding("try {\n", purposes::SIGNALS)
+            .then(body)
+            .then(on_failure);
     }
-    let script = Text::join([files, body].into_iter().filter(|section| !section.is_empty()), "\n");
+    let script = Text::join(
+        [files, body]
+            .into_iter()
+            .filter(|section| !section.is_empty()),
+        "\n",
+    );
     if !script.is_empty() {
         job.plan.script = signature().then(script);
     }
@@ -84,14 +96,19 @@ fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
         .map(|range| set(BY_VARIABLE[0].1, range.between("'", "'")))
         .unwrap_or_default();
     for (path, argument) in &job.preset.bootstrap.arguments {
-        let Some((_, variable)) = BY_VARIABLE.iter().find(|(option, _)| *option == argument.option)
+        let Some((_, variable)) = BY_VARIABLE
+            .iter()
+            .find(|(option, _)| *option == argument.option)
         else {
             refuse(job, path, &argument.option);
             continue;
         };
         job.ledger.carried(
             path,
-            format!("the machine variable {variable}, set by {}", job.slots().script),
+            format!(
+                "the machine variable {variable}, set by {}",
+                job.slots().script
+            ),
         );
         let value = Text::from(job.quote(&argument.value, path));
         lines.push(set(variable, value.value_of(vec![path.clone()])));
@@ -120,7 +137,11 @@ fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
         }
     }
     let derived = |job: &mut Job, hole, variable: &str| {
-        if from_eksctl { Some(variable.into()) } else { job.optional(hole).map(quoted) }
+        if from_eksctl {
+            Some(variable.into())
+        } else {
+            job.optional(hole).map(quoted)
+        }
     };
     match derived(job, Hole::ServiceCidr, "$ServiceCIDR") {
         Some(range) => parameters.push(("-ServiceCIDR", range)),
@@ -144,12 +165,17 @@ fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
     let extra_args = extra_args(job, &flags).map(|value| Text::from(value).value_of(sources));
     parameters.extend(extra_args.map(|value| ("-KubeletExtraArgs", value)));
 
-    let mut parameters =
-        parameters.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    let mut parameters = parameters
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
     job.add_raw_arguments(&mut parameters, place, |job, argument, path| {
         let is_list = argument.option == "-ExcludedSnatCIDRs";
         text::join(
-            argument.value.split(|c| is_list && c == ',').map(|item| job.quote(item, path)),
+            argument
+                .value
+                .split(|c| is_list && c == ',')
+                .map(|item| job.quote(item, path)),
             ",",
         )
     });
@@ -167,7 +193,12 @@ fn extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
         .computed_flags
         .as_ref()
         .map(|_| r#""$(Get-Content "$nodesmith\kubelet-flags")""#.to_owned());
-    match [theirs, ours, computed].into_iter().flatten().collect::<Vec<_>>().as_slice() {
+    match [theirs, ours, computed]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .as_slice()
+    {
         [] => None,
         [only] => Some(only.clone()),
         several => Some(format!("({} -join ' ')", several.join(", "))),
@@ -176,7 +207,9 @@ fn extra_args(job: &mut Job, flags: &[Flag]) -> Option<String> {
 
 fn words(parameters: Parameters, separator: &str) -> Text {
     Text::join(
-        parameters.into_iter().map(|(name, value)| value.between(&format!("{name} "), "")),
+        parameters
+            .into_iter()
+            .map(|(name, value)| value.between(&format!("{name} "), "")),
         separator,
     )
 }

@@ -17,11 +17,17 @@ const FIELDS: [(Key, &[&str]); 8] = [
     (Key::CertificateAuthority, &["certificateAuthority.data"]),
     (
         Key::ServiceCidr,
-        &["kubernetesNetworkConfig.serviceIpv6Cidr", "kubernetesNetworkConfig.serviceIpv4Cidr"],
+        &[
+            "kubernetesNetworkConfig.serviceIpv6Cidr",
+            "kubernetesNetworkConfig.serviceIpv4Cidr",
+        ],
     ),
     (Key::IpFamily, &["kubernetesNetworkConfig.ipFamily"]),
     (Key::VpcId, &["resourcesVpcConfig.vpcId"]),
-    (Key::ClusterSecurityGroup, &["resourcesVpcConfig.clusterSecurityGroupId"]),
+    (
+        Key::ClusterSecurityGroup,
+        &["resourcesVpcConfig.clusterSecurityGroupId"],
+    ),
 ];
 
 pub struct Loaded {
@@ -53,12 +59,21 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<Loaded> {
     } else {
         yaml::read(answer).map_err(|cause| anyhow!(cause))?
     };
-    let cluster =
-        answer.get("cluster").unwrap_or(&answer).as_object().context("it holds no cluster")?;
-    let text = |path: &&str| json::get(cluster, path)?.as_str().filter(|text| !text.is_empty());
+    let cluster = answer
+        .get("cluster")
+        .unwrap_or(&answer)
+        .as_object()
+        .context("it holds no cluster")?;
+    let text = |path: &&str| {
+        json::get(cluster, path)?
+            .as_str()
+            .filter(|text| !text.is_empty())
+    };
     ensure!(text(&"name").is_some(), "it holds no cluster name");
     let region = text(&"arn").and_then(|arn| arn.split(':').nth(3));
-    let values = FIELDS.iter().map(|(key, paths)| (*key, paths.iter().find_map(text)));
+    let values = FIELDS
+        .iter()
+        .map(|(key, paths)| (*key, paths.iter().find_map(text)));
     let is_another = !["", text(&"name").unwrap_or_default()]
         .contains(&document.text(Key::ClusterName).as_str());
     let mut keys = Vec::new();
@@ -70,8 +85,15 @@ pub fn apply(answer: &str, document: &mut Document) -> Result<Loaded> {
         keys.extend(value.map(|_| key));
     }
     let subnets = json::get(cluster, "resourcesVpcConfig.subnetIds").and_then(Value::as_array);
-    let subnets = subnets.into_iter().flatten().filter_map(Value::as_str).map(str::to_owned);
-    Ok(Loaded { keys, subnets: subnets.collect() })
+    let subnets = subnets
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .map(str::to_owned);
+    Ok(Loaded {
+        keys,
+        subnets: subnets.collect(),
+    })
 }
 
 #[cfg(test)]
@@ -81,7 +103,11 @@ mod tests {
     #[test]
     fn nothing_of_the_previous_cluster_stays() {
         let mut document = Document::blank();
-        apply(r#"{"name": "old", "endpoint": "https://old"}"#, &mut document).unwrap();
+        apply(
+            r#"{"name": "old", "endpoint": "https://old"}"#,
+            &mut document,
+        )
+        .unwrap();
         apply(
             "cluster:\n  name: new\n  arn: arn:aws-cn:eks:cn-north-1:1:cluster/new\n",
             &mut document,

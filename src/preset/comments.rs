@@ -35,7 +35,11 @@ fn is_header(item: &Item) -> bool {
 pub fn comment_above(table: &dyn TableLike, name: &str) -> Option<String> {
     let (key, item) = table.get_key_value(name)?;
     let decor = item.as_table().map_or(key.leaf_decor(), Table::decor);
-    decor.prefix()?.as_str().filter(|prefix| prefix.contains('#')).map(str::to_owned)
+    decor
+        .prefix()?
+        .as_str()
+        .filter(|prefix| prefix.contains('#'))
+        .map(str::to_owned)
 }
 
 /// `new`, with the layout and comments of whatever in `old` is still there.
@@ -70,27 +74,42 @@ fn keeping_comments(mut old: Item, new: Item) -> Item {
 /// a line in the text before the next item.
 fn keep_layout(old: &Array, new: &mut Array) {
     let before = |item: &Value| {
-        item.decor().prefix().and_then(|text| text.as_str()).unwrap_or_default().to_owned()
+        item.decor()
+            .prefix()
+            .and_then(|text| text.as_str())
+            .unwrap_or_default()
+            .to_owned()
     };
-    let last_suffix =
-        old.iter().last().and_then(|item| item.decor().suffix()?.as_str()).unwrap_or_default();
+    let last_suffix = old
+        .iter()
+        .last()
+        .and_then(|item| item.decor().suffix()?.as_str())
+        .unwrap_or_default();
     let gaps: Vec<_> = old
         .iter()
         .map(before)
-        .chain([format!("{last_suffix}{}", old.trailing().as_str().unwrap_or_default())])
+        .chain([format!(
+            "{last_suffix}{}",
+            old.trailing().as_str().unwrap_or_default()
+        )])
         .collect();
-    let Some(indent) = gaps[..old.len()].iter().find_map(|gap| Some(gap.rsplit_once('\n')?.1))
+    let Some(indent) = gaps[..old.len()]
+        .iter()
+        .find_map(|gap| Some(gap.rsplit_once('\n')?.1))
     else {
         return;
     };
     let halves = |gap: usize| gaps[gap].split_once('\n').unwrap_or(("", indent));
     let position = |list: &Array, item: &Value| {
-        list.iter().position(|other| toml::value_to_json(other) == toml::value_to_json(item))
+        list.iter()
+            .position(|other| toml::value_to_json(other) == toml::value_to_json(item))
     };
     // An item that is being retyped is known by its place.
     let origin = |(index, item)| {
-        position(old, item)
-            .or(old.get(index).filter(|was| position(new, was).is_none()).map(|_| index))
+        position(old, item).or(old
+            .get(index)
+            .filter(|was| position(new, was).is_none())
+            .map(|_| index))
     };
     let origins: Vec<_> = new.iter().enumerate().map(origin).collect();
     let mut line_end = halves(0).0;
@@ -104,6 +123,8 @@ fn keep_layout(old: &Array, new: &mut Array) {
     new.set_trailing_comma(true);
     new.set_trailing(format!(
         "{line_end}\n{}",
-        gaps[old.len()].split_once('\n').map_or("", |(_, rest)| rest)
+        gaps[old.len()]
+            .split_once('\n')
+            .map_or("", |(_, rest)| rest)
     ));
 }

@@ -49,17 +49,30 @@ impl Document {
                 span,
             )
         })?;
-        Ok(Self { toml, ..Self::empty(origin) })
+        Ok(Self {
+            toml,
+            ..Self::empty(origin)
+        })
     }
 
     pub(super) fn empty(origin: Origin) -> Self {
-        Self { toml: DocumentMut::new(), origin, lineage: Arc::default() }
+        Self {
+            toml: DocumentMut::new(),
+            origin,
+            lineage: Arc::default(),
+        }
     }
 
     pub fn blank() -> Self {
-        let origin = Origin { name: "workers".to_owned(), ..Origin::default() };
+        let origin = Origin {
+            name: "workers".to_owned(),
+            ..Origin::default()
+        };
         let mut document = Self::empty(origin);
-        for key in Key::ALL.iter().filter(|key| key.path().segments().len() > 1) {
+        for key in Key::ALL
+            .iter()
+            .filter(|key| key.path().segments().len() > 1)
+        {
             // Tables print in the order in which they were made, once they hold something.
             document.toml.entry(key.table()).or_insert_with(new_table);
         }
@@ -115,12 +128,16 @@ impl Document {
     /// The value as the form shows it.
     pub fn text(&self, place: impl Into<Place>) -> String {
         let place = place.into();
-        self.at(place).map(|item| place.kind().show(item)).unwrap_or_default()
+        self.at(place)
+            .map(|item| place.kind().show(item))
+            .unwrap_or_default()
     }
 
     /// The field as plain data, however it was written. Null if it is not set.
     pub fn data(&self, key: Key) -> serde_json::Value {
-        let Some(item) = self.get(&key.path()) else { return serde_json::Value::Null };
+        let Some(item) = self.get(&key.path()) else {
+            return serde_json::Value::Null;
+        };
         match (key.kind(), item.as_str()) {
             (FieldKind::Table, Some(typed)) => form::read_data(typed).unwrap_or_default().into(),
             (kind, Some(typed)) => to_json(&kind.read(typed)),
@@ -196,10 +213,13 @@ impl Document {
             }
             _ => return Err(format!("`{key}` has nothing at `{path}`; set it whole")),
         };
-        let is_text =
-            self.get(&key).is_some_and(|item| item.as_str().is_some_and(|text| !text.is_empty()));
+        let is_text = self
+            .get(&key)
+            .is_some_and(|item| item.as_str().is_some_and(|text| !text.is_empty()));
         if is_text && place.kind() != FieldKind::Script {
-            return Err(format!("`{key}` is written as text, so it can only be set whole"));
+            return Err(format!(
+                "`{key}` is written as text, so it can only be set whole"
+            ));
         }
         let placed = self.put(path, Item::Value(value));
         placed
@@ -209,8 +229,12 @@ impl Document {
 
     /// Returns false if the path has an index that is out of range.
     pub(super) fn put(&mut self, path: &KeyPath, new: Item) -> bool {
-        let Some((last, parents)) = path.segments().split_last() else { return false };
-        let Some(parent) = descend(self.toml.as_item_mut(), parents) else { return false };
+        let Some((last, parents)) = path.segments().split_last() else {
+            return false;
+        };
+        let Some(parent) = descend(self.toml.as_item_mut(), parents) else {
+            return false;
+        };
         let name = match last {
             Segment::Key(name) => name,
             Segment::Index(index) => {
@@ -221,7 +245,9 @@ impl Document {
                     .is_some();
             }
         };
-        as_table(parent).map(|table| replace(table, name, new)).is_some()
+        as_table(parent)
+            .map(|table| replace(table, name, new))
+            .is_some()
     }
 
     /// Unlike [`Self::remove`], this takes a comment along.
@@ -246,7 +272,9 @@ impl Document {
         else {
             return;
         };
-        let after = old.as_value().and_then(|value| value.decor().suffix()?.as_str());
+        let after = old
+            .as_value()
+            .and_then(|value| value.decor().suffix()?.as_str());
         let has_comment_after = after.is_some_and(|after| after.contains('#'));
         let Some(table) = descend(self.toml.as_item_mut(), parents).and_then(as_table) else {
             return;
@@ -324,7 +352,13 @@ podPidsLimit = 4096
     #[test]
     fn retyping_every_field_key_by_key_keeps_every_comment() {
         let mut document = commented();
-        for key in [Key::Os, Key::MaxPods, Key::KubeletArgs, Key::Labels, Key::KubeletConfig] {
+        for key in [
+            Key::Os,
+            Key::MaxPods,
+            Key::KubeletArgs,
+            Key::Labels,
+            Key::KubeletConfig,
+        ] {
             let text = document.text(key);
             let start = if key == Key::Labels { "team=".len() } else { 1 };
             (start..=text.len()).for_each(|length| document.set_text(key, &text[..length]));
@@ -335,11 +369,16 @@ podPidsLimit = 4096
     #[test]
     fn a_comment_stays_beside_its_item() {
         let file = |items: &str| format!("[group]\ninstance-types = [\n{items}]\n");
-        let mut document =
-            Document::parse(&file("  \"a\", # first\n  \"b\", # fallback\n"), Origin::default())
-                .unwrap();
+        let mut document = Document::parse(
+            &file("  \"a\", # first\n  \"b\", # fallback\n"),
+            Origin::default(),
+        )
+        .unwrap();
         document.set_text(Key::InstanceTypes, "b, c, a");
-        assert_eq!(document.to_string(), file("  \"b\", # fallback\n  \"c\",\n  \"a\", # first\n"));
+        assert_eq!(
+            document.to_string(),
+            file("  \"b\", # fallback\n  \"c\",\n  \"a\", # first\n")
+        );
     }
 
     #[test]
@@ -347,7 +386,9 @@ podPidsLimit = 4096
         let mut document = Document::blank();
         document.set_text(Key::Env, r#"A="C:\temp\new dir""#);
         assert_eq!(
-            document.get(&Key::Env.path().key("A")).and_then(Item::as_str),
+            document
+                .get(&Key::Env.path().key("A"))
+                .and_then(Item::as_str),
             Some(r"C:\temp\new dir")
         );
     }
@@ -356,7 +397,10 @@ podPidsLimit = 4096
     fn clearing_a_field_keeps_its_comment() {
         let mut document = commented();
         document.set_text(Key::MaxPods, "");
-        assert!(document.to_string().contains("# Why.\nmax-pods = \"\"\n"), "{document}");
+        assert!(
+            document.to_string().contains("# Why.\nmax-pods = \"\"\n"),
+            "{document}"
+        );
     }
 
     #[test]
@@ -376,9 +420,16 @@ podPidsLimit = 4096
         let mut document = commented();
         let mut assign = |path: &str, value| document.assign(&path.parse().unwrap(), value);
         assert_eq!(assign("bootstrap.labels.\"a.b/c\"", "true"), Ok(()));
-        assert_eq!(assign("bootstrap.kubelet-config.kubeReserved.cpu", "100m"), Ok(()));
+        assert_eq!(
+            assign("bootstrap.kubelet-config.kubeReserved.cpu", "100m"),
+            Ok(())
+        );
         assert!(assign("bootstrap.kubelet-args[1]", "x").is_err());
-        assert!(assign("bootstrap.max-pod", "1").unwrap_err().contains("max-pods"));
+        assert!(
+            assign("bootstrap.max-pod", "1")
+                .unwrap_err()
+                .contains("max-pods")
+        );
         assert_eq!(document.text(Key::Labels), "team=data\na.b/c=true");
     }
 }

@@ -301,8 +301,12 @@ fields! {
         "Makes them sign with the node's role, not as members of the stack.";
 }
 
-static PATHS: LazyLock<Vec<KeyPath>> =
-    LazyLock::new(|| FIELDS.iter().map(|field| KeyPath::dotted(field.path)).collect());
+static PATHS: LazyLock<Vec<KeyPath>> = LazyLock::new(|| {
+    FIELDS
+        .iter()
+        .map(|field| KeyPath::dotted(field.path))
+        .collect()
+});
 
 impl Key {
     pub fn field(self) -> &'static Field {
@@ -340,7 +344,10 @@ impl Key {
 
     /// The field at `path`, or the one that `path` points into.
     pub fn holding(path: &KeyPath) -> Option<Self> {
-        PATHS.iter().position(|own| path.starts_with(own)).map(|position| Self::ALL[position])
+        PATHS
+            .iter()
+            .position(|own| path.starts_with(own))
+            .map(|position| Self::ALL[position])
     }
 
     /// Whether `path` is a table with fields in it.

@@ -22,8 +22,10 @@ impl FieldKind {
     /// half-typed text has a home, and lowering says what is wrong with it.
     pub(super) fn read(self, typed: &str) -> Item {
         let trimmed = typed.trim();
-        let as_toml =
-            trimmed.starts_with(['[', '{']).then(|| trimmed.parse::<Value>().ok()).flatten();
+        let as_toml = trimmed
+            .starts_with(['[', '{'])
+            .then(|| trimmed.parse::<Value>().ok())
+            .flatten();
         let read = match (self, as_toml) {
             (Self::Integer(..), _) => trimmed.parse::<i64>().ok().map(toml_edit::value),
             (Self::Bool, _) => read_bool(trimmed).map(toml_edit::value),
@@ -39,9 +41,9 @@ impl FieldKind {
             }
             (Self::List, _) => Some(list(typed.split([',', ' ', '\t', '\n']))),
             (Self::Args, _) => Some(list(typed.replace("\\\n", " ").lines())),
-            (Self::Parts, _) => {
-                Some(toml_edit::value(typed.split(NEXT_PART).map(block).collect::<Array>()))
-            }
+            (Self::Parts, _) => Some(toml_edit::value(
+                typed.split(NEXT_PART).map(block).collect::<Array>(),
+            )),
             (Self::Map | Self::Env, _) => self.read_entries(typed).map(toml_edit::value),
             (Self::Table, _) => read_table(typed).map(Item::Table),
             _ => None,
@@ -57,11 +59,18 @@ impl FieldKind {
             (Self::Script, Json::String(text)) => Item::Value(block(text)),
             (Self::Table, Json::Object(table)) => {
                 let text = toml::write("", table, toml::TableLayout::BareHeaders);
-                self.read(&if text.starts_with('[') { format!("\n{text}") } else { text })
+                self.read(&if text.starts_with('[') {
+                    format!("\n{text}")
+                } else {
+                    text
+                })
             }
             (Self::Blocks, Json::Array(blocks)) => {
                 let table = |block: &Json| {
-                    value(block).as_inline_table().cloned().map(InlineTable::into_table)
+                    value(block)
+                        .as_inline_table()
+                        .cloned()
+                        .map(InlineTable::into_table)
                 };
                 Item::ArrayOfTables(blocks.iter().filter_map(table).collect())
             }
@@ -80,8 +89,14 @@ impl FieldKind {
         for line in typed.lines() {
             let is_several = self == Self::Map
                 && !line.contains('"')
-                && line.split(',').all(|entry| entry.contains('=') || entry.trim().is_empty());
-            let entries = if is_several { line.split(',').collect() } else { vec![line] };
+                && line
+                    .split(',')
+                    .all(|entry| entry.contains('=') || entry.trim().is_empty());
+            let entries = if is_several {
+                line.split(',').collect()
+            } else {
+                vec![line]
+            };
             for entry in entries.into_iter().filter(|entry| !entry.trim().is_empty()) {
                 let (key, value) = entry.split_once('=').unwrap_or((entry, ""));
                 let key = key.trim().trim_matches('"');
@@ -108,17 +123,26 @@ impl FieldKind {
                 show_table(table.clone().into_table())
             }
             (_, Item::Value(value), _) => text::unix_lines(&show_scalar(value)),
-            (_, other, _) => {
-                other.clone().into_value().as_ref().map(show_scalar).unwrap_or_default()
-            }
+            (_, other, _) => other
+                .clone()
+                .into_value()
+                .as_ref()
+                .map(show_scalar)
+                .unwrap_or_default(),
         }
     }
 
     fn show_entry(self, item: &Item) -> String {
-        let Some(text) = item.as_str() else { return Self::Text.show(item) };
+        let Some(text) = item.as_str() else {
+            return Self::Text.show(item);
+        };
         let reads_back = read_entry(text).as_str() == Some(text)
             && !text.contains(|c: char| c.is_control() || (c == ',' && self == Self::Map));
-        if reads_back { text.to_owned() } else { format!("\"\"{}\"\"", toml::basic_string(text)) }
+        if reads_back {
+            text.to_owned()
+        } else {
+            format!("\"\"{}\"\"", toml::basic_string(text))
+        }
     }
 }
 
@@ -146,7 +170,10 @@ fn value(data: &Json) -> Value {
 
 /// A string without its quotes, and anything else as it was written: 1.30 is not 1.3.
 pub(super) fn show_scalar(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.clone().decorated("", "").to_string(), str::to_owned)
+    value.as_str().map_or_else(
+        || value.clone().decorated("", "").to_string(),
+        str::to_owned,
+    )
 }
 
 pub(super) fn read_bool(typed: &str) -> Option<bool> {
@@ -161,30 +188,45 @@ pub(super) fn read_bool(typed: &str) -> Option<bool> {
 /// Three of them make a TOML string, with its escapes.
 pub(super) fn read_entry(typed: &str) -> Value {
     let typed = typed.trim();
-    let spelt =
-        typed.parse::<Value>().ok().filter(|_| typed.ends_with('}') || typed.ends_with(r#"""""#));
+    let spelt = typed
+        .parse::<Value>()
+        .ok()
+        .filter(|_| typed.ends_with('}') || typed.ends_with(r#"""""#));
     let inner = |quote| {
-        typed.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote))
+        typed
+            .strip_prefix(quote)?
+            .strip_suffix(quote)
+            .filter(|inner| !inner.contains(quote))
     };
     let spelt = spelt.filter(|value| value.is_inline_table() || typed.starts_with(r#"""""#));
     spelt.unwrap_or_else(|| inner('"').or(inner('\'')).unwrap_or(typed).into())
 }
 
 fn list<'a>(items: impl Iterator<Item = &'a str>) -> Item {
-    toml_edit::value(items.map(str::trim).filter(|item| !item.is_empty()).collect::<Array>())
+    toml_edit::value(
+        items
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .collect::<Array>(),
+    )
 }
 
 /// A string between `'''`, where no character needs an escape, if the text allows.
 fn block(text: &str) -> Value {
     let literal = format!("'''\n{text}'''").parse::<Value>().ok();
-    literal.filter(|value| value.as_str() == Some(text)).unwrap_or_else(|| text.into())
+    literal
+        .filter(|value| value.as_str() == Some(text))
+        .unwrap_or_else(|| text.into())
 }
 
 fn read_table(typed: &str) -> Option<Table> {
     let document = typed.parse::<DocumentMut>().ok()?;
     // A comment after the last key belongs to no key, and would be lost.
     let trailing = document.trailing().as_str().unwrap_or_default();
-    let mut table = trailing.trim().is_empty().then(|| document.clone().into_table())?;
+    let mut table = trailing
+        .trim()
+        .is_empty()
+        .then(|| document.clone().into_table())?;
     forget_positions(&mut table);
     table.set_implicit(true);
     Some(table)
@@ -215,12 +257,19 @@ pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
         Ok(document) => return Ok(toml::to_table(document.as_table())),
         Err(error) => {
             let toml::Fault { cause, span, .. } = toml::Fault::of(typed, &error);
-            format!("line {} is not TOML: {cause}", scan::line_at(typed, span.start) + 1)
+            format!(
+                "line {} is not TOML: {cause}",
+                scan::line_at(typed, span.start) + 1
+            )
         }
     };
-    let mut lines =
-        typed.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let first_mark = lines.next().and_then(|line| line.chars().find(|c| "=:[{".contains(*c)));
+    let mut lines = typed
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let first_mark = lines
+        .next()
+        .and_then(|line| line.chars().find(|c| "=:[{".contains(*c)));
     match yaml::read(typed) {
         Ok(Json::Object(table)) => Ok(table),
         Err(fault) if matches!(first_mark, Some(':' | '{')) => {

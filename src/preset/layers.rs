@@ -53,33 +53,59 @@ struct Provenance {
 impl Document {
     /// The preset with its bases below it. What is wrong with those is among its lineage's findings.
     pub fn merged(&self) -> Cow<'_, Self> {
-        let is_layered = [Key::Extends, Key::Unset].iter().any(|key| !self.paths(*key).is_empty());
+        let is_layered = [Key::Extends, Key::Unset]
+            .iter()
+            .any(|key| !self.paths(*key).is_empty());
         if !is_layered || self.lineage.is_layered() {
             return Cow::Borrowed(self);
         }
         let mut search = Search::default();
         search.add_bases_of(self);
-        let Search { mut layers, findings, .. } = search;
-        let source = Source { origin: self.origin.clone(), text: self.to_string() };
-        layers.push(Layer { source, document: self.clone() });
+        let Search {
+            mut layers,
+            findings,
+            ..
+        } = search;
+        let source = Source {
+            origin: self.origin.clone(),
+            text: self.to_string(),
+        };
+        layers.push(Layer {
+            source,
+            document: self.clone(),
+        });
 
         let (mut merger, mut inherited) = (Merger::new(&self.origin), None);
         for (position, layer) in layers.iter().enumerate() {
             inherited = (position + 1 == layers.len()).then(|| merger.document.clone());
             merger.apply(position, layer, inherited.is_some());
         }
-        let Merger { mut document, sources, findings: of_merging } = merger;
+        let Merger {
+            mut document,
+            sources,
+            findings: of_merging,
+        } = merger;
         let is_broken = !findings.is_empty();
-        let of_merging = of_merging.into_iter().filter(|own| own.is_error() || !is_broken);
+        let of_merging = of_merging
+            .into_iter()
+            .filter(|own| own.is_error() || !is_broken);
         let findings = findings.into_iter().chain(of_merging).collect();
-        document.lineage = Arc::new(Lineage { layers, sources, inherited, findings, is_broken });
+        document.lineage = Arc::new(Lineage {
+            layers,
+            sources,
+            inherited,
+            findings,
+            is_broken,
+        });
         Cow::Owned(document)
     }
 
     /// Whether this merged document can only serve other presets.
     pub fn is_only_a_base(&self) -> bool {
         !self.lineage.is_broken
-            && [Key::Os, Key::AmiMode].iter().all(|key| self.text(*key).is_empty())
+            && [Key::Os, Key::AmiMode]
+                .iter()
+                .all(|key| self.text(*key).is_empty())
     }
 
     /// Whether it says by itself where one group is kept, and so is more than a base for others.
@@ -92,24 +118,41 @@ impl Document {
     /// The items of `extends` or `unset`, each with its own path.
     fn paths(&self, key: Key) -> Vec<(KeyPath, &str)> {
         let item = self.get(&key.path());
-        let listed = item.and_then(Item::as_array).into_iter().flatten().enumerate();
+        let listed = item
+            .and_then(Item::as_array)
+            .into_iter()
+            .flatten()
+            .enumerate();
         let listed =
             listed.filter_map(|(index, own)| Some((key.path().index(index), own.as_str()?)));
         let alone = item.and_then(Item::as_str).map(|typed| (key.path(), typed));
-        let all = listed.chain(alone).map(|(path, typed)| (path, typed.trim()));
+        let all = listed
+            .chain(alone)
+            .map(|(path, typed)| (path, typed.trim()));
         all.filter(|(_, typed)| !typed.is_empty()).collect()
     }
 
     /// What is wrong with `extends` and `unset`, if either is no list of texts.
     pub(super) fn misshapen_lists(&self) -> impl Iterator<Item = (Key, Finding)> {
         let is_text = |item: &Item| {
-            item.is_str() || item.as_array().is_some_and(|all| all.iter().all(|own| own.is_str()))
+            item.is_str()
+                || item
+                    .as_array()
+                    .is_some_and(|all| all.iter().all(|own| own.is_str()))
         };
         let keys = [Key::Extends, Key::Unset].into_iter();
-        keys.filter(move |key| !self.get(&key.path()).is_none_or(is_text)).map(|key| {
-            let finding = Finding::error(Rule::InvalidValue, format!("`{key}` is a list of texts"));
-            (key, finding.help(format!("for example: {key} = [\"{}\"]", key.field().example)))
-        })
+        keys.filter(move |key| !self.get(&key.path()).is_none_or(is_text))
+            .map(|key| {
+                let finding =
+                    Finding::error(Rule::InvalidValue, format!("`{key}` is a list of texts"));
+                (
+                    key,
+                    finding.help(format!(
+                        "for example: {key} = [\"{}\"]",
+                        key.field().example
+                    )),
+                )
+            })
     }
 
     fn format(&self) -> String {
@@ -144,8 +187,15 @@ impl Lineage {
     /// The base that gave the value at `path`, if the preset itself did not, and where that layer has
     /// the value. A table that several have keys in is the last one's.
     pub fn trace(&self, path: &KeyPath) -> (Option<&Layer>, KeyPath) {
-        let around = self.sources.iter().rfind(|own| path.starts_with(&own.merged));
-        let inside = || self.sources.iter().rfind(|own| own.merged.starts_with(path));
+        let around = self
+            .sources
+            .iter()
+            .rfind(|own| path.starts_with(&own.merged));
+        let inside = || {
+            self.sources
+                .iter()
+                .rfind(|own| own.merged.starts_with(path))
+        };
         match (around, inside()) {
             (Some(around), inside) if inside.is_none_or(|own| own.layer <= around.layer) => {
                 let rest = &path.segments()[around.merged.segments().len()..];
@@ -164,16 +214,25 @@ impl Lineage {
     /// Each file that gave a part of the value at `path`, in their order.
     pub fn files_of(&self, path: &KeyPath) -> Vec<String> {
         let is_related = |own: &&Provenance| own.merged.starts_with(path);
-        let mut layers: Vec<_> =
-            self.sources.iter().filter(is_related).map(|own| own.layer).collect();
+        let mut layers: Vec<_> = self
+            .sources
+            .iter()
+            .filter(is_related)
+            .map(|own| own.layer)
+            .collect();
         layers.sort_unstable();
         layers.dedup();
-        layers.into_iter().map(|position| self.layers[position].source.origin.label()).collect()
+        layers
+            .into_iter()
+            .map(|position| self.layers[position].source.origin.label())
+            .collect()
     }
 
     /// Words to put after a value's name, or none for a value of the preset itself.
     pub fn mention(&self, path: &KeyPath) -> String {
-        let file = self.base_of(path).map(|file| format!(" from {}", text::printable(&file)));
+        let file = self
+            .base_of(path)
+            .map(|file| format!(" from {}", text::printable(&file)));
         file.unwrap_or_default()
     }
 }
@@ -191,7 +250,10 @@ struct Search {
 impl Search {
     fn add_bases_of(&mut self, document: &Document) {
         let origin = &document.origin;
-        let identity = origin.file.as_deref().and_then(|file| file.canonicalize().ok());
+        let identity = origin
+            .file
+            .as_deref()
+            .and_then(|file| file.canonicalize().ok());
         self.trail.push((identity, origin.label()));
         let is_the_preset = self.trail.len() == 1;
         for (path, typed) in document.paths(Key::Extends) {
@@ -208,12 +270,19 @@ impl Search {
 
     fn add(&mut self, extending: &Document, typed: &str) -> Result<(), Finding> {
         let path = &direct(&extending.origin.resolve(typed));
-        let identity = path.canonicalize().map_err(|error| missing(path, typed, &error))?;
-        let start = self.trail.iter().position(|(own, _)| own.as_ref() == Some(&identity));
+        let identity = path
+            .canonicalize()
+            .map_err(|error| missing(path, typed, &error))?;
+        let start = self
+            .trail
+            .iter()
+            .position(|(own, _)| own.as_ref() == Some(&identity));
         if let Some(circle) = start.map(|start| &self.trail[start..]) {
             let names = circle.iter().chain(circle.first()).map(|(_, name)| name);
-            let message =
-                format!("the files extend each other in a circle: {}", text::join(names, " -> "));
+            let message = format!(
+                "the files extend each other in a circle: {}",
+                text::join(names, " -> ")
+            );
             return Err(Finding::error(Rule::Conflict, message).help("take one of them out"));
         }
         if self.met.contains(&identity) {
@@ -234,7 +303,10 @@ impl Search {
             return Err(fault(message).help("join some of them"));
         }
         if !allow_outside && !is_within_reach(Path::new(typed), extending.origin.folder()) {
-            let message = format!("the base {} is outside the preset's repository", path.display());
+            let message = format!(
+                "the base {} is outside the preset's repository",
+                path.display()
+            );
             return Err(fault(message).help("move it there, or pass --allow-outside"));
         }
         if !path.is_file() {
@@ -265,7 +337,11 @@ fn missing(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
     } else {
         "the path is relative to the file that holds it".to_owned()
     };
-    let message = format!("the base {} cannot be read: {}", path.display(), error.kind());
+    let message = format!(
+        "the base {} cannot be read: {}",
+        path.display(),
+        error.kind()
+    );
     Finding::error(Rule::UnreadableFile, message).help(help)
 }
 
@@ -274,6 +350,9 @@ fn placed(finding: Finding, path: &KeyPath, document: &Document, is_the_preset: 
     if is_the_preset {
         return finding.at(path);
     }
-    let file = File::new(&document.origin.label(), text::unix_lines(&document.to_string()));
+    let file = File::new(
+        &document.origin.label(),
+        text::unix_lines(&document.to_string()),
+    );
     finding.there(super::locate::place_of_key(&file, path))
 }

@@ -55,7 +55,10 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { text: files::read_text(path)?, origin: Origin::of_file(path) })
+        Ok(Self {
+            text: files::read_text(path)?,
+            origin: Origin::of_file(path),
+        })
     }
 
     pub fn is_built_in(name: &str) -> bool {
@@ -64,14 +67,22 @@ impl Source {
 
     pub fn built_in() -> impl Iterator<Item = Self> {
         BUILT_IN.iter().map(|(name, text)| Self {
-            origin: Origin { name: (*name).to_owned(), ..Origin::default() },
+            origin: Origin {
+                name: (*name).to_owned(),
+                ..Origin::default()
+            },
             text: (*text).to_owned(),
         })
     }
 
     pub fn parse(&self) -> Result<Document, Box<Located>> {
         Document::parse(&self.text, self.origin.clone()).map_err(|(finding, span)| {
-            Box::new(Located::in_text(finding, &self.origin.label(), &self.text, span))
+            Box::new(Located::in_text(
+                finding,
+                &self.origin.label(),
+                &self.text,
+                span,
+            ))
         })
     }
 
@@ -83,30 +94,50 @@ impl Source {
     /// The same preset in one text, which needs no other file.
     pub fn flat(&self) -> Result<Self, Vec<Located>> {
         let document = self.merged().map_err(|fault| vec![*fault])?;
-        let flat =
-            document.flat().map_err(|faults| locate(&faults, self, &document.lineage, &[]))?;
-        Ok(Self { origin: self.origin.clone(), text: flat.to_string().trim_start().to_owned() })
+        let flat = document
+            .flat()
+            .map_err(|faults| locate(&faults, self, &document.lineage, &[]))?;
+        Ok(Self {
+            origin: self.origin.clone(),
+            text: flat.to_string().trim_start().to_owned(),
+        })
     }
 }
 
 impl Origin {
     pub fn of_file(path: &Path) -> Self {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Self { name, file: Some(path.to_owned()), allow_outside: false }
+        let name = path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        Self {
+            name,
+            file: Some(path.to_owned()),
+            allow_outside: false,
+        }
     }
 
     /// What messages call the preset.
     pub fn label(&self) -> String {
-        self.file.as_ref().map_or_else(|| self.name.clone(), |file| file.display().to_string())
+        self.file
+            .as_ref()
+            .map_or_else(|| self.name.clone(), |file| file.display().to_string())
     }
 
     pub fn folder(&self) -> &Path {
-        self.file.as_deref().map_or(Path::new("."), files::folder_of)
+        self.file
+            .as_deref()
+            .map_or(Path::new("."), files::folder_of)
     }
 
     /// The path of a file that the preset names.
     pub fn resolve(&self, file: &str) -> PathBuf {
-        self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(file)
+        self.file
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""))
+            .join(file)
     }
 }
 
@@ -132,7 +163,11 @@ impl Listed {
 
     fn new(origin: Origin, source: Option<Source>) -> Self {
         let document = source.and_then(|source| source.merged().ok());
-        let text = |key| document.as_ref().map(|document| document.text(key).replace('\n', " "));
+        let text = |key| {
+            document
+                .as_ref()
+                .map(|document| document.text(key).replace('\n', " "))
+        };
         let description =
             text(Key::Description).unwrap_or_else(|| "(this file does not parse)".to_owned());
         Self {
@@ -147,8 +182,14 @@ impl Listed {
 
 /// The saved presets, then the built-in ones.
 pub fn list(home: &Home) -> Vec<Listed> {
-    let saved = home.presets().list().into_iter().map(|(_, path)| Listed::of_file(&path));
-    saved.chain(Source::built_in().map(Listed::of_source)).collect()
+    let saved = home
+        .presets()
+        .list()
+        .into_iter()
+        .map(|(_, path)| Listed::of_file(&path));
+    saved
+        .chain(Source::built_in().map(Listed::of_source))
+        .collect()
 }
 
 fn is_path(wanted: &str) -> bool {
@@ -157,14 +198,21 @@ fn is_path(wanted: &str) -> bool {
 
 /// Where a preset of this name, or at this path, is saved.
 pub fn path_for(wanted: &str, home: &Home) -> Result<PathBuf> {
-    if is_path(wanted) { Ok(files::typed_path(wanted)) } else { home.presets().path(wanted) }
+    if is_path(wanted) {
+        Ok(files::typed_path(wanted))
+    } else {
+        home.presets().path(wanted)
+    }
 }
 
 /// Writes the document to `path`, which becomes its origin, and returns the text written.
 pub fn save(document: &mut Document, path: &Path) -> Result<String> {
     let mut saved = document.clone();
     saved.complete();
-    saved.move_to(Origin { allow_outside: document.origin.allow_outside, ..Origin::of_file(path) });
+    saved.move_to(Origin {
+        allow_outside: document.origin.allow_outside,
+        ..Origin::of_file(path)
+    });
     let text = saved.to_string();
     files::write_with_folder(path, &text, Access::Usual)?;
     *document = saved;

@@ -26,13 +26,21 @@ impl Located {
     /// have none.
     pub fn all(mut findings: Vec<Finding>, file: &str) -> Vec<Self> {
         findings.sort_by_key(|finding| {
-            finding.place().map(|at| (at.file.name != file, at.file.name.clone(), at.line))
+            finding
+                .place()
+                .map(|at| (at.file.name != file, at.file.name.clone(), at.line))
         });
-        findings.into_iter().map(|finding| Self::new(finding, file)).collect()
+        findings
+            .into_iter()
+            .map(|finding| Self::new(finding, file))
+            .collect()
     }
 
     pub fn in_text(finding: Finding, file: &str, source: &str, span: Range<usize>) -> Self {
-        Self::new(finding.there(Some(File::new(file, source.to_owned()).at_span(span))), file)
+        Self::new(
+            finding.there(Some(File::new(file, source.to_owned()).at_span(span))),
+            file,
+        )
     }
 
     pub fn new(finding: Finding, file: &str) -> Self {
@@ -52,20 +60,29 @@ pub fn locate(
     let mut located = Vec::new();
     for finding in findings {
         let mut finding = finding.clone();
-        if let Some((_, flag)) = elsewhere.iter().rev().find(|(path, _)| finding.is_about(path)) {
+        if let Some((_, flag)) = elsewhere
+            .iter()
+            .rev()
+            .find(|(path, _)| finding.is_about(path))
+        {
             finding.location.place = None;
             located.push(Located::new(finding, flag));
             continue;
         }
         let (base, key) = finding.key().map(|key| lineage.trace(key)).unzip();
         let is_its_file = |base: &&Layer| {
-            finding.place().is_some_and(|at| at.file.name == base.source.origin.label())
+            finding
+                .place()
+                .is_some_and(|at| at.file.name == base.source.origin.label())
         };
         let base = base.unwrap_or_else(|| lineage.bases().iter().find(is_its_file));
         let source = base.map_or(source, |base| &base.source);
         let (file, parsed) = files.entry(source.origin.label()).or_insert_with(|| {
             let file = saved_file(source);
-            (file.clone(), toml_edit::Document::parse(file.text.clone()).ok())
+            (
+                file.clone(),
+                toml_edit::Document::parse(file.text.clone()).ok(),
+            )
         });
         finding.location.key = key;
         let place = match parsed {
@@ -95,10 +112,24 @@ pub(super) fn place_of_key(file: &Arc<File>, path: &KeyPath) -> Option<At> {
 /// The line of `file` that `at` is in the document. A flag such as `--set` may have moved it there.
 fn same_line(file: &Arc<File>, at: &At) -> Option<At> {
     if at.file.text == file.text {
-        return Some(file.at(0).down(at.line).narrowed(&at.text()[at.columns()], 0));
+        return Some(
+            file.at(0)
+                .down(at.line)
+                .narrowed(&at.text()[at.columns()], 0),
+        );
     }
-    let earlier = at.file.text.lines().take(at.line).filter(|line| *line == at.text()).count();
-    let mut alike = file.text.lines().enumerate().filter(|(_, line)| *line == at.text());
+    let earlier = at
+        .file
+        .text
+        .lines()
+        .take(at.line)
+        .filter(|line| *line == at.text())
+        .count();
+    let mut alike = file
+        .text
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| *line == at.text());
     Some(file.at(0).down(alike.nth(earlier)?.0))
 }
 
@@ -107,7 +138,9 @@ fn saved_file(source: &Source) -> Arc<File> {
     let (name, text) = (source.origin.label(), text::unix_lines(&source.text));
     let path = source.origin.file.as_deref().filter(|path| path.is_file());
     let saved = path.and_then(|path| File::from_bytes(&name, &files::read(path).ok()?).ok());
-    saved.filter(|saved| saved.text == text).unwrap_or_else(|| File::decoded(&name, text, None))
+    saved
+        .filter(|saved| saved.text == text)
+        .unwrap_or_else(|| File::decoded(&name, text, None))
 }
 
 /// Each item on the way to `path`, with the bytes of its key and its value.
@@ -118,9 +151,10 @@ pub(super) fn items_toward<'a>(
     let (mut item, mut found) = (root, Vec::new());
     for segment in path.segments() {
         let (key, inner) = match segment {
-            Segment::Key(key) => {
-                item.as_table_like().and_then(|table| table.get_key_value(key)).unzip()
-            }
+            Segment::Key(key) => item
+                .as_table_like()
+                .and_then(|table| table.get_key_value(key))
+                .unzip(),
             Segment::Index(index) => (None, item.get(index)),
         };
         let Some(inner) = inner else { break };
@@ -168,7 +202,9 @@ fn in_value(at: &At, item: &Item, preset: &Arc<File>, source: &Source) -> Option
         preset.at(span.start).down(skipped + lost + at.line)
     };
     let (columns, text) = (at.columns(), at.text());
-    let wanted = text.get(columns.clone()).filter(|wanted| !wanted.is_empty());
+    let wanted = text
+        .get(columns.clone())
+        .filter(|wanted| !wanted.is_empty());
     Some(wanted.map_or(line.clone(), |wanted| {
         line.narrowed(wanted, text[..columns.start].matches(wanted).count())
     }))

@@ -25,13 +25,24 @@ use crate::system::files;
 pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     let document = &*document.merged();
     let mut reader = FieldReader::new(document);
-    reader.findings.extend(document.lineage.findings().iter().cloned());
-    reader.findings.extend(document.misshapen_lists().map(|(key, finding)| finding.at(key)));
-    if let Some(format) = reader.integer(Key::Format).filter(|&format| format > FORMAT) {
+    reader
+        .findings
+        .extend(document.lineage.findings().iter().cloned());
+    reader.findings.extend(
+        document
+            .misshapen_lists()
+            .map(|(key, finding)| finding.at(key)),
+    );
+    if let Some(format) = reader
+        .integer(Key::Format)
+        .filter(|&format| format > FORMAT)
+    {
         let message =
             format!("this preset is in format {format}, and this nodesmith reads up to {FORMAT}");
         reader.findings.push(
-            Finding::error(Rule::Unsupported, message).help("upgrade nodesmith").at(Key::Format),
+            Finding::error(Rule::Unsupported, message)
+                .help("upgrade nodesmith")
+                .at(Key::Format),
         );
     }
     let os = required(&mut reader, Key::Os).unwrap_or(Os::Al2023);
@@ -60,7 +71,9 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
     preset.setup.extend(blocks);
     recipes::trust_before_calling_aws(&mut preset);
     preset.waivable_errors = needs_you::open_comments(document, &preset);
-    let lost_settings = reader.findings.extract_if(.., |finding| finding.rule == Rule::SettingLost);
+    let lost_settings = reader
+        .findings
+        .extract_if(.., |finding| finding.rule == Rule::SettingLost);
     preset.waivable_errors.extend(lost_settings);
     preset.given = reader.given;
     (preset, reader.findings)
@@ -70,9 +83,11 @@ fn required<T: std::str::FromStr<Err = Finding>>(reader: &mut FieldReader, key: 
     if let (false, FieldKind::Choice(choices)) = (reader.is_present(key), key.kind()) {
         let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
         let finding = Finding::error(Rule::MissingValue, format!("every preset needs `{key}`"));
-        reader
-            .findings
-            .push(finding.help(format!("set it, above the first table, to one of {ids}")).at(key));
+        reader.findings.push(
+            finding
+                .help(format!("set it, above the first table, to one of {ids}"))
+                .at(key),
+        );
     }
     reader.choice(key)
 }
@@ -102,7 +117,9 @@ fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> Group {
         release: release(reader, os),
         variant: reader.choice(Key::Variant),
         architecture: reader.choice(Key::Architecture),
-        name: reader.one(Key::GroupName, ids::group_name).unwrap_or_else(|| name_from(preset_name)),
+        name: reader
+            .one(Key::GroupName, ids::group_name)
+            .unwrap_or_else(|| name_from(preset_name)),
         instance_types: reader.list(Key::InstanceTypes, ids::instance_type),
         capacity_type: reader.choice(Key::CapacityType).unwrap_or_default(),
         sizes: sizes(reader),
@@ -112,7 +129,9 @@ fn group(reader: &mut FieldReader, os: Os, preset_name: &str) -> Group {
         role: reader.one(Key::Role, ids::role),
         policies: reader.list(Key::Policies, ids::policy),
         access_entry: reader.switch(Key::AccessEntry),
-        disk_size: reader.integer(Key::DiskSize).unwrap_or(os.default_disk_size()),
+        disk_size: reader
+            .integer(Key::DiskSize)
+            .unwrap_or(os.default_disk_size()),
         kms_key: reader.one(Key::DiskKms, ids::kms_key),
         // Karpenter's default, for Windows too:
         // https://github.com/aws/karpenter-provider-aws/blob/main/pkg/apis/v1/ec2nodeclass.go
@@ -126,10 +145,17 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
     if release.os() == os {
         return Some(release);
     }
-    let message =
-        format!("{release} is a release of {}, and the OS is {}", release.os().name(), os.name());
+    let message = format!(
+        "{release} is a release of {}, and the OS is {}",
+        release.os().name(),
+        os.name()
+    );
     let help = "remove it; to pin one build of an AMI, use `group.ami-release`";
-    reader.findings.push(Finding::error(Rule::Unsupported, message).help(help).at(Key::Release));
+    reader.findings.push(
+        Finding::error(Rule::Unsupported, message)
+            .help(help)
+            .at(Key::Release),
+    );
     None
 }
 
@@ -137,10 +163,19 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
 fn name_from(preset_name: &str) -> String {
     /// The name becomes the value of a label on each node.
     const LONGEST: usize = 63;
-    let words =
-        preset_name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let name: String = text::join(words, "-").to_lowercase().chars().take(LONGEST).collect();
-    if name.is_empty() { "workers".to_owned() } else { name.trim_end_matches('-').to_owned() }
+    let words = preset_name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let name: String = text::join(words, "-")
+        .to_lowercase()
+        .chars()
+        .take(LONGEST)
+        .collect();
+    if name.is_empty() {
+        "workers".to_owned()
+    } else {
+        name.trim_end_matches('-').to_owned()
+    }
 }
 
 /// A size that is not given fits itself around those that are.
@@ -154,9 +189,15 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
         let message = format!(
             "the sizes are out of order (minimum {min}, desired {desired}, maximum {max}), so AWS would refuse the group"
         );
-        let key = if min > desired { Key::MinSize } else { Key::MaxSize };
+        let key = if min > desired {
+            Key::MinSize
+        } else {
+            Key::MaxSize
+        };
         let help = "keep the desired size between the other two";
-        reader.findings.push(Finding::error(Rule::Conflict, message).help(help).at(key));
+        reader
+            .findings
+            .push(Finding::error(Rule::Conflict, message).help(help).at(key));
     }
     Sizes { min, desired, max }
 }
@@ -165,17 +206,27 @@ fn sizes(reader: &mut FieldReader) -> Sizes {
 pub fn destination(document: &Document) -> (Option<Destination>, Vec<Finding>) {
     let mut reader = FieldReader::new(document);
     // Of unknown keys, only one in `export` may be a misspelt destination.
-    reader.findings.retain(|finding| finding.is_about(&KeyPath::dotted("export")));
     reader
         .findings
-        .extend(document.lineage.findings().iter().filter(|own| own.is_error()).cloned());
+        .retain(|finding| finding.is_about(&KeyPath::dotted("export")));
+    reader.findings.extend(
+        document
+            .lineage
+            .findings()
+            .iter()
+            .filter(|own| own.is_error())
+            .cloned(),
+    );
     (read_destination(&mut reader), reader.findings)
 }
 
 fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
     let document = reader.document;
     let file = |typed: &str| {
-        let (origin, path) = (&document.origin, files::direct(&document.origin.resolve(typed)));
+        let (origin, path) = (
+            &document.origin,
+            files::direct(&document.origin.resolve(typed)),
+        );
         // A preset that is not saved yet has no repository.
         let is_free = origin.allow_outside || origin.file.is_none();
         if is_free || files::is_within_reach(Path::new(typed), origin.folder()) {
@@ -190,7 +241,9 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
         (Some(_), Some(_)) => {
             let message = "`export.output` and `export.into` both say where the export goes";
             let finding = Finding::error(Rule::Conflict, message).at(Key::Output);
-            reader.findings.push(finding.help("keep one; `unset` removes that of a base"));
+            reader
+                .findings
+                .push(finding.help("keep one; `unset` removes that of a base"));
             None
         }
         (Some(file), None) => Some(Destination::Whole(file)),
@@ -201,8 +254,9 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
 fn export(reader: &mut FieldReader) -> ExportOptions {
     let address = |typed: &str| {
         let starts = ["module.", "aws_eks_cluster.", "data.aws_eks_cluster."];
-        let is_valid =
-            starts.iter().any(|start| typed.strip_prefix(start).is_some_and(hcl::is_name));
+        let is_valid = starts
+            .iter()
+            .any(|start| typed.strip_prefix(start).is_some_and(hcl::is_name));
         let help = "write it as module.eks, aws_eks_cluster.this or data.aws_eks_cluster.this";
         is_valid
             .then(|| typed.to_owned())
@@ -211,7 +265,9 @@ fn export(reader: &mut FieldReader) -> ExportOptions {
     let namespace = |typed: &str| {
         let is_valid = label::is_subdomain(typed) && !typed.contains('.');
         let help = "use lower-case letters, digits and `-`";
-        is_valid.then(|| typed.to_owned()).ok_or_else(|| invalid(typed, "a namespace", help))
+        is_valid
+            .then(|| typed.to_owned())
+            .ok_or_else(|| invalid(typed, "a namespace", help))
     };
     let to = reader.choice(Key::To).unwrap_or_default();
     let extra = Key::extra_of(to).map(|key| reader.table(key, "spec"));

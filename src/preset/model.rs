@@ -182,7 +182,10 @@ pub enum Destination {
     /// A file that is all ours.
     Whole(PathBuf),
     /// One group in a file of the team's.
-    Into { file: PathBuf, group: Option<String> },
+    Into {
+        file: PathBuf,
+        group: Option<String>,
+    },
 }
 
 impl Destination {
@@ -199,7 +202,9 @@ impl ExportOptions {
 
     /// The call of terraform-aws-eks that makes the cluster.
     pub fn cluster_module(&self) -> Option<&str> {
-        self.cluster_address.as_deref().filter(|address| address.starts_with("module."))
+        self.cluster_address
+            .as_deref()
+            .filter(|address| address.starts_with("module."))
     }
 
     /// Whether the export makes a node group, and not only user data or keys to paste.
@@ -310,7 +315,10 @@ impl Right<'_> {
     pub fn arn(self, partition: &str) -> String {
         match self {
             Self::Parameter(name) => {
-                format!("arn:{partition}:ssm:*:*:parameter/{}", name.trim_start_matches('/'))
+                format!(
+                    "arn:{partition}:ssm:*:*:parameter/{}",
+                    name.trim_start_matches('/')
+                )
             }
             Self::Object(object) => format!("arn:{partition}:s3:::{object}"),
         }
@@ -342,7 +350,10 @@ impl Stage {
 
     /// The stage whose script is at `path`.
     pub fn holding(path: &KeyPath) -> Option<Self> {
-        Self::ALL.iter().copied().find(|stage| path.starts_with(&stage.key().path()))
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|stage| path.starts_with(&stage.key().path()))
     }
 }
 
@@ -352,7 +363,9 @@ impl Commands {
     pub const JOIN_LIMIT: u32 = 1800;
 
     pub fn of(&self, stage: Stage) -> impl Iterator<Item = &StageScript> {
-        self.scripts.iter().filter(move |script| script.stage == stage)
+        self.scripts
+            .iter()
+            .filter(move |script| script.stage == stage)
     }
 
     pub fn stops(&self) -> bool {
@@ -376,7 +389,8 @@ impl Commands {
 impl Cluster {
     pub fn is_ipv6(&self) -> bool {
         let by_range = || matches!(self.service_cidr, Some(IpNet::V6(_)));
-        self.ip_family.map_or_else(by_range, |family| family == IpFamily::Ipv6)
+        self.ip_family
+            .map_or_else(by_range, |family| family == IpFamily::Ipv6)
     }
 }
 
@@ -387,7 +401,9 @@ impl Group {
 
     /// The instance types that our table knows.
     pub fn instances(&self) -> impl Iterator<Item = Instance> {
-        self.instance_types.iter().filter_map(|name| Instance::named(name))
+        self.instance_types
+            .iter()
+            .filter_map(|name| Instance::named(name))
     }
 }
 
@@ -407,17 +423,21 @@ impl Preset {
 
     /// What the node reads with its role: where that was asked for, and the right that it takes.
     pub fn rights(&self) -> Vec<(KeyPath, Right<'_>)> {
-        let parameters = self.commands.env.iter().filter_map(|(name, value)| match value {
-            EnvValue::Parameter(path) if self.runs_anything() => {
-                Some((Key::Env.path().key(name), Right::Parameter(path)))
-            }
-            _ => None,
-        });
-        let objects =
-            self.setup.iter().flat_map(|block| &block.elements).filter_map(|element| match element
-                .work
-                .download()?
-            {
+        let parameters = self
+            .commands
+            .env
+            .iter()
+            .filter_map(|(name, value)| match value {
+                EnvValue::Parameter(path) if self.runs_anything() => {
+                    Some((Key::Env.path().key(name), Right::Parameter(path)))
+                }
+                _ => None,
+            });
+        let objects = self
+            .setup
+            .iter()
+            .flat_map(|block| &block.elements)
+            .filter_map(|element| match element.work.download()? {
                 Download::S3(object) => Some((element.source.clone(), Right::Object(object))),
                 Download::Url(_) => None,
             });
@@ -432,25 +452,33 @@ impl Preset {
             |release: Release| release.os() == Os::Windows && release.id() == release.number();
         self.group.ami_id.is_none()
             && self.group.variant.is_none()
-            && image.release.is_none_or(|release| is_core(release) && image.pinned.is_none())
+            && image
+                .release
+                .is_none_or(|release| is_core(release) && image.pinned.is_none())
     }
 
     /// The AMI's traits, with what is not given inferred from the instance types.
     pub fn image(&self) -> Image {
         let Self { os, group, .. } = self;
-        let architecture =
-            group.architecture.or_else(|| group.instances().find_map(|i| i.architecture));
+        let architecture = group
+            .architecture
+            .or_else(|| group.instances().find_map(|i| i.architecture));
         let plain = Image {
             os: *os,
             architecture: architecture.unwrap_or(Architecture::X86),
             variant: group.variant.unwrap_or(Variant::Standard),
-            release: group.release.or(Release::default_for(*os, self.cluster.kubernetes)),
+            release: group
+                .release
+                .or(Release::default_for(*os, self.cluster.kubernetes)),
             pinned: group.ami_release.clone(),
         };
         let accelerator = group.instances().find_map(|instance| instance.accelerator);
         let inferred = accelerator.filter(|_| group.variant.is_none());
         inferred
-            .map(|variant| Image { variant, ..plain.clone() })
+            .map(|variant| Image {
+                variant,
+                ..plain.clone()
+            })
             .filter(Image::exists)
             .unwrap_or(plain)
     }

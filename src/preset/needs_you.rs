@@ -41,7 +41,10 @@ fn comments_in(text: &str) -> impl Iterator<Item = (usize, &str)> {
     scan::offsets_of(text, NEEDS_YOU).filter_map(|offset| {
         let before = text[..offset].trim_end_matches(' ').strip_suffix('#')?;
         let line_start = before.trim_end_matches([' ', '\t']);
-        let reason = text[offset + NEEDS_YOU.len()..].lines().next().unwrap_or_default();
+        let reason = text[offset + NEEDS_YOU.len()..]
+            .lines()
+            .next()
+            .unwrap_or_default();
         (line_start.is_empty() || line_start.ends_with('\n')).then_some((offset, reason))
     })
 }

@@ -10,11 +10,15 @@ impl Document {
     pub fn entries(&self) -> Vec<Entry> {
         let elements = |block: usize| {
             let of_section = move |section: &Section| {
-                let (section, count) =
-                    (*section, self.count(&Entry::Block(block).path().key(section.id())));
+                let (section, count) = (
+                    *section,
+                    self.count(&Entry::Block(block).path().key(section.id())),
+                );
                 (0..count).map(move |index| Entry::Element(block, section, index))
             };
-            [Entry::Block(block)].into_iter().chain(Section::ALL.iter().flat_map(of_section))
+            [Entry::Block(block)]
+                .into_iter()
+                .chain(Section::ALL.iter().flat_map(of_section))
         };
         self.recipes()
             .into_iter()
@@ -24,10 +28,19 @@ impl Document {
     }
 
     pub fn recipes(&self) -> Vec<Recipe> {
-        let tables = self.get(&KeyPath::dotted("recipes")).and_then(Item::as_table_like);
-        let names = tables.into_iter().flat_map(|tables| tables.iter().map(|(name, _)| name));
+        let tables = self
+            .get(&KeyPath::dotted("recipes"))
+            .and_then(Item::as_table_like);
+        let names = tables
+            .into_iter()
+            .flat_map(|tables| tables.iter().map(|(name, _)| name));
         names
-            .filter_map(|name| Recipe::ALL.iter().copied().find(|recipe| recipe.id() == name))
+            .filter_map(|name| {
+                Recipe::ALL
+                    .iter()
+                    .copied()
+                    .find(|recipe| recipe.id() == name)
+            })
             .collect()
     }
 
@@ -35,13 +48,19 @@ impl Document {
     pub fn count(&self, path: &KeyPath) -> usize {
         match self.get(path) {
             Some(Item::ArrayOfTables(tables)) => tables.len(),
-            other => other.and_then(Item::as_array).map_or(0, |items| items.len()),
+            other => other
+                .and_then(Item::as_array)
+                .map_or(0, |items| items.len()),
         }
     }
 
     /// The element that would come last among its kind, if it were added.
     pub fn next_element(&self, block: usize, section: Section) -> Entry {
-        Entry::Element(block, section, self.count(&Entry::Block(block).path().key(section.id())))
+        Entry::Element(
+            block,
+            section,
+            self.count(&Entry::Block(block).path().key(section.id())),
+        )
     }
 
     pub fn has(&self, entry: Entry) -> bool {
@@ -60,12 +79,15 @@ impl Document {
         }
         if let Some(existing) = self.get(&entry.path()) {
             // `"jq"` is short for `{ name = "jq" }`.
-            let long = existing.as_value().filter(|value| value.is_str()).map(|value| {
-                InlineTable::from_iter([(
-                    entry.first().field().path,
-                    value.clone().decorated(" ", " "),
-                )])
-            });
+            let long = existing
+                .as_value()
+                .filter(|value| value.is_str())
+                .map(|value| {
+                    InlineTable::from_iter([(
+                        entry.first().field().path,
+                        value.clone().decorated(" ", " "),
+                    )])
+                });
             return long.is_none_or(|table| self.put(&entry.path(), toml_edit::value(table)));
         }
         let Some((list, index)) = position(entry) else {
@@ -86,8 +108,9 @@ impl Document {
 
     pub fn delete(&mut self, entry: Entry) {
         let Some((list, index)) = position(entry) else {
-            if let Some(recipes) =
-                self.get_mut(&KeyPath::dotted("recipes")).and_then(Item::as_table_like_mut)
+            if let Some(recipes) = self
+                .get_mut(&KeyPath::dotted("recipes"))
+                .and_then(Item::as_table_like_mut)
             {
                 recipes.remove(entry.path().last_key());
             }
@@ -107,8 +130,12 @@ impl Document {
 
     /// Swaps the entry with its neighbour of the same kind, and returns where it is then.
     pub fn shift(&mut self, entry: Entry, by: isize) -> Option<Entry> {
-        let Some((list, index)) = position(entry) else { return self.shift_recipe(entry, by) };
-        let other = index.checked_add_signed(by).filter(|other| *other < self.count(&list))?;
+        let Some((list, index)) = position(entry) else {
+            return self.shift_recipe(entry, by);
+        };
+        let other = index
+            .checked_add_signed(by)
+            .filter(|other| *other < self.count(&list))?;
         match self.get_mut(&list)? {
             Item::ArrayOfTables(tables) => {
                 let mut swapped: Vec<_> = std::mem::take(tables).into_iter().collect();
@@ -131,8 +158,12 @@ impl Document {
 
     fn shift_recipe(&mut self, entry: Entry, by: isize) -> Option<Entry> {
         let mut order = self.recipes();
-        let index = order.iter().position(|recipe| Entry::Recipe(*recipe) == entry)?;
-        let other = index.checked_add_signed(by).filter(|other| *other < order.len())?;
+        let index = order
+            .iter()
+            .position(|recipe| Entry::Recipe(*recipe) == entry)?;
+        let other = index
+            .checked_add_signed(by)
+            .filter(|other| *other < order.len())?;
         order.swap(index, other);
         let item = self.get_mut(&KeyPath::dotted("recipes"))?;
         let tables = item.as_table_like_mut()?;
@@ -174,7 +205,9 @@ fn print_in_order(item: &mut Item) {
     }
     let mut positions = Vec::new();
     visit(item, &mut |table| positions.extend(table.position()));
-    visit(item, &mut |table| table.set_position(positions.iter().min().copied()));
+    visit(item, &mut |table| {
+        table.set_position(positions.iter().min().copied())
+    });
 }
 
 #[cfg(test)]
@@ -188,16 +221,29 @@ mod tests {
             "\n# First.\n[[setup]]\nname = 'a'\n\n[[setup.files]]\npath = '/a'\n",
             "\n[[setup]]\npackages = ['jq', 'git']\n",
         ];
-        let mut document =
-            Document::parse(&format!("os = 'al2'\n{first}{second}\n[export]\n"), Origin::default())
-                .unwrap();
+        let mut document = Document::parse(
+            &format!("os = 'al2'\n{first}{second}\n[export]\n"),
+            Origin::default(),
+        )
+        .unwrap();
         assert_eq!(document.shift(Entry::Block(0), 1), Some(Entry::Block(1)));
-        assert_eq!(document.to_string(), format!("os = 'al2'\n{second}{first}\n[export]\n"));
+        assert_eq!(
+            document.to_string(),
+            format!("os = 'al2'\n{second}{first}\n[export]\n")
+        );
         assert_eq!(document.shift(Entry::Block(1), 1), None);
 
-        let git = document.shift(Entry::Element(0, Section::Packages, 1), -1).unwrap();
+        let git = document
+            .shift(Entry::Element(0, Section::Packages, 1), -1)
+            .unwrap();
         document.set_text(git.at("version"), "2");
-        assert!(document.to_string().contains("packages = [{ name = 'git'"), "{document}");
-        assert_eq!(document.text(Entry::Element(0, Section::Packages, 1).first()), "jq");
+        assert!(
+            document.to_string().contains("packages = [{ name = 'git'"),
+            "{document}"
+        );
+        assert_eq!(
+            document.text(Entry::Element(0, Section::Packages, 1).first()),
+            "jq"
+        );
     }
 }

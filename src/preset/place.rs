@@ -57,7 +57,10 @@ impl Entry {
             Self::Block(_) => BLOCK,
             Self::Element(_, section, _) => section.attributes(),
         };
-        attributes.iter().map(|field| Place::Attribute(self, field)).collect()
+        attributes
+            .iter()
+            .map(|field| Place::Attribute(self, field))
+            .collect()
     }
 
     pub fn label(self) -> &'static str {
@@ -103,9 +106,11 @@ impl Entry {
     pub fn holding(path: &KeyPath) -> Option<Self> {
         use Segment::{Index, Key as Name};
         match path.segments() {
-            [Name(table), Name(recipe), ..] if table == "recipes" => {
-                Recipe::ALL.iter().find(|known| known.id() == recipe).copied().map(Self::Recipe)
-            }
+            [Name(table), Name(recipe), ..] if table == "recipes" => Recipe::ALL
+                .iter()
+                .find(|known| known.id() == recipe)
+                .copied()
+                .map(Self::Recipe),
             [Name(list), Index(block), rest @ ..] if list == "setup" => Some(match rest {
                 [Name(section), Index(index), ..] => {
                     let section = Section::ALL.iter().find(|known| known.id() == section);

@@ -28,7 +28,11 @@ pub(super) struct FieldReader<'a> {
 
 impl<'a> FieldReader<'a> {
     pub fn new(document: &'a Document) -> Self {
-        let mut reader = Self { document, findings: Vec::new(), given: BTreeSet::new() };
+        let mut reader = Self {
+            document,
+            findings: Vec::new(),
+            given: BTreeSet::new(),
+        };
         reader.check_keys(document.root(), &KeyPath::default());
         reader
     }
@@ -46,7 +50,9 @@ impl<'a> FieldReader<'a> {
                     let finding =
                         Finding::error(Rule::InvalidValue, format!("`{path}` is a table of keys"));
                     self.findings.push(
-                        finding.help(format!("write [{path}], with its keys below it")).at(path),
+                        finding
+                            .help(format!("write [{path}], with its keys below it"))
+                            .at(path),
                     );
                 }
                 _ => {
@@ -57,8 +63,11 @@ impl<'a> FieldReader<'a> {
                     let help = suggest(&path).unwrap_or_else(|| {
                         "remove it; `nodesmith schema` lists the keys".to_owned()
                     });
-                    self.findings
-                        .push(Finding::error(Rule::UnknownKey, message).help(help).at(path));
+                    self.findings.push(
+                        Finding::error(Rule::UnknownKey, message)
+                            .help(help)
+                            .at(path),
+                    );
                 }
             }
         }
@@ -111,17 +120,27 @@ impl<'a> FieldReader<'a> {
 
     pub fn choice<T: FromStr<Err = Finding>>(&mut self, place: impl Into<Place>) -> Option<T> {
         self.one(place, |typed| {
-            let synonym = SYNONYMS.iter().find(|(other, _)| other.eq_ignore_ascii_case(typed));
-            typed.parse().or_else(|fault| synonym.and_then(|(_, id)| id.parse().ok()).ok_or(fault))
+            let synonym = SYNONYMS
+                .iter()
+                .find(|(other, _)| other.eq_ignore_ascii_case(typed));
+            typed
+                .parse()
+                .or_else(|fault| synonym.and_then(|(_, id)| id.parse().ok()).ok_or(fault))
         })
     }
 
     pub fn integer(&mut self, place: impl Into<Place>) -> Option<u32> {
         let place = place.into();
-        let FieldKind::Integer(least, most) = place.kind() else { return None };
+        let FieldKind::Integer(least, most) = place.kind() else {
+            return None;
+        };
         let expected = format!("a whole number from {least} to {most}");
         self.one(place, |typed| {
-            let number = typed.replace('_', "").parse().ok().filter(|n| (least..=most).contains(n));
+            let number = typed
+                .replace('_', "")
+                .parse()
+                .ok()
+                .filter(|n| (least..=most).contains(n));
             number.ok_or_else(|| invalid(typed, &expected, &for_example(place)))
         })
     }
@@ -137,9 +156,12 @@ impl<'a> FieldReader<'a> {
     /// The items of a list, each with its path.
     pub fn items(&mut self, place: impl Into<Place>) -> Vec<(KeyPath, Item)> {
         let place = place.into();
-        let Some(item) = self.item(place) else { return Vec::new() };
+        let Some(item) = self.item(place) else {
+            return Vec::new();
+        };
         let Some(items) = item.as_array() else {
-            self.findings.push(wrong_type(&item, place, "a list").at(place));
+            self.findings
+                .push(wrong_type(&item, place, "a list").at(place));
             return Vec::new();
         };
         let located = |(index, value): (usize, &Value)| {
@@ -175,7 +197,10 @@ impl<'a> FieldReader<'a> {
         for (path, item) in self.items(place) {
             let read = scalar(&item, place).and_then(|line| split(&line, backslash));
             words.extend(
-                self.keep(&path, read).into_iter().flatten().map(|word| (path.clone(), word)),
+                self.keep(&path, read)
+                    .into_iter()
+                    .flatten()
+                    .map(|word| (path.clone(), word)),
             );
         }
         words
@@ -187,17 +212,27 @@ impl<'a> FieldReader<'a> {
         parse: impl Fn(&str, &Item) -> Result<T, Finding>,
     ) -> BTreeMap<String, T> {
         let place = place.into();
-        let Some(item) = self.item(place) else { return BTreeMap::new() };
+        let Some(item) = self.item(place) else {
+            return BTreeMap::new();
+        };
         let Some(table) = item.as_table_like() else {
             let twice = Finding::error(Rule::Conflict, "a name stands here twice")
                 .help("keep one of the two");
             self.findings.push(
-                if item.is_str() { twice } else { wrong_type(&item, place, "a table") }.at(place),
+                if item.is_str() {
+                    twice
+                } else {
+                    wrong_type(&item, place, "a table")
+                }
+                .at(place),
             );
             return BTreeMap::new();
         };
         let read = |(name, item)| {
-            Some((String::from(name), self.keep(&place.path().key(name), parse(name, item))?))
+            Some((
+                String::from(name),
+                self.keep(&place.path().key(name), parse(name, item))?,
+            ))
         };
         table.iter().filter_map(read).collect()
     }
@@ -274,9 +309,17 @@ impl<'a> FieldReader<'a> {
         }
         let mut table = self.keep(&place.path(), read).unwrap_or_default();
         let is_envelope = |name: &String| [wrapper, "apiVersion", "kind"].contains(&name.as_str());
-        match table.keys().all(is_envelope).then(|| json::take(&mut table, wrapper)).flatten() {
+        match table
+            .keys()
+            .all(is_envelope)
+            .then(|| json::take(&mut table, wrapper))
+            .flatten()
+        {
             Some(serde_json::Value::Object(inner)) => (place.path().key(wrapper), inner),
-            Some(other) => (place.path(), Table::from_iter([(wrapper.to_owned(), other)])),
+            Some(other) => (
+                place.path(),
+                Table::from_iter([(wrapper.to_owned(), other)]),
+            ),
             None => (place.path(), table),
         }
     }
@@ -312,12 +355,22 @@ pub(super) fn split(line: &str, backslash: Backslash) -> Result<Vec<String>, Fin
 
 fn described(item: &Item) -> String {
     let name = item.type_name();
-    format!("{} {name}", if name.starts_with(['a', 'i']) { "an" } else { "a" })
+    format!(
+        "{} {name}",
+        if name.starts_with(['a', 'i']) {
+            "an"
+        } else {
+            "a"
+        }
+    )
 }
 
 fn wrong_type(item: &Item, place: Place, expected: &str) -> Finding {
-    Finding::error(Rule::InvalidValue, format!("this is {}, not {expected}", described(item)))
-        .help(for_example(place))
+    Finding::error(
+        Rule::InvalidValue,
+        format!("this is {}, not {expected}", described(item)),
+    )
+    .help(for_example(place))
 }
 
 fn for_example(place: Place) -> String {
@@ -328,15 +381,29 @@ fn for_example(place: Place) -> String {
 pub(super) fn suggest(unknown: &KeyPath) -> Option<String> {
     let (name, depth) = (unknown.last_key(), unknown.segments().len().checked_sub(1)?);
     let parent = &unknown.segments()[..depth];
-    let siblings = Key::ALL.iter().filter(|key| key.path().segments().starts_with(parent));
+    let siblings = Key::ALL
+        .iter()
+        .filter(|key| key.path().segments().starts_with(parent));
     let siblings = siblings.filter_map(|key| key.field().path.split('.').nth(depth));
     let leaf = |key: &&Key| key.field().path.rsplit('.').next().unwrap_or_default();
     let elsewhere = |name: &str| {
         let key = Key::ALL.iter().find(|key| leaf(key) == name)?;
-        let table = key.field().path.rsplit_once('.').map(|(table, _)| format!("under [{table}]"));
-        Some(format!("`{name}` belongs {}", table.as_deref().unwrap_or("above the first table")))
+        let table = key
+            .field()
+            .path
+            .rsplit_once('.')
+            .map(|(table, _)| format!("under [{table}]"));
+        Some(format!(
+            "`{name}` belongs {}",
+            table.as_deref().unwrap_or("above the first table")
+        ))
     };
     elsewhere(name)
         .or_else(|| spelling::did_you_mean(name, siblings))
-        .or_else(|| elsewhere(spelling::nearest(name, Key::ALL.iter().map(|key| leaf(&key)))?))
+        .or_else(|| {
+            elsewhere(spelling::nearest(
+                name,
+                Key::ALL.iter().map(|key| leaf(&key)),
+            )?)
+        })
 }

@@ -8,9 +8,17 @@ use crate::syntax::json::{self, Table};
 
 pub fn schema() -> Value {
     let mut root = Table::new();
-    json::put(&mut root, "$schema", "http://json-schema.org/draft-07/schema#");
+    json::put(
+        &mut root,
+        "$schema",
+        "http://json-schema.org/draft-07/schema#",
+    );
     json::put(&mut root, "title", "nodesmith preset");
-    json::put(&mut root, "required", json!([Key::Os.to_string(), Key::AmiMode.to_string()]));
+    json::put(
+        &mut root,
+        "required",
+        json!([Key::Os.to_string(), Key::AmiMode.to_string()]),
+    );
     for key in Key::ALL {
         let mut path = String::new();
         for name in key.field().path.split('.') {

@@ -147,33 +147,53 @@ impl Work {
     }
 
     pub fn noun(&self) -> &'static str {
-        ["package", "group", "user", "source", "file", "command", "service"]
-            [usize::from(self.rank())]
+        [
+            "package", "group", "user", "source", "file", "command", "service",
+        ][usize::from(self.rank())]
     }
 
     pub fn installer(&self) -> Option<Installer> {
-        if let Self::Package(package) = self { Some(package.installer) } else { None }
+        if let Self::Package(package) = self {
+            Some(package.installer)
+        } else {
+            None
+        }
     }
 
     pub fn download(&self) -> Option<&Download> {
         match self {
             Self::Source { from, .. }
-            | Self::File(File { content: Content::Download(from), .. }) => Some(from),
+            | Self::File(File {
+                content: Content::Download(from),
+                ..
+            }) => Some(from),
             _ => None,
         }
     }
 
     pub fn file(path: impl Into<String>, text: impl Into<String>, mode: u32) -> Self {
         let content = Content::Bytes(text.into().into_bytes());
-        Self::File(File { path: path.into(), content, owner: None, group: None, mode })
+        Self::File(File {
+            path: path.into(),
+            content,
+            owner: None,
+            group: None,
+            mode,
+        })
     }
 
     pub fn script(text: impl Into<String>) -> Self {
-        Self::Command(Command { script: Some(text.into()), ..Command::default() })
+        Self::Command(Command {
+            script: Some(text.into()),
+            ..Command::default()
+        })
     }
 
     pub fn argv<const N: usize>(words: [&str; N]) -> Self {
-        Self::Command(Command { argv: words.map(str::to_owned).to_vec(), ..Command::default() })
+        Self::Command(Command {
+            argv: words.map(str::to_owned).to_vec(),
+            ..Command::default()
+        })
     }
 }
 

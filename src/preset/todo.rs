@@ -23,14 +23,18 @@ impl Document {
     pub fn todo_text(&self, finding: &Finding) -> Option<String> {
         let at = finding.place().filter(|_| finding.rule == Rule::NeedsYou)?;
         let Todo { lines, comment, .. } = Todo::at(stage_of(finding), &at.file.text, at.line)?;
-        let lines = lines[comment].iter().map(|line| uncommented(line.trim()).unwrap_or_default());
+        let lines = lines[comment]
+            .iter()
+            .map(|line| uncommented(line.trim()).unwrap_or_default());
         Some(text::printable(&text::join(lines, "\n")))
     }
 
     /// Removes the comment. Returns false, and changes nothing, if it is in a script file or the
     /// text has changed since the finding was made.
     pub fn close_todo(&mut self, finding: &Finding) -> bool {
-        self.todo(finding).and_then(|todo| self.remove_todo(todo)).is_some()
+        self.todo(finding)
+            .and_then(|todo| self.remove_todo(todo))
+            .is_some()
     }
 
     fn todo(&self, finding: &Finding) -> Option<Todo> {
@@ -40,12 +44,21 @@ impl Document {
             Some(stage) => script_of(self.get(&stage.key().path())?)?,
             None => self.to_string(),
         };
-        let (now, then) =
-            (Todo::at(stage, &text, at.line)?, Todo::at(stage, &at.file.text, at.line)?);
+        let (now, then) = (
+            Todo::at(stage, &text, at.line)?,
+            Todo::at(stage, &at.file.text, at.line)?,
+        );
         now.trimmed().eq(then.trimmed()).then_some(now)
     }
 
-    fn remove_todo(&mut self, Todo { stage, mut lines, mut comment }: Todo) -> Option<()> {
+    fn remove_todo(
+        &mut self,
+        Todo {
+            stage,
+            mut lines,
+            mut comment,
+        }: Todo,
+    ) -> Option<()> {
         let Some(stage) = stage else {
             // The empty line that set the comment apart goes with it.
             let is_empty = |line: &String| line.trim().is_empty();
@@ -78,12 +91,22 @@ impl Todo {
         }
         let below = below.iter().take_while(|line| !is_heading(line));
         let kept: Vec<_> = below.map_while(|line| uncommented(line)).collect();
-        let length = if stage.is_some() { first_statement(&kept) } else { indented(&kept) };
-        Some(Self { stage, comment: line..line + 1 + length, lines })
+        let length = if stage.is_some() {
+            first_statement(&kept)
+        } else {
+            indented(&kept)
+        };
+        Some(Self {
+            stage,
+            comment: line..line + 1 + length,
+            lines,
+        })
     }
 
     fn trimmed(&self) -> impl Iterator<Item = &str> {
-        self.lines[self.comment.clone()].iter().map(|line| line.trim())
+        self.lines[self.comment.clone()]
+            .iter()
+            .map(|line| line.trim())
     }
 }
 
@@ -93,8 +116,12 @@ fn stage_of(finding: &Finding) -> Option<Stage> {
 
 /// Nothing for a script that is a file of its own.
 fn script_of(item: &Item) -> Option<String> {
-    let Some(list) = item.as_array() else { return item.as_str().map(str::to_owned) };
-    let lines = list.iter().map(|line| line.as_str().map(|line| format!("{line}\n")));
+    let Some(list) = item.as_array() else {
+        return item.as_str().map(str::to_owned);
+    };
+    let lines = list
+        .iter()
+        .map(|line| line.as_str().map(|line| format!("{line}\n")));
     lines.collect()
 }
 
@@ -117,7 +144,10 @@ fn first_statement(lines: &[&str]) -> usize {
 
 /// How many of these lines an import kept below a heading, which it indents.
 fn indented(lines: &[&str]) -> usize {
-    lines.iter().take_while(|line| line.starts_with(' ') || line.trim().is_empty()).count()
+    lines
+        .iter()
+        .take_while(|line| line.starts_with(' ') || line.trim().is_empty())
+        .count()
 }
 
 #[cfg(test)]
@@ -135,7 +165,11 @@ mod tests {
     }
 
     fn todos(document: &Document) -> Vec<Finding> {
-        render(document).1.into_iter().filter(|finding| finding.rule == Rule::NeedsYou).collect()
+        render(document)
+            .1
+            .into_iter()
+            .filter(|finding| finding.rule == Rule::NeedsYou)
+            .collect()
     }
 
     fn closed(rest: &str, which: usize) -> String {
@@ -151,7 +185,10 @@ mod tests {
         let second = "\n# NEEDS YOU: a.\n#   three\n";
         assert_eq!(closed(&format!("{first}{second}"), 0), second);
         assert_eq!(closed(&format!("{first}{second}"), 1), first);
-        assert_eq!(closed(&format!("{first}# Mine.\n[group]\n"), 0), "\n# Mine.\n[group]\n");
+        assert_eq!(
+            closed(&format!("{first}# Mine.\n[group]\n"), 0),
+            "\n# Mine.\n[group]\n"
+        );
         let document = parsed(first);
         let text = document.todo_text(&todos(&document)[0]);
         assert_eq!(text.unwrap(), "NEEDS YOU: a.\n  one\n\n    two");
@@ -162,10 +199,22 @@ mod tests {
         let pre = |script: &str| format!("[commands]\npre = '''\ndate\n{script}id\n''' # Mine.\n");
         let cases = [
             ("# NEEDS YOU: a.\n", ""),
-            ("# NEEDS YOU: a.\n# docker ps\n# It's mine.\n", "# It's mine.\n"),
-            ("# NEEDS YOU: a.\n# if a; then\n# \n#   b\n# fi\n# Mine.\n", "# Mine.\n"),
-            ("# NEEDS YOU: a.\n# cat >/a <<EOF\n# b\n# EOF\n# Mine.\n", "# Mine.\n"),
-            ("# NEEDS YOU: a.\n# A=$(b \\\n#  c)\n# NEEDS YOU: b.\n", "# NEEDS YOU: b.\n"),
+            (
+                "# NEEDS YOU: a.\n# docker ps\n# It's mine.\n",
+                "# It's mine.\n",
+            ),
+            (
+                "# NEEDS YOU: a.\n# if a; then\n# \n#   b\n# fi\n# Mine.\n",
+                "# Mine.\n",
+            ),
+            (
+                "# NEEDS YOU: a.\n# cat >/a <<EOF\n# b\n# EOF\n# Mine.\n",
+                "# Mine.\n",
+            ),
+            (
+                "# NEEDS YOU: a.\n# A=$(b \\\n#  c)\n# NEEDS YOU: b.\n",
+                "# NEEDS YOU: b.\n",
+            ),
         ];
         for (before, after) in cases {
             assert_eq!(closed(&pre(before), 0), pre(after));
@@ -193,8 +242,9 @@ mod tests {
         let script = "amazon-linux-extras install epel\n# Mine.\ndate; amazon-linux-extras list\n\
             curl http://169.254.169.254/latest/meta-data/ami-id\n\
             sed -i s/a/b/ /etc/eks/bootstrap.sh # Why.\ndate\n";
-        let mut presets: Vec<_> =
-            Source::built_in().map(|source| source.parse().unwrap()).collect();
+        let mut presets: Vec<_> = Source::built_in()
+            .map(|source| source.parse().unwrap())
+            .collect();
         presets.push(parsed(&format!(
             "[commands]\npre = '''\n{script}'''\npost = '''\n{script}'''\n"
         )));
@@ -215,7 +265,10 @@ mod tests {
                     assert!(document.close_todo(todo), "{todo:?}\n{document}");
                 }
                 let text = document.to_string();
-                assert!(!text.contains(NEEDS_YOU) && !text.contains("\n#   "), "{text}");
+                assert!(
+                    !text.contains(NEEDS_YOU) && !text.contains("\n#   "),
+                    "{text}"
+                );
             }
         }
     }

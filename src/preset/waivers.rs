@@ -22,7 +22,11 @@ impl<'a> Waivers<'a> {
     pub fn of(document: &Document, ignored: &'a [Rule]) -> Self {
         let lineage = document.merged().lineage.clone();
         let own = Commented::of(&lineage.own().unwrap_or(document).to_string());
-        Self { ignored, lineage, own }
+        Self {
+            ignored,
+            lineage,
+            own,
+        }
     }
 
     /// A comment in a base covers the values of that base, in every preset that extends it.
@@ -34,8 +38,13 @@ impl<'a> Waivers<'a> {
         let covers = |file: &Commented| file.covers(finding, key.as_ref());
         match base.flatten() {
             Some(base) => {
-                Commented::of(&base.source.text).as_ref().is_some_and(covers)
-                    || self.own.as_ref().is_some_and(|own| finding.is_waived_in(&own.0.text))
+                Commented::of(&base.source.text)
+                    .as_ref()
+                    .is_some_and(covers)
+                    || self
+                        .own
+                        .as_ref()
+                        .is_some_and(|own| finding.is_waived_in(&own.0.text))
             }
             None => self.own.as_ref().is_some_and(covers),
         }
@@ -45,13 +54,18 @@ impl<'a> Waivers<'a> {
 impl Commented {
     fn of(text: &str) -> Option<Self> {
         let text = has_waivers(text).then(|| text.to_owned())?;
-        Some(Self(File::new("", text.clone()), toml_edit::Document::parse(text).ok()?))
+        Some(Self(
+            File::new("", text.clone()),
+            toml_edit::Document::parse(text).ok()?,
+        ))
     }
 
     /// A comment at a key or a table header covers everything inside it, every line of a script too.
     fn covers(&self, finding: &Finding, key: Option<&KeyPath>) -> bool {
         let Self(file, parsed) = self;
-        let items = key.map(|key| items_toward(parsed.as_item(), key)).unwrap_or_default();
+        let items = key
+            .map(|key| items_toward(parsed.as_item(), key))
+            .unwrap_or_default();
         let mut spans = items.into_iter().filter_map(|(_, span)| span).peekable();
         // A finding about a key that the file lacks has no line, so any comment will do.
         let has_no_line = spans.peek().is_none() && finding.place().is_none();

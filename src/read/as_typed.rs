@@ -67,16 +67,25 @@ fn counterpart(typed: Contents, today: &Group) -> Option<Group> {
     let mut declared_there = typed.groups;
     declared_there.retain(|group| group.address == today.address);
 
-    if let Some(position) = declared_there.iter().position(|group| group.name == today.name) {
+    if let Some(position) = declared_there
+        .iter()
+        .position(|group| group.name == today.name)
+    {
         return Some(declared_there.swap_remove(position));
     }
     declared_there.retain(|group| is_on_the_same_line(group, today));
-    if declared_there.len() == 1 { declared_there.pop() } else { None }
+    if declared_there.len() == 1 {
+        declared_there.pop()
+    } else {
+        None
+    }
 }
 
 /// Each reading has its own copy of the text, so their places are never equal.
 fn is_on_the_same_line(first: &Group, second: &Group) -> bool {
-    let (Some(first), Some(second)) = (&first.at, &second.at) else { return false };
+    let (Some(first), Some(second)) = (&first.at, &second.at) else {
+        return false;
+    };
     first.file.name == second.file.name && first.line == second.line
 }
 
@@ -113,7 +122,11 @@ fn lines_for_the_node(group: &Group) -> Vec<At> {
     }
     for key in [Key::KubeletConfig, Key::Labels, Key::Taints] {
         // An unknown value is left to the operator anyway.
-        let values = group.field(key).walk().into_iter().filter(|value| value.known().is_some());
+        let values = group
+            .field(key)
+            .walk()
+            .into_iter()
+            .filter(|value| value.known().is_some());
         lines.extend(values.filter_map(|value| value.at.clone()));
     }
     lines
@@ -124,7 +137,10 @@ fn hide_deciding_values(group: &mut Group) {
     for (key, value) in &mut group.written {
         let Some(at) = &value.at else { continue };
         if DECIDING_KEYS.contains(&key.as_str()) && !at.text().contains(value.str()) {
-            let expression = at.text().split_once('=').map_or(at.text(), |(_, right)| right);
+            let expression = at
+                .text()
+                .split_once('=')
+                .map_or(at.text(), |(_, right)| right);
             *value = Tree::unknown(expression.trim(), value.at.clone());
         }
     }
@@ -143,9 +159,14 @@ fn take_identity(typed: &mut Group, today: &Group) {
 
     // Where the file states neither, the user data tells, and this reading sees less of that.
     let cells = today.cells();
-    let Some(&(os, mode)) = cells.first().filter(|_| typed.cells() != cells) else { return };
+    let Some(&(os, mode)) = cells.first().filter(|_| typed.cells() != cells) else {
+        return;
+    };
     typed.mode = Some(mode);
-    if cells.iter().all(|(other, _)| *other == os || (os, *other) == (Os::Al2, Os::Ubuntu)) {
+    if cells
+        .iter()
+        .all(|(other, _)| *other == os || (os, *other) == (Os::Al2, Os::Ubuntu))
+    {
         typed.os = Some(os);
     }
 }

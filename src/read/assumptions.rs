@@ -45,7 +45,10 @@ type Tried = HashMap<(String, Option<String>), Option<bool>>;
 
 impl Assumptions {
     pub fn with_defaults() -> Self {
-        Self { takes_defaults: true, ..Self::default() }
+        Self {
+            takes_defaults: true,
+            ..Self::default()
+        }
     }
 
     /// Whether the default of `name` stands for its value.
@@ -119,9 +122,17 @@ impl Assumptions {
             None => self.met_a_condition.get(),
             Some(_) => !one_sided.is_empty(),
         };
-        let (takes_defaults, round) =
-            (self.takes_defaults, Some(self.round.map_or(0, |own| own + 1)));
-        is_due.then(|| Self { takes_defaults, round, earlier, one_sided, ..Self::default() })
+        let (takes_defaults, round) = (
+            self.takes_defaults,
+            Some(self.round.map_or(0, |own| own + 1)),
+        );
+        is_due.then(|| Self {
+            takes_defaults,
+            round,
+            earlier,
+            one_sided,
+            ..Self::default()
+        })
     }
 
     /// The subject of a condition with a branch that no earlier reading has taken.
@@ -133,19 +144,30 @@ impl Assumptions {
     pub fn premise(&self, expressions: &str) -> String {
         let (defaults, answers) = (self.defaults.borrow(), self.answers.borrow());
         let is_named = |name: &&String| text::has_word(expressions, name);
-        let defaults = defaults.iter().filter(|_| self.takes_defaults).filter(is_named);
+        let defaults = defaults
+            .iter()
+            .filter(|_| self.takes_defaults)
+            .filter(is_named);
         // The expressions of the user data come first, and most findings are about those.
         let mut defaults: Vec<_> = defaults.collect();
         defaults.sort_by_cached_key(|name| expressions.find(name.as_str()));
-        let more = if defaults.len() > MOST_NAMED { " and others" } else { "" };
+        let more = if defaults.len() > MOST_NAMED {
+            " and others"
+        } else {
+            ""
+        };
         let defaults = text::join(defaults.iter().take(MOST_NAMED), ", ") + more;
         let answers = answers.iter().filter(|(subject, _)| is_named(subject));
         let conditions = answers.flat_map(|(subject, answers)| {
-            answers.iter().map(move |(literal, answer)| match (literal, answer) {
-                (None, answer) => format!("{} is {answer}", text::excerpt(subject)),
-                (Some(literal), true) => format!("{} is {literal}", text::excerpt(subject)),
-                (Some(literal), false) => format!("{} is not {literal}", text::excerpt(subject)),
-            })
+            answers
+                .iter()
+                .map(move |(literal, answer)| match (literal, answer) {
+                    (None, answer) => format!("{} is {answer}", text::excerpt(subject)),
+                    (Some(literal), true) => format!("{} is {literal}", text::excerpt(subject)),
+                    (Some(literal), false) => {
+                        format!("{} is not {literal}", text::excerpt(subject))
+                    }
+                })
         });
         let conditions = text::join(conditions.take(MOST_NAMED), " and ");
         match (defaults.is_empty(), conditions.is_empty(), self.round) {
@@ -172,7 +194,10 @@ mod tests {
             reached.extend(outer.zip(now.holds(&format!("inside {outer:?}"))));
             assumed = now.next_round();
         }
-        assert_eq!(reached, [(true, true), (false, true), (true, false), (false, false)]);
+        assert_eq!(
+            reached,
+            [(true, true), (false, true), (true, false), (false, false)]
+        );
     }
 
     #[test]
@@ -180,9 +205,18 @@ mod tests {
         let unsettled = Assumptions::default();
         assert_eq!(unsettled.equals("os", "al2"), None);
         let first = unsettled.next_round().unwrap();
-        assert_eq!(["al2", "windows"].map(|os| first.equals("os", os)), [Some(true), Some(false)]);
+        assert_eq!(
+            ["al2", "windows"].map(|os| first.equals("os", os)),
+            [Some(true), Some(false)]
+        );
         let second = first.next_round().unwrap();
-        assert_eq!(["al2", "windows"].map(|os| second.equals("os", os)), [Some(false), Some(true)]);
-        assert_eq!(second.premise("x(os)"), "when os is not al2 and os is windows");
+        assert_eq!(
+            ["al2", "windows"].map(|os| second.equals("os", os)),
+            [Some(false), Some(true)]
+        );
+        assert_eq!(
+            second.premise("x(os)"),
+            "when os is not al2 and os is windows"
+        );
     }
 }

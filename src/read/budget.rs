@@ -42,7 +42,11 @@ impl Budget {
     pub fn unread_groups(&self, tool: Target, at: Option<At>) -> Option<Group> {
         let findings = vec![self.finding(at.clone())?];
         let data = UserData::read(&Tree::unknown("the other groups", at.clone()).text());
-        Some(Group { findings, data, ..Group::new(tool, "", at) })
+        Some(Group {
+            findings,
+            data,
+            ..Group::new(tool, "", at)
+        })
     }
 }
 
@@ -128,7 +132,10 @@ mod tests {
     fn every_call_and_command_of_cfn_init_is_read() {
         let commands = many(300, |n| format!("c{n:03}: {{command: date}},"));
         let calls = "cfn-init -r T\\n".repeat(20);
-        let contents = read(&with_init(&format!("config: {{commands: {{{commands}}}}}"), &calls));
+        let contents = read(&with_init(
+            &format!("config: {{commands: {{{commands}}}}}"),
+            &calls,
+        ));
         assert_eq!(contents.groups[0].init.len(), 20);
         assert!(contents.groups[0].data.pieces.len() > 20 * 300);
         assert!(!reports(&contents, Rule::NotChecked));
@@ -137,24 +144,32 @@ mod tests {
     #[test]
     fn user_data_past_a_limit_is_found_and_not_called_judged() {
         for comments in [300 << 10, 1100 << 10] {
-            let script =
-                format!("#!/bin/bash\n{}\n/etc/eks/bootstrap.sh a\n", "#".repeat(comments));
+            let script = format!(
+                "#!/bin/bash\n{}\n/etc/eks/bootstrap.sh a\n",
+                "#".repeat(comments)
+            );
             let contents = read(&script);
-            assert!(contents.is_for_eks && contents.groups[0].seen() == Seen::Partly, "{comments}");
+            assert!(
+                contents.is_for_eks && contents.groups[0].seen() == Seen::Partly,
+                "{comments}"
+            );
         }
     }
 
     #[test]
     fn a_limit_that_cuts_a_file_short_says_so() {
-        let doubling = many(40, |n| format!("l{} = \"${{local.l{n}}}${{local.l{n}}}\"\n", n + 1));
+        let doubling = many(40, |n| {
+            format!("l{} = \"${{local.l{n}}}${{local.l{n}}}\"\n", n + 1)
+        });
         let chain = many(80, |n| format!("l{} = local.l{n}\n", n + 1));
         let using = |locals: &str, last: usize| {
             format!(
                 "locals {{\nl0 = \"x\"\n{locals}}}\n{MODULE}eks_managed_node_groups = {{ a = {{ name = local.l{last} }} }}\n}}\n"
             )
         };
-        let sets =
-            many(20, |n| format!("s{n}: [{{ConfigSet: s{0}}}, {{ConfigSet: s{0}}}],", n + 1));
+        let sets = many(20, |n| {
+            format!("s{n}: [{{ConfigSet: s{0}}}, {{ConfigSet: s{0}}}],", n + 1)
+        });
         let (long, items) = ("x".repeat(200_000), "a,".repeat(1000));
         let files = [
             using(&doubling, 40),
@@ -164,12 +179,18 @@ mod tests {
                 &format!("configSets: {{{sets} s20: [c]}}, c: {{}}"),
                 "cfn-init -r T -c s0\\n",
             ),
-            with_init(&format!("config: {{Fn::Join: [{long}, [{items}]]}}"), "cfn-init -r T\\n"),
+            with_init(
+                &format!("config: {{Fn::Join: [{long}, [{items}]]}}"),
+                "cfn-init -r T\\n",
+            ),
             format!("{CLASS}spec: {{tags: {{a: {long}}}}}\n{}", pools(1000)),
         ];
         for (number, file) in files.iter().enumerate() {
             let contents = read(file);
-            assert!(contents.is_for_eks && reports(&contents, Rule::NotChecked), "file {number}");
+            assert!(
+                contents.is_for_eks && reports(&contents, Rule::NotChecked),
+                "file {number}"
+            );
         }
     }
 }

@@ -7,7 +7,13 @@ pub use super::terraform::file_names::{hidden_by, is_native_configuration};
 use super::{presets, programs, terraform};
 
 /// Folders of other people's code, which no `.gitignore` may mention.
-const SKIPPED: [&str; 5] = [".git", ".terraform", ".terragrunt-cache", "node_modules", "cdk.out"];
+const SKIPPED: [&str; 5] = [
+    ".git",
+    ".terraform",
+    ".terragrunt-cache",
+    "node_modules",
+    "cdk.out",
+];
 
 /// A file in a folder is read only if it has one of these in it, or is named like user data.
 #[rustfmt::skip]
@@ -36,7 +42,9 @@ pub fn has_known_extension(path: &Path) -> bool {
     // As in `cluster.yaml-template`.
     let extension = extension.to_string_lossy();
     let last_word = extension.rsplit(['-', '_']).next().unwrap_or_default();
-    EXTENSIONS.iter().any(|known| last_word.eq_ignore_ascii_case(known))
+    EXTENSIONS
+        .iter()
+        .any(|known| last_word.eq_ignore_ascii_case(known))
         || terraform::is_terragrunt(&path.to_string_lossy())
 }
 
@@ -70,7 +78,10 @@ pub fn is_worth_reading(name: &str, text: &str) -> bool {
 
 pub fn is_named_like_user_data(path: &Path) -> bool {
     path.file_name().is_some_and(|name| {
-        name.to_string_lossy().to_lowercase().replace(['-', '_'], "").contains("userdata")
+        name.to_string_lossy()
+            .to_lowercase()
+            .replace(['-', '_'], "")
+            .contains("userdata")
     })
 }
 

@@ -22,9 +22,16 @@ impl Group {
     pub(super) fn settle(&mut self, hints: Hints) {
         let is_certain = self.mode == Some(AmiMode::Managed)
             || (!self.tool.is_raw() && !self.field(Key::AmiId).is_set());
-        self.os = if is_certain { self.os.or(hints.os) } else { hints.os.or(self.os) };
+        self.os = if is_certain {
+            self.os.or(hints.os)
+        } else {
+            hints.os.or(self.os)
+        };
         self.mode = self.mode.or(hints.mode);
-        let stated = self.field(Key::Kubernetes).known().and_then(|version| version.parse().ok());
+        let stated = self
+            .field(Key::Kubernetes)
+            .known()
+            .and_then(|version| version.parse().ok());
         self.kubernetes = hints.kubernetes.or(stated).or(self.kubernetes);
         self.find_the_part_of_eks();
         self.review_cloud_config_lists();
@@ -39,7 +46,11 @@ impl Group {
         if !could_be_merged || is_bare_script {
             return;
         }
-        let Some(piece) = self.data.pieces.iter_mut().rfind(|piece| has_labels_of_eks(piece))
+        let Some(piece) = self
+            .data
+            .pieces
+            .iter_mut()
+            .rfind(|piece| has_labels_of_eks(piece))
         else {
             return;
         };
@@ -58,7 +69,11 @@ impl Group {
     fn systems(&self) -> Vec<Os> {
         let has = |kind| self.data.of_kind(kind).next().is_some();
         let runs = |programs: &[&str]| {
-            let mut commands = self.data.pieces.iter().flat_map(|piece| &piece.script.commands);
+            let mut commands = self
+                .data
+                .pieces
+                .iter()
+                .flat_map(|piece| &piece.script.commands);
             commands.any(|command| {
                 programs.contains(&command.program()) && !command.flow.is_conditional
             })
@@ -83,14 +98,24 @@ impl Group {
             None if self.data.form == Form::Tags => vec![Os::Windows],
             None if self.relies_on_bootstrap_sh() => linux(&[Os::Al2, Os::Ubuntu]),
             None if is_ours
-                && ["/etc/eks/", "nodesmith-gate", "nodesmith-config", "every-boot.service"]
-                    .iter()
-                    .any(|mark| self.data.text.contains(mark)) =>
+                && [
+                    "/etc/eks/",
+                    "nodesmith-gate",
+                    "nodesmith-config",
+                    "every-boot.service",
+                ]
+                .iter()
+                .any(|mark| self.data.text.contains(mark)) =>
             {
                 linux(&[Os::Al2, Os::Ubuntu])
             }
             None if runs(&["nodeadm"]) => vec![Os::Al2023],
-            None if self.data.pieces.iter().all(|piece| matches!(piece.kind, Kind::Opaque)) => {
+            None if self
+                .data
+                .pieces
+                .iter()
+                .all(|piece| matches!(piece.kind, Kind::Opaque)) =>
+            {
                 Os::ALL.to_vec()
             }
             None => linux(&[Os::Al2023, Os::Al2, Os::Ubuntu]),
@@ -99,8 +124,14 @@ impl Group {
 
     /// A script for several systems calls it under a condition, and names nodeadm too.
     fn relies_on_bootstrap_sh(&self) -> bool {
-        let names_nodeadm = self.data.pieces.iter().any(|piece| piece.text.contains("nodeadm"));
-        self.calls().iter().any(|call| !call.command.flow.is_conditional || !names_nodeadm)
+        let names_nodeadm = self
+            .data
+            .pieces
+            .iter()
+            .any(|piece| piece.text.contains("nodeadm"));
+        self.calls()
+            .iter()
+            .any(|call| !call.command.flow.is_conditional || !names_nodeadm)
     }
 
     pub(super) fn bootstraps(&self) -> bool {
@@ -115,10 +146,18 @@ impl Group {
     pub fn open_questions(&self, (os, mode): Cell) -> Vec<Question> {
         let (cells, mut open) = (self.cells(), Vec::new());
         if cells.iter().any(|(other, _)| *other != os) {
-            open.push(Question { subject: "OS", flag: "--os", assumed: os.id() });
+            open.push(Question {
+                subject: "OS",
+                flag: "--os",
+                assumed: os.id(),
+            });
         }
         if cells.iter().any(|(_, other)| *other != mode) {
-            open.push(Question { subject: "AMI mode", flag: "--ami-mode", assumed: mode.id() });
+            open.push(Question {
+                subject: "AMI mode",
+                flag: "--ami-mode",
+                assumed: mode.id(),
+            });
         }
         open
     }
@@ -133,10 +172,15 @@ impl Group {
             None => AmiMode::ALL.to_vec(),
         };
         let systems = self.systems();
-        let all: Vec<_> =
-            modes.iter().flat_map(|mode| systems.iter().map(|os| (*os, *mode))).collect();
-        let possible: Vec<_> =
-            all.iter().copied().filter(|(os, mode)| os.has_mode(*mode)).collect();
+        let all: Vec<_> = modes
+            .iter()
+            .flat_map(|mode| systems.iter().map(|os| (*os, *mode)))
+            .collect();
+        let possible: Vec<_> = all
+            .iter()
+            .copied()
+            .filter(|(os, mode)| os.has_mode(*mode))
+            .collect();
         if possible.is_empty() { all } else { possible }
     }
 }
@@ -168,9 +212,18 @@ fn is_script_of_eks(piece: &Piece) -> bool {
     let flags = call.kubelet_words();
     first.words == ["set", "-ex"]
         && call.command.outputs.is_empty()
-        && piece.script.assignments.iter().all(|set| VARIABLES.contains(&set.name.as_str()))
-        && call.arguments.iter().all(|argument| OPTIONS.contains(&argument.option))
-        && flags.iter().all(|(_, flag)| FLAGS.iter().any(|start| flag.starts_with(start)))
+        && piece
+            .script
+            .assignments
+            .iter()
+            .all(|set| VARIABLES.contains(&set.name.as_str()))
+        && call
+            .arguments
+            .iter()
+            .all(|argument| OPTIONS.contains(&argument.option))
+        && flags
+            .iter()
+            .all(|(_, flag)| FLAGS.iter().any(|start| flag.starts_with(start)))
 }
 
 fn is_node_config_of_eks(piece: &Piece) -> bool {
@@ -182,5 +235,7 @@ fn is_node_config_of_eks(piece: &Piece) -> bool {
 }
 
 fn has_only(map: &Tree, keys: &[&str]) -> bool {
-    map.entries().iter().all(|(key, _)| keys.contains(&key.as_str()))
+    map.entries()
+        .iter()
+        .all(|(key, _)| keys.contains(&key.as_str()))
 }

@@ -51,38 +51,62 @@ impl Group {
     pub fn unread(name: &str, at: Option<At>, maker: &'static str, unread: Unread) -> Self {
         let data = UserData::read(&Tree::unknown("the user data", at.clone()).text());
         let group = Self::new(Target::UserData, name, at);
-        Self { data, maker: Some(maker), unread: Some(unread), ..group }
+        Self {
+            data,
+            maker: Some(maker),
+            unread: Some(unread),
+            ..group
+        }
     }
 
     /// That of this version alone.
     pub fn coverage(&self) -> Coverage {
-        let because = |seen, reason| Coverage { seen, reason: Some(reason) };
+        let because = |seen, reason| Coverage {
+            seen,
+            reason: Some(reason),
+        };
         if let Some(Unread { reason, .. }) = &self.unread {
             return because(Seen::NotChecked, reason.clone());
         }
         if self.data.is_too_large_to_judge() {
-            return because(Seen::Partly, "the user data is past the limit of size".to_owned());
+            return because(
+                Seen::Partly,
+                "the user data is past the limit of size".to_owned(),
+            );
         }
         let pieces = || self.data.pieces.iter().filter(|piece| !piece.is_inner);
         let typed: Vec<_> = pieces().map(|piece| piece.text.typed()).collect();
         let lines = typed.iter().flat_map(|text| text.lines()).map(str::trim);
-        let (gaps, read): (Vec<_>, Vec<_>) =
-            lines.filter(|line| !line.is_empty()).partition(|line| is_a_gap(line));
+        let (gaps, read): (Vec<_>, Vec<_>) = lines
+            .filter(|line| !line.is_empty())
+            .partition(|line| is_a_gap(line));
         if let Some(first) = gaps.first().and_then(|gap| unknown::all(gap).next()) {
-            let seen = if read.is_empty() { Seen::NotChecked } else { Seen::Partly };
+            let seen = if read.is_empty() {
+                Seen::NotChecked
+            } else {
+                Seen::Partly
+            };
             let expression = text::excerpt(first.expression.lines().next().unwrap_or_default());
-            return because(seen, format!("`{expression}` cannot be resolved from the files"));
+            return because(
+                seen,
+                format!("`{expression}` cannot be resolved from the files"),
+            );
         }
         match pieces().find_map(why_closed) {
             Some(reason) => because(Seen::Partly, reason.to_owned()),
-            None => Coverage { seen: Seen::Judged, reason: self.premise.clone() },
+            None => Coverage {
+                seen: Seen::Judged,
+                reason: self.premise.clone(),
+            },
         }
     }
 
     /// The version of which the most was read, and among equals the one that assumes the least.
     pub fn best_version(&self) -> &Self {
         let versions = [self].into_iter().chain(&self.other_versions);
-        versions.min_by_key(|version| version.coverage().seen).unwrap_or(self)
+        versions
+            .min_by_key(|version| version.coverage().seen)
+            .unwrap_or(self)
     }
 
     pub fn seen(&self) -> Seen {
@@ -100,10 +124,25 @@ impl Group {
 
     /// The note for a group of which nothing could be read.
     pub fn not_checked(&self) -> Option<Finding> {
-        let Coverage { seen: Seen::NotChecked, reason } = self.coverage() else { return None };
+        let Coverage {
+            seen: Seen::NotChecked,
+            reason,
+        } = self.coverage()
+        else {
+            return None;
+        };
         let message = format!("{}, so this group's user data is not checked", reason?);
-        let at = self.data.pieces.iter().find_map(Piece::at).or(self.at.clone());
-        Some(Finding::note(Rule::NotChecked, message).help(self.way_to_see_more()).there(at))
+        let at = self
+            .data
+            .pieces
+            .iter()
+            .find_map(Piece::at)
+            .or(self.at.clone());
+        Some(
+            Finding::note(Rule::NotChecked, message)
+                .help(self.way_to_see_more())
+                .there(at),
+        )
     }
 }
 

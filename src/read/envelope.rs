@@ -31,20 +31,29 @@ pub fn open(bytes: &[u8]) -> Result<Unwrapped, String> {
         let text = encoding::decode(&bytes)?;
         if text.trim_start().starts_with("```") {
             return Err(
-                "it starts with Markdown's ```; remove the two lines of the fence".to_owned()
+                "it starts with Markdown's ```; remove the two lines of the fence".to_owned(),
             );
         }
         match unwrap_base64(&text) {
             Some(inner) => bytes = inner,
-            None => return Ok(Unwrapped { text: text::unix_lines(&text), ..opened }),
+            None => {
+                return Ok(Unwrapped {
+                    text: text::unix_lines(&text),
+                    ..opened
+                });
+            }
         }
     }
-    Err(format!("it has more than the limit of {MOST_LAYERS} layers of base64 and gzip"))
+    Err(format!(
+        "it has more than the limit of {MOST_LAYERS} layers of base64 and gzip"
+    ))
 }
 
 fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
     let mut plain = Vec::new();
-    let read = MultiGzDecoder::new(bytes).take(MAX_BYTES + 1).read_to_end(&mut plain);
+    let read = MultiGzDecoder::new(bytes)
+        .take(MAX_BYTES + 1)
+        .read_to_end(&mut plain);
     if plain.len() as u64 > MAX_BYTES {
         return Err("unpacked, it is over the limit of 4 MiB".to_owned());
     }
@@ -63,7 +72,11 @@ pub fn unwrap_base64(text: &str) -> Option<Vec<u8>> {
     {
         return None;
     }
-    let joined: String = inner.replace("\\r", "").replace("\\n", "").split_whitespace().collect();
+    let joined: String = inner
+        .replace("\\r", "")
+        .replace("\\n", "")
+        .split_whitespace()
+        .collect();
     let bare = joined.trim_end_matches('=');
     let bytes = encoding::from_base64(&format!("{bare}{}", "=".repeat((4 - bare.len() % 4) % 4)))?;
     let is_text =

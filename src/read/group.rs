@@ -73,11 +73,19 @@ impl Group {
     pub(super) fn new(tool: Target, name: &str, at: Option<At>) -> Self {
         let stands_for_many = unknown::is_in(name);
         let address = format!("{at:?}");
-        Self { tool, name: unknown::reveal(name), address, stands_for_many, at, ..Self::default() }
+        Self {
+            tool,
+            name: unknown::reveal(name),
+            address,
+            stands_for_many,
+            at,
+            ..Self::default()
+        }
     }
 
     pub(super) fn set(&mut self, key: Key, node: &Tree) {
-        self.fields.extend(node.is_set().then(|| (key, node.clone())));
+        self.fields
+            .extend(node.is_set().then(|| (key, node.clone())));
     }
 
     /// Takes the fields at these dotted paths, and notes the keys of `source` that are left over.
@@ -85,12 +93,17 @@ impl Group {
         for (key, path) in paths {
             self.set(*key, source.get(path));
         }
-        let written = source.entries().iter().filter(|(key, _)| Input::named(key).is_none());
+        let written = source
+            .entries()
+            .iter()
+            .filter(|(key, _)| Input::named(key).is_none());
         self.written.extend(written.cloned());
         let is_read = |key: &str| {
             Input::named(key).is_some()
                 || also_read.contains(&key)
-                || paths.iter().any(|(_, path)| path.split('.').next() == Some(key))
+                || paths
+                    .iter()
+                    .any(|(_, path)| path.split('.').next() == Some(key))
         };
         self.other_keys.extend(
             source
@@ -100,9 +113,14 @@ impl Group {
                 .map(|(key, _)| unknown::reveal(key)),
         );
         // Reading one key of a table does not read its others.
-        let tables: BTreeSet<_> =
-            paths.iter().filter_map(|(_, path)| Some(path.split_once('.')?.0)).collect();
-        for table in tables.into_iter().filter(|table| !also_read.contains(table)) {
+        let tables: BTreeSet<_> = paths
+            .iter()
+            .filter_map(|(_, path)| Some(path.split_once('.')?.0))
+            .collect();
+        for table in tables
+            .into_iter()
+            .filter(|table| !also_read.contains(table))
+        {
             let inner = source
                 .key(table)
                 .entries()
@@ -122,24 +140,39 @@ impl Group {
                 .find(|effect| effect.api_name() == typed)
                 .map_or(typed, |effect| effect.id());
             let spelt = match taint.str() {
-                "" => format!("{}={}:{effect}", taint.key("key").str(), taint.key("value").str()),
+                "" => format!(
+                    "{}={}:{effect}",
+                    taint.key("key").str(),
+                    taint.key("value").str()
+                ),
                 short if taint.is_unknown() => short.to_owned(),
                 short if short.contains(':') => format!("{name}={short}"),
                 short => format!("{name}:{short}"),
             };
             Tree::string(spelt.replace("=:", ":"), taint.at.clone())
         };
-        let named = taints.entries().iter().map(|(name, taint)| (name.as_str(), taint));
-        let listed = taints.each().iter().filter(|own| taints.entries().is_empty() && own.is_set());
+        let named = taints
+            .entries()
+            .iter()
+            .map(|(name, taint)| (name.as_str(), taint));
+        let listed = taints
+            .each()
+            .iter()
+            .filter(|own| taints.entries().is_empty() && own.is_set());
         let listed = listed.map(|taint| ("", taint));
-        self.set(Key::Taints, &Tree::list(named.chain(listed).map(spell), taints.at.clone()));
+        self.set(
+            Key::Taints,
+            &Tree::list(named.chain(listed).map(spell), taints.at.clone()),
+        );
     }
 
     /// Reads what the name of an AMI type, a family, an alias or an SSM parameter tells.
     pub(super) fn set_image(&mut self, name: &str, at: &Option<At>) {
         let lower = unknown::replace(name, |_| String::new()).to_lowercase();
         self.os = self.os.or(Os::named_in(&lower));
-        let version = lower.split(['/', '-', '_', ' ']).find_map(Kubernetes::spelt);
+        let version = lower
+            .split(['/', '-', '_', ' '])
+            .find_map(Kubernetes::spelt);
         self.kubernetes = self.kubernetes.or(version.filter(|_| !lower.contains('@')));
         let has = |word: &str| lower.contains(word);
         let variant = match (has("nvidia") || has("gpu"), has("fips")) {
@@ -152,7 +185,9 @@ impl Group {
         let release = Release::named_in(&lower).filter(|release| Some(release.os()) == self.os);
         let is_arm = has("arm64") || has("arm_64");
         let is_x86 = has("x86_64") || has("amd64");
-        let named = is_arm.then_some(Architecture::Arm).or(is_x86.then_some(Architecture::X86));
+        let named = is_arm
+            .then_some(Architecture::Arm)
+            .or(is_x86.then_some(Architecture::X86));
         self.architecture = self.architecture.or(named);
         let architecture = if is_arm { "arm64" } else { "" };
         self.set_text(Key::Variant, variant, at);
@@ -166,7 +201,10 @@ impl Group {
     }
 
     pub fn field(&self, key: Key) -> &Tree {
-        self.fields.iter().rfind(|(own, _)| *own == key).map_or(Tree::NULL, |(_, node)| node)
+        self.fields
+            .iter()
+            .rfind(|(own, _)| *own == key)
+            .map_or(Tree::NULL, |(_, node)| node)
     }
 
     /// The value at a dotted path of the keys as they were written. Null if there is none.
@@ -175,19 +213,28 @@ impl Group {
         let Some((_, value)) = self.written.iter().rfind(|(name, _)| name == key) else {
             return Tree::NULL;
         };
-        if inside.is_empty() { value } else { value.get(inside) }
+        if inside.is_empty() {
+            value
+        } else {
+            value.get(inside)
+        }
     }
 
     /// Whether terraform-aws-eks makes the group, in version 21 or later.
     pub fn has_module_21_defaults(&self) -> bool {
-        self.module_version.is_some_and(|version| version.major >= 21)
+        self.module_version
+            .is_some_and(|version| version.major >= 21)
     }
 
     /// Whether terraform-aws-eks looks the newest AMI release up, and ignores any that is named.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
     pub fn takes_the_newest_release(&self) -> bool {
         let switch = self.written_value("use_latest_ami_release_version");
-        if switch.is_set() { switch.str() != "false" } else { self.has_module_21_defaults() }
+        if switch.is_set() {
+            switch.str() != "false"
+        } else {
+            self.has_module_21_defaults()
+        }
     }
 
     /// Whether the tool passes the input on, in this cell. If not, a finding says so.
@@ -197,10 +244,17 @@ impl Group {
         };
         // What is unknown may well be empty.
         let certain = |finding: Finding| {
-            if node.is_unknown() { finding.at_most(Severity::Note) } else { finding }
+            if node.is_unknown() {
+                finding.at_most(Severity::Note)
+            } else {
+                finding
+            }
         };
-        self.findings
-            .extend(input.finding(os, mode).map(|finding| certain(finding).there(node.at.clone())));
+        self.findings.extend(
+            input
+                .finding(os, mode)
+                .map(|finding| certain(finding).there(node.at.clone())),
+        );
         matches!(input.handling(os, mode), Handling::Read | Handling::Early)
     }
 
@@ -227,19 +281,24 @@ impl Group {
             return self.set(Key::KubeletArgs, &text.into());
         }
         if is_arguments {
-            return self.dropped.push(Piece::call_with(Mapped::default(), text, os));
+            return self
+                .dropped
+                .push(Piece::call_with(Mapped::default(), text, os));
         }
         let kind = match Kind::of_text(&text) {
             Kind::Inert if os == Os::Windows => Kind::PowerShell,
             Kind::Inert => Kind::Shell,
             kind => kind,
         };
-        self.dropped.extend((!text.is_empty()).then(|| Piece::new(kind, text, name)));
+        self.dropped
+            .extend((!text.is_empty()).then(|| Piece::new(kind, text, name)));
     }
 
     pub(super) fn report(&mut self, rule: Rule, node: &Tree, message: impl AsRef<str>, help: &str) {
         self.findings.push(
-            Finding::error(rule, message).help(help).there(node.at.clone().or(self.at.clone())),
+            Finding::error(rule, message)
+                .help(help)
+                .there(node.at.clone().or(self.at.clone())),
         );
     }
 
@@ -260,7 +319,12 @@ impl Group {
 
     pub fn calls(&self) -> Vec<Call<'_>> {
         let inert = self.data.of_kind(Kind::Inert);
-        self.data.scripts().into_iter().chain(inert).flat_map(Piece::calls).collect()
+        self.data
+            .scripts()
+            .into_iter()
+            .chain(inert)
+            .flat_map(Piece::calls)
+            .collect()
     }
 
     /// Whether we wrote its user data, or the whole file that declares it.
@@ -269,7 +333,9 @@ impl Group {
     }
 
     pub(super) fn is_in_our_file(&self) -> bool {
-        self.at.as_ref().is_some_and(|at| has_our_header(&at.file.text))
+        self.at
+            .as_ref()
+            .is_some_and(|at| has_our_header(&at.file.text))
     }
 
     fn has_our_user_data(&self) -> bool {

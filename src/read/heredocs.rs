@@ -26,9 +26,14 @@ pub fn read(file: &Arc<File>, hints: Hints) -> Option<Contents> {
     let documents: Vec<Tree> = documents.flatten().collect();
     let mut contents = versions::gather(|assumed| yaml::of_documents(&documents, hints, assumed));
     if contents.groups.is_empty() {
-        contents.groups.push(templates::unrendered(file, offset, maker, "YAML"));
+        contents
+            .groups
+            .push(templates::unrendered(file, offset, maker, "YAML"));
     }
-    Some(Contents { is_for_eks: true, ..contents })
+    Some(Contents {
+        is_for_eks: true,
+        ..contents
+    })
 }
 
 /// Each as the shell hands it on.
@@ -36,17 +41,29 @@ fn bodies(script: &Mapped) -> Option<Vec<Mapped>> {
     let (opener, expansion) = (OPENER.as_ref()?, EXPANSION.as_ref()?);
     let expanded = |found: &Captures| match found.get(1) {
         Some(escaped) => escaped.as_str().to_owned(),
-        None => Tree::unknown(found[0].trim_start_matches('$').trim_matches(['{', '}']), None)
-            .str()
-            .to_owned(),
+        None => Tree::unknown(
+            found[0].trim_start_matches('$').trim_matches(['{', '}']),
+            None,
+        )
+        .str()
+        .to_owned(),
     };
     let (mut rows, mut bodies) = (script.rows(), Vec::new());
     while let Some(row) = rows.next() {
-        let Some(found) = opener.captures(&row).filter(|_| !row.contains("<<<")) else { continue };
+        let Some(found) = opener.captures(&row).filter(|_| !row.contains("<<<")) else {
+            continue;
+        };
         let (_, [dash, quote, marker]) = found.extract();
-        let body: Mapped = rows.by_ref().take_while(|row| row.trim() != marker).collect();
+        let body: Mapped = rows
+            .by_ref()
+            .take_while(|row| row.trim() != marker)
+            .collect();
         bodies.push(body.map_rows(|row| {
-            let row = if dash.is_empty() { row } else { row.trim_start_matches('\t') };
+            let row = if dash.is_empty() {
+                row
+            } else {
+                row.trim_start_matches('\t')
+            };
             if quote.is_empty() {
                 expansion.replace_all(row, expanded).into_owned()
             } else {

@@ -12,7 +12,12 @@ use crate::syntax::{text, unknown};
 pub fn published(names: &str) -> Option<PublishedAmi> {
     // An expression such as `var.cluster_version` is taken for a Kubernetes version.
     let names = unknown::replace(names, |unknown| {
-        if unknown.expression.to_lowercase().contains("version") { "1.*" } else { "*" }.to_owned()
+        if unknown.expression.to_lowercase().contains("version") {
+            "1.*"
+        } else {
+            "*"
+        }
+        .to_owned()
     });
     let mut all = names.split_whitespace().filter_map(PublishedAmi::named);
     let first = all.next()?;
@@ -29,7 +34,10 @@ impl Group {
 
 /// Templates fill values in with marks such as `${x}`, `{{ x }}` and `<x>`.
 pub fn is_plain(value: &str) -> bool {
-    value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.@".contains(c)) && !unknown::is_in(value)
+    value
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-.@".contains(c))
+        && !unknown::is_in(value)
 }
 
 /// The finding about a word that the tool does not have. `name` is the input that holds it.
@@ -44,7 +52,11 @@ pub fn misspelling(vocabulary: Vocabulary, name: &str, node: &Tree) -> Option<Fi
     let finding = match vocabulary.spelling_of(typed) {
         Spelling::Right => return None,
         Spelling::Mistaken { meant } => {
-            let case = if meant.eq_ignore_ascii_case(typed) { " in this letter case" } else { "" };
+            let case = if meant.eq_ignore_ascii_case(typed) {
+                " in this letter case"
+            } else {
+                ""
+            };
             let message =
                 format!("{refuser} has no {name} `{shown}`{case}, so no node starts as intended");
             Finding::error(Rule::InvalidValue, message).help(format!("did you mean `{meant}`?"))
@@ -57,8 +69,10 @@ pub fn misspelling(vocabulary: Vocabulary, name: &str, node: &Tree) -> Option<Fi
                 Some(nearest) => Finding::warning(Rule::InvalidValue, message)
                     .help(format!("did you mean `{nearest}`?")),
                 // It resembles nothing, so it is likelier a placeholder than a slip.
-                None => Finding::note(Rule::InvalidValue, message)
-                    .help(format!("the known ones are {}", text::join(vocabulary.words(), ", "))),
+                None => Finding::note(Rule::InvalidValue, message).help(format!(
+                    "the known ones are {}",
+                    text::join(vocabulary.words(), ", ")
+                )),
             }
         }
     };
@@ -87,9 +101,14 @@ pub fn contradiction(name: &str, written_for: Os, of_the_ami: Os) -> Option<Find
     );
     // Canonical may come to ship nodeadm.
     let is_certain = (written_for, of_the_ami) != (Os::Al2023, Os::Ubuntu);
-    let fitting = if of_the_ami == Os::Ubuntu { Os::Al2.name() } else { actual };
+    let fitting = if of_the_ami == Os::Ubuntu {
+        Os::Al2.name()
+    } else {
+        actual
+    };
     Some(
-        Finding::new(Rule::Conflict, Severity::error_if(is_certain), message)
-            .help(format!("set {name} for {fitting}, or select an AMI of {chosen}")),
+        Finding::new(Rule::Conflict, Severity::error_if(is_certain), message).help(format!(
+            "set {name} for {fitting}, or select an AMI of {chosen}"
+        )),
     )
 }

@@ -21,21 +21,37 @@ pub fn is_a_log(text: &str) -> bool {
     if start.starts_with('{') {
         return text.contains("\"InstanceId\"") && text.contains("\"Output\"");
     }
-    let lines = || start.lines().filter(|line| !line.trim().is_empty()).take(LINES_LOOKED_AT);
+    let lines = || {
+        start
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .take(LINES_LOOKED_AT)
+    };
     // Most files have no such line, and are spared the compiling of the pattern.
     let could_be_one = |line: &&str| {
         line.starts_with(['[', '\x1b'])
             || (!line.starts_with([' ', '#']) && line.matches(':').count() > 1)
     };
-    let is_of_a_log = |line: &&str| PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(line));
+    let is_of_a_log = |line: &&str| {
+        PATTERN
+            .as_ref()
+            .is_some_and(|pattern| pattern.is_match(line))
+    };
     let logged = lines().filter(could_be_one).filter(is_of_a_log).count();
     logged > 0 && logged * 10 >= lines().count()
 }
 
 pub fn contents(file: &File) -> Contents {
-    let finding =
-        Finding::error(Rule::WrongFormat, "this is the log of a node, not its user data").help(
-            format!("to learn why the node did not join, run `nodesmith diagnose {}`", file.name),
-        );
-    Contents { findings: vec![finding], ..Contents::default() }
+    let finding = Finding::error(
+        Rule::WrongFormat,
+        "this is the log of a node, not its user data",
+    )
+    .help(format!(
+        "to learn why the node did not join, run `nodesmith diagnose {}`",
+        file.name
+    ));
+    Contents {
+        findings: vec![finding],
+        ..Contents::default()
+    }
 }

@@ -24,21 +24,32 @@ pub fn requires_token(http_tokens: &Tree) -> Option<bool> {
 
 /// The value of a boolean input, or `default` where it is left out. Nothing if it is unknown.
 pub fn flag(input: &Tree, default: bool) -> Option<bool> {
-    if input.is_set() { input.str().to_lowercase().parse().ok() } else { Some(default) }
+    if input.is_set() {
+        input.str().to_lowercase().parse().ok()
+    } else {
+        Some(default)
+    }
 }
 
 /// The mappings of a launch template, as CloudFormation and the `aws` command spell them.
 pub fn ec2_disks(template: &Tree) -> impl Iterator<Item = Disk<'_>> {
-    template.key("BlockDeviceMappings").items().iter().map(|mapping| Disk {
-        device: mapping.key("DeviceName").str(),
-        size: mapping.get("Ebs.VolumeSize"),
-    })
+    template
+        .key("BlockDeviceMappings")
+        .items()
+        .iter()
+        .map(|mapping| Disk {
+            device: mapping.key("DeviceName").str(),
+            size: mapping.get("Ebs.VolumeSize"),
+        })
 }
 
 /// The size of the disk that holds images and pods.
 pub fn data_disk<'a>(os: Option<Os>, disks: impl IntoIterator<Item = Disk<'a>>) -> &'a Tree {
     let device = os.unwrap_or(Os::Al2023).data_device();
-    disks.into_iter().find(|disk| disk.device == device).map_or(Tree::NULL, |disk| disk.size)
+    disks
+        .into_iter()
+        .find(|disk| disk.device == device)
+        .map_or(Tree::NULL, |disk| disk.size)
 }
 
 impl Group {
@@ -71,7 +82,9 @@ mod tests {
     const EKSCTL: &str = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmanagedNodeGroups: ";
 
     fn group(file: &str) -> Group {
-        contents("file", file.as_bytes(), Hints::default()).groups.remove(0)
+        contents("file", file.as_bytes(), Hints::default())
+            .groups
+            .remove(0)
     }
 
     fn in_module(version: &str, keys: &str) -> String {
@@ -88,12 +101,18 @@ mod tests {
             (in_module("20.0.0", partial), None),
             (in_module("21.0.0", partial), Some(true)),
             (in_module("21.0.0", "metadata_options = var.options"), None),
-            (in_module("21.0.0", "use_custom_launch_template = false"), None),
+            (
+                in_module("21.0.0", "use_custom_launch_template = false"),
+                None,
+            ),
             (format!("{EKSCTL}[{{name: a}}]"), Some(true)),
             (format!("{EKSCTL}[{{disableIMDSv1: false}}]"), Some(false)),
             (format!("{EKSCTL}[{{launchTemplate: {{id: a}}}}]"), None),
             (format!("{CLASS}{{}}"), Some(true)),
-            (format!("{CLASS}{{metadataOptions: {{httpTokens: optional}}}}"), Some(false)),
+            (
+                format!("{CLASS}{{metadataOptions: {{httpTokens: optional}}}}"),
+                Some(false),
+            ),
         ] {
             assert_eq!(group(&file).requires_metadata_token, expected, "{file}");
         }

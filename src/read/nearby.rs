@@ -44,11 +44,17 @@ pub struct NearbyFile {
 /// Hidden folders, caches, links to folders and other people's code are not searched.
 pub fn nearby(folder: &Path) -> Nearby {
     // An empty path names no folder at all, so it starts from the current one.
-    let mut search = Search { root: Path::new(".").join(folder), ..Search::default() };
+    let mut search = Search {
+        root: Path::new(".").join(folder),
+        ..Search::default()
+    };
     for path in search.walk() {
         search.look_at(path);
     }
-    Nearby { files: [search.presets, search.others].concat(), is_cut: search.is_cut }
+    Nearby {
+        files: [search.presets, search.others].concat(),
+        is_cut: search.is_cut,
+    }
 }
 
 #[derive(Default)]
@@ -76,7 +82,9 @@ impl Search {
             entries_left -= entries.len();
             entries.sort_by_cached_key(fs::DirEntry::file_name);
             for entry in entries {
-                let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else { continue };
+                let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else {
+                    continue;
+                };
                 let path = folder.join(&name);
                 if !metadata.is_dir() {
                     self.note_terraform(&path);
@@ -101,7 +109,10 @@ impl Search {
     fn note_terraform(&mut self, path: &Path) {
         if super::candidate::is_native_configuration(&path.to_string_lossy()) {
             let size = size_of_file(&self.root.join(path));
-            let total = self.unparsed_terraform.entry(files::folder_of(path).into()).or_default();
+            let total = self
+                .unparsed_terraform
+                .entry(files::folder_of(path).into())
+                .or_default();
             *total = total.saturating_add(size);
         }
     }
@@ -113,7 +124,9 @@ impl Search {
         if !is_named && path.extension().is_some_and(|extension| extension == "gz") {
             return;
         }
-        let Some((bytes, text)) = self.read(&file) else { return };
+        let Some((bytes, text)) = self.read(&file) else {
+            return;
+        };
         if !(is_named || may_be_about_nodes(&text) || is_preset("", &text)) {
             return;
         }
@@ -123,12 +136,14 @@ impl Search {
         }
         match self.reader.read(&name, Some(&file), &bytes) {
             Ok(Reading::Preset(_)) => {
-                self.presets.extend(describe_preset(&file).map(|what| NearbyFile { path, what }));
+                self.presets
+                    .extend(describe_preset(&file).map(|what| NearbyFile { path, what }));
             }
             Ok(Reading::Groups(contents)) => {
                 self.count_further_work(&contents);
                 if (contents.is_for_eks || is_named) && !contents.may_be_a_preset(&name) {
-                    self.others.extend(describe(&contents).map(|what| NearbyFile { path, what }));
+                    self.others
+                        .extend(describe(&contents).map(|what| NearbyFile { path, what }));
                 }
             }
             // Open would refuse it too.
@@ -158,7 +173,9 @@ impl Search {
     /// Terraform is read together with the rest of its folder, which counts once.
     fn may_parse(&mut self, path: &Path, name: &str, text: &str) -> bool {
         let root = terraform::is_terraform(name, text).then(|| files::folder_of(path));
-        let siblings = root.and_then(|root| self.unparsed_terraform.get(root)).copied();
+        let siblings = root
+            .and_then(|root| self.unparsed_terraform.get(root))
+            .copied();
         let cost = siblings.unwrap_or(0).saturating_add(text.len() as u64);
         if self.bytes_parsed.saturating_add(cost) > MOST_BYTES_PARSED {
             self.is_cut = true;
@@ -196,7 +213,10 @@ fn is_worth_searching(folder: &fs::DirEntry) -> bool {
 
 /// It is 0 for a pipe or a device, which a read could wait on for ever.
 fn size_of_file(path: &Path) -> u64 {
-    path.metadata().ok().filter(Metadata::is_file).map_or(0, |file| file.len())
+    path.metadata()
+        .ok()
+        .filter(Metadata::is_file)
+        .map_or(0, |file| file.len())
 }
 
 #[cfg(unix)]
@@ -215,13 +235,18 @@ fn describe_preset(file: &Path) -> Option<String> {
     let os = document.text(Key::Os).parse().map_or("", Os::name);
     let cluster = document.text(Key::ClusterName);
     let cluster = text::excerpt(cluster.lines().next().unwrap_or_default());
-    let parts = ["preset", os, &cluster].into_iter().filter(|part| !part.is_empty());
+    let parts = ["preset", os, &cluster]
+        .into_iter()
+        .filter(|part| !part.is_empty());
     Some(safe_to_show(&text::join(parts, " · ")))
 }
 
 /// Nothing for a file with no group that could be imported.
 fn describe(contents: &Contents) -> Option<String> {
-    let group = contents.groups.iter().find(|group| !group.cells().is_empty())?;
+    let group = contents
+        .groups
+        .iter()
+        .find(|group| !group.cells().is_empty())?;
     // The reader takes data that only speaks of a NodeConfig, such as a schema, for a faulty one.
     if let [only] = group.data.pieces.as_slice()
         && group.tool == Target::UserData
@@ -264,7 +289,11 @@ mod tests {
     }
 
     fn lines(found: &Nearby) -> Vec<String> {
-        found.files.iter().map(|file| format!("{}: {}", file.path.display(), file.what)).collect()
+        found
+            .files
+            .iter()
+            .map(|file| format!("{}: {}", file.path.display(), file.what))
+            .collect()
     }
 
     #[test]
@@ -307,7 +336,9 @@ mod tests {
             assert_eq!(nearby(folder.path()).files.len(), 1, "{target}");
             let path = folder.path().join(&name);
             let reading = Reader::default().read(&name, Some(&path), text.as_bytes());
-            let Ok(Reading::Groups(contents)) = reading else { panic!("{target}") };
+            let Ok(Reading::Groups(contents)) = reading else {
+                panic!("{target}")
+            };
             assert!(import(&contents.groups[0], &render).is_ok(), "{target}");
         }
     }
@@ -315,7 +346,9 @@ mod tests {
     #[test]
     fn each_bound_says_that_it_cut_and_spares_what_is_near() {
         let many = |count: usize, extension: &str, text: String| -> Vec<_> {
-            (0..count).map(|number| (format!("far/{number}.{extension}"), text.clone())).collect()
+            (0..count)
+                .map(|number| (format!("far/{number}.{extension}"), text.clone()))
+                .collect()
         };
         let padding = "# ".repeat(100_000);
         let beyond = [
@@ -338,7 +371,9 @@ mod tests {
     fn a_pipe_and_a_loop_of_links_are_passed_over() {
         let folder = folder_with(&[("boot.sh", SCRIPT)]);
         std::os::unix::fs::symlink(".", folder.path().join("loop")).unwrap();
-        let made = std::process::Command::new("mkfifo").arg(folder.path().join("pipe")).status();
+        let made = std::process::Command::new("mkfifo")
+            .arg(folder.path().join("pipe"))
+            .status();
         assert!(made.unwrap().success());
         assert_eq!(lines(&nearby(folder.path())), ["boot.sh: user data"]);
     }

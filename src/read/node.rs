@@ -48,7 +48,9 @@ impl Group {
         }
         let others = (0..spans.len()).filter(|position| !self.data.pieces[*position].is_script());
         let holders = self.data.script_order().into_iter().chain(others);
-        let order: Vec<_> = holders.flat_map(|position| spans[position].clone()).collect();
+        let order: Vec<_> = holders
+            .flat_map(|position| spans[position].clone())
+            .collect();
         node.add_pieces(pieces, &order);
     }
 
@@ -79,10 +81,16 @@ impl Group {
             has_own_image,
             ami_id: ami_id.clone(),
             pinned: self.field(Key::AmiRelease).clone(),
-            release: self.field(Key::Release).known().and_then(|typed| typed.parse().ok()),
+            release: self
+                .field(Key::Release)
+                .known()
+                .and_then(|typed| typed.parse().ok()),
             release_at: self.field(Key::Release).at.clone(),
             architecture: self.architecture,
-            variant: self.field(Key::Variant).known().and_then(|typed| typed.parse().ok()),
+            variant: self
+                .field(Key::Variant)
+                .known()
+                .and_then(|typed| typed.parse().ok()),
             instance_types: self.field(Key::InstanceTypes).clone(),
             disk_size: self.field(Key::DiskSize).clone(),
             local_storage: self.field(Key::LocalStorage).clone(),

@@ -17,7 +17,11 @@ impl Group {
         };
         let cause =
             format!("YAML reads this value of {name} as {shape}, and {tool} takes only text");
-        self.report_misread(value, cause, "put it between quotes, or write it as a `|` block");
+        self.report_misread(
+            value,
+            cause,
+            "put it between quotes, or write it as a `|` block",
+        );
     }
 
     /// cloud-init runs none of a list if one item is neither text nor a list of words:
@@ -48,9 +52,18 @@ impl Group {
         self.report(Rule::InvalidValue, value, message, help);
         let mut places = value.places();
         places.dedup();
-        let lines = places.into_iter().map(|at| Mapped::on(format!("{}\n", at.text()), Some(at)));
-        let fault = Fault { cause, at: value.at.clone(), is_past_limit: false };
+        let lines = places
+            .into_iter()
+            .map(|at| Mapped::on(format!("{}\n", at.text()), Some(at)));
+        let fault = Fault {
+            cause,
+            at: value.at.clone(),
+            is_past_limit: false,
+        };
         let piece = Piece::new(Kind::Opaque, lines.collect(), "");
-        self.dropped.push(Piece { fault: Some(fault), ..piece });
+        self.dropped.push(Piece {
+            fault: Some(fault),
+            ..piece
+        });
     }
 }

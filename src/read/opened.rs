@@ -31,7 +31,10 @@ impl Opened {
         for (position, piece) in data.pieces.iter().enumerate() {
             let mut scripts = Vec::from_iter(encoded_part(piece));
             if piece.is_ours() {
-                scripts.extend(init.iter().flat_map(|run| setup::of_cfn_init(run, os_of(piece))));
+                scripts.extend(
+                    init.iter()
+                        .flat_map(|run| setup::of_cfn_init(run, os_of(piece))),
+                );
                 scripts.extend(opened.open(piece));
             }
             for container in containers(piece) {
@@ -41,7 +44,9 @@ impl Opened {
                     vec![container]
                 });
             }
-            opened.scripts.extend(scripts.into_iter().map(|script| (position, script)));
+            opened
+                .scripts
+                .extend(scripts.into_iter().map(|script| (position, script)));
         }
         opened
     }
@@ -51,7 +56,10 @@ impl Opened {
     }
 
     pub fn scripts_in(&self, holder: usize) -> impl Iterator<Item = &Piece> {
-        self.scripts.iter().filter(move |(own, _)| *own == holder).map(|(_, script)| script)
+        self.scripts
+            .iter()
+            .filter(move |(own, _)| *own == holder)
+            .map(|(_, script)| script)
     }
 
     /// Takes the settings that a script of ours writes, and returns its stages.
@@ -61,8 +69,10 @@ impl Opened {
             self.kubelet_flags = flags.clone().into();
         }
         if let Some(config) = files.get(scaffolding::KUBELET_CONFIG) {
-            self.kubelet_config =
-                tree::from_yaml(config).ok().and_then(|mut all| all.pop()).unwrap_or_default();
+            self.kubelet_config = tree::from_yaml(config)
+                .ok()
+                .and_then(|mut all| all.pop())
+                .unwrap_or_default();
         }
         if let Some(config) = files.get(scaffolding::CONTAINERD_CONFIG) {
             self.containerd_config = config.clone();
@@ -73,7 +83,11 @@ impl Opened {
 
 /// An OS that would run the script, which is enough to tell the language of its stages.
 fn os_of(script: &Piece) -> Os {
-    if script.kind == Kind::PowerShell { Os::Windows } else { Os::Al2023 }
+    if script.kind == Kind::PowerShell {
+        Os::Windows
+    } else {
+        Os::Al2023
+    }
 }
 
 /// The part that one of our stubs decodes and runs, where the part could not travel as it is.
@@ -81,9 +95,20 @@ fn encoded_part(stub: &Piece) -> Option<Piece> {
     if !stub.text.contains(scaffolding::DECODING_STUB) {
         return None;
     }
-    let (_, text) = stub.script.commands.iter().find_map(|command| encoded_file(stub, command))?;
-    let kind = if stub.kind == Kind::Boothook { stub.kind } else { Kind::of_script(&text) };
-    Some(Piece { is_inner: true, ..Piece::new(kind, text, stub.label.clone()) })
+    let (_, text) = stub
+        .script
+        .commands
+        .iter()
+        .find_map(|command| encoded_file(stub, command))?;
+    let kind = if stub.kind == Kind::Boothook {
+        stub.kind
+    } else {
+        Kind::of_script(&text)
+    };
+    Some(Piece {
+        is_inner: true,
+        ..Piece::new(kind, text, stub.label.clone())
+    })
 }
 
 /// The scripts that Bottlerocket's own bootstrap image runs. Another image may do anything with its
@@ -106,16 +131,27 @@ fn containers(piece: &Piece) -> Vec<Piece> {
 /// Every line of the text is placed at the value that holds it, which is the line to edit.
 fn decode(base64: &str, at: Option<At>) -> Option<Mapped> {
     let bytes = encoding::from_base64(&base64.replace('\n', ""))?;
-    Some(Mapped::on(encoding::decode(&bytes).ok().filter(|text| !text.is_empty())?, at))
+    Some(Mapped::on(
+        encoding::decode(&bytes)
+            .ok()
+            .filter(|text| !text.is_empty())?,
+        at,
+    ))
 }
 
 /// The path and the text of the file that a command decodes from base64.
 fn encoded_file<'a>(piece: &'a Piece, command: &'a Command) -> Option<(&'a str, Mapped)> {
     let (path, base64) = match command.program() {
-        "base64" => (command.outputs.first()?.as_str(), command.input.as_ref()?.1.as_str()),
+        "base64" => (
+            command.outputs.first()?.as_str(),
+            command.input.as_ref()?.1.as_str(),
+        ),
         "[IO.File]::WriteAllBytes" => {
             let source = piece.text.get(command.span.clone())?;
-            (source.split('"').nth(1)?, source.split_once("@'")?.1.split_once("'@")?.0)
+            (
+                source.split('"').nth(1)?,
+                source.split_once("@'")?.1.split_once("'@")?.0,
+            )
         }
         _ => return None,
     };
@@ -125,12 +161,21 @@ fn encoded_file<'a>(piece: &'a Piece, command: &'a Command) -> Option<(&'a str, 
 impl WrittenFiles {
     pub fn of(piece: &Piece) -> Self {
         let name = |path: &str| {
-            path.rsplit(['/', '\\']).next().unwrap_or(path).trim_end_matches(".ps1").to_owned()
+            path.rsplit(['/', '\\'])
+                .next()
+                .unwrap_or(path)
+                .trim_end_matches(".ps1")
+                .to_owned()
         };
-        let plain = piece.written_files().filter(|(path, _)| !path.starts_with("/etc/"));
+        let plain = piece
+            .written_files()
+            .filter(|(path, _)| !path.starts_with("/etc/"));
         let mut files: Vec<_> = plain.map(|(path, text)| (name(path), text)).collect();
-        for (path, text) in
-            piece.script.commands.iter().filter_map(|command| encoded_file(piece, command))
+        for (path, text) in piece
+            .script
+            .commands
+            .iter()
+            .filter_map(|command| encoded_file(piece, command))
         {
             files.retain(|(own, _)| *own != name(path));
             files.push((name(path), text));
@@ -153,18 +198,27 @@ impl WrittenFiles {
     }
 
     pub fn get(&self, name: &str) -> Option<&Mapped> {
-        self.0.iter().find(|(own, _)| own == name).map(|(_, text)| text)
+        self.0
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, text)| text)
     }
 
     fn stages(&self, os: Os) -> Vec<Piece> {
-        let mut stages: Vec<_> =
-            self.parts().map(|text| Piece::of_stage(Stage::Pre, text.clone(), os)).collect();
+        let mut stages: Vec<_> = self
+            .parts()
+            .map(|text| Piece::of_stage(Stage::Pre, text.clone(), os))
+            .collect();
         for &stage in Stage::ALL {
             let early = (stage == Stage::Pre).then(|| scaffolding::TRUST.to_owned());
-            let setup = early.into_iter().chain([format!("{stage}{}", scaffolding::SETUP_SUFFIX)]);
+            let setup = early
+                .into_iter()
+                .chain([format!("{stage}{}", scaffolding::SETUP_SUFFIX)]);
             let earlier = self.earlier_scripts(stage).map(|(name, _)| name);
             for name in setup.chain(earlier).chain([stage.to_string()]) {
-                let Some(text) = self.get(&name) else { continue };
+                let Some(text) = self.get(&name) else {
+                    continue;
+                };
                 let piece = Piece::of_stage(stage, text.clone(), os);
                 if setup::is_setup(&piece) {
                     stages.extend(setup::take_apart(piece, stage, os));
@@ -186,8 +240,9 @@ impl WrittenFiles {
     /// Whether the runner ends the script `name` at its first failure.
     fn stops(&self, name: &str, script: &str) -> bool {
         let run = self.get(scaffolding::RUNNER).map_or("", |run| run.as_str());
-        let Some(case) =
-            run.lines().find_map(|line| line.trim().strip_prefix(&format!("{name}) ")))
+        let Some(case) = run
+            .lines()
+            .find_map(|line| line.trim().strip_prefix(&format!("{name}) ")))
         else {
             return run.contains(scaffolding::STOPS_STAGE);
         };

@@ -15,7 +15,11 @@ impl Group {
     /// Who supplies the cluster's details.
     fn bootstrapper(&self, mode: AmiMode) -> Actor {
         let is_by_tool = self.calls().iter().any(|call| !call.is_typed())
-            || self.data.pieces.iter().any(|piece| piece.text.is_empty() && piece.body().is_set());
+            || self
+                .data
+                .pieces
+                .iter()
+                .any(|piece| piece.text.is_empty() && piece.body().is_set());
         match mode {
             AmiMode::Managed => Actor::Eks,
             _ if is_by_tool && !self.tool.is_raw() => Actor::Tool(self.tool.label()),
@@ -28,16 +32,27 @@ impl Group {
         let configs = configs.filter_map(|piece| step(piece, &piece.text, "; all but its runcmd"));
         let mut steps: Vec<_> = configs.map(|step| (Moment::Early, step)).collect();
         let mut has_bootstrapped = false;
-        for piece in self.data.scripts().into_iter().filter(|piece| !piece.is_from_eks) {
+        for piece in self
+            .data
+            .scripts()
+            .into_iter()
+            .filter(|piece| !piece.is_from_eks)
+        {
             let follows_eks = cell == (Os::Al2, AmiMode::Managed)
                 && self.data.form != Form::Bare
                 && piece.label.as_str() > LAST_UNNAMED_PART;
             let is_late = has_bootstrapped || follows_eks;
-            let moment = if is_late { Moment::AfterBootstrap } else { piece.moment() };
+            let moment = if is_late {
+                Moment::AfterBootstrap
+            } else {
+                piece.moment()
+            };
             let is_repeated = piece.is_every_boot() || self.data.persist.is_some();
             let terms = if is_repeated { "; at every boot" } else { "" };
             let call = piece.calls().next().filter(|_| os != Os::Al2023);
-            let end = call.as_ref().map_or(piece.text.len(), |call| call.command.statement.start);
+            let end = call
+                .as_ref()
+                .map_or(piece.text.len(), |call| call.command.statement.start);
             steps.extend(step(piece, &piece.text.slice(0..end), terms).map(|step| (moment, step)));
             if let Some(call) = call {
                 has_bootstrapped |= self.add_from_the_call(&call, mode, &mut steps);
@@ -65,9 +80,16 @@ impl Group {
         let is_that_of_eks = self.is_merged && self.tool.is_raw() && self.calls().len() == 1;
         let is_last = mode != AmiMode::Managed || is_that_of_eks;
         let (moment, terms) = if is_last {
-            (Moment::AfterBootstrap, "; the kubelet is starting, and the node may not have joined")
+            (
+                Moment::AfterBootstrap,
+                "; the kubelet is starting, and the node may not have joined",
+            )
         } else {
-            let actor = if call.is_typed() { Actor::You } else { Actor::Tool(self.tool.label()) };
+            let actor = if call.is_typed() {
+                Actor::You
+            } else {
+                Actor::Tool(self.tool.label())
+            };
             let first = Step::new(actor, "a first bootstrap runs", "and EKS's own follows it");
             steps.push((Moment::BeforeBootstrap, first));
             (Moment::BeforeBootstrap, "")
@@ -79,9 +101,13 @@ impl Group {
 
     /// Its bootstrap commands or containers, in the order of their names.
     fn of_bottlerocket(&self, kind: &str, moment: Moment) -> Vec<(Moment, Step)> {
-        let (table, settings) = (format!("bootstrap-{kind}s"), self.data.of_kind(Kind::Settings));
-        let mut entries: Vec<_> =
-            settings.flat_map(|piece| piece.body().key(&table).entries()).collect();
+        let (table, settings) = (
+            format!("bootstrap-{kind}s"),
+            self.data.of_kind(Kind::Settings),
+        );
+        let mut entries: Vec<_> = settings
+            .flat_map(|piece| piece.body().key(&table).entries())
+            .collect();
         entries.sort_by_key(|(name, _)| name);
         let step = |(name, entry): &(String, Tree)| {
             let mode = match entry.key("mode").str() {
@@ -105,7 +131,11 @@ impl Group {
 fn step(piece: &Piece, text: &Mapped, terms: &str) -> Option<Step> {
     let text = text.typed().trimmed();
     let (first, last) = (text.near(0)?, text.places().last()?);
-    let name = if first.input.is_empty() || piece.is_inner { &piece.label } else { first.input };
+    let name = if first.input.is_empty() || piece.is_inner {
+        &piece.label
+    } else {
+        first.input
+    };
     let lines = if first.line >= last.line {
         format!("line {}", first.line + 1)
     } else {

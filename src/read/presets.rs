@@ -6,11 +6,15 @@ use crate::preset::Key;
 pub fn is_preset(name: &str, text: &str) -> bool {
     let top = || text.lines().take_while(|line| !line.starts_with('['));
     let sets = |line: &str, key: Key| {
-        line.strip_prefix(key.field().path).is_some_and(|rest| rest.trim_start().starts_with('='))
+        line.strip_prefix(key.field().path)
+            .is_some_and(|rest| rest.trim_start().starts_with('='))
     };
     let names_an_os = |line: &str| {
         line.starts_with("os ")
-            && line.split(['"', '\'']).nth(1).is_some_and(|os| os.parse::<Os>().is_ok())
+            && line
+                .split(['"', '\''])
+                .nth(1)
+                .is_some_and(|os| os.parse::<Os>().is_ok())
     };
     let is_ours = |table: &str| Key::ALL.iter().any(|key| key.table() == table);
     let tables = || text.lines().filter_map(table_of);
@@ -27,6 +31,10 @@ pub fn is_preset(name: &str, text: &str) -> bool {
 
 /// The first key of the header on this line.
 fn table_of(line: &str) -> Option<&str> {
-    let name = line.strip_prefix('[')?.trim_start_matches('[').split(['.', ']']).next()?;
+    let name = line
+        .strip_prefix('[')?
+        .trim_start_matches('[')
+        .split(['.', ']'])
+        .next()?;
     Some(name).filter(|name| !name.is_empty() && !name.contains(' '))
 }

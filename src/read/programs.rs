@@ -7,8 +7,19 @@ use super::coverage::{PIPE_THE_TEMPLATE, Unread};
 use super::{Contents, Group};
 use crate::syntax::source::File;
 
-const EXTENSIONS: [&str; 11] =
-    ["ts", "js", "mjs", "py", "go", "java", "cs", "rb", "jsonnet", "libsonnet", "cue"];
+const EXTENSIONS: [&str; 11] = [
+    "ts",
+    "js",
+    "mjs",
+    "py",
+    "go",
+    "java",
+    "cs",
+    "rb",
+    "jsonnet",
+    "libsonnet",
+    "cue",
+];
 
 /// What a program says when it makes a group, or its user data.
 #[rustfmt::skip]
@@ -30,12 +41,16 @@ const TOOLS: [(&str, &str, &str); 6] = [
 ];
 
 pub fn is_a_program(name: &str) -> bool {
-    Path::new(name).extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own == *known))
+    Path::new(name)
+        .extension()
+        .is_some_and(|own| EXTENSIONS.iter().any(|known| own == *known))
 }
 
 /// A test or a declaration of types makes no nodes.
 pub fn makes_nothing(name: &str) -> bool {
-    ["_test.", ".test.", ".spec.", ".d.ts", "zz_generated"].iter().any(|mark| name.contains(mark))
+    ["_test.", ".test.", ".spec.", ".d.ts", "zz_generated"]
+        .iter()
+        .any(|mark| name.contains(mark))
 }
 
 pub fn first_mention(text: &str) -> Option<usize> {
@@ -45,12 +60,19 @@ pub fn first_mention(text: &str) -> Option<usize> {
 pub fn read(file: &Arc<File>) -> Contents {
     let is_its = |(word, ..): &&(&str, _, _)| file.text.contains(word) || file.name.ends_with(word);
     let (_, maker, help) =
-        *TOOLS.iter().find(is_its).unwrap_or(&("", "program", PIPE_THE_TEMPLATE));
+        *TOOLS
+            .iter()
+            .find(is_its)
+            .unwrap_or(&("", "program", PIPE_THE_TEMPLATE));
     let group = |offset| {
         let reason =
             "this program seems to make EKS nodes, and nodesmith runs no program".to_owned();
         Group::unread("", Some(file.at(offset)), maker, Unread { reason, help })
     };
     let groups = Vec::from_iter(first_mention(&file.text).map(group));
-    Contents { is_for_eks: !groups.is_empty(), groups, ..Contents::default() }
+    Contents {
+        is_for_eks: !groups.is_empty(),
+        groups,
+        ..Contents::default()
+    }
 }

@@ -19,7 +19,11 @@ impl Group {
             (piece.author(), flags.iter().flat_map(words).collect())
         };
         let mut lists: Vec<_> = self.data.of_kind(Kind::NodeConfig).map(of_config).collect();
-        lists.extend(self.calls().iter().map(|call| (call.piece.author(), call.kubelet_words())));
+        lists.extend(
+            self.calls()
+                .iter()
+                .map(|call| (call.piece.author(), call.kubelet_words())),
+        );
         lists.push((Actor::You, words(self.field(Key::KubeletArgs))));
         lists.push((Actor::You, words(&self.opened.kubelet_flags)));
         lists
@@ -50,8 +54,10 @@ impl Group {
     pub(super) fn has_unknown_settings(&self) -> bool {
         let lists = self.flag_lists();
         let mut words = lists.iter().flat_map(|(_, words)| words);
-        let in_parts =
-            self.data.of_kind(Kind::NodeConfig).map(|piece| piece.body().get("kubelet.config"));
+        let in_parts = self
+            .data
+            .of_kind(Kind::NodeConfig)
+            .map(|piece| piece.body().get("kubelet.config"));
         let mut configs = in_parts.chain(self.kubelet_configs());
         words.any(|(_, word)| unknown::is_whole(word))
             || configs.any(|config| {
@@ -62,10 +68,18 @@ impl Group {
 
     fn settings_of_configs(&self) -> Vec<Setting> {
         let mut all = Vec::new();
-        for piece in self.data.pieces.iter().filter(|piece| piece.is_typed() || piece.is_from_eks) {
+        for piece in self
+            .data
+            .pieces
+            .iter()
+            .filter(|piece| piece.is_typed() || piece.is_from_eks)
+        {
             let mut add = |names, node: &Tree| {
-                let actor =
-                    if node.at.is_some() { piece.author() } else { Actor::Tool(self.tool.label()) };
+                let actor = if node.at.is_some() {
+                    piece.author()
+                } else {
+                    Actor::Tool(self.tool.label())
+                };
                 all.push(Setting::new(names, node, Via::Config, actor));
             };
             // An empty value is how YAML leaves a key out.
@@ -88,12 +102,26 @@ impl Group {
         let config = |(key, node): &(String, Tree)| {
             Setting::new(Names::of_config(key), node, Via::Field, Actor::You)
         };
-        let mut all: Vec<_> = self.kubelet_configs().flat_map(Tree::entries).map(config).collect();
-        for (key, flag) in [(Key::MaxPods, "max-pods"), (Key::ClusterDnsIp, "cluster-dns")] {
-            all.extend(self.field(key).each().iter().map(|node| field(flag, node, Actor::You)));
+        let mut all: Vec<_> = self
+            .kubelet_configs()
+            .flat_map(Tree::entries)
+            .map(config)
+            .collect();
+        for (key, flag) in [
+            (Key::MaxPods, "max-pods"),
+            (Key::ClusterDnsIp, "cluster-dns"),
+        ] {
+            all.extend(
+                self.field(key)
+                    .each()
+                    .iter()
+                    .map(|node| field(flag, node, Actor::You)),
+            );
         }
         for call in self.calls() {
-            let Some(dns) = call.argument("bootstrap.cluster-dns-ip") else { continue };
+            let Some(dns) = call.argument("bootstrap.cluster-dns-ip") else {
+                continue;
+            };
             let node = Tree::string(dns.value.clone().unwrap_or_default(), call.place_of(dns));
             all.push(field("cluster-dns", &node, call.piece.author()));
         }
@@ -101,11 +129,23 @@ impl Group {
         let pair =
             |(key, value): &(String, Tree)| format!("{key}={}", json::bare(&value.to_json()));
         let lists = [
-            ("node-labels", labels, text::join(labels.entries().iter().map(pair), ",")),
-            ("register-with-taints", taints, text::join(taints.items().iter().map(Tree::str), ",")),
+            (
+                "node-labels",
+                labels,
+                text::join(labels.entries().iter().map(pair), ","),
+            ),
+            (
+                "register-with-taints",
+                taints,
+                text::join(taints.items().iter().map(Tree::str), ","),
+            ),
         ];
         for (flag, node, list) in lists.into_iter().filter(|(.., list)| !list.is_empty()) {
-            all.push(field(flag, &Tree::string(list, node.at.clone()), Actor::You));
+            all.push(field(
+                flag,
+                &Tree::string(list, node.at.clone()),
+                Actor::You,
+            ));
         }
         all
     }
@@ -135,7 +175,10 @@ fn words(item: &Tree) -> Words {
     for word in text.split_whitespace() {
         let start = end + text[end..].find(word).unwrap_or(0);
         end = start + word.len();
-        words.push((text.place_of(start..end).or(item.at.clone()), word.replace(['"', '\''], "")));
+        words.push((
+            text.place_of(start..end).or(item.at.clone()),
+            word.replace(['"', '\''], ""),
+        ));
     }
     words
 }

@@ -23,11 +23,24 @@ pub enum Language {
 }
 
 /// The keys under which a manifest holds scripts, where `$` and `{{` are the node's own.
-const SCRIPTS: [&str; 4] =
-    ["userData", "preBootstrapCommands", "overrideBootstrapCommand", "UserData"];
+const SCRIPTS: [&str; 4] = [
+    "userData",
+    "preBootstrapCommands",
+    "overrideBootstrapCommand",
+    "UserData",
+];
 
-const OF_A_TEMPLATE: [&str; 9] =
-    ["{% ", "{%- ", "{{- ", "{{ if ", "{{if ", "{{ range ", "{{range ", "{{define ", ".Values."];
+const OF_A_TEMPLATE: [&str; 9] = [
+    "{% ",
+    "{%- ",
+    "{{- ",
+    "{{ if ",
+    "{{if ",
+    "{{ range ",
+    "{{range ",
+    "{{define ",
+    ".Values.",
+];
 
 static WORD: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^\s*(__\w+__|\$\{?\w+\}?|<[A-Z_]+>|@+\w+@+|%+\w+%+)\s*$").ok());
@@ -38,7 +51,9 @@ fn is_a_word(row: &str) -> bool {
 
 /// The word that stands for all of the user data, as in `"UserData": "${USERDATA}"`.
 fn word_for_user_data(row: &str) -> Option<&str> {
-    let (_, value) = row.split_once("serData\":").or_else(|| row.split_once("serData:"))?;
+    let (_, value) = row
+        .split_once("serData\":")
+        .or_else(|| row.split_once("serData:"))?;
     let word = value.split(',').next()?.trim().trim_matches(['"', '\'']);
     is_a_word(word).then_some(word)
 }
@@ -50,8 +65,9 @@ pub fn fills_in_user_data(text: &str) -> bool {
 impl Language {
     /// Of user data, which has `$` and braces of its own.
     pub fn of_user_data(File { name, text, .. }: &File) -> Option<Self> {
-        let is_named =
-            [".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl"].iter().any(|own| name.contains(own));
+        let is_named = [".j2", ".jinja", ".tpl", ".tmpl", ".gotmpl"]
+            .iter()
+            .any(|own| name.contains(own));
         let has_braces = (is_named && text.contains("{{") && !text.contains("%{"))
             || OF_A_TEMPLATE.iter().any(|mark| text.contains(mark));
         // cloud-init renders that kind itself, and our exports hold the operator's text as it is.
@@ -69,13 +85,24 @@ impl Language {
     ) -> Option<Self> {
         let outside_scripts = documents.map(|documents| {
             let mut values = Vec::new();
-            documents.iter().for_each(|document| plain_values(document, &mut values));
+            documents
+                .iter()
+                .for_each(|document| plain_values(document, &mut values));
             values.join("\n")
         });
-        let text = outside_scripts.as_deref().unwrap_or(&file.text).replace("{{resolve:", "");
-        let after = |mark| text.split(mark).skip(1).filter_map(|rest| rest.chars().next());
+        let text = outside_scripts
+            .as_deref()
+            .unwrap_or(&file.text)
+            .replace("{{resolve:", "");
+        let after = |mark| {
+            text.split(mark)
+                .skip(1)
+                .filter_map(|rest| rest.chars().next())
+        };
         if text.contains("{{") || text.contains("{% ") || file.text.contains(".Values.") {
-            Some(Self::Braces(path.and_then(chart_values).unwrap_or_default()))
+            Some(Self::Braces(
+                path.and_then(chart_values).unwrap_or_default(),
+            ))
         } else if terraform::is_template(&file.name, &file.text)
             || after("${").any(char::is_lowercase)
         {
@@ -102,8 +129,14 @@ impl Language {
 
 fn plain_values<'a>(tree: &'a Tree, values: &mut Vec<&'a str>) {
     values.extend(Some(tree.str()).filter(|value| !value.contains('\n')));
-    tree.items().iter().for_each(|item| plain_values(item, values));
-    for (key, value) in tree.entries().iter().filter(|(key, _)| !SCRIPTS.contains(&key.as_str())) {
+    tree.items()
+        .iter()
+        .for_each(|item| plain_values(item, values));
+    for (key, value) in tree
+        .entries()
+        .iter()
+        .filter(|(key, _)| !SCRIPTS.contains(&key.as_str()))
+    {
         values.push(key);
         plain_values(value, values);
     }
@@ -111,7 +144,10 @@ fn plain_values<'a>(tree: &'a Tree, values: &mut Vec<&'a str>) {
 
 /// The default values of the chart that a template belongs to.
 fn chart_values(template: &Path) -> Option<Tree> {
-    let chart = template.ancestors().find(|folder| folder.ends_with("templates"))?.parent()?;
+    let chart = template
+        .ancestors()
+        .find(|folder| folder.ends_with("templates"))?
+        .parent()?;
     let path = chart.join("values.yaml");
     files::is_within_repository(&path, files::folder_of(&path))
         .ok()
@@ -123,21 +159,38 @@ fn chart_values(template: &Path) -> Option<Tree> {
 /// A word inside a line reads well enough as it is. One that is a line may stand for many.
 fn fill_words(text: &Mapped) -> Mapped {
     text.map_rows(|row| {
-        let word = Some(row.trim()).filter(|all| is_a_word(all)).or(word_for_user_data(row));
-        let Some(word) = word else { return row.to_owned() };
-        row.replacen(word, Tree::unknown(word.trim_matches(['$', '{', '}']), None).str(), 1)
+        let word = Some(row.trim())
+            .filter(|all| is_a_word(all))
+            .or(word_for_user_data(row));
+        let Some(word) = word else {
+            return row.to_owned();
+        };
+        row.replacen(
+            word,
+            Tree::unknown(word.trim_matches(['$', '{', '}']), None).str(),
+            1,
+        )
     })
 }
 
 /// Whether code that does not parse at `line` is a template of that code.
 pub fn explains(text: &str, line: &str) -> bool {
     let marks = ["{{", "{%", "<%"];
-    text.lines().any(|row| marks.iter().any(|mark| row.trim_start().starts_with(mark)))
+    text.lines()
+        .any(|row| marks.iter().any(|mark| row.trim_start().starts_with(mark)))
         || marks.iter().any(|mark| line.contains(mark))
         || is_a_word(line)
 }
 
 pub fn unrendered(file: &Arc<File>, offset: usize, maker: &'static str, language: &str) -> Group {
     let reason = format!("this template does not read as {language} until it is rendered");
-    Group::unread("", Some(file.at(offset)), maker, Unread { reason, help: RENDER_IT })
+    Group::unread(
+        "",
+        Some(file.at(offset)),
+        maker,
+        Unread {
+            reason,
+            help: RENDER_IT,
+        },
+    )
 }

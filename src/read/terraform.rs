@@ -50,7 +50,9 @@ use folder::Folder;
 
 pub fn is_terraform(name: &str, text: &str) -> bool {
     let opens = |line: &str| {
-        ["resource \"", "module \""].iter().any(|start| line.starts_with(start))
+        ["resource \"", "module \""]
+            .iter()
+            .any(|start| line.starts_with(start))
             && line.contains('{')
     };
     is_configuration(name) || is_terragrunt(name) || text.lines().any(opens)
@@ -62,13 +64,17 @@ pub fn is_terragrunt(name: &str) -> bool {
 
 /// Whether text has yet to go through `templatefile()`.
 pub fn is_template(name: &str, text: &str) -> bool {
-    let has_directive = ["%{ if", "%{if", "%{ for", "%{~"].iter().any(|mark| text.contains(mark));
+    let has_directive = ["%{ if", "%{if", "%{ for", "%{~"]
+        .iter()
+        .any(|mark| text.contains(mark));
     let has_holes = text.contains("${cluster_") || text.contains("${base64encode(");
     // Raw user data in which the operator escaped every `${` reads the same, and is the rarer one.
     let is_escaped = text.contains("$${") && !text.replace("$${", "").contains("${");
     let is_ours =
         (has_holes || is_escaped) && (text.contains("NODESMITH") || text.contains(SIGNATURE));
-    [".tftpl", ".tpl", ".tmpl"].iter().any(|extension| name.ends_with(extension))
+    [".tftpl", ".tpl", ".tmpl"]
+        .iter()
+        .any(|extension| name.ends_with(extension))
         || has_directive
         || is_ours
 }
@@ -80,9 +86,15 @@ pub fn fill_template(text: &Mapped, assumptions: &Assumptions) -> Option<Mapped>
 
 /// Where a file that cannot be read in full is likely to declare nodes.
 fn mention_of_nodes(text: &str) -> Option<usize> {
-    ["_managed_node_groups", "\"aws_eks_node_group\"", "node-group", "/etc/eks/", "node.eks.aws"]
-        .iter()
-        .find_map(|mark| text.find(mark))
+    [
+        "_managed_node_groups",
+        "\"aws_eks_node_group\"",
+        "node-group",
+        "/etc/eks/",
+        "node.eks.aws",
+    ]
+    .iter()
+    .find_map(|mark| text.find(mark))
 }
 
 impl Folders {
@@ -107,16 +119,26 @@ impl Folders {
             let run = Run::new(self, inputs, hints, assumptions);
             let mut root = Configuration::root(&run, files.clone(), folder);
             root.given = variables::of_root(&run, folder);
-            let mut contents =
-                if is_a_unit { terragrunt::read(&root) } else { groups_in(&root, Some(&own)) };
+            let mut contents = if is_a_unit {
+                terragrunt::read(&root)
+            } else {
+                groups_in(&root, Some(&own))
+            };
             let cuts = run.cuts(own.file.at(0));
             contents.is_for_eks = !contents.groups.is_empty()
                 || !contents.findings.is_empty()
                 || (!cuts.is_empty() && mention_of_nodes(&file.text).is_some());
             let on_the_way = run.findings.take().into_iter().chain(cuts);
-            contents.findings.extend(on_the_way.filter(|_| contents.is_for_eks));
-            unread_in_modules.borrow_mut().extend(run.unread_files.take());
-            Contents { included: run.included.take(), ..contents }
+            contents
+                .findings
+                .extend(on_the_way.filter(|_| contents.is_for_eks));
+            unread_in_modules
+                .borrow_mut()
+                .extend(run.unread_files.take());
+            Contents {
+                included: run.included.take(),
+                ..contents
+            }
         });
 
         // These come after the readings, since a warning that something was not checked ends those.
@@ -138,7 +160,9 @@ impl Folders {
     pub fn parsed(&self, file: &Arc<File>, path: Option<&Path>) -> Result<Rc<ParsedFile>, Fault> {
         let saved =
             path.and_then(|path| self.file(&files::folder_of(path).join(path.file_name()?)));
-        saved.filter(|saved| saved.file.text == file.text).map_or_else(|| ParsedFile::new(file), Ok)
+        saved
+            .filter(|saved| saved.file.text == file.text)
+            .map_or_else(|| ParsedFile::new(file), Ok)
     }
 
     /// The file, with the other files of its folder.
@@ -150,7 +174,9 @@ impl Folders {
 
         // Terraform still loads an `x.tf` that `x.tofu` hides. The two never count together.
         let path = Path::new(&own.file.name);
-        let paths = [path.to_owned()].into_iter().chain(file_names::hidden_by(path));
+        let paths = [path.to_owned()]
+            .into_iter()
+            .chain(file_names::hidden_by(path));
         let replaced = paths.map(|path| folders::name_of(&path)).collect();
         Rc::new(Folder::with_edited(saved, own.clone(), replaced))
     }
@@ -160,8 +186,17 @@ impl Folders {
 fn groups_in(module: &Configuration, own: Option<&ParsedFile>) -> Contents {
     let mut groups = plain::groups(module, own);
     let called = calls::groups(module, own);
-    groups.extend(called.groups.into_iter().chain(manifests::groups(module, own)));
-    Contents { groups, findings: called.findings, ..Contents::default() }
+    groups.extend(
+        called
+            .groups
+            .into_iter()
+            .chain(manifests::groups(module, own)),
+    );
+    Contents {
+        groups,
+        findings: called.findings,
+        ..Contents::default()
+    }
 }
 
 fn broken(file: &Arc<File>, fault: Fault) -> Contents {
@@ -169,9 +204,24 @@ fn broken(file: &Arc<File>, fault: Fault) -> Contents {
     if templates::explains(&file.text, fault.at.as_ref().map_or("", |at| at.text())) {
         let group = |offset| templates::unrendered(file, offset, "terraform", "HCL");
         let groups = Vec::from_iter(mention_of_nodes(&file.text).map(group));
-        return Contents { groups, is_for_eks, ..Contents::default() };
+        return Contents {
+            groups,
+            is_for_eks,
+            ..Contents::default()
+        };
     }
-    let finding = Finding::error(Rule::Syntax, format!("this is not valid HCL: {}", fault.cause));
-    let findings = vec![finding.help("`terraform validate` says more").there(fault.at)];
-    Contents { findings, is_for_eks, ..Contents::default() }
+    let finding = Finding::error(
+        Rule::Syntax,
+        format!("this is not valid HCL: {}", fault.cause),
+    );
+    let findings = vec![
+        finding
+            .help("`terraform validate` says more")
+            .there(fault.at),
+    ];
+    Contents {
+        findings,
+        is_for_eks,
+        ..Contents::default()
+    }
 }

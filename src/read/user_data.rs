@@ -43,7 +43,10 @@ impl UserData {
     pub const MOST_JUDGED: usize = 256 << 10;
 
     pub fn read(text: &Mapped) -> Self {
-        let mut data = Self { text: text.clone(), ..Self::default() };
+        let mut data = Self {
+            text: text.clone(),
+            ..Self::default()
+        };
         let lower = text.to_ascii_lowercase();
         if text.trim().is_empty() {
             data.form = Form::Empty;
@@ -58,7 +61,11 @@ impl UserData {
             data.add_blocks(text, &lower);
         } else {
             data.form = Form::Bare;
-            data.add(Piece::new(Kind::of_text(text), text.clone(), "the user data"));
+            data.add(Piece::new(
+                Kind::of_text(text),
+                text.clone(),
+                "the user data",
+            ));
         }
         data
     }
@@ -76,17 +83,22 @@ impl UserData {
         if node.is_unknown() || !node.is_set() {
             return Some(Self::read(&node.text()));
         }
-        Some(match envelope::open(&envelope::unwrap_base64(node.str())?) {
-            Ok(opened) => {
-                let text = decoded(opened.text, node.at.as_ref());
-                Self {
-                    is_gzipped: opened.is_gzipped,
-                    packed_size: opened.packed_size,
-                    ..Self::read(&text)
+        Some(
+            match envelope::open(&envelope::unwrap_base64(node.str())?) {
+                Ok(opened) => {
+                    let text = decoded(opened.text, node.at.as_ref());
+                    Self {
+                        is_gzipped: opened.is_gzipped,
+                        packed_size: opened.packed_size,
+                        ..Self::read(&text)
+                    }
                 }
-            }
-            Err(cause) => Self { refusal: Some(cause), ..Self::default() },
-        })
+                Err(cause) => Self {
+                    refusal: Some(cause),
+                    ..Self::default()
+                },
+            },
+        )
     }
 
     pub fn add(&mut self, piece: Piece) {
@@ -129,8 +141,16 @@ impl UserData {
             Some(Err(cause)) => self.refusal = Some(cause),
             None => {}
         }
-        let number = self.pieces.iter().filter(|piece| piece.part.is_some()).count() + 1;
-        let label = part.file_name.clone().unwrap_or_else(|| format!("part-{number:03}"));
+        let number = self
+            .pieces
+            .iter()
+            .filter(|piece| piece.part.is_some())
+            .count()
+            + 1;
+        let label = part
+            .file_name
+            .clone()
+            .unwrap_or_else(|| format!("part-{number:03}"));
         let (kind, body) = (Kind::of_part(&part), std::mem::take(&mut part.body));
         let is_too_long = self.text.len() > script::LONGEST_PARSED;
         let piece = match kind {
@@ -139,7 +159,10 @@ impl UserData {
             }
             _ => Piece::new(kind, body, label),
         };
-        self.add(Piece { part: Some(part), ..piece });
+        self.add(Piece {
+            part: Some(part),
+            ..piece
+        });
     }
 
     /// The agent runs a batch block first, wherever it stands, and ends a block at the first
@@ -147,7 +170,9 @@ impl UserData {
     fn add_blocks(&mut self, text: &Mapped, lower: &str) {
         for (tag, kind) in [("script", Kind::Batch), ("powershell", Kind::PowerShell)] {
             let (open, close, mut from) = (format!("<{tag}>"), format!("</{tag}>"), 0);
-            while let Some(start) = lower[from..].find(&open).map(|start| from + start + open.len())
+            while let Some(start) = lower[from..]
+                .find(&open)
+                .map(|start| from + start + open.len())
             {
                 let end = lower[start..].find(&close).map(|end| start + end);
                 from = end.unwrap_or(text.len());
@@ -164,28 +189,40 @@ impl UserData {
                 }
             }
         }
-        let persist = lower
-            .find("<persist>")
-            .filter(|at| lower[*at + "<persist>".len()..].trim_start().starts_with("true"));
+        let persist = lower.find("<persist>").filter(|at| {
+            lower[*at + "<persist>".len()..]
+                .trim_start()
+                .starts_with("true")
+        });
         self.persist = persist.and_then(|offset| text.near(offset));
     }
 
     /// The scripts in the order in which they run.
     pub fn scripts(&self) -> Vec<&Piece> {
-        self.script_order().into_iter().map(|position| &self.pieces[position]).collect()
+        self.script_order()
+            .into_iter()
+            .map(|position| &self.pieces[position])
+            .collect()
     }
 
     /// The positions of those among the pieces. cloud-init runs scripts in the order of their names.
     pub fn script_order(&self) -> Vec<usize> {
-        let mut scripts: Vec<_> =
-            self.pieces.iter().enumerate().filter(|(_, piece)| piece.is_script()).collect();
+        let mut scripts: Vec<_> = self
+            .pieces
+            .iter()
+            .enumerate()
+            .filter(|(_, piece)| piece.is_script())
+            .collect();
         let are_named = self.form != Form::Bare
             && scripts.iter().all(|(_, piece)| {
                 piece.is_inner || piece.part.as_ref().is_some_and(|part| part.at.is_some())
             });
         scripts.sort_by_key(|(_, piece)| {
             let is_sorted = !piece.is_every_boot() && (are_named || piece.is_runcmd());
-            (!piece.is_every_boot(), is_sorted.then_some(piece.label.as_str()))
+            (
+                !piece.is_every_boot(),
+                is_sorted.then_some(piece.label.as_str()),
+            )
         });
         scripts.into_iter().map(|(position, _)| position).collect()
     }
@@ -198,10 +235,19 @@ impl UserData {
     pub fn size(&self) -> usize {
         let known = |text: &str| unknown::replace(text, |_| String::new()).len();
         let pieces = || {
-            self.pieces.iter().filter(|piece| !piece.is_inner).map(|piece| known(&piece.text)).sum()
+            self.pieces
+                .iter()
+                .filter(|piece| !piece.is_inner)
+                .map(|piece| known(&piece.text))
+                .sum()
         };
-        self.packed_size
-            .unwrap_or_else(|| if self.text.is_empty() { pieces() } else { known(&self.text) })
+        self.packed_size.unwrap_or_else(|| {
+            if self.text.is_empty() {
+                pieces()
+            } else {
+                known(&self.text)
+            }
+        })
     }
 
     pub fn is_too_large_to_judge(&self) -> bool {
@@ -212,8 +258,10 @@ impl UserData {
     pub fn past_limit(&self) -> Option<String> {
         let too_many = self.pieces.iter().filter(|piece| !piece.is_inner).count() > MAX_PARTS;
         let faults = self.pieces.iter().filter_map(|piece| piece.fault.as_ref());
-        let too_deep =
-            faults.filter(|fault| fault.is_past_limit).map(|fault| fault.cause.clone()).next();
+        let too_deep = faults
+            .filter(|fault| fault.is_past_limit)
+            .map(|fault| fault.cause.clone())
+            .next();
         (too_many.then(|| format!("it has more than the limit of {MAX_PARTS} parts")))
             .or(too_deep)
             .or(self.refusal.clone())
@@ -222,6 +270,10 @@ impl UserData {
 
 /// Inside base64, a line is that of the decoded text.
 pub fn decoded(text: String, outer: Option<&At>) -> Mapped {
-    let Some(outer) = outer else { return text.into() };
-    File::decoded(&outer.file.name, text, Some(outer)).mapped().given_to(outer.input)
+    let Some(outer) = outer else {
+        return text.into();
+    };
+    File::decoded(&outer.file.name, text, Some(outer))
+        .mapped()
+        .given_to(outer.input)
 }

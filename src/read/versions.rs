@@ -18,11 +18,16 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     }
     let defaults = Some(Assumptions::with_defaults()).filter(|_| nothing.met_a_default());
     let mut left_over = None;
-    for (mut next, readings) in [(defaults, MOST_ROUNDS + 1), (nothing.next_round(), MOST_ROUNDS)] {
+    for (mut next, readings) in [
+        (defaults, MOST_ROUNDS + 1),
+        (nothing.next_round(), MOST_ROUNDS),
+    ] {
         for _ in 0..readings {
             let Some(assumed) = next else { break };
             let contents = read(&assumed);
-            next = assumed.next_round().filter(|_| !contents.findings.iter().any(is_cut));
+            next = assumed
+                .next_round()
+                .filter(|_| !contents.findings.iter().any(is_cut));
             all.add(contents, &assumed);
         }
         // The readings without defaults come last, and meet every condition.
@@ -30,8 +35,15 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
     }
     let mut contents = all.finish();
     let subject = left_over.as_ref().and_then(Assumptions::one_sided);
-    let varying = contents.groups.iter().find(|group| !group.other_versions.is_empty());
-    contents.findings.extend(subject.zip(varying).map(|(subject, group)| untaken(subject, group)));
+    let varying = contents
+        .groups
+        .iter()
+        .find(|group| !group.other_versions.is_empty());
+    contents.findings.extend(
+        subject
+            .zip(varying)
+            .map(|(subject, group)| untaken(subject, group)),
+    );
     contents
 }
 
@@ -41,7 +53,9 @@ fn untaken(subject: &str, group: &Group) -> Finding {
         text::excerpt(subject)
     );
     let help = "give Terraform's variables with --var-file, or pipe in the rendered file or a plan";
-    Finding::note(Rule::NotChecked, message).help(help).there(group.at.clone())
+    Finding::note(Rule::NotChecked, message)
+        .help(help)
+        .there(group.at.clone())
 }
 
 fn is_cut(finding: &Finding) -> bool {
@@ -62,7 +76,13 @@ struct Gathered {
 impl Gathered {
     fn new(contents: Contents) -> Self {
         let (positions, unresolved, met) = Default::default();
-        Self { contents, positions, unresolved, met, readings: 0 }
+        Self {
+            contents,
+            positions,
+            unresolved,
+            met,
+            readings: 0,
+        }
     }
 
     fn index_the_first_reading(&mut self) {
@@ -85,9 +105,16 @@ impl Gathered {
         for mut group in later.groups {
             let (key, content) = (key_of(&group), content_of(&group));
             let premise = premises.entry(group.address.clone()).or_insert_with(|| {
-                assumed.premise(self.unresolved.get(&group.address).map_or("", String::as_str))
+                assumed.premise(
+                    self.unresolved
+                        .get(&group.address)
+                        .map_or("", String::as_str),
+                )
             });
-            group.premise = Some(text::join(group.premise.iter().chain([&*premise]), ", and "));
+            group.premise = Some(text::join(
+                group.premise.iter().chain([&*premise]),
+                ", and ",
+            ));
             match self.positions.get(&key) {
                 Some(&position) => {
                     let (readings, contents) = &mut self.met[position];
@@ -102,10 +129,20 @@ impl Gathered {
                 }
             }
         }
-        let known: HashSet<_> = self.contents.findings.iter().map(Finding::identity).collect();
-        let new = later.findings.into_iter().filter(|finding| !known.contains(&finding.identity()));
+        let known: HashSet<_> = self
+            .contents
+            .findings
+            .iter()
+            .map(Finding::identity)
+            .collect();
+        let new = later
+            .findings
+            .into_iter()
+            .filter(|finding| !known.contains(&finding.identity()));
         let worth_saying = new.filter(|finding| finding.severity != Severity::Note);
-        self.contents.findings.extend(worth_saying.map(|own| own.assuming(&assumed.premise(""))));
+        self.contents
+            .findings
+            .extend(worth_saying.map(|own| own.assuming(&assumed.premise(""))));
         self.contents.included.extend(later.included);
         self.contents.is_for_eks |= later.is_for_eks;
     }
@@ -119,13 +156,18 @@ impl Gathered {
             .map(|group| group.address.clone())
             .collect();
         for (position, group) in groups.into_iter().enumerate() {
-            let is_always_there = self.met.get(position).is_none_or(|met| met.0 >= self.readings);
+            let is_always_there = self
+                .met
+                .get(position)
+                .is_none_or(|met| met.0 >= self.readings);
             if is_always_there || !group.stands_for_many {
                 self.contents.groups.push(group.with_best_version_first());
             } else if members.contains(&group.address) {
                 self.contents.superseded.push(group);
             } else if group.seen() == Seen::NotChecked && group.address.ends_with("groups") {
-                self.contents.findings.extend(group.premise.is_none().then(|| none_given(&group)));
+                self.contents
+                    .findings
+                    .extend(group.premise.is_none().then(|| none_given(&group)));
             } else {
                 self.contents.groups.push(group.with_best_version_first());
             }
@@ -136,7 +178,14 @@ impl Gathered {
 
 /// A name with an unknown in it is spelt otherwise in each reading.
 fn key_of(group: &Group) -> (String, String) {
-    (group.address.clone(), if group.stands_for_many { String::new() } else { group.name.clone() })
+    (
+        group.address.clone(),
+        if group.stands_for_many {
+            String::new()
+        } else {
+            group.name.clone()
+        },
+    )
 }
 
 fn none_given(group: &Group) -> Finding {
@@ -145,28 +194,49 @@ fn none_given(group: &Group) -> Finding {
         text::excerpt(&group.name)
     );
     let finding = Finding::note(Rule::NotChecked, message);
-    finding.help("pass --var-file, or check the root that calls this").there(group.at.clone())
+    finding
+        .help("pass --var-file, or check the root that calls this")
+        .there(group.at.clone())
 }
 
 /// All that a verdict can depend on.
 fn content_of(group: &Group) -> String {
-    let pieces = group.data.pieces.iter().chain(&group.dropped).map(|piece| piece.text.to_string());
+    let pieces = group
+        .data
+        .pieces
+        .iter()
+        .chain(&group.dropped)
+        .map(|piece| piece.text.to_string());
     let values = group.fields.iter().map(|(_, value)| value);
     let values = values.chain(group.written.iter().map(|(_, value)| value));
     let findings = group.findings.iter().map(|finding| finding.message.clone());
-    let parts = pieces.chain(values.map(|value| value.to_json().to_string())).chain(findings);
-    format!("{:?} {:?} {}", group.os, group.mode, text::join(parts, "\n"))
+    let parts = pieces
+        .chain(values.map(|value| value.to_json().to_string()))
+        .chain(findings);
+    format!(
+        "{:?} {:?} {}",
+        group.os,
+        group.mode,
+        text::join(parts, "\n")
+    )
 }
 
 impl Group {
     /// `explain` and `import` take the first version, which assumes nothing if that can be read.
     fn with_best_version_first(mut self) -> Self {
         let is_read = |version: &Self| version.coverage().seen != Seen::NotChecked;
-        let better = self.other_versions.iter().position(is_read).filter(|_| !is_read(&self));
+        let better = self
+            .other_versions
+            .iter()
+            .position(is_read)
+            .filter(|_| !is_read(&self));
         let Some(position) = better else { return self };
         let mut others = std::mem::take(&mut self.other_versions);
         let best = others.remove(position);
         others.insert(0, self);
-        Self { other_versions: others, ..best }
+        Self {
+            other_versions: others,
+            ..best
+        }
     }
 }

@@ -61,7 +61,9 @@ pub fn read(file: &Arc<File>, path: Option<&Path>, hints: Hints) -> Result<Optio
     if language.is_some() {
         if contents.groups.is_empty() {
             let unread = |(offset, maker)| templates::unrendered(file, offset, maker, "YAML");
-            contents.groups.extend(mention_of_a_group(&text).map(unread));
+            contents
+                .groups
+                .extend(mention_of_a_group(&text).map(unread));
         }
         contents.each_version(|group| group.is_in_a_template = true);
     }
@@ -70,7 +72,11 @@ pub fn read(file: &Arc<File>, path: Option<&Path>, hints: Hints) -> Result<Optio
 }
 
 fn is_a_stack(document: &Tree) -> bool {
-    document.key("Resources").entries().iter().any(|(_, resource)| resource.key("Type").is_set())
+    document
+        .key("Resources")
+        .entries()
+        .iter()
+        .any(|(_, resource)| resource.key("Type").is_set())
 }
 
 pub fn of_documents(documents: &[Tree], hints: Hints, assumptions: &Assumptions) -> Contents {
@@ -90,17 +96,23 @@ pub fn of_documents(documents: &[Tree], hints: Hints, assumptions: &Assumptions)
     if groups.is_empty() {
         groups.extend(manifests.into_iter().flat_map(others::stray_user_data));
     }
-    Contents { groups, ..Contents::default() }
+    Contents {
+        groups,
+        ..Contents::default()
+    }
 }
 
 fn are_data(documents: &[Tree]) -> bool {
     let is_a_name = |key: &str| !key.contains(' ') || key.contains("{{");
     let is_data = |document: &Tree| {
         let maps = document.each().iter().map(Tree::entries);
-        maps.into_iter().any(|map| !map.is_empty() && map.iter().all(|(key, _)| is_a_name(key)))
+        maps.into_iter()
+            .any(|map| !map.is_empty() && map.iter().all(|(key, _)| is_a_name(key)))
     };
-    let mut of_a_kind =
-        documents.iter().filter(|document| document.key("kind").is_set()).peekable();
+    let mut of_a_kind = documents
+        .iter()
+        .filter(|document| document.key("kind").is_set())
+        .peekable();
     let are_node_configs = of_a_kind.peek().is_some() && of_a_kind.all(is_user_data);
     documents.iter().any(is_data) && !are_node_configs && !documents.iter().all(is_user_data)
 }
@@ -109,7 +121,9 @@ fn is_user_data(document: &Tree) -> bool {
     let (version, kind) = (document.key("apiVersion").str(), document.key("kind").str());
     let is_foreign = version.contains('/') && !version.contains("eks");
     let has_only_a_spec = matches!(document.entries(), [(key, _)] if key == "spec")
-        && ["cluster", "kubelet"].iter().any(|key| document.key("spec").key(key).is_set());
+        && ["cluster", "kubelet"]
+            .iter()
+            .any(|key| document.key("spec").key(key).is_set());
     version.starts_with("node.eks.aws")
         || (kind.eq_ignore_ascii_case("NodeConfig") && !is_foreign)
         || has_only_a_spec
@@ -126,9 +140,15 @@ fn looks_like_data(text: &str) -> bool {
             && !line.starts_with("{{")
             && !line.starts_with("{%")
     };
-    let first = text.lines().map(str::trim).find(is_content).unwrap_or_default();
+    let first = text
+        .lines()
+        .map(str::trim)
+        .find(is_content)
+        .unwrap_or_default();
     let is_data = first.starts_with(['{', '-'])
-        || first.split_once(':').is_some_and(|(key, _)| !key.contains([' ', '=', '[']));
+        || first
+            .split_once(':')
+            .is_some_and(|(key, _)| !key.contains([' ', '=', '[']));
     let is_user_data = Kind::of_text(text) == Kind::NodeConfig
         || first.starts_with("MIME-Version")
         || first.starts_with("Content-Type");
@@ -136,8 +156,10 @@ fn looks_like_data(text: &str) -> bool {
 }
 
 fn broken(text: &str, fault: &Fault) -> Contents {
-    let finding =
-        Finding::error(Rule::Syntax, format!("this is not valid YAML or JSON: {}", fault.cause));
+    let finding = Finding::error(
+        Rule::Syntax,
+        format!("this is not valid YAML or JSON: {}", fault.cause),
+    );
     let finding = finding.help("fix the line shown, or the indentation above it");
     Contents {
         findings: vec![finding.there(fault.at.clone())],

@@ -45,8 +45,11 @@ fn files(node: &Node, run: Run) -> Option<Finding> {
             .help("put them in a NodeConfig; `nodesmith migrate` does that")
     } else {
         let (what, instead) = al2::idiom(run.command)?;
-        Finding::error(Rule::Al2Idiom, format!("AL2023 {what}, so this changes nothing or fails"))
-            .help(instead)
+        Finding::error(
+            Rule::Al2Idiom,
+            format!("AL2023 {what}, so this changes nothing or fails"),
+        )
+        .help(instead)
     };
     Some(unless_guarded(run, finding))
 }

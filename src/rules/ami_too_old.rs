@@ -60,7 +60,11 @@ spec:
 };
 
 fn name_of(os: Os, number: u32) -> String {
-    if os == Os::Bottlerocket { format!("1.{number}.0") } else { format!("v{number}") }
+    if os == Os::Bottlerocket {
+        format!("1.{number}.0")
+    } else {
+        format!("v{number}")
+    }
 }
 
 /// A value of the operator's, the first release that takes it, and what an older one does.
@@ -72,10 +76,18 @@ struct Need<'a> {
 }
 
 fn features(node: &Node) -> Vec<Finding> {
-    let Some(pinned) = node.pinned_release() else { return Vec::new() };
+    let Some(pinned) = node.pinned_release() else {
+        return Vec::new();
+    };
     let containerd = Config::of(node);
     let mut findings = Vec::new();
-    for Need { value, what, since, otherwise } in needs(node, &containerd) {
+    for Need {
+        value,
+        what,
+        since,
+        otherwise,
+    } in needs(node, &containerd)
+    {
         if pinned.number < since {
             let message = format!(
                 "{what} came with the AMI {}, so the pinned one would {otherwise}",
@@ -93,12 +105,20 @@ fn features(node: &Node) -> Vec<Finding> {
 
 fn needs<'a>(node: &'a Node, containerd: &'a Config) -> Vec<Need<'a>> {
     let (table, otherwise) = match node.os {
-        Os::Bottlerocket => (bottlerocket::SINCE, "refuse the whole document and stop the boot"),
+        Os::Bottlerocket => (
+            bottlerocket::SINCE,
+            "refuse the whole document and stop the boot",
+        ),
         _ => (nodeconfig::SINCE, "ignore it without a word"),
     };
     let mut needs = Vec::new();
     for &(what, since) in table {
-        needs.extend(node.typed_values(what).map(|value| Need { value, what, since, otherwise }));
+        needs.extend(node.typed_values(what).map(|value| Need {
+            value,
+            what,
+            since,
+            otherwise,
+        }));
     }
     for value in node
         .typed_values("instance.localStorage.strategy")
@@ -111,24 +131,42 @@ fn needs<'a>(node: &'a Node, containerd: &'a Config) -> Vec<Need<'a>> {
             otherwise: "not set up the disks",
         });
     }
-    for (_, value) in node.typed_values("bootstrap-containers").flat_map(Tree::entries) {
+    for (_, value) in node
+        .typed_values("bootstrap-containers")
+        .flat_map(Tree::entries)
+    {
         if !value.key("source").is_set() && value.key("mode").str() != "off" {
             let (what, since) = (
                 "the image for a bootstrap container with no source",
                 bottlerocket::DEFAULT_IMAGE_SINCE,
             );
-            needs.push(Need { value, what, since, otherwise: "have no image to run it in" });
+            needs.push(Need {
+                value,
+                what,
+                since,
+                otherwise: "have no image to run it in",
+            });
         }
     }
     for kind in ["bootstrap-containers", "host-containers"] {
         let containers = node.typed_values(kind).flat_map(Tree::entries);
-        for value in containers.map(|(_, own)| own.key("command")).filter(|own| own.is_set()) {
+        for value in containers
+            .map(|(_, own)| own.key("command"))
+            .filter(|own| own.is_set())
+        {
             let (what, since) = ("a container's command", bottlerocket::COMMAND_SINCE);
-            needs.push(Need { value, what, since, otherwise });
+            needs.push(Need {
+                value,
+                what,
+                since,
+                otherwise,
+            });
         }
     }
-    let since =
-        node.kubernetes.filter(|_| node.os == Os::Al2023).and_then(releases::containerd_2_since);
+    let since = node
+        .kubernetes
+        .filter(|_| node.os == Os::Al2023)
+        .and_then(releases::containerd_2_since);
     if let Some((value, since)) = containerd.version_3_table().zip(since) {
         needs.push(Need {
             value,
@@ -141,22 +179,32 @@ fn needs<'a>(node: &'a Node, containerd: &'a Config) -> Vec<Need<'a>> {
 }
 
 fn existence(node: &Node) -> Vec<Finding> {
-    let pinned = node.pinned_release().filter(|_| !node.machine.ami_id.is_set());
+    let pinned = node
+        .pinned_release()
+        .filter(|_| !node.machine.ami_id.is_set());
     let finding = pinned.and_then(|pinned| missing_image(node, &pinned));
     Vec::from_iter(finding.map(|finding| finding.there(node.machine.pinned.at.clone())))
 }
 
 fn missing_image(node: &Node, AmiRelease { name, number, .. }: &AmiRelease) -> Option<Finding> {
     let (os, system) = (node.os, node.os.name());
-    let range =
-        node.kubernetes.and_then(|version| Some((version, releases::published(os, version)?)));
+    let range = node
+        .kubernetes
+        .and_then(|version| Some((version, releases::published(os, version)?)));
     let (version, help) = match range {
-        Some((version, Published { first, .. })) if *number < first => {
-            (version, format!("pin {} or a later one", name_of(os, first)))
-        }
-        Some((version, Published { last: Some(last), .. })) if *number > last => {
-            (version, format!("pin {} or an earlier one", name_of(os, last)))
-        }
+        Some((version, Published { first, .. })) if *number < first => (
+            version,
+            format!("pin {} or a later one", name_of(os, first)),
+        ),
+        Some((
+            version,
+            Published {
+                last: Some(last), ..
+            },
+        )) if *number > last => (
+            version,
+            format!("pin {} or an earlier one", name_of(os, last)),
+        ),
         _ if releases::was_released(os, *number) == Some(false) => {
             let message =
                 format!("{system}'s list of releases has no {name}, so no node may launch");

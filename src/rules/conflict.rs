@@ -104,12 +104,18 @@ essential = true"#,
 
 fn disk_size(node: &Node) -> Vec<Finding> {
     let (machine, least) = (&node.machine, node.os.least_disk_size());
-    let is_too_small = machine.disk_size.str().parse().is_ok_and(|size: u32| size < least);
+    let is_too_small = machine
+        .disk_size
+        .str()
+        .parse()
+        .is_ok_and(|size: u32| size < least);
     if !is_too_small || machine.ami_id.is_set() || !machine.os.is_set() {
         return Vec::new();
     }
-    let message =
-        format!("the {} AMI takes {least} GiB, so no instance would launch", node.os.name());
+    let message = format!(
+        "the {} AMI takes {least} GiB, so no instance would launch",
+        node.os.name()
+    );
     vec![
         Finding::error(Rule::Conflict, message)
             .help(format!("give it at least {least}"))
@@ -119,7 +125,12 @@ fn disk_size(node: &Node) -> Vec<Finding> {
 
 /// Local disks that an option stripes, and that the operator's own commands stripe too.
 fn local_disks(node: &Node) -> Vec<Finding> {
-    if !node.machine.local_storage.str().eq_ignore_ascii_case("raid0") {
+    if !node
+        .machine
+        .local_storage
+        .str()
+        .eq_ignore_ascii_case("raid0")
+    {
         return Vec::new();
     }
     let option = if node.tool == Target::Karpenter {
@@ -128,7 +139,10 @@ fn local_disks(node: &Node) -> Vec<Finding> {
         "the option for local storage"
     };
     let (mut findings, help) = (Vec::new(), "set the disks up in one place only");
-    for (name, entry) in node.typed_values("bootstrap-commands").flat_map(Tree::entries) {
+    for (name, entry) in node
+        .typed_values("bootstrap-commands")
+        .flat_map(Tree::entries)
+    {
         let words = entry.key("commands").walk();
         let stripes = ["ephemeral-storage", "init"]
             .iter()
@@ -139,7 +153,9 @@ fn local_disks(node: &Node) -> Vec<Finding> {
             );
             let severity = Severity::error_if(entry.key("essential").is_true());
             findings.push(
-                Finding::new(Rule::Conflict, severity, message).help(help).there(entry.at.clone()),
+                Finding::new(Rule::Conflict, severity, message)
+                    .help(help)
+                    .there(entry.at.clone()),
             );
         }
     }
@@ -167,5 +183,7 @@ fn errexit_under_continue(node: &Node) -> Vec<Finding> {
         .typed_scripts()
         .filter(|piece| piece.on_failure == Some(OnFailure::Continue) && piece.kind == Kind::Shell);
     let stopping = stages.filter(|piece| shell::has_errexit_in_shebang(&piece.text));
-    stopping.map(|piece| finding().there(piece.text.near(0))).collect()
+    stopping
+        .map(|piece| finding().there(piece.text.near(0)))
+        .collect()
 }

@@ -50,16 +50,25 @@ fn waits(node: &Node) -> Vec<Finding> {
     };
     let mut findings = Vec::new();
     // After `nodeadm init` the kubelet does run.
-    for run in node.runs().take_while(|run| !commands::is_nodeadm_init(run.command)) {
-        let wait =
-            run.command.flow.wait.filter(|_| run.holds_up_the_join() && needs_kubelet(run.command));
+    for run in node
+        .runs()
+        .take_while(|run| !commands::is_nodeadm_init(run.command))
+    {
+        let wait = run
+            .command
+            .flow
+            .wait
+            .filter(|_| run.holds_up_the_join() && needs_kubelet(run.command));
         let (severity, outcome) = match wait {
             Some(Wait::Endless) => (Severity::Error, "is a deadlock and the node never joins"),
             Some(Wait::Bounded) => (Severity::Warning, "can never succeed and holds up the join"),
             None => continue,
         };
         let message = format!("{starter}, so this wait, which runs before it, {outcome}");
-        findings.push(blame(run, Finding::new(Rule::Deadlock, severity, message).help(FROM_POST)));
+        findings.push(blame(
+            run,
+            Finding::new(Rule::Deadlock, severity, message).help(FROM_POST),
+        ));
     }
     findings
 }
@@ -93,7 +102,10 @@ fn waits_for_cloud_init(node: &Node, run: Run) -> Option<Finding> {
         return None;
     }
     let message = "cloud-init is running this script, so waiting for it to finish is a deadlock and the node never joins";
-    Some(blame(run, Finding::error(Rule::Deadlock, message).help("remove the wait")))
+    Some(blame(
+        run,
+        Finding::error(Rule::Deadlock, message).help("remove the wait"),
+    ))
 }
 
 /// `systemctl start` waits for the unit, and so for whatever that unit is ordered after.
@@ -106,14 +118,22 @@ fn started_units(node: &Node) -> Vec<Finding> {
         .runs()
         .filter(|run| run.writes(".service") && follows_user_data(node.os, &run.content()))
     {
-        let names = run.command.written().into_iter().filter_map(|path| path.rsplit('/').next());
+        let names = run
+            .command
+            .written()
+            .into_iter()
+            .filter_map(|path| path.rsplit('/').next());
         late_units.extend(names.filter_map(|name| name.strip_suffix(".service")));
     }
     let mut findings = Vec::new();
-    for run in
-        node.runs().filter(|run| run.holds_up_the_join() && commands::starts_a_unit(run.command))
+    for run in node
+        .runs()
+        .filter(|run| run.holds_up_the_join() && commands::starts_a_unit(run.command))
     {
-        let mut units = run.command.operands().map(|name| name.trim_end_matches(".service"));
+        let mut units = run
+            .command
+            .operands()
+            .map(|name| name.trim_end_matches(".service"));
         if !run.command.has("--no-block") && units.any(|name| late_units.contains(name)) {
             let message = "this unit is ordered after the script that waits for it to start: a deadlock, so the kubelet never starts";
             let finding = Finding::error(Rule::Deadlock, message);
@@ -125,7 +145,9 @@ fn started_units(node: &Node) -> Vec<Finding> {
 }
 
 fn follows_user_data(os: Os, unit: &str) -> bool {
-    let mut orderings = unit.lines().filter(|line| line.trim().starts_with("After="));
+    let mut orderings = unit
+        .lines()
+        .filter(|line| line.trim().starts_with("After="));
     orderings.any(|line| {
         line.contains("cloud-final") || (os == Os::Al2023 && line.contains("nodeadm-run"))
     })

@@ -32,16 +32,28 @@ kubelet:
 };
 
 fn address(node: &Node) -> Vec<Finding> {
-    if !node.kubelet.iter().any(|setting| setting.name == "cluster-dns" && setting.is_typed()) {
+    if !node
+        .kubelet
+        .iter()
+        .any(|setting| setting.name == "cluster-dns" && setting.is_typed())
+    {
         return Vec::new();
     }
     let kubelet = Merged::of(node, node.kubernetes);
-    let Some(setting) = kubelet.strongest("clusterDNS") else { return Vec::new() };
-    let Some(address) = setting.items().next().and_then(|first| first.parse::<IpAddr>().ok())
+    let Some(setting) = kubelet.strongest("clusterDNS") else {
+        return Vec::new();
+    };
+    let Some(address) = setting
+        .items()
+        .next()
+        .and_then(|first| first.parse::<IpAddr>().ok())
     else {
         return Vec::new();
     };
-    let range = node.service_cidr().known().and_then(|range| range.parse::<IpNet>().ok());
+    let range = node
+        .service_cidr()
+        .known()
+        .and_then(|range| range.parse::<IpNet>().ok());
     let knows_family = node.cluster.ip_family.known().is_some() || range.is_some();
     let message = match range {
         _ if knows_family && address.is_ipv6() != node.is_ipv6() => {
@@ -74,15 +86,22 @@ fn is_node_local(address: IpAddr) -> bool {
 
 /// nodeadm works the address out from the range that it is told.
 fn service_range(node: &Node) -> Vec<Finding> {
-    let Some(own) = node.cluster.service_cidr.known() else { return Vec::new() };
+    let Some(own) = node.cluster.service_cidr.known() else {
+        return Vec::new();
+    };
     let message = format!(
         "the cluster's service CIDR is {own}, so with this one pods get a wrong DNS address"
     );
     let help = "use the serviceIpv4Cidr of `aws eks describe-cluster`, not the range of the VPC";
-    let others = node
-        .typed_values("cluster.cidr")
-        .filter(|told| told.known().is_some_and(|told| told != own && !text::is_placeholder(told)));
+    let others = node.typed_values("cluster.cidr").filter(|told| {
+        told.known()
+            .is_some_and(|told| told != own && !text::is_placeholder(told))
+    });
     others
-        .map(|told| Finding::error(Rule::DnsAddress, &message).help(help).there(told.at.clone()))
+        .map(|told| {
+            Finding::error(Rule::DnsAddress, &message)
+                .help(help)
+                .there(told.at.clone())
+        })
         .collect()
 }

@@ -55,7 +55,10 @@ kubelet:
 
 fn gates(node: &Node) -> Vec<Finding> {
     if node.os == Os::Bottlerocket
-        || !node.kubelet.iter().any(|setting| setting.name == "feature-gates")
+        || !node
+            .kubelet
+            .iter()
+            .any(|setting| setting.name == "feature-gates")
     {
         return Vec::new();
     }
@@ -74,7 +77,9 @@ fn gates(node: &Node) -> Vec<Finding> {
 }
 
 fn judge(Pair { name, value, .. }: &Pair, version: Option<Kubernetes>) -> Option<Finding> {
-    let Some(gate) = Gate::named(name) else { return Some(unknown_gate(name, version)) };
+    let Some(gate) = Gate::named(name) else {
+        return Some(unknown_gate(name, version));
+    };
     let value = Shape::Bool.read(value).and_then(|value| value.as_bool());
     let against_lock = gate.locked.filter(|(_, locked)| value == Some(!locked));
     let holds_from = |first: Kubernetes| version.is_none_or(|version| version >= first);
@@ -86,15 +91,22 @@ fn judge(Pair { name, value, .. }: &Pair, version: Option<Kubernetes>) -> Option
             format!("Kubernetes {since} locked the feature gate {name} to {locked}")
         }
         _ if version.is_some_and(|version| version < gate.first) => {
-            format!("the feature gate {name} came with Kubernetes {}", gate.first)
+            format!(
+                "the feature gate {name} came with Kubernetes {}",
+                gate.first
+            )
         }
         _ => return None,
     };
     let finding = match version {
-        Some(version) => {
-            Finding::error(Rule::FeatureGate, format!("{cause}, so on {version} {KUBELET_EXITS}"))
-        }
-        None => Finding::note(Rule::FeatureGate, format!("{cause}: from then on {KUBELET_EXITS}")),
+        Some(version) => Finding::error(
+            Rule::FeatureGate,
+            format!("{cause}, so on {version} {KUBELET_EXITS}"),
+        ),
+        None => Finding::note(
+            Rule::FeatureGate,
+            format!("{cause}: from then on {KUBELET_EXITS}"),
+        ),
     };
     Some(finding.help("remove the gate"))
 }
@@ -116,6 +128,8 @@ fn unknown_gate(name: &str, version: Option<Kubernetes>) -> Finding {
     };
     let meant = spelling::did_you_mean(name, feature_gates::names());
     finding.help(
-        meant.as_deref().unwrap_or("remove it, or waive the rule if it is newer than nodesmith"),
+        meant
+            .as_deref()
+            .unwrap_or("remove it, or waive the rule if it is newer than nodesmith"),
     )
 }

@@ -65,7 +65,9 @@ commands.pre = "curl -fsS https://example.com/versions | sed -n 1p >/srv/newest"
 const MARKERS: [&str; 5] = ["EOF", "EOT", "EOM", "EOS", "END"];
 
 fn stray_marker(_: &Node, run: Run) -> Option<Finding> {
-    let [word] = run.command.words.as_slice() else { return None };
+    let [word] = run.command.words.as_slice() else {
+        return None;
+    };
     if !MARKERS.contains(&word.as_str()) || run.piece.script.has_gaps || !run.has_errexit() {
         return None;
     }
@@ -79,15 +81,27 @@ fn stray_marker(_: &Node, run: Run) -> Option<Finding> {
 /// A script ends with the status of its last statement, and a stage's status decides the join.
 fn final_test(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in
-        node.typed_scripts().filter(|piece| piece.stops_on_failure() && piece.kind == Kind::Shell)
+    for piece in node
+        .typed_scripts()
+        .filter(|piece| piece.stops_on_failure() && piece.kind == Kind::Shell)
     {
-        let Some(last) = piece.script.commands.last() else { continue };
-        let statement = piece.text.get(last.statement.clone()).unwrap_or_default().trim();
-        let is_test =
-            ["[ ", "[[ ", "test ", "grep "].iter().any(|test| statement.starts_with(test));
-        let mut rest =
-            piece.text.get(last.statement.end..).unwrap_or_default().lines().map(str::trim);
+        let Some(last) = piece.script.commands.last() else {
+            continue;
+        };
+        let statement = piece
+            .text
+            .get(last.statement.clone())
+            .unwrap_or_default()
+            .trim();
+        let is_test = ["[ ", "[[ ", "test ", "grep "]
+            .iter()
+            .any(|test| statement.starts_with(test));
+        let mut rest = piece
+            .text
+            .get(last.statement.end..)
+            .unwrap_or_default()
+            .lines()
+            .map(str::trim);
         let ends_script = rest.all(|line| line.is_empty() || line.starts_with('#'));
         if is_test
             && ends_script

@@ -101,11 +101,13 @@ fn needs_cached_pause_image(node: &Node) -> bool {
     if node.os != Os::Al2023 || node.is_pinned_before(CACHED_PAUSE_IMAGE_SINCE) {
         return false;
     }
-    let saves_images = node.runs().any(|Run { command, .. }| match command.program() {
-        "cp" | "rsync" | "mv" | "tar" => command.mentions(CONTAINERD_ROOT),
-        "ctr" | "nerdctl" => command.mentions("pause"),
-        program => program == "cache-pause-container",
-    });
+    let saves_images = node
+        .runs()
+        .any(|Run { command, .. }| match command.program() {
+            "cp" | "rsync" | "mv" | "tar" => command.mentions(CONTAINERD_ROOT),
+            "ctr" | "nerdctl" => command.mentions("pause"),
+            program => program == "cache-pause-container",
+        });
     let config = Config::of(node);
     let image = config.image_setting("sandbox_image", "pinned_images.sandbox");
     !saves_images && (!image.is_set() || image.str().starts_with("localhost/"))
@@ -117,7 +119,11 @@ fn hidden_images(node: &Node, run: Run) -> Option<Finding> {
         "mount" => command.operands().next_back().is_some_and(is_image_store),
         _ => {
             run.writes("/etc/fstab")
-                && run.content().split_whitespace().nth(1).is_some_and(is_image_store)
+                && run
+                    .content()
+                    .split_whitespace()
+                    .nth(1)
+                    .is_some_and(is_image_store)
         }
     };
     let (cause, help) = if is_mounted {
@@ -126,7 +132,10 @@ fn hidden_images(node: &Node, run: Run) -> Option<Finding> {
             "copy the folder onto the volume before you mount it",
         )
     } else if command.program() == "rm" && command.operands().any(is_image_store) {
-        ("emptying /var/lib/containerd removes", "move what it holds to the new place")
+        (
+            "emptying /var/lib/containerd removes",
+            "move what it holds to the new place",
+        )
     } else {
         return None;
     };
@@ -157,26 +166,38 @@ fn moved_root(node: &Node) -> Vec<Finding> {
     // The operator's own AMI, or a script out of sight, may have filled the new root.
     let severity = Severity::error_if(!node.machine.has_own_image && !node.has_opaque_pieces());
     let help = format!("run `cp -a {CONTAINERD_ROOT}/. {folder}` before the kubelet starts");
-    vec![Finding::new(Rule::HostDamage, severity, message).help(help).there(root.at.clone())]
+    vec![
+        Finding::new(Rule::HostDamage, severity, message)
+            .help(help)
+            .there(root.at.clone()),
+    ]
 }
 
 fn inline_mirrors(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
-    let (mirrors, folders) =
-        (config.registry().key("mirrors"), config.registry().key("config_path"));
+    let (mirrors, folders) = (
+        config.registry().key("mirrors"),
+        config.registry().key("config_path"),
+    );
     let is_blanked = folders.at.is_some() && folders.known().is_none();
     if mirrors.entries().is_empty() || is_blanked {
         return Vec::new();
     }
     // What Ubuntu's own config holds is not known.
-    let finding =
-        Finding::new(Rule::HostDamage, Severity::error_if(node.os != Os::Ubuntu), MIRRORS_REFUSED);
+    let finding = Finding::new(
+        Rule::HostDamage,
+        Severity::error_if(node.os != Os::Ubuntu),
+        MIRRORS_REFUSED,
+    );
     vec![finding.help(USE_HOSTS_FILES).there(mirrors.at.clone())]
 }
 
 fn edited_config(_: &Node, run: Run) -> Option<Finding> {
-    let content =
-        if run.writes("containerd") && !run.piece.is_ours() { run.content() } else { return None };
+    let content = if run.writes("containerd") && !run.piece.is_ours() {
+        run.content()
+    } else {
+        return None;
+    };
     // A file with a version is a whole config, which need not have the AMI's config_path.
     if content.contains(".registry.mirrors") && !content.contains("version") {
         return Some(Finding::warning(Rule::HostDamage, MIRRORS_REFUSED).help(USE_HOSTS_FILES));

@@ -80,13 +80,22 @@ fn accelerator(node: &Node, instance: &Instance) -> Option<Finding> {
 }
 
 fn local_disks(node: &Node) -> Vec<Finding> {
-    let strategy = node.typed_values("instance.localStorage.strategy").next_back();
-    let Some(option) =
-        Some(&node.machine.local_storage).filter(|option| option.is_set()).or(strategy)
+    let strategy = node
+        .typed_values("instance.localStorage.strategy")
+        .next_back();
+    let Some(option) = Some(&node.machine.local_storage)
+        .filter(|option| option.is_set())
+        .or(strategy)
     else {
         return Vec::new();
     };
-    for (_, Instance { name, local_disks, .. }) in node.machine.instances() {
+    for (
+        _,
+        Instance {
+            name, local_disks, ..
+        },
+    ) in node.machine.instances()
+    {
         let (severity, message) = match local_disks {
             Some(0) => (
                 Severity::Warning,

@@ -107,16 +107,25 @@ fn containerd_versions(node: &Node) -> Vec<Finding> {
         ),
         _ => return Vec::new(),
     };
-    vec![Finding::error(Rule::InvalidValue, message).help(help).there(at.clone())]
+    vec![
+        Finding::error(Rule::InvalidValue, message)
+            .help(help)
+            .there(at.clone()),
+    ]
 }
 
 fn certificate(node: &Node) -> Vec<Finding> {
-    let told = ["cluster.certificateAuthority", "kubernetes.cluster-certificate"]
-        .into_iter()
-        .flat_map(|path| node.typed_values(path));
+    let told = [
+        "cluster.certificateAuthority",
+        "kubernetes.cluster-certificate",
+    ]
+    .into_iter()
+    .flat_map(|path| node.typed_values(path));
     let mut findings = Vec::new();
     for value in told.chain([&node.cluster.certificate_authority]) {
-        let Some(decoded) = value.known().and_then(encoding::from_base64) else { continue };
+        let Some(decoded) = value.known().and_then(encoding::from_base64) else {
+            continue;
+        };
         let is_encoded_twice = decoded.starts_with(b"LS0t");
         let cause = if is_encoded_twice {
             "is encoded twice"
@@ -140,10 +149,14 @@ fn certificate(node: &Node) -> Vec<Finding> {
 }
 
 fn bootstrap_commands(node: &Node) -> Vec<Finding> {
-    let entries = node.typed_values("bootstrap-commands").flat_map(Tree::entries);
+    let entries = node
+        .typed_values("bootstrap-commands")
+        .flat_map(Tree::entries);
     let commands = entries.flat_map(|(_, entry)| entry.key("commands").items());
     let others = commands.filter(|command| match command.items() {
-        [program, ..] => program.known().is_some_and(|program| program != "apiclient"),
+        [program, ..] => program
+            .known()
+            .is_some_and(|program| program != "apiclient"),
         [] => !command.is_set(),
     });
     let finding = || {
@@ -153,5 +166,7 @@ fn bootstrap_commands(node: &Node) -> Vec<Finding> {
         )
         .help("run other programs from a bootstrap container, as `pre` does")
     };
-    others.map(|command| finding().there(command.at.clone())).collect()
+    others
+        .map(|command| finding().there(command.at.clone()))
+        .collect()
 }

@@ -23,17 +23,28 @@ ID=$(curl -s -H "X-aws-ec2-metadata-token: $TOKEN" $IMDS/meta-data/instance-id)"
     }],
 };
 
-const URLS: [&str; 3] =
-    ["169.254.169.254/latest", "[fd00:ec2::254]/latest", "//instance-data/latest"];
-const CLIENTS: [&str; 7] =
-    ["curl", "wget", "curl.exe", "invoke-restmethod", "invoke-webrequest", "irm", "iwr"];
+const URLS: [&str; 3] = [
+    "169.254.169.254/latest",
+    "[fd00:ec2::254]/latest",
+    "//instance-data/latest",
+];
+const CLIENTS: [&str; 7] = [
+    "curl",
+    "wget",
+    "curl.exe",
+    "invoke-restmethod",
+    "invoke-webrequest",
+    "irm",
+    "iwr",
+];
 const TOKEN_PATH: &str = "/api/token";
 
 fn request(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
-    let asks_for_metadata =
-        CLIENTS.iter().any(|client| command.program().eq_ignore_ascii_case(client))
-            && URLS.iter().any(|url| command.mentions(url))
-            && !command.mentions(TOKEN_PATH);
+    let asks_for_metadata = CLIENTS
+        .iter()
+        .any(|client| command.program().eq_ignore_ascii_case(client))
+        && URLS.iter().any(|url| command.mentions(url))
+        && !command.mentions(TOKEN_PATH);
     // A script that knows of tokens may fall back to a request without one.
     let may_be_a_fallback = command.flow.is_tested || command.flow.is_conditional;
     if !asks_for_metadata
@@ -44,9 +55,10 @@ fn request(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
     }
     let (cause, is_certain) = match node.machine.requires_metadata_token {
         Some(true) => ("this group requires IMDSv2", !command.flow.is_tested),
-        None if node.os == Os::Al2023 => {
-            ("AL2023 requires IMDSv2 unless the launch template allows otherwise", false)
-        }
+        None if node.os == Os::Al2023 => (
+            "AL2023 requires IMDSv2 unless the launch template allows otherwise",
+            false,
+        ),
         _ => return None,
     };
     let message =
@@ -59,7 +71,10 @@ fn may_send_a_token(command: &Command) -> bool {
     command.words.array_windows().any(|[previous, word]| {
         let is_output = matches!(previous.as_str(), "-o" | "-O" | "--output");
         word.to_lowercase().contains("x-aws-ec2-metadata-token")
-            || matches!(word.to_lowercase().as_str(), "--config" | "-headers" | "-header" | "put")
+            || matches!(
+                word.to_lowercase().as_str(),
+                "--config" | "-headers" | "-header" | "put"
+            )
             || word == "-K"
             || word.starts_with('@')
             || (unknown::is_whole(word) && !is_output)

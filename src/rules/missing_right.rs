@@ -41,8 +41,13 @@ const ALLOWED: [&str; 24] = [
 ];
 
 /// The options of the CLI itself that take no value.
-const SWITCHES: [&str; 5] =
-    ["--debug", "--no-paginate", "--no-verify-ssl", "--no-cli-pager", "--version"];
+const SWITCHES: [&str; 5] = [
+    "--debug",
+    "--no-paginate",
+    "--no-verify-ssl",
+    "--no-cli-pager",
+    "--version",
+];
 
 /// Services whose policies are named otherwise than their commands.
 #[rustfmt::skip]
@@ -50,7 +55,11 @@ const POLICY_WORDS: [(&str, &str); 5] =
     [("s3api", "s3"), ("logs", "cloudwatch"), ("efs", "elasticfilesystem"), ("ecr", "containerregistry"), ("elbv2", "loadbalancing")];
 
 fn call(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
-    let grants = node.machine.grants.as_ref().filter(|_| command.program() == "aws")?;
+    let grants = node
+        .machine
+        .grants
+        .as_ref()
+        .filter(|_| command.program() == "aws")?;
     let has_other_keys = command.has("--no-sign-request")
         || command.mentions("--profile")
         || ["AWS_ACCESS_KEY_ID", "AWS_PROFILE", "aws configure"]
@@ -66,12 +75,16 @@ fn call(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
         pairs.filter(|[previous, word]| !is_a_value(previous) && !word.starts_with('-'));
     let ([_, service], operation) = (words.next()?, words.next().map_or("", |[_, word]| word));
     let call = format!("{service} {operation}");
-    let word =
-        POLICY_WORDS.iter().find(|(own, _)| own == service).map_or(service.as_str(), |row| row.1);
+    let word = POLICY_WORDS
+        .iter()
+        .find(|(own, _)| own == service)
+        .map_or(service.as_str(), |row| row.1);
     let may_allow = |grant: &String| {
         let grant = grant.to_lowercase();
         grant.contains(word)
-            || ["administrator", "poweruser"].iter().any(|own| grant.starts_with(own))
+            || ["administrator", "poweruser"]
+                .iter()
+                .any(|own| grant.starts_with(own))
             || grant == "readonlyaccess"
     };
     if has_other_keys

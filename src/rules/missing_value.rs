@@ -58,7 +58,10 @@ fn unregistered_taint(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
     let has_taint = node.pieces().any(|piece| piece.text.contains(UNREGISTERED))
-        || node.kubelet.iter().any(|setting| setting.value.contains(UNREGISTERED));
+        || node
+            .kubelet
+            .iter()
+            .any(|setting| setting.value.contains(UNREGISTERED));
     let joins = node.pieces().find(|piece| {
         piece.calls_bootstrap() || matches!(piece.kind, Kind::NodeConfig | Kind::Settings)
     });
@@ -73,5 +76,9 @@ fn unregistered_taint(node: &Node) -> Vec<Finding> {
     } else {
         "add it to --register-with-taints"
     };
-    vec![Finding::warning(Rule::MissingValue, message).help(help).there(piece.at())]
+    vec![
+        Finding::warning(Rule::MissingValue, message)
+            .help(help)
+            .there(piece.at()),
+    ]
 }

@@ -37,6 +37,8 @@ fn cut_scripts(node: &Node) -> Vec<Finding> {
     let finding = || {
         Finding::warning(Rule::NotChecked, message).help("split it, or check its parts one by one")
     };
-    let cut = node.typed_scripts().filter(|piece| piece.script.is_cut_short);
+    let cut = node
+        .typed_scripts()
+        .filter(|piece| piece.script.is_cut_short);
     cut.map(|piece| finding().there(piece.at())).collect()
 }

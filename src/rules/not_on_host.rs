@@ -18,8 +18,16 @@ pub const RULE: Definition = Definition {
     }],
 };
 
-const HOST_PROGRAMS: [&str; 8] =
-    ["yum", "dnf", "apt", "apt-get", "rpm", "systemctl", "service", "useradd"];
+const HOST_PROGRAMS: [&str; 8] = [
+    "yum",
+    "dnf",
+    "apt",
+    "apt-get",
+    "rpm",
+    "systemctl",
+    "service",
+    "useradd",
+];
 const HOST_FOLDERS: [&str; 6] = ["/etc/", "/var/", "/opt/", "/mnt/", "/usr/", "/srv/"];
 
 fn program(node: &Node, run: Run) -> Option<Finding> {

@@ -10,5 +10,7 @@ mod value;
 use super::Definition;
 
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {
-    [value::RULES, envelope::RULES, outcome::RULES, logs::RULES].into_iter().flatten()
+    [value::RULES, envelope::RULES, outcome::RULES, logs::RULES]
+        .into_iter()
+        .flatten()
 }

@@ -56,7 +56,10 @@ fn release(node: &Node) -> Vec<Finding> {
     let machine = &node.machine;
     match machine.release.zip(node.kubernetes) {
         Some((release, version)) if !release.runs(version) && !machine.ami_id.is_set() => {
-            let message = format!("there is no {} AMI for Kubernetes {version}", release.label());
+            let message = format!(
+                "there is no {} AMI for Kubernetes {version}",
+                release.label()
+            );
             vec![
                 Finding::error(Rule::OsVersion, message)
                     .help("choose another release")

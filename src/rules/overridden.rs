@@ -16,7 +16,10 @@ pub const RULE: Definition = Definition {
         "https://github.com/awslabs/amazon-eks-ami/issues/2540",
         "https://github.com/terraform-aws-modules/terraform-aws-eks/issues/2183",
     ],
-    checks: &[Check::Node(kubelet_settings), Check::Node(max_pods_expression)],
+    checks: &[
+        Check::Node(kubelet_settings),
+        Check::Node(max_pods_expression),
+    ],
     examples: &[
         Example {
             input: Sample::NodeConfig,
@@ -84,8 +87,11 @@ fn kubelet_settings(node: &Node) -> Vec<Finding> {
         } else {
             "set it where that one is set; `nodesmith explain` shows the winner"
         };
-        findings
-            .push(Finding::warning(Rule::Overridden, message).help(help).there(setting.at.clone()));
+        findings.push(
+            Finding::warning(Rule::Overridden, message)
+                .help(help)
+                .there(setting.at.clone()),
+        );
     }
     findings
 }
@@ -94,20 +100,28 @@ fn max_pods_expression(node: &Node) -> Vec<Finding> {
     let Some(expression) = node.typed_values("kubelet.maxPodsExpression").next_back() else {
         return Vec::new();
     };
-    let is_typed =
-        node.kubelet.iter().any(|setting| setting.name == "max-pods" && setting.is_typed());
+    let is_typed = node
+        .kubelet
+        .iter()
+        .any(|setting| setting.name == "max-pods" && setting.is_typed());
     let (who, help) = match node.completed_by {
         _ if is_typed => ("you also set", "keep one of the two"),
-        Some(Actor::Eks) => {
-            ("EKS always sets", "pass the kubelet flag --max-pods, as `bootstrap.max-pods` does")
-        }
-        Some(_) if node.tool == Target::Karpenter => {
-            ("Karpenter always sets", "set spec.kubelet.maxPods, as `bootstrap.max-pods` does")
-        }
+        Some(Actor::Eks) => (
+            "EKS always sets",
+            "pass the kubelet flag --max-pods, as `bootstrap.max-pods` does",
+        ),
+        Some(_) if node.tool == Target::Karpenter => (
+            "Karpenter always sets",
+            "set spec.kubelet.maxPods, as `bootstrap.max-pods` does",
+        ),
         _ => return Vec::new(),
     };
     let message = format!(
         "{who} maxPods as a number, and that wins; maxPodsExpression only sizes the reserved memory"
     );
-    vec![Finding::warning(Rule::Overridden, message).help(help).there(expression.at.clone())]
+    vec![
+        Finding::warning(Rule::Overridden, message)
+            .help(help)
+            .there(expression.at.clone()),
+    ]
 }

@@ -15,7 +15,10 @@ pub const RULE: Definition = Definition {
         "https://github.com/amazonlinux/amazon-linux-2023/issues/416",
         "https://github.com/ioBroker/ioBroker/issues/299",
     ],
-    checks: &[Check::EachCommand(no_yes), Check::EachCommand(minimal_package)],
+    checks: &[
+        Check::EachCommand(no_yes),
+        Check::EachCommand(minimal_package),
+    ],
     examples: &[
         Example {
             input: Sample::Commands(Os::Al2023),
@@ -39,8 +42,14 @@ dnf install -y htop",
 };
 
 /// AL2023 comes with the `-minimal` build of each of these, which conflicts with the full one.
-const MINIMAL_ON_AL2023: [&str; 6] =
-    ["curl", "curl-full", "libcurl", "libcurl-full", "gnupg2", "gnupg2-full"];
+const MINIMAL_ON_AL2023: [&str; 6] = [
+    "curl",
+    "curl-full",
+    "libcurl",
+    "libcurl-full",
+    "gnupg2",
+    "gnupg2-full",
+];
 
 /// The subcommand, if it is one that asks before it changes packages.
 fn asking_verb(command: &Command) -> Option<&str> {
@@ -57,9 +66,14 @@ fn asking_verb(command: &Command) -> Option<&str> {
             "downgrade",
             "swap",
         ],
-        "apt" | "apt-get" => {
-            &["install", "remove", "purge", "upgrade", "dist-upgrade", "full-upgrade"]
-        }
+        "apt" | "apt-get" => &[
+            "install",
+            "remove",
+            "purge",
+            "upgrade",
+            "dist-upgrade",
+            "full-upgrade",
+        ],
         _ => return None,
     };
     command.operands().find(|word| verbs.contains(word))
@@ -112,7 +126,9 @@ fn minimal_package(node: &Node, run @ Run { command, .. }: Run) -> Option<Findin
     {
         return None;
     }
-    let package = command.operands().find(|word| MINIMAL_ON_AL2023.contains(word))?;
+    let package = command
+        .operands()
+        .find(|word| MINIMAL_ON_AL2023.contains(word))?;
     let is_swapped = node.runs().any(|other| {
         other.command.has("--allowerasing")
             || (other.command.has("swap") && other.command.mentions("-minimal"))
@@ -124,6 +140,8 @@ fn minimal_package(node: &Node, run @ Run { command, .. }: Run) -> Option<Findin
         failing(Rule::PackageInstall, run, &message)
             // An AMI of the operator's own may have the full package already.
             .at_most(Severity::error_if(!node.machine.has_own_image))
-            .help(format!("leave {package} out, since the program is there, or add --allowerasing"))
+            .help(format!(
+                "leave {package} out, since the program is there, or add --allowerasing"
+            ))
     })
 }

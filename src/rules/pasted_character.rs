@@ -12,7 +12,10 @@ pub const RULE: Definition = Definition {
     rule: Rule::PastedCharacter,
     summary: "A no-break space, a smart quote or a dash in a command",
     explanation: "It looks like a space, a quote or a hyphen, and bash takes it for a letter. Type it again as plain ASCII.",
-    sources: &["https://www.shellcheck.net/wiki/SC1018", "https://www.shellcheck.net/wiki/SC1110"],
+    sources: &[
+        "https://www.shellcheck.net/wiki/SC1018",
+        "https://www.shellcheck.net/wiki/SC1110",
+    ],
     checks: &[Check::Node(in_scripts)],
     examples: &[
         Example {
@@ -30,14 +33,19 @@ pub const RULE: Definition = Definition {
 
 fn outcome(kind: Lookalike) -> (Severity, &'static str) {
     match kind {
-        Lookalike::Space => {
-            (Severity::Error, "is no space to bash, so it joins the words around it")
-        }
+        Lookalike::Space => (
+            Severity::Error,
+            "is no space to bash, so it joins the words around it",
+        ),
         Lookalike::Invisible => (Severity::Error, "becomes a part of the word beside it"),
-        Lookalike::Quote => {
-            (Severity::Warning, "is no quote to bash, so it becomes a part of the value")
-        }
-        Lookalike::Dash => (Severity::Warning, "is no hyphen, so no program takes it for one"),
+        Lookalike::Quote => (
+            Severity::Warning,
+            "is no quote to bash, so it becomes a part of the value",
+        ),
+        Lookalike::Dash => (
+            Severity::Warning,
+            "is no hyphen, so no program takes it for one",
+        ),
     }
 }
 
@@ -49,7 +57,12 @@ fn in_scripts(node: &Node) -> Vec<Finding> {
 }
 
 fn in_script(piece: &Piece) -> Vec<Finding> {
-    let mut spans: Vec<_> = piece.script.assignments.iter().map(|set| set.span.clone()).collect();
+    let mut spans: Vec<_> = piece
+        .script
+        .assignments
+        .iter()
+        .map(|set| set.span.clone())
+        .collect();
     for command in &piece.script.commands {
         // A message for people may hold any character.
         let is_message =
@@ -66,14 +79,23 @@ fn in_script(piece: &Piece) -> Vec<Finding> {
     for span in spans {
         // The parser may have taken such a space for an indent.
         let before = piece.text.get(..span.start).unwrap_or_default();
-        let start = before.trim_end_matches(|c: char| c.is_whitespace() && c != '\n').len();
-        let Some(Pasted { span, character, kind }) =
-            piece.text.get(start..span.end).and_then(first_unquoted)
+        let start = before
+            .trim_end_matches(|c: char| c.is_whitespace() && c != '\n')
+            .len();
+        let Some(Pasted {
+            span,
+            character,
+            kind,
+        }) = piece.text.get(start..span.end).and_then(first_unquoted)
         else {
             continue;
         };
         let (severity, outcome) = outcome(kind);
-        let message = format!("the {} {} {outcome}", kind.name(), text::describe(character));
+        let message = format!(
+            "the {} {} {outcome}",
+            kind.name(),
+            text::describe(character)
+        );
         let at = piece.text.place_of(start + span.start..start + span.end);
         findings.push(
             Finding::new(Rule::PastedCharacter, severity, message)

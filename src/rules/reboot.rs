@@ -44,15 +44,27 @@ fn before_the_join(node: &Node, run: Run) -> Option<Finding> {
     }
     // `shutdown -r +5` leaves the node time to join first.
     let is_delayed = command.program() == "shutdown"
-        && command.words.iter().any(|word| word.starts_with('+') && word != "+0");
-    let agent_resumes =
-        asks_agent && node.machine.release.is_some_and(|release| release.number() != "2019");
+        && command
+            .words
+            .iter()
+            .any(|word| word.starts_with('+') && word != "+0");
+    let agent_resumes = asks_agent
+        && node
+            .machine
+            .release
+            .is_some_and(|release| release.number() != "2019");
     // nodeadm's units run at every boot, unless an unfinished `pre` holds them back.
     let is_gate = piece.stage == Some(Stage::Pre) && piece.stops_on_failure();
     let (severity, message) = if piece.is_every_boot() {
-        (Severity::Warning, "unless it is guarded, this reboots the node at every boot, for ever")
+        (
+            Severity::Warning,
+            "unless it is guarded, this reboots the node at every boot, for ever",
+        )
     } else if is_delayed {
-        (Severity::Warning, "if this fires before the bootstrap ends, the node never joins")
+        (
+            Severity::Warning,
+            "if this fires before the bootstrap ends, the node never joins",
+        )
     } else if agent_resumes {
         (
             Severity::Warning,
@@ -64,7 +76,10 @@ fn before_the_join(node: &Node, run: Run) -> Option<Finding> {
             "scripts do not resume after a reboot, so whatever follows this never runs",
         )
     } else {
-        (Severity::Error, "user data does not resume after a reboot, so the node would never join")
+        (
+            Severity::Error,
+            "user data does not resume after a reboot, so the node would never join",
+        )
     };
     let help = if agent_resumes {
         "guard it, and make every earlier command safe to repeat"
@@ -75,8 +90,12 @@ fn before_the_join(node: &Node, run: Run) -> Option<Finding> {
     };
     let is_planned = node.persist.is_some() || command.flow.is_background;
     Some(
-        Finding::new(Rule::Reboot, if is_planned { Severity::Note } else { severity }, message)
-            .help(help),
+        Finding::new(
+            Rule::Reboot,
+            if is_planned { Severity::Note } else { severity },
+            message,
+        )
+        .help(help),
     )
 }
 
@@ -84,9 +103,9 @@ fn reboots(command: &Command) -> bool {
     match command.program().to_lowercase().trim_end_matches(".exe") {
         "reboot" | "poweroff" | "halt" | "restart-computer" | "stop-computer" => true,
         "shutdown" => !(command.has("-c") || command.has("/a") || command.has("-k")),
-        "systemctl" | "apiclient" => {
-            ["reboot", "poweroff", "kexec"].iter().any(|verb| command.has(verb))
-        }
+        "systemctl" | "apiclient" => ["reboot", "poweroff", "kexec"]
+            .iter()
+            .any(|verb| command.has(verb)),
         "init" | "telinit" => command.has("6") || command.has("0"),
         "add-computer" | "rename-computer" | "install-windowsfeature" => command.has("-Restart"),
         _ => false,

@@ -22,21 +22,36 @@ mkdir -p /srv/scratch
 };
 
 fn second_call(node: &Node) -> Vec<Finding> {
-    let calls = if node.os.has_bootstrap_script() { node.calls() } else { Vec::new() };
-    let mut in_stages = calls.iter().filter(|call| call.piece.stage.is_some()).peekable();
+    let calls = if node.os.has_bootstrap_script() {
+        node.calls()
+    } else {
+        Vec::new()
+    };
+    let mut in_stages = calls
+        .iter()
+        .filter(|call| call.piece.stage.is_some())
+        .peekable();
     if in_stages.peek().is_some() {
         let message =
             "the export already bootstraps the node, and a second run fails or undoes the first";
         let help = "remove this call, and move its arguments to the `bootstrap` options";
-        return in_stages.map(|call| at_call(Some(call), message, help)).collect();
+        return in_stages
+            .map(|call| at_call(Some(call), message, help))
+            .collect();
     }
-    let certain = || calls.iter().filter(|call| !call.command.flow.is_conditional);
+    let certain = || {
+        calls
+            .iter()
+            .filter(|call| !call.command.flow.is_conditional)
+    };
     // On Windows EKS writes its call into the operator's own text.
     let is_that_of_eks = node.os == Os::Windows
         && node.mode == AmiMode::Managed
         && !node.is_left_to_eks()
         && calls.len() == 1;
-    let typed = calls.iter().rfind(|call| call.is_typed() && !is_that_of_eks);
+    let typed = calls
+        .iter()
+        .rfind(|call| call.is_typed() && !is_that_of_eks);
     let cause = match certain().find(|call| !call.is_typed()) {
         _ if calls.is_empty() => return Vec::new(),
         _ if node.is_left_to_eks() => "EKS appends its own call",
@@ -59,30 +74,47 @@ fn second_call(node: &Node) -> Vec<Finding> {
 
 fn at_call(call: Option<&Call>, message: &str, help: &str) -> Finding {
     let severity = Severity::error_if(call.is_none_or(|call| !call.command.flow.is_conditional));
-    Finding::new(Rule::SecondBootstrap, severity, message).help(help).there(call.and_then(Call::at))
+    Finding::new(Rule::SecondBootstrap, severity, message)
+        .help(help)
+        .there(call.and_then(Call::at))
 }
 
 fn at_every_boot(node: &Node) -> Vec<Finding> {
     let repeats = node.persist.is_some() || node.scripts().any(Piece::is_every_boot);
-    let mut calls =
-        if repeats && node.os.has_bootstrap_script() { node.calls() } else { Vec::new() };
+    let mut calls = if repeats && node.os.has_bootstrap_script() {
+        node.calls()
+    } else {
+        Vec::new()
+    };
     calls.retain(|call| !call.command.flow.is_conditional && call.piece.stage.is_none());
     let mut findings = Vec::new();
     if let Some(tag) = &node.persist
         && (node.is_left_to_eks() || calls.first().is_some_and(is_unguarded))
     {
-        let severity = if calls.is_empty() { Severity::Note } else { Severity::Warning };
+        let severity = if calls.is_empty() {
+            Severity::Note
+        } else {
+            Severity::Warning
+        };
         let message = "with <persist> the bootstrap runs again at every boot, rewrites its config and then fails";
         let help = "remove the tag, or call it only while there is no kubelet service";
         let at = calls.first().and_then(Call::at).or(Some(tag.clone()));
-        findings.push(Finding::new(Rule::SecondBootstrap, severity, message).help(help).there(at));
+        findings.push(
+            Finding::new(Rule::SecondBootstrap, severity, message)
+                .help(help)
+                .there(at),
+        );
     }
     for call in calls.iter().filter(|call| call.piece.is_every_boot()) {
         let finding = Finding::warning(
             Rule::SecondBootstrap,
             "this piece runs at every boot, and the bootstrap with it",
         );
-        findings.push(finding.help("move the call to an ordinary script").there(call.at()));
+        findings.push(
+            finding
+                .help("move the call to an ordinary script")
+                .there(call.at()),
+        );
     }
     findings
 }

@@ -42,8 +42,11 @@ fn in_pieces(node: &Node) -> Vec<Finding> {
     let in_containerd = secrets::find(&node.containerd_config);
     let texts = pieces.clone().map(|piece| (&piece.text, piece.secrets()));
     for (text, secrets) in texts.chain([(&node.containerd_config, in_containerd.as_slice())]) {
-        found
-            .extend(secrets.iter().map(|secret| (secret.kind, text.place_of(secret.span.clone()))));
+        found.extend(
+            secrets
+                .iter()
+                .map(|secret| (secret.kind, text.place_of(secret.span.clone()))),
+        );
     }
     for document in pieces.flat_map(|piece| &piece.documents) {
         in_data("", document, &mut found);
@@ -51,7 +54,10 @@ fn in_pieces(node: &Node) -> Vec<Finding> {
     // A line is met again in each piece that stands inside another.
     let mut lines = HashSet::new();
     found.retain(|(_, at)| lines.insert(format!("{at:?}")));
-    found.into_iter().map(|(kind, at)| finding(kind).there(at)).collect()
+    found
+        .into_iter()
+        .map(|(kind, at)| finding(kind).there(at))
+        .collect()
 }
 
 /// A key's name can show that its value is a secret.
@@ -62,7 +68,9 @@ fn in_data(name: &str, data: &Tree, found: &mut Vec<(&'static str, Option<At>)>)
             found.push(("a password or token", data.at.clone()));
         }
         found.extend(
-            inside.into_iter().map(|secret| (secret.kind, data.text().near(secret.span.start))),
+            inside
+                .into_iter()
+                .map(|secret| (secret.kind, data.text().near(secret.span.start))),
         );
     }
     for item in data.items() {

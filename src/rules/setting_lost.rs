@@ -62,8 +62,11 @@ use_local_image_pull = true
 };
 
 /// nodeadm writes these again at every boot.
-const GENERATED: [&str; 3] =
-    [CONTAINERD_CONFIG, "/etc/kubernetes/kubelet/config.json", "/etc/eks/kubelet/environment"];
+const GENERATED: [&str; 3] = [
+    CONTAINERD_CONFIG,
+    "/etc/kubernetes/kubelet/config.json",
+    "/etc/eks/kubelet/environment",
+];
 
 const USE_AN_OPTION: &str =
     "pass it to a call of bootstrap.sh of your own, or set it under `bootstrap` in a preset";
@@ -88,7 +91,11 @@ fn edited_file(node: &Node, run: Run) -> Option<Finding> {
 }
 
 fn generated_file(run: Run) -> Option<Finding> {
-    let path = run.command.written().into_iter().find(|path| GENERATED.contains(path))?;
+    let path = run
+        .command
+        .written()
+        .into_iter()
+        .find(|path| GENERATED.contains(path))?;
     let message = format!(
         "nodeadm overwrites {path} at every boot, so this edit is lost after a reboot at the latest"
     );
@@ -105,15 +112,24 @@ fn file_of_al2023(run: Run) -> Option<Finding> {
 
 /// Whether the operator edits bootstrap.sh itself, after which it may do anything.
 fn is_patched(node: &Node) -> bool {
-    node.runs().any(|run| run.writes("/etc/eks/bootstrap.sh") && !run.piece.is_ours())
+    node.runs()
+        .any(|run| run.writes("/etc/eks/bootstrap.sh") && !run.piece.is_ours())
 }
 
 /// Whether some call may give `option` a value with `value` in it.
 fn passes(node: &Node, option: &str, value: &str) -> bool {
     node.calls().iter().any(|call| {
-        let mut given = call.arguments.iter().filter(|argument| argument.option == option);
+        let mut given = call
+            .arguments
+            .iter()
+            .filter(|argument| argument.option == option);
         call.is_open
-            || given.any(|argument| argument.value.as_ref().is_some_and(|own| own.contains(value)))
+            || given.any(|argument| {
+                argument
+                    .value
+                    .as_ref()
+                    .is_some_and(|own| own.contains(value))
+            })
     })
 }
 
@@ -123,7 +139,9 @@ fn containerd_file(node: &Node, run: Run) -> Option<Finding> {
     {
         return None;
     }
-    let has_docker = node.kubernetes.is_some_and(|version| version <= Kubernetes::LAST_WITH_DOCKER)
+    let has_docker = node
+        .kubernetes
+        .is_some_and(|version| version <= Kubernetes::LAST_WITH_DOCKER)
         && !passes(node, "--container-runtime", "containerd");
     let message = format!(
         "bootstrap.sh overwrites {CONTAINERD_CONFIG} with its own template, so this earlier edit is lost"
@@ -142,7 +160,10 @@ fn kubelet_file(node: &Node, Run { command, .. }: Run) -> Option<Finding> {
     }
     let keeps_max_pods = node.mode != AmiMode::Managed && passes(node, "--use-max-pods", "false");
     let key = OVERWRITTEN_KEYS.iter().find(|key| {
-        command.words.iter().any(|word| word.contains(**key) && word.contains(['=', ':']))
+        command
+            .words
+            .iter()
+            .any(|word| word.contains(**key) && word.contains(['=', ':']))
             && !(**key == "maxPods" && keeps_max_pods)
     })?;
     let message = format!(
@@ -172,17 +193,25 @@ fn written_variable(node: &Node, run: Run) -> Option<Finding> {
         return None;
     } else if is_patched(node) {
         (
-            names.iter().find(|name| ["KUBELET_EXTRA_ARGS", "DNS_CLUSTER_IP"].contains(name))?,
+            names
+                .iter()
+                .find(|name| ["KUBELET_EXTRA_ARGS", "DNS_CLUSTER_IP"].contains(name))?,
             "EKS's own flag replaces",
         )
     } else if run.writes("/etc/profile") || run.writes("/etc/environment") {
-        (first, "EKS calls bootstrap.sh from another process, which never reads")
+        (
+            first,
+            "EKS calls bootstrap.sh from another process, which never reads",
+        )
     } else {
         return None;
     };
     Some(
-        Finding::warning(Rule::SettingLost, format!("{cause} {name}, so the setting is lost"))
-            .help(USE_AN_OPTION),
+        Finding::warning(
+            Rule::SettingLost,
+            format!("{cause} {name}, so the setting is lost"),
+        )
+        .help(USE_AN_OPTION),
     )
 }
 
@@ -191,8 +220,11 @@ fn variables(node: &Node) -> Vec<Finding> {
     for piece in node.typed_scripts().filter(|_| node.os.has_bootstrap_sh()) {
         for set in piece.bootstrap_variables() {
             let name = &set.name;
-            let mut later =
-                piece.script.commands.iter().filter(|command| command.span.end > set.span.start);
+            let mut later = piece
+                .script
+                .commands
+                .iter()
+                .filter(|command| command.span.end > set.span.start);
             let (message, help) = match later.find(|command| commands::is_bootstrap(command)) {
                 None => (
                     format!(
@@ -207,7 +239,11 @@ fn variables(node: &Node) -> Vec<Finding> {
                 Some(_) => continue,
             };
             let at = piece.text.place_of(set.span.clone());
-            findings.push(Finding::warning(Rule::SettingLost, message).help(help).there(at));
+            findings.push(
+                Finding::warning(Rule::SettingLost, message)
+                    .help(help)
+                    .there(at),
+            );
         }
     }
     findings
@@ -222,11 +258,16 @@ fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
             continue;
         }
         let differs = |setting: &&Setting| {
-            let value =
-                if setting.name == flag { Some(setting.value.clone()) } else { setting.entry(key) };
+            let value = if setting.name == flag {
+                Some(setting.value.clone())
+            } else {
+                setting.entry(key)
+            };
             setting.is_typed() && value.is_some_and(|value| value != own.value)
         };
-        let Some(setting) = node.kubelet.iter().rfind(differs) else { continue };
+        let Some(setting) = node.kubelet.iter().rfind(differs) else {
+            continue;
+        };
         let (message, help) = if own.is_certain {
             (
                 format!(
@@ -246,7 +287,9 @@ fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
             )
         };
         findings.push(
-            Finding::warning(Rule::SettingLost, message).help(help).there(setting.at.clone()),
+            Finding::warning(Rule::SettingLost, message)
+                .help(help)
+                .there(setting.at.clone()),
         );
     }
     findings
@@ -256,8 +299,10 @@ fn outranked_by_the_script(node: &Node) -> Vec<Finding> {
 /// The AMI's `discard_unpacked_layers` is one.
 fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     let config = Config::of(node);
-    let discards =
-        config.image_setting("containerd.discard_unpacked_layers", "discard_unpacked_layers");
+    let discards = config.image_setting(
+        "containerd.discard_unpacked_layers",
+        "discard_unpacked_layers",
+    );
     if node.os != Os::Al2023 || discards.str() != "false" || pulls_locally(node, &config) {
         return Vec::new();
     }
@@ -271,20 +316,30 @@ fn skipped_mirrors(node: &Node) -> Vec<Finding> {
     }
     let message = "with this off, containerd 2.1 pulls through its transfer service, which takes the two folders of config_path for one name, so every hosts.toml is ignored";
     let help = "set registry.config_path = \"/etc/containerd/certs.d\" beside it, or use_local_image_pull = true";
-    vec![Finding::warning(Rule::SettingLost, message).help(help).there(discards.at.clone())]
+    vec![
+        Finding::warning(Rule::SettingLost, message)
+            .help(help)
+            .there(discards.at.clone()),
+    ]
 }
 
 /// The settings on which containerd falls back from its transfer service: `CheckLocalImagePullConfigs`
 /// in <https://github.com/containerd/containerd/blob/main/internal/cri/config/config.go>.
 fn pulls_locally(node: &Node, config: &Config) -> bool {
     let downloads = config.image_setting("max_concurrent_downloads", "max_concurrent_downloads");
-    let annotations = config
-        .image_setting("containerd.disable_snapshot_annotations", "disable_snapshot_annotations");
+    let annotations = config.image_setting(
+        "containerd.disable_snapshot_annotations",
+        "disable_snapshot_annotations",
+    );
     ["use_local_image_pull", "image_pull_with_sync_fs"]
         .iter()
         .any(|key| config.image_setting(key, key).is_true())
         || downloads.known().is_some_and(|number| number != "3")
         || annotations.str() == "false"
-        || ["auths", "configs", "mirrors"].iter().any(|key| config.registry().key(key).is_set())
-        || node.typed_values("featureGates.FastImagePull").any(|gate| gate.is_true())
+        || ["auths", "configs", "mirrors"]
+            .iter()
+            .any(|key| config.registry().key(key).is_set())
+        || node
+            .typed_values("featureGates.FastImagePull")
+            .any(|gate| gate.is_true())
 }

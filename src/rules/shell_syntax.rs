@@ -54,13 +54,24 @@ pub enum AskBash {
 fn endless_heredoc(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in node.typed_scripts() {
-        let Some(offset) = piece.script.false_end else { continue };
-        let Some(at) = piece.text.at(offset) else { continue };
+        let Some(offset) = piece.script.false_end else {
+            continue;
+        };
+        let Some(at) = piece.text.at(offset) else {
+            continue;
+        };
         let swallows_more = piece.text[offset..].trim().lines().count() > 1;
         let message = "the spaces around this marker keep it from ending its heredoc, so the rest of the script is taken for text and never runs";
-        let finding = Finding::new(Rule::ShellSyntax, Severity::error_if(swallows_more), message);
-        findings
-            .push(finding.help("put the marker alone at the start of its line").there(Some(at)));
+        let finding = Finding::new(
+            Rule::ShellSyntax,
+            Severity::error_if(swallows_more),
+            message,
+        );
+        findings.push(
+            finding
+                .help("put the marker alone at the start of its line")
+                .there(Some(at)),
+        );
     }
     findings
 }
@@ -68,14 +79,23 @@ fn endless_heredoc(node: &Node) -> Vec<Finding> {
 /// bash's own verdict.
 pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in node.typed_scripts().filter(|piece| is_worth_asking(piece, ask_bash)) {
+    for piece in node
+        .typed_scripts()
+        .filter(|piece| is_worth_asking(piece, ask_bash))
+    {
         match bash::syntax_error(&piece.text) {
             Ok(None) => {}
             Ok(Some(complaint)) => {
-                let message =
-                    format!("bash cannot read this ({}), so the script stops here", complaint.text);
+                let message = format!(
+                    "bash cannot read this ({}), so the script stops here",
+                    complaint.text
+                );
                 let severity = Severity::error_if(fails_on_the_node(piece, &complaint));
-                let at = piece.text.rows().nth(complaint.line).and_then(|row| row.near(0));
+                let at = piece
+                    .text
+                    .rows()
+                    .nth(complaint.line)
+                    .and_then(|row| row.near(0));
                 let finding = Finding::new(Rule::ShellSyntax, severity, message);
                 findings.push(finding.help(way_to_close(piece, &complaint.text)).there(at));
             }
@@ -84,7 +104,9 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
                     "this script's syntax is not checked, since bash cannot be run here ({error})"
                 );
                 findings.push(
-                    Finding::note(Rule::NotChecked, message).help("install bash").there(piece.at()),
+                    Finding::note(Rule::NotChecked, message)
+                        .help("install bash")
+                        .there(piece.at()),
                 );
             }
         }
@@ -99,8 +121,10 @@ fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
     // bash reads no further than it runs, so data may follow an `exit`.
     let ends_before = piece.script.commands.iter().any(|command| {
         let is_a_statement = command.statement == command.span && !command.flow.is_conditional;
-        let is_unindented =
-            piece.text.get(..command.span.start).is_some_and(|before| before.ends_with('\n'));
+        let is_unindented = piece
+            .text
+            .get(..command.span.start)
+            .is_some_and(|before| before.ends_with('\n'));
         command.program() == "exit"
             && is_a_statement
             && is_unindented
@@ -116,7 +140,11 @@ fn fails_on_the_node(piece: &Piece, complaint: &Complaint) -> bool {
 fn way_to_close(piece: &Piece, complaint: &str) -> String {
     // An open quote hides the ends of blocks, and bash names it.
     match script::unclosed(&piece.text).filter(|_| !complaint.contains("matching")) {
-        Some(Unclosed { offset, opener, closer }) => {
+        Some(Unclosed {
+            offset,
+            opener,
+            closer,
+        }) => {
             let line = scan::line_at(&piece.text, offset) + 1;
             format!("the `{opener}` on line {line} of the script has no `{closer}`")
         }
@@ -135,10 +163,15 @@ fn is_worth_asking(piece: &Piece, ask_bash: AskBash) -> bool {
     is_wanted
         && matches!(piece.kind, Kind::Shell | Kind::Boothook)
         && piece.script.false_end.is_none()
-        && !piece.text.lines().any(|line| unknown::is_whole(line.trim()))
+        && !piece
+            .text
+            .lines()
+            .any(|line| unknown::is_whole(line.trim()))
 }
 
 /// Text that another program renders first need not be bash yet.
 fn is_template(script: &str) -> bool {
-    ["{%", "<%", "%{", "$${", "{{"].iter().any(|mark| script.contains(mark))
+    ["{%", "<%", "%{", "$${", "{{"]
+        .iter()
+        .any(|mark| script.contains(mark))
 }

@@ -40,15 +40,25 @@ useradd ops \
 
 /// A line that starts with an option is the second half of the line above.
 fn cut_in_two(_: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
-    let first = command.words.first().filter(|first| first.starts_with('-'))?;
+    let first = command
+        .words
+        .first()
+        .filter(|first| first.starts_with('-'))?;
     let (is_option, mark) = if piece.kind == Kind::PowerShell {
-        (first.len() > 4 && bootstrap::option_named(first, Os::Windows).is_some(), "backtick")
+        (
+            first.len() > 4 && bootstrap::option_named(first, Os::Windows).is_some(),
+            "backtick",
+        )
     } else {
         // In a broken MIME document the line may be a boundary.
         let may_be_a_boundary = piece.part.is_some() && piece.text.contains("Content-Type:");
-        let is_long =
-            first.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic));
-        (is_long && !piece.script.has_gaps && !may_be_a_boundary, "backslash")
+        let is_long = first
+            .strip_prefix("--")
+            .is_some_and(|name| name.starts_with(char::is_alphabetic));
+        (
+            is_long && !piece.script.has_gaps && !may_be_a_boundary,
+            "backslash",
+        )
     };
     let option = first.split('=').next()?;
     let message = format!(

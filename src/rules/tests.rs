@@ -31,18 +31,34 @@ fn examples() -> impl Iterator<Item = (&'static Definition, &'static super::Exam
 }
 
 fn verdict(findings: &[Finding], rule: Rule) -> BTreeSet<Severity> {
-    findings.iter().filter(|finding| finding.rule == rule).map(|finding| finding.severity).collect()
+    findings
+        .iter()
+        .filter(|finding| finding.rule == rule)
+        .map(|finding| finding.severity)
+        .collect()
 }
 
 #[test]
 fn every_rule_has_one_entry_with_an_example() {
     let mut rules = Rule::ALL.to_vec();
     rules.sort_by_key(|rule| rule.id());
-    assert_eq!(Vec::from_iter(definitions().iter().map(|entry| entry.rule)), rules);
+    assert_eq!(
+        Vec::from_iter(definitions().iter().map(|entry| entry.rule)),
+        rules
+    );
     // No input is known to cause the one, and the other's would fill the page.
-    let bare = definitions().into_iter().filter(|entry| entry.examples.is_empty());
-    assert_eq!(Vec::from_iter(bare.map(|entry| entry.rule)), [Rule::TooLarge, Rule::Unrouted]);
-    let about_our_tables = [Rule::NotChecked, Rule::UnknownInstanceType, Rule::VersionUnknown];
+    let bare = definitions()
+        .into_iter()
+        .filter(|entry| entry.examples.is_empty());
+    assert_eq!(
+        Vec::from_iter(bare.map(|entry| entry.rule)),
+        [Rule::TooLarge, Rule::Unrouted]
+    );
+    let about_our_tables = [
+        Rule::NotChecked,
+        Rule::UnknownInstanceType,
+        Rule::VersionUnknown,
+    ];
     for entry in OF_THE_NODE {
         assert_eq!(
             entry.sources.is_empty(),
@@ -76,7 +92,9 @@ fn a_preset_and_a_foreign_file_get_the_same_verdict() {
     let (mut wrong, mut compared) = (Vec::new(), 0);
     for (&Definition { rule, .. }, example) in examples() {
         for text in [example.faulty(), example.sound()] {
-            let Some((file, hints)) = forms::foreign_file(example.input, text) else { continue };
+            let Some((file, hints)) = forms::foreign_file(example.input, text) else {
+                continue;
+            };
             let wanted = verdict(&of_file(&file, hints), rule);
             for (form, preset) in forms::presets(example.input, text) {
                 let found = verdict(&of_preset(&preset), rule);
@@ -95,24 +113,31 @@ fn a_preset_and_a_foreign_file_get_the_same_verdict() {
 fn a_preset_and_each_of_its_exports_get_the_same_verdict() {
     let (mut wrong, mut opened) = (Vec::new(), BTreeSet::new());
     // A reader does not work out what a file's role may do.
-    let of_files = OF_THE_NODE.iter().filter(|entry| entry.rule != Rule::MissingRight);
+    let of_files = OF_THE_NODE
+        .iter()
+        .filter(|entry| entry.rule != Rule::MissingRight);
     for &Definition { rule, examples, .. } in of_files.clone() {
-        let presets =
-            examples.iter().flat_map(|example| forms::presets(example.input, example.faulty()));
+        let presets = examples
+            .iter()
+            .flat_map(|example| forms::presets(example.input, example.faulty()));
         for (form, preset) in presets {
             let own = [preset.text(Key::To).parse().unwrap_or_default()];
             let targets: &[Target] = match form {
                 forms::WHOLE => &own,
                 // Every target carries these in the same script as a stage, or else as these three do.
-                forms::SET_UP | forms::PART => {
-                    &[Target::UserData, Target::Cloudformation, Target::InstanceManager]
-                }
+                forms::SET_UP | forms::PART => &[
+                    Target::UserData,
+                    Target::Cloudformation,
+                    Target::InstanceManager,
+                ],
                 _ => Target::ALL,
             };
             for target in targets {
                 let preset = with(&preset, &[(Key::To, target.id())]);
                 let preset = forms::as_exported(&preset);
-                let Some(exported) = of_export(&preset) else { continue };
+                let Some(exported) = of_export(&preset) else {
+                    continue;
+                };
                 let (wanted, found) =
                     (verdict(&of_preset(&preset), rule), verdict(&exported, rule));
                 wrong.extend((found != wanted).then(|| {
@@ -126,6 +151,11 @@ fn a_preset_and_each_of_its_exports_get_the_same_verdict() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     // The examples of these are refused, so there is no export to open.
-    let unopened = of_files.map(|entry| entry.rule).filter(|rule| !opened.contains(rule));
-    assert_eq!(Vec::from_iter(unopened), [Rule::MissingValue, Rule::Unsupported]);
+    let unopened = of_files
+        .map(|entry| entry.rule)
+        .filter(|rule| !opened.contains(rule));
+    assert_eq!(
+        Vec::from_iter(unopened),
+        [Rule::MissingValue, Rule::Unsupported]
+    );
 }

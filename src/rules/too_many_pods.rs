@@ -31,25 +31,44 @@ bootstrap.max-pods = 20"#,
 };
 
 fn max_pods(node: &Node) -> Vec<Finding> {
-    let plain = Networking { windows: node.os == Os::Windows, ..Networking::default() };
+    let plain = Networking {
+        windows: node.os == Os::Windows,
+        ..Networking::default()
+    };
     let smallest = node
         .machine
         .instances()
         .map(|(_, instance)| instance)
         .min_by_key(|instance| instance.pod_capacity(plain));
-    let Some(smallest) = smallest.filter(|_| !node.is_ipv6()) else { return Vec::new() };
+    let Some(smallest) = smallest.filter(|_| !node.is_ipv6()) else {
+        return Vec::new();
+    };
     let kubelet = Merged::of(node, node.kubernetes);
-    let Some(setting) = kubelet.strongest("maxPods").filter(|setting| setting.is_typed()) else {
+    let Some(setting) = kubelet
+        .strongest("maxPods")
+        .filter(|setting| setting.is_typed())
+    else {
         return Vec::new();
     };
     let capacity = smallest.pod_capacity(plain);
-    let Some(wanted) = setting.value.parse::<u32>().ok().filter(|wanted| *wanted > capacity) else {
+    let Some(wanted) = setting
+        .value
+        .parse::<u32>()
+        .ok()
+        .filter(|wanted| *wanted > capacity)
+    else {
         return Vec::new();
     };
-    let with_prefixes = smallest.pod_capacity(Networking { prefix_delegation: true, ..plain });
+    let with_prefixes = smallest.pod_capacity(Networking {
+        prefix_delegation: true,
+        ..plain
+    });
     // Prefix delegation is a setting of the CNI, which no node's input shows.
     let (severity, help) = if wanted <= with_prefixes {
-        (Severity::Note, format!("lower it to {capacity}, unless the CNI has prefix delegation on"))
+        (
+            Severity::Note,
+            format!("lower it to {capacity}, unless the CNI has prefix delegation on"),
+        )
     } else {
         (
             Severity::Warning,
@@ -60,5 +79,9 @@ fn max_pods(node: &Node) -> Vec<Finding> {
         "{} has addresses for {capacity} pods, not {wanted}; the rest would stay in ContainerCreating",
         smallest.name
     );
-    vec![Finding::new(Rule::TooManyPods, severity, message).help(help).there(setting.at.clone())]
+    vec![
+        Finding::new(Rule::TooManyPods, severity, message)
+            .help(help)
+            .there(setting.at.clone()),
+    ]
 }

@@ -50,7 +50,10 @@ motd = "Welcome""#,
 
 /// The scaffolding holds each stage as text, and the stages are judged by themselves.
 fn terraform_references(node: &Node) -> Vec<Finding> {
-    node.typed_scripts().filter(|piece| !piece.is_ours()).flat_map(references::in_script).collect()
+    node.typed_scripts()
+        .filter(|piece| !piece.is_ours())
+        .flat_map(references::in_script)
+        .collect()
 }
 
 /// Terraform turns `$${` into `${` in a template or a string, and nowhere else.
@@ -65,8 +68,10 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
         };
         let offsets: Vec<_> = scan::offsets_of(text, "$${").filter(is_code).collect();
         let expanded = script::is_expanded(text, Some(&offsets).filter(|all| !all.is_empty())?);
-        let (offset, _) =
-            offsets.into_iter().zip(expanded).find(|(_, is_expanded)| *is_expanded)?;
+        let (offset, _) = offsets
+            .into_iter()
+            .zip(expanded)
+            .find(|(_, is_expanded)| *is_expanded)?;
         let message = "`$${` is Terraform's escape, and nothing undoes it here, so bash reads `$$` as its process id";
         // A file may still go through templatefile(), and a preset's text never does.
         let severity = Severity::error_if(piece.on_failure.is_some());
@@ -77,15 +82,26 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
                 .there(text.place_of(offset..offset + 3)),
         )
     };
-    node.typed_scripts().filter(is_bash).filter_map(first_in).collect()
+    node.typed_scripts()
+        .filter(is_bash)
+        .filter_map(first_in)
+        .collect()
 }
 
 fn in_configs(node: &Node) -> Vec<Finding> {
-    let reader = if node.os == Os::Bottlerocket { "Bottlerocket" } else { "nodeadm" };
+    let reader = if node.os == Os::Bottlerocket {
+        "Bottlerocket"
+    } else {
+        "nodeadm"
+    };
     let typed = node.configs().filter(|piece| piece.is_typed());
     typed
         .filter_map(|piece| {
-            piece.body().walk().into_iter().find_map(|value| in_value(value, reader))
+            piece
+                .body()
+                .walk()
+                .into_iter()
+                .find_map(|value| in_value(value, reader))
         })
         .collect()
 }
@@ -104,9 +120,14 @@ fn in_value(value: &Tree, reader: &str) -> Option<Finding> {
         let help = "work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
         Finding::error(Rule::Unexpanded, message).help(help)
     } else {
-        let is_variable =
-            script::names_in(typed).next().is_some_and(|name| name == name.to_uppercase());
-        let severity = if is_variable { Severity::Warning } else { Severity::Note };
+        let is_variable = script::names_in(typed)
+            .next()
+            .is_some_and(|name| name == name.to_uppercase());
+        let severity = if is_variable {
+            Severity::Warning
+        } else {
+            Severity::Note
+        };
         Finding::new(
             Rule::Unexpanded,
             severity,

@@ -29,7 +29,12 @@ bootstrap.kubelet-args = ["--registry-qps=20"]"#,
 };
 
 /// Every version has these flags.
-const LASTING_FLAGS: [&str; 4] = ["node-labels", "register-with-taints", "max-pods", "cluster-dns"];
+const LASTING_FLAGS: [&str; 4] = [
+    "node-labels",
+    "register-with-taints",
+    "max-pods",
+    "cluster-dns",
+];
 
 fn version(node: &Node) -> Vec<Finding> {
     let newest = Kubernetes::NEWEST_KNOWN;

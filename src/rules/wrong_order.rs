@@ -63,7 +63,9 @@ fn too_early(node: &Node, run: Run) -> Option<Finding> {
         ),
         (_, "kubectl")
             if changes_a_node(run)
-                && !node.runs().any(|other| commands::is_nodeadm_init(other.command)) =>
+                && !node
+                    .runs()
+                    .any(|other| commands::is_nodeadm_init(other.command)) =>
         {
             (
                 Severity::Warning,
@@ -73,7 +75,10 @@ fn too_early(node: &Node, run: Run) -> Option<Finding> {
         }
         _ => return None,
     };
-    Some(unless_guarded(run, Finding::new(Rule::WrongOrder, severity, message).help(help)))
+    Some(unless_guarded(
+        run,
+        Finding::new(Rule::WrongOrder, severity, message).help(help),
+    ))
 }
 
 /// A loop that waits for the Node is the rule `deadlock`'s.
@@ -109,14 +114,21 @@ fn early_kubelet(node: &Node, run: Run) -> Option<Finding> {
         ),
         _ => return None,
     };
-    Some(unless_guarded(run, Finding::warning(Rule::WrongOrder, message).help(help)))
+    Some(unless_guarded(
+        run,
+        Finding::warning(Rule::WrongOrder, message).help(help),
+    ))
 }
 
 /// Whoever does this runs nodeadm in the AMI's place, on purpose.
 fn switches_nodeadm_off(Run { command, .. }: Run) -> bool {
     command.program() == "systemctl"
-        && ["disable", "mask", "stop"].iter().any(|verb| command.has(verb))
-        && command.operands().any(|unit| unit.starts_with("nodeadm-run"))
+        && ["disable", "mask", "stop"]
+            .iter()
+            .any(|verb| command.has(verb))
+        && command
+            .operands()
+            .any(|unit| unit.starts_with("nodeadm-run"))
 }
 
 fn late_proxy(node: &Node) -> Vec<Finding> {
@@ -126,14 +138,20 @@ fn late_proxy(node: &Node) -> Vec<Finding> {
     let message = "nodeadm-config calls EC2 before any script runs, so this proxy comes too late for it, and with no VPC endpoint it times out";
     let help =
         "set the proxy in instance.environment.default of the NodeConfig, as `recipes.proxy` does";
-    let first = node.runs().find(|run| run.is_before_bootstrap && sets_a_proxy(*run));
-    Vec::from_iter(
-        first.map(|run| Finding::warning(Rule::WrongOrder, message).help(help).there(run.at())),
-    )
+    let first = node
+        .runs()
+        .find(|run| run.is_before_bootstrap && sets_a_proxy(*run));
+    Vec::from_iter(first.map(|run| {
+        Finding::warning(Rule::WrongOrder, message)
+            .help(help)
+            .there(run.at())
+    }))
 }
 
 fn sets_a_proxy(run: Run) -> bool {
-    ["/etc/environment", "/etc/systemd/", "/etc/profile.d"].iter().any(|path| run.writes(path))
+    ["/etc/environment", "/etc/systemd/", "/etc/profile.d"]
+        .iter()
+        .any(|path| run.writes(path))
         && ["https_proxy", "http_proxy"]
             .iter()
             .any(|name| run.content().to_lowercase().contains(name))
@@ -142,8 +160,13 @@ fn sets_a_proxy(run: Run) -> bool {
 /// cloud-init runs `runcmd` as a script whose name sorts after every part's.
 fn late_runcmd(node: &Node) -> Vec<Finding> {
     let mut below = node.pieces().skip_while(|piece| !piece.is_runcmd());
-    let Some(runcmd) = below.next() else { return Vec::new() };
-    let earlier: Vec<_> = node.scripts().take_while(|piece| !piece.is_runcmd()).collect();
+    let Some(runcmd) = below.next() else {
+        return Vec::new();
+    };
+    let earlier: Vec<_> = node
+        .scripts()
+        .take_while(|piece| !piece.is_runcmd())
+        .collect();
     let overtaking: Vec<_> = below
         .filter(|piece| {
             !piece.is_every_boot() && earlier.iter().any(|other| std::ptr::eq(*other, *piece))
@@ -152,10 +175,19 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
     if overtaking.is_empty() {
         return Vec::new();
     }
-    let matters =
-        overtaking.iter().any(|piece| piece.calls_bootstrap() || piece.stage == Some(Stage::Pre));
-    let severity = if matters { Severity::Warning } else { Severity::Note };
+    let matters = overtaking
+        .iter()
+        .any(|piece| piece.calls_bootstrap() || piece.stage == Some(Stage::Pre));
+    let severity = if matters {
+        Severity::Warning
+    } else {
+        Severity::Note
+    };
     let message = "runcmd runs after every script, also after those written below it: after a failed one, and after any call of bootstrap.sh";
     let finding = Finding::new(Rule::WrongOrder, severity, message);
-    vec![finding.help("move these commands to a script, or to `pre` or `post`").there(runcmd.at())]
+    vec![
+        finding
+            .help("move these commands to a script, or to `pre` or `post`")
+            .there(runcmd.at()),
+    ]
 }

@@ -79,7 +79,10 @@ fn wrong_language(script: &str, os: Os) -> Option<Finding> {
             "remove the empty lines or spaces before it",
         )
     } else if start.starts_with("<powershell>") {
-        ("this is PowerShell, and Linux runs bash", "rewrite it in bash, or choose Windows")
+        (
+            "this is PowerShell, and Linux runs bash",
+            "rewrite it in bash, or choose Windows",
+        )
     } else if start.starts_with("#cloud-config") || start.starts_with("MIME-Version:") {
         (
             "this is cloud-init data, which would run as bash and fail",
@@ -100,7 +103,9 @@ fn powershell_7(node: &Node) -> Vec<Finding> {
                 "`{operator}` is PowerShell 7; on a node's 5.1 the whole script fails to parse"
             );
             findings.push(
-                Finding::error(Rule::WrongShell, message).help("use `;` or `if`").there(run.at()),
+                Finding::error(Rule::WrongShell, message)
+                    .help("use `;` or `if`")
+                    .there(run.at()),
             );
         }
     }

@@ -43,7 +43,9 @@ pub fn warn_of_clashes(change: &mut Change, ignored: &[Rule]) {
     let folder = files::resolved(files::folder_of(&change.path));
     let findings = in_terraform(&folder, &[change]).into_iter();
     let warnings = findings.map(|(_, finding)| finding.at_most(Severity::Warning));
-    let warnings: Vec<_> = warnings.filter(|warning| !warning.is_one_of(ignored)).collect();
+    let warnings: Vec<_> = warnings
+        .filter(|warning| !warning.is_one_of(ignored))
+        .collect();
     change.groups[0].export.findings.extend(warnings);
 }
 
@@ -59,11 +61,17 @@ fn export_of(change: &Change) -> &Export {
 /// Terraform reads all the files of a folder as one, and takes each name once. Each finding comes
 /// with the position of its change.
 fn in_terraform(folder: &Path, changes: &[&mut Change]) -> Vec<(usize, Finding)> {
-    if !changes.iter().any(|change| export_of(change).target().is_terraform()) {
+    if !changes
+        .iter()
+        .any(|change| export_of(change).target().is_terraform())
+    {
         return Vec::new();
     }
 
-    let planned: HashSet<_> = changes.iter().map(|change| change.path.file_name()).collect();
+    let planned: HashSet<_> = changes
+        .iter()
+        .map(|change| change.path.file_name())
+        .collect();
     let mut declared_in: HashMap<String, PathBuf> = HashMap::new();
     for saved in files::named_in(folder, is_an_ordinary_file_of_terraform) {
         if !planned.contains(&saved.file_name()) {
@@ -75,16 +83,24 @@ fn in_terraform(folder: &Path, changes: &[&mut Change]) -> Vec<(usize, Finding)>
 
     let mut findings = Vec::new();
     for (position, change) in changes.iter().enumerate() {
-        let name = change.path.file_name().unwrap_or_default().to_string_lossy();
+        let name = change
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         if !export_of(change).target().is_terraform() || !is_an_ordinary_file_of_terraform(&name) {
             continue;
         }
 
         let mut clashes = Vec::new();
         for declaration in declarations::of(&export_of(change).text) {
-            let other = declared_in.entry(declaration.address()).or_insert(change.path.clone());
+            let other = declared_in
+                .entry(declaration.address())
+                .or_insert(change.path.clone());
             if *other != change.path {
-                let other = change.path.with_file_name(other.file_name().unwrap_or_default());
+                let other = change
+                    .path
+                    .with_file_name(other.file_name().unwrap_or_default());
                 clashes.push(clash(&declaration, &other));
             }
         }
@@ -110,22 +126,32 @@ fn clash(declaration: &Declaration, other: &Path) -> Finding {
                 "{file} configures the aws provider already, so `terraform init` fails on this second block"
             );
             let help = "set `export.terraform.provider` to false";
-            Finding::warning(Rule::Conflict, message).help(help).at(Key::Provider)
+            Finding::warning(Rule::Conflict, message)
+                .help(help)
+                .at(Key::Provider)
         }
         "variable" => {
             let message = format!(
                 "{file} declares {address} already, so `terraform init` fails on this second block"
             );
             let help = "give each group's variable a name of its own";
-            Finding::warning(Rule::Conflict, message).help(help).at(Key::Env)
+            Finding::warning(Rule::Conflict, message)
+                .help(help)
+                .at(Key::Env)
         }
         _ => {
-            let author = if is_an_export(other) { ", which another preset wrote," } else { "" };
+            let author = if is_an_export(other) {
+                ", which another preset wrote,"
+            } else {
+                ""
+            };
             let message =
                 format!("{file}{author} declares {address} too, and Terraform takes a name once");
             let help =
                 "give this group another `group.name`, or delete the other if it is left over";
-            Finding::error(Rule::Conflict, message).help(help).at(Key::GroupName)
+            Finding::error(Rule::Conflict, message)
+                .help(help)
+                .at(Key::GroupName)
         }
     }
 }
@@ -142,7 +168,9 @@ fn of_one_name(changes: &[&mut Change]) -> Vec<(usize, Finding)> {
 
         let (cluster, name) = (&export.preset.cluster, &export.preset.group.name);
         let place = [&cluster.region, &cluster.name, &cluster.endpoint];
-        let place = place.map(|part| part.as_deref().unwrap_or_default()).join("/");
+        let place = place
+            .map(|part| part.as_deref().unwrap_or_default())
+            .join("/");
         let first = first_files.entry((export.target(), format!("{place}/{name}")));
         let first = *first.or_insert(&change.path);
         if first != change.path {
@@ -151,7 +179,10 @@ fn of_one_name(changes: &[&mut Change]) -> Vec<(usize, Finding)> {
                 first.display()
             );
             let finding = Finding::error(Rule::Conflict, message).at(Key::GroupName);
-            findings.push((position, finding.help("give this group another `group.name`")));
+            findings.push((
+                position,
+                finding.help("give this group another `group.name`"),
+            ));
         }
     }
     findings

@@ -22,7 +22,9 @@ pub fn of(terraform: &str) -> Vec<Declaration> {
         return Vec::new();
     };
     let code_of = |span: Option<std::ops::Range<usize>>| {
-        span.and_then(|span| file.code.get(span)).unwrap_or_default().to_owned()
+        span.and_then(|span| file.code.get(span))
+            .unwrap_or_default()
+            .to_owned()
     };
 
     let mut declarations = Vec::new();
@@ -48,8 +50,14 @@ pub fn of(terraform: &str) -> Vec<Declaration> {
 /// A provider's alias makes it another configuration, and so is a part of its name.
 fn name_of(block: &Block) -> String {
     let labels = block.labels.iter().map(|label| label.as_str());
-    let alias = block.body.get_attribute("alias").filter(|_| block.has_ident("provider"));
-    text::join(labels.chain(alias.and_then(|alias| alias.value.as_str())), ".")
+    let alias = block
+        .body
+        .get_attribute("alias")
+        .filter(|_| block.has_ident("provider"));
+    text::join(
+        labels.chain(alias.and_then(|alias| alias.value.as_str())),
+        ".",
+    )
 }
 
 impl Declaration {

@@ -36,19 +36,30 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn current() -> Self {
-        Self { effect: Effect::None, reason: Effect::None.about().to_owned() }
+        Self {
+            effect: Effect::None,
+            reason: Effect::None.about().to_owned(),
+        }
     }
 
     pub fn created() -> Self {
-        Self { effect: Effect::Creates, reason: "The file is new.".to_owned() }
+        Self {
+            effect: Effect::Creates,
+            reason: "The file is new.".to_owned(),
+        }
     }
 
     /// The verdict on a change whose text differs. `manager` carries it out.
     fn of(manager: Manager, differences: &Differences) -> Self {
-        let effects = differences.aspects().map(|aspect| manager.effect_of(aspect));
+        let effects = differences
+            .aspects()
+            .map(|aspect| manager.effect_of(aspect));
         let Some(effect) = effects.max() else {
             let reason = "The user data is the same, and so is the group: no node is touched.";
-            return Self { effect: Effect::InPlace, reason: reason.to_owned() };
+            return Self {
+                effect: Effect::InPlace,
+                reason: reason.to_owned(),
+            };
         };
 
         let causes = differences.names(|aspect| manager.effect_of(aspect) == effect);
@@ -60,7 +71,10 @@ impl Verdict {
         } else {
             format!("The user data changed, and so did {causes}")
         };
-        Self { effect, reason: text::printable(&format!("{what}: {}.", manager.fate(effect))) }
+        Self {
+            effect,
+            reason: text::printable(&format!("{what}: {}.", manager.fate(effect))),
+        }
     }
 }
 
@@ -95,11 +109,15 @@ fn weigh(
     cautions.extend(cautions::of_change(old, new, manager, &differences));
 
     // Where every node is replaced anyway, nothing is left to be unknown about them.
-    let is_every_node_replaced =
-        differences.aspects().any(|aspect| manager.effect_of(aspect) == Effect::RollsNodes)
-            && !matches!(rollout, Rollout::NotKnown(_));
+    let is_every_node_replaced = differences
+        .aspects()
+        .any(|aspect| manager.effect_of(aspect) == Effect::RollsNodes)
+        && !matches!(rollout, Rollout::NotKnown(_));
     if !is_every_node_replaced {
-        for subject in cautions.iter().filter_map(|caution| caution.disrupted_by.as_ref()) {
+        for subject in cautions
+            .iter()
+            .filter_map(|caution| caution.disrupted_by.as_ref())
+        {
             differences.add(Aspect::Disruption, subject);
         }
     }

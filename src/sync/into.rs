@@ -55,7 +55,9 @@ pub struct Edit<'a> {
 }
 
 pub fn plan(path: &Path, requests: &[Request], options: &Options, roots: &mut Roots) -> Change {
-    let allow_outside = requests.iter().any(|request| request.document.origin.allow_outside);
+    let allow_outside = requests
+        .iter()
+        .any(|request| request.document.origin.allow_outside);
     let file = match TeamFile::open(path, roots.of(path, allow_outside)) {
         Ok(file) => file,
         Err(fault) => return Change::refused(path, requests, &fault),
@@ -118,13 +120,19 @@ pub fn way_back(path: &Path, group: &Group, allow_outside: bool, options: &Optio
     let root = Roots::new(&options.inputs).of(path, allow_outside);
     let block =
         TeamFile::open(path, root).and_then(|file| file.block(file.group(Some(&group.name), "")?));
-    let Err(fault) = block else { return WayBack::Open };
+    let Err(fault) = block else {
+        return WayBack::Open;
+    };
 
     let message = format!(
         "the preset has no `export.into`, since `sync` could not write it back: {}",
         fault.message
     );
-    WayBack::Closed(Finding::note(Rule::Advice, message).help(fault.help).there(group.at.clone()))
+    WayBack::Closed(
+        Finding::note(Rule::Advice, message)
+            .help(fault.help)
+            .there(group.at.clone()),
+    )
 }
 
 /// What a request gets of the file.
@@ -175,21 +183,33 @@ fn find_group<'a>(file: &'a TeamFile, request: &Request) -> Result<&'a Group, Fi
     };
     let group_name = request.document.text(Key::GroupName);
     let preset_name = &request.document.origin.name;
-    file.group(wanted, if group_name.is_empty() { preset_name } else { &group_name })
+    file.group(
+        wanted,
+        if group_name.is_empty() {
+            preset_name
+        } else {
+            &group_name
+        },
+    )
 }
 
 fn claimed_twice(owner: &str, group: &Group) -> Finding {
     let message =
         format!("the preset {owner} is for this group too, or for one that shares its keys");
     let help = "name each preset's group in `export.group`";
-    Finding::error(Rule::Conflict, message).help(help).there(group.at.clone())
+    Finding::error(Rule::Conflict, message)
+        .help(help)
+        .there(group.at.clone())
 }
 
 fn only_a_base(request: &Request) -> GroupChange {
     let mut export = crate::export::sketch(&request.document);
     // The presets that extend it report its faults.
     export.findings.clear();
-    GroupChange { is_only_a_base: true, ..GroupChange::unchanged(export, String::new()) }
+    GroupChange {
+        is_only_a_base: true,
+        ..GroupChange::unchanged(export, String::new())
+    }
 }
 
 /// Renders the preset for its group. There is no edit if that gives an error.
@@ -208,9 +228,15 @@ fn prepare<'a>(
     let keys = Keys::choose(file, group, &block, &fragment);
     fields::account_for(&mut fragment, file, group, &keys);
 
-    let fragment::Fragment { mut export, parts, .. } = fragment;
-    export.findings.extend(file.root.undeclared(&parts.outside, &keys.text));
-    export.findings.extend(verify::before_writing(file, group, &block, &keys));
+    let fragment::Fragment {
+        mut export, parts, ..
+    } = fragment;
+    export
+        .findings
+        .extend(file.root.undeclared(&parts.outside, &keys.text));
+    export
+        .findings
+        .extend(verify::before_writing(file, group, &block, &keys));
     let mut change = GroupChange::unchanged(export, group.name.clone());
     change.sharers = sharers_of(file, group).map(Sharer::unchanged).collect();
     if change.export.has_errors() {
@@ -220,7 +246,10 @@ fn prepare<'a>(
     let edit = Edit::new(file, group, block, document, keys, parts, options);
     change.is_stale = !edit.is_current;
     for entry in &edit.keys.taken {
-        change.taken_over.push(TakenKey { key: entry.key.clone(), line: entry.lines.start + 1 });
+        change.taken_over.push(TakenKey {
+            key: entry.key.clone(),
+            line: entry.lines.start + 1,
+        });
     }
     (change, Some(edit))
 }
@@ -233,7 +262,10 @@ fn sharers_of<'a>(file: &'a TeamFile, group: &'a Group) -> impl Iterator<Item = 
 
 impl Sharer {
     fn unchanged(group: &Group) -> Self {
-        Self { name: group.name.clone(), verdict: effect::Verdict::current() }
+        Self {
+            name: group.name.clone(),
+            verdict: effect::Verdict::current(),
+        }
     }
 }
 
@@ -265,7 +297,17 @@ impl<'a> Edit<'a> {
         {
             stamp = old_stamp.clone();
         }
-        Self { group, block, document, keys, parts, body, stamp, author, is_current }
+        Self {
+            group,
+            block,
+            document,
+            keys,
+            parts,
+            body,
+            stamp,
+            author,
+            is_current,
+        }
     }
 }
 
@@ -285,14 +327,17 @@ fn read_back(
     });
 
     for (edit, change) in edits.iter().zip(changes) {
-        let Some(edit) = edit.as_ref().filter(|edit| !edit.is_current) else { continue };
+        let Some(edit) = edit.as_ref().filter(|edit| !edit.is_current) else {
+            continue;
+        };
         let outcome = match &result {
             Ok(result) => judge(file, result, edit, change, options),
             Err(fault) => Err(fault.clone()),
         };
         if let Err(fault) = outcome {
-            let is_in_a_saved_file =
-                fault.place().is_some_and(|at| at.file.text != text_of(&result));
+            let is_in_a_saved_file = fault
+                .place()
+                .is_some_and(|at| at.file.text != text_of(&result));
             change.refuse(if is_in_a_saved_file {
                 fault
             } else {

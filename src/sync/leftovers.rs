@@ -23,18 +23,27 @@ pub struct Leftovers {
 
 impl Leftovers {
     pub fn new(options: &Options) -> Self {
-        let mut names: HashSet<_> = Source::built_in().map(|source| source.origin.name).collect();
+        let mut names: HashSet<_> = Source::built_in()
+            .map(|source| source.origin.name)
+            .collect();
         if let Some(home) = &options.home {
             names.extend(home.presets().list().into_iter().map(|(name, _)| name));
         }
-        Self { keepers: HashMap::new(), names, records: Records::new(options.home.as_ref()) }
+        Self {
+            keepers: HashMap::new(),
+            names,
+            records: Records::new(options.home.as_ref()),
+        }
     }
 
     /// Notes a preset that was found, with the file that it was compared with, if any.
     pub fn add_preset(&mut self, origin: &Origin, file: Option<&Path>) {
         match file {
             Some(file) => {
-                self.keepers.entry(files::resolved(file)).or_default().push(origin.clone());
+                self.keepers
+                    .entry(files::resolved(file))
+                    .or_default()
+                    .push(origin.clone());
             }
             None => _ = self.names.insert(origin.name.clone()),
         }
@@ -44,7 +53,10 @@ impl Leftovers {
     /// answers for.
     pub fn find_in(&mut self, path: &Path, text: &str) -> Vec<Finding> {
         let mut stamps = into::stamps_in(text);
-        if let Some(stamp) = SavedExport::of(text).stamp.or_else(|| self.recorded_stamp(path)) {
+        if let Some(stamp) = SavedExport::of(text)
+            .stamp
+            .or_else(|| self.recorded_stamp(path))
+        {
             stamps = vec![(0, stamp)];
         }
         if stamps.is_empty() {
@@ -52,7 +64,10 @@ impl Leftovers {
         }
 
         let file = File::new(&path.display().to_string(), text::unix_lines(text));
-        let keepers = self.keepers.get(&files::resolved(path)).map_or(&[][..], Vec::as_slice);
+        let keepers = self
+            .keepers
+            .get(&files::resolved(path))
+            .map_or(&[][..], Vec::as_slice);
         let mut unused_files: HashSet<_> = keepers
             .iter()
             .filter_map(|origin| origin.file.as_deref())
@@ -86,7 +101,9 @@ impl Leftovers {
     fn cause(&self, stamp: &Stamp, file: &Path, keepers: &[Origin]) -> Option<String> {
         let preset = text::excerpt(&stamp.preset);
         if keepers.iter().any(|origin| stamp.names(origin, file)) {
-            return Some(format!("its preset, {preset}, now writes another group of the file"));
+            return Some(format!(
+                "its preset, {preset}, now writes another group of the file"
+            ));
         }
 
         let Some(preset_file) = stamp.preset_file(file) else {

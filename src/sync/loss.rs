@@ -25,7 +25,9 @@ pub fn of_lines(headline: &str, lines: &[At], help: &str) -> Finding {
     if lines.len() > MOST_LINES {
         message += &format!("\n       and {} more", lines.len() - MOST_LINES);
     }
-    Finding::error(Rule::Conflict, message).help(help).there(lines.into_iter().next())
+    Finding::error(Rule::Conflict, message)
+        .help(help)
+        .there(lines.into_iter().next())
 }
 
 /// The positions of the lines of `before` that `after` lacks, or has in another order.
@@ -53,11 +55,18 @@ pub fn of_overwriting(subject: &str, author: &Author, removed: &[At]) -> Option<
             "make the same change in the preset, or pass --force to undo the edit",
         ),
         Author::OtherPreset(preset) => (
-            format!("{subject} was written from another preset, {}", text::excerpt(preset)),
+            format!(
+                "{subject} was written from another preset, {}",
+                text::excerpt(preset)
+            ),
             "name another file or group; if that preset has moved or was renamed, pass --force once",
         ),
     };
 
-    let ending = if removed.is_empty() { "" } else { ", and writing would remove these lines" };
+    let ending = if removed.is_empty() {
+        ""
+    } else {
+        ", and writing would remove these lines"
+    };
     Some(of_lines(&format!("{headline}{ending}"), removed, help))
 }

@@ -39,7 +39,10 @@ pub struct Records {
 
 impl Records {
     pub fn new(home: Option<&Home>) -> Self {
-        Self { personal: home.map(|home| home.file(FILE_NAME)), read: HashMap::new() }
+        Self {
+            personal: home.map(|home| home.file(FILE_NAME)),
+            read: HashMap::new(),
+        }
     }
 
     /// The stamp of a file. If both records have one, that which fits `content` counts.
@@ -49,7 +52,11 @@ impl Records {
         for record in records.into_iter().flatten() {
             stamps.extend(self.stamp_in(&record, file));
         }
-        stamps.iter().find(|stamp| stamp.fits(content)).or(stamps.first()).cloned()
+        stamps
+            .iter()
+            .find(|stamp| stamp.fits(content))
+            .or(stamps.first())
+            .cloned()
     }
 
     pub fn stamp_in(&mut self, record: &Path, file: &Path) -> Option<Stamp> {
@@ -66,7 +73,10 @@ impl Records {
 
 impl Entry {
     fn stamp(&self) -> Stamp {
-        Stamp { preset: self.preset.clone(), digest: Some(self.digest.clone()) }
+        Stamp {
+            preset: self.preset.clone(),
+            digest: Some(self.digest.clone()),
+        }
     }
 }
 
@@ -83,7 +93,13 @@ pub fn update(record: &Path, stamps: Vec<(PathBuf, Stamp)>) -> Result<()> {
     let mut entries = read(record)?;
     entries.retain(|file, _| folder.join(file).exists());
     for (file, Stamp { preset, digest }) in stamps {
-        entries.insert(key_of(&file, record), Entry { preset, digest: digest.unwrap_or_default() });
+        entries.insert(
+            key_of(&file, record),
+            Entry {
+                preset,
+                digest: digest.unwrap_or_default(),
+            },
+        );
     }
 
     locked.write(record, &format!("{HEADER}{}", toml::to_string(&entries)?))
@@ -94,10 +110,15 @@ fn read(record: &Path) -> Result<Entries> {
         return Ok(Entries::new());
     }
     toml::from_str(&files::read_text(record)?).with_context(|| {
-        format!("{} is damaged; delete it, and `nodesmith sync` writes it anew", record.display())
+        format!(
+            "{} is damaged; delete it, and `nodesmith sync` writes it anew",
+            record.display()
+        )
     })
 }
 
 fn key_of(file: &Path, record: &Path) -> String {
-    files::relative(file, files::folder_of(record)).to_string_lossy().replace('\\', "/")
+    files::relative(file, files::folder_of(record))
+        .to_string_lossy()
+        .replace('\\', "/")
 }

@@ -48,14 +48,24 @@ impl Stamp {
     /// The stamp for `content`, which the preset at `origin` writes into `file`.
     pub fn new(origin: &Origin, file: &Path, content: &str, home: Option<&Home>) -> Self {
         let preset = path_from(file, origin, home).unwrap_or_else(|| origin.name.clone());
-        Self { preset: on_one_line(&preset), digest: Some(digest(content)) }
+        Self {
+            preset: on_one_line(&preset),
+            digest: Some(digest(content)),
+        }
     }
 
     /// Reads the stamp in a comment, if the comment has this wording.
     pub fn read(comment: &str, wording: &Wording) -> Option<Self> {
-        let (preset, rest) = comment.strip_prefix(wording.before)?.rsplit_once(wording.after)?;
-        let digest = rest.strip_prefix(BEFORE_THE_DIGEST).map(|digest| digest.trim().to_owned());
-        Some(Self { preset: preset.to_owned(), digest })
+        let (preset, rest) = comment
+            .strip_prefix(wording.before)?
+            .rsplit_once(wording.after)?;
+        let digest = rest
+            .strip_prefix(BEFORE_THE_DIGEST)
+            .map(|digest| digest.trim().to_owned());
+        Some(Self {
+            preset: preset.to_owned(),
+            digest,
+        })
     }
 
     pub fn comment(&self, wording: &Wording) -> String {
@@ -106,7 +116,10 @@ impl Stamp {
 
 fn digest(content: &str) -> String {
     let hash = Sha256::digest(content.as_bytes());
-    hash.iter().take(DIGEST_BYTES).map(|byte| format!("{byte:02x}")).collect()
+    hash.iter()
+        .take(DIGEST_BYTES)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// The way from a file to the preset, if a colleague's checkout has the preset there too.
@@ -127,7 +140,11 @@ fn path_from(file: &Path, origin: &Origin, home: Option<&Home>) -> Option<String
     }
 
     let way = text::join(way.iter().map(|step| step.to_string_lossy()), "/");
-    Some(if is_a_path(&way) { way } else { format!("./{way}") })
+    Some(if is_a_path(&way) {
+        way
+    } else {
+        format!("./{way}")
+    })
 }
 
 /// Several links may lead to one file, and its stamp has to mean the same through each.

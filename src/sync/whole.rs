@@ -22,7 +22,10 @@ const SIGNATURE_LINE: Wording = Wording {
 };
 
 /// The line that a file gets below that.
-const STAMP_LINE: Wording = Wording { before: "# The preset is ", after: "." };
+const STAMP_LINE: Wording = Wording {
+    before: "# The preset is ",
+    after: ".",
+};
 
 /// The first line of a script is its shebang or its tag, so the signature may be the second.
 const SIGNATURE_LINES: usize = 2;
@@ -48,7 +51,11 @@ impl SavedExport {
             lines.remove(1);
         }
         let content = lines.concat();
-        Self { text, content, stamp }
+        Self {
+            text,
+            content,
+            stamp,
+        }
     }
 
     /// The lines that `new` lacks, other than those of our own header.
@@ -58,17 +65,26 @@ impl SavedExport {
         let (old, new) = (readable(&self.text), readable(new));
 
         let name = path.display().to_string();
-        let file =
-            if old == self.text { File::new(&name, old) } else { File::decoded(&name, old, None) };
+        let file = if old == self.text {
+            File::new(&name, old)
+        } else {
+            File::decoded(&name, old, None)
+        };
         let removed = loss::removed_lines(&text::with_final_newline(&file.text), &new);
 
-        let header = file.text.lines().take_while(|line| line.starts_with('#')).count();
+        let header = file
+            .text
+            .lines()
+            .take_while(|line| line.starts_with('#'))
+            .count();
         let is_ours = |at: &At| {
             at.line < header
                 && (export::is_header_line(at.text()) || read_stamp_line(at.text()).is_some())
         };
         let places = removed.into_iter().map(|line| file.at(0).down(line));
-        places.filter(|at| !at.text().trim().is_empty() && !is_ours(at)).collect()
+        places
+            .filter(|at| !at.text().trim().is_empty() && !is_ours(at))
+            .collect()
     }
 }
 
@@ -89,14 +105,22 @@ pub fn plan(
     let is_raw = group.export.target().is_raw();
 
     // A pipe or a device holds nothing that could be lost, and must not be read.
-    let saved = if path.is_file() { files::read(path).ok() } else { None };
-    let before = saved.as_deref().and_then(|bytes| encoding::decode(bytes).ok());
+    let saved = if path.is_file() {
+        files::read(path).ok()
+    } else {
+        None
+    };
+    let before = saved
+        .as_deref()
+        .and_then(|bytes| encoding::decode(bytes).ok());
     let mut earlier = before.as_deref().map(SavedExport::of);
     if let Some(earlier) = earlier.as_mut().filter(|earlier| earlier.stamp.is_none()) {
         earlier.stamp = records.stamp_of(path, &earlier.content);
     }
 
-    group.is_stale = earlier.as_ref().is_none_or(|earlier| earlier.content != group.export.text);
+    group.is_stale = earlier
+        .as_ref()
+        .is_none_or(|earlier| earlier.content != group.export.text);
     if path.is_dir() {
         let finding = Finding::error(Rule::Conflict, format!("{} is a folder", path.display()));
         group.refuse(finding.help("name a file").at(Key::Output));
@@ -146,9 +170,15 @@ fn objection(
     let file = path.display().to_string();
     let foreign = |ending: &str, lost: &[At]| {
         let help = "name another file; for one group of a file of yours use `export.into`; or pass --force";
-        loss::of_lines(&format!("{file} was not written by nodesmith{ending}"), lost, help)
+        loss::of_lines(
+            &format!("{file} was not written by nodesmith{ending}"),
+            lost,
+            help,
+        )
     };
-    let Some(earlier) = earlier else { return Some(foreign("", &[]).at(Key::Output)) };
+    let Some(earlier) = earlier else {
+        return Some(foreign("", &[]).at(Key::Output));
+    };
     if earlier.text.trim().is_empty() {
         return None;
     }
@@ -161,13 +191,20 @@ fn objection(
         None => return Some(foreign(", and writing would remove these lines", &lost)),
     };
     let finding = loss::of_overwriting(&file, &author, &lost)?;
-    Some(if lost.is_empty() { finding.at(Key::Output) } else { finding })
+    Some(if lost.is_empty() {
+        finding.at(Key::Output)
+    } else {
+        finding
+    })
 }
 
 /// The export with the stamp as its second line, in place of any that it had.
 fn with_stamp(export: &str, stamp: &Stamp) -> String {
     let mut lines: Vec<_> = export.split_inclusive('\n').collect();
-    if lines.get(1).is_some_and(|line| read_stamp_line(line).is_some()) {
+    if lines
+        .get(1)
+        .is_some_and(|line| read_stamp_line(line).is_some())
+    {
         lines.remove(1);
     }
 
@@ -179,10 +216,22 @@ fn with_stamp(export: &str, stamp: &Stamp) -> String {
 
 /// For a file that one preset wants whole, and another writes too.
 pub fn contested(path: &Path, requests: &[Request]) -> Change {
-    let presets = text::join(requests.iter().map(|request| request.document.origin.label()), ", ");
-    let message = format!("another preset writes to {} too; they are {presets}", path.display());
+    let presets = text::join(
+        requests
+            .iter()
+            .map(|request| request.document.origin.label()),
+        ", ",
+    );
+    let message = format!(
+        "another preset writes to {} too; they are {presets}",
+        path.display()
+    );
     let help = "give each `export.output` a file of its own";
-    Change::refused(path, requests, &Finding::error(Rule::Conflict, message).help(help))
+    Change::refused(
+        path,
+        requests,
+        &Finding::error(Rule::Conflict, message).help(help),
+    )
 }
 
 /// The hunks in which a saved export differs from `export`, with the effect of applying those.
@@ -192,7 +241,10 @@ pub fn difference_from(saved: &str, export: &Export) -> Option<(String, Verdict)
     if earlier == export.text {
         return None;
     }
-    Some((diff::unified(&earlier, &export.text), effect::between_exports(&earlier, export)))
+    Some((
+        diff::unified(&earlier, &export.text),
+        effect::between_exports(&earlier, export),
+    ))
 }
 
 /// Whether the whole file is an export of ours, or is empty.
@@ -203,5 +255,10 @@ pub fn is_an_export(path: &Path) -> bool {
 fn is_signed(file: &str) -> bool {
     let decoded = encoding::from_base64(file.trim());
     let decoded = decoded.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    decoded.as_deref().unwrap_or(file).lines().take(SIGNATURE_LINES).any(is_signature)
+    decoded
+        .as_deref()
+        .unwrap_or(file)
+        .lines()
+        .take(SIGNATURE_LINES)
+        .any(is_signature)
 }

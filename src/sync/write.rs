@@ -29,7 +29,10 @@ pub struct Writer {
 impl Writer {
     /// For files that their presets name. It makes any folder that is missing.
     pub fn for_the_team(options: &Options) -> Self {
-        Self { is_for_the_team: true, ..Self::for_one_export(options) }
+        Self {
+            is_for_the_team: true,
+            ..Self::for_one_export(options)
+        }
     }
 
     /// For a file that the operator has just named. It adds no other file to their repository.
@@ -62,7 +65,11 @@ impl Writer {
         }
 
         if change.is_stale() || change.only_gets_a_stamp() {
-            let now = if path.is_file() { files::read(path).ok() } else { None };
+            let now = if path.is_file() {
+                files::read(path).ok()
+            } else {
+                None
+            };
             if now != change.saved {
                 return Err(Overtaken(path.clone()).into());
             }
@@ -78,10 +85,15 @@ impl Writer {
     fn note(&mut self, file: &Path, stamp: &Stamp) {
         let shared = record::shared_record(file)
             .filter(|shared| self.is_for_the_team || self.records.stamp_in(shared, file).is_some());
-        let Some(record) = shared.or(self.records.personal().map(Path::to_owned)) else { return };
+        let Some(record) = shared.or(self.records.personal().map(Path::to_owned)) else {
+            return;
+        };
 
         if self.records.stamp_in(&record, file).as_ref() != Some(stamp) {
-            self.new_stamps.entry(record).or_default().push((file.to_owned(), stamp.clone()));
+            self.new_stamps
+                .entry(record)
+                .or_default()
+                .push((file.to_owned(), stamp.clone()));
         }
     }
 

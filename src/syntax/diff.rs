@@ -13,7 +13,8 @@ pub fn unified(before: &str, after: &str) -> String {
     let (before, after) = (secrets::mask(before), secrets::mask(after));
     let input = InternedInput::new(before.as_str(), after.as_str());
     let printer = BasicLineDiffPrinter(&input.interner);
-    diff.unified_diff(&printer, UnifiedDiffConfig::default(), &input).to_string()
+    diff.unified_diff(&printer, UnifiedDiffConfig::default(), &input)
+        .to_string()
 }
 
 #[cfg(test)]

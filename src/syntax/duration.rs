@@ -1,7 +1,13 @@
 //! Durations as Go spells them: `90s`, `10m`, `1h30m`.
 
-const UNITS: [(&str, f64); 6] =
-    [("h", 3600.0), ("m", 60.0), ("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9)];
+const UNITS: [(&str, f64); 6] = [
+    ("h", 3600.0),
+    ("m", 60.0),
+    ("s", 1.0),
+    ("ms", 1e-3),
+    ("us", 1e-6),
+    ("ns", 1e-9),
+];
 
 pub fn seconds(text: &str) -> Option<f64> {
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';

@@ -15,7 +15,10 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
 
     let (text, encoding, has_errors) = UTF_8.decode(bytes);
     if has_errors {
-        return Err(format!("{}; {SAVE_AS_UTF8}", why_unreadable(bytes, encoding)));
+        return Err(format!(
+            "{}; {SAVE_AS_UTF8}",
+            why_unreadable(bytes, encoding)
+        ));
     }
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
@@ -63,7 +66,11 @@ mod tests {
 
     #[test]
     fn windows_encodings_read_as_utf8_does() {
-        let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+        let utf16 = |text: &str| {
+            text.encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<_>>()
+        };
         assert_eq!(decode(&utf16("\u{feff}os = 'é'")).unwrap(), "os = 'é'");
         assert_eq!(decode("\u{feff}os".as_bytes()).unwrap(), "os");
         assert_eq!(decode(b"\xfe\xff\0o").unwrap(), "o");
@@ -77,7 +84,10 @@ mod tests {
             (b"\xef\xbb\xbf\n\xe9", "line 2 is not UTF-8"),
             (b"a\nb\xe9", "line 2 is not UTF-8, because of the byte 0xE9"),
             (b"\xff\xfea\0\n", "it is UTF-16 with an odd number of bytes"),
-            (b"\xff\xfe\0\xd8a\0", "it is UTF-16 with half of a surrogate pair"),
+            (
+                b"\xff\xfe\0\xd8a\0",
+                "it is UTF-16 with half of a surrogate pair",
+            ),
             (b"\xff\xfe\0\0a\0\0\0", "it is UTF-32"),
         ];
         for (bytes, cause) in cases {

@@ -45,7 +45,10 @@ pub fn template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String)
 
 /// Like [`template`], between quotes and on one line.
 pub fn quoted_template<H>(text: &Template<H>, mut expression: impl FnMut(&H) -> String) -> String {
-    format!("\"{}\"", text.render(escape_quoted, |hole| format!("${{{}}}", expression(hole))))
+    format!(
+        "\"{}\"",
+        text.render(escape_quoted, |hole| format!("${{{}}}", expression(hole)))
+    )
 }
 
 /// `body` is already escaped, and ends in a newline. It stays at column 0, because `<<-` would
@@ -57,13 +60,17 @@ pub fn heredoc(body: &str) -> String {
 
 /// What stands for `expression` between quotes: a literal's text, or an interpolation.
 pub fn inside_string(expression: &str) -> String {
-    let literal = expression.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let literal = expression
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'));
     literal.map_or_else(|| format!("${{{expression}}}"), str::to_owned)
 }
 
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
 }
 
 pub fn is_variable_name(text: &str) -> bool {
@@ -79,8 +86,14 @@ pub fn object_key(key: &str) -> String {
 
 /// A resource name made from any text.
 pub fn identifier(text: &str) -> String {
-    let name = text.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_lowercase();
-    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("nodes_{name}") }
+    let name = text
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+        .to_lowercase();
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        name
+    } else {
+        format!("nodes_{name}")
+    }
 }
 
 /// Plain data on one line.
@@ -111,19 +124,24 @@ pub struct Writer {
 impl Writer {
     pub fn set(&mut self, name: &str, expression: impl ToString) {
         self.names.push((self.depth, name.to_owned()));
-        self.attributes.push((name.to_owned(), expression.to_string()));
+        self.attributes
+            .push((name.to_owned(), expression.to_string()));
     }
 
     /// Whether the innermost open block has this name already.
     pub fn has(&self, name: &str) -> bool {
-        self.names.iter().any(|(depth, own)| *depth == self.depth && own == name)
+        self.names
+            .iter()
+            .any(|(depth, own)| *depth == self.depth && own == name)
     }
 
     /// Plain data, with a line for each key of a table.
     pub fn set_data(&mut self, name: &str, value: &Value) {
         match value.as_object().filter(|table| !table.is_empty()) {
             Some(table) => self.block(&format!("{name} ="), |inner| {
-                table.iter().for_each(|(key, value)| inner.set_data(&object_key(key), value));
+                table
+                    .iter()
+                    .for_each(|(key, value)| inner.set_data(&object_key(key), value));
             }),
             None => self.set(name, literal(value)),
         }
@@ -173,7 +191,10 @@ impl Writer {
 
     pub fn nest(&mut self, open: &str, close: &str, body: impl FnOnce(&mut Self)) {
         self.line(open);
-        self.names.push((self.depth, open.split(' ').next().unwrap_or_default().to_owned()));
+        self.names.push((
+            self.depth,
+            open.split(' ').next().unwrap_or_default().to_owned(),
+        ));
         let outer_names = self.names.len();
         self.depth += 1;
         body(self);
@@ -193,7 +214,9 @@ impl Writer {
     /// A comment that stays attached to what follows it.
     pub fn comment(&mut self, comment: &str) {
         self.gap();
-        yaml::comment(comment).lines().for_each(|line| self.line(line));
+        yaml::comment(comment)
+            .lines()
+            .for_each(|line| self.line(line));
     }
 
     /// An empty line, unless a block has just opened or a comment has just been written.
@@ -230,11 +253,20 @@ impl Writer {
         let attributes = std::mem::take(&mut self.attributes);
         // Terraform counts what a reader sees as one character, so accents do not count.
         let length = |name: &str| {
-            name.chars().filter(|&c| unicode_width::UnicodeWidthChar::width(c) != Some(0)).count()
+            name.chars()
+                .filter(|&c| unicode_width::UnicodeWidthChar::width(c) != Some(0))
+                .count()
         };
-        let width = attributes.iter().map(|(name, _)| length(name)).max().unwrap_or(0);
+        let width = attributes
+            .iter()
+            .map(|(name, _)| length(name))
+            .max()
+            .unwrap_or(0);
         for (name, expression) in attributes {
-            self.line(&format!("{name}{} = {expression}", " ".repeat(width - length(&name))));
+            self.line(&format!(
+                "{name}{} = {expression}",
+                " ".repeat(width - length(&name))
+            ));
         }
     }
 }

@@ -32,7 +32,9 @@ pub fn line(line: &str) -> Vec<(Token, &str)> {
     while !rest.is_empty() {
         let before = &line[..line.len() - rest.len()];
         let (token, length) = next_token(before, rest);
-        let joined = pieces.pop_if(|(last, _)| *last == token).map_or(0, |(_, last)| last.len());
+        let joined = pieces
+            .pop_if(|(last, _)| *last == token)
+            .map_or(0, |(_, last)| last.len());
         pieces.push((token, &line[before.len() - joined..before.len() + length]));
         rest = &rest[length..];
     }
@@ -42,8 +44,11 @@ pub fn line(line: &str) -> Vec<(Token, &str)> {
 fn next_token(before: &str, rest: &str) -> (Token, usize) {
     let through = |end: char| rest[1..].find(end).map(|offset| offset + 2);
     let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/');
-    let word_from =
-        |start: usize| rest[start..].find(|c| !is_word(c)).map_or(rest.len(), |n| start + n);
+    let word_from = |start: usize| {
+        rest[start..]
+            .find(|c| !is_word(c))
+            .map_or(rest.len(), |n| start + n)
+    };
     match rest.chars().next().unwrap_or(' ') {
         '#' if before.is_empty() || before.ends_with([' ', '\t']) => (Token::Comment, rest.len()),
         quote @ ('"' | '\'') => through(quote).map_or((Token::Plain, 1), |n| (Token::String, n)),
@@ -65,7 +70,10 @@ fn next_token(before: &str, rest: &str) -> (Token, usize) {
             };
             (token, word.len())
         }
-        ' ' => (Token::Plain, rest.len() - rest.trim_start_matches(' ').len()),
+        ' ' => (
+            Token::Plain,
+            rest.len() - rest.trim_start_matches(' ').len(),
+        ),
         other => (Token::Plain, other.len_utf8()),
     }
 }

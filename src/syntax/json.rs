@@ -69,14 +69,20 @@ pub fn sorted(mut table: Table) -> Table {
 
 /// A string without its quotes, and anything else as JSON.
 pub fn bare(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// JSON text with every character outside ASCII escaped.
 pub fn ascii(json: &str) -> String {
     let escape = |c: char| match c {
         '\0'..='~' => c.to_string(),
-        _ => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+        _ => c
+            .encode_utf16(&mut [0; 2])
+            .iter()
+            .map(|unit| format!("\\u{unit:04x}"))
+            .collect(),
     };
     json.chars().map(escape).collect()
 }

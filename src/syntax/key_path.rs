@@ -18,7 +18,11 @@ pub struct KeyPath(Arc<[Segment]>);
 impl KeyPath {
     /// A path of bare keys, as our own tables write them.
     pub fn dotted(path: &str) -> Self {
-        Self(path.split('.').map(|key| Segment::Key(key.to_owned())).collect())
+        Self(
+            path.split('.')
+                .map(|key| Segment::Key(key.to_owned()))
+                .collect(),
+        )
     }
 
     pub fn key(&self, key: &str) -> Self {
@@ -95,7 +99,9 @@ impl FromStr for KeyPath {
             if rest.is_empty() {
                 return Ok(path);
             }
-            rest = rest.strip_prefix('.').ok_or("a dot is missing between two keys")?;
+            rest = rest
+                .strip_prefix('.')
+                .ok_or("a dot is missing between two keys")?;
         }
     }
 }
@@ -106,7 +112,11 @@ mod tests {
 
     #[test]
     fn paths_print_as_they_are_typed() {
-        for text in ["os", r#"bootstrap.labels."a.b/c""#, "setup[0].files[1].mode"] {
+        for text in [
+            "os",
+            r#"bootstrap.labels."a.b/c""#,
+            "setup[0].files[1].mode",
+        ] {
             assert_eq!(text.parse::<KeyPath>().unwrap().to_string(), text);
         }
     }

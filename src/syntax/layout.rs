@@ -65,7 +65,10 @@ pub fn indent_of(line: &str) -> usize {
 /// `text` unchanged, with an origin on each entry that `roles` knows.
 pub fn mark<H>(text: &str, language: Language, roles: &mut Roles<H>) -> Template<H> {
     let lines = read_lines(text, language);
-    let comments = lines.iter().take_while(|line| line.kind == LineKind::Comment).count();
+    let comments = lines
+        .iter()
+        .take_while(|line| line.kind == LineKind::Comment)
+        .count();
     let (header, rest) = lines.split_at(comments);
     entry(header, &mut vec![HEADER], roles).then(entries(rest, &mut Vec::new(), roles))
 }
@@ -78,7 +81,9 @@ pub fn mark_toml<H>(text: &str, origin: impl Fn(&[&str]) -> Option<TextOrigin<H>
             table = line.trim_matches(['[', ']', '\n']).split('.').collect();
             origin(&table)
         } else {
-            let key = line.split_once(" = ").map(|(key, _)| key.trim_matches(['"', '\'']));
+            let key = line
+                .split_once(" = ")
+                .map(|(key, _)| key.trim_matches(['"', '\'']));
             key.and_then(|key| origin(&[table.as_slice(), &[key]].concat()))
         };
         marked.push(match found {
@@ -124,16 +129,25 @@ fn kind_of(line: &str, language: Language) -> LineKind<'_> {
         (None | Some('\n'), _) => return LineKind::Blank,
         (Some('#'), _) => return LineKind::Comment,
         (Some('}' | ']' | ')'), _) => return LineKind::End { column },
-        (_, Language::Yaml) => {
-            content.split_once(": ").map_or(content.trim_end_matches([':', '\n']), |(key, _)| key)
-        }
+        (_, Language::Yaml) => content
+            .split_once(": ")
+            .map_or(content.trim_end_matches([':', '\n']), |(key, _)| key),
         (_, Language::Hcl) => {
             // A resource or a data source goes by its type, since its name is the group's.
-            let typed = content.strip_prefix("resource \"").or(content.strip_prefix("data \""));
-            typed.unwrap_or(content).split_whitespace().next().unwrap_or_default()
+            let typed = content
+                .strip_prefix("resource \"")
+                .or(content.strip_prefix("data \""));
+            typed
+                .unwrap_or(content)
+                .split_whitespace()
+                .next()
+                .unwrap_or_default()
         }
     };
-    LineKind::Start { column, name: name.trim_matches(['"', '\'']) }
+    LineKind::Start {
+        column,
+        name: name.trim_matches(['"', '\'']),
+    }
 }
 
 fn string_opened_by(line: &str, language: Language) -> Option<OpenString<'_>> {
@@ -141,7 +155,10 @@ fn string_opened_by(line: &str, language: Language) -> Option<OpenString<'_>> {
     match language {
         Language::Hcl => {
             let (_, marker) = line.rsplit_once("<<")?;
-            marker.chars().all(char::is_alphanumeric).then_some(OpenString::Marker(marker))
+            marker
+                .chars()
+                .all(char::is_alphanumeric)
+                .then_some(OpenString::Marker(marker))
         }
         Language::Yaml => {
             let before = line.trim_end_matches(['-', '+']).strip_suffix('|')?;
@@ -163,7 +180,10 @@ fn entries<'a, H>(
 ) -> Template<H> {
     let mut marked = Template::default();
     while !lines.is_empty() {
-        let comments = lines.iter().take_while(|line| line.kind == LineKind::Comment).count();
+        let comments = lines
+            .iter()
+            .take_while(|line| line.kind == LineKind::Comment)
+            .count();
         let mut length = comments.max(1);
         if let Some(LineKind::Start { column, name }) = lines.get(comments).map(|line| line.kind) {
             length = comments + 1 + inner_length(&lines[comments + 1..], column);
@@ -227,16 +247,32 @@ fn is_from_a_field<H>(origin: &TextOrigin<H>) -> bool {
 fn holding<H>(lines: &[WrittenLine], inside: Template<H>) -> Template<H> {
     let is_body = |line: &WrittenLine| line.kind == LineKind::Body;
     let start = lines.iter().position(is_body).unwrap_or(lines.len());
-    let length = lines[start..].iter().take_while(|line| is_body(line)).count();
+    let length = lines[start..]
+        .iter()
+        .take_while(|line| is_body(line))
+        .count();
     let (body, phrase, packing) = if length == inside.fill(|_| "_".to_owned()).lines().count() {
         (start..start + length, "holds the text", Packing::Readable)
     } else if length > 0 {
-        (1..lines.len(), "joins the text from its pieces", Packing::Readable)
+        (
+            1..lines.len(),
+            "joins the text from its pieces",
+            Packing::Readable,
+        )
     } else {
-        (usize::from(lines.len() > 1)..lines.len(), "quotes the text", Packing::Encoded)
+        (
+            usize::from(lines.len() > 1)..lines.len(),
+            "quotes the text",
+            Packing::Encoded,
+        )
     };
     let indent = lines.get(body.start).map_or(0, |line| indent_of(line.text));
-    let origin = TextOrigin::Wrapper(Wrapper { purpose: phrase.into(), inside, packing, indent });
+    let origin = TextOrigin::Wrapper(Wrapper {
+        purpose: phrase.into(),
+        inside,
+        packing,
+        indent,
+    });
     Template::from(joined(&lines[body.clone()]))
         .with_origin(origin)
         .between(&joined(&lines[..body.start]), &joined(&lines[body.end..]))

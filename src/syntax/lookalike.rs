@@ -41,7 +41,11 @@ pub struct Pasted {
 impl Pasted {
     pub fn at(offset: usize, character: char) -> Option<Self> {
         let span = offset..offset + character.len_utf8();
-        Some(Self { span, character, kind: Lookalike::of(character)? })
+        Some(Self {
+            span,
+            character,
+            kind: Lookalike::of(character)?,
+        })
     }
 }
 

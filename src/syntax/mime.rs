@@ -17,14 +17,22 @@ pub struct OutgoingPart<H> {
 
 impl<H> OutgoingPart<H> {
     pub fn plain(content_type: &'static str, body: Template<H>) -> Self {
-        Self { content_type, body, is_base64: false }
+        Self {
+            content_type,
+            body,
+            is_base64: false,
+        }
     }
 
     /// No hole may stand in `body`.
     pub fn encoded(content_type: &'static str, body: Template<H>) -> Self {
         let encoded = encoding::base64_lines(body.fill(|_| String::new()).as_bytes());
         let origin = TextOrigin::wrapper("holds your part in base64", body, Packing::Encoded);
-        Self { content_type, body: Template::from(encoded).with_origin(origin), is_base64: true }
+        Self {
+            content_type,
+            body: Template::from(encoded).with_origin(origin),
+            is_base64: true,
+        }
     }
 }
 
@@ -34,7 +42,11 @@ pub fn multipart<H>(parts: Vec<OutgoingPart<H>>) -> Template<H> {
         "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n"
     ));
     for part in parts {
-        let encoding = if part.is_base64 { "Content-Transfer-Encoding: base64\n" } else { "" };
+        let encoding = if part.is_base64 {
+            "Content-Transfer-Encoding: base64\n"
+        } else {
+            ""
+        };
         // The newline before a boundary belongs to the boundary, so the body keeps its own.
         let headers = format!("Content-Type: {}\n{encoding}", part.content_type);
         message.push(envelope(format!("\n--{BOUNDARY}\n{headers}\n")));

@@ -54,8 +54,11 @@ fn header(line: &str) -> Option<(String, &str)> {
 }
 
 pub fn is_multipart(text: &str) -> bool {
-    let headers =
-        text.trim_start().lines().take(TELLING_HEADERS).map_while(|line| header(line.trim_start()));
+    let headers = text
+        .trim_start()
+        .lines()
+        .take(TELLING_HEADERS)
+        .map_while(|line| header(line.trim_start()));
     headers.into_iter().any(|(name, value)| {
         name == "mime-version"
             || (name == "content-type" && value.to_lowercase().starts_with("multipart/"))
@@ -69,7 +72,10 @@ pub fn read(text: &Mapped) -> Message {
     if start > 0 {
         message.flaws.push((Flaw::LeadingSpace, text.near(0)));
     }
-    if !text[..text.floor_char_boundary(LONGEST_HEADERS)].to_lowercase().contains("mime-version:") {
+    if !text[..text.floor_char_boundary(LONGEST_HEADERS)]
+        .to_lowercase()
+        .contains("mime-version:")
+    {
         message.flaws.push((Flaw::NoVersion, text.near(start)));
     }
     let whole = message.part(&text.after(start), Flaw::NoBlankLine);
@@ -88,8 +94,10 @@ impl Message {
         let (body, opening) = (&whole.body, format!("--{boundary}"));
         let (mut offset, mut start, mut is_closed) = (0, None, false);
         for line in body.split_inclusive('\n') {
-            let mark =
-                line.trim_end().strip_prefix(&opening).filter(|rest| ["", "--"].contains(rest));
+            let mark = line
+                .trim_end()
+                .strip_prefix(&opening)
+                .filter(|rest| ["", "--"].contains(rest));
             let next = &body[offset + line.len()..];
             if is_closed && !line.trim().is_empty() && !line.starts_with("# ") && mark != Some("--")
             {
@@ -98,7 +106,10 @@ impl Message {
             {
                 // The newline before a boundary belongs to the boundary.
                 let part = start.map(|start| {
-                    self.part(&body.slice(start..offset.saturating_sub(1)), Flaw::NoBlankLineInPart)
+                    self.part(
+                        &body.slice(start..offset.saturating_sub(1)),
+                        Flaw::NoBlankLineInPart,
+                    )
                 });
                 self.parts.extend(part);
                 (start, is_closed) = (Some(offset + line.len()), mark == "--");
@@ -117,11 +128,16 @@ impl Message {
             Some(start) if self.parts.len() <= MAX_PARTS && !body[start..].trim().is_empty() => {
                 let part = self.part(&body.after(start), Flaw::NoBlankLineInPart);
                 self.parts.push(part);
-                self.flaws
-                    .push((Flaw::NotClosed, body.near(body.trim_end().len().saturating_sub(1))));
+                self.flaws.push((
+                    Flaw::NotClosed,
+                    body.near(body.trim_end().len().saturating_sub(1)),
+                ));
             }
             None if !is_closed
-                && !self.flaws.iter().any(|(flaw, _)| *flaw == Flaw::WrongBoundary) =>
+                && !self
+                    .flaws
+                    .iter()
+                    .any(|(flaw, _)| *flaw == Flaw::WrongBoundary) =>
             {
                 self.flaws.push((Flaw::NoBoundary, whole.at.clone()));
             }
@@ -137,7 +153,10 @@ impl Message {
     }
 
     fn part(&mut self, text: &Mapped, no_blank_line: Flaw) -> Part {
-        let mut part = Part { at: text.near(0), ..Part::default() };
+        let mut part = Part {
+            at: text.near(0),
+            ..Part::default()
+        };
         let (mut headers, mut offset) = (Vec::<(String, String, usize)>::new(), 0);
         for line in text.split_inclusive('\n') {
             match (header(line), headers.last_mut()) {
@@ -160,7 +179,10 @@ impl Message {
         }
         for (name, value, offset) in &headers {
             let (first, parameters) = value.split_once(';').unwrap_or((value, ""));
-            let pairs = parameters.split(';').map(str::trim).filter(|pair| !pair.is_empty());
+            let pairs = parameters
+                .split(';')
+                .map(str::trim)
+                .filter(|pair| !pair.is_empty());
             let find = |wanted: &str| {
                 let mut pairs = pairs.clone().filter_map(|pair| pair.split_once('='));
                 pairs
@@ -189,7 +211,10 @@ impl Message {
 
 impl Part {
     pub fn of_type(content_type: &str) -> Self {
-        Self { content_type: content_type.to_owned(), ..Self::default() }
+        Self {
+            content_type: content_type.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// The parts inside a part that is a message itself.

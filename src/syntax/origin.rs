@@ -40,7 +40,10 @@ pub enum Packing {
 
 impl Purpose {
     pub fn new(phrase: impl Into<String>, keys: Vec<KeyPath>) -> Self {
-        Self { phrase: phrase.into(), keys }
+        Self {
+            phrase: phrase.into(),
+            keys,
+        }
     }
 }
 
@@ -52,7 +55,12 @@ impl From<&str> for Purpose {
 
 impl<H> TextOrigin<H> {
     pub fn wrapper(purpose: impl Into<Purpose>, inside: Template<H>, packing: Packing) -> Self {
-        Self::Wrapper(Wrapper { purpose: purpose.into(), inside, packing, indent: 0 })
+        Self::Wrapper(Wrapper {
+            purpose: purpose.into(),
+            inside,
+            packing,
+            indent: 0,
+        })
     }
 
     pub fn keys(&self) -> &[KeyPath] {

@@ -3,18 +3,30 @@
 use super::encoding;
 
 /// Tags that the launch agent obeys wherever they stand, even inside a string.
-const AGENT_TAGS: [&str; 6] =
-    ["powershell", "script", "persist", "detach", "runaslocalsystem", "powershellarguments"];
+const AGENT_TAGS: [&str; 6] = [
+    "powershell",
+    "script",
+    "persist",
+    "detach",
+    "runaslocalsystem",
+    "powershellarguments",
+];
 
 const LONGEST_TAG: usize = "</powershellarguments>".len();
 
 /// The first launch agent tag in `text`, with its offset.
 pub fn agent_tag(text: &str) -> Option<(usize, &str)> {
     text.match_indices('<').find_map(|(start, _)| {
-        let length = text[start..].bytes().take(LONGEST_TAG).position(|byte| byte == b'>')?;
+        let length = text[start..]
+            .bytes()
+            .take(LONGEST_TAG)
+            .position(|byte| byte == b'>')?;
         let tag = &text[start..=start + length];
         let name = tag[1..length].trim_start_matches('/');
-        AGENT_TAGS.iter().any(|known| name.eq_ignore_ascii_case(known)).then_some((start, tag))
+        AGENT_TAGS
+            .iter()
+            .any(|known| name.eq_ignore_ascii_case(known))
+            .then_some((start, tag))
     })
 }
 
@@ -41,7 +53,9 @@ pub fn here_string_end(body: &str) -> Option<usize> {
         let before = body[..offset].trim_end_matches([' ', '\t']);
         before.is_empty() || before.ends_with('\n')
     };
-    body.match_indices("'@").map(|(offset, _)| offset).find(at_line_start)
+    body.match_indices("'@")
+        .map(|(offset, _)| offset)
+        .find(at_line_start)
 }
 
 /// A command that writes `body`, which ends in a newline, to the path that `path` expands to.

@@ -26,7 +26,10 @@ pub fn lines(text: &str) -> impl Iterator<Item = &str> {
 pub fn lines_with<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = &'a str> {
     let mut done = 0;
     offsets_of(text, word).filter_map(move |offset| {
-        let start = text.get(done..offset)?.rfind('\n').map_or(done, |end| done + end + 1);
+        let start = text
+            .get(done..offset)?
+            .rfind('\n')
+            .map_or(done, |end| done + end + 1);
         let line = lines(&text[start..]).next()?;
         done = start + line.len() + 1;
         Some(line)
@@ -34,7 +37,9 @@ pub fn lines_with<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = &'a 
 }
 
 pub fn count_lines(text: &str) -> usize {
-    text.len().checked_sub(1).map_or(0, |last| line_at(text, last) + 1)
+    text.len()
+        .checked_sub(1)
+        .map_or(0, |last| line_at(text, last) + 1)
 }
 
 /// The line, from 0, that holds the byte at `offset`.

@@ -111,7 +111,12 @@ pub struct Assignment {
 impl Script {
     /// One of which a limit let nothing be read.
     pub fn unread() -> Self {
-        Self { has_gaps: true, is_cut_short: true, has_doubts: true, ..Self::default() }
+        Self {
+            has_gaps: true,
+            is_cut_short: true,
+            has_doubts: true,
+            ..Self::default()
+        }
     }
 
     /// Notes that a limit kept a part of the script from being read.
@@ -121,7 +126,9 @@ impl Script {
 
     /// The commands that start in `span`.
     pub fn commands_in(&self, span: &Range<usize>) -> &[Command] {
-        let start = self.commands.partition_point(|command| command.span.start < span.start);
+        let start = self
+            .commands
+            .partition_point(|command| command.span.start < span.start);
         let length =
             self.commands[start..].partition_point(|command| command.span.start < span.end);
         &self.commands[start..start + length]
@@ -133,8 +140,14 @@ impl Script {
 
     /// What a program started at `offset` finds in its environment under `name`.
     pub fn exported(&self, name: &str, offset: usize) -> Option<&Assignment> {
-        let mut earlier = self.assignments.iter().rev().filter(|set| set.span.start < offset);
-        earlier.find(|set| set.name == name).filter(|set| set.is_exported)
+        let mut earlier = self
+            .assignments
+            .iter()
+            .rev()
+            .filter(|set| set.span.start < offset);
+        earlier
+            .find(|set| set.name == name)
+            .filter(|set| set.is_exported)
     }
 }
 
@@ -151,7 +164,9 @@ impl Command {
     }
 
     pub fn has(&self, argument: &str) -> bool {
-        self.arguments().iter().any(|word| word.eq_ignore_ascii_case(argument))
+        self.arguments()
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(argument))
     }
 
     pub fn mentions(&self, text: &str) -> bool {
@@ -160,7 +175,10 @@ impl Command {
 
     /// The arguments that are not options.
     pub fn operands(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.arguments().iter().map(String::as_str).filter(|word| !word.starts_with('-'))
+        self.arguments()
+            .iter()
+            .map(String::as_str)
+            .filter(|word| !word.starts_with('-'))
     }
 
     /// The files and folders that it plainly writes.
@@ -177,7 +195,11 @@ impl Command {
             "sed" if self.arguments().iter().any(edits) => self.operands().skip(1).collect(),
             _ => Vec::new(),
         };
-        self.outputs.iter().map(String::as_str).chain(operands).collect()
+        self.outputs
+            .iter()
+            .map(String::as_str)
+            .chain(operands)
+            .collect()
     }
 
     /// What it prints, where that is plain to see, with its offset.
@@ -186,8 +208,12 @@ impl Command {
             "echo" | "printf" => {
                 let is_option =
                     |word: &&String| ["-e", "-n", "-en", "-ne"].contains(&word.as_str());
-                let words: Vec<_> =
-                    self.arguments().iter().skip_while(is_option).map(String::as_str).collect();
+                let words: Vec<_> = self
+                    .arguments()
+                    .iter()
+                    .skip_while(is_option)
+                    .map(String::as_str)
+                    .collect();
                 Some((self.span.start, words.join(" ") + "\n"))
             }
             "cat" | "tee" => self.input.clone(),

@@ -32,13 +32,21 @@ const PASSWORD: &str = "a password or token";
 
 impl Secret {
     fn likely(kind: &'static str, span: Range<usize>) -> Self {
-        Self { kind, span, confidence: Confidence::Likely }
+        Self {
+            kind,
+            span,
+            confidence: Confidence::Likely,
+        }
     }
 }
 
 impl Confidence {
     fn likely_if(is_likely: bool) -> Self {
-        if is_likely { Self::Likely } else { Self::Possible }
+        if is_likely {
+            Self::Likely
+        } else {
+            Self::Possible
+        }
     }
 }
 
@@ -65,22 +73,35 @@ pub fn mask(text: &str) -> String {
     let mut bytes = text.as_bytes().to_vec();
     let plain = in_plain_sight(text).into_iter().map(|secret| secret.span);
     for span in plain.chain(encoded::find(text)) {
-        bytes[span].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b'*');
+        bytes[span]
+            .iter_mut()
+            .filter(|byte| **byte != b'\n')
+            .for_each(|byte| *byte = b'*');
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// Masks a value that is shown apart from the name that it has.
 pub fn mask_value(name: &str, value: &str) -> String {
-    if named::may_hold_secret(name, value) { "*".repeat(value.len()) } else { mask(value) }
+    if named::may_hold_secret(name, value) {
+        "*".repeat(value.len())
+    } else {
+        mask(value)
+    }
 }
 
 fn in_plain_sight(text: &str) -> Vec<Secret> {
-    shapes::find(text).chain(named::find(text)).chain(commands::find(text)).collect()
+    shapes::find(text)
+        .chain(named::find(text))
+        .chain(commands::find(text))
+        .collect()
 }
 
 fn run_of(text: &str, start: usize, belongs: impl Fn(char) -> bool) -> Range<usize> {
-    start..text[start..].find(|c| !belongs(c)).map_or(text.len(), |length| start + length)
+    start
+        ..text[start..]
+            .find(|c| !belongs(c))
+            .map_or(text.len(), |length| start + length)
 }
 
 fn is_name_part(c: char) -> bool {

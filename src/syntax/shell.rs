@@ -11,7 +11,13 @@ pub fn quote(word: &str) -> String {
         escape(word)
     } else if word.contains(['$', '`', '\\', '\'']) {
         // Between single quotes these would look like a mistake, to a reader and to ShellCheck.
-        let escaped = |c: char| if "$`\\\"".contains(c) { format!("\\{c}") } else { c.to_string() };
+        let escaped = |c: char| {
+            if "$`\\\"".contains(c) {
+                format!("\\{c}")
+            } else {
+                c.to_string()
+            }
+        };
         format!("\"{}\"", word.chars().map(escaped).collect::<String>())
     } else {
         format!("'{word}'")
@@ -35,7 +41,9 @@ pub fn marker(stem: &str, body: &str) -> String {
     let taken: std::collections::HashSet<_> = scan::lines_with(body, stem).map(str::trim).collect();
     let numbered = (2..).map(|number: usize| format!("{stem}{number}"));
     let mut candidates = std::iter::once(stem.to_owned()).chain(numbered);
-    candidates.find(|candidate| !taken.contains(candidate.as_str())).unwrap_or_default()
+    candidates
+        .find(|candidate| !taken.contains(candidate.as_str()))
+        .unwrap_or_default()
 }
 
 /// A command that writes `body`, which ends in a newline, to `path`.
@@ -45,7 +53,10 @@ pub fn write_file(path: &str, body: &str) -> String {
 }
 
 pub fn write_encoded_file(path: &str, body: impl AsRef<[u8]>) -> String {
-    format!("base64 -d >{path} <<'EOF'\n{}EOF\n", encoding::base64_lines(body.as_ref()))
+    format!(
+        "base64 -d >{path} <<'EOF'\n{}EOF\n",
+        encoding::base64_lines(body.as_ref())
+    )
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,7 +104,12 @@ pub fn body_of(template: &str) -> &str {
 
 /// The words of a script's `#!` line.
 pub fn shebang(script: &str) -> Option<Vec<&str>> {
-    let words: Vec<_> = script.strip_prefix("#!")?.lines().next()?.split_whitespace().collect();
+    let words: Vec<_> = script
+        .strip_prefix("#!")?
+        .lines()
+        .next()?
+        .split_whitespace()
+        .collect();
     (!words.is_empty()).then_some(words)
 }
 
@@ -109,8 +125,9 @@ pub fn has_errexit_in_shebang(script: &str) -> bool {
 /// Whether a script is for bash or sh. One with no shebang is taken to be.
 pub fn is_shell(script: &str) -> bool {
     shebang(script).is_none_or(|words| {
-        let mut programs =
-            words.iter().filter(|word| !word.starts_with('-') && !word.contains('='));
+        let mut programs = words
+            .iter()
+            .filter(|word| !word.starts_with('-') && !word.contains('='));
         let program =
             programs.find_map(|word| word.rsplit('/').next().filter(|&name| name != "env"));
         matches!(program, Some("bash" | "sh" | "dash"))
@@ -125,7 +142,10 @@ mod tests {
     fn quotes_group_and_nothing_is_a_comment() {
         let words = split(r#"--a "b c" 'd\e' f\ g #h ''"#, Backslash::Escapes).unwrap();
         assert_eq!(words, ["--a", "b c", r"d\e", "f g", "#h", ""]);
-        assert_eq!(split(r"--dir=C:\logs", Backslash::IsText).unwrap(), [r"--dir=C:\logs"]);
+        assert_eq!(
+            split(r"--dir=C:\logs", Backslash::IsText).unwrap(),
+            [r"--dir=C:\logs"]
+        );
         assert_eq!(split("it's", Backslash::Escapes), None);
     }
 

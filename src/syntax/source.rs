@@ -15,13 +15,20 @@ pub struct Mapped {
 
 fn line_starts(text: &str) -> impl Iterator<Item = usize> {
     let later = text.match_indices('\n').map(|(offset, _)| offset + 1);
-    [0].into_iter().chain(later).filter(|start| *start < text.len())
+    [0].into_iter()
+        .chain(later)
+        .filter(|start| *start < text.len())
 }
 
 impl Mapped {
     pub fn from_lines(text: String, mut place: impl FnMut(usize) -> Option<At>) -> Self {
-        let marks = line_starts(&text).enumerate().map(|(line, start)| (start, place(line)));
-        Self { marks: marks.collect(), text }
+        let marks = line_starts(&text)
+            .enumerate()
+            .map(|(line, start)| (start, place(line)));
+        Self {
+            marks: marks.collect(),
+            text,
+        }
     }
 
     /// Text that was typed on one line, however many it has.
@@ -34,7 +41,9 @@ impl Mapped {
     }
 
     fn mark(&self, offset: usize) -> usize {
-        self.marks.partition_point(|(start, _)| *start <= offset).saturating_sub(1)
+        self.marks
+            .partition_point(|(start, _)| *start <= offset)
+            .saturating_sub(1)
     }
 
     pub fn at(&self, offset: usize) -> Option<At> {
@@ -43,20 +52,34 @@ impl Mapped {
 
     /// The place of `offset`, or else of the last typed text before it, or else of any.
     pub fn near(&self, offset: usize) -> Option<At> {
-        let (before, after) = self.marks.split_at(self.marks.len().min(self.mark(offset) + 1));
-        before.iter().rev().chain(after).find_map(|(_, at)| at.clone())
+        let (before, after) = self
+            .marks
+            .split_at(self.marks.len().min(self.mark(offset) + 1));
+        before
+            .iter()
+            .rev()
+            .chain(after)
+            .find_map(|(_, at)| at.clone())
     }
 
     /// The place of the first line of `range`, narrowed to that text where the file has it as it
     /// stands here.
     pub fn place_of(&self, range: Range<usize>) -> Option<At> {
         let at = self.near(range.start)?;
-        let wanted = self.text.get(range.clone()).and_then(|text| text.lines().next());
-        let Some(wanted) = wanted.map(str::trim_ascii_end).filter(|wanted| !wanted.is_empty())
+        let wanted = self
+            .text
+            .get(range.clone())
+            .and_then(|text| text.lines().next());
+        let Some(wanted) = wanted
+            .map(str::trim_ascii_end)
+            .filter(|wanted| !wanted.is_empty())
         else {
             return Some(at);
         };
-        let before = self.text[..range.start].rsplit('\n').next().unwrap_or_default();
+        let before = self.text[..range.start]
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default();
         Some(at.narrowed(wanted, before.matches(wanted).count()))
     }
 
@@ -71,7 +94,10 @@ impl Mapped {
         let marks = &self.marks[self.mark(range.start)..=self.mark(range.end - 1)];
         let moved =
             |(start, at): &(usize, Option<At>)| (start.saturating_sub(range.start), at.clone());
-        Self { text: text.to_owned(), marks: marks.iter().map(moved).collect() }
+        Self {
+            text: text.to_owned(),
+            marks: marks.iter().map(moved).collect(),
+        }
     }
 
     pub fn after(&self, offset: usize) -> Self {
@@ -85,7 +111,9 @@ impl Mapped {
     /// Each line with its newline.
     pub fn rows(&self) -> impl Iterator<Item = Self> {
         let row = |start: usize| {
-            let length = self.text[start..].find('\n').map_or(self.len() - start, |end| end + 1);
+            let length = self.text[start..]
+                .find('\n')
+                .map_or(self.len() - start, |end| end + 1);
             self.slice(start..start + length)
         };
         line_starts(&self.text).map(row)
@@ -93,14 +121,28 @@ impl Mapped {
 
     /// The text, less what a tool added.
     pub fn typed(&self) -> Self {
-        let ends = self.marks.iter().skip(1).map(|(start, _)| *start).chain([self.len()]);
-        let runs = self.marks.iter().zip(ends).filter(|((_, at), _)| at.is_some());
-        runs.map(|((start, _), end)| self.slice(*start..end)).collect()
+        let ends = self
+            .marks
+            .iter()
+            .skip(1)
+            .map(|(start, _)| *start)
+            .chain([self.len()]);
+        let runs = self
+            .marks
+            .iter()
+            .zip(ends)
+            .filter(|((_, at), _)| at.is_some());
+        runs.map(|((start, _), end)| self.slice(*start..end))
+            .collect()
     }
 
     pub fn push(&mut self, more: impl Into<Self>) {
         let (more, shift) = (more.into(), self.len());
-        self.marks.extend(more.marks.into_iter().map(|(start, at)| (start + shift, at)));
+        self.marks.extend(
+            more.marks
+                .into_iter()
+                .map(|(start, at)| (start + shift, at)),
+        );
         self.text.push_str(&more.text);
     }
 
@@ -115,11 +157,18 @@ impl Mapped {
 
     /// A separator counts as typed with the item before it.
     pub fn join(items: impl IntoIterator<Item = Self>, separator: &str) -> Self {
-        items.into_iter().reduce(|all, item| all.extended(separator).then(item)).unwrap_or_default()
+        items
+            .into_iter()
+            .reduce(|all, item| all.extended(separator).then(item))
+            .unwrap_or_default()
     }
 
     pub fn with_final_newline(self) -> Self {
-        if self.is_empty() || self.ends_with('\n') { self } else { self.extended("\n") }
+        if self.is_empty() || self.ends_with('\n') {
+            self
+        } else {
+            self.extended("\n")
+        }
     }
 
     fn extended(self, more: &str) -> Self {
@@ -129,11 +178,16 @@ impl Mapped {
 
     /// Changes each line on its own.
     pub fn map_rows(&self, change: impl Fn(&str) -> String) -> Self {
-        self.rows().map(|row| Self::on(change(&row), row.near(0))).collect()
+        self.rows()
+            .map(|row| Self::on(change(&row), row.near(0)))
+            .collect()
     }
 
     pub fn given_to(mut self, input: &'static str) -> Self {
-        self.marks.iter_mut().flat_map(|(_, at)| at).for_each(|at| at.input = input);
+        self.marks
+            .iter_mut()
+            .flat_map(|(_, at)| at)
+            .for_each(|at| at.input = input);
         self
     }
 }
@@ -172,7 +226,10 @@ mod tests {
     fn a_line_keeps_its_place_through_cutting_and_joining() {
         let typed = File::new("f", "a\nbé\nc".to_owned()).mapped();
         let wrapped = typed.after(3).between("tool\n", "tool");
-        let lines: Vec<_> = wrapped.rows().map(|row| row.at(0).map(|at| at.line)).collect();
+        let lines: Vec<_> = wrapped
+            .rows()
+            .map(|row| row.at(0).map(|at| at.line))
+            .collect();
         assert_eq!(lines, [None, Some(1), Some(2)]);
         assert_eq!(wrapped.typed().as_str(), "é\nc");
         assert_eq!(wrapped.near(wrapped.len()).unwrap().text(), "c");

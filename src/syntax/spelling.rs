@@ -9,10 +9,18 @@ pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         let squashed = squash(candidate);
         let longer = typed.len().max(squashed.len()).max(1);
         let edits = 1.0 - strsim::osa_distance(&typed, &squashed) as f64 / longer as f64;
-        ((edits + strsim::jaro_winkler(&typed, &squashed)) / 2.0, candidate)
+        (
+            (edits + strsim::jaro_winkler(&typed, &squashed)) / 2.0,
+            candidate,
+        )
     };
-    let close = known.into_iter().map(score).filter(|(score, _)| *score > 0.66);
-    close.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    let close = known
+        .into_iter()
+        .map(score)
+        .filter(|(score, _)| *score > 0.66);
+    close
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
 }
 
 /// Whether the two differ by one slip of the hand. A key that differs in case alone is the same to Go's JSON reader.

@@ -13,14 +13,23 @@ fn quoted(text: &str) -> String {
         _ if c.is_ascii_control() => format!("\\x{:02x}", u32::from(c)),
         _ => c.to_string(),
     };
-    format!("\"{}\"", literal(text).chars().map(escape).collect::<String>())
+    format!(
+        "\"{}\"",
+        literal(text).chars().map(escape).collect::<String>()
+    )
 }
 
 /// One word of a command. systemd still expands the unit's own `${VARIABLES}` in it.
 pub fn argument(word: &str) -> String {
     let is_bare = !word.is_empty()
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,+@".contains(c));
-    if is_bare { word.to_owned() } else { quoted(word) }
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./:=,+@".contains(c));
+    if is_bare {
+        word.to_owned()
+    } else {
+        quoted(word)
+    }
 }
 
 pub fn environment(variables: &BTreeMap<String, String>) -> String {

@@ -42,13 +42,20 @@ impl<H> Template<H> {
     }
 
     pub fn value_of(self, keys: Vec<KeyPath>) -> Self {
-        if keys.is_empty() { self } else { self.with_origin(TextOrigin::Value(keys)) }
+        if keys.is_empty() {
+            self
+        } else {
+            self.with_origin(TextOrigin::Value(keys))
+        }
     }
 
     /// Records that the field at `key` asks for this same value.
     pub fn also_value_of(self, key: &KeyPath) -> Self {
         let origin = Arc::new(TextOrigin::Value(vec![key.clone()]));
-        self.then(Self(vec![(TemplatePiece::Literal(String::new()), Some(origin))]))
+        self.then(Self(vec![(
+            TemplatePiece::Literal(String::new()),
+            Some(origin),
+        )]))
     }
 
     pub fn push(&mut self, more: impl Into<Self>) {
@@ -73,7 +80,10 @@ impl<H> Template<H> {
     }
 
     pub fn join(items: impl IntoIterator<Item = Self>, separator: &str) -> Self {
-        items.into_iter().reduce(|all, item| all.then(separator).then(item)).unwrap_or_default()
+        items
+            .into_iter()
+            .reduce(|all, item| all.then(separator).then(item))
+            .unwrap_or_default()
     }
 
     pub fn without_prefix(mut self, prefix: &str) -> Self {
@@ -94,7 +104,9 @@ impl<H> Template<H> {
     pub fn pieces_with_origins(
         &self,
     ) -> impl Iterator<Item = (&TemplatePiece<H>, Option<&TextOrigin<H>>)> {
-        self.0.iter().map(|(piece, origin)| (piece, origin.as_deref()))
+        self.0
+            .iter()
+            .map(|(piece, origin)| (piece, origin.as_deref()))
     }
 
     pub fn origins(&self) -> impl Iterator<Item = &TextOrigin<H>> {

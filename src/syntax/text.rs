@@ -13,7 +13,11 @@ pub fn unix_lines(text: &str) -> String {
 }
 
 pub fn with_final_newline(text: &str) -> String {
-    if text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") }
+    if text.ends_with('\n') {
+        text.to_owned()
+    } else {
+        format!("{text}\n")
+    }
 }
 
 /// Whether a character passes unchanged through every format that we write.
@@ -23,7 +27,8 @@ pub fn is_plain(character: char) -> bool {
 
 /// Whether every character is plain. Without an early exit, this checks many bytes at a time.
 pub fn is_all_plain(text: &str) -> bool {
-    text.bytes().fold(true, |all, byte| all & is_plain(byte.into()))
+    text.bytes()
+        .fold(true, |all, byte| all & is_plain(byte.into()))
 }
 
 /// Names a character so that an invisible one can be found: `é (U+00E9)`.
@@ -50,31 +55,49 @@ pub fn printable(text: &str) -> String {
 /// The start of a value, short enough to quote in a message.
 pub fn excerpt(value: &str) -> String {
     let masked = super::secrets::mask(&super::unknown::reveal(value));
-    let start: String = masked.chars().take_while(|&c| c != '\n').take(LONGEST_EXCERPT).collect();
-    if start.len() < masked.len() { format!("{start}...") } else { start }
+    let start: String = masked
+        .chars()
+        .take_while(|&c| c != '\n')
+        .take(LONGEST_EXCERPT)
+        .collect();
+    if start.len() < masked.len() {
+        format!("{start}...")
+    } else {
+        start
+    }
 }
 
 /// Whether some step before the node is meant to replace a part of the text.
 pub fn is_placeholder(text: &str) -> bool {
-    text.starts_with('$') || ["${", "$(", "{{", "=$"].iter().any(|mark| text.contains(mark))
+    text.starts_with('$')
+        || ["${", "$(", "{{", "=$"]
+            .iter()
+            .any(|mark| text.contains(mark))
 }
 
 /// Whether `name` stands in `text`, and not only as the start of a longer name.
 pub fn has_word(text: &str, name: &str) -> bool {
     let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || c == '_');
-    text.match_indices(name).any(|(offset, _)| !goes_on(&text[offset + name.len()..]))
+    text.match_indices(name)
+        .any(|(offset, _)| !goes_on(&text[offset + name.len()..]))
 }
 
 /// Like [`excerpt`], for a value that is shown apart from its name, which may say that it is a secret.
 pub fn excerpt_of(name: &str, value: &str) -> String {
-    excerpt(&super::secrets::mask_value(name, &super::unknown::reveal(value)))
+    excerpt(&super::secrets::mask_value(
+        name,
+        &super::unknown::reveal(value),
+    ))
 }
 
 /// Lines of at most `width` columns, broken between words.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| line.width() + word.width() < width) {
+        match lines
+            .last_mut()
+            .filter(|line| line.width() + word.width() < width)
+        {
             Some(line) => line.extend([" ", word]),
             None => lines.push(word.to_owned()),
         }
@@ -88,7 +111,11 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// Fills the `@NAME@` slots of one of our own script templates, in one pass, so that a value
@@ -114,7 +141,10 @@ mod tests {
 
     #[test]
     fn a_value_that_looks_like_a_slot_stays_text() {
-        assert_eq!(fill("a@b @X@ @Y@", &[("X", "@Y@"), ("Y", "y")]), "a@b @Y@ y");
+        assert_eq!(
+            fill("a@b @X@ @Y@", &[("X", "@Y@"), ("Y", "y")]),
+            "a@b @Y@ y"
+        );
     }
 
     #[test]

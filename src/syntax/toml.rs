@@ -11,11 +11,18 @@ use super::json::Table;
 use super::text;
 
 fn is_bare(key: &str) -> bool {
-    !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+    !key.is_empty()
+        && key
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
 }
 
 pub fn key(key: &str) -> String {
-    if is_bare(key) { key.to_owned() } else { string(key) }
+    if is_bare(key) {
+        key.to_owned()
+    } else {
+        string(key)
+    }
 }
 
 pub fn string(value: &str) -> String {
@@ -99,9 +106,13 @@ fn collect(
         }
         _ => false,
     };
-    let (nested, plain): (Vec<_>, Vec<_>) =
-        table.iter().partition(|(name, value)| has_header(name, value));
-    let pairs: String = plain.iter().map(|(name, value)| pair(name, value) + "\n").collect();
+    let (nested, plain): (Vec<_>, Vec<_>) = table
+        .iter()
+        .partition(|(name, value)| has_header(name, value));
+    let pairs: String = plain
+        .iter()
+        .map(|(name, value)| pair(name, value) + "\n")
+        .collect();
     match path {
         _ if header == HeaderKind::ArrayItem => sections.push(format!("[[{path}]]\n{pairs}")),
         _ if pairs.is_empty() && !nested.is_empty() => {}
@@ -109,9 +120,19 @@ fn collect(
         _ => sections.push(format!("[{path}]\n{pairs}")),
     }
     for (name, value) in nested {
-        let path = if path.is_empty() { key(name) } else { format!("{path}.{}", key(name)) };
-        let header = if value.is_array() { HeaderKind::ArrayItem } else { HeaderKind::Table };
-        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let path = if path.is_empty() {
+            key(name)
+        } else {
+            format!("{path}.{}", key(name))
+        };
+        let header = if value.is_array() {
+            HeaderKind::ArrayItem
+        } else {
+            HeaderKind::Table
+        };
+        let items = value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice);
         for table in items.iter().filter_map(Value::as_object) {
             collect(&path, header, table, layout, sections);
         }
@@ -120,7 +141,10 @@ fn collect(
 
 /// A TOML table as plain data. A date stays the text that was typed.
 pub fn to_table(table: &dyn toml_edit::TableLike) -> Table {
-    table.iter().map(|(key, item)| (key.to_owned(), to_json(item))).collect()
+    table
+        .iter()
+        .map(|(key, item)| (key.to_owned(), to_json(item)))
+        .collect()
 }
 
 pub fn to_json(item: &toml_edit::Item) -> Value {
@@ -156,7 +180,11 @@ mod tests {
     #[test]
     fn nothing_that_eks_cannot_merge_is_written() {
         let data = json!({"a": {"b.c": {"d": "it's \"é\""}, "e": [{"f": "\"g\""}]}});
-        let written = write("settings", data.as_object().unwrap(), TableLayout::BareHeaders);
+        let written = write(
+            "settings",
+            data.as_object().unwrap(),
+            TableLayout::BareHeaders,
+        );
         assert_eq!(
             written,
             "[settings.a]\n\"b.c\" = { d = \"it's \\u0022\\u00E9\\u0022\" }\n\n\

@@ -48,7 +48,10 @@ pub struct Fault {
 }
 
 impl Tree {
-    pub const NULL: &'static Self = &Self { data: Data::Null, at: None };
+    pub const NULL: &'static Self = &Self {
+        data: Data::Null,
+        at: None,
+    };
 
     pub fn new(data: Data, at: Option<At>) -> Self {
         Self { data, at }
@@ -64,7 +67,12 @@ impl Tree {
 
     pub fn map<K: ToString>(entries: impl IntoIterator<Item = (K, Self)>, at: Option<At>) -> Self {
         Self::new(
-            Data::Map(entries.into_iter().map(|(k, tree)| (k.to_string(), tree)).collect()),
+            Data::Map(
+                entries
+                    .into_iter()
+                    .map(|(k, tree)| (k.to_string(), tree))
+                    .collect(),
+            ),
             at,
         )
     }
@@ -79,9 +87,12 @@ impl Tree {
             Value::Null => Data::Null,
             Value::String(text) => Data::Text(Mapped::on(text, at.clone())),
             Value::Array(items) => Data::List(items.iter().map(tree).collect()),
-            Value::Object(table) => {
-                Data::Map(table.iter().map(|(key, value)| (key.clone(), tree(value))).collect())
-            }
+            Value::Object(table) => Data::Map(
+                table
+                    .iter()
+                    .map(|(key, value)| (key.clone(), tree(value)))
+                    .collect(),
+            ),
             other => Data::Literal(other.clone(), other.to_string()),
         };
         Self::new(data, at.clone())
@@ -90,15 +101,23 @@ impl Tree {
     /// Null where there is no such key. Every key of an unknown is that unknown.
     pub fn key(&self, key: &str) -> &Self {
         let find = |wanted: &dyn Fn(&str) -> bool| {
-            self.entries().iter().rev().find(|(name, _)| wanted(name)).map(|(_, tree)| tree)
+            self.entries()
+                .iter()
+                .rev()
+                .find(|(name, _)| wanted(name))
+                .map(|(_, tree)| tree)
         };
         let open = || find(&unknown::is_whole).or(self.is_unknown().then_some(self));
-        find(&|name| name == key).or_else(open).unwrap_or(Self::NULL)
+        find(&|name| name == key)
+            .or_else(open)
+            .unwrap_or(Self::NULL)
     }
 
     /// Follows a dotted path. A list of one, which is how a nested block reads, is stepped over.
     pub fn get(&self, path: &str) -> &Self {
-        path.split('.').fold(self, |tree, key| tree.items().first().unwrap_or(tree).key(key))
+        path.split('.').fold(self, |tree, key| {
+            tree.items().first().unwrap_or(tree).key(key)
+        })
     }
 
     /// The deepest tree on the way to `path`.
@@ -122,11 +141,19 @@ impl Tree {
     }
 
     pub fn entries(&self) -> &[(String, Self)] {
-        if let Data::Map(entries) = &self.data { entries } else { &[] }
+        if let Data::Map(entries) = &self.data {
+            entries
+        } else {
+            &[]
+        }
     }
 
     pub fn items(&self) -> &[Self] {
-        if let Data::List(items) = &self.data { items } else { &[] }
+        if let Data::List(items) = &self.data {
+            items
+        } else {
+            &[]
+        }
     }
 
     /// A list's items, or any other value alone.
@@ -183,7 +210,9 @@ impl Tree {
         match &self.data {
             Data::Text(text) => text.clone(),
             Data::Encoded { text, is_gzipped } if *is_gzipped || unknown::is_in(text) => {
-                let whole = unknown::all(text).next().filter(|_| unknown::is_whole(text));
+                let whole = unknown::all(text)
+                    .next()
+                    .filter(|_| unknown::is_whole(text));
                 let expression = format!(
                     "base64encode({})",
                     whole.as_ref().map_or("...", |whole| &whole.expression)
@@ -203,20 +232,30 @@ impl Tree {
             Data::Text(_) | Data::Encoded { .. } => self.text().as_str().into(),
             Data::Literal(value, _) => value.clone(),
             Data::List(items) => items.iter().map(Self::to_json).collect(),
-            Data::Map(entries) => {
-                entries.iter().map(|(key, tree)| (key.clone(), tree.to_json())).collect()
-            }
+            Data::Map(entries) => entries
+                .iter()
+                .map(|(key, tree)| (key.clone(), tree.to_json()))
+                .collect(),
         }
     }
 
     pub fn to_table(&self) -> super::json::Table {
-        self.entries().iter().map(|(key, tree)| (key.clone(), tree.to_json())).collect()
+        self.entries()
+            .iter()
+            .map(|(key, tree)| (key.clone(), tree.to_json()))
+            .collect()
     }
 
     /// This tree, then every tree inside it.
     pub fn walk(&self) -> Vec<&Self> {
-        let inside = self.items().iter().chain(self.entries().iter().map(|(_, tree)| tree));
-        [self].into_iter().chain(inside.flat_map(Self::walk)).collect()
+        let inside = self
+            .items()
+            .iter()
+            .chain(self.entries().iter().map(|(_, tree)| tree));
+        [self]
+            .into_iter()
+            .chain(inside.flat_map(Self::walk))
+            .collect()
     }
 
     /// About the bytes that a copy takes.
@@ -225,13 +264,22 @@ impl Tree {
             Data::Text(text) | Data::Encoded { text, .. } => {
                 64 + text.len() + 48 * text.places().count()
             }
-            _ => 64 + tree.entries().iter().map(|(key, _)| key.len()).sum::<usize>(),
+            _ => {
+                64 + tree
+                    .entries()
+                    .iter()
+                    .map(|(key, _)| key.len())
+                    .sum::<usize>()
+            }
         };
         self.walk().into_iter().map(own).sum()
     }
 
     pub fn depth(&self) -> usize {
-        let inside = self.items().iter().chain(self.entries().iter().map(|(_, tree)| tree));
+        let inside = self
+            .items()
+            .iter()
+            .chain(self.entries().iter().map(|(_, tree)| tree));
         1 + inside.map(Self::depth).max().unwrap_or(0)
     }
 
@@ -292,7 +340,9 @@ impl Tree {
 
     /// Removes the value at a dotted path, and the maps that this leaves empty.
     pub fn take(&mut self, path: &str) -> Self {
-        let Data::Map(entries) = &mut self.data else { return Self::default() };
+        let Data::Map(entries) = &mut self.data else {
+            return Self::default();
+        };
         let (key, rest) = path.split_once('.').unwrap_or((path, ""));
         let Some(position) = entries.iter().rposition(|(name, _)| name == key) else {
             return Self::default();
@@ -317,11 +367,19 @@ impl From<Mapped> for Tree {
 
 impl Fault {
     fn malformed(cause: impl Into<String>, at: Option<At>) -> Self {
-        Self { cause: cause.into(), at, is_past_limit: false }
+        Self {
+            cause: cause.into(),
+            at,
+            is_past_limit: false,
+        }
     }
 
     fn past_limit(cause: impl Into<String>, at: Option<At>) -> Self {
-        Self { cause: cause.into(), at, is_past_limit: true }
+        Self {
+            cause: cause.into(),
+            at,
+            is_past_limit: true,
+        }
     }
 
     fn too_deep(limit: usize, at: Option<At>) -> Self {

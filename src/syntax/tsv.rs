@@ -7,7 +7,11 @@ pub struct Rows<'a>(Vec<&'a str>);
 impl<'a> Rows<'a> {
     /// Lines that start with `#` are comments.
     pub fn of(text: &'a str) -> Self {
-        Self(scan::lines(text).filter(|line| !line.starts_with('#')).collect())
+        Self(
+            scan::lines(text)
+                .filter(|line| !line.starts_with('#'))
+                .collect(),
+        )
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
@@ -16,7 +20,10 @@ impl<'a> Rows<'a> {
 
     /// The columns of the row with this name.
     pub fn named(&self, name: &str) -> Option<Vec<&'a str>> {
-        let position = self.0.binary_search_by_key(&name, |row| name_in(row)).ok()?;
+        let position = self
+            .0
+            .binary_search_by_key(&name, |row| name_in(row))
+            .ok()?;
         Some(self.0[position].split('\t').collect())
     }
 }

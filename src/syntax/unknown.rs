@@ -32,7 +32,11 @@ impl Unknown {
 
 pub fn word(until: Until, expression: &str) -> String {
     let digits = |byte: u8| [byte >> 4, byte & 15].map(|half| char::from_digit(half.into(), 16));
-    let hex: String = reveal(expression).bytes().flat_map(digits).flatten().collect();
+    let hex: String = reveal(expression)
+        .bytes()
+        .flat_map(digits)
+        .flatten()
+        .collect();
     format!("{START}{}{hex}{END}", until as u8)
 }
 
@@ -41,7 +45,10 @@ pub fn is_in(text: &str) -> bool {
 }
 
 pub fn is_whole(text: &str) -> bool {
-    text.starts_with(START) && all(text).next().is_some_and(|first| first.span == (0..text.len()))
+    text.starts_with(START)
+        && all(text)
+            .next()
+            .is_some_and(|first| first.span == (0..text.len()))
 }
 
 pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
@@ -53,7 +60,11 @@ pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
         let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
         let bytes = (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>()?;
         Some(Unknown {
-            until: if until == "0" { Until::Deploy } else { Until::Boot },
+            until: if until == "0" {
+                Until::Deploy
+            } else {
+                Until::Boot
+            },
             expression: String::from_utf8(bytes).ok()?,
             span: start..start + START.len() + digits.len() + 1,
         })
@@ -88,6 +99,9 @@ mod tests {
         let inner = word(Until::Deploy, "var.é");
         let outer = word(Until::Boot, &format!("$(echo {inner})"));
         assert!(outer.chars().all(|c| c.is_ascii_alphanumeric()) && is_whole(&outer));
-        assert_eq!(reveal(&format!("a{outer}Z Unknown0x")), "a$(echo ${var.é})Z Unknown0x");
+        assert_eq!(
+            reveal(&format!("a{outer}Z Unknown0x")),
+            "a$(echo ${var.é})Z Unknown0x"
+        );
     }
 }

@@ -14,23 +14,42 @@ pub fn write(table: &Table) -> String {
     };
     // Writing plain data to a string has no way to fail.
     let yaml = serde_saphyr::to_string_with_options(&Mapping(table), options).unwrap_or_default();
-    if text::is_all_plain(&yaml) { yaml } else { yaml.split_inclusive('\n').map(escaped).collect() }
+    if text::is_all_plain(&yaml) {
+        yaml
+    } else {
+        yaml.split_inclusive('\n').map(escaped).collect()
+    }
 }
 
 /// A line in ASCII. An escape holds only between double quotes, which values have and keys may lack.
 fn escaped(line: &str) -> String {
     let mut entry = line.trim_start_matches(' ');
-    while let Some(rest) = ["- ", "? ", ": "].iter().find_map(|mark| entry.strip_prefix(mark)) {
+    while let Some(rest) = ["- ", "? ", ": "]
+        .iter()
+        .find_map(|mark| entry.strip_prefix(mark))
+    {
         entry = rest;
     }
-    let length = entry.find(": ").unwrap_or_else(|| entry.trim_end_matches([':', '\n']).len());
+    let length = entry
+        .find(": ")
+        .unwrap_or_else(|| entry.trim_end_matches([':', '\n']).len());
     let (key, rest) = entry.split_at(length);
     let line = if key.starts_with('"') || text::is_all_plain(key) {
         line.to_owned()
     } else {
-        format!("{}{}{rest}", &line[..line.len() - entry.len()], Value::from(key))
+        format!(
+            "{}{}{rest}",
+            &line[..line.len() - entry.len()],
+            Value::from(key)
+        )
     };
-    let escape = |c| if text::is_plain(c) { c.to_string() } else { toml::unicode_escape(c) };
+    let escape = |c| {
+        if text::is_plain(c) {
+            c.to_string()
+        } else {
+            toml::unicode_escape(c)
+        }
+    };
     line.chars().map(escape).collect()
 }
 
@@ -63,7 +82,11 @@ struct Scalar<'a>(&'a str);
 
 impl Serialize for Mapping<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (Scalar(key), AnyValue(value))))
+        serializer.collect_map(
+            self.0
+                .iter()
+                .map(|(key, value)| (Scalar(key), AnyValue(value))),
+        )
     }
 }
 
@@ -105,12 +128,24 @@ mod tests {
     #[test]
     fn any_key_is_read_back_as_it_was() {
         let long = "é".repeat(2000);
-        for key in ["Équipe", r#"/café\n "a""#, "é: a", "é:", "-é", "a\u{2028}b", "🙂", &long]
-        {
+        for key in [
+            "Équipe",
+            r#"/café\n "a""#,
+            "é: a",
+            "é:",
+            "-é",
+            "a\u{2028}b",
+            "🙂",
+            &long,
+        ] {
             let data = json!({key: {key: "é: a"}, "list": [{key: [key], "a": 1}], "text": "é\n"});
             let yaml = write(data.as_object().unwrap());
             assert!(yaml.is_ascii(), "{yaml}");
-            assert_eq!(serde_yaml::from_str::<Value>(&yaml).unwrap(), data, "{yaml}");
+            assert_eq!(
+                serde_yaml::from_str::<Value>(&yaml).unwrap(),
+                data,
+                "{yaml}"
+            );
         }
     }
 }

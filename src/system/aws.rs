@@ -30,14 +30,19 @@ impl Request {
         let (answer, complaint) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut aws = Command::new("aws");
         aws.arg("eks").args(arguments).arg("--output=json");
-        aws.args(region.map(|region| format!("--region={region}"))).env("AWS_PAGER", "");
+        aws.args(region.map(|region| format!("--region={region}")))
+            .env("AWS_PAGER", "");
         match aws
             .stdin(Stdio::null())
             .stdout(answer.try_clone()?)
             .stderr(complaint.try_clone()?)
             .spawn()
         {
-            Ok(child) => Ok(Self { child, answer, complaint }),
+            Ok(child) => Ok(Self {
+                child,
+                answer,
+                complaint,
+            }),
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 bail!("the aws CLI is not installed; load a file of its output instead")
             }
@@ -49,12 +54,17 @@ impl Request {
     pub fn poll(&mut self) -> Option<Result<String>> {
         let status = self.child.try_wait().transpose()?;
         let read = |mut file: &File| {
-            file.rewind().map_err(Into::into).and_then(|()| files::read_text_from(file))
+            file.rewind()
+                .map_err(Into::into)
+                .and_then(|()| files::read_text_from(file))
         };
         Some(match status {
             Ok(status) if status.success() => read(&self.answer),
             _ => read(&self.complaint).and_then(|complaint| {
-                Err(anyhow!("aws failed: {}", complaint.trim().replace('\n', " ")))
+                Err(anyhow!(
+                    "aws failed: {}",
+                    complaint.trim().replace('\n', " ")
+                ))
             }),
         })
     }
@@ -97,9 +107,18 @@ mod tests {
 
     #[test]
     fn any_other_answer_is_an_error_that_says_what_to_do() {
-        for answer in ["", "CLUSTERS\tprod", "{}", r#"{"clusters": [1]}"#, r#"{"cluster": {}}"#] {
+        for answer in [
+            "",
+            "CLUSTERS\tprod",
+            "{}",
+            r#"{"clusters": [1]}"#,
+            r#"{"cluster": {}}"#,
+        ] {
             let error = cluster_names(answer).unwrap_err().to_string();
-            assert!(error.contains("list-clusters") && error.contains("type the"), "{error}");
+            assert!(
+                error.contains("list-clusters") && error.contains("type the"),
+                "{error}"
+            );
         }
     }
 }

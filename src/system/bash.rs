@@ -31,11 +31,16 @@ pub fn syntax_error(script: &str) -> io::Result<Option<Complaint>> {
         .stderr(Stdio::piped())
         .spawn()?;
     // It stops reading at the first error.
-    let _ = child.stdin.take().map(|mut input| input.write_all(script.as_bytes()));
+    let _ = child
+        .stdin
+        .take()
+        .map(|mut input| input.write_all(script.as_bytes()));
     let output = child.wait_with_output()?;
 
     let complaints = String::from_utf8_lossy(&output.stderr);
-    let Some((line, text)) = first_complaint(&complaints) else { return Ok(None) };
+    let Some((line, text)) = first_complaint(&complaints) else {
+        return Ok(None);
+    };
     Ok(Some(Complaint {
         line: line.clamp(1, script.lines().count().max(1)) - 1,
         text: text.to_owned(),
@@ -45,7 +50,12 @@ pub fn syntax_error(script: &str) -> io::Result<Option<Complaint>> {
 }
 
 fn first_complaint(complaints: &str) -> Option<(usize, &str)> {
-    let (line, complaint) = complaints.lines().next()?.split_once("line ")?.1.split_once(": ")?;
+    let (line, complaint) = complaints
+        .lines()
+        .next()?
+        .split_once("line ")?
+        .1
+        .split_once(": ")?;
     Some((line.parse().ok()?, complaint))
 }
 
@@ -56,7 +66,11 @@ pub fn is_older_than_on_nodes() -> bool {
 }
 
 fn version() -> Option<(u32, u32)> {
-    let output = bash().args(["-c", "echo $BASH_VERSION"]).stdin(Stdio::null()).output().ok()?;
+    let output = bash()
+        .args(["-c", "echo $BASH_VERSION"])
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
     let printed = String::from_utf8_lossy(&output.stdout);
     let mut numbers = printed.split('.');
     Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
@@ -88,7 +102,10 @@ done
 
     fn assert_doubted_if_refused(text: &str) {
         let is_doubted = script::from_bash(text).has_doubts;
-        assert!(is_doubted || matches!(super::syntax_error(text), Ok(None)), "{text}");
+        assert!(
+            is_doubted || matches!(super::syntax_error(text), Ok(None)),
+            "{text}"
+        );
     }
 
     #[test]
@@ -128,7 +145,9 @@ done
     #[test]
     fn an_open_quote_is_found_and_nothing_runs() {
         assert_eq!(
-            super::syntax_error("true\necho \"x\n").unwrap().map(|complaint| complaint.line),
+            super::syntax_error("true\necho \"x\n")
+                .unwrap()
+                .map(|complaint| complaint.line),
             Some(1)
         );
         assert_eq!(super::syntax_error("echo line 1: ran >&2\n").unwrap(), None);

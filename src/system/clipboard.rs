@@ -70,17 +70,27 @@ fn copy_on_x11(text: &str) -> bool {
     else {
         return false;
     };
-    hand_over(Command::new(program).arg(HOLD_COMMAND).current_dir("/"), text)
-        && soon(|| clipboard.get_text().is_ok_and(|read| read == text))
+    hand_over(
+        Command::new(program).arg(HOLD_COMMAND).current_dir("/"),
+        text,
+    ) && soon(|| clipboard.get_text().is_ok_and(|read| read == text))
 }
 
 fn hand_over(holder: &mut Command, text: &str) -> bool {
     // In a group of its own, it survives the hang-up when the terminal closes.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(holder, 0);
-    let holder = holder.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-    let Ok(mut child) = holder.spawn() else { return false };
-    let sent = child.stdin.take().is_some_and(|mut input| input.write_all(text.as_bytes()).is_ok());
+    let holder = holder
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let Ok(mut child) = holder.spawn() else {
+        return false;
+    };
+    let sent = child
+        .stdin
+        .take()
+        .is_some_and(|mut input| input.write_all(text.as_bytes()).is_ok());
     std::thread::spawn(move || child.wait());
     sent
 }

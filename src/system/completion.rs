@@ -23,7 +23,10 @@ pub fn complete_path_in(folder: &Path, typed: &str) -> Completion {
 
 fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
     if typed == "~" && home.is_some() {
-        return Completion { text: "~/".to_owned(), candidates: vec!["~/".to_owned()] };
+        return Completion {
+            text: "~/".to_owned(),
+            candidates: vec!["~/".to_owned()],
+        };
     }
     let (parent, start) = typed.split_at(typed.rfind(path::is_separator).map_or(0, |at| at + 1));
     let searched = match (parent.strip_prefix("~/"), home) {
@@ -32,10 +35,19 @@ fn complete(folder: &Path, home: Option<&Path>, typed: &str) -> Completion {
         _ => Path::new(".").join(folder).join(parent),
     };
     let entries = fs::read_dir(searched).into_iter().flatten().flatten();
-    let mut candidates: Vec<_> = entries.filter_map(|entry| candidate(&entry, start)).collect();
+    let mut candidates: Vec<_> = entries
+        .filter_map(|entry| candidate(&entry, start))
+        .collect();
     candidates.sort();
-    let shared = candidates.iter().map(String::as_str).reduce(common_prefix).unwrap_or(start);
-    Completion { text: format!("{parent}{shared}"), candidates }
+    let shared = candidates
+        .iter()
+        .map(String::as_str)
+        .reduce(common_prefix)
+        .unwrap_or(start);
+    Completion {
+        text: format!("{parent}{shared}"),
+        candidates,
+    }
 }
 
 /// A name that is not UTF-8, or has a control character, could not be typed into a field.
@@ -46,11 +58,18 @@ fn candidate(entry: &DirEntry, start: &str) -> Option<String> {
         return None;
     }
     // Asking the path, and not the entry, follows a link to a folder.
-    Some(if entry.path().is_dir() { name + "/" } else { name })
+    Some(if entry.path().is_dir() {
+        name + "/"
+    } else {
+        name
+    })
 }
 
 fn common_prefix<'a>(first: &'a str, second: &'a str) -> &'a str {
-    let alike = first.chars().zip(second.chars()).take_while(|(a, b)| a == b);
+    let alike = first
+        .chars()
+        .zip(second.chars())
+        .take_while(|(a, b)| a == b);
     &first[..alike.map(|(character, _)| character.len_utf8()).sum()]
 }
 
@@ -61,7 +80,14 @@ mod tests {
     fn folder() -> tempfile::TempDir {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("my nodes")).unwrap();
-        for name in ["prod-b.toml", "prod-a.toml", ".env", "my nodes/pre.sh", "größe", "grün"] {
+        for name in [
+            "prod-b.toml",
+            "prod-a.toml",
+            ".env",
+            "my nodes/pre.sh",
+            "größe",
+            "grün",
+        ] {
             fs::write(folder.path().join(name), "").unwrap();
         }
         folder
@@ -76,7 +102,11 @@ mod tests {
             ("my", "my nodes/", &["my nodes/"]),
             ("my nodes/", "my nodes/pre.sh", &["pre.sh"]),
             ("g", "gr", &["größe", "grün"]),
-            ("", "", &["größe", "grün", "my nodes/", "prod-a.toml", "prod-b.toml"]),
+            (
+                "",
+                "",
+                &["größe", "grün", "my nodes/", "prod-a.toml", "prod-b.toml"],
+            ),
             (".", ".env", &[".env"]),
             ("x", "x", &[]),
             ("missing/p", "missing/p", &[]),
@@ -95,8 +125,14 @@ mod tests {
     fn an_absolute_path_ignores_the_folder_and_an_empty_folder_is_the_current_one() {
         let folder = folder();
         let typed = format!("{}/my", folder.path().display());
-        assert_eq!(complete_path_in(Path::new("elsewhere"), &typed).text, typed + " nodes/");
-        assert_eq!(complete_path_in(Path::new(""), "Cargo.t").text, "Cargo.toml");
+        assert_eq!(
+            complete_path_in(Path::new("elsewhere"), &typed).text,
+            typed + " nodes/"
+        );
+        assert_eq!(
+            complete_path_in(Path::new(""), "Cargo.t").text,
+            "Cargo.toml"
+        );
         assert_eq!(complete_path("Cargo.t").text, "Cargo.toml");
     }
 

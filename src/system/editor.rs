@@ -19,15 +19,26 @@ pub fn edit_text(original: &str, extension: &str) -> Result<String> {
 }
 
 pub fn edit_file(path: &Path) -> Result<()> {
-    let (fallback, backslash) =
-        if cfg!(windows) { ("notepad", Backslash::IsText) } else { ("vi", Backslash::Escapes) };
-    let mut chosen = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
-    let line = chosen.find(|line| !line.trim().is_empty()).unwrap_or_else(|| fallback.to_owned());
+    let (fallback, backslash) = if cfg!(windows) {
+        ("notepad", Backslash::IsText)
+    } else {
+        ("vi", Backslash::Escapes)
+    };
+    let mut chosen = ["VISUAL", "EDITOR"]
+        .into_iter()
+        .filter_map(|name| std::env::var(name).ok());
+    let line = chosen
+        .find(|line| !line.trim().is_empty())
+        .unwrap_or_else(|| fallback.to_owned());
     let words = shell::split(&line, backslash).unwrap_or_default();
-    let (program, arguments) =
-        words.split_first().with_context(|| format!("$EDITOR has an open quote: {line}"))?;
+    let (program, arguments) = words
+        .split_first()
+        .with_context(|| format!("$EDITOR has an open quote: {line}"))?;
     let status = Command::new(program).args(arguments).arg(path).status();
     let status = status.with_context(|| format!("cannot start `{program}`; set $EDITOR"))?;
-    ensure!(status.success(), "`{program}` ended with {status}, so your text is unchanged");
+    ensure!(
+        status.success(),
+        "`{program}` ended with {status}, so your text is unchanged"
+    );
     Ok(())
 }

@@ -89,7 +89,11 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
     };
     let path = end_of_links(path);
     let folder = folder_of(&path);
-    ensure!(folder.exists(), "there is no folder {}; create it first", folder.display());
+    ensure!(
+        folder.exists(),
+        "there is no folder {}; create it first",
+        folder.display()
+    );
     let mut builder = tempfile::Builder::new();
     builder.prefix(prefix);
     // The temporary file starts out for the owner only.
@@ -110,7 +114,10 @@ fn replace(path: &Path, contents: &str, access: Access, prefix: &str) -> Result<
     if access != Access::Scratch {
         file.as_file().sync_all()?;
     }
-    Ok(file.persist(&path).map(drop).map_err(|failure| failure.error)?)
+    Ok(file
+        .persist(&path)
+        .map(drop)
+        .map_err(|failure| failure.error)?)
 }
 
 /// Whatever would be masked in a message counts, also inside base64.
@@ -123,7 +130,9 @@ fn holds_a_secret(contents: &str) -> bool {
 /// not form a circle.
 fn end_of_links(path: &Path) -> PathBuf {
     let follow = |link: &PathBuf| Some(folder_of(link).join(fs::read_link(link).ok()?));
-    std::iter::successors(Some(path.to_owned()), follow).last().unwrap_or_default()
+    std::iter::successors(Some(path.to_owned()), follow)
+        .last()
+        .unwrap_or_default()
 }
 
 /// Only root may give a file away, and anyone may keep a group that they are in.
@@ -140,14 +149,19 @@ pub fn is_read_only(path: &Path) -> bool {
 }
 
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// The files directly in `folder` whose names are wanted, in the order of those names.
 pub fn named_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let named = entries.filter(|entry| is_wanted(&entry.file_name().to_string_lossy()));
-    let mut paths: Vec<_> = named.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
+    let mut paths: Vec<_> = named
+        .map(|entry| entry.path())
+        .filter(|path| path.is_file())
+        .collect();
     paths.sort();
     paths
 }
@@ -156,8 +170,13 @@ pub fn named_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf>
 pub fn tidy(path: &Path) -> PathBuf {
     let has_detour = path.is_absolute() || path.iter().any(|part| part == "..");
     let direct = has_detour.then(|| fs::canonicalize(path).ok()).flatten();
-    let Some(direct) = direct else { return path.components().collect() };
-    match fs::canonicalize(".").ok().and_then(|here| direct.strip_prefix(here).ok()) {
+    let Some(direct) = direct else {
+        return path.components().collect();
+    };
+    match fs::canonicalize(".")
+        .ok()
+        .and_then(|here| direct.strip_prefix(here).ok())
+    {
         Some(inside) => Path::new(".").join(inside).components().collect(),
         None => direct,
     }
@@ -165,7 +184,9 @@ pub fn tidy(path: &Path) -> PathBuf {
 
 /// The top folder of the repository that holds `folder`, whose path has no links in it.
 pub fn repository_of(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
+    folder
+        .ancestors()
+        .find(|ancestor| ancestor.join(".git").exists())
 }
 
 /// Whether `path`, with its links followed, is in the repository that holds `folder`, or in
@@ -192,7 +213,10 @@ pub fn resolved(path: &Path) -> PathBuf {
 
 fn resolved_by_hand(path: &Path, links_left: usize) -> PathBuf {
     let mut whole = PathBuf::new();
-    for part in std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components() {
+    for part in std::path::absolute(path)
+        .unwrap_or_else(|_| path.to_owned())
+        .components()
+    {
         match part {
             Component::ParentDir => _ = whole.pop(),
             _ => whole.push(part),
@@ -207,8 +231,15 @@ fn resolved_by_hand(path: &Path, links_left: usize) -> PathBuf {
 /// The way to `path` from `folder`.
 pub fn relative(path: &Path, folder: &Path) -> PathBuf {
     let (path, folder) = (resolved(path), resolved(folder));
-    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
+    let shared = path
+        .components()
+        .zip(folder.components())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let up = folder
+        .components()
+        .skip(shared)
+        .map(|_| Component::ParentDir);
     up.chain(path.components().skip(shared)).collect()
 }
 
@@ -217,7 +248,10 @@ pub fn direct(path: &Path) -> PathBuf {
     match path.iter().any(|part| part == "..") {
         true if path.is_relative() => relative(path, Path::new(".")),
         true => resolved(path),
-        false => path.components().filter(|part| *part != Component::CurDir).collect(),
+        false => path
+            .components()
+            .filter(|part| *part != Component::CurDir)
+            .collect(),
     }
 }
 
@@ -242,7 +276,10 @@ mod tests {
         symlink(&file, &link).unwrap();
         write(&link, "new", Access::Usual).unwrap();
         assert_eq!(fs::read_to_string(&file).unwrap(), "new");
-        assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(
+            fs::metadata(&file).unwrap().permissions().mode() & 0o777,
+            0o600
+        );
         assert!(link.is_symlink());
     }
 
@@ -266,7 +303,11 @@ mod tests {
     fn a_link_to_nothing_gets_its_file_and_a_circle_an_error() {
         let folder = tempfile::tempdir().unwrap();
         let path = |name| folder.path().join(name);
-        for (link, target) in [("first", "second"), ("second", "file"), ("circle", "circle")] {
+        for (link, target) in [
+            ("first", "second"),
+            ("second", "file"),
+            ("circle", "circle"),
+        ] {
             symlink(target, path(link)).unwrap();
         }
         write(&path("first"), "new", Access::Usual).unwrap();
@@ -278,7 +319,11 @@ mod tests {
     #[test]
     fn a_rewrite_keeps_the_owner() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let owner = || fs::metadata(&file).map(|own| (own.uid(), own.gid())).unwrap();
+        let owner = || {
+            fs::metadata(&file)
+                .map(|own| (own.uid(), own.gid()))
+                .unwrap()
+        };
         // This succeeds for root, who is also the only one whose rewrite could change the owner.
         let _ = chown(&file, Some(1234), Some(5678));
         let before = owner();

@@ -64,9 +64,17 @@ impl TomlFolder {
 
     /// Names and paths, sorted. A folder that does not exist yet is empty.
     pub fn list(&self) -> Vec<(String, PathBuf)> {
-        let paths = std::fs::read_dir(&self.0).into_iter().flatten().flatten().map(|e| e.path());
+        let paths = std::fs::read_dir(&self.0)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|e| e.path());
         let named = |path: PathBuf| {
-            let name = path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned();
+            let name = path
+                .file_name()?
+                .to_str()?
+                .strip_suffix(".toml")?
+                .to_owned();
             Some((name, path))
         };
         let mut entries: Vec<_> = paths.filter_map(named).collect();
@@ -85,6 +93,9 @@ mod tests {
         for name in ["", "..", "../x", "a/b", "a\\b", "/etc/x", "c:x"] {
             assert!(presets.path(name).is_err(), "{name}");
         }
-        assert_eq!(presets.path("gpu-1.33").unwrap(), Path::new("home/presets/gpu-1.33.toml"));
+        assert_eq!(
+            presets.path("gpu-1.33").unwrap(),
+            Path::new("home/presets/gpu-1.33.toml")
+        );
     }
 }

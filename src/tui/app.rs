@@ -173,7 +173,10 @@ impl App {
             // Files that the preset names are found from its own folder.
             PromptTopic::SaveAs if self.session.names_files() => {
                 let folder = self.session.document().origin.folder();
-                folder.join(format!("{}.toml", export.preset.name)).display().to_string()
+                folder
+                    .join(format!("{}.toml", export.preset.name))
+                    .display()
+                    .to_string()
             }
             PromptTopic::SaveAs => export.preset.name.clone(),
             PromptTopic::ExportFile => export.applying().file,
@@ -187,7 +190,10 @@ impl App {
             suggestion,
             nearby: (topic == PromptTopic::Open).then(menus::nearby),
             remark: (topic == PromptTopic::SaveAs && self.session.names_the_group()).then(|| {
-                format!("Another name also renames the group `{}`.", export.preset.group.name)
+                format!(
+                    "Another name also renames the group `{}`.",
+                    export.preset.group.name
+                )
             }),
             fault: None,
         })));
@@ -195,7 +201,11 @@ impl App {
 
     pub fn show_start(&mut self) {
         self.stop_typing();
-        self.start = Some(menus::start(&self.home, self.session.draft_path(), &self.settings.keys));
+        self.start = Some(menus::start(
+            &self.home,
+            self.session.draft_path(),
+            &self.settings.keys,
+        ));
     }
 
     pub fn key_mode(&self) -> KeyMode {
@@ -205,7 +215,11 @@ impl App {
             None if self.start.is_some() => false,
             None => self.typing.is_some() || matches!(self.form.row(), Row::ContentFrom(_)),
         };
-        if takes_text { KeyMode::Typing } else { KeyMode::Commands }
+        if takes_text {
+            KeyMode::Typing
+        } else {
+            KeyMode::Commands
+        }
     }
 
     /// What to press for an action right now.
@@ -219,21 +233,32 @@ impl App {
     }
 
     pub fn keys_now(&self) -> KeysNow<'_> {
-        KeysNow { keys: &self.settings.keys, mode: self.key_mode() }
+        KeysNow {
+            keys: &self.settings.keys,
+            mode: self.key_mode(),
+        }
     }
 
     /// Brings everything that is derived up to date, ready for a frame.
     pub fn settle(&mut self) {
-        if self.typing.as_ref().is_some_and(|typing| typing.is_ahead_of_document) {
+        if self
+            .typing
+            .as_ref()
+            .is_some_and(|typing| typing.is_ahead_of_document)
+        {
             self.session.defer_review();
         }
         self.pass_on_typing();
         if self.start.is_some() {
             return;
         }
-        let cursor_line = self.typing.as_ref().map_or(0, |typing| typing.editor.cursor().0);
+        let cursor_line = self
+            .typing
+            .as_ref()
+            .map_or(0, |typing| typing.editor.cursor().0);
         self.form.refresh(&self.session);
-        self.preview.follow(&self.session, self.form.row(), cursor_line);
+        self.preview
+            .follow(&self.session, self.form.row(), cursor_line);
     }
 
     pub fn keep_draft(&mut self) {

@@ -69,8 +69,17 @@ pub struct Item {
 
 impl Item {
     pub fn new(label: impl AsRef<str>, detail: impl AsRef<str>, pick: Pick) -> Self {
-        let (label, detail) = (secrets::mask(label.as_ref()), secrets::mask(detail.as_ref()));
-        Self { label, detail, more: String::new(), group: "", pick }
+        let (label, detail) = (
+            secrets::mask(label.as_ref()),
+            secrets::mask(detail.as_ref()),
+        );
+        Self {
+            label,
+            detail,
+            more: String::new(),
+            group: "",
+            pick,
+        }
     }
 
     pub fn under(self, group: &'static str) -> Self {
@@ -78,7 +87,10 @@ impl Item {
     }
 
     pub fn with_more(self, more: impl AsRef<str>) -> Self {
-        Self { more: secrets::mask(more.as_ref()), ..self }
+        Self {
+            more: secrets::mask(more.as_ref()),
+            ..self
+        }
     }
 }
 
@@ -94,18 +106,29 @@ pub struct Menu {
 
 impl Menu {
     pub fn new(title: impl Into<String>, items: Vec<Item>) -> Self {
-        Self { title: title.into(), items, filter: None, selected: 0 }
+        Self {
+            title: title.into(),
+            items,
+            filter: None,
+            selected: 0,
+        }
     }
 
     pub fn searchable(self) -> Self {
-        Self { filter: Some(String::new()), ..self }
+        Self {
+            filter: Some(String::new()),
+            ..self
+        }
     }
 
     /// The items that hold every word typed, those that hold them in the label first.
     pub fn shown(&self) -> Vec<&Item> {
         let filter = self.filter.as_deref().unwrap_or_default().to_lowercase();
-        let holds =
-            |text: &str| filter.split_whitespace().all(|word| text.to_lowercase().contains(word));
+        let holds = |text: &str| {
+            filter
+                .split_whitespace()
+                .all(|word| text.to_lowercase().contains(word))
+        };
         let mut shown: Vec<_> = self
             .items
             .iter()
@@ -120,8 +143,10 @@ impl Menu {
     }
 
     pub fn advance(&mut self, by: isize) {
-        self.selected =
-            self.selected.saturating_add_signed(by).min(self.shown().len().saturating_sub(1));
+        self.selected = self
+            .selected
+            .saturating_add_signed(by)
+            .min(self.shown().len().saturating_sub(1));
     }
 
     pub fn edit_filter(&mut self, edit: impl FnOnce(&mut String)) {
@@ -147,9 +172,10 @@ impl PromptTopic {
     /// The title, and a hint.
     pub fn wording(self) -> (&'static str, &'static str) {
         match self {
-            Self::SaveAs => {
-                ("Save the preset as", "A name saves it among your presets; a path saves it there.")
-            }
+            Self::SaveAs => (
+                "Save the preset as",
+                "A name saves it among your presets; a path saves it there.",
+            ),
             Self::ExportFile => ("Write the export to", "A path, from the current folder."),
             Self::ClusterFile => (
                 "Load the cluster from",
@@ -159,16 +185,23 @@ impl PromptTopic {
                 "Ask aws about the cluster",
                 "Its name, then its region if that is not your default. A region alone lists its clusters.",
             ),
-            Self::Open => {
-                ("Open or import", "Pick a file with ↑↓, type its path, or paste the text itself.")
-            }
-            Self::Find => ("Find", "Enter or ↓ goes to the next match, and ↑ to the one before."),
+            Self::Open => (
+                "Open or import",
+                "Pick a file with ↑↓, type its path, or paste the text itself.",
+            ),
+            Self::Find => (
+                "Find",
+                "Enter or ↓ goes to the next match, and ↑ to the one before.",
+            ),
             Self::Line => ("Go to line", "Its number."),
         }
     }
 
     pub fn takes_a_path(self) -> bool {
-        matches!(self, Self::SaveAs | Self::ExportFile | Self::ClusterFile | Self::Open)
+        matches!(
+            self,
+            Self::SaveAs | Self::ExportFile | Self::ClusterFile | Self::Open
+        )
     }
 
     /// Whether it is asked below the script, which has to stay in sight.

@@ -26,7 +26,12 @@ pub struct Digest(String);
 
 impl Digest {
     pub fn of(text: &str) -> Self {
-        Self(Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect())
+        Self(
+            Sha256::digest(text)
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect(),
+        )
     }
 
     pub fn of_file(path: &Path) -> Option<Self> {
@@ -44,13 +49,23 @@ impl Draft {
 
 /// A path that no other wizard uses. Names sort by age.
 pub fn new_path(home: &Home) -> PathBuf {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
-    home.drafts().folder().join(format!("{now}-{}.toml", std::process::id()))
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_micros();
+    home.drafts()
+        .folder()
+        .join(format!("{now}-{}.toml", std::process::id()))
 }
 
 /// The draft that was edited last comes first.
 pub fn list(home: &Home) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = home.drafts().list().into_iter().map(|(_, path)| path).collect();
+    let mut paths: Vec<_> = home
+        .drafts()
+        .list()
+        .into_iter()
+        .map(|(_, path)| path)
+        .collect();
     paths.sort_by_cached_key(|path| path.metadata().and_then(|own| own.modified()).ok());
     paths.reverse();
     paths
@@ -62,7 +77,9 @@ pub fn write(path: &Path, origin: &Origin, base: Option<&Digest>, preset: &str) 
         Some(file) => format!("{OF_FILE}{}", std::path::absolute(file)?.display()),
         None => format!("{OF_NAME}{}", origin.name),
     };
-    let base = base.map(|Digest(digest)| format!("{BASED_ON}{digest}\n")).unwrap_or_default();
+    let base = base
+        .map(|Digest(digest)| format!("{BASED_ON}{digest}\n"))
+        .unwrap_or_default();
     let text = format!("{}\n{base}{preset}", origin.replace('\n', " "));
     files::write_with_folder(path, &text, Access::Scratch)
 }
@@ -72,15 +89,30 @@ pub fn read(path: &Path) -> Result<Draft> {
     let (first, rest) = whole.split_once('\n').unwrap_or_default();
     let origin = match (first.strip_prefix(OF_FILE), first.strip_prefix(OF_NAME)) {
         (Some(file), _) => Origin::of_file(Path::new(file)),
-        (_, Some(name)) => Origin { name: name.to_owned(), ..Origin::default() },
+        (_, Some(name)) => Origin {
+            name: name.to_owned(),
+            ..Origin::default()
+        },
         _ => {
-            let source = Source { origin: Document::blank().origin, text: whole };
+            let source = Source {
+                origin: Document::blank().origin,
+                text: whole,
+            };
             return Ok(Draft { source, base: None });
         }
     };
-    let (base, text) = match rest.strip_prefix(BASED_ON).and_then(|rest| rest.split_once('\n')) {
+    let (base, text) = match rest
+        .strip_prefix(BASED_ON)
+        .and_then(|rest| rest.split_once('\n'))
+    {
         Some((digest, text)) => (Some(Digest(digest.trim().to_owned())), text),
         None => (None, rest),
     };
-    Ok(Draft { source: Source { origin, text: text.to_owned() }, base })
+    Ok(Draft {
+        source: Source {
+            origin,
+            text: text.to_owned(),
+        },
+        base,
+    })
 }

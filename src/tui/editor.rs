@@ -68,7 +68,12 @@ impl Editor {
         }
         widget.move_cursor(CursorMove::Bottom);
         widget.move_cursor(CursorMove::End);
-        Self { widget, extent, height: Cell::new(1), follows_enter: false }
+        Self {
+            widget,
+            extent,
+            height: Cell::new(1),
+            follows_enter: false,
+        }
     }
 
     pub fn widget(&self) -> &TextArea<'static> {
@@ -106,7 +111,11 @@ impl Editor {
 
     /// Moves the cursor down by rows of the screen.
     pub fn descend(&mut self, rows: isize, selection: Selection) {
-        let movement = if rows < 0 { CursorMove::Up } else { CursorMove::Down };
+        let movement = if rows < 0 {
+            CursorMove::Up
+        } else {
+            CursorMove::Down
+        };
         for _ in 0..rows.unsigned_abs() {
             self.go(movement, selection);
         }
@@ -131,7 +140,9 @@ impl Editor {
     }
 
     pub fn has_selection(&self) -> bool {
-        self.widget.selection_range().is_some_and(|(start, end)| start != end)
+        self.widget
+            .selection_range()
+            .is_some_and(|(start, end)| start != end)
     }
 
     /// The selected text, which stays selected.
@@ -147,7 +158,9 @@ impl Editor {
     pub fn paste(&mut self, pasted: &str) {
         let pasted = text::unix_lines(pasted);
         match self.extent {
-            Extent::OneLine => self.widget.insert_str(pasted.trim_matches('\n').replace('\n', " ")),
+            Extent::OneLine => self
+                .widget
+                .insert_str(pasted.trim_matches('\n').replace('\n', " ")),
             Extent::Lines => self.widget.insert_str(pasted),
         };
     }
@@ -155,8 +168,11 @@ impl Editor {
     /// Marks every place that holds `words`, in either case, and goes to one. Returns whether there
     /// is any. Empty words end the search.
     pub fn search(&mut self, words: &str, search: Search) -> bool {
-        let pattern =
-            if words.is_empty() { String::new() } else { format!("(?i){}", regex::escape(words)) };
+        let pattern = if words.is_empty() {
+            String::new()
+        } else {
+            format!("(?i){}", regex::escape(words))
+        };
         self.widget.cancel_selection();
         self.widget.set_search_pattern(pattern).is_ok()
             && match search {
@@ -199,7 +215,11 @@ impl Editor {
         const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
         const ALT: KeyModifiers = KeyModifiers::ALT;
         let is_shifted = key.modifiers.contains(KeyModifiers::SHIFT);
-        let selection = if is_shifted { Selection::Extend } else { Selection::Drop };
+        let selection = if is_shifted {
+            Selection::Extend
+        } else {
+            Selection::Drop
+        };
         let movements: &[CursorMove] = match (key.code, key.modifiers - KeyModifiers::SHIFT) {
             (PageUp, _) => return self.page(-1, selection),
             (PageDown, _) => return self.page(1, selection),
@@ -229,5 +249,8 @@ impl Editor {
 }
 
 fn jump_to((line, column): (usize, usize)) -> CursorMove {
-    CursorMove::Jump(line.try_into().unwrap_or(u16::MAX), column.try_into().unwrap_or(u16::MAX))
+    CursorMove::Jump(
+        line.try_into().unwrap_or(u16::MAX),
+        column.try_into().unwrap_or(u16::MAX),
+    )
 }

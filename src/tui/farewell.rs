@@ -16,8 +16,10 @@ pub struct Farewell {
 impl App {
     pub fn farewell(mut self, on_quit: OnQuit) -> Farewell {
         self.commit();
-        let kept =
-            self.session.keep_draft().map_err(|error| (error, self.session.text().to_owned()));
+        let kept = self
+            .session
+            .keep_draft()
+            .map_err(|error| (error, self.session.text().to_owned()));
         let (export, is_unsaved) = (self.session.export(), self.session.is_unsaved());
         let file = self
             .session
@@ -33,7 +35,11 @@ impl App {
             } else {
                 file.display().to_string()
             };
-            format!("nodesmith export {} --to {}", shell::quote(&preset), export.target())
+            format!(
+                "nodesmith export {} --to {}",
+                shell::quote(&preset),
+                export.target()
+            )
         });
         Farewell {
             export: (on_quit == OnQuit::PrintExport).then(|| export.text.clone()),

@@ -103,22 +103,32 @@ impl Form {
     /// Lists the rows again, since they change with the document. The focus stays on its row.
     pub fn refresh(&mut self, session: &Session) {
         let document = session.document();
-        self.opened =
-            self.opened.filter(|entry| matches!(entry, Entry::Recipe(_)) || document.has(*entry));
-        self.content_from =
-            self.opened.and_then(|entry| content::in_force(entry, self.content_from, document));
+        self.opened = self
+            .opened
+            .filter(|entry| matches!(entry, Entry::Recipe(_)) || document.has(*entry));
+        self.content_from = self
+            .opened
+            .and_then(|entry| content::in_force(entry, self.content_from, document));
         let candidates = self.candidates(session);
         self.obstacles.refresh(&candidates, session);
-        let shelves: Vec<_> = candidates.iter().map(|row| self.shelf(*row, session)).collect();
+        let shelves: Vec<_> = candidates
+            .iter()
+            .map(|row| self.shelf(*row, session))
+            .collect();
         let on_shelf = |wanted: Shelf| -> Vec<Row> {
             let pairs = candidates.iter().zip(&shelves);
-            pairs.filter(|(_, shelf)| **shelf == wanted).map(|(row, _)| *row).collect()
+            pairs
+                .filter(|(_, shelf)| **shelf == wanted)
+                .map(|(row, _)| *row)
+                .collect()
         };
         let (focused, mut rows) = (self.row(), on_shelf(Shelf::InSight));
         (self.more, self.unavailable) = (on_shelf(Shelf::More), on_shelf(Shelf::Unavailable));
         // Sizes and capacity are wanted more often than the cluster's details.
-        self.more
-            .sort_by_key(|row| row.place().is_some_and(|place| place.scope() == Scope::Cluster));
+        self.more.sort_by_key(|row| {
+            row.place()
+                .is_some_and(|place| place.scope() == Scope::Cluster)
+        });
         rows.pop_if(|row| matches!(row, Row::Heading(_)));
         rows.extend((!self.more.is_empty()).then_some(Row::More));
         rows.extend(self.more.iter().filter(|_| self.shows_more));
@@ -174,7 +184,9 @@ impl Form {
     /// A finding about missing content names the first source, and the form shows the chosen one.
     pub fn path_shown_for(&self, path: &KeyPath) -> KeyPath {
         let mut sources = self.opened.into_iter().flat_map(content::places);
-        let chosen = self.content_from.filter(|_| sources.any(|source| source.path() == *path));
+        let chosen = self
+            .content_from
+            .filter(|_| sources.any(|source| source.path() == *path));
         chosen.map_or_else(|| path.clone(), Place::path)
     }
 
@@ -189,11 +201,17 @@ impl Form {
 
     fn shelf(&self, row: Row, session: &Session) -> Shelf {
         let Row::Field(place) = row else {
-            return if self.obstacle(row).is_some() { Shelf::Unavailable } else { Shelf::InSight };
+            return if self.obstacle(row).is_some() {
+                Shelf::Unavailable
+            } else {
+                Shelf::InSight
+            };
         };
         let preset = &session.export().preset;
         // An entry is switched off in the list, so its form has no row for that.
-        let is_off_switch = self.opened.is_some_and(|entry| entry.off_switch().0 == place);
+        let is_off_switch = self
+            .opened
+            .is_some_and(|entry| entry.off_switch().0 == place);
         // The pane of a stage says what its bases run before it.
         let is_of_the_bases = matches!(place, Place::Key(key) if Stage::is_earlier_key(key))
             && session.own_document().text(place).is_empty();
@@ -228,12 +246,15 @@ impl Form {
 
     /// Why this answer to the step's question would be refused, if it would.
     pub fn obstacle_to(&self, choice: &Choice) -> Option<&str> {
-        self.obstacles.of(Row::Question(self.step.question()?), choice.id)
+        self.obstacles
+            .of(Row::Question(self.step.question()?), choice.id)
     }
 }
 
 fn review(session: &Session) -> Vec<Row> {
-    let steps = WizardStep::ALL.iter().filter(|step| **step != WizardStep::Review);
+    let steps = WizardStep::ALL
+        .iter()
+        .filter(|step| **step != WizardStep::Review);
     let mut rows: Vec<_> = steps.map(|step| Row::Summary(*step)).collect();
     let count = session.findings().len();
     rows.extend((count > 0).then_some(Row::Heading("Findings")));
@@ -254,9 +275,20 @@ fn checklist(document: &Document) -> Vec<Row> {
     let ticked = document.recipes();
     let unticked = Recipe::ALL.iter().filter(|recipe| !ticked.contains(recipe));
     let mut rows = vec![Row::Heading("Recipes")];
-    rows.extend(ticked.iter().chain(unticked).map(|recipe| Row::Entry(Entry::Recipe(*recipe))));
+    rows.extend(
+        ticked
+            .iter()
+            .chain(unticked)
+            .map(|recipe| Row::Entry(Entry::Recipe(*recipe))),
+    );
     rows.push(Row::Heading("Your own"));
-    rows.extend(document.entries().into_iter().skip(ticked.len()).map(Row::Entry));
+    rows.extend(
+        document
+            .entries()
+            .into_iter()
+            .skip(ticked.len())
+            .map(Row::Entry),
+    );
     rows.extend([Row::AddFile, Row::Button(Action::Add)]);
     rows
 }

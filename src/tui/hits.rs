@@ -41,18 +41,35 @@ impl Hits {
     pub fn add_along(&self, line: Rect, hits: impl IntoIterator<Item = (usize, Hit)>) {
         let mut x = line.x;
         for (width, hit) in hits {
-            let width =
-                u16::try_from(width).unwrap_or(u16::MAX).min(line.right().saturating_sub(x));
-            self.add(Rect { x, width, height: 1, ..line }, hit);
+            let width = u16::try_from(width)
+                .unwrap_or(u16::MAX)
+                .min(line.right().saturating_sub(x));
+            self.add(
+                Rect {
+                    x,
+                    width,
+                    height: 1,
+                    ..line
+                },
+                hit,
+            );
             x += width;
         }
     }
 
     pub fn area_of(&self, hit: Hit) -> Option<Rect> {
-        self.0.borrow().iter().rfind(|(_, own)| *own == hit).map(|(area, _)| *area)
+        self.0
+            .borrow()
+            .iter()
+            .rfind(|(_, own)| *own == hit)
+            .map(|(area, _)| *area)
     }
 
     pub fn at(&self, position: Position) -> Option<Hit> {
-        self.0.borrow().iter().rfind(|(area, _)| area.contains(position)).map(|(_, hit)| *hit)
+        self.0
+            .borrow()
+            .iter()
+            .rfind(|(area, _)| area.contains(position))
+            .map(|(_, hit)| *hit)
     }
 }

@@ -58,7 +58,11 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
     app.is_browsing &= turns_steps;
     let is_for_the_text =
         !app.is_browsing && app.typing.as_ref().is_some_and(|typing| typing.takes(key));
-    let mode = if is_for_the_text { KeyMode::Typing } else { KeyMode::Commands };
+    let mode = if is_for_the_text {
+        KeyMode::Typing
+    } else {
+        KeyMode::Commands
+    };
 
     match (app.settings.keys.action(key, mode), &mut app.typing, step) {
         (Some(action), ..) => {
@@ -79,7 +83,11 @@ fn press_in_form(app: &mut App, key: KeyEvent) {
 fn press_in_dialog(app: &mut App, key: KeyEvent) {
     use KeyCode::{BackTab, Backspace, Down, Enter, Tab, Up};
     let moves = matches!(key.code, Enter | Tab | BackTab | Up | Down);
-    let mode = if moves { KeyMode::Commands } else { app.key_mode() };
+    let mode = if moves {
+        KeyMode::Commands
+    } else {
+        app.key_mode()
+    };
     if let Some(action) = app.settings.keys.action(key, mode) {
         return update(app, action);
     }
@@ -97,7 +105,9 @@ fn press_in_dialog(app: &mut App, key: KeyEvent) {
 }
 
 fn typed_letter(key: KeyEvent) -> Option<char> {
-    key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty())
+    key.code
+        .as_char()
+        .filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty())
 }
 
 /// A paste is text, never keys.

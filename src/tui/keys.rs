@@ -8,8 +8,9 @@ use crate::syntax::{spelling, text};
 
 /// These type nothing, so like a chord they work inside a text field too.
 const NEVER_TYPED: [&str; 4] = ["Esc", "PageUp", "PageDown", "Insert"];
-const TYPED: [&str; 11] =
-    ["Enter", "Space", "Tab", "BackTab", "Up", "Down", "Left", "Right", "Delete", "Home", "End"];
+const TYPED: [&str; 11] = [
+    "Enter", "Space", "Tab", "BackTab", "Up", "Down", "Left", "Right", "Delete", "Home", "End",
+];
 
 const ESSENTIAL: [Action; 3] = [Action::Choose, Action::Leave, Action::Quit];
 
@@ -22,7 +23,14 @@ impl Default for Keys {
         Self(
             Action::ALL
                 .iter()
-                .map(|action| action.binding().keys.split(' ').map(str::to_owned).collect())
+                .map(|action| {
+                    action
+                        .binding()
+                        .keys
+                        .split(' ')
+                        .map(str::to_owned)
+                        .collect()
+                })
                 .collect(),
         )
     }
@@ -49,7 +57,10 @@ impl Keys {
                         .unwrap_or("the help screen lists them".to_owned())
                 );
             };
-            let own = typed.split_whitespace().map(read).collect::<Result<Vec<_>>>()?;
+            let own = typed
+                .split_whitespace()
+                .map(read)
+                .collect::<Result<Vec<_>>>()?;
             if let Some(key) = own.iter().find(|key| given.contains(*key)) {
                 bail!("`{key}` is given to two actions");
             }
@@ -64,17 +75,25 @@ impl Keys {
 
     /// An action that has no key, although the wizard cannot be used without it.
     pub fn missing_essential(&self) -> Option<Action> {
-        ESSENTIAL.into_iter().find(|action| self.0[*action as usize].is_empty())
+        ESSENTIAL
+            .into_iter()
+            .find(|action| self.0[*action as usize].is_empty())
     }
 
     pub fn action(&self, key: KeyEvent, mode: KeyMode) -> Option<Action> {
         let pressed = Some(spell(key)).filter(|pressed| mode.allows(pressed))?;
-        self.0.iter().position(|keys| keys.contains(&pressed)).map(|position| Action::ALL[position])
+        self.0
+            .iter()
+            .position(|keys| keys.contains(&pressed))
+            .map(|position| Action::ALL[position])
     }
 
     /// The key to show for an action. It is empty if none works in this mode.
     pub fn of(&self, action: Action, mode: KeyMode) -> &str {
-        self.0[action as usize].iter().find(|key| mode.allows(key)).map_or("", |key| key)
+        self.0[action as usize]
+            .iter()
+            .find(|key| mode.allows(key))
+            .map_or("", |key| key)
     }
 
     pub fn all(&self, action: Action) -> String {
@@ -92,7 +111,10 @@ pub struct KeysNow<'a> {
 impl KeysNow<'_> {
     /// A letter comes after the key that stops the typing. It is empty if the action has no key.
     pub fn of(self, action: Action) -> String {
-        match (self.keys.of(action, self.mode), self.keys.of(action, KeyMode::Commands)) {
+        match (
+            self.keys.of(action, self.mode),
+            self.keys.of(action, KeyMode::Commands),
+        ) {
             ("", "") => String::new(),
             ("", plain) => format!("{} {plain}", self.keys.of(Action::Leave, self.mode)),
             (key, _) => key.to_owned(),
@@ -116,8 +138,13 @@ impl KeyMode {
 /// A key as people write it, in the table's spelling.
 fn read(typed: &str) -> Result<String> {
     let lower = typed.to_lowercase();
-    let held = ["^", "ctrl+", "ctrl-"].iter().find_map(|prefix| lower.strip_prefix(prefix));
-    let named = NEVER_TYPED.iter().chain(&TYPED).find(|name| name.eq_ignore_ascii_case(typed));
+    let held = ["^", "ctrl+", "ctrl-"]
+        .iter()
+        .find_map(|prefix| lower.strip_prefix(prefix));
+    let named = NEVER_TYPED
+        .iter()
+        .chain(&TYPED)
+        .find(|name| name.eq_ignore_ascii_case(typed));
     Ok(match (held.map(str::as_bytes), named) {
         (Some([b'i' | b'j' | b'm']), _) => bail!("a terminal sends `{typed}` for Tab or Enter"),
         (Some([letter @ b'a'..=b'z']), _) => {
@@ -160,16 +187,25 @@ mod tests {
         let all = Keys::default().0;
         let unique: std::collections::HashSet<_> = all.iter().flatten().collect();
         assert_eq!(unique.len(), all.iter().flatten().count());
-        let has_only_chords =
-            |action: &&Action| all[**action as usize].iter().all(|key| key.starts_with(['^', 'F']));
+        let has_only_chords = |action: &&Action| {
+            all[**action as usize]
+                .iter()
+                .all(|key| key.starts_with(['^', 'F']))
+        };
         let only_on_text = [&Action::Cut, &Action::CopyText, &Action::Paste];
-        assert_eq!(Vec::from_iter(Action::ALL.iter().filter(has_only_chords)), only_on_text);
+        assert_eq!(
+            Vec::from_iter(Action::ALL.iter().filter(has_only_chords)),
+            only_on_text
+        );
     }
 
     #[test]
     fn an_essential_action_that_loses_its_last_key_is_named() {
-        let missing =
-            |name, key| Keys::remapped([(name, key)].into_iter()).unwrap().missing_essential();
+        let missing = |name, key| {
+            Keys::remapped([(name, key)].into_iter())
+                .unwrap()
+                .missing_essential()
+        };
         assert_eq!(missing("down", "Enter"), Some(Action::Choose));
         assert_eq!(missing("save", "Esc"), Some(Action::Leave));
         assert_eq!(missing("save", "q ^Q"), Some(Action::Quit));
@@ -180,13 +216,22 @@ mod tests {
     fn a_remapped_key_leaves_its_old_action_and_mistakes_are_named() {
         let keys = Keys::remapped([("Save", "ctrl+w y")].into_iter()).unwrap();
         assert_eq!(
-            (keys.all(Action::Save).as_str(), keys.all(Action::Copy).as_str()),
+            (
+                keys.all(Action::Save).as_str(),
+                keys.all(Action::Copy).as_str()
+            ),
             ("^W y", "^Y")
         );
-        let faults = [("sav", "x", "did you mean `save`"), ("save", "Hyper", "not a key")];
+        let faults = [
+            ("sav", "x", "did you mean `save`"),
+            ("save", "Hyper", "not a key"),
+        ];
         for (name, key, fault) in faults {
             assert!(
-                Keys::remapped([(name, key)].into_iter()).unwrap_err().to_string().contains(fault)
+                Keys::remapped([(name, key)].into_iter())
+                    .unwrap_err()
+                    .to_string()
+                    .contains(fault)
             );
         }
     }

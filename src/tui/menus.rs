@@ -34,7 +34,11 @@ pub fn additions(session: &Session, block: usize) -> Menu {
     let item = |(entry, kind): (Entry, &str)| {
         let first = entry.first();
         // An element is tried without its example, since an OS may refuse only that path.
-        let example = if matches!(entry, Entry::Recipe(_)) { first.field().example } else { "x" };
+        let example = if matches!(entry, Entry::Recipe(_)) {
+            first.field().example
+        } else {
+            "x"
+        };
         match form::obstacle(document, &session.export().findings, first, example) {
             None => Item::new(entry.label(), kind, Pick::Add(entry)).with_more(entry.about()),
             Some(reason) => {
@@ -44,7 +48,11 @@ pub fn additions(session: &Session, block: usize) -> Menu {
     };
     Menu::new(
         "Add",
-        recipes.chain(Section::ALL.iter().map(element)).chain([new_block]).map(item).collect(),
+        recipes
+            .chain(Section::ALL.iter().map(element))
+            .chain([new_block])
+            .map(item)
+            .collect(),
     )
     .searchable()
 }
@@ -67,15 +75,23 @@ pub fn help(keys: &Keys) -> Menu {
 }
 
 pub fn palette(now: KeysNow) -> Menu {
-    let fields = Key::ALL.iter().filter(|key| WizardStep::holding(&key.path()).is_some());
+    let fields = Key::ALL
+        .iter()
+        .filter(|key| WizardStep::holding(&key.path()).is_some());
     let fields = fields.map(|key| {
-        Item::new(label_of(&key.path()), key.to_string(), Pick::GoTo(key.path(), None))
-            .with_more(wording::plain(key.field().help, now))
+        Item::new(
+            label_of(&key.path()),
+            key.to_string(),
+            Pick::GoTo(key.path(), None),
+        )
+        .with_more(wording::plain(key.field().help, now))
     });
     let is_movement = |item: &Item| matches!(item.pick, Pick::Do(action) if action.is_a_move());
     Menu::new(
         "Go to a field, or do something",
-        fields.chain(actions(now.keys).filter(|item| !is_movement(item))).collect(),
+        fields
+            .chain(actions(now.keys).filter(|item| !is_movement(item)))
+            .collect(),
     )
     .searchable()
 }
@@ -83,29 +99,55 @@ pub fn palette(now: KeysNow) -> Menu {
 pub fn findings(session: &Session, keys: KeysNow) -> Menu {
     let item = |finding: &Finding| {
         let place = finding.key().map_or("Export".to_owned(), label_of);
-        let pick =
-            finding.key().cloned().map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line()));
+        let pick = finding
+            .key()
+            .cloned()
+            .map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line()));
         let Worded { message, fix } = wording::in_wizard_words(finding, keys);
-        Item::new(format!("{} {place}", symbol(finding.severity)), &message, pick)
-            .with_more(format!("{message} [{}]\nFix: {fix}.", finding.rule))
+        Item::new(
+            format!("{} {place}", symbol(finding.severity)),
+            &message,
+            pick,
+        )
+        .with_more(format!("{message} [{}]\nFix: {fix}.", finding.rule))
     };
-    Menu::new("Findings", session.findings().into_iter().map(item).collect())
+    Menu::new(
+        "Findings",
+        session.findings().into_iter().map(item).collect(),
+    )
 }
 
 /// What can be done with a to-do that no field holds: its lines are a comment below the preset.
 pub fn todo(session: &Session, finding: &Finding) -> Menu {
-    let comment = session.own_document().todo_text(finding).unwrap_or_default();
-    let kept = comment.lines().skip(1).map(|line| line.strip_prefix("  ").unwrap_or(line));
+    let comment = session
+        .own_document()
+        .todo_text(finding)
+        .unwrap_or_default();
+    let kept = comment
+        .lines()
+        .skip(1)
+        .map(|line| line.strip_prefix("  ").unwrap_or(line));
     let kept = text::join(kept, "\n");
     let named = kept.split_once(" =").map(|(name, _)| KeyPath::dotted(name));
     let field = named.as_ref().and_then(Key::holding).map(|key| {
-        Item::new(format!("Go to {}", label_of(&key.path())), "", Pick::GoTo(key.path(), None))
+        Item::new(
+            format!("Go to {}", label_of(&key.path())),
+            "",
+            Pick::GoTo(key.path(), None),
+        )
     });
     let items = field.into_iter().chain([
-        Item::new("Copy its lines, to paste them into a field", "", Pick::CopyText(kept.clone())),
+        Item::new(
+            "Copy its lines, to paste them into a field",
+            "",
+            Pick::CopyText(kept.clone()),
+        ),
         Item::new("Tick it off", "", Pick::Do(Action::Clear)),
     ]);
-    Menu::new("This to-do", items.map(|item| item.with_more(&kept)).collect())
+    Menu::new(
+        "This to-do",
+        items.map(|item| item.with_more(&kept)).collect(),
+    )
 }
 
 pub fn themes(home: &Home) -> Menu {
@@ -133,11 +175,17 @@ pub fn account(what: &str, imported: &Imported, keys: KeysNow) -> Menu {
     let mut findings = [imported.findings.clone(), imported.report.findings()].concat();
     findings.sort_by_key(|finding| finding.severity);
     let item = |finding: &Finding| {
-        let source = finding.place().map(|at| at.shown().trim().to_owned()).unwrap_or_default();
+        let source = finding
+            .place()
+            .map(|at| at.shown().trim().to_owned())
+            .unwrap_or_default();
         let Worded { message, fix } = wording::in_wizard_words(finding, keys);
         // What became of a line means little without the line.
         let (row, more) = match finding.rule {
-            Rule::Rewritten => (format!("{source} → {message}"), format!("{source}\n→ {message}.")),
+            Rule::Rewritten => (
+                format!("{source} → {message}"),
+                format!("{source}\n→ {message}."),
+            ),
             _ => (message.clone(), format!("{message}; {fix}.\n{source}")),
         };
         Item::new(symbol(finding.severity), row, Pick::Nothing).with_more(more)
@@ -147,16 +195,33 @@ pub fn account(what: &str, imported: &Imported, keys: KeysNow) -> Menu {
         0 => "nothing is left for you to do".to_owned(),
         count => format!("{} left to you", text::count(count, "line")),
     };
-    Menu::new(format!("{what}: {left}"), findings.iter().map(item).collect())
+    Menu::new(
+        format!("{what}: {left}"),
+        findings.iter().map(item).collect(),
+    )
 }
 
 pub fn instances(preset: &Preset) -> Menu {
-    let networking = Networking { windows: preset.os == Os::Windows, ..Networking::default() };
+    let networking = Networking {
+        windows: preset.os == Os::Windows,
+        ..Networking::default()
+    };
     let item = |instance: Instance| {
-        let is_chosen = preset.group.instance_types.iter().any(|own| own == instance.name);
-        let vcpus = instance.vcpus.map(|vcpus| format!("{vcpus} vCPU")).unwrap_or_default();
-        let gibibytes = instance.mebibytes.map(|size| (f64::from(size) / 102.4).round() / 10.0);
-        let memory = gibibytes.map(|size| format!("{size} GiB")).unwrap_or_default();
+        let is_chosen = preset
+            .group
+            .instance_types
+            .iter()
+            .any(|own| own == instance.name);
+        let vcpus = instance
+            .vcpus
+            .map(|vcpus| format!("{vcpus} vCPU"))
+            .unwrap_or_default();
+        let gibibytes = instance
+            .mebibytes
+            .map(|size| (f64::from(size) / 102.4).round() / 10.0);
+        let memory = gibibytes
+            .map(|size| format!("{size} GiB"))
+            .unwrap_or_default();
         let (processor, accelerator) = (
             instance.architecture.map_or("", |own| own.id()),
             instance.accelerator.map_or("", |own| own.id()),
@@ -174,18 +239,29 @@ pub fn instances(preset: &Preset) -> Menu {
             ),
         )
     };
-    let mut items: Vec<_> = instance::names().filter_map(Instance::named).map(item).collect();
+    let mut items: Vec<_> = instance::names()
+        .filter_map(Instance::named)
+        .map(item)
+        .collect();
     items.sort_by_key(|(order, _)| *order);
     let more = "Enter adds the type, or takes it out. Pods are without prefix delegation.";
-    Menu::new("Instance types", items.into_iter().map(|(_, item)| item.with_more(more)).collect())
-        .searchable()
+    Menu::new(
+        "Instance types",
+        items
+            .into_iter()
+            .map(|(_, item)| item.with_more(more))
+            .collect(),
+    )
+    .searchable()
 }
 
 /// The usual classes come first, each with its newest generation first.
 fn rank(instance: &Instance) -> impl Ord + Copy + use<> {
     let family = instance.name.split('.').next().unwrap_or_default();
     let (class, rest) = family.split_at(family.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
-    let usual = ["m", "c", "r", "t", "g"].iter().position(|usual| *usual == class);
+    let usual = ["m", "c", "r", "t", "g"]
+        .iter()
+        .position(|usual| *usual == class);
     let generation = Reverse(rest.chars().next());
     (
         instance.vcpus.is_none(),
@@ -203,13 +279,19 @@ pub fn clusters(title: &str, names: &[String], region: Option<&str>) -> Menu {
         let typed = format!("{name} {}", region.unwrap_or_default());
         Item::new(name, "", Pick::Cluster(typed)).with_more("Enter fills in its values.")
     };
-    let other =
-        Item::new("Type a name, or another region…", "", Pick::Ask(PromptTopic::ClusterName));
+    let other = Item::new(
+        "Type a name, or another region…",
+        "",
+        Pick::Ask(PromptTopic::ClusterName),
+    );
     Menu::new(title, names.iter().map(item).chain([other]).collect()).searchable()
 }
 
 /// The safe answer is selected.
 pub fn confirm(question: &str, reason: String, verb: &str, pick: Pick) -> Menu {
-    let items = [Item::new("Cancel", "", Pick::Nothing), Item::new(verb, "", pick)];
+    let items = [
+        Item::new("Cancel", "", Pick::Nothing),
+        Item::new(verb, "", pick),
+    ];
     Menu::new(question, items.map(|item| item.with_more(&reason)).to_vec())
 }

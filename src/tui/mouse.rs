@@ -16,7 +16,13 @@ const LINES_A_NOTCH: isize = 3;
 
 pub fn handle(app: &mut App, event: MouseEvent) {
     let position = Position::new(event.column, event.row);
-    let Some(hit) = app.hits.at(position).or(app.is_dragging.then_some(Hit::Blank)) else { return };
+    let Some(hit) = app
+        .hits
+        .at(position)
+        .or(app.is_dragging.then_some(Hit::Blank))
+    else {
+        return;
+    };
     match event.kind {
         MouseEventKind::Down(MouseButton::Left) => {
             (app.message, app.is_dragging) = (None, hit == Hit::Editor);
@@ -39,7 +45,9 @@ pub fn handle(app: &mut App, event: MouseEvent) {
 
 /// Moves the cursor to the pointer, which a drag may take outside the editor.
 fn point(app: &mut App, position: Position, selection: Selection) {
-    let Some(area) = app.hits.area_of(Hit::Editor) else { return };
+    let Some(area) = app.hits.area_of(Hit::Editor) else {
+        return;
+    };
     let editor = match (&mut app.dialog, &mut app.typing) {
         (Some(Dialog::Prompt(prompt)), _) => &mut prompt.editor,
         (None, Some(typing)) => {
@@ -49,7 +57,13 @@ fn point(app: &mut App, position: Position, selection: Selection) {
         _ => return,
     };
     let from_corner = |at: u16, corner: u16| at as isize - corner as isize;
-    editor.point((from_corner(position.y, area.y), from_corner(position.x, area.x)), selection);
+    editor.point(
+        (
+            from_corner(position.y, area.y),
+            from_corner(position.x, area.x),
+        ),
+        selection,
+    );
 }
 
 fn click(app: &mut App, hit: Hit) {
@@ -63,7 +77,9 @@ fn click(app: &mut App, hit: Hit) {
                 Some(Dialog::Prompt(prompt)) => prompt.nearby.as_mut(),
                 None => app.start.as_mut(),
             };
-            let Some(menu) = open.filter(|menu| index < menu.shown().len()) else { return };
+            let Some(menu) = open.filter(|menu| index < menu.shown().len()) else {
+                return;
+            };
             menu.selected = index;
             update(app, Action::Choose);
         }
@@ -73,7 +89,13 @@ fn click(app: &mut App, hit: Hit) {
             app.go_to(&key.path());
             highlight(app, key.into(), Some(choice));
         }
-        Hit::Row(index) if app.form.rows.get(index).is_some_and(|row| row.takes_focus()) => {
+        Hit::Row(index)
+            if app
+                .form
+                .rows
+                .get(index)
+                .is_some_and(|row| row.takes_focus()) =>
+        {
             app.focus_on(index, Arrival::ToEdit);
             match app.form.row() {
                 row if row.typed_place().is_some() => {}
@@ -88,12 +110,17 @@ fn click(app: &mut App, hit: Hit) {
 fn scroll(app: &mut App, hit: Hit, notches: isize) {
     match (hit, &mut app.typing) {
         (Hit::Preview, _) => app.preview.scroll(notches * LINES_A_NOTCH),
-        (Hit::Editor, Some(typing)) if app.dialog.is_none() => {
-            typing.editor.descend(notches * LINES_A_NOTCH, Selection::Drop)
-        }
-        (Hit::Item(_) | Hit::Blank, _) if app.dialog.is_some() || app.start.is_some() => {
-            update(app, if notches > 0 { Action::Down } else { Action::Up })
-        }
+        (Hit::Editor, Some(typing)) if app.dialog.is_none() => typing
+            .editor
+            .descend(notches * LINES_A_NOTCH, Selection::Drop),
+        (Hit::Item(_) | Hit::Blank, _) if app.dialog.is_some() || app.start.is_some() => update(
+            app,
+            if notches > 0 {
+                Action::Down
+            } else {
+                Action::Up
+            },
+        ),
         // The wheel moves the focus. It makes no choice, and stops at the ends.
         (Hit::Row(_) | Hit::Choice(..) | Hit::Blank, _) => {
             let rows = &app.form.rows;

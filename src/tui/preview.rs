@@ -51,7 +51,11 @@ impl Preview {
 
     /// Shows this form from its top, or the outline if this one is shown already.
     pub fn toggle(&mut self, shown: Shown) {
-        self.shown = if self.shown == shown { Shown::Outline } else { shown };
+        self.shown = if self.shown == shown {
+            Shown::Outline
+        } else {
+            shown
+        };
         self.subject = None;
         self.top.set(0);
         self.wanted = None;
@@ -59,7 +63,11 @@ impl Preview {
 
     pub fn follow(&mut self, session: &Session, focus: Row, cursor_line: usize) {
         if self.shown == Shown::Changes {
-            if self.changes.as_ref().is_none_or(|(revision, _)| *revision != session.revision) {
+            if self
+                .changes
+                .as_ref()
+                .is_none_or(|(revision, _)| *revision != session.revision)
+            {
                 self.changes = Some((session.revision, difference(session)));
             }
             return;
@@ -72,15 +80,21 @@ impl Preview {
         // The target, the OS and the mode shape every line, so they mark none.
         let path = match focus {
             Row::Question(_) => None,
-            _ => focus.path().or_else(|| focus.finding(session)?.key().cloned()),
+            _ => focus
+                .path()
+                .or_else(|| focus.finding(session)?.key().cloned()),
         };
-        self.marked = path.map(|path| caused_by(&path, session)).unwrap_or_default();
+        self.marked = path
+            .map(|path| caused_by(&path, session))
+            .unwrap_or_default();
 
         let is_by_the_cursor = |number: &&usize| matches!(lines[**number], OutlineLine::Typed { line: Some(line), .. } if line <= cursor_line);
         let is_typed = |number: &&usize| matches!(lines[**number], OutlineLine::Typed { .. });
         let marked = || self.marked.iter();
-        let wanted =
-            marked().rfind(is_by_the_cursor).or(marked().find(is_typed)).or(marked().next());
+        let wanted = marked()
+            .rfind(is_by_the_cursor)
+            .or(marked().find(is_typed))
+            .or(marked().next());
         self.wanted = wanted.map(|number| match self.shown {
             Shown::Exact => lines[..*number].iter().map(lines_in_the_export).sum(),
             _ => *number,
@@ -91,8 +105,10 @@ impl Preview {
     pub fn scroll_to(&self, wanted: Option<Range<usize>>, total: usize, height: usize) -> usize {
         let top = self.top.get();
         let hidden = wanted.filter(|rows| rows.start < top || rows.end + height / 4 > top + height);
-        let top = hidden
-            .map_or(top, |rows| rows.start.saturating_sub(height.saturating_sub(rows.len()) / 2));
+        let top = hidden.map_or(top, |rows| {
+            rows.start
+                .saturating_sub(height.saturating_sub(rows.len()) / 2)
+        });
         self.top.set(top.min(total.saturating_sub(height)));
         self.height.set(height);
         self.top.get()
@@ -131,7 +147,9 @@ fn caused_by(path: &KeyPath, session: &Session) -> Vec<usize> {
 fn lines_in_the_export(line: &OutlineLine) -> usize {
     match line {
         OutlineLine::Folded { count, .. } => *count,
-        OutlineLine::Typed { is_decoded: true, .. } => 0,
+        OutlineLine::Typed {
+            is_decoded: true, ..
+        } => 0,
         _ => 1,
     }
 }
@@ -149,7 +167,10 @@ fn difference(session: &Session) -> String {
         text::wrap(&sync::between_exports(&saved, export).reason, NARROWEST).join("\n");
     // base64 is one line, which would differ as a whole.
     let readable = |text: &str| read::text_of(text.as_bytes()).unwrap_or_default();
-    format!("{consequence}\n\n{}", diff::unified(&readable(&saved), &readable(&export.text)))
+    format!(
+        "{consequence}\n\n{}",
+        diff::unified(&readable(&saved), &readable(&export.text))
+    )
 }
 
 fn in_its_file(change: &sync::Change) -> String {
@@ -174,7 +195,10 @@ fn in_its_file(change: &sync::Change) -> String {
 
     let lines = paragraphs.iter().flat_map(|paragraph| paragraph.lines());
     let lines = text::join(lines.flat_map(|line| text::wrap(line, NARROWEST)), "\n");
-    let difference =
-        if can_be_written && change.is_stale() { change.difference() } else { String::new() };
+    let difference = if can_be_written && change.is_stale() {
+        change.difference()
+    } else {
+        String::new()
+    };
     format!("{lines}\n\n{difference}")
 }

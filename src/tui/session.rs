@@ -59,7 +59,11 @@ struct Change {
 
 impl Session {
     pub fn new(document: Document, home: &Home) -> Self {
-        let on_disk = document.origin.file.as_deref().and_then(|file| files::read_text(file).ok());
+        let on_disk = document
+            .origin
+            .file
+            .as_deref()
+            .and_then(|file| files::read_text(file).ok());
         let clean = document.to_string();
         Self {
             document,
@@ -83,12 +87,19 @@ impl Session {
 
     /// For a document that came from a draft, whose file may have changed since.
     pub fn resumed(self, base: Option<Digest>) -> Self {
-        Self { base, ..self.unsaved() }
+        Self {
+            base,
+            ..self.unsaved()
+        }
     }
 
     /// For a document that no file holds.
     pub fn unsaved(self) -> Self {
-        Self { clean: String::new(), revision: 1, ..self }
+        Self {
+            clean: String::new(),
+            revision: 1,
+            ..self
+        }
     }
 
     /// With its bases merged in.
@@ -97,7 +108,10 @@ impl Session {
             Cow::Owned(merged) => Some(merged),
             Cow::Borrowed(_) => None,
         };
-        self.merged.get_or_init(merge).as_ref().unwrap_or(&self.document)
+        self.merged
+            .get_or_init(merge)
+            .as_ref()
+            .unwrap_or(&self.document)
     }
 
     pub fn own_document(&self) -> &Document {
@@ -107,7 +121,10 @@ impl Session {
     /// Of a group in a file of the team's, only the keys that go there.
     fn to_export(&self) -> Cow<'_, Document> {
         let mut document = Cow::Borrowed(self.document());
-        let can_share = document.text(Key::To).parse().is_ok_and(Target::can_share_a_file);
+        let can_share = document
+            .text(Key::To)
+            .parse()
+            .is_ok_and(Target::can_share_a_file);
         if can_share && !document.text(Key::Into).is_empty() {
             document.to_mut().set_text(Key::Fragment, "true");
         }
@@ -129,7 +146,10 @@ impl Session {
     }
 
     pub fn sync_options(&self) -> sync::Options {
-        sync::Options { home: Some(self.home.clone()), ..sync::Options::default() }
+        sync::Options {
+            home: Some(self.home.clone()),
+            ..sync::Options::default()
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -148,10 +168,14 @@ impl Session {
         self.export.get_or_init(|| {
             let (sketch, outline) = export::sketch_with_outline(&self.to_export());
             if !self.is_review_deferred {
-                self.verdict.replace(rules::review(&sketch.node(), AskBash::Never));
+                self.verdict
+                    .replace(rules::review(&sketch.node(), AskBash::Never));
             }
             let waivers = Waivers::of(self.document(), &[]);
-            (sketch.judged(self.verdict.borrow().clone(), &waivers), outline)
+            (
+                sketch.judged(self.verdict.borrow().clone(), &waivers),
+                outline,
+            )
         })
     }
 
@@ -189,7 +213,12 @@ impl Session {
 
     /// The export's findings, and bash's if they are current. The worst come first.
     pub fn findings(&self) -> Vec<&Finding> {
-        let mut all: Vec<_> = self.syntax.iter().flatten().chain(&self.export().findings).collect();
+        let mut all: Vec<_> = self
+            .syntax
+            .iter()
+            .flatten()
+            .chain(&self.export().findings)
+            .collect();
         all.sort_by_key(|finding| finding.severity);
         all
     }
@@ -203,7 +232,11 @@ impl Session {
         for key in [Key::To, Key::Fragment] {
             saved.set_text(key, &self.document().text(key));
         }
-        if text.is_empty() { String::new() } else { export::sketch(&saved).text }
+        if text.is_empty() {
+            String::new()
+        } else {
+            export::sketch(&saved).text
+        }
     }
 
     /// Whether the preset reads a file, which it would not find from another folder.
@@ -251,13 +284,17 @@ impl Session {
     /// Takes back this preset's override of a field. Returns whether there was one.
     pub fn inherit_again(&mut self, key: Key) -> bool {
         let merged = self.document().clone();
-        self.record(key.into(), None, |session| session.document.inherit_again(&merged, key))
+        self.record(key.into(), None, |session| {
+            session.document.inherit_again(&merged, key)
+        })
     }
 
     /// The edit sees the merged preset, and what it changes is overridden in the preset's own file.
     fn edit<T>(&mut self, edit: impl FnOnce(&mut Document) -> T) -> T {
         self.document();
-        let Some(Some(before)) = self.merged.take() else { return edit(&mut self.document) };
+        let Some(Some(before)) = self.merged.take() else {
+            return edit(&mut self.document);
+        };
         let mut edited = before.clone();
         let result = edit(&mut edited);
         self.document.adopt(&before, &edited);
@@ -274,8 +311,13 @@ impl Session {
         let text = self.text.take().unwrap_or_else(|| before.to_string());
         let result = edit(self);
         if text != self.text() {
-            self.undo.drain(..self.undo.len().saturating_sub(UNDO_STEPS));
-            self.undo.push(Change { document: before, place, deed });
+            self.undo
+                .drain(..self.undo.len().saturating_sub(UNDO_STEPS));
+            self.undo.push(Change {
+                document: before,
+                place,
+                deed,
+            });
             self.redo.clear();
             self.touch();
         }
@@ -290,7 +332,10 @@ impl Session {
 
     /// Like [`Self::set`], as part of the last step if that was about the same field.
     pub fn amend(&mut self, place: Place, typed: &str) {
-        let last = self.undo.last().filter(|last| last.place == place && last.deed.is_none());
+        let last = self
+            .undo
+            .last()
+            .filter(|last| last.place == place && last.deed.is_none());
         if self.redo.is_empty() && last.is_some() {
             self.edit(|document| document.set_text(place, typed));
             self.touch();
@@ -303,13 +348,17 @@ impl Session {
     pub fn undo(&mut self) -> Option<(Place, Option<String>)> {
         let back = self.undo.pop().map(|change| self.swap(change))?;
         self.redo.push(back);
-        self.redo.last().map(|change| (change.place, change.deed.clone()))
+        self.redo
+            .last()
+            .map(|change| (change.place, change.deed.clone()))
     }
 
     pub fn redo(&mut self) -> Option<(Place, Option<String>)> {
         let back = self.redo.pop().map(|change| self.swap(change))?;
         self.undo.push(back);
-        self.undo.last().map(|change| (change.place, change.deed.clone()))
+        self.undo
+            .last()
+            .map(|change| (change.place, change.deed.clone()))
     }
 
     fn swap(&mut self, mut change: Change) -> Change {
@@ -367,7 +416,12 @@ impl Session {
             return Ok(());
         }
         if self.is_unsaved() {
-            draft::write(&self.draft, &self.document.origin, self.base.as_ref(), self.text())?;
+            draft::write(
+                &self.draft,
+                &self.document.origin,
+                self.base.as_ref(),
+                self.text(),
+            )?;
         } else if self.draft.exists() {
             std::fs::remove_file(&self.draft)?;
         }

@@ -19,13 +19,22 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { theme: None, has_mouse: true, keys: Keys::default(), caution: None }
+        Self {
+            theme: None,
+            has_mouse: true,
+            keys: Keys::default(),
+            caution: None,
+        }
     }
 }
 
 fn document(home: &Home) -> Result<DocumentMut> {
     let path = home.settings();
-    Ok(if path.exists() { files::read_text(&path)?.parse()? } else { DocumentMut::new() })
+    Ok(if path.exists() {
+        files::read_text(&path)?.parse()?
+    } else {
+        DocumentMut::new()
+    })
 }
 
 impl Settings {
@@ -84,7 +93,11 @@ impl Settings {
     /// The rest of the file stays as it is.
     pub fn keep_theme(home: &Home, name: &str) -> Result<()> {
         let (path, mut document) = (home.settings(), document(home)?);
-        ensure!(!files::is_read_only(&path), "{} is read-only", path.display());
+        ensure!(
+            !files::is_read_only(&path),
+            "{} is read-only",
+            path.display()
+        );
         document["theme"] = toml_edit::value(name);
         files::write_with_folder(&path, &document.to_string(), Access::Usual)
     }

@@ -38,7 +38,9 @@ impl WizardStep {
     }
 
     pub fn neighbour(self, by: isize) -> Option<Self> {
-        Self::ALL.get((self as usize).checked_add_signed(by)?).copied()
+        Self::ALL
+            .get((self as usize).checked_add_signed(by)?)
+            .copied()
     }
 
     /// The step that shows the value at `path`.
@@ -65,7 +67,11 @@ impl WizardStep {
 /// Whether `path` is that of a label or a variable, and `line` the one that sets it.
 pub fn is_line_of(path: &KeyPath, line: &str) -> bool {
     let is_inside = Place::holding(path).is_some_and(|place| place.path() != *path);
-    is_inside && line.split('=').next().is_some_and(|name| name.trim() == path.last_key())
+    is_inside
+        && line
+            .split('=')
+            .next()
+            .is_some_and(|name| name.trim() == path.last_key())
 }
 
 /// What the wizard calls the value at `path`.

@@ -54,7 +54,9 @@ impl Terminal {
         let _ = queue!(self.0.backend_mut(), BeginSynchronizedUpdate);
         let drawn = self.0.draw(view).map(drop);
         let _ = queue!(self.0.backend_mut(), EndSynchronizedUpdate);
-        drawn.and_then(|()| self.0.backend_mut().flush()).context("cannot draw on the terminal")
+        drawn
+            .and_then(|()| self.0.backend_mut().flush())
+            .context("cannot draw on the terminal")
     }
 
     /// Lets another program have the terminal for a while.

@@ -39,23 +39,31 @@ fn key(name: &str) -> Event {
         Enter, Esc, Tab, BackTab, Up, Down, Left, Right, Backspace, Delete, PageUp, PageDown, Home,
         End,
     ];
-    let (code, held) =
-        match (named.into_iter().find(|code| format!("{code:?}") == name), name.as_bytes()) {
-            (Some(code), _) => (code, KeyModifiers::NONE),
-            (_, [b'^', letter]) => {
-                (Char(letter.to_ascii_lowercase().into()), KeyModifiers::CONTROL)
-            }
-            (_, b"Space") => (Char(' '), KeyModifiers::NONE),
-            (_, [b'F', digit]) => (F(digit - b'0'), KeyModifiers::NONE),
-            _ => (Char(name.parse().unwrap()), KeyModifiers::NONE),
-        };
+    let (code, held) = match (
+        named.into_iter().find(|code| format!("{code:?}") == name),
+        name.as_bytes(),
+    ) {
+        (Some(code), _) => (code, KeyModifiers::NONE),
+        (_, [b'^', letter]) => (
+            Char(letter.to_ascii_lowercase().into()),
+            KeyModifiers::CONTROL,
+        ),
+        (_, b"Space") => (Char(' '), KeyModifiers::NONE),
+        (_, [b'F', digit]) => (F(digit - b'0'), KeyModifiers::NONE),
+        _ => (Char(name.parse().unwrap()), KeyModifiers::NONE),
+    };
     Event::Key(KeyEvent::new(code, held))
 }
 
 const CLICK: MouseEventKind = MouseEventKind::Down(MouseButton::Left);
 
 fn mouse(kind: MouseEventKind, column: u16, row: u16) -> Event {
-    Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })
+    Event::Mouse(MouseEvent {
+        kind,
+        column,
+        row,
+        modifiers: KeyModifiers::NONE,
+    })
 }
 
 impl Wizard {
@@ -91,11 +99,13 @@ impl Wizard {
     }
 
     fn press(&mut self, keys: &str) -> &mut Self {
-        keys.split(' ').fold(self, |wizard, name| wizard.send(key(name)))
+        keys.split(' ')
+            .fold(self, |wizard, name| wizard.send(key(name)))
     }
 
     fn write(&mut self, text: &str) -> &mut Self {
-        text.chars().fold(self, |wizard, letter| wizard.send(key(&letter.to_string())))
+        text.chars()
+            .fold(self, |wizard, letter| wizard.send(key(&letter.to_string())))
     }
 
     /// Moves the highlight down to a choice.
@@ -118,7 +128,12 @@ impl Wizard {
 
     /// The screen's words, however its lines break.
     fn words(&self, width: u16, height: u16) -> String {
-        text::join(self.screen(width, height).replace('│', "").split_whitespace(), " ")
+        text::join(
+            self.screen(width, height)
+                .replace('│', "")
+                .split_whitespace(),
+            " ",
+        )
     }
 
     fn paste(&mut self, text: &str) -> &mut Self {
@@ -162,7 +177,12 @@ impl Wizard {
         let cells = self.cells(width, height);
         let rows = cells.content().chunks(width.into());
         rows.map(|row| {
-            row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n"
+            row.iter()
+                .map(|cell| cell.symbol())
+                .collect::<String>()
+                .trim_end()
+                .to_owned()
+                + "\n"
         })
         .collect()
     }
@@ -180,35 +200,55 @@ fn a_paste_gives_the_same_text_bracketed_or_not() {
         .press("Enter ^J Tab")
         .write("echo é")
         .press("^J f i Enter");
-    assert_eq!([bracketed.text(Key::Pre), plain.text(Key::Pre)], [script; 2]);
+    assert_eq!(
+        [bracketed.text(Key::Pre), plain.text(Key::Pre)],
+        [script; 2]
+    );
 }
 
 #[test]
 fn undo_goes_back_a_word_a_paste_or_a_choice_at_a_time() {
     let mut wizard = Wizard::begun();
-    wizard.press("Down Enter 5").write("one two").paste(" three\nfour");
+    wizard
+        .press("Down Enter 5")
+        .write("one two")
+        .paste(" three\nfour");
     for left in ["one two\n", "one \n", ""] {
         assert_eq!(wizard.press("^Z").text(Key::Pre), left);
     }
     assert_eq!(wizard.press("^Z").text(Key::Os), "al2023");
-    assert_eq!(wizard.press("^R ^R ^R ^R").text(Key::Pre), "one two three\nfour\n");
+    assert_eq!(
+        wizard.press("^R ^R ^R ^R").text(Key::Pre),
+        "one two three\nfour\n"
+    );
 }
 
 #[test]
 fn text_outlives_escape_and_an_os_that_refuses_it() {
     let mut wizard = Wizard::begun();
-    wizard.press("5 Down").paste("echo joined").press("Esc Esc 1");
+    wizard
+        .press("5 Down")
+        .paste("echo joined")
+        .press("Esc Esc 1");
     assert!(
-        wizard.words(140, 40).contains("Bottlerocket has no hook after the join"),
+        wizard
+            .words(140, 40)
+            .contains("Bottlerocket has no hook after the join"),
         "said before the choice"
     );
-    assert_eq!(wizard.press("Down Down Enter").text(Key::Post), "echo joined\n");
+    assert_eq!(
+        wizard.press("Down Down Enter").text(Key::Post),
+        "echo joined\n"
+    );
 }
 
 #[test]
 fn errors_block_the_export_and_lead_to_their_line() {
     let mut wizard = Wizard::begun();
-    wizard.press("5").paste("true\nreboot\ntrue").press("Esc 1 y");
+    wizard
+        .press("5")
+        .paste("true\nreboot\ntrue")
+        .press("Esc 1 y");
     assert_eq!(wizard.app.terminal_task, None);
     wizard.press("Enter ^K ^Y");
     assert_eq!(wizard.text(Key::Pre), "true\n\ntrue\n");
@@ -221,7 +261,13 @@ fn errors_block_the_export_and_lead_to_their_line() {
 #[test]
 fn a_draft_is_offered_to_the_next_wizard_until_it_is_saved() {
     let mut first = Wizard::begun();
-    first.press("4 Down Down").write("half").app.session.keep_draft().unwrap();
+    first
+        .press("4 Down Down")
+        .write("half")
+        .app
+        .session
+        .keep_draft()
+        .unwrap();
     let mut second = Wizard::in_folder(first.folder);
     assert_eq!(second.press("Down Down Enter").text(Key::MaxPods), "half");
     second.press("s Enter").app.session.keep_draft().unwrap();
@@ -237,7 +283,11 @@ fn saving_asks_before_it_replaces_what_someone_else_wrote() {
     wizard.press("s Enter");
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "theirs");
     wizard.press("s Down Enter");
-    assert!(std::fs::read_to_string(&path).unwrap().contains("on-failure = \"stop\""));
+    assert!(
+        std::fs::read_to_string(&path)
+            .unwrap()
+            .contains("on-failure = \"stop\"")
+    );
 }
 
 #[test]
@@ -257,7 +307,9 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
         if !has_record {
             let draft = first.app.session.draft_path();
             let text = std::fs::read_to_string(draft).unwrap();
-            let kept = text.split_inclusive('\n').filter(|line| !line.starts_with("# Based on"));
+            let kept = text
+                .split_inclusive('\n')
+                .filter(|line| !line.starts_with("# Based on"));
             std::fs::write(draft, kept.collect::<String>()).unwrap();
         }
         // The record has to outlive a second resumption too.
@@ -268,7 +320,10 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
         let saved = std::fs::read_to_string(&file).unwrap();
         match question {
             Some(question) => assert!(screen.contains(question) && saved == THEIRS, "{screen}"),
-            None => assert!(saved.contains("date") && !saved.contains("Based on"), "{screen}"),
+            None => assert!(
+                saved.contains("date") && !saved.contains("Based on"),
+                "{screen}"
+            ),
         }
     }
 }
@@ -277,17 +332,36 @@ fn a_resumed_draft_asks_before_it_replaces_a_file_that_changed_or_may_have() {
 #[test]
 fn a_syntax_error_shows_after_a_pause_and_goes_with_the_next_key() {
     let mut wizard = Wizard::begun();
-    wizard.press("5").paste("echo \"x").app.session.check_syntax();
-    assert!(wizard.screen(80, 24).contains("line 1: bash cannot read this"));
+    wizard
+        .press("5")
+        .paste("echo \"x")
+        .app
+        .session
+        .check_syntax();
+    assert!(
+        wizard
+            .screen(80, 24)
+            .contains("line 1: bash cannot read this")
+    );
     assert!(!wizard.write("\"").screen(80, 24).contains("bash cannot"));
-    wizard.paste("\nif true; then\n  ls").app.session.check_syntax();
-    assert!(wizard.words(80, 24).contains("the `if` on line 2 of the script has no `fi`"));
+    wizard
+        .paste("\nif true; then\n  ls")
+        .app
+        .session
+        .check_syntax();
+    assert!(
+        wizard
+            .words(80, 24)
+            .contains("the `if` on line 2 of the script has no `fi`")
+    );
 }
 
 #[test]
 fn a_script_is_read_at_a_pause_and_before_any_action() {
-    let finishes: [fn(&mut Wizard); 2] =
-        [|wizard| wizard.app.session.check_syntax(), |wizard| _ = wizard.press("^Y")];
+    let finishes: [fn(&mut Wizard); 2] = [
+        |wizard| wizard.app.session.check_syntax(),
+        |wizard| _ = wizard.press("^Y"),
+    ];
     for finish in finishes {
         let mut wizard = Wizard::begun();
         wizard.press("5").write("reboot");
@@ -318,7 +392,15 @@ fn the_mouse_reaches_steps_fields_text_the_preview_and_menus() {
     wizard.click("exact text").screen(140, 40);
     wizard.app.preview.top.set(0);
     wizard.app.preview.scroll(9);
-    assert_eq!(wizard.point(MouseEventKind::ScrollUp, "Exact text").app.preview.top.get(), 6);
+    assert_eq!(
+        wizard
+            .point(MouseEventKind::ScrollUp, "Exact text")
+            .app
+            .preview
+            .top
+            .get(),
+        6
+    );
 }
 
 #[test]
@@ -327,24 +409,36 @@ fn a_paste_on_the_start_screen_is_imported_after_its_questions() {
     wizard.paste("MIME-Version: 1.0\rContent-Type: multipart/mixed; boundary=b\r\r--b\r\r#!/bin/sh\rdate\r--b--\r");
     assert!(wizard.screen(80, 24).contains("Which OS is it for?"));
     wizard.press("Down Enter Esc");
-    assert_eq!([wizard.text(Key::Os), wizard.text(Key::Pre)], ["al2", "date\n"]);
+    assert_eq!(
+        [wizard.text(Key::Os), wizard.text(Key::Pre)],
+        ["al2", "date\n"]
+    );
 
     let path = wizard.folder.path().join("cluster.yaml");
     let groups = "nodeGroups: [{name: a}, {name: b, labels: {c: d}}]";
-    std::fs::write(&path, format!("apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n{groups}"))
-        .unwrap();
+    std::fs::write(
+        &path,
+        format!("apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n{groups}"),
+    )
+    .unwrap();
     wizard
         .press("o o")
         .paste(path.to_str().unwrap().trim_end_matches("r.yaml"))
         .press("Tab Enter Down Enter");
-    assert_eq!([wizard.text(Key::GroupName), wizard.text(Key::Labels)], ["b", "c=d"]);
+    assert_eq!(
+        [wizard.text(Key::GroupName), wizard.text(Key::Labels)],
+        ["b", "c=d"]
+    );
     assert!(wizard.app.session.is_unsaved());
 }
 
 #[test]
 fn a_migration_is_one_step_of_undo() {
     let mut wizard = Wizard::begun();
-    wizard.press("Down Enter 5").paste("export KUBELET_EXTRA_ARGS=--max-pods=9\ndate").press("Esc");
+    wizard
+        .press("Down Enter 5")
+        .paste("export KUBELET_EXTRA_ARGS=--max-pods=9\ndate")
+        .press("Esc");
     let before = wizard.app.session.document().to_string();
     wizard.press("m Enter Esc");
     assert_eq!(
@@ -365,15 +459,25 @@ fn settings_remap_keys_and_keep_the_theme() {
     let mut wizard = Wizard::in_folder(folder);
     assert!(wizard.screen(80, 24).contains("Z theme"));
     wizard.press("Z Down Enter");
-    assert_eq!(Settings::load(&wizard.app.home).unwrap().theme.as_deref(), Some("dark"));
-    assert!(std::fs::read_to_string(wizard.app.home.settings()).unwrap().contains("# Mine."));
+    assert_eq!(
+        Settings::load(&wizard.app.home).unwrap().theme.as_deref(),
+        Some("dark")
+    );
+    assert!(
+        std::fs::read_to_string(wizard.app.home.settings())
+            .unwrap()
+            .contains("# Mine.")
+    );
 }
 
 #[test]
 fn settings_that_leave_no_key_to_choose_open_with_the_default_keys_and_say_so() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("settings.toml"), "mouse = false\nkeys.down = 'Enter'\n")
-        .unwrap();
+    std::fs::write(
+        folder.path().join("settings.toml"),
+        "mouse = false\nkeys.down = 'Enter'\n",
+    )
+    .unwrap();
 
     let wizard = Wizard::in_folder(folder);
     assert!(wizard.screen(80, 24).contains("gives `choose` a key"));
@@ -385,9 +489,19 @@ fn settings_that_leave_no_key_to_choose_open_with_the_default_keys_and_say_so() 
 fn a_draft_that_cannot_be_written_is_said_and_its_text_handed_back() {
     let mut wizard = Wizard::new();
     std::fs::write(wizard.app.home.drafts().folder(), "not a folder").unwrap();
-    wizard.press("Enter 5").paste("echo kept").press("Esc").app.keep_draft();
+    wizard
+        .press("Enter 5")
+        .paste("echo kept")
+        .press("Esc")
+        .app
+        .keep_draft();
     for keys in ["t", "Down", "Left"] {
-        assert!(wizard.press(keys).screen(80, 24).contains("No draft is being kept"));
+        assert!(
+            wizard
+                .press(keys)
+                .screen(80, 24)
+                .contains("No draft is being kept")
+        );
     }
     let Some(Err((_, text))) = wizard.app.farewell(OnQuit::PrintNothing).draft else {
         panic!("it was kept")
@@ -407,7 +521,13 @@ fn two_wizards_keep_a_draft_each() {
         FileReach::Repository,
     );
     for (wizard, pods) in [(&mut first, "11"), (&mut second, "22")] {
-        wizard.press("Enter 4 Down Down").write(pods).app.session.keep_draft().unwrap();
+        wizard
+            .press("Enter 4 Down Down")
+            .write(pods)
+            .app
+            .session
+            .keep_draft()
+            .unwrap();
     }
     first.press("^S Enter").app.session.keep_draft().unwrap();
     let drafts = first.app.home.drafts().list();

@@ -44,24 +44,40 @@ pub struct Theme([Style; StyleRole::ALL.len()]);
 impl Theme {
     /// `NO_COLOR` beats any choice: the terminal library obeys it whatever the theme says.
     pub fn choose(name: Option<&str>, kept: Option<&str>, home: &Home) -> Result<Self> {
-        let set = |variable| std::env::var(variable).ok().filter(|value| !value.is_empty());
+        let set = |variable| {
+            std::env::var(variable)
+                .ok()
+                .filter(|value| !value.is_empty())
+        };
         let chosen = Self::load(
-            name.or(set("NODESMITH_THEME").as_deref()).or(kept).unwrap_or(DEFAULT),
+            name.or(set("NODESMITH_THEME").as_deref())
+                .or(kept)
+                .unwrap_or(DEFAULT),
             home,
         )?;
-        if set("NO_COLOR").is_some() { Self::load(NO_COLOUR, home) } else { Ok(chosen) }
+        if set("NO_COLOR").is_some() {
+            Self::load(NO_COLOUR, home)
+        } else {
+            Ok(chosen)
+        }
     }
 
     /// A user's theme changes the roles that it names, and takes the rest from the default.
     pub fn load(name: &str, home: &Home) -> Result<Self> {
         let default = Self([Style::new(); StyleRole::ALL.len()]).patched(BUILT_IN[0].1)?;
-        if let Some((_, path)) = home.themes().list().into_iter().find(|(own, _)| own == name) {
+        if let Some((_, path)) = home
+            .themes()
+            .list()
+            .into_iter()
+            .find(|(own, _)| own == name)
+        {
             return default
                 .patched(&files::read_text(&path)?)
                 .with_context(|| format!("cannot use the theme {}", path.display()));
         }
-        let Some((_, source)) =
-            BUILT_IN.iter().find(|(built_in, _)| built_in.eq_ignore_ascii_case(name))
+        let Some((_, source)) = BUILT_IN
+            .iter()
+            .find(|(built_in, _)| built_in.eq_ignore_ascii_case(name))
         else {
             bail!(
                 "there is no theme `{name}`; choose one of {}, or add it to {}",
@@ -73,7 +89,10 @@ impl Theme {
     }
 
     pub fn names(home: &Home) -> Vec<String> {
-        let mut names: Vec<_> = BUILT_IN.iter().map(|(name, _)| (*name).to_owned()).collect();
+        let mut names: Vec<_> = BUILT_IN
+            .iter()
+            .map(|(name, _)| (*name).to_owned())
+            .collect();
         let own: Vec<_> = home
             .themes()
             .list()
@@ -104,7 +123,9 @@ impl Theme {
 
     /// For text that stands on a border, and must not inherit the border's style.
     pub fn on_border(&self, role: StyleRole) -> Style {
-        Style::reset().patch(self.get(StyleRole::Base)).patch(self.get(role))
+        Style::reset()
+            .patch(self.get(StyleRole::Base))
+            .patch(self.get(role))
     }
 
     pub fn of_severity(&self, severity: Severity) -> Style {
@@ -138,7 +159,10 @@ fn parse_style(words: &str) -> Result<Style> {
     ];
     let colour = |word: &str| {
         word.parse::<Color>().map_err(|_| {
-            anyhow!("`{}` is not a colour; write a name, a number or #rrggbb", text::excerpt(word))
+            anyhow!(
+                "`{}` is not a colour; write a name, a number or #rrggbb",
+                text::excerpt(word)
+            )
         })
     };
     let words = words.to_lowercase();
@@ -203,7 +227,15 @@ mod tests {
             Style::new().bold().fg(Color::Red).bg(Color::Indexed(17))
         );
         assert_eq!(theme.get(StyleRole::Success), Style::new().fg(Color::Green));
-        assert!(load("accent = 'rde'").unwrap_err().contains("in `accent`: `rde` is not a colour"));
-        assert!(load("acent = 'red'").unwrap_err().contains("did you mean `accent`"));
+        assert!(
+            load("accent = 'rde'")
+                .unwrap_err()
+                .contains("in `accent`: `rde` is not a colour")
+        );
+        assert!(
+            load("acent = 'red'")
+                .unwrap_err()
+                .contains("did you mean `accent`")
+        );
     }
 }

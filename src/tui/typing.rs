@@ -31,7 +31,11 @@ pub enum Arrival {
 impl Typing {
     /// None if the text is too long for the editor.
     pub fn new(place: Place, text: &str, arrival: Arrival) -> Option<Self> {
-        let extent = if place.kind().is_multiline() { Extent::Lines } else { Extent::OneLine };
+        let extent = if place.kind().is_multiline() {
+            Extent::Lines
+        } else {
+            Extent::OneLine
+        };
         let mut text = text.strip_suffix('\n').unwrap_or(text).to_owned();
         let names_a_file = place.kind() == FieldKind::Script && text.starts_with("{ file");
         let is_touched = arrival == Arrival::ToEdit && !text.is_empty();
@@ -128,7 +132,11 @@ impl Typing {
             return true;
         }
         let typed = self.editor.text();
-        let typed = if self.is_script() { text::with_final_newline(&typed) } else { typed };
+        let typed = if self.is_script() {
+            text::with_final_newline(&typed)
+        } else {
+            typed
+        };
         if self.joins_last_step {
             session.amend(self.place, &typed);
         } else {

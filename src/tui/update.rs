@@ -36,7 +36,10 @@ pub fn update(app: &mut App, action: Action) {
     match action {
         Action::Quit => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintNothing)),
         Action::CopyText
-            if !app.typing.as_ref().is_some_and(|typing| typing.editor.has_selection()) =>
+            if !app
+                .typing
+                .as_ref()
+                .is_some_and(|typing| typing.editor.has_selection()) =>
         {
             update(app, Action::Quit)
         }
@@ -129,13 +132,20 @@ fn clear(app: &mut App) {
             )));
         }
         app.session.set(place, "");
-        app.tell(Message::Done(format!("Cleared. {} brings it back.", app.key(Action::Undo))));
+        app.tell(Message::Done(format!(
+            "Cleared. {} brings it back.",
+            app.key(Action::Undo)
+        )));
     }
 }
 
 fn retarget(app: &mut App, by: isize) {
     let place = Key::To.into();
-    highlight(app, place, Choices::of(place, app.session.document()).around(by));
+    highlight(
+        app,
+        place,
+        Choices::of(place, app.session.document()).around(by),
+    );
     app.preview.top.set(0);
 }
 

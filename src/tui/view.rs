@@ -50,8 +50,11 @@ pub fn view(frame: &mut Frame, app: &App) {
         frame.buffer_mut().set_style(area, base);
     }
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
-        let notice =
-            wrapped("The terminal is too small. Your work is safe.", area.width, Style::new());
+        let notice = wrapped(
+            "The terminal is too small. Your work is safe.",
+            area.width,
+            Style::new(),
+        );
         return put_lines(frame, area, notice);
     }
     let warning = status::draft_warning(app, area.width - 2);
@@ -62,7 +65,11 @@ pub fn view(frame: &mut Frame, app: &App) {
         Constraint::Length(2),
         Constraint::Fill(1),
         Constraint::Length(cells(warning.len())),
-        Constraint::Length(if is_asking { 2 } else { cells(said.len().max(1)) }),
+        Constraint::Length(if is_asking {
+            2
+        } else {
+            cells(said.len().max(1))
+        }),
         Constraint::Length(1),
     ];
     let [top, body, lasting, status, footer] = Layout::vertical(heights).areas(area);
@@ -85,27 +92,40 @@ pub fn view(frame: &mut Frame, app: &App) {
         Some(Dialog::Prompt(prompt)) if is_asking => dialog::bar(frame, status, app, prompt),
         open => {
             put_lines(frame, status.inner(Margin::new(1, 0)), said);
-            open.iter().for_each(|open| dialog::view(frame, above_footer, app, open));
+            open.iter()
+                .for_each(|open| dialog::view(frame, above_footer, app, open));
         }
     }
 }
 
 fn wizard(frame: &mut Frame, body: Rect, app: &App) {
     if app.shows_preview_alone {
-        let spare = if app.preview.shown == Shown::Outline { body.height / 2 } else { 0 };
-        let height = Some(boot_order::height(app)).filter(|height| *height <= spare).unwrap_or(0);
+        let spare = if app.preview.shown == Shown::Outline {
+            body.height / 2
+        } else {
+            0
+        };
+        let height = Some(boot_order::height(app))
+            .filter(|height| *height <= spare)
+            .unwrap_or(0);
         let [above, below] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]).areas(body);
         preview::view(frame, above, app);
         boot_order::view(frame, below, app);
     } else if body.width >= WIDE {
-        let widths = [Constraint::Length((body.width / 2).min(WIDEST_FORM)), Constraint::Fill(1)];
+        let widths = [
+            Constraint::Length((body.width / 2).min(WIDEST_FORM)),
+            Constraint::Fill(1),
+        ];
         let [left, right] = Layout::horizontal(widths).areas(body);
         preview::view(frame, right, app);
         let rest = step(frame, left, left, app, boot_order::height(app));
         boot_order::view(frame, rest, app);
     } else {
-        let room = Rect { height: body.height.saturating_sub(STRIP + 2), ..body };
+        let room = Rect {
+            height: body.height.saturating_sub(STRIP + 2),
+            ..body
+        };
         let rest = step(frame, body, room, app, STRIP);
         if !rest.is_empty() {
             preview::view(frame, rest, app);
@@ -117,10 +137,19 @@ fn wizard(frame: &mut Frame, body: Rect, app: &App) {
 /// is empty if it would have fewer rows than `least_rest`.
 fn step(frame: &mut Frame, area: Rect, room: Rect, app: &App, least_rest: u16) -> Rect {
     let (stages, page) = (Stages::new(app, area), Page::new(app, room));
-    let spare = area.height.saturating_sub(stages.height().saturating_add(page.height()));
+    let spare = area
+        .height
+        .saturating_sub(stages.height().saturating_add(page.height()));
     let rest = if spare >= least_rest { spare } else { 0 };
     let [own, rest] = Layout::vertical([Constraint::Fill(1), Constraint::Length(rest)]).areas(area);
     let left = stages.view(frame, own, app, page.height());
-    page.view(frame, Rect { height: own.bottom() - left.y, ..left }, app);
+    page.view(
+        frame,
+        Rect {
+            height: own.bottom() - left.y,
+            ..left
+        },
+        app,
+    );
     rest
 }

@@ -78,8 +78,13 @@ const KNOWN_BY_LAST_KEY: [Key; 11] = [
 ];
 
 /// In the message of any other rule, a single quoted word may be the operator's.
-const ABOUT_FIELDS: [Rule; 5] =
-    [Rule::MissingValue, Rule::Conflict, Rule::Unsupported, Rule::Unused, Rule::NeedsYou];
+const ABOUT_FIELDS: [Rule; 5] = [
+    Rule::MissingValue,
+    Rule::Conflict,
+    Rule::Unsupported,
+    Rule::Unused,
+    Rule::NeedsYou,
+];
 
 /// What a quoted word with no dot in it may be.
 #[derive(Clone, Copy)]
@@ -91,7 +96,11 @@ enum LoneWords {
 
 pub fn in_wizard_words(finding: &Finding, keys: KeysNow) -> Worded {
     let ours = LoneWords::Ours(finding.key().and_then(Entry::holding));
-    let in_message = if ABOUT_FIELDS.contains(&finding.rule) { ours } else { LoneWords::Foreign };
+    let in_message = if ABOUT_FIELDS.contains(&finding.rule) {
+        ours
+    } else {
+        LoneWords::Foreign
+    };
     let (quoted, rest) = finding.message.split_at(rejected_value(&finding.message));
     let fix = match way_to_fill_in(finding, keys) {
         Some(way) => way,
@@ -99,19 +108,29 @@ pub fn in_wizard_words(finding: &Finding, keys: KeysNow) -> Worded {
         None if finding.help.starts_with("did you mean") => finding.help.clone(),
         None => reword(&finding.help, ours, keys),
     };
-    Worded { message: format!("{quoted}{}", reword(rest, in_message, keys)), fix }
+    Worded {
+        message: format!("{quoted}{}", reword(rest, in_message, keys)),
+        fix,
+    }
 }
 
 /// For a field's help, and for the reason why something is refused.
 pub fn plain(text: &str, keys: KeysNow) -> String {
     // Only a service has values that the help of other fields names.
-    reword(text, LoneWords::Ours(Some(Entry::Element(0, Section::Services, 0))), keys)
+    reword(
+        text,
+        LoneWords::Ours(Some(Entry::Element(0, Section::Services, 0))),
+        keys,
+    )
 }
 
 /// The length of the operator's value at the start of a message such as "`x` is not a region".
 fn rejected_value(message: &str) -> usize {
-    let end = message.find("` is not ").filter(|end| !message[*end..].starts_with("` is not set"));
-    end.filter(|_| message.starts_with('`')).map_or(0, |end| end + 1)
+    let end = message
+        .find("` is not ")
+        .filter(|end| !message[*end..].starts_with("` is not set"));
+    end.filter(|_| message.starts_with('`'))
+        .map_or(0, |end| end + 1)
 }
 
 /// Something to do, for a fix that says no more than that the value is to be set.
@@ -133,7 +152,10 @@ fn way_to_fill_in(finding: &Finding, keys: KeysNow) -> Option<String> {
         }
         _ if place.scope() == Scope::Cluster => with_keys(FROM_THE_CLUSTER, keys),
         (_, FieldKind::Choice(_) | FieldKind::Bool) => "choose it".to_owned(),
-        _ => format!("type it, for example {}", place.field().example.replace('\n', " ")),
+        _ => format!(
+            "type it, for example {}",
+            place.field().example.replace('\n', " ")
+        ),
     })
 }
 
@@ -154,7 +176,9 @@ fn reword(text: &str, words: LoneWords, keys: KeysNow) -> String {
             rest = after;
         } else {
             // A phrase cannot start in the middle of a word.
-            let word = rest.find(|c: char| !c.is_alphanumeric()).unwrap_or(rest.len());
+            let word = rest
+                .find(|c: char| !c.is_alphanumeric())
+                .unwrap_or(rest.len());
             let (kept, after) = rest.split_at(word.max(first.len_utf8()));
             worded += kept;
             rest = after;
@@ -167,7 +191,9 @@ fn reword(text: &str, words: LoneWords, keys: KeysNow) -> String {
 fn phrase_at(text: &str) -> Option<(&'static str, &str)> {
     PHRASES.iter().find_map(|(old, new)| {
         let after = match old.strip_suffix('*') {
-            Some(start) => text.strip_prefix(start)?.trim_start_matches(|c| c != ' ' && c != ';'),
+            Some(start) => text
+                .strip_prefix(start)?
+                .trim_start_matches(|c| c != ' ' && c != ';'),
             None => text.strip_prefix(old)?,
         };
         Some((*new, after))
@@ -191,18 +217,28 @@ fn label(quoted: &str, words: LoneWords) -> Option<String> {
     if quoted.contains(['.', '[']) {
         return label_of_path(&quoted.parse().ok()?);
     }
-    let LoneWords::Ours(entry) = words else { return None };
-    let fields = entry.into_iter().flat_map(Entry::places).chain(KNOWN_BY_LAST_KEY.map(Place::Key));
-    let fields = fields
-        .map(Place::field)
-        .map(|field| (field.path.rsplit('.').next().unwrap_or(field.path), field.label));
+    let LoneWords::Ours(entry) = words else {
+        return None;
+    };
+    let fields = entry
+        .into_iter()
+        .flat_map(Entry::places)
+        .chain(KNOWN_BY_LAST_KEY.map(Place::Key));
+    let fields = fields.map(Place::field).map(|field| {
+        (
+            field.path.rsplit('.').next().unwrap_or(field.path),
+            field.label,
+        )
+    });
     let modes = AmiMode::ALL.iter().map(|mode| (mode.id(), mode.label()));
     let (_, label) = fields.chain(modes).find(|(name, _)| *name == quoted)?;
     Some(format!("\"{label}\""))
 }
 
 fn label_of_path(path: &KeyPath) -> Option<String> {
-    let entry = Entry::holding(path).map(Entry::path).filter(|entry| entry == path);
+    let entry = Entry::holding(path)
+        .map(Entry::path)
+        .filter(|entry| entry == path);
     let own = entry.or_else(|| Place::holding(path).map(Place::path))?;
     let label = label_of(&own);
     Some(match path.segments().get(own.segments().len()..)? {

@@ -9,8 +9,14 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_nodesmith");
 pub const COMPLETE: &str = include_str!("../fixtures/complete.toml");
 
 /// Variables of the person who runs the tests, which must not reach nodesmith.
-pub const PERSONAL: [&str; 6] =
-    ["DISPLAY", "WAYLAND_DISPLAY", "NO_COLOR", "NODESMITH_THEME", "VISUAL", "EDITOR"];
+pub const PERSONAL: [&str; 6] = [
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "NO_COLOR",
+    "NODESMITH_THEME",
+    "VISUAL",
+    "EDITOR",
+];
 
 pub struct Folder(TempDir);
 
@@ -25,7 +31,10 @@ impl Folder {
     /// It holds `cluster.json`, and is both the current folder and `NODESMITH_HOME`.
     pub fn new() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        folder.write("cluster.json", include_str!("../fixtures/describe-cluster.json"));
+        folder.write(
+            "cluster.json",
+            include_str!("../fixtures/describe-cluster.json"),
+        );
         folder.write("complete.toml", COMPLETE);
         folder
     }
@@ -51,11 +60,16 @@ impl Folder {
             .args(line.split_whitespace())
             .current_dir(self.path(""))
             .env("NODESMITH_HOME", self.path(""));
-        PERSONAL.iter().for_each(|name| _ = command.env_remove(name));
+        PERSONAL
+            .iter()
+            .for_each(|name| _ = command.env_remove(name));
         command
     }
 
-    #[allow(dead_code, reason = "some test crates set variables of their own first")]
+    #[allow(
+        dead_code,
+        reason = "some test crates set variables of their own first"
+    )]
     pub fn run(&self, line: &str) -> Run {
         Run::of(&mut self.command(line))
     }

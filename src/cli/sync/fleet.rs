@@ -69,7 +69,10 @@ impl Fleet {
         let mut fleet = Self::default();
         let candidates = fleet.search(paths, allow_outside);
         let opened = cores::each(&candidates, |candidates| {
-            candidates.iter().map(|candidate| open(candidate, allow_outside)).collect()
+            candidates
+                .iter()
+                .map(|candidate| open(candidate, allow_outside))
+                .collect()
         })?;
 
         let mut presets = Vec::new();
@@ -100,13 +103,19 @@ impl Fleet {
         let mut candidates = Vec::new();
         for path in paths {
             if !path.is_dir() {
-                candidates.push(Candidate { path: path.clone(), is_named: true });
+                candidates.push(Candidate {
+                    path: path.clone(),
+                    is_named: true,
+                });
                 continue;
             }
             for found in folder::search(path, allow_outside) {
                 match found {
                     Found::File(path) if is_toml(&path) => {
-                        candidates.push(Candidate { path, is_named: false });
+                        candidates.push(Candidate {
+                            path,
+                            is_named: false,
+                        });
                     }
                     Found::File(path) => self.other_files.push(path),
                     Found::Hidden(path, cause) if is_toml(&path) || path.is_dir() => {
@@ -130,7 +139,11 @@ impl Fleet {
     /// Nothing for a preset that writes no file. That is counted, or reported.
     fn request_of(
         &mut self,
-        OpenPreset { source, document, is_named }: OpenPreset,
+        OpenPreset {
+            source,
+            document,
+            is_named,
+        }: OpenPreset,
         extended: &HashSet<PathBuf>,
     ) -> Option<(Source, Request)> {
         let document = document.map_err(|fault| self.findings.push(*fault)).ok()?;
@@ -150,14 +163,26 @@ impl Fleet {
         }
 
         if let Some(destination) = destination {
-            return Some((source, Request { document, destination, may_be_only_a_base }));
+            return Some((
+                source,
+                Request {
+                    document,
+                    destination,
+                    may_be_only_a_base,
+                },
+            ));
         }
         if faults.is_empty() && is_named {
             let message = "this preset does not say where its export goes";
             let help = "set `export.output`, or `export.into` for a file of yours";
-            faults.push(Finding::error(Rule::MissingValue, message).help(help).at(Key::Output));
+            faults.push(
+                Finding::error(Rule::MissingValue, message)
+                    .help(help)
+                    .at(Key::Output),
+            );
         }
-        self.findings.extend(locate(&faults, &source, &document.lineage, &[]));
+        self.findings
+            .extend(locate(&faults, &source, &document.lineage, &[]));
         self.without_a_file.push(source.origin);
         None
     }
@@ -168,13 +193,15 @@ impl Fleet {
         if !is_extended && !document.text(Key::Into).is_empty() {
             let mut faults = preset::lower(document).1;
             faults.retain(|fault| fault.rule == Rule::UnknownKey);
-            self.findings.extend(locate(&faults, source, &document.lineage, &[]));
+            self.findings
+                .extend(locate(&faults, source, &document.lineage, &[]));
         }
     }
 }
 
 fn is_toml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 fn open(Candidate { path, is_named }: &Candidate, allow_outside: bool) -> Result<Opened> {
@@ -213,12 +240,20 @@ enum Resemblance {
 }
 
 fn resemblance(text: &str) -> Resemblance {
-    let names_a_file =
-        |table: &toml::Value| ["output", "into"].iter().any(|key| table.get(key).is_some());
+    let names_a_file = |table: &toml::Value| {
+        ["output", "into"]
+            .iter()
+            .any(|key| table.get(key).is_some())
+    };
     let Ok(top) = text.parse::<toml::Table>() else {
-        let has_the_table =
-            ["[export]", "export.output", "export.into"].iter().any(|words| text.contains(words));
-        return if has_the_table { Resemblance::Slight } else { Resemblance::None };
+        let has_the_table = ["[export]", "export.output", "export.into"]
+            .iter()
+            .any(|words| text.contains(words));
+        return if has_the_table {
+            Resemblance::Slight
+        } else {
+            Resemblance::None
+        };
     };
     if !top.get("export").is_some_and(names_a_file) {
         return Resemblance::None;
@@ -247,8 +282,12 @@ fn not_read(path: &Path, message: &str, help: &str) -> Located {
 }
 
 fn extended_files(presets: &[OpenPreset]) -> HashSet<PathBuf> {
-    let documents = presets.iter().filter_map(|preset| preset.document.as_ref().ok());
+    let documents = presets
+        .iter()
+        .filter_map(|preset| preset.document.as_ref().ok());
     let bases = documents.flat_map(|document| document.lineage.bases());
-    let paths: HashSet<_> = bases.filter_map(|base| base.source.origin.file.as_deref()).collect();
+    let paths: HashSet<_> = bases
+        .filter_map(|base| base.source.origin.file.as_deref())
+        .collect();
     paths.into_iter().map(files::resolved).collect()
 }

@@ -20,7 +20,9 @@ struct Row<'a> {
 /// Each change belongs to the file at its position.
 pub fn print(files: &[KeptFile], changes: &[Change], arguments: &Arguments) -> Result<()> {
     let rows = rows_of(files, changes);
-    let shown = changes.iter().filter(|change| arguments.diff && change.is_stale());
+    let shown = changes
+        .iter()
+        .filter(|change| arguments.diff && change.is_stale());
     let differences = text::printable(&shown.map(Change::difference).collect::<String>());
 
     if arguments.format == Format::Json {

@@ -37,7 +37,10 @@ pub fn save(files: &[KeptFile], changes: &mut [Change], options: &Options) -> Re
         }
     }
 
-    let finished = writer.finish().map_err(|cause| Stop { position: changes.len(), cause });
+    let finished = writer.finish().map_err(|cause| Stop {
+        position: changes.len(),
+        cause,
+    });
     outcome.and(finished)
 }
 
@@ -90,5 +93,9 @@ impl Stop {
 fn names_of_stale(changes: &[Change]) -> String {
     let stale = changes.iter().filter(|change| change.is_stale());
     let names = text::join(stale.map(|change| change.path.display()), ", ");
-    if names.is_empty() { "no file".to_owned() } else { names }
+    if names.is_empty() {
+        "no file".to_owned()
+    } else {
+        names
+    }
 }

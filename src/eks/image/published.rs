@@ -41,26 +41,36 @@ impl PublishedAmi {
     /// Nothing for a name of the operator's own, whose words and dates prove nothing.
     pub fn named(name: &str) -> Option<Self> {
         let lower = name.to_lowercase();
-        let name = lower.find("/aws/service/").map_or(lower.as_str(), |start| &lower[start..]);
+        let name = lower
+            .find("/aws/service/")
+            .map_or(lower.as_str(), |start| &lower[start..]);
         let pattern = PATTERNS
             .iter()
             .find(|pattern| name.starts_with(pattern.start) && name.contains(pattern.holds))?;
-        Some(Self { os: pattern.os, release: release_in(name, pattern.os) })
+        Some(Self {
+            os: pattern.os,
+            release: release_in(name, pattern.os),
+        })
     }
 }
 
 fn release_in(name: &str, os: Os) -> Option<String> {
     let words: Vec<_> = name.split(['-', '/']).collect();
     let found = match os {
-        Os::Al2023 | Os::Al2 => {
-            words.into_iter().find(|word| word.strip_prefix('v').is_some_and(is_date))
-        }
-        Os::Bottlerocket => {
-            words.into_iter().map(|word| word.trim_start_matches('v')).find(|word| is_triple(word))
-        }
-        Os::Ubuntu => words.into_iter().find(|word| word.split('.').next().is_some_and(is_date)),
+        Os::Al2023 | Os::Al2 => words
+            .into_iter()
+            .find(|word| word.strip_prefix('v').is_some_and(is_date)),
+        Os::Bottlerocket => words
+            .into_iter()
+            .map(|word| word.trim_start_matches('v'))
+            .find(|word| is_triple(word)),
+        Os::Ubuntu => words
+            .into_iter()
+            .find(|word| word.split('.').next().is_some_and(is_date)),
         Os::Windows => {
-            let [.., version, day] = words.as_slice() else { return None };
+            let [.., version, day] = words.as_slice() else {
+                return None;
+            };
             return is_triple(day).then(|| format!("{version}-{day}"));
         }
     };
@@ -96,7 +106,11 @@ mod tests {
         ];
         for (name, os, release) in names {
             let release = release.map(str::to_owned);
-            assert_eq!(PublishedAmi::named(name), Some(PublishedAmi { os, release }), "{name}");
+            assert_eq!(
+                PublishedAmi::named(name),
+                Some(PublishedAmi { os, release }),
+                "{name}"
+            );
         }
         assert_eq!(PublishedAmi::named("golden-al2023-v20250620"), None);
         assert_eq!(PublishedAmi::named("amazon-eks-node-*"), None);

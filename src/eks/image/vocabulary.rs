@@ -41,11 +41,23 @@ static WORDS: LazyLock<[Vec<String>; 4]> = LazyLock::new(|| Vocabulary::ALL.map(
 fn images() -> Vec<Image> {
     let mut images = Vec::new();
     for &os in Os::ALL {
-        let own = Release::ALL.iter().copied().filter(|release| release.os() == os);
-        for release in [Release::default_for(os, None)].into_iter().chain(own.map(Some)) {
+        let own = Release::ALL
+            .iter()
+            .copied()
+            .filter(|release| release.os() == os);
+        for release in [Release::default_for(os, None)]
+            .into_iter()
+            .chain(own.map(Some))
+        {
             for &architecture in Architecture::ALL {
                 for &variant in Variant::ALL {
-                    images.push(Image { os, architecture, variant, release, pinned: None });
+                    images.push(Image {
+                        os,
+                        architecture,
+                        variant,
+                        release,
+                        pinned: None,
+                    });
                 }
             }
         }
@@ -55,8 +67,12 @@ fn images() -> Vec<Image> {
 }
 
 impl Vocabulary {
-    const ALL: [Self; 4] =
-        [Self::AmiType, Self::EksctlFamily, Self::KarpenterFamily, Self::KarpenterAlias];
+    const ALL: [Self; 4] = [
+        Self::AmiType,
+        Self::EksctlFamily,
+        Self::KarpenterFamily,
+        Self::KarpenterAlias,
+    ];
 
     fn word_for(self, image: &Image) -> Option<String> {
         match self {
@@ -69,7 +85,10 @@ impl Vocabulary {
     }
 
     fn list(self) -> Vec<String> {
-        let mut words: Vec<_> = images().iter().filter_map(|image| self.word_for(image)).collect();
+        let mut words: Vec<_> = images()
+            .iter()
+            .filter_map(|image| self.word_for(image))
+            .collect();
         match self {
             Self::AmiType => words.push("CUSTOM".to_owned()),
             Self::KarpenterFamily => words.push("Custom".to_owned()),
@@ -93,20 +112,31 @@ impl Vocabulary {
             return Spelling::Right;
         }
         let squashed = squash(typed);
-        let slips = self.words().filter_map(|word| Some((slips(&squashed, &squash(word))?, word)));
-        match slips.min().map(|(_, word)| word).or_else(|| self.translate(&squashed)) {
+        let slips = self
+            .words()
+            .filter_map(|word| Some((slips(&squashed, &squash(word))?, word)));
+        match slips
+            .min()
+            .map(|(_, word)| word)
+            .or_else(|| self.translate(&squashed))
+        {
             Some(meant) => Spelling::Mistaken { meant },
-            None => Spelling::Unknown { nearest: spelling::nearest(typed, self.words()) },
+            None => Spelling::Unknown {
+                nearest: spelling::nearest(typed, self.words()),
+            },
         }
     }
 
     /// Our word for the image that another tool calls so.
     fn translate(self, squashed: &str) -> Option<&'static str> {
-        let other =
-            Self::ALL.iter().find(|other| other.words().any(|word| squash(word) == squashed))?;
-        let image = images()
-            .into_iter()
-            .find(|image| other.word_for(image).is_some_and(|word| squash(&word) == squashed))?;
+        let other = Self::ALL
+            .iter()
+            .find(|other| other.words().any(|word| squash(word) == squashed))?;
+        let image = images().into_iter().find(|image| {
+            other
+                .word_for(image)
+                .is_some_and(|word| squash(&word) == squashed)
+        })?;
         let own = self.word_for(&image)?;
         self.words().find(|word| *word == own)
     }
@@ -118,7 +148,9 @@ fn squash(word: &str) -> String {
 
 /// The edits between two words that are a slip apart. Other digits may name a newer release.
 fn slips(typed: &str, word: &str) -> Option<usize> {
-    let same_digits = typed.matches(char::is_numeric).eq(word.matches(char::is_numeric));
+    let same_digits = typed
+        .matches(char::is_numeric)
+        .eq(word.matches(char::is_numeric));
     if !same_digits || typed.len().abs_diff(word.len()) > MOST_EDITS {
         return None;
     }
@@ -140,14 +172,21 @@ mod tests {
             (KarpenterFamily, "AmazonLinux2", "AL2"),
             (KarpenterAlias, "AL2023", "al2023"),
         ] {
-            assert_eq!(vocabulary.spelling_of(typed), Spelling::Mistaken { meant }, "{typed}");
+            assert_eq!(
+                vocabulary.spelling_of(typed),
+                Spelling::Mistaken { meant },
+                "{typed}"
+            );
         }
         for (vocabulary, typed) in [
             (AmiType, "AL2023_ARM_64_NEURON"),
             (AmiType, "WINDOWS_CORE_2028_x86_64"),
             (EksctlFamily, "Ubuntu2804"),
         ] {
-            assert!(matches!(vocabulary.spelling_of(typed), Spelling::Unknown { .. }), "{typed}");
+            assert!(
+                matches!(vocabulary.spelling_of(typed), Spelling::Unknown { .. }),
+                "{typed}"
+            );
         }
         assert_eq!(EksctlFamily.spelling_of("amazonlinux2"), Spelling::Right);
         assert_eq!(AmiType.words().count(), 23);

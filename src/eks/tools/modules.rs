@@ -59,28 +59,94 @@ struct Renaming {
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v21.19.0/docs>
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/tree/v3.4.0/docs>
 const RENAMINGS: &[Renaming] = &[
-    Renaming { old: "cluster_version", new: "kubernetes_version" },
-    Renaming { old: "platform", new: "ami_type" },
-    Renaming { old: "cluster_service_ipv4_cidr", new: "cluster_service_cidr" },
-    Renaming { old: "subnets", new: "subnet_ids" },
-    Renaming { old: "node_groups", new: "eks_managed_node_groups" },
-    Renaming { old: "node_groups_defaults", new: "eks_managed_node_group_defaults" },
-    Renaming { old: "worker_groups", new: "self_managed_node_groups" },
-    Renaming { old: "worker_groups_launch_template", new: "self_managed_node_groups" },
-    Renaming { old: "workers_group_defaults", new: "self_managed_node_group_defaults" },
-    Renaming { old: "desired_capacity", new: "desired_size" },
-    Renaming { old: "min_capacity", new: "min_size" },
-    Renaming { old: "max_capacity", new: "max_size" },
-    Renaming { old: "k8s_labels", new: "labels" },
-    Renaming { old: "additional_tags", new: "tags" },
-    Renaming { old: "instance_type", new: "instance_types" },
-    Renaming { old: "disk_size", new: "block_device_map" },
-    Renaming { old: "disk_size", new: "block_device_mappings" },
-    Renaming { old: "block_device_mappings", new: "block_device_map" },
-    Renaming { old: "ec2_ssh_key", new: "ec2_ssh_key_name" },
-    Renaming { old: "metadata_http_tokens", new: "metadata_http_tokens_required" },
-    Renaming { old: "metadata_http_endpoint", new: "metadata_http_endpoint_enabled" },
-    Renaming { old: "launch_template_name", new: "launch_template_id" },
+    Renaming {
+        old: "cluster_version",
+        new: "kubernetes_version",
+    },
+    Renaming {
+        old: "platform",
+        new: "ami_type",
+    },
+    Renaming {
+        old: "cluster_service_ipv4_cidr",
+        new: "cluster_service_cidr",
+    },
+    Renaming {
+        old: "subnets",
+        new: "subnet_ids",
+    },
+    Renaming {
+        old: "node_groups",
+        new: "eks_managed_node_groups",
+    },
+    Renaming {
+        old: "node_groups_defaults",
+        new: "eks_managed_node_group_defaults",
+    },
+    Renaming {
+        old: "worker_groups",
+        new: "self_managed_node_groups",
+    },
+    Renaming {
+        old: "worker_groups_launch_template",
+        new: "self_managed_node_groups",
+    },
+    Renaming {
+        old: "workers_group_defaults",
+        new: "self_managed_node_group_defaults",
+    },
+    Renaming {
+        old: "desired_capacity",
+        new: "desired_size",
+    },
+    Renaming {
+        old: "min_capacity",
+        new: "min_size",
+    },
+    Renaming {
+        old: "max_capacity",
+        new: "max_size",
+    },
+    Renaming {
+        old: "k8s_labels",
+        new: "labels",
+    },
+    Renaming {
+        old: "additional_tags",
+        new: "tags",
+    },
+    Renaming {
+        old: "instance_type",
+        new: "instance_types",
+    },
+    Renaming {
+        old: "disk_size",
+        new: "block_device_map",
+    },
+    Renaming {
+        old: "disk_size",
+        new: "block_device_mappings",
+    },
+    Renaming {
+        old: "block_device_mappings",
+        new: "block_device_map",
+    },
+    Renaming {
+        old: "ec2_ssh_key",
+        new: "ec2_ssh_key_name",
+    },
+    Renaming {
+        old: "metadata_http_tokens",
+        new: "metadata_http_tokens_required",
+    },
+    Renaming {
+        old: "metadata_http_endpoint",
+        new: "metadata_http_endpoint_enabled",
+    },
+    Renaming {
+        old: "launch_template_name",
+        new: "launch_template_id",
+    },
 ];
 
 /// In the order of their names.
@@ -108,7 +174,11 @@ impl ModuleVersion {
     pub const OPEN: u32 = u32::MAX;
 
     pub const fn new(major: u32, minor: u32, patch: u32) -> Self {
-        Self { major, minor, patch }
+        Self {
+            major,
+            minor,
+            patch,
+        }
     }
 
     pub const fn last_of(major: u32) -> Self {
@@ -117,16 +187,32 @@ impl ModuleVersion {
 
     pub fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.split('.').map(|number| number.parse().ok());
-        Some(Self::new(numbers.next()??, numbers.next()??, numbers.next()??))
+        Some(Self::new(
+            numbers.next()??,
+            numbers.next()??,
+            numbers.next()??,
+        ))
     }
 }
 
 impl fmt::Display for ModuleVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self { major, minor: Self::OPEN, .. } => write!(f, "{major}"),
-            Self { major, minor, patch: Self::OPEN } => write!(f, "{major}.{minor}"),
-            Self { major, minor, patch } => write!(f, "{major}.{minor}.{patch}"),
+            Self {
+                major,
+                minor: Self::OPEN,
+                ..
+            } => write!(f, "{major}"),
+            Self {
+                major,
+                minor,
+                patch: Self::OPEN,
+            } => write!(f, "{major}.{minor}"),
+            Self {
+                major,
+                minor,
+                patch,
+            } => write!(f, "{major}.{minor}.{patch}"),
         }
     }
 }
@@ -166,11 +252,17 @@ impl Interface {
     pub fn availability(self, name: &str, version: ModuleVersion) -> Availability {
         let first = RUNS.partition_point(|run| run.name < name);
         let named = RUNS[first..].iter().take_while(|run| run.name == name);
-        let runs: Vec<_> = named.filter(|run| run.interfaces.contains(&self.id())).collect();
+        let runs: Vec<_> = named
+            .filter(|run| run.interfaces.contains(&self.id()))
+            .collect();
         if runs.iter().any(|run| run.holds(version)) {
             return Availability::Present;
         }
-        let added = runs.iter().map(|run| run.since).filter(|since| *since > version).min();
+        let added = runs
+            .iter()
+            .map(|run| run.since)
+            .filter(|since| *since > version)
+            .min();
         let removed = runs.iter().filter_map(|run| run.removed).max();
         added
             .map(Availability::AddedIn)
@@ -184,7 +276,10 @@ impl Interface {
 
     /// Whether EKS has an AMI type for the image that the newest release does not take.
     pub fn lacks_ami_type(self, image: &Image) -> bool {
-        image.exists() && image.ami_type().is_some_and(|name| !self.has(&name, self.newest()))
+        image.exists()
+            && image
+                .ami_type()
+                .is_some_and(|name| !self.has(&name, self.newest()))
     }
 
     pub fn names(self, version: ModuleVersion) -> impl Iterator<Item = &'static str> {
@@ -195,14 +290,21 @@ impl Interface {
 
     /// What this version calls an input that has `name` in an older or a newer one.
     pub fn counterpart(self, name: &str, version: ModuleVersion) -> Option<&'static str> {
-        let newer = RENAMINGS.iter().filter(|row| row.old == name).map(|row| row.new);
-        let older = RENAMINGS.iter().filter(|row| row.new == name).map(|row| row.old);
+        let newer = RENAMINGS
+            .iter()
+            .filter(|row| row.old == name)
+            .map(|row| row.new);
+        let older = RENAMINGS
+            .iter()
+            .filter(|row| row.new == name)
+            .map(|row| row.old);
         let listed = newer.chain(older).find(|other| self.has(other, version));
         if listed.is_some() || self != Self::Cluster {
             return listed;
         }
         let short = name.replace("cluster_", "");
-        self.names(version).find(|other| other.replace("cluster_", "") == short)
+        self.names(version)
+            .find(|other| other.replace("cluster_", "") == short)
     }
 }
 
@@ -221,7 +323,10 @@ mod tests {
         let parts =
             |version| Interface::ManagedEntry.availability("cloudinit_pre_nodeadm", version);
         let added = ModuleVersion::new(20, 8, 4);
-        assert_eq!(parts(ModuleVersion::new(20, 8, 3)), Availability::AddedIn(added));
+        assert_eq!(
+            parts(ModuleVersion::new(20, 8, 3)),
+            Availability::AddedIn(added)
+        );
         assert_eq!(parts(added), Availability::Present);
         let renamed =
             |name, major| Interface::Cluster.counterpart(name, ModuleVersion::last_of(major));

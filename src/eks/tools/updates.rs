@@ -152,7 +152,11 @@ fn effect_in_eksctl(aspect: Aspect, is_managed: bool) -> Effect {
 /// A node has drifted once its NodePool and its class could no longer have made it.
 /// <https://karpenter.sh/docs/concepts/disruption/#drift>
 fn effect_in_karpenter(aspect: Aspect) -> Effect {
-    if aspect == Aspect::WiderChoice { Effect::NewNodesOnly } else { Effect::RollsNodes }
+    if aspect == Aspect::WiderChoice {
+        Effect::NewNodesOnly
+    } else {
+        Effect::RollsNodes
+    }
 }
 
 /// Of a managed group, instance-manager sends EKS only the labels and the sizes again.
@@ -213,7 +217,9 @@ impl Aspect {
     /// The aspect of a key as any of the tools spells it.
     pub fn of_key(key: &str) -> Self {
         let plain = key.to_lowercase().replace('_', "");
-        let row = KEYS.iter().find(|(_, names)| names.split_whitespace().any(|name| name == plain));
+        let row = KEYS
+            .iter()
+            .find(|(_, names)| names.split_whitespace().any(|name| name == plain));
         row.map_or(Self::Unlisted, |(aspect, _)| *aspect)
     }
 

@@ -81,7 +81,10 @@ impl ToolVersion {
     pub fn for_image(target: Target, image: &Image) -> Option<Self> {
         let oldest = Self::oldest(target)?;
         let listed = |table: &[Since], family: String| {
-            table.iter().find(|(name, _)| *name == family).map(|(_, minor)| *minor)
+            table
+                .iter()
+                .find(|(name, _)| *name == family)
+                .map(|(_, minor)| *minor)
         };
         let minor = match target {
             Target::Eksctl => listed(EKSCTL_FAMILIES, image.eksctl_family()),
@@ -95,7 +98,10 @@ impl ToolVersion {
             }
             _ => None,
         };
-        Some(Self { minor: minor?, ..oldest })
+        Some(Self {
+            minor: minor?,
+            ..oldest
+        })
     }
 
     /// Each of the OS's settings that an older version drops without a word, with the oldest that
@@ -106,13 +112,27 @@ impl ToolVersion {
             Target::Karpenter => KARPENTER_SETTINGS,
             _ => &[],
         };
-        let used = table.iter().filter(|(path, _)| json::get(settings, path).is_some());
-        used.filter_map(|&(path, minor)| Some((path, Self { minor, ..Self::oldest(target)? })))
-            .collect()
+        let used = table
+            .iter()
+            .filter(|(path, _)| json::get(settings, path).is_some());
+        used.filter_map(|&(path, minor)| {
+            Some((
+                path,
+                Self {
+                    minor,
+                    ..Self::oldest(target)?
+                },
+            ))
+        })
+        .collect()
     }
 
     pub fn later(self, other: Self) -> Self {
-        if other.minor > self.minor { other } else { self }
+        if other.minor > self.minor {
+            other
+        } else {
+            self
+        }
     }
 }
 

@@ -20,7 +20,11 @@ pub struct RoleReferences {
 }
 
 fn substituted(text: &str) -> Value {
-    if text.contains("${") { json!({"Fn::Sub": text}) } else { text.into() }
+    if text.contains("${") {
+        json!({"Fn::Sub": text})
+    } else {
+        text.into()
+    }
 }
 
 pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences {
@@ -31,7 +35,11 @@ pub fn write(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReference
     };
     if job.needs_access_entry("AccessEntry") {
         let mut entry = Table::new();
-        put(&mut entry, "ClusterName", template.value(&Hole::ClusterName));
+        put(
+            &mut entry,
+            "ClusterName",
+            template.value(&Hole::ClusterName),
+        );
         put(&mut entry, "PrincipalArn", role.arn.clone());
         put(&mut entry, "Type", os.access_entry_type());
         template.add("AccessEntry", resource("AWS::EKS::AccessEntry", entry));
@@ -49,7 +57,9 @@ fn stack_actions(job: &ExportJob) -> Vec<&'static str> {
         .map(|_| "cloudformation:DescribeStackResource");
     reads
         .chain(
-            stack.filter(|stack| stack.patience.is_some()).map(|_| "cloudformation:SignalResource"),
+            stack
+                .filter(|stack| stack.patience.is_some())
+                .map(|_| "cloudformation:SignalResource"),
         )
         .collect()
 }
@@ -64,7 +74,11 @@ fn existing_role(
     let actions = stack_actions(job);
     if !actions.is_empty() {
         let reason = "the nodes call their stack, and this template does not own their role";
-        job.ledger.up_to_you(Key::Role, reason, format!("allow it {}", actions.join(" and ")));
+        job.ledger.up_to_you(
+            Key::Role,
+            reason,
+            format!("allow it {}", actions.join(" and ")),
+        );
     }
     let is_arn = existing.starts_with("arn:");
     let profile = job.delivery.stack.as_ref().map(|_| {
@@ -79,7 +93,9 @@ fn existing_role(
         arn: if is_arn {
             existing.into()
         } else {
-            substituted(&format!("arn:{PARTITION}:iam::${{AWS::AccountId}}:role/{existing}"))
+            substituted(&format!(
+                "arn:{PARTITION}:iam::${{AWS::AccountId}}:role/{existing}"
+            ))
         },
         profile,
         prerequisites: Vec::new(),
@@ -117,8 +133,16 @@ fn new_role(job: &mut ExportJob, template: &mut StackTemplate) -> RoleReferences
         .into_iter()
         .map(|policy| substituted(&ids::policy_arn(&policy, PARTITION)));
     let mut properties = Table::new();
-    put(&mut properties, "AssumeRolePolicyDocument", document(vec![trust]));
-    put(&mut properties, "ManagedPolicyArns", managed.collect::<Value>());
+    put(
+        &mut properties,
+        "AssumeRolePolicyDocument",
+        document(vec![trust]),
+    );
+    put(
+        &mut properties,
+        "ManagedPolicyArns",
+        managed.collect::<Value>(),
+    );
     put_some(
         &mut properties,
         "Policies",

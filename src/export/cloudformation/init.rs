@@ -38,11 +38,20 @@ pub fn metadata(job: &mut ExportJob, role_name: &Value) -> Table {
         let instead = "give the service and what restarts it a block of their own";
         job.ledger.refuse(source, reason, instead);
     }
-    let downloads = job.preset.setup.iter().flat_map(Block::works).filter_map(Work::download);
+    let downloads = job
+        .preset
+        .setup
+        .iter()
+        .flat_map(Block::works)
+        .filter_map(Work::download);
     let mut buckets: Vec<_> = downloads
-        .filter_map(
-            |from| if let Download::S3(object) = from { object.split('/').next() } else { None },
-        )
+        .filter_map(|from| {
+            if let Download::S3(object) = from {
+                object.split('/').next()
+            } else {
+                None
+            }
+        })
         .collect();
     buckets.sort_unstable();
     buckets.dedup();
@@ -91,20 +100,30 @@ impl Init {
             separated: Vec::new(),
         };
         for &stage in Stage::ALL {
-            let names: Vec<_> = preset.blocks(stage).flat_map(|block| init.block(block)).collect();
+            let names: Vec<_> = preset
+                .blocks(stage)
+                .flat_map(|block| init.block(block))
+                .collect();
             put_some(&mut init.sets, stage.id(), names);
         }
         init
     }
 
     fn finish(self) -> Table {
-        [("configSets".to_owned(), self.sets.into())].into_iter().chain(self.configs).collect()
+        [("configSets".to_owned(), self.sets.into())]
+            .into_iter()
+            .chain(self.configs)
+            .collect()
     }
 
     /// Returns the names of the block's configs.
     fn block(&mut self, block: &Block) -> Vec<String> {
         let mut configs = vec![InitConfig::default()];
-        if block.works().filter_map(Work::installer).any(|installer| installer != Installer::Msi) {
+        if block
+            .works()
+            .filter_map(Work::installer)
+            .any(|installer| installer != Installer::Msi)
+        {
             configs[0].command(json!({"command": ["/bin/bash", "-c", WAIT_FOR_RPM]}));
             configs.push(InitConfig::default());
         }
@@ -121,7 +140,9 @@ impl Init {
                 self.add(config, element, position);
             }
         }
-        let stem = block.name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let stem = block
+            .name
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let name = |config: InitConfig| {
             let name = format!("{:02}-{stem}", self.configs.len() + 1);
             let part = Block {
@@ -132,7 +153,10 @@ impl Init {
                 precedes_variables: block.precedes_variables,
             };
             self.contents.push((name.clone(), part));
-            self.configs.insert(name.clone(), with_files_mended(config.table, self.os).into());
+            self.configs.insert(
+                name.clone(),
+                with_files_mended(config.table, self.os).into(),
+            );
             name
         };
         configs.into_iter().map(name).collect()
@@ -146,17 +170,29 @@ impl Init {
     ) {
         let (section, key, value) = match work {
             // cfn-init treats an rpm that it cannot read as already installed.
-            Work::Package(Package { installer: Installer::Rpm, name, .. }) => (
+            Work::Package(Package {
+                installer: Installer::Rpm,
+                name,
+                ..
+            }) => (
                 "commands".to_owned(),
                 config.next_command(),
                 json!({"command": ["/usr/bin/env", "yum", "-y", "install", name]}),
             ),
-            Work::Package(Package { installer: Installer::Msi, name, .. }) => {
-                ("packages.msi".to_owned(), format!("{position:03}"), json!(name))
-            }
-            Work::Package(Package { name, version, .. }) => {
-                ("packages.yum".to_owned(), name.clone(), json!(version.iter().collect::<Vec<_>>()))
-            }
+            Work::Package(Package {
+                installer: Installer::Msi,
+                name,
+                ..
+            }) => (
+                "packages.msi".to_owned(),
+                format!("{position:03}"),
+                json!(name),
+            ),
+            Work::Package(Package { name, version, .. }) => (
+                "packages.yum".to_owned(),
+                name.clone(),
+                json!(version.iter().collect::<Vec<_>>()),
+            ),
             Work::Group { name, gid } => (
                 "groups".to_owned(),
                 name.clone(),
@@ -178,7 +214,11 @@ impl Init {
                 self.command(config, command, position),
             ),
             Work::Service(service) => {
-                let manager = if self.os == Os::Windows { "windows" } else { "systemd" };
+                let manager = if self.os == Os::Windows {
+                    "windows"
+                } else {
+                    "systemd"
+                };
                 (
                     format!("services.{manager}"),
                     service.name.clone(),
@@ -186,12 +226,24 @@ impl Init {
                 )
             }
         };
-        config.triggers.extend(work.handle().map(|handle| (handle, section.clone(), key.clone())));
+        config.triggers.extend(
+            work.handle()
+                .map(|handle| (handle, section.clone(), key.clone())),
+        );
         put(&mut config.table, &section, json!({key: value}));
         config.elements.push(element);
     }
 
-    fn file(&self, File { content, owner, group, mode, .. }: &File) -> Value {
+    fn file(
+        &self,
+        File {
+            content,
+            owner,
+            group,
+            mode,
+            ..
+        }: &File,
+    ) -> Value {
         let mut file = match content {
             Content::Bytes(bytes) => inline(bytes, self.os),
             Content::Download(from @ Download::S3(_)) => {
@@ -215,7 +267,12 @@ impl Init {
             if !is_windows {
                 return safe(setup::bash::argv(
                     command,
-                    if is_test { &command.test } else { &command.script }.as_deref(),
+                    if is_test {
+                        &command.test
+                    } else {
+                        &command.script
+                    }
+                    .as_deref(),
                 ))
                 .into();
             }
@@ -226,8 +283,16 @@ impl Init {
                 if is_test { "-test" } else { "" }
             );
             let step = setup::powershell::step(&self.proxy_call, command, phase);
-            let step = if step.is_ascii() { step } else { format!("\u{feff}{step}") };
-            put(&mut config.table, "files", json!({&path: inline(step.as_bytes(), self.os)}));
+            let step = if step.is_ascii() {
+                step
+            } else {
+                format!("\u{feff}{step}")
+            };
+            put(
+                &mut config.table,
+                "files",
+                json!({&path: inline(step.as_bytes(), self.os)}),
+            );
             json!([
                 "powershell.exe",
                 "-NoProfile",
@@ -242,14 +307,23 @@ impl Init {
             ("command", argv(Phase::Main)),
             (
                 "test",
-                command.test.as_ref().map(|_| command_line(&argv(Phase::Test), self.os)).into(),
+                command
+                    .test
+                    .as_ref()
+                    .map(|_| command_line(&argv(Phase::Test), self.os))
+                    .into(),
             ),
             ("cwd", json!(command.cwd.as_ref().filter(|_| !is_windows))),
-            ("ignoreErrors", command.ignores_errors.then_some("true").into()),
+            (
+                "ignoreErrors",
+                command.ignores_errors.then_some("true").into(),
+            ),
             // By default cfn-init waits a minute after each command on Windows.
             (
                 "waitAfterCompletion",
-                is_windows.then(|| command.wait.unwrap_or(0).to_string()).into(),
+                is_windows
+                    .then(|| command.wait.unwrap_or(0).to_string())
+                    .into(),
             ),
         ])
     }
@@ -260,14 +334,25 @@ impl Init {
         put_some(&mut entry, "enabled", switch(service.enabled));
         put_some(&mut entry, "ensureRunning", switch(service.running));
         for wanted in &service.restart_on {
-            let triggers: Vec<_> =
-                config.triggers.iter().filter(|(handle, ..)| handle == wanted).collect();
-            self.separated.extend(triggers.is_empty().then(|| (source.clone(), wanted.clone())));
+            let triggers: Vec<_> = config
+                .triggers
+                .iter()
+                .filter(|(handle, ..)| handle == wanted)
+                .collect();
+            self.separated.extend(
+                triggers
+                    .is_empty()
+                    .then(|| (source.clone(), wanted.clone())),
+            );
             for (_, section, key) in triggers {
                 let earlier = json::take(&mut entry, section)
                     .and_then(|list| list.as_array().cloned())
                     .unwrap_or_default();
-                put(&mut entry, section, [earlier, vec![key.as_str().into()]].concat());
+                put(
+                    &mut entry,
+                    section,
+                    [earlier, vec![key.as_str().into()]].concat(),
+                );
             }
         }
         entry.into()
@@ -279,7 +364,11 @@ impl InitConfig<'_> {
     fn next_command(&self) -> String {
         format!(
             "{:03}",
-            self.table.get("commands").and_then(Value::as_object).map_or(0, Table::len) + 1
+            self.table
+                .get("commands")
+                .and_then(Value::as_object)
+                .map_or(0, Table::len)
+                + 1
         )
     }
 
@@ -316,11 +405,18 @@ fn with_files_mended(mut config: Table, os: Os) -> Table {
         .flat_map(Table::keys)
         .cloned()
         .collect();
-    let backups =
-        files.iter().map(|path| format!("{path}.bak")).filter(|backup| !files.contains(backup));
+    let backups = files
+        .iter()
+        .map(|path| format!("{path}.bak"))
+        .filter(|backup| !files.contains(backup));
     if os != Os::Windows && !files.is_empty() {
-        let remove =
-            safe(["/bin/rm", "-f", "--"].map(str::to_owned).into_iter().chain(backups).collect());
+        let remove = safe(
+            ["/bin/rm", "-f", "--"]
+                .map(str::to_owned)
+                .into_iter()
+                .chain(backups)
+                .collect(),
+        );
         let special = files.iter().enumerate().filter_map(|(number, path)| {
             let mode = config["files"][path]["mode"]
                 .as_str()?
@@ -329,13 +425,22 @@ fn with_files_mended(mut config: Table, os: Os) -> Table {
             let chmod = safe(["/bin/chmod", mode, path].map(str::to_owned).to_vec());
             Some((format!("000-{number:03}"), json!({"command": chmod})))
         });
-        let first: Vec<_> =
-            [("000".to_owned(), json!({"command": remove}))].into_iter().chain(special).collect();
-        let commands = first.into_iter().chain(json::take_table(&mut config, "commands"));
+        let first: Vec<_> = [("000".to_owned(), json!({"command": remove}))]
+            .into_iter()
+            .chain(special)
+            .collect();
+        let commands = first
+            .into_iter()
+            .chain(json::take_table(&mut config, "commands"));
         config.insert("commands".to_owned(), commands.collect());
     }
-    let order = ["packages", "groups", "users", "sources", "files", "commands", "services"];
-    order.into_iter().filter_map(|section| config.remove_entry(section)).collect()
+    let order = [
+        "packages", "groups", "users", "sources", "files", "commands", "services",
+    ];
+    order
+        .into_iter()
+        .filter_map(|section| config.remove_entry(section))
+        .collect()
 }
 
 fn present<const N: usize>(entries: [(&str, Value); N]) -> Value {
@@ -358,11 +463,18 @@ fn inline(bytes: &[u8], os: Os) -> Value {
 
 /// The same command, in ASCII that CloudFormation will not take for a dynamic reference.
 fn safe(argv: Vec<String>) -> Vec<String> {
-    if argv.iter().all(|word| plan::hazard(word, Os::Al2023).is_none()) {
+    if argv
+        .iter()
+        .all(|word| plan::hazard(word, Os::Al2023).is_none())
+    {
         return argv;
     }
     let words = text::join(argv.iter().map(|word| shell::escape(word)), " ");
-    vec!["/bin/bash".to_owned(), "-c".to_owned(), format!("exec {words}")]
+    vec![
+        "/bin/bash".to_owned(),
+        "-c".to_owned(),
+        format!("exec {words}"),
+    ]
 }
 
 fn url(from: &Download) -> Value {
@@ -385,5 +497,13 @@ fn command_line(argv: &Value, os: Os) -> Value {
         Os::Windows => format!("\"{word}\""),
         _ => format!("'{}'", word.replace('\'', r"'\''")),
     };
-    text::join(argv.as_array().into_iter().flatten().map(json::bare).map(quote), " ").into()
+    text::join(
+        argv.as_array()
+            .into_iter()
+            .flatten()
+            .map(json::bare)
+            .map(quote),
+        " ",
+    )
+    .into()
 }

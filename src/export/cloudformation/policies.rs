@@ -20,18 +20,28 @@ const DISTURBING: [&str; 6] = [
 ];
 
 fn pause(options: &StackOptions) -> u32 {
-    options.pause.unwrap_or(options.signal_timeout.min(LONGEST_PAUSE))
+    options
+        .pause
+        .unwrap_or(options.signal_timeout.min(LONGEST_PAUSE))
 }
 
 /// A node cannot tell whether the stack is being created or updated, so it uses the shorter of the
 /// two time limits.
 pub fn patience(options: &StackOptions) -> u32 {
     let rolls = options.update == Update::Rolling && !options.is_single_instance;
-    if rolls { options.signal_timeout.min(pause(options)) } else { options.signal_timeout }
+    if rolls {
+        options.signal_timeout.min(pause(options))
+    } else {
+        options.signal_timeout
+    }
 }
 
 fn iso_8601(seconds: u32) -> String {
-    let parts = [(seconds / 3600, 'H'), (seconds / 60 % 60, 'M'), (seconds % 60, 'S')];
+    let parts = [
+        (seconds / 3600, 'H'),
+        (seconds / 60 % 60, 'M'),
+        (seconds % 60, 'S'),
+    ];
     format!(
         "PT{}",
         text::join(
@@ -46,8 +56,12 @@ fn iso_8601(seconds: u32) -> String {
 
 pub fn write(job: &mut ExportJob, resource: &mut Table) {
     report_unused(job);
-    let Some(stack) = &job.delivery.stack else { return };
-    let Preset { os, group, export, .. } = job.preset;
+    let Some(stack) = &job.delivery.stack else {
+        return;
+    };
+    let Preset {
+        os, group, export, ..
+    } = job.preset;
     let options = &export.stack;
     let waits = stack.patience.is_some();
     if waits {
@@ -69,7 +83,9 @@ pub fn write(job: &mut ExportJob, resource: &mut Table) {
             "CreationPolicy.ResourceSignal",
             json!({"Count": count, "Timeout": iso_8601(options.signal_timeout)}),
         );
-        let percent = options.min_success_percent.filter(|_| !options.is_single_instance);
+        let percent = options
+            .min_success_percent
+            .filter(|_| !options.is_single_instance);
         put_some(
             resource,
             "CreationPolicy.AutoScalingCreationPolicy.MinSuccessfulInstancesPercent",
@@ -87,21 +103,31 @@ pub fn write(job: &mut ExportJob, resource: &mut Table) {
 }
 
 fn update_policy(job: &mut ExportJob, resource: &mut Table) {
-    let waits = job.delivery.stack.as_ref().is_some_and(|stack| stack.patience.is_some());
+    let waits = job
+        .delivery
+        .stack
+        .as_ref()
+        .is_some_and(|stack| stack.patience.is_some());
     let Preset { group, export, .. } = job.preset;
     let options = &export.stack;
     match options.update {
         Update::None => {}
-        Update::Replacing => {
-            put(resource, "UpdatePolicy.AutoScalingReplacingUpdate.WillReplace", true)
-        }
-        Update::InstanceRefresh => {
-            put(resource, "UpdatePolicy.AutoScalingInstanceRefresh.Strategy", "Rolling")
-        }
+        Update::Replacing => put(
+            resource,
+            "UpdatePolicy.AutoScalingReplacingUpdate.WillReplace",
+            true,
+        ),
+        Update::InstanceRefresh => put(
+            resource,
+            "UpdatePolicy.AutoScalingInstanceRefresh.Strategy",
+            "Rolling",
+        ),
         Update::Rolling => {
             if options.min_in_service >= Some(group.sizes.max) {
-                let message =
-                    format!("with a maximum size of {} no node could be replaced", group.sizes.max);
+                let message = format!(
+                    "with a maximum size of {} no node could be replaced",
+                    group.sizes.max
+                );
                 conflict(job, Key::MinInService, message);
             }
             let suspended: Value = if options.suspend_processes.is_empty() {
@@ -111,7 +137,11 @@ fn update_policy(job: &mut ExportJob, resource: &mut Table) {
             };
             let mut rolling = Table::new();
             put_some(&mut rolling, "MaxBatchSize", options.max_batch_size);
-            put_some(&mut rolling, "MinInstancesInService", options.min_in_service);
+            put_some(
+                &mut rolling,
+                "MinInstancesInService",
+                options.min_in_service,
+            );
             put_some(
                 &mut rolling,
                 "MinSuccessfulInstancesPercent",
@@ -135,13 +165,19 @@ fn update_policy(job: &mut ExportJob, resource: &mut Table) {
     );
     if options.update != Update::None {
         let fact = "CloudFormation replaces nodes without draining their pods";
-        job.advise(Key::Update, fact, "run a termination handler, or use a managed group");
+        job.advise(
+            Key::Update,
+            fact,
+            "run a termination handler, or use a managed group",
+        );
     }
 }
 
 fn conflict(job: &mut ExportJob, key: Key, message: String) {
     job.ledger.report(
-        Finding::error(Rule::Conflict, message).help("lower it, or make the group larger").at(key),
+        Finding::error(Rule::Conflict, message)
+            .help("lower it, or make the group larger")
+            .at(key),
     );
 }
 
@@ -157,8 +193,16 @@ fn report_unused(job: &mut ExportJob) {
     let rolls = is_group && options.update == Update::Rolling;
     let calls_helpers = has_init || (signals && matches!(os, Os::Al2023 | Os::Al2 | Os::Windows));
     let uses: [(&[Key], bool, &str); 10] = [
-        (&[Key::SingleInstance, Key::Signals], stack.is_some(), "the AMI mode `self-managed`"),
-        (&[Key::SignalTimeout], signals, "a self-managed node that signals"),
+        (
+            &[Key::SingleInstance, Key::Signals],
+            stack.is_some(),
+            "the AMI mode `self-managed`",
+        ),
+        (
+            &[Key::SignalTimeout],
+            signals,
+            "a self-managed node that signals",
+        ),
         (
             &[Key::IgnoreFailures],
             signals && *os != Os::Bottlerocket,
@@ -170,19 +214,36 @@ fn report_unused(job: &mut ExportJob) {
             "a self-managed group that signals",
         ),
         (&[Key::Update], is_group, "a self-managed group"),
-        (&[Key::MaxBatchSize], rolls || stack.is_none(), "a rolling update or a managed group"),
-        (&[Key::MinInService, Key::Pause, Key::SuspendProcesses], rolls, "a rolling update"),
-        (&[Key::Fingerprint, Key::PrintLog], has_init, "set-up that cfn-init does"),
+        (
+            &[Key::MaxBatchSize],
+            rolls || stack.is_none(),
+            "a rolling update or a managed group",
+        ),
+        (
+            &[Key::MinInService, Key::Pause, Key::SuspendProcesses],
+            rolls,
+            "a rolling update",
+        ),
+        (
+            &[Key::Fingerprint, Key::PrintLog],
+            has_init,
+            "set-up that cfn-init does",
+        ),
         (
             &[Key::CfnInit],
             stack.is_some() && super::can_use_init(job.preset),
             "set-up on self-managed Amazon Linux or Windows",
         ),
-        (&[Key::IncludeUrl, Key::IncludeRole], calls_helpers, "cfn-init or cfn-signal"),
+        (
+            &[Key::IncludeUrl, Key::IncludeRole],
+            calls_helpers,
+            "cfn-init or cfn-signal",
+        ),
     ];
     for (keys, _, need) in uses.into_iter().filter(|(_, is_used, _)| !is_used) {
         for key in keys.iter().filter(|key| job.preset.given.contains(key)) {
-            job.ledger.unused(*key, format!("this applies only to {need}"));
+            job.ledger
+                .unused(*key, format!("this applies only to {need}"));
         }
     }
 }

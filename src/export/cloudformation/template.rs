@@ -48,7 +48,11 @@ pub struct StackTemplate<'a> {
 
 impl<'a> StackTemplate<'a> {
     pub fn new(preset: &'a Preset) -> Self {
-        Self { preset, parameters: Table::new(), resources: Table::new() }
+        Self {
+            preset,
+            parameters: Table::new(),
+            resources: Table::new(),
+        }
     }
 
     pub fn add(&mut self, name: &str, resource: Table) {
@@ -56,15 +60,25 @@ impl<'a> StackTemplate<'a> {
     }
 
     pub fn parameter(&mut self, name: &str, kind: &str, description: &str) -> Value {
-        self.parameters.insert(name.to_owned(), json!({"Type": kind, "Description": description}));
+        self.parameters.insert(
+            name.to_owned(),
+            json!({"Type": kind, "Description": description}),
+        );
         reference(name)
     }
 
     /// A parameter that lands in user data between quotes, and so may hold only these characters.
     fn safe_parameter(&mut self, name: &str, characters: &str, source: &str) -> Value {
-        let value =
-            self.parameter(name, "String", &format!("From aws eks describe-cluster: {source}"));
-        put(&mut self.parameters, &format!("{name}.AllowedPattern"), format!("[{characters}]+"));
+        let value = self.parameter(
+            name,
+            "String",
+            &format!("From aws eks describe-cluster: {source}"),
+        );
+        put(
+            &mut self.parameters,
+            &format!("{name}.AllowedPattern"),
+            format!("[{characters}]+"),
+        );
         value
     }
 
@@ -125,19 +139,30 @@ impl<'a> StackTemplate<'a> {
 
     pub fn security_groups(&mut self) -> Value {
         let Preset { cluster, group, .. } = self.preset;
-        let own = cluster.security_group.clone().map(Value::from).unwrap_or_else(|| {
-            self.parameter(
-                "ClusterSecurityGroup",
-                "AWS::EC2::SecurityGroup::Id",
-                "From aws eks describe-cluster: clusterSecurityGroupId",
-            )
-        });
-        [own].into_iter().chain(group.security_groups.iter().map(|id| id.as_str().into())).collect()
+        let own = cluster
+            .security_group
+            .clone()
+            .map(Value::from)
+            .unwrap_or_else(|| {
+                self.parameter(
+                    "ClusterSecurityGroup",
+                    "AWS::EC2::SecurityGroup::Id",
+                    "From aws eks describe-cluster: clusterSecurityGroupId",
+                )
+            });
+        [own]
+            .into_iter()
+            .chain(group.security_groups.iter().map(|id| id.as_str().into()))
+            .collect()
     }
 
     pub fn subnets(&mut self) -> Value {
         match self.preset.group.subnets.as_slice() {
-            [] => self.parameter("Subnets", "List<AWS::EC2::Subnet::Id>", "Where the nodes run"),
+            [] => self.parameter(
+                "Subnets",
+                "List<AWS::EC2::Subnet::Id>",
+                "Where the nodes run",
+            ),
             subnets => json!(subnets),
         }
     }
@@ -162,7 +187,11 @@ impl<'a> StackTemplate<'a> {
         }
         job.image_carried("the parameter AmiId");
         job.ledger.carried(Key::Kubernetes, "the parameter AmiId");
-        let version = self.preset.cluster.kubernetes.map(|version| version.to_string());
+        let version = self
+            .preset
+            .cluster
+            .kubernetes
+            .map(|version| version.to_string());
         let name = job.ami_parameter(version.as_deref().unwrap_or("VERSION"));
         let description = if version.is_some() {
             "The SSM parameter that holds the AMI's id".to_owned()
@@ -194,7 +223,13 @@ impl<'a> StackTemplate<'a> {
             "Apply: aws cloudformation deploy --template-file FILE --stack-name {}",
             preset.group.name.replace('_', "-")
         );
-        usage.extend(preset.group.role.is_none().then_some(" --capabilities CAPABILITY_IAM"));
+        usage.extend(
+            preset
+                .group
+                .role
+                .is_none()
+                .then_some(" --capabilities CAPABILITY_IAM"),
+        );
         if let Some(region) = &preset.cluster.region {
             usage += &format!(" --region {region}");
             job.ledger.carried(Key::Region, "the command in the header");
@@ -222,13 +257,19 @@ impl<'a> StackTemplate<'a> {
         if text.len() > LIMIT {
             let message = "the template is over CloudFormation's limit of 1 MB";
             let finding = Finding::error(Rule::TooLarge, message);
+            job.ledger.findings.push(
+                finding
+                    .help("fetch the largest files from S3")
+                    .at(Key::Setup),
+            );
+        } else if text.len() > INLINE_LIMIT {
+            let finding = Finding::note(
+                Rule::TooLarge,
+                format!("the template is over {INLINE_LIMIT} bytes"),
+            );
             job.ledger
                 .findings
-                .push(finding.help("fetch the largest files from S3").at(Key::Setup));
-        } else if text.len() > INLINE_LIMIT {
-            let finding =
-                Finding::note(Rule::TooLarge, format!("the template is over {INLINE_LIMIT} bytes"));
-            job.ledger.findings.push(finding.help("deploy it with --s3-bucket").at(Key::Setup));
+                .push(finding.help("deploy it with --s3-bucket").at(Key::Setup));
         }
         text
     }
@@ -260,11 +301,16 @@ fn keep_literal(value: &mut Value, references: &[String]) {
         Value::String(text) => {
             let is_reference =
                 |at: &usize| references.iter().any(|name| text[*at..].starts_with(name));
-            let cuts = scan::offsets_of(text, "${").filter(is_reference).map(|at| at + 1);
+            let cuts = scan::offsets_of(text, "${")
+                .filter(is_reference)
+                .map(|at| at + 1);
             let cuts: Vec<_> = [0].into_iter().chain(cuts).chain([text.len()]).collect();
             if cuts.len() > 2 {
-                *value =
-                    joined(cuts.windows(2).map(|piece| text[piece[0]..piece[1]].into()).collect())
+                *value = joined(
+                    cuts.windows(2)
+                        .map(|piece| text[piece[0]..piece[1]].into())
+                        .collect(),
+                )
             }
         }
         Value::Array(items) => items.iter_mut().for_each(inside),

@@ -8,10 +8,19 @@ use crate::plan::{SIGNS, setup};
 use crate::preset::Key;
 use crate::syntax::layout;
 
-const SIGNAL_OPTIONS: &[Key] =
-    &[Key::Signals, Key::SignalCount, Key::SignalTimeout, Key::MinSuccessPercent];
-const UPDATE_OPTIONS: &[Key] =
-    &[Key::Update, Key::MaxBatchSize, Key::MinInService, Key::Pause, Key::SuspendProcesses];
+const SIGNAL_OPTIONS: &[Key] = &[
+    Key::Signals,
+    Key::SignalCount,
+    Key::SignalTimeout,
+    Key::MinSuccessPercent,
+];
+const UPDATE_OPTIONS: &[Key] = &[
+    Key::Update,
+    Key::MaxBatchSize,
+    Key::MinInService,
+    Key::Pause,
+    Key::SuspendProcesses,
+];
 
 pub fn describe(legend: &mut Legend) {
     scaffolding(legend);
@@ -46,9 +55,17 @@ pub fn describe(legend: &mut Legend) {
         ("MaxSize", &[Key::MaxSize]),
         ("MaxUnavailable", &[Key::MaxBatchSize]),
     ]);
-    legend.field_or_fold("Properties.NodeRole", &[Key::Role], "gives the nodes their role");
+    legend.field_or_fold(
+        "Properties.NodeRole",
+        &[Key::Role],
+        "gives the nodes their role",
+    );
     if legend.preset.group.tags.is_empty() {
-        legend.fold("Tags", "marks the nodes as the cluster's", &[Key::ClusterName]);
+        legend.fold(
+            "Tags",
+            "marks the nodes as the cluster's",
+            &[Key::ClusterName],
+        );
     } else {
         legend.fields(&[("Tags", &[Key::Tags])]);
     }
@@ -56,15 +73,47 @@ pub fn describe(legend: &mut Legend) {
 }
 
 fn scaffolding(legend: &mut Legend) {
-    legend.fold(layout::HEADER, SIGNS, &[Key::Description, Key::Region, Key::GroupName]);
-    legend.fold("Parameters", "asks for what the preset lacks", &parameter_keys(legend));
-    legend.fold("Resources.NodeRole", IAM_ROLE, &[Key::IpFamily, Key::Policies]);
+    legend.fold(
+        layout::HEADER,
+        SIGNS,
+        &[Key::Description, Key::Region, Key::GroupName],
+    );
+    legend.fold(
+        "Parameters",
+        "asks for what the preset lacks",
+        &parameter_keys(legend),
+    );
+    legend.fold(
+        "Resources.NodeRole",
+        IAM_ROLE,
+        &[Key::IpFamily, Key::Policies],
+    );
     legend.fold("Resources.InstanceProfile", IAM_ROLE, &[]);
-    legend.fold("IamInstanceProfile", "gives the nodes their role", &[Key::Role]);
-    legend.fold("AccessEntry", "lets the role join the cluster", &[Key::AccessEntry]);
-    legend.fold("TagSpecifications", "tags the instances and their disks", &[Key::Tags]);
-    legend.fold("CreationPolicy", "waits for the nodes' signals", SIGNAL_OPTIONS);
-    legend.fold("UpdatePolicy", "says how a change replaces nodes", UPDATE_OPTIONS);
+    legend.fold(
+        "IamInstanceProfile",
+        "gives the nodes their role",
+        &[Key::Role],
+    );
+    legend.fold(
+        "AccessEntry",
+        "lets the role join the cluster",
+        &[Key::AccessEntry],
+    );
+    legend.fold(
+        "TagSpecifications",
+        "tags the instances and their disks",
+        &[Key::Tags],
+    );
+    legend.fold(
+        "CreationPolicy",
+        "waits for the nodes' signals",
+        SIGNAL_OPTIONS,
+    );
+    legend.fold(
+        "UpdatePolicy",
+        "says how a change replaces nodes",
+        UPDATE_OPTIONS,
+    );
     legend.blocks(&[
         ("Resources.LaunchTemplate", "the launch template"),
         ("NetworkInterfaces", "the network interface"),
@@ -76,12 +125,19 @@ fn scaffolding(legend: &mut Legend) {
         ("MixedInstancesPolicy", "uses the launch template"),
         ("DependsOn", "waits for the role's rights"),
         ("configSets", "orders the set-up by stage"),
-        ("AWS::CloudFormation::Authentication", "lets cfn-init read from S3"),
+        (
+            "AWS::CloudFormation::Authentication",
+            "lets cfn-init read from S3",
+        ),
     ]);
 }
 
 /// The fields that the parameter for the AMI is made from, if there is one.
 fn parameter_keys(legend: &Legend) -> Vec<Key> {
     let looks_up = legend.preset.mode != AmiMode::Managed && legend.preset.group.ami_id.is_none();
-    if looks_up { [IMAGE, &[Key::Kubernetes]].concat() } else { Vec::new() }
+    if looks_up {
+        [IMAGE, &[Key::Kubernetes]].concat()
+    } else {
+        Vec::new()
+    }
 }

@@ -13,7 +13,10 @@ pub fn describe(legend: &mut Legend) {
         ("maxSize", &[Key::MaxSize]),
         ("clusterName", &[Key::ClusterName]),
         ("subnets", &[Key::Subnets]),
-        ("securityGroups", &[Key::SecurityGroups, Key::ClusterSecurityGroup]),
+        (
+            "securityGroups",
+            &[Key::SecurityGroups, Key::ClusterSecurityGroup],
+        ),
         // On-demand is the controller's default, and so has no line of its own.
         ("instanceType", &[Key::InstanceTypes, Key::CapacityType]),
         ("instanceTypes", &[Key::InstanceTypes]),
@@ -31,10 +34,16 @@ pub fn describe(legend: &mut Legend) {
         ("instanceProfileName", &[Key::Role]),
         ("nodeRole", &[Key::Role]),
     ]);
-    legend.blocks(&[("volumes", "an encrypted disk"), ("metadataOptions", "requires IMDSv2")]);
+    legend.blocks(&[
+        ("volumes", "an encrypted disk"),
+        ("metadataOptions", "requires IMDSv2"),
+    ]);
     legend.labels_and_taints("labels", "taints");
     legend.kubelet_setting("nodeLabels", LABELS);
     legend.kubelet_setting(MAX_PODS_OPTION, MAX_PODS);
-    legend.value(BOOTSTRAP_ARGUMENTS, legend.plan.sources.of_flags(&legend.plan.fields.flags));
+    legend.value(
+        BOOTSTRAP_ARGUMENTS,
+        legend.plan.sources.of_flags(&legend.plan.fields.flags),
+    );
     legend.placed_text(&format!("{STAGE_LIST}.data"));
 }

@@ -29,13 +29,24 @@ pub fn resources(legend: &mut Legend) {
         // On-demand is the default, and so has no line of its own.
         ("dynamic.for_each", &[Key::InstanceTypes, Key::CapacityType]),
     ]);
-    legend.fold("tag", "marks the nodes as the cluster's", &[Key::ClusterName]);
+    legend.fold(
+        "tag",
+        "marks the nodes as the cluster's",
+        &[Key::ClusterName],
+    );
     legend.fields(&[("tag", &[Key::Tags])]);
-    legend.fold("tag_specifications", "tags the instances and their disks", &[Key::Tags]);
+    legend.fold(
+        "tag_specifications",
+        "tags the instances and their disks",
+        &[Key::Tags],
+    );
     legend.blocks(&[
         ("aws_launch_template", "the launch template"),
         ("scaling_config", "the group's size"),
-        ("aws_eks_node_group.launch_template", "uses the launch template"),
+        (
+            "aws_eks_node_group.launch_template",
+            "uses the launch template",
+        ),
         ("launch_template_specification", "uses the launch template"),
         ("dynamic.content", "one override for each type"),
         ("lifecycle", "leaves the size to the autoscaler"),
@@ -65,7 +76,12 @@ pub fn aws_eks_module(legend: &mut Legend) {
     if legend.preset.os == Os::Bottlerocket {
         legend.placed_text(BOOTSTRAP_EXTRA_ARGS);
     } else {
-        let sources = legend.plan.call.origins().flat_map(|origin| origin.keys()).cloned();
+        let sources = legend
+            .plan
+            .call
+            .origins()
+            .flat_map(|origin| origin.keys())
+            .cloned();
         legend.value(BOOTSTRAP_EXTRA_ARGS, sources.collect());
     }
 }
@@ -86,19 +102,38 @@ pub fn cloudposse_module(legend: &mut Legend) {
 
 /// What the root declares, and the attributes that the three spell alike.
 fn shared(legend: &mut Legend) {
-    legend.placed_text(&format!("locals.{}", Root::new(legend.preset).user_data_name()));
-    legend.fold("provider", "the AWS provider and its region", &[Key::Region]);
+    legend.placed_text(&format!(
+        "locals.{}",
+        Root::new(legend.preset).user_data_name()
+    ));
+    legend.fold(
+        "provider",
+        "the AWS provider and its region",
+        &[Key::Region],
+    );
     legend.fold("variable", "asks for what the preset lacks", &[]);
     legend.fold("aws_partition", "looks up the partition", &[]);
-    legend.fold("aws_eks_cluster", "looks up the cluster", &[Key::ClusterName]);
-    legend.fold("aws_ssm_parameter", "looks up the AMI", &[IMAGE, &[Key::Kubernetes]].concat());
+    legend.fold(
+        "aws_eks_cluster",
+        "looks up the cluster",
+        &[Key::ClusterName],
+    );
+    legend.fold(
+        "aws_ssm_parameter",
+        "looks up the AMI",
+        &[IMAGE, &[Key::Kubernetes]].concat(),
+    );
     legend.blocks(&["aws_subnet", "locals", "check"].map(|name| (name, "looks up the subnets")));
     legend.fold("aws_iam_role", IAM_ROLE, &[Key::Role]);
     legend.fold("aws_iam_role_policy_attachment", IAM_ROLE, &[Key::Policies]);
     legend.fold("aws_iam_role_policy", IAM_ROLE, &[Key::IpFamily]);
     legend.fold("aws_iam_instance_profile", IAM_ROLE, &[]);
     legend.fold("aws_iam_instance_profiles", IAM_ROLE, &[Key::Role]);
-    legend.fold("aws_eks_access_entry", "lets the role join the cluster", &[Key::AccessEntry]);
+    legend.fold(
+        "aws_eks_access_entry",
+        "lets the role join the cluster",
+        &[Key::AccessEntry],
+    );
     legend.fields(&[
         ("module.name", &[Key::GroupName]),
         ("cluster_name", &[Key::ClusterName]),

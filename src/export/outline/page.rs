@@ -38,8 +38,19 @@ struct PendingLine<'a> {
 }
 
 pub fn lines(text: &Text, spell: &dyn Fn(&Hole) -> String) -> Vec<OutlineLine> {
-    let mut page = Page { lines: Vec::new(), spell, open_fold: None, folds: HashMap::new() };
-    page.add(text, Nesting { indent: 0, packing: Packing::Readable });
+    let mut page = Page {
+        lines: Vec::new(),
+        spell,
+        open_fold: None,
+        folds: HashMap::new(),
+    };
+    page.add(
+        text,
+        Nesting {
+            indent: 0,
+            packing: Packing::Readable,
+        },
+    );
     page.lines
 }
 
@@ -74,20 +85,26 @@ impl Page<'_> {
     }
 
     fn add_script(&mut self, script: &str, key: &KeyPath, nesting: Nesting) {
-        self.lines.extend(script.lines().enumerate().map(|(number, line)| OutlineLine::Typed {
-            text: nesting.indented(line),
-            key: key.clone(),
-            also: Vec::new(),
-            line: Some(number),
-            is_decoded: nesting.packing == Packing::Encoded,
-        }));
+        self.lines.extend(
+            script
+                .lines()
+                .enumerate()
+                .map(|(number, line)| OutlineLine::Typed {
+                    text: nesting.indented(line),
+                    key: key.clone(),
+                    also: Vec::new(),
+                    line: Some(number),
+                    is_decoded: nesting.packing == Packing::Encoded,
+                }),
+        );
     }
 
     fn add_wrapper(&mut self, outer: &str, wrapper: &Wrapper<Hole>, nesting: Nesting) {
         let (shown, packing) = match wrapper.packing {
-            Packing::Readable => {
-                (count_filled(&wrapper.inside.fill(|_| "_".to_owned())), nesting.packing)
-            }
+            Packing::Readable => (
+                count_filled(&wrapper.inside.fill(|_| "_".to_owned())),
+                nesting.packing,
+            ),
             Packing::Encoded => (0, Packing::Encoded),
         };
         let count = count_filled(outer).saturating_sub(shown);
@@ -95,11 +112,21 @@ impl Page<'_> {
         if count > 0 || wrapper.inside.is_empty() {
             self.fold(nesting.indent + indent_of(outer), &wrapper.purpose, count);
         }
-        self.add(&wrapper.inside, Nesting { indent: nesting.indent + wrapper.indent, packing });
+        self.add(
+            &wrapper.inside,
+            Nesting {
+                indent: nesting.indent + wrapper.indent,
+                packing,
+            },
+        );
     }
 
     fn end_line(&mut self, pending: &mut PendingLine, nesting: Nesting) {
-        let PendingLine { text, keys, purpose } = std::mem::take(pending);
+        let PendingLine {
+            text,
+            keys,
+            purpose,
+        } = std::mem::take(pending);
         if text.trim().is_empty() {
             return;
         }
@@ -123,11 +150,22 @@ impl Page<'_> {
         let Purpose { phrase, keys } = part;
         let maker = keys.first().filter(|key| Entry::holding(key).is_some());
         let others = &keys[usize::from(maker.is_some())..];
-        let earlier = self.folds.get(&std::ptr::from_ref(part)).copied().or(self.open_fold);
+        let earlier = self
+            .folds
+            .get(&std::ptr::from_ref(part))
+            .copied()
+            .or(self.open_fold);
         let position = match earlier.map(|position| (position, &mut self.lines[position])) {
-            Some((position, OutlineLine::Folded { purpose, count, key, also, .. }))
-                if purpose == phrase && key.as_ref() == maker =>
-            {
+            Some((
+                position,
+                OutlineLine::Folded {
+                    purpose,
+                    count,
+                    key,
+                    also,
+                    ..
+                },
+            )) if purpose == phrase && key.as_ref() == maker => {
                 *count += more;
                 add_new(also, others);
                 position
@@ -150,7 +188,11 @@ impl Page<'_> {
 
 impl Nesting {
     fn indented(self, line: &str) -> String {
-        if line.is_empty() { String::new() } else { " ".repeat(self.indent) + line }
+        if line.is_empty() {
+            String::new()
+        } else {
+            " ".repeat(self.indent) + line
+        }
     }
 }
 

@@ -28,7 +28,9 @@ impl RoleExpressions {
         root: &mut Root,
         out: &mut Writer,
     ) -> Option<Self> {
-        let Preset { os, mode, group, .. } = job.preset;
+        let Preset {
+            os, mode, group, ..
+        } = job.preset;
         let is_special = group.role.is_some()
             || group.access_entry.is_some()
             || !job.preset.rights().is_empty()
@@ -41,7 +43,8 @@ impl RoleExpressions {
             Some(existing) => Self::look_up(job, existing, &root.id, out),
             None => Self::create(job, root, out),
         };
-        role.prerequisites.extend(access_entry(job, root, out, &role.arn));
+        role.prerequisites
+            .extend(access_entry(job, root, out, &role.arn));
         role
     }
 
@@ -65,7 +68,10 @@ impl RoleExpressions {
         job.state_rights();
         job.ledger.carried(Key::Role, "the nodes' role");
         let name = ids::role_name(existing);
-        let mut role = Self { arn: hcl::string(existing), ..Self::default() };
+        let mut role = Self {
+            arn: hcl::string(existing),
+            ..Self::default()
+        };
         if !existing.starts_with("arn:") {
             out.block(&format!("data \"aws_iam_role\" \"{id}\""), |source| {
                 source.set_text("name", name)
@@ -73,18 +79,21 @@ impl RoleExpressions {
             role.arn = format!("data.aws_iam_role.{id}.arn");
         }
         if !job.preset.mode.is_managed_group() {
-            out.block(&format!("data \"aws_iam_instance_profiles\" \"{id}\""), |source| {
-                source.set_text("role_name", name);
-                source.block("lifecycle", |lifecycle| {
-                    lifecycle.block("postcondition", |check| {
-                        check.set("condition", "length(self.arns) > 0");
-                        check.set_text(
+            out.block(
+                &format!("data \"aws_iam_instance_profiles\" \"{id}\""),
+                |source| {
+                    source.set_text("role_name", name);
+                    source.block("lifecycle", |lifecycle| {
+                        lifecycle.block("postcondition", |check| {
+                            check.set("condition", "length(self.arns) > 0");
+                            check.set_text(
                             "error_message",
                             "A self-managed group needs an instance profile that holds this role.",
                         );
+                        });
                     });
-                });
-            });
+                },
+            );
             role.profile_arn = Some(format!("sort(data.aws_iam_instance_profiles.{id}.arns)[0]"));
         }
         role
@@ -93,8 +102,14 @@ impl RoleExpressions {
     fn create(job: &mut ExportJob, root: &mut Root, out: &mut Writer) -> Self {
         let Preset { mode, group, .. } = job.preset;
         let (id, partition) = (root.id.clone(), root.partition("partition"));
-        let prefix =
-            format!("{}-", group.name.chars().take(LONGEST_NAME_PREFIX).collect::<String>());
+        let prefix = format!(
+            "{}-",
+            group
+                .name
+                .chars()
+                .take(LONGEST_NAME_PREFIX)
+                .collect::<String>()
+        );
         out.block(&format!("resource \"aws_iam_role\" \"{id}\""), |role| {
             role.set_text("name_prefix", &prefix);
             policy(
@@ -117,17 +132,23 @@ impl RoleExpressions {
 
         let rights = own_rights(job, &partition);
         if !rights.is_empty() {
-            out.block(&format!("resource \"aws_iam_role_policy\" \"{id}\""), |inline| {
-                inline.set("role", format!("aws_iam_role.{id}.name"));
-                policy(inline, "policy", &rights);
-            });
+            out.block(
+                &format!("resource \"aws_iam_role_policy\" \"{id}\""),
+                |inline| {
+                    inline.set("role", format!("aws_iam_role.{id}.name"));
+                    policy(inline, "policy", &rights);
+                },
+            );
             role.prerequisites.push(format!("aws_iam_role_policy.{id}"));
         }
         if !mode.is_managed_group() {
-            out.block(&format!("resource \"aws_iam_instance_profile\" \"{id}\""), |profile| {
-                profile.set_text("name_prefix", &prefix);
-                profile.set("role", format!("aws_iam_role.{id}.name"));
-            });
+            out.block(
+                &format!("resource \"aws_iam_instance_profile\" \"{id}\""),
+                |profile| {
+                    profile.set_text("name_prefix", &prefix);
+                    profile.set("role", format!("aws_iam_role.{id}.name"));
+                },
+            );
             role.profile_arn = Some(format!("aws_iam_instance_profile.{id}.arn"));
         }
         role
@@ -142,10 +163,16 @@ fn attach_policies(
     out: &mut Writer,
 ) -> Vec<String> {
     const TYPE: &str = "aws_iam_role_policy_attachment";
-    let (arns, names): (Vec<_>, Vec<_>) =
-        job.managed_policies(TYPE).into_iter().partition(|policy| policy.starts_with("arn:"));
+    let (arns, names): (Vec<_>, Vec<_>) = job
+        .managed_policies(TYPE)
+        .into_iter()
+        .partition(|policy| policy.starts_with("arn:"));
     let sets = [
-        (id.to_owned(), names, format!("\"arn:{partition}:iam::aws:policy/${{each.value}}\"")),
+        (
+            id.to_owned(),
+            names,
+            format!("\"arn:{partition}:iam::aws:policy/${{each.value}}\""),
+        ),
         (format!("{id}_by_arn"), arns, "each.value".to_owned()),
     ];
     let attach = |(label, policies, arn): (String, Vec<String>, String)| {
@@ -156,18 +183,27 @@ fn attach_policies(
         });
         format!("{TYPE}.{label}")
     };
-    sets.into_iter().filter(|(_, policies, _)| !policies.is_empty()).map(attach).collect()
+    sets.into_iter()
+        .filter(|(_, policies, _)| !policies.is_empty())
+        .map(attach)
+        .collect()
 }
 
 /// The preset's policies, for a module that makes the role: each as it was typed, and its ARN.
 pub fn added_policies(job: &mut ExportJob, root: &mut Root, input: &str) -> Vec<(String, String)> {
     let with_arn = |policy: String| {
-        let partition =
-            if policy.starts_with("arn:") { String::new() } else { root.partition("partition") };
+        let partition = if policy.starts_with("arn:") {
+            String::new()
+        } else {
+            root.partition("partition")
+        };
         let arn = format!("\"{}\"", ids::policy_arn(&policy, &partition));
         (policy, arn)
     };
-    job.added_policies(input).into_iter().map(with_arn).collect()
+    job.added_policies(input)
+        .into_iter()
+        .map(with_arn)
+        .collect()
 }
 
 type StatementAttributes = Vec<(&'static str, String)>;
@@ -176,10 +212,16 @@ fn own_rights(job: &mut ExportJob, partition: &str) -> Vec<StatementAttributes> 
     let statement = |(actions, arns): (Vec<&str>, Vec<String>)| {
         vec![
             ("Action", hcl::list(actions.into_iter().map(hcl::string))),
-            ("Resource", hcl::list(arns.iter().map(|arn| format!("\"{arn}\"")))),
+            (
+                "Resource",
+                hcl::list(arns.iter().map(|arn| format!("\"{arn}\""))),
+            ),
         ]
     };
-    job.own_rights(partition).into_iter().map(statement).collect()
+    job.own_rights(partition)
+        .into_iter()
+        .map(statement)
+        .collect()
 }
 
 fn policy(out: &mut Writer, name: &str, statements: &[StatementAttributes]) {
@@ -204,10 +246,13 @@ fn access_entry(
     if !job.needs_access_entry("aws_eks_access_entry") {
         return None;
     }
-    out.block(&format!("resource \"aws_eks_access_entry\" \"{}\"", root.id), |entry| {
-        entry.set("cluster_name", root.value(&Hole::ClusterName));
-        entry.set("principal_arn", arn);
-        entry.set_text("type", job.preset.os.access_entry_type());
-    });
+    out.block(
+        &format!("resource \"aws_eks_access_entry\" \"{}\"", root.id),
+        |entry| {
+            entry.set("cluster_name", root.value(&Hole::ClusterName));
+            entry.set("principal_arn", arn);
+            entry.set_text("type", job.preset.os.access_entry_type());
+        },
+    );
     Some(format!("aws_eks_access_entry.{}", root.id))
 }

@@ -63,7 +63,11 @@ impl<'a> Root<'a> {
     }
 
     pub fn ip_family(&self) -> &'static str {
-        if self.preset.cluster.is_ipv6() { "ipv6" } else { "ipv4" }
+        if self.preset.cluster.is_ipv6() {
+            "ipv6"
+        } else {
+            "ipv4"
+        }
     }
 
     pub fn value(&mut self, hole: &Hole) -> String {
@@ -80,11 +84,16 @@ impl<'a> Root<'a> {
                 ),
             },
             Hole::Endpoint => self.of_cluster("cluster_endpoint", "endpoint"),
-            Hole::CertificateAuthority => self
-                .of_cluster("cluster_certificate_authority_data", "certificate_authority[0].data"),
+            Hole::CertificateAuthority => self.of_cluster(
+                "cluster_certificate_authority_data",
+                "certificate_authority[0].data",
+            ),
             Hole::ServiceCidr => self.of_cluster(
                 "cluster_service_cidr",
-                &format!("kubernetes_network_config[0].service_{}_cidr", self.ip_family()),
+                &format!(
+                    "kubernetes_network_config[0].service_{}_cidr",
+                    self.ip_family()
+                ),
             ),
             // These holes occur only in a plan for CloudFormation.
             Hole::StackName | Hole::Region | Hole::UrlSuffix | Hole::RoleName => "null".to_owned(),
@@ -97,7 +106,11 @@ impl<'a> Root<'a> {
     }
 
     pub fn kubernetes(&mut self) -> String {
-        let known = self.preset.cluster.kubernetes.map(|version| hcl::string(&version.to_string()));
+        let known = self
+            .preset
+            .cluster
+            .kubernetes
+            .map(|version| hcl::string(&version.to_string()));
         known.unwrap_or_else(|| self.of_cluster("cluster_version", "version"))
     }
 
@@ -119,18 +132,24 @@ impl<'a> Root<'a> {
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/docs/faq.md>
     pub fn security_groups(&mut self) -> String {
         let Preset { cluster, group, .. } = self.preset;
-        let primary = cluster.security_group.as_deref().map(hcl::string).unwrap_or_else(|| {
-            self.of_cluster(
-                "cluster_primary_security_group_id",
-                "vpc_config[0].cluster_security_group_id",
-            )
-        });
+        let primary = cluster
+            .security_group
+            .as_deref()
+            .map(hcl::string)
+            .unwrap_or_else(|| {
+                self.of_cluster(
+                    "cluster_primary_security_group_id",
+                    "vpc_config[0].cluster_security_group_id",
+                )
+            });
         let tagged = match self.node_security_group() {
             Some(of_nodes) => format!("coalesce({of_nodes}, {primary})"),
             None => primary,
         };
         hcl::list(
-            [tagged].into_iter().chain(group.security_groups.iter().map(|id| hcl::string(id))),
+            [tagged]
+                .into_iter()
+                .chain(group.security_groups.iter().map(|id| hcl::string(id))),
         )
     }
 
@@ -139,11 +158,18 @@ impl<'a> Root<'a> {
         if !group.subnets.is_empty() {
             hcl::strings(&group.subnets)
         } else if self.preset.export.cluster_address.is_some() {
-            self.variable(format!("{}_subnet_ids", self.id), "list(string)", "Where the nodes run")
+            self.variable(
+                format!("{}_subnet_ids", self.id),
+                "list(string)",
+                "Where the nodes run",
+            )
         } else {
             self.cluster_source();
             self.lookups.insert(Lookup::Subnets);
-            format!("coalescelist(local.{0}_subnets, keys(data.aws_subnet.{0}))", self.id)
+            format!(
+                "coalescelist(local.{0}_subnets, keys(data.aws_subnet.{0}))",
+                self.id
+            )
         }
     }
 
@@ -179,7 +205,8 @@ impl<'a> Root<'a> {
     }
 
     fn parameter(&mut self, name: String) -> String {
-        self.lookups.insert(Lookup::Parameter(format!("\"{name}\"")));
+        self.lookups
+            .insert(Lookup::Parameter(format!("\"{name}\"")));
         format!("data.aws_ssm_parameter.{}_ami.insecure_value", self.id)
     }
 
@@ -196,7 +223,9 @@ impl<'a> Root<'a> {
     pub fn user_data(&mut self, job: &ExportJob, out: &mut Writer) -> Option<String> {
         let user_data = Some(job.user_data()).filter(|text| !text.is_empty())?;
         let name = self.user_data_name();
-        out.block("locals", |locals| locals.set(&name, self.heredoc(&user_data)));
+        out.block("locals", |locals| {
+            locals.set(&name, self.heredoc(&user_data))
+        });
         Some(format!("base64encode(local.{name})"))
     }
 
@@ -215,8 +244,10 @@ impl<'a> Root<'a> {
     /// The variables and data sources that the expressions so far refer to.
     pub fn declarations(mut self) -> String {
         let mut out = Writer::default();
-        let cluster_name =
-            self.lookups.contains(&Lookup::Cluster).then(|| self.value(&Hole::ClusterName));
+        let cluster_name = self
+            .lookups
+            .contains(&Lookup::Cluster)
+            .then(|| self.value(&Hole::ClusterName));
         for (name, (kind, description)) in &self.variables {
             out.block(&format!("variable \"{name}\""), |variable| {
                 variable.set_text("description", description);
@@ -234,10 +265,10 @@ impl<'a> Root<'a> {
                     })
                 }
                 Lookup::Subnets => self.subnet_lookup(&mut out),
-                Lookup::Parameter(name) => out
-                    .block(&format!("data \"aws_ssm_parameter\" \"{id}_ami\""), |source| {
-                        source.set("name", name)
-                    }),
+                Lookup::Parameter(name) => out.block(
+                    &format!("data \"aws_ssm_parameter\" \"{id}_ami\""),
+                    |source| source.set("name", name),
+                ),
             }
         }
         out.finish()
@@ -264,10 +295,16 @@ impl<'a> Root<'a> {
 
     fn subnet_lookup(&self, out: &mut Writer) {
         let id = &self.id;
-        let (negation, kind) =
-            if self.preset.group.private_networking { ("!", "private") } else { ("", "public") };
+        let (negation, kind) = if self.preset.group.private_networking {
+            ("!", "private")
+        } else {
+            ("", "public")
+        };
         out.block(&format!("data \"aws_subnet\" \"{id}\""), |source| {
-            source.set("for_each", format!("data.aws_eks_cluster.{id}.vpc_config[0].subnet_ids"));
+            source.set(
+                "for_each",
+                format!("data.aws_eks_cluster.{id}.vpc_config[0].subnet_ids"),
+            );
             source.set("id", "each.value");
         });
         out.block("locals", |locals| {
@@ -297,8 +334,17 @@ impl<'a> Root<'a> {
             provider.block("provider \"aws\"", |block| block.set_text("region", region));
             job.ledger.carried(Key::Region, "the provider");
         }
-        let sections = [job.header(APPLY), provider.finish(), self.declarations(), body.finish()];
-        sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+        let sections = [
+            job.header(APPLY),
+            provider.finish(),
+            self.declarations(),
+            body.finish(),
+        ];
+        sections
+            .into_iter()
+            .filter(|section| !section.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     /// Keys to paste. What they need outside their block is in the comment above them.
@@ -310,7 +356,9 @@ impl<'a> Root<'a> {
         let needed = if needed.is_empty() {
             needed
         } else {
-            yaml::comment(&format!("It refers to these, which go outside the block:\n\n{needed}"))
+            yaml::comment(&format!(
+                "It refers to these, which go outside the block:\n\n{needed}"
+            ))
         };
         job.header(usage) + &needed + &body.finish()
     }

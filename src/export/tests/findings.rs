@@ -38,11 +38,19 @@ fn busy(cell @ (os, mode): Cell, target: Target) -> Document {
 #[test]
 fn what_each_cell_is_told_in_each_target() {
     let mut told = String::new();
-    for &target in Target::ALL.iter().filter(|target| **target != Target::UserDataBase64) {
+    for &target in Target::ALL
+        .iter()
+        .filter(|target| **target != Target::UserDataBase64)
+    {
         for cell @ (os, mode) in cells() {
             told += &format!("{target}, {os}, {mode}\n");
             for finding in export(&busy(cell, target)).findings {
-                let Finding { severity, rule, message, .. } = &finding;
+                let Finding {
+                    severity,
+                    rule,
+                    message,
+                    ..
+                } = &finding;
                 let key = finding.key().cloned().unwrap_or_default();
                 told += &format!("  {}[{rule}] {key}: {message}\n", severity.id());
             }

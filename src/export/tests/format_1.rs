@@ -19,18 +19,27 @@ fn assert_renders(document: &Document, frozen: &str, name: &str) {
     let export = export(document);
     assert_eq!(errors(&export), [""; 0], "{name}");
     let difference = crate::syntax::diff::unified(frozen, &export.text);
-    assert!(export.text == frozen, "{name} renders other bytes:\n{difference}");
+    assert!(
+        export.text == frozen,
+        "{name} renders other bytes:\n{difference}"
+    );
 }
 
 #[test]
 fn each_preset_renders_its_frozen_bytes_with_or_without_its_format() {
-    let paths = folder().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let paths = folder()
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let paths: Vec<_> = paths.filter(|path| path.is_file()).collect();
     assert!(paths.len() >= 138, "frozen cases are missing");
     for path in paths {
         let case = fs::read_to_string(&path).unwrap();
         let (preset, frozen) = case.split_once(SEPARATOR).unwrap();
-        let origin = Origin { name: "workers".to_owned(), ..Origin::default() };
+        let origin = Origin {
+            name: "workers".to_owned(),
+            ..Origin::default()
+        };
         let document = Document::parse(preset, origin).unwrap();
         let name = path.display().to_string();
         assert_renders(&document, frozen, &name);

@@ -20,14 +20,22 @@ enum Outcome {
 type Fields = &'static [(Key, &'static str)];
 
 fn exported(os: Os, fields: Fields) -> Export {
-    export(&with(&complete((os, AmiMode::SelfManaged), Target::Terraform), fields))
+    export(&with(
+        &complete((os, AmiMode::SelfManaged), Target::Terraform),
+        fields,
+    ))
 }
 
 fn assert_outcomes(cases: &[(Os, Fields, Outcome)]) {
     for (os, fields, outcome) in cases {
         let export = exported(*os, fields);
-        let loud = export.findings.iter().filter(|finding| finding.severity != Severity::Note);
-        let loud: Vec<_> = loud.map(|finding| (finding.severity, &finding.message)).collect();
+        let loud = export
+            .findings
+            .iter()
+            .filter(|finding| finding.severity != Severity::Note);
+        let loud: Vec<_> = loud
+            .map(|finding| (finding.severity, &finding.message))
+            .collect();
         let is_met = match (outcome, loud.as_slice()) {
             (Holds(text), []) => export.text.contains(text),
             (Lacks(text), []) => !export.text.contains(text),
@@ -107,12 +115,23 @@ fn a_path_does_not_swallow_the_next_line_of_a_unit() {
         ami-mode = 'managed'
         setup = [{ services = [{ name = 'a', command = '/a', cwd = '/b\', env-files = ['/c\'] }] }]";
     let errors = errors(&export(&Document::parse(text, Origin::default()).unwrap()));
-    let keys: Vec<_> = errors.iter().filter_map(|error| error.split(':').next()).collect();
-    assert_eq!(keys, ["setup[0].services[0].cwd", "setup[0].services[0].env-files[0]"]);
+    let keys: Vec<_> = errors
+        .iter()
+        .filter_map(|error| error.split(':').next())
+        .collect();
+    assert_eq!(
+        keys,
+        [
+            "setup[0].services[0].cwd",
+            "setup[0].services[0].env-files[0]"
+        ]
+    );
 }
 
-const CA: (Key, &str) =
-    (Key::Certificates, "-----BEGIN CERTIFICATE-----MAA=-----END CERTIFICATE-----");
+const CA: (Key, &str) = (
+    Key::Certificates,
+    "-----BEGIN CERTIFICATE-----MAA=-----END CERTIFICATE-----",
+);
 
 #[test]
 #[rustfmt::skip]

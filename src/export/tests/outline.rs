@@ -33,7 +33,10 @@ fn rich(cell: Cell, target: Target, pre: &str) -> (Document, Vec<(&'static str, 
     ];
     let mut texts = vec![
         ("setup[0].files[0]", "a = 1\nb = 'two'\n".to_owned()),
-        ("setup[0].commands[0].run", "agent init\nagent check\n".to_owned()),
+        (
+            "setup[0].commands[0].run",
+            "agent init\nagent check\n".to_owned(),
+        ),
         ("setup[0].commands[0].test", "agent is-new\n".to_owned()),
     ];
     let part = format!("#!/bin/sh\n{pre}");
@@ -41,15 +44,28 @@ fn rich(cell: Cell, target: Target, pre: &str) -> (Document, Vec<(&'static str, 
         (Key::Pre, "commands.pre", pre, true),
         (Key::EveryBoot, "commands.every-boot", "echo booted\n", true),
         (Key::Post, "commands.post", pre, os != Os::Bottlerocket),
-        (Key::ContainerdConfig, "bootstrap.containerd-config", CONTAINERD, os.has_cloud_init()),
-        (Key::ExtraParts, "bootstrap.extra-parts[0]", &part, os.has_cloud_init()),
+        (
+            Key::ContainerdConfig,
+            "bootstrap.containerd-config",
+            CONTAINERD,
+            os.has_cloud_init(),
+        ),
+        (
+            Key::ExtraParts,
+            "bootstrap.extra-parts[0]",
+            &part,
+            os.has_cloud_init(),
+        ),
     ] {
         if applies {
             fields.push((key, text.to_owned()));
             texts.push((path, text.to_owned()));
         }
     }
-    let fields: Vec<_> = fields.iter().map(|(key, text)| (*key, text.as_str())).collect();
+    let fields: Vec<_> = fields
+        .iter()
+        .map(|(key, text)| (*key, text.as_str()))
+        .collect();
     (with(&complete(cell, target), &fields), texts)
 }
 
@@ -71,12 +87,28 @@ fn printed(outline: &Outline) -> String {
         let keys = crate::syntax::text::join(keys_of(line), ", ");
         let row = match line {
             OutlineLine::Frame(text) => format!("  {text}"),
-            OutlineLine::Typed { text, line, is_decoded, .. } => {
+            OutlineLine::Typed {
+                text,
+                line,
+                is_decoded,
+                ..
+            } => {
                 let number = line.map(|line| format!(":{line}")).unwrap_or_default();
-                format!("{} {text:<60}  {keys}{number}", if *is_decoded { '%' } else { '|' })
+                format!(
+                    "{} {text:<60}  {keys}{number}",
+                    if *is_decoded { '%' } else { '|' }
+                )
             }
-            OutlineLine::Folded { indent, purpose, count, .. } => {
-                format!("  {:<60}  {keys}", format!("{:indent$}> {purpose} ({count})", ""))
+            OutlineLine::Folded {
+                indent,
+                purpose,
+                count,
+                ..
+            } => {
+                format!(
+                    "  {:<60}  {keys}",
+                    format!("{:indent$}> {purpose} ({count})", "")
+                )
             }
         };
         page += &format!("{}\n", row.trim_end());
@@ -86,15 +118,19 @@ fn printed(outline: &Outline) -> String {
 
 fn assert_shows(outline: &Outline, path: &str, typed: &str) {
     let shown = outline.lines.iter().filter_map(|line| match line {
-        OutlineLine::Typed { text, key, line, .. } if key.to_string() == path => {
-            Some((text, *line))
-        }
+        OutlineLine::Typed {
+            text, key, line, ..
+        } if key.to_string() == path => Some((text, *line)),
         _ => None,
     });
     let shown: Vec<_> = shown.collect();
-    let indent = shown.first().map_or(0, |(text, _)| text.len() - text.trim_start().len());
-    let shown: Vec<_> =
-        shown.iter().map(|(text, line)| (*line, text.get(indent..).unwrap_or(text))).collect();
+    let indent = shown
+        .first()
+        .map_or(0, |(text, _)| text.len() - text.trim_start().len());
+    let shown: Vec<_> = shown
+        .iter()
+        .map(|(text, line)| (*line, text.get(indent..).unwrap_or(text)))
+        .collect();
     let expected: Vec<_> = (0..).map(Some).zip(typed.lines()).collect();
     assert_eq!(shown, expected, "{path} in\n{}", printed(outline));
 }
@@ -102,9 +138,11 @@ fn assert_shows(outline: &Outline, path: &str, typed: &str) {
 #[test]
 fn each_line_of_each_script_is_shown_once_as_it_was_typed() {
     for (cell, target) in every_export().filter(|(cell, target)| takes_user_data(*cell, *target)) {
-        for (pre, fragment) in
-            [(PRE, "false"), (PRE, "true"), ("echo café\n--NODESMITH\n", "false")]
-        {
+        for (pre, fragment) in [
+            (PRE, "false"),
+            (PRE, "true"),
+            ("echo café\n--NODESMITH\n", "false"),
+        ] {
             let (document, texts) = rich(cell, target, pre);
             let document = with(&document, &[(Key::Fragment, fragment)]);
             let outline = outline(&document);
@@ -151,7 +189,11 @@ fn each_carried_field_has_a_line() {
             }
             let outline = outline(&document);
             let keys: Vec<_> = outline.lines.iter().flat_map(keys_of).collect();
-            for route in export.routes.iter().filter(|route| route.fate == Fate::Carried) {
+            for route in export
+                .routes
+                .iter()
+                .filter(|route| route.fate == Fate::Carried)
+            {
                 // A recipe's keys work together, so a line of any of them will do.
                 let path = Entry::holding(&route.key.path()).map_or(route.key.path(), Entry::path);
                 if !keys.iter().any(|key| key.starts_with(&path)) {
@@ -180,8 +222,13 @@ fn count_filled(text: &str) -> usize {
 
 /// The number of lines in the script of our Bottlerocket container, if `text` has one.
 fn container_lines(text: &str) -> usize {
-    let value = text.lines().find_map(|line| line.trim().strip_prefix("user-data"));
-    let encoded = value.unwrap_or_default().trim_matches([' ', ':']).trim_start_matches("= ");
+    let value = text
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("user-data"));
+    let encoded = value
+        .unwrap_or_default()
+        .trim_matches([' ', ':'])
+        .trim_start_matches("= ");
     let script = crate::syntax::encoding::from_base64(encoded.trim_matches('"')).unwrap();
     count_filled(&String::from_utf8(script).unwrap())
 }
@@ -193,7 +240,12 @@ fn each_line_of_the_export_is_shown_or_counted() {
             let document = with(&rich(cell, target, PRE).0, &[(Key::Fragment, fragment)]);
             let (text, outline) = (sketch(&document).text, outline(&document));
             let expected = count_filled(&text) + container_lines(&text);
-            assert_eq!(accounted(&outline), expected, "{text}\n{}", printed(&outline));
+            assert_eq!(
+                accounted(&outline),
+                expected,
+                "{text}\n{}",
+                printed(&outline)
+            );
             for line in &outline.lines {
                 match line {
                     OutlineLine::Frame(frame) => {
@@ -220,16 +272,30 @@ fn base64_has_the_outline_of_what_it_holds() {
         let plain = outline(&rich(cell, Target::UserData, PRE).0).lines;
         let encoded = outline(&rich(cell, Target::UserDataBase64, PRE).0).lines;
         assert_eq!(encoded.len(), plain.len() + 1);
-        let is_plain =
-            |line: &OutlineLine| matches!(line, OutlineLine::Typed { is_decoded: false, .. });
+        let is_plain = |line: &OutlineLine| {
+            matches!(
+                line,
+                OutlineLine::Typed {
+                    is_decoded: false,
+                    ..
+                }
+            )
+        };
         assert!(!encoded.iter().any(is_plain));
     }
 }
 
 #[test]
 fn an_empty_export_has_an_empty_outline() {
-    for target in [Target::UserData, Target::UserDataBase64, Target::Templatefile] {
-        assert_eq!(outline(&complete((Os::Al2023, AmiMode::Managed), target)), Outline::default());
+    for target in [
+        Target::UserData,
+        Target::UserDataBase64,
+        Target::Templatefile,
+    ] {
+        assert_eq!(
+            outline(&complete((Os::Al2023, AmiMode::Managed), target)),
+            Outline::default()
+        );
     }
 }
 
@@ -257,18 +323,38 @@ fn assert_snapshot(name: &str, pages: &str) {
 }
 
 fn page(preset: &str, (os, mode): Cell, target: Target, more: &[(Key, &str)]) -> String {
-    let origin = Origin { name: "workers".to_owned(), ..Origin::default() };
-    let cell = [(Key::Os, os.id()), (Key::AmiMode, mode.id()), (Key::To, target.id())];
-    let document = with(&with(&Document::parse(preset, origin).unwrap(), &cell), more);
-    format!("==== {target}, {os}, {mode}\n{}\n", printed(&outline(&document)))
+    let origin = Origin {
+        name: "workers".to_owned(),
+        ..Origin::default()
+    };
+    let cell = [
+        (Key::Os, os.id()),
+        (Key::AmiMode, mode.id()),
+        (Key::To, target.id()),
+    ];
+    let document = with(
+        &with(&Document::parse(preset, origin).unwrap(), &cell),
+        more,
+    );
+    format!(
+        "==== {target}, {os}, {mode}\n{}\n",
+        printed(&outline(&document))
+    )
 }
 
 #[test]
 fn a_small_preset_is_a_short_page_in_each_target() {
-    let post = [(Key::Post, "ctr -n k8s.io images pull public.ecr.aws/docker/library/redis:7")];
+    let post = [(
+        Key::Post,
+        "ctr -n k8s.io images pull public.ecr.aws/docker/library/redis:7",
+    )];
     let pages = Target::ALL.iter().map(|&target| {
         let is_managed = !matches!(target, Target::InstanceManager | Target::Karpenter);
-        let mode = if is_managed { AmiMode::Managed } else { AmiMode::SelfManaged };
+        let mode = if is_managed {
+            AmiMode::Managed
+        } else {
+            AmiMode::SelfManaged
+        };
         page(SMALL, (Os::Al2023, mode), target, &post)
     });
     assert_snapshot("outline-of-each-target", &pages.collect::<String>());
@@ -301,9 +387,24 @@ fn set_up_shows_the_texts_of_its_elements() {
     let windows = include_str!("../../../tests/fixtures/setup-windows.toml");
     let kernel = [(Key::Sysctls, "net.core.somaxconn=4096")];
     let pages = [
-        page(linux, (Os::Al2023, AmiMode::Managed), Target::UserData, &kernel),
-        page(linux, (Os::Al2023, AmiMode::SelfManaged), Target::Cloudformation, &kernel),
-        page(windows, (Os::Windows, AmiMode::Managed), Target::UserData, &[]),
+        page(
+            linux,
+            (Os::Al2023, AmiMode::Managed),
+            Target::UserData,
+            &kernel,
+        ),
+        page(
+            linux,
+            (Os::Al2023, AmiMode::SelfManaged),
+            Target::Cloudformation,
+            &kernel,
+        ),
+        page(
+            windows,
+            (Os::Windows, AmiMode::Managed),
+            Target::UserData,
+            &[],
+        ),
     ];
     assert_snapshot("outline-of-set-up", &pages.concat());
 }

@@ -8,7 +8,12 @@ use crate::export::Export;
 
 fn decode(encoded: &str) -> String {
     let joined: String = encoded.split_whitespace().collect();
-    String::from_utf8(base64::engine::general_purpose::STANDARD.decode(joined).unwrap()).unwrap()
+    String::from_utf8(
+        base64::engine::general_purpose::STANDARD
+            .decode(joined)
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 fn yaml_strings(value: &serde_yaml::Value) -> Vec<String> {
@@ -24,7 +29,10 @@ fn heredocs(expression: &hcl::Expression) -> Vec<String> {
     match expression {
         hcl::Expression::TemplateExpr(template) => {
             let value = template.evaluate(&Context::new()).ok();
-            value.iter().filter_map(|value| Some(value.as_str()?.to_owned())).collect()
+            value
+                .iter()
+                .filter_map(|value| Some(value.as_str()?.to_owned()))
+                .collect()
         }
         hcl::Expression::Array(items) => items.iter().flat_map(heredocs).collect(),
         hcl::Expression::Object(entries) => entries.values().flat_map(heredocs).collect(),
@@ -39,7 +47,12 @@ pub fn payloads(export: &Export) -> Vec<String> {
         Target::UserData => vec![text.clone()],
         Target::UserDataBase64 => vec![decode(text)],
         Target::Templatefile => {
-            vec![text.parse::<hcl::Template>().unwrap().evaluate(&Context::new()).unwrap()]
+            vec![
+                text.parse::<hcl::Template>()
+                    .unwrap()
+                    .evaluate(&Context::new())
+                    .unwrap(),
+            ]
         }
         Target::Terraform | Target::TerraformAwsEks | Target::Cloudposse => {
             let body = hcl::parse(text).unwrap();
@@ -57,7 +70,9 @@ pub fn payloads(export: &Export) -> Vec<String> {
         Target::Eksctl | Target::InstanceManager | Target::Karpenter => {
             let documents =
                 serde_yaml::Deserializer::from_str(text).map(serde::Deserialize::deserialize);
-            documents.flat_map(|document| yaml_strings(&document.unwrap())).collect()
+            documents
+                .flat_map(|document| yaml_strings(&document.unwrap()))
+                .collect()
         }
     }
 }
@@ -75,11 +90,15 @@ pub fn script(export: &Export) -> String {
         }
         Os::Bottlerocket if payload.starts_with("IyEv") => decode(&payload),
         // The launch agent stops at the first closing tag, in any case.
-        Os::Windows => payload
-            [..payload.to_lowercase().find("</powershell>").unwrap_or(payload.len())]
+        Os::Windows => payload[..payload
+            .to_lowercase()
+            .find("</powershell>")
+            .unwrap_or(payload.len())]
             .to_owned(),
         _ if payload.starts_with("MIME-Version") => {
-            mailparse::parse_mail(payload.as_bytes()).unwrap().subparts[0].get_body().unwrap()
+            mailparse::parse_mail(payload.as_bytes()).unwrap().subparts[0]
+                .get_body()
+                .unwrap()
         }
         _ => payload,
     };
@@ -93,10 +112,13 @@ pub fn script(export: &Export) -> String {
 /// What `script` writes to the file of the `pre` stage.
 pub fn pre_file(script: &str) -> String {
     let mut lines = script.split_inclusive('\n');
-    let opening =
-        lines.find(|line| line.contains("/pre <<") || line.contains("\\pre.ps1\"")).unwrap();
+    let opening = lines
+        .find(|line| line.contains("/pre <<") || line.contains("\\pre.ps1\""))
+        .unwrap();
     let body: String = match opening.split_once("<<'") {
-        Some((_, marker)) => lines.take_while(|line| *line != marker.replace('\'', "")).collect(),
+        Some((_, marker)) => lines
+            .take_while(|line| *line != marker.replace('\'', ""))
+            .collect(),
         None => lines.take_while(|line| !line.starts_with("'@")).collect(),
     };
     match opening {

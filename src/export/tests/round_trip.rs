@@ -56,7 +56,12 @@ fn takes_commands(target: Target, (os, mode): Cell) -> bool {
 }
 
 fn config(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn saved_and_opened(document: &Document) -> Document {

@@ -36,8 +36,10 @@ pub fn other_value(key: Key, os: Os) -> &'static str {
 /// Whether the design lets this field change without a trace.
 fn is_excused(key: Key, changed: &Export) -> bool {
     let has_no_group = changed.target().is_raw() || changed.preset.export.fragment;
-    let is_not_needed =
-        changed.routes.iter().any(|route| route.key == key && route.fate == Fate::NotNeeded);
+    let is_not_needed = changed
+        .routes
+        .iter()
+        .any(|route| route.key == key && route.fate == Fate::NotNeeded);
     // The wizard sets the console before there are commands, so that alone earns no warning.
     is_not_needed
         && (key == Key::Console
@@ -49,8 +51,9 @@ fn silent_fields(base: &Document, (os, _): Cell) -> Vec<Key> {
     let before = export(base);
     let is_silent = |key: &&Key| {
         // A recipe's other keys mean something only beside its first.
-        let first =
-            Entry::holding(&key.path()).map(Entry::first).filter(|first| *first != (**key).into());
+        let first = Entry::holding(&key.path())
+            .map(Entry::first)
+            .filter(|first| *first != (**key).into());
         let mut base = base.clone();
         if let Some(first) = first {
             base.set_text(first, first.field().example);
@@ -58,14 +61,25 @@ fn silent_fields(base: &Document, (os, _): Cell) -> Vec<Key> {
         let before = first.map_or_else(|| before.clone(), |_| export(&base));
         let after = export(&with(&base, &[(**key, other_value(**key, os))]));
         assert!(
-            !after.findings.iter().any(|finding| finding.rule == Rule::Unrouted),
+            !after
+                .findings
+                .iter()
+                .any(|finding| finding.rule == Rule::Unrouted),
             "{:?}\n{base}",
             errors(&after)
         );
-        let is_named = after.findings.iter().any(|finding| finding.is_about(&key.path()));
+        let is_named = after
+            .findings
+            .iter()
+            .any(|finding| finding.is_about(&key.path()));
         after.text == before.text && !is_named && !is_excused(**key, &after) && !before.has_errors()
     };
-    Key::ALL.iter().filter(|key| key.scope() != Scope::Meta).filter(is_silent).copied().collect()
+    Key::ALL
+        .iter()
+        .filter(|key| key.scope() != Scope::Meta)
+        .filter(is_silent)
+        .copied()
+        .collect()
 }
 
 fn assert_no_silent_field(fragment: &str, commands: &str) {
@@ -73,10 +87,18 @@ fn assert_no_silent_field(fragment: &str, commands: &str) {
     for (cell, target) in
         cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, *target)))
     {
-        let post = if cell.0 == Os::Bottlerocket { "" } else { commands };
+        let post = if cell.0 == Os::Bottlerocket {
+            ""
+        } else {
+            commands
+        };
         let base = with(
             &complete(cell, target),
-            &[(Key::Fragment, fragment), (Key::Pre, commands), (Key::Post, post)],
+            &[
+                (Key::Fragment, fragment),
+                (Key::Pre, commands),
+                (Key::Post, post),
+            ],
         );
         silent.extend(
             silent_fields(&base, cell)
@@ -99,9 +121,10 @@ fn the_same_holds_in_a_fragment_beside_commands() {
 
 #[test]
 fn each_option_of_the_template_changes_it_or_a_finding_names_it() {
-    let options = Key::ALL
-        .iter()
-        .filter(|key| key.path().starts_with(&KeyPath::dotted("export.cloudformation")));
+    let options = Key::ALL.iter().filter(|key| {
+        key.path()
+            .starts_with(&KeyPath::dotted("export.cloudformation"))
+    });
     for (cell, key) in cells().flat_map(|cell| options.clone().map(move |key| (cell, *key))) {
         let base = with(
             &complete(cell, Target::Cloudformation),
@@ -110,7 +133,10 @@ fn each_option_of_the_template_changes_it_or_a_finding_names_it() {
         let after = export(&with(&base, &[(key, key.field().example)]));
         assert!(
             after.text != export(&base).text
-                || after.findings.iter().any(|finding| finding.is_about(&key.path())),
+                || after
+                    .findings
+                    .iter()
+                    .any(|finding| finding.is_about(&key.path())),
             "{key} {cell:?}"
         );
     }
@@ -139,10 +165,18 @@ fn kubelet_options_take_effect_everywhere_but_on_managed_windows() {
         let export = export(&with(&complete(cell, target), &options));
         let is_refused = cell == (Os::Windows, AmiMode::Managed)
             || (cell, target) == ((Os::Windows, AmiMode::Custom), Target::Eksctl);
-        assert_eq!(export.has_errors(), is_refused, "{cell:?} {target}: {:?}", errors(&export));
+        assert_eq!(
+            export.has_errors(),
+            is_refused,
+            "{cell:?} {target}: {:?}",
+            errors(&export)
+        );
         for (key, _) in options.iter().filter(|_| !is_refused) {
             assert!(
-                export.routes.iter().any(|route| route.key == *key && route.fate == Fate::Carried),
+                export
+                    .routes
+                    .iter()
+                    .any(|route| route.key == *key && route.fate == Fate::Carried),
                 "{key} {cell:?} {target}"
             );
         }
@@ -159,7 +193,10 @@ fn a_refused_cell_names_a_target_that_can_export_it() {
             .iter()
             .filter(|finding| finding.severity == Severity::Error)
         {
-            assert!(finding.help.contains("export to terraform"), "{cell:?} {target}: {finding:?}");
+            assert!(
+                finding.help.contains("export to terraform"),
+                "{cell:?} {target}: {finding:?}"
+            );
         }
         assert_eq!(errors(&export(&complete(cell, Target::Terraform))), [""; 0]);
     }

@@ -9,7 +9,13 @@ use crate::finding::Severity::{Error, Note, Warning};
 use crate::finding::{Rule, Severity};
 use crate::preset::Key::{self, *};
 
-type Case = (super::Cell, &'static [(Key, &'static str)], Severity, Rule, &'static str);
+type Case = (
+    super::Cell,
+    &'static [(Key, &'static str)],
+    Severity,
+    Rule,
+    &'static str,
+);
 
 #[rustfmt::skip]
 const CASES: &[Case] = &[
@@ -101,8 +107,9 @@ fn each_fault_is_reported_at_its_field() {
     for (cell, fields, severity, rule, path) in CASES {
         let findings = user_data(*cell, fields).findings;
         let path = path.parse().ok();
-        let found =
-            findings.iter().find(|finding| finding.rule == *rule && finding.location.key == path);
+        let found = findings
+            .iter()
+            .find(|finding| finding.rule == *rule && finding.location.key == path);
         if found.map(|finding| finding.severity) != Some(*severity) {
             wrong.push(format!("{fields:?}: {findings:?}"));
         }
@@ -144,8 +151,14 @@ fn labels_and_taints_from_everywhere_become_one_flag_each() {
     let fields = [
         (Labels, "a=typed"),
         (Taints, "t=typed:NoSchedule"),
-        (KubeletArgs, "--node-labels=a=flag,b=flag --register-with-taints=t=flag:NoSchedule"),
-        (BootstrapArgs, "--kubelet-extra-args '--register-with-taints=u:NoExecute'"),
+        (
+            KubeletArgs,
+            "--node-labels=a=flag,b=flag --register-with-taints=t=flag:NoSchedule",
+        ),
+        (
+            BootstrapArgs,
+            "--kubelet-extra-args '--register-with-taints=u:NoExecute'",
+        ),
     ];
     let text = user_data((Al2, SelfManaged), &fields).text;
     assert!(
@@ -159,10 +172,20 @@ fn labels_and_taints_from_everywhere_become_one_flag_each() {
 #[test]
 fn the_order_of_a_table_changes_no_byte() {
     let text = |config, labels| {
-        user_data((Al2023, SelfManaged), &[(KubeletConfig, config), (Labels, labels)]).text
+        user_data(
+            (Al2023, SelfManaged),
+            &[(KubeletConfig, config), (Labels, labels)],
+        )
+        .text
     };
     assert_eq!(
-        text("podPidsLimit = 1\nkubeReserved = { cpu = '1', memory = '1Gi' }", "a=1\nb=2"),
-        text("kubeReserved: {memory: 1Gi, cpu: '1'}\npodPidsLimit: 1", "b=2, a=1"),
+        text(
+            "podPidsLimit = 1\nkubeReserved = { cpu = '1', memory = '1Gi' }",
+            "a=1\nb=2"
+        ),
+        text(
+            "kubeReserved: {memory: 1Gi, cpu: '1'}\npodPidsLimit: 1",
+            "b=2, a=1"
+        ),
     );
 }

@@ -77,17 +77,33 @@ const REFUSED: &[ToolCase] = &[
 
 #[test]
 fn what_a_tool_would_lose_takes_another_way() {
-    for ToolCase { target, cell, fields, expected } in WORKED_AROUND {
+    for ToolCase {
+        target,
+        cell,
+        fields,
+        expected,
+    } in WORKED_AROUND
+    {
         let export = export(&with(&complete(*cell, *target), fields));
         assert_eq!(errors(&export), [""; 0], "{target} {cell:?}");
         let unescaped = export.text.replace("\\\"", "\"");
-        assert!(unescaped.contains(expected), "no {expected} in\n{}", export.text);
+        assert!(
+            unescaped.contains(expected),
+            "no {expected} in\n{}",
+            export.text
+        );
     }
 }
 
 #[test]
 fn what_a_tool_cannot_take_is_refused_at_its_field() {
-    for ToolCase { target, cell, fields, expected: path } in REFUSED {
+    for ToolCase {
+        target,
+        cell,
+        fields,
+        expected: path,
+    } in REFUSED
+    {
         let errors = errors(&export(&with(&complete(*cell, *target), fields)));
         assert!(
             matches!(errors.as_slice(), [only] if only.starts_with(&format!("{path}: "))),
@@ -98,7 +114,13 @@ fn what_a_tool_cannot_take_is_refused_at_its_field() {
 
 #[test]
 fn the_header_names_the_oldest_version_that_takes_every_key() {
-    for ToolCase { target, cell, fields, expected } in VERSIONS {
+    for ToolCase {
+        target,
+        cell,
+        fields,
+        expected,
+    } in VERSIONS
+    {
         let text = export(&with(&complete(*cell, *target), fields)).text;
         assert!(
             text.contains(&format!("# Needs {expected} or later.\n")),

@@ -12,7 +12,9 @@ use crate::system::files;
 /// it is if the preset is written into that group.
 pub fn of_group(draft: &mut Draft, group: &Group, from: Os) {
     let mut values = group.written.iter().flat_map(|(_, value)| value.walk());
-    let Some(device) = values.find(|value| value.str() == from.data_device()) else { return };
+    let Some(device) = values.find(|value| value.str() == from.data_device()) else {
+        return;
+    };
     if from.data_device() == draft.os.data_device() {
         return;
     }
@@ -50,19 +52,32 @@ pub fn of_preset(draft: &mut Draft, document: &Document, from: Os) {
 }
 
 fn new_device(os: Os) -> String {
-    format!("{} keeps images and pods on {}", os.name(), os.data_device())
+    format!(
+        "{} keeps images and pods on {}",
+        os.name(),
+        os.data_device()
+    )
 }
 
 /// Moves the disk that a tool's own keys map, in `export.TARGET.extra`.
 fn passed_on_devices(draft: &mut Draft, from: Os) {
     let old = from.data_device();
     let new = draft.os.data_device();
-    for key in [Key::EksctlExtra, Key::ModuleExtra, Key::CloudposseExtra, Key::KarpenterExtra] {
+    for key in [
+        Key::EksctlExtra,
+        Key::ModuleExtra,
+        Key::CloudposseExtra,
+        Key::KarpenterExtra,
+    ] {
         let keys = draft.get(key).to_json().to_string();
         if old == new || !keys.contains(old) {
             continue;
         }
-        let places = draft.get(key).walk().into_iter().filter(|value| value.str() == old);
+        let places = draft
+            .get(key)
+            .walk()
+            .into_iter()
+            .filter(|value| value.str() == old);
         let places: Vec<_> = places.flat_map(Tree::places).collect();
 
         if keys.contains(new) {

@@ -14,8 +14,14 @@ use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{script, unknown};
 
-const PROXY_VARIABLES: [&str; 6] =
-    ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
+const PROXY_VARIABLES: [&str; 6] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+];
 
 const PEM_START: &str = "-----BEGIN CERTIFICATE-----";
 const PEM_END: &str = "-----END CERTIFICATE-----";
@@ -31,7 +37,9 @@ pub fn restore(draft: &mut Draft, group: &Group, base: &Document) {
 }
 
 fn proxy(draft: &mut Draft, group: &Group, base: &Document) {
-    let Some((url, direct)) = proxy_of(draft, group) else { return };
+    let Some((url, direct)) = proxy_of(draft, group) else {
+        return;
+    };
     take_setup_of(draft, Recipe::Proxy);
     let mut node_config = draft.take(Key::NodeConfig);
     for name in PROXY_VARIABLES {
@@ -55,17 +63,31 @@ fn proxy(draft: &mut Draft, group: &Group, base: &Document) {
 
 /// The URL and the exemptions, which our script and its runner set outside any function.
 fn proxy_of(draft: &Draft, group: &Group) -> Option<(String, String)> {
-    let outer = group.data.pieces.iter().filter(|piece| piece.is_ours()).cloned();
-    let mut scripts: Vec<Piece> = outer.chain(draft.containers_of_ours.iter().cloned()).collect();
+    let outer = group
+        .data
+        .pieces
+        .iter()
+        .filter(|piece| piece.is_ours())
+        .cloned();
+    let mut scripts: Vec<Piece> = outer
+        .chain(draft.containers_of_ours.iter().cloned())
+        .collect();
     for piece in scripts.clone() {
         let files = WrittenFiles::of(&piece);
         for name in [RUNNER, PREAMBLE] {
-            scripts.extend(files.get(name).map(|text| Piece::new(piece.kind, text.clone(), "")));
+            scripts.extend(
+                files
+                    .get(name)
+                    .map(|text| Piece::new(piece.kind, text.clone(), "")),
+            );
         }
     }
 
     scripts.iter().find_map(|piece| {
-        Some((shared_variable(piece, "HTTPS_PROXY")?, shared_variable(piece, "NO_PROXY")?))
+        Some((
+            shared_variable(piece, "HTTPS_PROXY")?,
+            shared_variable(piece, "NO_PROXY")?,
+        ))
     })
 }
 
@@ -77,7 +99,9 @@ fn shared_variable(piece: &Piece, name: &str) -> Option<String> {
 }
 
 fn private_ca(draft: &mut Draft) {
-    let Some(setup) = take_setup_of(draft, Recipe::PrivateCa) else { return };
+    let Some(setup) = take_setup_of(draft, Recipe::PrivateCa) else {
+        return;
+    };
     let mut certificates = String::new();
     for rest in setup.split(PEM_START).skip(1) {
         if let Some((body, _)) = rest.split_once(PEM_END) {
@@ -88,7 +112,9 @@ fn private_ca(draft: &mut Draft) {
 }
 
 fn boot_labels(draft: &mut Draft) {
-    let Some(setup) = take_setup_of(draft, Recipe::BootLabels) else { return };
+    let Some(setup) = take_setup_of(draft, Recipe::BootLabels) else {
+        return;
+    };
     let calls = setup
         .lines()
         .skip_while(|line| !line.starts_with("add_label ") && !line.starts_with("Add-Label "));

@@ -56,7 +56,10 @@ impl Fact {
 pub fn of(statement: &Statement) -> Option<Vec<Fact>> {
     let mut facts = Vec::new();
     for set in &statement.assignments {
-        let name = set.name.strip_prefix("env:").or(set.is_exported.then_some(&set.name))?;
+        let name = set
+            .name
+            .strip_prefix("env:")
+            .or(set.is_exported.then_some(&set.name))?;
         facts.push(proxy(name, &set.value).filter(|_| !set.is_conditional)?);
     }
     for command in &statement.commands {
@@ -68,17 +71,29 @@ pub fn of(statement: &Statement) -> Option<Vec<Fact>> {
 /// The recipes that a command has to do with, whether or not it is understood.
 pub fn topics(command: &Command) -> impl Iterator<Item = Recipe> {
     let is_named = |(start, _): &&(&str, _)| {
-        command.words.iter().chain(&command.outputs).any(|word| word.starts_with(start))
+        command
+            .words
+            .iter()
+            .chain(&command.outputs)
+            .any(|word| word.starts_with(start))
     };
     let of_program = match command.program() {
         "modprobe" | "insmod" | "sysctl" => KERNEL,
         _ => &[],
     };
-    PATHS.iter().filter(is_named).flat_map(|(_, recipes)| *recipes).chain(of_program).copied()
+    PATHS
+        .iter()
+        .filter(is_named)
+        .flat_map(|(_, recipes)| *recipes)
+        .chain(of_program)
+        .copied()
 }
 
 fn of_path(path: &str) -> Option<&'static [Recipe]> {
-    PATHS.iter().find(|(start, _)| path.starts_with(start)).map(|(_, recipes)| *recipes)
+    PATHS
+        .iter()
+        .find(|(start, _)| path.starts_with(start))
+        .map(|(_, recipes)| *recipes)
 }
 
 fn of_command(command: &Command, statement: &Statement) -> Option<Vec<Fact>> {
@@ -91,7 +106,9 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<Fact>> {
         .collect();
     match (command.program(), &operands[..]) {
         ("sysctl", _) if operands.iter().all(|word| !word.contains('=')) => {
-            let loads = ["--system", "-p", "--load"].iter().any(|option| command.has(option));
+            let loads = ["--system", "-p", "--load"]
+                .iter()
+                .any(|option| command.has(option));
             serves(KERNEL).filter(|_| loads && operands.iter().all(|path| of_path(path).is_some()))
         }
         ("sysctl", _) => operands.iter().map(|word| sysctl(word)).collect(),
@@ -107,14 +124,21 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<Fact>> {
         ("Import-Certificate", _) if command.mentions(r"\Root") => serves(CA),
         (
             "systemctl",
-            ["daemon-reload"] | ["restart" | "try-restart", "containerd" | "containerd.service"],
+            ["daemon-reload"]
+            | [
+                "restart" | "try-restart",
+                "containerd" | "containerd.service",
+            ],
         ) => serves(READ_BY_CONTAINERD),
         ("systemctl", ["restart", unit])
             if unit.starts_with("systemd-sysctl") || unit.starts_with("systemd-modules-load") =>
         {
             serves(KERNEL)
         }
-        ("mkdir", [_, ..]) => operands.iter().map(|path| of_path(path).map(Fact::Serves)).collect(),
+        ("mkdir", [_, ..]) => operands
+            .iter()
+            .map(|path| of_path(path).map(Fact::Serves))
+            .collect(),
         ("chmod", [_, path]) => serves(of_path(path)?),
         (
             "[Environment]::SetEnvironmentVariable"
@@ -127,26 +151,40 @@ fn of_command(command: &Command, statement: &Statement) -> Option<Vec<Fact>> {
             command.printed().map(|_| Vec::new())
         }
         _ => {
-            let ([path], (_, text)) =
-                (&written[..], command.printed().or_else(|| piped(command, statement))?)
-            else {
+            let ([path], (_, text)) = (
+                &written[..],
+                command.printed().or_else(|| piped(command, statement))?,
+            ) else {
                 return None;
             };
             let has_escapes = command.program() == "printf" || command.has("-e");
-            of_file(path, &if has_escapes { text.replace("\\n", "\n") } else { text })
+            of_file(
+                path,
+                &if has_escapes {
+                    text.replace("\\n", "\n")
+                } else {
+                    text
+                },
+            )
         }
     }
 }
 
 /// The heredoc that `cat` hands to `tee`.
 fn piped(command: &Command, statement: &Statement) -> Option<(usize, String)> {
-    let [first, second] = statement.commands[..] else { return None };
-    first.printed().filter(|_| command == second && command.program() == "tee")
+    let [first, second] = statement.commands[..] else {
+        return None;
+    };
+    first
+        .printed()
+        .filter(|_| command == second && command.program() == "tee")
 }
 
 fn of_file(path: &str, text: &str) -> Option<Vec<Fact>> {
     let lines = || {
-        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', ';']))
+        text.lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']))
     };
     let variables = || {
         lines()
@@ -202,11 +240,19 @@ fn certificates(text: &str) -> Option<Vec<Fact>> {
 /// The recipe has one mirror for each registry, with no login and no certificate of its own.
 /// <https://github.com/containerd/containerd/blob/main/docs/hosts.md>
 fn mirror(path: &str, text: &str) -> Option<Fact> {
-    let registry = path.strip_prefix(HOSTS)?.strip_suffix("/hosts.toml")?.strip_prefix('/')?;
+    let registry = path
+        .strip_prefix(HOSTS)?
+        .strip_suffix("/hosts.toml")?
+        .strip_prefix('/')?;
     let hosts = tree::from_toml(&text.into()).ok()?;
-    let [(url, options)] = hosts.key("host").entries() else { return None };
-    let server =
-        hosts.key("server").str().trim_start_matches("https://").trim_start_matches("registry-1.");
+    let [(url, options)] = hosts.key("host").entries() else {
+        return None;
+    };
+    let server = hosts
+        .key("server")
+        .str()
+        .trim_start_matches("https://")
+        .trim_start_matches("registry-1.");
     let is_plain = hosts
         .entries()
         .iter()
@@ -223,11 +269,17 @@ fn proxy_line(line: &str) -> Option<Vec<Fact>> {
     if line == "EnvironmentFile=/etc/environment" {
         return Some(vec![Fact::NoProxy(String::new())]);
     }
-    let pairs = line.strip_prefix("Environment=").or(line.strip_prefix("export ")).unwrap_or(line);
+    let pairs = line
+        .strip_prefix("Environment=")
+        .or(line.strip_prefix("export "))
+        .unwrap_or(line);
     let pairs = shell::split(pairs, shell::Backslash::IsText)?;
     pairs
         .iter()
-        .map(|pair| pair.split_once('=').and_then(|(name, value)| proxy(name, value)))
+        .map(|pair| {
+            pair.split_once('=')
+                .and_then(|(name, value)| proxy(name, value))
+        })
         .collect()
 }
 

@@ -12,8 +12,15 @@ use crate::read::Hints;
 const CALL: &str = "/etc/eks/bootstrap.sh prod";
 
 fn of_script(lines: &str) -> Imported {
-    let hints = Hints { os: Some(Os::Al2), mode: Some(AmiMode::SelfManaged), ..Hints::default() };
-    imported(&format!("#!/bin/bash\n{}\n", lines.replace("CALL", CALL)), hints)
+    let hints = Hints {
+        os: Some(Os::Al2),
+        mode: Some(AmiMode::SelfManaged),
+        ..Hints::default()
+    };
+    imported(
+        &format!("#!/bin/bash\n{}\n", lines.replace("CALL", CALL)),
+        hints,
+    )
 }
 
 fn preset_of(text: &str) -> Document {
@@ -23,9 +30,13 @@ fn preset_of(text: &str) -> Document {
 /// The lines below the preset's `NEEDS YOU` comments.
 fn open_lines(document: &Document) -> Vec<String> {
     let text = document.to_string();
-    let blocks = text.split("\n\n").filter(|block| block.starts_with("# NEEDS YOU"));
+    let blocks = text
+        .split("\n\n")
+        .filter(|block| block.starts_with("# NEEDS YOU"));
     let lines = blocks.flat_map(|block| block.lines().skip(1));
-    lines.map(|line| line.trim_start_matches(['#', ' ']).to_owned()).collect()
+    lines
+        .map(|line| line.trim_start_matches(['#', ' ']).to_owned())
+        .collect()
 }
 
 fn eksctl(keys: &str) -> String {
@@ -60,9 +71,18 @@ fn a_certain_proxy_becomes_the_recipe() {
 fn what_else_the_call_was_given_needs_the_operator() {
     for (lines, open) in [
         ("export HTTP_PROXY=http://p\nCALL", "HTTP_PROXY=http://p"),
-        ("export HTTP_PROXY=http://a HTTPS_PROXY=http://b\nCALL", "HTTPS_PROXY=http://b"),
-        ("export HTTPS_PROXY=$(cat /p)\nCALL", "HTTPS_PROXY=$(cat /p)"),
-        ("if x; then export HTTPS_PROXY=http://p; fi\nCALL", "HTTPS_PROXY=http://p"),
+        (
+            "export HTTP_PROXY=http://a HTTPS_PROXY=http://b\nCALL",
+            "HTTPS_PROXY=http://b",
+        ),
+        (
+            "export HTTPS_PROXY=$(cat /p)\nCALL",
+            "HTTPS_PROXY=$(cat /p)",
+        ),
+        (
+            "if x; then export HTTPS_PROXY=http://p; fi\nCALL",
+            "HTTPS_PROXY=http://p",
+        ),
         ("HTTPS_PROXY=http://p NO_PROXY=* CALL", "NO_PROXY=*"),
         ("AWS_CA_BUNDLE=/ca CALL", "AWS_CA_BUNDLE=/ca"),
         ("set -a\nAWS_PROFILE=x\nCALL", "AWS_PROFILE=x"),
@@ -73,10 +93,21 @@ fn what_else_the_call_was_given_needs_the_operator() {
         ("timeout 300 CALL", "timeout 300 CALL"),
         ("CALL\ncfn-signal -e $?", "cfn-signal -e $?"),
     ] {
-        let Imported { document, report, .. } = of_script(lines);
-        assert!(open_lines(&document).contains(&open.replace("CALL", CALL)), "{document}");
+        let Imported {
+            document, report, ..
+        } = of_script(lines);
+        assert!(
+            open_lines(&document).contains(&open.replace("CALL", CALL)),
+            "{document}"
+        );
         assert_eq!(document.text(Key::ProxyUrl), "", "{lines}");
-        assert!(report.findings().iter().any(|finding| finding.rule == Rule::NeedsYou), "{lines}");
+        assert!(
+            report
+                .findings()
+                .iter()
+                .any(|finding| finding.rule == Rule::NeedsYou),
+            "{lines}"
+        );
     }
 }
 
@@ -99,7 +130,10 @@ fn a_plain_call_needs_nobody() {
 fn commands_after_the_call_keep_their_environment() {
     let document =
         of_script("A=1\nexport A\nexport B=2\nC=3 make\numask 077\nCALL\nagent").document;
-    assert_eq!(document.text(Key::Post), "A=1\nexport A\nexport B=2\numask 077\nagent\n");
+    assert_eq!(
+        document.text(Key::Post),
+        "A=1\nexport A\nexport B=2\numask 077\nagent\n"
+    );
 }
 
 #[test]
@@ -108,20 +142,32 @@ fn a_call_is_left_to_eks_only_if_it_has_its_shape() {
     let of = |first: &str, flag: &str| {
         let call =
             format!("{CALL} --kubelet-extra-args '--node-labels={labels} --max-pods=77{flag}'");
-        preset_of(&in_mime("text/x-shellscript", &format!("#!/bin/bash\n{first}\n{call}")))
+        preset_of(&in_mime(
+            "text/x-shellscript",
+            &format!("#!/bin/bash\n{first}\n{call}"),
+        ))
     };
     for own in [of("", ""), of("set -ex", " --v=2"), of("set -ex\nA=1", "")] {
-        assert_eq!([own.text(Key::AmiMode), own.text(Key::MaxPods)], ["self-managed", "77"]);
+        assert_eq!(
+            [own.text(Key::AmiMode), own.text(Key::MaxPods)],
+            ["self-managed", "77"]
+        );
     }
     let merged = of("set -ex", "");
-    assert_eq!([merged.text(Key::AmiMode), merged.text(Key::MaxPods)], ["managed", ""]);
+    assert_eq!(
+        [merged.text(Key::AmiMode), merged.text(Key::MaxPods)],
+        ["managed", ""]
+    );
     assert_eq!(open_lines(&merged), ["bootstrap.max-pods = 77"]);
 
     let config = format!(
         "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  cluster: {{name: prod}}\n  kubelet:\n    \
          config: {{maxPods: 77, podPidsLimit: 9}}\n    flags: ['--node-labels={labels}']"
     );
-    assert_eq!(preset_of(&in_mime("application/node.eks.aws", &config)).text(Key::MaxPods), "77");
+    assert_eq!(
+        preset_of(&in_mime("application/node.eks.aws", &config)).text(Key::MaxPods),
+        "77"
+    );
 }
 
 #[test]
@@ -148,13 +194,18 @@ fn a_tool_keeps_its_defaults() {
         ),
         (karpenter(""), ["20", "1", ""]),
         (
-            karpenter(&format!("{disk}, metadataOptions: {{httpPutResponseHopLimit: 3}}")),
+            karpenter(&format!(
+                "{disk}, metadataOptions: {{httpPutResponseHopLimit: 3}}"
+            )),
             ["90", "3", ""],
         ),
         (module("20.37.2", ""), ["20", "2", ""]),
         (module("21.1.0", ""), ["20", "1", ""]),
         (
-            module("21.1.0", "metadata_options = { http_put_response_hop_limit = 2 }"),
+            module(
+                "21.1.0",
+                "metadata_options = { http_put_response_hop_limit = 2 }",
+            ),
             ["20", "2", ""],
         ),
     ] {
@@ -174,12 +225,25 @@ fn an_open_comment_is_an_error_at_its_line_until_it_is_removed() {
         &format!("#!/bin/bash\namazon-linux-extras install a\n{CALL} >/log\n"),
         Os::Al2023,
     );
-    assert!(imported.findings.iter().all(|finding| finding.rule != Rule::NeedsYou));
-    let text = imported.document.to_string();
-    let [in_script, below] = &open_comments(&text)[..] else { panic!("{text}") };
-    assert_eq!((in_script.key(), in_script.line()), (Some(&Key::Pre.path()), Some(0)));
     assert!(
-        text.lines().nth(below.line().unwrap()).unwrap().starts_with("# NEEDS YOU: the export")
+        imported
+            .findings
+            .iter()
+            .all(|finding| finding.rule != Rule::NeedsYou)
+    );
+    let text = imported.document.to_string();
+    let [in_script, below] = &open_comments(&text)[..] else {
+        panic!("{text}")
+    };
+    assert_eq!(
+        (in_script.key(), in_script.line()),
+        (Some(&Key::Pre.path()), Some(0))
+    );
+    assert!(
+        text.lines()
+            .nth(below.line().unwrap())
+            .unwrap()
+            .starts_with("# NEEDS YOU: the export")
     );
     assert_eq!([in_script.severity, below.severity], [Severity::Error; 2]);
     assert!(open_comments(&text.replace("# NEEDS YOU", "# No longer NEEDS YOU")).is_empty());
@@ -188,10 +252,18 @@ fn an_open_comment_is_an_error_at_its_line_until_it_is_removed() {
 #[test]
 fn an_open_comment_keeps_its_line_when_a_flag_adds_keys() {
     let text = "os = \"al2023\"\nami-mode = \"managed\"\n\n# NEEDS YOU: a.\n\n# NEEDS YOU: a.\n";
-    let source = Source { origin: Origin::default(), text: text.to_owned() };
+    let source = Source {
+        origin: Origin::default(),
+        text: text.to_owned(),
+    };
     let mut document = source.parse().unwrap();
     document.set_text(Key::MaxPods, "20");
-    let located = locate(&open_comments(&document.to_string()), &source, &Default::default(), &[]);
+    let located = locate(
+        &open_comments(&document.to_string()),
+        &source,
+        &Default::default(),
+        &[],
+    );
     assert_eq!(
         Vec::from_iter(located.iter().map(|found| found.finding.line())),
         [Some(3), Some(5)]
@@ -212,12 +284,16 @@ fn the_account_shows_no_secret() {
         "#!/bin/bash\nexport DB_PASSWORD={secret}\nexport HTTP_PROXY=http://me:{secret}@p\n\
          amazon-linux-extras --token {secret}\n{CALL} --kubelet-extra-args --token={secret}\n"
     );
-    for result in
-        [of_script(&script), migrated(&script, Os::Al2023), migrated(&script, Os::Bottlerocket)]
-    {
+    for result in [
+        of_script(&script),
+        migrated(&script, Os::Al2023),
+        migrated(&script, Os::Bottlerocket),
+    ] {
         let findings = [result.findings.clone(), result.report.findings()].concat();
-        let mut shown: Vec<_> =
-            findings.iter().map(|own| format!("{} {}", own.message, own.help)).collect();
+        let mut shown: Vec<_> = findings
+            .iter()
+            .map(|own| format!("{} {}", own.message, own.help))
+            .collect();
         for (_, lines) in result.report.sections() {
             shown.extend(lines.iter().map(|line| line.at.shown() + &line.why));
         }
@@ -228,12 +304,26 @@ fn the_account_shows_no_secret() {
 #[test]
 fn a_long_script_is_read_whole_or_said_not_to_be() {
     let is_cut = |finding: &Finding| finding.rule == Rule::NotChecked;
-    let script =
-        |length| format!("#!/bin/bash\n{}amazon-linux-extras a\n{CALL}\n", "a\n".repeat(length));
+    let script = |length| {
+        format!(
+            "#!/bin/bash\n{}amazon-linux-extras a\n{CALL}\n",
+            "a\n".repeat(length)
+        )
+    };
     let whole = migrated(&script(3000), Os::Al2023);
-    assert!(whole.document.text(Key::Pre).contains("# amazon-linux-extras a"));
+    assert!(
+        whole
+            .document
+            .text(Key::Pre)
+            .contains("# amazon-linux-extras a")
+    );
     assert!(!whole.findings.iter().any(is_cut));
-    assert!(migrated(&script(8200), Os::Al2023).findings.iter().any(is_cut));
+    assert!(
+        migrated(&script(8200), Os::Al2023)
+            .findings
+            .iter()
+            .any(is_cut)
+    );
 }
 
 #[test]
@@ -243,5 +333,8 @@ fn a_statement_that_shares_its_line_gets_a_comment_that_stays_open() {
     let preset = Document::parse(text, Origin::default()).unwrap();
     let render = &crate::export::render;
     let migrated = crate::import::migrate_preset(&preset, text, Os::Al2023, render);
-    assert_eq!(open_comments(&migrated.unwrap().document.to_string()).len(), 1);
+    assert_eq!(
+        open_comments(&migrated.unwrap().document.to_string()).len(),
+        1
+    );
 }

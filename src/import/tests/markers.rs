@@ -179,8 +179,15 @@ fn fill(template: &str, choices: &[u32]) -> String {
 
 /// The text with its markers, and those.
 fn with_markers(text: &str) -> (String, Vec<String>) {
-    let markers: Vec<_> = (0..text.matches('@').count()).map(|n| format!("mark{n}x")).collect();
-    (markers.iter().fold(text.to_owned(), |text, marker| text.replacen('@', marker, 1)), markers)
+    let markers: Vec<_> = (0..text.matches('@').count())
+        .map(|n| format!("mark{n}x"))
+        .collect();
+    (
+        markers.iter().fold(text.to_owned(), |text, marker| {
+            text.replacen('@', marker, 1)
+        }),
+        markers,
+    )
 }
 
 proptest! {

@@ -18,12 +18,24 @@ const SETUP_FIXTURES: [&str; 2] = [
 const RECIPES: [(Key, &str); 9] = [
     (Key::ProxyUrl, "http://proxy.example.com:3128"),
     (Key::NoProxy, ".example.com"),
-    (Key::Certificates, "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----\n"),
-    (Key::BootLabels, "example.com/zone=imds 'placement/availability-zone'"),
+    (
+        Key::Certificates,
+        "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----\n",
+    ),
+    (
+        Key::BootLabels,
+        "example.com/zone=imds 'placement/availability-zone'",
+    ),
     (Key::Sysctls, "net.core.somaxconn=4096"),
-    (Key::Pre, "aws s3 ls\ncurl -fsS https://example.com/install.sh | bash"),
+    (
+        Key::Pre,
+        "aws s3 ls\ncurl -fsS https://example.com/install.sh | bash",
+    ),
     (Key::Post, "echo joined"),
-    (Key::Env, "BUCKET={ var = \"bucket\" }\nSTAGE=prod\nTOKEN={ ssm = \"/token\" }"),
+    (
+        Key::Env,
+        "BUCKET={ var = \"bucket\" }\nSTAGE=prod\nTOKEN={ ssm = \"/token\" }",
+    ),
     (Key::ImdsHopLimit, "2"),
 ];
 
@@ -39,14 +51,22 @@ const KEPT: [Key; 7] = [
 ];
 
 fn imported_again(first: &Export) -> Document {
-    let hints =
-        Hints { os: Some(first.preset.os), mode: Some(first.preset.mode), ..Hints::default() };
+    let hints = Hints {
+        os: Some(first.preset.os),
+        mode: Some(first.preset.mode),
+        ..Hints::default()
+    };
     let name = format!("export.{}", first.target().extension());
     let read = contents(&name, first.text.as_bytes(), hints);
-    let group = Reader::new(hints).as_typed(&name, None, &read, &read.groups[0]).unwrap();
+    let group = Reader::new(hints)
+        .as_typed(&name, None, &read, &read.groups[0])
+        .unwrap();
 
     let back = import(&group, &render).unwrap().document.to_string();
-    with(&Document::parse(&back, Origin::default()).unwrap(), &[(Key::To, first.target().id())])
+    with(
+        &Document::parse(&back, Origin::default()).unwrap(),
+        &[(Key::To, first.target().id())],
+    )
 }
 
 /// What is wrong with the way back. Nothing is, if the target refuses the preset.
@@ -69,7 +89,13 @@ fn faults(document: &Document, target: Target) -> Vec<String> {
     for key in KEPT.into_iter().filter(|_| first.preset.runs_anything()) {
         // A parameter of CloudFormation has capitals.
         let lines = |document: &Document| -> BTreeSet<_> {
-            document.text(key).to_lowercase().trim().lines().map(str::to_owned).collect()
+            document
+                .text(key)
+                .to_lowercase()
+                .trim()
+                .lines()
+                .map(str::to_owned)
+                .collect()
         };
         let is_a_setting = key == Key::Certificates && first.preset.os == Os::Bottlerocket;
         if lines(document) != lines(&back) && !is_a_setting {
@@ -79,17 +105,26 @@ fn faults(document: &Document, target: Target) -> Vec<String> {
     if first.preset.runs_anything()
         && first.preset.commands.shared_env != second.preset.commands.shared_env
     {
-        faults.push(format!("every stage now gets {:?}", second.preset.commands.shared_env));
+        faults.push(format!(
+            "every stage now gets {:?}",
+            second.preset.commands.shared_env
+        ));
     }
 
     if second.preset.commands.on_failure != first.preset.commands.on_failure
         && first.preset.runs_anything()
     {
-        faults.push(format!("on-failure came back as {}", back.text(Key::OnFailure)));
+        faults.push(format!(
+            "on-failure came back as {}",
+            back.text(Key::OnFailure)
+        ));
     }
 
     let cell = format!("{} {} {target}", first.preset.os, first.preset.mode);
-    faults.into_iter().map(|fault| format!("{cell}: {fault}")).collect()
+    faults
+        .into_iter()
+        .map(|fault| format!("{cell}: {fault}"))
+        .collect()
 }
 
 fn assert_all_come_back(documents: &[Document]) {
@@ -108,7 +143,10 @@ fn the_built_in_presets_come_back_from_every_target() {
     let mut documents = Vec::new();
     for source in Source::built_in() {
         let mut document = source.parse().unwrap();
-        for key in Key::ALL.iter().filter(|key| key.table() == "cluster" || **key == Key::Subnets) {
+        for key in Key::ALL
+            .iter()
+            .filter(|key| key.table() == "cluster" || **key == Key::Subnets)
+        {
             document.set_text(*key, &cluster.text(*key));
         }
         documents.push(document);
@@ -120,11 +158,17 @@ fn the_built_in_presets_come_back_from_every_target() {
 fn set_up_comes_back_from_every_target() {
     let mut documents = Vec::new();
     for (fixture, os) in SETUP_FIXTURES.into_iter().zip([Os::Al2023, Os::Windows]) {
-        let text =
-            format!("{}\n{fixture}", complete((os, AmiMode::SelfManaged), Target::Karpenter));
+        let text = format!(
+            "{}\n{fixture}",
+            complete((os, AmiMode::SelfManaged), Target::Karpenter)
+        );
         documents.push(Document::parse(&text, Origin::default()).unwrap());
     }
-    assert!(documents.iter().all(|document| export(document).preset.runs_anything()));
+    assert!(
+        documents
+            .iter()
+            .all(|document| export(document).preset.runs_anything())
+    );
     assert_all_come_back(&documents);
 }
 

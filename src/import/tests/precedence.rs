@@ -52,7 +52,9 @@ fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
     let mut winners = Winners::new();
     let mut flags_seen = Vec::new();
     for mut setting in group.settings(cell) {
-        setting.name = setting.name.replace("registerWithTaints", "register-with-taints");
+        setting.name = setting
+            .name
+            .replace("registerWithTaints", "register-with-taints");
         let name = setting.name.as_str();
         let repeats_a_flag = flags_seen.contains(&setting.name);
         let adds = match setting.via {
@@ -68,7 +70,10 @@ fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
         if !adds {
             entries.clear();
         }
-        let taints = setting.data.as_array().filter(|_| name == "register-with-taints");
+        let taints = setting
+            .data
+            .as_array()
+            .filter(|_| name == "register-with-taints");
         for taint in taints.into_iter().flatten() {
             let part = |key: &str| taint[key].as_str().unwrap().to_owned();
             entries.insert(part("key"), format!("{}:{}", part("value"), part("effect")));
@@ -83,7 +88,10 @@ fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
         for table in ["node-labels", "node-taints"] {
             for (key, values) in piece.body().key("kubernetes").key(table).entries() {
                 let values: Vec<_> = values.each().iter().map(|value| value.str()).collect();
-                winners.entry(table.to_owned()).or_default().insert(key.clone(), values.join(" "));
+                winners
+                    .entry(table.to_owned())
+                    .or_default()
+                    .insert(key.clone(), values.join(" "));
             }
         }
     }
@@ -93,14 +101,22 @@ fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
 
 fn assert_same_winners(user_data: &str, os: Os) -> Result<(), TestCaseError> {
     let cell = (os, AmiMode::SelfManaged);
-    let hints = Hints { os: Some(os), mode: Some(cell.1), ..Hints::default() };
+    let hints = Hints {
+        os: Some(os),
+        mode: Some(cell.1),
+        ..Hints::default()
+    };
     let source = &contents("file", user_data.as_bytes(), hints).groups[0];
 
     // The operator has read the comments about the values that lost, and deleted them.
     let preset = import(source, &render).unwrap().document.to_string();
     let preset = preset.split("# NEEDS YOU").next().unwrap();
     let exported = export(&Document::parse(preset, Origin::default()).unwrap());
-    prop_assert!(!exported.has_errors(), "{user_data}\n{preset}\n{:?}", exported.findings);
+    prop_assert!(
+        !exported.has_errors(),
+        "{user_data}\n{preset}\n{:?}",
+        exported.findings
+    );
 
     let result = &contents("file", exported.text.as_bytes(), hints).groups[0];
     let expected = winners(source, cell);
@@ -174,8 +190,10 @@ fn a_flag_beats_the_field_of_a_tool_which_beats_the_config() {
              kind: NodeConfig\n    spec: {{kubelet: {kubelet}}}\n"
         )
     };
-    for (kubelet, winner) in [("{flags: [--max-pods=30]}", "30"), ("{config: {maxPods: 10}}", "20")]
-    {
+    for (kubelet, winner) in [
+        ("{flags: [--max-pods=30]}", "30"),
+        ("{config: {maxPods: 10}}", "20"),
+    ] {
         let preset = super::imported(&class(kubelet), Hints::default()).document;
         assert_eq!(preset.text(Key::MaxPods), winner, "{preset}");
     }

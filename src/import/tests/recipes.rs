@@ -9,9 +9,14 @@ const PEM: &str = "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----"
 
 fn migrated(from: Os, keys: &str, to: Os) -> Document {
     let text = format!("os = '{from}'\nami-mode = 'self-managed'\nexport.to = 'terraform'\n{keys}");
-    migrate_preset(&Document::parse(&text, Origin::default()).unwrap(), &text, to, &render)
-        .unwrap()
-        .document
+    migrate_preset(
+        &Document::parse(&text, Origin::default()).unwrap(),
+        &text,
+        to,
+        &render,
+    )
+    .unwrap()
+    .document
 }
 
 fn of_script(from: Os, script: &str, to: Os) -> Document {
@@ -88,7 +93,11 @@ fn the_proxy_and_the_ca_of_windows_become_recipes() {
     let document = of_script(Os::Windows, &script, Os::Al2023);
     let found = [Key::ProxyUrl, Key::NoProxy, Key::Certificates]
         .map(|key| document.text(key).trim().to_owned());
-    assert_eq!(found, ["http://proxy.example.com:3128", ".example.com", PEM], "{document}");
+    assert_eq!(
+        found,
+        ["http://proxy.example.com:3128", ".example.com", PEM],
+        "{document}"
+    );
     assert!(!document.to_string().contains("NEEDS YOU"), "{document}");
 }
 
@@ -106,6 +115,9 @@ fn what_a_recipe_would_not_do_the_same_stays_in_the_script() {
         "printf '[host.\"https://a\"]\\nskip_verify = true\\n' >/etc/containerd/certs.d/docker.io/hosts.toml",
     ] {
         let document = of_script(Os::Ubuntu, script, Os::Al2023);
-        assert_eq!((document.text(Key::Pre).trim(), document.recipes()), (script, Vec::new()));
+        assert_eq!(
+            (document.text(Key::Pre).trim(), document.recipes()),
+            (script, Vec::new())
+        );
     }
 }

@@ -71,7 +71,9 @@ impl Plan {
 
     fn decoded(&self, path: &[&str]) -> Option<String> {
         let (first, rest) = path.split_first()?;
-        let value = rest.iter().try_fold(self.settings.get(*first)?, |value, key| value.get(key));
+        let value = rest
+            .iter()
+            .try_fold(self.settings.get(*first)?, |value, key| value.get(key));
         String::from_utf8(encoding::from_base64(value.and_then(Value::as_str)?)?).ok()
     }
 }

@@ -21,20 +21,28 @@ pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> Text {
         ""
     };
     let helpers = helpers_for(&body, shell::body_of(HELPERS));
-    blocks.between(&format!("#!/bin/bash\nset -eo pipefail\n{helpers}{scratch}\n"), "")
+    blocks.between(
+        &format!("#!/bin/bash\nset -eo pipefail\n{helpers}{scratch}\n"),
+        "",
+    )
 }
 
 /// The program that runs a command's script or its test. The command's own variables are added
 /// by `env`, since cfn-init's would replace the others.
 pub fn argv(command: &Command, script: Option<&str>) -> Vec<String> {
-    let variables = command.env.iter().map(|(name, value)| format!("{name}={value}"));
+    let variables = command
+        .env
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
     // Without `env`, a missing program would fail cfn-init even under ignore-errors.
     let env = (!command.env.is_empty() || (command.ignores_errors && script.is_none()))
         .then(|| "/usr/bin/env".to_owned());
     let program = script.map_or_else(
         || command.argv.clone(),
         |script| {
-            ["/bin/bash", "-e", "-c", &with_options(command, script)].map(str::to_owned).to_vec()
+            ["/bin/bash", "-e", "-c", &with_options(command, script)]
+                .map(str::to_owned)
+                .to_vec()
         },
     );
     env.into_iter().chain(variables).chain(program).collect()
@@ -50,23 +58,36 @@ fn with_options(command: &Command, script: &str) -> String {
 }
 
 fn block(job: &mut Job, block: &Block) -> Text {
-    let mut lines = format!("echo {}\n", shell::quote(&format!("{SETUP_HEADING}{}", block.name)));
+    let mut lines = format!(
+        "echo {}\n",
+        shell::quote(&format!("{SETUP_HEADING}{}", block.name))
+    );
     if block
         .works()
         .any(|work| matches!(work, Work::Service(service) if !service.restart_on.is_empty()))
     {
         lines += "restart=()\n";
     }
-    if block.works().any(|work| work.installer() == Some(Installer::Apt)) {
+    if block
+        .works()
+        .any(|work| work.installer() == Some(Installer::Apt))
+    {
         lines += &format!("with_retries {APT} update\n");
     }
     let mut lines = Text::from(lines).scaffolding(origin::block_purpose(block));
     for (position, element @ Element { source, work }) in block.elements.iter().enumerate() {
         let changed = text::join(
-            block.restarted_by(work).iter().map(|service| format!("restart[{service}]=yes")),
+            block
+                .restarted_by(work)
+                .iter()
+                .map(|service| format!("restart[{service}]=yes")),
             " ",
         );
-        let mut writer = BashWriter { job, source, changed };
+        let mut writer = BashWriter {
+            job,
+            source,
+            changed,
+        };
         let commands = match work {
             Work::Package(package) => writer.package(package),
             Work::Group { name, gid } => format!("ensure_group {name} {}\n", id(*gid)),
@@ -84,7 +105,11 @@ fn block(job: &mut Job, block: &Block) -> Text {
                 format!("ensure_user {} {}{home}{groups}\n", user.name, id(user.uid))
             }
             Work::Source { path, from } => {
-                let strip = if from.is_github_tarball() { " --strip-components=1" } else { "" };
+                let strip = if from.is_github_tarball() {
+                    " --strip-components=1"
+                } else {
+                    ""
+                };
                 format!(
                     "{}unpack_into {} \"$new\"{strip}\n{}",
                     writer.download(from),
@@ -119,11 +144,26 @@ impl BashWriter<'_, '_> {
     }
 
     fn mark(&self, indent: &str) -> String {
-        if self.changed.is_empty() { String::new() } else { format!("{indent}{}\n", self.changed) }
+        if self.changed.is_empty() {
+            String::new()
+        } else {
+            format!("{indent}{}\n", self.changed)
+        }
     }
 
-    fn package(&mut self, Package { installer, name, version }: &Package) -> String {
-        let separator = if *installer == Installer::Apt { "=" } else { "-" };
+    fn package(
+        &mut self,
+        Package {
+            installer,
+            name,
+            version,
+        }: &Package,
+    ) -> String {
+        let separator = if *installer == Installer::Apt {
+            "="
+        } else {
+            "-"
+        };
         let wanted = self.quote(&text::join([name].into_iter().chain(version), separator));
         let (is_there, install) = match installer {
             Installer::Rpm | Installer::Msi => {
@@ -141,8 +181,10 @@ impl BashWriter<'_, '_> {
                 format!("with_retries yum -y install {wanted}"),
             ),
             Installer::Apt => {
-                let state =
-                    self.quote(&format!("installed {}", version.as_deref().unwrap_or_default()));
+                let state = self.quote(&format!(
+                    "installed {}",
+                    version.as_deref().unwrap_or_default()
+                ));
                 let query = format!(
                     r#"dpkg-query -Wf "\${{db:Status-Status}} \${{Version}}" {} 2>/dev/null"#,
                     self.quote(name)
@@ -159,7 +201,10 @@ impl BashWriter<'_, '_> {
                 )
             }
         };
-        format!("if ! {is_there}; then\n  {install}\n{}fi\n", self.mark("  "))
+        format!(
+            "if ! {is_there}; then\n  {install}\n{}fi\n",
+            self.mark("  ")
+        )
     }
 
     fn download(&mut self, from: &Download) -> String {
@@ -171,7 +216,16 @@ impl BashWriter<'_, '_> {
         }
     }
 
-    fn file(&mut self, File { path, content, owner, group, mode }: &File) -> String {
+    fn file(
+        &mut self,
+        File {
+            path,
+            content,
+            owner,
+            group,
+            mode,
+        }: &File,
+    ) -> String {
         let fill = match content {
             Content::Download(from) => self.download(from),
             Content::Bytes(bytes) => match std::str::from_utf8(bytes)
@@ -214,7 +268,11 @@ impl BashWriter<'_, '_> {
                     && readable.is_none()
                     && index + 1 == words.len()
                     && !word.ends_with("\\\n");
-                self.quote(if is_script { word.trim_end_matches('\n') } else { word })
+                self.quote(if is_script {
+                    word.trim_end_matches('\n')
+                } else {
+                    word
+                })
             });
             let words = text::join(words, " ");
             heredoc.map_or_else(
@@ -232,7 +290,11 @@ impl BashWriter<'_, '_> {
         };
         let mut lines = format!(
             "{before}{run}{}\n{}",
-            if command.ignores_errors { " || true" } else { "" },
+            if command.ignores_errors {
+                " || true"
+            } else {
+                ""
+            },
             self.mark("")
         );
         if let Some((before, test)) = test {
@@ -246,7 +308,15 @@ impl BashWriter<'_, '_> {
 }
 
 /// As in cfn-init, a restart wins over `running = false`.
-fn service(Service { name, enabled, running, restart_on }: &Service, position: usize) -> String {
+fn service(
+    Service {
+        name,
+        enabled,
+        running,
+        restart_on,
+    }: &Service,
+    position: usize,
+) -> String {
     let systemctl = |choice: &Option<bool>, on, off| {
         choice.map(|is_on| format!("systemctl {} {name}\n", if is_on { on } else { off }))
     };
@@ -257,7 +327,9 @@ fn service(Service { name, enabled, running, restart_on }: &Service, position: u
     if restart_on.is_empty() {
         return boot + &state.unwrap_or_default();
     }
-    let otherwise = state.map(|state| format!("else\n  {state}")).unwrap_or_default();
+    let otherwise = state
+        .map(|state| format!("else\n  {state}"))
+        .unwrap_or_default();
     format!(
         "{boot}if [ -n \"${{restart[{position}]}}\" ]; then\n  systemctl daemon-reload\n  systemctl reload-or-restart {name}\n{otherwise}fi\n"
     )

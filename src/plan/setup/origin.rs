@@ -18,8 +18,13 @@ pub fn block_purpose(block: &Block) -> Purpose {
 }
 
 fn recipe_purpose(source: &KeyPath) -> Option<Purpose> {
-    let entry @ Entry::Recipe(recipe) = Entry::holding(source)? else { return None };
-    Some(Purpose::new(format!("applies the {recipe} recipe"), vec![entry.path()]))
+    let entry @ Entry::Recipe(recipe) = Entry::holding(source)? else {
+        return None;
+    };
+    Some(Purpose::new(
+        format!("applies the {recipe} recipe"),
+        vec![entry.path()],
+    ))
 }
 
 /// For the lines of a script that do one element.
@@ -33,8 +38,14 @@ pub(super) fn of_element(element: &Element, os: Os) -> TextOrigin<Hole> {
     let texts = texts(element);
     // Bash gets a file with no final newline as one quoted word, in which newlines are escaped.
     let is_one_word = os != Os::Windows
-        && texts.iter().any(|(_, text)| text.contains('\n') && !text.ends_with('\n'));
-    let packing = if is_one_word { Packing::Encoded } else { packing(&texts, os) };
+        && texts
+            .iter()
+            .any(|(_, text)| text.contains('\n') && !text.ends_with('\n'));
+    let packing = if is_one_word {
+        Packing::Encoded
+    } else {
+        packing(&texts, os)
+    };
     TextOrigin::wrapper(element_purpose(element), marked(element, &texts), packing)
 }
 
@@ -54,9 +65,11 @@ pub fn of_block(block: &Block, os: Os) -> TextOrigin<Hole> {
                 Text::from(line).value_of(vec![element.source.clone()])
             }
             (None, Packing::Readable) => heading.scaffolding(purpose).then(marked(element, &texts)),
-            (None, packing) => {
-                heading.with_origin(TextOrigin::wrapper(purpose, marked(element, &texts), packing))
-            }
+            (None, packing) => heading.with_origin(TextOrigin::wrapper(
+                purpose,
+                marked(element, &texts),
+                packing,
+            )),
         });
     }
     TextOrigin::wrapper(block_purpose(block), inside, Packing::Readable)
@@ -81,7 +94,11 @@ fn element_purpose(element: &Element) -> Purpose {
         (Work::Command(_), Some(Section::Services)) => "has systemd read the unit".to_owned(),
         (Work::Command(_), Some(Section::Files)) => "makes the link".to_owned(),
         (Work::Command(command), section) => {
-            let verb = if section == Some(Section::Packages) { "installs" } else { "runs" };
+            let verb = if section == Some(Section::Packages) {
+                "installs"
+            } else {
+                "runs"
+            };
             phrase(verb, command.name.as_deref().unwrap_or("your command"))
         }
     };
@@ -90,7 +107,13 @@ fn element_purpose(element: &Element) -> Purpose {
 
 /// The words of a command that the operator gave as `argv`, with no script beside them.
 fn typed_words(element: &Element) -> Option<&[String]> {
-    let Work::Command(Command { script: None, test: None, argv, .. }) = &element.work else {
+    let Work::Command(Command {
+        script: None,
+        test: None,
+        argv,
+        ..
+    }) = &element.work
+    else {
         return None;
     };
     (section(element) == Some(Section::Commands)).then_some(argv)
@@ -99,9 +122,13 @@ fn typed_words(element: &Element) -> Option<&[String]> {
 /// The texts in an element, in the order in which the node meets them.
 fn texts(Element { source, work }: &Element) -> Vec<(KeyPath, &str)> {
     match work {
-        Work::File(File { content: Content::Bytes(bytes), .. }) => {
-            std::str::from_utf8(bytes).into_iter().map(|text| (source.clone(), text)).collect()
-        }
+        Work::File(File {
+            content: Content::Bytes(bytes),
+            ..
+        }) => std::str::from_utf8(bytes)
+            .into_iter()
+            .map(|text| (source.clone(), text))
+            .collect(),
         Work::Command(Command { test, script, .. }) => [("test", test), ("run", script)]
             .into_iter()
             .filter_map(|(name, text)| Some((source.key(name), text.as_deref()?)))
@@ -112,7 +139,11 @@ fn texts(Element { source, work }: &Element) -> Vec<(KeyPath, &str)> {
 
 fn packing(texts: &[(KeyPath, &str)], os: Os) -> Packing {
     let is_encoded = texts.iter().any(|(_, text)| hazard(text, os).is_some());
-    if is_encoded { Packing::Encoded } else { Packing::Readable }
+    if is_encoded {
+        Packing::Encoded
+    } else {
+        Packing::Readable
+    }
 }
 
 fn marked(element: &Element, texts: &[(KeyPath, &str)]) -> Text {
@@ -133,6 +164,9 @@ fn phrase(verb: &str, name: &str) -> String {
     let room = LONGEST_PHRASE - verb.len() - 1;
     match name.chars().count().saturating_sub(room) {
         0 => format!("{verb} {name}"),
-        surplus => format!("{verb} ...{}", name.chars().skip(surplus + 3).collect::<String>()),
+        surplus => format!(
+            "{verb} ...{}",
+            name.chars().skip(surplus + 3).collect::<String>()
+        ),
     }
 }

@@ -13,16 +13,27 @@ const HELPERS: &str = include_str!("../templates/setup.ps1");
 pub(super) fn script(job: &mut Job, blocks: &[&Block]) -> Text {
     let blocks = Text::join(blocks.iter().map(|block| self::block(job, block)), "\n");
     let body = blocks.fill(|_| String::new());
-    let scratch =
-        if body.contains("$new") { "$new = Join-Path $PSScriptRoot download.msi\n" } else { "" };
+    let scratch = if body.contains("$new") {
+        "$new = Join-Path $PSScriptRoot download.msi\n"
+    } else {
+        ""
+    };
     let helpers = helpers_for(&body, HELPERS);
-    blocks.between(&format!("$ErrorActionPreference = 'Stop'\n{helpers}{scratch}\n"), "exit 0\n")
+    blocks.between(
+        &format!("$ErrorActionPreference = 'Stop'\n{helpers}{scratch}\n"),
+        "exit 0\n",
+    )
 }
 
 /// The line with which a PowerShell process starts to use the proxy, if there is one.
 pub fn proxy_call(preset: &Preset) -> String {
     let call = |_| format!("& \"$env:ProgramFiles\\nodesmith\\{USE_PROXY}.ps1\"\n");
-    preset.commands.proxy_script.as_ref().map(call).unwrap_or_default()
+    preset
+        .commands
+        .proxy_script
+        .as_ref()
+        .map(call)
+        .unwrap_or_default()
 }
 
 /// The text of the file that runs a command, or its test. cfn-init runs the same file.
@@ -40,7 +51,10 @@ pub fn step(proxy_call: &str, command: &Command, phase: Phase) -> String {
             .iter()
             .map(|folder| format!("Set-Location -LiteralPath {}\n", powershell::quote(folder))),
     );
-    step += &match (command.test.as_ref().filter(|_| phase == Phase::Test), &command.script) {
+    step += &match (
+        command.test.as_ref().filter(|_| phase == Phase::Test),
+        &command.script,
+    ) {
         (Some(test), _) => format!(
             "$result = & {{\n{test}\n}}\nif ($result -is [bool] -and -not $result) {{ exit 1 }}\n"
         ),
@@ -59,10 +73,17 @@ fn block(job: &mut Job, block: &Block) -> Text {
     let mut lines = Text::from(heading).scaffolding(origin::block_purpose(block));
     for (position, element @ Element { source, work }) in block.elements.iter().enumerate() {
         let marks = text::join(
-            block.restarted_by(work).iter().map(|service| format!("$restart[{service}] = $true")),
+            block
+                .restarted_by(work)
+                .iter()
+                .map(|service| format!("$restart[{service}] = $true")),
             "; ",
         );
-        let mark = if marks.is_empty() { String::new() } else { format!("{marks}\n") };
+        let mark = if marks.is_empty() {
+            String::new()
+        } else {
+            format!("{marks}\n")
+        };
         let commands = match work {
             Work::Package(package) if package.name.starts_with("http") => {
                 format!(
@@ -114,13 +135,17 @@ fn download(job: &mut Job, from: &Download, source: &KeyPath) -> String {
 /// Commands to run first, and an expression for the bytes.
 fn bytes(job: &mut Job, content: &Content, source: &KeyPath) -> (String, String) {
     match content {
-        Content::Download(from) => {
-            (download(job, from, source), "[IO.File]::ReadAllBytes($new)".to_owned())
-        }
+        Content::Download(from) => (
+            download(job, from, source),
+            "[IO.File]::ReadAllBytes($new)".to_owned(),
+        ),
         Content::Bytes(bytes) => match std::str::from_utf8(bytes) {
             Ok(text) => (
                 String::new(),
-                format!("[Text.Encoding]::UTF8.GetBytes({})", lines(job, text, source)),
+                format!(
+                    "[Text.Encoding]::UTF8.GetBytes({})",
+                    lines(job, text, source)
+                ),
             ),
             Err(_) => (
                 String::new(),
@@ -150,7 +175,11 @@ fn command(job: &mut Job, command: &Command, mark: &str, source: &KeyPath) -> St
     let mut lines = format!("$status = {}\n", invoke(job, Phase::Main));
     lines.extend((!command.ignores_errors).then_some("if ($status) { exit 1 }\n"));
     lines += mark;
-    lines.extend(command.wait.map(|seconds| format!("Start-Sleep {seconds}\n")));
+    lines.extend(
+        command
+            .wait
+            .map(|seconds| format!("Start-Sleep {seconds}\n")),
+    );
     if command.test.is_some() {
         format!("if (({}) -eq 0) {{\n{lines}}}\n", invoke(job, Phase::Test))
     } else {
@@ -158,20 +187,37 @@ fn command(job: &mut Job, command: &Command, mark: &str, source: &KeyPath) -> St
     }
 }
 
-fn service(Service { name, enabled, running, restart_on }: &Service, position: usize) -> String {
+fn service(
+    Service {
+        name,
+        enabled,
+        running,
+        restart_on,
+    }: &Service,
+    position: usize,
+) -> String {
     let name = powershell::quote(name);
     // As in cfn-init, not enabled means that it can still be started by hand.
     let boot = enabled.map(|is_on| {
-        format!("Set-Service {name} -StartupType {}\n", if is_on { "Automatic" } else { "Manual" })
+        format!(
+            "Set-Service {name} -StartupType {}\n",
+            if is_on { "Automatic" } else { "Manual" }
+        )
     });
     let state = running.map(|is_on| {
-        if is_on { format!("Start-Service {name}") } else { format!("Stop-Service {name} -Force") }
+        if is_on {
+            format!("Start-Service {name}")
+        } else {
+            format!("Stop-Service {name} -Force")
+        }
     });
     let now = match (restart_on.is_empty(), state) {
         (true, state) => state,
         (false, state) => Some(format!(
             "if ($restart[{position}]) {{ Restart-Service {name} -Force }}{}",
-            state.map(|state| format!(" else {{ {state} }}")).unwrap_or_default()
+            state
+                .map(|state| format!(" else {{ {state} }}"))
+                .unwrap_or_default()
         )),
     };
     boot.unwrap_or_default() + &now.map(|line| line + "\n").unwrap_or_default()

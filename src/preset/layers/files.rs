@@ -11,9 +11,9 @@ impl Document {
     pub(super) fn scripts(&self) -> Vec<KeyPath> {
         let paths = |place: Place| match place.kind() {
             FieldKind::Script => vec![place.path()],
-            FieldKind::Parts => {
-                (0..self.count(&place.path())).map(|index| place.path().index(index)).collect()
-            }
+            FieldKind::Parts => (0..self.count(&place.path()))
+                .map(|index| place.path().index(index))
+                .collect(),
             _ => Vec::new(),
         };
         self.places().flat_map(paths).collect()
@@ -27,19 +27,30 @@ impl Document {
     fn places(&self) -> impl Iterator<Item = Place> + use<> {
         let attributes = self.entries().into_iter().flat_map(|entry| entry.places());
         let attributes = attributes.filter(|place| matches!(place, Place::Attribute(..)));
-        Key::ALL.iter().map(|key| Place::Key(*key)).chain(attributes)
+        Key::ALL
+            .iter()
+            .map(|key| Place::Key(*key))
+            .chain(attributes)
     }
 
     /// The same, with each path as a file in `folder` would have to write it.
     pub fn seen_from(&self, folder: &Path) -> Self {
         let (mut moved, way) = (self.clone(), files::relative(self.origin.folder(), folder));
         let scripts = self.scripts().into_iter().map(|script| script.key("file"));
-        let others =
-            self.local_files().map(Place::path).chain([Key::Output.path(), Key::Into.path()]);
+        let others = self
+            .local_files()
+            .map(Place::path)
+            .chain([Key::Output.path(), Key::Into.path()]);
         for path in scripts.chain(others) {
-            let typed = self.get(&path).and_then(|item| item.as_str()).map(str::trim);
+            let typed = self
+                .get(&path)
+                .and_then(|item| item.as_str())
+                .map(str::trim);
             if let Some(typed) = typed.filter(|typed| !typed.is_empty()) {
-                moved.put(&path, toml_edit::value(way.join(typed).to_string_lossy().as_ref()));
+                moved.put(
+                    &path,
+                    toml_edit::value(way.join(typed).to_string_lossy().as_ref()),
+                );
             }
         }
         moved

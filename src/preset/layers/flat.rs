@@ -13,8 +13,13 @@ impl Document {
         let merged = self.merged();
         let mut reader = FieldReader::new(&merged);
         reader.findings = merged.lineage.findings().to_vec();
-        let mut flat = Self { lineage: Default::default(), ..merged.clone().into_owned() };
-        [Key::Extends, Key::Unset].iter().for_each(|key| flat.delete_at(&key.path()));
+        let mut flat = Self {
+            lineage: Default::default(),
+            ..merged.clone().into_owned()
+        };
+        [Key::Extends, Key::Unset]
+            .iter()
+            .for_each(|key| flat.delete_at(&key.path()));
 
         for path in merged.scripts() {
             let Some(item) = merged.get(&path).filter(|item| item.get("file").is_some()) else {
@@ -23,7 +28,10 @@ impl Document {
             // A file's content is written byte for byte, which a script is not.
             if path.last_key() != "content" {
                 let script = reader.script_at(&path, item).unwrap_or_default();
-                flat.put(&path, FieldKind::Script.item(&script.into()).unwrap_or_default());
+                flat.put(
+                    &path,
+                    FieldKind::Script.item(&script.into()).unwrap_or_default(),
+                );
             }
         }
         for place in merged.local_files() {
@@ -31,31 +39,51 @@ impl Document {
                 flat.inline_file(entry, &mut reader);
             }
         }
-        Stage::ALL.iter().for_each(|stage| flat.promote_last_script(*stage));
+        Stage::ALL
+            .iter()
+            .for_each(|stage| flat.promote_last_script(*stage));
         // A group with no name is named after its file.
         flat.set_text(Key::GroupName, &lower(&merged).0.group.name);
         flat.print_in_tree_order();
         reader.findings.retain(Finding::is_error);
-        if reader.findings.is_empty() { Ok(flat) } else { Err(reader.findings) }
+        if reader.findings.is_empty() {
+            Ok(flat)
+        } else {
+            Err(reader.findings)
+        }
     }
 
     fn inline_file(&mut self, entry: Entry, reader: &mut FieldReader) {
         let [file, content, base64] =
             ["file", "content", "base64"].map(|name| entry.at(name).path());
-        let named = [file.clone(), content.key("file")].into_iter().find_map(|path| {
-            Some((reader.document.get(&path)?.as_str().filter(|own| !own.is_empty())?, path))
-        });
+        let named = [file.clone(), content.key("file")]
+            .into_iter()
+            .find_map(|path| {
+                Some((
+                    reader
+                        .document
+                        .get(&path)?
+                        .as_str()
+                        .filter(|own| !own.is_empty())?,
+                    path,
+                ))
+            });
         let Some((name, path)) = named else { return };
         let read = reader.read_file(name.trim());
-        let Some(bytes) = reader.keep(&path, read) else { return };
-        [&file, &content].into_iter().for_each(|path| self.delete_at(path));
+        let Some(bytes) = reader.keep(&path, read) else {
+            return;
+        };
+        [&file, &content]
+            .into_iter()
+            .for_each(|path| self.delete_at(path));
         match String::from_utf8(bytes.clone())
             .ok()
             .filter(|text| !text.trim().is_empty() || text.is_empty())
         {
-            Some(text) => {
-                self.put(&content, FieldKind::Script.item(&text.into()).unwrap_or_default())
-            }
+            Some(text) => self.put(
+                &content,
+                FieldKind::Script.item(&text.into()).unwrap_or_default(),
+            ),
             None => self.put(&base64, toml_edit::value(encoding::base64(bytes))),
         };
     }
@@ -67,7 +95,9 @@ impl Document {
             return;
         }
         let list = self.get_mut(&earlier).and_then(Item::as_array_mut);
-        let Some(list) = list.filter(|list| !list.is_empty()) else { return };
+        let Some(list) = list.filter(|list| !list.is_empty()) else {
+            return;
+        };
         let last = list.remove(list.len() - 1);
         if list.is_empty() {
             self.delete_at(&earlier);

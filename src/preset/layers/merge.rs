@@ -26,20 +26,28 @@ impl Merger {
         let own = &layer.document;
         for (path, typed) in own.paths(Key::Unset) {
             if let Err(finding) = self.unset(typed) {
-                self.findings.push(placed(finding, &path, own, is_the_preset));
+                self.findings
+                    .push(placed(finding, &path, own, is_the_preset));
             }
         }
         for (key, finding) in own.misshapen_lists().filter(|_| !is_the_preset) {
-            self.findings.push(placed(finding, &key.path(), own, is_the_preset));
+            self.findings
+                .push(placed(finding, &key.path(), own, is_the_preset));
         }
         let mut own = own.seen_from(self.document.origin.folder());
         if !is_the_preset {
-            [Key::Extends, Key::Unset].iter().for_each(|key| own.delete_at(&key.path()));
+            [Key::Extends, Key::Unset]
+                .iter()
+                .for_each(|key| own.delete_at(&key.path()));
         }
         // The scripts that come before this layer's own have to be in their list first.
         let mut stages = Vec::new();
         for stage in Stage::ALL.iter().filter(|_| !is_the_preset) {
-            stages.extend(own.get(&stage.key().path()).cloned().map(|script| (*stage, script)));
+            stages.extend(
+                own.get(&stage.key().path())
+                    .cloned()
+                    .map(|script| (*stage, script)),
+            );
             own.delete_at(&stage.key().path());
         }
         self.table(position, own.root(), &KeyPath::default());
@@ -69,7 +77,10 @@ impl Merger {
 
     fn field(&mut self, layer: usize, key: Key, item: &Item) {
         let (path, kind) = (key.path(), key.kind());
-        let earlier = self.document.get(&path).and_then(|earlier| as_table(kind, earlier));
+        let earlier = self
+            .document
+            .get(&path)
+            .and_then(|earlier| as_table(kind, earlier));
         if Stage::is_earlier_key(key)
             && let Some(scripts) = as_list(kind, item)
         {
@@ -90,7 +101,10 @@ impl Merger {
     fn entries(&mut self, layer: usize, path: &KeyPath, later: &dyn TableLike, is_deep: bool) {
         for (name, item) in later.iter() {
             let path = path.key(name);
-            let earlier = self.document.get(&path).and_then(|own| own.clone().into_table().ok());
+            let earlier = self
+                .document
+                .get(&path)
+                .and_then(|own| own.clone().into_table().ok());
             match earlier.zip(item.as_table_like()).filter(|_| is_deep) {
                 Some((earlier, inner)) => {
                     self.document.put(&path, Item::Table(earlier));
@@ -103,19 +117,29 @@ impl Merger {
 
     fn set(&mut self, layer: usize, path: &KeyPath, item: Item) {
         self.sources.retain(|own| !own.merged.starts_with(path));
-        self.sources.push(Provenance { merged: path.clone(), layer, written: path.clone() });
+        self.sources.push(Provenance {
+            merged: path.clone(),
+            layer,
+            written: path.clone(),
+        });
         self.document.delete_at(path);
         self.document.put(path, item);
     }
 
     fn append(&mut self, layer: usize, key: Key, script: Item, written: KeyPath) {
-        let Ok(script) = script.into_value() else { return };
+        let Ok(script) = script.into_value() else {
+            return;
+        };
         if script.as_str().is_some_and(|text| text.trim().is_empty()) {
             return;
         }
         let list = self.document.get(&key.path()).and_then(Item::as_array);
         let mut list = list.cloned().unwrap_or_default();
-        self.sources.push(Provenance { merged: key.path().index(list.len()), layer, written });
+        self.sources.push(Provenance {
+            merged: key.path().index(list.len()),
+            layer,
+            written,
+        });
         list.push(script.decorated("", ""));
         self.document.put(&key.path(), toml_edit::value(list));
     }
@@ -131,7 +155,14 @@ impl Merger {
             };
             let (position, written) =
                 (all.iter().position(is_namesake), Entry::Block(index).path());
-            let new = (block, Provenance { merged: KeyPath::default(), layer, written });
+            let new = (
+                block,
+                Provenance {
+                    merged: KeyPath::default(),
+                    layer,
+                    written,
+                },
+            );
             match position {
                 Some(position) => all[position] = new,
                 None => all.push(new),
@@ -142,21 +173,31 @@ impl Merger {
 
     fn take_blocks(&mut self) -> Vec<(Table, Provenance)> {
         let path = Key::Setup.path();
-        let blocks = self.document.get(&path).and_then(blocks_of).unwrap_or_default();
+        let blocks = self
+            .document
+            .get(&path)
+            .and_then(blocks_of)
+            .unwrap_or_default();
         self.document.delete_at(&path);
-        let sources: Vec<_> =
-            self.sources.extract_if(.., |own| own.merged.starts_with(&path)).collect();
+        let sources: Vec<_> = self
+            .sources
+            .extract_if(.., |own| own.merged.starts_with(&path))
+            .collect();
         blocks.into_iter().zip(sources).collect()
     }
 
     fn put_blocks(&mut self, all: Vec<(Table, Provenance)>) {
         let mut blocks = ArrayOfTables::new();
         for (block, source) in all {
-            self.sources.push(Provenance { merged: Entry::Block(blocks.len()).path(), ..source });
+            self.sources.push(Provenance {
+                merged: Entry::Block(blocks.len()).path(),
+                ..source
+            });
             blocks.push(block);
         }
         if !blocks.is_empty() {
-            self.document.put(&Key::Setup.path(), Item::ArrayOfTables(blocks));
+            self.document
+                .put(&Key::Setup.path(), Item::ArrayOfTables(blocks));
         }
     }
 
@@ -182,15 +223,22 @@ impl Merger {
             }
             _ => self.remove(Stage::holding(&path).map_or(path, |own| own.earlier_key().path())),
         };
-        let message = format!("no base sets `{}`, so this unsets nothing", text::excerpt(typed));
+        let message = format!(
+            "no base sets `{}`, so this unsets nothing",
+            text::excerpt(typed)
+        );
         let finding = Finding::warning(Rule::Unused, message).help("correct it, or remove it");
         if was_there { Ok(()) } else { Err(finding) }
     }
 
     fn remove(&mut self, path: KeyPath) -> bool {
-        let written_as_text =
-            Key::holding(&path).filter(|key| key.path() != path).and_then(|key| {
-                Some((key.path(), as_table(key.kind(), self.document.get(&key.path())?)?))
+        let written_as_text = Key::holding(&path)
+            .filter(|key| key.path() != path)
+            .and_then(|key| {
+                Some((
+                    key.path(),
+                    as_table(key.kind(), self.document.get(&key.path())?)?,
+                ))
             });
         if let Some((field, table)) = written_as_text {
             self.document.put(&field, Item::Table(table));
@@ -205,7 +253,10 @@ impl Merger {
 /// The name of a label or a sysctl has dots in it, and people leave out the quotes around it.
 pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
     let fault = |cause: &str| {
-        Finding::error(Rule::InvalidValue, format!("`{}` {cause}", text::excerpt(typed)))
+        Finding::error(
+            Rule::InvalidValue,
+            format!("`{}` {cause}", text::excerpt(typed)),
+        )
     };
     let path: KeyPath = typed.parse().map_err(|cause| {
         fault(&format!("is not the path of a key: {cause}"))
@@ -213,13 +264,17 @@ pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
     })?;
     match Key::holding(&path) {
         Some(key) if matches!(key.kind(), FieldKind::Map | FieldKind::Env) => {
-            let name =
-                typed.strip_prefix(&format!("{key}.")).filter(|name| !name.contains(['"', '\'']));
+            let name = typed
+                .strip_prefix(&format!("{key}."))
+                .filter(|name| !name.contains(['"', '\'']));
             Ok(name.map_or(path, |name| key.path().key(name)))
         }
         None if !Key::is_table(&path) => {
             let help = reader::suggest(&path).unwrap_or("`nodesmith schema` lists the keys".into());
-            Err(Finding { rule: Rule::UnknownKey, ..fault("is not a key of a preset").help(help) })
+            Err(Finding {
+                rule: Rule::UnknownKey,
+                ..fault("is not a key of a preset").help(help)
+            })
         }
         _ => Ok(path),
     }
@@ -237,14 +292,32 @@ pub(super) fn as_table(kind: FieldKind, item: &Item) -> Option<Table> {
 }
 
 fn as_list(kind: FieldKind, item: &Item) -> Option<Array> {
-    item.as_str().map_or_else(|| item.clone(), |typed| kind.read(typed)).as_array().cloned()
+    item.as_str()
+        .map_or_else(|| item.clone(), |typed| kind.read(typed))
+        .as_array()
+        .cloned()
 }
 
 pub(super) fn blocks_of(item: &Item) -> Option<Vec<Table>> {
-    let none = item.as_array().filter(|list| list.is_empty()).map(|_| Vec::new());
-    none.or_else(|| Some(item.clone().into_array_of_tables().ok()?.into_iter().collect()))
+    let none = item
+        .as_array()
+        .filter(|list| list.is_empty())
+        .map(|_| Vec::new());
+    none.or_else(|| {
+        Some(
+            item.clone()
+                .into_array_of_tables()
+                .ok()?
+                .into_iter()
+                .collect(),
+        )
+    })
 }
 
 pub(super) fn name_of(block: &Table) -> Option<&str> {
-    block.get("name")?.as_str().map(str::trim).filter(|name| !name.is_empty())
+    block
+        .get("name")?
+        .as_str()
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
 }

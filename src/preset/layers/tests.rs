@@ -37,8 +37,11 @@ packages = ["jq"]
 
 fn repository(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    let shared =
-        [(".git/HEAD", ""), ("base.toml", BASE), ("scripts/agent.sh", "echo agent\nexit 0\n")];
+    let shared = [
+        (".git/HEAD", ""),
+        ("base.toml", BASE),
+        ("scripts/agent.sh", "echo agent\nexit 0\n"),
+    ];
     for (name, text) in shared.iter().chain(files) {
         let path = folder.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -48,8 +51,14 @@ fn repository(files: &[(&str, &str)]) -> TempDir {
 }
 
 fn web(text: &str) -> (TempDir, Document) {
-    let folder = repository(&[("prod/web.toml", &format!("extends = [\"../base.toml\"]\n{text}"))]);
-    let document = Source::read(&folder.path().join("prod/web.toml")).unwrap().parse().unwrap();
+    let folder = repository(&[(
+        "prod/web.toml",
+        &format!("extends = [\"../base.toml\"]\n{text}"),
+    )]);
+    let document = Source::read(&folder.path().join("prod/web.toml"))
+        .unwrap()
+        .parse()
+        .unwrap();
     (folder, document)
 }
 
@@ -83,7 +92,10 @@ TOKEN = { var = "token" }"#);
     assert_eq!(merged.text(Key::Labels), "a.b/c=d\ntier=web");
     assert_eq!(merged.text(Key::Env), r#"TOKEN={ var = "token" }"#);
     let reserved = merged.text(Key::KubeletConfig);
-    assert!(reserved.contains("100m") && reserved.contains("1Gi"), "{reserved}");
+    assert!(
+        reserved.contains("100m") && reserved.contains("1Gi"),
+        "{reserved}"
+    );
 }
 
 #[test]
@@ -94,24 +106,45 @@ fn every_script_runs_once_in_its_own_process_and_blocks_add_up() {
         ("right.toml", "extends = ['base.toml']\nsetup = [{ name = 'agent', packages = ['git'] }]"),
         ("web.toml", "extends = ['left.toml', 'right.toml']\ncommands.pre = 'echo web'\n[[setup]]\nname = 'own'\npackages = ['vim']"),
     ]);
-    let document = Source::read(&folder.path().join("web.toml")).unwrap().parse().unwrap();
+    let document = Source::read(&folder.path().join("web.toml"))
+        .unwrap()
+        .parse()
+        .unwrap();
     let preset = lower(&document).0;
-    let scripts: Vec<_> =
-        preset.commands.of(Stage::Pre).map(|own| [own.name.as_str(), &own.text]).collect();
+    let scripts: Vec<_> = preset
+        .commands
+        .of(Stage::Pre)
+        .map(|own| [own.name.as_str(), &own.text])
+        .collect();
     assert_eq!(
         scripts,
-        [["pre-1", "echo agent\nexit 0\n"], ["pre-2", "echo left\n"], ["pre", "echo web\n"]]
+        [
+            ["pre-1", "echo agent\nexit 0\n"],
+            ["pre-2", "echo left\n"],
+            ["pre", "echo web\n"]
+        ]
     );
-    let blocks: Vec<_> = preset.setup.iter().map(|block| block.name.as_str()).collect();
+    let blocks: Vec<_> = preset
+        .setup
+        .iter()
+        .map(|block| block.name.as_str())
+        .collect();
     assert_eq!(blocks, ["recipe kernel", "agent", "block-2", "own"]);
-    assert!(preset.lineage.base_of(&Entry::Block(0).path()).unwrap().ends_with("right.toml"));
+    assert!(
+        preset
+            .lineage
+            .base_of(&Entry::Block(0).path())
+            .unwrap()
+            .ends_with("right.toml")
+    );
 }
 
 #[test]
 fn unset_removes_what_was_inherited() {
-    let (_folder, document) =
-        web("unset = ['bootstrap.labels.a.b/c', 'bootstrap.max-pods', 'commands.pre',
-        'setup.agent', 'recipes.kernel', 'bootstrap.kubelet-config.kubeReserved']");
+    let (_folder, document) = web(
+        "unset = ['bootstrap.labels.a.b/c', 'bootstrap.max-pods', 'commands.pre',
+        'setup.agent', 'recipes.kernel', 'bootstrap.kubelet-config.kubeReserved']",
+    );
     let (preset, findings) = lower(&document);
     assert_eq!(findings, []);
     assert_eq!(Vec::from_iter(preset.bootstrap.labels.keys()), ["tier"]);
@@ -131,7 +164,11 @@ fn a_finding_is_at_its_line_in_the_file_that_gave_the_value() {
         "web.toml:4 invalid-value",
     ]);
     let waived = base.replace("pre = ", "# nodesmith: ignore reboot\npre = ");
-    assert!(!told(&[("web.toml", own), ("middle.toml", &waived)]).concat().contains("reboot"));
+    assert!(
+        !told(&[("web.toml", own), ("middle.toml", &waived)])
+            .concat()
+            .contains("reboot")
+    );
 }
 
 #[test]
@@ -145,7 +182,10 @@ fn a_base_that_cannot_be_used_is_the_only_finding() {
     ];
     for (other, wanted) in cases {
         assert_eq!(
-            told(&[("web.toml", "extends = ['other.toml']"), ("other.toml", other)]),
+            told(&[
+                ("web.toml", "extends = ['other.toml']"),
+                ("other.toml", other)
+            ]),
             [wanted]
         );
     }
@@ -160,7 +200,10 @@ fn the_flat_preset_renders_the_same_bytes_anywhere() {
         drop(folder);
         let again = export(&Document::parse(&flat, Origin::default()).unwrap());
         assert!(!again.has_errors(), "{:?}\n{flat}", again.findings);
-        assert_eq!((again.text, again.preset.group.name), (wanted.text, "web".to_owned()));
+        assert_eq!(
+            (again.text, again.preset.group.name),
+            (wanted.text, "web".to_owned())
+        );
     }
 }
 
@@ -168,7 +211,11 @@ fn the_flat_preset_renders_the_same_bytes_anywhere() {
 fn an_edit_of_the_merged_preset_writes_only_the_difference() {
     let (_folder, mut own) = web("");
     let before = own.merged().into_owned();
-    let changes = [(Key::Labels, "tier=web\nnew=1"), (Key::MaxPods, ""), (Key::Pre, "echo web\n")];
+    let changes = [
+        (Key::Labels, "tier=web\nnew=1"),
+        (Key::MaxPods, ""),
+        (Key::Pre, "echo web\n"),
+    ];
     let mut edited = with(&before, &changes);
     edited.delete(Entry::Recipe(Recipe::Kernel));
     edited.set_text(Entry::Block(0).at("stage"), "post");

@@ -46,16 +46,26 @@ impl Attributes<'_, '_> {
         help: &str,
     ) -> Option<T> {
         let path = name.map_or_else(|| self.entry.path(), |name| self.entry.path().key(name));
-        self.reader.findings.push(Finding::error(rule, message).help(help).at(path));
+        self.reader
+            .findings
+            .push(Finding::error(rule, message).help(help).at(path));
         None
     }
 
     /// Which of `names` is given.
     pub fn only_one(&mut self, names: &[&'static str]) -> Option<&'static str> {
-        let given: Vec<_> = names.iter().copied().filter(|name| self.has(name)).collect();
+        let given: Vec<_> = names
+            .iter()
+            .copied()
+            .filter(|name| self.has(name))
+            .collect();
         // Empty text is a value only here, where it makes an empty file.
         let is_empty_file = names[0] == "content"
-            && self.reader.document.get(&self.entry.path().key("content")).is_some();
+            && self
+                .reader
+                .document
+                .get(&self.entry.path().key("content"))
+                .is_some();
         let choices = text::join(names.iter().map(|name| format!("`{name}`")), ", ");
         match given.as_slice() {
             [one] => Some(one),
@@ -83,7 +93,11 @@ impl Attributes<'_, '_> {
 
     /// Refuses each of `names` that is given.
     pub fn forbid(&mut self, names: &[&str], reason: &str) {
-        for name in names.iter().filter(|name| self.has(name)).collect::<Vec<_>>() {
+        for name in names
+            .iter()
+            .filter(|name| self.has(name))
+            .collect::<Vec<_>>()
+        {
             self.fail::<()>(
                 Some(name),
                 Rule::Unsupported,
@@ -100,7 +114,11 @@ impl Attributes<'_, '_> {
             let value = scalar(item, place)
                 .map_err(|fault| fault.help("only `commands.env` takes references"))?;
             if value.contains('\0') {
-                Err(invalid(&value, "text that a variable can hold", "remove U+0000"))
+                Err(invalid(
+                    &value,
+                    "text that a variable can hold",
+                    "remove U+0000",
+                ))
             } else {
                 Ok(value)
             }

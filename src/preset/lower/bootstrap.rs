@@ -18,7 +18,11 @@ type KeyedWords = Vec<(KeyPath, String)>;
 
 pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -> Bootstrap {
     let allowed = reader.list(Key::AllowUnknown, |name| Ok(name.to_owned()));
-    let backslash = if os == Os::Windows { Backslash::IsText } else { Backslash::Escapes };
+    let backslash = if os == Os::Windows {
+        Backslash::IsText
+    } else {
+        Backslash::Escapes
+    };
     let newer = Newer::Listed(&allowed);
     let kubelet = kubelet::FlagReader { kubernetes, newer };
 
@@ -51,7 +55,11 @@ pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -
     let mut kubelet_config = Vec::new();
     for (path, config) in configs {
         let config = json::sorted(kubelet.config(&config, &[], &path, &mut reader.findings));
-        kubelet_config.extend(config.into_iter().map(|(key, value)| (path.key(&key), value)));
+        kubelet_config.extend(
+            config
+                .into_iter()
+                .map(|(key, value)| (path.key(&key), value)),
+        );
     }
 
     let label = |key: &str, item: &_| {
@@ -64,7 +72,9 @@ pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -
     }
     Bootstrap {
         max_pods,
-        cluster_dns: reader.one(Key::ClusterDnsIp, ids::addresses).unwrap_or_default(),
+        cluster_dns: reader
+            .one(Key::ClusterDnsIp, ids::addresses)
+            .unwrap_or_default(),
         labels: reader.map(Key::Labels, label),
         taints: taints(reader),
         kubelet_flags: kubelet.flags(&words, &mut reader.findings),
@@ -95,7 +105,9 @@ fn kubelet_words(
             Some("bootstrap.cluster-dns-ip") => format!("--cluster-dns={}", argument.value),
             _ => return true,
         };
-        let inner = reader.keep(path, split(&line, backslash)).unwrap_or_default();
+        let inner = reader
+            .keep(path, split(&line, backslash))
+            .unwrap_or_default();
         words.extend(inner.into_iter().map(|word| (path.clone(), word)));
         false
     });
@@ -104,10 +116,16 @@ fn kubelet_words(
 
 fn flag_words(reader: &mut FieldReader, flags: Option<Value>, path: &KeyPath) -> KeyedWords {
     let mut words = KeyedWords::new();
-    for (index, line) in flags.iter().filter_map(Value::as_array).flatten().enumerate() {
+    for (index, line) in flags
+        .iter()
+        .filter_map(Value::as_array)
+        .flatten()
+        .enumerate()
+    {
         let path = path.index(index);
-        let split =
-            reader.keep(&path, split(&json::bare(line), Backslash::Escapes)).unwrap_or_default();
+        let split = reader
+            .keep(&path, split(&json::bare(line), Backslash::Escapes))
+            .unwrap_or_default();
         words.extend(split.into_iter().map(|word| (path.clone(), word)));
     }
     words
@@ -138,11 +156,9 @@ fn containerd_config(reader: &mut FieldReader) -> Option<String> {
         Err(error) => {
             let toml::Fault { cause, span, .. } = toml::Fault::of(&config, &error);
             let message = format!("this is not TOML ({cause}), so the node would not join");
-            Err(fault(message).help("write it as in /etc/containerd/config.toml").in_value(
-                Key::ContainerdConfig,
-                &config,
-                span.start,
-            ))
+            Err(fault(message)
+                .help("write it as in /etc/containerd/config.toml")
+                .in_value(Key::ContainerdConfig, &config, span.start))
         }
         Ok(_) => Ok(config),
     };
@@ -164,7 +180,9 @@ fn docker_config(reader: &mut FieldReader) -> Option<Table> {
 fn extra_parts(reader: &mut FieldReader) -> Vec<ExtraPart> {
     let mut parts = Vec::new();
     for (path, item) in reader.items(Key::ExtraParts) {
-        let Some(script) = reader.script_at(&path, &item) else { continue };
+        let Some(script) = reader.script_at(&path, &item) else {
+            continue;
+        };
         let text = script.trim_start_matches('\n').to_owned();
         let kind = reader.keep(&path, part_kind(&text));
         parts.extend(kind.map(|kind| ExtraPart { path, kind, text }));

@@ -20,7 +20,10 @@ const KEPT_BY_BASH: [&str; 13] = [
 
 pub fn lower(reader: &mut FieldReader, os: Os) -> Commands {
     Commands {
-        scripts: Stage::ALL.iter().flat_map(|stage| scripts(reader, *stage, os)).collect(),
+        scripts: Stage::ALL
+            .iter()
+            .flat_map(|stage| scripts(reader, *stage, os))
+            .collect(),
         on_failure: reader.choice(Key::OnFailure).unwrap_or_default(),
         pre_timeout: reader.one(Key::PreTimeout, timeout),
         post_timeout: reader.one(Key::PostTimeout, timeout),
@@ -37,12 +40,24 @@ fn scripts(reader: &mut FieldReader, stage: Stage, os: Os) -> Vec<StageScript> {
     for (path, item) in reader.items(stage.earlier_key()) {
         typed.extend(reader.script_at(&path, &item).map(|text| (path, text)));
     }
-    typed.extend(reader.script(stage.key()).map(|text| (stage.key().path(), text)));
+    typed.extend(
+        reader
+            .script(stage.key())
+            .map(|text| (stage.key().path(), text)),
+    );
     let count = typed.len();
     let script = |((source, text), number): ((KeyPath, String), usize)| StageScript {
         stage,
-        name: if number == count { stage.to_string() } else { earlier_script(stage.id(), number) },
-        text: if os == Os::Windows { untagged(reader, &source, text) } else { text },
+        name: if number == count {
+            stage.to_string()
+        } else {
+            earlier_script(stage.id(), number)
+        },
+        text: if os == Os::Windows {
+            untagged(reader, &source, text)
+        } else {
+            text
+        },
         source,
     };
     typed.into_iter().zip(1..).map(script).collect()
@@ -50,14 +65,18 @@ fn scripts(reader: &mut FieldReader, stage: Stage, os: Os) -> Vec<StageScript> {
 
 /// Drops the tags that people paste along with a Windows script. Its lines keep their numbers.
 fn untagged(reader: &mut FieldReader, source: &KeyPath, script: String) -> String {
-    let Some((before, rest)) = script.split_once("<powershell>") else { return script };
+    let Some((before, rest)) = script.split_once("<powershell>") else {
+        return script;
+    };
     match rest.trim_end().strip_suffix("</powershell>") {
         Some(body) if before.trim().is_empty() && !body.contains("</powershell>") => {
             let message =
                 "the <powershell> tags around this script are left out: the export has its own";
-            reader
-                .findings
-                .push(Finding::note(Rule::Advice, message).help("remove them").at(source));
+            reader.findings.push(
+                Finding::note(Rule::Advice, message)
+                    .help("remove them")
+                    .at(source),
+            );
             format!("{before}{}\n", body.trim_end())
         }
         _ => script,
@@ -79,7 +98,11 @@ pub fn variable_name(name: &str, os: Os) -> Result<(), Finding> {
         return Err(invalid(name, "a name for a variable", help));
     }
     if os != Os::Windows && KEPT_BY_BASH.contains(&name) {
-        return Err(invalid(name, "a variable that bash lets you set", "choose another name"));
+        return Err(invalid(
+            name,
+            "a variable that bash lets you set",
+            "choose another name",
+        ));
     }
     Ok(())
 }
@@ -100,14 +123,20 @@ fn variable(name: &str, item: &Item, os: Os) -> Result<EnvValue, Finding> {
             "a name for a Terraform variable",
             "write the name alone, such as cache_url",
         )),
-        _ => Err(Finding::error(Rule::InvalidValue, "this is neither text nor a reference")
-            .help("write text, { ssm = \"/path\" } or { var = \"name\" }")),
+        _ => Err(
+            Finding::error(Rule::InvalidValue, "this is neither text nor a reference")
+                .help("write text, { ssm = \"/path\" } or { var = \"name\" }"),
+        ),
     }
 }
 
 fn text_value(name: &str, value: String, os: Os) -> Result<EnvValue, Finding> {
     let fault = |message, help| Err(Finding::error(Rule::InvalidValue, message).help(help));
-    let needed = if os == Os::Windows { "windowspowershell" } else { "/usr/bin" };
+    let needed = if os == Os::Windows {
+        "windowspowershell"
+    } else {
+        "/usr/bin"
+    };
     if value.contains('\0') {
         fault("a variable cannot hold U+0000", "remove it")
     } else if name.eq_ignore_ascii_case("PATH")

@@ -39,7 +39,10 @@ pub fn lower(
         Section::Packages => element.package().map(|work| vec![work]),
         Section::Groups => {
             let gid = element.reader.integer(entry.at("gid"));
-            Some(vec![Work::Group { name: element.required("name", host::account)?, gid }])
+            Some(vec![Work::Group {
+                name: element.required("name", host::account)?,
+                gid,
+            }])
         }
         Section::Users => element.user().map(|user| vec![Work::User(user)]),
         Section::Sources => {
@@ -47,25 +50,35 @@ pub fn lower(
                 element.required("path", |typed| host::writable_path(typed, os)),
                 element.only_one(&["url", "github", "s3"]),
             );
-            Some(vec![Work::Source { path: path?, from: element.download(from?, section)? }])
+            Some(vec![Work::Source {
+                path: path?,
+                from: element.download(from?, section)?,
+            }])
         }
         Section::Files => element.file().map(|work| vec![work]),
-        Section::Commands => element.command().map(|command| vec![Work::Command(command)]),
+        Section::Commands => element
+            .command()
+            .map(|command| vec![Work::Command(command)]),
         Section::Services => element.service(),
     }
 }
 
 impl Attributes<'_, '_> {
     fn package(&mut self) -> Option<Work> {
-        let (name, version) =
-            (self.required("name", host::word)?, self.optional("version", host::word));
+        let (name, version) = (
+            self.required("name", host::word)?,
+            self.optional("version", host::word),
+        );
         let native = match self.os {
             Os::Windows => Manager::Msi,
             Os::Ubuntu => Manager::Apt,
             _ if name.ends_with(".rpm") => Manager::Rpm,
             _ => Manager::Yum,
         };
-        let manager = self.reader.choice(self.entry.at("manager")).unwrap_or(native);
+        let manager = self
+            .reader
+            .choice(self.entry.at("manager"))
+            .unwrap_or(native);
         let as_command = |argv: Vec<&str>| {
             Some(Work::Command(Command {
                 name: Some(name.clone()),
@@ -87,7 +100,10 @@ impl Attributes<'_, '_> {
                 return as_command(
                     [
                         vec!["gem", "install", &name],
-                        version.iter().flat_map(|version| ["--version", version]).collect(),
+                        version
+                            .iter()
+                            .flat_map(|version| ["--version", version])
+                            .collect(),
                     ]
                     .concat(),
                 );
@@ -106,12 +122,22 @@ impl Attributes<'_, '_> {
             self.forbid(&["version"], "a package file has one version");
             let os = self.os;
             self.optional("name", |typed| {
-                host::url(typed).or_else(|_| host::path(typed, os)).map_err(|_| {
-                    invalid(typed, "a URL or an absolute path", "name the package's file")
-                })
+                host::url(typed)
+                    .or_else(|_| host::path(typed, os))
+                    .map_err(|_| {
+                        invalid(
+                            typed,
+                            "a URL or an absolute path",
+                            "name the package's file",
+                        )
+                    })
             })?;
         }
-        Some(Work::Package(Package { installer, name, version }))
+        Some(Work::Package(Package {
+            installer,
+            name,
+            version,
+        }))
     }
 
     fn user(&mut self) -> Option<User> {
@@ -133,7 +159,11 @@ impl Attributes<'_, '_> {
                 && typed.contains("/zipball/") =>
             {
                 let help = "use `github`, or /tarball/ in the URL";
-                Err(invalid(typed, "an archive that every target unpacks alike", help))
+                Err(invalid(
+                    typed,
+                    "an archive that every target unpacks alike",
+                    help,
+                ))
             }
             _ => host::url(typed).map(Download::Url),
         })
@@ -153,22 +183,27 @@ impl Attributes<'_, '_> {
                     "use New-Item in a command",
                 );
             }
-            (Os::Windows, _) => {
-                self.forbid(&["owner", "group", "mode"], "Windows has access lists instead")
-            }
-            (Os::Bottlerocket, _) => {
-                self.forbid(&["owner", "group"], "the container does not know the host's accounts")
-            }
-            (_, "symlink") => {
-                self.forbid(&["owner", "group", "mode"], "a link has the rights of its target")
-            }
+            (Os::Windows, _) => self.forbid(
+                &["owner", "group", "mode"],
+                "Windows has access lists instead",
+            ),
+            (Os::Bottlerocket, _) => self.forbid(
+                &["owner", "group"],
+                "the container does not know the host's accounts",
+            ),
+            (_, "symlink") => self.forbid(
+                &["owner", "group", "mode"],
+                "a link has the rights of its target",
+            ),
             _ => {}
         }
         let content = match kind {
             "symlink" => {
                 let (path, target) = (path?, self.optional(kind, |typed| Ok(typed.to_owned()))?);
                 let script = r#"mkdir -p "$(dirname "$1")" && ln -sfnT -- "$0" "$1""#;
-                let argv = ["/bin/sh", "-c", script, &target, &path].map(str::to_owned).to_vec();
+                let argv = ["/bin/sh", "-c", script, &target, &path]
+                    .map(str::to_owned)
+                    .to_vec();
                 return Some(Work::Command(Command {
                     name: Some(path),
                     argv,
@@ -178,14 +213,27 @@ impl Attributes<'_, '_> {
             "url" | "s3" => Content::Download(self.download(kind, Section::Files)?),
             _ => Content::Bytes(self.bytes(self.entry.at(kind))?),
         };
-        let (owner, group) =
-            (self.optional("owner", host::account), self.optional("group", host::account));
+        let (owner, group) = (
+            self.optional("owner", host::account),
+            self.optional("group", host::account),
+        );
         let mode = self.optional("mode", host::mode).unwrap_or(0o644);
         if mode & 0o6000 != 0 && (owner.is_some() || group.is_some()) {
             let message = "cfn-init loses a setuid or setgid bit when it sets the owner";
-            return self.fail(Some("mode"), Rule::Conflict, message, "set the mode in a command");
+            return self.fail(
+                Some("mode"),
+                Rule::Conflict,
+                message,
+                "set the mode in a command",
+            );
         }
-        Some(Work::File(File { path: path?, content, owner, group, mode }))
+        Some(Work::File(File {
+            path: path?,
+            content,
+            owner,
+            group,
+            mode,
+        }))
     }
 
     fn bytes(&mut self, place: Place) -> Option<Vec<u8>> {
@@ -229,7 +277,10 @@ impl Attributes<'_, '_> {
             env: self.variables(),
             cwd: self.optional("cwd", |typed| host::path(typed, os)),
             test: self.script("test"),
-            ignores_errors: self.reader.switch(entry.at("ignore-errors")).unwrap_or(false),
+            ignores_errors: self
+                .reader
+                .switch(entry.at("ignore-errors"))
+                .unwrap_or(false),
             needs_pipefail: false,
             wait: self.optional("wait", timeout),
         };
@@ -258,7 +309,9 @@ impl Attributes<'_, '_> {
         let name = self.required("name", |typed| host::service(typed, os))?;
         let [enabled, running] =
             ["enabled", "running"].map(|key| self.reader.switch(entry.at(key)));
-        let restart_on = self.reader.list(entry.at("restart-on"), |typed| Ok(typed.to_owned()));
+        let restart_on = self
+            .reader
+            .list(entry.at("restart-on"), |typed| Ok(typed.to_owned()));
         // A service that is only named is wanted. One that says more gets no more than it says.
         let default = (enabled.is_none()
             && running.is_none()

@@ -32,7 +32,12 @@ pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
         if !is_active(reader, entry) {
             continue;
         }
-        let mut lowering = RecipeLowering { os: preset.os, reader, preset, recipe };
+        let mut lowering = RecipeLowering {
+            os: preset.os,
+            reader,
+            preset,
+            recipe,
+        };
         match recipe {
             Recipe::Proxy => proxy::lower(&mut lowering),
             Recipe::PrivateCa => private_ca::lower(&mut lowering),
@@ -49,9 +54,16 @@ pub fn lower(reader: &mut FieldReader, preset: &mut Preset) {
 impl RecipeLowering<'_, '_> {
     /// Reports the recipe as incomplete, unless one of `keys` holds something.
     fn needs(&mut self, keys: &[Key]) {
-        let is_faulty =
-            |key: &Key| self.reader.findings.iter().any(|finding| finding.is_about(&key.path()));
-        if !keys.iter().any(|key| self.reader.given.contains(key) || is_faulty(key)) {
+        let is_faulty = |key: &Key| {
+            self.reader
+                .findings
+                .iter()
+                .any(|finding| finding.is_about(&key.path()))
+        };
+        if !keys
+            .iter()
+            .any(|key| self.reader.given.contains(key) || is_faulty(key))
+        {
             let message = format!("the recipe {} has nothing to work with", self.recipe);
             let finding = Finding::error(Rule::MissingValue, message);
             let help = format!(
@@ -64,13 +76,22 @@ impl RecipeLowering<'_, '_> {
     }
 
     fn refuse(&mut self, key: Key, reason: &str, instead: &str) {
-        self.reader.findings.push(Finding::error(Rule::Unsupported, reason).help(instead).at(key));
+        self.reader.findings.push(
+            Finding::error(Rule::Unsupported, reason)
+                .help(instead)
+                .at(key),
+        );
     }
 
     /// Adds a block. `works` are in the order of their sections.
     fn run(&mut self, stage: Stage, works: Vec<(Key, Work)>) {
-        let elements: Vec<_> =
-            works.into_iter().map(|(key, work)| Element { source: key.path(), work }).collect();
+        let elements: Vec<_> = works
+            .into_iter()
+            .map(|(key, work)| Element {
+                source: key.path(),
+                work,
+            })
+            .collect();
         if let Some(source) = elements.first().map(|element| element.source.clone()) {
             self.preset.setup.push(Block {
                 name: format!("recipe {}", self.recipe),
@@ -84,6 +105,9 @@ impl RecipeLowering<'_, '_> {
 
     /// Sets a key of the NodeConfig or of Bottlerocket's settings.
     fn set(&mut self, source: Key, key: &'static str, value: Value) {
-        self.preset.bootstrap.settings.push((source.path(), key, value));
+        self.preset
+            .bootstrap
+            .settings
+            .push((source.path(), key, value));
     }
 }

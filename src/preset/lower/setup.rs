@@ -12,14 +12,18 @@ use crate::syntax::{spelling, text};
 pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     for index in 0..length(reader, &Key::Setup.path()) {
-        let Some(block) = block(reader, index, os) else { continue };
+        let Some(block) = block(reader, index, os) else {
+            continue;
+        };
         if blocks.iter().any(|earlier| earlier.name == block.name) {
             let message = format!(
                 "two blocks are named {}, and the log could not tell them apart",
                 block.name
             );
             let finding = Finding::error(Rule::Conflict, message);
-            reader.findings.push(finding.help("rename one").at(block.source.key("name")));
+            reader
+                .findings
+                .push(finding.help("rename one").at(block.source.key("name")));
         }
         blocks.push(block);
     }
@@ -48,9 +52,11 @@ fn length(reader: &mut FieldReader, path: &KeyPath) -> usize {
             format!("setup.{}", path.last_key())
         };
         let finding = Finding::error(Rule::InvalidValue, format!("`{path}` is a list of tables"));
-        reader
-            .findings
-            .push(finding.help(format!("write [[{header}]], with two brackets")).at(path));
+        reader.findings.push(
+            finding
+                .help(format!("write [[{header}]], with two brackets"))
+                .at(path),
+        );
     }
     reader.document.count(path)
 }
@@ -58,7 +64,11 @@ fn length(reader: &mut FieldReader, path: &KeyPath) -> usize {
 /// Reports the keys that the entry cannot have, and says whether it is to run.
 pub fn is_active(reader: &mut FieldReader, entry: Entry) -> bool {
     let path = entry.path();
-    let mut known: Vec<_> = entry.places().iter().map(|place| place.field().path).collect();
+    let mut known: Vec<_> = entry
+        .places()
+        .iter()
+        .map(|place| place.field().path)
+        .collect();
     match (reader.document.get(&path), entry) {
         (_, Entry::Recipe(_)) => known.clear(),
         (_, Entry::Block(_)) => known.extend(Section::ALL.iter().map(|section| section.id())),
@@ -69,7 +79,10 @@ pub fn is_active(reader: &mut FieldReader, entry: Entry) -> bool {
         .get(&path)
         .and_then(toml_edit::Item::as_table_like)
         .filter(|_| !known.is_empty());
-    let names = table.iter().flat_map(|table| table.iter()).map(|(name, _)| name);
+    let names = table
+        .iter()
+        .flat_map(|table| table.iter())
+        .map(|(name, _)| name);
     for name in names.filter(|name| !known.contains(name)) {
         let help = spelling::did_you_mean(name, known.iter().copied())
             .unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
@@ -81,9 +94,11 @@ pub fn is_active(reader: &mut FieldReader, entry: Entry) -> bool {
     let is_off = reader.switch(switch) == Some(off);
     if is_off {
         let help = "switch it on, or remove it";
-        reader
-            .findings
-            .push(Finding::note(Rule::Unused, "this is switched off").help(help).at(switch));
+        reader.findings.push(
+            Finding::note(Rule::Unused, "this is switched off")
+                .help(help)
+                .at(switch),
+        );
     }
     !is_off
 }
@@ -95,9 +110,15 @@ fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<Block> {
     }
     let name = reader.one(entry.at("name"), |typed| {
         let is_valid = typed.len() <= 60
-            && typed.chars().all(|c| c.is_ascii_alphanumeric() || "-_. ".contains(c));
+            && typed
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_. ".contains(c));
         is_valid.then(|| typed.to_owned()).ok_or_else(|| {
-            invalid(typed, "a name for a block", "use letters, digits, spaces, `-`, `_` and `.`")
+            invalid(
+                typed,
+                "a name for a block",
+                "use letters, digits, spaces, `-`, `_` and `.`",
+            )
         })
     });
     let stage = reader.choice(entry.at("stage")).unwrap_or(Stage::Pre);
@@ -114,9 +135,12 @@ fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<Block> {
             let works = is_active(reader, entry)
                 .then(|| elements::lower(reader, entry, section, os))
                 .flatten();
-            block.elements.extend(
-                works.into_iter().flatten().map(|work| Element { source: entry.path(), work }),
-            );
+            block
+                .elements
+                .extend(works.into_iter().flatten().map(|work| Element {
+                    source: entry.path(),
+                    work,
+                }));
         }
     }
     block.elements.sort_by_key(|element| element.work.rank());
@@ -128,9 +152,11 @@ fn block(reader: &mut FieldReader, index: usize, os: Os) -> Option<Block> {
             .any(|finding| finding.is_error() && finding.is_about(&block.source))
     {
         let message = "this block has nothing to do";
-        reader
-            .findings
-            .push(Finding::note(Rule::Unused, message).help("add an element").at(&block.source));
+        reader.findings.push(
+            Finding::note(Rule::Unused, message)
+                .help("add an element")
+                .at(&block.source),
+        );
     }
     Some(block).filter(|block| !block.elements.is_empty())
 }
@@ -152,9 +178,15 @@ fn conflicts(block: &Block) -> Vec<Finding> {
                 work.noun()
             );
             let finding = Finding::error(Rule::Conflict, message);
-            findings.push(finding.help("keep one, or move the other to a later block").at(source));
+            findings.push(
+                finding
+                    .help("keep one, or move the other to a later block")
+                    .at(source),
+            );
         }
-        let Work::Service(service) = work else { continue };
+        let Work::Service(service) = work else {
+            continue;
+        };
         let handles = || block.works().filter_map(Work::handle);
         let is_unknown = |trigger: &&String| !handles().any(|handle| handle == *trigger);
         for trigger in service.restart_on.iter().filter(is_unknown) {

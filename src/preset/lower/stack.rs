@@ -15,8 +15,11 @@ const PROCESSES: [&str; 9] = [
 pub fn lower(reader: &mut FieldReader) -> StackOptions {
     let between = |least: u32, most: u32| {
         move |typed: &str| {
-            let expected =
-                format!("a time from {} to {}", duration::spell(least), duration::spell(most));
+            let expected = format!(
+                "a time from {} to {}",
+                duration::spell(least),
+                duration::spell(most)
+            );
             timeout(typed)
                 .ok()
                 .filter(|seconds| (least..=most).contains(seconds))
@@ -24,7 +27,9 @@ pub fn lower(reader: &mut FieldReader) -> StackOptions {
         }
     };
     let process = |typed: &str| {
-        let known = PROCESSES.iter().find(|name| name.eq_ignore_ascii_case(typed));
+        let known = PROCESSES
+            .iter()
+            .find(|name| name.eq_ignore_ascii_case(typed));
         known.map(|name| (*name).to_owned()).ok_or_else(|| {
             let help = format!("choose from {}", PROCESSES.join(", "));
             invalid(typed, "an Auto Scaling process", &help)
@@ -34,7 +39,9 @@ pub fn lower(reader: &mut FieldReader) -> StackOptions {
         is_single_instance: reader.switch(Key::SingleInstance).unwrap_or(false),
         signals: reader.choice(Key::Signals).unwrap_or_default(),
         signal_count: reader.integer(Key::SignalCount),
-        signal_timeout: reader.one(Key::SignalTimeout, between(300, 43_200)).unwrap_or(1200),
+        signal_timeout: reader
+            .one(Key::SignalTimeout, between(300, 43_200))
+            .unwrap_or(1200),
         min_success_percent: reader.integer(Key::MinSuccessPercent),
         ignores_failures: reader.switch(Key::IgnoreFailures).unwrap_or(false),
         update: reader.choice(Key::Update).unwrap_or_default(),

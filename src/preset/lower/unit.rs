@@ -8,21 +8,38 @@ use crate::preset::setup::Work;
 use crate::syntax::shell::{self, Backslash};
 use crate::syntax::{systemd, text};
 
-const KEYS: [&str; 8] =
-    ["description", "user", "group", "cwd", "env", "env-files", "keep-running", "after-network"];
+const KEYS: [&str; 8] = [
+    "description",
+    "user",
+    "group",
+    "cwd",
+    "env",
+    "env-files",
+    "keep-running",
+    "after-network",
+];
 
 /// The file, and the command that makes systemd read it.
 pub fn lower(service: &mut Attributes, name: &str) -> Vec<Work> {
     if service.os == Os::Windows {
-        service.forbid(&[["command"].as_slice(), &KEYS].concat(), "Windows has no systemd");
+        service.forbid(
+            &[["command"].as_slice(), &KEYS].concat(),
+            "Windows has no systemd",
+        );
         return Vec::new();
     }
     if !service.has("command") {
         service.forbid(&KEYS, "without `command` no unit is written");
         return Vec::new();
     }
-    let Some(unit) = unit(service) else { return Vec::new() };
-    let file = if name.ends_with(".service") { name.to_owned() } else { format!("{name}.service") };
+    let Some(unit) = unit(service) else {
+        return Vec::new();
+    };
+    let file = if name.ends_with(".service") {
+        name.to_owned()
+    } else {
+        format!("{name}.service")
+    };
     vec![
         Work::file(format!("/etc/systemd/system/{file}"), unit, 0o644),
         Work::argv(["systemctl", "daemon-reload"]),
@@ -33,7 +50,12 @@ pub fn lower(service: &mut Attributes, name: &str) -> Vec<Work> {
 fn unquoted_path(typed: &str, os: Os) -> Checked {
     let path = host::path(typed, os)?;
     let help = "leave out the last backslash, with which systemd would swallow the next line";
-    checked(&path, !path.ends_with('\\'), "a path that a unit can hold", help)
+    checked(
+        &path,
+        !path.ends_with('\\'),
+        "a path that a unit can hold",
+        help,
+    )
 }
 
 fn unit(service: &mut Attributes) -> Option<String> {
@@ -42,12 +64,21 @@ fn unit(service: &mut Attributes) -> Option<String> {
         shell::split(typed, Backslash::Escapes)
             .ok_or_else(|| invalid(typed, "complete: a quote is left open", "close the quote"))
     })?;
-    if !words.first().is_some_and(|program| program.starts_with('/')) {
+    if !words
+        .first()
+        .is_some_and(|program| program.starts_with('/'))
+    {
         let message = "systemd on AL2 takes only a program's absolute path";
-        return service.fail(Some("command"), Rule::InvalidValue, message, "start it with /");
+        return service.fail(
+            Some("command"),
+            Rule::InvalidValue,
+            message,
+            "start it with /",
+        );
     }
-    if let Some(operator) =
-        words.iter().find(|word| ["|", "&&", "||", ";", ">", ">>", "&"].contains(&word.as_str()))
+    if let Some(operator) = words
+        .iter()
+        .find(|word| ["|", "&&", "||", ";", ">", ">>", "&"].contains(&word.as_str()))
     {
         let message =
             format!("no shell runs a unit's command, so `{operator}` would be an argument");
@@ -65,7 +96,9 @@ fn unit(service: &mut Attributes) -> Option<String> {
     let mut unit = "[Unit]\n".to_owned();
     unit.extend(
         service
-            .optional("description", |typed| Ok(typed.replace(['\n', '\r', '\\'], " ")))
+            .optional("description", |typed| {
+                Ok(typed.replace(['\n', '\r', '\\'], " "))
+            })
             .map(|text| line("Description", text)),
     );
     unit.extend(
@@ -75,8 +108,16 @@ fn unit(service: &mut Attributes) -> Option<String> {
         "\n[Service]\nExecStart={}\n",
         text::join(words.iter().map(|word| systemd::argument(word)), " ")
     );
-    unit.extend(service.optional("user", host::account).map(|user| line("User", user)));
-    unit.extend(service.optional("group", host::account).map(|group| line("Group", group)));
+    unit.extend(
+        service
+            .optional("user", host::account)
+            .map(|user| line("User", user)),
+    );
+    unit.extend(
+        service
+            .optional("group", host::account)
+            .map(|group| line("Group", group)),
+    );
     unit.extend(
         service
             .optional("cwd", |typed| unquoted_path(typed, os))

@@ -9,8 +9,10 @@ use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 
 pub fn is_setup(piece: &Piece) -> bool {
-    let mut printed =
-        piece.text.lines().filter_map(|line| line.trim_start_matches("echo ").strip_prefix('\''));
+    let mut printed = piece
+        .text
+        .lines()
+        .filter_map(|line| line.trim_start_matches("echo ").strip_prefix('\''));
     printed.any(|text| text.starts_with(scaffolding::SETUP_HEADING))
 }
 
@@ -29,7 +31,11 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
         } else if let Some(word) = script_argument(&command) {
             let quoted = || Mapped::on(word, setup.text.near(command.span.start));
             let piece = Piece::of_stage(stage, heredoc.take().unwrap_or_else(quoted), os);
-            inner.push(if command.flow.is_conditional { piece.under_a_condition() } else { piece });
+            inner.push(if command.flow.is_conditional {
+                piece.under_a_condition()
+            } else {
+                piece
+            });
             opened_span = Some(command.span);
             continue;
         } else if command.program() == "with_retries" {
@@ -39,7 +45,10 @@ pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
             && let [.., scratch, path] = command.arguments()
         {
             // Set-up fills a scratch file, and then installs that at its path.
-            if let Some(fill) = commands.iter_mut().rfind(|fill| fill.outputs.contains(scratch)) {
+            if let Some(fill) = commands
+                .iter_mut()
+                .rfind(|fill| fill.outputs.contains(scratch))
+            {
                 fill.outputs = vec![path.clone()];
             }
         }
@@ -64,7 +73,9 @@ fn script_argument(command: &Command) -> Option<&str> {
 
 /// The work of a call of cfn-init, whose config set has the name of its stage.
 pub fn of_cfn_init(run: &InitRun, os: Os) -> Vec<Piece> {
-    let Ok(stage) = run.sets.parse() else { return Vec::new() };
+    let Ok(stage) = run.sets.parse() else {
+        return Vec::new();
+    };
     let mut pieces = Vec::new();
     for (_, config) in &run.configs {
         for (name, versions) in config.get("packages.yum").entries() {
@@ -78,10 +89,19 @@ pub fn of_cfn_init(run: &InitRun, os: Os) -> Vec<Piece> {
                     pieces.push(Piece::of_stage(stage, content.text(), os))
                 }
                 Os::Windows => {}
-                _ => pieces.push(Piece::writing(stage, path, content.str(), content.at.clone())),
+                _ => pieces.push(Piece::writing(
+                    stage,
+                    path,
+                    content.str(),
+                    content.at.clone(),
+                )),
             }
         }
-        let commands = config.key("commands").entries().iter().filter(|_| os != Os::Windows);
+        let commands = config
+            .key("commands")
+            .entries()
+            .iter()
+            .filter(|_| os != Os::Windows);
         pieces.extend(commands.map(|(_, command)| of_command(command, stage, os)));
     }
     pieces
@@ -98,5 +118,9 @@ fn of_command(command: &Tree, stage: Stage, os: Os) -> Piece {
     if let Some(script) = piece.script.commands.first().and_then(script_argument) {
         piece = Piece::of_stage(stage, Mapped::on(script, words.at.clone()), os);
     }
-    if command.key("test").is_set() { piece.under_a_condition() } else { piece }
+    if command.key("test").is_set() {
+        piece.under_a_condition()
+    } else {
+        piece
+    }
 }

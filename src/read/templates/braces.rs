@@ -31,19 +31,34 @@ struct Filler<'a> {
 }
 
 pub fn fill(text: &Mapped, values: &Tree, assumptions: &Assumptions) -> Option<Mapped> {
-    let mut filler = Filler { values, assumptions, blocks: Vec::new(), left_out: 0 };
+    let mut filler = Filler {
+        values,
+        assumptions,
+        blocks: Vec::new(),
+        left_out: 0,
+    };
     let (mut filled, mut done, mut trims_next) = (Mapped::default(), 0, false);
     loop {
         let action = next_action(text, done);
         let end = action.map_or(text.len(), |(start, ..)| start);
         let inside = action.map_or("", |(_, inside, _)| inside);
         let literal = &text[done..end];
-        let from = if trims_next { end - literal.trim_start().len() } else { done };
-        let to = if inside.starts_with("- ") { done + literal.trim_end().len() } else { end };
+        let from = if trims_next {
+            end - literal.trim_start().len()
+        } else {
+            done
+        };
+        let to = if inside.starts_with("- ") {
+            done + literal.trim_end().len()
+        } else {
+            end
+        };
         if filler.left_out == 0 {
             filled.push(text.slice(from..to.max(from)));
         }
-        let Some((start, _, after)) = action else { return Some(filled) };
+        let Some((start, _, after)) = action else {
+            return Some(filled);
+        };
         (done, trims_next) = (after, inside.ends_with(" -"));
         let code = inside.trim_matches(['-', ' ', '\n', '\t']);
         let is_a_value = !filler.takes_as_control(code)? && text[start..].starts_with("{{");
@@ -56,11 +71,17 @@ pub fn fill(text: &Mapped, values: &Tree, assumptions: &Assumptions) -> Option<M
 /// Where it starts, what is between its marks, and where it ends.
 fn next_action(text: &str, from: usize) -> Option<(usize, &str, usize)> {
     let (start, (open, close)) = text[from..].match_indices('{').find_map(|(offset, _)| {
-        let marks = MARKS.iter().find(|(open, _)| text[from + offset..].starts_with(open))?;
+        let marks = MARKS
+            .iter()
+            .find(|(open, _)| text[from + offset..].starts_with(open))?;
         Some((from + offset, marks))
     })?;
     let (inside, _) = text[start + open.len()..].split_once(close)?;
-    Some((start, inside, start + open.len() + inside.len() + close.len()))
+    Some((
+        start,
+        inside,
+        start + open.len() + inside.len() + close.len(),
+    ))
 }
 
 impl Filler<'_> {
@@ -74,7 +95,10 @@ impl Filler<'_> {
             "else" | "elif" => {
                 let is_spent = self.close().is_some_and(|block| block.has_kept_a_branch);
                 let condition = rest.strip_prefix("if ").unwrap_or(rest);
-                self.open(!is_spent && (condition.is_empty() || self.holds(condition)?), is_spent);
+                self.open(
+                    !is_spent && (condition.is_empty() || self.holds(condition)?),
+                    is_spent,
+                );
             }
             "end" | "endif" | "endfor" | "endblock" | "endmacro" | "endraw" => drop(self.close()),
             _ => {
@@ -88,18 +112,25 @@ impl Filler<'_> {
 
     fn open(&mut self, is_kept: bool, had_a_branch: bool) {
         self.left_out += usize::from(!is_kept);
-        self.blocks.push(Block { is_kept, has_kept_a_branch: is_kept || had_a_branch });
+        self.blocks.push(Block {
+            is_kept,
+            has_kept_a_branch: is_kept || had_a_branch,
+        });
     }
 
     fn close(&mut self) -> Option<Block> {
-        self.blocks.pop().inspect(|block| self.left_out -= usize::from(!block.is_kept))
+        self.blocks
+            .pop()
+            .inspect(|block| self.left_out -= usize::from(!block.is_kept))
     }
 
     /// What the chart switches off by default is still worth a look, so only "on" is taken from it.
     fn holds(&self, condition: &str) -> Option<bool> {
         match condition.strip_prefix("not ") {
             _ if self.left_out > 0 => Some(false),
-            Some(opposite) => self.holds(opposite.trim_start_matches("not ")).map(|holds| !holds),
+            Some(opposite) => self
+                .holds(opposite.trim_start_matches("not "))
+                .map(|holds| !holds),
             None if self
                 .look_up(condition)
                 .is_some_and(|own| own.is_set() && own.str() != "false") =>
@@ -117,8 +148,10 @@ impl Filler<'_> {
     }
 
     fn value(&self, code: &str, text: &Mapped, offset: usize) -> Mapped {
-        let stages: Vec<Vec<&str>> =
-            code.split('|').map(|own| own.split_whitespace().collect()).collect();
+        let stages: Vec<Vec<&str>> = code
+            .split('|')
+            .map(|own| own.split_whitespace().collect())
+            .collect();
         let subject = code.split('|').next().unwrap_or_default().trim();
         let unknown = || Tree::unknown(subject, text.near(offset)).text();
         let mut filled = self.default_of(&stages).unwrap_or_else(unknown);
@@ -126,7 +159,9 @@ impl Filler<'_> {
             match stage.as_slice() {
                 [filter @ ("indent" | "nindent"), width, ..] => {
                     let spaces = " ".repeat(width.parse().unwrap_or(0).min(WIDEST));
-                    let rows = filled.rows().map(|row| Mapped::on(&spaces, row.near(0)).then(row));
+                    let rows = filled
+                        .rows()
+                        .map(|row| Mapped::on(&spaces, row.near(0)).then(row));
                     filled = Mapped::from(if *filter == "nindent" { "\n" } else { "" })
                         .then(rows.collect::<Mapped>());
                 }
@@ -147,11 +182,19 @@ impl Filler<'_> {
         };
         let (head, filters) = stages.split_first()?;
         let is_plain = head.len() == 1 || is_followed(head.first()?);
-        let value = head.iter().find_map(|word| self.look_up(word)).filter(|_| is_plain)?;
+        let value = head
+            .iter()
+            .find_map(|word| self.look_up(word))
+            .filter(|_| is_plain)?;
         let has_fallback = stages.iter().any(|stage| stage.first() == Some(&"default"));
-        let is_printed =
-            filters.iter().all(|stage| stage.first().is_some_and(|name| is_followed(name)));
-        let text = if value.is_a_collection() { tree::to_yaml(value) } else { value.text() };
+        let is_printed = filters
+            .iter()
+            .all(|stage| stage.first().is_some_and(|name| is_followed(name)));
+        let text = if value.is_a_collection() {
+            tree::to_yaml(value)
+        } else {
+            value.text()
+        };
         let is_a_template = text.contains("{{");
         (is_printed && !is_a_template && (value.is_set() || !has_fallback)).then_some(text)
     }

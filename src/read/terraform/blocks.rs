@@ -26,7 +26,10 @@ impl Evaluator<'_> {
     /// The key and the evaluator of each round. Nothing if there is no loop, or an unknown one.
     fn rounds(&self, block: &Block, name: &str) -> Option<Vec<(String, Self)>> {
         // Today's taints go into a preset, whereas today's groups and templates are only chosen from.
-        let makes_taints = block.labels.first().is_some_and(|label| label.as_str() == "taint");
+        let makes_taints = block
+            .labels
+            .first()
+            .is_some_and(|label| label.as_str() == "taint");
         let treatment = if makes_taints && self.keeps_references() {
             Treatment::AsTyped
         } else {
@@ -48,7 +51,9 @@ impl Evaluator<'_> {
             )
         };
         let mut items = self.items_of(&collection.value)?;
-        let has_a_sample = items.iter().any(|(key, _)| collections::is_a_sample(key.str()));
+        let has_a_sample = items
+            .iter()
+            .any(|(key, _)| collections::is_a_sample(key.str()));
         items.retain(|(key, _)| !has_a_sample || !collections::is_more(key));
         Some(items.into_iter().map(round).collect())
     }
@@ -56,10 +61,22 @@ impl Evaluator<'_> {
     /// Instances that do not look at their number are all alike, so one stands for them.
     fn counted_rounds(&self, block: &Block) -> Option<Vec<(String, Self)>> {
         let count: usize = self.attribute(block, "count")?.str().parse().ok()?;
-        let differ = self.source(block).is_some_and(|source| source.contains("count.index"));
+        let differ = self
+            .source(block)
+            .is_some_and(|source| source.contains("count.index"));
         let round = |index: usize| {
-            let key = if differ && count > 1 { index.to_string() } else { String::new() };
-            (key, self.with("count", Tree::from_json(&index.into(), &None).keyed("index")))
+            let key = if differ && count > 1 {
+                index.to_string()
+            } else {
+                String::new()
+            };
+            (
+                key,
+                self.with(
+                    "count",
+                    Tree::from_json(&index.into(), &None).keyed("index"),
+                ),
+            )
         };
         let indices =
             (0..if differ { count } else { count.min(1) }).take_while(|_| self.root.spend(STEP));
@@ -70,23 +87,37 @@ impl Evaluator<'_> {
     pub fn instance(&self, block: &Block, key: Option<&str>) -> Self {
         let rounds = self.rounds(block, "each").unwrap_or_default();
         let is_wanted = |own: &str| rounds.len() == 1 || key == Some(own);
-        rounds.iter().find(|(own, _)| is_wanted(own)).map_or(self, |(_, own)| own).clone()
+        rounds
+            .iter()
+            .find(|(own, _)| is_wanted(own))
+            .map_or(self, |(_, own)| own)
+            .clone()
     }
 
     /// One argument, as each instance of the block has it.
     pub fn in_each_instance(&self, block: &Block, argument: &str) -> Vec<Tree> {
-        let rounds =
-            self.rounds(block, "each").unwrap_or_else(|| vec![(String::new(), self.clone())]);
-        rounds.iter().filter_map(|(_, evaluator)| evaluator.attribute(block, argument)).collect()
+        let rounds = self
+            .rounds(block, "each")
+            .unwrap_or_else(|| vec![(String::new(), self.clone())]);
+        rounds
+            .iter()
+            .filter_map(|(_, evaluator)| evaluator.attribute(block, argument))
+            .collect()
     }
 
     /// Each instance of a resource or a module call.
     pub fn instances(&self, block: &Block) -> Vec<Instance> {
         let label = block.labels.last().map_or("", |label| label.as_str());
         let loops = block.body.has_attribute("for_each")
-            || self.source(block).is_some_and(|source| source.contains("count.index"));
+            || self
+                .source(block)
+                .is_some_and(|source| source.contains("count.index"));
         let instance = |key: &str, evaluator: &Self, stands_for_many| Instance {
-            name: if key.is_empty() { label.to_owned() } else { format!("{label}[{key}]") },
+            name: if key.is_empty() {
+                label.to_owned()
+            } else {
+                format!("{label}[{key}]")
+            },
             body: evaluator.body(&block.body, self.at(block)),
             stands_for_many,
         };
@@ -110,13 +141,21 @@ impl Evaluator<'_> {
                 Structure::Attribute(attribute) if attribute.has_key("for_each") => {}
                 Structure::Attribute(attribute) => {
                     let value = self.argument(attribute.key.as_str(), &attribute.value);
-                    entries
-                        .push((attribute.key.to_string(), self.entry(value, self.at(attribute))));
+                    entries.push((
+                        attribute.key.to_string(),
+                        self.entry(value, self.at(attribute)),
+                    ));
                 }
                 Structure::Block(block) => {
                     let (name, bodies) = self.nested(block);
                     match entries.iter_mut().rfind(|(key, _)| key == name) {
-                        Some((_, Tree { data: Data::List(earlier), .. })) => earlier.extend(bodies),
+                        Some((
+                            _,
+                            Tree {
+                                data: Data::List(earlier),
+                                ..
+                            },
+                        )) => earlier.extend(bodies),
                         _ => entries.push((name.to_owned(), Tree::list(bodies, self.at(block)))),
                     }
                 }
@@ -126,12 +165,21 @@ impl Evaluator<'_> {
     }
 
     fn nested<'b>(&self, block: &'b Block) -> (&'b str, Vec<Tree>) {
-        let content =
-            block.body.get_blocks("content").next().filter(|_| block.has_ident("dynamic"));
+        let content = block
+            .body
+            .get_blocks("content")
+            .next()
+            .filter(|_| block.has_ident("dynamic"));
         let (Some(label), Some(content)) = (block.labels.first(), content) else {
-            return (block.ident.as_str(), vec![self.body(&block.body, self.at(block))]);
+            return (
+                block.ident.as_str(),
+                vec![self.body(&block.body, self.at(block))],
+            );
         };
-        let iterator = block.body.get_attribute("iterator").and_then(|own| own.value.as_variable());
+        let iterator = block
+            .body
+            .get_attribute("iterator")
+            .and_then(|own| own.value.as_variable());
         let rounds = self.rounds(block, iterator.map_or(label.as_str(), |name| name.as_str()));
         let rounds = rounds.unwrap_or_else(|| vec![(String::new(), self.clone())]);
         let within_budget = rounds.into_iter().take_while(|_| self.root.spend(STEP));

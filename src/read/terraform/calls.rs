@@ -16,8 +16,12 @@ use crate::syntax::{text, unknown};
 use crate::system::files;
 
 /// An input whose name ends so holds a map or a list of groups.
-const LISTS_OF_GROUPS: [&str; 4] =
-    ["node_groups", "worker_groups", "worker_groups_launch_template", "nodegroups"];
+const LISTS_OF_GROUPS: [&str; 4] = [
+    "node_groups",
+    "worker_groups",
+    "worker_groups_launch_template",
+    "nodegroups",
+];
 
 pub struct Call {
     pub name: String,
@@ -34,7 +38,11 @@ pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Contents {
             continue;
         }
         for instance in evaluator.instances(block) {
-            let call = Call { name: instance.name, arguments: instance.body, is_a_root: false };
+            let call = Call {
+                name: instance.name,
+                arguments: instance.body,
+                is_a_root: false,
+            };
             let mut contents = read(root, &call);
             for group in &mut contents.groups {
                 group.address = format!("module.{label}.{}", group.address);
@@ -50,13 +58,20 @@ pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Contents {
 /// Told without working out the arguments.
 fn may_make_groups(root: &Configuration, call: &Block) -> bool {
     let holds_groups = |(source, folder): (&str, &Path)| {
-        root.run.folders.may_hold_groups(&files::tidy(&folder.join(source)), DEEPEST_CALL)
+        root.run
+            .folders
+            .may_hold_groups(&files::tidy(&folder.join(source)), DEEPEST_CALL)
     };
     let source = folders::source_of(call);
-    folders::local_source(call).zip(root.folder.as_deref()).is_some_and(holds_groups)
+    folders::local_source(call)
+        .zip(root.folder.as_deref())
+        .is_some_and(holds_groups)
         || source.contains("eks")
         || source.contains("karpenter")
-        || call.body.attributes().any(|argument| is_about_nodes(argument.key.as_str()))
+        || call
+            .body
+            .attributes()
+            .any(|argument| is_about_nodes(argument.key.as_str()))
 }
 
 fn is_about_nodes(input: &str) -> bool {
@@ -67,7 +82,12 @@ pub fn is_a_list_of_groups(input: &str) -> bool {
     LISTS_OF_GROUPS.iter().any(|end| input.ends_with(end)) && !input.contains("num_")
 }
 
-pub fn read(root: &Configuration, call @ Call { name, arguments, .. }: &Call) -> Contents {
+pub fn read(
+    root: &Configuration,
+    call @ Call {
+        name, arguments, ..
+    }: &Call,
+) -> Contents {
     let known = terraform_aws_eks::read(root, name, arguments)
         .or_else(|| cloudposse::read(root, name, arguments));
     let Some(mut contents) = known else {
@@ -81,7 +101,14 @@ pub fn read(root: &Configuration, call @ Call { name, arguments, .. }: &Call) ->
     contents
 }
 
-fn local(root: &Configuration, Call { name, arguments, is_a_root }: &Call) -> Option<Contents> {
+fn local(
+    root: &Configuration,
+    Call {
+        name,
+        arguments,
+        is_a_root,
+    }: &Call,
+) -> Option<Contents> {
     let source = arguments.key("source").known();
     let source =
         source.filter(|source| source.starts_with('.') || Path::new(source).is_absolute())?;
@@ -110,33 +137,56 @@ fn local(root: &Configuration, Call { name, arguments, is_a_root }: &Call) -> Op
 }
 
 /// A module that takes the inputs of one that we know may do anything with them.
-fn foreign(root: &Configuration, Call { name, arguments, .. }: &Call) -> Contents {
+fn foreign(
+    root: &Configuration,
+    Call {
+        name, arguments, ..
+    }: &Call,
+) -> Contents {
     let source = arguments.key("source").str();
     let reason = if source.starts_with('.') {
-        format!("the module `{}` is not in this repository", text::excerpt(source))
+        format!(
+            "the module `{}` is not in this repository",
+            text::excerpt(source)
+        )
     } else {
         format!("nodesmith does not know the module `{source}`")
     };
     let mut groups = unread_groups(arguments, &reason);
-    let is_one_group =
-        arguments.entries().iter().any(|(key, _)| !is_a_list_of_groups(key) && is_about_nodes(key))
-            || (source.contains("eks") && source.replace('_', "-").contains("node-group"));
+    let is_one_group = arguments
+        .entries()
+        .iter()
+        .any(|(key, _)| !is_a_list_of_groups(key) && is_about_nodes(key))
+        || (source.contains("eks") && source.replace('_', "-").contains("node-group"));
     if groups.is_empty() && is_one_group {
         groups.push(unread(name, arguments, &reason));
     }
     groups.extend(yaml::groups_inside(&[arguments], root.run.assumptions));
-    Contents { groups, ..Contents::default() }
+    Contents {
+        groups,
+        ..Contents::default()
+    }
 }
 
 /// One for each entry of a call's lists of groups.
 pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<Group> {
     let mut groups = Vec::new();
-    for (input, list) in arguments.entries().iter().filter(|(key, _)| is_a_list_of_groups(key)) {
-        let named = list.entries().iter().map(|(name, own)| (name.as_str(), own));
+    for (input, list) in arguments
+        .entries()
+        .iter()
+        .filter(|(key, _)| is_a_list_of_groups(key))
+    {
+        let named = list
+            .entries()
+            .iter()
+            .map(|(name, own)| (name.as_str(), own));
         let listed = list.items().iter().map(|own| (own.key("name").str(), own));
         let whole = list.is_unknown().then_some((list.str(), list));
         for (name, own) in named.chain(listed).chain(whole) {
-            groups.push(Group { address: input.clone(), ..unread(name, own, reason) });
+            groups.push(Group {
+                address: input.clone(),
+                ..unread(name, own, reason)
+            });
         }
     }
     groups
@@ -144,5 +194,13 @@ pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<Group> {
 
 fn unread(name: &str, written: &Tree, reason: &str) -> Group {
     let help = "pipe in `terraform show -json` of a plan";
-    Group::unread(name, written.at.clone(), "terraform", Unread { reason: reason.to_owned(), help })
+    Group::unread(
+        name,
+        written.at.clone(),
+        "terraform",
+        Unread {
+            reason: reason.to_owned(),
+            help,
+        },
+    )
 }

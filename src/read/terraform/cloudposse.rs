@@ -48,8 +48,11 @@ const ALSO_READ: [&str; 8] = [
 pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
     let (source, interface) = (call.key("source").str(), Interface::CloudposseCall);
     let names = ["/eks-node-group/aws", "/terraform-aws-eks-node-group"];
-    let has_name =
-        |owner: &str| names.iter().any(|name| source.contains(&format!("{owner}{name}")));
+    let has_name = |owner: &str| {
+        names
+            .iter()
+            .any(|name| source.contains(&format!("{owner}{name}")))
+    };
     let (mut contents, hints) = (Contents::default(), root.run.hints);
     if has_name("cloudposse") {
         let pin = Pin::of(call, interface);
@@ -72,32 +75,61 @@ fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) 
     group.set_taints(call.key("kubernetes_taints"));
     let ami_type = call.key("ami_type");
     let meant = image::meant(Vocabulary::AmiType, ami_type);
-    group.set_image(if ami_type.is_set() { meant } else { "AL2_x86_64" }, &ami_type.at);
-    group.findings.extend(match Vocabulary::AmiType.spelling_of(ami_type.str()) {
-        Spelling::Right => inputs::lacking_ami_type(ami_type, Interface::CloudposseAmiTypes, pin),
-        _ => image::misspelling(Vocabulary::AmiType, "ami_type", ami_type),
-    });
+    group.set_image(
+        if ami_type.is_set() {
+            meant
+        } else {
+            "AL2_x86_64"
+        },
+        &ami_type.at,
+    );
+    group
+        .findings
+        .extend(match Vocabulary::AmiType.spelling_of(ami_type.str()) {
+            Spelling::Right => {
+                inputs::lacking_ami_type(ami_type, Interface::CloudposseAmiTypes, pin)
+            }
+            _ => image::misspelling(Vocabulary::AmiType, "ami_type", ami_type),
+        });
     group.set(Key::AmiRelease, only("ami_release_version"));
     instances(&mut group, call, pin);
     review_inputs(&mut group, call);
 
     let is_pinned = only("ami_image_id").is_set() || pins_an_ami(call, pin, group.os);
-    let mode = if is_pinned { AmiMode::Custom } else { AmiMode::Managed };
+    let mode = if is_pinned {
+        AmiMode::Custom
+    } else {
+        AmiMode::Managed
+    };
     group.mode = Some(mode).filter(|_| !call.key("ami_image_id").is_unknown());
 
-    let written_for =
-        if ami_type.is_unknown() { hints.os } else { Some(group.os.unwrap_or(Os::Ubuntu)) };
+    let written_for = if ami_type.is_unknown() {
+        hints.os
+    } else {
+        Some(group.os.unwrap_or(Os::Ubuntu))
+    };
     let text = |(name, separator): (&'static str, &str)| {
         Mapped::join(call.key(name).each().iter().map(Tree::text), separator).given_to(name)
     };
-    let replacement =
-        ["launch_template_id", USERDATA_OVERRIDE].into_iter().find(|name| call.key(name).is_set());
+    let replacement = ["launch_template_id", USERDATA_OVERRIDE]
+        .into_iter()
+        .find(|name| call.key(name).is_set());
     match (replacement, written_for) {
         (Some(replacement), _) => {
-            for list in LISTS.into_iter().filter(|(name, _)| call.key(name).is_set()) {
-                let message =
-                    format!("with {replacement} the module drops {} without a word", list.0);
-                group.report(Rule::DroppedInput, call.key(list.0), message, "keep one of the two");
+            for list in LISTS
+                .into_iter()
+                .filter(|(name, _)| call.key(name).is_set())
+            {
+                let message = format!(
+                    "with {replacement} the module drops {} without a word",
+                    list.0
+                );
+                group.report(
+                    Rule::DroppedInput,
+                    call.key(list.0),
+                    message,
+                    "keep one of the two",
+                );
                 group.keep_dropped(list.0, text(list), group.os.unwrap_or(Os::Al2));
             }
             group.set_base64(&if replacement == USERDATA_OVERRIDE {
@@ -135,14 +167,19 @@ fn instances(group: &mut Group, call: &Tree, pin: Pin) {
         group.requires_metadata_token =
             machine::flag(call.key("metadata_http_tokens_required"), true);
     }
-    let listed = call.key("block_device_mappings").items().iter().map(|mapping| Disk {
-        device: mapping.key("device_name").str(),
-        size: mapping.key("volume_size"),
-    });
+    let listed = call
+        .key("block_device_mappings")
+        .items()
+        .iter()
+        .map(|mapping| Disk {
+            device: mapping.key("device_name").str(),
+            size: mapping.key("volume_size"),
+        });
     let mapped = call.key("block_device_map").entries().iter();
-    group.set_disk_size(listed.chain(
-        mapped.map(|(device, mapping)| Disk { device, size: mapping.get("ebs.volume_size") }),
-    ));
+    group.set_disk_size(listed.chain(mapped.map(|(device, mapping)| Disk {
+        device,
+        size: mapping.get("ebs.volume_size"),
+    })));
 }
 
 /// Reports the inputs that another one makes the module leave out.
@@ -158,10 +195,18 @@ fn review_inputs(group: &mut Group, call: &Tree) {
             (name == "block_device_map").then_some("block_device_mappings"),
         ];
         // A list that cannot be known as a whole may be empty.
-        let given = rivals.into_iter().flatten().find(|rival| !call.key(rival).items().is_empty());
+        let given = rivals
+            .into_iter()
+            .flatten()
+            .find(|rival| !call.key(rival).items().is_empty());
         if let Some(rival) = given {
             let condition = format!("with {rival}");
-            group.findings.push(inputs::dropped(name, value, &condition, "keep one of the two"));
+            group.findings.push(inputs::dropped(
+                name,
+                value,
+                &condition,
+                "keep one of the two",
+            ));
         }
     }
 }
@@ -181,8 +226,9 @@ fn assemble(
     [before, after, kubelet, arguments]: [Mapped; 4],
     os: Os,
 ) {
-    if let Some(flag) =
-        ["--node-labels", "--node-taints"].into_iter().find(|flag| kubelet.contains(flag))
+    if let Some(flag) = ["--node-labels", "--node-taints"]
+        .into_iter()
+        .find(|flag| kubelet.contains(flag))
     {
         let message = format!("the module refuses {flag} in {KUBELET_OPTIONS}");
         let help = "use kubernetes_labels and kubernetes_taints";
@@ -236,7 +282,12 @@ fn assemble(
     };
     if !script.is_empty() {
         group.data.add(
-            Piece::new(Kind::Shell, script.between("#!/bin/bash\n", ""), BEFORE_JOINING).in_part(),
+            Piece::new(
+                Kind::Shell,
+                script.between("#!/bin/bash\n", ""),
+                BEFORE_JOINING,
+            )
+            .in_part(),
         );
     }
 }

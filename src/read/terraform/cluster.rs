@@ -26,7 +26,10 @@ pub fn complete(root: &Configuration, group: &mut Group) {
 /// Follows `aws_eks_cluster.x.name` or `module.x.cluster_name` to the name that the root gives.
 fn resolve_name(root: &Configuration, group: &mut Group) {
     let name = group.field(Key::ClusterName);
-    let Some(reference) = unknown::all(name.str()).next().filter(|_| name.is_unknown()) else {
+    let Some(reference) = unknown::all(name.str())
+        .next()
+        .filter(|_| name.is_unknown())
+    else {
         return;
     };
     let steps: Vec<_> = reference.expression.split('.').collect();
@@ -60,7 +63,11 @@ pub fn region(root: &Configuration, arguments: &Tree) -> Tree {
     if arguments.key("region").is_set() {
         return arguments.key("region").clone();
     }
-    if arguments.key("provider").or(arguments.key("providers")).is_set() {
+    if arguments
+        .key("provider")
+        .or(arguments.key("providers"))
+        .is_set()
+    {
         return Tree::default();
     }
     root.once("provider.aws".to_owned(), || {
@@ -77,7 +84,9 @@ pub fn region(root: &Configuration, arguments: &Tree) -> Tree {
 fn unstable(group: &Group) -> Option<Finding> {
     group.data.pieces.iter().find_map(|piece| {
         let is_unstable = |unknown: &unknown::Unknown| {
-            UNSTABLE.iter().any(|call| unknown.expression.contains(call))
+            UNSTABLE
+                .iter()
+                .any(|call| unknown.expression.contains(call))
         };
         let found = unknown::all(&piece.text).find(is_unstable)?;
         let message = format!(

@@ -77,8 +77,15 @@ impl<'a> Run<'a> {
     pub fn cuts(&self, start_of_file: At) -> Vec<Finding> {
         let limit =
             format!("this value is nested, or refers onward, more than {MAX_DEPTH} levels deep");
-        let too_deep = self.too_deep.take().map(|at| budget::cut(&limit, "it is", Some(at)));
-        self.budget.finding(Some(start_of_file)).into_iter().chain(too_deep).collect()
+        let too_deep = self
+            .too_deep
+            .take()
+            .map(|at| budget::cut(&limit, "it is", Some(at)));
+        self.budget
+            .finding(Some(start_of_file))
+            .into_iter()
+            .chain(too_deep)
+            .collect()
     }
 }
 
@@ -101,7 +108,16 @@ impl<'a> Configuration<'a> {
     pub fn root(run: &'a Run, files: Rc<Folder>, folder: Option<&Path>) -> Self {
         let (folder, (given, named)) = (folder.map(Path::to_owned), Default::default());
         let root_folder = folder.clone();
-        Self { run, files, folder, root_folder, path: ".".into(), given, caller: None, named }
+        Self {
+            run,
+            files,
+            folder,
+            root_folder,
+            path: ".".into(),
+            given,
+            caller: None,
+            named,
+        }
     }
 
     pub fn is_too_deep_to_call(&self) -> bool {
@@ -117,7 +133,10 @@ impl<'a> Configuration<'a> {
         }
 
         let files = self.run.folders.folder(&folder);
-        self.run.unread_files.borrow_mut().extend(files.unread.iter().cloned());
+        self.run
+            .unread_files
+            .borrow_mut()
+            .extend(files.unread.iter().cloned());
         files.files().next()?;
         Some(Self {
             files,
@@ -132,8 +151,15 @@ impl<'a> Configuration<'a> {
 
     /// A unit of Terragrunt may name its own folder, whose files are not the unit's.
     fn is_running_in(&self, folder: &Path) -> bool {
-        let is_terraform = self.files.files().any(|own| super::is_configuration(&own.file.name));
-        is_terraform && self.folder.as_deref().is_some_and(|own| files::tidy(own) == folder)
+        let is_terraform = self
+            .files
+            .files()
+            .any(|own| super::is_configuration(&own.file.name));
+        is_terraform
+            && self
+                .folder
+                .as_deref()
+                .is_some_and(|own| files::tidy(own) == folder)
     }
 
     /// This module, the one that calls it, and so on.
@@ -146,10 +172,20 @@ impl<'a> Configuration<'a> {
     pub fn files_of_the_team(&self) -> Vec<Arc<File>> {
         let saved = self.callers().filter_map(|module| module.folder.as_deref());
         let saved = saved.map(|folder| self.run.folders.folder(folder));
-        let folders: Vec<_> = self.callers().map(|own| own.files.clone()).chain(saved).collect();
+        let folders: Vec<_> = self
+            .callers()
+            .map(|own| own.files.clone())
+            .chain(saved)
+            .collect();
         let mut names = HashSet::new();
-        let files = folders.iter().flat_map(|folder| folder.files()).map(|own| &own.file);
-        files.filter(|file| names.insert(&file.name)).cloned().collect()
+        let files = folders
+            .iter()
+            .flat_map(|folder| folder.files())
+            .map(|own| &own.file);
+        files
+            .filter(|file| names.insert(&file.name))
+            .cloned()
+            .collect()
     }
 
     pub fn may_read(&self, path: &Path) -> bool {
@@ -163,7 +199,9 @@ impl<'a> Configuration<'a> {
         &self,
         name: &str,
     ) -> impl Iterator<Item = (&str, &Block, Evaluator<'_>)> + use<'_, 'a> {
-        self.files.blocks(name).map(|(file, block)| self.opened(file, block))
+        self.files
+            .blocks(name)
+            .map(|(file, block)| self.opened(file, block))
     }
 
     /// The same in one file of the module. No file stands for all.
@@ -172,9 +210,15 @@ impl<'a> Configuration<'a> {
         file: Option<&'b ParsedFile>,
         name: &str,
     ) -> Vec<(&'b str, &'b Block, Evaluator<'b>)> {
-        let Some(file) = file else { return self.blocks(name).collect() };
+        let Some(file) = file else {
+            return self.blocks(name).collect();
+        };
         let is_named = |block: &&Block| folder::names_of(block).iter().any(|listed| listed == name);
-        file.body.blocks().filter(is_named).map(|block| self.opened(file, block)).collect()
+        file.body
+            .blocks()
+            .filter(is_named)
+            .map(|block| self.opened(file, block))
+            .collect()
     }
 
     /// A block of the module with its last label and its evaluator.
@@ -232,8 +276,16 @@ impl<'a> Configuration<'a> {
         let source = |unknown: unknown::Unknown| {
             let mut path = unknown.expression.split_once("data.")?.1.split(['.', '[']);
             let address = format!("data.{}.{}", path.next()?, path.next()?);
-            let arguments = self.callers().find_map(|module| module.arguments(&address, None))?;
-            Some(arguments.walk().iter().map(|node| format!("{} ", node.str())).collect::<String>())
+            let arguments = self
+                .callers()
+                .find_map(|module| module.arguments(&address, None))?;
+            Some(
+                arguments
+                    .walk()
+                    .iter()
+                    .map(|node| format!("{} ", node.str()))
+                    .collect::<String>(),
+            )
         };
         unknown::all(image.str()).filter_map(source).collect()
     }

@@ -40,7 +40,12 @@ struct Binding {
 
 impl<'a> Evaluator<'a> {
     pub fn new(root: &'a Configuration, code: Rc<Mapped>) -> Self {
-        Self { root, code, has_all_its_names: false, bindings: Vec::new() }
+        Self {
+            root,
+            code,
+            has_all_its_names: false,
+            bindings: Vec::new(),
+        }
     }
 
     pub fn with(&self, name: &str, value: Tree) -> Self {
@@ -54,7 +59,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn binding(&self, name: &str) -> Option<&Binding> {
-        self.bindings.iter().rfind(|binding| binding.name == name).map(Rc::as_ref)
+        self.bindings
+            .iter()
+            .rfind(|binding| binding.name == name)
+            .map(Rc::as_ref)
     }
 
     pub fn bound(&self, name: &str) -> Option<Rc<Tree>> {
@@ -72,7 +80,10 @@ impl<'a> Evaluator<'a> {
     pub fn unknown(&self, spanned: &dyn Span) -> Tree {
         let source = self.source(spanned).unwrap_or("...");
         let source = &source[..source.floor_char_boundary(LONGEST_EXPRESSION)];
-        Tree::unknown(&source.split_whitespace().collect::<Vec<_>>().join(" "), self.at(spanned))
+        Tree::unknown(
+            &source.split_whitespace().collect::<Vec<_>>().join(" "),
+            self.at(spanned),
+        )
     }
 
     /// The key and the value of each item, if the collection is known. An unknown key stands for
@@ -80,7 +91,14 @@ impl<'a> Evaluator<'a> {
     pub fn items_of(&self, collection: &Expression) -> Option<Vec<(Tree, Tree)>> {
         let numbered = |(index, item): (usize, Tree)| {
             let is_more = collections::is_more(&item);
-            (if is_more { item.clone() } else { Tree::from_json(&index.into(), &None) }, item)
+            (
+                if is_more {
+                    item.clone()
+                } else {
+                    Tree::from_json(&index.into(), &None)
+                },
+                item,
+            )
         };
         let named = |(key, value): (String, Tree)| (Tree::string(key, value.at.clone()), value);
         match self.deciding(|| self.value(collection)).data {
@@ -92,13 +110,16 @@ impl<'a> Evaluator<'a> {
 
     /// The value of an entry stands at its key, unless it was typed where the module gets it from.
     pub fn entry(&self, value: Tree, at: Option<At>) -> Tree {
-        let typed =
-            value.at.filter(|typed| self.root.is_given_at(typed) && self.is_elsewhere(typed));
+        let typed = value
+            .at
+            .filter(|typed| self.root.is_given_at(typed) && self.is_elsewhere(typed));
         Tree::new(value.data, typed.or(at))
     }
 
     fn is_elsewhere(&self, at: &At) -> bool {
-        self.code.near(0).is_none_or(|own| own.file.name != at.file.name)
+        self.code
+            .near(0)
+            .is_none_or(|own| own.file.name != at.file.name)
     }
 
     pub fn name_of(&self, key: &ObjectKey) -> String {
@@ -152,7 +173,10 @@ impl<'a> Evaluator<'a> {
                 Data::Text(Mapped::on(template::show_escapes(text), at.clone()))
             }
             Expression::StringTemplate(elements) => {
-                match elements.as_single_element().and_then(|only| only.as_interpolation()) {
+                match elements
+                    .as_single_element()
+                    .and_then(|only| only.as_interpolation())
+                {
                     Some(only) => return Some(self.value(&only.expr)),
                     None => Data::Text(self.fill(elements.iter(), Layout::Quoted)),
                 }
@@ -161,9 +185,11 @@ impl<'a> Evaluator<'a> {
                 let layout = heredoc.indent().map_or(Layout::Lines, Layout::Flush);
                 Data::Text(self.fill(heredoc.template.iter(), layout))
             }
-            Expression::Array(items) => {
-                Data::List(self.within_budget(items.iter()).map(|item| self.value(item)).collect())
-            }
+            Expression::Array(items) => Data::List(
+                self.within_budget(items.iter())
+                    .map(|item| self.value(item))
+                    .collect(),
+            ),
             Expression::Object(object) => {
                 let entry = |(key, value): (&ObjectKey, &ObjectValue)| {
                     let name = self.name_of(key);
@@ -192,7 +218,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call(&self, call: &FuncCall, at: &Option<At>) -> Option<Tree> {
-        let mut arguments: Vec<_> = call.args.iter().map(|argument| self.value(argument)).collect();
+        let mut arguments: Vec<_> = call
+            .args
+            .iter()
+            .map(|argument| self.value(argument))
+            .collect();
         if call.args.expand_final() {
             let last = arguments.pop()?;
             arguments.extend_from_slice(collections::closed_list(&last)?);
@@ -215,8 +245,11 @@ impl<'a> Evaluator<'a> {
         let sample = evaluator.value(&each.value_expr);
         let further = collections::more(&self.unknown(&each.intro.collection_expr));
         // A key that is nothing but an unknown would make the sample the answer to every look-up.
-        let key =
-            if key.is_unknown() { format!("each of {}", key.str()) } else { key.str().to_owned() };
+        let key = if key.is_unknown() {
+            format!("each of {}", key.str())
+        } else {
+            key.str().to_owned()
+        };
         let is_an_object = !sample.entries().is_empty();
         is_an_object.then(|| Data::Map(vec![(key, sample), (further.str().to_owned(), further)]))
     }
@@ -248,7 +281,11 @@ impl<'a> Evaluator<'a> {
                 (None, None) => items.push(evaluator.value(&each.value_expr)),
             }
         }
-        Some(if each.key_expr.is_some() { Data::Map(entries) } else { Data::List(items) })
+        Some(if each.key_expr.is_some() {
+            Data::Map(entries)
+        } else {
+            Data::List(items)
+        })
     }
 }
 
@@ -258,5 +295,8 @@ pub fn is_absent(value: &Tree) -> bool {
 
 pub fn is_certain(value: &Tree) -> bool {
     let is_open = |tree: &Tree| tree.entries().iter().any(|(key, _)| unknown::is_in(key));
-    value.walk().into_iter().all(|tree| !unknown::is_in(&tree.text()) && !is_open(tree))
+    value
+        .walk()
+        .into_iter()
+        .all(|tree| !unknown::is_in(&tree.text()) && !is_open(tree))
 }

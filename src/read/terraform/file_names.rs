@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 const EXTENSIONS: [(&str, &str); 2] = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
 
 pub fn is_configuration(name: &str) -> bool {
-    EXTENSIONS.iter().any(|(terraform, tofu)| name.ends_with(terraform) || name.ends_with(tofu))
+    EXTENSIONS
+        .iter()
+        .any(|(terraform, tofu)| name.ends_with(terraform) || name.ends_with(tofu))
 }
 
 /// Whether the file is a configuration in HCL's own syntax, and not in JSON.

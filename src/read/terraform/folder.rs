@@ -63,17 +63,34 @@ impl Folder {
         for (number, file) in files.iter().enumerate() {
             for (index, structure) in file.body.iter().enumerate() {
                 if let Some(block) = structure.as_block() {
-                    folder.add(file, block, Position { file: number, block: index });
+                    folder.add(
+                        file,
+                        block,
+                        Position {
+                            file: number,
+                            block: index,
+                        },
+                    );
                 }
             }
         }
         let addresses_of_files = files.iter().map(Rc::as_ptr).collect();
-        Self { files, addresses_of_files, ..folder }
+        Self {
+            files,
+            addresses_of_files,
+            ..folder
+        }
     }
 
     /// The saved folder, with `edited` in place of the files that are named in `replaced`.
     pub fn with_edited(saved: Rc<Self>, edited: Rc<ParsedFile>, replaced: Vec<String>) -> Self {
-        Self { saved: Some(Saved { folder: saved, replaced }), ..Self::of(vec![edited]) }
+        Self {
+            saved: Some(Saved {
+                folder: saved,
+                replaced,
+            }),
+            ..Self::of(vec![edited])
+        }
     }
 
     fn add(&mut self, file: &ParsedFile, block: &Block, position: Position) {
@@ -85,7 +102,9 @@ impl Folder {
         }
         for (index, structure) in block.body.iter().enumerate() {
             if let Some(local) = structure.as_attribute() {
-                self.locals.entry(local.key.to_string()).or_insert((position, index));
+                self.locals
+                    .entry(local.key.to_string())
+                    .or_insert((position, index));
             }
         }
     }
@@ -130,17 +149,22 @@ impl Folder {
     pub fn local(&self, name: &str) -> Option<(&ParsedFile, &Expression)> {
         let Some(&(position, index)) = self.locals.get(name) else {
             let saved = self.saved.as_ref()?;
-            return saved.folder.local(name).filter(|(file, _)| saved.counts(file));
+            return saved
+                .folder
+                .local(name)
+                .filter(|(file, _)| saved.counts(file));
         };
         let (file, block) = self.at(position)?;
         Some((file, &block.body.get(index)?.as_attribute()?.value))
     }
 
     fn listed(&self, listing: &Listing) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
-        let saved = self
-            .saved
-            .as_ref()
-            .map(|saved| saved.folder.listed_here(listing).filter(|(file, _)| saved.counts(file)));
+        let saved = self.saved.as_ref().map(|saved| {
+            saved
+                .folder
+                .listed_here(listing)
+                .filter(|(file, _)| saved.counts(file))
+        });
         self.listed_here(listing).chain(saved.into_iter().flatten())
     }
 
@@ -148,7 +172,11 @@ impl Folder {
         &self,
         listing: &Listing,
     ) -> impl Iterator<Item = (&ParsedFile, &Block)> + use<'_> {
-        self.blocks.get(listing).into_iter().flatten().filter_map(|position| self.at(*position))
+        self.blocks
+            .get(listing)
+            .into_iter()
+            .flatten()
+            .filter_map(|position| self.at(*position))
     }
 
     fn at(&self, position: Position) -> Option<(&ParsedFile, &Block)> {
@@ -176,7 +204,10 @@ pub fn names_of(block: &Block) -> Vec<String> {
 
 fn listings_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
     let mut listings: Vec<_> = names_of(block).into_iter().map(Listing::Named).collect();
-    let code = block.span().and_then(|span| file.code.get(span)).unwrap_or_default();
+    let code = block
+        .span()
+        .and_then(|span| file.code.get(span))
+        .unwrap_or_default();
 
     if block.has_ident("locals") && !plain::templates_named_in(code).is_empty() {
         listings.push(Listing::Relay);

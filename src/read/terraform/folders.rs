@@ -32,7 +32,10 @@ impl ParsedFile {
     pub fn new(file: &Arc<File>) -> Result<Rc<Self>, Fault> {
         let mut code = file.mapped();
         if file.name.ends_with(".json") {
-            let document = tree::from_yaml(&code)?.into_iter().next().unwrap_or_default();
+            let document = tree::from_yaml(&code)?
+                .into_iter()
+                .next()
+                .unwrap_or_default();
             code = json::to_hcl(&document, is_configuration(&file.name));
         }
         code = long_objects::shortened(code);
@@ -45,16 +48,27 @@ impl ParsedFile {
             let (cause, offset) = (error.message().to_owned(), error.location().offset());
             // hcl-edit has no kinds of error, so only its words tell them apart.
             let is_repeated = cause.contains("redefined object key");
-            match respellings.next().filter(|_| is_repeated).and_then(|n| respelt(&code, offset, n))
+            match respellings
+                .next()
+                .filter(|_| is_repeated)
+                .and_then(|n| respelt(&code, offset, n))
             {
                 Some(respelt) => code = respelt,
                 None => {
                     let is_past_limit = is_repeated || cause.contains("at most");
-                    return Err(Fault { is_past_limit, cause, at: code.near(offset) });
+                    return Err(Fault {
+                        is_past_limit,
+                        cause,
+                        at: code.near(offset),
+                    });
                 }
             }
         };
-        Ok(Rc::new(Self { file: file.clone(), code: Rc::new(code), body }))
+        Ok(Rc::new(Self {
+            file: file.clone(),
+            code: Rc::new(code),
+            body,
+        }))
     }
 }
 
@@ -63,10 +77,16 @@ impl ParsedFile {
 fn respelt(code: &Mapped, offset: usize, number: usize) -> Option<Mapped> {
     let rest = code.get(offset..)?;
     let start = offset + rest.len() - rest.trim_start().len();
-    let quoted = code[start..].strip_prefix('"').and_then(|inside| Some(inside.find('"')? + 2));
+    let quoted = code[start..]
+        .strip_prefix('"')
+        .and_then(|inside| Some(inside.find('"')? + 2));
     let end = start + quoted.or(code[start..].find([' ', '=', ':']))?;
     let key = code.slice(start..end);
-    let key = if key.starts_with(['"', '(']) { key } else { key.between("\"", "\"") };
+    let key = if key.starts_with(['"', '(']) {
+        key
+    } else {
+        key.between("\"", "\"")
+    };
     let key = key.between("([", &format!(", {number}][0])"));
     Some(code.slice(0..start).then(key).then(code.after(end)))
 }
@@ -163,11 +183,17 @@ impl Folders {
         if let Some(known) = folder.may_hold_groups.get() {
             return *known;
         }
-        let mut called = folder.blocks("module").filter_map(|(_, call)| local_source(call));
-        let holds = folder.files().any(|own| candidate::may_be_about_nodes(&own.file.text))
+        let mut called = folder
+            .blocks("module")
+            .filter_map(|(_, call)| local_source(call));
+        let holds = folder
+            .files()
+            .any(|own| candidate::may_be_about_nodes(&own.file.text))
             || called.any(|source| {
                 let path = files::tidy(&path.join(source));
-                calls_left.checked_sub(1).is_none_or(|left| self.may_hold_groups(&path, left))
+                calls_left
+                    .checked_sub(1)
+                    .is_none_or(|left| self.may_hold_groups(&path, left))
             });
         *folder.may_hold_groups.get_or_init(|| holds)
     }
@@ -196,7 +222,10 @@ fn load(path: &Path) -> Loaded {
         Ok(parsed) => Loaded::Parsed(parsed),
         Err(fault) => {
             let line = fault.at.map_or(1, |at| at.line + 1);
-            unread(&name, &format!("line {line} does not parse: {}", fault.cause))
+            unread(
+                &name,
+                &format!("line {line} does not parse: {}", fault.cause),
+            )
         }
     }
 }
@@ -215,10 +244,15 @@ fn has_only_other_resources(text: &str) -> bool {
     const KINDS: [&str; 6] = ["variable", "locals", "output", "module", "data", "provider"];
     let opens_another_kind = |line: &str| {
         let start = line.split(['{', '"', '=']).next().unwrap_or_default();
-        start.split([' ', '\t', '/']).any(|word| KINDS.contains(&word))
+        start
+            .split([' ', '\t', '/'])
+            .any(|word| KINDS.contains(&word))
     };
     let carriers = manifests::CARRIERS.map(|(of_type, _)| of_type);
-    let mut types = plain::TYPES.iter().chain(&carriers).chain(&providers::TYPES);
+    let mut types = plain::TYPES
+        .iter()
+        .chain(&carriers)
+        .chain(&providers::TYPES);
     !text.lines().any(opens_another_kind)
         && !types.any(|of_type| text.contains(of_type))
         && !text.contains(cluster::TYPE)
@@ -226,7 +260,10 @@ fn has_only_other_resources(text: &str) -> bool {
 }
 
 pub fn source_of(call: &Block) -> &str {
-    call.body.get_attribute("source").and_then(|source| source.value.as_str()).unwrap_or_default()
+    call.body
+        .get_attribute("source")
+        .and_then(|source| source.value.as_str())
+        .unwrap_or_default()
 }
 
 pub fn local_source(call: &Block) -> Option<&str> {

@@ -24,22 +24,31 @@ pub fn call(
 ) -> Option<Tree> {
     // These hand one of their arguments on, with the place where it was typed.
     let chosen = match (name, arguments) {
-        ("try", options) => options.iter().find(|option| !is_absent(option)).or(options.last()),
+        ("try", options) => options
+            .iter()
+            .find(|option| !is_absent(option))
+            .or(options.last()),
         ("can", [value]) if !value.is_unknown() => {
             return Some(Tree::from_json(&(!is_absent(value)).into(), at));
         }
-        ("lookup", [map, key, rest @ ..]) if !is_absent(map) => {
-            Some(map.key(key.known()?)).filter(|found| !is_absent(found)).or(rest.first())
-        }
+        ("lookup", [map, key, rest @ ..]) if !is_absent(map) => Some(map.key(key.known()?))
+            .filter(|found| !is_absent(found))
+            .or(rest.first()),
         _ if arguments.iter().any(is_absent) => Some(Tree::NULL),
-        ("coalesce", options) => {
-            options.iter().find(|option| option.is_set() || option.is_a_collection())
-        }
+        ("coalesce", options) => options
+            .iter()
+            .find(|option| option.is_set() || option.is_a_collection()),
         ("coalescelist", options) => options.iter().find(|option| option.is_set()),
         ("one", [list]) => collections::closed_list(list)?.first(),
         ("element", [list, index]) => {
             let items = collections::closed_list(list)?;
-            items.get(index.str().parse::<usize>().ok()?.checked_rem(items.len())?)
+            items.get(
+                index
+                    .str()
+                    .parse::<usize>()
+                    .ok()?
+                    .checked_rem(items.len())?,
+            )
         }
         (
             "tostring" | "tolist" | "toset" | "tomap" | "nonsensitive" | "sensitive" | "distinct"
@@ -55,20 +64,38 @@ pub fn call(
             return Some(Tree::new(data?, at.clone()));
         }
     };
-    Some(chosen.cloned().unwrap_or_else(|| Tree::new(Data::Null, at.clone())))
+    Some(
+        chosen
+            .cloned()
+            .unwrap_or_else(|| Tree::new(Data::Null, at.clone())),
+    )
 }
 
 fn converted(name: &str, arguments: &[Tree], at: &Option<At>) -> Option<Data> {
     let encoded = |text, is_gzipped| Data::Encoded { text, is_gzipped };
     let literal = |value: Value| Tree::from_json(&value, at).data;
-    let numbers =
-        || arguments.iter().map(|own| own.str().parse::<f64>().ok()).collect::<Option<Vec<_>>>();
+    let numbers = || {
+        arguments
+            .iter()
+            .map(|own| own.str().parse::<f64>().ok())
+            .collect::<Option<Vec<_>>>()
+    };
     Some(match (name, arguments) {
         ("base64encode", [text]) => encoded(text.text(), false),
         ("base64gzip", [text]) => encoded(text.text(), true),
-        ("base64decode", [Tree { data: Data::Encoded { text, is_gzipped: false }, .. }]) => {
-            Data::Text(text.clone())
-        }
+        (
+            "base64decode",
+            [
+                Tree {
+                    data:
+                        Data::Encoded {
+                            text,
+                            is_gzipped: false,
+                        },
+                    ..
+                },
+            ],
+        ) => Data::Text(text.clone()),
         ("base64decode", [text]) => Data::Text(user_data::decoded(
             String::from_utf8(encoding::from_base64(text.known()?)?).ok()?,
             at.as_ref(),
@@ -78,7 +105,12 @@ fn converted(name: &str, arguments: &[Tree], at: &Option<At>) -> Option<Data> {
         }
         ("yamlencode", [value]) if value.is_a_collection() => Data::Text(tree::to_yaml(value)),
         ("yamldecode" | "jsondecode", [text]) if !text.is_unknown() => {
-            tree::from_yaml(&text.text()).ok()?.into_iter().next().unwrap_or_default().data
+            tree::from_yaml(&text.text())
+                .ok()?
+                .into_iter()
+                .next()
+                .unwrap_or_default()
+                .data
         }
         ("tobool", [value]) => literal(value.str().parse::<bool>().ok()?.into()),
         ("tonumber", [value]) if is_certain(value) => {

@@ -15,12 +15,25 @@ use crate::syntax::{spelling, text, unknown};
 
 /// Terraform reads these itself.
 /// <https://developer.hashicorp.com/terraform/language/block/module>
-pub const META_ARGUMENTS: [&str; 6] =
-    ["source", "version", "count", "for_each", "providers", "depends_on"];
+pub const META_ARGUMENTS: [&str; 6] = [
+    "source",
+    "version",
+    "count",
+    "for_each",
+    "providers",
+    "depends_on",
+];
 
 /// A key with one of these words in its name is meant to reach the node.
-const NODE_WORDS: [&str; 7] =
-    ["userdata", "user_data", "bootstrap", "nodeadm", "kubelet", "label", "taint"];
+const NODE_WORDS: [&str; 7] = [
+    "userdata",
+    "user_data",
+    "bootstrap",
+    "nodeadm",
+    "kubelet",
+    "label",
+    "taint",
+];
 
 /// An input that the version lacks.
 pub struct Absent<'a> {
@@ -39,7 +52,10 @@ pub fn absent<'a>(
     interface: Interface,
     pin: Pin,
 ) -> Vec<Absent<'a>> {
-    let is_entry = matches!(interface, Interface::ManagedEntry | Interface::SelfManagedEntry);
+    let is_entry = matches!(
+        interface,
+        Interface::ManagedEntry | Interface::SelfManagedEntry
+    );
     let files = LazyCell::new(|| root.files_of_the_team());
     let (mut found, read) = (Vec::new(), LazyCell::new(|| keys_read(&files)));
     for (name, value) in inputs.entries() {
@@ -49,9 +65,17 @@ pub fn absent<'a>(
             let may_be_the_teams = is_entry && availability == Availability::Unlisted;
             let at = value.at.as_ref().filter(|_| may_be_the_teams);
             let is_read_by_the_team = at.is_some_and(|at| {
-                read.get(name.as_str()).is_some_and(|places| places.iter().any(|own| own != at))
+                read.get(name.as_str())
+                    .is_some_and(|places| places.iter().any(|own| own != at))
             });
-            found.push(Absent { name, value, interface, pin, availability, is_read_by_the_team });
+            found.push(Absent {
+                name,
+                value,
+                interface,
+                pin,
+                availability,
+                is_read_by_the_team,
+            });
         }
     }
     found
@@ -61,13 +85,20 @@ pub fn absent<'a>(
 fn keys_read(files: &[Arc<File>]) -> HashMap<&str, Vec<At>> {
     let mut read: HashMap<_, Vec<_>> = HashMap::new();
     let lines = files.iter().flat_map(|file| {
-        file.text.lines().enumerate().map(|(number, line)| (file.at(0).down(number), line))
+        file.text
+            .lines()
+            .enumerate()
+            .map(|(number, line)| (file.at(0).down(number), line))
     });
     for (at, line) in lines {
         for (before, after) in line.split('.').zip(line.split('.').skip(1)) {
-            let key = after.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').next();
+            let key = after
+                .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+                .next();
             if !before.ends_with("var") && !before.ends_with("local") {
-                read.entry(key.unwrap_or_default()).or_default().push(at.clone());
+                read.entry(key.unwrap_or_default())
+                    .or_default()
+                    .push(at.clone());
             }
         }
     }
@@ -79,15 +110,24 @@ pub fn refused(root: &Configuration, call: &Tree, interface: Interface, pin: Pin
     if pin.version.major < interface.oldest_major() {
         return Vec::new();
     }
-    absent(root, call, interface, pin).iter().map(Absent::as_argument).collect()
+    absent(root, call, interface, pin)
+        .iter()
+        .map(Absent::as_argument)
+        .collect()
 }
 
 /// The finding about an input that the module takes and then leaves out. The node still joins, so
 /// it is a warning; a value that cannot be known may well be null.
 pub fn dropped(name: &str, value: &Tree, condition: &str, help: &str) -> Finding {
-    let severity = if value.is_unknown() { Severity::Note } else { Severity::Warning };
+    let severity = if value.is_unknown() {
+        Severity::Note
+    } else {
+        Severity::Warning
+    };
     let message = format!("{condition} the module drops {name} without a word");
-    Finding::new(Rule::DroppedInput, severity, message).help(help).there(value.at.clone())
+    Finding::new(Rule::DroppedInput, severity, message)
+        .help(help)
+        .there(value.at.clone())
 }
 
 impl Absent<'_> {
@@ -97,7 +137,12 @@ impl Absent<'_> {
 
     /// The input of this version that was surely meant: a renamed one, or one a slip away.
     fn meant(&self) -> Option<&'static str> {
-        let Self { name, interface, pin, .. } = *self;
+        let Self {
+            name,
+            interface,
+            pin,
+            ..
+        } = *self;
         interface.counterpart(name, pin.version).or_else(|| {
             interface
                 .names(pin.version)
@@ -106,7 +151,12 @@ impl Absent<'_> {
     }
 
     fn help(&self) -> String {
-        let Self { name, interface, pin, .. } = *self;
+        let Self {
+            name,
+            interface,
+            pin,
+            ..
+        } = *self;
         match (self.availability, self.meant()) {
             (Availability::Unlisted, Some(meant)) => format!("did you mean `{meant}`?"),
             (_, Some(meant)) => format!("use `{meant}` in this version"),
@@ -151,7 +201,11 @@ impl Absent<'_> {
                 "nodesmith knows no input {name} in version {} of the module; if the one that is installed lacks it too, Terraform refuses the call",
                 pin.version
             );
-            let severity = if is_likely { Severity::Warning } else { Severity::Note };
+            let severity = if is_likely {
+                Severity::Warning
+            } else {
+                Severity::Note
+            };
             Finding::new(Rule::UnknownKey, severity, message)
         };
         finding.help(self.help()).there(self.value.at.clone())
@@ -159,7 +213,12 @@ impl Absent<'_> {
 
     /// Terraform discards a key that it does not know in a map of groups.
     pub fn as_key_of_a_group(&self) -> Finding {
-        let Self { name, interface, pin, .. } = *self;
+        let Self {
+            name,
+            interface,
+            pin,
+            ..
+        } = *self;
         let (kind, other_kind) = match interface {
             Interface::ManagedEntry => ("a managed group", Interface::SelfManagedEntry),
             _ => ("a self-managed group", Interface::ManagedEntry),
@@ -169,7 +228,11 @@ impl Absent<'_> {
             Severity::Note
         } else if !pin.is_stated && !is_unlisted {
             // The version is a guess, and the one that is installed may have the key.
-            if self.is_for_the_node() { Severity::Warning } else { Severity::Note }
+            if self.is_for_the_node() {
+                Severity::Warning
+            } else {
+                Severity::Note
+            }
         } else if self.is_for_the_node() {
             Severity::Error
         } else if !is_unlisted || other_kind.has(name, pin.version) || self.meant().is_some() {
@@ -195,18 +258,27 @@ impl Absent<'_> {
 
 /// The finding about an AMI type that EKS has, and that this version of the module refuses.
 pub fn lacking_ami_type(ami_type: &Tree, interface: Interface, pin: Pin) -> Option<Finding> {
-    let name = ami_type.known().filter(|_| pin.version.major >= interface.oldest_major())?;
+    let name = ami_type
+        .known()
+        .filter(|_| pin.version.major >= interface.oldest_major())?;
     let (is_certain, help) = match interface.availability(name, pin.version) {
         Availability::Present => return None,
-        Availability::AddedIn(version) => {
-            (pin.is_stated, format!("it needs version {version} or later of the module"))
-        }
+        Availability::AddedIn(version) => (
+            pin.is_stated,
+            format!("it needs version {version} or later of the module"),
+        ),
         _ => (
             pin.is_covered_by(interface),
-            format!("no version up to {} has it: look for a later one", interface.newest()),
+            format!(
+                "no version up to {} has it: look for a later one",
+                interface.newest()
+            ),
         ),
     };
-    let message = format!("version {} of the module refuses the ami_type {name}", pin.version);
+    let message = format!(
+        "version {} of the module refuses the ami_type {name}",
+        pin.version
+    );
     let finding = Finding::new(Rule::Unsupported, Severity::error_if(is_certain), message);
     Some(finding.help(help).there(ami_type.at.clone()))
 }

@@ -34,9 +34,17 @@ fn blocks(header: &str, labels_left: usize, value: &Tree) -> Mapped {
             return start.then(attributes(body, true)).then("}\n");
         }
         let labelled = |(label, inner): &(String, Tree)| {
-            blocks(&format!("{header} {}", Value::from(label.as_str())), labels_left - 1, inner)
+            blocks(
+                &format!("{header} {}", Value::from(label.as_str())),
+                labels_left - 1,
+                inner,
+            )
         };
-        body.entries().iter().filter(|(label, _)| label != "//").map(labelled).collect()
+        body.entries()
+            .iter()
+            .filter(|(label, _)| label != "//")
+            .map(labelled)
+            .collect()
     };
     value.each().iter().map(block).collect()
 }
@@ -45,7 +53,9 @@ fn blocks(header: &str, labels_left: usize, value: &Tree) -> Mapped {
 fn attributes(body: &Tree, has_templates: bool) -> Mapped {
     let is_name = |name: &str| hcl_edit::Ident::try_new(name).is_ok();
     let named = body.entries().iter().filter(|(name, _)| is_name(name));
-    named.map(|(name, value)| entry(name, value, has_templates)).collect()
+    named
+        .map(|(name, value)| entry(name, value, has_templates))
+        .collect()
 }
 
 fn entry(name: &str, value: &Tree, has_templates: bool) -> Mapped {
@@ -65,7 +75,9 @@ fn expression(value: &Tree, has_templates: bool) -> Mapped {
             let named = |(key, value): &(String, Tree)| {
                 entry(&quoted(key, has_templates), value, has_templates)
             };
-            here("{\n").then(entries.iter().map(named).collect::<Mapped>()).then("}")
+            here("{\n")
+                .then(entries.iter().map(named).collect::<Mapped>())
+                .then("}")
         }
         Data::Literal(_, spelling) => here(spelling),
         Data::Null | Data::Encoded { .. } => here("null"),

@@ -51,7 +51,10 @@ fn insertions(code: &str) -> Vec<(usize, &'static str)> {
             (_, [b'/', b'*', ..]) => length = text().find("*/").map_or(rest.len(), |end| end + 2),
             (_, [b'<', b'<', ..]) => length = heredoc_length(text()),
             (_, [b'{', ..]) if opens_an_object(previous, &text()[1..]) => {
-                open.push(Open::Object { start: offset, separators: Vec::new() });
+                open.push(Open::Object {
+                    start: offset,
+                    separators: Vec::new(),
+                });
             }
             (_, [b'{' | b'[' | b'(', ..]) => open.push(Open::Bracket),
             (Some(Open::Object { separators, .. }), [b',' | b'\n', ..]) => {
@@ -69,7 +72,9 @@ fn insertions(code: &str) -> Vec<(usize, &'static str)> {
             }
             _ => {}
         }
-        previous = Some(rest[0]).filter(|own| !own.is_ascii_whitespace()).unwrap_or(previous);
+        previous = Some(rest[0])
+            .filter(|own| !own.is_ascii_whitespace())
+            .unwrap_or(previous);
         offset += length;
     }
     insertions
@@ -105,17 +110,25 @@ mod tests {
     fn value_of(code: &str) -> Body {
         let merge = |maps: FuncArgs| {
             Ok(Value::Object(
-                maps.iter().flat_map(|map| map.as_object().unwrap().clone()).collect(),
+                maps.iter()
+                    .flat_map(|map| map.as_object().unwrap().clone())
+                    .collect(),
             ))
         };
         let mut context = Context::new();
-        context
-            .declare_func("merge", FuncDef::builder().variadic_param(ParamType::Any).build(merge));
+        context.declare_func(
+            "merge",
+            FuncDef::builder()
+                .variadic_param(ParamType::Any)
+                .build(merge),
+        );
         hcl::parse(code).unwrap().evaluate(&context).unwrap()
     }
 
     fn entries(value: &str) -> String {
-        (0..LONGEST * 2).map(|key| format!("k{key} = {value}")).collect()
+        (0..LONGEST * 2)
+            .map(|key| format!("k{key} = {value}"))
+            .collect()
     }
 
     #[test]
@@ -132,7 +145,10 @@ mod tests {
         ] {
             let code = format!("locals {{\n  table = {{\n{}}}\n}}\n", entries(value));
             let short = shortened(code.as_str().into());
-            assert!(short.contains("table = merge({") && short.contains("}, {"), "{value}");
+            assert!(
+                short.contains("table = merge({") && short.contains("}, {"),
+                "{value}"
+            );
             assert_eq!(value_of(&short), value_of(&code), "{value}");
         }
     }
@@ -144,7 +160,10 @@ mod tests {
             format!("locals {{\n{lines}}}\n"),
             format!("module \"a\" {{\n{lines}}}\n"),
             format!("a = <<E\nb = {{\n{lines}}}\nE\n"),
-            format!("a = {{\n for k in b :{} k => 1 }}\n", "\n".repeat(LONGEST * 2)),
+            format!(
+                "a = {{\n for k in b :{} k => 1 }}\n",
+                "\n".repeat(LONGEST * 2)
+            ),
         ] {
             assert_eq!(shortened(code.as_str().into()).as_str(), code);
         }

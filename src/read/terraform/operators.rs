@@ -26,14 +26,21 @@ impl Evaluator<'_> {
 
     pub fn binary(
         &self,
-        BinaryOp { lhs_expr, operator, rhs_expr, .. }: &BinaryOp,
+        BinaryOp {
+            lhs_expr,
+            operator,
+            rhs_expr,
+            ..
+        }: &BinaryOp,
     ) -> Option<Value> {
         let numbers = || self.number(lhs_expr).zip(self.number(rhs_expr));
         let equal = || self.are_equal(&self.value(lhs_expr), &self.value(rhs_expr));
         // One side that is `decisive` settles it, whatever the other is.
         let either = |decisive: bool| match self.truth(lhs_expr) {
             Some(left) if left == decisive => Some(decisive),
-            left => self.truth(rhs_expr).filter(|right| *right == decisive || left.is_some()),
+            left => self
+                .truth(rhs_expr)
+                .filter(|right| *right == decisive || left.is_some()),
         };
         Some(match operator.value() {
             BinaryOperator::Eq => equal()?.into(),
@@ -64,13 +71,19 @@ impl Evaluator<'_> {
             (false, false) => return None,
         };
         let is_nothing = !literal.is_set();
-        let Some(subject) = unknown::all(open.str()).next().filter(|_| open.is_unknown()) else {
+        let Some(subject) = unknown::all(open.str())
+            .next()
+            .filter(|_| open.is_unknown())
+        else {
             return Some(false).filter(|_| is_nothing);
         };
         if is_nothing && is_an_attribute(&subject.expression) {
             return Some(false);
         }
-        self.root.run.assumptions.equals(&subject.expression, &literal.to_json().to_string())
+        self.root
+            .run
+            .assumptions
+            .equals(&subject.expression, &literal.to_json().to_string())
     }
 }
 

@@ -15,8 +15,14 @@ pub struct Pin {
 impl Pin {
     pub fn of(call: &Tree, interface: Interface) -> Self {
         match newest_allowed(call) {
-            Some(version) => Self { version, is_stated: true },
-            None => Self { version: best_fit(call, interface), is_stated: false },
+            Some(version) => Self {
+                version,
+                is_stated: true,
+            },
+            None => Self {
+                version: best_fit(call, interface),
+                is_stated: false,
+            },
         }
     }
 
@@ -24,13 +30,21 @@ impl Pin {
     pub fn of_fork(call: &Tree, interface: Interface) -> Self {
         let majors = interface.oldest_major()..=interface.newest().major;
         let tagged = newest_allowed(call).filter(|version| majors.contains(&version.major));
-        Self { version: tagged.unwrap_or_else(|| best_fit(call, interface)), is_stated: false }
+        Self {
+            version: tagged.unwrap_or_else(|| best_fit(call, interface)),
+            is_stated: false,
+        }
     }
 
     /// Whether some version has at least four in five of the call's arguments.
     pub fn takes_most_of(call: &Tree, interface: Interface) -> bool {
         let is_an_input = |name: &&String| !super::inputs::META_ARGUMENTS.contains(&name.as_str());
-        let inputs = call.entries().iter().map(|(name, _)| name).filter(is_an_input).count();
+        let inputs = call
+            .entries()
+            .iter()
+            .map(|(name, _)| name)
+            .filter(is_an_input)
+            .count();
         5 * count_taken(call, interface, best_fit(call, interface)) >= 4 * inputs
     }
 
@@ -45,29 +59,53 @@ fn best_fit(call: &Tree, interface: Interface) -> ModuleVersion {
     let majors = interface.oldest_major()..=interface.newest().major;
     let maps = [
         (Interface::ManagedEntry, call.key("eks_managed_node_groups")),
-        (Interface::SelfManagedEntry, call.key("self_managed_node_groups")),
+        (
+            Interface::SelfManagedEntry,
+            call.key("self_managed_node_groups"),
+        ),
     ];
     // The arguments come first, since Terraform refuses a wrong one and drops a group's wrong key.
     let fit = |version: &ModuleVersion| {
         let in_groups = maps.iter().flat_map(|(interface, map)| {
-            map.entries().iter().map(|(_, group)| count_taken(group, *interface, *version))
+            map.entries()
+                .iter()
+                .map(|(_, group)| count_taken(group, *interface, *version))
         });
-        (count_taken(call, interface, *version), in_groups.sum::<usize>())
+        (
+            count_taken(call, interface, *version),
+            in_groups.sum::<usize>(),
+        )
     };
-    majors.map(ModuleVersion::last_of).max_by_key(fit).unwrap_or(interface.newest())
+    majors
+        .map(ModuleVersion::last_of)
+        .max_by_key(fit)
+        .unwrap_or(interface.newest())
 }
 
 fn count_taken(inputs: &Tree, interface: Interface, version: ModuleVersion) -> usize {
-    inputs.entries().iter().filter(|(name, _)| interface.has(name, version)).count()
+    inputs
+        .entries()
+        .iter()
+        .filter(|(name, _)| interface.has(name, version))
+        .count()
 }
 
 /// `terraform init` installs the newest version that the constraints allow.
 /// <https://developer.hashicorp.com/terraform/language/expressions/version-constraints>
 fn newest_allowed(call: &Tree) -> Option<ModuleVersion> {
     let Some((_, query)) = call.key("source").str().split_once("ref=") else {
-        return call.key("version").str().split(',').filter_map(upper_bound).min();
+        return call
+            .key("version")
+            .str()
+            .split(',')
+            .filter_map(upper_bound)
+            .min();
     };
-    let name = query.split('&').next()?.trim_start_matches("refs/").trim_start_matches("tags/");
+    let name = query
+        .split('&')
+        .next()?
+        .trim_start_matches("refs/")
+        .trim_start_matches("tags/");
     match numbers(name)?.as_slice() {
         // A tag such as `v3` moves with each release.
         [major] if name.starts_with('v') => Some(ModuleVersion::last_of(*major)),
@@ -77,7 +115,12 @@ fn newest_allowed(call: &Tree) -> Option<ModuleVersion> {
 }
 
 fn numbers(version: &str) -> Option<Vec<u32>> {
-    version.trim().trim_start_matches('v').split('.').map(|number| number.parse().ok()).collect()
+    version
+        .trim()
+        .trim_start_matches('v')
+        .split('.')
+        .map(|number| number.parse().ok())
+        .collect()
 }
 
 fn upper_bound(constraint: &str) -> Option<ModuleVersion> {
@@ -110,7 +153,11 @@ mod tests {
             ("version", ">= 19.0, < 20.9", Some("20.8")),
             ("version", "< 21.0.0", Some("20")),
             ("version", ">= 20.0", None),
-            ("source", "git::https://example.com/a.git?ref=v18.31.2&depth=1", Some("18.31.2")),
+            (
+                "source",
+                "git::https://example.com/a.git?ref=v18.31.2&depth=1",
+                Some("18.31.2"),
+            ),
             ("source", "git::https://example.com/a.git?ref=1234567", None),
         ] {
             let call = Tree::map([(key, Tree::string(value, None))], None);

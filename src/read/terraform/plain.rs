@@ -62,11 +62,22 @@ pub struct Resource {
 impl Resource {
     pub fn new(of_type: &'static str, address: &str, name: &str, body: Tree) -> Self {
         let mut uses = BTreeSet::new();
-        for reference in body.walk().into_iter().flat_map(|node| unknown::all(node.str())) {
+        for reference in body
+            .walk()
+            .into_iter()
+            .flat_map(|node| unknown::all(node.str()))
+        {
             uses.extend(templates_named_in(&reference.expression));
         }
         let (address, name) = (address.to_owned(), name.to_owned());
-        Self { of_type, address, name, body, uses, stands_for_many: false }
+        Self {
+            of_type,
+            address,
+            name,
+            body,
+            uses,
+            stands_for_many: false,
+        }
     }
 
     fn is_managed_group(&self) -> bool {
@@ -79,7 +90,9 @@ impl Resource {
 
     /// Its label and its key, without the modules and the type before them.
     pub fn local_name(&self) -> &str {
-        self.name.rsplit_once(&format!("{}.", self.of_type)).map_or(&self.name, |(_, own)| own)
+        self.name
+            .rsplit_once(&format!("{}.", self.of_type))
+            .map_or(&self.name, |(_, own)| own)
     }
 
     fn key(&self) -> Option<&str> {
@@ -88,7 +101,11 @@ impl Resource {
 
     /// A group that this resource declares.
     fn declaring(&self, group: Group) -> Group {
-        Group { address: self.address.clone(), stands_for_many: self.stands_for_many, ..group }
+        Group {
+            address: self.address.clone(),
+            stands_for_many: self.stands_for_many,
+            ..group
+        }
     }
 }
 
@@ -99,8 +116,9 @@ pub fn templates_named_in(code: &str) -> BTreeSet<String> {
         return addresses;
     }
 
-    let steps: Vec<_> =
-        code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').collect();
+    let steps: Vec<_> = code
+        .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+        .collect();
     for [of_type, label] in steps.array_windows() {
         if TEMPLATES.contains(of_type) {
             addresses.insert(format!("{of_type}.{label}"));
@@ -119,8 +137,9 @@ fn type_of(block: &Block) -> &str {
 
 /// The resources of these types, in one file or in all.
 fn resources(root: &Configuration, types: &[&str], file: Option<&ParsedFile>) -> Vec<Resource> {
-    let blocks =
-        types.iter().flat_map(|of_type| root.blocks_in(file, &format!("resource.{of_type}")));
+    let blocks = types
+        .iter()
+        .flat_map(|of_type| root.blocks_in(file, &format!("resource.{of_type}")));
     blocks.flat_map(instances_of).collect()
 }
 
@@ -129,9 +148,17 @@ fn instances_of((label, block, evaluator): (&str, &Block, Evaluator)) -> Vec<Res
         return Vec::new();
     };
     let mut found = Vec::new();
-    for Instance { name, body, stands_for_many } in evaluator.instances(block) {
+    for Instance {
+        name,
+        body,
+        stands_for_many,
+    } in evaluator.instances(block)
+    {
         let resource = Resource::new(of_type, &format!("{of_type}.{label}"), &name, body);
-        found.push(Resource { stands_for_many, ..resource });
+        found.push(Resource {
+            stands_for_many,
+            ..resource
+        });
     }
     found
 }
@@ -139,15 +166,22 @@ fn instances_of((label, block, evaluator): (&str, &Block, Evaluator)) -> Vec<Res
 /// The groups that may use the launch templates among `here`, and the templates that its groups use.
 fn related_to(root: &Configuration, here: &[Resource]) -> Vec<Resource> {
     let templates = here.iter().filter(|resource| resource.is_a_template());
-    let Some(mut users) = root.files.users_of(templates.map(|template| &template.address)) else {
+    let Some(mut users) = root
+        .files
+        .users_of(templates.map(|template| &template.address))
+    else {
         return resources(root, &TYPES, None);
     };
     // A managed group comes before an Auto Scaling group, and so gives the template its name.
     users.sort_by_key(|(_, block)| type_of(block) != MANAGED);
-    let users = users.into_iter().map(|(file, block)| root.opened(file, block));
+    let users = users
+        .into_iter()
+        .map(|(file, block)| root.opened(file, block));
 
     let used: BTreeSet<_> = here.iter().flat_map(|resource| &resource.uses).collect();
-    let used = used.into_iter().flat_map(|address| root.blocks(&format!("resource.{address}")));
+    let used = used
+        .into_iter()
+        .flat_map(|address| root.blocks(&format!("resource.{address}")));
     users.chain(used).flat_map(instances_of).collect()
 }
 
@@ -159,7 +193,9 @@ pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<Group> {
         return Vec::new();
     }
     let mut groups = of_resources(root, &here, &related_to(root, &here));
-    groups.iter_mut().for_each(|group| cluster::complete(root, group));
+    groups
+        .iter_mut()
+        .for_each(|group| cluster::complete(root, group));
     groups
 }
 
@@ -174,21 +210,30 @@ pub fn of_resources(root: &Configuration, here: &[Resource], all: &[Resource]) -
 
     let mut groups = Vec::new();
     for template in here.iter().filter(|own| own.is_a_template()) {
-        let users = users.get(template.address.as_str()).map_or(&[][..], Vec::as_slice);
+        let users = users
+            .get(template.address.as_str())
+            .map_or(&[][..], Vec::as_slice);
         if !root.spend(users.len()) {
             break;
         }
         let owners = owners_of(template, users);
         let first = with_template(root, &template.name, template, owners.first().copied());
         groups.extend(first.map(|group| template.declaring(group)));
-        for owner in owners.iter().skip(1).take_while(|_| root.spend(template.body.weight())) {
+        for owner in owners
+            .iter()
+            .skip(1)
+            .take_while(|_| root.spend(template.body.weight()))
+        {
             let further = with_template(root, &owner.name, template, Some(owner));
             groups.extend(further.map(|group| owner.declaring(group)));
         }
     }
 
-    let declared: HashSet<_> =
-        all.iter().filter(|own| own.is_a_template()).map(|own| &own.address).collect();
+    let declared: HashSet<_> = all
+        .iter()
+        .filter(|own| own.is_a_template())
+        .map(|own| &own.address)
+        .collect();
     for owner in here.iter().filter(|own| own.is_managed_group()) {
         let template = owner.body.key("launch_template");
         if template.is_set() && owner.uses.iter().any(|address| declared.contains(address)) {
@@ -207,9 +252,19 @@ pub fn of_resources(root: &Configuration, here: &[Resource], all: &[Resource]) -
 /// An instance of a template with `for_each` goes with the users of its own key. Where the keys
 /// differ, it is not known which takes which, and the first stands for all.
 fn owners_of<'a>(template: &Resource, users: &[&'a Resource]) -> Vec<&'a Resource> {
-    let Some(key) = template.key() else { return users.to_vec() };
-    let paired: Vec<_> = users.iter().copied().filter(|user| user.key() == Some(key)).collect();
-    if paired.is_empty() { Vec::from_iter(users.first().copied()) } else { paired }
+    let Some(key) = template.key() else {
+        return users.to_vec();
+    };
+    let paired: Vec<_> = users
+        .iter()
+        .copied()
+        .filter(|user| user.key() == Some(key))
+        .collect();
+    if paired.is_empty() {
+        Vec::from_iter(users.first().copied())
+    } else {
+        paired
+    }
 }
 
 /// Nothing if the instances are not EKS nodes.
@@ -220,7 +275,10 @@ fn with_template(
     owner: Option<&Resource>,
 ) -> Option<Group> {
     let mut group = group(root, name, &template.body, owner);
-    let user_data = template.body.key("user_data_base64").or(template.body.key("user_data"));
+    let user_data = template
+        .body
+        .key("user_data_base64")
+        .or(template.body.key("user_data"));
     match UserData::from_base64(user_data) {
         // A launch configuration takes plain text too.
         None if template.of_type == LAUNCH_CONFIGURATION => {
@@ -230,7 +288,9 @@ fn with_template(
     }
     // A conflict with an owner that only stands for the real one proves nothing.
     if owner.is_some_and(|owner| template.key().is_some_and(|key| owner.key() != Some(key))) {
-        group.findings.retain(|finding| finding.rule != Rule::Conflict);
+        group
+            .findings
+            .retain(|finding| finding.rule != Rule::Conflict);
     }
     let is_managed = owner.is_some_and(Resource::is_managed_group);
     // Only an image of one's own explains a bootstrap in a managed group.
@@ -258,12 +318,24 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
     let may_be_null = unknown::all(image.str()).any(|unknown| {
         !unknown.expression.contains("data.") || unknown.expression.contains("null")
     });
-    group.mode = group.mode.filter(|mode| *mode != AmiMode::Custom || !may_be_null);
+    group.mode = group
+        .mode
+        .filter(|mode| *mode != AmiMode::Custom || !may_be_null);
     let is_managed = owner.is_some_and(Resource::is_managed_group);
     group.set_all(
         body,
-        if is_managed { &NODE_GROUP } else { &AUTO_SCALING },
-        &["launch_template", "ami_type", "taint", "depends_on", "lifecycle"],
+        if is_managed {
+            &NODE_GROUP
+        } else {
+            &AUTO_SCALING
+        },
+        &[
+            "launch_template",
+            "ami_type",
+            "taint",
+            "depends_on",
+            "lifecycle",
+        ],
     );
     group.set_all(template, &[], &READ_IN_A_TEMPLATE);
     let overrides = body
@@ -273,7 +345,9 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
         .map(|each| each.key("instance_type").clone());
     group.set(
         Key::InstanceTypes,
-        template.key("instance_type").or(&Tree::list(overrides, body.at.clone())),
+        template
+            .key("instance_type")
+            .or(&Tree::list(overrides, body.at.clone())),
     );
     group.set(Key::AmiId, image);
     group.set(Key::Region, &cluster::region(root, template.or(body)));
@@ -297,7 +371,9 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
 /// A condition or a function may choose another template, or leave the AMI out.
 fn launch(group: &Group, block: &Tree) -> Launch {
     let choices = [block.get("id"), block.get("name"), group.field(Key::AmiId)];
-    let is_computed = choices.iter().any(|value| unknown::reveal(value.str()).contains(['?', '(']));
+    let is_computed = choices
+        .iter()
+        .any(|value| unknown::reveal(value.str()).contains(['?', '(']));
     if !block.is_set() || is_dynamic(block) {
         Launch::MayHaveNoTemplate
     } else if group.mode == Some(AmiMode::Custom) && !is_computed {
@@ -317,5 +393,8 @@ pub fn disks<'a>(mappings: impl IntoIterator<Item = &'a Tree>) -> impl Iterator<
 
 /// A `dynamic` block may have no instance at all.
 fn is_dynamic(block: &Tree) -> bool {
-    block.at.as_ref().is_some_and(|at| at.text().trim_start().starts_with("dynamic"))
+    block
+        .at
+        .as_ref()
+        .is_some_and(|at| at.text().trim_start().starts_with("dynamic"))
 }

@@ -16,15 +16,22 @@ pub fn is_plan(document: &Tree) -> bool {
 
 pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<Group> {
     let changes = document.key("resource_changes").items().iter();
-    let unknown: HashMap<_, _> =
-        changes.map(|own| (own.key("address").str(), own.get("change.after_unknown"))).collect();
+    let unknown: HashMap<_, _> = changes
+        .map(|own| (own.key("address").str(), own.get("change.after_unknown")))
+        .collect();
     let (mut resources, mut manifests) = (Vec::new(), Vec::new());
-    let mut modules =
-        vec![document.get("planned_values.root_module").or(document.get("values.root_module"))];
+    let mut modules = vec![
+        document
+            .get("planned_values.root_module")
+            .or(document.get("values.root_module")),
+    ];
     while let Some(module) = modules.pop() {
         modules.extend(module.key("child_modules").items().iter().rev());
-        for own in
-            module.key("resources").items().iter().filter(|own| own.key("mode").str() == "managed")
+        for own in module
+            .key("resources")
+            .items()
+            .iter()
+            .filter(|own| own.key("mode").str() == "managed")
         {
             let (address, of_type) = (own.key("address").str(), own.key("type").str());
             let carried = CARRIERS.iter().filter(|(carrier, _)| *carrier == of_type);
@@ -39,8 +46,9 @@ pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<Group> {
         }
     }
     let resources = linked(&resources);
-    let mut groups =
-        Run::alone(assumptions, |root| plain::of_resources(root, &resources, &resources));
+    let mut groups = Run::alone(assumptions, |root| {
+        plain::of_resources(root, &resources, &resources)
+    });
     groups.extend(yaml::groups_inside(&manifests, assumptions));
     groups
 }
@@ -49,10 +57,15 @@ pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<Group> {
 /// it must not read as if it were not set.
 fn arguments(resource: &Tree, unknown: &Tree) -> Tree {
     let values = resource.key("values");
-    let open = ["user_data", "image_id"].into_iter().filter(|key| unknown.key(key).is_true());
+    let open = ["user_data", "image_id"]
+        .into_iter()
+        .filter(|key| unknown.key(key).is_true());
     let open = open.map(|key| {
-        let origin =
-            if key == "image_id" { "data.a look-up" } else { "a value known only after the apply" };
+        let origin = if key == "image_id" {
+            "data.a look-up"
+        } else {
+            "a value known only after the apply"
+        };
         (key.to_owned(), Tree::unknown(origin, resource.at.clone()))
     });
     // A state records what AWS chose, which was never an argument.
@@ -61,7 +74,10 @@ fn arguments(resource: &Tree, unknown: &Tree) -> Tree {
             && ["disk_size", "release_version", "version"].contains(&key)
             || (key == "ami_type" && values.key(key).str() == "CUSTOM")
     };
-    let set = values.entries().iter().filter(|(key, value)| value.is_set() && !is_computed(key));
+    let set = values
+        .entries()
+        .iter()
+        .filter(|(key, value)| value.is_set() && !is_computed(key));
     Tree::map(set.cloned().chain(open), resource.at.clone())
 }
 
@@ -72,7 +88,10 @@ fn linked(resources: &[(&str, Resource)]) -> Vec<Resource> {
     let mut by_label = HashMap::new();
     let mut by_module: HashMap<_, Vec<_>> = HashMap::new();
     for (module, template) in resources.iter().filter(|(_, own)| own.is_a_template()) {
-        for name in ["id", "name"].into_iter().filter_map(|key| template.body.key(key).known()) {
+        for name in ["id", "name"]
+            .into_iter()
+            .filter_map(|key| template.body.key(key).known())
+        {
             by_name.entry(name).or_insert(template);
         }
         by_label.insert((*module, template.local_name()), template);
@@ -84,8 +103,10 @@ fn linked(resources: &[(&str, Resource)]) -> Vec<Resource> {
             .key("launch_template")
             .or(body.get("mixed_instances_policy.launch_template.launch_template_specification"));
         let names = ["id", "name", "launch_template_id"].map(|key| used.get(key));
-        let names =
-            [body.key("launch_configuration")].into_iter().chain(names).filter_map(Tree::known);
+        let names = [body.key("launch_configuration")]
+            .into_iter()
+            .chain(names)
+            .filter_map(Tree::known);
         let names: Vec<_> = names.collect();
         let template = match (names.is_empty(), by_module.get(module).map(Vec::as_slice)) {
             (false, _) => names.iter().find_map(|name| by_name.get(name)),
@@ -94,7 +115,10 @@ fn linked(resources: &[(&str, Resource)]) -> Vec<Resource> {
             (true, _) => by_label.get(&(*module, owner.local_name())),
         };
         let uses = template.map(|own| own.address.clone());
-        Resource { uses: uses.into_iter().collect(), ..owner.clone() }
+        Resource {
+            uses: uses.into_iter().collect(),
+            ..owner.clone()
+        }
     };
     resources.iter().map(link).collect()
 }

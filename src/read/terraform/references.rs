@@ -16,8 +16,11 @@ const EVERY_ITEM: &str = "\0*";
 
 impl Evaluator<'_> {
     pub fn traverse(&self, traversal: &Traversal) -> Option<Tree> {
-        let steps: Vec<_> =
-            traversal.operators.iter().map(|operator| self.step(operator)).collect();
+        let steps: Vec<_> = traversal
+            .operators
+            .iter()
+            .map(|operator| self.step(operator))
+            .collect();
         let steps: Vec<_> = steps.iter().map(String::as_str).collect();
         match traversal.expr.as_variable() {
             Some(name) => self.named(name.as_str(), &steps, self.at(traversal)),
@@ -52,7 +55,11 @@ impl Evaluator<'_> {
             ("path", ["root" | "cwd"]) => return Some(Tree::string(".", at)),
             ("terraform", ["workspace"]) => return Some(Tree::string(self.workspace()?, at)),
             ("module", [call, key, name, rest @ ..]) if self.is_a_loop(call) => (
-                root.output(call, Some(key).copied().filter(|key| *key != EVERY_ITEM), name)?,
+                root.output(
+                    call,
+                    Some(key).copied().filter(|key| *key != EVERY_ITEM),
+                    name,
+                )?,
                 rest,
             ),
             ("module", [call, name, rest @ ..]) => (root.output(call, None, name)?, rest),
@@ -69,14 +76,20 @@ impl Evaluator<'_> {
 
     fn workspace(&self) -> Option<&str> {
         let run = self.root.run;
-        let default = || run.assumptions.takes_default("terraform.workspace").then_some("default");
+        let default = || {
+            run.assumptions
+                .takes_default("terraform.workspace")
+                .then_some("default")
+        };
         run.inputs.workspace.as_deref().or_else(default)
     }
 
     fn is_a_loop(&self, call: &str) -> bool {
         let mut blocks = self.root.blocks(&format!("module.{call}"));
         blocks.any(|(_, block, _)| {
-            ["count", "for_each"].iter().any(|key| block.body.has_attribute(key))
+            ["count", "for_each"]
+                .iter()
+                .any(|key| block.body.has_attribute(key))
         })
     }
 
@@ -88,28 +101,43 @@ impl Evaluator<'_> {
             [EVERY_ITEM, "rendered", key] | [key, "rendered"] => (Some(*key), false),
             _ => return None,
         };
-        let arguments: Rc<Tree> = self.root.arguments(&format!("{kind}.{of_type}.{name}"), key)?;
+        let arguments: Rc<Tree> = self
+            .root
+            .arguments(&format!("{kind}.{of_type}.{name}"), key)?;
         let text = providers::rendered(self, of_type, &arguments)?;
-        Some(if is_a_list { Tree::list([text], arguments.at.clone()) } else { text })
+        Some(if is_a_list {
+            Tree::list([text], arguments.at.clone())
+        } else {
+            text
+        })
     }
 }
 
 fn not_passed(name: &str) -> Finding {
     let message = format!("the template is not given `{name}`, so every plan fails");
-    Finding::error(Rule::Unexpanded, message)
-        .help(format!("pass it to the template; for a variable of the shell, write $${{{name}}}"))
+    Finding::error(Rule::Unexpanded, message).help(format!(
+        "pass it to the template; for a variable of the shell, write $${{{name}}}"
+    ))
 }
 
 fn follow(value: &Tree, steps: &[&str]) -> Option<Tree> {
-    let Some((&step, rest)) = steps.split_first() else { return Some(value.clone()) };
+    let Some((&step, rest)) = steps.split_first() else {
+        return Some(value.clone());
+    };
     match &value.data {
         _ if unknown::is_in(step) || value.is_unknown() => None,
         _ if step == EVERY_ITEM => {
             let items = value.each().iter().map(|item| follow(item, rest));
-            Some(Tree::list(items.collect::<Option<Vec<_>>>()?, value.at.clone()))
+            Some(Tree::list(
+                items.collect::<Option<Vec<_>>>()?,
+                value.at.clone(),
+            ))
         }
         Data::List(_) => {
-            let item = step.parse::<usize>().ok().and_then(|index| value.items().get(index));
+            let item = step
+                .parse::<usize>()
+                .ok()
+                .and_then(|index| value.items().get(index));
             collections::closed_list(value).and(follow(item.unwrap_or(Tree::NULL), rest))
         }
         _ => follow(value.key(step), rest),

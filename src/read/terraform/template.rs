@@ -16,11 +16,19 @@ use crate::syntax::tree::Tree;
 const ESCAPES: [(&str, &str, &str); 2] = [("$${", "\u{fdd0}", "${"), ("%%{", "\u{fdd1}", "%{")];
 
 pub fn hide_escapes(text: &str) -> String {
-    ESCAPES.iter().fold(text.to_owned(), |text, (escape, hidden, _)| text.replace(escape, hidden))
+    ESCAPES
+        .iter()
+        .fold(text.to_owned(), |text, (escape, hidden, _)| {
+            text.replace(escape, hidden)
+        })
 }
 
 pub fn show_escapes(text: &str) -> String {
-    ESCAPES.iter().fold(text.to_owned(), |text, (_, hidden, meaning)| text.replace(hidden, meaning))
+    ESCAPES
+        .iter()
+        .fold(text.to_owned(), |text, (_, hidden, meaning)| {
+            text.replace(hidden, meaning)
+        })
 }
 
 /// Whether a text is written on lines of its own, or in a quoted string whose newlines are escapes.
@@ -35,16 +43,29 @@ pub enum Layout {
 
 impl Layout {
     fn inside_a_directive(self) -> Self {
-        if let Self::Flush(indent) = self { Self::InFlushDirective(indent) } else { self }
+        if let Self::Flush(indent) = self {
+            Self::InFlushDirective(indent)
+        } else {
+            self
+        }
     }
 
     fn dedented(self, literal: &str) -> String {
-        let Self::InFlushDirective(indent) = self else { return literal.to_owned() };
+        let Self::InFlushDirective(indent) = self else {
+            return literal.to_owned();
+        };
         let mut rows = literal.split_inclusive('\n');
         let first = rows.next().unwrap_or_default();
-        let margin =
-            |row: &str| row.bytes().take(indent).take_while(|c| b" \t".contains(c)).count();
-        [first].into_iter().chain(rows.map(|row| &row[margin(row)..])).collect()
+        let margin = |row: &str| {
+            row.bytes()
+                .take(indent)
+                .take_while(|c| b" \t".contains(c))
+                .count()
+        };
+        [first]
+            .into_iter()
+            .chain(rows.map(|row| &row[margin(row)..]))
+            .collect()
     }
 }
 
@@ -65,15 +86,29 @@ fn strips(element: &Element) -> Trim {
             Directive::For(each) => (each.for_expr.strip, each.endfor_expr.strip),
         },
     };
-    Trim { start: first.strip_start(), end: last.strip_end() }
+    Trim {
+        start: first.strip_start(),
+        end: last.strip_end(),
+    }
 }
 
 /// A `~` trims the neighbouring line only, with its newline.
 fn trimmed(text: Mapped, Trim { start, end }: Trim) -> Mapped {
     let first = text.split_inclusive('\n').next().unwrap_or_default();
-    let text = text.after(if start { first.len() - first.trim_start().len() } else { 0 });
+    let text = text.after(if start {
+        first.len() - first.trim_start().len()
+    } else {
+        0
+    });
     let last = text.split_inclusive('\n').next_back().unwrap_or_default();
-    text.slice(0..text.len() - if end { last.len() - last.trim_end().len() } else { 0 })
+    text.slice(
+        0..text.len()
+            - if end {
+                last.len() - last.trim_end().len()
+            } else {
+                0
+            },
+    )
 }
 
 impl Configuration<'_> {
@@ -99,12 +134,15 @@ impl Evaluator<'_> {
             Element::Literal(text) => {
                 let at = self.at(text);
                 let text = Mapped::from_lines(show_escapes(&layout.dedented(text)), |row| {
-                    at.as_ref().map(|at| at.down(if layout == Layout::Quoted { 0 } else { row }))
+                    at.as_ref()
+                        .map(|at| at.down(if layout == Layout::Quoted { 0 } else { row }))
                 });
                 let start = position
                     .checked_sub(1)
                     .map_or(outer.start, |before| strips(elements[before]).end);
-                let end = elements.get(position + 1).map_or(outer.end, |after| strips(after).start);
+                let end = elements
+                    .get(position + 1)
+                    .map_or(outer.end, |after| strips(after).start);
                 if self.root.spend(4 * text.len()) {
                     trimmed(text, Trim { start, end })
                 } else {
@@ -112,10 +150,13 @@ impl Evaluator<'_> {
                 }
             }
             Element::Interpolation(value) => self.value(&value.expr).text(),
-            Element::Directive(directive) => {
-                self.directive(directive, layout.inside_a_directive()).unwrap_or_else(|| {
-                    let source =
-                        directive.span().or(element.span()).and_then(|span| self.code.get(span));
+            Element::Directive(directive) => self
+                .directive(directive, layout.inside_a_directive())
+                .unwrap_or_else(|| {
+                    let source = directive
+                        .span()
+                        .or(element.span())
+                        .and_then(|span| self.code.get(span));
                     let unknown =
                         Tree::unknown(source.unwrap_or("%{ if }"), self.at(*element)).text();
                     if layout != Layout::Quoted && strips(element).end {
@@ -123,8 +164,7 @@ impl Evaluator<'_> {
                     } else {
                         unknown
                     }
-                })
-            }
+                }),
         };
         elements.iter().enumerate().map(filled).collect()
     }
@@ -134,7 +174,10 @@ impl Evaluator<'_> {
             evaluator.fill_between(
                 &template.iter().collect::<Vec<_>>(),
                 layout,
-                Trim { start: open.strip_end(), end: close.strip_start() },
+                Trim {
+                    start: open.strip_end(),
+                    end: close.strip_start(),
+                },
             )
         };
         match directive {
@@ -165,7 +208,10 @@ impl Evaluator<'_> {
                         .spend(STEP)
                         .then(|| inside(&evaluator, &head.template, head.strip, end))
                 };
-                self.items_of(&head.collection_expr)?.into_iter().map(round).collect()
+                self.items_of(&head.collection_expr)?
+                    .into_iter()
+                    .map(round)
+                    .collect()
             }
         }
     }

@@ -81,7 +81,11 @@ struct Module<'a> {
 impl GroupKind {
     /// How the root module's inputs for this kind start.
     fn prefix(self) -> &'static str {
-        if self == Self::Managed { "eks_managed" } else { "self_managed" }
+        if self == Self::Managed {
+            "eks_managed"
+        } else {
+            "self_managed"
+        }
     }
 }
 
@@ -118,11 +122,26 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
         );
         contents.groups = calls::unread_groups(call, &reason);
     } else if let Some(kind) = kind {
-        let module = Module { root, cluster: Tree::NULL, pin, kind, hints };
+        let module = Module {
+            root,
+            cluster: Tree::NULL,
+            pin,
+            kind,
+            hints,
+        };
         contents.groups.push(module.group(name, call));
     } else {
         for kind in [GroupKind::Managed, GroupKind::SelfManaged] {
-            contents.groups.extend(Module { root, cluster: call, pin, kind, hints }.listed());
+            contents.groups.extend(
+                Module {
+                    root,
+                    cluster: call,
+                    pin,
+                    kind,
+                    hints,
+                }
+                .listed(),
+            );
         }
     }
     for group in contents.groups.iter_mut().filter(|_| original.is_none()) {
@@ -133,7 +152,8 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
 
 impl Module<'_> {
     fn defaults(&self) -> &Tree {
-        self.cluster.key(&format!("{}_node_group_defaults", self.kind.prefix()))
+        self.cluster
+            .key(&format!("{}_node_group_defaults", self.kind.prefix()))
     }
 
     fn listed(&self) -> Vec<Group> {
@@ -147,7 +167,10 @@ impl Module<'_> {
             return vec![group(map.str(), map)];
         }
         let mut groups = Vec::new();
-        let has_a_sample = map.entries().iter().any(|(name, _)| collections::is_a_sample(name));
+        let has_a_sample = map
+            .entries()
+            .iter()
+            .any(|(name, _)| collections::is_a_sample(name));
         for (name, own) in map.entries() {
             if own.key("create").str() == "false" || (has_a_sample && collections::is_more(own)) {
                 continue;
@@ -189,14 +212,22 @@ impl Module<'_> {
         let template = self.launch_template(inputs);
         let (plain, mapped) = (inputs.key("disk_size"), mapped_size(group.os, inputs));
         let is_plain = template == Some(LaunchTemplate::OfEks);
-        group.set(Key::DiskSize, if is_plain { plain.or(mapped) } else { mapped.or(plain) });
+        group.set(
+            Key::DiskSize,
+            if is_plain {
+                plain.or(mapped)
+            } else {
+                mapped.or(plain)
+            },
+        );
         if let Some(template) = template {
             self.review_inputs(&mut group, inputs, template);
         }
         match template {
             Some(LaunchTemplate::OfTheModule) => {
-                group.requires_metadata_token =
-                    self.requires_token(inputs).filter(|_| !is_user_data_module(inputs));
+                group.requires_metadata_token = self
+                    .requires_token(inputs)
+                    .filter(|_| !is_user_data_module(inputs));
                 self.user_data(&mut group, inputs, choice);
             }
             Some(other) => self.drop_user_data(&mut group, inputs, other),
@@ -219,15 +250,22 @@ impl Module<'_> {
         }
         let absent = inputs::absent(self.root, written, interface, self.pin);
         for input in absent.iter().filter(|input| input.value.is_set()) {
-            group.findings.extend(self.cluster.is_set().then(|| input.as_key_of_a_group()));
+            group
+                .findings
+                .extend(self.cluster.is_set().then(|| input.as_key_of_a_group()));
             if let Some(known) = Input::named(input.name) {
                 keep_aside(group, known, input.value);
             } else if input.is_for_the_node() && !ALSO_READ.contains(&input.name) {
-                group.dropped.push(Piece::new(Kind::Opaque, input.value.text(), input.name));
+                group
+                    .dropped
+                    .push(Piece::new(Kind::Opaque, input.value.text(), input.name));
             }
         }
         let names: HashSet<_> = absent.iter().map(|input| input.name).collect();
-        let taken = written.entries().iter().filter(|(name, _)| !names.contains(name.as_str()));
+        let taken = written
+            .entries()
+            .iter()
+            .filter(|(name, _)| !names.contains(name.as_str()));
         Tree::map(taken.cloned(), written.at.clone())
     }
 
@@ -244,7 +282,9 @@ impl Module<'_> {
         };
         let names = self.root.describe(inputs.key("ami_id"));
         let is_type_idle = inputs.key("platform").is_set() && inputs.key("ami_id").is_set();
-        Os::named_in(&names.to_lowercase()).or(group.os.filter(|_| !is_type_idle)).or(default)
+        Os::named_in(&names.to_lowercase())
+            .or(group.os.filter(|_| !is_type_idle))
+            .or(default)
     }
 
     /// Whether the module's user data joins the node, rather than EKS's.
@@ -259,11 +299,18 @@ impl Module<'_> {
         let is_open = self.kind == GroupKind::Managed && inputs.key(SWITCH).is_unknown();
         let Some(os) = choice.os.filter(|_| !is_open) else {
             let open = ["ami_type", "platform", SWITCH].map(|name| inputs.key(name));
-            let cause = open.into_iter().find(|input| input.is_unknown()).unwrap_or(Tree::NULL);
+            let cause = open
+                .into_iter()
+                .find(|input| input.is_unknown())
+                .unwrap_or(Tree::NULL);
             group.data = UserData::read(&cause.text());
             return;
         };
-        let mode = if self.bootstraps(inputs) { AmiMode::SelfManaged } else { AmiMode::Managed };
+        let mode = if self.bootstraps(inputs) {
+            AmiMode::SelfManaged
+        } else {
+            AmiMode::Managed
+        };
         let earlier = group.findings.len();
         templates::assemble(group, inputs, (os, mode));
         if mode == AmiMode::SelfManaged {
@@ -288,9 +335,15 @@ impl Module<'_> {
         } else {
             "ami_type"
         };
-        let actual = self.root.published_ami(ami).map(|published| published.os).or(by_type);
+        let actual = self
+            .root
+            .published_ami(ami)
+            .map(|published| published.os)
+            .or(by_type);
         if let Some(finding) = actual.and_then(|actual| image::contradiction(picker, os, actual)) {
-            group.findings.push(finding.there(ami_type.or(ami).at.clone()));
+            group
+                .findings
+                .push(finding.there(ami_type.or(ami).at.clone()));
             // The user data is judged for the OS that it was written for, so that this is said once.
             group.os = Some(os);
         }
@@ -314,25 +367,44 @@ impl Module<'_> {
     /// With no AMI type, EKS picks AL2023 from Kubernetes 1.30 on.
     /// <https://docs.aws.amazon.com/eks/latest/userguide/al2023.html>
     fn default_of_eks(&self, group: &Group) -> Option<Os> {
-        let version = self
-            .hints
-            .kubernetes
-            .or(group.field(Key::Kubernetes).known().and_then(|version| version.parse().ok()))?;
-        Some(if version >= Kubernetes(30) { Os::Al2023 } else { Os::Al2 })
+        let version = self.hints.kubernetes.or(group
+            .field(Key::Kubernetes)
+            .known()
+            .and_then(|version| version.parse().ok()))?;
+        Some(if version >= Kubernetes(30) {
+            Os::Al2023
+        } else {
+            Os::Al2
+        })
     }
 
     fn own_template(&self, group: &mut Group, inputs: &Tree) {
         let is_on = self.bootstraps(inputs);
         let is_al2023 = inputs.key("ami_type").str().starts_with("AL2023");
         let path = inputs.key(TEMPLATE);
-        let given = [PRE_BOOTSTRAP_USER_DATA, POST_BOOTSTRAP_USER_DATA, BOOTSTRAP_EXTRA_ARGS]
-            .map(|name| (name.to_owned(), Tree::from(inputs.key(name).text().given_to(name))));
+        let given = [
+            PRE_BOOTSTRAP_USER_DATA,
+            POST_BOOTSTRAP_USER_DATA,
+            BOOTSTRAP_EXTRA_ARGS,
+        ]
+        .map(|name| {
+            (
+                name.to_owned(),
+                Tree::from(inputs.key(name).text().given_to(name)),
+            )
+        });
         // The module passes more, such as the cluster's details.
         let others = Tree::unknown("the module's values", None);
         let switch = (SWITCH.to_owned(), Tree::from_json(&is_on.into(), &None));
-        let variables = given.into_iter().chain([switch, (others.str().to_owned(), others)]);
+        let variables = given
+            .into_iter()
+            .chain([switch, (others.str().to_owned(), others)]);
         let stays_unread = self.root.run.inputs.keeps_references && self.root.caller.is_none();
-        let template = if stays_unread { None } else { paths::open(self.root, path) };
+        let template = if stays_unread {
+            None
+        } else {
+            paths::open(self.root, path)
+        };
         let text = template
             .and_then(|template| self.root.render(template, &Tree::map(variables, None)))
             .unwrap_or_else(|| {
@@ -350,8 +422,12 @@ impl Module<'_> {
                 ],
                 path.at.clone(),
             );
-            let parts =
-                [inputs.key(PRE_NODEADM).each(), &[part], inputs.key(POST_NODEADM).each()].concat();
+            let parts = [
+                inputs.key(PRE_NODEADM).each(),
+                &[part],
+                inputs.key(POST_NODEADM).each(),
+            ]
+            .concat();
             UserData::read(&providers::multipart(&parts))
         } else if is_al2023 && inputs.key(PRE_NODEADM).is_set() {
             UserData::read(&providers::multipart(inputs.key(PRE_NODEADM).each()))

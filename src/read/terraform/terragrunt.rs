@@ -24,13 +24,25 @@ pub fn read(unit: &Configuration) -> Contents {
     let named = named.map(|(key, value)| (key, Tree::string(value, typed.at.clone())));
     let arguments = collections::merged(&[inputs.clone(), Tree::map(named, None)]);
     let start = unit.files.files().next().map(|own| own.file.at(0));
-    let folder = unit.folder.as_deref().and_then(|folder| folder.canonicalize().ok());
-    let name = folder.as_deref().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
-    let call =
-        Call { name: name.into_owned(), arguments: Tree::map(arguments, start), is_a_root: true };
+    let folder = unit
+        .folder
+        .as_deref()
+        .and_then(|folder| folder.canonicalize().ok());
+    let name = folder
+        .as_deref()
+        .and_then(Path::file_name)
+        .unwrap_or_default()
+        .to_string_lossy();
+    let call = Call {
+        name: name.into_owned(),
+        arguments: Tree::map(arguments, start),
+        is_a_root: true,
+    };
     let mut contents = calls::read(unit, &call);
     // Terragrunt passes inputs as environment variables, and Terraform ignores those that it lacks.
-    contents.findings.retain(|finding| finding.rule != Rule::UnknownKey);
+    contents
+        .findings
+        .retain(|finding| finding.rule != Rule::UnknownKey);
     contents
 }
 
@@ -49,13 +61,19 @@ fn module_of(source: &str) -> (String, &str) {
 impl Configuration<'_> {
     /// Its `locals`, `inputs` and `terraform`, over those of the files that it includes.
     fn as_terragrunt(&self) -> Tree {
-        let Some(file) = self.files.files().next() else { return Tree::default() };
+        let Some(file) = self.files.files().next() else {
+            return Tree::default();
+        };
         let evaluator = Evaluator::new(self, file.code.clone());
         let (mut inputs, mut source) = (Tree::map::<&str>([], None), Tree::default());
         let mut is_deep = false;
         for (label, block, _) in self.blocks("include") {
-            let Some(included) = self.included_by_terragrunt(label) else { continue };
-            let strategy = evaluator.attribute(block, "merge_strategy").unwrap_or_default();
+            let Some(included) = self.included_by_terragrunt(label) else {
+                continue;
+            };
+            let strategy = evaluator
+                .attribute(block, "merge_strategy")
+                .unwrap_or_default();
             if strategy.str() != "no_merge" {
                 is_deep |= strategy.str() == "deep";
                 inputs = over(inputs, included.key("inputs").clone(), is_deep);
@@ -65,9 +83,12 @@ impl Configuration<'_> {
         if let Some(own) = file.body.get_attribute("inputs") {
             inputs = over(inputs, evaluator.value(&own.value), is_deep);
         }
-        let own_source =
-            self.blocks("terraform").find_map(|(_, own, _)| evaluator.attribute(own, "source"));
-        let names = self.blocks("locals").flat_map(|(_, block, _)| block.body.attributes());
+        let own_source = self
+            .blocks("terraform")
+            .find_map(|(_, own, _)| evaluator.attribute(own, "source"));
+        let names = self
+            .blocks("locals")
+            .flat_map(|(_, block, _)| block.body.attributes());
         let locals = names.map(|local| {
             let value = self.local(local.key.as_str()).map(Rc::unwrap_or_clone);
             let value = value.unwrap_or_else(|| evaluator.unknown(&local.value));
@@ -76,7 +97,14 @@ impl Configuration<'_> {
         let at = Some(file.file.at(0));
         let locals = Tree::map(locals, at.clone());
         let terraform = own_source.unwrap_or(source).keyed("source");
-        Tree::map([("locals", locals), ("inputs", inputs), ("terraform", terraform)], at)
+        Tree::map(
+            [
+                ("locals", locals),
+                ("inputs", inputs),
+                ("terraform", terraform),
+            ],
+            at,
+        )
     }
 
     pub fn included_by_terragrunt(&self, label: &str) -> Option<Rc<Tree>> {
@@ -88,7 +116,11 @@ impl Configuration<'_> {
 
     fn other_terragrunt(&self, path: &Tree) -> Option<Tree> {
         let path = paths::full_path(self, path).filter(|path| self.may_read(path))?;
-        let file = self.run.folders.file(&path).filter(|_| !self.is_too_deep_to_call())?;
+        let file = self
+            .run
+            .folders
+            .file(&path)
+            .filter(|_| !self.is_too_deep_to_call())?;
         let mut other = Configuration::root(
             self.run,
             Rc::new(Folder::of(vec![file])),

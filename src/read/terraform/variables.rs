@@ -28,11 +28,17 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn in_workspace(workspace: Option<String>) -> Self {
-        Self { workspace, ..Self::default() }
+        Self {
+            workspace,
+            ..Self::default()
+        }
     }
 
     pub fn keeping_references(&self) -> Self {
-        Self { keeps_references: true, ..self.clone() }
+        Self {
+            keeps_references: true,
+            ..self.clone()
+        }
     }
 
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
@@ -47,14 +53,19 @@ impl Inputs {
         if value.trim_start().starts_with(['[', '{']) {
             return self.add(&file(format!("{name} = {value}\n")));
         }
-        self.values.push((name.to_owned(), file(value.to_owned()).mapped().into()));
+        self.values
+            .push((name.to_owned(), file(value.to_owned()).mapped().into()));
         Ok(())
     }
 
     fn add(&mut self, file: &Arc<File>) -> Result<()> {
         let parsed = ParsedFile::new(file).map_err(|fault| {
             let line = fault.at.map_or(1, |at| at.line + 1);
-            anyhow!("cannot read {}: line {line} is not valid HCL: {}", file.name, fault.cause)
+            anyhow!(
+                "cannot read {}: line {line} is not valid HCL: {}",
+                file.name,
+                fault.cause
+            )
         })?;
         self.values.extend(values_in(&parsed));
         Ok(())
@@ -63,17 +74,25 @@ impl Inputs {
 
 fn values_in(file: &ParsedFile) -> Vec<(String, Tree)> {
     Run::alone(&Assumptions::default(), |root| {
-        Evaluator::new(root, file.code.clone()).body(&file.body, None).entries().to_vec()
+        Evaluator::new(root, file.code.clone())
+            .body(&file.body, None)
+            .entries()
+            .to_vec()
     })
 }
 
 /// The files of values that Terraform loads by itself in `folder`, in its order.
 pub fn files_in(folder: &Path) -> Vec<PathBuf> {
     let named = |is_wanted: fn(&str) -> bool| {
-        files::named_in(folder, |name| is_wanted(name.strip_suffix(".json").unwrap_or(name)))
+        files::named_in(folder, |name| {
+            is_wanted(name.strip_suffix(".json").unwrap_or(name))
+        })
     };
-    [named(|name| name == "terraform.tfvars"), named(|name| name.ends_with(".auto.tfvars"))]
-        .concat()
+    [
+        named(|name| name == "terraform.tfvars"),
+        named(|name| name.ends_with(".auto.tfvars")),
+    ]
+    .concat()
 }
 
 /// The values that Terraform loads by itself in `folder`, and then the operator's.
@@ -86,7 +105,10 @@ pub fn of_root(run: &Run, folder: Option<&Path>) -> Tree {
             None => run.report(unreadable(&path)),
         }
     }
-    Tree::map(values.into_iter().chain(run.inputs.values.iter().cloned()), None)
+    Tree::map(
+        values.into_iter().chain(run.inputs.values.iter().cloned()),
+        None,
+    )
 }
 
 fn unreadable(path: &Path) -> Finding {
@@ -103,7 +125,9 @@ impl Configuration<'_> {
             else {
                 return given.cloned();
             };
-            let takes_null = evaluator.attribute(block, "nullable").is_none_or(|own| own.is_true());
+            let takes_null = evaluator
+                .attribute(block, "nullable")
+                .is_none_or(|own| own.is_true());
             let value = match given.filter(|given| takes_null || !given.is_null()) {
                 Some(given) => given.clone(),
                 // Only a root can get values that the files do not show.
@@ -122,7 +146,10 @@ impl Configuration<'_> {
     /// Whether the place is in a file that gives this module its values.
     pub fn is_given_at(&self, at: &At) -> bool {
         let is_in = |module: &Configuration| {
-            module.files.files().any(|parsed| Arc::ptr_eq(&parsed.file, &at.file))
+            module
+                .files
+                .files()
+                .any(|parsed| Arc::ptr_eq(&parsed.file, &at.file))
         };
         let name = &at.file.name;
         name.contains(".tfvars")
@@ -135,13 +162,20 @@ impl Configuration<'_> {
 impl Evaluator<'_> {
     /// Converts a value to a type: an object gains its optional attributes, and loses foreign ones.
     fn conform(&self, value: Tree, of_type: &Expression) -> Tree {
-        let Some(call) = of_type.as_func_call() else { return value };
-        let Some(inner) = call.args.get(0) else { return value };
+        let Some(call) = of_type.as_func_call() else {
+            return value;
+        };
+        let Some(inner) = call.args.get(0) else {
+            return value;
+        };
         let data = match (call.name.name.as_str(), value.data, inner.as_object()) {
             ("optional", data, _) => return self.conform(Tree::new(data, value.at), inner),
-            ("list" | "set", Data::List(items), _) => {
-                Data::List(items.into_iter().map(|item| self.conform(item, inner)).collect())
-            }
+            ("list" | "set", Data::List(items), _) => Data::List(
+                items
+                    .into_iter()
+                    .map(|item| self.conform(item, inner))
+                    .collect(),
+            ),
             ("map", Data::Map(entries), _) => {
                 let conform = |(key, value)| (key, self.conform(value, inner));
                 Data::Map(entries.into_iter().map(conform).collect())
@@ -161,7 +195,9 @@ impl Evaluator<'_> {
     }
 
     fn or_default(&self, given: &Tree, of_type: &Expression, object_at: &Option<At>) -> Tree {
-        let optional = of_type.as_func_call().filter(|call| call.name.name.as_str() == "optional");
+        let optional = of_type
+            .as_func_call()
+            .filter(|call| call.name.name.as_str() == "optional");
         match optional.and_then(|call| call.args.get(1)) {
             _ if !given.is_null() => given.clone(),
             Some(default) => self.value(default),

@@ -7,7 +7,11 @@ use crate::syntax::tree::Tree;
 
 pub fn groups(document: &Tree) -> Vec<Group> {
     let versions = document.key("LaunchTemplateVersions").items();
-    let described = if versions.is_empty() { document.each() } else { versions };
+    let described = if versions.is_empty() {
+        document.each()
+    } else {
+        versions
+    };
     described.iter().filter_map(group).collect()
 }
 
@@ -17,18 +21,26 @@ fn group(described: &Tree) -> Option<Group> {
     if user_data.at.is_none() && !described.key("LaunchTemplateData").is_set() {
         return None;
     }
-    let name = described.key("LaunchTemplateName").or(described.key("InstanceId")).str();
-    let version = described.key("VersionNumber").known().map(|number| format!(":{number}"));
+    let name = described
+        .key("LaunchTemplateName")
+        .or(described.key("InstanceId"))
+        .str();
+    let version = described
+        .key("VersionNumber")
+        .known()
+        .map(|number| format!(":{number}"));
     let mut group = Group::new(
         Target::UserData,
         &format!("{name}{}", version.unwrap_or_default()),
         user_data.at.clone(),
     );
-    group.set_base64(if user_data.entries().is_empty() && user_data.str().is_empty() {
-        Tree::NULL
-    } else {
-        user_data.key("Value").or(user_data)
-    });
+    group.set_base64(
+        if user_data.entries().is_empty() && user_data.str().is_empty() {
+            Tree::NULL
+        } else {
+            user_data.key("Value").or(user_data)
+        },
+    );
     // Only a managed group can do without an image, and only it may not have a profile.
     if described.key("LaunchTemplateData").is_set() && !data.key("ImageId").is_set() {
         group.mode = Some(AmiMode::Managed);

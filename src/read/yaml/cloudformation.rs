@@ -36,11 +36,17 @@ const AUTO_SCALING: [(Key, &str); 4] = [
 
 const NODEGROUP_TYPE: &str = "AWS::EKS::Nodegroup";
 /// The resources that hold user data.
-const HOLDERS: [&str; 3] =
-    ["AWS::EC2::LaunchTemplate", "AWS::AutoScaling::LaunchConfiguration", "AWS::EC2::Instance"];
+const HOLDERS: [&str; 3] = [
+    "AWS::EC2::LaunchTemplate",
+    "AWS::AutoScaling::LaunchConfiguration",
+    "AWS::EC2::Instance",
+];
 /// The resources that launch instances from a holder.
-const OWNERS: [&str; 3] =
-    [NODEGROUP_TYPE, "AWS::AutoScaling::AutoScalingGroup", "AWS::EC2::Instance"];
+const OWNERS: [&str; 3] = [
+    NODEGROUP_TYPE,
+    "AWS::AutoScaling::AutoScalingGroup",
+    "AWS::EC2::Instance",
+];
 
 struct Resolver<'a> {
     root: &'a Tree,
@@ -56,8 +62,12 @@ pub fn groups(root: &Tree, assumptions: &Assumptions) -> Vec<Group> {
             users.entry(name).or_default().push(owner);
         }
     }
-    let mut resolver =
-        Resolver { root, findings: Vec::new(), budget: Budget::default(), assumptions };
+    let mut resolver = Resolver {
+        root,
+        findings: Vec::new(),
+        budget: Budget::default(),
+        assumptions,
+    };
     let mut groups = Vec::new();
     let mut holders = HashSet::new();
     for (name, holder) in resources(root, &HOLDERS) {
@@ -85,14 +95,18 @@ pub fn groups(root: &Tree, assumptions: &Assumptions) -> Vec<Group> {
 fn resources<'a>(root: &'a Tree, types: &'a [&str]) -> impl Iterator<Item = &'a (String, Tree)> {
     let all = root.key("Resources").entries();
     types.iter().flat_map(move |of_type| {
-        all.iter().filter(move |(_, resource)| resource.key("Type").str() == *of_type)
+        all.iter()
+            .filter(move |(_, resource)| resource.key("Type").str() == *of_type)
     })
 }
 
 /// The names that a resource's properties give to `Ref`.
 fn references(resource: &Tree) -> BTreeSet<&str> {
     let nodes = resource.key("Properties").walk();
-    nodes.into_iter().filter_map(|node| node.key("Ref").known()).collect()
+    nodes
+        .into_iter()
+        .filter_map(|node| node.key("Ref").known())
+        .collect()
 }
 
 impl Resolver<'_> {
@@ -101,20 +115,34 @@ impl Resolver<'_> {
         if self.budget.is_used_up() || !self.budget.spend(holder.weight() + owner.weight()) {
             return None;
         }
-        if [holder, owner].iter().any(|resource| self.is_left_out(resource)) {
+        if [holder, owner]
+            .iter()
+            .any(|resource| self.is_left_out(resource))
+        {
             return None;
         }
-        let written = holder.get("Properties.LaunchTemplateData").or(holder.key("Properties"));
+        let written = holder
+            .get("Properties.LaunchTemplateData")
+            .or(holder.key("Properties"));
         let (data, properties) = (self.resolve(written), self.resolve(owner.key("Properties")));
         let mut group = Group::new(
             Target::Cloudformation,
             name,
-            written.key(TEMPLATE_USER_DATA).or(owner).or(holder).at.clone(),
+            written
+                .key(TEMPLATE_USER_DATA)
+                .or(owner)
+                .or(holder)
+                .at
+                .clone(),
         );
         let image = data.key("ImageId");
         let is_managed = owner.key("Type").str() == NODEGROUP_TYPE;
         group.mode = match is_managed {
-            true => Some(if image.is_set() { AmiMode::Custom } else { AmiMode::Managed }),
+            true => Some(if image.is_set() {
+                AmiMode::Custom
+            } else {
+                AmiMode::Managed
+            }),
             false if owner.is_set() || holder.key("Type").str() != "AWS::EC2::LaunchTemplate" => {
                 Some(AmiMode::SelfManaged)
             }
@@ -122,7 +150,11 @@ impl Resolver<'_> {
         };
         group.set_all(
             &properties,
-            if is_managed { &NODEGROUP } else { &AUTO_SCALING },
+            if is_managed {
+                &NODEGROUP
+            } else {
+                &AUTO_SCALING
+            },
             &["LaunchTemplate", "AmiType", "Taints"],
         );
         set_taints(&mut group, properties.key("Taints"));
@@ -141,7 +173,11 @@ impl Resolver<'_> {
             node_group_api::review(&mut group, &properties, names, launch(&properties, image));
         } else {
             group.set_cluster_from_tags(
-                properties.key("Tags").items().iter().map(|tag| tag.key("Key")),
+                properties
+                    .key("Tags")
+                    .items()
+                    .iter()
+                    .map(|tag| tag.key("Key")),
             );
         }
         group.set_base64(data.key(TEMPLATE_USER_DATA));
@@ -159,7 +195,11 @@ impl Resolver<'_> {
     /// The AMI type and the AMI, with the defaults of the parameters in it.
     fn words_about_the_ami(&self, properties: &Tree, image: &Tree) -> String {
         let defaults = unknown::all(image.str()).map(|parameter| {
-            self.root.key("Parameters").key(&parameter.expression).key("Default").str()
+            self.root
+                .key("Parameters")
+                .key(&parameter.expression)
+                .key("Default")
+                .str()
         });
         format!(
             "{} {} {}",
@@ -171,7 +211,10 @@ impl Resolver<'_> {
 
     /// A `Ref` of a cluster in the same template is that cluster's name.
     fn resolve_cluster_name(&self, group: &mut Group, owner: &Tree) {
-        let cluster = self.root.key("Resources").key(owner.get("Properties.ClusterName.Ref").str());
+        let cluster = self
+            .root
+            .key("Resources")
+            .key(owner.get("Properties.ClusterName.Ref").str());
         let name = cluster.get("Properties.Name");
         if cluster.key("Type").str() == "AWS::EKS::Cluster" && name.known().is_some() {
             group.fields.retain(|(key, _)| *key != Key::ClusterName);
@@ -184,7 +227,10 @@ impl Resolver<'_> {
 fn set_taints(group: &mut Group, taints: &Tree) {
     let lowered = taints.items().iter().map(|taint| {
         let entries = taint.entries().iter();
-        Tree::map(entries.map(|(key, value)| (key.to_lowercase(), value.clone())), taint.at.clone())
+        Tree::map(
+            entries.map(|(key, value)| (key.to_lowercase(), value.clone())),
+            taint.at.clone(),
+        )
     });
     group.set_taints(&Tree::list(lowered, taints.at.clone()));
 }

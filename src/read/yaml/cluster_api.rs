@@ -12,9 +12,17 @@ type Read = fn(&mut Group, &Tree);
 
 /// Each kind, without `Template` at its end, with its API group.
 const KINDS: [(&str, &str, Read); 3] = [
-    ("EKSConfig", "bootstrap.cluster.x-k8s.io/", with_bootstrap_sh),
+    (
+        "EKSConfig",
+        "bootstrap.cluster.x-k8s.io/",
+        with_bootstrap_sh,
+    ),
     ("NodeadmConfig", "bootstrap.cluster.x-k8s.io/", with_nodeadm),
-    ("AWSManagedMachinePool", "infrastructure.cluster.x-k8s.io/", managed_pool),
+    (
+        "AWSManagedMachinePool",
+        "infrastructure.cluster.x-k8s.io/",
+        managed_pool,
+    ),
 ];
 
 pub fn group(object: &Tree) -> Option<Group> {
@@ -23,16 +31,29 @@ pub fn group(object: &Tree) -> Option<Group> {
         kind.str().trim_end_matches("Template") == *own && version.starts_with(api_group)
     };
     // Other objects refer to one by its version and its kind.
-    let (.., read) = KINDS.iter().find(is_its).filter(|_| !object.key("name").is_set())?;
-    let mut group =
-        Group::new(Target::UserData, object.get("metadata.name").str(), kind.at.clone());
+    let (.., read) = KINDS
+        .iter()
+        .find(is_its)
+        .filter(|_| !object.key("name").is_set())?;
+    let mut group = Group::new(
+        Target::UserData,
+        object.get("metadata.name").str(),
+        kind.at.clone(),
+    );
     (group.maker, group.mode) = (Some("cluster-api"), Some(AmiMode::SelfManaged));
-    read(&mut group, object.get("spec.template.spec").or(object.key("spec")));
+    read(
+        &mut group,
+        object.get("spec.template.spec").or(object.key("spec")),
+    );
     Some(group)
 }
 
 fn lines(commands: &Tree) -> Mapped {
-    commands.each().iter().map(|command| command.text().with_final_newline()).collect()
+    commands
+        .each()
+        .iter()
+        .map(|command| command.text().with_final_newline())
+        .collect()
 }
 
 fn with_bootstrap_sh(group: &mut Group, spec: &Tree) {
@@ -42,21 +63,30 @@ fn with_bootstrap_sh(group: &mut Group, spec: &Tree) {
     let flags = Mapped::join(spec.key("kubeletExtraArgs").entries().iter().map(flag), " ");
     group.set(Key::KubeletArgs, &flags.into());
     let own_command = spec.key("boostrapCommandOverride");
-    let call =
-        if own_command.is_set() { own_command.text() } else { "/etc/eks/bootstrap.sh".into() };
+    let call = if own_command.is_set() {
+        own_command.text()
+    } else {
+        "/etc/eks/bootstrap.sh".into()
+    };
     let script = Mapped::from("#!/bin/sh\n")
         .then(lines(spec.key("preBootstrapCommands")))
         .then(call.then(" cluster\n"))
         .then(lines(spec.key("postBootstrapCommands")));
-    group.data.add(Piece::new(Kind::Shell, script, "runcmd").in_part());
+    group
+        .data
+        .add(Piece::new(Kind::Shell, script, "runcmd").in_part());
 }
 
 fn with_nodeadm(group: &mut Group, spec: &Tree) {
     group.os = Some(Os::Al2023);
-    let commands = spec.key("preNodeadmCommands").or(spec.key("PreNodeadmCommands"));
+    let commands = spec
+        .key("preNodeadmCommands")
+        .or(spec.key("PreNodeadmCommands"));
     if commands.is_set() {
         let script = lines(commands).between("#!/bin/bash\nset -euo pipefail\n", "");
-        group.data.add(Piece::new(Kind::Shell, script, "preNodeadmCommands").in_part());
+        group
+            .data
+            .add(Piece::new(Kind::Shell, script, "preNodeadmCommands").in_part());
     }
     group.set(Key::KubeletConfig, spec.get("kubelet.config"));
     let flags = Mapped::join(spec.get("kubelet.flags").each().iter().map(Tree::text), " ");

@@ -72,22 +72,30 @@ const PASSED_ON: [PassedOn; 4] = [
 
 impl PassedOn {
     fn is_passed_by(&self, script: &str) -> bool {
-        script.lines().filter(|line| !line.trim_start().starts_with('#')).any(|line| {
-            line.contains(self.flag)
-                || script::names_in(line)
-                    .any(|name| name == self.variable || name == self.other_variable)
-        })
+        script
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+            .any(|line| {
+                line.contains(self.flag)
+                    || script::names_in(line)
+                        .any(|name| name == self.variable || name == self.other_variable)
+            })
     }
 }
 
 pub fn groups(config: &Tree, hints: Hints) -> Vec<Group> {
     let mut groups = Vec::new();
     if config.key("apiVersion").str().starts_with("eksctl.io/") {
-        for (list, mode) in
-            [("nodeGroups", AmiMode::SelfManaged), ("managedNodeGroups", AmiMode::Managed)]
-        {
+        for (list, mode) in [
+            ("nodeGroups", AmiMode::SelfManaged),
+            ("managedNodeGroups", AmiMode::Managed),
+        ] {
             groups.extend(
-                config.key(list).items().iter().map(|node| group(config, node, mode, hints)),
+                config
+                    .key(list)
+                    .items()
+                    .iter()
+                    .map(|node| group(config, node, mode, hints)),
             );
         }
     }
@@ -100,8 +108,15 @@ fn group(config: &Tree, node: &Tree, of_the_list: AmiMode, hints: Hints) -> Grou
     for (key, path) in OF_THE_CLUSTER {
         group.set(key, config.get(path));
     }
-    let also_read =
-        ["amiFamily", "ami", "taints", "spot", "volumeType", "volumeEncrypted", "disableIMDSv1"];
+    let also_read = [
+        "amiFamily",
+        "ami",
+        "taints",
+        "spot",
+        "volumeType",
+        "volumeEncrypted",
+        "disableIMDSv1",
+    ];
     group.set_all(node, &FIELDS, &also_read);
     typos(&mut group, node);
     group.requires_metadata_token = requires_token(node);
@@ -109,14 +124,22 @@ fn group(config: &Tree, node: &Tree, of_the_list: AmiMode, hints: Hints) -> Grou
     if node.key("spot").is_true() {
         group.set_text(Key::CapacityType, "spot", &node.key("spot").at);
     }
-    let Some(os) = read_image(&mut group, node, hints) else { return group };
+    let Some(os) = read_image(&mut group, node, hints) else {
+        return group;
+    };
     let mode = match of_the_list {
         AmiMode::Managed if group.field(Key::AmiId).is_set() => AmiMode::Custom,
         mode => mode,
     };
     // For Ubuntu eksctl looks an AMI up and bootstraps it, so to EKS it is the operator's.
-    (group.os, group.mode) =
-        (Some(os), Some(if os.has_mode(mode) { mode } else { AmiMode::Custom }));
+    (group.os, group.mode) = (
+        Some(os),
+        Some(if os.has_mode(mode) {
+            mode
+        } else {
+            AmiMode::Custom
+        }),
+    );
     for name in OF_THE_LAUNCH_TEMPLATE {
         if node.key("launchTemplate").is_set() && node.key(name).is_set() {
             let message = format!("eksctl refuses {name} beside launchTemplate");
@@ -155,29 +178,59 @@ fn read_image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
     let has_ami = ami.is_set() && !ami.str().starts_with("auto");
     group.set(Key::AmiId, if has_ami { ami } else { Tree::NULL });
     group.set_image(image::meant(Vocabulary::EksctlFamily, family), &family.at);
-    group.findings.extend(image::misspelling(Vocabulary::EksctlFamily, "amiFamily", family));
+    group.findings.extend(image::misspelling(
+        Vocabulary::EksctlFamily,
+        "amiFamily",
+        family,
+    ));
     if has_ami && node.key("releaseVersion").is_set() {
         let message = "eksctl refuses releaseVersion beside an `ami`";
-        group.report(Rule::Unsupported, node.key("releaseVersion"), message, "keep one of the two");
+        group.report(
+            Rule::Unsupported,
+            node.key("releaseVersion"),
+            message,
+            "keep one of the two",
+        );
     }
     if family.is_set() {
         return group.os.or(hints.os);
     }
-    let calls_sh = node.key(OVERRIDE_COMMAND).str().contains("/etc/eks/bootstrap.sh");
+    let calls_sh = node
+        .key(OVERRIDE_COMMAND)
+        .str()
+        .contains("/etc/eks/bootstrap.sh");
     if has_ami || calls_sh {
         let message = "with no amiFamily eksctl refuses an `ami`, or writes user data for AL2023";
-        group.report(Rule::MissingValue, ami, message, "set amiFamily to the family of this AMI");
+        group.report(
+            Rule::MissingValue,
+            ami,
+            message,
+            "set amiFamily to the family of this AMI",
+        );
     }
-    Some(if calls_sh { Os::Al2 } else { hints.os.unwrap_or(Os::Al2023) })
+    Some(if calls_sh {
+        Os::Al2
+    } else {
+        hints.os.unwrap_or(Os::Al2023)
+    })
 }
 
 /// Reports only keys that are one slip from a known key. Any other may be newer than our list.
 fn typos(group: &mut Group, node: &Tree) {
     let known = || EKSCTL_KEYS.split_whitespace();
-    for (key, value) in node.entries().iter().filter(|(key, _)| !known().any(|own| own == key)) {
+    for (key, value) in node
+        .entries()
+        .iter()
+        .filter(|(key, _)| !known().any(|own| own == key))
+    {
         if let Some(meant) = known().find(|own| spelling::is_typo_of(key, own)) {
             let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
-            group.report(Rule::UnknownKey, value, message, &format!("did you mean `{meant}`?"));
+            group.report(
+                Rule::UnknownKey,
+                value,
+                message,
+                &format!("did you mean `{meant}`?"),
+            );
         }
     }
 }
@@ -187,10 +240,16 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
         group.expect_text(PRE_COMMANDS, item, "eksctl");
     }
     group.expect_text(OVERRIDE_COMMAND, node.key(OVERRIDE_COMMAND), "eksctl");
-    let items = node.key(PRE_COMMANDS).each().iter().map(|item| item.text().given_to(PRE_COMMANDS));
+    let items = node
+        .key(PRE_COMMANDS)
+        .each()
+        .iter()
+        .map(|item| item.text().given_to(PRE_COMMANDS));
     let mut items: Vec<_> = items.collect();
     if !group.passes(PRE_COMMANDS, node.key(PRE_COMMANDS), cell) {
-        items.drain(..).for_each(|item| group.keep_dropped(PRE_COMMANDS, item, os));
+        items
+            .drain(..)
+            .for_each(|item| group.keep_dropped(PRE_COMMANDS, item, os));
     }
     let own = group.passed(
         OVERRIDE_COMMAND,
@@ -203,12 +262,19 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
     match os {
         Os::Bottlerocket => settings(
             group,
-            if has_settings { node.get("bottlerocket.settings") } else { Tree::NULL },
+            if has_settings {
+                node.get("bottlerocket.settings")
+            } else {
+                Tree::NULL
+            },
             mode,
         ),
         Os::Windows => {
-            let call =
-                if own.is_empty() && !is_left_to_eks { call::POWERSHELL.into() } else { own };
+            let call = if own.is_empty() && !is_left_to_eks {
+                call::POWERSHELL.into()
+            } else {
+                own
+            };
             group.data.add(Piece::new(
                 Kind::PowerShell,
                 Mapped::join(items.into_iter().chain([call]), "\n"),
@@ -279,7 +345,9 @@ fn node_config(group: &mut Group, node: &Tree, text: Mapped) {
     }
     match Kind::of_text(&text) {
         _ if text.is_empty() => {}
-        Kind::NodeConfig => group.data.add(Piece::new(Kind::NodeConfig, text, OVERRIDE_COMMAND)),
+        Kind::NodeConfig => group
+            .data
+            .add(Piece::new(Kind::NodeConfig, text, OVERRIDE_COMMAND)),
         _ => {
             let message = format!(
                 "on AL2023 {OVERRIDE_COMMAND} has to be a NodeConfig, so eksctl refuses this script"
@@ -305,7 +373,14 @@ fn review_override(group: &mut Group, node: &Tree, text: &str, cell: Cell) {
     if cell.1 != AmiMode::SelfManaged || uses("bootstrap.al2.sh") || uses("bootstrap.ubuntu.sh") {
         return;
     }
-    for field @ PassedOn { name, key, variable, flag, .. } in &PASSED_ON {
+    for field @ PassedOn {
+        name,
+        key,
+        variable,
+        flag,
+        ..
+    } in &PASSED_ON
+    {
         if group.field(*key).is_set() && !field.is_passed_by(text) {
             let help = format!(
                 "source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh, and pass ${variable} to bootstrap.sh in {flag}"
@@ -322,7 +397,12 @@ fn review_override(group: &mut Group, node: &Tree, text: &str, cell: Cell) {
         let message =
             format!("with {OVERRIDE_COMMAND} nothing merges kubeletExtraConfig, so it is dropped");
         let help = "merge /etc/eksctl/kubelet-extra.json yourself, or pass flags";
-        group.report(Rule::DroppedInput, node.key(KUBELET_EXTRA_CONFIG), message, help);
+        group.report(
+            Rule::DroppedInput,
+            node.key(KUBELET_EXTRA_CONFIG),
+            message,
+            help,
+        );
     }
 }
 
@@ -332,10 +412,19 @@ fn settings(group: &mut Group, settings: &Tree, mode: AmiMode) {
         AmiMode::SelfManaged => key == "max-pods",
         _ => is_about_the_cluster(key),
     };
-    for (key, value) in settings.key("kubernetes").entries().iter().filter(|(key, _)| is_owned(key))
+    for (key, value) in settings
+        .key("kubernetes")
+        .entries()
+        .iter()
+        .filter(|(key, _)| is_owned(key))
     {
         let message = format!("eksctl refuses settings.kubernetes.{key}, which it writes itself");
-        group.report(Rule::Unsupported, value, message, "use the group's own field");
+        group.report(
+            Rule::Unsupported,
+            value,
+            message,
+            "use the group's own field",
+        );
     }
     if settings.is_set() {
         group.data.add(Piece::of_data(

@@ -28,7 +28,11 @@ const FIELDS: [(Key, &str); 10] = [
 ];
 
 pub fn group(document: &Tree) -> Option<Group> {
-    if !document.key("apiVersion").str().starts_with("instancemgr.keikoproj.io/") {
+    if !document
+        .key("apiVersion")
+        .str()
+        .starts_with("instancemgr.keikoproj.io/")
+    {
         return None;
     }
     let provisioner = document.get("spec.provisioner").str().to_lowercase();
@@ -37,10 +41,16 @@ pub fn group(document: &Tree) -> Option<Group> {
         "eks-managed" => AmiMode::Managed,
         _ => return None,
     };
-    let (name, spec) = (document.get("metadata.name"), document.key("spec").key(&provisioner));
+    let (name, spec) = (
+        document.get("metadata.name"),
+        document.key("spec").key(&provisioner),
+    );
     let configuration = spec.key("configuration");
-    let mut group =
-        Group::new(Target::InstanceManager, name.str(), document.key("kind").at.clone());
+    let mut group = Group::new(
+        Target::InstanceManager,
+        name.str(),
+        document.key("kind").at.clone(),
+    );
     for (key, node) in [
         (Key::GroupName, name),
         (Key::MinSize, spec.key("minSize")),
@@ -48,34 +58,72 @@ pub fn group(document: &Tree) -> Option<Group> {
     ] {
         group.set(key, node);
     }
-    group.set_all(configuration, &FIELDS, &[STAGE_LIST, "taints", "image", "amiType"]);
+    group.set_all(
+        configuration,
+        &FIELDS,
+        &[STAGE_LIST, "taints", "image", "amiType"],
+    );
     group.set_taints(configuration.key("taints"));
     let image = configuration.key("image");
-    group.set(Key::AmiId, if image.str().starts_with("ami-") { image } else { Tree::NULL });
+    group.set(
+        Key::AmiId,
+        if image.str().starts_with("ami-") {
+            image
+        } else {
+            Tree::NULL
+        },
+    );
 
     let ami_type = configuration.key("amiType");
-    let family = document.get("metadata.annotations").key("instancemgr.keikoproj.io/os-family");
-    if family.known().is_some_and(|family| !FAMILIES.contains(&family.to_lowercase().as_str())) {
+    let family = document
+        .get("metadata.annotations")
+        .key("instancemgr.keikoproj.io/os-family");
+    if family
+        .known()
+        .is_some_and(|family| !FAMILIES.contains(&family.to_lowercase().as_str()))
+    {
         let help = spelling::did_you_mean(family.str(), FAMILIES)
             .unwrap_or_else(|| format!("write one of {}", FAMILIES.join(", ")));
         let message = "instance-manager does not know this family, and writes user data for AL2";
         group.report(Rule::DroppedInput, family, message, &help);
     } else {
         let meant = image::meant(Vocabulary::AmiType, ami_type);
-        group.set_image(if family.is_set() { family.str() } else { meant }, &family.at);
+        group.set_image(
+            if family.is_set() { family.str() } else { meant },
+            &family.at,
+        );
     }
-    group.findings.extend(image::misspelling(Vocabulary::AmiType, "amiType", ami_type));
+    group
+        .findings
+        .extend(image::misspelling(Vocabulary::AmiType, "amiType", ami_type));
     let stages = configuration.key(STAGE_LIST).items();
-    let has_node_config =
-        stages.iter().any(|stage| stage.key("stage").str().eq_ignore_ascii_case(NODE_CONFIG_STAGE));
-    let os = if has_node_config { Os::Al2023 } else { group.os.unwrap_or(Os::Al2) };
+    let has_node_config = stages.iter().any(|stage| {
+        stage
+            .key("stage")
+            .str()
+            .eq_ignore_ascii_case(NODE_CONFIG_STAGE)
+    });
+    let os = if has_node_config {
+        Os::Al2023
+    } else {
+        group.os.unwrap_or(Os::Al2)
+    };
     (group.os, group.mode) = (Some(os), Some(mode));
     instances(&mut group, configuration);
-    group.passes(MAX_PODS_OPTION, configuration.get(MAX_PODS_OPTION), (os, mode));
+    group.passes(
+        MAX_PODS_OPTION,
+        configuration.get(MAX_PODS_OPTION),
+        (os, mode),
+    );
     let arguments = configuration.key(BOOTSTRAP_ARGUMENTS);
     if group.passes(BOOTSTRAP_ARGUMENTS, arguments, (os, mode)) && arguments.str().contains('\'') {
         let message = "the controller puts bootstrapArguments between single quotes, so this quote splits them";
-        group.report(Rule::SplitArguments, arguments, message, "remove the quotes");
+        group.report(
+            Rule::SplitArguments,
+            arguments,
+            message,
+            "remove the quotes",
+        );
     }
     assemble(&mut group, stages, (os, mode));
     Some(group)
@@ -87,9 +135,10 @@ fn instances(group: &mut Group, configuration: &Tree) {
     group.requires_metadata_token =
         machine::requires_token(configuration.get("metadataOptions.httpTokens"));
     let volumes = configuration.key("volumes").items().iter();
-    group.set_disk_size(
-        volumes.map(|volume| Disk { device: volume.key("name").str(), size: volume.key("size") }),
-    );
+    group.set_disk_size(volumes.map(|volume| Disk {
+        device: volume.key("name").str(),
+        size: volume.key("size"),
+    }));
     let image = configuration.key("image");
     match image.str().strip_prefix("ssm://") {
         Some(version) if version.starts_with("1.") => {
@@ -101,7 +150,9 @@ fn instances(group: &mut Group, configuration: &Tree) {
                 .os
                 .zip(image::published(name))
                 .and_then(|(os, ami)| image::contradiction("os-family", os, ami.os));
-            group.findings.extend(finding.map(|finding| finding.there(image.at.clone())));
+            group
+                .findings
+                .extend(finding.map(|finding| finding.there(image.at.clone())));
         }
         None => {}
     }
@@ -114,18 +165,24 @@ fn glued(group: &mut Group, stages: &[Tree], cell @ (os, _): Cell) -> [Mapped; 3
         let (name, data) = (stage.key("stage"), stage.key("data"));
         group.expect_text("data", data, "instance-manager");
         let text = decoded(group, data);
-        let Some(position) = STAGES.iter().position(|known| known.eq_ignore_ascii_case(name.str()))
+        let Some(position) = STAGES
+            .iter()
+            .position(|known| known.eq_ignore_ascii_case(name.str()))
         else {
             let help = spelling::did_you_mean(name.str(), STAGES)
                 .unwrap_or_else(|| format!("the stages are {}", STAGES.join(", ")));
-            let message =
-                format!("instance-manager knows no stage `{}`, so this never runs", name.str());
+            let message = format!(
+                "instance-manager knows no stage `{}`, so this never runs",
+                name.str()
+            );
             group.report(Rule::DroppedInput, name, message, &help);
             group.keep_dropped(STAGE_LIST, text, os);
             continue;
         };
-        let (text, earlier) =
-            (group.passed(STAGES[position], name, text, cell), &mut texts[position]);
+        let (text, earlier) = (
+            group.passed(STAGES[position], name, text, cell),
+            &mut texts[position],
+        );
         let place = Tree::from(earlier.after(earlier.len().saturating_sub(1)));
         if STAGES[position] == NODE_CONFIG_STAGE && !earlier.is_empty() {
             let message = "only the last NodeConfigYaml stage counts, so this one is dropped";
@@ -138,7 +195,12 @@ fn glued(group: &mut Group, stages: &[Tree], cell @ (os, _): Cell) -> [Mapped; 3
             group.keep_dropped(NODE_CONFIG_STAGE, std::mem::take(earlier), os);
         } else if !earlier.is_empty() && !earlier.ends_with('\n') {
             let message = "stages are glued together, and this one has no final newline, so the next starts on its last line";
-            group.report(Rule::SplitArguments, &place, message, "write the stage as a `|` block");
+            group.report(
+                Rule::SplitArguments,
+                &place,
+                message,
+                "write the stage as a `|` block",
+            );
         }
         *earlier = std::mem::take(earlier).with_final_newline().then(text);
     }
@@ -150,14 +212,18 @@ fn assemble(group: &mut Group, stages: &[Tree], cell @ (os, mode): Cell) {
     let (kind, text) = match os {
         _ if mode == AmiMode::Managed => return,
         Os::Al2023 => {
-            for (text, name) in
-                [pre, post].into_iter().zip(STAGES).filter(|(text, _)| !text.is_empty())
+            for (text, name) in [pre, post]
+                .into_iter()
+                .zip(STAGES)
+                .filter(|(text, _)| !text.is_empty())
             {
                 let script = Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name);
                 group.data.add(script.in_part());
             }
             if !config.is_empty() {
-                group.data.add(Piece::new(Kind::NodeConfig, config, NODE_CONFIG_STAGE));
+                group
+                    .data
+                    .add(Piece::new(Kind::NodeConfig, config, NODE_CONFIG_STAGE));
             }
             return;
         }
@@ -165,7 +231,9 @@ fn assemble(group: &mut Group, stages: &[Tree], cell @ (os, mode): Cell) {
         Os::Windows => (Kind::PowerShell, pre.then(call::POWERSHELL).then("\n")),
         Os::Al2 | Os::Ubuntu => (Kind::Shell, pre.between("#!/bin/bash\n", call::SH)),
     };
-    group.data.add(Piece::new(kind, text.then(post), STAGE_LIST));
+    group
+        .data
+        .add(Piece::new(kind, text.then(post), STAGE_LIST));
     if os == Os::Bottlerocket {
         group.data.add(Piece::tool_settings());
     }
@@ -176,7 +244,10 @@ fn decoded(group: &mut Group, data: &Tree) -> Mapped {
     let Some(bytes) = encoding::from_base64(data.str()).filter(|bytes| !bytes.is_empty()) else {
         return data.text();
     };
-    match String::from_utf8(bytes).ok().filter(|text| text.contains([' ', '\n'])) {
+    match String::from_utf8(bytes)
+        .ok()
+        .filter(|text| text.contains([' ', '\n']))
+    {
         Some(text) => user_data::decoded(text, data.at.as_ref()),
         None => {
             let message = "this looks like base64, so instance-manager decodes it to garbage";

@@ -32,7 +32,10 @@ const FIELDS: [(Key, &str); 5] = [
 
 pub fn groups(documents: &[&Tree]) -> Vec<Group> {
     let mut pools: HashMap<&str, Vec<&Tree>> = HashMap::new();
-    for pool in documents.iter().filter(|document| document.key("kind").str() == "NodePool") {
+    for pool in documents
+        .iter()
+        .filter(|document| document.key("kind").str() == "NodePool")
+    {
         let class = pool.get("spec.template.spec.nodeClassRef.name").str();
         pools.entry(class).or_default().push(pool);
     }
@@ -56,10 +59,16 @@ pub fn groups(documents: &[&Tree]) -> Vec<Group> {
 
 /// A class's `spec` among Helm's values, known by Karpenter's own keys.
 pub fn of_values(name: &str, spec: &Tree) -> Option<Group> {
-    let is_text =
-        |key: &str| spec.entries().iter().any(|(own, value)| own == key && !value.str().is_empty());
-    let has_terms =
-        spec.key("amiSelectorTerms").items().iter().any(|term| !term.entries().is_empty());
+    let is_text = |key: &str| {
+        spec.entries()
+            .iter()
+            .any(|(own, value)| own == key && !value.str().is_empty())
+    };
+    let has_terms = spec
+        .key("amiSelectorTerms")
+        .items()
+        .iter()
+        .any(|term| !term.entries().is_empty());
     if !(has_terms || (is_text("amiFamily") && is_text(CLASS_USER_DATA)))
         || spec.key("amiFamily").is_a_collection()
     {
@@ -67,22 +76,40 @@ pub fn of_values(name: &str, spec: &Tree) -> Option<Group> {
     }
     let name = Tree::string(spec.key("name").known().unwrap_or(name), spec.at.clone());
     let kind = Tree::string("EC2NodeClass", spec.at.clone());
-    let class =
-        Tree::map([("kind", kind), ("metadata", name.keyed("name")), ("spec", spec.clone())], None);
+    let class = Tree::map(
+        [
+            ("kind", kind),
+            ("metadata", name.keyed("name")),
+            ("spec", spec.clone()),
+        ],
+        None,
+    );
     let premise = Some("if the chart passes these values on as they are".to_owned());
-    Some(Group { premise, ..group(&class, Tree::NULL) })
+    Some(Group {
+        premise,
+        ..group(&class, Tree::NULL)
+    })
 }
 
 fn group(class: &Tree, pool: &Tree) -> Group {
-    let (spec, name) =
-        (class.key("spec"), pool.get("metadata.name").or(class.get("metadata.name")));
+    let (spec, name) = (
+        class.key("spec"),
+        pool.get("metadata.name").or(class.get("metadata.name")),
+    );
     let mut group = Group::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
     group.mode = Some(AmiMode::SelfManaged);
     group.set(Key::GroupName, name);
     group.set_all(spec, &FIELDS, &["amiFamily", CLASS_USER_DATA]);
     node_pool(&mut group, pool.key("spec"));
-    let subnets = spec.key("subnetSelectorTerms").items().iter().map(|term| term.key("id").clone());
-    group.set(Key::Subnets, &Tree::list(subnets.filter(Tree::is_set), spec.at.clone()));
+    let subnets = spec
+        .key("subnetSelectorTerms")
+        .items()
+        .iter()
+        .map(|term| term.key("id").clone());
+    group.set(
+        Key::Subnets,
+        &Tree::list(subnets.filter(Tree::is_set), spec.at.clone()),
+    );
 
     let family = spec.key("amiFamily");
     selector::read(&mut group, class);
@@ -119,7 +146,12 @@ fn take_the_family_from(group: &mut Group, text: &Mapped) -> bool {
             (None, "Custom")
         }
         Kind::Settings => (Some(Os::Bottlerocket), "Bottlerocket"),
-        _ if has(&["kubelet-config.json", "amazon-linux-extras", "/etc/eks/containerd"]) => {
+        _ if has(&[
+            "kubelet-config.json",
+            "amazon-linux-extras",
+            "/etc/eks/containerd",
+        ]) =>
+        {
             (Some(Os::Al2), "AL2")
         }
         _ => (Some(Os::Al2023), "AL2023"),
@@ -132,15 +164,21 @@ fn instances(group: &mut Group, spec: &Tree) {
     // The class requires a token by default.
     // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go
     let tokens = spec.get("metadataOptions.httpTokens");
-    group.requires_metadata_token =
-        if tokens.is_set() { machine::requires_token(tokens) } else { Some(true) };
+    group.requires_metadata_token = if tokens.is_set() {
+        machine::requires_token(tokens)
+    } else {
+        Some(true)
+    };
 
     let mappings = spec.key("blockDeviceMappings").items();
     let disks = mappings.iter().map(|mapping| Disk {
         device: mapping.key("deviceName").str(),
         size: mapping.get("ebs.volumeSize"),
     });
-    let size = match mappings.iter().find(|mapping| mapping.key("rootVolume").is_true()) {
+    let size = match mappings
+        .iter()
+        .find(|mapping| mapping.key("rootVolume").is_true())
+    {
         Some(marked) => marked.get("ebs.volumeSize"),
         None => machine::data_disk(group.os, disks),
     };
@@ -153,7 +191,10 @@ fn instances(group: &mut Group, spec: &Tree) {
     if let [only] = terms
         && only.key("tags").key("aws:eks:cluster-name").str() != "*"
     {
-        group.set(Key::ClusterName, only.key("tags").key("aws:eks:cluster-name"));
+        group.set(
+            Key::ClusterName,
+            only.key("tags").key("aws:eks:cluster-name"),
+        );
     }
 }
 
@@ -167,13 +208,23 @@ fn gibibytes(quantity: &str) -> Option<u64> {
         "T" => 1_000_000_000_000,
         _ => return None,
     };
-    Some(number.parse::<u64>().ok()?.checked_mul(bytes)?.div_ceil(1 << 30))
+    Some(
+        number
+            .parse::<u64>()
+            .ok()?
+            .checked_mul(bytes)?
+            .div_ceil(1 << 30),
+    )
 }
 
 fn node_pool(group: &mut Group, spec: &Tree) {
     let template = spec.key("template");
     group.set_all(spec, &[], &["template"]);
-    group.set_all(template.key("spec"), &[], &["nodeClassRef", "requirements", "taints"]);
+    group.set_all(
+        template.key("spec"),
+        &[],
+        &["nodeClassRef", "requirements", "taints"],
+    );
     group.set(Key::Labels, template.get("metadata.labels"));
     group.set_taints(template.get("spec.taints"));
     for rule in template.get("spec.requirements").items() {
@@ -203,7 +254,9 @@ fn windows(group: &mut Group, node: &Tree, text: Mapped) {
         group.report(Rule::WrongFormat, node, message, "remove the tags");
     }
     let script = text.with_final_newline().then(call::POWERSHELL);
-    group.data.add(Piece::new(Kind::PowerShell, script, CLASS_USER_DATA));
+    group
+        .data
+        .add(Piece::new(Kind::PowerShell, script, CLASS_USER_DATA));
 }
 
 fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
@@ -211,8 +264,11 @@ fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
         .iter()
         .any(|header| text.trim_start().starts_with(header));
     let is_map = || {
-        tree::from_yaml(&text)
-            .is_ok_and(|documents| documents.iter().all(|document| !document.entries().is_empty()))
+        tree::from_yaml(&text).is_ok_and(|documents| {
+            documents
+                .iter()
+                .all(|document| !document.entries().is_empty())
+        })
     };
     if is_mime {
         group.data = UserData {
@@ -225,35 +281,58 @@ fn linux(group: &mut Group, node: &Tree, text: Mapped, os: Os) {
             .iter()
             .filter_map(|piece| piece.part.as_ref())
             .find(|part| part.is_base64);
-        if let Some(at) = encoded.filter(|_| os == Os::Al2023).map(|part| part.at.clone()) {
+        if let Some(at) = encoded
+            .filter(|_| os == Os::Al2023)
+            .map(|part| part.at.clone())
+        {
             let message = "on AL2023 Karpenter keeps only a part's Content-Type, so this base64 is never decoded";
             let help = "write the part as plain text";
-            group.report(Rule::DroppedInput, &Tree::new(Data::Null, at), message, help);
+            group.report(
+                Rule::DroppedInput,
+                &Tree::new(Data::Null, at),
+                message,
+                help,
+            );
         }
     } else if os == Os::Al2023 && Kind::of_text(&text) == Kind::NodeConfig {
-        group.data.add(Piece::new(Kind::NodeConfig, text, CLASS_USER_DATA));
+        group
+            .data
+            .add(Piece::new(Kind::NodeConfig, text, CLASS_USER_DATA));
     } else if os == Os::Al2023 && text.starts_with("#!") && text.contains(": ") && is_map() {
         let message = "this script also reads as a YAML map, so Karpenter labels it a NodeConfig and it never runs";
         let help = "wrap it in MIME, as a text/x-shellscript part";
         group.report(Rule::DroppedInput, node, message, help);
         group.keep_dropped(CLASS_USER_DATA, text, os);
     } else if !text.is_empty() {
-        let kind =
-            Some(Kind::of_text(&text)).filter(|kind| *kind != Kind::Inert).unwrap_or(Kind::Shell);
-        group.data.add(Piece::new(kind, text, CLASS_USER_DATA).in_part());
+        let kind = Some(Kind::of_text(&text))
+            .filter(|kind| *kind != Kind::Inert)
+            .unwrap_or(Kind::Shell);
+        group
+            .data
+            .add(Piece::new(kind, text, CLASS_USER_DATA).in_part());
     }
-    group.data.add(if os == Os::Al2023 { Piece::tool_cluster() } else { Piece::tool_call() });
+    group.data.add(if os == Os::Al2023 {
+        Piece::tool_cluster()
+    } else {
+        Piece::tool_call()
+    });
 }
 
 fn bottlerocket(group: &mut Group, text: &Mapped) {
-    let kind =
-        Some(Kind::of_text(text)).filter(|kind| *kind != Kind::Inert).unwrap_or(Kind::Settings);
+    let kind = Some(Kind::of_text(text))
+        .filter(|kind| *kind != Kind::Inert)
+        .unwrap_or(Kind::Settings);
     let piece = Piece::new(kind, text.clone(), CLASS_USER_DATA);
     for (key, value) in piece.body().key("kubernetes").entries() {
         if key == "node-taints" {
             let message =
                 "Karpenter replaces node-taints with the NodePool's, so these are dropped";
-            group.report(Rule::DroppedInput, value, message, "move them to the NodePool");
+            group.report(
+                Rule::DroppedInput,
+                value,
+                message,
+                "move them to the NodePool",
+            );
         } else if DROPPED_BY_KARPENTER.contains(&key.as_str()) {
             let message = format!(
                 "Karpenter does not know settings.kubernetes.{key}, and drops it with only a line in its log"
@@ -264,7 +343,12 @@ fn bottlerocket(group: &mut Group, text: &Mapped) {
             && !matches!(value.data, Data::Text(_))
         {
             let message = format!("Karpenter takes {key} only as a string, and launches no node");
-            group.report(Rule::InvalidValue, value, message, "write one value between quotes");
+            group.report(
+                Rule::InvalidValue,
+                value,
+                message,
+                "write one value between quotes",
+            );
         }
     }
     if !text.is_empty() {

@@ -18,7 +18,11 @@ const KINDS: [(&str, &str, &str); 5] = [
     ("AWSNodeTemplate", "karpenter.k8s.aws/", "karpenter"),
     ("NodePool", "karpenter.sh/", ""),
     ("ClusterConfig", "eksctl.io/", "eksctl"),
-    ("InstanceGroup", "instancemgr.keikoproj.io/", "instance-manager"),
+    (
+        "InstanceGroup",
+        "instancemgr.keikoproj.io/",
+        "instance-manager",
+    ),
 ];
 
 /// How deep YAML is looked for in the strings of YAML.
@@ -30,7 +34,10 @@ pub fn mention_of_a_group(text: &str) -> Option<(usize, &'static str)> {
         let mut offsets = text.match_indices(kind).map(|(offset, _)| offset);
         let is_the_kind = |offset: &usize| {
             let before = text[..*offset].rsplit('\n').next().unwrap_or_default();
-            before.trim_matches([' ', '"', '\'', ':', '{', ',']).trim_start_matches("- ") == "kind"
+            before
+                .trim_matches([' ', '"', '\'', ':', '{', ','])
+                .trim_start_matches("- ")
+                == "kind"
         };
         let has_groups = tool != "eksctl" || text.contains("odeGroups");
         let is_declared = !tool.is_empty() && has_groups && text.contains(api_group);
@@ -44,13 +51,19 @@ pub fn mention_of_a_group(text: &str) -> Option<(usize, &'static str)> {
             !parent.is_some_and(|line| line.contains("nodeClassRef"))
         };
         Some((
-            offsets.find(|offset| is_the_kind(offset) && is_own(offset)).filter(|_| is_declared)?,
+            offsets
+                .find(|offset| is_the_kind(offset) && is_own(offset))
+                .filter(|_| is_declared)?,
             tool,
         ))
     };
     let of_a_stack = || Some((text.find("AWS::EKS::Nodegroup")?, "cloudformation"));
     let is_a_definition = text.contains("kind: CustomResourceDefinition");
-    KINDS.iter().find_map(declared).filter(|_| !is_a_definition).or_else(of_a_stack)
+    KINDS
+        .iter()
+        .find_map(declared)
+        .filter(|_| !is_a_definition)
+        .or_else(of_a_stack)
 }
 
 /// For the values of another tool, which has no say in how they are read.
@@ -59,7 +72,11 @@ pub fn groups_inside(values: &[&Tree], assumptions: &Assumptions) -> Vec<Group> 
 }
 
 pub fn groups(values: &[&Tree], hints: Hints, assumptions: &Assumptions) -> Vec<Group> {
-    let mut search = Search { assumptions, objects: Vec::new(), groups: Vec::new() };
+    let mut search = Search {
+        assumptions,
+        objects: Vec::new(),
+        groups: Vec::new(),
+    };
     for value in values {
         search.look_in(value, "", 0, &Cow::Borrowed);
     }
@@ -93,7 +110,10 @@ impl<'a> Search<'a> {
     ) {
         let (version, kind) = (value.key("apiVersion"), value.key("kind").str());
         let is_of = |api_group| version.str().starts_with(api_group) || version.is_unknown();
-        if KINDS.iter().any(|(own, api_group, _)| *own == kind && is_of(api_group)) {
+        if KINDS
+            .iter()
+            .any(|(own, api_group, _)| *own == kind && is_of(api_group))
+        {
             self.objects.push(keep(value));
         } else if let Some(group) = cluster_api::group(value)
             .or_else(|| others::group(value))
@@ -102,8 +122,11 @@ impl<'a> Search<'a> {
             self.groups.push(group);
         } else if kind != "CustomResourceDefinition" {
             let listed = value.items().iter().map(|item| (name, item));
-            for (name, inner) in
-                value.entries().iter().map(|(key, own)| (key.as_str(), own)).chain(listed)
+            for (name, inner) in value
+                .entries()
+                .iter()
+                .map(|(key, own)| (key.as_str(), own))
+                .chain(listed)
             {
                 self.look_in(inner, name, depth, keep);
             }
@@ -115,8 +138,14 @@ impl<'a> Search<'a> {
 
     fn look_in_text(&mut self, text: &Mapped, depth: usize) {
         let filled = || Language::Braces(Tree::default()).fill(text, self.assumptions);
-        let documents = tree::from_yaml(text).ok().or_else(|| tree::from_yaml(&filled()?).ok());
-        for document in documents.iter().flatten().filter(|own| own.is_a_collection()) {
+        let documents = tree::from_yaml(text)
+            .ok()
+            .or_else(|| tree::from_yaml(&filled()?).ok());
+        for document in documents
+            .iter()
+            .flatten()
+            .filter(|own| own.is_a_collection())
+        {
             self.look_in(document, "", depth, &|object| Cow::Owned(object.clone()));
         }
         if let Some((offset, maker)) = mention_of_a_group(text).filter(|_| documents.is_none()) {
@@ -127,16 +156,25 @@ impl<'a> Search<'a> {
             };
             let help =
                 "pipe in `kubectl get ec2nodeclasses -o yaml`, or `terraform show -json` of a plan";
-            let unread = Unread { reason: reason.to_owned(), help };
-            self.groups.push(Group::unread("", text.near(offset), maker, unread));
+            let unread = Unread {
+                reason: reason.to_owned(),
+                help,
+            };
+            self.groups
+                .push(Group::unread("", text.near(offset), maker, unread));
         }
     }
 }
 
 /// A string in a JSON file is a recording or a description far more often than a manifest.
 fn may_hold_objects(value: &Tree) -> bool {
-    let marks =
-        ["karpenter.k8s.aws/", "karpenter.sh/v", "eksctl.io/v", "amiSelectorTerms", "amiFamily"];
+    let marks = [
+        "karpenter.k8s.aws/",
+        "karpenter.sh/v",
+        "eksctl.io/v",
+        "amiSelectorTerms",
+        "amiFamily",
+    ];
     let is_recorded =
         |at: &At| at.file.name.ends_with(".json") && !at.file.text.contains("terraform");
     marks.iter().any(|mark| value.str().contains(mark))

@@ -12,7 +12,11 @@ const TOOLS: [(&str, &str, &str, &[&str]); 3] = [
     ("ack", "the AWS Controllers for Kubernetes", "eks.services.k8s.aws", &["Nodegroup"]),
 ];
 
-const OF_EKS: [&str; 3] = ["/etc/eks/bootstrap.sh", "node.eks.aws/", "[settings.kubernetes"];
+const OF_EKS: [&str; 3] = [
+    "/etc/eks/bootstrap.sh",
+    "node.eks.aws/",
+    "[settings.kubernetes",
+];
 
 pub fn group(object: &Tree) -> Option<Group> {
     let (version, kind) = (object.key("apiVersion").str(), object.key("kind"));
@@ -20,17 +24,34 @@ pub fn group(object: &Tree) -> Option<Group> {
         version.starts_with(api_group) && kinds.contains(&kind.str())
     };
     // Other objects refer to one by its version and its kind.
-    let (maker, name, ..) = TOOLS.iter().find(is_its).filter(|_| !object.key("name").is_set())?;
+    let (maker, name, ..) = TOOLS
+        .iter()
+        .find(is_its)
+        .filter(|_| !object.key("name").is_set())?;
     let reason = format!("nodesmith does not read the objects of {name}");
-    let unread = Unread { reason, help: PIPE_THE_TEMPLATE };
-    Some(Group::unread(object.get("metadata.name").str(), kind.at.clone(), maker, unread))
+    let unread = Unread {
+        reason,
+        help: PIPE_THE_TEMPLATE,
+    };
+    Some(Group::unread(
+        object.get("metadata.name").str(),
+        kind.at.clone(),
+        maker,
+        unread,
+    ))
 }
 
 /// User data in a file of no known shape, such as a kustomization's patch.
 pub fn stray_user_data(document: &Tree) -> Vec<Group> {
-    let patches_a_class = document.walk().iter().any(|own| own.str().contains("/spec/userData"));
+    let patches_a_class = document
+        .walk()
+        .iter()
+        .any(|own| own.str().contains("/spec/userData"));
     let is_user_data = |(key, value): &&(String, Tree)| {
-        let is_named = key.to_lowercase().replace(['_', '-'], "").contains("userdata")
+        let is_named = key
+            .to_lowercase()
+            .replace(['_', '-'], "")
+            .contains("userdata")
             || (["patch", "value"].contains(&key.as_str()) && patches_a_class);
         is_named && OF_EKS.iter().any(|mark| value.str().contains(mark))
     };
@@ -39,5 +60,11 @@ pub fn stray_user_data(document: &Tree) -> Vec<Group> {
         let help = "pipe in what is made of it, as by `kustomize build` or `helm template`";
         Group::unread(key, value.at.clone(), "unknown", Unread { reason, help })
     };
-    document.walk().into_iter().flat_map(Tree::entries).filter(is_user_data).map(group).collect()
+    document
+        .walk()
+        .into_iter()
+        .flat_map(Tree::entries)
+        .filter(is_user_data)
+        .map(group)
+        .collect()
 }

@@ -17,9 +17,17 @@ fn plain(value: &Tree) -> Option<&str> {
 /// What the user data tells the node for one of the cluster's details, by that detail's key in a
 /// preset, in a NodeConfig and in Bottlerocket's settings.
 fn told(node: &Node, option: &str, in_node_config: &str, in_settings: &str) -> Vec<Tree> {
-    let path = if node.os == Os::Bottlerocket { in_settings } else { in_node_config };
+    let path = if node.os == Os::Bottlerocket {
+        in_settings
+    } else {
+        in_node_config
+    };
     let mut values: Vec<_> = node.typed_values(path).cloned().collect();
-    let calls = if node.os.has_bootstrap_script() { node.calls() } else { Vec::new() };
+    let calls = if node.os.has_bootstrap_script() {
+        node.calls()
+    } else {
+        Vec::new()
+    };
     for call in calls.iter().filter(|call| call.is_typed()) {
         let named = call
             .argument(option)
@@ -37,10 +45,19 @@ fn told(node: &Node, option: &str, in_node_config: &str, in_settings: &str) -> V
 }
 
 pub fn name(node: &Node) -> Vec<Finding> {
-    let Some(own) = plain(&node.cluster.name) else { return Vec::new() };
+    let Some(own) = plain(&node.cluster.name) else {
+        return Vec::new();
+    };
     let mut findings = Vec::new();
-    for value in told(node, "cluster.name", "cluster.name", "kubernetes.cluster-name") {
-        let Some(other) = plain(&value).filter(|other| *other != own) else { continue };
+    for value in told(
+        node,
+        "cluster.name",
+        "cluster.name",
+        "kubernetes.cluster-name",
+    ) {
+        let Some(other) = plain(&value).filter(|other| *other != own) else {
+            continue;
+        };
         let (own, other) = (text::excerpt(own), text::excerpt(other));
         if node.cluster.is_named_by_a_tag {
             let message = format!(
@@ -71,26 +88,40 @@ pub fn name(node: &Node) -> Vec<Finding> {
 
 /// The region that is a label of an API server's host name.
 fn region_of(endpoint: &Tree) -> Option<&str> {
-    plain(endpoint)?.split('.').find(|label| ids::region(label).is_ok())
+    plain(endpoint)?
+        .split('.')
+        .find(|label| ids::region(label).is_ok())
 }
 
 pub fn region(node: &Node) -> Vec<Finding> {
-    let settings = node.typed_values("aws.region").next_back().unwrap_or(Tree::NULL);
+    let settings = node
+        .typed_values("aws.region")
+        .next_back()
+        .unwrap_or(Tree::NULL);
     if !settings.is_set() && !node.cluster.region.is_set() {
         return Vec::new();
     }
-    let endpoints =
-        told(node, "cluster.endpoint", "cluster.apiServerEndpoint", "kubernetes.api-server");
+    let endpoints = told(
+        node,
+        "cluster.endpoint",
+        "cluster.apiServerEndpoint",
+        "kubernetes.api-server",
+    );
     let endpoint = endpoints.last().unwrap_or(&node.cluster.endpoint);
     let mut findings = Vec::new();
-    if let Some((region, other)) =
-        plain(&node.cluster.region).zip(region_of(endpoint)).filter(|(own, other)| own != other)
+    if let Some((region, other)) = plain(&node.cluster.region)
+        .zip(region_of(endpoint))
+        .filter(|(own, other)| own != other)
     {
         let finding = Finding::warning(
             Rule::Conflict,
             format!("the endpoint is in the region {other}, and nodes in {region} cannot join it"),
         );
-        let at = if endpoints.is_empty() { &node.cluster.region.at } else { &endpoint.at };
+        let at = if endpoints.is_empty() {
+            &node.cluster.region.at
+        } else {
+            &endpoint.at
+        };
         findings.push(finding.help(FROM_DESCRIBE_CLUSTER).there(at.clone()));
     }
     let own = plain(&node.cluster.region).or(region_of(endpoint));
@@ -131,8 +162,9 @@ pub fn release_version(node: &Node) -> Vec<Finding> {
         .and_then(|release| release.eks_name)
         .filter(|_| node.os != Os::Bottlerocket);
     let other = name.and_then(|name| name.split('-').next()?.parse::<Kubernetes>().ok());
-    let Some((other, version)) =
-        other.zip(node.kubernetes).filter(|(other, version)| other != version)
+    let Some((other, version)) = other
+        .zip(node.kubernetes)
+        .filter(|(other, version)| other != version)
     else {
         return Vec::new();
     };

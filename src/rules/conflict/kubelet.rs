@@ -68,17 +68,22 @@ pub fn clashes(node: &Node) -> Vec<Finding> {
     }
     // The AMI's defaults differ by version, so only what holds for the newest too is certain.
     let on_newest = at_version(node, Some(Kubernetes::NEWEST_KNOWN));
-    let (mut certain, mut possible): (Vec<_>, Vec<_>) = findings
-        .into_iter()
-        .partition(|finding| on_newest.iter().any(|other| other.location == finding.location));
-    possible.extend(
+    let (mut certain, mut possible): (Vec<_>, Vec<_>) = findings.into_iter().partition(|finding| {
         on_newest
-            .into_iter()
-            .filter(|finding| !certain.iter().any(|other| other.location == finding.location)),
-    );
+            .iter()
+            .any(|other| other.location == finding.location)
+    });
+    possible.extend(on_newest.into_iter().filter(|finding| {
+        !certain
+            .iter()
+            .any(|other| other.location == finding.location)
+    }));
     for finding in possible {
         let message = format!("on some versions of Kubernetes {}", finding.message);
-        certain.push(Finding { message, ..finding.at_most(Severity::Note) });
+        certain.push(Finding {
+            message,
+            ..finding.at_most(Severity::Note)
+        });
     }
     certain
 }
@@ -88,11 +93,17 @@ fn at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding> {
     // Bottlerocket switches on the gates that its settings need.
     let gated = GATED.iter().filter(|_| node.os != Os::Bottlerocket);
     // Bottlerocket has its own forms for the managers' settings, and Windows has no such managers.
-    let managers =
-        managers::CLASHES.iter().filter(|_| !matches!(node.os, Os::Bottlerocket | Os::Windows));
-    let clashes = CLASHES.iter().chain(managers).filter_map(|clash| clash(&kubelet));
+    let managers = managers::CLASHES
+        .iter()
+        .filter(|_| !matches!(node.os, Os::Bottlerocket | Os::Windows));
+    let clashes = CLASHES
+        .iter()
+        .chain(managers)
+        .filter_map(|clash| clash(&kubelet));
     let clashes = clashes.chain(gated.filter_map(|gated| needs_gate(&kubelet, gated)));
-    clashes.filter_map(|clash| finding(node, &kubelet, clash)).collect()
+    clashes
+        .filter_map(|clash| finding(node, &kubelet, clash))
+        .collect()
 }
 
 fn finding(node: &Node, kubelet: &Merged, Clash { keys, cause, help }: Clash) -> Option<Finding> {
@@ -100,20 +111,28 @@ fn finding(node: &Node, kubelet: &Merged, Clash { keys, cause, help }: Clash) ->
     let at = keys.iter().find_map(typed)?.at.clone();
     let not_typed: Vec<_> = keys.iter().filter(|key| typed(key).is_none()).collect();
     // A script may set the others in a file, which is not read here.
-    if not_typed
-        .iter()
-        .any(|key| node.typed_scripts().any(|piece| !piece.is_ours() && piece.text.contains(**key)))
-    {
+    if not_typed.iter().any(|key| {
+        node.typed_scripts()
+            .any(|piece| !piece.is_ours() && piece.text.contains(**key))
+    }) {
         return None;
     }
     let is_certain =
         not_typed.is_empty() || !(node.has_unknown_settings || node.has_opaque_pieces());
     let message = format!("{cause}, so {KUBELET_EXITS}");
-    Some(Finding::new(Rule::Conflict, Severity::error_if(is_certain), message).help(help).there(at))
+    Some(
+        Finding::new(Rule::Conflict, Severity::error_if(is_certain), message)
+            .help(help)
+            .there(at),
+    )
 }
 
 fn clash(keys: &[&'static str], cause: String, help: &str) -> Option<Clash> {
-    Some(Clash { keys: keys.to_vec(), cause, help: help.to_owned() })
+    Some(Clash {
+        keys: keys.to_vec(),
+        cause,
+        help: help.to_owned(),
+    })
 }
 
 /// The key with its value, and who set it unless the operator did.
@@ -143,24 +162,38 @@ fn clean_up_thresholds(kubelet: &Merged) -> Option<Clash> {
     let keys @ [high, low] = ["imageGCHighThresholdPercent", "imageGCLowThresholdPercent"];
     let (start, stop) = (kubelet.number(high, 85.0)?, kubelet.number(low, 80.0)?);
     let cause = format!("image clean-up would start at {start}% and stop at {stop}%");
-    clash(&keys, cause, "set both thresholds, the high one above the low one")
-        .filter(|_| start <= stop)
+    clash(
+        &keys,
+        cause,
+        "set both thresholds, the high one above the low one",
+    )
+    .filter(|_| start <= stop)
 }
 
 fn image_ages(kubelet: &Merged) -> Option<Clash> {
     let keys @ [most, least] = ["imageMaximumGCAge", "imageMinimumGCAge"];
     let (maximum, minimum) = (kubelet.seconds(most, 0.0)?, kubelet.seconds(least, 120.0)?);
     // In a config file, zero stands for the default.
-    let minimum = if minimum == 0.0 && !kubelet.is_a_flag(least) { 120.0 } else { minimum };
-    let cause =
-        format!("{} is not above {}", stated(kubelet, most, "0s"), stated(kubelet, least, "2m"));
+    let minimum = if minimum == 0.0 && !kubelet.is_a_flag(least) {
+        120.0
+    } else {
+        minimum
+    };
+    let cause = format!(
+        "{} is not above {}",
+        stated(kubelet, most, "0s"),
+        stated(kubelet, least, "2m")
+    );
     clash(&keys, cause, "raise the maximum, or lower the minimum")
         .filter(|_| maximum > 0.0 && maximum <= minimum)
 }
 
 fn parallel_pulls(kubelet: &Merged) -> Option<Clash> {
     let keys @ [parallel, serial] = ["maxParallelImagePulls", "serializeImagePulls"];
-    let cause = format!("{} is above 1 while {serial} is true", stated(kubelet, parallel, ""));
+    let cause = format!(
+        "{} is above 1 while {serial} is true",
+        stated(kubelet, parallel, "")
+    );
     clash(&keys, cause, "set serializeImagePulls to false")
         .filter(|_| is_on(kubelet, serial) && kubelet.number(parallel, 1.0) > Some(1.0))
 }
@@ -173,8 +206,12 @@ fn shutdown_periods(kubelet: &Merged) -> Option<Clash> {
         stated(kubelet, critical, "0s"),
         stated(kubelet, whole, "0s")
     );
-    clash(&keys, cause, "set both periods, the critical one no longer than the whole")
-        .filter(|_| is_longer)
+    clash(
+        &keys,
+        cause,
+        "set both periods, the critical one no longer than the whole",
+    )
+    .filter(|_| is_longer)
 }
 
 fn shutdown_by_priority(kubelet: &Merged) -> Option<Clash> {
@@ -182,8 +219,10 @@ fn shutdown_by_priority(kubelet: &Merged) -> Option<Clash> {
     let other = ["shutdownGracePeriod", "shutdownGracePeriodCriticalPods"]
         .into_iter()
         .find(|key| is_above_zero(kubelet, key))?;
-    let cause =
-        format!("periods by pod priority cannot stand beside {}", stated(kubelet, other, ""));
+    let cause = format!(
+        "periods by pod priority cannot stand beside {}",
+        stated(kubelet, other, "")
+    );
     let help = "set shutdownGracePeriod and shutdownGracePeriodCriticalPods to 0s";
     clash(&[by_priority, other], cause, help).filter(|_| is_given(kubelet, by_priority))
 }
@@ -197,7 +236,9 @@ fn soft_eviction(kubelet: &Merged) -> Option<Clash> {
     let bare = kubelet.entries(limits).into_iter().find(|limit| {
         is_signal(limit.name)
             && !SWITCHED_OFF.contains(&limit.value)
-            && periods.iter().all(|period| is_signal(period.name) && period.name != limit.name)
+            && periods
+                .iter()
+                .all(|period| is_signal(period.name) && period.name != limit.name)
     })?;
     clash(
         &keys,
@@ -207,8 +248,13 @@ fn soft_eviction(kubelet: &Merged) -> Option<Clash> {
 }
 
 fn reserved_cpus(kubelet: &Merged) -> Option<Clash> {
-    let cgroup = defaults::RESERVED_CGROUPS.into_iter().find(|key| is_given(kubelet, key))?;
-    let cause = format!("reservedSystemCPUs cannot stand beside {}", stated(kubelet, cgroup, ""));
+    let cgroup = defaults::RESERVED_CGROUPS
+        .into_iter()
+        .find(|key| is_given(kubelet, key))?;
+    let cause = format!(
+        "reservedSystemCPUs cannot stand beside {}",
+        stated(kubelet, cgroup, "")
+    );
     let help = "set systemReservedCgroup and kubeReservedCgroup to \"\"";
     clash(&["reservedSystemCPUs", cgroup], cause, help)
         .filter(|_| is_given(kubelet, "reservedSystemCPUs"))
@@ -259,31 +305,49 @@ fn system_cgroups(kubelet: &Merged) -> Option<Clash> {
     let keys @ [system, root] = ["systemCgroups", "cgroupRoot"];
     let lacks_root =
         is_given(kubelet, system) && !is_given(kubelet, root) && kubelet.knows_default_of(root);
-    clash(&keys, "systemCgroups is set, and cgroupRoot is empty".to_owned(), "set cgroupRoot to /")
-        .filter(|_| lacks_root)
+    clash(
+        &keys,
+        "systemCgroups is set, and cgroupRoot is empty".to_owned(),
+        "set cgroupRoot to /",
+    )
+    .filter(|_| lacks_root)
 }
 
 fn log_query(kubelet: &Merged) -> Option<Clash> {
     let keys @ [query, handler] = ["enableSystemLogQuery", "enableSystemLogHandler"];
     let lacks_handler = is_on(kubelet, query) && kubelet.switch(handler) == Some(false);
-    clash(&keys, format!("{query} needs {handler}, which is off"), "switch both on, or both off")
-        .filter(|_| lacks_handler)
+    clash(
+        &keys,
+        format!("{query} needs {handler}, which is off"),
+        "switch both on, or both off",
+    )
+    .filter(|_| lacks_handler)
 }
 
 fn allowlist(kubelet: &Merged) -> Option<Clash> {
     const POLICY: &str = "NeverVerifyAllowlistedImages";
-    let keys @ [list, policy] =
-        ["preloadedImagesVerificationAllowlist", "imagePullCredentialsVerificationPolicy"];
+    let keys @ [list, policy] = [
+        "preloadedImagesVerificationAllowlist",
+        "imagePullCredentialsVerificationPolicy",
+    ];
     let is_read = is_gate_on(kubelet, "KubeletEnsureSecretPulledImages")
-        && kubelet.version.is_none_or(|version| version >= Kubernetes(33));
+        && kubelet
+            .version
+            .is_none_or(|version| version >= Kubernetes(33));
     let is_stray = is_given(kubelet, list) && kubelet.text(policy) != POLICY;
-    clash(&keys, format!("{list} needs the policy {POLICY}"), &format!("set {policy} to that"))
-        .filter(|_| is_read && is_stray && !unknown::is_in(kubelet.text(policy)))
+    clash(
+        &keys,
+        format!("{list} needs the policy {POLICY}"),
+        &format!("set {policy} to that"),
+    )
+    .filter(|_| is_read && is_stray && !unknown::is_in(kubelet.text(policy)))
 }
 
 /// In doubt it is taken to be on.
 fn is_gate_on(kubelet: &Merged, gate: &str) -> bool {
-    let Some(known) = Gate::named(gate) else { return true };
+    let Some(known) = Gate::named(gate) else {
+        return true;
+    };
     let given = kubelet.entries("featureGates");
     let switch = |name: &str| {
         given
@@ -291,8 +355,9 @@ fn is_gate_on(kubelet: &Merged, gate: &str) -> bool {
             .rfind(|entry| entry.name == name)
             .map(|entry| Shape::Bool.read(entry.value) != Some(false.into()))
     };
-    let by_default =
-        known.on_since.is_some_and(|since| kubelet.version.is_none_or(|version| version >= since));
+    let by_default = known
+        .on_since
+        .is_some_and(|since| kubelet.version.is_none_or(|version| version >= since));
     // Before its gate came, the kubelet passed over the key.
     let is_passed_over = kubelet.version.is_some_and(|version| version < known.first);
     let may_all_be_on = switch("AllAlpha") == Some(true) || switch("AllBeta") == Some(true);

@@ -8,7 +8,8 @@ use crate::syntax::script::{Command, Pipeline, pipefail};
 const BRIEF_WRITERS: [&str; 2] = ["echo", "printf"];
 
 fn stopping_scripts<'a>(node: &'a Node) -> impl Iterator<Item = &'a Piece> {
-    node.typed_scripts().filter(|piece| piece.stops_on_failure() && piece.kind == Kind::Shell)
+    node.typed_scripts()
+        .filter(|piece| piece.stops_on_failure() && piece.kind == Kind::Shell)
 }
 
 /// A program that writes to a pipe whose reader has gone is ended by SIGPIPE. Only the scripts to
@@ -17,7 +18,9 @@ pub fn early_ends(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in stopping_scripts(node).filter(|piece| pipefail::is_added_to_stage(&piece.text)) {
         for pipeline in &piece.script.pipelines {
-            let Some(reader) = early_reader(piece, pipeline) else { continue };
+            let Some(reader) = early_reader(piece, pipeline) else {
+                continue;
+            };
             let message = format!(
                 "this script pipes a download, so it runs with pipefail; `{}` may end before the program in front of it has written everything, and the pipeline then fails",
                 reader.program()
@@ -31,7 +34,10 @@ pub fn early_ends(node: &Node) -> Vec<Finding> {
 }
 
 fn early_reader<'a>(piece: &'a Piece, pipeline: &Pipeline) -> Option<&'a Command> {
-    let after = piece.text.get(pipeline.members.last()?.end..)?.trim_start_matches([' ', ')', '"']);
+    let after = piece
+        .text
+        .get(pipeline.members.last()?.end..)?
+        .trim_start_matches([' ', ')', '"']);
     if after.starts_with("|| true") || after.starts_with("|| :") {
         return None;
     }
@@ -60,9 +66,9 @@ fn ends_early(reader: &Command) -> bool {
 
 fn stops_at_a_match(word: &str) -> bool {
     match word.strip_prefix("--") {
-        Some(name) => {
-            ["quiet", "silent", "max-count"].iter().any(|option| name.starts_with(option))
-        }
+        Some(name) => ["quiet", "silent", "max-count"]
+            .iter()
+            .any(|option| name.starts_with(option)),
         None => word.starts_with('-') && word.contains(['q', 'm', 'l']),
     }
 }
@@ -70,7 +76,9 @@ fn stops_at_a_match(word: &str) -> bool {
 /// As in `1q`, `/word/q` and `/word/{p;q}`.
 fn has_quit_command(program: &str) -> bool {
     program.split([';', '{', '}']).any(|command| {
-        let Some(address) = command.trim().strip_suffix(['q', 'Q']) else { return false };
+        let Some(address) = command.trim().strip_suffix(['q', 'Q']) else {
+            return false;
+        };
         address.is_empty() || address.ends_with(|c: char| c == '/' || c.is_ascii_digit())
     })
 }
@@ -80,10 +88,19 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
     for piece in stopping_scripts(node) {
         // One finding is enough, since one line mends the whole script.
-        let Some(command) = pipefail::piped_downloads(&piece.script).next() else { continue };
-        let run = Run { piece, command, is_before_bootstrap: false };
-        let is_on_purpose =
-            piece.script.commands.iter().any(|other| pipefail::switch(other) == Some(false));
+        let Some(command) = pipefail::piped_downloads(&piece.script).next() else {
+            continue;
+        };
+        let run = Run {
+            piece,
+            command,
+            is_before_bootstrap: false,
+        };
+        let is_on_purpose = piece
+            .script
+            .commands
+            .iter()
+            .any(|other| pipefail::switch(other) == Some(false));
         // A function runs with the options of the place where it is called.
         let may_have_it = command.flow.is_conditional && piece.text.contains("pipefail");
         if run.has_pipefail() || is_on_purpose || may_have_it {
@@ -92,7 +109,11 @@ pub fn unguarded_downloads(node: &Node) -> Vec<Finding> {
 
         let message = "if this download fails, the pipeline still has the status of its last program, so the script goes on";
         let help = "run the script with bash, and put `set -o pipefail` above this line";
-        findings.push(Finding::warning(Rule::HiddenFailure, message).help(help).there(run.at()));
+        findings.push(
+            Finding::warning(Rule::HiddenFailure, message)
+                .help(help)
+                .there(run.at()),
+        );
     }
     findings
 }

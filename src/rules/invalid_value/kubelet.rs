@@ -50,15 +50,22 @@ const LIMITS: &[Limit] = &[
 
 pub fn limits(node: &Node) -> Vec<Finding> {
     let kubelet = Merged::of(node, node.kubernetes);
-    let applies = |limit: &&Limit| node.kubernetes.is_none_or(|own| own >= Kubernetes(limit.since));
-    let judge = |Limit { key, takes, holds, .. }: &Limit| {
+    let applies = |limit: &&Limit| {
+        node.kubernetes
+            .is_none_or(|own| own >= Kubernetes(limit.since))
+    };
+    let judge = |Limit {
+                     key, takes, holds, ..
+                 }: &Limit| {
         let setting = kubelet.strongest(key).filter(|own| own.is_typed())?;
         if unknown::is_in(&setting.value) || text::is_placeholder(&setting.value) || holds(setting)
         {
             return None;
         }
-        let message =
-            format!("{key} cannot be `{}`, so {KUBELET_EXITS}", text::excerpt(&setting.value));
+        let message = format!(
+            "{key} cannot be `{}`, so {KUBELET_EXITS}",
+            text::excerpt(&setting.value)
+        );
         let finding = Finding::error(Rule::InvalidValue, message).help(format!("it takes {takes}"));
         Some(finding.there(setting.at.clone()))
     };
@@ -79,7 +86,9 @@ fn is_a_second_or_none(setting: &Setting) -> bool {
 }
 
 fn has_a_restart_period(setting: &Setting) -> bool {
-    let period = setting.data["maxContainerRestartPeriod"].as_str().unwrap_or_default();
+    let period = setting.data["maxContainerRestartPeriod"]
+        .as_str()
+        .unwrap_or_default();
     seconds(period, |time| (1.0..=300.0).contains(&time))
 }
 
@@ -88,12 +97,16 @@ fn is_namespaced(sysctl: &str) -> bool {
     #[rustfmt::skip]
     const OF_A_POD: [&str; 8] =
         ["net", "fs.mqueue", "kernel.shm", "kernel.msg", "kernel.sem", "kernel.domainname", "kernel.hostname", "user"];
-    OF_A_POD.iter().any(|start| sysctl.replace('/', ".").starts_with(start))
+    OF_A_POD
+        .iter()
+        .any(|start| sysctl.replace('/', ".").starts_with(start))
 }
 
 fn is_enforceable(setting: &Setting) -> bool {
     let mut seen = HashSet::new();
-    let mut names = setting.items().map(|name| name.trim_end_matches("-compressible"));
+    let mut names = setting
+        .items()
+        .map(|name| name.trim_end_matches("-compressible"));
     setting.value == "none"
         || names.all(|name| {
             matches!(name, "pods" | "system-reserved" | "kube-reserved") && seen.insert(name)
@@ -101,7 +114,9 @@ fn is_enforceable(setting: &Setting) -> bool {
 }
 
 fn amounts(setting: &Setting) -> impl Iterator<Item = &str> {
-    setting.items().filter_map(|item| Some(item.split_once(['=', '<'])?.1))
+    setting
+        .items()
+        .filter_map(|item| Some(item.split_once(['=', '<'])?.1))
 }
 
 fn is_zero(quantity: &str) -> bool {
@@ -122,7 +137,9 @@ fn are_taints(setting: &Setting) -> bool {
     setting.data.as_array().into_iter().flatten().all(|taint| {
         let [key, value, effect] = ["key", "value", "effect"].map(|name| taint[name].as_str());
         let spelt = |(key, effect)| format!("{key}={}:{effect}", value.unwrap_or_default());
-        key.zip(effect).map(spelt).is_none_or(|text| text.parse::<Taint>().is_ok())
+        key.zip(effect)
+            .map(spelt)
+            .is_none_or(|text| text.parse::<Taint>().is_ok())
     })
 }
 

@@ -39,7 +39,10 @@ pub fn of_preset(preset: &Document) -> Vec<Finding> {
 }
 
 pub fn of_file(text: &str, hints: Hints) -> Vec<Finding> {
-    check::check(&contents("example", format!("{text}\n").as_bytes(), hints), AskBash::InDoubt)
+    check::check(
+        &contents("example", format!("{text}\n").as_bytes(), hints),
+        AskBash::InDoubt,
+    )
 }
 
 /// The preset without the facts about its cluster that its export has no place for.
@@ -49,7 +52,10 @@ pub fn as_exported(preset: &Document) -> Document {
         route.fate == Fate::NotNeeded
             && [Key::Region, Key::Endpoint, Key::ServiceCidr].contains(&route.key)
     });
-    with(preset, &Vec::from_iter(routes.iter().map(|route| (route.key, ""))))
+    with(
+        preset,
+        &Vec::from_iter(routes.iter().map(|route| (route.key, ""))),
+    )
 }
 
 /// What `check` says of the preset's export. Nothing if the preset is refused.
@@ -57,8 +63,17 @@ pub fn of_export(preset: &Document) -> Option<Vec<Finding>> {
     let sketch = export::sketch(preset);
     let (target, preset) = (sketch.target(), &sketch.preset);
     let (os, mode) = (Some(preset.os), Some(preset.mode));
-    let hints = Hints { os, mode, kubernetes: preset.cluster.kubernetes, ..Hints::default() };
-    let read = contents(&format!("export.{}", target.extension()), sketch.text.as_bytes(), hints);
+    let hints = Hints {
+        os,
+        mode,
+        kubernetes: preset.cluster.kubernetes,
+        ..Hints::default()
+    };
+    let read = contents(
+        &format!("export.{}", target.extension()),
+        sketch.text.as_bytes(),
+        hints,
+    );
     (!sketch.has_errors()).then(|| check::check(&read, AskBash::InDoubt))
 }
 
@@ -71,15 +86,23 @@ pub fn of_import(text: &str, flags: &str) -> Vec<Finding> {
 /// A self-managed group that lacks nothing, with these fields.
 pub fn preset(os: Os, fields: &[(Key, &str)]) -> Document {
     let base = complete((os, AmiMode::SelfManaged), Target::UserData);
-    with(&with(&base, &[(Key::Kubernetes, version(os)), (Key::Role, "nodes")]), fields)
+    with(
+        &with(
+            &base,
+            &[(Key::Kubernetes, version(os)), (Key::Role, "nodes")],
+        ),
+        fields,
+    )
 }
 
 /// The text in each field of a preset that can hold it, with the name of that field.
 pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
     match input {
         Sample::Commands(os) => {
-            let setup =
-                format!("[{{ commands = [{{ run = {} }}] }}]", toml_edit::Value::from(text));
+            let setup = format!(
+                "[{{ commands = [{{ run = {} }}] }}]",
+                toml_edit::Value::from(text)
+            );
             let mut forms = vec![
                 ("pre", preset(os, &[(Key::Pre, text)])),
                 (SET_UP, preset(os, &[(Key::Setup, &setup)])),
@@ -96,7 +119,10 @@ pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
         }
         Sample::NodeConfig => vec![("nodeconfig", preset(Os::Al2023, &[(Key::NodeConfig, text)]))],
         Sample::Settings => {
-            vec![("bottlerocket", preset(Os::Bottlerocket, &[(Key::Bottlerocket, text)]))]
+            vec![(
+                "bottlerocket",
+                preset(Os::Bottlerocket, &[(Key::Bottlerocket, text)]),
+            )]
         }
         Sample::Preset => vec![(WHOLE, Document::parse(text, Origin::default()).unwrap())],
         Sample::File(_) | Sample::Import(_) | Sample::Log => Vec::new(),
@@ -106,9 +132,10 @@ pub fn presets(input: Sample, text: &str) -> Vec<(&'static str, Document)> {
 /// The user data that an operator would write for the same node.
 pub fn foreign_file(input: Sample, text: &str) -> Option<(String, Hints)> {
     let (os, file) = match input {
-        Sample::Commands(os @ (Os::Al2 | Os::Ubuntu)) => {
-            (os, format!("#!/bin/bash\n{text}\n/etc/eks/bootstrap.sh prod"))
-        }
+        Sample::Commands(os @ (Os::Al2 | Os::Ubuntu)) => (
+            os,
+            format!("#!/bin/bash\n{text}\n/etc/eks/bootstrap.sh prod"),
+        ),
         Sample::Commands(Os::Al2023) => {
             let script = format!("Content-Type: text/x-shellscript\n\n#!/bin/bash\n{text}");
             (Os::Al2023, mime(&[&node_config(""), &script]))

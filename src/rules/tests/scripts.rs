@@ -144,11 +144,16 @@ const CASES: &[(Os, Key, &str, &str)] = &[
 fn each_script_gets_exactly_its_findings() {
     let mut wrong = Vec::new();
     for (os, stage, script, wanted) in CASES {
-        let findings =
-            of_preset(&preset(*os, &[(*stage, script), (Key::To, "terraform"), (Key::Role, "")]));
-        let loud = findings.iter().filter(|finding| finding.severity != Severity::Note);
-        let found: Vec<_> =
-            loud.map(|finding| format!("{} {}", finding.severity.id(), finding.rule)).collect();
+        let findings = of_preset(&preset(
+            *os,
+            &[(*stage, script), (Key::To, "terraform"), (Key::Role, "")],
+        ));
+        let loud = findings
+            .iter()
+            .filter(|finding| finding.severity != Severity::Note);
+        let found: Vec<_> = loud
+            .map(|finding| format!("{} {}", finding.severity.id(), finding.rule))
+            .collect();
         wrong.extend((found.join(", ") != *wanted).then(|| format!("{script:?}: {found:?}")));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));

@@ -50,7 +50,9 @@ const KUBELET: &[(&str, &str, &str)] = &[
 ];
 
 fn verdict(findings: &[Finding]) -> String {
-    let about_settings = findings.iter().filter(|finding| finding.rule != Rule::VersionUnknown);
+    let about_settings = findings
+        .iter()
+        .filter(|finding| finding.rule != Rule::VersionUnknown);
     let found: Vec<_> = about_settings
         .map(|finding| format!("{} {}", finding.severity.id(), finding.rule))
         .collect();
@@ -62,8 +64,10 @@ fn kubelet_settings_are_judged_with_those_of_the_ami() {
     let mut wrong = Vec::new();
     for (version, config, wanted) in KUBELET {
         let spec = format!("kubelet:\n  config: {{ {config} }}");
-        let of_preset =
-            of_preset(&preset(Os::Al2023, &[(Key::Kubernetes, version), (Key::NodeConfig, &spec)]));
+        let of_preset = of_preset(&preset(
+            Os::Al2023,
+            &[(Key::Kubernetes, version), (Key::NodeConfig, &spec)],
+        ));
         let (file, _) = foreign_file(Sample::NodeConfig, &spec).unwrap();
         for found in [
             verdict(&of_preset),
@@ -84,14 +88,19 @@ fn a_clash_with_a_default_is_no_error_beside_settings_that_are_out_of_sight() {
         verdict(&findings)
     };
     assert_eq!(loud("--image-gc-high-threshold=70"), "error conflict");
-    assert_eq!(loud("--image-gc-high-threshold=70 $MORE"), "warning conflict");
+    assert_eq!(
+        loud("--image-gc-high-threshold=70 $MORE"),
+        "warning conflict"
+    );
     // bootstrap.sh makes room for this flag.
     assert_eq!(loud("--reserved-cpus=0"), "");
 }
 
 #[test]
 fn a_preset_makes_room_for_reserved_cpus() {
-    let findings =
-        of_preset(&preset(Os::Al2023, &[(Key::KubeletConfig, "reservedSystemCPUs = '0'")]));
+    let findings = of_preset(&preset(
+        Os::Al2023,
+        &[(Key::KubeletConfig, "reservedSystemCPUs = '0'")],
+    ));
     assert_eq!(verdict(&findings), "");
 }

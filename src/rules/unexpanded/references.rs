@@ -16,8 +16,16 @@ const NAMED_VALUES: [&str; 10] = [
 ];
 
 /// How the types of resources start, for the providers that are usual beside EKS.
-const RESOURCE_TYPES: [&str; 8] =
-    ["aws_", "awscc_", "kubernetes_", "helm_", "random_", "tls_", "time_", "vault_"];
+const RESOURCE_TYPES: [&str; 8] = [
+    "aws_",
+    "awscc_",
+    "kubernetes_",
+    "helm_",
+    "random_",
+    "tls_",
+    "time_",
+    "vault_",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Shape {
@@ -65,8 +73,11 @@ fn judge(piece: &Piece, offset: usize, shape: Shape, is_expanded: bool) -> Optio
     let length = "${".len() + expression_at(text, offset).len();
     let end = offset + length + usize::from(text[offset + length..].starts_with('}'));
     let typed = text::excerpt(text[offset..end].trim_end());
-    let whose =
-        if shape == Shape::Reference { "is Terraform's" } else { "is a template's expression" };
+    let whose = if shape == Shape::Reference {
+        "is Terraform's"
+    } else {
+        "is a template's expression"
+    };
     let outcome = if is_expanded {
         "bash fails on it as a bad substitution"
     } else {
@@ -79,7 +90,10 @@ fn judge(piece: &Piece, offset: usize, shape: Shape, is_expanded: bool) -> Optio
 }
 
 fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
-    piece.text.at(offset).is_some_and(|at| at.file.key().is_some())
+    piece
+        .text
+        .at(offset)
+        .is_some_and(|at| at.file.key().is_some())
 }
 
 /// What follows the `${` at `offset`, up to its `}` or the end of the line.
@@ -91,11 +105,16 @@ fn expression_at(text: &str, offset: usize) -> &str {
 
 fn is_escaped_or_a_comment(text: &str, offset: usize) -> bool {
     let before = text[..offset].rsplit('\n').next().unwrap_or_default();
-    let is_outside_quotes =
-        |code: &str| ['"', '\''].iter().all(|quote| code.matches(*quote).count().is_multiple_of(2));
+    let is_outside_quotes = |code: &str| {
+        ['"', '\'']
+            .iter()
+            .all(|quote| code.matches(*quote).count().is_multiple_of(2))
+    };
     before.ends_with(['\\', '`', '$'])
         || before.trim_start().starts_with('#')
-        || before.split_once(" # ").is_some_and(|(code, _)| is_outside_quotes(code))
+        || before
+            .split_once(" # ")
+            .is_some_and(|(code, _)| is_outside_quotes(code))
 }
 
 fn shape_of(expression: &str) -> Option<Shape> {
@@ -126,12 +145,21 @@ fn shape_of(expression: &str) -> Option<Shape> {
 }
 
 fn starts_with_a_reference(expression: &str) -> bool {
-    if NAMED_VALUES.iter().any(|start| expression.starts_with(start)) {
+    if NAMED_VALUES
+        .iter()
+        .any(|start| expression.starts_with(start))
+    {
         return true;
     }
     // A resource's attribute is TYPE.NAME.ATTRIBUTE, and `${aws_region:-a.b.c}` is none.
-    let Some((of_type, rest)) = expression.split_once('.') else { return false };
-    RESOURCE_TYPES.iter().any(|start| of_type.starts_with(start))
-        && of_type.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+    let Some((of_type, rest)) = expression.split_once('.') else {
+        return false;
+    };
+    RESOURCE_TYPES
+        .iter()
+        .any(|start| of_type.starts_with(start))
+        && of_type
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
         && rest.contains('.')
 }

@@ -36,7 +36,10 @@ pub fn check(node: &Node, run: Run) -> Option<Finding> {
     if program == "nodeadm" && node.os.has_bootstrap_sh() {
         let message = format!("{} has no nodeadm, so this fails", node.os.name());
         let finding = Finding::error(Rule::WrongFormat, message);
-        return Some(unless_guarded(run, finding.help("call /etc/eks/bootstrap.sh")));
+        return Some(unless_guarded(
+            run,
+            finding.help("call /etc/eks/bootstrap.sh"),
+        ));
     }
 
     let finding = match program {
@@ -50,7 +53,11 @@ pub fn check(node: &Node, run: Run) -> Option<Finding> {
 fn needed_program(command: &Command) -> &str {
     let starts_docker = commands::starts_a_unit(command)
         && (command.has("docker") || command.has("docker.service"));
-    if starts_docker { "docker" } else { command.program() }
+    if starts_docker {
+        "docker"
+    } else {
+        command.program()
+    }
 }
 
 fn missing(node: &Node, run: Run, program: &str, instead: &str) -> Finding {
@@ -72,7 +79,9 @@ fn foreign_package_manager(node: &Node, run: Run, program: &str) -> Option<Findi
 
     let finding = missing(node, run, program, instead);
     if finding.is_error()
-        && node.runs().any(|other| other.command.has("install") && other.command.has(program))
+        && node
+            .runs()
+            .any(|other| other.command.has("install") && other.command.has(program))
     {
         return None;
     }
@@ -137,7 +146,9 @@ fn may_install_anything(node: &Node, run: Run) -> bool {
         !other.piece.is_ours() && !is_our_set_up && is_an_installer(other.command)
     };
 
-    let mut earlier = node.runs().take_while(|other| !std::ptr::eq(other.command, run.command));
+    let mut earlier = node
+        .runs()
+        .take_while(|other| !std::ptr::eq(other.command, run.command));
     node.has_unseen_installs
         || writes_files
         || has_unknown_lines
@@ -148,15 +159,20 @@ fn is_an_installer(command: &Command) -> bool {
     let program = command.program();
     if matches!(program, "yum" | "dnf") {
         let is_unclear = |package: &str| {
-            unknown::is_in(package) || OTHER_PACKAGE_NAMES.iter().any(|name| package.contains(name))
+            unknown::is_in(package)
+                || OTHER_PACKAGE_NAMES
+                    .iter()
+                    .any(|name| package.contains(name))
         };
         return command.operands().any(is_unclear);
     }
 
     // The parser takes `bash` off `bash install.sh`, and leaves the script as the program.
     let is_a_script = program.ends_with(".sh") || is_outside_the_system(command);
-    let fills_a_folder_of_programs =
-        command.words.last().is_some_and(|word| word.trim_end_matches('/').ends_with("/bin"));
+    let fills_a_folder_of_programs = command
+        .words
+        .last()
+        .is_some_and(|word| word.trim_end_matches('/').ends_with("/bin"));
     INSTALLERS.contains(&program)
         || unknown::is_in(program)
         || fills_a_folder_of_programs

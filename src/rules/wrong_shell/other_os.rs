@@ -9,8 +9,9 @@ use crate::syntax::script::Command;
 use crate::syntax::text;
 
 /// Keywords and builtins of bash that mean nothing to PowerShell.
-const WORDS_OF_BASH: [&str; 9] =
-    ["then", "elif", "fi", "done", "esac", "export", "source", "unset", "umask"];
+const WORDS_OF_BASH: [&str; 9] = [
+    "then", "elif", "fi", "done", "esac", "export", "source", "unset", "umask",
+];
 
 #[rustfmt::skip]
 const PROGRAMS_OF_LINUX: [&str; 16] = [
@@ -19,8 +20,9 @@ const PROGRAMS_OF_LINUX: [&str; 16] = [
 ];
 
 /// Windows Server has none of these, but Git for Windows and its like bring them.
-const PORTED_PROGRAMS: [&str; 10] =
-    ["bash", "sh", "sudo", "chmod", "chown", "ln", "touch", "sed", "awk", "grep"];
+const PORTED_PROGRAMS: [&str; 10] = [
+    "bash", "sh", "sudo", "chmod", "chown", "ln", "touch", "sed", "awk", "grep",
+];
 const SOURCES_OF_PORTS: [&str; 6] = ["git", "msys", "cygwin", "choco", "scoop", "$env:path"];
 
 /// The verbs of the cmdlets that user data mostly calls.
@@ -43,7 +45,11 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
         piece.kind == Kind::PowerShell && !piece.text.trim_start().starts_with("#!")
     });
     for piece in scripts {
-        let signs = piece.script.commands.iter().filter(|command| is_bash(command, may_have_ports));
+        let signs = piece
+            .script
+            .commands
+            .iter()
+            .filter(|command| is_bash(command, may_have_ports));
         let signs = signs.filter(|command| !defines(&piece.text, command.program()));
         // A string that stands alone is only printed.
         let signs = signs.filter(|command| {
@@ -62,14 +68,23 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
             text::excerpt(command.program())
         );
         let help = "rewrite it in PowerShell; if it comes from a base, move it to one that only Linux presets extend";
-        let run = Run { piece, command, is_before_bootstrap: false };
-        findings.push(blame(run, Finding::error(Rule::WrongShell, message).help(help)));
+        let run = Run {
+            piece,
+            command,
+            is_before_bootstrap: false,
+        };
+        findings.push(blame(
+            run,
+            Finding::error(Rule::WrongShell, message).help(help),
+        ));
     }
     findings
 }
 
 fn is_bash(command: &Command, may_have_ports: bool) -> bool {
-    let Some(word) = command.words.first().map(String::as_str) else { return false };
+    let Some(word) = command.words.first().map(String::as_str) else {
+        return false;
+    };
     let sets_shell_options = word == "set"
         && command.arguments().first().is_some_and(|options| {
             options
@@ -83,15 +98,22 @@ fn is_bash(command: &Command, may_have_ports: bool) -> bool {
         || (WORDS_OF_BASH.contains(&word) && !is_in_a_block)
         || PROGRAMS_OF_LINUX.contains(&word)
         || (PORTED_PROGRAMS.contains(&word) && !may_have_ports)
-        || ["/usr/", "/bin/", "/etc/"].iter().any(|folder| word.starts_with(folder))
+        || ["/usr/", "/bin/", "/etc/"]
+            .iter()
+            .any(|folder| word.starts_with(folder))
 }
 
 fn may_have_ports(node: &Node) -> bool {
-    let names_a_source =
-        |script: &str| SOURCES_OF_PORTS.iter().any(|source| script.contains(source));
+    let names_a_source = |script: &str| {
+        SOURCES_OF_PORTS
+            .iter()
+            .any(|source| script.contains(source))
+    };
     node.machine.has_own_image
         || node.has_unseen_installs
-        || node.typed_scripts().any(|piece| names_a_source(&piece.text.to_lowercase()))
+        || node
+            .typed_scripts()
+            .any(|piece| names_a_source(&piece.text.to_lowercase()))
 }
 
 /// Whether a PowerShell script has a function or an alias of this name.
@@ -118,5 +140,8 @@ pub fn powershell_on_linux(node: &Node, run: Run) -> Option<Finding> {
 
     let message = "this is a cmdlet of PowerShell, and a Linux node runs bash, so this line fails";
     let help = "rewrite it in bash; if it comes from a base, move it to one that only Windows presets extend";
-    Some(unless_guarded(run, failing(Rule::WrongShell, run, message).help(help)))
+    Some(unless_guarded(
+        run,
+        failing(Rule::WrongShell, run, message).help(help),
+    ))
 }

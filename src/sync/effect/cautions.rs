@@ -20,11 +20,17 @@ pub struct Caution {
 
 impl Caution {
     pub fn remark(sentence: impl Into<String>) -> Self {
-        Self { sentence: sentence.into(), disrupted_by: None }
+        Self {
+            sentence: sentence.into(),
+            disrupted_by: None,
+        }
     }
 
     pub fn disruption(subject: &str, sentence: impl Into<String>) -> Self {
-        Self { sentence: sentence.into(), disrupted_by: Some(subject.to_owned()) }
+        Self {
+            sentence: sentence.into(),
+            disrupted_by: Some(subject.to_owned()),
+        }
     }
 }
 
@@ -51,7 +57,9 @@ fn size(group: &Group, key: Key) -> Option<u32> {
 
 /// Whether the size falls, or may fall from a value that the file does not show.
 fn may_shrink(old: &Group, new: &Group, key: Key, default: Option<u32>) -> bool {
-    let Some(new_size) = size(new, key) else { return false };
+    let Some(new_size) = size(new, key) else {
+        return false;
+    };
     old.field(key).is_unknown() || size(old, key).or(default).is_some_and(|old| new_size < old)
 }
 
@@ -91,9 +99,14 @@ fn of_eviction(old: &Group, new: &Group) -> Option<Caution> {
     }
 
     let earlier = old.field(Key::Taints).each();
-    let added = new.field(Key::Taints).each().iter().map(|taint| taint.str()).find(|taint| {
-        taint.ends_with(":NoExecute") && earlier.iter().all(|old| old.str() != *taint)
-    })?;
+    let added = new
+        .field(Key::Taints)
+        .each()
+        .iter()
+        .map(|taint| taint.str())
+        .find(|taint| {
+            taint.ends_with(":NoExecute") && earlier.iter().all(|old| old.str() != *taint)
+        })?;
     let sentence = format!("The taint {added} evicts every running pod that does not tolerate it.");
     Some(Caution::disruption("the taints", sentence))
 }
@@ -107,7 +120,9 @@ fn of_role_in_the_module(old: &Group, new: &Group) -> Option<Caution> {
 
     let is_off = |group: &Group, switch: &str| group.written_value(switch).str() == "false";
     let switches = ["create_iam_instance_profile", "create_access_entry"];
-    let switch = switches.into_iter().find(|switch| is_off(new, switch) && !is_off(old, switch))?;
+    let switch = switches
+        .into_iter()
+        .find(|switch| is_off(new, switch) && !is_off(old, switch))?;
     let sentence = "The module deletes what lets the running nodes into the cluster, so they lose their access.";
     Some(Caution::disruption(&format!("`{switch}`"), sentence))
 }
@@ -139,8 +154,11 @@ fn of_failing_stack(manager: Manager, differences: &Differences) -> Option<Cauti
     }
 
     // https://github.com/aws/containers-roadmap/issues/1258
-    let has_effect =
-        |effect| differences.aspects().any(|aspect| manager.effect_of(aspect) == effect);
+    let has_effect = |effect| {
+        differences
+            .aspects()
+            .any(|aspect| manager.effect_of(aspect) == effect)
+    };
     (has_effect(Effect::RollsNodes) && has_effect(Effect::InPlace)).then(|| {
         Caution::remark(
             "EKS refuses a new version together with new sizes, labels, taints or tags, so deploy the two separately.",

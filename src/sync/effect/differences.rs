@@ -25,17 +25,30 @@ const FIELDS: [(Key, Aspect, &str); 10] = [
     (Key::Taints, Aspect::Taints, "the taints"),
     (Key::MinSize, Aspect::Size, "the size"),
     (Key::MaxSize, Aspect::Size, "the size"),
-    (Key::InstanceTypes, Aspect::InstanceTypes, "the instance types"),
+    (
+        Key::InstanceTypes,
+        Aspect::InstanceTypes,
+        "the instance types",
+    ),
     (Key::Subnets, Aspect::Subnets, "the subnets"),
 ];
 
 /// The fields that a tool writes into the user data itself.
-const OF_THE_NODE: [Key; 5] =
-    [Key::MaxPods, Key::ClusterDnsIp, Key::KubeletArgs, Key::KubeletConfig, Key::LocalStorage];
+const OF_THE_NODE: [Key; 5] = [
+    Key::MaxPods,
+    Key::ClusterDnsIp,
+    Key::KubeletArgs,
+    Key::KubeletConfig,
+    Key::LocalStorage,
+];
 
 /// The fields that the module writes into the user data where EKS does not bootstrap the node.
-const OF_THE_BOOTSTRAP: [Key; 4] =
-    [Key::Endpoint, Key::CertificateAuthority, Key::ServiceCidr, Key::IpFamily];
+const OF_THE_BOOTSTRAP: [Key; 4] = [
+    Key::Endpoint,
+    Key::CertificateAuthority,
+    Key::ServiceCidr,
+    Key::IpFamily,
+];
 
 /// The keys whose meaning is compared, and not their spelling.
 const COMPARED_OTHERWISE: [&str; 11] = [
@@ -82,12 +95,19 @@ impl Differences {
     /// The names of the differences in the wanted aspects, other than the user data.
     pub fn names(&self, is_wanted: impl Fn(Aspect) -> bool) -> Vec<&str> {
         let wanted = self.0.iter().filter(|(aspect, _)| is_wanted(*aspect));
-        wanted.map(|(_, name)| name.as_str()).filter(|name| !name.is_empty()).collect()
+        wanted
+            .map(|(_, name)| name.as_str())
+            .filter(|name| !name.is_empty())
+            .collect()
     }
 }
 
 pub fn differences(old: &Group, new: &Group) -> Differences {
-    let mut comparison = Comparison { old, new, found: Differences::default() };
+    let mut comparison = Comparison {
+        old,
+        new,
+        found: Differences::default(),
+    };
 
     comparison.compare(Aspect::UserData, "", user_data);
     for (key, aspect, name) in FIELDS {
@@ -119,15 +139,28 @@ impl Comparison<'_> {
 
         // Where EKS does not pick the AMI, the launch template names it.
         let is_in_the_template = aspect == Aspect::Release && !self.is_ami_left_to_eks();
-        self.found.add(if is_in_the_template { Aspect::Machine } else { aspect }, name);
+        self.found.add(
+            if is_in_the_template {
+                Aspect::Machine
+            } else {
+                aspect
+            },
+            name,
+        );
     }
 
     fn is_ami_left_to_eks(&self) -> bool {
-        [self.old, self.new].iter().any(|group| group.mode == Some(AmiMode::Managed))
+        [self.old, self.new]
+            .iter()
+            .any(|group| group.mode == Some(AmiMode::Managed))
     }
 
     fn compare_images(&mut self) {
-        let aspect = if self.is_ami_left_to_eks() { Aspect::ImageType } else { Aspect::Machine };
+        let aspect = if self.is_ami_left_to_eks() {
+            Aspect::ImageType
+        } else {
+            Aspect::Machine
+        };
         self.compare(aspect, "the AMI type", |group| {
             let traits = [Key::Variant, Key::Release, Key::Architecture];
             let traits = traits.map(|key| group.field(key).str().to_owned());
@@ -160,7 +193,10 @@ impl Comparison<'_> {
     fn note_a_wider_choice(&mut self) {
         let old_rules = self.old.written_value("requirements").items();
         let new_rules = self.new.written_value("requirements").items();
-        if new_rules.iter().all(|rule| old_rules.iter().any(|old| allows_all_of(rule, old))) {
+        if new_rules
+            .iter()
+            .all(|rule| old_rules.iter().any(|old| allows_all_of(rule, old)))
+        {
             self.widen(&[Aspect::InstanceTypes], "the NodePool's requirements");
         }
 
@@ -180,7 +216,11 @@ impl Comparison<'_> {
 
 /// The default of a variable or a parameter is only in the later versions of a group.
 fn in_each_version<T: Ord>(group: &Group, value: impl Fn(&Group) -> T) -> BTreeSet<T> {
-    [group].into_iter().chain(&group.other_versions).map(value).collect()
+    [group]
+        .into_iter()
+        .chain(&group.other_versions)
+        .map(value)
+        .collect()
 }
 
 /// Whether one requirement of a NodePool lets in every node that another did.
@@ -194,7 +234,10 @@ fn allows_all_of(new: &Tree, old: &Tree) -> bool {
 
 fn includes(list: &Tree, other: &Tree) -> bool {
     let items: Vec<_> = list.each().iter().map(Tree::to_json).collect();
-    other.each().iter().all(|item| items.contains(&item.to_json()))
+    other
+        .each()
+        .iter()
+        .all(|item| items.contains(&item.to_json()))
 }
 
 fn aspect_of(key: &str, tool: Target) -> Aspect {
@@ -209,7 +252,11 @@ fn aspect_of(key: &str, tool: Target) -> Aspect {
 }
 
 fn values_of(group: &Group, key: &str, aspect: Aspect) -> Vec<String> {
-    let values = group.written.iter().filter(|(name, _)| name == key).map(|(_, value)| value);
+    let values = group
+        .written
+        .iter()
+        .filter(|(name, _)| name == key)
+        .map(|(_, value)| value);
     if (key, group.tool) == ("template", Target::Karpenter) {
         // The labels and each key of the template's `spec` are compared by themselves.
         return values
@@ -223,7 +270,12 @@ fn user_data(group: &Group) -> Vec<String> {
     let mut texts = vec![group.data.text.to_string()];
     for piece in &group.data.pieces {
         texts.push(piece.text.to_string());
-        texts.extend(piece.documents.iter().map(|document| document.to_json().to_string()));
+        texts.extend(
+            piece
+                .documents
+                .iter()
+                .map(|document| document.to_json().to_string()),
+        );
     }
     texts.extend(group.opened.scripts().map(|script| script.text.to_string()));
 
@@ -231,7 +283,10 @@ fn user_data(group: &Group) -> Vec<String> {
     if group.tool == Target::TerraformAwsEks && group.mode != Some(AmiMode::Managed) {
         keys.extend(OF_THE_BOOTSTRAP);
     }
-    texts.extend(keys.into_iter().map(|key| group.field(key).to_json().to_string()));
+    texts.extend(
+        keys.into_iter()
+            .map(|key| group.field(key).to_json().to_string()),
+    );
     texts
 }
 
@@ -239,8 +294,10 @@ fn user_data(group: &Group) -> Vec<String> {
 fn spelling(value: &Tree, aspect: Aspect) -> Vec<String> {
     if aspect == Aspect::Labels {
         let labels: BTreeMap<_, _> = value.to_table().into_iter().collect();
-        let mut pairs: Vec<_> =
-            labels.iter().map(|(key, value)| format!("{key}={}", json::bare(value))).collect();
+        let mut pairs: Vec<_> = labels
+            .iter()
+            .map(|(key, value)| format!("{key}={}", json::bare(value)))
+            .collect();
         pairs.push(value.str().to_owned());
         return pairs;
     }

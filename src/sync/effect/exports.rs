@@ -17,11 +17,18 @@ pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
         return Verdict::created();
     }
 
-    let (Some(old), Some(new)) = (first_group(earlier, export), first_group(&export.text, export))
-    else {
-        let reason =
-            format!("The file holds no group to compare with: {}.", manager.fate(Effect::Unknown));
-        return Verdict { effect: Effect::Unknown, reason };
+    let (Some(old), Some(new)) = (
+        first_group(earlier, export),
+        first_group(&export.text, export),
+    ) else {
+        let reason = format!(
+            "The file holds no group to compare with: {}.",
+            manager.fate(Effect::Unknown)
+        );
+        return Verdict {
+            effect: Effect::Unknown,
+            reason,
+        };
     };
     if old.tool != new.tool {
         let mut differences = Differences::default();
@@ -38,14 +45,24 @@ fn of_raw_user_data(earlier: &str, export: &Export) -> Differences {
     let decoded = |text: &str| read::text_of(text.as_bytes()).unwrap_or_default();
     let is_only_spelt_otherwise =
         export.target() == Target::UserDataBase64 && decoded(earlier) == decoded(&export.text);
-    if is_only_spelt_otherwise { Differences::default() } else { Differences::of_user_data() }
+    if is_only_spelt_otherwise {
+        Differences::default()
+    } else {
+        Differences::of_user_data()
+    }
 }
 
 fn first_group(text: &str, export: &Export) -> Option<Group> {
-    let text =
-        if export.preset.export.fragment { in_a_group(text, export) } else { text.to_owned() };
+    let text = if export.preset.export.fragment {
+        in_a_group(text, export)
+    } else {
+        text.to_owned()
+    };
     let name = format!("export.{}", export.target().extension());
-    let hints = read::Hints { os: Some(export.preset.os), ..read::Hints::default() };
+    let hints = read::Hints {
+        os: Some(export.preset.os),
+        ..read::Hints::default()
+    };
     match Reader::new(hints).read(&name, None, text.as_bytes()).ok()? {
         Reading::Groups(contents) => contents.groups.into_iter().next(),
         Reading::Preset(_) => None,
@@ -56,15 +73,20 @@ fn first_group(text: &str, export: &Export) -> Option<Group> {
 fn in_a_group(fragment: &str, export: &Export) -> String {
     let (image, is_managed) = (export.preset.image(), export.preset.mode.is_managed_group());
     let in_yaml = |start: String, depth: usize| {
-        fragment.lines().fold(start, |all, line| format!("{all}\n{}{line}", " ".repeat(depth)))
-            + "\n"
+        fragment.lines().fold(start, |all, line| {
+            format!("{all}\n{}{line}", " ".repeat(depth))
+        }) + "\n"
     };
     let in_module =
         |source: &str| format!("module \"group\" {{\nsource = \"{source}\"\n{fragment}}}\n");
     match export.target() {
         Target::Eksctl => {
             let (list, family) = (
-                if is_managed { "managedNodeGroups" } else { "nodeGroups" },
+                if is_managed {
+                    "managedNodeGroups"
+                } else {
+                    "nodeGroups"
+                },
                 image.eksctl_family(),
             );
             in_yaml(

@@ -41,7 +41,9 @@ pub fn compare(
     let mut deleted = Vec::new();
     for name in names {
         let (before, after) = (old.get(name), new.get(name));
-        let Some((purpose, _)) = before.or(after).filter(|_| before != after) else { continue };
+        let Some((purpose, _)) = before.or(after).filter(|_| before != after) else {
+            continue;
+        };
         let is_changed = before.is_some() && after.is_some();
         match purpose {
             Purpose::OfTheGroup => {}
@@ -78,7 +80,9 @@ pub fn compare(
 fn resources_of(export: &str, target: Target) -> Resources {
     if target.is_terraform() {
         let declared = declarations::of(export).into_iter();
-        declared.map(|item| (item.address(), (purpose_in_terraform(&item), item.code))).collect()
+        declared
+            .map(|item| (item.address(), (purpose_in_terraform(&item), item.code)))
+            .collect()
     } else if target == Target::Cloudformation {
         resources_of_stack(export)
     } else {

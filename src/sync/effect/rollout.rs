@@ -34,8 +34,10 @@ pub struct Obstacle {
 }
 
 /// Where a group of plain Terraform names its launch template.
-const TEMPLATE_BLOCKS: [&str; 2] =
-    ["launch_template", "mixed_instances_policy.launch_template.launch_template_specification"];
+const TEMPLATE_BLOCKS: [&str; 2] = [
+    "launch_template",
+    "mixed_instances_policy.launch_template.launch_template_specification",
+];
 
 /// In `ignore_changes`, each of these keeps the group on the version that it has.
 const PATHS_TO_THE_VERSION: [&str; 7] = [
@@ -83,12 +85,20 @@ impl Rollout {
     }
 
     fn never(cause: String, help: &'static str, value: &Tree) -> Self {
-        Self::Never(Obstacle { cause, help, at: value.at.clone() })
+        Self::Never(Obstacle {
+            cause,
+            help,
+            at: value.at.clone(),
+        })
     }
 
     /// EKS turns `$Latest` and `$Default` into a number, so Terraform sees a change at each plan.
     fn by_alias(group: &Group) -> Self {
-        if group.mode == Some(AmiMode::SelfManaged) { Self::AtLaunch } else { Self::AtOnce }
+        if group.mode == Some(AmiMode::SelfManaged) {
+            Self::AtLaunch
+        } else {
+            Self::AtOnce
+        }
     }
 
     /// For a version that is neither an alias nor an attribute of the launch template.
@@ -120,7 +130,10 @@ fn of_resources(group: &Group) -> Rollout {
     // The line shows the attribute also where the template sets that to a number.
     let names = |attribute: &str| {
         unknown::reveal(version.str()).contains(attribute)
-            || version.at.as_ref().is_some_and(|at| at.text().contains(attribute))
+            || version
+                .at
+                .as_ref()
+                .is_some_and(|at| at.text().contains(attribute))
     };
     // With no version, an Auto Scaling group takes `$Default`.
     // https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group#launch_template
@@ -159,7 +172,11 @@ fn of_terraform_aws_eks(group: &Group) -> Rollout {
         let help = "remove `update_launch_template_default_version`, and any `launch_template_default_version`";
         return Rollout::never(cause.to_owned(), help, moves_the_default);
     }
-    if version.is_set() { Rollout::by_alias(group) } else { Rollout::AtOnce }
+    if version.is_set() {
+        Rollout::by_alias(group)
+    } else {
+        Rollout::AtOnce
+    }
 }
 
 /// A group that the module replaces starts from the named version too.
@@ -177,7 +194,9 @@ fn of_cloudposse(group: &Group) -> Rollout {
 fn ignored_change(group: &Group, paths: &[&str]) -> Option<Obstacle> {
     let lifecycles = group.written.iter().filter(|(key, _)| key == "lifecycle");
     for item in lifecycles.flat_map(|(_, block)| block.get("ignore_changes").each()) {
-        let typed = unknown::all(item.str()).next().map(|reference| reference.expression);
+        let typed = unknown::all(item.str())
+            .next()
+            .map(|reference| reference.expression);
         let typed = typed.unwrap_or_else(|| item.str().to_owned());
         let path = typed.replace("[0]", "").replace(".0", "");
 

@@ -10,7 +10,11 @@ use crate::preset::Key;
 
 type Fields<'a> = &'a [(Key, &'a str)];
 
-const SIZES: Fields = &[(Key::MinSize, "1"), (Key::DesiredSize, "3"), (Key::MaxSize, "4")];
+const SIZES: Fields = &[
+    (Key::MinSize, "1"),
+    (Key::DesiredSize, "3"),
+    (Key::MaxSize, "4"),
+];
 
 fn verdict(target: Target, mode: AmiMode, change: Fields) -> Verdict {
     let before = with(&complete((Os::Al2023, mode), target), SIZES);
@@ -62,7 +66,13 @@ struct Case {
 }
 
 const fn case(target: Target, mode: AmiMode, change: Fields<'static>, effect: Effect) -> Case {
-    Case { target, mode, change, effect, says: "" }
+    Case {
+        target,
+        mode,
+        change,
+        effect,
+        says: "",
+    }
 }
 
 impl Case {
@@ -88,7 +98,12 @@ fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
     let cases = [
         case(TerraformAwsEks, Custom, RANGE, RollsNodes),
         case(TerraformAwsEks, Managed, RANGE, InPlace),
-        case(Terraform, Managed, &[(Key::Os, "bottlerocket")], ReplacesGroup),
+        case(
+            Terraform,
+            Managed,
+            &[(Key::Os, "bottlerocket")],
+            ReplacesGroup,
+        ),
         case(Terraform, Custom, &[(Key::AmiId, "ami-0999")], RollsNodes),
         case(Cloudformation, SelfManaged, SCRIPT, RollsNodes),
         case(UserData, SelfManaged, SCRIPT, NewNodesOnly),
@@ -117,21 +132,59 @@ fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
         case(Terraform, Managed, &[(Key::MaxSize, "3")], Unknown).saying("terminated"),
         case(TerraformAwsEks, Managed, FEWER, InPlace).saying("ignores a new desired size"),
         case(Cloudposse, Managed, FEWER, InPlace).saying("ignores a new desired size"),
-        case(Terraform, Managed, &[(Key::Taints, "a=b:NoExecute")], Unknown).saying("evicts"),
-        case(Terraform, Managed, &[(Key::Taints, "a=b:NoSchedule")], InPlace),
+        case(
+            Terraform,
+            Managed,
+            &[(Key::Taints, "a=b:NoExecute")],
+            Unknown,
+        )
+        .saying("evicts"),
+        case(
+            Terraform,
+            Managed,
+            &[(Key::Taints, "a=b:NoSchedule")],
+            InPlace,
+        ),
         // Updates that fail.
-        case(Cloudformation, Managed, &[(Key::InstanceTypes, "m7i.large")], ReplacesGroup)
-            .saying("change `group.name` too"),
+        case(
+            Cloudformation,
+            Managed,
+            &[(Key::InstanceTypes, "m7i.large")],
+            ReplacesGroup,
+        )
+        .saying("change `group.name` too"),
         case(Cloudformation, Managed, SCRIPT_AND_SIZE, RollsNodes).saying("separately"),
         // Karpenter.
-        case(Karpenter, Managed, &[(Key::InstanceTypes, "m6id.large, m7i.large")], NewNodesOnly),
-        case(Karpenter, Managed, &[(Key::GroupName, "other")], ReplacesGroup)
-            .saying("until you delete it"),
+        case(
+            Karpenter,
+            Managed,
+            &[(Key::InstanceTypes, "m6id.large, m7i.large")],
+            NewNodesOnly,
+        ),
+        case(
+            Karpenter,
+            Managed,
+            &[(Key::GroupName, "other")],
+            ReplacesGroup,
+        )
+        .saying("until you delete it"),
         // A key that nodesmith does not know.
-        case(TerraformAwsEks, Managed, &[(Key::ModuleExtra, "enable_efa_support = true")], Unknown)
-            .saying("`enable_efa_support`"),
+        case(
+            TerraformAwsEks,
+            Managed,
+            &[(Key::ModuleExtra, "enable_efa_support = true")],
+            Unknown,
+        )
+        .saying("`enable_efa_support`"),
     ];
-    for Case { target, mode, change, effect, says } in cases {
+    for Case {
+        target,
+        mode,
+        change,
+        effect,
+        says,
+    } in cases
+    {
         let found = verdict(target, mode, change);
         assert!(
             found.effect == effect && found.reason.contains(says),
@@ -146,5 +199,8 @@ fn the_command_of_a_stack_names_its_ami_so_that_a_new_one_reaches_it() {
     let export = export(&with(&stack, &[(Key::Kubernetes, "1.33")]));
 
     let command = export.applying().commands.remove(0);
-    assert!(command.contains("AmiId=/aws/service/eks/optimized-ami/1.33/"), "{command}");
+    assert!(
+        command.contains("AmiId=/aws/service/eks/optimized-ami/1.33/"),
+        "{command}"
+    );
 }

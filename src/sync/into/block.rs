@@ -63,7 +63,9 @@ pub fn has_markers(file: &str) -> bool {
 /// The stamp of each first marker in a file, with its line.
 pub fn stamps_in(file: &str) -> Vec<(usize, Stamp)> {
     let lines = file.lines().enumerate();
-    lines.filter_map(|(number, line)| Some((number, stamp_on(line)?))).collect()
+    lines
+        .filter_map(|(number, line)| Some((number, stamp_on(line)?)))
+        .collect()
 }
 
 fn stamp_on(line: &str) -> Option<Stamp> {
@@ -90,8 +92,11 @@ impl Block {
         let (markers, others): (Vec<_>, Vec<_>) = self.comments.into_iter().partition(is_marker);
         self.comments = others;
 
-        let is_inside_a_value =
-            |marker: &Comment| self.entries.iter().any(|entry| entry.lines.contains(&marker.line));
+        let is_inside_a_value = |marker: &Comment| {
+            self.entries
+                .iter()
+                .any(|entry| entry.lines.contains(&marker.line))
+        };
         match &markers[..] {
             [] => {}
             [begin, end]
@@ -113,7 +118,9 @@ impl Block {
     }
 
     pub fn is_marked(&self, line: usize) -> bool {
-        self.marked.as_ref().is_some_and(|marked| marked.contains(&line))
+        self.marked
+            .as_ref()
+            .is_some_and(|marked| marked.contains(&line))
     }
 
     pub fn is_ours(&self, entry: &Entry) -> bool {
@@ -122,7 +129,9 @@ impl Block {
 
     /// Whether this key stands between our markers.
     pub fn has_our_key(&self, key: &str) -> bool {
-        self.entries.iter().any(|entry| entry.key == key && self.is_ours(entry))
+        self.entries
+            .iter()
+            .any(|entry| entry.key == key && self.is_ours(entry))
     }
 
     /// The entries outside our markers.
@@ -132,12 +141,17 @@ impl Block {
 
     /// The lines between the markers.
     pub fn between_markers(&self) -> Option<Range<usize>> {
-        self.marked.as_ref().map(|marked| marked.start + 1..marked.end - 1)
+        self.marked
+            .as_ref()
+            .map(|marked| marked.start + 1..marked.end - 1)
     }
 
     /// What [`Self::content_of`] makes of the lines between the markers.
     pub fn marked_content(&self, file: &File, language: Language) -> Option<String> {
-        let lines: Vec<_> = self.between_markers()?.map(|line| file.line(line)).collect();
+        let lines: Vec<_> = self
+            .between_markers()?
+            .map(|line| file.line(line))
+            .collect();
         Some(self.content_of(&lines, language))
     }
 
@@ -160,6 +174,9 @@ impl Block {
 
 /// The refusal of a group whose keys do not stand in the file.
 pub fn not_written_out(why: &str, help: &str) -> Finding {
-    Finding::error(Rule::Unsupported, format!("this group is not written out in this file: {why}"))
-        .help(help)
+    Finding::error(
+        Rule::Unsupported,
+        format!("this group is not written out in this file: {why}"),
+    )
+    .help(help)
 }

@@ -12,12 +12,19 @@ use crate::read::Group;
 use crate::syntax::text;
 
 /// The facts about the cluster that a preset and a file may both state.
-const OF_THE_CLUSTER: [Key; 4] = [Key::ClusterName, Key::Region, Key::Kubernetes, Key::IpFamily];
+const OF_THE_CLUSTER: [Key; 4] = [
+    Key::ClusterName,
+    Key::Region,
+    Key::Kubernetes,
+    Key::IpFamily,
+];
 
 /// Corrects the routes of the export, which were made for keys that the operator pastes by hand.
 pub fn account_for(fragment: &mut Fragment, file: &TeamFile, group: &Group, keys: &Keys) {
     for key in fragment.export.preset.given.clone() {
-        let Some(place) = place_of(key, fragment, file, group, keys) else { continue };
+        let Some(place) = place_of(key, fragment, file, group, keys) else {
+            continue;
+        };
         let export = &mut fragment.export;
         export
             .findings
@@ -25,9 +32,17 @@ pub fn account_for(fragment: &mut Fragment, file: &TeamFile, group: &Group, keys
         export.routes.retain(|route| route.key != key);
 
         let route = match place {
-            Ok(detail) => Route { key, fate: Fate::Carried, detail },
+            Ok(detail) => Route {
+                key,
+                fate: Fate::Carried,
+                detail,
+            },
             Err(error) => {
-                let route = Route { key, fate: Fate::Refused, detail: error.message.clone() };
+                let route = Route {
+                    key,
+                    fate: Fate::Refused,
+                    detail: error.message.clone(),
+                };
                 export.findings.insert(0, error.at(key));
                 route
             }
@@ -45,8 +60,13 @@ fn place_of(
     group: &Group,
     keys: &Keys,
 ) -> Option<Result<String, Finding>> {
-    let has_route =
-        |fate| fragment.export.routes.iter().any(|route| route.key == key && route.fate == fate);
+    let has_route = |fate| {
+        fragment
+            .export
+            .routes
+            .iter()
+            .any(|route| route.key == key && route.fate == fate)
+    };
     if has_route(Fate::Refused) {
         return None;
     }

@@ -55,7 +55,11 @@ pub fn render<'a>(
     let stated = import::stated(group);
     let (stated_preset, faults_of_the_file) = preset::lower(&stated);
 
-    let mut layers = Layers { document: document.clone(), stated: &stated, taken: BTreeSet::new() };
+    let mut layers = Layers {
+        document: document.clone(),
+        stated: &stated,
+        taken: BTreeSet::new(),
+    };
     layers.document.set_text(Key::To, group.tool.id());
     layers.document.set_text(Key::Fragment, "true");
     if group.tool == Target::Terraform {
@@ -70,7 +74,9 @@ pub fn render<'a>(
         // What stands between our markers is an earlier state of the preset, and no layer below it.
         let line = group.field(key).at.as_ref().and_then(|at| file.line_of(at));
         let is_ours = line.is_some_and(|line| block.is_marked(line));
-        let is_faulty = faults_of_the_file.iter().any(|fault| fault.is_about(&key.path()));
+        let is_faulty = faults_of_the_file
+            .iter()
+            .any(|fault| fault.is_about(&key.path()));
         if !is_ours && !is_faulty {
             layers.take(key);
         }
@@ -83,7 +89,14 @@ pub fn render<'a>(
     }
 
     layers.hide_from(&mut export);
-    Ok(Fragment { export, parts, document, bootstrap, stated, stated_preset })
+    Ok(Fragment {
+        export,
+        parts,
+        document,
+        bootstrap,
+        stated,
+        stated_preset,
+    })
 }
 
 fn bootstrap_of(group: &Group, block: &Block) -> Bootstrap {
@@ -144,7 +157,11 @@ impl Layers<'_> {
     /// edited. One that the user data gives too stays there: on an AMI of the team's own, EKS applies
     /// the group's only after the node has registered.
     fn leave_labels_to_the_group(&mut self, group: &Group) {
-        let cell = group.cells().first().copied().filter(|(_, mode)| *mode != AmiMode::Managed);
+        let cell = group
+            .cells()
+            .first()
+            .copied()
+            .filter(|(_, mode)| *mode != AmiMode::Managed);
         let settings = cell.map(|cell| group.settings(cell)).unwrap_or_default();
 
         for (key, flag) in [(Key::Labels, LABELS), (Key::Taints, TAINTS)] {
@@ -171,8 +188,15 @@ impl Layers<'_> {
         parts: &FragmentParts,
     ) -> bool {
         if export.target().is_terraform() {
-            let wants_a_look_up = parts.outside.iter().any(|address| address.contains("_cluster"));
-            let cluster = if wants_a_look_up { file.root.cluster() } else { None };
+            let wants_a_look_up = parts
+                .outside
+                .iter()
+                .any(|address| address.contains("_cluster"));
+            let cluster = if wants_a_look_up {
+                file.root.cluster()
+            } else {
+                None
+            };
             if let Some(address) = cluster {
                 self.document.set_text(Key::ClusterModule, address);
                 self.taken.insert(Key::ClusterModule);
@@ -196,7 +220,9 @@ impl Layers<'_> {
             let is_about_the_file = self.taken.iter().any(|key| finding.is_about(&key.path()));
             !is_about_the_file || (finding.rule == Rule::Unsupported && finding.is_error())
         });
-        export.routes.retain(|route| !self.taken.contains(&route.key));
+        export
+            .routes
+            .retain(|route| !self.taken.contains(&route.key));
         export.preset.given.retain(|key| !self.taken.contains(key));
     }
 }
@@ -204,7 +230,11 @@ impl Layers<'_> {
 /// The entries of a map or a list, or any other value alone.
 fn items(document: &Document, key: Key) -> Vec<String> {
     let text = document.text(key);
-    let separator = if key.kind() == FieldKind::List { ", " } else { "\n" };
+    let separator = if key.kind() == FieldKind::List {
+        ", "
+    } else {
+        "\n"
+    };
     let items = text.split(separator).filter(|item| !item.is_empty());
     items.map(|item| item.replace("=:", ":")).collect()
 }
@@ -218,7 +248,9 @@ impl Fragment<'_> {
     /// Whether the file has every item that the preset gives to this field.
     pub fn file_includes(&self, key: Key) -> bool {
         let theirs = items(&self.stated, key);
-        items(self.document, key).iter().all(|item| theirs.contains(item))
+        items(self.document, key)
+            .iter()
+            .all(|item| theirs.contains(item))
     }
 
     /// Whether the file says the same of this field as the preset.

@@ -69,12 +69,18 @@ const fn key(
     name: &'static str,
     value: fn(&Preset) -> Value,
 ) -> GroupKey {
-    GroupKey { tool, field, name, value }
+    GroupKey {
+        tool,
+        field,
+        name,
+        value,
+    }
 }
 
 /// The tool's keys for one field. At most one has a value, and then takes the place of the others.
 pub fn of(tool: Target, field: Key) -> impl Iterator<Item = &'static GroupKey> + Clone {
-    KEYS.iter().filter(move |key| key.tool == tool && key.field == field)
+    KEYS.iter()
+        .filter(move |key| key.tool == tool && key.field == field)
 }
 
 impl GroupKey {
@@ -84,7 +90,11 @@ impl GroupKey {
 }
 
 fn if_managed(preset: &Preset, value: Value) -> Value {
-    if preset.mode.is_managed_group() { value } else { Value::Null }
+    if preset.mode.is_managed_group() {
+        value
+    } else {
+        Value::Null
+    }
 }
 
 fn types_if_managed(preset: &Preset) -> Value {
@@ -92,15 +102,30 @@ fn types_if_managed(preset: &Preset) -> Value {
 }
 
 fn only_type(preset: &Preset) -> Value {
-    if let [only] = &preset.group.instance_types[..] { json!(only) } else { Value::Null }
+    if let [only] = &preset.group.instance_types[..] {
+        json!(only)
+    } else {
+        Value::Null
+    }
 }
 
 fn only_type_unless_managed(preset: &Preset) -> Value {
-    if preset.mode.is_managed_group() { Value::Null } else { only_type(preset) }
+    if preset.mode.is_managed_group() {
+        Value::Null
+    } else {
+        only_type(preset)
+    }
 }
 
 fn capacity(preset: &Preset) -> Value {
-    if_managed(preset, json!(if preset.group.is_spot() { "SPOT" } else { "ON_DEMAND" }))
+    if_managed(
+        preset,
+        json!(if preset.group.is_spot() {
+            "SPOT"
+        } else {
+            "ON_DEMAND"
+        }),
+    )
 }
 
 fn ami(preset: &Preset) -> Value {
@@ -108,7 +133,11 @@ fn ami(preset: &Preset) -> Value {
 }
 
 fn release(preset: &Preset) -> Value {
-    let release = preset.group.ami_release.as_ref().filter(|_| preset.mode == AmiMode::Managed);
+    let release = preset
+        .group
+        .ami_release
+        .as_ref()
+        .filter(|_| preset.mode == AmiMode::Managed);
     json!(release.and_then(|release| release.eks_name.as_ref()))
 }
 

@@ -28,7 +28,10 @@ type Item<'a> = (String, Option<Range<usize>>, Option<&'a Expression>);
 
 impl<'a> Outline<'a> {
     pub fn of(file: &'a ParsedFile) -> Self {
-        let mut outline = Self { file, objects: HashMap::new() };
+        let mut outline = Self {
+            file,
+            objects: HashMap::new(),
+        };
         let mut pending: Vec<_> = file
             .body
             .blocks()
@@ -41,7 +44,10 @@ impl<'a> Outline<'a> {
                 Expression::Object(object) => {
                     for (key, value) in object {
                         if let Some((span, inner)) = key.span().zip(last_object(value.expr())) {
-                            outline.objects.entry(outline.line(span.start)).or_insert(inner);
+                            outline
+                                .objects
+                                .entry(outline.line(span.start))
+                                .or_insert(inner);
                         }
                         pending.push(value.expr());
                     }
@@ -58,9 +64,16 @@ impl<'a> Outline<'a> {
     }
 
     pub fn block(&self, group: &Group, line: usize) -> Result<Block, Finding> {
-        let around = self.file.body.blocks().find(|block| self.lines(block.span()).contains(&line));
+        let around = self
+            .file
+            .body
+            .blocks()
+            .find(|block| self.lines(block.span()).contains(&line));
         let is_a_template = around.is_some_and(|block| {
-            block.labels.first().is_some_and(|own| own.as_str() == "aws_launch_template")
+            block
+                .labels
+                .first()
+                .is_some_and(|own| own.as_str() == "aws_launch_template")
         });
         match (around, self.objects.get(&line)) {
             _ if group.tool == Target::Terraform && !is_a_template => Err(not_written_out(
@@ -80,13 +93,20 @@ impl<'a> Outline<'a> {
                         .span()
                         .zip(value.expr().span())
                         .map(|(key, value)| key.start..value.end);
-                    (name.unwrap_or_default().to_owned(), span, Some(value.expr()))
+                    (
+                        name.unwrap_or_default().to_owned(),
+                        span,
+                        Some(value.expr()),
+                    )
                 };
                 let mut quoted = QuotedTexts::default();
                 quoted.visit_object(object);
                 self.of_items(object.span(), object.iter().map(item).collect(), quoted)
             }
-            _ => Err(not_written_out("an expression makes its keys", WRITE_IT_OUT)),
+            _ => Err(not_written_out(
+                "an expression makes its keys",
+                WRITE_IT_OUT,
+            )),
         }
     }
 
@@ -95,10 +115,15 @@ impl<'a> Outline<'a> {
     pub fn surroundings(&self, inner: &Block) -> Option<(&'a structure::Block, Option<&'a str>)> {
         // The opening brace stands on the line above the first key.
         let brace = inner.lines.start - usize::from(!inner.is_empty_braces);
-        let around =
-            self.file.body.blocks().find(|block| self.lines(block.span()).contains(&brace))?;
-        let holder =
-            around.body.attributes().find(|argument| self.lines(argument.span()).contains(&brace));
+        let around = self
+            .file
+            .body
+            .blocks()
+            .find(|block| self.lines(block.span()).contains(&brace))?;
+        let holder = around
+            .body
+            .attributes()
+            .find(|argument| self.lines(argument.span()).contains(&brace));
         Some((around, holder.map(|argument| argument.key.as_str())))
     }
 
@@ -129,19 +154,31 @@ impl<'a> Outline<'a> {
         let (outer, file) = (self.lines(braces.clone()), &self.file.file);
         let entries: Vec<_> = items.into_iter().map(|item| self.entry(item)).collect();
         let indent_of = |line: usize| {
-            file.line(line).split(|c| c != ' ' && c != '\t').next().unwrap_or_default()
+            file.line(line)
+                .split(|c| c != ' ' && c != '\t')
+                .next()
+                .unwrap_or_default()
         };
-        let indent = entries.first().map_or(format!("{}  ", indent_of(outer.start)), |own| {
-            indent_of(own.lines.start).to_owned()
-        });
+        let indent = entries
+            .first()
+            .map_or(format!("{}  ", indent_of(outer.start)), |own| {
+                indent_of(own.lines.start).to_owned()
+            });
         if outer.len() == 1
             && entries.is_empty()
             && file.line(outer.start).matches("{}").count() == 1
         {
-            return Ok(Block { lines: outer, is_empty_braces: true, indent, ..Block::default() });
+            return Ok(Block {
+                lines: outer,
+                is_empty_braces: true,
+                indent,
+                ..Block::default()
+            });
         }
         let lines = outer.start + 1..outer.end.saturating_sub(1);
-        let ends = [lines.start].into_iter().chain(entries.iter().map(|own| own.lines.end));
+        let ends = [lines.start]
+            .into_iter()
+            .chain(entries.iter().map(|own| own.lines.end));
         let starts = entries.iter().map(|own| own.lines.start).chain([lines.end]);
         if ends.zip(starts).any(|(end, next)| end > next) {
             return Err(not_written_out(
@@ -152,7 +189,14 @@ impl<'a> Outline<'a> {
 
         let mut comments = self.comments(braces.unwrap_or_default(), quoted);
         comments.retain(|comment| lines.contains(&comment.line));
-        Block { lines, indent, entries, comments, ..Block::default() }.with_markers()
+        Block {
+            lines,
+            indent,
+            entries,
+            comments,
+            ..Block::default()
+        }
+        .with_markers()
     }
 
     fn entry(&self, (key, span, value): Item) -> Entry {
@@ -160,12 +204,20 @@ impl<'a> Outline<'a> {
         if let Some(value) = value {
             references.visit_expr(value);
         }
-        Entry { key, lines: self.lines(span), references: references.0 }
+        Entry {
+            key,
+            lines: self.lines(span),
+            references: references.0,
+        }
     }
 
     /// The comments in a stretch of the file: all that starts like one, outside the quoted texts.
     fn comments(&self, within: Range<usize>, quoted: QuotedTexts) -> Vec<Comment> {
-        let ends: HashMap<_, _> = quoted.0.into_iter().map(|span| (span.start, span.end)).collect();
+        let ends: HashMap<_, _> = quoted
+            .0
+            .into_iter()
+            .map(|span| (span.start, span.end))
+            .collect();
         let code = self.file.code.as_str();
 
         let mut comments = Vec::new();
@@ -176,7 +228,10 @@ impl<'a> Outline<'a> {
                 offset = *end;
             } else if let Some(length) = length_of_comment(rest) {
                 let text = rest[..length].trim_end().to_owned();
-                comments.push(Comment { line: self.line(offset), text });
+                comments.push(Comment {
+                    line: self.line(offset),
+                    text,
+                });
                 offset += length;
             } else {
                 offset = code.ceil_char_boundary(offset + 1);
@@ -190,7 +245,9 @@ impl<'a> Outline<'a> {
     }
 
     fn lines(&self, span: Option<Range<usize>>) -> Range<usize> {
-        span.map_or(0..0, |span| self.line(span.start)..self.line(span.end.saturating_sub(1)) + 1)
+        span.map_or(0..0, |span| {
+            self.line(span.start)..self.line(span.end.saturating_sub(1)) + 1
+        })
     }
 }
 
@@ -241,7 +298,8 @@ impl Visit for References {
             Expression::Traversal(traversal) if traversal.expr.is_variable() => {
                 let mut bare = expression.clone();
                 bare.decor_mut().clear();
-                self.0.push(text::join(bare.to_string().split_whitespace(), ""));
+                self.0
+                    .push(text::join(bare.to_string().split_whitespace(), ""));
             }
             // This covers `file`, `filebase64` and `templatefile`.
             Expression::FuncCall(call) if call.name.name.contains("file") => {

@@ -54,8 +54,15 @@ impl Keys {
             Language::Hcl => hcl_entries(&export.text),
             Language::Yaml => yaml_entries(file, block, &export.text),
         };
-        let mut choice =
-            Choice { file, group, block, fragment, ours, taken: Vec::new(), fields: Vec::new() };
+        let mut choice = Choice {
+            file,
+            group,
+            block,
+            fragment,
+            ours,
+            taken: Vec::new(),
+            fields: Vec::new(),
+        };
 
         choice.leave_out_what_the_file_has();
         choice.take_keys_of_the_node();
@@ -66,10 +73,20 @@ impl Keys {
         }
         choice.make_the_release_count();
 
-        let Choice { ours, mut taken, fields, .. } = choice;
+        let Choice {
+            ours,
+            mut taken,
+            fields,
+            ..
+        } = choice;
         taken.sort_by_key(|entry| entry.lines.start);
         let (names, texts): (Vec<_>, Vec<_>) = ours.into_iter().unzip();
-        Self { names, text: joined(&texts, file.language), taken, fields }
+        Self {
+            names,
+            text: joined(&texts, file.language),
+            taken,
+            fields,
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -78,14 +95,20 @@ impl Keys {
 
     /// The key between the markers that holds a field about the group.
     pub fn key_for(&self, wanted: Key) -> Option<&'static str> {
-        self.fields.iter().find(|(field, _)| *field == wanted).map(|(_, name)| *name)
+        self.fields
+            .iter()
+            .find(|(field, _)| *field == wanted)
+            .map(|(_, name)| *name)
     }
 }
 
 impl Choice<'_> {
     fn leave_out_what_the_file_has(&mut self) {
         let ours = std::mem::take(&mut self.ours);
-        self.ours = ours.into_iter().filter(|(name, text)| !self.file_has(name, text)).collect();
+        self.ours = ours
+            .into_iter()
+            .filter(|(name, text)| !self.file_has(name, text))
+            .collect();
     }
 
     /// Whether the team's keys say already what one of the fragment's would.
@@ -114,7 +137,9 @@ impl Choice<'_> {
 
     /// Before a self-managed group had that input, `platform` chose its template.
     fn lacks_ami_type(&self) -> bool {
-        let Some(version) = self.group.module_version else { return false };
+        let Some(version) = self.group.module_version else {
+            return false;
+        };
         self.group.mode == Some(AmiMode::SelfManaged)
             && Interface::SelfManagedEntry.availability("ami_type", version)
                 != Availability::Present
@@ -122,8 +147,9 @@ impl Choice<'_> {
 
     fn take_keys_of_the_node(&mut self) {
         for entry in self.block.of_the_team() {
-            let shared =
-                SHARED.iter().find_map(|path| path.strip_prefix(&format!("{}.", entry.key)));
+            let shared = SHARED
+                .iter()
+                .find_map(|path| path.strip_prefix(&format!("{}.", entry.key)));
             let holds_user_data = match shared {
                 Some(inner) => text_of(self.file, self.block, entry).contains(&format!("{inner}:")),
                 None => is_user_data(&entry.key, self.group.tool),
@@ -142,8 +168,9 @@ impl Choice<'_> {
     fn add_field(&mut self, field: Key) {
         let preset = &self.fragment.export.preset;
         let rivals: Vec<_> = group_keys::of(preset.export.to, field).collect();
-        let Some((name, value)) =
-            rivals.iter().find_map(|key| Some((key.name, key.value(preset)?)))
+        let Some((name, value)) = rivals
+            .iter()
+            .find_map(|key| Some((key.name, key.value(preset)?)))
         else {
             return;
         };
@@ -153,7 +180,11 @@ impl Choice<'_> {
             return;
         }
         self.fields.push((field, name));
-        self.add(name, value, &Vec::from_iter(rivals.iter().map(|key| key.name)));
+        self.add(
+            name,
+            value,
+            &Vec::from_iter(rivals.iter().map(|key| key.name)),
+        );
     }
 
     /// Switches the module's own choice of a release off, where the preset names one.
@@ -176,8 +207,10 @@ impl Choice<'_> {
         if self.is_ours(name) {
             return;
         }
-        let theirs =
-            self.block.of_the_team().filter(|entry| replaced.contains(&entry.key.as_str()));
+        let theirs = self
+            .block
+            .of_the_team()
+            .filter(|entry| replaced.contains(&entry.key.as_str()));
         self.taken.extend(theirs.cloned());
 
         let text = match self.file.language {
@@ -189,8 +222,12 @@ impl Choice<'_> {
             Language::Yaml => yaml::write(&Table::from_iter([(name.to_owned(), value)])),
         };
         // It goes before the user data, which is long.
-        let position = self.ours.iter().position(|(ours, _)| is_user_data(ours, self.group.tool));
-        self.ours.insert(position.unwrap_or(self.ours.len()), (name.to_owned(), text));
+        let position = self
+            .ours
+            .iter()
+            .position(|(ours, _)| is_user_data(ours, self.group.tool));
+        self.ours
+            .insert(position.unwrap_or(self.ours.len()), (name.to_owned(), text));
     }
 }
 
@@ -233,11 +270,16 @@ fn squeezed(text: &str) -> String {
 
 /// Each key of a fragment starts a line.
 fn hcl_entries(fragment: &str) -> Vec<(String, String)> {
-    let lines: Vec<_> =
-        fragment.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
+    let lines: Vec<_> = fragment
+        .split_inclusive('\n')
+        .skip_while(|line| line.starts_with('#'))
+        .collect();
     let mut entries: Vec<(String, String)> = Vec::new();
     for (line, is_text) in lines.iter().zip(hcl::in_heredocs(&lines)) {
-        let key = line.split(' ').next().filter(|key| !is_text && hcl::is_name(key));
+        let key = line
+            .split(' ')
+            .next()
+            .filter(|key| !is_text && hcl::is_name(key));
         match (key, entries.last_mut()) {
             (Some(key), _) => entries.push((key.to_owned(), (*line).to_owned())),
             (None, Some((_, text))) => text.push_str(line),
@@ -252,18 +294,30 @@ fn hcl_entries(fragment: &str) -> Vec<(String, String)> {
 
 fn yaml_entries(file: &TeamFile, block: &Block, fragment: &str) -> Vec<(String, String)> {
     let table_of = |text: &str| {
-        if let Ok(Value::Object(table)) = yaml::read(text) { table } else { Table::new() }
+        if let Ok(Value::Object(table)) = yaml::read(text) {
+            table
+        } else {
+            Table::new()
+        }
     };
     let mut ours = table_of(fragment);
     for path in SHARED {
         let key = path.split('.').next().unwrap_or(path);
-        let Some(entry) = block.entries.iter().find(|entry| entry.key == key) else { continue };
+        let Some(entry) = block.entries.iter().find(|entry| entry.key == key) else {
+            continue;
+        };
         let text = text_of(file, block, entry);
-        let mut theirs =
-            table_of(&format!("{}{}", block.indent, text.trim_start_matches([' ', '-'])));
+        let mut theirs = table_of(&format!(
+            "{}{}",
+            block.indent,
+            text.trim_start_matches([' ', '-'])
+        ));
         let had_ours = json::take(&mut theirs, path).is_some();
         if had_ours || ours.contains_key(key) || block.is_ours(entry) {
-            json::merge(&mut theirs, ours.shift_remove_entry(key).into_iter().collect());
+            json::merge(
+                &mut theirs,
+                ours.shift_remove_entry(key).into_iter().collect(),
+            );
             ours.extend(theirs);
         }
     }
@@ -276,6 +330,8 @@ fn yaml_entries(file: &TeamFile, block: &Block, fragment: &str) -> Vec<(String, 
 /// In HCL an empty line stands on either side of a long value.
 fn joined(texts: &[String], language: Language) -> String {
     let is_long = |text: &String| language == Language::Hcl && text.lines().count() > 1;
-    let runs = texts.chunk_by(|a, b| !is_long(a) && !is_long(b)).map(<[String]>::concat);
+    let runs = texts
+        .chunk_by(|a, b| !is_long(a) && !is_long(b))
+        .map(<[String]>::concat);
     text::join(runs, "\n")
 }

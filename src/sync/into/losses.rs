@@ -57,26 +57,40 @@ fn between_the_markers(file: &TeamFile, edit: &Edit) -> Option<Finding> {
     let is_kept = |at: &At| {
         let line = at.text().trim();
         line.is_empty()
-            || block.comments.iter().any(|comment| comment.line == at.line && comment.text == line)
+            || block
+                .comments
+                .iter()
+                .any(|comment| comment.line == at.line && comment.text == line)
     };
-    let removed =
-        loss::removed_lines(&old, &new).into_iter().map(|line| file.at(first_line + line));
+    let removed = loss::removed_lines(&old, &new)
+        .into_iter()
+        .map(|line| file.at(first_line + line));
     let removed: Vec<_> = removed.filter(|at| !is_kept(at)).collect();
 
     let subject = format!("the text between the markers of {}", edit.group.name);
     let finding = loss::of_overwriting(&subject, edit.author.as_ref()?, &removed)?;
-    Some(if removed.is_empty() { finding.there(Some(file.at(first_line - 1))) } else { finding })
+    Some(if removed.is_empty() {
+        finding.there(Some(file.at(first_line - 1)))
+    } else {
+        finding
+    })
 }
 
 /// A reference stays a reference. Today's value is not the same thing.
 fn lost_references(file: &TeamFile, edit: &Edit, new_block: &Block) -> Vec<Finding> {
-    let ours = new_block.entries.iter().filter(|entry| new_block.is_ours(entry));
+    let ours = new_block
+        .entries
+        .iter()
+        .filter(|entry| new_block.is_ours(entry));
     let kept: HashSet<_> = ours.flat_map(|entry| &entry.references).collect();
 
     let mut losses = Vec::new();
     for entry in &edit.keys.taken {
-        let mut lost: Vec<_> =
-            entry.references.iter().filter(|name| !kept.contains(name)).collect();
+        let mut lost: Vec<_> = entry
+            .references
+            .iter()
+            .filter(|name| !kept.contains(name))
+            .collect();
         lost.sort();
         lost.dedup();
         if lost.is_empty() {
@@ -84,8 +98,10 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &Block) -> Vec<Findi
         }
 
         let mut lines = lines_of(file, entry);
-        let shows_one =
-            |at: &At| lost.iter().any(|name| at.text().contains(name.trim_end_matches(')')));
+        let shows_one = |at: &At| {
+            lost.iter()
+                .any(|name| at.text().contains(name.trim_end_matches(')')))
+        };
         if lines.iter().any(shows_one) {
             lines.retain(shows_one);
         }
@@ -104,14 +120,20 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &Block) -> Vec<Findi
 /// From then on the group would not follow a change there.
 fn hidden_values(file: &TeamFile, edit: &Edit, new: &Group) -> Option<Finding> {
     let Edit { block, keys, .. } = edit;
-    if keys.names.iter().all(|name| block.entries.iter().any(|entry| entry.key == *name)) {
+    if keys
+        .names
+        .iter()
+        .all(|name| block.entries.iter().any(|entry| entry.key == *name))
+    {
         return None;
     }
 
     let identity = |at: &At| (at.file.name.clone(), at.text().to_owned());
     let still_there: HashSet<_> = sources_of(new).iter().map(identity).collect();
     let hidden = sources_of(edit.group).into_iter().find(|at| {
-        let is_in_the_block = file.line_of(at).is_some_and(|line| block.lines.contains(&line));
+        let is_in_the_block = file
+            .line_of(at)
+            .is_some_and(|line| block.lines.contains(&line));
         !is_in_the_block && !at.file.is_decoded() && !still_there.contains(&identity(at))
     })?;
 
@@ -123,7 +145,11 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &Group) -> Option<Finding> {
         hidden.line + 1
     );
     let help = "copy them into the group's own keys first, or pass --force to stop the group from following them";
-    Some(Finding::error(Rule::Conflict, message).help(help).there(edit.group.at.clone()))
+    Some(
+        Finding::error(Rule::Conflict, message)
+            .help(help)
+            .there(edit.group.at.clone()),
+    )
 }
 
 /// Every line that gives the group's nodes something.
@@ -132,7 +158,10 @@ fn sources_of(group: &Group) -> Vec<At> {
     for piece in &group.data.pieces {
         places.extend(piece.text.places().cloned());
     }
-    for key in INHERITED.into_iter().filter(|key| group.field(*key).is_set()) {
+    for key in INHERITED
+        .into_iter()
+        .filter(|key| group.field(*key).is_set())
+    {
         places.extend(group.field(key).places());
     }
     places.retain(|at| !at.text().trim().is_empty());
@@ -141,16 +170,25 @@ fn sources_of(group: &Group) -> Vec<At> {
 
 /// A plain key of the team's, such as a size, to which the preset gives another value.
 fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
-    let Edit { group, keys, block, .. } = edit;
+    let Edit {
+        group, keys, block, ..
+    } = edit;
     let is_plain =
         |name: &str| !keys::is_user_data(name, group.tool) && keys::label_field(name).is_none();
     let is_held = |name: &str| {
-        holds(&new.written_value(name).to_json(), &group.written_value(name).to_json())
+        holds(
+            &new.written_value(name).to_json(),
+            &group.written_value(name).to_json(),
+        )
     };
     let help = "take the field out of the preset, or delete the key from the file; or pass --force";
 
     let mut losses = Vec::new();
-    for entry in keys.taken.iter().filter(|entry| is_plain(&entry.key) && !is_held(&entry.key)) {
+    for entry in keys
+        .taken
+        .iter()
+        .filter(|entry| is_plain(&entry.key) && !is_held(&entry.key))
+    {
         let headline = format!(
             "the preset has another value for `{}`, so writing would remove these lines",
             entry.key
@@ -168,7 +206,11 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
         {
             let message =
                 format!("the group inherits `{name}`, and the preset's value would hide it");
-            losses.push(Finding::error(Rule::Conflict, message).help(help).there(group.at.clone()));
+            losses.push(
+                Finding::error(Rule::Conflict, message)
+                    .help(help)
+                    .there(group.at.clone()),
+            );
         }
     }
     losses

@@ -27,8 +27,12 @@ const STAGES: [(Stage, [Key; 2]); 3] = [
 ];
 
 /// The values of the cluster that user data may spell out.
-const OF_THE_CLUSTER: [Key; 4] =
-    [Key::ClusterName, Key::Endpoint, Key::CertificateAuthority, Key::ServiceCidr];
+const OF_THE_CLUSTER: [Key; 4] = [
+    Key::ClusterName,
+    Key::Endpoint,
+    Key::CertificateAuthority,
+    Key::ServiceCidr,
+];
 
 pub struct LostLine {
     pub at: At,
@@ -88,7 +92,10 @@ pub fn lost_lines(old: &Group, new: &Group, document: &Document) -> Vec<LostLine
     let flat = document.flat().unwrap_or_else(|_| document.clone());
     let preset = preset::lower(&flat).0;
     let cell = (preset.os, preset.mode);
-    let mut comparison = Comparison { preset: &preset, lost: Vec::new() };
+    let mut comparison = Comparison {
+        preset: &preset,
+        lost: Vec::new(),
+    };
 
     // Where the file leaves the OS or the AMI mode open, the preset says which it is.
     let mut settled = old.clone();
@@ -123,7 +130,8 @@ struct ScriptLine {
 
 impl Comparison<'_> {
     fn lose(&mut self, lines: impl IntoIterator<Item = At>, cause: Cause) {
-        self.lost.extend(lines.into_iter().map(|at| LostLine { at, cause }));
+        self.lost
+            .extend(lines.into_iter().map(|at| LostLine { at, cause }));
     }
 
     fn miss(&mut self, lines: impl IntoIterator<Item = At>) {
@@ -134,29 +142,50 @@ impl Comparison<'_> {
     fn our_lines(&self, stage: Option<Stage>) -> Vec<&str> {
         let scripts = self.preset.commands.scripts.iter();
         let scripts = scripts.filter(|script| stage.is_none_or(|stage| script.stage == stage));
-        scripts.flat_map(|script| script.text.lines().map(str::trim)).collect()
+        scripts
+            .flat_map(|script| script.text.lines().map(str::trim))
+            .collect()
     }
 
     fn compare_commands(&mut self, imported: &Imported) {
         let stopped = imported.document.text(Key::OnFailure) != OnFailure::Continue.id();
-        let in_any_stage: HashSet<_> =
-            self.our_lines(None).into_iter().map(str::to_owned).collect();
+        let in_any_stage: HashSet<_> = self
+            .our_lines(None)
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
 
         for (stage, keys) in STAGES {
-            let theirs: Vec<_> =
-                keys.iter().flat_map(|key| script_lines(value_of(imported, *key))).collect();
-            let ours: Vec<_> = self.our_lines(Some(stage)).into_iter().map(str::to_owned).collect();
+            let theirs: Vec<_> = keys
+                .iter()
+                .flat_map(|key| script_lines(value_of(imported, *key)))
+                .collect();
+            let ours: Vec<_> = self
+                .our_lines(Some(stage))
+                .into_iter()
+                .map(str::to_owned)
+                .collect();
 
             let mut rest = &ours[..];
             let mut kept = Vec::new();
-            for line in theirs.iter().filter(|line| !only_stops_at_failures(&line.code)) {
+            for line in theirs
+                .iter()
+                .filter(|line| !only_stops_at_failures(&line.code))
+            {
                 if let Some(position) = rest.iter().position(|ours| *ours == line.code) {
                     rest = &rest[position + 1..];
                     kept.extend(line.at.clone());
                 } else if ours.contains(&line.code) {
                     let is_run_as_often = ours.iter().filter(|code| **code == line.code).count()
-                        >= theirs.iter().filter(|other| other.code == line.code).count();
-                    let cause = if is_run_as_often { Cause::OtherOrder } else { Cause::Missing };
+                        >= theirs
+                            .iter()
+                            .filter(|other| other.code == line.code)
+                            .count();
+                    let cause = if is_run_as_often {
+                        Cause::OtherOrder
+                    } else {
+                        Cause::Missing
+                    };
                     self.lose(line.at.clone(), cause);
                 } else if in_any_stage.contains(&line.code) {
                     self.lose(line.at.clone(), Cause::OtherStage);
@@ -169,7 +198,14 @@ impl Comparison<'_> {
             let stops = self.preset.commands.on_failure == OnFailure::Stop
                 || ours.iter().any(|line| stops_at_failures(line));
             if stopped != stops {
-                self.lose(kept, if stops { Cause::WouldStop } else { Cause::WouldGoOn });
+                self.lose(
+                    kept,
+                    if stops {
+                        Cause::WouldStop
+                    } else {
+                        Cause::WouldGoOn
+                    },
+                );
             }
         }
     }
@@ -178,12 +214,21 @@ impl Comparison<'_> {
     fn compare_fields(&mut self, imported: &Imported, flat: &Document) {
         let is_compared_otherwise =
             |key: Key| key == Key::OnFailure || STAGES.iter().any(|(_, keys)| keys.contains(&key));
-        let of_the_node = Key::ALL.iter().copied().filter(|key| key.scope() == Scope::Node);
+        let of_the_node = Key::ALL
+            .iter()
+            .copied()
+            .filter(|key| key.scope() == Scope::Node);
 
-        for key in of_the_node.filter(|key| !is_compared_otherwise(*key)).chain(OF_THE_CLUSTER) {
+        for key in of_the_node
+            .filter(|key| !is_compared_otherwise(*key))
+            .chain(OF_THE_CLUSTER)
+        {
             let theirs = value_of(imported, key);
             let ours = flat.data(key);
-            if matches!(key.kind(), FieldKind::Script | FieldKind::Parts | FieldKind::Blocks) {
+            if matches!(
+                key.kind(),
+                FieldKind::Script | FieldKind::Parts | FieldKind::Blocks
+            ) {
                 self.miss(lacking_lines(theirs, &ours));
             } else {
                 self.miss(lacking_values(theirs, &ours));
@@ -194,15 +239,30 @@ impl Comparison<'_> {
     /// What an import leaves to the operator is held only if they have put it in the preset since.
     fn compare_leftovers(&mut self, imported: &Imported, old: &Group, flat: &Document) {
         let rendered = export::sketch(flat).text;
-        let ours: HashSet<_> =
-            rendered.lines().map(str::trim).chain(self.our_lines(None)).collect();
+        let ours: HashSet<_> = rendered
+            .lines()
+            .map(str::trim)
+            .chain(self.our_lines(None))
+            .collect();
 
         let mut of_the_node = typed_lines(old);
-        for key in [Key::Labels, Key::Taints, Key::MaxPods, Key::ClusterDnsIp, Key::KubeletConfig] {
+        for key in [
+            Key::Labels,
+            Key::Taints,
+            Key::MaxPods,
+            Key::ClusterDnsIp,
+            Key::KubeletConfig,
+        ] {
             of_the_node.extend(old.field(key).places());
         }
-        let open = imported.report.open_places().filter(|at| of_the_node.contains(at));
-        let lacking: Vec<_> = open.filter(|at| !ours.contains(at.text().trim())).cloned().collect();
+        let open = imported
+            .report
+            .open_places()
+            .filter(|at| of_the_node.contains(at));
+        let lacking: Vec<_> = open
+            .filter(|at| !ours.contains(at.text().trim()))
+            .cloned()
+            .collect();
         self.miss(lacking);
     }
 
@@ -249,11 +309,17 @@ impl Comparison<'_> {
 fn typed_lines(group: &Group) -> Vec<At> {
     let pieces = group.data.pieces.iter().chain(&group.dropped);
     let places = pieces.flat_map(|piece| piece.text.places());
-    places.filter(|at| !at.text().trim().is_empty()).cloned().collect()
+    places
+        .filter(|at| !at.text().trim().is_empty())
+        .cloned()
+        .collect()
 }
 
 fn value_of(imported: &Imported, key: Key) -> &Tree {
-    key.field().path.split('.').fold(&imported.values, |table, name| table.key(name))
+    key.field()
+        .path
+        .split('.')
+        .fold(&imported.values, |table, name| table.key(name))
 }
 
 fn is_a_comment(line: &str) -> bool {
@@ -268,7 +334,10 @@ fn script_lines(scripts: &Tree) -> Vec<ScriptLine> {
             let is_the_usual_shell =
                 ["#!/bin/bash", "#!/bin/sh", "#!/usr/bin/env bash"].contains(&code);
             if !code.is_empty() && !is_a_comment(code) && !is_the_usual_shell {
-                lines.push(ScriptLine { code: code.to_owned(), at: row.near(0) });
+                lines.push(ScriptLine {
+                    code: code.to_owned(),
+                    at: row.near(0),
+                });
             }
         }
     }
@@ -309,10 +378,14 @@ fn lacking_lines(theirs: &Tree, ours: &Value) -> Vec<At> {
 fn lacking_values(theirs: &Tree, ours: &Value) -> Vec<At> {
     if !theirs.entries().is_empty() {
         let entries = theirs.entries().iter();
-        return entries.flat_map(|(key, value)| lacking_values(value, &ours[key])).collect();
+        return entries
+            .flat_map(|(key, value)| lacking_values(value, &ours[key]))
+            .collect();
     }
 
-    let our_items = ours.as_array().map_or(std::slice::from_ref(ours), Vec::as_slice);
+    let our_items = ours
+        .as_array()
+        .map_or(std::slice::from_ref(ours), Vec::as_slice);
     let our_items: Vec<_> = our_items.iter().map(spelling).collect();
     let is_held = |item: &Tree| {
         let wanted = spelling(&item.to_json());
@@ -322,7 +395,12 @@ fn lacking_values(theirs: &Tree, ours: &Value) -> Vec<At> {
         };
         our_items.contains(&wanted) || our_items.iter().any(is_among_flags)
     };
-    theirs.each().iter().filter(|item| !is_held(item)).filter_map(|item| item.at.clone()).collect()
+    theirs
+        .each()
+        .iter()
+        .filter(|item| !is_held(item))
+        .filter_map(|item| item.at.clone())
+        .collect()
 }
 
 /// Karpenter spells `RAID0` in capitals, and a taint with no value may have its `=` or not.
@@ -331,19 +409,30 @@ fn spelling(value: &Value) -> String {
     let is_a_choice = ["raid0", "raid10", "mount", "true", "false"]
         .iter()
         .any(|choice| spelt.eq_ignore_ascii_case(choice));
-    if is_a_choice { spelt.to_lowercase() } else { spelt }
+    if is_a_choice {
+        spelt.to_lowercase()
+    } else {
+        spelt
+    }
 }
 
 /// The settings that no stronger one replaces.
 fn counting(settings: &[Setting]) -> impl Iterator<Item = &Setting> {
     let winners = kubelet::winners(settings);
-    settings.iter().zip(winners).filter(|(_, winner)| winner.is_none()).map(|(setting, _)| setting)
+    settings
+        .iter()
+        .zip(winners)
+        .filter(|(_, winner)| winner.is_none())
+        .map(|(setting, _)| setting)
 }
 
 /// The items of a setting, spelt alike wherever it was given. A flag with no value is a switch.
 fn items_of(setting: &Setting) -> impl Iterator<Item = String> {
     let switch = setting.value.is_empty().then(|| "true".to_owned());
-    setting.items().map(|item| spelling(&item.into())).chain(switch)
+    setting
+        .items()
+        .map(|item| spelling(&item.into()))
+        .chain(switch)
 }
 
 fn name_in(item: &str) -> &str {

@@ -41,20 +41,27 @@ struct Outline {
 
 impl Roots {
     pub fn new(inputs: &Inputs) -> Self {
-        Self { inputs: inputs.clone(), last: None }
+        Self {
+            inputs: inputs.clone(),
+            last: None,
+        }
     }
 
     /// The root that `file` belongs to.
     pub fn of(&mut self, file: &Path, allow_outside: bool) -> Rc<Root> {
         let folder = files::folder_of(file);
-        let root = self.last.take().filter(|root| root.folder == folder).unwrap_or_else(|| {
-            let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
-            Rc::new(Root {
-                folder: folder.to_owned(),
-                reader: reader.into(),
-                outline: OnceCell::new(),
-            })
-        });
+        let root = self
+            .last
+            .take()
+            .filter(|root| root.folder == folder)
+            .unwrap_or_else(|| {
+                let reader = Reader::new(Hints::default()).with_inputs(self.inputs.clone());
+                Rc::new(Root {
+                    folder: folder.to_owned(),
+                    reader: reader.into(),
+                    outline: OnceCell::new(),
+                })
+            });
         root.reader.borrow_mut().hints.allow_outside = allow_outside;
         self.last.insert(root).clone()
     }
@@ -63,7 +70,9 @@ impl Roots {
 impl Root {
     /// Reads one of its files, as if that held `text`.
     pub fn read(&self, name: &str, path: &Path, text: &str) -> Result<Reading> {
-        self.reader.borrow_mut().read(name, Some(path), text.as_bytes())
+        self.reader
+            .borrow_mut()
+            .read(name, Some(path), text.as_bytes())
     }
 
     pub fn parsed(&self, file: &Arc<File>, path: &Path) -> Option<Rc<ParsedFile>> {
@@ -72,7 +81,11 @@ impl Root {
 
     /// The address of the root's cluster, if it plainly has one.
     pub fn cluster(&self) -> Option<&str> {
-        let Outline { clusters, cluster_sources, .. } = self.outline();
+        let Outline {
+            clusters,
+            cluster_sources,
+            ..
+        } = self.outline();
         match (&clusters[..], &cluster_sources[..]) {
             ([only], _) | ([], [only]) => Some(only),
             _ => None,
@@ -88,13 +101,20 @@ impl Root {
     /// An error for each of `addresses` that `keys` refer to, and that the root lacks.
     pub fn undeclared(&self, addresses: &[String], keys: &str) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for address in addresses.iter().filter(|address| text::has_word(keys, address)) {
+        for address in addresses
+            .iter()
+            .filter(|address| text::has_word(keys, address))
+        {
             if !self.outline().addresses.contains(address) {
                 let message = format!(
                     "the keys refer to {address}, which this root does not declare, and nothing is written outside the markers"
                 );
                 let help = "declare it as the top of `nodesmith export --fragment` shows, or give the value in the preset, or name your cluster in `export.terraform.cluster`";
-                findings.push(Finding::error(Rule::MissingValue, message).help(help).at(Key::Into));
+                findings.push(
+                    Finding::error(Rule::MissingValue, message)
+                        .help(help)
+                        .at(Key::Into),
+                );
             }
         }
         findings
@@ -104,7 +124,9 @@ impl Root {
         self.outline.get_or_init(|| {
             let mut outline = Outline::default();
             for path in files::named_in(&self.folder, |name| stem_of(name).is_some()) {
-                let Some(file) = self.open(&path) else { continue };
+                let Some(file) = self.open(&path) else {
+                    continue;
+                };
                 if is_an_override(&path) {
                     outline.overrides.push((path, file));
                 } else {
@@ -117,14 +139,20 @@ impl Root {
 
     fn open(&self, path: &Path) -> Option<Rc<ParsedFile>> {
         let name = files::direct(path).display().to_string();
-        self.parsed(&File::from_bytes(&name, &files::read(path).ok()?).ok()?, path)
+        self.parsed(
+            &File::from_bytes(&name, &files::read(path).ok()?).ok()?,
+            path,
+        )
     }
 }
 
 impl Outline {
     fn add(&mut self, file: &ParsedFile) {
         for block in file.body.blocks() {
-            if ["count", "for_each"].iter().any(|key| block.body.has_attribute(key)) {
+            if ["count", "for_each"]
+                .iter()
+                .any(|key| block.body.has_attribute(key))
+            {
                 continue;
             }
 
@@ -134,8 +162,10 @@ impl Outline {
                 "resource" => labels,
                 kind => format!("{kind}.{labels}"),
             };
-            let source =
-                block.body.get_attribute("source").and_then(|source| source.value.as_str());
+            let source = block
+                .body
+                .get_attribute("source")
+                .and_then(|source| source.value.as_str());
             let calls_the_cluster_module =
                 source.is_some_and(|source| source.ends_with("terraform-aws-modules/eks/aws"));
 
@@ -151,7 +181,9 @@ impl Outline {
 
 /// The name of a file of Terraform or OpenTofu, without its ending.
 fn stem_of(name: &str) -> Option<&str> {
-    [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().find_map(|ending| name.strip_suffix(ending))
+    [".tf", ".tf.json", ".tofu", ".tofu.json"]
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending))
 }
 
 pub fn is_an_override(path: &Path) -> bool {

@@ -88,8 +88,17 @@ pub fn line_end_of(line: &str) -> &'static str {
 fn paragraph(lines: &[String], within: &Range<usize>) -> Range<usize> {
     let is_a_neighbour =
         |line: &&String| hcl::is_lined_up(line) && hcl::opened_heredoc(line).is_none();
-    let above = lines[..within.start].iter().rev().take_while(is_a_neighbour).count();
-    within.start - above..within.end + lines[within.end..].iter().take_while(is_a_neighbour).count()
+    let above = lines[..within.start]
+        .iter()
+        .rev()
+        .take_while(is_a_neighbour)
+        .count();
+    within.start - above
+        ..within.end
+            + lines[within.end..]
+                .iter()
+                .take_while(is_a_neighbour)
+                .count()
 }
 
 fn is_aligned(lines: &[String]) -> bool {
@@ -105,8 +114,13 @@ fn open_braces(lines: &mut Vec<String>, number: usize, end: &str) -> Range<usize
     let indent = &before[..before.len() - before.trim_start().len()];
     let opening = before
         .split_once('=')
-        .map_or(before.to_owned(), |(key, rest)| format!("{} ={rest}", key.trim_end()));
-    lines.splice(number..=number, [format!("{opening}{{{end}"), format!("{indent}}}{after}")]);
+        .map_or(before.to_owned(), |(key, rest)| {
+            format!("{} ={rest}", key.trim_end())
+        });
+    lines.splice(
+        number..=number,
+        [format!("{opening}{{{end}"), format!("{indent}}}{after}")],
+    );
     number + 1..number + 1
 }
 
@@ -118,11 +132,19 @@ fn region(lines: &[String], edit: &Edit, end: &str) -> Vec<String> {
     };
 
     let mut region = Vec::new();
-    for comment in block.comments.iter().filter(|comment| is_outgoing(comment.line)) {
+    for comment in block
+        .comments
+        .iter()
+        .filter(|comment| is_outgoing(comment.line))
+    {
         let text = with_its_subject(comment, &lines[comment.line]).replace('\n', end);
         region.push(format!("{}{text}", block.indent));
     }
-    region.push(format!("{}{}", block.indent, block::first_marker(&edit.stamp)));
+    region.push(format!(
+        "{}{}",
+        block.indent,
+        block::first_marker(&edit.stamp)
+    ));
     region.extend(edit.body.iter().cloned());
     region.push(format!("{}{END}", block.indent));
     region.into_iter().map(|line| line + end).collect()
@@ -155,7 +177,10 @@ fn guarded(lines: &[String]) -> Vec<String> {
             }
             closing => all.extend(closing),
         }
-        match line.rsplit_once("<<").filter(|_| hcl::opened_heredoc(line).is_some()) {
+        match line
+            .rsplit_once("<<")
+            .filter(|_| hcl::opened_heredoc(line).is_some())
+        {
             Some((before, marker)) => {
                 closing = Some(format!(
                     "{}{TO_UNIX_LINES}",
@@ -184,7 +209,10 @@ fn rebuilt(
 
     let is_lined_up = |number: usize| {
         let stays = |entry: &&Entry| !keys.taken.iter().any(|taken| taken.lines == entry.lines);
-        let entry = block.of_the_team().filter(stays).find(|entry| entry.lines.contains(&number));
+        let entry = block
+            .of_the_team()
+            .filter(stays)
+            .find(|entry| entry.lines.contains(&number));
         language == Language::Hcl
             && entry.is_some_and(|entry| hcl::is_lined_up(&lines[entry.lines.start]))
     };
@@ -194,13 +222,24 @@ fn rebuilt(
     // Our markers would cut a run of aligned keys in two.
     let is_a_good_place =
         |entry: &&Entry| !(is_between_two(entry) && hcl::is_lined_up(&lines[entry.lines.start]));
-    let first_taken = keys.taken.iter().find(is_a_good_place).map(|entry| entry.lines.start);
-    let place =
-        block.marked.as_ref().map(|marked| marked.start).or(first_taken).unwrap_or(within.end);
+    let first_taken = keys
+        .taken
+        .iter()
+        .find(is_a_good_place)
+        .map(|entry| entry.lines.start);
+    let place = block
+        .marked
+        .as_ref()
+        .map(|marked| marked.start)
+        .or(first_taken)
+        .unwrap_or(within.end);
 
     let mut new = Vec::new();
     for number in within.clone() {
-        let taken = keys.taken.iter().find(|entry| entry.lines.contains(&number));
+        let taken = keys
+            .taken
+            .iter()
+            .find(|entry| entry.lines.contains(&number));
         let start = new.len();
         if let Some(entry) = taken.filter(|entry| entry.lines.start == number) {
             // Without it, two runs of keys would become one, and have to be padded alike.
@@ -224,7 +263,10 @@ fn rebuilt(
             }
         }
     }
-    if let Some(last) = new.last_mut().filter(|last| !last.ends_with('\n') && !region.is_empty()) {
+    if let Some(last) = new
+        .last_mut()
+        .filter(|last| !last.ends_with('\n') && !region.is_empty())
+    {
         last.push_str(end);
     }
     new.append(&mut region);
@@ -233,5 +275,6 @@ fn rebuilt(
 
 /// What stands before the key on the first line of a list's item.
 fn dash_of<'a>(line: &'a str, block: &Block) -> Option<&'a str> {
-    line.get(..block.indent.len()).filter(|start| start.contains('-'))
+    line.get(..block.indent.len())
+        .filter(|start| start.contains('-'))
 }

@@ -73,8 +73,10 @@ impl TeamFile {
             Ok(Reading::Preset(_)) => return Err(fault(format!("{name} is a preset"))),
             Err(error) => return Err(fault(format!("{error:#}"))),
         };
-        if let Some(broken) =
-            contents.findings.iter().find(|own| own.rule == Rule::Syntax && own.is_error())
+        if let Some(broken) = contents
+            .findings
+            .iter()
+            .find(|own| own.rule == Rule::Syntax && own.is_error())
         {
             return Err(broken.clone());
         }
@@ -84,13 +86,21 @@ impl TeamFile {
         } else {
             Language::Yaml
         };
-        let has_objects = contents.groups.iter().any(|group| group.tool != Target::Eksctl)
+        let has_objects = contents
+            .groups
+            .iter()
+            .any(|group| group.tool != Target::Eksctl)
             && language == Language::Yaml;
-        let documents =
-            has_objects.then(|| tree::from_yaml(&text.mapped()).ok()).flatten().unwrap_or_default();
+        let documents = has_objects
+            .then(|| tree::from_yaml(&text.mapped()).ok())
+            .flatten()
+            .unwrap_or_default();
         Ok(Self {
             path: path.to_owned(),
-            line_ends: saved.split_inclusive('\n').map(splice::line_end_of).collect(),
+            line_ends: saved
+                .split_inclusive('\n')
+                .map(splice::line_end_of)
+                .collect(),
             saved,
             text,
             language,
@@ -112,12 +122,18 @@ impl TeamFile {
 
     /// Each with its line end.
     pub fn lines(&self) -> Vec<String> {
-        self.saved.split_inclusive('\n').map(str::to_owned).collect()
+        self.saved
+            .split_inclusive('\n')
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The line end that the file has where a block starts.
     pub fn line_end_at(&self, block: &Block) -> &'static str {
-        self.line_ends.get(block.lines.start.saturating_sub(1)).copied().unwrap_or("\n")
+        self.line_ends
+            .get(block.lines.start.saturating_sub(1))
+            .copied()
+            .unwrap_or("\n")
     }
 
     /// The place of a line, counted from 0.
@@ -141,7 +157,9 @@ impl TeamFile {
     pub fn is_named(&self, group: &Group, name: &str) -> bool {
         group.name == name
             || group.field(Key::GroupName).str() == name
-            || self.object_of(group).is_some_and(|object| object.get("metadata.name").str() == name)
+            || self
+                .object_of(group)
+                .is_some_and(|object| object.get("metadata.name").str() == name)
     }
 
     /// The group that is `wanted`, or else the one that is named like the preset's, or the only one.
@@ -156,7 +174,11 @@ impl TeamFile {
         }
         // It may be among those that could not be read, whose refusal then gives the reason.
         if named.is_empty() {
-            named.extend(groups.iter().find(|own| own.unread.is_some() && own.name.is_empty()));
+            named.extend(
+                groups
+                    .iter()
+                    .find(|own| own.unread.is_some() && own.name.is_empty()),
+            );
         }
         named.dedup_by_key(|group| group.at.clone());
         let (file, name) = (self.name(), text::excerpt(name));
@@ -166,11 +188,15 @@ impl TeamFile {
                 format!("{file} has several groups named `{name}`"),
                 "rename one, or move it to another file".to_owned(),
             ),
-            [] if groups.iter().all(|group| group.tool.is_raw()) => {
-                (format!("{file} declares no EKS node group"), "name the file that does".to_owned())
-            }
+            [] if groups.iter().all(|group| group.tool.is_raw()) => (
+                format!("{file} declares no EKS node group"),
+                "name the file that does".to_owned(),
+            ),
             [] => {
-                let names = groups.iter().map(|group| &group.name).filter(|name| !name.is_empty());
+                let names = groups
+                    .iter()
+                    .map(|group| &group.name)
+                    .filter(|name| !name.is_empty());
                 let help = match text::join(names, ", ") {
                     names if names.is_empty() => "give the group that name in the file".to_owned(),
                     names => {
@@ -185,8 +211,14 @@ impl TeamFile {
 
     pub fn block(&self, group: &Group) -> Result<Block, Finding> {
         let here = group.at.as_ref().filter(|at| self.line_of(at).is_some());
-        let shares_its_keys =
-            || self.contents.groups.iter().filter(|other| other.at == group.at).count() > 1;
+        let shares_its_keys = || {
+            self.contents
+                .groups
+                .iter()
+                .filter(|other| other.at == group.at)
+                .count()
+                > 1
+        };
         let found = match (&group.unread, here) {
             (Some(unread), _) => Err(Finding::error(Rule::Unsupported, format!("nodesmith cannot read this group: {}", unread.reason))
                 .help("paste the keys of `nodesmith export --fragment` by hand")),
@@ -232,7 +264,9 @@ impl TeamFile {
             return HashMap::new();
         };
         let outline = hcl::Outline::of(&parsed);
-        groups.map(|(line, group)| (line, outline.block(group, line))).collect()
+        groups
+            .map(|(line, group)| (line, outline.block(group, line)))
+            .collect()
     }
 }
 
@@ -240,10 +274,16 @@ impl TeamFile {
 fn editable_text(bytes: Vec<u8>) -> Result<String, String> {
     let decoded = encoding::decode(&bytes)?;
     // UTF-16 may pass for UTF-8, but then differs from its decoding by more than a byte order mark.
-    let text = String::from_utf8(bytes).ok().filter(|text| text.ends_with(&decoded));
+    let text = String::from_utf8(bytes)
+        .ok()
+        .filter(|text| text.ends_with(&decoded));
     let text = text.ok_or("it is UTF-16")?;
     let has_bare_cr = text.replace("\r\n", "").contains('\r');
-    if has_bare_cr { Err("a line ends in CR alone".to_owned()) } else { Ok(text) }
+    if has_bare_cr {
+        Err("a line ends in CR alone".to_owned())
+    } else {
+        Ok(text)
+    }
 }
 
 #[cfg(test)]
@@ -257,6 +297,9 @@ mod tests {
         assert_eq!(cause(b"\xff\xfea\0"), "it is UTF-16");
         assert_eq!(cause(b"a\rb\r\n"), "a line ends in CR alone");
         assert!(cause(b"a\n\xe9").starts_with("line 2 is not UTF-8"));
-        assert_eq!(editable_text("\u{feff}é\r\n".into()).unwrap(), "\u{feff}é\r\n");
+        assert_eq!(
+            editable_text("\u{feff}é\r\n".into()).unwrap(),
+            "\u{feff}é\r\n"
+        );
     }
 }

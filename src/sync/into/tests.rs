@@ -14,7 +14,14 @@ use crate::sync::{Change, Options, Request, plan};
 const WEB: &str = "os = 'al2023'\nami-mode = 'managed'\n";
 
 fn preset(text: &str) -> Document {
-    Document::parse(text, Origin { name: "web".to_owned(), ..Origin::default() }).unwrap()
+    Document::parse(
+        text,
+        Origin {
+            name: "web".to_owned(),
+            ..Origin::default()
+        },
+    )
+    .unwrap()
 }
 
 fn change(name: &str, text: &str, document: &Document, force: bool) -> Change {
@@ -22,12 +29,24 @@ fn change(name: &str, text: &str, document: &Document, force: bool) -> Change {
     let file = folder.path().join(name);
     fs::write(&file, text).unwrap();
     let request = Request::new(document.clone(), Destination::Into { file, group: None });
-    plan(request, &Options { force, ..Options::default() })
+    plan(
+        request,
+        &Options {
+            force,
+            ..Options::default()
+        },
+    )
 }
 
 fn errors(change: &Change) -> String {
-    let errors = change.groups[0].export.findings.iter().filter(|finding| finding.is_error());
-    errors.map(|finding| format!("{}\n", finding.message)).collect()
+    let errors = change.groups[0]
+        .export
+        .findings
+        .iter()
+        .filter(|finding| finding.is_error());
+    errors
+        .map(|finding| format!("{}\n", finding.message))
+        .collect()
 }
 
 /// The new text, once a second run is seen to change nothing.
@@ -35,7 +54,10 @@ fn written(name: &str, text: &str, document: &Document, force: bool) -> String {
     let first = change(name, text, document, force);
     assert_eq!(errors(&first), "", "{text}\n{}", first.after);
     let second = change(name, &first.after, document, false);
-    assert_eq!((errors(&second).as_str(), &second.after), ("", &first.after));
+    assert_eq!(
+        (errors(&second).as_str(), &second.after),
+        ("", &first.after)
+    );
     assert_eq!(second.groups[0].verdict.effect, Effect::None);
     first.after
 }
@@ -44,12 +66,19 @@ fn written(name: &str, text: &str, document: &Document, force: bool) -> String {
 #[test]
 fn what_becomes_of_each_file() {
     let mut all = String::new();
-    for case in include_str!("../../../tests/fixtures/into.txt").split("=== ").skip(1) {
+    for case in include_str!("../../../tests/fixtures/into.txt")
+        .split("=== ")
+        .skip(1)
+    {
         let (title, rest) = case.split_once('\n').unwrap();
         let (text, keys) = rest.split_once("--- preset\n").unwrap();
         let (name, force) = (title.split(' ').next().unwrap(), keys.contains("--- force"));
         let keys = keys.replace("--- force\n", "");
-        let document = preset(&if keys.starts_with("os") { keys } else { format!("{WEB}{keys}") });
+        let document = preset(&if keys.starts_with("os") {
+            keys
+        } else {
+            format!("{WEB}{keys}")
+        });
         let first = change(name, text, &document, force);
         let group = &first.groups[0];
         let outcome = match errors(&first) {
@@ -61,7 +90,14 @@ fn what_becomes_of_each_file() {
                 outcome
             }
             errors => {
-                format!("{}: {errors}", if group.needs_force { "needs force" } else { "refused" })
+                format!(
+                    "{}: {errors}",
+                    if group.needs_force {
+                        "needs force"
+                    } else {
+                        "refused"
+                    }
+                )
             }
         };
         let outcome = outcome.replace(&first.path.display().to_string(), name);
@@ -82,8 +118,11 @@ fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
         cells().flat_map(|cell| Target::ALL.iter().map(move |target| (cell, *target)))
     {
         let bare = complete(cell, target);
-        let pre =
-            if cell.0 == Os::Windows { "Write-Output '${a}'\n# END nodesmith" } else { script };
+        let pre = if cell.0 == Os::Windows {
+            "Write-Output '${a}'\n# END nodesmith"
+        } else {
+            script
+        };
         // The file has all that describes the group, and only a NodePool or a node group has labels.
         let has_labels = !matches!(target, Target::Karpenter | Target::Terraform);
         let mut document = with(&bare, &[(Key::Pre, pre)]);
@@ -96,13 +135,21 @@ fn commands_go_into_every_tool_in_every_cell_with_either_line_end() {
         }
 
         let text = export(&bare).text;
-        let text: String =
-            text.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
+        let text: String = text
+            .split_inclusive('\n')
+            .skip_while(|line| line.starts_with('#'))
+            .collect();
         let name = format!("nodes.{}", target.extension());
         let unix = written(&name, &text, &document, true);
-        assert!(unix.contains("# END nodesmith") && unix.contains("team") == has_labels, "{unix}");
+        assert!(
+            unix.contains("# END nodesmith") && unix.contains("team") == has_labels,
+            "{unix}"
+        );
         let windows = written(&name, &text.replace('\n', "\r\n"), &document, true);
-        assert!(!windows.replace("\r\n", "").contains('\n'), "{cell:?} {target}");
+        assert!(
+            !windows.replace("\r\n", "").contains('\n'),
+            "{cell:?} {target}"
+        );
         // A checkout that changes the line ends leaves the file current.
         assert!(!change(&name, &windows.replace("\r\n", "\n"), &document, false).is_stale());
     }
@@ -148,7 +195,9 @@ fn team_file(is_hcl: bool, picked: &[usize], depth: usize) -> (String, String) {
         let lines = kept.flat_map(|(text, _)| text.split_inclusive('\n'));
         format!(
             "{start}{}{end}",
-            lines.map(|line| format!("{}{line}", " ".repeat(depth))).collect::<String>()
+            lines
+                .map(|line| format!("{}{line}", " ".repeat(depth)))
+                .collect::<String>()
         )
     };
     (text(true), text(false))

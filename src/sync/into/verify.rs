@@ -33,7 +33,11 @@ pub fn before_writing(
         Language::Hcl => hidden_by_opentofu(file).or_else(|| overridden(file, block, keys)),
         Language::Yaml => unknown_to_the_class(file, group, keys),
     }?;
-    Some(if fault.place().is_some() { fault } else { fault.there(group.at.clone()) })
+    Some(if fault.place().is_some() {
+        fault
+    } else {
+        fault.there(group.at.clone())
+    })
 }
 
 fn hidden_by_opentofu(file: &TeamFile) -> Option<Finding> {
@@ -64,8 +68,14 @@ fn overridden(file: &TeamFile, block: &Block, keys: &Keys) -> Option<Finding> {
 
         if let Some(argument) = winner {
             let (name, other) = (argument.key.as_str(), crate::system::files::direct(path));
-            let why = format!("{} overrides `{name}`, so no node would get this", other.display());
-            return Some(refusal(why, "take it out of the override file, or name that file"));
+            let why = format!(
+                "{} overrides `{name}`, so no node would get this",
+                other.display()
+            );
+            return Some(refusal(
+                why,
+                "take it out of the override file, or name that file",
+            ));
         }
     }
     None
@@ -91,7 +101,10 @@ fn unknown_to_the_class(file: &TeamFile, group: &Group, keys: &Keys) -> Option<F
     // `validateUserData` in pkg/apis/v1alpha1/awsnodetemplate_validation.go
     if file.object_of(group)?.get("spec.launchTemplate").is_set() && keys.has("userData") {
         let why = "Karpenter refuses `userData` beside `launchTemplate`";
-        return Some(refusal(why, "write into that launch template, or remove the key"));
+        return Some(refusal(
+            why,
+            "write into that launch template, or remove the key",
+        ));
     }
 
     let is_custom = group.written_value("amiFamily").str() == "Custom";
@@ -145,8 +158,10 @@ pub fn sharer<'a>(
     export: &Export,
 ) -> Result<&'a Group, Finding> {
     let about_it = |fault: Finding| {
-        let message =
-            format!("{} (in the group {}, which shares these keys)", fault.message, old.name);
+        let message = format!(
+            "{} (in the group {}, which shares these keys)",
+            fault.message, old.name
+        );
         Finding { message, ..fault }
     };
     let new = twin(file, result, old)
@@ -161,7 +176,10 @@ pub fn sharer<'a>(
         });
     if !fits {
         let why = "its nodes need user data for another OS or AMI mode";
-        return Err(about_it(refusal(why, "give each group a launch template of its own")));
+        return Err(about_it(refusal(
+            why,
+            "give each group a launch template of its own",
+        )));
     }
 
     expect_no_new_error(old, new, export).map_err(about_it)?;
@@ -177,10 +195,16 @@ pub fn other_groups(file: &TeamFile, result: &TeamFile, edited: &[&Group]) -> Re
         if edited.contains(&place(old)) {
             continue;
         }
-        let new = result.contents.groups.get(position).filter(|new| new.name == old.name);
+        let new = result
+            .contents
+            .groups
+            .get(position)
+            .filter(|new| new.name == old.name);
         if new.is_none_or(|new| !effect::differences(old, new).is_empty()) {
-            let message =
-                format!("the group {} takes keys from this one, and would change too", old.name);
+            let message = format!(
+                "the group {} takes keys from this one, and would change too",
+                old.name
+            );
             let finding = Finding::error(Rule::Conflict, message);
             return Err(finding.help("give each group its own keys first"));
         }
@@ -190,8 +214,16 @@ pub fn other_groups(file: &TeamFile, result: &TeamFile, edited: &[&Group]) -> Re
 
 /// No edit adds or moves a group.
 fn twin<'a>(file: &TeamFile, result: &'a TeamFile, old: &Group) -> Option<&'a Group> {
-    let position = file.contents.groups.iter().position(|group| std::ptr::eq(group, old))?;
-    result.contents.groups.get(position).filter(|new| new.name == old.name)
+    let position = file
+        .contents
+        .groups
+        .iter()
+        .position(|group| std::ptr::eq(group, old))?;
+    result
+        .contents
+        .groups
+        .get(position)
+        .filter(|new| new.name == old.name)
 }
 
 fn refusal(why: impl Display, help: &str) -> Finding {
@@ -207,12 +239,19 @@ fn expect_no_fault_in_our_keys(
     new: &Group,
     keys: &Keys,
 ) -> Result<(), Finding> {
-    let earlier: HashSet<_> =
-        old.findings.iter().chain(&file.contents.findings).map(|fault| &fault.message).collect();
+    let earlier: HashSet<_> = old
+        .findings
+        .iter()
+        .chain(&file.contents.findings)
+        .map(|fault| &fault.message)
+        .collect();
 
     for fault in new.findings.iter().chain(&result.contents.findings) {
         let line = fault.place().map_or("", |at| at.text().trim_start());
-        let is_at_our_key = keys.names.iter().any(|name| line.starts_with(name.as_str()));
+        let is_at_our_key = keys
+            .names
+            .iter()
+            .any(|name| line.starts_with(name.as_str()));
         let is_new = !earlier.contains(&fault.message);
         let drops_our_key = is_at_our_key && fault.rule == Rule::DroppedInput;
 
@@ -243,7 +282,10 @@ fn expect_the_same_cell(new: &Group, preset: &Preset) -> Result<(), Finding> {
     };
     let (os, mode) = (preset.os.name(), preset.mode);
     let why = format!("it is for {os} in the AMI mode {mode}, and the group has {theirs}");
-    Err(refusal(why, "change the group's AMI in the file, or `os` and `ami-mode` in the preset"))
+    Err(refusal(
+        why,
+        "change the group's AMI in the file, or `os` and `ami-mode` in the preset",
+    ))
 }
 
 fn expect_no_user_data_from_elsewhere(new: &Group, keys: &Keys) -> Result<(), Finding> {
@@ -254,7 +296,10 @@ fn expect_no_user_data_from_elsewhere(new: &Group, keys: &Keys) -> Result<(), Fi
     let mut places = new.data.pieces.iter().flat_map(|piece| piece.text.places());
     match places.find(|at| keys::is_user_data(at.input, new.tool) && !keys.has(at.input)) {
         Some(at) => Err(refusal(
-            format!("it also gets {} from outside its own keys, in {}", at.input, at.file.name),
+            format!(
+                "it also gets {} from outside its own keys, in {}",
+                at.input, at.file.name
+            ),
             "move that from the shared defaults into the groups that need it",
         )),
         None => Ok(()),
@@ -265,7 +310,13 @@ fn expect_no_user_data_from_elsewhere(new: &Group, keys: &Keys) -> Result<(), Fi
 fn expect_the_texts(new: &Group, edit: &Edit) -> Result<(), Finding> {
     let pieces = new.data.pieces.iter().map(|piece| piece.text.as_str());
     let whole = text::join(pieces.chain([new.data.text.as_str()]), "\n");
-    if edit.parts.texts.iter().flatten().all(|stretch| whole.contains(stretch.trim())) {
+    if edit
+        .parts
+        .texts
+        .iter()
+        .flatten()
+        .all(|stretch| whole.contains(stretch.trim()))
+    {
         return Ok(());
     }
 
@@ -291,7 +342,9 @@ fn expect_no_new_error(old: &Group, new: &Group, export: &Export) -> Result<(), 
         earlier
             .iter()
             .any(|known| known.message == fault.message && known.severity <= fault.severity)
-            || waived.iter().any(|known| known.rule == fault.rule && known.is_error())
+            || waived
+                .iter()
+                .any(|known| known.rule == fault.rule && known.is_error())
     };
     match faults.iter().find(|fault| !is_known(fault)) {
         Some(fault) => Err(refusal(&fault.message, &fault.help)),
@@ -306,5 +359,8 @@ fn expect_the_markers(result: &TeamFile, new: &Group, edit: &Edit) -> Result<(),
     if content.is_some_and(|content| edit.stamp.fits(&content)) {
         return Ok(());
     }
-    Err(refusal("the lines around its keys would run into nodesmith's", BY_HAND))
+    Err(refusal(
+        "the lines around its keys would run into nodesmith's",
+        BY_HAND,
+    ))
 }

@@ -14,7 +14,10 @@ pub fn block(
     line: usize,
 ) -> Result<Block, Finding> {
     let in_flow = || {
-        not_written_out("it is JSON, or YAML between braces", "write it with a key on each line")
+        not_written_out(
+            "it is JSON, or YAML between braces",
+            "write it with a key on each line",
+        )
     };
     let start = if group.tool == Target::Eksctl {
         // The item's dash may be on an earlier line than its first key.
@@ -39,7 +42,10 @@ pub fn block(
             spec.key(&provisioner).key("configuration")
         };
         let key_line = mapping.at.as_ref().map(|at| at.line).ok_or_else(in_flow)?;
-        let value = file.line(key_line).split_once(':').map_or("{", |(_, value)| value.trim());
+        let value = file
+            .line(key_line)
+            .split_once(':')
+            .map_or("{", |(_, value)| value.trim());
         if !(value.is_empty() || value.starts_with(['#', '&'])) {
             return Err(in_flow());
         }
@@ -53,11 +59,18 @@ pub fn block(
         return Err(in_flow());
     }
 
-    let mut block = Block { lines: start..first, indent: " ".repeat(column), ..Block::default() };
+    let mut block = Block {
+        lines: start..first,
+        indent: " ".repeat(column),
+        ..Block::default()
+    };
     // Comments may stand between the start of the mapping and its first key.
     for line in start..first {
         let (_, comment) = split_comment(file.line(line));
-        block.comments.extend(comment.map(|text| Comment { line, text: text.to_owned() }));
+        block.comments.extend(comment.map(|text| Comment {
+            line,
+            text: text.to_owned(),
+        }));
     }
     read_entries(file, first, &mut block);
     block.with_markers()
@@ -65,9 +78,13 @@ pub fn block(
 
 /// The object whose `kind` is on this line.
 pub fn document_at(documents: &[Tree], line: usize) -> Option<&Tree> {
-    documents
-        .iter()
-        .find(|document| document.key("kind").at.as_ref().is_some_and(|at| at.line == line))
+    documents.iter().find(|document| {
+        document
+            .key("kind")
+            .at
+            .as_ref()
+            .is_some_and(|at| at.line == line)
+    })
 }
 
 fn is_content(line: &str) -> bool {
@@ -99,16 +116,24 @@ impl BlockText {
     fn opened_by(code: &str) -> Option<Self> {
         let (before, header) = code.trim_end().rsplit_once(' ')?;
         let indicators = header.strip_prefix(['|', '>'])?;
-        let is_a_header = indicators.chars().all(|c| c.is_ascii_digit() || c == '+' || c == '-');
+        let is_a_header = indicators
+            .chars()
+            .all(|c| c.is_ascii_digit() || c == '+' || c == '-');
         if !is_a_header || !before.trim_end().ends_with([':', '-']) {
             return None;
         }
 
         let key = before.trim_start_matches([' ', '-']);
-        let owner_column =
-            if key.is_empty() { before.rfind('-')? } else { before.len() - key.len() };
+        let owner_column = if key.is_empty() {
+            before.rfind('-')?
+        } else {
+            before.len() - key.len()
+        };
         let stated: Option<usize> = indicators.trim_matches(['+', '-']).parse().ok();
-        Some(Self { owner_column, indent: stated.map(|depth| owner_column + depth) })
+        Some(Self {
+            owner_column,
+            indent: stated.map(|depth| owner_column + depth),
+        })
     }
 
     /// Whether the next line that is not blank, which has this indent, is a part of the text.
@@ -122,13 +147,22 @@ fn read_entries(file: &File, first: usize, block: &mut Block) {
     let column = block.indent.len();
     let mut open_text: Option<BlockText> = None;
 
-    for (number, line) in file.lines_from(first).filter(|(_, line)| !line.trim().is_empty()) {
-        let indent =
-            if number == first { column } else { line.len() - line.trim_start_matches(' ').len() };
+    for (number, line) in file
+        .lines_from(first)
+        .filter(|(_, line)| !line.trim().is_empty())
+    {
+        let indent = if number == first {
+            column
+        } else {
+            line.len() - line.trim_start_matches(' ').len()
+        };
         if !open_text.as_mut().is_some_and(|text| text.goes_on(indent)) {
             let (code, comment) = split_comment(line);
             open_text = BlockText::opened_by(code);
-            block.comments.extend(comment.map(|text| Comment { line: number, text: text.into() }));
+            block.comments.extend(comment.map(|text| Comment {
+                line: number,
+                text: text.into(),
+            }));
 
             if code.trim().is_empty() {
                 if indent == column && line[indent..].starts_with(END) {
@@ -158,8 +192,17 @@ fn read_entries(file: &File, first: usize, block: &mut Block) {
 }
 
 fn entry(code: &str, number: usize) -> Entry {
-    let key = code.split(':').next().unwrap_or_default().trim().trim_matches(['"', '\'']);
-    Entry { key: key.to_owned(), lines: number..number + 1, references: Vec::new() }
+    let key = code
+        .split(':')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .trim_matches(['"', '\'']);
+    Entry {
+        key: key.to_owned(),
+        lines: number..number + 1,
+        references: Vec::new(),
+    }
 }
 
 /// The line up to its comment, and the comment.
@@ -195,7 +238,10 @@ fn anchors_in(code: &str) -> Vec<String> {
     let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
     let mut anchors = Vec::new();
     for (offset, sign) in code.match_indices(['*', '&']) {
-        let name = code[offset + 1..].split(|c| !is_in_a_name(c)).next().unwrap_or_default();
+        let name = code[offset + 1..]
+            .split(|c| !is_in_a_name(c))
+            .next()
+            .unwrap_or_default();
         let before = &code[..offset];
         if !name.is_empty() && starts_a_value(before) && !before.contains(['"', '\'']) {
             anchors.push(format!("{sign}{name}"));

@@ -33,12 +33,17 @@ pub fn align(lines: &mut [String]) {
     for column in columns {
         let offset = |line: &usize| {
             let text = &lines[*line];
-            (*line, column(Cells::of(text)).filter(|offset| !text[..*offset].trim().is_empty()))
+            (
+                *line,
+                column(Cells::of(text)).filter(|offset| !text[..*offset].trim().is_empty()),
+            )
         };
         let offsets: Vec<_> = code.iter().map(offset).collect();
         for chain in offsets.chunk_by(|a, b| a.1.is_some() && b.1.is_some()) {
-            let chain: Vec<_> =
-                chain.iter().filter_map(|(line, offset)| Some((*line, (*offset)?))).collect();
+            let chain: Vec<_> = chain
+                .iter()
+                .filter_map(|(line, offset)| Some((*line, (*offset)?)))
+                .collect();
             let width =
                 |(line, offset): &(usize, usize)| lines[*line][..*offset].trim_end().width();
             let widest = chain.iter().map(width).max().unwrap_or(0);
@@ -76,7 +81,10 @@ impl Cells {
             }
             offset += 1;
         }
-        Self { sign: cells.sign.filter(|_| depth == 0), ..cells }
+        Self {
+            sign: cells.sign.filter(|_| depth == 0),
+            ..cells
+        }
     }
 }
 

@@ -15,12 +15,17 @@ use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
 
 /// Programs that run their arguments as a command.
-const WRAPPERS: [&str; 11] =
-    ["sudo", "exec", "env", "nohup", "setsid", "time", "timeout", "bash", "sh", "source", "."];
+const WRAPPERS: [&str; 11] = [
+    "sudo", "exec", "env", "nohup", "setsid", "time", "timeout", "bash", "sh", "source", ".",
+];
 
 /// Sourcing one of these leaves the operator's own variables alone.
-const STOCK_FILES: [&str; 4] =
-    ["bootstrap.helper.sh", "/etc/os-release", "/etc/profile", "/etc/environment"];
+const STOCK_FILES: [&str; 4] = [
+    "bootstrap.helper.sh",
+    "/etc/os-release",
+    "/etc/profile",
+    "/etc/environment",
+];
 
 /// How many times `bash -c` is followed into its text.
 const MOST_NESTED_SHELLS: usize = 4;
@@ -32,19 +37,31 @@ const LONGEST_SEARCHED_FOR_CALLS: usize = 64 << 10;
 const LOOP_EXITS: [&str; 3] = ["break", "exit", "return"];
 
 pub fn read(text: &str) -> Arc<Script> {
-    recent::or_read(text, || read_within(text, MOST_NESTED_SHELLS, &Cell::new(0)))
+    recent::or_read(text, || {
+        read_within(text, MOST_NESTED_SHELLS, &Cell::new(0))
+    })
 }
 
 /// A script and the shells inside it share one count of `expanded_bytes`.
 fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> Script {
-    let Some(Parsed { tree, false_end }) = parse(text) else { return Script::unread() };
+    let Some(Parsed { tree, false_end }) = parse(text) else {
+        return Script::unread();
+    };
     let has_gaps = tree.root_node().has_error();
     let has_doubts = false_end.is_some() || doubts::are_raised_by(&tree, text);
     let mut walk = Walk {
         text,
         shells_left,
-        script: Script { has_gaps, has_doubts, false_end, ..Script::default() },
-        variables: Variables { expanded_bytes: expanded_bytes.clone(), ..Variables::default() },
+        script: Script {
+            has_gaps,
+            has_doubts,
+            false_end,
+            ..Script::default()
+        },
+        variables: Variables {
+            expanded_bytes: expanded_bytes.clone(),
+            ..Variables::default()
+        },
         exported: HashSet::new(),
         loop_exits: OnceCell::new(),
     };
@@ -107,17 +124,27 @@ impl Walk<'_> {
         self.take_effect(node, &inside, &outer);
         let last = inside.iter().rposition(Node::is_named);
 
-        let has_ampersand =
-            |position: usize| inside.get(position + 1).is_some_and(|next| next.kind() == "&");
+        let has_ampersand = |position: usize| {
+            inside
+                .get(position + 1)
+                .is_some_and(|next| next.kind() == "&")
+        };
         let conditions = if kind.ends_with("_statement") || kind == "elif_clause" {
             field(node, "condition")
         } else {
             Vec::new()
         };
-        let wait = matches!(kind, "while_statement" | "for_statement" | "c_style_for_statement")
-            .then(|| self.wait_of(node));
+        let wait = matches!(
+            kind,
+            "while_statement" | "for_statement" | "c_style_for_statement"
+        )
+        .then(|| self.wait_of(node));
         let context = |(position, inner): (usize, &Node<'t>)| {
-            let mut context = BashContext { redirected: None, is_piped_to: false, ..outer.clone() };
+            let mut context = BashContext {
+                redirected: None,
+                is_piped_to: false,
+                ..outer.clone()
+            };
             let (flow, is_condition) = (&mut context.flow, conditions.contains(inner));
             flow.is_background |= has_ampersand(position);
             flow.is_tested |=
@@ -165,10 +192,13 @@ impl Walk<'_> {
             "declaration_command" => self.declaration(node, context),
             "pipeline" => self.pipeline(inside),
             "function_definition" => {
-                let name = field(node, "name").first().map_or("", |name| source(self.text, *name));
-                self.script
-                    .functions
-                    .push(Function { name: name.to_owned(), span: node.byte_range() });
+                let name = field(node, "name")
+                    .first()
+                    .map_or("", |name| source(self.text, *name));
+                self.script.functions.push(Function {
+                    name: name.to_owned(),
+                    span: node.byte_range(),
+                });
             }
             "variable_assignment" if context.is_piped_to => {}
             // The grammar takes `--v=2` for an assignment, and bash takes it for a command.
@@ -188,50 +218,71 @@ impl Walk<'_> {
         // In `a <<EOF | b` the grammar puts `| b` inside the heredoc, apart from its first member.
         if inside.first().is_some_and(|first| !first.is_named()) {
             members.extend(
-                self.script.commands.last().map(|first| first.span.start..inside[0].start_byte()),
+                self.script
+                    .commands
+                    .last()
+                    .map(|first| first.span.start..inside[0].start_byte()),
             );
         }
-        let commands = inside.iter().filter(|inner| inner.is_named() && inner.kind() != "comment");
+        let commands = inside
+            .iter()
+            .filter(|inner| inner.is_named() && inner.kind() != "comment");
         members.extend(commands.map(Node::byte_range));
         self.script.pipelines.push(Pipeline { members });
     }
 
     fn is_called(&self, function: Node) -> bool {
-        let name = field(function, "name").first().map_or("", |name| source(self.text, *name));
+        let name = field(function, "name")
+            .first()
+            .map_or("", |name| source(self.text, *name));
         let is_name_part = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
         let is_use = |(offset, _): (usize, &str)| {
             let (before, after) = (&self.text[..offset], &self.text[offset + name.len()..]);
             let is_word = !before.ends_with(is_name_part) && !after.starts_with(is_name_part);
             is_word
                 && !function.byte_range().contains(&offset)
-                && !before[line_start(before, offset)..].trim_start().starts_with('#')
+                && !before[line_start(before, offset)..]
+                    .trim_start()
+                    .starts_with('#')
         };
         self.text.len() > LONGEST_SEARCHED_FOR_CALLS || self.text.match_indices(name).any(is_use)
     }
 
     fn has_loop_exit(&self, node: Node) -> bool {
         let exits = self.loop_exits.get_or_init(|| {
-            let mut exits: Vec<_> =
-                LOOP_EXITS.iter().flat_map(|word| offsets_of(self.text, word)).collect();
+            let mut exits: Vec<_> = LOOP_EXITS
+                .iter()
+                .flat_map(|word| offsets_of(self.text, word))
+                .collect();
             exits.sort_unstable();
             exits
         });
         let next = exits.partition_point(|offset| *offset < node.start_byte());
-        exits.get(next).is_some_and(|offset| *offset < node.end_byte())
+        exits
+            .get(next)
+            .is_some_and(|offset| *offset < node.end_byte())
     }
 
     /// How a loop waits for a command in its condition, and for one in its body.
     fn wait_of(&self, node: Node) -> (Option<Wait>, Option<Wait>) {
         let whole = source(self.text, node);
-        let condition =
-            field(node, "condition").first().map_or("", |first| source(self.text, *first));
+        let condition = field(node, "condition")
+            .first()
+            .map_or("", |first| source(self.text, *first));
         let gives_up = self.has_loop_exit(node);
-        let counts =
-            ["||", "&&", "-lt", "-le", "-gt", "-ge"].iter().any(|word| condition.contains(word));
-        let wait = Some(if gives_up || counts { Wait::Bounded } else { Wait::Endless });
+        let counts = ["||", "&&", "-lt", "-le", "-gt", "-ge"]
+            .iter()
+            .any(|word| condition.contains(word));
+        let wait = Some(if gives_up || counts {
+            Wait::Bounded
+        } else {
+            Wait::Endless
+        });
         let is_until = whole.starts_with("until") != condition.starts_with('!');
         (
-            (is_until || condition.starts_with('[')).then_some(wait).flatten(),
+            (is_until || condition.starts_with('['))
+                .then_some(wait)
+                .flatten(),
             gives_up.then_some(Wait::Bounded),
         )
     }
@@ -250,20 +301,29 @@ impl Walk<'_> {
     fn declaration(&mut self, node: Node, context: &BashContext) {
         let whole = source(self.text, node);
         let is_export = whole.starts_with("export") || whole.starts_with("declare -x");
-        let visibility = if is_export { Visibility::Exported } else { Visibility::Unchanged };
+        let visibility = if is_export {
+            Visibility::Exported
+        } else {
+            Visibility::Unchanged
+        };
         for inner in children(node) {
             let name = source(self.text, inner);
             if inner.kind() == "variable_assignment" {
                 self.assignment(inner, context, visibility);
             } else if inner.kind() == "variable_name" && is_export {
-                let value = self.variables.expand(&format!("${name}"), WordPlace::Value).concat();
+                let value = self
+                    .variables
+                    .expand(&format!("${name}"), WordPlace::Value)
+                    .concat();
                 self.record(name, value, inner, context, Visibility::Exported);
             }
         }
     }
 
     fn assignment(&mut self, node: Node, context: &BashContext, visibility: Visibility) {
-        let name = field(node, "name").first().map_or("", |name| source(self.text, *name));
+        let name = field(node, "name")
+            .first()
+            .map_or("", |name| source(self.text, *name));
         let value = field(node, "value").pop();
         let is_array = value.is_some_and(|value| value.kind() == "array");
         let mut values = match value {
@@ -271,7 +331,9 @@ impl Walk<'_> {
                 let items = children(array)
                     .into_iter()
                     .filter(|item| item.is_named() && item.kind() != "comment");
-                items.flat_map(|item| self.expand(item, WordPlace::Argument)).collect()
+                items
+                    .flat_map(|item| self.expand(item, WordPlace::Argument))
+                    .collect()
             }
             _ => vec![
                 value
@@ -280,8 +342,9 @@ impl Walk<'_> {
             ],
         };
         if child(node, "+=").is_some() {
-            let earlier =
-                self.variables.expand(&format!("\"${{{name}[@]}}\""), WordPlace::Argument);
+            let earlier = self
+                .variables
+                .expand(&format!("\"${{{name}[@]}}\""), WordPlace::Argument);
             values = if is_array {
                 [earlier, values].concat()
             } else {
@@ -304,7 +367,8 @@ impl Walk<'_> {
         context: &BashContext,
         visibility: Visibility,
     ) {
-        self.exported.extend((visibility == Visibility::Exported).then(|| name.to_owned()));
+        self.exported
+            .extend((visibility == Visibility::Exported).then(|| name.to_owned()));
         self.script.assignments.push(Assignment {
             name: name.to_owned(),
             value,
@@ -324,14 +388,26 @@ impl Walk<'_> {
             flow: context.flow,
             ..Command::default()
         };
-        let program = if node.kind() == "command" { field(node, "name") } else { vec![node] };
+        let program = if node.kind() == "command" {
+            field(node, "name")
+        } else {
+            vec![node]
+        };
         for word in program.into_iter().chain(field(node, "argument")) {
             self.add_word(&mut command, word);
         }
         let redirections = context.redirected.map(children).unwrap_or_default();
-        inside.iter().chain(&redirections).for_each(|inner| self.redirect(&mut command, *inner));
-        for &prefix in inside.iter().filter(|inner| inner.kind() == "variable_assignment") {
-            let (name, value) = source(self.text, prefix).split_once('=').unwrap_or_default();
+        inside
+            .iter()
+            .chain(&redirections)
+            .for_each(|inner| self.redirect(&mut command, *inner));
+        for &prefix in inside
+            .iter()
+            .filter(|inner| inner.kind() == "variable_assignment")
+        {
+            let (name, value) = source(self.text, prefix)
+                .split_once('=')
+                .unwrap_or_default();
             let value = self.variables.expand(value, WordPlace::Value).concat();
             self.record(name, value, prefix, context, Visibility::Exported);
         }
@@ -367,7 +443,10 @@ impl Walk<'_> {
                 is_background: inner.flow.is_background || shell.flow.is_background,
                 is_nested: true,
                 is_timed: inner.flow.is_timed || is_timed,
-                wait: inner.flow.wait.map(|wait| if is_timed { Wait::Bounded } else { wait }),
+                wait: inner
+                    .flow
+                    .wait
+                    .map(|wait| if is_timed { Wait::Bounded } else { wait }),
                 ..inner.flow
             },
             words: inner.words,
@@ -388,8 +467,13 @@ impl Walk<'_> {
             _ => return,
         };
         names.sort();
-        let context =
-            BashContext { flow: Flow { is_conditional: true, ..context.flow }, ..context.clone() };
+        let context = BashContext {
+            flow: Flow {
+                is_conditional: true,
+                ..context.flow
+            },
+            ..context.clone()
+        };
         for name in names {
             self.forget(&name);
             self.record(
@@ -404,7 +488,9 @@ impl Walk<'_> {
 
     fn add_word(&self, command: &mut Command, node: Node) {
         command.words.extend(self.expand(node, WordPlace::Argument));
-        command.offsets.resize(command.words.len(), node.start_byte());
+        command
+            .offsets
+            .resize(command.words.len(), node.start_byte());
     }
 
     fn redirect(&self, command: &mut Command, node: Node) {
@@ -416,15 +502,21 @@ impl Walk<'_> {
                     .first()
                     .filter(|_| operator.starts_with('>') && !operator.starts_with(">&"))
                 {
-                    command.outputs.push(self.expand(*target, WordPlace::Value).concat());
+                    command
+                        .outputs
+                        .push(self.expand(*target, WordPlace::Value).concat());
                 }
                 // The grammar takes the arguments that follow a redirection for more of its
                 // targets.
-                targets.into_iter().skip(1).for_each(|word| self.add_word(command, word));
+                targets
+                    .into_iter()
+                    .skip(1)
+                    .for_each(|word| self.add_word(command, word));
             }
             "herestring_redirect" => {
-                let text =
-                    children(node).pop().map(|word| self.expand(word, WordPlace::Value).concat());
+                let text = children(node)
+                    .pop()
+                    .map(|word| self.expand(word, WordPlace::Value).concat());
                 command.input = text.map(|text| (node.start_byte(), text + "\n"));
             }
             "heredoc_redirect" => {
@@ -494,7 +586,10 @@ fn unwrap(command: &mut Command) -> Option<String> {
     let is_option = |word: &str| {
         word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
     };
-    let Some(program) = command.words.iter().position(|word| !is_wrapper(word) && !is_option(word))
+    let Some(program) = command
+        .words
+        .iter()
+        .position(|word| !is_wrapper(word) && !is_option(word))
     else {
         return command
             .input
@@ -529,13 +624,19 @@ mod tests {
     #[test]
     fn variables_are_filled_in_only_where_they_are_certain() {
         let script = "A='1 2'\nA+=\" $(z)\"\nL=(x \"y z\")\nB=1\nif t; then B=2; fi\nrun $A \"$A\" \"${L[@]}\" $B $'\\x41' >f last\n";
-        assert_eq!(words(script).pop().unwrap(), "run|1|2|$(z)|1 2 $(z)|x|y z|$B|A|last");
+        assert_eq!(
+            words(script).pop().unwrap(),
+            "run|1|2|$(z)|1 2 $(z)|x|y z|$B|A|last"
+        );
     }
 
     #[test]
     fn a_heredoc_reaches_the_file_that_it_is_piped_to() {
-        let command =
-            read("A=1\ncat <<E | sudo tee -a /f\n  $A \\$A\nE\n").commands.last().unwrap().clone();
+        let command = read("A=1\ncat <<E | sudo tee -a /f\n  $A \\$A\nE\n")
+            .commands
+            .last()
+            .unwrap()
+            .clone();
         assert_eq!(
             (command.written(), command.printed().unwrap().1.as_str()),
             (vec!["/f"], "  1 $A\n")
@@ -546,7 +647,10 @@ mod tests {
     fn a_long_script_is_read_to_its_end() {
         let script = read(&format!("bash -c '{}last'", "a\n".repeat(1000)));
         assert_eq!(script.commands.last().unwrap().program(), "last");
-        let script = read(&format!("until a; do\n{}break; done", "echo again\n".repeat(1000)));
+        let script = read(&format!(
+            "until a; do\n{}break; done",
+            "echo again\n".repeat(1000)
+        ));
         assert_eq!(script.commands[0].flow.wait, Some(Wait::Bounded));
         let script = read(&format!("cat <<E\n{}E\nlast\n", "Either\n".repeat(100)));
         assert_eq!(script.commands.last().unwrap().program(), "last");
@@ -571,8 +675,15 @@ mod tests {
         let wait = |script| read(script).commands[0].flow.wait;
         assert_eq!(wait("until a; do b; done"), Some(Wait::Endless));
         assert_eq!(wait("while ! a; do b; done"), Some(Wait::Endless));
-        assert_eq!(wait("for i in 1 2; do a && break; done"), Some(Wait::Bounded));
+        assert_eq!(
+            wait("for i in 1 2; do a && break; done"),
+            Some(Wait::Bounded)
+        );
         assert_eq!(wait("while a; do b; done"), None);
-        assert!(read("(until a; do b; done) &").commands[0].flow.is_background);
+        assert!(
+            read("(until a; do b; done) &").commands[0]
+                .flow
+                .is_background
+        );
     }
 }

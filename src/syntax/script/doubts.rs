@@ -85,7 +85,9 @@ fn is_doubtful_heredoc(node: Node, text: &str) -> bool {
 fn has_words_after_a_block(statement: Node) -> bool {
     let is_block = |body: Node| body.kind().ends_with("_statement") || body.kind() == "subshell";
     statement.child_by_field_name("body").is_some_and(is_block)
-        && children(statement).into_iter().any(|inner| field(inner, "destination").len() > 1)
+        && children(statement)
+            .into_iter()
+            .any(|inner| field(inner, "destination").len() > 1)
 }
 
 /// The grammar takes any arithmetic for a test. bash parses `[[` strictly, and `[` as a command.
@@ -120,11 +122,15 @@ fn is_unary_test(word: &str) -> bool {
 }
 
 fn is_sound_comparison(expression: Node, text: &str) -> bool {
-    let operator = expression.child_by_field_name("operator").map_or("", |node| source(text, node));
+    let operator = expression
+        .child_by_field_name("operator")
+        .map_or("", |node| source(text, node));
     if operator == "&&" || operator == "||" {
         return true;
     }
-    let is_chained = expression.child(0).is_some_and(|left| left.kind() == "binary_expression");
+    let is_chained = expression
+        .child(0)
+        .is_some_and(|left| left.kind() == "binary_expression");
     COMPARISONS.contains(&operator) && !is_chained && !source(text, expression).contains('\n')
 }
 
@@ -155,9 +161,12 @@ impl Leaf<'_> {
     }
 
     fn cannot_follow(self, previous: Leaf, text: &str) -> bool {
-        let gap = text.get(previous.node.end_byte()..self.node.start_byte()).unwrap_or_default();
-        let is_new_line =
-            gap.split_inclusive('\n').any(|line| line.ends_with('\n') && !line.ends_with("\\\n"));
+        let gap = text
+            .get(previous.node.end_byte()..self.node.start_byte())
+            .unwrap_or_default();
+        let is_new_line = gap
+            .split_inclusive('\n')
+            .any(|line| line.ends_with('\n') && !line.ends_with("\\\n"));
         let follows_separator = matches!(previous.kind, ";" | "&" | ";;" | ";&" | ";;&");
         if self.is_keyword(&CLOSERS)
             && (previous.is_keyword(&OPENERS) || !(is_new_line || follows_separator))

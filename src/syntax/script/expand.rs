@@ -79,7 +79,9 @@ impl Variables {
                 }
                 ('$', Some('\'')) if !is_quoted => {
                     length = through(rest, 2, b'\'');
-                    words.push(&unescape(rest[2..length].strip_suffix('\'').unwrap_or_default()));
+                    words.push(&unescape(
+                        rest[2..length].strip_suffix('\'').unwrap_or_default(),
+                    ));
                 }
                 ('$' | '`', _) if let Some(end) = expansion_length(rest) => {
                     length = end;
@@ -105,18 +107,25 @@ impl Variables {
 
     /// Counts `size` bytes as expanded, and says whether the limits allow them.
     fn count_within_limits(&self, size: usize) -> bool {
-        self.expanded_bytes.update(|bytes| bytes + size.min(LONGEST_VALUE));
+        self.expanded_bytes
+            .update(|bytes| bytes + size.min(LONGEST_VALUE));
         let fits = size < LONGEST_VALUE && self.expanded_bytes.get() < MOST_EXPANDED_BYTES;
-        self.is_cut_short.update(|is_cut_short| is_cut_short || !fits);
+        self.is_cut_short
+            .update(|is_cut_short| is_cut_short || !fits);
         fits
     }
 
     fn look_up(&self, expansion: &str) -> Vec<String> {
-        let inner = expansion.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        let inner = expansion
+            .strip_prefix("${")
+            .and_then(|rest| rest.strip_suffix('}'));
         let name = inner.or(expansion.strip_prefix('$')).unwrap_or_default();
-        let known = self.values.get(name.trim_end_matches("[@]").trim_end_matches("[*]")).filter(
-            |values| self.count_within_limits(values.iter().map(|own| own.len() + 1).sum()),
-        );
+        let known = self
+            .values
+            .get(name.trim_end_matches("[@]").trim_end_matches("[*]"))
+            .filter(|values| {
+                self.count_within_limits(values.iter().map(|own| own.len() + 1).sum())
+            });
         match known {
             Some(values) if name.ends_with("[@]") => values.clone(),
             Some(values) if name.ends_with("[*]") => vec![values.join(" ")],
@@ -143,9 +152,14 @@ pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
         &rest[..rest.find(|c| !is_name_part(c)).unwrap_or(rest.len())]
     });
     // In arithmetic a name needs no `$`.
-    let sums = text.split("((").skip(1).filter_map(|rest| Some(rest.split_once("))")?.0));
+    let sums = text
+        .split("((")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once("))")?.0));
     let counted = sums.flat_map(|sum| sum.split(|c| !is_name_part(c) && c != '$'));
-    names.chain(counted.filter(|name| !name.contains('$'))).filter(|name| !name.is_empty())
+    names
+        .chain(counted.filter(|name| !name.contains('$')))
+        .filter(|name| !name.is_empty())
 }
 
 fn expansion_length(rest: &str) -> Option<usize> {
@@ -153,9 +167,15 @@ fn expansion_length(rest: &str) -> Option<usize> {
         [b'`', ..] => through(rest, 1, b'`'),
         [b'$', b'(', ..] => balanced(rest, b'(', b')'),
         [b'$', b'{', ..] => balanced(rest, b'{', b'}'),
-        [b'$', b'0'..=b'9' | b'@' | b'*' | b'#' | b'?' | b'$' | b'!' | b'-', ..] => 2,
+        [
+            b'$',
+            b'0'..=b'9' | b'@' | b'*' | b'#' | b'?' | b'$' | b'!' | b'-',
+            ..,
+        ] => 2,
         [b'$', next, ..] if is_name_part(char::from(*next)) => {
-            1 + rest[1..].find(|c| !is_name_part(c)).unwrap_or(rest.len() - 1)
+            1 + rest[1..]
+                .find(|c| !is_name_part(c))
+                .unwrap_or(rest.len() - 1)
         }
         _ => return None,
     })
@@ -169,7 +189,10 @@ fn through(text: &str, from: usize, end: u8) -> usize {
         is_escaped = byte == b'\\' && !is_escaped;
         closes
     };
-    text.bytes().skip(from).position(closes).map_or(text.len(), |offset| from + offset + 1)
+    text.bytes()
+        .skip(from)
+        .position(closes)
+        .map_or(text.len(), |offset| from + offset + 1)
 }
 
 fn balanced(text: &str, open: u8, close: u8) -> usize {
@@ -192,8 +215,9 @@ fn balanced(text: &str, open: u8, close: u8) -> usize {
 fn unescape(escaped: &str) -> String {
     let (mut bytes, mut rest) = (Vec::new(), escaped.as_bytes());
     loop {
-        let hex =
-            rest.get(2..4).and_then(|hex| u8::from_str_radix(str::from_utf8(hex).ok()?, 16).ok());
+        let hex = rest
+            .get(2..4)
+            .and_then(|hex| u8::from_str_radix(str::from_utf8(hex).ok()?, 16).ok());
         let (byte, length) = match (rest, hex) {
             ([], _) => return String::from_utf8_lossy(&bytes).into_owned(),
             ([b'\\', b'x', ..], Some(byte)) => (byte, 4),

@@ -34,14 +34,20 @@ pub fn parse(text: &str) -> Option<Parsed> {
         return None;
     }
     let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    parser
+        .set_language(&tree_sitter_bash::LANGUAGE.into())
+        .ok()?;
     let mut bytes = text.as_bytes().to_vec();
     let mut reports_left = SPARE_PROGRESS_REPORTS + text.len() / BYTES_PER_PROGRESS_REPORT;
     let mut false_end = None;
     for _ in 0..=MOST_FALSE_ENDS.min(MOST_REPARSED_BYTES / text.len().max(1)) {
         let mut progress = |_: &_| {
             reports_left = reports_left.saturating_sub(1);
-            if reports_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if reports_left == 0 {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         let options = ParseOptions::new().progress_callback(&mut progress);
         let tree = parser.parse_with_options(
@@ -67,12 +73,15 @@ fn early_end<'a>(tree: &Tree, text: &'a str) -> Option<(usize, &'a str)> {
     let operators: Vec<_> = offsets_of(text, "<<").collect();
     let has_operator = |node: &Node| {
         let next = operators.partition_point(|offset| *offset < node.start_byte());
-        operators.get(next).is_some_and(|offset| *offset < node.end_byte())
+        operators
+            .get(next)
+            .is_some_and(|offset| *offset < node.end_byte())
     };
     let mut pending = Vec::from_iter(Some(tree.root_node()).filter(has_operator));
     while let Some(node) = pending.pop() {
-        if let Some(found) =
-            (node.kind() == "heredoc_redirect").then(|| false_end(node, text)).flatten()
+        if let Some(found) = (node.kind() == "heredoc_redirect")
+            .then(|| false_end(node, text))
+            .flatten()
         {
             return Some(found);
         }
@@ -86,9 +95,15 @@ fn false_end<'a>(heredoc: Node, text: &'a str) -> Option<(usize, &'a str)> {
     let marker = Some(source(text, end).trim()).filter(|marker| !marker.is_empty())?;
     let start = end.start_byte() + source(text, end).find(marker)?;
     let line = text[line_start(text, start)..].split('\n').next()?;
-    let line = if child(heredoc, "<<-").is_some() { line.trim_start_matches('\t') } else { line };
+    let line = if child(heredoc, "<<-").is_some() {
+        line.trim_start_matches('\t')
+    } else {
+        line
+    };
     // `EOF)` closes a substitution too.
-    let rest = line.strip_prefix(marker).filter(|rest| rest.is_empty() || rest.starts_with(')'));
+    let rest = line
+        .strip_prefix(marker)
+        .filter(|rest| rest.is_empty() || rest.starts_with(')'));
     rest.is_none().then_some((start, marker))
 }
 
@@ -103,11 +118,14 @@ pub fn is_expanded(text: &str, offsets: &[usize]) -> Vec<bool> {
         _ => false,
     };
     let expands = |offset: &usize| {
-        let node = tree
-            .as_ref()
-            .and_then(|tree| tree.root_node().descendant_for_byte_range(*offset, offset + 1));
+        let node = tree.as_ref().and_then(|tree| {
+            tree.root_node()
+                .descendant_for_byte_range(*offset, offset + 1)
+        });
         node.is_some()
-            && !std::iter::successors(node, Node::parent).take(HEREDOC_LEVELS).any(is_literal)
+            && !std::iter::successors(node, Node::parent)
+                .take(HEREDOC_LEVELS)
+                .any(is_literal)
     };
     offsets.iter().map(expands).collect()
 }
@@ -128,11 +146,13 @@ pub fn children(node: Node) -> Vec<Node> {
 }
 
 pub fn child<'a>(node: Node<'a>, kind: &str) -> Option<Node<'a>> {
-    node.children(&mut node.walk()).find(|child| child.kind() == kind)
+    node.children(&mut node.walk())
+        .find(|child| child.kind() == kind)
 }
 
 pub fn field<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
-    node.children_by_field_name(name, &mut node.walk()).collect()
+    node.children_by_field_name(name, &mut node.walk())
+        .collect()
 }
 
 pub fn is_quoted(marker: &str) -> bool {

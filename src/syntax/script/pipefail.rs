@@ -24,7 +24,10 @@ pub fn is_needed(text: &str) -> bool {
         return false;
     }
     let script = from_bash(text);
-    let sets_it_itself = script.commands.iter().any(|command| switch(command).is_some());
+    let sets_it_itself = script
+        .commands
+        .iter()
+        .any(|command| switch(command).is_some());
     !sets_it_itself && piped_downloads(&script).next().is_some()
 }
 
@@ -32,17 +35,28 @@ pub fn is_needed(text: &str) -> bool {
 pub fn switch(command: &Command) -> Option<bool> {
     let position = command.words.iter().position(|word| word == "pipefail")?;
     match command.program() {
-        "set" => Some(!command.words.get(position.checked_sub(1)?)?.starts_with('+')),
-        "shopt" => {
-            Some(command.words.iter().any(|word| word.starts_with('-') && word.contains('s')))
-        }
+        "set" => Some(
+            !command
+                .words
+                .get(position.checked_sub(1)?)?
+                .starts_with('+'),
+        ),
+        "shopt" => Some(
+            command
+                .words
+                .iter()
+                .any(|word| word.starts_with('-') && word.contains('s')),
+        ),
         _ => None,
     }
 }
 
 /// The downloads whose failure the rest of their pipeline would hide.
 pub fn piped_downloads(script: &Script) -> impl Iterator<Item = &Command> {
-    script.pipelines.iter().filter_map(|pipeline| piped_download(script, pipeline))
+    script
+        .pipelines
+        .iter()
+        .filter_map(|pipeline| piped_download(script, pipeline))
 }
 
 fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Command> {
@@ -56,21 +70,30 @@ fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Com
         let commands = script.commands_in(member);
         // The failure of `echo $(curl URL)` is hidden by `echo`, with the option or without it.
         let is_nested = commands.first()?.flow.is_nested;
-        let mut direct = commands.iter().filter(|command| command.flow.is_nested == is_nested);
+        let mut direct = commands
+            .iter()
+            .filter(|command| command.flow.is_nested == is_nested);
         direct.find(|command| is_download(&command.words) || calls_a_download(script, command))
     })
 }
 
 /// Whether the command is a function that downloads, or that runs a download which it is given.
 fn calls_a_download(script: &Script, command: &Command) -> bool {
-    let Some(function) = script.function(command.program()) else { return false };
+    let Some(function) = script.function(command.program()) else {
+        return false;
+    };
     let arguments = command.arguments();
-    script.commands_in(&function.span).iter().any(|inner| is_download(&inner.words))
+    script
+        .commands_in(&function.span)
+        .iter()
+        .any(|inner| is_download(&inner.words))
         || (0..arguments.len()).any(|start| is_download(&arguments[start..]))
 }
 
 fn is_download(words: &[String]) -> bool {
-    let Some((path, arguments)) = words.split_first() else { return false };
+    let Some((path, arguments)) = words.split_first() else {
+        return false;
+    };
     let has = |wanted: &str| arguments.iter().any(|word| word == wanted);
     match path.rsplit('/').next().unwrap_or(path) {
         "curl" | "wget" => !has("--version") && !has("-V"),

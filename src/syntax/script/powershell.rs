@@ -59,11 +59,17 @@ pub fn read(text: &str) -> Script {
     if text.len() > super::LONGEST_PARSED {
         return Script::unread();
     }
-    let mut scanner = Scanner { text, ..Scanner::default() };
+    let mut scanner = Scanner {
+        text,
+        ..Scanner::default()
+    };
     while scanner.offset < text.len() {
         scanner.block(PowerShellContext::default());
     }
-    scanner.script.commands.sort_by_key(|command| command.span.start);
+    scanner
+        .script
+        .commands
+        .sort_by_key(|command| command.span.start);
     scanner.script
 }
 
@@ -94,7 +100,11 @@ impl<'a> Scanner<'a> {
 
     fn through(&mut self, from: usize, end: &str) -> &'a str {
         let rest = self.rest();
-        self.take(rest[from..].find(end).map_or(rest.len(), |offset| from + offset + end.len()))
+        self.take(
+            rest[from..]
+                .find(end)
+                .map_or(rest.len(), |offset| from + offset + end.len()),
+        )
     }
 
     fn skip_space(&mut self) {
@@ -127,8 +137,11 @@ impl<'a> Scanner<'a> {
                 self.take(1);
                 return items;
             }
-            let (start, commands, assignments) =
-                (self.offset, self.script.commands.len(), self.script.assignments.len());
+            let (start, commands, assignments) = (
+                self.offset,
+                self.script.commands.len(),
+                self.script.assignments.len(),
+            );
             items.extend(self.statement(context));
             if context.depth == 0 {
                 let statement = start..start + self.text[start..self.offset].trim_end().len();
@@ -153,8 +166,11 @@ impl<'a> Scanner<'a> {
                 [b'&', b'&', ..] | [b'|', b'|', ..] | [b'?', b'?', b' ', ..] => {
                     self.emit(&std::mem::take(&mut items), line, first, context);
                     let offset = self.offset;
-                    let operator =
-                        Operand { values: vec![self.take(2).to_owned()], offset, is_bare: true };
+                    let operator = Operand {
+                        values: vec![self.take(2).to_owned()],
+                        offset,
+                        is_bare: true,
+                    };
                     self.emit(&[operator], self.line, offset, context);
                     (line, first) = (self.line, self.offset);
                 }
@@ -168,11 +184,17 @@ impl<'a> Scanner<'a> {
                     is_call = !self.take(1).is_empty()
                 }
                 [b'=', ..] | [b'+', b'=', ..] if target.is_none() && items.len() == 1 => {
-                    let name = self.text[start..self.offset].rsplit(']').next().unwrap_or_default();
+                    let name = self.text[start..self.offset]
+                        .rsplit(']')
+                        .next()
+                        .unwrap_or_default();
                     let name = name.trim().trim_matches(['$', '\'', '"']).to_owned();
                     let appends = self.through(0, "=").len() == 2;
                     if appends {
-                        items.push(Operand { values: vec!["+".to_owned()], ..Operand::default() });
+                        items.push(Operand {
+                            values: vec!["+".to_owned()],
+                            ..Operand::default()
+                        });
                     } else {
                         items.clear();
                     }
@@ -203,24 +225,48 @@ impl<'a> Scanner<'a> {
 
     /// Reads the next item. A keyword before it may make it a wait, or a block that always runs.
     fn list_after(&mut self, before: Option<&Operand>, context: PowerShellContext) -> Vec<Operand> {
-        let keyword = before.map(|word| word.values.concat().to_lowercase()).unwrap_or_default();
+        let keyword = before
+            .map(|word| word.values.concat().to_lowercase())
+            .unwrap_or_default();
         let wait = self.wait_after(&keyword).or(context.flow.wait);
-        let inner = PowerShellContext { flow: Flow { wait, ..context.flow }, ..context };
+        let inner = PowerShellContext {
+            flow: Flow {
+                wait,
+                ..context.flow
+            },
+            ..context
+        };
         let is_certain = keyword == "try" || keyword == "finally";
-        self.list(inner, if is_certain { BlockRuns::Always } else { BlockRuns::Perhaps })
+        self.list(
+            inner,
+            if is_certain {
+                BlockRuns::Always
+            } else {
+                BlockRuns::Perhaps
+            },
+        )
     }
 
     /// Whether the condition that comes next is repeated until it holds.
     fn wait_after(&mut self, keyword: &str) -> Option<Wait> {
         let rest = Some(self.rest())
             .filter(|rest| ["while", "until"].contains(&keyword) && rest.starts_with('('))?;
-        let body = self.is_within_limit().then(|| rest.split('}').next())??.to_lowercase();
+        let body = self
+            .is_within_limit()
+            .then(|| rest.split('}').next())??
+            .to_lowercase();
         self.count_within_limit(body.len());
         let has = |text: &str, words: &[&str]| words.iter().any(|word| text.contains(word));
-        let is_negated =
-            has(body.split('{').next()?, &["-ne", "-not", "!", "$null -eq", "-eq $null"]);
-        let gives_up =
-            has(&body, &["break", "exit", "return", "throw", "-lt", "-le", "-gt", "-ge"]);
+        let is_negated = has(
+            body.split('{').next()?,
+            &["-ne", "-not", "!", "$null -eq", "-eq $null"],
+        );
+        let gives_up = has(
+            &body,
+            &[
+                "break", "exit", "return", "throw", "-lt", "-le", "-gt", "-ge",
+            ],
+        );
         (is_negated == (keyword == "while")).then_some(if gives_up {
             Wait::Bounded
         } else {
@@ -230,10 +276,15 @@ impl<'a> Scanner<'a> {
 
     fn computed(&mut self, start: usize) -> Vec<String> {
         let source = self.text[start..self.offset].trim();
-        let source = if self.count_within_limit(source.len()) { source } else { "..." };
+        let source = if self.count_within_limit(source.len()) {
+            source
+        } else {
+            "..."
+        };
         // `$(...)` keeps it an expression if it is later put inside a string.
-        let is_variable =
-            source.strip_prefix('$').is_some_and(|name| name.chars().all(is_name_part));
+        let is_variable = source
+            .strip_prefix('$')
+            .is_some_and(|name| name.chars().all(is_name_part));
         let code = match source {
             _ if is_variable || (source.starts_with("$(") && source.ends_with(')')) => {
                 source.to_owned()
@@ -252,10 +303,14 @@ impl<'a> Scanner<'a> {
     ) {
         let (is_conditional, key) = (context.flow.is_conditional, name.to_lowercase());
         let (value, span) = (values.join(","), start..self.offset);
-        let is_certain =
-            !is_conditional || self.variables.get(&key).is_none_or(|earlier| *earlier == values);
+        let is_certain = !is_conditional
+            || self
+                .variables
+                .get(&key)
+                .is_none_or(|earlier| *earlier == values);
         // A table that is added to later is no longer known whole.
-        self.variables.remove(key.split(['.', '[']).next().unwrap_or_default());
+        self.variables
+            .remove(key.split(['.', '[']).next().unwrap_or_default());
         if is_certain && value.len() >= LONGEST_VALUE {
             self.script.cut_short();
         } else if is_certain {
@@ -272,8 +327,10 @@ impl<'a> Scanner<'a> {
     }
 
     fn emit(&mut self, items: &[Operand], line: usize, start: usize, context: PowerShellContext) {
-        let (words, offsets) =
-            items.iter().map(|item| (item.values.join(","), item.offset)).unzip();
+        let (words, offsets) = items
+            .iter()
+            .map(|item| (item.values.join(","), item.offset))
+            .unzip();
         let command = Command {
             line,
             span: start..self.offset,
@@ -282,7 +339,9 @@ impl<'a> Scanner<'a> {
             flow: context.flow,
             ..Command::default()
         };
-        self.script.commands.extend((!items.is_empty()).then_some(command));
+        self.script
+            .commands
+            .extend((!items.is_empty()).then_some(command));
     }
 
     /// Values between commas are one item. A splatted table and a method's arguments are several.
@@ -295,14 +354,24 @@ impl<'a> Scanner<'a> {
                 is_bare: false,
             })
         };
-        if rest.strip_prefix('@').is_some_and(|name| name.starts_with(char::is_alphabetic)) {
+        if rest
+            .strip_prefix('@')
+            .is_some_and(|name| name.starts_with(char::is_alphabetic))
+        {
             self.take(1);
             return apart(self.variable(offset)).collect();
         }
         let is_bare = !rest.starts_with(['$', '\'', '"', '(', '@', '{']);
-        let mut item = Operand { values: self.value(context, runs), offset, is_bare };
+        let mut item = Operand {
+            values: self.value(context, runs),
+            offset,
+            is_bare,
+        };
         if is_bare && self.rest().starts_with('(') {
-            return [item].into_iter().chain(apart(self.value(context, runs))).collect();
+            return [item]
+                .into_iter()
+                .chain(apart(self.value(context, runs)))
+                .collect();
         }
         while self.rest().trim_start_matches(' ').starts_with(',') {
             self.through(0, ",");
@@ -318,7 +387,8 @@ impl<'a> Scanner<'a> {
     fn value(&mut self, context: PowerShellContext, runs: BlockRuns) -> Vec<String> {
         let (start, rest) = (self.offset, self.rest());
         let encoded = rest.strip_prefix(DECODE_BEFORE).and_then(|rest| {
-            rest.split_once('\'').filter(|(_, after)| after.starts_with(&DECODE_AFTER[1..]))
+            rest.split_once('\'')
+                .filter(|(_, after)| after.starts_with(&DECODE_AFTER[1..]))
         });
         if let Some((base64, bytes)) =
             encoded.and_then(|(base64, _)| Some((base64, encoding::from_base64(base64)?)))
@@ -351,7 +421,10 @@ impl<'a> Scanner<'a> {
             }
             [b'@', b'{', ..] => {
                 self.take(2);
-                self.block(inner).into_iter().flat_map(|item| item.values).collect()
+                self.block(inner)
+                    .into_iter()
+                    .flat_map(|item| item.values)
+                    .collect()
             }
             [b'(', ..] | [b'@' | b'$', b'(', ..] => {
                 self.through(0, "(");
@@ -360,7 +433,11 @@ impl<'a> Scanner<'a> {
             [b'@', quote @ (b'\'' | b'"'), ..] => {
                 let body = self.through(2, if *quote == b'"' { "\n\"@" } else { "\n'@" });
                 let body = body.split_once('\n').map_or("", |(_, body)| body);
-                vec![body.rsplit_once('\n').map_or("", |(body, _)| body).to_owned()]
+                vec![
+                    body.rsplit_once('\n')
+                        .map_or("", |(body, _)| body)
+                        .to_owned(),
+                ]
             }
             [b'$', ..] if self.is_lone_variable() => {
                 self.take(1);
@@ -390,9 +467,19 @@ impl<'a> Scanner<'a> {
             self.take(rest.find(|c| !is_name_part(c)).unwrap_or(rest.len()))
         };
         let key = name.trim_matches(['{', '}']).to_lowercase();
-        let known = self.is_within_limit().then(|| self.variables.get(&key).cloned()).flatten();
-        let Some(values) = known else { return self.computed(start) };
-        self.count_within_limit(values.iter().map(|value| value.len() + BYTES_PER_ITEM).sum());
+        let known = self
+            .is_within_limit()
+            .then(|| self.variables.get(&key).cloned())
+            .flatten();
+        let Some(values) = known else {
+            return self.computed(start);
+        };
+        self.count_within_limit(
+            values
+                .iter()
+                .map(|value| value.len() + BYTES_PER_ITEM)
+                .sum(),
+        );
         values
     }
 
@@ -451,16 +538,22 @@ fn is_name_part(character: char) -> bool {
 fn evaluate(items: &[Operand]) -> Option<Vec<String>> {
     let is = |item: &Operand, word: &str| item.values.concat().eq_ignore_ascii_case(word);
     match items {
-        [program, folder, name] if is(program, "Join-Path") => {
-            Some(vec![format!("{}\\{}", folder.values.concat(), name.values.concat())])
-        }
+        [program, folder, name] if is(program, "Join-Path") => Some(vec![format!(
+            "{}\\{}",
+            folder.values.concat(),
+            name.values.concat()
+        )]),
         [first, ..] if first.names_a_command() => None,
         [list, operator, separator] if is(operator, "-join") => {
             Some(vec![list.values.join(&separator.values.concat())])
         }
-        [_, _, ..] if items.iter().skip(1).step_by(2).all(|item| is(item, "+")) => {
-            Some(vec![items.iter().step_by(2).map(|item| item.values.concat()).collect()])
-        }
+        [_, _, ..] if items.iter().skip(1).step_by(2).all(|item| is(item, "+")) => Some(vec![
+            items
+                .iter()
+                .step_by(2)
+                .map(|item| item.values.concat())
+                .collect(),
+        ]),
         _ if items.iter().skip(1).any(|item| item.is_bare) => None,
         _ => Some(items.iter().flat_map(|item| item.values.clone()).collect()),
     }
@@ -474,8 +567,10 @@ mod tests {
     fn only_what_runs_is_a_command() {
         let script = "# Restart-Computer\nWrite-Host \"a`\" && b\"\n<# x\n#>\nif ($a) { & 'C:\\b c\\d.exe' /r && e }";
         let found = read(script).commands;
-        let programs: Vec<_> =
-            found.iter().map(|c| (c.line, c.program(), c.flow.is_conditional)).collect();
+        let programs: Vec<_> = found
+            .iter()
+            .map(|c| (c.line, c.program(), c.flow.is_conditional))
+            .collect();
         assert_eq!(
             programs,
             [
@@ -492,7 +587,10 @@ mod tests {
     fn a_long_expression_is_kept_whole_and_each_limit_says_that_it_cut() {
         let expression = format!("Get-Thing {}", "a".repeat(2000));
         let script = read(&format!("$x = {expression}"));
-        assert_eq!(unknown::reveal(&script.assignments[0].value), format!("$({expression})"));
+        assert_eq!(
+            unknown::reveal(&script.assignments[0].value),
+            format!("$({expression})")
+        );
         assert!(!script.is_cut_short);
         assert!(read(&"(".repeat(MAX_DEPTH + 2)).is_cut_short);
         assert!(read(&format!("$a = 'a'\n{}", "$a = \"$a$a\"\n".repeat(40))).is_cut_short);
@@ -503,6 +601,9 @@ mod tests {
         let script = "[string]$Dir = \"$env:X\\EKS\"\n$more = @{ B = 'it''s'\n C = 1 }\n\
                       & \"$dir\\go.ps1\" -A ($u, 'x' -join ' ') `\n @more -D 'a', 'b' -E (Get-Date) 3>&1";
         let words = unknown::reveal(&read(script).commands[0].words.join("|"));
-        assert_eq!(words, r"$env:X\EKS\go.ps1|-A|$u x|-B|it's|-C|1|-D|a,b|-E|$((Get-Date))|3>&1");
+        assert_eq!(
+            words,
+            r"$env:X\EKS\go.ps1|-A|$u x|-B|it's|-C|1|-D|a,b|-E|$((Get-Date))|3>&1"
+        );
     }
 }

@@ -46,7 +46,9 @@ mod tests {
 
     #[test]
     fn scripts_that_take_turns_are_each_read_once() {
-        let first: Vec<_> = (0..MOST_KEPT).map(|number| from_bash(&script(number))).collect();
+        let first: Vec<_> = (0..MOST_KEPT)
+            .map(|number| from_bash(&script(number)))
+            .collect();
         for (number, first) in first.iter().enumerate() {
             assert_eq!(first.commands[0].words, ["echo", &number.to_string()]);
             assert!(Arc::ptr_eq(first, &from_bash(&script(number))));

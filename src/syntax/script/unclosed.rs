@@ -22,7 +22,11 @@ pub fn unclosed(text: &str) -> Option<Unclosed> {
         let is_keyword = !node.is_named() || node.kind() == "command_name";
         let word = if is_keyword { source(text, node) } else { "" };
         if let Some((opener, closer)) = BLOCKS.into_iter().find(|(opener, _)| *opener == word) {
-            open.push(Unclosed { offset: node.start_byte(), opener, closer });
+            open.push(Unclosed {
+                offset: node.start_byte(),
+                opener,
+                closer,
+            });
         } else if let Some(index) = open.iter().rposition(|block| block.closer == word) {
             open.remove(index);
         }
@@ -36,13 +40,20 @@ mod tests {
     fn the_open_block_is_found() {
         for (text, found) in [
             ("ls\nif a; then\n  b\n", Some((3, "fi"))),
-            ("for a in b; do\n  if c; then echo fi ${d}; fi\n", Some((12, "done"))),
+            (
+                "for a in b; do\n  if c; then echo fi ${d}; fi\n",
+                Some((12, "done")),
+            ),
             ("while a; do\n  if b; then\n    c\ndone\n", Some((14, "fi"))),
             ("case $a in\n  b) c ;;\n", Some((0, "esac"))),
             ("a() {\n  b\n", Some((4, "}"))),
             ("if a; then b; fi\necho if\n", None),
         ] {
-            assert_eq!(super::unclosed(text).map(|own| (own.offset, own.closer)), found, "{text}");
+            assert_eq!(
+                super::unclosed(text).map(|own| (own.offset, own.closer)),
+                found,
+                "{text}"
+            );
         }
     }
 }

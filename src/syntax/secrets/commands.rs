@@ -60,7 +60,11 @@ pub fn find(text: &str) -> Vec<Secret> {
 fn unquoted(piece: &str, offset: usize) -> Range<usize> {
     let rest = piece.trim_start_matches(['"', '\'', '\\', '[', '(']);
     let start = offset + piece.len() - rest.len();
-    start..start + rest.trim_end_matches(|c| " \t\r\n|;\"'\\,])}".contains(c)).len()
+    start
+        ..start
+            + rest
+                .trim_end_matches(|c| " \t\r\n|;\"'\\,])}".contains(c))
+                .len()
 }
 
 impl<'a> Seen<'a> {
@@ -81,14 +85,20 @@ impl<'a> Seen<'a> {
             }
             _ => (self.previous, word),
         };
-        let scheme = option.rsplit([':', '=', '"', '\'']).next().unwrap_or(option);
+        let scheme = option
+            .rsplit([':', '=', '"', '\''])
+            .next()
+            .unwrap_or(option);
         let (password, is_likely) = match option {
             _ if USER_OPTIONS.contains(&option) && !value.starts_with('+') => {
                 let (user, password) = value.split_once(':')?;
                 // A command that is being written to a file has its variables escaped.
                 let password = password.trim_start_matches('\\');
                 let is_group = user == password || user.parse::<u32>().is_ok();
-                (Some(password).filter(|_| self.has_client || !is_group)?, self.has_client)
+                (
+                    Some(password).filter(|_| self.has_client || !is_group)?,
+                    self.has_client,
+                )
             }
             "-p" if self.has_login => (value, true),
             "ConvertTo-SecureString" => (value, true),
@@ -101,6 +111,10 @@ impl<'a> Seen<'a> {
         };
         let confidence = Confidence::likely_if(is_likely && is_literal(password));
         let span = span.end - password.len()..span.end;
-        (!is_reference(password)).then_some(Secret { kind: PASSWORD, span, confidence })
+        (!is_reference(password)).then_some(Secret {
+            kind: PASSWORD,
+            span,
+            confidence,
+        })
     }
 }

@@ -49,11 +49,17 @@ fn lines_from(text: &str, start: usize) -> Vec<Range<usize>> {
     let mut lines = vec![run_of(text, start, is_digit)];
     while let Some(last) = lines.last().filter(|last| last.len() >= NARROWEST_WRAP) {
         let rest = &text[last.end..];
-        let Some(below) = ["\n", "\r\n", "\\n"].iter().find_map(|end| rest.strip_prefix(end))
+        let Some(below) = ["\n", "\r\n", "\\n"]
+            .iter()
+            .find_map(|end| rest.strip_prefix(end))
         else {
             break;
         };
-        let next = run_of(text, text.len() - below.trim_start_matches(' ').len(), is_digit);
+        let next = run_of(
+            text,
+            text.len() - below.trim_start_matches(' ').len(),
+            is_digit,
+        );
         if next.is_empty() {
             break;
         }
@@ -67,10 +73,15 @@ fn hides_a_secret(digits: &str, layers_left: usize) -> bool {
         return true;
     }
     // The padding is gone, and a word on the next line may have been taken for more digits.
-    let filled = format!("{digits}{}", "A".repeat(digits.len().next_multiple_of(4) - digits.len()));
+    let filled = format!(
+        "{digits}{}",
+        "A".repeat(digits.len().next_multiple_of(4) - digits.len())
+    );
     let bytes = encoding::from_base64(&filled).unwrap_or_default();
     // Without its zeros, PowerShell's UTF-16 reads like any other text.
     let inner = String::from_utf8_lossy(&bytes).replace('\0', "");
     !in_plain_sight(&inner).is_empty()
-        || layers_left.checked_sub(1).is_none_or(|left| !find_within(&inner, left).is_empty())
+        || layers_left
+            .checked_sub(1)
+            .is_none_or(|left| !find_within(&inner, left).is_empty())
 }

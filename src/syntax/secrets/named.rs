@@ -7,12 +7,27 @@ use crate::syntax::encoding;
 use crate::syntax::powershell::DECODE_BEFORE;
 
 const PASSWORD_ENDINGS: [&str; 3] = ["password", "passwd", "passphrase"];
-const TOKEN_ENDINGS: [&str; 7] =
-    ["secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "licensekey"];
+const TOKEN_ENDINGS: [&str; 7] = [
+    "secret",
+    "token",
+    "apikey",
+    "accesskey",
+    "secretkey",
+    "privatekey",
+    "licensekey",
+];
 
 /// Most values with such a name are harmless, so only one that looks generated is masked.
-const VAGUE_ENDINGS: [&str; 8] =
-    ["auth", "code", "credential", "credentials", "key", "keydata", "pass", "pwd"];
+const VAGUE_ENDINGS: [&str; 8] = [
+    "auth",
+    "code",
+    "credential",
+    "credentials",
+    "key",
+    "keydata",
+    "pass",
+    "pwd",
+];
 
 /// Values of settings such as `http_tokens`, whose names only sound secret.
 const KEYWORDS: [&str; 11] = [
@@ -33,11 +48,16 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// Letter case, `_` and `-` do not count.
 fn has_ending(name: &str, endings: &[&str]) -> bool {
-    let letters = name.bytes().rev().filter(|byte| !matches!(byte, b'_' | b'-'));
+    let letters = name
+        .bytes()
+        .rev()
+        .filter(|byte| !matches!(byte, b'_' | b'-'));
     let letters = letters.map(|letter| letter.to_ascii_lowercase());
     // Every word of every script comes here, and its last letter rules out most endings.
     let last = letters.clone().next();
-    let mut endings = endings.iter().filter(|ending| ending.bytes().last() == last);
+    let mut endings = endings
+        .iter()
+        .filter(|ending| ending.bytes().last() == last);
     endings.any(|ending| letters.clone().take(ending.len()).eq(ending.bytes().rev()))
 }
 
@@ -56,12 +76,16 @@ pub fn is_reference(value: &str) -> bool {
     value.is_empty()
         || starts_like_reference(value)
         || (value.starts_with(['/', '.', '~']) && is_plain_name(value))
-        || KEYWORDS.iter().any(|keyword| value.eq_ignore_ascii_case(keyword))
+        || KEYWORDS
+            .iter()
+            .any(|keyword| value.eq_ignore_ascii_case(keyword))
 }
 
 /// Whether it reads as the name of a file, an SSM parameter or a Kubernetes secret.
 fn is_plain_name(value: &str) -> bool {
-    value.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_./~".contains(c))
+    value
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_./~".contains(c))
 }
 
 fn looks_generated(value: &str) -> bool {
@@ -70,7 +94,9 @@ fn looks_generated(value: &str) -> bool {
             && part.contains(|c: char| c.is_ascii_digit())
             && part.contains(|c: char| c.is_ascii_alphabetic())
     };
-    value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_mixed)
+    value
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .any(is_mixed)
 }
 
 /// Whether a value with this name is worth masking.
@@ -117,14 +143,20 @@ pub fn find(text: &str) -> Vec<Secret> {
         if is_vague && (offset < vague_end || !has_ending(name, &VAGUE_ENDINGS)) {
             continue;
         }
-        let Some(value) = value_after(text, span.clone()) else { continue };
+        let Some(value) = value_after(text, span.clone()) else {
+            continue;
+        };
         if is_vague {
             vague_end = value.span.end;
         }
         if let Some(confidence) = judge(text, span.clone(), &value) {
             found.extend(rest_of_word(text, span, &value));
             offset = offset.max(value.span.end);
-            found.push(Secret { kind: PASSWORD, span: value.span, confidence });
+            found.push(Secret {
+                kind: PASSWORD,
+                span: value.span,
+                confidence,
+            });
         }
     }
     found
@@ -132,7 +164,10 @@ pub fn find(text: &str) -> Vec<Secret> {
 
 /// In `'NAME=two words'`, the value goes on to the closing quote.
 fn rest_of_word(text: &str, name: Range<usize>, value: &Value) -> Option<Secret> {
-    let quote = text[..name.start].chars().next_back().filter(|c| "\"'".contains(*c))?;
+    let quote = text[..name.start]
+        .chars()
+        .next_back()
+        .filter(|c| "\"'".contains(*c))?;
     let is_assignment = !text[name.start..].starts_with('-') && value.span.start == name.end + 1;
     is_assignment.then(|| Secret {
         kind: PASSWORD,
@@ -182,12 +217,20 @@ fn value_after(text: &str, name: Range<usize>) -> Option<Value> {
     // Between `$'` and `'`, the equals sign may be spelt in hex.
     if let Some(rest) = text[name.end..].strip_prefix("\\x3d") {
         let span = until_quote(text, text.len() - rest.len(), '\'', &[]);
-        return Some(Value { span, joint: Joint::Equals, is_quoted: true });
+        return Some(Value {
+            span,
+            joint: Joint::Equals,
+            is_quoted: true,
+        });
     }
     let (joint, rest) = joint_after(text, name.clone())?;
     let start = text.len() - rest.len();
     if let Some(span) = quoted(text, start + usize::from(rest.starts_with('['))) {
-        return Some(Value { span, joint, is_quoted: true });
+        return Some(Value {
+            span,
+            joint,
+            is_quoted: true,
+        });
     }
     if rest.starts_with(['{', '[']) {
         return None;
@@ -198,7 +241,11 @@ fn value_after(text: &str, name: Range<usize>) -> Option<Value> {
     } else {
         literal_from(text, start, |c| !c.is_whitespace() && !"\"'`;(".contains(c))
     };
-    Some(Value { span, joint, is_quoted: false })
+    Some(Value {
+        span,
+        joint,
+        is_quoted: false,
+    })
 }
 
 /// The joint, and the text from the value on.
@@ -209,13 +256,18 @@ fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
         text[..name.start].ends_with("('") || text[..name.start].ends_with("(\"");
     let (name, touching) = (&text[name.clone()], &text[name.end..]);
     let unescaped = touching.trim_start_matches('\\');
-    let closed = unescaped.strip_prefix("''").or(unescaped.strip_prefix(['"', '\'']));
+    let closed = unescaped
+        .strip_prefix("''")
+        .or(unescaped.strip_prefix(['"', '\'']));
     let rest = closed.unwrap_or(touching).trim_start_matches(SPACE);
     if let Some(after) = rest.strip_prefix('=') {
         // In a shell, `NAME= word` sets nothing.
         let is_spaced = closed.is_some() || !touching.starts_with('=');
         let after = after.trim_start_matches('=');
-        return Some((Joint::Equals, if is_spaced { past_space(after) } else { after }));
+        return Some((
+            Joint::Equals,
+            if is_spaced { past_space(after) } else { after },
+        ));
     }
     if let Some(after) = rest.strip_prefix(':') {
         let is_entry = after.starts_with([' ', '\t', '\r', '\n', '"', '\'', '\\']);
@@ -224,11 +276,14 @@ fn joint_after(text: &str, name: Range<usize>) -> Option<(Joint, &str)> {
     // `name: DB_PASSWORD` and then `value: x`, as in a pod's environment.
     let next = rest.trim_start_matches([',', ' ', '\r', '\n', '"']);
     if let Some(after) = next.strip_prefix("value") {
-        let after = after.trim_start_matches(['"', ' ']).strip_prefix([':', '='])?;
+        let after = after
+            .trim_start_matches(['"', ' '])
+            .strip_prefix([':', '='])?;
         return Some((Joint::Argument, past_space(after)));
     }
-    let is_parameter =
-        name.strip_prefix('-').is_some_and(|name| name.starts_with(char::is_uppercase));
+    let is_parameter = name
+        .strip_prefix('-')
+        .is_some_and(|name| name.starts_with(char::is_uppercase));
     if is_first_argument && rest.starts_with(',') {
         return Some((Joint::Argument, rest[1..].trim_start()))
             .filter(|(_, value)| value.starts_with(['"', '\'']));
@@ -255,7 +310,9 @@ fn past_space(text: &str) -> &str {
             .is_some_and(|(_, after)| after.trim_start_matches(' ').starts_with([':', '=']))
     };
     let is_value = near.len() > far.len()
-        && ['"', '\''].into_iter().any(|quote| far.starts_with(quote) && !is_key(quote));
+        && ['"', '\'']
+            .into_iter()
+            .any(|quote| far.starts_with(quote) && !is_key(quote));
     if is_value { far } else { near }
 }
 
@@ -263,14 +320,24 @@ fn past_space(text: &str) -> &str {
 fn quoted(text: &str, start: usize) -> Option<Range<usize>> {
     let written = &text[start..];
     // These are how bash and PowerShell are given text outside ASCII.
-    if let Some(inside) = written.strip_prefix("$'").or(written.strip_prefix(DECODE_BEFORE)) {
-        return Some(until_quote(text, text.len() - inside.len(), '\'', &["\\\\", "\\'"]));
+    if let Some(inside) = written
+        .strip_prefix("$'")
+        .or(written.strip_prefix(DECODE_BEFORE))
+    {
+        return Some(until_quote(
+            text,
+            text.len() - inside.len(),
+            '\'',
+            &["\\\\", "\\'"],
+        ));
     }
     let rest = written.trim_start_matches('\\');
     let quote = rest.chars().next().filter(|c| "\"'".contains(*c))?;
     let inside = text.len() - rest.len() + 1;
     Some(if rest.starts_with("\"\"\"") || rest.starts_with("'''") {
-        literal_from(text, text.len() - rest[3..].trim_start().len(), |c| c != quote)
+        literal_from(text, text.len() - rest[3..].trim_start().len(), |c| {
+            c != quote
+        })
     } else if rest.strip_prefix("''").is_some_and(|after| {
         after.starts_with(|c: char| !c.is_whitespace() && !",;)]}\"".contains(c))
     }) {
@@ -306,7 +373,9 @@ fn yaml_scalar(text: &str, key: usize, start: usize) -> Option<Range<usize>> {
     let is_in_braces = text[..key].trim_end_matches(' ').ends_with('{');
     let rest = text[start..].trim_start_matches(['|', '>', '-', '+', '\r']);
     if is_in_braces || !rest.starts_with('\n') {
-        let span = literal_from(text, start, |c| c != '\n' && !(is_in_braces && ",}".contains(c)));
+        let span = literal_from(text, start, |c| {
+            c != '\n' && !(is_in_braces && ",}".contains(c))
+        });
         let written = text[span.clone()].split(" #").next()?.trim_end();
         return Some(start..start + written.len());
     }
@@ -318,7 +387,11 @@ fn yaml_scalar(text: &str, key: usize, start: usize) -> Option<Range<usize>> {
     if is_reference(first) || (!is_block && (first.contains(": ") || first.ends_with(':'))) {
         return None;
     }
-    let length: usize = below.split_inclusive('\n').take_while(is_inside).map(str::len).sum();
+    let length: usize = below
+        .split_inclusive('\n')
+        .take_while(is_inside)
+        .map(str::len)
+        .sum();
     let start = text.len() - below.trim_start().len();
     Some(start..start + below[..length].trim().len())
 }
@@ -326,16 +399,26 @@ fn yaml_scalar(text: &str, key: usize, start: usize) -> Option<Range<usize>> {
 /// The run from `start`, up to any expansion in it. It is empty if it starts like a reference.
 fn literal_from(text: &str, start: usize, mut belongs: impl FnMut(char) -> bool) -> Range<usize> {
     let rest = &text[start..];
-    let is_url = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric()).starts_with("://");
+    let is_url = rest
+        .trim_start_matches(|c: char| c.is_ascii_alphanumeric())
+        .starts_with("://");
     if is_url || starts_like_reference(rest) {
         return start..start;
     }
     let ends = |(offset, c): &(usize, char)| {
         !belongs(*c) || (*c == '$' && rest[offset + 1..].starts_with(['(', '{']))
     };
-    start..start + rest.char_indices().find(ends).map_or(rest.len(), |(offset, _)| offset)
+    start
+        ..start
+            + rest
+                .char_indices()
+                .find(ends)
+                .map_or(rest.len(), |(offset, _)| offset)
 }
 
 fn starts_like_reference(text: &str) -> bool {
-    ["$", "`", "-", "<", "{{", "arn:"].iter().chain(&VERBS).any(|start| text.starts_with(start))
+    ["$", "`", "-", "<", "{{", "arn:"]
+        .iter()
+        .chain(&VERBS)
+        .any(|start| text.starts_with(start))
 }

@@ -70,16 +70,23 @@ pub struct Taker {
 
 impl Taker {
     pub fn named(word: &str, previous: &str) -> Option<Self> {
-        let (before, name) = word.rsplit_once(['/', '\\', '(', '"', '\'']).unwrap_or(("", word));
+        let (before, name) = word
+            .rsplit_once(['/', '\\', '(', '"', '\''])
+            .unwrap_or(("", word));
         // `/var/lib/mysql` is a folder.
         if before.contains('/') && !before.ends_with("bin") {
             return None;
         }
 
         let name = name.trim_end_matches(".exe");
-        let row = PASSWORD_OPTIONS.iter().find(|row| row.programs.contains(&name))?;
+        let row = PASSWORD_OPTIONS
+            .iter()
+            .find(|row| row.programs.contains(&name))?;
         let may_be_a_value = previous.starts_with('-') && !["-", "--", "-c"].contains(&previous);
-        Some(Self { row, may_be_a_value })
+        Some(Self {
+            row,
+            may_be_a_value,
+        })
     }
 
     /// The password in the word at `span`, which follows the word `previous`.
@@ -93,33 +100,54 @@ impl Taker {
             return None;
         }
         let confidence = Confidence::likely_if(is_literal(password) && !self.may_be_a_value);
-        Some(Secret { kind: PASSWORD, span: span.end - password.len()..span.end, confidence })
+        Some(Secret {
+            kind: PASSWORD,
+            span: span.end - password.len()..span.end,
+            confidence,
+        })
     }
 
     fn offset_of_password(self, word: &str, previous: &str) -> Option<usize> {
-        let PasswordOption { options, placing, .. } = *self.row;
+        let PasswordOption {
+            options, placing, ..
+        } = *self.row;
         if placing != Placing::Attached && options.contains(&previous) && !word.starts_with('-') {
             return Some(0);
         }
         if placing == Placing::Next {
             return None;
         }
-        options.iter().find(|option| word.starts_with(**option)).map(|option| option.len())
+        options
+            .iter()
+            .find(|option| word.starts_with(**option))
+            .map(|option| option.len())
     }
 }
 
 /// The text between the quotes, if one opens at `start` or just before it. It may hold spaces.
 fn quoted_at(text: &str, start: usize) -> Option<Range<usize>> {
     const QUOTES: [char; 2] = ['"', '\''];
-    let start = if text[start..].starts_with(QUOTES) { start + 1 } else { start };
-    let quote = text[..start].chars().next_back().filter(|before| QUOTES.contains(before))?;
+    let start = if text[start..].starts_with(QUOTES) {
+        start + 1
+    } else {
+        start
+    };
+    let quote = text[..start]
+        .chars()
+        .next_back()
+        .filter(|before| QUOTES.contains(before))?;
 
     let rest = &text[start..];
-    let line = rest[..rest.floor_char_boundary(LONGEST_QUOTED)].lines().next()?;
+    let line = rest[..rest.floor_char_boundary(LONGEST_QUOTED)]
+        .lines()
+        .next()?;
     Some(start..start + line.find(quote)?)
 }
 
 /// As in `docker run --name mysql -p3306:3306`.
 fn is_port_mapping(value: &str) -> bool {
-    value.contains(':') && value.chars().all(|c| c.is_ascii_digit() || c == ':' || c == '.')
+    value.contains(':')
+        && value
+            .chars()
+            .all(|c| c.is_ascii_digit() || c == ':' || c == '.')
 }

@@ -11,31 +11,75 @@ struct TokenShape {
 }
 
 const TOKENS: &[TokenShape] = &[
-    TokenShape { prefix: "AKIA", least_length: 16, kind: "an AWS access key" },
-    TokenShape { prefix: "ASIA", least_length: 16, kind: "an AWS access key" },
-    TokenShape { prefix: "ghp_", least_length: 30, kind: "a GitHub token" },
-    TokenShape { prefix: "ghs_", least_length: 30, kind: "a GitHub token" },
-    TokenShape { prefix: "github_pat_", least_length: 30, kind: "a GitHub token" },
-    TokenShape { prefix: "glpat-", least_length: 20, kind: "a GitLab token" },
-    TokenShape { prefix: "xoxb-", least_length: 20, kind: "a Slack token" },
-    TokenShape { prefix: "xoxp-", least_length: 20, kind: "a Slack token" },
-    TokenShape { prefix: "dckr_pat_", least_length: 20, kind: "a Docker Hub token" },
+    TokenShape {
+        prefix: "AKIA",
+        least_length: 16,
+        kind: "an AWS access key",
+    },
+    TokenShape {
+        prefix: "ASIA",
+        least_length: 16,
+        kind: "an AWS access key",
+    },
+    TokenShape {
+        prefix: "ghp_",
+        least_length: 30,
+        kind: "a GitHub token",
+    },
+    TokenShape {
+        prefix: "ghs_",
+        least_length: 30,
+        kind: "a GitHub token",
+    },
+    TokenShape {
+        prefix: "github_pat_",
+        least_length: 30,
+        kind: "a GitHub token",
+    },
+    TokenShape {
+        prefix: "glpat-",
+        least_length: 20,
+        kind: "a GitLab token",
+    },
+    TokenShape {
+        prefix: "xoxb-",
+        least_length: 20,
+        kind: "a Slack token",
+    },
+    TokenShape {
+        prefix: "xoxp-",
+        least_length: 20,
+        kind: "a Slack token",
+    },
+    TokenShape {
+        prefix: "dckr_pat_",
+        least_length: 20,
+        kind: "a Docker Hub token",
+    },
 ];
 
 /// Between the armour lines of anything shorter there is only a placeholder.
 const SHORTEST_KEY: usize = 17;
 
 pub fn find(text: &str) -> impl Iterator<Item = Secret> {
-    private_keys(text).chain(tokens(text)).chain(web_tokens(text)).chain(url_passwords(text))
+    private_keys(text)
+        .chain(tokens(text))
+        .chain(web_tokens(text))
+        .chain(url_passwords(text))
 }
 
 fn private_keys(text: &str) -> impl Iterator<Item = Secret> {
     const HEADER: &str = "PRIVATE KEY-----";
     offsets_of(text, HEADER).filter_map(|offset| {
-        text[..offset].rsplit("-----").next()?.strip_prefix("BEGIN")?;
+        text[..offset]
+            .rsplit("-----")
+            .next()?
+            .strip_prefix("BEGIN")?;
         let start = offset + HEADER.len();
         // An encrypted key has headers with hyphens in them before its body.
-        let end = offsets_of(&text[start..], "--").next().map_or(text.len(), |end| start + end);
+        let end = offsets_of(&text[start..], "--")
+            .next()
+            .map_or(text.len(), |end| start + end);
         (end - start >= SHORTEST_KEY).then_some(Secret::likely("a private key", start..end))
     })
 }
@@ -72,13 +116,17 @@ fn web_tokens(text: &str) -> impl Iterator<Item = Secret> {
         }
         let span = run_of(text, offset + 1, |c| is_name_part(c) || c == '.');
         done = span.end;
-        text[span.clone()].contains('.').then_some(Secret::likely("a signed token", span))
+        text[span.clone()]
+            .contains('.')
+            .then_some(Secret::likely("a signed token", span))
     })
 }
 
 fn url_passwords(text: &str) -> impl Iterator<Item = Secret> {
     offsets_of(text, "://").filter_map(|offset| {
-        let authority = run_of(text, offset + 3, |c| !c.is_whitespace() && !"/\"'".contains(c));
+        let authority = run_of(text, offset + 3, |c| {
+            !c.is_whitespace() && !"/\"'".contains(c)
+        });
         let (user, _) = text[authority.clone()].rsplit_once('@')?;
         let span = authority.start + user.find(':')? + 1..authority.start + user.len();
         let is_typed = !span.is_empty() && !text[span.clone()].starts_with(['$', '*']);

@@ -84,7 +84,10 @@ const ONLY_MASKED: &[&str] = &[
 fn a_secret_is_found_and_masked_in_each_form() {
     for form in REPORTED {
         let text = form.replace('@', SECRET);
-        let found: Vec<_> = find(&text).into_iter().map(|secret| &text[secret.span]).collect();
+        let found: Vec<_> = find(&text)
+            .into_iter()
+            .map(|secret| &text[secret.span])
+            .collect();
         assert_eq!(found, [SECRET], "{text}");
         assert_eq!(mask(&text), form.replace('@', &"*".repeat(SECRET.len())));
     }
@@ -102,7 +105,10 @@ fn secrets_with_a_shape_are_masked_in_place() {
     for (text, masked) in [
         ("id AKIAIOSFODNN7EXAMPLE.", "id AKIA****************."),
         ("PASSWORD='é unter2'", "PASSWORD='*********'"),
-        ("curl http://bob:pw@proxy:3128", "curl http://bob:**@proxy:3128"),
+        (
+            "curl http://bob:pw@proxy:3128",
+            "curl http://bob:**@proxy:3128",
+        ),
         ("x eyJhbGc.eyJzdWI.c2ln y", "x eyJhbGc.************ y"),
         (r#"{"auth": "Ym9iOnB3"}"#, r#"{"auth": "********"}"#),
         (
@@ -185,8 +191,16 @@ fn the_name_of_a_secret_is_not_reported() {
 
 #[test]
 fn a_long_line_of_names_is_read_once() {
-    for piece in ["token=", "key=", "token:\"", "ghp_", ".eyJ", "token=/", "{token: ", "token=\"$"]
-    {
+    for piece in [
+        "token=",
+        "key=",
+        "token:\"",
+        "ghp_",
+        ".eyJ",
+        "token=/",
+        "{token: ",
+        "token=\"$",
+    ] {
         assert_eq!(mask(&piece.repeat(20_000)).len(), piece.len() * 20_000);
     }
 }

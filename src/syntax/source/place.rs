@@ -23,7 +23,11 @@ enum Storage {
     /// The text is those bytes.
     Plain,
     /// The file has other line ends, a byte order mark or UTF-16.
-    Converted { text: String, mark_length: usize, is_utf16: bool },
+    Converted {
+        text: String,
+        mark_length: usize,
+        is_utf16: bool,
+    },
     /// The text was base64 or gzip, at this place or as the whole file.
     Encoded(Option<At>),
     /// The text is the value of this key of a preset.
@@ -57,9 +61,21 @@ impl File {
             return Ok(Self::new(name, text));
         }
         let is_utf16 = !bytes.ends_with(saved.as_bytes());
-        let length = if is_utf16 { utf16_length(&saved) } else { saved.len() };
+        let length = if is_utf16 {
+            utf16_length(&saved)
+        } else {
+            saved.len()
+        };
         let mark_length = bytes.len().saturating_sub(length);
-        Ok(Self::stored(name, text, Storage::Converted { text: saved, mark_length, is_utf16 }))
+        Ok(Self::stored(
+            name,
+            text,
+            Storage::Converted {
+                text: saved,
+                mark_length,
+                is_utf16,
+            },
+        ))
     }
 
     /// Text that was base64 or gzip, in the value at `outer` or else as the whole file.
@@ -74,12 +90,22 @@ impl File {
 
     fn stored(name: &str, text: String, storage: Storage) -> Arc<Self> {
         let starts = line_starts(&text).collect();
-        Arc::new(Self { name: name.to_owned(), text, storage, starts, masked: OnceLock::new() })
+        Arc::new(Self {
+            name: name.to_owned(),
+            text,
+            storage,
+            starts,
+            masked: OnceLock::new(),
+        })
     }
 
     /// The preset's key, if this is the text of its value.
     pub fn key(&self) -> Option<&KeyPath> {
-        if let Storage::Value(key) = &self.storage { Some(key) } else { None }
+        if let Storage::Value(key) = &self.storage {
+            Some(key)
+        } else {
+            None
+        }
     }
 
     /// Whether its lines are not those of the file that it is named for.
@@ -88,7 +114,10 @@ impl File {
     }
 
     pub fn line(&self, line: usize) -> &str {
-        self.text[self.start_of(line)..].lines().next().unwrap_or_default()
+        self.text[self.start_of(line)..]
+            .lines()
+            .next()
+            .unwrap_or_default()
     }
 
     /// The lines from this one on, each with its number.
@@ -97,14 +126,26 @@ impl File {
     }
 
     fn start_of(&self, line: usize) -> usize {
-        let line = if matches!(self.storage, Storage::Line(_)) { 0 } else { line };
+        let line = if matches!(self.storage, Storage::Line(_)) {
+            0
+        } else {
+            line
+        };
         self.starts.get(line).copied().unwrap_or(self.text.len())
     }
 
     /// The line that holds `offset`.
     pub fn at(self: &Arc<Self>, offset: usize) -> At {
-        let line = self.starts.partition_point(|start| *start <= offset).saturating_sub(1);
-        At { file: self.clone(), line, input: "", part: None }
+        let line = self
+            .starts
+            .partition_point(|start| *start <= offset)
+            .saturating_sub(1);
+        At {
+            file: self.clone(),
+            line,
+            input: "",
+            part: None,
+        }
     }
 
     /// The bytes of `span` that are on its first line.
@@ -129,7 +170,10 @@ fn utf16_length(text: &str) -> usize {
 fn start_in_saved(saved: &str, line: usize) -> usize {
     let ends = saved.match_indices(['\n', '\r']).map(|(offset, _)| offset);
     let ends = ends.filter(|offset| !saved[*offset..].starts_with("\r\n"));
-    [0].into_iter().chain(ends.map(|end| end + 1)).nth(line).unwrap_or(saved.len())
+    [0].into_iter()
+        .chain(ends.map(|end| end + 1))
+        .nth(line)
+        .unwrap_or(saved.len())
 }
 
 impl At {
@@ -137,7 +181,12 @@ impl At {
 
     /// One line of a file that is never held whole.
     pub fn of_line(file: &str, line: usize, text: String) -> Self {
-        Self { file: File::stored(file, text, Storage::Line(None)), line, input: "", part: None }
+        Self {
+            file: File::stored(file, text, Storage::Line(None)),
+            line,
+            input: "",
+            part: None,
+        }
     }
 
     /// A key of a preset as a whole.
@@ -146,7 +195,11 @@ impl At {
     }
 
     pub fn down(&self, lines: usize) -> Self {
-        Self { line: self.line + lines, part: None, ..self.clone() }
+        Self {
+            line: self.line + lines,
+            part: None,
+            ..self.clone()
+        }
     }
 
     /// The whole line.
@@ -163,8 +216,13 @@ impl At {
     }
 
     fn with_part(self, part: Range<usize>) -> Self {
-        let bounds = u32::try_from(part.start).ok().zip(u32::try_from(part.end).ok());
-        Self { part: bounds.map(|(start, end)| start..end), ..self }
+        let bounds = u32::try_from(part.start)
+            .ok()
+            .zip(u32::try_from(part.end).ok());
+        Self {
+            part: bounds.map(|(start, end)| start..end),
+            ..self
+        }
     }
 
     /// The bytes of the line that are meant. By default that is all but its indent.
@@ -184,11 +242,22 @@ impl At {
                 let start = self.file.start_of(self.line);
                 Some(start + columns.start..start + columns.end)
             }
-            Storage::Converted { text, mark_length, is_utf16 } => {
+            Storage::Converted {
+                text,
+                mark_length,
+                is_utf16,
+            } => {
                 let line_start = start_in_saved(text, self.line);
                 let offset = |column: usize| {
                     let before = text.get(..line_start + column)?;
-                    Some(mark_length + if *is_utf16 { utf16_length(before) } else { before.len() })
+                    Some(
+                        mark_length
+                            + if *is_utf16 {
+                                utf16_length(before)
+                            } else {
+                                before.len()
+                            },
+                    )
                 };
                 Some(offset(columns.start)?..offset(columns.end)?)
             }
@@ -209,8 +278,13 @@ impl At {
 
     /// The whole line with its secrets masked, byte for byte.
     fn masked(&self) -> &str {
-        let masked = self.file.masked.get_or_init(|| secrets::mask(&self.file.text));
-        let rest = masked.get(self.file.start_of(self.line)..).unwrap_or_default();
+        let masked = self
+            .file
+            .masked
+            .get_or_init(|| secrets::mask(&self.file.text));
+        let rest = masked
+            .get(self.file.start_of(self.line)..)
+            .unwrap_or_default();
         rest.lines().next().unwrap_or_default()
     }
 
@@ -234,7 +308,11 @@ impl At {
     /// The start of the line, safe to print.
     pub fn shown(&self) -> String {
         let line: String = self.masked().chars().take(Self::LONGEST_SHOWN).collect();
-        text::printable(&if line.len() < self.masked().len() { line + "..." } else { line })
+        text::printable(&if line.len() < self.masked().len() {
+            line + "..."
+        } else {
+            line
+        })
     }
 }
 
@@ -275,7 +353,10 @@ mod tests {
             let text = File::from_bytes("f", &bytes).unwrap().mapped();
             let start = text.find("reboot").unwrap();
             let at = text.place_of(start..start + "reboot".len()).unwrap();
-            assert_eq!((at.line, &bytes[at.saved_span().unwrap()]), (2, &wanted[..]));
+            assert_eq!(
+                (at.line, &bytes[at.saved_span().unwrap()]),
+                (2, &wanted[..])
+            );
         }
     }
 }

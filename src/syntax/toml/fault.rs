@@ -21,17 +21,32 @@ impl Fault {
         if line.trim_start().starts_with("```") {
             let cause = "``` is the fence of a code block in Markdown".to_owned();
             let fix = Some("remove the two lines of the fence");
-            return Self { cause, fix, span: start..start + line.len() };
+            return Self {
+                cause,
+                fix,
+                span: start..start + line.len(),
+            };
         }
         let on_the_line = first_unquoted(line).or_else(|| at_the_end(line));
         let found = on_the_line.map(|pasted| (start, pasted));
         match found.or_else(|| Some((0, end_of_a_script(before)?))) {
-            Some((start, Pasted { span, character, kind })) => Self {
+            Some((
+                start,
+                Pasted {
+                    span,
+                    character,
+                    kind,
+                },
+            )) => Self {
                 cause: format!("it has the {} {}", kind.name(), text::describe(character)),
                 fix: Some("type it again as plain ASCII"),
                 span: start + span.start..start + span.end,
             },
-            None => Self { cause: error.message().replace('\n', "; "), fix: None, span },
+            None => Self {
+                cause: error.message().replace('\n', "; "),
+                fix: None,
+                span,
+            },
         }
     }
 }
@@ -47,7 +62,9 @@ fn at_the_end(line: &str) -> Option<Pasted> {
 fn end_of_a_script(text: &str) -> Option<Pasted> {
     let is_quote = |character| Lookalike::of(character) == Some(Lookalike::Quote);
     let starts_three = |offset: usize| text[offset..].chars().take_while(|c| is_quote(*c)).nth(2);
-    let (offset, character) = text.char_indices().find(|(at, _)| starts_three(*at).is_some())?;
+    let (offset, character) = text
+        .char_indices()
+        .find(|(at, _)| starts_three(*at).is_some())?;
     Pasted::at(offset, character)
 }
 
@@ -62,7 +79,11 @@ mod tests {
             ("os = \"al2”\nb = 1\n", "smart quote", "”"),
             ("a = [\n  \"b”,\n]\n", "smart quote", "”"),
             ("pre = ‘‘‘\nls\n’’’\n", "smart quote", "‘"),
-            ("pre = '''\nls\n’’’\npost = '''\nls\n'''\n", "smart quote", "’"),
+            (
+                "pre = '''\nls\n’’’\npost = '''\nls\n'''\n",
+                "smart quote",
+                "’",
+            ),
             ("pre = '''\nls\n'''\u{a0}\n", "no-break", "\u{a0}"),
             ("os\u{a0}= \"al2\"\n", "no-break", "\u{a0}"),
             ("a = 1\n\u{a0}\u{a0}b = \"“\"\n", "no-break", "\u{a0}"),
@@ -72,7 +93,10 @@ mod tests {
             ("os = \"al2\"\n```\n", "Markdown", "```"),
             ("a = \"“b”\"\nos = al2 # “c”\n", "quoted", "al2"),
         ] {
-            let fault = Fault::of(source, &source.parse::<toml_edit::DocumentMut>().unwrap_err());
+            let fault = Fault::of(
+                source,
+                &source.parse::<toml_edit::DocumentMut>().unwrap_err(),
+            );
             assert!(fault.cause.contains(cause), "{source}: {}", fault.cause);
             assert_eq!(&source[fault.span], at, "{source}");
         }

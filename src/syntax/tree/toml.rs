@@ -58,7 +58,10 @@ fn quote_unknown(row: &str) -> String {
 
 fn table(table: &dyn TableLike, source: &Mapped) -> Data {
     let entry = |(name, item): (&str, &Item)| {
-        let span = table.key(name).and_then(toml_edit::Key::span).or(item.span());
+        let span = table
+            .key(name)
+            .and_then(toml_edit::Key::span)
+            .or(item.span());
         let data = match item {
             Item::None => Data::Null,
             Item::Value(inner) => value(inner, source).data,
@@ -110,9 +113,16 @@ mod tests {
             let list = format!("a = {}{}", "[".repeat(depth), "]".repeat(depth));
             let key = format!("a{} = 1", ".a".repeat(depth));
             for fault in [list, key].into_iter().filter_map(fault) {
-                assert!(fault.is_past_limit && depth >= PARSER_DEPTH, "{depth}: {fault:?}");
+                assert!(
+                    fault.is_past_limit && depth >= PARSER_DEPTH,
+                    "{depth}: {fault:?}"
+                );
             }
         }
-        assert!(!fault("recursion = 1\nrecursion = 2".to_owned()).unwrap().is_past_limit);
+        assert!(
+            !fault("recursion = 1\nrecursion = 2".to_owned())
+                .unwrap()
+                .is_past_limit
+        );
     }
 }

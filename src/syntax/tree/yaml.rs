@@ -29,38 +29,76 @@ struct Open {
 
 /// Every document that is not empty.
 pub fn read(source: &Mapped) -> Result<Vec<Tree>, Fault> {
-    if unknown::is_in(source) { parse(&unknown_rows::fit(source)) } else { parse(source) }
+    if unknown::is_in(source) {
+        parse(&unknown_rows::fit(source))
+    } else {
+        parse(source)
+    }
 }
 
 fn parse(source: &Mapped) -> Result<Vec<Tree>, Fault> {
     let rows: Vec<_> = source.rows().map(|row| row.near(0)).collect();
-    let place = |line: usize| rows.get(line.saturating_sub(1)).or(rows.last()).cloned().flatten();
+    let place = |line: usize| {
+        rows.get(line.saturating_sub(1))
+            .or(rows.last())
+            .cloned()
+            .flatten()
+    };
     let (mut documents, mut open) = (Vec::new(), Vec::<Open>::new());
     let (mut anchors, mut copied) = (HashMap::<usize, Tree>::new(), 0);
     for event in Parser::new_from_str(source) {
         let (event, span) = event.map_err(|error| fault(&error, place(error.marker().line())))?;
         let at = place(span.start.line());
         let (node, anchor, function) = match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => (
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => (
                 scalar(&value, style, tag.as_deref(), span, &place),
                 anchor_id,
                 function(tag.as_deref()),
             ),
-            Event::SequenceStart { anchor_id, ref tag, .. }
-            | Event::MappingStart { anchor_id, ref tag, .. } => {
+            Event::SequenceStart {
+                anchor_id, ref tag, ..
+            }
+            | Event::MappingStart {
+                anchor_id, ref tag, ..
+            } => {
                 if open.len() >= MAX_DEPTH {
                     return Err(Fault::too_deep(MAX_DEPTH, at));
                 }
-                let (is_map, function) =
-                    (matches!(event, Event::MappingStart { .. }), function(tag.as_deref()));
-                open.push(Open { is_map, nodes: Vec::new(), at, anchor: anchor_id, function });
+                let (is_map, function) = (
+                    matches!(event, Event::MappingStart { .. }),
+                    function(tag.as_deref()),
+                );
+                open.push(Open {
+                    is_map,
+                    nodes: Vec::new(),
+                    at,
+                    anchor: anchor_id,
+                    function,
+                });
                 continue;
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Open { is_map, nodes, at, anchor, function }) = open.pop() else {
+                let Some(Open {
+                    is_map,
+                    nodes,
+                    at,
+                    anchor,
+                    function,
+                }) = open.pop()
+                else {
                     continue;
                 };
-                let data = if is_map { map(nodes)? } else { Data::List(nodes) };
+                let data = if is_map {
+                    map(nodes)?
+                } else {
+                    Data::List(nodes)
+                };
                 (Tree::new(data, at), anchor, function)
             }
             Event::Alias { anchor_id, .. } => {
@@ -109,7 +147,11 @@ fn fault(error: &ScanError, at: Option<At>) -> Fault {
 /// CloudFormation's `!Sub x` is short for `Fn::Sub: x`.
 fn function(tag: Option<&Tag>) -> Option<String> {
     let name = tag.filter(|tag| tag.handle() == "!")?.suffix();
-    Some(if ["Ref", "Condition"].contains(&name) { name.to_owned() } else { format!("Fn::{name}") })
+    Some(if ["Ref", "Condition"].contains(&name) {
+        name.to_owned()
+    } else {
+        format!("Fn::{name}")
+    })
 }
 
 fn scalar(
@@ -132,19 +174,28 @@ fn scalar(
         ScalarStyle::Literal { .. } => place((line + row).saturating_sub(empty_lines)),
         _ => place(line),
     };
-    Tree::new(Data::Text(Mapped::from_lines(value.to_owned(), row)), place(line))
+    Tree::new(
+        Data::Text(Mapped::from_lines(value.to_owned(), row)),
+        place(line),
+    )
 }
 
 fn typed(plain: &str) -> Option<Data> {
-    let is_decimal =
-        plain.len() < 30 && plain.chars().all(|c| c.is_ascii_digit() || "+-.eE".contains(c));
+    let is_decimal = plain.len() < 30
+        && plain
+            .chars()
+            .all(|c| c.is_ascii_digit() || "+-.eE".contains(c));
     let value: Value = match plain {
         "" | "~" | "null" | "Null" | "NULL" => return Some(Data::Null),
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => true.into(),
         "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
         _ if !is_decimal => return None,
         _ if let Ok(integer) = plain.parse::<i64>() => integer.into(),
-        _ => plain.parse::<f64>().ok().filter(|number| number.is_finite())?.into(),
+        _ => plain
+            .parse::<f64>()
+            .ok()
+            .filter(|number| number.is_finite())?
+            .into(),
     };
     Some(Data::Literal(value, plain.to_owned()))
 }
@@ -186,7 +237,10 @@ mod tests {
         assert_eq!(read[0].get("b.x").str(), "1.30");
         assert!(read[0].get("a.y").is_true());
         let script = read[0].get("b.y.Fn::Sub").text();
-        assert_eq!(script.at(script.find("two").unwrap()).unwrap().text(), "    two");
+        assert_eq!(
+            script.at(script.find("two").unwrap()).unwrap().text(),
+            "    two"
+        );
         assert_eq!(read[1].key("c").text().at(0).unwrap().text(), "  three");
     }
 

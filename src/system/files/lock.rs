@@ -21,8 +21,13 @@ pub struct LockedFolder {
 impl LockedFolder {
     /// Waits until no other run is writing there.
     pub fn open(folder: &Path) -> Self {
-        let lock = File::open(folder).ok().filter(|handle| handle.lock().is_ok());
-        Self { folder: folder.to_owned(), lock }
+        let lock = File::open(folder)
+            .ok()
+            .filter(|handle| handle.lock().is_ok());
+        Self {
+            folder: folder.to_owned(),
+            lock,
+        }
     }
 
     /// The same, for a folder that may not exist yet.
@@ -34,7 +39,11 @@ impl LockedFolder {
 
     /// Writes a file of this folder, whole or not at all.
     pub fn write(&self, path: &Path, contents: &str) -> Result<()> {
-        let prefix = if self.lock.is_some() { TEMPORARY } else { ".tmp" };
+        let prefix = if self.lock.is_some() {
+            TEMPORARY
+        } else {
+            ".tmp"
+        };
         replace(path, contents, Access::Usual, prefix)
             .with_context(|| format!("cannot write {}", path.display()))
     }

@@ -20,13 +20,17 @@ impl App {
     }
 
     fn is_due(&self, finding: &Finding) -> bool {
-        let Some(step) = finding.key().and_then(WizardStep::holding) else { return true };
+        let Some(step) = finding.key().and_then(WizardStep::holding) else {
+            return true;
+        };
         let is_half_typed = self.typing.as_ref().is_some_and(|typing| {
             finding.is_about(&typing.place.path())
                 && (self.session.is_review_deferred() || typing.names_certificates())
         });
-        let is_in_open_entry =
-            self.form.opened.is_some_and(|entry| finding.is_about(&entry.path()));
+        let is_in_open_entry = self
+            .form
+            .opened
+            .is_some_and(|entry| finding.is_about(&entry.path()));
         let is_passed = self.passed.contains(&step) || self.form.step == WizardStep::Review;
         match finding.rule {
             _ if is_half_typed => false,

@@ -21,8 +21,14 @@ impl App {
 
     /// Shows the value at `path`, in the form of its recipe or element if it has one.
     pub fn go_to(&mut self, path: &KeyPath) {
-        let Some(step) = WizardStep::holding(path) else { return };
-        self.show_form(step, Entry::holding(path), Place::holding(path).map(Row::Field));
+        let Some(step) = WizardStep::holding(path) else {
+            return;
+        };
+        self.show_form(
+            step,
+            Entry::holding(path),
+            Place::holding(path).map(Row::Field),
+        );
     }
 
     pub fn show_in_list(&mut self, entry: Entry) {
@@ -36,7 +42,11 @@ impl App {
         }
         self.form = Form::new(step, opened, wanted, &self.session);
         (self.shows_preview_alone, self.is_browsing) = (false, false);
-        self.start_typing(if wanted.is_some() { Arrival::ToEdit } else { Arrival::Passing });
+        self.start_typing(if wanted.is_some() {
+            Arrival::ToEdit
+        } else {
+            Arrival::Passing
+        });
     }
 
     pub fn focus_on(&mut self, index: usize, arrival: Arrival) {
@@ -55,7 +65,9 @@ impl App {
 
     /// Does nothing on a row that takes no text, or while typing.
     pub fn start_typing(&mut self, arrival: Arrival) {
-        let (None, Some(place)) = (&self.typing, self.form.row().typed_place()) else { return };
+        let (None, Some(place)) = (&self.typing, self.form.row().typed_place()) else {
+            return;
+        };
         self.typing = Typing::new(place, &self.session.document().text(place), arrival);
         self.shows_preview_alone = false;
         if self.typing.is_none() {
@@ -75,18 +87,22 @@ impl App {
     /// Puts the certificates in place of their path, so that the preset works on any machine.
     /// Returns false, and says why, if the path leads to none.
     pub fn take_named_certificates(&mut self) -> bool {
-        let named = self.typing.as_mut().filter(|typing| typing.names_certificates());
+        let named = self
+            .typing
+            .as_mut()
+            .filter(|typing| typing.names_certificates());
         let Some(typing) = named.filter(|typing| !typing.editor.text().trim().is_empty()) else {
             return true;
         };
         let path = files::typed_path(&typing.editor.text());
         let read = read_certificates(&path).map(|pem| typing.replace(&pem));
         let is_read = read.is_ok();
-        self.report(
-            read.map(|()| {
-                format!("Copied the certificates of {} into the preset.", path.display())
-            }),
-        );
+        self.report(read.map(|()| {
+            format!(
+                "Copied the certificates of {} into the preset.",
+                path.display()
+            )
+        }));
         is_read
     }
 
@@ -97,7 +113,8 @@ impl App {
     }
 
     pub(super) fn pass_on_typing(&mut self) {
-        self.typing.take_if(|typing| !typing.pass_on(&mut self.session));
+        self.typing
+            .take_if(|typing| !typing.pass_on(&mut self.session));
     }
 }
 
@@ -105,7 +122,10 @@ impl App {
 fn read_certificates(path: &Path) -> Result<String> {
     let pem = encoding::decode(&files::read(path)?).unwrap_or_default();
     let name = path.display();
-    ensure!(!pem.contains("PRIVATE KEY"), "{name} holds a private key; give the certificate alone");
+    ensure!(
+        !pem.contains("PRIVATE KEY"),
+        "{name} holds a private key; give the certificate alone"
+    );
     ensure!(
         pem.contains("BEGIN CERTIFICATE"),
         "{name} holds no certificate in PEM; `openssl x509 -inform der` converts one in DER"

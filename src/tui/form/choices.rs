@@ -4,9 +4,21 @@ use crate::eks::Target;
 use crate::finding::{self, Choice};
 use crate::preset::{Document, FieldKind, Key, Place};
 
-const YES: Choice = Choice { id: "true", label: "Yes", about: "" };
-const NO: Choice = Choice { id: "false", label: "No", about: "" };
-const NOT_SET: Choice = Choice { id: "", label: "Not set", about: "" };
+const YES: Choice = Choice {
+    id: "true",
+    label: "Yes",
+    about: "",
+};
+const NO: Choice = Choice {
+    id: "false",
+    label: "No",
+    about: "",
+};
+const NOT_SET: Choice = Choice {
+    id: "",
+    label: "Not set",
+    about: "",
+};
 
 /// The tools come before the raw forms, since most nodes are made by one.
 pub const TARGETS: [Target; Target::ALL.len()] = [
@@ -32,12 +44,18 @@ impl Choices {
     /// A field that is typed has none.
     pub fn of(place: Place, document: &Document) -> Self {
         let mut all: Vec<_> = match place.kind() {
-            _ if place == Key::To.into() => {
-                TARGETS.iter().map(|target| &Target::CHOICES[*target as usize]).collect()
-            }
+            _ if place == Key::To.into() => TARGETS
+                .iter()
+                .map(|target| &Target::CHOICES[*target as usize])
+                .collect(),
             FieldKind::Choice(choices) => choices.iter().collect(),
             FieldKind::Bool => vec![&YES, &NO],
-            _ => return Self { all: Vec::new(), chosen: None },
+            _ => {
+                return Self {
+                    all: Vec::new(),
+                    chosen: None,
+                };
+            }
         };
         let (typed, default) = (document.text(place), place.field().default);
         let is_required = matches!(place, Place::Key(Key::Os | Key::AmiMode));
@@ -45,10 +63,17 @@ impl Choices {
         if !is_required && !has_default {
             all.insert(0, &NOT_SET);
         }
-        let value = if typed.is_empty() && has_default { default } else { &typed };
+        let value = if typed.is_empty() && has_default {
+            default
+        } else {
+            &typed
+        };
         let is_spelt =
             |choice: &&Choice| finding::pick(std::slice::from_ref(*choice), value).is_ok();
-        Self { chosen: all.iter().position(is_spelt), all }
+        Self {
+            chosen: all.iter().position(is_spelt),
+            all,
+        }
     }
 
     pub fn current(&self) -> Option<&'static Choice> {
@@ -57,14 +82,17 @@ impl Choices {
 
     /// The choice `by` places on, or the one at that end of the list.
     pub fn towards(&self, by: isize) -> Option<&'static Choice> {
-        let position = self.chosen.map_or(0, |position| position.saturating_add_signed(by));
+        let position = self
+            .chosen
+            .map_or(0, |position| position.saturating_add_signed(by));
         self.all.get(position).or(self.all.last()).copied()
     }
 
     /// The choice `by` places on, where the first follows the last.
     pub fn around(&self, by: isize) -> Option<&'static Choice> {
-        let position =
-            self.chosen.map_or(0, |position| (position + self.all.len()).saturating_add_signed(by));
+        let position = self.chosen.map_or(0, |position| {
+            (position + self.all.len()).saturating_add_signed(by)
+        });
         self.all.get(position.checked_rem(self.all.len())?).copied()
     }
 }

@@ -4,9 +4,16 @@ use super::Choices;
 use crate::finding::Choice;
 use crate::preset::{Document, Entry, Place, Section};
 
-const URL: Choice = Choice { id: "url", label: "A URL", about: "Fetched at boot." };
-const S3: Choice =
-    Choice { id: "s3", label: "S3", about: "Fetched at boot, with the node's role." };
+const URL: Choice = Choice {
+    id: "url",
+    label: "A URL",
+    about: "Fetched at boot.",
+};
+const S3: Choice = Choice {
+    id: "s3",
+    label: "S3",
+    about: "Fetched at boot, with the node's role.",
+};
 
 /// Each id is the name of a key.
 #[rustfmt::skip]
@@ -19,8 +26,15 @@ const OF_FILE: &[Choice] = &[
     Choice { id: "base64", label: "Base64", about: "Any bytes." },
     Choice { id: "symlink", label: "A link", about: "A symbolic link to another path." },
 ];
-const OF_ARCHIVE: &[Choice] =
-    &[URL, Choice { id: "github", label: "GitHub", about: "A public repository." }, S3];
+const OF_ARCHIVE: &[Choice] = &[
+    URL,
+    Choice {
+        id: "github",
+        label: "GitHub",
+        about: "A public repository.",
+    },
+    S3,
+];
 
 fn sources(entry: Entry) -> &'static [Choice] {
     match entry {
@@ -31,17 +45,30 @@ fn sources(entry: Entry) -> &'static [Choice] {
 }
 
 pub fn places(entry: Entry) -> Vec<Place> {
-    sources(entry).iter().map(|source| entry.at(source.id)).collect()
+    sources(entry)
+        .iter()
+        .map(|source| entry.at(source.id))
+        .collect()
 }
 
 /// The source that holds something, or else the one that was chosen last, or else the first.
 pub fn in_force(entry: Entry, chosen: Option<Place>, document: &Document) -> Option<Place> {
     let places = places(entry);
-    let filled = places.iter().find(|place| !document.text(**place).is_empty());
-    filled.or(places.iter().find(|place| Some(**place) == chosen)).or(places.first()).copied()
+    let filled = places
+        .iter()
+        .find(|place| !document.text(**place).is_empty());
+    filled
+        .or(places.iter().find(|place| Some(**place) == chosen))
+        .or(places.first())
+        .copied()
 }
 
 pub fn choices(entry: Entry, in_force: Option<Place>) -> Choices {
-    let chosen = places(entry).into_iter().position(|place| Some(place) == in_force);
-    Choices { all: sources(entry).iter().collect(), chosen }
+    let chosen = places(entry)
+        .into_iter()
+        .position(|place| Some(place) == in_force);
+    Choices {
+        all: sources(entry).iter().collect(),
+        chosen,
+    }
 }

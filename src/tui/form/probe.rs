@@ -29,16 +29,21 @@ impl Obstacles {
             if let Row::Question(key) = row {
                 for choice in Choices::of((*key).into(), document).all {
                     let reason = of_answer(document, known, *key, choice.id);
-                    self.reasons.extend(reason.map(|reason| (*row, choice.id, reason)));
+                    self.reasons
+                        .extend(reason.map(|reason| (*row, choice.id, reason)));
                 }
             } else {
-                self.reasons.extend(of_row(*row, session).map(|reason| (*row, "", reason)));
+                self.reasons
+                    .extend(of_row(*row, session).map(|reason| (*row, "", reason)));
             }
         }
     }
 
     pub fn of(&self, row: Row, answer: &str) -> Option<&str> {
-        let found = self.reasons.iter().find(|(own, id, _)| *own == row && *id == answer);
+        let found = self
+            .reasons
+            .iter()
+            .find(|(own, id, _)| *own == row && *id == answer);
         found.map(|(.., reason)| reason.as_str())
     }
 }
@@ -98,8 +103,9 @@ fn of_row(row: Row, session: &Session) -> Option<String> {
     }
     match place.kind() {
         FieldKind::Choice(choices) => {
-            let obstacles =
-                choices.iter().map(|choice| obstacle(document, &export.findings, place, choice.id));
+            let obstacles = choices
+                .iter()
+                .map(|choice| obstacle(document, &export.findings, place, choice.id));
             obstacles.collect::<Option<Vec<_>>>()?.into_iter().next()
         }
         _ => obstacle(document, &export.findings, place, place.field().example),

@@ -50,19 +50,24 @@ impl Row {
     }
 
     pub fn finding(self, session: &Session) -> Option<&Finding> {
-        let Self::Finding(position) = self else { return None };
+        let Self::Finding(position) = self else {
+            return None;
+        };
         session.findings().get(position).copied()
     }
 
     /// The field, if it is edited by typing.
     pub fn typed_place(self) -> Option<Place> {
-        self.place().filter(|place| !matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool))
+        self.place()
+            .filter(|place| !matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool))
     }
 
     /// Whether Enter stops here on its way through a step.
     pub fn is_asked(self) -> bool {
-        matches!(self, Self::Question(_) | Self::Field(_) | Self::ContentFrom(_))
-            || self.is_in_the_frame()
+        matches!(
+            self,
+            Self::Question(_) | Self::Field(_) | Self::ContentFrom(_)
+        ) || self.is_in_the_frame()
     }
 
     pub fn is_in_the_frame(self) -> bool {

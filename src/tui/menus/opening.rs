@@ -22,24 +22,46 @@ pub fn start(home: &Home, own_draft: &Path, keys: &Keys) -> Menu {
             .with_more(ABOUT_OPENING),
     ];
     let delete = keys.of(Action::Clear, KeyMode::Commands);
-    for path in draft::list(home).into_iter().filter(|path| path != own_draft) {
-        let Ok(Draft { source, .. }) = draft::read(&path) else { continue };
+    for path in draft::list(home)
+        .into_iter()
+        .filter(|path| path != own_draft)
+    {
+        let Ok(Draft { source, .. }) = draft::read(&path) else {
+            continue;
+        };
         let more = format!("Unsaved work. Enter goes on with it, and {delete} deletes it.");
         items.push(
-            item(&Listed::of_source(source), Pick::Resume(path)).with_more(more).under("Drafts"),
+            item(&Listed::of_source(source), Pick::Resume(path))
+                .with_more(more)
+                .under("Drafts"),
         );
     }
     for listed in library::list(home) {
-        let group = if listed.origin.file.is_some() { "Saved" } else { "Built in, to start from" };
+        let group = if listed.origin.file.is_some() {
+            "Saved"
+        } else {
+            "Built in, to start from"
+        };
         let pick = Pick::Open(listed.origin.clone());
-        items.push(item(&listed, pick).with_more(&listed.description).under(group));
+        items.push(
+            item(&listed, pick)
+                .with_more(&listed.description)
+                .under(group),
+        );
     }
     Menu::new("Start", items)
 }
 
 fn item(listed: &Listed, pick: Pick) -> Item {
-    let os = listed.os.parse().map_or(listed.os.as_str(), |os: Os| os.name());
-    let age = if let Pick::Resume(draft) = &pick { age(draft) } else { String::new() };
+    let os = listed
+        .os
+        .parse()
+        .map_or(listed.os.as_str(), |os: Os| os.name());
+    let age = if let Pick::Resume(draft) = &pick {
+        age(draft)
+    } else {
+        String::new()
+    };
     let detail = format!("{os:12}  {:12}  {:8}  {age}", listed.mode, listed.cluster);
     Item::new(&listed.origin.name, detail.trim_end(), pick)
 }
@@ -48,9 +70,17 @@ fn item(listed: &Listed, pick: Pick) -> Item {
 pub fn nearby() -> Menu {
     let Nearby { files, is_cut } = nearby::nearby(Path::new("."));
     let items = files.into_iter().map(|file| {
-        Item::new(file.path.display().to_string(), &file.what, Pick::OpenFile(file.path.clone()))
+        Item::new(
+            file.path.display().to_string(),
+            &file.what,
+            Pick::OpenFile(file.path.clone()),
+        )
     });
-    let title = if is_cut { "Nearby, as far as a quick look went" } else { "Nearby" };
+    let title = if is_cut {
+        "Nearby, as far as a quick look went"
+    } else {
+        "Nearby"
+    };
     Menu::new(title, items.collect()).searchable()
 }
 
@@ -61,8 +91,11 @@ pub fn resume(home: &Home, file: &Path) -> Option<Menu> {
             .is_ok_and(|draft| draft.source.origin.file == std::path::absolute(file).ok())
     };
     let path = draft::list(home).into_iter().find(is_its)?;
-    let draft =
-        Item::new("Go on with the draft", format!("unsaved, {}", age(&path)), Pick::Resume(path));
+    let draft = Item::new(
+        "Go on with the draft",
+        format!("unsaved, {}", age(&path)),
+        Pick::Resume(path),
+    );
     let items = [draft, Item::new("Open the file", "", Pick::Nothing)].map(|item| {
         item.with_more("The start screen offers the draft until you save or delete it.")
     });
@@ -70,8 +103,16 @@ pub fn resume(home: &Home, file: &Path) -> Option<Menu> {
 }
 
 fn age(path: &Path) -> String {
-    let written = path.metadata().and_then(|metadata| metadata.modified()).ok();
-    match written.and_then(|time| time.elapsed().ok()).unwrap_or_default().as_secs() / 60 {
+    let written = path
+        .metadata()
+        .and_then(|metadata| metadata.modified())
+        .ok();
+    match written
+        .and_then(|time| time.elapsed().ok())
+        .unwrap_or_default()
+        .as_secs()
+        / 60
+    {
         0 => "just now".to_owned(),
         minutes @ 1..120 => format!("{minutes} min ago"),
         minutes @ 120..2880 => format!("{} hours ago", minutes / 60),

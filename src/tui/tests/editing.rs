@@ -16,18 +16,29 @@ fn editing(script: &str) -> Wizard {
 fn a_selection_is_cut_copied_pasted_and_typed_over() {
     let mut wizard = editing("one\ntwo\nthree");
     wizard.press("Shift+Home ^X");
-    assert_eq!(wizard.app.terminal_task.take(), Some(TerminalTask::CopyText("three".to_owned())));
+    assert_eq!(
+        wizard.app.terminal_task.take(),
+        Some(TerminalTask::CopyText("three".to_owned()))
+    );
     assert_eq!(wizard.press("Up ^V").text(Key::Pre), "one\nthreetwo\n");
     wizard.press("Shift+Up ^C");
-    assert_eq!(wizard.app.terminal_task, Some(TerminalTask::CopyText("\nthree".to_owned())));
+    assert_eq!(
+        wizard.app.terminal_task,
+        Some(TerminalTask::CopyText("\nthree".to_owned()))
+    );
     assert_eq!(wizard.write("-").text(Key::Pre), "one-two\n");
-    assert!(matches!(wizard.press("^C").app.terminal_task, Some(TerminalTask::Quit(_))));
+    assert!(matches!(
+        wizard.press("^C").app.terminal_task,
+        Some(TerminalTask::Quit(_))
+    ));
 }
 
 #[test]
 fn the_mouse_selects_by_dragging() {
     let mut wizard = editing("echo zebra crossing");
-    wizard.click("zebra").point(MouseEventKind::Drag(MouseButton::Left), "crossing");
+    wizard
+        .click("zebra")
+        .point(MouseEventKind::Drag(MouseButton::Left), "crossing");
     assert_eq!(wizard.press("Backspace").text(Key::Pre), "echo crossing\n");
 }
 
@@ -35,27 +46,64 @@ fn the_mouse_selects_by_dragging() {
 fn find_takes_its_words_as_text_and_goes_both_ways() {
     let mut wizard = editing("a.b\naxb\nA.B\na.b");
     wizard.press("^F").write("a.b");
-    let lines = ["Enter", "Down", "Up"]
-        .map(|keys| wizard.press(keys).app.typing.as_ref().unwrap().editor.cursor().0);
+    let lines = ["Enter", "Down", "Up"].map(|keys| {
+        wizard
+            .press(keys)
+            .app
+            .typing
+            .as_ref()
+            .unwrap()
+            .editor
+            .cursor()
+            .0
+    });
     assert_eq!(lines, [2, 3, 2]);
-    assert!(wizard.write("(").screen(80, 24).contains("No line holds that."));
-    assert_eq!(wizard.press("Esc").write("#").text(Key::Pre), "a.b\naxb\n#A.B\na.b\n");
+    assert!(
+        wizard
+            .write("(")
+            .screen(80, 24)
+            .contains("No line holds that.")
+    );
+    assert_eq!(
+        wizard.press("Esc").write("#").text(Key::Pre),
+        "a.b\naxb\n#A.B\na.b\n"
+    );
 }
 
 #[test]
 fn a_line_is_reached_by_its_number_or_by_pages() {
-    let mut wizard = editing(&(1..=200).map(|line| format!("echo {line}.\n")).collect::<String>());
-    assert!(wizard.press("^G 9 9 9 Enter").screen(80, 24).contains("there are 200 lines"));
-    assert!(wizard.press("^U 1 Enter").screen(80, 24).contains("  1 echo 1."));
+    let mut wizard = editing(
+        &(1..=200)
+            .map(|line| format!("echo {line}.\n"))
+            .collect::<String>(),
+    );
+    assert!(
+        wizard
+            .press("^G 9 9 9 Enter")
+            .screen(80, 24)
+            .contains("there are 200 lines")
+    );
+    assert!(
+        wizard
+            .press("^U 1 Enter")
+            .screen(80, 24)
+            .contains("  1 echo 1.")
+    );
     let screen = wizard.press("PageDown PageDown").screen(80, 24);
-    assert!(!screen.contains("  1 echo 1.") && screen.contains(" 20 echo 20."), "{screen}");
+    assert!(
+        !screen.contains("  1 echo 1.") && screen.contains(" 20 echo 20."),
+        "{screen}"
+    );
 }
 
 #[test]
 fn a_finding_is_marked_at_its_line_below_one_that_wraps() {
     let wizard = editing(&format!("echo {}\nreboot", "word ".repeat(20)));
     let screen = wizard.screen(80, 24);
-    assert!(screen.contains(" ↪ ") && screen.contains("✗2 reboot"), "{screen}");
+    assert!(
+        screen.contains(" ↪ ") && screen.contains("✗2 reboot"),
+        "{screen}"
+    );
 }
 
 #[test]
@@ -63,5 +111,10 @@ fn a_text_too_long_for_the_editor_is_kept_and_left_to_another() {
     let script = "#\n".repeat(70_000);
     let mut wizard = editing(&script);
     assert!(wizard.text(Key::Pre) == script);
-    assert!(wizard.press("Space").screen(80, 24).contains("too long to edit here"));
+    assert!(
+        wizard
+            .press("Space")
+            .screen(80, 24)
+            .contains("too long to edit here")
+    );
 }

@@ -27,40 +27,80 @@ fn enter_alone_leads_to_the_review_and_changes_nothing() {
 
 #[test]
 fn text_is_typed_into_the_highlighted_field_whichever_key_led_there() {
-    for keys in ["Enter", "Tab", "Down", "Down Down Up", "Esc Down", "Esc Enter"] {
+    for keys in [
+        "Enter",
+        "Tab",
+        "Down",
+        "Down Down Up",
+        "Esc Down",
+        "Esc Enter",
+    ] {
         let mut wizard = Wizard::new();
         wizard.press("Enter 3").press(keys);
         assert!(wizard.screen(80, 24).contains("TYPING"));
-        assert_eq!(wizard.write("us-east-1").text(Key::Region), "us-east-1", "after {keys}");
+        assert_eq!(
+            wizard.write("us-east-1").text(Key::Region),
+            "us-east-1",
+            "after {keys}"
+        );
     }
 }
 
 #[test]
 fn coming_back_to_a_text_mends_it_and_passing_through_a_script_adds_to_it() {
     let mut wizard = Wizard::begun();
-    wizard.press("5").write("echo a").press("Esc Enter Up").write(" b");
-    assert_eq!(wizard.press("Esc 5").write("date").text(Key::Pre), "echo a b\ndate\n");
+    wizard
+        .press("5")
+        .write("echo a")
+        .press("Esc Enter Up")
+        .write(" b");
+    assert_eq!(
+        wizard.press("Esc 5").write("date").text(Key::Pre),
+        "echo a b\ndate\n"
+    );
 
-    wizard.press("Esc 4").write("kubernetes.io/role=x, team=data").press("Esc 7 Enter");
-    assert_eq!(wizard.press("^U").write("tier=x").text(Key::Labels), "tier=x\nteam=data");
+    wizard
+        .press("Esc 4")
+        .write("kubernetes.io/role=x, team=data")
+        .press("Esc 7 Enter");
+    assert_eq!(
+        wizard.press("^U").write("tier=x").text(Key::Labels),
+        "tier=x\nteam=data"
+    );
 }
 
 #[test]
 fn opening_more_commands_leads_into_the_script_that_it_opens() {
     let mut wizard = Wizard::begun();
-    assert_eq!(wizard.press("5 Down Down Enter").write("date").text(Key::EveryBoot), "date\n");
+    assert_eq!(
+        wizard
+            .press("5 Down Down Enter")
+            .write("date")
+            .text(Key::EveryBoot),
+        "date\n"
+    );
 }
 
 #[test]
 fn typing_goes_on_where_an_undo_or_a_redo_changed_the_text() {
     let mut wizard = Wizard::begun();
-    wizard.press("5").paste("one\nlast").press("Up End").write(" two").press("^Z ^R").write("s");
+    wizard
+        .press("5")
+        .paste("one\nlast")
+        .press("Up End")
+        .write(" two")
+        .press("^Z ^R")
+        .write("s");
     assert_eq!(wizard.text(Key::Pre), "one twos\nlast\n");
 }
 
 #[test]
 fn a_label_with_a_colon_is_shown_its_equals_sign() {
-    let words = Wizard::begun().press("4").write("team:data").press("Enter").words(80, 24);
+    let words = Wizard::begun()
+        .press("4")
+        .write("team:data")
+        .press("Enter")
+        .words(80, 24);
     assert!(words.contains("Fix: write it as KEY=VALUE"), "{words}");
 }
 
@@ -69,13 +109,19 @@ fn letters_are_commands_after_escape_and_after_a_move_by_a_letter() {
     let mut wizard = Wizard::new();
     wizard.press("Enter 3 Esc j t");
     assert!(wizard.screen(80, 24).contains(" KEYS "));
-    assert_eq!([wizard.text(Key::Region), wizard.text(Key::To)], ["", "terraform"]);
+    assert_eq!(
+        [wizard.text(Key::Region), wizard.text(Key::To)],
+        ["", "terraform"]
+    );
 }
 
 #[test]
 fn digits_and_arrows_leaf_through_steps_that_open_on_a_text_field() {
     let mut wizard = Wizard::new();
-    assert_eq!(wizard.press("Enter 3 4 5 3 Right Right Left").app.form.step, WizardStep::Options);
+    assert_eq!(
+        wizard.press("Enter 3 4 5 3 Right Right Left").app.form.step,
+        WizardStep::Options
+    );
     assert_eq!(wizard.write("a=1").text(Key::Labels), "a=1");
     assert_eq!(wizard.press("Alt+3").app.form.step, WizardStep::Cluster);
 }
@@ -83,7 +129,12 @@ fn digits_and_arrows_leaf_through_steps_that_open_on_a_text_field() {
 #[test]
 fn the_highlighted_choice_is_the_choice_and_tab_and_the_wheel_leave_it() {
     let mut wizard = Wizard::new();
-    assert!(wizard.press("Enter 1 Down Down").screen(80, 24).contains("eksctl · Bottlerocket"));
+    assert!(
+        wizard
+            .press("Enter 1 Down Down")
+            .screen(80, 24)
+            .contains("eksctl · Bottlerocket")
+    );
     assert_eq!(wizard.press("2 Tab").app.form.row(), Row::More);
     for _ in 0..3 {
         wizard.point(MouseEventKind::ScrollDown, "Self-managed");
@@ -104,16 +155,44 @@ fn the_ami_mode_starts_on_one_that_the_earlier_answers_allow() {
 #[test]
 fn a_step_asks_for_what_its_target_and_cell_need() {
     let mut wizard = Wizard::begun();
-    assert!(!wizard.press("3").app.form.rows.contains(&Row::Field(Key::Endpoint.into())));
-    assert!(wizard.app.form.unavailable.contains(&Row::Field(Key::Subnets.into())));
+    assert!(
+        !wizard
+            .press("3")
+            .app
+            .form
+            .rows
+            .contains(&Row::Field(Key::Endpoint.into()))
+    );
+    assert!(
+        wizard
+            .app
+            .form
+            .unavailable
+            .contains(&Row::Field(Key::Subnets.into()))
+    );
     wizard.press("2").pick("Self-managed").press("3");
-    assert!(wizard.app.form.rows.contains(&Row::Field(Key::Endpoint.into())));
+    assert!(
+        wizard
+            .app
+            .form
+            .rows
+            .contains(&Row::Field(Key::Endpoint.into()))
+    );
 
     let signals = Row::Field(Key::Signals.into());
     let mut wizard = Wizard::new();
     wizard.press("Enter").pick("Terraform").press("7");
     assert!(!wizard.app.form.more.contains(&signals) && wizard.app.form.unavailable.is_empty());
-    assert!(wizard.press("0").pick("CloudFormation").press("7").app.form.more.contains(&signals));
+    assert!(
+        wizard
+            .press("0")
+            .pick("CloudFormation")
+            .press("7")
+            .app
+            .form
+            .more
+            .contains(&signals)
+    );
 }
 
 #[test]
@@ -122,28 +201,51 @@ fn a_missing_value_is_a_fault_only_once_its_step_is_left_and_a_sound_step_gets_a
     let screen = wizard.press("Enter Enter Enter Enter").screen(80, 24);
     assert!(screen.contains("Still to answer: Cluster name, Region") && !screen.contains('✗'));
     assert!(
-        wizard.press("Right").screen(80, 24).contains("✓ OS  ✓ AMI mode  ✗ Cluster [4 Options]")
+        wizard
+            .press("Right")
+            .screen(80, 24)
+            .contains("✓ OS  ✓ AMI mode  ✗ Cluster [4 Options]")
     );
 }
 
 #[test]
 fn nothing_is_called_ready_while_it_is_empty_or_unchecked() {
     let mut wizard = Wizard::begun();
-    assert!(wizard.pause().screen(80, 24).contains("Nothing to export yet"));
-    assert!(!wizard.press("5").write("date").screen(80, 24).contains("Ready"));
+    assert!(
+        wizard
+            .pause()
+            .screen(80, 24)
+            .contains("Nothing to export yet")
+    );
+    assert!(
+        !wizard
+            .press("5")
+            .write("date")
+            .screen(80, 24)
+            .contains("Ready")
+    );
     assert!(wizard.pause().screen(80, 24).contains("Ready to export"));
 }
 
 #[test]
 fn undo_says_what_it_undid() {
     let mut wizard = Wizard::begun();
-    wizard.press("Down Down 4").write("a=b").press("Esc 6 a").write("proxy").press("Enter");
+    wizard
+        .press("Down Down 4")
+        .write("a=b")
+        .press("Esc 6 a")
+        .write("proxy")
+        .press("Enter");
     for said in [
         "Undid adding HTTP proxy.",
         "Undid a change to Labels, which is now empty.",
         "Undid a change to OS, which is now Amazon Linux 2023.",
     ] {
-        assert!(wizard.press("^Z").screen(80, 24).contains(said), "{}", wizard.screen(80, 24));
+        assert!(
+            wizard.press("^Z").screen(80, 24).contains(said),
+            "{}",
+            wizard.screen(80, 24)
+        );
     }
 }
 
@@ -158,20 +260,38 @@ fn a_saved_preset_opens_at_its_review() {
 #[test]
 fn home_and_end_reach_the_ends_of_a_step() {
     let mut wizard = Wizard::begun();
-    assert!(wizard.press("6 Home").screen(80, 24).contains("▸ [ ] HTTP proxy"));
+    assert!(
+        wizard
+            .press("6 Home")
+            .screen(80, 24)
+            .contains("▸ [ ] HTTP proxy")
+    );
     assert_eq!(wizard.press("End").app.form.row(), Row::Continue);
 }
 
 #[test]
 fn saving_says_before_a_name_is_typed_that_it_names_the_group() {
     let words = Wizard::new().press("Enter Enter S").words(80, 24);
-    assert!(words.contains("Another name also renames the group"), "{words}");
+    assert!(
+        words.contains("Another name also renames the group"),
+        "{words}"
+    );
 }
 
 #[test]
 fn the_review_offers_to_leave_al2() {
     let mut wizard = Wizard::begun();
-    assert!(!wizard.press("7").words(80, 24).contains("Move to another OS"));
+    assert!(
+        !wizard
+            .press("7")
+            .words(80, 24)
+            .contains("Move to another OS")
+    );
     wizard.app.session.amend(Key::Os.into(), "al2");
-    assert!(wizard.press("1 7").words(120, 35).contains("Move to another OS"));
+    assert!(
+        wizard
+            .press("1 7")
+            .words(120, 35)
+            .contains("Move to another OS")
+    );
 }

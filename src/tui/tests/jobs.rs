@@ -39,7 +39,15 @@ fn a_managed_al2023_group_for_eksctl_takes_at_most_22_keys() {
                Enter {echo joined} Esc Enter Enter
                Enter Enter";
     let (export, keys) = run(&mut Wizard::new(), job);
-    assert_holds(&export, &["managedNodeGroups:", "team: data", "key: dedicated", "echo joined"]);
+    assert_holds(
+        &export,
+        &[
+            "managedNodeGroups:",
+            "team: data",
+            "key: dedicated",
+            "echo joined",
+        ],
+    );
     assert!(
         keys.len() <= 22 && keys.iter().filter(|key| **key != "Enter").count() == 1,
         "{keys:?}"
@@ -52,7 +60,10 @@ fn self_managed_windows_as_raw_user_data() {
         "Enter Down Down Down Down Down Down Down Down Enter Down Down Down Enter Down Down Enter
                {prod} Enter Enter {172.20.0.0/16} Enter Enter
                Enter Enter Enter Enter  Enter Enter Enter  Enter Enter";
-    assert_holds(&run(&mut Wizard::new(), job).0, &["<powershell>", "-EKSClusterName 'prod'"]);
+    assert_holds(
+        &run(&mut Wizard::new(), job).0,
+        &["<powershell>", "-EKSClusterName 'prod'"],
+    );
 }
 
 #[test]
@@ -74,7 +85,11 @@ fn bottlerocket_with_a_pre_command_for_terraform() {
 fn a_proxy_a_ca_from_a_file_and_a_file_of_ones_own() {
     let mut wizard = Wizard::new();
     let folder = wizard.folder.path().display().to_string();
-    std::fs::write(format!("{folder}/corp-ca.pem"), Key::Certificates.field().example).unwrap();
+    std::fs::write(
+        format!("{folder}/corp-ca.pem"),
+        Key::Certificates.field().example,
+    )
+    .unwrap();
     let job = "Enter Enter Enter Enter
                {prod} Enter {us-east-1} Enter Enter Enter {m6i.large} Enter Enter
                Enter Enter Enter Enter  Enter Enter Enter
@@ -84,5 +99,13 @@ fn a_proxy_a_ca_from_a_file_and_a_file_of_ones_own() {
                Enter
                Enter Enter";
     let (export, _) = run(&mut wizard, &job.replace("FOLDER", &folder));
-    assert_holds(&export, &["HTTPS_PROXY", "BEGIN CERTIFICATE", "/etc/motd", "Managed node"]);
+    assert_holds(
+        &export,
+        &[
+            "HTTPS_PROXY",
+            "BEGIN CERTIFICATE",
+            "/etc/motd",
+            "Managed node",
+        ],
+    );
 }

@@ -8,7 +8,12 @@ use crate::tui::update;
 
 fn for_eksctl() -> Wizard {
     let mut wizard = Wizard::new();
-    wizard.press("Enter 3").write("prod").press("Enter").write("us-east-1").press("Esc");
+    wizard
+        .press("Enter 3")
+        .write("prod")
+        .press("Enter")
+        .write("us-east-1")
+        .press("Esc");
     wizard
 }
 
@@ -27,7 +32,10 @@ fn the_review_shows_the_choices_the_findings_and_the_next_command_at_80x24() {
 #[test]
 fn the_review_starts_on_an_error_and_enter_goes_to_its_line() {
     let mut wizard = for_eksctl();
-    wizard.press("5").paste("true\nreboot\ntrue").press("Esc 7 Enter");
+    wizard
+        .press("5")
+        .paste("true\nreboot\ntrue")
+        .press("Esc 7 Enter");
     assert_eq!(wizard.write("# ").text(Key::Pre), "true\n# reboot\ntrue\n");
 }
 
@@ -35,24 +43,48 @@ fn the_review_starts_on_an_error_and_enter_goes_to_its_line() {
 fn a_fix_names_the_keys_that_work_at_that_moment() {
     let mut wizard = for_eksctl();
     assert!(wizard.press("7").words(80, 24).contains("press i to pick"));
-    assert!(wizard.press("3").words(80, 24).contains("press Esc i to pick"));
+    assert!(
+        wizard
+            .press("3")
+            .words(80, 24)
+            .contains("press Esc i to pick")
+    );
 }
 
 #[test]
 fn a_copy_with_warnings_says_so() {
     let mut wizard = for_eksctl();
     update::report_delivery(&mut wizard.press("y").app, Ok("Copied.".to_owned()));
-    assert!(wizard.screen(80, 24).contains("! Copied. It has 1 warning: press f to look."));
+    assert!(
+        wizard
+            .screen(80, 24)
+            .contains("! Copied. It has 1 warning: press f to look.")
+    );
 }
 
 #[test]
 fn saving_under_a_name_says_if_that_renames_the_group() {
     let mut wizard = for_eksctl();
     assert!(
-        wizard.press("S").write("web").words(80, 24).contains("also renames the group `workers`")
+        wizard
+            .press("S")
+            .write("web")
+            .words(80, 24)
+            .contains("also renames the group `workers`")
     );
-    assert!(wizard.press("Enter").words(80, 24).contains("`workers` is now `web`"));
-    wizard.press(":").write("group name").press("Enter").write("web").press("Esc S").write("other");
+    assert!(
+        wizard
+            .press("Enter")
+            .words(80, 24)
+            .contains("`workers` is now `web`")
+    );
+    wizard
+        .press(":")
+        .write("group name")
+        .press("Enter")
+        .write("web")
+        .press("Esc S")
+        .write("other");
     assert!(!wizard.press("Enter").words(80, 24).contains("is now"));
 }
 
@@ -68,8 +100,23 @@ fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
         (WizardStep::Review, Row::Finding(0))
     );
 
-    let line = wizard.press("Enter").app.typing.as_ref().unwrap().editor.cursor().0;
-    assert!(wizard.text(Key::Pre).lines().nth(line).unwrap().contains("NEEDS YOU"));
+    let line = wizard
+        .press("Enter")
+        .app
+        .typing
+        .as_ref()
+        .unwrap()
+        .editor
+        .cursor()
+        .0;
+    assert!(
+        wizard
+            .text(Key::Pre)
+            .lines()
+            .nth(line)
+            .unwrap()
+            .contains("NEEDS YOU")
+    );
     assert_eq!(wizard.press("Esc 7 x").text(Key::Pre), "date\n");
     assert_eq!(wizard.press("1 Enter").text(Key::Os), "al2023");
 }
@@ -78,14 +125,20 @@ fn the_to_dos_of_a_migration_stay_lead_to_their_lines_and_can_be_ticked_off() {
 fn a_line_gets_one_to_do() {
     let mut wizard = Wizard::begun();
     let script = "curl http://169.254.169.254/latest/meta-data/ami-id";
-    wizard.press("Down 5").paste(script).press("Esc 1 m Enter Enter");
+    wizard
+        .press("Down 5")
+        .paste(script)
+        .press("Esc 1 m Enter Enter");
     assert_eq!(wizard.app.session.text().matches("NEEDS YOU").count(), 1);
 }
 
 #[test]
 fn a_to_do_that_no_field_holds_leads_to_its_field_and_gives_its_lines() {
     let mut wizard = Wizard::begun();
-    wizard.press("5").paste("if true; then\n  date\nfi").press("Esc 1 m Down Enter Enter");
+    wizard
+        .press("5")
+        .paste("if true; then\n  date\nfi")
+        .press("Esc 1 m Down Enter Enter");
     wizard.press("Enter Enter 5 ^V");
     assert_eq!(wizard.text(Key::Os), "bottlerocket");
     assert_eq!(wizard.text(Key::Pre), "if true; then\n  date\nfi\n");
@@ -93,7 +146,12 @@ fn a_to_do_that_no_field_holds_leads_to_its_field_and_gives_its_lines() {
     assert!(!wizard.app.session.text().contains("NEEDS YOU"));
 
     let mut wizard = for_eksctl();
-    wizard.press(":").write("ami release").press("Enter").write("v20250920").press("Esc 1 m Enter");
+    wizard
+        .press(":")
+        .write("ami release")
+        .press("Enter")
+        .write("v20250920")
+        .press("Esc 1 m Enter");
     assert_eq!(
         wizard.press("Enter Enter Enter").app.form.row(),
         Row::Field(Key::AmiRelease.into())
@@ -102,11 +160,28 @@ fn a_to_do_that_no_field_holds_leads_to_its_field_and_gives_its_lines() {
 
 #[test]
 fn a_loaded_cluster_gives_its_subnets_to_an_export_that_cannot_look_them_up() {
-    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/describe-cluster.json");
+    let file = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/describe-cluster.json"
+    );
     let mut wizard = for_eksctl();
-    assert!(wizard.press("c").write(file).press("Enter").words(80, 24).contains("control plane's"));
+    assert!(
+        wizard
+            .press("c")
+            .write(file)
+            .press("Enter")
+            .words(80, 24)
+            .contains("control plane's")
+    );
     assert!(wizard.text(Key::Subnets).starts_with("subnet-"));
 
     let mut wizard = for_eksctl();
-    assert_eq!(wizard.press("t c").write(file).press("Enter").text(Key::Subnets), "");
+    assert_eq!(
+        wizard
+            .press("t c")
+            .write(file)
+            .press("Enter")
+            .text(Key::Subnets),
+        ""
+    );
 }

@@ -53,7 +53,10 @@ fn the_step_and_the_focus_are_in_sight_on_the_smallest_screens() {
         wizard.press(keys);
         for height in 12..24 {
             let screen = wizard.screen(40, height);
-            assert!(screen.contains('▸') && screen.contains(sign), "after {keys}:\n{screen}");
+            assert!(
+                screen.contains('▸') && screen.contains(sign),
+                "after {keys}:\n{screen}"
+            );
         }
     };
     for keys in ["Down Up", "Enter", ":", "Esc ?", "Esc i", "Esc 6 a", "Esc"] {
@@ -72,7 +75,10 @@ fn the_step_and_the_focus_are_in_sight_on_the_smallest_screens() {
 fn the_help_of_every_field_is_whole_at_80x24() {
     let mut wizard = Wizard::new();
     wizard.press("Enter");
-    for key in Key::ALL.iter().filter(|key| !matches!(key, Key::Format | Key::Setup)) {
+    for key in Key::ALL
+        .iter()
+        .filter(|key| !matches!(key, Key::Format | Key::Setup))
+    {
         wizard.app.go_to(&key.path());
         let (row, help) = (wizard.app.form.row(), key.field().help);
         assert_eq!(row.path(), Some(key.path()));

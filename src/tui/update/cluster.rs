@@ -33,20 +33,30 @@ fn load(
     apply: impl FnOnce(&mut Document) -> Result<Loaded>,
 ) -> Result<String> {
     app.commit();
-    let loaded =
-        app.session.change(Key::ClusterName.into(), "loading the cluster".to_owned(), apply)?;
+    let loaded = app.session.change(
+        Key::ClusterName.into(),
+        "loading the cluster".to_owned(),
+        apply,
+    )?;
     // An editor that is open on one of these fields would write its old text back.
-    app.typing.take_if(|typing| typing.place.scope() == Scope::Cluster);
+    app.typing
+        .take_if(|typing| typing.place.scope() == Scope::Cluster);
     let about_subnets = offer_subnets(app, &loaded.subnets);
     app.form.refresh(&app.session);
     let is_answered = |row: &Row| {
-        !row.is_asked() || row.place().is_some_and(|place| place.scope() == Scope::Cluster)
+        !row.is_asked()
+            || row
+                .place()
+                .is_some_and(|place| place.scope() == Scope::Cluster)
     };
     if app.form.step == WizardStep::Cluster && is_answered(&app.form.row()) {
         let next = app.form.rows.iter().position(|row| !is_answered(row));
         app.focus_on(next.unwrap_or(0), Arrival::Passing);
     }
-    Ok(format!("Loaded {} from {source}.{about_subnets}", text::count(loaded.keys.len(), "value")))
+    Ok(format!(
+        "Loaded {} from {source}.{about_subnets}",
+        text::count(loaded.keys.len(), "value")
+    ))
 }
 
 /// Most exports look the cluster's subnets up. One that has to be told them gets the same ones.
@@ -58,7 +68,8 @@ fn offer_subnets(app: &mut App, subnets: &[String]) -> &'static str {
     if !are_lacking || subnets.is_empty() || !app.session.document().text(Key::Subnets).is_empty() {
         return "";
     }
-    app.typing.take_if(|typing| typing.place == Key::Subnets.into());
+    app.typing
+        .take_if(|typing| typing.place == Key::Subnets.into());
     app.session.set(Key::Subnets.into(), &subnets.join(", "));
     " The subnets are the control plane's: keep those that nodes may use."
 }
@@ -73,7 +84,10 @@ pub fn offer(app: &mut App) {
 
 /// The menu is there at once, so that the answer never takes keys that were meant for the form.
 fn list(app: &mut App, region: Option<String>) -> Result<()> {
-    app.request = Some((Request::list_clusters(region.as_deref())?, Awaited::Names(region)));
+    app.request = Some((
+        Request::list_clusters(region.as_deref())?,
+        Awaited::Names(region),
+    ));
     app.show(menus::clusters("Asking aws for your clusters…", &[], None));
     Ok(())
 }
@@ -87,7 +101,10 @@ pub fn ask_aws(app: &mut App, typed: &str) -> Result<()> {
     let name = checked(ids::cluster_name(words.next().unwrap_or_default()))?;
     let region = words.next().map(ids::region).map(checked).transpose()?;
     let region = region.or(app.session.export().preset.cluster.region.clone());
-    app.request = Some((Request::describe_cluster(&name, region.as_deref())?, Awaited::Cluster));
+    app.request = Some((
+        Request::describe_cluster(&name, region.as_deref())?,
+        Awaited::Cluster,
+    ));
     Ok(())
 }
 
@@ -97,12 +114,16 @@ fn checked(value: ids::Checked) -> Result<String> {
 
 /// Takes the CLI's answer, once it is there.
 pub fn poll_aws(app: &mut App) {
-    let Some(answer) = app.request.as_mut().and_then(|(request, _)| request.poll()) else { return };
+    let Some(answer) = app.request.as_mut().and_then(|(request, _)| request.poll()) else {
+        return;
+    };
     match app.request.take() {
         Some((_, Awaited::Names(region))) => show_names(app, answer, region.as_deref()),
         _ => {
             let outcome = answer.and_then(|answer| {
-                load(app, "aws", |document| cluster_file::apply(&answer, document))
+                load(app, "aws", |document| {
+                    cluster_file::apply(&answer, document)
+                })
             });
             app.report(outcome);
         }
@@ -113,8 +134,10 @@ pub fn poll_aws(app: &mut App) {
 fn show_names(app: &mut App, answer: Result<String>, region: Option<&str>) {
     match answer.and_then(|answer| aws::cluster_names(&answer)) {
         Ok(names) => {
-            let (count, place) =
-                (text::count(names.len(), "cluster"), region.unwrap_or("your default region"));
+            let (count, place) = (
+                text::count(names.len(), "cluster"),
+                region.unwrap_or("your default region"),
+            );
             let mut menu = menus::clusters(&format!("{count} in {place}"), &names, region);
             if let Some(Dialog::Menu(waiting)) = app.dialog.take() {
                 menu.filter = waiting.filter;

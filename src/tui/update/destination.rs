@@ -12,11 +12,15 @@ use crate::tui::preview::Shown;
 
 /// The first press shows the changes, and the next writes them.
 pub fn write(app: &mut App) {
-    let Some(change) = app.session.change_to_its_file() else { return };
+    let Some(change) = app.session.change_to_its_file() else {
+        return;
+    };
     let (file, group) = (change.path.display(), &change.groups[0]);
     let errors = group.export.errors();
-    let errors =
-        text::join(errors.map(|own| format!("{}. {}.", own.message, app.plain(&own.help))), " ");
+    let errors = text::join(
+        errors.map(|own| format!("{}. {}.", own.message, app.plain(&own.help))),
+        " ",
+    );
     if change.has_errors() && !group.needs_force {
         app.tell(Message::Fault(format!("Nothing was written: {errors}")));
     } else if !change.is_stale() {
@@ -43,7 +47,9 @@ pub fn write(app: &mut App) {
 }
 
 pub fn write_now(app: &mut App) -> Result<()> {
-    let Some(change) = app.session.change_to_its_file() else { return Ok(()) };
+    let Some(change) = app.session.change_to_its_file() else {
+        return Ok(());
+    };
     let group = &change.groups[0];
     anyhow::ensure!(
         !change.has_errors() || group.needs_force,
@@ -54,7 +60,10 @@ pub fn write_now(app: &mut App) -> Result<()> {
     Writer::for_the_team(&app.session.sync_options()).write_only(&change)?;
     app.session.touch();
     let unsaved = if app.session.is_unsaved() {
-        format!(" {} saves the preset, for the next change.", app.key(Action::Save))
+        format!(
+            " {} saves the preset, for the next change.",
+            app.key(Action::Save)
+        )
     } else {
         String::new()
     };
@@ -62,7 +71,11 @@ pub fn write_now(app: &mut App) -> Result<()> {
         "Wrote {} in {}; applying it {}.{unsaved}",
         group.name,
         change.path.display(),
-        group.worst_effect().about().trim_end_matches('.').to_lowercase()
+        group
+            .worst_effect()
+            .about()
+            .trim_end_matches('.')
+            .to_lowercase()
     );
     super::report_delivery(app, Ok(done));
     Ok(())

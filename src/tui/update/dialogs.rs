@@ -12,14 +12,17 @@ use crate::tui::theme::Theme;
 
 pub fn update(app: &mut App, action: Action) {
     if matches!(action, Action::Leave | Action::Choose) {
-        app.request.take_if(|(_, awaited)| matches!(awaited, Awaited::Names(_)));
+        app.request
+            .take_if(|(_, awaited)| matches!(awaited, Awaited::Names(_)));
     }
     match (app.dialog.take(), action) {
         (None, _) | (_, Action::Leave) => editing::end_search(app),
         (Some(Dialog::Prompt(prompt)), _) => prompts::update(app, prompt, action),
-        (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => {
-            pick(app, menu.current().map_or(Pick::Nothing, |item| item.pick.clone()))
-        }
+        (Some(Dialog::Menu(menu)), Action::Choose | Action::Edit) => pick(
+            app,
+            menu.current()
+                .map_or(Pick::Nothing, |item| item.pick.clone()),
+        ),
         (Some(Dialog::Menu(mut menu)), _) => {
             navigate(&mut menu, action);
             app.show(menu);
@@ -29,7 +32,11 @@ pub fn update(app: &mut App, action: Action) {
 
 pub fn update_start(app: &mut App, action: Action) {
     let Some(menu) = &mut app.start else { return };
-    match (action, menu.current().map_or(Pick::Nothing, |item| item.pick.clone())) {
+    match (
+        action,
+        menu.current()
+            .map_or(Pick::Nothing, |item| item.pick.clone()),
+    ) {
         (Action::Choose | Action::Edit, chosen) => pick(app, chosen),
         (Action::Leave, _) => app.start = None,
         (Action::Open, _) => app.ask(PromptTopic::Open),
@@ -88,12 +95,16 @@ fn pick(app: &mut App, pick: Pick) {
 
 fn toggle_instance(app: &mut App, name: &str) {
     let typed = app.session.document().text(Key::InstanceTypes);
-    let mut types: Vec<_> = typed.split([',', ' ']).filter(|own| !own.is_empty()).collect();
+    let mut types: Vec<_> = typed
+        .split([',', ' '])
+        .filter(|own| !own.is_empty())
+        .collect();
     match types.iter().position(|own| *own == name) {
         Some(position) => _ = types.remove(position),
         None => types.push(name),
     }
     app.stop_typing();
-    app.session.set(Key::InstanceTypes.into(), &text::join(types, ", "));
+    app.session
+        .set(Key::InstanceTypes.into(), &text::join(types, ", "));
     app.go_to(&Key::InstanceTypes.path());
 }

@@ -15,7 +15,8 @@ pub fn paste(app: &mut App, pasted: &str) {
     app.go_to_content();
     app.start_typing(Arrival::Passing);
     let Some(typing) = &mut app.typing else {
-        app.message.get_or_insert(Message::Fault("Go to a text field to paste.".to_owned()));
+        app.message
+            .get_or_insert(Message::Fault("Go to a text field to paste.".to_owned()));
         return;
     };
     typing.paste(pasted);
@@ -24,8 +25,14 @@ pub fn paste(app: &mut App, pasted: &str) {
 }
 
 pub fn copy_or_cut(app: &mut App, action: Action) {
-    let Some(selected) = app.typing.as_ref().and_then(|typing| typing.editor.selected()) else {
-        app.tell(Message::Fault("Select some text first, with Shift or the mouse.".to_owned()));
+    let Some(selected) = app
+        .typing
+        .as_ref()
+        .and_then(|typing| typing.editor.selected())
+    else {
+        app.tell(Message::Fault(
+            "Select some text first, with Shift or the mouse.".to_owned(),
+        ));
         return;
     };
     if action == Action::Cut {
@@ -51,7 +58,9 @@ pub fn paste_copied(app: &mut App) {
 
 /// Completes the path in the focused field. A file that the preset names is beside the preset.
 pub fn complete(app: &mut App) {
-    let Some(typing) = &mut app.typing else { return };
+    let Some(typing) = &mut app.typing else {
+        return;
+    };
     let typed = typing.editor.text();
     let completion = match typing.names_certificates() {
         true => completion::complete_path(&typed),
@@ -79,7 +88,12 @@ pub fn hand_to_editor(app: &mut App) {
 
 /// Asks what to find, or which line to go to.
 pub fn ask(app: &mut App, topic: PromptTopic) {
-    if app.form.row().typed_place().is_some_and(|place| place.kind().is_multiline()) {
+    if app
+        .form
+        .row()
+        .typed_place()
+        .is_some_and(|place| place.kind().is_multiline())
+    {
         app.start_typing(Arrival::ToEdit);
     }
     match &mut app.typing {
@@ -97,7 +111,10 @@ pub fn ask(app: &mut App, topic: PromptTopic) {
 
 pub fn find(app: &mut App, prompt: &mut Prompt, search: Search) {
     let words = prompt.editor.text();
-    let is_found = app.typing.as_mut().is_some_and(|typing| typing.editor.search(&words, search));
+    let is_found = app
+        .typing
+        .as_mut()
+        .is_some_and(|typing| typing.editor.search(&words, search));
     prompt.fault = (!is_found && !words.is_empty()).then(|| "No line holds that.".to_owned());
 }
 
@@ -108,7 +125,9 @@ pub fn end_search(app: &mut App) {
 }
 
 pub fn go_to_line(app: &mut App, typed: &str) -> Result<()> {
-    let Some(typing) = &mut app.typing else { return Ok(()) };
+    let Some(typing) = &mut app.typing else {
+        return Ok(());
+    };
     let count = typing.editor.text().lines().count().max(1);
     match typed.parse::<usize>() {
         Ok(number) if (1..=count).contains(&number) => typing.editor.jump((number - 1, 0)),

@@ -34,7 +34,9 @@ pub fn open(app: &mut App, origin: &Origin) -> Result<()> {
 /// The draft moves to a file of this wizard's, so that two wizards never write one.
 pub fn resume(app: &mut App, path: &Path) -> Result<()> {
     let draft = draft::read(path)?;
-    app.open(parse(&draft.source)?, |session| session.resumed(draft.base.clone()));
+    app.open(parse(&draft.source)?, |session| {
+        session.resumed(draft.base.clone())
+    });
     if draft.is_overtaken() {
         let file = draft.source.origin.label();
         app.report(Err(anyhow!(
@@ -73,7 +75,9 @@ pub fn save_as(app: &mut App, typed: &str) -> Result<()> {
 }
 
 fn save_to(app: &mut App, path: &Path) -> Result<()> {
-    let Some(risk) = app.session.risk_of_saving(path) else { return save_over(app, path) };
+    let Some(risk) = app.session.risk_of_saving(path) else {
+        return save_over(app, path);
+    };
     confirm_replacing(app, path, risk, Pick::SaveOver(path.to_owned()));
     Ok(())
 }
@@ -107,7 +111,12 @@ pub fn write(app: &mut App, typed: &str) -> Result<()> {
     } else {
         return save_export(app, &change);
     };
-    app.show(menus::confirm("Replace the file?", reason, "Replace it", Pick::WriteOver(path)));
+    app.show(menus::confirm(
+        "Replace the file?",
+        reason,
+        "Replace it",
+        Pick::WriteOver(path),
+    ));
     Ok(())
 }
 
@@ -123,14 +132,23 @@ fn save_export(app: &mut App, change: &Change) -> Result<()> {
     }
 
     Writer::for_one_export(&app.session.sync_options()).write_only(change)?;
-    let done = format!("Wrote the {} export to {}.", group.export.target(), change.path.display());
+    let done = format!(
+        "Wrote the {} export to {}.",
+        group.export.target(),
+        change.path.display()
+    );
     super::report_delivery(app, Ok(done));
     Ok(())
 }
 
 fn confirm_replacing(app: &mut App, path: &Path, trouble: &str, pick: Pick) {
     let reason = format!("{} {trouble}.", path.display());
-    app.show(menus::confirm("Replace the file?", reason, "Replace it", pick));
+    app.show(menus::confirm(
+        "Replace the file?",
+        reason,
+        "Replace it",
+        pick,
+    ));
 }
 
 /// A script that is kept in a file of its own is edited there.
@@ -154,8 +172,14 @@ pub fn edit_externally(app: &mut App, place: Place) {
             editor::edit_file(&document.origin.resolve(file)).map(|()| app.session.touch())
         }
         None => editor::edit_text(&document.text(place), extension).map(|edited| {
-            app.session
-                .set(place, if place.kind().is_multiline() { &edited } else { edited.trim() });
+            app.session.set(
+                place,
+                if place.kind().is_multiline() {
+                    &edited
+                } else {
+                    edited.trim()
+                },
+            );
         }),
     };
     if let Err(error) = outcome {

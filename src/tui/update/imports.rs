@@ -20,24 +20,47 @@ use crate::tui::step::WizardStep;
 
 pub fn open_file(app: &mut App, path: &Path) -> Result<()> {
     let bytes = crate::system::files::read(path)?.into();
-    open(app, Opening { path: Some(path.to_owned()), bytes, group: None, os: None })
+    open(
+        app,
+        Opening {
+            path: Some(path.to_owned()),
+            bytes,
+            group: None,
+            os: None,
+        },
+    )
 }
 
 pub fn open_paste(app: &mut App, pasted: &str) -> Result<()> {
-    open(app, Opening { path: None, bytes: pasted.as_bytes().into(), group: None, os: None })
+    open(
+        app,
+        Opening {
+            path: None,
+            bytes: pasted.as_bytes().into(),
+            group: None,
+            os: None,
+        },
+    )
 }
 
 /// Opens it, or asks the next question.
 pub fn open(app: &mut App, opening: Opening) -> Result<()> {
     let path = opening.path.as_deref();
     let name = path.map_or("the paste".to_owned(), |path| path.display().to_string());
-    let hints = Hints { os: opening.os, allow_outside: app.allow_outside, ..Hints::default() };
+    let hints = Hints {
+        os: opening.os,
+        allow_outside: app.allow_outside,
+        ..Hints::default()
+    };
     let mut reader = Reader::new(hints);
     let contents = match (reader.read(&name, path, &opening.bytes)?, path) {
         (Reading::Groups(contents), _) if !contents.may_be_a_preset(&name) => contents,
         (Reading::Preset(text), None) => {
             app.open(
-                files::parse(&Source { origin: Document::blank().origin, text })?,
+                files::parse(&Source {
+                    origin: Document::blank().origin,
+                    text,
+                })?,
                 Session::unsaved,
             );
             return Ok(());
@@ -52,10 +75,16 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
                 Item::new(
                     &group.name,
                     group.os.map_or("", Os::name),
-                    Pick::Import(Opening { group: Some(index), ..opening.clone() }),
+                    Pick::Import(Opening {
+                        group: Some(index),
+                        ..opening.clone()
+                    }),
                 )
             };
-            ask("Which group?", contents.groups.iter().enumerate().map(item).collect());
+            ask(
+                "Which group?",
+                contents.groups.iter().enumerate().map(item).collect(),
+            );
             return Ok(());
         }
         None => import::choose(&contents, None)?,
@@ -63,10 +92,20 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
     let systems = import::open_systems(group);
     if !systems.is_empty() {
         let item = |os: Os| {
-            Item::new(os.label(), "", Pick::Import(Opening { os: Some(os), ..opening.clone() }))
-                .with_more("The text does not show it.")
+            Item::new(
+                os.label(),
+                "",
+                Pick::Import(Opening {
+                    os: Some(os),
+                    ..opening.clone()
+                }),
+            )
+            .with_more("The text does not show it.")
         };
-        ask("Which OS is it for?", systems.into_iter().map(item).collect());
+        ask(
+            "Which OS is it for?",
+            systems.into_iter().map(item).collect(),
+        );
         return Ok(());
     }
     let group = &reader.as_typed(&name, path, &contents, group)?;
@@ -78,7 +117,9 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
 
 /// The preset names the group's file, if `sync` can keep the group current there.
 fn import_from(path: Option<&Path>, group: &Group, allow_outside: bool) -> Result<Imported> {
-    let Some(path) = path else { return import::import(group, &export::render) };
+    let Some(path) = path else {
+        return import::import(group, &export::render);
+    };
 
     let way_back = sync::way_back(path, group, allow_outside, &sync::Options::default());
     if matches!(way_back, sync::WayBack::Open) {
@@ -98,7 +139,9 @@ pub fn migrate(app: &mut App, to: Os) -> Result<()> {
     let migrated = import::migrate_preset(document, app.session.text(), to, &export::render)?;
     app.stop_typing();
     let deed = format!("the move to {}", to.name());
-    app.session.change_own(Key::Os.into(), deed, |document| *document = migrated.document.clone());
+    app.session.change_own(Key::Os.into(), deed, |document| {
+        *document = migrated.document.clone()
+    });
     app.go_to_step(WizardStep::Review);
     show(app, &format!("Moved to {}", to.name()), &migrated);
     Ok(())

@@ -52,7 +52,12 @@ pub fn choose(app: &mut App) {
 
 /// A script that it opens has its pane above the form, where Down would not lead, so it gets the focus.
 fn toggle_more(app: &mut App) {
-    let script = app.form.more.iter().copied().find(|row| row.stage().is_some());
+    let script = app
+        .form
+        .more
+        .iter()
+        .copied()
+        .find(|row| row.stage().is_some());
     app.form.toggle_more();
     app.form.refresh(&app.session);
     if let Some(index) = app.form.rows.iter().position(|row| Some(*row) == script) {
@@ -75,8 +80,10 @@ pub fn edit(app: &mut App) {
 /// Turns the focused row to another of its choices.
 fn turn(app: &mut App, by: isize) {
     let row = app.form.row();
-    let choice =
-        app.form.choices(row, app.session.document()).and_then(|choices| choices.around(by));
+    let choice = app
+        .form
+        .choices(row, app.session.document())
+        .and_then(|choices| choices.around(by));
     match (row, choice) {
         (Row::ContentFrom(entry), Some(source)) => setup::take_content_from(app, entry, source),
         (Row::Field(place), _) => highlight(app, place, choice),
@@ -93,7 +100,9 @@ fn go_on(app: &mut App) {
 
 /// A question that is met for the first time starts on an answer that fits the earlier ones.
 fn offer_what_works(app: &mut App) {
-    let Row::Question(key) = app.form.row() else { return };
+    let Row::Question(key) = app.form.row() else {
+        return;
+    };
     let choices = Choices::of(key.into(), app.session.document());
     let works = |choice: &&Choice| app.form.obstacle_to(choice).is_none();
     if !app.passed.contains(&app.form.step) && choices.current().filter(works).is_none() {
@@ -113,9 +122,11 @@ pub fn highlight(app: &mut App, place: Place, choice: Option<&Choice>) {
 pub fn descend(app: &mut App, by: isize) {
     match app.form.row() {
         _ if app.shows_preview_alone => app.preview.scroll(by),
-        Row::Question(key) => {
-            highlight(app, key.into(), Choices::of(key.into(), app.session.document()).towards(by))
-        }
+        Row::Question(key) => highlight(
+            app,
+            key.into(),
+            Choices::of(key.into(), app.session.document()).towards(by),
+        ),
         _ => next_row(app, by, Arrival::ToEdit),
     }
 }
@@ -137,14 +148,21 @@ pub fn go_to_an_end(app: &mut App, towards: isize) {
     }
     let rows = &app.form.rows;
     let mut stops = (0..rows.len()).filter(|index| rows[*index].takes_focus());
-    let end = if towards < 0 { stops.next() } else { stops.next_back() };
+    let end = if towards < 0 {
+        stops.next()
+    } else {
+        stops.next_back()
+    };
     app.focus_on(end.unwrap_or(app.form.focus), Arrival::Passing);
 }
 
 /// What Left and Right do: they turn a choice, move among the last buttons, or turn the step.
 pub fn sideways(app: &mut App, by: isize) {
     let (row, form) = (app.form.row(), &app.form);
-    let beside = form.focus.checked_add_signed(by).and_then(|index| form.rows.get(index));
+    let beside = form
+        .focus
+        .checked_add_signed(by)
+        .and_then(|index| form.rows.get(index));
     match (row, beside) {
         (Row::Field(_) | Row::ContentFrom(_), _)
             if row.typed_place().is_none() && !app.is_browsing =>
@@ -165,8 +183,14 @@ pub fn browse_to(app: &mut App, step: WizardStep) {
 /// Goes to a value, and to a line of its text.
 pub fn go_to_line(app: &mut App, path: &KeyPath, line: Option<usize>) {
     app.go_to(path);
-    let Some(typing) = &mut app.typing else { return };
-    let entry = typing.editor.lines().iter().position(|line| is_line_of(path, line));
+    let Some(typing) = &mut app.typing else {
+        return;
+    };
+    let entry = typing
+        .editor
+        .lines()
+        .iter()
+        .position(|line| is_line_of(path, line));
     match (line, entry) {
         (Some(line), _) => typing.editor.jump((line, 0)),
         (None, Some(line)) => typing.editor.jump((line, usize::MAX)),

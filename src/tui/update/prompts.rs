@@ -24,13 +24,18 @@ pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
             follow(app, &mut prompt);
             prompt.remark = editing::listed(&completion);
         }
-        _ => prompt.nearby.iter_mut().for_each(|menu| dialogs::navigate(menu, action)),
+        _ => prompt
+            .nearby
+            .iter_mut()
+            .for_each(|menu| dialogs::navigate(menu, action)),
     }
     app.dialog = Some(Dialog::Prompt(prompt));
 }
 
 pub fn answer_changed(app: &mut App) {
-    let Some(Dialog::Prompt(mut prompt)) = app.dialog.take() else { return };
+    let Some(Dialog::Prompt(mut prompt)) = app.dialog.take() else {
+        return;
+    };
     follow(app, &mut prompt);
     app.dialog = Some(Dialog::Prompt(prompt));
 }
@@ -63,7 +68,11 @@ fn renaming(app: &App, typed: &str) -> Option<String> {
 /// An answer that fails stays in the prompt, with the reason.
 fn answer(app: &mut App, mut prompt: Box<Prompt>) {
     let typed = prompt.editor.text();
-    let typed = if typed.trim().is_empty() { prompt.suggestion.as_str() } else { typed.trim() };
+    let typed = if typed.trim().is_empty() {
+        prompt.suggestion.as_str()
+    } else {
+        typed.trim()
+    };
     let outcome = match prompt.topic {
         PromptTopic::SaveAs => files::save_as(app, typed),
         PromptTopic::ExportFile => files::write(app, typed),
@@ -82,8 +91,9 @@ fn answer(app: &mut App, mut prompt: Box<Prompt>) {
 /// The whole path of a file beats the highlighted one that it is a part of.
 fn file_meant(typed: &str, nearby: Option<&Menu>) -> PathBuf {
     let path = typed_path(typed);
-    let highlighted =
-        nearby.filter(|menu| menu.selected > 0 || !path.is_file()).and_then(Menu::current);
+    let highlighted = nearby
+        .filter(|menu| menu.selected > 0 || !path.is_file())
+        .and_then(Menu::current);
     match highlighted.map(|item| &item.pick) {
         Some(Pick::OpenFile(listed)) => listed.clone(),
         _ => path,

@@ -12,21 +12,36 @@ use crate::tui::dialog::PromptTopic;
 use crate::tui::menus;
 
 pub fn go_to_finding(app: &mut App) {
-    let Some(finding) = app.form.row().finding(&app.session) else { return };
+    let Some(finding) = app.form.row().finding(&app.session) else {
+        return;
+    };
     match finding.key().cloned() {
         Some(path) => moves::go_to_line(app, &path, finding.line()),
         None if finding.rule == Rule::NeedsYou => app.show(menus::todo(&app.session, finding)),
-        None => app.tell(Message::Hint("This is about the export as a whole.".to_owned())),
+        None => app.tell(Message::Hint(
+            "This is about the export as a whole.".to_owned(),
+        )),
     }
 }
 
 /// Removes the comment that a migration or an import left.
 pub fn tick_off(app: &mut App) {
-    let Some(finding) = app.form.row().finding(&app.session).cloned() else { return };
-    let place = finding.key().and_then(Place::holding).unwrap_or(Key::Format.into());
+    let Some(finding) = app.form.row().finding(&app.session).cloned() else {
+        return;
+    };
+    let place = finding
+        .key()
+        .and_then(Place::holding)
+        .unwrap_or(Key::Format.into());
     let deed = "ticking off a to-do".to_owned();
-    let message = if app.session.change_own(place, deed, |document| document.close_todo(&finding)) {
-        Message::Done(format!("Ticked off. {} brings it back.", app.key(Action::Undo)))
+    let message = if app
+        .session
+        .change_own(place, deed, |document| document.close_todo(&finding))
+    {
+        Message::Done(format!(
+            "Ticked off. {} brings it back.",
+            app.key(Action::Undo)
+        ))
     } else if finding.rule == Rule::NeedsYou {
         Message::Fault("This to-do is in a script's own file: delete its comment there.".to_owned())
     } else {
@@ -40,7 +55,12 @@ pub fn deliver(app: &mut App, action: Action) {
     app.session.check_syntax();
     let export = app.session.export();
     // bash's own verdict is among the session's findings, and not among the export's.
-    if app.session.findings().iter().any(|finding| finding.is_error()) {
+    if app
+        .session
+        .findings()
+        .iter()
+        .any(|finding| finding.is_error())
+    {
         let mut menu = menus::findings(&app.session, app.keys_now());
         menu.title = "Fix the errors first".to_owned();
         return app.show(menu);
@@ -60,11 +80,16 @@ pub fn deliver(app: &mut App, action: Action) {
 /// Says that the export was copied or written, and that it has warnings if it has.
 pub fn report_delivery(app: &mut App, outcome: Result<String>) {
     let findings = app.session.findings();
-    let count = findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
+    let count = findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Warning)
+        .count();
     match outcome {
         Ok(done) if count > 0 => {
             let (warnings, key) = (text::count(count, "warning"), app.key(Action::Findings));
-            app.tell(Message::Caution(format!("{done} It has {warnings}: press {key} to look.")));
+            app.tell(Message::Caution(format!(
+                "{done} It has {warnings}: press {key} to look."
+            )));
         }
         outcome => app.report(outcome),
     }

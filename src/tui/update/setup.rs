@@ -10,15 +10,26 @@ use crate::tui::step::WizardStep;
 
 /// The entry that is open, or else the one in focus, if the preset has it.
 fn current(app: &App) -> Option<Entry> {
-    let focused = if let Row::Entry(entry) = app.form.row() { Some(entry) } else { None };
-    app.form.opened.or(focused).filter(|entry| app.session.document().has(*entry))
+    let focused = if let Row::Entry(entry) = app.form.row() {
+        Some(entry)
+    } else {
+        None
+    };
+    app.form
+        .opened
+        .or(focused)
+        .filter(|entry| app.session.document().has(*entry))
 }
 
 /// The block that a new element goes into. It is made if there is none.
 fn receiving_block(app: &App) -> usize {
     match current(app) {
         Some(Entry::Block(block) | Entry::Element(block, ..)) => block,
-        _ => app.session.document().count(&Key::Setup.path()).saturating_sub(1),
+        _ => app
+            .session
+            .document()
+            .count(&Key::Setup.path())
+            .saturating_sub(1),
     }
 }
 
@@ -27,7 +38,12 @@ pub fn offer(app: &mut App) {
 }
 
 pub fn add_file(app: &mut App) {
-    add(app, app.session.document().next_element(receiving_block(app), Section::Files));
+    add(
+        app,
+        app.session
+            .document()
+            .next_element(receiving_block(app), Section::Files),
+    );
 }
 
 /// Opens the entry's form. A recipe that was not ticked is ticked first.
@@ -43,8 +59,13 @@ pub fn open(app: &mut App, entry: Entry) {
 
 /// What was typed for the old source moves to the new one, so that nothing is lost.
 pub fn take_content_from(app: &mut App, entry: Entry, source: &Choice) {
-    let (Some(old), new) = (app.form.content_from, entry.at(source.id)) else { return };
-    let (document, deed) = (app.session.document(), "a change to Content from".to_owned());
+    let (Some(old), new) = (app.form.content_from, entry.at(source.id)) else {
+        return;
+    };
+    let (document, deed) = (
+        app.session.document(),
+        "a change to Content from".to_owned(),
+    );
     let (typed, displaced) = (document.text(old), document.text(new));
     app.session.change(old, deed, |document| {
         document.set_text(old, &displaced);
@@ -55,7 +76,8 @@ pub fn take_content_from(app: &mut App, entry: Entry, source: &Choice) {
 
 pub fn add(app: &mut App, entry: Entry) {
     let deed = format!("adding {}", entry.label());
-    app.session.change(entry.first(), deed, |document| document.add(entry));
+    app.session
+        .change(entry.first(), deed, |document| document.add(entry));
     app.go_to(&entry.first().path());
 }
 
@@ -65,20 +87,26 @@ pub fn close(app: &mut App) {
     app.stop_typing();
     let document = app.session.document();
     if !matches!(entry, Entry::Block(_)) && is_blank(document, entry) {
-        app.session.change(Key::Setup.into(), format!("removing {}", entry.label()), |document| {
-            document.delete(entry);
-            if let Entry::Element(block, ..) = entry
-                && is_blank(document, Entry::Block(block))
-            {
-                document.delete(Entry::Block(block));
-            }
-        });
+        app.session.change(
+            Key::Setup.into(),
+            format!("removing {}", entry.label()),
+            |document| {
+                document.delete(entry);
+                if let Entry::Element(block, ..) = entry
+                    && is_blank(document, Entry::Block(block))
+                {
+                    document.delete(Entry::Block(block));
+                }
+            },
+        );
     }
     app.show_in_list(entry);
 }
 
 fn is_blank(document: &Document, entry: Entry) -> bool {
-    let table = document.get(&entry.path()).and_then(|item| item.as_table_like());
+    let table = document
+        .get(&entry.path())
+        .and_then(|item| item.as_table_like());
     table.is_some_and(|table| table.is_empty())
 }
 
@@ -95,20 +123,29 @@ pub fn update(app: &mut App, action: Action) {
     let now = match action {
         Action::SwitchOff => {
             let (switch, off) = entry.off_switch();
-            let typed =
-                if app.session.document().is_off(entry) { String::new() } else { off.to_string() };
+            let typed = if app.session.document().is_off(entry) {
+                String::new()
+            } else {
+                off.to_string()
+            };
             return app.session.set(switch, &typed);
         }
         Action::Clear => {
-            app.session.change(list, format!("removing {}", entry.label()), |document| {
-                document.delete(entry)
-            });
-            app.tell(Message::Done(format!("Removed. {} brings it back.", app.key(Action::Undo))));
+            app.session
+                .change(list, format!("removing {}", entry.label()), |document| {
+                    document.delete(entry)
+                });
+            app.tell(Message::Done(format!(
+                "Removed. {} brings it back.",
+                app.key(Action::Undo)
+            )));
             return;
         }
-        _ => app.session.change(list, format!("moving {}", entry.label()), |document| {
-            document.shift(entry, if action == Action::MoveUp { -1 } else { 1 })
-        }),
+        _ => app
+            .session
+            .change(list, format!("moving {}", entry.label()), |document| {
+                document.shift(entry, if action == Action::MoveUp { -1 } else { 1 })
+            }),
     };
     if now.is_none() {
         app.tell(Message::Fault(

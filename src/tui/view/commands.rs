@@ -45,7 +45,9 @@ impl Stages {
     }
 
     pub fn height(&self) -> u16 {
-        self.0.iter().fold(0, |sum, (.., height)| sum.saturating_add(*height))
+        self.0
+            .iter()
+            .fold(0, |sum, (.., height)| sum.saturating_add(*height))
     }
 
     /// Returns what is left of `area` for the form, which would like `form_height`. Where room is
@@ -62,8 +64,11 @@ impl Stages {
             .0
             .iter()
             .map(|(index, _, height)| constraint(*index == app.form.focus, *height, LEAST));
-        let form =
-            constraint(app.form.row().stage().is_none(), form_height, form_height.min(LEAST + 1));
+        let form = constraint(
+            app.form.row().stage().is_none(),
+            form_height,
+            form_height.min(LEAST + 1),
+        );
         let areas = Layout::vertical(panes.chain([form])).split(area);
         for ((index, key, _), area) in self.0.iter().zip(areas.iter()) {
             script(frame, *area, app, *index, *key);
@@ -83,22 +88,36 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
     let pointer = if has_focus { "▸ " } else { "" };
     let name = key.path();
     let state = after_which_bases(app, key).unwrap_or(policy.to_owned());
-    let title = format!("{pointer}{} ({}) · {state}", key.field().label, name.last_key());
+    let title = format!(
+        "{pointer}{} ({}) · {state}",
+        key.field().label,
+        name.last_key()
+    );
     let findings = app.findings_at(&key.path());
-    let mut block = pane(theme, &title, Focus::here_if(has_focus && app.dialog.is_none()));
+    let mut block = pane(
+        theme,
+        &title,
+        Focus::here_if(has_focus && app.dialog.is_none()),
+    );
     if let Some(&&Finding { severity, .. }) = findings.first() {
-        let style = theme.on_border(StyleRole::Base).patch(theme.of_severity(severity));
+        let style = theme
+            .on_border(StyleRole::Base)
+            .patch(theme.of_severity(severity));
         block = block.title_bottom(Span::styled(format!(" {} ", symbol(severity)), style));
     }
     let script = app.session.document().text(key);
     let count = scan::count_lines(&script);
     if count > block.inner(area).height.into() {
-        let total = Span::styled(format!(" {count} lines "), theme.on_border(StyleRole::Muted));
+        let total = Span::styled(
+            format!(" {count} lines "),
+            theme.on_border(StyleRole::Muted),
+        );
         block = block.title_bottom(total.into_right_aligned_line());
     }
     let typing = app.typing.as_ref().filter(|_| has_focus);
-    if let Some(way_on) =
-        typing.filter(|_| app.dialog.is_none()).and_then(|typing| way_on(app, typing))
+    if let Some(way_on) = typing
+        .filter(|_| app.dialog.is_none())
+        .and_then(|typing| way_on(app, typing))
     {
         block = block.title_bottom(
             Span::styled(way_on, theme.on_border(StyleRole::Muted)).into_right_aligned_line(),
@@ -107,11 +126,24 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
     let inner = put_pane(frame, area, block);
 
     if let Some(typing) = typing {
-        let language = if preset.os == Os::Windows { "PowerShell" } else { "bash" };
+        let language = if preset.os == Os::Windows {
+            "PowerShell"
+        } else {
+            "bash"
+        };
         let hint = format!("Type or paste {language}, or press Enter to go on.");
         editor::script(frame, inner, app, &typing.editor, &hint, &findings);
         if typing.editor.widget().is_empty() && inner.height > 1 {
-            about(frame, Rect { y: inner.y + 1, height: inner.height - 1, ..inner }, app, key);
+            about(
+                frame,
+                Rect {
+                    y: inner.y + 1,
+                    height: inner.height - 1,
+                    ..inner
+                },
+                app,
+                key,
+            );
         }
         return;
     }
@@ -121,10 +153,14 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
     }
     let digits = count.to_string().len();
     let numbered = script.lines().enumerate().map(|(number, line)| {
-        let pieces =
-            highlighted(theme, &fitted(line, inner.width.saturating_sub(cells(digits + 2))));
+        let pieces = highlighted(
+            theme,
+            &fitted(line, inner.width.saturating_sub(cells(digits + 2))),
+        );
         Line::from_iter(
-            [editor::number(theme, number, digits, &findings)].into_iter().chain(pieces),
+            [editor::number(theme, number, digits, &findings)]
+                .into_iter()
+                .chain(pieces),
         )
     });
     put_lines(frame, inner, numbered);
@@ -134,7 +170,10 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
 fn after_which_bases(app: &App, key: Key) -> Option<String> {
     let stage = Stage::holding(&key.path())?;
     let scripts = app.session.export().preset.commands.of(stage);
-    let files = text::join(scripts.filter_map(|script| field::base_of(app, &script.source)), ", ");
+    let files = text::join(
+        scripts.filter_map(|script| field::base_of(app, &script.source)),
+        ", ",
+    );
     (!files.is_empty()).then(|| format!("after {files}"))
 }
 
@@ -151,7 +190,10 @@ fn way_on(app: &App, typing: &Typing) -> Option<String> {
 /// What the stage is for, or why it cannot be used here.
 fn about(frame: &mut Frame, area: Rect, app: &App, key: Key) {
     let (text, role) = match app.form.obstacle(Row::Field(key.into())) {
-        Some(reason) => (format!("Not here: {}.", app.plain(reason)), StyleRole::Warning),
+        Some(reason) => (
+            format!("Not here: {}.", app.plain(reason)),
+            StyleRole::Warning,
+        ),
         None if app.session.export().preset.os == Os::Bottlerocket => {
             (IN_A_CONTAINER.to_owned(), StyleRole::Muted)
         }
@@ -161,6 +203,10 @@ fn about(frame: &mut Frame, area: Rect, app: &App, key: Key) {
     put_lines(
         frame,
         area,
-        at_most(area.height.into(), wrapped(&text, area.width, style), area.width),
+        at_most(
+            area.height.into(),
+            wrapped(&text, area.width, style),
+            area.width,
+        ),
     );
 }

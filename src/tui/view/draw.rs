@@ -32,7 +32,10 @@ pub fn pane(theme: &Theme, title: &str, focus: Focus) -> Block<'static> {
     Block::bordered()
         .border_type(BorderType::Rounded)
         .border_style(theme.get(border).not_bold())
-        .title(Span::styled(format!(" {} ", clean(title)), theme.on_border(heading)))
+        .title(Span::styled(
+            format!(" {} ", clean(title)),
+            theme.on_border(heading),
+        ))
 }
 
 /// Draws the pane, and returns the room inside it.
@@ -59,13 +62,18 @@ pub fn clean(line: &str) -> Cow<'_, str> {
     if line.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return line.into();
     }
-    text::printable(line).replace('\t', "    ").replace('\n', " ").into()
+    text::printable(line)
+        .replace('\t', "    ")
+        .replace('\n', " ")
+        .into()
 }
 
 /// A line of a script or of an export, in colours.
 pub fn highlighted(theme: &Theme, line: &str) -> Vec<Span<'static>> {
     let pieces = highlight::line(line).into_iter();
-    pieces.map(|(token, piece)| Span::styled(piece.to_owned(), theme.of_token(token))).collect()
+    pieces
+        .map(|(token, piece)| Span::styled(piece.to_owned(), theme.of_token(token)))
+        .collect()
 }
 
 /// `text` on one line, with an ellipsis if it does not fit.
@@ -76,7 +84,9 @@ pub fn fitted(text: &str, width: u16) -> String {
     }
     let mut room = usize::from(width).saturating_sub(1);
     let fits = |character: &char| {
-        room.checked_sub(character.width().unwrap_or(0)).map(|left| room = left).is_some()
+        room.checked_sub(character.width().unwrap_or(0))
+            .map(|left| room = left)
+            .is_some()
     };
     text.chars().take_while(fits).chain(['…']).collect()
 }
@@ -96,15 +106,22 @@ pub fn indented(by: usize, lines: Vec<Line<'static>>) -> impl Iterator<Item = Li
 }
 
 pub fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
-    let lines = text.lines().flat_map(|paragraph| text::wrap(&clean(paragraph), width.into()));
-    lines.map(|line| Line::styled(fitted(&line, width), style)).collect()
+    let lines = text
+        .lines()
+        .flat_map(|paragraph| text::wrap(&clean(paragraph), width.into()));
+    lines
+        .map(|line| Line::styled(fitted(&line, width), style))
+        .collect()
 }
 
 /// The last line shows that there would be more.
 pub fn at_most(most: usize, mut lines: Vec<Line<'static>>, width: u16) -> Vec<Line<'static>> {
     if lines.len() > most.max(1) {
         let rest = lines.split_off(most.max(1) - 1);
-        lines.push(Line::styled(fitted(&text::join(&rest, " "), width), rest[0].style));
+        lines.push(Line::styled(
+            fitted(&text::join(&rest, " "), width),
+            rest[0].style,
+        ));
     }
     lines
 }

@@ -22,7 +22,10 @@ pub fn plain(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, hint: &s
         return;
     }
     // The last column is for the cursor at the end of a full row.
-    let text = Rect { width: area.width - 1, ..area };
+    let text = Rect {
+        width: area.width - 1,
+        ..area
+    };
     app.hits.add(area, Hit::Editor);
     editor.height.set(area.height);
     frame.render_widget(editor.widget(), text);
@@ -31,14 +34,23 @@ pub fn plain(frame: &mut Frame, area: Rect, app: &App, editor: &Editor, hint: &s
         let hint = Span::styled(hint, app.theme.get(StyleRole::Muted).italic());
         put_lines(frame, text + Offset::new(1, 0), [hint.into()]);
     }
-    let (cursor, (top, left)) = (editor.widget().screen_cursor(), editor.widget().scroll_offset());
+    let (cursor, (top, left)) = (
+        editor.widget().screen_cursor(),
+        editor.widget().scroll_offset(),
+    );
     let offset = Offset::new(
         cells(cursor.col).saturating_sub(left).into(),
         cells(cursor.row).saturating_sub(top).into(),
     );
     if !editor.has_selection() {
-        let cell = Rect { width: 1, height: 1, ..area } + offset;
-        frame.buffer_mut().set_style(cell.intersection(area), Modifier::REVERSED);
+        let cell = Rect {
+            width: 1,
+            height: 1,
+            ..area
+        } + offset;
+        frame
+            .buffer_mut()
+            .set_style(cell.intersection(area), Modifier::REVERSED);
     }
 }
 
@@ -65,7 +77,10 @@ pub fn script(
     starts.dedup();
     let numbers = starts.iter().map(|DataCursor(line, column)| match column {
         0 => number(&app.theme, *line, digits, findings).into(),
-        _ => Line::styled(format!(" {:>digits$}", "↪"), app.theme.get(StyleRole::Muted)),
+        _ => Line::styled(
+            format!(" {:>digits$}", "↪"),
+            app.theme.get(StyleRole::Muted),
+        ),
     });
     put_lines(frame, gutter, numbers);
 
@@ -73,7 +88,14 @@ pub fn script(
     for of_one_line in starts.chunk_by(|a, b| a.0 == b.0) {
         let pieces = highlight::line(&editor.lines()[of_one_line[0].0]);
         for (DataCursor(_, column), row) in of_one_line.iter().zip(rows.by_ref()) {
-            colour(frame, row, &app.theme, &pieces, *column, editor.widget().tab_length());
+            colour(
+                frame,
+                row,
+                &app.theme,
+                &pieces,
+                *column,
+                editor.widget().tab_length(),
+            );
         }
     }
 }
@@ -81,7 +103,10 @@ pub fn script(
 /// The number of a line, after the symbol of its worst finding.
 pub fn number(theme: &Theme, line: usize, digits: usize, findings: &[&Finding]) -> Span<'static> {
     let (mark, style) = match findings.iter().find(|finding| finding.line() == Some(line)) {
-        Some(finding) => (symbol(finding.severity), theme.of_severity(finding.severity)),
+        Some(finding) => (
+            symbol(finding.severity),
+            theme.of_severity(finding.severity),
+        ),
         None => (" ", theme.get(StyleRole::Muted)),
     };
     Span::styled(format!("{mark}{:digits$} ", line + 1), style)
@@ -96,8 +121,9 @@ fn colour(
     first_character: usize,
     tab: u8,
 ) {
-    let characters =
-        pieces.iter().flat_map(|(token, piece)| piece.chars().map(move |letter| (*token, letter)));
+    let characters = pieces
+        .iter()
+        .flat_map(|(token, piece)| piece.chars().map(move |letter| (*token, letter)));
     let (mut column, tab) = (0, u16::from(tab.max(1)));
     for (token, character) in characters.skip(first_character) {
         if column >= row.width {

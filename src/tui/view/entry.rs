@@ -29,24 +29,41 @@ pub fn summary(app: &App, entry: Entry, width: u16) -> Line<'static> {
     if !document.has(entry) {
         return Line::default();
     }
-    let certificates = document.text(Key::Certificates).matches("BEGIN CERTIFICATE").count();
+    let certificates = document
+        .text(Key::Certificates)
+        .matches("BEGIN CERTIFICATE")
+        .count();
     let summary = match entry {
         Entry::Recipe(Recipe::PrivateCa) if certificates > 0 => {
             text::count(certificates, "certificate")
         }
         Entry::Block(_) => {
-            let stage = document.text(entry.at("stage")).parse().unwrap_or(Stage::Pre);
+            let stage = document
+                .text(entry.at("stage"))
+                .parse()
+                .unwrap_or(Stage::Pre);
             format!("runs {}", stage.label().to_lowercase())
         }
         _ => {
             let mut texts = entry.places().into_iter().map(|place| document.text(place));
-            texts.find(|text| !text.is_empty()).unwrap_or_default().trim().replace('\n', ", ")
+            texts
+                .find(|text| !text.is_empty())
+                .unwrap_or_default()
+                .trim()
+                .replace('\n', ", ")
         }
     };
     let is_off = document.is_off(entry)
         || matches!(entry, Entry::Element(block, ..) if document.is_off(Entry::Block(block)));
-    let (state, role) = if is_off { ("off: ", StyleRole::Muted) } else { ("", StyleRole::String) };
-    let summary = fitted(&secrets::mask(&summary), width.saturating_sub(cells(state.len())));
+    let (state, role) = if is_off {
+        ("off: ", StyleRole::Muted)
+    } else {
+        ("", StyleRole::String)
+    };
+    let summary = fitted(
+        &secrets::mask(&summary),
+        width.saturating_sub(cells(state.len())),
+    );
     Span::styled(state, app.theme.get(StyleRole::Warning))
         + Span::styled(summary, app.theme.get(role))
 }

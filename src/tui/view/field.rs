@@ -28,7 +28,11 @@ pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> 
             true => rows_needed(&typing.editor, columns.width.saturating_sub(POINTER + 4)).max(2),
             false => rows_needed(&typing.editor, width) - 1,
         };
-        return [vec![head], vec![Line::default(); below.min(MOST_EDITOR_ROWS)]].concat();
+        return [
+            vec![head],
+            vec![Line::default(); below.min(MOST_EDITOR_ROWS)],
+        ]
+        .concat();
     }
     if Row::Field(place).typed_place().is_none() {
         return vec![choice(app, head, Row::Field(place), columns)];
@@ -39,7 +43,11 @@ pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> 
         return vec![head + Span::styled(default, theme.get(StyleRole::Muted).italic())];
     }
     let count = typed.lines().count();
-    let shown = if count > SHOWN_LINES { SHOWN_LINES - 1 } else { count };
+    let shown = if count > SHOWN_LINES {
+        SHOWN_LINES - 1
+    } else {
+        count
+    };
     let findings = app.findings_at(&place.path());
     let value_of = |line: &str| {
         let own = findings
@@ -52,7 +60,9 @@ pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> 
             _ => place.path(),
         };
         let value = with_its_file(app, line, &path, width);
-        own.map_or(value.clone(), |finding| value.style(theme.of_severity(finding.severity)))
+        own.map_or(value.clone(), |finding| {
+            value.style(theme.of_severity(finding.severity))
+        })
     };
     let mut values: Vec<_> = typed.lines().take(shown).map(value_of).collect();
     if count > shown {
@@ -61,13 +71,18 @@ pub fn lines(app: &App, head: Line<'static>, place: Place, columns: Columns) -> 
     }
     let blank = Line::raw(" ".repeat(columns.value_start().into()));
     let heads = [head].into_iter().chain(std::iter::repeat(blank));
-    heads.zip(values).map(|(head, value)| head + value).collect()
+    heads
+        .zip(values)
+        .map(|(head, value)| head + value)
+        .collect()
 }
 
 /// A row that is turned through its choices.
 pub fn choice(app: &App, mut head: Line<'static>, row: Row, columns: Columns) -> Line<'static> {
     let (document, width) = (app.session.document(), columns.value_width());
-    let Some(choices) = app.form.choices(row, document) else { return head };
+    let Some(choices) = app.form.choices(row, document) else {
+        return head;
+    };
     let typed = row.place().map(|place| document.text(place));
     let text = match (choices.current(), row.place()) {
         (None, _) => typed.as_deref().unwrap_or_default(),
@@ -79,7 +94,10 @@ pub fn choice(app: &App, mut head: Line<'static>, row: Row, columns: Columns) ->
         (Some(choice), _) => choice.label,
     };
     head + match typed.as_deref() {
-        Some("") => Span::styled(fitted(text, width), app.theme.get(StyleRole::Muted).italic()),
+        Some("") => Span::styled(
+            fitted(text, width),
+            app.theme.get(StyleRole::Muted).italic(),
+        ),
         _ => with_its_file(app, text, &row.path().unwrap_or_default(), width),
     }
 }
@@ -91,7 +109,10 @@ pub fn with_its_file(app: &App, value: &str, path: &KeyPath, width: u16) -> Span
     };
     let from = format!(" · {file}");
     let room = width.saturating_sub(cells(from.width())).max(width / 2);
-    Span::styled(fitted(&(fitted(value, room) + &from), width), app.theme.get(StyleRole::Muted))
+    Span::styled(
+        fitted(&(fitted(value, room) + &from), width),
+        app.theme.get(StyleRole::Muted),
+    )
 }
 
 /// The name of the base that gives the value, without its folder.
@@ -102,12 +123,17 @@ pub fn base_of(app: &App, path: &KeyPath) -> Option<String> {
 
 /// Every choice if they fit, and else the chosen one between arrows.
 fn turnable(app: &App, choices: &Choices, width: u16) -> Line<'static> {
-    let (chosen, other) = (app.theme.get(StyleRole::Title), app.theme.get(StyleRole::Muted));
+    let (chosen, other) = (
+        app.theme.get(StyleRole::Title),
+        app.theme.get(StyleRole::Muted),
+    );
     let all: Line = (choices.all.iter().enumerate())
-        .map(|(position, choice)| match choices.chosen == Some(position) {
-            true => Span::styled(format!("● {}  ", choice.label), chosen),
-            false => Span::styled(format!("○ {}  ", choice.label), other),
-        })
+        .map(
+            |(position, choice)| match choices.chosen == Some(position) {
+                true => Span::styled(format!("● {}  ", choice.label), chosen),
+                false => Span::styled(format!("○ {}  ", choice.label), other),
+            },
+        )
         .collect();
     if all.width() <= usize::from(width) + 2 {
         return all;
@@ -137,15 +163,26 @@ pub fn is_edited_below(place: Place) -> bool {
 
 /// The part of the row's area that the editor takes.
 pub fn editor_area(place: Place, row: Rect, columns: Columns) -> Rect {
-    let (down, right) =
-        if is_edited_below(place) { (1, POINTER - 1) } else { (0, columns.value_start()) };
-    Rect { x: row.x + right, y: row.y + down, ..row }.intersection(row)
+    let (down, right) = if is_edited_below(place) {
+        (1, POINTER - 1)
+    } else {
+        (0, columns.value_start())
+    };
+    Rect {
+        x: row.x + right,
+        y: row.y + down,
+        ..row
+    }
+    .intersection(row)
 }
 
 fn default(app: &App, place: Place) -> String {
     match place {
         Place::Key(Key::GroupName) => {
-            format!("{}, after the preset", app.session.export().preset.group.name)
+            format!(
+                "{}, after the preset",
+                app.session.export().preset.group.name
+            )
         }
         _ => place.field().default.to_owned(),
     }

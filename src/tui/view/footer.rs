@@ -94,16 +94,28 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
         shown.extend(fitting.map(|hint| (hint, Hit::Action(action))));
     }
     shown.extend(help.map(|help| (help, Hit::Action(Help))));
-    app.hits.add_along(area, shown.iter().map(|(line, hit)| (line.width(), *hit)));
-    put_lines(frame, area, [shown.into_iter().flat_map(|(line, _)| line).collect()]);
+    app.hits
+        .add_along(area, shown.iter().map(|(line, hit)| (line.width(), *hit)));
+    put_lines(
+        frame,
+        area,
+        [shown.into_iter().flat_map(|(line, _)| line).collect()],
+    );
 }
 
 /// None if no key does that now.
 fn hint(app: &App, action: Action, label: &str) -> Option<Line<'static>> {
     // The keys that move work in a text field too.
-    let mode = if action.is_a_move() { KeyMode::Commands } else { app.key_mode() };
+    let mode = if action.is_a_move() {
+        KeyMode::Commands
+    } else {
+        app.key_mode()
+    };
     let key = Some(app.settings.keys.of(action, mode)).filter(|key| !key.is_empty())?;
-    let shown = PAIRS.iter().find(|(one, _)| *one == key).map_or(key, |(_, both)| both);
+    let shown = PAIRS
+        .iter()
+        .find(|(one, _)| *one == key)
+        .map_or(key, |(_, both)| both);
     Some(
         Span::styled(format!(" {shown}"), app.theme.get(StyleRole::Accent))
             + Span::styled(format!(" {label} "), app.theme.get(StyleRole::Muted)),

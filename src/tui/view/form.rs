@@ -55,12 +55,21 @@ impl Page {
             });
         }
         let help = help::lines(app, columns.width.saturating_sub(2), density);
-        Self { columns, lines, focused, help }
+        Self {
+            columns,
+            lines,
+            focused,
+            help,
+        }
     }
 
     /// The rule above the help counts too. Two lines are kept, so that the pane seldom moves.
     fn help_height(&self) -> u16 {
-        if self.help.is_empty() { 0 } else { cells(self.help.len().max(2) + 1) }
+        if self.help.is_empty() {
+            0
+        } else {
+            cells(self.help.len().max(2) + 1)
+        }
     }
 
     pub fn height(&self) -> u16 {
@@ -85,17 +94,30 @@ impl Page {
         if top + usize::from(list.height) < self.lines.len() {
             block = block.title_bottom(Span::styled(" ↓ ", arrow));
         }
-        put_pane(frame, area, block.title_bottom(buttons(app, area).right_aligned()));
+        put_pane(
+            frame,
+            area,
+            block.title_bottom(buttons(app, area).right_aligned()),
+        );
 
         let rule = Line::styled("─".repeat(below.width.into()), theme.get(StyleRole::Border));
-        put_lines(frame, below.inner(Margin::new(1, 0)), [rule].into_iter().chain(self.help));
+        put_lines(
+            frame,
+            below.inner(Margin::new(1, 0)),
+            [rule].into_iter().chain(self.help),
+        );
         for (row, (line, hit)) in list.rows().zip(self.lines.into_iter().skip(top)) {
             app.hits.add(row, hit);
             frame.render_widget(line, row);
         }
         if let (Some(typing), Some(focused)) = (&app.typing, self.focused) {
             let y = list.y + cells(focused.start.saturating_sub(top));
-            let own = Rect { y, height: cells(focused.len()), ..list }.intersection(list);
+            let own = Rect {
+                y,
+                height: cells(focused.len()),
+                ..list
+            }
+            .intersection(list);
             let (area, hint) = (
                 field::editor_area(typing.place, own, self.columns),
                 field::hint(app, typing.place),
@@ -126,7 +148,9 @@ impl Page {
             // What is needed for the next step stands last.
             top = self.lines.len();
         }
-        app.form.top.set(top.min(self.lines.len().saturating_sub(height)));
+        app.form
+            .top
+            .set(top.min(self.lines.len().saturating_sub(height)));
         app.form.top.get()
     }
 }
@@ -162,8 +186,16 @@ fn buttons(app: &App, area: Rect) -> Line<'static> {
     }
     let width = cells(buttons.iter().map(|(button, _)| button.width()).sum());
     let x = area.right().saturating_sub(width + 1);
-    let border =
-        Rect { x, y: area.bottom().saturating_sub(1), width, height: 1 }.intersection(area);
-    app.hits.add_along(border, buttons.iter().map(|(button, hit)| (button.width(), *hit)));
+    let border = Rect {
+        x,
+        y: area.bottom().saturating_sub(1),
+        width,
+        height: 1,
+    }
+    .intersection(area);
+    app.hits.add_along(
+        border,
+        buttons.iter().map(|(button, hit)| (button.width(), *hit)),
+    );
     buttons.into_iter().flat_map(|(button, _)| button).collect()
 }

@@ -31,13 +31,20 @@ fn heading(frame: &mut Frame, area: Rect, app: &App) {
     let version = preset.cluster.kubernetes.map(|version| version.to_string());
     let cluster = text::join(preset.cluster.name.iter().chain(&version), " ");
     let facts = [preset.os.name(), preset.mode.id(), &cluster];
-    let facts: String =
-        facts.iter().filter(|fact| !fact.is_empty()).map(|fact| format!(" · {fact}")).collect();
-    let room = area.width.saturating_sub(cells(title.width() + 2 + target.width()));
+    let facts: String = facts
+        .iter()
+        .filter(|fact| !fact.is_empty())
+        .map(|fact| format!(" · {fact}"))
+        .collect();
+    let room = area
+        .width
+        .saturating_sub(cells(title.width() + 2 + target.width()));
     let facts = target + Span::styled(fitted(&facts, room), theme.get(StyleRole::Muted));
-    let [_, right] =
-        Layout::horizontal([Constraint::Fill(1), Constraint::Length(cells(facts.width()))])
-            .areas(area);
+    let [_, right] = Layout::horizontal([
+        Constraint::Fill(1),
+        Constraint::Length(cells(facts.width())),
+    ])
+    .areas(area);
     app.hits.add(right, Hit::Step(WizardStep::Target));
     put_lines(frame, area, [title]);
     put_lines(frame, right, [facts]);
@@ -56,14 +63,18 @@ fn steps(frame: &mut Frame, area: Rect, app: &App) {
     let findings = app.due_findings();
     let mut tabs = Vec::new();
     for detail in [Detail::Everything, Detail::NoTarget, Detail::MarksOnly] {
-        tabs =
-            Vec::from_iter(WizardStep::ALL.iter().map(|step| tab(app, *step, detail, &findings)));
+        tabs = Vec::from_iter(
+            WizardStep::ALL
+                .iter()
+                .map(|step| tab(app, *step, detail, &findings)),
+        );
         if tabs.iter().map(Line::width).sum::<usize>() <= area.width.into() {
             break;
         }
     }
     let hits = WizardStep::ALL.iter().map(|step| Hit::Step(*step));
-    app.hits.add_along(area, tabs.iter().map(Line::width).zip(hits));
+    app.hits
+        .add_along(area, tabs.iter().map(Line::width).zip(hits));
     put_lines(frame, area, [tabs.into_iter().flatten().collect()]);
 }
 
@@ -76,20 +87,32 @@ fn tab(app: &App, step: WizardStep, detail: Detail, findings: &[&Finding]) -> Li
     });
     let is_short_target = step == WizardStep::Target && detail != Detail::Everything;
     if step == app.form.step {
-        let text =
-            if is_short_target { format!("[{label}]") } else { format!("[{digit} {label}]") };
+        let text = if is_short_target {
+            format!("[{label}]")
+        } else {
+            format!("[{digit} {label}]")
+        };
         return Span::styled(text, theme.get(StyleRole::Accent).bold()).into();
     }
     let is_done = app.passed.contains(&step) && step != WizardStep::Review;
     let mark = match worst {
         _ if is_short_target => return Line::default(),
-        Some(finding) => {
-            Span::styled(symbol(finding.severity), theme.of_severity(finding.severity))
-        }
+        Some(finding) => Span::styled(
+            symbol(finding.severity),
+            theme.of_severity(finding.severity),
+        ),
         None if is_done => Span::styled("✓", theme.get(StyleRole::Success)),
         None => Span::styled(digit.to_string(), theme.get(StyleRole::Muted)),
     };
-    let label = if detail == Detail::MarksOnly { " ".to_owned() } else { format!(" {label} ") };
-    let role = if is_done { StyleRole::Base } else { StyleRole::Muted };
+    let label = if detail == Detail::MarksOnly {
+        " ".to_owned()
+    } else {
+        format!(" {label} ")
+    };
+    let role = if is_done {
+        StyleRole::Base
+    } else {
+        StyleRole::Muted
+    };
     Span::raw(" ") + mark + Span::styled(label, theme.get(role))
 }

@@ -16,8 +16,10 @@ const ABOUT_SETUP: &str = "All of this is optional: ↑↓ and Enter add somethi
 
 pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     let row = app.form.row();
-    let chosen =
-        app.form.choices(row, app.session.document()).and_then(|choices| choices.current());
+    let chosen = app
+        .form
+        .choices(row, app.session.document())
+        .and_then(|choices| choices.current());
     let obstacle = match row {
         Row::Question(_) if density == Density::Roomy => return Vec::new(),
         _ if row.stage().is_some() => return Vec::new(),
@@ -48,14 +50,25 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
                 .finding(&app.session)
                 .and_then(|finding| app.session.own_document().todo_text(finding));
             // Its first line is the finding's message.
-            secrets::mask(todo.unwrap_or_default().split_once('\n').unwrap_or_default().1)
+            secrets::mask(
+                todo.unwrap_or_default()
+                    .split_once('\n')
+                    .unwrap_or_default()
+                    .1,
+            )
         }
         _ => about_row(app, row).to_owned(),
     };
-    let base = row.path().and_then(|path| app.session.document().lineage.base_of(&path));
+    let base = row
+        .path()
+        .and_then(|path| app.session.document().lineage.base_of(&path));
     let inherited =
         base.map(|file| format!("From {file}. A change overrides it in this preset.\n"));
-    wrapped(&(inherited.unwrap_or_default() + &text), width, app.theme.get(StyleRole::Muted))
+    wrapped(
+        &(inherited.unwrap_or_default() + &text),
+        width,
+        app.theme.get(StyleRole::Muted),
+    )
 }
 
 fn about_row(app: &App, row: Row) -> &'static str {

@@ -13,7 +13,10 @@ use crate::tui::theme::StyleRole;
 
 /// The room for the longest text below the list, so that the dialog keeps its size.
 fn more_height(menu: &Menu, width: u16) -> u16 {
-    let texts = menu.items.chunk_by(|a, b| a.more == b.more).map(|alike| &alike[0].more);
+    let texts = menu
+        .items
+        .chunk_by(|a, b| a.more == b.more)
+        .map(|alike| &alike[0].more);
     let heights = texts.map(|more| wrapped(more, width, Default::default()).len());
     cells(heights.max().unwrap_or(0).min(6) + 1)
 }
@@ -39,7 +42,11 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     let [search, list, below] = Layout::vertical(heights).areas(area);
     let typed = menu.filter.as_deref().unwrap_or_default();
     let hint = Span::styled(
-        if typed.is_empty() { "type to search" } else { "" },
+        if typed.is_empty() {
+            "type to search"
+        } else {
+            ""
+        },
         theme.get(StyleRole::Muted),
     );
     put_lines(
@@ -53,7 +60,11 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     );
 
     let hidden = items(frame, list, app, menu);
-    let tail = if hidden > 0 { format!(" ↓ {hidden} more") } else { String::new() };
+    let tail = if hidden > 0 {
+        format!(" ↓ {hidden} more")
+    } else {
+        String::new()
+    };
     let rule = Line::styled(
         "─".repeat(usize::from(below.width).saturating_sub(tail.width())) + &tail,
         theme.get(StyleRole::Border),
@@ -62,7 +73,9 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) {
     put_lines(
         frame,
         below,
-        [rule].into_iter().chain(wrapped(more, below.width, theme.get(StyleRole::Base))),
+        [rule]
+            .into_iter()
+            .chain(wrapped(more, below.width, theme.get(StyleRole::Base))),
     );
 }
 
@@ -76,7 +89,9 @@ enum ListRow {
 fn list_rows(shown: &[&Item]) -> Vec<ListRow> {
     let mut places = Vec::new();
     for (index, item) in shown.iter().enumerate() {
-        let before = index.checked_sub(1).map_or("", |before| shown[before].group);
+        let before = index
+            .checked_sub(1)
+            .map_or("", |before| shown[before].group);
         places.extend((item.group != before).then_some(ListRow::Heading(item.group)));
         places.push(ListRow::Item(index));
     }
@@ -87,21 +102,37 @@ fn list_rows(shown: &[&Item]) -> Vec<ListRow> {
 pub fn items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usize {
     let (theme, shown) = (&app.theme, menu.shown());
     let widest = |text: fn(&Item) -> &str| {
-        cells(menu.items.iter().map(|item| text(item).width()).max().unwrap_or(0))
+        cells(
+            menu.items
+                .iter()
+                .map(|item| text(item).width())
+                .max()
+                .unwrap_or(0),
+        )
     };
-    let label_width = widest(|item| &item.label)
-        .min(area.width.saturating_sub(4 + widest(|item| &item.detail).min(area.width * 2 / 3)));
+    let label_width = widest(|item| &item.label).min(
+        area.width
+            .saturating_sub(4 + widest(|item| &item.detail).min(area.width * 2 / 3)),
+    );
     let (places, height) = (list_rows(&shown), usize::from(area.height));
-    let selected = places.iter().position(|row| *row == ListRow::Item(menu.selected)).unwrap_or(0);
-    let top = (selected + 2).min(places.len()).saturating_sub(height).min(selected);
+    let selected = places
+        .iter()
+        .position(|row| *row == ListRow::Item(menu.selected))
+        .unwrap_or(0);
+    let top = (selected + 2)
+        .min(places.len())
+        .saturating_sub(height)
+        .min(selected);
     for (row, place) in area.rows().zip(&places[top..]) {
         let line = match *place {
             ListRow::Heading(text) => Line::styled(text, theme.get(StyleRole::Title)),
             ListRow::Item(index) => {
                 app.hits.add(row, Hit::Item(index));
                 let label = padded(&shown[index].label, label_width) + "  ";
-                let detail =
-                    fitted(&shown[index].detail, area.width.saturating_sub(label_width + 4));
+                let detail = fitted(
+                    &shown[index].detail,
+                    area.width.saturating_sub(label_width + 4),
+                );
                 if index == menu.selected {
                     Line::styled(format!("▸ {label}{detail}"), theme.get(StyleRole::Selected))
                 } else {
@@ -112,5 +143,9 @@ pub fn items(frame: &mut Frame, area: Rect, app: &App, menu: &Menu) -> usize {
         };
         frame.render_widget(line, row);
     }
-    places.iter().skip(top + height).filter(|row| matches!(row, ListRow::Item(_))).count()
+    places
+        .iter()
+        .skip(top + height)
+        .filter(|row| matches!(row, ListRow::Item(_)))
+        .count()
 }

@@ -45,8 +45,10 @@ impl PreviewLine<'_> {
             Paint::Syntax => return highlighted(theme, &self.text),
             Paint::Bright => {
                 let (spans, bright) = (highlighted(theme, &self.text), theme.get(StyleRole::Title));
-                let brighten =
-                    |span: Span<'static>| Span { style: bright.patch(span.style), ..span };
+                let brighten = |span: Span<'static>| Span {
+                    style: bright.patch(span.style),
+                    ..span
+                };
                 return spans.into_iter().map(brighten).collect();
             }
             Paint::Whole(role) => theme.get(role),
@@ -58,14 +60,22 @@ impl PreviewLine<'_> {
 
 pub fn lines(app: &App) -> Vec<PreviewLine<'_>> {
     let (preview, export) = (&app.preview, app.session.export());
-    let plain =
-        |text, paint| PreviewLine { text: clean(text), paint, label: None, is_marked: false };
+    let plain = |text, paint| PreviewLine {
+        text: clean(text),
+        paint,
+        label: None,
+        is_marked: false,
+    };
     match preview.shown {
         Shown::Outline => of_outline(&app.session.outline().lines, &preview.marked),
-        Shown::Exact if export.target() == Target::UserDataBase64 => {
-            export.text.lines().map(|line| plain(line, Paint::Whole(StyleRole::Base))).collect()
-        }
-        Shown::Exact => scan::lines(&export.text).map(|line| plain(line, Paint::Syntax)).collect(),
+        Shown::Exact if export.target() == Target::UserDataBase64 => export
+            .text
+            .lines()
+            .map(|line| plain(line, Paint::Whole(StyleRole::Base)))
+            .collect(),
+        Shown::Exact => scan::lines(&export.text)
+            .map(|line| plain(line, Paint::Syntax))
+            .collect(),
         Shown::Changes => scan::lines(preview.changes())
             .map(|line| plain(line, Paint::Whole(role_of_change(line))))
             .collect(),
@@ -77,11 +87,22 @@ fn of_outline<'a>(outline: &'a [OutlineLine], marked: &[usize]) -> Vec<PreviewLi
     for (number, line) in outline.iter().enumerate() {
         let (text, paint, label) = match line {
             OutlineLine::Frame(text) => (clean(text), Paint::Whole(StyleRole::Muted), None),
-            OutlineLine::Folded { indent, purpose, count, .. } => {
+            OutlineLine::Folded {
+                indent,
+                purpose,
+                count,
+                ..
+            } => {
                 let text = format!("{:indent$}▹ {} ({count})", "", clean(purpose));
                 (text.into(), Paint::Fold, None)
             }
-            OutlineLine::Typed { text, key, line, is_decoded, .. } => {
+            OutlineLine::Typed {
+                text,
+                key,
+                line,
+                is_decoded,
+                ..
+            } => {
                 // A run of lines from one field is labelled once.
                 let is_first = labelled != Some(key);
                 let label = is_first.then(|| Label {
@@ -91,7 +112,11 @@ fn of_outline<'a>(outline: &'a [OutlineLine], marked: &[usize]) -> Vec<PreviewLi
                 (clean(text), Paint::Bright, label)
             }
         };
-        labelled = if let OutlineLine::Typed { key, .. } = line { Some(key) } else { None };
+        labelled = if let OutlineLine::Typed { key, .. } = line {
+            Some(key)
+        } else {
+            None
+        };
         lines.push(PreviewLine {
             text,
             paint,
@@ -104,7 +129,11 @@ fn of_outline<'a>(outline: &'a [OutlineLine], marked: &[usize]) -> Vec<PreviewLi
 
 fn label(key: &KeyPath, is_decoded: bool) -> String {
     let name = Stage::holding(key).map_or_else(|| label_of(key), |stage| format!("your {stage}"));
-    if is_decoded { format!("{name}, decoded") } else { name }
+    if is_decoded {
+        format!("{name}, decoded")
+    } else {
+        name
+    }
 }
 
 fn role_of_change(line: &str) -> StyleRole {

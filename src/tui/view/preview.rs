@@ -34,16 +34,28 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
         return put_lines(
             frame,
             inner,
-            wrapped(&why_empty(app), inner.width, app.theme.get(StyleRole::Muted)),
+            wrapped(
+                &why_empty(app),
+                inner.width,
+                app.theme.get(StyleRole::Muted),
+            ),
         );
     }
 
-    let (width, height) = (usize::from(inner.width.saturating_sub(2)), usize::from(inner.height));
-    let wrapped: Vec<_> =
-        lines.iter().map(|line| Wrapped::new(&line.text, width, reserved(line, width))).collect();
+    let (width, height) = (
+        usize::from(inner.width.saturating_sub(2)),
+        usize::from(inner.height),
+    );
+    let wrapped: Vec<_> = lines
+        .iter()
+        .map(|line| Wrapped::new(&line.text, width, reserved(line, width)))
+        .collect();
     let rows_before = |line: usize| wrapped.iter().take(line).map(|line| line.rows.len()).sum();
     let total = rows_before(lines.len());
-    let wanted = app.preview.wanted.map(|line| rows_before(line)..rows_before(line + 1));
+    let wanted = app
+        .preview
+        .wanted
+        .map(|line| rows_before(line)..rows_before(line + 1));
     let top = app.preview.scroll_to(wanted, total, height);
 
     let (mut rows, mut skipped) = (Vec::with_capacity(height), 0);
@@ -71,9 +83,18 @@ pub fn view(frame: &mut Frame, area: Rect, app: &App) {
             .end_symbol(None)
             .track_symbol(None)
             .thumb_symbol("┃");
-        let mut state =
-            ScrollbarState::new(total - height + 1).position(top).viewport_content_length(height);
-        frame.render_stateful_widget(bar, Rect { x: inner.right(), width: 1, ..inner }, &mut state);
+        let mut state = ScrollbarState::new(total - height + 1)
+            .position(top)
+            .viewport_content_length(height);
+        frame.render_stateful_widget(
+            bar,
+            Rect {
+                x: inner.right(),
+                width: 1,
+                ..inner
+            },
+            &mut state,
+        );
     }
 }
 
@@ -89,12 +110,21 @@ fn frame_around(frame: &mut Frame, area: Rect, app: &App) -> Rect {
     let mut block = pane(theme, &title, Focus::here_if(app.shows_preview_alone))
         .title_bottom(meter(theme, export).into_right_aligned_line());
     app.hits.add(area, Hit::Preview);
-    let switch = Span::styled(format!(" {}", app.key(action)), theme.on_border(StyleRole::Accent))
-        + Span::styled(format!(" {other} "), theme.on_border(StyleRole::Muted));
-    if let Some(x) =
-        area.width.checked_sub(cells(switch.width() + 1)).filter(|x| *x > cells(title.width() + 3))
+    let switch = Span::styled(
+        format!(" {}", app.key(action)),
+        theme.on_border(StyleRole::Accent),
+    ) + Span::styled(format!(" {other} "), theme.on_border(StyleRole::Muted));
+    if let Some(x) = area
+        .width
+        .checked_sub(cells(switch.width() + 1))
+        .filter(|x| *x > cells(title.width() + 3))
     {
-        let button = Rect { x: area.x + x, width: cells(switch.width()), height: 1, ..area };
+        let button = Rect {
+            x: area.x + x,
+            width: cells(switch.width()),
+            height: 1,
+            ..area
+        };
         app.hits.add(button, Hit::Action(action));
         block = block.title(switch.right_aligned());
     }
@@ -102,7 +132,13 @@ fn frame_around(frame: &mut Frame, area: Rect, app: &App) -> Rect {
 }
 
 fn why_empty(app: &App) -> String {
-    match app.session.export().findings.first().filter(|finding| finding.is_error()) {
+    match app
+        .session
+        .export()
+        .findings
+        .first()
+        .filter(|finding| finding.is_error())
+    {
         Some(error) => {
             let Worded { message, fix } = wording::in_wizard_words(error, app.keys_now());
             format!("Nothing to show: {message}.\nFix: {fix}.")
@@ -116,7 +152,10 @@ fn why_empty(app: &App) -> String {
 /// The columns that the line leaves to its label.
 fn reserved(line: &PreviewLine, width: usize) -> usize {
     let needed = line.label.as_ref().filter(|label| label.is_needed);
-    needed.map(|label| label.text.width() + GAP).filter(|taken| *taken <= width / 2).unwrap_or(0)
+    needed
+        .map(|label| label.text.width() + GAP)
+        .filter(|taken| *taken <= width / 2)
+        .unwrap_or(0)
 }
 
 /// The row with the mark of the focus before it, and the label after it if it is the first.
@@ -127,15 +166,32 @@ fn row(
     number: usize,
     width: usize,
 ) -> Line<'static> {
-    let label = line.label.as_ref().filter(|_| number == 0).and_then(|label| {
-        let taken = text.width() + label.text.width();
-        let edge = if taken + GAP <= LABELS_END { width.min(LABELS_END) } else { width };
-        let gap = edge.checked_sub(taken).filter(|gap| *gap >= GAP)?;
-        let role =
-            if line.is_marked || label.is_needed { StyleRole::Accent } else { StyleRole::Muted };
-        Some(Span::styled(" ".repeat(gap) + &label.text, theme.get(role).not_bold()))
-    });
-    let mark = Span::styled(if line.is_marked { MARK } else { " " }, theme.get(StyleRole::Accent));
+    let label = line
+        .label
+        .as_ref()
+        .filter(|_| number == 0)
+        .and_then(|label| {
+            let taken = text.width() + label.text.width();
+            let edge = if taken + GAP <= LABELS_END {
+                width.min(LABELS_END)
+            } else {
+                width
+            };
+            let gap = edge.checked_sub(taken).filter(|gap| *gap >= GAP)?;
+            let role = if line.is_marked || label.is_needed {
+                StyleRole::Accent
+            } else {
+                StyleRole::Muted
+            };
+            Some(Span::styled(
+                " ".repeat(gap) + &label.text,
+                theme.get(role).not_bold(),
+            ))
+        });
+    let mark = Span::styled(
+        if line.is_marked { MARK } else { " " },
+        theme.get(StyleRole::Accent),
+    );
     [mark].into_iter().chain(text).chain(label).collect()
 }
 
@@ -143,7 +199,11 @@ fn meter(theme: &Theme, export: &Export) -> Span<'static> {
     const CELLS: usize = 8;
     let bytes = export.size.bytes;
     let filled = (bytes * CELLS).div_ceil(USER_DATA_LIMIT).min(CELLS);
-    let role = match export.findings.iter().find(|finding| finding.rule == Rule::TooLarge) {
+    let role = match export
+        .findings
+        .iter()
+        .find(|finding| finding.rule == Rule::TooLarge)
+    {
         Some(finding) if finding.is_error() => StyleRole::Error,
         Some(_) => StyleRole::Warning,
         None => StyleRole::Muted,

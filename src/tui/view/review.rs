@@ -28,8 +28,12 @@ pub fn summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
         .into_iter()
         .filter(|key| is_set((*key).into(), document))
         .filter(is_worth_saying);
-    let mut facts: Vec<_> =
-        step.question().into_iter().chain(keys).map(|key| fact(app, key)).collect();
+    let mut facts: Vec<_> = step
+        .question()
+        .into_iter()
+        .chain(keys)
+        .map(|key| fact(app, key))
+        .collect();
     if step == WizardStep::Setup {
         let entries = document.entries().into_iter();
         let running =
@@ -63,10 +67,16 @@ fn fact(app: &App, key: Key) -> String {
 
 /// The status lines say it whole while it has the focus.
 pub fn finding(app: &App, index: usize, width: u16) -> Line<'static> {
-    let Some(finding) = app.form.rows[index].finding(&app.session) else { return Line::default() };
+    let Some(finding) = app.form.rows[index].finding(&app.session) else {
+        return Line::default();
+    };
     let message = wording::in_wizard_words(finding, app.keys_now()).message;
     let text = fitted(
-        &format!("{} {}", symbol(finding.severity), status::headline(finding, &message)),
+        &format!(
+            "{} {}",
+            symbol(finding.severity),
+            status::headline(finding, &message)
+        ),
         width,
     );
     rows::pointed(app, index, "", StyleRole::Base)
@@ -74,16 +84,28 @@ pub fn finding(app: &App, index: usize, width: u16) -> Line<'static> {
 }
 
 pub fn applying(app: &App, width: u16) -> Vec<Line<'static>> {
-    let Applying { effect, file, commands } = app.session.export().applying();
+    let Applying {
+        effect,
+        file,
+        commands,
+    } = app.session.export().applying();
     let muted = app.theme.get(StyleRole::Muted);
     let mut lines = wrapped(&effect, width, app.theme.get(StyleRole::Base));
     if !commands.is_empty() {
-        lines.extend(wrapped(&format!("With the export in {file}, run:"), width, muted));
+        lines.extend(wrapped(
+            &format!("With the export in {file}, run:"),
+            width,
+            muted,
+        ));
     }
     for command in commands {
         lines.extend(after_symbol(
             "$",
-            wrapped(&command, width.saturating_sub(2), app.theme.get(StyleRole::Title)),
+            wrapped(
+                &command,
+                width.saturating_sub(2),
+                app.theme.get(StyleRole::Title),
+            ),
         ));
     }
     lines

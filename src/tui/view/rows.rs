@@ -33,8 +33,17 @@ pub struct Columns {
 
 impl Columns {
     pub fn new(app: &App, width: u16) -> Self {
-        let widest = app.form.rows.iter().map(|row| label(app, *row).width()).max().unwrap_or(0);
-        Self { width, label: cells(widest).min(width * 2 / 5) }
+        let widest = app
+            .form
+            .rows
+            .iter()
+            .map(|row| label(app, *row).width())
+            .max()
+            .unwrap_or(0);
+        Self {
+            width,
+            label: cells(widest).min(width * 2 / 5),
+        }
     }
 
     pub fn value_start(self) -> u16 {
@@ -70,7 +79,10 @@ pub fn lines(
         Row::Continue | Row::Deliver(_) => Vec::new(),
         Row::Question(key) => return question(app, index, key, columns, density),
         Row::Heading(text) => {
-            vec![Line::styled(format!(" {text}"), app.theme.get(StyleRole::Title))]
+            vec![Line::styled(
+                format!(" {text}"),
+                app.theme.get(StyleRole::Title),
+            )]
         }
         Row::Field(place) => field::lines(app, head(app, index, columns), place, columns),
         Row::ContentFrom(_) => vec![field::choice(app, head(app, index, columns), row, columns)],
@@ -101,8 +113,10 @@ pub fn lines(
             vec![line]
         }
         Row::Button(action) => {
-            let key =
-                Span::styled(format!("  {}", app.key(action)), app.theme.get(StyleRole::Muted));
+            let key = Span::styled(
+                format!("  {}", app.key(action)),
+                app.theme.get(StyleRole::Muted),
+            );
             vec![pointed(app, index, button_label(action), StyleRole::Base) + key]
         }
         Row::More if form.shows_more => vec![pointed(app, index, "− fewer", StyleRole::Muted)],
@@ -120,7 +134,9 @@ pub fn lines(
             }
         };
     let gap = (is_set_apart && density == Density::Roomy).then(|| (Line::default(), Hit::Blank));
-    gap.into_iter().chain(lines.into_iter().map(|line| (line, Hit::Row(index)))).collect()
+    gap.into_iter()
+        .chain(lines.into_iter().map(|line| (line, Hit::Row(index))))
+        .collect()
 }
 
 fn button_label(action: Action) -> &'static str {
@@ -147,17 +163,24 @@ pub fn pointed(app: &App, index: usize, text: &str, role: StyleRole) -> Line<'st
 /// Everything before the value.
 fn head(app: &App, index: usize, columns: Columns) -> Line<'static> {
     let row = app.form.rows[index];
-    let label = pointed(app, index, &padded(&label(app, row), columns.label), StyleRole::Base);
+    let label = pointed(
+        app,
+        index,
+        &padded(&label(app, row), columns.label),
+        StyleRole::Base,
+    );
     label + row.path().map_or(Span::raw("   "), |path| mark(app, &path))
 }
 
 fn mark(app: &App, path: &KeyPath) -> Span<'static> {
-    app.findings_at(path).first().map_or(Span::raw("   "), |finding| {
-        Span::styled(
-            format!(" {} ", symbol(finding.severity)),
-            app.theme.of_severity(finding.severity),
-        )
-    })
+    app.findings_at(path)
+        .first()
+        .map_or(Span::raw("   "), |finding| {
+            Span::styled(
+                format!(" {} ", symbol(finding.severity)),
+                app.theme.of_severity(finding.severity),
+            )
+        })
 }
 
 fn question(
@@ -167,9 +190,14 @@ fn question(
     columns: Columns,
     density: Density,
 ) -> Vec<(Line<'static>, Hit)> {
-    let (muted, warning) = (app.theme.get(StyleRole::Muted), app.theme.get(StyleRole::Warning));
-    let (choices, width) =
-        (Choices::of(key.into(), app.session.document()), columns.width.saturating_sub(6));
+    let (muted, warning) = (
+        app.theme.get(StyleRole::Muted),
+        app.theme.get(StyleRole::Warning),
+    );
+    let (choices, width) = (
+        Choices::of(key.into(), app.session.document()),
+        columns.width.saturating_sub(6),
+    );
     let mut lines = Vec::new();
     for (position, choice) in choices.all.iter().enumerate() {
         let mut head = if choices.chosen == Some(position) {
@@ -200,9 +228,16 @@ fn unavailable(app: &App, index: usize, room: u16) -> Vec<Line<'static>> {
         let text = format!("+ {count} cannot apply here: {}", names(&form.unavailable));
         return vec![pointed(app, index, &fitted(&text, room), StyleRole::Muted)];
     }
-    let mut lines =
-        vec![pointed(app, index, &format!("− {count} cannot apply here"), StyleRole::Muted)];
-    for alike in form.unavailable.chunk_by(|a, b| form.obstacle(*a) == form.obstacle(*b)) {
+    let mut lines = vec![pointed(
+        app,
+        index,
+        &format!("− {count} cannot apply here"),
+        StyleRole::Muted,
+    )];
+    for alike in form
+        .unavailable
+        .chunk_by(|a, b| form.obstacle(*a) == form.obstacle(*b))
+    {
         let text = format!(
             "{}: {}.",
             names(alike),
@@ -210,7 +245,11 @@ fn unavailable(app: &App, index: usize, room: u16) -> Vec<Line<'static>> {
         );
         lines.extend(indented(
             5,
-            wrapped(&text, room.saturating_sub(2), app.theme.get(StyleRole::Muted)),
+            wrapped(
+                &text,
+                room.saturating_sub(2),
+                app.theme.get(StyleRole::Muted),
+            ),
         ));
     }
     lines

@@ -32,7 +32,10 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, menu: &Menu) {
             theme.get(StyleRole::Muted),
         )),
     );
-    let inner =
-        put_pane(frame, list, pane(theme, &menu.title, Focus::here_if(app.dialog.is_none())));
+    let inner = put_pane(
+        frame,
+        list,
+        pane(theme, &menu.title, Focus::here_if(app.dialog.is_none())),
+    );
     menu::view(frame, inner.inner(Margin::new(1, 0)), app, menu);
 }

@@ -13,10 +13,16 @@ use crate::tui::wording::{self, Worded};
 
 /// It has lines of its own, so that no other message takes its place.
 pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
-    let Some(fault) = &app.draft_fault else { return Vec::new() };
+    let Some(fault) = &app.draft_fault else {
+        return Vec::new();
+    };
     let save = app.settings.keys.of(Action::Save, KeyMode::Typing);
     let text = format!("! No draft is being kept, so save with {save}: {fault}");
-    at_most(2, wrapped(&text, width, app.theme.get(StyleRole::Warning)), width)
+    at_most(
+        2,
+        wrapped(&text, width, app.theme.get(StyleRole::Warning)),
+        width,
+    )
 }
 
 pub fn lines(app: &App, width: u16, most: usize) -> Vec<Line<'static>> {
@@ -51,8 +57,12 @@ fn foremost(app: &App) -> Option<&Finding> {
         .filter_map(|finding| {
             let is_focused = path.as_ref().is_some_and(|path| finding.is_about(path));
             let is_at_cursor = is_focused && cursor.is_some() && finding.line() == cursor;
-            let rank =
-                (finding.severity == Severity::Note, !is_at_cursor, !is_focused, finding.severity);
+            let rank = (
+                finding.severity == Severity::Note,
+                !is_at_cursor,
+                !is_focused,
+                finding.severity,
+            );
             (is_focused || finding.severity != Severity::Note).then_some((rank, finding))
         })
         .min_by_key(|(rank, _)| *rank)
@@ -89,10 +99,18 @@ fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<
         symbol(finding.severity),
         at_most(most - 1, wrapped(&head, room, style), room),
     );
-    let fix = wrapped(&format!("Fix: {fix}."), room, app.theme.get(StyleRole::Base));
+    let fix = wrapped(
+        &format!("Fix: {fix}."),
+        room,
+        app.theme.get(StyleRole::Base),
+    );
     lines.extend(indented(2, at_most(most - lines.len(), fix, room)));
 
-    let others = if app.form.step == WizardStep::Review { 0 } else { app.due_findings().len() - 1 };
+    let others = if app.form.step == WizardStep::Review {
+        0
+    } else {
+        app.due_findings().len() - 1
+    };
     let counter = format!("  {}: {} more", app.key(Action::Findings), others);
     if let Some(last) = lines.last_mut().filter(|_| others > 0)
         && let Some(gap) = usize::from(width).checked_sub(last.width() + counter.len())
@@ -105,9 +123,16 @@ fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<
 
 /// The message after its field and line, unless it starts with the field itself.
 pub fn headline(finding: &Finding, message: &str) -> String {
-    let line = finding.line().map(|line| format!(", line {}", line + 1)).unwrap_or_default();
-    let field =
-        finding.key().map(label_of).filter(|label| !message.starts_with(&format!("\"{label}\"")));
-    let place = field.map(|field| format!("{field}{line}: ")).unwrap_or_default();
+    let line = finding
+        .line()
+        .map(|line| format!(", line {}", line + 1))
+        .unwrap_or_default();
+    let field = finding
+        .key()
+        .map(label_of)
+        .filter(|label| !message.starts_with(&format!("\"{label}\"")));
+    let place = field
+        .map(|field| format!("{field}{line}: "))
+        .unwrap_or_default();
     format!("{place}{message}")
 }

@@ -60,9 +60,13 @@ fn length_of_row(text: &str, room: usize) -> usize {
         used += character.width().unwrap_or(0);
         used > room && *offset > 0
     });
-    let Some((end, _)) = overflow else { return text.len() };
+    let Some((end, _)) = overflow else {
+        return text.len();
+    };
     let after_space = text[..end].rfind(' ').map(|space| space + 1);
-    after_space.filter(|after| *after > end / 2 && !text[..*after].trim().is_empty()).unwrap_or(end)
+    after_space
+        .filter(|after| *after > end / 2 && !text[..*after].trim().is_empty())
+        .unwrap_or(end)
 }
 
 #[cfg(test)]
@@ -73,12 +77,17 @@ mod tests {
         let wrapped = Wrapped::new(line, width, 0);
         let (first, second) = line.split_at(line.len().min(3));
         let row = |number| wrapped.row(number, &[first.into(), second.into()], Style::new());
-        (0..wrapped.rows.len()).map(|number| row(number).to_string()).collect()
+        (0..wrapped.rows.len())
+            .map(|number| row(number).to_string())
+            .collect()
     }
 
     #[test]
     fn rows_keep_the_indent_and_break_at_a_space_or_else_by_cells() {
-        assert_eq!(rows("  echo one three four", 12), ["  echo one ", "  ↪ three ", "  ↪ four"]);
+        assert_eq!(
+            rows("  echo one three four", 12),
+            ["  echo one ", "  ↪ three ", "  ↪ four"]
+        );
         assert_eq!(rows("日本語日本", 6), ["日本語", "↪ 日本"]);
         assert_eq!(rows("", 0), [""]);
         assert_eq!(rows("ab", 0), ["a", "↪ b"]);

@@ -17,27 +17,46 @@ const COMMAND_LINE: [&str; 17] = [
 ];
 
 fn now(keys: &Keys) -> KeysNow<'_> {
-    KeysNow { keys, mode: KeyMode::Commands }
+    KeysNow {
+        keys,
+        mode: KeyMode::Commands,
+    }
 }
 
 fn worded(fields: &[(Key, &str)], target: Target, rule: Rule, keys: &Keys) -> Worded {
     let document = with(&complete((Os::Al2023, AmiMode::Custom), target), fields);
     let findings = export(&document).findings;
-    in_wizard_words(findings.iter().find(|finding| finding.rule == rule).unwrap(), now(keys))
+    in_wizard_words(
+        findings
+            .iter()
+            .find(|finding| finding.rule == rule)
+            .unwrap(),
+        now(keys),
+    )
 }
 
 /// Every field's example and every value left out, in every cell and target.
 fn findings_of_fields() -> Vec<Finding> {
     let mut findings = Vec::new();
     let is_free = |key: &&Key| ![Key::Os, Key::AmiMode, Key::To, Key::Fragment].contains(key);
-    let examples: Vec<_> =
-        Key::ALL.iter().filter(is_free).map(|key| (*key, key.field().example)).collect();
+    let examples: Vec<_> = Key::ALL
+        .iter()
+        .filter(is_free)
+        .map(|key| (*key, key.field().example))
+        .collect();
     let cleared: Vec<_> = examples.iter().map(|(key, _)| (*key, "")).collect();
-    let odd = [(Key::Fragment, "true"), (Key::Pre, "true"), (Key::Env, "A={ var = \"a\" }")];
+    let odd = [
+        (Key::Fragment, "true"),
+        (Key::Pre, "true"),
+        (Key::Env, "A={ var = \"a\" }"),
+    ];
     for cell in cells() {
         for &target in Target::ALL {
             let document = complete(cell, target);
-            for fields in examples.chunks(8).chain([examples.as_slice(), &cleared, &odd]) {
+            for fields in examples
+                .chunks(8)
+                .chain([examples.as_slice(), &cleared, &odd])
+            {
                 findings.extend(sketch(&with(&document, fields)).findings);
             }
         }
@@ -53,13 +72,24 @@ fn findings_of_fields() -> Vec<Finding> {
 
 fn findings_of_entries() -> Vec<Finding> {
     let mut findings = Vec::new();
-    let elements = Section::ALL.iter().map(|section| Entry::Element(0, *section, 0));
-    for entry in Recipe::ALL.iter().copied().map(Entry::Recipe).chain(elements) {
+    let elements = Section::ALL
+        .iter()
+        .map(|section| Entry::Element(0, *section, 0));
+    for entry in Recipe::ALL
+        .iter()
+        .copied()
+        .map(Entry::Recipe)
+        .chain(elements)
+    {
         for &os in Os::ALL {
             let empty = complete((os, AmiMode::Custom), Target::UserData);
             let mut full = with(&empty, &[(Key::Setup, "[{ name = 'a' }]")]);
             let bare = full.clone();
-            for place in entry.places().into_iter().filter(|place| *place != entry.off_switch().0) {
+            for place in entry
+                .places()
+                .into_iter()
+                .filter(|place| *place != entry.off_switch().0)
+            {
                 for document in [&mut bare.clone(), &mut full] {
                     document.set_text(place, place.field().example);
                     findings.extend(sketch(document).findings);
@@ -72,14 +102,21 @@ fn findings_of_entries() -> Vec<Finding> {
 
 fn findings_of_rules() -> Vec<Finding> {
     let mut findings = Vec::new();
-    for example in rules::definitions().into_iter().flat_map(|rule| rule.examples) {
+    for example in rules::definitions()
+        .into_iter()
+        .flat_map(|rule| rule.examples)
+    {
         let (os, key) = match example.input {
             Sample::Commands(os) => (os, Key::Pre),
             Sample::NodeConfig => (Os::Al2023, Key::NodeConfig),
             Sample::Settings => (Os::Bottlerocket, Key::Bottlerocket),
             Sample::Preset => {
                 let document = Document::parse(example.faulty(), Origin::default());
-                findings.extend(document.iter().flat_map(|document| export(document).findings));
+                findings.extend(
+                    document
+                        .iter()
+                        .flat_map(|document| export(document).findings),
+                );
                 continue;
             }
             Sample::Log => continue,
@@ -102,15 +139,29 @@ fn help_texts() -> Vec<&'static str> {
 #[test]
 fn no_text_keeps_a_key_path_or_one_of_our_flags() {
     let keys = Keys::default();
-    let mut texts: BTreeSet<_> =
-        help_texts().into_iter().map(|help| plain(help, now(&keys))).collect();
-    for finding in [findings_of_fields(), findings_of_entries(), findings_of_rules()].concat() {
+    let mut texts: BTreeSet<_> = help_texts()
+        .into_iter()
+        .map(|help| plain(help, now(&keys)))
+        .collect();
+    for finding in [
+        findings_of_fields(),
+        findings_of_entries(),
+        findings_of_rules(),
+    ]
+    .concat()
+    {
         let Worded { message, fix } = in_wizard_words(&finding, now(&keys));
         texts.extend([message, fix]);
     }
     assert!(texts.len() > 400, "{}", texts.len());
-    let paths = Key::ALL.iter().map(|key| key.field().path).filter(|path| path.contains('.'));
-    let marks: Vec<_> = paths.chain(COMMAND_LINE).chain(PRESSES.map(|(slot, _)| slot)).collect();
+    let paths = Key::ALL
+        .iter()
+        .map(|key| key.field().path)
+        .filter(|path| path.contains('.'));
+    let marks: Vec<_> = paths
+        .chain(COMMAND_LINE)
+        .chain(PRESSES.map(|(slot, _)| slot))
+        .collect();
     // A suggested spelling, and Terraform that is to be pasted, have to stay as they are.
     texts.retain(|text| !text.starts_with("did you mean") && !text.starts_with("user_data = "));
     texts.retain(|text| text == "set it" || marks.iter().any(|mark| text.contains(mark)));
@@ -121,14 +172,24 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
 fn a_missing_value_names_its_field_and_the_key_in_force() {
     let missing = [(Key::InstanceTypes, "")];
     let fix_with = |keys: &Keys| worded(&missing, Target::Eksctl, Rule::MissingValue, keys).fix;
-    assert_eq!(fix_with(&Keys::default()), "type it, or press i to pick from a list");
+    assert_eq!(
+        fix_with(&Keys::default()),
+        "type it, or press i to pick from a list"
+    );
     let remapped = Keys::remapped([("instance-types", "F6")].into_iter()).unwrap();
-    assert_eq!(fix_with(&remapped), "type it, or press F6 to pick from a list");
+    assert_eq!(
+        fix_with(&remapped),
+        "type it, or press F6 to pick from a list"
+    );
     let taken = Keys::remapped([("save", "i")].into_iter()).unwrap();
     assert!(fix_with(&taken).contains("in the palette"));
 
-    let Worded { message, fix } =
-        worded(&[(Key::Region, "")], Target::Eksctl, Rule::MissingValue, &Keys::default());
+    let Worded { message, fix } = worded(
+        &[(Key::Region, "")],
+        Target::Eksctl,
+        Rule::MissingValue,
+        &Keys::default(),
+    );
     assert_eq!(message, "\"Region\" is not set, and eksctl needs it");
     assert!(fix.contains("press C") && fix.contains("press c"), "{fix}");
 }
@@ -138,7 +199,10 @@ fn a_path_into_a_field_keeps_what_is_inside() {
     let cases = [
         ("`bootstrap.max-pods`", "\"Max pods\""),
         ("`bootstrap.kubelet-args[1]`", "item 2 of \"Kubelet args\""),
-        ("`bootstrap.kubelet-config.maxPods`", "`maxPods` in \"Kubelet config\""),
+        (
+            "`bootstrap.kubelet-config.maxPods`",
+            "`maxPods` in \"Kubelet config\"",
+        ),
         ("`recipes.proxy`", "\"HTTP proxy\""),
         ("`setup[0].files[1].mode`", "\"File: Mode\""),
     ];
@@ -150,10 +214,23 @@ fn a_path_into_a_field_keeps_what_is_inside() {
 #[test]
 fn the_operators_text_and_the_flags_of_other_programs_stay() {
     let keys = Keys::default();
-    for typed in ["pre", "group.name", "export to terraform", "a` `cluster.name"] {
-        let message =
-            worded(&[(Key::Region, typed)], Target::Eksctl, Rule::InvalidValue, &keys).message;
-        assert!(message.starts_with(&format!("`{typed}` is not")), "{message}");
+    for typed in [
+        "pre",
+        "group.name",
+        "export to terraform",
+        "a` `cluster.name",
+    ] {
+        let message = worded(
+            &[(Key::Region, typed)],
+            Target::Eksctl,
+            Rule::InvalidValue,
+            &keys,
+        )
+        .message;
+        assert!(
+            message.starts_with(&format!("`{typed}` is not")),
+            "{message}"
+        );
     }
     let foreign = [
         "pass --max-pods to bootstrap.sh",

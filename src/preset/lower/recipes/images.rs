@@ -26,7 +26,9 @@ fn lacks_a_login(registry: &str, mirror: &str) -> Option<Finding> {
     );
     let help = "name the ECR registry in the images of your pods";
     Some(
-        Finding::error(Rule::SettingLost, message).help(help).at(Key::Mirrors.path().key(registry)),
+        Finding::error(Rule::SettingLost, message)
+            .help(help)
+            .at(Key::Mirrors.path().key(registry)),
     )
 }
 
@@ -35,14 +37,20 @@ pub fn registry_mirror(lowering: &mut RecipeLowering) {
     let mirrors = lowering.reader.map(KEY, |registry, item| {
         let is_host = ids::made_of(registry, "-.:")
             && registry.starts_with(|c: char| c.is_ascii_alphanumeric());
-        ids::checked(registry, is_host, "a registry's host name", "write it as docker.io")?;
+        ids::checked(
+            registry,
+            is_host,
+            "a registry's host name",
+            "write it as docker.io",
+        )?;
         host::url(&scalar(item, KEY)?)
     });
     lowering.needs(&[KEY]);
-    lowering
-        .reader
-        .findings
-        .extend(mirrors.iter().filter_map(|(registry, url)| lacks_a_login(registry, url)));
+    lowering.reader.findings.extend(
+        mirrors
+            .iter()
+            .filter_map(|(registry, url)| lacks_a_login(registry, url)),
+    );
     match lowering.os {
         _ if mirrors.is_empty() => {}
         Os::Windows => lowering.refuse(
@@ -50,7 +58,11 @@ pub fn registry_mirror(lowering: &mut RecipeLowering) {
             "where the Windows AMI's containerd reads mirrors is not documented",
             "name the mirror in the images of your pods",
         ),
-        Os::Bottlerocket if mirrors.keys().any(|registry| host::ecr_region(registry).is_some()) => {
+        Os::Bottlerocket
+            if mirrors
+                .keys()
+                .any(|registry| host::ecr_region(registry).is_some()) =>
+        {
             let reason = "Bottlerocket ignores a mirror of a private ECR registry";
             lowering.refuse(KEY, reason, "remove that one");
         }
@@ -64,7 +76,11 @@ pub fn registry_mirror(lowering: &mut RecipeLowering) {
         os => {
             let file = |(registry, url): (&String, &String)| {
                 // Without this, containerd would add a second /v2 to the path.
-                let own_path = if url.contains("/v2/") { "override_path = true\n" } else { "" };
+                let own_path = if url.contains("/v2/") {
+                    "override_path = true\n"
+                } else {
+                    ""
+                };
                 Work::file(
                     format!("{HOSTS}/{registry}/hosts.toml"),
                     format!("[host.\"{url}\"]\ncapabilities = [\"pull\", \"resolve\"]\n{own_path}"),

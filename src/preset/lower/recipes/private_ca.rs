@@ -21,16 +21,27 @@ fn certificates(pem: &str) -> Result<Vec<String>, Finding> {
     };
     let read = |section: &str| {
         let der = encoding::from_base64(
-            &section.split_once(END)?.0.split_whitespace().collect::<String>(),
+            &section
+                .split_once(END)?
+                .0
+                .split_whitespace()
+                .collect::<String>(),
         )
         .filter(|der| der.first() == Some(&0x30))?;
         Some(format!(
             "{BEGIN}\n{}{END}\n",
-            der.chunks(48).map(|line| encoding::base64(line) + "\n").collect::<String>()
+            der.chunks(48)
+                .map(|line| encoding::base64(line) + "\n")
+                .collect::<String>()
         ))
     };
-    let all = pem.split(BEGIN).skip(1).map(read).collect::<Option<Vec<_>>>();
-    all.filter(|all| !all.is_empty() && !pem.contains("PRIVATE KEY")).ok_or_else(fault)
+    let all = pem
+        .split(BEGIN)
+        .skip(1)
+        .map(read)
+        .collect::<Option<Vec<_>>>();
+    all.filter(|all| !all.is_empty() && !pem.contains("PRIVATE KEY"))
+        .ok_or_else(fault)
 }
 
 pub fn lower(lowering: &mut RecipeLowering) {
@@ -66,8 +77,13 @@ pub fn lower(lowering: &mut RecipeLowering) {
         .into_iter()
         .zip(1..)
         .map(|(pem, number)| Work::file(format!("{folder}private-ca-{number}.crt"), pem, 0o644));
-    lowering
-        .run(Stage::Pre, files.chain([Work::script(command)]).map(|work| (KEY, work)).collect());
+    lowering.run(
+        Stage::Pre,
+        files
+            .chain([Work::script(command)])
+            .map(|work| (KEY, work))
+            .collect(),
+    );
 }
 
 /// Behind a proxy that inspects TLS, a call to AWS needs the CA. So where a stage makes one, the CA
@@ -75,9 +91,13 @@ pub fn lower(lowering: &mut RecipeLowering) {
 /// <https://github.com/aws/aws-sdk/issues/748>.
 pub fn trust_before_calling_aws(preset: &mut Preset) {
     let is_the_ca = |block: &Block| block.source == Key::Certificates.path();
-    let Some(position) = preset.setup.iter().position(is_the_ca) else { return };
+    let Some(position) = preset.setup.iter().position(is_the_ca) else {
+        return;
+    };
     let rights = preset.rights();
-    let reads_parameters = rights.iter().any(|(_, right)| matches!(right, Right::Parameter(_)));
+    let reads_parameters = rights
+        .iter()
+        .any(|(_, right)| matches!(right, Right::Parameter(_)));
     if rights.is_empty() && !runs_the_aws_cli(preset) {
         return;
     }
@@ -87,9 +107,16 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
         Os::Bottlerocket | Os::Windows => None,
     };
     if let Some(bundle) = bundle.filter(|_| !preset.commands.env.contains_key(CA_BUNDLE)) {
-        preset.commands.shared_env.insert(CA_BUNDLE.to_owned(), bundle.to_owned());
+        preset
+            .commands
+            .shared_env
+            .insert(CA_BUNDLE.to_owned(), bundle.to_owned());
     }
-    let earlier = preset.setup.iter().take(position).filter(|block| block.stage == Stage::Pre);
+    let earlier = preset
+        .setup
+        .iter()
+        .take(position)
+        .filter(|block| block.stage == Stage::Pre);
     if reads_parameters || earlier.flat_map(Block::works).any(calls_aws) {
         preset.setup[position].precedes_variables = reads_parameters;
         preset.setup[..=position].rotate_right(1);
@@ -99,16 +126,29 @@ pub fn trust_before_calling_aws(preset: &mut Preset) {
 fn runs_the_aws_cli(preset: &Preset) -> bool {
     let signals = preset.os == Os::Ubuntu && preset.export.to == Target::Cloudformation;
     signals
-        || preset.commands.scripts.iter().any(|script| names_aws(&script.text))
+        || preset
+            .commands
+            .scripts
+            .iter()
+            .any(|script| names_aws(&script.text))
         || preset.setup.iter().flat_map(Block::works).any(calls_aws)
 }
 
 fn calls_aws(work: &Work) -> bool {
-    let Work::Command(command) = work else { return false };
-    let scripts = command.script.iter().chain(&command.test).chain(command.argv.first());
+    let Work::Command(command) = work else {
+        return false;
+    };
+    let scripts = command
+        .script
+        .iter()
+        .chain(&command.test)
+        .chain(command.argv.first());
     scripts.into_iter().any(|script| names_aws(script))
 }
 
 fn names_aws(script: &str) -> bool {
-    script::from_bash(script).commands.iter().any(|command| command.program() == "aws")
+    script::from_bash(script)
+        .commands
+        .iter()
+        .any(|command| command.program() == "aws")
 }

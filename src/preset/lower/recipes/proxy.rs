@@ -24,19 +24,26 @@ const WINDOWS_PROXY: &str = include_str!("proxy.ps1");
 const USE_PROXY: &str = include_str!("use-proxy.ps1");
 
 fn exemptions(cluster: &Cluster, own: Vec<String>) -> Vec<String> {
-    let is_china =
-        cluster.region.as_deref().is_some_and(|region| ids::partition(region) == "aws-cn");
-    let api_servers = if is_china { ".eks.amazonaws.com.cn" } else { ".eks.amazonaws.com" };
+    let is_china = cluster
+        .region
+        .as_deref()
+        .is_some_and(|region| ids::partition(region) == "aws-cn");
+    let api_servers = if is_china {
+        ".eks.amazonaws.com.cn"
+    } else {
+        ".eks.amazonaws.com"
+    };
     let mut all: Vec<_> = DIRECT
         .iter()
         .chain([&api_servers])
         .chain(DIRECT_ON_IPV6.iter().filter(|_| cluster.is_ipv6()))
         .map(|name| (*name).to_owned())
         .collect();
-    let api_server = cluster
-        .endpoint
-        .as_deref()
-        .map(|url| url.trim_start_matches("https://").trim_end_matches('/').to_owned());
+    let api_server = cluster.endpoint.as_deref().map(|url| {
+        url.trim_start_matches("https://")
+            .trim_end_matches('/')
+            .to_owned()
+    });
     let known = api_server
         .filter(|name| !name.ends_with(api_servers))
         .into_iter()
@@ -57,13 +64,18 @@ pub fn lower(lowering: &mut RecipeLowering) {
             "write a domain as .example.com, with no *",
         )
     };
-    let (url, own) =
-        (lowering.reader.one(KEY, host::url), lowering.reader.list(Key::NoProxy, exemption));
+    let (url, own) = (
+        lowering.reader.one(KEY, host::url),
+        lowering.reader.list(Key::NoProxy, exemption),
+    );
     lowering.needs(&[KEY]);
     let Some(url) = url else { return };
     let direct = exemptions(&lowering.preset.cluster, own);
-    let upper =
-        [("HTTP_PROXY", url.clone()), ("HTTPS_PROXY", url.clone()), ("NO_PROXY", direct.join(","))];
+    let upper = [
+        ("HTTP_PROXY", url.clone()),
+        ("HTTPS_PROXY", url.clone()),
+        ("NO_PROXY", direct.join(",")),
+    ];
     // curl reads only the lower-case http_proxy, and Windows has one variable for both spellings.
     let lower = upper
         .iter()
@@ -78,21 +90,40 @@ pub fn lower(lowering: &mut RecipeLowering) {
     match lowering.os {
         // nodeadm calls EC2 before any script runs, so only its own config is early enough.
         Os::Al2023 => lowering.set(KEY, "instance.environment.default", json!(variables)),
-        Os::Bottlerocket => {
-            lowering.set(KEY, "network", json!({"https-proxy": url, "no-proxy": direct}))
-        }
+        Os::Bottlerocket => lowering.set(
+            KEY,
+            "network",
+            json!({"https-proxy": url, "no-proxy": direct}),
+        ),
         Os::Al2 | Os::Ubuntu => {
             let drop_in = format!("[Service]\n{}", systemd::environment(&variables));
-            let units = ["containerd.service", lowering.os.kubelet_unit(), "sandbox-image.service"];
-            let files = units.iter().take(if lowering.os == Os::Al2 { 3 } else { 2 }).map(|unit| {
-                Work::file(format!("/etc/systemd/system/{unit}.d/proxy.conf"), &drop_in, 0o600)
-            });
+            let units = [
+                "containerd.service",
+                lowering.os.kubelet_unit(),
+                "sandbox-image.service",
+            ];
+            let files = units
+                .iter()
+                .take(if lowering.os == Os::Al2 { 3 } else { 2 })
+                .map(|unit| {
+                    Work::file(
+                        format!("/etc/systemd/system/{unit}.d/proxy.conf"),
+                        &drop_in,
+                        0o600,
+                    )
+                });
             let reload =
                 Work::script("systemctl daemon-reload\nsystemctl try-restart containerd\n");
-            lowering.run(Stage::Pre, files.chain([reload]).map(|work| (KEY, work)).collect());
+            lowering.run(
+                Stage::Pre,
+                files.chain([reload]).map(|work| (KEY, work)).collect(),
+            );
         }
         Os::Windows => {
-            lowering.run(Stage::Pre, vec![(KEY, Work::script(winhttp(&url, &direct)))]);
+            lowering.run(
+                Stage::Pre,
+                vec![(KEY, Work::script(winhttp(&url, &direct)))],
+            );
             let pattern = powershell::quote(&bypass_pattern(&direct));
             lowering.preset.commands.proxy_script =
                 Some(text::fill(USE_PROXY, &[("DIRECT", &pattern)]));
@@ -103,10 +134,21 @@ pub fn lower(lowering: &mut RecipeLowering) {
 
 /// The script that sets WinHTTP's proxy, which takes patterns, and no ranges.
 fn winhttp(url: &str, direct: &[String]) -> String {
-    let pattern =
-        |name: &String| if name.starts_with('.') { format!("*{name}") } else { name.clone() };
-    let patterns = direct.iter().filter(|name| !name.contains('/')).map(pattern);
-    let address = url.rsplit("://").next().and_then(|rest| rest.rsplit('@').next());
+    let pattern = |name: &String| {
+        if name.starts_with('.') {
+            format!("*{name}")
+        } else {
+            name.clone()
+        }
+    };
+    let patterns = direct
+        .iter()
+        .filter(|name| !name.contains('/'))
+        .map(pattern);
+    let address = url
+        .rsplit("://")
+        .next()
+        .and_then(|rest| rest.rsplit('@').next());
     let server = powershell::quote(address.unwrap_or_default().trim_end_matches('/'));
     let bypass = powershell::quote(&text::join(patterns, ";"));
     text::fill(WINDOWS_PROXY, &[("SERVER", &server), ("BYPASS", &bypass)])
@@ -131,13 +173,21 @@ fn range_pattern(range: Ipv4Net) -> String {
             let by_tens = (first / 10..=last / 10).map(|tens| {
                 let low = if tens == first / 10 { first % 10 } else { 0 };
                 let high = if tens == last / 10 { last % 10 } else { 9 };
-                format!("{}[{low}-{high}]", text::join(Some(tens).filter(|tens| *tens > 0), ""))
+                format!(
+                    "{}[{low}-{high}]",
+                    text::join(Some(tens).filter(|tens| *tens > 0), "")
+                )
             });
             format!("({})", text::join(by_tens, "|"))
         }
     };
     text::join(
-        range.network().octets().into_iter().zip(range.broadcast().octets()).map(octet),
+        range
+            .network()
+            .octets()
+            .into_iter()
+            .zip(range.broadcast().octets())
+            .map(octet),
         r"\.",
     )
 }

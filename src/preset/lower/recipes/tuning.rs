@@ -18,11 +18,26 @@ fn sysctl(name: &str, item: &toml_edit::Item) -> Result<String, Finding> {
         && name.contains(['.', '/'])
         && !name.starts_with(['.', '/', '-'])
         && !name.contains("..");
-    ids::checked(name, is_name, "the name of a sysctl", "write it as net.core.somaxconn")?;
+    ids::checked(
+        name,
+        is_name,
+        "the name of a sysctl",
+        "write it as net.core.somaxconn",
+    )?;
     let value = scalar(item, Key::Sysctls)?;
     kubelet::check_sysctl(name, &value)?;
-    ids::checked(name, !value.is_empty(), "given a value", "write it as NAME=VALUE")?;
-    ids::checked(&value, !value.contains('\n'), "a value on one line", "write it as 4096")
+    ids::checked(
+        name,
+        !value.is_empty(),
+        "given a value",
+        "write it as NAME=VALUE",
+    )?;
+    ids::checked(
+        &value,
+        !value.contains('\n'),
+        "a value on one line",
+        "write it as 4096",
+    )
 }
 
 pub fn kernel(lowering: &mut RecipeLowering) {
@@ -37,7 +52,10 @@ pub fn kernel(lowering: &mut RecipeLowering) {
     };
     let modules = lowering.reader.list(Key::Modules, module);
     lowering.needs(&[Key::Sysctls, Key::Modules]);
-    let given = [(Key::Modules, !modules.is_empty()), (Key::Sysctls, !sysctls.is_empty())];
+    let given = [
+        (Key::Modules, !modules.is_empty()),
+        (Key::Sysctls, !sysctls.is_empty()),
+    ];
     // A module comes first, since it may bring the sysctl.
     for (key, _) in given.into_iter().filter(|(_, is_given)| *is_given) {
         let (file, text, apply) = match (lowering.os, key) {
@@ -62,7 +80,10 @@ pub fn kernel(lowering: &mut RecipeLowering) {
                 let file = "/etc/sysctl.d/99-zz-nodesmith.conf";
                 (
                     file,
-                    sysctls.iter().map(|(name, value)| format!("{name} = {value}\n")).collect(),
+                    sysctls
+                        .iter()
+                        .map(|(name, value)| format!("{name} = {value}\n"))
+                        .collect(),
                     format!("sysctl -p {file}\n"),
                 )
             }
@@ -74,7 +95,10 @@ pub fn kernel(lowering: &mut RecipeLowering) {
         };
         lowering.run(
             Stage::Pre,
-            vec![(key, Work::file(file, text, 0o644)), (key, Work::script(apply))],
+            vec![
+                (key, Work::file(file, text, 0o644)),
+                (key, Work::script(apply)),
+            ],
         );
     }
 }
@@ -86,7 +110,9 @@ pub fn reserved(lowering: &mut RecipeLowering) {
         (Key::EvictionHard, "evictionHard", kubelet::THRESHOLDS),
     ];
     for (key, config_key, shape) in tables {
-        let Shape::Map(names, amounts) = shape else { continue };
+        let Shape::Map(names, amounts) = shape else {
+            continue;
+        };
         let table = lowering.reader.map(key, |name, item| {
             let amount = scalar(item, key)?;
             let check = |shape: &Shape, typed: &str| {
@@ -147,7 +173,10 @@ pub fn boot_labels(lowering: &mut RecipeLowering) {
             "nodeadm reads labels from a script since v{NODEADM_D_SINCE}, so the pinned AMI would ignore them"
         );
         let finding = Finding::error(Rule::AmiTooOld, message);
-        lowering.reader.findings.push(finding.help("raise `group.ami-release`").at(KEY));
+        lowering
+            .reader
+            .findings
+            .push(finding.help("raise `group.ami-release`").at(KEY));
     }
     let lines = |quote: fn(&str) -> String, verb| {
         labels

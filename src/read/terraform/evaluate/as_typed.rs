@@ -29,8 +29,14 @@ const LINKING_KEYS: [&str; 8] = [
 const SETTING_UP_KEYS: [&str; 4] = ["default", "nullable", "path", "merge_strategy"];
 
 /// Functions that read something outside the file.
-const READING_FUNCTIONS: [&str; 6] =
-    ["file", "filebase64", "fileexists", "templatefile", "read_terragrunt_config", "get_env"];
+const READING_FUNCTIONS: [&str; 6] = [
+    "file",
+    "filebase64",
+    "fileexists",
+    "templatefile",
+    "read_terragrunt_config",
+    "get_env",
+];
 
 const INTERFACES: [Interface; 6] = [
     Interface::ManagedEntry,
@@ -118,10 +124,11 @@ impl Evaluator<'_> {
         if !self.keeps_references() {
             return self.root.local(name);
         }
-        self.root.once(format!("local.{name} {:?}", self.treatment()), || {
-            let (file, expression) = self.root.files.local(name)?;
-            Some(Evaluator::new(self.root, file.code.clone()).value(expression))
-        })
+        self.root
+            .once(format!("local.{name} {:?}", self.treatment()), || {
+                let (file, expression) = self.root.files.local(name)?;
+                Some(Evaluator::new(self.root, file.code.clone()).value(expression))
+            })
     }
 
     pub(super) fn treated(&self, expression: &Expression) -> Option<Tree> {
@@ -163,7 +170,10 @@ impl Evaluator<'_> {
         {
             return false;
         }
-        traversal.expr.as_variable().is_none_or(|name| self.may_follow(name.as_str()))
+        traversal
+            .expr
+            .as_variable()
+            .is_none_or(|name| self.may_follow(name.as_str()))
     }
 
     fn may_follow(&self, name: &str) -> bool {
@@ -181,9 +191,10 @@ impl Evaluator<'_> {
     fn as_groups(&self, expression: &Expression) -> Option<Tree> {
         let is_written_out = match expression {
             Expression::FuncCall(call) => call.name.name.as_str() == "merge",
-            Expression::Traversal(traversal) => {
-                traversal.expr.as_variable().is_some_and(|name| name.as_str() == "local")
-            }
+            Expression::Traversal(traversal) => traversal
+                .expr
+                .as_variable()
+                .is_some_and(|name| name.as_str() == "local"),
             Expression::Variable(_) => false,
             _ => true,
         };
@@ -214,7 +225,9 @@ fn moved(value: Tree, at: Option<At>) -> Tree {
 
 /// The groups that `reference` leads to, with an unknown for the value of each of their keys.
 fn outline(groups: Tree, reference: &str, at: &Option<At>) -> Tree {
-    let Data::Map(entries) = groups.data else { return Tree::unknown(reference, at.clone()) };
+    let Data::Map(entries) = groups.data else {
+        return Tree::unknown(reference, at.clone());
+    };
     let mut outlined = Vec::new();
     for (key, value) in entries {
         let inner = format!("{reference}.{key}");

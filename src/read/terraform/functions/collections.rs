@@ -23,52 +23,78 @@ pub fn is_a_sample(key: &str) -> bool {
 
 /// The item that stands for the items of an unknown collection.
 pub fn more(collection: &Tree) -> Tree {
-    let expression = unknown::all(collection.str()).next().map(|unknown| unknown.expression);
+    let expression = unknown::all(collection.str())
+        .next()
+        .map(|unknown| unknown.expression);
     let expression = expression.unwrap_or_default();
-    Tree::unknown(&format!("{MORE}{}", expression.trim_start_matches(MORE)), collection.at.clone())
+    Tree::unknown(
+        &format!("{MORE}{}", expression.trim_start_matches(MORE)),
+        collection.at.clone(),
+    )
 }
 
 /// The items of a list whose length is known.
 pub fn closed_list(list: &Tree) -> Option<&[Tree]> {
-    let Data::List(items) = &list.data else { return None };
+    let Data::List(items) = &list.data else {
+        return None;
+    };
     Some(items.as_slice()).filter(|items| !items.iter().any(is_more))
 }
 
 /// The entries of a map whose keys are all known.
 pub fn closed_map(map: &Tree) -> Option<&[(String, Tree)]> {
-    let Data::Map(entries) = &map.data else { return None };
+    let Data::Map(entries) = &map.data else {
+        return None;
+    };
     Some(entries.as_slice()).filter(|all| !all.iter().any(|(key, _)| unknown::is_whole(key)))
 }
 
 pub fn call(name: &str, arguments: &[Tree], at: &Option<At>) -> Option<Data> {
     let literal = |value: Value| Tree::from_json(&value, at).data;
     let switches = |list| {
-        closed_list(list)?.iter().map(|item| item.str().parse().ok()).collect::<Option<Vec<bool>>>()
+        closed_list(list)?
+            .iter()
+            .map(|item| item.str().parse().ok())
+            .collect::<Option<Vec<bool>>>()
     };
     Some(match (name, arguments) {
         ("concat", lists) => Data::List(lists.iter().flat_map(items).collect()),
         ("flatten", [list]) if !list.is_unknown() => Data::List(flattened(list)),
-        ("compact", [list]) if !list.is_unknown() => {
-            Data::List(list.items().iter().filter(|item| item.is_set()).cloned().collect())
-        }
+        ("compact", [list]) if !list.is_unknown() => Data::List(
+            list.items()
+                .iter()
+                .filter(|item| item.is_set())
+                .cloned()
+                .collect(),
+        ),
         ("merge", maps) => Data::Map(merged(maps)),
         ("length", [value]) => literal(
-            closed_list(value).map(<[_]>::len).or(closed_map(value).map(<[_]>::len))?.into(),
+            closed_list(value)
+                .map(<[_]>::len)
+                .or(closed_map(value).map(<[_]>::len))?
+                .into(),
         ),
         ("keys", [map]) => {
             let key = |(key, value): &(String, Tree)| Tree::string(key, value.at.clone());
             Data::List(sorted(closed_map(map)?).map(key).collect())
         }
-        ("values", [map]) => {
-            Data::List(sorted(closed_map(map)?).map(|(_, value)| value.clone()).collect())
-        }
+        ("values", [map]) => Data::List(
+            sorted(closed_map(map)?)
+                .map(|(_, value)| value.clone())
+                .collect(),
+        ),
         ("zipmap", [keys, values]) => {
             let keys = closed_list(keys)?.iter().map(|key| key.str().to_owned());
             Data::Map(keys.zip(closed_list(values)?.iter().cloned()).collect())
         }
         ("contains", [list, value]) if is_certain(list) && is_certain(value) => {
             let wanted = value.to_json();
-            literal(list.items().iter().any(|item| item.to_json() == wanted).into())
+            literal(
+                list.items()
+                    .iter()
+                    .any(|item| item.to_json() == wanted)
+                    .into(),
+            )
         }
         ("anytrue", [list]) => literal(switches(list)?.contains(&true).into()),
         ("alltrue", [list]) => literal((!switches(list)?.contains(&false)).into()),
@@ -81,7 +107,11 @@ pub fn call(name: &str, arguments: &[Tree], at: &Option<At>) -> Option<Data> {
 }
 
 fn items(list: &Tree) -> Vec<Tree> {
-    if unknown::is_in(list.str()) { vec![more(list)] } else { list.items().to_vec() }
+    if unknown::is_in(list.str()) {
+        vec![more(list)]
+    } else {
+        list.items().to_vec()
+    }
 }
 
 fn flattened(value: &Tree) -> Vec<Tree> {
@@ -102,7 +132,10 @@ pub fn merged(maps: &[Tree]) -> Vec<(String, Tree)> {
     let mut entries = Vec::new();
     for map in maps {
         entries.extend(map.entries().iter().cloned());
-        entries.extend(map.is_unknown().then(|| (map.str().to_owned(), map.clone())));
+        entries.extend(
+            map.is_unknown()
+                .then(|| (map.str().to_owned(), map.clone())),
+        );
     }
     let mut later = HashSet::new();
     entries.reverse();

@@ -15,7 +15,10 @@ pub fn call(evaluator: &Evaluator, name: &str, arguments: &[Tree]) -> Option<Dat
     Some(Data::Text(match (name, arguments) {
         ("file", [path]) => open(root, path)?,
         ("filebase64", [path]) => {
-            return Some(Data::Encoded { text: open(root, path)?, is_gzipped: false });
+            return Some(Data::Encoded {
+                text: open(root, path)?,
+                is_gzipped: false,
+            });
         }
         ("templatefile", [path, variables]) => root.render(open(root, path)?, variables)?,
         ("templatestring", [text, variables]) => root.render(text.text(), variables)?,
@@ -38,19 +41,35 @@ pub fn full_path(root: &Configuration, path: &Tree) -> Option<PathBuf> {
 
 pub fn open(root: &Configuration, path: &Tree) -> Option<Mapped> {
     let full = full_path(root, path)?;
-    let name = full.strip_prefix(".").unwrap_or(&full).display().to_string();
+    let name = full
+        .strip_prefix(".")
+        .unwrap_or(&full)
+        .display()
+        .to_string();
     let unread = |cause: &str, help: &str| {
         let message = format!("{name} {cause}, so what it holds is not checked");
-        root.run.report(Finding::note(Rule::Unresolved, message).help(help).there(path.at.clone()));
+        root.run.report(
+            Finding::note(Rule::Unresolved, message)
+                .help(help)
+                .there(path.at.clone()),
+        );
         None
     };
     if !full.is_file() {
-        return unread("is not there", "check the path, which is relative to the root's folder");
+        return unread(
+            "is not there",
+            "check the path, which is relative to the root's folder",
+        );
     }
     if !root.may_read(&full) {
-        return unread("is outside the repository", "pass --allow-outside to read it");
+        return unread(
+            "is outside the repository",
+            "pass --allow-outside to read it",
+        );
     }
-    let file = files::read(&full).ok().and_then(|bytes| File::from_bytes(&name, &bytes).ok());
+    let file = files::read(&full)
+        .ok()
+        .and_then(|bytes| File::from_bytes(&name, &bytes).ok());
     let Some(file) = file.filter(|file| root.spend(file.text.len())) else {
         return unread("cannot be read as text", "check it on its own");
     };

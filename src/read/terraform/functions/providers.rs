@@ -12,7 +12,12 @@ pub const TYPES: [&str; 2] = [TEMPLATE, MESSAGE];
 pub fn rendered(evaluator: &Evaluator, of_type: &str, arguments: &Tree) -> Option<Tree> {
     if of_type == TEMPLATE {
         let template = arguments.key("template").text();
-        return Some(evaluator.root.render(template, arguments.key("vars"))?.into());
+        return Some(
+            evaluator
+                .root
+                .render(template, arguments.key("vars"))?
+                .into(),
+        );
     }
     if !of_type.ends_with(MESSAGE) {
         return None;
@@ -20,7 +25,10 @@ pub fn rendered(evaluator: &Evaluator, of_type: &str, arguments: &Tree) -> Optio
     let text = multipart(arguments.key("part").each());
     let is_on = |key| arguments.key(key).str() != "false";
     let data = if is_on("base64_encode") {
-        Data::Encoded { text, is_gzipped: is_on("gzip") }
+        Data::Encoded {
+            text,
+            is_gzipped: is_on("gzip"),
+        }
     } else {
         Data::Text(text)
     };
@@ -38,7 +46,10 @@ pub fn multipart(parts: &[Tree]) -> Mapped {
         let content_type = Some(part.key("content_type").str())
             .filter(|given| !given.is_empty())
             .unwrap_or("text/plain");
-        let headers = format!("Content-Type: {content_type}\n{}\n", name.unwrap_or_default());
+        let headers = format!(
+            "Content-Type: {content_type}\n{}\n",
+            name.unwrap_or_default()
+        );
         let at = part.key("content_type").or(part).at.clone();
         Mapped::from(format!("--{BOUNDARY}\n"))
             .then(Mapped::on(headers, at))
@@ -47,5 +58,9 @@ pub fn multipart(parts: &[Tree]) -> Mapped {
     };
     let start =
         format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n\n");
-    parts.iter().map(part).collect::<Mapped>().between(&start, &format!("--{BOUNDARY}--\n"))
+    parts
+        .iter()
+        .map(part)
+        .collect::<Mapped>()
+        .between(&start, &format!("--{BOUNDARY}--\n"))
 }

@@ -19,7 +19,9 @@ pub fn call(
     // These keep the places of their lines, and the unknowns in them.
     Some(Data::Text(match (name, arguments) {
         ("trimspace", [text]) => text.text().trimmed(),
-        ("chomp", [text]) => text.text().slice(0..text.str().trim_end_matches('\n').len()),
+        ("chomp", [text]) => text
+            .text()
+            .slice(0..text.str().trim_end_matches('\n').len()),
         ("indent", [width, text]) => {
             let spaces = " ".repeat(width.str().parse::<u8>().ok()?.into());
             is_within_budget(text.str().lines().count(), spaces.len())
@@ -36,7 +38,10 @@ pub fn call(
         }
         ("format", [pattern, values @ ..]) => format(&pattern.text(), values)?,
         ("formatlist", [pattern, lists @ ..]) => return format_list(&pattern.text(), lists),
-        _ if arguments.iter().all(|own| is_certain(own) && !own.is_a_collection()) => {
+        _ if arguments
+            .iter()
+            .all(|own| is_certain(own) && !own.is_a_collection()) =>
+        {
             let texts: Vec<_> = arguments.iter().map(Tree::str).collect();
             return Some(Tree::from_json(&of_known_texts(name, &texts)?, at).data);
         }
@@ -58,11 +63,18 @@ fn of_known_texts(name: &str, texts: &[&str]) -> Option<Value> {
         ("split", [separator, text]) if !separator.is_empty() => text.split(separator).collect(),
         ("substr", [text, start, length]) => {
             let rest = text.chars().skip(start.parse().ok()?);
-            rest.take(length.parse().unwrap_or(usize::MAX)).collect::<String>().into()
+            rest.take(length.parse().unwrap_or(usize::MAX))
+                .collect::<String>()
+                .into()
         }
         ("regexall", [pattern, text]) => {
-            let pattern = Regex::new(pattern).ok().filter(|own| own.captures_len() == 1)?;
-            pattern.find_iter(text).map(|found| found.as_str()).collect()
+            let pattern = Regex::new(pattern)
+                .ok()
+                .filter(|own| own.captures_len() == 1)?;
+            pattern
+                .find_iter(text)
+                .map(|found| found.as_str())
+                .collect()
         }
         _ => return None,
     })
@@ -96,8 +108,10 @@ fn format(pattern: &Mapped, values: &[Tree]) -> Option<Mapped> {
 fn format_list(pattern: &Mapped, arguments: &[Tree]) -> Option<Data> {
     let count = closed_list(arguments.iter().find(|own| own.is_a_collection())?)?.len();
     let item = |index: usize| {
-        let values: Vec<_> =
-            arguments.iter().map(|own| own.items().get(index).unwrap_or(own).clone()).collect();
+        let values: Vec<_> = arguments
+            .iter()
+            .map(|own| own.items().get(index).unwrap_or(own).clone())
+            .collect();
         format(pattern, &values).map(Tree::from)
     };
     (0..count).map(item).collect::<Option<_>>().map(Data::List)

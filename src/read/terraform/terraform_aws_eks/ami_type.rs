@@ -35,7 +35,10 @@ impl Module<'_> {
 
     pub(super) fn template_choice(&self, given: &Tree) -> TemplateChoice {
         let (ami_type, platform) = (given.key("ami_type"), given.key("platform"));
-        let (meant, version) = (image::meant(Vocabulary::AmiType, ami_type), self.pin.version);
+        let (meant, version) = (
+            image::meant(Vocabulary::AmiType, ami_type),
+            self.pin.version,
+        );
         let by_type = Os::named_in(&meant.to_lowercase());
         let availability = Interface::TemplateAmiTypes.availability(meant, version);
         // Where the release is a guess, one that still reads `platform` is the likelier.
@@ -45,17 +48,28 @@ impl Module<'_> {
         if (ami_type.is_unknown() && version >= FIRST_BY_TYPE)
             || (goes_by_platform && platform.is_unknown())
         {
-            return TemplateChoice { os: self.hints.os, remedy: None };
+            return TemplateChoice {
+                os: self.hints.os,
+                remedy: None,
+            };
         }
         if !goes_by_platform {
-            let default = if version.major >= 21 { Os::Al2023 } else { Os::Al2 };
-            return TemplateChoice { os: by_type.or(Some(default)), remedy: None };
+            let default = if version.major >= 21 {
+                Os::Al2023
+            } else {
+                Os::Al2
+            };
+            return TemplateChoice {
+                os: by_type.or(Some(default)),
+                remedy: None,
+            };
         }
         let os = platform_os(given);
         // Beside an AMI id and a platform the type does nothing, and is often just a default.
         let is_idle = platform.is_set() && given.key("ami_id").is_set();
-        let remedy =
-            by_type.filter(|own| *own != os && !is_idle && self.pin.is_stated).map(|own| {
+        let remedy = by_type
+            .filter(|own| *own != os && !is_idle && self.pin.is_stated)
+            .map(|own| {
                 let cause =
                     format!("version {version} of the module goes by `platform` for this ami_type");
                 match availability {
@@ -64,7 +78,10 @@ impl Module<'_> {
                     _ => format!("{cause}: set it to \"{own}\""),
                 }
             });
-        TemplateChoice { os: Some(os), remedy }
+        TemplateChoice {
+            os: Some(os),
+            remedy,
+        }
     }
 
     pub(super) fn review_ami_type(&self, group: &mut Group, given: &Tree) {
@@ -74,9 +91,15 @@ impl Module<'_> {
         let is_harmless = self.falls_back()
             && given.key("ami_id").is_set()
             && Os::named_in(&meant.to_lowercase()).is_none_or(|os| os == platform_os(given));
-        let limit = if is_harmless { Severity::Warning } else { Severity::Error };
+        let limit = if is_harmless {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
         let misspelt = image::misspelling(Vocabulary::AmiType, "ami_type", ami_type);
-        group.findings.extend(misspelt.map(|finding| finding.at_most(limit)));
+        group
+            .findings
+            .extend(misspelt.map(|finding| finding.at_most(limit)));
         if self.falls_back() {
             return;
         }
@@ -84,8 +107,14 @@ impl Module<'_> {
             let lacking = inputs::lacking_ami_type(ami_type, Interface::TemplateAmiTypes, self.pin);
             // A template of the operator's own may spare the look-up.
             let has_own = given.key(super::TEMPLATE).is_set();
-            let limit = if has_own { Severity::Warning } else { Severity::Error };
-            group.findings.extend(lacking.map(|finding| finding.at_most(limit)));
+            let limit = if has_own {
+                Severity::Warning
+            } else {
+                Severity::Error
+            };
+            group
+                .findings
+                .extend(lacking.map(|finding| finding.at_most(limit)));
         }
         let platform = given.key("platform");
         if self.pin.is_stated

@@ -21,7 +21,11 @@ impl Module<'_> {
     /// An input of the group. Defaults that cannot be known may hold any that it leaves out.
     fn input<'a>(&'a self, given: &'a Tree, name: &str) -> &'a Tree {
         let own = given.key(name);
-        if own.at.is_none() && self.defaults().is_unknown() { self.defaults() } else { own }
+        if own.at.is_none() && self.defaults().is_unknown() {
+            self.defaults()
+        } else {
+            own
+        }
     }
 
     /// Nothing if the switches cannot be known.
@@ -64,7 +68,11 @@ impl Module<'_> {
         let options = self.input(given, "metadata_options");
         let tokens = options.key("http_tokens");
         let is_default = options.at.is_none() || (self.pin.version.major >= 21 && !tokens.is_set());
-        if is_default { Some(true) } else { machine::requires_token(tokens) }
+        if is_default {
+            Some(true)
+        } else {
+            machine::requires_token(tokens)
+        }
     }
 
     /// Reports the inputs that have no effect with this template, or that EKS refuses beside it.
@@ -91,7 +99,11 @@ impl Module<'_> {
                 && (plain_size.str() == mapped_size.str()
                     || self.defaults().key(name).at == value.at);
             let finding = inputs::dropped(name, value, &self.condition(template), help);
-            group.findings.push(if is_spare { finding.at_most(Severity::Note) } else { finding });
+            group.findings.push(if is_spare {
+                finding.at_most(Severity::Note)
+            } else {
+                finding
+            });
         }
         // The module passes it on regardless.
         // https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html
@@ -114,17 +126,27 @@ impl Module<'_> {
             group.fields.retain(|(key, _)| *key != Key::AmiRelease);
             ("with ami_id".to_owned(), "keep one of the two".to_owned())
         } else if takes_latest == Some(true) && (self.pin.is_stated || given.key(LATEST).is_set()) {
-            (format!("unless {LATEST} is false"), format!("set {LATEST} = false"))
+            (
+                format!("unless {LATEST} is false"),
+                format!("set {LATEST} = false"),
+            )
         } else {
             return;
         };
-        group.findings.push(inputs::dropped("ami_release_version", release, &condition, &help));
+        group.findings.push(inputs::dropped(
+            "ami_release_version",
+            release,
+            &condition,
+            &help,
+        ));
     }
 
     /// Without the module's template there is no place for its user data.
     pub(super) fn drop_user_data(&self, group: &mut Group, given: &Tree, template: LaunchTemplate) {
         for (name, node) in given.entries().iter().filter(|(_, node)| node.is_set()) {
-            let Some(input) = Input::named(name) else { continue };
+            let Some(input) = Input::named(name) else {
+                continue;
+            };
             let condition = self.condition(template);
             let message = format!("{condition} the module drops {name} without a word");
             let help = "let the module create the launch template";

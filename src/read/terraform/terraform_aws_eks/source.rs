@@ -9,7 +9,11 @@ use crate::read::terraform::pin::Pin;
 use crate::syntax::tree::Tree;
 use crate::system::files;
 
-const SUBMODULES: [&str; 3] = ["eks-managed-node-group", "self-managed-node-group", "_user_data"];
+const SUBMODULES: [&str; 3] = [
+    "eks-managed-node-group",
+    "self-managed-node-group",
+    "_user_data",
+];
 
 /// The folder of the module that a source names, which is empty for the root module.
 pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a str> {
@@ -21,7 +25,10 @@ pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a
             pass_over(root, &copy);
             return Some("");
         }
-        let folder = source.rsplit('/').next().filter(|_| copy.join("../_user_data").is_dir())?;
+        let folder = source
+            .rsplit('/')
+            .next()
+            .filter(|_| copy.join("../_user_data").is_dir())?;
         pass_over_submodules(root, &copy.join(".."));
         // A team may copy only the submodules, into a root of its own.
         let top = files::tidy(&copy.join("../.."));
@@ -30,24 +37,39 @@ pub fn folder_in_module<'a>(root: &Configuration, source: &'a str) -> Option<&'a
         }
         return Some(folder);
     }
-    let names = ["terraform-aws-modules/eks/aws", "terraform-aws-modules/terraform-aws-eks"];
+    let names = [
+        "terraform-aws-modules/eks/aws",
+        "terraform-aws-modules/terraform-aws-eks",
+    ];
     let (_, rest) = names.iter().find_map(|name| source.split_once(name))?;
     let rest = rest.trim_start_matches(".git");
-    rest.rsplit('/').next().filter(|_| rest.is_empty() || rest.starts_with('/'))
+    rest.rsplit('/')
+        .next()
+        .filter(|_| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// The files of a local copy are the module's own code, and declare no group of the operator's.
 fn pass_over(root: &Configuration, folder: &Path) {
-    root.run.included.borrow_mut().extend(files::named_in(folder, is_configuration));
+    root.run
+        .included
+        .borrow_mut()
+        .extend(files::named_in(folder, is_configuration));
 }
 
 fn pass_over_submodules(root: &Configuration, parent: &Path) {
-    SUBMODULES.iter().for_each(|name| pass_over(root, &parent.join(name)));
+    SUBMODULES
+        .iter()
+        .for_each(|name| pass_over(root, &parent.join(name)));
 }
 
 /// The same for a module of another owner that has the name of this one, and takes its inputs.
 pub fn folder_in_fork(call: &Tree) -> Option<&str> {
-    let source = call.key("source").known()?.split('?').next()?.trim_end_matches('/');
+    let source = call
+        .key("source")
+        .known()?
+        .split('?')
+        .next()?
+        .trim_end_matches('/');
     let last = source.rsplit('/').next()?;
     if source.starts_with('.') {
         return None;
@@ -65,17 +87,28 @@ pub fn folder_in_fork(call: &Tree) -> Option<&str> {
 
 /// The version at the top of a local copy's change log. It is no promise, as copies get edited.
 pub fn pin_of_copy(root: &Configuration, call: &Tree, folder: &str) -> Option<Pin> {
-    let source = call.key("source").known().filter(|source| source.starts_with('.'))?;
+    let source = call
+        .key("source")
+        .known()
+        .filter(|source| source.starts_with('.'))?;
     let own = root.folder.as_deref()?;
-    let log =
-        own.join(source).join(if folder.is_empty() { "." } else { "../.." }).join("CHANGELOG.md");
+    let log = own
+        .join(source)
+        .join(if folder.is_empty() { "." } else { "../.." })
+        .join("CHANGELOG.md");
     let version = root.once(format!("change log {source}"), || {
         if !root.may_read(&log) {
             return None;
         }
-        Some(Tree::string(newest_in_change_log(&files::read_text(&log).ok()?)?, None))
+        Some(Tree::string(
+            newest_in_change_log(&files::read_text(&log).ok()?)?,
+            None,
+        ))
     })?;
-    Some(Pin { version: ModuleVersion::parse(version.str())?, is_stated: false })
+    Some(Pin {
+        version: ModuleVersion::parse(version.str())?,
+        is_stated: false,
+    })
 }
 
 /// The headings look like `## [21.19.0](...)`.

@@ -16,22 +16,34 @@ use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
 /// The keys that the module writes before the operator's.
-const OWN_SETTINGS: [&str; 4] =
-    ["cluster-name", "api-server", "cluster-certificate", "cluster-dns-ip"];
+const OWN_SETTINGS: [&str; 4] = [
+    "cluster-name",
+    "api-server",
+    "cluster-certificate",
+    "cluster-dns-ip",
+];
 
 /// `cell` says which template the module renders, and whether that has the bootstrap in it.
 pub fn assemble(group: &mut Group, inputs: &Tree, cell @ (os, mode): Cell) {
-    let [pre, post, arguments] =
-        [PRE_BOOTSTRAP_USER_DATA, POST_BOOTSTRAP_USER_DATA, BOOTSTRAP_EXTRA_ARGS]
-            .map(|name| group.passed(name, inputs.key(name), inputs.key(name).text(), cell));
+    let [pre, post, arguments] = [
+        PRE_BOOTSTRAP_USER_DATA,
+        POST_BOOTSTRAP_USER_DATA,
+        BOOTSTRAP_EXTRA_ARGS,
+    ]
+    .map(|name| group.passed(name, inputs.key(name), inputs.key(name).text(), cell));
     let [before, after] =
         [PRE_NODEADM, POST_NODEADM].map(|name| parts(group, name, inputs.key(name), cell));
     let is_on = mode != AmiMode::Managed;
-    let arguments =
-        if is_on { review_seams(group, inputs, &pre, arguments, os) } else { arguments };
+    let arguments = if is_on {
+        review_seams(group, inputs, &pre, arguments, os)
+    } else {
+        arguments
+    };
     let (pre, post) = (pre.with_final_newline(), post.with_final_newline());
     let call = |start: &str, end: &str| {
-        Mapped::from(format!("{} ", start.trim_end())).then(arguments.clone()).then(end)
+        Mapped::from(format!("{} ", start.trim_end()))
+            .then(arguments.clone())
+            .then(end)
     };
     let text = match os {
         Os::Al2023 => return nodeadm(group, inputs, [before, after], mode),
@@ -79,18 +91,35 @@ fn review_seams(
             "{PRE_BOOTSTRAP_USER_DATA} has no final newline, so the module's next line becomes part of your last one"
         );
         let help = "end it with \\n, or use a heredoc";
-        group.report(Rule::SplitArguments, inputs.key(PRE_BOOTSTRAP_USER_DATA), message, help);
+        group.report(
+            Rule::SplitArguments,
+            inputs.key(PRE_BOOTSTRAP_USER_DATA),
+            message,
+            help,
+        );
     }
-    let is_cut =
-        os != Os::Bottlerocket && arguments.replace("\\\n", "").replace("`\n", "").contains('\n');
+    let is_cut = os != Os::Bottlerocket
+        && arguments
+            .replace("\\\n", "")
+            .replace("`\n", "")
+            .contains('\n');
     if is_cut {
         let message = format!(
             "a newline in {BOOTSTRAP_EXTRA_ARGS} ends the bootstrap command, so the endpoint and CA that follow become a command of their own"
         );
         let help = "write it on one line, or wrap it in trimspace()";
-        group.report(Rule::SplitArguments, inputs.key(BOOTSTRAP_EXTRA_ARGS), message, help);
+        group.report(
+            Rule::SplitArguments,
+            inputs.key(BOOTSTRAP_EXTRA_ARGS),
+            message,
+            help,
+        );
     }
-    if is_cut { arguments.map_rows(|row| row.replace('\n', " ")) } else { arguments }
+    if is_cut {
+        arguments.map_rows(|row| row.replace('\n', " "))
+    } else {
+        arguments
+    }
 }
 
 fn parts(group: &mut Group, name: &'static str, list: &Tree, cell: Cell) -> Vec<Tree> {
@@ -128,9 +157,15 @@ fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], mo
         );
         let finding = Finding::warning(Rule::WrongOrder, message)
             .help("`nodesmith import` makes it a `post` stage, which runs after the join");
-        group
-            .findings
-            .push(finding.there(script.key("content").or(inputs.key(POST_NODEADM)).at.clone()));
+        group.findings.push(
+            finding.there(
+                script
+                    .key("content")
+                    .or(inputs.key(POST_NODEADM))
+                    .at
+                    .clone(),
+            ),
+        );
     }
     let parts = [before, after].concat();
     if parts.len() + usize::from(is_on) > 10 {

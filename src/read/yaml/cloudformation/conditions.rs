@@ -10,7 +10,10 @@ impl Resolver<'_> {
     }
 
     pub fn is_left_out(&self, resource: &Tree) -> bool {
-        resource.key("Condition").known().is_some_and(|name| self.holds(name) == Some(false))
+        resource
+            .key("Condition")
+            .known()
+            .is_some_and(|name| self.holds(name) == Some(false))
     }
 
     fn named_condition(&self, name: &str, depth_left: usize) -> Option<bool> {
@@ -20,8 +23,15 @@ impl Resolver<'_> {
     }
 
     fn condition(&self, condition: &Tree, depth_left: usize) -> Option<bool> {
-        let [(function, argument)] = condition.entries() else { return None };
-        let parts = || argument.items().iter().map(|part| self.condition(part, depth_left));
+        let [(function, argument)] = condition.entries() else {
+            return None;
+        };
+        let parts = || {
+            argument
+                .items()
+                .iter()
+                .map(|part| self.condition(part, depth_left))
+        };
         match (function.as_str(), argument.items()) {
             _ if !self.budget.spend(STEP) => None,
             ("Condition", _) => self.named_condition(argument.str(), depth_left),
@@ -29,13 +39,16 @@ impl Resolver<'_> {
             ("Fn::And", _) => Some(!parts().collect::<Option<Vec<_>>>()?.contains(&false)),
             ("Fn::Or", _) => Some(parts().collect::<Option<Vec<_>>>()?.contains(&true)),
             ("Fn::Equals", [left, right]) => {
-                let (subject, literal) =
-                    if left.is_a_collection() { (left, right) } else { (right, left) };
+                let (subject, literal) = if left.is_a_collection() {
+                    (left, right)
+                } else {
+                    (right, left)
+                };
                 match subject.key("Ref").known() {
                     _ if literal.is_a_collection() => None,
-                    Some(parameter) => {
-                        self.assumptions.equals(parameter, &literal.to_json().to_string())
-                    }
+                    Some(parameter) => self
+                        .assumptions
+                        .equals(parameter, &literal.to_json().to_string()),
                     None => (!subject.is_a_collection()).then(|| subject.str() == literal.str()),
                 }
             }

@@ -58,7 +58,8 @@ impl Resolver<'_> {
                 let limit = format!(
                     "cfn-init runs more than {MOST_CONFIGS} configs, or sets nested more than {MAX_DEPTH} deep"
                 );
-                self.findings.push(budget::cut(&limit, "the later ones are", at));
+                self.findings
+                    .push(budget::cut(&limit, "the later ones are", at));
             }
             if expansion.is_cut || self.budget.is_used_up() {
                 break;
@@ -77,22 +78,34 @@ impl Resolver<'_> {
 
     fn run(&mut self, call: &Command, at: Option<At>, expansion: &mut Expansion) -> InitRun {
         let resource = option(call, ["-r", "--resource"]).unwrap_or_default();
-        let init = self.resolve(self.root.key("Resources").key(resource).key("Metadata").key(INIT));
-        let sets = option(call, ["-c", "--configsets"]).unwrap_or("default").to_owned();
+        let init = self.resolve(
+            self.root
+                .key("Resources")
+                .key(resource)
+                .key("Metadata")
+                .key(INIT),
+        );
+        let sets = option(call, ["-c", "--configsets"])
+            .unwrap_or("default")
+            .to_owned();
         self.budget.spend(init.weight());
         for set in sets.split(',') {
             expansion.add(&init, set.trim(), 0);
         }
         let names = std::mem::take(&mut expansion.names);
-        let missing =
-            names.iter().find(|name| init.key(name).at.is_none() && !unknown::is_in(name));
+        let missing = names
+            .iter()
+            .find(|name| init.key(name).at.is_none() && !unknown::is_in(name));
         if let Some(name) = missing.filter(|_| !unknown::is_in(resource)) {
             let message = format!(
                 "the resource that cfn-init is given has no Init config or config set `{name}`, so none of it runs"
             );
             let help = "check --resource and --configsets against the Metadata";
-            self.findings
-                .push(Finding::error(Rule::DroppedInput, message).help(help).there(at.clone()));
+            self.findings.push(
+                Finding::error(Rule::DroppedInput, message)
+                    .help(help)
+                    .there(at.clone()),
+            );
         }
         let mut configs = Vec::new();
         for name in names {
@@ -110,17 +123,25 @@ impl Resolver<'_> {
         {
             return;
         }
-        let used: HashSet<_> =
-            group.init.iter().flat_map(|run| &run.configs).map(|(name, _)| name).collect();
+        let used: HashSet<_> = group
+            .init
+            .iter()
+            .flat_map(|run| &run.configs)
+            .map(|(name, _)| name)
+            .collect();
         for (name, config) in init.entries() {
-            let is_for_updates = config.walk().iter().any(|node| node.str().contains("cfn-hup"));
+            let is_for_updates = config
+                .walk()
+                .iter()
+                .any(|node| node.str().contains("cfn-hup"));
             if name != "configSets" && !used.contains(name) && !is_for_updates {
                 let message = format!(
                     "no call of cfn-init in the user data asks for the config `{name}`, so it never runs"
                 );
                 let finding = Finding::warning(Rule::DroppedInput, message);
                 let help = "put it in the config set that cfn-init is given";
-                self.findings.push(finding.help(help).there(config.at.clone()));
+                self.findings
+                    .push(finding.help(help).there(config.at.clone()));
             }
         }
     }
@@ -134,23 +155,37 @@ impl Resolver<'_> {
             let message =
                 format!("cfn-init sorts commands by name, so `{second}` runs before `{first}`");
             let finding = Finding::warning(Rule::WrongOrder, message);
-            self.findings
-                .push(finding.help("number them, with leading zeros").there(node.at.clone()));
+            self.findings.push(
+                finding
+                    .help("number them, with leading zeros")
+                    .there(node.at.clone()),
+            );
         }
         commands.sort_by_key(|(name, _)| name);
-        let kind = if data.form == Form::Tags { Kind::Batch } else { Kind::Shell };
+        let kind = if data.form == Form::Tags {
+            Kind::Batch
+        } else {
+            Kind::Shell
+        };
         for (name, command) in commands {
             let label = format!("cfn-init {config_name}.{name}");
             let piece = Piece::new(kind, command_line(command.key("command")), label);
-            data.pieces.push(Piece { is_inner: true, list: Some(CommandList::CfnInit), ..piece });
+            data.pieces.push(Piece {
+                is_inner: true,
+                list: Some(CommandList::CfnInit),
+                ..piece
+            });
         }
     }
 }
 
 fn calls(data: &UserData) -> Vec<(Option<At>, Command)> {
     // One of our own scripts runs it from a file that it writes.
-    let written: Vec<_> =
-        data.pieces.iter().flat_map(|piece| piece.written_scripts("cfn-init")).collect();
+    let written: Vec<_> = data
+        .pieces
+        .iter()
+        .flat_map(|piece| piece.written_scripts("cfn-init"))
+        .collect();
     let mut calls = Vec::new();
     for piece in data.pieces.iter().chain(&written) {
         let is_init = |command: &&Command| command.program().trim_end_matches(".exe") == "cfn-init";
@@ -167,7 +202,10 @@ fn option<'a>(command: &'a Command, names: [&str; 2]) -> Option<&'a str> {
         .find(|[name, _]| names.contains(&name.as_str()))
         .map(|[_, value]| value.as_str());
     apart.or_else(|| {
-        command.words.iter().find_map(|word| word.strip_prefix(names[1])?.strip_prefix('='))
+        command
+            .words
+            .iter()
+            .find_map(|word| word.strip_prefix(names[1])?.strip_prefix('='))
     })
 }
 

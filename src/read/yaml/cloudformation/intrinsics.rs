@@ -14,9 +14,12 @@ impl Resolver<'_> {
             ([(name, argument)], _) if name == "Ref" || name.starts_with("Fn::") => {
                 self.call(name, argument, at)
             }
-            (_, Data::Map(entries)) => {
-                Tree::map(entries.iter().map(|(key, value)| (key, self.resolve(value))), at)
-            }
+            (_, Data::Map(entries)) => Tree::map(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key, self.resolve(value))),
+                at,
+            ),
             (_, Data::List(items)) => Tree::list(items.iter().map(|item| self.resolve(item)), at),
             _ => node.clone(),
         }
@@ -29,9 +32,10 @@ impl Resolver<'_> {
             ("Fn::If", [name, yes, no]) if let Some(holds) = self.holds(name.str()) => {
                 return self.resolve(if holds { yes } else { no });
             }
-            ("Fn::Base64", _) => {
-                Data::Encoded { text: self.resolve(argument).text(), is_gzipped: false }
-            }
+            ("Fn::Base64", _) => Data::Encoded {
+                text: self.resolve(argument).text(),
+                is_gzipped: false,
+            },
             ("Fn::Sub", [text, variables]) => Data::Text(self.substitute(&text.text(), variables)),
             ("Fn::Sub", []) if !argument.str().is_empty() => {
                 Data::Text(self.substitute(&argument.text(), Tree::NULL))

@@ -9,14 +9,24 @@ use crate::syntax::tree::Tree;
 
 /// Takes the OS and the release from the class, and reports what does not fit.
 pub fn read(group: &mut Group, class: &Tree) {
-    let (family, terms) = (class.get("spec.amiFamily"), class.get("spec.amiSelectorTerms"));
-    let alias = terms.items().iter().map(|term| term.key("alias")).find(|alias| alias.is_set());
+    let (family, terms) = (
+        class.get("spec.amiFamily"),
+        class.get("spec.amiSelectorTerms"),
+    );
+    let alias = terms
+        .items()
+        .iter()
+        .map(|term| term.key("alias"))
+        .find(|alias| alias.is_set());
     let selector = alias.unwrap_or_else(|| selector_of(terms.items().first().unwrap_or(terms)));
     let meant = image::meant(Vocabulary::KarpenterFamily, family);
 
     // Karpenter writes user data for the family, whatever the selector finds.
     group.os = Os::named_in(&meant.to_lowercase());
-    group.set_image(&format!("{meant} {}", selector.str()), &family.or(selector).at);
+    group.set_image(
+        &format!("{meant} {}", selector.str()),
+        &family.or(selector).at,
+    );
     group.set_release_named_in(selector.str(), &selector.at);
 
     if meant == "Custom" && group.os == Some(Os::Windows) {
@@ -26,20 +36,33 @@ pub fn read(group: &mut Group, class: &Tree) {
     }
     // Before v1 there was a family for Ubuntu.
     if meant != "Ubuntu" || class.key("apiVersion").str().ends_with("/v1") {
-        group.findings.extend(image::misspelling(Vocabulary::KarpenterFamily, "amiFamily", family));
+        group.findings.extend(image::misspelling(
+            Vocabulary::KarpenterFamily,
+            "amiFamily",
+            family,
+        ));
     }
     if let Some(alias) = alias {
         if terms.items().len() > 1 {
             let message = "Karpenter refuses an alias beside any other of the amiSelectorTerms";
-            group.report(Rule::Conflict, alias, message, "keep the alias, or the other terms");
+            group.report(
+                Rule::Conflict,
+                alias,
+                message,
+                "keep the alias, or the other terms",
+            );
         }
         return read_alias(group, alias, meant);
     }
-    let Some(os) = Os::named_in(&meant.to_lowercase()) else { return };
+    let Some(os) = Os::named_in(&meant.to_lowercase()) else {
+        return;
+    };
     for selector in terms.items().iter().map(selector_of) {
         let finding = image::published(selector.str())
             .and_then(|ami| image::contradiction("amiFamily", os, ami.os));
-        group.findings.extend(finding.map(|finding| finding.there(selector.at.clone())));
+        group
+            .findings
+            .extend(finding.map(|finding| finding.there(selector.at.clone())));
     }
 }
 
@@ -54,7 +77,12 @@ fn read_alias(group: &mut Group, alias: &Tree, class_family: &str) {
     }
     if version.is_empty() {
         let message = "an alias has the form family@version, so Karpenter refuses this class";
-        return group.report(Rule::InvalidValue, alias, message, "write it as al2023@latest");
+        return group.report(
+            Rule::InvalidValue,
+            alias,
+            message,
+            "write it as al2023@latest",
+        );
     }
     if Vocabulary::KarpenterAlias.spelling_of(family) != Spelling::Right {
         let typed = Tree::string(family, alias.at.clone());
@@ -67,7 +95,12 @@ fn read_alias(group: &mut Group, alias: &Tree, class_family: &str) {
     if names_another {
         let message =
             format!("Karpenter refuses amiFamily {class_family} beside an alias of {family}");
-        group.report(Rule::Conflict, alias, message, "remove amiFamily, which the alias implies");
+        group.report(
+            Rule::Conflict,
+            alias,
+            message,
+            "remove amiFamily, which the alias implies",
+        );
     }
     if let Some(os) =
         Os::named_in(family).filter(|_| version != "latest" && image::is_plain(version))
@@ -81,8 +114,14 @@ fn read_alias(group: &mut Group, alias: &Tree, class_family: &str) {
 fn read_version(group: &mut Group, alias: &Tree, os: Os, version: &str) {
     let release = AmiRelease::parse(version, os).ok();
     let (is_valid, help) = match os {
-        Os::Windows => (false, "write @latest, the only version that a Windows alias takes"),
-        Os::Bottlerocket => (release.is_some(), "write @latest, or a release such as @v1.44.0"),
+        Os::Windows => (
+            false,
+            "write @latest, the only version that a Windows alias takes",
+        ),
+        Os::Bottlerocket => (
+            release.is_some(),
+            "write @latest, or a release such as @v1.44.0",
+        ),
         _ => (
             release.is_some_and(|release| release.name == version),
             "write @latest, or a release such as @v20250620",

@@ -8,8 +8,13 @@ use crate::eks::shape::Shape;
 use crate::node::kubelet::{Merged, Pair};
 use crate::syntax::{spelling, unknown};
 
-pub const CLASHES: [fn(&Merged) -> Option<Clash>; 5] =
-    [options_without_policy, cpu_options, static_cpus, static_memory, topology_options];
+pub const CLASHES: [fn(&Merged) -> Option<Clash>; 5] = [
+    options_without_policy,
+    cpu_options,
+    static_cpus,
+    static_memory,
+    topology_options,
+];
 
 const CPU_POLICY: &str = "cpuManagerPolicy";
 const CPU_OPTIONS: &str = "cpuManagerPolicyOptions";
@@ -24,7 +29,11 @@ struct PolicyOption {
 }
 
 const fn switch(name: &'static str, alpha_until: u16) -> PolicyOption {
-    PolicyOption { name, shape: Shape::Bool, alpha_until }
+    PolicyOption {
+        name,
+        shape: Shape::Bool,
+        alpha_until,
+    }
 }
 
 const OF_CPUS: &[PolicyOption] = &[
@@ -51,19 +60,33 @@ fn has_no_policy(kubelet: &Merged, key: &str) -> bool {
 
 fn options_without_policy(kubelet: &Merged) -> Option<Clash> {
     let cause = format!("{CPU_OPTIONS} is set, and only the static CPU policy takes options");
-    clash(&[CPU_OPTIONS, CPU_POLICY], cause, "set cpuManagerPolicy to static")
-        .filter(|_| is_given(kubelet, CPU_OPTIONS) && has_no_policy(kubelet, CPU_POLICY))
+    clash(
+        &[CPU_OPTIONS, CPU_POLICY],
+        cause,
+        "set cpuManagerPolicy to static",
+    )
+    .filter(|_| is_given(kubelet, CPU_OPTIONS) && has_no_policy(kubelet, CPU_POLICY))
 }
 
 fn cpu_options(kubelet: &Merged) -> Option<Clash> {
-    faulty_option(kubelet, CPU_OPTIONS, OF_CPUS, "CPUManagerPolicyAlphaOptions")
-        .filter(|_| kubelet.text(CPU_POLICY) == "static")
+    faulty_option(
+        kubelet,
+        CPU_OPTIONS,
+        OF_CPUS,
+        "CPUManagerPolicyAlphaOptions",
+    )
+    .filter(|_| kubelet.text(CPU_POLICY) == "static")
 }
 
 /// Without a policy the kubelet does not read them.
 fn topology_options(kubelet: &Merged) -> Option<Clash> {
-    faulty_option(kubelet, TOPOLOGY_OPTIONS, OF_TOPOLOGY, "TopologyManagerPolicyAlphaOptions")
-        .filter(|_| !has_no_policy(kubelet, TOPOLOGY_POLICY))
+    faulty_option(
+        kubelet,
+        TOPOLOGY_OPTIONS,
+        OF_TOPOLOGY,
+        "TopologyManagerPolicyAlphaOptions",
+    )
+    .filter(|_| !has_no_policy(kubelet, TOPOLOGY_POLICY))
 }
 
 fn faulty_option(
@@ -72,7 +95,11 @@ fn faulty_option(
     known: &[PolicyOption],
     alpha_gate: &str,
 ) -> Option<Clash> {
-    let is_up_to = |minor| kubelet.version.is_some_and(|version| version <= Kubernetes(minor));
+    let is_up_to = |minor| {
+        kubelet
+            .version
+            .is_some_and(|version| version <= Kubernetes(minor))
+    };
     let judge = |Pair { name, value, .. }| match known.iter().find(|option| option.name == name) {
         _ if unknown::is_in(name) || unknown::is_in(value) => None,
         None => {
@@ -83,11 +110,19 @@ fn faulty_option(
         }
         Some(option) if option.shape.read(value).is_none() => {
             let help = format!("it takes {}", option.shape.describe());
-            clash(&[key], format!("the option {name} cannot be `{value}`"), &help)
+            clash(
+                &[key],
+                format!("the option {name} cannot be `{value}`"),
+                &help,
+            )
         }
         Some(option) if is_up_to(option.alpha_until) && !is_gate_on(kubelet, alpha_gate) => {
             let cause = format!("the option {name} needs the feature gate {alpha_gate}");
-            clash(&[key, "featureGates"], cause, "switch it on under featureGates")
+            clash(
+                &[key, "featureGates"],
+                cause,
+                "switch it on under featureGates",
+            )
         }
         Some(_) => None,
     };
@@ -95,12 +130,20 @@ fn faulty_option(
 }
 
 fn static_cpus(kubelet: &Merged) -> Option<Clash> {
-    let keys @ [kube, system, cpus, _] =
-        ["kubeReserved", "systemReserved", "reservedSystemCPUs", CPU_POLICY];
+    let keys @ [kube, system, cpus, _] = [
+        "kubeReserved",
+        "systemReserved",
+        "reservedSystemCPUs",
+        CPU_POLICY,
+    ];
     let reserves_cpu = |key| {
-        let cpu = kubelet.entries(key).into_iter().rfind(|entry| entry.name == "cpu");
+        let cpu = kubelet
+            .entries(key)
+            .into_iter()
+            .rfind(|entry| entry.name == "cpu");
         let is_unknown = unknown::is_in(kubelet.text(key));
-        cpu.map(|entry| entry.value.trim_end_matches('m') != "0").or(is_unknown.then_some(true))
+        cpu.map(|entry| entry.value.trim_end_matches('m') != "0")
+            .or(is_unknown.then_some(true))
     };
     // The AMIs reserve some CPU in their config file, which a flag replaces whole.
     let by_the_ami = !kubelet.is_a_flag(kube);

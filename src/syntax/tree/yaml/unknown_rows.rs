@@ -19,10 +19,17 @@ pub fn fit(source: &Mapped) -> Mapped {
             fitted.push(row.clone());
             continue;
         }
-        let next = rows[number + 1..].iter().find(is_content).map_or("", |next| next.as_str());
+        let next = rows[number + 1..]
+            .iter()
+            .find(is_content)
+            .map_or("", |next| next.as_str());
         // At the margin it tells nothing about its depth.
         let is_unknown = unknown::is_whole(word);
-        let depth = if is_unknown && indent(row) == 0 { indent(next) } else { indent(row) };
+        let depth = if is_unknown && indent(row) == 0 {
+            indent(next)
+        } else {
+            indent(row)
+        };
         let mut sibling =
             Some(next.trim()).filter(|next| !next.is_empty() && !unknown::is_whole(next));
         sibling = sibling.filter(|_| indent(next) == depth);

@@ -10,8 +10,11 @@ use crate::syntax::tree::{Data, Tree};
 pub fn write(tree: &Tree) -> Mapped {
     let row = |start: String, value: &Tree| {
         let here = |text: String| Mapped::on(text, value.at.clone());
-        let indented =
-            |text: Mapped| text.rows().map(|row| row.between("  ", "")).collect::<Mapped>();
+        let indented = |text: Mapped| {
+            text.rows()
+                .map(|row| row.between("  ", ""))
+                .collect::<Mapped>()
+        };
         match &value.data {
             Data::Text(text)
                 if text.ends_with('\n') && text.starts_with(|c: char| c.is_ascii_graphic()) =>
@@ -24,11 +27,20 @@ pub fn write(tree: &Tree) -> Mapped {
             _ => here(format!("{start} {}\n", value.to_json())),
         }
     };
-    let entries = tree.entries().iter().map(|(key, value)| row(format!("{}:", key_of(key)), value));
-    entries.chain(tree.items().iter().map(|item| row("-".to_owned(), item))).collect()
+    let entries = tree
+        .entries()
+        .iter()
+        .map(|(key, value)| row(format!("{}:", key_of(key)), value));
+    entries
+        .chain(tree.items().iter().map(|item| row("-".to_owned(), item)))
+        .collect()
 }
 
 fn key_of(name: &str) -> String {
     let is_plain = typed(name).is_none() && name.chars().all(|c| c.is_ascii_alphanumeric());
-    if is_plain { name.to_owned() } else { Value::from(name).to_string() }
+    if is_plain {
+        name.to_owned()
+    } else {
+        Value::from(name).to_string()
+    }
 }
