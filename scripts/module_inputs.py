@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
-"""Print the table that src/eks/tools/module_inputs.tsv holds.
+"""Print the table that src/tools/module_inputs.tsv holds.
 
     git clone https://github.com/terraform-aws-modules/terraform-aws-eks
     git clone https://github.com/cloudposse/terraform-aws-eks-node-group
     scripts/module_inputs.py terraform-aws-eks terraform-aws-eks-node-group \\
-        >src/eks/tools/module_inputs.tsv
+        >src/tools/module_inputs.tsv
 
-It reads every release tag. Afterwards, raise the newest versions in src/eks/tools/modules.rs
+It reads every release tag. Afterwards, raise the newest versions in src/tools/modules.rs
 to those that it reports on standard error.
 """
 

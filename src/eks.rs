@@ -19,7 +19,6 @@ pub mod releases;
 pub mod scaffolding;
 pub mod shape;
 mod target;
-pub mod tools;
 mod version;
 
 pub use cell::{AmiMode, Os};

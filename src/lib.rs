@@ -22,6 +22,7 @@ mod rules;
 mod sync;
 mod syntax;
 mod system;
+mod tools;
 mod tui;
 
 pub use cli::run;

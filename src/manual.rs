@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use crate::eks::tools::versions::ToolVersion;
 use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
 use crate::preset::{Entry, Field, FieldKind, Key, Place, Recipe, Section, schema};
 use crate::rules::{self, Definition};
 use crate::syntax::{diff, text};
+use crate::tools::versions::ToolVersion;
 use crate::tui::{Action, works_anywhere};
 
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {

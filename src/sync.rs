@@ -28,7 +28,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::eks::tools::updates::Effect;
 use crate::export::{self, Export};
 use crate::finding::{Finding, Rule};
 use crate::preset::{Destination, Document, Key, Origin};
@@ -37,6 +36,7 @@ use crate::rules::AskBash;
 use crate::syntax::diff;
 use crate::system::files;
 use crate::system::home::Home;
+use crate::tools::updates::Effect;
 use record::Records;
 use stamp::Stamp;
 

@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 use super::job::ExportJob;
 use super::{Exporter, group};
-use crate::eks::tools::names::TEMPLATE_USER_DATA;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Stack, Text, ValueOrigin};
 use crate::preset::{Key, Preset, Signals};
 use crate::syntax::json::{Table, put, put_some};
+use crate::tools::names::TEMPLATE_USER_DATA;
 use template::{StackTemplate, attribute, reference, resource};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };

@@ -5,13 +5,13 @@ use super::Exporter;
 use super::job::ExportJob;
 use super::terraform::{self, RoleExpressions, Root};
 use crate::eks::label::Taint;
-use crate::eks::tools::modules::Interface;
-use crate::eks::tools::names::USERDATA_OVERRIDE;
 use crate::eks::{AmiMode, Target};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Slots};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
+use crate::tools::modules::Interface;
+use crate::tools::names::USERDATA_OVERRIDE;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 

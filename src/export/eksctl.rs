@@ -7,8 +7,6 @@ use super::job::ExportJob;
 use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::label::Taint;
-use crate::eks::tools::Input;
-use crate::eks::tools::names::{EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS};
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant, ids};
 use crate::finding::{Finding, Rule};
 use crate::plan::{
@@ -18,6 +16,8 @@ use crate::plan::{
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::yaml;
+use crate::tools::Input;
+use crate::tools::names::{EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::job::ExportJob;
 use crate::eks::Target;
-use crate::eks::tools::modules::Interface;
-use crate::eks::tools::{EKSCTL_KEYS, Input};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::hcl::{self, Writer};
 use crate::syntax::json::Table;
 use crate::syntax::{spelling, text};
+use crate::tools::modules::Interface;
+use crate::tools::{EKSCTL_KEYS, Input};
 
 /// The keys of a NodePool's `spec`, and then those of its template's. All others are the class's.
 /// <https://karpenter.sh/docs/concepts/nodepools/>

@@ -6,10 +6,6 @@ use super::Exporter;
 use super::job::ExportJob;
 use crate::boot::Actor;
 use crate::eks::label::Taint;
-use crate::eks::tools::Input;
-use crate::eks::tools::names::{
-    BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, PRE_STAGE, STAGE_LIST,
-};
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Rule};
 use crate::plan::{
@@ -18,6 +14,10 @@ use crate::plan::{
 use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::{text, yaml};
+use crate::tools::Input;
+use crate::tools::names::{
+    BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, PRE_STAGE, STAGE_LIST,
+};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 

@@ -1,12 +1,12 @@
 //! What every exporter works with.
 
 use crate::eks::kubelet::Names;
-use crate::eks::tools::versions::ToolVersion;
 use crate::eks::{AmiRelease, Os};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Hole, Ledger, Plan, SIGNATURE, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::{json, text, yaml};
+use crate::tools::versions::ToolVersion;
 
 /// How the lines start that nodesmith puts in a header, other than the operator's description.
 const HEADER_LINES: [&str; 5] = [

@@ -8,14 +8,14 @@ use super::Exporter;
 use super::job::ExportJob;
 use crate::boot::Actor;
 use crate::eks::label::{self, Effect, Taint};
-use crate::eks::tools::DROPPED_BY_KARPENTER;
-use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::eks::{AmiMode, Architecture, Os, Target, ids};
 use crate::finding::{Finding, Rule};
 use crate::plan::{CLUSTER_DNS, Caller, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
 use crate::preset::{Key, LocalStorage, Preset};
 use crate::syntax::json::{self, Table, put, put_some};
 use crate::syntax::yaml;
+use crate::tools::DROPPED_BY_KARPENTER;
+use crate::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 pub const FOR_A_CUSTOM_FAMILY: Exporter = Exporter {

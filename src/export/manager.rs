@@ -1,9 +1,9 @@
 //! Who carries a change of an export out, once it is applied.
 
 use super::Export;
-use crate::eks::tools::updates::{Aspect, Manager};
 use crate::eks::{AmiMode, Target};
 use crate::preset::Update;
+use crate::tools::updates::{Aspect, Manager};
 
 impl Export {
     /// Who manages a group in this AMI mode, as this export writes it.

@@ -5,16 +5,16 @@ use super::job::ExportJob;
 use super::terraform::{self, LONGEST_NAME_PREFIX, RoleExpressions, Root};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
-use crate::eks::tools::Input;
-use crate::eks::tools::modules::Interface;
-use crate::eks::tools::names::{
-    BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
-};
 use crate::eks::{AmiMode, Image, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
 use crate::plan::{Caller, Delivery, Hole, Parts, Slots, Text, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
+use crate::tools::Input;
+use crate::tools::modules::Interface;
+use crate::tools::names::{
+    BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
+};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 pub const WITH_ITS_OWN_BOOTSTRAP: Exporter = Exporter {

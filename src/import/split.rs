@@ -7,7 +7,6 @@ use super::assignments::{exports_all, exports_before, needed_by};
 use super::draft::Draft;
 use super::removals::{Replacement, replacements};
 use super::script_text::{is_idle, without};
-use crate::eks::tools::{Input, Promise};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece};
@@ -16,6 +15,7 @@ use crate::read::Group;
 use crate::syntax::script::Command;
 use crate::syntax::source::Mapped;
 use crate::syntax::{shell, text};
+use crate::tools::{Input, Promise};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ScriptStart {

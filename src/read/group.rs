@@ -9,8 +9,6 @@ use super::user_data::UserData;
 use super::yaml::InitRun;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::Effect;
-use crate::eks::tools::modules::ModuleVersion;
-use crate::eks::tools::{Handling, Input};
 use crate::eks::{
     AmiMode, Architecture, Kubernetes, Os, Release, Target, has_our_header, is_signed,
 };
@@ -21,6 +19,8 @@ use crate::preset::Key;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
+use crate::tools::modules::ModuleVersion;
+use crate::tools::{Handling, Input};
 
 #[derive(Clone, Debug, Default)]
 pub struct Group {

@@ -1,7 +1,7 @@
 //! What applying a change does to the running nodes.
 //!
 //! `differences` lists what differs between a group as a file has it and as it will have it, and
-//! `resources` what differs around the group in a whole export. The table in `eks::tools::updates`
+//! `resources` what differs around the group in a whole export. The table in `tools::updates`
 //! gives each difference an effect, and the worst one counts. `rollout` finds out whether a new
 //! version of a launch template reaches the group at all, and `cautions` adds what the effect alone
 //! does not say.
@@ -19,10 +19,10 @@ pub use exports::between_exports;
 pub use rollout::obstacle;
 
 use crate::eks::Target;
-use crate::eks::tools::updates::{Aspect, Effect, Manager};
 use crate::export::Export;
 use crate::read::Group;
 use crate::syntax::text;
+use crate::tools::updates::{Aspect, Effect, Manager};
 use cautions::Caution;
 use differences::Differences;
 use rollout::Rollout;

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::fleet::KeptFile;
 use super::{Arguments, Format};
 use crate::cli::output;
-use crate::eks::tools::updates::Effect;
 use crate::sync::{Change, Verdict};
 use crate::syntax::text;
+use crate::tools::updates::Effect;
 
 struct Row<'a> {
     preset: String,

@@ -2,11 +2,11 @@
 
 use super::{IAM_ROLE, IMAGE, Legend};
 use crate::eks::AmiMode;
-use crate::eks::tools::names::TEMPLATE_USER_DATA;
 use crate::export::cloudformation::init_configs;
 use crate::plan::{SIGNS, setup};
 use crate::preset::Key;
 use crate::syntax::layout;
+use crate::tools::names::TEMPLATE_USER_DATA;
 
 const SIGNAL_OPTIONS: &[Key] = &[
     Key::Signals,

@@ -1,11 +1,11 @@
 //! The entries of an eksctl ClusterConfig.
 
 use super::Legend;
-use crate::eks::tools::names::{
-    EKSCTL_BOTTLEROCKET, EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS,
-};
 use crate::plan::{CLUSTER_DNS, MAX_PODS};
 use crate::preset::Key;
+use crate::tools::names::{
+    EKSCTL_BOTTLEROCKET, EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS,
+};
 
 pub fn describe(legend: &mut Legend) {
     legend.fields(&[

@@ -1,9 +1,9 @@
 //! The entries of an instance-manager InstanceGroup.
 
 use super::{IMAGE, Legend};
-use crate::eks::tools::names::{BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, STAGE_LIST};
 use crate::plan::{LABELS, MAX_PODS};
 use crate::preset::Key;
+use crate::tools::names::{BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, STAGE_LIST};
 
 pub fn describe(legend: &mut Legend) {
     legend.fields(&[

@@ -1,8 +1,8 @@
 //! The entries of a Karpenter EC2NodeClass and NodePool.
 
 use super::{IMAGE, Legend};
-use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::preset::Key;
+use crate::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 
 /// The field behind each of the pool's requirements, in their order. The first is the OS.
 const REQUIREMENTS: [&[Key]; 4] = [

@@ -2,12 +2,12 @@
 
 use super::{IAM_ROLE, IMAGE, Legend};
 use crate::eks::Os;
-use crate::eks::tools::names::{
+use crate::export::terraform::Root;
+use crate::preset::Key;
+use crate::tools::names::{
     BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
     USERDATA_OVERRIDE,
 };
-use crate::export::terraform::Root;
-use crate::preset::Key;
 
 const SECURITY_GROUPS: &[Key] = &[Key::SecurityGroups, Key::ClusterSecurityGroup];
 

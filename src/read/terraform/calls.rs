@@ -7,13 +7,13 @@ use hcl_edit::structure::Block;
 use super::configuration::{Configuration, DEEPEST_CALL};
 use super::folders::{self, ParsedFile};
 use super::{cloudposse, cluster, groups_in, terraform_aws_eks};
-use crate::eks::tools::Input;
 use crate::preset::Key;
 use crate::read::coverage::Unread;
 use crate::read::{Contents, Group, yaml};
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 use crate::system::files;
+use crate::tools::Input;
 
 /// An input whose name ends so holds a map or a list of groups.
 const LISTS_OF_GROUPS: [&str; 4] = [

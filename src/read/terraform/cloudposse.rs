@@ -3,11 +3,6 @@
 use super::configuration::Configuration;
 use super::inputs;
 use super::pin::Pin;
-use crate::eks::tools::launch_template::LaunchTemplate;
-use crate::eks::tools::modules::{Interface, ModuleVersion};
-use crate::eks::tools::names::{
-    AFTER_JOINING, BEFORE_JOINING, BOOTSTRAP_OPTIONS, KUBELET_OPTIONS, USERDATA_OVERRIDE,
-};
 use crate::eks::{AmiMode, Os, Spelling, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
@@ -18,6 +13,11 @@ use crate::read::user_data::UserData;
 use crate::read::{Contents, Hints, image};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
+use crate::tools::launch_template::LaunchTemplate;
+use crate::tools::modules::{Interface, ModuleVersion};
+use crate::tools::names::{
+    AFTER_JOINING, BEFORE_JOINING, BOOTSTRAP_OPTIONS, KUBELET_OPTIONS, USERDATA_OVERRIDE,
+};
 
 const LISTS: [(&str, &str); 4] = [
     (BEFORE_JOINING, "\n"),

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use super::configuration::Configuration;
 use super::pin::Pin;
-use crate::eks::tools::modules::{Availability, Interface};
-use crate::eks::tools::names::{BOOTSTRAP_EXTRA_ARGS, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM};
 use crate::finding::{Finding, Rule, Severity};
 use crate::syntax::source::{At, File};
 use crate::syntax::tree::Tree;
 use crate::syntax::{spelling, text, unknown};
+use crate::tools::modules::{Availability, Interface};
+use crate::tools::names::{BOOTSTRAP_EXTRA_ARGS, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM};
 
 /// Terraform reads these itself.
 /// <https://developer.hashicorp.com/terraform/language/block/module>

@@ -1,7 +1,7 @@
 //! The version of a module that a call gets.
 
-use crate::eks::tools::modules::{Interface, ModuleVersion};
 use crate::syntax::tree::Tree;
+use crate::tools::modules::{Interface, ModuleVersion};
 
 const OPEN: u32 = ModuleVersion::OPEN;
 

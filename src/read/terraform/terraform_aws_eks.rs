@@ -11,13 +11,6 @@ use super::configuration::Configuration;
 use super::functions::{collections, paths, providers};
 use super::pin::Pin;
 use super::{calls, inputs};
-use crate::eks::tools::Input;
-use crate::eks::tools::launch_template::LaunchTemplate;
-use crate::eks::tools::modules::Interface;
-use crate::eks::tools::names::{
-    BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, POST_BOOTSTRAP_USER_DATA, POST_NODEADM,
-    PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
-};
 use crate::eks::{AmiMode, Kubernetes, Os, Target, Vocabulary, nodeconfig};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece};
@@ -26,6 +19,13 @@ use crate::read::user_data::UserData;
 use crate::read::{Contents, Group, Hints, image};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
+use crate::tools::Input;
+use crate::tools::launch_template::LaunchTemplate;
+use crate::tools::modules::Interface;
+use crate::tools::names::{
+    BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, POST_BOOTSTRAP_USER_DATA, POST_NODEADM,
+    PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
+};
 use ami_type::TemplateChoice;
 use launch_template::{keep_aside, mapped_size};
 

@@ -8,7 +8,6 @@ pub use init::InitRun;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::eks::tools::names::TEMPLATE_USER_DATA;
 use crate::eks::{AmiMode, Target};
 use crate::finding::Finding;
 use crate::preset::Key;
@@ -18,6 +17,7 @@ use crate::read::node_group_api::{self, Launch};
 use crate::read::{Group, UserData, machine};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
+use crate::tools::names::TEMPLATE_USER_DATA;
 
 #[rustfmt::skip]
 const NODEGROUP: [(Key, &str); 12] = [

@@ -1,11 +1,6 @@
 //! An eksctl ClusterConfig.
 
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
-use crate::eks::tools::EKSCTL_KEYS;
-use crate::eks::tools::names::{
-    EKSCTL_BOTTLEROCKET, EKSCTL_DNS, KUBELET_EXTRA_CONFIG, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
-    PRE_COMMANDS,
-};
 use crate::eks::{AmiMode, Os, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
@@ -14,6 +9,11 @@ use crate::read::{Cell, Group, Hints, image, machine};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{multipart, script, spelling};
+use crate::tools::EKSCTL_KEYS;
+use crate::tools::names::{
+    EKSCTL_BOTTLEROCKET, EKSCTL_DNS, KUBELET_EXTRA_CONFIG, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
+    PRE_COMMANDS,
+};
 
 const OF_THE_CLUSTER: [(Key, &str); 7] = [
     (Key::ClusterName, "metadata.name"),

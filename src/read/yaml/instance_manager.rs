@@ -1,8 +1,5 @@
 //! A keikoproj InstanceGroup.
 
-use crate::eks::tools::names::{
-    BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, POST_STAGE, PRE_STAGE, STAGE_LIST,
-};
 use crate::eks::{AmiMode, Os, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
@@ -12,6 +9,9 @@ use crate::read::{Cell, Group, image, user_data};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{encoding, spelling};
+use crate::tools::names::{
+    BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, POST_STAGE, PRE_STAGE, STAGE_LIST,
+};
 
 const STAGES: [&str; 3] = [PRE_STAGE, POST_STAGE, NODE_CONFIG_STAGE];
 const FAMILIES: [&str; 4] = ["amazonlinux2", "amazonlinux2023", "bottlerocket", "windows"];

@@ -4,8 +4,6 @@ mod selector;
 
 use std::collections::HashMap;
 
-use crate::eks::tools::DROPPED_BY_KARPENTER;
-use crate::eks::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 use crate::eks::{AmiMode, Architecture, Os, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
@@ -18,6 +16,8 @@ use crate::read::user_data::{Form, UserData};
 use crate::syntax::source::Mapped;
 use crate::syntax::text;
 use crate::syntax::tree::{self, Data, Tree};
+use crate::tools::DROPPED_BY_KARPENTER;
+use crate::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 
 /// What the class was called up to Karpenter 0.32.
 const BEFORE_CLASSES: &str = "AWSNodeTemplate";

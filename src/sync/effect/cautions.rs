@@ -1,12 +1,12 @@
 //! What an operator has to know about a change, beyond its effect.
 
 use super::differences::Differences;
-use crate::eks::tools::updates::{Aspect, Effect, Manager};
 use crate::eks::{AmiMode, Target};
 use crate::export::Export;
 use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::unknown;
+use crate::tools::updates::{Aspect, Effect, Manager};
 
 /// The maximum size that terraform-aws-eks gives a group which states none.
 /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/variables.tf>

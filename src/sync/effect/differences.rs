@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::eks::tools::updates::Aspect;
 use crate::eks::{AmiMode, Target};
 use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
+use crate::tools::updates::Aspect;
 
 /// What changed, each with its aspect and the name that a sentence gives it.
 #[derive(Debug, Default)]

@@ -3,9 +3,9 @@
 use super::differences::{Differences, differences};
 use super::{Verdict, resources, weigh};
 use crate::eks::Target;
-use crate::eks::tools::updates::{Aspect, Effect};
 use crate::export::Export;
 use crate::read::{self, Group, Reader, Reading};
+use crate::tools::updates::{Aspect, Effect};
 
 /// What applying `export` does to the nodes that were made from `earlier`, which differs.
 pub fn between_exports(earlier: &str, export: &Export) -> Verdict {

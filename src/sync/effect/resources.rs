@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cautions::Caution;
 use super::differences::Differences;
 use crate::eks::Target;
-use crate::eks::tools::updates::Aspect;
 use crate::sync::declarations::{self, Declaration};
 use crate::syntax::{text, yaml};
+use crate::tools::updates::Aspect;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {

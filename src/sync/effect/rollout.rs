@@ -4,13 +4,13 @@
 //! group names moves too.
 
 use super::differences;
-use crate::eks::tools::updates::Aspect;
 use crate::eks::{AmiMode, Target};
 use crate::finding::{Finding, Rule};
 use crate::read::Group;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
+use crate::tools::updates::Aspect;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Rollout {

@@ -1,12 +1,12 @@
 use super::{Verdict, between_exports};
 use crate::eks::AmiMode::{self, Custom, Managed, SelfManaged};
-use crate::eks::tools::updates::Effect::{
-    self, InPlace, NewNodesOnly, ReplacesGroup, RollsNodes, Unknown,
-};
 use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{complete, with};
 use crate::preset::Key;
+use crate::tools::updates::Effect::{
+    self, InPlace, NewNodesOnly, ReplacesGroup, RollsNodes, Unknown,
+};
 
 type Fields<'a> = &'a [(Key, &'a str)];
 

@@ -9,16 +9,16 @@ use super::block::{Block, Entry, Language};
 use super::fragment::Fragment;
 use super::group_keys;
 use super::team_file::TeamFile;
-use crate::eks::tools::Input;
-use crate::eks::tools::modules::{Availability, Interface};
-use crate::eks::tools::names::MAX_PODS_OPTION;
-use crate::eks::tools::updates::Aspect;
 use crate::eks::{AmiMode, Target};
 use crate::preset::{Key, Scope};
 use crate::read::Group;
 use crate::syntax::hcl::{self, Writer};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{text, yaml};
+use crate::tools::Input;
+use crate::tools::modules::{Availability, Interface};
+use crate::tools::names::MAX_PODS_OPTION;
+use crate::tools::updates::Aspect;
 
 /// Keys of which only one inner key is ours. The others are carried along.
 const SHARED: [&str; 2] = ["bottlerocket.settings", MAX_PODS_OPTION];

@@ -4,12 +4,12 @@ use proptest::prelude::*;
 use proptest::sample::subsequence;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::eks::tools::updates::Effect;
 use crate::eks::{Os, Target};
 use crate::export::export;
 use crate::export::tests::{cells, complete, with};
 use crate::preset::{Destination, Document, Key, Origin, Scope};
 use crate::sync::{Change, Options, Request, plan};
+use crate::tools::updates::Effect;
 
 const WEB: &str = "os = 'al2023'\nami-mode = 'managed'\n";
 

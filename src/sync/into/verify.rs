@@ -9,7 +9,6 @@ use super::keys::{self, Keys};
 use super::root;
 use super::team_file::TeamFile;
 use crate::check::check_group;
-use crate::eks::tools::names::{CLASS_KUBELET, INSTANCE_STORE_POLICY};
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::Export;
 use crate::finding::{Finding, Rule};
@@ -19,6 +18,7 @@ use crate::read::candidate::hidden_by;
 use crate::rules::{self, AskBash};
 use crate::sync::effect;
 use crate::syntax::text;
+use crate::tools::names::{CLASS_KUBELET, INSTANCE_STORE_POLICY};
 
 const BY_HAND: &str = "paste the keys of `nodesmith export --fragment` by hand";
 

@@ -9,13 +9,13 @@ use hcl_edit::expr::{Expression, Traversal, TraversalOperator};
 
 use super::Evaluator;
 use crate::eks::has_our_header;
-use crate::eks::tools::modules::{Availability, Interface};
 use crate::read::as_typed::DECIDING_KEYS;
 use crate::read::assumptions::Treatment;
 use crate::read::terraform::calls::is_a_list_of_groups;
 use crate::syntax::source::At;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
+use crate::tools::modules::{Availability, Interface};
 
 /// Keys that name an image or a launch template. The AMI mode depends on whether they are empty
 /// today, and a group finds its template by the resource that they lead to.

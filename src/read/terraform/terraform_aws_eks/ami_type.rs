@@ -3,12 +3,12 @@
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/_user_data/main.tf>
 
 use super::{GroupKind, Module};
-use crate::eks::tools::modules::{Availability, Interface, ModuleVersion};
 use crate::eks::{Os, Spelling, Vocabulary};
 use crate::finding::{Finding, Rule, Severity};
 use crate::read::terraform::inputs;
 use crate::read::{Group, image};
 use crate::syntax::tree::Tree;
+use crate::tools::modules::{Availability, Interface, ModuleVersion};
 
 /// Before this release `platform` alone picks the template.
 pub const FIRST_BY_TYPE: ModuleVersion = ModuleVersion::new(20, 9, 0);

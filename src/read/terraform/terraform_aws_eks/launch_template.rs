@@ -2,8 +2,6 @@
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
 
 use super::{GroupKind, Module};
-use crate::eks::tools::Input;
-use crate::eks::tools::launch_template::LaunchTemplate;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Rule, Severity};
 use crate::preset::Key;
@@ -11,6 +9,8 @@ use crate::read::terraform::{inputs, plain};
 use crate::read::user_data::UserData;
 use crate::read::{Group, machine};
 use crate::syntax::tree::{Data, Tree};
+use crate::tools::Input;
+use crate::tools::launch_template::LaunchTemplate;
 
 const USE_CUSTOM: &str = "use_custom_launch_template";
 const CREATE: &str = "create_launch_template";

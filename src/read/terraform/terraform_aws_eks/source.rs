@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use crate::eks::tools::modules::{Interface, ModuleVersion};
 use crate::read::terraform::configuration::Configuration;
 use crate::read::terraform::is_configuration;
 use crate::read::terraform::pin::Pin;
 use crate::syntax::tree::Tree;
 use crate::system::files;
+use crate::tools::modules::{Interface, ModuleVersion};
 
 const SUBMODULES: [&str; 3] = [
     "eks-managed-node-group",

@@ -1,10 +1,6 @@
 //! The user data that the module's own templates make of a group's inputs.
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v21.19.0/templates>
 
-use crate::eks::tools::names::{
-    BOOTSTRAP_EXTRA_ARGS, POST_BOOTSTRAP_USER_DATA, POST_NODEADM, PRE_BOOTSTRAP_USER_DATA,
-    PRE_NODEADM,
-};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece, call};
@@ -14,6 +10,10 @@ use crate::read::{Cell, Group};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
+use crate::tools::names::{
+    BOOTSTRAP_EXTRA_ARGS, POST_BOOTSTRAP_USER_DATA, POST_NODEADM, PRE_BOOTSTRAP_USER_DATA,
+    PRE_NODEADM,
+};
 
 /// The keys that the module writes before the operator's.
 const OWN_SETTINGS: [&str; 4] = [

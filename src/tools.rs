@@ -6,9 +6,9 @@ pub mod names;
 pub mod updates;
 pub mod versions;
 
-use super::AmiMode::{self, Custom, Managed, SelfManaged};
-use super::Os::{self, Al2, Al2023, Bottlerocket, Ubuntu, Windows};
-use super::Target::{
+use crate::eks::AmiMode::{self, Custom, Managed, SelfManaged};
+use crate::eks::Os::{self, Al2, Al2023, Bottlerocket, Ubuntu, Windows};
+use crate::eks::Target::{
     self, Cloudformation, Cloudposse, Eksctl, InstanceManager, Karpenter, TerraformAwsEks,
 };
 use crate::finding::{Finding, Rule};
