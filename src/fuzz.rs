@@ -26,10 +26,7 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
                     .into_iter()
                     .take(1)
                     .for_each(|cell| drop(group.boot_order(cell)));
-                let results = [
-                    import::import(group, &export::render),
-                    import::migrate(group, to, &export::render),
-                ];
+                let results = [import::import(group), import::migrate(group, to)];
                 for imported in results.into_iter().flatten() {
                     assert_parses(&imported.document);
                 }
@@ -37,9 +34,9 @@ pub fn named(name: &str, start: &str, bytes: &[u8]) {
         }
         Ok(Reading::Preset(text)) => {
             let document = Document::parse(&text, Origin::default());
-            let migrated = document.ok().and_then(|document| {
-                import::migrate_preset(&document, &text, to, &export::render).ok()
-            });
+            let migrated = document
+                .ok()
+                .and_then(|document| import::migrate_preset(&document, &text, to).ok());
             if let Some(migrated) = migrated {
                 assert_parses(&migrated.document);
             }

@@ -39,7 +39,6 @@ use crate::finding::safe_to_show;
 use crate::preset::{Document, Key};
 use crate::read::{Contents, Group};
 use crate::syntax::text;
-use draft::Render;
 use finish::finish;
 
 /// The group of that name, or the only one.
@@ -71,9 +70,9 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
 }
 
 /// The group has to come from `Reader::as_typed`, or the preset gets today's values of its references.
-pub fn import(group: &Group, render: Render) -> Result<Imported> {
+pub fn import(group: &Group) -> Result<Imported> {
     Ok(finish(
-        from_group::draft(group, false, render)?,
+        from_group::draft(group, false)?,
         Document::blank(),
         group.name.as_str(),
     ))
@@ -81,9 +80,9 @@ pub fn import(group: &Group, render: Render) -> Result<Imported> {
 
 /// For a group that stays in its file, at this path from the preset. The preset gets what makes
 /// the user data, and the rest is left there.
-pub fn import_in_place(group: &Group, file: &str, render: Render) -> Result<Imported> {
+pub fn import_in_place(group: &Group, file: &str) -> Result<Imported> {
     let mut imported = finish(
-        from_group::draft(group, true, render)?,
+        from_group::draft(group, true)?,
         Document::blank(),
         &group.name,
     );

@@ -7,7 +7,6 @@ use anyhow::{Context, Result, bail, ensure};
 use super::input::{self, Facts};
 use super::{Outcome, output};
 use crate::eks::Os;
-use crate::export;
 use crate::import::{self, Imported, Report};
 use crate::preset::locate::Located;
 use crate::read::{Contents, Group, Reader, Reading};
@@ -77,10 +76,8 @@ pub fn migrate(
     let name = &arguments.file;
     let migrated = match input::open(name, &arguments.facts, arguments.allow_outside)? {
         input::Subject::Preset(source) => match source.parse() {
-            Ok(document) => {
-                import::migrate_preset(&document, &source.text, *to_os, &export::render)
-                    .map(|migrated| arguments.moved_to_its_folder(migrated))
-            }
+            Ok(document) => import::migrate_preset(&document, &source.text, *to_os)
+                .map(|migrated| arguments.moved_to_its_folder(migrated)),
             Err(fault) => {
                 output::findings(&[*fault]);
                 return Ok(Outcome::Faulty);
@@ -88,7 +85,7 @@ pub fn migrate(
         },
         input::Subject::Groups(contents) => arguments
             .group_in(&contents)
-            .and_then(|group| import::migrate(&group, *to_os, &export::render)),
+            .and_then(|group| import::migrate(&group, *to_os)),
     };
     let migrated = migrated.with_context(|| format!("cannot migrate {name}"))?;
     output::findings(&Located::all(migrated.findings.clone(), name));
@@ -137,12 +134,12 @@ impl Arguments {
     /// A preset that is saved names its source, if `sync` can keep the group current there.
     fn import(&self, group: &Group) -> Result<Imported> {
         let Some(folder) = self.preset_file().map(files::folder_of) else {
-            return import::import(group, &export::render);
+            return import::import(group);
         };
         let source = Path::new(&self.file);
         let path = files::relative(source, folder);
         if !files::is_within_reach(&path, folder) {
-            return import::import(group, &export::render);
+            return import::import(group);
         }
 
         let options = Options {
@@ -152,9 +149,9 @@ impl Arguments {
         let way_back = sync::way_back(source, group, self.allow_outside, &options);
         if matches!(way_back, WayBack::Open) {
             let path = path.to_string_lossy().replace('\\', "/");
-            return import::import_in_place(group, &path, &export::render);
+            return import::import_in_place(group, &path);
         }
-        let mut imported = import::import(group, &export::render)?;
+        let mut imported = import::import(group)?;
         imported.findings.extend(way_back.note());
         Ok(imported)
     }

@@ -15,9 +15,6 @@ use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::{json, text, unknown, yaml};
 
-/// Exports a preset: its text, and its findings. An import is judged by what it exports to.
-pub type Render<'a> = &'a dyn Fn(&Document) -> (String, Vec<Finding>);
-
 pub const WRONG_SHAPE: &str = "the preset's key for this takes a value of another shape";
 
 pub struct Draft {

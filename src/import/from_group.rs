@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::draft::{Draft, Render};
+use super::draft::Draft;
 use super::precedence::{self, Precedence};
 use super::{configs, framing, group_keys, init, options, own, scripts, tool_defaults};
 use crate::eks::{AmiMode, Os, Target};
@@ -33,7 +33,7 @@ pub fn open_systems(group: &Group) -> Vec<Os> {
     }
 }
 
-pub fn draft(group: &Group, stays_in_its_file: bool, render: Render) -> Result<Draft> {
+pub fn draft(group: &Group, stays_in_its_file: bool) -> Result<Draft> {
     if let Some(unread) = &group.unread {
         bail!("{}; {}", safe_to_show(&unread.reason), unread.help);
     }
@@ -72,7 +72,7 @@ pub fn draft(group: &Group, stays_in_its_file: bool, render: Render) -> Result<D
     };
     own::restore_recipes(&mut draft, group, &base);
     tell_of_changed_inputs(&mut draft, group);
-    own::verify(&mut draft, group, &base, render);
+    own::verify(&mut draft, group, &base);
     let message = if draft.is_of_our_export {
         "if the user data differs by a byte, the first apply will replace the nodes"
     } else {

@@ -7,11 +7,12 @@ use std::cmp::Reverse;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
-use super::draft::{Draft, Render};
+use super::draft::Draft;
 use super::finish::{Imported, finish};
 use super::{from_group, idioms, options, precedence, recipes, script_text};
 use crate::eks::kubelet::Names;
 use crate::eks::{AmiMode, Os};
+use crate::export;
 use crate::finding::{Finding, KeyPath, Rule, Severity};
 use crate::node::Piece;
 use crate::preset::{self, Document, FieldKind, Key, Origin, Preset, Scope, Stage};
@@ -35,23 +36,18 @@ const RUNTIME_KEYS: [&str; 4] = [
     "enable_unprivileged_icmp",
 ];
 
-pub fn migrate(group: &Group, to: Os, render: Render) -> Result<Imported> {
-    let (mut draft, base) = (from_group::draft(group, false, render)?, Document::blank());
+pub fn migrate(group: &Group, to: Os) -> Result<Imported> {
+    let (mut draft, base) = (from_group::draft(group, false)?, Document::blank());
     let from = draft.os;
-    to_os(&mut draft, &base, to, render)?;
+    to_os(&mut draft, &base, to)?;
     machine::of_group(&mut draft, group, from);
     Ok(finish(draft, base, &group.name))
 }
 
 /// The preset keeps its comments, and every field that does not change.
-pub fn migrate_preset(
-    document: &Document,
-    source: &str,
-    to: Os,
-    render: Render,
-) -> Result<Imported> {
+pub fn migrate_preset(document: &Document, source: &str, to: Os) -> Result<Imported> {
     if document.merged().lineage.is_layered() {
-        return migrate_with_bases(document, to, render);
+        return migrate_with_bases(document, to);
     }
     let (preset, file) = (
         preset::lower(document).0,
@@ -69,7 +65,7 @@ pub fn migrate_preset(
     let mut draft = Draft::new(tree, (preset.os, preset.mode));
     // The new preset starts as a copy of the old one, so every line is taken.
     draft.report.carried(lines.places());
-    to_os(&mut draft, document, to, render)?;
+    to_os(&mut draft, document, to)?;
     machine::of_preset(&mut draft, document, preset.os);
     let message =
         "the nodes get another OS and other user data, so the first apply will replace them";
@@ -81,7 +77,7 @@ pub fn migrate_preset(
 }
 
 /// The bases are written for the old OS, and other presets share them, so the result stands alone.
-fn migrate_with_bases(document: &Document, to: Os, render: Render) -> Result<Imported> {
+fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     let mut flat = document
         .flat()
         .map_err(|faults| anyhow!(text::join(faults.iter().map(|own| &own.message), "; ")))?;
@@ -91,7 +87,7 @@ fn migrate_with_bases(document: &Document, to: Os, render: Render) -> Result<Imp
         file: Some(label.into()),
         ..document.origin.clone()
     };
-    let mut migrated = migrate_preset(&flat, &flat.to_string(), to, render)?;
+    let mut migrated = migrate_preset(&flat, &flat.to_string(), to)?;
     migrated.document.origin = document.origin.clone();
     let message = "the new preset extends nothing: what its bases gave is written out in it, and the lines are those of `nodesmith presets --flat`";
     migrated.findings.push(
@@ -124,7 +120,7 @@ fn load(key: Key, value: &Tree, document: &Document, preset: &Preset) -> Option<
     }
 }
 
-fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<()> {
+fn to_os(draft: &mut Draft, base: &Document, to: Os) -> Result<()> {
     let from = std::mem::replace(&mut draft.os, to);
     ensure!(from != to, "it is for {} already", to.name());
     change(draft, Key::Os, to.id());
@@ -159,7 +155,7 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os, render: Render) -> Result<(
         containerd_settings(draft);
     }
     commands(draft, from);
-    refusals(draft, base, render);
+    refusals(draft, base);
     Ok(())
 }
 
@@ -332,11 +328,11 @@ fn commands(draft: &mut Draft, from: Os) {
 }
 
 /// Sets aside what the export refuses on the new OS, and points at the lines that it warns of.
-fn refusals(draft: &mut Draft, base: &Document, render: Render) {
-    let mut findings = complaints(draft, base, render);
+fn refusals(draft: &mut Draft, base: &Document) {
+    let mut findings = complaints(draft, base);
     // Taking one value out can make the export refuse another.
     while set_aside_refused(draft, &findings) {
-        findings = complaints(draft, base, render);
+        findings = complaints(draft, base);
     }
     for finding in findings
         .iter()
@@ -354,8 +350,8 @@ fn refusals(draft: &mut Draft, base: &Document, render: Render) {
 
 /// The export's errors and warnings, one for each place. The last item of a list comes first, so
 /// that taking it out moves none that is still to come.
-fn complaints(draft: &Draft, base: &Document, render: Render) -> Vec<Finding> {
-    let mut findings = render(&draft.written(base)).1;
+fn complaints(draft: &Draft, base: &Document) -> Vec<Finding> {
+    let mut findings = export::render(&draft.written(base)).1;
     findings.retain(|finding| finding.severity != Severity::Note && finding.rule != Rule::NeedsYou);
     findings.sort_by_cached_key(|finding| {
         let path = finding.key().map(ToString::to_string).unwrap_or_default();

@@ -6,12 +6,13 @@ pub use recipes::restore as restore_recipes;
 
 use std::collections::HashSet;
 
-use super::draft::{Draft, Render};
+use super::draft::Draft;
 use super::{options, script_text};
 use crate::eks::scaffolding::{
     self, ADD_ARGUMENTS, AFTER_JOIN, AT_BOOT, MARK_LINE, RUNNER, SETUP_SUFFIX, WAIT_FOR_NODE,
 };
 use crate::eks::{Os, Target};
+use crate::export;
 use crate::node::kubelet::Via;
 use crate::node::{Kind, Piece};
 use crate::preset::{Commands, Console, Document, JoinTest, Key, OnFailure, Stage};
@@ -340,7 +341,7 @@ pub fn settings(draft: &mut Draft, settings: &mut Tree) {
 
 /// Exports the draft and reads that back. A line of ours that is then missing was edited by hand,
 /// or belongs to a recipe.
-pub fn verify(draft: &mut Draft, group: &Group, base: &Document, render: Render) {
+pub fn verify(draft: &mut Draft, group: &Group, base: &Document) {
     let ours: Vec<_> = group
         .data
         .pieces
@@ -351,7 +352,7 @@ pub fn verify(draft: &mut Draft, group: &Group, base: &Document, render: Render)
     if ours.is_empty() {
         return;
     }
-    let exported = exported_lines(draft, base, render);
+    let exported = exported_lines(draft, base);
     for piece in ours {
         let in_calls: Vec<_> = piece
             .calls()
@@ -368,8 +369,8 @@ pub fn verify(draft: &mut Draft, group: &Group, base: &Document, render: Render)
 }
 
 /// The lines of the draft's user data and of its set-up.
-fn exported_lines(draft: &Draft, base: &Document, render: Render) -> HashSet<String> {
-    let (text, _) = render(&draft.written(base));
+fn exported_lines(draft: &Draft, base: &Document) -> HashSet<String> {
+    let (text, _) = export::render(&draft.written(base));
     let hints = Hints {
         os: Some(draft.os),
         mode: Some(draft.mode),

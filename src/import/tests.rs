@@ -12,8 +12,8 @@ use super::*;
 use crate::check;
 use crate::check::tests::{cases, contents};
 use crate::eks::{AmiMode, Os, Target};
+use crate::export::export;
 use crate::export::tests::{cells, complete, with};
-use crate::export::{export, render};
 use crate::finding::{Finding, Severity};
 use crate::preset::{self, Origin, Scope};
 use crate::read::Hints;
@@ -21,11 +21,7 @@ use crate::rules::AskBash;
 use crate::syntax::unknown;
 
 fn imported(text: &str, hints: Hints) -> Imported {
-    import(
-        choose(&contents("file", text.as_bytes(), hints), None).unwrap(),
-        &render,
-    )
-    .unwrap()
+    import(choose(&contents("file", text.as_bytes(), hints), None).unwrap()).unwrap()
 }
 
 fn migrated(text: &str, to: Os) -> Imported {
@@ -36,7 +32,6 @@ fn migrated(text: &str, to: Os) -> Imported {
     migrate(
         choose(&contents("file", text.as_bytes(), hints), None).unwrap(),
         to,
-        &render,
     )
     .unwrap()
 }
@@ -147,7 +142,7 @@ fn no_command_vanishes_unmentioned() {
         {
             let Imported {
                 document, report, ..
-            } = import(group, &render).unwrap();
+            } = import(group).unwrap();
             let preset = Document::parse(&document.to_string(), Origin::default())
                 .unwrap()
                 .to_string();
@@ -187,7 +182,7 @@ fn a_preset_keeps_its_comments_and_every_line_is_accounted_for() {
     let source = "# Mine.\nos = \"al2\"\nami-mode = \"custom\"\n\n[group]\nami-id = \"ami-12345678\"\n\n[bootstrap]\nmax-pods = 20 # Why.\n\
                   bootstrap-args = [\"--container-runtime containerd --dns-cluster-ip 10.0.0.2\"]\n";
     let document = Document::parse(source, Origin::default()).unwrap();
-    let moved = migrate_preset(&document, source, Os::Al2023, &render).unwrap();
+    let moved = migrate_preset(&document, source, Os::Al2023).unwrap();
     let lines = moved.report.sections().map(|(_, lines)| {
         lines
             .iter()
@@ -213,7 +208,7 @@ fn every_built_in_preset_moves_to_every_other_os() {
             .iter()
             .filter(|os| os.id() != document.text(Key::Os))
         {
-            let moved = migrate_preset(&document, &source.text, os, &render)
+            let moved = migrate_preset(&document, &source.text, os)
                 .unwrap()
                 .document;
             let findings = export(&with(&moved, &[(Key::To, "terraform")])).findings;
@@ -312,7 +307,7 @@ proptest! {
         let hints = Hints { os: Some(cell.0), mode: Some(cell.1), ..Hints::default() };
         let read =
             contents(&format!("export.{}", target.extension()), first.text.as_bytes(), hints);
-        let back = import(&read.groups[0], &render).unwrap().document;
+        let back = import(&read.groups[0]).unwrap().document;
         let back = with(
             &Document::parse(&back.to_string(), Origin::default()).unwrap(),
             &[(Key::To, target.id())],

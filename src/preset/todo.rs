@@ -154,7 +154,6 @@ fn indented(lines: &[&str]) -> usize {
 mod tests {
     use super::*;
     use crate::eks::Os;
-    use crate::export::render;
     use crate::import::migrate_preset;
     use crate::preset::{Key, NEEDS_YOU, Origin, Source, lower};
 
@@ -165,7 +164,7 @@ mod tests {
     }
 
     fn todos(document: &Document) -> Vec<Finding> {
-        render(document)
+        crate::export::render(document)
             .1
             .into_iter()
             .filter(|finding| finding.rule == Rule::NeedsYou)
@@ -251,7 +250,7 @@ mod tests {
         for preset in presets {
             let from = lower(&preset).0.os;
             for &to in Os::ALL.iter().filter(|to| **to != from) {
-                let migrated = migrate_preset(&preset, &preset.to_string(), to, &render).unwrap();
+                let migrated = migrate_preset(&preset, &preset.to_string(), to).unwrap();
                 let mut document = migrated.document;
                 let open = todos(&document);
                 for line in &migrated.report.sections()[2].1 {

@@ -270,8 +270,8 @@ fn describe(contents: &Contents) -> Option<String> {
 mod tests {
     use super::*;
     use crate::eks::AmiMode;
+    use crate::export::export;
     use crate::export::tests::complete;
-    use crate::export::{export, render};
     use crate::import::import;
 
     const PRESET: &str = "os = \"al2023\"\nami-mode = \"managed\"\n[cluster]\nname = \"prod\"\n";
@@ -339,7 +339,7 @@ mod tests {
             let Ok(Reading::Groups(contents)) = reading else {
                 panic!("{target}")
             };
-            assert!(import(&contents.groups[0], &render).is_ok(), "{target}");
+            assert!(import(&contents.groups[0]).is_ok(), "{target}");
         }
     }
 

@@ -331,8 +331,7 @@ fn a_statement_that_shares_its_line_gets_a_comment_that_stays_open() {
     let text =
         "os = 'al2'\nami-mode = 'managed'\ncommands.pre = 'date; amazon-linux-extras list'\n";
     let preset = Document::parse(text, Origin::default()).unwrap();
-    let render = &crate::export::render;
-    let migrated = crate::import::migrate_preset(&preset, text, Os::Al2023, render);
+    let migrated = crate::import::migrate_preset(&preset, text, Os::Al2023);
     assert_eq!(
         open_comments(&migrated.unwrap().document.to_string()).len(),
         1

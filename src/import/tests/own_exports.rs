@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::contents;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::tests::{complete, with};
-use crate::export::{Export, export, render};
+use crate::export::{Export, export};
 use crate::import::import;
 use crate::preset::{Document, Key, Origin, Source};
 use crate::read::{Hints, Reader};
@@ -62,7 +62,7 @@ fn imported_again(first: &Export) -> Document {
         .as_typed(&name, None, &read, &read.groups[0])
         .unwrap();
 
-    let back = import(&group, &render).unwrap().document.to_string();
+    let back = import(&group).unwrap().document.to_string();
     with(
         &Document::parse(&back, Origin::default()).unwrap(),
         &[(Key::To, first.target().id())],

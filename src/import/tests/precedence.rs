@@ -8,7 +8,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::contents;
 use crate::eks::{AmiMode, Os};
-use crate::export::{export, render};
+use crate::export::export;
 use crate::import::import;
 use crate::node::Kind;
 use crate::node::kubelet::Via;
@@ -109,7 +109,7 @@ fn assert_same_winners(user_data: &str, os: Os) -> Result<(), TestCaseError> {
     let source = &contents("file", user_data.as_bytes(), hints).groups[0];
 
     // The operator has read the comments about the values that lost, and deleted them.
-    let preset = import(source, &render).unwrap().document.to_string();
+    let preset = import(source).unwrap().document.to_string();
     let preset = preset.split("# NEEDS YOU").next().unwrap();
     let exported = export(&Document::parse(preset, Origin::default()).unwrap());
     prop_assert!(

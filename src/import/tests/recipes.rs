@@ -1,7 +1,6 @@
 //! What a migration lifts into recipes, and what it has to leave.
 
 use crate::eks::Os;
-use crate::export::render;
 use crate::import::migrate_preset;
 use crate::preset::{Document, Key, Origin};
 
@@ -13,7 +12,6 @@ fn migrated(from: Os, keys: &str, to: Os) -> Document {
         &Document::parse(&text, Origin::default()).unwrap(),
         &text,
         to,
-        &render,
     )
     .unwrap()
     .document

@@ -79,7 +79,7 @@ pub fn of_export(preset: &Document) -> Option<Vec<Finding>> {
 
 pub fn of_import(text: &str, flags: &str) -> Vec<Finding> {
     let read = contents("example", format!("{text}\n").as_bytes(), hints(flags));
-    let imported = import::import(&read.groups[0], &export::render).unwrap();
+    let imported = import::import(&read.groups[0]).unwrap();
     [imported.report.findings(), imported.findings].concat()
 }
 

@@ -104,7 +104,7 @@ pub fn lost_lines(old: &Group, new: &Group, document: &Document) -> Vec<LostLine
     }
     let old_cell = settled.cells().first().copied().unwrap_or(cell);
 
-    match import::import(&settled, &export::render) {
+    match import::import(&settled) {
         Ok(imported) => {
             comparison.compare_commands(&imported);
             comparison.compare_fields(&imported, &flat);

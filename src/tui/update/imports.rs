@@ -6,7 +6,6 @@ use anyhow::{Result, bail};
 
 use super::files;
 use crate::eks::Os;
-use crate::export;
 use crate::import::{self, Imported};
 use crate::preset::{Document, Key, Origin, Source};
 use crate::read::{Group, Hints, Reader, Reading};
@@ -118,15 +117,15 @@ pub fn open(app: &mut App, opening: Opening) -> Result<()> {
 /// The preset names the group's file, if `sync` can keep the group current there.
 fn import_from(path: Option<&Path>, group: &Group, allow_outside: bool) -> Result<Imported> {
     let Some(path) = path else {
-        return import::import(group, &export::render);
+        return import::import(group);
     };
 
     let way_back = sync::way_back(path, group, allow_outside, &sync::Options::default());
     if matches!(way_back, sync::WayBack::Open) {
         let file = relative(path, Path::new("."));
-        return import::import_in_place(group, &file.to_string_lossy(), &export::render);
+        return import::import_in_place(group, &file.to_string_lossy());
     }
-    let mut imported = import::import(group, &export::render)?;
+    let mut imported = import::import(group)?;
     imported.findings.extend(way_back.note());
     Ok(imported)
 }
@@ -136,7 +135,7 @@ pub fn migrate(app: &mut App, to: Os) -> Result<()> {
     if app.session.document().text(Key::Os).is_empty() {
         bail!("choose an OS to move from first");
     }
-    let migrated = import::migrate_preset(document, app.session.text(), to, &export::render)?;
+    let migrated = import::migrate_preset(document, app.session.text(), to)?;
     app.stop_typing();
     let deed = format!("the move to {}", to.name());
     app.session.change_own(Key::Os.into(), deed, |document| {
