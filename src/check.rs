@@ -14,7 +14,7 @@ mod values;
 use std::collections::{HashMap, HashSet};
 
 use crate::eks::{AmiMode, Os};
-use crate::finding::{self, Finding, Rule, Severity};
+use crate::finding::{self, Finding, Message, Rule, Severity};
 use crate::node::Node;
 use crate::read::{Cell, Contents, Group, Question, Seen, UserData};
 use crate::rules::{self, AskBash};
@@ -76,7 +76,7 @@ pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
 fn name_the_group(finding: &mut Finding, group: &Group) {
     if finding.place().is_some_and(|at| at.file.is_decoded()) && !group.name.is_empty() {
         let name = finding::safe_to_show(&group.name);
-        finding.message += &format!(" (in the decoded user data of `{name}`)");
+        finding.append(format!(" (in the decoded user data of `{name}`)"));
     }
 }
 
@@ -223,8 +223,8 @@ impl Review<'_> {
         &mut self,
         rule: Rule,
         at: Option<At>,
-        message: impl AsRef<str>,
-        help: impl AsRef<str>,
+        message: impl Into<Message>,
+        help: impl Into<Message>,
     ) {
         self.add(Finding::error(rule, message).help(help), at);
     }
@@ -233,8 +233,8 @@ impl Review<'_> {
         &mut self,
         rule: Rule,
         at: Option<At>,
-        message: impl AsRef<str>,
-        help: impl AsRef<str>,
+        message: impl Into<Message>,
+        help: impl Into<Message>,
     ) {
         self.add(Finding::warning(rule, message).help(help), at);
     }

@@ -28,7 +28,7 @@ pub use size::Size;
 
 use crate::boot::Step;
 use crate::eks::Target;
-use crate::finding::{self, Finding, Rule};
+use crate::finding::{self, Finding, Rule, message};
 use crate::node::Node;
 use crate::plan::{self, Delivery, Fate, Ledger, Route};
 use crate::preset::{self, Document, Entry, Key, Preset, Scope, Waivers};
@@ -252,8 +252,8 @@ impl Export {
             .iter_mut()
             .filter(|finding| waivers.cover(finding))
         {
-            refusal.help +=
-                "; no waiver lifts this, since the export would lack what you asked for";
+            let remark = "; no waiver lifts this, since the export would lack what you asked for";
+            refusal.help = message![&refusal.help, remark];
         }
         verdict.extend(self.preset.waivable_errors.iter().cloned());
         verdict.retain(|finding| !waivers.cover(finding));

@@ -2,6 +2,7 @@
 
 mod choice;
 mod location;
+mod message;
 mod rule;
 mod waiver;
 
@@ -9,6 +10,8 @@ pub use crate::syntax::key_path::{KeyPath, Segment};
 pub(crate) use choice::choices;
 pub use choice::{Choice, pick};
 pub use location::Location;
+pub use message::Message;
+pub(crate) use message::message;
 pub use rule::Rule;
 pub use waiver::has_waivers;
 
@@ -49,39 +52,38 @@ pub struct Finding {
     pub rule: Rule,
     pub severity: Severity,
     /// The cause, and its consequence on the node.
-    pub message: String,
+    pub message: Message,
     /// The fix.
-    pub help: String,
+    pub help: Message,
     pub location: Location,
 }
 
 impl Finding {
-    pub fn error(rule: Rule, message: impl AsRef<str>) -> Self {
+    pub fn error(rule: Rule, message: impl Into<Message>) -> Self {
         Self::new(rule, Severity::Error, message)
     }
 
-    pub fn warning(rule: Rule, message: impl AsRef<str>) -> Self {
+    pub fn warning(rule: Rule, message: impl Into<Message>) -> Self {
         Self::new(rule, Severity::Warning, message)
     }
 
-    pub fn note(rule: Rule, message: impl AsRef<str>) -> Self {
+    pub fn note(rule: Rule, message: impl Into<Message>) -> Self {
         Self::new(rule, Severity::Note, message)
     }
 
-    pub fn new(rule: Rule, severity: Severity, message: impl AsRef<str>) -> Self {
-        let message = safe_to_show(message.as_ref());
+    pub fn new(rule: Rule, severity: Severity, message: impl Into<Message>) -> Self {
         Self {
             rule,
             severity,
-            message,
-            help: String::new(),
+            message: message.into(),
+            help: Message::default(),
             location: Location::default(),
         }
     }
 
-    pub fn help(self, help: impl AsRef<str>) -> Self {
+    pub fn help(self, help: impl Into<Message>) -> Self {
         Self {
-            help: safe_to_show(help.as_ref()),
+            help: help.into(),
             ..self
         }
     }
@@ -138,7 +140,7 @@ impl Finding {
 
     /// The same, for something that holds only under `premise`.
     pub fn assuming(self, premise: &str) -> Self {
-        let message = format!("{} ({})", self.message, safe_to_show(premise));
+        let message = message![&self.message, format!(" ({premise})")];
         Self {
             message,
             ..self.at_most(Severity::Warning)
@@ -155,6 +157,11 @@ impl Finding {
     /// What two reports of one fault share.
     pub fn identity(&self) -> (Rule, String) {
         (self.rule, format!("{:?}", self.place()))
+    }
+
+    /// Puts more words at the end of the message.
+    pub fn append(&mut self, more: impl Into<Message>) {
+        self.message = message![&self.message, more];
     }
 
     pub fn is_error(&self) -> bool {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Review;
 use crate::eks::shape::Newer;
 use crate::eks::{AmiMode, Os, bottlerocket, ids, nodeconfig, shape};
-use crate::finding::{Finding, KeyPath, Rule, Severity};
+use crate::finding::{Finding, KeyPath, Rule, Severity, message};
 use crate::node::{Kind, Piece};
 use crate::syntax::json::Table;
 use crate::syntax::tree::{self, Tree};
@@ -109,15 +109,9 @@ pub fn sift(
         let message = if finding.rule == Rule::UnknownKey || path.segments().is_empty() {
             finding.message.clone()
         } else {
-            format!("{path}: {}", finding.message)
+            message![format!("{path}: "), &finding.message]
         };
-        review.add(
-            Finding {
-                message: text::printable(&message),
-                ..finding
-            },
-            value.at.clone(),
-        );
+        review.add(Finding { message, ..finding }, value.at.clone());
     }
 }
 

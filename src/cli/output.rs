@@ -70,11 +70,11 @@ fn report(Located { finding, file }: &Located) -> Group<'_> {
         .key()
         .map(|field| text::printable(&field.to_string()));
     // A message that names its field already does not need it twice.
-    let field = field.filter(|field| !finding.message.contains(&format!("`{field}`")));
-    let title = field.map_or_else(
-        || finding.message.clone(),
-        |field| format!("{field}: {}", finding.message),
-    );
+    let message = finding.message.to_string();
+    let title = match field {
+        Some(field) if !message.contains(&format!("`{field}`")) => format!("{field}: {message}"),
+        _ => message,
+    };
     let group = Group::with_title(level.primary_title(title).id(finding.rule.id()));
     let file = text::printable(file);
     let group = match finding.place() {
@@ -88,7 +88,7 @@ fn report(Located { finding, file }: &Located) -> Group<'_> {
         }
         None => group.element(Origin::path(file)),
     };
-    group.element(Level::HELP.message(&finding.help))
+    group.element(Level::HELP.message(finding.help.to_string()))
 }
 
 /// Rows with their columns lined up, each `indent` spaces in.

@@ -79,10 +79,8 @@ fn without_repeats(findings: &[Located], format: Format) -> Vec<Told<'_>> {
         }
     }
     for (found, repeats) in told.iter_mut().filter(|(_, repeats)| !repeats.is_empty()) {
-        found.finding.message += &format!(
-            " (here and in {})",
-            text::count(repeats.len(), "more place")
-        );
+        let places = text::count(repeats.len(), "more place");
+        found.finding.append(format!(" (here and in {places})"));
     }
     told
 }
@@ -119,8 +117,8 @@ fn entry((Located { finding, file }, repeats): &Told) -> Value {
     json!({
         "rule": finding.rule.id(),
         "severity": finding.severity.id(),
-        "message": finding.message,
-        "help": finding.help,
+        "message": finding.message.to_string(),
+        "help": finding.help.to_string(),
         "file": file,
         "line": finding.line().map(|line| line + 1),
         "field": finding.key().map(ToString::to_string),

@@ -30,7 +30,7 @@ pub fn findings(log: &str) -> Vec<Finding> {
 /// The line from 1 and the message of the cause.
 fn cause_in(logs: &[&[u8]]) -> Option<(usize, String)> {
     let first = of_logs(logs).into_iter().next().filter(Finding::is_error)?;
-    Some((first.line()? + 1, first.message))
+    Some((first.line()? + 1, first.message.to_string()))
 }
 
 /// A sample of each cause and trouble, in the order of the table, after a word of its message.
@@ -49,7 +49,7 @@ fn each_row_has_a_source_and_a_sample_that_it_alone_explains() {
             "{found:?} for {log}"
         );
         assert!(
-            found.help.starts_with(row.fix),
+            found.help.contains(row.fix),
             "{found:?} is not of {}",
             row.pattern
         );

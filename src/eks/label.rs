@@ -210,7 +210,7 @@ mod tests {
     fn the_api_spelling_of_an_effect_is_corrected() {
         let finding = "a=b:NO_EXECUTE".parse::<Taint>().unwrap_err();
         assert!(
-            finding.help.starts_with("write `a=b:NoExecute`"),
+            finding.help.contains("write `a=b:NoExecute`"),
             "{}",
             finding.help
         );

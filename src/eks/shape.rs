@@ -359,7 +359,7 @@ mod tests {
         assert_eq!(kept, Some(json!({"sizes": ["1Gi"], "new": true})));
         let helps: Vec<_> = findings
             .iter()
-            .map(|finding| finding.help.as_str())
+            .map(|finding| finding.help.to_string())
             .collect();
         let quantity = "write a quantity such as \"500Mi\"";
         assert_eq!(

@@ -1,6 +1,6 @@
 //! Where each field ended up, and what the operator has to be told.
 
-use crate::finding::{Finding, KeyPath, Rule, choices};
+use crate::finding::{Finding, KeyPath, Message, Rule, choices, message};
 use crate::preset::Key;
 
 choices! {
@@ -56,7 +56,7 @@ impl Ledger {
             _ => None,
         };
         if let Some((fate, path)) = fate.zip(finding.key()) {
-            self.route(path, fate, &finding.message);
+            self.route(path, fate, finding.message.to_string());
         }
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
@@ -66,8 +66,8 @@ impl Ledger {
     pub fn refuse(
         &mut self,
         path: impl Into<KeyPath>,
-        reason: impl AsRef<str>,
-        instead: impl AsRef<str>,
+        reason: impl Into<Message>,
+        instead: impl Into<Message>,
     ) {
         self.report(
             Finding::error(Rule::Unsupported, reason)
@@ -79,13 +79,13 @@ impl Ledger {
     pub fn up_to_you(
         &mut self,
         path: impl Into<KeyPath>,
-        reason: impl AsRef<str>,
-        task: impl AsRef<str>,
+        reason: impl Into<Message>,
+        task: impl Into<Message>,
     ) {
         self.report(Finding::warning(Rule::UpToYou, reason).help(task).at(path));
     }
 
-    pub fn unused(&mut self, path: impl Into<KeyPath>, reason: impl AsRef<str>) {
+    pub fn unused(&mut self, path: impl Into<KeyPath>, reason: impl Into<Message>) {
         self.report(
             Finding::note(Rule::Unused, reason)
                 .help("remove it, or leave it for later")
@@ -93,8 +93,8 @@ impl Ledger {
         );
     }
 
-    pub fn missing(&mut self, key: Key, need: impl AsRef<str>, help: impl AsRef<str>) {
-        let message = format!("`{key}` is not set, and {}", need.as_ref());
+    pub fn missing(&mut self, key: Key, need: impl Into<Message>, help: impl Into<Message>) {
+        let message = message![format!("`{key}` is not set, and "), need];
         self.report(
             Finding::error(Rule::MissingValue, message)
                 .help(help)

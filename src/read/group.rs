@@ -12,7 +12,7 @@ use crate::eks::label::Effect;
 use crate::eks::{
     AmiMode, Architecture, Kubernetes, Os, Release, Target, has_our_header, is_signed,
 };
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Message, Rule, Severity};
 use crate::node::Call;
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
@@ -294,7 +294,13 @@ impl Group {
             .extend((!text.is_empty()).then(|| Piece::new(kind, text, name)));
     }
 
-    pub(super) fn report(&mut self, rule: Rule, node: &Tree, message: impl AsRef<str>, help: &str) {
+    pub(super) fn report(
+        &mut self,
+        rule: Rule,
+        node: &Tree,
+        message: impl Into<Message>,
+        help: &str,
+    ) {
         self.findings.push(
             Finding::error(rule, message)
                 .help(help)

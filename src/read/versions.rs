@@ -209,7 +209,10 @@ fn content_of(group: &Group) -> String {
         .map(|piece| piece.text.to_string());
     let values = group.fields.iter().map(|(_, value)| value);
     let values = values.chain(group.written.iter().map(|(_, value)| value));
-    let findings = group.findings.iter().map(|finding| finding.message.clone());
+    let findings = group
+        .findings
+        .iter()
+        .map(|finding| finding.message.to_string());
     let parts = pieces
         .chain(values.map(|value| value.to_json().to_string()))
         .chain(findings);

@@ -101,12 +101,14 @@ pub fn in_wizard_words(finding: &Finding, keys: KeysNow) -> Worded {
     } else {
         LoneWords::Foreign
     };
-    let (quoted, rest) = finding.message.split_at(rejected_value(&finding.message));
+    let message = finding.message.to_string();
+    let help = finding.help.to_string();
+    let (quoted, rest) = message.split_at(rejected_value(&message));
     let fix = match way_to_fill_in(finding, keys) {
         Some(way) => way,
         // This is about the spelling of what was typed, so a label would not help.
-        None if finding.help.starts_with("did you mean") => finding.help.clone(),
-        None => reword(&finding.help, ours, keys),
+        None if help.starts_with("did you mean") => help,
+        None => reword(&help, ours, keys),
     };
     Worded {
         message: format!("{quoted}{}", reword(rest, in_message, keys)),
@@ -140,10 +142,11 @@ fn way_to_fill_in(finding: &Finding, keys: KeysNow) -> Option<String> {
     if place == Key::Labels.into() && finding.key()?.last_key().contains([':', ' ']) {
         return Some("write it as KEY=VALUE with no spaces, such as team=data".to_owned());
     }
-    if finding.help == "set one" {
+    let help = finding.help.to_string();
+    if help == "set one" {
         return Some("fill in one of them".to_owned());
     }
-    if finding.help != "set it" && finding.help != format!("set `{}`", place.path()) {
+    if help != "set it" && help != format!("set `{}`", place.path()) {
         return None;
     }
     Some(match (place, place.kind()) {

@@ -83,7 +83,7 @@ fn faults(document: &Document, target: Target) -> Vec<String> {
         faults.push(comments.to_owned());
     }
     let errors = second.findings.iter().filter(|finding| finding.is_error());
-    faults.extend(errors.map(|finding| finding.message.clone()));
+    faults.extend(errors.map(|finding| finding.message.to_string()));
 
     // Without commands a recipe may be no more than settings, and then comes back as those.
     for key in KEPT.into_iter().filter(|_| first.preset.runs_anything()) {

@@ -319,7 +319,7 @@ impl Module<'_> {
         if let Some(remedy) = choice.remedy {
             for finding in &mut group.findings[earlier..] {
                 if matches!(finding.rule, Rule::DroppedInput | Rule::Conflict) {
-                    finding.help.clone_from(&remedy);
+                    finding.help = remedy.as_str().into();
                 }
             }
         }

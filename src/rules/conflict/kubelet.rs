@@ -6,7 +6,7 @@ use crate::boot::Actor;
 use crate::eks::feature_gates::Gate;
 use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os, defaults};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity, message};
 use crate::node::Node;
 use crate::node::kubelet::Merged;
 use crate::rules::KUBELET_EXITS;
@@ -79,7 +79,7 @@ pub fn clashes(node: &Node) -> Vec<Finding> {
             .any(|other| other.location == finding.location)
     }));
     for finding in possible {
-        let message = format!("on some versions of Kubernetes {}", finding.message);
+        let message = message!["on some versions of Kubernetes ", &finding.message];
         certain.push(Finding {
             message,
             ..finding.at_most(Severity::Note)

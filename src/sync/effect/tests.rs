@@ -81,19 +81,20 @@ impl Case {
     }
 }
 
+const RANGE: Fields = &[(Key::ServiceCidr, "10.99.0.0/16")];
+const SCRIPT: Fields = &[(Key::Pre, "date")];
+const ROLE: Fields = &[(Key::Role, "arn:aws:iam::111122223333:role/other")];
+const NO_ENTRY: Fields = &[(Key::AccessEntry, "false")];
+const POLICY: Fields = &[(Key::Policies, "AmazonS3ReadOnlyAccess")];
+const VERSION: Fields = &[(Key::Kubernetes, "1.33")];
+const RELEASE: Fields = &[(Key::AmiRelease, "1.32.9-20251103")];
+const LARGER: Fields = &[(Key::MaxSize, "9")];
+const FEWER: Fields = &[(Key::DesiredSize, "1")];
+const SCRIPT_AND_SIZE: Fields = &[(Key::Pre, "date"), (Key::MaxSize, "9")];
+
 #[test]
 fn a_change_that_is_special_to_a_tool_has_its_own_effect_and_reason() {
     use Target::*;
-    const RANGE: Fields = &[(Key::ServiceCidr, "10.99.0.0/16")];
-    const SCRIPT: Fields = &[(Key::Pre, "date")];
-    const ROLE: Fields = &[(Key::Role, "arn:aws:iam::111122223333:role/other")];
-    const NO_ENTRY: Fields = &[(Key::AccessEntry, "false")];
-    const POLICY: Fields = &[(Key::Policies, "AmazonS3ReadOnlyAccess")];
-    const VERSION: Fields = &[(Key::Kubernetes, "1.33")];
-    const RELEASE: Fields = &[(Key::AmiRelease, "1.32.9-20251103")];
-    const LARGER: Fields = &[(Key::MaxSize, "9")];
-    const FEWER: Fields = &[(Key::DesiredSize, "1")];
-    const SCRIPT_AND_SIZE: Fields = &[(Key::Pre, "date"), (Key::MaxSize, "9")];
 
     let cases = [
         case(TerraformAwsEks, Custom, RANGE, RollsNodes),

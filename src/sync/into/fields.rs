@@ -41,7 +41,7 @@ pub fn account_for(fragment: &mut Fragment, file: &TeamFile, group: &Group, keys
                 let route = Route {
                     key,
                     fate: Fate::Refused,
-                    detail: error.message.clone(),
+                    detail: error.message.to_string(),
                 };
                 export.findings.insert(0, error.at(key));
                 route

@@ -1,7 +1,6 @@
 //! Refuses a write whose result would not work. Force lifts none of these errors.
 
 use std::collections::HashSet;
-use std::fmt::Display;
 
 use super::Edit;
 use super::block::{Block, Language};
@@ -11,7 +10,7 @@ use super::team_file::TeamFile;
 use crate::check::check_group;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::Export;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Rule, message};
 use crate::preset::Preset;
 use crate::read::Group;
 use crate::read::candidate::hidden_by;
@@ -157,12 +156,12 @@ pub fn sharer<'a>(
     old: &Group,
     export: &Export,
 ) -> Result<&'a Group, Finding> {
-    let about_it = |fault: Finding| {
-        let message = format!(
-            "{} (in the group {}, which shares these keys)",
-            fault.message, old.name
-        );
-        Finding { message, ..fault }
+    let about_it = |mut fault: Finding| {
+        fault.append(format!(
+            " (in the group {}, which shares these keys)",
+            old.name
+        ));
+        fault
     };
     let new = twin(file, result, old)
         .ok_or_else(|| about_it(refusal("it would no longer read as a group", BY_HAND)))?;
@@ -226,8 +225,8 @@ fn twin<'a>(file: &TeamFile, result: &'a TeamFile, old: &Group) -> Option<&'a Gr
         .filter(|new| new.name == old.name)
 }
 
-fn refusal(why: impl Display, help: &str) -> Finding {
-    let message = format!("the preset cannot be written into this group: {why}");
+fn refusal(why: impl Into<Message>, help: impl Into<Message>) -> Finding {
+    let message = message!["the preset cannot be written into this group: ", why];
     Finding::error(Rule::Unsupported, message).help(help)
 }
 

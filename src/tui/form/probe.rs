@@ -73,7 +73,7 @@ pub fn obstacle(
         .findings
         .into_iter()
         .find(is_obstacle)
-        .map(|finding| finding.message)
+        .map(|finding| finding.message.to_string())
 }
 
 /// The AMI mode is chosen last, so a target or an OS is ruled out only if no mode will do.

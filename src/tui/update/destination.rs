@@ -18,7 +18,7 @@ pub fn write(app: &mut App) {
     let (file, group) = (change.path.display(), &change.groups[0]);
     let errors = group.export.errors();
     let errors = text::join(
-        errors.map(|own| format!("{}. {}.", own.message, app.plain(&own.help))),
+        errors.map(|own| format!("{}. {}.", own.message, app.plain(&own.help.to_string()))),
         " ",
     );
     if change.has_errors() && !group.needs_force {
