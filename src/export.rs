@@ -30,7 +30,7 @@ use crate::boot::Step;
 use crate::eks::Target;
 use crate::finding::{self, Finding, Rule, message};
 use crate::node::Node;
-use crate::plan::{self, Delivery, Fate, Ledger, Route};
+use crate::plan::{self, Delivery, Fate, Ledger, Route, ValueOrigin};
 use crate::preset::{self, Document, Entry, Key, Preset, Scope, Waivers};
 use crate::rules::{self, AskBash};
 use job::ExportJob;
@@ -112,6 +112,8 @@ pub enum Bootstrap {
     OfACustomFamily,
     /// terraform-aws-eks does, since the group has `enable_bootstrap_user_data` on.
     OfTheModule,
+    /// As in a whole export, but Terraform looks nothing up, since the root has no cluster to ask.
+    WithoutLookUps,
 }
 
 pub fn export_with_parts(
@@ -124,6 +126,10 @@ pub fn export_with_parts(
         Bootstrap::AsInAWholeExport => exporter,
         Bootstrap::OfACustomFamily => |_| karpenter::FOR_A_CUSTOM_FAMILY,
         Bootstrap::OfTheModule => |_| terraform_aws_eks::WITH_ITS_OWN_BOOTSTRAP,
+        Bootstrap::WithoutLookUps => |target| Exporter {
+            delivery: delivery_without_look_ups,
+            ..exporter(target)
+        },
     };
     let (sketch, parts) = sketch_and(document, exporter, |_, job| {
         let stretches = |text: &plan::Text| {
@@ -142,6 +148,14 @@ pub fn export_with_parts(
         sketch.judged(verdict, &Waivers::of(document, ignored)),
         parts,
     )
+}
+
+fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
+    let delivery = (exporter(preset.export.to).delivery)(preset)?;
+    Ok(Delivery {
+        source: ValueOrigin::Nowhere,
+        ..delivery
+    })
 }
 
 /// `also` gets the text and the job that wrote it, unless the target refuses the cell.

@@ -32,7 +32,7 @@ pub use coverage::{Coverage, Seen};
 pub use group::Group;
 pub use opened::WrittenFiles;
 pub use presets::is_preset;
-pub use terraform::{Inputs, ParsedFile};
+pub use terraform::{Inputs, ParsedFile, templates_named_in};
 pub use user_data::{Form, UserData, decoded};
 
 use std::collections::HashSet;

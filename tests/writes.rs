@@ -295,6 +295,77 @@ fn force_does_not_write_what_an_override_file_would_replace() {
 }
 
 #[test]
+fn an_override_file_that_keeps_a_new_version_from_the_group_stops_the_write() {
+    let root = r#"resource "aws_launch_template" "web" {
+  name = "web"
+}
+resource "aws_eks_node_group" "web" {
+  ami_type = "AL2023_x86_64_STANDARD"
+  launch_template {
+    id      = aws_launch_template.web.id
+    version = aws_launch_template.web.latest_version
+  }
+}
+"#;
+    for (resource, nested) in [
+        (
+            "aws_launch_template",
+            "lifecycle { ignore_changes = [user_data] }",
+        ),
+        (
+            "aws_eks_node_group",
+            "lifecycle { ignore_changes = [launch_template] }",
+        ),
+        ("aws_eks_node_group", "launch_template { version = 2 }"),
+    ] {
+        let folder = repository();
+        folder.write("eks.tf", root);
+        folder.write(
+            "override.tf",
+            format!("resource \"{resource}\" \"web\" {{\n  {nested}\n}}\n"),
+        );
+        folder.write(
+            "web.toml",
+            format!("{START}commands.pre = 'date'\nexport.into = 'eks.tf'"),
+        );
+        fails_saying(&folder, "sync --force", &["override.tf overrides"]);
+    }
+}
+
+#[test]
+fn a_remark_on_the_line_of_a_marker_survives() {
+    let folder = WAYS[0].synced();
+    edit(
+        &folder,
+        "eks.yaml",
+        "# END nodesmith",
+        "# END nodesmith Ask the data team.",
+    );
+    let first_marker = folder
+        .read("eks.yaml")
+        .lines()
+        .find(|line| line.contains("BEGIN"))
+        .unwrap()
+        .to_owned();
+    edit(
+        &folder,
+        "eks.yaml",
+        &first_marker,
+        &format!("{first_marker} Since May."),
+    );
+
+    for script in ["echo one", "echo two"] {
+        edit(&folder, "nodes/web.toml", "echo one", script);
+        succeeds(&folder, "sync");
+        let text = folder.read("eks.yaml");
+        assert!(
+            text.contains("Ask the data team.") && text.contains("Since May."),
+            "{text}"
+        );
+    }
+}
+
+#[test]
 fn explain_calls_carried_only_what_the_file_has() {
     let folder = WAYS[0].synced();
     edit(

@@ -220,6 +220,11 @@ impl Group {
         }
     }
 
+    /// Whether it is a call of terraform-aws-eks's `_user_data`, which has no keys of a group.
+    pub fn is_only_user_data(&self) -> bool {
+        self.written_value("source").str().contains("_user_data")
+    }
+
     /// Whether terraform-aws-eks makes the group, in version 21 or later.
     pub fn has_module_21_defaults(&self) -> bool {
         self.module_version

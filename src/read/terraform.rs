@@ -29,6 +29,7 @@ mod terragrunt;
 
 pub use file_names::is_configuration;
 pub use folders::{Folders, ParsedFile};
+pub use plain::templates_named_in;
 pub use variables::Inputs;
 
 use std::cell::RefCell;

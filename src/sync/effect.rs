@@ -23,7 +23,7 @@ use crate::export::Export;
 use crate::read::Group;
 use crate::syntax::text;
 use crate::tools::updates::{Aspect, Effect, Manager};
-use cautions::Caution;
+use cautions::{Caution, Risk};
 use differences::Differences;
 use rollout::Rollout;
 
@@ -46,6 +46,15 @@ impl Verdict {
         Self {
             effect: Effect::Creates,
             reason: "The file is new.".to_owned(),
+        }
+    }
+
+    /// For a module that is given the launch template, and may make any groups of it.
+    pub fn of_a_module_with_the_template() -> Self {
+        let reason = "This module is given the same launch template, so its nodes may be replaced too: read Terraform's plan before you apply it.";
+        Self {
+            effect: Effect::Unknown,
+            reason: reason.to_owned(),
         }
     }
 
@@ -113,12 +122,13 @@ fn weigh(
         .aspects()
         .any(|aspect| manager.effect_of(aspect) == Effect::RollsNodes)
         && !matches!(rollout, Rollout::NotKnown(_));
-    if !is_every_node_replaced {
-        for subject in cautions
-            .iter()
-            .filter_map(|caution| caution.disrupted_by.as_ref())
-        {
-            differences.add(Aspect::Disruption, subject);
+    for caution in &cautions {
+        match &caution.risk {
+            Risk::ToNodes(subject) if !is_every_node_replaced => {
+                differences.add(Aspect::Disruption, subject)
+            }
+            Risk::ToTheGroup(subject) => differences.add(Aspect::Disruption, subject),
+            Risk::ToNodes(_) | Risk::None => {}
         }
     }
 

@@ -14,6 +14,7 @@ mod hcl;
 mod keys;
 mod losses;
 mod meaning;
+mod overrides;
 mod root;
 mod splice;
 mod team_file;
@@ -30,6 +31,7 @@ use std::path::Path;
 
 use super::stamp::{Author, Stamp};
 use super::{Change, GroupChange, Options, Request, Sharer, TakenKey, effect, is_an_export};
+use crate::eks::Target;
 use crate::export::FragmentParts;
 use crate::finding::{Finding, Rule};
 use crate::preset::{Destination, Document, Key};
@@ -238,7 +240,9 @@ fn prepare<'a>(
         .findings
         .extend(verify::before_writing(file, group, &block, &keys));
     let mut change = GroupChange::unchanged(export, group.name.clone());
-    change.sharers = sharers_of(file, group).map(Sharer::unchanged).collect();
+    let names = sharers_of(file, group).map(|sharer| sharer.name.clone());
+    let names = names.chain(modules_with_the_template(file, group, &block));
+    change.sharers = names.map(Sharer::unchanged).collect();
     if change.export.has_errors() {
         return (change, None);
     }
@@ -260,10 +264,25 @@ fn sharers_of<'a>(file: &'a TeamFile, group: &'a Group) -> impl Iterator<Item = 
     groups.filter(move |other| other.at == group.at && !std::ptr::eq(*other, group))
 }
 
+/// The addresses of the module calls that are given the group's launch template.
+fn modules_with_the_template(file: &TeamFile, group: &Group, block: &Block) -> Vec<String> {
+    if group.tool != Target::Terraform {
+        return Vec::new();
+    }
+    let Some(template) = file.address_around(block) else {
+        return Vec::new();
+    };
+    let users = file.root.users_of(&template).iter();
+    users
+        .filter(|address| address.starts_with("module."))
+        .cloned()
+        .collect()
+}
+
 impl Sharer {
-    fn unchanged(group: &Group) -> Self {
+    fn unchanged(name: String) -> Self {
         Self {
-            name: group.name.clone(),
+            name,
             verdict: effect::Verdict::current(),
         }
     }
@@ -362,9 +381,13 @@ fn judge(
     let new = verify::edited_group(file, result, edit, &change.export)?;
     change.verdict = effect::on_group(edit.group, new, &change.export);
 
-    for (old, sharer) in sharers_of(file, edit.group).zip(&mut change.sharers) {
+    let mut rows = change.sharers.iter_mut();
+    for (old, sharer) in sharers_of(file, edit.group).zip(&mut rows) {
         let new = verify::sharer(file, result, old, &change.export)?;
         sharer.verdict = effect::on_group(old, new, &change.export);
+    }
+    for module in rows {
+        module.verdict = effect::Verdict::of_a_module_with_the_template();
     }
 
     if !options.force {

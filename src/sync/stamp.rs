@@ -61,7 +61,8 @@ impl Stamp {
             .rsplit_once(wording.after)?;
         let digest = rest
             .strip_prefix(BEFORE_THE_DIGEST)
-            .map(|digest| digest.trim().to_owned());
+            .and_then(|rest| rest.split_whitespace().next())
+            .map(str::to_owned);
         Some(Self {
             preset: preset.to_owned(),
             digest,

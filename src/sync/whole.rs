@@ -88,8 +88,10 @@ impl SavedExport {
     }
 }
 
+/// A line with anything more on it was edited by hand, and counts as a part of the text.
 fn read_stamp_line(line: &str) -> Option<Stamp> {
-    Stamp::read(line.trim_end(), &STAMP_LINE).filter(|stamp| stamp.digest.is_some())
+    let stamp = Stamp::read(line.trim_end(), &STAMP_LINE)?;
+    (stamp.digest.is_some() && stamp.comment(&STAMP_LINE) == line.trim_end()).then_some(stamp)
 }
 
 pub fn plan(

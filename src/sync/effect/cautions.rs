@@ -14,22 +14,30 @@ const MAXIMUM_OF_THE_MODULE: u32 = 3;
 
 pub struct Caution {
     pub sentence: String,
-    /// What changed, if that may hit running nodes. The effect is then not known.
-    pub disrupted_by: Option<String>,
+    pub risk: Risk,
+}
+
+/// What a change may do that no file shows. Each risk names what changed.
+pub enum Risk {
+    None,
+    /// It may end running nodes, evict their pods or cut them off.
+    ToNodes(String),
+    /// It may replace the whole group.
+    ToTheGroup(String),
 }
 
 impl Caution {
     pub fn remark(sentence: impl Into<String>) -> Self {
         Self {
             sentence: sentence.into(),
-            disrupted_by: None,
+            risk: Risk::None,
         }
     }
 
     pub fn disruption(subject: &str, sentence: impl Into<String>) -> Self {
         Self {
             sentence: sentence.into(),
-            disrupted_by: Some(subject.to_owned()),
+            risk: Risk::ToNodes(subject.to_owned()),
         }
     }
 }
@@ -137,7 +145,10 @@ fn of_first_ami_type(old: &Group, new: &Group) -> Option<Caution> {
         !old.written_value("ami_type").is_set() && new.written_value("ami_type").is_set();
 
     let sentence = "The group named no AMI type so far. If EKS chose another for it, Terraform replaces the group.";
-    (is_left_to_eks && is_first).then(|| Caution::disruption("`ami_type`", sentence))
+    (is_left_to_eks && is_first).then(|| Caution {
+        sentence: sentence.to_owned(),
+        risk: Risk::ToTheGroup("`ami_type`".to_owned()),
+    })
 }
 
 /// Two kinds of update of an `AWS::EKS::Nodegroup` are known to fail.

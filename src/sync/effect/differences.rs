@@ -247,6 +247,8 @@ fn aspect_of(key: &str, tool: Target) -> Aspect {
         ("requirements", Target::Karpenter) => Aspect::InstanceTypes,
         // These only refer to the launch template, which is compared by its own keys.
         ("launch_template" | "LaunchTemplate", _) => Aspect::Paperwork,
+        // This only picks the template of the user data, which is compared by itself.
+        ("platform", Target::TerraformAwsEks) => Aspect::Paperwork,
         _ => Aspect::of_key(key),
     }
 }

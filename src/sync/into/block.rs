@@ -68,6 +68,13 @@ pub fn stamps_in(file: &str) -> Vec<(usize, Stamp)> {
         .collect()
 }
 
+/// What follows the stamp on the line of a first marker.
+pub fn remark_after_the_stamp(line: &str) -> &str {
+    let marker = stamp_on(line).map(|stamp| first_marker(&stamp));
+    let rest = marker.and_then(|marker| bare(line).strip_prefix(&marker));
+    rest.unwrap_or_default()
+}
+
 fn stamp_on(line: &str) -> Option<Stamp> {
     Stamp::read(bare(line), &FIRST_MARKER)
 }
@@ -106,6 +113,8 @@ impl Block {
             {
                 self.marked = Some(begin.line..end.line + 1);
                 self.stamp = stamp_on(&begin.text);
+                self.keep_remark(begin, remark_after_the_stamp(&begin.text));
+                self.keep_remark(end, &end.text[END.len()..]);
             }
             _ => {
                 let message = "this group's markers do not come as one pair, so it is not clear which keys are nodesmith's";
@@ -115,6 +124,16 @@ impl Block {
             }
         }
         Ok(self)
+    }
+
+    /// What someone has added to a marker's line is a comment of the team's.
+    fn keep_remark(&mut self, marker: &Comment, remark: &str) {
+        if !remark.trim().is_empty() {
+            self.comments.push(Comment {
+                line: marker.line,
+                text: format!("# {}", remark.trim()),
+            });
+        }
     }
 
     pub fn is_marked(&self, line: usize) -> bool {

@@ -3,7 +3,7 @@
 use super::fragment::Fragment;
 use super::keys::Keys;
 use super::team_file::TeamFile;
-use crate::eks::Target;
+use crate::eks::{AmiMode, Target};
 use crate::export::Bootstrap;
 use crate::finding::{Finding, Rule};
 use crate::plan::{Fate, Route};
@@ -81,6 +81,12 @@ fn place_of(
 
     let is_there = match key {
         Key::GroupName => file.is_named(group, &fragment.document.text(key)),
+        // In any other AMI mode the user data has them.
+        Key::Labels | Key::Taints
+            if group.is_only_user_data() && fragment.export.preset.mode == AmiMode::Managed =>
+        {
+            false
+        }
         Key::Labels | Key::Taints if !has_route(Fate::UpToYou) => return None,
         // In a custom family the user data has them too, and the NodePool may be in another file.
         Key::Labels | Key::Taints if fragment.bootstrap == Bootstrap::OfACustomFamily => {

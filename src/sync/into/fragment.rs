@@ -13,7 +13,7 @@ use crate::node::kubelet::Via;
 use crate::plan::{LABELS, TAINTS};
 use crate::preset::{self, Document, FieldKind, Key, Preset};
 use crate::read::Group;
-use crate::syntax::text;
+use crate::syntax::{hcl, text};
 
 /// What the file tells the checks, and the choice of the tool's keys.
 const FACTS: [Key; 6] = [
@@ -88,6 +88,15 @@ pub fn render<'a>(
         (export, parts) = export::export_with_parts(&layers.document, ignored, bootstrap);
     }
 
+    let lacks_a_cluster = parts
+        .outside
+        .iter()
+        .any(|address| is_of_the_cluster(address) && !file.root.declares(address));
+    if lacks_a_cluster && let Some(self_sufficient) = layers.render_without_look_ups(group, ignored)
+    {
+        (export, parts) = self_sufficient;
+    }
+
     layers.hide_from(&mut export);
     Ok(Fragment {
         export,
@@ -97,6 +106,11 @@ pub fn render<'a>(
         stated,
         stated_preset,
     })
+}
+
+/// Whether the address is that of the variable or the data source for the cluster.
+fn is_of_the_cluster(address: &str) -> bool {
+    address.contains("_cluster")
 }
 
 fn bootstrap_of(group: &Group, block: &Block) -> Bootstrap {
@@ -191,7 +205,7 @@ impl Layers<'_> {
             let wants_a_look_up = parts
                 .outside
                 .iter()
-                .any(|address| address.contains("_cluster"));
+                .any(|address| is_of_the_cluster(address));
             let cluster = if wants_a_look_up {
                 file.root.cluster()
             } else {
@@ -211,6 +225,26 @@ impl Layers<'_> {
             }
         }
         is_supplied
+    }
+
+    /// With the cluster's name alone, `bootstrap.sh` asks the EKS API for the rest. Nothing if the
+    /// export needs more than that.
+    fn render_without_look_ups(
+        &mut self,
+        group: &Group,
+        ignored: &[Rule],
+    ) -> Option<(Export, FragmentParts)> {
+        let name = group.field(Key::ClusterName);
+        let is_typed_out = name.at.as_ref().is_some_and(|at| {
+            !at.file.name.contains(".tfvars") && at.text().contains(&hcl::string(name.str()))
+        });
+        if is_typed_out {
+            self.take(Key::ClusterName);
+        }
+
+        let (export, parts) =
+            export::export_with_parts(&self.document, ignored, Bootstrap::WithoutLookUps);
+        (!export.has_errors()).then_some((export, parts))
     }
 
     /// What is said of the file's own values is for `check` to say about the file. Only a refusal

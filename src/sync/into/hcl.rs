@@ -27,11 +27,16 @@ pub struct Outline<'a> {
 type Item<'a> = (String, Option<Range<usize>>, Option<&'a Expression>);
 
 impl<'a> Outline<'a> {
-    pub fn of(file: &'a ParsedFile) -> Self {
-        let mut outline = Self {
+    /// It knows only the blocks at the top of the file.
+    pub fn without_objects(file: &'a ParsedFile) -> Self {
+        Self {
             file,
             objects: HashMap::new(),
-        };
+        }
+    }
+
+    pub fn of(file: &'a ParsedFile) -> Self {
+        let mut outline = Self::without_objects(file);
         let mut pending: Vec<_> = file
             .body
             .blocks()

@@ -9,7 +9,7 @@ use super::block::{Block, Entry, Language};
 use super::fragment::Fragment;
 use super::group_keys;
 use super::team_file::TeamFile;
-use crate::eks::{AmiMode, Target};
+use crate::eks::{AmiMode, Os, Target};
 use crate::preset::{Key, Scope};
 use crate::read::Group;
 use crate::syntax::hcl::{self, Writer};
@@ -25,6 +25,8 @@ const SHARED: [&str; 2] = ["bottlerocket.settings", MAX_PODS_OPTION];
 
 /// While this is on, terraform-aws-eks ignores `ami_release_version`.
 const NEWEST_RELEASE: &str = "use_latest_ami_release_version";
+
+const PLATFORM: &str = "platform";
 
 pub struct Keys {
     pub names: Vec<String>,
@@ -65,6 +67,7 @@ impl Keys {
         };
 
         choice.leave_out_what_the_file_has();
+        choice.leave_the_ami_type_to_the_file();
         choice.take_keys_of_the_node();
         for &field in &export.preset.given {
             if field.scope() == Scope::Group || field == Key::Os {
@@ -117,6 +120,9 @@ impl Choice<'_> {
         if name == "ami_id" {
             return true;
         }
+        if label_field(name).is_some() && self.group.is_only_user_data() {
+            return true;
+        }
         if self.block.has_our_key(name) || is_user_data(name, self.group.tool) {
             return false;
         }
@@ -133,6 +139,37 @@ impl Choice<'_> {
         theirs.is_some_and(|entry| {
             squeezed(our_text) == squeezed(&text_of(self.file, self.block, entry))
         })
+    }
+
+    /// A managed group that names no AMI type has one all the same, and another would replace the
+    /// group. Before version 21 the module then has to be told its template by `platform`.
+    /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/modules/_user_data/main.tf>
+    fn leave_the_ami_type_to_the_file(&mut self) {
+        let preset = &self.fragment.export.preset;
+        let asks_for_an_image = [Key::Variant, Key::Architecture]
+            .iter()
+            .any(|key| preset.given.contains(key));
+        let is_left_open = self.group.tool == Target::TerraformAwsEks
+            && self.group.mode == Some(AmiMode::Managed)
+            && !self.group.written_value("ami_type").is_set();
+        if !is_left_open || asks_for_an_image || self.group.os != Some(preset.os) {
+            return;
+        }
+
+        self.ours.retain(|(name, _)| name != "ami_type");
+        let is_told =
+            self.group.written_value(PLATFORM).is_set() && !self.block.has_our_key(PLATFORM);
+        let has_user_data = self
+            .ours
+            .iter()
+            .any(|(name, _)| is_user_data(name, self.group.tool));
+        if preset.os == Os::Al2023
+            && has_user_data
+            && !is_told
+            && !self.group.has_module_21_defaults()
+        {
+            self.add(PLATFORM, "al2023".into(), &[]);
+        }
     }
 
     /// Before a self-managed group had that input, `platform` chose its template.
@@ -166,6 +203,9 @@ impl Choice<'_> {
 
     /// Writes a field about the group, if the tool has a plain key for it and the file lacks it.
     fn add_field(&mut self, field: Key) {
+        if self.group.is_only_user_data() {
+            return;
+        }
         let preset = &self.fragment.export.preset;
         let rivals: Vec<_> = group_keys::of(preset.export.to, field).collect();
         let Some((name, value)) = rivals

@@ -1,16 +1,18 @@
 //! What the files of one folder share while they are planned: the Terraform root that they form.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
+use hcl_edit::Span;
+use hcl_edit::structure::Block;
 
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
-use crate::read::{Hints, Inputs, ParsedFile, Reader, Reading};
+use crate::read::{Hints, Inputs, ParsedFile, Reader, Reading, templates_named_in};
 use crate::syntax::source::File;
 use crate::syntax::text;
 use crate::system::files;
@@ -37,6 +39,8 @@ struct Outline {
     /// The clusters that it looks up.
     cluster_sources: Vec<String>,
     overrides: Vec<(PathBuf, Rc<ParsedFile>)>,
+    /// The addresses of the resources and module calls that name each launch template.
+    users: HashMap<String, Vec<String>>,
 }
 
 impl Roots {
@@ -98,6 +102,18 @@ impl Root {
         &self.outline().overrides
     }
 
+    pub fn declares(&self, address: &str) -> bool {
+        self.outline().addresses.contains(address)
+    }
+
+    /// The addresses of the blocks that name the launch template at this address.
+    pub fn users_of(&self, template: &str) -> &[String] {
+        self.outline()
+            .users
+            .get(template)
+            .map_or(&[], Vec::as_slice)
+    }
+
     /// An error for each of `addresses` that `keys` refer to, and that the root lacks.
     pub fn undeclared(&self, addresses: &[String], keys: &str) -> Vec<Finding> {
         let mut findings = Vec::new();
@@ -105,7 +121,7 @@ impl Root {
             .iter()
             .filter(|address| text::has_word(keys, address))
         {
-            if !self.outline().addresses.contains(address) {
+            if !self.declares(address) {
                 let message = format!(
                     "the keys refer to {address}, which this root does not declare, and nothing is written outside the markers"
                 );
@@ -149,19 +165,21 @@ impl Root {
 impl Outline {
     fn add(&mut self, file: &ParsedFile) {
         for block in file.body.blocks() {
+            let address = address_of(block);
+            let code = block.span().and_then(|span| file.code.get(span));
+            for template in templates_named_in(code.unwrap_or_default()) {
+                self.users
+                    .entry(template)
+                    .or_default()
+                    .push(address.clone());
+            }
+
             if ["count", "for_each"]
                 .iter()
                 .any(|key| block.body.has_attribute(key))
             {
                 continue;
             }
-
-            let labels = text::join(block.labels.iter().map(|label| label.as_str()), ".");
-            let address = match block.ident.as_str() {
-                "variable" => format!("var.{labels}"),
-                "resource" => labels,
-                kind => format!("{kind}.{labels}"),
-            };
             let source = block
                 .body
                 .get_attribute("source")
@@ -176,6 +194,16 @@ impl Outline {
             }
             self.addresses.insert(address);
         }
+    }
+}
+
+/// How other blocks refer to this one.
+pub fn address_of(block: &Block) -> String {
+    let labels = text::join(block.labels.iter().map(|label| label.as_str()), ".");
+    match block.ident.as_str() {
+        "variable" => format!("var.{labels}"),
+        "resource" => labels,
+        kind => format!("{kind}.{labels}"),
     }
 }
 

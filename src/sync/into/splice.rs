@@ -54,7 +54,8 @@ pub fn body(file: &TeamFile, block: &Block, keys: &Keys) -> Vec<String> {
 fn restamp(line: &mut String, edit: &Edit) {
     let start = line.find('#').unwrap_or_default();
     let end = line.trim_end_matches(['\r', '\n']).len();
-    line.replace_range(start..end, &block::first_marker(&edit.stamp));
+    let marker = block::first_marker(&edit.stamp) + block::remark_after_the_stamp(line);
+    line.replace_range(start..end, &marker);
 }
 
 /// Each of `lines` has its line end. None above the block moves.

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::block::{Block, Language, not_written_out};
-use super::root::Root;
+use super::root::{Root, address_of};
 use super::{hcl, splice, yaml};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
@@ -151,6 +151,13 @@ impl TeamFile {
     /// The object of Kubernetes that declares a group.
     pub fn object_of(&self, group: &Group) -> Option<&Tree> {
         yaml::document_at(&self.documents, group.at.as_ref()?.line)
+    }
+
+    /// The address of the block of Terraform that holds a group's lines.
+    pub fn address_around(&self, block: &Block) -> Option<String> {
+        let parsed = self.root.parsed(&self.text, &self.path)?;
+        let (around, _) = hcl::Outline::without_objects(&parsed).surroundings(block)?;
+        Some(address_of(around))
     }
 
     /// Whether `name` is one by which the file knows the group.

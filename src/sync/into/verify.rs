@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Edit;
 use super::block::{Block, Language};
 use super::keys::{self, Keys};
-use super::root;
+use super::overrides::{self, Override};
 use super::team_file::TeamFile;
 use crate::check::check_group;
 use crate::eks::{AmiMode, Os, Target};
@@ -17,6 +17,7 @@ use crate::read::candidate::hidden_by;
 use crate::rules::{self, AskBash};
 use crate::sync::effect;
 use crate::syntax::text;
+use crate::system::files;
 use crate::tools::names::{CLASS_KUBELET, INSTANCE_STORE_POLICY};
 
 const BY_HAND: &str = "paste the keys of `nodesmith export --fragment` by hand";
@@ -29,7 +30,7 @@ pub fn before_writing(
     keys: &Keys,
 ) -> Option<Finding> {
     let fault = match file.language {
-        Language::Hcl => hidden_by_opentofu(file).or_else(|| overridden(file, block, keys)),
+        Language::Hcl => hidden_by_opentofu(file).or_else(|| overridden(file, group, block, keys)),
         Language::Yaml => unknown_to_the_class(file, group, keys),
     }?;
     Some(if fault.place().is_some() {
@@ -45,39 +46,16 @@ fn hidden_by_opentofu(file: &TeamFile) -> Option<Finding> {
     Some(refusal(why, "keep one of the two files"))
 }
 
-/// An override file replaces an argument of a block whole.
-fn overridden(file: &TeamFile, block: &Block, keys: &Keys) -> Option<Finding> {
-    if root::is_an_override(&file.path) || file.root.overrides().is_empty() {
-        return None;
-    }
-    let parsed = file.root.parsed(&file.text, &file.path)?;
-    let (around, holder) = super::hcl::Outline::of(&parsed).surroundings(block)?;
-
-    for (path, overriding) in file.root.overrides() {
-        let same_blocks = overriding.body.blocks().filter(|other| {
-            let labels = other.labels.iter().map(|label| label.as_str());
-            other.has_ident(&around.ident)
-                && labels.eq(around.labels.iter().map(|label| label.as_str()))
-        });
-        let mut arguments = same_blocks.flat_map(|other| other.body.attributes());
-        let winner = arguments.find(|argument| match holder {
-            Some(holder) => argument.has_key(holder),
-            None => keys.has(argument.key.as_str()),
-        });
-
-        if let Some(argument) = winner {
-            let (name, other) = (argument.key.as_str(), crate::system::files::direct(path));
-            let why = format!(
-                "{} overrides `{name}`, so no node would get this",
-                other.display()
-            );
-            return Some(refusal(
-                why,
-                "take it out of the override file, or name that file",
-            ));
-        }
-    }
-    None
+fn overridden(file: &TeamFile, group: &Group, block: &Block, keys: &Keys) -> Option<Finding> {
+    let Override { file, key } = overrides::find(file, group, block, keys)?;
+    let why = format!(
+        "{} overrides `{key}`, so this change may reach no node",
+        files::direct(&file).display()
+    );
+    Some(refusal(
+        why,
+        "take it out of the override file, or name that file",
+    ))
 }
 
 /// Before version 1 the kubelet's settings were the NodePool's, and the API server drops a key that
