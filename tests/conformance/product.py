@@ -28,6 +28,8 @@ LINUX = [cell for cell in CELLS if cell[0] in ("al2023", "al2", "ubuntu")]
 # What each layer between a preset and a node has been known to change.
 PLAIN = "'\"$HOME ${x} $${y} %{z} %%{z} `a` \\n\t{{b}}\nEOF\nEOT\n  EOT\n  \n- a: b #c\n"
 HAZARDOUS = PLAIN + "é ✓ e\u0301 \u2019\n--NODESMITH\n--//\nMIME-Version: 1\n</powershell>\n'@\n"
+# Those texts are no sound scripts, and have to arrive all the same.
+WAIVERS = [f"--ignore={rule}" for rule in ["shell-syntax", "unexpanded", "hidden-failure"]]
 
 
 def name(value: object) -> str | None:
@@ -62,6 +64,8 @@ def run(
     if cell[1] == "custom" or (target == "instance-manager" and cell[1] == "self-managed"):
         needed["group.ami-id"] = "ami-12c6146b"
     settings = [f"--set={key}={value}" for key, value in (needed | fields).items()]
+    if any(PLAIN in value for value in fields.values()):
+        settings += WAIVERS
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as preset:
         print(PRESET.read_text(), more, file=preset, flush=True)
         arguments = [BINARY, command, preset.name, "--to", target, *settings]

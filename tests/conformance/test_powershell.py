@@ -97,7 +97,7 @@ def test_text_and_variables_arrive_exactly(server, text):
         ("Add-Event one; exit 0; Add-Event two", "one bootstrap", "one bootstrap"),
         ("Add-Event one; exit 3", "one", "one bootstrap"),
         ("Add-Event one; Get-Item /missing; Add-Event two", "one", "one two bootstrap"),
-        ("Add-Event one; /bin/false", "one", "one bootstrap"),
+        ("Add-Event one; & (Get-Command false)", "one", "one bootstrap"),
         ("Add-Event one; if (", "", "bootstrap"),
         ("Add-Event one; Start-Sleep 100", "one", "one bootstrap"),
     ],
