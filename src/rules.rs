@@ -87,6 +87,12 @@ const OF_THE_NODE: &[Definition] = &[
 const FROM_POST: &str =
     "run it in a preset's `post` stage, or from a unit or task that starts with the kubelet";
 
+/// The package managers of Alpine, SUSE, Arch, Gentoo, Void, Photon and Windows.
+#[rustfmt::skip]
+const OTHER_PACKAGE_MANAGERS: [&str; 9] = [
+    "apk", "zypper", "pacman", "emerge", "xbps-install", "tdnf", "choco", "winget", "scoop",
+];
+
 /// What a kubelet that refuses its settings means for the node.
 const KUBELET_EXITS: &str = "the kubelet exits and the node never joins";
 

@@ -1,5 +1,6 @@
 //! Lines that look harmless, and fail a script that stops at its first failure.
 
+mod downloads;
 mod pipes;
 
 use super::{Check, Definition, Example, Sample};
@@ -10,13 +11,17 @@ use crate::node::{Kind, Node, Run};
 pub const RULE: Definition = Definition {
     rule: Rule::HiddenFailure,
     summary: "A line that looks harmless, and fails under `stop`",
-    explanation: "The stage fails, and after `pre` the node does not join. Remove a stray marker; write a last test as `if`. A stage that pipes a download runs with `pipefail`, under which a reader that ends early, such as `head`, can fail its pipeline. A script with a shebang has to set that option itself, or a failed download passes for a success.",
-    sources: &["https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html"],
+    explanation: "The stage fails, and after `pre` the node does not join. Remove a stray marker; write a last test as `if`. A stage that pipes a download runs with `pipefail`, under which a reader that ends early, such as `head`, can fail its pipeline. A script with a shebang has to set that option itself, or a failed download passes for a success. So has the text of `bash -c`. No option helps `bash -c \"$(curl URL)\"`, `bash <(curl URL)` or `eval`: download to a file, and run that. `curl` fails on an HTTP error only with `-f`.",
+    sources: &[
+        "https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html",
+        "https://curl.se/docs/manpage.html#-f",
+    ],
     checks: &[
         Check::EachCommand(stray_marker),
         Check::Node(final_test),
         Check::Node(pipes::early_ends),
         Check::Node(pipes::unguarded_downloads),
+        Check::Node(downloads::check),
     ],
     examples: &[
         Example {

@@ -1,6 +1,6 @@
 //! Commands that act on Bottlerocket's bootstrap container, where the host was meant.
 
-use super::{Check, Definition, Example, Sample, failing};
+use super::{Check, Definition, Example, OTHER_PACKAGE_MANAGERS, Sample, failing};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::{Node, Run};
@@ -32,12 +32,13 @@ const HOST_FOLDERS: [&str; 6] = ["/etc/", "/var/", "/opt/", "/mnt/", "/usr/", "/
 
 fn program(node: &Node, run: Run) -> Option<Finding> {
     let program = run.command.program();
-    if node.os != Os::Bottlerocket || !HOST_PROGRAMS.contains(&program) {
+    let is_foreign = OTHER_PACKAGE_MANAGERS.contains(&program) || program == "brew";
+    if node.os != Os::Bottlerocket || !(is_foreign || HOST_PROGRAMS.contains(&program)) {
         return None;
     }
 
     // The container's image is Amazon Linux 2023.
-    let finding = if program.starts_with("apt") {
+    let finding = if is_foreign || program.starts_with("apt") {
         let message = format!(
             "neither the bootstrap container nor the host has `{program}`, so this line fails"
         );

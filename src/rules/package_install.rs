@@ -10,10 +10,11 @@ use crate::syntax::unknown;
 pub const RULE: Definition = Definition {
     rule: Rule::PackageInstall,
     summary: "A package install that waits for a yes, or conflicts with what AL2023 has",
-    explanation: "Nothing is installed, and the command fails, which is an error where the script fails with it. apt asks only when a package needs others, and an update or a removal only when it has something to do, so those get a warning. Add `-y`; on AL2023 leave out `curl` and `gnupg2`, or add `--allowerasing`.",
+    explanation: "Nothing is installed, and the command fails, which is an error where the script fails with it. `apt-get install` asks only when a package brings others with it. That depends on the AMI's release, so it is an error too. An update or a removal asks only when it has something to do, and gets a warning. Add `-y`; on AL2023 leave out `curl` and `gnupg2`, or add `--allowerasing`.",
     sources: &[
         "https://github.com/amazonlinux/amazon-linux-2023/issues/416",
         "https://github.com/ioBroker/ioBroker/issues/299",
+        "https://github.com/Debian/apt/blob/00026265/apt-private/private-install.cc",
     ],
     checks: &[
         Check::EachCommand(no_yes),
@@ -51,6 +52,15 @@ const MINIMAL_ON_AL2023: [&str; 6] = [
     "gnupg2-full",
 ];
 
+#[rustfmt::skip]
+const VERBS_THAT_MAY_DO_NOTHING: [&str; 7] = [
+    "update", "upgrade", "dist-upgrade", "full-upgrade", "remove", "erase", "purge",
+];
+
+/// With one of these apt-get(8) only prints what it would do.
+#[rustfmt::skip]
+const APT_REHEARSALS: [&str; 6] = ["-s", "--simulate", "--just-print", "--recon", "--no-act", "--print-uris"];
+
 /// The subcommand, if it is one that asks before it changes packages.
 fn asking_verb(command: &Command) -> Option<&str> {
     let verbs: &[&str] = match command.program() {
@@ -86,26 +96,46 @@ fn no_yes(node: &Node, run @ Run { piece, command, .. }: Run) -> Option<Finding>
     let before = piece.text.get(..command.span.start)?.trim_end();
     let is_piped_to = before.ends_with('|') && !before.ends_with("||");
     let is_answered = command.arguments().iter().any(|word| may_say_yes(word))
+        || (program.starts_with("apt") && keeps_apt_from_asking(command))
         || is_piped_to
         || command.input.is_some()
-        || ["assumeyes", "Assume-Yes"]
+        || ["assumeyes", "Assume-Yes", "assume-yes"]
             .iter()
             .any(|setting| node.pieces().any(|piece| piece.text.contains(setting)));
     if !is_native || is_answered {
         return None;
     }
 
-    let message = format!(
-        "`{program} {verb}` asks before it changes packages, and nobody is there to say yes, so it gives up"
-    );
-    let may_not_ask =
-        program.starts_with("apt") || ["update", "upgrade", "remove", "erase"].contains(&verb);
-    let finding = if may_not_ask {
+    let is_apt_install = program.starts_with("apt") && verb == "install";
+    let when = if is_apt_install {
+        "whenever a package brings others with it"
+    } else {
+        "before it changes packages"
+    };
+    let message =
+        format!("`{program} {verb}` asks {when}; nobody is there to say yes, so it then gives up");
+
+    // `apt-get install -f` names no package, and only mends what is broken.
+    let only_mends = is_apt_install && command.operands().next_back() == Some(verb);
+    let may_have_nothing_to_do = only_mends || VERBS_THAT_MAY_DO_NOTHING.contains(&verb);
+    let finding = if may_have_nothing_to_do {
         Finding::warning(Rule::PackageInstall, message)
     } else {
         failing(Rule::PackageInstall, run, &message)
     };
     Some(finding.help("add -y"))
+}
+
+/// apt asks nothing in a rehearsal, or from the second level of quiet on.
+fn keeps_apt_from_asking(command: &Command) -> bool {
+    let arguments = command.arguments();
+    let is_quiet = |word: &&String| ["-q", "--quiet"].contains(&word.as_str());
+    let sets_second_level =
+        |word: &String| word.ends_with("quiet=2") || ["-q2", "-q=2"].contains(&word.as_str());
+
+    APT_REHEARSALS.iter().any(|option| command.has(option))
+        || arguments.iter().filter(is_quiet).count() >= 2
+        || arguments.iter().any(sets_second_level)
 }
 
 fn may_say_yes(word: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Variables that nothing fills in.
 
+mod directives;
 mod references;
 
 use super::{Check, Definition, Example, Sample};
@@ -12,10 +13,11 @@ use crate::syntax::{scan, script, text};
 pub const RULE: Definition = Definition {
     rule: Rule::Unexpanded,
     summary: "A variable where nothing expands it, or where the wrong program does",
-    explanation: "The node gets the text itself. Write the value from a script, or escape it.",
+    explanation: "The node gets the text itself. Write the value from a script, or escape it. Write Terraform's `%{ if }` and `%{ for }` in the script's own language.",
     sources: &["https://github.com/aws/karpenter-provider-aws/issues/8178"],
     checks: &[
         Check::Node(terraform_references),
+        Check::Node(terraform_directives),
         Check::Node(terraform_escapes),
         Check::Node(in_configs),
     ],
@@ -53,6 +55,13 @@ fn terraform_references(node: &Node) -> Vec<Finding> {
     node.typed_scripts()
         .filter(|piece| !piece.is_ours())
         .flat_map(references::in_script)
+        .collect()
+}
+
+fn terraform_directives(node: &Node) -> Vec<Finding> {
+    node.typed_scripts()
+        .filter(|piece| !piece.is_ours())
+        .filter_map(directives::first_in_script)
         .collect()
 }
 

@@ -62,12 +62,16 @@ pub struct Command {
     pub outputs: Vec<String>,
     /// A heredoc or here-string, or what `echo` pipes to it, with its offset.
     pub input: Option<(usize, String)>,
+    /// The text that it hands to another shell, as `bash -c` does.
+    pub inner_script: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flow {
-    /// Under a condition, in a loop or in a function.
+    /// Under a condition, in a function, or in a loop that may not reach it.
     pub is_conditional: bool,
+    /// In the body of a bash loop.
+    pub is_repeated: bool,
     /// Something looks at its status, so a failure does not end the script.
     pub is_tested: bool,
     pub is_background: bool,

@@ -7,7 +7,7 @@ use crate::syntax::script::{Command, Pipeline, pipefail};
 /// What these print fits in a pipe's buffer, so they are done before their reader is.
 const BRIEF_WRITERS: [&str; 2] = ["echo", "printf"];
 
-fn stopping_scripts<'a>(node: &'a Node) -> impl Iterator<Item = &'a Piece> {
+pub fn stopping_scripts<'a>(node: &'a Node) -> impl Iterator<Item = &'a Piece> {
     node.typed_scripts()
         .filter(|piece| piece.stops_on_failure() && piece.kind == Kind::Shell)
 }

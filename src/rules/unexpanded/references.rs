@@ -89,7 +89,7 @@ fn judge(piece: &Piece, offset: usize, shape: Shape, is_expanded: bool) -> Optio
     Some(finding.help(help).there(text.place_of(offset..end)))
 }
 
-fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
+pub fn is_in_a_preset(piece: &Piece, offset: usize) -> bool {
     piece
         .text
         .at(offset)
@@ -103,7 +103,7 @@ fn expression_at(text: &str, offset: usize) -> &str {
     rest.split(['}', '\n']).next().unwrap_or(rest)
 }
 
-fn is_escaped_or_a_comment(text: &str, offset: usize) -> bool {
+pub fn is_escaped_or_a_comment(text: &str, offset: usize) -> bool {
     let before = text[..offset].rsplit('\n').next().unwrap_or_default();
     let is_outside_quotes = |code: &str| {
         ['"', '\'']

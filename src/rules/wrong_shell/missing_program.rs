@@ -3,7 +3,7 @@
 use crate::eks::{Kubernetes, Os, commands};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Node, Run};
-use crate::rules::{failing, unless_guarded};
+use crate::rules::{OTHER_PACKAGE_MANAGERS, failing, unless_guarded};
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 
@@ -43,7 +43,7 @@ pub fn check(node: &Node, run: Run) -> Option<Finding> {
     }
 
     let finding = match program {
-        "docker" | "kubectl" => missing_tool(node, run, program)?,
+        "docker" | "kubectl" | "brew" | "snap" => missing_tool(node, run, program)?,
         _ => foreign_package_manager(node, run, program)?,
     };
     Some(unless_guarded(run, finding))
@@ -65,11 +65,26 @@ fn missing(node: &Node, run: Run, program: &str, instead: &str) -> Finding {
     failing(Rule::WrongShell, run, &message).help(format!("use {instead}"))
 }
 
+fn native_package_manager(os: Os) -> Option<&'static str> {
+    match os {
+        Os::Al2 => Some("yum"),
+        Os::Al2023 => Some("dnf"),
+        Os::Ubuntu => Some("apt-get"),
+        _ => None,
+    }
+}
+
 fn foreign_package_manager(node: &Node, run: Run, program: &str) -> Option<Finding> {
     let instead = match (node.os, program) {
-        (Os::Ubuntu, "yum" | "dnf") => "apt-get",
+        (Os::Ubuntu, "yum" | "dnf" | "amazon-linux-extras") => "apt-get",
         (Os::Al2, "apt" | "apt-get" | "dnf") => "yum",
         (Os::Al2023, "apt" | "apt-get" | "amazon-linux-extras") => "dnf",
+        (Os::Al2 | Os::Al2023, "aptitude" | "add-apt-repository" | "apt-key" | "dpkg") => {
+            native_package_manager(node.os)?
+        }
+        _ if OTHER_PACKAGE_MANAGERS.contains(&program) && !is_fetched(node, run, program) => {
+            native_package_manager(node.os)?
+        }
         _ => return None,
     };
     // `apt-get update && apt-get install` is meant to run, and `apt-get install || yum install` to try.
@@ -97,6 +112,8 @@ fn missing_tool(node: &Node, run: Run, program: &str) -> Option<Finding> {
         (Os::Al2 | Os::Al2023 | Os::Bottlerocket, "kubectl") => {
             "a DaemonSet or Job, or install it first"
         }
+        // These two can be added to any Linux, so they are judged as tools.
+        (_, "brew") | (Os::Al2 | Os::Al2023, "snap") => native_package_manager(node.os)?,
         _ => return None,
     };
     let is_a_probe = run.command.flow.is_tested && !run.decides_the_script();
@@ -120,9 +137,14 @@ fn may_be_installed(node: &Node, run: Run, program: &str) -> bool {
         .pieces()
         .any(|piece| piece.kind == Kind::CloudConfig && piece.document().key("packages").is_set());
     node.machine.has_own_image
-        || is_outside_the_system(run.command)
         || lists_packages
         || node.has_opaque_pieces()
+        || is_fetched(node, run, program)
+}
+
+/// Whether the program is called from a folder of the operator's own, or a command may fetch it.
+fn is_fetched(node: &Node, run: Run, program: &str) -> bool {
+    is_outside_the_system(run.command)
         || node.runs().any(|other| {
             other.writes(&format!("bin/{program}"))
                 || (FETCHERS.contains(&other.command.program())

@@ -14,9 +14,9 @@ const WORDS_OF_BASH: [&str; 9] = [
 ];
 
 #[rustfmt::skip]
-const PROGRAMS_OF_LINUX: [&str; 16] = [
+const PROGRAMS_OF_LINUX: [&str; 18] = [
     "yum", "dnf", "rpm", "apt", "apt-get", "snap", "amazon-linux-extras", "systemctl", "journalctl", "sysctl", "modprobe",
-    "useradd", "groupadd", "usermod", "update-ca-trust", "nodeadm",
+    "useradd", "groupadd", "usermod", "update-ca-trust", "nodeadm", "apk", "zypper",
 ];
 
 /// Windows Server has none of these, but Git for Windows and its like bring them.

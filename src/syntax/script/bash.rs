@@ -36,6 +36,9 @@ const LONGEST_SEARCHED_FOR_CALLS: usize = 64 << 10;
 /// The words that leave a loop early.
 const LOOP_EXITS: [&str; 3] = ["break", "exit", "return"];
 
+/// The words that skip the rest of a loop's body, while the script goes on.
+const LOOP_SKIPS: [&str; 2] = ["break", "continue"];
+
 pub fn read(text: &str) -> Arc<Script> {
     recent::or_read(text, || {
         read_within(text, MOST_NESTED_SHELLS, &Cell::new(0))
@@ -64,6 +67,7 @@ fn read_within(text: &str, shells_left: usize, expanded_bytes: &Cell<usize>) -> 
         },
         exported: HashSet::new(),
         loop_exits: OnceCell::new(),
+        loop_skips: OnceCell::new(),
     };
     // A stack of our own, since the operator chooses how deep the tree is.
     let mut pending = vec![(tree.root_node(), BashContext::default())];
@@ -89,6 +93,13 @@ struct BashContext<'a> {
     depth: usize,
 }
 
+impl BashContext<'_> {
+    /// Whether an assignment here may run never or many times, so that its result is not known.
+    fn leaves_values_open(&self) -> bool {
+        self.flow.is_conditional || self.flow.is_repeated
+    }
+}
+
 /// What an assignment does to whether programs see the variable.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Visibility {
@@ -104,6 +115,8 @@ struct Walk<'a> {
     exported: HashSet<String>,
     /// The offsets of the [`LOOP_EXITS`], in order.
     loop_exits: OnceCell<Vec<usize>>,
+    /// The offsets of the [`LOOP_SKIPS`], in order.
+    loop_skips: OnceCell<Vec<usize>>,
 }
 
 impl Walk<'_> {
@@ -121,6 +134,7 @@ impl Walk<'_> {
         if kind == "function_definition" && !self.is_called(node) {
             return Vec::new();
         }
+        let is_sure_loop = kind == "for_statement" && self.is_sure_to_run_its_body(node);
         self.take_effect(node, &inside, &outer);
         let last = inside.iter().rposition(Node::is_named);
 
@@ -152,9 +166,13 @@ impl Walk<'_> {
             flow.is_conditional |= match kind {
                 "list" => position > 0,
                 "if_statement" => !is_condition,
-                "case_statement" | "function_definition" | "do_group" => true,
+                "case_statement" | "function_definition" => true,
                 _ => false,
             };
+            if inner.kind() == "do_group" {
+                flow.is_repeated = true;
+                flow.is_conditional |= !is_sure_loop;
+            }
             match wait {
                 Some((wait, _)) if is_condition => flow.wait = wait,
                 Some((_, wait)) => flow.wait = wait,
@@ -249,18 +267,27 @@ impl Walk<'_> {
     }
 
     fn has_loop_exit(&self, node: Node) -> bool {
-        let exits = self.loop_exits.get_or_init(|| {
-            let mut exits: Vec<_> = LOOP_EXITS
-                .iter()
-                .flat_map(|word| offsets_of(self.text, word))
-                .collect();
-            exits.sort_unstable();
-            exits
-        });
-        let next = exits.partition_point(|offset| *offset < node.start_byte());
-        exits
-            .get(next)
-            .is_some_and(|offset| *offset < node.end_byte())
+        let exits = self
+            .loop_exits
+            .get_or_init(|| sorted_offsets(self.text, &LOOP_EXITS));
+        holds_one_of(node, exits)
+    }
+
+    /// Whether a `for` loop has a literal word to go over, and skips no part of its body.
+    fn is_sure_to_run_its_body(&self, node: Node) -> bool {
+        let skips = self
+            .loop_skips
+            .get_or_init(|| sorted_offsets(self.text, &LOOP_SKIPS));
+        // The grammar takes `select` for a `for` loop too.
+        if child(node, "for").is_none() || holds_one_of(node, skips) {
+            return false;
+        }
+
+        // Under `nullglob` a pattern may stand for no word at all.
+        field(node, "value")
+            .into_iter()
+            .flat_map(|value| self.expand(value, WordPlace::Argument))
+            .any(|word| !unknown::is_in(&word) && !word.contains(['*', '?', '[']))
     }
 
     /// How a loop waits for a command in its condition, and for one in its body.
@@ -352,7 +379,7 @@ impl Walk<'_> {
             };
         }
         self.record(name, values.join(" "), node, context, visibility);
-        if context.flow.is_conditional {
+        if context.leaves_values_open() {
             self.forget(name);
         } else {
             self.variables.values.insert(name.to_owned(), values);
@@ -375,7 +402,7 @@ impl Walk<'_> {
             span: node.byte_range(),
             statement: context.statement.clone(),
             is_exported: self.exported.contains(name),
-            is_conditional: context.flow.is_conditional,
+            is_conditional: context.leaves_values_open(),
         });
     }
 
@@ -418,7 +445,11 @@ impl Walk<'_> {
         if command.program() == "eval" {
             self.script.has_gaps = true;
         }
-        let inner = unwrap(&mut command).map(|text| self.inner_commands(&text, &command));
+        command.inner_script = unwrap(&mut command);
+        let inner = command
+            .inner_script
+            .as_ref()
+            .map(|text| self.inner_commands(text, &command));
         self.script.commands.push(command);
         self.script.commands.extend(inner.unwrap_or_default());
     }
@@ -451,6 +482,7 @@ impl Walk<'_> {
             },
             words: inner.words,
             outputs: inner.outputs,
+            inner_script: inner.inner_script,
             input: inner.input.map(|(_, text)| (shell.span.start, text)),
         };
         script.commands.into_iter().map(placed).collect()
@@ -554,6 +586,22 @@ impl Walk<'_> {
             },
         ))
     }
+}
+
+fn sorted_offsets(text: &str, words: &[&str]) -> Vec<usize> {
+    let mut offsets: Vec<_> = words
+        .iter()
+        .flat_map(|word| offsets_of(text, word))
+        .collect();
+    offsets.sort_unstable();
+    offsets
+}
+
+fn holds_one_of(node: Node, sorted_offsets: &[usize]) -> bool {
+    let next = sorted_offsets.partition_point(|offset| *offset < node.start_byte());
+    sorted_offsets
+        .get(next)
+        .is_some_and(|offset| *offset < node.end_byte())
 }
 
 /// The text of `bash OPTIONS -c TEXT`.

@@ -20,7 +20,7 @@ pub fn is_added_to_stage(text: &str) -> bool {
 /// Whether the script pipes a download into another program, and leaves the option alone.
 pub fn is_needed(text: &str) -> bool {
     // This spares most scripts the parser, which the wizard would wait for at each key.
-    if !text.contains('|') || !DOWNLOADERS.iter().any(|program| text.contains(program)) {
+    if !text.contains('|') || !may_download(text) {
         return false;
     }
     let script = from_bash(text);
@@ -29,6 +29,11 @@ pub fn is_needed(text: &str) -> bool {
         .iter()
         .any(|command| switch(command).is_some());
     !sets_it_itself && piped_downloads(&script).next().is_some()
+}
+
+/// Whether the text names a program that downloads.
+pub fn may_download(text: &str) -> bool {
+    DOWNLOADERS.iter().any(|program| text.contains(program))
 }
 
 /// Whether the command turns the option on or off, if it does either.
@@ -78,7 +83,7 @@ fn piped_download<'a>(script: &'a Script, pipeline: &Pipeline) -> Option<&'a Com
 }
 
 /// Whether the command is a function that downloads, or that runs a download which it is given.
-fn calls_a_download(script: &Script, command: &Command) -> bool {
+pub fn calls_a_download(script: &Script, command: &Command) -> bool {
     let Some(function) = script.function(command.program()) else {
         return false;
     };
@@ -90,7 +95,7 @@ fn calls_a_download(script: &Script, command: &Command) -> bool {
         || (0..arguments.len()).any(|start| is_download(&arguments[start..]))
 }
 
-fn is_download(words: &[String]) -> bool {
+pub fn is_download(words: &[String]) -> bool {
     let Some((path, arguments)) = words.split_first() else {
         return false;
     };

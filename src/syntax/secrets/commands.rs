@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::named::{is_literal, is_reference};
+use super::named::{is_literal, is_reference, is_secret_name};
 use super::options::Taker;
 use super::{Confidence, PASSWORD, Secret};
 
@@ -16,6 +16,12 @@ const LOGINS: [&str; 2] = ["login", "sshpass"];
 /// These read a password from what `echo` pipes to them.
 const PIPED_TO: [&str; 3] = ["chpasswd", "--password-stdin", "--stdin"];
 
+/// `set` after one of these takes a name and a value: `aws configure set`, `npm config set`.
+const CONFIGURERS: [&str; 2] = ["configure", "config"];
+
+/// The length of AWS's secret access keys, which are base64 and so may start like a path.
+const AWS_KEY_LENGTH: usize = 40;
+
 /// What the words so far say about the command that they belong to.
 #[derive(Default)]
 struct Seen<'a> {
@@ -23,6 +29,7 @@ struct Seen<'a> {
     has_client: bool,
     has_login: bool,
     has_authorization: bool,
+    sets_an_option: bool,
     /// The last program that takes a password in an option of its own.
     taker: Option<Taker>,
 }
@@ -39,9 +46,10 @@ pub fn find(text: &str) -> Vec<Secret> {
             if let Some(taker) = seen.taker {
                 found.extend(taker.secret_in(text, span.clone(), seen.previous));
             }
-            if PIPED_TO.contains(&word) {
+            let previous = program_ending(seen.previous);
+            if PIPED_TO.contains(&program_starting(word)) {
                 found.extend(echoed.take().map(|span| Secret::likely(PASSWORD, span)));
-            } else if seen.previous == "echo" || (seen.previous == "-n" && echoed.is_none()) {
+            } else if previous == "echo" || (previous == "-n" && echoed.is_none()) {
                 let password = word.split_once(':').map_or(word, |(_, password)| password);
                 echoed = is_literal(password).then_some(span.end - password.len()..span.end);
             }
@@ -67,14 +75,36 @@ fn unquoted(piece: &str, offset: usize) -> Range<usize> {
                 .len()
 }
 
+/// The word without the lines before its last, where `\n` parts the lines of a quoted script.
+fn last_line(word: &str) -> &str {
+    word.rsplit("\\n").next().unwrap_or(word)
+}
+
+/// The program that a word ends with. A key and its quote may come first, as in `pre="sshpass`.
+fn program_ending(word: &str) -> &str {
+    let line = last_line(word);
+    line.rsplit(['/', '(', '"', '\'', '`', '&'])
+        .next()
+        .unwrap_or(line)
+}
+
+/// The program that a word starts with. More may follow its quote, as in `chpasswd",post="date`.
+fn program_starting(word: &str) -> &str {
+    let path = word.split(['\\', '"', '\'', '&']).next().unwrap_or(word);
+    program_ending(path)
+}
+
 impl<'a> Seen<'a> {
     fn add(&mut self, word: &'a str) {
-        let program = word.rsplit(['/', '(']).next().unwrap_or(word);
+        let program = program_ending(word);
         self.has_client |= CLIENTS.contains(&program);
         self.has_login = LOGINS.contains(&program) || (self.has_login && self.previous != "-p");
         self.has_authorization |=
             word.contains("Authorization") || word.starts_with("authorization");
-        self.taker = Taker::named(word, self.previous).or(self.taker);
+        self.sets_an_option |= word == "set" && CONFIGURERS.contains(&self.previous);
+        self.taker = Taker::named(word, self.previous)
+            .or_else(|| Taker::named(last_line(word), self.previous))
+            .or(self.taker);
         self.previous = word;
     }
 
@@ -101,7 +131,10 @@ impl<'a> Seen<'a> {
                 )
             }
             "-p" if self.has_login => (value, true),
-            "ConvertTo-SecureString" => (value, true),
+            _ if program_ending(option) == "ConvertTo-SecureString" => (value, true),
+            _ if self.sets_an_option && is_secret_name(option) && !value.starts_with('-') => {
+                return configured_secret(value, span);
+            }
             _ if self.has_authorization
                 && matches!(scheme, "Bearer" | "bearer" | "Basic" | "token") =>
             {
@@ -117,4 +150,22 @@ impl<'a> Seen<'a> {
             confidence,
         })
     }
+}
+
+/// The value of a setting whose name says that it is a secret.
+fn configured_secret(word: &str, span: Range<usize>) -> Option<Secret> {
+    // In a quoted script, the next line follows with no space.
+    let value = word.split("\\n").next().unwrap_or(word);
+    let value = value.trim_end_matches(['"', '\'', '\\']);
+    if is_reference(value) {
+        return None;
+    }
+
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || c == '/' || c == '+';
+    let is_aws_key = value.len() == AWS_KEY_LENGTH && value.chars().all(is_base64);
+    Some(Secret {
+        kind: PASSWORD,
+        span: span.start..span.start + value.len(),
+        confidence: Confidence::likely_if(is_aws_key || is_literal(value)),
+    })
 }

@@ -56,6 +56,19 @@ const REPORTED: &[&str] = &[
     "ldapsearch -D cn=bob -w @",
     "keytool -importcert -storepass @",
     "openssl pkcs12 -passin pass:@",
+    "aws configure set aws_secret_access_key @",
+    "aws configure set --profile ci aws_session_token '@'",
+    "aws configure set profile.ci.aws_secret_access_key @ --profile ci",
+    r#"pre="aws configure set aws_session_token @\ndate""#,
+    "npm config set //example.com/:_authToken @",
+    r#"commands.pre="sshpass -p @ ssh host""#,
+    r#"commands.pre='curl -u bob:@ https://example.com'"#,
+    r#"commands.pre="echo root:@ | chpasswd""#,
+    r#"commands={pre="echo root:@|/usr/sbin/chpasswd",post="date"}"#,
+    r#"pre = "date\necho root:@ | chpasswd\ndate""#,
+    r#"pre = "date\nsshpass -p @ ssh host""#,
+    r#"pre = "cd /srv\nmysql -p@ db""#,
+    r#"pre="ConvertTo-SecureString '@' -AsPlainText""#,
 ];
 
 const ONLY_MASKED: &[&str] = &[
@@ -164,6 +177,8 @@ fn ways_to_fetch_a_secret_are_left_alone() {
         "mysql -p\"$PASSWORD\" -P3306 --protocol=tcp; mysql -p$PASSWORD; mysql -p\\${PASSWORD}",
         "find /var/lib/mysql -print",
         "docker run --name mysql -p3306:3306 mysql",
+        "aws configure set aws_secret_access_key \"$KEY\"; aws configure set region eu-west-1",
+        "aws configure get aws_secret_access_key --profile ci",
         "openssl rsa -passin env:PASSPHRASE",
         "- key: dedicated\n  value: gpu",
         "a request with no token: the service refuses it, and --token has no value",

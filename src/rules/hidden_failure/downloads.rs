@@ -1,0 +1,198 @@
+//! Downloads whose failure a stage under `stop` misses, even when it runs with `pipefail`.
+
+use super::pipes::stopping_scripts;
+use crate::finding::{Finding, Rule};
+use crate::node::{Node, Piece};
+use crate::syntax::script::{self, Command, Script, pipefail};
+use crate::syntax::unknown;
+
+/// These run the text or the file that is their first operand, and succeed if it is empty.
+#[rustfmt::skip]
+const INTERPRETERS: [&str; 10] = [
+    "eval", "bash", "sh", "dash", "zsh", "python", "python3", "perl", "ruby", "node",
+];
+
+/// These fail by themselves when an error page comes in place of what they expect.
+#[rustfmt::skip]
+const STRICT_READERS: [&str; 11] = [
+    "tar", "gzip", "gunzip", "zcat", "xz", "bunzip2", "zstd", "gpg", "apt-key", "openssl", "grep",
+];
+
+/// With one of these curl fails on an HTTP error, shows the status, or reads more options from a
+/// file. <https://curl.se/docs/manpage.html>
+#[rustfmt::skip]
+const STATUS_OPTIONS: [&str; 6] = ["--fail", "--fail-with-body", "--write-out", "--head", "--include", "--config"];
+const STATUS_LETTERS: [char; 5] = ['f', 'w', 'I', 'i', 'K'];
+
+#[derive(Clone, Copy)]
+enum Fault {
+    /// `bash -c "$(curl URL)"`
+    RunFromSubstitution,
+    /// `bash -c 'curl URL | sh'`
+    PipedInAnotherShell,
+    /// `curl URL | sh`, with no `-f`.
+    IgnoresHttpErrors,
+}
+
+pub fn check(node: &Node) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for piece in stopping_scripts(node) {
+        let mut faults = faults_in(&piece.script, &piece.text);
+        for shell in &piece.script.commands {
+            faults.extend(fault_of_inner_shell(piece, shell).map(|fault| (shell, fault)));
+        }
+
+        // The commands of an inner shell all stand at the place of that shell.
+        faults.sort_by_key(|(command, _)| command.span.start);
+        faults.dedup_by_key(|(command, _)| command.span.start);
+        for (command, fault) in faults {
+            if !is_allowed_to_fail(piece, command) {
+                findings.push(describe(fault).there(piece.text.place_of(command.span.clone())));
+            }
+        }
+    }
+    findings
+}
+
+fn describe(fault: Fault) -> Finding {
+    let (message, help) = match fault {
+        Fault::RunFromSubstitution => (
+            "if this download fails, an empty script runs in its place and succeeds, so the stage goes on",
+            "download it on a line of its own, with `curl -fsSL -o FILE URL`, and then run or source FILE",
+        ),
+        Fault::PipedInAnotherShell => (
+            "this shell does not inherit pipefail, so if its download fails, the stage goes on",
+            "start it as `bash -e -o pipefail`, and give curl `-f`",
+        ),
+        Fault::IgnoresHttpErrors => (
+            "without -f, curl succeeds on an HTTP error such as 404, and pipes the error page to the next program",
+            "give curl `-f`",
+        ),
+    };
+    Finding::warning(Rule::HiddenFailure, message).help(help)
+}
+
+fn is_allowed_to_fail(piece: &Piece, command: &Command) -> bool {
+    let statement = piece.text.get(command.statement.clone());
+    statement.is_some_and(|typed| typed.ends_with("|| true") || typed.ends_with("|| :"))
+}
+
+fn faults_in<'a>(script: &'a Script, text: &str) -> Vec<(&'a Command, Fault)> {
+    let mut faults = Vec::new();
+    for command in &script.commands {
+        if runs_a_substituted_download(script, text, command) {
+            faults.push((command, Fault::RunFromSubstitution));
+        }
+    }
+
+    let may_have_default_options = text.contains("curlrc");
+    for download in pipefail::piped_downloads(script) {
+        if !may_have_default_options
+            && calls_a_lenient_curl(script, download)
+            && !has_a_strict_reader(script, download)
+        {
+            faults.push((download, Fault::IgnoresHttpErrors));
+        }
+    }
+    faults
+}
+
+fn fault_of_inner_shell(piece: &Piece, shell: &Command) -> Option<Fault> {
+    let text = shell.inner_script.as_ref()?;
+    if !pipefail::may_download(text) {
+        return None;
+    }
+
+    // bash takes its options from `SHELLOPTS`, if that is exported.
+    let has_pipefail = shell.has("pipefail") || piece.text.contains("SHELLOPTS");
+    if !has_pipefail && pipefail::is_needed(text) {
+        return Some(Fault::PipedInAnotherShell);
+    }
+    let inner = script::from_bash(text);
+    faults_in(&inner, text).first().map(|(_, fault)| *fault)
+}
+
+/// bash drops the status of a substitution that is an argument, and keeps that of an assignment.
+fn runs_a_substituted_download(script: &Script, text: &str, command: &Command) -> bool {
+    let Some(code) = substituted_code(text, command) else {
+        return false;
+    };
+    // `$(curl URL || echo exit 1)` deals with the failure itself.
+    if code.contains("||") {
+        return false;
+    }
+
+    // A variable that was assigned earlier has its download outside this command.
+    let inside = command.span.start + 1..command.span.end;
+    script.commands_in(&inside).iter().any(|inner| {
+        let downloads =
+            pipefail::is_download(&inner.words) || pipefail::calls_a_download(script, inner);
+        downloads && code.contains(inner.program())
+    })
+}
+
+/// The substitution whose output the command runs, as it was typed.
+fn substituted_code(text: &str, command: &Command) -> Option<String> {
+    // The parser takes `bash` off `bash <(curl URL)`, and leaves the file as the program.
+    if unknown::is_whole(command.program()) {
+        return Some(unknown::reveal(command.program()));
+    }
+
+    let mut words = command
+        .words
+        .iter()
+        .map(|word| word.rsplit('/').next().unwrap_or(word))
+        .filter(|word| *word != "sudo" && !word.starts_with('-'));
+    if !INTERPRETERS.contains(&words.next()?) {
+        return None;
+    }
+    match words.next() {
+        Some(operand) => unknown::is_in(operand).then(|| unknown::reveal(operand)),
+        None => {
+            let (_, input) = text.get(command.span.clone())?.split_once("< <(")?;
+            Some(input.to_owned())
+        }
+    }
+}
+
+/// The call may be the command itself, or be in the function that the command names.
+fn calls_a_lenient_curl(script: &Script, command: &Command) -> bool {
+    let body = script
+        .function(command.program())
+        .map_or(&[][..], |function| script.commands_in(&function.span));
+    std::iter::once(command)
+        .chain(body)
+        .filter_map(arguments_of_curl)
+        .any(|arguments| !may_heed_the_status(arguments))
+}
+
+fn arguments_of_curl(command: &Command) -> Option<&[String]> {
+    let position = command
+        .words
+        .iter()
+        .position(|word| word == "curl" || word.ends_with("bin/curl"))?;
+    Some(&command.words[position + 1..])
+}
+
+fn may_heed_the_status(arguments: &[String]) -> bool {
+    let has_option = arguments.iter().any(|word| {
+        let is_short = word.starts_with('-') && !word.starts_with("--");
+        STATUS_OPTIONS.contains(&word.as_str()) || (is_short && word.contains(STATUS_LETTERS))
+    });
+
+    // A variable may hold options, unless it is the only word that can be the URL.
+    let operands = arguments.iter().filter(|word| !word.starts_with('-'));
+    let has_variable = operands.clone().any(|word| unknown::is_whole(word));
+    let passes_its_arguments = operands.clone().any(|word| unknown::reveal(word) == "$@");
+    has_option || passes_its_arguments || (has_variable && operands.count() > 1)
+}
+
+fn has_a_strict_reader(script: &Script, download: &Command) -> bool {
+    script
+        .pipelines
+        .iter()
+        .flat_map(|pipeline| pipeline.members.array_windows())
+        .filter(|[writer, _]| writer.contains(&download.span.start))
+        .filter_map(|[_, reader]| script.commands_in(reader).first())
+        .any(|reader| STRICT_READERS.contains(&reader.program()))
+}

@@ -1,0 +1,68 @@
+//! Terraform's `%{ if }` and `%{ for }` in a script that Terraform does not fill in.
+//! <https://developer.hashicorp.com/terraform/language/expressions/strings#directives>
+
+use super::references::{is_escaped_or_a_comment, is_in_a_preset};
+use crate::finding::{Finding, Rule, Severity};
+use crate::node::Piece;
+use crate::syntax::{scan, text};
+
+/// A directive is looked at for this many bytes.
+const LONGEST_DIRECTIVE: usize = 256;
+
+/// A script that names such a file may be writing a template on purpose.
+const TEMPLATE_FILES: [&str; 5] = [".tf", ".tofu", ".tpl", ".hcl", ".nomad"];
+
+/// One finding is enough, since the directives of a script belong together.
+pub fn first_in_script(piece: &Piece) -> Option<Finding> {
+    let script = &piece.text;
+    let (offset, directive) = scan::offsets_of(script, "%{")
+        .find_map(|offset| Some((offset, directive_at(script, offset)?)))?;
+
+    // A script in a file of its own may still go through templatefile().
+    let is_final = piece.stage.is_some() || is_in_a_preset(piece, offset);
+    let starts_a_command = piece
+        .script
+        .commands
+        .iter()
+        .any(|command| command.span.start == offset);
+    let may_be_on_purpose =
+        !starts_a_command && TEMPLATE_FILES.iter().any(|ending| script.contains(ending));
+    let severity = Severity::error_if(is_final && !may_be_on_purpose);
+
+    let message = format!(
+        "`{}` is a directive of Terraform, and nothing carries it out here, so the node gets it as it stands",
+        text::excerpt(directive)
+    );
+    let help = "use the script's own `if` or `for`, or load the file with templatefile()";
+    let finding = Finding::new(Rule::Unexpanded, severity, message).help(help);
+    Some(finding.there(script.place_of(offset..offset + directive.len())))
+}
+
+/// The directive that the `%{` at `offset` opens, with its braces.
+fn directive_at(script: &str, offset: usize) -> Option<&str> {
+    let rest = &script[offset..];
+    let line = rest[..rest.floor_char_boundary(LONGEST_DIRECTIVE)]
+        .lines()
+        .next()?;
+    let end = line.find('}')?;
+    if !is_directive(line["%{".len()..end].trim_matches(['~', ' '])) {
+        return None;
+    }
+
+    // `%%{` is how a template spells the two characters themselves.
+    if script[..offset].ends_with('%') || is_escaped_or_a_comment(script, offset) {
+        return None;
+    }
+    Some(&line[..=end])
+}
+
+/// curl's `%{http_code}` and rpm's `%{NAME}` have none of the keywords. In PowerShell's `%{ ... }`,
+/// a bracket follows `if` and `for`. A directive that looks like that is found by its end.
+fn is_directive(inside: &str) -> bool {
+    match inside.split_once(' ') {
+        Some(("if", condition)) => !condition.trim_start().starts_with('('),
+        Some(("for", header)) => !header.trim_start().starts_with('(') && header.contains(" in "),
+        Some(_) => false,
+        None => ["else", "endif", "endfor"].contains(&inside),
+    }
+}
