@@ -1,21 +1,16 @@
 //! The commands of a group, sorted into stages.
 
 use super::draft::Draft;
+use super::isolation::isolated;
 use super::script_text::{Destination, drop_idle, extra_part, is_idle, spell_out};
 use super::split::{Chunk, ScriptStart, split};
-use super::{configs, options, own};
+use super::{configs, options, own, shell_options};
 use crate::eks::{AmiMode, Os};
 use crate::node::{CommandList, Kind, Piece};
 use crate::preset::{Key, OnFailure, Stage};
 use crate::read::Group;
-use crate::syntax::script::{self, Command};
-use crate::syntax::shell;
 use crate::syntax::source::Mapped;
-
-/// The commands with which a script would disturb its neighbours, if they shared a process.
-const LEAKS: [&str; 9] = [
-    "exit", "exec", "cd", "set", "trap", "umask", "return", "shopt", "pushd",
-];
+use crate::syntax::{shell, text};
 
 pub fn import(draft: &mut Draft, group: &Group) {
     let (mut chunks, mut has_bootstrapped) = (Vec::new(), false);
@@ -125,69 +120,66 @@ fn join(draft: &mut Draft, chunks: Vec<Chunk>) {
         extra_part(draft, chunk.text.between(shebang, ""));
     }
     for &stage in Stage::ALL {
-        let texts: Vec<_> = chunks
-            .iter()
-            .filter(|chunk| chunk.stage == stage)
-            .map(|chunk| plain(draft, &chunk.text))
-            .collect();
-        let is_shared = texts.len() > 1 && draft.os != Os::Windows;
-        let text: Mapped = texts
-            .into_iter()
-            .map(|text| if is_shared { isolated(text) } else { text })
-            .collect();
+        let of_the_stage: Vec<_> = chunks.iter().filter(|chunk| chunk.stage == stage).collect();
+        let text = stage_text(draft, &of_the_stage, stops);
         let text = spell_out(draft, text, Destination::Stage);
         let earlier = draft.take(stage.key()).text();
         draft.put(stage.key(), earlier.then(text).into());
     }
 }
 
-/// The script without a shell's shebang, which a stage does not need. Its options become `set` lines.
+/// The scripts of one stage as one. If the preset `stops`, the stage starts with `-e` on.
+fn stage_text(draft: &mut Draft, chunks: &[&Chunk], stops: bool) -> Mapped {
+    let texts: Vec<_> = chunks
+        .iter()
+        .map(|chunk| plain(draft, &chunk.text))
+        .collect();
+    if draft.os == Os::Windows || chunks.is_empty() {
+        return texts.into_iter().collect();
+    }
+    if let ([chunk], [text]) = (chunks, texts.as_slice()) {
+        return with_its_errexit(text.clone(), chunk, stops);
+    }
+
+    // Each of these scripts ran even if the one before it had failed.
+    let mut joined = Mapped::from(if stops { "set +e\n" } else { "" });
+    for (position, chunk) in chunks.iter().enumerate() {
+        let later = text::join(texts[position + 1..].iter().map(|text| &text[..]), "\n");
+        let script = with_its_errexit(texts[position].clone(), chunk, false);
+        joined.push(isolated(script, &later));
+    }
+    joined
+}
+
+/// The script with `-e` as it had it at its start, for a shell in which that option `is_on`.
+fn with_its_errexit(script: Mapped, chunk: &Chunk, is_on: bool) -> Mapped {
+    if chunk.starts_with_errexit == is_on
+        || !shell::is_shell(&script)
+        || shell_options::opens_with_errexit_switch(&script)
+    {
+        return script;
+    }
+    script.between(if is_on { "set +e\n" } else { "set -e\n" }, "")
+}
+
+/// The script without a shell's shebang, which a stage does not need. Its options become a `set` line.
 fn plain(draft: &mut Draft, text: &Mapped) -> Mapped {
     let text = text.after(text.len() - text.trim_start_matches('\n').len());
     let text = text
         .slice(0..text.trim_end_matches('\n').len())
         .with_final_newline();
-    let Some(words) =
-        shell::shebang(text.trim_start()).filter(|_| shell::is_shell(text.trim_start()))
-    else {
+    if shell::shebang(text.trim_start()).is_none() || !shell::is_shell(text.trim_start()) {
         return text;
-    };
-    let (first, options) = (
-        text.rows().next().unwrap_or_default(),
-        words
-            .iter()
-            .filter(|word| word.len() > 1 && word.starts_with('-') && **word != "-S"),
-    );
-    draft.report.carried(first.places());
-    let set = Mapped::on(
-        options
-            .map(|option| format!("set {option}\n"))
-            .collect::<String>(),
-        first.at(0),
-    );
-    let rest = text.after(first.len());
-    set.then(rest.after(rest.len() - rest.trim_start_matches('\n').len()))
-}
+    }
 
-/// The script in a process of its own, as it had before, if it could disturb its neighbours.
-fn isolated(text: Mapped) -> Mapped {
-    if let Some(interpreter) = shell::shebang(&text).map(|words| words.join(" ")) {
-        let end = shell::marker("EOF", &text);
-        return text.between(&format!("{interpreter} <<'{end}'\n"), &format!("{end}\n"));
+    let first = text.rows().next().unwrap_or_default();
+    draft.report.carried(first.places());
+    let rest = text.after(first.len());
+    let rest = rest.after(rest.len() - rest.trim_start_matches('\n').len());
+
+    let options = shell_options::in_shebang(text.trim_start());
+    if options.is_empty() {
+        return rest;
     }
-    let script = script::from_bash(&text);
-    let is_exec = |command: &Command| {
-        text.get(command.span.clone())
-            .is_some_and(|source| source.starts_with("exec"))
-    };
-    let leaks = script
-        .commands
-        .iter()
-        .any(|command| LEAKS.contains(&command.program()) || is_exec(command))
-        || script.assignments.iter().any(|set| set.is_exported);
-    if leaks {
-        text.between("(\n", ")\n")
-    } else {
-        text
-    }
+    Mapped::on(format!("set {}\n", options.join(" ")), first.at(0)).then(rest)
 }

@@ -1,20 +1,19 @@
 //! One script, cut at its bootstrap call, without what the export does itself.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
-use super::assignments::{exports_all, exports_before, needed_by};
 use super::draft::Draft;
-use super::removals::{Replacement, replacements};
+use super::removals::replacements;
 use super::script_text::{is_idle, without};
+use super::shell_options::{self, has_errexit};
+use super::{exits, post};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece};
 use crate::preset::Stage;
 use crate::read::Group;
-use crate::syntax::script::Command;
+use crate::syntax::shell;
 use crate::syntax::source::Mapped;
-use crate::syntax::{shell, text};
 use crate::tools::{Input, Promise};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,6 +28,8 @@ pub struct Chunk {
     pub text: Mapped,
     /// A failure in it kept the bootstrap from running.
     pub is_gate: bool,
+    /// A failure of its first command ended the script.
+    pub starts_with_errexit: bool,
 }
 
 pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart) -> [Chunk; 2] {
@@ -48,9 +49,17 @@ pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart
         .unwrap_or(piece.text.len());
     let ends_in_a_call =
         !calls.is_empty() || (draft.os, draft.mode) == (Os::Windows, AmiMode::Managed);
-    let is_gate = ends_in_a_call && has_order && has_errexit(piece, cut);
-    let [mut first, mut second] =
-        [0..cut, cut..piece.text.len()].map(|half| without(&piece.text, &edits, half).typed());
+    let call = calls.first().map_or(cut, |call| call.command.span.start);
+    let is_gate = ends_in_a_call && has_order && exits::import(draft, piece, call);
+
+    let [mut first, mut second] = [0..cut, cut..piece.text.len()].map(|half| {
+        let part = without(&piece.text, &edits, half).typed();
+        without_inert_shebang(draft, piece, part)
+    });
+    let has_commands = !first.lines().all(is_idle);
+    if is_gate && has_commands && exits::may_end_in_a_harmless_failure(piece, cut) {
+        first = first.with_final_newline().between("", "true\n");
+    }
     match piece.kind {
         Kind::Inert => {
             let message = "nothing on the node took this for a script, so it never ran";
@@ -64,10 +73,13 @@ pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart
         Kind::Batch => first = in_powershell(first),
         _ => {}
     }
+
+    let mut post_starts_with_errexit = false;
     if !second.lines().all(is_idle) {
-        second = as_post(draft, piece, second, cut, &edits);
+        let post = post::standing_alone(draft, piece, second, cut, &edits);
+        second = post.text;
+        post_starts_with_errexit = post.starts_with_errexit;
     }
-    warn_of_functions(draft, &first, &second);
 
     let promise = first
         .places()
@@ -86,11 +98,13 @@ pub fn split(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptStart
             stage,
             text: first,
             is_gate,
+            starts_with_errexit: starts_with_errexit(piece, cut),
         },
         Chunk {
             stage: Stage::Post,
             text: second,
             is_gate: false,
+            starts_with_errexit: post_starts_with_errexit,
         },
     ]
 }
@@ -103,132 +117,42 @@ fn in_powershell(batch: Mapped) -> Mapped {
     )
 }
 
-/// Makes `rest`, which followed the call at `cut`, a script that can run on its own.
-fn as_post(
-    draft: &mut Draft,
-    piece: &Piece,
-    rest: Mapped,
-    cut: usize,
-    edits: &[Replacement],
-) -> Mapped {
-    let statements = state_for(piece, &rest, cut, edits).into_iter();
-    let shared: Mapped = statements
-        .map(|span| piece.text.slice(span).with_final_newline())
-        .collect();
-    draft.rewrote(
-        &shared,
-        "`post` has a process of its own, so this runs again there",
-    );
-    let post = shared.typed().then(rest);
-    let message = "these commands ran as soon as the bootstrap call returned; as `post` they wait until the node has registered";
-    let finding = Finding::note(Rule::Rewritten, message);
-    draft.findings.push(
-        finding
-            .help("`commands.post-timeout` limits the wait")
-            .there(post.near(0)),
-    );
-    post
+/// Whether a failure of the first statement that the operator typed ended the script. The `set`
+/// commands in front of it do not count as statements.
+fn starts_with_errexit(piece: &Piece, cut: usize) -> bool {
+    let commands = piece.script.commands.iter();
+    let commands = commands.filter(|command| command.program() != "set");
+    let assignments = piece.script.assignments.iter();
+    let first = commands
+        .map(|command| command.statement.start)
+        .chain(assignments.map(|set| set.statement.start))
+        .filter(|start| piece.text.at(*start).is_some())
+        .min();
+    has_errexit(piece, first.unwrap_or(cut).min(cut))
 }
 
-fn has_errexit(piece: &Piece, before: usize) -> bool {
-    if piece.kind == Kind::PowerShell {
-        return piece.script.assignments.iter().any(|set| {
-            set.name.eq_ignore_ascii_case("ErrorActionPreference")
-                && set.value.eq_ignore_ascii_case("stop")
-        });
-    }
-    let earlier = piece
-        .script
-        .commands
-        .iter()
-        .filter(|command| command.span.start < before);
-    let sets = earlier.filter(|command| command.program() == "set" && !command.flow.is_conditional);
-    sets.rev()
-        .find_map(errexit_after)
-        .unwrap_or_else(|| shell::has_errexit_in_shebang(&piece.text))
-}
-
-/// Whether errexit is on after this `set` command, if it switches that.
-fn errexit_after(set: &Command) -> Option<bool> {
-    let has_sign = |sign| {
-        set.arguments()
-            .iter()
-            .any(|word| shell::is_errexit(word, sign))
+/// Takes out a `#!` line that did not open its script, and would open this part of it. To the shell
+/// it was a comment. That is so wherever a tool writes the first line, or runs the text with
+/// `bash -c`, as eksctl does in
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cloudconfig/cloudconfig.go>.
+fn without_inert_shebang(draft: &mut Draft, piece: &Piece, part: Mapped) -> Mapped {
+    let start = part.len() - part.trim_start().len();
+    let Some(row) = part.after(start).rows().next() else {
+        return part;
     };
-    let is_off = has_sign('+') || (set.has("+o") && set.has("errexit"));
-    (is_off || has_sign('-') || set.has("errexit")).then_some(!is_off)
-}
+    let opening = piece.text.len() - piece.text.trim_start().len();
+    let opens_the_script = row.at(0) == piece.text.at(opening);
+    let changes_nothing = ["#!/bin/bash", "#!/usr/bin/env bash"].contains(&row.trim());
+    if !row.starts_with("#!") || opens_the_script || changes_nothing {
+        return part;
+    }
 
-/// The statements before `cut` that set up what `later` relies on: the variables that it names,
-/// its environment, its folder and its limits.
-fn state_for(piece: &Piece, later: &str, cut: usize, edits: &[Replacement]) -> Vec<Range<usize>> {
-    let mut state = Vec::new();
-    for command in piece
-        .script
-        .commands
-        .iter()
-        .filter(|command| command.span.end <= cut)
-    {
-        let is_alone = command.span.start == command.statement.start
-            && command.span.end >= command.statement.end;
-        let is_state = matches!(
-            command.program(),
-            "cd" | "Set-Location" | "umask" | "ulimit"
-        );
-        if is_alone && (is_state || exports_all(command)) {
-            state.push(command.statement.clone());
-        }
+    let why = "this was not the first line of its script, so it did nothing";
+    draft.rewrote(&row, why);
+    if !shell::is_shell(&row) || !shell_options::in_shebang(&row).is_empty() {
+        let finding = Finding::warning(Rule::Rewritten, format!("{why}, and is left out"));
+        let help = "if it was meant, put it at the top of the stage";
+        draft.findings.push(finding.help(help).there(row.at(0)));
     }
-    let removed: HashSet<_> = edits.iter().map(|(span, _)| span.start).collect();
-    for set in exports_before(piece, &(cut..cut)) {
-        if !set.is_conditional && !removed.contains(&set.statement.start) {
-            state.push(set.statement.clone());
-        }
-    }
-    state.dedup();
-    let mut read = text::join(
-        state
-            .iter()
-            .map(|span| &piece.text[span.clone()])
-            .chain([later]),
-        "\n",
-    );
-    // `export NAME` needs the assignment of NAME, as `$NAME` would.
-    for set in exports_before(piece, &(cut..cut)) {
-        if piece.text[set.span.clone()] == set.name && !removed.contains(&set.statement.start) {
-            read += &format!(" ${}", set.name);
-        }
-    }
-    state.extend(
-        needed_by(piece, &read, cut)
-            .iter()
-            .map(|set| set.statement.clone()),
-    );
-    state.sort_by_key(|span| span.start);
-    state.dedup();
-    state
-}
-
-/// Stages share no process, so a function of one is not there in the next.
-fn warn_of_functions(draft: &mut Draft, first: &Mapped, second: &Mapped) {
-    let words: HashSet<_> = second
-        .split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
-        .collect();
-    for row in first.rows() {
-        if function_name(&row).is_some_and(|name| words.contains(name)) {
-            let why =
-                "`post` runs in a process of its own, and needs its own copy of this function";
-            draft.needs_you(&row, why);
-        }
-    }
-}
-
-/// The name of the function whose definition starts on this line.
-fn function_name(row: &str) -> Option<&str> {
-    let row = row.trim();
-    let name = match row.strip_prefix("function ") {
-        Some(rest) => rest.split(['(', '{', ' ']).next()?,
-        None => row.split_once("()")?.0.trim_end(),
-    };
-    Some(name).filter(|name| !name.is_empty())
+    part.after(start + row.len())
 }

@@ -3,6 +3,7 @@ mod markers;
 mod own_exports;
 mod precedence;
 mod recipes;
+mod shell_meaning;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

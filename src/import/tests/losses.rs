@@ -11,7 +11,7 @@ use crate::read::Hints;
 
 const CALL: &str = "/etc/eks/bootstrap.sh prod";
 
-fn of_script(lines: &str) -> Imported {
+pub fn of_script(lines: &str) -> Imported {
     let hints = Hints {
         os: Some(Os::Al2),
         mode: Some(AmiMode::SelfManaged),
@@ -28,7 +28,7 @@ fn preset_of(text: &str) -> Document {
 }
 
 /// The lines below the preset's `NEEDS YOU` comments.
-fn open_lines(document: &Document) -> Vec<String> {
+pub fn open_lines(document: &Document) -> Vec<String> {
     let text = document.to_string();
     let blocks = text
         .split("\n\n")
@@ -39,7 +39,7 @@ fn open_lines(document: &Document) -> Vec<String> {
         .collect()
 }
 
-fn eksctl(keys: &str) -> String {
+pub fn eksctl(keys: &str) -> String {
     format!(
         "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\nmetadata: {{name: prod}}\n\
          managedNodeGroups:\n  - {{name: web, {keys}}}\n"

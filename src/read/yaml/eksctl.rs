@@ -307,6 +307,11 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
     }
 }
 
+/// On AL2023 eksctl puts `#!/bin/bash` in front of each command. In a managed AL2 group the command
+/// is the whole script, and elsewhere it is given to `bash -c`.
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/nodeadm.go>
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/managed_al2.go>
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cloudconfig/cloudconfig.go>
 fn script(text: Mapped, name: &str, cell: Cell) -> Piece {
     let in_bash = |text: Mapped| Piece::new(Kind::Shell, text.between("#!/bin/bash\n", ""), name);
     match cell {

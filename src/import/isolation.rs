@@ -1,0 +1,98 @@
+//! Keeps scripts that had a process each from disturbing one another in a stage that they share.
+
+use std::collections::HashSet;
+
+use crate::syntax::script::{self, Command, Script};
+use crate::syntax::shell;
+use crate::syntax::source::Mapped;
+
+/// The commands with which a script would disturb its neighbours, if they shared a process.
+#[rustfmt::skip]
+const LEAKS: [&str; 14] = [
+    "exit", "exec", "cd", "set", "trap", "umask", "return", "shopt", "pushd", "popd", "ulimit", "eval", "alias", "hash",
+];
+
+/// The variables that act on a script which never names them, since bash reads them or a service's
+/// environment already exports them.
+/// <https://www.gnu.org/software/bash/manual/html_node/Shell-Variables.html>
+#[rustfmt::skip]
+const AMBIENT_VARIABLES: [&str; 12] = [
+    "PATH", "IFS", "HOME", "CDPATH", "GLOBIGNORE", "POSIXLY_CORRECT", "LANG", "TZ", "TMPDIR", "TERM", "USER", "SHELL",
+];
+
+/// The script in a process of its own, as it had before, if it could disturb its neighbours.
+/// `later` is the text of the scripts that follow it.
+pub fn isolated(text: Mapped, later: &str) -> Mapped {
+    if let Some(interpreter) = shell::shebang(&text).map(|words| words.join(" ")) {
+        let end = shell::marker("EOF", &text);
+        return text.between(&format!("{interpreter} <<'{end}'\n"), &format!("{end}\n"));
+    }
+
+    let script = script::from_bash(&text);
+    if changes_the_shell(&text, &script) || sets_a_name_for(later, &text, &script) {
+        text.between("(\n", ")\n")
+    } else {
+        text
+    }
+}
+
+fn changes_the_shell(text: &str, script: &Script) -> bool {
+    let leaks = |command: &Command| {
+        LEAKS.contains(&command.program()) || source_of(text, command).starts_with("exec")
+    };
+    script.commands.iter().any(leaks) || script.assignments.iter().any(|set| set.is_exported)
+}
+
+/// Whether the script may set a variable or a function that `later` would see.
+fn sets_a_name_for(later: &str, text: &str, script: &Script) -> bool {
+    if later.is_empty() {
+        return false;
+    }
+    let sources_a_file = script.commands.iter().any(|command| {
+        let source = source_of(text, command);
+        source.starts_with("source ") || source.starts_with(". ")
+    });
+
+    // A name with no `$` in front may be what `=`, `read`, `for` or `unset` is given.
+    let bare_names: HashSet<_> = text
+        .split(|c: char| !c.is_alphanumeric() && !"_${".contains(c))
+        .collect();
+    let sets_an_ambient_variable = bare_names.iter().any(|name| is_ambient(name));
+    let sets_what_is_read = script::names_in(later).any(|name| bare_names.contains(name));
+
+    // Arithmetic reads a variable with no `$`, and a function is called by its bare name.
+    let later_words = words(later);
+    let assigned = script.assignments.iter().map(|set| set.name.as_str());
+    let mut defined = assigned.chain(text.lines().filter_map(function_name));
+
+    sources_a_file
+        || sets_an_ambient_variable
+        || sets_what_is_read
+        || defined.any(|name| later_words.contains(name))
+}
+
+fn is_ambient(name: &str) -> bool {
+    AMBIENT_VARIABLES.contains(&name)
+        || name.starts_with("LC_")
+        || name.to_lowercase().ends_with("_proxy")
+}
+
+fn source_of<'a>(text: &'a str, command: &Command) -> &'a str {
+    text.get(command.span.clone()).unwrap_or_default()
+}
+
+/// The words of a script that could be the name of a function or a variable.
+pub fn words(text: &str) -> HashSet<&str> {
+    text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
+        .collect()
+}
+
+/// The name of the function whose definition starts on this line.
+pub fn function_name(row: &str) -> Option<&str> {
+    let row = row.trim();
+    let name = match row.strip_prefix("function ") {
+        Some(rest) => rest.split(['(', '{', ' ']).next()?,
+        None => row.split_once("()")?.0.trim_end(),
+    };
+    Some(name).filter(|name| !name.is_empty())
+}

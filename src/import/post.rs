@@ -1,0 +1,252 @@
+//! The commands after a bootstrap call, made into a script that can run in a process of its own.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::assignments::{exports_all, exports_before, needed_by};
+use super::draft::Draft;
+use super::exits::is_a_trap_on_exit;
+use super::isolation::{function_name, words};
+use super::removals::Replacement;
+use super::shell_options::{self, has_errexit, is_in_the_main_shell};
+use crate::finding::{Finding, Rule};
+use crate::node::{Kind, Piece};
+use crate::syntax::script::{self, Command};
+use crate::syntax::source::Mapped;
+use crate::syntax::text;
+
+/// The commands that change the shell for the commands after them.
+const SHELL_STATE: [&str; 6] = ["cd", "Set-Location", "umask", "ulimit", "shopt", "trap"];
+
+/// The commands that set the variables which their arguments name.
+const READERS: [&str; 3] = ["read", "mapfile", "readarray"];
+
+/// An assignment with one of these gives another value each time that it runs.
+const NEVER_THE_SAME: [&str; 4] = ["mktemp", "uuidgen", "RANDOM", "urandom"];
+
+pub struct Post {
+    pub text: Mapped,
+    /// A failure of its first command ended the script.
+    pub starts_with_errexit: bool,
+}
+
+/// Makes `rest`, which followed the call at `cut`, a script that can run on its own.
+pub fn standing_alone(
+    draft: &mut Draft,
+    piece: &Piece,
+    rest: Mapped,
+    cut: usize,
+    edits: &[Replacement],
+) -> Post {
+    let statements = state_for(piece, &rest, cut, edits);
+    let mut shared: Mapped = statements
+        .iter()
+        .map(|span| piece.text.slice(span.clone()).with_final_newline())
+        .collect();
+    draft.rewrote(
+        &shared,
+        "`post` has a process of its own, so this runs again there",
+    );
+    shared = shared.typed();
+
+    let mut starts_with_errexit = has_errexit(piece, cut);
+    if piece.kind != Kind::PowerShell {
+        // The options come last, since the statements may have run before they were on.
+        shared.push(shell_options::repeated(piece, cut));
+        if starts_with_errexit && statements.iter().any(|span| was_free_to_fail(piece, span)) {
+            starts_with_errexit = false;
+            shared.push(Mapped::on("set -e\n", rest.near(0)));
+        }
+    }
+
+    let post = shared.then(rest);
+    warn_of_functions(draft, piece, cut, &post);
+    warn_of_variables(draft, piece, cut, &post);
+    warn_of_uncertain_options(draft, piece, cut);
+
+    let message = "these commands ran as soon as the bootstrap call returned; as `post` they wait until the node has registered";
+    let finding = Finding::note(Rule::Rewritten, message);
+    draft.findings.push(
+        finding
+            .help("`commands.post-timeout` limits the wait")
+            .there(post.near(0)),
+    );
+    Post {
+        text: post,
+        starts_with_errexit,
+    }
+}
+
+/// Whether the statement runs a command whose failure did not end the script.
+fn was_free_to_fail(piece: &Piece, statement: &Range<usize>) -> bool {
+    !piece.script.commands_in(statement).is_empty()
+        && !is_in_a_function(piece, statement.start)
+        && !has_errexit(piece, statement.start)
+}
+
+fn is_in_a_function(piece: &Piece, offset: usize) -> bool {
+    let mut functions = piece.script.functions.iter();
+    functions.any(|function| function.span.contains(&offset))
+}
+
+/// The statements before `cut` that set up what `later` relies on: the variables and functions that
+/// it names, its environment, its folder, its limits and its traps.
+fn state_for(piece: &Piece, later: &str, cut: usize, edits: &[Replacement]) -> Vec<Range<usize>> {
+    let mut state = Vec::new();
+    for command in piece
+        .script
+        .commands
+        .iter()
+        .filter(|command| command.span.end <= cut)
+    {
+        let is_alone = command.span.start == command.statement.start
+            && command.span.end >= command.statement.end;
+        let is_state = SHELL_STATE.contains(&command.program()) && !is_a_trap_on_exit(command);
+        if is_alone && (is_state || exports_all(command)) {
+            state.push(command.statement.clone());
+        }
+    }
+    let removed: HashSet<_> = edits.iter().map(|(span, _)| span.start).collect();
+    for set in exports_before(piece, &(cut..cut)) {
+        if !set.is_conditional && !removed.contains(&set.statement.start) {
+            state.push(set.statement.clone());
+        }
+    }
+    state.dedup();
+    let mut read = text::join(
+        state
+            .iter()
+            .map(|span| &piece.text[span.clone()])
+            .chain([later]),
+        "\n",
+    );
+    // `export NAME` needs the assignment of NAME, as `$NAME` would.
+    for set in exports_before(piece, &(cut..cut)) {
+        if piece.text[set.span.clone()] == set.name && !removed.contains(&set.statement.start) {
+            read += &format!(" ${}", set.name);
+        }
+    }
+
+    // A function may name further variables and functions, and so may an assignment.
+    let mut known: HashSet<_> = state.iter().cloned().collect();
+    loop {
+        let mut needed = definitions_for(piece, &read, cut);
+        needed.retain(|span| known.insert(span.clone()));
+        if needed.is_empty() {
+            break;
+        }
+        for span in needed {
+            read += &format!("\n{}", &piece.text[span.clone()]);
+            state.push(span);
+        }
+    }
+    state.sort_by_key(|span| span.start);
+    state.dedup();
+    state
+}
+
+/// The assignments and the functions before `cut` that `text` names.
+fn definitions_for(piece: &Piece, text: &str, cut: usize) -> Vec<Range<usize>> {
+    let assignments = needed_by(piece, text, cut).into_iter();
+    let mut spans: Vec<_> = assignments.map(|set| set.statement.clone()).collect();
+
+    let named = words(text);
+    for function in &piece.script.functions {
+        // A function that is defined under a condition has another statement around it.
+        let commands = piece.script.commands_in(&function.span);
+        let is_at_the_top = commands
+            .first()
+            .is_some_and(|command| command.statement == function.span);
+        if is_at_the_top && function.span.end <= cut && named.contains(function.name.as_str()) {
+            spans.push(function.span.clone());
+        }
+    }
+    spans
+}
+
+/// Leaves to the operator each function that `post` names and has no copy of.
+fn warn_of_functions(draft: &mut Draft, piece: &Piece, cut: usize, post: &str) {
+    let named = words(post);
+    let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
+    for row in piece.text.slice(0..cut).typed().rows() {
+        if function_name(&row).is_some_and(|name| named.contains(name) && !copied.contains(name)) {
+            let why =
+                "`post` runs in a process of its own, and needs its own copy of this function";
+            draft.needs_you(&row, why);
+        }
+    }
+}
+
+/// Leaves to the operator each variable of `post` whose value a repeated statement does not restore.
+fn warn_of_variables(draft: &mut Draft, piece: &Piece, cut: usize, post: &str) {
+    let read: HashSet<_> = script::names_in(post).collect();
+    let called = called_functions(post);
+    let mut lost = Vec::new();
+
+    for set in &piece.script.assignments {
+        if set.span.end > cut || !read.contains(set.name.as_str()) {
+            continue;
+        }
+        let mut functions = piece.script.functions.iter();
+        let is_lost = match functions.find(|function| function.span.contains(&set.span.start)) {
+            Some(function) => !called.contains(&function.name) && !is_local(piece, &set.span),
+            None => {
+                let used = words(&piece.text[set.span.clone()]);
+                NEVER_THE_SAME.iter().any(|word| used.contains(word))
+            }
+        };
+        if is_lost {
+            lost.push(set.span.clone());
+        }
+    }
+    for command in piece.script.commands_in(&(0..cut)) {
+        if READERS.contains(&command.program())
+            && command.span == command.statement
+            && command.operands().any(|name| read.contains(name))
+        {
+            lost.push(command.span.clone());
+        }
+    }
+
+    for span in lost {
+        let why = "`post` reads this variable in a process of its own, where it does not get the same value; hand it over in a file";
+        draft.needs_you(&piece.text.slice(span).typed(), why);
+    }
+}
+
+/// The functions that the script both defines and calls.
+fn called_functions(text: &str) -> HashSet<String> {
+    let script = script::from_bash(text);
+    let functions = script.functions.iter();
+    functions.map(|function| function.name.clone()).collect()
+}
+
+fn is_local(piece: &Piece, assignment: &Range<usize>) -> bool {
+    let before = piece.text[..assignment.start].rsplit(['\n', ';']).next();
+    before.is_some_and(|before| words(before).contains("local"))
+}
+
+/// Leaves to the operator each option that was switched under a condition.
+fn warn_of_uncertain_options(draft: &mut Draft, piece: &Piece, cut: usize) {
+    for command in piece.script.commands_in(&(0..cut)) {
+        if changes_what_commands_do(command)
+            && command.flow.is_conditional
+            && is_in_the_main_shell(piece, command)
+            && !is_in_a_function(piece, command.span.start)
+        {
+            let why = "whether this applied after the bootstrap call depends on a condition, so it is not repeated in `post`";
+            draft.needs_you(&piece.text.slice(command.span.clone()).typed(), why);
+        }
+    }
+}
+
+/// Whether the command switches an option that does more than trace.
+fn changes_what_commands_do(command: &Command) -> bool {
+    match command.program() {
+        "shopt" => true,
+        "set" => shell_options::switches(command.arguments(), command.span.start)
+            .iter()
+            .any(|switch| switch.option != "x" && switch.option != "v"),
+        _ => false,
+    }
+}

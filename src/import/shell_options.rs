@@ -1,0 +1,148 @@
+//! Which options of the shell are on at a place in a script.
+//! <https://www.gnu.org/software/bash/manual/html_node/The-Set-Builtin.html>
+
+use crate::node::{Kind, Piece};
+use crate::syntax::script::Command;
+use crate::syntax::shell;
+use crate::syntax::source::Mapped;
+
+/// The options that have both a name and a letter.
+const LETTERS: [(&str, &str); 9] = [
+    ("allexport", "a"),
+    ("errexit", "e"),
+    ("errtrace", "E"),
+    ("functrace", "T"),
+    ("noclobber", "C"),
+    ("noglob", "f"),
+    ("nounset", "u"),
+    ("verbose", "v"),
+    ("xtrace", "x"),
+];
+
+/// One option that a `set` command or a shebang turns on or off.
+pub struct Switch {
+    /// Its letter, or its name if it has no letter.
+    pub option: String,
+    pub is_on: bool,
+    /// Where the command or the shebang starts.
+    offset: usize,
+}
+
+impl Switch {
+    /// The command that turns the option on.
+    fn command(&self) -> String {
+        if self.option.len() == 1 {
+            format!("set -{}\n", self.option)
+        } else {
+            format!("set -o {}\n", self.option)
+        }
+    }
+}
+
+/// What the arguments of a `set` command at `offset` switch, in their order.
+pub fn switches(arguments: &[impl AsRef<str>], offset: usize) -> Vec<Switch> {
+    let mut switches = Vec::new();
+    let mut words = arguments.iter().map(AsRef::as_ref);
+    while let Some(word) = words.next() {
+        // From `--` or the first plain word on, the words are positional parameters.
+        if !word.starts_with(['-', '+']) || word.starts_with("--") {
+            break;
+        }
+        for letter in word.chars().skip(1) {
+            let option = if letter == 'o' {
+                words.next().map(shortest_name)
+            } else {
+                Some(letter.to_string())
+            };
+            switches.extend(option.map(|option| Switch {
+                option,
+                is_on: word.starts_with('-'),
+                offset,
+            }));
+        }
+    }
+    switches
+}
+
+fn shortest_name(name: &str) -> String {
+    let row = LETTERS.iter().find(|(long, _)| *long == name);
+    row.map_or(name, |(_, letter)| letter).to_owned()
+}
+
+/// The words of a shell's shebang that `set` takes too.
+pub fn in_shebang(script: &str) -> Vec<&str> {
+    let words = shell::shebang(script).unwrap_or_default().into_iter();
+    words
+        .skip_while(|word| !word.starts_with('-') || *word == "-S" || word.starts_with("--"))
+        .filter(|word| *word != "-" && !word.starts_with("--"))
+        .collect()
+}
+
+/// Whether the command runs in the script's own shell, so that what it changes there lasts.
+pub fn is_in_the_main_shell(piece: &Piece, command: &Command) -> bool {
+    let is_in_a_subshell = piece.text[command.statement.clone()].starts_with('(');
+    !is_in_a_subshell && !command.flow.is_nested && !command.flow.is_background
+}
+
+/// The options that are certain to be on at `offset`.
+fn in_force(piece: &Piece, offset: usize) -> Vec<Switch> {
+    let mut all = switches(&in_shebang(&piece.text), 0);
+    for command in piece.script.commands_in(&(0..offset)) {
+        if command.program() == "set"
+            && !command.flow.is_conditional
+            && is_in_the_main_shell(piece, command)
+        {
+            all.extend(switches(command.arguments(), command.span.start));
+        }
+    }
+
+    let mut on: Vec<Switch> = Vec::new();
+    for switch in all {
+        on.retain(|earlier| earlier.option != switch.option);
+        if switch.is_on {
+            on.push(switch);
+        }
+    }
+    on
+}
+
+/// Whether a command that failed at `offset` ended the script.
+pub fn has_errexit(piece: &Piece, offset: usize) -> bool {
+    if piece.kind == Kind::PowerShell {
+        return piece.script.assignments.iter().any(|set| {
+            set.name.eq_ignore_ascii_case("ErrorActionPreference")
+                && set.value.eq_ignore_ascii_case("stop")
+        });
+    }
+    in_force(piece, offset)
+        .iter()
+        .any(|switch| switch.option == "e")
+}
+
+/// The commands that turn on again what the operator had on at `offset`. `-e` and `-a` are left
+/// out, since their place among the other repeated statements matters.
+pub fn repeated(piece: &Piece, offset: usize) -> Mapped {
+    let mut commands = Mapped::default();
+    for switch in in_force(piece, offset) {
+        let at = piece.text.at(switch.offset);
+        if at.is_some() && switch.option != "e" && switch.option != "a" {
+            commands.push(Mapped::on(switch.command(), at));
+        }
+    }
+    commands
+}
+
+/// Whether the script turns `-e` on or off before it does anything else.
+pub fn opens_with_errexit_switch(script: &str) -> bool {
+    script
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map_while(|line| line.strip_prefix("set "))
+        .any(|arguments| {
+            let words: Vec<_> = arguments.split([' ', ';']).collect();
+            switches(&words, 0)
+                .iter()
+                .any(|switch| switch.option == "e")
+        })
+}
