@@ -30,6 +30,18 @@ const OPEN_LABELS: [&str; 10] = [
     "failure-domain.beta.kubernetes.io/zone",
 ];
 
+/// The EKS API refuses a label of a managed group that starts with one of these.
+/// <https://github.com/aws/containers-roadmap/issues/1451>
+/// It takes their subdomains, such as `node.kubernetes.io/`.
+/// <https://github.com/terraform-aws-modules/terraform-aws-eks/issues/3346>
+const RESERVED_BY_THE_EKS_API: [&str; 3] = ["eks.amazonaws.com/", "kubernetes.io/", "k8s.io/"];
+
+pub fn is_refused_by_the_eks_api(key: &str) -> bool {
+    RESERVED_BY_THE_EKS_API
+        .iter()
+        .any(|prefix| key.starts_with(prefix))
+}
+
 pub fn check(key: &str, value: &str) -> Result<(), Finding> {
     check_syntax(Rule::InvalidLabel, key, value)?;
     let is_reserved = is_under(key, &["kubernetes.io", "k8s.io"])

@@ -6,7 +6,7 @@ use super::Exporter;
 use super::job::ExportJob;
 use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
-use crate::eks::label::Taint;
+use crate::eks::label::{self, Taint};
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant, ids};
 use crate::finding::{Finding, Rule};
 use crate::plan::{
@@ -47,6 +47,19 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             Key::AmiMode,
             "eksctl makes no self-managed group on an IPv6 cluster",
         );
+    }
+    if (*os, *mode) == (Os::Bottlerocket, AmiMode::Managed)
+        && let Some(key) = bootstrap
+            .labels
+            .keys()
+            .find(|key| label::is_refused_by_the_eks_api(key))
+    {
+        let message = format!(
+            "the EKS API refuses the label `{key}`, and eksctl cannot give it to a managed Bottlerocket node in another way"
+        );
+        return Err(Finding::error(Rule::ReservedLabel, message)
+            .help("use a prefix of your own, or export to terraform")
+            .at(Key::Labels.path().key(key)));
     }
 
     let (call, source) = bootstrap_call(preset);

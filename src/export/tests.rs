@@ -2,6 +2,7 @@
 
 mod findings;
 mod format_1;
+mod labels;
 mod nodes;
 mod outline;
 mod readers;

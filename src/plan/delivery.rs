@@ -135,6 +135,11 @@ impl Delivery {
         }
     }
 
+    /// Whether the tool gives its labels to the EKS API, as those of a managed group.
+    pub fn sends_labels_to_eks(&self) -> bool {
+        self.mode.is_managed_group() && self.target != Target::Karpenter
+    }
+
     /// Whether EKS adds its own part to the user data.
     pub fn is_merged_by_eks(&self) -> bool {
         self.call == Caller::Theirs(Actor::Eks)

@@ -311,6 +311,7 @@ impl Kubelet {
     /// Gives the tool the settings that it owns, and keeps those that the node must be told.
     pub fn hand_over(&mut self, delivery: &Delivery, ledger: &mut Ledger) -> Fields {
         let mut fields = Fields::default();
+        let for_the_node_alone = self.take_labels_that_eks_refuses(delivery);
         self.settings.retain(|setting| {
             let carrier = delivery
                 .fields
@@ -342,6 +343,9 @@ impl Kubelet {
             }
             matches!(carrier, None | Some(Carrier::FieldAndNode(_)))
         });
+        if let Some(labels) = for_the_node_alone {
+            self.put_labels_back(labels);
+        }
         if let Some(taint) = &delivery.startup_taint {
             self.add(
                 PlannedSetting::taints(std::slice::from_ref(taint), &KeyPath::default()),
@@ -349,6 +353,49 @@ impl Kubelet {
             );
         }
         fields
+    }
+
+    /// Takes out the labels that the group's own field cannot hold, if there are any.
+    fn take_labels_that_eks_refuses(&mut self, delivery: &Delivery) -> Option<PlannedSetting> {
+        let has_a_field = delivery.fields.iter().any(|(flag, _)| *flag == LABELS);
+        if !has_a_field || !delivery.sends_labels_to_eks() {
+            return None;
+        }
+        let position = self
+            .settings
+            .iter()
+            .position(|setting| setting.is(LABELS))?;
+        let labels = self.settings[position].value.as_object()?.clone();
+        let (refused, accepted): (Table, Table) = labels
+            .into_iter()
+            .partition(|(key, _)| label::is_refused_by_the_eks_api(key));
+        if refused.is_empty() {
+            return None;
+        }
+
+        let taken = PlannedSetting {
+            value: refused.into(),
+            ..self.settings[position].clone()
+        };
+        if accepted.is_empty() {
+            self.settings.remove(position);
+        } else {
+            self.settings[position].value = accepted.into();
+        }
+        Some(taken)
+    }
+
+    /// Adds labels to those that the node is told, which stand just before its taints.
+    fn put_labels_back(&mut self, mut labels: PlannedSetting) {
+        if let Some(Value::Object(others)) = self.take(LABELS).map(|setting| setting.value)
+            && let Value::Object(all) = &mut labels.value
+        {
+            all.extend(others);
+            all.sort_keys();
+        }
+        let taints = self.settings.iter().position(|setting| setting.is(TAINTS));
+        self.settings
+            .insert(taints.unwrap_or(self.settings.len()), labels);
     }
 
     /// Splits the settings into flags and config keys, for an OS that takes both. A flag that
