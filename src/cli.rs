@@ -1,12 +1,10 @@
 //! The command line: arguments, files and exit codes.
 
 mod check;
-mod cores;
 mod diagnose;
 mod edit;
 mod explain;
 mod export;
-mod folder;
 mod groups;
 mod import;
 mod input;

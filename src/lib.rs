@@ -18,6 +18,7 @@ mod node;
 mod plan;
 mod preset;
 mod read;
+mod repository;
 mod rules;
 mod sync;
 mod syntax;

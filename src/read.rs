@@ -12,7 +12,6 @@ mod heredocs;
 mod image;
 mod logs;
 mod machine;
-pub mod nearby;
 mod node;
 mod node_group_api;
 mod not_text;
@@ -45,6 +44,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crate::eks::{AmiMode, Kubernetes, Os, Target, is_signed};
 use crate::finding::Finding;
 use crate::node::{Kind, Piece};
+use crate::preset::{Document, Key};
 use crate::syntax::multipart;
 use crate::syntax::source::File;
 use crate::syntax::tree::Tree;
@@ -58,6 +58,21 @@ pub struct Hints {
     pub kubernetes: Option<Kubernetes>,
     /// Whether a file may name others outside its repository.
     pub allow_outside: bool,
+}
+
+impl Hints {
+    /// Sets the fields of a preset that say the same.
+    pub fn apply_to(&self, document: &mut Document) {
+        if let Some(os) = self.os {
+            document.set_text(Key::Os, os.id());
+        }
+        if let Some(mode) = self.mode {
+            document.set_text(Key::AmiMode, mode.id());
+        }
+        if let Some(version) = self.kubernetes {
+            document.set_text(Key::Kubernetes, &version.to_string());
+        }
+    }
 }
 
 pub enum Reading {

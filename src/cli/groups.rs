@@ -2,13 +2,8 @@
 
 use anyhow::Result;
 
-use super::listing::{self, Row};
-use super::survey::{self, Judge};
-use super::{Outcome, output};
-use crate::finding::{Finding, Rule};
-use crate::preset::locate::Located;
-use crate::preset::{Document, Source};
-use crate::read::Contents;
+use super::{Outcome, listing, output, survey};
+use crate::repository::Wanted;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,26 +22,16 @@ enum Format {
     Json,
 }
 
-const HEADINGS: [&str; 7] = [
-    "PLACE",
-    "NAME",
-    "TOOL",
-    "OS",
-    "AMI MODE",
-    "KUBERNETES",
-    "SEEN",
-];
-
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let survey = arguments.files.survey(arguments)?;
+    let survey = arguments.files.survey(Wanted::Groups)?;
     output::findings(&survey.findings);
     match arguments.format {
-        Format::Json => output::print_json(&survey.groups.iter().map(Row::to_json).collect()),
+        Format::Json => output::print_json(&survey.groups.iter().map(listing::to_json).collect()),
         Format::Text if survey.groups.is_empty() => output::print(&listing::count(&[])),
         Format::Text => {
-            let rows = [HEADINGS.map(str::to_owned)]
+            let rows = [listing::HEADINGS.map(str::to_owned)]
                 .into_iter()
-                .chain(survey.groups.iter().map(Row::cells));
+                .chain(survey.groups.iter().map(listing::cells));
             let table = output::table(&rows.collect::<Vec<_>>(), 0);
             output::print(&format!("{table}\n{}", listing::count(&survey.groups)))
         }
@@ -56,22 +41,4 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     } else {
         Outcome::Done
     })
-}
-
-/// It says only what may keep a group off the list.
-impl Judge for Arguments {
-    fn of_preset(&self, _: &Source, _: Document) -> Vec<Located> {
-        Vec::new()
-    }
-
-    fn of_groups(&self, contents: &Contents) -> Vec<Finding> {
-        let hides_groups =
-            |finding: &&Finding| matches!(finding.rule, Rule::NotChecked | Rule::Syntax);
-        contents
-            .findings
-            .iter()
-            .filter(hides_groups)
-            .cloned()
-            .collect()
-    }
 }

@@ -100,18 +100,6 @@ impl Facts {
             allow_outside,
         }
     }
-
-    pub fn apply(&self, document: &mut Document) {
-        if let Some(os) = self.os {
-            document.set_text(Key::Os, os.id());
-        }
-        if let Some(mode) = self.ami_mode {
-            document.set_text(Key::AmiMode, mode.id());
-        }
-        if let Some(version) = self.kubernetes {
-            document.set_text(Key::Kubernetes, &version.to_string());
-        }
-    }
 }
 
 pub fn one_of(choices: &'static [Choice]) -> PossibleValuesParser {
@@ -127,18 +115,8 @@ pub fn parsed<T: FromStr<Err = Finding>>(typed: &str) -> Result<T, String> {
         .map_err(|finding: Finding| format!("{}; {}", finding.message, finding.help))
 }
 
-/// The name and the bytes of a file, or of standard input.
-pub fn bytes_of(path: &Path) -> Result<(String, Vec<u8>)> {
-    if path == Path::new("-") {
-        let bytes = files::read_within_limit(std::io::stdin().lock())
-            .context("cannot read standard input")?;
-        return Ok(("-".to_owned(), bytes));
-    }
-    Ok((path.display().to_string(), files::read(path)?))
-}
-
 pub fn read(path: &Path, facts: &Facts, allow_outside: bool) -> Result<Reading> {
-    let (name, bytes) = bytes_of(path)?;
+    let (name, bytes) = files::read_file_or_input(path)?;
     let mut reader = Reader::new(facts.hints(allow_outside)).with_inputs(facts.terraform.inputs()?);
     reader.read(&name, Some(path).filter(|_| name != "-"), &bytes)
 }
@@ -213,7 +191,7 @@ impl Arguments {
             .partition(|(path, _)| matches!(Key::holding(path), Some(Key::Extends | Key::Unset)));
         assign(&mut document, &layering, &mut elsewhere)?;
         let mut document = document.merged().into_owned();
-        facts.apply(&mut document);
+        facts.hints(self.allow_outside).apply_to(&mut document);
         if let Some(file) = &self.cluster_file {
             let loaded = cluster_file::load(file, &mut document)?;
             elsewhere.extend(

@@ -1,26 +1,23 @@
 //! `nodesmith sync`
 //!
-//! `fleet` finds the presets and the files that they name. Every change is then planned before any is
-//! written, so that one error stops them all. `saving` writes the files, and `rows` prints them.
+//! Every change is planned before any is written, so that one error stops them all. `saving` writes the
+//! files, and `rows` prints them.
 
-mod fleet;
 mod rows;
 mod saving;
 
-use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::input::{Ignored, TerraformInputs};
-use super::{Outcome, cores, output};
-use crate::finding::{Rule, Severity};
-use crate::preset::locate::{Located, locate};
-use crate::sync::{self, Change, GroupChange, Leftovers, Options, Planner};
+use super::{Outcome, output};
+use crate::finding::Rule;
+use crate::preset::locate::Located;
+use crate::repository::{Comparison, Fleet, Search, Wanted};
+use crate::sync::{Change, GroupChange, Options};
 use crate::syntax::text;
-use crate::system::files;
 use crate::system::home::Home;
-use fleet::{Fleet, KeptFile};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -62,15 +59,14 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         inputs: arguments.terraform.inputs()?,
         home: Home::locate().ok(),
     };
-    let fleet = Fleet::find(&arguments.paths, arguments.allow_outside)?;
+    let mut search = Search::new(Wanted::Presets);
+    search.hints.allow_outside = arguments.allow_outside;
+    let fleet = Fleet::of(search.run(&arguments.paths)?)?;
 
-    let mut changes = cores::each(&fleet.files, |files| {
-        let mut planner = Planner::new(&options);
-        files.iter().map(|file| file.plan(&mut planner)).collect()
-    })?;
-    sync::report_clashes(&mut changes, &options.ignored);
-
-    let findings = findings_of(&fleet, &changes, &options);
+    let Comparison {
+        mut changes,
+        findings,
+    } = fleet.compare(&options)?;
     output::findings(&findings);
     let errors = findings
         .iter()
@@ -129,60 +125,6 @@ pub fn tell_of_takeover(change: &Change, group: &GroupChange) {
         group.name,
         text::join(keys, ", ")
     )));
-}
-
-/// The errors and warnings of the whole run, each once. `check` has the notes, which would bury the
-/// rows here.
-fn findings_of(fleet: &Fleet, changes: &[Change], options: &Options) -> Vec<Located> {
-    let mut findings = fleet.findings.clone();
-    for (file, change) in fleet.files.iter().zip(changes) {
-        for (source, GroupChange { export, .. }) in file.sources.iter().zip(&change.groups) {
-            let mut loud = export.findings.clone();
-            loud.retain(|finding| finding.severity != Severity::Note);
-            findings.extend(locate(&loud, source, &export.preset.lineage, &[]));
-        }
-    }
-
-    // A preset with an error may well be the one that a text belongs to.
-    if !findings.iter().any(|found| found.finding.is_error()) {
-        findings.extend(leftovers(fleet, changes, options));
-    }
-
-    let mut told = HashSet::new();
-    findings.retain(|Located { finding, file }| {
-        let is_waived = !finding.is_error() && finding.is_one_of(&options.ignored);
-        !is_waived && told.insert((file.clone(), finding.line(), finding.message.clone()))
-    });
-    findings
-}
-
-/// The warnings about text of ours, in the folders that were searched, that no preset keeps current.
-fn leftovers(fleet: &Fleet, changes: &[Change], options: &Options) -> Vec<Located> {
-    let mut leftovers = Leftovers::new(options);
-    for origin in &fleet.without_a_file {
-        leftovers.add_preset(origin, None);
-    }
-
-    let mut planned_texts = HashMap::new();
-    for (KeptFile { sources, .. }, change) in fleet.files.iter().zip(changes) {
-        for (source, group) in sources.iter().zip(&change.groups) {
-            if !group.is_only_a_base {
-                leftovers.add_preset(&source.origin, Some(&change.path));
-            }
-        }
-        planned_texts.insert(files::resolved(&change.path), change);
-    }
-
-    let mut findings = Vec::new();
-    for path in &fleet.other_files {
-        let found = match planned_texts.get(&files::resolved(path)) {
-            Some(change) if change.is_whole => continue,
-            Some(change) => leftovers.find_in(path, &change.after),
-            None => leftovers.find_in(path, &files::read_text(path).unwrap_or_default()),
-        };
-        findings.extend(Located::all(found, &path.display().to_string()));
-    }
-    findings
 }
 
 fn summary(fleet: &Fleet, changes: &[Change], findings: &[Located], is_a_check: bool) -> String {

@@ -25,6 +25,16 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// The name and the bytes of a file, or of standard input if the path is `-`.
+pub fn read_file_or_input(path: &Path) -> Result<(String, Vec<u8>)> {
+    let bytes = if path == Path::new("-") {
+        read_within_limit(io::stdin().lock()).context("cannot read standard input")?
+    } else {
+        read(path)?
+    };
+    Ok((path.display().to_string(), bytes))
+}
+
 pub fn read_text(path: &Path) -> Result<String> {
     encoding::decode(&read(path)?)
         .map_err(|cause| anyhow!("cannot read {}: {cause}", path.display()))

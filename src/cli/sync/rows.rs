@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::fleet::KeptFile;
 use super::{Arguments, Format};
 use crate::cli::output;
+use crate::repository::KeptFile;
 use crate::sync::{Change, Verdict};
 use crate::syntax::text;
 use crate::tools::updates::Effect;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Error, Result, anyhow, ensure};
 
-use super::fleet::KeptFile;
+use crate::repository::KeptFile;
 use crate::sync::{Change, Options, Overtaken, Planner, Writer};
 use crate::syntax::text;
 

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::eks::Os;
+use crate::eks::{Os, Target};
+use crate::finding::safe_to_show;
 use crate::preset::library::{self, Listed};
-use crate::read::nearby::{self, Nearby};
+use crate::preset::{Document, Key};
+use crate::repository::{Holding, Repository, Search, Wanted};
+use crate::syntax::text;
 use crate::system::home::Home;
 use crate::tui::action::Action;
 use crate::tui::dialog::{Item, Menu, Pick, PromptTopic};
@@ -68,20 +71,59 @@ fn item(listed: &Listed, pick: Pick) -> Item {
 
 /// The presets and EKS files in and below the current folder.
 pub fn nearby() -> Menu {
-    let Nearby { files, is_cut } = nearby::nearby(Path::new("."));
-    let items = files.into_iter().map(|file| {
-        Item::new(
+    // With no threads to be had, the list stays empty, and a path can still be typed.
+    let repository = Search::new(Wanted::Glance)
+        .run(&[".".into()])
+        .unwrap_or_default();
+
+    let mut files: Vec<_> = repository.files.iter().collect();
+    files.sort_by_key(|file| !matches!(file.holds, Holding::Preset(_)));
+    let items = files.into_iter().filter_map(|file| {
+        let what = describe(&file.holds, &repository)?;
+        Some(Item::new(
             file.path.display().to_string(),
-            &file.what,
+            what,
             Pick::OpenFile(file.path.clone()),
-        )
+        ))
     });
-    let title = if is_cut {
+
+    let title = if repository.is_cut {
         "Nearby, as far as a quick look went"
     } else {
         "Nearby"
     };
     Menu::new(title, items.collect()).searchable()
+}
+
+/// Such as "preset · AL2023 · prod" or "eksctl · 2 groups". Nothing for a file that would not open.
+fn describe(holding: &Holding, repository: &Repository) -> Option<String> {
+    match *holding {
+        Holding::Preset(position) => Some(describe_preset(
+            repository.presets[position].document.as_ref().ok()?,
+        )),
+        Holding::Groups { tool, count: 1 } => Some(name_of(tool).to_owned()),
+        Holding::Groups { tool, count } => Some(format!("{} · {count} groups", name_of(tool))),
+        Holding::Nothing => None,
+    }
+}
+
+fn describe_preset(document: &Document) -> String {
+    let os = document.text(Key::Os).parse().map_or("", Os::name);
+    let cluster = document.text(Key::ClusterName);
+    let cluster = text::excerpt(cluster.lines().next().unwrap_or_default());
+
+    let parts = ["preset", os, &cluster]
+        .into_iter()
+        .filter(|part| !part.is_empty());
+    safe_to_show(&text::join(parts, " · "))
+}
+
+fn name_of(tool: Target) -> &'static str {
+    match tool {
+        Target::UserData | Target::UserDataBase64 => "user data",
+        Target::Templatefile => "user data template",
+        tool => tool.label(),
+    }
 }
 
 /// The newest draft of the preset at `file`, if it has one.

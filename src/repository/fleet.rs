@@ -1,0 +1,152 @@
+//! Sorts the presets of a repository by the file that they write.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{FoundPreset, Repository};
+use crate::finding::{Finding, Rule};
+use crate::preset::locate::{Located, locate};
+use crate::preset::{self, Destination, Document, Key, Origin, Source};
+use crate::sync::{Change, Planner, Request};
+use crate::system::files;
+
+#[derive(Default)]
+pub struct Fleet {
+    /// The files of one folder stand together.
+    pub files: Vec<KeptFile>,
+    /// The presets that name no file, and that no other extends.
+    pub without_a_file: Vec<Origin>,
+    /// How many presets serve only others.
+    pub bases: usize,
+    /// What else is in the folders that were searched, and may hold text of ours.
+    pub other_files: Vec<PathBuf>,
+    pub findings: Vec<Located>,
+}
+
+/// The presets that name one file. Each source has its request at the same position.
+#[derive(Default)]
+pub struct KeptFile {
+    pub sources: Vec<Source>,
+    requests: Vec<Request>,
+}
+
+impl KeptFile {
+    pub fn plan(&self, planner: &mut Planner) -> Change {
+        planner.plan(self.requests[0].destination.file(), &self.requests)
+    }
+}
+
+impl Fleet {
+    /// The error is that of the first preset that could not be read.
+    pub fn of(repository: Repository) -> Result<Self> {
+        let Repository {
+            mut presets,
+            findings,
+            other_files,
+            errors,
+            ..
+        } = repository;
+        if let Some(error) = errors.into_iter().next() {
+            return Err(error);
+        }
+        let mut fleet = Self {
+            findings,
+            other_files,
+            ..Self::default()
+        };
+
+        // Two paths may lead to one preset.
+        let mut met = HashSet::new();
+        presets
+            .retain(|preset| met.insert(preset.source.origin.file.as_deref().map(files::resolved)));
+
+        let extended = extended_files(&presets);
+        let mut by_folder_and_file: BTreeMap<_, KeptFile> = BTreeMap::new();
+        for preset in presets {
+            if let Some((source, request)) = fleet.request_of(preset, &extended) {
+                let path = files::resolved(request.destination.file());
+                let folder = files::folder_of(&path).to_owned();
+                let file = by_folder_and_file.entry((folder, path)).or_default();
+                file.sources.push(source);
+                file.requests.push(request);
+            }
+        }
+        fleet.files = by_folder_and_file.into_values().collect();
+        Ok(fleet)
+    }
+
+    /// Nothing for a preset that writes no file. That is counted, or reported.
+    fn request_of(
+        &mut self,
+        FoundPreset {
+            source,
+            document,
+            is_named,
+        }: FoundPreset,
+        extended: &HashSet<PathBuf>,
+    ) -> Option<(Source, Request)> {
+        let document = document.ok()?;
+        let (destination, mut faults) = preset::destination(&document);
+
+        let file = source.origin.file.as_deref();
+        let is_extended = file.is_some_and(|file| extended.contains(&files::resolved(file)));
+        let may_be_only_a_base = (is_extended || (document.is_only_a_base() && !is_named))
+            && !document.has_own_destination()
+            && !document.lineage.is_broken();
+        // Whether the file has a group for such a preset shows only once the file is read.
+        let may_have_a_group =
+            matches!(destination, Some(Destination::Into { .. })) && !document.is_only_a_base();
+        if may_be_only_a_base && !may_have_a_group {
+            self.add_base(&source, &document, is_extended);
+            return None;
+        }
+
+        if let Some(destination) = destination {
+            return Some((
+                source,
+                Request {
+                    document,
+                    destination,
+                    may_be_only_a_base,
+                },
+            ));
+        }
+        if faults.is_empty() && is_named {
+            let message = "this preset does not say where its export goes";
+            let help = "set `export.output`, or `export.into` for a file of yours";
+            faults.push(
+                Finding::error(Rule::MissingValue, message)
+                    .help(help)
+                    .at(Key::Output),
+            );
+        }
+        self.findings
+            .extend(locate(&faults, &source, &document.lineage, &[]));
+        self.without_a_file.push(source.origin);
+        None
+    }
+
+    /// A file that nothing extends may lack its OS only because `extends` or `os` is misspelt.
+    fn add_base(&mut self, source: &Source, document: &Document, is_extended: bool) {
+        self.bases += 1;
+        if !is_extended && !document.text(Key::Into).is_empty() {
+            let mut faults = preset::lower(document).1;
+            faults.retain(|fault| fault.rule == Rule::UnknownKey);
+            self.findings
+                .extend(locate(&faults, source, &document.lineage, &[]));
+        }
+    }
+}
+
+fn extended_files(presets: &[FoundPreset]) -> HashSet<PathBuf> {
+    let documents = presets
+        .iter()
+        .filter_map(|preset| preset.document.as_ref().ok());
+    let bases = documents.flat_map(|document| document.lineage.bases());
+    let paths: HashSet<_> = bases
+        .filter_map(|base| base.source.origin.file.as_deref())
+        .collect();
+    paths.into_iter().map(files::resolved).collect()
+}

@@ -1,0 +1,126 @@
+use std::fs;
+
+use super::glance::MOST_ENTRIES;
+use super::*;
+use crate::eks::{AmiMode, Os};
+use crate::export::export;
+use crate::export::tests::complete;
+use crate::import::import;
+use crate::read::Reading;
+
+const PRESET: &str = "os = \"al2023\"\nami-mode = \"managed\"\n[cluster]\nname = \"prod\"\n";
+const SCRIPT: &str = "#!/bin/bash\n/etc/eks/bootstrap.sh prod\n";
+const EKSCTL: &str = "apiVersion: eksctl.io/v1alpha5\nkind: ClusterConfig\n";
+
+fn folder_with(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, contents) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+    folder
+}
+
+fn glance_at(folder: &Path) -> Repository {
+    Search::new(Wanted::Glance)
+        .run(&[folder.to_owned()])
+        .unwrap()
+}
+
+/// A line for each file that could be opened.
+fn lines(found: &Repository) -> Vec<String> {
+    let mut lines = Vec::new();
+    for FoundFile { path, holds } in &found.files {
+        let name = path.file_name().unwrap().display();
+        match holds {
+            Holding::Preset(position) if found.presets[*position].document.is_ok() => {
+                lines.push(format!("{name}: preset"))
+            }
+            Holding::Groups { tool, count } => lines.push(format!("{name}: {count} of {tool}")),
+            _ => {}
+        }
+    }
+    lines
+}
+
+#[test]
+fn the_nearest_come_first_and_nothing_that_would_not_open() {
+    let groups = format!("{EKSCTL}nodeGroups: [{{name: a}}, {{name: b}}]\n");
+    let folder = folder_with(&[
+        ("a/boot.sh", SCRIPT),
+        ("z.yaml", &groups),
+        ("a/b/workers.toml", PRESET),
+        ("no-groups.yaml", EKSCTL),
+        ("broken.toml", "ami-mode = \"managed\n"),
+        ("Cargo.toml", "[package]\nname = \"nodeadm\"\n"),
+        ("build.sh", "#!/bin/bash\nmake\n"),
+        ("schema.json", "{\n\"title\": \"NodeConfig\"\n}\n"),
+        ("target/CACHEDIR.TAG", ""),
+        ("target/boot.sh", SCRIPT),
+        (".cache/workers.toml", PRESET),
+        ("node_modules/boot.sh", SCRIPT),
+    ]);
+    let found = glance_at(folder.path());
+    let expected = [
+        "z.yaml: 2 of eksctl",
+        "boot.sh: 1 of userdata",
+        "workers.toml: preset",
+    ];
+    assert_eq!(lines(&found), expected);
+    assert!(!found.is_cut);
+}
+
+#[test]
+fn an_export_for_each_target_is_listed_and_can_be_imported() {
+    for &target in Target::ALL {
+        let name = format!("workers.{}", target.extension());
+        let text = export(&complete((Os::Al2023, AmiMode::Custom), target)).text;
+        if text.is_empty() {
+            continue;
+        }
+        let folder = folder_with(&[(&name, &text)]);
+        assert_eq!(lines(&glance_at(folder.path())).len(), 1, "{target}");
+        let path = folder.path().join(&name);
+        let reading = Reader::default().read(&name, Some(&path), text.as_bytes());
+        let Ok(Reading::Groups(contents)) = reading else {
+            panic!("{target}")
+        };
+        assert!(import(&contents.groups[0]).is_ok(), "{target}");
+    }
+}
+
+#[test]
+fn each_bound_says_that_it_cut_and_spares_what_is_near() {
+    let many = |count: usize, extension: &str, text: String| -> Vec<_> {
+        (0..count)
+            .map(|number| (format!("far/{number}.{extension}"), text.clone()))
+            .collect()
+    };
+    let padding = "# ".repeat(100_000);
+    let beyond = [
+        vec![("a/b/c/d/e/workers.toml".to_owned(), PRESET.to_owned())],
+        many(MOST_ENTRIES, "md", String::new()),
+        many(1, "txt", padding.repeat(2)),
+        many(25, "txt", padding.clone()),
+        many(12, "toml", format!("{PRESET}{padding}")),
+    ];
+    for (case, mut files) in beyond.into_iter().enumerate() {
+        files.push(("near.toml".to_owned(), PRESET.to_owned()));
+        let found = glance_at(folder_with(&files).path());
+        assert!(found.is_cut, "case {case}");
+        assert_eq!(lines(&found)[0], "near.toml: preset");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_and_a_loop_of_links_are_passed_over() {
+    let folder = folder_with(&[("boot.sh", SCRIPT)]);
+    std::os::unix::fs::symlink(".", folder.path().join("loop")).unwrap();
+    let made = std::process::Command::new("mkfifo")
+        .arg(folder.path().join("pipe"))
+        .status();
+    assert!(made.unwrap().success());
+    assert_eq!(lines(&glance_at(folder.path())), ["boot.sh: 1 of userdata"]);
+}
