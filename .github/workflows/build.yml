@@ -38,10 +38,10 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: cargo test --locked
-      - run: cargo build --locked --profile dist
+      - run: cargo build --locked --release
       - name: Pack the binary with its licence and manual page
         env:
-          BINARY: target/dist/${{ matrix.binary }}
+          BINARY: target/release/${{ matrix.binary }}
           NAME: nodesmith-${{ matrix.platform }}
         run: |
           mkdir "$NAME"

@@ -9,7 +9,7 @@ mod folder;
 mod folders;
 mod functions;
 mod json;
-mod long_objects;
+mod limits;
 mod operators;
 mod references;
 mod template;

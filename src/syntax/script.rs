@@ -6,7 +6,6 @@ mod expand;
 mod grammar;
 pub mod pipefail;
 mod powershell;
-mod recent;
 mod unclosed;
 
 pub use bash::read as from_bash;

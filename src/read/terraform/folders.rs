@@ -11,7 +11,7 @@ use hcl_edit::structure::{Block, Body};
 use super::file_names::{self, is_configuration};
 use super::folder::Folder;
 use super::functions::providers;
-use super::{cluster, json, long_objects, manifests, plain, template, variables};
+use super::{cluster, json, limits, manifests, plain, template, variables};
 use crate::finding::{Finding, Rule};
 use crate::read::candidate;
 use crate::syntax::source::{File, Mapped};
@@ -38,7 +38,14 @@ impl ParsedFile {
                 .unwrap_or_default();
             code = json::to_hcl(&document, is_configuration(&file.name));
         }
-        code = long_objects::shortened(code);
+        if let Some(offset) = limits::overlong_object(&code) {
+            return Err(Fault {
+                is_past_limit: true,
+                cause: format!("an object has more than {} keys", limits::MOST_KEYS),
+                at: code.near(offset),
+            });
+        }
+
         let mut respellings = 0..MOST_REPEATED_KEYS;
         let body = loop {
             let error = match hcl_edit::parser::parse_body(&template::hide_escapes(&code)) {

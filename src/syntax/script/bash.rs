@@ -9,7 +9,7 @@ use tree_sitter::Node;
 
 use super::expand::{Variables, WordPlace};
 use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
-use super::{Assignment, Command, Flow, Function, Pipeline, Script, Wait, doubts, recent};
+use super::{Assignment, Command, Flow, Function, Pipeline, Script, Wait, doubts};
 use crate::syntax::scan::offsets_of;
 use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
@@ -40,9 +40,7 @@ const LOOP_EXITS: [&str; 3] = ["break", "exit", "return"];
 const LOOP_SKIPS: [&str; 2] = ["break", "continue"];
 
 pub fn read(text: &str) -> Arc<Script> {
-    recent::or_read(text, || {
-        read_within(text, MOST_NESTED_SHELLS, &Cell::new(0))
-    })
+    Arc::new(read_within(text, MOST_NESTED_SHELLS, &Cell::new(0)))
 }
 
 /// A script and the shells inside it share one count of `expanded_bytes`.
