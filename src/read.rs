@@ -48,6 +48,7 @@ use crate::preset::{Document, Key};
 use crate::syntax::multipart;
 use crate::syntax::source::File;
 use crate::syntax::tree::Tree;
+use crate::system::files;
 use templates::Language;
 
 /// What the operator says about a file.
@@ -102,6 +103,7 @@ pub struct Reader {
     pub hints: Hints,
     inputs: Inputs,
     roots: terraform::Folders,
+    signs: terraform::Signs,
 }
 
 /// Groups in a file, and items in one list of a group.
@@ -166,6 +168,13 @@ impl Reader {
     pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
         self.read_any(name, path, bytes)
             .with_context(|| format!("cannot read {name}"))
+    }
+
+    /// Whether this is a file of a Terraform root that cannot hold a group, and so need not be read.
+    pub fn can_pass_over(&mut self, path: &Path) -> bool {
+        terraform::is_configuration(&path.to_string_lossy())
+            && !self.inputs.has_values()
+            && !self.signs.root_may_hold_groups(files::folder_of(path))
     }
 
     /// The blocks of a Terraform file, which are at hand if it belongs to the root that was read last.

@@ -20,12 +20,13 @@ static BINARY: LazyLock<String> = LazyLock::new(|| {
 /// It prints its figures, and has an empty folder to work in.
 type Benchmark = fn(&Path) -> Result<()>;
 
-const BENCHMARKS: [(&str, Benchmark); 6] = [
+const BENCHMARKS: [(&str, Benchmark); 7] = [
     ("export", commands::export),
     ("keystroke", wizard::keystroke),
     ("start", wizard::start),
     ("check", commands::check),
     ("repository", repository::check),
+    ("organisation", repository::check_among_other_roots),
     ("fleet", fleet::sync),
 ];
 

@@ -1,4 +1,4 @@
-//! `check` on a repository of Terraform, beside checkov.
+//! `check` on a repository of Terraform, beside checkov and `terraform fmt`.
 
 use std::fs;
 use std::path::Path;
@@ -57,6 +57,25 @@ resource "aws_iam_role" "r@" {
 }
 "#;
 
+/// A root for plain EC2 instances, whose user data has nothing to do with EKS.
+const SERVERS: &str = r#"
+variable "name" {}
+
+locals {
+  servers = { for number in range(8) : "app-${number}" => { zone = number % 3 } }
+}
+
+resource "aws_launch_template" "app" {
+  for_each  = local.servers
+  name      = "${var.name}-${each.key}"
+  user_data = base64encode(templatefile("${path.module}/server.sh", each.value))
+}
+"#;
+
+/// Terraform knows AWS too.
+const FORMAT: &str = "--map-root-user --net env AWS_ACCESS_KEY_ID=made-up AWS_SECRET_ACCESS_KEY=made-up \
+    AWS_EC2_METADATA_DISABLED=true terraform fmt -check -recursive";
+
 /// checkov knows AWS, so it gets loopback only and made-up keys.
 const CHECKOV: &str = "--map-root-user --net env AWS_ACCESS_KEY_ID=made-up AWS_SECRET_ACCESS_KEY=made-up \
     AWS_EC2_METADATA_DISABLED=true checkov --directory . --framework terraform --skip-download --soft-fail --quiet";
@@ -80,6 +99,42 @@ pub fn check(folder: &Path) -> Result<()> {
             );
         }
     }
+    Ok(())
+}
+
+/// A whole organisation's repository: 4,100 files of Terraform, of which few are about nodes.
+pub fn check_among_other_roots(folder: &Path) -> Result<()> {
+    const CLUSTERS: usize = 4;
+    const OTHER_ROOTS: usize = 186;
+    const FILES_IN_A_ROOT: usize = 22;
+
+    fs::create_dir_all(folder.join(".git"))?;
+    fs::create_dir_all(folder.join("modules/cluster"))?;
+    fs::write(folder.join("modules/cluster/main.tf"), MODULE)?;
+    for number in 0..CLUSTERS {
+        write_root(folder, number)?;
+    }
+
+    for number in 0..OTHER_ROOTS {
+        let root = folder.join(format!("services/s{number}"));
+        fs::create_dir_all(&root)?;
+        fs::write(root.join("main.tf"), SERVERS)?;
+        fs::write(root.join("server.sh"), "#!/bin/bash\necho ${zone}\n")?;
+        for file in 1..FILES_IN_A_ROOT {
+            let resources: String = (0..8)
+                .map(|item| OTHER.replace('@', &format!("{file}_{item}")))
+                .collect();
+            fs::write(root.join(format!("part{file}.tf")), resources)?;
+        }
+    }
+
+    let ours = median(5, &mut command(folder, &BINARY, "check . --strict"))?;
+    let theirs = median(3, &mut command(folder, "unshare", FORMAT))?;
+    println!("  nodesmith check: {ours:.0} ms");
+    println!(
+        "  terraform fmt -check -recursive: {theirs:.0} ms, {:.1} times as long",
+        theirs / ours
+    );
     Ok(())
 }
 

@@ -2,6 +2,9 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 pub use super::terraform::file_names::{hidden_by, is_native_configuration};
 use super::{presets, programs, terraform};
@@ -86,5 +89,9 @@ pub fn is_named_like_user_data(path: &Path) -> bool {
 }
 
 pub fn may_be_about_nodes(text: &str) -> bool {
-    MARKS.iter().any(|mark| text.contains(mark))
+    static ANY_MARK: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(&MARKS.map(regex::escape).join("|")).ok());
+    ANY_MARK
+        .as_ref()
+        .is_none_or(|any_mark| any_mark.is_match(text))
 }

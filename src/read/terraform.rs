@@ -12,6 +12,7 @@ mod json;
 mod limits;
 mod operators;
 mod references;
+mod signs;
 mod template;
 mod variables;
 
@@ -30,6 +31,7 @@ mod terragrunt;
 pub use file_names::is_configuration;
 pub use folders::{Folders, ParsedFile};
 pub use plain::templates_named_in;
+pub use signs::Signs;
 pub use variables::Inputs;
 
 use std::cell::RefCell;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result};
 
 use super::resemblance::{self, Resemblance};
-use super::walk::{self, Entry};
+use super::walk::{self, Entry, is_toml};
 use super::{FoundPreset, GroupRow, Holding, Search, Wanted};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
@@ -107,6 +107,9 @@ impl Search {
     }
 
     fn open_found(&self, reader: &mut Reader, path: &Path) -> Result<Opened> {
+        if reader.can_pass_over(path) {
+            return Ok(Opened::Other);
+        }
         if let Some(twin) = hidden_by(path) {
             return Ok(passed_over_for(&twin, path));
         }
@@ -222,11 +225,6 @@ impl Opened {
 
 fn canonical(path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok()
-}
-
-pub fn is_toml(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 fn holding_of(contents: &Contents, name: &str) -> Holding {

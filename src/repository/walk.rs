@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
 
-use super::open::is_toml;
 use crate::read::candidate::{
     is_native_configuration, is_skipped, is_worth_opening, mentions_nodes,
 };
@@ -66,6 +65,11 @@ pub fn path_of(entry: &DirEntry) -> PathBuf {
         .strip_prefix(".")
         .unwrap_or(entry.path())
         .to_owned()
+}
+
+pub fn is_toml(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 fn plain_file(entry: &DirEntry) -> Option<Entry> {

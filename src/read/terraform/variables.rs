@@ -41,6 +41,10 @@ impl Inputs {
         }
     }
 
+    pub fn has_values(&self) -> bool {
+        !self.values.is_empty()
+    }
+
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         let name = path.display().to_string();
         let file = File::from_bytes(&name, &files::read(path)?);
