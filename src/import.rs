@@ -27,6 +27,7 @@ mod scripts;
 mod shell_options;
 mod split;
 mod statement;
+mod taken;
 #[cfg(test)]
 mod tests;
 mod tool_defaults;

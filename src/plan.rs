@@ -24,9 +24,10 @@ mod transport;
 mod windows;
 
 pub use crate::eks::SIGNATURE;
+pub use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 pub use cluster::Hole;
 pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, ValueOrigin};
-pub use kubelet::{CLUSTER_DNS, Fields, LABELS, MAX_PODS, TAINTS};
+pub use kubelet::Fields;
 pub use ledger::{Fate, Ledger, Route};
 pub use node::with_scripts;
 pub use purposes::SIGNS;
@@ -78,8 +79,8 @@ struct Job<'a> {
 /// The node has no scripts yet: [`with_scripts`] adds them.
 pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan, Node<'static>) {
     let mut kubelet = Kubelet::resolve(preset, ledger);
-    for own in defaults::flags_of_the_script(preset.os).filter(|own| own.is_certain) {
-        kubelet.outrank(own);
+    for flag in defaults::flags_of_the_script(preset.os).filter(|flag| flag.is_certain) {
+        kubelet.outrank(flag);
     }
     refusals::report(preset, delivery.mode, ledger);
     let node = node::bare(preset, delivery, &kubelet);

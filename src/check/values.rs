@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::Review;
 use super::documents;
 use crate::boot::Actor;
-use crate::eks::kubelet::{self, Flag, Names};
-use crate::eks::label::{self, Taint};
+use crate::eks::kubelet::{self, Flag, LABELS, Names, TAINTS};
+use crate::eks::label::{Label, TaintText};
 use crate::eks::shape::{Newer, Shape};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, Severity};
@@ -53,20 +53,29 @@ pub fn review(review: &mut Review) {
     let taints = group.field(Key::Taints).items().iter();
     check_taints(
         review,
-        taints.map(|taint| (taint.at.clone(), taint.str().to_owned())),
+        taints.map(|taint| (taint.at.clone(), TaintText::new(taint.str()))),
     );
     for piece in typed(Kind::Settings) {
-        let by_key = piece.body().get("kubernetes.node-taints").entries().iter();
-        let taints = by_key
-            .filter(|(_, values)| values.entries().is_empty())
-            .flat_map(|(key, values)| {
-                values
-                    .each()
-                    .iter()
-                    .map(move |value| (value.at.clone(), format!("{key}={}", value.str())))
-            });
-        check_taints(review, taints);
+        let taints = piece.body().get("kubernetes.node-taints");
+        check_taints(review, taints_of_bottlerocket(taints));
     }
+}
+
+fn taints_of_bottlerocket(by_key: &Tree) -> Vec<(Option<At>, TaintText)> {
+    let mut taints = Vec::new();
+    for (key, values) in by_key.entries() {
+        // A table in this place has its finding already.
+        if !values.entries().is_empty() {
+            continue;
+        }
+        for value in values.each() {
+            taints.push((
+                value.at.clone(),
+                TaintText::of_bottlerocket(key, value.str()),
+            ));
+        }
+    }
+    taints
 }
 
 fn is_certain(text: &str) -> bool {
@@ -79,31 +88,40 @@ fn check_labels(review: &mut Review, labels: &Tree) {
         .iter()
         .filter(|(_, value)| value.entries().is_empty())
     {
-        check_label(review, key, value.str(), value.at.clone());
+        let label = Label {
+            key,
+            value: value.str(),
+        };
+        check_label(review, label, value.at.clone());
     }
 }
 
-fn check_label(review: &mut Review, key: &str, value: &str, at: Option<At>) {
-    // The prefix decides whether a label is reserved, whatever name is filled in after it.
-    let key = unknown::replace(key, |unknown| {
-        if key[..unknown.span.start].contains('/') {
-            "x"
-        } else {
-            "${"
-        }
-        .to_owned()
-    });
-    if let Err(finding) =
-        label::check(&key, if is_certain(value) { value } else { "" }).or_else(|finding| {
-            if is_certain(&key) {
-                Err(finding)
-            } else {
-                Ok(())
-            }
-        })
-    {
+fn check_label(review: &mut Review, label: Label, at: Option<At>) {
+    let Some(key) = key_to_judge(label.key) else {
+        return;
+    };
+    let value = if is_certain(label.value) {
+        label.value
+    } else {
+        ""
+    };
+
+    let known = Label { key: &key, value };
+    if let Err(finding) = known.check() {
         review.add(finding, where_typed(review, &key, at));
     }
+}
+
+/// The prefix decides whether a label is reserved, whatever name is filled in after it. So a key
+/// can be judged if its prefix is known, with a stand-in for the rest.
+fn key_to_judge(key: &str) -> Option<String> {
+    let first_unknown = unknown::all(key).next();
+    if first_unknown.is_some_and(|unknown| !key[..unknown.span.start].contains('/')) {
+        return None;
+    }
+
+    let key = unknown::replace(key, |_| "x".to_owned());
+    is_certain(&key).then_some(key)
 }
 
 /// A template may have a flag, and get the flag's value from another line or file.
@@ -124,11 +142,15 @@ fn where_typed(review: &Review, value: &str, flag: Option<At>) -> Option<At> {
     typed.map(|at| at.clone().narrowed(value, 0)).or(flag)
 }
 
-fn check_taints(review: &mut Review, taints: impl Iterator<Item = (Option<At>, String)>) {
+fn check_taints(review: &mut Review, taints: impl IntoIterator<Item = (Option<At>, TaintText)>) {
     let mut earlier = HashSet::new();
-    let certain = taints.filter(|(_, typed)| is_certain(typed) && !typed.is_empty());
-    for (at, typed) in certain {
-        match typed.parse::<Taint>() {
+    for (at, text) in taints {
+        let typed = text.as_typed();
+        if typed.is_empty() || !is_certain(typed) {
+            continue;
+        }
+
+        match text.parse() {
             Ok(taint) if !earlier.insert((taint.key.clone(), taint.effect)) => {
                 let message = format!(
                     "a second taint has the key and effect of `{taint}`, so the kubelet exits and the node never joins"
@@ -136,7 +158,7 @@ fn check_taints(review: &mut Review, taints: impl Iterator<Item = (Option<At>, S
                 review.error(Rule::InvalidTaint, at, message, "keep one of the two");
             }
             Ok(_) => {}
-            Err(finding) => review.add(finding, where_typed(review, &typed, at)),
+            Err(finding) => review.add(finding, where_typed(review, typed, at)),
         }
     }
 }
@@ -170,17 +192,17 @@ fn flags(review: &mut Review, reader: &kubelet::FlagReader, words: &[(Option<At>
                 continue;
             }
         };
-        let items = value
-            .unwrap_or_default()
-            .split(',')
-            .filter(|item| !item.is_empty());
+        let list = value.unwrap_or_default();
         match name.as_str() {
-            "node-labels" => items
-                .map(|item| item.split_once('=').unwrap_or((item, "")))
-                .for_each(|(key, value)| check_label(review, key, value, at.clone())),
-            "register-with-taints" => {
-                check_taints(review, items.map(|item| (at.clone(), item.to_owned())))
+            LABELS => {
+                for label in Label::list(list) {
+                    check_label(review, label, at.clone());
+                }
             }
+            TAINTS => check_taints(
+                review,
+                TaintText::list(list).map(|taint| (at.clone(), taint)),
+            ),
             _ => {
                 let is_filled_in = value.is_some_and(|value| !is_certain(value));
                 let verdict = reader

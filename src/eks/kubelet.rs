@@ -2,15 +2,23 @@
 
 use std::fmt;
 
-use serde_json::Value;
-
 use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, SETTINGS};
 pub use super::kubelet_table::{RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
-use super::shape::{Newer, Shape, Sieve};
+use super::shape::{Newer, Shape, Sieve, TEXT_MAP, TEXTS};
 use super::{Kubernetes, Os};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::json::Table;
 use crate::syntax::{spelling, text};
+
+/// The flags that a preset has an option for, or that merge in a way of their own.
+pub const LABELS: &str = "node-labels";
+pub const TAINTS: &str = "register-with-taints";
+pub const MAX_PODS: &str = "max-pods";
+pub const CLUSTER_DNS: &str = "cluster-dns";
+pub const FEATURE_GATES: &str = "feature-gates";
+
+/// The config key that [`TAINTS`] sets. It holds objects, where the flag takes text.
+pub const TAINTS_IN_CONFIG: &str = "registerWithTaints";
 
 const FATAL: &str = "the kubelet would exit and the node would not join";
 
@@ -57,6 +65,24 @@ impl Names {
         Self::find(key, |row| row.config).unwrap_or(alone)
     }
 
+    /// Labels that have been read into a table.
+    pub fn of_labels() -> Self {
+        Self {
+            bottlerocket: Some("node-labels"),
+            shape: TEXT_MAP,
+            ..Self::of_flag(LABELS)
+        }
+    }
+
+    /// Taints that have been read into a list.
+    pub fn of_taints() -> Self {
+        Self {
+            bottlerocket: Some("node-taints"),
+            shape: TEXTS,
+            ..Self::of_flag(TAINTS)
+        }
+    }
+
     pub fn of_bottlerocket(key: &str) -> Option<Self> {
         Self::find(key, |row| row.bottlerocket)
     }
@@ -86,12 +112,6 @@ impl Flag {
             name: name.to_owned(),
             value: value.to_string(),
         }
-    }
-
-    /// The value as the config file would hold it.
-    pub fn data(&self) -> Value {
-        let read = Names::of_flag(&self.name).shape.read(&self.value);
-        read.unwrap_or_else(|| self.value.as_str().into())
     }
 
     /// What on its way through `os` would change this flag, if anything.

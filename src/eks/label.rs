@@ -42,6 +42,40 @@ pub fn is_refused_by_the_eks_api(key: &str) -> bool {
         .any(|prefix| key.starts_with(prefix))
 }
 
+/// A label as it was typed. It may be faulty, or hold an unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label<'a> {
+    pub key: &'a str,
+    pub value: &'a str,
+}
+
+impl<'a> Label<'a> {
+    /// Reads `key=value`. A key alone has an empty value.
+    pub fn read(typed: &'a str) -> Self {
+        let (key, value) = typed.split_once('=').unwrap_or((typed, ""));
+        Self { key, value }
+    }
+
+    /// Reads the value of `--node-labels`.
+    pub fn list(typed: &'a str) -> impl Iterator<Item = Self> {
+        between_commas(typed).map(Self::read)
+    }
+
+    pub fn check(self) -> Result<(), Finding> {
+        check(self.key, self.value)
+    }
+}
+
+impl fmt::Display for Label<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.key, self.value)
+    }
+}
+
+fn between_commas(typed: &str) -> impl Iterator<Item = &str> {
+    typed.split(',').filter(|item| !item.is_empty())
+}
+
 pub fn check(key: &str, value: &str) -> Result<(), Finding> {
     check_syntax(Rule::InvalidLabel, key, value)?;
     let is_reserved = is_under(key, &["kubernetes.io", "k8s.io"])
@@ -158,12 +192,75 @@ impl Taint {
     }
 }
 
+/// A taint as it was typed, in the flag's spelling. It may be faulty, or hold an unknown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaintText(String);
+
+impl TaintText {
+    pub fn new(typed: &str) -> Self {
+        Self(typed.to_owned())
+    }
+
+    /// Reads the value of `--register-with-taints`.
+    pub fn list(typed: &str) -> impl Iterator<Item = Self> {
+        between_commas(typed).map(Self::new)
+    }
+
+    /// Reads a Kubernetes object with `key`, `value` and `effect`, or else text.
+    pub fn of_item(item: &Value) -> Self {
+        let Value::Object(taint) = item else {
+            return Self(json::bare(item));
+        };
+        let [key, value, effect] = ["key", "value", "effect"].map(|name| match taint.get(name) {
+            None | Some(Value::Null) => String::new(),
+            Some(part) => json::bare(part),
+        });
+        Self(format!("{key}={value}:{effect}"))
+    }
+
+    /// Reads a list of such items, or a lone one.
+    pub fn in_data(data: &Value) -> impl Iterator<Item = Self> {
+        let items = match data {
+            Value::Array(items) => items.as_slice(),
+            _ => std::slice::from_ref(data),
+        };
+        items.iter().map(Self::of_item)
+    }
+
+    /// Reads an entry of Bottlerocket's `node-taints`, which has `value:Effect` under the key.
+    pub fn of_bottlerocket(key: &str, value_and_effect: &str) -> Self {
+        Self(format!("{key}={value_and_effect}"))
+    }
+
+    pub fn as_typed(&self) -> &str {
+        &self.0
+    }
+
+    pub fn key(&self) -> &str {
+        let (pair, _) = pair_and_effect(&self.0);
+        Label::read(pair).key
+    }
+
+    /// `key=:Effect` and `key:Effect` are one taint. This gives the second spelling for both.
+    pub fn normalised(&self) -> String {
+        self.0.replace("=:", ":")
+    }
+
+    pub fn parse(&self) -> Result<Taint, Finding> {
+        self.0.parse()
+    }
+}
+
+fn pair_and_effect(taint: &str) -> (&str, &str) {
+    taint.rsplit_once(':').unwrap_or((taint, ""))
+}
+
 impl FromStr for Taint {
     type Err = Finding;
 
     fn from_str(typed: &str) -> Result<Self, Finding> {
-        let (pair, effect) = typed.rsplit_once(':').unwrap_or((typed, ""));
-        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let (pair, effect) = pair_and_effect(typed);
+        let Label { key, value } = Label::read(pair);
         let Some(&effect) = Effect::ALL.iter().find(|known| known.id() == effect) else {
             let nearest = spelling::nearest(effect, Effect::ALL.iter().map(|known| known.id()));
             let message = format!(
@@ -216,6 +313,28 @@ mod tests {
             assert_eq!(rule(key), None, "{key}");
         }
         assert_eq!(rule("Example.com/a"), Some(Rule::InvalidLabel));
+    }
+
+    #[test]
+    fn a_label_is_split_at_its_first_equals_sign() {
+        let labels: Vec<_> = Label::list("a=1,,b,c=x=y")
+            .map(|label| (label.key, label.value))
+            .collect();
+        assert_eq!(labels, [("a", "1"), ("b", ""), ("c", "x=y")]);
+    }
+
+    #[test]
+    fn every_form_of_a_taint_reads_alike() {
+        let object = serde_json::json!({ "key": "gpu", "effect": "NoSchedule" });
+        for taint in [
+            TaintText::new("gpu=:NoSchedule"),
+            TaintText::of_item(&object),
+            TaintText::of_bottlerocket("gpu", ":NoSchedule"),
+        ] {
+            assert_eq!(taint.key(), "gpu");
+            assert_eq!(taint.normalised(), "gpu:NoSchedule");
+            assert_eq!(taint.parse().unwrap().to_json(), object);
+        }
     }
 
     #[test]

@@ -238,10 +238,7 @@ impl Shape {
 
     /// Reads the value of a command-line flag: `a,b` is a list, and `a=b` or `a<b` a map.
     pub fn read(self, typed: &str) -> Option<Value> {
-        let items = typed
-            .split(',')
-            .map(str::trim)
-            .filter(|item| !item.is_empty());
+        let items = items(typed);
         let value = match self {
             Self::Bool => match typed {
                 "true" | "True" | "TRUE" | "t" | "T" | "1" => true.into(),
@@ -314,6 +311,12 @@ impl Shape {
             Self::Either(first, second) => format!("{} or {}", first.describe(), second.describe()),
         }
     }
+}
+
+/// The items of a flag that takes a list or a table.
+pub fn items(typed: &str) -> impl Iterator<Item = &str> {
+    let parts = typed.split(',').map(str::trim);
+    parts.filter(|item| !item.is_empty())
 }
 
 fn is_quantity(text: &str) -> bool {

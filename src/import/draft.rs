@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::precedence::Precedence;
 use super::report::{Disposition, Report};
+use super::taken::Taken;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath};
 use crate::node::Piece;
@@ -28,7 +28,7 @@ pub struct Draft {
     pub stays_in_its_file: bool,
     /// The values that are being taken are keys of the group, and not a part of its user data.
     pub is_at_the_group: bool,
-    pub precedence: Precedence,
+    pub kubelet: Taken,
     /// The scripts that an export of ours has in Bottlerocket's bootstrap container.
     pub containers_of_ours: Vec<Piece>,
     pub report: Report,
@@ -55,7 +55,7 @@ impl Draft {
             is_of_our_export: false,
             stays_in_its_file: false,
             is_at_the_group: false,
-            precedence: Precedence::default(),
+            kubelet: Taken::default(),
             containers_of_ours: Vec::new(),
             report: Report::default(),
             findings: Vec::new(),

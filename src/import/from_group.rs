@@ -3,7 +3,8 @@
 use anyhow::{Result, bail};
 
 use super::draft::Draft;
-use super::precedence::{self, Precedence};
+use super::precedence;
+use super::taken::Taken;
 use super::{configs, framing, group_keys, init, options, own, scripts, tool_defaults};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule, Severity, safe_to_show};
@@ -93,7 +94,7 @@ pub fn draft(group: &Group, stays_in_its_file: bool) -> Result<Draft> {
 pub fn start(group: &Group, cell: Cell) -> Draft {
     let mut draft = Draft::new(Tree::default(), cell);
     (draft.tool, draft.is_of_our_export) = (group.tool, group.is_our_export());
-    draft.precedence = Precedence::of(group);
+    draft.kubelet = Taken::of(group);
     draft.set(Key::Os, draft.os.id(), None);
     draft.set(Key::AmiMode, draft.mode.id(), None);
     if group.tool != Target::UserData {

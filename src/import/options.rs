@@ -2,6 +2,8 @@
 
 use super::draft::{Draft, WRONG_SHAPE, is_scalar};
 use super::{assignments, precedence};
+use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
+use crate::eks::label::{Label, TaintText, UNREGISTERED};
 use crate::eks::scaffolding::KUBELET_FLAGS;
 use crate::eks::{AmiMode, Os, Target, bootstrap, ids, kubelet};
 use crate::finding::KeyPath;
@@ -165,7 +167,7 @@ pub fn settings(draft: &mut Draft, mut settings: Tree) {
     }
     for (key, values) in settings.take("kubernetes.node-taints").entries() {
         for value in values.each().iter().filter(|value| is_scalar(value)) {
-            let taint = format!("{key}={}", value.str()).replace("=:", ":");
+            let taint = TaintText::of_bottlerocket(key, value.str()).normalised();
             draft.push(Key::Taints, Tree::string(taint, value.at.clone()));
         }
     }
@@ -193,25 +195,30 @@ pub fn flags(draft: &mut Draft, words: &Words, script: Option<&Piece>) {
                 continue;
             }
         };
-        let items = value
-            .split(',')
-            .filter(|item| !item.is_empty() && !is_from_eksctl(draft, item))
-            .collect::<Vec<_>>();
+
         match name.as_str() {
-            "node-labels" => items.iter().for_each(|item| label(draft, item, at, script)),
-            "register-with-taints" => {
-                let taints = items
-                    .iter()
-                    .map(|item| Tree::string(item.replace("=:", ":"), at.clone()));
-                precedence::put_taint_flag(draft, taints.collect());
+            LABELS => {
+                for label in Label::list(value) {
+                    // One of eksctl's variables stands for a whole list, and so reads as a key.
+                    if !(label.value.is_empty() && is_from_eksctl(draft, label.key)) {
+                        put_label(draft, label, at, script);
+                    }
+                }
             }
-            "max-pods" | "cluster-dns" => {
-                let key = if name == "max-pods" {
-                    Key::MaxPods
-                } else {
-                    Key::ClusterDnsIp
-                };
-                precedence::put_option(draft, key, Tree::string(value, at.clone()), Via::Flag);
+            TAINTS => {
+                let taints = TaintText::list(value)
+                    .filter(|taint| !is_from_eksctl(draft, taint.as_typed()))
+                    .map(|taint| Tree::string(taint.normalised(), at.clone()))
+                    .collect();
+                precedence::put_taint_flag(draft, taints);
+            }
+            MAX_PODS => {
+                let pods = Tree::string(value, at.clone());
+                precedence::put_option(draft, Key::MaxPods, pods, Via::Flag);
+            }
+            CLUSTER_DNS => {
+                let addresses = Tree::string(value, at.clone());
+                precedence::put_option(draft, Key::ClusterDnsIp, addresses, Via::Flag);
             }
             _ => {
                 let flag = format!("--{name}={value}");
@@ -230,8 +237,12 @@ fn reads_our_flags(word: &str) -> bool {
     unknown::reveal(word).contains(&format!("$nodesmith\\{KUBELET_FLAGS}"))
 }
 
-fn label(draft: &mut Draft, item: &str, at: &Option<At>, script: Option<&Piece>) {
-    let (key, value) = item.split_once('=').unwrap_or((item, ""));
+fn put_label(
+    draft: &mut Draft,
+    Label { key, value }: Label,
+    at: &Option<At>,
+    script: Option<&Piece>,
+) {
     let is_computed = unknown::is_in(value)
         && unknown::all(value).all(|unknown| unknown.until == Until::Boot)
         && !unknown::is_in(key);
@@ -264,7 +275,7 @@ pub fn call(draft: &mut Draft, call: &Call) {
             draft.set(Key::ClusterName, name, Some(at));
         }
     }
-    let own_max_pods = if call.piece.is_from_eks {
+    let typed_max_pods = if call.piece.is_from_eks {
         draft.take(Key::MaxPods)
     } else {
         Tree::default()
@@ -275,7 +286,7 @@ pub fn call(draft: &mut Draft, call: &Call) {
     if call.piece.is_from_eks {
         let max_pods = draft.take(Key::MaxPods);
         max_pods_of_eks(draft, &max_pods);
-        draft.put(Key::MaxPods, own_max_pods);
+        draft.put(Key::MaxPods, typed_max_pods);
     }
     let place =
         |(word, offset): &(String, usize)| (call.piece.place_of(word, *offset), word.clone());
@@ -283,13 +294,13 @@ pub fn call(draft: &mut Draft, call: &Call) {
 }
 
 fn argument(draft: &mut Draft, call: &Call, position: usize) {
-    let own = &call.arguments[position];
+    let given = &call.arguments[position];
     let (option, at, value) = (
-        own.option,
-        call.place_of(own),
-        own.value.as_deref().unwrap_or_default(),
+        given.option,
+        call.place_of(given),
+        given.value.as_deref().unwrap_or_default(),
     );
-    if !own.is_typed || is_from_eksctl(draft, value) {
+    if !given.is_typed || is_from_eksctl(draft, value) {
         return;
     }
     if call.arguments[position + 1..]
@@ -297,7 +308,7 @@ fn argument(draft: &mut Draft, call: &Call, position: usize) {
         .any(|later| later.option == option)
     {
         let holds_it = |other: &Argument| {
-            !std::ptr::eq(other, own)
+            !std::ptr::eq(other, given)
                 && other
                     .value
                     .as_ref()
@@ -373,7 +384,7 @@ pub fn tidy(draft: &mut Draft, group: &Group) {
     }
     if group.tool == Target::Karpenter {
         draft.remove_items(Key::Taints, |taint| {
-            taint.starts_with("karpenter.sh/unregistered")
+            TaintText::new(taint).key() == UNREGISTERED
         });
     }
     if group.is_merged {

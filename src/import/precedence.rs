@@ -1,73 +1,54 @@
 //! Which of two values of one kubelet setting an import keeps.
 //!
-//! A preset ranks its keys in its own way, and merges tables and taints from all of them. The kubelet
-//! lets a flag beat its config file, and replaces a table or the taints whole. So a value that lost in
-//! the source is taken out, or it would apply for the first time.
-//! <https://kubernetes.io/docs/tasks/administer-cluster/kubelet-config-file/>
-
-use std::collections::HashMap;
+//! The source merges its values by one [`Precedence`], and the preset will by its own. So a value
+//! that lost in the source is taken out, or it would apply for the first time.
 
 use super::draft::Draft;
-use crate::eks::kubelet::Names;
-use crate::eks::shape::Shape;
+use crate::eks::kubelet::{self, CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS, TAINTS_IN_CONFIG};
+use crate::eks::label::Label;
 use crate::eks::{AmiMode, Target};
 use crate::finding::KeyPath;
-use crate::node::kubelet::Via;
+use crate::node::kubelet::{Precedence, Setting, Via};
 use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
 
-#[derive(Default)]
-pub struct Precedence {
-    /// The values come from user data. Those of a preset that is migrated keep the preset's ranking.
-    is_the_kubelets: bool,
-    /// The way by which each value of the draft came in, by its path.
-    ways: HashMap<String, Via>,
-    /// The taints of the last `--register-with-taints`, if there was one.
-    taints_of_the_flag: Option<Vec<Tree>>,
-    /// The group's own taints, which its tool applies whatever the flags say.
-    taints_of_the_group: Vec<String>,
-}
-
-impl Precedence {
-    pub fn of(group: &Group) -> Self {
-        let taints = group.field(Key::Taints).each().iter();
-        Self {
-            is_the_kubelets: true,
-            taints_of_the_group: taints.map(|taint| taint.str().to_owned()).collect(),
-            ..Self::default()
-        }
-    }
-
-    fn came_as_a_flag(&self, path: &KeyPath) -> bool {
-        self.ways.get(&path.to_string()) == Some(&Via::Flag)
-    }
-}
-
 /// Takes the value of `max-pods` or of `cluster-dns-ip`.
 pub fn put_option(draft: &mut Draft, key: Key, value: Tree, via: Via) {
+    let flag = if key == Key::MaxPods {
+        MAX_PODS
+    } else {
+        CLUSTER_DNS
+    };
     let earlier = draft.get(key).clone();
 
-    // The addresses of a repeated `--cluster-dns` add up.
-    let repeats_the_flag = via == Via::Flag && draft.precedence.came_as_a_flag(&key.path());
-    if key == Key::ClusterDnsIp && repeats_the_flag && earlier.is_set() {
-        draft.take(key);
-        let is_listed = earlier
-            .str()
-            .split(',')
-            .any(|address| address == value.str());
-        let all = if is_listed {
-            earlier.str().to_owned()
-        } else {
-            format!("{},{}", earlier.str(), value.str())
-        };
-        return draft.set(key, &all, value.at);
+    if earlier.is_set()
+        && let Some(earlier_way) = draft.kubelet.way_of(&key.path())
+    {
+        let weaker = Setting::of_text(flag, earlier.str(), earlier_way);
+        let stronger = Setting::of_text(flag, value.str(), via);
+        // A preset has one key for the option, so the values that add up are joined here.
+        if Precedence::Kubelet.adds(&weaker, &stronger) {
+            draft.take(key);
+            return draft.set(key, &joined(&weaker, &stronger), value.at);
+        }
     }
 
     if wins(draft, &key.path(), &earlier, &value, via) {
         draft.put(key, value);
     }
+}
+
+/// The items of two lists, each once.
+fn joined(first: &Setting, second: &Setting) -> String {
+    let mut items: Vec<_> = first.items().collect();
+    for item in second.items() {
+        if !items.contains(&item) {
+            items.push(item);
+        }
+    }
+    items.join(",")
 }
 
 pub fn put_labels(draft: &mut Draft, labels: Tree, via: Via) {
@@ -89,14 +70,10 @@ fn wins(draft: &mut Draft, path: &KeyPath, earlier: &Tree, value: &Tree, via: Vi
     if !value.is_set() && value.at.is_none() {
         return false;
     }
-    let earlier_way = draft
-        .precedence
-        .ways
-        .get(&path.to_string())
-        .copied()
-        .unwrap_or(Via::Flag);
+
+    let earlier_way = draft.kubelet.way_of(path).unwrap_or(Via::Flag);
     if earlier.is_null() || via >= earlier_way {
-        draft.precedence.ways.insert(path.to_string(), via);
+        draft.kubelet.record(path, via);
         return true;
     }
 
@@ -113,30 +90,42 @@ fn wins(draft: &mut Draft, path: &KeyPath, earlier: &Tree, value: &Tree, via: Vi
     false
 }
 
-/// Takes one `--register-with-taints`, which replaces the taints of any earlier one.
-/// See `TaintsVar.Set` in <https://github.com/kubernetes/kubernetes>.
+/// Takes one `--register-with-taints`.
 pub fn put_taint_flag(draft: &mut Draft, taints: Vec<Tree>) {
-    let earlier = draft.precedence.taints_of_the_flag.replace(taints.clone());
-    if draft.precedence.is_the_kubelets {
-        for taint in earlier.unwrap_or_default() {
-            let is_given_again = taints.iter().any(|later| later.str() == taint.str());
-            let is_the_groups = draft
-                .precedence
-                .taints_of_the_group
-                .iter()
-                .any(|kept| kept == taint.str());
-            if !is_given_again && !is_the_groups {
-                draft.remove_items(Key::Taints, |item| item == taint.str());
-                let why =
-                    "a later --register-with-taints replaced this taint, so the nodes never had it";
-                draft.needs_you_for(&Key::Taints, &taint, why);
-            }
-        }
+    let earlier = draft.kubelet.taints_of_the_flag.replace(taints.clone());
+    if let Some(earlier) = earlier
+        && is_lost_only_in_the_source(draft, &taint_flag(&earlier), &taint_flag(&taints))
+    {
+        drop_replaced_taints(draft, &earlier, &taints);
     }
 
     for taint in taints {
         draft.push(Key::Taints, taint);
     }
+}
+
+fn taint_flag(taints: &[Tree]) -> Setting {
+    let list = text::join(taints.iter().map(Tree::str), ",");
+    Setting::of_text(TAINTS, &list, Via::Flag)
+}
+
+fn drop_replaced_taints(draft: &mut Draft, earlier: &[Tree], later: &[Tree]) {
+    for taint in earlier {
+        let is_given_again = later.iter().any(|again| again.str() == taint.str());
+        let of_the_group = &draft.kubelet.taints_of_the_group;
+        if is_given_again || of_the_group.iter().any(|kept| kept == taint.str()) {
+            continue;
+        }
+
+        draft.remove_items(Key::Taints, |item| item == taint.str());
+        let why = "a later --register-with-taints replaced this taint, so the nodes never had it";
+        draft.needs_you_for(&Key::Taints, taint, why);
+    }
+}
+
+/// Whether the source replaces `weaker`, where a preset would add `stronger` to it.
+fn is_lost_only_in_the_source(draft: &Draft, weaker: &Setting, stronger: &Setting) -> bool {
+    Precedence::Preset.adds(weaker, stronger) && !draft.kubelet.precedence.adds(weaker, stronger)
 }
 
 /// Takes any other flag. The last of its kind wins, so one that is repeated moves to the end.
@@ -147,37 +136,43 @@ pub fn push_flag(draft: &mut Draft, flag: Tree) {
 
 /// Takes out the tables and the taints of the kubelet's config that a flag replaced.
 pub fn drop_replaced_config(draft: &mut Draft) {
-    if !draft.precedence.is_the_kubelets {
-        return;
-    }
+    for flag in flags_of(draft) {
+        let key = match &flag.names.config {
+            Some(key) => key,
+            None if flag.is(TAINTS) => TAINTS_IN_CONFIG,
+            None => continue,
+        };
+        let value = draft.get(Key::KubeletConfig).key(key);
+        let config = Setting::of_tree(Names::of_config(key), value, Via::Config);
 
-    let mut replaced = Vec::new();
-    for flag in draft.get(Key::KubeletArgs).items() {
-        let name = flag
-            .str()
-            .trim_start_matches(['\'', '-'])
-            .split('=')
-            .next()
-            .unwrap_or_default();
-        let names = Names::of_flag(name);
-        // The kubelet merges the feature gates of the two, as a preset does.
-        if matches!(names.shape, Shape::Map(..)) && name != "feature-gates" {
-            replaced.extend(names.config.map(|key| (key, name.to_owned())));
+        if is_lost_only_in_the_source(draft, &config, &flag) {
+            let why = format!(
+                "the flag --{} replaced this key of the kubelet's config whole, so it never applied; add what you want of it to the flag",
+                flag.name
+            );
+            draft.set_aside(&Key::KubeletConfig.path().key(key), &why);
         }
     }
-    if draft.precedence.taints_of_the_flag.is_some() {
-        replaced.push((
-            "registerWithTaints".to_owned(),
-            "register-with-taints".to_owned(),
-        ));
+}
+
+/// The flags that the draft has in `kubelet-args`, and the one that gave it taints.
+fn flags_of(draft: &Draft) -> Vec<Setting> {
+    let mut words = Vec::new();
+    for item in draft.get(Key::KubeletArgs).items() {
+        // A flag with a space or a quote in it was quoted for the shell.
+        words.push(((), item.str().trim_matches('\'').to_owned()));
     }
 
-    for (key, flag) in replaced {
-        let why = format!(
-            "the flag --{flag} replaced this key of the kubelet's config whole, so it never applied; add what you want of it to the flag"
-        );
-        draft.set_aside(&Key::KubeletConfig.path().key(&key), &why);
+    let mut flags = Vec::new();
+    for (_, name, value) in kubelet::pair_up(&words).into_iter().flatten() {
+        flags.push(Setting::of_text(
+            &name,
+            value.unwrap_or_default(),
+            Via::Flag,
+        ));
     }
+    flags.extend(draft.kubelet.taints_of_the_flag.as_deref().map(taint_flag));
+    flags
 }
 
 /// In plain Terraform the group's labels and taints stay in another resource than the user data. On
@@ -190,24 +185,22 @@ pub fn keep_flags_that_repeat_the_group(draft: &mut Draft, group: &Group) {
     }
 
     let mut labels = Vec::new();
-    for (name, value) in draft.get(Key::Labels).entries() {
-        let is_the_groups = group.field(Key::Labels).key(name).at.is_some();
-        if is_the_groups
-            && draft
-                .precedence
-                .came_as_a_flag(&Key::Labels.path().key(name))
-        {
-            labels.push(format!("{name}={}", value.str()));
+    for (key, value) in draft.get(Key::Labels).entries() {
+        let is_the_groups = group.field(Key::Labels).key(key).at.is_some();
+        let way = draft.kubelet.way_of(&Key::Labels.path().key(key));
+        if is_the_groups && way == Some(Via::Flag) {
+            let value = value.str();
+            labels.push(Label { key, value }.to_string());
         }
     }
 
     let mut taints = Vec::new();
     if group.field(Key::Taints).is_set() {
-        let of_the_flag = draft.precedence.taints_of_the_flag.iter().flatten();
+        let of_the_flag = draft.kubelet.taints_of_the_flag.iter().flatten();
         taints.extend(of_the_flag.filter_map(Tree::known).map(str::to_owned));
     }
 
-    for (flag, items) in [("node-labels", labels), ("register-with-taints", taints)] {
+    for (flag, items) in [(LABELS, labels), (TAINTS, taints)] {
         if !items.is_empty() {
             draft.push(
                 Key::KubeletArgs,

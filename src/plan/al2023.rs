@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::kubelet::{Kubelet, PlannedSetting};
+use super::kubelet::Kubelet;
 use super::{CLUSTER_DNS, Hole, Job, MAX_PODS, Text, cloud_init, scaffolding, sources, systemd};
 use crate::eks::kubelet::Flag;
 use crate::eks::{Os, nodeconfig};
 use crate::finding::KeyPath;
+use crate::node::kubelet::Via;
 use crate::preset::{Key, LocalStorage};
 use crate::syntax::json::{self, Table};
 use crate::syntax::layout::{self, EntryRole, Language};
@@ -41,11 +42,17 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     job.add_settings(&mut spec, Key::NodeConfig);
 
     // EKS's own NodeConfig has both config keys, and only a flag is sure to beat it.
-    let is_set_by_eks =
-        |setting: &&mut PlannedSetting| setting.is(MAX_PODS) || setting.is(CLUSTER_DNS);
-    for setting in kubelet.settings.iter_mut().filter(is_set_by_eks) {
-        setting.as_flag = job.delivery.is_merged_by_eks();
+    let via = if job.delivery.is_merged_by_eks() {
+        Via::Flag
+    } else {
+        Via::Config
+    };
+    for setting in &mut kubelet.settings {
+        if setting.is(MAX_PODS) || setting.is(CLUSTER_DNS) {
+            setting.via = via;
+        }
     }
+
     let (flags, config) = kubelet.split(Os::Al2023, place, place, job.ledger);
     json::put_some(&mut spec, "kubelet.config", config);
     json::put_some(

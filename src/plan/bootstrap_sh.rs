@@ -11,6 +11,7 @@ use crate::eks::scaffolding::{
 };
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
+use crate::node::kubelet::Via;
 use crate::preset::Key;
 use crate::syntax::json::{self, Table};
 use crate::syntax::layout::{self, EntryRole, Language};
@@ -42,8 +43,9 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         .then(|| kubelet.take(CLUSTER_DNS))
         .flatten();
     let dns = dns.map(|setting| {
-        setting.carried(&format!("--dns-cluster-ip in {place}"), job.ledger);
-        setting.names.shape.spell(&setting.value)
+        job.ledger
+            .carried_setting(&setting, &format!("--dns-cluster-ip in {place}"));
+        setting.value.clone()
     });
     let mut arguments = cluster_arguments(job, dns.as_deref());
     if kubelet.get(MAX_PODS).is_some() && !is_theirs {
@@ -88,7 +90,9 @@ fn raise_to_flags(kubelet: &mut Kubelet, os: Os) {
         &[MAX_PODS, CLUSTER_DNS]
     };
     for setting in &mut kubelet.settings {
-        setting.as_flag |= always.iter().any(|flag| setting.is(flag));
+        if always.iter().any(|flag| setting.is(flag)) {
+            setting.via = Via::Flag;
+        }
     }
 }
 

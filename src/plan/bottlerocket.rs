@@ -6,7 +6,7 @@ pub use origin::OwnEntries;
 
 use serde_json::{Value, json};
 
-use super::kubelet::{Kubelet, PlannedSetting};
+use super::kubelet::Kubelet;
 use super::runner::Runner;
 use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text, purposes, scaffolding};
 use crate::boot::{Actor, Moment, Step};
@@ -15,6 +15,7 @@ use crate::eks::kubelet::Names;
 use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
 use crate::eks::shape::Newer;
 use crate::finding::KeyPath;
+use crate::node::kubelet::Setting;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
 use crate::syntax::toml::{self, TableLayout};
@@ -102,21 +103,21 @@ fn passed(key: &str) -> KeyPath {
         .join(KeyPath::dotted(key).segments())
 }
 
-fn translate(job: &mut Job, setting: &PlannedSetting, kubernetes: &mut Table) {
+fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     let Some(key) = setting.names.bottlerocket else {
         let reason = format!(
             "Bottlerocket has no setting for {}, and passes no flag or config to its kubelet",
-            setting.name()
+            setting.typed_name()
         );
         return job
             .ledger
             .refuse(setting.source(), reason, "remove it, or choose AL2023");
     };
-    let value = match setting.value.as_array().map(Vec::as_slice) {
+    let value = match setting.data().as_array().map(Vec::as_slice) {
         Some([address]) if setting.is(CLUSTER_DNS) => address.clone(),
         _ if setting.is(TAINTS) => {
             let mut by_key = Table::new();
-            for taint in setting.taint_list() {
+            for taint in setting.taints() {
                 let values = by_key.entry(taint.key).or_insert(json!([])).as_array_mut();
                 if let Some(values) = values {
                     values.push(format!("{}:{}", taint.value, taint.effect).into());
@@ -124,7 +125,7 @@ fn translate(job: &mut Job, setting: &PlannedSetting, kubernetes: &mut Table) {
             }
             by_key.into()
         }
-        _ => bottlerocket::from_kubelet(key, setting.value.clone()),
+        _ => bottlerocket::from_kubelet(key, setting.data().clone()),
     };
     // The kubelet takes some values that Bottlerocket does not.
     let mut alone = Table::from_iter([("kubernetes".to_owned(), json!({ key: value }))]);
@@ -150,10 +151,8 @@ fn translate(job: &mut Job, setting: &PlannedSetting, kubernetes: &mut Table) {
     } else {
         ", set by apiclient,"
     };
-    setting.carried(
-        &format!("kubernetes.{key}{means} in {}", job.slots().config),
-        job.ledger,
-    );
+    let place = format!("kubernetes.{key}{means} in {}", job.slots().config);
+    job.ledger.carried_setting(setting, &place);
     kubernetes.extend(json::take_table(&mut alone, "kubernetes"));
 }
 

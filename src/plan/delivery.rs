@@ -1,7 +1,8 @@
 //! How a target brings a preset to the node.
 
-use super::{LABELS, Stack, TAINTS};
+use super::Stack;
 use crate::boot::Actor;
+use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target};
 

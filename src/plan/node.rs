@@ -28,27 +28,16 @@ pub(super) fn bare(preset: &Preset, delivery: &Delivery, kubelet: &Kubelet) -> N
     node.cluster = cluster(preset);
     node.machine = machine(preset, delivery);
     node.vouched_for = preset.bootstrap.allow_unknown.clone();
-    for setting in &kubelet.settings {
-        let value = Tree::from_json(&setting.value, &Some(At::of_key(setting.source())));
-        let via = if setting.as_flag {
-            Via::Flag
-        } else {
-            Via::Config
-        };
-        node.kubelet
-            .push(Setting::new(setting.names.clone(), &value, via, Actor::You));
-    }
+
     if let Some(taint) = &delivery.startup_taint {
-        node.kubelet.insert(
-            0,
-            Setting::spelt(
-                super::TAINTS,
-                &taint.to_string(),
-                Via::Field,
-                Actor::Nodesmith,
-            ),
-        );
+        let taints = Setting::of_taints(std::slice::from_ref(taint), Via::Field);
+        node.kubelet.push(taints.given_by(Actor::Nodesmith));
     }
+    for setting in &kubelet.settings {
+        let at = At::of_key(setting.source());
+        node.kubelet.push(setting.clone().typed_at(Some(at)));
+    }
+
     if let Some(config) = &preset.bootstrap.containerd_config {
         node.containerd_config = File::of_value(Key::ContainerdConfig.path(), config).mapped();
     }

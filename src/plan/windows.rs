@@ -8,6 +8,7 @@ use crate::eks::Os;
 use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{EXCLUDED_SNAT_VARIABLE, SERVICE_CIDR_VARIABLE};
 use crate::finding::KeyPath;
+use crate::node::kubelet::Via;
 use crate::preset::Key;
 use crate::syntax::text;
 
@@ -30,7 +31,7 @@ type Parameters = Vec<(String, Text)>;
 pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
     // The bootstrap rewrites the config file, so a flag is the only way in.
     for setting in &mut kubelet.settings {
-        setting.as_flag = true;
+        setting.via = Via::Flag;
     }
     let (files, mut sections) = tasks::stages(job);
     sections.push(job.shared_environment());
@@ -76,7 +77,7 @@ fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
     } else {
         for setting in &kubelet.settings {
             for source in &setting.sources {
-                refuse(job, source, &setting.name());
+                refuse(job, source, &setting.typed_name());
             }
         }
     }
@@ -150,11 +151,12 @@ fn parameters(job: &mut Job, mut kubelet: Kubelet) -> Parameters {
     // The parameter takes one address. Several stay a kubelet flag.
     let is_single = kubelet
         .get(CLUSTER_DNS)
-        .is_some_and(|dns| dns.value.as_array().is_some_and(|list| list.len() == 1));
+        .is_some_and(|dns| dns.items().count() == 1);
     let dns = match is_single.then(|| kubelet.take(CLUSTER_DNS)).flatten() {
         Some(dns) => {
-            dns.carried(&format!("-DNSClusterIP in {place}"), job.ledger);
-            Some(quoted(dns.names.shape.spell(&dns.value).into()).value_of(dns.sources))
+            job.ledger
+                .carried_setting(&dns, &format!("-DNSClusterIP in {place}"));
+            Some(quoted(dns.value.into()).value_of(dns.sources))
         }
         None => derived(job, Hole::DnsAddress, "$DNSClusterIP"),
     };

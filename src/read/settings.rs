@@ -2,7 +2,8 @@
 
 use super::{Cell, Form, Group};
 use crate::boot::Actor;
-use crate::eks::kubelet::{self, Names};
+use crate::eks::kubelet::{self, CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS};
+use crate::eks::label::Label;
 use crate::eks::{AmiMode, Os, Target};
 use crate::node::Words;
 use crate::node::kubelet::{Setting, Via};
@@ -40,10 +41,8 @@ impl Group {
         all.extend(self.supplied_max_pods(cell));
         for (actor, words) in self.flag_lists() {
             for (at, name, value) in kubelet::pair_up(&words).into_iter().flatten() {
-                all.push(
-                    Setting::spelt(&name, value.unwrap_or_default(), Via::Flag, actor)
-                        .typed_at(at.clone()),
-                );
+                let flag = Setting::of_text(&name, value.unwrap_or_default(), Via::Flag);
+                all.push(flag.given_by(actor).typed_at(at.clone()));
             }
         }
         all.retain(|setting| !unknown::is_in(&setting.name));
@@ -80,7 +79,7 @@ impl Group {
                 } else {
                     Actor::Tool(self.tool.label())
                 };
-                all.push(Setting::new(names, node, Via::Config, actor));
+                all.push(Setting::of_tree(names, node, Via::Config).given_by(actor));
             };
             // An empty value is how YAML leaves a key out.
             let config = piece.body().get("kubelet.config").entries().iter();
@@ -97,57 +96,52 @@ impl Group {
     }
 
     fn settings_of_fields(&self) -> Vec<Setting> {
-        let field =
-            |flag, node: &Tree, actor| Setting::new(Names::of_flag(flag), node, Via::Field, actor);
-        let config = |(key, node): &(String, Tree)| {
-            Setting::new(Names::of_config(key), node, Via::Field, Actor::You)
-        };
-        let mut all: Vec<_> = self
-            .kubelet_configs()
-            .flat_map(Tree::entries)
-            .map(config)
-            .collect();
-        for (key, flag) in [
-            (Key::MaxPods, "max-pods"),
-            (Key::ClusterDnsIp, "cluster-dns"),
-        ] {
-            all.extend(
-                self.field(key)
-                    .each()
-                    .iter()
-                    .map(|node| field(flag, node, Actor::You)),
-            );
+        let mut all = Vec::new();
+        for (key, value) in self.kubelet_configs().flat_map(Tree::entries) {
+            all.push(Setting::of_tree(Names::of_config(key), value, Via::Field));
         }
+
+        for (key, flag) in [(Key::MaxPods, MAX_PODS), (Key::ClusterDnsIp, CLUSTER_DNS)] {
+            for value in self.field(key).each() {
+                all.push(Setting::of_tree(Names::of_flag(flag), value, Via::Field));
+            }
+        }
+
         for call in self.calls() {
-            let Some(dns) = call.argument("bootstrap.cluster-dns-ip") else {
-                continue;
-            };
-            let node = Tree::string(dns.value.clone().unwrap_or_default(), call.place_of(dns));
-            all.push(field("cluster-dns", &node, call.piece.author()));
+            if let Some(dns) = call.argument("bootstrap.cluster-dns-ip") {
+                let address = dns.value.as_deref().unwrap_or_default();
+                let setting = Setting::of_text(CLUSTER_DNS, address, Via::Field);
+                all.push(
+                    setting
+                        .given_by(call.piece.author())
+                        .typed_at(call.place_of(dns)),
+                );
+            }
         }
-        let (labels, taints) = (self.field(Key::Labels), self.field(Key::Taints));
-        let pair =
-            |(key, value): &(String, Tree)| format!("{key}={}", json::bare(&value.to_json()));
-        let lists = [
-            (
-                "node-labels",
-                labels,
-                text::join(labels.entries().iter().map(pair), ","),
-            ),
-            (
-                "register-with-taints",
-                taints,
-                text::join(taints.items().iter().map(Tree::str), ","),
-            ),
-        ];
-        for (flag, node, list) in lists.into_iter().filter(|(.., list)| !list.is_empty()) {
-            all.push(field(
-                flag,
-                &Tree::string(list, node.at.clone()),
-                Actor::You,
-            ));
-        }
+
+        all.extend(self.labels_and_taints());
         all
+    }
+
+    /// The group's own labels and taints, as the flags that would give them.
+    fn labels_and_taints(&self) -> Vec<Setting> {
+        let labels = self.field(Key::Labels);
+        let mut spelt_labels = Vec::new();
+        for (key, value) in labels.entries() {
+            let value = &json::bare(&value.to_json());
+            spelt_labels.push(Label { key, value }.to_string());
+        }
+
+        let taints = self.field(Key::Taints);
+        let spelt_taints = text::join(taints.items().iter().map(Tree::str), ",");
+
+        let mut settings = vec![
+            Setting::of_text(LABELS, &spelt_labels.join(","), Via::Field)
+                .typed_at(labels.at.clone()),
+            Setting::of_text(TAINTS, &spelt_taints, Via::Field).typed_at(taints.at.clone()),
+        ];
+        settings.retain(|setting| !setting.value.is_empty());
+        settings
     }
 
     /// Where the group has no field for it, these two work it out.
@@ -165,7 +159,7 @@ impl Group {
             }
             _ => return None,
         };
-        Some(Setting::spelt("max-pods", "its own figure", via, actor))
+        Some(Setting::of_text(MAX_PODS, "its own figure", via).given_by(actor))
     }
 }
 

@@ -51,10 +51,7 @@ type Winners = BTreeMap<String, BTreeMap<String, String>>;
 fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
     let mut winners = Winners::new();
     let mut flags_seen = Vec::new();
-    for mut setting in group.settings(cell) {
-        setting.name = setting
-            .name
-            .replace("registerWithTaints", "register-with-taints");
+    for setting in group.settings(cell) {
         let name = setting.name.as_str();
         let repeats_a_flag = flags_seen.contains(&setting.name);
         let adds = match setting.via {
@@ -70,15 +67,7 @@ fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
         if !adds {
             entries.clear();
         }
-        let taints = setting
-            .data
-            .as_array()
-            .filter(|_| name == "register-with-taints");
-        for taint in taints.into_iter().flatten() {
-            let part = |key: &str| taint[key].as_str().unwrap().to_owned();
-            entries.insert(part("key"), format!("{}:{}", part("value"), part("effect")));
-        }
-        for item in setting.items().filter(|_| taints.is_none()) {
+        for item in setting.items() {
             let (key, value) = item.split_once(['=', '<']).unwrap_or((item, ""));
             entries.insert(key.to_owned(), value.to_owned());
         }

@@ -1,0 +1,124 @@
+//! What the kubelet ends up with, once it has merged the AMI's defaults and the given settings.
+
+use super::precedence::Precedence;
+use super::setting::{Setting, Via};
+use crate::boot::Actor;
+use crate::eks::kubelet::Names;
+use crate::eks::shape::Shape;
+use crate::eks::{Kubernetes, Os, defaults};
+use crate::node::Node;
+use crate::syntax::duration;
+use crate::syntax::source::At;
+
+/// What the kubelet of one version ends up with: the AMI's defaults, and the given settings on top.
+/// Settings go by their KubeletConfiguration keys, or by their flags where they have none.
+pub struct Merged {
+    pub version: Option<Kubernetes>,
+    os: Os,
+    settings: Vec<Setting>,
+}
+
+impl Merged {
+    pub fn of(node: &Node, version: Option<Kubernetes>) -> Self {
+        // AL2's bootstrap.sh leaves its reserved cgroups out when it sees this flag.
+        let reserves_cpus = node.os == Os::Al2
+            && node
+                .kubelet
+                .iter()
+                .any(|setting| setting.is("reserved-cpus") && setting.is_a_flag());
+
+        let mut settings = Vec::new();
+        for default in defaults::of_kubelet(node.os, version) {
+            if !(reserves_cpus && defaults::RESERVED_CGROUPS.contains(&default.key)) {
+                let names = Names::of_config(default.key);
+                let setting = Setting::of_data(names, default.value.into(), Via::Config);
+                settings.push(setting.given_by(Actor::Ami));
+            }
+        }
+        settings.extend(node.kubelet.iter().cloned());
+
+        Self {
+            version,
+            os: node.os,
+            settings,
+        }
+    }
+
+    /// The settings of this key that count, the strongest last.
+    pub fn all(&self, key: &str) -> Vec<&Setting> {
+        let names = Names::of_config(key);
+        let name = names.flag.as_deref().unwrap_or(key);
+        let mut named: Vec<_> = self
+            .settings
+            .iter()
+            .filter(|setting| setting.is(name) || setting.names.config.as_deref() == Some(key))
+            .collect();
+        if let Some(strongest) = named.pop() {
+            named.retain(|weaker| Precedence::Kubelet.adds(weaker, strongest));
+            named.push(strongest);
+        }
+        named
+    }
+
+    pub fn strongest(&self, key: &str) -> Option<&Setting> {
+        self.all(key).pop()
+    }
+
+    pub fn is_a_flag(&self, key: &str) -> bool {
+        self.strongest(key).is_some_and(Setting::is_a_flag)
+    }
+
+    /// Whether the key is given, or the AMI is one whose defaults are known.
+    pub fn knows_default_of(&self, key: &str) -> bool {
+        matches!(self.os, Os::Al2023 | Os::Al2) || self.strongest(key).is_some()
+    }
+
+    /// The value, or empty text if the key is not set.
+    pub fn text(&self, key: &str) -> &str {
+        self.strongest(key).map_or("", |setting| &setting.value)
+    }
+
+    pub fn switch(&self, key: &str) -> Option<bool> {
+        Shape::Bool.read(self.text(key))?.as_bool()
+    }
+
+    /// The value, or the kubelet's own `default`. Nothing if the value is not a number.
+    pub fn number(&self, key: &str, default: f64) -> Option<f64> {
+        self.strongest(key)
+            .map_or(Some(default), |setting| setting.value.parse().ok())
+    }
+
+    /// The value, or the kubelet's own `default`. Nothing if the value is not a duration.
+    pub fn seconds(&self, key: &str, default: f64) -> Option<f64> {
+        self.strongest(key)
+            .map_or(Some(default), |setting| duration::seconds(&setting.value))
+    }
+
+    /// The entries of a table, each with the setting that gives it. Later ones come later.
+    pub fn entries(&self, key: &str) -> Vec<Pair<'_>> {
+        let mut entries = Vec::new();
+        for setting in self.all(key) {
+            for (name, value) in setting.pairs() {
+                entries.push(Pair {
+                    name,
+                    value,
+                    setting,
+                });
+            }
+        }
+        entries
+    }
+}
+
+pub struct Pair<'a> {
+    pub name: &'a str,
+    pub value: &'a str,
+    pub setting: &'a Setting,
+}
+
+impl Pair<'_> {
+    /// The place of the entry itself, where that is known, or else that of its setting.
+    pub fn at(&self) -> Option<At> {
+        self.setting.place_of(self.name)
+    }
+}

@@ -1,0 +1,205 @@
+//! One value of one kubelet setting, read from a flag, a config file or a preset.
+
+use serde_json::Value;
+
+use crate::boot::Actor;
+use crate::eks::kubelet::{Flag, Names, TAINTS, TAINTS_IN_CONFIG};
+use crate::eks::label::{Label, Taint, TaintText};
+use crate::eks::shape::{self, Shape};
+use crate::finding::KeyPath;
+use crate::syntax::source::At;
+use crate::syntax::tree::Tree;
+use crate::syntax::{json, text};
+
+/// The ways in which a setting reaches the kubelet. The weakest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Via {
+    Config,
+    /// A field of the tool, which it writes after the operator's config.
+    Field,
+    Flag,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub names: Names,
+    /// The flag without its dashes, or the config key if there is no flag. Two values of one
+    /// setting have the same name, however each was given.
+    pub name: String,
+    /// The value as a flag spells it. [`Setting::set_data`] changes it.
+    pub value: String,
+    data: Value,
+    pub via: Via,
+    pub actor: Actor,
+    pub at: Option<At>,
+    /// Where each key of a table stands.
+    entry_places: Vec<(String, At)>,
+    /// The keys of a preset that the value comes from, the strongest last.
+    pub sources: Vec<KeyPath>,
+}
+
+impl Setting {
+    /// A value in the form that the config file has.
+    pub fn of_data(names: Names, data: Value, via: Via) -> Self {
+        let name = match (&names.flag, names.config.as_deref()) {
+            (Some(flag), _) => flag.clone(),
+            (None, Some(TAINTS_IN_CONFIG)) => TAINTS.to_owned(),
+            (None, key) => key.unwrap_or_default().to_owned(),
+        };
+
+        let mut setting = Self {
+            names,
+            name,
+            value: String::new(),
+            data: Value::Null,
+            via,
+            actor: Actor::You,
+            at: None,
+            entry_places: Vec::new(),
+            sources: Vec::new(),
+        };
+        setting.set_data(data);
+        setting
+    }
+
+    /// A value in a file, which knows where it and its entries were typed.
+    pub fn of_tree(names: Names, tree: &Tree, via: Via) -> Self {
+        let mut setting = Self::of_data(names, tree.to_json(), via).typed_at(tree.at.clone());
+        for (key, entry) in tree.entries() {
+            if let Some(at) = &entry.at {
+                setting.entry_places.push((key.clone(), at.clone()));
+            }
+        }
+        setting
+    }
+
+    /// A value as the flag `name` takes it. One that the kubelet could not read stays text.
+    pub fn of_text(name: &str, typed: &str, via: Via) -> Self {
+        let names = Names::of_flag(name);
+        let data = names.shape.read(typed).unwrap_or_else(|| typed.into());
+        Self {
+            value: typed.to_owned(),
+            ..Self::of_data(names, data, via)
+        }
+    }
+
+    pub fn of_labels<'a>(labels: impl IntoIterator<Item = Label<'a>>, via: Via) -> Self {
+        let pairs = labels.into_iter().map(|label| (label.key, label.value));
+        Self::of_data(Names::of_labels(), pairs.collect(), via)
+    }
+
+    pub fn of_taints(taints: &[Taint], via: Via) -> Self {
+        let spelt = taints.iter().map(Taint::to_string);
+        Self::of_data(Names::of_taints(), spelt.collect(), via)
+    }
+
+    /// Says who gave the value, if the operator did not.
+    pub fn given_by(self, actor: Actor) -> Self {
+        Self { actor, ..self }
+    }
+
+    pub fn typed_at(self, at: Option<At>) -> Self {
+        Self { at, ..self }
+    }
+
+    /// Says which key of a preset holds the value.
+    pub fn held_by(self, source: &KeyPath) -> Self {
+        Self {
+            sources: vec![source.clone()],
+            ..self
+        }
+    }
+
+    /// The value as the config file holds it.
+    pub fn data(&self) -> &Value {
+        &self.data
+    }
+
+    pub fn set_data(&mut self, data: Value) {
+        self.value = if self.is(TAINTS) {
+            text::join(
+                TaintText::in_data(&data).map(|taint| taint.normalised()),
+                ",",
+            )
+        } else {
+            self.names.shape.spell(&data)
+        };
+        self.data = data;
+    }
+
+    /// Whether this is a value of the setting that has this flag.
+    pub fn is(&self, flag: &str) -> bool {
+        self.name == flag
+    }
+
+    pub fn is_a_flag(&self) -> bool {
+        self.via == Via::Flag
+    }
+
+    pub fn is_a_table(&self) -> bool {
+        matches!(self.names.shape, Shape::Map(..)) || self.data.is_object()
+    }
+
+    pub fn is_a_list(&self) -> bool {
+        matches!(self.names.shape, Shape::List(_))
+    }
+
+    pub fn is_typed(&self) -> bool {
+        self.actor == Actor::You && self.at.is_some()
+    }
+
+    /// The name as the operator spelt it: `--max-pods`, or `maxPods`.
+    pub fn typed_name(&self) -> String {
+        match (&self.names.flag, &self.names.config) {
+            (Some(flag), None) => format!("--{flag}"),
+            (Some(flag), Some(_)) if self.is_a_flag() => format!("--{flag}"),
+            (_, key) => key.clone().unwrap_or_default(),
+        }
+    }
+
+    /// The strongest key of a preset that the value comes from.
+    pub fn source(&self) -> KeyPath {
+        self.sources.last().cloned().unwrap_or_default()
+    }
+
+    /// The flag that gives this value, if the setting has one.
+    pub fn flag(&self) -> Option<Flag> {
+        Some(Flag::new(self.names.flag.as_ref()?, &self.value))
+    }
+
+    /// What this says about a dotted path such as `logging.verbosity`.
+    pub fn entry(&self, path: &str) -> Option<String> {
+        let inner = path.strip_prefix(&self.name)?.strip_prefix('.')?;
+        inner
+            .split('.')
+            .try_fold(&self.data, |table, key| table.get(key))
+            .map(json::bare)
+    }
+
+    /// The place of a table's entry, where that is known, or else that of the whole setting.
+    pub fn place_of(&self, key: &str) -> Option<At> {
+        match self.entry_places.iter().find(|(name, _)| name == key) {
+            Some((_, at)) => Some(at.clone()),
+            None => self.at.clone(),
+        }
+    }
+
+    /// The items of a list or a table, as a flag spells them.
+    pub fn items(&self) -> impl Iterator<Item = &str> {
+        shape::items(&self.value)
+    }
+
+    /// The keys and values of a table. An item that has no value gets an empty one.
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.items().map(|item| {
+            let (key, value) = item.split_once(['=', '<']).unwrap_or((item, ""));
+            (key.trim(), value.trim())
+        })
+    }
+
+    /// The taints that the kubelet would accept, if this is a list of taints.
+    pub fn taints(&self) -> Vec<Taint> {
+        let typed = TaintText::list(&self.value);
+        typed.filter_map(|taint| taint.parse().ok()).collect()
+    }
+}

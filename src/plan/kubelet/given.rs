@@ -1,0 +1,155 @@
+//! The kubelet settings that a preset's keys hold, before they are merged.
+
+use serde_json::Value;
+
+use crate::eks::Os;
+use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS, TAINTS_IN_CONFIG};
+use crate::eks::label::{Label, TaintText};
+use crate::eks::shape::Shape;
+use crate::finding::KeyPath;
+use crate::node::kubelet::{Setting, Via};
+use crate::plan::Ledger;
+use crate::preset::{Key, Preset};
+use crate::syntax::json::{self, Table};
+
+/// From the weakest to the strongest: Bottlerocket's settings, config keys, flags, and options.
+pub fn settings(preset: &Preset, ledger: &mut Ledger) -> Vec<Setting> {
+    let bootstrap = &preset.bootstrap;
+    let mut given = Vec::new();
+
+    if preset.os == Os::Bottlerocket {
+        given.extend(of_bottlerocket(&bootstrap.bottlerocket, ledger));
+    }
+
+    for (path, value) in &bootstrap.kubelet_config {
+        given.push(match path.last_key() {
+            TAINTS_IN_CONFIG => valid_taints(TaintText::in_data(value), path, ledger),
+            key => {
+                Setting::of_data(Names::of_config(key), value.clone(), Via::Config).held_by(path)
+            }
+        });
+    }
+
+    for (path, flag) in &bootstrap.kubelet_flags {
+        given.push(match flag.name.as_str() {
+            LABELS => valid_labels(Label::list(&flag.value), path, ledger),
+            TAINTS => valid_taints(TaintText::list(&flag.value), path, ledger),
+            name => Setting::of_text(name, &flag.value, Via::Flag).held_by(path),
+        });
+    }
+
+    given.extend(of_options(preset));
+    given
+}
+
+fn of_options(Preset { bootstrap, .. }: &Preset) -> Vec<Setting> {
+    let mut options = Vec::new();
+
+    if let Some(pods) = bootstrap.max_pods {
+        let setting = Setting::of_data(Names::of_flag(MAX_PODS), pods.into(), Via::Flag);
+        options.push(setting.held_by(&Key::MaxPods.path()));
+    }
+    if !bootstrap.cluster_dns.is_empty() {
+        let addresses = bootstrap.cluster_dns.iter().map(ToString::to_string);
+        let setting = Setting::of_data(Names::of_flag(CLUSTER_DNS), addresses.collect(), Via::Flag);
+        options.push(setting.held_by(&Key::ClusterDnsIp.path()));
+    }
+    if !bootstrap.labels.is_empty() {
+        let labels = bootstrap
+            .labels
+            .iter()
+            .map(|(key, value)| Label { key, value });
+        options.push(Setting::of_labels(labels, Via::Flag).held_by(&Key::Labels.path()));
+    }
+    if !bootstrap.taints.is_empty() {
+        options.push(Setting::of_taints(&bootstrap.taints, Via::Flag).held_by(&Key::Taints.path()));
+    }
+    options
+}
+
+/// The Bottlerocket settings that are also kubelet settings, which a tool may own.
+fn of_bottlerocket(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
+    let Some(Value::Object(kubernetes)) = settings.get("kubernetes") else {
+        return Vec::new();
+    };
+
+    let mut given = Vec::new();
+    for (key, value) in kubernetes {
+        let path = Key::Bottlerocket.path().key("kubernetes").key(key);
+        let entries = value.as_object().into_iter().flatten();
+        match key.as_str() {
+            "node-labels" => {
+                let labels = entries.map(|(key, value)| Label {
+                    key,
+                    value: value.as_str().unwrap_or_default(),
+                });
+                given.push(valid_labels(labels, &path, ledger));
+            }
+            "node-taints" => {
+                let mut taints = Vec::new();
+                for (key, values) in entries {
+                    for value in each(values) {
+                        taints.push(TaintText::of_bottlerocket(key, &json::bare(value)));
+                    }
+                }
+                given.push(valid_taints(taints, &path, ledger));
+            }
+            _ => given.extend(of_bottlerocket_key(key, value, &path)),
+        }
+    }
+    given
+}
+
+/// Bottlerocket also takes a lone item for a list, and text for a number.
+fn of_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Setting> {
+    let names = Names::of_bottlerocket(key)?;
+    let data = match (names.shape, value) {
+        (Shape::List(_), _) => each(value).into(),
+        (Shape::Integer(..), Value::String(number)) => names.shape.read(number)?,
+        _ => value.clone(),
+    };
+    Some(Setting::of_data(names, data, Via::Config).held_by(path))
+}
+
+/// The items of a list, or a lone value as one.
+fn each(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        _ => std::slice::from_ref(value),
+    }
+}
+
+/// Reports each faulty taint, and leaves it out.
+fn valid_taints(
+    taints: impl IntoIterator<Item = TaintText>,
+    path: &KeyPath,
+    ledger: &mut Ledger,
+) -> Setting {
+    let mut setting = Setting::of_taints(&[], Via::Flag).held_by(path);
+    for typed in taints {
+        match typed.parse() {
+            Ok(taint) => {
+                let next = Setting::of_taints(&[taint], Via::Flag).held_by(path);
+                super::merge(&mut setting, next, ledger);
+            }
+            Err(finding) => ledger.report(finding.at(path)),
+        }
+    }
+    setting
+}
+
+/// Reports each faulty label, and leaves it out.
+fn valid_labels<'a>(
+    labels: impl Iterator<Item = Label<'a>>,
+    path: &KeyPath,
+    ledger: &mut Ledger,
+) -> Setting {
+    let mut valid = Vec::new();
+    for label in labels {
+        match label.check() {
+            Ok(()) => valid.push(label),
+            Err(finding) => ledger.report(finding.at(path)),
+        }
+    }
+    Setting::of_labels(valid, Via::Flag).held_by(path)
+}
