@@ -16,7 +16,7 @@ mod isolation;
 mod jq;
 mod migrate;
 mod options;
-mod own;
+mod our_export;
 mod post;
 mod precedence;
 mod recipes;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::draft::{Draft, is_scalar};
 use super::report::line_id;
 use super::script_text::extra_part;
-use super::{options, own};
+use super::{options, our_export};
 use crate::eks::SIGNATURE;
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
@@ -44,7 +44,7 @@ fn settings(draft: &mut Draft, piece: &Piece) {
     draft.report.expect(&places_of_values(piece.document()));
     let mut rest = piece.document().clone();
     let mut settings = rest.take("settings");
-    own::settings(draft, &mut settings);
+    our_export::settings(draft, &mut settings);
     options::settings(draft, settings);
     ignored_keys(draft, &rest);
     layout(draft, &piece.text, &piece.documents);

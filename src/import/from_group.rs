@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::draft::Draft;
 use super::precedence;
 use super::taken::Taken;
-use super::{configs, framing, group_keys, init, options, own, scripts, tool_defaults};
+use super::{configs, framing, group_keys, init, options, our_export, scripts, tool_defaults};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule, Severity, safe_to_show};
 use crate::node::{Kind, Piece};
@@ -71,9 +71,9 @@ pub fn draft(group: &Group, stays_in_its_file: bool) -> Result<Draft> {
     } else {
         Document::blank()
     };
-    own::restore_recipes(&mut draft, group, &base);
+    our_export::restore_recipes(&mut draft, group, &base);
     tell_of_changed_inputs(&mut draft, group);
-    own::verify(&mut draft, group, &base);
+    our_export::verify(&mut draft, group, &base);
     let message = if draft.is_of_our_export {
         "if the user data differs by a byte, the first apply will replace the nodes"
     } else {

@@ -4,7 +4,7 @@ use super::draft::Draft;
 use super::isolation::isolated;
 use super::script_text::{Destination, drop_idle, extra_part, is_idle, spell_out};
 use super::split::{Chunk, ScriptStart, split};
-use super::{configs, options, own, shell_options};
+use super::{configs, options, our_export, shell_options};
 use crate::eks::{AmiMode, Os};
 use crate::node::{CommandList, Kind, Piece};
 use crate::preset::{Key, OnFailure, Stage};
@@ -49,7 +49,7 @@ fn import_piece(draft: &mut Draft, group: &Group, piece: &Piece, start: ScriptSt
         Some(CommandList::Runcmd) | None => false,
     };
     match piece.kind {
-        _ if piece.is_ours() => own::import(draft, piece),
+        _ if piece.is_ours() => our_export::import(draft, piece),
         _ if piece.is_from_eks => {
             piece.calls().for_each(|call| options::call(draft, &call));
             draft.rewrote(&piece.text, "EKS adds this part itself");
