@@ -3,9 +3,11 @@
 
 pub mod call;
 pub mod containerd;
+pub mod decoder;
 mod failure;
 mod kind;
 pub mod kubelet;
+pub mod opened;
 mod piece;
 mod run;
 

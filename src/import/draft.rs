@@ -8,7 +8,6 @@ use super::report::{Disposition, Report};
 use super::taken::Taken;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath};
-use crate::node::Piece;
 use crate::preset::{Document, Entry, FieldKind, Key, NEEDS_YOU, Recipe, Scope};
 use crate::read::Cell;
 use crate::syntax::source::{At, Mapped};
@@ -29,8 +28,6 @@ pub struct Draft {
     /// The values that are being taken are keys of the group, and not a part of its user data.
     pub is_at_the_group: bool,
     pub kubelet: Taken,
-    /// The scripts that an export of ours has in Bottlerocket's bootstrap container.
-    pub containers_of_ours: Vec<Piece>,
     pub report: Report,
     pub findings: Vec<Finding>,
     changed: BTreeSet<Key>,
@@ -56,7 +53,6 @@ impl Draft {
             stays_in_its_file: false,
             is_at_the_group: false,
             kubelet: Taken::default(),
-            containers_of_ours: Vec::new(),
             report: Report::default(),
             findings: Vec::new(),
             changed: BTreeSet::new(),

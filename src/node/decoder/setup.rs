@@ -1,26 +1,19 @@
 //! The set-up inside an export of ours: a script that it was rendered to, or cfn-init's metadata.
 
 use crate::boot::Stage;
-use crate::eks::{Os, scaffolding};
+use crate::eks::Os;
 use crate::node::{Piece, command_line};
-use crate::read::yaml::InitRun;
 use crate::syntax::script::Command;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 
-pub fn is_setup(piece: &Piece) -> bool {
-    let mut printed = piece
-        .text
-        .lines()
-        .filter_map(|line| line.trim_start_matches("echo ").strip_prefix('\''));
-    printed.any(|text| text.starts_with(scaffolding::SETUP_HEADING))
-}
-
 /// The script that set-up renders to, as the work that it does, and then each command's own script.
 pub fn take_apart(mut setup: Piece, stage: Stage, os: Os) -> Vec<Piece> {
     let mut inner = Vec::new();
-    let (mut commands, mut heredoc): (Vec<Command>, _) = (Vec::new(), None);
+    let mut commands: Vec<Command> = Vec::new();
+    let mut heredoc = None;
     let mut opened_span = None;
+
     for mut command in std::mem::take(setup.commands_mut()) {
         // The parser follows `bash -c` into its text, which is a piece of its own here.
         if opened_span.as_ref() == Some(&command.span) {
@@ -71,13 +64,21 @@ fn script_argument(command: &Command) -> Option<&str> {
     }
 }
 
-/// The work of a call of cfn-init, whose config set has the name of its stage.
-pub fn of_cfn_init(run: &InitRun, os: Os) -> Vec<Piece> {
-    let Ok(stage) = run.sets.parse() else {
+/// One call of cfn-init, with the configs that it runs.
+pub struct InitCall<'a> {
+    /// In an export of ours, the config set has the name of its stage.
+    pub config_set: &'a str,
+    pub configs: &'a [(String, Tree)],
+}
+
+/// The work of a call of cfn-init, as the plainest commands that do the same.
+pub fn of_cfn_init(call: &InitCall, os: Os) -> Vec<Piece> {
+    let Ok(stage) = call.config_set.parse() else {
         return Vec::new();
     };
+
     let mut pieces = Vec::new();
-    for (_, config) in &run.configs {
+    for (_, config) in call.configs {
         for (name, versions) in config.get("packages.yum").entries() {
             pieces.push(Piece::installing(stage, name, versions.at.clone()));
         }
@@ -97,12 +98,11 @@ pub fn of_cfn_init(run: &InitRun, os: Os) -> Vec<Piece> {
                 )),
             }
         }
-        let commands = config
-            .key("commands")
-            .entries()
-            .iter()
-            .filter(|_| os != Os::Windows);
-        pieces.extend(commands.map(|(_, command)| of_command(command, stage, os)));
+        if os != Os::Windows {
+            for (_, command) in config.key("commands").entries() {
+                pieces.push(of_command(command, stage, os));
+            }
+        }
     }
     pieces
 }

@@ -1,0 +1,47 @@
+//! The entries that an export of ours adds to Bottlerocket's settings.
+
+use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
+use crate::syntax::encoding;
+use crate::syntax::tree::Tree;
+
+/// Each entry is null if the export has none.
+pub struct BottlerocketEntries {
+    /// The bootstrap container that runs the stages.
+    pub container: Tree,
+    /// The bootstrap command that stripes the local disks.
+    pub storage_command: Tree,
+    /// The bootstrap command that sets what the tool would not pass on.
+    pub settings_command: Tree,
+}
+
+impl BottlerocketEntries {
+    /// Takes them out of what is below `settings`, which leaves the operator's own.
+    pub fn take_from(settings: &mut Tree) -> Self {
+        Self {
+            container: settings.take(BOOTSTRAP_CONTAINER),
+            storage_command: settings.take(&format!("bootstrap-commands.{STORAGE_COMMAND}")),
+            settings_command: settings.take(&format!("bootstrap-commands.{SETTINGS_COMMAND}")),
+        }
+    }
+
+    /// The script of ours that the container runs.
+    pub fn script(&self) -> Option<String> {
+        let bytes = encoding::from_base64(self.container.key("user-data").str())?;
+        String::from_utf8(bytes).ok()
+    }
+
+    /// What the command passes to `apiclient set`, as JSON or as `path=value`.
+    pub fn late_settings(&self) -> Vec<Tree> {
+        let commands = self.settings_command.key("commands").items();
+
+        let mut settings = Vec::new();
+        for word in commands.iter().flat_map(Tree::items) {
+            if let Ok(json) = serde_json::from_str(word.str()) {
+                settings.push(Tree::from_json(&json, &word.at));
+            } else if let Some((path, value)) = word.str().split_once('=') {
+                settings.push(Tree::string(value, word.at.clone()).under(path));
+            }
+        }
+        settings
+    }
+}

@@ -1,0 +1,92 @@
+//! What a recipe was given, read from the set-up that it rendered to.
+
+use super::lines::heading_in;
+use crate::eks::Os;
+use crate::syntax::script;
+use crate::syntax::source::Mapped;
+
+const PEM_START: &str = "-----BEGIN CERTIFICATE-----";
+const PEM_END: &str = "-----END CERTIFICATE-----";
+
+/// A script of set-up, cut in two.
+pub struct Cut {
+    /// The lines of the one block.
+    pub work: String,
+    /// The script without them, if it has other blocks.
+    pub rest: Option<Mapped>,
+}
+
+/// Cuts the block of this name out of a script of set-up.
+pub fn cut_block(script: &Mapped, name: &str) -> Option<Cut> {
+    let mut work = String::new();
+    let mut rest = Mapped::default();
+    let mut is_in_the_block = false;
+    let mut has_other_blocks = false;
+
+    for row in script.rows() {
+        if let Some(heading) = heading_in(&row) {
+            is_in_the_block = heading == name;
+            has_other_blocks |= !is_in_the_block;
+        }
+        // On Windows this line ends the whole script.
+        if is_in_the_block && row.as_str() != "exit 0\n" {
+            work += &row;
+        } else {
+            rest.push(row);
+        }
+    }
+
+    if work.is_empty() {
+        return None;
+    }
+    Some(Cut {
+        work,
+        rest: has_other_blocks.then_some(rest),
+    })
+}
+
+/// The certificates in the work of `private-ca`, as PEM.
+pub fn certificates(work: &str) -> String {
+    let mut certificates = String::new();
+    for rest in work.split(PEM_START).skip(1) {
+        if let Some((body, _)) = rest.split_once(PEM_END) {
+            certificates += &format!("{PEM_START}{body}{PEM_END}\n");
+        }
+    }
+    certificates
+}
+
+pub struct BootLabel {
+    pub key: String,
+    /// The command that prints the label's value.
+    pub command: String,
+}
+
+/// The labels in the work of `boot-labels`.
+pub fn boot_labels(work: &str, os: Os) -> Vec<BootLabel> {
+    let calls = work
+        .lines()
+        .skip_while(|line| !line.starts_with("add_label ") && !line.starts_with("Add-Label "));
+    let calls = calls.collect::<Vec<_>>().join("\n");
+    let parsed = match os {
+        // Set-up hands the script to PowerShell between single quotes, unless cfn-init writes it.
+        Os::Windows if calls.starts_with("Add-Label ''") => {
+            script::from_powershell(&calls.replace("''", "'")).into()
+        }
+        Os::Windows => script::from_powershell(&calls).into(),
+        _ => script::from_bash(&calls),
+    };
+
+    let mut labels = Vec::new();
+    for call in &parsed.commands {
+        if let [program, key, command] = call.words.as_slice()
+            && (program == "add_label" || program == "Add-Label")
+        {
+            labels.push(BootLabel {
+                key: key.clone(),
+                command: command.clone(),
+            });
+        }
+    }
+    labels
+}

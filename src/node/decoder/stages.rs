@@ -1,0 +1,112 @@
+//! The scripts of each stage, found by the names of their files.
+
+use super::files::WrittenFiles;
+use super::lines;
+use crate::boot::{OnFailure, Stage};
+use crate::eks::scaffolding::{self, RUNNER, SETUP_SUFFIX, STOPS_STAGE, TRUST};
+use crate::syntax::shell;
+use crate::syntax::source::Mapped;
+
+#[derive(Clone, Debug)]
+pub struct StageScript {
+    pub stage: Stage,
+    pub role: Role,
+    pub text: Mapped,
+    /// Whether the runner ends this script at its first failure.
+    pub on_failure: OnFailure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The script that blocks of set-up and recipes were rendered to.
+    Setup,
+    /// A call of cfn-init, which takes the set-up from the template's metadata.
+    CfnInit,
+    /// Commands that run before the last script of the stage.
+    Earlier,
+    /// The stage's own commands.
+    Commands,
+}
+
+/// In the order in which they run.
+pub fn scripts(files: &WrittenFiles) -> Vec<StageScript> {
+    let mut scripts = Vec::new();
+    for &stage in Stage::ALL {
+        for name in file_names(stage, files) {
+            if let Some(text) = files.get(&name) {
+                scripts.push(StageScript {
+                    stage,
+                    role: role_of(&name, text, stage, files),
+                    text: text.clone(),
+                    on_failure: on_failure(&name, text, files),
+                });
+            }
+        }
+    }
+    scripts
+}
+
+/// The names that the stage's files may have, in the order in which they run.
+fn file_names(stage: Stage, files: &WrittenFiles) -> Vec<String> {
+    let mut names = Vec::new();
+    if stage == Stage::Pre {
+        names.push(TRUST.to_owned());
+    }
+    names.push(format!("{stage}{SETUP_SUFFIX}"));
+
+    let earlier = (1..).map(|number| scaffolding::earlier_script(stage.id(), number));
+    names.extend(earlier.take_while(|name| files.get(name).is_some()));
+    names.push(stage.to_string());
+    names
+}
+
+fn role_of(name: &str, text: &str, stage: Stage, files: &WrittenFiles) -> Role {
+    if name == TRUST || name.ends_with(SETUP_SUFFIX) {
+        return if calls_cfn_init(text) {
+            Role::CfnInit
+        } else {
+            Role::Setup
+        };
+    }
+    if name != stage.id() {
+        return Role::Earlier;
+    }
+    if files.get(&format!("{stage}{SETUP_SUFFIX}")).is_some() {
+        return Role::Commands;
+    }
+
+    // On Linux, the set-up of a stage with no commands has the stage's own file.
+    if prints_a_heading(text) && text.contains("set -eo pipefail") {
+        Role::Setup
+    } else if calls_cfn_init(text) && text.contains(&format!(" -v -c {stage}\n")) {
+        Role::CfnInit
+    } else {
+        Role::Commands
+    }
+}
+
+/// Rendered set-up may mention cfn-init too, in a command of the operator's.
+fn calls_cfn_init(script: &str) -> bool {
+    script.contains("cfn-init") && !prints_a_heading(script)
+}
+
+fn prints_a_heading(script: &str) -> bool {
+    script.lines().any(|line| lines::heading_in(line).is_some())
+}
+
+fn on_failure(name: &str, script: &str, files: &WrittenFiles) -> OnFailure {
+    let run = files.get(RUNNER).map_or("", Mapped::as_str);
+    let stops = match lines::case(run, name) {
+        // The runner repeats the words of the script's shebang, whose `-e` is not the runner's.
+        Some(case) => {
+            let in_shebang = shell::shebang(script).is_some_and(|words| words.contains(&"-e"));
+            case.split(' ').filter(|word| *word == "-e").count() > usize::from(in_shebang)
+        }
+        None => run.contains(STOPS_STAGE),
+    };
+    if stops {
+        OnFailure::Stop
+    } else {
+        OnFailure::Continue
+    }
+}
