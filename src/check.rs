@@ -16,6 +16,7 @@ use std::collections::{HashMap, HashSet};
 use crate::eks::{AmiMode, Os};
 use crate::finding::{self, Finding, Message, Rule, Severity};
 use crate::node::Node;
+use crate::node::SourceLine;
 use crate::read::{Cell, Contents, Group, Question, Seen, UserData};
 use crate::rules::{self, AskBash};
 use crate::syntax::source::At;
@@ -67,7 +68,10 @@ pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
     }
     // Groups that share a default or a file share its faults.
     let mut seen = HashSet::new();
-    all.retain(|finding| seen.insert((finding.message.clone(), format!("{:?}", finding.place()))));
+    all.retain(|finding| {
+        let line = finding.place().map(SourceLine::of);
+        seen.insert((finding.rule, line, finding.message.clone()))
+    });
     all.retain(|finding| !finding.is_waived_in_place() && !finding.is_waived_in(&contents.text));
     all
 }

@@ -41,6 +41,7 @@ use anyhow::{Result, bail};
 
 use crate::eks::{AmiMode, Os};
 use crate::finding::safe_to_show;
+use crate::node::SourceLine;
 use crate::preset::{Document, Key};
 use crate::read::{Contents, Group};
 use crate::syntax::text;
@@ -51,16 +52,10 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
     let names = || contents.groups.iter().map(|group| group.name.as_str());
     let listed = safe_to_show(&text::join(names(), ", "));
     match (contents.groups.as_slice(), wanted) {
-        ([], _) if let Some(fault) = contents.findings.first() => {
-            bail!(
-                "{}{}",
-                fault
-                    .place()
-                    .map(|at| format!("{at:?}: "))
-                    .unwrap_or_default(),
-                fault.message
-            )
-        }
+        ([], _) if let Some(fault) = contents.findings.first() => match fault.place() {
+            Some(at) => bail!("{}: {}", SourceLine::of(at), fault.message),
+            None => bail!("{}", fault.message),
+        },
         ([], _) => bail!("it holds no EKS node group; name the file that declares one"),
         ([only], None) => Ok(only),
         (_, None) => bail!("it holds several groups: {listed}; choose one with --group NAME"),

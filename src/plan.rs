@@ -7,6 +7,7 @@ mod cloud_init;
 mod cluster;
 mod console;
 mod delivery;
+mod hole;
 mod kubelet;
 mod ledger;
 mod node;
@@ -25,8 +26,8 @@ mod windows;
 
 pub use crate::eks::SIGNATURE;
 pub use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
-pub use cluster::Hole;
 pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, ValueOrigin};
+pub use hole::Hole;
 pub use kubelet::Fields;
 pub use ledger::{Fate, Ledger, Route};
 pub use node::with_scripts;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Kind, Piece};
 use crate::eks::{Os, bootstrap, commands};
 use crate::syntax::script::{self, Assignment, Command};
-use crate::syntax::source::At;
+use crate::syntax::source::{At, Mapped};
 use crate::syntax::unknown;
 
 /// Stand-ins for the call that a tool writes.
@@ -39,6 +39,26 @@ pub struct Argument {
 }
 
 impl Piece {
+    /// The script with which a tool bootstraps AL2 or Ubuntu.
+    pub fn tool_call() -> Self {
+        Self::new(
+            Kind::Shell,
+            format!("#!/bin/bash\n{}", SH).into(),
+            "the bootstrap",
+        )
+    }
+
+    /// A call of the bootstrap that only has these variables and arguments.
+    pub fn call_with(variables: Mapped, arguments: Mapped, os: Os) -> Self {
+        let (kind, call) = if os == Os::Windows {
+            (Kind::PowerShell, POWERSHELL)
+        } else {
+            (Kind::Shell, SH.trim_end())
+        };
+        let call = arguments.trimmed().between(&format!("{call} "), "\n");
+        Self::new(kind, variables.with_final_newline().then(call), "")
+    }
+
     /// The operator's assignments to variables of `bootstrap.sh` that nothing else here can read.
     pub fn bootstrap_variables(&self) -> Vec<&Assignment> {
         let mut sets: Vec<_> = self

@@ -135,26 +135,6 @@ impl Piece {
         }
     }
 
-    /// The script with which a tool bootstraps AL2 or Ubuntu.
-    pub fn tool_call() -> Self {
-        Self::new(
-            Kind::Shell,
-            format!("#!/bin/bash\n{}", super::call::SH).into(),
-            "the bootstrap",
-        )
-    }
-
-    /// A call of the bootstrap that only has these variables and arguments.
-    pub fn call_with(variables: Mapped, arguments: Mapped, os: Os) -> Self {
-        let (kind, call) = if os == Os::Windows {
-            (Kind::PowerShell, super::call::POWERSHELL)
-        } else {
-            (Kind::Shell, super::call::SH.trim_end())
-        };
-        let call = arguments.trimmed().between(&format!("{call} "), "\n");
-        Self::new(kind, variables.with_final_newline().then(call), "")
-    }
-
     /// The NodeConfig in which a tool names the cluster.
     pub fn tool_cluster() -> Self {
         Self::naming_the_cluster(Kind::NodeConfig, "spec.cluster", &nodeconfig::CLUSTER_KEYS)

@@ -6,6 +6,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
+use crate::node::SourceLine;
 use crate::syntax::secrets;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
@@ -53,7 +54,7 @@ fn in_pieces(node: &Node) -> Vec<Finding> {
     }
     // A line is met again in each piece that stands inside another.
     let mut lines = HashSet::new();
-    found.retain(|(_, at)| lines.insert(format!("{at:?}")));
+    found.retain(|(_, at)| lines.insert(at.as_ref().map(SourceLine::of)));
     found
         .into_iter()
         .map(|(kind, at)| finding(kind).there(at))

@@ -187,3 +187,11 @@ fn a_flag_beats_the_field_of_a_tool_which_beats_the_config() {
         assert_eq!(preset.text(Key::MaxPods), winner, "{preset}");
     }
 }
+
+#[test]
+fn the_addresses_of_a_repeated_flag_are_joined_each_once() {
+    let script = "#!/bin/bash\n/etc/eks/bootstrap.sh prod --kubelet-extra-args \
+                  '--cluster-dns=10.0.0.2 --cluster-dns=10.0.0.3,10.0.0.2'\n";
+    let preset = super::imported(script, Hints::default()).document;
+    assert_eq!(preset.text(Key::ClusterDnsIp), "10.0.0.2,10.0.0.3");
+}
