@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::precedence::Precedence;
 use super::report::{Disposition, Report};
+use super::taken::Taken;
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, KeyPath};
-use crate::node::Piece;
 use crate::preset::{Document, Entry, FieldKind, Key, NEEDS_YOU, Recipe, Scope};
 use crate::read::Cell;
 use crate::syntax::source::{At, Mapped};
@@ -28,9 +27,7 @@ pub struct Draft {
     pub stays_in_its_file: bool,
     /// The values that are being taken are keys of the group, and not a part of its user data.
     pub is_at_the_group: bool,
-    pub precedence: Precedence,
-    /// The scripts that an export of ours has in Bottlerocket's bootstrap container.
-    pub containers_of_ours: Vec<Piece>,
+    pub kubelet: Taken,
     pub report: Report,
     pub findings: Vec<Finding>,
     changed: BTreeSet<Key>,
@@ -55,8 +52,7 @@ impl Draft {
             is_of_our_export: false,
             stays_in_its_file: false,
             is_at_the_group: false,
-            precedence: Precedence::default(),
-            containers_of_ours: Vec::new(),
+            kubelet: Taken::default(),
             report: Report::default(),
             findings: Vec::new(),
             changed: BTreeSet::new(),
