@@ -6,11 +6,12 @@ use std::path::Path;
 use regex::Regex;
 
 /// From the bottom row up.
-const ROWS: [&[&str]; 12] = [
+const ROWS: [&[&str]; 13] = [
     &["syntax"],
     &["finding", "system"],
     &["eks"],
-    &["boot", "node", "preset"],
+    &["boot"],
+    &["node", "preset"],
     &["tools"],
     &["plan", "read", "rules"],
     &["export", "check", "diagnose"],
@@ -20,9 +21,6 @@ const ROWS: [&[&str]; 12] = [
     &["tui"],
     &["cli"],
 ];
-
-/// The one import within a row: both models are built on the order of a boot.
-const SHARED_IN_ITS_ROW: &str = "boot";
 
 fn row_of(folder: &str) -> Option<usize> {
     ROWS.iter().position(|row| row.contains(&folder))
@@ -60,9 +58,7 @@ fn each_folder_imports_only_from_the_rows_below_it() {
         for found in import.captures_iter(without_tests(&code)) {
             let other = &found[1];
             let other_row = row_of(other).expect("every folder has a row");
-            let is_allowed = other == steps[0]
-                || other_row < row
-                || (other_row == row && other == SHARED_IN_ITS_ROW);
+            let is_allowed = other == steps[0] || other_row < row;
             if !is_allowed {
                 faults.push(format!("{} imports from {other}", path.display()));
             }

@@ -38,7 +38,7 @@ impl Glance {
 
         for depth in 1..=DEEPEST {
             let mut level = Vec::new();
-            for entry in level_of(folder, depth).flatten() {
+            for entry in level_of(folder, depth) {
                 if entries_left == 0 {
                     self.is_cut = true;
                     break;
@@ -79,11 +79,10 @@ impl Glance {
 }
 
 /// Another file system may be /proc, or a share that is slow to answer.
-fn level_of(folder: &Path, depth: usize) -> ignore::Walk {
+fn level_of(folder: &Path, depth: usize) -> impl Iterator<Item = ignore::DirEntry> + use<> {
     let mut walk = walk::builder(folder);
     walk.hidden(true)
         .same_file_system(true)
-        .min_depth(Some(depth))
         .max_depth(Some(depth));
 
     // Build tools such as Cargo mark their output with this file.
@@ -91,6 +90,8 @@ fn level_of(folder: &Path, depth: usize) -> ignore::Walk {
         !is_skipped(entry.file_name()) && !entry.path().join("CACHEDIR.TAG").exists()
     });
     walk.build()
+        .flatten()
+        .filter(move |entry| entry.depth() == depth)
 }
 
 /// Nearly all files that end in `.gz` are archives, logs and manuals, and they are slow to unpack.

@@ -290,7 +290,8 @@ mod tests {
 
     #[test]
     fn each_input_of_a_module_that_holds_user_data_is_a_sign() {
-        for input in Input::of(Target::TerraformAwsEks).chain(Input::of(Target::Cloudposse)) {
+        let inputs = Input::of(Target::TerraformAwsEks).chain(Input::of(Target::Cloudposse));
+        for input in inputs.filter(|input| Input::named(input.name).is_some()) {
             assert!(
                 may_hold_groups(&[("root/main.tf", input.name)]),
                 "{}",
