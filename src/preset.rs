@@ -1,6 +1,7 @@
 //! What the operator asked for: the document that they edit, and the types that it lowers to.
 
 mod attributes;
+mod choices;
 pub mod cluster_file;
 mod comments;
 mod document;
@@ -17,13 +18,15 @@ mod place;
 mod reader;
 pub mod schema;
 pub mod setup;
+mod suggestion;
 mod todo;
 mod waivers;
 
 pub use attributes::Section;
-pub use document::{Document, Origin, Source};
+pub use choices::*;
+pub use document::{Document, Lineage, Origin, Source};
 pub use field::{Field, FieldKind, Key, Scope};
-pub use layers::Lineage;
+
 pub use lower::{destination, lower};
 pub use model::*;
 pub use needs_you::NEEDS_YOU;

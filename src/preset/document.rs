@@ -1,6 +1,10 @@
 //! The preset as a TOML document. The wizard, `--set`, undo and saving all edit this one value,
 //! so comments survive.
 
+mod lineage;
+
+pub use lineage::{Layer, Lineage, Provenance};
+
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -9,7 +13,7 @@ use std::sync::Arc;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::comments::{comment_above, replace};
-use super::{Entry, FORMAT, FieldKind, Key, Lineage, OnFailure, Place, UNSTATED_FORMAT, form};
+use super::{Entry, FORMAT, FieldKind, Key, OnFailure, Place, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
 use crate::syntax::toml::{Fault, to_json};
@@ -176,7 +180,7 @@ impl Document {
     pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
         let Some(place) = Place::holding(path) else {
             let paths = Key::ALL.iter().map(|key| key.field().path);
-            let help = super::reader::suggest(path)
+            let help = super::suggestion::suggest(path)
                 .or_else(|| spelling::did_you_mean(&path.to_string(), paths));
             let help = help.unwrap_or_else(|| "`nodesmith schema` lists the keys".to_owned());
             return Err(format!("`{path}` is not a key of a preset; {help}"));

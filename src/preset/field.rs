@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::{CapacityType, Console, IpFamily, JoinTest, LocalStorage, OnFailure, Signals, Update};
+use super::choices::{CapacityType, Console, IpFamily, JoinTest, LocalStorage, Signals, Update};
+use crate::boot::OnFailure;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant};
 use crate::finding::{Choice, KeyPath};
 

@@ -1,4 +1,4 @@
-//! A preset that `extends` other files: which files those are, and which of them gave each value.
+//! Finds the files that a preset `extends`, and merges them into one document.
 
 mod files;
 mod flat;
@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use toml_edit::Item;
 
+use super::document::{Layer, Lineage, Provenance};
 use super::{Document, Key, Origin, Source, UNSTATED_FORMAT};
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::source::File;
@@ -22,33 +23,6 @@ use merge::Merger;
 
 /// How many files one preset may build on.
 const MOST_BASES: usize = 64;
-
-/// What a merged document was made of. That of a preset with no bases is empty.
-#[derive(Debug, Default)]
-pub struct Lineage {
-    /// In the order in which they apply, so the preset itself is the last.
-    layers: Vec<Layer>,
-    sources: Vec<Provenance>,
-    /// What the bases give, before the preset unsets or adds anything.
-    inherited: Option<Document>,
-    findings: Vec<Finding>,
-    /// A base could not be read, so values may be missing for no fault of the preset.
-    is_broken: bool,
-}
-
-#[derive(Debug)]
-pub struct Layer {
-    pub source: Source,
-    pub document: Document,
-}
-
-/// The value at `merged` is that of the layer at this position, which has it at `written`.
-#[derive(Debug)]
-struct Provenance {
-    merged: KeyPath,
-    layer: usize,
-    written: KeyPath,
-}
 
 impl Document {
     /// The preset with its bases below it. What is wrong with those is among its lineage's findings.
@@ -159,81 +133,6 @@ impl Document {
         Some(self.text(Key::Format))
             .filter(|stated| !stated.is_empty())
             .unwrap_or_else(|| UNSTATED_FORMAT.to_string())
-    }
-}
-
-impl Lineage {
-    pub fn is_layered(&self) -> bool {
-        !self.layers.is_empty()
-    }
-
-    pub fn is_broken(&self) -> bool {
-        self.is_broken
-    }
-
-    pub fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
-    pub fn bases(&self) -> &[Layer] {
-        self.layers.split_last().map_or(&[], |(_, bases)| bases)
-    }
-
-    /// The preset's own document, as it was before the merge.
-    pub fn own(&self) -> Option<&Document> {
-        self.layers.last().map(|layer| &layer.document)
-    }
-
-    /// The base that gave the value at `path`, if the preset itself did not, and where that layer has
-    /// the value. A table that several have keys in is the last one's.
-    pub fn trace(&self, path: &KeyPath) -> (Option<&Layer>, KeyPath) {
-        let around = self
-            .sources
-            .iter()
-            .rfind(|own| path.starts_with(&own.merged));
-        let inside = || {
-            self.sources
-                .iter()
-                .rfind(|own| own.merged.starts_with(path))
-        };
-        match (around, inside()) {
-            (Some(around), inside) if inside.is_none_or(|own| own.layer <= around.layer) => {
-                let rest = &path.segments()[around.merged.segments().len()..];
-                (self.bases().get(around.layer), around.written.join(rest))
-            }
-            (_, Some(inside)) => (self.bases().get(inside.layer), path.clone()),
-            _ => (None, path.clone()),
-        }
-    }
-
-    /// The file of the base that gave the value at `path`.
-    pub fn base_of(&self, path: &KeyPath) -> Option<String> {
-        self.trace(path).0.map(|layer| layer.source.origin.label())
-    }
-
-    /// Each file that gave a part of the value at `path`, in their order.
-    pub fn files_of(&self, path: &KeyPath) -> Vec<String> {
-        let is_related = |own: &&Provenance| own.merged.starts_with(path);
-        let mut layers: Vec<_> = self
-            .sources
-            .iter()
-            .filter(is_related)
-            .map(|own| own.layer)
-            .collect();
-        layers.sort_unstable();
-        layers.dedup();
-        layers
-            .into_iter()
-            .map(|position| self.layers[position].source.origin.label())
-            .collect()
-    }
-
-    /// Words to put after a value's name, or none for a value of the preset itself.
-    pub fn mention(&self, path: &KeyPath) -> String {
-        let file = self
-            .base_of(path)
-            .map(|file| format!(" from {}", text::printable(&file)));
-        file.unwrap_or_default()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use toml_edit::Item;
 
-use super::layers::Layer;
+use super::document::Layer;
 use super::{Lineage, Source};
 use crate::finding::{Finding, KeyPath, Segment};
 use crate::syntax::source::{At, File};

@@ -6,11 +6,12 @@ use std::str::FromStr;
 
 use toml_edit::{Item, TableLike, Value};
 
+use super::suggestion::suggest;
 use super::{Document, FieldKind, Key, Place, form};
 use crate::finding::{Finding, KeyPath, Rule, invalid};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::{self, Backslash};
-use crate::syntax::{encoding, scan, spelling, text, toml};
+use crate::syntax::{encoding, scan, text, toml};
 use crate::system::files;
 
 /// Other spellings of choices, as AWS and its tools use them.
@@ -375,35 +376,4 @@ fn wrong_type(item: &Item, place: Place, expected: &str) -> Finding {
 
 fn for_example(place: Place) -> String {
     format!("for example: {}", place.field().example.replace('\n', " "))
-}
-
-/// The key that an unknown one was meant to be: one beside it, or its namesake in another table.
-pub(super) fn suggest(unknown: &KeyPath) -> Option<String> {
-    let (name, depth) = (unknown.last_key(), unknown.segments().len().checked_sub(1)?);
-    let parent = &unknown.segments()[..depth];
-    let siblings = Key::ALL
-        .iter()
-        .filter(|key| key.path().segments().starts_with(parent));
-    let siblings = siblings.filter_map(|key| key.field().path.split('.').nth(depth));
-    let leaf = |key: &&Key| key.field().path.rsplit('.').next().unwrap_or_default();
-    let elsewhere = |name: &str| {
-        let key = Key::ALL.iter().find(|key| leaf(key) == name)?;
-        let table = key
-            .field()
-            .path
-            .rsplit_once('.')
-            .map(|(table, _)| format!("under [{table}]"));
-        Some(format!(
-            "`{name}` belongs {}",
-            table.as_deref().unwrap_or("above the first table")
-        ))
-    };
-    elsewhere(name)
-        .or_else(|| spelling::did_you_mean(name, siblings))
-        .or_else(|| {
-            elsewhere(spelling::nearest(
-                name,
-                Key::ALL.iter().map(|key| leaf(&key)),
-            )?)
-        })
 }

@@ -142,6 +142,17 @@ impl Menu {
         self.shown().get(self.selected).copied()
     }
 
+    /// Moves the selection, if the action is a move.
+    pub fn navigate(&mut self, action: Action) {
+        self.advance(match action {
+            Action::Down | Action::NextField => 1,
+            Action::Up | Action::PreviousField => -1,
+            Action::ScrollDown => 10,
+            Action::ScrollUp => -10,
+            _ => 0,
+        });
+    }
+
     pub fn advance(&mut self, by: isize) {
         self.selected = self
             .selected

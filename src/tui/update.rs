@@ -1,6 +1,7 @@
 //! What each action does.
 
 mod cluster;
+mod delivered;
 mod destination;
 mod dialogs;
 mod editing;
@@ -13,12 +14,12 @@ mod review;
 mod setup;
 
 pub use cluster::poll_aws;
+pub use delivered::report_delivery;
 pub use editing::paste;
 pub use files::edit_externally;
 pub use imports::open_file;
 pub use moves::{browse_to, go_to_an_end, highlight};
 pub use prompts::answer_changed;
-pub use review::report_delivery;
 
 use super::action::Action;
 use super::app::{App, Message, OnQuit, TerminalTask};

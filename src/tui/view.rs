@@ -1,6 +1,7 @@
 //! Draws the app.
 
 mod boot_order;
+mod columns;
 mod commands;
 mod dialog;
 mod draw;

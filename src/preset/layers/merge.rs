@@ -4,7 +4,7 @@ use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
 use super::{Layer, Provenance, placed};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
-use crate::preset::{Document, Entry, FieldKind, Key, Origin, Stage, form, reader};
+use crate::preset::{Document, Entry, FieldKind, Key, Origin, Stage, form, suggestion};
 use crate::syntax::text;
 
 pub struct Merger {
@@ -270,7 +270,8 @@ pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
             Ok(name.map_or(path, |name| key.path().key(name)))
         }
         None if !Key::is_table(&path) => {
-            let help = reader::suggest(&path).unwrap_or("`nodesmith schema` lists the keys".into());
+            let help =
+                suggestion::suggest(&path).unwrap_or("`nodesmith schema` lists the keys".into());
             Err(Finding {
                 rule: Rule::UnknownKey,
                 ..fault("is not a key of a preset").help(help)

@@ -5,7 +5,7 @@ use crate::preset::{Document, Key};
 use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Awaited};
-use crate::tui::dialog::{Dialog, Menu, Pick, PromptTopic};
+use crate::tui::dialog::{Dialog, Pick, PromptTopic};
 use crate::tui::menus;
 use crate::tui::settings::Settings;
 use crate::tui::theme::Theme;
@@ -24,7 +24,7 @@ pub fn update(app: &mut App, action: Action) {
                 .map_or(Pick::Nothing, |item| item.pick.clone()),
         ),
         (Some(Dialog::Menu(mut menu)), _) => {
-            navigate(&mut menu, action);
+            menu.navigate(action);
             app.show(menu);
         }
     }
@@ -49,18 +49,8 @@ pub fn update_start(app: &mut App, action: Action) {
                 Pick::DeleteDraft(path),
             ));
         }
-        _ => navigate(menu, action),
+        _ => menu.navigate(action),
     }
-}
-
-pub fn navigate(menu: &mut Menu, action: Action) {
-    menu.advance(match action {
-        Action::Down | Action::NextField => 1,
-        Action::Up | Action::PreviousField => -1,
-        Action::ScrollDown => 10,
-        Action::ScrollUp => -10,
-        _ => 0,
-    });
 }
 
 fn pick(app: &mut App, pick: Pick) {

@@ -1,11 +1,12 @@
 //! Moving through the steps and their rows, and choosing on the way.
 
-use super::{review, setup, update};
-use crate::finding::{Choice, KeyPath};
+use super::{setup, update};
+use crate::finding::{Choice, KeyPath, Rule};
 use crate::preset::{Entry, Place};
 use crate::tui::action::Action;
-use crate::tui::app::App;
+use crate::tui::app::{App, Message};
 use crate::tui::form::{Choices, Row};
+use crate::tui::menus;
 use crate::tui::preview::Shown;
 use crate::tui::step::{WizardStep, is_line_of};
 use crate::tui::typing::Arrival;
@@ -16,7 +17,7 @@ pub fn choose(app: &mut App) {
         _ if app.shows_preview_alone => app.shows_preview_alone = false,
         Row::Heading(_) | Row::Applying => {}
         Row::Summary(step) => app.go_to_step(step),
-        Row::Finding(_) => review::go_to_finding(app),
+        Row::Finding(_) => go_to_finding(app),
         Row::Question(key) => {
             // A preset may hold no answer, or one that is no choice.
             let choices = Choices::of(key.into(), app.session.document());
@@ -209,5 +210,18 @@ pub fn leave(app: &mut App) {
         if app.preview.shown != Shown::Outline {
             app.preview.toggle(Shown::Outline);
         }
+    }
+}
+
+fn go_to_finding(app: &mut App) {
+    let Some(finding) = app.form.row().finding(&app.session) else {
+        return;
+    };
+    match finding.key().cloned() {
+        Some(path) => go_to_line(app, &path, finding.line()),
+        None if finding.rule == Rule::NeedsYou => app.show(menus::todo(&app.session, finding)),
+        None => app.tell(Message::Hint(
+            "This is about the export as a whole.".to_owned(),
+        )),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{cluster, dialogs, editing, files, imports};
+use super::{cluster, editing, files, imports};
 use crate::preset::{Origin, library};
 use crate::system::completion;
 use crate::system::files::typed_path;
@@ -27,7 +27,7 @@ pub fn update(app: &mut App, mut prompt: Box<Prompt>, action: Action) {
         _ => prompt
             .nearby
             .iter_mut()
-            .for_each(|menu| dialogs::navigate(menu, action)),
+            .for_each(|menu| menu.navigate(action)),
     }
     app.dialog = Some(Dialog::Prompt(prompt));
 }

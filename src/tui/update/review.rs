@@ -1,28 +1,13 @@
 //! The review's findings, and taking the export away.
 
-use anyhow::Result;
-
-use super::{destination, moves};
-use crate::finding::{Rule, Severity};
+use super::destination;
+use crate::finding::Rule;
 use crate::preset::{Key, Place};
-use crate::syntax::text;
+
 use crate::tui::action::Action;
 use crate::tui::app::{App, Message, OnQuit, TerminalTask};
 use crate::tui::dialog::PromptTopic;
 use crate::tui::menus;
-
-pub fn go_to_finding(app: &mut App) {
-    let Some(finding) = app.form.row().finding(&app.session) else {
-        return;
-    };
-    match finding.key().cloned() {
-        Some(path) => moves::go_to_line(app, &path, finding.line()),
-        None if finding.rule == Rule::NeedsYou => app.show(menus::todo(&app.session, finding)),
-        None => app.tell(Message::Hint(
-            "This is about the export as a whole.".to_owned(),
-        )),
-    }
-}
 
 /// Removes the comment that a migration or an import left.
 pub fn tick_off(app: &mut App) {
@@ -74,23 +59,5 @@ pub fn deliver(app: &mut App, action: Action) {
         Action::Print => app.terminal_task = Some(TerminalTask::Quit(OnQuit::PrintExport)),
         _ if export.preset.export.destination.is_some() => destination::write(app),
         _ => app.ask(PromptTopic::ExportFile),
-    }
-}
-
-/// Says that the export was copied or written, and that it has warnings if it has.
-pub fn report_delivery(app: &mut App, outcome: Result<String>) {
-    let findings = app.session.findings();
-    let count = findings
-        .iter()
-        .filter(|finding| finding.severity == Severity::Warning)
-        .count();
-    match outcome {
-        Ok(done) if count > 0 => {
-            let (warnings, key) = (text::count(count, "warning"), app.key(Action::Findings));
-            app.tell(Message::Caution(format!(
-                "{done} It has {warnings}: press {key} to look."
-            )));
-        }
-        outcome => app.report(outcome),
     }
 }

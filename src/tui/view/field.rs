@@ -4,8 +4,8 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use super::columns::{Columns, POINTER};
 use super::draw::{cells, fitted};
-use super::rows::{Columns, POINTER};
 use crate::finding::KeyPath;
 use crate::preset::{FieldKind, Key, Place};
 use crate::syntax::text;

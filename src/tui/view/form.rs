@@ -6,8 +6,9 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
+use super::columns::Columns;
 use super::draw::{Focus, cells, pane, put_lines, put_pane};
-use super::rows::{self, Columns, Density};
+use super::rows::{self, Density};
 use super::{editor, field, help};
 use crate::preset::Entry;
 use crate::tui::action::Action;

@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::draw::{after_symbol, fitted, wrapped};
-use super::{rows, status};
+use super::{columns, status};
 use crate::export::Applying;
 use crate::preset::{Entry, Key, Stage};
 use crate::syntax::{secrets, text};
@@ -79,7 +79,7 @@ pub fn finding(app: &App, index: usize, width: u16) -> Line<'static> {
         ),
         width,
     );
-    rows::pointed(app, index, "", StyleRole::Base)
+    columns::pointed(app, index, "", StyleRole::Base)
         + Span::styled(text, app.theme.of_severity(finding.severity))
 }
 

@@ -3,6 +3,7 @@
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use super::columns::{Columns, POINTER, label, pointed};
 use super::draw::{cells, fitted, indented, padded, wrapped};
 use super::{entry, field, review};
 use crate::finding::{KeyPath, Severity};
@@ -14,56 +15,10 @@ use crate::tui::form::{Choices, Row};
 use crate::tui::hits::Hit;
 use crate::tui::theme::{StyleRole, symbol};
 
-/// The columns of the pointer before a label, and of a finding's symbol after it.
-pub const POINTER: u16 = 3;
-const MARK: u16 = 3;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Density {
     Roomy,
     Tight,
-}
-
-/// How the rows of one form share its width.
-#[derive(Clone, Copy)]
-pub struct Columns {
-    pub width: u16,
-    label: u16,
-}
-
-impl Columns {
-    pub fn new(app: &App, width: u16) -> Self {
-        let widest = app
-            .form
-            .rows
-            .iter()
-            .map(|row| label(app, *row).width())
-            .max()
-            .unwrap_or(0);
-        Self {
-            width,
-            label: cells(widest).min(width * 2 / 5),
-        }
-    }
-
-    pub fn value_start(self) -> u16 {
-        POINTER + self.label + MARK
-    }
-
-    pub fn value_width(self) -> u16 {
-        self.width.saturating_sub(self.value_start() + 1)
-    }
-}
-
-/// What stands in the column of labels. It is empty for a row that takes the whole width.
-fn label(app: &App, row: Row) -> String {
-    match row {
-        Row::Field(place) if row.stage().is_none() => place.field().label.to_owned(),
-        Row::ContentFrom(_) => "Content from".to_owned(),
-        Row::Summary(step) => step.label().to_owned(),
-        Row::Entry(entry) => entry::name(app, entry),
-        _ => String::new(),
-    }
 }
 
 pub fn lines(
@@ -147,16 +102,6 @@ fn button_label(action: Action) -> &'static str {
         Action::Migrate => "AL2 is past its end of support. Move to another OS…",
         Action::Add => "Add a package, a service, a user or more…",
         _ => action.binding().about,
-    }
-}
-
-/// The pointer, if the row has the focus, and a text.
-pub fn pointed(app: &App, index: usize, text: &str, role: StyleRole) -> Line<'static> {
-    let accent = app.theme.get(StyleRole::Accent);
-    if index == app.form.focus {
-        Span::styled(" ▸ ", accent) + Span::styled(text.to_owned(), accent.bold())
-    } else {
-        Span::raw("   ") + Span::styled(text.to_owned(), app.theme.get(role))
     }
 }
 

@@ -1,0 +1,26 @@
+//! What the wizard says once the export has left it.
+
+use anyhow::Result;
+
+use crate::finding::Severity;
+use crate::syntax::text;
+use crate::tui::action::Action;
+use crate::tui::app::{App, Message};
+
+/// Says that the export was copied or written, and that it has warnings if it has.
+pub fn report_delivery(app: &mut App, outcome: Result<String>) {
+    let findings = app.session.findings();
+    let count = findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Warning)
+        .count();
+    match outcome {
+        Ok(done) if count > 0 => {
+            let (warnings, key) = (text::count(count, "warning"), app.key(Action::Findings));
+            app.tell(Message::Caution(format!(
+                "{done} It has {warnings}: press {key} to look."
+            )));
+        }
+        outcome => app.report(outcome),
+    }
+}
