@@ -1,22 +1,32 @@
-//! Findings are data: a rule id, a severity, a location, the consequence and the fix.
+//! Findings are data: a rule id, a severity, a location, the consequence and what to do about it.
+//!
+//! A [`Message`] is a list of parts, which become text only when a front end shows them with its
+//! [`Vocabulary`]. A finding that knows the right value carries it as a [`Fix`]. Two findings are
+//! the same fault if they have the same [`Identity`].
 
 mod choice;
+mod fix;
+mod identity;
 mod location;
 mod message;
+mod remedy;
 mod rule;
 mod waiver;
 
 pub use crate::syntax::key_path::{KeyPath, Segment};
 pub(crate) use choice::choices;
 pub use choice::{Choice, pick};
+pub use fix::Fix;
+pub use identity::{Identity, keep_first_place};
 pub use location::Location;
-pub use message::Message;
-pub(crate) use message::message;
+pub use message::{Message, StaticMessage, Vocabulary, command_line_only, short, typed};
+pub(crate) use message::{message, one_of, static_message};
+pub use remedy::{Remedy, Term};
 pub use rule::Rule;
 pub use waiver::has_waivers;
 
 use crate::syntax::source::{At, File};
-use crate::syntax::{secrets, text, unknown};
+use crate::syntax::{secrets, spelling, text, unknown};
 
 /// For one group or preset. Nobody reads more, and a huge file must not take minutes.
 const MOST_FINDINGS: usize = 500;
@@ -53,8 +63,10 @@ pub struct Finding {
     pub severity: Severity,
     /// The cause, and its consequence on the node.
     pub message: Message,
-    /// The fix.
+    /// What to do about it.
     pub help: Message,
+    /// The edit that does so, if nodesmith knows it. It is boxed, since findings travel in `Result`s.
+    pub fix: Option<Box<Fix>>,
     pub location: Location,
 }
 
@@ -77,6 +89,7 @@ impl Finding {
             severity,
             message: message.into(),
             help: Message::default(),
+            fix: None,
             location: Location::default(),
         }
     }
@@ -88,17 +101,56 @@ impl Finding {
         }
     }
 
-    /// Places the finding at a key of a preset. One that is at a line of that key's text stays there.
-    pub fn at(self, key: impl Into<KeyPath>) -> Self {
-        let key = key.into();
-        if self.key() == Some(&key) {
-            self
-        } else {
-            Self {
-                location: key.into(),
-                ..self
-            }
+    pub fn fix(self, fix: Fix) -> Self {
+        Self {
+            fix: Some(Box::new(fix)),
+            ..self
         }
+    }
+
+    /// Says that the word `wrong` in the finding's value was meant to be `meant`.
+    pub fn meaning(self, wrong: &str, meant: &str) -> Self {
+        self.help(did_you_mean(meant))
+            .fix(Fix::replace(wrong, meant))
+            .pointing_at(wrong)
+    }
+
+    /// Says that the finding's key, which is `wrong`, was meant to be `meant`.
+    pub fn meaning_key(self, wrong: &str, meant: &str) -> Self {
+        self.help(did_you_mean(meant))
+            .fix(Fix::Rename(meant.to_owned()))
+            .pointing_at(wrong)
+    }
+
+    /// Suggests the one of `known` that is nearest to `wrong`. If none is near, the help stays.
+    pub fn or_nearest<'a>(self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        match spelling::nearest(wrong, known) {
+            Some(meant) => self.meaning(wrong, meant),
+            None => self.pointing_at(wrong),
+        }
+    }
+
+    /// Like [`Self::or_nearest`], where `wrong` is the finding's key.
+    pub fn or_nearest_key<'a>(self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        match spelling::nearest(wrong, known) {
+            Some(meant) => self.meaning_key(wrong, meant),
+            None => self.pointing_at(wrong),
+        }
+    }
+
+    /// Narrows the span to this text, on whichever line the finding is or will be placed.
+    pub fn pointing_at(mut self, culprit: &str) -> Self {
+        self.location.point_at(culprit);
+        self
+    }
+
+    /// Places the finding at a key of a preset. One that is at a line of that key's text stays there.
+    pub fn at(mut self, key: impl Into<KeyPath>) -> Self {
+        let key = key.into();
+        if self.key() != Some(&key) {
+            self.location.move_to_key(key);
+        }
+        self
     }
 
     /// Places the finding at the line of `offset` in the text that a key of a preset holds.
@@ -106,11 +158,9 @@ impl Finding {
         self.there(Some(File::of_value(key.into(), text).at(offset)))
     }
 
-    pub fn there(self, place: Option<At>) -> Self {
-        Self {
-            location: place.map(Location::from).unwrap_or_default(),
-            ..self
-        }
+    pub fn there(mut self, place: Option<At>) -> Self {
+        self.location.move_to(place);
+        self
     }
 
     pub fn is_one_of(&self, rules: &[Rule]) -> bool {
@@ -154,11 +204,6 @@ impl Finding {
         }
     }
 
-    /// What two reports of one fault share.
-    pub fn identity(&self) -> (Rule, String) {
-        (self.rule, format!("{:?}", self.place()))
-    }
-
     /// Puts more words at the end of the message.
     pub fn append(&mut self, more: impl Into<Message>) {
         self.message = message![&self.message, more];
@@ -188,13 +233,21 @@ pub fn keep_readable(findings: &mut Vec<Finding>) {
     }
 }
 
-/// Messages quote the operator's text, so every one is cleaned here rather than by each rule.
+/// Cleans text that may quote the operator's, as a [`Message`] does by itself.
 pub fn safe_to_show(message: &str) -> String {
     text::printable(&secrets::mask(&unknown::reveal(message)))
 }
 
 /// A value that breaks a rule of its own, such as a subnet id that is not one.
-pub fn invalid(value: &str, expected: &str, help: &str) -> Finding {
-    let value = text::excerpt(value);
-    Finding::error(Rule::InvalidValue, format!("`{value}` is not {expected}")).help(help)
+pub fn invalid(value: &str, expected: &str, help: impl Into<Message>) -> Finding {
+    Finding::error(
+        Rule::InvalidValue,
+        message![typed(value), " is not ", expected],
+    )
+    .help(help)
+    .pointing_at(value)
+}
+
+pub fn did_you_mean(meant: &str) -> Message {
+    format!("did you mean `{meant}`?").into()
 }

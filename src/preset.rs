@@ -6,6 +6,7 @@ pub mod cluster_file;
 mod comments;
 mod document;
 mod field;
+mod fixes;
 mod form;
 mod layers;
 pub mod library;

@@ -23,6 +23,7 @@ mod theme;
 mod typing;
 mod update;
 mod view;
+mod vocabulary;
 mod wording;
 
 pub use app::{App, FileReach};

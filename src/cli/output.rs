@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::finding::{Severity, safe_to_show};
+use crate::finding::{Finding, Severity, safe_to_show};
 use crate::preset::locate::Located;
 use crate::syntax::{json, secrets, text};
 
@@ -66,15 +66,7 @@ fn report(Located { finding, file }: &Located) -> Group<'_> {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let field = finding
-        .key()
-        .map(|field| text::printable(&field.to_string()));
-    // A message that names its field already does not need it twice.
-    let message = finding.message.to_string();
-    let title = match field {
-        Some(field) if !message.contains(&format!("`{field}`")) => format!("{field}: {message}"),
-        _ => message,
-    };
+    let title = title(finding);
     let group = Group::with_title(level.primary_title(title).id(finding.rule.id()));
     let file = text::printable(file);
     let group = match finding.place() {
@@ -89,6 +81,17 @@ fn report(Located { finding, file }: &Located) -> Group<'_> {
         None => group.element(Origin::path(file)),
     };
     group.element(Level::HELP.message(finding.help.to_string()))
+}
+
+/// The message after the key that it is about, unless the message names that key itself.
+fn title(finding: &Finding) -> String {
+    let message = finding.message.to_string();
+    match finding.key() {
+        Some(key) if !finding.message.names(key) && !message.contains(&format!("`{key}`")) => {
+            format!("{}: {message}", text::printable(&key.to_string()))
+        }
+        _ => message,
+    }
 }
 
 /// Rows with their columns lined up, each `indent` spaces in.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::survey::Survey;
 use super::{listing, output};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Identity, Rule, Severity};
 use crate::preset::locate::Located;
 use crate::rules;
 use crate::syntax::text;
@@ -25,11 +25,23 @@ pub enum Format {
 }
 
 /// A finding, and the later notes that say the same.
-type Told<'a> = (Located, Vec<&'a Located>);
+struct Told<'a> {
+    first: Located,
+    repeats: Vec<&'a Located>,
+}
+
+impl Told<'_> {
+    fn alone(found: &Located) -> Self {
+        Self {
+            first: found.clone(),
+            repeats: Vec::new(),
+        }
+    }
+}
 
 pub fn print(survey: &Survey, format: Format) -> Result<()> {
     let told = without_repeats(&survey.findings, format);
-    let findings: Vec<_> = told.iter().map(|(found, _)| found.clone()).collect();
+    let findings: Vec<_> = told.iter().map(|told| told.first.clone()).collect();
     let data = match format {
         Format::Json => told.iter().map(entry).collect(),
         Format::Sarif => sarif(&findings),
@@ -45,44 +57,48 @@ pub fn print_json(findings: &[Located]) -> Result<()> {
     output::print_json(
         &findings
             .iter()
-            .map(|found| entry(&(found.clone(), Vec::new())))
+            .map(|found| entry(&Told::alone(found)))
             .collect(),
     )
 }
 
 /// A fault that several callers of a module share is told once, and so is a note, with a count.
 fn without_repeats(findings: &[Located], format: Format) -> Vec<Told<'_>> {
-    let (mut told, mut places, mut notes) = (Vec::<Told>::new(), HashSet::new(), HashMap::new());
-    for found @ Located { finding, file } in findings {
-        if !places.insert((
-            finding.rule,
-            &finding.message,
-            file,
-            finding.line(),
-            finding.key(),
-        )) {
+    let mut told: Vec<Told> = Vec::new();
+    let mut seen = HashSet::new();
+    let mut position_of_note: HashMap<Identity, usize> = HashMap::new();
+
+    for found in findings {
+        let identity = Identity::of(&found.finding);
+        // A finding with no line has only its file to tell it from another.
+        if !seen.insert((identity.clone(), &found.file)) {
             continue;
         }
-        // A program should get the place of each thing that was not checked.
-        let folds = finding.severity == Severity::Note
-            && (finding.rule != Rule::NotChecked || matches!(format, Format::Text));
-        let first = if folds {
-            *notes
-                .entry((finding.rule, &finding.message))
-                .or_insert(told.len())
-        } else {
-            told.len()
-        };
-        match told.get_mut(first) {
-            Some((_, repeats)) => repeats.push(found),
-            None => told.push((found.clone(), Vec::new())),
+
+        if is_told_once(&found.finding, format) {
+            let note = identity.at_any_place();
+            if let Some(&position) = position_of_note.get(&note) {
+                told[position].repeats.push(found);
+                continue;
+            }
+            position_of_note.insert(note, told.len());
+        }
+        told.push(Told::alone(found));
+    }
+
+    for Told { first, repeats } in &mut told {
+        if !repeats.is_empty() {
+            let places = text::count(repeats.len(), "more place");
+            first.finding.append(format!(" (here and in {places})"));
         }
     }
-    for (found, repeats) in told.iter_mut().filter(|(_, repeats)| !repeats.is_empty()) {
-        let places = text::count(repeats.len(), "more place");
-        found.finding.append(format!(" (here and in {places})"));
-    }
     told
+}
+
+fn is_told_once(finding: &Finding, format: Format) -> bool {
+    // A program should get the place of each thing that was not checked.
+    let needs_every_place = finding.rule == Rule::NotChecked && !matches!(format, Format::Text);
+    finding.severity == Severity::Note && !needs_every_place
 }
 
 fn summary(findings: &[Located], files: usize) -> String {
@@ -111,9 +127,12 @@ fn saved_span(finding: &Finding) -> Option<Range<usize>> {
     finding.place()?.saved_span()
 }
 
-fn entry((Located { finding, file }, repeats): &Told) -> Value {
-    let place =
-        |own: &&Located| json!({"file": own.file, "line": own.finding.line().map(|line| line + 1)});
+fn place_entry(found: &Located) -> Value {
+    json!({"file": found.file, "line": found.finding.line().map(|line| line + 1)})
+}
+
+fn entry(told: &Told) -> Value {
+    let Located { finding, file } = &told.first;
     json!({
         "rule": finding.rule.id(),
         "severity": finding.severity.id(),
@@ -123,7 +142,8 @@ fn entry((Located { finding, file }, repeats): &Told) -> Value {
         "line": finding.line().map(|line| line + 1),
         "field": finding.key().map(ToString::to_string),
         "span": saved_span(finding).map(|span| json!({"start": span.start, "end": span.end})),
-        "repeats": Value::from_iter(repeats.iter().map(place)),
+        "repeats": Value::from_iter(told.repeats.iter().copied().map(place_entry)),
+
     })
 }
 

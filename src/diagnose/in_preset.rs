@@ -4,8 +4,8 @@ use super::Diagnosis;
 use super::log::Hit;
 use super::milestone::Milestone;
 use crate::boot::{Actor, Landmark, Step};
-use crate::finding::{Finding, Rule};
-use crate::preset::{Document, Preset, StageScript};
+use crate::finding::{Finding, Fix, Rule, message};
+use crate::preset::{Console, Document, Key, Preset, StageScript};
 
 /// The key or the line of a script to edit, if the preset has one that can lead to the cause.
 pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> Option<Finding> {
@@ -29,7 +29,13 @@ pub fn edit_for(diagnosis: &Diagnosis, preset: &Preset, document: &Document) -> 
             Some(_) => note("this script failed, at a line that it no longer has")
                 .at(script.source.clone()),
             None => note("this is the script that failed")
-                .help("to get the failing line in the console, set commands.console = \"line\"")
+                .help(message![
+                    "to get the failing line in the console, set ",
+                    Key::Console,
+                    " to ",
+                    Console::Line
+                ])
+                .fix(Fix::set(Key::Console, Console::Line))
                 .at(script.source.clone()),
         });
     }

@@ -1,7 +1,7 @@
 //! The shape of a row of the table of signatures.
 
 use super::milestone::Milestone;
-use crate::finding::Rule;
+use crate::finding::{Rule, StaticMessage};
 use crate::preset::Key;
 
 pub struct Signature {
@@ -9,7 +9,7 @@ pub struct Signature {
     /// A regular expression. `message` and `otherwise` refer to its groups as `${name}`.
     pub pattern: &'static str,
     pub message: &'static str,
-    pub fix: &'static str,
+    pub fix: StaticMessage,
     pub source: &'static str,
     /// What the boot cannot reach while this stands. Reaching it later makes the line good.
     pub blocks: Milestone,
@@ -64,7 +64,7 @@ pub const fn cause(blocks: Milestone, pattern: &'static str) -> Signature {
         role: Role::Cause,
         pattern,
         message: "",
-        fix: "",
+        fix: StaticMessage::Words(""),
         source: "",
         blocks,
         proves: None,
@@ -92,6 +92,11 @@ impl Signature {
     }
 
     pub const fn says(self, message: &'static str, fix: &'static str) -> Self {
+        self.says_in_parts(message, StaticMessage::Words(fix))
+    }
+
+    /// For a fix that names a field or one of our commands.
+    pub const fn says_in_parts(self, message: &'static str, fix: StaticMessage) -> Self {
         Self {
             message,
             fix,

@@ -3,7 +3,7 @@
 use super::milestone::Milestone::*;
 use super::signature::Excuse::*;
 use super::signature::{Role, Signature, cause, harmless, symptom};
-use crate::finding::Rule;
+use crate::finding::{Rule, StaticMessage, Term, static_message};
 use crate::preset::Key;
 
 const NODEADM: &str = "https://github.com/awslabs/amazon-eks-ami/tree/main/nodeadm";
@@ -26,8 +26,11 @@ const OF_THE_KUBELET: &[Key] = &[
 ];
 const OF_SCRIPTS: &[Key] = &[Key::Pre, Key::EveryBoot, Key::Setup, Key::ExtraParts];
 const REACH_EC2: &str = "give the subnet a route or a VPC endpoint to EC2; a proxy must be set in the node's settings, since a script sets it too late";
-const CHECK_IT: &str =
-    "mend what the line names; `nodesmith check` on the user data shows the place";
+const CHECK_IT: StaticMessage = static_message!([
+    "mend what the line names; ",
+    Term::Check,
+    " on the user data shows the place"
+]);
 const FROM_THE_CLUSTER: &str = "take certificateAuthority.data from `aws eks describe-cluster` for this cluster, as it is: it is base64 already";
 const READ_THE_JOURNAL: &str = "the reason is in the kubelet's journal";
 
@@ -60,10 +63,10 @@ pub static SIGNATURES: &[Signature] = &[
         .says("the user data has no NodeConfig part, and EKS adds none to a group with an AMI id", "add an application/node.eks.aws part with the cluster's details; in terraform-aws-eks, set enable_bootstrap_user_data")
         .caught_by(Rule::NoBootstrap).keys(&[Key::AmiMode]).source(NODEADM),
     cause(DetailsFetched, r#"(failed to decode node config, |Command failed.*yaml: )(?<detail>(\\.|[^"])*)"#)
-        .says("nodeadm cannot read the user data as a NodeConfig, and one bad part loses them all: ${detail}", CHECK_IT)
+        .says_in_parts("nodeadm cannot read the user data as a NodeConfig, and one bad part loses them all: ${detail}", CHECK_IT)
         .caught_by(Rule::Syntax).keys(&[Key::NodeConfig, Key::ExtraParts, Key::Os]).source(NODEADM),
     cause(DetailsFetched, r#"(config provider at index \d+ failed|failed to parse config file):? ?(?<detail>(\\.|[^"])*)"#)
-        .says("nodeadm cannot unpack the user data, or a file in /etc/eks/nodeadm.d: ${detail}", CHECK_IT).caught_by(Rule::MimeStructure).source(NODEADM),
+        .says_in_parts("nodeadm cannot unpack the user data, or a file in /etc/eks/nodeadm.d: ${detail}", CHECK_IT).caught_by(Rule::MimeStructure).source(NODEADM),
     cause(Configured, r"(?<field>Name|Apiserver endpoint|Certificate authority|CIDR) is missing in cluster configuration")
         .says("the NodeConfig lacks the cluster's ${field}, or has it misspelt or misplaced", "give spec.cluster all of name, apiServerEndpoint, certificateAuthority and cidr; nodeadm names only the first that is missing")
         .caught_by(Rule::MissingValue).keys(&[Key::AmiMode]).source(NODEADM),
@@ -78,15 +81,15 @@ pub static SIGNATURES: &[Signature] = &[
     cause(DetailsFetched, r"Failed to locate executable /usr/bin/nodeadm: Permission denied")
         .says("systemd is not allowed to run nodeadm, as happens on hardened images", "if SELinux is enforcing, relabel /usr/bin/nodeadm in the image or make it permissive").source("https://github.com/awslabs/amazon-eks-ami/issues/2426"),
     symptom(DetailsFetched, r"no config in chain").says("nodeadm found no NodeConfig that it could use", "the reason is in its warning just before this").source(NODEADM),
-    cause(Bootstrapped, r#"fatal.*Command failed.*"error": ?"(?<detail>(\\.|[^"])*)"#).role(Role::Unexplained).says("nodeadm stopped: ${detail}", CHECK_IT).source(NODEADM),
+    cause(Bootstrapped, r#"fatal.*Command failed.*"error": ?"(?<detail>(\\.|[^"])*)"#).role(Role::Unexplained).says_in_parts("nodeadm stopped: ${detail}", CHECK_IT).source(NODEADM),
 
     // cloud-init, bootstrap.sh and our own stages.
     cause(Bootstrapped, r"bootstrap\.sh has been removed from AL2023").role(Role::RootCause)
-        .says("this is AL2 user data on AL2023, where nodeadm and a NodeConfig take the place of bootstrap.sh", "convert it with `nodesmith migrate`, or set the AMI type or family that it was written for")
+        .says_in_parts("this is AL2 user data on AL2023, where nodeadm and a NodeConfig take the place of bootstrap.sh", static_message!(["convert it with ", Term::Migrate, ", or set the AMI type or family that it was written for"]))
         .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but nodeadm has a NodeConfig to join with")
         .caught_by(Rule::Al2Idiom).keys(&[Key::Os]).source(NODEADM),
     cause(Bootstrapped, r"/etc/eks/bootstrap\.sh: (No such file or directory|not found)").role(Role::RootCause)
-        .says("the image has no /etc/eks/bootstrap.sh: it is no EKS image, or it is AL2023", "use an EKS image of AL2 or Ubuntu, or convert the user data to a NodeConfig with `nodesmith migrate`")
+        .says_in_parts("the image has no /etc/eks/bootstrap.sh: it is no EKS image, or it is AL2023", static_message!(["use an EKS image of AL2 or Ubuntu, or convert the user data to a NodeConfig with ", Term::Migrate]))
         .unless(&[After(Configured)]).otherwise("the call of bootstrap.sh failed, but nodeadm has a NodeConfig to join with")
         .caught_by(Rule::Al2Idiom).keys(&[Key::Os]).source("https://github.com/awslabs/amazon-eks-ami/issues/1885"),
     cause(Bootstrapped, r"unknown content-type \(application/node\.eks\.aws\)|x-not-multipart\) userdata: [b']*(---|apiVersion)")
@@ -101,7 +104,7 @@ pub static SIGNATURES: &[Signature] = &[
         .says("a script part has no shebang on its first line, so it did not run", "start it with #!/bin/bash")
         .unless(&[OnAl2023, After(Bootstrapped)]).otherwise("a script with no shebang did not run, which does not stop this join").keys(&[Key::ExtraParts]).source(CLOUD_INIT),
     cause(Bootstrapped, r"Failed loading yaml blob|Failed at merging in cloud config part")
-        .says("a #cloud-config part is not YAML, so all of it was skipped", CHECK_IT)
+        .says_in_parts("a #cloud-config part is not YAML, so all of it was skipped", CHECK_IT)
         .unless(&[OnAl2023]).otherwise("a #cloud-config part is not YAML and was skipped, which does not stop this join").caught_by(Rule::Syntax).keys(&[Key::ExtraParts]).source(CLOUD_INIT),
     cause(Bootstrapped, r"No cluster found for name: (?<it>[\w-]+)")
         .says("this region has no cluster named ${it}", "correct the cluster name, or launch the node in the cluster's region").keys(&[Key::ClusterName]).source(BOOTSTRAP_SH),
@@ -118,7 +121,7 @@ pub static SIGNATURES: &[Signature] = &[
     harmless(r"PrivateDnsName is not available, waiting|was set but will be ignored", "bootstrap.sh goes on after this warning", BOOTSTRAP_SH),
     symptom(Registered, r"nodesmith: wait-for-node failed").says("the node did not join in time, so `post` did not run", READ_THE_JOURNAL).source(OURS),
     cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status 124")
-        .says("`${script}` ran out of time, so the node is kept from joining", "find what it waits for in the log that the line names, or raise commands.pre-timeout")
+        .says_in_parts("`${script}` ran out of time, so the node is kept from joining", static_message!(["find what it waits for in the log that the line names, or raise ", Key::PreTimeout]))
         .otherwise("`${script}` ran out of time, and the boot went on").keys(&[Key::PreTimeout]).source(OURS),
     cause(Bootstrapped, r"nodesmith: (?<script>pre[\w-]*) failed with status (?<status>-?\d+)(?<place> at line (?<line>\d+))?")
         .says("`${script}` failed with status ${status}${place}, so the node is kept from joining", "mend the command; its output is in the log that the line names")
@@ -161,7 +164,7 @@ pub static SIGNATURES: &[Signature] = &[
         .says("the host uses cgroup v1, which this kubelet refuses", "boot with cgroup v2, or set failCgroupV1: false").source(KUBELET),
     cause(KubeletRunning, r"unable to load (client CA file|root certificates)")
         .says("the cluster's certificate authority is empty, or was encoded twice", FROM_THE_CLUSTER).caught_by(Rule::InvalidValue).keys(&[Key::CertificateAuthority]).source(KUBELET),
-    cause(KubeletRunning, r#"\] "+command failed"+ err="+(?<detail>(\\.|[^"])*)"#).says("the kubelet stops as it starts: ${detail}", CHECK_IT).keys(OF_THE_KUBELET).source(KUBELET),
+    cause(KubeletRunning, r#"\] "+command failed"+ err="+(?<detail>(\\.|[^"])*)"#).says_in_parts("the kubelet stops as it starts: ${detail}", CHECK_IT).keys(OF_THE_KUBELET).source(KUBELET),
     cause(Authenticated, r"Unable to register node.*(Unauthorized|provide credentials)").proves(ServerAnswered)
         .says("the API server refuses the node's token: its role is not mapped, or the cluster name in the user data is wrong", "give the node's role, and not its instance profile, an access entry or a row in aws-auth with no path in the ARN; then check the name")
         .keys(&[Key::ClusterName]).source(USER_GUIDE),

@@ -49,7 +49,7 @@ fn each_row_has_a_source_and_a_sample_that_it_alone_explains() {
             "{found:?} for {log}"
         );
         assert!(
-            found.help.contains(row.fix),
+            found.help.contains(&row.fix.message().to_string()),
             "{found:?} is not of {}",
             row.pattern
         );

@@ -1,14 +1,12 @@
 //! What the logs say together: the first cause, or else how far the boot came.
 
-use std::collections::HashSet;
-
 use super::archive::LIMIT;
 use super::log::{Hit, Log};
 use super::milestone::Milestone;
 use super::signature::{Excuse, Role, Signature};
 use crate::boot;
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity, keep_first_place, message};
 use crate::preset::locate::Located;
 
 pub struct Diagnosis {
@@ -118,10 +116,12 @@ fn blame(hit: &Hit) -> Finding {
     } = hit.signature;
     let earlier = rule.map(|rule| format!(". The rule `{rule}` looks for this before a launch"));
     Finding::error(Rule::JoinFailure, &hit.message)
-        .help(format!(
-            "{fix}{}. Source: {source}",
-            earlier.unwrap_or_default()
-        ))
+        .help(message![
+            *fix,
+            earlier.unwrap_or_default(),
+            ". Source: ",
+            *source
+        ])
         .there(Some(hit.at.clone()))
 }
 
@@ -189,8 +189,7 @@ fn next_logs(reached: Option<Milestone>, os: Option<Os>) -> String {
 
 /// The same line of a collector's archive is often in two of its logs, and is told once.
 fn located(mut findings: Vec<Finding>, first_log: &str) -> Vec<Located> {
-    let mut told = HashSet::new();
-    findings.retain(|finding| told.insert(finding.message.clone()));
+    keep_first_place(&mut findings);
     findings
         .into_iter()
         .map(|finding| Located::new(finding, first_log))

@@ -1,9 +1,8 @@
 //! Enums that people spell: one declaration gives the parser, the menu and the reference page.
 
 use super::{Finding, invalid};
-use crate::syntax::spelling;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Choice {
     /// The spelling in files and on the command line.
     pub id: &'static str,
@@ -18,13 +17,8 @@ pub fn pick(choices: &[Choice], typed: &str) -> Result<usize, Finding> {
     let matches = |choice: &Choice| choice.id.replace('_', "-").eq_ignore_ascii_case(&wanted);
     choices.iter().position(matches).ok_or_else(|| {
         let ids: Vec<_> = choices.iter().map(|choice| choice.id).collect();
-        let help = spelling::did_you_mean(typed, ids.iter().copied());
         let expected = format!("one of {}", ids.join(", "));
-        invalid(
-            typed,
-            &expected,
-            help.as_deref().unwrap_or("choose one of those"),
-        )
+        invalid(typed, &expected, "choose one of those").or_nearest(typed, ids)
     })
 }
 
@@ -62,6 +56,18 @@ macro_rules! choices {
 
             fn from_str(typed: &str) -> Result<Self, Self::Err> {
                 $crate::finding::pick(Self::CHOICES, typed).map(|position| Self::ALL[position])
+            }
+        }
+
+        impl From<$name> for &'static $crate::finding::Choice {
+            fn from(value: $name) -> Self {
+                &$name::CHOICES[value as usize]
+            }
+        }
+
+        impl From<$name> for $crate::finding::Message {
+            fn from(value: $name) -> Self {
+                <&$crate::finding::Choice>::from(value).into()
             }
         }
 

@@ -1,5 +1,7 @@
 //! Where a finding is.
 
+use std::fmt;
+
 use super::KeyPath;
 use crate::syntax::source::At;
 
@@ -8,30 +10,60 @@ use crate::syntax::source::At;
 ///
 /// The wizard's preset is not in a file, so a finding about a preset starts with a span of its
 /// key's own text. `preset::locate` turns that into a span of the saved file.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Location {
     pub key: Option<KeyPath>,
     /// Boxed, since findings travel in `Result`s.
     pub place: Option<Box<At>>,
+    /// The text that is at fault. The code that judges a value seldom knows where it stands, so
+    /// this narrows the place that its caller gives later.
+    culprit: Option<Box<str>>,
 }
 
-impl From<KeyPath> for Location {
-    fn from(key: KeyPath) -> Self {
-        Self {
-            key: Some(key),
-            place: None,
-        }
+impl Location {
+    pub fn point_at(&mut self, culprit: &str) {
+        self.culprit = Some(culprit.into());
+        let place = self.place.take();
+        self.set_place(place.map(|place| *place));
+    }
+
+    /// Changes the span, and leaves the key as it is.
+    pub fn set_place(&mut self, place: Option<At>) {
+        let narrowed = place.map(|place| match &self.culprit {
+            Some(culprit) => place.narrowed_to_word(culprit),
+            None => place,
+        });
+        self.place = narrowed.map(Box::new);
+    }
+
+    pub fn move_to_key(&mut self, key: KeyPath) {
+        self.key = Some(key);
+        self.place = None;
+    }
+
+    pub fn move_to(&mut self, place: Option<At>) {
+        self.key = place.as_ref().and_then(|at| at.file.key()).cloned();
+
+        // A key with no text stands for its value as a whole.
+        let is_whole_value = |at: &At| at.file.key().is_some() && at.file.text.is_empty();
+        self.set_place(place.filter(|at| !is_whole_value(at)));
     }
 }
 
 impl From<At> for Location {
     fn from(at: At) -> Self {
-        match at.file.key() {
-            Some(key) if at.file.text.is_empty() => key.clone().into(),
-            key => Self {
-                key: key.cloned(),
-                place: Some(Box::new(at)),
-            },
-        }
+        let mut location = Self::default();
+        location.move_to(Some(at));
+        location
+    }
+}
+
+/// The culprit is left out, since it may be a secret.
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Location")
+            .field("key", &self.key)
+            .field("place", &self.place)
+            .finish_non_exhaustive()
     }
 }

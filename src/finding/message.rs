@@ -1,21 +1,54 @@
-//! The sentences of a finding.
+//! The sentences of a finding, as parts that each front end words for itself.
+
+mod command_line;
 
 use std::fmt;
 
-use super::safe_to_show;
+use super::{Choice, KeyPath, Remedy, Segment, Term};
+use crate::syntax::{secrets, text, unknown};
 
 /// A sentence for the operator. Code passes it on or shows it, and never reads it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+///
+/// The parts may hold secrets. The only way to get text out is [`Self::worded`], which masks them.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Message {
     parts: Vec<Part>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Part {
     Words(String),
+    /// Something that the operator wrote.
+    Typed(String),
+    /// A field of the preset, or a value inside one.
+    Field(KeyPath),
+    /// The same, where the last key is enough to tell which field is meant.
+    ShortField(KeyPath),
+    Choice(&'static Choice),
+    Term(Term),
+    Remedy(Remedy),
+    /// Ways out of a fault, of which the operator needs one.
+    OneOf(Vec<Message>),
+    CommandLineOnly(Message),
 }
 
-/// Joins words and other messages into one message.
+/// How one front end says the parts that are not plain words.
+pub trait Vocabulary {
+    fn field(&self, path: &KeyPath) -> String;
+
+    fn short_field(&self, path: &KeyPath) -> String;
+
+    fn choice(&self, choice: &Choice) -> String;
+
+    fn term(&self, term: Term) -> String;
+
+    /// Each way in which the operator can do this here. There may be none.
+    fn ways(&self, remedy: &Remedy) -> Vec<String>;
+
+    fn is_the_command_line(&self) -> bool;
+}
+
+/// Joins words, fields, choices, terms, remedies and other messages into one message.
 macro_rules! message {
     ($($part:expr),+ $(,)?) => {
         $crate::finding::Message::default()$(.then($part))+
@@ -24,10 +57,108 @@ macro_rules! message {
 
 pub(crate) use message;
 
+/// Quotes the operator's text, or the start of it if it is long.
+pub fn typed(text: &str) -> Message {
+    Part::Typed(text::excerpt(text)).into()
+}
+
+/// Names a field by its last key alone: `pre`, and not `commands.pre`.
+pub fn short(field: impl Into<KeyPath>) -> Message {
+    Part::ShortField(field.into()).into()
+}
+
+/// Lists ways out of a fault as "a, b, or c". A front end leaves out those that it does not offer.
+macro_rules! one_of {
+    ($($way:expr),+ $(,)?) => {
+        $crate::finding::Message::alternatives(vec![$($way.into()),+])
+    };
+}
+
+pub(crate) use one_of;
+
+/// Words that help only someone who writes the preset's file or types the command.
+pub fn command_line_only(words: impl Into<Message>) -> Message {
+    Part::CommandLineOnly(words.into()).into()
+}
+
 impl Message {
     pub fn then(mut self, more: impl Into<Self>) -> Self {
         self.parts.extend(more.into().parts);
         self
+    }
+
+    /// Use [`one_of`], which takes ways of different types.
+    pub fn alternatives(ways: Vec<Self>) -> Self {
+        Part::OneOf(ways).into()
+    }
+
+    pub fn join(items: impl IntoIterator<Item = impl Into<Self>>, separator: &str) -> Self {
+        let mut joined = Self::default();
+        for (position, item) in items.into_iter().enumerate() {
+            if position > 0 {
+                joined = joined.then(separator);
+            }
+            joined = joined.then(item);
+        }
+        joined
+    }
+
+    /// Whether one of the parts spells out the whole of `path`.
+    pub fn names(&self, path: &KeyPath) -> bool {
+        self.parts.iter().any(|part| match (part, path.segments()) {
+            (Part::Field(field), _) => field == path,
+            (Part::ShortField(field), [_]) => field == path,
+            (Part::Typed(text), [Segment::Key(key)]) => text == key,
+            _ => false,
+        })
+    }
+
+    /// Whether the field at `path` is the subject of the sentence.
+    pub fn starts_with_field(&self, path: &KeyPath) -> bool {
+        matches!(self.parts.first(), Some(Part::Field(field) | Part::ShortField(field)) if field == path)
+    }
+
+    /// The message in one front end's words, safe to show.
+    pub fn worded(&self, vocabulary: &dyn Vocabulary) -> String {
+        text::printable(&masked(&self.pieces(vocabulary)))
+    }
+
+    /// The text of each part, with its secrets still in it.
+    fn pieces(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
+        let mut pieces = Vec::new();
+        for part in &self.parts {
+            match part {
+                Part::Words(words) => pieces.push(unknown::reveal(words)),
+                Part::Typed(text) => pieces.push(format!("`{text}`")),
+                Part::Field(path) => pieces.push(unknown::reveal(&vocabulary.field(path))),
+                Part::ShortField(path) => pieces.push(vocabulary.short_field(path)),
+                Part::Choice(choice) => pieces.push(vocabulary.choice(choice)),
+                Part::Term(term) => pieces.push(vocabulary.term(*term)),
+                Part::Remedy(remedy) => pieces.push(either(vocabulary.ways(remedy))),
+                Part::OneOf(alternatives) => {
+                    let ways = alternatives.iter().flat_map(|way| way.ways(vocabulary));
+                    pieces.push(either(ways.collect()));
+                }
+                Part::CommandLineOnly(words) if vocabulary.is_the_command_line() => {
+                    pieces.extend(words.pieces(vocabulary));
+                }
+                Part::CommandLineOnly(_) => {}
+            }
+        }
+        pieces
+    }
+
+    /// What the message adds to a list of alternatives. A remedy may add several, or none.
+    fn ways(&self, vocabulary: &dyn Vocabulary) -> Vec<String> {
+        if let [Part::Remedy(remedy)] = self.parts.as_slice() {
+            return vocabulary.ways(remedy);
+        }
+
+        let way = masked(&self.pieces(vocabulary));
+        if way.is_empty() {
+            return Vec::new();
+        }
+        vec![way]
     }
 
     #[cfg(test)]
@@ -41,25 +172,96 @@ impl Message {
     }
 }
 
-impl From<&str> for Message {
-    fn from(words: &str) -> Self {
-        let mut parts = Vec::new();
-        if !words.is_empty() {
-            parts.push(Part::Words(safe_to_show(words)));
+fn either(mut ways: Vec<String>) -> String {
+    let last = ways.pop().unwrap_or_default();
+    if ways.is_empty() {
+        return last;
+    }
+    format!("{}, or {last}", ways.join(", "))
+}
+
+/// Joins the pieces, and masks what is a secret either in one piece or in all of them together: a
+/// password may be known only by the name that the piece before it ends with.
+fn masked(pieces: &[String]) -> String {
+    let together = secrets::mask(&pieces.concat());
+    if pieces.len() == 1 {
+        return together;
+    }
+
+    // Masking keeps the length of a text, so the two results can be compared byte by byte.
+    let apart: String = pieces.iter().map(|piece| secrets::mask(piece)).collect();
+    let pairs = together.bytes().zip(apart.bytes());
+    let bytes: Vec<_> = pairs
+        .map(|(first, second)| if first == b'*' { first } else { second })
+        .collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// A message in a constant table, where its parts cannot be put together yet.
+#[derive(Clone, Copy, Debug)]
+pub enum StaticMessage {
+    Words(&'static str),
+    Parts(fn() -> Message),
+}
+
+/// Like [`message`], for a constant table.
+macro_rules! static_message {
+    ($words:literal) => {
+        $crate::finding::StaticMessage::Words($words)
+    };
+    ([$($part:expr),+ $(,)?]) => {
+        $crate::finding::StaticMessage::Parts(|| $crate::finding::message![$($part),+])
+    };
+}
+
+pub(crate) use static_message;
+
+impl StaticMessage {
+    pub fn message(self) -> Message {
+        match self {
+            Self::Words(words) => words.into(),
+            Self::Parts(put_together) => put_together(),
         }
-        Self { parts }
+    }
+
+    /// For the manual's tables.
+    #[cfg(test)]
+    #[allow(clippy::wrong_self_convention)]
+    pub fn to_owned(self) -> String {
+        self.message().to_string()
+    }
+}
+
+impl From<StaticMessage> for Message {
+    fn from(message: StaticMessage) -> Self {
+        message.message()
+    }
+}
+
+impl From<Part> for Message {
+    fn from(part: Part) -> Self {
+        Self { parts: vec![part] }
     }
 }
 
 impl From<String> for Message {
     fn from(words: String) -> Self {
-        words.as_str().into()
+        if words.is_empty() {
+            return Self::default();
+        }
+        Part::Words(words).into()
+    }
+}
+
+impl From<&str> for Message {
+    fn from(words: &str) -> Self {
+        words.to_owned().into()
     }
 }
 
 impl From<&String> for Message {
     fn from(words: &String) -> Self {
-        words.as_str().into()
+        words.clone().into()
     }
 }
 
@@ -69,11 +271,96 @@ impl From<&Message> for Message {
     }
 }
 
+impl From<KeyPath> for Message {
+    fn from(path: KeyPath) -> Self {
+        Part::Field(path).into()
+    }
+}
+
+impl From<&KeyPath> for Message {
+    fn from(path: &KeyPath) -> Self {
+        path.clone().into()
+    }
+}
+
+impl From<&'static Choice> for Message {
+    fn from(choice: &'static Choice) -> Self {
+        Part::Choice(choice).into()
+    }
+}
+
+impl From<Term> for Message {
+    fn from(term: Term) -> Self {
+        Part::Term(term).into()
+    }
+}
+
+impl From<Remedy> for Message {
+    fn from(remedy: Remedy) -> Self {
+        Part::Remedy(remedy).into()
+    }
+}
+
+/// The command line's words, which JSON and the comments in a preset use too.
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Part::Words(words) in &self.parts {
-            f.write_str(words)?;
-        }
-        Ok(())
+        f.write_str(&self.worded(&command_line::CommandLine))
+    }
+}
+
+/// A derived form would show the secrets in the parts.
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.to_string(), f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_line_says_paths_and_flags() {
+        let path = KeyPath::dotted("commands.pre");
+        let help = one_of![
+            message!["move ", typed("a b"), " from ", &path, " to ", short(&path)],
+            Remedy::LoadCluster,
+            Remedy::Force,
+        ];
+        assert_eq!(
+            help.to_string(),
+            "move `a b` from `commands.pre` to `pre`, load it from `aws eks describe-cluster` \
+             (--cluster-file), or pass --force"
+        );
+    }
+
+    #[test]
+    fn a_secret_is_masked_even_if_no_part_shows_it_alone() {
+        let by_its_name = message!["DB_PASSWORD=", "hunter2hunter2", " is set twice"];
+        assert_eq!(
+            by_its_name.to_string(),
+            "DB_PASSWORD=************** is set twice"
+        );
+
+        let cut_in_two = message!["the key AKIAQ3EGUZ", "7XK2LMNP4R"];
+        assert_eq!(cut_in_two.to_string(), "the key AKIA****************");
+        assert_eq!(
+            format!("{cut_in_two:?}"),
+            "\"the key AKIA****************\""
+        );
+    }
+
+    #[test]
+    fn a_secret_is_masked_even_if_its_neighbours_disguise_it() {
+        let message = message!["x", "AKIAQ3EGUZ7XK2LMNP4R", "y"];
+        assert_eq!(message.to_string(), "xAKIA****************y");
+    }
+
+    #[test]
+    fn a_message_names_a_field_only_by_a_part_that_is_that_field() {
+        let path = KeyPath::dotted("group.name");
+        assert!(message![&path, " is not set"].names(&path));
+        assert!(!message![typed("group.name"), " is not a region"].names(&path));
+        assert!(!message![short(&path), " is not set"].names(&path));
     }
 }

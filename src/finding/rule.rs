@@ -5,7 +5,6 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{Finding, invalid};
-use crate::syntax::spelling;
 
 macro_rules! rules {
     ($($name:ident = $id:literal,)+) => {
@@ -100,12 +99,8 @@ impl FromStr for Rule {
             .iter()
             .find(|rule| rule.id().eq_ignore_ascii_case(&wanted));
         found.copied().ok_or_else(|| {
-            let meant = spelling::did_you_mean(typed, Self::ALL.iter().map(|rule| rule.id()));
-            invalid(
-                typed,
-                "the id of a rule",
-                meant.as_deref().unwrap_or("`nodesmith rule` lists them"),
-            )
+            let ids = Self::ALL.iter().map(|rule| rule.id());
+            invalid(typed, "the id of a rule", "`nodesmith rule` lists them").or_nearest(typed, ids)
         })
     }
 }

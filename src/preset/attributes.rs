@@ -1,8 +1,8 @@
 //! The keys of a set-up block and of its elements.
 
 use super::field::Field;
-use super::{FieldKind, Stage};
-use crate::finding::choices;
+use super::{FieldKind, Key, Stage};
+use crate::finding::{Message, choices, command_line_only, short, static_message};
 
 choices! {
     pub enum Section {
@@ -29,8 +29,8 @@ choices! {
 }
 
 macro_rules! attributes {
-    ($($name:literal, $label:literal, $kind:expr, $default:literal, $example:literal, $help:literal;)+) => {
-        &[$(Field { path: $name, label: $label, kind: $kind, default: $default, example: $example, help: $help }),+]
+    ($($name:literal, $label:literal, $kind:expr, $default:literal, $example:literal, $help:tt;)+) => {
+        &[$(Field { path: $name, label: $label, kind: $kind, default: $default, example: $example, help: static_message!($help) }),+]
     };
 }
 
@@ -76,7 +76,7 @@ const SOURCE: &[Field] = element! {
 
 const FILE: &[Field] = element! {
     "path", "Path", FieldKind::Text, "", "/etc/motd", "Absolute. Its folders are created.";
-    "content", "Text", FieldKind::Script, "", "Managed node", "Written byte for byte. Give this, or one of the next six.";
+    "content", "Text", FieldKind::Script, "", "Managed node", ["Written byte for byte.", command_line_only(" Give this, or one of the next six.")];
     "json", "JSON", FieldKind::Table, "", "level = \"info\"", "A table, written as JSON.";
     "file", "Local file", FieldKind::Text, "", "files/agent.conf", "A file beside the preset, copied into the export.";
     "base64", "Base64", FieldKind::Text, "", "aGk=", "Any bytes.";
@@ -91,7 +91,7 @@ const FILE: &[Field] = element! {
 const COMMAND: &[Field] = element! {
     "run", "Script", FieldKind::Script, "", "echo done", "bash with -e, or PowerShell that stops at an error.";
     "argv", "Or a program", FieldKind::Args, "", "touch\n/srv/a b", "The program and its arguments, one on each line. No shell reads them.";
-    "name", "Name", FieldKind::Text, "", "configure", "For a service's `restart-on`.";
+    "name", "Name", FieldKind::Text, "", "configure", ["For a service's ", of_a_service("restart-on"), "."];
     "env", "Environment", FieldKind::Env, "", "LEVEL=info", "Added to the stage's variables.";
     "cwd", "Folder", FieldKind::Text, "", "/opt/agent", "Where it runs. A folder that is missing is a failure.";
     "test", "Only if", FieldKind::Script, "", "test ! -e /srv/done", "A script. The command runs if it succeeds, and in PowerShell does not yield $false.";
@@ -101,7 +101,7 @@ const COMMAND: &[Field] = element! {
 
 const SERVICE: &[Field] = element! {
     "name", "Name", FieldKind::Text, "", "agent", "The systemd unit or Windows service.";
-    "enabled", "Start at boot", FieldKind::Bool, "", "false", "Whether it is enabled. A service with neither this, `running` nor `restart-on` is enabled and started.";
+    "enabled", "Start at boot", FieldKind::Bool, "", "false", ["Whether it is enabled. A service with neither this, ", of_a_service("running"), " nor ", of_a_service("restart-on"), " is enabled and started."];
     "running", "Running", FieldKind::Bool, "", "false", "Whether it is started now, or stopped.";
     "restart-on", "Restart on", FieldKind::List, "", "/etc/agent.conf", "Paths of this block's files and sources, and names of its packages and commands. A change in one restarts the service.";
     "command", "Unit: command", FieldKind::Text, "", "/opt/agent/bin/agent --serve", "Writes a systemd unit that runs this. The next keys belong to that unit.";
@@ -115,9 +115,31 @@ const SERVICE: &[Field] = element! {
     "after-network", "Unit: after network", FieldKind::Bool, "true", "false", "Waits until the network is up.";
 };
 
+/// Names an attribute that every service has, by way of the first service.
+fn of_a_service(attribute: &str) -> Message {
+    let services = Key::Setup.path().index(0).key(Section::Services.id());
+    short(services.index(0).key(attribute))
+}
+
 impl Section {
-    /// The first is the one that a bare string stands for.
     pub fn attributes(self) -> &'static [Field] {
-        [PACKAGE, GROUP, USER, SOURCE, FILE, COMMAND, SERVICE][self as usize]
+        match self {
+            Self::Packages => PACKAGE,
+            Self::Groups => GROUP,
+            Self::Users => USER,
+            Self::Sources => SOURCE,
+            Self::Files => FILE,
+            Self::Commands => COMMAND,
+            Self::Services => SERVICE,
+        }
+    }
+
+    /// The attribute that an element stands for if it is written as a bare string.
+    pub fn main_attribute(self) -> &'static str {
+        match self {
+            Self::Packages | Self::Groups | Self::Users | Self::Services => "name",
+            Self::Sources | Self::Files => "path",
+            Self::Commands => "run",
+        }
     }
 }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::comments::{comment_above, replace};
+use super::suggestion::Suggestion;
 use super::{Entry, FORMAT, FieldKind, Key, OnFailure, Place, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
@@ -118,7 +119,7 @@ impl Document {
         descend(self.toml.as_item_mut(), path.segments())
     }
 
-    /// An element that is a bare string stands for its first attribute.
+    /// An element that is a bare string stands for its main attribute.
     pub(super) fn at(&self, place: Place) -> Option<&Item> {
         let bare = match place {
             Place::Attribute(entry @ Entry::Element(..), _) if entry.first() == place => {
@@ -180,7 +181,8 @@ impl Document {
     pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
         let Some(place) = Place::holding(path) else {
             let paths = Key::ALL.iter().map(|key| key.field().path);
-            let help = super::suggestion::suggest(path)
+            let help = Suggestion::for_key(path)
+                .map(|meant| meant.help().to_string())
                 .or_else(|| spelling::did_you_mean(&path.to_string(), paths));
             let help = help.unwrap_or_else(|| "`nodesmith schema` lists the keys".to_owned());
             return Err(format!("`{path}` is not a key of a preset; {help}"));

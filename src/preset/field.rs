@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use super::choices::{CapacityType, Console, IpFamily, JoinTest, LocalStorage, Signals, Update};
 use crate::boot::OnFailure;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant};
-use crate::finding::{Choice, KeyPath};
+use crate::finding::{
+    Choice, KeyPath, Message, Remedy, Segment, StaticMessage, Term, command_line_only, short,
+    static_message,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldKind {
@@ -43,7 +46,7 @@ pub enum Scope {
     Node,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct Field {
     pub path: &'static str,
     pub label: &'static str,
@@ -52,11 +55,26 @@ pub struct Field {
     pub default: &'static str,
     /// A value as it would be typed into the form.
     pub example: &'static str,
-    pub help: &'static str,
+    pub help: StaticMessage,
 }
 
+impl Field {
+    pub fn example_on_one_line(&self) -> String {
+        self.example.replace('\n', " ")
+    }
+}
+
+/// Two kinds of set-up element may have a field of one name, so a `Place` compares its entry too.
+impl PartialEq for Field {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
+
+impl Eq for Field {}
+
 macro_rules! fields {
-    ($($key:ident = $path:literal, $label:literal, $kind:expr, $default:literal, $example:literal, $help:literal;)+) => {
+    ($($key:ident = $path:literal, $label:literal, $kind:expr, $default:literal, $example:literal, $help:tt;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Key {
             $($key,)+
@@ -67,7 +85,7 @@ macro_rules! fields {
         }
 
         static FIELDS: &[Field] = &[$(Field {
-            path: $path, label: $label, kind: $kind, default: $default, example: $example, help: $help,
+            path: $path, label: $label, kind: $kind, default: $default, example: $example, help: static_message!($help),
         }),+];
     };
 }
@@ -150,7 +168,7 @@ fields! {
         "For the group and its instances, as KEY=VALUE.";
 
     MaxPods = "bootstrap.max-pods", "Max pods", FieldKind::Integer(0, 100_000), "by instance type", "17",
-        "The most pods on a node; 0 leaves it alone. `nodesmith max-pods TYPE` works it out.";
+        ["The most pods on a node; 0 leaves it alone. ", Remedy::WorkOutMaxPods, "."];
     ClusterDnsIp = "bootstrap.cluster-dns-ip", "Cluster DNS IP", FieldKind::Text, "from the service CIDR", "169.254.20.10",
         "The name server that pods use, such as a node-local cache.";
     Labels = "bootstrap.labels", "Labels", FieldKind::Map, "", "team=data",
@@ -174,30 +192,30 @@ fields! {
     Bottlerocket = "bootstrap.bottlerocket", "Bottlerocket settings", FieldKind::Table, "", "kernel.lockdown = \"integrity\"",
         "Bottlerocket: any key below `settings`.";
     ExtraParts = "bootstrap.extra-parts", "Extra cloud-init parts", FieldKind::Parts, "", "#!/bin/bash\necho first",
-        "Parts that run before `pre`. Each starts with #cloud-config, #cloud-boothook or a shebang.";
+        ["Parts that run before ", short(Key::Pre), ". Each starts with #cloud-config, #cloud-boothook or a shebang."];
     AllowUnknown = "bootstrap.allow-unknown", "Allow unknown", FieldKind::List, "", "someNewKey",
         "Names of flags and keys that are newer than nodesmith, to pass on unchecked.";
 
     Pre = "commands.pre", "Before the kubelet", FieldKind::Script, "", "mkdir /srv",
-        "Runs once, at first boot, before the kubelet starts. bash, or PowerShell on Windows.";
+        ["Runs once, at first boot, before the kubelet starts.", command_line_only(" bash, or PowerShell on Windows.")];
     Post = "commands.post", "After the node joins", FieldKind::Script, "", "echo joined",
         "Runs once, after the node has registered with the cluster. It never holds up the boot.";
     EveryBoot = "commands.every-boot", "At every boot", FieldKind::Script, "", "echo booted",
-        "Runs after `pre`, then at each boot: before the kubelet, except after a Windows reboot.";
+        ["Runs after ", short(Key::Pre), ", then at each boot: before the kubelet, except after a Windows reboot."];
     EarlierPre = "commands.earlier.pre", "Before pre", FieldKind::Parts, "", "mkdir /data",
-        "Scripts that run before `pre`, each in a process of its own. Those of the bases come here.";
+        ["Scripts that run before ", short(Key::Pre), ", each in a process of its own. Those of the bases come here."];
     EarlierPost = "commands.earlier.post", "Before post", FieldKind::Parts, "", "echo registered",
-        "The same, for `post`.";
+        ["The same, for ", short(Key::Post), "."];
     EarlierEveryBoot = "commands.earlier.every-boot", "Before every-boot", FieldKind::Parts, "", "echo starting",
-        "The same, for `every-boot`.";
+        ["The same, for ", short(Key::EveryBoot), "."];
     OnFailure = "commands.on-failure", "On failure", FieldKind::Choice(OnFailure::CHOICES), "stop", "continue",
-        "What a failed command does. A failed `post` or `every-boot` never blocks the join.";
+        ["What a failed command does. A failed ", short(Key::Post), " or ", short(Key::EveryBoot), " never blocks the join."];
     Console = "commands.console", "Console shows", FieldKind::Choice(Console::CHOICES), "status", "line",
         "What a failed stage writes to the EC2 console, which you can read when the node is out of reach.";
     PreTimeout = "commands.pre-timeout", "Pre time limit", FieldKind::Text, "none; 10m for every-boot", "5m",
-        "Ends `pre` and `every-boot`, as a failure, after this long.";
+        ["Ends ", short(Key::Pre), " and ", short(Key::EveryBoot), ", as a failure, after this long."];
     PostTimeout = "commands.post-timeout", "Post time limit", FieldKind::Text, "30m to join, then none", "15m",
-        "How long `post` waits for the join, and then how long it may run.";
+        ["How long ", short(Key::Post), " waits for the join, and then how long it may run."];
     PostWaitsFor = "commands.post-waits-for", "Post waits until", FieldKind::Choice(JoinTest::CHOICES), "registered", "ready",
         "What counts as joined.";
     Env = "commands.env", "Environment", FieldKind::Env, "", "STAGE=prod",
@@ -244,11 +262,11 @@ fields! {
         "Blocks of packages, groups, users, sources, files, commands and services.";
 
     To = "export.to", "Target", FieldKind::Choice(Target::CHOICES), "userdata", "terraform",
-        "What to export when `--to` is not given.";
+        ["What to export", command_line_only(" when `--to` is not given"), "."];
     Output = "export.output", "Output file", FieldKind::Text, "", "web.tf",
-        "The file that `nodesmith sync` writes the whole export to, relative to the preset.";
+        ["The file that ", Term::Sync, " writes the whole export to, relative to the preset."];
     Into = "export.into", "Into the file", FieldKind::Text, "", "../infra/eks.tf",
-        "A file of yours, in which `nodesmith sync` keeps one group current. Relative to the preset.";
+        ["A file of yours, in which ", Term::Sync, " keeps one group current. Relative to the preset."];
     IntoGroup = "export.group", "Group in that file", FieldKind::Text, "the group's name, or the only one", "web",
         "Which of that file's groups this preset is for.";
     Fragment = "export.fragment", "Fragment only", FieldKind::Bool, "false", "true",
@@ -273,7 +291,7 @@ fields! {
     Signals = "export.cloudformation.signals", "Wait for", FieldKind::Choice(Signals::CHOICES), "all", "min-capacity",
         "How many nodes must have joined before the stack is complete.";
     SignalCount = "export.cloudformation.signal-count", "Or this many", FieldKind::Integer(0, 100_000), "", "1",
-        "A number of nodes, in place of `signals`.";
+        ["A number of nodes, in place of ", short(Key::Signals), "."];
     SignalTimeout = "export.cloudformation.signal-timeout", "Signal time limit", FieldKind::Text, "20m", "30m",
         "From 5m to 12h. A node that has not joined sends FAILURE two minutes before it.";
     MinSuccessPercent = "export.cloudformation.min-success-percent", "Must succeed, %", FieldKind::Integer(0, 100), "100", "80",
@@ -338,6 +356,22 @@ impl Key {
         }
     }
 
+    /// Whether the field says which AMI the nodes run.
+    pub fn picks_the_ami(self) -> bool {
+        matches!(
+            self,
+            Self::AmiId | Self::AmiRelease | Self::Release | Self::Variant | Self::Architecture
+        )
+    }
+
+    /// The target that alone reads the field, which is then in the table `export.TARGET`.
+    pub fn target(self) -> Option<Target> {
+        match self.path().segments() {
+            [_, Segment::Key(table), _] if self.table() == "export" => table.parse().ok(),
+            _ => None,
+        }
+    }
+
     /// The field whose keys are passed on to this target.
     pub fn extra_of(target: Target) -> Option<Self> {
         Self::holding(&KeyPath::dotted("export").key(target.id()).key("extra"))
@@ -360,6 +394,12 @@ impl Key {
 impl From<Key> for KeyPath {
     fn from(key: Key) -> Self {
         key.path()
+    }
+}
+
+impl From<Key> for Message {
+    fn from(key: Key) -> Self {
+        key.path().into()
     }
 }
 

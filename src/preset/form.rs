@@ -148,7 +148,6 @@ impl FieldKind {
 
 fn value(data: &Json) -> Value {
     match data {
-        Json::String(text) if text.contains('\n') => block(text),
         Json::Object(table) => {
             Value::InlineTable(table.iter().map(|(key, data)| (key, value(data))).collect())
         }
@@ -163,7 +162,7 @@ fn value(data: &Json) -> Value {
             }
             Value::Array(list)
         }
-        Json::String(text) => text.into(),
+        Json::String(text) => string(text),
         other => other.to_string().parse().unwrap_or_else(|_| "".into()),
     }
 }
@@ -209,6 +208,15 @@ fn list<'a>(items: impl Iterator<Item = &'a str>) -> Item {
             .filter(|item| !item.is_empty())
             .collect::<Array>(),
     )
+}
+
+/// A string, written as a block if it has several lines.
+pub(super) fn string(text: &str) -> Value {
+    if text.contains('\n') {
+        block(text)
+    } else {
+        text.into()
+    }
 }
 
 /// A string between `'''`, where no character needs an escape, if the text allows.

@@ -15,7 +15,7 @@ use toml_edit::Item;
 
 use super::document::{Layer, Lineage, Provenance};
 use super::{Document, Key, Origin, Source, UNSTATED_FORMAT};
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, KeyPath, Remedy, Rule, command_line_only, message, one_of};
 use crate::syntax::source::File;
 use crate::syntax::text;
 use crate::system::files::{direct, is_within_reach};
@@ -117,15 +117,12 @@ impl Document {
         let keys = [Key::Extends, Key::Unset].into_iter();
         keys.filter(move |key| !self.get(&key.path()).is_none_or(is_text))
             .map(|key| {
-                let finding =
-                    Finding::error(Rule::InvalidValue, format!("`{key}` is a list of texts"));
-                (
-                    key,
-                    finding.help(format!(
-                        "for example: {key} = [\"{}\"]",
-                        key.field().example
-                    )),
-                )
+                let help = Remedy::WriteAList {
+                    field: key.path(),
+                    example: key.field().example,
+                };
+                let message = message![key, " is a list of texts"];
+                (key, Finding::error(Rule::InvalidValue, message).help(help))
             })
     }
 
@@ -206,7 +203,7 @@ impl Search {
                 "the base {} is outside the preset's repository",
                 path.display()
             );
-            return Err(fault(message).help("move it there, or pass --allow-outside"));
+            return Err(fault(message).help(one_of!["move it there", Remedy::AllowOutside]));
         }
         if !path.is_file() {
             return Err(
@@ -223,7 +220,7 @@ impl Search {
                 "this file is in format {own} and {} in format {other}, and their keys may not mean the same",
                 path.display()
             );
-            let help = "give every layer the same `format`";
+            let help = message!["give every layer the same ", Key::Format];
             return Err(Finding::error(Rule::Conflict, message).help(help));
         }
         Ok(Layer { source, document })
@@ -232,9 +229,13 @@ impl Search {
 
 fn missing(path: &Path, typed: &str, error: &std::io::Error) -> Finding {
     let help = if Source::is_built_in(typed) {
-        format!("a base is a file: save this one with `nodesmith presets {typed} > base.toml`")
+        let command = format!(" with `nodesmith presets {typed} > base.toml`");
+        message![
+            "a base is a file: save this one",
+            command_line_only(command)
+        ]
     } else {
-        "the path is relative to the file that holds it".to_owned()
+        "the path is relative to the file that holds it".into()
     };
     let message = format!(
         "the base {} cannot be read: {}",

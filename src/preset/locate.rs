@@ -171,11 +171,15 @@ pub(super) fn items_toward<'a>(
 
 fn in_preset(finding: &Finding, root: &Item, file: &Arc<File>, source: &Source) -> Option<At> {
     let items = items_toward(root, finding.key()?);
-    let in_text = finding
-        .place()
-        .zip(items.last())
-        .and_then(|(at, (item, _))| in_value(at, item, file, source));
-    in_text.or_else(|| Some(file.at_span(items.into_iter().rev().find_map(|(_, span)| span)?)))
+    let (innermost, _) = items.last()?;
+
+    if let Some(at) = finding.place()
+        && let Some(line) = in_value(at, innermost, file, source)
+    {
+        return Some(line);
+    }
+    let entry = items.into_iter().rev().find_map(|(_, span)| span)?;
+    Some(file.at_span(entry))
 }
 
 /// The place of a line of a value's text, which is in the preset or in a file of its own.

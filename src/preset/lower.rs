@@ -18,7 +18,7 @@ use super::{
     needs_you,
 };
 use crate::eks::{AmiMode, AmiRelease, Os, Release, ids, label};
-use crate::finding::{Finding, KeyPath, Rule, invalid};
+use crate::finding::{Finding, Fix, KeyPath, Remedy, Rule, invalid, message, one_of};
 use crate::syntax::{hcl, text};
 use crate::system::files;
 
@@ -81,13 +81,10 @@ pub fn lower(document: &Document) -> (Preset, Vec<Finding>) {
 
 fn required<T: std::str::FromStr<Err = Finding>>(reader: &mut FieldReader, key: Key) -> Option<T> {
     if let (false, FieldKind::Choice(choices)) = (reader.is_present(key), key.kind()) {
-        let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
-        let finding = Finding::error(Rule::MissingValue, format!("every preset needs `{key}`"));
-        reader.findings.push(
-            finding
-                .help(format!("set it, above the first table, to one of {ids}"))
-                .at(key),
-        );
+        let finding = Finding::error(Rule::MissingValue, message!["every preset needs ", key]);
+        reader
+            .findings
+            .push(finding.help(Remedy::ChooseAtTheTop(choices)).at(key));
     }
     reader.choice(key)
 }
@@ -150,10 +147,14 @@ fn release(reader: &mut FieldReader, os: Os) -> Option<Release> {
         release.os().name(),
         os.name()
     );
-    let help = "remove it; to pin one build of an AMI, use `group.ami-release`";
+    let help = message![
+        "remove it; to pin one build of an AMI, use ",
+        Key::AmiRelease
+    ];
     reader.findings.push(
         Finding::error(Rule::Unsupported, message)
             .help(help)
+            .fix(Fix::Remove)
             .at(Key::Release),
     );
     None
@@ -233,17 +234,24 @@ fn read_destination(reader: &mut FieldReader) -> Option<Destination> {
             return Ok(path);
         }
         let message = format!("{} is outside the preset's repository", path.display());
-        let help = "name a file inside it, or pass --allow-outside";
+        let help = one_of!["name a file inside it", Remedy::AllowOutside];
         Err(Finding::error(Rule::UnreadableFile, message).help(help))
     };
     let group = reader.one(Key::IntoGroup, |typed| Ok(typed.to_owned()));
     match (reader.one(Key::Output, file), reader.one(Key::Into, file)) {
         (Some(_), Some(_)) => {
-            let message = "`export.output` and `export.into` both say where the export goes";
+            let message = message![
+                Key::Output,
+                " and ",
+                Key::Into,
+                " both say where the export goes"
+            ];
             let finding = Finding::error(Rule::Conflict, message).at(Key::Output);
-            reader
-                .findings
-                .push(finding.help("keep one; `unset` removes that of a base"));
+            reader.findings.push(finding.help(message![
+                "keep one; ",
+                Key::Unset,
+                " removes that of a base"
+            ]));
             None
         }
         (Some(file), None) => Some(Destination::Whole(file)),

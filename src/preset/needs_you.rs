@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Document, Preset};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, Term, message};
 use crate::syntax::scan;
 use crate::syntax::source::File;
 
@@ -23,7 +23,9 @@ pub fn open_comments(document: &Document, preset: &Preset) -> Vec<Finding> {
     let bases = document.lineage.bases().iter().map(|base| &base.document);
     for layer in bases.chain([document.lineage.own().unwrap_or(document)]) {
         let (text, mut file) = (layer.to_string(), None);
-        for (offset, reason) in comments_in(&text).filter(|(_, own)| !in_scripts.contains(own)) {
+        for (offset, reason) in
+            comments_in(&text).filter(|(_, reason)| !in_scripts.contains(reason))
+        {
             let file = file.get_or_insert_with(|| File::new(&layer.origin.label(), text.clone()));
             findings.push(still_open(reason).there(Some(file.at(offset))));
         }
@@ -52,7 +54,6 @@ fn comments_in(text: &str) -> impl Iterator<Item = (usize, &str)> {
 fn still_open(reason: &str) -> Finding {
     let reason = reason.trim_start_matches(':').trim().trim_end_matches('.');
     let separator = if reason.is_empty() { "" } else { ": " };
-    let message = format!("a {NEEDS_YOU} comment is still open{separator}{reason}");
-    Finding::error(Rule::NeedsYou, message)
-        .help("deal with it, then delete the comment from the preset's file")
+    let message = message![Term::OpenTodo, separator, reason];
+    Finding::error(Rule::NeedsYou, message).help(message!["deal with it, then ", Remedy::CloseTodo])
 }

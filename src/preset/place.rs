@@ -18,6 +18,21 @@ choices! {
     }
 }
 
+impl Recipe {
+    fn main_key(self) -> Key {
+        match self {
+            Self::Proxy => Key::ProxyUrl,
+            Self::PrivateCa => Key::Certificates,
+            Self::RegistryMirror => Key::Mirrors,
+            Self::Kernel => Key::Sysctls,
+            Self::Reserved => Key::KubeReserved,
+            Self::Operator => Key::SshKeys,
+            Self::PrePull => Key::Images,
+            Self::BootLabels => Key::BootLabels,
+        }
+    }
+}
+
 /// Something that can be added, moved, switched off and removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -43,7 +58,7 @@ impl Entry {
         }
     }
 
-    /// Its values. The first is the one that it cannot do without.
+    /// Its values, in the order of the form.
     pub fn places(self) -> Vec<Place> {
         let attributes = match self {
             Self::Recipe(_) => {
@@ -79,8 +94,13 @@ impl Entry {
         }
     }
 
+    /// The value that says most about the entry. A form asks for it first.
     pub fn first(self) -> Place {
-        self.places()[0]
+        match self {
+            Self::Recipe(recipe) => recipe.main_key().into(),
+            Self::Block(_) => self.at("name"),
+            Self::Element(_, section, _) => self.at(section.main_attribute()),
+        }
     }
 
     /// The value of this name. Our own code names only those that exist.

@@ -6,9 +6,9 @@ use std::str::FromStr;
 
 use toml_edit::{Item, TableLike, Value};
 
-use super::suggestion::suggest;
+use super::suggestion::Suggestion;
 use super::{Document, FieldKind, Key, Place, form};
-use crate::finding::{Finding, KeyPath, Rule, invalid};
+use crate::finding::{Finding, KeyPath, Remedy, Rule, invalid, message, one_of, typed};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::{self, Backslash};
 use crate::syntax::{encoding, scan, text, toml};
@@ -49,27 +49,11 @@ impl<'a> FieldReader<'a> {
                 Some(inner) if is_table => self.check_keys(inner, &path),
                 None if is_table => {
                     let finding =
-                        Finding::error(Rule::InvalidValue, format!("`{path}` is a table of keys"));
-                    self.findings.push(
-                        finding
-                            .help(format!("write [{path}], with its keys below it"))
-                            .at(path),
-                    );
+                        Finding::error(Rule::InvalidValue, message![&path, " is a table of keys"])
+                            .help(format!("write [{path}], with its keys below it"));
+                    self.findings.push(finding.at(path));
                 }
-                _ => {
-                    let message = format!(
-                        "`{}` is not a key of a preset, so nothing would read it",
-                        text::excerpt(name)
-                    );
-                    let help = suggest(&path).unwrap_or_else(|| {
-                        "remove it; `nodesmith schema` lists the keys".to_owned()
-                    });
-                    self.findings.push(
-                        Finding::error(Rule::UnknownKey, message)
-                            .help(help)
-                            .at(path),
-                    );
-                }
+                _ => self.findings.push(unknown_key(path)),
             }
         }
     }
@@ -142,7 +126,7 @@ impl<'a> FieldReader<'a> {
                 .parse()
                 .ok()
                 .filter(|n| (least..=most).contains(n));
-            number.ok_or_else(|| invalid(typed, &expected, &for_example(place)))
+            number.ok_or_else(|| invalid(typed, &expected, for_example(place)))
         })
     }
 
@@ -150,7 +134,7 @@ impl<'a> FieldReader<'a> {
         let place = place.into();
         self.one(place, |typed| {
             form::read_bool(typed)
-                .ok_or_else(|| invalid(typed, "true or false", &for_example(place)))
+                .ok_or_else(|| invalid(typed, "true or false", for_example(place)))
         })
     }
 
@@ -266,7 +250,7 @@ impl<'a> FieldReader<'a> {
                 Rule::InvalidValue,
                 format!("this is {}, not text", described(item)),
             )
-            .help("write the text between ''' and ''', or { file = \"pre.sh\" }")),
+            .help(Remedy::WriteAScript)),
         };
         let script =
             read.map(|script| scan::replace(script.trim_start_matches('\u{feff}'), "\r\n", "\n"));
@@ -284,9 +268,10 @@ impl<'a> FieldReader<'a> {
                 "{} is outside the preset's repository, and would be copied into user data",
                 path.display()
             );
-            return Err(fault(message).help("move it beside the preset, or pass --allow-outside"));
+            let help = one_of!["move it beside the preset", Remedy::AllowOutside];
+            return Err(fault(message).help(help));
         }
-        let help = "the path is relative to the preset's folder";
+        let help = Remedy::MendThePath;
         if path.exists() && !path.is_file() {
             return Err(fault(format!("{} is not a file", path.display())).help(help));
         }
@@ -326,6 +311,22 @@ impl<'a> FieldReader<'a> {
     }
 }
 
+fn unknown_key(path: KeyPath) -> Finding {
+    let name = path.last_key();
+    let message = message![
+        typed(name),
+        " is not a key of a preset, so nothing would read it"
+    ];
+    let finding = Finding::error(Rule::UnknownKey, message)
+        .pointing_at(name)
+        .at(&path);
+
+    match Suggestion::for_key(&path) {
+        Some(suggestion) => suggestion.add_to(finding),
+        None => finding.help(Remedy::RemoveUnknownKey),
+    }
+}
+
 /// A number or a switch counts as the text that was written.
 pub(super) fn scalar(item: &Item, place: impl Into<Place>) -> Result<String, Finding> {
     let place = place.into();
@@ -344,10 +345,11 @@ pub(super) fn scalar(item: &Item, place: impl Into<Place>) -> Result<String, Fin
 pub(super) fn split(line: &str, backslash: Backslash) -> Result<Vec<String>, Finding> {
     let expands = |after: &str| after.starts_with(|c: char| c.is_alphabetic() || "({_".contains(c));
     if line.contains('`') || line.split('$').skip(1).any(expands) {
-        let message = format!(
-            "no shell expands `{}` on the node, so it would arrive as it stands",
-            text::excerpt(line)
-        );
+        let message = message![
+            "no shell expands ",
+            typed(line),
+            " on the node, so it would arrive as it stands"
+        ];
         return Err(Finding::error(Rule::Unexpanded, message).help("write the value itself"));
     }
     shell::split(line, backslash)
@@ -375,5 +377,5 @@ fn wrong_type(item: &Item, place: Place, expected: &str) -> Finding {
 }
 
 fn for_example(place: Place) -> String {
-    format!("for example: {}", place.field().example.replace('\n', " "))
+    format!("for example: {}", place.field().example_on_one_line())
 }

@@ -26,7 +26,11 @@ pub fn schema() -> Value {
             json::put(&mut root, &format!("{path}additionalProperties"), false);
             path += &format!("properties.{name}.");
         }
-        json::put(&mut root, &format!("{path}description"), key.field().help);
+        json::put(
+            &mut root,
+            &format!("{path}description"),
+            key.field().help.message().to_string(),
+        );
         json::put(&mut root, path.trim_end_matches('.'), of_kind(key.kind()));
     }
     root.into()
@@ -35,7 +39,7 @@ pub fn schema() -> Value {
 fn of_record(fields: &[Field]) -> Value {
     let property = |field: &Field| {
         let mut schema = of_kind(field.kind);
-        schema["description"] = field.help.into();
+        schema["description"] = field.help.message().to_string().into();
         (field.path, schema)
     };
     json!({

@@ -1,36 +1,79 @@
 //! What a key that no preset has was meant to be.
 
 use super::Key;
-use crate::finding::KeyPath;
+use crate::finding::{Finding, Fix, KeyPath, Message, did_you_mean, message, short};
 use crate::syntax::spelling;
 
-/// The key that an unknown one was meant to be: one beside it, or its namesake in another table.
-pub(super) fn suggest(unknown: &KeyPath) -> Option<String> {
-    let (name, depth) = (unknown.last_key(), unknown.segments().len().checked_sub(1)?);
-    let parent = &unknown.segments()[..depth];
-    let siblings = Key::ALL
-        .iter()
-        .filter(|key| key.path().segments().starts_with(parent));
-    let siblings = siblings.filter_map(|key| key.field().path.split('.').nth(depth));
-    let leaf = |key: &&Key| key.field().path.rsplit('.').next().unwrap_or_default();
-    let elsewhere = |name: &str| {
-        let key = Key::ALL.iter().find(|key| leaf(key) == name)?;
-        let table = key
-            .field()
-            .path
-            .rsplit_once('.')
-            .map(|(table, _)| format!("under [{table}]"));
-        Some(format!(
-            "`{name}` belongs {}",
-            table.as_deref().unwrap_or("above the first table")
-        ))
-    };
-    elsewhere(name)
-        .or_else(|| spelling::did_you_mean(name, siblings))
-        .or_else(|| {
-            elsewhere(spelling::nearest(
-                name,
-                Key::ALL.iter().map(|key| leaf(&key)),
-            )?)
+pub enum Suggestion {
+    /// A key of the same table that is spelt almost alike.
+    Sibling(&'static str),
+    /// A field of this name, or of nearly this name, in another table.
+    Elsewhere(Key),
+}
+
+impl Suggestion {
+    pub fn for_key(unknown: &KeyPath) -> Option<Self> {
+        let name = unknown.last_key();
+        if let Some(key) = field_named(name) {
+            return Some(Self::Elsewhere(key));
+        }
+        if let Some(sibling) = spelling::nearest(name, keys_in(&unknown.parent())) {
+            return Some(Self::Sibling(sibling));
+        }
+
+        let nearest = spelling::nearest(name, Key::ALL.iter().copied().map(last_key))?;
+        field_named(nearest).map(Self::Elsewhere)
+    }
+
+    pub fn help(&self) -> Message {
+        match self {
+            Self::Sibling(name) => did_you_mean(name),
+            Self::Elsewhere(key) => {
+                let table = key.path().parent();
+                if table.segments().is_empty() {
+                    return message![short(*key), " belongs above the first table"];
+                }
+                message![short(*key), format!(" belongs under [{table}]")]
+            }
+        }
+    }
+
+    /// Gives the help and the fix to a finding that is at the unknown key.
+    pub fn add_to(self, finding: Finding) -> Finding {
+        let finding = finding.help(self.help());
+        finding.fix(match self {
+            Self::Sibling(name) => Fix::Rename(name.to_owned()),
+            Self::Elsewhere(key) => Fix::Move(key.path()),
         })
+    }
+
+    /// The path that `unknown` was meant to be.
+    pub fn path(&self, unknown: &KeyPath) -> KeyPath {
+        match self {
+            Self::Sibling(name) => unknown.parent().key(name),
+            Self::Elsewhere(key) => key.path(),
+        }
+    }
+}
+
+fn last_key(key: Key) -> &'static str {
+    key.field().path.rsplit('.').next().unwrap_or_default()
+}
+
+/// Of several fields with this name, the one in the outermost table is the likeliest.
+fn field_named(name: &str) -> Option<Key> {
+    let namesakes = Key::ALL
+        .iter()
+        .copied()
+        .filter(|key| last_key(*key) == name);
+    namesakes.min_by_key(|key| (key.path().segments().len(), key.field().path))
+}
+
+/// The names of the fields and the tables that stand directly in `table`.
+fn keys_in(table: &KeyPath) -> impl Iterator<Item = &'static str> {
+    let depth = table.segments().len();
+    Key::ALL
+        .iter()
+        .filter(|key| key.path().starts_with(table))
+        .filter_map(move |key| key.field().path.split('.').nth(depth))
 }

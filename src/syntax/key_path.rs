@@ -37,6 +37,11 @@ impl KeyPath {
         Self(self.0.iter().chain(more).cloned().collect())
     }
 
+    /// The path of the table or the list that holds this value.
+    pub fn parent(&self) -> Self {
+        Self(self.0[..self.0.len().saturating_sub(1)].into())
+    }
+
     pub fn segments(&self) -> &[Segment] {
         &self.0
     }

@@ -2,7 +2,7 @@
 
 mod place;
 
-pub use place::{At, File};
+pub use place::{At, File, LineId};
 
 use std::ops::Range;
 

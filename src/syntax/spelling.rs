@@ -33,6 +33,19 @@ pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -
     nearest(typed, known).map(|candidate| format!("did you mean `{candidate}`?"))
 }
 
+/// The offsets at which `word` stands in `text`, other than as a part of a longer name.
+pub fn whole_words<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_';
+    let offsets = text.match_indices(word).map(|(offset, _)| offset);
+    offsets.filter(move |offset| {
+        let has_more_before =
+            word.starts_with(is_in_a_name) && text[..*offset].ends_with(is_in_a_name);
+        let has_more_after =
+            word.ends_with(is_in_a_name) && text[offset + word.len()..].starts_with(is_in_a_name);
+        !word.is_empty() && !has_more_before && !has_more_after
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -43,5 +56,11 @@ mod tests {
         assert_eq!(nearest("maxPods", known), Some("max-pods"));
         assert_eq!(nearest("lables", known), Some("labels"));
         assert_eq!(nearest("zebra", known), None);
+    }
+
+    #[test]
+    fn a_word_is_not_found_inside_a_longer_name() {
+        let offsets = Vec::from_iter(whole_words("spots spot a_spot --spot=1", "spot"));
+        assert_eq!(offsets, [6, 20]);
     }
 }

@@ -54,6 +54,7 @@ actions! {
     ScrollDown = "scroll-down", "J PageDown", "Page down in the script, or else in the preview";
     ScrollUp = "scroll-up", "K PageUp", "Page up in the script, or else in the preview";
     Findings = "findings", "f F3", "List the findings, and go to one";
+    Fix = "fix", "F F6", "Apply the fix";
     LoadCluster = "load-cluster", "c", "Load describe-cluster output from a file";
     AskAws = "ask-aws", "C", "Load the cluster with the aws CLI";
     InstanceTypes = "instance-types", "i", "Pick instance types from a list";
@@ -75,8 +76,18 @@ impl Action {
         &BINDINGS[self as usize]
     }
 
-    /// Whether it moves through the form. Those actions come first in the table.
+    /// Whether it moves through the form.
     pub fn is_a_move(self) -> bool {
-        self != Self::Edit && self as usize <= Self::PreviousStep as usize
+        matches!(
+            self,
+            Self::Choose
+                | Self::Leave
+                | Self::Down
+                | Self::Up
+                | Self::NextField
+                | Self::PreviousField
+                | Self::NextStep
+                | Self::PreviousStep
+        )
     }
 }

@@ -19,7 +19,8 @@ use super::settings::Settings;
 use super::step::WizardStep;
 use super::theme::Theme;
 use super::typing::Typing;
-use super::{menus, wording};
+use super::{menus, vocabulary};
+use crate::finding;
 use crate::preset::{Console, Document, Key, Place, Source};
 use crate::syntax::secrets;
 use crate::system::aws::Request;
@@ -228,8 +229,8 @@ impl App {
     }
 
     /// Help, or the reason for a refusal, in the wizard's words.
-    pub fn plain(&self, text: &str) -> String {
-        wording::plain(text, self.keys_now())
+    pub fn say(&self, message: impl Into<finding::Message>) -> String {
+        vocabulary::say(&message.into(), self.keys_now())
     }
 
     pub fn keys_now(&self) -> KeysNow<'_> {
@@ -257,8 +258,12 @@ impl App {
             .as_ref()
             .map_or(0, |typing| typing.editor.cursor().0);
         self.form.refresh(&self.session);
+        let keys = KeysNow {
+            keys: &self.settings.keys,
+            mode: self.key_mode(),
+        };
         self.preview
-            .follow(&self.session, self.form.row(), cursor_line);
+            .follow(&self.session, self.form.row(), cursor_line, keys);
     }
 
     pub fn keep_draft(&mut self) {

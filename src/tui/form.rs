@@ -17,7 +17,7 @@ use super::action::Action;
 use super::session::Session;
 use super::step::WizardStep;
 use crate::eks::Os;
-use crate::finding::{Choice, Finding, KeyPath, Severity};
+use crate::finding::{Choice, Finding, KeyPath, Message, Severity};
 use crate::preset::{Document, Entry, Key, Place, Recipe, Scope, Stage};
 
 pub struct Form {
@@ -159,8 +159,12 @@ impl Form {
             WizardStep::Review => rows.extend(review(session)),
             _ => {}
         }
-        for key in self.step.keys() {
-            rows.extend((key == Key::GroupName).then_some(Row::Heading("The group")));
+        let keys = self.step.keys();
+        let first_of_the_group = keys.iter().copied().find(|key| key.scope() == Scope::Group);
+        for key in keys {
+            if self.step == WizardStep::Cluster && Some(key) == first_of_the_group {
+                rows.push(Row::Heading("The group"));
+            }
             rows.push(Row::Field(key.into()));
             let has_a_list = key == Key::InstanceTypes && !session.export().target().is_raw();
             rows.extend(has_a_list.then_some(Row::Button(Action::InstanceTypes)));
@@ -240,12 +244,12 @@ impl Form {
     }
 
     /// Why the row cannot be used here, if it cannot.
-    pub fn obstacle(&self, row: Row) -> Option<&str> {
+    pub fn obstacle(&self, row: Row) -> Option<&Message> {
         self.obstacles.of(row, "")
     }
 
     /// Why this answer to the step's question would be refused, if it would.
-    pub fn obstacle_to(&self, choice: &Choice) -> Option<&str> {
+    pub fn obstacle_to(&self, choice: &Choice) -> Option<&Message> {
         self.obstacles
             .of(Row::Question(self.step.question()?), choice.id)
     }

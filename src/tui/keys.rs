@@ -190,7 +190,7 @@ mod tests {
         let has_only_chords = |action: &&Action| {
             all[**action as usize]
                 .iter()
-                .all(|key| key.starts_with(['^', 'F']))
+                .all(|key| key.len() > 1 && key.starts_with(['^', 'F']))
         };
         let only_on_text = [&Action::Cut, &Action::CopyText, &Action::Paste];
         assert_eq!(

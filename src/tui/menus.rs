@@ -13,7 +13,7 @@ use super::keys::{Keys, KeysNow};
 use super::session::Session;
 use super::step::{WizardStep, label_of};
 use super::theme::{Theme, symbol};
-use super::wording::{self, Worded};
+use super::vocabulary::{self, Worded};
 use crate::eks::Os;
 use crate::eks::instance::{self, Instance, Networking};
 use crate::finding::{Finding, KeyPath, Rule};
@@ -23,7 +23,7 @@ use crate::syntax::text;
 use crate::system::home::Home;
 
 /// Recipes, a new block, and elements for `block`, which is made if there is none.
-pub fn additions(session: &Session, block: usize) -> Menu {
+pub fn additions(session: &Session, block: usize, keys: KeysNow) -> Menu {
     let document = session.document();
     let recipes = Recipe::ALL
         .iter()
@@ -42,6 +42,7 @@ pub fn additions(session: &Session, block: usize) -> Menu {
         match form::obstacle(document, &session.export().findings, first, example) {
             None => Item::new(entry.label(), kind, Pick::Add(entry)).with_more(entry.about()),
             Some(reason) => {
+                let reason = vocabulary::say(&reason, keys);
                 Item::new(entry.label(), "not here", Pick::Add(entry)).with_more(reason)
             }
         }
@@ -84,7 +85,7 @@ pub fn palette(now: KeysNow) -> Menu {
             key.to_string(),
             Pick::GoTo(key.path(), None),
         )
-        .with_more(wording::plain(key.field().help, now))
+        .with_more(vocabulary::say(&key.field().help.message(), now))
     });
     let is_movement = |item: &Item| matches!(item.pick, Pick::Do(action) if action.is_a_move());
     Menu::new(
@@ -103,13 +104,13 @@ pub fn findings(session: &Session, keys: KeysNow) -> Menu {
             .key()
             .cloned()
             .map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line()));
-        let Worded { message, fix } = wording::in_wizard_words(finding, keys);
+        let Worded { message, help } = Worded::new(finding, keys);
         Item::new(
             format!("{} {place}", symbol(finding.severity)),
             &message,
             pick,
         )
-        .with_more(format!("{message} [{}]\nFix: {fix}.", finding.rule))
+        .with_more(format!("{message} [{}]\nFix: {help}.", finding.rule))
     };
     Menu::new(
         "Findings",
@@ -179,14 +180,14 @@ pub fn account(what: &str, imported: &Imported, keys: KeysNow) -> Menu {
             .place()
             .map(|at| at.shown().trim().to_owned())
             .unwrap_or_default();
-        let Worded { message, fix } = wording::in_wizard_words(finding, keys);
+        let Worded { message, help } = Worded::new(finding, keys);
         // What became of a line means little without the line.
         let (row, more) = match finding.rule {
             Rule::Rewritten => (
                 format!("{source} → {message}"),
                 format!("{source}\n→ {message}."),
             ),
-            _ => (message.clone(), format!("{message}; {fix}.\n{source}")),
+            _ => (message.clone(), format!("{message}; {help}.\n{source}")),
         };
         Item::new(symbol(finding.severity), row, Pick::Nothing).with_more(more)
     };

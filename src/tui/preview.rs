@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::form::Row;
+use super::keys::KeysNow;
 use super::session::Session;
+use super::vocabulary::Worded;
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
 use crate::preset::Entry;
@@ -61,14 +63,14 @@ impl Preview {
         self.wanted = None;
     }
 
-    pub fn follow(&mut self, session: &Session, focus: Row, cursor_line: usize) {
+    pub fn follow(&mut self, session: &Session, focus: Row, cursor_line: usize, keys: KeysNow) {
         if self.shown == Shown::Changes {
             if self
                 .changes
                 .as_ref()
                 .is_none_or(|(revision, _)| *revision != session.revision)
             {
-                self.changes = Some((session.revision, difference(session)));
+                self.changes = Some((session.revision, difference(session, keys)));
             }
             return;
         }
@@ -155,9 +157,9 @@ fn lines_in_the_export(line: &OutlineLine) -> usize {
 }
 
 /// What applying the export would do, then the lines that differ.
-fn difference(session: &Session) -> String {
+fn difference(session: &Session, keys: KeysNow) -> String {
     if let Some(change) = session.change_to_its_file() {
-        return in_its_file(&change);
+        return in_its_file(&change, keys);
     }
     let (saved, export) = (session.saved_export(), session.export());
     if saved == export.text {
@@ -173,13 +175,13 @@ fn difference(session: &Session) -> String {
     )
 }
 
-fn in_its_file(change: &sync::Change) -> String {
+fn in_its_file(change: &sync::Change, keys: KeysNow) -> String {
     let group = &change.groups[0];
     let can_be_written = !change.has_errors() || group.needs_force;
 
     let mut paragraphs = Vec::new();
     for error in group.export.errors() {
-        paragraphs.push(format!("Error: {}", error.message));
+        paragraphs.push(format!("Error: {}", Worded::new(error, keys).message));
     }
     if can_be_written {
         paragraphs.push(group.verdict.reason.clone());

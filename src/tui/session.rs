@@ -223,6 +223,11 @@ impl Session {
         all
     }
 
+    /// The preset's own document as the finding's fix would leave it, if the fix can be made.
+    pub fn with_fix(&self, finding: &Finding) -> Option<Document> {
+        self.document.with_fix(finding, &self.document().lineage)
+    }
+
     /// What the preset as it was saved, or else as it was opened, exports for today's target.
     pub fn saved_export(&self) -> String {
         let text = self.on_disk.as_deref().unwrap_or(&self.clean);

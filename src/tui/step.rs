@@ -50,17 +50,20 @@ impl WizardStep {
             None | Some(Key::Format) => return None,
             Some(Key::To) => Self::Target,
             Some(Key::Os) => Self::Os,
-            Some(key) if key == Key::AmiMode || (Key::AmiId..=Key::Architecture).contains(&key) => {
-                Self::AmiMode
-            }
-            Some(key) => match key.table() {
-                "cluster" | "group" => Self::Cluster,
-                "bootstrap" => Self::Options,
-                "commands" => Self::Commands,
-                "setup" => Self::Setup,
-                _ => Self::Review,
-            },
+            Some(key) if key == Key::AmiMode || key.picks_the_ami() => Self::AmiMode,
+            Some(Key::Setup) => Self::Setup,
+            Some(key) => Self::of_table(key.table()).unwrap_or(Self::Review),
         })
+    }
+
+    /// The step that shows the fields of one of the preset's tables.
+    pub fn of_table(table: &str) -> Option<Self> {
+        match table {
+            "cluster" | "group" => Some(Self::Cluster),
+            "bootstrap" => Some(Self::Options),
+            "commands" => Some(Self::Commands),
+            _ => None,
+        }
     }
 }
 

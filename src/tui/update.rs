@@ -6,6 +6,7 @@ mod destination;
 mod dialogs;
 mod editing;
 mod files;
+mod fixes;
 mod history;
 mod imports;
 mod moves;
@@ -83,6 +84,7 @@ pub fn update(app: &mut App, action: Action) {
             app.tell(Message::Done("There are no findings.".to_owned()))
         }
         Action::Findings => app.show(menus::findings(&app.session, app.keys_now())),
+        Action::Fix => fixes::apply(app),
         Action::Palette => app.show(menus::palette(app.keys_now())),
         Action::Open => app.show_start(),
         Action::ExactText => show_in_preview(app, Shown::Exact),

@@ -7,11 +7,7 @@ use crate::eks::AmiMode;
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::preset::{Entry, FieldKind, Key, Place, Scope, Section};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Worded {
-    pub message: String,
-    pub fix: String,
-}
+use super::vocabulary::Worded;
 
 /// What a text says, and what the wizard says in its place. The first that fits is taken. A `*` at
 /// the end stands for the rest of the word, and [`PRESSES`] has the meaning of each `<slot>`.
@@ -94,15 +90,14 @@ enum LoneWords {
     Ours(Option<Entry>),
 }
 
-pub fn in_wizard_words(finding: &Finding, keys: KeysNow) -> Worded {
+pub fn in_wizard_words(finding: &Finding, worded: Worded, keys: KeysNow) -> Worded {
     let ours = LoneWords::Ours(finding.key().and_then(Entry::holding));
     let in_message = if ABOUT_FIELDS.contains(&finding.rule) {
         ours
     } else {
         LoneWords::Foreign
     };
-    let message = finding.message.to_string();
-    let help = finding.help.to_string();
+    let Worded { message, help } = worded;
     let (quoted, rest) = message.split_at(rejected_value(&message));
     let fix = match way_to_fill_in(finding, keys) {
         Some(way) => way,
@@ -112,7 +107,7 @@ pub fn in_wizard_words(finding: &Finding, keys: KeysNow) -> Worded {
     };
     Worded {
         message: format!("{quoted}{}", reword(rest, in_message, keys)),
-        fix,
+        help: fix,
     }
 }
 
@@ -250,6 +245,3 @@ fn label_of_path(path: &KeyPath) -> Option<String> {
         inside => format!("`{}` in \"{label}\"", KeyPath::default().join(inside)),
     })
 }
-
-#[cfg(test)]
-mod tests;

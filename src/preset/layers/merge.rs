@@ -3,9 +3,9 @@
 use toml_edit::{Array, ArrayOfTables, Item, Table, TableLike};
 
 use super::{Layer, Provenance, placed};
-use crate::finding::{Finding, KeyPath, Rule, Segment};
-use crate::preset::{Document, Entry, FieldKind, Key, Origin, Stage, form, suggestion};
-use crate::syntax::text;
+use crate::finding::{self, Finding, Fix, KeyPath, Remedy, Rule, Segment, invalid, message};
+use crate::preset::suggestion::Suggestion;
+use crate::preset::{Document, Entry, FieldKind, Key, Origin, Stage, form};
 
 pub struct Merger {
     pub document: Document,
@@ -223,10 +223,11 @@ impl Merger {
             }
             _ => self.remove(Stage::holding(&path).map_or(path, |own| own.earlier_key().path())),
         };
-        let message = format!(
-            "no base sets `{}`, so this unsets nothing",
-            text::excerpt(typed)
-        );
+        let message = message![
+            "no base sets ",
+            finding::typed(typed),
+            ", so this unsets nothing"
+        ];
         let finding = Finding::warning(Rule::Unused, message).help("correct it, or remove it");
         if was_there { Ok(()) } else { Err(finding) }
     }
@@ -252,16 +253,11 @@ impl Merger {
 
 /// The name of a label or a sysctl has dots in it, and people leave out the quotes around it.
 pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
-    let fault = |cause: &str| {
-        Finding::error(
-            Rule::InvalidValue,
-            format!("`{}` {cause}", text::excerpt(typed)),
-        )
-    };
     let path: KeyPath = typed.parse().map_err(|cause| {
-        fault(&format!("is not the path of a key: {cause}"))
-            .help("write it as bootstrap.labels.tier")
+        let help = "write it as bootstrap.labels.tier";
+        invalid(typed, &format!("the path of a key: {cause}"), help)
     })?;
+
     match Key::holding(&path) {
         Some(key) if matches!(key.kind(), FieldKind::Map | FieldKind::Env) => {
             let name = typed
@@ -269,15 +265,21 @@ pub(super) fn unset_path(typed: &str) -> Result<KeyPath, Finding> {
                 .filter(|name| !name.contains(['"', '\'']));
             Ok(name.map_or(path, |name| key.path().key(name)))
         }
-        None if !Key::is_table(&path) => {
-            let help =
-                suggestion::suggest(&path).unwrap_or("`nodesmith schema` lists the keys".into());
-            Err(Finding {
-                rule: Rule::UnknownKey,
-                ..fault("is not a key of a preset").help(help)
-            })
-        }
+        None if !Key::is_table(&path) => Err(unsets_unknown_key(typed, &path)),
         _ => Ok(path),
+    }
+}
+
+fn unsets_unknown_key(typed: &str, path: &KeyPath) -> Finding {
+    let message = message![finding::typed(typed), " is not a key of a preset"];
+    let finding = Finding::error(Rule::UnknownKey, message);
+
+    match Suggestion::for_key(path) {
+        Some(meant) => {
+            let fix = Fix::replace(typed, &meant.path(path).to_string());
+            finding.help(meant.help()).fix(fix)
+        }
+        None => finding.help(Remedy::LookUpTheKeys),
     }
 }
 

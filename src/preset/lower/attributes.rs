@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use super::commands::variable_name;
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, invalid};
-use crate::preset::Entry;
+use crate::finding::{Finding, Fix, Message, Remedy, Rule, invalid, message, short};
 use crate::preset::reader::{FieldReader, scalar};
-use crate::syntax::text;
+use crate::preset::{Entry, Key};
 
 /// One element being read.
 pub struct Attributes<'a, 'b> {
@@ -38,18 +37,29 @@ impl Attributes<'_, '_> {
         self.reader.is_present(self.entry.at(name))
     }
 
+    /// Reports an error at the attribute of this name, or else at the element as a whole.
     pub fn fail<T>(
         &mut self,
         name: Option<&str>,
         rule: Rule,
-        message: &str,
-        help: &str,
+        message: impl Into<Message>,
+        help: impl Into<Message>,
     ) -> Option<T> {
-        let path = name.map_or_else(|| self.entry.path(), |name| self.entry.path().key(name));
-        self.reader
-            .findings
-            .push(Finding::error(rule, message).help(help).at(path));
+        self.report(name, Finding::error(rule, message).help(help));
         None
+    }
+
+    pub fn report(&mut self, name: Option<&str>, finding: Finding) {
+        let path = match name {
+            Some(name) => self.entry.path().key(name),
+            None => self.entry.path(),
+        };
+        self.reader.findings.push(finding.at(path));
+    }
+
+    /// One of the element's attributes, for a message.
+    pub fn named(&self, name: &str) -> Message {
+        short(self.entry.at(name))
     }
 
     /// Which of `names` is given.
@@ -60,50 +70,46 @@ impl Attributes<'_, '_> {
             .filter(|name| self.has(name))
             .collect();
         // Empty text is a value only here, where it makes an empty file.
-        let is_empty_file = names[0] == "content"
-            && self
-                .reader
-                .document
-                .get(&self.entry.path().key("content"))
-                .is_some();
-        let choices = text::join(names.iter().map(|name| format!("`{name}`")), ", ");
+        let content = self.entry.path().key("content");
+        let is_empty_file =
+            names.contains(&"content") && self.reader.document.get(&content).is_some();
+
         match given.as_slice() {
             [one] => Some(one),
             [] if is_empty_file => Some("content"),
-            [] if names.len() == 1 => self.fail(
-                Some(names[0]),
-                Rule::MissingValue,
-                &format!("this needs {choices}"),
-                "set it",
-            ),
-            [] => self.fail(
-                Some(names[0]),
-                Rule::MissingValue,
-                &format!("this needs one of {choices}"),
-                "set one",
-            ),
-            [_, second, ..] => self.fail(
-                Some(second),
-                Rule::Conflict,
-                &format!("only one of {choices} can count"),
-                "keep one",
-            ),
+            [] if names.len() == 1 => {
+                let message = message!["this needs ", self.listed(names)];
+                self.fail(Some(names[0]), Rule::MissingValue, message, Remedy::SetIt)
+            }
+            [] => {
+                let message = message!["this needs one of ", self.listed(names)];
+                self.fail(
+                    Some(names[0]),
+                    Rule::MissingValue,
+                    message,
+                    "fill in one of them",
+                )
+            }
+            [_, second, ..] => {
+                let message = message!["only one of ", self.listed(names), " can count"];
+                self.fail(Some(second), Rule::Conflict, message, "keep one")
+            }
         }
     }
 
+    fn listed(&self, names: &[&str]) -> Message {
+        Message::join(names.iter().map(|name| self.named(name)), ", ")
+    }
+
     /// Refuses each of `names` that is given.
-    pub fn forbid(&mut self, names: &[&str], reason: &str) {
-        for name in names
-            .iter()
-            .filter(|name| self.has(name))
-            .collect::<Vec<_>>()
-        {
-            self.fail::<()>(
-                Some(name),
-                Rule::Unsupported,
-                &format!("{reason}, so `{name}` would do nothing"),
-                "remove it",
-            );
+    pub fn forbid(&mut self, names: &[&str], reason: impl Into<Message>) {
+        let reason = reason.into();
+        for name in names {
+            if self.has(name) {
+                let message = message![&reason, ", so ", self.named(name), " would do nothing"];
+                let finding = Finding::error(Rule::Unsupported, message).help("remove it");
+                self.report(Some(name), finding.fix(Fix::Remove));
+            }
         }
     }
 
@@ -112,7 +118,7 @@ impl Attributes<'_, '_> {
         self.reader.map(place, |name, item| {
             variable_name(name, os)?;
             let value = scalar(item, place)
-                .map_err(|fault| fault.help("only `commands.env` takes references"))?;
+                .map_err(|fault| fault.help(message!["only ", Key::Env, " takes references"]))?;
             if value.contains('\0') {
                 Err(invalid(
                     &value,

@@ -6,7 +6,7 @@ use crate::eks::bootstrap::{self, OptionValue};
 use crate::eks::label::{self, Taint};
 use crate::eks::shape::Newer;
 use crate::eks::{Kubernetes, Os, bottlerocket, ids, kubelet, nodeconfig};
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, KeyPath, Message, Rule, message};
 use crate::preset::reader::{FieldReader, scalar, split};
 use crate::preset::{Bootstrap, ExtraPart, Key, PartKind};
 use crate::syntax::json::{self, Table};
@@ -64,7 +64,8 @@ pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -
 
     let label = |key: &str, item: &_| {
         let value = scalar(item, Key::Labels)?;
-        label::check(key, &value).map(|()| value)
+        label::check(key, &value).map_err(|fault| with_help_for_a_pair(fault, key, &value))?;
+        Ok(value)
     };
     let max_pods = reader.integer(Key::MaxPods).filter(|&pods| pods > 0);
     if max_pods.is_none() {
@@ -90,6 +91,14 @@ pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -
         extra_parts: extra_parts(reader),
         allow_unknown: allowed,
     }
+}
+
+/// The form and `--set` read `team:data` as a name with no value.
+fn with_help_for_a_pair(fault: Finding, key: &str, value: &str) -> Finding {
+    if value.is_empty() && key.contains([':', ' ']) {
+        return fault.help("write it as KEY=VALUE with no spaces, such as team=data");
+    }
+    fault
 }
 
 /// Takes out the bootstrap arguments that are kubelet flags in disguise.
@@ -191,7 +200,8 @@ fn extra_parts(reader: &mut FieldReader) -> Vec<ExtraPart> {
 }
 
 fn part_kind(part: &str) -> Result<PartKind, Finding> {
-    let fault = |message: &str, help| Err(Finding::error(Rule::InvalidValue, message).help(help));
+    let fault =
+        |message: &str, help: Message| Err(Finding::error(Rule::InvalidValue, message).help(help));
     match part.lines().next().unwrap_or_default().trim_end() {
         first if first.starts_with("#!") => Ok(PartKind::Script),
         "#cloud-boothook" => Ok(PartKind::Boothook),
@@ -204,11 +214,11 @@ fn part_kind(part: &str) -> Result<PartKind, Finding> {
         },
         _ if part.contains("kind: NodeConfig") => fault(
             "a second NodeConfig would merge with ours unchecked",
-            "move it to `bootstrap.nodeconfig`",
+            message!["move it to ", Key::NodeConfig],
         ),
         _ => fault(
             "cloud-init cannot tell what this part is, so it would not run",
-            "start it with #cloud-config, #cloud-boothook or a shebang",
+            "start it with #cloud-config, #cloud-boothook or a shebang".into(),
         ),
     }
 }

@@ -5,7 +5,7 @@ use super::attributes::Attributes;
 use super::commands::timeout;
 use super::unit;
 use crate::eks::{Os, host};
-use crate::finding::{Rule, invalid};
+use crate::finding::{Finding, Fix, Rule, invalid, message, short};
 use crate::preset::attributes::Manager;
 use crate::preset::reader::{FieldReader, scalar};
 use crate::preset::setup::{
@@ -110,12 +110,11 @@ impl Attributes<'_, '_> {
             }
             _ => {
                 let message = format!("{} has no {manager}", self.os.name());
-                return self.fail(
-                    Some("manager"),
-                    Rule::Unsupported,
-                    &message,
-                    &format!("use {native}"),
-                );
+                let finding = Finding::error(Rule::Unsupported, message)
+                    .help(format!("use {native}"))
+                    .fix(Fix::set(self.entry.at("manager"), native));
+                self.report(Some("manager"), finding);
+                return None;
             }
         };
         if matches!(installer, Installer::Rpm | Installer::Msi) {
@@ -151,6 +150,7 @@ impl Attributes<'_, '_> {
     }
 
     fn download(&mut self, name: &str, section: Section) -> Option<Download> {
+        let entry = self.entry;
         self.optional(name, |typed| match name {
             "s3" => host::s3_object(typed).map(Download::S3),
             "github" => host::github_tarball(typed).map(Download::Url),
@@ -158,12 +158,15 @@ impl Attributes<'_, '_> {
                 && typed.starts_with("https://github.com/")
                 && typed.contains("/zipball/") =>
             {
-                let help = "use `github`, or /tarball/ in the URL";
-                Err(invalid(
-                    typed,
-                    "an archive that every target unpacks alike",
-                    help,
-                ))
+                let help = message![
+                    "use ",
+                    short(entry.at("github")),
+                    ", or /tarball/ in the URL"
+                ];
+                Err(
+                    invalid(typed, "an archive that every target unpacks alike", help)
+                        .fix(Fix::replace("/zipball/", "/tarball/")),
+                )
             }
             _ => host::url(typed).map(Download::Url),
         })
@@ -286,7 +289,8 @@ impl Attributes<'_, '_> {
         };
         if command.script.is_none() && command.argv.is_empty() {
             let message = "this command has nothing to run";
-            return self.fail(None, Rule::MissingValue, message, "set `run` or `argv`");
+            let help = message!["set ", self.named("run"), " or ", self.named("argv")];
+            return self.fail(None, Rule::MissingValue, message, help);
         }
         Some(command)
     }

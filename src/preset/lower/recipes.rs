@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::setup::is_active;
 use crate::eks::Os;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Remedy, Rule};
 use crate::preset::reader::FieldReader;
 use crate::preset::setup::{Block, Element, Work};
 use crate::preset::{Entry, Key, Preset, Recipe, Stage};
@@ -66,16 +66,15 @@ impl RecipeLowering<'_, '_> {
         {
             let message = format!("the recipe {} has nothing to work with", self.recipe);
             let finding = Finding::error(Rule::MissingValue, message);
-            let help = format!(
-                "set `{}`, for example to {}",
-                keys[0],
-                keys[0].field().example.replace('\n', " ")
-            );
+            let help = Remedy::SetToExample {
+                field: keys[0].path(),
+                example: keys[0].field().example_on_one_line(),
+            };
             self.reader.findings.push(finding.help(help).at(keys[0]));
         }
     }
 
-    fn refuse(&mut self, key: Key, reason: &str, instead: &str) {
+    fn refuse(&mut self, key: Key, reason: impl Into<Message>, instead: impl Into<Message>) {
         self.reader.findings.push(
             Finding::error(Rule::Unsupported, reason)
                 .help(instead)

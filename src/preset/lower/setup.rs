@@ -2,12 +2,11 @@
 
 use super::elements;
 use crate::eks::Os;
-use crate::finding::{Finding, KeyPath, Rule, invalid};
+use crate::finding::{Finding, KeyPath, Rule, invalid, message, typed};
 use crate::preset::reader::FieldReader;
 use crate::preset::setup::{Block, Element, Work};
 use crate::preset::{Entry, Key, Section, Stage};
 use crate::syntax::script::pipefail;
-use crate::syntax::{spelling, text};
 
 pub fn lower(reader: &mut FieldReader, os: Os) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
@@ -51,7 +50,7 @@ fn length(reader: &mut FieldReader, path: &KeyPath) -> usize {
         } else {
             format!("setup.{}", path.last_key())
         };
-        let finding = Finding::error(Rule::InvalidValue, format!("`{path}` is a list of tables"));
+        let finding = Finding::error(Rule::InvalidValue, message![path, " is a list of tables"]);
         reader.findings.push(
             finding
                 .help(format!("write [[{header}]], with two brackets"))
@@ -84,11 +83,13 @@ pub fn is_active(reader: &mut FieldReader, entry: Entry) -> bool {
         .flat_map(|table| table.iter())
         .map(|(name, _)| name);
     for name in names.filter(|name| !known.contains(name)) {
-        let help = spelling::did_you_mean(name, known.iter().copied())
-            .unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
-        let message = format!("nothing would read `{}`", text::excerpt(name));
-        let finding = Finding::error(Rule::UnknownKey, message);
-        reader.findings.push(finding.help(help).at(path.key(name)));
+        let finding = Finding::error(
+            Rule::UnknownKey,
+            message!["nothing would read ", typed(name)],
+        )
+        .help(format!("the keys here are {}", known.join(", ")))
+        .or_nearest_key(name, known.iter().copied());
+        reader.findings.push(finding.at(path.key(name)));
     }
     let (switch, off) = entry.off_switch();
     let is_off = reader.switch(switch) == Some(off);
@@ -190,13 +191,15 @@ fn conflicts(block: &Block) -> Vec<Finding> {
         let handles = || block.works().filter_map(Work::handle);
         let is_unknown = |trigger: &&String| !handles().any(|handle| handle == *trigger);
         for trigger in service.restart_on.iter().filter(is_unknown) {
-            let message = format!(
-                "nothing in this block is called `{trigger}`, so the restart would never happen"
-            );
-            let finding = Finding::error(Rule::Conflict, message);
-            let help = spelling::did_you_mean(trigger, handles())
-                .unwrap_or_else(|| "put the service in the block that holds it".to_owned());
-            findings.push(finding.help(help).at(source.key("restart-on")));
+            let message = message![
+                "nothing in this block is called ",
+                typed(trigger),
+                ", so the restart would never happen"
+            ];
+            let finding = Finding::error(Rule::Conflict, message)
+                .help("put the service in the block that holds it")
+                .or_nearest(trigger, handles());
+            findings.push(finding.at(source.key("restart-on")));
         }
     }
     findings

@@ -32,7 +32,7 @@ pub fn lower(reader: &mut FieldReader) -> StackOptions {
             .find(|name| name.eq_ignore_ascii_case(typed));
         known.map(|name| (*name).to_owned()).ok_or_else(|| {
             let help = format!("choose from {}", PROCESSES.join(", "));
-            invalid(typed, "an Auto Scaling process", &help)
+            invalid(typed, "an Auto Scaling process", help).or_nearest(typed, PROCESSES)
         })
     };
     StackOptions {

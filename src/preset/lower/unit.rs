@@ -3,7 +3,7 @@
 use super::attributes::Attributes;
 use crate::eks::ids::{Checked, checked};
 use crate::eks::{Os, host};
-use crate::finding::{Rule, invalid};
+use crate::finding::{Rule, invalid, message, typed};
 use crate::preset::setup::Work;
 use crate::syntax::shell::{self, Backslash};
 use crate::syntax::{systemd, text};
@@ -29,7 +29,8 @@ pub fn lower(service: &mut Attributes, name: &str) -> Vec<Work> {
         return Vec::new();
     }
     if !service.has("command") {
-        service.forbid(&KEYS, "without `command` no unit is written");
+        let reason = message!["without ", service.named("command"), " no unit is written"];
+        service.forbid(&KEYS, reason);
         return Vec::new();
     }
     let Some(unit) = unit(service) else {
@@ -80,8 +81,11 @@ fn unit(service: &mut Attributes) -> Option<String> {
         .iter()
         .find(|word| ["|", "&&", "||", ";", ">", ">>", "&"].contains(&word.as_str()))
     {
-        let message =
-            format!("no shell runs a unit's command, so `{operator}` would be an argument");
+        let message = message![
+            "no shell runs a unit's command, so ",
+            typed(operator),
+            " would be an argument"
+        ];
         return service.fail(
             Some("command"),
             Rule::InvalidValue,

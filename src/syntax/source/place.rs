@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Mapped, line_starts};
 use crate::syntax::key_path::KeyPath;
-use crate::syntax::{encoding, secrets, text};
+use crate::syntax::{encoding, secrets, spelling, text};
 
 /// A file's text with LF line ends, or the text of one value in a file.
 pub struct File {
@@ -46,6 +46,14 @@ pub struct At {
     pub input: &'static str,
     /// The bytes of the line that are meant, if not all of them.
     part: Option<Range<u32>>,
+}
+
+/// A line, in a form that is equal for every reading of its file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LineId {
+    file: String,
+    key: Option<KeyPath>,
+    line: usize,
 }
 
 impl File {
@@ -202,6 +210,14 @@ impl At {
         }
     }
 
+    pub fn line_id(&self) -> LineId {
+        LineId {
+            file: self.file.name.clone(),
+            key: self.file.key().cloned(),
+            line: self.line,
+        }
+    }
+
     /// The whole line.
     pub fn text(&self) -> &str {
         self.file.line(self.line)
@@ -211,6 +227,20 @@ impl At {
     pub fn narrowed(self, wanted: &str, skipped: usize) -> Self {
         match self.text().match_indices(wanted).nth(skipped) {
             Some((start, _)) => self.with_part(start..start + wanted.len()),
+            None => self,
+        }
+    }
+
+    /// The same line at `word`, if the line has it. One inside the present span is preferred, and
+    /// else the nearest one before it, which is where the key of a value stands.
+    pub fn narrowed_to_word(self, word: &str) -> Self {
+        let span = self.columns();
+        let starts: Vec<_> = spelling::whole_words(self.text(), word).collect();
+        let inside = starts.iter().find(|start| span.contains(start));
+        let before = starts.iter().rfind(|start| **start < span.start);
+
+        match inside.or(before).or(starts.first()) {
+            Some(&start) => self.with_part(start..start + word.len()),
             None => self,
         }
     }
@@ -326,12 +356,20 @@ impl PartialEq for At {
 
 impl Eq for At {}
 
-impl fmt::Debug for At {
+/// The name of the file or the key, and the number of the line.
+impl fmt::Display for At {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.file.key() {
             Some(key) => write!(f, "{key}:{}", self.line + 1),
             None => write!(f, "{}:{}", self.file.name, self.line + 1),
         }
+    }
+}
+
+/// A derived form would show the whole file.
+impl fmt::Debug for At {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

@@ -19,6 +19,29 @@ impl App {
         findings
     }
 
+    /// The finding of the cursor's line, or of the focused row, or else the gravest.
+    pub fn foremost_finding(&self) -> Option<&Finding> {
+        let row = self.form.row();
+        if let Some(finding) = row.finding(&self.session) {
+            return Some(finding);
+        }
+
+        let path = row.path();
+        let cursor = self.typing.as_ref().map(|typing| typing.editor.cursor().0);
+        let mut ranked = Vec::new();
+        for finding in self.due_findings() {
+            let is_focused = path.as_ref().is_some_and(|path| finding.is_about(path));
+            let is_at_cursor = is_focused && cursor.is_some() && finding.line() == cursor;
+            let is_a_note = finding.severity == Severity::Note;
+            if is_focused || !is_a_note {
+                let rank = (is_a_note, !is_at_cursor, !is_focused, finding.severity);
+                ranked.push((rank, finding));
+            }
+        }
+        let (_, foremost) = ranked.into_iter().min_by_key(|(rank, _)| *rank)?;
+        Some(foremost)
+    }
+
     fn is_due(&self, finding: &Finding) -> bool {
         let Some(step) = finding.key().and_then(WizardStep::holding) else {
             return true;

@@ -3,7 +3,7 @@
 use super::{Choices, Row, relevance};
 use crate::eks::AmiMode;
 use crate::export;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Rule};
 use crate::preset::{Document, Entry, FieldKind, Key, Place, Scope};
 use crate::tui::session::Session;
 
@@ -12,7 +12,7 @@ use crate::tui::session::Session;
 pub struct Obstacles {
     /// The rows and the revision that were tried.
     tried: (Vec<Row>, u64),
-    reasons: Vec<(Row, &'static str, String)>,
+    reasons: Vec<(Row, &'static str, Message)>,
 }
 
 impl Obstacles {
@@ -39,12 +39,12 @@ impl Obstacles {
         }
     }
 
-    pub fn of(&self, row: Row, answer: &str) -> Option<&str> {
+    pub fn of(&self, row: Row, answer: &str) -> Option<&Message> {
         let found = self
             .reasons
             .iter()
-            .find(|(own, id, _)| *own == row && *id == answer);
-        found.map(|(.., reason)| reason.as_str())
+            .find(|(tried, id, _)| *tried == row && *id == answer);
+        found.map(|(.., reason)| reason)
     }
 }
 
@@ -54,7 +54,7 @@ pub fn obstacle(
     known: &[Finding],
     place: Place,
     typed: &str,
-) -> Option<String> {
+) -> Option<Message> {
     let mut tried = document.clone();
     tried.set_text(place, typed);
     let is_obstacle = |finding: &Finding| {
@@ -73,11 +73,11 @@ pub fn obstacle(
         .findings
         .into_iter()
         .find(is_obstacle)
-        .map(|finding| finding.message.to_string())
+        .map(|finding| finding.message)
 }
 
 /// The AMI mode is chosen last, so a target or an OS is ruled out only if no mode will do.
-fn of_answer(document: &Document, known: &[Finding], key: Key, answer: &str) -> Option<String> {
+fn of_answer(document: &Document, known: &[Finding], key: Key, answer: &str) -> Option<Message> {
     let reason = obstacle(document, known, key.into(), answer)?;
     let works_in = |mode: &AmiMode| {
         let mut tried = document.clone();
@@ -88,7 +88,7 @@ fn of_answer(document: &Document, known: &[Finding], key: Key, answer: &str) -> 
 }
 
 /// A field that holds something has its real findings instead.
-fn of_row(row: Row, session: &Session) -> Option<String> {
+fn of_row(row: Row, session: &Session) -> Option<Message> {
     let (document, export) = (session.document(), session.export());
     let place = match row {
         Row::Field(place) => place,
@@ -99,7 +99,7 @@ fn of_row(row: Row, session: &Session) -> Option<String> {
         return None;
     }
     if let Some(reason) = relevance::why_unused(place, &export.preset) {
-        return Some(reason.to_owned());
+        return Some(reason.into());
     }
     match place.kind() {
         FieldKind::Choice(choices) => {

@@ -1,7 +1,7 @@
 //! Which fields a form asks for. Those that an export lacks are asked for too, by their findings.
 
 use crate::eks::{AmiMode, Target};
-use crate::preset::{Console, Document, Entry, Key, Place, Preset, Section};
+use crate::preset::{Console, Document, Entry, Key, Place, Preset, Scope, Section};
 
 /// Whether most presets for this target and cell set the field.
 pub fn is_usual(place: Place, preset: &Preset) -> bool {
@@ -33,14 +33,8 @@ pub fn is_for_another_target(place: Place, target: Target) -> bool {
         Place::Key(Key::Into | Key::IntoGroup) => !target.can_share_a_file(),
         Place::Key(Key::Fragment) => target.is_raw() || target == Target::Cloudformation,
         Place::Key(Key::ClusterModule | Key::Provider) => !target.is_terraform(),
-        Place::Key(key) if (Key::EksctlExtra..=Key::KarpenterExtra).contains(&key) => {
-            Key::extra_of(target) != Some(key)
-        }
-        Place::Key(Key::Namespace) => target != Target::InstanceManager,
-        Place::Key(key) if (Key::SingleInstance..=Key::IncludeRole).contains(&key) => {
-            target != Target::Cloudformation
-        }
-        _ => false,
+        Place::Key(key) => key.target().is_some_and(|reader| reader != target),
+        Place::Attribute(..) => false,
     }
 }
 
@@ -48,7 +42,8 @@ pub fn is_for_another_target(place: Place, target: Target) -> bool {
 pub fn why_unused(place: Place, preset: &Preset) -> Option<&'static str> {
     let Place::Key(key) = place else { return None };
     // The instance types still serve the checks of the user data.
-    let describes_group = (Key::GroupName..=Key::Tags).contains(&key) && key != Key::InstanceTypes;
+    let describes_group =
+        key.scope() == Scope::Group && !key.picks_the_ami() && key != Key::InstanceTypes;
     (describes_group && !preset.export.has_group() && !preset.export.is_into_a_file())
         .then_some("this export makes no node group")
 }

@@ -185,3 +185,27 @@ fn a_loaded_cluster_gives_its_subnets_to_an_export_that_cannot_look_them_up() {
         ""
     );
 }
+
+#[test]
+fn one_key_applies_a_fix_and_undo_takes_it_back() {
+    let faulty = "os = \"al2023\"\nami-mode = \"managed\"\n\n[bootstrap]\nmaxPods = 20 # Few.\n";
+    let document = crate::preset::Document::parse(faulty, Default::default()).unwrap();
+    let mut wizard = Wizard::new();
+    wizard.app.open(document, |session| session);
+    wizard.app.settle();
+    let screen = wizard.words(80, 24);
+    assert!(
+        screen.contains("Fix: did you mean `max-pods`? Press F to apply it."),
+        "{screen}"
+    );
+
+    wizard.press("F");
+    assert_eq!(
+        wizard.app.session.text(),
+        faulty.replace("maxPods", "max-pods")
+    );
+    assert!(wizard.words(80, 24).contains("Fixed. u takes it back."));
+
+    wizard.press("u");
+    assert_eq!(wizard.app.session.text(), faulty);
+}

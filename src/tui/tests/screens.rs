@@ -84,7 +84,7 @@ fn the_help_of_every_field_is_whole_at_80x24() {
         assert_eq!(row.path(), Some(key.path()));
         if matches!(row, Row::Field(_)) && wizard.app.form.obstacle(row).is_none() {
             assert!(
-                wizard.words(80, 24).contains(&wizard.app.plain(help)),
+                wizard.words(80, 24).contains(&wizard.app.say(help)),
                 "{}",
                 wizard.screen(80, 24)
             );

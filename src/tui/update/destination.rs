@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::finding::Finding;
 use crate::sync::Writer;
 use crate::syntax::text;
 use crate::tui::action::Action;
@@ -9,6 +10,7 @@ use crate::tui::app::{App, Message};
 use crate::tui::dialog::Pick;
 use crate::tui::menus;
 use crate::tui::preview::Shown;
+use crate::tui::vocabulary::Worded;
 
 /// The first press shows the changes, and the next writes them.
 pub fn write(app: &mut App) {
@@ -17,10 +19,7 @@ pub fn write(app: &mut App) {
     };
     let (file, group) = (change.path.display(), &change.groups[0]);
     let errors = group.export.errors();
-    let errors = text::join(
-        errors.map(|own| format!("{}. {}.", own.message, app.plain(&own.help.to_string()))),
-        " ",
-    );
+    let errors = text::join(errors.map(|error| with_its_help(app, error)), " ");
     if change.has_errors() && !group.needs_force {
         app.tell(Message::Fault(format!("Nothing was written: {errors}")));
     } else if !change.is_stale() {
@@ -34,7 +33,7 @@ pub fn write(app: &mut App) {
         )));
     } else if group.needs_force {
         let losses = group.export.errors();
-        let reason = text::join(losses.map(|loss| &loss.message), "\n");
+        let reason = text::join(losses.map(|loss| app.say(&loss.message)), "\n");
         app.show(menus::confirm(
             &format!("Write {file} all the same?"),
             reason,
@@ -44,6 +43,11 @@ pub fn write(app: &mut App) {
     } else if let Err(error) = write_now(app) {
         app.report(Err(error));
     }
+}
+
+fn with_its_help(app: &App, finding: &Finding) -> String {
+    let Worded { message, help } = Worded::new(finding, app.keys_now());
+    format!("{message}. {help}.")
 }
 
 pub fn write_now(app: &mut App) -> Result<()> {

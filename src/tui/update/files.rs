@@ -105,7 +105,10 @@ pub fn write(app: &mut App, typed: &str) -> Result<()> {
     let group = &change.groups[0];
 
     let reason = if group.needs_force {
-        text::join(group.export.errors().map(|loss| &loss.message), "\n")
+        text::join(
+            group.export.errors().map(|loss| app.say(&loss.message)),
+            "\n",
+        )
     } else if change.ensure_writable(false).is_err() {
         format!("{} is read-only.", path.display())
     } else {
@@ -128,7 +131,7 @@ pub fn write_over(app: &mut App, path: &Path) -> Result<()> {
 fn save_export(app: &mut App, change: &Change) -> Result<()> {
     let group = &change.groups[0];
     if let Some(error) = group.export.errors().next().filter(|_| !group.needs_force) {
-        bail!("{}", error.message);
+        bail!("{}", app.say(&error.message));
     }
 
     Writer::for_one_export(&app.session.sync_options()).write_only(change)?;

@@ -34,7 +34,11 @@ fn receiving_block(app: &App) -> usize {
 }
 
 pub fn offer(app: &mut App) {
-    app.show(menus::additions(&app.session, receiving_block(app)));
+    app.show(menus::additions(
+        &app.session,
+        receiving_block(app),
+        app.keys_now(),
+    ));
 }
 
 pub fn add_file(app: &mut App) {

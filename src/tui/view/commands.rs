@@ -191,13 +191,13 @@ fn way_on(app: &App, typing: &Typing) -> Option<String> {
 fn about(frame: &mut Frame, area: Rect, app: &App, key: Key) {
     let (text, role) = match app.form.obstacle(Row::Field(key.into())) {
         Some(reason) => (
-            format!("Not here: {}.", app.plain(reason)),
+            format!("Not here: {}.", app.say(reason)),
             StyleRole::Warning,
         ),
         None if app.session.export().preset.os == Os::Bottlerocket => {
             (IN_A_CONTAINER.to_owned(), StyleRole::Muted)
         }
-        None => (app.plain(key.field().help), StyleRole::Muted),
+        None => (app.say(key.field().help), StyleRole::Muted),
     };
     let (area, style) = (area.inner(Margin::new(1, 0)), app.theme.get(role));
     put_lines(

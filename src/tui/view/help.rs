@@ -28,7 +28,7 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
     };
     if let Some(reason) = obstacle {
         return wrapped(
-            &format!("Not here: {}.", app.plain(reason)),
+            &format!("Not here: {}.", app.say(reason)),
             width,
             app.theme.get(StyleRole::Warning),
         );
@@ -44,7 +44,7 @@ pub fn lines(app: &App, width: u16, density: Density) -> Vec<Line<'static>> {
                 folder.display()
             )
         }
-        Row::Field(place) => format!("{}\n{about}", app.plain(place.field().help)),
+        Row::Field(place) => format!("{}\n{about}", app.say(place.field().help)),
         Row::Finding(_) => {
             let todo = row
                 .finding(&app.session)

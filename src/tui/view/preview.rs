@@ -17,7 +17,7 @@ use crate::tui::app::App;
 use crate::tui::hits::Hit;
 use crate::tui::preview::Shown;
 use crate::tui::theme::{StyleRole, Theme};
-use crate::tui::wording::{self, Worded};
+use crate::tui::vocabulary::Worded;
 
 /// Stands beside the lines that the focused field made.
 const MARK: &str = "▌";
@@ -140,8 +140,8 @@ fn why_empty(app: &App) -> String {
         .filter(|finding| finding.is_error())
     {
         Some(error) => {
-            let Worded { message, fix } = wording::in_wizard_words(error, app.keys_now());
-            format!("Nothing to show: {message}.\nFix: {fix}.")
+            let Worded { message, help } = Worded::new(error, app.keys_now());
+            format!("Nothing to show: {message}.\nFix: {help}.")
         }
         None => {
             "No user data is needed yet. What you add in the next steps appears here.".to_owned()

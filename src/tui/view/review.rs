@@ -5,13 +5,13 @@ use ratatui::text::{Line, Span};
 use super::draw::{after_symbol, fitted, wrapped};
 use super::{columns, status};
 use crate::export::Applying;
-use crate::preset::{Entry, Key, Stage};
+use crate::preset::{Entry, Key, Scope, Stage};
 use crate::syntax::{secrets, text};
 use crate::tui::app::App;
 use crate::tui::form::{Choices, is_set};
 use crate::tui::step::WizardStep;
 use crate::tui::theme::{StyleRole, symbol};
-use crate::tui::wording;
+use crate::tui::vocabulary::Worded;
 
 /// Values that say what they are without their label.
 #[rustfmt::skip]
@@ -22,7 +22,7 @@ const SELF_EVIDENT: [Key; 8] =
 pub fn summary(app: &App, step: WizardStep, width: u16) -> Span<'static> {
     let document = app.session.document();
     // The rest of the cluster is long, and follows from its name.
-    let is_worth_saying = |key: &Key| !(Key::Endpoint..=Key::ClusterSecurityGroup).contains(key);
+    let is_worth_saying = |key: &Key| key.scope() != Scope::Cluster || SELF_EVIDENT.contains(key);
     let keys = step
         .keys()
         .into_iter()
@@ -70,7 +70,7 @@ pub fn finding(app: &App, index: usize, width: u16) -> Line<'static> {
     let Some(finding) = app.form.rows[index].finding(&app.session) else {
         return Line::default();
     };
-    let message = wording::in_wizard_words(finding, app.keys_now()).message;
+    let message = Worded::new(finding, app.keys_now()).message;
     let text = fitted(
         &format!(
             "{} {}",

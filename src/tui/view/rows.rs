@@ -153,8 +153,8 @@ fn question(
         let obstacle = app.form.obstacle_to(choice);
         let mut below = Vec::new();
         if density == Density::Roomy {
-            let reason = obstacle
-                .map(|reason| format!("{} {}", symbol(Severity::Warning), app.plain(reason)));
+            let reason =
+                obstacle.map(|reason| format!("{} {}", symbol(Severity::Warning), app.say(reason)));
             below.extend(wrapped(choice.about, width, muted));
             below.extend(wrapped(&reason.unwrap_or_default(), width, warning));
         } else if obstacle.is_some() {
@@ -186,7 +186,9 @@ fn unavailable(app: &App, index: usize, room: u16) -> Vec<Line<'static>> {
         let text = format!(
             "{}: {}.",
             names(alike),
-            app.plain(form.obstacle(alike[0]).unwrap_or_default())
+            form.obstacle(alike[0])
+                .map(|reason| app.say(reason))
+                .unwrap_or_default()
         );
         lines.extend(indented(
             5,

@@ -9,7 +9,7 @@ use crate::tui::app::{App, Awaited, Message};
 use crate::tui::keys::KeyMode;
 use crate::tui::step::{WizardStep, label_of};
 use crate::tui::theme::{StyleRole, symbol};
-use crate::tui::wording::{self, Worded};
+use crate::tui::vocabulary::Worded;
 
 /// It has lines of its own, so that no other message takes its place.
 pub fn draft_warning(app: &App, width: u16) -> Vec<Line<'static>> {
@@ -37,36 +37,12 @@ pub fn lines(app: &App, width: u16, most: usize) -> Vec<Line<'static>> {
             let text = format!("Asking aws about the cluster. Go on meanwhile; {leave} gives up.");
             (text, StyleRole::Accent)
         }
-        None => match foremost(app) {
+        None => match app.foremost_finding() {
             Some(finding) => return described(app, finding, width, most),
             None => standing(app),
         },
     };
     at_most(most, wrapped(&text, width, app.theme.get(role)), width)
-}
-
-/// That of the cursor's line, or of the focused row, or else the gravest.
-fn foremost(app: &App) -> Option<&Finding> {
-    if let Some(finding) = app.form.row().finding(&app.session) {
-        return Some(finding);
-    }
-    let (findings, path) = (app.due_findings(), app.form.row().path());
-    let cursor = app.typing.as_ref().map(|typing| typing.editor.cursor().0);
-    findings
-        .into_iter()
-        .filter_map(|finding| {
-            let is_focused = path.as_ref().is_some_and(|path| finding.is_about(path));
-            let is_at_cursor = is_focused && cursor.is_some() && finding.line() == cursor;
-            let rank = (
-                finding.severity == Severity::Note,
-                !is_at_cursor,
-                !is_focused,
-                finding.severity,
-            );
-            (is_focused || finding.severity != Severity::Note).then_some((rank, finding))
-        })
-        .min_by_key(|(rank, _)| *rank)
-        .map(|(_, finding)| finding)
 }
 
 /// Where the preset stands when no finding is due. Only what has been checked is called ready.
@@ -93,14 +69,14 @@ fn standing(app: &App) -> (String, StyleRole) {
 
 fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<'static>> {
     let style = app.theme.of_severity(finding.severity);
-    let Worded { message, fix } = wording::in_wizard_words(finding, app.keys_now());
+    let Worded { message, help } = Worded::new(finding, app.keys_now());
     let (head, room) = (headline(finding, &message), width.saturating_sub(2));
     let mut lines = after_symbol(
         symbol(finding.severity),
         at_most(most - 1, wrapped(&head, room, style), room),
     );
     let fix = wrapped(
-        &format!("Fix: {fix}."),
+        &advice(app, finding, &help),
         room,
         app.theme.get(StyleRole::Base),
     );
@@ -121,6 +97,15 @@ fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<
     lines
 }
 
+fn advice(app: &App, finding: &Finding, help: &str) -> String {
+    let stop = if help.ends_with('?') { "" } else { "." };
+    let key = app.key(Action::Fix);
+    if key.is_empty() || app.session.with_fix(finding).is_none() {
+        return format!("Fix: {help}{stop}");
+    }
+    format!("Fix: {help}{stop} Press {key} to apply it.")
+}
+
 /// The message after its field and line, unless it starts with the field itself.
 pub fn headline(finding: &Finding, message: &str) -> String {
     let line = finding
@@ -129,6 +114,7 @@ pub fn headline(finding: &Finding, message: &str) -> String {
         .unwrap_or_default();
     let field = finding
         .key()
+        .filter(|key| !finding.message.starts_with_field(key))
         .map(label_of)
         .filter(|label| !message.starts_with(&format!("\"{label}\"")));
     let place = field

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::RecipeLowering;
 use crate::eks::shape::Shape;
 use crate::eks::{Os, ids, kubelet, label};
-use crate::finding::{Finding, Rule, invalid};
+use crate::finding::{Finding, Rule, invalid, message, short};
 use crate::preset::reader::scalar;
 use crate::preset::setup::Work;
 use crate::preset::{Key, Stage};
@@ -61,7 +61,8 @@ pub fn kernel(lowering: &mut RecipeLowering) {
         let (file, text, apply) = match (lowering.os, key) {
             (Os::Windows, _) => {
                 let reason = "Windows has no sysctls or kernel modules";
-                lowering.refuse(key, reason, "set registry values in `pre`");
+                let instead = message!["set registry values in ", short(Key::Pre)];
+                lowering.refuse(key, reason, instead);
                 continue;
             }
             (Os::Bottlerocket, Key::Sysctls) => {
@@ -176,7 +177,7 @@ pub fn boot_labels(lowering: &mut RecipeLowering) {
         lowering
             .reader
             .findings
-            .push(finding.help("raise `group.ami-release`").at(KEY));
+            .push(finding.help(message!["raise ", Key::AmiRelease]).at(KEY));
     }
     let lines = |quote: fn(&str) -> String, verb| {
         labels

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::eks::{Os, Target};
+use crate::eks::{AmiMode, Os, Target};
 use crate::export::tests::{cells, complete, with};
 use crate::export::{export, sketch};
-use crate::preset::{Document, Origin, Recipe};
+use crate::finding::Rule;
+use crate::preset::{Document, Origin, Recipe, Section};
 use crate::rules::{self, Sample};
 use crate::tui::keys::{KeyMode, Keys};
 
@@ -26,7 +27,7 @@ fn now(keys: &Keys) -> KeysNow<'_> {
 fn worded(fields: &[(Key, &str)], target: Target, rule: Rule, keys: &Keys) -> Worded {
     let document = with(&complete((Os::Al2023, AmiMode::Custom), target), fields);
     let findings = export(&document).findings;
-    in_wizard_words(
+    Worded::new(
         findings
             .iter()
             .find(|finding| finding.rule == rule)
@@ -130,10 +131,10 @@ fn findings_of_rules() -> Vec<Finding> {
     findings
 }
 
-fn help_texts() -> Vec<&'static str> {
+fn help_texts() -> Vec<Message> {
     let attributes = Section::ALL.iter().flat_map(|section| section.attributes());
     let fields = Key::ALL.iter().map(|key| key.field()).chain(attributes);
-    fields.map(|field| field.help).collect()
+    fields.map(|field| field.help.message()).collect()
 }
 
 #[test]
@@ -141,7 +142,7 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
     let keys = Keys::default();
     let mut texts: BTreeSet<_> = help_texts()
         .into_iter()
-        .map(|help| plain(help, now(&keys)))
+        .map(|help| say(&help, now(&keys)))
         .collect();
     for finding in [
         findings_of_fields(),
@@ -150,18 +151,15 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
     ]
     .concat()
     {
-        let Worded { message, fix } = in_wizard_words(&finding, now(&keys));
-        texts.extend([message, fix]);
+        let Worded { message, help } = Worded::new(&finding, now(&keys));
+        texts.extend([message, help]);
     }
     assert!(texts.len() > 400, "{}", texts.len());
     let paths = Key::ALL
         .iter()
         .map(|key| key.field().path)
         .filter(|path| path.contains('.'));
-    let marks: Vec<_> = paths
-        .chain(COMMAND_LINE)
-        .chain(PRESSES.map(|(slot, _)| slot))
-        .collect();
+    let marks: Vec<_> = paths.chain(COMMAND_LINE).collect();
     // A suggested spelling, and Terraform that is to be pasted, have to stay as they are.
     texts.retain(|text| !text.starts_with("did you mean") && !text.starts_with("user_data = "));
     texts.retain(|text| text == "set it" || marks.iter().any(|mark| text.contains(mark)));
@@ -171,43 +169,47 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
 #[test]
 fn a_missing_value_names_its_field_and_the_key_in_force() {
     let missing = [(Key::InstanceTypes, "")];
-    let fix_with = |keys: &Keys| worded(&missing, Target::Eksctl, Rule::MissingValue, keys).fix;
+    let help_with = |keys: &Keys| worded(&missing, Target::Eksctl, Rule::MissingValue, keys).help;
     assert_eq!(
-        fix_with(&Keys::default()),
+        help_with(&Keys::default()),
         "type it, or press i to pick from a list"
     );
-    let remapped = Keys::remapped([("instance-types", "F6")].into_iter()).unwrap();
+    let remapped = Keys::remapped([("instance-types", "F7")].into_iter()).unwrap();
     assert_eq!(
-        fix_with(&remapped),
-        "type it, or press F6 to pick from a list"
+        help_with(&remapped),
+        "type it, or press F7 to pick from a list"
     );
     let taken = Keys::remapped([("save", "i")].into_iter()).unwrap();
-    assert!(fix_with(&taken).contains("in the palette"));
+    assert!(help_with(&taken).contains("in the palette"));
 
-    let Worded { message, fix } = worded(
+    let Worded { message, help } = worded(
         &[(Key::Region, "")],
         Target::Eksctl,
         Rule::MissingValue,
         &Keys::default(),
     );
     assert_eq!(message, "\"Region\" is not set, and eksctl needs it");
-    assert!(fix.contains("press C") && fix.contains("press c"), "{fix}");
+    assert!(
+        help.contains("press C") && help.contains("press c"),
+        "{help}"
+    );
 }
 
 #[test]
 fn a_path_into_a_field_keeps_what_is_inside() {
     let cases = [
-        ("`bootstrap.max-pods`", "\"Max pods\""),
-        ("`bootstrap.kubelet-args[1]`", "item 2 of \"Kubelet args\""),
+        ("bootstrap.max-pods", "\"Max pods\""),
+        ("bootstrap.kubelet-args[1]", "item 2 of \"Kubelet args\""),
         (
-            "`bootstrap.kubelet-config.maxPods`",
+            "bootstrap.kubelet-config.maxPods",
             "`maxPods` in \"Kubelet config\"",
         ),
-        ("`recipes.proxy`", "\"HTTP proxy\""),
-        ("`setup[0].files[1].mode`", "\"File: Mode\""),
+        ("recipes.proxy", "\"HTTP proxy\""),
+        ("setup[0].files[1].mode", "\"File: Mode\""),
     ];
-    for (text, expected) in cases {
-        assert_eq!(plain(text, now(&Keys::default())), expected);
+    for (path, expected) in cases {
+        let field = Message::from(path.parse::<KeyPath>().unwrap());
+        assert_eq!(say(&field, now(&Keys::default())), expected);
     }
 }
 
@@ -242,6 +244,6 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
         "",
     ];
     for text in foreign {
-        assert_eq!(plain(text, now(&keys)), text);
+        assert_eq!(say(&text.into(), now(&keys)), text);
     }
 }

@@ -1,0 +1,37 @@
+//! The edit that mends a fault, where nodesmith knows it.
+
+use super::KeyPath;
+
+/// An edit of the preset's document. `Document::with_fix` makes it.
+///
+/// Most edits are relative to the finding's key, because the code that finds a misspelt value
+/// seldom knows where that value stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fix {
+    /// Replaces a word in the finding's value.
+    Replace { old: String, new: String },
+    /// Gives the finding's key another name.
+    Rename(String),
+    /// Moves the finding's value to another field.
+    Move(KeyPath),
+    /// Removes the finding's key, or its item of a list.
+    Remove,
+    /// Sets a field, from text as the form takes it.
+    Set { field: KeyPath, value: String },
+}
+
+impl Fix {
+    pub fn replace(old: &str, new: &str) -> Self {
+        Self::Replace {
+            old: old.to_owned(),
+            new: new.to_owned(),
+        }
+    }
+
+    pub fn set(field: impl Into<KeyPath>, value: impl ToString) -> Self {
+        Self::Set {
+            field: field.into(),
+            value: value.to_string(),
+        }
+    }
+}

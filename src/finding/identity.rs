@@ -1,0 +1,81 @@
+//! When two findings are the same.
+
+use std::collections::HashSet;
+
+use super::{Finding, KeyPath, Message, Rule};
+use crate::syntax::source::LineId;
+
+/// What two reports of one fault share. The severity, the help and the columns are no part of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Identity {
+    rule: Rule,
+    message: Message,
+    key: Option<KeyPath>,
+    line: Option<LineId>,
+}
+
+impl Identity {
+    pub fn of(finding: &Finding) -> Self {
+        Self {
+            rule: finding.rule,
+            message: finding.message.clone(),
+            key: finding.key().cloned(),
+            line: finding.place().map(|at| at.line_id()),
+        }
+    }
+
+    /// For a fault that is told once, however many places have it.
+    pub fn at_any_place(self) -> Self {
+        Self {
+            key: None,
+            line: None,
+            ..self
+        }
+    }
+
+    /// For a line that is read several times under different assumptions, which change the values
+    /// that the message quotes.
+    pub fn in_any_words(self) -> Self {
+        Self {
+            message: Message::default(),
+            ..self
+        }
+    }
+}
+
+impl Finding {
+    pub fn identity(&self) -> Identity {
+        Identity::of(self).in_any_words()
+    }
+}
+
+/// Keeps the first finding of each fault, wherever the later ones are.
+pub fn keep_first_place(findings: &mut Vec<Finding>) {
+    let mut told = HashSet::new();
+    findings.retain(|finding| told.insert(Identity::of(finding).at_any_place()));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::source::File;
+
+    fn on_line(line: usize, message: &str) -> Finding {
+        // Each reading of a file makes a `File` of its own.
+        let file = File::new("a.tf", "one\ntwo\n".to_owned());
+        Finding::error(Rule::Syntax, message).there(Some(file.at(0).down(line)))
+    }
+
+    #[test]
+    fn a_fault_is_known_by_its_rule_its_message_and_its_line() {
+        let first = Identity::of(&on_line(0, "a"));
+        let reworded = Identity::of(&on_line(0, "b"));
+        let moved = Identity::of(&on_line(1, "a"));
+
+        assert_eq!(first, Identity::of(&on_line(0, "a").help("other help")));
+        assert_ne!(first, reworded);
+        assert_ne!(first, moved);
+        assert_eq!(first.clone().in_any_words(), reworded.in_any_words());
+        assert_eq!(first.at_any_place(), moved.at_any_place());
+    }
+}

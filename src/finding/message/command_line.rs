@@ -1,0 +1,90 @@
+//! How the command line says a field, a choice, a term and a remedy.
+
+use super::Vocabulary;
+use crate::finding::{Choice, KeyPath, Remedy, Term};
+use crate::syntax::text;
+
+pub struct CommandLine;
+
+impl Vocabulary for CommandLine {
+    fn field(&self, path: &KeyPath) -> String {
+        format!("`{path}`")
+    }
+
+    fn short_field(&self, path: &KeyPath) -> String {
+        format!("`{}`", path.last_key())
+    }
+
+    fn choice(&self, choice: &Choice) -> String {
+        format!("`{}`", choice.id)
+    }
+
+    fn term(&self, term: Term) -> String {
+        let words = match term {
+            Term::Check => "`nodesmith check`",
+            Term::Explain => "`nodesmith explain`",
+            Term::Fragment => "`nodesmith export --fragment`",
+            Term::Groups => "`nodesmith groups`",
+            Term::Import => "`nodesmith import`",
+            Term::Migrate => "`nodesmith migrate`",
+            Term::Sync => "`nodesmith sync`",
+            Term::OpenTodo => "a NEEDS YOU comment is still open",
+        };
+        words.to_owned()
+    }
+
+    fn ways(&self, remedy: &Remedy) -> Vec<String> {
+        vec![way(remedy)]
+    }
+
+    fn is_the_command_line(&self) -> bool {
+        true
+    }
+}
+
+fn way(remedy: &Remedy) -> String {
+    match remedy {
+        Remedy::SetIt => "set it".into(),
+        Remedy::Set(path) => format!("set `{path}`"),
+        Remedy::SetToExample { field, example } => {
+            format!("set `{field}`, for example to {example}")
+        }
+        Remedy::SetForThisExport(path) => format!("pass --set {path}=VALUE"),
+        Remedy::ChooseAtTheTop(choices) => {
+            let ids = text::join(choices.iter().map(|choice| choice.id), ", ");
+            format!("set it, above the first table, to one of {ids}")
+        }
+        Remedy::WriteAList { field, example } => format!("for example: {field} = [\"{example}\"]"),
+        Remedy::WriteAScript => {
+            "write the text between ''' and ''', or { file = \"pre.sh\" }".into()
+        }
+        Remedy::WriteAVariable(reference) => format!("env = {{ NAME = {reference} }}"),
+        Remedy::MendThePath => "the path is relative to the preset's folder".into(),
+        Remedy::RemoveUnknownKey => "remove it; `nodesmith schema` lists the keys".into(),
+        Remedy::LookUpTheKeys => "`nodesmith schema` lists the keys".into(),
+        Remedy::CloseTodo => "delete the comment from the preset's file".into(),
+
+        Remedy::LoadCluster => "load it from `aws eks describe-cluster` (--cluster-file)".into(),
+        Remedy::StateVersion => "pass --kubernetes".into(),
+        Remedy::StateOs => "pass --os or change it in the preset".into(),
+        Remedy::StateAmiMode => "pass --ami-mode or change it in the preset".into(),
+        Remedy::StateCustomAmi => "pass --ami-mode custom".into(),
+        Remedy::WorkOutMaxPods => "`nodesmith max-pods TYPE` works it out".into(),
+
+        Remedy::ExportTo(targets) => {
+            let ids = text::join(targets.iter().map(|target| target.id), " or ");
+            format!("export to {ids}")
+        }
+        Remedy::ExportWhole => "export the whole template".into(),
+        Remedy::LeaveAl2 => "move to AL2023 or Bottlerocket with `nodesmith migrate`".into(),
+        Remedy::MoveArgumentsToNodeConfig => {
+            "put them in a NodeConfig; `nodesmith migrate` does that".into()
+        }
+        Remedy::MoveSettingToNodeConfig => {
+            "set it in a NodeConfig; `nodesmith migrate` does that".into()
+        }
+
+        Remedy::Force => "pass --force".into(),
+        Remedy::AllowOutside => "pass --allow-outside".into(),
+    }
+}

@@ -1,0 +1,81 @@
+//! What a message says in other words on the command line than in the wizard.
+//!
+//! Each front end has one `match` over these, so the compiler asks for the words of a new one.
+
+use super::{Choice, KeyPath};
+
+/// Something that the operator can do about a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Remedy {
+    /// Give a value to the field that the finding is about.
+    SetIt,
+    Set(KeyPath),
+    SetToExample {
+        field: KeyPath,
+        example: String,
+    },
+    /// Give a value that need not be saved in the preset.
+    SetForThisExport(KeyPath),
+    /// Choose a value for a field that stands in no table.
+    ChooseAtTheTop(&'static [Choice]),
+    WriteAList {
+        field: KeyPath,
+        example: &'static str,
+    },
+    WriteAScript,
+    /// Give the commands a variable whose value is this reference, such as `{ ssm = "/path" }`.
+    WriteAVariable(&'static str),
+    /// Correct the path of a file that the preset names.
+    MendThePath,
+    RemoveUnknownKey,
+    LookUpTheKeys,
+    /// Remove a comment that an import or a migration left.
+    CloseTodo,
+
+    /// Take the cluster's values from EKS.
+    LoadCluster,
+    /// Tell nodesmith the version of Kubernetes, without writing it into the preset by hand.
+    StateVersion,
+    /// Correct the OS that nodesmith has assumed.
+    StateOs,
+    /// Correct the AMI mode that nodesmith has assumed.
+    StateAmiMode,
+    StateCustomAmi,
+    WorkOutMaxPods,
+
+    /// Export for one of these targets.
+    ExportTo(Vec<&'static Choice>),
+    /// Export more than a fragment.
+    ExportWhole,
+    LeaveAl2,
+    /// Replace a call of bootstrap.sh with what AL2023 reads.
+    MoveArgumentsToNodeConfig,
+    /// Replace an edit of one of AL2's files with what AL2023 reads.
+    MoveSettingToNodeConfig,
+
+    /// Write a file although something in it is lost.
+    Force,
+    /// Let the preset name files outside its repository.
+    AllowOutside,
+}
+
+impl Remedy {
+    pub fn export_to(targets: impl IntoIterator<Item = impl Into<&'static Choice>>) -> Self {
+        Self::ExportTo(targets.into_iter().map(Into::into).collect())
+    }
+}
+
+/// A thing that each front end has its own name for. Most are commands of nodesmith.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Term {
+    Check,
+    Explain,
+    /// The export of only those keys that go into an existing group.
+    Fragment,
+    Groups,
+    Import,
+    Migrate,
+    Sync,
+    /// A comment that an import or a migration left, and that nobody has dealt with.
+    OpenTodo,
+}

@@ -1,0 +1,149 @@
+//! Each fix makes the edit that an operator would make, and its finding goes away.
+
+use crate::export::export;
+use crate::finding::{Finding, Identity};
+use crate::preset::{Document, Origin};
+
+const HEAD: &str = "os = \"al2023\"\nami-mode = \"managed\"\n";
+
+fn parsed(text: &str) -> Document {
+    Document::parse(text, Origin::default()).unwrap()
+}
+
+fn fixable(document: &Document) -> Finding {
+    let findings = export(document).findings;
+    let found = findings.iter().find(|finding| finding.fix.is_some());
+    found
+        .unwrap_or_else(|| panic!("no finding has a fix: {findings:#?}\n{document}"))
+        .clone()
+}
+
+fn with_first_fix(document: &Document) -> Option<Document> {
+    document.with_fix(&fixable(document), &document.merged().lineage)
+}
+
+#[track_caller]
+fn assert_whole_preset_fixed(faulty: &str, mended: &str) {
+    let document = parsed(faulty);
+    let fault = fixable(&document);
+    let fixed = with_first_fix(&document).unwrap_or_else(|| panic!("not made: {fault:#?}"));
+    assert_eq!(fixed.to_string(), mended);
+
+    let left = export(&fixed).findings;
+    let is_the_fault = |finding: &Finding| Identity::of(finding) == Identity::of(&fault);
+    assert!(!left.iter().any(is_the_fault), "{left:#?}");
+    assert!(
+        left.iter().all(|finding| finding.fix.is_none()),
+        "{left:#?}"
+    );
+}
+
+/// `preset` has `@` where it is first faulty and then mended.
+#[track_caller]
+fn assert_fixed(preset: &str, faulty: &str, mended: &str) {
+    let preset = format!("{HEAD}{preset}");
+    assert_whole_preset_fixed(&preset.replace('@', faulty), &preset.replace('@', mended));
+}
+
+#[test]
+fn a_misspelt_choice_is_replaced_and_its_comment_stays() {
+    assert_whole_preset_fixed(
+        "os = \"al2032\" # Newest.\nami-mode = \"managed\"\n",
+        "os = \"al2023\" # Newest.\nami-mode = \"managed\"\n",
+    );
+    assert_fixed(
+        "[commands]\npre = 'date'\non-failure = \"@\"\n",
+        "contine",
+        "continue",
+    );
+    assert_fixed(
+        "[[setup]]\nstage = \"@\"\ncommands = ['date']\n",
+        "pots",
+        "post",
+    );
+}
+
+#[test]
+fn a_misspelt_key_is_renamed_where_it_stands() {
+    assert_fixed(
+        "[bootstrap]\n# Why.\n@ = 20 # Few.\ntaints = []\n",
+        "maxPods",
+        "max-pods",
+    );
+    assert_fixed(
+        "[@]\nmax-pods = 20\n\n[commands]\npre = 'date'\n",
+        "bootstrp",
+        "bootstrap",
+    );
+    assert_fixed("[bootstrap]\n@.team = 'data'\n", "lables", "labels");
+    assert_fixed(
+        "[[setup]]\nfiles = [{ path = '/a', @ = '0600', content = 'a' }]\n",
+        "mdoe",
+        "mode",
+    );
+}
+
+#[test]
+fn a_key_in_the_wrong_table_is_moved_with_its_comment() {
+    assert_fixed(
+        "@",
+        "[group]\n# Why.\nmax-pods = 20\n[bootstrap]\ntaints = []\n",
+        "[group]\n[bootstrap]\ntaints = []\n# Why.\nmax-pods = 20\n",
+    );
+}
+
+#[test]
+fn one_item_of_a_list_is_replaced() {
+    assert_fixed(
+        "[[setup]]\nfiles = [{ path = '/etc/agent.conf', content = 'a' }]\n\
+         services = [{ name = 'agent', restart-on = [\"@\"] }]\n",
+        "/etc/agnet.conf",
+        "/etc/agent.conf",
+    );
+}
+
+#[test]
+fn a_value_that_would_do_nothing_is_removed() {
+    assert_fixed(
+        "[[setup]]\n[[setup.commands]]\nrun = 'date'\n@",
+        "wait = '30s'\n",
+        "",
+    );
+}
+
+#[test]
+fn a_package_gets_the_manager_of_its_os() {
+    assert_fixed(
+        "[[setup]]\npackages = [{ name = 'jq', manager = \"@\" }]\n",
+        "apt",
+        "yum",
+    );
+}
+
+#[test]
+fn a_fix_never_overwrites_another_value() {
+    for rest in [
+        "[bootstrap]\nmaxPods = 20\nmax-pods = 30\n",
+        "[group]\nmax-pods = 20\n[bootstrap]\nmax-pods = 30\n",
+    ] {
+        assert!(with_first_fix(&parsed(&format!("{HEAD}{rest}"))).is_none());
+    }
+}
+
+#[test]
+fn a_stale_finding_changes_nothing() {
+    let finding = fixable(&parsed("os = 'al2032'\nami-mode = 'managed'\n"));
+    let edited = parsed("os = 'ubuntu'\nami-mode = 'managed'\n");
+    assert!(edited.with_fix(&finding, &edited.lineage).is_none());
+}
+
+#[test]
+fn a_fault_of_a_base_is_not_mended_in_the_preset() {
+    let folder = tempfile::tempdir().unwrap();
+    let base = format!("{HEAD}[bootstrap]\nmaxPods = 20\n");
+    std::fs::write(folder.path().join("base.toml"), base).unwrap();
+
+    let origin = Origin::of_file(&folder.path().join("web.toml"));
+    let document = Document::parse("extends = ['base.toml']\n", origin).unwrap();
+    assert!(with_first_fix(&document).is_none());
+}

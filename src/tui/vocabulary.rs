@@ -1,0 +1,215 @@
+//! How the wizard says the parts of a message: a field by its label, and a remedy by its key.
+
+use super::action::Action;
+use super::keys::KeysNow;
+use super::step::{WizardStep, label_of};
+use crate::finding::{Choice, Finding, KeyPath, Message, Remedy, Segment, Term, Vocabulary};
+use crate::preset::{Entry, FieldKind, Key, Place, Scope};
+use crate::syntax::text;
+
+/// A finding in the wizard's words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Worded {
+    pub message: String,
+    pub help: String,
+}
+
+impl Worded {
+    pub fn new(finding: &Finding, keys: KeysNow) -> Self {
+        let vocabulary = WizardVocabulary {
+            keys,
+            subject: finding.key(),
+        };
+        let worded = Self {
+            message: finding.message.worded(&vocabulary),
+            help: finding.help.worded(&vocabulary),
+        };
+        super::wording::in_wizard_words(finding, worded, keys)
+    }
+}
+
+/// Words a message that belongs to no finding, such as the help of a field.
+pub fn say(message: &Message, keys: KeysNow) -> String {
+    let vocabulary = WizardVocabulary {
+        keys,
+        subject: None,
+    };
+    super::wording::plain(&message.worded(&vocabulary), keys)
+}
+
+struct WizardVocabulary<'a> {
+    keys: KeysNow<'a>,
+    /// The field that the finding is about.
+    subject: Option<&'a KeyPath>,
+}
+
+impl Vocabulary for WizardVocabulary<'_> {
+    fn field(&self, path: &KeyPath) -> String {
+        name_in_the_form(path).unwrap_or_else(|| format!("`{path}`"))
+    }
+
+    fn short_field(&self, path: &KeyPath) -> String {
+        match Place::holding(path) {
+            Some(place) if place.path() == *path => quoted(place.field().label),
+            _ => self.field(path),
+        }
+    }
+
+    fn choice(&self, choice: &Choice) -> String {
+        quoted(choice.label)
+    }
+
+    fn term(&self, term: Term) -> String {
+        match term {
+            Term::Check => "a check".into(),
+            Term::Explain => "the preview".into(),
+            Term::Fragment => format!("the export with {} on", self.field(&Key::Fragment.path())),
+            Term::Groups => "a search of the folder".into(),
+            Term::Import => "an import".into(),
+            Term::Migrate => format!("a move to another OS ({})", self.press(Action::Migrate)),
+            Term::Sync => "a sync".into(),
+            Term::OpenTodo => "to do".into(),
+        }
+    }
+
+    fn ways(&self, remedy: &Remedy) -> Vec<String> {
+        let way = match remedy {
+            Remedy::SetIt => return self.ways_to_fill_in(),
+            Remedy::Set(path) => return self.ways_to_set(path),
+            Remedy::SetToExample { field, example } => {
+                format!("set {}, for example to {example}", self.field(field))
+            }
+            Remedy::SetForThisExport(_) => "type its value".into(),
+            Remedy::ChooseAtTheTop(choices) => {
+                let labels = choices.iter().map(|choice| choice.label);
+                format!("choose one of {}", text::join(labels, "; "))
+            }
+            Remedy::WriteAList { .. } => "write one on each line".into(),
+            Remedy::WriteAScript => "type the text in its place".into(),
+            Remedy::WriteAVariable(reference) => {
+                format!("NAME={reference} in {}", self.field(&Key::Env.path()))
+            }
+            Remedy::MendThePath => {
+                let save = self.press_to(Action::SaveAs, "save the preset beside the file");
+                return vec!["type a path from the preset's folder".into(), save];
+            }
+            Remedy::RemoveUnknownKey => {
+                "the form has no row for it, so remove it in a text editor".into()
+            }
+            Remedy::LookUpTheKeys => self.press_to(Action::Palette, "see the key of each field"),
+            Remedy::CloseTodo => {
+                let step = WizardStep::Review as usize;
+                format!("tick it off in the review (step {step})")
+            }
+
+            Remedy::LoadCluster => return self.ways_to_load_the_cluster(),
+            Remedy::StateVersion => self.press_to(Action::AskAws, "pick the cluster in AWS"),
+            Remedy::StateOs => "change it in the OS step".into(),
+            Remedy::StateAmiMode => "change it in the AMI mode step".into(),
+            Remedy::StateCustomAmi => "choose a custom AMI".into(),
+            Remedy::WorkOutMaxPods => "Left empty, it follows the instance type".into(),
+
+            Remedy::ExportTo(targets) => {
+                let labels = text::join(targets.iter().map(|target| target.label), " or ");
+                let press = self.press(Action::NextTarget);
+                format!("{press} until the target is {labels}")
+            }
+            Remedy::ExportWhole => format!("switch {} off", self.field(&Key::Fragment.path())),
+            Remedy::LeaveAl2 => self.press_to(Action::Migrate, "move to AL2023 or Bottlerocket"),
+            Remedy::MoveArgumentsToNodeConfig => {
+                "remove the call, and put its arguments in the Options step".into()
+            }
+            Remedy::MoveSettingToNodeConfig => "remove it, and set it in the Options step".into(),
+
+            Remedy::Force => "confirm the write".into(),
+            // Only the command that starts the wizard can allow this.
+            Remedy::AllowOutside => return Vec::new(),
+        };
+        vec![way]
+    }
+
+    fn is_the_command_line(&self) -> bool {
+        false
+    }
+}
+
+impl WizardVocabulary<'_> {
+    fn ways_to_set(&self, path: &KeyPath) -> Vec<String> {
+        if self.subject != Some(path) {
+            return vec![format!("set {}", self.field(path))];
+        }
+
+        let mut ways = self.ways_to_fill_in();
+        if Key::holding(path).is_some_and(|key| key.scope() == Scope::Cluster) {
+            ways.extend(self.ways_to_load_the_cluster());
+        }
+        ways
+    }
+
+    fn ways_to_fill_in(&self) -> Vec<String> {
+        let Some(place) = self.subject.and_then(Place::holding) else {
+            return vec!["set it".into()];
+        };
+
+        if place == Key::InstanceTypes.into() {
+            let pick = self.press_to(Action::InstanceTypes, "pick from a list");
+            return vec!["type it".into(), pick];
+        }
+        if matches!(place.kind(), FieldKind::Choice(_) | FieldKind::Bool) {
+            return vec!["choose it".into()];
+        }
+        // The cluster's values are looked up and not made up, so an example would not help.
+        if place.scope() == Scope::Cluster {
+            return vec!["type it".into()];
+        }
+        let example = place.field().example_on_one_line();
+        vec![format!("type it, for example {example}")]
+    }
+
+    fn ways_to_load_the_cluster(&self) -> Vec<String> {
+        vec![
+            self.press_to(Action::AskAws, "pick the cluster in AWS"),
+            self.press_to(Action::LoadCluster, "load it from a file"),
+        ]
+    }
+
+    fn press_to(&self, action: Action, purpose: &str) -> String {
+        format!("{} to {purpose}", self.press(action))
+    }
+
+    /// The operator may have given the action's key to another action.
+    fn press(&self, action: Action) -> String {
+        let key = self.keys.of(action);
+        if key.is_empty() {
+            return format!("choose {} in the palette", quoted(action.binding().about));
+        }
+        format!("press {key}")
+    }
+}
+
+fn quoted(label: &str) -> String {
+    format!("\"{label}\"")
+}
+
+/// What the form calls a table, an entry, a field, or a value inside a field.
+fn name_in_the_form(path: &KeyPath) -> Option<String> {
+    if let [Segment::Key(table)] = path.segments()
+        && let Some(step) = WizardStep::of_table(table)
+    {
+        return Some(format!("the {} step", step.label()));
+    }
+    if Entry::holding(path).is_some_and(|entry| entry.path() == *path) {
+        return Some(quoted(&label_of(path)));
+    }
+
+    let field = Place::holding(path)?.path();
+    let label = quoted(&label_of(&field));
+    Some(match &path.segments()[field.segments().len()..] {
+        [] => label,
+        [Segment::Index(index), ..] => format!("item {} of {label}", index.saturating_add(1)),
+        inside => format!("`{}` in {label}", KeyPath::default().join(inside)),
+    })
+}
+
+#[cfg(test)]
+mod tests;
