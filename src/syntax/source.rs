@@ -83,6 +83,29 @@ impl Mapped {
         Some(at.narrowed(wanted, before.matches(wanted).count()))
     }
 
+    /// For a parser: narrows the line `at` to the first line of `range`.
+    pub fn narrow(&self, at: Option<At>, range: Range<usize>) -> Option<At> {
+        let written = self.text.get(range.clone()).unwrap_or_default();
+        let wanted = written.lines().next().unwrap_or_default().trim_end();
+        let Some((line_start, _)) = self.marks.get(self.mark(range.start)) else {
+            return at;
+        };
+        if wanted.is_empty() {
+            return at;
+        }
+        Some(at?.narrowed_near(wanted, range.start.saturating_sub(*line_start)))
+    }
+
+    /// The bytes that stand for an entry of a map: its value if that is all on the line of its key,
+    /// and else the key.
+    pub fn span_of_entry(&self, key: Range<usize>, value: Option<Range<usize>>) -> Range<usize> {
+        let is_beside_the_key = |value: &Range<usize>| {
+            let rest = self.text.get(key.end..value.end);
+            !value.is_empty() && rest.is_some_and(|rest| !rest.contains('\n'))
+        };
+        value.filter(is_beside_the_key).unwrap_or(key)
+    }
+
     pub fn places(&self) -> impl Iterator<Item = &At> {
         self.marks.iter().filter_map(|(_, at)| at.as_ref())
     }

@@ -17,7 +17,8 @@ pub const MAX_DEPTH: usize = 64;
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
     pub data: Data,
-    /// For an entry of a map, the line of its key.
+    /// The span of the value. An entry of a map is always on the line of its key, and spans that key
+    /// if the value goes on below it.
     pub at: Option<At>,
 }
 

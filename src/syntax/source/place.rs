@@ -223,10 +223,46 @@ impl At {
         self.file.line(self.line)
     }
 
-    /// The same line, at `wanted` after `skipped` earlier occurrences, if the line has it.
+    /// The same line, at `wanted` after `skipped` earlier occurrences, if the line has it. The
+    /// present span is searched first.
     pub fn narrowed(self, wanted: &str, skipped: usize) -> Self {
-        match self.text().match_indices(wanted).nth(skipped) {
-            Some((start, _)) => self.with_part(start..start + wanted.len()),
+        let span = self.columns();
+        let inside = self.text().get(span.clone()).unwrap_or_default();
+        let start = match inside.match_indices(wanted).nth(skipped) {
+            Some((start, _)) => Some(span.start + start),
+            None => self
+                .text()
+                .match_indices(wanted)
+                .nth(skipped)
+                .map(|(start, _)| start),
+        };
+
+        match start {
+            Some(start) => self.with_part(start..start + wanted.len()),
+            None => self,
+        }
+    }
+
+    /// The same line at `wanted`, which is at `column` unless the line lost its indent or its
+    /// escapes on the way to the parser.
+    pub(super) fn narrowed_near(self, wanted: &str, column: usize) -> Self {
+        /// A parser asks for every value, so a file that is one long line must not be searched.
+        const LONGEST_SEARCHED: usize = 1000;
+
+        let line = self.file.start_of(self.line)..self.file.start_of(self.line + 1);
+        let Some(rest) = self.file.text.get(line.start + column..line.end) else {
+            return self;
+        };
+        let distance = if rest.starts_with(wanted) {
+            Some(0)
+        } else if rest.len() <= LONGEST_SEARCHED {
+            rest.find(wanted)
+        } else {
+            None
+        };
+
+        match distance {
+            Some(distance) => self.with_part(column + distance..column + distance + wanted.len()),
             None => self,
         }
     }

@@ -58,10 +58,11 @@ fn quote_unknown(row: &str) -> String {
 
 fn table(table: &dyn TableLike, source: &Mapped) -> Data {
     let entry = |(name, item): (&str, &Item)| {
-        let span = table
-            .key(name)
-            .and_then(toml_edit::Key::span)
-            .or(item.span());
+        let value_span = item.as_value().and_then(Value::span);
+        let span = match table.key(name).and_then(toml_edit::Key::span) {
+            Some(key_span) => Some(source.span_of_entry(key_span, value_span)),
+            None => item.span(),
+        };
         let data = match item {
             Item::None => Data::Null,
             Item::Value(inner) => value(inner, source).data,
@@ -79,7 +80,8 @@ fn table(table: &dyn TableLike, source: &Mapped) -> Data {
 }
 
 fn node(data: Data, span: Option<Range<usize>>, source: &Mapped) -> Tree {
-    Tree::new(data, span.and_then(|span| source.at(span.start)))
+    let at = span.and_then(|span| source.narrow(source.at(span.start), span));
+    Tree::new(data, at)
 }
 
 fn value(value: &Value, source: &Mapped) -> Tree {
@@ -105,6 +107,18 @@ fn value(value: &Value, source: &Mapped) -> Tree {
 mod tests {
     use super::*;
     use crate::syntax::source::File;
+
+    #[test]
+    fn a_value_spans_itself_and_one_of_several_lines_spans_its_key() {
+        let text = "[a]\nb = { c = 1, d = 1 } # Why.\ne = [\n  'x', 'y',\n]\n";
+        let tree = read(&File::new("f", text.to_owned()).mapped()).unwrap();
+        let span = |tree: &Tree| tree.at.as_ref().unwrap().saved_span().unwrap();
+
+        assert_eq!(span(tree.get("a.b.d")), 21..22);
+        assert_eq!(&text[span(tree.get("a.b"))], "{ c = 1, d = 1 }");
+        assert_eq!(&text[span(tree.get("a.e"))], "e");
+        assert_eq!(&text[span(&tree.get("a.e").items()[1])], "'y'");
+    }
 
     #[test]
     fn sound_toml_is_refused_only_as_past_a_limit() {

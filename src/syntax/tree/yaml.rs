@@ -57,7 +57,7 @@ fn parse(source: &Mapped) -> Result<Vec<Tree>, Fault> {
                 tag,
                 ..
             } => (
-                scalar(&value, style, tag.as_deref(), span, &place),
+                scalar(&value, style, tag.as_deref(), span, source, &place),
                 anchor_id,
                 function(tag.as_deref()),
             ),
@@ -159,25 +159,24 @@ fn scalar(
     style: ScalarStyle,
     tag: Option<&Tag>,
     span: Span,
+    source: &Mapped,
     place: &dyn Fn(usize) -> Option<At>,
 ) -> Tree {
     let line = span.start.line();
+    let at = source.narrow(place(line), span.byte_range().unwrap_or_default());
     if let Some(data) = (matches!(style, ScalarStyle::Plain { .. }) && tag.is_none())
         .then(|| typed(value))
         .flatten()
     {
-        return Tree::new(data, place(line));
+        return Tree::new(data, at);
     }
     // A block's span starts at its first line that is not empty.
     let empty_lines = value.len() - value.trim_start_matches('\n').len();
     let row = |row: usize| match style {
         ScalarStyle::Literal { .. } => place((line + row).saturating_sub(empty_lines)),
-        _ => place(line),
+        _ => at.clone(),
     };
-    Tree::new(
-        Data::Text(Mapped::from_lines(value.to_owned(), row)),
-        place(line),
-    )
+    Tree::new(Data::Text(Mapped::from_lines(value.to_owned(), row)), at)
 }
 
 fn typed(plain: &str) -> Option<Data> {
@@ -209,7 +208,7 @@ fn map(nodes: Vec<Tree>) -> Result<Data, Fault> {
                 return Err(Fault::malformed("a key is not text", key.at));
             }
             "<<" => inherited.extend(value.each().iter().flat_map(Tree::entries).cloned()),
-            name => entries.push((name.to_owned(), Tree::new(value.data, key.at.clone()))),
+            name => entries.push((name.to_owned(), entry(&key, value))),
         }
     }
     if !inherited.is_empty() {
@@ -219,6 +218,15 @@ fn map(nodes: Vec<Tree>) -> Result<Data, Fault> {
     }
     inherited.extend(entries);
     Ok(Data::Map(inherited))
+}
+
+/// A scalar on the line of its key keeps its own span, and anything else gets that of the key.
+fn entry(key: &Tree, value: Tree) -> Tree {
+    let is_one_line = !value.is_a_collection() && !value.is_null() && !value.str().contains('\n');
+    if is_one_line && value.at == key.at {
+        return value;
+    }
+    Tree::new(value.data, key.at.clone())
 }
 
 #[cfg(test)]
@@ -242,6 +250,20 @@ mod tests {
             "    two"
         );
         assert_eq!(read[1].key("c").text().at(0).unwrap().text(), "  three");
+    }
+
+    #[test]
+    fn a_scalar_spans_itself_and_a_collection_spans_its_key() {
+        let text = "é: {a: 1, b: 1} # Why.\nlist:\n  - \"x\"\nblock: |\n  inner: value\n";
+        let read = documents(text).unwrap();
+        let span = |tree: &Tree| tree.at.as_ref().unwrap().saved_span().unwrap();
+
+        assert_eq!(span(read[0].get("é.b")), 14..15);
+        assert_eq!(&text[span(read[0].key("list"))], "list");
+        assert_eq!(&text[span(&read[0].key("list").items()[0])], "\"x\"");
+
+        let nested = super::read(&read[0].key("block").text()).unwrap();
+        assert_eq!(&text[span(nested[0].key("inner"))], "value");
     }
 
     #[test]
