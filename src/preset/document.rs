@@ -1,6 +1,10 @@
 //! The preset as a TOML document. The wizard, `--set`, undo and saving all edit this one value,
 //! so comments survive.
 
+mod lineage;
+
+pub use lineage::{Layer, Lineage, Provenance};
+
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -9,7 +13,8 @@ use std::sync::Arc;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 
 use super::comments::{comment_above, replace};
-use super::{Entry, FORMAT, FieldKind, Key, Lineage, OnFailure, Place, UNSTATED_FORMAT, form};
+use super::suggestion::Suggestion;
+use super::{Entry, FORMAT, FieldKind, Key, OnFailure, Place, UNSTATED_FORMAT, form};
 use crate::finding::{Finding, KeyPath, Rule, Segment};
 use crate::syntax::spelling;
 use crate::syntax::toml::{Fault, to_json};
@@ -114,7 +119,7 @@ impl Document {
         descend(self.toml.as_item_mut(), path.segments())
     }
 
-    /// An element that is a bare string stands for its first attribute.
+    /// An element that is a bare string stands for its main attribute.
     pub(super) fn at(&self, place: Place) -> Option<&Item> {
         let bare = match place {
             Place::Attribute(entry @ Entry::Element(..), _) if entry.first() == place => {
@@ -176,7 +181,8 @@ impl Document {
     pub fn assign(&mut self, path: &KeyPath, typed: &str) -> Result<(), String> {
         let Some(place) = Place::holding(path) else {
             let paths = Key::ALL.iter().map(|key| key.field().path);
-            let help = super::reader::suggest(path)
+            let help = Suggestion::for_key(path)
+                .map(|meant| meant.help().to_string())
                 .or_else(|| spelling::did_you_mean(&path.to_string(), paths));
             let help = help.unwrap_or_else(|| "`nodesmith schema` lists the keys".to_owned());
             return Err(format!("`{path}` is not a key of a preset; {help}"));

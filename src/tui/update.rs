@@ -1,10 +1,12 @@
 //! What each action does.
 
 mod cluster;
+mod delivered;
 mod destination;
 mod dialogs;
 mod editing;
 mod files;
+mod fixes;
 mod history;
 mod imports;
 mod moves;
@@ -13,12 +15,12 @@ mod review;
 mod setup;
 
 pub use cluster::poll_aws;
+pub use delivered::report_delivery;
 pub use editing::paste;
 pub use files::edit_externally;
 pub use imports::open_file;
 pub use moves::{browse_to, go_to_an_end, highlight};
 pub use prompts::answer_changed;
-pub use review::report_delivery;
 
 use super::action::Action;
 use super::app::{App, Message, OnQuit, TerminalTask};
@@ -82,6 +84,7 @@ pub fn update(app: &mut App, action: Action) {
             app.tell(Message::Done("There are no findings.".to_owned()))
         }
         Action::Findings => app.show(menus::findings(&app.session, app.keys_now())),
+        Action::Fix => fixes::apply(app),
         Action::Palette => app.show(menus::palette(app.keys_now())),
         Action::Open => app.show_start(),
         Action::ExactText => show_in_preview(app, Shown::Exact),
