@@ -9,10 +9,11 @@ mod group;
 mod instance_manager;
 mod job;
 mod karpenter;
-mod legend;
 mod manager;
 mod outline;
+mod output;
 mod role;
+mod rows;
 mod size;
 mod templatefile;
 mod terraform;
@@ -24,6 +25,7 @@ mod userdata;
 pub use applying::Applying;
 pub use job::is_header_line;
 pub use outline::{Outline, OutlineLine, sketch_with_outline};
+pub use output::Body;
 pub use size::Size;
 
 use crate::boot::Step;
@@ -34,6 +36,7 @@ use crate::plan::{self, Delivery, Fate, Ledger, Route, ValueOrigin};
 use crate::preset::{self, Document, Entry, Key, Preset, Scope, Waivers};
 use crate::rules::{self, AskBash};
 use job::ExportJob;
+use output::Output;
 
 #[derive(Clone, Debug)]
 pub struct Export {
@@ -51,7 +54,7 @@ pub struct Export {
 struct Exporter {
     /// An error means that the tool cannot express the cell at all.
     delivery: fn(&Preset) -> Result<Delivery, Finding>,
-    write: fn(&mut ExportJob) -> String,
+    write: fn(&mut ExportJob) -> Output,
 }
 
 fn exporter(target: Target) -> Exporter {
@@ -97,6 +100,8 @@ pub fn sketch(document: &Document) -> Export {
 /// What a fragment holds, for a caller that puts it into a file.
 #[derive(Default)]
 pub struct FragmentParts {
+    /// Its keys.
+    pub body: Body,
     /// The texts that have to reach the node, each in the stretches between its holes.
     pub texts: Vec<Vec<String>>,
     /// The addresses in Terraform that it needs outside its block.
@@ -131,7 +136,7 @@ pub fn export_with_parts(
             ..exporter(target)
         },
     };
-    let (sketch, parts) = sketch_and(document, exporter, |_, job| {
+    let (sketch, parts) = sketch_and(document, exporter, |output, job| {
         let stretches = |text: &plan::Text| {
             text.fill(|_| "\0".to_owned())
                 .split('\0')
@@ -139,6 +144,7 @@ pub fn export_with_parts(
                 .collect()
         };
         FragmentParts {
+            body: output.body,
             texts: job.placed.iter().map(stretches).collect(),
             outside: job.outside,
         }
@@ -158,11 +164,11 @@ fn delivery_without_look_ups(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-/// `also` gets the text and the job that wrote it, unless the target refuses the cell.
+/// `also` gets the output and the job that wrote it, unless the target refuses the cell.
 fn sketch_and<T: Default>(
     document: &Document,
     exporter: fn(Target) -> Exporter,
-    also: impl FnOnce(&str, ExportJob) -> T,
+    also: impl FnOnce(Output, ExportJob) -> T,
 ) -> (Export, T) {
     let (preset, findings) = preset::lower(document);
     let mut ledger = Ledger::default();
@@ -187,8 +193,9 @@ fn sketch_and<T: Default>(
         ledger.report(refusal);
         Default::default()
     } else {
-        let text = write(&mut job);
-        let more = also(&text, job);
+        let output = write(&mut job);
+        let text = output.text.clone();
+        let more = also(output, job);
         complete_routes(&preset, &mut ledger);
         (text, more)
     };

@@ -4,6 +4,7 @@
 pub mod diff;
 pub mod duration;
 pub mod encoding;
+pub mod entry;
 pub mod hcl;
 pub mod highlight;
 pub mod json;

@@ -5,25 +5,29 @@ mod init;
 mod policies;
 mod template;
 
-pub use init::configs as init_configs;
 pub use template::INLINE_LIMIT;
 pub use template::parameter_for;
 
 use serde_json::{Value, json};
 
 use super::job::ExportJob;
+use super::outline::{EntryPlace, Meaning};
+use super::output::Output;
 use super::{Exporter, group};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule};
-use crate::plan::{Delivery, Hole, Stack, Text, ValueOrigin};
+use crate::plan::{Delivery, Hole, Stack, Text, ValueOrigin, setup};
 use crate::preset::{Key, Preset, Signals};
+use crate::syntax::entry::EntryRole;
 use crate::syntax::json::{Table, put, put_some};
+use crate::tools::cloudformation::{
+    self as keys, AUTO_SCALING_GROUP, GROUP_ID as GROUP, LAUNCH_TEMPLATE_DATA, NODE_GROUP,
+};
 use crate::tools::names::TEMPLATE_USER_DATA;
 use template::{StackTemplate, attribute, reference, resource};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
-const GROUP: &str = "NodeGroup";
 const INSTANCE: &str = "Node";
 const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
 
@@ -56,7 +60,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         source: ValueOrigin::Lookup,
         // The instances of a managed group do not belong to the stack.
         stack: (preset.mode == AmiMode::SelfManaged).then_some(stack),
-        ..Delivery::raw(Target::Cloudformation, preset.mode).with_group_fields("Labels", "Taints")
+        ..Delivery::raw(Target::Cloudformation, preset.mode)
+            .with_group_fields(keys::LABELS, keys::TAINTS)
     })
 }
 
@@ -65,7 +70,7 @@ fn can_use_init(preset: &Preset) -> bool {
     !preset.setup.is_empty() && matches!(preset.os, Os::Al2023 | Os::Al2 | Os::Windows)
 }
 
-fn write(job: &mut ExportJob) -> String {
+fn write(job: &mut ExportJob) -> Output {
     let mut template = StackTemplate::new(job.preset);
     let role = iam::write(job, &mut template);
     launch_template(job, &mut template, &role);
@@ -94,6 +99,24 @@ fn write(job: &mut ExportJob) -> String {
     template.finish(job)
 }
 
+/// The entries that go by the name of a set-up block, or that fold only without the operator's tags.
+pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+    let preset = job.preset;
+    match place.names {
+        [_, _, "Metadata", "AWS::CloudFormation::Init", name] => {
+            let configs = init::configs(preset);
+            let (_, block) = configs.iter().find(|(config, _)| config == name)?;
+            let origin = setup::origin::of_block(block, preset.os);
+            Some(Meaning::Role(EntryRole::Whole(origin)))
+        }
+        [_, _, "Properties", keys::TAGS] if preset.group.tags.is_empty() => {
+            let phrase = "marks the nodes as the cluster's";
+            Some(Meaning::folded(preset, phrase, &[Key::ClusterName]))
+        }
+        _ => None,
+    }
+}
+
 fn tags(job: &ExportJob) -> impl Iterator<Item = Value> {
     job.preset
         .group
@@ -105,7 +128,7 @@ fn tags(job: &ExportJob) -> impl Iterator<Item = Value> {
 fn launch_template(job: &mut ExportJob, template: &mut StackTemplate, role: &iam::RoleReferences) {
     let mut data = Table::new();
     if job.preset.mode != AmiMode::Managed {
-        put(&mut data, "ImageId", template.ami_id(job));
+        put(&mut data, keys::IMAGE_ID, template.ami_id(job));
     }
     put_some(&mut data, "IamInstanceProfile.Name", role.profile.clone());
     machine(job, template, &mut data);
@@ -126,65 +149,29 @@ fn launch_template(job: &mut ExportJob, template: &mut StackTemplate, role: &iam
 }
 
 fn machine(job: &mut ExportJob, template: &mut StackTemplate, data: &mut Table) {
-    let Preset { os, group, .. } = job.preset;
-    let mut interface = json!({
-        "DeviceIndex": 0,
-        "AssociatePublicIpAddress": !group.private_networking,
-        "Groups": template.security_groups(),
-    });
-    if job
-        .delivery
-        .stack
-        .as_ref()
-        .is_some_and(|stack| stack.resource == INSTANCE)
-    {
-        interface["SubnetId"] = template.first_subnet();
-    }
-    let mut ebs = json!({
-        "VolumeSize": group.disk_size,
-        "VolumeType": "gp3",
-        "Encrypted": true,
-        "DeleteOnTermination": true,
-    });
-    if let Some(key) = &group.kms_key {
-        ebs["KmsKeyId"] = key.as_str().into();
-    }
-    let tagged = |kind| json!({"ResourceType": kind, "Tags": tags(job).collect::<Value>()});
-    let specifications: Value = ["instance", "volume"]
-        .into_iter()
-        .filter(|_| !group.tags.is_empty())
-        .map(tagged)
-        .collect();
-    job.put_all(
+    job.put_rows(data, &LAUNCH_TEMPLATE_DATA);
+    job.put_field(
         data,
-        [
-            (
-                Key::PrivateNetworking,
-                "NetworkInterfaces",
-                json!([interface]),
-            ),
-            (
-                Key::DiskSize,
-                "BlockDeviceMappings",
-                json!([{"DeviceName": os.data_device(), "Ebs": ebs}]),
-            ),
-            (
-                Key::ImdsHopLimit,
-                "MetadataOptions",
-                json!({
-                    "HttpEndpoint": "enabled",
-                    "HttpTokens": "required",
-                    "HttpPutResponseHopLimit": group.imds_hop_limit,
-                }),
-            ),
-            (Key::Tags, "TagSpecifications", specifications),
-        ],
+        &LAUNCH_TEMPLATE_DATA,
+        Key::SecurityGroups,
+        template.security_groups(),
     );
-    job.carried(&[
-        (Key::SecurityGroups, "NetworkInterfaces"),
-        (Key::ClusterSecurityGroup, "NetworkInterfaces"),
-        (Key::DiskKms, "BlockDeviceMappings"),
-    ]);
+    job.ledger
+        .carried(Key::ClusterSecurityGroup, keys::NETWORK_INTERFACES);
+
+    let stack = job.delivery.stack.as_ref();
+    if stack.is_some_and(|stack| stack.resource == INSTANCE) {
+        data[keys::NETWORK_INTERFACES][0]["SubnetId"] = template.first_subnet();
+    }
+
+    let mut specifications = Vec::new();
+    if !job.preset.group.tags.is_empty() {
+        for kind in ["instance", "volume"] {
+            specifications.push(json!({"ResourceType": kind, "Tags": Value::from_iter(tags(job))}));
+        }
+    }
+    put_some(data, keys::TAG_SPECIFICATIONS, specifications);
+    job.ledger.carried(Key::Tags, keys::TAG_SPECIFICATIONS);
 }
 
 /// Refers to the latest version of the launch template, since a new version starts an update.
@@ -201,59 +188,35 @@ fn node_group(
     role: &iam::RoleReferences,
 ) -> Table {
     let (preset, fields) = (job.preset, &job.plan.fields);
-    let group = &preset.group;
     job.check_for_the_eks_api();
+
     let mut properties = Table::new();
-    put(
-        &mut properties,
-        "ClusterName",
-        template.value(&Hole::ClusterName),
-    );
-    put(&mut properties, "NodegroupName", group.name.as_str());
-    put(&mut properties, "NodeRole", role.arn.clone());
-    put(&mut properties, "Subnets", template.subnets());
-    put(&mut properties, "InstanceTypes", template.instance_types());
-    put(
-        &mut properties,
-        "CapacityType",
-        if group.is_spot() { "SPOT" } else { "ON_DEMAND" },
-    );
-    if preset.mode == AmiMode::Managed {
-        put_some(&mut properties, "AmiType", preset.image().ami_type());
-        put_some(
-            &mut properties,
-            "Version",
-            preset.cluster.kubernetes.map(|version| version.to_string()),
-        );
-        put_some(&mut properties, "ReleaseVersion", job.eks_release());
-        job.image_carried(GROUP);
-        job.ledger.carried(Key::Kubernetes, GROUP);
+    job.put_rows(&mut properties, &NODE_GROUP);
+    for (field, value) in [
+        (Key::ClusterName, template.value(&Hole::ClusterName)),
+        (Key::Subnets, template.subnets()),
+        (Key::InstanceTypes, template.instance_types().into()),
+    ] {
+        job.put_field(&mut properties, &NODE_GROUP, field, value);
     }
-    put(
-        &mut properties,
-        "ScalingConfig",
-        json!({
-            "MinSize": group.sizes.min,
-            "DesiredSize": group.sizes.desired,
-            "MaxSize": group.sizes.max,
-        }),
-    );
-    put_some(
-        &mut properties,
-        "UpdateConfig.MaxUnavailable",
-        preset.export.stack.max_batch_size,
-    );
+    put(&mut properties, keys::NODE_ROLE, role.arn.clone());
+    if preset.mode == AmiMode::Managed {
+        job.expect_a_whole_release();
+        job.image_carried(GROUP);
+    }
+
     put(
         &mut properties,
         "LaunchTemplate",
         launch_template_version("Id"),
     );
-    put_some(&mut properties, "Labels", json!(fields.labels));
+    put_some(&mut properties, keys::LABELS, json!(fields.labels));
     let taints = fields.taints.iter().map(
         |taint| json!({"Key": taint.key, "Value": taint.value, "Effect": taint.effect.api_name()}),
     );
-    put_some(&mut properties, "Taints", taints.collect::<Value>());
-    put_some(&mut properties, "Tags", json!(group.tags));
+    put_some(&mut properties, keys::TAINTS, taints.collect::<Value>());
+
+    NODE_GROUP.put_in_order(&mut properties);
     resource("AWS::EKS::Nodegroup", properties)
 }
 
@@ -274,14 +237,14 @@ fn own_tags(job: &mut ExportJob, template: &mut StackTemplate) -> Vec<Value> {
 fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
     let group = &job.preset.group;
     let mut properties = Table::new();
-    put(&mut properties, "VPCZoneIdentifier", template.subnets());
-    for (name, size) in [
-        ("MinSize", group.sizes.min),
-        ("DesiredCapacity", group.sizes.desired),
-        ("MaxSize", group.sizes.max),
-    ] {
-        put(&mut properties, name, size.to_string());
-    }
+    job.put_field(
+        &mut properties,
+        &AUTO_SCALING_GROUP,
+        Key::Subnets,
+        template.subnets(),
+    );
+    job.put_rows(&mut properties, &AUTO_SCALING_GROUP);
+
     let spot = json!({
         "OnDemandPercentageAboveBaseCapacity": 0,
         "SpotAllocationStrategy": "price-capacity-optimized",
@@ -309,7 +272,7 @@ fn auto_scaling_group(job: &mut ExportJob, template: &mut StackTemplate) -> Tabl
     for tag in &mut tags {
         tag["PropagateAtLaunch"] = true.into();
     }
-    put(&mut properties, "Tags", tags);
+    put(&mut properties, keys::TAGS, tags);
     resource("AWS::AutoScaling::AutoScalingGroup", properties)
 }
 
@@ -340,6 +303,6 @@ fn instance(job: &mut ExportJob, template: &mut StackTemplate) -> Table {
         "InstanceType",
         template.instance_types().into_iter().next(),
     );
-    put(&mut properties, "Tags", own_tags(job, template));
+    put(&mut properties, keys::TAGS, own_tags(job, template));
     resource("AWS::EC2::Instance", properties)
 }

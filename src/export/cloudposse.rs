@@ -3,19 +3,19 @@
 
 use super::Exporter;
 use super::job::ExportJob;
+use super::output::Output;
 use super::terraform::{self, RoleExpressions, Root};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target};
 use crate::finding::{Finding, Rule};
-use crate::plan::{Delivery, Hole, Slots};
+use crate::plan::{Delivery, Slots};
 use crate::preset::{Key, Preset};
-use crate::syntax::hcl::{self, Writer};
+use crate::syntax::hcl::{self, Expression, Writer};
+use crate::tools::cloudposse::{self as keys, CAPACITY, CLUSTER, MACHINE, POLICIES};
 use crate::tools::modules::Interface;
 use crate::tools::names::USERDATA_OVERRIDE;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
-
-const POLICIES: &str = "node_role_policy_arns";
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let refusal = |key: Key, reason| {
@@ -43,20 +43,19 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
                 call: USERDATA_OVERRIDE,
                 config: USERDATA_OVERRIDE,
             },
-            ..Delivery::raw(Target::Cloudposse, mode)
-                .with_group_fields("kubernetes_labels", "kubernetes_taints")
+            ..Delivery::raw(Target::Cloudposse, mode).with_group_fields(keys::LABELS, keys::TAINTS)
         }),
     }
 }
 
-fn write(job: &mut ExportJob) -> String {
+fn write(job: &mut ExportJob) -> Output {
     let mut root = Root::new(job.preset);
     let mut out = Writer::default();
     if job.is_fragment() {
         let user_data = Some(job.user_data()).filter(|text| !text.is_empty());
         node(
             job,
-            user_data.map(|text| format!("base64encode({}\n)", root.heredoc(&text))),
+            user_data.map(|text| root.heredoc(&text).between("base64encode(", ")")),
             &mut out,
         );
         let usage = "Paste it into your call of the module, in place of its *_userdata and *_additional_options inputs.";
@@ -64,47 +63,23 @@ fn write(job: &mut ExportJob) -> String {
     }
     let user_data = root.user_data(job, &mut out);
     let role = RoleExpressions::write_unless_the_module_can(job, &mut root, &mut out);
-    let group = &job.preset.group;
-    out.block(&format!("module \"{}\"", root.id), |call| {
+    out.labelled("module", &root.id.clone(), |call| {
         call.set_text("source", "cloudposse/eks-node-group/aws");
         call.set_text("version", "~> 3.4");
         call.gap();
-        call.set_text("name", &group.name);
-        call.set("cluster_name", root.value(&Hole::ClusterName));
-        call.set("subnet_ids", root.subnets());
-        call.set_some("associated_security_group_ids", security_groups(job, &root));
+        job.set_rows(call, &CLUSTER, &mut root, None);
+        call.set_some(keys::SECURITY_GROUPS, security_groups(job, &root));
         set_role(job, &mut root, role, call);
         call.gap();
-        job.set_sizes(call);
-        call.set("instance_types", root.instance_types());
-        call.set("capacity_type", terraform::capacity_type(group));
+        job.set_rows(call, &CAPACITY, &mut root, None);
         call.gap();
         image(job, &mut root, call);
         call.gap();
-        call.set("metadata_http_put_response_hop_limit", group.imds_hop_limit);
-        call.block("block_device_map =", |map| {
-            map.block(
-                &format!("{} =", hcl::string(job.preset.os.data_device())),
-                |device| {
-                    device.block("ebs =", |ebs| terraform::disk(group, ebs));
-                },
-            );
-        });
-        call.set_map("tags", &group.tags);
-        node(job, user_data, call);
+        job.set_rows(call, &MACHINE, &mut root, None);
+        node(job, user_data.map(Expression::OneLine), call);
     });
-    job.carried(&[
-        (Key::GroupName, "name"),
-        (Key::ClusterName, "cluster_name"),
-        (Key::Subnets, "subnet_ids"),
-        (Key::SecurityGroups, "associated_security_group_ids"),
-        (Key::InstanceTypes, "instance_types"),
-        (Key::CapacityType, "capacity_type"),
-        (Key::ImdsHopLimit, "metadata_http_put_response_hop_limit"),
-        (Key::DiskSize, "block_device_map"),
-        (Key::DiskKms, "block_device_map"),
-        (Key::Tags, "tags"),
-    ]);
+    job.ledger
+        .carried(Key::SecurityGroups, keys::SECURITY_GROUPS);
     job.leave_addresses_to_the_subnets();
     root.file(job, out)
 }
@@ -118,7 +93,7 @@ fn set_role(
 ) {
     if let Some(role) = role {
         return call.set(
-            "node_role_arn",
+            keys::ROLE_ARN,
             format!("[{}]", role.after_prerequisites(&role.arn)),
         );
     }
@@ -129,9 +104,9 @@ fn set_role(
 
 /// The module adds the cluster's primary group to these.
 fn security_groups(job: &mut ExportJob, root: &Root) -> Option<String> {
-    let own = &job.preset.group.security_groups;
+    let of_the_preset = &job.preset.group.security_groups;
     let Some(of_nodes) = root.node_security_group() else {
-        return (!own.is_empty()).then(|| hcl::strings(own));
+        return (!of_the_preset.is_empty()).then(|| hcl::strings(of_the_preset));
     };
     let reason = "the nodes get the cluster's primary security group and its node security group; both carry the cluster's tag, and the AWS Load Balancer Controller fails on two";
     let task =
@@ -139,55 +114,50 @@ fn security_groups(job: &mut ExportJob, root: &Root) -> Option<String> {
     job.ledger.up_to_you(Key::ClusterModule, reason, task);
     let all = [of_nodes]
         .into_iter()
-        .chain(own.iter().map(|id| hcl::string(id)));
+        .chain(of_the_preset.iter().map(|id| hcl::string(id)));
     Some(format!("compact({})", hcl::list(all)))
 }
 
 fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let preset = job.preset;
     if preset.mode == AmiMode::Custom {
-        call.set_text("ami_type", "CUSTOM");
+        call.set_text(keys::AMI_TYPE_KEY, "CUSTOM");
         return call.set(
-            "ami_image_id",
-            format!("[{}]", root.ami_id(job, "ami_image_id")),
+            keys::AMI_ID,
+            format!("[{}]", root.ami_id(job, keys::AMI_ID)),
         );
     }
     call.set_some(
-        "ami_type",
+        keys::AMI_TYPE_KEY,
         preset.image().ami_type().as_deref().map(hcl::string),
     );
     call.set_some(
-        "kubernetes_version",
+        keys::KUBERNETES,
         preset
             .cluster
             .kubernetes
             .map(|version| format!("[\"{version}\"]")),
     );
     call.set_some(
-        "ami_release_version",
+        keys::RELEASE,
         root.release_version().map(|release| format!("[{release}]")),
     );
     job.image_carried("ami_type and ami_release_version");
-    job.ledger.carried(Key::Kubernetes, "kubernetes_version");
+    job.ledger.carried(Key::Kubernetes, keys::KUBERNETES);
 }
 
-fn node(job: &mut ExportJob, user_data: Option<String>, call: &mut Writer) {
+fn node(job: &mut ExportJob, user_data: Option<Expression>, call: &mut Writer) {
     job.check_for_the_eks_api();
     if Taint::share_a_key(&job.plan.fields.taints) {
         let reason = "the cloudposse module makes a tag of each taint's key, and fails on a key that stands twice";
         let instead = "keep one taint for each key, or export to terraform";
         job.ledger.refuse(Key::Taints, reason, instead);
     }
-    call.set_map("kubernetes_labels", &job.plan.fields.labels);
-    call.objects(
-        "kubernetes_taints",
-        &job.plan.fields.taints,
-        terraform::taint,
-    );
+    call.set_map(keys::LABELS, &job.plan.fields.labels);
+    call.objects(keys::TAINTS, &job.plan.fields.taints, terraform::taint);
     call.gap();
-    call.set_some(
-        USERDATA_OVERRIDE,
-        user_data.map(|encoded| format!("[{encoded}]")),
-    );
+    if let Some(encoded) = user_data {
+        call.set_expression(USERDATA_OVERRIDE, encoded.between("[", "]"));
+    }
     job.add_extras_to_module(call);
 }

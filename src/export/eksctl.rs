@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use super::Exporter;
 use super::job::ExportJob;
+use super::outline::{EntryPlace, Meaning};
+use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::label::{self, Taint};
@@ -14,15 +16,15 @@ use crate::plan::{
     ValueOrigin,
 };
 use crate::preset::{Key, Preset};
+use crate::syntax::entry::EntryRole;
 use crate::syntax::json::{Table, put, put_some};
-use crate::syntax::yaml;
 use crate::tools::Input;
-use crate::tools::names::{EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS};
+use crate::tools::eksctl::{self as keys, FILE, GROUP, POLICIES, SETTINGS};
+use crate::tools::names::{
+    EKSCTL_BOTTLEROCKET, EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS,
+};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
-
-const POLICIES: &str = "iam.attachPolicyARNs";
-const SETTINGS: &str = "bottlerocket.settings";
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let Preset {
@@ -75,8 +77,8 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         }
     };
     let mut fields = vec![
-        (LABELS, carrier("labels", false)),
-        (TAINTS, carrier("taints", loses_taints)),
+        (LABELS, carrier(keys::LABELS, false)),
+        (TAINTS, carrier(keys::TAINTS, loses_taints)),
     ];
     // In a managed group on Amazon Linux, our own part of the user data sets max pods.
     if !call.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
@@ -133,7 +135,7 @@ fn bootstrap_call(preset: &Preset) -> (Caller, ValueOrigin) {
     }
 }
 
-fn write(job: &mut ExportJob) -> String {
+fn write(job: &mut ExportJob) -> Output {
     let list = if job.preset.mode.is_managed_group() {
         "managedNodeGroups"
     } else {
@@ -148,40 +150,31 @@ fn write(job: &mut ExportJob) -> String {
             "Paste it into an item of {list} whose amiFamily is {}.",
             job.preset.image().eksctl_family()
         );
-        return job.header(&usage) + &yaml::indented(&group, 0);
+        return Output::yaml(job.header(&usage), vec![group]);
     }
 
     let cluster = &job.preset.cluster;
     let mut file = Table::new();
-    put(&mut file, "apiVersion", "eksctl.io/v1alpha5");
-    put(&mut file, "kind", "ClusterConfig");
-    put(
-        &mut file,
-        "metadata.name",
-        job.require(Key::ClusterName, cluster.name.as_deref()),
-    );
-    put(
-        &mut file,
-        "metadata.region",
-        job.require(Key::Region, cluster.region.as_deref()),
-    );
-    put_some(
-        &mut file,
-        "metadata.version",
-        cluster.kubernetes.map(|version| version.to_string()),
-    );
-    job.carried(&[
-        (Key::ClusterName, "metadata.name"),
-        (Key::Region, "metadata.region"),
-        (Key::Kubernetes, "metadata.version"),
-    ]);
+    job.put_rows(&mut file, &FILE);
+    for (field, value) in [
+        (Key::ClusterName, &cluster.name),
+        (Key::Region, &cluster.region),
+    ] {
+        let value = job.require(field, value.as_deref());
+        job.put_field(&mut file, &FILE, field, value);
+    }
+    let version = cluster.kubernetes.map(|version| version.to_string());
+    job.put_field(&mut file, &FILE, Key::Kubernetes, version);
     job.check_for_the_eks_api();
     vpc(job, &mut file);
+
+    job.put_rows(&mut group, &GROUP);
     identity(job, &mut group);
-    capacity(job, &mut group);
-    machine(job, &mut group);
+    review_instance_types(job);
+    review_hop_limit(job);
     iam(job, &mut group);
     node(job, &mut group);
+    GROUP.put_in_order(&mut group);
     job.add_extras_to_eksctl(&mut group);
     put(&mut file, list, json!([group]));
 
@@ -190,7 +183,18 @@ fn write(job: &mut ExportJob) -> String {
         usage +=
             "\nIf eksctl did not create the cluster, also set vpc-id, security-group and subnets.";
     }
-    job.header(&usage) + &yaml::write(&file)
+    Output::yaml(job.header(&usage), vec![file])
+}
+
+/// eksctl takes Bottlerocket's settings as YAML, so each is an entry with an origin of its own.
+pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+    let ([EKSCTL_BOTTLEROCKET, "settings", setting @ ..]
+    | [_, EKSCTL_BOTTLEROCKET, "settings", setting @ ..]) = place.names
+    else {
+        return None;
+    };
+    let origin = job.plan.origin_of_setting(job.preset, setting)?;
+    Some(Meaning::Role(EntryRole::Whole(origin)))
 }
 
 /// What eksctl has to be told about a cluster that it did not create.
@@ -202,32 +206,32 @@ fn vpc(job: &mut ExportJob, file: &mut Table) {
         } else {
             Key::ServiceCidr
         };
-        put(file, "kubernetesNetworkConfig.ipFamily", "IPv6");
+        put(file, keys::IP_FAMILY, "IPv6");
         let reason = "eksctl adds groups to an IPv6 cluster only if it created that cluster";
         job.ledger
             .up_to_you(key, reason, "if it did not, export to terraform");
     }
     let Some(id) = &cluster.vpc_id else { return };
-    put(file, "vpc.id", id.as_str());
-    put_some(file, "vpc.securityGroup", cluster.security_group.clone());
+    job.put_field(file, &FILE, Key::VpcId, id.as_str());
+    job.put_field(
+        file,
+        &FILE,
+        Key::ClusterSecurityGroup,
+        cluster.security_group.clone(),
+    );
+
     let subnets: Table = group
         .subnets
         .iter()
         .map(|id| (id.clone(), json!({"id": id})))
         .collect();
-    put_some(
-        file,
-        if group.private_networking {
-            "vpc.subnets.private"
-        } else {
-            "vpc.subnets.public"
-        },
-        subnets,
-    );
-    job.carried(&[
-        (Key::VpcId, "vpc.id"),
-        (Key::ClusterSecurityGroup, "vpc.securityGroup"),
-    ]);
+    let kind = if group.private_networking {
+        "private"
+    } else {
+        "public"
+    };
+    put_some(file, &format!("{}.{kind}", keys::VPC_SUBNETS), subnets);
+
     let lacking = [
         (
             cluster.security_group.is_none(),
@@ -252,11 +256,10 @@ fn identity(job: &mut ExportJob, item: &mut Table) {
         let reason = "eksctl takes no `_` in the name of a self-managed group";
         job.ledger.refuse(Key::GroupName, reason, "use `-`");
     }
-    put(item, "name", group.name.as_str());
-    put(item, "amiFamily", job.preset.image().eksctl_family());
-    job.carried(&[(Key::GroupName, "name"), (Key::Release, "amiFamily")]);
-    if let Some(id) = job.own_ami("ami") {
-        return put(item, "ami", id);
+
+    job.ledger.carried(Key::Release, keys::AMI_FAMILY);
+    if let Some(id) = job.own_ami(keys::AMI) {
+        return put(item, keys::AMI, id);
     }
     if *mode == AmiMode::Custom && *os != Os::Ubuntu {
         let help = "set it, use the AMI mode `managed`, or export to terraform";
@@ -267,8 +270,12 @@ fn identity(job: &mut ExportJob, item: &mut Table) {
         );
     }
     if *mode == AmiMode::Managed {
-        put_some(item, "releaseVersion", job.eks_release());
-        job.ledger.carried(Key::AmiRelease, "releaseVersion");
+        job.expect_a_whole_release();
+        let release = group
+            .ami_release
+            .as_ref()
+            .and_then(|release| release.eks_name.clone());
+        job.put_field(item, &GROUP, Key::AmiRelease, release);
     } else if group.ami_release.is_some() {
         let reason = "eksctl pins a release only in the AMI mode `managed`";
         job.ledger.refuse(
@@ -307,7 +314,7 @@ fn inferred_image(job: &mut ExportJob) {
                 "list instance types that match, or set `group.ami-id`",
             );
         } else if key == Key::Variant && is_fips {
-            job.ledger.carried(key, "amiFamily");
+            job.ledger.carried(key, keys::AMI_FAMILY);
         } else {
             job.ledger
                 .unused(key, "eksctl picks the same from the instance types");
@@ -315,10 +322,10 @@ fn inferred_image(job: &mut ExportJob) {
     }
 }
 
-fn capacity(job: &mut ExportJob, item: &mut Table) {
-    let group = &job.preset.group;
-    let types = group.instance_types.clone();
-    if types.is_empty() {
+fn review_instance_types(job: &mut ExportJob) {
+    let preset = job.preset;
+    let first_type = preset.group.instance_types.first();
+    if first_type.is_none() {
         let finding = Finding::warning(
             Rule::MissingValue,
             "without an instance type eksctl picks m5.large",
@@ -329,53 +336,15 @@ fn capacity(job: &mut ExportJob, item: &mut Table) {
                 .at(Key::InstanceTypes),
         );
     }
-    if job.preset.mode.is_managed_group() {
-        put_some(item, "instanceTypes", types);
-        put_some(item, "spot", group.is_spot().then_some(true));
-        job.carried(&[
-            (Key::InstanceTypes, "instanceTypes"),
-            (Key::CapacityType, "spot"),
-        ]);
-    } else if group.is_spot() || types.len() > 1 {
-        job.require(Key::InstanceTypes, types.first().map(String::as_str));
-        put(item, "instancesDistribution.instanceTypes", types);
-        put(item, "instancesDistribution.onDemandBaseCapacity", 0);
-        put(
-            item,
-            "instancesDistribution.onDemandPercentageAboveBaseCapacity",
-            if group.is_spot() { 0 } else { 100 },
-        );
-        put_some(
-            item,
-            "instancesDistribution.spotAllocationStrategy",
-            group.is_spot().then_some("price-capacity-optimized"),
-        );
-        job.carried(&[
-            (Key::InstanceTypes, "instancesDistribution"),
-            (Key::CapacityType, "instancesDistribution"),
-        ]);
-    } else {
-        put_some(item, "instanceType", types.first().cloned());
-        job.carried(&[
-            (Key::InstanceTypes, "instanceType"),
-            (Key::CapacityType, "eksctl's default"),
-        ]);
+
+    if keys::has_one_kind_of_instance(preset) {
+        job.ledger.carried(Key::CapacityType, "eksctl's default");
+    } else if !preset.mode.is_managed_group() {
+        job.require(Key::InstanceTypes, first_type.map(String::as_str));
     }
-    job.put_all(
-        item,
-        [
-            (Key::MinSize, "minSize", group.sizes.min.into()),
-            (
-                Key::DesiredSize,
-                "desiredCapacity",
-                group.sizes.desired.into(),
-            ),
-            (Key::MaxSize, "maxSize", group.sizes.max.into()),
-        ],
-    );
 }
 
-fn machine(job: &mut ExportJob, item: &mut Table) {
+fn review_hop_limit(job: &mut ExportJob) {
     let group = &job.preset.group;
     if group.imds_hop_limit > 2 {
         let reason = "eksctl sets the hop limit to 1 or 2 only";
@@ -387,41 +356,6 @@ fn machine(job: &mut ExportJob, item: &mut Table) {
         let instead = "give the add-ons roles of their own, or set `group.imds-hop-limit` to 2, with which any pod can take the node's role";
         job.ledger.refuse(Key::ImdsHopLimit, reason, instead);
     }
-    job.put_all(
-        item,
-        [
-            (
-                Key::PrivateNetworking,
-                "privateNetworking",
-                group.private_networking.into(),
-            ),
-            (Key::Subnets, "subnets", json!(group.subnets)),
-            (
-                Key::SecurityGroups,
-                "securityGroups.attachIDs",
-                json!(group.security_groups),
-            ),
-            (Key::DiskSize, "volumeSize", group.disk_size.into()),
-        ],
-    );
-    put(item, "volumeType", "gp3");
-    put(item, "volumeEncrypted", true);
-    job.put_all(
-        item,
-        [(Key::DiskKms, "volumeKmsKeyID", json!(group.kms_key))],
-    );
-    put(item, "disableIMDSv1", true);
-    job.put_all(
-        item,
-        [
-            (
-                Key::ImdsHopLimit,
-                "disablePodIMDS",
-                (group.imds_hop_limit == 1).then_some(true).into(),
-            ),
-            (Key::Tags, "tags", json!(group.tags)),
-        ],
-    );
 }
 
 /// eksctl takes none of these beside `disablePodIMDS`: `validateNodeGroupBase` in
@@ -441,8 +375,7 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
     let rights = job.reading_rights(job.partition());
     if group.role.is_some() {
         job.state_rights();
-        let arn = job.role_arn();
-        job.put_all(item, [(Key::Role, "iam.instanceRoleARN", arn.into())]);
+        job.expect_a_role_arn();
     } else if !rights.is_empty() {
         let statements: Value = rights
             .iter()
@@ -450,7 +383,7 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
             .collect();
         put(
             item,
-            "iam.attachPolicy",
+            keys::INLINE_POLICY,
             json!({"Version": "2012-10-17", "Statement": statements}),
         );
     }
@@ -460,7 +393,7 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
         let mut policies = job.managed_policies(POLICIES);
         if !policies
             .iter()
-            .any(|own| own.ends_with(ids::SESSION_MANAGER))
+            .any(|policy| policy.ends_with(ids::SESSION_MANAGER))
         {
             policies.push(ids::SESSION_MANAGER.to_owned());
         }
@@ -487,10 +420,10 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
 fn node(job: &mut ExportJob, item: &mut Table) {
     let plan = job.plan;
     let fields = &plan.fields;
-    put_some(item, "labels", json!(fields.labels));
+    put_some(item, keys::LABELS, json!(fields.labels));
     put_some(
         item,
-        "taints",
+        keys::TAINTS,
         fields.taints.iter().map(Taint::to_json).collect::<Value>(),
     );
     put_some(

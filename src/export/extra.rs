@@ -8,19 +8,9 @@ use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::hcl::{self, Writer};
 use crate::syntax::json::Table;
 use crate::syntax::{spelling, text};
+use crate::tools::key::ToolKey;
 use crate::tools::modules::Interface;
-use crate::tools::{EKSCTL_KEYS, Input};
-
-/// The keys of a NodePool's `spec`, and then those of its template's. All others are the class's.
-/// <https://karpenter.sh/docs/concepts/nodepools/>
-const OF_THE_POOL: [&str; 4] = ["limits", "disruption", "weight", "template"];
-const OF_ITS_TEMPLATE: [&str; 5] = [
-    "expireAfter",
-    "terminationGracePeriod",
-    "startupTaints",
-    "requirements",
-    "taints",
-];
+use crate::tools::{Input, eksctl, karpenter};
 
 /// Terraform reads these itself, and most take an expression, which a preset cannot hold.
 const OF_TERRAFORM: [&str; 4] = ["count", "for_each", "depends_on", "providers"];
@@ -50,20 +40,20 @@ impl ExportJob<'_> {
 
     pub fn add_extras_to_eksctl(&mut self, group: &mut Table) {
         for (path, name, value) in self.extras() {
-            let known = EKSCTL_KEYS.split_whitespace();
-            if !known.clone().any(|own| own == name) {
+            if !eksctl::GROUP.has(&name) {
+                let known = eksctl::GROUP.keys.iter().map(ToolKey::name);
                 self.doubt(&path, "a node group of eksctl", known);
             }
             self.add(group, &path, name, value);
         }
     }
 
-    /// A fragment has no pool.
+    /// A key that neither the pool nor its template has is the class's. A fragment has no pool.
     pub fn add_extras_to_karpenter(&mut self, class: &mut Table, mut pool: Option<&mut Table>) {
         for (path, name, value) in self.extras() {
-            let is_of_the_template = OF_ITS_TEMPLATE.contains(&name.as_str());
+            let is_of_the_template = karpenter::POOL_TEMPLATE.has(&name);
             match &mut pool {
-                _ if !is_of_the_template && !OF_THE_POOL.contains(&name.as_str()) => {
+                _ if !is_of_the_template && !karpenter::POOL.has(&name) => {
                     self.add(class, &path, name, value)
                 }
                 Some(pool) if is_of_the_template => {

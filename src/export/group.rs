@@ -6,8 +6,6 @@ use super::job::ExportJob;
 use crate::eks::label;
 use crate::finding::{Finding, Rule};
 use crate::preset::{Key, Preset};
-use crate::syntax::hcl::Writer;
-use crate::syntax::json::{self, Table};
 
 /// What goes on the group's own resource, and not in its launch template.
 pub const KEYS: [Key; 8] = [
@@ -25,28 +23,7 @@ pub const KEYS: [Key; 8] = [
 const LONGEST_KEY: usize = 63;
 const MOST_TAINTS: usize = 50;
 
-impl<'a> ExportJob<'a> {
-    /// Puts each value that is not empty at its path, which is also the field's route.
-    pub fn put_all<const N: usize>(&mut self, table: &mut Table, values: [(Key, &str, Value); N]) {
-        for (key, path, value) in values {
-            json::put_some(table, path, value);
-            self.ledger.carried(key, path);
-        }
-    }
-
-    /// The inputs that both Terraform modules have for the sizes.
-    pub fn set_sizes(&mut self, call: &mut Writer) {
-        let sizes = self.preset.group.sizes;
-        for (key, input, size) in [
-            (Key::MinSize, "min_size", sizes.min),
-            (Key::DesiredSize, "desired_size", sizes.desired),
-            (Key::MaxSize, "max_size", sizes.max),
-        ] {
-            call.set(input, size);
-            self.ledger.carried(key, input);
-        }
-    }
-
+impl ExportJob<'_> {
     /// Refuses the tag that marks a self-managed group as the cluster's, which the export sets.
     pub fn guard_the_cluster_tag(&mut self) {
         let Preset { cluster, group, .. } = self.preset;
@@ -82,10 +59,10 @@ impl<'a> ExportJob<'a> {
         name.clone()
     }
 
-    /// The existing role, for a tool that cannot look its ARN up.
-    pub fn role_arn(&mut self) -> Option<&'a str> {
-        let role = self.preset.group.role.as_deref()?;
-        if !role.starts_with("arn:") {
+    /// Refuses a role that is given by its name, for a tool that cannot look its ARN up.
+    pub fn expect_a_role_arn(&mut self) {
+        let role = self.preset.group.role.as_deref();
+        if role.is_some_and(|role| !role.starts_with("arn:")) {
             let reason = format!(
                 "{} takes a role by its ARN, not by its name",
                 self.delivery.target
@@ -93,7 +70,6 @@ impl<'a> ExportJob<'a> {
             self.ledger
                 .refuse(Key::Role, reason, "write the role's ARN");
         }
-        Some(role)
     }
 
     /// The DNS address, for a tool's field that takes only one.

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Exporter;
 use super::job::ExportJob;
+use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
@@ -13,8 +14,9 @@ use crate::plan::{
 };
 use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_some};
-use crate::syntax::{text, yaml};
+use crate::syntax::text;
 use crate::tools::Input;
+use crate::tools::instance_manager::{self as keys, CONFIGURATION, NODE_LABELS, POLICIES, SPEC};
 use crate::tools::names::{
     BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, PRE_STAGE, STAGE_LIST,
 };
@@ -22,8 +24,6 @@ use crate::tools::names::{
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 const STAGE: &str = "the PreBootstrap stage";
-const POLICIES: &str = "managedPolicies";
-const NODE_LABELS: &str = "nodeLabels";
 const SELF_MANAGED: &str = "use the AMI mode `self-managed`, or export to terraform";
 
 /// The controller declares `[settings.kubernetes]` after our stage, so only its sub-tables fit.
@@ -50,10 +50,10 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         }
         AmiMode::SelfManaged => {}
     }
-    let mut fields = vec![(LABELS, Carrier::Field("labels"))];
+    let mut fields = vec![(LABELS, Carrier::Field(keys::LABELS))];
     // On Bottlerocket it writes a key for each taint, and a key twice is not TOML.
     if !(os == Os::Bottlerocket && Taint::share_a_key(&preset.bootstrap.taints)) {
-        fields.push((TAINTS, Carrier::Field("taints")));
+        fields.push((TAINTS, Carrier::Field(keys::TAINTS)));
     }
     if Input::is_read(MAX_PODS_OPTION, os, preset.mode) {
         fields.push((MAX_PODS, Carrier::Field(MAX_PODS_OPTION)));
@@ -84,7 +84,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     })
 }
 
-fn write(job: &mut ExportJob) -> String {
+fn write(job: &mut ExportJob) -> Output {
     let is_managed = job.preset.mode == AmiMode::Managed;
     let lost = if is_managed {
         undo_user_data(job)
@@ -106,13 +106,14 @@ fn write(job: &mut ExportJob) -> String {
     };
     let mut configuration = Table::new();
     if !job.is_fragment() {
+        job.put_rows(&mut configuration, &CONFIGURATION);
         placement(job, &mut configuration);
         let arns = policies
             .iter()
             .map(|policy| ids::policy_arn(policy, job.partition()));
         put_some(&mut configuration, POLICIES, arns.collect::<Value>());
         if is_managed {
-            managed_machine(job, &mut configuration)
+            review_managed_machine(job)
         } else {
             machine(job, &mut configuration)
         }
@@ -122,14 +123,16 @@ fn write(job: &mut ExportJob) -> String {
     } else {
         node(job, &mut configuration)
     }
+    CONFIGURATION.put_in_order(&mut configuration);
+
     if job.is_fragment() {
         let usage = format!(
             "Paste it under spec.{provisioner}.configuration of an InstanceGroup whose os-family is {family}."
         );
-        return job.header(&usage) + &yaml::indented(&configuration, 0);
+        return Output::yaml(job.header(&usage), vec![configuration]);
     }
 
-    let Preset { group, export, .. } = job.preset;
+    let export = &job.preset.export;
     let mut file = Table::new();
     put(&mut file, "apiVersion", "instancemgr.keikoproj.io/v1alpha1");
     put(&mut file, "kind", "InstanceGroup");
@@ -155,14 +158,7 @@ fn write(job: &mut ExportJob) -> String {
         },
     );
     let mut spec = Table::new();
-    put_some(&mut spec, "type", (!is_managed).then_some("LaunchTemplate"));
-    job.put_all(
-        &mut spec,
-        [
-            (Key::MinSize, "minSize", group.sizes.min.into()),
-            (Key::MaxSize, "maxSize", group.sizes.max.into()),
-        ],
-    );
+    job.put_rows(&mut spec, &SPEC);
     put(&mut spec, "configuration", configuration);
     put(&mut file, &format!("spec.{provisioner}"), spec);
     if job.is_given(Key::DesiredSize) {
@@ -170,7 +166,7 @@ fn write(job: &mut ExportJob) -> String {
         let task = "raise `group.min-size`, or let the autoscaler grow it";
         job.ledger.up_to_you(Key::DesiredSize, reason, task);
     }
-    job.header("Apply: kubectl apply -f FILE") + &yaml::write(&file)
+    Output::yaml(job.header("Apply: kubectl apply -f FILE"), vec![file])
 }
 
 fn placement(job: &mut ExportJob, configuration: &mut Table) {
@@ -181,28 +177,24 @@ fn placement(job: &mut ExportJob, configuration: &mut Table) {
         group.instance_types.first().map(String::as_str),
     );
     job.require(Key::Subnets, group.subnets.first().map(String::as_str));
-    let own = job.require(Key::ClusterSecurityGroup, cluster.security_group.as_deref());
-    let tags: Value = group
-        .tags
-        .iter()
-        .map(|(key, value)| json!({"key": key, "value": value}))
-        .collect();
-    job.put_all(
+    let of_the_cluster = job.require(Key::ClusterSecurityGroup, cluster.security_group.as_deref());
+    let security_groups = [vec![of_the_cluster], group.security_groups.clone()].concat();
+
+    job.put_field(configuration, &CONFIGURATION, Key::ClusterName, name);
+    job.put_field(
         configuration,
-        [
-            (Key::ClusterName, "clusterName", name.into()),
-            (Key::Subnets, "subnets", json!(group.subnets)),
-            (
-                Key::SecurityGroups,
-                "securityGroups",
-                json!([vec![own], group.security_groups.clone()].concat()),
-            ),
-            (Key::InstanceTypes, "instanceType", instance_type.into()),
-            (Key::Tags, "tags", tags),
-        ],
+        &CONFIGURATION,
+        Key::InstanceTypes,
+        instance_type,
+    );
+    job.put_field(
+        configuration,
+        &CONFIGURATION,
+        Key::SecurityGroups,
+        security_groups,
     );
     job.ledger
-        .carried(Key::ClusterSecurityGroup, "securityGroups");
+        .carried(Key::ClusterSecurityGroup, keys::SECURITY_GROUPS);
     job.leave_addresses_to_the_subnets();
     match group.access_entry {
         Some(false) => job.ledger.up_to_you(
@@ -219,8 +211,8 @@ fn placement(job: &mut ExportJob, configuration: &mut Table) {
 }
 
 fn machine(job: &mut ExportJob, configuration: &mut Table) {
-    let Preset { os, group, .. } = job.preset;
-    put(configuration, "image", image(job));
+    let group = &job.preset.group;
+    put(configuration, keys::IMAGE_KEY, image(job));
     if group.is_spot() || group.instance_types.len() > 1 {
         let types: Value = group
             .instance_types
@@ -230,38 +222,13 @@ fn machine(job: &mut ExportJob, configuration: &mut Table) {
         let ratio = if group.is_spot() { 100 } else { 0 };
         put(
             configuration,
-            "mixedInstancesPolicy",
+            keys::MIXED_INSTANCES,
             json!({"strategy": "CapacityOptimized", "spotRatio": ratio, "instanceTypes": types}),
         );
     }
-    job.ledger
-        .carried(Key::CapacityType, "mixedInstancesPolicy");
-    let volume = json!({
-        "name": os.data_device(),
-        "type": "gp3",
-        "size": group.disk_size,
-        "encrypted": true,
-        "deleteOnTermination": true,
-    });
-    let role = group.role.as_deref().map(ids::role_name);
-    job.put_all(
-        configuration,
-        [
-            (Key::DiskSize, "volumes", json!([volume])),
-            (
-                Key::ImdsHopLimit,
-                "metadataOptions",
-                json!({
-                    "httpEndpoint": "enabled",
-                    "httpTokens": "required",
-                    "httpPutHopLimit": group.imds_hop_limit,
-                }),
-            ),
-            (Key::Role, "roleName", role.into()),
-            (Key::Role, "instanceProfileName", role.into()),
-        ],
-    );
-    if let Some(role) = role {
+    job.ledger.carried(Key::CapacityType, keys::MIXED_INSTANCES);
+
+    if let Some(role) = group.role.as_deref().map(ids::role_name) {
         let reason = "instance-manager takes an existing role only with its instance profile";
         let task = format!("make sure that the profile is named {role} too");
         job.ledger.up_to_you(Key::Role, reason, task);
@@ -275,11 +242,11 @@ fn machine(job: &mut ExportJob, configuration: &mut Table) {
 
 /// instance-manager can look up only the standard AL2 and Bottlerocket AMIs, and Windows 2019 Core.
 fn image(job: &mut ExportJob) -> String {
-    if let Some(id) = job.own_ami("image") {
+    if let Some(id) = job.own_ami(keys::IMAGE_KEY) {
         return id.to_owned();
     }
     let image = job.preset.image();
-    job.image_carried("image");
+    job.image_carried(keys::IMAGE_KEY);
     for key in job.given([Key::Variant, Key::Architecture]) {
         job.ledger.unused(
             key,
@@ -318,10 +285,10 @@ fn image(job: &mut ExportJob) -> String {
 fn node(job: &mut ExportJob, configuration: &mut Table) {
     let (plan, os) = (job.plan, job.preset.os);
     let fields = &plan.fields;
-    put_some(configuration, "labels", json!(fields.labels));
+    put_some(configuration, keys::LABELS, json!(fields.labels));
     put_some(
         configuration,
-        "taints",
+        keys::TAINTS,
         fields.taints.iter().map(Taint::to_json).collect::<Value>(),
     );
     put_some(
@@ -372,25 +339,13 @@ fn node(job: &mut ExportJob, configuration: &mut Table) {
 }
 
 /// instance-manager's managed groups have no launch template, so its settings cannot be carried.
-fn managed_machine(job: &mut ExportJob, configuration: &mut Table) {
-    let Preset { cluster, group, .. } = job.preset;
+fn review_managed_machine(job: &mut ExportJob) {
+    let group = &job.preset.group;
     job.require(Key::Role, group.role.as_deref());
-    let (role, release) = (job.role_arn(), job.eks_release());
+    job.expect_a_role_arn();
+    job.expect_a_whole_release();
     job.image_carried("amiType and releaseVersion");
-    put_some(configuration, "amiType", job.preset.image().ami_type());
-    job.put_all(
-        configuration,
-        [
-            (Key::AmiRelease, "releaseVersion", release.into()),
-            (
-                Key::Kubernetes,
-                "version",
-                cluster.kubernetes.map(|version| version.to_string()).into(),
-            ),
-            (Key::Role, "nodeRole", role.into()),
-            (Key::DiskSize, "volSize", group.disk_size.into()),
-        ],
-    );
+
     let beyond = [
         (Key::InstanceTypes, group.instance_types.len() > 1),
         (Key::CapacityType, group.is_spot()),

@@ -26,6 +26,8 @@ pub struct ExportJob<'a> {
     pub placed: Vec<Text>,
     /// The addresses in Terraform that a fragment needs outside its block.
     pub outside: Vec<String>,
+    /// The first version of the tool that has each key written so far, if a row names one.
+    pub newest_key: Option<(u32, u32)>,
 }
 
 /// Text for a target with no variables. A hole is left only beside an error that names it.
@@ -53,6 +55,7 @@ impl<'a> ExportJob<'a> {
             ledger,
             placed: Vec::new(),
             outside: Vec::new(),
+            newest_key: None,
         }
     }
 
@@ -133,10 +136,14 @@ impl<'a> ExportJob<'a> {
         );
     }
 
-    /// The pinned release as the EKS API names it, for a tool that cannot look that up.
-    pub fn eks_release(&mut self) -> Option<&'a str> {
-        let AmiRelease { eks_name, name, .. } = self.preset.group.ami_release.as_ref()?;
-        if eks_name.is_none() {
+    /// Refuses a part of a release's name, for a tool that cannot look the rest up.
+    pub fn expect_a_whole_release(&mut self) {
+        if let Some(AmiRelease {
+            eks_name: None,
+            name,
+            ..
+        }) = &self.preset.group.ami_release
+        {
             let reason = format!(
                 "{} needs the release as EKS names it, and `{name}` is only a part of that",
                 self.delivery.target
@@ -144,7 +151,6 @@ impl<'a> ExportJob<'a> {
             let instead = "write it whole, as 1.33.0-20250620 or 1.44.0-244cd3a5";
             self.ledger.refuse(Key::AmiRelease, reason, instead);
         }
-        eks_name.as_deref()
     }
 
     /// The name of the public SSM parameter that holds the AMI's id.
@@ -167,6 +173,10 @@ impl<'a> ExportJob<'a> {
         let target = self.delivery.target;
         let mut needed =
             ToolVersion::for_image(target, &self.preset.image()).or(ToolVersion::oldest(target))?;
+        if let Some(since) = self.newest_key {
+            needed = needed.later(needed.numbered(since));
+        }
+
         for (setting, version) in ToolVersion::for_settings(target, &self.os_settings()) {
             let message =
                 format!("a version older than {version} drops `{setting}` without a word");

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 use super::Exporter;
 use super::job::ExportJob;
+use super::outline::{EntryPlace, Meaning};
+use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::label::{self, Effect, Taint};
 use crate::eks::{AmiMode, Architecture, Os, Target, ids};
@@ -13,8 +15,7 @@ use crate::finding::{Finding, Rule};
 use crate::plan::{CLUSTER_DNS, Caller, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
 use crate::preset::{Key, LocalStorage, Preset};
 use crate::syntax::json::{self, Table, put, put_some};
-use crate::syntax::yaml;
-use crate::tools::DROPPED_BY_KARPENTER;
+use crate::tools::karpenter::{self as keys, CLASS, DROPPED_BY_KARPENTER};
 use crate::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
@@ -31,6 +32,14 @@ const KUBELET: [&str; 12] = [
     CLUSTER_DNS, MAX_PODS, "pods-per-core", "system-reserved", "kube-reserved", "eviction-hard", "eviction-soft",
     "eviction-soft-grace-period", "eviction-max-pod-grace-period", "image-gc-high-threshold",
     "image-gc-low-threshold", "cpu-cfs-quota",
+];
+
+/// The field behind each of the pool's requirements, in their order. The first is the OS.
+const REQUIREMENTS: [&[Key]; 4] = [
+    &[],
+    &[Key::Architecture],
+    &[Key::CapacityType],
+    &[Key::InstanceTypes],
 ];
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
@@ -101,14 +110,14 @@ fn delivery_in_family(preset: &Preset, is_custom: bool) -> Delivery {
     }
 }
 
-fn write(job: &mut ExportJob) -> String {
+fn write(job: &mut ExportJob) -> Output {
     job.state_rights();
     let mut class = Table::new();
     if job.delivery.call.is_ours() {
         let reason = "Karpenter cannot write this node's bootstrap call, so the class has amiFamily Custom and makes the call itself";
         let help = "export again whenever the NodePool's labels, taints or kubelet settings change";
         job.advise(Key::Os, reason, help);
-        put(&mut class, "amiFamily", "Custom");
+        put(&mut class, keys::AMI_FAMILY, "Custom");
     }
     if job.is_fragment() {
         node(job, &mut class);
@@ -124,31 +133,64 @@ fn write(job: &mut ExportJob) -> String {
                     .up_to_you(key, reason, "set them under its spec.template");
             }
         }
-        return job.header("Paste it under the spec of your EC2NodeClass.")
-            + &yaml::indented(&class, 0);
+        let header = job.header("Paste it under the spec of your EC2NodeClass.");
+        return Output::yaml(header, vec![class]);
     }
+
+    job.put_rows(&mut class, &CLASS);
     image(job, &mut class);
     placement(job, &mut class);
-    machine(job, &mut class);
+    refuse_reserved_tags(job);
     node(job, &mut class);
+    CLASS.put_in_order(&mut class);
 
     let name = job.object_name();
-    let object = |version: &str, kind: &str, spec: Table| {
-        let mut object = Table::new();
-        put(&mut object, "apiVersion", version);
-        put(&mut object, "kind", kind);
-        put(&mut object, "metadata.name", name.as_str());
-        put(&mut object, "spec", spec);
-        yaml::write(&object)
-    };
     let mut pool = pool(job, &name);
     job.add_extras_to_karpenter(&mut class, Some(&mut pool));
-    let pool = object("karpenter.sh/v1", "NodePool", pool);
-    format!(
-        "{}{}---\n{pool}",
-        job.header("Apply: kubectl apply -f FILE"),
-        object("karpenter.k8s.aws/v1", "EC2NodeClass", class)
-    )
+    let objects = vec![
+        object("karpenter.k8s.aws/v1", "EC2NodeClass", &name, class),
+        object("karpenter.sh/v1", "NodePool", &name, pool),
+    ];
+    Output::yaml(job.header("Apply: kubectl apply -f FILE"), objects)
+}
+
+fn object(version: &str, kind: &str, name: &str, spec: Table) -> Table {
+    let mut object = Table::new();
+    put(&mut object, "apiVersion", version);
+    put(&mut object, "kind", kind);
+    put(&mut object, "metadata.name", name);
+    put(&mut object, "spec", spec);
+    object
+}
+
+/// The entries whose origin depends on what the preset leaves out, or on their place in a list.
+pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+    let preset = job.preset;
+    let Preset { cluster, group, .. } = preset;
+    let in_spec = place.names.strip_prefix(&["spec"]).unwrap_or(place.names);
+
+    // Where an id is missing, the cluster's name stands in a conventional name or a tag.
+    let fields: &[Key] = match in_spec {
+        [keys::ROLE] if group.role.is_none() => &[Key::ClusterName],
+        [keys::SUBNET_TERMS] if group.subnets.is_empty() => &[Key::ClusterName],
+        [keys::SECURITY_GROUP_TERMS] if cluster.security_group.is_none() => {
+            &[Key::SecurityGroups, Key::ClusterName]
+        }
+        [CLASS_KUBELET] => &[],
+        [CLASS_KUBELET, setting] => {
+            return Some(Meaning::Value(job.plan.sources.of_config(setting)));
+        }
+        [.., keys::REQUIREMENTS, _] => {
+            let fields = REQUIREMENTS.get(place.earlier)?;
+            return Some(Meaning::folded_unless_set(
+                preset,
+                "picks the kind of machine",
+                fields,
+            ));
+        }
+        _ => return None,
+    };
+    Some(Meaning::of_fields(preset, fields))
 }
 
 fn image(job: &mut ExportJob, class: &mut Table) {
@@ -156,7 +198,7 @@ fn image(job: &mut ExportJob, class: &mut Table) {
     let family = image.karpenter_family();
     job.ledger
         .carried(Key::Architecture, "the NodePool's requirements");
-    let term = if let Some(id) = job.own_ami("amiSelectorTerms") {
+    let term = if let Some(id) = job.own_ami(keys::AMI_TERMS) {
         json!({"id": id})
     } else if job.preset.fits_a_karpenter_alias() {
         let version = image
@@ -175,16 +217,16 @@ fn image(job: &mut ExportJob, class: &mut Table) {
             .kubernetes
             .map(|version| version.to_string());
         let kubernetes = job.require(Key::Kubernetes, kubernetes.as_deref());
-        job.ledger.carried(Key::Kubernetes, "amiSelectorTerms");
+        job.ledger.carried(Key::Kubernetes, keys::AMI_TERMS);
         json!({"ssmParameter": job.ami_parameter(&kubernetes)})
     };
     if term.get("id").is_none() {
-        job.image_carried("amiSelectorTerms");
+        job.image_carried(keys::AMI_TERMS);
     }
     if term.get("alias").is_none() {
-        class.entry("amiFamily").or_insert(family.into());
+        class.entry(keys::AMI_FAMILY).or_insert(family.into());
     }
-    put(class, "amiSelectorTerms", json!([term]));
+    put(class, keys::AMI_TERMS, json!([term]));
 }
 
 fn placement(job: &mut ExportJob, class: &mut Table) {
@@ -226,32 +268,18 @@ fn placement(job: &mut ExportJob, class: &mut Table) {
         subnets.push(json!({"tags": {"karpenter.sh/discovery": cluster_name}}));
     }
     // EKS puts this tag on the cluster's security group.
-    let own = cluster.security_group.as_ref().map_or_else(
+    let of_the_cluster = cluster.security_group.as_ref().map_or_else(
         || json!({"tags": {"aws:eks:cluster-name": cluster_name}}),
         by_id,
     );
-    job.put_all(
-        class,
-        [
-            (Key::Role, "role", role.into()),
-            (Key::Subnets, "subnetSelectorTerms", subnets.into()),
-            (
-                Key::SecurityGroups,
-                "securityGroupSelectorTerms",
-                [own]
-                    .into_iter()
-                    .chain(group.security_groups.iter().map(by_id))
-                    .collect(),
-            ),
-            (
-                Key::PrivateNetworking,
-                "associatePublicIPAddress",
-                (!group.private_networking).into(),
-            ),
-        ],
-    );
+    let mut security_groups = vec![of_the_cluster];
+    security_groups.extend(group.security_groups.iter().map(by_id));
+
+    job.put_field(class, &CLASS, Key::Role, role);
+    job.put_field(class, &CLASS, Key::Subnets, subnets);
+    job.put_field(class, &CLASS, Key::SecurityGroups, security_groups);
     job.ledger
-        .carried(Key::ClusterSecurityGroup, "securityGroupSelectorTerms");
+        .carried(Key::ClusterSecurityGroup, keys::SECURITY_GROUP_TERMS);
     if by_convention {
         job.ledger.carried(Key::ClusterName, "the selectors");
     }
@@ -265,38 +293,8 @@ fn placement(job: &mut ExportJob, class: &mut Table) {
     }
 }
 
-fn machine(job: &mut ExportJob, class: &mut Table) {
-    let Preset { os, group, .. } = job.preset;
-    let volume = |device: &str, size: u32| {
-        let mut ebs = Table::new();
-        put(&mut ebs, "volumeSize", format!("{size}Gi"));
-        put(&mut ebs, "volumeType", "gp3");
-        put(&mut ebs, "encrypted", true);
-        put_some(&mut ebs, "kmsKeyID", group.kms_key.clone());
-        json!({"deviceName": device, "ebs": ebs})
-    };
-    let mut data = volume(os.data_device(), group.disk_size);
-    data["rootVolume"] = true.into();
-    // Our list replaces Karpenter's, which also holds the volume of Bottlerocket's OS.
-    let system = (*os == Os::Bottlerocket).then(|| volume("/dev/xvda", 4));
-    let options = json!({
-        "httpEndpoint": "enabled",
-        "httpTokens": "required",
-        "httpPutResponseHopLimit": group.imds_hop_limit,
-    });
-    job.put_all(
-        class,
-        [
-            (
-                Key::DiskSize,
-                "blockDeviceMappings",
-                system.into_iter().chain([data]).collect(),
-            ),
-            (Key::ImdsHopLimit, "metadataOptions", options),
-            (Key::Tags, "tags", json!(group.tags)),
-        ],
-    );
-    job.ledger.carried(Key::DiskKms, "blockDeviceMappings");
+fn refuse_reserved_tags(job: &mut ExportJob) {
+    let group = &job.preset.group;
     let is_reserved = |key: &&String| {
         [
             "kubernetes.io/cluster",
@@ -305,7 +303,7 @@ fn machine(job: &mut ExportJob, class: &mut Table) {
             "eks:eks-cluster-name",
         ]
         .iter()
-        .any(|own| key.starts_with(own))
+        .any(|prefix| key.starts_with(prefix))
     };
     for key in group.tags.keys().filter(is_reserved) {
         let reason = "Karpenter sets this tag itself, and refuses a class that has it";

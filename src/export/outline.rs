@@ -1,9 +1,12 @@
 //! An export as a page to read: the operator's text as it was typed, and one line for each part
 //! of the scaffolding.
 
+mod origins;
 mod page;
 
-use super::{Export, exporter, legend, sketch_and};
+pub(super) use origins::{EntryPlace, Meaning};
+
+use super::{Export, exporter, sketch_and};
 use crate::finding::KeyPath;
 use crate::preset::Document;
 
@@ -47,11 +50,11 @@ pub enum OutlineLine {
 
 /// The sketch and its outline, from one writing. The outline is empty if the export is.
 pub fn sketch_with_outline(document: &Document) -> (Export, Outline) {
-    sketch_and(document, exporter, |written, job| {
+    sketch_and(document, exporter, |output, job| {
         let preset = job.preset;
-        let marked = legend::mark(written, job);
+        let marked = origins::mark(output, job);
         Outline {
-            lines: page::lines(&marked, &|hole| legend::spell(hole, preset)),
+            lines: page::lines(&marked, &|hole| origins::spell(hole, preset)),
         }
     })
 }

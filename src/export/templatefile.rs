@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::job::ExportJob;
+use super::output::Output;
 use super::terraform::Root;
 use super::{Exporter, userdata};
 use crate::finding::{Finding, Rule};
@@ -42,7 +43,7 @@ pub fn expression(hole: &Hole) -> String {
     }
 }
 
-fn write(job: &mut ExportJob) -> String {
+fn write(job: &mut ExportJob) -> Output {
     let mut root = Root::new(job.preset);
     let mut variables = BTreeMap::new();
     let template = hcl::template(&userdata::user_data(job), |hole| {
@@ -71,7 +72,7 @@ fn write(job: &mut ExportJob) -> String {
     )
     .replace("{  }", "{}");
     call.extend(
-        Some(root.declarations())
+        Some(root.declarations().finish())
             .filter(|needed| !needed.is_empty())
             .map(|needed| format!("\n\n{}", needed.trim_end())),
     );
@@ -82,5 +83,5 @@ fn write(job: &mut ExportJob) -> String {
     let message = format!("save this as {file}, and call it like this, with {needs} or later");
     job.ledger
         .report(Finding::note(Rule::Advice, message).help(call));
-    template
+    Output::raw(template)
 }

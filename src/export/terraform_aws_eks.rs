@@ -2,18 +2,21 @@
 
 use super::Exporter;
 use super::job::ExportJob;
-use super::terraform::{self, LONGEST_NAME_PREFIX, RoleExpressions, Root};
+use super::outline::{EntryPlace, Meaning};
+use super::output::Output;
+use super::terraform::{self, RoleExpressions, Root};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
 use crate::eks::{AmiMode, Image, Os, Target, Variant};
 use crate::finding::{Finding, Rule};
-use crate::plan::{Caller, Delivery, Hole, Parts, Slots, Text, ValueOrigin};
+use crate::plan::{Caller, Delivery, Parts, Slots, Text, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 use crate::tools::Input;
 use crate::tools::modules::Interface;
-use crate::tools::names::{
-    BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
+use crate::tools::names::{BOOTSTRAP_EXTRA_ARGS, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM};
+use crate::tools::terraform_aws_eks::{
+    self as keys, CAPACITY, CLUSTER, LONGEST_NAME_PREFIX, MACHINE, POLICIES,
 };
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
@@ -22,14 +25,13 @@ pub const WITH_ITS_OWN_BOOTSTRAP: Exporter = Exporter {
     write,
 };
 
-const POLICIES: &str = "iam_role_additional_policies";
 const TOOL: &str = "the module";
 /// The module sorts its parts as text, so an eleventh would run third. One of the ten is its own.
 const MOST_PARTS: usize = 9;
 
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
-    let raw =
-        Delivery::raw(Target::TerraformAwsEks, preset.mode).with_group_fields("labels", "taints");
+    let raw = Delivery::raw(Target::TerraformAwsEks, preset.mode)
+        .with_group_fields(keys::LABELS, keys::TAINTS);
     let is_managed = preset.mode == AmiMode::Managed;
     if is_managed && Interface::TemplateAmiTypes.lacks_ami_type(&preset.image()) {
         let finding = Finding::error(
@@ -93,7 +95,7 @@ fn template_os(os: Os) -> Os {
     if os == Os::Ubuntu { Os::Al2 } else { os }
 }
 
-fn write(job: &mut ExportJob) -> String {
+fn write(job: &mut ExportJob) -> Output {
     let mut root = Root::new(job.preset);
     let mut out = Writer::default();
     let is_managed_group = job.preset.mode.is_managed_group();
@@ -103,7 +105,7 @@ fn write(job: &mut ExportJob) -> String {
             || job.preset.mode == AmiMode::SelfManaged
                 && (job.is_given(Key::AmiId) || matches!(job.preset.os, Os::Windows | Os::Ubuntu))
         {
-            out.set("ami_id", root.ami_id(job, "ami_id"));
+            out.set(keys::AMI_ID, root.ami_id(job, keys::AMI_ID));
         }
         node(job, &mut root, &mut out);
         job.add_extras_to_module(&mut out);
@@ -124,19 +126,19 @@ fn write(job: &mut ExportJob) -> String {
     } else {
         "self-managed-node-group"
     };
-    out.block(&format!("module \"{}\"", root.id), |call| {
+    out.labelled("module", &root.id.clone(), |call| {
         call.set_text(
             "source",
             &format!("terraform-aws-modules/eks/aws//modules/{submodule}"),
         );
         call.set_text("version", "~> 21.1");
         call.gap();
-        cluster(job, &mut root, call);
+        job.set_rows(call, &CLUSTER, &mut root, None);
         call.gap();
         capacity(job, &mut root, call);
         call.gap();
         iam(job, &mut root, role.as_ref(), call);
-        machine(job, call);
+        job.set_rows(call, &MACHINE, &mut root, None);
         image(job, &mut root, call);
         node(job, &mut root, call);
         job.add_extras_to_module(call);
@@ -144,58 +146,28 @@ fn write(job: &mut ExportJob) -> String {
     root.file(job, out)
 }
 
-fn cluster(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
-    let name = &job.preset.group.name;
-    call.set_text("name", name);
-    call.set_some(
-        "use_name_prefix",
-        (name.len() > LONGEST_NAME_PREFIX).then_some(false),
-    );
-    let mut values = vec![
-        ("cluster_name", Hole::ClusterName),
-        ("cluster_service_cidr", Hole::ServiceCidr),
-    ];
-    if job.preset.mode != AmiMode::Managed {
-        values.extend([
-            (CLUSTER_ENDPOINT, Hole::Endpoint),
-            (CLUSTER_AUTH, Hole::CertificateAuthority),
-        ]);
+/// Outside Bottlerocket `bootstrap_extra_args` is one line, which holds the arguments of the call.
+pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+    if place.names.last() == Some(&BOOTSTRAP_EXTRA_ARGS) && job.preset.os != Os::Bottlerocket {
+        let sources = job.plan.call.origins().flat_map(|origin| origin.keys());
+        return Some(Meaning::Value(sources.cloned().collect()));
     }
-    for (input, hole) in values {
-        call.set(input, root.value(&hole));
-        job.ledger.carried(hole.key(), input);
-    }
-    call.set_text("cluster_ip_family", root.ip_family());
-    call.set("kubernetes_version", root.kubernetes());
-    call.set("subnet_ids", root.subnets());
-    call.set("vpc_security_group_ids", root.security_groups());
-    job.carried(&[
-        (Key::GroupName, "name"),
-        (Key::IpFamily, "cluster_ip_family"),
-        (Key::Kubernetes, "kubernetes_version"),
-        (Key::Subnets, "subnet_ids"),
-        (Key::ClusterSecurityGroup, "vpc_security_group_ids"),
-        (Key::SecurityGroups, "vpc_security_group_ids"),
-    ]);
+    terraform::odd_entry(job, place)
 }
 
 fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     let group = &job.preset.group;
-    job.set_sizes(call);
+    job.set_rows(call, &CAPACITY, root, None);
     if job.preset.mode.is_managed_group() {
-        call.set("instance_types", root.instance_types());
-        call.set("capacity_type", terraform::capacity_type(group));
-        return job.carried(&[
-            (Key::InstanceTypes, "instance_types"),
-            (Key::CapacityType, "capacity_type"),
-        ]);
+        return;
     }
+
     call.set("use_mixed_instances_policy", true);
-    call.block("mixed_instances_policy =", |policy| {
+    call.object("mixed_instances_policy", |policy| {
         if group.is_spot() {
-            policy.block("instances_distribution =", terraform::spot_distribution);
+            policy.object("instances_distribution", terraform::spot_distribution);
         }
-        policy.block("launch_template =", |template| {
+        policy.object("launch_template", |template| {
             template.set(
                 "override",
                 format!(
@@ -225,8 +197,8 @@ fn iam(job: &mut ExportJob, root: &mut Root, role: Option<&RoleExpressions>, cal
         );
         call.set("create_access_entry", false);
     } else {
-        call.set("create_iam_role", false);
-        call.set("iam_role_arn", role.after_prerequisites(&role.arn));
+        call.set(keys::CREATE_ROLE, false);
+        call.set(keys::ROLE_ARN, role.after_prerequisites(&role.arn));
     }
 }
 
@@ -241,7 +213,7 @@ fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     call.set_text("iam_role_name", &name);
     let policies = terraform::added_policies(job, root, POLICIES);
     if !policies.is_empty() {
-        call.block(&format!("{POLICIES} ="), |map| {
+        call.object(POLICIES, |map| {
             policies
                 .iter()
                 .for_each(|(name, arn)| map.set(&hcl::object_key(name), arn));
@@ -270,42 +242,17 @@ fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     );
 }
 
-fn machine(job: &mut ExportJob, call: &mut Writer) {
-    let Preset { os, group, .. } = job.preset;
-    call.objects("network_interfaces", &[()], |(), interface| {
-        interface.set("associate_public_ip_address", !group.private_networking);
-        interface.set("delete_on_termination", true);
-    });
-    call.block("block_device_mappings =", |mappings| {
-        mappings.block("data =", |mapping| {
-            mapping.set_text("device_name", os.data_device());
-            mapping.block("ebs =", |ebs| terraform::disk(group, ebs));
-        });
-    });
-    call.block("metadata_options =", |options| {
-        terraform::metadata_options(group, options)
-    });
-    call.set_map("tags", &group.tags);
-    job.carried(&[
-        (Key::PrivateNetworking, "network_interfaces"),
-        (Key::DiskSize, "block_device_mappings"),
-        (Key::DiskKms, "block_device_mappings"),
-        (Key::ImdsHopLimit, "metadata_options"),
-        (Key::Tags, "tags"),
-    ]);
-}
-
 fn image(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     if job.preset.mode == AmiMode::Managed {
-        call.set_some("ami_release_version", root.release_version());
+        call.set_some(keys::RELEASE, root.release_version());
         job.image_carried("ami_type and ami_release_version");
     } else {
         // Our own look-up, since the module's swaps Windows Core and Full.
-        call.set("ami_id", root.ami_id(job, "ami_id"));
+        call.set(keys::AMI_ID, root.ami_id(job, keys::AMI_ID));
     }
     // Left on, every AMI release would show as a change, and roll the group.
     call.set_some(
-        "use_latest_ami_release_version",
+        keys::NEWEST_RELEASE,
         job.preset.mode.is_managed_group().then_some(false),
     );
 }
@@ -322,36 +269,33 @@ fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
         ..image.clone()
     };
     call.set_some(
-        "ami_type",
+        keys::AMI_TYPE_KEY,
         if is_managed { image } else { template }
             .ami_type()
             .as_deref()
             .map(hcl::string),
     );
     call.set_some(
-        "enable_bootstrap_user_data",
+        keys::BOOTSTRAP_SWITCH,
         (*mode == AmiMode::Custom).then_some(true),
     );
 
     job.check_for_the_eks_api();
-    call.set_map("labels", &plan.fields.labels);
+    call.set_map(keys::LABELS, &plan.fields.labels);
     if !plan.fields.taints.is_empty() {
-        call.block("taints =", |taints| {
+        call.object(keys::TAINTS, |taints| {
             for taint in &plan.fields.taints {
-                taints.block(
-                    &format!(
-                        "{} =",
-                        hcl::string(&format!("{}:{}", taint.key, taint.effect))
-                    ),
-                    |entry| terraform::taint(taint, entry),
-                );
+                let name = hcl::string(&format!("{}:{}", taint.key, taint.effect));
+                taints.object(&name, |entry| terraform::taint(taint, entry));
             }
         });
     }
 
     call.gap();
     let mut set = |name: &str, text: &Text| {
-        call.set_some(name, (!text.is_empty()).then(|| root.heredoc(text)))
+        if !text.is_empty() {
+            call.set_expression(name, root.heredoc(text));
+        }
     };
     match os {
         Os::Al2023 => {
@@ -366,7 +310,7 @@ fn node(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
             }
             call.objects(PRE_NODEADM, &parts, |part, object| {
                 object.set_text("content_type", part.content_type);
-                object.set("content", root.heredoc(&part.body));
+                object.set_expression("content", root.heredoc(&part.body));
             });
         }
         Os::Bottlerocket if job.delivery.opens_kubernetes_table => set(

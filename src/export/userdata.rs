@@ -2,6 +2,7 @@
 
 use super::Exporter;
 use super::job::{ExportJob, literal};
+use super::output::Output;
 use crate::finding::{Finding, Rule};
 use crate::plan::{Delivery, Text};
 use crate::preset::Preset;
@@ -9,7 +10,7 @@ use crate::syntax::encoding;
 
 pub const PLAIN: Exporter = Exporter {
     delivery,
-    write: |job| literal(&user_data(job)),
+    write: |job| Output::raw(literal(&user_data(job))),
 };
 pub const BASE64: Exporter = Exporter {
     delivery,
@@ -32,11 +33,10 @@ pub fn user_data(job: &mut ExportJob) -> Text {
     user_data
 }
 
-fn base64(job: &mut ExportJob) -> String {
+fn base64(job: &mut ExportJob) -> Output {
     let plain = literal(&user_data(job));
     if plain.is_empty() {
-        plain
-    } else {
-        encoding::base64(plain) + "\n"
+        return Output::raw(plain);
     }
+    Output::raw(encoding::base64(plain) + "\n")
 }

@@ -8,36 +8,8 @@ use crate::read::Group;
 use crate::syntax::source::Mapped;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
-
-/// Where each tool states the hop limit of the instance metadata service.
-const HOP_LIMITS: [&str; 5] = [
-    "metadata_options.http_put_response_hop_limit",
-    "metadata_http_put_response_hop_limit",
-    "MetadataOptions.HttpPutResponseHopLimit",
-    "metadataOptions.httpPutResponseHopLimit",
-    "metadataOptions.httpPutHopLimit",
-];
-
-/// Where each tool states that an instance gets a public address.
-const PUBLIC_ADDRESSES: [&str; 5] = [
-    "network_interfaces.associate_public_ip_address",
-    "associate_public_ip_address",
-    "NetworkInterfaces.AssociatePublicIpAddress",
-    "AssociatePublicIpAddress",
-    "associatePublicIPAddress",
-];
-
-/// Where a managed group names its node role.
-const ROLES: [&str; 2] = ["node_role_arn", "NodeRole"];
-
-/// Keys that a reader looks at, although a preset cannot hold every value of theirs.
-const PARTLY_READ: [&str; 5] = [
-    "volumeType",
-    "volumeEncrypted",
-    "disableIMDSv1",
-    "amiSelectorTerms",
-    "template.metadata.annotations",
-];
+use crate::tools::key::{Reading, ToolKey, ValueType};
+use crate::tools::{Tool, eksctl, karpenter};
 
 /// Terraform's own arguments, which say nothing about a node.
 const META_ARGUMENTS: [&str; 6] = [
@@ -51,45 +23,29 @@ const META_ARGUMENTS: [&str; 6] = [
 
 pub fn import(draft: &mut Draft, group: &Group) {
     let written = Tree::map(group.written.iter().cloned(), None);
-    if let Some(limit) = HOP_LIMITS
-        .iter()
-        .map(|path| written.get(path))
-        .find(|own| own.is_set())
-    {
-        draft.put(Key::ImdsHopLimit, limit.clone());
+    let keys = Tool::of(group.tool).keys();
+    for key in keys.clone().filter(|key| key.reading == Reading::AtImport) {
+        import_field(draft, key, key.find(&written, draft.os));
     }
-    if written.key("disablePodIMDS").is_true() {
-        let at = &written.key("disablePodIMDS").at;
-        draft.put(Key::ImdsHopLimit, Tree::from_json(&1.into(), at));
-    }
-    if let Some(public) = PUBLIC_ADDRESSES
-        .iter()
-        .map(|path| written.get(path))
-        .find(|own| own.is_true())
-    {
+    let pods_are_kept_out = written.key(eksctl::DISABLE_POD_IMDS);
+    if pods_are_kept_out.is_true() {
         draft.put(
-            Key::PrivateNetworking,
-            Tree::from_json(&false.into(), &public.at),
+            Key::ImdsHopLimit,
+            Tree::from_json(&1.into(), &pods_are_kept_out.at),
         );
     }
-    if let Some(role) = ROLES
-        .iter()
-        .map(|key| written.key(key))
-        .find(|own| own.known().is_some())
-    {
-        draft.put(Key::Role, role.clone());
-    }
+
     if draft.is_of_our_export {
-        security_groups_of_our_class(draft, written.key("securityGroupSelectorTerms"));
+        security_groups_of_our_class(draft, written.key(karpenter::SECURITY_GROUP_TERMS));
         return name_other_keys(draft, group);
     }
     let why = "a preset has no place for all of this; to keep it, write the preset into the group that you have, with `export --into`";
     let mut paths: Vec<_> = group.other_keys.iter().map(String::as_str).collect();
-    paths.extend(
-        PARTLY_READ
-            .iter()
-            .filter(|path| values_at(group, path).any(Tree::is_set)),
-    );
+    for key in keys.filter(|key| key.reading == Reading::Partly) {
+        if values_at(group, key.path).any(Tree::is_set) {
+            paths.push(key.path);
+        }
+    }
     paths.sort_unstable();
     paths.dedup();
     for path in paths
@@ -105,6 +61,22 @@ pub fn import(draft: &mut Draft, group: &Group) {
                 draft.needs_you_for(&path, value, why);
             }
         }
+    }
+}
+
+fn import_field(draft: &mut Draft, key: &ToolKey, value: &Tree) {
+    let Some(field) = key.field else { return };
+    if key.value_type == ValueType::Opposite {
+        if value.is_true() {
+            draft.put(field, Tree::from_json(&false.into(), &value.at));
+        }
+        return;
+    }
+
+    // An unknown value stays among the other keys, unless the tool's default would then replace it.
+    let hides_a_default = field == Key::ImdsHopLimit && value.is_set();
+    if value.known().is_some() || hides_a_default {
+        draft.put(field, value.clone());
     }
 }
 
@@ -164,13 +136,19 @@ fn is_in_the_export(draft: &Draft, name: &str, value: &Tree) -> bool {
             .get(key)
             .walk()
             .iter()
-            .any(|own| own.is_set() && own.at == value.at)
+            .any(|held| held.is_set() && held.at == value.at)
     };
+    let mut rows = Tool::of(draft.tool)
+        .keys()
+        .filter(|key| key.inner_name() == name);
+    if rows.any(|key| key.reading == Reading::AtImport && key.field.is_some_and(is_in)) {
+        return true;
+    }
+
     match (name.to_lowercase().replace('_', "").as_str(), value.str()) {
         _ if !value.is_set() => true,
         ("volumesize" | "size" | "disksize", _) => is_in(Key::DiskSize),
         ("id", _) => is_in(Key::Subnets) || is_in(Key::AmiId),
-        ("noderolearn" | "noderole", _) => is_in(Key::Role),
         ("alias", _) => draft.tool == Target::Karpenter,
         (name, _) if name.ends_with("hoplimit") => true,
         ("devicename" | "name", device) => device == draft.os.data_device(),

@@ -19,8 +19,10 @@ use crate::preset::Key;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
+use crate::tools::key::{Circumstances, Reading, ToolKey};
 use crate::tools::modules::ModuleVersion;
-use crate::tools::{Handling, Input};
+use crate::tools::terraform_aws_eks::NEWEST_RELEASE;
+use crate::tools::{Handling, Input, karpenter};
 
 #[derive(Clone, Debug, Default)]
 pub struct Group {
@@ -88,47 +90,79 @@ impl Group {
             .extend(node.is_set().then(|| (key, node.clone())));
     }
 
-    /// Takes the fields at these dotted paths, and notes the keys of `source` that are left over.
-    pub(super) fn set_all(&mut self, source: &Tree, paths: &[(Key, &str)], also_read: &[&str]) {
-        for (key, path) in paths {
-            self.set(*key, source.get(path));
+    /// Takes each field that a row reads from `source`.
+    pub(super) fn read_fields<'a>(
+        &mut self,
+        source: &Tree,
+        keys: impl IntoIterator<Item = &'a ToolKey>,
+    ) {
+        for key in keys {
+            if let Some(field) = key.field
+                && key.reading == Reading::Row
+            {
+                self.set(field, key.find(source, self.os.unwrap_or(Os::Al2023)));
+            }
         }
-        let written = source
-            .entries()
+    }
+
+    /// Takes the fields, keeps the keys as they were written, and notes those that nobody reads.
+    pub(super) fn read_keys<'a>(
+        &mut self,
+        source: &Tree,
+        keys: impl IntoIterator<Item = &'a ToolKey>,
+    ) {
+        let is_read = |key: &&ToolKey| !matches!(key.reading, Reading::AtImport | Reading::Never);
+        let keys: Vec<_> = keys.into_iter().filter(is_read).collect();
+        self.read_fields(source, keys.iter().copied());
+
+        for (name, value) in source.entries() {
+            if Input::named(name).is_some() {
+                continue;
+            }
+            self.written.push((name.clone(), value.clone()));
+            if !keys.iter().any(|key| key.name() == name) {
+                self.other_keys.push(unknown::reveal(name));
+            }
+        }
+        self.note_unread_inner_keys(source, &keys);
+    }
+
+    /// Reading one key of a table does not read its others.
+    fn note_unread_inner_keys(&mut self, source: &Tree, read_keys: &[&ToolKey]) {
+        let has_a_row = |path: &str| read_keys.iter().any(|key| key.path == path);
+        let tables: BTreeSet<_> = read_keys
             .iter()
-            .filter(|(key, _)| Input::named(key).is_none());
-        self.written.extend(written.cloned());
-        let is_read = |key: &str| {
-            Input::named(key).is_some()
-                || also_read.contains(&key)
-                || paths
-                    .iter()
-                    .any(|(_, path)| path.split('.').next() == Some(key))
-        };
-        self.other_keys.extend(
-            source
-                .entries()
-                .iter()
-                .filter(|(key, _)| !is_read(key))
-                .map(|(key, _)| unknown::reveal(key)),
-        );
-        // Reading one key of a table does not read its others.
-        let tables: BTreeSet<_> = paths
-            .iter()
-            .filter_map(|(_, path)| Some(path.split_once('.')?.0))
+            .filter(|key| key.reading == Reading::Row && !has_a_row(key.name()))
+            .map(|key| key.name())
             .collect();
-        for table in tables
-            .into_iter()
-            .filter(|table| !also_read.contains(table))
-        {
-            let inner = source
-                .key(table)
-                .entries()
-                .iter()
-                .map(|(key, _)| format!("{table}.{}", unknown::reveal(key)));
-            self.other_keys
-                .extend(inner.filter(|key| !paths.iter().any(|(_, path)| path.starts_with(key))));
+
+        for table in tables {
+            for (name, _) in source.key(table).entries() {
+                let path = format!("{table}.{}", unknown::reveal(name));
+                if !has_a_row(&path) {
+                    self.other_keys.push(path);
+                }
+            }
         }
+    }
+
+    /// What its tool's defaults depend on, if it is in this cell.
+    pub fn circumstances(&self, (os, mode): Cell) -> Circumstances {
+        Circumstances {
+            os,
+            mode,
+            has_ami_id: self.field(Key::AmiId).is_set(),
+            has_custom_family: self.has_custom_family(),
+            has_module_21_defaults: self.has_module_21_defaults(),
+            desired_size: self.field(Key::DesiredSize).str().parse().ok(),
+            max_size: self.field(Key::MaxSize).str().parse().ok(),
+        }
+    }
+
+    /// Whether it is a Karpenter class that passes its user data on untouched.
+    pub fn has_custom_family(&self) -> bool {
+        self.tool == Target::Karpenter
+            && self.written_value(karpenter::AMI_FAMILY).str() == "Custom"
     }
 
     /// Takes a list or map of `{key, value, effect}`, or eksctl's map of `key: value:Effect`.
@@ -234,7 +268,7 @@ impl Group {
     /// Whether terraform-aws-eks looks the newest AMI release up, and ignores any that is named.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
     pub fn takes_the_newest_release(&self) -> bool {
-        let switch = self.written_value("use_latest_ami_release_version");
+        let switch = self.written_value(NEWEST_RELEASE);
         if switch.is_set() {
             switch.str() != "false"
         } else {

@@ -2,18 +2,19 @@
 //!
 //! `team_file` reads the file, and `hcl` or `yaml` finds the `block` of lines that a group has in it.
 //! `fragment` renders the preset over what the file says, `keys` chooses what goes between the markers
-//! and what gives way, and `splice` makes the new text. That text is then read back as the tool would
+//! and what gives way, `nested` sets a key inside a table of the team's, and `splice` makes the new text.
+//! That text is then read back as the tool would
 //! read it. `verify` refuses a result that would not work, and `losses` one that lacks something of
 //! the team's.
 
 mod block;
 mod fields;
 mod fragment;
-mod group_keys;
 mod hcl;
 mod keys;
 mod losses;
 mod meaning;
+mod nested;
 mod overrides;
 mod root;
 mod splice;

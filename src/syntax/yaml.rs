@@ -1,5 +1,9 @@
 //! YAML that 1.1 and 1.2 readers agree on, in ASCII. The only module that knows serde-saphyr.
 
+mod parts;
+
+pub use parts::parts;
+
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::{DoubleQuoted, LitStr};

@@ -190,39 +190,7 @@ fn effect_in_cloudposse(aspect: Aspect) -> Effect {
     }
 }
 
-/// The keys of each aspect as the tools spell them, in lower case and without underscores.
-#[rustfmt::skip]
-const KEYS: [(Aspect, &str); 12] = [
-    (Aspect::Identity, "name nameprefix usenameprefix nodegroupname nodegroupnameprefix clustername launchtemplatename
-        createbeforedestroy remoteaccess"),
-    (Aspect::InstanceTypes, "instancetype instancetypes instancesdistribution mixedinstancespolicy"),
-    (Aspect::CapacityType, "capacitytype spot"),
-    (Aspect::Subnets, "subnets subnetids vpczoneidentifier subnetselectorterms"),
-    (Aspect::Role, "role noderole noderolearn iamrolearn createiamrole iamrolename iamrolepath iamroleusenameprefix
-        createiaminstanceprofile iaminstanceprofile iaminstanceprofilearn"),
-    (Aspect::Release, "releaseversion amireleaseversion uselatestamireleaseversion"),
-    (Aspect::Machine, "ami amiid amiimageid imageid blockdevicemappings blockdevicemap metadataoptions
-        metadatahttpputresponsehoplimit networkinterfaces vpcsecuritygroupids associatedsecuritygroupids securitygroupids
-        tagspecifications keyname monitoring enablemonitoring detailedmonitoringenabled ebsoptimized placement cpuoptions"),
-    (Aspect::Labels, "labels nodelabels kuberneteslabels"),
-    (Aspect::Taints, "taint taints kubernetestaints"),
-    (Aspect::Tags, "tag tags autoscalinggrouptags"),
-    (Aspect::Size, "minsize maxsize desiredsize desiredcapacity scalingconfig limits"),
-    (Aspect::Paperwork, "source dependson lifecycle timeouts updateconfig noderepairconfig forceupdateversion instancerefresh
-        iamroleadditionalpolicies iamrolepolicystatements iamroleattachcnipolicy iamroletags noderolepolicyarns
-        managedpolicies createaccessentry disruption weight description updatedefaultversion"),
-];
-
 impl Aspect {
-    /// The aspect of a key as any of the tools spells it.
-    pub fn of_key(key: &str) -> Self {
-        let plain = key.to_lowercase().replace('_', "");
-        let row = KEYS
-            .iter()
-            .find(|(_, names)| names.split_whitespace().any(|name| name == plain));
-        row.map_or(Self::Unlisted, |(aspect, _)| *aspect)
-    }
-
     /// Whether EKS takes this only when it creates a managed group.
     pub fn is_fixed_by_eks(self) -> bool {
         matches!(

@@ -127,8 +127,17 @@ impl ToolVersion {
         .collect()
     }
 
+    /// Another version of the same tool.
+    pub fn numbered(self, (major, minor): (u32, u32)) -> Self {
+        Self {
+            major,
+            minor,
+            ..self
+        }
+    }
+
     pub fn later(self, other: Self) -> Self {
-        if other.minor > self.minor {
+        if (other.major, other.minor) > (self.major, self.minor) {
             other
         } else {
             self

@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::export::job::ExportJob;
+use crate::export::output::Output;
 use crate::finding::{Finding, Rule};
 use crate::plan::{Hole, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::template::TemplatePiece;
-use crate::syntax::{scan, text, yaml};
+use crate::syntax::{scan, text};
 
 /// The logical id of the node role.
 pub const ROLE: &str = "NodeRole";
@@ -217,7 +218,7 @@ impl<'a> StackTemplate<'a> {
         text::join(assignments, " ")
     }
 
-    pub fn finish(self, job: &mut ExportJob) -> String {
+    pub fn finish(self, job: &mut ExportJob) -> Output {
         let preset = self.preset;
         let mut usage = format!(
             "Apply: aws cloudformation deploy --template-file FILE --stack-name {}",
@@ -253,8 +254,10 @@ impl<'a> StackTemplate<'a> {
         keep_literal(&mut resources, &names);
         put(&mut file, "Resources", resources);
         // Some CloudFormation calls return other characters as `?`.
-        let text = job.header(&usage).replace(|c: char| !c.is_ascii(), "?") + &yaml::write(&file);
-        if text.len() > LIMIT {
+        let header = job.header(&usage).replace(|c: char| !c.is_ascii(), "?");
+        let output = Output::yaml(header, vec![file]);
+
+        if output.text.len() > LIMIT {
             let message = "the template is over CloudFormation's limit of 1 MB";
             let finding = Finding::error(Rule::TooLarge, message);
             job.ledger.findings.push(
@@ -262,7 +265,7 @@ impl<'a> StackTemplate<'a> {
                     .help("fetch the largest files from S3")
                     .at(Key::Setup),
             );
-        } else if text.len() > INLINE_LIMIT {
+        } else if output.text.len() > INLINE_LIMIT {
             let finding = Finding::note(
                 Rule::TooLarge,
                 format!("the template is over {INLINE_LIMIT} bytes"),
@@ -271,7 +274,7 @@ impl<'a> StackTemplate<'a> {
                 .findings
                 .push(finding.help("deploy it with --s3-bucket").at(Key::Setup));
         }
-        text
+        output
     }
 }
 

@@ -6,7 +6,7 @@ use super::OutlineLine;
 use crate::finding::KeyPath;
 use crate::plan::{Hole, Text};
 use crate::preset::Entry;
-use crate::syntax::layout::indent_of;
+use crate::syntax::entry::indent_of;
 use crate::syntax::origin::{Packing, Purpose, TextOrigin, Wrapper};
 use crate::syntax::template::TemplatePiece;
 

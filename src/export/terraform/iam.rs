@@ -6,10 +6,7 @@ use crate::export::job::ExportJob;
 use crate::plan::Hole;
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
-
-/// With our dash and Terraform's 26 digits, this fits the 63 characters of a node group's name and
-/// the 64 of a role's.
-pub const LONGEST_NAME_PREFIX: usize = 36;
+use crate::tools::terraform_aws_eks::LONGEST_NAME_PREFIX;
 
 /// Expressions that refer to the role.
 #[derive(Default)]
@@ -73,27 +70,22 @@ impl RoleExpressions {
             ..Self::default()
         };
         if !existing.starts_with("arn:") {
-            out.block(&format!("data \"aws_iam_role\" \"{id}\""), |source| {
-                source.set_text("name", name)
-            });
+            out.data_source("aws_iam_role", id, |source| source.set_text("name", name));
             role.arn = format!("data.aws_iam_role.{id}.arn");
         }
         if !job.preset.mode.is_managed_group() {
-            out.block(
-                &format!("data \"aws_iam_instance_profiles\" \"{id}\""),
-                |source| {
-                    source.set_text("role_name", name);
-                    source.block("lifecycle", |lifecycle| {
-                        lifecycle.block("postcondition", |check| {
-                            check.set("condition", "length(self.arns) > 0");
-                            check.set_text(
+            out.data_source("aws_iam_instance_profiles", id, |source| {
+                source.set_text("role_name", name);
+                source.block("lifecycle", |lifecycle| {
+                    lifecycle.block("postcondition", |check| {
+                        check.set("condition", "length(self.arns) > 0");
+                        check.set_text(
                             "error_message",
                             "A self-managed group needs an instance profile that holds this role.",
                         );
-                        });
                     });
-                },
-            );
+                });
+            });
             role.profile_arn = Some(format!("sort(data.aws_iam_instance_profiles.{id}.arns)[0]"));
         }
         role
@@ -110,7 +102,7 @@ impl RoleExpressions {
                 .take(LONGEST_NAME_PREFIX)
                 .collect::<String>()
         );
-        out.block(&format!("resource \"aws_iam_role\" \"{id}\""), |role| {
+        out.resource("aws_iam_role", &id, |role| {
             role.set_text("name_prefix", &prefix);
             policy(
                 role,
@@ -132,23 +124,17 @@ impl RoleExpressions {
 
         let rights = own_rights(job, &partition);
         if !rights.is_empty() {
-            out.block(
-                &format!("resource \"aws_iam_role_policy\" \"{id}\""),
-                |inline| {
-                    inline.set("role", format!("aws_iam_role.{id}.name"));
-                    policy(inline, "policy", &rights);
-                },
-            );
+            out.resource("aws_iam_role_policy", &id, |inline| {
+                inline.set("role", format!("aws_iam_role.{id}.name"));
+                policy(inline, "policy", &rights);
+            });
             role.prerequisites.push(format!("aws_iam_role_policy.{id}"));
         }
         if !mode.is_managed_group() {
-            out.block(
-                &format!("resource \"aws_iam_instance_profile\" \"{id}\""),
-                |profile| {
-                    profile.set_text("name_prefix", &prefix);
-                    profile.set("role", format!("aws_iam_role.{id}.name"));
-                },
-            );
+            out.resource("aws_iam_instance_profile", &id, |profile| {
+                profile.set_text("name_prefix", &prefix);
+                profile.set("role", format!("aws_iam_role.{id}.name"));
+            });
             role.profile_arn = Some(format!("aws_iam_instance_profile.{id}.arn"));
         }
         role
@@ -176,7 +162,7 @@ fn attach_policies(
         (format!("{id}_by_arn"), arns, "each.value".to_owned()),
     ];
     let attach = |(label, policies, arn): (String, Vec<String>, String)| {
-        out.block(&format!("resource \"{TYPE}\" \"{label}\""), |attachment| {
+        out.resource(TYPE, &label, |attachment| {
             attachment.set("for_each", format!("toset({})", hcl::strings(&policies)));
             attachment.set("role", format!("aws_iam_role.{id}.name"));
             attachment.set("policy_arn", arn);
@@ -225,8 +211,7 @@ fn own_rights(job: &mut ExportJob, partition: &str) -> Vec<StatementAttributes> 
 }
 
 fn policy(out: &mut Writer, name: &str, statements: &[StatementAttributes]) {
-    out.gap();
-    out.nest(&format!("{name} = jsonencode({{"), "})", |document| {
+    out.object_in_call(name, "jsonencode", |document| {
         document.set_text("Version", "2012-10-17");
         document.objects("Statement", statements, |statement, object| {
             object.set_text("Effect", "Allow");
@@ -246,13 +231,10 @@ fn access_entry(
     if !job.needs_access_entry("aws_eks_access_entry") {
         return None;
     }
-    out.block(
-        &format!("resource \"aws_eks_access_entry\" \"{}\"", root.id),
-        |entry| {
-            entry.set("cluster_name", root.value(&Hole::ClusterName));
-            entry.set("principal_arn", arn);
-            entry.set_text("type", job.preset.os.access_entry_type());
-        },
-    );
+    out.resource("aws_eks_access_entry", &root.id.clone(), |entry| {
+        entry.set("cluster_name", root.value(&Hole::ClusterName));
+        entry.set("principal_arn", arn);
+        entry.set_text("type", job.preset.os.access_entry_type());
+    });
     Some(format!("aws_eks_access_entry.{}", root.id))
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::APPLY;
 use crate::export::job::ExportJob;
+use crate::export::output::Output;
 use crate::plan::{Hole, Text};
 use crate::preset::{Key, Preset};
-use crate::syntax::hcl::{self, Writer};
+use crate::syntax::hcl::{self, Expression, Writer};
 use crate::syntax::yaml;
 
 /// The Terraform root that an export writes. Every name in it starts with `id`, so that two exports
@@ -62,7 +63,7 @@ impl<'a> Root<'a> {
         format!("data.aws_eks_cluster.{}", self.id)
     }
 
-    pub fn ip_family(&self) -> &'static str {
+    fn ip_family(&self) -> &'static str {
         if self.preset.cluster.is_ipv6() {
             "ipv6"
         } else {
@@ -105,7 +106,24 @@ impl<'a> Root<'a> {
         }
     }
 
-    pub fn kubernetes(&mut self) -> String {
+    /// The expression for a field, which looks its value up if the preset lacks it.
+    pub fn expression_for(&mut self, field: Key) -> Option<String> {
+        Some(match field {
+            Key::ClusterName => self.value(&Hole::ClusterName),
+            Key::Endpoint => self.value(&Hole::Endpoint),
+            Key::CertificateAuthority => self.value(&Hole::CertificateAuthority),
+            Key::ServiceCidr => self.value(&Hole::ServiceCidr),
+            Key::IpFamily => hcl::string(self.ip_family()),
+            Key::Kubernetes => self.kubernetes(),
+            Key::Subnets => self.subnets(),
+            Key::SecurityGroups => self.security_groups(),
+            Key::InstanceTypes => self.instance_types(),
+            Key::AmiRelease => self.release_version()?,
+            _ => return None,
+        })
+    }
+
+    fn kubernetes(&mut self) -> String {
         let known = self
             .preset
             .cluster
@@ -130,7 +148,7 @@ impl<'a> Root<'a> {
     /// One group of the cluster's, then the preset's own. Both of the cluster's carry its tag, and
     /// the AWS Load Balancer Controller fails on a node that has two such groups.
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/docs/faq.md>
-    pub fn security_groups(&mut self) -> String {
+    fn security_groups(&mut self) -> String {
         let Preset { cluster, group, .. } = self.preset;
         let primary = cluster
             .security_group
@@ -153,7 +171,7 @@ impl<'a> Root<'a> {
         )
     }
 
-    pub fn subnets(&mut self) -> String {
+    fn subnets(&mut self) -> String {
         let group = &self.preset.group;
         if !group.subnets.is_empty() {
             hcl::strings(&group.subnets)
@@ -210,9 +228,9 @@ impl<'a> Root<'a> {
         format!("data.aws_ssm_parameter.{}_ami.insecure_value", self.id)
     }
 
-    pub fn heredoc(&mut self, text: &Text) -> String {
+    pub fn heredoc(&mut self, text: &Text) -> Expression {
         self.placed.push(text.clone());
-        hcl::heredoc(&hcl::template(text, |hole| self.value(hole)))
+        Expression::heredoc(hcl::template(text, |hole| self.value(hole)))
     }
 
     pub fn user_data_name(&self) -> String {
@@ -224,7 +242,7 @@ impl<'a> Root<'a> {
         let user_data = Some(job.user_data()).filter(|text| !text.is_empty())?;
         let name = self.user_data_name();
         out.block("locals", |locals| {
-            locals.set(&name, self.heredoc(&user_data))
+            locals.set_expression(&name, self.heredoc(&user_data))
         });
         Some(format!("base64encode(local.{name})"))
     }
@@ -242,14 +260,14 @@ impl<'a> Root<'a> {
     }
 
     /// The variables and data sources that the expressions so far refer to.
-    pub fn declarations(mut self) -> String {
+    pub fn declarations(mut self) -> Writer {
         let mut out = Writer::default();
         let cluster_name = self
             .lookups
             .contains(&Lookup::Cluster)
             .then(|| self.value(&Hole::ClusterName));
         for (name, (kind, description)) in &self.variables {
-            out.block(&format!("variable \"{name}\""), |variable| {
+            out.labelled("variable", name, |variable| {
                 variable.set_text("description", description);
                 variable.set("type", kind);
             });
@@ -257,21 +275,20 @@ impl<'a> Root<'a> {
         let id = &self.id;
         for lookup in &self.lookups {
             match lookup {
-                Lookup::Partition => out.block(&format!("data \"aws_partition\" \"{id}\""), |_| {}),
-                Lookup::Cluster => {
-                    out.block(&format!("data \"aws_eks_cluster\" \"{id}\""), |source| {
-                        source.set_some("name", cluster_name.as_ref());
-                        self.check_ip_family(source);
+                Lookup::Partition => out.data_source("aws_partition", id, |_| {}),
+                Lookup::Cluster => out.data_source("aws_eks_cluster", id, |source| {
+                    source.set_some("name", cluster_name.as_ref());
+                    self.check_ip_family(source);
+                }),
+                Lookup::Subnets => self.subnet_lookup(&mut out),
+                Lookup::Parameter(name) => {
+                    out.data_source("aws_ssm_parameter", &format!("{id}_ami"), |source| {
+                        source.set("name", name)
                     })
                 }
-                Lookup::Subnets => self.subnet_lookup(&mut out),
-                Lookup::Parameter(name) => out.block(
-                    &format!("data \"aws_ssm_parameter\" \"{id}_ami\""),
-                    |source| source.set("name", name),
-                ),
             }
         }
-        out.finish()
+        out
     }
 
     /// A preset without an IP family is planned for IPv4, so the plan must fail on an IPv6 cluster.
@@ -300,7 +317,7 @@ impl<'a> Root<'a> {
         } else {
             ("", "public")
         };
-        out.block(&format!("data \"aws_subnet\" \"{id}\""), |source| {
+        out.data_source("aws_subnet", id, |source| {
             source.set(
                 "for_each",
                 format!("data.aws_eks_cluster.{id}.vpc_config[0].subnet_ids"),
@@ -311,7 +328,7 @@ impl<'a> Root<'a> {
             let chosen = format!("[for id, subnet in data.aws_subnet.{id} : id if {negation}subnet.map_public_ip_on_launch]");
             locals.set(&format!("{id}_subnets"), chosen);
         });
-        out.block(&format!("check \"{id}_subnets\""), |check| {
+        out.labelled("check", &format!("{id}_subnets"), |check| {
             check.block("assert", |assert| {
                 assert.set("condition", format!("length(local.{id}_subnets) > 0"));
                 let message =
@@ -322,37 +339,30 @@ impl<'a> Root<'a> {
     }
 
     /// A whole file: the header, the provider, the declarations, then `body`.
-    pub fn file(mut self, job: &mut ExportJob, body: Writer) -> String {
+    pub fn file(mut self, job: &mut ExportJob, body: Writer) -> Output {
         job.placed.append(&mut self.placed);
-        let mut provider = Writer::default();
+        let mut file = Writer::default();
         let export = &self.preset.export;
         if let Some(region) = &self.preset.cluster.region
             && export.has_provider
             && export.cluster_address.is_none()
         {
-            provider.comment("Leave this out of a root that has the provider already.");
-            provider.block("provider \"aws\"", |block| block.set_text("region", region));
+            file.comment("Leave this out of a root that has the provider already.");
+            file.labelled("provider", "aws", |block| block.set_text("region", region));
             job.ledger.carried(Key::Region, "the provider");
         }
-        let sections = [
-            job.header(APPLY),
-            provider.finish(),
-            self.declarations(),
-            body.finish(),
-        ];
-        sections
-            .into_iter()
-            .filter(|section| !section.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n")
+
+        file.append(self.declarations());
+        file.append(body);
+        Output::hcl(job.header(APPLY) + "\n", file)
     }
 
     /// Keys to paste. What they need outside their block is in the comment above them.
-    pub fn fragment(mut self, job: &mut ExportJob, usage: &str, body: Writer) -> String {
+    pub fn fragment(mut self, job: &mut ExportJob, usage: &str, body: Writer) -> Output {
         job.placed.append(&mut self.placed);
         job.state_rights();
         job.outside = self.references();
-        let needed = self.declarations();
+        let needed = self.declarations().finish();
         let needed = if needed.is_empty() {
             needed
         } else {
@@ -360,6 +370,6 @@ impl<'a> Root<'a> {
                 "It refers to these, which go outside the block:\n\n{needed}"
             ))
         };
-        job.header(usage) + &needed + &body.finish()
+        Output::hcl(job.header(usage) + &needed, body)
     }
 }

@@ -13,6 +13,7 @@ use crate::read::user_data::UserData;
 use crate::read::{Contents, Hints, image};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
+use crate::tools::cloudposse::{self as keys, TOOL};
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::modules::{Interface, ModuleVersion};
 use crate::tools::names::{
@@ -24,24 +25,6 @@ const LISTS: [(&str, &str); 4] = [
     (AFTER_JOINING, "\n"),
     (KUBELET_OPTIONS, " "),
     (BOOTSTRAP_OPTIONS, " "),
-];
-
-#[rustfmt::skip]
-const FIELDS: [(Key, &str); 9] = [
-    (Key::GroupName, "name"), (Key::ClusterName, "cluster_name"), (Key::InstanceTypes, "instance_types"),
-    (Key::Subnets, "subnet_ids"), (Key::MinSize, "min_size"), (Key::DesiredSize, "desired_size"), (Key::MaxSize, "max_size"),
-    (Key::CapacityType, "capacity_type"), (Key::Labels, "kubernetes_labels"),
-];
-
-const ALSO_READ: [&str; 8] = [
-    "source",
-    "version",
-    "ami_type",
-    "ami_image_id",
-    "ami_release_version",
-    "kubernetes_version",
-    "kubernetes_taints",
-    USERDATA_OVERRIDE,
 ];
 
 /// Nothing if the call is of another module.
@@ -69,11 +52,9 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
 fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) -> Group {
     let mut group = Group::new(Target::Cloudposse, name, call.at.clone());
     let only = |name: &str| call.key(name).each().first().unwrap_or(Tree::NULL);
-    group.set_all(call, &FIELDS, &ALSO_READ);
-    group.set(Key::Kubernetes, only("kubernetes_version"));
-    group.set(Key::AmiId, only("ami_image_id"));
-    group.set_taints(call.key("kubernetes_taints"));
-    let ami_type = call.key("ami_type");
+    group.read_keys(call, TOOL.group_keys());
+    group.set_taints(call.key(keys::TAINTS));
+    let ami_type = call.key(keys::AMI_TYPE_KEY);
     let meant = image::meant(Vocabulary::AmiType, ami_type);
     group.set_image(
         if ami_type.is_set() {
@@ -89,19 +70,18 @@ fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) 
             Spelling::Right => {
                 inputs::lacking_ami_type(ami_type, Interface::CloudposseAmiTypes, pin)
             }
-            _ => image::misspelling(Vocabulary::AmiType, "ami_type", ami_type),
+            _ => image::misspelling(Vocabulary::AmiType, keys::AMI_TYPE_KEY, ami_type),
         });
-    group.set(Key::AmiRelease, only("ami_release_version"));
     instances(&mut group, call, pin);
     review_inputs(&mut group, call);
 
-    let is_pinned = only("ami_image_id").is_set() || pins_an_ami(call, pin, group.os);
+    let is_pinned = only(keys::AMI_ID).is_set() || pins_an_ami(call, pin, group.os);
     let mode = if is_pinned {
         AmiMode::Custom
     } else {
         AmiMode::Managed
     };
-    group.mode = Some(mode).filter(|_| !call.key("ami_image_id").is_unknown());
+    group.mode = Some(mode).filter(|_| !call.key(keys::AMI_ID).is_unknown());
 
     let written_for = if ami_type.is_unknown() {
         hints.os
@@ -141,11 +121,11 @@ fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) 
         (None, Some(os)) => {
             let texts =
                 LISTS.map(|list| group.passed(list.0, call.key(list.0), text(list), (os, mode)));
-            let ami = only("ami_image_id");
+            let ami = only(keys::AMI_ID);
             let finding = root
                 .published_ami(ami)
                 .filter(|_| texts.iter().any(|text| !text.is_empty()))
-                .and_then(|published| image::contradiction("ami_type", os, published.os));
+                .and_then(|published| image::contradiction(keys::AMI_TYPE_KEY, os, published.os));
             group
                 .findings
                 .extend(finding.map(|finding| finding.there(ami_type.or(ami).at.clone())));
@@ -191,7 +171,7 @@ fn review_inputs(group: &mut Group, call: &Tree) {
             LaunchTemplate::Existing
                 .drops(Target::Cloudposse, name)
                 .then_some("launch_template_id"),
-            (name == "ami_release_version").then_some("ami_image_id"),
+            (name == keys::RELEASE).then_some(keys::AMI_ID),
             (name == "block_device_map").then_some("block_device_mappings"),
         ];
         // A list that cannot be known as a whole may be empty.

@@ -19,31 +19,13 @@ use crate::read::node_group_api::{self, Launch};
 use crate::read::user_data::UserData;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
+use crate::tools::terraform::{AUTO_SCALING_GROUP, NODE_GROUP, TOOL};
 
 const TEMPLATES: [&str; 2] = ["aws_launch_template", LAUNCH_CONFIGURATION];
 const LAUNCH_CONFIGURATION: &str = "aws_launch_configuration";
 const MANAGED: &str = "aws_eks_node_group";
 const GROUPS: [&str; 2] = [MANAGED, "aws_autoscaling_group"];
 pub const TYPES: [&str; 4] = [TEMPLATES[0], TEMPLATES[1], GROUPS[0], GROUPS[1]];
-
-#[rustfmt::skip]
-const NODE_GROUP: [(Key, &str); 12] = [
-    (Key::ClusterName, "cluster_name"), (Key::GroupName, "node_group_name"), (Key::Kubernetes, "version"),
-    (Key::InstanceTypes, "instance_types"), (Key::Subnets, "subnet_ids"), (Key::Labels, "labels"),
-    (Key::CapacityType, "capacity_type"), (Key::AmiRelease, "release_version"), (Key::MinSize, "scaling_config.min_size"),
-    (Key::DesiredSize, "scaling_config.desired_size"), (Key::MaxSize, "scaling_config.max_size"), (Key::DiskSize, "disk_size"),
-];
-const AUTO_SCALING: [(Key, &str); 4] = [
-    (Key::MinSize, "min_size"),
-    (Key::DesiredSize, "desired_capacity"),
-    (Key::MaxSize, "max_size"),
-    (Key::Subnets, "vpc_zone_identifier"),
-];
-
-#[rustfmt::skip]
-const READ_IN_A_TEMPLATE: [&str; 8] = [
-    "image_id", "instance_type", "user_data", "user_data_base64", "name", "name_prefix", "lifecycle", "depends_on",
-];
 
 /// One instance of a resource.
 #[derive(Clone)]
@@ -322,22 +304,13 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
         .mode
         .filter(|mode| *mode != AmiMode::Custom || !may_be_null);
     let is_managed = owner.is_some_and(Resource::is_managed_group);
-    group.set_all(
-        body,
-        if is_managed {
-            &NODE_GROUP
-        } else {
-            &AUTO_SCALING
-        },
-        &[
-            "launch_template",
-            "ami_type",
-            "taint",
-            "depends_on",
-            "lifecycle",
-        ],
-    );
-    group.set_all(template, &[], &READ_IN_A_TEMPLATE);
+    let section = if is_managed {
+        NODE_GROUP
+    } else {
+        AUTO_SCALING_GROUP
+    };
+    group.read_keys(body, section.keys);
+    group.read_keys(template, TOOL.group_keys());
     let overrides = body
         .get("mixed_instances_policy.launch_template.override")
         .items()

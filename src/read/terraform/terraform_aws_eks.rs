@@ -20,48 +20,21 @@ use crate::read::{Contents, Group, Hints, image};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::Input;
+use crate::tools::key::Reading;
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::modules::Interface;
 use crate::tools::names::{
-    BOOTSTRAP_EXTRA_ARGS, CLUSTER_AUTH, CLUSTER_ENDPOINT, POST_BOOTSTRAP_USER_DATA, POST_NODEADM,
-    PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
+    BOOTSTRAP_EXTRA_ARGS, POST_BOOTSTRAP_USER_DATA, POST_NODEADM, PRE_BOOTSTRAP_USER_DATA,
+    PRE_NODEADM,
+};
+use crate::tools::terraform_aws_eks::{
+    self as keys, BOOTSTRAP_SWITCH as SWITCH, ROOT_MODULE, TEMPLATE_PATH as TEMPLATE, TOOL,
 };
 use ami_type::TemplateChoice;
 use launch_template::{keep_aside, mapped_size};
 
-const SWITCH: &str = "enable_bootstrap_user_data";
-const TEMPLATE: &str = "user_data_template_path";
 const USER_DATA_MODULE: &str = "_user_data";
 const FIRST_READ_MAJOR: u32 = 18;
-
-const ALSO_READ: [&str; 9] = [
-    "source",
-    "version",
-    "ami_type",
-    "platform",
-    "labels",
-    "taints",
-    "disk_size",
-    SWITCH,
-    TEMPLATE,
-];
-
-#[rustfmt::skip]
-const FIELDS: [(Key, &str); 18] = [
-    (Key::GroupName, "name"), (Key::ClusterName, "cluster_name"), (Key::Kubernetes, "cluster_version"),
-    (Key::Kubernetes, "kubernetes_version"), (Key::Endpoint, CLUSTER_ENDPOINT), (Key::CertificateAuthority, CLUSTER_AUTH),
-    (Key::ServiceCidr, "cluster_service_cidr"), (Key::IpFamily, "cluster_ip_family"), (Key::AmiId, "ami_id"),
-    (Key::InstanceTypes, "instance_type"), (Key::InstanceTypes, "instance_types"), (Key::Subnets, "subnet_ids"),
-    (Key::MinSize, "min_size"), (Key::DesiredSize, "desired_size"), (Key::MaxSize, "max_size"),
-    (Key::CapacityType, "capacity_type"), (Key::AmiRelease, "ami_release_version"), (Key::Tags, "tags"),
-];
-
-#[rustfmt::skip]
-const OF_THE_ROOT: [(Key, &str); 9] = [
-    (Key::ClusterName, "name"), (Key::ClusterName, "cluster_name"), (Key::Kubernetes, "cluster_version"),
-    (Key::Kubernetes, "kubernetes_version"), (Key::ServiceCidr, "service_ipv4_cidr"), (Key::ServiceCidr, "cluster_service_ipv4_cidr"),
-    (Key::IpFamily, "ip_family"), (Key::IpFamily, "cluster_ip_family"), (Key::Subnets, "subnet_ids"),
-];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum GroupKind {
@@ -192,14 +165,11 @@ impl Module<'_> {
         if self.cluster.is_set() {
             group.set_text(Key::GroupName, name, &written.at);
         }
-        for (key, path) in &OF_THE_ROOT {
-            group.set(*key, self.cluster.key(path));
-        }
-        group.set_all(written, &FIELDS, &ALSO_READ);
+        group.read_fields(self.cluster, ROOT_MODULE.keys);
+        group.read_keys(written, TOOL.group_keys());
         group.module_version = Some(self.pin.version);
-        group.set(Key::Labels, written.key("labels"));
-        group.set_taints(written.key("taints"));
-        let ami_type = written.key("ami_type");
+        group.set_taints(written.key(keys::TAINTS));
+        let ami_type = written.key(keys::AMI_TYPE_KEY);
         group.set_image(image::meant(Vocabulary::AmiType, ami_type), &ami_type.at);
 
         let inputs = &self.taken(&mut group, written);
@@ -255,7 +225,7 @@ impl Module<'_> {
                 .extend(self.cluster.is_set().then(|| input.as_key_of_a_group()));
             if let Some(known) = Input::named(input.name) {
                 keep_aside(group, known, input.value);
-            } else if input.is_for_the_node() && !ALSO_READ.contains(&input.name) {
+            } else if input.is_for_the_node() && !is_read(input.name) {
                 group
                     .dropped
                     .push(Piece::new(Kind::Opaque, input.value.text(), input.name));
@@ -271,7 +241,7 @@ impl Module<'_> {
 
     /// An AMI's name tells the OS better than the type, which beside it only picks the template.
     fn os_of_the_ami(&self, group: &Group, inputs: &Tree, template: Option<Os>) -> Option<Os> {
-        let ami_type = inputs.key("ami_type");
+        let ami_type = inputs.key(keys::AMI_TYPE_KEY);
         let is_left_to_eks = group.mode == Some(AmiMode::Managed)
             && self.pin.version.major <= 20
             && !ami_type.is_set();
@@ -280,8 +250,8 @@ impl Module<'_> {
         } else {
             template.filter(|_| ami_type.str() != "CUSTOM")
         };
-        let names = self.root.describe(inputs.key("ami_id"));
-        let is_type_idle = inputs.key("platform").is_set() && inputs.key("ami_id").is_set();
+        let names = self.root.describe(inputs.key(keys::AMI_ID));
+        let is_type_idle = inputs.key(keys::PLATFORM).is_set() && inputs.key(keys::AMI_ID).is_set();
         Os::named_in(&names.to_lowercase())
             .or(group.os.filter(|_| !is_type_idle))
             .or(default)
@@ -298,7 +268,7 @@ impl Module<'_> {
         }
         let is_open = self.kind == GroupKind::Managed && inputs.key(SWITCH).is_unknown();
         let Some(os) = choice.os.filter(|_| !is_open) else {
-            let open = ["ami_type", "platform", SWITCH].map(|name| inputs.key(name));
+            let open = [keys::AMI_TYPE_KEY, keys::PLATFORM, SWITCH].map(|name| inputs.key(name));
             let cause = open
                 .into_iter()
                 .find(|input| input.is_unknown())
@@ -327,13 +297,13 @@ impl Module<'_> {
 
     /// Reports a bootstrap of the module's that is for another OS than the AMI's.
     fn review_bootstrap(&self, group: &mut Group, inputs: &Tree, os: Os, choice: &TemplateChoice) {
-        let (ami, ami_type) = (inputs.key("ami_id"), inputs.key("ami_type"));
+        let (ami, ami_type) = (inputs.key(keys::AMI_ID), inputs.key(keys::AMI_TYPE_KEY));
         let by_type =
             Os::named_in(&ami_type.str().to_lowercase()).filter(|_| choice.remedy.is_some());
         let picker = if self.pin.version < ami_type::FIRST_BY_TYPE || by_type.is_some() {
-            "platform"
+            keys::PLATFORM
         } else {
-            "ami_type"
+            keys::AMI_TYPE_KEY
         };
         let actual = self
             .root
@@ -350,7 +320,7 @@ impl Module<'_> {
     }
 
     fn mode(&self, inputs: &Tree) -> Option<AmiMode> {
-        let (ami, switch) = (inputs.key("ami_id"), inputs.key(SWITCH));
+        let (ami, switch) = (inputs.key(keys::AMI_ID), inputs.key(SWITCH));
         let may_be_null = ami.is_unknown() && !unknown::reveal(ami.str()).starts_with("${data.");
         let has_no_group = is_user_data_module(inputs);
         if self.kind == GroupKind::SelfManaged {
@@ -380,7 +350,7 @@ impl Module<'_> {
 
     fn own_template(&self, group: &mut Group, inputs: &Tree) {
         let is_on = self.bootstraps(inputs);
-        let is_al2023 = inputs.key("ami_type").str().starts_with("AL2023");
+        let is_al2023 = inputs.key(keys::AMI_TYPE_KEY).str().starts_with("AL2023");
         let path = inputs.key(TEMPLATE);
         let given = [
             PRE_BOOTSTRAP_USER_DATA,
@@ -435,6 +405,12 @@ impl Module<'_> {
             UserData::read(&text)
         };
     }
+}
+
+/// Whether the group gets what the input says, even in a release that lacks the input.
+fn is_read(input: &str) -> bool {
+    let mut rows = TOOL.group_keys();
+    rows.any(|key| key.path == input && matches!(key.reading, Reading::Row | Reading::Code))
 }
 
 /// The submodule that renders user data and makes no group.

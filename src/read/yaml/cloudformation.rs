@@ -17,22 +17,8 @@ use crate::read::node_group_api::{self, Launch};
 use crate::read::{Group, UserData, machine};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
+use crate::tools::cloudformation::{AUTO_SCALING_GROUP, LAUNCH_TEMPLATE_DATA, NODE_GROUP};
 use crate::tools::names::TEMPLATE_USER_DATA;
-
-#[rustfmt::skip]
-const NODEGROUP: [(Key, &str); 12] = [
-    (Key::ClusterName, "ClusterName"), (Key::GroupName, "NodegroupName"), (Key::Kubernetes, "Version"),
-    (Key::InstanceTypes, "InstanceTypes"), (Key::Subnets, "Subnets"), (Key::Labels, "Labels"),
-    (Key::CapacityType, "CapacityType"), (Key::MinSize, "ScalingConfig.MinSize"),
-    (Key::DesiredSize, "ScalingConfig.DesiredSize"), (Key::MaxSize, "ScalingConfig.MaxSize"),
-    (Key::AmiRelease, "ReleaseVersion"), (Key::DiskSize, "DiskSize"),
-];
-const AUTO_SCALING: [(Key, &str); 4] = [
-    (Key::MinSize, "MinSize"),
-    (Key::DesiredSize, "DesiredCapacity"),
-    (Key::MaxSize, "MaxSize"),
-    (Key::Subnets, "VPCZoneIdentifier"),
-];
 
 const NODEGROUP_TYPE: &str = "AWS::EKS::Nodegroup";
 /// The resources that hold user data.
@@ -148,17 +134,14 @@ impl Resolver<'_> {
             }
             false => None,
         };
-        group.set_all(
-            &properties,
-            if is_managed {
-                &NODEGROUP
-            } else {
-                &AUTO_SCALING
-            },
-            &["LaunchTemplate", "AmiType", "Taints"],
-        );
+        let section = if is_managed {
+            NODE_GROUP
+        } else {
+            AUTO_SCALING_GROUP
+        };
+        group.read_keys(&properties, section.keys);
         set_taints(&mut group, properties.key("Taints"));
-        group.set_all(&data, &[], &["ImageId", "InstanceType", TEMPLATE_USER_DATA]);
+        group.read_keys(&data, LAUNCH_TEMPLATE_DATA.keys);
         group.set(Key::AmiId, image);
         group.set(Key::InstanceTypes, data.key("InstanceType"));
         let hint = self.words_about_the_ami(&properties, image);

@@ -9,46 +9,13 @@ use crate::read::{Cell, Group, Hints, image, machine};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{multipart, script, spelling};
-use crate::tools::EKSCTL_KEYS;
+use crate::tools::Input;
+use crate::tools::eksctl::{self as keys, FILE, GROUP};
+use crate::tools::key::{TemplateRelation, ToolKey};
 use crate::tools::names::{
     EKSCTL_BOTTLEROCKET, EKSCTL_DNS, KUBELET_EXTRA_CONFIG, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
     PRE_COMMANDS,
 };
-
-const OF_THE_CLUSTER: [(Key, &str); 7] = [
-    (Key::ClusterName, "metadata.name"),
-    (Key::Region, "metadata.region"),
-    (Key::Kubernetes, "metadata.version"),
-    (Key::VpcId, "vpc.id"),
-    (Key::ClusterSecurityGroup, "vpc.securityGroup"),
-    (Key::ServiceCidr, "kubernetesNetworkConfig.serviceIPv4CIDR"),
-    (Key::IpFamily, "kubernetesNetworkConfig.ipFamily"),
-];
-
-/// Fields that eksctl passes on in some cells only.
-const OF_THE_KUBELET: [(Key, &str); 3] = [
-    (Key::MaxPods, MAX_PODS_PER_NODE),
-    (Key::ClusterDnsIp, EKSCTL_DNS),
-    (Key::KubeletConfig, KUBELET_EXTRA_CONFIG),
-];
-
-#[rustfmt::skip]
-const FIELDS: [(Key, &str); 16] = [
-    (Key::GroupName, "name"), (Key::InstanceTypes, "instanceType"), (Key::InstanceTypes, "instanceTypes"),
-    (Key::InstanceTypes, "instancesDistribution.instanceTypes"), (Key::MinSize, "minSize"),
-    (Key::DesiredSize, "desiredCapacity"), (Key::MaxSize, "maxSize"), (Key::Subnets, "subnets"),
-    (Key::SecurityGroups, "securityGroups.attachIDs"), (Key::DiskSize, "volumeSize"), (Key::DiskKms, "volumeKmsKeyID"),
-    (Key::Labels, "labels"), (Key::Tags, "tags"), (Key::AmiRelease, "releaseVersion"),
-    (Key::PrivateNetworking, "privateNetworking"), (Key::Role, "iam.instanceRoleARN"),
-];
-
-/// eksctl refuses these in a managed group that names a launch template.
-/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/validation.go>
-#[rustfmt::skip]
-const OF_THE_LAUNCH_TEMPLATE: [&str; 9] = [
-    PRE_COMMANDS, OVERRIDE_COMMAND, MAX_PODS_PER_NODE, "ami", "instanceType", "volumeSize", "instanceName",
-    "instancePrefix", "placement",
-];
 
 /// A field that reaches the node only if the override passes it on to bootstrap.sh.
 struct PassedOn {
@@ -64,8 +31,8 @@ struct PassedOn {
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/nodebootstrap/assets/scripts/bootstrap.helper.sh>
 #[rustfmt::skip]
 const PASSED_ON: [PassedOn; 4] = [
-    PassedOn { name: "labels", key: Key::Labels, variable: "NODE_LABELS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--node-labels" },
-    PassedOn { name: "taints", key: Key::Taints, variable: "NODE_TAINTS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--register-with-taints" },
+    PassedOn { name: keys::LABELS, key: Key::Labels, variable: "NODE_LABELS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--node-labels" },
+    PassedOn { name: keys::TAINTS, key: Key::Taints, variable: "NODE_TAINTS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--register-with-taints" },
     PassedOn { name: MAX_PODS_PER_NODE, key: Key::MaxPods, variable: "MAX_PODS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--max-pods" },
     PassedOn { name: EKSCTL_DNS, key: Key::ClusterDnsIp, variable: "CLUSTER_DNS", other_variable: "DNS_CLUSTER_IP", flag: "--dns-cluster-ip" },
 ];
@@ -105,24 +72,13 @@ pub fn groups(config: &Tree, hints: Hints) -> Vec<Group> {
 /// `of_the_list` is the mode that the group has unless it names an AMI.
 fn group(config: &Tree, node: &Tree, of_the_list: AmiMode, hints: Hints) -> Group {
     let mut group = Group::new(Target::Eksctl, node.key("name").str(), node.at.clone());
-    for (key, path) in OF_THE_CLUSTER {
-        group.set(key, config.get(path));
-    }
-    let also_read = [
-        "amiFamily",
-        "ami",
-        "taints",
-        "spot",
-        "volumeType",
-        "volumeEncrypted",
-        "disableIMDSv1",
-    ];
-    group.set_all(node, &FIELDS, &also_read);
+    group.read_fields(config, FILE.keys);
+    group.read_keys(node, GROUP.keys);
     typos(&mut group, node);
     group.requires_metadata_token = requires_token(node);
-    group.set_taints(node.key("taints"));
-    if node.key("spot").is_true() {
-        group.set_text(Key::CapacityType, "spot", &node.key("spot").at);
+    group.set_taints(node.key(keys::TAINTS));
+    if node.key(keys::SPOT).is_true() {
+        group.set_text(Key::CapacityType, "spot", &node.key(keys::SPOT).at);
     }
     let Some(os) = read_image(&mut group, node, hints) else {
         return group;
@@ -140,54 +96,70 @@ fn group(config: &Tree, node: &Tree, of_the_list: AmiMode, hints: Hints) -> Grou
             AmiMode::Custom
         }),
     );
-    for name in OF_THE_LAUNCH_TEMPLATE {
-        if node.key("launchTemplate").is_set() && node.key(name).is_set() {
-            let message = format!("eksctl refuses {name} beside launchTemplate");
+    if node.key(keys::LAUNCH_TEMPLATE).is_set() {
+        refuse_beside_a_template(&mut group, node);
+    }
+    read_kubelet_fields(&mut group, node, (os, mode));
+    assemble(&mut group, node, (os, mode));
+    group
+}
+
+fn refuse_beside_a_template(group: &mut Group, node: &Tree) {
+    for key in GROUP.keys {
+        let value = node.key(key.path);
+        if key.template == TemplateRelation::RefusedBesideOne && value.is_set() {
+            let message = format!("eksctl refuses {} beside launchTemplate", key.path);
             group.report(
                 Rule::Unsupported,
-                node.key(name),
+                value,
                 message,
                 "put it in that launch template",
             );
         }
     }
-    for (key, name) in OF_THE_KUBELET {
-        group.passes(name, node.key(name), (os, mode));
-        group.set(key, node.key(name));
+}
+
+/// eksctl passes these on in some cells only.
+fn read_kubelet_fields(group: &mut Group, node: &Tree, cell: Cell) {
+    for key in GROUP.keys {
+        if let Some(field) = key.field
+            && Input::named(key.path).is_some()
+        {
+            group.passes(key.path, node.key(key.path), cell);
+            group.set(field, node.key(key.path));
+        }
     }
-    assemble(&mut group, node, (os, mode));
-    group
 }
 
 /// Either key turns IMDSv1 off, and `disableIMDSv1` is on by default.
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/cfn/builder/nodegroup.go>
 /// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/defaults.go>
 fn requires_token(node: &Tree) -> Option<bool> {
-    if node.key("launchTemplate").is_set() {
+    if node.key(keys::LAUNCH_TEMPLATE).is_set() {
         return None;
     }
     Some(
-        machine::flag(node.key("disableIMDSv1"), true)?
-            || machine::flag(node.key("disablePodIMDS"), false)?,
+        machine::flag(node.key(keys::DISABLE_IMDS_V1), true)?
+            || machine::flag(node.key(keys::DISABLE_POD_IMDS), false)?,
     )
 }
 
 /// Returns the OS that eksctl writes user data for, if that can be told.
 fn read_image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
-    let (family, ami) = (node.key("amiFamily"), node.key("ami"));
+    let (family, ami) = (node.key(keys::AMI_FAMILY), node.key(keys::AMI));
     let has_ami = ami.is_set() && !ami.str().starts_with("auto");
     group.set(Key::AmiId, if has_ami { ami } else { Tree::NULL });
     group.set_image(image::meant(Vocabulary::EksctlFamily, family), &family.at);
     group.findings.extend(image::misspelling(
         Vocabulary::EksctlFamily,
-        "amiFamily",
+        keys::AMI_FAMILY,
         family,
     ));
-    if has_ami && node.key("releaseVersion").is_set() {
+    if has_ami && node.key(keys::RELEASE).is_set() {
         let message = "eksctl refuses releaseVersion beside an `ami`";
         group.report(
             Rule::Unsupported,
-            node.key("releaseVersion"),
+            node.key(keys::RELEASE),
             message,
             "keep one of the two",
         );
@@ -217,13 +189,12 @@ fn read_image(group: &mut Group, node: &Tree, hints: Hints) -> Option<Os> {
 
 /// Reports only keys that are one slip from a known key. Any other may be newer than our list.
 fn typos(group: &mut Group, node: &Tree) {
-    let known = || EKSCTL_KEYS.split_whitespace();
-    for (key, value) in node
-        .entries()
-        .iter()
-        .filter(|(key, _)| !known().any(|own| own == key))
-    {
-        if let Some(meant) = known().find(|own| spelling::is_typo_of(key, own)) {
+    for (key, value) in node.entries() {
+        if GROUP.has(key) {
+            continue;
+        }
+        let mut names = GROUP.keys.iter().map(ToolKey::name);
+        if let Some(meant) = names.find(|name| spelling::is_typo_of(key, name)) {
             let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
             group.report(
                 Rule::UnknownKey,
@@ -251,7 +222,7 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
             .drain(..)
             .for_each(|item| group.keep_dropped(PRE_COMMANDS, item, os));
     }
-    let own = group.passed(
+    let override_text = group.passed(
         OVERRIDE_COMMAND,
         node.key(OVERRIDE_COMMAND),
         node.key(OVERRIDE_COMMAND).text(),
@@ -263,17 +234,17 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
         Os::Bottlerocket => settings(
             group,
             if has_settings {
-                node.get("bottlerocket.settings")
+                node.get(keys::SETTINGS)
             } else {
                 Tree::NULL
             },
             mode,
         ),
         Os::Windows => {
-            let call = if own.is_empty() && !is_left_to_eks {
+            let call = if override_text.is_empty() && !is_left_to_eks {
                 call::POWERSHELL.into()
             } else {
-                own
+                override_text
             };
             group.data.add(Piece::new(
                 Kind::PowerShell,
@@ -288,15 +259,17 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
             if !is_left_to_eks {
                 group.data.add(Piece::tool_cluster());
             }
-            node_config(group, node.key(OVERRIDE_COMMAND), own);
+            node_config(group, node.key(OVERRIDE_COMMAND), override_text);
         }
         Os::Al2 | Os::Ubuntu => {
             for item in items {
                 group.data.add(script(item, PRE_COMMANDS, cell));
             }
-            if !own.is_empty() {
-                review_override(group, node, &own, cell);
-                group.data.add(script(own, OVERRIDE_COMMAND, cell));
+            if !override_text.is_empty() {
+                review_override(group, node, &override_text, cell);
+                group
+                    .data
+                    .add(script(override_text, OVERRIDE_COMMAND, cell));
             } else if !is_left_to_eks {
                 own_call(group, node, os);
             }
@@ -332,7 +305,7 @@ fn own_call(group: &mut Group, node: &Tree, os: Os) {
         );
         group.report(
             Rule::NoBootstrap,
-            node.key("ami"),
+            node.key(keys::AMI),
             message,
             "call /etc/eks/bootstrap.sh there",
         );
@@ -435,7 +408,7 @@ fn settings(group: &mut Group, settings: &Tree, mode: AmiMode) {
         group.data.add(Piece::of_data(
             Kind::Settings,
             settings.clone().under("settings"),
-            "bottlerocket.settings",
+            keys::SETTINGS,
         ));
     }
     if mode != AmiMode::Managed {

@@ -9,6 +9,7 @@ use crate::read::{Cell, Group, image, user_data};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{encoding, spelling};
+use crate::tools::instance_manager::{self as keys, CONFIGURATION, SPEC};
 use crate::tools::names::{
     BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, POST_STAGE, PRE_STAGE, STAGE_LIST,
 };
@@ -18,14 +19,6 @@ const FAMILIES: [&str; 4] = ["amazonlinux2", "amazonlinux2023", "bottlerocket", 
 
 /// The tables that the controller opens between the two stages.
 const OWN_TABLES: &str = "\n[settings.kubernetes]\n[settings.kubernetes.node-labels]\n[settings.kubernetes.node-taints]\n";
-
-#[rustfmt::skip]
-const FIELDS: [(Key, &str); 10] = [
-    (Key::ClusterName, "clusterName"), (Key::Subnets, "subnets"), (Key::SecurityGroups, "securityGroups"),
-    (Key::InstanceTypes, "instanceType"), (Key::Labels, "labels"), (Key::Labels, "nodeLabels"),
-    (Key::MaxPods, MAX_PODS_OPTION), (Key::KubeletArgs, BOOTSTRAP_ARGUMENTS),
-    (Key::AmiRelease, "releaseVersion"), (Key::DiskSize, "volSize"),
-];
 
 pub fn group(document: &Tree) -> Option<Group> {
     if !document
@@ -51,20 +44,11 @@ pub fn group(document: &Tree) -> Option<Group> {
         name.str(),
         document.key("kind").at.clone(),
     );
-    for (key, node) in [
-        (Key::GroupName, name),
-        (Key::MinSize, spec.key("minSize")),
-        (Key::MaxSize, spec.key("maxSize")),
-    ] {
-        group.set(key, node);
-    }
-    group.set_all(
-        configuration,
-        &FIELDS,
-        &[STAGE_LIST, "taints", "image", "amiType"],
-    );
-    group.set_taints(configuration.key("taints"));
-    let image = configuration.key("image");
+    group.set(Key::GroupName, name);
+    group.read_fields(spec, SPEC.keys);
+    group.read_keys(configuration, CONFIGURATION.keys);
+    group.set_taints(configuration.key(keys::TAINTS));
+    let image = configuration.key(keys::IMAGE_KEY);
     group.set(
         Key::AmiId,
         if image.str().starts_with("ami-") {
@@ -74,7 +58,7 @@ pub fn group(document: &Tree) -> Option<Group> {
         },
     );
 
-    let ami_type = configuration.key("amiType");
+    let ami_type = configuration.key(keys::AMI_TYPE_KEY);
     let family = document
         .get("metadata.annotations")
         .key("instancemgr.keikoproj.io/os-family");
@@ -93,9 +77,11 @@ pub fn group(document: &Tree) -> Option<Group> {
             &family.at,
         );
     }
-    group
-        .findings
-        .extend(image::misspelling(Vocabulary::AmiType, "amiType", ami_type));
+    group.findings.extend(image::misspelling(
+        Vocabulary::AmiType,
+        keys::AMI_TYPE_KEY,
+        ami_type,
+    ));
     let stages = configuration.key(STAGE_LIST).items();
     let has_node_config = stages.iter().any(|stage| {
         stage
@@ -139,7 +125,7 @@ fn instances(group: &mut Group, configuration: &Tree) {
         device: volume.key("name").str(),
         size: volume.key("size"),
     }));
-    let image = configuration.key("image");
+    let image = configuration.key(keys::IMAGE_KEY);
     match image.str().strip_prefix("ssm://") {
         Some(version) if version.starts_with("1.") => {
             group.set_text(Key::AmiRelease, version, &image.at);

@@ -16,19 +16,11 @@ use crate::read::user_data::{Form, UserData};
 use crate::syntax::source::Mapped;
 use crate::syntax::text;
 use crate::syntax::tree::{self, Data, Tree};
-use crate::tools::DROPPED_BY_KARPENTER;
-use crate::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
+use crate::tools::karpenter::{self as keys, CLASS, DROPPED_BY_KARPENTER, POOL, POOL_TEMPLATE};
+use crate::tools::names::CLASS_USER_DATA;
 
 /// What the class was called up to Karpenter 0.32.
 const BEFORE_CLASSES: &str = "AWSNodeTemplate";
-
-const FIELDS: [(Key, &str); 5] = [
-    (Key::Role, "role"),
-    (Key::Tags, "tags"),
-    (Key::KubeletConfig, CLASS_KUBELET),
-    (Key::LocalStorage, INSTANCE_STORE_POLICY),
-    (Key::AmiId, "amiSelectorTerms.id"),
-];
 
 pub fn groups(documents: &[&Tree]) -> Vec<Group> {
     let mut pools: HashMap<&str, Vec<&Tree>> = HashMap::new();
@@ -65,12 +57,12 @@ pub fn of_values(name: &str, spec: &Tree) -> Option<Group> {
             .any(|(own, value)| own == key && !value.str().is_empty())
     };
     let has_terms = spec
-        .key("amiSelectorTerms")
+        .key(keys::AMI_TERMS)
         .items()
         .iter()
         .any(|term| !term.entries().is_empty());
-    if !(has_terms || (is_text("amiFamily") && is_text(CLASS_USER_DATA)))
-        || spec.key("amiFamily").is_a_collection()
+    if !(has_terms || (is_text(keys::AMI_FAMILY) && is_text(CLASS_USER_DATA)))
+        || spec.key(keys::AMI_FAMILY).is_a_collection()
     {
         return None;
     }
@@ -99,10 +91,10 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     let mut group = Group::new(Target::Karpenter, name.str(), class.key("kind").at.clone());
     group.mode = Some(AmiMode::SelfManaged);
     group.set(Key::GroupName, name);
-    group.set_all(spec, &FIELDS, &["amiFamily", CLASS_USER_DATA]);
+    group.read_keys(spec, CLASS.keys);
     node_pool(&mut group, pool.key("spec"));
     let subnets = spec
-        .key("subnetSelectorTerms")
+        .key(keys::SUBNET_TERMS)
         .items()
         .iter()
         .map(|term| term.key("id").clone());
@@ -111,7 +103,7 @@ fn group(class: &Tree, pool: &Tree) -> Group {
         &Tree::list(subnets.filter(Tree::is_set), spec.at.clone()),
     );
 
-    let family = spec.key("amiFamily");
+    let family = spec.key(keys::AMI_FAMILY);
     selector::read(&mut group, class);
     instances(&mut group, spec);
 
@@ -127,7 +119,7 @@ fn group(class: &Tree, pool: &Tree) -> Group {
     match group.os {
         _ if is_custom => group.data = UserData::read(&text),
         None => {
-            let unknown = Tree::unknown("amiFamily", family.or(spec).at.clone());
+            let unknown = Tree::unknown(keys::AMI_FAMILY, family.or(spec).at.clone());
             group.data = UserData::read(&unknown.text());
         }
         Some(Os::Bottlerocket) => bottlerocket(&mut group, &text),
@@ -187,7 +179,7 @@ fn instances(group: &mut Group, spec: &Tree) {
     }
 
     // EKS puts this tag on the cluster's security group. Other tags follow only a convention.
-    let terms = spec.key("securityGroupSelectorTerms").items();
+    let terms = spec.key(keys::SECURITY_GROUP_TERMS).items();
     if let [only] = terms
         && only.key("tags").key("aws:eks:cluster-name").str() != "*"
     {
@@ -219,12 +211,8 @@ fn gibibytes(quantity: &str) -> Option<u64> {
 
 fn node_pool(group: &mut Group, spec: &Tree) {
     let template = spec.key("template");
-    group.set_all(spec, &[], &["template"]);
-    group.set_all(
-        template.key("spec"),
-        &[],
-        &["nodeClassRef", "requirements", "taints"],
-    );
+    group.read_keys(spec, POOL.keys);
+    group.read_keys(template.key("spec"), POOL_TEMPLATE.keys);
     group.set(Key::Labels, template.get("metadata.labels"));
     group.set_taints(template.get("spec.taints"));
     for rule in template.get("spec.requirements").items() {

@@ -10,6 +10,7 @@ use crate::read::Group;
 use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
 use crate::tools::updates::Aspect;
+use crate::tools::{Tool, karpenter};
 
 /// What changed, each with its aspect and the name that a sentence gives it.
 #[derive(Debug, Default)]
@@ -48,21 +49,6 @@ const OF_THE_BOOTSTRAP: [Key; 4] = [
     Key::CertificateAuthority,
     Key::ServiceCidr,
     Key::IpFamily,
-];
-
-/// The keys whose meaning is compared, and not their spelling.
-const COMPARED_OTHERWISE: [&str; 11] = [
-    "ami_type",
-    "AmiType",
-    "enable_bootstrap_user_data",
-    "user_data",
-    "cluster_endpoint",
-    "cluster_auth_base64",
-    "cluster_service_cidr",
-    "cluster_ip_family",
-    "kubernetes_version",
-    "version",
-    "Version",
 ];
 
 impl Differences {
@@ -179,10 +165,12 @@ impl Comparison<'_> {
         let named_by_a_field: BTreeSet<_> = self.found.aspects().collect();
 
         for key in keys {
-            let aspect = aspect_of(key, self.new.tool);
+            let Some(aspect) = Tool::of(self.new.tool).aspect_of(key) else {
+                continue;
+            };
             // "The subnets" says all that the tool's key for them would.
             let is_said = named_by_a_field.contains(&aspect) && aspect != Aspect::Machine;
-            if !is_said && !COMPARED_OTHERWISE.contains(&key) {
+            if !is_said {
                 let name = format!("`{}`", text::excerpt(key));
                 self.compare(aspect, &name, |group| values_of(group, key, aspect));
             }
@@ -191,8 +179,8 @@ impl Comparison<'_> {
 
     /// Karpenter leaves a node alone while the NodePool and the class could still have made it.
     fn note_a_wider_choice(&mut self) {
-        let old_rules = self.old.written_value("requirements").items();
-        let new_rules = self.new.written_value("requirements").items();
+        let old_rules = self.old.written_value(karpenter::REQUIREMENTS).items();
+        let new_rules = self.new.written_value(karpenter::REQUIREMENTS).items();
         if new_rules
             .iter()
             .all(|rule| old_rules.iter().any(|old| allows_all_of(rule, old)))
@@ -200,8 +188,8 @@ impl Comparison<'_> {
             self.widen(&[Aspect::InstanceTypes], "the NodePool's requirements");
         }
 
-        let old_terms = self.old.written_value("subnetSelectorTerms");
-        if includes(self.new.written_value("subnetSelectorTerms"), old_terms) {
+        let old_terms = self.old.written_value(karpenter::SUBNET_TERMS);
+        if includes(self.new.written_value(karpenter::SUBNET_TERMS), old_terms) {
             self.widen(&[Aspect::Subnets], "the subnets");
         }
     }
@@ -238,19 +226,6 @@ fn includes(list: &Tree, other: &Tree) -> bool {
         .each()
         .iter()
         .all(|item| items.contains(&item.to_json()))
-}
-
-fn aspect_of(key: &str, tool: Target) -> Aspect {
-    match (key, tool) {
-        // Both modules pass the tags on to the launch template.
-        ("tags", Target::TerraformAwsEks | Target::Cloudposse) => Aspect::Machine,
-        ("requirements", Target::Karpenter) => Aspect::InstanceTypes,
-        // These only refer to the launch template, which is compared by its own keys.
-        ("launch_template" | "LaunchTemplate", _) => Aspect::Paperwork,
-        // This only picks the template of the user data, which is compared by itself.
-        ("platform", Target::TerraformAwsEks) => Aspect::Paperwork,
-        _ => Aspect::of_key(key),
-    }
 }
 
 fn values_of(group: &Group, key: &str, aspect: Aspect) -> Vec<String> {

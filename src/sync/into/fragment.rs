@@ -14,6 +14,7 @@ use crate::plan::{LABELS, TAINTS};
 use crate::preset::{self, Document, FieldKind, Key, Preset};
 use crate::read::Group;
 use crate::syntax::{hcl, text};
+use crate::tools::terraform_aws_eks::BOOTSTRAP_SWITCH;
 
 /// What the file tells the checks, and the choice of the tool's keys.
 const FACTS: [Key; 6] = [
@@ -114,14 +115,12 @@ fn is_of_the_cluster(address: &str) -> bool {
 }
 
 fn bootstrap_of(group: &Group, block: &Block) -> Bootstrap {
-    const SWITCH: &str = "enable_bootstrap_user_data";
     match group.tool {
-        Target::Karpenter if group.written_value("amiFamily").str() == "Custom" => {
-            Bootstrap::OfACustomFamily
-        }
+        Target::Karpenter if group.has_custom_family() => Bootstrap::OfACustomFamily,
         // A switch between our markers is the preset's, and goes when its AMI mode changes.
         Target::TerraformAwsEks
-            if group.written_value(SWITCH).is_true() && !block.has_our_key(SWITCH) =>
+            if group.written_value(BOOTSTRAP_SWITCH).is_true()
+                && !block.has_our_key(BOOTSTRAP_SWITCH) =>
         {
             Bootstrap::OfTheModule
         }

@@ -23,8 +23,8 @@ pub struct Outline<'a> {
     objects: HashMap<usize, &'a Object>,
 }
 
-/// A key with the span of the whole entry, and its value unless it is a nested block.
-type Item<'a> = (String, Option<Range<usize>>, Option<&'a Expression>);
+/// A key with the span of the whole entry, and what its value refers to.
+type Item = (String, Option<Range<usize>>, References);
 
 impl<'a> Outline<'a> {
     /// It knows only the blocks at the top of the file.
@@ -101,7 +101,7 @@ impl<'a> Outline<'a> {
                     (
                         name.unwrap_or_default().to_owned(),
                         span,
-                        Some(value.expr()),
+                        References::in_expression(value.expr()),
                     )
                 };
                 let mut quoted = QuotedTexts::default();
@@ -141,8 +141,16 @@ impl<'a> Outline<'a> {
             ));
         }
         let item = |inner: &'a Structure| match inner {
-            Structure::Attribute(own) => (own.key.to_string(), own.span(), Some(&own.value)),
-            Structure::Block(own) => (own.ident.to_string(), own.span(), None),
+            Structure::Attribute(attribute) => (
+                attribute.key.to_string(),
+                attribute.span(),
+                References::in_expression(&attribute.value),
+            ),
+            Structure::Block(nested) => (
+                nested.ident.to_string(),
+                nested.span(),
+                References::in_block(nested),
+            ),
         };
         let mut quoted = QuotedTexts::default();
         quoted.visit_block(block);
@@ -204,11 +212,7 @@ impl<'a> Outline<'a> {
         .with_markers()
     }
 
-    fn entry(&self, (key, span, value): Item) -> Entry {
-        let mut references = References::default();
-        if let Some(value) = value {
-            references.visit_expr(value);
-        }
+    fn entry(&self, (key, span, references): Item) -> Entry {
         Entry {
             key,
             lines: self.lines(span),
@@ -295,6 +299,20 @@ impl Visit for QuotedTexts {
 /// What an expression refers to, each as it is typed.
 #[derive(Default)]
 struct References(Vec<String>);
+
+impl References {
+    fn in_expression(expression: &Expression) -> Self {
+        let mut references = Self::default();
+        references.visit_expr(expression);
+        references
+    }
+
+    fn in_block(block: &structure::Block) -> Self {
+        let mut references = Self::default();
+        references.visit_block(block);
+        references
+    }
+}
 
 impl Visit for References {
     fn visit_expr(&mut self, expression: &Expression) {

@@ -3,30 +3,42 @@
 //! Those that make the user data are always ours, and so are labels and taints that are written out.
 //! Any other key stays where it is while it says what the preset says.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::block::{Block, Entry, Language};
 use super::fragment::Fragment;
-use super::group_keys;
+use super::nested::GroupTables;
 use super::team_file::TeamFile;
 use crate::eks::{AmiMode, Os, Target};
+use crate::export::Body;
 use crate::preset::{Key, Scope};
 use crate::read::Group;
-use crate::syntax::hcl::{self, Writer};
+use crate::syntax::entry::{self, Part};
+use crate::syntax::hcl::{Nesting, Writer};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{text, yaml};
-use crate::tools::Input;
+use crate::tools::key::{TemplateRelation, ToolKey};
 use crate::tools::modules::{Availability, Interface};
 use crate::tools::names::MAX_PODS_OPTION;
-use crate::tools::updates::Aspect;
+use crate::tools::terraform_aws_eks::{
+    AMI_ID, AMI_TYPE_KEY, NEWEST_RELEASE, PLATFORM, TEMPLATE_PATH,
+};
+use crate::tools::{Input, Tool, eksctl, terraform};
 
-/// Keys of which only one inner key is ours. The others are carried along.
-const SHARED: [&str; 2] = ["bottlerocket.settings", MAX_PODS_OPTION];
+/// Keys of the node of which only one inner key is ours. The others are carried along.
+const SHARED: [&str; 2] = [eksctl::SETTINGS, MAX_PODS_OPTION];
 
-/// While this is on, terraform-aws-eks ignores `ami_release_version`.
-const NEWEST_RELEASE: &str = "use_latest_ami_release_version";
+/// A launch template that the team names decides these, whatever the group's keys say.
+const OF_THE_LAUNCH_TEMPLATE: [Key; 3] = [Key::DiskKms, Key::ImdsHopLimit, Key::SecurityGroups];
 
-const PLATFORM: &str = "platform";
+/// The value of a key that goes between the markers.
+enum Content {
+    Data(Value),
+    /// A whole entry of HCL from the exporter, which may hold expressions.
+    Hcl(String),
+}
 
 pub struct Keys {
     pub names: Vec<String>,
@@ -43,8 +55,8 @@ struct Choice<'a> {
     group: &'a Group,
     block: &'a Block,
     fragment: &'a Fragment<'a>,
-    /// Each key with its text.
-    ours: Vec<(String, String)>,
+    tool: &'static Tool,
+    ours: Vec<(String, Content)>,
     taken: Vec<Entry>,
     fields: Vec<(Key, &'static str)>,
 }
@@ -52,15 +64,19 @@ struct Choice<'a> {
 impl Keys {
     pub fn choose(file: &TeamFile, group: &Group, block: &Block, fragment: &Fragment) -> Self {
         let export = &fragment.export;
-        let ours = match file.language {
-            Language::Hcl => hcl_entries(&export.text),
-            Language::Yaml => yaml_entries(file, block, &export.text),
+        let ours = match &fragment.parts.body {
+            Body::Hcl(parts) => hcl_entries(parts),
+            Body::Yaml(documents) => {
+                yaml_entries(file, block, documents.first().cloned().unwrap_or_default())
+            }
+            Body::Raw => Vec::new(),
         };
         let mut choice = Choice {
             file,
             group,
             block,
             fragment,
+            tool: Tool::of(group.tool),
             ours,
             taken: Vec::new(),
             fields: Vec::new(),
@@ -75,15 +91,19 @@ impl Keys {
             }
         }
         choice.make_the_release_count();
+        choice.keep_shared_tables();
+        choice.keep_the_order_of_the_file();
 
+        let mut names = Vec::new();
+        let mut texts = Vec::new();
+        for (name, content) in &choice.ours {
+            names.push(name.clone());
+            texts.push(choice.text_of_ours(name, content));
+        }
         let Choice {
-            ours,
-            mut taken,
-            fields,
-            ..
+            mut taken, fields, ..
         } = choice;
         taken.sort_by_key(|entry| entry.lines.start);
-        let (names, texts): (Vec<_>, Vec<_>) = ours.into_iter().unzip();
         Self {
             names,
             text: joined(&texts, file.language),
@@ -110,17 +130,17 @@ impl Choice<'_> {
         let ours = std::mem::take(&mut self.ours);
         self.ours = ours
             .into_iter()
-            .filter(|(name, text)| !self.file_has(name, text))
+            .filter(|(name, content)| !self.file_has(name, content))
             .collect();
     }
 
     /// Whether the team's keys say already what one of the fragment's would.
-    fn file_has(&self, name: &str, our_text: &str) -> bool {
+    fn file_has(&self, name: &str, content: &Content) -> bool {
         // A fragment looks the AMI up, which the file does in its own way.
-        if name == "ami_id" {
+        if name == AMI_ID {
             return true;
         }
-        if label_field(name).is_some() && self.group.is_only_user_data() {
+        if label_field(name, self.group.tool).is_some() && self.group.is_only_user_data() {
             return true;
         }
         if self.block.has_our_key(name) || is_user_data(name, self.group.tool) {
@@ -128,16 +148,18 @@ impl Choice<'_> {
         }
 
         let theirs = self.block.of_the_team().find(|entry| entry.key == name);
-        if let Some(field) = label_field(name) {
+        if let Some(field) = label_field(name, self.group.tool) {
             let is_written_out = theirs.is_some_and(|entry| !entry.is_computed());
             return !is_written_out && self.fragment.file_includes(field);
         }
-        if name == "ami_type" && (self.group.written_value(name).is_set() || self.lacks_ami_type())
+        if name == AMI_TYPE_KEY
+            && (self.group.written_value(name).is_set() || self.lacks_ami_type())
         {
             return self.fragment.file_agrees(Key::Os);
         }
         theirs.is_some_and(|entry| {
-            squeezed(our_text) == squeezed(&text_of(self.file, self.block, entry))
+            squeezed(&self.text_of_ours(name, content))
+                == squeezed(&text_of(self.file, self.block, entry))
         })
     }
 
@@ -151,12 +173,12 @@ impl Choice<'_> {
             .any(|key| preset.given.contains(key));
         let is_left_open = self.group.tool == Target::TerraformAwsEks
             && self.group.mode == Some(AmiMode::Managed)
-            && !self.group.written_value("ami_type").is_set();
+            && !self.group.written_value(AMI_TYPE_KEY).is_set();
         if !is_left_open || asks_for_an_image || self.group.os != Some(preset.os) {
             return;
         }
 
-        self.ours.retain(|(name, _)| name != "ami_type");
+        self.ours.retain(|(name, _)| name != AMI_TYPE_KEY);
         let is_told =
             self.group.written_value(PLATFORM).is_set() && !self.block.has_our_key(PLATFORM);
         let has_user_data = self
@@ -168,7 +190,7 @@ impl Choice<'_> {
             && !is_told
             && !self.group.has_module_21_defaults()
         {
-            self.add(PLATFORM, "al2023".into(), &[]);
+            self.add(PLATFORM, "al2023".into());
         }
     }
 
@@ -178,7 +200,7 @@ impl Choice<'_> {
             return false;
         };
         self.group.mode == Some(AmiMode::SelfManaged)
-            && Interface::SelfManagedEntry.availability("ami_type", version)
+            && Interface::SelfManagedEntry.availability(AMI_TYPE_KEY, version)
                 != Availability::Present
     }
 
@@ -201,90 +223,198 @@ impl Choice<'_> {
         self.ours.iter().any(|(ours, _)| ours == name)
     }
 
-    /// Writes a field about the group, if the tool has a plain key for it and the file lacks it.
+    /// Writes a field about the group, if a row of the tool's can and the file lacks it.
     fn add_field(&mut self, field: Key) {
-        if self.group.is_only_user_data() {
-            return;
-        }
-        let preset = &self.fragment.export.preset;
-        let rivals: Vec<_> = group_keys::of(preset.export.to, field).collect();
-        let Some((name, value)) = rivals
-            .iter()
-            .find_map(|key| Some((key.name, key.value(preset)?)))
-        else {
+        let Some((key, value)) = self.key_and_value_for(field) else {
             return;
         };
-
-        let was_ours = rivals.iter().any(|key| self.block.has_our_key(key.name));
+        let rivals = self.rivals_for(field);
+        let was_ours = rivals.iter().any(|rival| self.tables().had(rival));
         if !was_ours && self.fragment.file_agrees(field) {
             return;
         }
-        self.fields.push((field, name));
-        self.add(
-            name,
-            value,
-            &Vec::from_iter(rivals.iter().map(|key| key.name)),
-        );
+
+        // Of the team's other keys for the field, only one that holds nothing else can give way.
+        let others = rivals.iter().filter(|rival| rival.name() != key.name());
+        let is_in_another_table = others
+            .clone()
+            .any(|rival| rival.is_nested() && self.group.written_value(rival.path).is_set());
+        if is_in_another_table || !self.set(key, value) {
+            return;
+        }
+        for rival in others.filter(|rival| !rival.is_nested()) {
+            self.take(rival.name());
+        }
+
+        self.fields.push((field, key.name()));
+        self.add_what_is_needed_by(field);
+    }
+
+    fn key_and_value_for(&self, field: Key) -> Option<(&'static ToolKey, Value)> {
+        let names_a_template = self.tool.group_keys().any(|key| {
+            key.template == TemplateRelation::NamesOne
+                && self.group.written_value(key.path).is_set()
+        });
+        if self.group.is_only_user_data()
+            || (names_a_template && OF_THE_LAUNCH_TEMPLATE.contains(&field))
+        {
+            return None;
+        }
+
+        let preset = &self.fragment.export.preset;
+        let mut keys = self.rivals_for(field).into_iter();
+        keys.find_map(|key| Some((key, key.value_for_a_team_file(preset)?)))
+    }
+
+    /// The keys that can hold the field. One of them is written, and takes the place of the others.
+    fn rivals_for(&self, field: Key) -> Vec<&'static ToolKey> {
+        let keys = self.tool.group_keys();
+        keys.filter(|key| key.field == Some(field) && key.has_a_value())
+            .collect()
+    }
+
+    fn add_what_is_needed_by(&mut self, field: Key) {
+        for key in self
+            .tool
+            .group_keys()
+            .filter(|key| key.needed_by == Some(field))
+        {
+            let Some(value) = key.value_for(&self.fragment.export.preset) else {
+                continue;
+            };
+            let team_has_it = !self.block.has_our_key(key.name())
+                && self.group.written_value(key.path).to_json() == value;
+            if !team_has_it || key.is_nested() {
+                self.set(key, value);
+            }
+        }
     }
 
     /// Switches the module's own choice of a release off, where the preset names one.
     fn make_the_release_count(&mut self) {
-        let preset = &self.fragment.export.preset;
         let names_a_release = self.group.tool == Target::TerraformAwsEks
-            && preset.given.contains(&Key::AmiRelease)
-            && group_keys::of(self.group.tool, Key::AmiRelease)
-                .any(|key| key.value(preset).is_some());
+            && self.fragment.export.preset.given.contains(&Key::AmiRelease)
+            && self.key_and_value_for(Key::AmiRelease).is_some();
         let is_needed =
             self.group.takes_the_newest_release() || self.block.has_our_key(NEWEST_RELEASE);
 
         if names_a_release && is_needed {
-            self.add(NEWEST_RELEASE, false.into(), &[NEWEST_RELEASE]);
+            self.add(NEWEST_RELEASE, false.into());
+            self.take(NEWEST_RELEASE);
         }
     }
 
-    /// Adds a key of ours, in place of the team's that are named in `replaced`.
-    fn add(&mut self, name: &str, value: Value, replaced: &[&str]) {
+    /// A table that came between the markers with keys of the team's stays there, even once the
+    /// preset sets nothing in it.
+    fn keep_shared_tables(&mut self) {
+        let block = self.block;
+        for entry in block.entries.iter().filter(|entry| block.is_ours(entry)) {
+            if let Some(table) = self.tables().shared_table(&entry.key) {
+                self.add(&entry.key, table);
+            }
+        }
+    }
+
+    /// The order of the keys means nothing, so it alone is no reason to write.
+    fn keep_the_order_of_the_file(&mut self) {
+        let block = self.block;
+        if self.ours.iter().all(|(name, _)| block.has_our_key(name)) {
+            self.ours.sort_by_key(|(name, _)| {
+                let mut entries = block.entries.iter();
+                entries.position(|entry| entry.key == *name && block.is_ours(entry))
+            });
+        }
+    }
+
+    fn tables(&self) -> GroupTables<'_> {
+        GroupTables {
+            group: self.group,
+            block: self.block,
+            preset: &self.fragment.export.preset,
+        }
+    }
+
+    /// Makes the key ours, in place of the team's. Returns false if that cannot be done safely.
+    fn set(&mut self, key: &ToolKey, value: Value) -> bool {
+        let name = key.name();
+        if !key.is_nested() {
+            self.add(name, value);
+            self.take(name);
+            return true;
+        }
+
+        let position = self.ours.iter().position(|(ours, _)| ours == name);
+        let so_far = match position.map(|position| &self.ours[position].1) {
+            Some(Content::Hcl(_)) => return false,
+            Some(Content::Data(table)) => Some(table.clone()),
+            None => None,
+        };
+        let Some(table) = self.tables().with(so_far, key, value) else {
+            return false;
+        };
+
+        match position {
+            Some(position) => self.ours[position].1 = Content::Data(table),
+            None => self.add(name, table),
+        }
+        self.take(name);
+        true
+    }
+
+    /// Adds a key of ours, unless there is one of this name.
+    fn add(&mut self, name: &str, value: Value) {
         if self.is_ours(name) {
             return;
         }
-        let theirs = self
-            .block
-            .of_the_team()
-            .filter(|entry| replaced.contains(&entry.key.as_str()));
-        self.taken.extend(theirs.cloned());
-
-        let text = match self.file.language {
-            Language::Hcl => {
-                let mut writer = Writer::default();
-                writer.set_data(name, &value);
-                writer.finish()
-            }
-            Language::Yaml => yaml::write(&Table::from_iter([(name.to_owned(), value)])),
-        };
         // It goes before the user data, which is long.
         let position = self
             .ours
             .iter()
             .position(|(ours, _)| is_user_data(ours, self.group.tool));
-        self.ours
-            .insert(position.unwrap_or(self.ours.len()), (name.to_owned(), text));
+        let entry = (name.to_owned(), Content::Data(value));
+        self.ours.insert(position.unwrap_or(self.ours.len()), entry);
+    }
+
+    /// Makes the team's entries of this name give way.
+    fn take(&mut self, name: &str) {
+        if !self.taken.iter().any(|entry| entry.key == name) {
+            let theirs = self.block.of_the_team().filter(|entry| entry.key == name);
+            self.taken.extend(theirs.cloned());
+        }
+    }
+
+    /// A key of ours as the file's language spells it, with no indent.
+    fn text_of_ours(&self, name: &str, content: &Content) -> String {
+        let value = match content {
+            Content::Hcl(text) => return text.clone(),
+            Content::Data(value) => value,
+        };
+        if self.file.language == Language::Yaml {
+            return yaml::write(&Table::from_iter([(name.to_owned(), value.clone())]));
+        }
+
+        let nesting = if self.tool.is_a_block(name) {
+            Nesting::Blocks
+        } else {
+            Nesting::Objects
+        };
+        let mut writer = Writer::default();
+        writer.set_nested(name, value, nesting, &HashMap::new());
+        writer.finish()
     }
 }
 
 pub fn is_user_data(key: &str, tool: Target) -> bool {
     let is_an_input = Input::named(key).is_some() && Input::of(tool).any(|input| input.name == key);
     is_an_input
-        || (tool == Target::Terraform && key == "user_data")
-        || key == "user_data_template_path"
+        || (tool == Target::Terraform && key == terraform::USER_DATA)
+        || key == TEMPLATE_PATH
 }
 
 /// The preset's field for a key that holds labels or taints.
-pub fn label_field(key: &str) -> Option<Key> {
-    match Aspect::of_key(key) {
-        Aspect::Labels => Some(Key::Labels),
-        Aspect::Taints => Some(Key::Taints),
-        _ => None,
-    }
+pub fn label_field(key: &str, tool: Target) -> Option<Key> {
+    let field = Tool::of(tool).field_of(key)?;
+    matches!(field, Key::Labels | Key::Taints).then_some(field)
 }
 
 /// The text of an entry, without its comments.
@@ -308,50 +438,32 @@ fn squeezed(text: &str) -> String {
         .collect()
 }
 
-/// Each key of a fragment starts a line.
-fn hcl_entries(fragment: &str) -> Vec<(String, String)> {
-    let lines: Vec<_> = fragment
-        .split_inclusive('\n')
-        .skip_while(|line| line.starts_with('#'))
-        .collect();
-    let mut entries: Vec<(String, String)> = Vec::new();
-    for (line, is_text) in lines.iter().zip(hcl::in_heredocs(&lines)) {
-        let key = line
-            .split(' ')
-            .next()
-            .filter(|key| !is_text && hcl::is_name(key));
-        match (key, entries.last_mut()) {
-            (Some(key), _) => entries.push((key.to_owned(), (*line).to_owned())),
-            (None, Some((_, text))) => text.push_str(line),
-            (None, None) => {}
+fn hcl_entries(fragment: &[Part]) -> Vec<(String, Content)> {
+    let mut entries = Vec::new();
+    for part in fragment {
+        if let Part::Entry(entry) = part {
+            entries.push((
+                entry.name.clone(),
+                Content::Hcl(entry::text_of(&entry.parts)),
+            ));
         }
     }
     entries
-        .into_iter()
-        .map(|(key, text)| (key, text::with_final_newline(text.trim_end())))
-        .collect()
 }
 
-fn yaml_entries(file: &TeamFile, block: &Block, fragment: &str) -> Vec<(String, String)> {
-    let table_of = |text: &str| {
-        if let Ok(Value::Object(table)) = yaml::read(text) {
-            table
-        } else {
-            Table::new()
-        }
-    };
-    let mut ours = table_of(fragment);
+/// The fragment's keys, with the team's other keys in each table that is shared.
+fn yaml_entries(file: &TeamFile, block: &Block, mut ours: Table) -> Vec<(String, Content)> {
     for path in SHARED {
         let key = path.split('.').next().unwrap_or(path);
         let Some(entry) = block.entries.iter().find(|entry| entry.key == key) else {
             continue;
         };
         let text = text_of(file, block, entry);
-        let mut theirs = table_of(&format!(
-            "{}{}",
-            block.indent,
-            text.trim_start_matches([' ', '-'])
-        ));
+        let text = format!("{}{}", block.indent, text.trim_start_matches([' ', '-']));
+        let mut theirs = match yaml::read(&text) {
+            Ok(Value::Object(table)) => table,
+            _ => Table::new(),
+        };
         let had_ours = json::take(&mut theirs, path).is_some();
         if had_ours || ours.contains_key(key) || block.is_ours(entry) {
             json::merge(
@@ -361,10 +473,9 @@ fn yaml_entries(file: &TeamFile, block: &Block, fragment: &str) -> Vec<(String, 
             ours.extend(theirs);
         }
     }
-    let entry = |(key, value): (String, Value)| {
-        (key.clone(), yaml::write(&Table::from_iter([(key, value)])))
-    };
-    ours.into_iter().map(entry).collect()
+    ours.into_iter()
+        .map(|(key, value)| (key, Content::Data(value)))
+        .collect()
 }
 
 /// In HCL an empty line stands on either side of a long value.

@@ -11,6 +11,7 @@ use super::block::{Block, Entry};
 use super::meaning::{self, Cause, LostLine};
 use super::team_file::TeamFile;
 use super::{Edit, keys};
+use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::read::Group;
@@ -173,8 +174,9 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
     let Edit {
         group, keys, block, ..
     } = edit;
-    let is_plain =
-        |name: &str| !keys::is_user_data(name, group.tool) && keys::label_field(name).is_none();
+    let is_plain = |name: &str| {
+        !keys::is_user_data(name, group.tool) && keys::label_field(name, group.tool).is_none()
+    };
     let is_held = |name: &str| {
         holds(
             &new.written_value(name).to_json(),
@@ -200,10 +202,11 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
     for name in keys.names.iter().filter(|name| is_plain(name)) {
         let is_inherited = block.entries.iter().all(|entry| entry.key != *name);
         let inherited = group.written_value(name);
-        if is_inherited
-            && (!inherited.entries().is_empty() || inherited.is_unknown())
-            && !is_held(name)
-        {
+        let has_tables = inherited
+            .each()
+            .iter()
+            .any(|item| !item.entries().is_empty());
+        if is_inherited && (has_tables || inherited.is_unknown()) && !is_held(name) {
             let message =
                 format!("the group inherits `{name}`, and the preset's value would hide it");
             losses.push(
@@ -221,6 +224,14 @@ fn holds(new: &Value, old: &Value) -> bool {
     match old {
         Value::Null => true,
         Value::Object(entries) => entries.iter().all(|(key, value)| holds(&new[key], value)),
+        // A list of disks, like a nested block of Terraform, may gain a key in one of its items.
+        Value::Array(items) if let Value::Array(new_items) = new => {
+            items.len() == new_items.len()
+                && new_items
+                    .iter()
+                    .zip(items)
+                    .all(|(new, old)| holds(new, old))
+        }
         _ => json::bare(new) == json::bare(old),
     }
 }
@@ -229,7 +240,8 @@ fn holds(new: &Value, old: &Value) -> bool {
 fn lost_meaning(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
     let Edit { group, keys, .. } = edit;
     let is_of_the_node = |entry: &&Entry| {
-        keys::is_user_data(&entry.key, group.tool) || keys::label_field(&entry.key).is_some()
+        keys::is_user_data(&entry.key, group.tool)
+            || keys::label_field(&entry.key, group.tool).is_some()
     };
     let taken: Vec<_> = keys.taken.iter().filter(is_of_the_node).collect();
     if taken.is_empty() {
@@ -238,7 +250,7 @@ fn lost_meaning(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
 
     let mut by_cause: BTreeMap<(&str, Cause), Vec<At>> = BTreeMap::new();
     for LostLine { at, cause } in meaning::lost_lines(group, new, edit.document) {
-        if let Some(entry) = holder_of(&at, &taken, file) {
+        if let Some(entry) = holder_of(&at, &taken, file, group.tool) {
             by_cause.entry((&entry.key, cause)).or_default().push(at);
         }
     }
@@ -252,10 +264,15 @@ fn lost_meaning(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
 }
 
 /// The entry that a line is typed in. Decoded text can only come from a key for user data.
-fn holder_of<'a>(at: &At, entries: &[&'a Entry], file: &TeamFile) -> Option<&'a Entry> {
+fn holder_of<'a>(
+    at: &At,
+    entries: &[&'a Entry],
+    file: &TeamFile,
+    tool: Target,
+) -> Option<&'a Entry> {
     let mut entries = entries.iter().copied();
     if at.file.is_decoded() {
-        return entries.find(|entry| keys::label_field(&entry.key).is_none());
+        return entries.find(|entry| keys::label_field(&entry.key, tool).is_none());
     }
     let line = file.line_of(at)?;
     entries.find(|entry| entry.lines.contains(&line))

@@ -226,3 +226,179 @@ proptest! {
         prop_assert_eq!(without_gaps(&format!("{}{}", &after[..begin], &after[end..])), saved(&left));
     }
 }
+
+const ROLE: &str = "arn:aws:iam::111122223333:role/nodes";
+const KMS_KEY: &str = "arn:aws:kms:eu-west-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab";
+
+const EKSCTL_GROUP: &str = "apiVersion: eksctl.io/v1alpha5
+kind: ClusterConfig
+metadata: { name: prod, version: \"1.33\" }
+managedNodeGroups:
+  - name: web
+";
+
+const CLASS: &str = "apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata:
+  name: web
+spec:
+  role: nodes
+  amiSelectorTerms:
+    - alias: al2023@v20251103
+";
+
+fn web_with(keys: &str) -> Document {
+    preset(&format!("{WEB}{keys}\n"))
+}
+
+fn in_module(version: &str, keys: &str) -> String {
+    format!(
+        "module \"eks\" {{
+  source  = \"terraform-aws-modules/eks/aws\"
+  version = \"{version}\"
+
+  eks_managed_node_groups = {{
+    web = {{
+      ami_type = \"AL2023_x86_64_STANDARD\"
+{keys}    }}
+  }}
+}}
+"
+    )
+}
+
+fn yaml_at(text: &str, pointer: &str) -> serde_json::Value {
+    let data = crate::syntax::yaml::read(text).unwrap();
+    data.pointer(pointer).cloned().unwrap_or_default()
+}
+
+#[test]
+fn eksctl_gets_the_role_the_key_and_the_hop_limit_and_keeps_the_rest_of_iam() {
+    let file = format!("{EKSCTL_GROUP}    iam:\n      instanceRoleName: web\n");
+    let keys =
+        format!("group.role = '{ROLE}'\ngroup.kms-key = '{KMS_KEY}'\ngroup.imds-hop-limit = 1");
+    let after = written("eks.yaml", &file, &web_with(&keys), false);
+
+    let expected = serde_json::json!({
+        "name": "web",
+        "iam": {"instanceRoleName": "web", "instanceRoleARN": ROLE},
+        "volumeKmsKeyID": KMS_KEY,
+        "volumeEncrypted": true,
+        "disablePodIMDS": true,
+    });
+    assert_eq!(yaml_at(&after, "/managedNodeGroups/0"), expected);
+
+    let without_fields = written("eks.yaml", &after, &web_with(""), false);
+    let iam = yaml_at(&without_fields, "/managedNodeGroups/0/iam");
+    assert_eq!(iam["instanceRoleName"], "web");
+}
+
+#[test]
+fn a_disk_of_the_team_gains_a_key_and_another_size_needs_force() {
+    let disks = "  blockDeviceMappings:
+    - deviceName: /dev/xvda
+      ebs: { volumeSize: 100Gi, iops: 4000 }
+    - deviceName: /dev/sdf
+      ebs: { volumeSize: 5Gi }
+";
+    let file = format!("{CLASS}{disks}");
+    let with_a_key = web_with(&format!("group.kms-key = '{KMS_KEY}'"));
+    let after = written("class.yaml", &file, &with_a_key, false);
+
+    let expected = serde_json::json!([
+        {
+            "deviceName": "/dev/xvda",
+            "ebs": {"volumeSize": "100Gi", "iops": 4000, "kmsKeyID": KMS_KEY, "encrypted": true},
+        },
+        {"deviceName": "/dev/sdf", "ebs": {"volumeSize": "5Gi"}},
+    ]);
+    assert_eq!(yaml_at(&after, "/spec/blockDeviceMappings"), expected);
+    assert_eq!(written("class.yaml", &after, &web_with(""), false), after);
+
+    let smaller = web_with("group.disk-size = 50");
+    assert!(
+        change("class.yaml", &file, &smaller, false).groups[0]
+            .export
+            .has_errors()
+    );
+    let forced = written("class.yaml", &file, &smaller, true);
+    let ebs = yaml_at(&forced, "/spec/blockDeviceMappings/0/ebs");
+    assert_eq!(ebs, serde_json::json!({"volumeSize": "50Gi", "iops": 4000}));
+}
+
+#[test]
+fn a_new_disk_keeps_the_size_that_the_tool_gave_it() {
+    let with_a_key = web_with(&format!("group.kms-key = '{KMS_KEY}'"));
+    let after = written("class.yaml", CLASS, &with_a_key, false);
+    assert_eq!(
+        yaml_at(&after, "/spec/blockDeviceMappings/0/ebs/volumeSize"),
+        "20Gi"
+    );
+}
+
+#[test]
+fn a_hop_limit_in_the_module_still_requires_the_token() {
+    let keys = format!("group.imds-hop-limit = 3\ngroup.role = '{ROLE}'");
+    let after = written("eks.tf", &in_module("20.37.2", ""), &web_with(&keys), false);
+    for line in [
+        "http_tokens                 = \"required\"",
+        "http_put_response_hop_limit = 3",
+        "create_iam_role = false",
+        &format!("iam_role_arn    = \"{ROLE}\""),
+    ] {
+        assert!(after.contains(line), "{line} is not in\n{after}");
+    }
+}
+
+#[test]
+fn a_table_with_a_reference_is_never_copied() {
+    let options = "      metadata_options = { http_tokens = local.tokens }\n";
+    let file = in_module("21.1.0", options) + "locals {\n  tokens = \"required\"\n}\n";
+    let refused = change("eks.tf", &file, &web_with("group.imds-hop-limit = 3"), true);
+
+    assert!(refused.groups[0].export.has_errors());
+    assert_eq!(refused.after, file);
+}
+
+#[test]
+fn a_launch_template_keeps_its_blocks() {
+    let file = r#"resource "aws_launch_template" "web" {
+  name = "web"
+
+  block_device_mappings {
+    device_name = "/dev/xvda"
+
+    ebs {
+      iops = 4000
+    }
+  }
+
+  block_device_mappings {
+    device_name = "/dev/sdf"
+  }
+}
+
+resource "aws_eks_node_group" "web" {
+  ami_type = "AL2023_x86_64_STANDARD"
+
+  launch_template {
+    id      = aws_launch_template.web.id
+    version = aws_launch_template.web.latest_version
+  }
+}
+"#;
+    let keys = "group.disk-size = 60\ngroup.imds-hop-limit = 2";
+    let after = written("eks.tf", file, &web_with(keys), false);
+
+    assert_eq!(
+        after.matches("block_device_mappings {").count(),
+        2,
+        "{after}"
+    );
+    for lines in [
+        "    ebs {\n      iops        = 4000\n      volume_size = 60\n    }\n",
+        "  metadata_options {\n    http_put_response_hop_limit = 2\n  }\n",
+    ] {
+        assert!(after.contains(lines), "{lines} is not in\n{after}");
+    }
+}

@@ -1,0 +1,163 @@
+//! Gives each entry of an export its origin: a field, one of the plan's texts, or scaffolding. The
+//! entry's row in the tool's table says which.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::eks::Target;
+use crate::export::job::{ExportJob, literal};
+use crate::export::output::Output;
+use crate::export::terraform::Root;
+use crate::export::{
+    cloudformation, eksctl, karpenter, templatefile, terraform, terraform_aws_eks,
+};
+use crate::finding::KeyPath;
+use crate::plan::{CLUSTER_DNS, Hole, LABELS, MAX_PODS, SIGNS, TAINTS, Text, given_paths};
+use crate::preset::{Key, Preset};
+use crate::syntax::entry::{self, EntryRole};
+use crate::syntax::origin::{Packing, Purpose, TextOrigin};
+use crate::tools::Tool;
+use crate::tools::key::{Preview, ToolKey};
+
+/// What an entry of an export is.
+pub enum Meaning {
+    /// The value of these fields. With none it is the tool's own, and is shown as it is.
+    Value(Vec<KeyPath>),
+    /// It holds the next of the texts that the exporter placed.
+    PlacedText,
+    Role(EntryRole<Hole>),
+}
+
+/// The place of an entry in an export.
+#[derive(Clone, Copy)]
+pub struct EntryPlace<'a> {
+    /// The names of the entries around it, and then its name.
+    pub names: &'a [&'a str],
+    /// How many entries with the same names came before it, as in the items of a list.
+    pub earlier: usize,
+}
+
+impl Meaning {
+    /// The value of those of `fields` that the operator set.
+    pub fn of_fields(preset: &Preset, fields: &[Key]) -> Self {
+        Self::Value(given_paths(preset, fields))
+    }
+
+    /// Scaffolding that folds to `phrase`, even where `fields` shape it.
+    pub fn folded(preset: &Preset, phrase: &str, fields: &[Key]) -> Self {
+        let purpose = Purpose::new(phrase, given_paths(preset, fields));
+        Self::Role(EntryRole::Whole(TextOrigin::Scaffolding(purpose)))
+    }
+
+    /// The value of `fields`, or `phrase` while the operator has set none of them.
+    pub fn folded_unless_set(preset: &Preset, phrase: &str, fields: &[Key]) -> Self {
+        let sources = given_paths(preset, fields);
+        if sources.is_empty() {
+            return Self::folded(preset, phrase, &[]);
+        }
+        Self::Value(sources)
+    }
+}
+
+/// The text of `output`, which the job's exporter made, with the origin of each piece.
+pub fn mark(output: Output, mut job: ExportJob) -> Text {
+    let header_fields: &[Key] = match job.delivery.target {
+        Target::UserData | Target::Templatefile => return job.user_data(),
+        Target::UserDataBase64 => {
+            let purpose = "base64, shown decoded";
+            let origin = TextOrigin::wrapper(purpose, job.user_data(), Packing::Encoded);
+            return Text::from(output.text).with_origin(origin);
+        }
+        // The command in its header names the region and the stack.
+        Target::Cloudformation => &[Key::Description, Key::Region, Key::GroupName],
+        _ => &[Key::Description],
+    };
+    let purpose = Purpose::new(SIGNS, given_paths(job.preset, header_fields));
+    let header = Text::from(output.header).scaffolding(purpose);
+
+    let mut placed = VecDeque::from(std::mem::take(&mut job.placed));
+    let mut seen: HashMap<String, usize> = HashMap::new();
+    let body = entry::with_origins(&output.body.into_parts(), &mut |names| {
+        let count = seen.entry(names.join("\n")).or_default();
+        let place = EntryPlace {
+            names,
+            earlier: *count,
+        };
+        *count += 1;
+
+        match meaning_of(&job, place) {
+            Some(Meaning::Role(role)) => Some(role),
+            Some(Meaning::PlacedText) => placed.pop_front().map(EntryRole::Holds),
+            Some(Meaning::Value(sources)) if !sources.is_empty() => {
+                Some(EntryRole::Whole(TextOrigin::Value(sources)))
+            }
+            Some(Meaning::Value(_)) | None => passed_through(job.preset, names),
+        }
+    });
+    header.then(body)
+}
+
+/// What stands for a hole in the export, or for the expression that fills it.
+pub fn spell(hole: &Hole, preset: &Preset) -> String {
+    let expression = match preset.export.to {
+        Target::Templatefile => Some(templatefile::expression(hole)),
+        Target::Cloudformation => cloudformation::parameter_for(hole, preset),
+        target => target.is_terraform().then(|| Root::new(preset).value(hole)),
+    };
+    match expression {
+        Some(expression) => format!("${{{expression}}}"),
+        None => literal(&Text::hole(hole.clone())),
+    }
+}
+
+/// An exporter is asked first, about the few entries that no row can describe.
+fn meaning_of(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
+    let target = job.delivery.target;
+    let odd_entry = match target {
+        Target::Eksctl => eksctl::odd_entry(job, place),
+        Target::Karpenter => karpenter::odd_entry(job, place),
+        Target::Cloudformation => cloudformation::odd_entry(job, place),
+        Target::Terraform | Target::Cloudposse => terraform::odd_entry(job, place),
+        Target::TerraformAwsEks => terraform_aws_eks::odd_entry(job, place),
+        _ => None,
+    };
+    odd_entry.or_else(|| {
+        let key = Tool::of(target).key_at(place.names, job.preset)?;
+        Some(meaning_of_row(job, key))
+    })
+}
+
+fn meaning_of_row(job: &ExportJob, key: &ToolKey) -> Meaning {
+    let preset = job.preset;
+    match key.preview {
+        Preview::UserData => Meaning::PlacedText,
+        Preview::Folded(phrase) => Meaning::folded(preset, phrase, &key.fields()),
+        Preview::FoldedUnlessSet(phrase) if key.field.is_some() => {
+            Meaning::folded_unless_set(preset, phrase, &key.fields())
+        }
+        Preview::FoldedUnlessSet(phrase) => Meaning::Role(EntryRole::Block(phrase)),
+        Preview::Lines => Meaning::Value(sources_of(job, key)),
+    }
+}
+
+/// Several fields can give one setting of the kubelet, and the plan knows which did.
+fn sources_of(job: &ExportJob, key: &ToolKey) -> Vec<KeyPath> {
+    let sources = &job.plan.sources;
+    match key.field {
+        Some(Key::Labels) => sources.of_flag(LABELS),
+        Some(Key::Taints) => sources.of_flag(TAINTS),
+        Some(Key::MaxPods) => sources.of_flag(MAX_PODS),
+        Some(Key::ClusterDnsIp) => sources.of_flag(CLUSTER_DNS),
+        Some(Key::KubeletArgs) => sources.of_flags(&job.plan.fields.flags),
+        _ => given_paths(job.preset, &key.fields()),
+    }
+}
+
+/// An entry that the preset passes through from its `extra` table.
+fn passed_through(preset: &Preset, names: &[&str]) -> Option<EntryRole<Hole>> {
+    let (path, extra) = preset.export.extra.as_ref()?;
+    let name = *names.last()?;
+    if !extra.contains_key(name) {
+        return None;
+    }
+    Some(EntryRole::Whole(TextOrigin::Value(vec![path.key(name)])))
+}

@@ -1,0 +1,69 @@
+//! What an exporter returns: the text, and the entries that it was made from.
+
+use crate::syntax::entry::{self, Part};
+use crate::syntax::hcl::Writer;
+use crate::syntax::json::Table;
+use crate::syntax::yaml;
+
+const DOCUMENT_BREAK: &str = "---\n";
+
+pub struct Output {
+    pub text: String,
+    /// The comment at the top of the text.
+    pub header: String,
+    pub body: Body,
+}
+
+#[derive(Default)]
+pub enum Body {
+    /// Raw user data has no entries of a tool.
+    #[default]
+    Raw,
+    /// A table for each document.
+    Yaml(Vec<Table>),
+    Hcl(Vec<Part>),
+}
+
+impl Output {
+    pub fn raw(text: String) -> Self {
+        Self {
+            text,
+            header: String::new(),
+            body: Body::Raw,
+        }
+    }
+
+    pub fn yaml(header: String, documents: Vec<Table>) -> Self {
+        let texts: Vec<_> = documents
+            .iter()
+            .map(|document| yaml::indented(document, 0))
+            .collect();
+        Self {
+            text: format!("{header}{}", texts.join(DOCUMENT_BREAK)),
+            header,
+            body: Body::Yaml(documents),
+        }
+    }
+
+    pub fn hcl(header: String, body: Writer) -> Self {
+        let parts = body.into_parts();
+        Self {
+            text: format!("{header}{}", entry::text_of(&parts)),
+            header,
+            body: Body::Hcl(parts),
+        }
+    }
+}
+
+impl Body {
+    pub fn into_parts(self) -> Vec<Part> {
+        match self {
+            Self::Raw => Vec::new(),
+            Self::Hcl(parts) => parts,
+            Self::Yaml(documents) => {
+                let parts: Vec<_> = documents.iter().map(yaml::parts).collect();
+                parts.join(&Part::Line(DOCUMENT_BREAK.to_owned()))
+            }
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! Builds blocks and attributes, laid out as `terraform fmt` would leave them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+use unicode_width::UnicodeWidthChar;
+
+use super::{literal, object_key, string};
+use crate::syntax::entry::{self, Entry, Part};
+use crate::syntax::{shell, yaml};
+
+/// The entries of one block or object, or of a whole file.
+#[derive(Default)]
+pub struct Writer {
+    parts: Vec<Part>,
+    depth: usize,
+    /// Neighbouring attributes, held back until their `=` signs can be lined up.
+    attributes: Vec<(String, Expression)>,
+    /// The lines of a comment, held back for the entry below it.
+    comment: Vec<Part>,
+}
+
+/// The value of an attribute.
+pub enum Expression {
+    OneLine(String),
+    /// A heredoc, and the calls and brackets around it. Its body stays at column 0, because `<<-`
+    /// would change lines that hold only spaces.
+    Heredoc {
+        before: String,
+        /// It is already escaped, and ends in a newline.
+        body: String,
+        after: String,
+    },
+}
+
+/// How a table inside a block is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nesting {
+    Blocks,
+    Objects,
+}
+
+impl Expression {
+    pub fn heredoc(body: String) -> Self {
+        Self::Heredoc {
+            before: String::new(),
+            body,
+            after: String::new(),
+        }
+    }
+
+    /// The expression inside a call or between brackets.
+    pub fn between(self, open: &str, close: &str) -> Self {
+        match self {
+            Self::OneLine(code) => Self::OneLine(format!("{open}{code}{close}")),
+            Self::Heredoc {
+                before,
+                body,
+                after,
+            } => Self::Heredoc {
+                before: format!("{open}{before}"),
+                body,
+                after: after + close,
+            },
+        }
+    }
+
+    /// Its lines, of which the first goes on from `start`.
+    fn into_lines(self, start: &str) -> Vec<Part> {
+        let (before, body, after) = match self {
+            Self::OneLine(code) => return vec![Part::Line(format!("{start}{code}\n"))],
+            Self::Heredoc {
+                before,
+                body,
+                after,
+            } => (before, body, after),
+        };
+
+        let marker = shell::marker("EOT", &body);
+        let mut lines = vec![Part::Line(format!("{start}{before}<<{marker}\n"))];
+        for line in body.split_inclusive('\n') {
+            lines.push(Part::TextLine(line.to_owned()));
+        }
+        lines.push(Part::Line(format!("{marker}\n")));
+        if !after.is_empty() {
+            lines.push(Part::Line(after + "\n"));
+        }
+        lines
+    }
+}
+
+impl Writer {
+    pub fn set(&mut self, name: &str, expression: impl ToString) {
+        self.set_expression(name, Expression::OneLine(expression.to_string()));
+    }
+
+    pub fn set_expression(&mut self, name: &str, expression: Expression) {
+        self.attributes.push((name.to_owned(), expression));
+    }
+
+    pub fn set_text(&mut self, name: &str, text: &str) {
+        self.set(name, string(text));
+    }
+
+    pub fn set_some(&mut self, name: &str, expression: Option<impl ToString>) {
+        if let Some(expression) = expression {
+            self.set(name, expression);
+        }
+    }
+
+    /// Whether this block has an entry of this name already.
+    pub fn has(&self, name: &str) -> bool {
+        let is_the_entry = |part: &Part| matches!(part, Part::Entry(entry) if entry.name == name);
+        self.parts.iter().any(is_the_entry) || self.attributes.iter().any(|(key, _)| key == name)
+    }
+
+    /// Plain data, with a line for each key of a table, and each list on one line.
+    pub fn set_data(&mut self, name: &str, value: &Value) {
+        match value {
+            Value::Object(table) if !table.is_empty() => self.object(name, |inner| {
+                for (key, value) in table {
+                    inner.set_data(&object_key(key), value);
+                }
+            }),
+            _ => self.set(name, literal(value)),
+        }
+    }
+
+    /// Data with a line for each key at any depth. Where a value is null, the expression that has
+    /// its name takes its place.
+    pub fn set_nested(
+        &mut self,
+        name: &str,
+        value: &Value,
+        nesting: Nesting,
+        expressions: &HashMap<&str, String>,
+    ) {
+        let fill = |table: &Value, inner: &mut Self| {
+            for (key, value) in table.as_object().into_iter().flatten() {
+                inner.set_nested(&object_key(key), value, nesting, expressions);
+            }
+        };
+        let tables = value
+            .as_array()
+            .filter(|items| !items.is_empty() && items.iter().all(Value::is_object));
+
+        match (tables, nesting) {
+            (Some(tables), Nesting::Objects) => self.objects(name, tables, fill),
+            (Some(tables), Nesting::Blocks) => {
+                for table in tables {
+                    self.block(name, |inner| fill(table, inner));
+                }
+            }
+            (None, Nesting::Objects) if value.is_object() => {
+                self.object(name, |inner| fill(value, inner));
+            }
+            (None, Nesting::Blocks) if value.is_object() => {
+                self.block(name, |inner| fill(value, inner));
+            }
+            (None, _) => match expressions.get(name) {
+                Some(expression) if value.is_null() => self.set(name, expression),
+                _ => self.set(name, literal(value)),
+            },
+        }
+    }
+
+    /// Writes nothing for an empty map.
+    pub fn set_map(&mut self, name: &str, entries: &BTreeMap<String, String>) {
+        if entries.is_empty() {
+            return;
+        }
+        self.object(name, |map| {
+            for (key, value) in entries {
+                map.set_text(&object_key(key), value);
+            }
+        });
+    }
+
+    /// A list with an object for each item. Writes nothing for an empty list.
+    pub fn objects<T>(&mut self, name: &str, items: &[T], mut body: impl FnMut(&T, &mut Self)) {
+        if items.is_empty() {
+            return;
+        }
+        self.apart(name, &format!("{name} = ["), "]", |list| {
+            for item in items {
+                let lines = list.nested("{", "},", |object| body(item, object));
+                list.parts.extend(lines);
+            }
+        });
+    }
+
+    pub fn object(&mut self, name: &str, body: impl FnOnce(&mut Self)) {
+        self.apart(name, &format!("{name} = {{"), "}", body);
+    }
+
+    /// An object as the argument of a function.
+    pub fn object_in_call(&mut self, name: &str, function: &str, body: impl FnOnce(&mut Self)) {
+        self.apart(name, &format!("{name} = {function}({{"), "})", body);
+    }
+
+    pub fn block(&mut self, kind: &str, body: impl FnOnce(&mut Self)) {
+        self.apart(kind, &format!("{kind} {{"), "}", body);
+    }
+
+    /// A block such as a module's or a variable's. Its entry goes by its kind.
+    pub fn labelled(&mut self, kind: &str, label: &str, body: impl FnOnce(&mut Self)) {
+        self.apart(kind, &format!("{kind} \"{label}\" {{"), "}", body);
+    }
+
+    /// Its entry goes by its type, since its label is the group's.
+    pub fn resource(&mut self, of_type: &str, label: &str, body: impl FnOnce(&mut Self)) {
+        let open = format!("resource \"{of_type}\" \"{label}\" {{");
+        self.apart(of_type, &open, "}", body);
+    }
+
+    /// Its entry goes by its type, as a resource's does.
+    pub fn data_source(&mut self, of_type: &str, label: &str, body: impl FnOnce(&mut Self)) {
+        let open = format!("data \"{of_type}\" \"{label}\" {{");
+        self.apart(of_type, &open, "}", body);
+    }
+
+    /// A comment that stays attached to what follows it.
+    pub fn comment(&mut self, comment: &str) {
+        self.gap();
+        for line in yaml::comment(comment).lines() {
+            self.comment.push(self.line(line));
+        }
+    }
+
+    /// An empty line, unless a block has just opened or a comment has just been written.
+    pub fn gap(&mut self) {
+        self.line_up_attributes();
+        if !self.parts.is_empty() && !self.ends_in_a_gap() && self.comment.is_empty() {
+            self.parts.push(Part::Line("\n".to_owned()));
+        }
+    }
+
+    /// Adds the entries of another file, after an empty line.
+    pub fn append(&mut self, other: Self) {
+        self.gap();
+        self.parts.extend(other.into_parts());
+    }
+
+    pub fn into_parts(mut self) -> Vec<Part> {
+        self.line_up_attributes();
+        if self.ends_in_a_gap() {
+            self.parts.pop();
+        }
+        self.parts
+    }
+
+    pub fn finish(self) -> String {
+        entry::text_of(&self.into_parts())
+    }
+
+    /// An entry of several lines, with an empty line on either side.
+    fn apart(&mut self, name: &str, open: &str, close: &str, body: impl FnOnce(&mut Self)) {
+        self.gap();
+        let lines = self.nested(open, close, body);
+        self.add_entry(name.to_owned(), lines);
+        self.gap();
+    }
+
+    fn nested(&self, open: &str, close: &str, body: impl FnOnce(&mut Self)) -> Vec<Part> {
+        let mut inner = Self {
+            depth: self.depth + 1,
+            ..Self::default()
+        };
+        body(&mut inner);
+
+        let mut parts = inner.into_parts();
+        if parts.is_empty() {
+            return vec![self.line(&format!("{open}{close}"))];
+        }
+        parts.insert(0, self.line(open));
+        parts.push(self.line(close));
+        parts
+    }
+
+    fn add_entry(&mut self, name: String, lines: Vec<Part>) {
+        let mut parts = std::mem::take(&mut self.comment);
+        parts.extend(lines);
+        self.parts.push(Part::Entry(Entry { name, parts }));
+    }
+
+    fn line(&self, code: &str) -> Part {
+        Part::Line(format!("{}{code}\n", "  ".repeat(self.depth)))
+    }
+
+    fn ends_in_a_gap(&self) -> bool {
+        matches!(self.parts.last(), Some(Part::Line(line)) if line == "\n")
+    }
+
+    fn line_up_attributes(&mut self) {
+        let attributes = std::mem::take(&mut self.attributes);
+        let widest = attributes.iter().map(|(name, _)| width_of(name)).max();
+        let indent = "  ".repeat(self.depth);
+
+        for (name, expression) in attributes {
+            let padding = " ".repeat(widest.unwrap_or_default() - width_of(&name));
+            let lines = expression.into_lines(&format!("{indent}{name}{padding} = "));
+            self.add_entry(name, lines);
+        }
+    }
+}
+
+/// Terraform counts what a reader sees as one character, so accents do not count.
+fn width_of(name: &str) -> usize {
+    let characters = name.chars();
+    characters
+        .filter(|character| character.width() != Some(0))
+        .count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attributes_line_up_and_blocks_stand_apart() {
+        let mut file = Writer::default();
+        file.data_source("a", "b", |_| {});
+        file.comment("Why.");
+        file.block("c", |block| {
+            block.set("long_name", 1);
+            block.set_text("x", "${A} 5%${B}");
+            block.set_map("tags", &[("a/b".into(), "\"".into())].into());
+        });
+        let expected = "data \"a\" \"b\" {}\n\n# Why.\nc {\n  long_name = 1\n  x         = \"$${A} 5%$${B}\"\n\n  \
+                        tags = {\n    \"a/b\" = \"\\\"\"\n  }\n}\n";
+        assert_eq!(file.finish(), expected);
+    }
+}

@@ -1,0 +1,104 @@
+//! The YAML of a table as entries. The data says how many lines each entry has, so that no key or
+//! text can be mistaken for another.
+
+use std::str::SplitInclusive;
+
+use serde_json::Value;
+
+use super::{indented, write};
+use crate::syntax::entry::{Entry, LIST_ITEM, Part};
+use crate::syntax::json::Table;
+
+type Lines<'a> = SplitInclusive<'a, char>;
+
+pub fn parts(table: &Table) -> Vec<Part> {
+    let text = indented(table, 0);
+    let mut lines = text.split_inclusive('\n');
+
+    let mut parts = entries_of(table, &mut lines);
+    parts.extend(lines.map(|line| Part::Line(line.to_owned())));
+    parts
+}
+
+fn entries_of(table: &Table, lines: &mut Lines) -> Vec<Part> {
+    let mut entries = Vec::new();
+    for (key, value) in table {
+        let parts = match value {
+            Value::Object(inner) if !inner.is_empty() => {
+                [take(lines, 1, value), entries_of(inner, lines)].concat()
+            }
+            Value::Array(items) if !items.is_empty() => {
+                [take(lines, 1, value), items_of(items, lines)].concat()
+            }
+            _ => take(lines, line_count(key, value.clone()), value),
+        };
+        entries.push(Part::Entry(Entry {
+            name: key.clone(),
+            parts,
+        }));
+    }
+    entries
+}
+
+fn items_of(items: &[Value], lines: &mut Lines) -> Vec<Part> {
+    let mut parts = Vec::new();
+    for item in items {
+        match item {
+            // The dash of a table or a list stands on the line of its first key or item.
+            Value::Object(table) if !table.is_empty() => parts.extend(entries_of(table, lines)),
+            Value::Array(inner) if !inner.is_empty() => parts.extend(items_of(inner, lines)),
+            _ => {
+                let count = line_count("list", Value::Array(vec![item.clone()])) - 1;
+                parts.push(Part::Entry(Entry {
+                    name: LIST_ITEM.to_owned(),
+                    parts: take(lines, count, item),
+                }));
+            }
+        }
+    }
+    parts
+}
+
+/// No line is wrapped, so an entry has as many lines at any depth.
+fn line_count(key: &str, value: Value) -> usize {
+    let entry = Table::from_iter([(key.to_owned(), value)]);
+    write(&entry).split_inclusive('\n').count()
+}
+
+/// The next lines, which hold `value`. Those of a string are a block scalar from the second on.
+fn take(lines: &mut Lines, count: usize, value: &Value) -> Vec<Part> {
+    let mut parts = Vec::new();
+    for line in lines.take(count) {
+        if value.is_string() && !parts.is_empty() {
+            parts.push(Part::TextLine(line.to_owned()));
+        } else {
+            parts.push(Part::Line(line.to_owned()));
+        }
+    }
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::syntax::entry::text_of;
+
+    #[test]
+    fn each_entry_has_its_own_lines_whatever_they_hold() {
+        let data = json!({
+            "script": "tags: |\n\n  - a\n\n",
+            "list": [{"a": 1, "b": []}, [1, [2]], "x\ny"],
+            "tags": {"a": "b"},
+        });
+        let texts: Vec<_> = parts(data.as_object().unwrap())
+            .into_iter()
+            .map(|part| text_of(&[part]))
+            .collect();
+
+        assert_eq!(texts.len(), 3);
+        assert!(texts[1].starts_with("list:\n  - a: 1\n"), "{texts:?}");
+        assert_eq!(texts[2], "tags:\n  a: b\n");
+    }
+}

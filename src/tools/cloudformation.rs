@@ -1,0 +1,161 @@
+//! The properties of CloudFormation's resources for a node group, and the template around them.
+//! <https://docs.aws.amazon.com/AWSCloudFormation/latest/TemplateReference/aws-properties-ec2-launchtemplate-launchtemplatedata.html>
+
+use serde_json::json;
+
+use super::Promise::Setting;
+use super::input::Input;
+use super::key::{Reading, ValueType, field, fixed, known, scaffolding, user_data};
+use super::names::*;
+use super::updates::Aspect::*;
+use super::values::*;
+use super::{Section, Tool};
+use crate::eks::Target::Cloudformation;
+use crate::preset::{Key, Preset};
+
+pub const TOOL: Tool = Tool {
+    group: &[LAUNCH_TEMPLATE_DATA],
+    around: &[NODE_GROUP, AUTO_SCALING_GROUP, INSTANCE, RESOURCE, TEMPLATE],
+    inputs: INPUTS,
+    nests_in_blocks: false,
+};
+
+/// The logical id of the group in an export.
+pub const GROUP_ID: &str = "NodeGroup";
+
+pub const IMAGE_ID: &str = "ImageId";
+pub const NETWORK_INTERFACES: &str = "NetworkInterfaces";
+pub const TAG_SPECIFICATIONS: &str = "TagSpecifications";
+pub const NODE_ROLE: &str = "NodeRole";
+pub const LABELS: &str = "Labels";
+pub const TAINTS: &str = "Taints";
+pub const TAGS: &str = "Tags";
+
+const PROPERTIES: &str = "Resources.*.Properties";
+const ASKS: &str = "asks for what the preset lacks";
+const GIVES_THE_ROLE: &str = "gives the nodes their role";
+
+#[rustfmt::skip]
+const TEMPLATE: Section = Section::at("", &[
+    scaffolding("Parameters", Unlisted, ASKS).when(looks_the_ami_up).shaped_by(IMAGE_PARAMETER),
+    scaffolding("Parameters", Unlisted, ASKS),
+    scaffolding("Resources.NodeRole", Unlisted, IAM_ROLE).shaped_by(&[Key::IpFamily, Key::Policies]),
+    scaffolding("Resources.InstanceProfile", Unlisted, IAM_ROLE),
+    scaffolding("Resources.AccessEntry", Unlisted, "lets the role join the cluster").shaped_by(&[Key::AccessEntry]),
+    known("Resources.LaunchTemplate", Unlisted).folds_to("the launch template"),
+]);
+
+/// What stands beside the properties of a resource.
+#[rustfmt::skip]
+const RESOURCE: Section = Section::at("Resources.*", &[
+    known("DependsOn", Paperwork).folds_to("waits for the role's rights"),
+    scaffolding("CreationPolicy", Paperwork, "waits for the nodes' signals")
+        .shaped_by(&[Key::Signals, Key::SignalCount, Key::SignalTimeout, Key::MinSuccessPercent]),
+    scaffolding("UpdatePolicy", Paperwork, "says how a change replaces nodes")
+        .shaped_by(&[Key::Update, Key::MaxBatchSize, Key::MinInService, Key::Pause, Key::SuspendProcesses]),
+    known("Metadata.AWS::CloudFormation::Init.configSets", Unlisted).folds_to("orders the set-up by stage"),
+    known("Metadata.AWS::CloudFormation::Authentication", Unlisted).folds_to("lets cfn-init read from S3"),
+]);
+
+/// A launch configuration and an instance have most of these too.
+#[rustfmt::skip]
+pub const LAUNCH_TEMPLATE_DATA: Section = Section::at("Resources.*.Properties.LaunchTemplateData", &[
+    field(IMAGE_ID, Key::AmiId, Machine).read(Reading::Code),
+    known("InstanceType", InstanceTypes).read(Reading::Code),
+    scaffolding("IamInstanceProfile", Role, GIVES_THE_ROLE).shaped_by(&[Key::Role]),
+
+    known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{"DeviceIndex": 0}])).folds_to("the network interface"),
+    field("NetworkInterfaces.AssociatePublicIpAddress", Key::PrivateNetworking, Machine).value(private_networking)
+        .typed(ValueType::Opposite).read(Reading::AtImport),
+    field("NetworkInterfaces.Groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
+        .read(Reading::Never),
+    known("NetworkInterfaces.SubnetId", Machine).shaped_by(&[Key::Subnets]),
+
+    known("BlockDeviceMappings", Machine).starts_as(|preset| json!([{"DeviceName": preset.os.data_device()}]))
+        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    field("BlockDeviceMappings.*.Ebs.VolumeSize", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
+        .read(Reading::Never),
+    fixed("BlockDeviceMappings.*.Ebs.VolumeType", Machine, gp3),
+    fixed("BlockDeviceMappings.*.Ebs.Encrypted", Machine, on),
+    fixed("BlockDeviceMappings.*.Ebs.DeleteOnTermination", Machine, on),
+    field("BlockDeviceMappings.*.Ebs.KmsKeyId", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+
+    known("MetadataOptions", Machine).folds_to(REQUIRES_TOKEN),
+    fixed("MetadataOptions.HttpEndpoint", Machine, enabled),
+    fixed("MetadataOptions.HttpTokens", Machine, required),
+    field("MetadataOptions.HttpPutResponseHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).read(Reading::AtImport),
+
+    scaffolding(TAG_SPECIFICATIONS, Machine, "tags the instances and their disks").shaped_by(&[Key::Tags]),
+    user_data(TEMPLATE_USER_DATA),
+
+    field("AssociatePublicIpAddress", Key::PrivateNetworking, Unlisted).typed(ValueType::Opposite).read(Reading::AtImport),
+    known("SecurityGroupIds", Machine),
+    known("KeyName", Machine),
+    known("Monitoring", Machine),
+    known("EbsOptimized", Machine),
+    known("Placement", Machine),
+    known("CpuOptions", Machine),
+]);
+
+#[rustfmt::skip]
+pub const NODE_GROUP: Section = Section::at(PROPERTIES, &[
+    field("ClusterName", Key::ClusterName, Identity),
+    field("NodegroupName", Key::GroupName, Identity).value(group_name),
+    field(NODE_ROLE, Key::Role, Role).folds_to(GIVES_THE_ROLE).read(Reading::AtImport),
+    field("Subnets", Key::Subnets, Subnets),
+    field("InstanceTypes", Key::InstanceTypes, InstanceTypes).default(instance_type_of_eks),
+    field("CapacityType", Key::CapacityType, CapacityType).value(capacity_type),
+    fixed("AmiType", ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
+        .read(Reading::Code),
+    field("Version", Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
+    field("ReleaseVersion", Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami),
+
+    known("ScalingConfig", Size).folds_to("the group's size"),
+    field("ScalingConfig.MinSize", Key::MinSize, Size).value(min_size),
+    field("ScalingConfig.DesiredSize", Key::DesiredSize, Size).value(desired_size),
+    field("ScalingConfig.MaxSize", Key::MaxSize, Size).value(max_size),
+    fixed("UpdateConfig.MaxUnavailable", Paperwork, |preset| json!(preset.export.stack.max_batch_size))
+        .shaped_by(&[Key::MaxBatchSize]),
+
+    // This only refers to the launch template, which is compared by its own keys.
+    known("LaunchTemplate", Paperwork).folds_to(USES_THE_TEMPLATE).read(Reading::Code),
+    field(LABELS, Key::Labels, Labels),
+    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
+    fixed(TAGS, Tags, tags).shaped_by(&[Key::Tags]),
+
+    field("DiskSize", Key::DiskSize, Unlisted),
+    known("RemoteAccess", Identity),
+    known("NodeRepairConfig", Paperwork),
+]).explained_as(GROUP_ID);
+
+#[rustfmt::skip]
+pub const AUTO_SCALING_GROUP: Section = Section::at(PROPERTIES, &[
+    field("VPCZoneIdentifier", Key::Subnets, Subnets),
+    field("MinSize", Key::MinSize, Size).value(min_size).typed(ValueType::QuotedNumber),
+    field("DesiredCapacity", Key::DesiredSize, Size).value(desired_size).typed(ValueType::QuotedNumber),
+    field("MaxSize", Key::MaxSize, Size).value(max_size).typed(ValueType::QuotedNumber),
+
+    known("MixedInstancesPolicy", InstanceTypes).folds_to(USES_THE_TEMPLATE),
+    known("MixedInstancesPolicy.InstancesDistribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
+    known("MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification", InstanceTypes).folds_to(USES_THE_TEMPLATE),
+    // On-demand is the default and has no line, so the instance types stand for it in the preview.
+    known("MixedInstancesPolicy.LaunchTemplate.Overrides.InstanceType", InstanceTypes)
+        .shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
+    known("LaunchTemplate", Paperwork).read(Reading::Code),
+]).explained_as(GROUP_ID);
+
+/// A single instance, in place of a group.
+#[rustfmt::skip]
+const INSTANCE: Section = Section::at(PROPERTIES, &[
+    known("InstanceType", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
+]);
+
+const INPUTS: &[Input] = &[Input::always_read(
+    Cloudformation,
+    TEMPLATE_USER_DATA,
+    Setting,
+)];
+
+fn looks_the_ami_up(preset: &Preset) -> bool {
+    !eks_picks_the_ami(preset) && preset.group.ami_id.is_none()
+}

@@ -1,0 +1,153 @@
+//! The inputs of cloudposse/eks-node-group, and their defaults. `modules.rs` says which releases of
+//! the module have each.
+//! <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/main/variables.tf>
+
+use serde_json::json;
+
+use super::Handling::{Early, Read, Refused};
+use super::Promise::{After, Before, Setting};
+use super::input::{AFTER_JOIN, Input};
+use super::key::{Reading, ValueType, Writing, field, fixed, known, user_data};
+use super::names::*;
+use super::updates::Aspect::*;
+use super::values::*;
+use super::{Section, Tool, terraform};
+use crate::eks::AmiMode::Managed;
+use crate::eks::Os::{Al2, Bottlerocket, Ubuntu, Windows};
+use crate::eks::Target::Cloudposse;
+use crate::preset::Key;
+
+pub const TOOL: Tool = Tool {
+    group: &[CLUSTER, CAPACITY, MACHINE, WRITTEN_BY_CODE],
+    around: &[terraform::ROOT],
+    inputs: INPUTS,
+    nests_in_blocks: false,
+};
+
+pub const SECURITY_GROUPS: &str = "associated_security_group_ids";
+pub const ROLE_ARN: &str = "node_role_arn";
+pub const POLICIES: &str = "node_role_policy_arns";
+pub const AMI_TYPE_KEY: &str = "ami_type";
+pub const AMI_ID: &str = "ami_image_id";
+pub const RELEASE: &str = "ami_release_version";
+pub const KUBERNETES: &str = "kubernetes_version";
+pub const LABELS: &str = "kubernetes_labels";
+pub const TAINTS: &str = "kubernetes_taints";
+
+const MODULE: &str = "module";
+
+#[rustfmt::skip]
+pub const CLUSTER: Section = Section::at(MODULE, &[
+    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(),
+    field("cluster_name", Key::ClusterName, Identity).written(Writing::Expression),
+    field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(Writing::Expression),
+]);
+
+#[rustfmt::skip]
+pub const CAPACITY: Section = Section::at(MODULE, &[
+    field("min_size", Key::MinSize, Size).value(min_size),
+    field("desired_size", Key::DesiredSize, Size).value(desired_size),
+    field("max_size", Key::MaxSize, Size).value(max_size),
+    field("instance_types", Key::InstanceTypes, InstanceTypes).value(instance_types).written(Writing::Expression)
+        .default(instance_type_of_eks),
+    field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type),
+]);
+
+#[rustfmt::skip]
+pub const MACHINE: Section = Section::at(MODULE, &[
+    field("metadata_http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit).default(|_| json!(2))
+        .read(Reading::AtImport),
+
+    known("block_device_map", Machine).starts_as(|preset| json!({preset.os.data_device(): {}})).folds_to(ENCRYPTED_DISK),
+    field("block_device_map.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
+        .read(Reading::Never),
+    fixed("block_device_map.*.ebs.volume_type", Machine, gp3),
+    fixed("block_device_map.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
+    field("block_device_map.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+    fixed("block_device_map.*.ebs.delete_on_termination", Machine, on),
+
+    // The module passes the tags on to the launch template.
+    field("tags", Key::Tags, Machine).value(tags).read(Reading::Never),
+]);
+
+/// The inputs that the exporter writes itself, or not at all.
+#[rustfmt::skip]
+const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
+    known("source", Paperwork).read(Reading::Code),
+    known("version", Paperwork).compared_by_meaning().read(Reading::Code),
+    field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(Writing::Code).read(Reading::Never),
+    field(ROLE_ARN, Key::Role, Role).value(role_arn).typed(ValueType::ListOfOne).written(Writing::Code)
+        .read(Reading::AtImport),
+    field(POLICIES, Key::Policies, Paperwork).read(Reading::Never),
+
+    field(AMI_TYPE_KEY, Key::Os, ImageType).value(ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE)
+        .written(Writing::Code).compared_by_meaning().read(Reading::Code),
+    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE).compared_by_meaning(),
+    field(AMI_ID, Key::AmiId, Machine).value(ami_id).typed(ValueType::ListOfOne).written(Writing::Code),
+    field(KUBERNETES, Key::Kubernetes, Release).typed(ValueType::ListOfOne).compared_by_meaning(),
+    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).typed(ValueType::ListOfOne)
+        .written(Writing::Code),
+
+    field(LABELS, Key::Labels, Labels),
+    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
+    // A whole export has the text in a local, to which this refers.
+    user_data(USERDATA_OVERRIDE).when(|preset| preset.export.fragment),
+
+    known("launch_template_id", Unlisted).names_a_template(),
+    known("block_device_mappings", Machine).overrides_defaults(&[Key::DiskSize]),
+    known("create_before_destroy", Identity),
+    known("detailed_monitoring_enabled", Machine),
+    known("ebs_optimized", Machine),
+    known("placement", Machine),
+    known("cpu_options", Machine),
+    known("depends_on", Paperwork),
+    known("update_config", Paperwork),
+    known("force_update_version", Paperwork),
+]);
+
+/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/userdata.tf>
+/// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
+const INPUTS: &[Input] = &[
+    Input {
+        tool: Cloudposse,
+        name: BEFORE_JOINING,
+        promise: Before,
+        handling: |os, _| match os {
+            Bottlerocket | Ubuntu => Refused,
+            _ => Read,
+        },
+        instead: "use userdata_override_base64",
+    },
+    Input {
+        tool: Cloudposse,
+        name: AFTER_JOINING,
+        promise: After,
+        handling: |os, mode| match (os, mode) {
+            (Al2 | Windows, Managed) => Early,
+            (Al2 | Windows, _) => Read,
+            _ => Refused,
+        },
+        instead: AFTER_JOIN,
+    },
+    Input {
+        tool: Cloudposse,
+        name: KUBELET_OPTIONS,
+        promise: Setting,
+        handling: |os, _| match os {
+            Bottlerocket | Ubuntu => Refused,
+            _ => Read,
+        },
+        instead: "use userdata_override_base64",
+    },
+    Input {
+        tool: Cloudposse,
+        name: BOOTSTRAP_OPTIONS,
+        promise: Setting,
+        handling: |os, _| match os {
+            Al2 | Windows => Read,
+            _ => Refused,
+        },
+        instead: "use userdata_override_base64",
+    },
+    Input::always_read(Cloudposse, USERDATA_OVERRIDE, Setting),
+];

@@ -1,0 +1,242 @@
+//! The keys of an eksctl ClusterConfig, and their defaults.
+//! <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/types.go>
+//!
+//! The keys that are refused beside a launch template are those in
+//! <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/validation.go>.
+
+use serde_json::{Value, json};
+
+use super::Handling::{Dropped, Read, Refused};
+use super::Promise::{Before, Setting};
+use super::input::Input;
+use super::key::{Circumstances, Reading, ValueType, Writing, field, fixed, known, user_data};
+use super::names::*;
+use super::updates::Aspect::*;
+use super::values::*;
+use super::{Section, Tool};
+use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
+use crate::eks::Os::{Al2, Al2023, Bottlerocket, Ubuntu, Windows};
+use crate::eks::Target::Eksctl;
+use crate::preset::{Key, Preset};
+
+pub const TOOL: Tool = Tool {
+    group: &[GROUP],
+    around: &[FILE],
+    inputs: INPUTS,
+    nests_in_blocks: false,
+};
+
+pub const IP_FAMILY: &str = "kubernetesNetworkConfig.ipFamily";
+pub const VPC_SUBNETS: &str = "vpc.subnets";
+pub const AMI: &str = "ami";
+pub const AMI_FAMILY: &str = "amiFamily";
+pub const RELEASE: &str = "releaseVersion";
+pub const SPOT: &str = "spot";
+pub const LABELS: &str = "labels";
+pub const TAINTS: &str = "taints";
+pub const POLICIES: &str = "iam.attachPolicyARNs";
+pub const INLINE_POLICY: &str = "iam.attachPolicy";
+pub const DISABLE_IMDS_V1: &str = "disableIMDSv1";
+pub const DISABLE_POD_IMDS: &str = "disablePodIMDS";
+pub const LAUNCH_TEMPLATE: &str = "launchTemplate";
+pub const SETTINGS: &str = "bottlerocket.settings";
+
+#[rustfmt::skip]
+pub const FILE: Section = Section::at("", &[
+    fixed("apiVersion", Paperwork, |_| json!("eksctl.io/v1alpha5")),
+    fixed("kind", Paperwork, |_| json!("ClusterConfig")),
+    field("metadata.name", Key::ClusterName, Identity),
+    field("metadata.region", Key::Region, Identity),
+    field("metadata.version", Key::Kubernetes, Identity),
+    field("kubernetesNetworkConfig.serviceIPv4CIDR", Key::ServiceCidr, Unlisted),
+    field(IP_FAMILY, Key::IpFamily, Unlisted).shaped_by(&[Key::ServiceCidr]),
+    field("vpc.id", Key::VpcId, Unlisted),
+    field("vpc.securityGroup", Key::ClusterSecurityGroup, Unlisted),
+    known(VPC_SUBNETS, Unlisted).shaped_by(&[Key::Subnets]),
+]);
+
+/// Every key of an item of `managedNodeGroups` or `nodeGroups`. Any other is taken for a slip.
+#[rustfmt::skip]
+pub const GROUP: Section = Section::at("*", &[
+    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(),
+    field(AMI_FAMILY, Key::Os, Unlisted).value(family).shaped_by(&[Key::Release, Key::Variant]).read(Reading::Code),
+    field(AMI, Key::AmiId, Machine).value(ami_id).written(Writing::Code).read(Reading::Code)
+        .refused_beside_a_template(),
+    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(Writing::Code),
+
+    // On-demand is eksctl's default and has no line, so the instance types stand for it in the preview.
+    field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(has_one_kind_of_instance)
+        .shaped_by(&[Key::CapacityType]).default(|_| json!("m5.large")).refused_beside_a_template(),
+    field("instanceTypes", Key::InstanceTypes, InstanceTypes).value(instance_types).when(is_managed_group)
+        .shaped_by(&[Key::CapacityType]),
+    field(SPOT, Key::CapacityType, CapacityType).value(|preset| json!(preset.group.is_spot())).when(is_managed_group)
+        .typed(ValueType::OptionalSwitch).read(Reading::Code),
+    field("instancesDistribution.instanceTypes", Key::InstanceTypes, InstanceTypes).value(instance_types)
+        .when(has_a_distribution).shaped_by(&[Key::CapacityType]),
+    fixed("instancesDistribution.onDemandBaseCapacity", InstanceTypes, |_| json!(0)).when(has_a_distribution),
+    field("instancesDistribution.onDemandPercentageAboveBaseCapacity", Key::CapacityType, InstanceTypes)
+        .value(on_demand_percentage).when(has_a_distribution).only_in_whole_exports().read(Reading::Never),
+    fixed("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).when(has_a_distribution),
+    known("instanceSelector", Unlisted).overrides_defaults(&[Key::InstanceTypes]),
+
+    field("minSize", Key::MinSize, Size).value(min_size).default(default_min_size),
+    field("desiredCapacity", Key::DesiredSize, Size).value(desired_size),
+    field("maxSize", Key::MaxSize, Size).value(max_size),
+
+    field("privateNetworking", Key::PrivateNetworking, Unlisted).value(private_networking).default(|_| json!(false)),
+    field("subnets", Key::Subnets, Subnets).value(subnets),
+    field("securityGroups.attachIDs", Key::SecurityGroups, Unlisted).value(security_groups),
+
+    field("volumeSize", Key::DiskSize, Unlisted).value(disk_size).default(|_| json!(80)).refused_beside_a_template(),
+    fixed("volumeType", Unlisted, gp3).read(Reading::Partly),
+    fixed("volumeEncrypted", Unlisted, on).needed_by(Key::DiskKms).read(Reading::Partly),
+    field("volumeKmsKeyID", Key::DiskKms, Unlisted).value(kms_key),
+    fixed(DISABLE_IMDS_V1, Unlisted, on).shaped_by(&[Key::ImdsHopLimit]).read(Reading::Partly),
+    field(DISABLE_POD_IMDS, Key::ImdsHopLimit, Unlisted).value(keeps_pods_out).typed(ValueType::OptionalSwitch)
+        .default(|_| json!(2)).read(Reading::Never),
+    field("tags", Key::Tags, Tags).value(tags),
+
+    known("iam", Unlisted).folds_to("lets the nodes read from SSM or S3"),
+    field("iam.instanceRoleARN", Key::Role, Unlisted).value(role_arn).when(|preset| preset.group.role.is_some()),
+    field(POLICIES, Key::Policies, Unlisted).read(Reading::Never),
+    known(INLINE_POLICY, Unlisted),
+
+    field(LABELS, Key::Labels, Labels),
+    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
+    field(MAX_PODS_PER_NODE, Key::MaxPods, UserData).read(Reading::Code).refused_beside_a_template(),
+    field(EKSCTL_DNS, Key::ClusterDnsIp, UserData).read(Reading::Code),
+    field(KUBELET_EXTRA_CONFIG, Key::KubeletConfig, UserData).read(Reading::Code),
+    known(SETTINGS, UserData),
+    user_data(PRE_COMMANDS).refused_beside_a_template(),
+    user_data(OVERRIDE_COMMAND).refused_beside_a_template(),
+
+    known(LAUNCH_TEMPLATE, Unlisted).names_a_template(),
+    known("instanceName", Unlisted).refused_beside_a_template(),
+    known("instancePrefix", Unlisted).refused_beside_a_template(),
+    known("placement", Machine).refused_beside_a_template(),
+    known("ebsOptimized", Machine),
+    known("nodeRepairConfig", Paperwork),
+    known("updateConfig", Paperwork),
+    known("additionalVolumes", Unlisted),
+    known("asgMetricsCollection", Unlisted),
+    known("asgSuspendProcesses", Unlisted),
+    known("availabilityZones", Unlisted),
+    known("capacityReservation", Unlisted),
+    known("classicLoadBalancerNames", Unlisted),
+    known("containerRuntime", Unlisted),
+    known("cpuCredits", Unlisted),
+    known("efaEnabled", Unlisted),
+    known("enableDetailedMonitoring", Unlisted),
+    known("enclaveEnabled", Unlisted),
+    known("instanceMarketOptions", Unlisted),
+    known("localZones", Unlisted),
+    known("maxInstanceLifetime", Unlisted),
+    known("outpostARN", Unlisted),
+    known("propagateASGTags", Unlisted),
+    known("ssh", Unlisted),
+    known("targetGroupARNs", Unlisted),
+    known("volumeIOPS", Unlisted),
+    known("volumeName", Unlisted),
+    known("volumeThroughput", Unlisted),
+]);
+
+/// <https://github.com/eksctl-io/eksctl/blob/main/pkg/apis/eksctl.io/v1alpha5/validation.go>
+/// <https://github.com/eksctl-io/eksctl/tree/main/pkg/nodebootstrap>
+const INPUTS: &[Input] = &[
+    Input {
+        tool: Eksctl,
+        name: PRE_COMMANDS,
+        promise: Before,
+        handling: |os, _| if os == Bottlerocket { Refused } else { Read },
+        instead: "use a bootstrap container under bottlerocket.settings",
+    },
+    Input {
+        tool: Eksctl,
+        name: OVERRIDE_COMMAND,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (Al2023, _) => Read,
+            (Bottlerocket, _) | (_, Managed) | (Windows, Custom) => Refused,
+            _ => Read,
+        },
+        instead: "a managed group takes it only on Linux with an `ami`; use preBootstrapCommands",
+    },
+    Input {
+        tool: Eksctl,
+        name: MAX_PODS_PER_NODE,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (_, Custom) => Refused,
+            (Windows, Managed) => Dropped,
+            _ => Read,
+        },
+        instead: "pass --max-pods in overrideBootstrapCommand, which on Windows needs a self-managed group",
+    },
+    Input {
+        tool: Eksctl,
+        name: KUBELET_EXTRA_CONFIG,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (Al2023 | Al2 | Ubuntu, SelfManaged) => Read,
+            _ => Refused,
+        },
+        instead: "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket its settings",
+    },
+    Input {
+        tool: Eksctl,
+        name: EKSCTL_DNS,
+        promise: Setting,
+        handling: |_, mode| if mode == SelfManaged { Read } else { Refused },
+        instead: "move the group to nodeGroups",
+    },
+    Input {
+        tool: Eksctl,
+        name: EKSCTL_BOTTLEROCKET,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (Bottlerocket, _) => Read,
+            (_, SelfManaged) => Refused,
+            _ => Dropped,
+        },
+        instead: "set amiFamily to Bottlerocket, or remove it",
+    },
+];
+
+fn family(preset: &Preset) -> Value {
+    json!(preset.image().eksctl_family())
+}
+
+/// A self-managed group needs `instancesDistribution` for spot instances, or for several types.
+fn has_a_distribution(preset: &Preset) -> bool {
+    is_self_managed(preset) && (preset.group.is_spot() || preset.group.instance_types.len() > 1)
+}
+
+pub fn has_one_kind_of_instance(preset: &Preset) -> bool {
+    is_self_managed(preset) && !has_a_distribution(preset)
+}
+
+fn on_demand_percentage(preset: &Preset) -> Value {
+    json!(if preset.group.is_spot() { 0 } else { 100 })
+}
+
+fn spot_strategy(preset: &Preset) -> Value {
+    json!(preset.group.is_spot().then_some("price-capacity-optimized"))
+}
+
+/// eksctl has no key for the hop limit. It is 1 with `disablePodIMDS`, and 2 without.
+fn keeps_pods_out(preset: &Preset) -> Value {
+    match preset.group.imds_hop_limit {
+        1 => json!(true),
+        2 => json!(false),
+        _ => Value::Null,
+    }
+}
+
+/// eksctl makes the minimum the desired size, and that is 2 by default.
+fn default_min_size(group: &Circumstances) -> Value {
+    let min = group.desired_size.unwrap_or(2);
+    if group.max_size.is_some_and(|max| max < min) {
+        return Value::Null;
+    }
+    json!(min)
+}

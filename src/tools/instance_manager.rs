@@ -1,0 +1,154 @@
+//! The keys of a keikoproj instance-manager InstanceGroup, and their defaults.
+//! <https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go>
+
+use serde_json::{Value, json};
+
+use super::Handling::{Dropped, Early, Read};
+use super::Promise::{After, Before, Setting};
+use super::input::{AFTER_JOIN, Input};
+use super::key::{Circumstances, Reading, Writing, field, fixed, known, user_data};
+use super::names::*;
+use super::updates::Aspect::*;
+use super::values::*;
+use super::{Section, Tool};
+use crate::eks::AmiMode::Managed;
+use crate::eks::Os::{Al2, Al2023, Windows};
+use crate::eks::Target::InstanceManager;
+use crate::preset::{Key, Preset};
+
+pub const TOOL: Tool = Tool {
+    group: &[CONFIGURATION],
+    around: &[OBJECT, SPEC],
+    inputs: INPUTS,
+    nests_in_blocks: false,
+};
+
+pub const IMAGE_KEY: &str = "image";
+pub const AMI_TYPE_KEY: &str = "amiType";
+pub const SECURITY_GROUPS: &str = "securityGroups";
+pub const POLICIES: &str = "managedPolicies";
+pub const MIXED_INSTANCES: &str = "mixedInstancesPolicy";
+pub const LABELS: &str = "labels";
+pub const NODE_LABELS: &str = "nodeLabels";
+pub const TAINTS: &str = "taints";
+
+#[rustfmt::skip]
+const OBJECT: Section = Section::at("", &[
+    field("metadata.name", Key::GroupName, Identity),
+    field("metadata.namespace", Key::Namespace, Identity),
+]);
+
+/// The keys under the name of the provisioner.
+#[rustfmt::skip]
+pub const SPEC: Section = Section::at("spec.*", &[
+    fixed("type", Unlisted, |_| json!("LaunchTemplate")).when(is_self_managed),
+    field("minSize", Key::MinSize, Size).value(min_size),
+    field("maxSize", Key::MaxSize, Size).value(max_size),
+]);
+
+#[rustfmt::skip]
+pub const CONFIGURATION: Section = Section::at("spec.*.configuration", &[
+    field("clusterName", Key::ClusterName, Identity),
+    field("subnets", Key::Subnets, Subnets).value(subnets),
+    field(SECURITY_GROUPS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup]),
+    // On-demand is the controller's default and has no line, so the type stands for it in the preview.
+    field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written(Writing::Code)
+        .in_team_files_when(has_one_instance_type).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
+    field("tags", Key::Tags, Tags).value(listed_tags).read(Reading::Never),
+    field(POLICIES, Key::Policies, Paperwork).read(Reading::Never),
+
+    // The provisioner `eks` makes an Auto Scaling group.
+    field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE).written(Writing::Code).read(Reading::Code),
+    known("mixedInstancesPolicy.instanceTypes", InstanceTypes).shaped_by(&[Key::InstanceTypes]),
+    known("mixedInstancesPolicy.spotRatio", InstanceTypes).shaped_by(&[Key::CapacityType]),
+    known("volumes", Unlisted).starts_as(|preset| json!([{"name": preset.os.data_device()}])).when(is_self_managed)
+        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    fixed("volumes.*.type", Unlisted, gp3).when(is_self_managed),
+    field("volumes.*.size", Key::DiskSize, Unlisted).value(disk_size).when(is_self_managed)
+        .default(default_disk_size).read(Reading::Never),
+    fixed("volumes.*.encrypted", Unlisted, on).when(is_self_managed),
+    fixed("volumes.*.deleteOnTermination", Unlisted, on).when(is_self_managed),
+    known("metadataOptions", Machine).folds_to(REQUIRES_TOKEN),
+    fixed("metadataOptions.httpEndpoint", Machine, enabled).when(is_self_managed),
+    fixed("metadataOptions.httpTokens", Machine, required).when(is_self_managed),
+    field("metadataOptions.httpPutHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).when(is_self_managed)
+        .read(Reading::AtImport),
+    field("roleName", Key::Role, Unlisted).value(role_name).when(is_self_managed).read(Reading::Never),
+    fixed("instanceProfileName", Unlisted, role_name).when(is_self_managed).shaped_by(&[Key::Role]).needed_by(Key::Role),
+    known("placement", Machine),
+
+    // The provisioner `eks-managed` makes a managed group.
+    fixed(AMI_TYPE_KEY, Unlisted, ami_type).when(is_managed_group).shaped_by(IMAGE).read(Reading::Code),
+    field("releaseVersion", Key::AmiRelease, Release).value(eks_release).when(is_managed_group),
+    field("version", Key::Kubernetes, Release).value(kubernetes).when(is_managed_group).compared_by_meaning()
+        .read(Reading::Never),
+    field("nodeRole", Key::Role, Role).value(role_arn).when(is_managed_group).read(Reading::Never),
+    field("volSize", Key::DiskSize, Unlisted).value(disk_size).when(is_managed_group),
+
+    field(LABELS, Key::Labels, Labels),
+    field(NODE_LABELS, Key::Labels, Labels),
+    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
+    field(MAX_PODS_OPTION, Key::MaxPods, Unlisted),
+    field(BOOTSTRAP_ARGUMENTS, Key::KubeletArgs, UserData),
+    user_data("userData.data"),
+]);
+
+/// <https://github.com/keikoproj/instance-manager/blob/master/controllers/provisioners/eks/helpers.go>
+const INPUTS: &[Input] = &[
+    Input::always_read(InstanceManager, STAGE_LIST, Setting),
+    Input {
+        tool: InstanceManager,
+        name: PRE_STAGE,
+        promise: Before,
+        handling: |_, mode| if mode == Managed { Dropped } else { Read },
+        instead: "use the provisioner `eks`",
+    },
+    Input {
+        tool: InstanceManager,
+        name: POST_STAGE,
+        promise: After,
+        handling: |os, mode| match (os, mode) {
+            (_, Managed) => Dropped,
+            (Al2023, _) => Early,
+            _ => Read,
+        },
+        instead: AFTER_JOIN,
+    },
+    Input {
+        tool: InstanceManager,
+        name: NODE_CONFIG_STAGE,
+        promise: Setting,
+        handling: |_, mode| if mode == Managed { Dropped } else { Read },
+        instead: "use the provisioner `eks`",
+    },
+    Input {
+        tool: InstanceManager,
+        name: BOOTSTRAP_ARGUMENTS,
+        promise: Setting,
+        handling: |os, _| match os {
+            Al2 | Windows => Read,
+            _ => Dropped,
+        },
+        instead: "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket its settings",
+    },
+    Input {
+        tool: InstanceManager,
+        name: MAX_PODS_OPTION,
+        promise: Setting,
+        handling: |os, _| if os == Al2023 { Dropped } else { Read },
+        instead: "set kubelet.config.maxPods in a NodeConfigYaml stage",
+    },
+];
+
+fn listed_tags(preset: &Preset) -> Value {
+    let tags = preset.group.tags.iter();
+    tags.map(|(key, value)| json!({"key": key, "value": value}))
+        .collect()
+}
+
+fn default_disk_size(group: &Circumstances) -> Value {
+    if group.mode.is_managed_group() {
+        return disk_size_of_the_ami(group);
+    }
+    json!(32)
+}

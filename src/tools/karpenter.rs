@@ -1,0 +1,135 @@
+//! The keys of Karpenter's EC2NodeClass and NodePool, and their defaults.
+//! <https://github.com/aws/karpenter-provider-aws/blob/main/pkg/apis/v1/ec2nodeclass.go>
+//! <https://github.com/aws/karpenter-provider-aws/blob/main/pkg/providers/amifamily/resolver.go>
+//! <https://karpenter.sh/docs/concepts/nodepools/>
+
+use serde_json::{Value, json};
+
+use super::Promise::Setting;
+use super::input::Input;
+use super::key::{Circumstances, Reading, ValueType, Writing, field, fixed, known, user_data};
+use super::names::*;
+use super::updates::Aspect::*;
+use super::values::*;
+use super::{Section, Tool};
+use crate::eks::Os;
+use crate::eks::Target::Karpenter;
+use crate::preset::{Key, Preset};
+
+pub const TOOL: Tool = Tool {
+    group: &[CLASS],
+    around: &[OBJECT, POOL, POOL_TEMPLATE],
+    inputs: INPUTS,
+    nests_in_blocks: false,
+};
+
+pub const AMI_FAMILY: &str = "amiFamily";
+pub const AMI_TERMS: &str = "amiSelectorTerms";
+pub const ROLE: &str = "role";
+pub const SUBNET_TERMS: &str = "subnetSelectorTerms";
+pub const SECURITY_GROUP_TERMS: &str = "securityGroupSelectorTerms";
+pub const REQUIREMENTS: &str = "requirements";
+
+const OBJECT: Section = Section::at("", &[field("metadata.name", Key::GroupName, Identity)]);
+
+#[rustfmt::skip]
+pub const CLASS: Section = Section::at("spec", &[
+    known(AMI_FAMILY, Unlisted).read(Reading::Code),
+    known(AMI_TERMS, Unlisted).read(Reading::Partly),
+    field("amiSelectorTerms.id", Key::AmiId, Unlisted),
+    known("amiSelectorTerms.alias", Unlisted)
+        .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Os]),
+    known("amiSelectorTerms.ssmParameter", Unlisted)
+        .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Kubernetes, Key::Os]),
+
+    // Without these fields an export follows Karpenter's conventions, which go by the cluster's name.
+    field(ROLE, Key::Role, Role).value(role_name).written(Writing::Code),
+    field(SUBNET_TERMS, Key::Subnets, Subnets).value(subnet_terms).written(Writing::Code).read(Reading::Never),
+    field(SECURITY_GROUP_TERMS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup]).read(Reading::Never),
+    field("associatePublicIPAddress", Key::PrivateNetworking, Unlisted).value(private_networking)
+        .typed(ValueType::Opposite).read(Reading::AtImport),
+
+    known("blockDeviceMappings", Machine).starts_as(disks).folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    field("blockDeviceMappings.*.ebs.volumeSize", Key::DiskSize, Machine).value(disk_size).typed(ValueType::Gibibytes)
+        .default(default_disk_size).read(Reading::Never),
+    fixed("blockDeviceMappings.*.ebs.volumeType", Machine, gp3),
+    fixed("blockDeviceMappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
+    field("blockDeviceMappings.*.ebs.kmsKeyID", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+    fixed("blockDeviceMappings.*.rootVolume", Machine, on),
+
+    known("metadataOptions", Machine).folds_to(REQUIRES_TOKEN),
+    fixed("metadataOptions.httpEndpoint", Machine, enabled),
+    fixed("metadataOptions.httpTokens", Machine, required),
+    field("metadataOptions.httpPutResponseHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit)
+        .default(|_| json!(1)).read(Reading::AtImport),
+    field("tags", Key::Tags, Tags).value(tags),
+
+    field(INSTANCE_STORE_POLICY, Key::LocalStorage, UserData),
+    field(CLASS_KUBELET, Key::KubeletConfig, UserData),
+    user_data(CLASS_USER_DATA),
+]);
+
+#[rustfmt::skip]
+pub const POOL: Section = Section::at("spec", &[
+    known("template", Unlisted).read(Reading::Code),
+    field("template.metadata.labels", Key::Labels, Unlisted).read(Reading::Code),
+    known("template.metadata.annotations", Unlisted).read(Reading::Partly),
+    known("limits", Size),
+    known("disruption", Paperwork),
+    known("weight", Paperwork),
+]);
+
+#[rustfmt::skip]
+pub const POOL_TEMPLATE: Section = Section::at("spec.template.spec", &[
+    known("nodeClassRef", Unlisted).folds_to("refers to the class above").read(Reading::Code),
+    known(REQUIREMENTS, InstanceTypes).read(Reading::Code),
+    field("taints", Key::Taints, Taints).read(Reading::Code),
+    known("startupTaints", Unlisted),
+    known("expireAfter", Unlisted),
+    known("terminationGracePeriod", Unlisted),
+]);
+
+/// <https://github.com/aws/karpenter-provider-aws/tree/v1.14.1/pkg/providers/amifamily/bootstrap>
+const INPUTS: &[Input] = &[
+    Input::always_read(Karpenter, CLASS_USER_DATA, Setting),
+    Input::always_read(Karpenter, CLASS_KUBELET, Setting),
+    Input::always_read(Karpenter, INSTANCE_STORE_POLICY, Setting),
+];
+
+/// Karpenter rebuilds Bottlerocket's `settings.kubernetes`, and these of its keys are lost.
+/// <https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/providers/amifamily/bootstrap/bottlerocketsettings.go>
+#[rustfmt::skip]
+pub const DROPPED_BY_KARPENTER: [&str; 19] = [
+    "authentication-mode", "bootstrap-token", "container-runtime-endpoint", "hostname-override",
+    "image-maximum-gc-age", "image-minimum-gc-age", "max-parallel-image-pulls", "memory-manager-reserved-memory",
+    "memory-reservation-policy", "memory-swap-behavior", "memory-throttling-factor", "node-ip",
+    "pod-infra-container-image", "provider-id", "reserved-cpus", "server-certificate", "server-key",
+    "standalone-mode", "static-pods-enabled",
+];
+
+fn subnet_terms(preset: &Preset) -> Value {
+    let subnets = preset.group.subnets.iter();
+    subnets.map(|id| json!({"id": id})).collect()
+}
+
+/// A list replaces Karpenter's, which also holds the volume of Bottlerocket's OS.
+fn disks(preset: &Preset) -> Value {
+    let data = json!({"deviceName": preset.os.data_device()});
+    if preset.os != Os::Bottlerocket {
+        return json!([data]);
+    }
+
+    let mut ebs = json!({"volumeSize": "4Gi", "volumeType": "gp3", "encrypted": true});
+    if let Some(key) = &preset.group.kms_key {
+        ebs["kmsKeyID"] = json!(key);
+    }
+    json!([{"deviceName": "/dev/xvda", "ebs": ebs}, data])
+}
+
+/// Karpenter gives a custom family no disks, so its AMI decides.
+fn default_disk_size(group: &Circumstances) -> Value {
+    if group.has_custom_family {
+        return Value::Null;
+    }
+    stock_disk_size(group)
+}

@@ -1,0 +1,161 @@
+//! The keys of the AWS provider's resources for a node group, and of the root around them.
+//! <https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/launch_template>
+
+use serde_json::json;
+
+use super::key::{Reading, ValueType, Writing, field, fixed, known, scaffolding, user_data};
+use super::updates::Aspect::*;
+use super::values::*;
+use super::{Section, Tool};
+use crate::preset::Key;
+
+pub const TOOL: Tool = Tool {
+    group: &[TEMPLATE, MACHINE],
+    around: &[NODE_GROUP, AUTO_SCALING_GROUP, ROOT],
+    inputs: &[],
+    nests_in_blocks: true,
+};
+
+pub const TEMPLATE_TYPE: &str = "aws_launch_template";
+pub const NODE_GROUP_TYPE: &str = "aws_eks_node_group";
+pub const AUTO_SCALING_TYPE: &str = "aws_autoscaling_group";
+
+pub const IMAGE_ID: &str = "image_id";
+pub const USER_DATA: &str = "user_data";
+pub const LABELS: &str = "labels";
+pub const TAINT: &str = "taint";
+pub const TAG: &str = "tag";
+
+/// What an export declares beside the group. The exports for the two modules have it too.
+#[rustfmt::skip]
+pub const ROOT: Section = Section::at("", &[
+    scaffolding("provider", Unlisted, "the AWS provider and its region").shaped_by(&[Key::Region]),
+    scaffolding("variable", Unlisted, "asks for what the preset lacks"),
+    scaffolding("aws_partition", Unlisted, "looks up the partition"),
+    scaffolding("aws_eks_cluster", Unlisted, "looks up the cluster").shaped_by(&[Key::ClusterName]),
+    scaffolding("aws_ssm_parameter", Unlisted, "looks up the AMI").shaped_by(IMAGE_PARAMETER),
+    known("aws_subnet", Unlisted).folds_to("looks up the subnets"),
+    known("locals", Unlisted).folds_to("looks up the subnets"),
+    known("check", Unlisted).folds_to("looks up the subnets"),
+    scaffolding("aws_iam_role", Unlisted, IAM_ROLE).shaped_by(&[Key::Role]),
+    scaffolding("aws_iam_role_policy_attachment", Unlisted, IAM_ROLE).shaped_by(&[Key::Policies]),
+    scaffolding("aws_iam_role_policy", Unlisted, IAM_ROLE).shaped_by(&[Key::IpFamily]),
+    scaffolding("aws_iam_instance_profile", Unlisted, IAM_ROLE),
+    scaffolding("aws_iam_instance_profiles", Unlisted, IAM_ROLE).shaped_by(&[Key::Role]),
+    scaffolding("aws_eks_access_entry", Unlisted, "lets the role join the cluster").shaped_by(&[Key::AccessEntry]),
+    known(TEMPLATE_TYPE, Unlisted).folds_to("the launch template"),
+]);
+
+/// The keys of a launch template or a launch configuration that no row writes in a whole export.
+#[rustfmt::skip]
+const TEMPLATE: Section = Section::at(TEMPLATE_TYPE, &[
+    known("name", Identity).read(Reading::Code),
+    known("name_prefix", Identity).read(Reading::Code),
+    field(IMAGE_ID, Key::AmiId, Machine).value(ami_id).written(Writing::Code).read(Reading::Code),
+    user_data(USER_DATA),
+    known("user_data_base64", Unlisted).read(Reading::Code),
+    known("instance_type", InstanceTypes).read(Reading::Code),
+    known("iam_instance_profile", Role).shaped_by(&[Key::Role]),
+    scaffolding("tag_specifications", Machine, "tags the instances and their disks").shaped_by(&[Key::Tags]),
+    field("associate_public_ip_address", Key::PrivateNetworking, Unlisted).typed(ValueType::Opposite)
+        .read(Reading::AtImport),
+    known("root_block_device", Unlisted).overrides_defaults(&[Key::DiskSize]),
+    known("vpc_security_group_ids", Machine),
+    known("key_name", Machine),
+    known("monitoring", Machine),
+    known("enable_monitoring", Machine),
+    known("ebs_optimized", Machine),
+    known("placement", Machine),
+    known("cpu_options", Machine),
+    known("description", Paperwork),
+    known("update_default_version", Paperwork),
+    known("lifecycle", Paperwork).read(Reading::Code),
+    known("depends_on", Paperwork).read(Reading::Code),
+]);
+
+/// The blocks of a launch template that describe its instances.
+#[rustfmt::skip]
+pub const MACHINE: Section = Section::at(TEMPLATE_TYPE, &[
+    // An interface takes the security groups over from the template, so `--into` adds none.
+    known("network_interfaces", Machine).folds_to("the network interface"),
+    field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
+        .typed(ValueType::Opposite).only_in_whole_exports().read(Reading::AtImport),
+    field("network_interfaces.security_groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
+        .written(Writing::Expression).read(Reading::Never),
+    fixed("network_interfaces.delete_on_termination", Machine, on),
+
+    known("block_device_mappings", Machine).starts_as(|preset| json!([{"device_name": preset.os.data_device()}]))
+        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
+        .default(disk_size_of_the_ami).read(Reading::Never),
+    fixed("block_device_mappings.*.ebs.volume_type", Machine, gp3),
+    fixed("block_device_mappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
+    field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+    fixed("block_device_mappings.*.ebs.delete_on_termination", Machine, on),
+
+    known("metadata_options", Machine).folds_to(REQUIRES_TOKEN),
+    fixed("metadata_options.http_endpoint", Machine, enabled),
+    fixed("metadata_options.http_tokens", Machine, required),
+    field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit)
+        .read(Reading::AtImport),
+]).explained_as(TEMPLATE_TYPE);
+
+/// <https://github.com/hashicorp/terraform-provider-aws/blob/main/internal/service/eks/node_group.go>
+#[rustfmt::skip]
+pub const NODE_GROUP: Section = Section::at(NODE_GROUP_TYPE, &[
+    field("cluster_name", Key::ClusterName, Identity).written(Writing::Expression),
+    field("node_group_name", Key::GroupName, Identity).value(group_name),
+    field("node_role_arn", Key::Role, Role).written(Writing::Expression).read(Reading::AtImport),
+    field("subnet_ids", Key::Subnets, Subnets).written(Writing::Expression),
+    field("instance_types", Key::InstanceTypes, InstanceTypes).written(Writing::Expression).default(instance_type_of_eks),
+    field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type),
+    fixed("ami_type", ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
+        .read(Reading::Code),
+    field("version", Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
+    field("release_version", Key::AmiRelease, Release).written(Writing::Expression).when(eks_picks_the_ami),
+
+    known("scaling_config", Size).folds_to("the group's size"),
+    field("scaling_config.min_size", Key::MinSize, Size).value(min_size),
+    field("scaling_config.desired_size", Key::DesiredSize, Size).value(desired_size),
+    field("scaling_config.max_size", Key::MaxSize, Size).value(max_size),
+
+    // This only refers to the launch template, which is compared by its own keys.
+    known("launch_template", Paperwork).folds_to(USES_THE_TEMPLATE).read(Reading::Code),
+    field(LABELS, Key::Labels, Labels),
+    field(TAINT, Key::Taints, Taints).read(Reading::Code),
+    field("tags", Key::Tags, Tags).read(Reading::Never),
+    known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(Reading::Code),
+    known("depends_on", Paperwork).folds_to("waits for the role's rights").read(Reading::Code),
+
+    field("disk_size", Key::DiskSize, Unlisted),
+    known("node_group_name_prefix", Identity),
+    known("remote_access", Identity),
+    known("timeouts", Paperwork),
+    known("update_config", Paperwork),
+    known("node_repair_config", Paperwork),
+    known("force_update_version", Paperwork),
+]).explained_as(NODE_GROUP_TYPE);
+
+/// <https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group>
+#[rustfmt::skip]
+pub const AUTO_SCALING_GROUP: Section = Section::at(AUTO_SCALING_TYPE, &[
+    field("name_prefix", Key::GroupName, Identity).value(|preset| json!(format!("{}-", preset.group.name)))
+        .read(Reading::Never),
+    field("vpc_zone_identifier", Key::Subnets, Subnets).written(Writing::Expression),
+    field("min_size", Key::MinSize, Size).value(min_size),
+    field("desired_capacity", Key::DesiredSize, Size).value(desired_size),
+    field("max_size", Key::MaxSize, Size).value(max_size),
+
+    known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
+    known("mixed_instances_policy.launch_template.launch_template_specification", InstanceTypes).folds_to(USES_THE_TEMPLATE),
+    // On-demand is the default and has no line, so the instance types stand for it in the preview.
+    known("mixed_instances_policy.launch_template.dynamic.for_each", InstanceTypes)
+        .shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
+    known("mixed_instances_policy.launch_template.dynamic.content", InstanceTypes).folds_to("one override for each type"),
+
+    known("launch_template", Paperwork).read(Reading::Code),
+    field(TAG, Key::Tags, Tags).read(Reading::Never),
+    known("instance_refresh", Paperwork),
+    known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(Reading::Code),
+    known("depends_on", Paperwork).folds_to("waits for the role's rights").read(Reading::Code),
+]).explained_as(AUTO_SCALING_TYPE);

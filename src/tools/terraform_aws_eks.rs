@@ -1,0 +1,246 @@
+//! The inputs of a node group of terraform-aws-modules/eks, and their defaults. `modules.rs` says
+//! which releases of the module have each.
+//! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/master/modules/self-managed-node-group/variables.tf>
+
+use serde_json::{Value, json};
+
+use super::Handling::{Dropped, Read};
+use super::Promise::{After, Before, ClusterDetail, Setting};
+use super::input::{AFTER_JOIN, Input};
+use super::key::{
+    Circumstances, Reading, ValueType, Writing, field, fixed, known, scaffolding, user_data,
+};
+use super::names::*;
+use super::updates::Aspect::*;
+use super::values::*;
+use super::{Section, Tool, terraform};
+use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
+use crate::eks::Os::{Al2, Al2023, Bottlerocket, Windows};
+use crate::eks::Target::TerraformAwsEks;
+use crate::preset::{Key, Preset};
+
+pub const TOOL: Tool = Tool {
+    group: &[WRITTEN_BY_CODE, CLUSTER, CAPACITY, MACHINE],
+    around: &[terraform::ROOT],
+    inputs: INPUTS,
+    nests_in_blocks: false,
+};
+
+pub const AMI_ID: &str = "ami_id";
+pub const AMI_TYPE_KEY: &str = "ami_type";
+pub const RELEASE: &str = "ami_release_version";
+/// While this is on, the module ignores the release that is named.
+pub const NEWEST_RELEASE: &str = "use_latest_ami_release_version";
+pub const PLATFORM: &str = "platform";
+pub const BOOTSTRAP_SWITCH: &str = "enable_bootstrap_user_data";
+pub const TEMPLATE_PATH: &str = "user_data_template_path";
+pub const ROLE_ARN: &str = "iam_role_arn";
+pub const CREATE_ROLE: &str = "create_iam_role";
+pub const POLICIES: &str = "iam_role_additional_policies";
+pub const LABELS: &str = "labels";
+pub const TAINTS: &str = "taints";
+
+/// With a dash and Terraform's 26 digits, this fits the 63 characters of a node group's name and
+/// the 64 of a role's.
+pub const LONGEST_NAME_PREFIX: usize = 36;
+
+const MODULE: &str = "module";
+
+/// The inputs of the root module that hold for each group in its maps. No export writes them.
+#[rustfmt::skip]
+pub const ROOT_MODULE: Section = Section::at(MODULE, &[
+    field("name", Key::ClusterName, Identity),
+    field("cluster_name", Key::ClusterName, Identity),
+    field("cluster_version", Key::Kubernetes, Release),
+    field("kubernetes_version", Key::Kubernetes, Release),
+    field("service_ipv4_cidr", Key::ServiceCidr, UserData),
+    field("cluster_service_ipv4_cidr", Key::ServiceCidr, UserData),
+    field("ip_family", Key::IpFamily, UserData),
+    field("cluster_ip_family", Key::IpFamily, UserData),
+    field("subnet_ids", Key::Subnets, Subnets),
+]);
+
+#[rustfmt::skip]
+pub const CLUSTER: Section = Section::at(MODULE, &[
+    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(),
+    fixed("use_name_prefix", Identity, off).when(|preset| preset.group.name.len() > LONGEST_NAME_PREFIX),
+    field("cluster_name", Key::ClusterName, Identity).written(Writing::Expression),
+    field("cluster_service_cidr", Key::ServiceCidr, UserData).written(Writing::Expression).compared_by_meaning(),
+    field(CLUSTER_ENDPOINT, Key::Endpoint, UserData).written(Writing::Expression).when(module_bootstraps)
+        .compared_by_meaning(),
+    field(CLUSTER_AUTH, Key::CertificateAuthority, UserData).written(Writing::Expression).when(module_bootstraps)
+        .compared_by_meaning(),
+    field("cluster_ip_family", Key::IpFamily, UserData).written(Writing::Expression).compared_by_meaning(),
+    field("kubernetes_version", Key::Kubernetes, Release).written(Writing::Expression).since(21, 0).compared_by_meaning(),
+    field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(Writing::Expression),
+    field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
+        .written(Writing::Expression).read(Reading::Never),
+]);
+
+#[rustfmt::skip]
+pub const CAPACITY: Section = Section::at(MODULE, &[
+    field("min_size", Key::MinSize, Size).value(min_size).default(|_| json!(1)),
+    field("desired_size", Key::DesiredSize, Size).value(desired_size).default(|_| json!(1)),
+    field("max_size", Key::MaxSize, Size).value(max_size).default(|_| json!(3)),
+    field("instance_types", Key::InstanceTypes, InstanceTypes).value(instance_types).when(is_managed_group)
+        .written(Writing::Expression).default(default_instance_type),
+    field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type).when(is_managed_group),
+]);
+
+#[rustfmt::skip]
+pub const MACHINE: Section = Section::at(MODULE, &[
+    // An interface takes the security groups over from the template, so `--into` adds none.
+    known("network_interfaces", Machine).starts_as(|_| json!([{}])).folds_to("the network interface"),
+    field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
+        .typed(ValueType::Opposite).only_in_whole_exports().read(Reading::AtImport),
+    fixed("network_interfaces.delete_on_termination", Machine, on),
+
+    known("block_device_mappings", Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
+        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
+        .default(disk_size_of_the_ami).read(Reading::Never),
+    fixed("block_device_mappings.*.ebs.volume_type", Machine, gp3),
+    fixed("block_device_mappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
+    field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
+    fixed("block_device_mappings.*.ebs.delete_on_termination", Machine, on),
+
+    // Before version 21 this replaces the module's default whole, so a new one has to require the token again.
+    known("metadata_options", Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN),
+    fixed("metadata_options.http_endpoint", Machine, enabled),
+    fixed("metadata_options.http_tokens", Machine, required),
+    field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit)
+        .default(default_hop_limit).read(Reading::AtImport),
+
+    // The module passes the tags on to the launch template.
+    field("tags", Key::Tags, Machine).value(tags),
+]);
+
+/// The inputs that the exporter writes itself, or not at all. Of two inputs for one field a reader
+/// takes the later, so the older ones stand here, before the other sections.
+#[rustfmt::skip]
+const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
+    known("source", Paperwork).read(Reading::Code),
+    known("version", Paperwork).compared_by_meaning().read(Reading::Code),
+    field("cluster_version", Key::Kubernetes, Unlisted),
+    field("instance_type", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(is_self_managed)
+        .written(Writing::Code).in_team_files_when(has_one_instance_type),
+    known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
+    known("mixed_instances_policy.launch_template.override", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
+    known("instance_refresh", Paperwork).folds_to("keeps the nodes when this changes"),
+
+    // The module ignores a role while it makes its own, so the key alone does not show the role.
+    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(Writing::Code).read(Reading::Never),
+    fixed(CREATE_ROLE, Role, off).when(is_managed_group).written(Writing::Code).needed_by(Key::Role),
+    known("iam_instance_profile_arn", Role).shaped_by(&[Key::Role]),
+    known("create_iam_instance_profile", Role),
+    known("iam_role_name", Role),
+    known("iam_role_path", Role),
+    known("iam_role_use_name_prefix", Role),
+    field(POLICIES, Key::Policies, Paperwork).read(Reading::Never),
+    scaffolding("iam_role_policy_statements", Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
+    known("iam_role_attach_cni_policy", Paperwork),
+    known("iam_role_tags", Paperwork),
+    known("create_access_entry", Paperwork),
+
+    field(AMI_ID, Key::AmiId, Machine).value(ami_id).written(Writing::Code),
+    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(Writing::Code),
+    known(NEWEST_RELEASE, Release),
+    known(AMI_TYPE_KEY, ImageType).shaped_by(AMI_TYPE).compared_by_meaning().read(Reading::Code),
+    // This only picks the template of the user data, which is compared by itself.
+    known(PLATFORM, Paperwork).read(Reading::Code),
+    known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().read(Reading::Code),
+    known(TEMPLATE_PATH, Unlisted).read(Reading::Code),
+
+    field(LABELS, Key::Labels, Labels),
+    field(TAINTS, Key::Taints, Taints).read(Reading::Code),
+    user_data("cloudinit_pre_nodeadm.content"),
+    user_data(PRE_BOOTSTRAP_USER_DATA),
+    user_data(BOOTSTRAP_EXTRA_ARGS),
+
+    known("disk_size", Unlisted).read(Reading::Code),
+    known("launch_template_id", Unlisted).names_a_template(),
+    known("launch_template_name", Identity),
+    known("remote_access", Identity),
+    known("tag_specifications", Machine),
+    known("key_name", Machine),
+    known("enable_monitoring", Machine),
+    known("ebs_optimized", Machine),
+    known("placement", Machine),
+    known("cpu_options", Machine),
+    known("autoscaling_group_tags", Tags),
+    known("depends_on", Paperwork),
+    known("timeouts", Paperwork),
+    known("update_config", Paperwork),
+    known("node_repair_config", Paperwork),
+    known("force_update_version", Paperwork),
+]);
+
+/// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/_user_data/main.tf>
+/// <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v21.19.0/templates>
+const INPUTS: &[Input] = &[
+    Input {
+        tool: TerraformAwsEks,
+        name: PRE_BOOTSTRAP_USER_DATA,
+        promise: Before,
+        handling: |os, _| match os {
+            Al2 | Windows => Read,
+            _ => Dropped,
+        },
+        instead: "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket a bootstrap container",
+    },
+    Input {
+        tool: TerraformAwsEks,
+        name: POST_BOOTSTRAP_USER_DATA,
+        promise: After,
+        handling: |os, mode| match (os, mode) {
+            (Al2 | Windows, Custom | SelfManaged) => Read,
+            _ => Dropped,
+        },
+        instead: AFTER_JOIN,
+    },
+    Input {
+        tool: TerraformAwsEks,
+        name: BOOTSTRAP_EXTRA_ARGS,
+        promise: Setting,
+        handling: |os, mode| match (os, mode) {
+            (Bottlerocket, _) => Read,
+            (Al2023, _) | (_, Managed) => Dropped,
+            _ => Read,
+        },
+        instead: "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; elsewhere it needs ami_id and enable_bootstrap_user_data",
+    },
+    Input {
+        tool: TerraformAwsEks,
+        name: PRE_NODEADM,
+        promise: Before,
+        handling: |os, _| if os == Al2023 { Read } else { Dropped },
+        instead: "set ami_type to an AL2023 type, or use pre_bootstrap_user_data",
+    },
+    Input {
+        tool: TerraformAwsEks,
+        name: POST_NODEADM,
+        promise: After,
+        handling: |os, mode| match (os, mode) {
+            (Al2023, Custom | SelfManaged) => Read,
+            _ => Dropped,
+        },
+        instead: "move a NodeConfig to cloudinit_pre_nodeadm; `nodesmith import` makes a script a `post` stage",
+    },
+    Input::always_read(TerraformAwsEks, CLUSTER_ENDPOINT, ClusterDetail),
+    Input::always_read(TerraformAwsEks, CLUSTER_AUTH, ClusterDetail),
+];
+
+fn module_bootstraps(preset: &Preset) -> bool {
+    !eks_picks_the_ami(preset)
+}
+
+fn default_instance_type(group: &Circumstances) -> Value {
+    if group.mode.is_managed_group() {
+        return instance_type_of_eks(group);
+    }
+    json!("m6i.large")
+}
+
+fn default_hop_limit(group: &Circumstances) -> Value {
+    json!(if group.has_module_21_defaults { 1 } else { 2 })
+}

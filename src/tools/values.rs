@@ -1,0 +1,176 @@
+//! The values, conditions and defaults that the tables of several tools share.
+
+use serde_json::{Value, json};
+
+use super::key::Circumstances;
+use crate::eks::{AmiMode, Os, ids};
+use crate::preset::{Key, Preset};
+
+/// The fields that choose the AMI between them.
+pub const IMAGE: &[Key] = &[
+    Key::AmiRelease,
+    Key::Release,
+    Key::Variant,
+    Key::Architecture,
+];
+
+/// The fields that make the name of the SSM parameter for an AMI.
+pub const IMAGE_PARAMETER: &[Key] = &[
+    Key::AmiRelease,
+    Key::Release,
+    Key::Variant,
+    Key::Architecture,
+    Key::Kubernetes,
+];
+
+/// The fields that make EKS's AMI type, beside the OS.
+pub const AMI_TYPE: &[Key] = &[Key::Release, Key::Variant, Key::Architecture];
+
+pub const IAM_ROLE: &str = "the nodes' IAM role";
+pub const ENCRYPTED_DISK: &str = "an encrypted disk";
+pub const REQUIRES_TOKEN: &str = "requires IMDSv2";
+pub const USES_THE_TEMPLATE: &str = "uses the launch template";
+
+pub fn is_managed_group(preset: &Preset) -> bool {
+    preset.mode.is_managed_group()
+}
+
+pub fn is_self_managed(preset: &Preset) -> bool {
+    !preset.mode.is_managed_group()
+}
+
+pub fn eks_picks_the_ami(preset: &Preset) -> bool {
+    preset.mode == AmiMode::Managed
+}
+
+pub fn has_one_instance_type(preset: &Preset) -> bool {
+    preset.group.instance_types.len() == 1
+}
+
+pub fn on(_: &Preset) -> Value {
+    json!(true)
+}
+
+pub fn off(_: &Preset) -> Value {
+    json!(false)
+}
+
+pub fn gp3(_: &Preset) -> Value {
+    json!("gp3")
+}
+
+pub fn enabled(_: &Preset) -> Value {
+    json!("enabled")
+}
+
+pub fn required(_: &Preset) -> Value {
+    json!("required")
+}
+
+pub fn group_name(preset: &Preset) -> Value {
+    json!(preset.group.name)
+}
+
+pub fn kubernetes(preset: &Preset) -> Value {
+    json!(preset.cluster.kubernetes.map(|version| version.to_string()))
+}
+
+pub fn ami_id(preset: &Preset) -> Value {
+    json!(preset.group.ami_id)
+}
+
+pub fn ami_type(preset: &Preset) -> Value {
+    json!(preset.image().ami_type())
+}
+
+/// The pinned release as the EKS API names it.
+pub fn eks_release(preset: &Preset) -> Value {
+    let release = preset.group.ami_release.as_ref();
+    json!(release.and_then(|release| release.eks_name.as_ref()))
+}
+
+pub fn instance_types(preset: &Preset) -> Value {
+    json!(preset.group.instance_types)
+}
+
+pub fn first_instance_type(preset: &Preset) -> Value {
+    json!(preset.group.instance_types.first())
+}
+
+/// The capacity type as the EKS API names it.
+pub fn capacity_type(preset: &Preset) -> Value {
+    if preset.group.is_spot() {
+        json!("SPOT")
+    } else {
+        json!("ON_DEMAND")
+    }
+}
+
+pub fn min_size(preset: &Preset) -> Value {
+    json!(preset.group.sizes.min)
+}
+
+pub fn desired_size(preset: &Preset) -> Value {
+    json!(preset.group.sizes.desired)
+}
+
+pub fn max_size(preset: &Preset) -> Value {
+    json!(preset.group.sizes.max)
+}
+
+pub fn subnets(preset: &Preset) -> Value {
+    json!(preset.group.subnets)
+}
+
+pub fn security_groups(preset: &Preset) -> Value {
+    json!(preset.group.security_groups)
+}
+
+pub fn private_networking(preset: &Preset) -> Value {
+    json!(preset.group.private_networking)
+}
+
+/// Null for a role that the preset gives by its name.
+pub fn role_arn(preset: &Preset) -> Value {
+    let role = preset.group.role.as_deref();
+    json!(role.filter(|role| role.starts_with("arn:")))
+}
+
+pub fn role_name(preset: &Preset) -> Value {
+    json!(preset.group.role.as_deref().map(ids::role_name))
+}
+
+pub fn disk_size(preset: &Preset) -> Value {
+    json!(preset.group.disk_size)
+}
+
+pub fn kms_key(preset: &Preset) -> Value {
+    json!(preset.group.kms_key)
+}
+
+pub fn hop_limit(preset: &Preset) -> Value {
+    json!(preset.group.imds_hop_limit)
+}
+
+pub fn tags(preset: &Preset) -> Value {
+    json!(preset.group.tags)
+}
+
+/// EKS's default for a managed group, in GiB. It is also the size of its AMIs.
+/// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
+pub fn stock_disk_size(group: &Circumstances) -> Value {
+    json!(if group.os == Os::Windows { 50 } else { 20 })
+}
+
+/// Where the tool asks for no size the AMI decides, and the size of an operator's AMI is not known.
+pub fn disk_size_of_the_ami(group: &Circumstances) -> Value {
+    if group.has_ami_id {
+        return Value::Null;
+    }
+    stock_disk_size(group)
+}
+
+/// <https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html>
+pub fn instance_type_of_eks(group: &Circumstances) -> Value {
+    json!(group.mode.is_managed_group().then_some("t3.medium"))
+}
