@@ -111,7 +111,8 @@ impl Group {
         source: &Tree,
         keys: impl IntoIterator<Item = &'a ToolKey>,
     ) {
-        let is_read = |key: &&ToolKey| !matches!(key.reading, Reading::AtImport | Reading::Never);
+        let is_read =
+            |key: &&ToolKey| !matches!(key.reading, Reading::AtImport | Reading::Leftover);
         let keys: Vec<_> = keys.into_iter().filter(is_read).collect();
         self.read_fields(source, keys.iter().copied());
 

@@ -1,16 +1,11 @@
 //! Facts about a group's instances that every tool states in the same shape.
 
 use super::Group;
-use crate::eks::Os;
+use crate::eks::{Os, Target};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
-
-/// One block device mapping.
-pub struct Disk<'a> {
-    pub device: &'a str,
-    pub size: &'a Tree,
-}
+use crate::tools::Tool;
 
 /// Reads EC2's `HttpTokens`. Where that is left out, the account and the AMI decide.
 /// <https://docs.aws.amazon.com/AWSEC2/latest/APIReference/API_LaunchTemplateInstanceMetadataOptionsRequest.html>
@@ -31,31 +26,22 @@ pub fn flag(input: &Tree, default: bool) -> Option<bool> {
     }
 }
 
-/// The mappings of a launch template, as CloudFormation and the `aws` command spell them.
-pub fn ec2_disks(template: &Tree) -> impl Iterator<Item = Disk<'_>> {
-    template
-        .key("BlockDeviceMappings")
-        .items()
-        .iter()
-        .map(|mapping| Disk {
-            device: mapping.key("DeviceName").str(),
-            size: mapping.get("Ebs.VolumeSize"),
-        })
-}
-
-/// The size of the disk that holds images and pods.
-pub fn data_disk<'a>(os: Option<Os>, disks: impl IntoIterator<Item = Disk<'a>>) -> &'a Tree {
-    let device = os.unwrap_or(Os::Al2023).data_device();
-    disks
-        .into_iter()
-        .find(|disk| disk.device == device)
-        .map_or(Tree::NULL, |disk| disk.size)
+/// The size that a list or a map of disks among `keys` gives to the one that holds images and pods.
+/// Of two rows for it, the later counts.
+pub fn data_disk_size(tool: Target, os: Option<Os>, keys: &Tree) -> &Tree {
+    let rows = Tool::of(tool).group_keys();
+    rows.filter(|row| row.field == Some(Key::DiskSize) && row.is_of_a_disk())
+        .map(|row| row.find(keys, os.unwrap_or(Os::Al2023)))
+        .filter(|size| size.is_set())
+        .last()
+        .unwrap_or(Tree::NULL)
 }
 
 impl Group {
-    /// Takes the size of the disk that holds images and pods. Call it once the OS is known.
-    pub(super) fn set_disk_size<'a>(&mut self, disks: impl IntoIterator<Item = Disk<'a>>) {
-        self.set(Key::DiskSize, data_disk(self.os, disks));
+    /// Takes the size of the disk that holds images and pods from keys as `tool` spells them. Call
+    /// it once the OS is known.
+    pub(super) fn set_disk_size(&mut self, tool: Target, keys: &Tree) {
+        self.set(Key::DiskSize, data_disk_size(tool, self.os, keys));
     }
 
     /// Takes the cluster's name from the keys of an Auto Scaling group's tags, if they name one.

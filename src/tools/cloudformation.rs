@@ -68,13 +68,13 @@ pub const LAUNCH_TEMPLATE_DATA: Section = Section::at("Resources.*.Properties.La
     field("NetworkInterfaces.AssociatePublicIpAddress", Key::PrivateNetworking, Machine).value(private_networking)
         .typed(ValueType::Opposite).read(Reading::AtImport),
     field("NetworkInterfaces.Groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .read(Reading::Never),
+        .read(Reading::Leftover),
     known("NetworkInterfaces.SubnetId", Machine).shaped_by(&[Key::Subnets]),
 
     known("BlockDeviceMappings", Machine).starts_as(|preset| json!([{"DeviceName": preset.os.data_device()}]))
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("BlockDeviceMappings.*.Ebs.VolumeSize", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
-        .read(Reading::Never),
+        .read(Reading::Leftover),
     fixed("BlockDeviceMappings.*.Ebs.VolumeType", Machine, gp3),
     fixed("BlockDeviceMappings.*.Ebs.Encrypted", Machine, on),
     fixed("BlockDeviceMappings.*.Ebs.DeleteOnTermination", Machine, on),

@@ -60,14 +60,14 @@ pub const MACHINE: Section = Section::at(MODULE, &[
 
     known("block_device_map", Machine).starts_as(|preset| json!({preset.os.data_device(): {}})).folds_to(ENCRYPTED_DISK),
     field("block_device_map.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
-        .read(Reading::Never),
+        .read(Reading::Leftover),
     fixed("block_device_map.*.ebs.volume_type", Machine, gp3),
     fixed("block_device_map.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
     field("block_device_map.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
     fixed("block_device_map.*.ebs.delete_on_termination", Machine, on),
 
     // The module passes the tags on to the launch template.
-    field("tags", Key::Tags, Machine).value(tags).read(Reading::Never),
+    field("tags", Key::Tags, Machine).value(tags).read(Reading::Leftover),
 ]);
 
 /// The inputs that the exporter writes itself, or not at all.
@@ -75,10 +75,10 @@ pub const MACHINE: Section = Section::at(MODULE, &[
 const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     known("source", Paperwork).read(Reading::Code),
     known("version", Paperwork).compared_by_meaning().read(Reading::Code),
-    field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(Writing::Code).read(Reading::Never),
+    field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(Writing::Code).read(Reading::Leftover),
     field(ROLE_ARN, Key::Role, Role).value(role_arn).typed(ValueType::ListOfOne).written(Writing::Code)
         .read(Reading::AtImport),
-    field(POLICIES, Key::Policies, Paperwork).read(Reading::Never),
+    field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
 
     field(AMI_TYPE_KEY, Key::Os, ImageType).value(ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE)
         .written(Writing::Code).compared_by_meaning().read(Reading::Code),
@@ -95,6 +95,7 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
 
     known("launch_template_id", Unlisted).names_a_template(),
     known("block_device_mappings", Machine).overrides_defaults(&[Key::DiskSize]),
+    field("block_device_mappings.*.volume_size", Key::DiskSize, Machine).read(Reading::Leftover),
     known("create_before_destroy", Identity),
     known("detailed_monitoring_enabled", Machine),
     known("ebs_optimized", Machine),

@@ -75,7 +75,7 @@ pub const GROUP: Section = Section::at("*", &[
         .when(has_a_distribution).shaped_by(&[Key::CapacityType]),
     fixed("instancesDistribution.onDemandBaseCapacity", InstanceTypes, |_| json!(0)).when(has_a_distribution),
     field("instancesDistribution.onDemandPercentageAboveBaseCapacity", Key::CapacityType, InstanceTypes)
-        .value(on_demand_percentage).when(has_a_distribution).only_in_whole_exports().read(Reading::Never),
+        .value(on_demand_percentage).when(has_a_distribution).only_in_whole_exports().read(Reading::Leftover),
     fixed("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).when(has_a_distribution),
     known("instanceSelector", Unlisted).overrides_defaults(&[Key::InstanceTypes]),
 
@@ -93,13 +93,12 @@ pub const GROUP: Section = Section::at("*", &[
     field("volumeKmsKeyID", Key::DiskKms, Unlisted).value(kms_key),
     fixed(DISABLE_IMDS_V1, Unlisted, on).shaped_by(&[Key::ImdsHopLimit]).read(Reading::Partly),
     field(DISABLE_POD_IMDS, Key::ImdsHopLimit, Unlisted).value(keeps_pods_out).typed(ValueType::OptionalSwitch)
-        .default(|_| json!(2)).read(Reading::Never),
+        .default(|_| json!(2)).read(Reading::Leftover),
     field("tags", Key::Tags, Tags).value(tags),
 
-    known("iam", Unlisted).folds_to("lets the nodes read from SSM or S3"),
     field("iam.instanceRoleARN", Key::Role, Unlisted).value(role_arn).when(|preset| preset.group.role.is_some()),
-    field(POLICIES, Key::Policies, Unlisted).read(Reading::Never),
-    known(INLINE_POLICY, Unlisted),
+    field(POLICIES, Key::Policies, Unlisted).read(Reading::Leftover),
+    known(INLINE_POLICY, Unlisted).folds_to("lets the nodes read from SSM or S3"),
 
     field(LABELS, Key::Labels, Labels),
     field(TAINTS, Key::Taints, Taints).read(Reading::Code),

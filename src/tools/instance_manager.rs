@@ -54,8 +54,8 @@ pub const CONFIGURATION: Section = Section::at("spec.*.configuration", &[
     // On-demand is the controller's default and has no line, so the type stands for it in the preview.
     field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written(Writing::Code)
         .in_team_files_when(has_one_instance_type).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
-    field("tags", Key::Tags, Tags).value(listed_tags).read(Reading::Never),
-    field(POLICIES, Key::Policies, Paperwork).read(Reading::Never),
+    field("tags", Key::Tags, Tags).value(listed_tags).read(Reading::Leftover),
+    field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
 
     // The provisioner `eks` makes an Auto Scaling group.
     field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE).written(Writing::Code).read(Reading::Code),
@@ -65,7 +65,7 @@ pub const CONFIGURATION: Section = Section::at("spec.*.configuration", &[
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     fixed("volumes.*.type", Unlisted, gp3).when(is_self_managed),
     field("volumes.*.size", Key::DiskSize, Unlisted).value(disk_size).when(is_self_managed)
-        .default(default_disk_size).read(Reading::Never),
+        .default(default_disk_size).read(Reading::Leftover),
     fixed("volumes.*.encrypted", Unlisted, on).when(is_self_managed),
     fixed("volumes.*.deleteOnTermination", Unlisted, on).when(is_self_managed),
     known("metadataOptions", Machine).folds_to(REQUIRES_TOKEN),
@@ -73,7 +73,7 @@ pub const CONFIGURATION: Section = Section::at("spec.*.configuration", &[
     fixed("metadataOptions.httpTokens", Machine, required).when(is_self_managed),
     field("metadataOptions.httpPutHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).when(is_self_managed)
         .read(Reading::AtImport),
-    field("roleName", Key::Role, Unlisted).value(role_name).when(is_self_managed).read(Reading::Never),
+    field("roleName", Key::Role, Unlisted).value(role_name).when(is_self_managed).read(Reading::Leftover),
     fixed("instanceProfileName", Unlisted, role_name).when(is_self_managed).shaped_by(&[Key::Role]).needed_by(Key::Role),
     known("placement", Machine),
 
@@ -81,8 +81,8 @@ pub const CONFIGURATION: Section = Section::at("spec.*.configuration", &[
     fixed(AMI_TYPE_KEY, Unlisted, ami_type).when(is_managed_group).shaped_by(IMAGE).read(Reading::Code),
     field("releaseVersion", Key::AmiRelease, Release).value(eks_release).when(is_managed_group),
     field("version", Key::Kubernetes, Release).value(kubernetes).when(is_managed_group).compared_by_meaning()
-        .read(Reading::Never),
-    field("nodeRole", Key::Role, Role).value(role_arn).when(is_managed_group).read(Reading::Never),
+        .read(Reading::Leftover),
+    field("nodeRole", Key::Role, Role).value(role_arn).when(is_managed_group).read(Reading::Leftover),
     field("volSize", Key::DiskSize, Unlisted).value(disk_size).when(is_managed_group),
 
     field(LABELS, Key::Labels, Labels),

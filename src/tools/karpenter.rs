@@ -44,14 +44,14 @@ pub const CLASS: Section = Section::at("spec", &[
 
     // Without these fields an export follows Karpenter's conventions, which go by the cluster's name.
     field(ROLE, Key::Role, Role).value(role_name).written(Writing::Code),
-    field(SUBNET_TERMS, Key::Subnets, Subnets).value(subnet_terms).written(Writing::Code).read(Reading::Never),
-    field(SECURITY_GROUP_TERMS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup]).read(Reading::Never),
+    field(SUBNET_TERMS, Key::Subnets, Subnets).value(subnet_terms).written(Writing::Code).read(Reading::Leftover),
+    field(SECURITY_GROUP_TERMS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup]).read(Reading::Leftover),
     field("associatePublicIPAddress", Key::PrivateNetworking, Unlisted).value(private_networking)
         .typed(ValueType::Opposite).read(Reading::AtImport),
 
     known("blockDeviceMappings", Machine).starts_as(disks).folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("blockDeviceMappings.*.ebs.volumeSize", Key::DiskSize, Machine).value(disk_size).typed(ValueType::Gibibytes)
-        .default(default_disk_size).read(Reading::Never),
+        .default(default_disk_size).read(Reading::Leftover),
     fixed("blockDeviceMappings.*.ebs.volumeType", Machine, gp3),
     fixed("blockDeviceMappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
     field("blockDeviceMappings.*.ebs.kmsKeyID", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),

@@ -75,14 +75,15 @@ pub enum Writing {
 pub enum Reading {
     /// The row gives its value to the group's field.
     Row,
-    /// The tool's reader works it out.
+    /// The tool's reader works it out, and the key counts as read.
     Code,
     /// The reader looks at it, but a preset cannot hold each of its values.
     Partly,
     /// The checks have no use for it, so only an import gives its value to the field.
     AtImport,
-    /// Nobody does, so an import leaves it to the operator.
-    Never,
+    /// The key does not count as read, so an import leaves it to the operator unless the preset
+    /// turns out to hold its value.
+    Leftover,
 }
 
 /// How the preview shows the key.
@@ -130,7 +131,7 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
         aspect: Some(aspect),
         since: None,
         writing: Writing::Row,
-        reading: Reading::Never,
+        reading: Reading::Leftover,
         preview: Preview::Lines,
         needed_by: None,
         overrides_defaults: &[],

@@ -57,12 +57,7 @@ fn place_in<'a>(data: &'a mut Value, path: &str, os: Os) -> Option<&'a mut Value
     let mut place = data;
     for part in path.split('.') {
         if part == ANY {
-            let position = position_of_data_disk(place, os)?;
-            place = match place {
-                Value::Array(disks) => disks.get_mut(position)?,
-                Value::Object(disks) => disks.values_mut().nth(position)?,
-                _ => return None,
-            };
+            place = data_disk_in_value(place, os)?;
             continue;
         }
 
@@ -77,31 +72,49 @@ fn place_in<'a>(data: &'a mut Value, path: &str, os: Os) -> Option<&'a mut Value
     Some(place)
 }
 
-fn data_disk_in_tree(disks: &Tree, os: Os) -> &Tree {
-    let Some(position) = position_of_data_disk(&disks.to_json(), os) else {
-        return Tree::NULL;
+fn data_disk_in_value(disks: &mut Value, os: Os) -> Option<&mut Value> {
+    let mut disks: Vec<(&str, &mut Value)> = match disks {
+        Value::Array(items) => items.iter_mut().map(|disk| ("", disk)).collect(),
+        Value::Object(map) => map
+            .iter_mut()
+            .map(|(key, disk)| (key.as_str(), disk))
+            .collect(),
+        _ => return None,
     };
-    let named = disks.entries().iter().map(|(_, disk)| disk);
-    named
-        .chain(disks.items())
-        .nth(position)
-        .unwrap_or(Tree::NULL)
+    let trees: Vec<_> = disks
+        .iter()
+        .map(|(_, disk)| Tree::from_json(disk, &None))
+        .collect();
+    let keys = disks.iter().map(|(key, _)| *key);
+
+    let position = position_of_data_disk(&Vec::from_iter(keys.zip(&trees)), os)?;
+    Some(disks.swap_remove(position).1)
+}
+
+fn data_disk_in_tree(disks: &Tree, os: Os) -> &Tree {
+    let named = disks
+        .entries()
+        .iter()
+        .map(|(key, disk)| (key.as_str(), disk));
+    let listed = disks.items().iter().map(|disk| ("", disk));
+    let disks: Vec<_> = named.chain(listed).collect();
+
+    position_of_data_disk(&disks, os).map_or(Tree::NULL, |position| disks[position].1)
 }
 
 /// The tools name a disk's device in one of its values, or in its key in a map.
-fn position_of_data_disk(disks: &Value, os: Os) -> Option<usize> {
+fn position_of_data_disk(disks: &[(&str, &Tree)], os: Os) -> Option<usize> {
     let device = os.data_device();
-    let disks: Vec<(&str, &Value)> = match disks {
-        Value::Array(items) => items.iter().map(|disk| ("", disk)).collect(),
-        Value::Object(map) => map.iter().map(|(key, disk)| (key.as_str(), disk)).collect(),
-        _ => return None,
-    };
-
-    let marked = disks.iter().position(|(_, disk)| disk[ROOT_VOLUME] == true);
+    let marked = disks
+        .iter()
+        .position(|(_, disk)| disk.key(ROOT_VOLUME).is_true());
     marked.or_else(|| {
         disks.iter().position(|(key, disk)| {
-            let mut values = disk.as_object().into_iter().flat_map(Table::values);
-            *key == device || values.any(|value| value == device)
+            *key == device
+                || disk
+                    .entries()
+                    .iter()
+                    .any(|(_, value)| value.str() == device)
         })
     })
 }

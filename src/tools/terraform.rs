@@ -81,13 +81,13 @@ pub const MACHINE: Section = Section::at(TEMPLATE_TYPE, &[
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
         .typed(ValueType::Opposite).only_in_whole_exports().read(Reading::AtImport),
     field("network_interfaces.security_groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(Writing::Expression).read(Reading::Never),
+        .written(Writing::Expression).read(Reading::Leftover),
     fixed("network_interfaces.delete_on_termination", Machine, on),
 
     known("block_device_mappings", Machine).starts_as(|preset| json!([{"device_name": preset.os.data_device()}]))
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
-        .default(disk_size_of_the_ami).read(Reading::Never),
+        .default(disk_size_of_the_ami).read(Reading::Leftover),
     fixed("block_device_mappings.*.ebs.volume_type", Machine, gp3),
     fixed("block_device_mappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
     field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
@@ -123,7 +123,7 @@ pub const NODE_GROUP: Section = Section::at(NODE_GROUP_TYPE, &[
     known("launch_template", Paperwork).folds_to(USES_THE_TEMPLATE).read(Reading::Code),
     field(LABELS, Key::Labels, Labels),
     field(TAINT, Key::Taints, Taints).read(Reading::Code),
-    field("tags", Key::Tags, Tags).read(Reading::Never),
+    field("tags", Key::Tags, Tags).read(Reading::Leftover),
     known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(Reading::Code),
     known("depends_on", Paperwork).folds_to("waits for the role's rights").read(Reading::Code),
 
@@ -140,7 +140,7 @@ pub const NODE_GROUP: Section = Section::at(NODE_GROUP_TYPE, &[
 #[rustfmt::skip]
 pub const AUTO_SCALING_GROUP: Section = Section::at(AUTO_SCALING_TYPE, &[
     field("name_prefix", Key::GroupName, Identity).value(|preset| json!(format!("{}-", preset.group.name)))
-        .read(Reading::Never),
+        .read(Reading::Leftover),
     field("vpc_zone_identifier", Key::Subnets, Subnets).written(Writing::Expression),
     field("min_size", Key::MinSize, Size).value(min_size),
     field("desired_capacity", Key::DesiredSize, Size).value(desired_size),
@@ -154,7 +154,7 @@ pub const AUTO_SCALING_GROUP: Section = Section::at(AUTO_SCALING_TYPE, &[
     known("mixed_instances_policy.launch_template.dynamic.content", InstanceTypes).folds_to("one override for each type"),
 
     known("launch_template", Paperwork).read(Reading::Code),
-    field(TAG, Key::Tags, Tags).read(Reading::Never),
+    field(TAG, Key::Tags, Tags).read(Reading::Leftover),
     known("instance_refresh", Paperwork),
     known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(Reading::Code),
     known("depends_on", Paperwork).folds_to("waits for the role's rights").read(Reading::Code),

@@ -74,7 +74,7 @@ pub const CLUSTER: Section = Section::at(MODULE, &[
     field("kubernetes_version", Key::Kubernetes, Release).written(Writing::Expression).since(21, 0).compared_by_meaning(),
     field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(Writing::Expression),
     field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(Writing::Expression).read(Reading::Never),
+        .written(Writing::Expression).read(Reading::Leftover),
 ]);
 
 #[rustfmt::skip]
@@ -98,7 +98,7 @@ pub const MACHINE: Section = Section::at(MODULE, &[
     known("block_device_mappings", Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
-        .default(disk_size_of_the_ami).read(Reading::Never),
+        .default(disk_size_of_the_ami).read(Reading::Leftover),
     fixed("block_device_mappings.*.ebs.volume_type", Machine, gp3),
     fixed("block_device_mappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
     field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
@@ -129,14 +129,14 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     known("instance_refresh", Paperwork).folds_to("keeps the nodes when this changes"),
 
     // The module ignores a role while it makes its own, so the key alone does not show the role.
-    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(Writing::Code).read(Reading::Never),
+    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(Writing::Code).read(Reading::Leftover),
     fixed(CREATE_ROLE, Role, off).when(is_managed_group).written(Writing::Code).needed_by(Key::Role),
     known("iam_instance_profile_arn", Role).shaped_by(&[Key::Role]),
     known("create_iam_instance_profile", Role),
     known("iam_role_name", Role),
     known("iam_role_path", Role),
     known("iam_role_use_name_prefix", Role),
-    field(POLICIES, Key::Policies, Paperwork).read(Reading::Never),
+    field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
     scaffolding("iam_role_policy_statements", Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
     known("iam_role_attach_cni_policy", Paperwork),
     known("iam_role_tags", Paperwork),

@@ -8,7 +8,7 @@ use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::read::group::Group;
-use crate::read::machine::{self, Disk};
+use crate::read::machine;
 use crate::read::user_data::UserData;
 use crate::read::{Contents, Hints, image};
 use crate::syntax::source::Mapped;
@@ -147,19 +147,7 @@ fn instances(group: &mut Group, call: &Tree, pin: Pin) {
         group.requires_metadata_token =
             machine::flag(call.key("metadata_http_tokens_required"), true);
     }
-    let listed = call
-        .key("block_device_mappings")
-        .items()
-        .iter()
-        .map(|mapping| Disk {
-            device: mapping.key("device_name").str(),
-            size: mapping.key("volume_size"),
-        });
-    let mapped = call.key("block_device_map").entries().iter();
-    group.set_disk_size(listed.chain(mapped.map(|(device, mapping)| Disk {
-        device,
-        size: mapping.get("ebs.volume_size"),
-    })));
+    group.set_disk_size(Target::Cloudposse, call);
 }
 
 /// Reports the inputs that another one makes the module leave out.

@@ -14,7 +14,7 @@ use crate::finding::Rule;
 use crate::preset::Key;
 use crate::read::group::Group;
 use crate::read::image;
-use crate::read::machine::{self, Disk};
+use crate::read::machine;
 use crate::read::node_group_api::{self, Launch};
 use crate::read::user_data::UserData;
 use crate::syntax::tree::Tree;
@@ -333,7 +333,7 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
     let ami_type = body.key("ami_type");
     group.set_image(image::meant(Vocabulary::AmiType, ami_type), &ami_type.at);
     group.set_image(&root.describe(image), &image.at);
-    group.set_disk_size(disks(template.key("block_device_mappings").each()));
+    group.set_disk_size(Target::Terraform, template);
     if is_managed {
         let launch = launch(&group, body.key("launch_template"));
         node_group_api::review(&mut group, body, &node_group_api::TERRAFORM, launch);
@@ -354,14 +354,6 @@ fn launch(group: &Group, block: &Tree) -> Launch {
     } else {
         Launch::HasTemplate
     }
-}
-
-/// Block device mappings, as the AWS provider and terraform-aws-eks spell them.
-pub fn disks<'a>(mappings: impl IntoIterator<Item = &'a Tree>) -> impl Iterator<Item = Disk<'a>> {
-    mappings.into_iter().map(|mapping| Disk {
-        device: mapping.key("device_name").str(),
-        size: mapping.get("ebs.volume_size"),
-    })
 }
 
 /// A `dynamic` block may have no instance at all.

@@ -47,6 +47,7 @@ fn group(described: &Tree) -> Option<Group> {
     }
     group.requires_metadata_token = machine::requires_token(data.get("MetadataOptions.HttpTokens"));
     group.set_release_named_in(data.key("ImageId").str(), &data.key("ImageId").at);
-    group.set_disk_size(machine::ec2_disks(data));
+    // CloudFormation spells a launch template as the EC2 API does.
+    group.set_disk_size(Target::Cloudformation, data);
     Some(group)
 }

@@ -147,7 +147,7 @@ impl Resolver<'_> {
         let hint = self.words_about_the_ami(&properties, image);
         group.set_image(&hint, &image.at);
         group.set_release_named_in(image.str(), &image.at);
-        group.set_disk_size(machine::ec2_disks(&data));
+        group.set_disk_size(Target::Cloudformation, &data);
         group.requires_metadata_token =
             machine::requires_token(data.get("MetadataOptions.HttpTokens"));
         if is_managed {

@@ -4,7 +4,7 @@ use crate::eks::{AmiMode, Os, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
-use crate::read::machine::{self, Disk};
+use crate::read::machine;
 use crate::read::{Cell, Group, image, user_data};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
@@ -120,11 +120,7 @@ pub fn group(document: &Tree) -> Option<Group> {
 fn instances(group: &mut Group, configuration: &Tree) {
     group.requires_metadata_token =
         machine::requires_token(configuration.get("metadataOptions.httpTokens"));
-    let volumes = configuration.key("volumes").items().iter();
-    group.set_disk_size(volumes.map(|volume| Disk {
-        device: volume.key("name").str(),
-        size: volume.key("size"),
-    }));
+    group.set_disk_size(Target::InstanceManager, configuration);
     let image = configuration.key(keys::IMAGE_KEY);
     match image.str().strip_prefix("ssm://") {
         Some(version) if version.starts_with("1.") => {

@@ -11,7 +11,7 @@ use crate::preset::Key;
 use crate::read::budget::Budget;
 use crate::read::group::Group;
 use crate::read::image;
-use crate::read::machine::{self, Disk};
+use crate::read::machine;
 use crate::read::user_data::{Form, UserData};
 use crate::syntax::source::Mapped;
 use crate::syntax::text;
@@ -162,18 +162,7 @@ fn instances(group: &mut Group, spec: &Tree) {
         Some(true)
     };
 
-    let mappings = spec.key("blockDeviceMappings").items();
-    let disks = mappings.iter().map(|mapping| Disk {
-        device: mapping.key("deviceName").str(),
-        size: mapping.get("ebs.volumeSize"),
-    });
-    let size = match mappings
-        .iter()
-        .find(|mapping| mapping.key("rootVolume").is_true())
-    {
-        Some(marked) => marked.get("ebs.volumeSize"),
-        None => machine::data_disk(group.os, disks),
-    };
+    let size = machine::data_disk_size(Target::Karpenter, group.os, spec);
     if let Some(gibibytes) = gibibytes(size.str()) {
         group.set(Key::DiskSize, &Tree::from_json(&gibibytes.into(), &size.at));
     }

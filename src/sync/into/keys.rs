@@ -337,13 +337,20 @@ impl Choice<'_> {
     /// Makes the key ours, in place of the team's. Returns false if that cannot be done safely.
     fn set(&mut self, key: &ToolKey, value: Value) -> bool {
         let name = key.name();
+        let position = self.ours.iter().position(|(ours, _)| ours == name);
         if !key.is_nested() {
+            // The preset's `extra` table may have given the same key another value.
+            if let Some(position) = position
+                && let Content::Data(extra) = &self.ours[position].1
+                && *extra != value
+            {
+                return false;
+            }
             self.add(name, value);
             self.take(name);
             return true;
         }
 
-        let position = self.ours.iter().position(|(ours, _)| ours == name);
         let so_far = match position.map(|position| &self.ours[position].1) {
             Some(Content::Hcl(_)) => return false,
             Some(Content::Data(table)) => Some(table.clone()),

@@ -4,7 +4,7 @@
 //! other keys in it are carried along. That is done only for a table that is written out: today's
 //! value of a reference is never copied.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::block::Block;
 use crate::preset::Preset;
@@ -77,7 +77,12 @@ impl GroupTables<'_> {
         // A disk may be the team's in every key, and it must not shrink or lose its key in silence.
         let table = self.written_out(name)?;
         let is_a_disk = self.keys_inside(name).any(ToolKey::is_of_a_disk);
-        (is_a_disk || ours.get(name) != Some(&table)).then_some(table)
+
+        // A block of Terraform reads as a list of one.
+        let is_all_ours = ours
+            .get(name)
+            .is_some_and(|ours| *ours == table || json!([ours]) == table);
+        (is_a_disk || !is_all_ours).then_some(table)
     }
 
     /// Nobody can tell from the file what a `dynamic` block of Terraform adds to its like.

@@ -5,7 +5,7 @@ use super::{GroupKind, Module};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Rule, Severity};
 use crate::preset::Key;
-use crate::read::terraform::{inputs, plain};
+use crate::read::terraform::inputs;
 use crate::read::user_data::UserData;
 use crate::read::{Group, machine};
 use crate::syntax::tree::{Data, Tree};
@@ -165,9 +165,7 @@ impl Module<'_> {
 
 /// The size that `block_device_mappings`, a map or a list, gives to the data disk.
 pub fn mapped_size(os: Option<Os>, given: &Tree) -> &Tree {
-    let mappings = given.key(MAPPINGS);
-    let named = mappings.entries().iter().map(|(_, mapping)| mapping);
-    machine::data_disk(os, plain::disks(named.chain(mappings.items())))
+    machine::data_disk_size(Target::TerraformAwsEks, os, given)
 }
 
 /// Keeps the text of an input that never reaches the node, for `import`.
