@@ -372,7 +372,7 @@ fn explain_calls_carried_only_what_the_file_has() {
         &folder,
         "nodes/web.toml",
         "commands.pre",
-        "group.min-size = 0\ngroup.kms-key = 'arn:aws:kms:eu-west-1:111122223333:key/0123abcd'\ncommands.pre",
+        "group.min-size = 0\ngroup.kms-key = 'arn:aws:kms:eu-west-1:111122223333:key/0123abcd'\ngroup.imds-hop-limit = 3\ncommands.pre",
     );
 
     let explained = run(&folder, "explain nodes/web.toml").out;
@@ -385,7 +385,14 @@ fn explain_calls_carried_only_what_the_file_has() {
     assert!(
         route("group.min-size").contains("carried") && route("group.min-size").contains("minSize")
     );
-    assert!(route("group.kms-key").contains("refused"), "{explained}");
+    assert!(
+        route("group.kms-key").contains("volumeKmsKeyID"),
+        "{explained}"
+    );
+    assert!(
+        route("group.imds-hop-limit").contains("refused"),
+        "{explained}"
+    );
 }
 
 #[test]
