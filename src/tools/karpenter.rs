@@ -67,6 +67,9 @@ pub const CLASS: Section = Section::at("spec", &[
     field(INSTANCE_STORE_POLICY, Key::LocalStorage, UserData),
     field(CLASS_KUBELET, Key::KubeletConfig, UserData),
     user_data(CLASS_USER_DATA),
+
+    // Only an AWSNodeTemplate, which came before the class, has this.
+    known("launchTemplate", Unlisted).names_a_template(),
 ]);
 
 #[rustfmt::skip]
