@@ -14,36 +14,18 @@ use crate::finding::Rule;
 use crate::preset::Key;
 use crate::read::group::Group;
 use crate::read::image;
-use crate::read::machine::{self, Disk};
+use crate::read::machine;
 use crate::read::node_group_api::{self, Launch};
 use crate::read::user_data::UserData;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
+use crate::tools::terraform::{AUTO_SCALING_GROUP, NODE_GROUP, TOOL};
 
 const TEMPLATES: [&str; 2] = ["aws_launch_template", LAUNCH_CONFIGURATION];
 const LAUNCH_CONFIGURATION: &str = "aws_launch_configuration";
 const MANAGED: &str = "aws_eks_node_group";
 const GROUPS: [&str; 2] = [MANAGED, "aws_autoscaling_group"];
 pub const TYPES: [&str; 4] = [TEMPLATES[0], TEMPLATES[1], GROUPS[0], GROUPS[1]];
-
-#[rustfmt::skip]
-const NODE_GROUP: [(Key, &str); 12] = [
-    (Key::ClusterName, "cluster_name"), (Key::GroupName, "node_group_name"), (Key::Kubernetes, "version"),
-    (Key::InstanceTypes, "instance_types"), (Key::Subnets, "subnet_ids"), (Key::Labels, "labels"),
-    (Key::CapacityType, "capacity_type"), (Key::AmiRelease, "release_version"), (Key::MinSize, "scaling_config.min_size"),
-    (Key::DesiredSize, "scaling_config.desired_size"), (Key::MaxSize, "scaling_config.max_size"), (Key::DiskSize, "disk_size"),
-];
-const AUTO_SCALING: [(Key, &str); 4] = [
-    (Key::MinSize, "min_size"),
-    (Key::DesiredSize, "desired_capacity"),
-    (Key::MaxSize, "max_size"),
-    (Key::Subnets, "vpc_zone_identifier"),
-];
-
-#[rustfmt::skip]
-const READ_IN_A_TEMPLATE: [&str; 8] = [
-    "image_id", "instance_type", "user_data", "user_data_base64", "name", "name_prefix", "lifecycle", "depends_on",
-];
 
 /// One instance of a resource.
 #[derive(Clone)]
@@ -322,22 +304,13 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
         .mode
         .filter(|mode| *mode != AmiMode::Custom || !may_be_null);
     let is_managed = owner.is_some_and(Resource::is_managed_group);
-    group.set_all(
-        body,
-        if is_managed {
-            &NODE_GROUP
-        } else {
-            &AUTO_SCALING
-        },
-        &[
-            "launch_template",
-            "ami_type",
-            "taint",
-            "depends_on",
-            "lifecycle",
-        ],
-    );
-    group.set_all(template, &[], &READ_IN_A_TEMPLATE);
+    let section = if is_managed {
+        NODE_GROUP
+    } else {
+        AUTO_SCALING_GROUP
+    };
+    group.read_keys(body, section.keys);
+    group.read_keys(template, TOOL.group_keys());
     let overrides = body
         .get("mixed_instances_policy.launch_template.override")
         .items()
@@ -360,7 +333,7 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
     let ami_type = body.key("ami_type");
     group.set_image(image::meant(Vocabulary::AmiType, ami_type), &ami_type.at);
     group.set_image(&root.describe(image), &image.at);
-    group.set_disk_size(disks(template.key("block_device_mappings").each()));
+    group.set_disk_size(Target::Terraform, template);
     if is_managed {
         let launch = launch(&group, body.key("launch_template"));
         node_group_api::review(&mut group, body, &node_group_api::TERRAFORM, launch);
@@ -381,14 +354,6 @@ fn launch(group: &Group, block: &Tree) -> Launch {
     } else {
         Launch::HasTemplate
     }
-}
-
-/// Block device mappings, as the AWS provider and terraform-aws-eks spell them.
-pub fn disks<'a>(mappings: impl IntoIterator<Item = &'a Tree>) -> impl Iterator<Item = Disk<'a>> {
-    mappings.into_iter().map(|mapping| Disk {
-        device: mapping.key("device_name").str(),
-        size: mapping.get("ebs.volume_size"),
-    })
 }
 
 /// A `dynamic` block may have no instance at all.
