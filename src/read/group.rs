@@ -8,7 +8,7 @@ use super::opened::Opened;
 use super::user_data::UserData;
 use super::yaml::InitRun;
 use crate::eks::commands::is_nodeadm_init;
-use crate::eks::label::Effect;
+use crate::eks::label::{Effect, TaintText};
 use crate::eks::{
     AmiMode, Architecture, Kubernetes, Os, Release, Target, has_our_header, is_signed,
 };
@@ -184,7 +184,7 @@ impl Group {
                 short if short.contains(':') => format!("{name}={short}"),
                 short => format!("{name}:{short}"),
             };
-            Tree::string(spelt.replace("=:", ":"), taint.at.clone())
+            Tree::string(TaintText::new(&spelt).normalised(), taint.at.clone())
         };
         let named = taints
             .entries()

@@ -9,11 +9,11 @@ pub use writer::{Expression, Nesting, Writer};
 use serde_json::Value;
 
 use super::template::Template;
-use super::{scan, text, toml};
+use super::{text, toml};
 
 /// Keeps Terraform from reading `text` as a template.
 pub fn escape_template(text: &str) -> String {
-    scan::replace(&scan::replace(text, "${", "$${"), "%{", "%%{")
+    text.replace("${", "$${").replace("%{", "%%{")
 }
 
 fn escape_quoted(text: &str) -> String {

@@ -9,7 +9,7 @@ use crate::plan::{Hole, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::template::TemplatePiece;
-use crate::syntax::{scan, text};
+use crate::syntax::text;
 
 /// The logical id of the node role.
 pub const ROLE: &str = "NodeRole";
@@ -304,7 +304,9 @@ fn keep_literal(value: &mut Value, references: &[String]) {
         Value::String(text) => {
             let is_reference =
                 |at: &usize| references.iter().any(|name| text[*at..].starts_with(name));
-            let cuts = scan::offsets_of(text, "${")
+            let cuts = text
+                .match_indices("${")
+                .map(|(offset, _)| offset)
                 .filter(is_reference)
                 .map(|at| at + 1);
             let cuts: Vec<_> = [0].into_iter().chain(cuts).chain([text.len()]).collect();

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use super::block::Block;
 use super::team_file::TeamFile;
+use crate::eks::label::TaintText;
 use crate::eks::{AmiMode, Target};
 use crate::export::{self, Bootstrap, Export, FragmentParts};
 use crate::finding::{Finding, Rule};
@@ -180,7 +181,11 @@ impl Layers<'_> {
         for (key, flag) in [(Key::Labels, LABELS), (Key::Taints, TAINTS)] {
             let in_user_data: Vec<_> = (settings.iter())
                 .filter(|setting| setting.name == flag && setting.via != Via::Field)
-                .flat_map(|setting| setting.items().map(|item| item.replace("=:", ":")))
+                .flat_map(|setting| {
+                    setting
+                        .items()
+                        .map(|item| TaintText::new(item).normalised())
+                })
                 .collect();
             let of_the_group = items(self.stated, key);
 
@@ -269,7 +274,9 @@ fn items(document: &Document, key: Key) -> Vec<String> {
         "\n"
     };
     let items = text.split(separator).filter(|item| !item.is_empty());
-    items.map(|item| item.replace("=:", ":")).collect()
+    items
+        .map(|item| TaintText::new(item).normalised())
+        .collect()
 }
 
 impl Fragment<'_> {

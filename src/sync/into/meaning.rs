@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::boot::{OnFailure, Stage};
-use crate::eks::label::UNREGISTERED;
+use crate::eks::label::{TaintText, UNREGISTERED};
 use crate::export;
 use crate::import::{self, Imported};
 use crate::node::kubelet::{self, Setting};
@@ -406,7 +406,7 @@ fn lacking_values(theirs: &Tree, ours: &Value) -> Vec<At> {
 
 /// Karpenter spells `RAID0` in capitals, and a taint with no value may have its `=` or not.
 fn spelling(value: &Value) -> String {
-    let spelt = json::bare(value).replace("=:", ":");
+    let spelt = TaintText::new(&json::bare(value)).normalised();
     // Karpenter takes its own taint off by the key and the effect, whatever the value.
     if spelt.starts_with(UNREGISTERED) {
         return UNREGISTERED.to_owned();

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Edit;
 use super::block::{self, Block, Comment, END, Entry, Language};
 use super::keys::Keys;
-use super::team_file::TeamFile;
+use super::team_file::{TeamFile, line_end_of};
 use crate::syntax::hcl;
 
 /// Terraform keeps the CR of a heredoc's lines, and a script with those fails on Linux.
@@ -79,10 +79,6 @@ fn rewrite(lines: &mut Vec<String>, edit: &Edit, language: Language) {
     if was_aligned {
         hcl::align(&mut lines[paragraph]);
     }
-}
-
-pub fn line_end_of(line: &str) -> &'static str {
-    if line.ends_with("\r\n") { "\r\n" } else { "\n" }
 }
 
 /// The block's lines, with the assignments that touch them.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::block::{Block, Language, not_written_out};
 use super::root::{Root, address_of};
-use super::{hcl, splice, yaml};
+use super::{hcl, yaml};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
@@ -97,10 +97,7 @@ impl TeamFile {
             .unwrap_or_default();
         Ok(Self {
             path: path.to_owned(),
-            line_ends: saved
-                .split_inclusive('\n')
-                .map(splice::line_end_of)
-                .collect(),
+            line_ends: saved.split_inclusive('\n').map(line_end_of).collect(),
             saved,
             text,
             language,
@@ -275,6 +272,10 @@ impl TeamFile {
             .map(|(line, group)| (line, outline.block(group, line)))
             .collect()
     }
+}
+
+pub fn line_end_of(line: &str) -> &'static str {
+    if line.ends_with("\r\n") { "\r\n" } else { "\n" }
 }
 
 /// The text with every byte as it is. The error says why it could not be written back so.
