@@ -5,17 +5,21 @@ mod assumptions;
 mod budget;
 pub mod candidate;
 mod cell;
+mod contents;
 mod coverage;
 mod envelope;
+mod evaluator;
+mod file_names;
 mod group;
 mod heredocs;
+mod hints;
 mod image;
+mod init_run;
 mod logs;
 mod machine;
 mod node;
 mod node_group_api;
 mod not_text;
-mod opened;
 mod order;
 mod presets;
 mod programs;
@@ -26,55 +30,31 @@ mod user_data;
 mod versions;
 mod yaml;
 
-pub use cell::{Cell, Question};
+pub use cell::Question;
+pub use contents::Contents;
 pub use coverage::{Coverage, Seen};
-pub use group::Group;
-pub use opened::WrittenFiles;
+pub use evaluator::launch_templates::templates_named_in;
+pub use evaluator::parsed_file::ParsedFile;
+pub use evaluator::variables::Inputs;
+pub use group::{Cell, Group};
+pub use hints::Hints;
 pub use presets::is_preset;
-pub use terraform::{Inputs, ParsedFile, templates_named_in};
 pub use user_data::{Form, UserData, decoded};
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::eks::{AmiMode, Kubernetes, Os, Target, is_signed};
-use crate::finding::Finding;
-use crate::node::{Kind, Piece};
-use crate::preset::{Document, Key};
+use crate::eks::{Target, is_signed};
+use crate::node::Piece;
 use crate::syntax::multipart;
 use crate::syntax::source::File;
 use crate::syntax::tree::Tree;
 use crate::system::files;
+use evaluator::folders::Folders;
 use templates::Language;
-
-/// What the operator says about a file.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Hints {
-    pub os: Option<Os>,
-    pub mode: Option<AmiMode>,
-    pub kubernetes: Option<Kubernetes>,
-    /// Whether a file may name others outside its repository.
-    pub allow_outside: bool,
-}
-
-impl Hints {
-    /// Sets the fields of a preset that say the same.
-    pub fn apply_to(&self, document: &mut Document) {
-        if let Some(os) = self.os {
-            document.set_text(Key::Os, os.id());
-        }
-        if let Some(mode) = self.mode {
-            document.set_text(Key::AmiMode, mode.id());
-        }
-        if let Some(version) = self.kubernetes {
-            document.set_text(Key::Kubernetes, &version.to_string());
-        }
-    }
-}
 
 pub enum Reading {
     /// The text of one of our own presets.
@@ -82,74 +62,17 @@ pub enum Reading {
     Groups(Contents),
 }
 
-#[derive(Default)]
-pub struct Contents {
-    pub groups: Vec<Group>,
-    /// Each stood for an unknown collection, whose members are now among the groups.
-    pub superseded: Vec<Group>,
-    /// About the file as a whole.
-    pub findings: Vec<Finding>,
-    /// Whether the file itself shows that it is for EKS nodes.
-    pub is_for_eks: bool,
-    /// The files that it pulls in.
-    pub included: Vec<PathBuf>,
-    /// Its own text, decoded.
-    pub text: String,
-}
-
 /// Keeps what several files share: the other files of a Terraform root.
 #[derive(Clone, Default)]
 pub struct Reader {
     pub hints: Hints,
     inputs: Inputs,
-    roots: terraform::Folders,
+    roots: Folders,
     signs: terraform::Signs,
 }
 
 /// Groups in a file, and items in one list of a group.
 const MOST_ITEMS: usize = 2048;
-
-impl Contents {
-    /// Every group that is to be judged, each before its other versions.
-    pub fn versions(&self) -> impl Iterator<Item = &Group> {
-        let groups = self.groups.iter().chain(&self.superseded);
-        groups.flat_map(|group| [group].into_iter().chain(&group.other_versions))
-    }
-
-    fn each_version(&mut self, mut change: impl FnMut(&mut Group)) {
-        for group in self.groups.iter_mut().chain(&mut self.superseded) {
-            group.other_versions.iter_mut().for_each(&mut change);
-            change(group);
-        }
-    }
-
-    /// Keeps as included the modules that were called, and the files that some group has text from.
-    fn settle_included(&mut self, name: &str) {
-        let pieces = self
-            .versions()
-            .flat_map(|group| group.data.pieces.iter().chain(&group.dropped));
-        let places = pieces.flat_map(|piece| piece.text.places());
-        let places = places.chain(self.versions().filter_map(|group| group.at.as_ref()));
-        let sources: HashSet<_> = places.map(|at| at.file.name.as_str()).collect();
-        let is_terraform = |path: &&str| terraform::is_configuration(path);
-        let modules = self
-            .included
-            .iter()
-            .filter_map(|path| path.to_str())
-            .filter(is_terraform);
-        let others = sources
-            .into_iter()
-            .filter(|own| !is_terraform(own) && !own.ends_with(".hcl"));
-        let included: HashSet<_> = others.chain(modules).filter(|own| *own != name).collect();
-        self.included = included.into_iter().map(PathBuf::from).collect();
-    }
-
-    /// A preset that lacks its first keys is better told so than taken for user data.
-    pub fn may_be_a_preset(&self, name: &str) -> bool {
-        let has_settings = |group: &Group| group.data.of_kind(Kind::Settings).next().is_some();
-        name.ends_with(".toml") && !self.is_for_eks && !self.groups.iter().any(has_settings)
-    }
-}
 
 impl Reader {
     pub fn new(hints: Hints) -> Self {
@@ -172,7 +95,7 @@ impl Reader {
 
     /// Whether this is a file of a Terraform root that cannot hold a group, and so need not be read.
     pub fn can_pass_over(&mut self, path: &Path) -> bool {
-        terraform::is_configuration(&path.to_string_lossy())
+        file_names::is_configuration(&path.to_string_lossy())
             && !self.inputs.has_values()
             && !self.signs.root_may_hold_groups(files::folder_of(path))
     }
@@ -204,7 +127,13 @@ impl Reader {
         } else if presets::is_preset(name, start) {
             return Ok(Reading::Preset(opened.text));
         } else if terraform::is_terraform(name, start) {
-            Some(self.roots.read(&file, path, self.hints, &self.inputs)?)
+            Some(terraform::read(
+                &mut self.roots,
+                &file,
+                path,
+                self.hints,
+                &self.inputs,
+            )?)
         } else if name.ends_with(".sh")
             && let Some(contents) = heredocs::read(&file, self.hints)
         {

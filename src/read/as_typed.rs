@@ -9,20 +9,13 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use super::evaluator::evaluate::DECIDING_KEYS;
 use super::{Contents, Group, Reader, Reading, terraform};
 use crate::eks::Os;
 use crate::finding::safe_to_show;
 use crate::preset::Key;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
-
-/// The keys of Terraform that decide whether there is a group, and which template makes its user
-/// data. The second reading works these out too.
-#[rustfmt::skip]
-pub const DECIDING_KEYS: [&str; 10] = [
-    "source", "version", "count", "create", "ami_type", "platform", "enable_bootstrap_user_data",
-    "use_custom_launch_template", "create_launch_template", "is_eks_managed_node_group",
-];
 
 impl Reader {
     /// The group that was read as `today` among `contents`, with its references left unknown.

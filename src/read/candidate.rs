@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub use super::terraform::file_names::{hidden_by, is_native_configuration};
-use super::{presets, programs, terraform};
+pub use super::file_names::{hidden_by, is_native_configuration};
+use super::file_names::{is_configuration, is_terragrunt};
+use super::{presets, programs};
 
 /// Folders of other people's code, which no `.gitignore` may mention.
 const SKIPPED: [&str; 5] = [
@@ -48,7 +49,7 @@ pub fn has_known_extension(path: &Path) -> bool {
     EXTENSIONS
         .iter()
         .any(|known| last_word.eq_ignore_ascii_case(known))
-        || terraform::is_terragrunt(&path.to_string_lossy())
+        || is_terragrunt(&path.to_string_lossy())
 }
 
 pub fn is_worth_opening(path: &Path) -> bool {
@@ -75,8 +76,8 @@ pub fn is_worth_reading(name: &str, text: &str) -> bool {
     let refers_onward = || REFERS_ONWARD.iter().any(|mark| text.contains(mark));
     mentions_nodes(name, text)
         || (name.ends_with(".toml") && text.contains("extends") && presets::is_preset("", text))
-        || terraform::is_terragrunt(name)
-        || (terraform::is_configuration(name) && refers_onward())
+        || is_terragrunt(name)
+        || (is_configuration(name) && refers_onward())
 }
 
 pub fn is_named_like_user_data(path: &Path) -> bool {

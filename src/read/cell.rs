@@ -1,13 +1,12 @@
 //! Which OS and AMI mode a group may have, as far as its file and the operator say.
 
-use super::opened::Opened;
-use super::{Form, Group, Hints};
+use super::init_run::InitRun;
+use super::{Cell, Form, Group, Hints};
 use crate::eks::{AmiMode, Os};
+use crate::node::opened::Opened;
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
 use crate::syntax::tree::Tree;
-
-pub type Cell = (Os, AmiMode);
 
 /// Something about a group that its file does not show.
 pub struct Question {
@@ -35,7 +34,9 @@ impl Group {
         self.kubernetes = hints.kubernetes.or(stated).or(self.kubernetes);
         self.find_the_part_of_eks();
         self.review_cloud_config_lists();
-        self.opened = Opened::of(&self.data, &self.init);
+
+        let calls: Vec<_> = self.init.iter().map(InitRun::as_call).collect();
+        self.opened = Opened::of_pieces(&self.data.pieces, &calls);
     }
 
     fn find_the_part_of_eks(&mut self) {

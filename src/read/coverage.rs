@@ -1,5 +1,6 @@
 //! How much of a group could be read.
 
+use super::group::Unread;
 use super::{Group, UserData};
 use crate::eks::Target;
 use crate::finding::{Finding, Rule};
@@ -37,14 +38,6 @@ impl Seen {
 pub struct Coverage {
     pub seen: Seen,
     pub reason: Option<String>,
-}
-
-/// Why a reader left a group alone.
-#[derive(Clone, Debug)]
-pub struct Unread {
-    pub reason: String,
-    /// What to pipe in instead.
-    pub help: &'static str,
 }
 
 impl Group {

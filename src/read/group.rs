@@ -2,11 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Cell;
-use super::coverage::Unread;
-use super::opened::Opened;
+use super::init_run::InitRun;
 use super::user_data::UserData;
-use super::yaml::InitRun;
 use crate::eks::commands::is_nodeadm_init;
 use crate::eks::label::{Effect, TaintText};
 use crate::eks::{
@@ -14,6 +11,7 @@ use crate::eks::{
 };
 use crate::finding::{Finding, Message, Rule, Severity};
 use crate::node::Call;
+use crate::node::opened::Opened;
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
 use crate::syntax::source::{At, Mapped};
@@ -23,6 +21,17 @@ use crate::tools::key::{Circumstances, Reading, ToolKey};
 use crate::tools::modules::ModuleVersion;
 use crate::tools::terraform_aws_eks::NEWEST_RELEASE;
 use crate::tools::{Handling, Input, karpenter};
+
+/// One OS in one AMI mode.
+pub type Cell = (Os, AmiMode);
+
+/// Why a reader left a group alone.
+#[derive(Clone, Debug)]
+pub struct Unread {
+    pub reason: String,
+    /// What to pipe in instead.
+    pub help: &'static str,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Group {
@@ -74,7 +83,10 @@ pub struct Group {
 impl Group {
     pub(super) fn new(tool: Target, name: &str, at: Option<At>) -> Self {
         let stands_for_many = unknown::is_in(name);
-        let address = format!("{at:?}");
+        let address = at
+            .as_ref()
+            .map(|at| format!("{}:{}", at.file.name, at.line + 1))
+            .unwrap_or_default();
         Self {
             tool,
             name: unknown::reveal(name),

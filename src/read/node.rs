@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::yaml::InitRun;
+use super::init_run::InitRun;
 use super::{Cell, Form, Group};
 use crate::boot::Actor;
 use crate::eks::{AmiMode, Os, Target};

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::coverage::{PIPE_THE_TEMPLATE, Unread};
+use super::coverage::PIPE_THE_TEMPLATE;
+use super::group::Unread;
 use super::{Contents, Group};
 use crate::syntax::source::File;
 

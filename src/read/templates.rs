@@ -8,8 +8,9 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::assumptions::Assumptions;
-use super::coverage::{RENDER_IT, Unread};
-use super::{Group, terraform};
+use super::coverage::RENDER_IT;
+use super::group::Unread;
+use super::{Group, evaluator};
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::{self, Tree};
 use crate::system::files;
@@ -74,7 +75,7 @@ impl Language {
         if has_braces && !text.contains("## template:") && !crate::eks::is_signed(text) {
             return Some(Self::Braces(Tree::default()));
         }
-        terraform::is_template(name, text).then_some(Self::Terraform)
+        evaluator::is_template(name, text).then_some(Self::Terraform)
     }
 
     /// Of a tool's file. `documents` is nothing if it does not parse as it stands.
@@ -103,7 +104,7 @@ impl Language {
             Some(Self::Braces(
                 path.and_then(chart_values).unwrap_or_default(),
             ))
-        } else if terraform::is_template(&file.name, &file.text)
+        } else if evaluator::is_template(&file.name, &file.text)
             || after("${").any(char::is_lowercase)
         {
             Some(Self::Terraform)
@@ -120,7 +121,7 @@ impl Language {
         match self {
             Self::Braces(values) => braces::fill(text, values, assumptions),
             Self::Terraform => {
-                terraform::fill_template(text, assumptions).or_else(|| Some(fill_words(text)))
+                evaluator::fill_template(text, assumptions).or_else(|| Some(fill_words(text)))
             }
             Self::Words => Some(fill_words(text)),
         }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::assumptions::Assumptions;
 use super::{Contents, Group, Seen};
+use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule, Severity};
 use crate::syntax::{text, unknown};
 
@@ -216,12 +217,9 @@ fn content_of(group: &Group) -> String {
     let parts = pieces
         .chain(values.map(|value| value.to_json().to_string()))
         .chain(findings);
-    format!(
-        "{:?} {:?} {}",
-        group.os,
-        group.mode,
-        text::join(parts, "\n")
-    )
+    let os = group.os.map_or("", Os::id);
+    let mode = group.mode.map_or("", AmiMode::id);
+    format!("{os} {mode} {}", text::join(parts, "\n"))
 }
 
 impl Group {

@@ -9,7 +9,6 @@ mod karpenter;
 mod objects;
 mod others;
 
-pub use cloudformation::InitRun;
 pub use objects::{groups_inside, mention_of_a_group};
 
 use std::path::Path;

@@ -4,24 +4,19 @@ use std::path::Path;
 
 use hcl_edit::structure::Block;
 
-use super::configuration::{Configuration, DEEPEST_CALL};
-use super::folders::{self, ParsedFile};
-use super::{cloudposse, cluster, groups_in, terraform_aws_eks};
+use super::unread::{unread, unread_groups};
+use super::{cloudposse, cluster, manifests, plain, terraform_aws_eks};
 use crate::preset::Key;
-use crate::read::coverage::Unread;
-use crate::read::{Contents, Group, yaml};
+use crate::read::Contents;
+use crate::read::evaluator::configuration::{Configuration, DEEPEST_CALL};
+use crate::read::evaluator::evaluate::is_a_list_of_groups;
+use crate::read::evaluator::folders;
+use crate::read::evaluator::parsed_file::ParsedFile;
+use crate::read::yaml::groups_inside;
 use crate::syntax::tree::Tree;
 use crate::syntax::{text, unknown};
 use crate::system::files;
 use crate::tools::Input;
-
-/// An input whose name ends so holds a map or a list of groups.
-const LISTS_OF_GROUPS: [&str; 4] = [
-    "node_groups",
-    "worker_groups",
-    "worker_groups_launch_template",
-    "nodegroups",
-];
 
 pub struct Call {
     pub name: String,
@@ -30,8 +25,20 @@ pub struct Call {
     pub is_a_root: bool,
 }
 
-/// Those in one file, or in all.
-pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Contents {
+/// The groups that one file of a module makes, or all its files. A local module is read in the same way.
+pub fn groups_in(module: &Configuration, file: Option<&ParsedFile>) -> Contents {
+    let mut groups = plain::groups(module, file);
+    let called = of_calls(module, file);
+    groups.extend(called.groups);
+    groups.extend(manifests::groups(module, file));
+    Contents {
+        groups,
+        findings: called.findings,
+        ..Contents::default()
+    }
+}
+
+fn of_calls(root: &Configuration, own: Option<&ParsedFile>) -> Contents {
     let mut all = Contents::default();
     for (label, block, evaluator) in root.blocks_in(own, "module") {
         if !may_make_groups(root, block) {
@@ -76,10 +83,6 @@ fn may_make_groups(root: &Configuration, call: &Block) -> bool {
 
 fn is_about_nodes(input: &str) -> bool {
     is_a_list_of_groups(input) || Input::named(input).is_some_and(|own| own.tool.is_terraform())
-}
-
-pub fn is_a_list_of_groups(input: &str) -> bool {
-    LISTS_OF_GROUPS.iter().any(|end| input.ends_with(end)) && !input.contains("num_")
 }
 
 pub fn read(
@@ -161,46 +164,9 @@ fn foreign(
     if groups.is_empty() && is_one_group {
         groups.push(unread(name, arguments, &reason));
     }
-    groups.extend(yaml::groups_inside(&[arguments], root.run.assumptions));
+    groups.extend(groups_inside(&[arguments], root.run.assumptions));
     Contents {
         groups,
         ..Contents::default()
     }
-}
-
-/// One for each entry of a call's lists of groups.
-pub fn unread_groups(arguments: &Tree, reason: &str) -> Vec<Group> {
-    let mut groups = Vec::new();
-    for (input, list) in arguments
-        .entries()
-        .iter()
-        .filter(|(key, _)| is_a_list_of_groups(key))
-    {
-        let named = list
-            .entries()
-            .iter()
-            .map(|(name, own)| (name.as_str(), own));
-        let listed = list.items().iter().map(|own| (own.key("name").str(), own));
-        let whole = list.is_unknown().then_some((list.str(), list));
-        for (name, own) in named.chain(listed).chain(whole) {
-            groups.push(Group {
-                address: input.clone(),
-                ..unread(name, own, reason)
-            });
-        }
-    }
-    groups
-}
-
-fn unread(name: &str, written: &Tree, reason: &str) -> Group {
-    let help = "pipe in `terraform show -json` of a plan";
-    Group::unread(
-        name,
-        written.at.clone(),
-        "terraform",
-        Unread {
-            reason: reason.to_owned(),
-            help,
-        },
-    )
 }

@@ -1,12 +1,12 @@
 //! cloudposse/eks-node-group.
 
-use super::configuration::Configuration;
 use super::inputs;
 use super::pin::Pin;
 use crate::eks::{AmiMode, Os, Spelling, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
+use crate::read::evaluator::configuration::Configuration;
 use crate::read::group::Group;
 use crate::read::machine;
 use crate::read::user_data::UserData;

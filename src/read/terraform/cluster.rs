@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::configuration::Configuration;
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::read::Group;
+use crate::read::evaluator::configuration::{Configuration, Named};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 
-pub const TYPE: &str = "aws_eks_cluster";
+const TYPE: &str = "aws_eks_cluster";
 
 /// Functions whose result differs at each plan.
 const UNSTABLE: [&str; 4] = ["timestamp(", "plantimestamp(", "uuid(", "bcrypt("];
@@ -70,7 +70,7 @@ pub fn region(root: &Configuration, arguments: &Tree) -> Tree {
     {
         return Tree::default();
     }
-    root.once("provider.aws".to_owned(), || {
+    root.once(Named::Region, || {
         let mut providers = root.blocks("provider.aws");
         let (_, block, evaluator) =
             providers.find(|(_, own, _)| !own.body.has_attribute("alias"))?;

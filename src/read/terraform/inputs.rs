@@ -4,25 +4,14 @@ use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::configuration::Configuration;
-use super::pin::Pin;
+use super::pin::{META_ARGUMENTS, Pin};
 use crate::finding::{Finding, Rule, Severity};
+use crate::read::evaluator::configuration::Configuration;
 use crate::syntax::source::{At, File};
 use crate::syntax::tree::Tree;
 use crate::syntax::{spelling, text, unknown};
 use crate::tools::modules::{Availability, Interface};
 use crate::tools::names::{BOOTSTRAP_EXTRA_ARGS, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM};
-
-/// Terraform reads these itself.
-/// <https://developer.hashicorp.com/terraform/language/block/module>
-pub const META_ARGUMENTS: [&str; 6] = [
-    "source",
-    "version",
-    "count",
-    "for_each",
-    "providers",
-    "depends_on",
-];
 
 /// A key with one of these words in its name is meant to reach the node.
 const NODE_WORDS: [&str; 7] = [

@@ -1,8 +1,9 @@
 //! Resources that apply Kubernetes objects, among which Karpenter's may be.
 
-use super::configuration::Configuration;
-use super::folders::ParsedFile;
-use crate::read::{Group, yaml};
+use crate::read::Group;
+use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::parsed_file::ParsedFile;
+use crate::read::yaml::groups_inside;
 use crate::syntax::tree::Tree;
 
 /// Each resource with the argument that holds its objects or its values.
@@ -22,5 +23,5 @@ pub fn groups(root: &Configuration, own: Option<&ParsedFile>) -> Vec<Group> {
             values.extend(evaluator.in_each_instance(block, argument));
         }
     }
-    yaml::groups_inside(&Vec::<&Tree>::from_iter(&values), root.run.assumptions)
+    groups_inside(&Vec::<&Tree>::from_iter(&values), root.run.assumptions)
 }

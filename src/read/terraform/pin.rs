@@ -3,6 +3,17 @@
 use crate::syntax::tree::Tree;
 use crate::tools::modules::{Interface, ModuleVersion};
 
+/// Terraform reads these itself.
+/// <https://developer.hashicorp.com/terraform/language/block/module>
+pub const META_ARGUMENTS: [&str; 6] = [
+    "source",
+    "version",
+    "count",
+    "for_each",
+    "providers",
+    "depends_on",
+];
+
 const OPEN: u32 = ModuleVersion::OPEN;
 
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +49,7 @@ impl Pin {
 
     /// Whether some version has at least four in five of the call's arguments.
     pub fn takes_most_of(call: &Tree, interface: Interface) -> bool {
-        let is_an_input = |name: &&String| !super::inputs::META_ARGUMENTS.contains(&name.as_str());
+        let is_an_input = |name: &&String| !META_ARGUMENTS.contains(&name.as_str());
         let inputs = call
             .entries()
             .iter()

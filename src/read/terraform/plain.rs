@@ -4,14 +4,17 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use hcl_edit::structure::Block;
 
-use super::blocks::Instance;
 use super::cluster;
-use super::configuration::Configuration;
-use super::evaluate::Evaluator;
-use super::folders::ParsedFile;
 use crate::eks::{AmiMode, Target, Vocabulary};
 use crate::finding::Rule;
 use crate::preset::Key;
+use crate::read::evaluator::blocks::Instance;
+use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::evaluate::Evaluator;
+use crate::read::evaluator::launch_templates::{
+    GROUPS, LAUNCH_CONFIGURATION, MANAGED, TEMPLATES, templates_named_in, type_of,
+};
+use crate::read::evaluator::parsed_file::ParsedFile;
 use crate::read::group::Group;
 use crate::read::image;
 use crate::read::machine;
@@ -21,10 +24,6 @@ use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::terraform::{AUTO_SCALING_GROUP, NODE_GROUP, TOOL};
 
-const TEMPLATES: [&str; 2] = ["aws_launch_template", LAUNCH_CONFIGURATION];
-const LAUNCH_CONFIGURATION: &str = "aws_launch_configuration";
-const MANAGED: &str = "aws_eks_node_group";
-const GROUPS: [&str; 2] = [MANAGED, "aws_autoscaling_group"];
 pub const TYPES: [&str; 4] = [TEMPLATES[0], TEMPLATES[1], GROUPS[0], GROUPS[1]];
 
 /// One instance of a resource.
@@ -89,32 +88,6 @@ impl Resource {
             ..group
         }
     }
-}
-
-/// The addresses of the launch templates and configurations that some code refers to.
-pub fn templates_named_in(code: &str) -> BTreeSet<String> {
-    let mut addresses = BTreeSet::new();
-    if !code.contains("aws_launch_") {
-        return addresses;
-    }
-
-    let steps: Vec<_> = code
-        .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
-        .collect();
-    for [of_type, label] in steps.array_windows() {
-        if TEMPLATES.contains(of_type) {
-            addresses.insert(format!("{of_type}.{label}"));
-        }
-    }
-    addresses
-}
-
-pub fn is_a_group(block: &Block) -> bool {
-    block.has_ident("resource") && GROUPS.contains(&type_of(block))
-}
-
-fn type_of(block: &Block) -> &str {
-    block.labels.first().map_or("", |label| label.as_str())
 }
 
 /// The resources of these types, in one file or in all.

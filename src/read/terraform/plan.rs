@@ -3,11 +3,12 @@
 
 use std::collections::HashMap;
 
-use super::configuration::Run;
 use super::manifests::CARRIERS;
 use super::plain::{self, Resource};
+use crate::read::Group;
 use crate::read::assumptions::Assumptions;
-use crate::read::{Group, yaml};
+use crate::read::evaluator::configuration::Run;
+use crate::read::yaml::groups_inside;
 use crate::syntax::tree::Tree;
 
 pub fn is_plan(document: &Tree) -> bool {
@@ -49,7 +50,7 @@ pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<Group> {
     let mut groups = Run::alone(assumptions, |root| {
         plain::of_resources(root, &resources, &resources)
     });
-    groups.extend(yaml::groups_inside(&manifests, assumptions));
+    groups.extend(groups_inside(&manifests, assumptions));
     groups
 }
 

@@ -11,8 +11,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::is_configuration;
 use crate::read::candidate::is_skipped;
+use crate::read::file_names::is_configuration;
 use crate::system::files;
 
 /// A word of the bootstraps, of Karpenter and the other tools, or of the modules and their inputs. The last

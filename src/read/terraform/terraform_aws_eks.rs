@@ -7,14 +7,15 @@ mod templates;
 
 use std::collections::HashSet;
 
-use super::configuration::Configuration;
-use super::functions::{collections, paths, providers};
+use super::inputs;
 use super::pin::Pin;
-use super::{calls, inputs};
+use super::unread::unread_groups;
 use crate::eks::{AmiMode, Kubernetes, Os, Target, Vocabulary, nodeconfig};
 use crate::finding::Rule;
 use crate::node::{Kind, Piece};
 use crate::preset::Key;
+use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::functions::{collections, paths, providers};
 use crate::read::user_data::UserData;
 use crate::read::{Contents, Group, Hints, image};
 use crate::syntax::tree::Tree;
@@ -93,7 +94,7 @@ pub fn read(root: &Configuration, name: &str, call: &Tree) -> Option<Contents> {
             "nodesmith reads this module from version {FIRST_READ_MAJOR} on, and this is {}",
             pin.version
         );
-        contents.groups = calls::unread_groups(call, &reason);
+        contents.groups = unread_groups(call, &reason);
     } else if let Some(kind) = kind {
         let module = Module {
             root,

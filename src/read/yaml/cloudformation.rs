@@ -4,8 +4,6 @@ mod conditions;
 mod init;
 mod intrinsics;
 
-pub use init::InitRun;
-
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::eks::{AmiMode, Target};

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use super::{cluster_api, eksctl, instance_manager, karpenter, others};
 use crate::read::assumptions::Assumptions;
-use crate::read::coverage::Unread;
+use crate::read::group::Unread;
 use crate::read::templates::Language;
 use crate::read::{Group, Hints};
 use crate::syntax::source::{At, Mapped};

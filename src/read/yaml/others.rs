@@ -1,7 +1,8 @@
 //! Nodes that are declared for a tool that nodesmith does not read. They are listed, and not judged.
 
 use crate::read::Group;
-use crate::read::coverage::{PIPE_THE_TEMPLATE, Unread};
+use crate::read::coverage::PIPE_THE_TEMPLATE;
+use crate::read::group::Unread;
 use crate::syntax::tree::Tree;
 
 /// Each tool's id and name, with the end of its API group and its kinds.

@@ -4,7 +4,7 @@
 use crate::eks::{AmiMode, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece, call};
-use crate::read::terraform::functions::providers;
+use crate::read::evaluator::functions::providers;
 use crate::read::user_data::{Form, UserData};
 use crate::read::{Cell, Group};
 use crate::syntax::source::Mapped;

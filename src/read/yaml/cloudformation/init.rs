@@ -7,6 +7,7 @@ use crate::finding::{Finding, Rule};
 use crate::node::command_line;
 use crate::node::{CommandList, Kind, Piece};
 use crate::read::budget;
+use crate::read::init_run::InitRun;
 use crate::read::{Form, Group, UserData};
 use crate::syntax::script::Command;
 use crate::syntax::source::At;
@@ -15,28 +16,6 @@ use crate::syntax::unknown;
 
 const INIT: &str = "AWS::CloudFormation::Init";
 const MOST_CONFIGS: usize = 4096;
-
-/// One call of cfn-init.
-#[derive(Clone, Debug)]
-pub struct InitRun {
-    pub at: Option<At>,
-    /// The config sets that it asks for.
-    pub sets: String,
-    pub configs: Vec<(String, Tree)>,
-}
-
-impl InitRun {
-    /// Whether it fetches archives, files or packages whose programs cannot be told from their names.
-    pub fn downloads(&self) -> bool {
-        self.configs.iter().any(|(_, config)| {
-            let mut files = config.key("files").entries().iter();
-            let mut installers = config.key("packages").entries().iter();
-            config.key("sources").is_set()
-                || files.any(|(_, file)| file.key("source").is_set())
-                || installers.any(|(installer, _)| installer != "yum")
-        })
-    }
-}
 
 /// The names of the configs that config sets stand for. Sets can double each other, or form a cycle.
 #[derive(Default)]

@@ -6,97 +6,16 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hcl_edit::structure::{Block, Body};
+use hcl_edit::structure::Block;
 
-use super::file_names::{self, is_configuration};
 use super::folder::Folder;
-use super::functions::providers;
-use super::{cluster, json, limits, manifests, plain, template, variables};
+use super::parsed_file::ParsedFile;
 use crate::finding::{Finding, Rule};
 use crate::read::candidate;
-use crate::syntax::source::{File, Mapped};
-use crate::syntax::tree::{self, Fault};
+use crate::read::file_names::{self, is_configuration};
+use crate::syntax::source::File;
+use crate::syntax::tree::Fault;
 use crate::system::files;
-
-/// Each costs another pass over the file.
-const MOST_REPEATED_KEYS: usize = 32;
-
-pub struct ParsedFile {
-    pub file: Arc<File>,
-    /// The HCL that `body` was parsed from, which for a JSON file is not the file's own text.
-    pub code: Rc<Mapped>,
-    pub body: Body,
-}
-
-impl ParsedFile {
-    pub fn new(file: &Arc<File>) -> Result<Rc<Self>, Fault> {
-        let mut code = file.mapped();
-        if file.name.ends_with(".json") {
-            let document = tree::from_yaml(&code)?
-                .into_iter()
-                .next()
-                .unwrap_or_default();
-            code = json::to_hcl(&document, is_configuration(&file.name));
-        }
-        if let Some(offset) = limits::overlong_object(&code) {
-            return Err(Fault {
-                is_past_limit: true,
-                cause: format!("an object has more than {} keys", limits::MOST_KEYS),
-                at: code.near(offset),
-            });
-        }
-
-        let mut respellings = 0..MOST_REPEATED_KEYS;
-        let body = loop {
-            let error = match hcl_edit::parser::parse_body(&template::hide_escapes(&code)) {
-                Ok(body) => break body,
-                Err(error) => error,
-            };
-            let (cause, offset) = (error.message().to_owned(), error.location().offset());
-            // hcl-edit has no kinds of error, so only its words tell them apart.
-            let is_repeated = cause.contains("redefined object key");
-            match respellings
-                .next()
-                .filter(|_| is_repeated)
-                .and_then(|n| respelt(&code, offset, n))
-            {
-                Some(respelt) => code = respelt,
-                None => {
-                    let is_past_limit = is_repeated || cause.contains("at most");
-                    return Err(Fault {
-                        is_past_limit,
-                        cause,
-                        at: code.near(offset),
-                    });
-                }
-            }
-        };
-        Ok(Rc::new(Self {
-            file: file.clone(),
-            code: Rc::new(code),
-            body,
-        }))
-    }
-}
-
-/// Terraform takes the last of two equal keys in an object, and hcl-edit refuses them. So the key at
-/// `offset` gets a spelling of its own.
-fn respelt(code: &Mapped, offset: usize, number: usize) -> Option<Mapped> {
-    let rest = code.get(offset..)?;
-    let start = offset + rest.len() - rest.trim_start().len();
-    let quoted = code[start..]
-        .strip_prefix('"')
-        .and_then(|inside| Some(inside.find('"')? + 2));
-    let end = start + quoted.or(code[start..].find([' ', '=', ':']))?;
-    let key = code.slice(start..end);
-    let key = if key.starts_with(['"', '(']) {
-        key
-    } else {
-        key.between("\"", "\"")
-    };
-    let key = key.between("([", &format!(", {number}][0])"));
-    Some(code.slice(0..start).then(key).then(code.after(end)))
-}
 
 /// Keeps the files of the root that is being read and of the one before it, whose modules it may
 /// share. So memory follows the largest root, however many there are.
@@ -108,20 +27,26 @@ pub struct Folders {
 }
 
 /// What came of loading a file.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 enum Loaded {
     Parsed(Rc<ParsedFile>),
-    /// It declares nothing that is ever looked up.
-    #[default]
-    Idle,
     /// It cannot be read or does not parse, as this warning says.
     Unread(Box<Finding>),
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Cache<T> {
     now: RefCell<HashMap<PathBuf, T>>,
     before: RefCell<HashMap<PathBuf, T>>,
+}
+
+impl<T> Default for Cache<T> {
+    fn default() -> Self {
+        Self {
+            now: RefCell::default(),
+            before: RefCell::default(),
+        }
+    }
 }
 
 impl<T: Clone> Cache<T> {
@@ -149,11 +74,11 @@ impl Folders {
         }
     }
 
-    /// Nothing if it cannot be read, does not parse, or declares nothing that is ever looked up.
+    /// Nothing if it cannot be read, or does not parse.
     pub fn file(&self, path: &Path) -> Option<Rc<ParsedFile>> {
         match self.loaded(path) {
             Loaded::Parsed(file) => Some(file),
-            Loaded::Idle | Loaded::Unread(_) => None,
+            Loaded::Unread(_) => None,
         }
     }
 
@@ -168,7 +93,7 @@ impl Folders {
 
             let mut folder = Folder::of(paths.iter().filter_map(|path| self.file(path)).collect());
             folder.unread = self.unread_among(&paths);
-            folder.value_files = variables::files_in(path);
+            folder.value_files = file_names::value_files_in(path);
             Rc::new(folder)
         })
     }
@@ -181,6 +106,31 @@ impl Folders {
             }
         }
         warnings
+    }
+
+    /// The file's blocks. It is not parsed again if it has the text that is saved at `path`.
+    pub fn parsed(&self, file: &Arc<File>, path: Option<&Path>) -> Result<Rc<ParsedFile>, Fault> {
+        let saved =
+            path.and_then(|path| self.file(&files::folder_of(path).join(path.file_name()?)));
+        saved
+            .filter(|saved| saved.file.text == file.text)
+            .map_or_else(|| ParsedFile::new(file), Ok)
+    }
+
+    /// The file, with the other files of its folder.
+    pub fn module_of(&self, edited: &Rc<ParsedFile>, folder: Option<&Path>) -> Rc<Folder> {
+        let saved = folder.map(|folder| self.folder(folder)).unwrap_or_default();
+        if saved.has(edited) {
+            return saved;
+        }
+
+        // Terraform still loads an `x.tf` that `x.tofu` hides. The two never count together.
+        let path = Path::new(&edited.file.name);
+        let paths = [path.to_owned()]
+            .into_iter()
+            .chain(file_names::hidden_by(path));
+        let replaced = paths.map(|path| name_of(&path)).collect();
+        Rc::new(Folder::with_edited(saved, edited.clone(), replaced))
     }
 
     /// Whether the module at `path`, or one that it calls, has a word about nodes in it, or lies too
@@ -222,9 +172,6 @@ fn load(path: &Path) -> Loaded {
         Err(cause) => return unread(&name, &cause),
     };
 
-    if file_names::is_native_configuration(&name) && has_only_other_resources(&file.text) {
-        return Loaded::Idle;
-    }
     match ParsedFile::new(&file) {
         Ok(parsed) => Loaded::Parsed(parsed),
         Err(fault) => {
@@ -244,26 +191,6 @@ fn unread(name: &str, cause: &str) -> Loaded {
     let warning =
         Finding::warning(Rule::NotChecked, message).help("mend that file, and check again");
     Loaded::Unread(Box::new(warning))
-}
-
-/// Such files are much of a root, and to parse them would take a fifth of the time.
-fn has_only_other_resources(text: &str) -> bool {
-    const KINDS: [&str; 6] = ["variable", "locals", "output", "module", "data", "provider"];
-    let opens_another_kind = |line: &str| {
-        let start = line.split(['{', '"', '=']).next().unwrap_or_default();
-        start
-            .split([' ', '\t', '/'])
-            .any(|word| KINDS.contains(&word))
-    };
-    let carriers = manifests::CARRIERS.map(|(of_type, _)| of_type);
-    let mut types = plain::TYPES
-        .iter()
-        .chain(&carriers)
-        .chain(&providers::TYPES);
-    !text.lines().any(opens_another_kind)
-        && !types.any(|of_type| text.contains(of_type))
-        && !text.contains(cluster::TYPE)
-        && !candidate::may_be_about_nodes(text)
 }
 
 pub fn source_of(call: &Block) -> &str {

@@ -4,7 +4,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::collections::closed_list;
-use crate::read::terraform::evaluate::{Evaluator, is_certain};
+use crate::read::evaluator::evaluate::{Evaluator, is_certain};
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;

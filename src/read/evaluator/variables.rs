@@ -1,16 +1,16 @@
 //! The values of variables: from a call, from files of values, from the command line, or by default.
 //! <https://developer.hashicorp.com/terraform/language/values/variables>
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use hcl_edit::expr::Expression;
 
-use super::configuration::{Configuration, Run};
+use super::configuration::{Configuration, Named, Run};
 use super::evaluate::Evaluator;
-use super::folders::ParsedFile;
+use super::parsed_file::ParsedFile;
 use crate::finding::{Finding, Rule};
 use crate::read::assumptions::Assumptions;
 use crate::syntax::source::{At, File};
@@ -23,7 +23,7 @@ pub struct Inputs {
     values: Vec<(String, Tree)>,
     pub workspace: Option<String>,
     /// The values only decide which groups there are, and reach none of their keys.
-    pub(super) keeps_references: bool,
+    pub keeps_references: bool,
 }
 
 impl Inputs {
@@ -85,20 +85,6 @@ fn values_in(file: &ParsedFile) -> Vec<(String, Tree)> {
     })
 }
 
-/// The files of values that Terraform loads by itself in `folder`, in its order.
-pub fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let named = |is_wanted: fn(&str) -> bool| {
-        files::named_in(folder, |name| {
-            is_wanted(name.strip_suffix(".json").unwrap_or(name))
-        })
-    };
-    [
-        named(|name| name == "terraform.tfvars"),
-        named(|name| name.ends_with(".auto.tfvars")),
-    ]
-    .concat()
-}
-
 /// The values that Terraform loads by itself in `folder`, and then the operator's.
 pub fn of_root(run: &Run, folder: Option<&Path>) -> Tree {
     let paths = folder.map(|folder| run.folders.folder(folder).value_files.clone());
@@ -123,7 +109,7 @@ fn unreadable(path: &Path) -> Finding {
 
 impl Configuration<'_> {
     pub fn variable(&self, name: &str) -> Option<Rc<Tree>> {
-        self.once(format!("var.{name}"), || {
+        self.once(Named::Variable(name.to_owned()), || {
             let given = Some(self.given.key(name)).filter(|given| given.at.is_some());
             let Some((_, block, evaluator)) = self.blocks(&format!("variable.{name}")).next()
             else {

@@ -1,13 +1,12 @@
 //! The text that the cloudinit and template providers render.
 
-use crate::read::terraform::evaluate::Evaluator;
+use crate::read::evaluator::evaluate::Evaluator;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{Data, Tree};
 
 const TEMPLATE: &str = "template_file";
 /// The template provider has this one too, with `template_` before it.
 const MESSAGE: &str = "cloudinit_config";
-pub const TYPES: [&str; 2] = [TEMPLATE, MESSAGE];
 
 pub fn rendered(evaluator: &Evaluator, of_type: &str, arguments: &Tree) -> Option<Tree> {
     if of_type == TEMPLATE {

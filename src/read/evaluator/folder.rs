@@ -12,8 +12,8 @@ use hcl_edit::Span;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::Block;
 
-use super::folders::ParsedFile;
-use super::plain;
+use super::launch_templates::{is_a_group, templates_named_in};
+use super::parsed_file::ParsedFile;
 use crate::finding::Finding;
 
 #[derive(Default)]
@@ -209,10 +209,10 @@ fn listings_of(file: &ParsedFile, block: &Block) -> Vec<Listing> {
         .and_then(|span| file.code.get(span))
         .unwrap_or_default();
 
-    if block.has_ident("locals") && !plain::templates_named_in(code).is_empty() {
+    if block.has_ident("locals") && !templates_named_in(code).is_empty() {
         listings.push(Listing::Relay);
-    } else if plain::is_a_group(block) {
-        let templates = plain::templates_named_in(code);
+    } else if is_a_group(block) {
+        let templates = templates_named_in(code);
         if templates.is_empty() && code.contains("launch_") {
             listings.push(Listing::UserOfAny);
         }

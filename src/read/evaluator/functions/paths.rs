@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::finding::{Finding, Rule};
-use crate::read::terraform::configuration::Configuration;
-use crate::read::terraform::evaluate::Evaluator;
+use crate::read::evaluator::configuration::Configuration;
+use crate::read::evaluator::evaluate::Evaluator;
 use crate::syntax::source::{File, Mapped};
 use crate::syntax::tree::{Data, Tree};
 use crate::system::files;

@@ -3,6 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::system::files;
+
+pub const TERRAGRUNT: &str = "terragrunt.hcl";
+
 /// Each extension of Terraform's, with that of the file which OpenTofu loads in its place.
 const EXTENSIONS: [(&str, &str); 2] = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
 
@@ -27,4 +31,22 @@ pub fn hidden_by(path: &Path) -> Option<PathBuf> {
         }
     }
     None
+}
+
+/// The files of values that Terraform loads by itself in `folder`, in its order.
+pub fn value_files_in(folder: &Path) -> Vec<PathBuf> {
+    let named = |is_wanted: fn(&str) -> bool| {
+        files::named_in(folder, |name| {
+            is_wanted(name.strip_suffix(".json").unwrap_or(name))
+        })
+    };
+    [
+        named(|name| name == "terraform.tfvars"),
+        named(|name| name.ends_with(".auto.tfvars")),
+    ]
+    .concat()
+}
+
+pub fn is_terragrunt(name: &str) -> bool {
+    name.ends_with(TERRAGRUNT)
 }

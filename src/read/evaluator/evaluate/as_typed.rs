@@ -9,13 +9,20 @@ use hcl_edit::expr::{Expression, Traversal, TraversalOperator};
 
 use super::Evaluator;
 use crate::eks::has_our_header;
-use crate::read::as_typed::DECIDING_KEYS;
 use crate::read::assumptions::Treatment;
-use crate::read::terraform::calls::is_a_list_of_groups;
+use crate::read::evaluator::configuration::Named;
 use crate::syntax::source::At;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 use crate::tools::modules::{Availability, Interface};
+
+/// The keys of Terraform that decide whether there is a group, and which template makes its user
+/// data. The second reading works these out too.
+#[rustfmt::skip]
+pub const DECIDING_KEYS: [&str; 10] = [
+    "source", "version", "count", "create", "ami_type", "platform", "enable_bootstrap_user_data",
+    "use_custom_launch_template", "create_launch_template", "is_eks_managed_node_group",
+];
 
 /// Keys that name an image or a launch template. The AMI mode depends on whether they are empty
 /// today, and a group finds its template by the resource that they lead to.
@@ -46,6 +53,18 @@ const INTERFACES: [Interface; 6] = [
     Interface::Cluster,
     Interface::CloudposseCall,
 ];
+
+/// An input whose name ends so holds a map or a list of groups.
+const LISTS_OF_GROUPS: [&str; 4] = [
+    "node_groups",
+    "worker_groups",
+    "worker_groups_launch_template",
+    "nodegroups",
+];
+
+pub fn is_a_list_of_groups(input: &str) -> bool {
+    LISTS_OF_GROUPS.iter().any(|end| input.ends_with(end)) && !input.contains("num_")
+}
 
 fn holds_groups(key: &str) -> bool {
     is_a_list_of_groups(key) || key.ends_with("_group_defaults")
@@ -125,7 +144,7 @@ impl Evaluator<'_> {
             return self.root.local(name);
         }
         self.root
-            .once(format!("local.{name} {:?}", self.treatment()), || {
+            .once(Named::Local(name.to_owned(), self.treatment()), || {
                 let (file, expression) = self.root.files.local(name)?;
                 Some(Evaluator::new(self.root, file.code.clone()).value(expression))
             })

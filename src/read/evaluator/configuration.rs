@@ -10,11 +10,12 @@ use hcl_edit::structure::Block;
 
 use super::evaluate::Evaluator;
 use super::folder::{self, Folder};
-use super::folders::{self, Folders, ParsedFile};
+use super::folders::{self, Folders};
+use super::parsed_file::ParsedFile;
 use super::variables::Inputs;
 use crate::eks::PublishedAmi;
 use crate::finding::Finding;
-use crate::read::assumptions::Assumptions;
+use crate::read::assumptions::{Assumptions, Treatment};
 use crate::read::budget::{self, Budget};
 use crate::read::{Hints, image};
 use crate::syntax::source::{At, File};
@@ -89,6 +90,29 @@ impl<'a> Run<'a> {
     }
 }
 
+/// A value that is worked out once in each instance of a module.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Named {
+    Variable(String),
+    Local(String, Treatment),
+    /// The arguments of one instance of a block.
+    Arguments {
+        address: String,
+        key: Option<String>,
+    },
+    Output {
+        call: String,
+        key: Option<String>,
+        name: String,
+    },
+    /// What an `include` of Terragrunt brings.
+    Include(String),
+    /// The region of the default provider.
+    Region,
+    /// The version of the local copy of a module at this source.
+    VersionOfCopy(String),
+}
+
 pub struct Configuration<'a> {
     pub run: &'a Run<'a>,
     pub files: Rc<Folder>,
@@ -101,7 +125,7 @@ pub struct Configuration<'a> {
     pub given: Tree,
     pub caller: Option<&'a Configuration<'a>>,
     /// A value is `None` while it is being worked out, so that a cycle ends.
-    named: RefCell<HashMap<String, Option<Rc<Tree>>>>,
+    named: RefCell<HashMap<Named, Option<Rc<Tree>>>>,
 }
 
 impl<'a> Configuration<'a> {
@@ -154,7 +178,7 @@ impl<'a> Configuration<'a> {
         let is_terraform = self
             .files
             .files()
-            .any(|own| super::is_configuration(&own.file.name));
+            .any(|own| crate::read::file_names::is_configuration(&own.file.name));
         is_terraform
             && self
                 .folder
@@ -232,7 +256,7 @@ impl<'a> Configuration<'a> {
     }
 
     /// Works a named value out the first time that it is asked for.
-    pub fn once(&self, name: String, work_out: impl FnOnce() -> Option<Tree>) -> Option<Rc<Tree>> {
+    pub fn once(&self, name: Named, work_out: impl FnOnce() -> Option<Tree>) -> Option<Rc<Tree>> {
         if let Some(known) = self.named.borrow().get(&name) {
             return known.clone();
         }
@@ -243,7 +267,7 @@ impl<'a> Configuration<'a> {
     }
 
     pub fn local(&self, name: &str) -> Option<Rc<Tree>> {
-        self.once(format!("local.{name}"), || {
+        self.once(Named::Local(name.to_owned(), Treatment::Today), || {
             let (file, expression) = self.files.local(name)?;
             Some(Evaluator::new(self, file.code.clone()).value(expression))
         })
@@ -251,17 +275,28 @@ impl<'a> Configuration<'a> {
 
     /// The arguments of the block at `address`, in its instance of this key or else in any.
     pub fn arguments(&self, address: &str, key: Option<&str>) -> Option<Rc<Tree>> {
-        self.once(format!("{address} {key:?}"), || {
-            let (_, block, evaluator) = self.blocks(address).next()?;
-            let instance = evaluator.instance(block, key);
-            Some(instance.body(&block.body, instance.at(block)))
-        })
+        self.once(
+            Named::Arguments {
+                address: address.to_owned(),
+                key: key.map(str::to_owned),
+            },
+            || {
+                let (_, block, evaluator) = self.blocks(address).next()?;
+                let instance = evaluator.instance(block, key);
+                Some(instance.body(&block.body, instance.at(block)))
+            },
+        )
     }
 
     /// An output of a local module.
     pub fn output(&self, call: &str, key: Option<&str>, name: &str) -> Option<Rc<Tree>> {
         let address = format!("module.{call}");
-        self.once(format!("{address} {key:?} {name}"), || {
+        let output = Named::Output {
+            call: call.to_owned(),
+            key: key.map(str::to_owned),
+            name: name.to_owned(),
+        };
+        self.once(output, || {
             let source = folders::local_source(self.blocks(&address).next()?.1)?;
             let module =
                 self.called(source, Rc::unwrap_or_clone(self.arguments(&address, key)?))?;

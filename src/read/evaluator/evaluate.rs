@@ -2,6 +2,8 @@
 
 mod as_typed;
 
+pub use as_typed::{DECIDING_KEYS, is_a_list_of_groups};
+
 use std::rc::Rc;
 
 use hcl_edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, ObjectValue};
