@@ -1,6 +1,6 @@
 //! Writing bash, and splitting a line into words.
 
-use super::{encoding, scan};
+use super::encoding;
 
 /// One word that bash reads back as `word`, in plain ASCII on one line.
 pub fn quote(word: &str) -> String {
@@ -38,7 +38,11 @@ pub fn escape(word: &str) -> String {
 
 /// `stem`, or `stem` and a number, such that no line of `body` could end a heredoc with it.
 pub fn marker(stem: &str, body: &str) -> String {
-    let taken: std::collections::HashSet<_> = scan::lines_with(body, stem).map(str::trim).collect();
+    let taken: std::collections::HashSet<_> = body
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.starts_with(stem))
+        .collect();
     let numbered = (2..).map(|number: usize| format!("{stem}{number}"));
     let mut candidates = std::iter::once(stem.to_owned()).chain(numbered);
     candidates

@@ -2,14 +2,12 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::scan::replace;
-
 /// The characters of a value that a message quotes. Dots show that there are more.
 const LONGEST_EXCERPT: usize = 70;
 
 /// Turns CRLF, and the lone CR that terminals send in a paste, into LF.
 pub fn unix_lines(text: &str) -> String {
-    replace(&replace(text, "\r\n", "\n"), "\r", "\n")
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub fn with_final_newline(text: &str) -> String {

@@ -1,17 +1,11 @@
 //! A table of tab-separated values, whose rows are sorted by the name in their first column.
 
-use super::scan;
-
 pub struct Rows<'a>(Vec<&'a str>);
 
 impl<'a> Rows<'a> {
     /// Lines that start with `#` are comments.
     pub fn of(text: &'a str) -> Self {
-        Self(
-            scan::lines(text)
-                .filter(|line| !line.starts_with('#'))
-                .collect(),
-        )
+        Self(text.lines().filter(|line| !line.starts_with('#')).collect())
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'a str> {

@@ -10,7 +10,6 @@ use tree_sitter::Node;
 use super::expand::{Variables, WordPlace};
 use super::grammar::{Parsed, child, children, field, is_quoted, line_start, parse, source};
 use super::{Assignment, Command, Flow, Function, Pipeline, Script, Wait, doubts};
-use crate::syntax::scan::offsets_of;
 use crate::syntax::tree::MAX_DEPTH;
 use crate::syntax::unknown::{self, Until};
 
@@ -589,7 +588,7 @@ impl Walk<'_> {
 fn sorted_offsets(text: &str, words: &[&str]) -> Vec<usize> {
     let mut offsets: Vec<_> = words
         .iter()
-        .flat_map(|word| offsets_of(text, word))
+        .flat_map(|word| text.match_indices(word).map(|(offset, _)| offset))
         .collect();
     offsets.sort_unstable();
     offsets

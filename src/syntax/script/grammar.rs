@@ -4,8 +4,6 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
-use crate::syntax::scan::offsets_of;
-
 /// How many lines that only look like the end of a heredoc are put right. Each takes a new parse.
 const MOST_FALSE_ENDS: usize = 256;
 
@@ -70,7 +68,7 @@ pub fn parse(text: &str) -> Option<Parsed> {
 
 /// The first heredoc that the grammar ends too soon: where, and its marker.
 fn early_end<'a>(tree: &Tree, text: &'a str) -> Option<(usize, &'a str)> {
-    let operators: Vec<_> = offsets_of(text, "<<").collect();
+    let operators: Vec<_> = text.match_indices("<<").map(|(offset, _)| offset).collect();
     let has_operator = |node: &Node| {
         let next = operators.partition_point(|offset| *offset < node.start_byte());
         operators

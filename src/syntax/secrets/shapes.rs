@@ -1,7 +1,6 @@
 //! Secrets that show by their own shape, whatever they are called.
 
 use super::{Secret, is_name_part, run_of};
-use crate::syntax::scan::offsets_of;
 
 struct TokenShape {
     prefix: &'static str,
@@ -70,14 +69,16 @@ pub fn find(text: &str) -> impl Iterator<Item = Secret> {
 
 fn private_keys(text: &str) -> impl Iterator<Item = Secret> {
     const HEADER: &str = "PRIVATE KEY-----";
-    offsets_of(text, HEADER).filter_map(|offset| {
+    text.match_indices(HEADER).filter_map(|(offset, _)| {
         text[..offset]
             .rsplit("-----")
             .next()?
             .strip_prefix("BEGIN")?;
         let start = offset + HEADER.len();
         // An encrypted key has headers with hyphens in them before its body.
-        let end = offsets_of(&text[start..], "--")
+        let end = text[start..]
+            .match_indices("--")
+            .map(|(offset, _)| offset)
             .next()
             .map_or(text.len(), |end| start + end);
         (end - start >= SHORTEST_KEY).then_some(Secret::likely("a private key", start..end))
@@ -93,24 +94,25 @@ fn starts_a_word(text: &str, offset: usize) -> bool {
 fn tokens(text: &str) -> impl Iterator<Item = Secret> {
     TOKENS.iter().flat_map(move |token| {
         let mut done = 0;
-        offsets_of(text, token.prefix).filter_map(move |offset| {
-            if offset < done || !starts_a_word(text, offset) {
-                return None;
-            }
-            let span = run_of(text, offset + token.prefix.len(), is_name_part);
-            done = span.end;
-            let is_upper = !text[span.clone()].contains(|c: char| c.is_ascii_lowercase());
-            let fits = span.len() >= token.least_length
-                && (is_upper || token.prefix.ends_with(['_', '-']));
-            fits.then_some(Secret::likely(token.kind, span))
-        })
+        text.match_indices(token.prefix)
+            .filter_map(move |(offset, _)| {
+                if offset < done || !starts_a_word(text, offset) {
+                    return None;
+                }
+                let span = run_of(text, offset + token.prefix.len(), is_name_part);
+                done = span.end;
+                let is_upper = !text[span.clone()].contains(|c: char| c.is_ascii_lowercase());
+                let fits = span.len() >= token.least_length
+                    && (is_upper || token.prefix.ends_with(['_', '-']));
+                fits.then_some(Secret::likely(token.kind, span))
+            })
     })
 }
 
 /// A JSON web token is two JSON objects and a signature, in base64 with dots between them.
 fn web_tokens(text: &str) -> impl Iterator<Item = Secret> {
     let mut done = 0;
-    offsets_of(text, ".eyJ").filter_map(move |offset| {
+    text.match_indices(".eyJ").filter_map(move |(offset, _)| {
         if offset < done {
             return None;
         }
@@ -123,7 +125,7 @@ fn web_tokens(text: &str) -> impl Iterator<Item = Secret> {
 }
 
 fn url_passwords(text: &str) -> impl Iterator<Item = Secret> {
-    offsets_of(text, "://").filter_map(|offset| {
+    text.match_indices("://").filter_map(|(offset, _)| {
         let authority = run_of(text, offset + 3, |c| {
             !c.is_whitespace() && !"/\"'".contains(c)
         });
