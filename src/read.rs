@@ -12,7 +12,6 @@ mod heredocs;
 mod image;
 mod logs;
 mod machine;
-pub mod nearby;
 mod node;
 mod node_group_api;
 mod not_text;
@@ -45,9 +44,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crate::eks::{AmiMode, Kubernetes, Os, Target, is_signed};
 use crate::finding::Finding;
 use crate::node::{Kind, Piece};
+use crate::preset::{Document, Key};
 use crate::syntax::multipart;
 use crate::syntax::source::File;
 use crate::syntax::tree::Tree;
+use crate::system::files;
 use templates::Language;
 
 /// What the operator says about a file.
@@ -58,6 +59,21 @@ pub struct Hints {
     pub kubernetes: Option<Kubernetes>,
     /// Whether a file may name others outside its repository.
     pub allow_outside: bool,
+}
+
+impl Hints {
+    /// Sets the fields of a preset that say the same.
+    pub fn apply_to(&self, document: &mut Document) {
+        if let Some(os) = self.os {
+            document.set_text(Key::Os, os.id());
+        }
+        if let Some(mode) = self.mode {
+            document.set_text(Key::AmiMode, mode.id());
+        }
+        if let Some(version) = self.kubernetes {
+            document.set_text(Key::Kubernetes, &version.to_string());
+        }
+    }
 }
 
 pub enum Reading {
@@ -87,6 +103,7 @@ pub struct Reader {
     pub hints: Hints,
     inputs: Inputs,
     roots: terraform::Folders,
+    signs: terraform::Signs,
 }
 
 /// Groups in a file, and items in one list of a group.
@@ -151,6 +168,13 @@ impl Reader {
     pub fn read(&mut self, name: &str, path: Option<&Path>, bytes: &[u8]) -> Result<Reading> {
         self.read_any(name, path, bytes)
             .with_context(|| format!("cannot read {name}"))
+    }
+
+    /// Whether this is a file of a Terraform root that cannot hold a group, and so need not be read.
+    pub fn can_pass_over(&mut self, path: &Path) -> bool {
+        terraform::is_configuration(&path.to_string_lossy())
+            && !self.inputs.has_values()
+            && !self.signs.root_may_hold_groups(files::folder_of(path))
     }
 
     /// The blocks of a Terraform file, which are at hand if it belongs to the root that was read last.
