@@ -69,14 +69,12 @@ fn without_repeats(findings: &[Located], format: Format) -> Vec<Told<'_>> {
     let mut position_of_note: HashMap<Identity, usize> = HashMap::new();
 
     for found in findings {
-        let identity = Identity::of(&found.finding);
-        // A finding with no line has only its file to tell it from another.
-        if !seen.insert((identity.clone(), &found.file)) {
+        if !seen.insert(found.identity()) {
             continue;
         }
 
         if is_told_once(&found.finding, format) {
-            let note = identity.at_any_place();
+            let note = found.identity().at_any_place();
             if let Some(&position) = position_of_note.get(&note) {
                 told[position].repeats.push(found);
                 continue;

@@ -12,6 +12,8 @@ pub struct Identity {
     message: Message,
     key: Option<KeyPath>,
     line: Option<LineId>,
+    /// Set where findings of several files are compared.
+    file: Option<String>,
 }
 
 impl Identity {
@@ -21,6 +23,14 @@ impl Identity {
             message: finding.message.clone(),
             key: finding.key().cloned(),
             line: finding.place().map(|at| at.line_id()),
+            file: None,
+        }
+    }
+
+    pub fn in_file(self, file: &str) -> Self {
+        Self {
+            file: Some(file.to_owned()),
+            ..self
         }
     }
 
@@ -29,6 +39,7 @@ impl Identity {
         Self {
             key: None,
             line: None,
+            file: None,
             ..self
         }
     }

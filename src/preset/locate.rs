@@ -8,7 +8,7 @@ use toml_edit::Item;
 
 use super::document::Layer;
 use super::{Lineage, Source};
-use crate::finding::{Finding, KeyPath, Segment};
+use crate::finding::{Finding, Identity, KeyPath, Rule, Segment};
 use crate::syntax::source::{At, File};
 use crate::syntax::text;
 use crate::system::files;
@@ -41,6 +41,11 @@ impl Located {
             finding.there(Some(File::new(file, source.to_owned()).at_span(span))),
             file,
         )
+    }
+
+    /// A finding with no line has only its file to tell it from another.
+    pub fn identity(&self) -> Identity {
+        Identity::of(&self.finding).in_file(&self.file)
     }
 
     pub fn new(finding: Finding, file: &str) -> Self {
@@ -95,7 +100,7 @@ pub fn locate(
             }
             _ => finding.place().and_then(|at| same_line(file, at)),
         };
-        finding.location.place = place.map(Box::new);
+        finding.location.set_place(place);
         located.push(Located::new(finding, &file.name));
     }
     located.sort_by_key(|found| (found.finding.severity, found.finding.line()));
@@ -178,8 +183,30 @@ fn in_preset(finding: &Finding, root: &Item, file: &Arc<File>, source: &Source) 
     {
         return Some(line);
     }
+    if let Some(value) = span_of_faulty_value(finding, innermost, file) {
+        return Some(file.at_span(value));
+    }
     let entry = items.into_iter().rev().find_map(|(_, span)| span)?;
     Some(file.at_span(entry))
+}
+
+/// The value without its key, if the fault is in the value and that stands on one line.
+fn span_of_faulty_value(finding: &Finding, item: &Item, file: &File) -> Option<Range<usize>> {
+    // These say that the field cannot be used at all, whatever it holds.
+    let is_about_the_entry = finding.is_one_of(&[
+        Rule::UnknownKey,
+        Rule::MissingValue,
+        Rule::Unused,
+        Rule::UpToYou,
+        Rule::Unrouted,
+    ]);
+    if is_about_the_entry {
+        return None;
+    }
+
+    let span = item.as_value()?.span()?;
+    let is_on_one_line = !file.text.get(span.clone())?.contains('\n');
+    is_on_one_line.then_some(span)
 }
 
 /// The place of a line of a value's text, which is in the preset or in a file of its own.

@@ -47,9 +47,9 @@ fn findings_of(fleet: &Fleet, changes: &[Change], options: &Options) -> Vec<Loca
     }
 
     let mut told = HashSet::new();
-    findings.retain(|Located { finding, file }| {
-        let is_waived = !finding.is_error() && finding.is_one_of(&options.ignored);
-        !is_waived && told.insert((file.clone(), finding.line(), finding.message.clone()))
+    findings.retain(|found| {
+        let is_waived = !found.finding.is_error() && found.finding.is_one_of(&options.ignored);
+        !is_waived && told.insert(found.identity())
     });
     findings
 }

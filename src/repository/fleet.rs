@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{FoundPreset, Repository};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, message};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{self, Destination, Document, Key, Origin, Source};
 use crate::sync::{Change, Planner, Request};
@@ -115,7 +115,13 @@ impl Fleet {
         }
         if faults.is_empty() && is_named {
             let message = "this preset does not say where its export goes";
-            let help = "set `export.output`, or `export.into` for a file of yours";
+            let help = message![
+                "set ",
+                Key::Output,
+                ", or ",
+                Key::Into,
+                " for a file of yours"
+            ];
             faults.push(
                 Finding::error(Rule::MissingValue, message)
                     .help(help)

@@ -10,7 +10,7 @@ use super::{Search, Wanted, cores};
 use crate::check;
 use crate::eks::Target;
 use crate::export;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, message};
 use crate::preset::locate::{Located, locate};
 use crate::preset::{self, Destination, Document, Key, Source, Waivers};
 use crate::read::Contents;
@@ -192,7 +192,13 @@ fn judge_alone(document: &Document, checking: &Checking) -> Vec<Finding> {
     findings.retain(|finding| finding.rule == Rule::UnknownKey);
     findings.extend(document.lineage.findings().iter().cloned());
 
-    let message = "this sets no `os` and no `ami-mode`, so it is taken for a base, and only its keys are checked";
+    let message = message![
+        "this sets no ",
+        Key::Os,
+        " and no ",
+        Key::AmiMode,
+        ", so it is taken for a base, and only its keys are checked"
+    ];
     let help = "check the presets that extend it, or set both";
     findings.push(Finding::note(Rule::NotChecked, message).help(help));
     findings
