@@ -3,8 +3,9 @@
 use anyhow::{Result, bail};
 
 use super::draft::Draft;
-use super::precedence::{self, Precedence};
-use super::{configs, framing, group_keys, init, options, own, scripts, tool_defaults};
+use super::precedence;
+use super::taken::Taken;
+use super::{configs, framing, group_keys, init, options, our_export, scripts, tool_defaults};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{Finding, Rule, Severity, safe_to_show};
 use crate::node::{Kind, Piece};
@@ -70,9 +71,9 @@ pub fn draft(group: &Group, stays_in_its_file: bool) -> Result<Draft> {
     } else {
         Document::blank()
     };
-    own::restore_recipes(&mut draft, group, &base);
+    our_export::restore_recipes(&mut draft, group, &base);
     tell_of_changed_inputs(&mut draft, group);
-    own::verify(&mut draft, group, &base);
+    our_export::verify(&mut draft, group, &base);
     let message = if draft.is_of_our_export {
         "if the user data differs by a byte, the first apply will replace the nodes"
     } else {
@@ -93,7 +94,7 @@ pub fn draft(group: &Group, stays_in_its_file: bool) -> Result<Draft> {
 pub fn start(group: &Group, cell: Cell) -> Draft {
     let mut draft = Draft::new(Tree::default(), cell);
     (draft.tool, draft.is_of_our_export) = (group.tool, group.is_our_export());
-    draft.precedence = Precedence::of(group);
+    draft.kubelet = Taken::of(group);
     draft.set(Key::Os, draft.os.id(), None);
     draft.set(Key::AmiMode, draft.mode.id(), None);
     if group.tool != Target::UserData {

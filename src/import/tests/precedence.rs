@@ -51,10 +51,7 @@ type Winners = BTreeMap<String, BTreeMap<String, String>>;
 fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
     let mut winners = Winners::new();
     let mut flags_seen = Vec::new();
-    for mut setting in group.settings(cell) {
-        setting.name = setting
-            .name
-            .replace("registerWithTaints", "register-with-taints");
+    for setting in group.settings(cell) {
         let name = setting.name.as_str();
         let repeats_a_flag = flags_seen.contains(&setting.name);
         let adds = match setting.via {
@@ -70,15 +67,7 @@ fn winners(group: &Group, cell: (Os, AmiMode)) -> Winners {
         if !adds {
             entries.clear();
         }
-        let taints = setting
-            .data
-            .as_array()
-            .filter(|_| name == "register-with-taints");
-        for taint in taints.into_iter().flatten() {
-            let part = |key: &str| taint[key].as_str().unwrap().to_owned();
-            entries.insert(part("key"), format!("{}:{}", part("value"), part("effect")));
-        }
-        for item in setting.items().filter(|_| taints.is_none()) {
+        for item in setting.items() {
             let (key, value) = item.split_once(['=', '<']).unwrap_or((item, ""));
             entries.insert(key.to_owned(), value.to_owned());
         }
@@ -197,4 +186,12 @@ fn a_flag_beats_the_field_of_a_tool_which_beats_the_config() {
         let preset = super::imported(&class(kubelet), Hints::default()).document;
         assert_eq!(preset.text(Key::MaxPods), winner, "{preset}");
     }
+}
+
+#[test]
+fn the_addresses_of_a_repeated_flag_are_joined_each_once() {
+    let script = "#!/bin/bash\n/etc/eks/bootstrap.sh prod --kubelet-extra-args \
+                  '--cluster-dns=10.0.0.2 --cluster-dns=10.0.0.3,10.0.0.2'\n";
+    let preset = super::imported(script, Hints::default()).document;
+    assert_eq!(preset.text(Key::ClusterDnsIp), "10.0.0.2,10.0.0.3");
 }
