@@ -14,9 +14,9 @@ mod values;
 use std::collections::{HashMap, HashSet};
 
 use crate::eks::{AmiMode, Os};
-use crate::finding::{self, Finding, Message, Rule, Severity};
+use crate::finding::{self, Finding, Identity, Message, Rule, Severity, message};
 use crate::node::Node;
-use crate::node::SourceLine;
+
 use crate::read::{Cell, Contents, Group, Question, Seen, UserData};
 use crate::rules::{self, AskBash};
 use crate::syntax::source::At;
@@ -50,12 +50,12 @@ pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
         let is_first = first_versions.contains(&std::ptr::from_ref(group));
         findings.retain(|finding| match finding.severity {
             Severity::Note => is_first,
-            _ => group.premise.is_none() || !told.contains(&finding.identity()),
+            _ => group.premise.is_none() || !told.contains(&fault_of(finding)),
         });
         let loud = findings
             .iter()
             .filter(|finding| finding.severity != Severity::Note);
-        told.extend(loud.map(Finding::identity));
+        told.extend(loud.map(fault_of));
         if contents.groups.len() > 1 {
             findings
                 .iter_mut()
@@ -67,13 +67,14 @@ pub fn check(contents: &Contents, ask_bash: AskBash) -> Vec<Finding> {
         }));
     }
     // Groups that share a default or a file share its faults.
-    let mut seen = HashSet::new();
-    all.retain(|finding| {
-        let line = finding.place().map(SourceLine::of);
-        seen.insert((finding.rule, line, finding.message.clone()))
-    });
+    finding::remove_repeats(&mut all);
     all.retain(|finding| !finding.is_waived_in_place() && !finding.is_waived_in(&contents.text));
     all
+}
+
+/// Each version and each cell of a group may word one fault with other values.
+fn fault_of(finding: &Finding) -> Identity {
+    finding.identity().in_any_words()
 }
 
 /// A line of decoded text does not show which group of the file it belongs to.
@@ -110,7 +111,7 @@ pub fn check_group(group: &Group, ask_bash: AskBash) -> Vec<Finding> {
         .iter_mut()
         .filter(|finding| finding.place().is_none())
     {
-        finding.location = group.at.clone().map(Into::into).unwrap_or_default();
+        finding.location.move_to(group.at.clone());
     }
     findings
 }
@@ -166,7 +167,6 @@ fn in_cell(group: &Group, cell @ (os, mode): Cell) -> Vec<Finding> {
 
 /// What holds in every cell that the group may be in, and one note for what holds in some.
 fn in_every_cell(group: &Group, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Finding> {
-    let identity = Finding::identity;
     let Some(((_, first), others)) = verdicts.split_first() else {
         return Vec::new();
     };
@@ -175,17 +175,17 @@ fn in_every_cell(group: &Group, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Findin
         let severities: HashMap<_, _> = findings
             .iter()
             .rev()
-            .map(|finding| (identity(finding), finding.severity))
+            .map(|finding| (fault_of(finding), finding.severity))
             .collect();
         certain = certain
             .into_iter()
             .filter_map(|finding| {
-                let severity = *severities.get(&identity(&finding))?;
+                let severity = *severities.get(&fault_of(&finding))?;
                 Some(finding.at_most(severity))
             })
             .collect();
     }
-    let told: HashSet<_> = certain.iter().map(identity).collect();
+    let told: HashSet<_> = certain.iter().map(fault_of).collect();
     let open = verdicts.iter().find_map(|(cell, findings)| {
         let mut loud = findings
             .iter()
@@ -193,7 +193,7 @@ fn in_every_cell(group: &Group, verdicts: &[(Cell, Vec<Finding>)]) -> Vec<Findin
         Some(undecided(
             group,
             *cell,
-            loud.find(|finding| !told.contains(&identity(finding)))?,
+            loud.find(|finding| !told.contains(&fault_of(finding)))?,
         ))
     });
     certain.extend(open);
@@ -208,10 +208,12 @@ fn undecided(group: &Group, cell: Cell, finding: &Finding) -> Finding {
         |question| format!("{} {}", question.flag, question.assumed),
         " ",
     );
-    let message = format!(
-        "the verdict depends on the {what}, which this file does not show; with {example}, {}",
-        finding.message
-    );
+    let message = message![
+        format!(
+            "the verdict depends on the {what}, which this file does not show; with {example}, "
+        ),
+        &finding.message
+    ];
     let flags = list(|question| question.flag.to_owned(), " and ");
     Finding::note(Rule::Undecided, message)
         .help(format!("pass {flags}"))

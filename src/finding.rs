@@ -17,7 +17,7 @@ pub use crate::syntax::key_path::{KeyPath, Segment};
 pub(crate) use choice::choices;
 pub use choice::{Choice, pick};
 pub use fix::Fix;
-pub use identity::{Identity, keep_first_place};
+pub use identity::{Identity, keep_first_place, remove_repeats};
 pub use location::Location;
 pub use message::{Message, StaticMessage, Vocabulary, command_line_only, short, typed};
 pub(crate) use message::{message, one_of, static_message};

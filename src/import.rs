@@ -41,7 +41,7 @@ use anyhow::{Result, bail};
 
 use crate::eks::{AmiMode, Os};
 use crate::finding::safe_to_show;
-use crate::node::SourceLine;
+
 use crate::preset::{Document, Key};
 use crate::read::{Contents, Group};
 use crate::syntax::text;
@@ -53,7 +53,7 @@ pub fn choose<'a>(contents: &'a Contents, wanted: Option<&str>) -> Result<&'a Gr
     let listed = safe_to_show(&text::join(names(), ", "));
     match (contents.groups.as_slice(), wanted) {
         ([], _) if let Some(fault) = contents.findings.first() => match fault.place() {
-            Some(at) => bail!("{}: {}", SourceLine::of(at), fault.message),
+            Some(at) => bail!("{at}: {}", fault.message),
             None => bail!("{}", fault.message),
         },
         ([], _) => bail!("it holds no EKS node group; name the file that declares one"),

@@ -7,14 +7,14 @@ pub mod decoder;
 mod failure;
 mod kind;
 pub mod kubelet;
-mod line;
+
 pub mod opened;
 mod piece;
 mod run;
 
 pub use call::{Argument, Call, Words};
 pub use kind::Kind;
-pub use line::SourceLine;
+
 pub use piece::{CommandList, Piece, command_line};
 pub use run::Run;
 

@@ -38,6 +38,7 @@ pub use transport::hazard;
 
 use crate::boot::{self, Moment, Step};
 use crate::eks::{Os, defaults, nodeconfig};
+use crate::finding::{KeyPath, StaticMessage, message, short, static_message};
 use crate::node::Node;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
@@ -116,41 +117,61 @@ fn signature() -> Text {
 }
 
 /// Fields that only some OSes have, with what to do on the others.
-const ONLY_ON: [(Key, &[Os], &str); 7] = [
+const ONLY_ON: [(Key, &[Os], StaticMessage); 7] = [
     (
         Key::ContainerdConfig,
         &[Os::Al2023, Os::Al2, Os::Ubuntu],
-        "on Bottlerocket use `container-runtime` under `bootstrap.bottlerocket`; on Windows edit config.toml in `pre`",
+        static_message!([
+            "on Bottlerocket use `container-runtime` under ",
+            Key::Bottlerocket,
+            "; on Windows edit config.toml in ",
+            short(Key::Pre)
+        ]),
     ),
     (
         Key::DockerConfigJson,
         &[Os::Al2],
-        "the runtime is containerd: use `bootstrap.containerd-config`",
+        static_message!(["the runtime is containerd: use ", Key::ContainerdConfig]),
     ),
     (
         Key::BootstrapArgs,
         &[Os::Al2, Os::Ubuntu, Os::Windows],
-        "it has no bootstrap script: use the options of `bootstrap`, or its own pass-through table",
+        static_message!([
+            "it has no bootstrap script: use the options of ",
+            KeyPath::dotted("bootstrap"),
+            ", or its own pass-through table"
+        ]),
     ),
     (
         Key::LocalStorage,
         &[Os::Al2023, Os::Al2, Os::Bottlerocket],
-        "format and mount the disks in `pre`",
+        static_message!(["format and mount the disks in ", short(Key::Pre)]),
     ),
     (
         Key::NodeConfig,
         &[Os::Al2023],
-        "use the other options of `bootstrap`, or choose AL2023",
+        static_message!([
+            "use the other options of ",
+            KeyPath::dotted("bootstrap"),
+            ", or choose AL2023"
+        ]),
     ),
     (
         Key::Bottlerocket,
         &[Os::Bottlerocket],
-        "use the other options of `bootstrap`, or choose Bottlerocket",
+        static_message!([
+            "use the other options of ",
+            KeyPath::dotted("bootstrap"),
+            ", or choose Bottlerocket"
+        ]),
     ),
     (
         Key::ExtraParts,
         &[Os::Al2023, Os::Al2, Os::Ubuntu],
-        "it has no cloud-init: move the commands to `pre`",
+        static_message!([
+            "it has no cloud-init: move the commands to ",
+            short(Key::Pre)
+        ]),
     ),
 ];
 
@@ -160,7 +181,7 @@ impl Job<'_> {
         for (key, systems, help) in ONLY_ON {
             if self.preset.given.contains(&key) && !systems.contains(&os) {
                 self.ledger
-                    .refuse(key, format!("{} would not read `{key}`", os.name()), help);
+                    .refuse(key, message![os.name(), " would not read ", key], help);
             }
         }
     }

@@ -42,10 +42,11 @@ mod tests;
 pub use definition::{Definition, Example, Sample};
 pub use shell_syntax::{AskBash, review as review_syntax};
 
-use std::collections::HashSet;
-
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{
+    Finding, Rule, Severity, StaticMessage, keep_first_place, short, static_message,
+};
 use crate::node::{Node, Run};
+use crate::preset::Key;
 use definition::Check;
 
 const OF_THE_NODE: &[Definition] = &[
@@ -84,8 +85,11 @@ const OF_THE_NODE: &[Definition] = &[
 ];
 
 /// The fix for work that needs the kubelet or the join.
-const FROM_POST: &str =
-    "run it in a preset's `post` stage, or from a unit or task that starts with the kubelet";
+const FROM_POST: StaticMessage = static_message!([
+    "run it in a preset's ",
+    short(Key::Post),
+    " stage, or from a unit or task that starts with the kubelet"
+]);
 
 /// The package managers of Alpine, SUSE, Arch, Gentoo, Void, Photon and Windows.
 #[rustfmt::skip]
@@ -124,11 +128,12 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
                 );
             }
             Check::EachEdit(check) => {
-                let found = node
+                let mut found: Vec<_> = node
                     .runs()
-                    .filter_map(|run| Some(blame(run, check(node, run)?)));
-                let mut told = HashSet::new();
-                findings.extend(found.filter(|finding| told.insert(finding.message.clone())));
+                    .filter_map(|run| Some(blame(run, check(node, run)?)))
+                    .collect();
+                keep_first_place(&mut found);
+                findings.extend(found);
             }
         }
     }

@@ -163,7 +163,8 @@ fn json_and_sarif_keep_their_fields() {
     assert_eq!(
         fields,
         [
-            "rule", "severity", "message", "help", "file", "line", "field", "span", "repeats"
+            "rule", "severity", "message", "help", "file", "line", "field", "span", "repeats",
+            "fix"
         ]
     );
 

@@ -165,18 +165,23 @@ fn stray(os: Os, call: &Call, word: &str, offset: usize) -> Option<Finding> {
         )
         .help("write a space in place of the `=`")
     } else if word.starts_with('-') {
-        let meant =
-            spelling::did_you_mean(name, bootstrap::options(os)).filter(|_| !is_kubelet_flag);
+        let meant = if is_kubelet_flag {
+            None
+        } else {
+            spelling::nearest(name, bootstrap::options(os))
+        };
         // The script of the operator's own image may have more.
         let is_certain = meant.is_some() || is_kubelet_flag || !has_name || is_windows;
         let message = format!("{script} has no option {name}, so {outcome}");
-        let help = meant.unwrap_or_else(|| format!("a kubelet flag goes inside {flags}"));
-        Finding::new(
+        let finding = Finding::new(
             Rule::InvalidArgument,
             Severity::error_if(is_certain),
             message,
-        )
-        .help(help)
+        );
+        match meant {
+            Some(meant) => finding.meaning(name, meant),
+            None => finding.help(format!("a kubelet flag goes inside {flags}")),
+        }
     } else if !is_windows
         || call.argument("cluster.name").is_none()
         || word.contains(['/', '\\', '='])

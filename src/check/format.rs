@@ -1,8 +1,8 @@
 //! Whether the OS can read the user data at all.
 
 use super::Review;
-use crate::eks::{Os, USER_DATA_LIMIT};
-use crate::finding::{Finding, Rule};
+use crate::eks::{AmiMode, Os, USER_DATA_LIMIT};
+use crate::finding::{Finding, Remedy, Rule, Term, message};
 use crate::node::{Kind, Piece};
 use crate::read::{self, Form};
 use crate::syntax::multipart::Flaw;
@@ -14,8 +14,11 @@ const SNIFFED_BY_CLOUD_INIT: usize = 4096;
 /// Returns whether it can.
 pub fn review(review: &mut Review) -> bool {
     if !review.os.has_mode(review.mode) {
-        let message = "EKS has no Ubuntu AMI of its own, so such a group is never `managed`";
-        review.error(Rule::Unsupported, None, message, "pass --ami-mode custom");
+        let message = message![
+            "EKS has no Ubuntu AMI of its own, so such a group is never ",
+            AmiMode::Managed
+        ];
+        review.error(Rule::Unsupported, None, message, Remedy::StateCustomAmi);
     }
     let size = review.group.data.size();
     if size > USER_DATA_LIMIT {
@@ -56,7 +59,7 @@ fn wrong_format(review: &mut Review, piece: &Piece, reads: &str, outcome: &str) 
         review.os.name(),
         piece.kind.name()
     );
-    let help = "write it for this OS, or convert it with `nodesmith migrate`";
+    let help = message!["write it for this OS, or convert it with ", Term::Migrate];
     review.error(Rule::WrongFormat, at, message, help);
 }
 

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::survey::Survey;
 use super::{listing, output};
-use crate::finding::{Finding, Identity, Rule, Severity};
+use crate::finding::{Finding, Fix, Identity, Rule, Severity, safe_to_show};
 use crate::preset::locate::Located;
 use crate::rules;
-use crate::syntax::text;
+use crate::syntax::{secrets, text};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -129,6 +129,23 @@ fn place_entry(found: &Located) -> Value {
     json!({"file": found.file, "line": found.finding.line().map(|line| line + 1)})
 }
 
+/// A fix is an edit of a preset, so a finding in any other file has none.
+fn fix_entry(finding: &Finding) -> Option<Value> {
+    finding.key()?;
+    Some(match finding.fix.as_deref()? {
+        Fix::Replace { old, new } => {
+            json!({"edit": "replace", "old": safe_to_show(old), "new": safe_to_show(new)})
+        }
+        Fix::Rename(name) => json!({"edit": "rename", "new": name}),
+        Fix::Move(field) => json!({"edit": "move", "field": field.to_string()}),
+        Fix::Remove => json!({"edit": "remove"}),
+        Fix::Set { field, value } => {
+            let value = secrets::mask_value(field.last_key(), value);
+            json!({"edit": "set", "field": field.to_string(), "new": value})
+        }
+    })
+}
+
 fn entry(told: &Told) -> Value {
     let Located { finding, file } = &told.first;
     json!({
@@ -141,7 +158,7 @@ fn entry(told: &Told) -> Value {
         "field": finding.key().map(ToString::to_string),
         "span": saved_span(finding).map(|span| json!({"start": span.start, "end": span.end})),
         "repeats": Value::from_iter(told.repeats.iter().copied().map(place_entry)),
-
+        "fix": fix_entry(finding),
     })
 }
 

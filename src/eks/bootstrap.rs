@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::{Kubernetes, Os};
-use crate::finding::{Finding, KeyPath, Rule};
-use crate::syntax::{spelling, text};
+use crate::finding::{Finding, KeyPath, Message, Rule, message, short};
+use crate::syntax::text;
 
 struct ScriptOption {
     /// With its dashes.
@@ -190,23 +190,29 @@ fn argument(
         .find(is_typed)
         .filter(|_| is_option)
         .map(|_| typed);
-    let option =
-        known().find(|name| name.eq_ignore_ascii_case(typed)).or(vouched).ok_or_else(|| {
+    let option = known()
+        .find(|name| name.eq_ignore_ascii_case(typed))
+        .or(vouched)
+        .ok_or_else(|| {
             let outcome = if os == Os::Windows {
                 "the node would not join"
             } else {
                 "it would be ignored without a word"
             };
             let script = script_name(os);
-            let help = spelling::did_you_mean(typed, known()).unwrap_or_else(|| {
-                "put kubelet flags in `kubelet-args`; list an option of your own AMI in `bootstrap.allow-unknown`".to_owned()
-            });
+            let help = message![
+                "put kubelet flags in ",
+                short(KeyPath::dotted("bootstrap.kubelet-args")),
+                "; list an option of your own AMI in ",
+                KeyPath::dotted("bootstrap.allow-unknown")
+            ];
             fault(format!(
                 "{script} on {} has no option `{}`, so {outcome}",
                 os.name(),
                 text::excerpt(typed)
             ))
             .help(help)
+            .or_nearest(typed, known())
         })?;
     let value = value.ok_or_else(|| {
         fault(format!(
@@ -225,7 +231,8 @@ pub fn judge(
     kubernetes: Option<Kubernetes>,
 ) -> Result<OptionValue, Finding> {
     let OptionValue { option, value } = &argument;
-    let fault = |cause: String, help| Err(Finding::error(Rule::InvalidArgument, cause).help(help));
+    let fault =
+        |cause: String, help: Message| Err(Finding::error(Rule::InvalidArgument, cause).help(help));
     if SWITCHES.contains(&option.as_str()) && value != "true" && value != "false" {
         let cause = format!(
             "{option} is a switch, so `{}` would not do what it says",
@@ -233,14 +240,17 @@ pub fn judge(
         );
         return fault(
             cause,
-            "write true or false; a number of pods goes in `bootstrap.max-pods`",
+            message![
+                "write true or false; a number of pods goes in ",
+                KeyPath::dotted("bootstrap.max-pods")
+            ],
         );
     }
     let is_runtime = option == "--container-runtime" || option == "-ContainerRuntime";
     if is_runtime && value.starts_with("docker") && kubernetes > Some(Kubernetes::LAST_WITH_DOCKER)
     {
         let cause = "Docker ended with Kubernetes 1.23, so the bootstrap would fail".to_owned();
-        return fault(cause, "remove the option: containerd is the default");
+        return fault(cause, "remove the option: containerd is the default".into());
     }
     Ok(argument)
 }

@@ -2,7 +2,7 @@
 
 use super::Os;
 use super::ids::{Checked, checked, made_of};
-use crate::finding::{Finding, Rule, invalid};
+use crate::finding::{Finding, KeyPath, Rule, invalid, message};
 
 /// Where a bootstrap container sees the host.
 const BOTTLEROCKET_ROOT: &str = "/.bottlerocket/rootfs";
@@ -88,10 +88,12 @@ pub fn writable_path(typed: &str, os: Os) -> Checked {
     {
         return Ok(format!("{BOTTLEROCKET_ROOT}{on_host}"));
     }
-    let help = format!(
-        "write under {}, or use `bootstrap.bottlerocket`",
-        BOTTLEROCKET_WRITABLE.join(", ")
-    );
+    let help = message![
+        "write under ",
+        BOTTLEROCKET_WRITABLE.join(", "),
+        ", or use ",
+        KeyPath::dotted("bootstrap.bottlerocket")
+    ];
     let message = format!("Bottlerocket does not let a container keep a file at {on_host}");
     Err(Finding::error(Rule::Unsupported, message).help(help))
 }

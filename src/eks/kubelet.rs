@@ -6,7 +6,7 @@ use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, SETTINGS};
 pub use super::kubelet_table::{RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
 use super::shape::{Newer, Shape, Sieve, TEXT_MAP, TEXTS};
 use super::{Kubernetes, Os};
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, Fix, KeyPath, Rule};
 use crate::syntax::json::Table;
 use crate::syntax::{spelling, text};
 
@@ -192,7 +192,8 @@ impl FlagReader<'_> {
         };
         if shape.read(value).is_none() {
             let cause = format!("--{name} cannot be `{}`", text::excerpt(value));
-            return Some(invalid(cause).help(format!("it takes {}", flag_form(shape))));
+            let help = format!("it takes {}", flag_form(shape));
+            return Some(invalid(cause).help(help).pointing_at(value));
         }
         if let Some((gone, _)) = removal(name) {
             let message = format!("Kubernetes {gone} removed --{name}");
@@ -207,7 +208,11 @@ impl FlagReader<'_> {
                     format!("{message}: from then on {FATAL}"),
                 ),
             };
-            return Some(finding.help("remove the flag"));
+            return Some(
+                finding
+                    .help("remove the flag")
+                    .pointing_at(&format!("--{name}")),
+            );
         }
         OWNED_BY_THE_AMI.contains(&name).then(|| {
             let message = format!("the AMI sets --{name} itself; yours replaces it on every node");
@@ -225,15 +230,6 @@ impl FlagReader<'_> {
         let near = Names::of_config(name).flag.or_else(|| {
             spelling::nearest(name, SETTINGS.iter().filter_map(|row| row.flag)).map(str::to_owned)
         });
-        let help = match near {
-            _ if super::bootstrap::is_script_option(name) => {
-                format!(
-                    "--{name} is an option of bootstrap.sh, unknown to the kubelet: move it out of the kubelet's arguments"
-                )
-            }
-            Some(near) => format!("did you mean --{near}?"),
-            None => self.newer.help().to_owned(),
-        };
         let finding = if is_name && self.kubernetes > Some(Kubernetes::NEWEST_KNOWN) {
             let message = format!(
                 "the kubelet had no --{shown} up to {}",
@@ -249,7 +245,18 @@ impl FlagReader<'_> {
                 format!("there is no flag --{shown}, so {FATAL}"),
             )
         };
-        Some(finding.help(help))
+
+        let flag = format!("--{name}");
+        let finding = finding.pointing_at(&flag);
+        if super::bootstrap::is_script_option(name) {
+            return Some(finding.help(format!("{flag} is an option of bootstrap.sh, unknown to the kubelet: move it out of the kubelet's arguments")));
+        }
+        Some(match near {
+            Some(near) => finding
+                .help(format!("did you mean --{near}?"))
+                .fix(Fix::replace(&flag, &format!("--{near}"))),
+            None => finding.help(self.newer.help()),
+        })
     }
 
     /// Keeps the KubeletConfiguration keys that are known and well formed. The kubelet validates

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::finding::{Finding, Rule, choices};
+use crate::finding::{Finding, Fix, Rule, choices};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{spelling, text};
 
@@ -85,7 +85,11 @@ pub fn check(key: &str, value: &str) -> Result<(), Finding> {
         let name = key.rsplit('/').next().unwrap_or(key);
         let message = format!("a node may not give itself the label `{key}`, {FATAL}");
         let help = format!("use `node.kubernetes.io/{name}`, or a prefix of your own");
-        return Err(Finding::error(Rule::ReservedLabel, message).help(help));
+        let fix = Fix::replace(key, &format!("node.kubernetes.io/{name}"));
+        return Err(Finding::error(Rule::ReservedLabel, message)
+            .help(help)
+            .fix(fix)
+            .pointing_at(key));
     }
     Ok(())
 }
@@ -124,7 +128,7 @@ fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
         return Ok(());
     };
     let message = format!("`{}` is not a valid {part}, {FATAL}", text::excerpt(typed));
-    Err(Finding::error(rule, message).help(help))
+    Err(Finding::error(rule, message).help(help).pointing_at(typed))
 }
 
 fn is_name(name: &str) -> bool {
@@ -272,7 +276,14 @@ impl FromStr for Taint {
                 text::excerpt(pair),
                 nearest.unwrap_or("NoSchedule")
             );
-            return Err(Finding::error(Rule::InvalidTaint, message).help(help));
+            let finding = Finding::error(Rule::InvalidTaint, message)
+                .help(help)
+                .pointing_at(typed);
+            // Without a near miss, nothing shows which effect was wanted.
+            return Err(match nearest {
+                Some(meant) => finding.fix(Fix::replace(typed, &format!("{pair}:{meant}"))),
+                None => finding,
+            });
         };
         check_syntax(Rule::InvalidTaint, key, value)?;
         Ok(Self {

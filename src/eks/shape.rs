@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::finding::{Finding, KeyPath, Rule, Severity};
+use crate::finding::{self, Finding, Fix, KeyPath, Message, Rule, Severity, message};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{duration, encoding, spelling, text};
 
@@ -60,13 +60,16 @@ impl Newer<'_> {
         matches!(self, Self::Listed(names) if names.iter().any(|own| own.trim_start_matches('-') == name.trim_start_matches('-')))
     }
 
-    pub fn help(self) -> &'static str {
+    pub fn help(self) -> Message {
         match self {
             Self::Listed(_) => {
-                "if it is newer than nodesmith, list it in `bootstrap.allow-unknown`"
+                message![
+                    "if it is newer than nodesmith, list it in ",
+                    KeyPath::dotted("bootstrap.allow-unknown")
+                ]
             }
             Self::Reported(_) => {
-                "check where it stands and how it is spelt, or waive the rule if it is newer than nodesmith"
+                "check where it stands and how it is spelt, or waive the rule if it is newer than nodesmith".into()
             }
         }
     }
@@ -109,7 +112,7 @@ impl Sieve<'_> {
             _ if shape.fits(value) => Some(value.clone()),
             _ => {
                 self.findings
-                    .push(self.mismatch(shape, value, path.last_key()).at(path));
+                    .push(self.mismatch(shape, value, path).at(path));
                 None
             }
         }
@@ -150,25 +153,35 @@ impl Sieve<'_> {
         table.iter().filter_map(sift).collect()
     }
 
-    fn mismatch(&self, shape: Shape, value: &Value, key: &str) -> Finding {
-        let typed = json::bare(value);
-        let help = if value.is_string() && shape.read(&typed).is_some_and(|read| !read.is_string())
-        {
-            format!("write it as {}", shape.read(&typed).unwrap_or_default())
-        } else if !value.is_string() && shape.fits(&typed.as_str().into()) && !value.is_object() {
-            "put it between quotes".to_owned()
-        } else if value.is_object() {
-            "if a key holds a dot, put the key between quotes".to_owned()
-        } else {
-            format!("write {}", shape.describe())
-        };
-        let shown = text::excerpt_of(key, &value.to_string());
+    fn mismatch(&self, shape: Shape, value: &Value, path: &KeyPath) -> Finding {
+        let shown = text::excerpt_of(path.last_key(), &value.to_string());
         let message = format!(
             "{shown} is not {}, so {}",
             shape.describe(),
             self.on_invalid
         );
-        Finding::error(Rule::InvalidValue, message).help(help)
+        let finding = Finding::error(Rule::InvalidValue, message);
+
+        let bare = json::bare(value);
+        if value.is_string()
+            && let Some(unquoted) = shape.read(&bare)
+            && !unquoted.is_string()
+        {
+            return finding
+                .help(format!("write it as {unquoted}"))
+                .fix(Fix::set(path, unquoted));
+        }
+        if value.is_object() {
+            return finding.help("if a key holds a dot, put the key between quotes");
+        }
+
+        let quoted = Value::from(bare);
+        if !value.is_string() && shape.fits(&quoted) {
+            return finding
+                .help("put it between quotes")
+                .fix(Fix::set(path, quoted));
+        }
+        finding.help(format!("write {}", shape.describe()))
     }
 }
 
@@ -178,13 +191,10 @@ pub fn unknown<'a>(
     consequence: &str,
     newer: Newer,
 ) -> Finding {
-    let message = format!(
-        "`{}` is not a known key, so {consequence}",
-        text::excerpt(key)
-    );
-    let finding = Finding::error(Rule::UnknownKey, message);
-    match (spelling::did_you_mean(key, known), newer) {
-        (Some(meant), _) => finding.help(meant),
+    let message = message![finding::typed(key), " is not a known key, so ", consequence];
+    let finding = Finding::error(Rule::UnknownKey, message).pointing_at(key);
+    match (spelling::nearest(key, known), newer) {
+        (Some(meant), _) => finding.meaning_key(key, meant),
         (None, Newer::Reported(severity)) => finding.at_most(severity).help(newer.help()),
         (None, Newer::Listed(_)) => finding.help(newer.help()),
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Finding, KeyPath, Message, Rule};
-use crate::syntax::source::LineId;
+use crate::syntax::source::{At, LineId};
 
 /// What two reports of one fault share. The severity, the help and the columns are no part of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,16 +17,6 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(finding: &Finding) -> Self {
-        Self {
-            rule: finding.rule,
-            message: finding.message.clone(),
-            key: finding.key().cloned(),
-            line: finding.place().map(|at| at.line_id()),
-            file: None,
-        }
-    }
-
     pub fn in_file(self, file: &str) -> Self {
         Self {
             file: Some(file.to_owned()),
@@ -56,14 +46,26 @@ impl Identity {
 
 impl Finding {
     pub fn identity(&self) -> Identity {
-        Identity::of(self).in_any_words()
+        Identity {
+            rule: self.rule,
+            message: self.message.clone(),
+            key: self.key().cloned(),
+            line: self.place().map(At::line_id),
+            file: None,
+        }
     }
+}
+
+/// Keeps the first report of each fault.
+pub fn remove_repeats(findings: &mut Vec<Finding>) {
+    let mut told = HashSet::new();
+    findings.retain(|finding| told.insert(finding.identity()));
 }
 
 /// Keeps the first finding of each fault, wherever the later ones are.
 pub fn keep_first_place(findings: &mut Vec<Finding>) {
     let mut told = HashSet::new();
-    findings.retain(|finding| told.insert(Identity::of(finding).at_any_place()));
+    findings.retain(|finding| told.insert(finding.identity().at_any_place()));
 }
 
 #[cfg(test)]
@@ -79,11 +81,11 @@ mod tests {
 
     #[test]
     fn a_fault_is_known_by_its_rule_its_message_and_its_line() {
-        let first = Identity::of(&on_line(0, "a"));
-        let reworded = Identity::of(&on_line(0, "b"));
-        let moved = Identity::of(&on_line(1, "a"));
+        let first = on_line(0, "a").identity();
+        let reworded = on_line(0, "b").identity();
+        let moved = on_line(1, "a").identity();
 
-        assert_eq!(first, Identity::of(&on_line(0, "a").help("other help")));
+        assert_eq!(first, on_line(0, "a").help("other help").identity());
         assert_ne!(first, reworded);
         assert_ne!(first, moved);
         assert_eq!(first.clone().in_any_words(), reworded.in_any_words());

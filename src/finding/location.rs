@@ -50,14 +50,6 @@ impl Location {
     }
 }
 
-impl From<At> for Location {
-    fn from(at: At) -> Self {
-        let mut location = Self::default();
-        location.move_to(Some(at));
-        location
-    }
-}
-
 /// The culprit is left out, since it may be a secret.
 impl fmt::Debug for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -161,7 +161,6 @@ impl Message {
         vec![way]
     }
 
-    #[cfg(test)]
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
     }

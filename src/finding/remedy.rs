@@ -31,6 +31,8 @@ pub enum Remedy {
     LookUpTheKeys,
     /// Remove a comment that an import or a migration left.
     CloseTodo,
+    /// Look at such a comment, which has just been made.
+    ReadTodo,
 
     /// Take the cluster's values from EKS.
     LoadCluster,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::report::{Disposition, Report};
 use super::taken::Taken;
 use crate::eks::{AmiMode, Os, Target};
-use crate::finding::{Finding, KeyPath};
+use crate::finding::{Finding, KeyPath, Message, Term, message};
 use crate::preset::{Document, Entry, FieldKind, Key, NEEDS_YOU, Recipe, Scope};
 use crate::read::Cell;
 use crate::syntax::source::{At, Mapped};
@@ -213,19 +213,21 @@ impl Draft {
         }
     }
 
-    pub fn rewrote(&mut self, text: &Mapped, why: &str) {
+    pub fn rewrote(&mut self, text: &Mapped, why: impl Into<Message>) {
         self.report.rewritten(text.places(), why);
     }
 
-    pub fn needs_you(&mut self, text: &Mapped, why: &str) {
-        self.report.mark(text.places(), Disposition::NeedsYou, why);
+    pub fn needs_you(&mut self, text: &Mapped, why: impl Into<Message>) {
+        let why = why.into();
+        self.report.mark(text.places(), Disposition::NeedsYou, &why);
         self.keep(text, &format!("{NEEDS_YOU}: {why}."));
     }
 
     /// Keeps `name = value` as a comment that needs the operator.
-    pub fn needs_you_for(&mut self, name: &impl ToString, value: &Tree, why: &str) {
+    pub fn needs_you_for(&mut self, name: &impl ToString, value: &Tree, why: impl Into<Message>) {
+        let why = why.into();
         self.report
-            .mark(&value.places(), Disposition::NeedsYou, why);
+            .mark(&value.places(), Disposition::NeedsYou, &why);
         self.keep(&assignment(name, value), &format!("{NEEDS_YOU}: {why}."));
     }
 
@@ -254,7 +256,11 @@ impl Draft {
     fn leave_to_the_file(&mut self, name: &impl ToString, value: &Tree) {
         self.report.rewritten(
             &value.places(),
-            "this stays in the file, where `nodesmith sync` leaves it alone",
+            message![
+                "this stays in the file, where ",
+                Term::Sync,
+                " leaves it alone"
+            ],
         );
         self.keep(
             &assignment(name, value),
@@ -276,7 +282,7 @@ impl Draft {
 
     /// Takes the value at `path` out of the preset, and keeps it as a comment. Returns whether
     /// there was one.
-    pub fn set_aside(&mut self, path: &KeyPath, why: &str) -> bool {
+    pub fn set_aside(&mut self, path: &KeyPath, why: impl Into<Message>) -> bool {
         let Some(value) = self.tree.remove(path.segments()) else {
             return false;
         };

@@ -7,9 +7,9 @@ use std::ops::Range;
 use super::assignments::{exports_before, stands_alone};
 use super::draft::Draft;
 use crate::eks::{bootstrap, commands, host, ids};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, message, short};
 use crate::node::Piece;
-use crate::preset::Key;
+use crate::preset::{Key, Recipe};
 use crate::syntax::script::{self, Assignment, Command};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
@@ -56,7 +56,10 @@ pub fn import(draft: &mut Draft, piece: &Piece, call: Option<&Command>) -> Vec<R
     spans.sort_by_key(|span| span.start);
     spans.dedup();
     for span in spans {
-        let why = "the bootstrap saw this variable, and the export's call will not; for a proxy, set `recipes.proxy`";
+        let why = message![
+            "the bootstrap saw this variable, and the export's call will not; for a proxy, set ",
+            Recipe::Proxy.path()
+        ];
         draft.needs_you(&piece.text.slice(span).typed(), why);
     }
     let alone = taken.into_iter().filter(|set| stands_alone(piece, set));
@@ -68,12 +71,20 @@ fn shell_state(draft: &mut Draft, piece: &Piece, command: &Command) {
     let text = piece.text.slice(command.span.clone()).typed();
     let is_sourced = text.starts_with("source ") || text.starts_with(". ");
     if is_sourced && !STOCK_FILES.contains(&command.program()) && !commands::is_bootstrap(command) {
-        let why = "what this file sets reached the bootstrap and the commands after it, and now reaches only `pre`";
+        let why = message![
+            "what this file sets reached the bootstrap and the commands after it, and now reaches only ",
+            short(Key::Pre)
+        ];
         draft.needs_you(&text, why);
     } else if command.program() == "exec" {
         draft.rewrote(
             &text,
-            "this redirection now covers `pre`, but not the bootstrap or `post`",
+            message![
+                "this redirection now covers ",
+                short(Key::Pre),
+                ", but not the bootstrap or ",
+                short(Key::Post)
+            ],
         );
     } else if matches!(command.program(), "umask" | "ulimit" | "trap") {
         draft.rewrote(
@@ -121,9 +132,15 @@ fn take_proxy(draft: &mut Draft, piece: &Piece, proxies: &[&Assignment]) -> bool
         .iter()
         .map(|set| piece.text.slice(set.span.clone()))
         .collect();
-    draft.rewrote(&lines, "the bootstrap's proxy is now `recipes.proxy`");
-    let message = "`recipes.proxy` reaches further than this variable did: containerd, the kubelet and every stage use it, for HTTP too, and private ranges go direct";
-    let help = "add the hosts that have to stay direct to `recipes.proxy.no-proxy`";
+    draft.rewrote(
+        &lines,
+        message!["the bootstrap's proxy is now ", Recipe::Proxy.path()],
+    );
+    let message = message![
+        Recipe::Proxy.path(),
+        " reaches further than this variable did: containerd, the kubelet and every stage use it, for HTTP too, and private ranges go direct"
+    ];
+    let help = message!["add the hosts that have to stay direct to ", Key::NoProxy];
     draft.findings.push(
         Finding::warning(Rule::Rewritten, message)
             .help(help)

@@ -3,7 +3,9 @@
 
 use super::draft::Draft;
 use super::shell_options::{has_errexit, is_in_the_main_shell};
+use crate::finding::{message, short};
 use crate::node::{Kind, Piece};
+use crate::preset::Key;
 use crate::syntax::script::Command;
 
 /// Accounts for what could end the script before its call at `call`. Returns whether the preset
@@ -22,11 +24,19 @@ pub fn import(draft: &mut Draft, piece: &Piece, call: usize) -> bool {
             if is_a_failure(piece, command) && (stops || can_stop_for_exits_alone) {
                 stops = true;
             } else {
-                let why = "this `exit` skipped the bootstrap and the commands after it, and now ends only `pre`; to keep the node from joining, exit with a status other than 0 under `on-failure = \"stop\"`";
+                let why = message![
+                    "this `exit` skipped the bootstrap and the commands after it, and now ends only ",
+                    short(Key::Pre),
+                    "; to keep the node from joining, exit with a status other than 0 under `on-failure = \"stop\"`"
+                ];
                 draft.needs_you(&text, why);
             }
         } else if is_a_trap_on_exit(command) {
-            let why = "this trap ran when the whole script ended, and now runs at the end of `pre`, before the bootstrap";
+            let why = message![
+                "this trap ran when the whole script ended, and now runs at the end of ",
+                short(Key::Pre),
+                ", before the bootstrap"
+            ];
             draft.needs_you(&text, why);
         }
     }

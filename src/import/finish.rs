@@ -54,7 +54,7 @@ fn review(draft: &mut Draft, base: &Document) {
                 .findings
                 .push(finding.at_most(Severity::Warning).there(at));
         } else {
-            draft.set_aside(&path, &finding.message.to_string());
+            draft.set_aside(&path, &finding.message);
         }
     }
 }

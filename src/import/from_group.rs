@@ -7,7 +7,9 @@ use super::precedence;
 use super::taken::Taken;
 use super::{configs, framing, group_keys, init, options, our_export, scripts, tool_defaults};
 use crate::eks::{AmiMode, Os, Target};
-use crate::finding::{Finding, Rule, Severity, safe_to_show};
+use crate::finding::{
+    Finding, Remedy, Rule, Severity, command_line_only, message, one_of, safe_to_show,
+};
 use crate::node::{Kind, Piece};
 use crate::preset::{Document, Key};
 use crate::read::{Cell, Group};
@@ -152,7 +154,10 @@ fn tell_assumptions(draft: &mut Draft, group: &Group, cells: &[Cell]) {
     let (os, mode) = (draft.os, draft.mode);
     if let Some(premise) = &group.premise {
         let message = format!("the preset is this group only {premise}");
-        let help = "give the real values with --var-file or --var, or compare the preset with them";
+        let help = one_of![
+            command_line_only("give the real values with --var-file or --var"),
+            "compare the preset with the real values"
+        ];
         draft
             .findings
             .push(Finding::warning(Rule::Undecided, message).help(help));
@@ -161,7 +166,7 @@ fn tell_assumptions(draft: &mut Draft, group: &Group, cells: &[Cell]) {
         assume(
             draft,
             &format!("the file does not show its OS; it is taken for {os}"),
-            "--os",
+            Remedy::StateOs,
         );
     }
     let why = if group.is_merged && group.tool.is_raw() {
@@ -175,11 +180,11 @@ fn tell_assumptions(draft: &mut Draft, group: &Group, cells: &[Cell]) {
     };
     let message =
         format!("the file does not show its AMI mode; it is taken for {mode}, since {why}");
-    assume(draft, &message, "--ami-mode");
+    assume(draft, &message, Remedy::StateAmiMode);
 }
 
-fn assume(draft: &mut Draft, message: &str, flag: &str) {
-    let help = format!("if that is wrong, pass {flag} or change it in the preset");
+fn assume(draft: &mut Draft, message: &str, remedy: Remedy) {
+    let help = message!["if that is wrong, ", remedy];
     draft
         .findings
         .push(Finding::note(Rule::Undecided, message).help(help));

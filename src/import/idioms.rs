@@ -10,7 +10,7 @@ use super::{assignments, jq, options, script_text};
 use crate::eks::al2::{self, CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, KUBELET_CONFIG};
 use crate::eks::commands::names_the_kubelet;
 use crate::eks::{Os, bootstrap};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Rule, message};
 use crate::node::kubelet::Via;
 use crate::node::{Kind, Piece};
 use crate::preset::{Key, NEEDS_YOU, Stage};
@@ -20,7 +20,7 @@ use crate::syntax::tree;
 use crate::syntax::{shell, unknown};
 
 /// Takes a statement if it is this idiom, and says what it became.
-type Idiom = fn(&mut Draft, &Statement) -> Option<&'static str>;
+type Idiom = fn(&mut Draft, &Statement) -> Option<Message>;
 
 const IDIOMS: [Idiom; 3] = [kubelet_edit, bootstrap_variables, local_disks];
 
@@ -31,7 +31,7 @@ const MOST_STATEMENTS: usize = 8192;
 /// Why a statement of AL2 needs the operator on AL2023.
 enum Obstacle {
     /// It cannot work there, for this reason.
-    Certain(String),
+    Certain(Message),
     /// It reads instance metadata with no token that can be seen, and may work after all.
     NoToken,
 }
@@ -139,11 +139,13 @@ fn comment_out(
         .copied()
         .find_map(obstacle)
         .filter(|_| draft.os == Os::Al2023)?;
-    let (why, mark) = match &obstacle {
-        Obstacle::Certain(why) => (why.as_str(), "# "),
-        Obstacle::NoToken => ("the exports require IMDSv2; send a token", ""),
+    let (why, mark) = match obstacle {
+        Obstacle::Certain(why) => (why, "# "),
+        Obstacle::NoToken => ("the exports require IMDSv2; send a token".into(), ""),
     };
-    draft.report.mark(text.places(), Disposition::NeedsYou, why);
+    draft
+        .report
+        .mark(text.places(), Disposition::NeedsYou, &why);
     let commented: String = text.lines().map(|line| format!("\n{mark}{line}")).collect();
     let ends_its_line = piece.text[span.end..]
         .lines()
@@ -181,7 +183,7 @@ impl Statement<'_> {
     }
 }
 
-fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<Message> {
     if !statement
         .commands
         .iter()
@@ -200,17 +202,15 @@ fn kubelet_edit(draft: &mut Draft, statement: &Statement) -> Option<&'static str
     for config in edits {
         options::kubelet_config(draft, config, Via::Config);
     }
-    Some(
-        "this edit of the kubelet's config is now in `bootstrap.kubelet-config`, or its own option",
-    )
+    Some(message![
+        "this edit of the kubelet's config is now in ",
+        Key::KubeletConfig,
+        ", or its own option"
+    ])
 }
 
 /// `file` is the one that `--containerd-config-file` names.
-fn containerd_snippet(
-    draft: &mut Draft,
-    statement: &Statement,
-    file: &str,
-) -> Option<&'static str> {
+fn containerd_snippet(draft: &mut Draft, statement: &Statement, file: &str) -> Option<Message> {
     let is_config = |path: &str| {
         [CONTAINERD_CONFIG, CONTAINERD_TEMPLATE, file].contains(&path)
             || (path.starts_with("/etc/containerd/config.d/") && path.ends_with(".toml"))
@@ -227,11 +227,11 @@ fn containerd_snippet(
         draft,
         text.rows().filter(|row| !is_of_the_ami(row)).collect(),
     );
-    Some("this is now in `bootstrap.containerd-config`")
+    Some(message!["this is now in ", Key::ContainerdConfig])
 }
 
 /// Exports for `bootstrap.sh`: in the script, in a file for it to read, or in the kubelet's unit.
-fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<Message> {
     let exports = match statement.content(is_file_of_variables) {
         Some(text) => text.map_rows(as_export),
         None if !statement.commands.is_empty() => return None,
@@ -248,7 +248,7 @@ fn bootstrap_variables(draft: &mut Draft, statement: &Statement) -> Option<&'sta
     let text = piece.text.map_rows(without_earlier_flags);
     let piece = Piece::call_with(text.typed(), Mapped::default(), Os::Al2);
     piece.calls().for_each(|call| options::call(draft, &call));
-    Some("these variables of bootstrap.sh are now options")
+    Some("these variables of bootstrap.sh are now options".into())
 }
 
 fn is_file_of_variables(path: &str) -> bool {
@@ -276,14 +276,14 @@ fn without_earlier_flags(row: &str) -> String {
         if unknown.expression.contains("KUBELET_EXTRA_ARGS") {
             String::new()
         } else {
-            unknown::word(unknown.until, &unknown.expression)
+            row[unknown.span.clone()].to_owned()
         }
     });
     row.replace("${KUBELET_EXTRA_ARGS}", "")
         .replace("$KUBELET_EXTRA_ARGS", "")
 }
 
-fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<&'static str> {
+fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<Message> {
     let [command] = statement.commands.as_slice() else {
         return None;
     };
@@ -294,15 +294,11 @@ fn local_disks(draft: &mut Draft, statement: &Statement) -> Option<&'static str>
         return None;
     }
     draft.set(Key::LocalStorage, strategy, statement.text.near(0));
-    Some("this is now `bootstrap.local-storage`")
+    Some(message!["this is now ", Key::LocalStorage])
 }
 
 /// Takes a statement that only served the `taken` ones, which wrote the `scratch` files.
-fn leftover(
-    statement: &Statement,
-    scratch: &[String],
-    taken: &[Range<usize>],
-) -> Option<&'static str> {
+fn leftover(statement: &Statement, scratch: &[String], taken: &[Range<usize>]) -> Option<Message> {
     let serves = |command: &&Command| match command.program() {
         "mv" | "cp" | "rm" | "cat" => command
             .operands()
@@ -318,7 +314,7 @@ fn leftover(
         _ => false,
     };
     (!statement.commands.is_empty() && statement.commands.iter().all(serves))
-        .then_some("this only served an edit that is now an option")
+        .then(|| "this only served an edit that is now an option".into())
 }
 
 fn obstacle(command: &Command) -> Option<Obstacle> {
@@ -330,14 +326,15 @@ fn obstacle(command: &Command) -> Option<Obstacle> {
             .any(|word| word.to_lowercase().contains("token"));
     let edits_containerd = command.written().contains(&CONTAINERD_CONFIG);
     let why = match al2::idiom(command) {
-        Some((what, instead)) => format!("AL2023 {what}; {instead}"),
+        Some((what, instead)) => format!("AL2023 {what}; {instead}").into(),
         None if command.program() == "amazon-linux-extras" => {
-            "AL2023 has no amazon-linux-extras; use dnf".to_owned()
+            "AL2023 has no amazon-linux-extras; use dnf".into()
         }
         None if is_imds_v1 => return Some(Obstacle::NoToken),
-        None if edits_containerd => {
-            "nodeadm writes containerd's config; use `bootstrap.containerd-config`".to_owned()
-        }
+        None if edits_containerd => message![
+            "nodeadm writes containerd's config; use ",
+            Key::ContainerdConfig
+        ],
         None => return None,
     };
     Some(Obstacle::Certain(why))

@@ -13,7 +13,7 @@ use super::{from_group, idioms, options, precedence, recipes, script_text};
 use crate::eks::kubelet::Names;
 use crate::eks::{AmiMode, Os};
 use crate::export;
-use crate::finding::{Finding, KeyPath, Rule, Severity};
+use crate::finding::{Finding, KeyPath, Rule, Severity, command_line_only, message};
 use crate::node::Piece;
 use crate::preset::{self, Document, FieldKind, Key, Origin, Preset, Scope, Stage};
 use crate::read::Group;
@@ -89,7 +89,10 @@ fn migrate_with_bases(document: &Document, to: Os) -> Result<Imported> {
     };
     let mut migrated = migrate_preset(&flat, &flat.to_string(), to)?;
     migrated.document.origin = document.origin.clone();
-    let message = "the new preset extends nothing: what its bases gave is written out in it, and the lines are those of `nodesmith presets --flat`";
+    let message = message![
+        "the new preset extends nothing: what its bases gave is written out in it",
+        command_line_only(", and the lines are those of `nodesmith presets --flat`")
+    ];
     migrated.findings.push(
         Finding::note(Rule::Advice, message)
             .help("move what other presets share into a base again"),
@@ -193,20 +196,22 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
                     argument.str(),
                     &format!("Not needed on {}:", draft.os.name()),
                 );
-                format!("{} needs no {option}", draft.os.name())
+                message![draft.os.name(), " needs no ", option]
             }
             "--containerd-config-file"
                 if value == containerd_file && draft.get(Key::ContainerdConfig).is_set() =>
             {
-                "that file is now `bootstrap.containerd-config`".to_owned()
+                message!["that file is now ", Key::ContainerdConfig]
             }
             "--use-max-pods" if draft.get(Key::MaxPods).is_set() => {
-                "`bootstrap.max-pods` makes this needless".to_owned()
+                message![Key::MaxPods, " makes this needless"]
             }
             "--use-max-pods" if !draft.is_unresolved(Key::MaxPods) => {
                 draft.set(Key::MaxPods, "110", argument.at.clone());
-                "this left the kubelet's limit of 110 pods, which is now `bootstrap.max-pods`"
-                    .to_owned()
+                message![
+                    "this left the kubelet's limit of 110 pods, which is now ",
+                    Key::MaxPods
+                ]
             }
             "--enable-local-outpost" | "--cluster-id" if draft.os == Os::Al2023 => {
                 let cluster = if option == "--cluster-id" {
@@ -215,7 +220,7 @@ fn needless_arguments(draft: &mut Draft, containerd_file: &str) {
                     json!({"cluster": {"enableOutpost": true}})
                 };
                 draft.put(Key::NodeConfig, Tree::from_json(&cluster, &argument.at));
-                "this is now in `bootstrap.nodeconfig`".to_owned()
+                message!["this is now in ", Key::NodeConfig]
             }
             _ => {
                 let why = format!(
@@ -249,7 +254,7 @@ fn pass_through(draft: &mut Draft, from: Os) {
                 Key::KubeletConfig,
                 settings.take(&format!("kubernetes.{key}")).keyed(&config),
             );
-            let why = "this is now in `bootstrap.kubelet-config`";
+            let why = message!["this is now in ", Key::KubeletConfig];
             draft.report.rewritten(&value.places(), why);
         }
         recipes::lift_settings(draft, &mut settings);
@@ -342,7 +347,7 @@ fn refusals(draft: &mut Draft, base: &Document) {
         if let Some((key, line)) = script_line(finding) {
             let row = draft.get(key).text().rows().nth(line).unwrap_or_default();
             if !draft.report.needs_you(row.places()) {
-                draft.needs_you(&row, &format!("{}; {}", finding.message, finding.help));
+                draft.needs_you(&row, message![&finding.message, "; ", &finding.help]);
             }
         }
     }
@@ -372,7 +377,7 @@ fn set_aside_refused(draft: &mut Draft, findings: &[Finding]) -> bool {
             continue;
         };
         if Key::holding(path).is_some_and(|key| key.scope() == Scope::Node || key == Key::Variant) {
-            has_changed |= draft.set_aside(path, &format!("{}; {}", finding.message, finding.help));
+            has_changed |= draft.set_aside(path, message![&finding.message, "; ", &finding.help]);
         }
     }
     has_changed

@@ -6,10 +6,10 @@ use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::{Label, TaintText, UNREGISTERED};
 use crate::eks::scaffolding::KUBELET_FLAGS;
 use crate::eks::{AmiMode, Os, Target, bootstrap, ids, kubelet};
-use crate::finding::KeyPath;
+use crate::finding::{KeyPath, message};
 use crate::node::kubelet::Via;
 use crate::node::{Argument, Call, Piece, Words};
-use crate::preset::{Key, Scope};
+use crate::preset::{Key, Recipe, Scope};
 use crate::read::Group;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::toml::{self, TableLayout};
@@ -255,7 +255,10 @@ fn put_label(
                 Key::BootLabels,
                 Tree::string(command, at.clone()).keyed(key),
             );
-            let why = "a label that the node works out is now in `recipes.boot-labels`";
+            let why = message![
+                "a label that the node works out is now in ",
+                Recipe::BootLabels.path()
+            ];
             draft.report.rewritten(at, why);
         }
         None => {

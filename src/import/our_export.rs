@@ -9,6 +9,7 @@ pub use verify::verify;
 use super::draft::Draft;
 use super::{options, script_text};
 use crate::eks::Target;
+use crate::finding::message;
 use crate::node::decoder::{
     BootstrapOptions, BottlerocketEntries, Decoded, Role, Runner, StageScript, TellsConsole,
     Variable, VariableValue,
@@ -165,7 +166,11 @@ pub fn settings(draft: &mut Draft, settings: &mut Tree) {
     }
 
     if draft.tool == Target::Cloudformation {
-        let why = "the `cloudformation` target signals by itself, once the node has joined";
+        let why = message![
+            "the ",
+            Target::Cloudformation,
+            " target signals by itself, once the node has joined"
+        ];
         draft
             .report
             .rewritten(&settings.take("cloudformation").places(), why);

@@ -9,8 +9,9 @@ use super::exits::is_a_trap_on_exit;
 use super::isolation::{function_name, words};
 use super::removals::Replacement;
 use super::shell_options::{self, has_errexit, is_in_the_main_shell};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, message, short};
 use crate::node::{Kind, Piece};
+use crate::preset::Key;
 use crate::syntax::script::{self, Command};
 use crate::syntax::source::Mapped;
 use crate::syntax::text;
@@ -45,7 +46,10 @@ pub fn standing_alone(
         .collect();
     draft.rewrote(
         &shared,
-        "`post` has a process of its own, so this runs again there",
+        message![
+            short(Key::Post),
+            " has a process of its own, so this runs again there"
+        ],
     );
     shared = shared.typed();
 
@@ -64,11 +68,15 @@ pub fn standing_alone(
     warn_of_variables(draft, piece, cut, &post);
     warn_of_uncertain_options(draft, piece, cut);
 
-    let message = "these commands ran as soon as the bootstrap call returned; as `post` they wait until the node has registered";
+    let message = message![
+        "these commands ran as soon as the bootstrap call returned; as ",
+        short(Key::Post),
+        " they wait until the node has registered"
+    ];
     let finding = Finding::note(Rule::Rewritten, message);
     draft.findings.push(
         finding
-            .help("`commands.post-timeout` limits the wait")
+            .help(message![Key::PostTimeout, " limits the wait"])
             .there(post.near(0)),
     );
     Post {
@@ -170,8 +178,10 @@ fn warn_of_functions(draft: &mut Draft, piece: &Piece, cut: usize, post: &str) {
     let copied: HashSet<_> = post.lines().filter_map(function_name).collect();
     for row in piece.text.slice(0..cut).typed().rows() {
         if function_name(&row).is_some_and(|name| named.contains(name) && !copied.contains(name)) {
-            let why =
-                "`post` runs in a process of its own, and needs its own copy of this function";
+            let why = message![
+                short(Key::Post),
+                " runs in a process of its own, and needs its own copy of this function"
+            ];
             draft.needs_you(&row, why);
         }
     }
@@ -209,7 +219,10 @@ fn warn_of_variables(draft: &mut Draft, piece: &Piece, cut: usize, post: &str) {
     }
 
     for span in lost {
-        let why = "`post` reads this variable in a process of its own, where it does not get the same value; hand it over in a file";
+        let why = message![
+            short(Key::Post),
+            " reads this variable in a process of its own, where it does not get the same value; hand it over in a file"
+        ];
         draft.needs_you(&piece.text.slice(span).typed(), why);
     }
 }
@@ -234,7 +247,10 @@ fn warn_of_uncertain_options(draft: &mut Draft, piece: &Piece, cut: usize) {
             && is_in_the_main_shell(piece, command)
             && !is_in_a_function(piece, command.span.start)
         {
-            let why = "whether this applied after the bootstrap call depends on a condition, so it is not repeated in `post`";
+            let why = message![
+                "whether this applied after the bootstrap call depends on a condition, so it is not repeated in ",
+                short(Key::Post)
+            ];
             draft.needs_you(&piece.text.slice(command.span.clone()).typed(), why);
         }
     }

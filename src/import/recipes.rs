@@ -9,7 +9,7 @@ use super::draft::Draft;
 use super::statement::{Statement, statements};
 use super::{assignments, script_text};
 use crate::eks::{Os, ids};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, KeyPath, Rule, message};
 use crate::node::{Kind, Piece};
 use crate::preset::{Key, Recipe, Stage};
 use crate::syntax::source::{At, Mapped};
@@ -122,15 +122,11 @@ fn lift(draft: &mut Draft, script: Mapped, from: Os, keeps_commands: bool) -> Op
             _ => false,
         };
         if !facts.iter().any(is_still_needed) {
-            let why = facts
-                .iter()
-                .find_map(Fact::recipe)
-                .map(|recipe| format!("this is now in `recipes.{recipe}`"));
-            draft.rewrote(
-                &statement.text,
-                why.as_deref()
-                    .unwrap_or("this only served what is now a recipe"),
-            );
+            let why = match facts.iter().find_map(Fact::recipe) {
+                Some(recipe) => message!["this is now in ", recipe.path()],
+                None => "this only served what is now a recipe".into(),
+            };
+            draft.rewrote(&statement.text, why);
             taken.push(statement.span.clone());
         }
     }
@@ -219,8 +215,11 @@ fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
         }
         Fact::ProxyUrl(url) if !draft.get(Key::ProxyUrl).is_set() => {
             draft.put(Key::ProxyUrl, text(url));
-            let message = "`recipes.proxy` is for HTTP and HTTPS, and for the bootstrap, containerd, the kubelet and every stage; private ranges go direct";
-            let help = "add the hosts that have to stay direct to `recipes.proxy.no-proxy`";
+            let message = message![
+                Recipe::Proxy.path(),
+                " is for HTTP and HTTPS, and for the bootstrap, containerd, the kubelet and every stage; private ranges go direct"
+            ];
+            let help = message!["add the hosts that have to stay direct to ", Key::NoProxy];
             draft
                 .findings
                 .push(Finding::note(Rule::Rewritten, message).help(help).there(at));
@@ -234,7 +233,10 @@ fn put(draft: &mut Draft, fact: &Fact, at: Option<At>) {
                 if ids::made_of(name, "-.:/") {
                     draft.push(Key::NoProxy, text(name));
                 } else {
-                    let why = "`recipes.proxy.no-proxy` takes only plain hosts, domains and ranges; private ranges go direct anyway";
+                    let why = message![
+                        Key::NoProxy,
+                        " takes only plain hosts, domains and ranges; private ranges go direct anyway"
+                    ];
                     draft.needs_you(&Mapped::on(unknown::reveal(name), at.clone()), why);
                 }
             }
@@ -301,9 +303,10 @@ pub fn lift_settings(draft: &mut Draft, settings: &mut Tree) {
             .into_iter()
             .for_each(|(fact, at)| put(draft, &fact, at));
         let places = settings.take("container-registry.mirrors").places();
-        draft
-            .report
-            .rewritten(&places, "this is now in `recipes.registry-mirror`");
+        draft.report.rewritten(
+            &places,
+            message!["this is now in ", Recipe::RegistryMirror.path()],
+        );
     }
 }
 
@@ -342,11 +345,12 @@ fn lift_entries(
         match read(name, value) {
             Some(fact) => {
                 put(draft, &fact, value.at.clone());
-                let recipe = fact.recipe().map_or("", Recipe::id);
-                draft.report.rewritten(
-                    &value.places(),
-                    &format!("this is now in `recipes.{recipe}`"),
-                );
+                let recipe = fact
+                    .recipe()
+                    .map_or(KeyPath::dotted("recipes"), Recipe::path);
+                draft
+                    .report
+                    .rewritten(&value.places(), message!["this is now in ", recipe]);
             }
             None => tree.merge(value.clone().keyed(name).under(path)),
         }

@@ -8,7 +8,9 @@ use super::assignments::unused_after;
 use super::draft::Draft;
 use super::{environment, options};
 use crate::eks::{AmiMode, Os, Target};
+use crate::finding::message;
 use crate::node::{Call, Kind, Piece};
+use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::script::Command;
 
@@ -135,10 +137,16 @@ fn take_helper(
 ) -> Option<Replacement> {
     let program = command.program().trim_end_matches(".exe");
     let why = match program {
-        "bootstrap.helper.sh" => "the export reads eksctl's variables itself",
-        "cfn-signal" => "the `cloudformation` target signals by itself, once the node has joined",
-        "cfn-init" if !group.init.is_empty() => "what cfn-init ran is now in `setup`",
-        _ if is_plain_nodeadm_init(command) => "the AMI runs nodeadm by itself",
+        "bootstrap.helper.sh" => "the export reads eksctl's variables itself".into(),
+        "cfn-signal" => message![
+            "the ",
+            Target::Cloudformation,
+            " target signals by itself, once the node has joined"
+        ],
+        "cfn-init" if !group.init.is_empty() => {
+            message!["what cfn-init ran is now in ", Key::Setup]
+        }
+        _ if is_plain_nodeadm_init(command) => "the AMI runs nodeadm by itself".into(),
         _ => return None,
     };
     if command.span.start != command.statement.start || command.flow.is_conditional {
@@ -152,12 +160,16 @@ fn take_helper(
     if program == "cfn-signal" && group.tool != Target::Cloudformation {
         draft.needs_you(
             &text,
-            "only an export to `cloudformation` signals the stack",
+            message![
+                "only an export to ",
+                Target::Cloudformation,
+                " signals the stack"
+            ],
         );
     } else if has_variables || is_redirected(&text) || is_wrapped(piece, command) {
         draft.needs_you(
             &text,
-            &format!("{why}, without what stood around this command"),
+            message![&why, ", without what stood around this command"],
         );
     }
     let is_alone = programs_beside(piece, command)

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::finding::{Finding, Rule, safe_to_show};
+use crate::finding::{Finding, Message, Remedy, Rule, message};
 use crate::syntax::source::At;
 
 /// From the mildest. A line keeps the gravest of these that anything on it is given.
@@ -22,8 +22,7 @@ pub enum Disposition {
 pub struct ReportLine {
     pub at: At,
     pub disposition: Disposition,
-    /// The reason, with its secrets masked.
-    pub why: String,
+    pub why: Message,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,7 +44,11 @@ impl Report {
         self.mark(places, Disposition::Carried, "");
     }
 
-    pub(super) fn rewritten<'a>(&mut self, places: impl IntoIterator<Item = &'a At>, why: &str) {
+    pub(super) fn rewritten<'a>(
+        &mut self,
+        places: impl IntoIterator<Item = &'a At>,
+        why: impl Into<Message>,
+    ) {
         self.mark(places, Disposition::Rewritten, why);
     }
 
@@ -53,13 +56,9 @@ impl Report {
         &mut self,
         places: impl IntoIterator<Item = &'a At>,
         disposition: Disposition,
-        why: &str,
+        why: impl Into<Message>,
     ) {
-        let why = if why.is_empty() {
-            String::new()
-        } else {
-            safe_to_show(why)
-        };
+        let why = why.into();
         for at in places.into_iter().filter(|at| !at.text().trim().is_empty()) {
             let line = ReportLine {
                 at: at.clone(),
@@ -148,10 +147,9 @@ fn finding_for(run: &[&ReportLine]) -> Finding {
     } else {
         String::new()
     };
-    let message = format!("{}{more}", run[0].why);
+    let message = message![&run[0].why, more];
     let finding = if run[0].disposition == Disposition::NeedsYou {
-        Finding::warning(Rule::NeedsYou, message)
-            .help("it is a comment in the preset: deal with it, then delete the comment")
+        Finding::warning(Rule::NeedsYou, message).help(Remedy::ReadTodo)
     } else {
         Finding::note(Rule::Rewritten, message).help("compare it with the preset")
     };

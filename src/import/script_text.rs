@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::draft::Draft;
+use crate::finding::message;
 use crate::preset::Key;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::Tree;
@@ -130,7 +131,11 @@ fn through_env(draft: &mut Draft, name: &str, at: Option<At>) -> String {
         Key::Env,
         Tree::string(name, at.clone()).keyed("var").keyed(name),
     );
-    let why = "this Terraform variable now reaches the script through `commands.env`, so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text";
+    let why = message![
+        "this Terraform variable now reaches the script through ",
+        Key::Env,
+        ", so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text"
+    ];
     draft.needs_you(&Mapped::on(format!("var.{name}"), at), why);
     format!("${{{name}}}")
 }

@@ -9,8 +9,8 @@ use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{
     ADD_ARGUMENTS, CONTAINERD_CONFIG, FOLDER, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
 };
-use crate::eks::{Kubernetes, Os};
-use crate::finding::{Finding, Rule};
+use crate::eks::{Kubernetes, Os, Target};
+use crate::finding::{Finding, Remedy, Rule, message};
 use crate::node::kubelet::Via;
 use crate::preset::Key;
 use crate::syntax::json::{self, Table};
@@ -70,8 +70,11 @@ pub fn plan(job: &mut Job, mut kubelet: Kubelet) {
         }
         Caller::WithOurArguments(_) | Caller::Theirs(_) if dns_after_call.is_some() => {
             let reason = "on an IPv6 cluster Ubuntu's script overrides the DNS address, and here the tool calls it";
-            job.ledger
-                .refuse(Key::ClusterDnsIp, reason, "export to terraform");
+            job.ledger.refuse(
+                Key::ClusterDnsIp,
+                reason,
+                Remedy::export_to([Target::Terraform]),
+            );
         }
         Caller::WithOurArguments(_) => {
             job.plan.call = words(with_flags(job, arguments, &flags), " ");
@@ -195,8 +198,8 @@ fn has_docker(job: &mut Job) -> bool {
                 "only nodes up to {} run Docker; later ones ignore this",
                 Kubernetes::LAST_WITH_DOCKER
             );
-            let finding =
-                Finding::warning(Rule::VersionUnknown, message).help("set `cluster.kubernetes`");
+            let finding = Finding::warning(Rule::VersionUnknown, message)
+                .help(Remedy::Set(Key::Kubernetes.path()));
             job.ledger.report(finding.at(Key::DockerConfigJson));
             return true;
         }
@@ -204,7 +207,7 @@ fn has_docker(job: &mut Job) -> bool {
     job.ledger.refuse(
         Key::DockerConfigJson,
         reason,
-        "use `bootstrap.containerd-config`",
+        message!["use ", Key::ContainerdConfig],
     );
     false
 }

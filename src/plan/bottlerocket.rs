@@ -10,11 +10,11 @@ use super::kubelet::Kubelet;
 use super::runner::Runner;
 use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text, purposes, scaffolding};
 use crate::boot::{Actor, Moment, Step};
-use crate::eks::bottlerocket;
 use crate::eks::kubelet::Names;
 use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
 use crate::eks::shape::Newer;
-use crate::finding::KeyPath;
+use crate::eks::{Target, bottlerocket};
+use crate::finding::{KeyPath, Remedy, message, short};
 use crate::node::kubelet::Setting;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
@@ -218,7 +218,8 @@ fn set_by_apiclient(job: &mut Job, kubernetes: &mut Table, settings: &mut Table)
         } else {
             Key::Bottlerocket
         };
-        job.ledger.refuse(source, reason, "export to terraform");
+        job.ledger
+            .refuse(source, reason, Remedy::export_to([Target::Terraform]));
     }
     let command = [vec!["apiclient".to_owned(), "set".to_owned()], arguments].concat();
     add_command(
@@ -278,7 +279,7 @@ fn local_storage(job: &mut Job, settings: &mut Table) {
         Some(_) => job.ledger.refuse(
             Key::LocalStorage,
             "Bottlerocket can only stripe its local disks",
-            "use raid0, or mount them in `every-boot`",
+            message!["use raid0, or mount them in ", short(Key::EveryBoot)],
         ),
     }
 }
@@ -294,8 +295,11 @@ fn container(job: &mut Job, settings: &mut Table) {
     };
     for source in sources(Stage::Post) {
         let reason = "Bottlerocket has no hook after the join, so this would never run";
-        let instead =
-            "run it from a DaemonSet, or move it to `pre` if it does not need the cluster";
+        let instead = message![
+            "run it from a DaemonSet, or move it to ",
+            short(Key::Pre),
+            " if it does not need the cluster"
+        ];
         job.ledger.refuse(source, reason, instead);
     }
     let mut runner = Runner::new(FOLDER, None);

@@ -2,8 +2,10 @@
 
 use super::{Job, Parts, Text};
 use crate::boot::{Actor, Moment, Step};
+use crate::eks::Target;
 use crate::eks::scaffolding::DECODING_STUB;
-use crate::preset::{ExtraPart, PartKind};
+use crate::finding::{Remedy, message, short};
+use crate::preset::{ExtraPart, Key, PartKind};
 use crate::syntax::mime::OutgoingPart;
 use crate::syntax::origin::{Packing, TextOrigin};
 use crate::syntax::shell;
@@ -68,9 +70,16 @@ fn add_part(job: &mut Job, ExtraPart { path, kind, text }: &ExtraPart) {
                 "{} takes only scripts here, not a {content_type} part",
                 job.delivery.target
             );
-            return job
-                .ledger
-                .refuse(path, reason, "do it in `pre`, or export to terraform");
+            return job.ledger.refuse(
+                path,
+                reason,
+                message![
+                    "do it in ",
+                    short(Key::Pre),
+                    ", or ",
+                    Remedy::export_to([Target::Terraform])
+                ],
+            );
         }
         _ if !job.must_encode(text, path) => OutgoingPart::plain(content_type, typed),
         (_, PartKind::Script) => {

@@ -1,7 +1,8 @@
 //! The cluster's details: from the preset if it has them, and holes if not.
 
 use super::{Hole, Job, Text, ValueOrigin};
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::eks::Target;
+use crate::finding::{Finding, KeyPath, Remedy, Rule, message, one_of};
 use crate::preset::Key;
 use crate::syntax::json::{self, Table};
 use crate::syntax::toml;
@@ -19,8 +20,16 @@ impl Job<'_> {
 
     pub(super) fn required(&mut self, hole: Hole) -> Text {
         self.optional(hole.clone()).unwrap_or_else(|| {
-            let help = "set it, load it from `aws eks describe-cluster` (--cluster-file), or export to terraform, which looks it up";
-            self.ledger.missing(hole.key(), "the node cannot join without it", help);
+            let help = one_of![
+                Remedy::SetIt,
+                Remedy::LoadCluster,
+                message![
+                    Remedy::export_to([Target::Terraform]),
+                    ", which looks it up"
+                ]
+            ];
+            self.ledger
+                .missing(hole.key(), "the node cannot join without it", help);
             Text::hole(hole)
         })
     }
@@ -41,7 +50,7 @@ impl Job<'_> {
     pub(super) fn warn_of_guessed_dns(&mut self) {
         let message = "without the service CIDR the node guesses it; if the cluster has a custom one, pods cannot resolve names";
         let finding =
-            Finding::warning(Rule::DnsAddress, message).help("set `cluster.service-cidr`");
+            Finding::warning(Rule::DnsAddress, message).help(Remedy::Set(Key::ServiceCidr.path()));
         self.ledger.report(finding.at(Key::ServiceCidr));
     }
 

@@ -3,7 +3,7 @@
 use super::{Fate, Job};
 use crate::eks::Os;
 use crate::eks::scaffolding::MARK_LINE;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Fix, Rule, message};
 use crate::preset::{Console, Key};
 use crate::syntax::shell;
 
@@ -85,11 +85,19 @@ pub fn route(job: &mut Job, place: &'static str) {
     if preset.commands.console == Console::Tail {
         if preset.os == Os::Bottlerocket {
             let reason = "Bottlerocket keeps a stage's output in the journal, where the stage cannot read it";
-            return job.ledger.refuse(Key::Console, reason, "choose `line`");
+            let refusal = Finding::error(Rule::Unsupported, reason)
+                .help(message!["choose ", Console::Line])
+                .fix(Fix::set(Key::Console, Console::Line));
+            return job.ledger.report(refusal.at(Key::Console));
         }
         let message = "a failed stage writes the end of its output to the console, which is no place for secrets: anyone with ec2:GetConsoleOutput can read it";
         let finding = Finding::warning(Rule::Secret, message)
-            .help("choose `line`, unless no command can print a secret");
+            .help(message![
+                "choose ",
+                Console::Line,
+                ", unless no command can print a secret"
+            ])
+            .fix(Fix::set(Key::Console, Console::Line));
         job.ledger.report(finding.at(Key::Console));
     }
     job.ledger.carried(Key::Console, place);

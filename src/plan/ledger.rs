@@ -58,7 +58,12 @@ impl Ledger {
         if let Some((fate, path)) = fate.zip(finding.key()) {
             self.route(path, fate, finding.message.to_string());
         }
-        if !self.findings.contains(&finding) {
+        let identity = finding.identity();
+        if !self
+            .findings
+            .iter()
+            .any(|known| known.identity() == identity)
+        {
             self.findings.push(finding);
         }
     }
@@ -94,7 +99,7 @@ impl Ledger {
     }
 
     pub fn missing(&mut self, key: Key, need: impl Into<Message>, help: impl Into<Message>) {
-        let message = message![format!("`{key}` is not set, and "), need];
+        let message = message![key, " is not set, and ", need];
         self.report(
             Finding::error(Rule::MissingValue, message)
                 .help(help)
@@ -109,7 +114,7 @@ impl Ledger {
         } else {
             value
         };
-        let message = format!("{what} is set twice, and `{winner}` wins with {value}");
+        let message = message![what, " is set twice, and ", winner, " wins with ", value];
         self.report(
             Finding::warning(Rule::Overridden, message)
                 .help("remove one of the two")

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Job, Text};
 use crate::eks::bootstrap::OptionValue;
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, KeyPath, Message, Rule, message};
 use crate::preset::{Key, LocalStorage};
 use crate::syntax::json::{self, Table};
 
@@ -57,11 +57,12 @@ impl Job<'_> {
                 Some(position) if !arguments[position].1.has_text_of(&value) => {
                     let by_option = argument.preset_key().unwrap_or("bootstrap.max-pods");
                     let winner = if position < ours {
-                        format!("`{by_option}`")
+                        Message::from(KeyPath::dotted(by_option))
                     } else {
-                        "the last".to_owned()
+                        "the last".into()
                     };
-                    let message = format!("{} is set twice, and {winner} wins", argument.option);
+                    let message =
+                        message![&argument.option, " is set twice, and ", winner, " wins"];
                     self.ledger.report(
                         Finding::warning(Rule::Overridden, message)
                             .help("remove this one")

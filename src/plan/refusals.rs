@@ -2,7 +2,7 @@
 
 use super::Ledger;
 use crate::eks::{AmiMode, Image, ids};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Fix, Rule, message, short};
 use crate::preset::{Key, Preset};
 
 pub fn report(preset: &Preset, delivered_mode: AmiMode, ledger: &mut Ledger) {
@@ -36,13 +36,27 @@ fn mode(preset: &Preset, mode: AmiMode) -> Option<Finding> {
     if !preset.os.has_mode(mode) {
         let message = format!("EKS has no {} AMI of its own", preset.os.name());
         let finding = Finding::error(Rule::Unsupported, message);
-        let help = "use the AMI mode `custom`, which is still a managed group";
-        return Some(finding.help(help).at(Key::AmiMode));
+        let help = message![
+            "use the AMI mode ",
+            AmiMode::Custom,
+            ", which is still a managed group"
+        ];
+        let fix = Fix::set(Key::AmiMode, AmiMode::Custom);
+        return Some(finding.help(help).fix(fix).at(Key::AmiMode));
     }
     (mode == AmiMode::Managed && preset.group.ami_id.is_some()).then(|| {
-        let message = "with an AMI id EKS adds no bootstrap, and in the mode `managed` neither do we, so the node would not join";
+        let message = message![
+            "with an AMI id EKS adds no bootstrap, and in the mode ",
+            AmiMode::Managed,
+            " neither do we, so the node would not join"
+        ];
         Finding::error(Rule::Conflict, message)
-            .help("use the AMI mode `custom`, or pin EKS's AMI with `ami-release`")
+            .help(message![
+                "use the AMI mode ",
+                AmiMode::Custom,
+                ", or pin EKS's AMI with ",
+                short(Key::AmiRelease)
+            ])
             .at(Key::AmiId)
     })
 }
@@ -65,7 +79,10 @@ fn existence(preset: &Preset, image: &Image) -> Option<Finding> {
     } else {
         Rule::InstanceMismatch
     };
-    let help = "change the variant, the instance types or the OS, or name your own AMI in `ami-id`";
+    let help = message![
+        "change the variant, the instance types or the OS, or name your own AMI in ",
+        short(Key::AmiId)
+    ];
     Some(
         Finding::error(rule, message)
             .help(help)
@@ -80,6 +97,11 @@ fn partition(region: Option<&str>, arn: Option<&str>) -> Option<Finding> {
         "this ARN is in the partition {found}, and {region} is in {expected}, so AWS would not find it"
     );
     (found != expected).then(|| {
-        Finding::error(Rule::Conflict, message).help(format!("start it with arn:{expected}:"))
+        Finding::error(Rule::Conflict, message)
+            .help(format!("start it with arn:{expected}:"))
+            .fix(Fix::replace(
+                &format!("arn:{found}:"),
+                &format!("arn:{expected}:"),
+            ))
     })
 }

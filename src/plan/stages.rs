@@ -3,7 +3,7 @@
 use super::{Fate, Hole, Job, Text, console, hazard, purposes, scaffolding, setup};
 use crate::boot::{Actor, Landmark, Moment, Step};
 use crate::eks::{Os, Target};
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, KeyPath, Remedy, Rule, message, one_of};
 use crate::preset::{Commands, Entry, EnvValue, JoinTest, Key, Recipe, Stage};
 use crate::syntax::origin::{Packing, Purpose, TextOrigin};
 use crate::syntax::{duration, powershell, scan, shell, text};
@@ -116,8 +116,10 @@ impl Job<'_> {
         } else {
             return Some(Text::hole(Hole::Variable(variable.to_owned())));
         };
-        let instead =
-            format!("read it at boot with {{ ssm = \"/path\" }}, or pass --set {path}=VALUE");
+        let instead = one_of![
+            "read it at boot with { ssm = \"/path\" }",
+            Remedy::SetForThisExport(path.clone())
+        ];
         self.ledger.refuse(path, reason, instead);
         None
     }
@@ -191,7 +193,7 @@ pub fn route(job: &mut Job) {
             );
         } else {
             job.ledger
-                .unused(key, format!("`{key}` has no commands to apply to"));
+                .unused(key, message![key, " has no commands to apply to"]);
         }
     }
 }

@@ -4,10 +4,10 @@ use super::kubelet::Kubelet;
 use super::{
     CLUSTER_DNS, Caller, Hole, Job, Text, ValueOrigin, purposes, scaffolding, signature, tasks,
 };
-use crate::eks::Os;
 use crate::eks::kubelet::Flag;
 use crate::eks::scaffolding::{EXCLUDED_SNAT_VARIABLE, SERVICE_CIDR_VARIABLE};
-use crate::finding::KeyPath;
+use crate::eks::{AmiMode, Os, Target};
+use crate::finding::{KeyPath, message};
 use crate::node::kubelet::Via;
 use crate::preset::Key;
 use crate::syntax::text;
@@ -69,7 +69,14 @@ fn without_a_call(job: &mut Job, kubelet: Kubelet) -> Text {
         let reason = format!(
             "{caller} writes the bootstrap call of these Windows nodes, and has no place for {what}"
         );
-        let instead = "use the AMI mode `custom` or `self-managed` with the target terraform";
+        let instead = message![
+            "use the AMI mode ",
+            AmiMode::Custom,
+            " or ",
+            AmiMode::SelfManaged,
+            " with the target ",
+            Target::Terraform
+        ];
         job.ledger.refuse(path, reason, instead);
     };
     if let Some(field) = job.delivery.flags_field {

@@ -4,7 +4,8 @@ use toml_edit::{Item, TableLike, Value};
 
 use super::{Document, Lineage, Place, form};
 use crate::finding::{Finding, Fix, KeyPath, Segment};
-use crate::syntax::spelling;
+use crate::syntax::source::At;
+use crate::syntax::{scan, spelling};
 
 impl Document {
     /// This preset's own document with the finding's fix made. `lineage` is that of the merged
@@ -23,11 +24,11 @@ impl Document {
 
         let mut fixed = self.clone();
         match fix {
-            Fix::Replace { old, new } => fixed.replace_word(&path, finding.line(), old, new)?,
+            Fix::Replace { old, new } => fixed.replace_word(&path, finding.place(), old, new)?,
             Fix::Rename(name) => fixed.rename(&path, name)?,
             Fix::Move(field) => fixed.move_value(&path, field)?,
             Fix::Remove => fixed.remove_value(&path)?,
-            Fix::Set { field, value } => fixed.assign(field, value).ok()?,
+            Fix::Set { field, value } => fixed.assign(&path_to_set(field, lineage)?, value).ok()?,
         }
         (fixed.to_string() != self.to_string()).then_some(fixed)
     }
@@ -36,7 +37,7 @@ impl Document {
     fn replace_word(
         &mut self,
         path: &KeyPath,
-        line: Option<usize>,
+        line: Option<&At>,
         old: &str,
         new: &str,
     ) -> Option<()> {
@@ -50,10 +51,13 @@ impl Document {
         if let Some(line) = line
             && item.is_array()
         {
-            return self.replace_word(&written.index(line), None, old, new);
+            return self.replace_word(&written.index(line.line), None, old, new);
         }
 
         let mut holders = Vec::new();
+        if written == *path && path.segments().last() == Some(&Segment::Key(old.to_owned())) {
+            holders.push(Holder::Key(path.clone()));
+        }
         find_word(item, &written, old, &mut holders);
         match holders.as_slice() {
             [Holder::Key(key)] => self.rename(key, new),
@@ -68,7 +72,7 @@ impl Document {
     fn replace_in_scalar(
         &mut self,
         path: &KeyPath,
-        line: Option<usize>,
+        line: Option<&At>,
         old: &str,
         new: &str,
     ) -> Option<()> {
@@ -136,6 +140,21 @@ impl Document {
     }
 }
 
+/// Where this preset's own file has to set a field of the merged preset.
+fn path_to_set(field: &KeyPath, lineage: &Lineage) -> Option<KeyPath> {
+    let (base, written) = lineage.trace(field);
+    if base.is_none() {
+        return Some(written);
+    }
+
+    // One item of a base's list cannot be overridden by itself.
+    let is_index = |segment: &Segment| matches!(segment, Segment::Index(_));
+    if field.segments().iter().any(is_index) {
+        return None;
+    }
+    Some(field.clone())
+}
+
 /// Where a word stands in a document.
 enum Holder {
     Key(KeyPath),
@@ -172,9 +191,13 @@ fn has_word(value: &Value, word: &str) -> bool {
 
 /// The offset of the one place where `word` stands, on `line` if that is known. Of several places,
 /// nothing shows which is meant.
-fn position_of_word(text: &str, line: Option<usize>, word: &str) -> Option<usize> {
+fn position_of_word(text: &str, line: Option<&At>, word: &str) -> Option<usize> {
+    if line.is_some_and(|at| text.lines().nth(at.line) != Some(at.text())) {
+        return None;
+    }
+
     let is_on_the_line =
-        |offset: &usize| line.is_none_or(|line| text[..*offset].matches('\n').count() == line);
+        |offset: &usize| line.is_none_or(|at| scan::line_at(text, *offset) == at.line);
     let offsets: Vec<_> = spelling::whole_words(text, word)
         .filter(is_on_the_line)
         .collect();

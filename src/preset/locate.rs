@@ -45,7 +45,7 @@ impl Located {
 
     /// A finding with no line has only its file to tell it from another.
     pub fn identity(&self) -> Identity {
-        Identity::of(&self.finding).in_file(&self.file)
+        self.finding.identity().in_file(&self.file)
     }
 
     pub fn new(finding: Finding, file: &str) -> Self {

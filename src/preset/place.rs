@@ -19,6 +19,10 @@ choices! {
 }
 
 impl Recipe {
+    pub fn path(self) -> KeyPath {
+        KeyPath::dotted("recipes").key(self.id())
+    }
+
     fn main_key(self) -> Key {
         match self {
             Self::Proxy => Key::ProxyUrl,
@@ -50,7 +54,7 @@ pub enum Place {
 impl Entry {
     pub fn path(self) -> KeyPath {
         match self {
-            Self::Recipe(recipe) => KeyPath::dotted("recipes").key(recipe.id()),
+            Self::Recipe(recipe) => recipe.path(),
             Self::Block(block) => Key::Setup.path().index(block),
             Self::Element(block, section, index) => {
                 Self::Block(block).path().key(section.id()).index(index)

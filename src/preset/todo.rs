@@ -254,7 +254,8 @@ mod tests {
                 let mut document = migrated.document;
                 let open = todos(&document);
                 for line in &migrated.report.sections()[2].1 {
-                    let why = line.why.trim_end_matches('.');
+                    let why = line.why.to_string();
+                    let why = why.trim_end_matches('.');
                     assert!(
                         open.iter().any(|todo| todo.message.contains(why)),
                         "{why}\n{document}"

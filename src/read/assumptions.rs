@@ -10,7 +10,7 @@ use crate::syntax::text;
 const MOST_NAMED: usize = 3;
 
 /// What becomes of a reference in the reading that an import makes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Treatment {
     /// The expression holds groups. It is followed as far as their keys.
     #[default]

@@ -72,7 +72,7 @@ pub struct Group {
 impl Group {
     pub(super) fn new(tool: Target, name: &str, at: Option<At>) -> Self {
         let stands_for_many = unknown::is_in(name);
-        let address = format!("{at:?}");
+        let address = at.as_ref().map(At::to_string).unwrap_or_default();
         Self {
             tool,
             name: unknown::reveal(name),

@@ -59,15 +59,16 @@ pub fn misspelling(vocabulary: Vocabulary, name: &str, node: &Tree) -> Option<Fi
             };
             let message =
                 format!("{refuser} has no {name} `{shown}`{case}, so no node starts as intended");
-            Finding::error(Rule::InvalidValue, message).help(format!("did you mean `{meant}`?"))
+            Finding::error(Rule::InvalidValue, message).meaning(typed, meant)
         }
         Spelling::Unknown { nearest } => {
             let message = format!(
                 "nodesmith knows no {name} `{shown}`; unless it is a new one, {refuser} refuses it"
             );
             match nearest {
-                Some(nearest) => Finding::warning(Rule::InvalidValue, message)
-                    .help(format!("did you mean `{nearest}`?")),
+                Some(nearest) => {
+                    Finding::warning(Rule::InvalidValue, message).meaning(typed, nearest)
+                }
                 // It resembles nothing, so it is likelier a placeholder than a slip.
                 None => Finding::note(Rule::InvalidValue, message).help(format!(
                     "the known ones are {}",

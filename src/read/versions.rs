@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::assumptions::Assumptions;
 use super::{Contents, Group, Seen};
-use crate::finding::{Finding, Rule, Severity};
+use crate::eks::{AmiMode, Os};
+use crate::finding::{Finding, Identity, Rule, Severity};
 use crate::syntax::{text, unknown};
 
 /// Enough for both branches of a condition inside both branches of another.
@@ -69,7 +70,7 @@ struct Gathered {
     /// For each address, what the first reading could not resolve there.
     unresolved: HashMap<String, String>,
     /// For each group, how many of the later readings have it, and what its versions hold.
-    met: Vec<(usize, HashSet<String>)>,
+    met: Vec<(usize, HashSet<Content>)>,
     readings: usize,
 }
 
@@ -88,7 +89,7 @@ impl Gathered {
     fn index_the_first_reading(&mut self) {
         for (position, group) in self.contents.groups.iter().enumerate() {
             let content = content_of(group);
-            let expressions = unknown::all(&content).map(|unknown| unknown.expression);
+            let expressions = unknown::all(&content.text).map(|unknown| unknown.expression);
             let unresolved = self.unresolved.entry(group.address.clone()).or_default();
             *unresolved += &format!("{} {} ", group.name, text::join(expressions, " "));
             self.positions.insert(key_of(group), position);
@@ -133,12 +134,12 @@ impl Gathered {
             .contents
             .findings
             .iter()
-            .map(Finding::identity)
+            .map(|finding| finding.identity().in_any_words())
             .collect();
         let new = later
             .findings
             .into_iter()
-            .filter(|finding| !known.contains(&finding.identity()));
+            .filter(|finding| !known.contains(&finding.identity().in_any_words()));
         let worth_saying = new.filter(|finding| finding.severity != Severity::Note);
         self.contents
             .findings
@@ -199,29 +200,33 @@ fn none_given(group: &Group) -> Finding {
         .there(group.at.clone())
 }
 
-/// All that a verdict can depend on.
-fn content_of(group: &Group) -> String {
-    let pieces = group
-        .data
-        .pieces
-        .iter()
-        .chain(&group.dropped)
-        .map(|piece| piece.text.to_string());
-    let values = group.fields.iter().map(|(_, value)| value);
-    let values = values.chain(group.written.iter().map(|(_, value)| value));
-    let findings = group
-        .findings
-        .iter()
-        .map(|finding| finding.message.to_string());
-    let parts = pieces
-        .chain(values.map(|value| value.to_json().to_string()))
-        .chain(findings);
-    format!(
-        "{:?} {:?} {}",
-        group.os,
-        group.mode,
-        text::join(parts, "\n")
-    )
+/// All that the verdict on a group can depend on.
+#[derive(PartialEq, Eq, Hash)]
+struct Content {
+    os: Option<Os>,
+    mode: Option<AmiMode>,
+    /// Its user data and its values.
+    text: String,
+    findings: Vec<Identity>,
+}
+
+fn content_of(group: &Group) -> Content {
+    let pieces = group.data.pieces.iter().chain(&group.dropped);
+    let fields = group.fields.iter().map(|(_, value)| value);
+    let values = fields.chain(group.written.iter().map(|(_, value)| value));
+
+    let mut texts: Vec<_> = pieces.map(|piece| piece.text.to_string()).collect();
+    texts.extend(values.map(|value| value.to_json().to_string()));
+
+    let findings = group.findings.iter();
+    Content {
+        os: group.os,
+        mode: group.mode,
+        text: texts.join("\n"),
+        findings: findings
+            .map(|finding| finding.identity().at_any_place())
+            .collect(),
+    }
 }
 
 impl Group {

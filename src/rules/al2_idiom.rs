@@ -3,7 +3,7 @@
 use super::{Check, Definition, Example, Sample, unless_guarded};
 use crate::eks::Os;
 use crate::eks::{al2, commands};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule};
 use crate::node::{Node, Run};
 
 pub const RULE: Definition = Definition {
@@ -41,8 +41,7 @@ fn files(node: &Node, run: Run) -> Option<Finding> {
     }
     let finding = if commands::is_bootstrap(run.command) {
         let message = "on AL2023 /etc/eks/bootstrap.sh only exits 1, since nodeadm joins the node, so these arguments never apply";
-        Finding::error(Rule::Al2Idiom, message)
-            .help("put them in a NodeConfig; `nodesmith migrate` does that")
+        Finding::error(Rule::Al2Idiom, message).help(Remedy::MoveArgumentsToNodeConfig)
     } else {
         let (what, instead) = al2::idiom(run.command)?;
         Finding::error(
@@ -62,8 +61,8 @@ fn variables(node: &Node) -> Vec<Finding> {
                 "nodeadm reads no {}, which belongs to AL2's bootstrap.sh, so it changes nothing",
                 set.name
             );
-            let finding = Finding::warning(Rule::Al2Idiom, message)
-                .help("set it in a NodeConfig; `nodesmith migrate` does that");
+            let finding =
+                Finding::warning(Rule::Al2Idiom, message).help(Remedy::MoveSettingToNodeConfig);
             findings.push(finding.there(piece.text.place_of(set.span.clone())));
         }
     }

@@ -6,8 +6,9 @@ mod kubelet;
 use super::{Check, Definition, Example, Sample, blame, unless_guarded};
 use crate::boot::OnFailure;
 use crate::eks::{Target, scaffolding};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Fix, Rule, Severity, message, short};
 use crate::node::{Kind, Node};
+use crate::preset::Key;
 use crate::syntax::shell;
 use crate::syntax::tree::Tree;
 
@@ -119,6 +120,7 @@ fn disk_size(node: &Node) -> Vec<Finding> {
     vec![
         Finding::error(Rule::Conflict, message)
             .help(format!("give it at least {least}"))
+            .fix(Fix::set(Key::DiskSize, least))
             .there(machine.disk_size.at.clone()),
     ]
 }
@@ -177,7 +179,11 @@ fn errexit_under_continue(node: &Node) -> Vec<Finding> {
     let message =
         "with -e in its shebang this script stops at a failure, although the node then joins";
     let finding = || {
-        Finding::warning(Rule::Conflict, message).help("remove the -e, or set `on-failure` to stop")
+        Finding::warning(Rule::Conflict, message).help(message![
+            "remove the -e, or set ",
+            short(Key::OnFailure),
+            " to stop"
+        ])
     };
     let stages = node
         .typed_scripts()

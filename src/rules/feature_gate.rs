@@ -7,7 +7,7 @@ use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
 use crate::node::kubelet::{Merged, Pair};
-use crate::syntax::{spelling, text, unknown};
+use crate::syntax::{text, unknown};
 
 pub const RULE: Definition = Definition {
     rule: Rule::FeatureGate,
@@ -126,10 +126,7 @@ fn unknown_gate(name: &str, version: Option<Kubernetes>) -> Finding {
             format!("the kubelet has no feature gate {shown}, so {KUBELET_EXITS}"),
         )
     };
-    let meant = spelling::did_you_mean(name, feature_gates::names());
-    finding.help(
-        meant
-            .as_deref()
-            .unwrap_or("remove it, or waive the rule if it is newer than nodesmith"),
-    )
+    finding
+        .help("remove it, or waive the rule if it is newer than nodesmith")
+        .or_nearest(name, feature_gates::names())
 }

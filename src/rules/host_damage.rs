@@ -5,10 +5,11 @@ use crate::eks::Os;
 use crate::eks::al2::CONTAINERD_TEMPLATE;
 use crate::eks::defaults::{CACHED_PAUSE_IMAGE_SINCE, CONTAINERD_ROOT};
 use crate::eks::kubelet;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity, StaticMessage, static_message};
 use crate::node::containerd::Config;
 use crate::node::kubelet::Merged;
 use crate::node::{Node, Run};
+use crate::preset::Recipe;
 use crate::syntax::unknown;
 
 pub const RULE: Definition = Definition {
@@ -71,7 +72,11 @@ containerd:
 };
 
 const MIRRORS_REFUSED: &str = "containerd refuses registry.mirrors beside the config_path that the AMI sets, and then runs no pod";
-const USE_HOSTS_FILES: &str = "write /etc/containerd/certs.d/HOST/hosts.toml from a script, as `recipes.registry-mirror` does";
+const USE_HOSTS_FILES: StaticMessage = static_message!([
+    "write /etc/containerd/certs.d/HOST/hosts.toml from a script, as ",
+    Recipe::RegistryMirror.path(),
+    " does"
+]);
 
 /// The shell empties the file behind `>` before the program opens it.
 fn emptied_file(_: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {

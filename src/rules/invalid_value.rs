@@ -5,9 +5,10 @@ mod kubelet;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity, message, short};
 use crate::node::Node;
 use crate::node::containerd::{Config, VERSION_2_TABLE};
+use crate::preset::Key;
 use crate::syntax::encoding;
 use crate::syntax::tree::Tree;
 
@@ -164,7 +165,11 @@ fn bootstrap_commands(node: &Node) -> Vec<Finding> {
             Rule::InvalidValue,
             "a bootstrap command can only be apiclient, so Bottlerocket stops the boot",
         )
-        .help("run other programs from a bootstrap container, as `pre` does")
+        .help(message![
+            "run other programs from a bootstrap container, as ",
+            short(Key::Pre),
+            " does"
+        ])
     };
     others
         .map(|command| finding().there(command.at.clone()))

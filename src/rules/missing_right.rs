@@ -1,8 +1,9 @@
 //! A call of AWS that the node's role has no right to.
 
 use super::{Check, Definition, Example, Sample};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, message};
 use crate::node::{Node, Run};
+use crate::preset::Key;
 use crate::syntax::{text, unknown};
 
 pub const RULE: Definition = Definition {
@@ -100,6 +101,6 @@ fn call(node: &Node, Run { piece, command, .. }: Run) -> Option<Finding> {
     );
     Some(
         Finding::note(Rule::MissingRight, message)
-            .help("add a policy that does to `group.policies`"),
+            .help(message!["add a policy that does to ", Key::Policies]),
     )
 }

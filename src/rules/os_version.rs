@@ -2,7 +2,7 @@
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::{Kubernetes, Os};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Remedy, Rule, Severity};
 use crate::node::Node;
 
 pub const RULE: Definition = Definition {
@@ -47,8 +47,7 @@ fn end_of_al2(node: &Node) -> Vec<Finding> {
             format!("AL2 ended with Kubernetes {last}, so there is no AMI for {version}"),
         ),
     };
-    let finding = Finding::new(Rule::OsVersion, severity, message)
-        .help("move to AL2023 or Bottlerocket with `nodesmith migrate`");
+    let finding = Finding::new(Rule::OsVersion, severity, message).help(Remedy::LeaveAl2);
     vec![finding.there(node.machine.os.at.clone())]
 }
 

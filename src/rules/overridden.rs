@@ -3,9 +3,10 @@
 use super::{Check, Definition, Example, Sample};
 use crate::boot::Actor;
 use crate::eks::Target;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Term, message};
 use crate::node::Node;
 use crate::node::kubelet::{self, Via};
+use crate::preset::Key;
 use crate::syntax::text;
 
 pub const RULE: Definition = Definition {
@@ -83,9 +84,13 @@ fn kubelet_settings(node: &Node) -> Vec<Finding> {
             text::excerpt(&winner.value)
         );
         let help = if winner.actor == Actor::You {
-            "give it once, with everything in it"
+            "give it once, with everything in it".into()
         } else {
-            "set it where that one is set; `nodesmith explain` shows the winner"
+            message![
+                "set it where that one is set; ",
+                Term::Explain,
+                " shows the winner"
+            ]
         };
         findings.push(
             Finding::warning(Rule::Overridden, message)
@@ -105,14 +110,18 @@ fn max_pods_expression(node: &Node) -> Vec<Finding> {
         .iter()
         .any(|setting| setting.name == "max-pods" && setting.is_typed());
     let (who, help) = match node.completed_by {
-        _ if is_typed => ("you also set", "keep one of the two"),
+        _ if is_typed => ("you also set", "keep one of the two".into()),
         Some(Actor::Eks) => (
             "EKS always sets",
-            "pass the kubelet flag --max-pods, as `bootstrap.max-pods` does",
+            message![
+                "pass the kubelet flag --max-pods, as ",
+                Key::MaxPods,
+                " does"
+            ],
         ),
         Some(_) if node.tool == Target::Karpenter => (
             "Karpenter always sets",
-            "set spec.kubelet.maxPods, as `bootstrap.max-pods` does",
+            message!["set spec.kubelet.maxPods, as ", Key::MaxPods, " does"],
         ),
         _ => return Vec::new(),
     };

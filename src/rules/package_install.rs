@@ -2,7 +2,7 @@
 
 use super::{Check, Definition, Example, Sample, failing};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::node::{Node, Run};
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
@@ -123,7 +123,8 @@ fn no_yes(node: &Node, run @ Run { piece, command, .. }: Run) -> Option<Finding>
     } else {
         failing(Rule::PackageInstall, run, &message)
     };
-    Some(finding.help("add -y"))
+    let fix = Fix::replace(verb, &format!("{verb} -y"));
+    Some(finding.help("add -y").fix(fix))
 }
 
 /// apt asks nothing in a rehearsal, or from the second level of quiet on.

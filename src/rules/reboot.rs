@@ -3,8 +3,9 @@
 use super::{Check, Definition, Example, Sample};
 use crate::boot::Stage;
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity, message, short};
 use crate::node::{Node, Run};
+use crate::preset::Key;
 use crate::syntax::script::Command;
 
 pub const RULE: Definition = Definition {
@@ -82,11 +83,14 @@ fn before_the_join(node: &Node, run: Run) -> Option<Finding> {
         )
     };
     let help = if agent_resumes {
-        "guard it, and make every earlier command safe to repeat"
+        "guard it, and make every earlier command safe to repeat".into()
     } else if node.os == Os::Bottlerocket {
-        "remove it, and make the change with one of Bottlerocket's settings"
+        "remove it, and make the change with one of Bottlerocket's settings".into()
     } else {
-        "bake the change into the AMI, or reboot once the node has joined, as from `post`"
+        message![
+            "bake the change into the AMI, or reboot once the node has joined, as from ",
+            short(Key::Post)
+        ]
     };
     let is_planned = node.persist.is_some() || command.flow.is_background;
     Some(

@@ -3,7 +3,7 @@
 use super::{Check, Definition, Example, Sample};
 use crate::eks::bootstrap;
 use crate::eks::{AmiMode, Os};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, KeyPath, Message, Rule, Severity, message};
 use crate::node::{Call, Node, Piece};
 
 pub const RULE: Definition = Definition {
@@ -34,9 +34,12 @@ fn second_call(node: &Node) -> Vec<Finding> {
     if in_stages.peek().is_some() {
         let message =
             "the export already bootstraps the node, and a second run fails or undoes the first";
-        let help = "remove this call, and move its arguments to the `bootstrap` options";
+        let help = message![
+            "remove this call, and move its arguments to the options of ",
+            KeyPath::dotted("bootstrap")
+        ];
         return in_stages
-            .map(|call| at_call(Some(call), message, help))
+            .map(|call| at_call(Some(call), message, &help))
             .collect();
     }
     let certain = || {
@@ -72,7 +75,7 @@ fn second_call(node: &Node) -> Vec<Finding> {
     vec![at_call(typed, &message, help)]
 }
 
-fn at_call(call: Option<&Call>, message: &str, help: &str) -> Finding {
+fn at_call(call: Option<&Call>, message: &str, help: impl Into<Message>) -> Finding {
     let severity = Severity::error_if(call.is_none_or(|call| !call.command.flow.is_conditional));
     Finding::new(Rule::SecondBootstrap, severity, message)
         .help(help)

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, message};
 use crate::node::Node;
-use crate::node::SourceLine;
+
 use crate::syntax::secrets;
 use crate::syntax::source::At;
 use crate::syntax::tree::Tree;
@@ -54,7 +54,7 @@ fn in_pieces(node: &Node) -> Vec<Finding> {
     }
     // A line is met again in each piece that stands inside another.
     let mut lines = HashSet::new();
-    found.retain(|(_, at)| lines.insert(at.as_ref().map(SourceLine::of)));
+    found.retain(|(_, at)| lines.insert(at.as_ref().map(At::line_id)));
     found
         .into_iter()
         .map(|(kind, at)| finding(kind).there(at))
@@ -86,6 +86,8 @@ fn finding(kind: &str) -> Finding {
     let message = format!(
         "this looks like {kind}, and anyone who can describe the instance or its launch template can read user data"
     );
-    Finding::warning(Rule::Secret, message)
-        .help("fetch it at boot, from SSM or Secrets Manager; in a preset: env = { NAME = { ssm = \"/path\" } }")
+    Finding::warning(Rule::Secret, message).help(message![
+        "fetch it at boot, from SSM or Secrets Manager; in a preset: ",
+        Remedy::WriteAVariable("{ ssm = \"/path\" }")
+    ])
 }

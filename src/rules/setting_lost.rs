@@ -4,7 +4,9 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::al2::{CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
 use crate::eks::{AmiMode, Kubernetes, Os};
 use crate::eks::{bootstrap, commands, defaults, releases};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{
+    Finding, KeyPath, Rule, Severity, StaticMessage, command_line_only, static_message,
+};
 use crate::node::containerd::Config;
 use crate::node::kubelet::{Setting, Via};
 use crate::node::{Node, Run};
@@ -68,8 +70,11 @@ const GENERATED: [&str; 3] = [
     "/etc/eks/kubelet/environment",
 ];
 
-const USE_AN_OPTION: &str =
-    "pass it to a call of bootstrap.sh of your own, or set it under `bootstrap` in a preset";
+const USE_AN_OPTION: StaticMessage = static_message!([
+    "pass it to a call of bootstrap.sh of your own, or set it in the options of ",
+    KeyPath::dotted("bootstrap"),
+    command_line_only(" in a preset")
+]);
 
 fn edited_file(node: &Node, run: Run) -> Option<Finding> {
     match node.os {
@@ -230,11 +235,11 @@ fn variables(node: &Node) -> Vec<Finding> {
                     format!(
                         "bootstrap.sh does not run later in this script, and no other process sees an export of {name}, so the setting is lost"
                     ),
-                    USE_AN_OPTION.to_owned(),
+                    USE_AN_OPTION.message(),
                 ),
                 Some(call) if piece.script.exported(name, call.span.end).is_none() => (
                     format!("{name} is not exported, so bootstrap.sh never sees it"),
-                    format!("write `export {name}=...`"),
+                    format!("write `export {name}=...`").into(),
                 ),
                 Some(_) => continue,
             };

@@ -3,7 +3,7 @@
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::instance::Networking;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::node::Node;
 use crate::node::kubelet::Merged;
 
@@ -82,6 +82,7 @@ fn max_pods(node: &Node) -> Vec<Finding> {
     vec![
         Finding::new(Rule::TooManyPods, severity, message)
             .help(help)
+            .fix(Fix::replace(&wanted.to_string(), &capacity.to_string()))
             .there(setting.at.clone()),
     ]
 }

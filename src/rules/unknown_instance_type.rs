@@ -4,7 +4,7 @@ use super::{Check, Definition, Example, Sample};
 use crate::eks::instance::{self, Instance};
 use crate::finding::{Finding, Rule};
 use crate::node::Node;
-use crate::syntax::{spelling, text};
+use crate::syntax::text;
 
 pub const RULE: Definition = Definition {
     rule: Rule::UnknownInstanceType,
@@ -33,13 +33,14 @@ fn names(node: &Node) -> Vec<Finding> {
         let Some(name) = value.known().filter(|name| Instance::named(name).is_none()) else {
             continue;
         };
-        let help = spelling::did_you_mean(name, instance::names());
+
         let message = format!(
             "{} is not in the table, so nothing was checked against it",
             text::excerpt(name)
         );
         let note = Finding::note(Rule::UnknownInstanceType, message)
-            .help(help.as_deref().unwrap_or("check the spelling"));
+            .help("check the spelling")
+            .or_nearest(name, instance::names());
         findings.push(note.there(value.at.clone()));
     }
     findings

@@ -2,9 +2,10 @@
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::{Kubernetes, Os};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, one_of};
 use crate::node::Node;
 use crate::node::kubelet::Via;
+use crate::preset::Key;
 
 pub const RULE: Definition = Definition {
     rule: Rule::VersionUnknown,
@@ -42,13 +43,13 @@ fn version(node: &Node) -> Vec<Finding> {
         None if depends_on_version(node) => (
             "without a Kubernetes version, flags and releases are not checked against one"
                 .to_owned(),
-            "set `cluster.kubernetes`, or pass --kubernetes",
+            one_of![Remedy::Set(Key::Kubernetes.path()), Remedy::StateVersion],
         ),
         Some(version) if version > newest => (
             format!(
                 "nodesmith knows Kubernetes up to {newest}, so what changed since is not checked"
             ),
-            "read the kubelet's release notes",
+            "read the kubelet's release notes".into(),
         ),
         _ => return Vec::new(),
     };

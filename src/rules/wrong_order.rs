@@ -4,8 +4,9 @@ use super::{Check, Definition, Example, FROM_POST, Sample, unless_guarded};
 use crate::boot::Stage;
 use crate::eks::Os;
 use crate::eks::commands;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity, message, short};
 use crate::node::{Node, Run};
+use crate::preset::{Key, Recipe};
 
 pub const RULE: Definition = Definition {
     rule: Rule::WrongOrder,
@@ -49,17 +50,17 @@ fn too_early(node: &Node, run: Run) -> Option<Finding> {
         (Os::Al2, "update-ca-trust") if !node.a_script_mentions("restart containerd") => (
             Severity::Note,
             "containerd is running by now, and does not see a new CA until it restarts",
-            "add `systemctl restart containerd`",
+            "add `systemctl restart containerd`".into(),
         ),
         (Os::Al2023, "cfn-signal") => (
             Severity::Warning,
             "on AL2023 every script runs before the kubelet starts, so this signal says nothing about the join",
-            FROM_POST,
+            FROM_POST.message(),
         ),
         (Os::Al2023, "ctr" | "nerdctl" | "crictl") if command.has("pull") => (
             Severity::Note,
             "every script runs before the kubelet starts, wherever the NodeConfig stands, so the join waits for this pull",
-            FROM_POST,
+            FROM_POST.message(),
         ),
         (_, "kubectl")
             if changes_a_node(run)
@@ -70,7 +71,10 @@ fn too_early(node: &Node, run: Run) -> Option<Finding> {
             (
                 Severity::Warning,
                 "this kubectl runs before the node has joined, so its Node does not exist yet",
-                "give labels and taints to the kubelet, or run this after the join, as in `post`",
+                message![
+                    "give labels and taints to the kubelet, or run this after the join, as in ",
+                    short(Key::Post)
+                ],
             )
         }
         _ => return None,
@@ -136,8 +140,11 @@ fn late_proxy(node: &Node) -> Vec<Finding> {
         return Vec::new();
     }
     let message = "nodeadm-config calls EC2 before any script runs, so this proxy comes too late for it, and with no VPC endpoint it times out";
-    let help =
-        "set the proxy in instance.environment.default of the NodeConfig, as `recipes.proxy` does";
+    let help = message![
+        "set the proxy in instance.environment.default of the NodeConfig, as ",
+        Recipe::Proxy.path(),
+        " does"
+    ];
     let first = node
         .runs()
         .find(|run| run.is_before_bootstrap && sets_a_proxy(*run));
@@ -187,7 +194,12 @@ fn late_runcmd(node: &Node) -> Vec<Finding> {
     let finding = Finding::new(Rule::WrongOrder, severity, message);
     vec![
         finding
-            .help("move these commands to a script, or to `pre` or `post`")
+            .help(message![
+                "move these commands to a script, or to ",
+                short(Key::Pre),
+                " or ",
+                short(Key::Post)
+            ])
             .there(runcmd.at()),
     ]
 }

@@ -5,8 +5,9 @@ mod other_os;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, message};
 use crate::node::{Kind, Node};
+use crate::preset::Key;
 use crate::syntax::shell;
 
 pub const RULE: Definition = Definition {
@@ -71,22 +72,22 @@ fn wrong_language(script: &str, os: Os) -> Option<Finding> {
         let is_bash = start.starts_with("#!") && shell::is_shell(start);
         is_bash.then_some((
             "this is a bash script, and Windows runs PowerShell",
-            "rewrite it in PowerShell",
+            "rewrite it in PowerShell".into(),
         ))?
     } else if start.starts_with("#!") && !script.starts_with("#!") && !shell::is_shell(start) {
         (
             "a shebang counts only as the very first bytes, so bash would run this",
-            "remove the empty lines or spaces before it",
+            "remove the empty lines or spaces before it".into(),
         )
     } else if start.starts_with("<powershell>") {
         (
             "this is PowerShell, and Linux runs bash",
-            "rewrite it in bash, or choose Windows",
+            "rewrite it in bash, or choose Windows".into(),
         )
     } else if start.starts_with("#cloud-config") || start.starts_with("MIME-Version:") {
         (
             "this is cloud-init data, which would run as bash and fail",
-            "move each part to `bootstrap.extra-parts`",
+            message!["move each part to ", Key::ExtraParts],
         )
     } else {
         return None;

@@ -16,28 +16,79 @@ pub enum Until {
     Boot,
 }
 
+/// What an unknown stands for. Its word holds this as one digit, which is the variant's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    ValueUntilDeploy = 0,
+    ValueUntilBoot = 1,
+    Directive = 2,
+    MoreItems = 3,
+}
+
+impl Role {
+    fn from_digit(digit: &str) -> Self {
+        match digit {
+            "0" => Self::ValueUntilDeploy,
+            "2" => Self::Directive,
+            "3" => Self::MoreItems,
+            _ => Self::ValueUntilBoot,
+        }
+    }
+
+    fn until(self) -> Until {
+        match self {
+            Self::ValueUntilBoot => Until::Boot,
+            Self::ValueUntilDeploy | Self::Directive | Self::MoreItems => Until::Deploy,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unknown {
     pub until: Until,
     pub expression: String,
     pub span: Range<usize>,
+    role: Role,
 }
 
 impl Unknown {
-    /// A whole `if` or `for` of a template, with its body.
+    /// Whether it was made by [`directive`].
     pub fn is_directive(&self) -> bool {
-        self.expression.starts_with("%{")
+        self.role == Role::Directive
+    }
+
+    /// Whether it was made by [`more_items`].
+    pub fn is_more_items(&self) -> bool {
+        self.role == Role::MoreItems
     }
 }
 
+/// The word for one value.
 pub fn word(until: Until, expression: &str) -> String {
+    match until {
+        Until::Deploy => encode(Role::ValueUntilDeploy, expression),
+        Until::Boot => encode(Role::ValueUntilBoot, expression),
+    }
+}
+
+/// The word for a whole `if` or `for` of a template, with its body.
+pub fn directive(source: &str) -> String {
+    encode(Role::Directive, source)
+}
+
+/// The word for any number of further items of a list or a map.
+pub fn more_items(description: &str) -> String {
+    encode(Role::MoreItems, description)
+}
+
+fn encode(role: Role, expression: &str) -> String {
     let digits = |byte: u8| [byte >> 4, byte & 15].map(|half| char::from_digit(half.into(), 16));
     let hex: String = reveal(expression)
         .bytes()
         .flat_map(digits)
         .flatten()
         .collect();
-    format!("{START}{}{hex}{END}", until as u8)
+    format!("{START}{}{hex}{END}", role as u8)
 }
 
 pub fn is_in(text: &str) -> bool {
@@ -56,15 +107,13 @@ pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
         let rest = &text[start + START.len()..];
         let digits = &rest[..rest.find(|c: char| !c.is_ascii_hexdigit())?];
         rest[digits.len()..].strip_prefix(END)?;
-        let (until, hex) = digits.split_at_checked(1)?;
+        let (digit, hex) = digits.split_at_checked(1)?;
+        let role = Role::from_digit(digit);
         let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
         let bytes = (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>()?;
         Some(Unknown {
-            until: if until == "0" {
-                Until::Deploy
-            } else {
-                Until::Boot
-            },
+            until: role.until(),
+            role,
             expression: String::from_utf8(bytes).ok()?,
             span: start..start + START.len() + digits.len() + 1,
         })
@@ -93,6 +142,15 @@ pub fn reveal(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_an_unknown_stands_for_does_not_depend_on_its_expression() {
+        let read = |word: String| all(&word).next().unwrap();
+        assert!(read(directive("%{ if a }b%{ endif }")).is_directive());
+        assert!(read(more_items("var.groups")).is_more_items());
+        assert!(!read(word(Until::Deploy, "%{ if a }")).is_directive());
+        assert!(!read(word(Until::Deploy, "more of var.groups")).is_more_items());
+    }
 
     #[test]
     fn an_unknown_is_one_plain_word_that_reads_back() {

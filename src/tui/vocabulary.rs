@@ -102,6 +102,8 @@ impl Vocabulary for WizardVocabulary<'_> {
                 format!("tick it off in the review (step {step})")
             }
 
+            Remedy::ReadTodo => "it stays in the review as a to-do".into(),
+
             Remedy::LoadCluster => return self.ways_to_load_the_cluster(),
             Remedy::StateVersion => self.press_to(Action::AskAws, "pick the cluster in AWS"),
             Remedy::StateOs => "change it in the OS step".into(),

@@ -64,6 +64,10 @@ fn way(remedy: &Remedy) -> String {
         Remedy::LookUpTheKeys => "`nodesmith schema` lists the keys".into(),
         Remedy::CloseTodo => "delete the comment from the preset's file".into(),
 
+        Remedy::ReadTodo => {
+            "it is a comment in the preset: deal with it, then delete the comment".into()
+        }
+
         Remedy::LoadCluster => "load it from `aws eks describe-cluster` (--cluster-file)".into(),
         Remedy::StateVersion => "pass --kubernetes".into(),
         Remedy::StateOs => "pass --os or change it in the preset".into(),

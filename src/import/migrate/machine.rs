@@ -1,6 +1,7 @@
 //! What a move to another OS leaves to do outside the preset: the disk's device, and the AMI.
 
 use crate::eks::{AmiMode, Os};
+use crate::finding::message;
 use crate::import::draft::Draft;
 use crate::preset::{Document, Key};
 use crate::read::Group;
@@ -19,10 +20,12 @@ pub fn of_group(draft: &mut Draft, group: &Group, from: Os) {
         return;
     }
 
-    let why = format!(
-        "{}; a whole export puts `group.disk-size` there, but if you write this preset into your file, change the device in that file",
-        new_device(draft.os)
-    );
+    let why = message![
+        new_device(draft.os),
+        "; a whole export puts ",
+        Key::DiskSize,
+        " there, but if you write this preset into your file, change the device in that file"
+    ];
     draft.needs_you(&Mapped::on(device.str(), device.at.clone()), &why);
 }
 

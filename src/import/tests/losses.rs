@@ -295,7 +295,11 @@ fn the_account_shows_no_secret() {
             .map(|own| format!("{} {}", own.message, own.help))
             .collect();
         for (_, lines) in result.report.sections() {
-            shown.extend(lines.iter().map(|line| line.at.shown() + &line.why));
+            shown.extend(
+                lines
+                    .iter()
+                    .map(|line| format!("{}{}", line.at.shown(), line.why)),
+            );
         }
         assert!(!shown.concat().contains(secret), "{shown:#?}");
     }

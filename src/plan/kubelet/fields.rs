@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Kubelet;
+use crate::eks::Target;
 use crate::eks::kubelet::{Flag, LABELS, TAINTS};
 use crate::eks::label::{self, Taint};
-use crate::finding::KeyPath;
+use crate::finding::{KeyPath, Remedy, message};
 use crate::node::kubelet::{Setting, Via};
 use crate::plan::{Carrier, Delivery, Ledger};
 use crate::syntax::json::{self, Table};
@@ -117,7 +118,10 @@ fn leave_to_the_operator(setting: &Setting, ledger: &mut Ledger) {
         "taints"
     };
     let reason = format!("EKS registers a managed node, so user data cannot hold its {what}");
-    let task = format!("set the {what} on the node group, or export to eksctl or terraform");
+    let task = message![
+        format!("set the {what} on the node group, or "),
+        Remedy::export_to([Target::Eksctl, Target::Terraform])
+    ];
     for source in &setting.sources {
         ledger.up_to_you(source, &reason, &task);
     }

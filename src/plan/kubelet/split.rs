@@ -3,9 +3,10 @@
 use super::Kubelet;
 use crate::eks::Os;
 use crate::eks::kubelet::Flag;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, message};
 use crate::node::kubelet::Setting;
 use crate::plan::Ledger;
+use crate::preset::Key;
 use crate::syntax::json::{self, Table};
 
 impl Kubelet {
@@ -41,7 +42,7 @@ impl Kubelet {
             if let Some(hazard) = hazard {
                 let message = format!("{hazard}, so it travels as `{key}` in the config file");
                 let note = Finding::note(Rule::UnsafeValue, message);
-                let help = "move it to `bootstrap.kubelet-config` to say so";
+                let help = message!["move it to ", Key::KubeletConfig, " to say so"];
                 ledger.report(note.help(help).at(setting.source()));
             }
             ledger.carried_setting(&setting, &format!("the kubelet config in {config_place}"));

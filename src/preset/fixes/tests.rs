@@ -1,7 +1,7 @@
 //! Each fix makes the edit that an operator would make, and its finding goes away.
 
 use crate::export::export;
-use crate::finding::{Finding, Identity};
+use crate::finding::Finding;
 use crate::preset::{Document, Origin};
 
 const HEAD: &str = "os = \"al2023\"\nami-mode = \"managed\"\n";
@@ -30,7 +30,7 @@ fn assert_whole_preset_fixed(faulty: &str, mended: &str) {
     assert_eq!(fixed.to_string(), mended);
 
     let left = export(&fixed).findings;
-    let is_the_fault = |finding: &Finding| Identity::of(finding) == Identity::of(&fault);
+    let is_the_fault = |finding: &Finding| finding.identity() == fault.identity();
     assert!(!left.iter().any(is_the_fault), "{left:#?}");
     assert!(
         left.iter().all(|finding| finding.fix.is_none()),
@@ -117,6 +117,80 @@ fn a_package_gets_the_manager_of_its_os() {
         "[[setup]]\npackages = [{ name = 'jq', manager = \"@\" }]\n",
         "apt",
         "yum",
+    );
+}
+
+#[test]
+fn a_misspelt_setting_of_the_node_is_mended() {
+    let cases = [
+        (
+            "kubelet-args = [\"--v=2\", \"@=20\"]",
+            "--registry-qsp",
+            "--registry-qps",
+        ),
+        (
+            "kubelet-args = [\"--feature-gates=@=true\"]",
+            "NodeSwp",
+            "NodeSwap",
+        ),
+        (
+            "kubelet-config = { @ = 10 }",
+            "containerLogMaxFile",
+            "containerLogMaxFiles",
+        ),
+        (
+            "kubelet-config = \"@: 10\"",
+            "containerLogMaxFile",
+            "containerLogMaxFiles",
+        ),
+        ("kubelet-config.containerLogMaxFiles = @", "\"10\"", "10"),
+        (
+            "nodeconfig.@.FastImagePull = true",
+            "featureGate",
+            "featureGates",
+        ),
+        ("taints = [\"a=b:@\"]", "NoSchedul", "NoSchedule"),
+        (
+            "labels = { \"@/role\" = \"a\" }",
+            "kubernetes.io",
+            "node.kubernetes.io",
+        ),
+    ];
+    for (line, faulty, mended) in cases {
+        assert_fixed(&format!("[bootstrap]\n{line}\n"), faulty, mended);
+    }
+}
+
+#[test]
+fn a_value_of_the_group_is_mended() {
+    assert_fixed(
+        "group.instance-types = [\"m6i.large\", \"@\"]\n",
+        "m6a.larg",
+        "m6a.large",
+    );
+    assert_fixed("export.to = 'terraform'\ngroup.disk-size = @\n", "5", "20");
+    assert_fixed(
+        "group.instance-types = ['m6i.large']\nbootstrap.max-pods = @\n",
+        "5000",
+        "29",
+    );
+    assert_fixed(
+        "cluster.region = 'cn-north-1'\ngroup.role = \"arn:@:iam::111122223333:role/a\"\n",
+        "aws",
+        "aws-cn",
+    );
+    assert_whole_preset_fixed(
+        "os = 'ubuntu'\nami-mode = \"managed\"\n",
+        "os = 'ubuntu'\nami-mode = \"custom\"\n",
+    );
+}
+
+#[test]
+fn a_script_is_mended_on_the_line_of_the_finding() {
+    assert_fixed(
+        "[commands]\npre = '''\necho install\ndnf @ jq\n'''\n",
+        "install",
+        "install -y",
     );
 }
 

@@ -143,7 +143,7 @@ impl Evaluator<'_> {
                     let value = self.argument(attribute.key.as_str(), &attribute.value);
                     entries.push((
                         attribute.key.to_string(),
-                        self.entry(value, self.at(attribute)),
+                        self.entry(value, self.at_entry(&attribute.key, &attribute.value)),
                     ));
                 }
                 Structure::Block(block) => {

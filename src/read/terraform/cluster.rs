@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::configuration::Configuration;
+use super::configuration::{Configuration, Named};
 use crate::finding::{Finding, Rule};
 use crate::preset::Key;
 use crate::read::Group;
@@ -70,7 +70,7 @@ pub fn region(root: &Configuration, arguments: &Tree) -> Tree {
     {
         return Tree::default();
     }
-    root.once("provider.aws".to_owned(), || {
+    root.once(Named::Provider, || {
         let mut providers = root.blocks("provider.aws");
         let (_, block, evaluator) =
             providers.find(|(_, own, _)| !own.body.has_attribute("alias"))?;

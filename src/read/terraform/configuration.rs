@@ -14,13 +14,37 @@ use super::folders::{self, Folders, ParsedFile};
 use super::variables::Inputs;
 use crate::eks::PublishedAmi;
 use crate::finding::Finding;
-use crate::read::assumptions::Assumptions;
+use crate::read::assumptions::{Assumptions, Treatment};
 use crate::read::budget::{self, Budget};
 use crate::read::{Hints, image};
 use crate::syntax::source::{At, File};
 use crate::syntax::tree::{MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 use crate::system::files;
+
+/// A value of a configuration that is worked out once.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Named {
+    Variable(String),
+    /// A block that Terragrunt includes.
+    Include(String),
+    /// The region of the aws provider.
+    Provider,
+    /// The version in the change log of the module at this source.
+    ModuleVersion(String),
+    Local(String),
+    /// A local whose references are kept as they were typed, which has a value for each treatment.
+    TreatedLocal(String, Treatment),
+    Arguments {
+        address: String,
+        instance: Option<String>,
+    },
+    Output {
+        call: String,
+        instance: Option<String>,
+        name: String,
+    },
+}
 
 /// How many modules deep calls are followed.
 pub const DEEPEST_CALL: usize = 12;
@@ -101,7 +125,7 @@ pub struct Configuration<'a> {
     pub given: Tree,
     pub caller: Option<&'a Configuration<'a>>,
     /// A value is `None` while it is being worked out, so that a cycle ends.
-    named: RefCell<HashMap<String, Option<Rc<Tree>>>>,
+    named: RefCell<HashMap<Named, Option<Rc<Tree>>>>,
 }
 
 impl<'a> Configuration<'a> {
@@ -232,7 +256,7 @@ impl<'a> Configuration<'a> {
     }
 
     /// Works a named value out the first time that it is asked for.
-    pub fn once(&self, name: String, work_out: impl FnOnce() -> Option<Tree>) -> Option<Rc<Tree>> {
+    pub fn once(&self, name: Named, work_out: impl FnOnce() -> Option<Tree>) -> Option<Rc<Tree>> {
         if let Some(known) = self.named.borrow().get(&name) {
             return known.clone();
         }
@@ -243,7 +267,7 @@ impl<'a> Configuration<'a> {
     }
 
     pub fn local(&self, name: &str) -> Option<Rc<Tree>> {
-        self.once(format!("local.{name}"), || {
+        self.once(Named::Local(name.to_owned()), || {
             let (file, expression) = self.files.local(name)?;
             Some(Evaluator::new(self, file.code.clone()).value(expression))
         })
@@ -251,7 +275,11 @@ impl<'a> Configuration<'a> {
 
     /// The arguments of the block at `address`, in its instance of this key or else in any.
     pub fn arguments(&self, address: &str, key: Option<&str>) -> Option<Rc<Tree>> {
-        self.once(format!("{address} {key:?}"), || {
+        let named = Named::Arguments {
+            address: address.to_owned(),
+            instance: key.map(str::to_owned),
+        };
+        self.once(named, || {
             let (_, block, evaluator) = self.blocks(address).next()?;
             let instance = evaluator.instance(block, key);
             Some(instance.body(&block.body, instance.at(block)))
@@ -261,7 +289,12 @@ impl<'a> Configuration<'a> {
     /// An output of a local module.
     pub fn output(&self, call: &str, key: Option<&str>, name: &str) -> Option<Rc<Tree>> {
         let address = format!("module.{call}");
-        self.once(format!("{address} {key:?} {name}"), || {
+        let named = Named::Output {
+            call: call.to_owned(),
+            instance: key.map(str::to_owned),
+            name: name.to_owned(),
+        };
+        self.once(named, || {
             let source = folders::local_source(self.blocks(&address).next()?.1)?;
             let module =
                 self.called(source, Rc::unwrap_or_clone(self.arguments(&address, key)?))?;

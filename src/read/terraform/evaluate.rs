@@ -70,7 +70,16 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn at(&self, spanned: &dyn Span) -> Option<At> {
-        self.code.near(spanned.span()?.start)
+        self.at_span(spanned.span()?)
+    }
+
+    /// The place of `key = value`, which is always on the line of the key.
+    pub fn at_entry(&self, key: &dyn Span, value: &dyn Span) -> Option<At> {
+        self.at_span(self.code.span_of_entry(key.span()?, value.span()))
+    }
+
+    fn at_span(&self, span: std::ops::Range<usize>) -> Option<At> {
+        self.code.narrow(self.code.near(span.start), span)
     }
 
     pub fn source(&self, spanned: &dyn Span) -> Option<&str> {
@@ -193,8 +202,9 @@ impl<'a> Evaluator<'a> {
             Expression::Object(object) => {
                 let entry = |(key, value): (&ObjectKey, &ObjectValue)| {
                     let name = self.name_of(key);
+                    let at = self.at_entry(key, value.expr());
                     let value = self.member(&name, value.expr());
-                    (name, self.entry(value, self.at(key)))
+                    (name, self.entry(value, at))
                 };
                 Data::Map(self.within_budget(object.iter()).map(entry).collect())
             }

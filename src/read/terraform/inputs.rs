@@ -127,6 +127,7 @@ pub fn dropped(name: &str, value: &Tree, condition: &str, help: &str) -> Finding
     let message = format!("{condition} the module drops {name} without a word");
     Finding::new(Rule::DroppedInput, severity, message)
         .help(help)
+        .pointing_at(name)
         .there(value.at.clone())
 }
 
@@ -208,7 +209,10 @@ impl Absent<'_> {
             };
             Finding::new(Rule::UnknownKey, severity, message)
         };
-        finding.help(self.help()).there(self.value.at.clone())
+        finding
+            .help(self.help())
+            .pointing_at(self.name)
+            .there(self.value.at.clone())
     }
 
     /// Terraform discards a key that it does not know in a map of groups.
@@ -252,6 +256,7 @@ impl Absent<'_> {
         );
         Finding::new(Rule::DroppedInput, severity, message)
             .help(self.help())
+            .pointing_at(name)
             .there(self.value.at.clone())
     }
 }

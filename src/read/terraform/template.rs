@@ -11,6 +11,7 @@ use super::functions::collections;
 use crate::read::budget::STEP;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
+use crate::syntax::unknown;
 
 /// The parser misreads `$$${`, so escapes are hidden from it, in characters of the same length.
 const ESCAPES: [(&str, &str, &str); 2] = [("$${", "\u{fdd0}", "${"), ("%%{", "\u{fdd1}", "%{")];
@@ -157,8 +158,8 @@ impl Evaluator<'_> {
                         .span()
                         .or(element.span())
                         .and_then(|span| self.code.get(span));
-                    let unknown =
-                        Tree::unknown(source.unwrap_or("%{ if }"), self.at(*element)).text();
+                    let word = unknown::directive(source.unwrap_or("%{ if }"));
+                    let unknown = Mapped::on(word, self.at(*element));
                     if layout != Layout::Quoted && strips(element).end {
                         unknown.with_final_newline()
                     } else {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::calls::{self, Call};
-use super::configuration::Configuration;
+use super::configuration::{Configuration, Named};
 use super::evaluate::Evaluator;
 use super::folder::Folder;
 use super::functions::{collections, paths};
@@ -108,7 +108,7 @@ impl Configuration<'_> {
     }
 
     pub fn included_by_terragrunt(&self, label: &str) -> Option<Rc<Tree>> {
-        self.once(format!("include.{label}"), || {
+        self.once(Named::Include(label.to_owned()), || {
             let (_, block, evaluator) = self.blocks("include").find(|(own, ..)| *own == label)?;
             self.other_terragrunt(&evaluator.attribute(block, "path")?)
         })

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use hcl_edit::expr::Expression;
 
-use super::configuration::{Configuration, Run};
+use super::configuration::{Configuration, Named, Run};
 use super::evaluate::Evaluator;
 use super::folders::ParsedFile;
 use crate::finding::{Finding, Rule};
@@ -123,7 +123,7 @@ fn unreadable(path: &Path) -> Finding {
 
 impl Configuration<'_> {
     pub fn variable(&self, name: &str) -> Option<Rc<Tree>> {
-        self.once(format!("var.{name}"), || {
+        self.once(Named::Variable(name.to_owned()), || {
             let given = Some(self.given.key(name)).filter(|given| given.at.is_some());
             let Some((_, block, evaluator)) = self.blocks(&format!("variable.{name}")).next()
             else {

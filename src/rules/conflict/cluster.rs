@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 
 use crate::eks::{Kubernetes, Os, ids};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::node::Node;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
@@ -58,7 +58,9 @@ pub fn name(node: &Node) -> Vec<Finding> {
         let Some(other) = plain(&value).filter(|other| *other != own) else {
             continue;
         };
-        let (own, other) = (text::excerpt(own), text::excerpt(other));
+        let fix = Fix::replace(other, own);
+        let own = text::excerpt(own);
+        let other = text::excerpt(other);
         if node.cluster.is_named_by_a_tag {
             let message = format!(
                 "the group is tagged for the cluster {own}, and this names {other}; if the tag is right, the node never joins"
@@ -80,6 +82,7 @@ pub fn name(node: &Node) -> Vec<Finding> {
         findings.push(
             Finding::new(Rule::Conflict, severity, message)
                 .help(format!("write {own}"))
+                .fix(fix)
                 .there(value.at.clone()),
         );
     }

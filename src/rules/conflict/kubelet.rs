@@ -6,7 +6,7 @@ use crate::boot::Actor;
 use crate::eks::feature_gates::Gate;
 use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os, defaults};
-use crate::finding::{Finding, Rule, Severity, message};
+use crate::finding::{Finding, Fix, Message, Rule, Severity, message};
 use crate::node::Node;
 use crate::node::kubelet::Merged;
 use crate::rules::KUBELET_EXITS;
@@ -16,7 +16,8 @@ struct Clash {
     /// The settings that take part. The finding is at the first that the operator gave.
     keys: Vec<&'static str>,
     cause: String,
-    help: String,
+    help: Message,
+    fix: Option<Fix>,
 }
 
 const CLASHES: [fn(&Merged) -> Option<Clash>; 12] = [
@@ -68,16 +69,14 @@ pub fn clashes(node: &Node) -> Vec<Finding> {
     }
     // The AMI's defaults differ by version, so only what holds for the newest too is certain.
     let on_newest = at_version(node, Some(Kubernetes::NEWEST_KNOWN));
-    let (mut certain, mut possible): (Vec<_>, Vec<_>) = findings.into_iter().partition(|finding| {
+    let (mut certain, mut possible): (Vec<_>, Vec<_>) = findings
+        .into_iter()
+        .partition(|finding| on_newest.iter().any(|other| is_same_clash(other, finding)));
+    possible.extend(
         on_newest
-            .iter()
-            .any(|other| other.location == finding.location)
-    });
-    possible.extend(on_newest.into_iter().filter(|finding| {
-        !certain
-            .iter()
-            .any(|other| other.location == finding.location)
-    }));
+            .into_iter()
+            .filter(|finding| !certain.iter().any(|other| is_same_clash(other, finding))),
+    );
     for finding in possible {
         let message = message!["on some versions of Kubernetes ", &finding.message];
         certain.push(Finding {
@@ -86,6 +85,11 @@ pub fn clashes(node: &Node) -> Vec<Finding> {
         });
     }
     certain
+}
+
+/// The AMI's defaults, which a message quotes, differ by version.
+fn is_same_clash(first: &Finding, second: &Finding) -> bool {
+    first.identity().in_any_words() == second.identity().in_any_words()
 }
 
 fn at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding> {
@@ -106,7 +110,16 @@ fn at_version(node: &Node, version: Option<Kubernetes>) -> Vec<Finding> {
         .collect()
 }
 
-fn finding(node: &Node, kubelet: &Merged, Clash { keys, cause, help }: Clash) -> Option<Finding> {
+fn finding(
+    node: &Node,
+    kubelet: &Merged,
+    Clash {
+        keys,
+        cause,
+        help,
+        fix,
+    }: Clash,
+) -> Option<Finding> {
     let typed = |key: &&str| kubelet.strongest(key).filter(|setting| setting.is_typed());
     let at = keys.iter().find_map(typed)?.at.clone();
     let not_typed: Vec<_> = keys.iter().filter(|key| typed(key).is_none()).collect();
@@ -120,18 +133,21 @@ fn finding(node: &Node, kubelet: &Merged, Clash { keys, cause, help }: Clash) ->
     let is_certain =
         not_typed.is_empty() || !(node.has_unknown_settings || node.has_opaque_pieces());
     let message = format!("{cause}, so {KUBELET_EXITS}");
-    Some(
-        Finding::new(Rule::Conflict, Severity::error_if(is_certain), message)
-            .help(help)
-            .there(at),
-    )
+    let finding = Finding::new(Rule::Conflict, Severity::error_if(is_certain), message)
+        .help(help)
+        .there(at);
+    Some(match fix {
+        Some(fix) => finding.fix(fix),
+        None => finding,
+    })
 }
 
-fn clash(keys: &[&'static str], cause: String, help: &str) -> Option<Clash> {
+fn clash(keys: &[&'static str], cause: String, help: impl Into<Message>) -> Option<Clash> {
     Some(Clash {
         keys: keys.to_vec(),
         cause,
-        help: help.to_owned(),
+        help: help.into(),
+        fix: None,
     })
 }
 

@@ -1,6 +1,6 @@
 //! Terraform's `${...}` in a script that Terraform does not fill in.
 
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Remedy, Rule, Severity, message};
 use crate::node::{Kind, Piece};
 use crate::syntax::{scan, script, text};
 
@@ -84,7 +84,11 @@ fn judge(piece: &Piece, offset: usize, shape: Shape, is_expanded: bool) -> Optio
         "the node never gets its value"
     };
     let message = format!("`{typed}` {whose}, and nothing fills it in here, so {outcome}");
-    let help = "pass it to templatefile(); in a preset, write env = { NAME = { var = \"name\" } } and use $NAME";
+    let help = message![
+        "pass it to templatefile(); in a preset, write ",
+        Remedy::WriteAVariable("{ var = \"name\" }"),
+        " and use $NAME"
+    ];
     let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
     Some(finding.help(help).there(text.place_of(offset..end)))
 }

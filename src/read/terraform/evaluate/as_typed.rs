@@ -12,6 +12,7 @@ use crate::eks::has_our_header;
 use crate::read::as_typed::DECIDING_KEYS;
 use crate::read::assumptions::Treatment;
 use crate::read::terraform::calls::is_a_list_of_groups;
+use crate::read::terraform::configuration::Named;
 use crate::syntax::source::At;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
@@ -124,11 +125,13 @@ impl Evaluator<'_> {
         if !self.keeps_references() {
             return self.root.local(name);
         }
-        self.root
-            .once(format!("local.{name} {:?}", self.treatment()), || {
+        self.root.once(
+            Named::TreatedLocal(name.to_owned(), self.treatment()),
+            || {
                 let (file, expression) = self.root.files.local(name)?;
                 Some(Evaluator::new(self.root, file.code.clone()).value(expression))
-            })
+            },
+        )
     }
 
     pub(super) fn treated(&self, expression: &Expression) -> Option<Tree> {

@@ -9,11 +9,9 @@ use crate::syntax::source::At;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 
-/// Marks the item of a list that stands for any number of further ones.
-const MORE: &str = "more of ";
-
+/// Whether the item stands for any number of further ones.
 pub fn is_more(item: &Tree) -> bool {
-    unknown::all(item.str()).any(|unknown| unknown.expression.starts_with(MORE))
+    unknown::all(item.str()).any(|unknown| unknown.is_more_items())
 }
 
 /// Whether the entry under this key stands for all those that a loop makes of an unknown collection.
@@ -23,14 +21,12 @@ pub fn is_a_sample(key: &str) -> bool {
 
 /// The item that stands for the items of an unknown collection.
 pub fn more(collection: &Tree) -> Tree {
-    let expression = unknown::all(collection.str())
-        .next()
-        .map(|unknown| unknown.expression);
-    let expression = expression.unwrap_or_default();
-    Tree::unknown(
-        &format!("{MORE}{}", expression.trim_start_matches(MORE)),
-        collection.at.clone(),
-    )
+    let description = match unknown::all(collection.str()).next() {
+        Some(unknown) if unknown.is_more_items() => unknown.expression,
+        Some(unknown) => format!("more of {}", unknown.expression),
+        None => "more of ".to_owned(),
+    };
+    Tree::string(unknown::more_items(&description), collection.at.clone())
 }
 
 /// The items of a list whose length is known.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Remedy, Rule, one_of};
 use crate::read::terraform::configuration::Configuration;
 use crate::read::terraform::evaluate::Evaluator;
 use crate::syntax::source::{File, Mapped};
@@ -46,7 +46,7 @@ pub fn open(root: &Configuration, path: &Tree) -> Option<Mapped> {
         .unwrap_or(&full)
         .display()
         .to_string();
-    let unread = |cause: &str, help: &str| {
+    let unread = |cause: &str, help: Message| {
         let message = format!("{name} {cause}, so what it holds is not checked");
         root.run.report(
             Finding::note(Rule::Unresolved, message)
@@ -58,20 +58,20 @@ pub fn open(root: &Configuration, path: &Tree) -> Option<Mapped> {
     if !full.is_file() {
         return unread(
             "is not there",
-            "check the path, which is relative to the root's folder",
+            "check the path, which is relative to the root's folder".into(),
         );
     }
     if !root.may_read(&full) {
         return unread(
             "is outside the repository",
-            "pass --allow-outside to read it",
+            one_of!["move it into the repository", Remedy::AllowOutside],
         );
     }
     let file = files::read(&full)
         .ok()
         .and_then(|bytes| File::from_bytes(&name, &bytes).ok());
     let Some(file) = file.filter(|file| root.spend(file.text.len())) else {
-        return unread("cannot be read as text", "check it on its own");
+        return unread("cannot be read as text", "check it on its own".into());
     };
     root.run.included.borrow_mut().push(full);
     Some(file.mapped())

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::read::terraform::configuration::Configuration;
+use crate::read::terraform::configuration::{Configuration, Named};
 use crate::read::terraform::is_configuration;
 use crate::read::terraform::pin::Pin;
 use crate::syntax::tree::Tree;
@@ -96,7 +96,7 @@ pub fn pin_of_copy(root: &Configuration, call: &Tree, folder: &str) -> Option<Pi
         .join(source)
         .join(if folder.is_empty() { "." } else { "../.." })
         .join("CHANGELOG.md");
-    let version = root.once(format!("change log {source}"), || {
+    let version = root.once(Named::ModuleVersion(source.to_owned()), || {
         if !root.may_read(&log) {
             return None;
         }

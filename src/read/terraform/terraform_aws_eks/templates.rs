@@ -2,8 +2,9 @@
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/tree/v21.19.0/templates>
 
 use crate::eks::{AmiMode, Os};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Term, message, short};
 use crate::node::{Kind, Piece, call};
+use crate::preset::Key;
 use crate::read::terraform::functions::providers;
 use crate::read::user_data::{Form, UserData};
 use crate::read::{Cell, Group};
@@ -155,8 +156,12 @@ fn nodeadm(group: &mut Group, inputs: &Tree, [before, after]: [Vec<Tree>; 2], mo
         let message = format!(
             "a script in {POST_NODEADM} runs before the kubelet starts, since nodeadm waits for every script"
         );
-        let finding = Finding::warning(Rule::WrongOrder, message)
-            .help("`nodesmith import` makes it a `post` stage, which runs after the join");
+        let finding = Finding::warning(Rule::WrongOrder, message).help(message![
+            Term::Import,
+            " makes it a ",
+            short(Key::Post),
+            " stage, which runs after the join"
+        ]);
         group.findings.push(
             finding.there(
                 script

@@ -5,6 +5,7 @@
 use super::{Clash, clash, is_gate_on, is_given};
 use crate::eks::Kubernetes;
 use crate::eks::shape::Shape;
+use crate::finding::{Fix, did_you_mean};
 use crate::node::kubelet::{Merged, Pair};
 use crate::syntax::{spelling, unknown};
 
@@ -103,10 +104,16 @@ fn faulty_option(
     let judge = |Pair { name, value, .. }| match known.iter().find(|option| option.name == name) {
         _ if unknown::is_in(name) || unknown::is_in(value) => None,
         None => {
-            let meant = spelling::did_you_mean(name, known.iter().map(|option| option.name));
-            // A kubelet newer than this table may have more options.
-            let help = meant.or_else(|| is_up_to(34).then(|| "remove it".to_owned()))?;
-            clash(&[key], format!("{key} has no option `{name}`"), &help)
+            let cause = format!("{key} has no option `{name}`");
+            match spelling::nearest(name, known.iter().map(|option| option.name)) {
+                Some(meant) => Some(Clash {
+                    fix: Some(Fix::replace(name, meant)),
+                    ..clash(&[key], cause, did_you_mean(meant))?
+                }),
+                // A kubelet newer than this table may have more options.
+                None if is_up_to(34) => clash(&[key], cause, "remove it"),
+                None => None,
+            }
         }
         Some(option) if option.shape.read(value).is_none() => {
             let help = format!("it takes {}", option.shape.describe());
