@@ -240,7 +240,7 @@ fn complete_routes(preset: &Preset, ledger: &mut Ledger) {
                 "it describes the group, which you keep",
             ),
             Scope::Group | Scope::Node => {
-                let message = format!("nodesmith found no place for `{key}` in this export");
+                let message = message!["nodesmith found no place for ", key, " in this export"];
                 let finding = Finding::error(Rule::Unrouted, message);
                 let help = "this is a fault in nodesmith: please report it, and try another target";
                 ledger.report(finding.help(help).at(key));

@@ -77,7 +77,7 @@ fn field_table<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
             code(field.path),
             kind,
             field.default.to_owned(),
-            field.help.to_owned(),
+            field.help.message().to_string(),
         ]
     };
     table(&["Key", "Takes", "Default", "Meaning"], fields.map(row))

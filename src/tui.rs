@@ -24,7 +24,6 @@ mod typing;
 mod update;
 mod view;
 mod vocabulary;
-mod wording;
 
 pub use app::{App, FileReach};
 pub use farewell::Farewell;

@@ -87,7 +87,7 @@ fn report(Located { finding, file }: &Located) -> Group<'_> {
 fn title(finding: &Finding) -> String {
     let message = finding.message.to_string();
     match finding.key() {
-        Some(key) if !finding.message.names(key) && !message.contains(&format!("`{key}`")) => {
+        Some(key) if !finding.message.names(key) => {
             format!("{}: {message}", text::printable(&key.to_string()))
         }
         _ => message,

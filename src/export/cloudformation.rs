@@ -15,7 +15,7 @@ use super::outline::{EntryPlace, Meaning};
 use super::output::Output;
 use super::{Exporter, group};
 use crate::eks::{AmiMode, Os, Target};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, message};
 use crate::plan::{Delivery, Hole, Stack, Text, ValueOrigin, setup};
 use crate::preset::{Key, Preset, Signals};
 use crate::syntax::entry::EntryRole;
@@ -36,7 +36,11 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
         let message = "a template's user data, metadata and policies work only together";
         let finding = Finding::error(Rule::Unsupported, message);
         return Err(finding
-            .help("export the whole template, or export to userdata")
+            .help(message![
+                Remedy::ExportWhole,
+                ", or ",
+                Remedy::export_to([Target::UserData])
+            ])
             .at(Key::Fragment));
     }
     let options = &preset.export.stack;

@@ -7,7 +7,7 @@ use super::output::Output;
 use super::terraform::{self, RoleExpressions, Root};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Target};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, message};
 use crate::plan::{Delivery, Slots};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Expression, Writer};
@@ -20,7 +20,7 @@ pub const EXPORTER: Exporter = Exporter { delivery, write };
 fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     let refusal = |key: Key, reason| {
         Err(Finding::error(Rule::Unsupported, reason)
-            .help("export to terraform")
+            .help(Remedy::export_to([Target::Terraform]))
             .at(key))
     };
     let image = preset.image();
@@ -109,8 +109,10 @@ fn security_groups(job: &mut ExportJob, root: &Root) -> Option<String> {
         return (!of_the_preset.is_empty()).then(|| hcl::strings(of_the_preset));
     };
     let reason = "the nodes get the cluster's primary security group and its node security group; both carry the cluster's tag, and the AWS Load Balancer Controller fails on two";
-    let task =
-        "if you run that controller, take the tag off one group, or export to terraform-aws-eks";
+    let task = message![
+        "if you run that controller, take the tag off one group, or ",
+        Remedy::export_to([Target::TerraformAwsEks])
+    ];
     job.ledger.up_to_you(Key::ClusterModule, reason, task);
     let all = [of_nodes]
         .into_iter()
@@ -150,7 +152,10 @@ fn node(job: &mut ExportJob, user_data: Option<Expression>, call: &mut Writer) {
     job.check_for_the_eks_api();
     if Taint::share_a_key(&job.plan.fields.taints) {
         let reason = "the cloudposse module makes a tag of each taint's key, and fails on a key that stands twice";
-        let instead = "keep one taint for each key, or export to terraform";
+        let instead = message![
+            "keep one taint for each key, or ",
+            Remedy::export_to([Target::Terraform])
+        ];
         job.ledger.refuse(Key::Taints, reason, instead);
     }
     call.set_map(keys::LABELS, &job.plan.fields.labels);

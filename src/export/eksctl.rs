@@ -10,7 +10,7 @@ use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::label::{self, Taint};
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant, ids};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, message, one_of};
 use crate::plan::{
     CLUSTER_DNS, Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Slots, TAINTS,
     ValueOrigin,
@@ -35,7 +35,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     } = preset;
     let refusal = |key: Key, reason| {
         Err(Finding::error(Rule::Unsupported, reason)
-            .help("export to terraform")
+            .help(Remedy::export_to([Target::Terraform]))
             .at(key))
     };
     if (*os, *mode) == (Os::Windows, AmiMode::Custom) {
@@ -60,7 +60,10 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             "the EKS API refuses the label `{key}`, and eksctl cannot give it to a managed Bottlerocket node in another way"
         );
         return Err(Finding::error(Rule::ReservedLabel, message)
-            .help("use a prefix of your own, or export to terraform")
+            .help(message![
+                "use a prefix of your own, or ",
+                Remedy::export_to([Target::Terraform])
+            ])
             .at(Key::Labels.path().key(key)));
     }
 
@@ -208,8 +211,11 @@ fn vpc(job: &mut ExportJob, file: &mut Table) {
         };
         put(file, keys::IP_FAMILY, "IPv6");
         let reason = "eksctl adds groups to an IPv6 cluster only if it created that cluster";
-        job.ledger
-            .up_to_you(key, reason, "if it did not, export to terraform");
+        job.ledger.up_to_you(
+            key,
+            reason,
+            message!["if it did not, ", Remedy::export_to([Target::Terraform])],
+        );
     }
     let Some(id) = &cluster.vpc_id else { return };
     job.put_field(file, &FILE, Key::VpcId, id.as_str());
@@ -244,7 +250,7 @@ fn vpc(job: &mut ExportJob, file: &mut Table) {
         let message = format!("unless eksctl created the cluster, it also needs {what}");
         let finding = Finding::warning(Rule::MissingValue, message);
         job.ledger
-            .report(finding.help(format!("set `{key}`")).at(key));
+            .report(finding.help(Remedy::Set(key.path())).at(key));
     }
 }
 
@@ -262,7 +268,11 @@ fn identity(job: &mut ExportJob, item: &mut Table) {
         return put(item, keys::AMI, id);
     }
     if *mode == AmiMode::Custom && *os != Os::Ubuntu {
-        let help = "set it, use the AMI mode `managed`, or export to terraform";
+        let help = one_of![
+            Remedy::SetIt,
+            message!["use the AMI mode ", AmiMode::Managed],
+            Remedy::export_to([Target::Terraform])
+        ];
         job.ledger.missing(
             Key::AmiId,
             "eksctl cannot look it up for a managed group",
@@ -277,11 +287,14 @@ fn identity(job: &mut ExportJob, item: &mut Table) {
             .and_then(|release| release.eks_name.clone());
         job.put_field(item, &GROUP, Key::AmiRelease, release);
     } else if group.ami_release.is_some() {
-        let reason = "eksctl pins a release only in the AMI mode `managed`";
+        let reason = message![
+            "eksctl pins a release only in the AMI mode ",
+            AmiMode::Managed
+        ];
         job.ledger.refuse(
             Key::AmiRelease,
             reason,
-            "set `group.ami-id` to that release's AMI",
+            message!["set ", Key::AmiId, " to that release's AMI"],
         );
     }
     inferred_image(job);
@@ -311,7 +324,7 @@ fn inferred_image(job: &mut ExportJob) {
             job.ledger.refuse(
                 key,
                 reason,
-                "list instance types that match, or set `group.ami-id`",
+                message!["list instance types that match, or set ", Key::AmiId],
             );
         } else if key == Key::Variant && is_fips {
             job.ledger.carried(key, keys::AMI_FAMILY);
@@ -332,7 +345,7 @@ fn review_instance_types(job: &mut ExportJob) {
         );
         job.ledger.report(
             finding
-                .help("set `group.instance-types`")
+                .help(Remedy::Set(Key::InstanceTypes.path()))
                 .at(Key::InstanceTypes),
         );
     }
@@ -348,12 +361,19 @@ fn review_hop_limit(job: &mut ExportJob) {
     let group = &job.preset.group;
     if group.imds_hop_limit > 2 {
         let reason = "eksctl sets the hop limit to 1 or 2 only";
-        job.ledger
-            .refuse(Key::ImdsHopLimit, reason, "use 2, or export to terraform");
+        job.ledger.refuse(
+            Key::ImdsHopLimit,
+            reason,
+            message!["use 2, or ", Remedy::export_to([Target::Terraform])],
+        );
     }
     if group.imds_hop_limit == 1 && has_addon_policies(job.preset) {
         let reason = "eksctl refuses `iam.withAddonPolicies` with a hop limit of 1, since pods could not reach the role that gets those policies";
-        let instead = "give the add-ons roles of their own, or set `group.imds-hop-limit` to 2, with which any pod can take the node's role";
+        let instead = message![
+            "give the add-ons roles of their own, or set ",
+            Key::ImdsHopLimit,
+            " to 2, with which any pod can take the node's role"
+        ];
         job.ledger.refuse(Key::ImdsHopLimit, reason, instead);
     }
 }
@@ -406,7 +426,10 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
         Some(false) => job.ledger.up_to_you(
             Key::AccessEntry,
             "eksctl and EKS map the role to the cluster themselves",
-            "to map it yourself, export to terraform",
+            message![
+                "to map it yourself, ",
+                Remedy::export_to([Target::Terraform])
+            ],
         ),
         _ => job.ledger.route(
             Key::AccessEntry,

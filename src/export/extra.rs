@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::job::ExportJob;
 use crate::eks::Target;
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, KeyPath, Rule, Term, message};
 use crate::syntax::hcl::{self, Writer};
 use crate::syntax::json::Table;
-use crate::syntax::{spelling, text};
+use crate::syntax::text;
 use crate::tools::key::ToolKey;
 use crate::tools::modules::Interface;
 use crate::tools::{Input, eksctl, karpenter};
@@ -28,8 +28,16 @@ impl ExportJob<'_> {
             let is_shared = name == "bottlerocket" && value.get("settings").is_none();
             if Input::of(target).any(|input| input.name == name) && !is_shared {
                 let reason = format!("`{name}` goes into the user data, which nodesmith writes");
-                self.ledger
-                    .refuse(path.key(name), reason, "use `commands` or `bootstrap`");
+                self.ledger.refuse(
+                    path.key(name),
+                    reason,
+                    message![
+                        "use ",
+                        KeyPath::dotted("commands"),
+                        " or ",
+                        KeyPath::dotted("bootstrap")
+                    ],
+                );
             } else {
                 self.ledger.carried(path.key(name), "the group, as it is");
                 extras.push((path.key(name), name.clone(), value.clone()));
@@ -110,7 +118,11 @@ impl ExportJob<'_> {
     fn refuse_twice(&mut self, path: &KeyPath) {
         let name = text::excerpt(path.last_key());
         let message = format!("the export writes `{name}` itself, and a key cannot stand twice");
-        let help = "set the preset's own key for it; `nodesmith explain` shows where each goes";
+        let help = message![
+            "set the preset's own key for it; ",
+            Term::Explain,
+            " shows where each goes"
+        ];
         self.ledger
             .report(Finding::error(Rule::Conflict, message).help(help).at(path));
     }
@@ -122,10 +134,11 @@ impl ExportJob<'_> {
             "nodesmith knows no key `{}` of {owner}; if there is none, the tool refuses the file",
             text::excerpt(name)
         );
-        let help = spelling::did_you_mean(name, known).unwrap_or("check its spelling".to_owned());
+
         self.ledger.report(
             Finding::warning(Rule::UnknownKey, message)
-                .help(help)
+                .help("check its spelling")
+                .or_nearest_key(name, known)
                 .at(path),
         );
     }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::job::ExportJob;
-use crate::eks::label;
-use crate::finding::{Finding, Rule};
+use crate::eks::{AmiMode, Target, label};
+use crate::finding::{Finding, Message, Remedy, Rule, message};
 use crate::preset::{Key, Preset};
 
 /// What goes on the group's own resource, and not in its launch template.
@@ -39,7 +39,7 @@ impl ExportJob<'_> {
         }
     }
 
-    pub fn advise(&mut self, key: Key, fact: &str, help: &str) {
+    pub fn advise(&mut self, key: Key, fact: &str, help: impl Into<Message>) {
         self.ledger
             .report(Finding::note(Rule::Advice, fact).help(help).at(key));
     }
@@ -80,7 +80,7 @@ impl ExportJob<'_> {
             self.ledger.refuse(
                 Key::ClusterDnsIp,
                 reason,
-                "keep one, or export to terraform",
+                message!["keep one, or ", Remedy::export_to([Target::Terraform])],
             );
         }
         addresses.first().cloned()
@@ -112,14 +112,14 @@ impl ExportJob<'_> {
             return;
         }
         let fields = &self.plan.fields;
-        let help = "shorten it, or use the AMI mode `self-managed`";
+        let help = message!["shorten it, or use the AMI mode ", AmiMode::SelfManaged];
         for (key, value) in &fields.labels {
             let path = Key::Labels.path().key(key);
             if key.len() > LONGEST_KEY {
                 let reason = format!(
                     "EKS takes label keys of {LONGEST_KEY} characters at the most, prefix included"
                 );
-                self.ledger.refuse(path, reason, help);
+                self.ledger.refuse(path, reason, &help);
             } else if value.is_empty() {
                 let message = "the EKS API is documented to refuse a label with no value";
                 let finding = Finding::warning(Rule::InvalidLabel, message);

@@ -8,7 +8,7 @@ use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, StaticMessage, message, one_of, static_message};
 use crate::plan::{
     Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS, Text,
 };
@@ -24,7 +24,12 @@ use crate::tools::names::{
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 
 const STAGE: &str = "the PreBootstrap stage";
-const SELF_MANAGED: &str = "use the AMI mode `self-managed`, or export to terraform";
+const SELF_MANAGED: StaticMessage = static_message!([
+    "use the AMI mode ",
+    AmiMode::SelfManaged,
+    ", or ",
+    Remedy::export_to([Target::Terraform])
+]);
 
 /// The controller declares `[settings.kubernetes]` after our stage, so only its sub-tables fit.
 #[rustfmt::skip]
@@ -163,7 +168,7 @@ fn write(job: &mut ExportJob) -> Output {
     put(&mut file, &format!("spec.{provisioner}"), spec);
     if job.is_given(Key::DesiredSize) {
         let reason = "an InstanceGroup starts at its minimum size";
-        let task = "raise `group.min-size`, or let the autoscaler grow it";
+        let task = message!["raise ", Key::MinSize, ", or let the autoscaler grow it"];
         job.ledger.up_to_you(Key::DesiredSize, reason, task);
     }
     Output::yaml(job.header("Apply: kubectl apply -f FILE"), vec![file])
@@ -200,7 +205,10 @@ fn placement(job: &mut ExportJob, configuration: &mut Table) {
         Some(false) => job.ledger.up_to_you(
             Key::AccessEntry,
             "instance-manager maps the role in aws-auth itself",
-            "to map it yourself, export to terraform",
+            message![
+                "to map it yourself, ",
+                Remedy::export_to([Target::Terraform])
+            ],
         ),
         _ => job.ledger.route(
             Key::AccessEntry,
@@ -235,7 +243,10 @@ fn machine(job: &mut ExportJob, configuration: &mut Table) {
     }
     if group.kms_key.is_some() {
         let reason = "instance-manager has no field for a volume's key";
-        let instead = "make it the account's default EBS key, or export to terraform";
+        let instead = message![
+            "make it the account's default EBS key, or ",
+            Remedy::export_to([Target::Terraform])
+        ];
         job.ledger.refuse(Key::DiskKms, reason, instead);
     }
 }
@@ -275,8 +286,11 @@ fn image(job: &mut ExportJob) -> String {
         }
         _ => {
             let need = "instance-manager cannot look this AMI up";
-            job.ledger
-                .missing(Key::AmiId, need, "set it, or export to terraform");
+            job.ledger.missing(
+                Key::AmiId,
+                need,
+                one_of![Remedy::SetIt, Remedy::export_to([Target::Terraform])],
+            );
             format!("<{}>", Key::AmiId)
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::eks::kubelet::Names;
 use crate::eks::{AmiRelease, Os};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, message, one_of};
 use crate::plan::{Delivery, Hole, Ledger, Plan, SIGNATURE, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::{json, text, yaml};
@@ -94,9 +94,9 @@ impl<'a> ExportJob<'a> {
     pub fn require(&mut self, key: Key, value: Option<&str>) -> String {
         if value.is_none() {
             let help = if key.table() == "cluster" {
-                "set it, or load it from `aws eks describe-cluster` (--cluster-file)"
+                one_of![Remedy::SetIt, Remedy::LoadCluster]
             } else {
-                "set it"
+                Remedy::SetIt.into()
             };
             self.ledger
                 .missing(key, format!("{} needs it", self.delivery.target), help);
@@ -115,8 +115,12 @@ impl<'a> ExportJob<'a> {
             Key::Architecture,
         ]) {
             if !self.ledger.has_route(key) {
-                let reason =
-                    format!("`group.ami-id` picks the AMI, so `{key}` only serves the checks");
+                let reason = message![
+                    Key::AmiId,
+                    " picks the AMI, so ",
+                    key,
+                    " only serves the checks"
+                ];
                 self.ledger.unused(key, reason);
             }
         }
@@ -161,7 +165,7 @@ impl<'a> ExportJob<'a> {
             self.ledger.refuse(
                 Key::AmiRelease,
                 reason,
-                "set `group.ami-id` to that release's AMI",
+                message!["set ", Key::AmiId, " to that release's AMI"],
             );
         }
         name.unwrap_or_default()

@@ -11,7 +11,7 @@ use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::label::{self, Effect, Taint};
 use crate::eks::{AmiMode, Architecture, Os, Target, ids};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Fix, Message, Rule, Term, message};
 use crate::plan::{CLUSTER_DNS, Caller, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
 use crate::preset::{Key, LocalStorage, Preset};
 use crate::syntax::json::{self, Table, put, put_some};
@@ -207,7 +207,11 @@ fn image(job: &mut ExportJob, class: &mut Table) {
             .map_or("latest", |release| &release.name);
         if image.pinned.is_none() && image.os != Os::Windows {
             let fact = "with @latest Karpenter replaces every node at each AMI release";
-            job.advise(Key::AmiRelease, fact, "pin one with `group.ami-release`");
+            job.advise(
+                Key::AmiRelease,
+                fact,
+                message!["pin one with ", Key::AmiRelease],
+            );
         }
         json!({"alias": format!("{}@{version}", family.to_lowercase())})
     } else {
@@ -235,6 +239,10 @@ fn placement(job: &mut ExportJob, class: &mut Table) {
     } = job.preset;
     let by_convention =
         group.role.is_none() || group.subnets.is_empty() || cluster.security_group.is_none();
+    let name_in_messages: Message = match &cluster.name {
+        Some(name) => name.into(),
+        None => Term::UnknownClusterName.into(),
+    };
     let cluster_name = if by_convention {
         job.require(Key::ClusterName, cluster.name.as_deref())
     } else {
@@ -247,24 +255,30 @@ fn placement(job: &mut ExportJob, class: &mut Table) {
         .map(str::to_owned)
         .unwrap_or_else(|| {
             let role = format!("KarpenterNodeRole-{cluster_name}");
-            let reason = format!(
-                "no role is set, so the class names {role}, as Karpenter's own set-up does"
-            );
+            let reason = message![
+                "no role is set, so the class names KarpenterNodeRole-",
+                &name_in_messages,
+                ", as Karpenter's own set-up does"
+            ];
             job.ledger.up_to_you(
                 Key::Role,
                 reason,
-                "if yours has another name, set `group.role`",
+                message!["if yours has another name, set ", Key::Role],
             );
             role
         });
     let by_id = |id: &String| json!({"id": id});
     let mut subnets: Vec<_> = group.subnets.iter().map(by_id).collect();
     if subnets.is_empty() {
-        let reason = format!(
-            "no subnets are set, so the class takes those tagged karpenter.sh/discovery={cluster_name}"
+        let reason = message![
+            "no subnets are set, so the class takes those tagged karpenter.sh/discovery=",
+            &name_in_messages
+        ];
+        job.ledger.up_to_you(
+            Key::Subnets,
+            reason,
+            message!["tag them, or set ", Key::Subnets],
         );
-        job.ledger
-            .up_to_you(Key::Subnets, reason, "tag them, or set `group.subnets`");
         subnets.push(json!({"tags": {"karpenter.sh/discovery": cluster_name}}));
     }
     // EKS puts this tag on the cluster's security group.
@@ -384,8 +398,10 @@ fn pool(job: &mut ExportJob, name: &str) -> Table {
             || *key == "kubernetes.io/hostname"
     }) {
         let reason = format!("Karpenter sets `{key}` itself, and refuses a NodePool that has it");
-        job.ledger
-            .refuse(Key::Labels.path().key(key), reason, "remove it");
+        let refusal = Finding::error(Rule::Unsupported, reason)
+            .help("remove it")
+            .fix(Fix::Remove);
+        job.ledger.report(refusal.at(Key::Labels.path().key(key)));
     }
     let requirements = [
         (

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::job::ExportJob;
 use crate::eks::{AmiMode, Os, ids};
+use crate::finding::message;
 use crate::preset::{Key, Preset, Right};
 
 /// Actions, and the ARNs that they are allowed on.
@@ -132,10 +133,13 @@ impl ExportJob<'_> {
             } else {
                 Key::Role
             };
-            let task = format!(
-                "give it an access entry of type {}, or set `group.access-entry` to true",
-                os.access_entry_type()
-            );
+            let task = message![
+                "give it an access entry of type ",
+                os.access_entry_type(),
+                ", or set ",
+                Key::AccessEntry,
+                " to true"
+            ];
             let reason = "the nodes join only if their role is mapped to the cluster";
             self.ledger.up_to_you(key, reason, task);
             return false;

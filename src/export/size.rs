@@ -2,12 +2,11 @@
 
 use super::job::ExportJob;
 use crate::eks::{Os, Target, USER_DATA_LIMIT};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Rule, message, short};
 use crate::plan::Text;
 use crate::preset::setup::{Block, Content, File, Work};
 use crate::preset::{EnvValue, Key, Preset, StageScript};
 use crate::syntax::json::Table;
-use crate::syntax::text;
 
 /// How many of the largest pieces a finding about the size names.
 const NAMED_PIECES: usize = 3;
@@ -53,10 +52,10 @@ pub fn measure(job: &mut ExportJob) -> Size {
         return size;
     };
     let pieces = largest_pieces(job.preset);
-    let named = text::join(
+    let named = Message::join(
         pieces
             .iter()
-            .map(|(key, bytes)| format!("`{key}` ({bytes} bytes)")),
+            .map(|(key, bytes)| message![*key, format!(" ({bytes} bytes)")]),
         ", ",
     );
     let encoding = if job.preset.os == Os::Bottlerocket {
@@ -64,9 +63,13 @@ pub fn measure(job: &mut ExportJob) -> Size {
     } else {
         "text that travels encoded grows"
     };
-    let help = format!(
-        "the largest pieces are {named}, and {encoding} by a third; fetch them from S3 in `pre`, or bake them into the AMI"
-    );
+    let help = message![
+        "the largest pieces are ",
+        named,
+        format!(", and {encoding} by a third; fetch them from S3 in "),
+        short(Key::Pre),
+        ", or bake them into the AMI"
+    ];
     job.ledger.findings.push(
         finding
             .help(help)

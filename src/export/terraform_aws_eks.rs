@@ -8,7 +8,7 @@ use super::terraform::{self, RoleExpressions, Root};
 use crate::boot::Actor;
 use crate::eks::bottlerocket::is_about_the_cluster;
 use crate::eks::{AmiMode, Image, Os, Target, Variant};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule};
 use crate::plan::{Caller, Delivery, Parts, Slots, Text, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
@@ -38,7 +38,9 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
             Rule::Unsupported,
             "the module has no template for this AMI type",
         );
-        return Err(finding.help("export to terraform").at(Key::Variant));
+        return Err(finding
+            .help(Remedy::export_to([Target::Terraform]))
+            .at(Key::Variant));
     }
     let template = template_os(preset.os);
     let slot = [PRE_NODEADM, PRE_BOOTSTRAP_USER_DATA]

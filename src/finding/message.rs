@@ -222,13 +222,6 @@ impl StaticMessage {
             Self::Parts(put_together) => put_together(),
         }
     }
-
-    /// For the manual's tables.
-    #[cfg(test)]
-    #[allow(clippy::wrong_self_convention)]
-    pub fn to_owned(self) -> String {
-        self.message().to_string()
-    }
 }
 
 impl From<StaticMessage> for Message {

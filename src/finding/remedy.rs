@@ -71,6 +71,8 @@ impl Remedy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
     Check,
+    /// The comparison of an export with the file that holds it.
+    Comparison,
     Explain,
     /// The export of only those keys that go into an existing group.
     Fragment,
@@ -80,4 +82,6 @@ pub enum Term {
     Sync,
     /// A comment that an import or a migration left, and that nobody has dealt with.
     OpenTodo,
+    /// What stands for the cluster's name while the preset has none.
+    UnknownClusterName,
 }

@@ -2,7 +2,7 @@
 
 use super::draft::{Draft, is_scalar};
 use crate::eks::Target;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::source::Mapped;
@@ -98,7 +98,7 @@ fn name_other_keys(draft: &mut Draft, group: &Group) {
     }
     let keys = text::join(&group.other_keys, ", ");
     let message = format!("these keys of the group are not in the preset: {keys}");
-    let help = "`nodesmith export --check` shows which of them were edited by hand";
+    let help = message![Term::Comparison, " shows which of them were edited by hand"];
     draft.findings.push(
         Finding::note(Rule::Advice, message)
             .help(help)

@@ -6,10 +6,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::draft::Draft;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Rule, message};
 use crate::preset::Key;
 use crate::read::Group;
-use crate::syntax::text;
 use crate::syntax::tree::Tree;
 use crate::tools::Tool;
 
@@ -39,10 +38,10 @@ pub fn import(draft: &mut Draft, group: &Group) {
     for (field, value) in &defaults {
         draft.put(*field, Tree::from_json(value, &None));
     }
-    let message = format!(
-        "the file relied on its tool's defaults, which the preset now states in {}",
-        text::join(defaults.keys().map(|field| format!("`{field}`")), ", ")
-    );
+    let message = message![
+        "the file relied on its tool's defaults, which the preset now states in ",
+        Message::join(defaults.keys().copied(), ", ")
+    ];
     let help = "remove a key to get nodesmith's default";
     draft
         .findings
@@ -84,14 +83,15 @@ fn tell_what_is_ours(draft: &mut Draft, defaults: &Defaults) {
     let mut open = Vec::new();
     for key in [Key::DiskSize, Key::ImdsHopLimit] {
         if !defaults.contains_key(&key) && !is_given(draft, key) {
-            open.push(format!("`{key}`"));
+            open.push(key);
         }
     }
     if !open.is_empty() {
-        let message = format!(
-            "the file does not show what its nodes have for {}, so nodesmith's default applies",
-            open.join(" or ")
-        );
+        let message = message![
+            "the file does not show what its nodes have for ",
+            Message::join(open, " or "),
+            ", so nodesmith's default applies"
+        ];
         let help = "look at a running node, and set that in the preset";
         draft
             .findings

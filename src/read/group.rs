@@ -338,13 +338,15 @@ impl Group {
         rule: Rule,
         node: &Tree,
         message: impl Into<Message>,
-        help: &str,
+        help: impl Into<Message>,
     ) {
-        self.findings.push(
-            Finding::error(rule, message)
-                .help(help)
-                .there(node.at.clone().or(self.at.clone())),
-        );
+        self.report_at(node, Finding::error(rule, message).help(help));
+    }
+
+    /// A value that stands nowhere, such as a default, is blamed on the group.
+    pub(super) fn report_at(&mut self, node: &Tree, finding: Finding) {
+        let at = node.at.clone().or(self.at.clone());
+        self.findings.push(finding.there(at));
     }
 
     /// Takes the user data of a field that has to hold base64.

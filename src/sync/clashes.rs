@@ -7,7 +7,7 @@ use super::declarations::{self, Declaration};
 use super::{Change, is_an_export};
 use crate::eks::Target;
 use crate::export::Export;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Fix, Rule, Severity, message};
 use crate::preset::Key;
 use crate::system::files;
 
@@ -125,9 +125,10 @@ fn clash(declaration: &Declaration, other: &Path) -> Finding {
             let message = format!(
                 "{file} configures the aws provider already, so `terraform init` fails on this second block"
             );
-            let help = "set `export.terraform.provider` to false";
+            let help = message!["set ", Key::Provider, " to false"];
             Finding::warning(Rule::Conflict, message)
                 .help(help)
+                .fix(Fix::set(Key::Provider, false))
                 .at(Key::Provider)
         }
         "variable" => {
@@ -147,8 +148,11 @@ fn clash(declaration: &Declaration, other: &Path) -> Finding {
             };
             let message =
                 format!("{file}{author} declares {address} too, and Terraform takes a name once");
-            let help =
-                "give this group another `group.name`, or delete the other if it is left over";
+            let help = message![
+                "give this group another ",
+                Key::GroupName,
+                ", or delete the other if it is left over"
+            ];
             Finding::error(Rule::Conflict, message)
                 .help(help)
                 .at(Key::GroupName)
@@ -181,7 +185,7 @@ fn of_one_name(changes: &[&mut Change]) -> Vec<(usize, Finding)> {
             let finding = Finding::error(Rule::Conflict, message).at(Key::GroupName);
             findings.push((
                 position,
-                finding.help("give this group another `group.name`"),
+                finding.help(message!["give this group another ", Key::GroupName]),
             ));
         }
     }

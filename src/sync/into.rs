@@ -34,7 +34,7 @@ use super::stamp::{Author, Stamp};
 use super::{Change, GroupChange, Options, Request, Sharer, TakenKey, effect, is_an_export};
 use crate::eks::Target;
 use crate::export::FragmentParts;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::{Destination, Document, Key};
 use crate::read::Group;
 use block::Block;
@@ -127,10 +127,14 @@ pub fn way_back(path: &Path, group: &Group, allow_outside: bool, options: &Optio
         return WayBack::Open;
     };
 
-    let message = format!(
-        "the preset has no `export.into`, since `sync` could not write it back: {}",
+    let message = message![
+        "the preset has no ",
+        Key::Into,
+        ", since ",
+        Term::Sync,
+        " could not write it back: ",
         fault.message
-    );
+    ];
     WayBack::Closed(
         Finding::note(Rule::Advice, message)
             .help(fault.help)
@@ -199,7 +203,7 @@ fn find_group<'a>(file: &'a TeamFile, request: &Request) -> Result<&'a Group, Fi
 fn claimed_twice(owner: &str, group: &Group) -> Finding {
     let message =
         format!("the preset {owner} is for this group too, or for one that shares its keys");
-    let help = "name each preset's group in `export.group`";
+    let help = message!["name each preset's group in ", Key::IntoGroup];
     Finding::error(Rule::Conflict, message)
         .help(help)
         .there(group.at.clone())

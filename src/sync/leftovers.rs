@@ -7,8 +7,8 @@ use super::record::{self, Records};
 use super::stamp::Stamp;
 use super::whole::SavedExport;
 use super::{Options, into};
-use crate::finding::{Finding, Rule};
-use crate::preset::{self, Origin, Source};
+use crate::finding::{Finding, Rule, message};
+use crate::preset::{self, Key, Origin, Source};
 use crate::syntax::source::File;
 use crate::syntax::text;
 use crate::system::files;
@@ -84,7 +84,13 @@ impl Leftovers {
             };
             if !is_kept && let Some(cause) = self.cause(&stamp, path, keepers) {
                 let message = format!("nothing keeps this text current: {cause}");
-                let help = "name this file in a preset's `export.output` or `export.into`; or delete the text, or only nodesmith's comments on it";
+                let help = message![
+                    "name this file in a preset's ",
+                    Key::Output,
+                    " or ",
+                    Key::Into,
+                    "; or delete the text, or only nodesmith's comments on it"
+                ];
                 let finding = Finding::warning(Rule::NotChecked, message).help(help);
                 findings.push(finding.there(Some(file.at(0).down(line))));
             }

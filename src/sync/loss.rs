@@ -3,7 +3,7 @@
 use imara_diff::{Algorithm, Diff, InternedInput};
 
 use super::stamp::Author;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Remedy, Rule, message};
 use crate::syntax::source::At;
 use crate::syntax::text;
 
@@ -11,7 +11,7 @@ use crate::syntax::text;
 const MOST_LINES: usize = 20;
 
 /// An error that lists the lines below its headline.
-pub fn of_lines(headline: &str, lines: &[At], help: &str) -> Finding {
+pub fn of_lines(headline: &str, lines: &[At], help: impl Into<Message>) -> Finding {
     let mut lines = lines.to_vec();
     lines.dedup();
 
@@ -48,18 +48,30 @@ pub fn of_overwriting(subject: &str, author: &Author, removed: &[At]) -> Option<
             format!(
                 "{subject} has no digest, so nodesmith cannot tell a hand edit from a change of the preset"
             ),
-            "put what you want to keep in the preset, and pass --force once",
+            message![
+                "put what you want to keep in the preset, and ",
+                Remedy::Force,
+                " once"
+            ],
         ),
         Author::HandEdit => (
             format!("{subject} was edited by hand after nodesmith wrote it"),
-            "make the same change in the preset, or pass --force to undo the edit",
+            message![
+                "make the same change in the preset, or ",
+                Remedy::Force,
+                " to undo the edit"
+            ],
         ),
         Author::OtherPreset(preset) => (
             format!(
                 "{subject} was written from another preset, {}",
                 text::excerpt(preset)
             ),
-            "name another file or group; if that preset has moved or was renamed, pass --force once",
+            message![
+                "name another file or group; if that preset has moved or was renamed, ",
+                Remedy::Force,
+                " once"
+            ],
         ),
     };
 

@@ -8,7 +8,7 @@ use super::stamp::{Author, Stamp, Wording};
 use super::{Change, GroupChange, Options, Request, loss};
 use crate::eks::is_signature;
 use crate::export::{self, Export};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, message};
 use crate::preset::{Key, Origin};
 use crate::read;
 use crate::syntax::source::{At, File};
@@ -171,7 +171,12 @@ fn objection(
     }
     let file = path.display().to_string();
     let foreign = |ending: &str, lost: &[At]| {
-        let help = "name another file; for one group of a file of yours use `export.into`; or pass --force";
+        let help = message![
+            "name another file; for one group of a file of yours use ",
+            Key::Into,
+            "; or ",
+            Remedy::Force
+        ];
         loss::of_lines(
             &format!("{file} was not written by nodesmith{ending}"),
             lost,
@@ -228,7 +233,7 @@ pub fn contested(path: &Path, requests: &[Request]) -> Change {
         "another preset writes to {} too; they are {presets}",
         path.display()
     );
-    let help = "give each `export.output` a file of its own";
+    let help = message!["give each ", Key::Output, " a file of its own"];
     Change::refused(
         path,
         requests,

@@ -15,6 +15,7 @@ use super::{Section, Tool, terraform};
 use crate::eks::AmiMode::Managed;
 use crate::eks::Os::{Al2, Bottlerocket, Ubuntu, Windows};
 use crate::eks::Target::Cloudposse;
+use crate::finding::static_message;
 use crate::preset::Key;
 
 pub const TOOL: Tool = Tool {
@@ -116,7 +117,7 @@ const INPUTS: &[Input] = &[
             Bottlerocket | Ubuntu => Refused,
             _ => Read,
         },
-        instead: "use userdata_override_base64",
+        instead: static_message!("use userdata_override_base64"),
     },
     Input {
         tool: Cloudposse,
@@ -137,7 +138,7 @@ const INPUTS: &[Input] = &[
             Bottlerocket | Ubuntu => Refused,
             _ => Read,
         },
-        instead: "use userdata_override_base64",
+        instead: static_message!("use userdata_override_base64"),
     },
     Input {
         tool: Cloudposse,
@@ -147,7 +148,7 @@ const INPUTS: &[Input] = &[
             Al2 | Windows => Read,
             _ => Refused,
         },
-        instead: "use userdata_override_base64",
+        instead: static_message!("use userdata_override_base64"),
     },
     Input::always_read(Cloudposse, USERDATA_OVERRIDE, Setting),
 ];

@@ -17,6 +17,7 @@ use super::{Section, Tool};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Ubuntu, Windows};
 use crate::eks::Target::Eksctl;
+use crate::finding::static_message;
 use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
@@ -148,7 +149,7 @@ const INPUTS: &[Input] = &[
         name: PRE_COMMANDS,
         promise: Before,
         handling: |os, _| if os == Bottlerocket { Refused } else { Read },
-        instead: "use a bootstrap container under bottlerocket.settings",
+        instead: static_message!("use a bootstrap container under bottlerocket.settings"),
     },
     Input {
         tool: Eksctl,
@@ -159,7 +160,9 @@ const INPUTS: &[Input] = &[
             (Bottlerocket, _) | (_, Managed) | (Windows, Custom) => Refused,
             _ => Read,
         },
-        instead: "a managed group takes it only on Linux with an `ami`; use preBootstrapCommands",
+        instead: static_message!(
+            "a managed group takes it only on Linux with an `ami`; use preBootstrapCommands"
+        ),
     },
     Input {
         tool: Eksctl,
@@ -170,7 +173,9 @@ const INPUTS: &[Input] = &[
             (Windows, Managed) => Dropped,
             _ => Read,
         },
-        instead: "pass --max-pods in overrideBootstrapCommand, which on Windows needs a self-managed group",
+        instead: static_message!(
+            "pass --max-pods in overrideBootstrapCommand, which on Windows needs a self-managed group"
+        ),
     },
     Input {
         tool: Eksctl,
@@ -180,14 +185,16 @@ const INPUTS: &[Input] = &[
             (Al2023 | Al2 | Ubuntu, SelfManaged) => Read,
             _ => Refused,
         },
-        instead: "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket its settings",
+        instead: static_message!(
+            "on AL2023 use a NodeConfig in overrideBootstrapCommand, and on Bottlerocket its settings"
+        ),
     },
     Input {
         tool: Eksctl,
         name: EKSCTL_DNS,
         promise: Setting,
         handling: |_, mode| if mode == SelfManaged { Read } else { Refused },
-        instead: "move the group to nodeGroups",
+        instead: static_message!("move the group to nodeGroups"),
     },
     Input {
         tool: Eksctl,
@@ -198,7 +205,7 @@ const INPUTS: &[Input] = &[
             (_, SelfManaged) => Refused,
             _ => Dropped,
         },
-        instead: "set amiFamily to Bottlerocket, or remove it",
+        instead: static_message!("set amiFamily to Bottlerocket, or remove it"),
     },
 ];
 

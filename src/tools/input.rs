@@ -3,7 +3,8 @@
 use super::Tool;
 use crate::eks::AmiMode::{self, Managed, SelfManaged};
 use crate::eks::{Os, Target};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, StaticMessage, Term, short, static_message};
+use crate::preset::Key;
 use Handling::{Dropped, Early, Read, Refused};
 use Promise::ClusterDetail;
 
@@ -34,11 +35,15 @@ pub struct Input {
     /// `Managed` means that the tool leaves the bootstrap to EKS.
     pub(super) handling: fn(Os, AmiMode) -> Handling,
     /// The help for a cell in which it is not read.
-    pub(super) instead: &'static str,
+    pub(super) instead: StaticMessage,
 }
 
-pub(super) const AFTER_JOIN: &str =
-    "`nodesmith import` makes it a `post` stage, which runs after the join";
+pub(super) const AFTER_JOIN: StaticMessage = static_message!([
+    Term::Import,
+    " makes it a ",
+    short(Key::Post),
+    " stage, which runs after the join"
+]);
 
 impl Input {
     pub(super) const fn always_read(tool: Target, name: &'static str, promise: Promise) -> Self {
@@ -47,7 +52,7 @@ impl Input {
             name,
             promise,
             handling: |_, _| Read,
-            instead: "",
+            instead: static_message!(""),
         }
     }
 
@@ -99,6 +104,6 @@ impl Input {
                 format!("{tool} refuses {name} on {system}{terms}"),
             ),
         };
-        Some(finding.help(self.instead))
+        Some(finding.help(self.instead).pointing_at(self.name))
     }
 }

@@ -14,6 +14,7 @@ use super::{Section, Tool};
 use crate::eks::AmiMode::Managed;
 use crate::eks::Os::{Al2, Al2023, Windows};
 use crate::eks::Target::InstanceManager;
+use crate::finding::static_message;
 use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
@@ -101,7 +102,7 @@ const INPUTS: &[Input] = &[
         name: PRE_STAGE,
         promise: Before,
         handling: |_, mode| if mode == Managed { Dropped } else { Read },
-        instead: "use the provisioner `eks`",
+        instead: static_message!("use the provisioner `eks`"),
     },
     Input {
         tool: InstanceManager,
@@ -119,7 +120,7 @@ const INPUTS: &[Input] = &[
         name: NODE_CONFIG_STAGE,
         promise: Setting,
         handling: |_, mode| if mode == Managed { Dropped } else { Read },
-        instead: "use the provisioner `eks`",
+        instead: static_message!("use the provisioner `eks`"),
     },
     Input {
         tool: InstanceManager,
@@ -129,14 +130,16 @@ const INPUTS: &[Input] = &[
             Al2 | Windows => Read,
             _ => Dropped,
         },
-        instead: "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket its settings",
+        instead: static_message!(
+            "on AL2023 use kubelet.flags in a NodeConfigYaml stage, and on Bottlerocket its settings"
+        ),
     },
     Input {
         tool: InstanceManager,
         name: MAX_PODS_OPTION,
         promise: Setting,
         handling: |os, _| if os == Al2023 { Dropped } else { Read },
-        instead: "set kubelet.config.maxPods in a NodeConfigYaml stage",
+        instead: static_message!("set kubelet.config.maxPods in a NodeConfigYaml stage"),
     },
 ];
 

@@ -17,6 +17,7 @@ use super::{Section, Tool, terraform};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Windows};
 use crate::eks::Target::TerraformAwsEks;
+use crate::finding::{Term, short, static_message};
 use crate::preset::{Key, Preset};
 
 pub const TOOL: Tool = Tool {
@@ -186,7 +187,9 @@ const INPUTS: &[Input] = &[
             Al2 | Windows => Read,
             _ => Dropped,
         },
-        instead: "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket a bootstrap container",
+        instead: static_message!(
+            "on AL2023 use a text/x-shellscript part in cloudinit_pre_nodeadm, and on Bottlerocket a bootstrap container"
+        ),
     },
     Input {
         tool: TerraformAwsEks,
@@ -207,14 +210,16 @@ const INPUTS: &[Input] = &[
             (Al2023, _) | (_, Managed) => Dropped,
             _ => Read,
         },
-        instead: "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; elsewhere it needs ami_id and enable_bootstrap_user_data",
+        instead: static_message!(
+            "on AL2023 use a NodeConfig in cloudinit_pre_nodeadm; elsewhere it needs ami_id and enable_bootstrap_user_data"
+        ),
     },
     Input {
         tool: TerraformAwsEks,
         name: PRE_NODEADM,
         promise: Before,
         handling: |os, _| if os == Al2023 { Read } else { Dropped },
-        instead: "set ami_type to an AL2023 type, or use pre_bootstrap_user_data",
+        instead: static_message!("set ami_type to an AL2023 type, or use pre_bootstrap_user_data"),
     },
     Input {
         tool: TerraformAwsEks,
@@ -224,7 +229,13 @@ const INPUTS: &[Input] = &[
             (Al2023, Custom | SelfManaged) => Read,
             _ => Dropped,
         },
-        instead: "move a NodeConfig to cloudinit_pre_nodeadm; `nodesmith import` makes a script a `post` stage",
+        instead: static_message!([
+            "move a NodeConfig to cloudinit_pre_nodeadm; ",
+            Term::Import,
+            " makes a script a ",
+            short(Key::Post),
+            " stage"
+        ]),
     },
     Input::always_read(TerraformAwsEks, CLUSTER_ENDPOINT, ClusterDetail),
     Input::always_read(TerraformAwsEks, CLUSTER_AUTH, ClusterDetail),

@@ -180,8 +180,7 @@ pub enum PromptTopic {
 }
 
 impl PromptTopic {
-    /// The title, and a hint.
-    pub fn wording(self) -> (&'static str, &'static str) {
+    pub fn title_and_hint(self) -> (&'static str, &'static str) {
         match self {
             Self::SaveAs => (
                 "Save the preset as",
@@ -240,7 +239,7 @@ impl Prompt {
         match (&self.fault, &self.remark) {
             (Some(fault), _) => (fault, StyleRole::Error),
             (_, Some(remark)) => (remark, StyleRole::Warning),
-            _ => (self.topic.wording().1, StyleRole::Muted),
+            _ => (self.topic.title_and_hint().1, StyleRole::Muted),
         }
     }
 }

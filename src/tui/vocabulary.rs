@@ -20,11 +20,10 @@ impl Worded {
             keys,
             subject: finding.key(),
         };
-        let worded = Self {
+        Self {
             message: finding.message.worded(&vocabulary),
             help: finding.help.worded(&vocabulary),
-        };
-        super::wording::in_wizard_words(finding, worded, keys)
+        }
     }
 }
 
@@ -34,7 +33,7 @@ pub fn say(message: &Message, keys: KeysNow) -> String {
         keys,
         subject: None,
     };
-    super::wording::plain(&message.worded(&vocabulary), keys)
+    message.worded(&vocabulary)
 }
 
 struct WizardVocabulary<'a> {
@@ -62,12 +61,16 @@ impl Vocabulary for WizardVocabulary<'_> {
     fn term(&self, term: Term) -> String {
         match term {
             Term::Check => "a check".into(),
+            Term::Comparison => {
+                format!("a comparison with the file ({})", self.press(Action::Diff))
+            }
             Term::Explain => "the preview".into(),
             Term::Fragment => format!("the export with {} on", self.field(&Key::Fragment.path())),
             Term::Groups => "a search of the folder".into(),
             Term::Import => "an import".into(),
             Term::Migrate => format!("a move to another OS ({})", self.press(Action::Migrate)),
             Term::Sync => "a sync".into(),
+            Term::UnknownClusterName => "<the cluster's name>".into(),
             Term::OpenTodo => "to do".into(),
         }
     }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::eks::Os;
+use crate::eks::{AmiMode, Os};
 use crate::export::job::ExportJob;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Rule, message};
 use crate::preset::{Key, Preset, Signals, StackOptions, Update};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::text;
@@ -192,58 +192,58 @@ fn report_unused(job: &mut ExportJob) {
     let is_group = stack.is_some() && !options.is_single_instance;
     let rolls = is_group && options.update == Update::Rolling;
     let calls_helpers = has_init || (signals && matches!(os, Os::Al2023 | Os::Al2 | Os::Windows));
-    let uses: [(&[Key], bool, &str); 10] = [
+    let uses: [(&[Key], bool, Message); 10] = [
         (
             &[Key::SingleInstance, Key::Signals],
             stack.is_some(),
-            "the AMI mode `self-managed`",
+            message!["the AMI mode ", AmiMode::SelfManaged],
         ),
         (
             &[Key::SignalTimeout],
             signals,
-            "a self-managed node that signals",
+            "a self-managed node that signals".into(),
         ),
         (
             &[Key::IgnoreFailures],
             signals && *os != Os::Bottlerocket,
-            "a signal that nodesmith sends",
+            "a signal that nodesmith sends".into(),
         ),
         (
             &[Key::SignalCount, Key::MinSuccessPercent],
             signals && is_group,
-            "a self-managed group that signals",
+            "a self-managed group that signals".into(),
         ),
-        (&[Key::Update], is_group, "a self-managed group"),
+        (&[Key::Update], is_group, "a self-managed group".into()),
         (
             &[Key::MaxBatchSize],
             rolls || stack.is_none(),
-            "a rolling update or a managed group",
+            "a rolling update or a managed group".into(),
         ),
         (
             &[Key::MinInService, Key::Pause, Key::SuspendProcesses],
             rolls,
-            "a rolling update",
+            "a rolling update".into(),
         ),
         (
             &[Key::Fingerprint, Key::PrintLog],
             has_init,
-            "set-up that cfn-init does",
+            "set-up that cfn-init does".into(),
         ),
         (
             &[Key::CfnInit],
             stack.is_some() && super::can_use_init(job.preset),
-            "set-up on self-managed Amazon Linux or Windows",
+            "set-up on self-managed Amazon Linux or Windows".into(),
         ),
         (
             &[Key::IncludeUrl, Key::IncludeRole],
             calls_helpers,
-            "cfn-init or cfn-signal",
+            "cfn-init or cfn-signal".into(),
         ),
     ];
     for (keys, _, need) in uses.into_iter().filter(|(_, is_used, _)| !is_used) {
         for key in keys.iter().filter(|key| job.preset.given.contains(key)) {
             job.ledger
-                .unused(*key, format!("this applies only to {need}"));
+                .unused(*key, message!["this applies only to ", &need]);
         }
     }
 }

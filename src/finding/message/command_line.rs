@@ -22,12 +22,14 @@ impl Vocabulary for CommandLine {
     fn term(&self, term: Term) -> String {
         let words = match term {
             Term::Check => "`nodesmith check`",
+            Term::Comparison => "`nodesmith export --check`",
             Term::Explain => "`nodesmith explain`",
             Term::Fragment => "`nodesmith export --fragment`",
             Term::Groups => "`nodesmith groups`",
             Term::Import => "`nodesmith import`",
             Term::Migrate => "`nodesmith migrate`",
             Term::Sync => "`nodesmith sync`",
+            Term::UnknownClusterName => "<cluster.name>",
             Term::OpenTodo => "a NEEDS YOU comment is still open",
         };
         words.to_owned()

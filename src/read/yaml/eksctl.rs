@@ -2,7 +2,7 @@
 
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
 use crate::eks::{AmiMode, Os, Target, Vocabulary};
-use crate::finding::Rule;
+use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::read::{Cell, Group, Hints, image, machine};
@@ -196,11 +196,9 @@ fn typos(group: &mut Group, node: &Tree) {
         let mut names = GROUP.keys.iter().map(ToolKey::name);
         if let Some(meant) = names.find(|name| spelling::is_typo_of(key, name)) {
             let message = format!("a node group has no key `{key}`, so eksctl refuses the file");
-            group.report(
-                Rule::UnknownKey,
+            group.report_at(
                 value,
-                message,
-                &format!("did you mean `{meant}`?"),
+                Finding::error(Rule::UnknownKey, message).meaning_key(key, meant),
             );
         }
     }

@@ -1,14 +1,14 @@
 //! A keikoproj InstanceGroup.
 
 use crate::eks::{AmiMode, Os, Target, Vocabulary};
-use crate::finding::Rule;
+use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::read::machine::{self, Disk};
 use crate::read::{Cell, Group, image, user_data};
+use crate::syntax::encoding;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
-use crate::syntax::{encoding, spelling};
 use crate::tools::instance_manager::{self as keys, CONFIGURATION, SPEC};
 use crate::tools::names::{
     BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, POST_STAGE, PRE_STAGE, STAGE_LIST,
@@ -66,10 +66,11 @@ pub fn group(document: &Tree) -> Option<Group> {
         .known()
         .is_some_and(|family| !FAMILIES.contains(&family.to_lowercase().as_str()))
     {
-        let help = spelling::did_you_mean(family.str(), FAMILIES)
-            .unwrap_or_else(|| format!("write one of {}", FAMILIES.join(", ")));
         let message = "instance-manager does not know this family, and writes user data for AL2";
-        group.report(Rule::DroppedInput, family, message, &help);
+        let finding = Finding::error(Rule::DroppedInput, message)
+            .help(format!("write one of {}", FAMILIES.join(", ")))
+            .or_nearest(family.str(), FAMILIES);
+        group.report_at(family, finding);
     } else {
         let meant = image::meant(Vocabulary::AmiType, ami_type);
         group.set_image(
@@ -155,13 +156,14 @@ fn glued(group: &mut Group, stages: &[Tree], cell @ (os, _): Cell) -> [Mapped; 3
             .iter()
             .position(|known| known.eq_ignore_ascii_case(name.str()))
         else {
-            let help = spelling::did_you_mean(name.str(), STAGES)
-                .unwrap_or_else(|| format!("the stages are {}", STAGES.join(", ")));
             let message = format!(
                 "instance-manager knows no stage `{}`, so this never runs",
                 name.str()
             );
-            group.report(Rule::DroppedInput, name, message, &help);
+            let finding = Finding::error(Rule::DroppedInput, message)
+                .help(format!("the stages are {}", STAGES.join(", ")))
+                .or_nearest(name.str(), STAGES);
+            group.report_at(name, finding);
             group.keep_dropped(STAGE_LIST, text, os);
             continue;
         };

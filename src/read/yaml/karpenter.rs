@@ -5,7 +5,7 @@ mod selector;
 use std::collections::HashMap;
 
 use crate::eks::{AmiMode, Architecture, Os, Target, Vocabulary};
-use crate::finding::Rule;
+use crate::finding::{Rule, command_line_only, message};
 use crate::node::{Kind, Piece, call};
 use crate::preset::Key;
 use crate::read::budget::Budget;
@@ -325,7 +325,10 @@ fn bottlerocket(group: &mut Group, text: &Mapped) {
             let message = format!(
                 "Karpenter does not know settings.kubernetes.{key}, and drops it with only a line in its log"
             );
-            let help = "set it with apiclient in a bootstrap command, as `nodesmith export --to karpenter` does";
+            let help = message![
+                "set it with apiclient in a bootstrap command",
+                command_line_only(", as `nodesmith export --to karpenter` does")
+            ];
             group.report(Rule::DroppedInput, value, message, help);
         } else if (key == "cluster-dns-ip" || key.ends_with("-threshold-percent"))
             && !matches!(value.data, Data::Text(_))

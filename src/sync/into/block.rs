@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Rule};
 use crate::sync::stamp::{Stamp, Wording};
 use crate::syntax::source::File;
 use crate::syntax::{hcl, text};
@@ -192,7 +192,7 @@ impl Block {
 }
 
 /// The refusal of a group whose keys do not stand in the file.
-pub fn not_written_out(why: &str, help: &str) -> Finding {
+pub fn not_written_out(why: &str, help: impl Into<Message>) -> Finding {
     Finding::error(
         Rule::Unsupported,
         format!("this group is not written out in this file: {why}"),

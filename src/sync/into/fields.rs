@@ -5,7 +5,7 @@ use super::keys::Keys;
 use super::team_file::TeamFile;
 use crate::eks::{AmiMode, Target};
 use crate::export::Bootstrap;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, message};
 use crate::plan::{Fate, Route};
 use crate::preset::{Key, Scope};
 use crate::read::Group;
@@ -129,9 +129,16 @@ fn lacking(key: Key, fragment: &Fragment, file: &TeamFile) -> Finding {
         (Key::Labels | Key::Taints, Target::Terraform) => "the aws_eks_node_group",
         _ => "the file",
     };
-    let message = format!("nodesmith does not write `{key}` into this group, and {state}");
-    let help = format!(
-        "set it in {holder} yourself, and take it out of the preset; `unset` removes a base's value"
-    );
+    let message = message![
+        "nodesmith does not write ",
+        key,
+        " into this group, and ",
+        state
+    ];
+    let help = message![
+        format!("set it in {holder} yourself, and take it out of the preset; "),
+        Key::Unset,
+        " removes a base's value"
+    ];
     Finding::error(Rule::UpToYou, message).help(help)
 }

@@ -7,7 +7,7 @@ use super::block::Block;
 use super::team_file::TeamFile;
 use crate::eks::{AmiMode, Target};
 use crate::export::{self, Bootstrap, Export, FragmentParts};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Fix, Rule, message};
 use crate::import;
 use crate::node::kubelet::Via;
 use crate::plan::{LABELS, TAINTS};
@@ -140,8 +140,10 @@ fn expect_the_same_tool(
                 "the preset is for {wanted}, and the group in {} is for {tool}",
                 file.name()
             );
-            let help = format!("set `export.to` to {tool}, or leave it out");
-            Err(Finding::error(Rule::Conflict, message).help(help))
+            let help = message!["set ", Key::To, format!(" to {tool}, or leave it out")];
+            Err(Finding::error(Rule::Conflict, message)
+                .help(help)
+                .fix(Fix::set(Key::To, tool)))
         }
         _ => Ok(()),
     }

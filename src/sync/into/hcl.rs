@@ -10,12 +10,15 @@ use hcl_edit::{Decorate, Span};
 
 use super::block::{Block, Comment, Entry, not_written_out};
 use crate::eks::Target;
-use crate::finding::Finding;
+use crate::finding::{Finding, StaticMessage, static_message};
+use crate::preset::Key;
 use crate::read::{Group, ParsedFile};
 use crate::syntax::text;
 
-const WRITE_IT_OUT: &str =
-    "write the group as an entry or a block of its own, or give it a file with `export.output`";
+const WRITE_IT_OUT: StaticMessage = static_message!([
+    "write the group as an entry or a block of its own, or give it a file with ",
+    Key::Output
+]);
 
 pub struct Outline<'a> {
     file: &'a ParsedFile,

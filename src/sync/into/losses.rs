@@ -12,7 +12,7 @@ use super::meaning::{self, Cause, LostLine};
 use super::team_file::TeamFile;
 use super::{Edit, keys};
 use crate::eks::Target;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Remedy, Rule, message};
 use crate::preset::Key;
 use crate::read::Group;
 use crate::sync::loss;
@@ -111,7 +111,11 @@ fn lost_references(file: &TeamFile, edit: &Edit, new_block: &Block) -> Vec<Findi
             entry.key,
             text::join(lost, ", ")
         );
-        let help = "a preset cannot hold such a reference yet; keep this group out of nodesmith, or pass --force to let the reference go";
+        let help = message![
+            "a preset cannot hold such a reference yet; keep this group out of nodesmith, or ",
+            Remedy::Force,
+            " to let the reference go"
+        ];
         losses.push(loss::of_lines(&headline, &lines, help));
     }
     losses
@@ -145,7 +149,11 @@ fn hidden_values(file: &TeamFile, edit: &Edit, new: &Group) -> Option<Finding> {
         file_name.display(),
         hidden.line + 1
     );
-    let help = "copy them into the group's own keys first, or pass --force to stop the group from following them";
+    let help = message![
+        "copy them into the group's own keys first, or ",
+        Remedy::Force,
+        " to stop the group from following them"
+    ];
     Some(
         Finding::error(Rule::Conflict, message)
             .help(help)
@@ -183,7 +191,10 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
             &group.written_value(name).to_json(),
         )
     };
-    let help = "take the field out of the preset, or delete the key from the file; or pass --force";
+    let help = message![
+        "take the field out of the preset, or delete the key from the file; or ",
+        Remedy::Force
+    ];
 
     let mut losses = Vec::new();
     for entry in keys
@@ -195,7 +206,7 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
             "the preset has another value for `{}`, so writing would remove these lines",
             entry.key
         );
-        losses.push(loss::of_lines(&headline, &lines_of(file, entry), help));
+        losses.push(loss::of_lines(&headline, &lines_of(file, entry), &help));
     }
 
     // A key of the group replaces an inherited map whole.
@@ -211,7 +222,7 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
                 format!("the group inherits `{name}`, and the preset's value would hide it");
             losses.push(
                 Finding::error(Rule::Conflict, message)
-                    .help(help)
+                    .help(&help)
                     .there(group.at.clone()),
             );
         }

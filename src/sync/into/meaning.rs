@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::boot::{OnFailure, Stage};
 use crate::eks::label::UNREGISTERED;
 use crate::export;
+use crate::finding::{Message, Remedy, Term, message};
 use crate::import::{self, Imported};
 use crate::node::kubelet::{self, Setting};
 use crate::preset::{self, Document, FieldKind, Key, Preset, Scope};
@@ -70,19 +71,43 @@ impl Cause {
         }
     }
 
-    pub fn help(self) -> &'static str {
+    pub fn help(self) -> Message {
         match self {
             Self::Missing => {
-                "put them in the preset, as `nodesmith import` would, or pass --force to let them go"
+                message![
+                    "put them in the preset, as ",
+                    Term::Import,
+                    " would, or ",
+                    Remedy::Force,
+                    " to let them go"
+                ]
             }
             Self::OtherOrder | Self::OtherStage => {
-                "put them where `nodesmith import` would, or pass --force if the move is meant"
+                message![
+                    "put them where ",
+                    Term::Import,
+                    " would, or ",
+                    Remedy::Force,
+                    " if the move is meant"
+                ]
             }
             Self::WouldGoOn => {
-                "set `commands.on-failure` to \"stop\", or pass --force if the change is meant"
+                message![
+                    "set ",
+                    Key::OnFailure,
+                    " to \"stop\", or ",
+                    Remedy::Force,
+                    " if the change is meant"
+                ]
             }
             Self::WouldStop => {
-                "set `commands.on-failure` to \"continue\", or pass --force if the change is meant"
+                message![
+                    "set ",
+                    Key::OnFailure,
+                    " to \"continue\", or ",
+                    Remedy::Force,
+                    " if the change is meant"
+                ]
             }
         }
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use hcl_edit::Span;
 use hcl_edit::structure::Block;
 
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Term, message};
 use crate::preset::Key;
 use crate::read::{Hints, Inputs, ParsedFile, Reader, Reading, templates_named_in};
 use crate::syntax::source::File;
@@ -125,7 +125,12 @@ impl Root {
                 let message = format!(
                     "the keys refer to {address}, which this root does not declare, and nothing is written outside the markers"
                 );
-                let help = "declare it as the top of `nodesmith export --fragment` shows, or give the value in the preset, or name your cluster in `export.terraform.cluster`";
+                let help = message![
+                    "declare it as the top of ",
+                    Term::Fragment,
+                    " shows, or give the value in the preset, or name your cluster in ",
+                    Key::ClusterModule
+                ];
                 findings.push(
                     Finding::error(Rule::MissingValue, message)
                         .help(help)

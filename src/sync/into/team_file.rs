@@ -10,7 +10,7 @@ use super::block::{Block, Language, not_written_out};
 use super::root::{Root, address_of};
 use super::{hcl, splice, yaml};
 use crate::eks::Target;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Message, Rule, Term, command_line_only, message};
 use crate::preset::Key;
 use crate::read::candidate::is_native_configuration;
 use crate::read::{Contents, Group, Reading};
@@ -36,16 +36,20 @@ pub struct TeamFile {
 
 impl TeamFile {
     pub fn open(path: &Path, root: Rc<Root>) -> Result<Self, Finding> {
-        let fault =
-            |message: String, help| Finding::error(Rule::UnreadableFile, message).help(help);
-        let help = "name the file that declares the group; for a new file use `export.output`";
+        let fault = |message: String, help: Message| {
+            Finding::error(Rule::UnreadableFile, message).help(help)
+        };
+        let help = message![
+            "name the file that declares the group; for a new file use ",
+            Key::Output
+        ];
         if path.exists() && !path.is_file() {
             return Err(fault(format!("{} is not a file", path.display()), help));
         }
         let bytes = files::read(path).map_err(|error| fault(format!("{error:#}"), help))?;
         let saved = editable_text(bytes).map_err(|cause| {
             let message = format!("{} cannot be edited: {cause}", path.display());
-            fault(message, "save it as UTF-8, with LF or CRLF")
+            fault(message, "save it as UTF-8, with LF or CRLF".into())
         })?;
         Self::read(path, saved, root)
     }
@@ -53,10 +57,10 @@ impl TeamFile {
     /// The same file, as it would be with another text.
     pub fn with_text(&self, text: &str) -> Result<Self, Finding> {
         Self::read(&self.path, text.to_owned(), self.root.clone()).map_err(|fault| {
-            let message = format!(
-                "the file would not read after the change, so it is left alone: {}",
+            let message = message![
+                "the file would not read after the change, so it is left alone: ",
                 fault.message
-            );
+            ];
             Finding::error(Rule::Unsupported, message)
                 .help("does another key refer to one that is taken over?")
         })
@@ -66,7 +70,7 @@ impl TeamFile {
         let name = path.display().to_string();
         let fault = |message: String| {
             Finding::error(Rule::UnreadableFile, message)
-                .help("`nodesmith groups` shows what it holds")
+                .help(message![Term::Groups, " shows what it holds"])
         };
         let contents = match root.read(&name, path, &saved) {
             Ok(Reading::Groups(contents)) => contents,
@@ -193,11 +197,11 @@ impl TeamFile {
             [only] => return Ok(only),
             [_, _, ..] => (
                 format!("{file} has several groups named `{name}`"),
-                "rename one, or move it to another file".to_owned(),
+                "rename one, or move it to another file".into(),
             ),
             [] if groups.iter().all(|group| group.tool.is_raw()) => (
                 format!("{file} declares no EKS node group"),
-                "name the file that does".to_owned(),
+                "name the file that does".into(),
             ),
             [] => {
                 let names = groups
@@ -205,9 +209,15 @@ impl TeamFile {
                     .map(|group| &group.name)
                     .filter(|name| !name.is_empty());
                 let help = match text::join(names, ", ") {
-                    names if names.is_empty() => "give the group that name in the file".to_owned(),
+                    names if names.is_empty() => "give the group that name in the file".into(),
                     names => {
-                        format!("name one of these in `export.group`, or with --group: {names}")
+                        message![
+                            "name one of these in ",
+                            Key::IntoGroup,
+                            command_line_only(", or with --group"),
+                            ": ",
+                            names
+                        ]
                     }
                 };
                 (format!("{file} has no group named `{name}`"), help)
@@ -228,12 +238,12 @@ impl TeamFile {
         };
         let found = match (&group.unread, here) {
             (Some(unread), _) => Err(Finding::error(Rule::Unsupported, format!("nodesmith cannot read this group: {}", unread.reason))
-                .help("paste the keys of `nodesmith export --fragment` by hand")),
+                .help(message!["paste the keys of ", Term::Fragment, " by hand"])),
             _ if !group.tool.can_share_a_file() || group.maker.is_some() => {
                 Err(Finding::error(Rule::Unsupported, "nodesmith cannot write into a file of this kind")
-                    .help("it can for eksctl, Terraform and its two modules, Karpenter and instance-manager; else use `export.output`"))
+                    .help(message!["it can for eksctl, Terraform and its two modules, Karpenter and instance-manager; else use ", Key::Output]))
             }
-            (_, None) => Err(not_written_out("another file declares it", "name the file that `nodesmith groups` shows for it")),
+            (_, None) => Err(not_written_out("another file declares it", message!["name the file that ", Term::Groups, " shows for it"])),
             _ if group.tool.is_terraform() != (self.language == Language::Hcl) => {
                 Err(not_written_out("it is inside JSON or text of another language, or the file is not named *.tf or *.tofu", "give it a file of its own"))
             }

@@ -10,8 +10,10 @@ use super::team_file::TeamFile;
 use crate::check::check_group;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::Export;
-use crate::finding::{Finding, Message, Rule, message};
-use crate::preset::Preset;
+use crate::finding::{
+    Finding, Identity, Message, Rule, StaticMessage, Term, message, static_message,
+};
+use crate::preset::{Key, Preset};
 use crate::read::Group;
 use crate::read::candidate::hidden_by;
 use crate::rules::{self, AskBash};
@@ -20,7 +22,7 @@ use crate::syntax::text;
 use crate::system::files;
 use crate::tools::names::{CLASS_KUBELET, INSTANCE_STORE_POLICY};
 
-const BY_HAND: &str = "paste the keys of `nodesmith export --fragment` by hand";
+const BY_HAND: StaticMessage = static_message!(["paste the keys of ", Term::Fragment, " by hand"]);
 
 /// The errors for keys that the tool would never read, which show without a new text.
 pub fn before_writing(
@@ -105,7 +107,7 @@ pub fn edited_group<'a>(
     if new.is_in_a_template && !old.is_in_a_template {
         expect_the_texts(new, edit).map_err(|_| {
             let why = "its commands have `{{` or `{%` in them, which would make the file read as a template of Helm or Jinja";
-            refusal(why, "give the group a file of its own, with `export.output`")
+            refusal(why, message!["give the group a file of its own, with ", Key::Output])
         })?;
     }
     if file.is_a_script() {
@@ -220,7 +222,7 @@ fn expect_no_fault_in_our_keys(
         .findings
         .iter()
         .chain(&file.contents.findings)
-        .map(|fault| &fault.message)
+        .map(fault_of)
         .collect();
 
     for fault in new.findings.iter().chain(&result.contents.findings) {
@@ -229,7 +231,7 @@ fn expect_no_fault_in_our_keys(
             .names
             .iter()
             .any(|name| line.starts_with(name.as_str()));
-        let is_new = !earlier.contains(&fault.message);
+        let is_new = !earlier.contains(&fault_of(fault));
         let drops_our_key = is_at_our_key && fault.rule == Rule::DroppedInput;
 
         if drops_our_key || (fault.is_error() && (is_new || is_at_our_key)) {
@@ -237,6 +239,11 @@ fn expect_no_fault_in_our_keys(
         }
     }
     Ok(())
+}
+
+/// A write moves the lines of a file, so a fault is known again without its place.
+fn fault_of(finding: &Finding) -> Identity {
+    finding.identity().at_any_place()
 }
 
 fn takes_the_same_user_data(one: Os, other: Os) -> bool {
@@ -261,7 +268,13 @@ fn expect_the_same_cell(new: &Group, preset: &Preset) -> Result<(), Finding> {
     let why = format!("it is for {os} in the AMI mode {mode}, and the group has {theirs}");
     Err(refusal(
         why,
-        "change the group's AMI in the file, or `os` and `ami-mode` in the preset",
+        message![
+            "change the group's AMI in the file, or ",
+            Key::Os,
+            " and ",
+            Key::AmiMode,
+            " in the preset"
+        ],
     ))
 }
 
@@ -318,7 +331,7 @@ fn expect_no_new_error(old: &Group, new: &Group, export: &Export) -> Result<(), 
     let is_known = |fault: &Finding| {
         earlier
             .iter()
-            .any(|known| known.message == fault.message && known.severity <= fault.severity)
+            .any(|known| fault_of(known) == fault_of(fault) && known.severity <= fault.severity)
             || waived
                 .iter()
                 .any(|known| known.rule == fault.rule && known.is_error())

@@ -30,7 +30,7 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
                 .as_ref()
                 .map_or(0, |menu| menu.items.len().max(1) + 1);
             (
-                prompt.topic.wording().0,
+                prompt.topic.title_and_hint().0,
                 cells(listed).saturating_add(PROMPT_HEIGHT),
             )
         }
@@ -55,7 +55,8 @@ pub fn view(frame: &mut Frame, screen: Rect, app: &App, dialog: &Dialog) {
 
 /// A prompt in two rows, with no frame around it.
 pub fn bar(frame: &mut Frame, area: Rect, app: &App, prompt: &Prompt) {
-    let (theme, (title, _), (text, role)) = (&app.theme, prompt.topic.wording(), prompt.caption());
+    let (theme, (title, _), (text, role)) =
+        (&app.theme, prompt.topic.title_and_hint(), prompt.caption());
     let area = area.inner(Margin::new(1, 0));
     let title = Line::styled(format!("{title}: "), theme.get(StyleRole::Accent));
     let [_, answer] = Layout::horizontal([

@@ -115,8 +115,7 @@ pub fn headline(finding: &Finding, message: &str) -> String {
     let field = finding
         .key()
         .filter(|key| !finding.message.starts_with_field(key))
-        .map(label_of)
-        .filter(|label| !message.starts_with(&format!("\"{label}\"")));
+        .map(label_of);
     let place = field
         .map(|field| format!("{field}{line}: "))
         .unwrap_or_default();

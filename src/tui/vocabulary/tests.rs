@@ -6,14 +6,16 @@ use super::*;
 use crate::eks::{AmiMode, Os, Target};
 use crate::export::tests::{cells, complete, with};
 use crate::export::{export, sketch};
-use crate::finding::Rule;
-use crate::preset::{Document, Origin, Recipe, Section};
+use crate::finding::{Rule, one_of};
+use crate::import::migrate_preset;
+use crate::preset::{Document, Origin, Recipe, Section, Source};
 use crate::rules::{self, Sample};
 use crate::tui::keys::{KeyMode, Keys};
 
 #[rustfmt::skip]
-const COMMAND_LINE: [&str; 17] = [
+const COMMAND_LINE: [&str; 19] = [
     "--cluster-file", "--set", "--to`", "--to ", "--ignore ", "--allow-outside", "--kubernetes", "--ami-mode", "`nodesmith ",
+    "--force", "--os ",
     "export to ", "{ file =", "preset's file", "`bootstrap`", "`pre`", "`post`", "setup[", "recipes.",
 ];
 
@@ -131,6 +133,21 @@ fn findings_of_rules() -> Vec<Finding> {
     findings
 }
 
+/// What the wizard lists after a move of each built-in preset to each other OS.
+fn findings_of_migrations() -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for source in Source::built_in() {
+        let document = source.parse().unwrap();
+        for &os in Os::ALL {
+            if let Ok(migrated) = migrate_preset(&document, &source.text, os) {
+                findings.extend(migrated.report.findings());
+                findings.extend(migrated.findings);
+            }
+        }
+    }
+    findings
+}
+
 fn help_texts() -> Vec<Message> {
     let attributes = Section::ALL.iter().flat_map(|section| section.attributes());
     let fields = Key::ALL.iter().map(|key| key.field()).chain(attributes);
@@ -148,6 +165,7 @@ fn no_text_keeps_a_key_path_or_one_of_our_flags() {
         findings_of_fields(),
         findings_of_entries(),
         findings_of_rules(),
+        findings_of_migrations(),
     ]
     .concat()
     {
@@ -246,4 +264,17 @@ fn the_operators_text_and_the_flags_of_other_programs_stay() {
     for text in foreign {
         assert_eq!(say(&text.into(), now(&keys)), text);
     }
+}
+
+#[test]
+fn a_remedy_that_the_wizard_lacks_is_left_out_of_a_list() {
+    let keys = Keys::default();
+    let ways = one_of!["move it", Remedy::AllowOutside];
+    assert_eq!(say(&ways, now(&keys)), "move it");
+
+    let ways = one_of!["keep one", Remedy::export_to([Target::Terraform])];
+    assert_eq!(
+        say(&ways, now(&keys)),
+        "keep one, or press t until the target is Terraform"
+    );
 }
