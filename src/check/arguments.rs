@@ -2,7 +2,7 @@
 
 use super::Review;
 use crate::eks::{Kubernetes, Os, bootstrap, kubelet};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{self, Finding, Rule, Severity, message};
 use crate::node::{Argument, Call};
 use crate::syntax::{script, spelling, text, unknown};
 
@@ -210,10 +210,11 @@ fn unexpanded(call: &Call, value: &str) -> Option<Finding> {
         .split('$')
         .skip(1)
         .any(|rest| rest.starts_with(char::is_alphabetic));
-    let message = format!(
-        "nothing expands a variable or command between single quotes, so the node gets `{}` as it stands",
-        text::excerpt(value)
-    );
+    let message = message![
+        "nothing expands a variable or command between single quotes, so the node gets ",
+        finding::typed(value),
+        " as it stands"
+    ];
     let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
     (value.contains('$') && (is_certain || is_likely)).then(|| finding.help("use double quotes"))
 }

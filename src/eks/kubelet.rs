@@ -6,7 +6,7 @@ use super::kubelet_table::{KubeletSetting, OWNED_BY_THE_AMI, REMOVED, SETTINGS};
 pub use super::kubelet_table::{RESERVED, RESOURCE, THRESHOLDS, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
 use super::shape::{Newer, Shape, Sieve, TEXT_MAP, TEXTS};
 use super::{Kubernetes, Os};
-use crate::finding::{Finding, Fix, KeyPath, Rule};
+use crate::finding::{Finding, Fix, KeyPath, Rule, message, typed};
 use crate::syntax::json::Table;
 use crate::syntax::{spelling, text};
 
@@ -349,7 +349,7 @@ pub fn is_flag(word: &str) -> bool {
 }
 
 pub fn stray(word: &str) -> Finding {
-    let message = format!("`{}` is not a flag, so {FATAL}", text::excerpt(word));
+    let message = message![typed(word), format!(" is not a flag, so {FATAL}")];
     Finding::error(Rule::InvalidArgument, message)
         .help("write --name=value, with two plain hyphens")
 }

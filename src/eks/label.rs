@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::finding::{Finding, Fix, Rule, choices};
+use crate::finding::{self, Finding, Fix, Rule, choices, message};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{spelling, text};
 
@@ -127,7 +127,10 @@ fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
     } else {
         return Ok(());
     };
-    let message = format!("`{}` is not a valid {part}, {FATAL}", text::excerpt(typed));
+    let message = message![
+        finding::typed(typed),
+        format!(" is not a valid {part}, {FATAL}")
+    ];
     Err(Finding::error(rule, message).help(help).pointing_at(typed))
 }
 
@@ -267,10 +270,11 @@ impl FromStr for Taint {
         let Label { key, value } = Label::read(pair);
         let Some(&effect) = Effect::ALL.iter().find(|known| known.id() == effect) else {
             let nearest = spelling::nearest(effect, Effect::ALL.iter().map(|known| known.id()));
-            let message = format!(
-                "the taint `{}` has no known effect, {FATAL}",
-                text::excerpt(typed)
-            );
+            let message = message![
+                "the taint ",
+                finding::typed(typed),
+                format!(" has no known effect, {FATAL}")
+            ];
             let help = format!(
                 "write `{}:{}`; the effects are NoSchedule, PreferNoSchedule and NoExecute",
                 text::excerpt(pair),

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::job::ExportJob;
 use crate::eks::Target;
-use crate::finding::{Finding, KeyPath, Rule, Term, message};
+use crate::finding::{self, Finding, KeyPath, Rule, Term, message};
 use crate::syntax::hcl::{self, Writer};
 use crate::syntax::json::Table;
 use crate::syntax::text;
@@ -130,10 +130,11 @@ impl ExportJob<'_> {
     /// The key may be newer than our list.
     fn doubt<'k>(&mut self, path: &KeyPath, owner: &str, known: impl Iterator<Item = &'k str>) {
         let name = path.last_key();
-        let message = format!(
-            "nodesmith knows no key `{}` of {owner}; if there is none, the tool refuses the file",
-            text::excerpt(name)
-        );
+        let message = message![
+            "nodesmith knows no key ",
+            finding::typed(name),
+            format!(" of {owner}; if there is none, the tool refuses the file")
+        ];
 
         self.ledger.report(
             Finding::warning(Rule::UnknownKey, message)

@@ -31,7 +31,7 @@ pub fn finish(mut draft: Draft, mut document: Document, name: &str) -> Imported 
     review(&mut draft, &document);
     let mut document = draft.written(&document);
     document.append_comment(&draft.comment());
-    draft.findings.dedup();
+    draft.findings.dedup_by_key(|finding| finding.identity());
     Imported {
         document,
         findings: draft.findings,

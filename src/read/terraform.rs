@@ -151,7 +151,12 @@ impl Folders {
                 unread.extend(self.folder(folder).unread.iter().cloned());
             }
             for finding in unread {
-                if !contents.findings.contains(&finding) {
+                let identity = finding.identity();
+                if !contents
+                    .findings
+                    .iter()
+                    .any(|known| known.identity() == identity)
+                {
                     contents.findings.push(finding);
                 }
             }

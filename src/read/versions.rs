@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::assumptions::Assumptions;
 use super::{Contents, Group, Seen};
 use crate::eks::{AmiMode, Os};
-use crate::finding::{Finding, Identity, Rule, Severity};
+use crate::finding::{Finding, Identity, Rule, Severity, message, typed};
 use crate::syntax::{text, unknown};
 
 /// Enough for both branches of a condition inside both branches of another.
@@ -49,10 +49,11 @@ pub fn gather(read: impl Fn(&Assumptions) -> Contents) -> Contents {
 }
 
 fn untaken(subject: &str, group: &Group) -> Finding {
-    let message = format!(
-        "not every branch on `{}` was read: a file is read with at most {MOST_ROUNDS} sets of answers",
-        text::excerpt(subject)
-    );
+    let message = message![
+        "not every branch on ",
+        typed(subject),
+        format!(" was read: a file is read with at most {MOST_ROUNDS} sets of answers")
+    ];
     let help = "give Terraform's variables with --var-file, or pipe in the rendered file or a plan";
     Finding::note(Rule::NotChecked, message)
         .help(help)
@@ -190,10 +191,10 @@ fn key_of(group: &Group) -> (String, String) {
 }
 
 fn none_given(group: &Group) -> Finding {
-    let message = format!(
-        "`{}` holds no group unless a value is given, and any that it is given is not checked",
-        text::excerpt(&group.name)
-    );
+    let message = message![
+        typed(&group.name),
+        " holds no group unless a value is given, and any that it is given is not checked"
+    ];
     let finding = Finding::note(Rule::NotChecked, message);
     finding
         .help("pass --var-file, or check the root that calls this")

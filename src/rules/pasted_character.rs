@@ -103,6 +103,6 @@ fn in_script(piece: &Piece) -> Vec<Finding> {
                 .there(at),
         );
     }
-    findings.dedup_by(|later, earlier| later.location == earlier.location);
+    findings.dedup_by_key(|finding| finding.identity().in_any_words());
     findings
 }

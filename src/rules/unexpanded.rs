@@ -5,7 +5,7 @@ mod references;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{self, Finding, Rule, Severity, message};
 use crate::node::{Kind, Node, Piece};
 use crate::syntax::tree::Tree;
 use crate::syntax::{scan, script, text};
@@ -121,10 +121,11 @@ fn in_value(value: &Tree, reader: &str) -> Option<Finding> {
     if is_script || !(text::is_placeholder(typed) || typed.contains('`')) {
         return None;
     }
-    let message = format!(
-        "{reader} expands no variable or command, so the node gets `{}` as it stands",
-        text::excerpt(typed)
-    );
+    let message = message![
+        format!("{reader} expands no variable or command, so the node gets "),
+        finding::typed(typed),
+        " as it stands"
+    ];
     let finding = if typed.contains("$(") || typed.contains('`') {
         let help = "work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
         Finding::error(Rule::Unexpanded, message).help(help)

@@ -174,7 +174,28 @@ fn spell(key: KeyEvent) -> String {
             format!("^{}", letter.to_ascii_uppercase())
         }
         (KeyCode::F(number), _) => format!("F{number}"),
-        (other, _) => format!("{other:?}"),
+        (other, _) => name_of(other).to_owned(),
+    }
+}
+
+/// A key that no action can be bound to has no name.
+fn name_of(code: KeyCode) -> &'static str {
+    match code {
+        KeyCode::Enter => "Enter",
+        KeyCode::Esc => "Esc",
+        KeyCode::Tab => "Tab",
+        KeyCode::BackTab => "BackTab",
+        KeyCode::Up => "Up",
+        KeyCode::Down => "Down",
+        KeyCode::Left => "Left",
+        KeyCode::Right => "Right",
+        KeyCode::Home => "Home",
+        KeyCode::End => "End",
+        KeyCode::PageUp => "PageUp",
+        KeyCode::PageDown => "PageDown",
+        KeyCode::Insert => "Insert",
+        KeyCode::Delete => "Delete",
+        _ => "",
     }
 }
 

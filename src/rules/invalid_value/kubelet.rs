@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use crate::eks::Kubernetes;
 use crate::eks::label::TaintText;
 use crate::eks::shape::Shape;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, message, typed};
 use crate::node::Node;
 use crate::node::kubelet::{Merged, Setting};
 use crate::rules::KUBELET_EXITS;
@@ -64,10 +64,11 @@ pub fn limits(node: &Node) -> Vec<Finding> {
         {
             return None;
         }
-        let message = format!(
-            "{key} cannot be `{}`, so {KUBELET_EXITS}",
-            text::excerpt(&setting.value)
-        );
+        let message = message![
+            format!("{key} cannot be "),
+            typed(&setting.value),
+            format!(", so {KUBELET_EXITS}")
+        ];
         let finding = Finding::error(Rule::InvalidValue, message).help(format!("it takes {takes}"));
         Some(finding.there(setting.at.clone()))
     };

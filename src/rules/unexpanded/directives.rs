@@ -2,9 +2,9 @@
 //! <https://developer.hashicorp.com/terraform/language/expressions/strings#directives>
 
 use super::references::{is_escaped_or_a_comment, is_in_a_preset};
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Rule, Severity, message, typed};
 use crate::node::Piece;
-use crate::syntax::{scan, text};
+use crate::syntax::scan;
 
 /// A directive is looked at for this many bytes.
 const LONGEST_DIRECTIVE: usize = 256;
@@ -29,10 +29,10 @@ pub fn first_in_script(piece: &Piece) -> Option<Finding> {
         !starts_a_command && TEMPLATE_FILES.iter().any(|ending| script.contains(ending));
     let severity = Severity::error_if(is_final && !may_be_on_purpose);
 
-    let message = format!(
-        "`{}` is a directive of Terraform, and nothing carries it out here, so the node gets it as it stands",
-        text::excerpt(directive)
-    );
+    let message = message![
+        typed(directive),
+        " is a directive of Terraform, and nothing carries it out here, so the node gets it as it stands"
+    ];
     let help = "use the script's own `if` or `for`, or load the file with templatefile()";
     let finding = Finding::new(Rule::Unexpanded, severity, message).help(help);
     Some(finding.there(script.place_of(offset..offset + directive.len())))

@@ -2,11 +2,10 @@
 //! base that Linux and Windows presets share is the usual way to get one.
 
 use crate::eks::Os;
-use crate::finding::{Finding, Rule};
+use crate::finding::{self, Finding, Rule, message};
 use crate::node::{Kind, Node, Run};
 use crate::rules::{blame, failing, unless_guarded};
 use crate::syntax::script::Command;
-use crate::syntax::text;
 
 /// Keywords and builtins of bash that mean nothing to PowerShell.
 const WORDS_OF_BASH: [&str; 9] = [
@@ -63,10 +62,10 @@ pub fn bash_on_windows(node: &Node) -> Vec<Finding> {
             continue;
         };
 
-        let message = format!(
-            "`{}` belongs to bash or to Linux, and a Windows node runs this script in PowerShell, where it fails",
-            text::excerpt(command.program())
-        );
+        let message = message![
+            finding::typed(command.program()),
+            " belongs to bash or to Linux, and a Windows node runs this script in PowerShell, where it fails"
+        ];
         let help = "rewrite it in PowerShell; if it comes from a base, move it to one that only Linux presets extend";
         let run = Run {
             piece,
