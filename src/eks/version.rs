@@ -104,7 +104,7 @@ impl AmiRelease {
         let expected = format!("a release of the {} AMI", os.name());
         let number = number
             .filter(|_| is_plain)
-            .ok_or_else(|| invalid(typed, &expected, &format!("write it as {example}")))?;
+            .ok_or_else(|| invalid(typed, &expected, format!("write it as {example}")))?;
         Ok(Self {
             name,
             eks_name: second.map(|_| bare.to_owned()),

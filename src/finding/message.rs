@@ -136,8 +136,7 @@ impl Message {
                 Part::Term(term) => pieces.push(vocabulary.term(*term)),
                 Part::Remedy(remedy) => pieces.push(either(vocabulary.ways(remedy))),
                 Part::OneOf(alternatives) => {
-                    let ways = alternatives.iter().flat_map(|way| way.ways(vocabulary));
-                    pieces.push(either(ways.collect()));
+                    pieces.push(either(distinct_ways(alternatives, vocabulary)));
                 }
                 Part::CommandLineOnly(words) if vocabulary.is_the_command_line() => {
                     pieces.extend(words.pieces(vocabulary));
@@ -169,6 +168,17 @@ impl Message {
     pub fn contains(&self, words: &str) -> bool {
         self.to_string().contains(words)
     }
+}
+
+/// Two remedies may come down to one key in the wizard.
+fn distinct_ways(alternatives: &[Message], vocabulary: &dyn Vocabulary) -> Vec<String> {
+    let mut ways = Vec::new();
+    for way in alternatives.iter().flat_map(|way| way.ways(vocabulary)) {
+        if !ways.contains(&way) {
+            ways.push(way);
+        }
+    }
+    ways
 }
 
 fn either(mut ways: Vec<String>) -> String {

@@ -157,11 +157,7 @@ pub fn unused_after(
 
 /// A value that the node works out stays, since the comment that stands for its use needs it.
 fn is_computed(set: &Assignment) -> bool {
-    let is_command = |unknown: unknown::Unknown| {
-        unknown.until == Until::Boot
-            && (unknown.expression.starts_with("$(") || unknown.expression.starts_with('`'))
-    };
-    !set.is_exported && unknown::all(&set.value).any(is_command)
+    !set.is_exported && unknown::all(&set.value).any(|unknown| unknown.is_command_output())
 }
 
 /// How often each variable is read, by its name in lower case.

@@ -165,7 +165,7 @@ fn to_os(draft: &mut Draft, base: &Document, to: Os) -> Result<()> {
 fn change(draft: &mut Draft, key: Key, value: &str) {
     let at = draft.take(key).at;
     draft.set(key, value, at.clone());
-    draft.report.rewritten(&at, &format!("now {value}"));
+    draft.report.rewritten(&at, format!("now {value}"));
 }
 
 /// Turns the arguments that have an option into it. Returns the containerd config that they name.

@@ -102,7 +102,7 @@ pub fn spell_out(draft: &mut Draft, text: Mapped, destination: Destination) -> M
 
 /// The name of the Terraform variable, if a variable of the shell with that name can stand for it.
 fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
-    let name = unknown.expression.strip_prefix("var.")?;
+    let name = unknown.terraform_variable()?;
     let is_a_shell_name = hcl::is_name(name) && !name.contains('-');
 
     // At the start of a line the value is a command, or a whole script.

@@ -6,7 +6,7 @@ use crate::eks::{Os, Target};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, message, one_of};
 use crate::preset::{Commands, Entry, EnvValue, JoinTest, Key, Recipe, Stage};
 use crate::syntax::origin::{Packing, Purpose, TextOrigin};
-use crate::syntax::{duration, powershell, scan, shell, text};
+use crate::syntax::{duration, powershell, shell, text};
 
 /// An `env` value in the form that a script sets it from.
 pub enum Variable {
@@ -149,7 +149,7 @@ pub fn route(job: &mut Job) {
         for script in commands.of(stage) {
             job.ledger
                 .carried(&script.source, format!("{means} in {place}"));
-            let lines = text::count(scan::count_lines(script.text.trim_end()), "line");
+            let lines = text::count(script.text.trim_end().lines().count(), "line");
             let detail = format!("{lines}; {}", terms(commands, stage));
             let what = format!(
                 "your {stage} commands{}",

@@ -4,7 +4,7 @@ use super::{Job, Text, purposes};
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule};
 use crate::syntax::origin::{Packing, TextOrigin};
-use crate::syntax::{powershell, scan, shell, text};
+use crate::syntax::{powershell, shell, text};
 
 /// Our own MIME boundary, and those of the tools that wrap our script.
 const BOUNDARIES: [&str; 5] = [
@@ -23,7 +23,9 @@ pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
     }
     let lower = body.to_ascii_lowercase();
     let phrase = |phrase: &str| {
-        scan::offsets_of(&lower, phrase)
+        lower
+            .match_indices(phrase)
+            .map(|(offset, _)| offset)
             .next()
             .map(|offset| (offset, format!("`{}`", &body[offset..][..phrase.len()])))
     };
@@ -36,7 +38,10 @@ pub fn hazard(body: &str, os: Os) -> Option<(usize, String)> {
     }
     let boundary = |boundary: &&str| {
         let is_first = |offset: &usize| *offset == 0 || body[..*offset].ends_with('\n');
-        let offset = scan::offsets_of(body, boundary).find(is_first)?;
+        let offset = body
+            .match_indices(boundary)
+            .map(|(offset, _)| offset)
+            .find(is_first)?;
         Some((offset, format!("the MIME boundary `{boundary}`")))
     };
     BOUNDARIES

@@ -5,7 +5,7 @@ use toml_edit::{Item, TableLike, Value};
 use super::{Document, Lineage, Place, form};
 use crate::finding::{Finding, Fix, KeyPath, Segment};
 use crate::syntax::source::At;
-use crate::syntax::{scan, spelling};
+use crate::syntax::spelling;
 
 impl Document {
     /// This preset's own document with the finding's fix made. `lineage` is that of the merged
@@ -197,7 +197,7 @@ fn position_of_word(text: &str, line: Option<&At>, word: &str) -> Option<usize> 
     }
 
     let is_on_the_line =
-        |offset: &usize| line.is_none_or(|at| scan::line_at(text, *offset) == at.line);
+        |offset: &usize| line.is_none_or(|at| text[..*offset].matches('\n').count() == at.line);
     let offsets: Vec<_> = spelling::whole_words(text, word)
         .filter(is_on_the_line)
         .collect();

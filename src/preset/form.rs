@@ -5,7 +5,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
 
 use super::FieldKind;
 use crate::finding::pick;
-use crate::syntax::{json, scan, text, toml, yaml};
+use crate::syntax::{json, text, toml, yaml};
 
 /// Stands between two parts in the form.
 const NEXT_PART: &str = "\n--- next part ---\n";
@@ -267,7 +267,10 @@ pub(super) fn read_data(typed: &str) -> Result<json::Table, String> {
             let toml::Fault { cause, span, .. } = toml::Fault::of(typed, &error);
             format!(
                 "line {} is not TOML: {cause}",
-                scan::line_at(typed, span.start) + 1
+                typed[..typed.floor_char_boundary(span.start)]
+                    .matches('\n')
+                    .count()
+                    + 1
             )
         }
     };

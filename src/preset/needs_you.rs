@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::{Document, Preset};
 use crate::finding::{Finding, Remedy, Rule, Term, message};
-use crate::syntax::scan;
 use crate::syntax::source::File;
 
 /// How such a comment starts, after its `# `.
@@ -40,7 +39,7 @@ pub fn is_heading(line: &str) -> bool {
 
 /// The offset of each comment, and the rest of its line.
 fn comments_in(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    scan::offsets_of(text, NEEDS_YOU).filter_map(|offset| {
+    text.match_indices(NEEDS_YOU).filter_map(|(offset, _)| {
         let before = text[..offset].trim_end_matches(' ').strip_suffix('#')?;
         let line_start = before.trim_end_matches([' ', '\t']);
         let reason = text[offset + NEEDS_YOU.len()..]

@@ -11,7 +11,7 @@ use super::{Document, FieldKind, Key, Place, form};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, invalid, message, one_of, typed};
 use crate::syntax::json::{self, Table};
 use crate::syntax::shell::{self, Backslash};
-use crate::syntax::{encoding, scan, text, toml};
+use crate::syntax::{encoding, text, toml};
 use crate::system::files;
 
 /// Other spellings of choices, as AWS and its tools use them.
@@ -252,8 +252,7 @@ impl<'a> FieldReader<'a> {
             )
             .help(Remedy::WriteAScript)),
         };
-        let script =
-            read.map(|script| scan::replace(script.trim_start_matches('\u{feff}'), "\r\n", "\n"));
+        let script = read.map(|script| script.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
         if script.as_ref().is_ok_and(|script| script.trim().is_empty()) {
             return None;
         }

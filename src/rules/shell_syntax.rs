@@ -5,7 +5,7 @@ use crate::eks::Os;
 use crate::finding::{Finding, Rule, Severity};
 use crate::node::{Kind, Node, Piece};
 use crate::syntax::script::{self, Unclosed};
-use crate::syntax::{scan, unknown};
+use crate::syntax::unknown;
 use crate::system::bash::{self, Complaint};
 
 pub const RULE: Definition = Definition {
@@ -145,7 +145,10 @@ fn way_to_close(piece: &Piece, complaint: &str) -> String {
             opener,
             closer,
         }) => {
-            let line = scan::line_at(&piece.text, offset) + 1;
+            let line = piece.text[..piece.text.floor_char_boundary(offset)]
+                .matches('\n')
+                .count()
+                + 1;
             format!("the `{opener}` on line {line} of the script has no `{closer}`")
         }
         None => "close what is open".to_owned(),

@@ -8,7 +8,7 @@ use crate::eks::Os;
 use crate::finding::{self, Finding, Rule, Severity, message};
 use crate::node::{Kind, Node, Piece};
 use crate::syntax::tree::Tree;
-use crate::syntax::{scan, script, text};
+use crate::syntax::{script, text};
 
 pub const RULE: Definition = Definition {
     rule: Rule::Unexpanded,
@@ -75,7 +75,11 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
             let before = text[..*offset].rsplit('\n').next().unwrap_or_default();
             !before.trim_start().starts_with('#') && !before.ends_with(['\\', '$'])
         };
-        let offsets: Vec<_> = scan::offsets_of(text, "$${").filter(is_code).collect();
+        let offsets: Vec<_> = text
+            .match_indices("$${")
+            .map(|(offset, _)| offset)
+            .filter(is_code)
+            .collect();
         let expanded = script::is_expanded(text, Some(&offsets).filter(|all| !all.is_empty())?);
         let (offset, _) = offsets
             .into_iter()

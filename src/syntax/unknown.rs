@@ -3,8 +3,6 @@
 
 use std::ops::Range;
 
-use super::scan;
-
 const START: &str = "Unknown0x";
 const END: char = 'Z';
 
@@ -23,6 +21,7 @@ enum Role {
     ValueUntilBoot = 1,
     Directive = 2,
     MoreItems = 3,
+    CommandOutput = 4,
 }
 
 impl Role {
@@ -31,13 +30,14 @@ impl Role {
             "0" => Self::ValueUntilDeploy,
             "2" => Self::Directive,
             "3" => Self::MoreItems,
+            "4" => Self::CommandOutput,
             _ => Self::ValueUntilBoot,
         }
     }
 
     fn until(self) -> Until {
         match self {
-            Self::ValueUntilBoot => Until::Boot,
+            Self::ValueUntilBoot | Self::CommandOutput => Until::Boot,
             Self::ValueUntilDeploy | Self::Directive | Self::MoreItems => Until::Deploy,
         }
     }
@@ -57,6 +57,24 @@ impl Unknown {
         self.role == Role::Directive
     }
 
+    /// Whether the node gets it by running a command, and not from a variable.
+    pub fn is_command_output(&self) -> bool {
+        self.role == Role::CommandOutput
+    }
+
+    /// The name of the Terraform variable, if the expression is that variable and nothing more.
+    pub fn terraform_variable(&self) -> Option<&str> {
+        if self.role != Role::ValueUntilDeploy {
+            return None;
+        }
+
+        let (root, name) = self.expression.split_once('.')?;
+        let is_one_name = name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        (root == "var" && is_one_name).then_some(name)
+    }
+
     /// Whether it was made by [`more_items`].
     pub fn is_more_items(&self) -> bool {
         self.role == Role::MoreItems
@@ -67,8 +85,14 @@ impl Unknown {
 pub fn word(until: Until, expression: &str) -> String {
     match until {
         Until::Deploy => encode(Role::ValueUntilDeploy, expression),
+        Until::Boot if is_a_substitution(expression) => encode(Role::CommandOutput, expression),
         Until::Boot => encode(Role::ValueUntilBoot, expression),
     }
+}
+
+/// Whether a shell would run this expansion as a command.
+fn is_a_substitution(expansion: &str) -> bool {
+    expansion.starts_with("$(") || expansion.starts_with('`')
 }
 
 /// The word for a whole `if` or `for` of a template, with its body.
@@ -103,7 +127,7 @@ pub fn is_whole(text: &str) -> bool {
 }
 
 pub fn all(text: &str) -> impl Iterator<Item = Unknown> {
-    scan::offsets_of(text, START).filter_map(|start| {
+    text.match_indices(START).filter_map(|(start, _)| {
         let rest = &text[start + START.len()..];
         let digits = &rest[..rest.find(|c: char| !c.is_ascii_hexdigit())?];
         rest[digits.len()..].strip_prefix(END)?;

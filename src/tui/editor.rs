@@ -6,7 +6,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::Style;
 use ratatui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 
-use crate::syntax::{scan, text};
+use crate::syntax::text;
 
 /// The widget counts its rows and columns in 16 bits, and these limits keep it within them.
 const MOST_LINES: usize = 30_000;
@@ -23,7 +23,7 @@ impl Extent {
     pub fn can_hold(self, text: &str) -> bool {
         match self {
             Self::OneLine => text.len() <= LONGEST_SINGLE_LINE,
-            Self::Lines => text.len() <= MOST_BYTES && scan::count_lines(text) <= MOST_LINES,
+            Self::Lines => text.len() <= MOST_BYTES && text.lines().count() <= MOST_LINES,
         }
     }
 }

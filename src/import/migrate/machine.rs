@@ -92,7 +92,7 @@ fn passed_on_devices(draft: &mut Draft, from: Os) {
         } else if let Ok(moved) = serde_json::from_str(&keys.replace(old, new)) {
             let at = draft.take(key).at;
             draft.put(key, Tree::from_json(&moved, &at));
-            draft.report.rewritten(&places, &new_device(draft.os));
+            draft.report.rewritten(&places, new_device(draft.os));
         }
     }
 }

@@ -354,7 +354,7 @@ fn allowlist(kubelet: &Merged) -> Option<Clash> {
     clash(
         &keys,
         format!("{list} needs the policy {POLICY}"),
-        &format!("set {policy} to that"),
+        format!("set {policy} to that"),
     )
     .filter(|_| is_read && is_stray && !unknown::is_in(kubelet.text(policy)))
 }
@@ -388,6 +388,6 @@ fn needs_gate(kubelet: &Merged, Gated { key, gate, is_used }: &Gated) -> Option<
     clash(
         &[key, "featureGates"],
         cause,
-        &format!("switch {gate} on under featureGates, or do without the setting"),
+        format!("switch {gate} on under featureGates, or do without the setting"),
     )
 }

@@ -4,7 +4,6 @@
 use super::references::{is_escaped_or_a_comment, is_in_a_preset};
 use crate::finding::{Finding, Rule, Severity, message, typed};
 use crate::node::Piece;
-use crate::syntax::scan;
 
 /// A directive is looked at for this many bytes.
 const LONGEST_DIRECTIVE: usize = 256;
@@ -15,7 +14,9 @@ const TEMPLATE_FILES: [&str; 5] = [".tf", ".tofu", ".tpl", ".hcl", ".nomad"];
 /// One finding is enough, since the directives of a script belong together.
 pub fn first_in_script(piece: &Piece) -> Option<Finding> {
     let script = &piece.text;
-    let (offset, directive) = scan::offsets_of(script, "%{")
+    let (offset, directive) = script
+        .match_indices("%{")
+        .map(|(offset, _)| offset)
         .find_map(|offset| Some((offset, directive_at(script, offset)?)))?;
 
     // A script in a file of its own may still go through templatefile().

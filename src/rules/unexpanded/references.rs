@@ -2,7 +2,7 @@
 
 use crate::finding::{Finding, Remedy, Rule, Severity, message};
 use crate::node::{Kind, Piece};
-use crate::syntax::{scan, script, text};
+use crate::syntax::{script, text};
 
 /// An expression is looked at for this many bytes.
 const LONGEST_EXPRESSION: usize = 256;
@@ -38,7 +38,7 @@ enum Shape {
 pub fn in_script(piece: &Piece) -> Vec<Finding> {
     let text = &piece.text;
     let mut candidates = Vec::new();
-    for offset in scan::offsets_of(text, "${") {
+    for (offset, _) in text.match_indices("${") {
         if let Some(shape) = shape_of(expression_at(text, offset))
             && !is_escaped_or_a_comment(text, offset)
         {

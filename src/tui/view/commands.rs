@@ -9,7 +9,7 @@ use super::{editor, field};
 use crate::eks::Os;
 use crate::finding::Finding;
 use crate::preset::{Key, Stage};
-use crate::syntax::{scan, text};
+use crate::syntax::text;
 use crate::tui::action::Action;
 use crate::tui::app::App;
 use crate::tui::form::Row;
@@ -32,7 +32,7 @@ impl Stages {
         let least_in_focus = (room.height / 4).max(LEAST_IN_FOCUS);
         let stage = |(index, row): (usize, &Row)| {
             let key = row.stage()?;
-            let count = scan::count_lines(&app.session.document().text(key));
+            let count = app.session.document().text(key).lines().count();
             let height = match &app.typing {
                 _ if index != app.form.focus && count == 0 => LEAST + 1,
                 _ if index != app.form.focus => cells(count.clamp(1, most_lines) + 2),
@@ -106,7 +106,7 @@ fn script(frame: &mut Frame, area: Rect, app: &App, index: usize, key: Key) {
         block = block.title_bottom(Span::styled(format!(" {} ", symbol(severity)), style));
     }
     let script = app.session.document().text(key);
-    let count = scan::count_lines(&script);
+    let count = script.lines().count();
     if count > block.inner(area).height.into() {
         let total = Span::styled(
             format!(" {count} lines "),
