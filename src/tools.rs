@@ -26,3 +26,34 @@ pub mod versions;
 
 pub use input::{Handling, Input, Promise};
 pub use table::{Section, Tool};
+
+use crate::eks::Target;
+
+/// Raw user data has no keys.
+const RAW: Tool = Tool {
+    group: &[],
+    around: &[],
+    inputs: &[],
+    nests_in_blocks: false,
+};
+
+impl Tool {
+    pub fn of(target: Target) -> &'static Self {
+        match target {
+            Target::UserData | Target::UserDataBase64 | Target::Templatefile => &RAW,
+            Target::Eksctl => &eksctl::TOOL,
+            Target::Terraform => &terraform::TOOL,
+            Target::TerraformAwsEks => &terraform_aws_eks::TOOL,
+            Target::Cloudposse => &cloudposse::TOOL,
+            Target::Cloudformation => &cloudformation::TOOL,
+            Target::InstanceManager => &instance_manager::TOOL,
+            Target::Karpenter => &karpenter::TOOL,
+        }
+    }
+}
+
+impl Input {
+    pub fn of(tool: Target) -> impl Iterator<Item = &'static Self> {
+        Tool::of(tool).inputs.iter()
+    }
+}

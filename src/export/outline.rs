@@ -1,10 +1,11 @@
 //! An export as a page to read: the operator's text as it was typed, and one line for each part
 //! of the scaffolding.
 
+mod meaning;
 mod origins;
 mod page;
 
-pub(super) use origins::{EntryPlace, Meaning};
+pub(super) use meaning::{EntryPlace, Meaning};
 
 use super::{Export, exporter, sketch_and};
 use crate::finding::KeyPath;

@@ -1,6 +1,5 @@
 //! What a tool does with a key that ends up in user data. Each tool's file lists its inputs.
 
-use super::Tool;
 use crate::eks::AmiMode::{self, Managed, SelfManaged};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, Rule, StaticMessage, Term, short, static_message};
@@ -61,10 +60,6 @@ impl Input {
     pub fn named(name: &str) -> Option<&'static Self> {
         let mut inputs = Target::ALL.iter().flat_map(|tool| Self::of(*tool));
         inputs.find(|input| input.name == name && input.promise != ClusterDetail)
-    }
-
-    pub fn of(tool: Target) -> impl Iterator<Item = &'static Self> {
-        Tool::of(tool).inputs.iter()
     }
 
     /// Whether the tool does what the input of this name promises, in this cell.

@@ -2,11 +2,8 @@
 
 use super::key::ToolKey;
 use super::updates::Aspect;
-use super::{
-    Input, cloudformation, cloudposse, eksctl, instance_manager, karpenter, path, terraform,
-    terraform_aws_eks,
-};
-use crate::eks::Target;
+use super::{Input, path};
+
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
 
@@ -30,28 +27,7 @@ pub struct Section {
     pub keys: &'static [ToolKey],
 }
 
-/// Raw user data has no keys.
-const RAW: Tool = Tool {
-    group: &[],
-    around: &[],
-    inputs: &[],
-    nests_in_blocks: false,
-};
-
 impl Tool {
-    pub fn of(target: Target) -> &'static Self {
-        match target {
-            Target::UserData | Target::UserDataBase64 | Target::Templatefile => &RAW,
-            Target::Eksctl => &eksctl::TOOL,
-            Target::Terraform => &terraform::TOOL,
-            Target::TerraformAwsEks => &terraform_aws_eks::TOOL,
-            Target::Cloudposse => &cloudposse::TOOL,
-            Target::Cloudformation => &cloudformation::TOOL,
-            Target::InstanceManager => &instance_manager::TOOL,
-            Target::Karpenter => &karpenter::TOOL,
-        }
-    }
-
     pub fn group_keys(&self) -> impl Iterator<Item = &'static ToolKey> + Clone + use<> {
         keys_in(self.group)
     }

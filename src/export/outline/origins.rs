@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use super::meaning::{EntryPlace, Meaning};
 use crate::eks::Target;
 use crate::export::job::{ExportJob, literal};
 use crate::export::output::Output;
@@ -17,46 +18,6 @@ use crate::syntax::entry::{self, EntryRole};
 use crate::syntax::origin::{Packing, Purpose, TextOrigin};
 use crate::tools::Tool;
 use crate::tools::key::{Preview, ToolKey};
-
-/// What an entry of an export is.
-pub enum Meaning {
-    /// The value of these fields. With none it is the tool's own, and is shown as it is.
-    Value(Vec<KeyPath>),
-    /// It holds the next of the texts that the exporter placed.
-    PlacedText,
-    Role(EntryRole<Hole>),
-}
-
-/// The place of an entry in an export.
-#[derive(Clone, Copy)]
-pub struct EntryPlace<'a> {
-    /// The names of the entries around it, and then its name.
-    pub names: &'a [&'a str],
-    /// How many entries with the same names came before it, as in the items of a list.
-    pub earlier: usize,
-}
-
-impl Meaning {
-    /// The value of those of `fields` that the operator set.
-    pub fn of_fields(preset: &Preset, fields: &[Key]) -> Self {
-        Self::Value(given_paths(preset, fields))
-    }
-
-    /// Scaffolding that folds to `phrase`, even where `fields` shape it.
-    pub fn folded(preset: &Preset, phrase: &str, fields: &[Key]) -> Self {
-        let purpose = Purpose::new(phrase, given_paths(preset, fields));
-        Self::Role(EntryRole::Whole(TextOrigin::Scaffolding(purpose)))
-    }
-
-    /// The value of `fields`, or `phrase` while the operator has set none of them.
-    pub fn folded_unless_set(preset: &Preset, phrase: &str, fields: &[Key]) -> Self {
-        let sources = given_paths(preset, fields);
-        if sources.is_empty() {
-            return Self::folded(preset, phrase, &[]);
-        }
-        Self::Value(sources)
-    }
-}
 
 /// The text of `output`, which the job's exporter made, with the origin of each piece.
 pub fn mark(output: Output, mut job: ExportJob) -> Text {
