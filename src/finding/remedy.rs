@@ -23,6 +23,8 @@ pub enum Remedy {
         example: &'static str,
     },
     WriteAScript,
+    /// Type an entry of a map so that the form can tell its name from its value.
+    TypeAPair,
     /// Give the commands a variable whose value is this reference, such as `{ ssm = "/path" }`.
     WriteAVariable(&'static str),
     /// Correct the path of a file that the preset names.

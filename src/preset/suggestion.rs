@@ -1,7 +1,7 @@
 //! What a key that no preset has was meant to be.
 
 use super::Key;
-use crate::finding::{Finding, Fix, KeyPath, Message, did_you_mean, message, short};
+use crate::finding::{Finding, Fix, KeyPath, Message, did_you_mean};
 use crate::syntax::spelling;
 
 pub enum Suggestion {
@@ -29,11 +29,13 @@ impl Suggestion {
         match self {
             Self::Sibling(name) => did_you_mean(name),
             Self::Elsewhere(key) => {
+                let name = last_key(*key);
                 let table = key.path().parent();
+                // This is about the layout of the file, so a label of the form would not help.
                 if table.segments().is_empty() {
-                    return message![short(*key), " belongs above the first table"];
+                    return format!("`{name}` belongs above the first table").into();
                 }
-                message![short(*key), format!(" belongs under [{table}]")]
+                format!("`{name}` belongs under [{table}]").into()
             }
         }
     }

@@ -104,13 +104,18 @@ pub fn findings(session: &Session, keys: KeysNow) -> Menu {
             .key()
             .cloned()
             .map_or(Pick::Nothing, |path| Pick::GoTo(path, finding.line()));
-        let Worded { message, help } = Worded::new(finding, keys);
+        let worded = Worded::new(finding, keys);
         Item::new(
             format!("{} {place}", symbol(finding.severity)),
-            &message,
+            &worded.message,
             pick,
         )
-        .with_more(format!("{message} [{}]\nFix: {help}.", finding.rule))
+        .with_more(format!(
+            "{} [{}]\n{}",
+            worded.message,
+            finding.rule,
+            worded.advice()
+        ))
     };
     Menu::new(
         "Findings",

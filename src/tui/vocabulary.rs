@@ -25,6 +25,12 @@ impl Worded {
             help: finding.help.worded(&vocabulary),
         }
     }
+
+    /// The help as a sentence of its own.
+    pub fn advice(&self) -> String {
+        let stop = if self.help.ends_with('?') { "" } else { "." };
+        format!("Fix: {}{stop}", self.help)
+    }
 }
 
 /// Words a message that belongs to no finding, such as the help of a field.
@@ -88,6 +94,7 @@ impl Vocabulary for WizardVocabulary<'_> {
                 format!("choose one of {}", text::join(labels, "; "))
             }
             Remedy::WriteAList { .. } => "write one on each line".into(),
+            Remedy::TypeAPair => "write it as KEY=VALUE with no spaces, such as team=data".into(),
             Remedy::WriteAScript => "type the text in its place".into(),
             Remedy::WriteAVariable(reference) => {
                 format!("NAME={reference} in {}", self.field(&Key::Env.path()))

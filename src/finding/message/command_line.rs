@@ -36,7 +36,7 @@ impl Vocabulary for CommandLine {
     }
 
     fn ways(&self, remedy: &Remedy) -> Vec<String> {
-        vec![way(remedy)]
+        Vec::from_iter(way(remedy))
     }
 
     fn is_the_command_line(&self) -> bool {
@@ -44,8 +44,8 @@ impl Vocabulary for CommandLine {
     }
 }
 
-fn way(remedy: &Remedy) -> String {
-    match remedy {
+fn way(remedy: &Remedy) -> Option<String> {
+    let way = match remedy {
         Remedy::SetIt => "set it".into(),
         Remedy::Set(path) => format!("set `{path}`"),
         Remedy::SetToExample { field, example } => {
@@ -57,6 +57,8 @@ fn way(remedy: &Remedy) -> String {
             format!("set it, above the first table, to one of {ids}")
         }
         Remedy::WriteAList { field, example } => format!("for example: {field} = [\"{example}\"]"),
+        // In a file, TOML itself keeps a name and its value apart.
+        Remedy::TypeAPair => return None,
         Remedy::WriteAScript => {
             "write the text between ''' and ''', or { file = \"pre.sh\" }".into()
         }
@@ -92,5 +94,6 @@ fn way(remedy: &Remedy) -> String {
 
         Remedy::Force => "pass --force".into(),
         Remedy::AllowOutside => "pass --allow-outside".into(),
-    }
+    };
+    Some(way)
 }

@@ -6,7 +6,7 @@ use crate::eks::bootstrap::{self, OptionValue};
 use crate::eks::label::{self, Taint};
 use crate::eks::shape::Newer;
 use crate::eks::{Kubernetes, Os, bottlerocket, ids, kubelet, nodeconfig};
-use crate::finding::{Finding, KeyPath, Message, Rule, message};
+use crate::finding::{Finding, KeyPath, Message, Remedy, Rule, command_line_only, message, one_of};
 use crate::preset::reader::{FieldReader, scalar, split};
 use crate::preset::{Bootstrap, ExtraPart, Key, PartKind};
 use crate::syntax::json::{self, Table};
@@ -93,10 +93,11 @@ pub fn lower(reader: &mut FieldReader, os: Os, kubernetes: Option<Kubernetes>) -
     }
 }
 
-/// The form and `--set` read `team:data` as a name with no value.
+/// The form reads `team:data` as a name with no value.
 fn with_help_for_a_pair(fault: Finding, key: &str, value: &str) -> Finding {
     if value.is_empty() && key.contains([':', ' ']) {
-        return fault.help("write it as KEY=VALUE with no spaces, such as team=data");
+        let help = one_of![command_line_only(&fault.help), Remedy::TypeAPair];
+        return fault.help(help);
     }
     fault
 }

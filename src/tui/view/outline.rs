@@ -10,7 +10,7 @@ use crate::eks::Target;
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
 use crate::preset::Stage;
-use crate::syntax::scan;
+
 use crate::tui::app::App;
 use crate::tui::preview::Shown;
 use crate::tui::step::label_of;
@@ -73,10 +73,14 @@ pub fn lines(app: &App) -> Vec<PreviewLine<'_>> {
             .lines()
             .map(|line| plain(line, Paint::Whole(StyleRole::Base)))
             .collect(),
-        Shown::Exact => scan::lines(&export.text)
+        Shown::Exact => export
+            .text
+            .split_terminator('\n')
             .map(|line| plain(line, Paint::Syntax))
             .collect(),
-        Shown::Changes => scan::lines(preview.changes())
+        Shown::Changes => preview
+            .changes()
+            .split_terminator('\n')
             .map(|line| plain(line, Paint::Whole(role_of_change(line))))
             .collect(),
     }

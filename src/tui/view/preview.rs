@@ -140,8 +140,8 @@ fn why_empty(app: &App) -> String {
         .filter(|finding| finding.is_error())
     {
         Some(error) => {
-            let Worded { message, help } = Worded::new(error, app.keys_now());
-            format!("Nothing to show: {message}.\nFix: {help}.")
+            let worded = Worded::new(error, app.keys_now());
+            format!("Nothing to show: {}.\n{}", worded.message, worded.advice())
         }
         None => {
             "No user data is needed yet. What you add in the next steps appears here.".to_owned()

@@ -69,14 +69,15 @@ fn standing(app: &App) -> (String, StyleRole) {
 
 fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<'static>> {
     let style = app.theme.of_severity(finding.severity);
-    let Worded { message, help } = Worded::new(finding, app.keys_now());
-    let (head, room) = (headline(finding, &message), width.saturating_sub(2));
+    let worded = Worded::new(finding, app.keys_now());
+    let head = headline(finding, &worded.message);
+    let room = width.saturating_sub(2);
     let mut lines = after_symbol(
         symbol(finding.severity),
         at_most(most - 1, wrapped(&head, room, style), room),
     );
     let fix = wrapped(
-        &advice(app, finding, &help),
+        &advice(app, finding, &worded),
         room,
         app.theme.get(StyleRole::Base),
     );
@@ -97,13 +98,12 @@ fn described(app: &App, finding: &Finding, width: u16, most: usize) -> Vec<Line<
     lines
 }
 
-fn advice(app: &App, finding: &Finding, help: &str) -> String {
-    let stop = if help.ends_with('?') { "" } else { "." };
+fn advice(app: &App, finding: &Finding, worded: &Worded) -> String {
     let key = app.key(Action::Fix);
     if key.is_empty() || app.session.with_fix(finding).is_none() {
-        return format!("Fix: {help}{stop}");
+        return worded.advice();
     }
-    format!("Fix: {help}{stop} Press {key} to apply it.")
+    format!("{} Press {key} to apply it.", worded.advice())
 }
 
 /// The message after its field and line, unless it starts with the field itself.
