@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{Finding, Remedy, Rule, message};
+use crate::finding::{Finding, Remedy, Rule, command_line_only, message};
 use crate::node::Node;
 
 use crate::syntax::secrets;
@@ -87,7 +87,8 @@ fn finding(kind: &str) -> Finding {
         "this looks like {kind}, and anyone who can describe the instance or its launch template can read user data"
     );
     Finding::warning(Rule::Secret, message).help(message![
-        "fetch it at boot, from SSM or Secrets Manager; in a preset: ",
+        "fetch it at boot, from SSM or Secrets Manager; ",
+        command_line_only("in a preset: "),
         Remedy::WriteAVariable("{ ssm = \"/path\" }")
     ])
 }

@@ -1,6 +1,6 @@
 //! Terraform's `${...}` in a script that Terraform does not fill in.
 
-use crate::finding::{Finding, Remedy, Rule, Severity, message};
+use crate::finding::{Finding, Remedy, Rule, Severity, command_line_only, message};
 use crate::node::{Kind, Piece};
 use crate::syntax::{script, text};
 
@@ -85,7 +85,8 @@ fn judge(piece: &Piece, offset: usize, shape: Shape, is_expanded: bool) -> Optio
     };
     let message = format!("`{typed}` {whose}, and nothing fills it in here, so {outcome}");
     let help = message![
-        "pass it to templatefile(); in a preset, write ",
+        command_line_only("pass it to templatefile(); in a preset, "),
+        "write ",
         Remedy::WriteAVariable("{ var = \"name\" }"),
         " and use $NAME"
     ];
