@@ -10,7 +10,8 @@ use hcl_edit::structure::Block;
 
 use super::evaluate::Evaluator;
 use super::folder::{self, Folder};
-use super::folders::{self, Folders, ParsedFile};
+use super::folders::{self, Folders};
+use super::parsed_file::ParsedFile;
 use super::variables::Inputs;
 use crate::eks::PublishedAmi;
 use crate::finding::Finding;
@@ -21,30 +22,6 @@ use crate::syntax::source::{At, File};
 use crate::syntax::tree::{MAX_DEPTH, Tree};
 use crate::syntax::unknown;
 use crate::system::files;
-
-/// A value of a configuration that is worked out once.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Named {
-    Variable(String),
-    /// A block that Terragrunt includes.
-    Include(String),
-    /// The region of the aws provider.
-    Provider,
-    /// The version in the change log of the module at this source.
-    ModuleVersion(String),
-    Local(String),
-    /// A local whose references are kept as they were typed, which has a value for each treatment.
-    TreatedLocal(String, Treatment),
-    Arguments {
-        address: String,
-        instance: Option<String>,
-    },
-    Output {
-        call: String,
-        instance: Option<String>,
-        name: String,
-    },
-}
 
 /// How many modules deep calls are followed.
 pub const DEEPEST_CALL: usize = 12;
@@ -113,6 +90,29 @@ impl<'a> Run<'a> {
     }
 }
 
+/// A value that is worked out once in each instance of a module.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Named {
+    Variable(String),
+    Local(String, Treatment),
+    /// The arguments of one instance of a block.
+    Arguments {
+        address: String,
+        key: Option<String>,
+    },
+    Output {
+        call: String,
+        key: Option<String>,
+        name: String,
+    },
+    /// What an `include` of Terragrunt brings.
+    Include(String),
+    /// The region of the default provider.
+    Region,
+    /// The version of the local copy of a module at this source.
+    VersionOfCopy(String),
+}
+
 pub struct Configuration<'a> {
     pub run: &'a Run<'a>,
     pub files: Rc<Folder>,
@@ -178,7 +178,7 @@ impl<'a> Configuration<'a> {
         let is_terraform = self
             .files
             .files()
-            .any(|own| super::is_configuration(&own.file.name));
+            .any(|own| crate::read::file_names::is_configuration(&own.file.name));
         is_terraform
             && self
                 .folder
@@ -267,7 +267,7 @@ impl<'a> Configuration<'a> {
     }
 
     pub fn local(&self, name: &str) -> Option<Rc<Tree>> {
-        self.once(Named::Local(name.to_owned()), || {
+        self.once(Named::Local(name.to_owned(), Treatment::Today), || {
             let (file, expression) = self.files.local(name)?;
             Some(Evaluator::new(self, file.code.clone()).value(expression))
         })
@@ -275,26 +275,28 @@ impl<'a> Configuration<'a> {
 
     /// The arguments of the block at `address`, in its instance of this key or else in any.
     pub fn arguments(&self, address: &str, key: Option<&str>) -> Option<Rc<Tree>> {
-        let named = Named::Arguments {
-            address: address.to_owned(),
-            instance: key.map(str::to_owned),
-        };
-        self.once(named, || {
-            let (_, block, evaluator) = self.blocks(address).next()?;
-            let instance = evaluator.instance(block, key);
-            Some(instance.body(&block.body, instance.at(block)))
-        })
+        self.once(
+            Named::Arguments {
+                address: address.to_owned(),
+                key: key.map(str::to_owned),
+            },
+            || {
+                let (_, block, evaluator) = self.blocks(address).next()?;
+                let instance = evaluator.instance(block, key);
+                Some(instance.body(&block.body, instance.at(block)))
+            },
+        )
     }
 
     /// An output of a local module.
     pub fn output(&self, call: &str, key: Option<&str>, name: &str) -> Option<Rc<Tree>> {
         let address = format!("module.{call}");
-        let named = Named::Output {
+        let output = Named::Output {
             call: call.to_owned(),
-            instance: key.map(str::to_owned),
+            key: key.map(str::to_owned),
             name: name.to_owned(),
         };
-        self.once(named, || {
+        self.once(output, || {
             let source = folders::local_source(self.blocks(&address).next()?.1)?;
             let module =
                 self.called(source, Rc::unwrap_or_clone(self.arguments(&address, key)?))?;
