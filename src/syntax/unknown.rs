@@ -22,6 +22,7 @@ enum Role {
     Directive = 2,
     MoreItems = 3,
     CommandOutput = 4,
+    Branch = 5,
 }
 
 impl Role {
@@ -31,6 +32,7 @@ impl Role {
             "2" => Self::Directive,
             "3" => Self::MoreItems,
             "4" => Self::CommandOutput,
+            "5" => Self::Branch,
             _ => Self::ValueUntilBoot,
         }
     }
@@ -38,7 +40,9 @@ impl Role {
     fn until(self) -> Until {
         match self {
             Self::ValueUntilBoot | Self::CommandOutput => Until::Boot,
-            Self::ValueUntilDeploy | Self::Directive | Self::MoreItems => Until::Deploy,
+            Self::ValueUntilDeploy | Self::Directive | Self::MoreItems | Self::Branch => {
+                Until::Deploy
+            }
         }
     }
 }
@@ -75,6 +79,23 @@ impl Unknown {
         (root == "var" && is_one_name).then_some(name)
     }
 
+    /// The path after `data.`, if a Terraform expression reads a data source anywhere in it.
+    pub fn data_source(&self) -> Option<&str> {
+        let (_, path) = self.expression.split_once("data.")?;
+        Some(path)
+    }
+
+    /// Whether a Terraform expression is a data source's attribute, and not computed from one.
+    pub fn is_attribute_of_a_data_source(&self) -> bool {
+        self.role == Role::ValueUntilDeploy
+            && matches!(self.expression.split_once('.'), Some(("data", _)))
+    }
+
+    /// Whether it was made by [`branch`].
+    pub fn is_branch(&self) -> bool {
+        self.role == Role::Branch
+    }
+
     /// Whether it was made by [`more_items`].
     pub fn is_more_items(&self) -> bool {
         self.role == Role::MoreItems
@@ -98,6 +119,11 @@ fn is_a_substitution(expansion: &str) -> bool {
 /// The word for a whole `if` or `for` of a template, with its body.
 pub fn directive(source: &str) -> String {
     encode(Role::Directive, source)
+}
+
+/// The word for one of two values, between which an open condition chooses.
+pub fn branch(description: &str) -> String {
+    encode(Role::Branch, description)
 }
 
 /// The word for any number of further items of a list or a map.

@@ -309,7 +309,7 @@ impl<'a> Configuration<'a> {
     /// The texts in the data sources that an AMI id comes from: names, filters and SSM parameters.
     pub fn describe(&self, image: &Tree) -> String {
         let source = |unknown: unknown::Unknown| {
-            let mut path = unknown.expression.split_once("data.")?.1.split(['.', '[']);
+            let mut path = unknown.data_source()?.split(['.', '[']);
             let address = format!("data.{}.{}", path.next()?, path.next()?);
             let arguments = self
                 .callers()

@@ -270,9 +270,8 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
         false => AmiMode::SelfManaged,
     });
     // An image that is only a variable may be null, which leaves the choice to EKS.
-    let may_be_null = unknown::all(image.str()).any(|unknown| {
-        !unknown.expression.contains("data.") || unknown.expression.contains("null")
-    });
+    let may_be_null = unknown::all(image.str())
+        .any(|unknown| unknown.data_source().is_none() || unknown.expression.contains("null"));
     group.mode = group
         .mode
         .filter(|mode| *mode != AmiMode::Custom || !may_be_null);

@@ -322,7 +322,8 @@ impl Module<'_> {
 
     fn mode(&self, inputs: &Tree) -> Option<AmiMode> {
         let (ami, switch) = (inputs.key(keys::AMI_ID), inputs.key(SWITCH));
-        let may_be_null = ami.is_unknown() && !unknown::reveal(ami.str()).starts_with("${data.");
+        let is_looked_up = unknown::all(ami.str()).any(|id| id.is_attribute_of_a_data_source());
+        let may_be_null = ami.is_unknown() && !is_looked_up;
         let has_no_group = is_user_data_module(inputs);
         if self.kind == GroupKind::SelfManaged {
             Some(AmiMode::SelfManaged)

@@ -219,7 +219,7 @@ fn set_taints(group: &mut Group, taints: &Tree) {
 /// Under `Fn::If` there may be no template, or another one.
 fn launch(properties: &Tree, image: &Tree) -> Launch {
     let template = properties.key("LaunchTemplate");
-    let is_chosen = unknown::reveal(template.key("Id").str()).starts_with("${Fn::If");
+    let is_chosen = unknown::all(template.key("Id").str()).any(|id| id.is_branch());
     match template.entries() {
         [] => Launch::MayHaveNoTemplate,
         _ if image.is_set() && !image.is_unknown() && !is_chosen => Launch::HasTemplateWithAmi,

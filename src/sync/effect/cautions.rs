@@ -201,7 +201,6 @@ pub fn of_floating_ami(group: &Group, export: &Export, manager: Manager) -> Opti
 /// CloudFormation reads a parameter of SSM anew at each update, as Terraform reads a data source.
 /// <https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/cloudformation-supplied-parameter-types.html>
 fn is_looked_up(group: &Group) -> bool {
-    unknown::all(group.field(Key::AmiId).str()).any(|reference| {
-        group.tool == Target::Cloudformation || reference.expression.contains("data.")
-    })
+    unknown::all(group.field(Key::AmiId).str())
+        .any(|reference| group.tool == Target::Cloudformation || reference.data_source().is_some())
 }

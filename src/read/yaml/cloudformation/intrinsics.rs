@@ -3,8 +3,8 @@
 use super::Resolver;
 use crate::finding::{Finding, Rule};
 use crate::syntax::source::{At, Mapped};
-use crate::syntax::text;
 use crate::syntax::tree::{Data, Tree};
+use crate::syntax::{text, unknown};
 
 impl Resolver<'_> {
     /// The node with its intrinsic functions worked out, or made unknowns.
@@ -31,6 +31,9 @@ impl Resolver<'_> {
             ("Ref", _) => return Tree::unknown(argument.str(), at),
             ("Fn::If", [name, yes, no]) if let Some(holds) = self.holds(name.str()) => {
                 return self.resolve(if holds { yes } else { no });
+            }
+            ("Fn::If", _) => {
+                return Tree::string(unknown::branch(&describe(function, argument)), at);
             }
             ("Fn::Base64", _) => Data::Encoded {
                 text: self.resolve(argument).text(),
