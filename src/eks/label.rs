@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::finding::{Finding, Rule, choices};
+use crate::finding::{self, Finding, Fix, Rule, choices, message};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{spelling, text};
 
@@ -85,7 +85,11 @@ pub fn check(key: &str, value: &str) -> Result<(), Finding> {
         let name = key.rsplit('/').next().unwrap_or(key);
         let message = format!("a node may not give itself the label `{key}`, {FATAL}");
         let help = format!("use `node.kubernetes.io/{name}`, or a prefix of your own");
-        return Err(Finding::error(Rule::ReservedLabel, message).help(help));
+        let fix = Fix::replace(key, &format!("node.kubernetes.io/{name}"));
+        return Err(Finding::error(Rule::ReservedLabel, message)
+            .help(help)
+            .fix(fix)
+            .pointing_at(key));
     }
     Ok(())
 }
@@ -123,8 +127,11 @@ fn check_syntax(rule: Rule, key: &str, value: &str) -> Result<(), Finding> {
     } else {
         return Ok(());
     };
-    let message = format!("`{}` is not a valid {part}, {FATAL}", text::excerpt(typed));
-    Err(Finding::error(rule, message).help(help))
+    let message = message![
+        finding::typed(typed),
+        format!(" is not a valid {part}, {FATAL}")
+    ];
+    Err(Finding::error(rule, message).help(help).pointing_at(typed))
 }
 
 fn is_name(name: &str) -> bool {
@@ -263,16 +270,24 @@ impl FromStr for Taint {
         let Label { key, value } = Label::read(pair);
         let Some(&effect) = Effect::ALL.iter().find(|known| known.id() == effect) else {
             let nearest = spelling::nearest(effect, Effect::ALL.iter().map(|known| known.id()));
-            let message = format!(
-                "the taint `{}` has no known effect, {FATAL}",
-                text::excerpt(typed)
-            );
+            let message = message![
+                "the taint ",
+                finding::typed(typed),
+                format!(" has no known effect, {FATAL}")
+            ];
             let help = format!(
                 "write `{}:{}`; the effects are NoSchedule, PreferNoSchedule and NoExecute",
                 text::excerpt(pair),
                 nearest.unwrap_or("NoSchedule")
             );
-            return Err(Finding::error(Rule::InvalidTaint, message).help(help));
+            let finding = Finding::error(Rule::InvalidTaint, message)
+                .help(help)
+                .pointing_at(typed);
+            // Without a near miss, nothing shows which effect was wanted.
+            return Err(match nearest {
+                Some(meant) => finding.fix(Fix::replace(typed, &format!("{pair}:{meant}"))),
+                None => finding,
+            });
         };
         check_syntax(Rule::InvalidTaint, key, value)?;
         Ok(Self {

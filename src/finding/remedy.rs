@@ -23,6 +23,8 @@ pub enum Remedy {
         example: &'static str,
     },
     WriteAScript,
+    /// Type an entry of a map so that the form can tell its name from its value.
+    TypeAPair,
     /// Give the commands a variable whose value is this reference, such as `{ ssm = "/path" }`.
     WriteAVariable(&'static str),
     /// Correct the path of a file that the preset names.
@@ -31,6 +33,8 @@ pub enum Remedy {
     LookUpTheKeys,
     /// Remove a comment that an import or a migration left.
     CloseTodo,
+    /// Look at such a comment, which has just been made.
+    ReadTodo,
 
     /// Take the cluster's values from EKS.
     LoadCluster,
@@ -69,6 +73,8 @@ impl Remedy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
     Check,
+    /// The comparison of an export with the file that holds it.
+    Comparison,
     Explain,
     /// The export of only those keys that go into an existing group.
     Fragment,
@@ -78,4 +84,6 @@ pub enum Term {
     Sync,
     /// A comment that an import or a migration left, and that nobody has dealt with.
     OpenTodo,
+    /// What stands for the cluster's name while the preset has none.
+    UnknownClusterName,
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::draft::Draft;
+use crate::finding::message;
 use crate::preset::Key;
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::Tree;
@@ -101,7 +102,7 @@ pub fn spell_out(draft: &mut Draft, text: Mapped, destination: Destination) -> M
 
 /// The name of the Terraform variable, if a variable of the shell with that name can stand for it.
 fn free_variable<'a>(script: &str, unknown: &'a Unknown) -> Option<&'a str> {
-    let name = unknown.expression.strip_prefix("var.")?;
+    let name = unknown.terraform_variable()?;
     let is_a_shell_name = hcl::is_name(name) && !name.contains('-');
 
     // At the start of a line the value is a command, or a whole script.
@@ -130,7 +131,11 @@ fn through_env(draft: &mut Draft, name: &str, at: Option<At>) -> String {
         Key::Env,
         Tree::string(name, at.clone()).keyed("var").keyed(name),
     );
-    let why = "this Terraform variable now reaches the script through `commands.env`, so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text";
+    let why = message![
+        "this Terraform variable now reaches the script through ",
+        Key::Env,
+        ", so the shell no longer acts on quotes, `$` or `;` in its value; that changes nothing if the value is always plain text"
+    ];
     draft.needs_you(&Mapped::on(format!("var.{name}"), at), why);
     format!("${{{name}}}")
 }

@@ -3,10 +3,10 @@
 use super::{Fate, Hole, Job, Text, console, hazard, purposes, scaffolding, setup};
 use crate::boot::{Actor, Landmark, Moment, Step};
 use crate::eks::{Os, Target};
-use crate::finding::{Finding, KeyPath, Rule};
+use crate::finding::{Finding, KeyPath, Remedy, Rule, message, one_of};
 use crate::preset::{Commands, Entry, EnvValue, JoinTest, Key, Recipe, Stage};
 use crate::syntax::origin::{Packing, Purpose, TextOrigin};
-use crate::syntax::{duration, powershell, scan, shell, text};
+use crate::syntax::{duration, powershell, shell, text};
 
 /// An `env` value in the form that a script sets it from.
 pub enum Variable {
@@ -116,8 +116,10 @@ impl Job<'_> {
         } else {
             return Some(Text::hole(Hole::Variable(variable.to_owned())));
         };
-        let instead =
-            format!("read it at boot with {{ ssm = \"/path\" }}, or pass --set {path}=VALUE");
+        let instead = one_of![
+            "read it at boot with { ssm = \"/path\" }",
+            Remedy::SetForThisExport(path.clone())
+        ];
         self.ledger.refuse(path, reason, instead);
         None
     }
@@ -147,7 +149,7 @@ pub fn route(job: &mut Job) {
         for script in commands.of(stage) {
             job.ledger
                 .carried(&script.source, format!("{means} in {place}"));
-            let lines = text::count(scan::count_lines(script.text.trim_end()), "line");
+            let lines = text::count(script.text.trim_end().lines().count(), "line");
             let detail = format!("{lines}; {}", terms(commands, stage));
             let what = format!(
                 "your {stage} commands{}",
@@ -191,7 +193,7 @@ pub fn route(job: &mut Job) {
             );
         } else {
             job.ledger
-                .unused(key, format!("`{key}` has no commands to apply to"));
+                .unused(key, message![key, " has no commands to apply to"]);
         }
     }
 }

@@ -105,7 +105,12 @@ pub fn read(
             unread.extend(folders.folder(folder).unread.iter().cloned());
         }
         for finding in unread {
-            if !contents.findings.contains(&finding) {
+            let identity = finding.identity();
+            if !contents
+                .findings
+                .iter()
+                .any(|known| known.identity() == identity)
+            {
                 contents.findings.push(finding);
             }
         }

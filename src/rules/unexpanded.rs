@@ -5,10 +5,10 @@ mod references;
 
 use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{self, Finding, Rule, Severity, message};
 use crate::node::{Kind, Node, Piece};
 use crate::syntax::tree::Tree;
-use crate::syntax::{scan, script, text};
+use crate::syntax::{script, text};
 
 pub const RULE: Definition = Definition {
     rule: Rule::Unexpanded,
@@ -75,7 +75,11 @@ fn terraform_escapes(node: &Node) -> Vec<Finding> {
             let before = text[..*offset].rsplit('\n').next().unwrap_or_default();
             !before.trim_start().starts_with('#') && !before.ends_with(['\\', '$'])
         };
-        let offsets: Vec<_> = scan::offsets_of(text, "$${").filter(is_code).collect();
+        let offsets: Vec<_> = text
+            .match_indices("$${")
+            .map(|(offset, _)| offset)
+            .filter(is_code)
+            .collect();
         let expanded = script::is_expanded(text, Some(&offsets).filter(|all| !all.is_empty())?);
         let (offset, _) = offsets
             .into_iter()
@@ -121,10 +125,11 @@ fn in_value(value: &Tree, reader: &str) -> Option<Finding> {
     if is_script || !(text::is_placeholder(typed) || typed.contains('`')) {
         return None;
     }
-    let message = format!(
-        "{reader} expands no variable or command, so the node gets `{}` as it stands",
-        text::excerpt(typed)
-    );
+    let message = message![
+        format!("{reader} expands no variable or command, so the node gets "),
+        finding::typed(typed),
+        " as it stands"
+    ];
     let finding = if typed.contains("$(") || typed.contains('`') {
         let help = "work it out in a script, which writes a NodeConfig to /etc/eks/nodeadm.d or calls apiclient";
         Finding::error(Rule::Unexpanded, message).help(help)

@@ -1,9 +1,9 @@
 //! What a tool does with a key that ends up in user data. Each tool's file lists its inputs.
 
-use super::Tool;
 use crate::eks::AmiMode::{self, Managed, SelfManaged};
 use crate::eks::{Os, Target};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, StaticMessage, Term, short, static_message};
+use crate::preset::Key;
 use Handling::{Dropped, Early, Read, Refused};
 use Promise::ClusterDetail;
 
@@ -34,11 +34,15 @@ pub struct Input {
     /// `Managed` means that the tool leaves the bootstrap to EKS.
     pub(super) handling: fn(Os, AmiMode) -> Handling,
     /// The help for a cell in which it is not read.
-    pub(super) instead: &'static str,
+    pub(super) instead: StaticMessage,
 }
 
-pub(super) const AFTER_JOIN: &str =
-    "`nodesmith import` makes it a `post` stage, which runs after the join";
+pub(super) const AFTER_JOIN: StaticMessage = static_message!([
+    Term::Import,
+    " makes it a ",
+    short(Key::Post),
+    " stage, which runs after the join"
+]);
 
 impl Input {
     pub(super) const fn always_read(tool: Target, name: &'static str, promise: Promise) -> Self {
@@ -47,7 +51,7 @@ impl Input {
             name,
             promise,
             handling: |_, _| Read,
-            instead: "",
+            instead: static_message!(""),
         }
     }
 
@@ -56,10 +60,6 @@ impl Input {
     pub fn named(name: &str) -> Option<&'static Self> {
         let mut inputs = Target::ALL.iter().flat_map(|tool| Self::of(*tool));
         inputs.find(|input| input.name == name && input.promise != ClusterDetail)
-    }
-
-    pub fn of(tool: Target) -> impl Iterator<Item = &'static Self> {
-        Tool::of(tool).inputs.iter()
     }
 
     /// Whether the tool does what the input of this name promises, in this cell.
@@ -99,6 +99,6 @@ impl Input {
                 format!("{tool} refuses {name} on {system}{terms}"),
             ),
         };
-        Some(finding.help(self.instead))
+        Some(finding.help(self.instead).pointing_at(self.name))
     }
 }

@@ -20,11 +20,16 @@ impl Worded {
             keys,
             subject: finding.key(),
         };
-        let worded = Self {
+        Self {
             message: finding.message.worded(&vocabulary),
             help: finding.help.worded(&vocabulary),
-        };
-        super::wording::in_wizard_words(finding, worded, keys)
+        }
+    }
+
+    /// The help as a sentence of its own.
+    pub fn advice(&self) -> String {
+        let stop = if self.help.ends_with('?') { "" } else { "." };
+        format!("Fix: {}{stop}", self.help)
     }
 }
 
@@ -34,7 +39,7 @@ pub fn say(message: &Message, keys: KeysNow) -> String {
         keys,
         subject: None,
     };
-    super::wording::plain(&message.worded(&vocabulary), keys)
+    message.worded(&vocabulary)
 }
 
 struct WizardVocabulary<'a> {
@@ -62,12 +67,16 @@ impl Vocabulary for WizardVocabulary<'_> {
     fn term(&self, term: Term) -> String {
         match term {
             Term::Check => "a check".into(),
+            Term::Comparison => {
+                format!("a comparison with the file ({})", self.press(Action::Diff))
+            }
             Term::Explain => "the preview".into(),
             Term::Fragment => format!("the export with {} on", self.field(&Key::Fragment.path())),
             Term::Groups => "a search of the folder".into(),
             Term::Import => "an import".into(),
             Term::Migrate => format!("a move to another OS ({})", self.press(Action::Migrate)),
             Term::Sync => "a sync".into(),
+            Term::UnknownClusterName => "<the cluster's name>".into(),
             Term::OpenTodo => "to do".into(),
         }
     }
@@ -85,6 +94,7 @@ impl Vocabulary for WizardVocabulary<'_> {
                 format!("choose one of {}", text::join(labels, "; "))
             }
             Remedy::WriteAList { .. } => "write one on each line".into(),
+            Remedy::TypeAPair => "write it as KEY=VALUE with no spaces, such as team=data".into(),
             Remedy::WriteAScript => "type the text in its place".into(),
             Remedy::WriteAVariable(reference) => {
                 format!("NAME={reference} in {}", self.field(&Key::Env.path()))
@@ -101,6 +111,8 @@ impl Vocabulary for WizardVocabulary<'_> {
                 let step = WizardStep::Review as usize;
                 format!("tick it off in the review (step {step})")
             }
+
+            Remedy::ReadTodo => "it stays in the review as a to-do".into(),
 
             Remedy::LoadCluster => return self.ways_to_load_the_cluster(),
             Remedy::StateVersion => self.press_to(Action::AskAws, "pick the cluster in AWS"),

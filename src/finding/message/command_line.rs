@@ -22,19 +22,21 @@ impl Vocabulary for CommandLine {
     fn term(&self, term: Term) -> String {
         let words = match term {
             Term::Check => "`nodesmith check`",
+            Term::Comparison => "`nodesmith export --check`",
             Term::Explain => "`nodesmith explain`",
             Term::Fragment => "`nodesmith export --fragment`",
             Term::Groups => "`nodesmith groups`",
             Term::Import => "`nodesmith import`",
             Term::Migrate => "`nodesmith migrate`",
             Term::Sync => "`nodesmith sync`",
+            Term::UnknownClusterName => "<cluster.name>",
             Term::OpenTodo => "a NEEDS YOU comment is still open",
         };
         words.to_owned()
     }
 
     fn ways(&self, remedy: &Remedy) -> Vec<String> {
-        vec![way(remedy)]
+        Vec::from_iter(way(remedy))
     }
 
     fn is_the_command_line(&self) -> bool {
@@ -42,8 +44,8 @@ impl Vocabulary for CommandLine {
     }
 }
 
-fn way(remedy: &Remedy) -> String {
-    match remedy {
+fn way(remedy: &Remedy) -> Option<String> {
+    let way = match remedy {
         Remedy::SetIt => "set it".into(),
         Remedy::Set(path) => format!("set `{path}`"),
         Remedy::SetToExample { field, example } => {
@@ -55,6 +57,8 @@ fn way(remedy: &Remedy) -> String {
             format!("set it, above the first table, to one of {ids}")
         }
         Remedy::WriteAList { field, example } => format!("for example: {field} = [\"{example}\"]"),
+        // In a file, TOML itself keeps a name and its value apart.
+        Remedy::TypeAPair => return None,
         Remedy::WriteAScript => {
             "write the text between ''' and ''', or { file = \"pre.sh\" }".into()
         }
@@ -63,6 +67,10 @@ fn way(remedy: &Remedy) -> String {
         Remedy::RemoveUnknownKey => "remove it; `nodesmith schema` lists the keys".into(),
         Remedy::LookUpTheKeys => "`nodesmith schema` lists the keys".into(),
         Remedy::CloseTodo => "delete the comment from the preset's file".into(),
+
+        Remedy::ReadTodo => {
+            "it is a comment in the preset: deal with it, then delete the comment".into()
+        }
 
         Remedy::LoadCluster => "load it from `aws eks describe-cluster` (--cluster-file)".into(),
         Remedy::StateVersion => "pass --kubernetes".into(),
@@ -86,5 +94,6 @@ fn way(remedy: &Remedy) -> String {
 
         Remedy::Force => "pass --force".into(),
         Remedy::AllowOutside => "pass --allow-outside".into(),
-    }
+    };
+    Some(way)
 }

@@ -1,8 +1,8 @@
 //! Terraform's `${...}` in a script that Terraform does not fill in.
 
-use crate::finding::{Finding, Rule, Severity};
+use crate::finding::{Finding, Remedy, Rule, Severity, command_line_only, message};
 use crate::node::{Kind, Piece};
-use crate::syntax::{scan, script, text};
+use crate::syntax::{script, text};
 
 /// An expression is looked at for this many bytes.
 const LONGEST_EXPRESSION: usize = 256;
@@ -38,7 +38,7 @@ enum Shape {
 pub fn in_script(piece: &Piece) -> Vec<Finding> {
     let text = &piece.text;
     let mut candidates = Vec::new();
-    for offset in scan::offsets_of(text, "${") {
+    for (offset, _) in text.match_indices("${") {
         if let Some(shape) = shape_of(expression_at(text, offset))
             && !is_escaped_or_a_comment(text, offset)
         {
@@ -84,7 +84,12 @@ fn judge(piece: &Piece, offset: usize, shape: Shape, is_expanded: bool) -> Optio
         "the node never gets its value"
     };
     let message = format!("`{typed}` {whose}, and nothing fills it in here, so {outcome}");
-    let help = "pass it to templatefile(); in a preset, write env = { NAME = { var = \"name\" } } and use $NAME";
+    let help = message![
+        command_line_only("pass it to templatefile(); in a preset, "),
+        "write ",
+        Remedy::WriteAVariable("{ var = \"name\" }"),
+        " and use $NAME"
+    ];
     let finding = Finding::new(Rule::Unexpanded, Severity::error_if(is_certain), message);
     Some(finding.help(help).there(text.place_of(offset..end)))
 }
