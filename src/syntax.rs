@@ -15,7 +15,6 @@ pub mod mime;
 pub mod multipart;
 pub mod origin;
 pub mod powershell;
-pub mod scan;
 pub mod script;
 pub mod secrets;
 pub mod shell;
