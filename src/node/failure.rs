@@ -48,7 +48,10 @@ impl<'a> Run<'a> {
         let text = &self.piece.text;
         match shell::shebang(text) {
             Some(words) => words.contains(&"pipefail"),
-            None => self.piece.stops_on_failure() && pipefail::is_added_to_stage(text),
+            None => {
+                self.piece.stops_on_failure()
+                    && pipefail::is_added_to_parsed_stage(text, &self.piece.script)
+            }
         }
     }
 

@@ -16,7 +16,11 @@ pub fn stopping_scripts<'a>(node: &'a Node) -> impl Iterator<Item = &'a Piece> {
 /// which nodesmith adds the option are judged, since their authors did not ask for it.
 pub fn early_ends(node: &Node) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for piece in stopping_scripts(node).filter(|piece| pipefail::is_added_to_stage(&piece.text)) {
+    for piece in stopping_scripts(node) {
+        if !pipefail::is_added_to_parsed_stage(&piece.text, &piece.script) {
+            continue;
+        }
+
         for pipeline in &piece.script.pipelines {
             let Some(reader) = early_reader(piece, pipeline) else {
                 continue;

@@ -14,21 +14,34 @@ const DOWNLOADERS: [&str; 3] = ["curl", "wget", "aws"];
 /// Whether a stage that stops at its first failure is run with `pipefail`. A script with a shebang
 /// has chosen its interpreter and its options itself.
 pub fn is_added_to_stage(text: &str) -> bool {
-    shell::shebang(text.trim_start()).is_none() && is_needed(text)
+    has_no_shebang(text) && is_needed(text)
+}
+
+/// The same as [`is_added_to_stage`], for a caller that has parsed `text` into `script` already.
+pub fn is_added_to_parsed_stage(text: &str, script: &Script) -> bool {
+    has_no_shebang(text) && may_pipe_a_download(text) && is_needed_by(script)
+}
+
+fn has_no_shebang(text: &str) -> bool {
+    shell::shebang(text.trim_start()).is_none()
 }
 
 /// Whether the script pipes a download into another program, and leaves the option alone.
 pub fn is_needed(text: &str) -> bool {
-    // This spares most scripts the parser, which the wizard would wait for at each key.
-    if !text.contains('|') || !may_download(text) {
-        return false;
-    }
-    let script = from_bash(text);
+    // The first test spares most scripts the parser, which the wizard would wait for at each key.
+    may_pipe_a_download(text) && is_needed_by(&from_bash(text))
+}
+
+fn may_pipe_a_download(text: &str) -> bool {
+    text.contains('|') && may_download(text)
+}
+
+fn is_needed_by(script: &Script) -> bool {
     let sets_it_itself = script
         .commands
         .iter()
         .any(|command| switch(command).is_some());
-    !sets_it_itself && piped_downloads(&script).next().is_some()
+    !sets_it_itself && piped_downloads(script).next().is_some()
 }
 
 /// Whether the text names a program that downloads.
