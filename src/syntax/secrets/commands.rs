@@ -77,6 +77,10 @@ fn unquoted(piece: &str, offset: usize) -> Range<usize> {
 
 /// The word without the lines before its last, where `\n` parts the lines of a quoted script.
 fn last_line(word: &str) -> &str {
+    // This runs for each word of a file, and few words have a backslash.
+    if !word.contains('\\') {
+        return word;
+    }
     word.rsplit("\\n").next().unwrap_or(word)
 }
 
