@@ -9,7 +9,6 @@ pub mod hcl;
 pub mod highlight;
 pub mod json;
 pub mod key_path;
-pub mod layout;
 pub mod lookalike;
 pub mod mime;
 pub mod multipart;

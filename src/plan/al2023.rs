@@ -9,8 +9,8 @@ use crate::eks::{Os, nodeconfig};
 use crate::finding::KeyPath;
 use crate::node::kubelet::Via;
 use crate::preset::{Key, LocalStorage};
+use crate::syntax::entry::{self, EntryRole, LIST_ITEM};
 use crate::syntax::json::{self, Table};
-use crate::syntax::layout::{self, EntryRole, Language};
 use crate::syntax::origin::TextOrigin;
 use crate::syntax::yaml;
 
@@ -151,12 +151,12 @@ fn document(job: &mut Job, mut spec: Table, flags: &[Flag]) -> Text {
 fn entries(job: &Job, parent: &[&str], table: &Table, flags: &[Flag]) -> Text {
     let (preset, kubelet) = (job.preset, &job.plan.sources);
     let mut flags = flags.iter();
-    let yaml = yaml::indented(table, 2 + 2 * parent.len());
-    layout::mark(&yaml, Language::Yaml, &mut |path| {
+    let parts = yaml::indented_parts(table, 2 + 2 * parent.len());
+    entry::with_origins(&parts, &mut |path| {
         let whole = [parent, path].concat();
         let keys = match whole.as_slice() {
-            [layout::HEADER] | ["kubelet", "flags"] => return None,
-            ["kubelet", "flags", _] => kubelet.of_flag(&flags.next()?.name),
+            ["kubelet", "flags"] => return None,
+            ["kubelet", "flags", LIST_ITEM] => kubelet.of_flag(&flags.next()?.name),
             ["kubelet", "config", key] => kubelet.of_config(key),
             ["containerd", "config"] if let Some(typed) = &preset.bootstrap.containerd_config => {
                 return Some(EntryRole::Holds(Text::script(

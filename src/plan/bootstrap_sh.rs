@@ -13,8 +13,8 @@ use crate::eks::{Kubernetes, Os, Target};
 use crate::finding::{Finding, Remedy, Rule, message};
 use crate::node::kubelet::Via;
 use crate::preset::Key;
+use crate::syntax::entry::{self, EntryRole};
 use crate::syntax::json::{self, Table};
-use crate::syntax::layout::{self, EntryRole, Language};
 use crate::syntax::origin::{Packing, TextOrigin};
 use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::{shell, text};
@@ -302,12 +302,9 @@ fn kubelet_config(job: &mut Job, config: &Table) -> Text {
     if config.is_empty() {
         return Text::default();
     }
-    let config = json::ascii(&serde_json::to_string_pretty(config).unwrap_or_default()) + "\n";
-    let config = layout::mark(&config, Language::Yaml, &mut |path| match path {
-        [_, key] => Some(EntryRole::Whole(TextOrigin::Value(
-            job.plan.sources.of_config(key),
-        ))),
-        _ => None,
+    let config = entry::with_origins(&json::parts(config), &mut |path| {
+        let sources = job.plan.sources.of_config(path.first()?);
+        Some(EntryRole::Whole(TextOrigin::Value(sources)))
     });
     let (path, source) = (
         format!("{FOLDER}/{KUBELET_CONFIG}"),

@@ -19,7 +19,7 @@ use crate::node::kubelet::Setting;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
 use crate::syntax::toml::{self, TableLayout};
-use crate::syntax::{encoding, layout, text};
+use crate::syntax::{encoding, text};
 
 /// The container's own folder, which outlives a reboot.
 const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
@@ -374,28 +374,43 @@ fn signal(job: &mut Job, settings: &Table) -> Text {
 
 /// Starts with `[settings.kubernetes]` or its sub-tables, so that it can also follow that header.
 fn document(job: &Job, cluster: Text, kubernetes: &Table, others: &Table) -> Text {
+    const KUBERNETES: [&str; 2] = ["settings", "kubernetes"];
     const HEADER: &str = "[settings.kubernetes]\n";
-    let write = |path, table: &Table| {
-        if table.is_empty() {
-            String::new()
-        } else {
-            toml::write(path, table, TableLayout::BareHeaders)
+
+    let lines = lines_of(&KUBERNETES, kubernetes);
+    let first = match lines.as_slice() {
+        _ if cluster.is_empty() => with_origins(job, &lines),
+        [] => cluster.between(HEADER, ""),
+        // The cluster's lines come first under the header that they share with the other keys.
+        [header, keys @ ..] if header.path == KUBERNETES => {
+            cluster.between(HEADER, "").then(with_origins(job, keys))
         }
+        tables => cluster
+            .between(HEADER, "\n")
+            .then(with_origins(job, tables)),
     };
-    let own = write("settings.kubernetes", kubernetes);
-    let first = match marked(job, &own) {
-        keys if cluster.is_empty() => keys,
-        keys if own.is_empty() || own.starts_with(HEADER) => cluster
-            .between(HEADER, "")
-            .then(keys.without_prefix(HEADER)),
-        tables => cluster.between(HEADER, "\n").then(tables),
-    };
-    let parts = [first, marked(job, &write("settings", others))];
+
+    let parts = [first, with_origins(job, &lines_of(&["settings"], others))];
     Text::join(parts.into_iter().filter(|part| !part.is_empty()), "\n")
 }
 
-fn marked(job: &Job, toml: &str) -> Text {
-    layout::mark_toml(toml, |path| {
-        job.plan.origin_of_setting(job.preset, path.get(1..)?)
-    })
+/// An empty table is left out, header and all.
+fn lines_of<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
+    if table.is_empty() {
+        return Vec::new();
+    }
+    toml::lines(path, table, TableLayout::BareHeaders)
+}
+
+fn with_origins(job: &Job, lines: &[toml::Line]) -> Text {
+    let mut text = Text::default();
+    for line in lines {
+        let below_settings = line.path.get(1..).unwrap_or_default();
+        let written = Text::from(line.text.as_str());
+        match job.plan.origin_of_setting(job.preset, below_settings) {
+            Some(origin) => text.push(written.with_origin(origin)),
+            None => text.push(written),
+        }
+    }
+    text
 }

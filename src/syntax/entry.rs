@@ -1,4 +1,4 @@
-//! What our writers of YAML and HCL make: lines that know which entry they belong to.
+//! What our writers of YAML, JSON and HCL make: lines that know which entry they belong to.
 
 use super::origin::{Packing, Purpose, TextOrigin, Wrapper};
 use super::template::Template;

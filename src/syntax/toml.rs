@@ -76,11 +76,26 @@ pub enum TableLayout {
     LinePerKey,
 }
 
-/// Writes `table` as it stands under the header `path`, which may be empty.
+/// A header or a key with its value, or the empty line between two tables.
+pub struct Line<'a> {
+    /// The whole path of the table or the key. It is empty for an empty line.
+    pub path: Vec<&'a str>,
+    /// With its line end.
+    pub text: String,
+}
+
+/// Writes `table` as it stands under the dotted header `path`, which may be empty.
 pub fn write(path: &str, table: &Table, layout: TableLayout) -> String {
-    let mut sections = Vec::new();
-    collect(path, HeaderKind::Table, table, layout, &mut sections);
-    sections.join("\n")
+    let path: Vec<_> = path.split_terminator('.').collect();
+    let lines = lines(&path, table, layout);
+    lines.into_iter().map(|line| line.text).collect()
+}
+
+/// The lines of `table` as it stands under the header `path`, which may be empty.
+pub fn lines<'a>(path: &[&'a str], table: &'a Table, layout: TableLayout) -> Vec<Line<'a>> {
+    let mut lines = Vec::new();
+    collect(path, HeaderKind::Table, table, layout, &mut lines);
+    lines
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,12 +106,31 @@ enum HeaderKind {
     ArrayItem,
 }
 
-fn collect(
-    path: &str,
+fn push_header<'a>(path: &[&'a str], header: HeaderKind, lines: &mut Vec<Line<'a>>) {
+    if !lines.is_empty() {
+        lines.push(Line {
+            path: Vec::new(),
+            text: "\n".to_owned(),
+        });
+    }
+
+    let dotted = text::join(path.iter().map(|name| key(name)), ".");
+    let text = match header {
+        HeaderKind::Table => format!("[{dotted}]\n"),
+        HeaderKind::ArrayItem => format!("[[{dotted}]]\n"),
+    };
+    lines.push(Line {
+        path: path.to_vec(),
+        text,
+    });
+}
+
+fn collect<'a>(
+    path: &[&'a str],
     header: HeaderKind,
-    table: &Table,
+    table: &'a Table,
     layout: TableLayout,
-    sections: &mut Vec<String>,
+    lines: &mut Vec<Line<'a>>,
 ) {
     let has_header = |name: &str, value: &Value| match (value, layout) {
         (Value::Object(_), TableLayout::LinePerKey) => true,
@@ -109,22 +143,21 @@ fn collect(
     let (nested, plain): (Vec<_>, Vec<_>) = table
         .iter()
         .partition(|(name, value)| has_header(name, value));
-    let pairs: String = plain
-        .iter()
-        .map(|(name, value)| pair(name, value) + "\n")
-        .collect();
-    match path {
-        _ if header == HeaderKind::ArrayItem => sections.push(format!("[[{path}]]\n{pairs}")),
-        _ if pairs.is_empty() && !nested.is_empty() => {}
-        "" => sections.push(pairs),
-        _ => sections.push(format!("[{path}]\n{pairs}")),
+
+    // The header of a table inside this one declares this one too.
+    let is_implied = header == HeaderKind::Table && plain.is_empty() && !nested.is_empty();
+    if !path.is_empty() && !is_implied {
+        push_header(path, header, lines);
     }
+    for (name, value) in plain {
+        lines.push(Line {
+            path: [path, &[name.as_str()]].concat(),
+            text: pair(name, value) + "\n",
+        });
+    }
+
     for (name, value) in nested {
-        let path = if path.is_empty() {
-            key(name)
-        } else {
-            format!("{path}.{}", key(name))
-        };
+        let path = [path, &[name.as_str()]].concat();
         let header = if value.is_array() {
             HeaderKind::ArrayItem
         } else {
@@ -134,7 +167,7 @@ fn collect(
             .as_array()
             .map_or(std::slice::from_ref(value), Vec::as_slice);
         for table in items.iter().filter_map(Value::as_object) {
-            collect(&path, header, table, layout, sections);
+            collect(&path, header, table, layout, lines);
         }
     }
 }
@@ -176,6 +209,24 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_line_knows_its_key_however_that_is_spelt() {
+        let data = json!({"labels": {"a.b = é": "c"}});
+        let table = data.as_object().unwrap();
+        let paths: Vec<_> = lines(&["settings"], table, TableLayout::BareHeaders)
+            .into_iter()
+            .map(|line| line.path)
+            .collect();
+
+        assert_eq!(
+            paths,
+            [
+                vec!["settings", "labels"],
+                vec!["settings", "labels", "a.b = é"]
+            ]
+        );
+    }
 
     #[test]
     fn nothing_that_eks_cannot_merge_is_written() {

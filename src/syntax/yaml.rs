@@ -2,7 +2,7 @@
 
 mod parts;
 
-pub use parts::parts;
+pub use parts::{indented_parts, parts};
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;

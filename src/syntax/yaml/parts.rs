@@ -12,7 +12,12 @@ use crate::syntax::json::Table;
 type Lines<'a> = SplitInclusive<'a, char>;
 
 pub fn parts(table: &Table) -> Vec<Part> {
-    let text = indented(table, 0);
+    indented_parts(table, 0)
+}
+
+/// The entries of `table` for a place `depth` spaces in.
+pub fn indented_parts(table: &Table, depth: usize) -> Vec<Part> {
+    let text = indented(table, depth);
     let mut lines = text.split_inclusive('\n');
 
     let mut parts = entries_of(table, &mut lines);

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::syntax::layout::indent_of;
+use crate::syntax::entry::indent_of;
 
 /// Starts a row that goes on from the one above.
 const CONTINUATION: &str = "↪ ";
