@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::kubelet::{RESOURCE, TOPOLOGY_POLICY, TOPOLOGY_SCOPE};
+use super::kubelet::{
+    LABELS_IN_BOTTLEROCKET, RESOURCE, TAINTS_IN_BOTTLEROCKET, TOPOLOGY_POLICY, TOPOLOGY_SCOPE,
+};
 use super::shape::Shape::{self, *};
 use super::shape::{COUNT, INTEGER, Newer, PERCENT, Sieve, TEXT_MAP, TEXTS};
 use crate::finding::{Finding, KeyPath};
@@ -186,7 +188,7 @@ pub fn is_about_the_cluster(key: &str) -> bool {
 
 /// Whether the key of `kubernetes` holds the node's labels or its taints.
 pub fn is_for_scheduling(key: &str) -> bool {
-    key == "node-labels" || key == "node-taints"
+    key == LABELS_IN_BOTTLEROCKET || key == TAINTS_IN_BOTTLEROCKET
 }
 
 pub fn sift(settings: &Table, path: &KeyPath, newer: Newer, findings: &mut Vec<Finding>) -> Table {

@@ -17,6 +17,10 @@ pub const MAX_PODS: &str = "max-pods";
 pub const CLUSTER_DNS: &str = "cluster-dns";
 pub const FEATURE_GATES: &str = "feature-gates";
 
+/// The tables of `settings.kubernetes` that stand for [`LABELS`] and [`TAINTS`] on Bottlerocket.
+pub const LABELS_IN_BOTTLEROCKET: &str = "node-labels";
+pub const TAINTS_IN_BOTTLEROCKET: &str = "node-taints";
+
 /// The config key that [`TAINTS`] sets. It holds objects, where the flag takes text.
 pub const TAINTS_IN_CONFIG: &str = "registerWithTaints";
 
@@ -68,7 +72,7 @@ impl Names {
     /// Labels that have been read into a table.
     pub fn of_labels() -> Self {
         Self {
-            bottlerocket: Some("node-labels"),
+            bottlerocket: Some(LABELS_IN_BOTTLEROCKET),
             shape: TEXT_MAP,
             ..Self::of_flag(LABELS)
         }
@@ -77,7 +81,7 @@ impl Names {
     /// Taints that have been read into a list.
     pub fn of_taints() -> Self {
         Self {
-            bottlerocket: Some("node-taints"),
+            bottlerocket: Some(TAINTS_IN_BOTTLEROCKET),
             shape: TEXTS,
             ..Self::of_flag(TAINTS)
         }

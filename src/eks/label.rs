@@ -61,6 +61,15 @@ impl<'a> Label<'a> {
         between_commas(typed).map(Self::read)
     }
 
+    /// Reads a table such as Bottlerocket's `node-labels`. A value that is not text is empty.
+    pub fn in_table(table: &'a Value) -> impl Iterator<Item = Self> {
+        let entries = table.as_object().into_iter().flatten();
+        entries.map(|(key, value)| Self {
+            key,
+            value: value.as_str().unwrap_or_default(),
+        })
+    }
+
     pub fn check(self) -> Result<(), Finding> {
         check(self.key, self.value)
     }
@@ -193,6 +202,18 @@ impl Taint {
         taint.into()
     }
 
+    /// As Bottlerocket's `node-taints` spells them: a list of `value:Effect` under each key.
+    pub fn to_bottlerocket(taints: &[Self]) -> Value {
+        let mut by_key = Table::new();
+        for taint in taints {
+            let values = by_key.entry(&taint.key).or_insert(Value::Array(Vec::new()));
+            if let Value::Array(values) = values {
+                values.push(format!("{}:{}", taint.value, taint.effect).into());
+            }
+        }
+        by_key.into()
+    }
+
     /// The kubelet refuses two taints with one key and effect.
     pub fn collides_with(&self, other: &Self) -> bool {
         self.key == other.key && self.effect == other.effect
@@ -227,16 +248,23 @@ impl TaintText {
 
     /// Reads a list of such items, or a lone one.
     pub fn in_data(data: &Value) -> impl Iterator<Item = Self> {
-        let items = match data {
-            Value::Array(items) => items.as_slice(),
-            _ => std::slice::from_ref(data),
-        };
-        items.iter().map(Self::of_item)
+        json::each(data).iter().map(Self::of_item)
     }
 
     /// Reads an entry of Bottlerocket's `node-taints`, which has `value:Effect` under the key.
     pub fn of_bottlerocket(key: &str, value_and_effect: &str) -> Self {
         Self(format!("{key}={value_and_effect}"))
+    }
+
+    /// Reads the whole of Bottlerocket's `node-taints`, where a key has one entry or a list.
+    pub fn in_bottlerocket(table: &Value) -> Vec<Self> {
+        let mut taints = Vec::new();
+        for (key, values) in table.as_object().into_iter().flatten() {
+            for value in json::each(values) {
+                taints.push(Self::of_bottlerocket(key, &json::bare(value)));
+            }
+        }
+        taints
     }
 
     pub fn as_typed(&self) -> &str {
@@ -350,6 +378,18 @@ mod tests {
             assert_eq!(taint.normalised(), "gpu:NoSchedule");
             assert_eq!(taint.parse().unwrap().to_json(), object);
         }
+    }
+
+    #[test]
+    fn bottlerockets_taints_are_written_as_they_are_read() {
+        let table =
+            serde_json::json!({ "a": ["b:NoSchedule", ":NoExecute"], "c": [":NoSchedule"] });
+        let taints: Vec<_> = TaintText::in_bottlerocket(&table)
+            .iter()
+            .map(|taint| taint.parse().unwrap())
+            .collect();
+
+        assert_eq!(Taint::to_bottlerocket(&taints), table);
     }
 
     #[test]

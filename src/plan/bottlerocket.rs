@@ -11,6 +11,7 @@ use super::runner::Runner;
 use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text, purposes, scaffolding};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::kubelet::Names;
+use crate::eks::label::Taint;
 use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
 use crate::eks::shape::Newer;
 use crate::eks::{Target, bottlerocket};
@@ -115,16 +116,7 @@ fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     };
     let value = match setting.data().as_array().map(Vec::as_slice) {
         Some([address]) if setting.is(CLUSTER_DNS) => address.clone(),
-        _ if setting.is(TAINTS) => {
-            let mut by_key = Table::new();
-            for taint in setting.taints() {
-                let values = by_key.entry(taint.key).or_insert(json!([])).as_array_mut();
-                if let Some(values) = values {
-                    values.push(format!("{}:{}", taint.value, taint.effect).into());
-                }
-            }
-            by_key.into()
-        }
+        _ if setting.is(TAINTS) => Taint::to_bottlerocket(&setting.taints()),
         _ => bottlerocket::from_kubelet(key, setting.data().clone()),
     };
     // The kubelet takes some values that Bottlerocket does not.

@@ -69,6 +69,14 @@ pub fn sorted(mut table: Table) -> Table {
     table
 }
 
+/// The items of a list, or a lone value as one.
+pub fn each(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        _ => std::slice::from_ref(value),
+    }
+}
+
 /// A string without its quotes, and anything else as JSON.
 pub fn bare(value: &Value) -> String {
     value

@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use crate::eks::Os;
-use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, Names, TAINTS, TAINTS_IN_CONFIG};
+use crate::eks::kubelet::{
+    CLUSTER_DNS, LABELS, LABELS_IN_BOTTLEROCKET, MAX_PODS, Names, TAINTS, TAINTS_IN_BOTTLEROCKET,
+    TAINTS_IN_CONFIG,
+};
 use crate::eks::label::{Label, TaintText};
 use crate::eks::shape::Shape;
 use crate::finding::KeyPath;
@@ -76,22 +79,12 @@ fn of_bottlerocket(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
     let mut given = Vec::new();
     for (key, value) in kubernetes {
         let path = Key::Bottlerocket.path().key("kubernetes").key(key);
-        let entries = value.as_object().into_iter().flatten();
         match key.as_str() {
-            "node-labels" => {
-                let labels = entries.map(|(key, value)| Label {
-                    key,
-                    value: value.as_str().unwrap_or_default(),
-                });
-                given.push(valid_labels(labels, &path, ledger));
+            LABELS_IN_BOTTLEROCKET => {
+                given.push(valid_labels(Label::in_table(value), &path, ledger))
             }
-            "node-taints" => {
-                let mut taints = Vec::new();
-                for (key, values) in entries {
-                    for value in each(values) {
-                        taints.push(TaintText::of_bottlerocket(key, &json::bare(value)));
-                    }
-                }
+            TAINTS_IN_BOTTLEROCKET => {
+                let taints = TaintText::in_bottlerocket(value);
                 given.push(valid_taints(taints, &path, ledger));
             }
             _ => given.extend(of_bottlerocket_key(key, value, &path)),
@@ -104,19 +97,11 @@ fn of_bottlerocket(settings: &Table, ledger: &mut Ledger) -> Vec<Setting> {
 fn of_bottlerocket_key(key: &str, value: &Value, path: &KeyPath) -> Option<Setting> {
     let names = Names::of_bottlerocket(key)?;
     let data = match (names.shape, value) {
-        (Shape::List(_), _) => each(value).into(),
+        (Shape::List(_), _) => json::each(value).into(),
         (Shape::Integer(..), Value::String(number)) => names.shape.read(number)?,
         _ => value.clone(),
     };
     Some(Setting::of_data(names, data, Via::Config).held_by(path))
-}
-
-/// The items of a list, or a lone value as one.
-fn each(value: &Value) -> &[Value] {
-    match value {
-        Value::Array(items) => items,
-        _ => std::slice::from_ref(value),
-    }
 }
 
 /// Reports each faulty taint, and leaves it out.

@@ -4,6 +4,7 @@ mod managers;
 
 use crate::boot::Actor;
 use crate::eks::feature_gates::Gate;
+use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os, defaults};
 use crate::finding::{Finding, Fix, Message, Rule, Severity, message};
@@ -58,7 +59,7 @@ const GATED: [Gated; 10] = [
 
 pub fn clashes(node: &Node) -> Vec<Finding> {
     // Most nodes set only these two, which clash with nothing.
-    let harmless = ["node-labels", "register-with-taints"];
+    let harmless = [LABELS, TAINTS];
     let mut typed = node.kubelet.iter().filter(|setting| setting.is_typed());
     if typed.all(|setting| harmless.contains(&setting.name.as_str())) {
         return Vec::new();
