@@ -24,8 +24,6 @@ mod tasks;
 mod transport;
 mod windows;
 
-pub use crate::eks::SIGNATURE;
-pub use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, ValueOrigin};
 pub use hole::Hole;
 pub use kubelet::Fields;
@@ -37,7 +35,7 @@ pub use stack::Stack;
 pub use transport::hazard;
 
 use crate::boot::{self, Moment, Step};
-use crate::eks::{Os, defaults, nodeconfig};
+use crate::eks::{Os, SIGNATURE, defaults, nodeconfig};
 use crate::finding::{KeyPath, StaticMessage, message, short, static_message};
 use crate::node::Node;
 use crate::preset::{Key, Preset};

@@ -8,13 +8,11 @@ use super::outline::{EntryPlace, Meaning};
 use super::output::Output;
 use crate::boot::Actor;
 use crate::eks::bottlerocket::{is_about_the_cluster, is_for_scheduling};
+use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::{self, Taint};
 use crate::eks::{AmiMode, Architecture, Os, Target, Variant, ids};
 use crate::finding::{Finding, Remedy, Rule, message, one_of};
-use crate::plan::{
-    CLUSTER_DNS, Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Slots, TAINTS,
-    ValueOrigin,
-};
+use crate::plan::{Caller, Carrier, Delivery, Fate, Parts, Slots, ValueOrigin};
 use crate::preset::{Key, Preset};
 use crate::syntax::entry::EntryRole;
 use crate::syntax::json::{Table, put, put_some};

@@ -6,12 +6,11 @@ use super::Exporter;
 use super::job::ExportJob;
 use super::output::Output;
 use crate::boot::Actor;
+use crate::eks::kubelet::{LABELS, MAX_PODS, TAINTS};
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Remedy, Rule, StaticMessage, message, one_of, static_message};
-use crate::plan::{
-    Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS, Text,
-};
+use crate::plan::{Caller, Carrier, Delivery, Fate, Parts, Route, Slots, Text};
 use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::text;

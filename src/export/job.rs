@@ -1,9 +1,9 @@
 //! What every exporter works with.
 
 use crate::eks::kubelet::Names;
-use crate::eks::{AmiRelease, Os};
+use crate::eks::{AmiRelease, Os, SIGNATURE};
 use crate::finding::{Finding, Remedy, Rule, message, one_of};
-use crate::plan::{Delivery, Hole, Ledger, Plan, SIGNATURE, Text};
+use crate::plan::{Delivery, Hole, Ledger, Plan, Text};
 use crate::preset::{Key, Preset};
 use crate::syntax::{json, text, yaml};
 use crate::tools::versions::ToolVersion;

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::kubelet::Kubelet;
-use super::{CLUSTER_DNS, Hole, Job, MAX_PODS, Text, cloud_init, scaffolding, sources, systemd};
-use crate::eks::kubelet::Flag;
+use super::{Hole, Job, Text, cloud_init, scaffolding, sources, systemd};
+use crate::eks::kubelet::{CLUSTER_DNS, Flag, MAX_PODS};
 use crate::eks::{Os, nodeconfig};
 use crate::finding::KeyPath;
 use crate::node::kubelet::Via;

@@ -1,11 +1,8 @@
 //! AL2 and Ubuntu: everything goes through `/etc/eks/bootstrap.sh`, whoever calls it.
 
 use super::kubelet::Kubelet;
-use super::{
-    CLUSTER_DNS, Caller, Hole, Job, MAX_PODS, Text, ValueOrigin, cloud_init, given_paths, purposes,
-    systemd,
-};
-use crate::eks::kubelet::Flag;
+use super::{Caller, Hole, Job, Text, ValueOrigin, cloud_init, given_paths, purposes, systemd};
+use crate::eks::kubelet::{CLUSTER_DNS, Flag, MAX_PODS};
 use crate::eks::scaffolding::{
     ADD_ARGUMENTS, CONTAINERD_CONFIG, FOLDER, KUBELET_CONFIG, KUBELET_FLAGS, PREAMBLE,
 };

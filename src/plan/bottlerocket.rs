@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::kubelet::Kubelet;
 use super::runner::Runner;
-use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text, purposes, scaffolding};
+use super::{Hole, Job, Text, purposes, scaffolding};
 use crate::boot::{Actor, Moment, Step};
-use crate::eks::kubelet::Names;
+use crate::eks::kubelet::{CLUSTER_DNS, Names, TAINTS};
 use crate::eks::label::Taint;
 use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
 use crate::eks::shape::Newer;
-use crate::eks::{Target, bottlerocket};
+use crate::eks::{SIGNATURE, Target, bottlerocket};
 use crate::finding::{KeyPath, Remedy, message, short};
 use crate::node::kubelet::Setting;
 use crate::preset::{Key, LocalStorage, Stage};

@@ -2,9 +2,9 @@
 //! the other stages.
 
 use super::runner::Runner;
-use super::{Caller, Job, Parts, SIGNATURE, Text, purposes, scaffolding};
-use crate::eks::Os;
+use super::{Caller, Job, Parts, Text, purposes, scaffolding};
 use crate::eks::scaffolding::{FOLDER, PART_PREFIX, RUNNER, WAIT_FOR_NODE};
+use crate::eks::{Os, SIGNATURE};
 use crate::preset::{JoinTest, Key, PartKind, Stage};
 use crate::syntax::{shell, text};
 

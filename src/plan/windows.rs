@@ -1,10 +1,8 @@
 //! Windows: one PowerShell block, with the operator's text in files of its own.
 
 use super::kubelet::Kubelet;
-use super::{
-    CLUSTER_DNS, Caller, Hole, Job, Text, ValueOrigin, purposes, scaffolding, signature, tasks,
-};
-use crate::eks::kubelet::Flag;
+use super::{Caller, Hole, Job, Text, ValueOrigin, purposes, scaffolding, signature, tasks};
+use crate::eks::kubelet::{CLUSTER_DNS, Flag};
 use crate::eks::scaffolding::{EXCLUDED_SNAT_VARIABLE, SERVICE_CIDR_VARIABLE};
 use crate::eks::{AmiMode, Os, Target};
 use crate::finding::{KeyPath, message};

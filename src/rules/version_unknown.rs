@@ -1,6 +1,7 @@
 //! Rules that could not be applied for want of a Kubernetes version.
 
 use super::{Check, Definition, Example, Sample};
+use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::eks::{Kubernetes, Os};
 use crate::finding::{Finding, Remedy, Rule, one_of};
 use crate::node::Node;
@@ -30,12 +31,7 @@ bootstrap.kubelet-args = ["--registry-qps=20"]"#,
 };
 
 /// Every version has these flags.
-const LASTING_FLAGS: [&str; 4] = [
-    "node-labels",
-    "register-with-taints",
-    "max-pods",
-    "cluster-dns",
-];
+const LASTING_FLAGS: [&str; 4] = [LABELS, TAINTS, MAX_PODS, CLUSTER_DNS];
 
 fn version(node: &Node) -> Vec<Finding> {
     let newest = Kubernetes::NEWEST_KNOWN;

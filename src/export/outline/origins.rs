@@ -5,6 +5,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::meaning::{EntryPlace, Meaning};
 use crate::eks::Target;
+use crate::eks::kubelet::{CLUSTER_DNS, LABELS, MAX_PODS, TAINTS};
 use crate::export::job::{ExportJob, literal};
 use crate::export::output::Output;
 use crate::export::terraform::Root;
@@ -12,7 +13,7 @@ use crate::export::{
     cloudformation, eksctl, karpenter, templatefile, terraform, terraform_aws_eks,
 };
 use crate::finding::KeyPath;
-use crate::plan::{CLUSTER_DNS, Hole, LABELS, MAX_PODS, SIGNS, TAINTS, Text, given_paths};
+use crate::plan::{Hole, SIGNS, Text, given_paths};
 use crate::preset::{Key, Preset};
 use crate::syntax::entry::{self, EntryRole};
 use crate::syntax::origin::{Packing, Purpose, TextOrigin};

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use super::block::Block;
 use super::team_file::TeamFile;
+use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::label::TaintText;
 use crate::eks::{AmiMode, Target};
 use crate::export::{self, Bootstrap, Export, FragmentParts};
 use crate::finding::{Finding, Fix, Rule, message};
 use crate::import;
 use crate::node::kubelet::Via;
-use crate::plan::{LABELS, TAINTS};
 use crate::preset::{self, Document, FieldKind, Key, Preset};
 use crate::read::Group;
 use crate::syntax::{hcl, text};
