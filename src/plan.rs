@@ -8,6 +8,7 @@ mod cluster;
 mod console;
 mod delivery;
 mod hole;
+mod job;
 mod kubelet;
 mod ledger;
 mod node;
@@ -24,57 +25,24 @@ mod tasks;
 mod transport;
 mod windows;
 
-pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, ValueOrigin};
-pub use hole::Hole;
+pub use delivery::{Caller, Carrier, Delivery, Parts, Slots, Stack, ValueOrigin};
+pub use hole::{Hole, Text};
+pub use job::Plan;
 pub use kubelet::Fields;
 pub use ledger::{Fate, Ledger, Route};
 pub use node::with_scripts;
 pub use purposes::SIGNS;
 pub use sources::{KubeletSources, given_paths};
-pub use stack::Stack;
 pub use transport::hazard;
 
-use crate::boot::{self, Moment, Step};
-use crate::eks::{Os, SIGNATURE, defaults, nodeconfig};
-use crate::finding::{KeyPath, StaticMessage, message, short, static_message};
+use crate::boot::{self, Step};
+use crate::eks::{Os, defaults, nodeconfig};
 use crate::node::Node;
-use crate::preset::{Key, Preset};
-use crate::syntax::json::Table;
+use crate::preset::Preset;
 use crate::syntax::mime::{self, OutgoingPart};
-use crate::syntax::template::Template;
+use job::Job;
 use kubelet::Kubelet;
-use sources::scaffolding;
-
-pub type Text = Template<Hole>;
-
-/// An exporter places these pieces, and edits none of them.
-#[derive(Default)]
-pub struct Plan {
-    /// The operator's own cloud-init parts, which come first.
-    pub parts: Vec<OutgoingPart<Hole>>,
-    /// Runs before the bootstrap, and ends in the call under [`Caller::Ours`].
-    pub script: Text,
-    /// The call as a script of its own, or the arguments for the tool's call.
-    pub call: Text,
-    /// The NodeConfig, or Bottlerocket's TOML.
-    pub config: Text,
-    /// The same as data: what is below `spec`, or below `settings`.
-    pub settings: Table,
-    pub fields: Fields,
-    pub sources: KubeletSources,
-    own_entries: bottlerocket::OwnEntries,
-    pieces: Vec<(Moment, Step)>,
-    last_step: Option<(Moment, Step)>,
-}
-
-/// What each OS's planner works on.
-struct Job<'a> {
-    preset: &'a Preset,
-    delivery: &'a Delivery,
-    ledger: &'a mut Ledger,
-    plan: Plan,
-    node: Node<'static>,
-}
+use sources::{scaffolding, signature};
 
 /// The node has no scripts yet: [`with_scripts`] adds them.
 pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan, Node<'static>) {
@@ -108,90 +76,6 @@ pub fn plan(preset: &Preset, delivery: &Delivery, ledger: &mut Ledger) -> (Plan,
     stages::route(&mut job);
     job.plan.pieces.extend(job.plan.last_step.take());
     (job.plan, job.node)
-}
-
-fn signature() -> Text {
-    scaffolding(format!("# {SIGNATURE}.\n"), purposes::SIGNS)
-}
-
-/// Fields that only some OSes have, with what to do on the others.
-const ONLY_ON: [(Key, &[Os], StaticMessage); 7] = [
-    (
-        Key::ContainerdConfig,
-        &[Os::Al2023, Os::Al2, Os::Ubuntu],
-        static_message!([
-            "on Bottlerocket use `container-runtime` under ",
-            Key::Bottlerocket,
-            "; on Windows edit config.toml in ",
-            short(Key::Pre)
-        ]),
-    ),
-    (
-        Key::DockerConfigJson,
-        &[Os::Al2],
-        static_message!(["the runtime is containerd: use ", Key::ContainerdConfig]),
-    ),
-    (
-        Key::BootstrapArgs,
-        &[Os::Al2, Os::Ubuntu, Os::Windows],
-        static_message!([
-            "it has no bootstrap script: use the options of ",
-            KeyPath::dotted("bootstrap"),
-            ", or its own pass-through table"
-        ]),
-    ),
-    (
-        Key::LocalStorage,
-        &[Os::Al2023, Os::Al2, Os::Bottlerocket],
-        static_message!(["format and mount the disks in ", short(Key::Pre)]),
-    ),
-    (
-        Key::NodeConfig,
-        &[Os::Al2023],
-        static_message!([
-            "use the other options of ",
-            KeyPath::dotted("bootstrap"),
-            ", or choose AL2023"
-        ]),
-    ),
-    (
-        Key::Bottlerocket,
-        &[Os::Bottlerocket],
-        static_message!([
-            "use the other options of ",
-            KeyPath::dotted("bootstrap"),
-            ", or choose Bottlerocket"
-        ]),
-    ),
-    (
-        Key::ExtraParts,
-        &[Os::Al2023, Os::Al2, Os::Ubuntu],
-        static_message!([
-            "it has no cloud-init: move the commands to ",
-            short(Key::Pre)
-        ]),
-    ),
-];
-
-impl Job<'_> {
-    fn refuse_foreign_fields(&mut self) {
-        let os = self.preset.os;
-        for (key, systems, help) in ONLY_ON {
-            if self.preset.given.contains(&key) && !systems.contains(&os) {
-                self.ledger
-                    .refuse(key, message![os.name(), " would not read ", key], help);
-            }
-        }
-    }
-
-    /// Where in the export the before script, the call and the config end up.
-    fn slots(&self) -> Slots {
-        self.delivery.slots
-    }
-
-    fn add_step(&mut self, moment: Moment, step: Step) {
-        self.plan.pieces.push((moment, step));
-    }
 }
 
 impl Plan {

@@ -2,8 +2,6 @@
 
 mod origin;
 
-pub use origin::OwnEntries;
-
 use serde_json::{Value, json};
 
 use super::kubelet::Kubelet;

@@ -1,6 +1,5 @@
 //! How a target brings a preset to the node.
 
-use super::Stack;
 use crate::boot::Actor;
 use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::label::Taint;
@@ -31,6 +30,17 @@ pub struct Delivery {
     /// What the tool expects the node to register with.
     pub startup_taint: Option<Taint>,
     pub stack: Option<Stack>,
+}
+
+/// The stack that the node belongs to.
+#[derive(Clone, Debug)]
+pub struct Stack {
+    /// The logical id of the group, which user data cannot refer to without a cycle.
+    pub resource: &'static str,
+    /// Set if cfn-init does the set-up, to the comment that changes with its metadata.
+    pub init: Option<String>,
+    /// Set if the node signals, to the seconds for which the stack waits.
+    pub patience: Option<u32>,
 }
 
 /// Who bootstraps the node, and so who supplies the cluster's details.

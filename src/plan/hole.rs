@@ -2,6 +2,9 @@
 
 use crate::eks::ids;
 use crate::preset::{Cluster, Key};
+use crate::syntax::template::Template;
+
+pub type Text = Template<Hole>;
 
 /// A value that a tool fills in. What it holds is safe between any quotes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

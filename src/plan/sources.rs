@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::kubelet::Kubelet;
-use super::{Job, Text};
+use super::{Text, purposes};
+use crate::eks::SIGNATURE;
 use crate::eks::kubelet::{Flag, Names};
 use crate::finding::KeyPath;
 use crate::preset::{Key, Preset};
@@ -100,9 +101,6 @@ pub(super) fn scaffolding(text: impl Into<Text>, purpose: impl Into<Purpose>) ->
     text.into().scaffolding(purpose)
 }
 
-impl Job<'_> {
-    /// The purpose of scaffolding that `keys` shape, if they are set.
-    pub(super) fn purpose(&self, phrase: &str, keys: &[Key]) -> Purpose {
-        Purpose::new(phrase, given_paths(self.preset, keys))
-    }
+pub(super) fn signature() -> Text {
+    scaffolding(format!("# {SIGNATURE}.\n"), purposes::SIGNS)
 }

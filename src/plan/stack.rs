@@ -1,6 +1,6 @@
 //! What a node does for CloudFormation: run cfn-init, and signal once it has joined.
 
-use super::{Hole, Job, Text};
+use super::{Hole, Job, Stack, Text};
 use crate::boot::{Actor, Moment, Step};
 use crate::eks::Os;
 use crate::preset::Stage;
@@ -10,17 +10,6 @@ const SIGNAL_SH: &str = include_str!("templates/signal.sh");
 const SIGNAL_PS1: &str = include_str!("templates/signal.ps1");
 /// For the launch of the instance, and for the signal to arrive.
 const MARGIN: u32 = 120;
-
-/// The stack that the node belongs to.
-#[derive(Clone, Debug)]
-pub struct Stack {
-    /// The logical id of the group, which user data cannot refer to without a cycle.
-    pub resource: &'static str,
-    /// Set if cfn-init does the set-up, to the comment that changes with its metadata.
-    pub init: Option<String>,
-    /// Set if the node signals, to the seconds for which the stack waits.
-    pub patience: Option<u32>,
-}
 
 impl Job<'_> {
     pub(super) fn signals(&self) -> bool {

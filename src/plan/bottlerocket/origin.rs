@@ -12,15 +12,6 @@ use crate::syntax::origin::{Packing, Purpose, TextOrigin};
 /// The key under which a container takes its input, in base64.
 const USER_DATA: &str = "user-data";
 
-/// What our own entries in the settings were made from.
-#[derive(Default)]
-pub struct OwnEntries {
-    /// The script of our container, before it is encoded.
-    pub script: Text,
-    /// The keys of `settings.kubernetes` that our command sets.
-    pub set_by_apiclient: Vec<String>,
-}
-
 impl Plan {
     /// The origin of the entry at `path` below `settings`. A table of mixed origin has none.
     pub fn origin_of_setting(&self, preset: &Preset, path: &[&str]) -> Option<TextOrigin<Hole>> {
