@@ -26,6 +26,7 @@ mod reboot;
 mod second_bootstrap;
 mod secret;
 mod setting_lost;
+mod shared;
 mod shell_syntax;
 mod split_arguments;
 mod too_many_pods;
@@ -42,12 +43,10 @@ mod tests;
 pub use definition::{Definition, Example, Sample};
 pub use shell_syntax::{AskBash, review as review_syntax};
 
-use crate::finding::{
-    Finding, Rule, Severity, StaticMessage, keep_first_place, short, static_message,
-};
-use crate::node::{Node, Run};
-use crate::preset::Key;
+use crate::finding::{Finding, Rule, keep_first_place};
+use crate::node::Node;
 use definition::Check;
+use shared::blame;
 
 const OF_THE_NODE: &[Definition] = &[
     al2_idiom::RULE,
@@ -83,22 +82,6 @@ const OF_THE_NODE: &[Definition] = &[
     wrong_order::RULE,
     wrong_shell::RULE,
 ];
-
-/// The fix for work that needs the kubelet or the join.
-const FROM_POST: StaticMessage = static_message!([
-    "run it in a preset's ",
-    short(Key::Post),
-    " stage, or from a unit or task that starts with the kubelet"
-]);
-
-/// The package managers of Alpine, SUSE, Arch, Gentoo, Void, Photon and Windows.
-#[rustfmt::skip]
-const OTHER_PACKAGE_MANAGERS: [&str; 9] = [
-    "apk", "zypper", "pacman", "emerge", "xbps-install", "tdnf", "choco", "winget", "scoop",
-];
-
-/// What a kubelet that refuses its settings means for the node.
-const KUBELET_EXITS: &str = "the kubelet exits and the node never joins";
 
 /// In the order of their ids.
 pub fn definitions() -> Vec<&'static Definition> {
@@ -139,32 +122,4 @@ pub fn review(node: &Node, ask_bash: AskBash) -> Vec<Finding> {
     }
     findings.extend(review_syntax(node, ask_bash));
     findings
-}
-
-/// Places a finding at a command. One that may never run is no certain fault.
-fn blame(run: Run, finding: Finding) -> Finding {
-    let limit = if run.command.flow.is_conditional {
-        Severity::Warning
-    } else {
-        Severity::Error
-    };
-    finding.at_most(limit).there(run.at())
-}
-
-/// The finding about a command that cannot succeed. It is an error if the script fails with it.
-fn failing(rule: Rule, run: Run, message: &str) -> Finding {
-    if run.decides_the_script() {
-        return Finding::error(rule, format!("{message}, and the script fails with it"));
-    }
-    Finding::warning(rule, message)
-}
-
-/// One script for several systems asks which one it is on, so under a condition a command for
-/// another system is only worth a note.
-fn unless_guarded(run: Run, finding: Finding) -> Finding {
-    if run.command.flow.is_conditional {
-        finding.at_most(Severity::Note)
-    } else {
-        finding
-    }
 }

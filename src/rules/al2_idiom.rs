@@ -1,6 +1,7 @@
 //! Habits of AL2 that AL2023 ignores or fails on.
 
-use super::{Check, Definition, Example, Sample, unless_guarded};
+use super::shared::unless_guarded;
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::{al2, commands};
 use crate::finding::{Finding, Remedy, Rule};

@@ -3,7 +3,8 @@
 mod cluster;
 mod kubelet;
 
-use super::{Check, Definition, Example, Sample, blame, unless_guarded};
+use super::shared::{blame, unless_guarded};
+use super::{Check, Definition, Example, Sample};
 use crate::boot::OnFailure;
 use crate::eks::{Target, scaffolding};
 use crate::finding::{Finding, Fix, Rule, Severity, message, short};

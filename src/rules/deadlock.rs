@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Check, Definition, Example, FROM_POST, Sample, blame};
+use super::shared::{FROM_POST, blame};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::eks::commands;
 use crate::finding::{Finding, Rule, Severity};

@@ -1,6 +1,7 @@
 //! Feature gates that the kubelet of this version refuses.
 
-use super::{Check, Definition, Example, KUBELET_EXITS, Sample};
+use super::shared::KUBELET_EXITS;
+use super::{Check, Definition, Example, Sample};
 use crate::eks::feature_gates::{self, Gate};
 use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os};

@@ -1,6 +1,7 @@
 //! Commands that act on Bottlerocket's bootstrap container, where the host was meant.
 
-use super::{Check, Definition, Example, OTHER_PACKAGE_MANAGERS, Sample, failing};
+use super::shared::{OTHER_PACKAGE_MANAGERS, failing};
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Rule};
 use crate::node::{Node, Run};

@@ -1,6 +1,7 @@
 //! A package install that cannot succeed without a person, or on this AMI.
 
-use super::{Check, Definition, Example, Sample, failing};
+use super::shared::failing;
+use super::{Check, Definition, Example, Sample};
 use crate::eks::Os;
 use crate::finding::{Finding, Fix, Rule, Severity};
 use crate::node::{Node, Run};

@@ -1,5 +1,6 @@
 //! Changes that the bootstrap undoes or never sees.
 
+use super::shared::unless_guarded;
 use super::{Check, Definition, Example, Sample};
 use crate::eks::al2::{CONTAINERD_CONFIG, KUBELET_CONFIG, OVERWRITTEN_KEYS};
 use crate::eks::{AmiMode, Kubernetes, Os};
@@ -89,7 +90,7 @@ fn edited_file(node: &Node, run: Run) -> Option<Finding> {
         }
         Os::Al2 | Os::Ubuntu => containerd_file(node, run)
             .or_else(|| kubelet_file(node, run))
-            .or_else(|| file_of_al2023(run).map(|finding| super::unless_guarded(run, finding)))
+            .or_else(|| file_of_al2023(run).map(|finding| unless_guarded(run, finding)))
             .or_else(|| written_variable(node, run)),
         Os::Bottlerocket => None,
     }

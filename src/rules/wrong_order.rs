@@ -1,6 +1,7 @@
 //! Commands that run before what they need, or after what needs them.
 
-use super::{Check, Definition, Example, FROM_POST, Sample, unless_guarded};
+use super::shared::{FROM_POST, unless_guarded};
+use super::{Check, Definition, Example, Sample};
 use crate::boot::Stage;
 use crate::eks::Os;
 use crate::eks::commands;

@@ -10,7 +10,7 @@ use crate::eks::{Kubernetes, Os, defaults};
 use crate::finding::{Finding, Fix, Message, Rule, Severity, message};
 use crate::node::Node;
 use crate::node::kubelet::Merged;
-use crate::rules::KUBELET_EXITS;
+use crate::rules::shared::KUBELET_EXITS;
 use crate::syntax::unknown;
 
 struct Clash {

@@ -10,7 +10,7 @@ use crate::eks::shape::Shape;
 use crate::finding::{Finding, Rule, message, typed};
 use crate::node::Node;
 use crate::node::kubelet::{Merged, Setting};
-use crate::rules::KUBELET_EXITS;
+use crate::rules::shared::KUBELET_EXITS;
 use crate::syntax::{duration, text, unknown};
 
 struct Limit {

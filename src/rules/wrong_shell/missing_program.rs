@@ -3,7 +3,7 @@
 use crate::eks::{Kubernetes, Os, commands};
 use crate::finding::{Finding, Rule};
 use crate::node::{Kind, Node, Run};
-use crate::rules::{OTHER_PACKAGE_MANAGERS, failing, unless_guarded};
+use crate::rules::shared::{OTHER_PACKAGE_MANAGERS, failing, unless_guarded};
 use crate::syntax::script::Command;
 use crate::syntax::unknown;
 

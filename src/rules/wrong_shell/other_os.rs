@@ -4,7 +4,7 @@
 use crate::eks::Os;
 use crate::finding::{self, Finding, Rule, message};
 use crate::node::{Kind, Node, Run};
-use crate::rules::{blame, failing, unless_guarded};
+use crate::rules::shared::{blame, failing, unless_guarded};
 use crate::syntax::script::Command;
 
 /// Keywords and builtins of bash that mean nothing to PowerShell.
