@@ -5,6 +5,7 @@
 //! the same fault if they have the same [`Identity`].
 
 mod choice;
+mod enums;
 mod fix;
 mod identity;
 mod location;
@@ -14,8 +15,9 @@ mod rule;
 mod waiver;
 
 pub use crate::syntax::key_path::{KeyPath, Segment};
-pub(crate) use choice::choices;
-pub use choice::{Choice, pick};
+pub use choice::Choice;
+pub(crate) use enums::choices;
+pub use enums::pick;
 pub use fix::Fix;
 pub use identity::{Identity, keep_first_place, remove_repeats};
 pub use location::Location;
