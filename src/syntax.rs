@@ -12,7 +12,6 @@ pub mod key_path;
 pub mod lookalike;
 pub mod mime;
 pub mod multipart;
-pub mod origin;
 pub mod powershell;
 pub mod script;
 pub mod secrets;

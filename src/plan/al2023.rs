@@ -11,7 +11,7 @@ use crate::node::kubelet::Via;
 use crate::preset::{Key, LocalStorage};
 use crate::syntax::entry::{self, EntryRole, LIST_ITEM};
 use crate::syntax::json::{self, Table};
-use crate::syntax::origin::TextOrigin;
+use crate::syntax::template::TextOrigin;
 use crate::syntax::yaml;
 
 const CLUSTER: [(&str, Hole); 4] = [

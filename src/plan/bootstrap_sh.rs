@@ -12,7 +12,7 @@ use crate::node::kubelet::Via;
 use crate::preset::Key;
 use crate::syntax::entry::{self, EntryRole};
 use crate::syntax::json::{self, Table};
-use crate::syntax::origin::{Packing, TextOrigin};
+use crate::syntax::template::{Packing, TextOrigin};
 use crate::syntax::toml::{self, TableLayout};
 use crate::syntax::{shell, text};
 

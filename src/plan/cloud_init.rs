@@ -7,8 +7,8 @@ use crate::eks::scaffolding::DECODING_STUB;
 use crate::finding::{Remedy, message, short};
 use crate::preset::{ExtraPart, Key, PartKind};
 use crate::syntax::mime::OutgoingPart;
-use crate::syntax::origin::{Packing, TextOrigin};
 use crate::syntax::shell;
+use crate::syntax::template::{Packing, TextOrigin};
 
 pub const SCRIPT: &str = "text/x-shellscript";
 

@@ -9,7 +9,7 @@ use crate::node::Node;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
 use crate::syntax::mime::OutgoingPart;
-use crate::syntax::origin::Purpose;
+use crate::syntax::template::Purpose;
 
 /// An exporter places these pieces, and edits none of them.
 #[derive(Default)]

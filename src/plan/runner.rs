@@ -7,8 +7,8 @@ use crate::eks::Os;
 use crate::eks::scaffolding::{FROM_SSM, MARK_LINE, RUNNER, TIME_LIMIT};
 use crate::finding::KeyPath;
 use crate::preset::{Console, EnvValue, Key, OnFailure, Stage, StageScript};
-use crate::syntax::origin::Purpose;
 use crate::syntax::script::pipefail;
+use crate::syntax::template::Purpose;
 use crate::syntax::{shell, text};
 
 const RUN: &str = include_str!("templates/run.sh");

@@ -10,7 +10,7 @@ use crate::eks::Os;
 use crate::eks::scaffolding::{SETUP_SUFFIX, TRUST};
 use crate::preset::setup::Block;
 use crate::preset::{Preset, Stage};
-use crate::syntax::origin::Purpose;
+use crate::syntax::template::Purpose;
 use crate::syntax::text;
 
 /// The blocks that one script does.

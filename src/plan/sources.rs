@@ -9,7 +9,7 @@ use crate::eks::kubelet::{Flag, Names};
 use crate::finding::KeyPath;
 use crate::preset::{Key, Preset};
 use crate::syntax::json::Table;
-use crate::syntax::origin::Purpose;
+use crate::syntax::template::Purpose;
 
 /// Where each kubelet setting was typed.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use crate::boot::{Actor, Landmark, Moment, Step};
 use crate::eks::{Os, Target};
 use crate::finding::{Finding, KeyPath, Remedy, Rule, message, one_of};
 use crate::preset::{Commands, Entry, EnvValue, JoinTest, Key, Recipe, Stage};
-use crate::syntax::origin::{Packing, Purpose, TextOrigin};
+use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::syntax::{duration, powershell, shell, text};
 
 /// An `env` value in the form that a script sets it from.

@@ -3,7 +3,7 @@
 use super::{Job, Text, purposes};
 use crate::eks::Os;
 use crate::finding::{Finding, KeyPath, Rule};
-use crate::syntax::origin::{Packing, TextOrigin};
+use crate::syntax::template::{Packing, TextOrigin};
 use crate::syntax::{powershell, shell, text};
 
 /// Our own MIME boundary, and those of the tools that wrap our script.

@@ -1,7 +1,6 @@
 //! What our writers of YAML, JSON and HCL make: lines that know which entry they belong to.
 
-use super::origin::{Packing, Purpose, TextOrigin, Wrapper};
-use super::template::Template;
+use super::template::{Packing, Purpose, Template, TextOrigin, Wrapper};
 
 /// The name of an item of a list that is one value. The keys of a table in a list belong to the list.
 pub const LIST_ITEM: &str = "-";

@@ -1,8 +1,7 @@
 //! MIME multipart in the form that both cloud-init and the stricter nodeadm accept.
 
 use super::encoding;
-use super::origin::{Packing, TextOrigin};
-use super::template::Template;
+use super::template::{Packing, Template, TextOrigin};
 
 const BOUNDARY: &str = "NODESMITH";
 const PURPOSE: &str = "starts a MIME part";

@@ -4,7 +4,7 @@ use crate::finding::KeyPath;
 use crate::plan::{Hole, given_paths};
 use crate::preset::{Key, Preset};
 use crate::syntax::entry::EntryRole;
-use crate::syntax::origin::{Purpose, TextOrigin};
+use crate::syntax::template::{Purpose, TextOrigin};
 
 /// What an entry of an export is.
 pub enum Meaning {

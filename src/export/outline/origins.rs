@@ -16,7 +16,7 @@ use crate::finding::KeyPath;
 use crate::plan::{Hole, SIGNS, Text, given_paths};
 use crate::preset::{Key, Preset};
 use crate::syntax::entry::{self, EntryRole};
-use crate::syntax::origin::{Packing, Purpose, TextOrigin};
+use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::tools::Tool;
 use crate::tools::key::{Preview, ToolKey};
 

@@ -7,8 +7,7 @@ use crate::finding::KeyPath;
 use crate::plan::{Hole, Text};
 use crate::preset::Entry;
 use crate::syntax::entry::indent_of;
-use crate::syntax::origin::{Packing, Purpose, TextOrigin, Wrapper};
-use crate::syntax::template::TemplatePiece;
+use crate::syntax::template::{Packing, Purpose, TemplatePiece, TextOrigin, Wrapper};
 
 struct Page<'a> {
     lines: Vec<OutlineLine>,

@@ -7,7 +7,7 @@ use crate::finding::KeyPath;
 use crate::plan::{Hole, Plan, Text, sources};
 use crate::preset::{Key, Preset};
 use crate::syntax::encoding;
-use crate::syntax::origin::{Packing, Purpose, TextOrigin};
+use crate::syntax::template::{Packing, Purpose, TextOrigin};
 
 /// The key under which a container takes its input, in base64.
 const USER_DATA: &str = "user-data";

@@ -5,7 +5,7 @@ use crate::finding::KeyPath;
 use crate::plan::{Hole, Text, hazard};
 use crate::preset::setup::{Block, Command, Content, Element, File, Work};
 use crate::preset::{Entry, Section};
-use crate::syntax::origin::{Packing, Purpose, TextOrigin};
+use crate::syntax::template::{Packing, Purpose, TextOrigin};
 use crate::syntax::{shell, text};
 
 /// The characters that a purpose may have.
