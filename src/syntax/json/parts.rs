@@ -1,0 +1,41 @@
+//! The JSON of a table as entries.
+
+use serde_json::Value;
+
+use super::{Table, ascii};
+use crate::syntax::entry::{Entry, Part};
+
+/// `table` as indented JSON in ASCII, with an entry for each of its own keys.
+pub fn parts(table: &Table) -> Vec<Part> {
+    let mut parts = vec![Part::Line("{\n".to_owned())];
+    for (position, (key, value)) in table.iter().enumerate() {
+        let is_last = position + 1 == table.len();
+        let comma = if is_last { "" } else { "," };
+        let text = ascii(&format!("{}: {value:#}{comma}", Value::from(key.as_str())));
+
+        let lines = text.lines().map(|line| Part::Line(format!("  {line}\n")));
+        parts.push(Part::Entry(Entry {
+            name: key.clone(),
+            parts: lines.collect(),
+        }));
+    }
+    parts.push(Part::Line("}\n".to_owned()));
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::syntax::entry::text_of;
+
+    #[test]
+    fn the_entries_of_a_table_make_its_indented_json() {
+        let data = json!({"é": {"a": [1, {}], "b": "x\ny"}, "empty": [], "last": null});
+        let parts = parts(data.as_object().unwrap());
+
+        assert_eq!(text_of(&parts), ascii(&format!("{data:#}\n")));
+        assert_eq!(text_of(&parts[2..3]), "  \"empty\": [],\n");
+    }
+}
