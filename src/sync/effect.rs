@@ -20,6 +20,7 @@ pub use rollout::obstacle;
 
 use crate::eks::Target;
 use crate::export::Export;
+use crate::finding::{Message, message};
 use crate::read::Group;
 use crate::syntax::text;
 use crate::tools::updates::{Aspect, Effect, Manager};
@@ -31,21 +32,21 @@ use rollout::Rollout;
 pub struct Verdict {
     pub effect: Effect,
     /// What changed and what that does, in whole sentences.
-    pub reason: String,
+    pub reason: Message,
 }
 
 impl Verdict {
     pub fn current() -> Self {
         Self {
             effect: Effect::None,
-            reason: Effect::None.about().to_owned(),
+            reason: Effect::None.about().into(),
         }
     }
 
     pub fn created() -> Self {
         Self {
             effect: Effect::Creates,
-            reason: "The file is new.".to_owned(),
+            reason: "The file is new.".into(),
         }
     }
 
@@ -54,7 +55,7 @@ impl Verdict {
         let reason = "This module is given the same launch template, so its nodes may be replaced too: read Terraform's plan before you apply it.";
         Self {
             effect: Effect::Unknown,
-            reason: reason.to_owned(),
+            reason: reason.into(),
         }
     }
 
@@ -67,7 +68,7 @@ impl Verdict {
             let reason = "The user data is the same, and so is the group: no node is touched.";
             return Self {
                 effect: Effect::InPlace,
-                reason: reason.to_owned(),
+                reason: reason.into(),
             };
         };
 
@@ -82,7 +83,7 @@ impl Verdict {
         };
         Self {
             effect,
-            reason: text::printable(&format!("{what}: {}.", manager.fate(effect))),
+            reason: format!("{what}: {}.", manager.fate(effect)).into(),
         }
     }
 }
@@ -137,7 +138,7 @@ fn weigh(
         cautions.extend(cautions::of_floating_ami(new, export, manager));
     }
     for caution in cautions {
-        verdict.reason += &format!(" {}", text::printable(&caution.sentence));
+        verdict.reason = message![verdict.reason, " ", caution.sentence];
     }
     verdict
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::form::Row;
 use super::keys::KeysNow;
 use super::session::Session;
-use super::vocabulary::Worded;
+use super::vocabulary::{Worded, say};
 use crate::export::OutlineLine;
 use crate::finding::KeyPath;
 use crate::preset::Entry;
@@ -165,8 +165,8 @@ fn difference(session: &Session, keys: KeysNow) -> String {
     if saved == export.text {
         return "The export is the same as that of the saved preset.\n".to_owned();
     }
-    let consequence =
-        text::wrap(&sync::between_exports(&saved, export).reason, NARROWEST).join("\n");
+    let reason = say(&sync::between_exports(&saved, export).reason, keys);
+    let consequence = text::wrap(&reason, NARROWEST).join("\n");
     // base64 is one line, which would differ as a whole.
     let readable = |text: &str| read::text_of(text.as_bytes()).unwrap_or_default();
     format!(
@@ -184,9 +184,10 @@ fn in_its_file(change: &sync::Change, keys: KeysNow) -> String {
         paragraphs.push(format!("Error: {}", Worded::new(error, keys).message));
     }
     if can_be_written {
-        paragraphs.push(group.verdict.reason.clone());
+        paragraphs.push(say(&group.verdict.reason, keys));
         for sharer in &group.sharers {
-            let (name, reason) = (&sharer.name, &sharer.verdict.reason);
+            let name = &sharer.name;
+            let reason = say(&sharer.verdict.reason, keys);
             paragraphs.push(format!("The group {name} shares these keys. {reason}"));
         }
     }

@@ -67,13 +67,17 @@ impl Row<'_> {
             "file": self.file,
             "group": self.group,
             "effect": self.verdict.effect.id(),
-            "reason": self.verdict.reason,
+            "reason": self.verdict.reason.to_string(),
         })
     }
 
     fn cells(&self) -> [String; 5] {
         let Verdict { effect, reason } = self.verdict;
-        let reason = if *effect == Effect::None { "" } else { reason };
-        [&self.preset, &self.file, self.group, effect.id(), reason].map(str::to_owned)
+        let reason = if *effect == Effect::None {
+            String::new()
+        } else {
+            reason.to_string()
+        };
+        [&self.preset, &self.file, self.group, effect.id(), &reason].map(str::to_owned)
     }
 }

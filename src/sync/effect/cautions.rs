@@ -3,6 +3,7 @@
 use super::differences::Differences;
 use crate::eks::{AmiMode, Target};
 use crate::export::Export;
+use crate::finding::{Message, message};
 use crate::preset::Key;
 use crate::read::Group;
 use crate::syntax::unknown;
@@ -13,7 +14,7 @@ use crate::tools::updates::{Aspect, Effect, Manager};
 const MAXIMUM_OF_THE_MODULE: u32 = 3;
 
 pub struct Caution {
-    pub sentence: String,
+    pub sentence: Message,
     pub risk: Risk,
 }
 
@@ -27,14 +28,14 @@ pub enum Risk {
 }
 
 impl Caution {
-    pub fn remark(sentence: impl Into<String>) -> Self {
+    pub fn remark(sentence: impl Into<Message>) -> Self {
         Self {
             sentence: sentence.into(),
             risk: Risk::None,
         }
     }
 
-    pub fn disruption(subject: &str, sentence: impl Into<String>) -> Self {
+    pub fn disruption(subject: &str, sentence: impl Into<Message>) -> Self {
         Self {
             sentence: sentence.into(),
             risk: Risk::ToNodes(subject.to_owned()),
@@ -146,7 +147,7 @@ fn of_first_ami_type(old: &Group, new: &Group) -> Option<Caution> {
 
     let sentence = "The group named no AMI type so far. If EKS chose another for it, Terraform replaces the group.";
     (is_left_to_eks && is_first).then(|| Caution {
-        sentence: sentence.to_owned(),
+        sentence: sentence.into(),
         risk: Risk::ToTheGroup("`ami_type`".to_owned()),
     })
 }
@@ -159,9 +160,11 @@ fn of_failing_stack(manager: Manager, differences: &Differences) -> Option<Cauti
 
     // https://github.com/aws/aws-cdk/issues/26931
     if differences.aspects().any(Aspect::is_fixed_by_eks) {
-        return Some(Caution::remark(
-            "CloudFormation makes the new group first, which fails under the same name, so change `group.name` too.",
-        ));
+        return Some(Caution::remark(message![
+            "CloudFormation makes the new group first, which fails under the same name, so change ",
+            Key::GroupName,
+            " too."
+        ]));
     }
 
     // https://github.com/aws/containers-roadmap/issues/1258

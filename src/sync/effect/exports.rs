@@ -27,7 +27,7 @@ pub fn between_exports(earlier: &str, export: &Export) -> Verdict {
         );
         return Verdict {
             effect: Effect::Unknown,
-            reason,
+            reason: reason.into(),
         };
     };
     if old.tool != new.tool {
