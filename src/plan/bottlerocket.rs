@@ -2,24 +2,23 @@
 
 mod origin;
 
-pub use origin::OwnEntries;
-
 use serde_json::{Value, json};
 
 use super::kubelet::Kubelet;
 use super::runner::Runner;
-use super::{CLUSTER_DNS, Hole, Job, SIGNATURE, TAINTS, Text, purposes, scaffolding};
+use super::{Hole, Job, Text, purposes, scaffolding};
 use crate::boot::{Actor, Moment, Step};
-use crate::eks::kubelet::Names;
+use crate::eks::kubelet::{CLUSTER_DNS, Names, TAINTS};
+use crate::eks::label::Taint;
 use crate::eks::scaffolding::{BOOTSTRAP_CONTAINER, SETTINGS_COMMAND, STORAGE_COMMAND};
 use crate::eks::shape::Newer;
-use crate::eks::{Target, bottlerocket};
+use crate::eks::{SIGNATURE, Target, bottlerocket};
 use crate::finding::{KeyPath, Remedy, message, short};
 use crate::node::kubelet::Setting;
 use crate::preset::{Key, LocalStorage, Stage};
 use crate::syntax::json::{self, Table};
 use crate::syntax::toml::{self, TableLayout};
-use crate::syntax::{encoding, layout, text};
+use crate::syntax::{encoding, text};
 
 /// The container's own folder, which outlives a reboot.
 const FOLDER: &str = "/.bottlerocket/bootstrap-containers/current";
@@ -115,16 +114,7 @@ fn translate(job: &mut Job, setting: &Setting, kubernetes: &mut Table) {
     };
     let value = match setting.data().as_array().map(Vec::as_slice) {
         Some([address]) if setting.is(CLUSTER_DNS) => address.clone(),
-        _ if setting.is(TAINTS) => {
-            let mut by_key = Table::new();
-            for taint in setting.taints() {
-                let values = by_key.entry(taint.key).or_insert(json!([])).as_array_mut();
-                if let Some(values) = values {
-                    values.push(format!("{}:{}", taint.value, taint.effect).into());
-                }
-            }
-            by_key.into()
-        }
+        _ if setting.is(TAINTS) => Taint::to_bottlerocket(&setting.taints()),
         _ => bottlerocket::from_kubelet(key, setting.data().clone()),
     };
     // The kubelet takes some values that Bottlerocket does not.
@@ -374,28 +364,43 @@ fn signal(job: &mut Job, settings: &Table) -> Text {
 
 /// Starts with `[settings.kubernetes]` or its sub-tables, so that it can also follow that header.
 fn document(job: &Job, cluster: Text, kubernetes: &Table, others: &Table) -> Text {
+    const KUBERNETES: [&str; 2] = ["settings", "kubernetes"];
     const HEADER: &str = "[settings.kubernetes]\n";
-    let write = |path, table: &Table| {
-        if table.is_empty() {
-            String::new()
-        } else {
-            toml::write(path, table, TableLayout::BareHeaders)
+
+    let lines = lines_of(&KUBERNETES, kubernetes);
+    let first = match lines.as_slice() {
+        _ if cluster.is_empty() => with_origins(job, &lines),
+        [] => cluster.between(HEADER, ""),
+        // The cluster's lines come first under the header that they share with the other keys.
+        [header, keys @ ..] if header.path == KUBERNETES => {
+            cluster.between(HEADER, "").then(with_origins(job, keys))
         }
+        tables => cluster
+            .between(HEADER, "\n")
+            .then(with_origins(job, tables)),
     };
-    let own = write("settings.kubernetes", kubernetes);
-    let first = match marked(job, &own) {
-        keys if cluster.is_empty() => keys,
-        keys if own.is_empty() || own.starts_with(HEADER) => cluster
-            .between(HEADER, "")
-            .then(keys.without_prefix(HEADER)),
-        tables => cluster.between(HEADER, "\n").then(tables),
-    };
-    let parts = [first, marked(job, &write("settings", others))];
+
+    let parts = [first, with_origins(job, &lines_of(&["settings"], others))];
     Text::join(parts.into_iter().filter(|part| !part.is_empty()), "\n")
 }
 
-fn marked(job: &Job, toml: &str) -> Text {
-    layout::mark_toml(toml, |path| {
-        job.plan.origin_of_setting(job.preset, path.get(1..)?)
-    })
+/// An empty table is left out, header and all.
+fn lines_of<'a>(path: &[&'a str], table: &'a Table) -> Vec<toml::Line<'a>> {
+    if table.is_empty() {
+        return Vec::new();
+    }
+    toml::lines(path, table, TableLayout::BareHeaders)
+}
+
+fn with_origins(job: &Job, lines: &[toml::Line]) -> Text {
+    let mut text = Text::default();
+    for line in lines {
+        let below_settings = line.path.get(1..).unwrap_or_default();
+        let written = Text::from(line.text.as_str());
+        match job.plan.origin_of_setting(job.preset, below_settings) {
+            Some(origin) => text.push(written.with_origin(origin)),
+            None => text.push(written),
+        }
+    }
+    text
 }

@@ -1,5 +1,9 @@
 //! JSON values are our tree for pass-through data, whichever language it was typed in.
 
+mod parts;
+
+pub use parts::parts;
+
 use serde_json::{Map, Value};
 
 pub type Table = Map<String, Value>;
@@ -65,6 +69,14 @@ pub fn sorted(mut table: Table) -> Table {
     table.sort_keys();
     table.values_mut().for_each(Value::sort_all_objects);
     table
+}
+
+/// The items of a list, or a lone value as one.
+pub fn each(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        _ => std::slice::from_ref(value),
+    }
 }
 
 /// A string without its quotes, and anything else as JSON.

@@ -4,12 +4,13 @@ mod managers;
 
 use crate::boot::Actor;
 use crate::eks::feature_gates::Gate;
+use crate::eks::kubelet::{LABELS, TAINTS};
 use crate::eks::shape::Shape;
 use crate::eks::{Kubernetes, Os, defaults};
 use crate::finding::{Finding, Fix, Message, Rule, Severity, message};
 use crate::node::Node;
 use crate::node::kubelet::Merged;
-use crate::rules::KUBELET_EXITS;
+use crate::rules::shared::KUBELET_EXITS;
 use crate::syntax::unknown;
 
 struct Clash {
@@ -58,7 +59,7 @@ const GATED: [Gated; 10] = [
 
 pub fn clashes(node: &Node) -> Vec<Finding> {
     // Most nodes set only these two, which clash with nothing.
-    let harmless = ["node-labels", "register-with-taints"];
+    let harmless = [LABELS, TAINTS];
     let mut typed = node.kubelet.iter().filter(|setting| setting.is_typed());
     if typed.all(|setting| harmless.contains(&setting.name.as_str())) {
         return Vec::new();
