@@ -13,7 +13,6 @@ pub mod karpenter;
 pub mod key;
 pub mod launch_template;
 pub mod modules;
-pub mod names;
 mod path;
 mod table;
 pub mod terraform;

@@ -22,8 +22,8 @@ use crate::syntax::entry::EntryRole;
 use crate::syntax::json::{Table, put, put_some};
 use crate::tools::cloudformation::{
     self as keys, AUTO_SCALING_GROUP, GROUP_ID as GROUP, LAUNCH_TEMPLATE_DATA, NODE_GROUP,
+    TEMPLATE_USER_DATA,
 };
-use crate::tools::names::TEMPLATE_USER_DATA;
 use template::{StackTemplate, attribute, reference, resource};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };

@@ -11,9 +11,10 @@ use crate::finding::{Finding, Remedy, Rule, message};
 use crate::plan::{Delivery, Slots};
 use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Expression, Writer};
-use crate::tools::cloudposse::{self as keys, CAPACITY, CLUSTER, MACHINE, POLICIES};
+use crate::tools::cloudposse::{
+    self as keys, CAPACITY, CLUSTER, MACHINE, POLICIES, USERDATA_OVERRIDE,
+};
 use crate::tools::modules::Interface;
-use crate::tools::names::USERDATA_OVERRIDE;
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 

@@ -19,9 +19,9 @@ use crate::preset::{Key, Preset};
 use crate::syntax::entry::EntryRole;
 use crate::syntax::json::{Table, put, put_some};
 use crate::tools::Input;
-use crate::tools::eksctl::{self as keys, FILE, GROUP, POLICIES, SETTINGS};
-use crate::tools::names::{
-    EKSCTL_BOTTLEROCKET, EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS,
+use crate::tools::eksctl::{
+    self as keys, BOTTLEROCKET, DNS_ADDRESS, FILE, GROUP, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
+    POLICIES, PRE_COMMANDS, SETTINGS,
 };
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
@@ -85,7 +85,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     ];
     // In a managed group on Amazon Linux, our own part of the user data sets max pods.
     if !call.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
-        for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, EKSCTL_DNS)] {
+        for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
             if Input::is_read(name, *os, *mode) {
                 fields.push((flag, Carrier::Field(name)));
             }
@@ -191,8 +191,8 @@ fn write(job: &mut ExportJob) -> Output {
 
 /// eksctl takes Bottlerocket's settings as YAML, so each is an entry with an origin of its own.
 pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
-    let ([EKSCTL_BOTTLEROCKET, "settings", setting @ ..]
-    | [_, EKSCTL_BOTTLEROCKET, "settings", setting @ ..]) = place.names
+    let ([BOTTLEROCKET, "settings", setting @ ..] | [_, BOTTLEROCKET, "settings", setting @ ..]) =
+        place.names
     else {
         return None;
     };
@@ -454,7 +454,7 @@ fn node(job: &mut ExportJob, item: &mut Table) {
         MAX_PODS_PER_NODE,
         fields.config.get("maxPods").cloned(),
     );
-    put_some(item, EKSCTL_DNS, job.single_dns_address());
+    put_some(item, DNS_ADDRESS, job.single_dns_address());
     if job.preset.os == Os::Bottlerocket {
         return put_some(item, SETTINGS, plan.settings.clone());
     }

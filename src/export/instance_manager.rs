@@ -16,9 +16,9 @@ use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::text;
 use crate::tools::Input;
-use crate::tools::instance_manager::{self as keys, CONFIGURATION, NODE_LABELS, POLICIES, SPEC};
-use crate::tools::names::{
-    BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, PRE_STAGE, STAGE_LIST,
+use crate::tools::instance_manager::{
+    self as keys, BOOTSTRAP_ARGUMENTS, CONFIGURATION, MAX_PODS_OPTION, NODE_CONFIG_STAGE,
+    NODE_LABELS, POLICIES, PRE_STAGE, SPEC, STAGE_LIST,
 };
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };

@@ -15,8 +15,10 @@ use crate::finding::{Finding, Fix, Message, Rule, Term, message};
 use crate::plan::{CLUSTER_DNS, Caller, Carrier, Delivery, LABELS, MAX_PODS, Parts, Slots, TAINTS};
 use crate::preset::{Key, LocalStorage, Preset};
 use crate::syntax::json::{self, Table, put, put_some};
-use crate::tools::karpenter::{self as keys, CLASS, DROPPED_BY_KARPENTER};
-use crate::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
+use crate::tools::karpenter::{
+    self as keys, CLASS, CLASS_KUBELET, CLASS_USER_DATA, DROPPED_BY_KARPENTER,
+    INSTANCE_STORE_POLICY,
+};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 pub const FOR_A_CUSTOM_FAMILY: Exporter = Exporter {

@@ -14,9 +14,9 @@ use crate::preset::{Key, Preset};
 use crate::syntax::hcl::{self, Writer};
 use crate::tools::Input;
 use crate::tools::modules::Interface;
-use crate::tools::names::{BOOTSTRAP_EXTRA_ARGS, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM};
 use crate::tools::terraform_aws_eks::{
-    self as keys, CAPACITY, CLUSTER, LONGEST_NAME_PREFIX, MACHINE, POLICIES,
+    self as keys, BOOTSTRAP_EXTRA_ARGS, CAPACITY, CLUSTER, LONGEST_NAME_PREFIX, MACHINE, POLICIES,
+    PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM,
 };
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };

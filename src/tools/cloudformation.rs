@@ -6,7 +6,6 @@ use serde_json::json;
 use super::Promise::Setting;
 use super::input::Input;
 use super::key::{Reading, ValueType, field, fixed, known, scaffolding, user_data};
-use super::names::*;
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -30,6 +29,9 @@ pub const NODE_ROLE: &str = "NodeRole";
 pub const LABELS: &str = "Labels";
 pub const TAINTS: &str = "Taints";
 pub const TAGS: &str = "Tags";
+
+// What ends up in the user data.
+pub const TEMPLATE_USER_DATA: &str = "UserData";
 
 const PROPERTIES: &str = "Resources.*.Properties";
 const ASKS: &str = "asks for what the preset lacks";

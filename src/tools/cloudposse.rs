@@ -8,7 +8,6 @@ use super::Handling::{Early, Read, Refused};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{Reading, ValueType, Writing, field, fixed, known, user_data};
-use super::names::*;
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool, terraform};
@@ -34,6 +33,13 @@ pub const RELEASE: &str = "ami_release_version";
 pub const KUBERNETES: &str = "kubernetes_version";
 pub const LABELS: &str = "kubernetes_labels";
 pub const TAINTS: &str = "kubernetes_taints";
+
+// What ends up in the user data.
+pub const BEFORE_JOINING: &str = "before_cluster_joining_userdata";
+pub const AFTER_JOINING: &str = "after_cluster_joining_userdata";
+pub const KUBELET_OPTIONS: &str = "kubelet_additional_options";
+pub const BOOTSTRAP_OPTIONS: &str = "bootstrap_additional_options";
+pub const USERDATA_OVERRIDE: &str = "userdata_override_base64";
 
 const MODULE: &str = "module";
 

@@ -10,7 +10,6 @@ use super::Handling::{Dropped, Read, Refused};
 use super::Promise::{Before, Setting};
 use super::input::Input;
 use super::key::{Circumstances, Reading, ValueType, Writing, field, fixed, known, user_data};
-use super::names::*;
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -41,6 +40,14 @@ pub const DISABLE_IMDS_V1: &str = "disableIMDSv1";
 pub const DISABLE_POD_IMDS: &str = "disablePodIMDS";
 pub const LAUNCH_TEMPLATE: &str = "launchTemplate";
 pub const SETTINGS: &str = "bottlerocket.settings";
+
+// What ends up in the user data.
+pub const PRE_COMMANDS: &str = "preBootstrapCommands";
+pub const OVERRIDE_COMMAND: &str = "overrideBootstrapCommand";
+pub const MAX_PODS_PER_NODE: &str = "maxPodsPerNode";
+pub const KUBELET_EXTRA_CONFIG: &str = "kubeletExtraConfig";
+pub const DNS_ADDRESS: &str = "clusterDNS";
+pub const BOTTLEROCKET: &str = "bottlerocket";
 
 #[rustfmt::skip]
 pub const FILE: Section = Section::at("", &[
@@ -104,7 +111,7 @@ pub const GROUP: Section = Section::at("*", &[
     field(LABELS, Key::Labels, Labels),
     field(TAINTS, Key::Taints, Taints).read(Reading::Code),
     field(MAX_PODS_PER_NODE, Key::MaxPods, UserData).read(Reading::Code).refused_beside_a_template(),
-    field(EKSCTL_DNS, Key::ClusterDnsIp, UserData).read(Reading::Code),
+    field(DNS_ADDRESS, Key::ClusterDnsIp, UserData).read(Reading::Code),
     field(KUBELET_EXTRA_CONFIG, Key::KubeletConfig, UserData).read(Reading::Code),
     known(SETTINGS, UserData),
     user_data(PRE_COMMANDS).refused_beside_a_template(),
@@ -190,14 +197,14 @@ const INPUTS: &[Input] = &[
     },
     Input {
         tool: Eksctl,
-        name: EKSCTL_DNS,
+        name: DNS_ADDRESS,
         promise: Setting,
         handling: |_, mode| if mode == SelfManaged { Read } else { Refused },
         instead: static_message!("move the group to nodeGroups"),
     },
     Input {
         tool: Eksctl,
-        name: EKSCTL_BOTTLEROCKET,
+        name: BOTTLEROCKET,
         promise: Setting,
         handling: |os, mode| match (os, mode) {
             (Bottlerocket, _) => Read,

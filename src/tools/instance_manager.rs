@@ -7,7 +7,6 @@ use super::Handling::{Dropped, Early, Read};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{Circumstances, Reading, Writing, field, fixed, known, user_data};
-use super::names::*;
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -32,6 +31,14 @@ pub const MIXED_INSTANCES: &str = "mixedInstancesPolicy";
 pub const LABELS: &str = "labels";
 pub const NODE_LABELS: &str = "nodeLabels";
 pub const TAINTS: &str = "taints";
+
+// What ends up in the user data.
+pub const STAGE_LIST: &str = "userData";
+pub const PRE_STAGE: &str = "PreBootstrap";
+pub const POST_STAGE: &str = "PostBootstrap";
+pub const NODE_CONFIG_STAGE: &str = "NodeConfigYaml";
+pub const BOOTSTRAP_ARGUMENTS: &str = "bootstrapArguments";
+pub const MAX_PODS_OPTION: &str = "bootstrapOptions.maxPods";
 
 #[rustfmt::skip]
 const OBJECT: Section = Section::at("", &[

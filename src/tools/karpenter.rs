@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::Promise::Setting;
 use super::input::Input;
 use super::key::{Circumstances, Reading, ValueType, Writing, field, fixed, known, user_data};
-use super::names::*;
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -29,6 +28,11 @@ pub const ROLE: &str = "role";
 pub const SUBNET_TERMS: &str = "subnetSelectorTerms";
 pub const SECURITY_GROUP_TERMS: &str = "securityGroupSelectorTerms";
 pub const REQUIREMENTS: &str = "requirements";
+
+// What ends up in the user data.
+pub const CLASS_USER_DATA: &str = "userData";
+pub const CLASS_KUBELET: &str = "kubelet";
+pub const INSTANCE_STORE_POLICY: &str = "instanceStorePolicy";
 
 const OBJECT: Section = Section::at("", &[field("metadata.name", Key::GroupName, Identity)]);
 

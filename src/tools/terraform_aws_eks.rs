@@ -10,7 +10,6 @@ use super::input::{AFTER_JOIN, Input};
 use super::key::{
     Circumstances, Reading, ValueType, Writing, field, fixed, known, scaffolding, user_data,
 };
-use super::names::*;
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool, terraform};
@@ -40,6 +39,15 @@ pub const CREATE_ROLE: &str = "create_iam_role";
 pub const POLICIES: &str = "iam_role_additional_policies";
 pub const LABELS: &str = "labels";
 pub const TAINTS: &str = "taints";
+
+// What ends up in the user data.
+pub const PRE_BOOTSTRAP_USER_DATA: &str = "pre_bootstrap_user_data";
+pub const POST_BOOTSTRAP_USER_DATA: &str = "post_bootstrap_user_data";
+pub const BOOTSTRAP_EXTRA_ARGS: &str = "bootstrap_extra_args";
+pub const PRE_NODEADM: &str = "cloudinit_pre_nodeadm";
+pub const POST_NODEADM: &str = "cloudinit_post_nodeadm";
+pub const CLUSTER_ENDPOINT: &str = "cluster_endpoint";
+pub const CLUSTER_AUTH: &str = "cluster_auth_base64";
 
 /// With a dash and Terraform's 26 digits, this fits the 63 characters of a node group's name and
 /// the 64 of a role's.

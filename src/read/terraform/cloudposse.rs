@@ -13,12 +13,12 @@ use crate::read::user_data::UserData;
 use crate::read::{Contents, Hints, image};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
-use crate::tools::cloudposse::{self as keys, TOOL};
+use crate::tools::cloudposse::{
+    self as keys, AFTER_JOINING, BEFORE_JOINING, BOOTSTRAP_OPTIONS, KUBELET_OPTIONS, TOOL,
+    USERDATA_OVERRIDE,
+};
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::modules::{Interface, ModuleVersion};
-use crate::tools::names::{
-    AFTER_JOINING, BEFORE_JOINING, BOOTSTRAP_OPTIONS, KUBELET_OPTIONS, USERDATA_OVERRIDE,
-};
 
 const LISTS: [(&str, &str); 4] = [
     (BEFORE_JOINING, "\n"),

@@ -11,7 +11,7 @@ use crate::syntax::source::{At, File};
 use crate::syntax::tree::Tree;
 use crate::syntax::{spelling, text, unknown};
 use crate::tools::modules::{Availability, Interface};
-use crate::tools::names::{BOOTSTRAP_EXTRA_ARGS, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM};
+use crate::tools::terraform_aws_eks::{BOOTSTRAP_EXTRA_ARGS, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM};
 
 /// A key with one of these words in its name is meant to reach the node.
 const NODE_WORDS: [&str; 7] = [

@@ -24,12 +24,10 @@ use crate::tools::Input;
 use crate::tools::key::Reading;
 use crate::tools::launch_template::LaunchTemplate;
 use crate::tools::modules::Interface;
-use crate::tools::names::{
-    BOOTSTRAP_EXTRA_ARGS, POST_BOOTSTRAP_USER_DATA, POST_NODEADM, PRE_BOOTSTRAP_USER_DATA,
-    PRE_NODEADM,
-};
 use crate::tools::terraform_aws_eks::{
-    self as keys, BOOTSTRAP_SWITCH as SWITCH, ROOT_MODULE, TEMPLATE_PATH as TEMPLATE, TOOL,
+    self as keys, BOOTSTRAP_EXTRA_ARGS, BOOTSTRAP_SWITCH as SWITCH, POST_BOOTSTRAP_USER_DATA,
+    POST_NODEADM, PRE_BOOTSTRAP_USER_DATA, PRE_NODEADM, ROOT_MODULE, TEMPLATE_PATH as TEMPLATE,
+    TOOL,
 };
 use ami_type::TemplateChoice;
 use launch_template::{keep_aside, mapped_size};

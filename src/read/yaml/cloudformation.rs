@@ -15,8 +15,9 @@ use crate::read::node_group_api::{self, Launch};
 use crate::read::{Group, UserData, machine};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
-use crate::tools::cloudformation::{AUTO_SCALING_GROUP, LAUNCH_TEMPLATE_DATA, NODE_GROUP};
-use crate::tools::names::TEMPLATE_USER_DATA;
+use crate::tools::cloudformation::{
+    AUTO_SCALING_GROUP, LAUNCH_TEMPLATE_DATA, NODE_GROUP, TEMPLATE_USER_DATA,
+};
 
 const NODEGROUP_TYPE: &str = "AWS::EKS::Nodegroup";
 /// The resources that hold user data.

@@ -10,12 +10,11 @@ use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
 use crate::syntax::{multipart, script, spelling};
 use crate::tools::Input;
-use crate::tools::eksctl::{self as keys, FILE, GROUP};
-use crate::tools::key::{TemplateRelation, ToolKey};
-use crate::tools::names::{
-    EKSCTL_BOTTLEROCKET, EKSCTL_DNS, KUBELET_EXTRA_CONFIG, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
-    PRE_COMMANDS,
+use crate::tools::eksctl::{
+    self as keys, BOTTLEROCKET, DNS_ADDRESS, FILE, GROUP, KUBELET_EXTRA_CONFIG, MAX_PODS_PER_NODE,
+    OVERRIDE_COMMAND, PRE_COMMANDS,
 };
+use crate::tools::key::{TemplateRelation, ToolKey};
 
 /// A field that reaches the node only if the override passes it on to bootstrap.sh.
 struct PassedOn {
@@ -34,7 +33,7 @@ const PASSED_ON: [PassedOn; 4] = [
     PassedOn { name: keys::LABELS, key: Key::Labels, variable: "NODE_LABELS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--node-labels" },
     PassedOn { name: keys::TAINTS, key: Key::Taints, variable: "NODE_TAINTS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--register-with-taints" },
     PassedOn { name: MAX_PODS_PER_NODE, key: Key::MaxPods, variable: "MAX_PODS", other_variable: "KUBELET_EXTRA_ARGS", flag: "--max-pods" },
-    PassedOn { name: EKSCTL_DNS, key: Key::ClusterDnsIp, variable: "CLUSTER_DNS", other_variable: "DNS_CLUSTER_IP", flag: "--dns-cluster-ip" },
+    PassedOn { name: DNS_ADDRESS, key: Key::ClusterDnsIp, variable: "CLUSTER_DNS", other_variable: "DNS_CLUSTER_IP", flag: "--dns-cluster-ip" },
 ];
 
 impl PassedOn {
@@ -226,7 +225,7 @@ fn assemble(group: &mut Group, node: &Tree, cell @ (os, mode): Cell) {
         node.key(OVERRIDE_COMMAND).text(),
         cell,
     );
-    let has_settings = group.passes(EKSCTL_BOTTLEROCKET, node.key(EKSCTL_BOTTLEROCKET), cell);
+    let has_settings = group.passes(BOTTLEROCKET, node.key(BOTTLEROCKET), cell);
     let is_left_to_eks = mode == AmiMode::Managed && os != Os::Ubuntu;
     match os {
         Os::Bottlerocket => settings(

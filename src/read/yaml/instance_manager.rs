@@ -9,9 +9,9 @@ use crate::read::{Cell, Group, image, user_data};
 use crate::syntax::encoding;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
-use crate::tools::instance_manager::{self as keys, CONFIGURATION, SPEC};
-use crate::tools::names::{
-    BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, POST_STAGE, PRE_STAGE, STAGE_LIST,
+use crate::tools::instance_manager::{
+    self as keys, BOOTSTRAP_ARGUMENTS, CONFIGURATION, MAX_PODS_OPTION, NODE_CONFIG_STAGE,
+    POST_STAGE, PRE_STAGE, SPEC, STAGE_LIST,
 };
 
 const STAGES: [&str; 3] = [PRE_STAGE, POST_STAGE, NODE_CONFIG_STAGE];

@@ -16,8 +16,9 @@ use crate::read::user_data::{Form, UserData};
 use crate::syntax::source::Mapped;
 use crate::syntax::text;
 use crate::syntax::tree::{self, Data, Tree};
-use crate::tools::karpenter::{self as keys, CLASS, DROPPED_BY_KARPENTER, POOL, POOL_TEMPLATE};
-use crate::tools::names::CLASS_USER_DATA;
+use crate::tools::karpenter::{
+    self as keys, CLASS, CLASS_USER_DATA, DROPPED_BY_KARPENTER, POOL, POOL_TEMPLATE,
+};
 
 /// What the class was called up to Karpenter 0.32.
 const BEFORE_CLASSES: &str = "AWSNodeTemplate";

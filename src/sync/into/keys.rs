@@ -19,9 +19,9 @@ use crate::syntax::entry::{self, Part};
 use crate::syntax::hcl::{Nesting, Writer};
 use crate::syntax::json::{self, Table};
 use crate::syntax::{text, yaml};
+use crate::tools::instance_manager::MAX_PODS_OPTION;
 use crate::tools::key::{TemplateRelation, ToolKey};
 use crate::tools::modules::{Availability, Interface};
-use crate::tools::names::MAX_PODS_OPTION;
 use crate::tools::terraform_aws_eks::{
     AMI_ID, AMI_TYPE_KEY, NEWEST_RELEASE, PLATFORM, TEMPLATE_PATH,
 };

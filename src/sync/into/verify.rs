@@ -20,7 +20,7 @@ use crate::rules::{self, AskBash};
 use crate::sync::effect;
 use crate::syntax::text;
 use crate::system::files;
-use crate::tools::names::{CLASS_KUBELET, INSTANCE_STORE_POLICY};
+use crate::tools::karpenter::{CLASS_KUBELET, INSTANCE_STORE_POLICY};
 
 const BY_HAND: StaticMessage = static_message!(["paste the keys of ", Term::Fragment, " by hand"]);
 

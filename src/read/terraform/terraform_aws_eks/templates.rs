@@ -11,7 +11,7 @@ use crate::read::{Cell, Group};
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
-use crate::tools::names::{
+use crate::tools::terraform_aws_eks::{
     BOOTSTRAP_EXTRA_ARGS, POST_BOOTSTRAP_USER_DATA, POST_NODEADM, PRE_BOOTSTRAP_USER_DATA,
     PRE_NODEADM,
 };
