@@ -24,7 +24,7 @@ mod values;
 pub mod versions;
 
 pub use input::{Handling, Input, Promise};
-pub use table::{Section, Tool};
+pub use table::{ApiNames, Section, Tool};
 
 use crate::eks::Target;
 

@@ -25,7 +25,7 @@ impl ExportJob<'_> {
         let mut extras = Vec::new();
         for (name, value) in table {
             // eksctl has other keys beside `settings`.
-            let is_shared = name == "bottlerocket" && value.get("settings").is_none();
+            let is_shared = name == eksctl::BOTTLEROCKET && value.get("settings").is_none();
             if Input::of(target).any(|input| input.name == name) && !is_shared {
                 let reason = format!("`{name}` goes into the user data, which nodesmith writes");
                 self.ledger.refuse(

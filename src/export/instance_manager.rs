@@ -1,5 +1,7 @@
 //! A keikoproj instance-manager InstanceGroup.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::Exporter;
@@ -9,9 +11,7 @@ use crate::boot::Actor;
 use crate::eks::label::Taint;
 use crate::eks::{AmiMode, Architecture, Os, Release, Target, Variant, ids};
 use crate::finding::{Finding, Remedy, Rule, StaticMessage, message, one_of, static_message};
-use crate::plan::{
-    Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Route, Slots, TAINTS, Text,
-};
+use crate::plan::{Caller, Carrier, Delivery, Fate, LABELS, MAX_PODS, Parts, Slots, TAINTS, Text};
 use crate::preset::{Key, Preset, Scope};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::text;
@@ -144,7 +144,7 @@ fn write(job: &mut ExportJob) -> Output {
     put(&mut file, "metadata.name", job.object_name());
     put(
         &mut file,
-        "metadata.namespace",
+        keys::NAMESPACE,
         export.namespace.as_deref().unwrap_or("instance-manager"),
     );
     put(
@@ -384,12 +384,23 @@ fn review_managed_machine(job: &mut ExportJob) {
 /// Takes back the routes that the plan made through user data, which a managed group lacks. That is
 /// all of them but the labels'.
 fn undo_user_data(job: &mut ExportJob) -> Vec<Key> {
-    let is_lost = |route: &mut Route| route.fate == Fate::Carried && route.detail != NODE_LABELS;
-    job.ledger
-        .routes
-        .extract_if(.., is_lost)
-        .map(|route| route.key)
-        .collect()
+    let routes = &mut job.ledger.routes;
+    let carried = routes.extract_if(.., |route| route.fate == Fate::Carried);
+    let mut lost: Vec<Key> = carried.map(|route| route.key).collect();
+    if job.plan.fields.labels.is_empty() {
+        return lost;
+    }
+
+    // A field has one route for each place, so one that gives more than labels stays in the list.
+    let sources = job.plan.sources.of_flag(LABELS);
+    let with_labels: BTreeSet<Key> = sources.iter().filter_map(Key::holding).collect();
+    for key in with_labels {
+        if let Some(position) = lost.iter().position(|other| *other == key) {
+            lost.remove(position);
+            job.ledger.carried(key, NODE_LABELS);
+        }
+    }
+    lost
 }
 
 fn managed_node(job: &mut ExportJob, configuration: &mut Table, lost: Vec<Key>) {

@@ -428,7 +428,7 @@ fn pool(job: &mut ExportJob, name: &str) -> Table {
         .into_iter()
         .filter(|(_, values)| *values != json!([]));
     let mut pool = Table::new();
-    put_some(&mut pool, "template.metadata.labels", json!(fields.labels));
+    put_some(&mut pool, keys::POOL_LABELS, json!(fields.labels));
     put(
         &mut pool,
         "template.spec.nodeClassRef",

@@ -91,12 +91,12 @@ fn launch_template(
     let Preset { mode, group, .. } = job.preset;
     let image = (*mode != AmiMode::Managed).then(|| root.ami_id(job, keys::IMAGE_ID));
     out.resource(keys::TEMPLATE_TYPE, &root.id.clone(), |template| {
-        template.set_text("name_prefix", &format!("{}-nodes-", group.name));
+        template.set_text(keys::NAME_PREFIX, &format!("{}-nodes-", group.name));
         template.set_some(keys::IMAGE_ID, image);
         template.set_some(keys::USER_DATA, user_data);
-        template.set("update_default_version", true);
+        template.set(keys::UPDATE_DEFAULT_VERSION, true);
         if let Some(profile) = &role.profile_arn {
-            template.block("iam_instance_profile", |block| block.set("arn", profile));
+            template.block(keys::INSTANCE_PROFILE, |block| block.set("arn", profile));
         }
         job.set_rows(template, &MACHINE, root, None);
 
@@ -105,7 +105,7 @@ fn launch_template(
             .into_iter()
             .filter(|_| !group.tags.is_empty())
         {
-            template.block("tag_specifications", |specification| {
+            template.block(keys::TAG_SPECIFICATIONS, |specification| {
                 specification.set_text("resource_type", resource);
                 specification.set_map("tags", &group.tags);
             });
@@ -188,7 +188,7 @@ fn auto_scaling_group(
         for (key, value) in &group.tags {
             tag(resource, hcl::string(key), value);
         }
-        leave_size_to_the_autoscaler(resource, "desired_capacity", role);
+        leave_size_to_the_autoscaler(resource, keys::DESIRED_CAPACITY, role);
     });
     job.carried(&group::KEYS.map(|key| (key, keys::AUTO_SCALING_TYPE)));
 }

@@ -180,7 +180,7 @@ fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
         });
     });
     call.comment("By default the module replaces every node when the launch template changes; null means that too.");
-    call.set("instance_refresh", "{}");
+    call.set(keys::INSTANCE_REFRESH, "{}");
     job.carried(&[
         (Key::InstanceTypes, "mixed_instances_policy"),
         (Key::CapacityType, "mixed_instances_policy"),
@@ -192,12 +192,9 @@ fn iam(job: &mut ExportJob, root: &mut Root, role: Option<&RoleExpressions>, cal
         return role_of_the_module(job, root, call);
     };
     if let Some(profile) = &role.profile_arn {
-        call.set("create_iam_instance_profile", false);
-        call.set(
-            "iam_instance_profile_arn",
-            role.after_prerequisites(profile),
-        );
-        call.set("create_access_entry", false);
+        call.set(keys::CREATE_PROFILE, false);
+        call.set(keys::PROFILE_ARN, role.after_prerequisites(profile));
+        call.set(keys::CREATE_ACCESS_ENTRY, false);
     } else {
         call.set(keys::CREATE_ROLE, false);
         call.set(keys::ROLE_ARN, role.after_prerequisites(&role.arn));
@@ -212,7 +209,7 @@ fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
         .chars()
         .take(LONGEST_NAME_PREFIX)
         .collect();
-    call.set_text("iam_role_name", &name);
+    call.set_text(keys::ROLE_NAME, &name);
     let policies = terraform::added_policies(job, root, POLICIES);
     if !policies.is_empty() {
         call.object(POLICIES, |map| {
@@ -226,10 +223,10 @@ fn role_of_the_module(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     }
     // The policy that the module would attach exists only after `create_cni_ipv6_iam_policy`.
     // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf
-    call.set("iam_role_attach_cni_policy", false);
+    call.set(keys::ATTACH_CNI_POLICY, false);
     let rights = job.own_rights(&root.partition("partition"));
     call.objects(
-        "iam_role_policy_statements",
+        keys::POLICY_STATEMENTS,
         &rights,
         |(actions, arns), statement| {
             statement.set(

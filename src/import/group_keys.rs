@@ -8,7 +8,7 @@ use crate::read::Group;
 use crate::syntax::source::Mapped;
 use crate::syntax::text;
 use crate::syntax::tree::Tree;
-use crate::tools::key::{Reading, ToolKey, ValueType};
+use crate::tools::key::{Reading, Standard, ToolKey, ValueType};
 use crate::tools::{Tool, eksctl, karpenter};
 
 /// Terraform's own arguments, which say nothing about a node.
@@ -85,9 +85,12 @@ fn security_groups_of_our_class(draft: &mut Draft, terms: &Tree) {
     let [of_the_cluster, others @ ..] = terms.items() else {
         return;
     };
-    draft.put(Key::ClusterSecurityGroup, of_the_cluster.key("id").clone());
+    draft.put(
+        Key::ClusterSecurityGroup,
+        of_the_cluster.key(karpenter::TERM_ID).clone(),
+    );
     for term in others {
-        draft.push(Key::SecurityGroups, term.key("id").clone());
+        draft.push(Key::SecurityGroups, term.key(karpenter::TERM_ID).clone());
     }
 }
 
@@ -131,43 +134,45 @@ fn is_in_the_export(draft: &Draft, name: &str, value: &Tree) -> bool {
                 .iter()
                 .all(|(name, entry)| is_in_the_export(draft, name, entry));
     }
-    let is_in = |key: Key| {
-        draft
-            .get(key)
-            .walk()
-            .iter()
-            .any(|held| held.is_set() && held.at == value.at)
-    };
-    let mut rows = Tool::of(draft.tool)
-        .keys()
-        .filter(|key| key.inner_name() == name);
-    if rows.any(|key| key.reading == Reading::AtImport && key.field.is_some_and(is_in)) {
+    // The tools name a disk's device under various keys.
+    if !value.is_set() || value.str() == draft.os.data_device() {
+        return true;
+    }
+    if draft.tool == Target::Karpenter && name == karpenter::TERM_ID {
+        return is_in_field(draft, Key::Subnets, value) || is_in_field(draft, Key::AmiId, value);
+    }
+
+    let mut rows = Tool::of(draft.tool).keys();
+    rows.any(|key| key.inner_name() == name && is_kept_by(draft, key, value))
+}
+
+/// Whether an export of the draft says with this row what `value` does.
+fn is_kept_by(draft: &Draft, key: &ToolKey, value: &Tree) -> bool {
+    match key.standard {
+        Some(Standard::On) => return value.is_true(),
+        Some(Standard::Text(text)) => return value.str() == text,
+        None => {}
+    }
+    // The reader has turned an alias into the OS and the release.
+    if key.path == karpenter::AMI_ALIAS {
         return true;
     }
 
-    match (name.to_lowercase().replace('_', "").as_str(), value.str()) {
-        _ if !value.is_set() => true,
-        ("volumesize" | "size" | "disksize", _) => is_in(Key::DiskSize),
-        ("id", _) => is_in(Key::Subnets) || is_in(Key::AmiId),
-        ("alias", _) => draft.tool == Target::Karpenter,
-        (name, _) if name.ends_with("hoplimit") => true,
-        ("devicename" | "name", device) => device == draft.os.data_device(),
-        ("volumetype" | "type", kind) => kind == "gp3",
-        ("httpendpoint", state) => state == "enabled",
-        ("httptokens", state) => state == "required",
-        ("disablepodimds" | "associatepublicipaddress", switch) => {
-            ["true", "false"].contains(&switch)
+    let is_a_switch = key.value_type == ValueType::Opposite || key.path == eksctl::DISABLE_POD_IMDS;
+    if is_a_switch {
+        return ["true", "false"].contains(&value.str());
+    }
+    match key.field {
+        Some(Key::ImdsHopLimit) => true,
+        Some(field) if field == Key::DiskSize || key.reading == Reading::AtImport => {
+            is_in_field(draft, field, value)
         }
-        (
-            "encrypted"
-            | "volumeencrypted"
-            | "deleteontermination"
-            | "rootvolume"
-            | "disableimdsv1"
-            | "metadatahttptokensrequired"
-            | "create",
-            _,
-        ) => value.is_true(),
         _ => false,
     }
+}
+
+/// Whether the draft took the field, or an item of it, from this very value.
+fn is_in_field(draft: &Draft, field: Key, value: &Tree) -> bool {
+    let held = draft.get(field).walk();
+    held.iter().any(|held| held.is_set() && held.at == value.at)
 }

@@ -5,31 +5,7 @@ use super::{Group, image};
 use crate::eks::Vocabulary;
 use crate::finding::Rule;
 use crate::syntax::tree::Tree;
-
-/// How a tool spells the fields of the API.
-pub struct ApiNames {
-    ami_type: &'static str,
-    release: &'static str,
-    version: &'static str,
-    disk_size: &'static str,
-    remote_access: &'static str,
-}
-
-pub const TERRAFORM: ApiNames = ApiNames {
-    ami_type: "ami_type",
-    release: "release_version",
-    version: "version",
-    disk_size: "disk_size",
-    remote_access: "remote_access",
-};
-
-pub const CLOUDFORMATION: ApiNames = ApiNames {
-    ami_type: "AmiType",
-    release: "ReleaseVersion",
-    version: "Version",
-    disk_size: "DiskSize",
-    remote_access: "RemoteAccess",
-};
+use crate::tools::ApiNames;
 
 /// What is certain about the group's launch template.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

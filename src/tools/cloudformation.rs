@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::Promise::Setting;
 use super::input::Input;
-use super::key::{Reading, ValueType, field, fixed, known, scaffolding, user_data};
+use super::key::{Reading, ValueType, field, fixed, known, scaffolding, standard, user_data};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool};
+use super::{ApiNames, Section, Tool};
 use crate::eks::Target::Cloudformation;
 use crate::preset::{Key, Preset};
 
@@ -29,9 +29,25 @@ pub const NODE_ROLE: &str = "NodeRole";
 pub const LABELS: &str = "Labels";
 pub const TAINTS: &str = "Taints";
 pub const TAGS: &str = "Tags";
+pub const AMI_TYPE_KEY: &str = "AmiType";
+pub const RELEASE: &str = "ReleaseVersion";
+pub const KUBERNETES: &str = "Version";
+pub const DISK_SIZE: &str = "DiskSize";
+pub const REMOTE_ACCESS: &str = "RemoteAccess";
+pub const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
+pub const INSTANCE_TYPE: &str = "InstanceType";
+pub const HTTP_TOKENS: &str = "MetadataOptions.HttpTokens";
 
 // What ends up in the user data.
 pub const TEMPLATE_USER_DATA: &str = "UserData";
+
+pub const API_NAMES: ApiNames = ApiNames {
+    ami_type: AMI_TYPE_KEY,
+    release: RELEASE,
+    version: KUBERNETES,
+    disk_size: DISK_SIZE,
+    remote_access: REMOTE_ACCESS,
+};
 
 const PROPERTIES: &str = "Resources.*.Properties";
 const ASKS: &str = "asks for what the preset lacks";
@@ -63,7 +79,7 @@ const RESOURCE: Section = Section::at("Resources.*", &[
 #[rustfmt::skip]
 pub const LAUNCH_TEMPLATE_DATA: Section = Section::at("Resources.*.Properties.LaunchTemplateData", &[
     field(IMAGE_ID, Key::AmiId, Machine).read(Reading::Code),
-    known("InstanceType", InstanceTypes).read(Reading::Code),
+    known(INSTANCE_TYPE, InstanceTypes).read(Reading::Code),
     scaffolding("IamInstanceProfile", Role, GIVES_THE_ROLE).shaped_by(&[Key::Role]),
 
     known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{"DeviceIndex": 0}])).folds_to("the network interface"),
@@ -77,14 +93,14 @@ pub const LAUNCH_TEMPLATE_DATA: Section = Section::at("Resources.*.Properties.La
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("BlockDeviceMappings.*.Ebs.VolumeSize", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
         .read(Reading::Leftover),
-    fixed("BlockDeviceMappings.*.Ebs.VolumeType", Machine, gp3),
-    fixed("BlockDeviceMappings.*.Ebs.Encrypted", Machine, on),
-    fixed("BlockDeviceMappings.*.Ebs.DeleteOnTermination", Machine, on),
+    standard("BlockDeviceMappings.*.Ebs.VolumeType", Machine, GP3),
+    standard("BlockDeviceMappings.*.Ebs.Encrypted", Machine, ON),
+    standard("BlockDeviceMappings.*.Ebs.DeleteOnTermination", Machine, ON),
     field("BlockDeviceMappings.*.Ebs.KmsKeyId", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
 
     known("MetadataOptions", Machine).folds_to(REQUIRES_TOKEN),
-    fixed("MetadataOptions.HttpEndpoint", Machine, enabled),
-    fixed("MetadataOptions.HttpTokens", Machine, required),
+    standard("MetadataOptions.HttpEndpoint", Machine, ENABLED),
+    standard(HTTP_TOKENS, Machine, REQUIRED),
     field("MetadataOptions.HttpPutResponseHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).read(Reading::AtImport),
 
     scaffolding(TAG_SPECIFICATIONS, Machine, "tags the instances and their disks").shaped_by(&[Key::Tags]),
@@ -107,10 +123,10 @@ pub const NODE_GROUP: Section = Section::at(PROPERTIES, &[
     field("Subnets", Key::Subnets, Subnets),
     field("InstanceTypes", Key::InstanceTypes, InstanceTypes).default(instance_type_of_eks),
     field("CapacityType", Key::CapacityType, CapacityType).value(capacity_type),
-    fixed("AmiType", ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
+    fixed(AMI_TYPE_KEY, ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
         .read(Reading::Code),
-    field("Version", Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
-    field("ReleaseVersion", Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami),
+    field(KUBERNETES, Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
+    field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami),
 
     known("ScalingConfig", Size).folds_to("the group's size"),
     field("ScalingConfig.MinSize", Key::MinSize, Size).value(min_size),
@@ -120,13 +136,13 @@ pub const NODE_GROUP: Section = Section::at(PROPERTIES, &[
         .shaped_by(&[Key::MaxBatchSize]),
 
     // This only refers to the launch template, which is compared by its own keys.
-    known("LaunchTemplate", Paperwork).folds_to(USES_THE_TEMPLATE).read(Reading::Code),
+    known(LAUNCH_TEMPLATE, Paperwork).folds_to(USES_THE_TEMPLATE).read(Reading::Code),
     field(LABELS, Key::Labels, Labels),
     field(TAINTS, Key::Taints, Taints).read(Reading::Code),
     fixed(TAGS, Tags, tags).shaped_by(&[Key::Tags]),
 
-    field("DiskSize", Key::DiskSize, Unlisted),
-    known("RemoteAccess", Identity),
+    field(DISK_SIZE, Key::DiskSize, Unlisted),
+    known(REMOTE_ACCESS, Identity),
     known("NodeRepairConfig", Paperwork),
 ]).explained_as(GROUP_ID);
 
@@ -143,13 +159,13 @@ pub const AUTO_SCALING_GROUP: Section = Section::at(PROPERTIES, &[
     // On-demand is the default and has no line, so the instance types stand for it in the preview.
     known("MixedInstancesPolicy.LaunchTemplate.Overrides.InstanceType", InstanceTypes)
         .shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
-    known("LaunchTemplate", Paperwork).read(Reading::Code),
+    known(LAUNCH_TEMPLATE, Paperwork).read(Reading::Code),
 ]).explained_as(GROUP_ID);
 
 /// A single instance, in place of a group.
 #[rustfmt::skip]
 const INSTANCE: Section = Section::at(PROPERTIES, &[
-    known("InstanceType", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
+    known(INSTANCE_TYPE, InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
 ]);
 
 const INPUTS: &[Input] = &[Input::always_read(

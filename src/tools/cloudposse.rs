@@ -1,13 +1,17 @@
 //! The inputs of cloudposse/eks-node-group, and their defaults. `modules.rs` says which releases of
 //! the module have each.
 //! <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/main/variables.tf>
+//!
+//! The inputs that count only with the module's own launch template are those in
+//! <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
 
 use serde_json::json;
 
 use super::Handling::{Early, Read, Refused};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
-use super::key::{Reading, ValueType, Writing, field, fixed, known, user_data};
+use super::key::{Reading, ValueType, Writing, field, known, standard, user_data};
+use super::launch_template::LaunchTemplate::OfTheModule;
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool, terraform};
@@ -33,6 +37,10 @@ pub const RELEASE: &str = "ami_release_version";
 pub const KUBERNETES: &str = "kubernetes_version";
 pub const LABELS: &str = "kubernetes_labels";
 pub const TAINTS: &str = "kubernetes_taints";
+pub const TEMPLATE_ID: &str = "launch_template_id";
+pub const DISK_MAP: &str = "block_device_map";
+pub const DISK_LIST: &str = "block_device_mappings";
+pub const REQUIRES_TOKEN_KEY: &str = "metadata_http_tokens_required";
 
 // What ends up in the user data.
 pub const BEFORE_JOINING: &str = "before_cluster_joining_userdata";
@@ -63,15 +71,16 @@ pub const CAPACITY: Section = Section::at(MODULE, &[
 #[rustfmt::skip]
 pub const MACHINE: Section = Section::at(MODULE, &[
     field("metadata_http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit).default(|_| json!(2))
-        .read(Reading::AtImport),
+        .read(Reading::AtImport).only_with(OfTheModule),
 
-    known("block_device_map", Machine).starts_as(|preset| json!({preset.os.data_device(): {}})).folds_to(ENCRYPTED_DISK),
+    known(DISK_MAP, Machine).starts_as(|preset| json!({preset.os.data_device(): {}})).folds_to(ENCRYPTED_DISK)
+        .only_with(OfTheModule),
     field("block_device_map.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size).default(disk_size_of_the_ami)
         .read(Reading::Leftover),
-    fixed("block_device_map.*.ebs.volume_type", Machine, gp3),
-    fixed("block_device_map.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
+    standard("block_device_map.*.ebs.volume_type", Machine, GP3),
+    standard("block_device_map.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
     field("block_device_map.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
-    fixed("block_device_map.*.ebs.delete_on_termination", Machine, on),
+    standard("block_device_map.*.ebs.delete_on_termination", Machine, ON),
 
     // The module passes the tags on to the launch template.
     field("tags", Key::Tags, Machine).value(tags).read(Reading::Leftover),
@@ -82,7 +91,8 @@ pub const MACHINE: Section = Section::at(MODULE, &[
 const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     known("source", Paperwork).read(Reading::Code),
     known("version", Paperwork).compared_by_meaning().read(Reading::Code),
-    field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(Writing::Code).read(Reading::Leftover),
+    field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(Writing::Code).read(Reading::Leftover)
+        .only_with(OfTheModule),
     field(ROLE_ARN, Key::Role, Role).value(role_arn).typed(ValueType::ListOfOne).written(Writing::Code)
         .read(Reading::AtImport),
     field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
@@ -100,14 +110,20 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     // A whole export has the text in a local, to which this refers.
     user_data(USERDATA_OVERRIDE).when(|preset| preset.export.fragment),
 
-    known("launch_template_id", Unlisted).names_a_template(),
-    known("block_device_mappings", Machine).overrides_defaults(&[Key::DiskSize]),
+    known(TEMPLATE_ID, Unlisted).names_a_template(),
+    known(DISK_LIST, Machine).overrides_defaults(&[Key::DiskSize]).only_with(OfTheModule),
     field("block_device_mappings.*.volume_size", Key::DiskSize, Machine).read(Reading::Leftover),
     known("create_before_destroy", Identity),
-    known("detailed_monitoring_enabled", Machine),
-    known("ebs_optimized", Machine),
-    known("placement", Machine),
-    known("cpu_options", Machine),
+    known("detailed_monitoring_enabled", Machine).only_with(OfTheModule),
+    known("ebs_optimized", Machine).only_with(OfTheModule),
+    known("placement", Machine).only_with(OfTheModule),
+    known("cpu_options", Machine).only_with(OfTheModule),
+    known("ec2_ssh_key_name", Unlisted).only_with(OfTheModule),
+    known("enclave_enabled", Unlisted).only_with(OfTheModule),
+    known("metadata_http_endpoint_enabled", Unlisted).only_with(OfTheModule),
+    known(REQUIRES_TOKEN_KEY, Unlisted).implied(ON).only_with(OfTheModule),
+    known("resources_to_tag", Unlisted).only_with(OfTheModule),
+    known("ssh_access_security_group_ids", Unlisted).only_with(OfTheModule),
     known("depends_on", Paperwork),
     known("update_config", Paperwork),
     known("force_update_version", Paperwork),

@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use super::Handling::{Dropped, Read, Refused};
 use super::Promise::{Before, Setting};
 use super::input::Input;
-use super::key::{Circumstances, Reading, ValueType, Writing, field, fixed, known, user_data};
+use super::key::{
+    Circumstances, Reading, ValueType, Writing, field, fixed, known, standard, user_data,
+};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -96,10 +98,10 @@ pub const GROUP: Section = Section::at("*", &[
     field("securityGroups.attachIDs", Key::SecurityGroups, Unlisted).value(security_groups),
 
     field("volumeSize", Key::DiskSize, Unlisted).value(disk_size).default(|_| json!(80)).refused_beside_a_template(),
-    fixed("volumeType", Unlisted, gp3).read(Reading::Partly),
-    fixed("volumeEncrypted", Unlisted, on).needed_by(Key::DiskKms).read(Reading::Partly),
+    standard("volumeType", Unlisted, GP3).read(Reading::Partly),
+    standard("volumeEncrypted", Unlisted, ON).needed_by(Key::DiskKms).read(Reading::Partly),
     field("volumeKmsKeyID", Key::DiskKms, Unlisted).value(kms_key),
-    fixed(DISABLE_IMDS_V1, Unlisted, on).shaped_by(&[Key::ImdsHopLimit]).read(Reading::Partly),
+    standard(DISABLE_IMDS_V1, Unlisted, ON).shaped_by(&[Key::ImdsHopLimit]).read(Reading::Partly),
     field(DISABLE_POD_IMDS, Key::ImdsHopLimit, Unlisted).value(keeps_pods_out).typed(ValueType::OptionalSwitch)
         .default(|_| json!(2)).read(Reading::Leftover),
     field("tags", Key::Tags, Tags).value(tags),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Handling::{Dropped, Early, Read};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
-use super::key::{Circumstances, Reading, Writing, field, fixed, known, user_data};
+use super::key::{Circumstances, Reading, Writing, field, fixed, known, standard, user_data};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -31,6 +31,9 @@ pub const MIXED_INSTANCES: &str = "mixedInstancesPolicy";
 pub const LABELS: &str = "labels";
 pub const NODE_LABELS: &str = "nodeLabels";
 pub const TAINTS: &str = "taints";
+pub const HTTP_TOKENS: &str = "metadataOptions.httpTokens";
+pub const NAMESPACE: &str = "metadata.namespace";
+pub const ROLE_NAME: &str = "roleName";
 
 // What ends up in the user data.
 pub const STAGE_LIST: &str = "userData";
@@ -43,7 +46,7 @@ pub const MAX_PODS_OPTION: &str = "bootstrapOptions.maxPods";
 #[rustfmt::skip]
 const OBJECT: Section = Section::at("", &[
     field("metadata.name", Key::GroupName, Identity),
-    field("metadata.namespace", Key::Namespace, Identity),
+    field(NAMESPACE, Key::Namespace, Identity),
 ]);
 
 /// The keys under the name of the provisioner.
@@ -71,17 +74,17 @@ pub const CONFIGURATION: Section = Section::at("spec.*.configuration", &[
     known("mixedInstancesPolicy.spotRatio", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("volumes", Unlisted).starts_as(|preset| json!([{"name": preset.os.data_device()}])).when(is_self_managed)
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
-    fixed("volumes.*.type", Unlisted, gp3).when(is_self_managed),
+    standard("volumes.*.type", Unlisted, GP3).when(is_self_managed),
     field("volumes.*.size", Key::DiskSize, Unlisted).value(disk_size).when(is_self_managed)
         .default(default_disk_size).read(Reading::Leftover),
-    fixed("volumes.*.encrypted", Unlisted, on).when(is_self_managed),
-    fixed("volumes.*.deleteOnTermination", Unlisted, on).when(is_self_managed),
+    standard("volumes.*.encrypted", Unlisted, ON).when(is_self_managed),
+    standard("volumes.*.deleteOnTermination", Unlisted, ON).when(is_self_managed),
     known("metadataOptions", Machine).folds_to(REQUIRES_TOKEN),
-    fixed("metadataOptions.httpEndpoint", Machine, enabled).when(is_self_managed),
-    fixed("metadataOptions.httpTokens", Machine, required).when(is_self_managed),
+    standard("metadataOptions.httpEndpoint", Machine, ENABLED).when(is_self_managed),
+    standard(HTTP_TOKENS, Machine, REQUIRED).when(is_self_managed),
     field("metadataOptions.httpPutHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).when(is_self_managed)
         .read(Reading::AtImport),
-    field("roleName", Key::Role, Unlisted).value(role_name).when(is_self_managed).read(Reading::Leftover),
+    field(ROLE_NAME, Key::Role, Unlisted).value(role_name).when(is_self_managed).read(Reading::Leftover),
     fixed("instanceProfileName", Unlisted, role_name).when(is_self_managed).shaped_by(&[Key::Role]).needed_by(Key::Role),
     known("placement", Machine),
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Promise::Setting;
 use super::input::Input;
-use super::key::{Circumstances, Reading, ValueType, Writing, field, fixed, known, user_data};
+use super::key::{Circumstances, Reading, ValueType, Writing, field, known, standard, user_data};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -24,10 +24,16 @@ pub const TOOL: Tool = Tool {
 
 pub const AMI_FAMILY: &str = "amiFamily";
 pub const AMI_TERMS: &str = "amiSelectorTerms";
+pub const AMI_ALIAS: &str = "amiSelectorTerms.alias";
+/// The key with which a term of any selector names one thing.
+pub const TERM_ID: &str = "id";
 pub const ROLE: &str = "role";
 pub const SUBNET_TERMS: &str = "subnetSelectorTerms";
 pub const SECURITY_GROUP_TERMS: &str = "securityGroupSelectorTerms";
 pub const REQUIREMENTS: &str = "requirements";
+pub const HTTP_TOKENS: &str = "metadataOptions.httpTokens";
+pub const POOL_LABELS: &str = "template.metadata.labels";
+pub const LAUNCH_TEMPLATE: &str = "launchTemplate";
 
 // What ends up in the user data.
 pub const CLASS_USER_DATA: &str = "userData";
@@ -41,7 +47,7 @@ pub const CLASS: Section = Section::at("spec", &[
     known(AMI_FAMILY, Unlisted).read(Reading::Code),
     known(AMI_TERMS, Unlisted).read(Reading::Partly),
     field("amiSelectorTerms.id", Key::AmiId, Unlisted),
-    known("amiSelectorTerms.alias", Unlisted)
+    known(AMI_ALIAS, Unlisted)
         .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Os]),
     known("amiSelectorTerms.ssmParameter", Unlisted)
         .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Kubernetes, Key::Os]),
@@ -56,14 +62,15 @@ pub const CLASS: Section = Section::at("spec", &[
     known("blockDeviceMappings", Machine).starts_as(disks).folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("blockDeviceMappings.*.ebs.volumeSize", Key::DiskSize, Machine).value(disk_size).typed(ValueType::Gibibytes)
         .default(default_disk_size).read(Reading::Leftover),
-    fixed("blockDeviceMappings.*.ebs.volumeType", Machine, gp3),
-    fixed("blockDeviceMappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
+    standard("blockDeviceMappings.*.ebs.volumeType", Machine, GP3),
+    standard("blockDeviceMappings.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
     field("blockDeviceMappings.*.ebs.kmsKeyID", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
-    fixed("blockDeviceMappings.*.rootVolume", Machine, on),
+    known("blockDeviceMappings.*.ebs.deleteOnTermination", Machine).implied(ON),
+    standard("blockDeviceMappings.*.rootVolume", Machine, ON),
 
     known("metadataOptions", Machine).folds_to(REQUIRES_TOKEN),
-    fixed("metadataOptions.httpEndpoint", Machine, enabled),
-    fixed("metadataOptions.httpTokens", Machine, required),
+    standard("metadataOptions.httpEndpoint", Machine, ENABLED),
+    standard(HTTP_TOKENS, Machine, REQUIRED),
     field("metadataOptions.httpPutResponseHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit)
         .default(|_| json!(1)).read(Reading::AtImport),
     field("tags", Key::Tags, Tags).value(tags),
@@ -73,13 +80,13 @@ pub const CLASS: Section = Section::at("spec", &[
     user_data(CLASS_USER_DATA),
 
     // Only an AWSNodeTemplate, which came before the class, has this.
-    known("launchTemplate", Unlisted).names_a_template(),
+    known(LAUNCH_TEMPLATE, Unlisted).names_a_template(),
 ]);
 
 #[rustfmt::skip]
 pub const POOL: Section = Section::at("spec", &[
     known("template", Unlisted).read(Reading::Code),
-    field("template.metadata.labels", Key::Labels, Unlisted).read(Reading::Code),
+    field(POOL_LABELS, Key::Labels, Unlisted).read(Reading::Code),
     known("template.metadata.annotations", Unlisted).read(Reading::Partly),
     known("limits", Size),
     known("disruption", Paperwork),

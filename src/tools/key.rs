@@ -1,11 +1,12 @@
 //! One row of a tool's table: everything that nodesmith knows about one key.
 //!
-//! A row starts with [`field`], [`fixed`], [`known`], [`user_data`] or [`scaffolding`], and the
-//! methods add to it. A plain key needs no more than
+//! A row starts with [`field`], [`fixed`], [`standard`], [`known`], [`user_data`] or
+//! [`scaffolding`], and the methods add to it. A plain key needs no more than
 //! `field("volumeSize", Key::DiskSize, Machine).value(disk_size)`.
 
 use serde_json::Value;
 
+use super::launch_template::LaunchTemplate;
 use super::updates::Aspect;
 use crate::eks::{AmiMode, Os};
 use crate::preset::{Key, Preset};
@@ -35,11 +36,29 @@ pub struct ToolKey {
     /// The fields for which the tool's default no longer holds once this key is set.
     pub overrides_defaults: &'static [Key],
     pub template: TemplateRelation,
-    value: Option<ValueOf>,
+    /// A module drops the input when the group has any other kind of launch template.
+    pub only_with: Option<LaunchTemplate>,
+    /// What the key amounts to in every export, so that an import need not keep that value.
+    pub standard: Option<Standard>,
+    value: Option<Source>,
     empty_table: Option<ValueOf>,
     default: Option<fn(&Circumstances) -> Value>,
     applies: Condition,
     suits_a_team_file: Condition,
+}
+
+/// Where a row gets its value.
+#[derive(Clone, Copy)]
+enum Source {
+    Preset(ValueOf),
+    Standard(Standard),
+}
+
+/// A value that no preset can change.
+#[derive(Clone, Copy)]
+pub enum Standard {
+    On,
+    Text(&'static str),
 }
 
 /// How the tool spells the value of a field.
@@ -136,6 +155,8 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
         needed_by: None,
         overrides_defaults: &[],
         template: TemplateRelation::Unrelated,
+        only_with: None,
+        standard: None,
         value: None,
         empty_table: None,
         default: None,
@@ -156,6 +177,14 @@ pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
 /// A key that an export writes, although no field stands for it.
 pub const fn fixed(path: &'static str, aspect: Aspect, value: ValueOf) -> ToolKey {
     known(path, aspect).value(value)
+}
+
+/// A key that has the same value in every export.
+pub const fn standard(path: &'static str, aspect: Aspect, value: Standard) -> ToolKey {
+    ToolKey {
+        value: Some(Source::Standard(value)),
+        ..known(path, aspect).implied(value)
+    }
 }
 
 /// A key that holds the operator's scripts or settings as text.
@@ -179,7 +208,7 @@ pub const fn scaffolding(path: &'static str, aspect: Aspect, phrase: &'static st
 impl ToolKey {
     /// Gives the key a value. Null, an empty list and an empty table leave the key out.
     pub const fn value(mut self, value: ValueOf) -> Self {
-        self.value = Some(value);
+        self.value = Some(Source::Preset(value));
         self
     }
 
@@ -257,6 +286,17 @@ impl ToolKey {
         self
     }
 
+    pub const fn only_with(mut self, template: LaunchTemplate) -> Self {
+        self.only_with = Some(template);
+        self
+    }
+
+    /// States what every export amounts to for a key that none writes.
+    pub const fn implied(mut self, standard: Standard) -> Self {
+        self.standard = Some(standard);
+        self
+    }
+
     pub const fn folds_to(mut self, phrase: &'static str) -> Self {
         self.preview = Preview::FoldedUnlessSet(phrase);
         self
@@ -303,7 +343,11 @@ impl ToolKey {
         if !self.applies_to(preset) {
             return None;
         }
-        self.spelt(self.value?(preset))
+        self.spelt(match self.value? {
+            Source::Preset(value_of) => value_of(preset),
+            Source::Standard(Standard::On) => true.into(),
+            Source::Standard(Standard::Text(text)) => text.into(),
+        })
     }
 
     /// The value that `--into` writes.

@@ -18,6 +18,15 @@ pub struct Tool {
     pub nests_in_blocks: bool,
 }
 
+/// How a tool that declares a managed group directly spells the fields of the EKS API.
+pub struct ApiNames {
+    pub ami_type: &'static str,
+    pub release: &'static str,
+    pub version: &'static str,
+    pub disk_size: &'static str,
+    pub remote_access: &'static str,
+}
+
 /// Keys that stand together, in the order in which an export writes them.
 pub struct Section {
     /// The dotted path to them in a whole export. A `*` fits any one name.

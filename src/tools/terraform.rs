@@ -3,10 +3,12 @@
 
 use serde_json::json;
 
-use super::key::{Reading, ValueType, Writing, field, fixed, known, scaffolding, user_data};
+use super::key::{
+    Reading, ValueType, Writing, field, fixed, known, scaffolding, standard, user_data,
+};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool};
+use super::{ApiNames, Section, Tool};
 use crate::preset::Key;
 
 pub const TOOL: Tool = Tool {
@@ -25,6 +27,29 @@ pub const USER_DATA: &str = "user_data";
 pub const LABELS: &str = "labels";
 pub const TAINT: &str = "taint";
 pub const TAG: &str = "tag";
+pub const AMI_TYPE_KEY: &str = "ami_type";
+pub const RELEASE: &str = "release_version";
+pub const KUBERNETES: &str = "version";
+pub const DISK_SIZE: &str = "disk_size";
+pub const REMOTE_ACCESS: &str = "remote_access";
+pub const LAUNCH_TEMPLATE: &str = "launch_template";
+pub const ENCODED_USER_DATA: &str = "user_data_base64";
+pub const INSTANCE_TYPE: &str = "instance_type";
+pub const METADATA_OPTIONS: &str = "metadata_options";
+pub const NETWORK_INTERFACES: &str = "network_interfaces";
+pub const NAME_PREFIX: &str = "name_prefix";
+pub const UPDATE_DEFAULT_VERSION: &str = "update_default_version";
+pub const INSTANCE_PROFILE: &str = "iam_instance_profile";
+pub const TAG_SPECIFICATIONS: &str = "tag_specifications";
+pub const DESIRED_CAPACITY: &str = "desired_capacity";
+
+pub const API_NAMES: ApiNames = ApiNames {
+    ami_type: AMI_TYPE_KEY,
+    release: RELEASE,
+    version: KUBERNETES,
+    disk_size: DISK_SIZE,
+    remote_access: REMOTE_ACCESS,
+};
 
 /// What an export declares beside the group. The exports for the two modules have it too.
 #[rustfmt::skip]
@@ -50,13 +75,13 @@ pub const ROOT: Section = Section::at("", &[
 #[rustfmt::skip]
 const TEMPLATE: Section = Section::at(TEMPLATE_TYPE, &[
     known("name", Identity).read(Reading::Code),
-    known("name_prefix", Identity).read(Reading::Code),
+    known(NAME_PREFIX, Identity).read(Reading::Code),
     field(IMAGE_ID, Key::AmiId, Machine).value(ami_id).written(Writing::Code).read(Reading::Code),
     user_data(USER_DATA),
-    known("user_data_base64", Unlisted).read(Reading::Code),
-    known("instance_type", InstanceTypes).read(Reading::Code),
-    known("iam_instance_profile", Role).shaped_by(&[Key::Role]),
-    scaffolding("tag_specifications", Machine, "tags the instances and their disks").shaped_by(&[Key::Tags]),
+    known(ENCODED_USER_DATA, Unlisted).read(Reading::Code),
+    known(INSTANCE_TYPE, InstanceTypes).read(Reading::Code),
+    known(INSTANCE_PROFILE, Role).shaped_by(&[Key::Role]),
+    scaffolding(TAG_SPECIFICATIONS, Machine, "tags the instances and their disks").shaped_by(&[Key::Tags]),
     field("associate_public_ip_address", Key::PrivateNetworking, Unlisted).typed(ValueType::Opposite)
         .read(Reading::AtImport),
     known("root_block_device", Unlisted).overrides_defaults(&[Key::DiskSize]),
@@ -68,7 +93,7 @@ const TEMPLATE: Section = Section::at(TEMPLATE_TYPE, &[
     known("placement", Machine),
     known("cpu_options", Machine),
     known("description", Paperwork),
-    known("update_default_version", Paperwork),
+    known(UPDATE_DEFAULT_VERSION, Paperwork),
     known("lifecycle", Paperwork).read(Reading::Code),
     known("depends_on", Paperwork).read(Reading::Code),
 ]);
@@ -77,25 +102,25 @@ const TEMPLATE: Section = Section::at(TEMPLATE_TYPE, &[
 #[rustfmt::skip]
 pub const MACHINE: Section = Section::at(TEMPLATE_TYPE, &[
     // An interface takes the security groups over from the template, so `--into` adds none.
-    known("network_interfaces", Machine).folds_to("the network interface"),
+    known(NETWORK_INTERFACES, Machine).folds_to("the network interface"),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
         .typed(ValueType::Opposite).only_in_whole_exports().read(Reading::AtImport),
     field("network_interfaces.security_groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
         .written(Writing::Expression).read(Reading::Leftover),
-    fixed("network_interfaces.delete_on_termination", Machine, on),
+    standard("network_interfaces.delete_on_termination", Machine, ON),
 
     known("block_device_mappings", Machine).starts_as(|preset| json!([{"device_name": preset.os.data_device()}]))
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
         .default(disk_size_of_the_ami).read(Reading::Leftover),
-    fixed("block_device_mappings.*.ebs.volume_type", Machine, gp3),
-    fixed("block_device_mappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
+    standard("block_device_mappings.*.ebs.volume_type", Machine, GP3),
+    standard("block_device_mappings.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
     field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
-    fixed("block_device_mappings.*.ebs.delete_on_termination", Machine, on),
+    standard("block_device_mappings.*.ebs.delete_on_termination", Machine, ON),
 
-    known("metadata_options", Machine).folds_to(REQUIRES_TOKEN),
-    fixed("metadata_options.http_endpoint", Machine, enabled),
-    fixed("metadata_options.http_tokens", Machine, required),
+    known(METADATA_OPTIONS, Machine).folds_to(REQUIRES_TOKEN),
+    standard("metadata_options.http_endpoint", Machine, ENABLED),
+    standard("metadata_options.http_tokens", Machine, REQUIRED),
     field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit)
         .read(Reading::AtImport),
 ]).explained_as(TEMPLATE_TYPE);
@@ -109,10 +134,10 @@ pub const NODE_GROUP: Section = Section::at(NODE_GROUP_TYPE, &[
     field("subnet_ids", Key::Subnets, Subnets).written(Writing::Expression),
     field("instance_types", Key::InstanceTypes, InstanceTypes).written(Writing::Expression).default(instance_type_of_eks),
     field("capacity_type", Key::CapacityType, CapacityType).value(capacity_type),
-    fixed("ami_type", ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
+    fixed(AMI_TYPE_KEY, ImageType, ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE).compared_by_meaning()
         .read(Reading::Code),
-    field("version", Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
-    field("release_version", Key::AmiRelease, Release).written(Writing::Expression).when(eks_picks_the_ami),
+    field(KUBERNETES, Key::Kubernetes, Release).value(kubernetes).when(eks_picks_the_ami).compared_by_meaning(),
+    field(RELEASE, Key::AmiRelease, Release).written(Writing::Expression).when(eks_picks_the_ami),
 
     known("scaling_config", Size).folds_to("the group's size"),
     field("scaling_config.min_size", Key::MinSize, Size).value(min_size),
@@ -120,16 +145,16 @@ pub const NODE_GROUP: Section = Section::at(NODE_GROUP_TYPE, &[
     field("scaling_config.max_size", Key::MaxSize, Size).value(max_size),
 
     // This only refers to the launch template, which is compared by its own keys.
-    known("launch_template", Paperwork).folds_to(USES_THE_TEMPLATE).read(Reading::Code),
+    known(LAUNCH_TEMPLATE, Paperwork).folds_to(USES_THE_TEMPLATE).read(Reading::Code),
     field(LABELS, Key::Labels, Labels),
     field(TAINT, Key::Taints, Taints).read(Reading::Code),
     field("tags", Key::Tags, Tags).read(Reading::Leftover),
     known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(Reading::Code),
     known("depends_on", Paperwork).folds_to("waits for the role's rights").read(Reading::Code),
 
-    field("disk_size", Key::DiskSize, Unlisted),
+    field(DISK_SIZE, Key::DiskSize, Unlisted),
     known("node_group_name_prefix", Identity),
-    known("remote_access", Identity),
+    known(REMOTE_ACCESS, Identity),
     known("timeouts", Paperwork),
     known("update_config", Paperwork),
     known("node_repair_config", Paperwork),
@@ -139,11 +164,11 @@ pub const NODE_GROUP: Section = Section::at(NODE_GROUP_TYPE, &[
 /// <https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/autoscaling_group>
 #[rustfmt::skip]
 pub const AUTO_SCALING_GROUP: Section = Section::at(AUTO_SCALING_TYPE, &[
-    field("name_prefix", Key::GroupName, Identity).value(|preset| json!(format!("{}-", preset.group.name)))
+    field(NAME_PREFIX, Key::GroupName, Identity).value(|preset| json!(format!("{}-", preset.group.name)))
         .read(Reading::Leftover),
     field("vpc_zone_identifier", Key::Subnets, Subnets).written(Writing::Expression),
     field("min_size", Key::MinSize, Size).value(min_size),
-    field("desired_capacity", Key::DesiredSize, Size).value(desired_size),
+    field(DESIRED_CAPACITY, Key::DesiredSize, Size).value(desired_size),
     field("max_size", Key::MaxSize, Size).value(max_size),
 
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
@@ -153,7 +178,7 @@ pub const AUTO_SCALING_GROUP: Section = Section::at(AUTO_SCALING_TYPE, &[
         .shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
     known("mixed_instances_policy.launch_template.dynamic.content", InstanceTypes).folds_to("one override for each type"),
 
-    known("launch_template", Paperwork).read(Reading::Code),
+    known(LAUNCH_TEMPLATE, Paperwork).read(Reading::Code),
     field(TAG, Key::Tags, Tags).read(Reading::Leftover),
     known("instance_refresh", Paperwork),
     known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(Reading::Code),

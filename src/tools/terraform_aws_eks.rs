@@ -1,6 +1,10 @@
 //! The inputs of a node group of terraform-aws-modules/eks, and their defaults. `modules.rs` says
 //! which releases of the module have each.
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/master/modules/self-managed-node-group/variables.tf>
+//!
+//! The inputs that count only with one kind of launch template are those in
+//! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
+//! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/self-managed-node-group/main.tf>
 
 use serde_json::{Value, json};
 
@@ -8,8 +12,10 @@ use super::Handling::{Dropped, Read};
 use super::Promise::{After, Before, ClusterDetail, Setting};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{
-    Circumstances, Reading, ValueType, Writing, field, fixed, known, scaffolding, user_data,
+    Circumstances, Reading, ValueType, Writing, field, fixed, known, scaffolding, standard,
+    user_data,
 };
+use super::launch_template::LaunchTemplate::{Existing, OfEks, OfTheModule};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool, terraform};
@@ -39,6 +45,20 @@ pub const CREATE_ROLE: &str = "create_iam_role";
 pub const POLICIES: &str = "iam_role_additional_policies";
 pub const LABELS: &str = "labels";
 pub const TAINTS: &str = "taints";
+pub const DISK_SIZE: &str = "disk_size";
+pub const DISKS: &str = "block_device_mappings";
+pub const TEMPLATE_ID: &str = "launch_template_id";
+pub const TEMPLATE_NAME: &str = "launch_template_name";
+pub const METADATA_OPTIONS: &str = "metadata_options";
+pub const REMOTE_ACCESS: &str = "remote_access";
+pub const NETWORK_INTERFACES: &str = "network_interfaces";
+pub const INSTANCE_REFRESH: &str = "instance_refresh";
+pub const CREATE_PROFILE: &str = "create_iam_instance_profile";
+pub const PROFILE_ARN: &str = "iam_instance_profile_arn";
+pub const CREATE_ACCESS_ENTRY: &str = "create_access_entry";
+pub const ROLE_NAME: &str = "iam_role_name";
+pub const ATTACH_CNI_POLICY: &str = "iam_role_attach_cni_policy";
+pub const POLICY_STATEMENTS: &str = "iam_role_policy_statements";
 
 // What ends up in the user data.
 pub const PRE_BOOTSTRAP_USER_DATA: &str = "pre_bootstrap_user_data";
@@ -83,7 +103,7 @@ pub const CLUSTER: Section = Section::at(MODULE, &[
     field("kubernetes_version", Key::Kubernetes, Release).written(Writing::Expression).since(21, 0).compared_by_meaning(),
     field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(Writing::Expression),
     field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(Writing::Expression).read(Reading::Leftover),
+        .written(Writing::Expression).read(Reading::Leftover).only_with(OfTheModule),
 ]);
 
 #[rustfmt::skip]
@@ -99,24 +119,25 @@ pub const CAPACITY: Section = Section::at(MODULE, &[
 #[rustfmt::skip]
 pub const MACHINE: Section = Section::at(MODULE, &[
     // An interface takes the security groups over from the template, so `--into` adds none.
-    known("network_interfaces", Machine).starts_as(|_| json!([{}])).folds_to("the network interface"),
+    known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("the network interface")
+        .only_with(OfTheModule),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
         .typed(ValueType::Opposite).only_in_whole_exports().read(Reading::AtImport),
-    fixed("network_interfaces.delete_on_termination", Machine, on),
+    standard("network_interfaces.delete_on_termination", Machine, ON),
 
-    known("block_device_mappings", Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
-        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    known(DISKS, Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
+        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]).only_with(OfTheModule),
     field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
         .default(disk_size_of_the_ami).read(Reading::Leftover),
-    fixed("block_device_mappings.*.ebs.volume_type", Machine, gp3),
-    fixed("block_device_mappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
+    standard("block_device_mappings.*.ebs.volume_type", Machine, GP3),
+    standard("block_device_mappings.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
     field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
-    fixed("block_device_mappings.*.ebs.delete_on_termination", Machine, on),
+    standard("block_device_mappings.*.ebs.delete_on_termination", Machine, ON),
 
     // Before version 21 this replaces the module's default whole, so a new one has to require the token again.
-    known("metadata_options", Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN),
-    fixed("metadata_options.http_endpoint", Machine, enabled),
-    fixed("metadata_options.http_tokens", Machine, required),
+    known(METADATA_OPTIONS, Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN).only_with(OfTheModule),
+    standard("metadata_options.http_endpoint", Machine, ENABLED),
+    standard("metadata_options.http_tokens", Machine, REQUIRED),
     field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit)
         .default(default_hop_limit).read(Reading::AtImport),
 
@@ -128,28 +149,29 @@ pub const MACHINE: Section = Section::at(MODULE, &[
 /// takes the later, so the older ones stand here, before the other sections.
 #[rustfmt::skip]
 const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
+    known("create", Unlisted).implied(ON),
     known("source", Paperwork).read(Reading::Code),
     known("version", Paperwork).compared_by_meaning().read(Reading::Code),
     field("cluster_version", Key::Kubernetes, Unlisted),
     field("instance_type", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(is_self_managed)
-        .written(Writing::Code).in_team_files_when(has_one_instance_type),
+        .written(Writing::Code).in_team_files_when(has_one_instance_type).only_with(OfTheModule),
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("mixed_instances_policy.launch_template.override", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
-    known("instance_refresh", Paperwork).folds_to("keeps the nodes when this changes"),
+    known(INSTANCE_REFRESH, Paperwork).folds_to("keeps the nodes when this changes"),
 
     // The module ignores a role while it makes its own, so the key alone does not show the role.
     field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(Writing::Code).read(Reading::Leftover),
     fixed(CREATE_ROLE, Role, off).when(is_managed_group).written(Writing::Code).needed_by(Key::Role),
-    known("iam_instance_profile_arn", Role).shaped_by(&[Key::Role]),
-    known("create_iam_instance_profile", Role),
-    known("iam_role_name", Role),
+    known(PROFILE_ARN, Role).shaped_by(&[Key::Role]),
+    known(CREATE_PROFILE, Role),
+    known(ROLE_NAME, Role),
     known("iam_role_path", Role),
     known("iam_role_use_name_prefix", Role),
     field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
-    scaffolding("iam_role_policy_statements", Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
-    known("iam_role_attach_cni_policy", Paperwork),
+    scaffolding(POLICY_STATEMENTS, Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
+    known(ATTACH_CNI_POLICY, Paperwork),
     known("iam_role_tags", Paperwork),
-    known("create_access_entry", Paperwork),
+    known(CREATE_ACCESS_ENTRY, Paperwork),
 
     field(AMI_ID, Key::AmiId, Machine).value(ami_id).written(Writing::Code),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(Writing::Code),
@@ -158,7 +180,7 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     // This only picks the template of the user data, which is compared by itself.
     known(PLATFORM, Paperwork).read(Reading::Code),
     known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().read(Reading::Code),
-    known(TEMPLATE_PATH, Unlisted).read(Reading::Code),
+    known(TEMPLATE_PATH, Unlisted).read(Reading::Code).only_with(OfTheModule),
 
     field(LABELS, Key::Labels, Labels),
     field(TAINTS, Key::Taints, Taints).read(Reading::Code),
@@ -166,16 +188,29 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     user_data(PRE_BOOTSTRAP_USER_DATA),
     user_data(BOOTSTRAP_EXTRA_ARGS),
 
-    known("disk_size", Unlisted).read(Reading::Code),
-    known("launch_template_id", Unlisted).names_a_template(),
-    known("launch_template_name", Identity),
-    known("remote_access", Identity),
-    known("tag_specifications", Machine),
-    known("key_name", Machine),
-    known("enable_monitoring", Machine),
-    known("ebs_optimized", Machine),
-    known("placement", Machine),
-    known("cpu_options", Machine),
+    known(DISK_SIZE, Unlisted).read(Reading::Code).only_with(OfEks),
+    known(TEMPLATE_ID, Unlisted).names_a_template().only_with(Existing),
+    known(TEMPLATE_NAME, Identity),
+    known(REMOTE_ACCESS, Identity),
+    known("tag_specifications", Machine).only_with(OfTheModule),
+    known("key_name", Machine).only_with(OfTheModule),
+    known("enable_monitoring", Machine).only_with(OfTheModule),
+    known("ebs_optimized", Machine).only_with(OfTheModule),
+    known("placement", Machine).only_with(OfTheModule),
+    known("cpu_options", Machine).only_with(OfTheModule),
+    known("capacity_reservation_specification", Unlisted).only_with(OfTheModule),
+    known("credit_specification", Unlisted).only_with(OfTheModule),
+    known("disable_api_termination", Unlisted).only_with(OfTheModule),
+    known("enclave_options", Unlisted).only_with(OfTheModule),
+    known("hibernation_options", Unlisted).only_with(OfTheModule),
+    known("instance_initiated_shutdown_behavior", Unlisted).only_with(OfTheModule),
+    known("instance_market_options", Unlisted).only_with(OfTheModule),
+    known("kernel_id", Unlisted).only_with(OfTheModule),
+    known("launch_template_tags", Unlisted).only_with(OfTheModule),
+    known("license_specifications", Unlisted).only_with(OfTheModule),
+    known("maintenance_options", Unlisted).only_with(OfTheModule),
+    known("private_dns_name_options", Unlisted).only_with(OfTheModule),
+    known("ram_disk_id", Unlisted).only_with(OfTheModule),
     known("autoscaling_group_tags", Tags),
     known("depends_on", Paperwork),
     known("timeouts", Paperwork),

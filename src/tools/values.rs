@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::key::Circumstances;
+use super::key::{Circumstances, Standard};
 use crate::eks::{AmiMode, Os, ids};
 use crate::preset::{Key, Preset};
 
@@ -31,6 +31,11 @@ pub const ENCRYPTED_DISK: &str = "an encrypted disk";
 pub const REQUIRES_TOKEN: &str = "requires IMDSv2";
 pub const USES_THE_TEMPLATE: &str = "uses the launch template";
 
+pub const ON: Standard = Standard::On;
+pub const GP3: Standard = Standard::Text("gp3");
+pub const ENABLED: Standard = Standard::Text("enabled");
+pub const REQUIRED: Standard = Standard::Text("required");
+
 pub fn is_managed_group(preset: &Preset) -> bool {
     preset.mode.is_managed_group()
 }
@@ -47,24 +52,8 @@ pub fn has_one_instance_type(preset: &Preset) -> bool {
     preset.group.instance_types.len() == 1
 }
 
-pub fn on(_: &Preset) -> Value {
-    json!(true)
-}
-
 pub fn off(_: &Preset) -> Value {
     json!(false)
-}
-
-pub fn gp3(_: &Preset) -> Value {
-    json!("gp3")
-}
-
-pub fn enabled(_: &Preset) -> Value {
-    json!("enabled")
-}
-
-pub fn required(_: &Preset) -> Value {
-    json!("required")
 }
 
 pub fn group_name(preset: &Preset) -> Value {

@@ -10,6 +10,7 @@ use crate::preset::{Key, Preset};
 use crate::syntax::json::{Table, put, put_some};
 use crate::syntax::template::TemplatePiece;
 use crate::syntax::text;
+use crate::tools::cloudformation as keys;
 
 /// The logical id of the node role.
 pub const ROLE: &str = "NodeRole";
@@ -183,7 +184,7 @@ impl<'a> StackTemplate<'a> {
     }
 
     pub fn ami_id(&mut self, job: &mut ExportJob) -> Value {
-        if let Some(id) = job.own_ami("ImageId") {
+        if let Some(id) = job.own_ami(keys::IMAGE_ID) {
             return id.into();
         }
         job.image_carried("the parameter AmiId");

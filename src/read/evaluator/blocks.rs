@@ -9,6 +9,7 @@ use crate::read::budget::STEP;
 use crate::syntax::source::At;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
+use crate::tools::terraform as keys;
 
 pub struct Instance {
     /// The block's label, with the key of this instance between brackets.
@@ -29,7 +30,7 @@ impl Evaluator<'_> {
         let makes_taints = block
             .labels
             .first()
-            .is_some_and(|label| label.as_str() == "taint");
+            .is_some_and(|label| label.as_str() == keys::TAINT);
         let treatment = if makes_taints && self.keeps_references() {
             Treatment::AsTyped
         } else {

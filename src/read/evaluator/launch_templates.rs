@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use crate::tools::terraform as keys;
 use hcl_edit::structure::Block;
 
-pub const TEMPLATES: [&str; 2] = ["aws_launch_template", LAUNCH_CONFIGURATION];
+pub const TEMPLATES: [&str; 2] = [keys::TEMPLATE_TYPE, LAUNCH_CONFIGURATION];
 pub const LAUNCH_CONFIGURATION: &str = "aws_launch_configuration";
-pub const MANAGED: &str = "aws_eks_node_group";
-pub const GROUPS: [&str; 2] = [MANAGED, "aws_autoscaling_group"];
+pub const MANAGED: &str = keys::NODE_GROUP_TYPE;
+pub const GROUPS: [&str; 2] = [MANAGED, keys::AUTO_SCALING_TYPE];
 
 /// The addresses of the launch templates and configurations that some code refers to.
 pub fn templates_named_in(code: &str) -> BTreeSet<String> {

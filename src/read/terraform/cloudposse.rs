@@ -91,7 +91,7 @@ fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) 
     let text = |(name, separator): (&'static str, &str)| {
         Mapped::join(call.key(name).each().iter().map(Tree::text), separator).given_to(name)
     };
-    let replacement = ["launch_template_id", USERDATA_OVERRIDE]
+    let replacement = [keys::TEMPLATE_ID, USERDATA_OVERRIDE]
         .into_iter()
         .find(|name| call.key(name).is_set());
     match (replacement, written_for) {
@@ -139,13 +139,12 @@ fn group(root: &Configuration, name: &str, call: &Tree, pin: Pin, hints: Hints) 
 /// The module's launch template requires a token by default.
 /// <https://github.com/cloudposse/terraform-aws-eks-node-group/blob/v3.4.0/launch-template.tf>
 fn instances(group: &mut Group, call: &Tree, pin: Pin) {
-    if call.key("launch_template_id").is_set() {
+    if call.key(keys::TEMPLATE_ID).is_set() {
         return;
     }
     // Releases before 2.0 have another input for this, and another default.
     if pin.version.major >= 2 {
-        group.requires_metadata_token =
-            machine::flag(call.key("metadata_http_tokens_required"), true);
+        group.requires_metadata_token = machine::flag(call.key(keys::REQUIRES_TOKEN_KEY), true);
     }
     group.set_disk_size(Target::Cloudposse, call);
 }
@@ -158,9 +157,9 @@ fn review_inputs(group: &mut Group, call: &Tree) {
         let rivals = [
             LaunchTemplate::Existing
                 .drops(Target::Cloudposse, name)
-                .then_some("launch_template_id"),
+                .then_some(keys::TEMPLATE_ID),
             (name == keys::RELEASE).then_some(keys::AMI_ID),
-            (name == "block_device_map").then_some("block_device_mappings"),
+            (name == keys::DISK_MAP).then_some(keys::DISK_LIST),
         ];
         // A list that cannot be known as a whole may be empty.
         let given = rivals

@@ -22,7 +22,7 @@ use crate::read::node_group_api::{self, Launch};
 use crate::read::user_data::UserData;
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
-use crate::tools::terraform::{AUTO_SCALING_GROUP, NODE_GROUP, TOOL};
+use crate::tools::terraform::{self as keys, AUTO_SCALING_GROUP, NODE_GROUP, TOOL};
 
 pub const TYPES: [&str; 4] = [TEMPLATES[0], TEMPLATES[1], GROUPS[0], GROUPS[1]];
 
@@ -190,13 +190,13 @@ pub fn of_resources(root: &Configuration, here: &[Resource], all: &[Resource]) -
         .map(|own| &own.address)
         .collect();
     for owner in here.iter().filter(|own| own.is_managed_group()) {
-        let template = owner.body.key("launch_template");
+        let template = owner.body.key(keys::LAUNCH_TEMPLATE);
         if template.is_set() && owner.uses.iter().any(|address| declared.contains(address)) {
             continue;
         }
         let mut group = group(root, &owner.name, Tree::NULL, Some(owner));
         if template.is_set() {
-            let elsewhere = Tree::unknown("launch_template", template.at.clone());
+            let elsewhere = Tree::unknown(keys::LAUNCH_TEMPLATE, template.at.clone());
             (group.mode, group.data) = (None, UserData::read(&elsewhere.text()));
         }
         groups.push(owner.declaring(group));
@@ -232,8 +232,8 @@ fn with_template(
     let mut group = group(root, name, &template.body, owner);
     let user_data = template
         .body
-        .key("user_data_base64")
-        .or(template.body.key("user_data"));
+        .key(keys::ENCODED_USER_DATA)
+        .or(template.body.key(keys::USER_DATA));
     match UserData::from_base64(user_data) {
         // A launch configuration takes plain text too.
         None if template.of_type == LAUNCH_CONFIGURATION => {
@@ -252,7 +252,9 @@ fn with_template(
     if is_managed && group.mode.is_none() && group.bootstraps() {
         group.mode = Some(AmiMode::Custom);
     }
-    let image = root.describe(template.body.key("image_id")).to_lowercase();
+    let image = root
+        .describe(template.body.key(keys::IMAGE_ID))
+        .to_lowercase();
     (is_managed || image.contains("eks") || group.shows_eks()).then_some(group)
 }
 
@@ -261,9 +263,14 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
     let mut group = Group::new(
         Target::Terraform,
         name,
-        template.key("user_data").or(template).or(body).at.clone(),
+        template
+            .key(keys::USER_DATA)
+            .or(template)
+            .or(body)
+            .at
+            .clone(),
     );
-    let image = template.key("image_id");
+    let image = template.key(keys::IMAGE_ID);
     group.mode = owner.map(|owner| match owner.is_managed_group() {
         true if image.is_set() => AmiMode::Custom,
         true => AmiMode::Managed,
@@ -287,28 +294,28 @@ fn group(root: &Configuration, name: &str, template: &Tree, owner: Option<&Resou
         .get("mixed_instances_policy.launch_template.override")
         .items()
         .iter()
-        .map(|each| each.key("instance_type").clone());
+        .map(|each| each.key(keys::INSTANCE_TYPE).clone());
     group.set(
         Key::InstanceTypes,
         template
-            .key("instance_type")
+            .key(keys::INSTANCE_TYPE)
             .or(&Tree::list(overrides, body.at.clone())),
     );
     group.set(Key::AmiId, image);
     group.set(Key::Region, &cluster::region(root, template.or(body)));
-    group.set_cluster_from_tags(body.key("tag").items().iter().map(|tag| tag.key("key")));
-    let options = template.key("metadata_options");
+    group.set_cluster_from_tags(body.key(keys::TAG).items().iter().map(|tag| tag.key("key")));
+    let options = template.key(keys::METADATA_OPTIONS);
     if !is_dynamic(options) {
         group.requires_metadata_token = machine::requires_token(options.get("http_tokens"));
     }
-    group.set_taints(body.key("taint"));
-    let ami_type = body.key("ami_type");
+    group.set_taints(body.key(keys::TAINT));
+    let ami_type = body.key(keys::AMI_TYPE_KEY);
     group.set_image(image::meant(Vocabulary::AmiType, ami_type), &ami_type.at);
     group.set_image(&root.describe(image), &image.at);
     group.set_disk_size(Target::Terraform, template);
     if is_managed {
-        let launch = launch(&group, body.key("launch_template"));
-        node_group_api::review(&mut group, body, &node_group_api::TERRAFORM, launch);
+        let launch = launch(&group, body.key(keys::LAUNCH_TEMPLATE));
+        node_group_api::review(&mut group, body, &keys::API_NAMES, launch);
     }
     group
 }

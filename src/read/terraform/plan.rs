@@ -10,6 +10,7 @@ use crate::read::assumptions::Assumptions;
 use crate::read::evaluator::configuration::Run;
 use crate::read::yaml::groups_inside;
 use crate::syntax::tree::Tree;
+use crate::tools::terraform as keys;
 
 pub fn is_plan(document: &Tree) -> bool {
     document.key("format_version").is_set() && document.key("terraform_version").is_set()
@@ -58,11 +59,11 @@ pub fn groups(document: &Tree, assumptions: &Assumptions) -> Vec<Group> {
 /// it must not read as if it were not set.
 fn arguments(resource: &Tree, unknown: &Tree) -> Tree {
     let values = resource.key("values");
-    let open = ["user_data", "image_id"]
+    let open = [keys::USER_DATA, keys::IMAGE_ID]
         .into_iter()
         .filter(|key| unknown.key(key).is_true());
     let open = open.map(|key| {
-        let origin = if key == "image_id" {
+        let origin = if key == keys::IMAGE_ID {
             "data.a look-up"
         } else {
             "a value known only after the apply"
@@ -71,9 +72,9 @@ fn arguments(resource: &Tree, unknown: &Tree) -> Tree {
     });
     // A state records what AWS chose, which was never an argument.
     let is_computed = |key: &str| {
-        values.key("launch_template").is_set()
-            && ["disk_size", "release_version", "version"].contains(&key)
-            || (key == "ami_type" && values.key(key).str() == "CUSTOM")
+        values.key(keys::LAUNCH_TEMPLATE).is_set()
+            && [keys::DISK_SIZE, keys::RELEASE, keys::KUBERNETES].contains(&key)
+            || (key == keys::AMI_TYPE_KEY && values.key(key).str() == "CUSTOM")
     };
     let set = values
         .entries()
@@ -101,7 +102,7 @@ fn linked(resources: &[(&str, Resource)]) -> Vec<Resource> {
     let link = |(module, owner): &(&str, Resource)| {
         let body = &owner.body;
         let used = body
-            .key("launch_template")
+            .key(keys::LAUNCH_TEMPLATE)
             .or(body.get("mixed_instances_policy.launch_template.launch_template_specification"));
         let names = ["id", "name", "launch_template_id"].map(|key| used.get(key));
         let names = [body.key("launch_configuration")]

@@ -179,7 +179,7 @@ impl Module<'_> {
         self.review_release(&mut group, inputs);
 
         let template = self.launch_template(inputs);
-        let (plain, mapped) = (inputs.key("disk_size"), mapped_size(group.os, inputs));
+        let (plain, mapped) = (inputs.key(keys::DISK_SIZE), mapped_size(group.os, inputs));
         let is_plain = template == Some(LaunchTemplate::OfEks);
         group.set(
             Key::DiskSize,

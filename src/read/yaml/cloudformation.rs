@@ -16,7 +16,7 @@ use crate::read::{Group, UserData, machine};
 use crate::syntax::tree::Tree;
 use crate::syntax::unknown;
 use crate::tools::cloudformation::{
-    AUTO_SCALING_GROUP, LAUNCH_TEMPLATE_DATA, NODE_GROUP, TEMPLATE_USER_DATA,
+    self as keys, AUTO_SCALING_GROUP, LAUNCH_TEMPLATE_DATA, NODE_GROUP, TEMPLATE_USER_DATA,
 };
 
 const NODEGROUP_TYPE: &str = "AWS::EKS::Nodegroup";
@@ -120,7 +120,7 @@ impl Resolver<'_> {
                 .at
                 .clone(),
         );
-        let image = data.key("ImageId");
+        let image = data.key(keys::IMAGE_ID);
         let is_managed = owner.key("Type").str() == NODEGROUP_TYPE;
         group.mode = match is_managed {
             true => Some(if image.is_set() {
@@ -139,33 +139,32 @@ impl Resolver<'_> {
             AUTO_SCALING_GROUP
         };
         group.read_keys(&properties, section.keys);
-        set_taints(&mut group, properties.key("Taints"));
+        set_taints(&mut group, properties.key(keys::TAINTS));
         group.read_keys(&data, LAUNCH_TEMPLATE_DATA.keys);
         group.set(Key::AmiId, image);
-        group.set(Key::InstanceTypes, data.key("InstanceType"));
+        group.set(Key::InstanceTypes, data.key(keys::INSTANCE_TYPE));
         let hint = self.words_about_the_ami(&properties, image);
         group.set_image(&hint, &image.at);
         group.set_release_named_in(image.str(), &image.at);
         group.set_disk_size(Target::Cloudformation, &data);
-        group.requires_metadata_token =
-            machine::requires_token(data.get("MetadataOptions.HttpTokens"));
+        group.requires_metadata_token = machine::requires_token(data.get(keys::HTTP_TOKENS));
         if is_managed {
             self.resolve_cluster_name(&mut group, owner);
-            let names = &node_group_api::CLOUDFORMATION;
+            let names = &keys::API_NAMES;
             node_group_api::review(&mut group, &properties, names, launch(&properties, image));
         } else {
             group.set_cluster_from_tags(
                 properties
-                    .key("Tags")
+                    .key(keys::TAGS)
                     .items()
                     .iter()
                     .map(|tag| tag.key("Key")),
             );
         }
         group.set_base64(data.key(TEMPLATE_USER_DATA));
-        let template = properties.key("LaunchTemplate");
+        let template = properties.key(keys::LAUNCH_TEMPLATE);
         if !holder.is_set() && template.is_set() {
-            let elsewhere = Tree::unknown("LaunchTemplate", template.at.clone());
+            let elsewhere = Tree::unknown(keys::LAUNCH_TEMPLATE, template.at.clone());
             (group.mode, group.data) = (None, UserData::read(&elsewhere.text()));
         }
         self.init(&mut group, [holder, owner]);
@@ -185,7 +184,7 @@ impl Resolver<'_> {
         });
         format!(
             "{} {} {}",
-            properties.key("AmiType").str(),
+            properties.key(keys::AMI_TYPE_KEY).str(),
             image.str(),
             defaults.collect::<String>()
         )
@@ -219,7 +218,7 @@ fn set_taints(group: &mut Group, taints: &Tree) {
 
 /// Under `Fn::If` there may be no template, or another one.
 fn launch(properties: &Tree, image: &Tree) -> Launch {
-    let template = properties.key("LaunchTemplate");
+    let template = properties.key(keys::LAUNCH_TEMPLATE);
     let is_chosen = unknown::all(template.key("Id").str()).any(|id| id.is_branch());
     match template.entries() {
         [] => Launch::MayHaveNoTemplate,

@@ -119,8 +119,7 @@ pub fn group(document: &Tree) -> Option<Group> {
 /// The controller has no defaults of its own for these.
 /// <https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go>
 fn instances(group: &mut Group, configuration: &Tree) {
-    group.requires_metadata_token =
-        machine::requires_token(configuration.get("metadataOptions.httpTokens"));
+    group.requires_metadata_token = machine::requires_token(configuration.get(keys::HTTP_TOKENS));
     group.set_disk_size(Target::InstanceManager, configuration);
     let image = configuration.key(keys::IMAGE_KEY);
     match image.str().strip_prefix("ssm://") {

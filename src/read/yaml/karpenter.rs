@@ -156,7 +156,7 @@ fn take_the_family_from(group: &mut Group, text: &Mapped) -> bool {
 fn instances(group: &mut Group, spec: &Tree) {
     // The class requires a token by default.
     // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go
-    let tokens = spec.get("metadataOptions.httpTokens");
+    let tokens = spec.get(keys::HTTP_TOKENS);
     group.requires_metadata_token = if tokens.is_set() {
         machine::requires_token(tokens)
     } else {

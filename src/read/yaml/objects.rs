@@ -11,6 +11,7 @@ use crate::read::{Group, Hints};
 use crate::syntax::source::{At, Mapped};
 use crate::syntax::tree::{self, Tree};
 use crate::syntax::unknown;
+use crate::tools::karpenter::{AMI_FAMILY, AMI_TERMS};
 
 /// Each kind with its API group and its tool.
 const KINDS: [(&str, &str, &str); 5] = [
@@ -172,8 +173,8 @@ fn may_hold_objects(value: &Tree) -> bool {
         "karpenter.k8s.aws/",
         "karpenter.sh/v",
         "eksctl.io/v",
-        "amiSelectorTerms",
-        "amiFamily",
+        AMI_TERMS,
+        AMI_FAMILY,
     ];
     let is_recorded =
         |at: &At| at.file.name.ends_with(".json") && !at.file.text.contains("terraform");

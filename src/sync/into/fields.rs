@@ -10,6 +10,7 @@ use crate::plan::{Fate, Route};
 use crate::preset::{Key, Scope};
 use crate::read::Group;
 use crate::syntax::text;
+use crate::tools::terraform_aws_eks;
 
 /// The facts about the cluster that a preset and a file may both state.
 const OF_THE_CLUSTER: [Key; 4] = [
@@ -95,8 +96,10 @@ fn place_of(
                 .then(|| Ok("spec.userData and the NodePool".to_owned()));
         }
         Key::Labels | Key::Taints => fragment.file_includes(key),
-        Key::Release | Key::Variant | Key::Architecture if keys.has("ami_type") => {
-            return Some(Ok("ami_type".to_owned()));
+        Key::Release | Key::Variant | Key::Architecture
+            if keys.has(terraform_aws_eks::AMI_TYPE_KEY) =>
+        {
+            return Some(Ok(terraform_aws_eks::AMI_TYPE_KEY.to_owned()));
         }
         // With an AMI of the team's own these only serve the checks.
         Key::Release | Key::Variant | Key::Architecture if group.field(Key::AmiId).is_set() => {

@@ -14,6 +14,7 @@ use crate::finding::{Finding, StaticMessage, static_message};
 use crate::preset::Key;
 use crate::read::{Group, ParsedFile};
 use crate::syntax::text;
+use crate::tools::terraform as keys;
 
 const WRITE_IT_OUT: StaticMessage = static_message!([
     "write the group as an entry or a block of its own, or give it a file with ",
@@ -81,7 +82,7 @@ impl<'a> Outline<'a> {
             block
                 .labels
                 .first()
-                .is_some_and(|own| own.as_str() == "aws_launch_template")
+                .is_some_and(|own| own.as_str() == keys::TEMPLATE_TYPE)
         });
         match (around, self.objects.get(&line)) {
             _ if group.tool == Target::Terraform && !is_a_template => Err(not_written_out(

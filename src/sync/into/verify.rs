@@ -20,7 +20,7 @@ use crate::rules::{self, AskBash};
 use crate::sync::effect;
 use crate::syntax::text;
 use crate::system::files;
-use crate::tools::karpenter::{CLASS_KUBELET, INSTANCE_STORE_POLICY};
+use crate::tools::karpenter::{self, CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
 
 const BY_HAND: StaticMessage = static_message!(["paste the keys of ", Term::Fragment, " by hand"]);
 
@@ -78,7 +78,13 @@ fn unknown_to_the_class(file: &TeamFile, group: &Group, keys: &Keys) -> Option<F
         return Some(refusal(why, help));
     }
     // `validateUserData` in pkg/apis/v1alpha1/awsnodetemplate_validation.go
-    if file.object_of(group)?.get("spec.launchTemplate").is_set() && keys.has("userData") {
+    if file
+        .object_of(group)?
+        .key("spec")
+        .key(karpenter::LAUNCH_TEMPLATE)
+        .is_set()
+        && keys.has(CLASS_USER_DATA)
+    {
         let why = "Karpenter refuses `userData` beside `launchTemplate`";
         return Some(refusal(
             why,
@@ -86,7 +92,7 @@ fn unknown_to_the_class(file: &TeamFile, group: &Group, keys: &Keys) -> Option<F
         ));
     }
 
-    let is_custom = group.written_value("amiFamily").str() == "Custom";
+    let is_custom = group.written_value(karpenter::AMI_FAMILY).str() == "Custom";
     is_custom.then(|| {
         let why = format!("nodesmith writes the bootstrap of a custom family for Karpenter 1, and this class is of {version}");
         refusal(why, "move the class to karpenter.k8s.aws/v1 first")

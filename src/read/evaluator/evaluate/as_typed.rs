@@ -15,12 +15,13 @@ use crate::syntax::source::At;
 use crate::syntax::tree::{Data, Tree};
 use crate::syntax::unknown;
 use crate::tools::modules::{Availability, Interface};
+use crate::tools::terraform_aws_eks as keys;
 
 /// The keys of Terraform that decide whether there is a group, and which template makes its user
 /// data. The second reading works these out too.
 #[rustfmt::skip]
 pub const DECIDING_KEYS: [&str; 10] = [
-    "source", "version", "count", "create", "ami_type", "platform", "enable_bootstrap_user_data",
+    "source", "version", "count", "create", keys::AMI_TYPE_KEY, keys::PLATFORM, keys::BOOTSTRAP_SWITCH,
     "use_custom_launch_template", "create_launch_template", "is_eks_managed_node_group",
 ];
 
@@ -185,7 +186,7 @@ impl Evaluator<'_> {
         let last_step = traversal.operators.last().map(|operator| operator.value());
         // A called module gets today's value of such a key.
         if let Some(TraversalOperator::GetAttr(key)) = last_step
-            && ["ami_type", "platform"].contains(&key.as_str())
+            && [keys::AMI_TYPE_KEY, keys::PLATFORM].contains(&key.as_str())
         {
             return false;
         }

@@ -9,6 +9,7 @@ use crate::read::terraform::inputs;
 use crate::read::{Group, image};
 use crate::syntax::tree::Tree;
 use crate::tools::modules::{Availability, Interface, ModuleVersion};
+use crate::tools::terraform_aws_eks as keys;
 
 /// Before this release `platform` alone picks the template.
 pub const FIRST_BY_TYPE: ModuleVersion = ModuleVersion::new(20, 9, 0);
@@ -34,7 +35,7 @@ impl Module<'_> {
     }
 
     pub(super) fn template_choice(&self, given: &Tree) -> TemplateChoice {
-        let (ami_type, platform) = (given.key("ami_type"), given.key("platform"));
+        let (ami_type, platform) = (given.key(keys::AMI_TYPE_KEY), given.key(keys::PLATFORM));
         let (meant, version) = (
             image::meant(Vocabulary::AmiType, ami_type),
             self.pin.version,
@@ -66,7 +67,7 @@ impl Module<'_> {
         }
         let os = platform_os(given);
         // Beside an AMI id and a platform the type does nothing, and is often just a default.
-        let is_idle = platform.is_set() && given.key("ami_id").is_set();
+        let is_idle = platform.is_set() && given.key(keys::AMI_ID).is_set();
         let remedy = by_type
             .filter(|own| *own != os && !is_idle && self.pin.is_stated)
             .map(|own| {
@@ -85,18 +86,18 @@ impl Module<'_> {
     }
 
     pub(super) fn review_ami_type(&self, group: &mut Group, given: &Tree) {
-        let ami_type = given.key("ami_type");
+        let ami_type = given.key(keys::AMI_TYPE_KEY);
         let meant = image::meant(Vocabulary::AmiType, ami_type);
         // Beside an AMI id EKS never sees the type, and the fallback may be the right template.
         let is_harmless = self.falls_back()
-            && given.key("ami_id").is_set()
+            && given.key(keys::AMI_ID).is_set()
             && Os::named_in(&meant.to_lowercase()).is_none_or(|os| os == platform_os(given));
         let limit = if is_harmless {
             Severity::Warning
         } else {
             Severity::Error
         };
-        let misspelt = image::misspelling(Vocabulary::AmiType, "ami_type", ami_type);
+        let misspelt = image::misspelling(Vocabulary::AmiType, keys::AMI_TYPE_KEY, ami_type);
         group
             .findings
             .extend(misspelt.map(|finding| finding.at_most(limit)));
@@ -116,7 +117,7 @@ impl Module<'_> {
                 .findings
                 .extend(lacking.map(|finding| finding.at_most(limit)));
         }
-        let platform = given.key("platform");
+        let platform = given.key(keys::PLATFORM);
         if self.pin.is_stated
             && platform.known().is_some()
             && !ami_type.is_set()
@@ -130,5 +131,5 @@ impl Module<'_> {
 }
 
 fn platform_os(given: &Tree) -> Os {
-    Os::named_in(given.key("platform").str()).unwrap_or(Os::Al2)
+    Os::named_in(given.key(keys::PLATFORM).str()).unwrap_or(Os::Al2)
 }

@@ -11,11 +11,10 @@ use crate::read::{Group, machine};
 use crate::syntax::tree::{Data, Tree};
 use crate::tools::Input;
 use crate::tools::launch_template::LaunchTemplate;
+use crate::tools::terraform_aws_eks::{self as keys, DISK_SIZE, DISKS, NEWEST_RELEASE};
 
 const USE_CUSTOM: &str = "use_custom_launch_template";
 const CREATE: &str = "create_launch_template";
-const DISK_SIZE: &str = "disk_size";
-const MAPPINGS: &str = "block_device_mappings";
 
 impl Module<'_> {
     /// An input of the group. Defaults that cannot be known may hold any that it leaves out.
@@ -40,7 +39,7 @@ impl Module<'_> {
         }
         // Version 18 takes an empty name for "no template", and names a listed group's by default.
         // https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v18.31.2/modules/eks-managed-node-group/main.tf
-        let name = self.input(given, "launch_template_name");
+        let name = self.input(given, keys::TEMPLATE_NAME);
         let is_nameless = !name.is_set() && (name.at.is_some() || !self.cluster.is_set());
         match is_managed && !has_switch {
             true if name.is_unknown() => None,
@@ -65,7 +64,7 @@ impl Module<'_> {
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v20.37.2/node_groups.tf>
     /// <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/variables.tf>
     pub(super) fn requires_token(&self, given: &Tree) -> Option<bool> {
-        let options = self.input(given, "metadata_options");
+        let options = self.input(given, keys::METADATA_OPTIONS);
         let tokens = options.key("http_tokens");
         let is_default = options.at.is_none() || (self.pin.version.major >= 21 && !tokens.is_set());
         if is_default {
@@ -81,7 +80,7 @@ impl Module<'_> {
         for (name, value) in given.entries() {
             // Turning off what the template would not have turned on loses nothing.
             let is_off = matches!(value.data, Data::Literal(..)) && value.str() == "false";
-            let is_ami_of_eks = name == "ami_id" && template == LaunchTemplate::OfEks;
+            let is_ami_of_eks = name == keys::AMI_ID && template == LaunchTemplate::OfEks;
             let is_dropped = template.drops(Target::TerraformAwsEks, name) || is_ami_of_eks;
             if !value.is_set() || is_off || !is_dropped {
                 continue;
@@ -93,9 +92,9 @@ impl Module<'_> {
                 (_, LaunchTemplate::OfEks) => "let the module create the launch template",
             };
             // Sizes for both kinds of template are harmless if they agree, or if one is a default.
-            let is_spare = matches!(name.as_str(), DISK_SIZE | MAPPINGS)
+            let is_spare = matches!(name.as_str(), DISK_SIZE | DISKS)
                 && plain_size.is_set()
-                && given.key(MAPPINGS).is_set()
+                && given.key(DISKS).is_set()
                 && (plain_size.str() == mapped_size.str()
                     || self.defaults().key(name).at == value.at);
             let finding = inputs::dropped(name, value, &self.condition(template), help);
@@ -107,7 +106,7 @@ impl Module<'_> {
         }
         // The module passes it on regardless.
         // https://docs.aws.amazon.com/eks/latest/APIReference/API_CreateNodegroup.html
-        let access = given.key("remote_access");
+        let access = given.key(keys::REMOTE_ACCESS);
         if template != LaunchTemplate::OfEks && !access.entries().is_empty() {
             let message = "EKS refuses remote_access in a group that has a launch template";
             let help = "set key_name and vpc_security_group_ids instead";
@@ -117,28 +116,29 @@ impl Module<'_> {
 
     /// Reports a pinned release that the module does not pass on.
     pub(super) fn review_release(&self, group: &mut Group, given: &Tree) {
-        const LATEST: &str = "use_latest_ami_release_version";
-        let release = given.key("ami_release_version");
-        let takes_latest = machine::flag(self.input(given, LATEST), self.pin.version.major >= 21);
+        let release = given.key(keys::RELEASE);
+        let takes_latest = machine::flag(
+            self.input(given, NEWEST_RELEASE),
+            self.pin.version.major >= 21,
+        );
         let (condition, help) = if !release.is_set() {
             return;
-        } else if given.key("ami_id").known().is_some() {
+        } else if given.key(keys::AMI_ID).known().is_some() {
             group.fields.retain(|(key, _)| *key != Key::AmiRelease);
             ("with ami_id".to_owned(), "keep one of the two".to_owned())
-        } else if takes_latest == Some(true) && (self.pin.is_stated || given.key(LATEST).is_set()) {
+        } else if takes_latest == Some(true)
+            && (self.pin.is_stated || given.key(NEWEST_RELEASE).is_set())
+        {
             (
-                format!("unless {LATEST} is false"),
-                format!("set {LATEST} = false"),
+                format!("unless {NEWEST_RELEASE} is false"),
+                format!("set {NEWEST_RELEASE} = false"),
             )
         } else {
             return;
         };
-        group.findings.push(inputs::dropped(
-            "ami_release_version",
-            release,
-            &condition,
-            &help,
-        ));
+        group
+            .findings
+            .push(inputs::dropped(keys::RELEASE, release, &condition, &help));
     }
 
     /// Without the module's template there is no place for its user data.
@@ -155,8 +155,7 @@ impl Module<'_> {
         }
         if template == LaunchTemplate::Existing {
             group.mode = group.mode.filter(|mode| *mode == AmiMode::SelfManaged);
-            group.data =
-                UserData::read(&Tree::unknown("launch_template_id", group.at.clone()).text());
+            group.data = UserData::read(&Tree::unknown(keys::TEMPLATE_ID, group.at.clone()).text());
         } else {
             group.mode = Some(AmiMode::Managed);
         }

@@ -6,6 +6,7 @@ use crate::finding::Rule;
 use crate::preset::Key;
 use crate::read::{Group, image};
 use crate::syntax::tree::Tree;
+use crate::tools::karpenter as keys;
 
 /// Takes the OS and the release from the class, and reports what does not fit.
 pub fn read(group: &mut Group, class: &Tree) {
@@ -38,7 +39,7 @@ pub fn read(group: &mut Group, class: &Tree) {
     if meant != "Ubuntu" || class.key("apiVersion").str().ends_with("/v1") {
         group.findings.extend(image::misspelling(
             Vocabulary::KarpenterFamily,
-            "amiFamily",
+            keys::AMI_FAMILY,
             family,
         ));
     }
@@ -59,7 +60,7 @@ pub fn read(group: &mut Group, class: &Tree) {
     };
     for selector in terms.items().iter().map(selector_of) {
         let finding = image::published(selector.str())
-            .and_then(|ami| image::contradiction("amiFamily", os, ami.os));
+            .and_then(|ami| image::contradiction(keys::AMI_FAMILY, os, ami.os));
         group
             .findings
             .extend(finding.map(|finding| finding.there(selector.at.clone())));
