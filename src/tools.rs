@@ -14,7 +14,9 @@ pub mod key;
 pub mod launch_template;
 pub mod modules;
 mod path;
+pub mod policies;
 mod table;
+pub mod team_group;
 pub mod terraform;
 pub mod terraform_aws_eks;
 #[cfg(test)]

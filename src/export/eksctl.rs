@@ -408,15 +408,8 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
         );
     }
     if group.role.is_none() && !group.policies.is_empty() {
-        // A list takes the place of eksctl's own, so it has to hold those too.
-        // https://eksctl.io/usage/iam-policies/#attaching-policies-by-arn
-        let mut policies = job.managed_policies(POLICIES);
-        if !policies
-            .iter()
-            .any(|policy| policy.ends_with(ids::SESSION_MANAGER))
-        {
-            policies.push(ids::SESSION_MANAGER.to_owned());
-        }
+        job.ledger.carried(Key::Policies, POLICIES);
+        let policies = keys::listed_policies(job.preset);
         let arns = policies
             .iter()
             .map(|policy| ids::policy_arn(policy, job.partition()));

@@ -6,6 +6,7 @@ use super::job::ExportJob;
 use crate::eks::{AmiMode, Os, ids};
 use crate::finding::message;
 use crate::preset::{Key, Preset, Right};
+use crate::tools::policies;
 
 /// Actions, and the ARNs that they are allowed on.
 pub type Grant = (Vec<&'static str>, Vec<String>);
@@ -24,35 +25,14 @@ impl ExportJob<'_> {
 
     /// Those that every node needs, by name, and then the preset's, by name or ARN.
     pub fn managed_policies(&mut self, place: &str) -> Vec<String> {
-        let mut all: Vec<_> = self
-            .node_policies()
-            .into_iter()
-            .map(str::to_owned)
-            .collect();
-        all.extend(self.added_policies(place));
-        all
+        self.ledger.carried(Key::Policies, place);
+        policies::all(self.preset)
     }
 
     /// The preset's policies, less those that the role has anyway.
     pub fn added_policies(&mut self, place: &str) -> Vec<String> {
         self.ledger.carried(Key::Policies, place);
-        let mut names = BTreeSet::from_iter(self.node_policies());
-        let policies = self.preset.group.policies.iter();
-        policies
-            .filter(|own| names.insert(ids::name_of_aws_policy(own).unwrap_or(own)))
-            .cloned()
-            .collect()
-    }
-
-    fn node_policies(&self) -> Vec<&'static str> {
-        let cni = (!self.preset.cluster.is_ipv6()).then_some("AmazonEKS_CNI_Policy");
-        [
-            "AmazonEKSWorkerNodePolicy",
-            "AmazonEC2ContainerRegistryReadOnly",
-        ]
-        .into_iter()
-        .chain(cni)
-        .collect()
+        policies::added(self.preset)
     }
 
     /// The rights to what the preset reads at boot.

@@ -164,8 +164,8 @@ fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
         return;
     }
 
-    call.set("use_mixed_instances_policy", true);
-    call.object("mixed_instances_policy", |policy| {
+    call.set(keys::MIXED_INSTANCES_SWITCH, true);
+    call.object(keys::MIXED_INSTANCES, |policy| {
         if group.is_spot() {
             policy.object("instances_distribution", terraform::spot_distribution);
         }
@@ -182,8 +182,8 @@ fn capacity(job: &mut ExportJob, root: &mut Root, call: &mut Writer) {
     call.comment("By default the module replaces every node when the launch template changes; null means that too.");
     call.set(keys::INSTANCE_REFRESH, "{}");
     job.carried(&[
-        (Key::InstanceTypes, "mixed_instances_policy"),
-        (Key::CapacityType, "mixed_instances_policy"),
+        (Key::InstanceTypes, keys::MIXED_INSTANCES),
+        (Key::CapacityType, keys::MIXED_INSTANCES),
     ]);
 }
 

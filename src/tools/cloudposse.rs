@@ -12,6 +12,7 @@ use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{Reading, ValueType, Writing, field, known, standard, user_data};
 use super::launch_template::LaunchTemplate::OfTheModule;
+use super::team_group::{TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool, terraform};
@@ -53,7 +54,7 @@ const MODULE: &str = "module";
 
 #[rustfmt::skip]
 pub const CLUSTER: Section = Section::at(MODULE, &[
-    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(),
+    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
     field("cluster_name", Key::ClusterName, Identity).written(Writing::Expression),
     field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(Writing::Expression),
 ]);
@@ -94,8 +95,8 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     field(SECURITY_GROUPS, Key::SecurityGroups, Machine).value(security_groups).written(Writing::Code).read(Reading::Leftover)
         .only_with(OfTheModule),
     field(ROLE_ARN, Key::Role, Role).value(role_arn).typed(ValueType::ListOfOne).written(Writing::Code)
-        .read(Reading::AtImport),
-    field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
+        .in_team_files(|group| group.role_arn()).read(Reading::AtImport),
+    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
 
     field(AMI_TYPE_KEY, Key::Os, ImageType).value(ami_type).when(eks_picks_the_ami).shaped_by(AMI_TYPE)
         .written(Writing::Code).compared_by_meaning().read(Reading::Code),
@@ -175,3 +176,7 @@ const INPUTS: &[Input] = &[
     },
     Input::always_read(Cloudposse, USERDATA_OVERRIDE, Setting),
 ];
+
+fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    Ok(json!(group.added_policy_arns(group.has(ROLE_ARN))?))
+}

@@ -12,12 +12,14 @@ use super::input::Input;
 use super::key::{
     Circumstances, Reading, ValueType, Writing, field, fixed, known, standard, user_data,
 };
+use super::team_group::{TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool};
+use super::{Section, Tool, policies};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Ubuntu, Windows};
 use crate::eks::Target::Eksctl;
+use crate::eks::ids;
 use crate::finding::static_message;
 use crate::preset::{Key, Preset};
 
@@ -42,6 +44,10 @@ pub const DISABLE_IMDS_V1: &str = "disableIMDSv1";
 pub const DISABLE_POD_IMDS: &str = "disablePodIMDS";
 pub const LAUNCH_TEMPLATE: &str = "launchTemplate";
 pub const SETTINGS: &str = "bottlerocket.settings";
+const ROLE_ARN: &str = "iam.instanceRoleARN";
+const PROFILE_ARN: &str = "iam.instanceProfileARN";
+const DISTRIBUTED_TYPES: &str = "instancesDistribution.instanceTypes";
+const ON_DEMAND_PERCENTAGE: &str = "instancesDistribution.onDemandPercentageAboveBaseCapacity";
 
 // What ends up in the user data.
 pub const PRE_COMMANDS: &str = "preBootstrapCommands";
@@ -68,7 +74,7 @@ pub const FILE: Section = Section::at("", &[
 /// Every key of an item of `managedNodeGroups` or `nodeGroups`. Any other is taken for a slip.
 #[rustfmt::skip]
 pub const GROUP: Section = Section::at("*", &[
-    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(),
+    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
     field(AMI_FAMILY, Key::Os, Unlisted).value(family).shaped_by(&[Key::Release, Key::Variant]).read(Reading::Code),
     field(AMI, Key::AmiId, Machine).value(ami_id).written(Writing::Code).read(Reading::Code)
         .refused_beside_a_template(),
@@ -81,12 +87,13 @@ pub const GROUP: Section = Section::at("*", &[
         .shaped_by(&[Key::CapacityType]),
     field(SPOT, Key::CapacityType, CapacityType).value(|preset| json!(preset.group.is_spot())).when(is_managed_group)
         .typed(ValueType::OptionalSwitch).read(Reading::Code),
-    field("instancesDistribution.instanceTypes", Key::InstanceTypes, InstanceTypes).value(instance_types)
-        .when(has_a_distribution).shaped_by(&[Key::CapacityType]),
+    field(DISTRIBUTED_TYPES, Key::InstanceTypes, InstanceTypes).value(instance_types)
+        .when(has_a_distribution).shaped_by(&[Key::CapacityType]).needed_by(Key::CapacityType),
     fixed("instancesDistribution.onDemandBaseCapacity", InstanceTypes, |_| json!(0)).when(has_a_distribution),
-    field("instancesDistribution.onDemandPercentageAboveBaseCapacity", Key::CapacityType, InstanceTypes)
-        .value(on_demand_percentage).when(has_a_distribution).only_in_whole_exports().read(Reading::Leftover),
-    fixed("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).when(has_a_distribution),
+    field(ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).value(on_demand_percentage)
+        .when(has_a_distribution).in_team_files(percentage_in_a_team_file).read(Reading::Leftover),
+    fixed("instancesDistribution.spotAllocationStrategy", InstanceTypes, spot_strategy).when(has_a_distribution)
+        .needed_by(Key::CapacityType),
     known("instanceSelector", Unlisted).overrides_defaults(&[Key::InstanceTypes]),
 
     field("minSize", Key::MinSize, Size).value(min_size).default(default_min_size),
@@ -106,8 +113,10 @@ pub const GROUP: Section = Section::at("*", &[
         .default(|_| json!(2)).read(Reading::Leftover),
     field("tags", Key::Tags, Tags).value(tags),
 
-    field("iam.instanceRoleARN", Key::Role, Unlisted).value(role_arn).when(|preset| preset.group.role.is_some()),
-    field(POLICIES, Key::Policies, Unlisted).read(Reading::Leftover),
+    field(ROLE_ARN, Key::Role, Unlisted).value(role_arn).when(|preset| preset.group.role.is_some())
+        .in_team_files(|group| group.role_arn()),
+    known(PROFILE_ARN, Unlisted),
+    field(POLICIES, Key::Policies, Unlisted).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
     known(INLINE_POLICY, Unlisted).folds_to("lets the nodes read from SSM or S3"),
 
     field(LABELS, Key::Labels, Labels),
@@ -230,12 +239,40 @@ pub fn has_one_kind_of_instance(preset: &Preset) -> bool {
     is_self_managed(preset) && !has_a_distribution(preset)
 }
 
-fn on_demand_percentage(preset: &Preset) -> Value {
-    json!(if preset.group.is_spot() { 0 } else { 100 })
+/// A distribution needs instance types, which then stand in it and not in `instanceType`.
+fn percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if is_managed_group(group.preset) {
+        return Ok(Value::Null);
+    }
+    if group.preset.group.instance_types.is_empty() && !group.has(DISTRIBUTED_TYPES) {
+        return Err(
+            "eksctl needs a list of instance types for it, and neither the preset nor the file has one",
+        );
+    }
+    Ok(on_demand_percentage(group.preset))
 }
 
-fn spot_strategy(preset: &Preset) -> Value {
-    json!(preset.group.is_spot().then_some("price-capacity-optimized"))
+pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
+    group.is_spot_by_percentage(ON_DEMAND_PERCENTAGE)
+}
+
+/// A list takes the place of eksctl's own, so it has to hold those too.
+/// <https://eksctl.io/usage/iam-policies/#attaching-policies-by-arn>
+pub fn listed_policies(preset: &Preset) -> Vec<String> {
+    let mut listed = policies::all(preset);
+    if !listed
+        .iter()
+        .any(|policy| policy.ends_with(ids::SESSION_MANAGER))
+    {
+        listed.push(ids::SESSION_MANAGER.to_owned());
+    }
+    listed
+}
+
+fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    let has_its_own_role = group.has(ROLE_ARN) || group.has(PROFILE_ARN);
+    let arns = group.policy_arns(&listed_policies(group.preset), has_its_own_role)?;
+    Ok(json!(arns))
 }
 
 /// eksctl has no key for the hop limit. It is 1 with `disablePodIMDS`, and 2 without.

@@ -7,6 +7,7 @@ use super::Handling::{Dropped, Early, Read};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{Circumstances, Reading, Writing, field, fixed, known, standard, user_data};
+use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -43,6 +44,11 @@ pub const NODE_CONFIG_STAGE: &str = "NodeConfigYaml";
 pub const BOOTSTRAP_ARGUMENTS: &str = "bootstrapArguments";
 pub const MAX_PODS_OPTION: &str = "bootstrapOptions.maxPods";
 
+const SPOT_RATIO: &str = "mixedInstancesPolicy.spotRatio";
+const SPOT_PRICE: &str = "spotPrice";
+
+const NEEDS_A_TEMPLATE: Obstacle = "it needs `mixedInstancesPolicy`, which depends on `spec.eks.type`, outside the group's configuration";
+
 #[rustfmt::skip]
 const OBJECT: Section = Section::at("", &[
     field("metadata.name", Key::GroupName, Identity),
@@ -61,17 +67,20 @@ pub const SPEC: Section = Section::at("spec.*", &[
 pub const CONFIGURATION: Section = Section::at("spec.*.configuration", &[
     field("clusterName", Key::ClusterName, Identity),
     field("subnets", Key::Subnets, Subnets).value(subnets),
-    field(SECURITY_GROUPS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup]),
+    field(SECURITY_GROUPS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup])
+        .in_team_files(|group| Ok(json!(group.all_security_groups()?))),
     // On-demand is the controller's default and has no line, so the type stands for it in the preview.
     field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written(Writing::Code)
-        .in_team_files_when(has_one_instance_type).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
+        .in_team_files(instance_type_in_a_team_file).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
     field("tags", Key::Tags, Tags).value(listed_tags).read(Reading::Leftover),
-    field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
+    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
 
     // The provisioner `eks` makes an Auto Scaling group.
     field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE).written(Writing::Code).read(Reading::Code),
     known("mixedInstancesPolicy.instanceTypes", InstanceTypes).shaped_by(&[Key::InstanceTypes]),
-    known("mixedInstancesPolicy.spotRatio", InstanceTypes).shaped_by(&[Key::CapacityType]),
+    field(SPOT_RATIO, Key::CapacityType, InstanceTypes).when(is_self_managed).only_in_whole_exports(NEEDS_A_TEMPLATE)
+        .read(Reading::Leftover),
+    known(SPOT_PRICE, Unlisted),
     known("volumes", Unlisted).starts_as(|preset| json!([{"name": preset.os.data_device()}])).when(is_self_managed)
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
     standard("volumes.*.type", Unlisted, GP3).when(is_self_managed),
@@ -164,4 +173,28 @@ fn default_disk_size(group: &Circumstances) -> Value {
         return disk_size_of_the_ami(group);
     }
     json!(32)
+}
+
+fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if !has_one_instance_type(group.preset) {
+        return Err(NEEDS_A_TEMPLATE);
+    }
+    Ok(first_instance_type(group.preset))
+}
+
+/// A managed group always has a role of the team's.
+fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    let has_its_own_role = is_managed_group(group.preset) || group.has(ROLE_NAME);
+    Ok(json!(group.added_policy_arns(has_its_own_role)?))
+}
+
+pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
+    if group.has(SPOT_PRICE) {
+        return Some(true);
+    }
+    match group.written.get(SPOT_RATIO).str().trim_end_matches('%') {
+        "" | "0" => Some(false),
+        "100" => Some(true),
+        _ => None,
+    }
 }

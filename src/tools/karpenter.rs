@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Promise::Setting;
 use super::input::Input;
 use super::key::{Circumstances, Reading, ValueType, Writing, field, known, standard, user_data};
+use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -40,13 +41,16 @@ pub const CLASS_USER_DATA: &str = "userData";
 pub const CLASS_KUBELET: &str = "kubelet";
 pub const INSTANCE_STORE_POLICY: &str = "instanceStorePolicy";
 
+const SELECTS_AMIS: Obstacle =
+    "the terms of a class may select several AMIs, and they decide its family too";
+
 const OBJECT: Section = Section::at("", &[field("metadata.name", Key::GroupName, Identity)]);
 
 #[rustfmt::skip]
 pub const CLASS: Section = Section::at("spec", &[
     known(AMI_FAMILY, Unlisted).read(Reading::Code),
     known(AMI_TERMS, Unlisted).read(Reading::Partly),
-    field("amiSelectorTerms.id", Key::AmiId, Unlisted),
+    field("amiSelectorTerms.id", Key::AmiId, Unlisted).only_in_whole_exports(SELECTS_AMIS),
     known(AMI_ALIAS, Unlisted)
         .shaped_by(&[Key::AmiRelease, Key::Release, Key::Variant, Key::Architecture, Key::Os]),
     known("amiSelectorTerms.ssmParameter", Unlisted)
@@ -55,7 +59,8 @@ pub const CLASS: Section = Section::at("spec", &[
     // Without these fields an export follows Karpenter's conventions, which go by the cluster's name.
     field(ROLE, Key::Role, Role).value(role_name).written(Writing::Code),
     field(SUBNET_TERMS, Key::Subnets, Subnets).value(subnet_terms).written(Writing::Code).read(Reading::Leftover),
-    field(SECURITY_GROUP_TERMS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup]).read(Reading::Leftover),
+    field(SECURITY_GROUP_TERMS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup])
+        .in_team_files(security_group_terms).read(Reading::Leftover),
     field("associatePublicIPAddress", Key::PrivateNetworking, Unlisted).value(private_networking)
         .typed(ValueType::Opposite).read(Reading::AtImport),
 
@@ -124,6 +129,11 @@ pub const DROPPED_BY_KARPENTER: [&str; 19] = [
 fn subnet_terms(preset: &Preset) -> Value {
     let subnets = preset.group.subnets.iter();
     subnets.map(|id| json!({"id": id})).collect()
+}
+
+fn security_group_terms(group: &TeamGroup) -> TeamValue {
+    let ids = group.all_security_groups()?;
+    Ok(ids.iter().map(|id| json!({TERM_ID: id})).collect())
 }
 
 /// A list replaces Karpenter's, which also holds the volume of Bottlerocket's OS.

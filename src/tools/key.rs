@@ -7,6 +7,7 @@
 use serde_json::Value;
 
 use super::launch_template::LaunchTemplate;
+use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect;
 use crate::eks::{AmiMode, Os};
 use crate::preset::{Key, Preset};
@@ -44,7 +45,7 @@ pub struct ToolKey {
     empty_table: Option<ValueOf>,
     default: Option<fn(&Circumstances) -> Value>,
     applies: Condition,
-    suits_a_team_file: Condition,
+    in_team_files: InTeamFiles,
 }
 
 /// Where a row gets its value.
@@ -52,6 +53,14 @@ pub struct ToolKey {
 enum Source {
     Preset(ValueOf),
     Standard(Standard),
+}
+
+/// What `--into` writes for a row.
+#[derive(Clone, Copy)]
+enum InTeamFiles {
+    AsInAnExport,
+    Depends(fn(&TeamGroup) -> TeamValue),
+    Never(Obstacle),
 }
 
 /// A value that no preset can change.
@@ -161,7 +170,7 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
         empty_table: None,
         default: None,
         applies: |_| true,
-        suits_a_team_file: |_| true,
+        in_team_files: InTeamFiles::AsInAnExport,
     }
 }
 
@@ -240,14 +249,16 @@ impl ToolKey {
         self
     }
 
-    /// Limits `--into` further, where the key alone would not say all that the field does.
-    pub const fn in_team_files_when(mut self, suits: Condition) -> Self {
-        self.suits_a_team_file = suits;
+    /// Gives `--into` its own value, for a key that depends on what else the group has.
+    pub const fn in_team_files(mut self, value: fn(&TeamGroup) -> TeamValue) -> Self {
+        self.in_team_files = InTeamFiles::Depends(value);
         self
     }
 
-    pub const fn only_in_whole_exports(self) -> Self {
-        self.in_team_files_when(|_| false)
+    /// Makes `--into` refuse a preset that differs from the file, and give this reason.
+    pub const fn only_in_whole_exports(mut self, reason: Obstacle) -> Self {
+        self.in_team_files = InTeamFiles::Never(reason);
+        self
     }
 
     pub const fn written(mut self, writing: Writing) -> Self {
@@ -330,12 +341,26 @@ impl ToolKey {
         self.field.into_iter().chain(others).collect()
     }
 
+    /// Whether it lists the cluster's security group, without which a node cannot join.
+    pub fn holds_the_cluster_security_group(&self) -> bool {
+        self.shaped_by.contains(&Key::ClusterSecurityGroup)
+    }
+
     pub fn applies_to(&self, preset: &Preset) -> bool {
         (self.applies)(preset)
     }
 
     pub fn has_a_value(&self) -> bool {
         self.value.is_some()
+    }
+
+    /// Whether `--into` writes the key into some groups at least.
+    pub fn can_go_into_team_files(&self) -> bool {
+        match self.in_team_files {
+            InTeamFiles::AsInAnExport => self.has_a_value(),
+            InTeamFiles::Depends(_) => true,
+            InTeamFiles::Never(_) => false,
+        }
     }
 
     /// Its value as the tool spells it, unless this preset gives it none.
@@ -350,12 +375,14 @@ impl ToolKey {
         })
     }
 
-    /// The value that `--into` writes.
-    pub fn value_for_a_team_file(&self, preset: &Preset) -> Option<Value> {
-        if !(self.suits_a_team_file)(preset) {
-            return None;
+    /// The value that `--into` writes. There is none if the row is not for this kind of group.
+    pub fn value_for_a_team_file(&self, group: &TeamGroup) -> Result<Option<Value>, Obstacle> {
+        match self.in_team_files {
+            InTeamFiles::AsInAnExport => Ok(self.value_for(group.preset)),
+            InTeamFiles::Depends(value) => Ok(self.spelt(value(group)?)),
+            InTeamFiles::Never(reason) if self.applies_to(group.preset) => Err(reason),
+            InTeamFiles::Never(_) => Ok(None),
         }
-        self.value_for(preset)
     }
 
     pub fn empty_table_for(&self, preset: &Preset) -> Option<Value> {

@@ -1,15 +1,17 @@
 //! The keys of the AWS provider's resources for a node group, and of the root around them.
 //! <https://registry.terraform.io/providers/hashicorp/aws/latest/docs/resources/launch_template>
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::key::{
     Reading, ValueType, Writing, field, fixed, known, scaffolding, standard, user_data,
 };
+use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{ApiNames, Section, Tool};
 use crate::preset::Key;
+use crate::syntax::tree::Tree;
 
 pub const TOOL: Tool = Tool {
     group: &[TEMPLATE, MACHINE],
@@ -42,6 +44,13 @@ pub const UPDATE_DEFAULT_VERSION: &str = "update_default_version";
 pub const INSTANCE_PROFILE: &str = "iam_instance_profile";
 pub const TAG_SPECIFICATIONS: &str = "tag_specifications";
 pub const DESIRED_CAPACITY: &str = "desired_capacity";
+
+pub(super) const ON_DEMAND_PERCENTAGE: &str =
+    "mixed_instances_policy.instances_distribution.on_demand_percentage_above_base_capacity";
+const MARKET_OPTIONS: &str = "instance_market_options";
+
+pub(super) const NEEDS_A_PROFILE: Obstacle =
+    "a self-managed group takes its role through an instance profile, which is another resource";
 
 pub const API_NAMES: ApiNames = ApiNames {
     ami_type: AMI_TYPE_KEY,
@@ -85,7 +94,9 @@ const TEMPLATE: Section = Section::at(TEMPLATE_TYPE, &[
     field("associate_public_ip_address", Key::PrivateNetworking, Unlisted).typed(ValueType::Opposite)
         .read(Reading::AtImport),
     known("root_block_device", Unlisted).overrides_defaults(&[Key::DiskSize]),
-    known("vpc_security_group_ids", Machine),
+    field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
+        .in_team_files(security_groups_of_the_template).read(Reading::Leftover),
+    known(MARKET_OPTIONS, Unlisted),
     known("key_name", Machine),
     known("monitoring", Machine),
     known("enable_monitoring", Machine),
@@ -104,9 +115,9 @@ pub const MACHINE: Section = Section::at(TEMPLATE_TYPE, &[
     // An interface takes the security groups over from the template, so `--into` adds none.
     known(NETWORK_INTERFACES, Machine).folds_to("the network interface"),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).only_in_whole_exports().read(Reading::AtImport),
+        .typed(ValueType::Opposite).in_team_files(address_in_a_team_file).read(Reading::AtImport),
     field("network_interfaces.security_groups", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(Writing::Expression).read(Reading::Leftover),
+        .written(Writing::Expression).in_team_files(security_groups_of_the_interface).read(Reading::Leftover),
     standard("network_interfaces.delete_on_termination", Machine, ON),
 
     known("block_device_mappings", Machine).starts_as(|preset| json!([{"device_name": preset.os.data_device()}]))
@@ -184,3 +195,31 @@ pub const AUTO_SCALING_GROUP: Section = Section::at(AUTO_SCALING_TYPE, &[
     known("lifecycle", Paperwork).folds_to("leaves the size to the autoscaler").read(Reading::Code),
     known("depends_on", Paperwork).folds_to("waits for the role's rights").read(Reading::Code),
 ]).explained_as(AUTO_SCALING_TYPE);
+
+/// EC2 refuses security groups on a template that has them on an interface too.
+fn security_groups_of_the_template(group: &TeamGroup) -> TeamValue {
+    if group.has(NETWORK_INTERFACES) {
+        return Ok(Value::Null);
+    }
+    Ok(json!(group.all_security_groups()?))
+}
+
+fn security_groups_of_the_interface(group: &TeamGroup) -> TeamValue {
+    group.on_the_interface(NETWORK_INTERFACES, json!(group.all_security_groups()?))
+}
+
+fn address_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    group.on_the_interface(NETWORK_INTERFACES, private_networking(group.preset))
+}
+
+pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
+    if group.has(MARKET_OPTIONS) {
+        return asks_the_spot_market(group.written.key(MARKET_OPTIONS));
+    }
+    group.is_spot_by_percentage(ON_DEMAND_PERCENTAGE)
+}
+
+/// Nothing for any other market, such as that of capacity blocks.
+pub(super) fn asks_the_spot_market(options: &Tree) -> Option<bool> {
+    (options.get("market_type").str() == "spot").then_some(true)
+}

@@ -16,9 +16,10 @@ use super::key::{
     user_data,
 };
 use super::launch_template::LaunchTemplate::{Existing, OfEks, OfTheModule};
+use super::team_group::{TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool, terraform};
+use super::{Section, Tool, policies, terraform};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Windows};
 use crate::eks::Target::TerraformAwsEks;
@@ -73,6 +74,10 @@ pub const CLUSTER_AUTH: &str = "cluster_auth_base64";
 /// the 64 of a role's.
 pub const LONGEST_NAME_PREFIX: usize = 36;
 
+pub const MIXED_INSTANCES: &str = "mixed_instances_policy";
+pub const MIXED_INSTANCES_SWITCH: &str = "use_mixed_instances_policy";
+const MARKET_OPTIONS: &str = "instance_market_options";
+
 const MODULE: &str = "module";
 
 /// The inputs of the root module that hold for each group in its maps. No export writes them.
@@ -91,7 +96,7 @@ pub const ROOT_MODULE: Section = Section::at(MODULE, &[
 
 #[rustfmt::skip]
 pub const CLUSTER: Section = Section::at(MODULE, &[
-    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(),
+    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
     fixed("use_name_prefix", Identity, off).when(|preset| preset.group.name.len() > LONGEST_NAME_PREFIX),
     field("cluster_name", Key::ClusterName, Identity).written(Writing::Expression),
     field("cluster_service_cidr", Key::ServiceCidr, UserData).written(Writing::Expression).compared_by_meaning(),
@@ -103,7 +108,7 @@ pub const CLUSTER: Section = Section::at(MODULE, &[
     field("kubernetes_version", Key::Kubernetes, Release).written(Writing::Expression).since(21, 0).compared_by_meaning(),
     field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(Writing::Expression),
     field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(Writing::Expression).read(Reading::Leftover).only_with(OfTheModule),
+        .written(Writing::Expression).in_team_files(security_groups_in_a_team_file).read(Reading::Leftover).only_with(OfTheModule),
 ]);
 
 #[rustfmt::skip]
@@ -122,7 +127,7 @@ pub const MACHINE: Section = Section::at(MODULE, &[
     known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("the network interface")
         .only_with(OfTheModule),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).only_in_whole_exports().read(Reading::AtImport),
+        .typed(ValueType::Opposite).in_team_files(address_in_a_team_file).read(Reading::AtImport),
     standard("network_interfaces.delete_on_termination", Machine, ON),
 
     known(DISKS, Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
@@ -154,20 +159,29 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     known("version", Paperwork).compared_by_meaning().read(Reading::Code),
     field("cluster_version", Key::Kubernetes, Unlisted),
     field("instance_type", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(is_self_managed)
-        .written(Writing::Code).in_team_files_when(has_one_instance_type).only_with(OfTheModule),
+        .written(Writing::Code).in_team_files(instance_type_in_a_team_file).only_with(OfTheModule),
+    // From version 21 on a policy has to have `launch_template`, even an empty one.
+    known(MIXED_INSTANCES, InstanceTypes).starts_as(|_| json!({"launch_template": {}})),
+    fixed(MIXED_INSTANCES_SWITCH, Unlisted, |_| json!(true)).when(is_self_managed).written(Writing::Code)
+        .needed_by(Key::CapacityType),
+    field(terraform::ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).written(Writing::Code)
+        .in_team_files(percentage_in_a_team_file).read(Reading::Leftover),
+    fixed("mixed_instances_policy.instances_distribution.spot_allocation_strategy", InstanceTypes, spot_strategy)
+        .when(is_self_managed).written(Writing::Code).needed_by(Key::CapacityType),
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("mixed_instances_policy.launch_template.override", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
     known(INSTANCE_REFRESH, Paperwork).folds_to("keeps the nodes when this changes"),
 
     // The module ignores a role while it makes its own, so the key alone does not show the role.
-    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(Writing::Code).read(Reading::Leftover),
+    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(Writing::Code)
+        .in_team_files(role_in_a_team_file).read(Reading::Leftover),
     fixed(CREATE_ROLE, Role, off).when(is_managed_group).written(Writing::Code).needed_by(Key::Role),
     known(PROFILE_ARN, Role).shaped_by(&[Key::Role]),
     known(CREATE_PROFILE, Role),
     known(ROLE_NAME, Role),
     known("iam_role_path", Role),
     known("iam_role_use_name_prefix", Role),
-    field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
+    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
     scaffolding(POLICY_STATEMENTS, Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
     known(ATTACH_CNI_POLICY, Paperwork),
     known("iam_role_tags", Paperwork),
@@ -204,7 +218,7 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     known("enclave_options", Unlisted).only_with(OfTheModule),
     known("hibernation_options", Unlisted).only_with(OfTheModule),
     known("instance_initiated_shutdown_behavior", Unlisted).only_with(OfTheModule),
-    known("instance_market_options", Unlisted).only_with(OfTheModule),
+    known(MARKET_OPTIONS, Unlisted).only_with(OfTheModule),
     known("kernel_id", Unlisted).only_with(OfTheModule),
     known("launch_template_tags", Unlisted).only_with(OfTheModule),
     known("license_specifications", Unlisted).only_with(OfTheModule),
@@ -297,4 +311,77 @@ fn default_instance_type(group: &Circumstances) -> Value {
 
 fn default_hop_limit(group: &Circumstances) -> Value {
     json!(if group.has_module_21_defaults { 1 } else { 2 })
+}
+
+fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if is_managed_group(group.preset) {
+        return Ok(Value::Null);
+    }
+    // Version 21 moved the list into `launch_template`, and its items may have weights.
+    if !has_one_instance_type(group.preset) {
+        return Err(
+            "several types need overrides in `mixed_instances_policy`, whose form depends on the module's version",
+        );
+    }
+    Ok(first_instance_type(group.preset))
+}
+
+fn percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if is_managed_group(group.preset) {
+        return Ok(Value::Null);
+    }
+    if group.has(MARKET_OPTIONS) {
+        return Err("`instance_market_options` decides it for this group");
+    }
+    Ok(on_demand_percentage(group.preset))
+}
+
+pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
+    if group.has(MARKET_OPTIONS) {
+        return terraform::asks_the_spot_market(group.written.key(MARKET_OPTIONS));
+    }
+    let switch = group.written.key(MIXED_INSTANCES_SWITCH);
+    if switch.is_unknown() {
+        return None;
+    }
+    if !switch.is_true() {
+        return Some(false);
+    }
+    group.is_spot_by_percentage(terraform::ON_DEMAND_PERCENTAGE)
+}
+
+/// The root module adds its node security group to those of an entry in its maps. A call of a
+/// submodule has only those that it lists.
+fn security_groups_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if group.has("source") {
+        return Ok(json!(group.all_security_groups()?));
+    }
+    Ok(security_groups(group.preset))
+}
+
+fn address_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    group.on_the_interface(NETWORK_INTERFACES, private_networking(group.preset))
+}
+
+fn role_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if is_self_managed(group.preset) {
+        return Err(terraform::NEEDS_A_PROFILE);
+    }
+    group.role_arn()
+}
+
+/// The input was a list in version 18, and is a map since.
+fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    let switch = if is_managed_group(group.preset) {
+        CREATE_ROLE
+    } else {
+        CREATE_PROFILE
+    };
+    let arns = group.added_policy_arns(group.may_turn_off(switch))?;
+    if group.major_version.is_some_and(|major| major < 19) {
+        return Ok(json!(arns));
+    }
+
+    let names = policies::added(group.preset).into_iter();
+    Ok(names.zip(arns).collect())
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::key::{Circumstances, Standard};
+use super::team_group::Obstacle;
 use crate::eks::{AmiMode, Os, ids};
 use crate::preset::{Key, Preset};
 
@@ -30,6 +31,9 @@ pub const IAM_ROLE: &str = "the nodes' IAM role";
 pub const ENCRYPTED_DISK: &str = "an encrypted disk";
 pub const REQUIRES_TOKEN: &str = "requires IMDSv2";
 pub const USES_THE_TEMPLATE: &str = "uses the launch template";
+
+pub const NAME_IS_IDENTITY: Obstacle =
+    "the name identifies the group, so another name would make another group";
 
 pub const ON: Standard = Standard::On;
 pub const GP3: Standard = Standard::Text("gp3");
@@ -93,6 +97,14 @@ pub fn capacity_type(preset: &Preset) -> Value {
     } else {
         json!("ON_DEMAND")
     }
+}
+
+pub fn on_demand_percentage(preset: &Preset) -> Value {
+    json!(if preset.group.is_spot() { 0 } else { 100 })
+}
+
+pub fn spot_strategy(preset: &Preset) -> Value {
+    json!(preset.group.is_spot().then_some("price-capacity-optimized"))
 }
 
 pub fn min_size(preset: &Preset) -> Value {

@@ -74,7 +74,7 @@ fn place_of(
 
     if OF_THE_CLUSTER.contains(&key) {
         let differs = !fragment.in_the_file(key).is_empty() && !fragment.file_agrees(key);
-        return differs.then(|| Err(lacking(key, fragment, file)));
+        return differs.then(|| Err(lacking(key, fragment, file, keys)));
     }
     if let Some(name) = keys.key_for(key) {
         return Some(Ok(name.to_owned()));
@@ -97,7 +97,7 @@ fn place_of(
         }
         Key::Labels | Key::Taints => fragment.file_includes(key),
         Key::Release | Key::Variant | Key::Architecture
-            if keys.has(terraform_aws_eks::AMI_TYPE_KEY) =>
+            if is_in_the_ami_type(key, fragment, keys) =>
         {
             return Some(Ok(terraform_aws_eks::AMI_TYPE_KEY.to_owned()));
         }
@@ -112,11 +112,17 @@ fn place_of(
     Some(if is_there {
         Ok("your own keys, which say the same".to_owned())
     } else {
-        Err(lacking(key, fragment, file))
+        Err(lacking(key, fragment, file, keys))
     })
 }
 
-fn lacking(key: Key, fragment: &Fragment, file: &TeamFile) -> Finding {
+/// Unless EKS picks the AMI, the type that is written is the standard one, whatever the variant.
+fn is_in_the_ami_type(key: Key, fragment: &Fragment, keys: &Keys) -> bool {
+    let eks_picks_the_ami = fragment.export.preset.mode == AmiMode::Managed;
+    keys.has(terraform_aws_eks::AMI_TYPE_KEY) && (eks_picks_the_ami || key != Key::Variant)
+}
+
+fn lacking(key: Key, fragment: &Fragment, file: &TeamFile, keys: &Keys) -> Finding {
     let theirs = fragment.in_the_file(key);
     let name = file.name();
     // In Terraform the value may come from a file of secrets, so it is not shown.
@@ -138,8 +144,12 @@ fn lacking(key: Key, fragment: &Fragment, file: &TeamFile) -> Finding {
         " into this group, and ",
         state
     ];
+    let reason = match keys.obstacle_to(key) {
+        Some(obstacle) => format!("{obstacle}: "),
+        None => String::new(),
+    };
     let help = message![
-        format!("set it in {holder} yourself, and take it out of the preset; "),
+        format!("{reason}set it in {holder} yourself, and take it out of the preset; "),
         Key::Unset,
         " removes a base's value"
     ];

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::block::Block;
 use super::team_file::TeamFile;
 use crate::eks::label::TaintText;
-use crate::eks::{AmiMode, Target};
+use crate::eks::{AmiMode, Target, ids};
 use crate::export::{self, Bootstrap, Export, FragmentParts};
 use crate::finding::{Finding, Fix, Rule, message};
 use crate::import;
@@ -14,7 +14,10 @@ use crate::node::kubelet::Via;
 use crate::plan::{LABELS, TAINTS};
 use crate::preset::{self, Document, FieldKind, Key, Preset};
 use crate::read::Group;
+use crate::syntax::tree::Tree;
 use crate::syntax::{hcl, text};
+use crate::tools::Tool;
+use crate::tools::team_group::TeamGroup;
 use crate::tools::terraform_aws_eks::BOOTSTRAP_SWITCH;
 
 /// What the file tells the checks, and the choice of the tool's keys.
@@ -44,11 +47,16 @@ pub struct Fragment<'a> {
     /// What the file says of the group, in the terms of a preset.
     stated: Document,
     stated_preset: Preset,
+    group: &'a Group,
+    /// The group's keys, less the plain ones between our markers, which the write may remove.
+    written: Tree,
+    /// The names of the keys between our markers.
+    marked: Vec<String>,
 }
 
 pub fn render<'a>(
     file: &TeamFile,
-    group: &Group,
+    group: &'a Group,
     block: &Block,
     document: &'a Document,
     ignored: &[Rule],
@@ -107,7 +115,26 @@ pub fn render<'a>(
         bootstrap,
         stated,
         stated_preset,
+        group,
+        written: lasting_keys(group, block),
+        marked: marked_keys(block),
     })
+}
+
+fn lasting_keys(group: &Group, block: &Block) -> Tree {
+    let tool = Tool::of(group.tool);
+    let lasting = group.written.iter().filter(|(name, _)| {
+        let is_a_table = tool
+            .group_keys()
+            .any(|key| key.is_nested() && key.name() == name);
+        is_a_table || !block.has_our_key(name)
+    });
+    Tree::map(lasting.cloned(), None)
+}
+
+fn marked_keys(block: &Block) -> Vec<String> {
+    let ours = block.entries.iter().filter(|entry| block.is_ours(entry));
+    ours.map(|entry| entry.key.clone()).collect()
 }
 
 /// Whether the address is that of the variable or the data source for the cluster.
@@ -267,6 +294,11 @@ impl Layers<'_> {
     }
 }
 
+/// One of AWS's policies goes by its name. Anything else stays as it is.
+fn short_name(item: &str) -> &str {
+    ids::name_of_aws_policy(item).unwrap_or(item)
+}
+
 /// The entries of a map or a list, or any other value alone.
 fn items(document: &Document, key: Key) -> Vec<String> {
     let text = document.text(key);
@@ -282,6 +314,29 @@ fn items(document: &Document, key: Key) -> Vec<String> {
 }
 
 impl Fragment<'_> {
+    pub fn team_group(&self) -> TeamGroup<'_> {
+        let preset = &self.export.preset;
+        let region_of_the_file = self.stated_preset.cluster.region.as_deref();
+        TeamGroup {
+            preset,
+            written: &self.written,
+            region: preset.cluster.region.as_deref().or(region_of_the_file),
+            major_version: self.group.module_version.map(|version| version.major),
+        }
+    }
+
+    /// Whether a key of the team's for this field lists each of `wanted`, whatever else it holds.
+    fn team_lists(&self, field: Key, wanted: &[String]) -> bool {
+        let mut listed = Vec::new();
+        for key in Tool::of(self.group.tool).group_keys() {
+            if key.field == Some(field) && !self.marked.iter().any(|name| name == key.name()) {
+                let values = self.written.get(key.path).walk();
+                listed.extend(values.into_iter().map(|value| short_name(value.str())));
+            }
+        }
+        wanted.iter().all(|item| listed.contains(&short_name(item)))
+    }
+
     /// The file's value of a field, as a message shows it. It is empty if the file shows none.
     pub fn in_the_file(&self, key: Key) -> String {
         text::join(items(&self.stated, key), ", ")
@@ -306,6 +361,12 @@ impl Fragment<'_> {
             Key::Os | Key::Release | Key::Variant | Key::Architecture => {
                 our_image.os == their_image.os && our_image.ami_type() == their_image.ami_type()
             }
+            // No reader gives a self-managed group this field.
+            Key::CapacityType
+                if ours.mode == AmiMode::SelfManaged && self.group.tool != Target::Karpenter =>
+            {
+                self.team_group().runs_on_spot(self.group.tool) == Some(ours.group.is_spot())
+            }
             Key::CapacityType => ours.group.capacity_type == theirs.group.capacity_type,
             Key::InstanceTypes => ours.group.instance_types == theirs.group.instance_types,
             Key::Kubernetes => ours.cluster.kubernetes == theirs.cluster.kubernetes,
@@ -319,7 +380,9 @@ impl Fragment<'_> {
                 ours.group.private_networking == theirs.group.private_networking
             }
             // The file may have more, which only a deploy can work out.
-            Key::Tags | Key::SecurityGroups => self.file_includes(key),
+            Key::Tags => self.file_includes(key),
+            Key::SecurityGroups => self.team_lists(key, &ours.group.security_groups),
+            Key::Policies => self.team_lists(key, &ours.group.policies),
             _ => {
                 self.file_includes(key)
                     && items(self.document, key).len() == items(&self.stated, key).len()

@@ -22,6 +22,7 @@ use crate::syntax::{text, yaml};
 use crate::tools::instance_manager::MAX_PODS_OPTION;
 use crate::tools::key::{TemplateRelation, ToolKey};
 use crate::tools::modules::{Availability, Interface};
+use crate::tools::team_group::Obstacle;
 use crate::tools::terraform_aws_eks::{
     AMI_ID, AMI_TYPE_KEY, NEWEST_RELEASE, PLATFORM, TEMPLATE_PATH,
 };
@@ -48,6 +49,8 @@ pub struct Keys {
     pub taken: Vec<Entry>,
     /// The preset's fields about the group that are written, each with its key.
     fields: Vec<(Key, &'static str)>,
+    /// Those that cannot be written, each with the reason.
+    obstacles: Vec<(Key, Obstacle)>,
 }
 
 struct Choice<'a> {
@@ -59,6 +62,7 @@ struct Choice<'a> {
     ours: Vec<(String, Content)>,
     taken: Vec<Entry>,
     fields: Vec<(Key, &'static str)>,
+    obstacles: Vec<(Key, Obstacle)>,
 }
 
 impl Keys {
@@ -80,14 +84,18 @@ impl Keys {
             ours,
             taken: Vec::new(),
             fields: Vec::new(),
+            obstacles: Vec::new(),
         };
 
         choice.leave_out_what_the_file_has();
         choice.leave_the_ami_type_to_the_file();
         choice.take_keys_of_the_node();
         for &field in &export.preset.given {
-            if field.scope() == Scope::Group || field == Key::Os {
-                choice.add_field(field);
+            if field.scope() != Scope::Group && field != Key::Os {
+                continue;
+            }
+            if let Err(obstacle) = choice.add_field(field) {
+                choice.obstacles.push((field, obstacle));
             }
         }
         choice.make_the_release_count();
@@ -101,7 +109,10 @@ impl Keys {
             texts.push(choice.text_of_ours(name, content));
         }
         let Choice {
-            mut taken, fields, ..
+            mut taken,
+            fields,
+            obstacles,
+            ..
         } = choice;
         taken.sort_by_key(|entry| entry.lines.start);
         Self {
@@ -109,6 +120,7 @@ impl Keys {
             text: joined(&texts, file.language),
             taken,
             fields,
+            obstacles,
         }
     }
 
@@ -122,6 +134,12 @@ impl Keys {
             .iter()
             .find(|(field, _)| *field == wanted)
             .map(|(_, name)| *name)
+    }
+
+    /// Why a field about the group cannot be written.
+    pub fn obstacle_to(&self, wanted: Key) -> Option<Obstacle> {
+        let (_, obstacle) = self.obstacles.iter().find(|(field, _)| *field == wanted)?;
+        Some(obstacle)
     }
 }
 
@@ -223,53 +241,72 @@ impl Choice<'_> {
         self.ours.iter().any(|(ours, _)| ours == name)
     }
 
-    /// Writes a field about the group, if a row of the tool's can and the file lacks it.
-    fn add_field(&mut self, field: Key) {
-        let Some((key, value)) = self.key_and_value_for(field) else {
-            return;
-        };
+    /// Writes a field about the group, unless the file says the same.
+    fn add_field(&mut self, field: Key) -> Result<(), Obstacle> {
+        let (key, value) = self.key_and_value_for(field)?;
         let rivals = self.rivals_for(field);
         let was_ours = rivals.iter().any(|rival| self.tables().had(rival));
         if !was_ours && self.fragment.file_agrees(field) {
-            return;
+            return Ok(());
         }
 
-        // Of the team's other keys for the field, only one that holds nothing else can give way.
-        let others = rivals.iter().filter(|rival| rival.name() != key.name());
-        let is_in_another_table = others
-            .clone()
-            .any(|rival| rival.is_nested() && self.group.written_value(rival.path).is_set());
-        if is_in_another_table || !self.set(key, value) {
-            return;
-        }
-        for rival in others.filter(|rival| !rival.is_nested()) {
-            self.take(rival.name());
-        }
-
+        self.replace_rivals(field, key, value)?;
         self.fields.push((field, key.name()));
         self.add_what_is_needed_by(field);
+        Ok(())
     }
 
-    fn key_and_value_for(&self, field: Key) -> Option<(&'static ToolKey, Value)> {
+    /// Sets `key` in place of the team's other keys for the field. Only one that holds nothing else
+    /// can give way.
+    fn replace_rivals(&mut self, field: Key, key: &ToolKey, value: Value) -> Result<(), Obstacle> {
+        let mut others = self.rivals_for(field);
+        others.retain(|rival| rival.name() != key.name());
+        let is_in_another_table = others
+            .iter()
+            .any(|rival| rival.is_nested() && self.group.written_value(rival.path).is_set());
+        if is_in_another_table {
+            return Err("the file has it inside a table that holds other keys too");
+        }
+        if !self.set(key, value) {
+            return Err(if key.is_nested() {
+                "its table holds a reference, stands beside a `dynamic` block, or lacks the node's data disk"
+            } else {
+                "the preset's `extra` table gives its key another value"
+            });
+        }
+
+        for rival in others.iter().filter(|rival| !rival.is_nested()) {
+            self.take(rival.name());
+        }
+        Ok(())
+    }
+
+    fn key_and_value_for(&self, field: Key) -> Result<(&'static ToolKey, Value), Obstacle> {
+        if self.group.is_only_user_data() {
+            return Err("this module makes only the user data");
+        }
         let names_a_template = self.tool.group_keys().any(|key| {
             key.template == TemplateRelation::NamesOne
                 && self.group.written_value(key.path).is_set()
         });
-        if self.group.is_only_user_data()
-            || (names_a_template && OF_THE_LAUNCH_TEMPLATE.contains(&field))
-        {
-            return None;
+        if names_a_template && OF_THE_LAUNCH_TEMPLATE.contains(&field) {
+            return Err("the launch template that the group names decides it");
         }
 
-        let preset = &self.fragment.export.preset;
-        let mut keys = self.rivals_for(field).into_iter();
-        keys.find_map(|key| Some((key, key.value_for_a_team_file(preset)?)))
+        let team_group = self.fragment.team_group();
+        let rows = self.tool.group_keys();
+        for key in rows.filter(|key| key.field == Some(field)) {
+            if let Some(value) = key.value_for_a_team_file(&team_group)? {
+                return Ok((key, value));
+            }
+        }
+        Err("the group's own block has no key that holds this value")
     }
 
     /// The keys that can hold the field. One of them is written, and takes the place of the others.
     fn rivals_for(&self, field: Key) -> Vec<&'static ToolKey> {
         let keys = self.tool.group_keys();
-        keys.filter(|key| key.field == Some(field) && key.has_a_value())
+        keys.filter(|key| key.field == Some(field) && key.can_go_into_team_files())
             .collect()
     }
 
@@ -282,6 +319,14 @@ impl Choice<'_> {
             let Some(value) = key.value_for(&self.fragment.export.preset) else {
                 continue;
             };
+            // It says what another field does, which so far may have had another key.
+            if let Some(other) = key.field {
+                if let Err(obstacle) = self.replace_rivals(other, key, value) {
+                    self.obstacles.push((other, obstacle));
+                }
+                continue;
+            }
+
             let team_has_it = !self.block.has_our_key(key.name())
                 && self.group.written_value(key.path).to_json() == value;
             if !team_has_it || key.is_nested() {
@@ -294,7 +339,7 @@ impl Choice<'_> {
     fn make_the_release_count(&mut self) {
         let names_a_release = self.group.tool == Target::TerraformAwsEks
             && self.fragment.export.preset.given.contains(&Key::AmiRelease)
-            && self.key_and_value_for(Key::AmiRelease).is_some();
+            && self.key_and_value_for(Key::AmiRelease).is_ok();
         let is_needed =
             self.group.takes_the_newest_release() || self.block.has_our_key(NEWEST_RELEASE);
 

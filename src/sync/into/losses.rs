@@ -17,7 +17,9 @@ use crate::preset::Key;
 use crate::read::Group;
 use crate::sync::loss;
 use crate::syntax::source::At;
+use crate::syntax::tree::Tree;
 use crate::syntax::{json, text};
+use crate::tools::Tool;
 
 /// The fields that a group may inherit from shared defaults, an anchor or a local.
 const INHERITED: [Key; 6] = [
@@ -197,11 +199,9 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
     ];
 
     let mut losses = Vec::new();
-    for entry in keys
-        .taken
-        .iter()
-        .filter(|entry| is_plain(&entry.key) && !is_held(&entry.key))
-    {
+    for entry in keys.taken.iter().filter(|entry| {
+        is_plain(&entry.key) && !is_held(&entry.key) && !has_moved(&entry.key, group, new)
+    }) {
         let headline = format!(
             "the preset has another value for `{}`, so writing would remove these lines",
             entry.key
@@ -228,6 +228,16 @@ fn changed_values(file: &TeamFile, edit: &Edit, new: &Group) -> Vec<Finding> {
         }
     }
     losses
+}
+
+/// Whether another key now gives the field the value that the key of this name did.
+fn has_moved(name: &str, old: &Group, new: &Group) -> bool {
+    let Some(field) = Tool::of(old.tool).field_of(name) else {
+        return false;
+    };
+    let before = old.written_value(name).each().iter().map(Tree::to_json);
+    let after = new.field(field).each().iter().map(Tree::to_json);
+    !new.written_value(name).is_set() && before.eq(after)
 }
 
 /// Whether `new` says all that `old` did.

@@ -55,8 +55,16 @@ impl GroupTables<'_> {
     /// A table between our markers that holds a field, and also something that no row would have
     /// put there.
     pub fn shared_table(&self, name: &str) -> Option<Value> {
+        // Without its list of security groups the group would lose the cluster's too.
+        let mut rows = Tool::of(self.group.tool).group_keys();
+        if rows.any(|key| {
+            key.name() == name && key.holds_the_cluster_security_group() && self.had(key)
+        }) {
+            return self.written_out(name);
+        }
+
         let mut keys = self.keys_inside(name);
-        if !keys.any(|key| key.field.is_some() && key.has_a_value() && self.had(key)) {
+        if !keys.any(|key| key.field.is_some() && key.can_go_into_team_files() && self.had(key)) {
             return None;
         }
 
@@ -69,7 +77,7 @@ impl GroupTables<'_> {
             let found = key.find(&section, self.preset.os);
             let is_as_we_write_it =
                 key.field.is_some() || key.value_for(self.preset) == Some(found.to_json());
-            if found.is_set() && key.has_a_value() && is_as_we_write_it {
+            if found.is_set() && key.can_go_into_team_files() && is_as_we_write_it {
                 key.put(&mut ours, found.to_json(), self.preset.os);
             }
         }

@@ -1,3 +1,5 @@
+mod rows;
+
 use std::fs;
 
 use proptest::prelude::*;
