@@ -13,9 +13,10 @@ pub mod karpenter;
 pub mod key;
 pub mod launch_template;
 pub mod modules;
-pub mod names;
 mod path;
+pub mod policies;
 mod table;
+pub mod team_group;
 pub mod terraform;
 pub mod terraform_aws_eks;
 #[cfg(test)]
@@ -25,7 +26,7 @@ mod values;
 pub mod versions;
 
 pub use input::{Handling, Input, Promise};
-pub use table::{Section, Tool};
+pub use table::{ApiNames, Section, Tool};
 
 use crate::eks::Target;
 

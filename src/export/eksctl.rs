@@ -17,9 +17,9 @@ use crate::preset::{Key, Preset};
 use crate::syntax::entry::EntryRole;
 use crate::syntax::json::{Table, put, put_some};
 use crate::tools::Input;
-use crate::tools::eksctl::{self as keys, FILE, GROUP, POLICIES, SETTINGS};
-use crate::tools::names::{
-    EKSCTL_BOTTLEROCKET, EKSCTL_DNS, MAX_PODS_PER_NODE, OVERRIDE_COMMAND, PRE_COMMANDS,
+use crate::tools::eksctl::{
+    self as keys, BOTTLEROCKET, DNS_ADDRESS, FILE, GROUP, MAX_PODS_PER_NODE, OVERRIDE_COMMAND,
+    POLICIES, PRE_COMMANDS, SETTINGS,
 };
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
@@ -83,7 +83,7 @@ fn delivery(preset: &Preset) -> Result<Delivery, Finding> {
     ];
     // In a managed group on Amazon Linux, our own part of the user data sets max pods.
     if !call.is_ours() && (*mode == AmiMode::SelfManaged || *os == Os::Bottlerocket) {
-        for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, EKSCTL_DNS)] {
+        for (flag, name) in [(MAX_PODS, MAX_PODS_PER_NODE), (CLUSTER_DNS, DNS_ADDRESS)] {
             if Input::is_read(name, *os, *mode) {
                 fields.push((flag, Carrier::Field(name)));
             }
@@ -189,8 +189,8 @@ fn write(job: &mut ExportJob) -> Output {
 
 /// eksctl takes Bottlerocket's settings as YAML, so each is an entry with an origin of its own.
 pub fn odd_entry(job: &ExportJob, place: EntryPlace) -> Option<Meaning> {
-    let ([EKSCTL_BOTTLEROCKET, "settings", setting @ ..]
-    | [_, EKSCTL_BOTTLEROCKET, "settings", setting @ ..]) = place.names
+    let ([BOTTLEROCKET, "settings", setting @ ..] | [_, BOTTLEROCKET, "settings", setting @ ..]) =
+        place.names
     else {
         return None;
     };
@@ -406,15 +406,8 @@ fn iam(job: &mut ExportJob, item: &mut Table) {
         );
     }
     if group.role.is_none() && !group.policies.is_empty() {
-        // A list takes the place of eksctl's own, so it has to hold those too.
-        // https://eksctl.io/usage/iam-policies/#attaching-policies-by-arn
-        let mut policies = job.managed_policies(POLICIES);
-        if !policies
-            .iter()
-            .any(|policy| policy.ends_with(ids::SESSION_MANAGER))
-        {
-            policies.push(ids::SESSION_MANAGER.to_owned());
-        }
+        job.ledger.carried(Key::Policies, POLICIES);
+        let policies = keys::listed_policies(job.preset);
         let arns = policies
             .iter()
             .map(|policy| ids::policy_arn(policy, job.partition()));
@@ -452,7 +445,7 @@ fn node(job: &mut ExportJob, item: &mut Table) {
         MAX_PODS_PER_NODE,
         fields.config.get("maxPods").cloned(),
     );
-    put_some(item, EKSCTL_DNS, job.single_dns_address());
+    put_some(item, DNS_ADDRESS, job.single_dns_address());
     if job.preset.os == Os::Bottlerocket {
         return put_some(item, SETTINGS, plan.settings.clone());
     }

@@ -16,8 +16,10 @@ use crate::finding::{Finding, Fix, Message, Rule, Term, message};
 use crate::plan::{Caller, Carrier, Delivery, Parts, Slots};
 use crate::preset::{Key, LocalStorage, Preset};
 use crate::syntax::json::{self, Table, put, put_some};
-use crate::tools::karpenter::{self as keys, CLASS, DROPPED_BY_KARPENTER};
-use crate::tools::names::{CLASS_KUBELET, CLASS_USER_DATA, INSTANCE_STORE_POLICY};
+use crate::tools::karpenter::{
+    self as keys, CLASS, CLASS_KUBELET, CLASS_USER_DATA, DROPPED_BY_KARPENTER,
+    INSTANCE_STORE_POLICY,
+};
 
 pub const EXPORTER: Exporter = Exporter { delivery, write };
 pub const FOR_A_CUSTOM_FAMILY: Exporter = Exporter {
@@ -427,7 +429,7 @@ fn pool(job: &mut ExportJob, name: &str) -> Table {
         .into_iter()
         .filter(|(_, values)| *values != json!([]));
     let mut pool = Table::new();
-    put_some(&mut pool, "template.metadata.labels", json!(fields.labels));
+    put_some(&mut pool, keys::POOL_LABELS, json!(fields.labels));
     put(
         &mut pool,
         "template.spec.nodeClassRef",

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::Handling::{Dropped, Early, Read};
 use super::Promise::{After, Before, Setting};
 use super::input::{AFTER_JOIN, Input};
-use super::key::{Circumstances, Reading, Writing, field, fixed, known, user_data};
-use super::names::*;
+use super::key::{Circumstances, Reading, Writing, field, fixed, known, standard, user_data};
+use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
 use super::{Section, Tool};
@@ -32,11 +32,27 @@ pub const MIXED_INSTANCES: &str = "mixedInstancesPolicy";
 pub const LABELS: &str = "labels";
 pub const NODE_LABELS: &str = "nodeLabels";
 pub const TAINTS: &str = "taints";
+pub const HTTP_TOKENS: &str = "metadataOptions.httpTokens";
+pub const NAMESPACE: &str = "metadata.namespace";
+pub const ROLE_NAME: &str = "roleName";
+
+// What ends up in the user data.
+pub const STAGE_LIST: &str = "userData";
+pub const PRE_STAGE: &str = "PreBootstrap";
+pub const POST_STAGE: &str = "PostBootstrap";
+pub const NODE_CONFIG_STAGE: &str = "NodeConfigYaml";
+pub const BOOTSTRAP_ARGUMENTS: &str = "bootstrapArguments";
+pub const MAX_PODS_OPTION: &str = "bootstrapOptions.maxPods";
+
+const SPOT_RATIO: &str = "mixedInstancesPolicy.spotRatio";
+const SPOT_PRICE: &str = "spotPrice";
+
+const NEEDS_A_TEMPLATE: Obstacle = "it needs `mixedInstancesPolicy`, which depends on `spec.eks.type`, outside the group's configuration";
 
 #[rustfmt::skip]
 const OBJECT: Section = Section::at("", &[
     field("metadata.name", Key::GroupName, Identity),
-    field("metadata.namespace", Key::Namespace, Identity),
+    field(NAMESPACE, Key::Namespace, Identity),
 ]);
 
 /// The keys under the name of the provisioner.
@@ -51,30 +67,33 @@ pub const SPEC: Section = Section::at("spec.*", &[
 pub const CONFIGURATION: Section = Section::at("spec.*.configuration", &[
     field("clusterName", Key::ClusterName, Identity),
     field("subnets", Key::Subnets, Subnets).value(subnets),
-    field(SECURITY_GROUPS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup]),
+    field(SECURITY_GROUPS, Key::SecurityGroups, Unlisted).shaped_by(&[Key::ClusterSecurityGroup])
+        .in_team_files(|group| Ok(json!(group.all_security_groups()?))),
     // On-demand is the controller's default and has no line, so the type stands for it in the preview.
     field("instanceType", Key::InstanceTypes, InstanceTypes).value(first_instance_type).written(Writing::Code)
-        .in_team_files_when(has_one_instance_type).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
+        .in_team_files(instance_type_in_a_team_file).shaped_by(&[Key::CapacityType]).default(instance_type_of_eks),
     field("tags", Key::Tags, Tags).value(listed_tags).read(Reading::Leftover),
-    field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
+    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
 
     // The provisioner `eks` makes an Auto Scaling group.
     field(IMAGE_KEY, Key::AmiId, Unlisted).value(ami_id).shaped_by(IMAGE).written(Writing::Code).read(Reading::Code),
     known("mixedInstancesPolicy.instanceTypes", InstanceTypes).shaped_by(&[Key::InstanceTypes]),
-    known("mixedInstancesPolicy.spotRatio", InstanceTypes).shaped_by(&[Key::CapacityType]),
+    field(SPOT_RATIO, Key::CapacityType, InstanceTypes).when(is_self_managed).only_in_whole_exports(NEEDS_A_TEMPLATE)
+        .read(Reading::Leftover),
+    known(SPOT_PRICE, Unlisted),
     known("volumes", Unlisted).starts_as(|preset| json!([{"name": preset.os.data_device()}])).when(is_self_managed)
         .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
-    fixed("volumes.*.type", Unlisted, gp3).when(is_self_managed),
+    standard("volumes.*.type", Unlisted, GP3).when(is_self_managed),
     field("volumes.*.size", Key::DiskSize, Unlisted).value(disk_size).when(is_self_managed)
         .default(default_disk_size).read(Reading::Leftover),
-    fixed("volumes.*.encrypted", Unlisted, on).when(is_self_managed),
-    fixed("volumes.*.deleteOnTermination", Unlisted, on).when(is_self_managed),
+    standard("volumes.*.encrypted", Unlisted, ON).when(is_self_managed),
+    standard("volumes.*.deleteOnTermination", Unlisted, ON).when(is_self_managed),
     known("metadataOptions", Machine).folds_to(REQUIRES_TOKEN),
-    fixed("metadataOptions.httpEndpoint", Machine, enabled).when(is_self_managed),
-    fixed("metadataOptions.httpTokens", Machine, required).when(is_self_managed),
+    standard("metadataOptions.httpEndpoint", Machine, ENABLED).when(is_self_managed),
+    standard(HTTP_TOKENS, Machine, REQUIRED).when(is_self_managed),
     field("metadataOptions.httpPutHopLimit", Key::ImdsHopLimit, Machine).value(hop_limit).when(is_self_managed)
         .read(Reading::AtImport),
-    field("roleName", Key::Role, Unlisted).value(role_name).when(is_self_managed).read(Reading::Leftover),
+    field(ROLE_NAME, Key::Role, Unlisted).value(role_name).when(is_self_managed).read(Reading::Leftover),
     fixed("instanceProfileName", Unlisted, role_name).when(is_self_managed).shaped_by(&[Key::Role]).needed_by(Key::Role),
     known("placement", Machine),
 
@@ -154,4 +173,28 @@ fn default_disk_size(group: &Circumstances) -> Value {
         return disk_size_of_the_ami(group);
     }
     json!(32)
+}
+
+fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if !has_one_instance_type(group.preset) {
+        return Err(NEEDS_A_TEMPLATE);
+    }
+    Ok(first_instance_type(group.preset))
+}
+
+/// A managed group always has a role of the team's.
+fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    let has_its_own_role = is_managed_group(group.preset) || group.has(ROLE_NAME);
+    Ok(json!(group.added_policy_arns(has_its_own_role)?))
+}
+
+pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
+    if group.has(SPOT_PRICE) {
+        return Some(true);
+    }
+    match group.written.get(SPOT_RATIO).str().trim_end_matches('%') {
+        "" | "0" => Some(false),
+        "100" => Some(true),
+        _ => None,
+    }
 }

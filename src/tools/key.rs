@@ -1,11 +1,13 @@
 //! One row of a tool's table: everything that nodesmith knows about one key.
 //!
-//! A row starts with [`field`], [`fixed`], [`known`], [`user_data`] or [`scaffolding`], and the
-//! methods add to it. A plain key needs no more than
+//! A row starts with [`field`], [`fixed`], [`standard`], [`known`], [`user_data`] or
+//! [`scaffolding`], and the methods add to it. A plain key needs no more than
 //! `field("volumeSize", Key::DiskSize, Machine).value(disk_size)`.
 
 use serde_json::Value;
 
+use super::launch_template::LaunchTemplate;
+use super::team_group::{Obstacle, TeamGroup, TeamValue};
 use super::updates::Aspect;
 use crate::eks::{AmiMode, Os};
 use crate::preset::{Key, Preset};
@@ -35,11 +37,37 @@ pub struct ToolKey {
     /// The fields for which the tool's default no longer holds once this key is set.
     pub overrides_defaults: &'static [Key],
     pub template: TemplateRelation,
-    value: Option<ValueOf>,
+    /// A module drops the input when the group has any other kind of launch template.
+    pub only_with: Option<LaunchTemplate>,
+    /// What the key amounts to in every export, so that an import need not keep that value.
+    pub standard: Option<Standard>,
+    value: Option<Source>,
     empty_table: Option<ValueOf>,
     default: Option<fn(&Circumstances) -> Value>,
     applies: Condition,
-    suits_a_team_file: Condition,
+    in_team_files: InTeamFiles,
+}
+
+/// Where a row gets its value.
+#[derive(Clone, Copy)]
+enum Source {
+    Preset(ValueOf),
+    Standard(Standard),
+}
+
+/// What `--into` writes for a row.
+#[derive(Clone, Copy)]
+enum InTeamFiles {
+    AsInAnExport,
+    Depends(fn(&TeamGroup) -> TeamValue),
+    Never(Obstacle),
+}
+
+/// A value that no preset can change.
+#[derive(Clone, Copy)]
+pub enum Standard {
+    On,
+    Text(&'static str),
 }
 
 /// How the tool spells the value of a field.
@@ -136,11 +164,13 @@ pub const fn known(path: &'static str, aspect: Aspect) -> ToolKey {
         needed_by: None,
         overrides_defaults: &[],
         template: TemplateRelation::Unrelated,
+        only_with: None,
+        standard: None,
         value: None,
         empty_table: None,
         default: None,
         applies: |_| true,
-        suits_a_team_file: |_| true,
+        in_team_files: InTeamFiles::AsInAnExport,
     }
 }
 
@@ -156,6 +186,14 @@ pub const fn field(path: &'static str, field: Key, aspect: Aspect) -> ToolKey {
 /// A key that an export writes, although no field stands for it.
 pub const fn fixed(path: &'static str, aspect: Aspect, value: ValueOf) -> ToolKey {
     known(path, aspect).value(value)
+}
+
+/// A key that has the same value in every export.
+pub const fn standard(path: &'static str, aspect: Aspect, value: Standard) -> ToolKey {
+    ToolKey {
+        value: Some(Source::Standard(value)),
+        ..known(path, aspect).implied(value)
+    }
 }
 
 /// A key that holds the operator's scripts or settings as text.
@@ -179,7 +217,7 @@ pub const fn scaffolding(path: &'static str, aspect: Aspect, phrase: &'static st
 impl ToolKey {
     /// Gives the key a value. Null, an empty list and an empty table leave the key out.
     pub const fn value(mut self, value: ValueOf) -> Self {
-        self.value = Some(value);
+        self.value = Some(Source::Preset(value));
         self
     }
 
@@ -211,14 +249,16 @@ impl ToolKey {
         self
     }
 
-    /// Limits `--into` further, where the key alone would not say all that the field does.
-    pub const fn in_team_files_when(mut self, suits: Condition) -> Self {
-        self.suits_a_team_file = suits;
+    /// Gives `--into` its own value, for a key that depends on what else the group has.
+    pub const fn in_team_files(mut self, value: fn(&TeamGroup) -> TeamValue) -> Self {
+        self.in_team_files = InTeamFiles::Depends(value);
         self
     }
 
-    pub const fn only_in_whole_exports(self) -> Self {
-        self.in_team_files_when(|_| false)
+    /// Makes `--into` refuse a preset that differs from the file, and give this reason.
+    pub const fn only_in_whole_exports(mut self, reason: Obstacle) -> Self {
+        self.in_team_files = InTeamFiles::Never(reason);
+        self
     }
 
     pub const fn written(mut self, writing: Writing) -> Self {
@@ -257,6 +297,17 @@ impl ToolKey {
         self
     }
 
+    pub const fn only_with(mut self, template: LaunchTemplate) -> Self {
+        self.only_with = Some(template);
+        self
+    }
+
+    /// States what every export amounts to for a key that none writes.
+    pub const fn implied(mut self, standard: Standard) -> Self {
+        self.standard = Some(standard);
+        self
+    }
+
     pub const fn folds_to(mut self, phrase: &'static str) -> Self {
         self.preview = Preview::FoldedUnlessSet(phrase);
         self
@@ -290,6 +341,11 @@ impl ToolKey {
         self.field.into_iter().chain(others).collect()
     }
 
+    /// Whether it lists the cluster's security group, without which a node cannot join.
+    pub fn holds_the_cluster_security_group(&self) -> bool {
+        self.shaped_by.contains(&Key::ClusterSecurityGroup)
+    }
+
     pub fn applies_to(&self, preset: &Preset) -> bool {
         (self.applies)(preset)
     }
@@ -298,20 +354,35 @@ impl ToolKey {
         self.value.is_some()
     }
 
+    /// Whether `--into` writes the key into some groups at least.
+    pub fn can_go_into_team_files(&self) -> bool {
+        match self.in_team_files {
+            InTeamFiles::AsInAnExport => self.has_a_value(),
+            InTeamFiles::Depends(_) => true,
+            InTeamFiles::Never(_) => false,
+        }
+    }
+
     /// Its value as the tool spells it, unless this preset gives it none.
     pub fn value_for(&self, preset: &Preset) -> Option<Value> {
         if !self.applies_to(preset) {
             return None;
         }
-        self.spelt(self.value?(preset))
+        self.spelt(match self.value? {
+            Source::Preset(value_of) => value_of(preset),
+            Source::Standard(Standard::On) => true.into(),
+            Source::Standard(Standard::Text(text)) => text.into(),
+        })
     }
 
-    /// The value that `--into` writes.
-    pub fn value_for_a_team_file(&self, preset: &Preset) -> Option<Value> {
-        if !(self.suits_a_team_file)(preset) {
-            return None;
+    /// The value that `--into` writes. There is none if the row is not for this kind of group.
+    pub fn value_for_a_team_file(&self, group: &TeamGroup) -> Result<Option<Value>, Obstacle> {
+        match self.in_team_files {
+            InTeamFiles::AsInAnExport => Ok(self.value_for(group.preset)),
+            InTeamFiles::Depends(value) => Ok(self.spelt(value(group)?)),
+            InTeamFiles::Never(reason) if self.applies_to(group.preset) => Err(reason),
+            InTeamFiles::Never(_) => Ok(None),
         }
-        self.value_for(preset)
     }
 
     pub fn empty_table_for(&self, preset: &Preset) -> Option<Value> {

@@ -1,6 +1,10 @@
 //! The inputs of a node group of terraform-aws-modules/eks, and their defaults. `modules.rs` says
 //! which releases of the module have each.
 //! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/master/modules/self-managed-node-group/variables.tf>
+//!
+//! The inputs that count only with one kind of launch template are those in
+//! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/eks-managed-node-group/main.tf>
+//! <https://github.com/terraform-aws-modules/terraform-aws-eks/blob/v21.19.0/modules/self-managed-node-group/main.tf>
 
 use serde_json::{Value, json};
 
@@ -8,12 +12,14 @@ use super::Handling::{Dropped, Read};
 use super::Promise::{After, Before, ClusterDetail, Setting};
 use super::input::{AFTER_JOIN, Input};
 use super::key::{
-    Circumstances, Reading, ValueType, Writing, field, fixed, known, scaffolding, user_data,
+    Circumstances, Reading, ValueType, Writing, field, fixed, known, scaffolding, standard,
+    user_data,
 };
-use super::names::*;
+use super::launch_template::LaunchTemplate::{Existing, OfEks, OfTheModule};
+use super::team_group::{TeamGroup, TeamValue};
 use super::updates::Aspect::*;
 use super::values::*;
-use super::{Section, Tool, terraform};
+use super::{Section, Tool, policies, terraform};
 use crate::eks::AmiMode::{Custom, Managed, SelfManaged};
 use crate::eks::Os::{Al2, Al2023, Bottlerocket, Windows};
 use crate::eks::Target::TerraformAwsEks;
@@ -40,10 +46,37 @@ pub const CREATE_ROLE: &str = "create_iam_role";
 pub const POLICIES: &str = "iam_role_additional_policies";
 pub const LABELS: &str = "labels";
 pub const TAINTS: &str = "taints";
+pub const DISK_SIZE: &str = "disk_size";
+pub const DISKS: &str = "block_device_mappings";
+pub const TEMPLATE_ID: &str = "launch_template_id";
+pub const TEMPLATE_NAME: &str = "launch_template_name";
+pub const METADATA_OPTIONS: &str = "metadata_options";
+pub const REMOTE_ACCESS: &str = "remote_access";
+pub const NETWORK_INTERFACES: &str = "network_interfaces";
+pub const INSTANCE_REFRESH: &str = "instance_refresh";
+pub const CREATE_PROFILE: &str = "create_iam_instance_profile";
+pub const PROFILE_ARN: &str = "iam_instance_profile_arn";
+pub const CREATE_ACCESS_ENTRY: &str = "create_access_entry";
+pub const ROLE_NAME: &str = "iam_role_name";
+pub const ATTACH_CNI_POLICY: &str = "iam_role_attach_cni_policy";
+pub const POLICY_STATEMENTS: &str = "iam_role_policy_statements";
+
+// What ends up in the user data.
+pub const PRE_BOOTSTRAP_USER_DATA: &str = "pre_bootstrap_user_data";
+pub const POST_BOOTSTRAP_USER_DATA: &str = "post_bootstrap_user_data";
+pub const BOOTSTRAP_EXTRA_ARGS: &str = "bootstrap_extra_args";
+pub const PRE_NODEADM: &str = "cloudinit_pre_nodeadm";
+pub const POST_NODEADM: &str = "cloudinit_post_nodeadm";
+pub const CLUSTER_ENDPOINT: &str = "cluster_endpoint";
+pub const CLUSTER_AUTH: &str = "cluster_auth_base64";
 
 /// With a dash and Terraform's 26 digits, this fits the 63 characters of a node group's name and
 /// the 64 of a role's.
 pub const LONGEST_NAME_PREFIX: usize = 36;
+
+pub const MIXED_INSTANCES: &str = "mixed_instances_policy";
+pub const MIXED_INSTANCES_SWITCH: &str = "use_mixed_instances_policy";
+const MARKET_OPTIONS: &str = "instance_market_options";
 
 const MODULE: &str = "module";
 
@@ -63,7 +96,7 @@ pub const ROOT_MODULE: Section = Section::at(MODULE, &[
 
 #[rustfmt::skip]
 pub const CLUSTER: Section = Section::at(MODULE, &[
-    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(),
+    field("name", Key::GroupName, Identity).value(group_name).only_in_whole_exports(NAME_IS_IDENTITY),
     fixed("use_name_prefix", Identity, off).when(|preset| preset.group.name.len() > LONGEST_NAME_PREFIX),
     field("cluster_name", Key::ClusterName, Identity).written(Writing::Expression),
     field("cluster_service_cidr", Key::ServiceCidr, UserData).written(Writing::Expression).compared_by_meaning(),
@@ -75,7 +108,7 @@ pub const CLUSTER: Section = Section::at(MODULE, &[
     field("kubernetes_version", Key::Kubernetes, Release).written(Writing::Expression).since(21, 0).compared_by_meaning(),
     field("subnet_ids", Key::Subnets, Subnets).value(subnets).written(Writing::Expression),
     field("vpc_security_group_ids", Key::SecurityGroups, Machine).shaped_by(&[Key::ClusterSecurityGroup])
-        .written(Writing::Expression).read(Reading::Leftover),
+        .written(Writing::Expression).in_team_files(security_groups_in_a_team_file).read(Reading::Leftover).only_with(OfTheModule),
 ]);
 
 #[rustfmt::skip]
@@ -91,24 +124,25 @@ pub const CAPACITY: Section = Section::at(MODULE, &[
 #[rustfmt::skip]
 pub const MACHINE: Section = Section::at(MODULE, &[
     // An interface takes the security groups over from the template, so `--into` adds none.
-    known("network_interfaces", Machine).starts_as(|_| json!([{}])).folds_to("the network interface"),
+    known(NETWORK_INTERFACES, Machine).starts_as(|_| json!([{}])).folds_to("the network interface")
+        .only_with(OfTheModule),
     field("network_interfaces.associate_public_ip_address", Key::PrivateNetworking, Machine).value(private_networking)
-        .typed(ValueType::Opposite).only_in_whole_exports().read(Reading::AtImport),
-    fixed("network_interfaces.delete_on_termination", Machine, on),
+        .typed(ValueType::Opposite).in_team_files(address_in_a_team_file).read(Reading::AtImport),
+    standard("network_interfaces.delete_on_termination", Machine, ON),
 
-    known("block_device_mappings", Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
-        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]),
+    known(DISKS, Machine).starts_as(|preset| json!({"data": {"device_name": preset.os.data_device()}}))
+        .folds_to(ENCRYPTED_DISK).overrides_defaults(&[Key::DiskSize]).only_with(OfTheModule),
     field("block_device_mappings.*.ebs.volume_size", Key::DiskSize, Machine).value(disk_size)
         .default(disk_size_of_the_ami).read(Reading::Leftover),
-    fixed("block_device_mappings.*.ebs.volume_type", Machine, gp3),
-    fixed("block_device_mappings.*.ebs.encrypted", Machine, on).needed_by(Key::DiskKms),
+    standard("block_device_mappings.*.ebs.volume_type", Machine, GP3),
+    standard("block_device_mappings.*.ebs.encrypted", Machine, ON).needed_by(Key::DiskKms),
     field("block_device_mappings.*.ebs.kms_key_id", Key::DiskKms, Machine).value(kms_key).read(Reading::AtImport),
-    fixed("block_device_mappings.*.ebs.delete_on_termination", Machine, on),
+    standard("block_device_mappings.*.ebs.delete_on_termination", Machine, ON),
 
     // Before version 21 this replaces the module's default whole, so a new one has to require the token again.
-    known("metadata_options", Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN),
-    fixed("metadata_options.http_endpoint", Machine, enabled),
-    fixed("metadata_options.http_tokens", Machine, required),
+    known(METADATA_OPTIONS, Machine).starts_as(|_| json!({})).folds_to(REQUIRES_TOKEN).only_with(OfTheModule),
+    standard("metadata_options.http_endpoint", Machine, ENABLED),
+    standard("metadata_options.http_tokens", Machine, REQUIRED),
     field("metadata_options.http_put_response_hop_limit", Key::ImdsHopLimit, Machine).value(hop_limit)
         .default(default_hop_limit).read(Reading::AtImport),
 
@@ -120,28 +154,38 @@ pub const MACHINE: Section = Section::at(MODULE, &[
 /// takes the later, so the older ones stand here, before the other sections.
 #[rustfmt::skip]
 const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
+    known("create", Unlisted).implied(ON),
     known("source", Paperwork).read(Reading::Code),
     known("version", Paperwork).compared_by_meaning().read(Reading::Code),
     field("cluster_version", Key::Kubernetes, Unlisted),
     field("instance_type", Key::InstanceTypes, InstanceTypes).value(first_instance_type).when(is_self_managed)
-        .written(Writing::Code).in_team_files_when(has_one_instance_type),
+        .written(Writing::Code).in_team_files(instance_type_in_a_team_file).only_with(OfTheModule),
+    // From version 21 on a policy has to have `launch_template`, even an empty one.
+    known(MIXED_INSTANCES, InstanceTypes).starts_as(|_| json!({"launch_template": {}})),
+    fixed(MIXED_INSTANCES_SWITCH, Unlisted, |_| json!(true)).when(is_self_managed).written(Writing::Code)
+        .needed_by(Key::CapacityType),
+    field(terraform::ON_DEMAND_PERCENTAGE, Key::CapacityType, InstanceTypes).written(Writing::Code)
+        .in_team_files(percentage_in_a_team_file).read(Reading::Leftover),
+    fixed("mixed_instances_policy.instances_distribution.spot_allocation_strategy", InstanceTypes, spot_strategy)
+        .when(is_self_managed).written(Writing::Code).needed_by(Key::CapacityType),
     known("mixed_instances_policy.instances_distribution", InstanceTypes).shaped_by(&[Key::CapacityType]),
     known("mixed_instances_policy.launch_template.override", InstanceTypes).shaped_by(&[Key::InstanceTypes, Key::CapacityType]),
-    known("instance_refresh", Paperwork).folds_to("keeps the nodes when this changes"),
+    known(INSTANCE_REFRESH, Paperwork).folds_to("keeps the nodes when this changes"),
 
     // The module ignores a role while it makes its own, so the key alone does not show the role.
-    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(Writing::Code).read(Reading::Leftover),
+    field(ROLE_ARN, Key::Role, Role).value(role_arn).when(is_managed_group).written(Writing::Code)
+        .in_team_files(role_in_a_team_file).read(Reading::Leftover),
     fixed(CREATE_ROLE, Role, off).when(is_managed_group).written(Writing::Code).needed_by(Key::Role),
-    known("iam_instance_profile_arn", Role).shaped_by(&[Key::Role]),
-    known("create_iam_instance_profile", Role),
-    known("iam_role_name", Role),
+    known(PROFILE_ARN, Role).shaped_by(&[Key::Role]),
+    known(CREATE_PROFILE, Role),
+    known(ROLE_NAME, Role),
     known("iam_role_path", Role),
     known("iam_role_use_name_prefix", Role),
-    field(POLICIES, Key::Policies, Paperwork).read(Reading::Leftover),
-    scaffolding("iam_role_policy_statements", Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
-    known("iam_role_attach_cni_policy", Paperwork),
+    field(POLICIES, Key::Policies, Paperwork).in_team_files(policies_in_a_team_file).read(Reading::Leftover),
+    scaffolding(POLICY_STATEMENTS, Paperwork, IAM_ROLE).shaped_by(&[Key::IpFamily]),
+    known(ATTACH_CNI_POLICY, Paperwork),
     known("iam_role_tags", Paperwork),
-    known("create_access_entry", Paperwork),
+    known(CREATE_ACCESS_ENTRY, Paperwork),
 
     field(AMI_ID, Key::AmiId, Machine).value(ami_id).written(Writing::Code),
     field(RELEASE, Key::AmiRelease, Release).value(eks_release).when(eks_picks_the_ami).written(Writing::Code),
@@ -150,7 +194,7 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     // This only picks the template of the user data, which is compared by itself.
     known(PLATFORM, Paperwork).read(Reading::Code),
     known(BOOTSTRAP_SWITCH, UserData).compared_by_meaning().read(Reading::Code),
-    known(TEMPLATE_PATH, Unlisted).read(Reading::Code),
+    known(TEMPLATE_PATH, Unlisted).read(Reading::Code).only_with(OfTheModule),
 
     field(LABELS, Key::Labels, Labels),
     field(TAINTS, Key::Taints, Taints).read(Reading::Code),
@@ -158,16 +202,29 @@ const WRITTEN_BY_CODE: Section = Section::at(MODULE, &[
     user_data(PRE_BOOTSTRAP_USER_DATA),
     user_data(BOOTSTRAP_EXTRA_ARGS),
 
-    known("disk_size", Unlisted).read(Reading::Code),
-    known("launch_template_id", Unlisted).names_a_template(),
-    known("launch_template_name", Identity),
-    known("remote_access", Identity),
-    known("tag_specifications", Machine),
-    known("key_name", Machine),
-    known("enable_monitoring", Machine),
-    known("ebs_optimized", Machine),
-    known("placement", Machine),
-    known("cpu_options", Machine),
+    known(DISK_SIZE, Unlisted).read(Reading::Code).only_with(OfEks),
+    known(TEMPLATE_ID, Unlisted).names_a_template().only_with(Existing),
+    known(TEMPLATE_NAME, Identity),
+    known(REMOTE_ACCESS, Identity),
+    known("tag_specifications", Machine).only_with(OfTheModule),
+    known("key_name", Machine).only_with(OfTheModule),
+    known("enable_monitoring", Machine).only_with(OfTheModule),
+    known("ebs_optimized", Machine).only_with(OfTheModule),
+    known("placement", Machine).only_with(OfTheModule),
+    known("cpu_options", Machine).only_with(OfTheModule),
+    known("capacity_reservation_specification", Unlisted).only_with(OfTheModule),
+    known("credit_specification", Unlisted).only_with(OfTheModule),
+    known("disable_api_termination", Unlisted).only_with(OfTheModule),
+    known("enclave_options", Unlisted).only_with(OfTheModule),
+    known("hibernation_options", Unlisted).only_with(OfTheModule),
+    known("instance_initiated_shutdown_behavior", Unlisted).only_with(OfTheModule),
+    known(MARKET_OPTIONS, Unlisted).only_with(OfTheModule),
+    known("kernel_id", Unlisted).only_with(OfTheModule),
+    known("launch_template_tags", Unlisted).only_with(OfTheModule),
+    known("license_specifications", Unlisted).only_with(OfTheModule),
+    known("maintenance_options", Unlisted).only_with(OfTheModule),
+    known("private_dns_name_options", Unlisted).only_with(OfTheModule),
+    known("ram_disk_id", Unlisted).only_with(OfTheModule),
     known("autoscaling_group_tags", Tags),
     known("depends_on", Paperwork),
     known("timeouts", Paperwork),
@@ -254,4 +311,77 @@ fn default_instance_type(group: &Circumstances) -> Value {
 
 fn default_hop_limit(group: &Circumstances) -> Value {
     json!(if group.has_module_21_defaults { 1 } else { 2 })
+}
+
+fn instance_type_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if is_managed_group(group.preset) {
+        return Ok(Value::Null);
+    }
+    // Version 21 moved the list into `launch_template`, and its items may have weights.
+    if !has_one_instance_type(group.preset) {
+        return Err(
+            "several types need overrides in `mixed_instances_policy`, whose form depends on the module's version",
+        );
+    }
+    Ok(first_instance_type(group.preset))
+}
+
+fn percentage_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if is_managed_group(group.preset) {
+        return Ok(Value::Null);
+    }
+    if group.has(MARKET_OPTIONS) {
+        return Err("`instance_market_options` decides it for this group");
+    }
+    Ok(on_demand_percentage(group.preset))
+}
+
+pub(super) fn runs_on_spot(group: &TeamGroup) -> Option<bool> {
+    if group.has(MARKET_OPTIONS) {
+        return terraform::asks_the_spot_market(group.written.key(MARKET_OPTIONS));
+    }
+    let switch = group.written.key(MIXED_INSTANCES_SWITCH);
+    if switch.is_unknown() {
+        return None;
+    }
+    if !switch.is_true() {
+        return Some(false);
+    }
+    group.is_spot_by_percentage(terraform::ON_DEMAND_PERCENTAGE)
+}
+
+/// The root module adds its node security group to those of an entry in its maps. A call of a
+/// submodule has only those that it lists.
+fn security_groups_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if group.has("source") {
+        return Ok(json!(group.all_security_groups()?));
+    }
+    Ok(security_groups(group.preset))
+}
+
+fn address_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    group.on_the_interface(NETWORK_INTERFACES, private_networking(group.preset))
+}
+
+fn role_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    if is_self_managed(group.preset) {
+        return Err(terraform::NEEDS_A_PROFILE);
+    }
+    group.role_arn()
+}
+
+/// The input was a list in version 18, and is a map since.
+fn policies_in_a_team_file(group: &TeamGroup) -> TeamValue {
+    let switch = if is_managed_group(group.preset) {
+        CREATE_ROLE
+    } else {
+        CREATE_PROFILE
+    };
+    let arns = group.added_policy_arns(group.may_turn_off(switch))?;
+    if group.major_version.is_some_and(|major| major < 19) {
+        return Ok(json!(arns));
+    }
+
+    let names = policies::added(group.preset).into_iter();
+    Ok(names.zip(arns).collect())
 }

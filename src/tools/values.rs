@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::key::Circumstances;
+use super::key::{Circumstances, Standard};
+use super::team_group::Obstacle;
 use crate::eks::{AmiMode, Os, ids};
 use crate::preset::{Key, Preset};
 
@@ -31,6 +32,14 @@ pub const ENCRYPTED_DISK: &str = "an encrypted disk";
 pub const REQUIRES_TOKEN: &str = "requires IMDSv2";
 pub const USES_THE_TEMPLATE: &str = "uses the launch template";
 
+pub const NAME_IS_IDENTITY: Obstacle =
+    "the name identifies the group, so another name would make another group";
+
+pub const ON: Standard = Standard::On;
+pub const GP3: Standard = Standard::Text("gp3");
+pub const ENABLED: Standard = Standard::Text("enabled");
+pub const REQUIRED: Standard = Standard::Text("required");
+
 pub fn is_managed_group(preset: &Preset) -> bool {
     preset.mode.is_managed_group()
 }
@@ -47,24 +56,8 @@ pub fn has_one_instance_type(preset: &Preset) -> bool {
     preset.group.instance_types.len() == 1
 }
 
-pub fn on(_: &Preset) -> Value {
-    json!(true)
-}
-
 pub fn off(_: &Preset) -> Value {
     json!(false)
-}
-
-pub fn gp3(_: &Preset) -> Value {
-    json!("gp3")
-}
-
-pub fn enabled(_: &Preset) -> Value {
-    json!("enabled")
-}
-
-pub fn required(_: &Preset) -> Value {
-    json!("required")
 }
 
 pub fn group_name(preset: &Preset) -> Value {
@@ -104,6 +97,14 @@ pub fn capacity_type(preset: &Preset) -> Value {
     } else {
         json!("ON_DEMAND")
     }
+}
+
+pub fn on_demand_percentage(preset: &Preset) -> Value {
+    json!(if preset.group.is_spot() { 0 } else { 100 })
+}
+
+pub fn spot_strategy(preset: &Preset) -> Value {
+    json!(preset.group.is_spot().then_some("price-capacity-optimized"))
 }
 
 pub fn min_size(preset: &Preset) -> Value {

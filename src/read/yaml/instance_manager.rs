@@ -9,9 +9,9 @@ use crate::read::{Cell, Group, image, user_data};
 use crate::syntax::encoding;
 use crate::syntax::source::Mapped;
 use crate::syntax::tree::Tree;
-use crate::tools::instance_manager::{self as keys, CONFIGURATION, SPEC};
-use crate::tools::names::{
-    BOOTSTRAP_ARGUMENTS, MAX_PODS_OPTION, NODE_CONFIG_STAGE, POST_STAGE, PRE_STAGE, STAGE_LIST,
+use crate::tools::instance_manager::{
+    self as keys, BOOTSTRAP_ARGUMENTS, CONFIGURATION, MAX_PODS_OPTION, NODE_CONFIG_STAGE,
+    POST_STAGE, PRE_STAGE, SPEC, STAGE_LIST,
 };
 
 const STAGES: [&str; 3] = [PRE_STAGE, POST_STAGE, NODE_CONFIG_STAGE];
@@ -119,8 +119,7 @@ pub fn group(document: &Tree) -> Option<Group> {
 /// The controller has no defaults of its own for these.
 /// <https://github.com/keikoproj/instance-manager/blob/master/api/instancemgr/v1alpha1/instancegroup_types.go>
 fn instances(group: &mut Group, configuration: &Tree) {
-    group.requires_metadata_token =
-        machine::requires_token(configuration.get("metadataOptions.httpTokens"));
+    group.requires_metadata_token = machine::requires_token(configuration.get(keys::HTTP_TOKENS));
     group.set_disk_size(Target::InstanceManager, configuration);
     let image = configuration.key(keys::IMAGE_KEY);
     match image.str().strip_prefix("ssm://") {

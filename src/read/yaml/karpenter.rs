@@ -4,6 +4,7 @@ mod selector;
 
 use std::collections::HashMap;
 
+use crate::eks::kubelet::TAINTS_IN_BOTTLEROCKET;
 use crate::eks::{AmiMode, Architecture, Os, Target, Vocabulary};
 use crate::finding::{Rule, command_line_only, message};
 use crate::node::{Kind, Piece, call};
@@ -16,8 +17,9 @@ use crate::read::user_data::{Form, UserData};
 use crate::syntax::source::Mapped;
 use crate::syntax::text;
 use crate::syntax::tree::{self, Data, Tree};
-use crate::tools::karpenter::{self as keys, CLASS, DROPPED_BY_KARPENTER, POOL, POOL_TEMPLATE};
-use crate::tools::names::CLASS_USER_DATA;
+use crate::tools::karpenter::{
+    self as keys, CLASS, CLASS_USER_DATA, DROPPED_BY_KARPENTER, POOL, POOL_TEMPLATE,
+};
 
 /// What the class was called up to Karpenter 0.32.
 const BEFORE_CLASSES: &str = "AWSNodeTemplate";
@@ -155,7 +157,7 @@ fn take_the_family_from(group: &mut Group, text: &Mapped) -> bool {
 fn instances(group: &mut Group, spec: &Tree) {
     // The class requires a token by default.
     // https://github.com/aws/karpenter-provider-aws/blob/v1.14.1/pkg/apis/v1/ec2nodeclass.go
-    let tokens = spec.get("metadataOptions.httpTokens");
+    let tokens = spec.get(keys::HTTP_TOKENS);
     group.requires_metadata_token = if tokens.is_set() {
         machine::requires_token(tokens)
     } else {
@@ -301,7 +303,7 @@ fn bottlerocket(group: &mut Group, text: &Mapped) {
         .unwrap_or(Kind::Settings);
     let piece = Piece::new(kind, text.clone(), CLASS_USER_DATA);
     for (key, value) in piece.body().key("kubernetes").entries() {
-        if key == "node-taints" {
+        if key == TAINTS_IN_BOTTLEROCKET {
             let message =
                 "Karpenter replaces node-taints with the NodePool's, so these are dropped";
             group.report(
