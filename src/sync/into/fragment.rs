@@ -361,10 +361,10 @@ impl Fragment<'_> {
             Key::Os | Key::Release | Key::Variant | Key::Architecture => {
                 our_image.os == their_image.os && our_image.ami_type() == their_image.ami_type()
             }
+            // A NodePool that does not require one capacity type may launch either.
+            Key::CapacityType if self.group.tool == Target::Karpenter => self.file_includes(key),
             // No reader gives a self-managed group this field.
-            Key::CapacityType
-                if ours.mode == AmiMode::SelfManaged && self.group.tool != Target::Karpenter =>
-            {
+            Key::CapacityType if ours.mode == AmiMode::SelfManaged => {
                 self.team_group().runs_on_spot(self.group.tool) == Some(ours.group.is_spot())
             }
             Key::CapacityType => ours.group.capacity_type == theirs.group.capacity_type,

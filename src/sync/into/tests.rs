@@ -404,3 +404,35 @@ resource "aws_eks_node_group" "web" {
         assert!(after.contains(lines), "{lines} is not in\n{after}");
     }
 }
+
+#[test]
+fn an_on_demand_preset_needs_a_node_pool_that_rules_spot_out() {
+    let with_a_pool = |capacity_types: &str| {
+        format!(
+            "{CLASS}---
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata:
+  name: web
+spec:
+  template:
+    spec:
+      nodeClassRef: {{group: karpenter.k8s.aws, kind: EC2NodeClass, name: web}}
+      requirements:
+        - {{key: karpenter.sh/capacity-type, operator: In, values: [{capacity_types}]}}
+"
+        )
+    };
+    let on_demand = web_with("group.capacity-type = 'on-demand'\ncommands.pre = 'date'");
+
+    let either = change(
+        "web.yaml",
+        &with_a_pool("spot, on-demand"),
+        &on_demand,
+        false,
+    );
+    assert!(errors(&either).contains("group.capacity-type"));
+
+    let only_on_demand = change("web.yaml", &with_a_pool("on-demand"), &on_demand, false);
+    assert_eq!(errors(&only_on_demand), "");
+}
